@@ -1,0 +1,2 @@
+add_library(cali-bpf-profile STATIC error.c)
+target_link_libraries(cali-bpf-profile PUBLIC cali-bpf-base)

@@ -1,0 +1,130 @@
+/*
+ * A profile: one row for each thread and call path, with the run's circumstances and losses.
+ * The loader fills one from the kernel's maps; reports read one back from records.
+ * The profile owns everything that these functions return.
+ */
+#pragma once
+
+#include "tools/profile/stats.h"
+
+typedef struct CbProfile CbProfile;
+
+/* Which of Caliper's nested attributes a region is a value of. */
+typedef enum {
+    CB_KIND_REGION,
+    CB_KIND_PHASE,
+    CB_KIND_COMM_REGION,
+    CB_KIND_LOOP,
+    CB_KIND_OVERFLOW, /* a labelled row that takes the time of what went past a limit */
+} CbKind;
+
+/* Interned: equal paths of one profile are one pointer. NULL is the empty path. */
+typedef struct CbPath {
+    const struct CbPath *parent;
+    CbKind kind;
+    const char *name; /* any bytes but NUL; may be empty, need not be UTF-8 */
+} CbPath;
+
+/* One program image: a process that calls exec is two of these with one pid. */
+typedef struct {
+    int64_t pid;         /* 0 if this stands for several short-lived processes of `program` */
+    uint64_t merged;     /* how many processes it stands for; 1 unless pid is 0 */
+    const char *program; /* the executable's base name */
+    const char *command; /* NULL if the process ended before it could be read */
+    const char *build_id;
+} CbProcess;
+
+typedef struct {
+    const CbProcess *process;
+    int64_t tid;     /* 0 if this stands for several short-lived threads */
+    uint64_t merged; /* how many threads it stands for; 1 unless tid is 0 */
+    const char *name;
+    const CbPath *origin; /* what was open in the thread that started this one, if known */
+} CbThread;
+
+/* Self values. */
+typedef enum {
+    CB_COUNTER_CPU_NS,
+    CB_COUNTER_BLOCKED_NS,
+    CB_COUNTER_RUNQUEUE_NS,
+    CB_COUNTER_CONTEXT_SWITCHES,
+    CB_COUNTER_PAGE_FAULTS,
+    /* Scheduler ticks that found the thread in user or kernel mode. CPU time is split into user
+     * and system time in their ratio; with no tick, the split was not measured. */
+    CB_COUNTER_USER_TICKS,
+    CB_COUNTER_SYSTEM_TICKS,
+    CB_N_COUNTERS
+} CbCounter;
+
+/* Inclusive time is not held: it is the self time of a path and of all below it. */
+typedef struct {
+    uint64_t count;   /* visits that ended during the recording */
+    uint64_t open;    /* visits still running at its end */
+    uint64_t threads; /* threads that have this path */
+    uint64_t self_ns;
+    uint64_t overhead_ns; /* what this region's marks cost; not part of any time */
+    CbStats visits;       /* inclusive times of the visits that were seen from begin to end */
+    CbStats iterations;   /* the same for a loop's iterations */
+    int64_t slowest_iteration; /* the number of the one that took iterations.max_ns */
+    uint32_t measured;         /* bit c is set if counters[c] was measured */
+    uint64_t counters[CB_N_COUNTERS];
+} CbMetrics;
+
+void cb_metrics_clear(CbMetrics *metrics);
+/* Adds `from` to `into`. All zero is the empty sum. */
+void cb_metrics_merge(CbMetrics *into, const CbMetrics *from);
+
+/* Why something is missing from a recording. The unit is marks unless another is given. */
+typedef enum {
+    CB_LOSS_BEFORE_ATTACH,  /* made by a new program before the profiler reached it */
+    CB_LOSS_RING,           /* overwritten or unreadable in a thread's ring */
+    CB_LOSS_CORRUPT,        /* made no sense: the program wrote over the library's memory */
+    CB_LOSS_DEPTH,          /* nested deeper than 1,024 levels */
+    CB_LOSS_NAMES,          /* past the program's limit of run-time names (CALI_BPF_MAX_NAMES) */
+    CB_LOSS_PATHS,          /* no room for another call path (--max-paths) */
+    CB_LOSS_THREADS,        /* no room for another thread or process (--max-threads) */
+    CB_LOSS_HISTOGRAM,      /* visits missing from percentiles (--max-paths) */
+    CB_LOSS_NAME_TEXT,      /* regions whose name could not be read */
+    CB_LOSS_KERNEL_EVENTS,  /* context switches, faults, exits or mappings that were not seen */
+    CB_LOSS_UNSEEN_PROGRAMS, /* new programs that ended before they could be searched for marks */
+    CB_N_LOSSES
+} CbLoss;
+
+typedef struct {
+    gboolean complete; /* FALSE in a checkpoint */
+    uint64_t marks;    /* begins and ends recorded */
+    uint64_t mismatched_ends;
+    uint64_t overhead_ns;
+    uint64_t losses[CB_N_LOSSES];
+} CbHealth;
+
+CbProfile *cb_profile_new(void);
+void cb_profile_free(CbProfile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbProfile, cb_profile_free)
+
+const CbPath *cb_profile_path(CbProfile *profile, const CbPath *parent, CbKind kind,
+                              const char *name);
+
+/* Each call adds one more, copying the strings. The caller may go on changing `merged`. */
+CbProcess *cb_profile_add_process(CbProfile *profile, const CbProcess *process);
+CbThread *cb_profile_add_thread(CbProfile *profile, const CbThread *thread);
+
+/* The row of this thread and path; made, all zero, if there is none. */
+CbMetrics *cb_profile_row(CbProfile *profile, const CbThread *thread, const CbPath *path);
+
+CbHealth *cb_profile_health(CbProfile *profile);
+
+/* Counts ends of `ended` that came while `open` (NULL: nothing) was the innermost region.
+ * Adds to the health's mismatched_ends; equal pairs are kept once, and the first 64 only. */
+void cb_profile_add_mismatch(CbProfile *profile, const char *ended, const char *open,
+                             uint64_t count);
+
+/* A sentence from the recorder that a report repeats under its table. Equal ones are kept once. */
+void cb_profile_add_note(CbProfile *profile, const char *note);
+
+/* The run's circumstances, under their names in the JSON report's "meta". */
+void cb_profile_set_text(CbProfile *profile, const char *key, const char *value);
+void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value);
+
+/* Adds a copy of everything in `from` to `into`. Its threads and processes stay apart. */
+void cb_profile_append(CbProfile *into, const CbProfile *from);
