@@ -23,6 +23,8 @@ typedef struct CbPath {
     const struct CbPath *parent;
     CbKind kind;
     const char *name; /* any bytes but NUL; may be empty, need not be UTF-8 */
+    uint32_t index;   /* counts the profile's paths from 0; a parent's is the smaller */
+    uint32_t depth;   /* 1 for an outermost region */
 } CbPath;
 
 /* One program image: a process that calls exec is two of these with one pid. */
@@ -32,6 +34,8 @@ typedef struct {
     const char *program; /* the executable's base name */
     const char *command; /* NULL if the process ended before it could be read */
     const char *build_id;
+    gboolean has_rank;
+    int64_t rank; /* its number in a parallel job */
 } CbProcess;
 
 typedef struct {
@@ -56,36 +60,48 @@ typedef enum {
     CB_N_COUNTERS
 } CbCounter;
 
+/* What a file from another tool may leave unsaid. A recorder sets none of these. */
+typedef enum {
+    CB_UNKNOWN_COUNT = 1 << 0,
+    CB_UNKNOWN_OPEN = 1 << 1,
+    CB_UNKNOWN_THREADS = 1 << 2,
+    CB_UNKNOWN_TIME = 1 << 3,
+    CB_UNKNOWN_OVERHEAD = 1 << 4,
+} CbUnknown;
+
 /* Inclusive time is not held: it is the self time of a path and of all below it. */
 typedef struct {
     uint64_t count;   /* visits that ended during the recording */
     uint64_t open;    /* visits still running at its end */
     uint64_t threads; /* threads that have this path */
     uint64_t self_ns;
-    uint64_t overhead_ns; /* what this region's marks cost; not part of any time */
-    CbStats visits;       /* inclusive times of the visits that were seen from begin to end */
-    CbStats iterations;   /* the same for a loop's iterations */
+    uint64_t overhead_ns;      /* what this region's marks cost; not part of any time */
+    CbStats visits;            /* inclusive times of the visits that were seen from begin to end */
+    CbStats iterations;        /* the same for a loop's iterations */
     int64_t slowest_iteration; /* the number of the one that took iterations.max_ns */
     uint32_t measured;         /* bit c is set if counters[c] was measured */
     uint64_t counters[CB_N_COUNTERS];
+    uint32_t unknown; /* CbUnknown bits */
 } CbMetrics;
 
 void cb_metrics_clear(CbMetrics *metrics);
 /* Adds `from` to `into`. All zero is the empty sum. */
 void cb_metrics_merge(CbMetrics *into, const CbMetrics *from);
+/* The user share of the CPU time; the rest is system time. FALSE if it was not measured. */
+gboolean cb_metrics_user_ns(const CbMetrics *metrics, uint64_t *user_ns);
 
 /* Why something is missing from a recording. The unit is marks unless another is given. */
 typedef enum {
-    CB_LOSS_BEFORE_ATTACH,  /* made by a new program before the profiler reached it */
-    CB_LOSS_RING,           /* overwritten or unreadable in a thread's ring */
-    CB_LOSS_CORRUPT,        /* made no sense: the program wrote over the library's memory */
-    CB_LOSS_DEPTH,          /* nested deeper than 1,024 levels */
-    CB_LOSS_NAMES,          /* past the program's limit of run-time names (CALI_BPF_MAX_NAMES) */
-    CB_LOSS_PATHS,          /* no room for another call path (--max-paths) */
-    CB_LOSS_THREADS,        /* no room for another thread or process (--max-threads) */
-    CB_LOSS_HISTOGRAM,      /* visits missing from percentiles (--max-paths) */
-    CB_LOSS_NAME_TEXT,      /* regions whose name could not be read */
-    CB_LOSS_KERNEL_EVENTS,  /* context switches, faults, exits or mappings that were not seen */
+    CB_LOSS_BEFORE_ATTACH,   /* made by a new program before the profiler reached it */
+    CB_LOSS_RING,            /* overwritten or unreadable in a thread's ring */
+    CB_LOSS_CORRUPT,         /* made no sense: the program wrote over the library's memory */
+    CB_LOSS_DEPTH,           /* nested deeper than 1,024 levels */
+    CB_LOSS_NAMES,           /* past the program's limit of run-time names (CALI_BPF_MAX_NAMES) */
+    CB_LOSS_PATHS,           /* no room for another call path (--max-paths) */
+    CB_LOSS_THREADS,         /* no room for another thread or process (--max-threads) */
+    CB_LOSS_HISTOGRAM,       /* visits missing from percentiles (--max-paths) */
+    CB_LOSS_NAME_TEXT,       /* regions whose name could not be read */
+    CB_LOSS_KERNEL_EVENTS,   /* context switches, faults, exits or mappings that were not seen */
     CB_LOSS_UNSEEN_PROGRAMS, /* new programs that ended before they could be searched for marks */
     CB_N_LOSSES
 } CbLoss;
@@ -96,7 +112,14 @@ typedef struct {
     uint64_t mismatched_ends;
     uint64_t overhead_ns;
     uint64_t losses[CB_N_LOSSES];
+    gboolean uncounted; /* from another tool, which counts none of the four above */
+    gboolean truncated; /* read from a file whose end is missing */
 } CbHealth;
+
+/* The cause's name in files and in JSON, such as "before_attach". */
+const char *cb_loss_name(CbLoss loss);
+/* Caliper's name for the attribute, such as "comm.region". */
+const char *cb_kind_name(CbKind kind);
 
 CbProfile *cb_profile_new(void);
 void cb_profile_free(CbProfile *profile);
@@ -128,3 +151,44 @@ void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value);
 
 /* Adds a copy of everything in `from` to `into`. Its threads and processes stay apart. */
 void cb_profile_append(CbProfile *into, const CbProfile *from);
+
+/* Reading a profile. Everything is listed in the order in which it was added. */
+
+typedef struct {
+    const CbThread *thread;
+    const CbPath *path; /* NULL for what happened outside every region */
+    CbMetrics metrics;
+} CbRow;
+
+typedef struct {
+    const char *ended;
+    const char *open; /* NULL if nothing was */
+    uint64_t count;
+} CbMismatch;
+
+typedef struct {
+    const char *key;
+    const char *text; /* NULL if the value is `number` */
+    uint64_t number;
+} CbMeta;
+
+typedef struct {
+    GPtrArray *paths;      /* CbPath */
+    GPtrArray *processes;  /* CbProcess */
+    GPtrArray *threads;    /* CbThread */
+    GPtrArray *rows;       /* CbRow */
+    GPtrArray *mismatches; /* CbMismatch */
+    GPtrArray *notes;      /* char */
+    GPtrArray *meta;       /* CbMeta */
+    CbHealth health;
+} CbContents;
+
+/* A view to read from. It follows later changes to the profile. */
+const CbContents *cb_profile_contents(const CbProfile *profile);
+
+/* NULL if the key was not set. */
+const CbMeta *cb_profile_meta(const CbProfile *profile, const char *key);
+
+/* The part of cb_profile_append that concerns the whole run: health, mismatches, notes and the
+ * meta keys that `into` lacks. The sum is complete if both are, or if `into` held nothing yet. */
+void cb_profile_append_summary(CbProfile *into, const CbProfile *from);

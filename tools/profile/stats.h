@@ -30,3 +30,13 @@ typedef struct {
 void cb_stats_clear(CbStats *stats);
 void cb_stats_add_bucket(CbStats *stats, uint32_t bucket, uint64_t count);
 void cb_stats_merge(CbStats *into, const CbStats *from);
+
+uint32_t cb_stats_bucket_of(uint64_t duration_ns);
+/* Adds one duration, to the histogram too. */
+void cb_stats_add(CbStats *stats, uint64_t duration_ns);
+
+/* The sample standard deviation; 0 for fewer than two durations. */
+double cb_stats_stddev_ns(const CbStats *stats);
+
+/* By nearest rank. FALSE if the set is empty or the histogram does not hold all of it. */
+gboolean cb_stats_percentile(const CbStats *stats, unsigned percent, uint64_t *duration_ns);

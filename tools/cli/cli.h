@@ -1,0 +1,29 @@
+/* What the subcommands share. Nothing outside this folder prints or exits. */
+#pragma once
+
+#include "tools/profile/error.h"
+
+/*
+ * A subcommand gets its own name as argv[0] and returns the exit status. If it sets *error, main
+ * prints the message and exits with 2 for CB_ERROR_USAGE and 1 otherwise, whatever was returned.
+ */
+int cb_cmd_report(int argc, char **argv, GError **error);
+
+/* A subcommand's --help. */
+typedef struct {
+    const char *operands; /* "[FILE...]"; NULL if it takes none, and then any is refused */
+    const char *summary;
+    const char *details;    /* printed below the options; may be NULL */
+    const char *example;    /* one or more lines */
+    gboolean takes_command; /* options end at the first operand, which starts a command line */
+} CbUsage;
+
+/*
+ * Leaves the operands in (*argv)[1] onwards, without the "--". Prints --help and exits if asked to.
+ * Declare text options as G_OPTION_ARG_FILENAME: a STRING fails on bytes outside the locale.
+ */
+gboolean cb_parse_options(const CbUsage *usage, const GOptionEntry *options, int *argc,
+                          char ***argv, GError **error);
+
+/* One line on stderr, after "cali-bpf: ". All of it is made safe for a terminal, newlines too. */
+void cb_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,0 +1,90 @@
+/* Picks the subcommand, and turns its failure into a message and an exit status. */
+#include "tools/cli/cli.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    const char *name;
+    int (*run)(int argc, char **argv, GError **error);
+    const char *summary;
+} Command;
+
+static const Command commands[] = {
+    {"report", cb_cmd_report, "Show where the time went in a recording"},
+};
+
+static void print_help(FILE *out)
+{
+    fputs("Usage:\n  cali-bpf COMMAND [OPTION...]\n\n"
+          "Profile the marked regions of running programs.\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nOptions:\n"
+          "  -h, --help     Show this help; 'cali-bpf COMMAND --help' shows a command's\n"
+          "  -V, --version  Show the version\n\n"
+          "Example:\n  sudo cali-bpf attach -p 4242\n  cali-bpf report\n",
+          out);
+}
+
+static int dispatch(int argc, char **argv, GError **error)
+{
+    char *help[] = {NULL, "--help", NULL};
+    if (argc == 2 && strcmp(argv[0], "help") == 0) {
+        help[0] = argv[1];
+        argv = help;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[0])) {
+        print_help(stdout);
+        return 0;
+    }
+    if (g_strv_contains((const char *[]){"--version", "-V", NULL}, argv[0])) {
+        puts("cali-bpf " CALI_BPF_VERSION);
+        return 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (strcmp(argv[0], commands[i].name) == 0) {
+            g_autofree char *name = g_strconcat("cali-bpf ", argv[0], NULL);
+            g_set_prgname(name);
+            return commands[i].run(argc, argv, error);
+        }
+    }
+    cb_fail_usage(error, "unknown %s '%s'; 'cali-bpf --help' lists the commands",
+                  argv[0][0] == '-' ? "option" : "command", argv[0]);
+    return 2;
+}
+
+/* An exit handler, since GOption exits by itself after --help. */
+static void check_stdout(void)
+{
+    if (fflush(stdout) != 0)
+        cb_say("cannot write to standard output: %s", g_strerror(errno));
+    else if (ferror(stdout))
+        cb_say("cannot write to standard output");
+    else
+        return;
+    _exit(1);
+}
+
+int main(int argc, char **argv)
+{
+    /* The character set only: numbers and messages are the same in every locale. */
+    setlocale(LC_CTYPE, "");
+    atexit(check_stdout);
+    if (argc < 2) {
+        print_help(stderr);
+        return 2;
+    }
+
+    g_autoptr(GError) error = NULL;
+    int status = dispatch(argc - 1, argv + 1, &error);
+    if (!error)
+        return status;
+    cb_say("%s", error->message);
+    return g_error_matches(error, CB_ERROR, CB_ERROR_USAGE) ? 2 : 1;
+}

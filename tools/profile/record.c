@@ -1,0 +1,252 @@
+#include "tools/profile/record.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct CbStore {
+    GPtrArray *nodes;
+    GPtrArray *attributes;
+    GHashTable *known_nodes;
+    GStringChunk *strings; /* interned, so that values compare as their bits */
+};
+
+/* The first attributes of every store. Their nodes follow those of the types. */
+enum {
+    NAME_ATTRIBUTE,
+    TYPE_ATTRIBUTE,
+    PROPERTIES_ATTRIBUTE,
+};
+
+static guint hash_node(gconstpointer key)
+{
+    const CbNode *node = key;
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t mixed = ((uintptr_t)node->parent * odd + (uintptr_t)node->attribute) * odd;
+    return (guint)((mixed + node->value.u + (node->value.u >> 32)) * odd >> 32);
+}
+
+static gboolean equal_nodes(gconstpointer left, gconstpointer right)
+{
+    const CbNode *a = left;
+    const CbNode *b = right;
+    return a->parent == b->parent && a->attribute == b->attribute && a->value.u == b->value.u;
+}
+
+static CbNode *add_node(CbStore *store, const CbNode *key)
+{
+    CbNode *node = g_memdup2(key, sizeof *key);
+    node->index = store->nodes->len;
+    node->depth = node->parent ? node->parent->depth + 1 : 1;
+    g_ptr_array_add(store->nodes, node);
+    g_hash_table_add(store->known_nodes, node);
+    return node;
+}
+
+static CbAttribute *add_attribute(CbStore *store, const char *name, CbType type)
+{
+    CbAttribute *attribute = g_new0(CbAttribute, 1);
+    attribute->name = g_string_chunk_insert_const(store->strings, name);
+    attribute->type = type;
+    attribute->index = store->attributes->len;
+    g_ptr_array_add(store->attributes, attribute);
+    return attribute;
+}
+
+CbStore *cb_store_new(void)
+{
+    CbStore *store = g_new0(CbStore, 1);
+    store->nodes = g_ptr_array_new_with_free_func(g_free);
+    store->attributes = g_ptr_array_new_with_free_func(g_free);
+    store->known_nodes = g_hash_table_new(hash_node, equal_nodes);
+    store->strings = g_string_chunk_new(4096);
+
+    const CbAttribute *name = add_attribute(store, "cali.attribute.name", CB_TYPE_STRING);
+    const CbAttribute *type = add_attribute(store, "cali.attribute.type", CB_TYPE_TYPE);
+    add_attribute(store, "cali.attribute.prop", CB_TYPE_INT);
+    for (uint64_t t = 0; t < CB_N_TYPES; t++)
+        add_node(store, &(CbNode){.attribute = type, .value.u = t});
+    for (guint i = 0; i < store->attributes->len; i++) {
+        CbAttribute *builtin = store->attributes->pdata[i];
+        builtin->node = add_node(store, &(CbNode){.parent = store->nodes->pdata[builtin->type],
+                                                  .attribute = name,
+                                                  .value.s = builtin->name,
+                                                  .declares = builtin});
+    }
+    return store;
+}
+
+void cb_store_free(CbStore *store)
+{
+    if (!store)
+        return;
+    g_hash_table_unref(store->known_nodes);
+    g_ptr_array_unref(store->nodes);
+    g_ptr_array_unref(store->attributes);
+    g_string_chunk_free(store->strings);
+    g_free(store);
+}
+
+const CbNode *cb_node_find(const CbNode *node, const char *attribute_name)
+{
+    while (node && strcmp(node->attribute->name, attribute_name) != 0)
+        node = node->parent;
+    return node;
+}
+
+static const CbNode *find_builtin(const CbNode *node, uint32_t attribute_index)
+{
+    while (node && node->attribute->index != attribute_index)
+        node = node->parent;
+    return node;
+}
+
+const CbNode *cb_store_node(CbStore *store, const CbNode *parent, const CbAttribute *attribute,
+                            CbValue value)
+{
+    if (cb_type_is_text(attribute->type))
+        value.s = g_string_chunk_insert_const(store->strings, value.s);
+    CbNode key = {.parent = parent, .attribute = attribute, .value = value};
+    const CbNode *known = g_hash_table_lookup(store->known_nodes, &key);
+    if (known)
+        return known;
+    if (attribute->index != NAME_ATTRIBUTE)
+        return add_node(store, &key);
+
+    const CbNode *type = find_builtin(parent, TYPE_ATTRIBUTE);
+    const CbNode *properties = find_builtin(parent, PROPERTIES_ATTRIBUTE);
+    if (!type)
+        return NULL;
+    CbAttribute *declared = add_attribute(store, value.s, (CbType)type->value.u);
+    declared->properties = properties ? (uint32_t)properties->value.u : 0;
+    key.declares = declared;
+    declared->node = add_node(store, &key);
+    return declared->node;
+}
+
+const CbAttribute *cb_store_attribute(CbStore *store, const char *name, CbType type,
+                                      uint32_t properties, const CbEntry *metadata)
+{
+    const CbNode *node = store->nodes->pdata[type];
+    if (metadata)
+        node = cb_store_node(store, node, metadata->attribute, metadata->value);
+    node = cb_store_node(store, node, store->attributes->pdata[PROPERTIES_ATTRIBUTE],
+                         (CbValue){.u = properties});
+    node =
+        cb_store_node(store, node, store->attributes->pdata[NAME_ATTRIBUTE], (CbValue){.s = name});
+    return node->declares;
+}
+
+uint32_t cb_store_n_nodes(const CbStore *store)
+{
+    return store->nodes->len;
+}
+
+const CbNode *cb_store_get_node(const CbStore *store, uint32_t index)
+{
+    return store->nodes->pdata[index];
+}
+
+uint32_t cb_store_n_attributes(const CbStore *store)
+{
+    return store->attributes->len;
+}
+
+const CbAttribute *cb_store_get_attribute(const CbStore *store, uint32_t index)
+{
+    return store->attributes->pdata[index];
+}
+
+const char *cb_type_name(CbType type)
+{
+    static const char *const names[CB_N_TYPES] = {"usr",  "int",    "uint", "string",
+                                                  "addr", "double", "bool", "type"};
+    return names[type];
+}
+
+static gboolean parse_type(const char *text, uint64_t *type)
+{
+    for (*type = 0; *type < CB_N_TYPES; ++*type)
+        if (strcmp(text, cb_type_name((CbType)*type)) == 0)
+            return TRUE;
+    /* A pointer means nothing outside its process, so it is as opaque as user data. */
+    *type = CB_TYPE_USR;
+    return strcmp(text, "ptr") == 0;
+}
+
+static gboolean parse_double(const char *text, double *number)
+{
+    char *end = NULL;
+    *number = g_ascii_strtod(text, &end);
+    return end != text && *end == '\0';
+}
+
+gboolean cb_value_parse(CbType type, const char *text, CbValue *value)
+{
+    switch (type) {
+    case CB_TYPE_INT:
+        return g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, &value->i, NULL);
+    case CB_TYPE_UINT:
+        return g_ascii_string_to_unsigned(text, 10, 0, UINT64_MAX, &value->u, NULL);
+    case CB_TYPE_ADDR:
+        text += g_str_has_prefix(text, "0x") ? 2 : 0;
+        return g_ascii_string_to_unsigned(text, 16, 0, UINT64_MAX, &value->u, NULL);
+    case CB_TYPE_DOUBLE:
+        return parse_double(text, &value->d);
+    case CB_TYPE_BOOL:
+        value->u = g_ascii_strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0;
+        return value->u || g_ascii_strcasecmp(text, "false") == 0 || strcmp(text, "0") == 0;
+    case CB_TYPE_TYPE:
+        return parse_type(text, &value->u);
+    default:
+        value->s = text;
+        return TRUE;
+    }
+}
+
+/* A recording is mostly these, and printf would take most of the time to write it. */
+static void append_uint(GString *out, uint64_t number)
+{
+    char digits[20];
+    size_t at = sizeof digits;
+    do {
+        digits[--at] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number > 0);
+    g_string_append_len(out, digits + at, (gssize)(sizeof digits - at));
+}
+
+void cb_value_append(GString *out, CbType type, CbValue value)
+{
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    switch (type) {
+    case CB_TYPE_INT:
+        if (value.i < 0)
+            g_string_append_c(out, '-');
+        append_uint(out, value.i < 0 ? -value.u : value.u);
+        break;
+    case CB_TYPE_UINT:
+        append_uint(out, value.u);
+        break;
+    case CB_TYPE_ADDR:
+        g_string_append_printf(out, "%" PRIx64, value.u);
+        break;
+    case CB_TYPE_DOUBLE:
+        g_string_append(out, g_ascii_dtostr(digits, sizeof digits, value.d));
+        break;
+    case CB_TYPE_BOOL:
+        g_string_append(out, value.u ? "true" : "false");
+        break;
+    case CB_TYPE_TYPE:
+        g_string_append(out, cb_type_name((CbType)value.u));
+        break;
+    default:
+        g_string_append(out, value.s);
+    }
+}
+
+uint64_t cb_value_to_uint(CbType type, CbValue value)
+{
+    if (type == CB_TYPE_DOUBLE)
+        return value.d >= 0x1p64 ? UINT64_MAX : value.d > 0 ? (uint64_t)(value.d + 0.5) : 0;
+    return cb_type_is_text(type) || (type == CB_TYPE_INT && value.i < 0) ? 0 : value.u;
+}

@@ -1,0 +1,111 @@
+#include "tools/profile/resolve.h"
+
+#include "tools/profile/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define MAX_LINKS 40 /* as in the kernel */
+
+/* Each component is opened once and judged by its descriptor, so it cannot be swapped between
+ * the check and the use. */
+typedef struct {
+    const char *path;
+    uid_t trusted;
+    int directory;
+    GString *rest; /* what is left to walk, from `directory` */
+    int links;
+} Walk;
+
+static gboolean fail_errno(const Walk *walk, int code, GError **error)
+{
+    if (code == ENOENT)
+        return cb_fail(error, "cannot write %s: its directory does not exist; create it first",
+                       walk->path);
+    return cb_fail(error, "cannot write %s: %s; choose another file with -o", walk->path,
+                   g_strerror(code));
+}
+
+static gboolean enter(Walk *walk, int from, const char *name, GError **error)
+{
+    int fd = openat(from, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(walk, errno, error);
+    if (walk->directory >= 0)
+        close(walk->directory);
+    walk->directory = fd;
+    return TRUE;
+}
+
+static gboolean follow(Walk *walk, int link, const char *name, uid_t owner, GError **error)
+{
+    if (owner != 0 && owner != geteuid() && owner != walk->trusted)
+        return cb_fail(error,
+                       "cannot write %s: %s is a symbolic link that belongs to another user "
+                       "(uid %u); give the real path, or choose another file with -o",
+                       walk->path, name, (unsigned)owner);
+    if (++walk->links > MAX_LINKS)
+        return fail_errno(walk, ELOOP, error);
+
+    /* The text of a link such as /proc/PID/root does not say where it leads. */
+    struct statfs filesystem;
+    if (walk->rest->len > 0 && fstatfs(link, &filesystem) == 0 &&
+        filesystem.f_type == PROC_SUPER_MAGIC)
+        return enter(walk, walk->directory, name, error);
+
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(link, "", target, sizeof target);
+    if (length <= 0)
+        return fail_errno(walk, errno, error);
+    g_string_prepend_len(walk->rest, target, length);
+    return target[0] != '/' || enter(walk, AT_FDCWD, "/", error);
+}
+
+/* Takes one component off the rest, and sets *last if it is the file itself. */
+static gboolean step(Walk *walk, char **last, GError **error)
+{
+    g_string_erase(walk->rest, 0, (gssize)strspn(walk->rest->str, "/"));
+    size_t length = strcspn(walk->rest->str, "/");
+    if (length == 0)
+        return fail_errno(walk, EISDIR, error);
+    g_autofree char *name = g_strndup(walk->rest->str, length);
+    g_string_erase(walk->rest, 0, (gssize)length);
+
+    int fd = openat(walk->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 && (errno != ENOENT || walk->rest->len > 0))
+        return fail_errno(walk, errno, error);
+
+    gboolean ok = TRUE;
+    struct stat status = {0};
+    if (fd >= 0 && fstat(fd, &status) != 0)
+        ok = fail_errno(walk, errno, error);
+    else if (S_ISLNK(status.st_mode))
+        ok = follow(walk, fd, name, status.st_uid, error);
+    else if (walk->rest->len > 0)
+        ok = enter(walk, fd, ".", error);
+    else
+        *last = g_steal_pointer(&name);
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
+int cb_resolve_output(const char *path, uid_t trusted, char **name, GError **error)
+{
+    g_autoptr(GString) rest = g_string_new(path);
+    Walk walk = {.path = path, .trusted = trusted, .directory = -1, .rest = rest};
+
+    *name = NULL;
+    gboolean ok = enter(&walk, AT_FDCWD, path[0] == '/' ? "/" : ".", error);
+    while (ok && !*name)
+        ok = step(&walk, name, error);
+    if (!ok && walk.directory >= 0)
+        close(walk.directory);
+    return ok ? walk.directory : -1;
+}

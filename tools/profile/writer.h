@@ -1,0 +1,16 @@
+/* Writes records as a .cali stream. All the records of one writer are of one store. */
+#pragma once
+
+#include "tools/profile/record.h"
+
+typedef struct CbWriter CbWriter;
+
+/* The descriptor stays the caller's. `name` is for messages. */
+CbWriter *cb_writer_new(int fd, const char *name, gboolean gzip);
+
+/* Writes the record, after the nodes that it is the first to need. A failure is kept for
+ * cb_writer_finish, and nothing more is written after it. */
+void cb_writer_add(CbWriter *writer, const CbRecord *record);
+
+/* Writes what is buffered and frees the writer, whether or not it succeeds. */
+gboolean cb_writer_finish(CbWriter *writer, GError **error);

@@ -1,0 +1,210 @@
+#include "tools/report/remarks.h"
+
+#include "tools/profile/text.h"
+
+#include <string.h>
+
+#define MAX_MISMATCHES_TOLD 5
+#define MAX_TINY_TOLD 3
+#define MAX_NAME_CHARACTERS 80
+/* A region is worth a remark only if its marks cost this much, and 1% of all the time. */
+#define MIN_TINY_OVERHEAD_NS 1000000
+
+static const struct {
+    gboolean is_marks;
+    const char *one;
+    const char *many;
+    const char *cause_and_cure;
+} losses[] = {
+    [CB_LOSS_BEFORE_ATTACH] = {TRUE, "mark was", "marks were",
+                               "made before the profiler reached a new program; start it with "
+                               "'cali-bpf run' to miss none"},
+    [CB_LOSS_RING] = {TRUE, "mark was", "marks were",
+                      "overwritten or unreadable in a thread's ring; record with --marks direct"},
+    [CB_LOSS_CORRUPT] = {TRUE, "mark was", "marks were",
+                         "dropped as corrupt; look for a stray write in the program, over the "
+                         "annotation library's memory"},
+    [CB_LOSS_DEPTH] = {TRUE, "mark was", "marks were",
+                       "nested deeper than 1,024 levels; look for a missing end, or leave the "
+                       "recursive region out with --exclude"},
+    [CB_LOSS_NAMES] = {TRUE, "mark was", "marks were",
+                       "past the program's limit of run-time names; raise CALI_BPF_MAX_NAMES in "
+                       "its environment"},
+    [CB_LOSS_PATHS] = {TRUE, "mark was", "marks were",
+                       "past the limit of call paths; raise --max-paths"},
+    [CB_LOSS_THREADS] = {TRUE, "mark was", "marks were",
+                         "lost for want of room for another thread; raise --max-threads"},
+    [CB_LOSS_HISTOGRAM] = {FALSE, "visit is", "visits are",
+                           "missing from the histograms, so some percentiles are left out; raise "
+                           "--max-paths"},
+    [CB_LOSS_NAME_TEXT] = {FALSE, "region's name", "regions' names",
+                           "could not be read from the program; the counts and times are there"},
+    [CB_LOSS_KERNEL_EVENTS] = {FALSE, "kernel event was", "kernel events were",
+                               "not seen, so CPU time, waiting, context switches and page faults "
+                               "may be inexact"},
+    [CB_LOSS_UNSEEN_PROGRAMS] = {FALSE, "new program", "new programs",
+                                 "ended before the search for marks; start short programs with "
+                                 "'cali-bpf run'"},
+};
+G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
+
+uint64_t cb_health_lost_marks(const CbHealth *health)
+{
+    uint64_t lost = 0;
+    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
+        lost += losses[loss].is_marks ? health->losses[loss] : 0;
+    return lost;
+}
+
+G_GNUC_PRINTF(2, 3) static void remark(GPtrArray *remarks, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *sentence = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_ptr_array_add(remarks, cb_text_for_terminal(sentence));
+}
+
+static char *quote(const char *name)
+{
+    g_autofree char *safe = cb_text_for_terminal(name ? name : "");
+    g_autofree char *shown = cb_text_shorten(safe, MAX_NAME_CHARACTERS);
+    return g_strconcat("\"", shown, "\"", NULL);
+}
+
+static void tell_losses(GPtrArray *remarks, const CbHealth *health)
+{
+    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++) {
+        if (health->losses[loss] == 0)
+            continue;
+        g_autofree char *count = cb_format_count(health->losses[loss]);
+        remark(remarks, "%s %s %s.", count,
+               health->losses[loss] == 1 ? losses[loss].one : losses[loss].many,
+               losses[loss].cause_and_cure);
+    }
+}
+
+static void tell_mismatches(GPtrArray *remarks, const CbContents *contents)
+{
+    uint64_t told = 0;
+    for (guint i = 0; i < MIN(contents->mismatches->len, MAX_MISMATCHES_TOLD); i++) {
+        const CbMismatch *mismatch = contents->mismatches->pdata[i];
+        g_autofree char *ended = quote(mismatch->ended);
+        g_autofree char *open = mismatch->open ? quote(mismatch->open) : g_strdup("no region");
+        g_autofree char *times = cb_format_count_of(mismatch->count, "time", "times");
+        remark(remarks, "Mismatched end: %s was ended while %s was open (%s); look for %s.", ended,
+               open, times,
+               mismatch->open ? "a missing or misplaced end" : "an end without a begin");
+        told += mismatch->count;
+    }
+    if (contents->health.mismatched_ends > told) {
+        g_autofree char *count = cb_format_count(contents->health.mismatched_ends - told);
+        remark(remarks, "%s: %s.", told > 0 ? "Other mismatched ends" : "Mismatched ends", count);
+    }
+}
+
+/* All the paths that end in one name, since --exclude goes by name. */
+typedef struct {
+    const char *name;
+    uint64_t count;
+    uint64_t inclusive_ns;
+    uint64_t overhead_ns;
+} Cost;
+
+static int compare_costs(gconstpointer left, gconstpointer right)
+{
+    const Cost *a = left;
+    const Cost *b = right;
+    if (a->overhead_ns != b->overhead_ns)
+        return a->overhead_ns > b->overhead_ns ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+/* The shell word that matches only this name. */
+static char *exclude_pattern(const char *name)
+{
+    g_autofree char *safe = cb_text_for_terminal(name);
+    if (strcmp(safe, name) != 0 || strlen(name) > MAX_NAME_CHARACTERS || strpbrk(name, "*?[\\"))
+        return g_strdup("GLOB");
+    return g_shell_quote(name);
+}
+
+static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, uint64_t total_ns)
+{
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (guint i = 0; i < contents->rows->len; i++) {
+        const CbRow *row = contents->rows->pdata[i];
+        if (!row->path || row->path->kind == CB_KIND_OVERFLOW)
+            continue;
+        Cost *cost = g_hash_table_lookup(by_name, row->path->name);
+        if (!cost) {
+            cost = g_new0(Cost, 1);
+            cost->name = row->path->name;
+            g_hash_table_insert(by_name, (gpointer)cost->name, cost);
+        }
+        cost->count += row->metrics.count + row->metrics.iterations.count;
+        cost->inclusive_ns += MAX(MAX(row->metrics.visits.sum_ns, row->metrics.iterations.sum_ns),
+                                  row->metrics.self_ns);
+        cost->overhead_ns += row->metrics.overhead_ns;
+    }
+
+    g_autoptr(GList) costs = g_list_sort(g_hash_table_get_values(by_name), compare_costs);
+    int told = 0;
+    for (const GList *item = costs; item && told < MAX_TINY_TOLD; item = item->next) {
+        const Cost *cost = item->data;
+        if (cost->count == 0 || cost->overhead_ns < cost->inclusive_ns ||
+            cost->overhead_ns < MAX(MIN_TINY_OVERHEAD_NS, total_ns / 100))
+            continue;
+        g_autofree char *name = quote(cost->name);
+        g_autofree char *visit = cb_format_duration(cost->inclusive_ns / cost->count);
+        g_autofree char *marks = cb_format_duration(cost->overhead_ns / cost->count);
+        g_autofree char *all = cb_format_duration(cost->overhead_ns);
+        g_autofree char *pattern = exclude_pattern(cost->name);
+        remark(remarks,
+               "%s is too short to time well: it takes %s and its marks cost %s, an overhead of "
+               "%s in all; leave it out with --exclude %s.",
+               name, visit, marks, all, pattern);
+        told++;
+    }
+}
+
+GStrv cb_profile_remarks(const CbProfile *profile)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    const CbHealth *health = &contents->health;
+    GPtrArray *remarks = g_ptr_array_new();
+
+    gboolean empty = TRUE;
+    uint64_t total_ns = 0;
+    for (guint i = 0; i < contents->rows->len; i++) {
+        const CbRow *row = contents->rows->pdata[i];
+        empty &= !row->path;
+        total_ns += row->path ? row->metrics.self_ns : 0;
+    }
+
+    if (health->truncated)
+        remark(remarks, "The recording is incomplete: a file was cut short, and only its whole "
+                        "records are shown.");
+    else if (!health->complete)
+        remark(remarks, "The recording is incomplete: it is a checkpoint of a profiler that was "
+                        "still running, or was killed.");
+    if (empty && health->uncounted && !health->truncated)
+        remark(remarks, "The file holds no regions: no record has a value of a nested attribute.");
+    else if (empty && !health->truncated)
+        remark(remarks, "Nothing fired: no region was recorded. The program may have been idle or "
+                        "outside its marked code, its marks may be compiled away ('cali-bpf list' "
+                        "shows them), or --include and --exclude may have left none.");
+    tell_losses(remarks, health);
+    tell_mismatches(remarks, contents);
+    for (guint i = 0; i < contents->notes->len; i++)
+        remark(remarks, "%s", (const char *)contents->notes->pdata[i]);
+    tell_tiny_regions(remarks, contents, total_ns);
+    if (health->overhead_ns > 0) {
+        g_autofree char *overhead = cb_format_duration(health->overhead_ns);
+        g_autofree char *marks = cb_format_count_of(health->marks, "mark", "marks");
+        remark(remarks, "Profiling overhead: %s for %s, kept out of the regions' times.", overhead,
+               marks);
+    }
+    g_ptr_array_add(remarks, NULL);
+    return (GStrv)g_ptr_array_free(remarks, FALSE);
+}
