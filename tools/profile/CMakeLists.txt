@@ -1,5 +1,9 @@
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 add_library(cali-bpf-profile STATIC
-  encode.c error.c output.c profile.c record.c resolve.c schema.c stats.c text.c writer.c)
+  error.c text.c                                           # shared by all the tools
+  profile.c stats.c                                        # the profile
+  record.c lines.c reader.c writer.c                       # records and .cali streams
+  schema.c encode.c decode.c context.c foreign.c metric.c  # between the two
+  output.c resolve.c newest.c)                             # files on disk
 target_link_libraries(cali-bpf-profile PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)

@@ -146,10 +146,8 @@ static const CbNode *make_process(Encoder *encoder, const CbProcess *process, gu
 static const CbNode *make_thread(Encoder *encoder, const CbNode *chain, const CbThread *thread,
                                  guint index)
 {
-    g_autoptr(GPtrArray) origin = g_ptr_array_new();
-    for (const CbPath *path = thread->origin; path; path = path->parent)
-        g_ptr_array_add(origin, (gpointer)path);
-    for (guint i = origin->len; i-- > 0;) {
+    g_autoptr(GPtrArray) origin = cb_path_levels(thread->origin);
+    for (guint i = 0; i < origin->len; i++) {
         const CbPath *path = origin->pdata[i];
         chain = cb_store_node(encoder->store, chain, encoder->origin_kinds[path->kind],
                               (CbValue){.s = path->name});

@@ -196,6 +196,25 @@ const CbPath *cb_profile_path(CbProfile *profile, const CbPath *parent, CbKind k
     return path;
 }
 
+GPtrArray *cb_path_levels(const CbPath *path)
+{
+    GPtrArray *levels = g_ptr_array_new();
+    g_ptr_array_set_size(levels, path ? (gint)path->depth : 0);
+    for (; path; path = path->parent)
+        levels->pdata[path->depth - 1] = (gpointer)path;
+    return levels;
+}
+
+const CbPath *cb_profile_graft(CbProfile *profile, const CbPath *parent, const CbPath *path)
+{
+    g_autoptr(GPtrArray) levels = cb_path_levels(path);
+    for (guint i = 0; i < levels->len; i++) {
+        const CbPath *level = levels->pdata[i];
+        parent = cb_profile_path(profile, parent, level->kind, level->name);
+    }
+    return parent;
+}
+
 CbProcess *cb_profile_add_process(CbProfile *profile, const CbProcess *process)
 {
     CbProcess *copy = append_copy(profile->contents.processes, process, sizeof *process);

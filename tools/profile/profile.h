@@ -186,6 +186,12 @@ typedef struct {
 /* A view to read from. It follows later changes to the profile. */
 const CbContents *cb_profile_contents(const CbProfile *profile);
 
+/* The names of `path`, which may be another profile's, below `parent`. */
+const CbPath *cb_profile_graft(CbProfile *profile, const CbPath *parent, const CbPath *path);
+
+/* The path and its ancestors, outermost first. The caller frees the array. */
+GPtrArray *cb_path_levels(const CbPath *path);
+
 /* NULL if the key was not set. */
 const CbMeta *cb_profile_meta(const CbProfile *profile, const char *key);
 

@@ -93,6 +93,24 @@ const CbNode *cb_node_find(const CbNode *node, const char *attribute_name)
     return node;
 }
 
+gboolean cb_record_find(const CbRecord *record, const char *attribute_name, CbEntry *entry)
+{
+    for (size_t i = record->n_entries; i-- > 0;) {
+        if (strcmp(record->entries[i].attribute->name, attribute_name) == 0) {
+            *entry = record->entries[i];
+            return TRUE;
+        }
+    }
+    for (size_t i = record->n_refs; i-- > 0;) {
+        const CbNode *node = cb_node_find(record->refs[i], attribute_name);
+        if (node) {
+            *entry = (CbEntry){node->attribute, node->value};
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
 static const CbNode *find_builtin(const CbNode *node, uint32_t attribute_index)
 {
     while (node && node->attribute->index != attribute_index)
@@ -180,13 +198,29 @@ static gboolean parse_double(const char *text, double *number)
     return end != text && *end == '\0';
 }
 
+/* Most of reading a trace, and several times as fast as strtoull. */
+static gboolean parse_uint(const char *text, uint64_t *number)
+{
+    const char *end = cb_scan_uint(text, number);
+    return end && *end == '\0';
+}
+
+static gboolean parse_int(const char *text, CbValue *value)
+{
+    gboolean negative = *text == '-';
+    if (!parse_uint(text + negative, &value->u) || value->u > (uint64_t)INT64_MAX + negative)
+        return FALSE;
+    value->u = negative ? -value->u : value->u;
+    return TRUE;
+}
+
 gboolean cb_value_parse(CbType type, const char *text, CbValue *value)
 {
     switch (type) {
     case CB_TYPE_INT:
-        return g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, &value->i, NULL);
+        return parse_int(text, value);
     case CB_TYPE_UINT:
-        return g_ascii_string_to_unsigned(text, 10, 0, UINT64_MAX, &value->u, NULL);
+        return parse_uint(text, &value->u);
     case CB_TYPE_ADDR:
         text += g_str_has_prefix(text, "0x") ? 2 : 0;
         return g_ascii_string_to_unsigned(text, 16, 0, UINT64_MAX, &value->u, NULL);

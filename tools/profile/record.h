@@ -109,11 +109,27 @@ const CbAttribute *cb_store_get_attribute(const CbStore *store, uint32_t index);
  * attribute's own node, it finds that attribute's metadata. */
 const CbNode *cb_node_find(const CbNode *node, const char *attribute_name);
 
+/* The record's innermost entry of the attribute with this name. It compares names, so a loop over
+ * many records does better with a table by attribute index. */
+gboolean cb_record_find(const CbRecord *record, const char *attribute_name, CbEntry *entry);
+
 const char *cb_type_name(CbType type);
 
 static inline gboolean cb_type_is_text(CbType type)
 {
     return type == CB_TYPE_STRING || type == CB_TYPE_USR;
+}
+
+/* Reads decimal digits and returns what follows them; NULL if there are none, or too many. */
+static inline const char *cb_scan_uint(const char *text, uint64_t *number)
+{
+    const char *at = text;
+    uint64_t sum = 0;
+    for (; *at >= '0' && *at <= '9'; at++)
+        if (__builtin_mul_overflow(sum, 10, &sum) || __builtin_add_overflow(sum, *at - '0', &sum))
+            return NULL;
+    *number = sum;
+    return at > text ? at : NULL;
 }
 
 /* FALSE if `text` is no value of the type. A string value points into `text`. */

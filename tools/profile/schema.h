@@ -7,6 +7,7 @@
 #define CB_FORMAT_VERSION 1
 
 /* Globals. The first globals record has all but COMPLETE, so a file without that was cut short. */
+#define CB_GLOBAL_PREFIX "cali-bpf."
 #define CB_GLOBAL_FORMAT "cali-bpf.format"
 #define CB_GLOBAL_COMPLETE "cali-bpf.complete"
 #define CB_GLOBAL_MARKS "cali-bpf.marks"

@@ -129,3 +129,25 @@ char *cb_text_shorten(const char *text, size_t width)
         room -= width_at(head_end);
     return g_strdup_printf("%.*s...%s", (int)(head_end - text), text, tail);
 }
+
+char *cb_text_wrap(const char *text, size_t width, size_t indent)
+{
+    if (width == 0)
+        return g_strdup(text);
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    GString *out = g_string_new(NULL);
+    size_t used = 0;
+    for (char **word = words; *word; word++) {
+        size_t needed = cb_text_width(*word);
+        if (used > indent && used + 1 + needed > width) {
+            g_string_append_printf(out, "\n%*s", (int)indent, "");
+            used = indent;
+        } else if (word > words) {
+            g_string_append_c(out, ' ');
+            used++;
+        }
+        g_string_append(out, *word);
+        used += needed;
+    }
+    return g_string_free(out, FALSE);
+}

@@ -28,3 +28,7 @@ size_t cb_text_width(const char *text);
 /* UTF-8 text cut to `width` columns (at least 5), with "..." in place of its middle: long names
  * often differ only at their end. */
 char *cb_text_shorten(const char *text, size_t width);
+
+/* UTF-8 text broken at spaces into lines of `width` columns (0: no limit), with all but the first
+ * indented. A word longer than a line stays whole. */
+char *cb_text_wrap(const char *text, size_t width, size_t indent);

@@ -1,0 +1,294 @@
+#include "tools/profile/decode.h"
+
+#include "tools/profile/foreign.h"
+#include "tools/profile/reader.h"
+
+#include <string.h>
+
+#define N_BUCKETS (UINT64_C(64) * CB_STEPS_PER_OCTAVE)
+
+typedef struct {
+    CbProfile *profile;
+    CbStore *store;
+    CbReader *reader;
+    CbContexts *contexts;
+    GHashTable *owners; /* from the last node of a process or thread to that process or thread */
+    GPtrArray *header;  /* the globals of a first record, to use if the last one is missing */
+} Decoder;
+
+typedef struct {
+    uint64_t present; /* a bit for each field */
+    CbValue values[CB_N_FIELDS];
+} Fields;
+G_STATIC_ASSERT(CB_N_FIELDS <= 64);
+
+static gboolean has(const Fields *fields, int field)
+{
+    return (fields->present >> field & 1) != 0;
+}
+
+static void set_field(Fields *fields, const CbRole *roles, const CbEntry *entry)
+{
+    int field = roles[entry->attribute->index].field;
+    if (field != CB_NO_FIELD) {
+        fields->present |= UINT64_C(1) << field;
+        fields->values[field] = entry->value;
+    }
+}
+
+static Fields chain_fields(const Decoder *decoder, const CbNode *node)
+{
+    Fields fields = {0};
+    fields.values[CB_FIELD_PROCESSES_MERGED].u = 1;
+    fields.values[CB_FIELD_THREADS_MERGED].u = 1;
+    for (; node; node = node->parent)
+        set_field(&fields, cb_contexts_roles(decoder->contexts),
+                  &(CbEntry){node->attribute, node->value});
+    return fields;
+}
+
+static const CbProcess *find_process(Decoder *decoder, const CbNode *node)
+{
+    CbProcess *process = g_hash_table_lookup(decoder->owners, node);
+    if (process)
+        return process;
+    Fields fields = chain_fields(decoder, node);
+    CbProcess described = {
+        .pid = fields.values[CB_FIELD_PID].i,
+        .merged = fields.values[CB_FIELD_PROCESSES_MERGED].u,
+        .program = fields.values[CB_FIELD_PROGRAM].s,
+        .command = fields.values[CB_FIELD_COMMAND].s,
+        .build_id = fields.values[CB_FIELD_BUILD_ID].s,
+        .has_rank = has(&fields, CB_FIELD_RANK),
+        .rank = fields.values[CB_FIELD_RANK].i,
+    };
+    process = cb_profile_add_process(decoder->profile, &described);
+    g_hash_table_insert(decoder->owners, (gpointer)node, process);
+    return process;
+}
+
+static const CbThread *find_thread(Decoder *decoder, const CbContext *context)
+{
+    CbThread *thread = g_hash_table_lookup(decoder->owners, context->thread);
+    if (thread)
+        return thread;
+    Fields fields = chain_fields(decoder, context->thread);
+    CbThread described = {
+        .process = find_process(decoder, context->process),
+        .tid = fields.values[CB_FIELD_TID].i,
+        .merged = fields.values[CB_FIELD_THREADS_MERGED].u,
+        .name = fields.values[CB_FIELD_THREAD_NAME].s,
+        .origin = context->origin,
+    };
+    thread = cb_profile_add_thread(decoder->profile, &described);
+    g_hash_table_insert(decoder->owners, (gpointer)context->thread, thread);
+    return thread;
+}
+
+/* The histogram goes into `buckets`, which has room for N_BUCKETS. */
+static gboolean read_stats(const CbValue *values, CbStats *stats, CbBucket *buckets)
+{
+    *stats = (CbStats){
+        .count = values[CB_STATS_COUNT].u,
+        .sum_ns = values[CB_STATS_SUM].u,
+        .min_ns = values[CB_STATS_MIN].u,
+        .max_ns = values[CB_STATS_MAX].u,
+        .squared_deviations = values[CB_STATS_SQUARED_DEVIATIONS].d,
+        .buckets = buckets,
+    };
+    for (const char *at = values[CB_STATS_HISTOGRAM].s; at && *at; at += *at == ' ') {
+        uint64_t bucket = 0;
+        uint64_t count = 0;
+        at = cb_scan_uint(at, &bucket);
+        at = at && *at == ':' ? cb_scan_uint(at + 1, &count) : NULL;
+        if (!at || bucket >= N_BUCKETS || stats->n_buckets == N_BUCKETS)
+            return FALSE;
+        buckets[stats->n_buckets++] = (CbBucket){(uint32_t)bucket, count};
+    }
+    return TRUE;
+}
+
+static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContext *context,
+                        GError **error)
+{
+    if (!context->thread) {
+        find_process(decoder, context->process);
+        return TRUE;
+    }
+    const CbThread *thread = find_thread(decoder, context);
+    Fields fields = {0};
+    for (size_t i = 0; i < record->n_entries; i++)
+        set_field(&fields, cb_contexts_roles(decoder->contexts), &record->entries[i]);
+    if (!(fields.present & ((UINT64_C(1) << CB_FIELD_RECORDS) - 1)))
+        return TRUE;
+
+    const CbValue *values = fields.values;
+    CbMetrics metrics = {
+        .count = values[CB_FIELD_COUNT].u,
+        .open = values[CB_FIELD_OPEN].u,
+        .threads = values[CB_FIELD_THREADS].u,
+        .self_ns = values[CB_FIELD_SELF].u,
+        .overhead_ns = values[CB_FIELD_OVERHEAD].u,
+        .slowest_iteration = values[CB_FIELD_SLOWEST_ITERATION].i,
+        .unknown = (has(&fields, CB_FIELD_COUNT) ? 0 : CB_UNKNOWN_COUNT) |
+                   (has(&fields, CB_FIELD_OPEN) ? 0 : CB_UNKNOWN_OPEN) |
+                   (has(&fields, CB_FIELD_THREADS) ? 0 : CB_UNKNOWN_THREADS) |
+                   (has(&fields, CB_FIELD_SELF) ? 0 : CB_UNKNOWN_TIME) |
+                   (has(&fields, CB_FIELD_OVERHEAD) ? 0 : CB_UNKNOWN_OVERHEAD),
+    };
+    for (int c = 0; c < CB_N_COUNTERS; c++) {
+        metrics.measured |= (uint32_t)has(&fields, CB_FIELD_COUNTERS + c) << c;
+        metrics.counters[c] = values[CB_FIELD_COUNTERS + c].u;
+    }
+    CbBucket buckets[2][N_BUCKETS];
+    if (!read_stats(&values[CB_FIELD_VISITS], &metrics.visits, buckets[0]) ||
+        !read_stats(&values[CB_FIELD_ITERATIONS], &metrics.iterations, buckets[1]))
+        return cb_reader_fail(decoder->reader, error, "the histogram makes no sense");
+    cb_metrics_merge(cb_profile_row(decoder->profile, thread, context->path), &metrics);
+    return TRUE;
+}
+
+static void set_meta(CbProfile *profile, const char *key, const CbNode *node)
+{
+    CbType type = node->attribute->type;
+    if (type == CB_TYPE_UINT || (type == CB_TYPE_INT && node->value.i >= 0)) {
+        cb_profile_set_number(profile, key, node->value.u);
+        return;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    cb_value_append(text, type, node->value);
+    cb_profile_set_text(profile, key, text->str);
+}
+
+static void add_health(CbHealth *health, const char *name, uint64_t number)
+{
+    if (strcmp(name, CB_GLOBAL_COMPLETE) == 0) {
+        health->complete &= number != 0;
+    } else if (strcmp(name, CB_GLOBAL_MARKS) == 0) {
+        health->marks += number;
+        health->uncounted = FALSE;
+    } else if (strcmp(name, CB_GLOBAL_OVERHEAD) == 0) {
+        health->overhead_ns += number;
+    } else if (strcmp(name, CB_GLOBAL_MISMATCHED_ENDS) == 0) {
+        health->mismatched_ends += number;
+    } else if (g_str_has_prefix(name, CB_GLOBAL_LOSS_PREFIX)) {
+        for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
+            if (strcmp(name + strlen(CB_GLOBAL_LOSS_PREFIX), cb_loss_name(loss)) == 0)
+                health->losses[loss] += number;
+    }
+}
+
+static void apply_globals(CbProfile *profile, const GPtrArray *globals)
+{
+    CbHealth *health = cb_profile_health(profile);
+    CbMismatch mismatch = {0};
+    for (guint i = 0; i < globals->len; i++) {
+        const CbNode *node = globals->pdata[i];
+        const char *name = node->attribute->name;
+        const char *text = cb_type_is_text(node->attribute->type) ? node->value.s : NULL;
+        uint64_t number = cb_value_to_uint(node->attribute->type, node->value);
+        if (g_str_has_prefix(name, CB_GLOBAL_META_PREFIX)) {
+            set_meta(profile, name + strlen(CB_GLOBAL_META_PREFIX), node);
+        } else if (!g_str_has_prefix(name, CB_GLOBAL_PREFIX)) {
+            set_meta(profile, name, node);
+        } else if (text && strcmp(name, CB_GLOBAL_NOTE) == 0) {
+            cb_profile_add_note(profile, text);
+        } else if (strcmp(name, CB_GLOBAL_MISMATCH_ENDED) == 0) {
+            mismatch = (CbMismatch){.ended = text};
+        } else if (strcmp(name, CB_GLOBAL_MISMATCH_OPEN) == 0) {
+            mismatch.open = text;
+        } else if (strcmp(name, CB_GLOBAL_MISMATCH_COUNT) == 0) {
+            cb_profile_add_mismatch(profile, mismatch.ended, mismatch.open, number);
+            health->mismatched_ends -= number; /* the total is given apart */
+            mismatch = (CbMismatch){0};
+        } else {
+            add_health(health, name, number);
+        }
+    }
+}
+
+/* The record's entries as nodes, so that they last, and outermost first. */
+static GPtrArray *list_globals(CbStore *store, const CbRecord *record)
+{
+    GPtrArray *globals = g_ptr_array_new();
+    for (size_t i = 0; i < record->n_refs; i++) {
+        guint first = globals->len;
+        g_ptr_array_set_size(globals, (gint)(first + record->refs[i]->depth));
+        for (const CbNode *node = record->refs[i]; node; node = node->parent)
+            globals->pdata[first + node->depth - 1] = (gpointer)node;
+    }
+    for (size_t i = 0; i < record->n_entries; i++) {
+        const CbEntry *entry = &record->entries[i];
+        const CbNode *node = cb_store_node(store, NULL, entry->attribute, entry->value);
+        if (node)
+            g_ptr_array_add(globals, (gpointer)node);
+    }
+    return globals;
+}
+
+/* A header that is still held belongs to a recording whose end never came. */
+static void apply_header(Decoder *decoder)
+{
+    if (!decoder->header)
+        return;
+    apply_globals(decoder->profile, decoder->header);
+    cb_profile_health(decoder->profile)->truncated = TRUE;
+    g_clear_pointer(&decoder->header, g_ptr_array_unref);
+}
+
+static void add_globals(Decoder *decoder, const CbRecord *record)
+{
+    g_autoptr(GPtrArray) globals = list_globals(decoder->store, record);
+    CbEntry entry;
+    if (cb_record_find(record, CB_GLOBAL_COMPLETE, &entry)) {
+        g_clear_pointer(&decoder->header, g_ptr_array_unref);
+    } else if (cb_record_find(record, CB_GLOBAL_FORMAT, &entry)) {
+        apply_header(decoder);
+        /* Files may be joined with cat, and those of one run have equal nodes. */
+        g_hash_table_remove_all(decoder->owners);
+        decoder->header = g_steal_pointer(&globals);
+        return;
+    }
+    apply_globals(decoder->profile, globals);
+}
+
+CbProfile *cb_profile_read(const char *path, GError **error)
+{
+    g_autoptr(CbStore) store = cb_store_new();
+    g_autoptr(CbReader) reader = cb_reader_open(path, store, error);
+    if (!reader)
+        return NULL;
+    g_autoptr(CbProfile) profile = cb_profile_new();
+    g_autoptr(CbContexts) contexts = cb_contexts_new(store, profile);
+    g_autoptr(CbForeign) foreign = cb_foreign_new(profile);
+    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
+    Decoder decoder = {profile, store, reader, contexts, owners, NULL};
+    CbHealth *health = cb_profile_health(profile);
+    health->complete = health->uncounted = TRUE;
+
+    GError *failure = NULL;
+    while (!failure) {
+        const CbRecord *record = cb_reader_next(reader, &failure);
+        if (!record)
+            break;
+        if (record->kind == CB_RECORD_GLOBALS) {
+            add_globals(&decoder, record);
+            continue;
+        }
+        CbContext context;
+        cb_contexts_get(contexts, record, &context);
+        if (context.process)
+            add_row(&decoder, record, &context, &failure);
+        else
+            cb_foreign_add(foreign, record, &context, cb_contexts_roles(contexts));
+    }
+    apply_header(&decoder);
+    if (failure) {
+        g_propagate_error(error, failure);
+        return NULL;
+    }
+    cb_foreign_finish(foreign);
+    health->truncated |= cb_reader_truncated(reader);
+    health->complete &= !health->truncated;
+    return g_steal_pointer(&profile);
+}

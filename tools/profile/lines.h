@@ -1,0 +1,32 @@
+/* The lines of a file or of standard input, gzipped or not, without a copy or an allocation each.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#define CB_MAX_LINE_MIB 16
+
+typedef struct CbLines CbLines;
+
+/* Without its LF or CRLF or a byte-order mark, and followed by a NUL. The caller may write over
+ * the text, which lasts until the next line is read. */
+typedef struct {
+    char *text;
+    size_t length;
+    uint64_t number;
+    gboolean terminated; /* FALSE for a last line that has no newline */
+} CbLine;
+
+/* "-" is standard input. */
+CbLines *cb_lines_open(const char *path, GError **error);
+void cb_lines_free(CbLines *lines);
+
+/* FALSE at the end, or with *error set. */
+gboolean cb_lines_next(CbLines *lines, CbLine *line, GError **error);
+
+/* For messages. */
+const char *cb_lines_name(const CbLines *lines);
+
+/* Whether the gzip stream has ended too early. */
+gboolean cb_lines_cut_short(const CbLines *lines);

@@ -1,0 +1,442 @@
+#include "tools/profile/reader.h"
+
+#include "tools/profile/error.h"
+#include "tools/profile/lines.h"
+#include "tools/profile/schema.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define DENSE_IDS (1 << 20)
+#define MAX_FORWARD_REFERENCES 64
+#define NO_ID UINT64_MAX
+
+typedef struct {
+    uint64_t id;
+    uint64_t attribute;
+    uint64_t parent;
+    uint64_t line;
+    const char *data;
+} NodeLine;
+
+struct CbReader {
+    CbLines *lines;
+    CbStore *store;
+    CbLine line;
+    char *at; /* in the line */
+
+    /* From the file's ids to nodes. Most are small. */
+    GPtrArray *dense;
+    GHashTable *sparse;
+    /* NodeLines by id. Early Caliper wrote some nodes before those that they refer to. */
+    GHashTable *deferred;
+
+    CbRecord record;
+    size_t capacity;
+    const CbNode **refs;
+    CbEntry *entries;
+    const char **texts;
+
+    /* Every writer ends with a globals record, which is how a cut between lines shows. */
+    gboolean globals_due;
+    gboolean seen_globals;
+    gboolean seen_line;
+    gboolean truncated;
+};
+
+CbReader *cb_reader_open(const char *path, CbStore *store, GError **error)
+{
+    CbLines *lines = cb_lines_open(path, error);
+    if (!lines)
+        return NULL;
+    CbReader *reader = g_new0(CbReader, 1);
+    reader->lines = lines;
+    reader->store = store;
+    reader->dense = g_ptr_array_new();
+    reader->sparse = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    reader->deferred = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    for (uint32_t i = 0; i < CB_N_BUILTIN_NODES; i++)
+        g_ptr_array_add(reader->dense, (gpointer)cb_store_get_node(store, i));
+    return reader;
+}
+
+void cb_reader_free(CbReader *reader)
+{
+    if (!reader)
+        return;
+    cb_lines_free(reader->lines);
+    g_ptr_array_unref(reader->dense);
+    g_hash_table_unref(reader->sparse);
+    g_hash_table_unref(reader->deferred);
+    g_free(reader->refs);
+    g_free(reader->entries);
+    g_free(reader->texts);
+    g_free(reader);
+}
+
+gboolean cb_reader_truncated(const CbReader *reader)
+{
+    return reader->truncated || reader->globals_due || cb_lines_cut_short(reader->lines);
+}
+
+gboolean cb_reader_fail(const CbReader *reader, GError **error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *what = g_strdup_vprintf(format, args);
+    va_end(args);
+    return cb_fail(error, "%s:%" PRIu64 ": %s; the file is damaged, so copy or record it again",
+                   cb_lines_name(reader->lines), reader->line.number, what);
+}
+
+static gboolean fail_syntax(const CbReader *reader, GError **error)
+{
+    return cb_reader_fail(reader, error, "the record makes no sense at column %td",
+                          reader->at - reader->line.text + 1);
+}
+
+static gboolean parse_value(const CbReader *reader, const CbAttribute *attribute, const char *text,
+                            CbValue *value, GError **error)
+{
+    return cb_value_parse(attribute->type, text, value) ||
+           cb_reader_fail(reader, error, "'%.40s' is no %s, the type of %.80s", text,
+                          cb_type_name(attribute->type), attribute->name);
+}
+
+/* The node table. */
+
+static inline const CbNode *known_node(const CbReader *reader, uint64_t id)
+{
+    if (id < reader->dense->len)
+        return reader->dense->pdata[id];
+    return g_hash_table_lookup(reader->sparse, &id);
+}
+
+static gboolean check_attribute(const CbReader *reader, const CbNode *node, uint64_t id,
+                                GError **error)
+{
+    return node->declares ||
+           cb_reader_fail(reader, error, "node %" PRIu64 " is not an attribute", id);
+}
+
+static const CbNode *find_node(CbReader *reader, uint64_t id, int depth, GError **error);
+
+static const CbNode *define_node(CbReader *reader, const NodeLine *line, int depth, GError **error)
+{
+    const CbNode *parent = NULL;
+    if (line->parent != NO_ID) {
+        parent = find_node(reader, line->parent, depth, error);
+        if (!parent)
+            return NULL;
+    }
+    const CbNode *attribute = find_node(reader, line->attribute, depth, error);
+    CbValue value = {0};
+    if (!attribute || !check_attribute(reader, attribute, line->attribute, error) ||
+        !parse_value(reader, attribute->declares, line->data, &value, error))
+        return NULL;
+    if (parent && parent->depth >= CB_MAX_NODE_DEPTH) {
+        cb_reader_fail(reader, error, "nodes are nested more than %d deep", CB_MAX_NODE_DEPTH);
+        return NULL;
+    }
+    const CbNode *node = cb_store_node(reader->store, parent, attribute->declares, value);
+    if (!node) {
+        cb_reader_fail(reader, error, "attribute %.80s has no type", line->data);
+        return NULL;
+    }
+
+    if (node->declares && node->declares->properties & CB_PROPERTY_GLOBAL && !reader->seen_globals)
+        reader->globals_due = TRUE;
+    if (line->id >= DENSE_IDS) {
+        g_hash_table_insert(reader->sparse, g_memdup2(&line->id, sizeof line->id), (gpointer)node);
+    } else {
+        if (line->id >= reader->dense->len)
+            g_ptr_array_set_size(reader->dense, (gint)line->id + 1);
+        reader->dense->pdata[line->id] = (gpointer)node;
+    }
+    return node;
+}
+
+static const CbNode *find_node(CbReader *reader, uint64_t id, int depth, GError **error)
+{
+    const CbNode *node = known_node(reader, id);
+    if (node)
+        return node;
+
+    g_autofree NodeLine *line = NULL;
+    if (depth == MAX_FORWARD_REFERENCES ||
+        !g_hash_table_steal_extended(reader->deferred, &id, NULL, (gpointer *)&line)) {
+        cb_reader_fail(reader, error, "node %" PRIu64 " is used but not defined", id);
+        return NULL;
+    }
+    uint64_t current_line = reader->line.number;
+    reader->line.number = line->line;
+    node = define_node(reader, line, depth + 1, error);
+    reader->line.number = current_line;
+    return node;
+}
+
+static void defer_node(CbReader *reader, const NodeLine *line)
+{
+    size_t size = strlen(line->data) + 1;
+    NodeLine *copy = g_malloc(sizeof *copy + size);
+    *copy = *line;
+    copy->data = memcpy(copy + 1, line->data, size);
+    g_hash_table_replace(reader->deferred, &copy->id, copy);
+}
+
+static int compare_lines(gconstpointer left, gconstpointer right)
+{
+    uint64_t a = ((const NodeLine *)left)->line;
+    uint64_t b = ((const NodeLine *)right)->line;
+    return (a > b) - (a < b);
+}
+
+static void define_deferred_nodes(CbReader *reader, GError **error)
+{
+    g_autoptr(GList) lines = g_list_sort(g_hash_table_get_values(reader->deferred), compare_lines);
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (const GList *item = lines; item; item = item->next)
+        g_array_append_val(ids, ((NodeLine *)item->data)->id);
+    for (guint i = 0; i < ids->len; i++)
+        if (!find_node(reader, g_array_index(ids, uint64_t, i), 0, error))
+            return;
+}
+
+/* The syntax of a line: key=value=value,key=value. */
+
+static inline gboolean take(CbReader *reader, const char *word)
+{
+    size_t length = strlen(word);
+    size_t left = (size_t)(reader->line.text + reader->line.length - reader->at);
+    if (left < length || memcmp(reader->at, word, length) != 0)
+        return FALSE;
+    reader->at += length;
+    return TRUE;
+}
+
+static inline gboolean take_id(CbReader *reader, uint64_t *id)
+{
+    const char *end = cb_scan_uint(reader->at, id);
+    if (end)
+        reader->at += end - reader->at;
+    return end != NULL;
+}
+
+/* Unescapes a value in place, and returns the separator after it, which its NUL may replace. */
+static inline char take_text(CbReader *reader)
+{
+    char *from = reader->at;
+    char *to = from;
+    while (*from != ',' && *from != '=' && *from != '\0') {
+        if (*from != '\\') {
+            *to++ = *from++;
+        } else if (from[1] == '\0') {
+            break;
+        } else if (strncmp(from, "\\\\\\x", 4) == 0 && g_ascii_isxdigit(from[4]) &&
+                   g_ascii_isxdigit(from[5])) {
+            *to++ = (char)(g_ascii_xdigit_value(from[4]) << 4 | g_ascii_xdigit_value(from[5]));
+            from += 6;
+        } else {
+            *to++ = (char)(from[1] == 'n' ? '\n' : from[1]);
+            from += 2;
+        }
+    }
+    char separator = *from;
+    *to = '\0';
+    reader->at = from + (separator != '\0');
+    return separator;
+}
+
+static inline char take_separator(CbReader *reader)
+{
+    while (*reader->at == ' ' || *reader->at == '\t')
+        reader->at++;
+    return (char)(*reader->at ? *reader->at++ : '\0');
+}
+
+static gboolean check_line_end(const CbReader *reader, char separator, GError **error)
+{
+    return (separator == '\0' && reader->at == reader->line.text + reader->line.length) ||
+           fail_syntax(reader, error);
+}
+
+static gboolean read_node(CbReader *reader, GError **error)
+{
+    NodeLine line = {NO_ID, NO_ID, NO_ID, reader->line.number, ""};
+    char separator = ',';
+    while (separator == ',') {
+        if (take(reader, "data=")) {
+            line.data = reader->at;
+            separator = take_text(reader);
+            continue;
+        }
+        uint64_t *id = take(reader, "id=")       ? &line.id
+                       : take(reader, "attr=")   ? &line.attribute
+                       : take(reader, "parent=") ? &line.parent
+                                                 : NULL;
+        if (!id || !take_id(reader, id))
+            return fail_syntax(reader, error);
+        separator = take_separator(reader);
+    }
+    if (!check_line_end(reader, separator, error))
+        return FALSE;
+    if (line.id == NO_ID || line.attribute == NO_ID)
+        return cb_reader_fail(reader, error, "the node has no id or no attr");
+    if (line.id < CB_N_BUILTIN_NODES)
+        return TRUE;
+    if (known_node(reader, line.attribute) &&
+        (line.parent == NO_ID || known_node(reader, line.parent)))
+        return define_node(reader, &line, 0, error) != NULL;
+    defer_node(reader, &line);
+    return TRUE;
+}
+
+static inline void make_room(CbReader *reader, size_t used)
+{
+    if (used < reader->capacity)
+        return;
+    reader->capacity = 2 * used + 16;
+    reader->refs = g_renew(const CbNode *, reader->refs, reader->capacity);
+    reader->entries = g_renew(CbEntry, reader->entries, reader->capacity);
+    reader->texts = g_renew(const char *, reader->texts, reader->capacity);
+}
+
+/* Reads the ids after "ref=" or "attr=". */
+static inline gboolean read_ids(CbReader *reader, gboolean attributes, size_t *n, char *separator,
+                                GError **error)
+{
+    do {
+        uint64_t id = 0;
+        if (!take_id(reader, &id))
+            return fail_syntax(reader, error);
+        const CbNode *node = find_node(reader, id, 0, error);
+        if (!node || (attributes && !check_attribute(reader, node, id, error)))
+            return FALSE;
+        make_room(reader, *n);
+        if (attributes)
+            reader->entries[(*n)++].attribute = node->declares;
+        else
+            reader->refs[(*n)++] = node;
+        *separator = take_separator(reader);
+    } while (*separator == '=');
+    return TRUE;
+}
+
+static gboolean read_record(CbReader *reader, CbRecordKind kind, GError **error)
+{
+    size_t n_refs = 0;
+    size_t n_attributes = 0;
+    size_t n_texts = 0;
+    char separator = take_separator(reader);
+    while (separator == ',') {
+        gboolean attributes = take(reader, "attr=");
+        if (attributes || take(reader, "ref=")) {
+            if (!read_ids(reader, attributes, attributes ? &n_attributes : &n_refs, &separator,
+                          error))
+                return FALSE;
+        } else if (take(reader, "data=")) {
+            do {
+                make_room(reader, n_texts);
+                reader->texts[n_texts++] = reader->at;
+                separator = take_text(reader);
+            } while (separator == '=');
+        } else {
+            return fail_syntax(reader, error);
+        }
+    }
+    if (!check_line_end(reader, separator, error))
+        return FALSE;
+    if (n_attributes != n_texts)
+        return cb_reader_fail(reader, error, "the record has %zu attributes and %zu values",
+                              n_attributes, n_texts);
+
+    size_t n_entries = 0;
+    for (size_t i = 0; i < n_texts; i++) {
+        const CbAttribute *attribute = reader->entries[i].attribute;
+        /* Caliper writes nothing for a number that it does not have. */
+        if (*reader->texts[i] == '\0' && !cb_type_is_text(attribute->type))
+            continue;
+        CbEntry *entry = &reader->entries[n_entries++];
+        entry->attribute = attribute;
+        if (!parse_value(reader, attribute, reader->texts[i], &entry->value, error))
+            return FALSE;
+    }
+    reader->record = (CbRecord){kind, n_refs, reader->refs, n_entries, reader->entries};
+    return TRUE;
+}
+
+static gboolean check_globals(CbReader *reader, GError **error)
+{
+    CbEntry format = {0};
+    CbEntry complete = {0};
+    gboolean is_ours = cb_record_find(&reader->record, CB_GLOBAL_FORMAT, &format);
+    uint64_t version = is_ours ? cb_value_to_uint(format.attribute->type, format.value) : 0;
+    if (version > CB_FORMAT_VERSION)
+        return cb_fail(error,
+                       "%s is in format %" PRIu64 ", and this cali-bpf reads up to format %d; "
+                       "use a newer cali-bpf",
+                       cb_lines_name(reader->lines), version, CB_FORMAT_VERSION);
+
+    gboolean is_last = cb_record_find(&reader->record, CB_GLOBAL_COMPLETE, &complete);
+    if (is_last || is_ours || !reader->seen_globals)
+        reader->globals_due = is_ours && !is_last;
+    reader->seen_globals = TRUE;
+    return TRUE;
+}
+
+/* Returns whether the line was a record for the caller, as opposed to a node or a fault. */
+static gboolean read_line(CbReader *reader, GError **error)
+{
+    if (take(reader, "__rec=ctx"))
+        return read_record(reader, CB_RECORD_SNAPSHOT, error);
+    if (take(reader, "__rec=globals"))
+        return read_record(reader, CB_RECORD_GLOBALS, error);
+    if (take(reader, "__rec=node,"))
+        read_node(reader, error);
+    else
+        cb_reader_fail(reader, error, "the line is not a record");
+    return FALSE;
+}
+
+static gboolean next_line(CbReader *reader, GError **error)
+{
+    do {
+        if (!cb_lines_next(reader->lines, &reader->line, error))
+            return FALSE;
+        reader->at = reader->line.text;
+        while (*reader->at == ' ' || *reader->at == '\t')
+            reader->at++;
+    } while (reader->at == reader->line.text + reader->line.length);
+
+    if (!reader->seen_line && !g_str_has_prefix(reader->at, "__rec="))
+        return cb_fail(error,
+                       "%s is not a profile; give a .cali file that 'cali-bpf attach', "
+                       "'cali-bpf run' or Caliper wrote",
+                       cb_lines_name(reader->lines));
+    reader->seen_line = TRUE;
+    return TRUE;
+}
+
+const CbRecord *cb_reader_next(CbReader *reader, GError **error)
+{
+    GError *failure = NULL;
+    while (!failure && next_line(reader, &failure)) {
+        gboolean is_record = read_line(reader, &failure);
+        if (is_record && reader->record.kind == CB_RECORD_GLOBALS && !check_globals(reader, error))
+            return NULL;
+        /* A last line without a newline is whole, unless something says that more was to come. */
+        if (!reader->line.terminated && (!is_record || cb_reader_truncated(reader))) {
+            g_clear_error(&failure);
+            reader->truncated = TRUE;
+        } else if (is_record) {
+            return &reader->record;
+        }
+    }
+    if (failure)
+        g_propagate_error(error, failure);
+    else if (!reader->seen_line)
+        cb_fail(error, "%s is empty; record it again", cb_lines_name(reader->lines));
+    else if (!cb_reader_truncated(reader))
+        define_deferred_nodes(reader, error);
+    return NULL;
+}
