@@ -1,13 +1,213 @@
 #include "tools/cli/cli.h"
+#include "tools/profile/decode.h"
+#include "tools/profile/newest.h"
+#include "tools/profile/record.h"
+#include "tools/report/format.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+typedef struct {
+    const char *name;
+    void (*print)(const CbView *view, const CbFormatOptions *options, FILE *out);
+    gboolean for_people;
+    gboolean has_remarks;
+} Format;
+
+static const Format formats[] = {
+    {"tree", cb_format_tree, TRUE, TRUE},
+    {"table", cb_format_table, TRUE, TRUE},
+    {"csv", cb_format_csv, FALSE, FALSE},
+    {"json", cb_format_json, FALSE, TRUE},
+};
+
+static const char *const groupings[] = {
+    [CB_BY_PROGRAM] = "program",
+    [CB_BY_RANK] = "rank",
+    [CB_BY_PROCESS] = "process",
+    [CB_BY_THREAD] = "thread",
+};
+
+/* As typed. */
+typedef struct {
+    char *format;
+    char *by;
+    char *columns;
+    char *sort;
+    char *depth;
+    char *min_percent;
+    gboolean flat;
+    gboolean nest_threads;
+} Arguments;
+
+static void arguments_clear(Arguments *arguments)
+{
+    g_free(arguments->format);
+    g_free(arguments->by);
+    g_free(arguments->columns);
+    g_free(arguments->sort);
+    g_free(arguments->depth);
+    g_free(arguments->min_percent);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, GError **error)
+{
+    const GOptionEntry options[] = {
+        {"format", 'f', 0, G_OPTION_ARG_FILENAME, &arguments->format,
+         "tree (the default), table, csv or json", "FORMAT"},
+        {"by", 0, 0, G_OPTION_ARG_FILENAME, &arguments->by,
+         "Keep each thread, process, program or rank apart", "WHAT"},
+        {"flat", 0, 0, G_OPTION_ARG_NONE, &arguments->flat,
+         "One line for each name, whatever its path", NULL},
+        {"nest-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->nest_threads,
+         "Put threads below the region that started them", NULL},
+        {"columns", 0, 0, G_OPTION_ARG_FILENAME, &arguments->columns,
+         "Columns and presets, with commas between", "LIST"},
+        {"sort", 0, 0, G_OPTION_ARG_FILENAME, &arguments->sort,
+         "Order by a column, largest first, or by name", "COLUMN"},
+        {"depth", 0, 0, G_OPTION_ARG_FILENAME, &arguments->depth, "Show only the top N levels",
+         "N"},
+        {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &arguments->min_percent,
+         "Hide regions below P percent of the time", "P"},
+        {0},
+    };
+    g_autofree char *details = cb_columns_describe();
+    const CbUsage usage = {
+        .operands = "[FILE...]",
+        .summary = "Show where the time went. Several files are merged; - is standard input.\n"
+                   "Without FILE, the newest recording in this directory is read.",
+        .details = details,
+        .example = "cali-bpf report\n"
+                   "cali-bpf report --flat --columns percentiles run.cali",
+    };
+    return cb_parse_options(&usage, options, argc, argv, error);
+}
+
+static const Format *choose_format(const char *name, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (!name || strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+    cb_fail_usage(error, "there is no format '%s'; use tree, table, csv or json", name);
+    return NULL;
+}
+
+static gboolean choose_grouping(const char *name, const Format *format, CbGrouping *by,
+                                GError **error)
+{
+    /* People see no difference when there is one program, and no blend when there are several. */
+    *by = format->for_people ? CB_BY_PROGRAM : CB_BY_NOTHING;
+    if (!name)
+        return TRUE;
+    for (*by = CB_BY_PROGRAM; *by <= CB_BY_THREAD; ++*by)
+        if (strcmp(name, groupings[*by]) == 0)
+            return TRUE;
+    return cb_fail_usage(error, "--by takes thread, process, program or rank, not '%s'", name);
+}
+
+static gboolean choose_view(const Arguments *arguments, CbViewOptions *view, GError **error)
+{
+    const char *sort = arguments->sort ? arguments->sort : arguments->flat ? "self" : "inclusive";
+    view->sort = cb_column_find(sort);
+    if (!view->sort && strcmp(sort, "name") != 0)
+        return cb_fail_usage(
+            error, "there is no column '%s' to sort by; 'cali-bpf report --help' lists them", sort);
+
+    guint64 depth = 0;
+    if (arguments->depth &&
+        !g_ascii_string_to_unsigned(arguments->depth, 10, 1, UINT32_MAX, &depth, NULL))
+        return cb_fail_usage(error, "--depth takes a whole number from 1 up, not '%s'",
+                             arguments->depth);
+    if (arguments->depth && arguments->flat)
+        return cb_fail_usage(error, "a --flat report has no --depth; cut it with --min-percent");
+    view->depth = (uint32_t)depth;
+
+    CbValue percent = {.d = 0};
+    if (arguments->min_percent &&
+        !(cb_value_parse(CB_TYPE_DOUBLE, arguments->min_percent, &percent) && percent.d >= 0 &&
+          percent.d <= 100))
+        return cb_fail_usage(error,
+                             "--min-percent takes a number from 0 to 100, such as 0.5, not '%s'",
+                             arguments->min_percent);
+    view->min_percent = percent.d;
+    return TRUE;
+}
+
+static CbFormatOptions describe_stdout(void)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    const char *columns = g_getenv("COLUMNS");
+    CbFormatOptions options = {
+        .colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+                  g_strcmp0(g_getenv("TERM"), "dumb") != 0,
+        .unicode = g_get_charset(NULL),
+    };
+    guint64 width = 0;
+    struct winsize size;
+    if (columns && g_ascii_string_to_unsigned(columns, 10, 1, UINT16_MAX, &width, NULL))
+        options.width = width;
+    else if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+        options.width = size.ws_col;
+    return options;
+}
+
+static gboolean add_file(CbReport *report, const char *path, GError **error)
+{
+    g_autoptr(CbProfile) profile = cb_profile_read(path, error);
+    if (!profile)
+        return FALSE;
+    if (cb_profile_health(profile)->truncated)
+        cb_say("warning: %s is truncated; its whole records are used",
+               strcmp(path, "-") == 0 ? "standard input" : path);
+    cb_report_add(report, profile, path);
+    return TRUE;
+}
+
+static gboolean add_files(CbReport *report, int n_paths, char **paths, GError **error)
+{
+    if (n_paths == 0) {
+        g_autofree char *newest = cb_newest_recording(error);
+        if (newest)
+            cb_say("reading %s, the newest recording here", newest);
+        return newest && add_file(report, newest, error);
+    }
+    for (int i = 0; i < n_paths; i++)
+        if (!add_file(report, paths[i], error))
+            return FALSE;
+    return TRUE;
+}
 
 int cb_cmd_report(int argc, char **argv, GError **error)
 {
-    static const CbUsage usage = {
-        .operands = "[FILE...]",
-        .summary = "Show where the time went in a recording.",
-        .example = "cali-bpf report",
-    };
-    if (cb_parse_options(&usage, NULL, &argc, &argv, error))
-        cb_fail(error, "this build cannot read recordings");
-    return 1;
+    g_auto(Arguments) arguments = {0};
+    if (!parse_arguments(&arguments, &argc, &argv, error))
+        return 2;
+    const Format *format = choose_format(arguments.format, error);
+    CbGrouping by = CB_BY_NOTHING;
+    CbViewOptions view_options = {0};
+    if (!format || !choose_grouping(arguments.by, format, &by, error) ||
+        !choose_view(&arguments, &view_options, error))
+        return 2;
+    g_autoptr(GPtrArray) columns =
+        arguments.columns ? cb_columns_parse(arguments.columns, error) : NULL;
+    if (arguments.columns && !columns)
+        return 2;
+
+    g_autoptr(CbReport) report = cb_report_new(by, arguments.flat, arguments.nest_threads);
+    if (!add_files(report, argc - 1, argv + 1, error))
+        return 1;
+    g_autoptr(CbView) view = cb_view_new(report, &view_options);
+    CbFormatOptions options = describe_stdout();
+    options.columns = columns;
+    format->print(view, &options, stdout);
+
+    if (!format->has_remarks) {
+        g_auto(GStrv) remarks = cb_report_remarks(report);
+        fflush(stdout);
+        for (char **remark = remarks; *remark; remark++)
+            cb_say("%s", *remark);
+    }
+    return 0;
 }

@@ -1,0 +1,225 @@
+#include "tools/report/grid.h"
+
+#include "tools/profile/text.h"
+
+#include <libsmartcols.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define GAP "  "
+#define INDENT 2      /* a level, as libsmartcols draws it */
+#define MAX_LEVELS 32 /* deeper rows get their depth as a number instead of more indentation */
+#define MIN_LABEL 12
+#define MIN_LABEL_COLUMN 16
+
+typedef struct {
+    uint32_t depth;
+    char *label;
+    char *tag;
+    char *title; /* to print before it */
+    CbStyle style;
+} Row;
+
+typedef struct {
+    const char *heading;
+    GPtrArray *cells;
+} Column;
+
+struct CbGrid {
+    const char *heading;
+    const CbFormatOptions *options;
+    GArray *rows;
+    GArray *columns;
+    char *next_title;
+    size_t labels_width; /* what they would take if none were cut */
+    size_t columns_width;
+};
+
+static const char *const escapes[] = {
+    [CB_STYLE_TITLE] = "\033[1m",
+    [CB_STYLE_HOT] = "\033[1;33m",
+    [CB_STYLE_FAINT] = "\033[2m",
+};
+
+static void clear_row(gpointer data)
+{
+    Row *row = data;
+    g_free(row->label);
+    g_free(row->tag);
+    g_free(row->title);
+}
+
+static void clear_column(gpointer data)
+{
+    g_ptr_array_unref(((Column *)data)->cells);
+}
+
+CbGrid *cb_grid_new(const char *heading, const CbFormatOptions *options)
+{
+    CbGrid *grid = g_new0(CbGrid, 1);
+    grid->heading = heading;
+    grid->options = options;
+    grid->rows = g_array_new(FALSE, FALSE, sizeof(Row));
+    grid->columns = g_array_new(FALSE, FALSE, sizeof(Column));
+    g_array_set_clear_func(grid->rows, clear_row);
+    g_array_set_clear_func(grid->columns, clear_column);
+    grid->labels_width = strlen(heading);
+    return grid;
+}
+
+void cb_grid_free(CbGrid *grid)
+{
+    g_array_unref(grid->rows);
+    g_array_unref(grid->columns);
+    g_free(grid->next_title);
+    g_free(grid);
+}
+
+/* The label as it is shown at `level`, in `room` columns with its indentation. */
+static char *fit_label(const Row *row, uint32_t level, size_t room)
+{
+    g_autofree char *depth = level < row->depth ? g_strdup_printf("[%u] ", row->depth) : NULL;
+    size_t taken = (size_t)INDENT * (level - 1) + (depth ? strlen(depth) : 0) +
+                   (row->tag ? strlen(row->tag) + 1 : 0);
+    g_autofree char *label = cb_text_shorten(row->label, room - MIN(taken, room));
+    return g_strconcat(depth ? depth : "", label, row->tag ? " " : NULL, row->tag, NULL);
+}
+
+void cb_grid_add_row(CbGrid *grid, uint32_t depth, char *label, char *tag, CbStyle style)
+{
+    Row row = {depth, label, tag, g_steal_pointer(&grid->next_title), style};
+    g_array_append_val(grid->rows, row);
+    uint32_t level = MIN(depth, MAX_LEVELS);
+    g_autofree char *whole = fit_label(&row, level, SIZE_MAX);
+    size_t width = (size_t)INDENT * (level - 1) + cb_text_width(whole);
+    grid->labels_width = MAX(grid->labels_width, width);
+}
+
+void cb_grid_add_title(CbGrid *grid, char *title)
+{
+    g_free(grid->next_title);
+    grid->next_title = title;
+}
+
+void cb_grid_add_column(CbGrid *grid, const char *heading, GPtrArray *cells)
+{
+    size_t width = 0;
+    for (guint i = 0; i < cells->len; i++)
+        if (cells->pdata[i])
+            width = MAX(width, strlen(cells->pdata[i]));
+    if (width == 0) {
+        g_ptr_array_unref(cells);
+        return;
+    }
+    Column column = {heading, cells};
+    g_array_append_val(grid->columns, column);
+    grid->columns_width += strlen(GAP) + MAX(width, strlen(heading));
+}
+
+void cb_grid_clear_columns(CbGrid *grid)
+{
+    g_array_set_size(grid->columns, 0);
+    grid->columns_width = 0;
+}
+
+gboolean cb_grid_fits(const CbGrid *grid, size_t enough)
+{
+    return grid->options->width == 0 ||
+           MIN(grid->labels_width, enough) + grid->columns_width <= grid->options->width;
+}
+
+void cb_print_text(const char *text, size_t indent, CbStyle style, const CbFormatOptions *options,
+                   FILE *out)
+{
+    g_autofree char *wrapped = cb_text_wrap(text, options->width, indent);
+    if (options->colour && escapes[style])
+        fprintf(out, "%s%s\033[0m\n", escapes[style], wrapped);
+    else
+        fprintf(out, "%s\n", wrapped);
+}
+
+static size_t room_for_labels(const CbGrid *grid)
+{
+    size_t width = grid->options->width;
+    if (width == 0)
+        return grid->labels_width;
+    return MIN(grid->labels_width, MAX(width - MIN(grid->columns_width, width), MIN_LABEL_COLUMN));
+}
+
+static struct libscols_table *make_table(const CbGrid *grid)
+{
+    struct libscols_table *table = scols_new_table();
+    scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+    scols_table_enable_noencoding(table, TRUE);
+    scols_table_enable_ascii(table, !grid->options->unicode);
+    scols_table_set_column_separator(table, GAP);
+    scols_table_new_column(table, grid->heading, 0, SCOLS_FL_TREE);
+    for (guint c = 0; c < grid->columns->len; c++)
+        scols_table_new_column(table, g_array_index(grid->columns, Column, c).heading, 0,
+                               SCOLS_FL_RIGHT);
+
+    size_t room = room_for_labels(grid);
+    uint32_t max_level = MAX_LEVELS;
+    if (room < grid->labels_width)
+        max_level = (uint32_t)MIN(MAX_LEVELS, (room - MIN_LABEL) / INDENT + 1);
+    /* A row that is too deep needs room for its number, so those start further out. */
+    uint32_t deepest = 0;
+    for (guint r = 0; r < grid->rows->len; r++)
+        deepest = MAX(deepest, g_array_index(grid->rows, Row, r).depth);
+    if (deepest > max_level && room < grid->labels_width)
+        max_level = MAX(max_level, 4) - 2;
+
+    struct libscols_line *above[MAX_LEVELS + 1] = {0};
+    for (guint r = 0; r < grid->rows->len; r++) {
+        const Row *row = &g_array_index(grid->rows, Row, r);
+        uint32_t level = CLAMP(row->depth, 1, max_level);
+        struct libscols_line *line = scols_table_new_line(table, above[level - 1]);
+        above[level] = line;
+        g_autofree char *label = fit_label(row, level, room);
+        scols_line_set_data(line, 0, label);
+        for (guint c = 0; c < grid->columns->len; c++) {
+            const char *cell = g_array_index(grid->columns, Column, c).cells->pdata[r];
+            scols_line_set_data(line, c + 1, cell ? cell : "-");
+        }
+    }
+    return table;
+}
+
+/* libsmartcols measures text by the locale, and labels are UTF-8 in any locale. */
+static char *draw(const CbGrid *grid)
+{
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t before = uselocale(utf8);
+    struct libscols_table *table = make_table(grid);
+    char *text = NULL;
+    scols_print_table_to_string(table, &text);
+    scols_unref_table(table);
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
+    return text;
+}
+
+/* It is drawn as one table, so that the sections line up, and the titles go between its lines. */
+void cb_grid_print(const CbGrid *grid, FILE *out)
+{
+    if (grid->rows->len == 0)
+        return;
+    CbFormatOptions unwrapped = *grid->options;
+    unwrapped.width = 0;
+    g_autofree char *text = draw(grid);
+    char *rest = text;
+    const char *headings = strsep(&rest, "\n");
+    for (guint r = 0; r < grid->rows->len && rest; r++) {
+        const Row *row = &g_array_index(grid->rows, Row, r);
+        if (r == 0 || row->title) {
+            fputc('\n', out);
+            if (row->title)
+                cb_print_text(row->title, 2, CB_STYLE_TITLE, grid->options, out);
+            cb_print_text(headings, 0, row->title ? CB_STYLE_PLAIN : CB_STYLE_TITLE, &unwrapped,
+                          out);
+        }
+        cb_print_text(strsep(&rest, "\n"), 0, row->style, &unwrapped, out);
+    }
+}

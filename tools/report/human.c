@@ -1,0 +1,265 @@
+/* The tree and the table. */
+#include "tools/profile/text.h"
+#include "tools/report/grid.h"
+#include "tools/report/header.h"
+#include "tools/report/identity.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define HOT_PERCENT 10 /* of self time */
+
+typedef struct {
+    const char *columns;
+    size_t enough; /* for the names, which may then be cut */
+} Layout;
+
+/* The first that fits is taken. Without a width to fit, the second is. */
+static const Layout region_layouts[] = {
+    {"count,inclusive,percent,self,cpu,blocked,runqueue,context_switches,page_faults,mean,p99", 60},
+    {"count,inclusive,percent,self,cpu,blocked,runqueue,mean", 50},
+    {"count,inclusive,percent,self,cpu,wait", 40},
+    {"count,inclusive,percent,self,cpu_percent", 20},
+    {"count,inclusive,percent,self", 16},
+    {"count,inclusive,percent", 0},
+};
+
+static const Layout loop_layouts[] = {
+    {"mean,stddev,min,p50,p90,p99,max", 50},
+    {"mean,min,p50,p99,max", 30},
+    {"mean,min,max", 12},
+    {"mean,max", 0},
+};
+
+typedef struct {
+    const CbView *view;
+    const CbFormatOptions *options;
+    FILE *out;
+    gboolean as_tree;
+    /* What the legend has to explain. */
+    gboolean has_cpu;
+    gboolean has_open;
+    gboolean has_approximate;
+} Page;
+
+static char *format_share(uint64_t share)
+{
+    uint64_t tenths = (share + CB_WHOLE / 2000) / (CB_WHOLE / 1000);
+    if (tenths == 0 && share > 0)
+        return g_strdup("<0.1");
+    return g_strdup_printf("%" PRIu64 ".%" PRIu64, tenths / 10, tenths % 10);
+}
+
+static char *format_value(CbUnit unit, uint64_t value)
+{
+    if (unit == CB_UNIT_NS)
+        return value == 0 ? g_strdup("0") : cb_format_duration(value);
+    return unit == CB_UNIT_SHARE ? format_share(value) : cb_format_count(value);
+}
+
+static char *format_cell(Page *page, const CbColumn *column, const CbFigures *figures)
+{
+    uint64_t value = 0;
+    if (!cb_column_get(column, figures, &value))
+        return NULL;
+    g_autofree char *text = format_value(column->unit, value);
+    if (!cb_column_is_approximate(column, figures))
+        return g_steal_pointer(&text);
+    page->has_approximate = TRUE;
+    return g_strconcat("~", text, NULL);
+}
+
+/* Quotes show a name that would otherwise be invisible, or look like another. */
+static char *make_label(const CbPath *path, gboolean whole_path)
+{
+    g_autofree char *text = whole_path ? cb_path_to_text(path) : cb_text_for_terminal(path->name);
+    if (*text == '\0' || *text == ' ' || g_str_has_suffix(text, " "))
+        return g_strconcat("\"", text, "\"", NULL);
+    return g_steal_pointer(&text);
+}
+
+/* In a tree, the threads are told where their number changes. */
+static char *make_tag(Page *page, const CbViewLine *line)
+{
+    const CbMetrics *own = &line->figures.own;
+    uint64_t expected = page->as_tree && line->parent ? line->parent->figures.own.threads : 1;
+    gboolean tell_threads =
+        !(own->unknown & CB_UNKNOWN_THREADS) && own->threads > 0 && own->threads != expected;
+    page->has_open |= own->open > 0;
+
+    g_autofree char *threads =
+        tell_threads ? cb_format_count_of(own->threads, "thread", "threads") : NULL;
+    g_autofree char *open = NULL;
+    if (own->open > 0 && own->open == (tell_threads ? own->threads : 1))
+        open = g_strdup("open");
+    else if (own->open > 0)
+        open = cb_format_count_of(own->open, "open", "open");
+    if (!threads && !open)
+        return NULL;
+    return g_strdup_printf("(%s%s%s)", threads ? threads : "", threads && open ? ", " : "",
+                           open ? open : "");
+}
+
+static CbStyle choose_style(const CbFigures *figures)
+{
+    if (figures->total_ns > 0 && figures->own.self_ns >= figures->total_ns / 100 * HOT_PERCENT)
+        return CB_STYLE_HOT;
+    return figures->inclusive.time_ns < figures->total_ns / 1000 ? CB_STYLE_FAINT : CB_STYLE_PLAIN;
+}
+
+static gboolean has_titles(const CbView *view)
+{
+    return view->sections->len > 1 || view->report->by > CB_BY_PROGRAM;
+}
+
+static void add_region_columns(Page *page, CbGrid *grid, const GPtrArray *columns,
+                               const GPtrArray *lines)
+{
+    cb_grid_clear_columns(grid);
+    for (guint c = 0; c < columns->len; c++) {
+        const CbColumn *column = columns->pdata[c];
+        GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
+        for (guint i = 0; i < lines->len; i++) {
+            const CbViewLine *line = lines->pdata[i];
+            char *cell = format_cell(page, column, &line->figures);
+            page->has_cpu |= cell && g_str_has_prefix(column->name, "cpu_");
+            /* A column that was asked for stays, to show that it was not measured. */
+            g_ptr_array_add(cells, !cell && page->options->columns ? g_strdup("-") : cell);
+        }
+        cb_grid_add_column(grid, column->heading, cells);
+    }
+}
+
+static void print_regions(Page *page)
+{
+    const CbView *view = page->view;
+    g_autoptr(CbGrid) grid = cb_grid_new(page->as_tree ? "Region" : "Path", page->options);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new();
+    for (guint s = 0; s < view->sections->len; s++) {
+        const CbSection *section = view->sections->pdata[s];
+        if (has_titles(view)) {
+            g_autofree char *who = cb_identity_title(view->report, section->group);
+            g_autofree char *time = cb_format_duration(section->time_ns);
+            cb_grid_add_title(grid, g_strconcat(who, section->time_ns ? ": " : NULL, time, NULL));
+        }
+        for (guint i = 0; i < section->lines->len; i++) {
+            CbViewLine *line = section->lines->pdata[i];
+            cb_grid_add_row(grid, page->as_tree ? line->path->depth : 1,
+                            make_label(line->path, !page->as_tree), make_tag(page, line),
+                            choose_style(&line->figures));
+            g_ptr_array_add(lines, line);
+        }
+    }
+
+    if (page->options->columns)
+        add_region_columns(page, grid, page->options->columns, lines);
+    for (size_t i = page->options->width == 0;
+         !page->options->columns && i < G_N_ELEMENTS(region_layouts); i++) {
+        g_autoptr(GPtrArray) columns = cb_columns_parse(region_layouts[i].columns, NULL);
+        page->has_cpu = FALSE;
+        add_region_columns(page, grid, columns, lines);
+        if (cb_grid_fits(grid, region_layouts[i].enough))
+            break;
+    }
+    cb_grid_print(grid, page->out);
+}
+
+static void add_loop_columns(CbGrid *grid, const char *names, const GPtrArray *loops)
+{
+    g_autoptr(GPtrArray) columns = cb_columns_parse(names, NULL);
+    GPtrArray *counts = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *slowest = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < loops->len; i++) {
+        const CbMetrics *loop = loops->pdata[i];
+        g_ptr_array_add(counts, cb_format_count(loop->iterations.count));
+        g_ptr_array_add(slowest, g_strdup_printf("#%" PRId64, loop->slowest_iteration));
+    }
+
+    cb_grid_clear_columns(grid);
+    cb_grid_add_column(grid, "Iterations", counts);
+    for (guint c = 0; c < columns->len; c++) {
+        const CbColumn *column = columns->pdata[c];
+        GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
+        for (guint i = 0; i < loops->len; i++) {
+            const CbMetrics *loop = loops->pdata[i];
+            uint64_t value = 0;
+            gboolean known = cb_stat_get(&loop->iterations, column->which, &value);
+            g_ptr_array_add(cells, known ? format_value(CB_UNIT_NS, value) : NULL);
+        }
+        cb_grid_add_column(grid, column->heading, cells);
+    }
+    cb_grid_add_column(grid, "Slowest", slowest);
+}
+
+static void print_loops(const Page *page)
+{
+    const CbView *view = page->view;
+    g_autoptr(CbGrid) grid = cb_grid_new("Loop", page->options);
+    g_autoptr(GPtrArray) loops = g_ptr_array_new();
+    for (guint s = 0; s < view->sections->len; s++) {
+        const CbSection *section = view->sections->pdata[s];
+        if (has_titles(view))
+            cb_grid_add_title(grid, cb_identity_title(view->report, section->group));
+        for (guint i = 0; i < section->lines->len; i++) {
+            CbViewLine *line = section->lines->pdata[i];
+            if (line->figures.own.iterations.count > 0) {
+                cb_grid_add_row(grid, 1, make_label(line->path, TRUE), NULL, CB_STYLE_PLAIN);
+                g_ptr_array_add(loops, &line->figures.own);
+            }
+        }
+    }
+    for (size_t i = page->options->width == 0; i < G_N_ELEMENTS(loop_layouts); i++) {
+        add_loop_columns(grid, loop_layouts[i].columns, loops);
+        if (cb_grid_fits(grid, loop_layouts[i].enough))
+            break;
+    }
+    cb_grid_print(grid, page->out);
+}
+
+static void print_legend(const Page *page)
+{
+    g_autoptr(GPtrArray) legend = g_ptr_array_new_with_free_func(g_free);
+    if (page->has_cpu)
+        g_ptr_array_add(legend, g_strdup("CPU and waiting are parts of self time."));
+    if (page->has_open)
+        g_ptr_array_add(legend, g_strdup("Open visits were still running: their time counts, but "
+                                         "they are not calls yet."));
+    if (page->has_approximate)
+        g_ptr_array_add(legend, g_strdup_printf("~ is approximate: user and system time are split "
+                                                "by fewer than %d scheduler ticks.",
+                                                CB_ENOUGH_TICKS));
+    if (page->view->n_hidden > 0) {
+        g_autofree char *count = cb_format_count_of(page->view->n_hidden, "line is", "lines are");
+        g_ptr_array_add(legend, g_strconcat(count, " hidden by --depth or --min-percent.", NULL));
+    }
+    if (legend->len == 0)
+        return;
+    g_ptr_array_add(legend, NULL);
+    g_autofree char *paragraph = g_strjoinv(" ", (char **)legend->pdata);
+    fputc('\n', page->out);
+    cb_print_text(paragraph, 0, CB_STYLE_FAINT, page->options, page->out);
+}
+
+static void print_page(Page *page)
+{
+    cb_print_header(page->view, page->options, page->out);
+    print_regions(page);
+    print_loops(page);
+    print_legend(page);
+
+    g_auto(GStrv) remarks = cb_report_remarks(page->view->report);
+    if (*remarks)
+        fputc('\n', page->out);
+    for (char **remark = remarks; *remark; remark++)
+        cb_print_text(*remark, 2, CB_STYLE_PLAIN, page->options, page->out);
+}
+
+void cb_format_tree(const CbView *view, const CbFormatOptions *options, FILE *out)
+{
+    print_page(&(Page){.view = view, .options = options, .out = out, .as_tree = TRUE});
+}
+
+void cb_format_table(const CbView *view, const CbFormatOptions *options, FILE *out)
+{
+    print_page(&(Page){.view = view, .options = options, .out = out});
+}

@@ -1,0 +1,84 @@
+#include "tools/report/identity.h"
+
+#include "tools/profile/text.h"
+
+#include <inttypes.h>
+
+static CbIdentityField text_field(const char *name, const char *text)
+{
+    return (CbIdentityField){name, text != NULL, text, 0};
+}
+
+size_t cb_identity_fields(const CbReport *report, const CbThread *group,
+                          CbIdentityField fields[CB_MAX_IDENTITY_FIELDS])
+{
+    const CbProcess *process = group->process;
+    gboolean by_process = report->by >= CB_BY_PROCESS;
+    size_t n = 0;
+    if (by_process && report->files->len > 1)
+        fields[n++] = text_field("file", g_hash_table_lookup(report->file_of_group, group));
+    if (report->by == CB_BY_RANK || (by_process && g_hash_table_size(report->ranks) > 0))
+        fields[n++] = (CbIdentityField){"rank", process->has_rank, NULL, process->rank};
+    if (report->by == CB_BY_PROGRAM || by_process)
+        fields[n++] = text_field("program", process->program);
+    if (by_process)
+        fields[n++] = (CbIdentityField){"pid", process->pid != 0, NULL, process->pid};
+    if (report->by == CB_BY_THREAD) {
+        fields[n++] = (CbIdentityField){"tid", group->tid != 0, NULL, group->tid};
+        fields[n++] = text_field("thread_name", group->name);
+    }
+    return n;
+}
+
+static void append_merged(GString *title, uint64_t merged, const char *one, const char *many)
+{
+    g_autofree char *count = cb_format_count(merged);
+    g_string_append_printf(title, "%s short-lived %s", count, merged == 1 ? one : many);
+}
+
+static void append_thread(GString *title, const CbThread *thread)
+{
+    if (thread->tid != 0)
+        g_string_append_printf(title, "thread %" PRId64, thread->tid);
+    else if (thread->merged > 0)
+        append_merged(title, thread->merged, "thread", "threads");
+    else
+        g_string_append(title, "unnumbered threads");
+    if (thread->name && *thread->name)
+        g_string_append_printf(title, " \"%s\"", thread->name);
+    g_string_append(title, " of ");
+}
+
+static void append_process(GString *title, const CbProcess *process)
+{
+    if (process->has_rank)
+        g_string_append_printf(title, "rank %" PRId64 "%s", process->rank,
+                               process->merged > 0 ? ", " : "");
+    if (process->pid != 0)
+        g_string_append_printf(title, "process %" PRId64, process->pid);
+    else if (process->merged > 0)
+        append_merged(title, process->merged, "process", "processes");
+    else if (!process->has_rank)
+        g_string_append(title, "unnumbered processes");
+    if (process->program)
+        g_string_append_printf(title, " (%s)", process->program);
+}
+
+char *cb_identity_title(const CbReport *report, const CbThread *group)
+{
+    const CbProcess *process = group->process;
+    g_autoptr(GString) title = g_string_new(NULL);
+    if (report->by == CB_BY_THREAD)
+        append_thread(title, group);
+    if (report->by >= CB_BY_PROCESS || process->has_rank)
+        append_process(title, process);
+    else if (process->program)
+        g_string_append_printf(title, "program %s", process->program);
+    else
+        g_string_append(title, report->by == CB_BY_RANK ? "without a rank" : "unnamed program");
+    if (report->by >= CB_BY_PROCESS && report->files->len > 1)
+        g_string_append_printf(title, " in %s",
+                               (const char *)g_hash_table_lookup(report->file_of_group, group));
+    title->str[0] = g_ascii_toupper(title->str[0]);
+    return cb_text_for_terminal(title->str);
+}

@@ -1,0 +1,20 @@
+/* Whose lines a section of a report holds: as fields for programs, and as a title for people. */
+#pragma once
+
+#include "tools/report/report.h"
+
+#define CB_MAX_IDENTITY_FIELDS 8
+
+typedef struct {
+    const char *name;
+    gboolean present;
+    const char *text; /* the report's; NULL if the value is `number` */
+    int64_t number;
+} CbIdentityField;
+
+/* Returns how many fields there are. Every group of a report has the same ones, present or not. */
+size_t cb_identity_fields(const CbReport *report, const CbThread *group,
+                          CbIdentityField fields[CB_MAX_IDENTITY_FIELDS]);
+
+/* Such as `Thread 12 "worker" of process 10 (solver)`, safe for a terminal. The caller frees it. */
+char *cb_identity_title(const CbReport *report, const CbThread *group);

@@ -1,0 +1,178 @@
+#include "tools/profile/text.h"
+#include "tools/report/format.h"
+#include "tools/report/identity.h"
+#include "tools/report/remarks.h"
+
+#include <jansson.h>
+
+/* ASCII, because Jansson would otherwise pass C1 controls and bidi overrides to a terminal. */
+#define DUMP_FLAGS (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(7))
+
+static json_t *text(const char *bytes)
+{
+    if (!bytes)
+        return json_null();
+    g_autofree char *valid = cb_text_for_json(bytes);
+    return json_string(valid);
+}
+
+static json_t *number(uint64_t value)
+{
+    return json_integer((json_int_t)MIN(value, (uint64_t)INT64_MAX));
+}
+
+static json_t *texts(void *const *items, guint n_items)
+{
+    json_t *array = json_array();
+    for (guint i = 0; i < n_items; i++)
+        json_array_append_new(array, text(items[i]));
+    return array;
+}
+
+static json_t *make_meta(const CbReport *report)
+{
+    json_t *object = json_object();
+    const GPtrArray *all = cb_profile_contents(report->sum)->meta;
+    for (guint i = 0; i < all->len; i++) {
+        const CbMeta *meta = cb_report_meta(report, ((const CbMeta *)all->pdata[i])->key);
+        if (!meta)
+            continue;
+        g_autofree char *key = cb_text_for_json(meta->key);
+        json_object_set_new(object, key, meta->text ? text(meta->text) : number(meta->number));
+    }
+    return object;
+}
+
+static json_t *make_totals(const CbView *view)
+{
+    const CbReport *report = view->report;
+    json_t *object = json_object();
+    json_object_set_new(object, "files", texts(report->files->pdata, report->files->len));
+    if (view->total_ns > 0)
+        json_object_set_new(object, "region_ns", number(view->total_ns));
+    if (report->n_threads > 0)
+        json_object_set_new(object, "threads", number(report->n_threads));
+    if (report->n_processes > 0)
+        json_object_set_new(object, "processes", number(report->n_processes));
+    if (g_hash_table_size(report->ranks) > 0)
+        json_object_set_new(object, "ranks", number(g_hash_table_size(report->ranks)));
+    json_object_set_new(object, "hidden_regions", number(view->n_hidden));
+    return object;
+}
+
+static void add_counted_health(json_t *object, const CbContents *contents)
+{
+    const CbHealth *health = &contents->health;
+    json_object_set_new(object, "lost_marks", number(cb_health_lost_marks(health)));
+    json_object_set_new(object, "mismatched_ends", number(health->mismatched_ends));
+    json_object_set_new(object, "overhead_ns", number(health->overhead_ns));
+    json_object_set_new(object, "marks", number(health->marks));
+
+    json_t *losses = json_object();
+    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
+        if (health->losses[loss] > 0)
+            json_object_set_new(losses, cb_loss_name(loss), number(health->losses[loss]));
+    json_object_set_new(object, "losses", losses);
+
+    json_t *mismatches = json_array();
+    for (guint i = 0; i < contents->mismatches->len; i++) {
+        const CbMismatch *mismatch = contents->mismatches->pdata[i];
+        json_array_append_new(mismatches,
+                              json_pack("{sososo}", "ended", text(mismatch->ended), "open",
+                                        text(mismatch->open), "count", number(mismatch->count)));
+    }
+    json_object_set_new(object, "mismatches", mismatches);
+}
+
+static json_t *make_health(const CbReport *report)
+{
+    const CbContents *contents = cb_profile_contents(report->sum);
+    json_t *object = json_pack("{sb}", "complete", contents->health.complete);
+    if (!contents->health.uncounted)
+        add_counted_health(object, contents);
+    json_object_set_new(object, "truncated", json_boolean(contents->health.truncated));
+    json_object_set_new(object, "notes", texts(contents->notes->pdata, contents->notes->len));
+    g_auto(GStrv) remarks = cb_report_remarks(report);
+    json_object_set_new(object, "remarks", texts((void **)remarks, g_strv_length(remarks)));
+    return object;
+}
+
+static json_t *make_iterations(const CbMetrics *metrics)
+{
+    json_t *object = json_pack("{soso}", "count", number(metrics->iterations.count), "sum_ns",
+                               number(metrics->iterations.sum_ns));
+    for (const CbColumn *column = cb_columns; column->name; column++) {
+        uint64_t value = 0;
+        if (cb_column_is_stat(column) && cb_stat_get(&metrics->iterations, column->which, &value))
+            json_object_set_new(object, column->name, number(value));
+    }
+    json_object_set_new(object, "slowest", json_integer(metrics->slowest_iteration));
+    return object;
+}
+
+static json_t *make_region(const CbViewLine *line, json_t *path, json_t *identity)
+{
+    json_t *object = json_pack("{sOss}", "path", path, "kind", cb_kind_name(line->path->kind));
+    json_object_update(object, identity);
+    gboolean approximate = FALSE;
+    for (const CbColumn *column = cb_columns; column->name; column++) {
+        uint64_t value = 0;
+        if (!(column->flags & CB_COLUMN_EXPORTED) || !cb_column_get(column, &line->figures, &value))
+            continue;
+        approximate |= cb_column_is_approximate(column, &line->figures);
+        json_object_set_new_nocheck(object, column->name,
+                                    column->unit == CB_UNIT_SHARE
+                                        ? json_real((double)value * 100 / CB_WHOLE)
+                                        : number(value));
+    }
+    if (approximate)
+        json_object_set_new(object, "split_approximate", json_true());
+    if (line->figures.own.iterations.count > 0)
+        json_object_set_new(object, "iterations", make_iterations(&line->figures.own));
+    return object;
+}
+
+static json_t *make_identity(const CbReport *report, const CbThread *group)
+{
+    CbIdentityField fields[CB_MAX_IDENTITY_FIELDS];
+    size_t n_fields = cb_identity_fields(report, group, fields);
+    json_t *object = json_object();
+    for (size_t i = 0; i < n_fields; i++)
+        if (fields[i].present)
+            json_object_set_new(object, fields[i].name,
+                                fields[i].text ? text(fields[i].text)
+                                               : json_integer(fields[i].number));
+    return object;
+}
+
+static void dump(const char *before, json_t *owned, FILE *out)
+{
+    fputs(before, out);
+    json_dumpf(owned, out, DUMP_FLAGS);
+    json_decref(owned);
+}
+
+/* A region a line, made as it is written, so that memory does not grow with the output. */
+void cb_format_json(const CbView *view, const CbFormatOptions *options G_GNUC_UNUSED, FILE *out)
+{
+    dump("{\"meta\": ", make_meta(view->report), out);
+    dump(",\n \"health\": ", make_health(view->report), out);
+    dump(",\n \"totals\": ", make_totals(view), out);
+    fputs(",\n \"regions\": [", out);
+
+    const char *before = "\n  ";
+    json_auto_t *path = json_array();
+    for (guint s = 0; s < view->sections->len; s++) {
+        const CbSection *section = view->sections->pdata[s];
+        json_auto_t *identity = make_identity(view->report, section->group);
+        for (guint i = 0; i < section->lines->len; i++) {
+            const CbViewLine *line = section->lines->pdata[i];
+            while (json_array_size(path) >= line->path->depth)
+                json_array_remove(path, json_array_size(path) - 1);
+            json_array_append_new(path, text(line->path->name));
+            dump(before, make_region(line, path, identity), out);
+            before = ",\n  ";
+        }
+    }
+    fputs("]}\n", out);
+}

@@ -1,0 +1,243 @@
+#include "tools/report/report.h"
+
+#include "tools/profile/text.h"
+#include "tools/report/remarks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* What is known while one profile is being added. */
+typedef struct {
+    CbReport *report;
+    const CbPath **paths;    /* the sum's, by the index of the profile's */
+    GHashTable *groups;      /* by thread */
+    GHashTable *processes;   /* those that have been counted */
+    GHashTable *nested;      /* by origin, a table like `paths` */
+    CbProfile *seen_by_name; /* threads_by_name, but for each of the profile's threads */
+} Adding;
+
+CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
+{
+    CbReport *report = g_new0(CbReport, 1);
+    report->by = by;
+    report->flat = flat;
+    report->nest_threads = nest_threads;
+    report->sum = cb_profile_new();
+    report->threads_by_name = cb_profile_new();
+    report->files = g_ptr_array_new_with_free_func(g_free);
+    report->file_of_group = g_hash_table_new(NULL, NULL);
+    report->disputed_meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    report->ranks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    report->builds_by_program =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
+    report->groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return report;
+}
+
+void cb_report_free(CbReport *report)
+{
+    if (!report)
+        return;
+    cb_profile_free(report->sum);
+    cb_profile_free(report->threads_by_name);
+    g_ptr_array_unref(report->files);
+    g_hash_table_unref(report->file_of_group);
+    g_hash_table_unref(report->disputed_meta);
+    g_hash_table_unref(report->ranks);
+    g_hash_table_unref(report->builds_by_program);
+    g_hash_table_unref(report->groups);
+    g_free(report);
+}
+
+const CbMeta *cb_report_meta(const CbReport *report, const char *key)
+{
+    return g_hash_table_contains(report->disputed_meta, key) ? NULL
+                                                             : cb_profile_meta(report->sum, key);
+}
+
+static void add_summary(CbReport *report, const CbProfile *profile)
+{
+    const GPtrArray *all = cb_profile_contents(profile)->meta;
+    for (guint i = 0; i < all->len; i++) {
+        const CbMeta *meta = all->pdata[i];
+        const CbMeta *known = cb_profile_meta(report->sum, meta->key);
+        if (known && !meta->text && strcmp(meta->key, "duration_ns") == 0)
+            cb_profile_set_number(report->sum, meta->key, MAX(known->number, meta->number));
+        else if (known && (g_strcmp0(known->text, meta->text) || known->number != meta->number))
+            g_hash_table_add(report->disputed_meta, g_strdup(meta->key));
+    }
+    cb_profile_append_summary(report->sum, profile);
+}
+
+static char *group_key(const CbReport *report, const CbThread *thread)
+{
+    const CbProcess *process = thread->process;
+    switch (report->by) {
+    case CB_BY_PROGRAM:
+        return g_strdup(process->program ? process->program : "");
+    case CB_BY_RANK:
+        return process->has_rank ? g_strdup_printf("%" PRId64, process->rank) : g_strdup("");
+    case CB_BY_PROCESS:
+    case CB_BY_THREAD:
+        /* Not by number: numbers are reused, and other files are of other runs or machines. */
+        return g_strdup_printf("%u %p", report->files->len,
+                               report->by == CB_BY_THREAD ? (void *)thread : (void *)process);
+    default:
+        return g_strdup("");
+    }
+}
+
+static CbThread *make_group(CbReport *report, const CbThread *thread)
+{
+    CbProcess process = {0};
+    if (report->by >= CB_BY_PROCESS)
+        process = *thread->process;
+    else if (report->by == CB_BY_PROGRAM)
+        process.program = thread->process->program;
+    else if (report->by == CB_BY_RANK)
+        process = (CbProcess){.has_rank = thread->process->has_rank, .rank = thread->process->rank};
+
+    CbThread group = report->by == CB_BY_THREAD ? *thread : (CbThread){0};
+    group.process = cb_profile_add_process(report->sum, &process);
+    group.origin = NULL;
+    CbThread *made = cb_profile_add_thread(report->sum, &group);
+    if (report->by >= CB_BY_PROCESS)
+        g_hash_table_insert(report->file_of_group, made,
+                            report->files->pdata[report->files->len - 1]);
+    return made;
+}
+
+static void count_process(CbReport *report, const CbProcess *process)
+{
+    report->n_processes += process->merged;
+    if (process->has_rank)
+        g_hash_table_add(report->ranks, g_memdup2(&process->rank, sizeof process->rank));
+    if (!process->program)
+        return;
+    GHashTable *builds = g_hash_table_lookup(report->builds_by_program, process->program);
+    if (!builds) {
+        builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        g_hash_table_insert(report->builds_by_program, g_strdup(process->program), builds);
+    }
+    if (process->build_id && *process->build_id)
+        g_hash_table_add(builds, g_strdup(process->build_id));
+}
+
+static const CbThread *find_group(Adding *adding, const CbThread *thread)
+{
+    CbReport *report = adding->report;
+    CbThread *group = g_hash_table_lookup(adding->groups, thread);
+    if (group)
+        return group;
+
+    report->n_threads += thread->merged;
+    if (g_hash_table_add(adding->processes, (gpointer)thread->process))
+        count_process(report, thread->process);
+    g_autofree char *key = group_key(report, thread);
+    group = g_hash_table_lookup(report->groups, key);
+    if (!group) {
+        group = make_group(report, thread);
+        g_hash_table_insert(report->groups, g_steal_pointer(&key), group);
+    }
+    g_hash_table_insert(adding->groups, (gpointer)thread, group);
+    return group;
+}
+
+static const CbPath *nest_path(Adding *adding, const CbPath *origin, const CbPath *path)
+{
+    GHashTable *known = g_hash_table_lookup(adding->nested, origin);
+    if (!known) {
+        known = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(adding->nested, (gpointer)origin, known);
+    }
+    const CbPath *nested = g_hash_table_lookup(known, path);
+    if (!nested) {
+        nested = cb_profile_graft(adding->report->sum, adding->paths[origin->index], path);
+        g_hash_table_insert(known, (gpointer)path, (gpointer)nested);
+    }
+    return nested;
+}
+
+/* A thread that reaches one name by several paths is still one thread. */
+static void count_threads_by_name(Adding *adding, const CbThread *group, const CbRow *row)
+{
+    CbProfile *totals = adding->report->threads_by_name;
+    const CbPath *name = cb_profile_path(totals, NULL, row->path->kind, row->path->name);
+    uint64_t *seen = &cb_profile_row(adding->seen_by_name, row->thread, name)->threads;
+    if (row->metrics.threads > *seen) {
+        cb_profile_row(totals, group, name)->threads += row->metrics.threads - *seen;
+        *seen = row->metrics.threads;
+    }
+}
+
+static void add_row(Adding *adding, const CbRow *row)
+{
+    CbReport *report = adding->report;
+    const CbThread *group = find_group(adding, row->thread);
+    const CbPath *path = report->nest_threads && row->thread->origin
+                             ? nest_path(adding, row->thread->origin, row->path)
+                             : adding->paths[row->path->index];
+    CbMetrics *sum = cb_profile_row(report->sum, group, path);
+    cb_metrics_merge(sum, &row->metrics);
+    for (int c = 0; c < CB_COUNTER_USER_TICKS; c++)
+        if (row->metrics.self_ns > 0 && !(row->metrics.measured & 1U << c))
+            sum->unknown |= CB_UNKNOWN_COUNTER(c);
+    if (report->flat)
+        count_threads_by_name(adding, group, row);
+}
+
+void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
+{
+    const CbContents *from = cb_profile_contents(profile);
+    g_autofree const CbPath **paths = g_new(const CbPath *, from->paths->len);
+    g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) nested =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+    g_autoptr(CbProfile) seen_by_name = cb_profile_new();
+    Adding adding = {report, paths, groups, processes, nested, seen_by_name};
+
+    g_ptr_array_add(report->files, g_strdup(file));
+    add_summary(report, profile);
+    for (guint i = 0; i < from->paths->len; i++) {
+        const CbPath *path = from->paths->pdata[i];
+        paths[i] = cb_profile_path(report->sum, path->parent ? paths[path->parent->index] : NULL,
+                                   path->kind, path->name);
+    }
+    for (guint i = 0; i < from->rows->len; i++) {
+        const CbRow *row = from->rows->pdata[i];
+        if (row->path)
+            add_row(&adding, row);
+    }
+}
+
+GStrv cb_report_remarks(const CbReport *report)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    guint n_programs = g_hash_table_size(report->builds_by_program);
+    if (report->by < CB_BY_PROCESS && report->by != CB_BY_PROGRAM && n_programs > 1) {
+        g_autofree char *sentence = g_strdup_printf(
+            "The regions of %u different programs are merged; --by program keeps them apart.",
+            n_programs);
+        g_strv_builder_add(builder, sentence);
+    }
+
+    g_autoptr(GList) programs =
+        g_list_sort(g_hash_table_get_keys(report->builds_by_program), (GCompareFunc)strcmp);
+    for (const GList *item = programs; item && report->by < CB_BY_PROCESS; item = item->next) {
+        guint n_builds =
+            g_hash_table_size(g_hash_table_lookup(report->builds_by_program, item->data));
+        if (n_builds < 2)
+            continue;
+        g_autofree char *name = cb_text_for_terminal(item->data);
+        g_autofree char *sentence = g_strdup_printf(
+            "%u different builds named %s are merged; --by process keeps them apart.", n_builds,
+            name);
+        g_strv_builder_add(builder, sentence);
+    }
+
+    g_auto(GStrv) remarks = cb_profile_remarks(report->sum);
+    for (char **sentence = remarks; *sentence; sentence++)
+        g_strv_builder_add(builder, *sentence);
+    return g_strv_builder_end(builder);
+}

@@ -1,0 +1,53 @@
+/*
+ * Adds profiles up by group and call path. Each is folded in as it comes, so thousands of files
+ * need no more memory than their sum. view.h then picks and orders the lines to show.
+ */
+#pragma once
+
+#include "tools/profile/profile.h"
+
+typedef enum {
+    CB_BY_NOTHING,
+    CB_BY_PROGRAM,
+    CB_BY_RANK,
+    CB_BY_PROCESS,
+    CB_BY_THREAD,
+} CbGrouping;
+
+/* In CbMetrics.unknown: some of a sum's time came without this counter, so its total is unknown. */
+#define CB_UNKNOWN_COUNTER(counter) (1U << (16 + (counter)))
+
+/* Read its members freely; they are the report's. */
+typedef struct {
+    CbGrouping by;
+    gboolean flat;
+    gboolean nest_threads;
+    /* Its threads are the groups. Each has only those members set that the grouping tells apart. */
+    CbProfile *sum;
+    /* If flat: for each group and last name, as a path of depth 1: how many threads have it. */
+    CbProfile *threads_by_name;
+    GPtrArray *files;
+    GHashTable *file_of_group; /* by thread or process only */
+    GHashTable *disputed_meta; /* the keys on which the files disagree */
+    /* Of those that have regions. The counts are 0 where the files do not say. */
+    uint64_t n_threads;
+    uint64_t n_processes;
+    GHashTable *ranks;
+    GHashTable *builds_by_program; /* to a set of build ids */
+    GHashTable *groups;
+} CbReport;
+
+/* A flat report has a line for each name, whatever its path.
+ * With `nest_threads`, a thread's paths go below what was open in the thread that started it. */
+CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads);
+void cb_report_free(CbReport *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbReport, cb_report_free)
+
+/* Keeps nothing of `profile`. */
+void cb_report_add(CbReport *report, const CbProfile *profile, const char *file);
+
+/* NULL if no file has the key, or they disagree. duration_ns is the longest of them. */
+const CbMeta *cb_report_meta(const CbReport *report, const char *key);
+
+/* cb_profile_remarks, and what comes of merging. The caller frees the list. */
+GStrv cb_report_remarks(const CbReport *report);

@@ -1,0 +1,281 @@
+#include "tools/report/view.h"
+
+#include "tools/profile/text.h"
+
+#include <string.h>
+
+/* A line, and what is needed only to make the view. */
+typedef struct {
+    CbViewLine line;
+    gboolean has_key;
+    uint64_t key;
+} Node;
+
+/* One group's lines. The root has no path and is not shown. */
+typedef struct {
+    Node *root;
+    GHashTable *nodes; /* by path */
+} Tree;
+
+static void free_node(gpointer data)
+{
+    CbViewLine *line = data;
+    cb_metrics_clear(&line->figures.own);
+    if (line->children)
+        g_ptr_array_unref(line->children);
+    g_free(line);
+}
+
+static Node *new_node(CbView *view, const CbPath *path)
+{
+    Node *node = g_new0(Node, 1);
+    node->line.path = path;
+    g_ptr_array_add(view->all_lines, node);
+    return node;
+}
+
+static Tree *new_tree(CbView *view)
+{
+    Tree *tree = g_new(Tree, 1);
+    *tree = (Tree){new_node(view, NULL), g_hash_table_new(NULL, NULL)};
+    g_hash_table_insert(tree->nodes, NULL, tree->root);
+    return tree;
+}
+
+static void free_tree(Tree *tree)
+{
+    g_hash_table_unref(tree->nodes);
+    g_free(tree);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tree, free_tree)
+
+/* Makes the line if need be, with those of its ancestors. */
+static CbViewLine *find_line(CbView *view, Tree *tree, const CbPath *path)
+{
+    CbViewLine *wanted = NULL;
+    CbViewLine *orphan = NULL;
+    for (;; path = path->parent) {
+        CbViewLine *line = g_hash_table_lookup(tree->nodes, path);
+        gboolean existed = line != NULL;
+        if (!existed) {
+            line = &new_node(view, path)->line;
+            g_hash_table_insert(tree->nodes, (gpointer)path, line);
+        }
+        if (orphan) {
+            line->children = line->children ? line->children : g_ptr_array_new();
+            g_ptr_array_add(line->children, orphan);
+            orphan->parent = path ? line : NULL;
+        }
+        wanted = wanted ? wanted : line;
+        if (existed || !path)
+            return wanted;
+        orphan = line;
+    }
+}
+
+/* All but the root, each before its children. Paths may be too deep to recurse over. */
+static GPtrArray *list_lines(const Tree *tree)
+{
+    GPtrArray *lines = g_ptr_array_new();
+    g_autoptr(GPtrArray) stack = g_ptr_array_new();
+    g_ptr_array_add(stack, tree->root);
+    while (stack->len > 0) {
+        CbViewLine *line = g_ptr_array_steal_index(stack, stack->len - 1);
+        if (line->path)
+            g_ptr_array_add(lines, line);
+        for (guint i = line->children ? line->children->len : 0; i-- > 0;)
+            g_ptr_array_add(stack, line->children->pdata[i]);
+    }
+    return lines;
+}
+
+static void add_inclusive(CbInclusive *into, const CbInclusive *from)
+{
+    into->time_ns += from->time_ns;
+    into->cpu_ns += from->cpu_ns;
+    into->user_ticks += from->user_ticks;
+    into->ticks += from->ticks;
+    into->split_cpu_ns += from->split_cpu_ns;
+    into->split_user_ns += from->split_user_ns;
+    into->measured |= from->measured;
+    into->unknown |= from->unknown;
+}
+
+static CbInclusive own_part(const CbMetrics *own)
+{
+    CbInclusive part = {
+        .time_ns = own->self_ns,
+        .cpu_ns = own->counters[CB_COUNTER_CPU_NS],
+        .user_ticks = own->counters[CB_COUNTER_USER_TICKS],
+        .ticks = own->counters[CB_COUNTER_USER_TICKS] + own->counters[CB_COUNTER_SYSTEM_TICKS],
+        .measured = own->measured,
+        .unknown = own->unknown,
+    };
+    if (cb_metrics_user_ns(own, &part.split_user_ns))
+        part.split_cpu_ns = part.cpu_ns;
+    return part;
+}
+
+static void sum_up(const Tree *tree)
+{
+    g_autoptr(GPtrArray) lines = list_lines(tree);
+    for (guint i = lines->len; i-- > 0;) {
+        CbViewLine *line = lines->pdata[i];
+        CbInclusive part = own_part(&line->figures.own);
+        add_inclusive(&line->figures.inclusive, &part);
+        CbViewLine *parent = g_hash_table_lookup(tree->nodes, line->path->parent);
+        add_inclusive(&parent->figures.inclusive, &line->figures.inclusive);
+        parent->figures.self_unknown |= (line->figures.own.unknown & CB_UNKNOWN_TIME) != 0;
+    }
+}
+
+/* Only a name's outermost visits add to its inclusive time: the inner ones lie within them. */
+static Tree *flatten(CbView *view, const CbThread *group, const Tree *tree)
+{
+    CbProfile *names = view->report->threads_by_name;
+    Tree *flat = new_tree(view);
+    g_autoptr(GPtrArray) lines = list_lines(tree);
+    g_autoptr(GPtrArray) above = g_ptr_array_new(); /* NULL where a name is repeated */
+    g_autoptr(GHashTable) is_above = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < lines->len; i++) {
+        const CbViewLine *line = lines->pdata[i];
+        while (above->len >= line->path->depth)
+            g_hash_table_remove(is_above, g_ptr_array_steal_index(above, above->len - 1));
+
+        const CbPath *name = cb_profile_path(names, NULL, line->path->kind, line->path->name);
+        CbFigures *figures = &find_line(view, flat, name)->figures;
+        gboolean outermost = g_hash_table_add(is_above, (gpointer)name);
+        g_ptr_array_add(above, outermost ? (gpointer)name : NULL);
+        if (outermost)
+            add_inclusive(&figures->inclusive, &line->figures.inclusive);
+        cb_metrics_merge(&figures->own, &line->figures.own);
+        figures->own.threads = cb_profile_row(names, group, name)->threads;
+        figures->self_unknown |= line->figures.self_unknown;
+    }
+    return flat;
+}
+
+static int compare_nodes(gconstpointer left, gconstpointer right)
+{
+    const Node *a = *(const Node *const *)left;
+    const Node *b = *(const Node *const *)right;
+    if (a->has_key != b->has_key)
+        return a->has_key ? -1 : 1;
+    if (a->has_key && a->key != b->key)
+        return a->key > b->key ? -1 : 1;
+    int by_name = strcmp(a->line.path->name, b->line.path->name);
+    return by_name != 0 ? by_name : (int)a->line.path->kind - (int)b->line.path->kind;
+}
+
+static void sort_children(CbViewLine *line, const CbColumn *column, uint64_t total_ns)
+{
+    if (!line->children)
+        return;
+    for (guint i = 0; i < line->children->len; i++) {
+        Node *child = line->children->pdata[i];
+        child->line.figures.total_ns = total_ns;
+        child->has_key = column && cb_column_get(column, &child->line.figures, &child->key);
+    }
+    g_ptr_array_sort(line->children, compare_nodes);
+}
+
+static GPtrArray *choose_lines(CbView *view, const Tree *tree, const CbViewOptions *options)
+{
+    g_autoptr(GList) nodes = g_hash_table_get_values(tree->nodes);
+    for (const GList *item = nodes; item; item = item->next)
+        sort_children(item->data, options->sort, view->total_ns);
+
+    /* Neither test can hide a line and keep its child. */
+    g_autoptr(GPtrArray) lines = list_lines(tree);
+    GPtrArray *shown = g_ptr_array_sized_new(lines->len);
+    for (guint i = 0; i < lines->len; i++) {
+        CbViewLine *line = lines->pdata[i];
+        if ((options->depth == 0 || line->path->depth <= options->depth) &&
+            (double)line->figures.inclusive.time_ns * 100 >=
+                options->min_percent * (double)view->total_ns)
+            g_ptr_array_add(shown, line);
+    }
+    view->n_hidden += lines->len - shown->len;
+    return shown;
+}
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* By number, with those that stand for several last; programs by their time. */
+static int compare_sections(gconstpointer left, gconstpointer right)
+{
+    const CbSection *a = *(const CbSection *const *)left;
+    const CbSection *b = *(const CbSection *const *)right;
+    const CbProcess *p = a->group->process;
+    const CbProcess *q = b->group->process;
+    int order = COMPARE(q->has_rank, p->has_rank);
+    order = order ? order : COMPARE(p->rank, q->rank);
+    order = order ? order : COMPARE((uint64_t)p->pid - 1, (uint64_t)q->pid - 1);
+    order = order ? order : COMPARE((uint64_t)a->group->tid - 1, (uint64_t)b->group->tid - 1);
+    return order ? order : COMPARE(b->time_ns, a->time_ns);
+}
+
+static void free_section(gpointer data)
+{
+    CbSection *section = data;
+    g_ptr_array_unref(section->lines);
+    g_free(section);
+}
+
+CbView *cb_view_new(const CbReport *report, const CbViewOptions *options)
+{
+    const CbContents *sum = cb_profile_contents(report->sum);
+    CbView *view = g_new0(CbView, 1);
+    view->report = report;
+    view->sections = g_ptr_array_new_with_free_func(free_section);
+    view->all_lines = g_ptr_array_new_with_free_func(free_node);
+
+    g_autoptr(GHashTable) trees =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_tree);
+    for (guint i = 0; i < sum->threads->len; i++)
+        g_hash_table_insert(trees, sum->threads->pdata[i], new_tree(view));
+    for (guint i = 0; i < sum->rows->len; i++) {
+        const CbRow *row = sum->rows->pdata[i];
+        CbViewLine *line = find_line(view, g_hash_table_lookup(trees, row->thread), row->path);
+        cb_metrics_merge(&line->figures.own, &row->metrics);
+        view->total_ns += row->metrics.self_ns;
+    }
+
+    for (guint i = 0; i < sum->threads->len; i++) {
+        CbSection *section = g_new0(CbSection, 1);
+        section->group = sum->threads->pdata[i];
+        const Tree *tree = g_hash_table_lookup(trees, section->group);
+        sum_up(tree);
+        section->time_ns = tree->root->line.figures.inclusive.time_ns;
+        g_autoptr(Tree) flat = report->flat ? flatten(view, section->group, tree) : NULL;
+        section->lines = choose_lines(view, flat ? flat : tree, options);
+        g_ptr_array_add(view->sections, section);
+    }
+    g_ptr_array_sort(view->sections, compare_sections);
+    return view;
+}
+
+void cb_view_free(CbView *view)
+{
+    if (!view)
+        return;
+    g_ptr_array_unref(view->sections);
+    g_ptr_array_unref(view->all_lines);
+    g_free(view);
+}
+
+char *cb_path_to_text(const CbPath *path)
+{
+    g_autoptr(GPtrArray) levels = cb_path_levels(path);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < levels->len; i++) {
+        if (i > 0)
+            g_string_append_c(text, '/');
+        for (const char *c = ((const CbPath *)levels->pdata[i])->name; *c; c++) {
+            if (*c == '/' || *c == '\\')
+                g_string_append_c(text, '\\');
+            g_string_append_c(text, *c);
+        }
+    }
+    return cb_text_for_terminal(text->str);
+}

@@ -1,0 +1,42 @@
+/* The lines of a report, with their inclusive sums, sorted and cut. Every format prints these. */
+#pragma once
+
+#include "tools/report/columns.h"
+#include "tools/report/report.h"
+
+typedef struct {
+    const CbColumn *sort; /* siblings go by this, the largest first; NULL: by name */
+    uint32_t depth;       /* 0: no limit */
+    double min_percent;   /* of inclusive time */
+} CbViewOptions;
+
+typedef struct CbViewLine {
+    const struct CbViewLine *parent;
+    const CbPath *path; /* of depth 1 in a flat report */
+    CbFigures figures;
+    GPtrArray *children; /* NULL if it has none */
+} CbViewLine;
+
+typedef struct {
+    const CbThread *group;
+    uint64_t time_ns;
+    GPtrArray *lines; /* CbViewLine: those to show, each before its children */
+} CbSection;
+
+/* Read its members freely; they are the view's. */
+typedef struct {
+    const CbReport *report;
+    GPtrArray *sections; /* CbSection, one for each group */
+    uint64_t total_ns;   /* the time in regions, summed over all threads: 100% */
+    uint64_t n_hidden;   /* lines that the options left out */
+    GPtrArray *all_lines;
+} CbView;
+
+/* The report must outlive the view. */
+CbView *cb_view_new(const CbReport *report, const CbViewOptions *options);
+void cb_view_free(CbView *view);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbView, cb_view_free)
+
+/* The names with "/" between them, and a backslash before each "/" and backslash within them; safe
+ * for a terminal. The caller frees it. */
+char *cb_path_to_text(const CbPath *path);
