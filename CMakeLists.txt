@@ -31,6 +31,8 @@ if(CALI_BPF_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+add_subdirectory(usdt)
+
 if(CALI_BPF_TOOLS)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.68)

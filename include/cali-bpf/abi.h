@@ -1,0 +1,139 @@
+/*
+ * What an annotated program keeps in its memory for a profiler to read. Programs carry this layout
+ * compiled in, so any change to it, or to usdt/state.h, needs a new CALI_ABI_VERSION and a loader
+ * that still reads the old one. Applications use <caliper/cali.h>, not this.
+ *
+ * Addresses are integers because the readers live in other address spaces. They trust none of it.
+ */
+#ifndef CALI_BPF_ABI_H
+#define CALI_BPF_ABI_H
+
+#include <stdint.h>
+
+#define CALI_ABI_VERSION 1
+#define CALI_ABI_MAGIC 0x6670622d696c6163ULL /* "cali-bpf" */
+
+/* An allocated ELF note of this owner and type holds a cali_abi_note. */
+#define CALI_ABI_NOTE_OWNER "cali-bpf"
+#define CALI_ABI_NOTE_TYPE 1
+
+struct cali_abi_note {
+    uint32_t version;       /* first in every version */
+    int32_t process_offset; /* from this field to the module's cali_abi_process */
+};
+
+/* ---- Names: equal kind and text is one record, which never moves or goes away ---- */
+
+#define CALI_ABI_MAX_NAME 4096 /* bytes; a longer text is cut, and ends in a hash of the whole */
+
+enum cali_abi_kind {
+    CALI_ABI_REGION,
+    CALI_ABI_PHASE,
+    CALI_ABI_COMM_REGION,
+    CALI_ABI_LOOP,
+    CALI_ABI_ITERATION, /* the text is the loop's */
+    CALI_ABI_TOO_DEEP,
+    CALI_ABI_TOO_MANY_NAMES,
+    CALI_ABI_KINDS
+};
+
+struct cali_abi_name { /* the text follows, with a NUL */
+    uint32_t muted;    /* the marks are skipped while this equals the process's mute_token */
+    uint16_t kind;
+    uint16_t length;
+};
+
+/* ---- The process ---- */
+
+/*
+ * The semaphores, by index. The kernel counts one up for each probe placed that names it, and down
+ * again when the probe goes, however its owner ends. The first four are tested as one word.
+ */
+#define CALI_ABI_PRESENT 0  /* cali:drain: a recorder knows this file, for some process */
+#define CALI_ABI_SELECTED 1 /* cali:select: the number of recorders of this process */
+#define CALI_ABI_BEGIN 2    /* cali:begin, for other tracers */
+#define CALI_ABI_END 3      /* cali:end */
+#define CALI_ABI_DIRECT 4   /* cali:direct: trap at every mark */
+#define CALI_ABI_MUTING 5   /* cali:mute: a recorder has set mute_token */
+#define CALI_ABI_SEMAPHORES 8
+
+/* cali:select is this many nops in a row. Each recorder takes its own, so that one leaving does
+ * not take the probe away from the forked children of another's target. */
+#define CALI_ABI_SELECT_SITES 256
+
+struct cali_abi_process {
+    uint16_t semaphores[CALI_ABI_SEMAPHORES];
+    uint64_t magic;
+    uint64_t threads;    /* the first cali_abi_thread; those of ended threads stay listed */
+    uint32_t mute_token; /* with a name's `muted`, all that a recorder ever writes */
+    uint32_t reserved;
+};
+
+/* ---- Threads ---- */
+
+#define CALI_ABI_MAX_DEPTH 1024 /* one more frame stands for everything deeper */
+#define CALI_ABI_RING_SIZE 2048 /* marks; the thread traps when it has written half */
+
+/* cali_abi_head.position: the depth, and above it the number of marks made with nobody listening.
+ * One store moves both, so a recorder can tell exactly how many it missed. */
+#define CALI_ABI_DEPTH_BITS 24
+#define CALI_ABI_UNHEARD (1ULL << CALI_ABI_DEPTH_BITS)
+#define CALI_ABI_DEPTH_MASK (CALI_ABI_UNHEARD - 1)
+
+struct cali_abi_head {
+    uint64_t position;
+    uint64_t semaphores; /* address of the word to test */
+    uint64_t mask;       /* the part of that word that this thread heeds */
+    uint64_t written;    /* marks put in the ring, ever */
+    uint64_t self;       /* this record's address */
+    uint64_t next;
+    uint32_t tid;  /* in the thread's own PID namespace */
+    uint32_t busy; /* the thread is inside the library */
+};
+
+struct cali_abi_frame {
+    uint64_t name;
+    int64_t iteration; /* set only for CALI_ABI_ITERATION */
+};
+
+enum cali_abi_op {
+    CALI_ABI_OP_NONE,
+    CALI_ABI_OP_BEGIN,    /* the frame at `level` is now `name` */
+    CALI_ABI_OP_END,      /* the frame at `level` has ended, and any above it */
+    CALI_ABI_OP_VALUE,    /* in place of a stamp, the operand of the next mark */
+    CALI_ABI_OP_MISMATCH, /* an end of `name` came while the operand (or 0) was innermost */
+    CALI_ABI_OP_LOST,     /* a mark past the limit whose cali_abi_kind is in `level` */
+    CALI_ABI_OP_PAUSE,    /* the time from here to the next resume is the profiler's */
+    CALI_ABI_OP_RESUME
+};
+
+/* `word` is name << 16 | level << 4 | op. Linux maps nothing above 48 bits unless asked to. */
+struct cali_abi_mark {
+    uint64_t stamp; /* the cycle counter */
+    uint64_t word;
+};
+
+#define CALI_ABI_WORD(op, level, name) ((uint64_t)(name) << 16 | (uint64_t)(level) << 4 | (op))
+#define CALI_ABI_WORD_OP(word) ((uint32_t)(word)&15U)
+#define CALI_ABI_WORD_LEVEL(word) ((uint32_t)(word) >> 4 & 4095U)
+#define CALI_ABI_WORD_NAME(word) ((word) >> 16)
+
+struct cali_abi_thread {
+    struct cali_abi_head head;
+    /* A robust mutex that the thread holds for life. When it ends, the kernel sets
+     * FUTEX_OWNER_DIED in one of the first two 32-bit words, whichever the C library uses. */
+    uint64_t owner[8];
+    struct cali_abi_frame stack[CALI_ABI_MAX_DEPTH + 1];
+    struct cali_abi_mark ring[CALI_ABI_RING_SIZE];
+};
+
+/*
+ * The arguments of cali:drain are (thread, flags, stamp, word, operand). The last three are zero,
+ * unless a signal handler interrupted a mark: its own marks go there, to follow the ring's.
+ */
+#define CALI_ABI_WANTS_SELECTING 1U /* flag: the process is using up its trial (usdt/listen.c) */
+
+/* Names the abstract socket of a `cali-bpf run` that started this process. */
+#define CALI_ABI_RECORDER_VARIABLE "CALI_BPF_RECORDER"
+
+#endif

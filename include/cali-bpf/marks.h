@@ -1,0 +1,193 @@
+/*
+ * The inline half of a mark: while nobody listens, push or pop the thread's stack of open regions.
+ * Everything else is a call into libcali-usdt. Applications use <caliper/cali.h>, not this.
+ */
+#ifndef CALI_BPF_MARKS_H
+#define CALI_BPF_MARKS_H
+
+#include "abi.h"
+#include "site.h"
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* NULL until the thread's first mark. */
+extern __thread struct cali_abi_thread *cali_usdt_self __attribute__((tls_model("initial-exec")));
+
+/* `site` is NULL for a name that may change. A name is the address of a cali_abi_name. */
+uint64_t cali_usdt_begin(uint64_t *site, unsigned kind, const char *text) __attribute__((nothrow));
+void cali_usdt_end(uint64_t *site, unsigned kind, const char *text) __attribute__((nothrow));
+void cali_usdt_push(uint64_t name, int64_t iteration) __attribute__((nothrow));
+void cali_usdt_pop(uint64_t name) __attribute__((nothrow));
+void cali_usdt_end_loop(void) __attribute__((nothrow));
+uint64_t cali_usdt_iteration_of(uint64_t loop) __attribute__((nothrow));
+
+#pragma GCC visibility pop
+
+/* Never compiled on their own, and unlike static ones usable from any C99 inline function. */
+#define CALI_INLINE_ extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
+
+CALI_INLINE_ uint64_t cali_listeners_(const volatile struct cali_abi_thread *thread)
+{
+    return *(const volatile uint64_t *)(uintptr_t)thread->head.semaphores & thread->head.mask;
+}
+
+/* The name is stored twice: before the depth for a profiler that looks in between, and after it
+ * because a signal handler's marks may have used the frame meanwhile. */
+CALI_INLINE_ void cali_store_frame_(volatile struct cali_abi_thread *thread, uint64_t depth,
+                                    uint64_t name, uint64_t position)
+{
+    thread->stack[depth].name = name;
+    thread->head.position = position;
+    thread->stack[depth].name = name;
+}
+
+CALI_INLINE_ int cali_try_push_(uint64_t name, const int64_t *iteration)
+{
+    volatile struct cali_abi_thread *thread = cali_usdt_self;
+    if (__builtin_expect(name && thread && !cali_listeners_(thread), 1)) {
+        const uint64_t position = thread->head.position;
+        const uint64_t depth = position & CALI_ABI_DEPTH_MASK;
+        /* An iteration right inside another of its loop: a `continue` skipped that one's end. */
+        if (iteration && depth - 1 < CALI_ABI_MAX_DEPTH && thread->stack[depth - 1].name == name)
+            return 0;
+        if (__builtin_expect(depth < CALI_ABI_MAX_DEPTH, 1)) {
+            cali_store_frame_(thread, depth, name, position + CALI_ABI_UNHEARD + 1);
+            if (iteration)
+                thread->stack[depth].iteration = *iteration;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+CALI_INLINE_ int cali_try_pop_(uint64_t name)
+{
+    volatile struct cali_abi_thread *thread = cali_usdt_self;
+    if (__builtin_expect(thread && !cali_listeners_(thread), 1)) {
+        const uint64_t position = thread->head.position;
+        const uint64_t top = (position & CALI_ABI_DEPTH_MASK) - 1;
+        if (__builtin_expect(top < CALI_ABI_MAX_DEPTH && thread->stack[top].name == name, 1)) {
+            thread->head.position = position + CALI_ABI_UNHEARD - 1;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+CALI_INLINE_ uint64_t cali_begin_(uint64_t *site, unsigned kind, const char *text)
+{
+    const uint64_t name = site ? __atomic_load_n(site, __ATOMIC_RELAXED) : 0;
+    return cali_try_push_(name, NULL) ? name : cali_usdt_begin(site, kind, text);
+}
+
+CALI_INLINE_ void cali_end_(uint64_t *site, unsigned kind, const char *text)
+{
+    if (!site || !cali_try_pop_(__atomic_load_n(site, __ATOMIC_RELAXED)))
+        cali_usdt_end(site, kind, text);
+}
+
+CALI_INLINE_ void cali_begin_iteration_(uint64_t name, int64_t iteration)
+{
+    if (!cali_try_push_(name, &iteration))
+        cali_usdt_push(name, iteration);
+}
+
+CALI_INLINE_ void cali_end_name_(uint64_t name)
+{
+    if (!cali_try_pop_(name))
+        cali_usdt_pop(name);
+}
+
+static __inline__ void cali_end_wrapped_(const uint64_t *name)
+{
+    cali_end_name_(*name);
+}
+
+/*
+ * A mark gets a site only if its name is spelt as a literal or as __func__. Being constant is not
+ * enough: an inlined wrapper's one mark has another constant name for each caller.
+ */
+#define CALI_SITE_FOR_(...)                                                                        \
+    (((#__VA_ARGS__)[0] == '"' && (#__VA_ARGS__)[sizeof(#__VA_ARGS__) - 2] == '"' &&               \
+      __builtin_constant_p((__VA_ARGS__))) ||                                                      \
+             __builtin_strcmp(#__VA_ARGS__, "__func__") == 0                                       \
+         ? CALI_NEW_SITE_                                                                          \
+         : (uint64_t *)NULL)
+
+/* The arguments of cali_begin_ and cali_end_. */
+#define CALI_NAMED_(kind, ...) CALI_SITE_FOR_(__VA_ARGS__), kind, (__VA_ARGS__)
+#ifdef CALI_FULL_SIGNATURES
+#define CALI_THIS_FUNCTION_ CALI_NEW_SITE_, CALI_ABI_REGION, __extension__ __PRETTY_FUNCTION__
+#else
+#define CALI_THIS_FUNCTION_ CALI_NEW_SITE_, CALI_ABI_REGION, __func__
+#endif
+
+#define CALI_PASTE_(a, b) a##b
+#define CALI_JOIN_(a, b) CALI_PASTE_(a, b)
+#define CALI_UNIQUE_ CALI_JOIN_(cali_scope_, __COUNTER__)
+
+#ifdef __cplusplus
+} /* extern "C" */
+
+extern "C++" {
+namespace cali
+{
+namespace marks
+{
+
+/* Ends its region when it goes out of scope, unless end() came first. */
+class Scope
+{
+  public:
+    __attribute__((__always_inline__)) Scope(uint64_t *site, unsigned kind, const char *text)
+        : name_(cali_begin_(site, kind, text))
+    {
+    }
+    __attribute__((__always_inline__)) Scope(uint64_t iteration_name, int64_t iteration)
+        : name_(iteration_name)
+    {
+        cali_begin_iteration_(name_, iteration);
+    }
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+    __attribute__((__always_inline__)) ~Scope()
+    {
+        end();
+    }
+    __attribute__((__always_inline__)) void end()
+    {
+        if (open_)
+            cali_end_name_(name_);
+        open_ = false;
+    }
+    uint64_t name() const
+    {
+        return name_;
+    }
+
+  private:
+    uint64_t name_;
+    bool open_ = true;
+};
+
+struct Loop {
+    Loop(uint64_t *site, unsigned kind, const char *text)
+        : scope(site, kind, text), iteration_name(cali_usdt_iteration_of(scope.name()))
+    {
+    }
+    Scope scope;
+    const uint64_t iteration_name;
+};
+
+} // namespace marks
+} // namespace cali
+} /* extern "C++" */
+#endif
+
+#endif

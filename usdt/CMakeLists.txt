@@ -1,0 +1,41 @@
+# The headers get a folder of their own, so that an installed Caliper's are never overwritten.
+set(include_dir ${CMAKE_INSTALL_INCLUDEDIR}/cali-bpf)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cali-bpf)
+
+set(sources listen.c marks.c names.c probes.c process.c ring.c thread.c)
+add_library(cali-usdt STATIC ${sources})
+add_library(cali-usdt-shared SHARED ${sources})
+set_target_properties(cali-usdt PROPERTIES EXPORT_NAME usdt)
+set_target_properties(cali-usdt-shared PROPERTIES EXPORT_NAME usdt-shared SOVERSION 1)
+# Open regions outlive the plug-in that brought the library in.
+target_link_options(cali-usdt-shared PRIVATE -Wl,-z,nodelete)
+add_library(cali-bpf::usdt ALIAS cali-usdt)
+add_library(cali-bpf::usdt-shared ALIAS cali-usdt-shared)
+
+foreach(library cali-usdt cali-usdt-shared)
+  target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}
+                             PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                    $<INSTALL_INTERFACE:${include_dir}>)
+  # Marks must be cheap in a debug build too. Link-time optimisation would rename a symbol that the
+  # notes refer to.
+  target_compile_options(${library} PRIVATE -O2 -fno-lto -fno-semantic-interposition)
+  set_target_properties(${library} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+  target_link_options(${library} PUBLIC -pthread)
+endforeach()
+
+install(TARGETS cali-usdt cali-usdt-shared EXPORT cali-bpf)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${include_dir})
+install(EXPORT cali-bpf NAMESPACE cali-bpf:: FILE cali-bpf-config.cmake DESTINATION ${package_dir})
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(cali-bpf-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/cali-bpf-config-version.cmake DESTINATION ${package_dir})
+
+# Paths in the .pc files are relative to the files, so `cmake --install --prefix` works.
+file(RELATIVE_PATH pc_to_includes ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR}/cali-bpf)
+foreach(library cali-usdt cali-usdt-shared)
+  configure_file(cali-usdt.pc.in ${library}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${library}.pc
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

@@ -1,0 +1,84 @@
+/*
+ * Marks are recorded while a recorder has selected the process. But a recorder needs a millisecond
+ * or so to select a new one, and may not stop it meanwhile. So a process that starts while some
+ * recorder knows its file is on trial: it offers its first marks unasked, and the recorder's BPF
+ * program keeps or ignores them. The trial is what a bystander pays, once.
+ *
+ * A process that `cali-bpf run` started is invited: it waits until the recorder knows its file, and
+ * its trial lasts until it is selected.
+ */
+#include "usdt/state.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* In marks. Most short-lived processes never get as far as asking, which spares the recorder. */
+#define TRIAL_ASKS_AFTER 2048
+#define TRIAL_ENDS_AFTER 131072
+#define INVITED_ASKS_AFTER 131072
+#define INVITED_ENDS_AFTER 1048576
+#define MARKS_A_TRAP 64 /* what a trap costs */
+
+#define RECORDER_TIMEOUT_S 10
+
+static bool meet_recorder(void)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const char *name = secure_getenv(CALI_ABI_RECORDER_VARIABLE);
+    const size_t length = name ? strlen(name) : 0;
+    if (length == 0 || length >= sizeof address.sun_path)
+        return false;
+    memcpy(address.sun_path + 1, name, length);
+
+    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    const struct timeval timeout = {.tv_sec = RECORDER_TIMEOUT_S};
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    const socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
+    char answer;
+    const bool invited = TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, size)) == 0 &&
+                         TEMP_FAILURE_RETRY(read(fd, &answer, 1)) == 1;
+    close(fd);
+    return invited;
+}
+
+static bool is_up(const struct process *process, int semaphore)
+{
+    return __atomic_load_n(&process->abi.semaphores[semaphore], __ATOMIC_RELAXED) != 0;
+}
+
+void cali_usdt_start_trial(struct process *process)
+{
+    process->invited = meet_recorder();
+    if (!is_up(process, CALI_ABI_PRESENT))
+        return;
+    process->mask |= SEMAPHORE_BITS(CALI_ABI_PRESENT);
+    /* Other modules' constructors may have marked already. */
+    for (struct thread *t = thread_at(process->abi.threads); t; t = thread_at(t->abi.head.next))
+        t->abi.head.mask = process->mask;
+}
+
+uint64_t cali_usdt_use_trial(struct thread *thread, uint64_t marks)
+{
+    struct process *process = thread->process;
+    if (thread->abi.head.mask == USUAL_MASK)
+        return 0;
+
+    const uint64_t used =
+        __atomic_add_fetch(&process->trial_used, marks + MARKS_A_TRAP, __ATOMIC_RELAXED);
+    if (process->invited ? used > INVITED_ENDS_AFTER && is_up(process, CALI_ABI_SELECTED)
+                         : used > TRIAL_ENDS_AFTER) {
+        __atomic_store_n(&process->mask, USUAL_MASK, __ATOMIC_RELAXED);
+        thread->abi.head.mask = USUAL_MASK;
+    }
+    return used > (process->invited ? INVITED_ASKS_AFTER : TRIAL_ASKS_AFTER)
+               ? CALI_ABI_WANTS_SELECTING
+               : 0;
+}

@@ -1,0 +1,257 @@
+/* The out-of-line half of a mark: find its name, move the stack, and tell whoever listens. */
+#include "usdt/ring.h"
+
+#include <caliper/cali.h>
+#include <string.h>
+
+#define HOT static inline __attribute__((always_inline))
+
+static __attribute__((noinline)) struct thread *first_mark(void)
+{
+    struct thread *thread = cali_usdt_find_process()->this_thread();
+    if (thread)
+        cali_usdt_self = &thread->abi;
+    return thread;
+}
+
+HOT struct thread *self(void)
+{
+    return cali_usdt_self ? thread_at((uint64_t)cali_usdt_self) : first_mark();
+}
+
+HOT uint64_t depth_of(const struct thread *thread)
+{
+    return thread->abi.head.position & CALI_ABI_DEPTH_MASK;
+}
+
+/* A name stays muted only while the recorder that muted it is the one listener. */
+HOT bool is_muted(const struct thread *thread, uint64_t listeners, uint64_t name)
+{
+    const struct cali_abi_process *process = &thread->process->abi;
+    return process->semaphores[CALI_ABI_MUTING] && listeners == 1ULL << 16 * CALI_ABI_SELECTED &&
+           name_at(name)->abi.muted == process->mute_token && process->mute_token;
+}
+
+HOT void move_stack(struct thread *thread, uint64_t step, enum cali_abi_op op, uint64_t level,
+                    uint64_t name, uint64_t operand)
+{
+    volatile struct cali_abi_thread *abi = &thread->abi;
+    if (op == CALI_ABI_OP_BEGIN) {
+        cali_store_frame_(abi, level, name, abi->head.position + step);
+        abi->stack[level].iteration = (int64_t)operand;
+    } else {
+        abi->head.position += step;
+    }
+}
+
+/* One mark, which changes the depth by `step`. */
+HOT void mark(struct thread *thread, int64_t step, enum cali_abi_op op, uint64_t level,
+              uint64_t name, uint64_t operand)
+{
+    const uint64_t listeners = cali_listeners_(&thread->abi);
+    const uint64_t word = CALI_ABI_WORD(op, level, name);
+
+    if (!(listeners & RECORDER_BITS)) {
+        move_stack(thread, step + CALI_ABI_UNHEARD, op, level, name, operand);
+        if (listeners)
+            cali_usdt_tell_tracers(thread, word);
+    } else if (op <= CALI_ABI_OP_END && is_muted(thread, listeners, name)) {
+        move_stack(thread, step, op, level, name, operand);
+    } else {
+        const uint32_t nested = ring_prepare(thread);
+        move_stack(thread, step, op, level, name, operand);
+        ring_finish(thread, nested, listeners, word, operand);
+    }
+}
+
+static __attribute__((noinline)) void rare_mark(struct thread *thread, int64_t step,
+                                                enum cali_abi_op op, uint64_t level, uint64_t name,
+                                                uint64_t operand)
+{
+    mark(thread, step, op, level, name, operand);
+}
+
+/* Past the limit one frame stands for all levels, which are only counted. */
+static void go_deeper(struct thread *thread)
+{
+    const uint64_t depth = depth_of(thread);
+    if (depth == CALI_ABI_MAX_DEPTH)
+        rare_mark(thread, 1, CALI_ABI_OP_BEGIN, depth, address_of(&thread->process->too_deep), 0);
+    else
+        rare_mark(thread, depth < CALI_ABI_DEPTH_MASK, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
+}
+
+HOT void push(struct thread *thread, uint64_t name, int64_t iteration)
+{
+    const uint64_t depth = depth_of(thread);
+    if (depth < CALI_ABI_MAX_DEPTH)
+        mark(thread, 1, CALI_ABI_OP_BEGIN, depth, name, (uint64_t)iteration);
+    else
+        go_deeper(thread);
+}
+
+/* The innermost open name, or 0 if there is none or it is past the limit. */
+HOT uint64_t top_of(const struct thread *thread)
+{
+    const uint64_t top = depth_of(thread) - 1;
+    return top < CALI_ABI_MAX_DEPTH ? thread->abi.stack[top].name : 0;
+}
+
+/* Ends the top frame if its name is unknown for a limit's sake: any end is taken to be its own. */
+static bool pop_nameless(struct thread *thread)
+{
+    const uint64_t depth = depth_of(thread);
+    if (depth > CALI_ABI_MAX_DEPTH + 1)
+        rare_mark(thread, -1, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
+    else if (depth > CALI_ABI_MAX_DEPTH ||
+             top_of(thread) == address_of(&thread->process->too_many_names))
+        rare_mark(thread, -1, CALI_ABI_OP_END, depth - 1, thread->abi.stack[depth - 1].name, 0);
+    else
+        return false;
+    return true;
+}
+
+/*
+ * An end that is not the top frame's. If its region is open further out, the ends of those inside
+ * were skipped, and they end with it. If it is not open, nothing changes.
+ */
+static __attribute__((noinline)) void pop_mismatched(struct thread *thread, uint64_t name)
+{
+    if (pop_nameless(thread))
+        return;
+    if (cali_listeners_(&thread->abi) & RECORDER_BITS)
+        rare_mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name, top_of(thread));
+
+    uint64_t found = depth_of(thread);
+    while (found > 0 && thread->abi.stack[found - 1].name != name)
+        found--;
+    for (uint64_t depth = depth_of(thread); found > 0 && depth >= found; depth--)
+        rare_mark(thread, -1, CALI_ABI_OP_END, depth - 1, thread->abi.stack[depth - 1].name, 0);
+}
+
+HOT void pop(struct thread *thread, uint64_t name)
+{
+    if (top_of(thread) == name)
+        mark(thread, -1, CALI_ABI_OP_END, depth_of(thread) - 1, name, 0);
+    else
+        pop_mismatched(thread, name);
+}
+
+static __attribute__((noinline)) uint64_t fill_site(struct thread *thread, uint64_t *site,
+                                                    unsigned kind, const char *text)
+{
+    const uint32_t was_busy = enter_library(thread);
+    const uint64_t name = address_of(cali_usdt_intern(thread, kind, text, true));
+    __atomic_store_n(site, name, __ATOMIC_RELEASE);
+    leave_library(thread, was_busy);
+    return name;
+}
+
+HOT uint64_t name_of_site(struct thread *thread, uint64_t *site, unsigned kind, const char *text)
+{
+    const uint64_t name = __atomic_load_n(site, __ATOMIC_ACQUIRE);
+    return name ? name : fill_site(thread, site, kind, text);
+}
+
+HOT const char *or_null(const char *text)
+{
+    return text ? text : "(null)";
+}
+
+uint64_t cali_usdt_begin(uint64_t *site, unsigned kind, const char *text)
+{
+    struct thread *thread = self();
+    if (!thread)
+        return 0;
+    const uint64_t name = site ? name_of_site(thread, site, kind, text)
+                               : address_of(cali_usdt_intern(thread, kind, or_null(text), false));
+    push(thread, name, 0);
+    return name;
+}
+
+void cali_usdt_end(uint64_t *site, unsigned kind, const char *text)
+{
+    struct thread *thread = self();
+    if (!thread)
+        return;
+    uint64_t name = site ? name_of_site(thread, site, kind, text) : top_of(thread);
+    if (!site && (!name || name_at(name)->abi.kind != kind ||
+                  strcmp(name_at(name)->text, or_null(text)) != 0))
+        name = address_of(cali_usdt_intern(thread, kind, or_null(text), false));
+    pop(thread, name);
+}
+
+void cali_usdt_push(uint64_t name, int64_t iteration)
+{
+    struct thread *thread = self();
+    if (!thread || !name)
+        return;
+    if (top_of(thread) == name && name_at(name)->abi.kind == CALI_ABI_ITERATION) {
+        rare_mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name, name);
+        rare_mark(thread, -1, CALI_ABI_OP_END, depth_of(thread) - 1, name, 0);
+    }
+    push(thread, name, iteration);
+}
+
+void cali_usdt_pop(uint64_t name)
+{
+    struct thread *thread = self();
+    if (thread && name)
+        pop(thread, name);
+}
+
+void cali_usdt_end_loop(void)
+{
+    struct thread *thread = self();
+    if (!thread || pop_nameless(thread))
+        return;
+    uint64_t depth = depth_of(thread);
+    while (depth > 0 && name_at(thread->abi.stack[depth - 1].name)->abi.kind != CALI_ABI_LOOP)
+        depth--;
+    cali_usdt_pop(depth > 0 ? thread->abi.stack[depth - 1].name
+                            : address_of(cali_usdt_intern(thread, CALI_ABI_LOOP, "(loop)", true)));
+}
+
+uint64_t cali_usdt_iteration_of(uint64_t loop_name)
+{
+    struct thread *thread = self();
+    if (!thread || !loop_name || name_at(loop_name)->abi.kind != CALI_ABI_LOOP)
+        return loop_name;
+    struct name *loop = name_at(loop_name);
+    struct name *iteration = __atomic_load_n(&loop->iteration, __ATOMIC_ACQUIRE);
+    if (!iteration) {
+        iteration = cali_usdt_intern(thread, CALI_ABI_ITERATION, loop->text, true);
+        __atomic_store_n(&loop->iteration, iteration, __ATOMIC_RELEASE);
+    }
+    return address_of(iteration);
+}
+
+void cali_begin_region(const char *name)
+{
+    cali_usdt_begin(NULL, CALI_ABI_REGION, name);
+}
+
+void cali_end_region(const char *name)
+{
+    cali_usdt_end(NULL, CALI_ABI_REGION, name);
+}
+
+void cali_begin_phase(const char *name)
+{
+    cali_usdt_begin(NULL, CALI_ABI_PHASE, name);
+}
+
+void cali_end_phase(const char *name)
+{
+    cali_usdt_end(NULL, CALI_ABI_PHASE, name);
+}
+
+void cali_begin_comm_region(const char *name)
+{
+    cali_usdt_begin(NULL, CALI_ABI_COMM_REGION, name);
+}
+
+void cali_end_comm_region(const char *name)
+{
+    cali_usdt_end(NULL, CALI_ABI_COMM_REGION, name);
+}

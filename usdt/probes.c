@@ -1,0 +1,67 @@
+/* The probe sites, each with its stapsdt note, and the note that gives the format's version. */
+#include "usdt/state.h"
+
+#define TEXT_(x) #x
+#define TEXT(x) TEXT_(x)
+
+// clang-format off
+#define NOTE(section, owner, type, description)                                                    \
+    ".pushsection " section "\n"                                                                   \
+    ".balign 4\n"                                                                                  \
+    ".4byte 992f-991f, 994f-993f, " TEXT(type) "\n"                                                \
+    "991: .asciz \"" owner "\"\n"                                                                  \
+    "992: .balign 4\n"                                                                             \
+    "993:\n" description                                                                           \
+    "994: .balign 4\n"                                                                             \
+    ".popsection\n"
+
+#define PROBE(name, semaphore, code, arguments)                                                    \
+    "990:\n" code                                                                                  \
+    NOTE(".note.stapsdt,\"\",%%note", "stapsdt", 3,                                                \
+         ".8byte 990b, _.stapsdt.base, cali_usdt_process+2*" TEXT(semaphore) "\n"                  \
+         ".asciz \"cali\", \"" name "\", \"" arguments "\"\n")
+
+/* Readers compare this section's address with the one in the notes, to allow for prelinking.
+ * <sys/sdt.h> puts the same byte in the same group, so a module has one. */
+__asm__(".pushsection .stapsdt.base,\"aGR\",%progbits,.stapsdt.base,comdat\n"
+        ".weak _.stapsdt.base\n"
+        ".hidden _.stapsdt.base\n"
+        "_.stapsdt.base: .space 1\n"
+        ".size _.stapsdt.base, 1\n"
+        ".popsection\n"
+        NOTE(".note.cali-bpf,\"a\",%note", CALI_ABI_NOTE_OWNER, CALI_ABI_NOTE_TYPE,
+             ".4byte " TEXT(CALI_ABI_VERSION) "\n"
+             ".4byte cali_usdt_process-.\n"));
+
+void cali_usdt_probe_drain(uint64_t thread, uint64_t flags, uint64_t stamp, uint64_t word,
+                           uint64_t operand)
+{
+    register uint64_t a1 __asm__(ARCH_ARG1) = thread;
+    register uint64_t a2 __asm__(ARCH_ARG2) = flags;
+    register uint64_t a3 __asm__(ARCH_ARG3) = stamp;
+    register uint64_t a4 __asm__(ARCH_ARG4) = word;
+    register uint64_t a5 __asm__(ARCH_ARG5) = operand;
+
+    /* The sites that are jumped over never fire: they are there for their semaphores. */
+    __asm__ volatile(
+        PROBE("drain", CALI_ABI_PRESENT, ARCH_PROBE_SITE, "8@%0 8@%1 8@%2 8@%3 8@%4")
+        ARCH_JUMP " 995f\n"
+        PROBE("select", CALI_ABI_SELECTED, ".rept " TEXT(CALI_ABI_SELECT_SITES) "\nnop\n.endr\n", "")
+        PROBE("direct", CALI_ABI_DIRECT, "nop\n", "")
+        PROBE("mute", CALI_ABI_MUTING, "nop\n", "")
+        "995:\n"
+        :: "r"(a1), "r"(a2), "r"(a3), "r"(a4), "r"(a5) : "memory");
+}
+
+void cali_usdt_probe_begin(const char *text, uint64_t kind, int64_t iteration)
+{
+    __asm__ volatile(PROBE("begin", CALI_ABI_BEGIN, ARCH_PROBE_SITE, "8@%0 8@%1 -8@%2")
+                     :: "r"(text), "r"(kind), "r"(iteration) : "memory");
+}
+
+void cali_usdt_probe_end(const char *text, uint64_t kind, int64_t iteration)
+{
+    __asm__ volatile(PROBE("end", CALI_ABI_END, ARCH_PROBE_SITE, "8@%0 8@%1 -8@%2")
+                     :: "r"(text), "r"(kind), "r"(iteration) : "memory");
+}
+// clang-format on

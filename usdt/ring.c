@@ -1,0 +1,57 @@
+#include "usdt/ring.h"
+
+#define MARKS_A_PAGE (4096 / sizeof(struct cali_abi_mark))
+
+void cali_usdt_tell_tracers(struct thread *thread, uint64_t word)
+{
+    const struct process *process = thread->process;
+    const uint32_t op = CALI_ABI_WORD_OP(word);
+    const bool begin = op == CALI_ABI_OP_BEGIN;
+    if ((!begin && op != CALI_ABI_OP_END) ||
+        !process->abi.semaphores[begin ? CALI_ABI_BEGIN : CALI_ABI_END])
+        return;
+
+    const struct name *name = name_at(CALI_ABI_WORD_NAME(word));
+    const int64_t iteration = name->abi.kind == CALI_ABI_ITERATION
+                                  ? thread->abi.stack[CALI_ABI_WORD_LEVEL(word)].iteration
+                                  : 0;
+    (begin ? process->probe_begin : process->probe_end)(name->text, name->abi.kind, iteration);
+}
+
+static void drain_and_resume(struct thread *thread)
+{
+    struct cali_abi_head *head = &thread->abi.head;
+    const uint64_t flags = cali_usdt_use_trial(thread, head->written - thread->trap_written);
+    thread->trap_written = head->written;
+    thread->process->probe_drain(head->self, flags, 0, 0, 0);
+
+    const uint64_t stamp = arch_counter();
+    ring_put(thread, stamp, CALI_ABI_OP_RESUME);
+    /* A slow thread's marks reach the recorder soon, even on a CPU that has no timer tick. */
+    thread->trap_after = stamp + arch_counter_moment();
+}
+
+void cali_usdt_trap(struct thread *thread, uint64_t stamp, uint64_t word)
+{
+    ring_put(thread, stamp, CALI_ABI_OP_PAUSE);
+    cali_usdt_tell_tracers(thread, word);
+    drain_and_resume(thread);
+}
+
+void cali_usdt_show_stack(struct thread *thread)
+{
+    ring_put(thread, arch_counter(), CALI_ABI_OP_PAUSE);
+    thread->unheard = thread->abi.head.position >> CALI_ABI_DEPTH_BITS;
+    /* Take the ring's page faults now, while the time is not a region's. */
+    for (size_t i = 0; i <= CALI_ABI_RING_SIZE; i += MARKS_A_PAGE) {
+        volatile uint64_t *stamp = &thread->abi.ring[i ? i - 1 : 0].stamp;
+        *stamp = *stamp;
+    }
+    drain_and_resume(thread);
+}
+
+void cali_usdt_trap_nested(struct thread *thread, uint64_t word, uint64_t operand)
+{
+    thread->process->probe_drain(thread->abi.head.self, 0, arch_counter(), word, operand);
+    cali_usdt_tell_tracers(thread, word);
+}

@@ -1,0 +1,54 @@
+/*
+ * Telling a recorder of a mark. A trap costs a hundred times what the rest does, so marks gather in
+ * the thread's ring and share one. Recorders keep their own place in the ring; none writes to it.
+ */
+#pragma once
+
+#include "usdt/state.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Has the recorders read the ring, and fires the other tracers' probe for `word`, if any. */
+void cali_usdt_trap(struct thread *thread, uint64_t stamp, uint64_t word);
+/* Has the recorders read the stack, which has changed while none was listening. */
+void cali_usdt_show_stack(struct thread *thread);
+/* The whole of a mark that interrupted another. */
+void cali_usdt_trap_nested(struct thread *thread, uint64_t word, uint64_t operand);
+void cali_usdt_tell_tracers(struct thread *thread, uint64_t word);
+
+#pragma GCC visibility pop
+
+static inline void ring_put(struct thread *thread, uint64_t stamp, uint64_t word)
+{
+    const uint64_t written = thread->abi.head.written;
+    thread->abi.ring[written % CALI_ABI_RING_SIZE] = (struct cali_abi_mark){stamp, word};
+    __atomic_store_n(&thread->abi.head.written, written + 1, __ATOMIC_RELEASE);
+}
+
+/* Call before the stack changes. Gives what ring_finish needs. */
+static inline uint32_t ring_prepare(struct thread *thread)
+{
+    const uint32_t nested = enter_library(thread);
+    if (thread->abi.head.position >> CALI_ABI_DEPTH_BITS != thread->unheard && !nested)
+        cali_usdt_show_stack(thread);
+    return nested;
+}
+
+/* Call after the stack has changed. An operand of 0 need not be sent. */
+static inline void ring_finish(struct thread *thread, uint32_t nested, uint64_t listeners,
+                               uint64_t word, uint64_t operand)
+{
+    if (nested) {
+        cali_usdt_trap_nested(thread, word, operand);
+        return;
+    }
+    if (operand)
+        ring_put(thread, operand, CALI_ABI_OP_VALUE);
+    const uint64_t stamp = arch_counter();
+    ring_put(thread, stamp, word);
+    if (thread->abi.head.written - thread->trap_written >= CALI_ABI_RING_SIZE / 2 ||
+        stamp >= thread->trap_after || listeners & TRACER_BITS ||
+        thread->process->abi.semaphores[CALI_ABI_DIRECT])
+        cali_usdt_trap(thread, stamp, word);
+    leave_library(thread, 0);
+}
