@@ -1,0 +1,201 @@
+/*
+ * Following a thread: reading its stack when we first meet it, and its ring from then on.
+ * Part of the fold: see pool.h. The caller holds the thread's lock, and gives the time.
+ */
+#pragma once
+
+#include "bpf/fold.h"
+
+#define FIELD_AT(record, field) ((record) + __builtin_offsetof(struct cali_abi_thread, field))
+
+/* A thread with no record, locked, that nothing refers to yet; or 0. */
+SUBPROGRAM uint32_t new_thread(uint32_t process, uint32_t tid, uint64_t now_ns)
+{
+    const uint32_t index = pool_take(CB_POOL_THREADS, process, CB_FAIR_SHARE);
+    struct cb_thread *thread = thread_at(index);
+    if (!index || !thread)
+        return 0;
+    thread->lock = 1;
+    thread->index = index;
+    thread->process = process;
+    thread->tid = tid;
+    thread->last_ns = thread->off_since_ns = now_ns;
+    thread->root = thread->top = thread->nodes =
+        pool_take(CB_POOL_NODES, process, 2 * CB_FAIR_SHARE);
+    if (!thread->root) {
+        retire(&thread->state);
+        return 0;
+    }
+    publish(&thread->state, CB_LIVE);
+    return index;
+}
+
+/* ---- The stack ---- */
+
+struct stack_walk {
+    uint64_t frames;
+    uint32_t thread;
+};
+
+static long stack_step(uint32_t level, void *context)
+{
+    const struct stack_walk *walk = context;
+    struct cb_thread *thread = thread_at(walk->thread);
+    struct cali_abi_frame frame;
+    if (!thread)
+        return 1;
+    if (read_user(&frame, sizeof frame, walk->frames + level * sizeof frame, 0) ||
+        frame.name <= CB_NAME_OVERFLOW) {
+        thread->lost[CB_LOST_CORRUPT]++;
+        thread->blind_depth = level + 1;
+        return 1;
+    }
+    const uint32_t index = open_path(walk->thread, level, frame.name);
+    struct cb_node *node = node_at(index);
+    if (index && node)
+        node->partial = 1;
+    return 0;
+}
+
+/* Opens the paths on a record's stack in place of those open now, which are not counted. */
+SUBPROGRAM int read_stack(uint32_t thread_index, uint64_t record, uint64_t position)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    struct stack_walk walk = {FIELD_AT(record, stack), thread_index};
+    if (!thread)
+        return 0;
+    thread->top = thread->root;
+    thread->blind_depth = 0;
+    repeat((uint32_t)smaller(position & CALI_ABI_DEPTH_MASK, CALI_ABI_MAX_DEPTH + 1), stack_step,
+           &walk);
+    return 0;
+}
+
+INLINE int read_head(struct cali_abi_head *head, uint64_t record, int may_sleep)
+{
+    return read_user(head, sizeof *head, record, may_sleep) == 0 && head->self == record;
+}
+
+/* Starts on a record. The time since the last mark that we saw was spent who knows where. */
+INLINE void start_following(struct cb_thread *thread, const struct cali_abi_head *head,
+                            uint64_t now_ns)
+{
+    thread->record = head->self;
+    thread->read = head->written;
+    thread->unheard = head->position >> CALI_ABI_DEPTH_BITS;
+    thread->last_ns = now_ns;
+    thread->owed_overhead_ns = thread->owed_blocked_ns = thread->owed_runqueue_ns = 0;
+    read_stack(thread->index, head->self, head->position);
+}
+
+/* ---- The ring ---- */
+
+struct ring_walk {
+    struct cb_thread *thread;
+    uint64_t now_ns;
+    uint32_t failed;
+};
+
+INLINE long ring_step(uint32_t step, struct ring_walk *walk, int may_sleep)
+{
+    struct cb_thread *thread = walk->thread;
+    const uint64_t at = thread->read % CALI_ABI_RING_SIZE;
+    uint64_t in_chunk = at % CB_CHUNK;
+    if ((step == 0 || in_chunk == 0) &&
+        read_user(thread->chunk, sizeof thread->chunk,
+                  FIELD_AT(thread->record, ring) + (at - in_chunk) * sizeof thread->chunk[0],
+                  may_sleep)) {
+        walk->failed = 1;
+        return 1;
+    }
+    __asm__("" : "+r"(in_chunk)); /* Linux 6.1 loses the bounds of a value that was spilled */
+    const struct cali_abi_mark *mark = &thread->chunk[in_chunk % CB_CHUNK];
+    thread->read++;
+    fold_mark(thread, mark->stamp, mark->word, walk->now_ns);
+    return 0;
+}
+
+static long ring_step_atomic(uint32_t step, void *walk)
+{
+    return ring_step(step, walk, 0);
+}
+
+static long ring_step_sleepable(uint32_t step, void *walk)
+{
+    return ring_step(step, walk, 1);
+}
+
+/* The thread has marked with nobody listening, or has forked and started that count again. */
+INLINE void bridge_gap(struct cb_thread *thread, const struct cali_abi_head *head, uint64_t now_ns)
+{
+    const uint64_t unheard = head->position >> CALI_ABI_DEPTH_BITS;
+    if (unheard < thread->unheard) {
+        thread->unheard = unheard;
+        return;
+    }
+    /* One mark may have been under way when the recording began. */
+    if (thread->marks || unheard > thread->unheard + 1)
+        thread->lost[CB_LOST_BEFORE_ATTACH] += unheard - thread->unheard;
+    start_following(thread, head, now_ns);
+}
+
+/* Folds the marks that `head` shows. Gives whether the thread's top is now the true one. */
+INLINE int drain_to(struct cb_thread *thread, const struct cali_abi_head *head, uint64_t now_ns,
+                    int may_sleep)
+{
+    struct ring_walk walk = {thread, now_ns, 0};
+    const uint64_t count = head->written - thread->read;
+    const int stopped = now_ns > CONTROL.stop_ns;
+
+    thread->in_library = head->busy != 0;
+    if (count > CALI_ABI_RING_SIZE) {
+        /* A count that no run of missed traps could reach was written over. */
+        if (count > UINT32_MAX)
+            thread->lost[CB_LOST_CORRUPT]++;
+        else if (!stopped || thread->last_ns < CONTROL.stop_ns)
+            thread->lost[CB_LOST_RING] += count;
+        if (!stopped)
+            start_following(thread, head, now_ns);
+        thread->read = head->written;
+        return 1;
+    }
+    if (count && may_sleep)
+        repeat((uint32_t)count, ring_step_sleepable, &walk);
+    else if (count)
+        repeat((uint32_t)count, ring_step_atomic, &walk);
+    if (walk.failed)
+        return 0;
+    if (head->position >> CALI_ABI_DEPTH_BITS != thread->unheard && !stopped)
+        bridge_gap(thread, head, now_ns);
+    return 1;
+}
+
+/* ---- Time off the CPU ---- */
+
+/*
+ * Makes what the scheduler's hook has seen since the last drain owed. The end of a sleep is a wait
+ * for a CPU, and the kernel's own run_delay says how long; that spares the machine a wake-up hook.
+ */
+INLINE void owe_time_off(struct cb_thread *thread, uint64_t run_delay_ns)
+{
+    const uint64_t preempted_ns = thread->preempted_ns - thread->taken_preempted_ns;
+    const uint64_t asleep_ns = thread->asleep_ns - thread->taken_asleep_ns;
+    const uint64_t delayed_ns = excess(run_delay_ns, thread->taken_run_delay_ns);
+    const uint64_t woken_ns = smaller(excess(delayed_ns, preempted_ns), asleep_ns);
+
+    thread->taken_preempted_ns += preempted_ns;
+    thread->taken_asleep_ns += asleep_ns;
+    thread->taken_run_delay_ns = run_delay_ns;
+    thread->owed_runqueue_ns += preempted_ns + woken_ns;
+    thread->owed_blocked_ns += asleep_ns - woken_ns;
+}
+
+INLINE void back_on_cpu(struct cb_thread *thread, uint64_t now_ns)
+{
+    const uint64_t off_ns = excess(smaller(now_ns, CONTROL.stop_ns), thread->off_since_ns);
+    if (thread->whereabouts == CB_PREEMPTED)
+        thread->preempted_ns += off_ns;
+    else if (thread->whereabouts != CB_ON_CPU)
+        thread->asleep_ns += off_ns;
+    thread->whereabouts = CB_ON_CPU;
+}

@@ -1,0 +1,255 @@
+/*
+ * One mark: give the time since the last one to the innermost open path, then open or close a path.
+ * Part of the fold: see pool.h. The caller holds the thread's lock.
+ *
+ * Every mark says at which level of the stack it acts, so the fold never drifts from the program:
+ * what is still open at that level or above has ended, and an end of what is not open is ignored.
+ */
+#pragma once
+
+#include "bpf/tree.h"
+
+/* ---- Time ---- */
+
+INLINE uint64_t ticks_to_ns(uint64_t stamp)
+{
+    const uint64_t ticks = stamp - CONTROL.counter_base;
+    const uint64_t low = ticks & ((1ULL << CB_CLOCK_SHIFT) - 1);
+    return (ticks >> CB_CLOCK_SHIFT) * CONTROL.ns_a_tick +
+           (low * CONTROL.ns_a_tick >> CB_CLOCK_SHIFT);
+}
+
+INLINE uint64_t take(uint64_t *from, uint64_t *owed)
+{
+    const uint64_t part = smaller(*from, *owed);
+    *from -= part;
+    *owed -= part;
+    return part;
+}
+
+/*
+ * Gives out the time up to `ns`, less the profiler's own. What is owed but does not fit stays owed:
+ * it came between a mark's stamp and its entry in the ring, and so lies in the next interval.
+ */
+INLINE void share_out_time(struct cb_thread *thread, struct cb_node *top, uint64_t ns,
+                           uint64_t cost_ns)
+{
+    uint64_t rest_ns = excess(ns, thread->last_ns);
+    thread->last_ns += rest_ns;
+
+    const uint64_t blocked_ns = take(&rest_ns, &thread->owed_blocked_ns);
+    uint64_t runqueue_ns = take(&rest_ns, &thread->owed_runqueue_ns);
+    thread->overhead_ns += take(&rest_ns, &thread->owed_overhead_ns);
+    thread->overhead_ns += take(&rest_ns, &cost_ns);
+    if (thread->paused) {
+        /* A thread waits for a CPU in proportion to its use of one, so this wait is ours too. */
+        thread->overhead_ns += rest_ns + runqueue_ns;
+        rest_ns = runqueue_ns = 0;
+    }
+    top->blocked_ns += blocked_ns;
+    top->runqueue_ns += runqueue_ns;
+    top->self_ns += rest_ns + blocked_ns + runqueue_ns;
+    thread->clock_ns += rest_ns + blocked_ns + runqueue_ns;
+}
+
+/* Also ends a pause. */
+SUBPROGRAM int pass_time(uint32_t thread_index, uint64_t ns, uint64_t cost_ns)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    struct cb_node *top = thread ? node_at(thread->top) : 0;
+    if (thread && top) {
+        share_out_time(thread, top, ns, cost_ns);
+        thread->paused = 0;
+    }
+    return 0;
+}
+
+/* pass_time for a begin or end, with the usual case spelt out. */
+INLINE void pass_time_to_mark(struct cb_thread *thread, struct cb_node *top, uint64_t ns)
+{
+    const uint64_t cost_ns = CONTROL.mark_cost_ns;
+    if (thread->paused | thread->owed_blocked_ns | thread->owed_runqueue_ns |
+        thread->owed_overhead_ns) {
+        pass_time(thread->index, ns, cost_ns);
+        return;
+    }
+    const uint64_t elapsed_ns = excess(ns, thread->last_ns);
+    const uint64_t self_ns = excess(elapsed_ns, cost_ns);
+    thread->last_ns += elapsed_ns;
+    thread->overhead_ns += elapsed_ns - self_ns;
+    thread->clock_ns += self_ns;
+    top->self_ns += self_ns;
+}
+
+/* ---- Closing ---- */
+
+INLINE void close_top(struct cb_thread *thread, struct cb_node *top)
+{
+    if (top->partial)
+        top->partial_count++;
+    else
+        count_visit(thread, top, thread->top, thread->clock_ns - top->began_ns);
+    thread->top = top->parent;
+}
+
+struct unwinding {
+    uint32_t thread, level, for_begin;
+};
+
+static long unwind_step(uint32_t step, void *context)
+{
+    const struct unwinding *unwinding = context;
+    struct cb_thread *thread = thread_at(unwinding->thread);
+    struct cb_node *top = thread ? node_at(thread->top) : 0;
+    (void)step;
+    if (!thread || !top || top->depth <= unwinding->level)
+        return 1;
+    /* A frame that we read from the stack while its begin was on the way to the ring. */
+    if (unwinding->for_begin && top->partial)
+        thread->top = top->parent;
+    else
+        close_top(thread, top);
+    return 0;
+}
+
+/* Closes what is open at `level` and above. */
+SUBPROGRAM int unwind(uint32_t thread, uint32_t level, uint32_t for_begin)
+{
+    struct unwinding unwinding = {thread, level, for_begin};
+    repeat(CALI_ABI_MAX_DEPTH + 1, unwind_step, &unwinding);
+    return 0;
+}
+
+/* ---- Opening ---- */
+
+INLINE void open_child(struct cb_thread *thread, struct cb_node *parent, struct cb_node *child,
+                       uint32_t index, uint32_t level)
+{
+    child->began_ns = thread->clock_ns;
+    child->iteration = (int64_t)thread->operand;
+    child->depth = (uint16_t)(level + 1);
+    child->partial = 0;
+    parent->last_child = index;
+    parent->guess = child->successor;
+    thread->top = index;
+}
+
+/* Any begin. Gives the node that it opened, or 0. */
+SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t name)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    struct cb_node *parent = thread ? node_at(thread->top) : 0;
+    if (!thread || !parent)
+        return 0;
+    if (thread->blind_depth && level >= thread->blind_depth) {
+        thread->lost[CB_LOST_PATHS] += 2;
+        return 0;
+    }
+    thread->blind_depth = 0;
+    if (parent->depth > level) {
+        unwind(thread_index, level, 1);
+        parent = node_at(thread->top);
+    }
+
+    uint32_t index = find_child(thread_index, thread->top, name, CB_FAIR_SHARE);
+    if (!index) {
+        thread->lost[CB_LOST_PATHS] += 2;
+        thread->blind_depth = level + 1;
+        index = find_child(thread_index, thread->top, CB_NAME_OVERFLOW, 2 * CB_FAIR_SHARE);
+    }
+    struct cb_node *child = node_at(index);
+    if (!index || !child || !parent)
+        return 0;
+    struct cb_node *before = node_at(parent->last_child);
+    if (parent->last_child && before)
+        before->successor = index;
+    open_child(thread, parent, child, index, level);
+    return index;
+}
+
+/* ---- The rest ---- */
+
+/* Threads of a process share the slots. Pairs that find none are still in the threads' totals. */
+INLINE void note_mismatch(struct cb_thread *thread, uint64_t ended, uint64_t open)
+{
+    struct cb_process *process = process_at(thread->process);
+    const uint64_t key = (ended * HASH_MULTIPLIER + open) | 1;
+    thread->mismatched_ends++;
+    for (int i = 0; process && i < CB_MISMATCH_SLOTS; i++) {
+        struct cb_mismatch *slot = &process->mismatches[i];
+        const uint64_t was = __sync_val_compare_and_swap(&slot->key, 0, key);
+        if (was && was != key)
+            continue;
+        if (!was) {
+            announce_name(thread->process, ended);
+            if (open)
+                announce_name(thread->process, open);
+            slot->ended = ended;
+            slot->open = open;
+        }
+        __sync_fetch_and_add(&slot->count, 1);
+        return;
+    }
+}
+
+SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    const uint32_t op = CALI_ABI_WORD_OP(word);
+    if (!thread)
+        return 0;
+    if (op == CALI_ABI_OP_PAUSE || op == CALI_ABI_OP_RESUME) {
+        if (CONTROL.ns_a_tick) {
+            pass_time(thread_index, ns, 0);
+            thread->paused = op == CALI_ABI_OP_PAUSE;
+        }
+    } else if (op == CALI_ABI_OP_MISMATCH) {
+        note_mismatch(thread, CALI_ABI_WORD_NAME(word), thread->operand);
+    } else if (op == CALI_ABI_OP_LOST) {
+        thread->lost[CB_LOST_DEPTH]++;
+    } else {
+        thread->lost[CB_LOST_CORRUPT]++;
+    }
+    return 0;
+}
+
+/* Our clock may be this far ahead of the kernel's before a stamp is not believed. */
+#define CLOCK_SLACK_NS 10000000
+
+INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, uint64_t now_ns)
+{
+    const uint32_t op = CALI_ABI_WORD_OP(word), level = CALI_ABI_WORD_LEVEL(word);
+    const uint64_t name = CALI_ABI_WORD_NAME(word);
+    struct cb_node *top = node_at(thread->top);
+    if (op == CALI_ABI_OP_VALUE) {
+        thread->operand = stamp;
+        return;
+    }
+    const uint64_t ns = CONTROL.ns_a_tick ? ticks_to_ns(stamp) : now_ns;
+    if (!top || ns > now_ns + CLOCK_SLACK_NS || level > CALI_ABI_MAX_DEPTH) {
+        thread->lost[CB_LOST_CORRUPT]++;
+    } else if (ns > CONTROL.stop_ns) {
+        /* after the recording */
+    } else if (op == CALI_ABI_OP_BEGIN && name > CB_NAME_OVERFLOW) {
+        thread->marks++;
+        pass_time_to_mark(thread, top, ns);
+        const uint32_t guess = top->guess;
+        struct cb_node *child = node_at(guess);
+        if (child && child->name == name && top->depth <= level && !thread->blind_depth)
+            open_child(thread, top, child, guess, level);
+        else
+            open_path(thread->index, level, name);
+    } else if (op == CALI_ABI_OP_END) {
+        thread->marks++;
+        pass_time_to_mark(thread, top, ns);
+        if (level < thread->blind_depth)
+            thread->blind_depth = 0;
+        if (top->depth == level + 1)
+            close_top(thread, top);
+        else if (top->depth > level)
+            unwind(thread->index, level, 0);
+    } else {
+        fold_rare_mark(thread->index, ns, word);
+    }
+    thread->operand = 0;
+}

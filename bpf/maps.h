@@ -1,0 +1,105 @@
+/* The maps, and the fold's surroundings in the kernel (see pool.h). The loader sets the sizes. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/shared.h"
+
+#define INLINE static __always_inline
+#define SUBPROGRAM __noinline
+#define CONTROL control
+#define repeat(times, step, context) bpf_loop(times, step, context, 0)
+
+struct cb_control control;
+
+#define SHARED_ARRAY(map, element, accessor)                                                       \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_ARRAY);                                                          \
+        __uint(map_flags, BPF_F_MMAPABLE);                                                         \
+        __uint(key_size, sizeof(uint32_t));                                                        \
+        __uint(value_size, sizeof(element));                                                       \
+    } map SEC(".maps");                                                                            \
+    INLINE __typeof__(element) *accessor(uint32_t index)                                           \
+    {                                                                                              \
+        return bpf_map_lookup_elem(&(map), &index);                                                \
+    }
+
+SHARED_ARRAY(nodes, struct cb_node, node_at)
+SHARED_ARRAY(octaves, struct cb_octave, octave_at)
+SHARED_ARRAY(threads, struct cb_thread, thread_at)
+SHARED_ARRAY(processes, struct cb_process, process_at)
+SHARED_ARRAY(free_lists, uint64_t, free_entry_at)
+SHARED_ARRAY(announced, uint64_t, announced_at)
+
+/* Not task storage: that can fail to be made or, on 6.1, to be found when a program was preempted
+ * inside it; and the loader could not reach a thread's before 6.9. */
+struct id_map {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, uint32_t);
+    __type(value, uint32_t);
+};
+
+struct id_map thread_of_tid SEC(".maps");
+struct id_map process_of_pid SEC(".maps");
+struct id_map followed_pids SEC(".maps"); /* CB_SCOPE_PIDS: the targets and their descendants */
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} events SEC(".maps");
+
+INLINE long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
+{
+    return may_sleep ? bpf_copy_from_user(to, size, (const void *)address)
+                     : bpf_probe_read_user(to, size, (const void *)address);
+}
+
+#define WAKE_LOADER_AT_BYTES 262144
+
+INLINE int send_text_of_size(const struct cb_event *header, uint64_t text, uint64_t room)
+{
+    struct cb_event *event = bpf_ringbuf_reserve(&events, sizeof *event + room, 0);
+    uint64_t length = header->length;
+    if (!event)
+        return 0;
+    *event = *header;
+    barrier_var(length);
+    if (length > room || read_user(event + 1, (uint32_t)length, text, 0)) {
+        bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
+        return 0;
+    }
+    const bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > WAKE_LOADER_AT_BYTES;
+    bpf_ringbuf_submit(event, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    return 1;
+}
+
+/* The size of a reservation has to be a constant. */
+INLINE int send_text(const struct cb_event *header, uint64_t text)
+{
+    if (header->length <= 32)
+        return send_text_of_size(header, text, 32);
+    if (header->length <= 224)
+        return send_text_of_size(header, text, 224);
+    if (header->length <= 1024)
+        return send_text_of_size(header, text, 1024);
+    return send_text_of_size(header, text, CALI_ABI_MAX_NAME);
+}
+
+/* The process may be gone before the loader looks, so the text is sent now. If that fails, the
+ * loader reads it from the process, or else counts it as lost. */
+SUBPROGRAM int announce_name(uint32_t process_index, uint64_t address)
+{
+    const struct cb_process *process = process_at(process_index);
+    if (!process)
+        return 0;
+    const uint64_t key =
+        (address + process->serial * 0xc2b2ae3d27d4eb4fULL) * 0x9e3779b97f4a7c15ULL;
+    uint64_t *sent = announced_at((uint32_t)(key >> 32) % CB_ANNOUNCED_SIZE);
+    struct cali_abi_name name;
+    if (!sent || *sent == key || read_user(&name, sizeof name, address, 0))
+        return 0;
+
+    const struct cb_event event = {CB_EVENT_NAME, name.kind,       name.length,
+                                   process_index, process->serial, address};
+    if (send_text(&event, address + sizeof name))
+        *sent = key;
+    return 0;
+}

@@ -1,0 +1,80 @@
+/*
+ * The bottom of the fold, the C that turns marks into statistics both in the kernel and on the
+ * host: pool.h, tree.h, fold.h and drain.h, each resting on the one before. Their includer
+ * supplies:
+ *
+ *   CONTROL                       the struct cb_control
+ *   node_at, octave_at, thread_at, process_at, free_entry_at    an element by index, or NULL
+ *   read_user(to, size, address, may_sleep)                     0 if it read the program's memory
+ *   announce_name(process, address)                             gets the text to the loader
+ *   repeat(times, step, context)  calls step(i, context) until it gives 1
+ *   INLINE, and SUBPROGRAM for what the verifier is to check once, apart from its callers.
+ *   A subprogram takes and gives only integers.
+ */
+#pragma once
+
+#include "bpf/shared.h"
+
+INLINE uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+INLINE uint64_t excess(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+INLINE int try_lock(struct cb_thread *thread)
+{
+    return __sync_val_compare_and_swap(&thread->lock, 0, 1) == 0;
+}
+
+/* A store that others see only after everything before it. */
+INLINE void publish(uint32_t *word, uint32_t value)
+{
+    (void)__atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);
+}
+
+/* The index of a zeroed element, or 0. Nobody waits, whatever is interrupted where. */
+SUBPROGRAM uint32_t pool_take(uint32_t id, uint32_t process_index, uint32_t share)
+{
+    struct cb_process *process = process_at(process_index);
+    if (id >= CB_POOLS || !process)
+        return 0;
+    struct cb_pool *pool = &CONTROL.pools[id];
+    int64_t *held = &process->held[id];
+    if (*held > pool->available * share)
+        return 0;
+    if (__sync_fetch_and_add(&pool->available, -1) <= 0) {
+        __sync_fetch_and_add(&pool->available, 1);
+        return 0;
+    }
+    uint64_t *entry =
+        free_entry_at(pool->first + __sync_fetch_and_add(&pool->taken, 1) % pool->size);
+    if (!entry)
+        return 0;
+    if (process_index)
+        __sync_fetch_and_add(held, 1);
+    return (uint32_t)__atomic_exchange_n(entry, 0, __ATOMIC_SEQ_CST);
+}
+
+/* A live process that nothing refers to yet, or 0. */
+SUBPROGRAM uint32_t new_process(uint32_t pid)
+{
+    const uint32_t index = pool_take(CB_POOL_PROCESSES, 0, CB_FAIR_SHARE);
+    struct cb_process *process = process_at(index);
+    if (!index || !process)
+        return 0;
+    process->pid = pid;
+    process->serial = __sync_fetch_and_add(&CONTROL.serial, 1) + 1;
+    publish(&process->state, CB_LIVE);
+    return index;
+}
+
+/* Hands a thread or process over to the loader. */
+INLINE void retire(uint32_t *state)
+{
+    publish(state, CB_RETIRED);
+    __sync_fetch_and_add(&CONTROL.news, 1);
+}

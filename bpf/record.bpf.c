@@ -1,0 +1,408 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * The kernel programs. on_trap folds a thread's marks when the thread asks. Every other event of a
+ * recorded thread first folds them too, and then charges the path that is on top.
+ */
+#include "bpf/tasks.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+#define PAGE_SIZE_AT_LEAST 4096
+
+/* ---- The marks ---- */
+
+INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
+{
+    /* In a pause the thread's own stamps have measured all this, and the trap around it. */
+    if (!thread->paused)
+        thread->owed_overhead_ns += excess(smaller(our_time_ns(), control.stop_ns), since_ns);
+    publish(&thread->lock, 0);
+}
+
+/* A locked thread for the current task, or NULL. */
+INLINE struct cb_thread *lock_for_trap(uint64_t now_ns)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    const uint32_t tid = tid_of(task);
+    struct cb_thread *thread = find_thread(tid);
+    if (thread) {
+        if (!try_lock(thread))
+            return NULL;
+        if (!thread->started_ns || thread->started_ns == task->start_time)
+            return thread;
+        thread->lost[CB_LOST_KERNEL_EVENTS]++; /* the exit of the last thread with this tid */
+        end_thread(thread, 0);
+    }
+    if (!tid || now_ns > control.stop_ns || !is_in_scope(pid_of(task)))
+        return NULL;
+    thread = add_thread(task, now_ns);
+    if (!thread && !find_thread(tid))
+        __sync_fetch_and_add(&control.lost_threads, 1);
+    return thread;
+}
+
+/* A record that we have not seen: the thread's first, or a reloaded plug-in's. */
+INLINE void meet_record(struct cb_thread *thread, const struct cali_abi_head *head, uint64_t now_ns)
+{
+    const struct cb_process *process = process_at(thread->process);
+    if (thread->record || thread->started_ns > control.start_ktime_ns ||
+        (process && !process->preexisting))
+        thread->lost[CB_LOST_BEFORE_ATTACH] += head->position >> CALI_ABI_DEPTH_BITS;
+
+    /* read_stack cannot bring a page in, so this does. */
+    const uint64_t used = (head->position & CALI_ABI_DEPTH_MASK) * sizeof(struct cali_abi_frame);
+    for (uint64_t at = 0; at < sizeof(((struct cali_abi_thread *)0)->stack) && at < used;
+         at += PAGE_SIZE_AT_LEAST)
+        read_user(thread->chunk, 1, FIELD_AT(head->self, stack) + at + PAGE_SIZE_AT_LEAST, 1);
+
+    start_following(thread, head, now_ns);
+    thread->paused = control.ns_a_tick != 0;
+}
+
+SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, uint64_t operand)
+{
+    struct cb_thread *thread = thread_at(index);
+    /* Two containers may show us one file as two, and then each trap comes twice. */
+    if (!thread || stamp == thread->last_nested_stamp)
+        return 0;
+    const uint64_t outer_operand = thread->operand;
+    thread->last_nested_stamp = stamp;
+    thread->operand = operand;
+    fold_mark(thread, stamp, word, our_time_ns());
+    thread->operand = outer_operand;
+    return 0;
+}
+
+/* Drains the current task, whose thread the caller has locked. Gives whether its top is true. */
+INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_sleep)
+{
+    struct cali_abi_head head;
+    note_running(thread);
+    if (!thread->record || thread->lent)
+        return 1;
+    if (!read_head(&head, thread->record, may_sleep) || !drain_to(thread, &head, now_ns, may_sleep))
+        return 0;
+    thread->leaving = 0;
+    return 1;
+}
+
+INLINE void ask_for_selection(const struct cb_thread *thread)
+{
+    struct cb_process *process = process_at(thread->process);
+    if (!process || process->wants_selecting || control.scope == CB_SCOPE_ALL)
+        return;
+    struct cb_event event = {.type = CB_EVENT_WAKE_UP};
+    process->wants_selecting = 1;
+    __sync_fetch_and_add(&control.news, 1);
+    bpf_ringbuf_output(&events, &event, sizeof event, BPF_RB_FORCE_WAKEUP);
+}
+
+/* cali:drain. It may sleep, so no mark is lost to a page that was swapped out or is being moved. */
+SEC("uprobe.s")
+int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_t word,
+               uint64_t operand)
+{
+    if (!control.on)
+        return 0;
+    const uint64_t now_ns = our_time_ns();
+    struct cb_thread *thread = lock_for_trap(now_ns);
+    if (!thread)
+        return 0;
+    thread->lent = 0;
+    if (!drain_current(thread, now_ns, 1))
+        thread->lost[CB_LOST_CORRUPT]++;
+
+    struct cali_abi_head head;
+    if (record != thread->record && now_ns <= control.stop_ns) {
+        if (read_head(&head, record, 1))
+            meet_record(thread, &head, now_ns);
+        else
+            thread->lost[CB_LOST_CORRUPT]++;
+    }
+    if (word)
+        fold_nested_mark(thread->index, stamp, word, operand);
+    if (flags & CALI_ABI_WANTS_SELECTING)
+        ask_for_selection(thread);
+    bpf_get_current_comm(thread->name, sizeof thread->name);
+    unlock(thread, now_ns);
+    return 0;
+}
+
+/* For the probes that never fire, and are placed for their semaphores. */
+SEC("uprobe")
+int on_nothing(void *context)
+{
+    (void)context;
+    return 0;
+}
+
+/* ---- Counters ---- */
+
+/* The node that an event of the current task falls to, or 0. The caller has the lock. */
+SUBPROGRAM uint32_t catch_up(uint32_t index, uint64_t now_ns)
+{
+    struct cb_thread *thread = thread_at(index);
+    if (!thread)
+        return 0;
+    if (drain_current(thread, now_ns, 0))
+        return thread->paused || now_ns > control.stop_ns ? 0 : thread->top;
+    if (!thread->leaving)
+        thread->lost[CB_LOST_KERNEL_EVENTS]++;
+    return 0;
+}
+
+INLINE struct cb_thread *current_thread(void)
+{
+    return find_thread(tid_of(bpf_get_current_task_btf()));
+}
+
+/* Runs `charge` with `node` set, unless the event is the profiler's own doing. */
+#define CHARGE(thread, node, charge)                                                               \
+    do {                                                                                           \
+        if (try_lock(thread)) {                                                                    \
+            const uint64_t since_ns = our_time_ns();                                               \
+            const uint32_t index = catch_up((thread)->index, since_ns);                            \
+            struct cb_node *(node) = node_at(index);                                               \
+            if (index && (node)) {                                                                 \
+                charge;                                                                            \
+            }                                                                                      \
+            unlock(thread, since_ns);                                                              \
+        }                                                                                          \
+    } while (0)
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
+             unsigned int prev_state)
+{
+    struct cb_thread *thread = find_thread(tid_of(prev));
+    if (thread && prev_state & TASK_DEAD) {
+        if (try_lock(thread)) /* the loader added it just as it was going */
+            end_thread(thread, 0);
+    } else if (thread) {
+        CHARGE(thread, node, node->context_switches++);
+        thread->off_since_ns = our_time_ns();
+        thread->whereabouts = preempt || !prev_state ? CB_PREEMPTED : CB_ASLEEP;
+    }
+
+    thread = find_thread(tid_of(next));
+    if (thread) {
+        if (thread->whereabouts == CB_UNSEEN)
+            first_sight(thread, next);
+        back_on_cpu(thread, our_time_ns());
+    }
+    return 0;
+}
+
+SEC("perf_event")
+int on_fault(struct bpf_perf_event_data *event)
+{
+    struct cb_thread *thread = current_thread();
+    if (thread && event->addr - thread->record >= sizeof(struct cali_abi_thread))
+        CHARGE(thread, node, node->page_faults += !thread->in_library);
+    return 0;
+}
+
+/*
+ * After any timer. If that was the scheduler's tick, the kernel has just booked it as user or as
+ * system time. Exact shares would need a hook on every system call of the machine.
+ */
+SEC("tp_btf/hrtimer_expire_exit")
+int BPF_PROG(on_timer)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct cb_thread *thread = find_thread(tid_of(task));
+    if (!thread)
+        return 0;
+    const bool known = thread->whereabouts != CB_UNSEEN;
+    const bool user = task->utime != thread->seen_utime_ns;
+    const bool system = task->stime != thread->seen_stime_ns;
+    thread->seen_utime_ns = task->utime;
+    thread->seen_stime_ns = task->stime;
+    if (user || system)
+        CHARGE(thread, node, node->user_ticks += known && user;
+               node->system_ticks += known && system);
+    return 0;
+}
+
+/* ---- Beginnings and ends ---- */
+
+/* The last look at a ring whose memory may be about to go. */
+INLINE void drain_before_leaving(bool to_handler, bool to_exec)
+{
+    struct cb_thread *thread = current_thread();
+    if (!thread || !try_lock(thread))
+        return;
+    const uint64_t now_ns = our_time_ns();
+    const uint64_t failures = thread->lost[CB_LOST_KERNEL_EVENTS];
+    catch_up(thread->index, now_ns);
+    thread->leaving |= thread->lost[CB_LOST_KERNEL_EVENTS] == failures;
+    /* Signals are delivered on the way back from a trap, and a handler's time is the program's. */
+    if (to_handler && thread->paused)
+        pass_time(thread->index, smaller(now_ns, control.stop_ns), 0);
+
+    struct cb_process *process = process_at(thread->process);
+    if (to_exec && process)
+        process->exec_tid = thread->tid;
+
+    /* A vfork child's marks, which are in its parent's ring, have now been counted. */
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct cb_thread *parent = find_thread(tid_of(task->real_parent));
+    if (parent && parent->lent && task->real_parent->mm == task->mm) {
+        parent->read = thread->read;
+        parent->unheard = thread->unheard;
+    }
+    unlock(thread, now_ns);
+}
+
+/* Fatal signals come this way too, as do the other threads of a process that exits. */
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(on_signal)
+{
+    drain_before_leaving(true, false);
+    return 0;
+}
+
+/* The loader takes the first of these that works for exit, and the same for exec. */
+
+SEC("?fentry/do_exit")
+int BPF_PROG(before_exit)
+{
+    drain_before_leaving(false, false);
+    return 0;
+}
+
+SEC("?tp_btf/sched_prepare_exec")
+int BPF_PROG(before_exec)
+{
+    drain_before_leaving(false, true);
+    return 0;
+}
+
+SEC("?fentry/begin_new_exec")
+int BPF_PROG(before_exec_fentry)
+{
+    drain_before_leaving(false, true);
+    return 0;
+}
+
+SEC("?tp_btf/sys_enter")
+int BPF_PROG(before_system_call, void *registers, long call)
+{
+    (void)registers;
+    const bool exec = call == __NR_execve || call == __NR_execveat;
+    if (exec || call == __NR_exit || call == __NR_exit_group)
+        drain_before_leaving(false, exec);
+    return 0;
+}
+
+/* A vfork child has exited or called exec, so its parent runs again. */
+INLINE void return_ring(const struct task_struct *task, const struct cb_thread *thread)
+{
+    struct cb_thread *parent = find_thread(tid_of(task->real_parent));
+    if (parent && parent->lent && parent->record == thread->record)
+        parent->lent = 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+    struct cb_thread *thread = find_thread(tid_of(task));
+    if (thread) {
+        drain_before_leaving(false, false);
+        if (try_lock(thread)) {
+            return_ring(task, thread);
+            bpf_get_current_comm(thread->name, sizeof thread->name);
+            end_thread(thread, our_time_ns());
+        }
+    }
+    if (task->signal->live.counter == 0) {
+        const uint32_t pid = pid_of(task);
+        end_process(pid);
+        bpf_map_delete_elem(&followed_pids, &pid);
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+    const uint32_t pid = pid_of(task);
+    const uint32_t *index = bpf_map_lookup_elem(&process_of_pid, &pid);
+    const struct cb_process *process = index ? process_at(*index) : NULL;
+    struct cb_thread *thread = process ? find_thread(process->exec_tid) : NULL;
+    if (thread && try_lock(thread)) {
+        return_ring(task, thread);
+        note_running(thread);
+        end_thread(thread, our_time_ns());
+    }
+    end_process(pid);
+    return 0;
+}
+
+/* The child starts with a copy of the parent's stack and ring, or for vfork with the same ones. */
+INLINE void follow_child(struct cb_thread *parent, const struct task_struct *task, bool is_thread,
+                         bool shares_memory, uint64_t now_ns)
+{
+    struct cali_abi_head head;
+    if (!read_head(&head, parent->record, 0) || (is_thread && parent->top == parent->root))
+        return;
+    struct cb_thread *child = add_thread(task, now_ns);
+    if (!child)
+        return; /* its first trap tries again, and counts a failure */
+    if (is_thread) {
+        read_stack(child->index, head.self, head.position);
+        child->origin = child->top;
+        child->top = child->root;
+        child->blind_depth = 0;
+    } else {
+        start_following(child, &head, now_ns);
+        parent->lent = shares_memory;
+    }
+    publish(&child->lock, 0);
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *task, struct task_struct *child)
+{
+    const bool is_thread = child->tgid == task->tgid;
+    if (!is_thread && control.scope == CB_SCOPE_PIDS) {
+        const uint32_t pid = pid_of(child), yes = 1;
+        if (!is_followed(pid_of(task)))
+            return 0;
+        if (!control.follow_children) {
+            __sync_fetch_and_add(&control.unfollowed_forks, 1);
+            return 0;
+        }
+        if (bpf_map_update_elem(&followed_pids, &pid, &yes, BPF_ANY))
+            __sync_fetch_and_add(&control.lost_kernel_events, 1);
+    }
+
+    struct cb_thread *parent = find_thread(tid_of(task));
+    if (parent && parent->record && try_lock(parent)) {
+        const uint64_t now_ns = our_time_ns();
+        catch_up(parent->index, now_ns);
+        if (now_ns <= control.stop_ns)
+            follow_child(parent, child, is_thread, child->mm == task->mm, now_ns);
+        unlock(parent, now_ns);
+    }
+    return 0;
+}
+
+/* ---- Run by the loader, to learn what only the kernel knows ---- */
+
+uint64_t asked_ktime_ns;
+
+SEC("raw_tp")
+int ask_kernel(void *context)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct upid upid;
+    (void)context;
+    asked_ktime_ns = bpf_ktime_get_ns();
+    if (!control.pid_namespace && read_upid(&upid, task->thread_pid, task->thread_pid->level)) {
+        control.pid_level = task->thread_pid->level;
+        control.pid_namespace = (uint64_t)upid.ns;
+        control.has_run_delay = bpf_core_field_exists(task->sched_info.run_delay);
+    }
+    return 0;
+}

@@ -1,0 +1,218 @@
+/*
+ * What the kernel programs and the loader share. Nearly all of it lives in arrays that both have
+ * mapped, and refers to other things by index; index 0 means none.
+ *
+ * An element belongs to the thread that took it from its pool, and is changed only under that
+ * thread's lock. Once the thread has retired, the loader reads it, zeroes it and gives it back.
+ */
+#pragma once
+
+#include <cali-bpf/abi.h>
+
+#define CB_CACHE_LINE __attribute__((aligned(64)))
+
+/* ---- Pools ---- */
+
+enum cb_pool_id {
+    CB_POOL_NODES,
+    CB_POOL_OCTAVES,
+    CB_POOL_THREADS,
+    CB_POOL_PROCESSES,
+    CB_POOLS
+};
+
+/* The free indices wait in a ring, which is `size` entries of the free_lists map from `first`. */
+struct CB_CACHE_LINE cb_pool {
+    int64_t available;
+    uint64_t taken;
+    uint32_t first;
+    uint32_t size;
+};
+
+/* A process may hold this many times what is still free, so the greediest leaves a fifth for the
+ * others. For overflow rows it may hold twice that. */
+#define CB_FAIR_SHARE 4
+
+/* ---- Call paths ---- */
+
+#define CB_OCTAVE_STEPS 14
+#define CB_OCTAVE_SLOTS 16
+#define CB_OCTAVE_FULL 128U /* in `tag`: a count would overflow, so another has taken over */
+
+/* The visits whose duration + 1 is in [2^(tag-1), 2^tag), in equal steps. */
+struct cb_octave {
+    uint32_t next; /* the node's others */
+    uint32_t tag;
+    uint32_t counts[CB_OCTAVE_STEPS];
+};
+
+#define CB_NAME_OVERFLOW 1 /* in place of an address: there was no room for the real path */
+
+/* One call path of one thread. It cannot be open twice, so the nodes are the thread's stack too. */
+struct CB_CACHE_LINE cb_node {
+    uint64_t name;
+    uint64_t self_ns;
+    uint64_t began_ns; /* the open visit's start, on the thread's clock */
+    int64_t iteration; /* its number */
+    uint32_t parent;
+    uint16_t depth;   /* its level + 1; 0 for the root */
+    uint16_t partial; /* it began before we were looking */
+    /* Programs repeat themselves: the next child is most likely what followed the last one. */
+    uint32_t guess, last_child, successor;
+    uint32_t children, branches[4]; /* the children form a trie on their names' bits */
+    uint32_t next;                  /* the thread's other nodes */
+    uint32_t octaves;
+
+    /* Of the visits that were seen whole. */
+    uint64_t count, sum_ns, min_ns, max_ns, squares_low, squares_high;
+    int64_t slowest_iteration;
+    uint32_t recent_octaves[CB_OCTAVE_SLOTS];
+
+    uint32_t partial_count;
+    uint32_t user_ticks, system_ticks;
+    uint64_t blocked_ns, runqueue_ns, context_switches, page_faults;
+};
+
+/* ---- Threads and processes ---- */
+
+/* As in tools/profile/profile.h. */
+enum cb_loss_id {
+    CB_LOST_BEFORE_ATTACH,
+    CB_LOST_RING,
+    CB_LOST_CORRUPT,
+    CB_LOST_DEPTH,
+    CB_LOST_PATHS,
+    CB_LOST_HISTOGRAM,
+    CB_LOST_KERNEL_EVENTS,
+    CB_LOST_CAUSES
+};
+
+enum cb_state {
+    CB_FREE,
+    CB_LIVE,
+    CB_RETIRED
+};
+enum cb_whereabouts {
+    CB_UNSEEN,
+    CB_ON_CPU,
+    CB_PREEMPTED,
+    CB_ASLEEP
+};
+
+#define CB_CHUNK 32 /* marks copied at a time */
+
+struct CB_CACHE_LINE cb_thread {
+    uint32_t state;
+    uint32_t lock; /* an event that finds it taken has interrupted a drain, and stays out */
+    uint32_t index, process;
+    uint32_t root, top, nodes;
+    uint32_t origin;      /* the path that was open in the thread that started this one */
+    uint32_t blind_depth; /* not 0: there was no room for the frame at this depth, or any above */
+    uint32_t tid;         /* in the loader's PID namespace, like every id here */
+    uint64_t started_ns;  /* the kernel's start_time, to tell a reused tid; 0 if not known */
+
+    uint64_t record;  /* address of its cali_abi_thread; 0 before its first mark */
+    uint64_t read;    /* how much of the ring has been folded */
+    uint64_t unheard; /* the record's count of unheard marks, as last seen */
+    uint64_t operand;
+    uint64_t last_nested_stamp;
+    uint8_t paused;     /* in a trap */
+    uint8_t in_library; /* at the last drain */
+    uint8_t leaving;    /* drained for an exit or exec, after which its memory may be gone */
+    uint8_t lent;       /* a vfork child is using its ring */
+
+    uint64_t last_ns;  /* time up to here has been given out */
+    uint64_t clock_ns; /* the sum of its nodes' self time */
+    /* Parts of the time since last_ns that were not the program running. */
+    uint64_t owed_overhead_ns, owed_blocked_ns, owed_runqueue_ns;
+
+    /* The scheduler's hook cannot wait for the lock, so it keeps totals, and a drain takes what
+     * has been added to them. */
+    uint32_t whereabouts;
+    uint64_t off_since_ns, preempted_ns, asleep_ns;
+    uint64_t taken_preempted_ns, taken_asleep_ns, taken_run_delay_ns;
+    uint64_t seen_utime_ns, seen_stime_ns;
+
+    uint64_t marks, mismatched_ends, overhead_ns;
+    uint64_t lost[CB_LOST_CAUSES];
+    char name[16];
+    struct cali_abi_mark chunk[CB_CHUNK];
+};
+
+#define CB_MISMATCH_SLOTS 8
+
+struct cb_mismatch {
+    uint64_t key, ended, open, count;
+};
+
+/* From one exec to the next. */
+struct CB_CACHE_LINE cb_process {
+    uint32_t state;
+    uint32_t pid;
+    uint64_t serial; /* never reused */
+    uint64_t executable_inode;
+    uint32_t exec_tid;    /* the thread that is calling exec, which may be about to change its id */
+    uint32_t preexisting; /* it could mark before the recording began, so those marks are no loss */
+    uint32_t wants_selecting;
+    int64_t held[CB_POOLS];
+    struct cb_mismatch mismatches[CB_MISMATCH_SLOTS];
+    char program[64];
+};
+
+/* ---- The recording ---- */
+
+enum cb_scope {
+    CB_SCOPE_PIDS,
+    CB_SCOPE_CGROUP,
+    CB_SCOPE_ALL
+};
+
+#define CB_TID_FILTER_SIZE 16384
+#define CB_CLOCK_SHIFT 24
+
+struct cb_control {
+    /* Time is the cycle counter since counter_base, in nanoseconds. */
+    uint64_t counter_base;
+    uint64_t ns_a_tick;      /* << CB_CLOCK_SHIFT; 0 if the counter is no use and traps are timed */
+    int64_t ktime_offset_ns; /* from the kernel's clock to ours; the loader keeps it up to date */
+    uint64_t mark_cost_ns;   /* what lies between two stamps with nothing in between */
+    uint64_t stop_ns;
+    uint64_t start_ktime_ns;
+    uint32_t on;
+
+    uint32_t scope;
+    uint32_t follow_children;
+    uint32_t has_run_delay;
+    uint32_t pid_level; /* the loader's PID namespace */
+    uint64_t pid_namespace;
+    uint64_t cgroup_id;
+
+    struct cb_pool pools[CB_POOLS];
+    uint64_t serial;
+    uint64_t news; /* goes up when a thread or process needs the loader's attention */
+    uint64_t unfollowed_forks;
+    uint64_t lost_threads, lost_kernel_events;
+
+    /* How many recorded threads have a tid with these low bits. Every context switch on the
+     * machine looks here, and nearly all look no further. */
+    uint32_t CB_CACHE_LINE tid_filter[CB_TID_FILTER_SIZE];
+};
+
+/* ---- The ring buffer to the loader ---- */
+
+enum cb_event_type {
+    CB_EVENT_NAME,
+    CB_EVENT_COMMAND,
+    CB_EVENT_WAKE_UP
+};
+
+struct cb_event { /* `length` bytes follow */
+    uint16_t type;
+    uint16_t kind;
+    uint16_t length;
+    uint32_t process;
+    uint64_t serial;
+    uint64_t address;
+};
+
+#define CB_ANNOUNCED_SIZE 65536

@@ -1,0 +1,157 @@
+/* Which of the kernel's tasks are recorded, and the threads and processes that stand for them. */
+#pragma once
+
+#include "bpf/maps.h"
+
+#include "bpf/drain.h"
+
+#define MAX_CGROUP_LEVEL 32
+
+INLINE uint64_t our_time_ns(void)
+{
+    return bpf_ktime_get_ns() + control.ktime_offset_ns;
+}
+
+INLINE uint64_t run_delay_of(const struct task_struct *task)
+{
+    return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+}
+
+INLINE int read_upid(struct upid *upid, const struct pid *pid, uint32_t level)
+{
+    return pid->level >= level &&
+           bpf_probe_read_kernel(upid, sizeof *upid,
+                                 (const char *)&pid->numbers + level * sizeof *upid) == 0;
+}
+
+/* As the loader sees it; 0 for a task outside its PID namespace. */
+INLINE uint32_t tid_of(const struct task_struct *task)
+{
+    struct upid upid;
+    if (!control.pid_level)
+        return task->pid;
+    return read_upid(&upid, task->thread_pid, control.pid_level) &&
+                   (uint64_t)upid.ns == control.pid_namespace
+               ? upid.nr
+               : 0;
+}
+
+INLINE uint32_t pid_of(const struct task_struct *task)
+{
+    return control.pid_level ? tid_of(task->group_leader) : task->tgid;
+}
+
+INLINE uint32_t *tid_filter_at(uint32_t tid)
+{
+    uint64_t slot = tid;
+    barrier_var(slot);
+    return &control.tid_filter[slot % CB_TID_FILTER_SIZE];
+}
+
+INLINE struct cb_thread *find_thread(uint32_t tid)
+{
+    if (!*tid_filter_at(tid))
+        return NULL;
+    const uint32_t *index = bpf_map_lookup_elem(&thread_of_tid, &tid);
+    return index ? thread_at(*index) : NULL;
+}
+
+INLINE bool is_followed(uint32_t pid)
+{
+    return bpf_map_lookup_elem(&followed_pids, &pid) != NULL;
+}
+
+/* Of the current task. */
+SUBPROGRAM int is_in_scope(uint32_t pid)
+{
+    if (control.scope == CB_SCOPE_PIDS)
+        return is_followed(pid);
+    for (int level = 0; control.scope == CB_SCOPE_CGROUP && level < MAX_CGROUP_LEVEL; level++)
+        if (bpf_get_current_ancestor_cgroup_id(level) == control.cgroup_id)
+            return 1;
+    return control.scope == CB_SCOPE_ALL;
+}
+
+/* The process of this pid, which runs the current task's program; made if need be; or 0. */
+SUBPROGRAM uint32_t process_for(uint32_t pid)
+{
+    const uint32_t *known = bpf_map_lookup_elem(&process_of_pid, &pid);
+    if (known)
+        return *known;
+    const uint32_t index = new_process(pid);
+    struct cb_process *process = process_at(index);
+    if (!index || !process)
+        return 0;
+
+    const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+    process->executable_inode = mm->exe_file->f_inode->i_ino;
+    bpf_probe_read_kernel_str(process->program, sizeof process->program,
+                              mm->exe_file->f_path.dentry->d_name.name);
+    const struct cb_event event = {
+        .type = CB_EVENT_COMMAND,
+        .length = (uint16_t)smaller(mm->arg_end - mm->arg_start, CALI_ABI_MAX_NAME),
+        .process = index,
+        .serial = process->serial,
+    };
+    send_text(&event, mm->arg_start);
+
+    if (bpf_map_update_elem(&process_of_pid, &pid, &index, BPF_NOEXIST) == 0)
+        return index;
+    retire(&process->state); /* another thread was quicker */
+    known = bpf_map_lookup_elem(&process_of_pid, &pid);
+    return known ? *known : 0;
+}
+
+INLINE void end_process(uint32_t pid)
+{
+    const uint32_t *index = bpf_map_lookup_elem(&process_of_pid, &pid);
+    struct cb_process *process = index ? process_at(*index) : NULL;
+    if (process && bpf_map_delete_elem(&process_of_pid, &pid) == 0)
+        retire(&process->state);
+}
+
+/* A locked thread that events will find; or NULL, if there is no room or the loader was quicker. */
+INLINE struct cb_thread *add_thread(const struct task_struct *task, uint64_t now_ns)
+{
+    const uint32_t tid = tid_of(task), process = process_for(pid_of(task));
+    const uint32_t index = process ? new_thread(process, tid, now_ns) : 0;
+    struct cb_thread *thread = thread_at(index);
+    if (!index || !thread)
+        return NULL;
+    thread->started_ns = task->start_time;
+    if (bpf_map_update_elem(&thread_of_tid, &tid, &index, BPF_NOEXIST)) {
+        retire(&thread->state);
+        return NULL;
+    }
+    __sync_fetch_and_add(tid_filter_at(tid), 1);
+    return thread;
+}
+
+/* The caller holds the lock, which is never given up again. */
+INLINE void end_thread(struct cb_thread *thread, uint64_t end_ns)
+{
+    const uint32_t tid = thread->tid;
+    pass_time(thread->index, smaller(end_ns, control.stop_ns), 0);
+    if (bpf_map_delete_elem(&thread_of_tid, &tid) == 0)
+        __sync_fetch_and_add(tid_filter_at(tid), -1);
+    retire(&thread->state);
+}
+
+/* The kernel's totals from before we met a thread are not ours to give out. */
+INLINE void first_sight(struct cb_thread *thread, const struct task_struct *task)
+{
+    thread->taken_run_delay_ns = run_delay_of(task);
+    thread->seen_utime_ns = task->utime;
+    thread->seen_stime_ns = task->stime;
+}
+
+/* What every event of the current task does once it has the lock. */
+INLINE void note_running(struct cb_thread *thread)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    if (thread->whereabouts == CB_UNSEEN) {
+        first_sight(thread, task);
+        thread->whereabouts = CB_ON_CPU;
+    }
+    owe_time_off(thread, run_delay_of(task));
+}
