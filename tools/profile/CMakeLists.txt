@@ -4,6 +4,7 @@ add_library(cali-bpf-profile STATIC
   error.c text.c                                           # shared by all the tools
   profile.c stats.c                                        # the profile
   record.c lines.c reader.c writer.c                       # records and .cali streams
-  schema.c encode.c decode.c context.c foreign.c metric.c  # between the two
+  schema.c encode.c decode.c context.c                     # between the two
+  foreign.c metric.c spans.c                               # Caliper's own files
   output.c resolve.c newest.c)                             # files on disk
 target_link_libraries(cali-bpf-profile PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)

@@ -77,7 +77,9 @@ static CbRole find_role(CbContexts *contexts, const CbAttribute *attribute)
     role.in_path = attribute->properties & CB_PROPERTY_NESTED ||
                    (contexts->is_early && attribute->type == CB_TYPE_STRING &&
                     g_hash_table_contains(contexts->subjects, name));
-    role.kind = kind_named(role.in_origin ? name + strlen(CB_ORIGIN_PREFIX) : name);
+    role.kind = kind_named(role.in_origin ? name + strlen(CB_ORIGIN_PREFIX)
+                           : role.subject ? role.subject
+                                          : name);
     role.is_thread = strcmp(name, "pthread.id") == 0 || strcmp(name, "omp.thread.id") == 0;
     gboolean is_result = strchr(name, '#') && !g_str_has_prefix(name, "iteration#");
     if (!role.in_path && !is_result && !(attribute->properties & CB_PROPERTY_SKIP_EVENTS))

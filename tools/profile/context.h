@@ -20,7 +20,7 @@ typedef struct {
     int field; /* a CbField, or CB_NO_FIELD */
     gboolean in_path;
     gboolean in_origin;
-    CbKind kind; /* for those two */
+    CbKind kind; /* for those two, and for an event's subject */
     CbEvent event;
     const char *subject; /* the name of the attribute that the event is about */
     gboolean is_thread;  /* one of Caliper's thread numbers */

@@ -39,7 +39,7 @@ static void declare_attributes(Encoder *encoder)
                                CB_PROPERTY_THREAD_SCOPE | CB_PROPERTY_NESTED, NULL);
         encoder->origin_kinds[kind] =
             cb_store_attribute(encoder->store, origin, CB_TYPE_STRING,
-                               CB_PROPERTY_THREAD_SCOPE | CB_PROPERTY_HIDDEN, NULL);
+                               CB_PROPERTY_THREAD_SCOPE | CB_PROPERTY_SKIP_EVENTS, NULL);
     }
 }
 

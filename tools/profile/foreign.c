@@ -1,20 +1,19 @@
 #include "tools/profile/foreign.h"
 
 #include "tools/profile/metric.h"
+#include "tools/profile/spans.h"
 
 #include <string.h>
 
-/* A visit or an iteration whose begin has been seen. */
-typedef struct {
-    gboolean running;
-    uint64_t since_ns;
-} Span;
-
-typedef struct {
+typedef struct Row {
+    struct Row *parent; /* that of an outermost region is the row without a path */
     const CbPath *path;
     CbMetrics *metrics;
-    Span visit;
-    Span iteration;
+    /* By kind and name, the CbSpans of what was begun in it. They cannot go by path, since a begin
+     * comes before the file says whether its attribute is nested. */
+    GHashTable *begun[CB_N_KINDS];
+    CbSpans *visits; /* its parent's */
+    CbSpans iterations;
     uint64_t inclusive_ns;
     uint64_t below_ns;
     gboolean has_inclusive;
@@ -33,9 +32,8 @@ typedef struct {
 typedef struct {
     ThreadKey key;
     const CbThread *thread;
-    GHashTable *rows;     /* by path */
-    uint64_t clock_ns;    /* the sum of its records' durations */
-    const char *starting; /* the attribute that its last record began or set */
+    GHashTable *rows; /* by path */
+    CbMoment now;
 } Thread;
 
 struct CbForeign {
@@ -47,7 +45,7 @@ struct CbForeign {
     GArray *metrics; /* CbMetric, by attribute index */
     GArray *recognised;
     /* Files give the same time under several names, so one of each kind is kept to. */
-    const CbAttribute *chosen[CB_METRIC_ENDS + 1];
+    const CbAttribute *chosen[CB_N_METRIC_KINDS];
     gboolean has_events;
 };
 
@@ -62,6 +60,22 @@ static gboolean equal_threads(gconstpointer left, gconstpointer right)
     const ThreadKey *a = left;
     const ThreadKey *b = right;
     return a->has_rank == b->has_rank && a->rank == b->rank && a->number == b->number;
+}
+
+static void free_spans(gpointer data)
+{
+    cb_spans_clear(data);
+    g_free(data);
+}
+
+static void free_row(gpointer data)
+{
+    Row *row = data;
+    for (int kind = 0; kind < CB_N_KINDS; kind++)
+        if (row->begun[kind])
+            g_hash_table_unref(row->begun[kind]);
+    cb_spans_clear(&row->iterations);
+    g_free(row);
 }
 
 static void free_thread(gpointer data)
@@ -121,7 +135,7 @@ static Thread *find_thread(CbForeign *foreign, const CbContext *context)
     if (!thread) {
         thread = g_new0(Thread, 1);
         thread->key = key;
-        thread->rows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        thread->rows = g_hash_table_new_full(NULL, NULL, NULL, free_row);
         thread->thread = cb_profile_add_thread(
             foreign->profile,
             &(CbThread){.process = find_process(foreign, &key), .tid = (int64_t)key.number});
@@ -131,19 +145,38 @@ static Thread *find_thread(CbForeign *foreign, const CbContext *context)
     return thread;
 }
 
+static CbSpans *find_spans(Row *row, CbKind kind, const char *name)
+{
+    if (!row->begun[kind])
+        row->begun[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_spans);
+    CbSpans *spans = g_hash_table_lookup(row->begun[kind], name);
+    if (!spans) {
+        spans = g_new0(CbSpans, 1);
+        g_hash_table_insert(row->begun[kind], g_strdup(name), spans);
+    }
+    return spans;
+}
+
 /* Makes the ancestors' rows too, so that they have the same unknowns. */
 static Row *find_row(CbForeign *foreign, Thread *thread, const CbPath *path)
 {
-    Row *found = g_hash_table_lookup(thread->rows, path);
-    while (!found || (path && !g_hash_table_contains(thread->rows, path))) {
-        Row *row = g_new0(Row, 1);
-        row->path = path;
-        row->metrics = cb_profile_row(foreign->profile, thread->thread, path);
-        g_hash_table_insert(thread->rows, (gpointer)path, row);
-        found = found ? found : row;
-        path = path ? path->parent : NULL;
+    Row *row = g_hash_table_lookup(thread->rows, path);
+    if (row)
+        return row;
+    g_autoptr(GPtrArray) levels = cb_path_levels(path);
+    for (guint depth = 0; depth <= levels->len; depth++) {
+        const CbPath *level = depth > 0 ? levels->pdata[depth - 1] : NULL;
+        Row *parent = row;
+        row = g_hash_table_lookup(thread->rows, level);
+        if (row)
+            continue;
+        row = g_new0(Row, 1);
+        row->parent = parent;
+        row->path = level;
+        row->metrics = cb_profile_row(foreign->profile, thread->thread, level);
+        g_hash_table_insert(thread->rows, (gpointer)level, row);
     }
-    return found;
+    return row;
 }
 
 static const CbMetric *find_metric(CbForeign *foreign, const CbAttribute *attribute)
@@ -162,46 +195,49 @@ static const CbMetric *find_metric(CbForeign *foreign, const CbAttribute *attrib
     return metric;
 }
 
-/* `stated_ns` is the record's own inclusive time, if it has one. Returns whether it was timed. */
-static gboolean end_span(const CbForeign *foreign, const Thread *thread, Span *span,
-                         const uint64_t *stated_ns, CbStats *stats)
+static CbSpans *find_visits(Row *row)
 {
-    gboolean timed = stated_ns || (span->running && foreign->chosen[CB_METRIC_SELF_TIME]);
-    if (timed)
-        cb_stats_add(stats, stated_ns ? *stated_ns : thread->clock_ns - span->since_ns);
-    span->running = FALSE;
-    return timed;
+    if (!row->visits)
+        row->visits = find_spans(row->parent, row->path->kind, row->path->name);
+    return row->visits;
 }
 
-static void add_iteration_event(CbForeign *foreign, Thread *thread, Row *row, CbEvent event,
-                                const CbEntry *entry, const uint64_t *inclusive_ns)
+/* An event's record has the context from before the event. A set is an end and a begin. */
+static void add_event(const Thread *thread, Row *row, const CbContext *context, const CbRole *role,
+                      const uint64_t *inclusive_ns)
 {
-    CbStats *stats = &row->metrics->iterations;
-    uint64_t slowest_ns = stats->max_ns;
-    if (event == CB_EVENT_BEGIN)
-        row->iteration = (Span){TRUE, thread->clock_ns};
-    else if (event == CB_EVENT_END &&
-             end_span(foreign, thread, &row->iteration, inclusive_ns, stats) &&
-             (stats->count == 1 || stats->max_ns > slowest_ns))
-        row->metrics->slowest_iteration = entry->value.i;
-}
-
-/* An event's record has the context from before the event. */
-static void add_event(CbForeign *foreign, Thread *thread, Row *row, const CbContext *context,
-                      const CbRole *role, const uint64_t *inclusive_ns)
-{
-    foreign->has_events = TRUE;
-    if (role->event != CB_EVENT_END)
-        thread->starting = role->subject;
-    if (!row->path)
-        return;
-    if (role->event != CB_EVENT_BEGIN && strcmp(role->subject, context->innermost->name) == 0) {
+    const CbEntry *event = &context->event;
+    if (row->path && role->event != CB_EVENT_BEGIN &&
+        strcmp(role->subject, context->innermost->name) == 0) {
         row->metrics->count++;
-        end_span(foreign, thread, &row->visit, inclusive_ns, &row->metrics->visits);
-    } else if (row->path->kind == CB_KIND_LOOP && context->event.attribute->type == CB_TYPE_INT &&
-               g_str_has_prefix(role->subject, "iteration#")) {
-        add_iteration_event(foreign, thread, row, role->event, &context->event, inclusive_ns);
+        cb_spans_end(find_visits(row), &thread->now, inclusive_ns, 0);
+        row = row->parent;
     }
+    if (cb_type_is_text(event->attribute->type)) {
+        if (role->event != CB_EVENT_END)
+            cb_spans_begin(find_spans(row, role->kind, event->value.s), &thread->now);
+    } else if (row->path && row->path->kind == CB_KIND_LOOP &&
+               g_str_has_prefix(role->subject, "iteration#")) {
+        if (role->event == CB_EVENT_BEGIN)
+            cb_spans_begin(&row->iterations, &thread->now);
+        else if (role->event == CB_EVENT_END)
+            cb_spans_end(&row->iterations, &thread->now, inclusive_ns, event->value.i);
+    }
+}
+
+static void finish_events(Row *row)
+{
+    CbMetrics *metrics = row->metrics;
+    CbSpans *visits = find_visits(row);
+    cb_spans_finish(visits);
+    cb_spans_finish(&row->iterations);
+    cb_stats_merge(&metrics->visits, &visits->stats);
+    cb_stats_merge(&metrics->iterations, &row->iterations.stats);
+    metrics->slowest_iteration = row->iterations.slowest;
+    metrics->open = visits->begins - MIN(metrics->count, visits->begins);
+    row->inclusive_ns = metrics->visits.sum_ns;
+    row->has_inclusive =
+        metrics->count > 0 && metrics->visits.count == metrics->count && !metrics->open;
 }
 
 void cb_foreign_add(CbForeign *foreign, const CbRecord *record, const CbContext *context,
@@ -209,12 +245,7 @@ void cb_foreign_add(CbForeign *foreign, const CbRecord *record, const CbContext 
 {
     Thread *thread = find_thread(foreign, context);
     Row *row = find_row(foreign, thread, context->path);
-    /* A begin's attribute may not have been declared by then, so it is judged a record later. */
-    if (thread->starting && row->path && strcmp(thread->starting, context->innermost->name) == 0)
-        row->visit = (Span){TRUE, thread->clock_ns};
-    thread->starting = NULL;
-
-    uint64_t values[CB_METRIC_ENDS + 1] = {0};
+    uint64_t values[CB_N_METRIC_KINDS] = {0};
     unsigned found = 0;
     for (size_t i = 0; i < record->n_entries; i++) {
         const CbEntry *entry = &record->entries[i];
@@ -225,11 +256,16 @@ void cb_foreign_add(CbForeign *foreign, const CbRecord *record, const CbContext 
         }
     }
     gboolean has_inclusive = (found & 1U << CB_METRIC_INCLUSIVE_TIME) != 0;
-    thread->clock_ns += values[CB_METRIC_SELF_TIME];
+    thread->now.known = (found & 1U << CB_METRIC_OFFSET) != 0;
+    if (thread->now.known) {
+        thread->now.piece += values[CB_METRIC_OFFSET] < thread->now.ns;
+        thread->now.ns = values[CB_METRIC_OFFSET];
+    }
     row->metrics->self_ns += values[CB_METRIC_SELF_TIME];
 
     if (context->event.attribute) {
-        add_event(foreign, thread, row, context, &roles[context->event.attribute->index],
+        foreign->has_events = TRUE;
+        add_event(thread, row, context, &roles[context->event.attribute->index],
                   has_inclusive ? &values[CB_METRIC_INCLUSIVE_TIME] : NULL);
     } else if (found) {
         row->inclusive_ns += values[CB_METRIC_INCLUSIVE_TIME];
@@ -245,10 +281,8 @@ static void finish_counts(const CbForeign *foreign, Row *row)
     CbMetrics *metrics = row->metrics;
     metrics->unknown = CB_UNKNOWN_THREADS | CB_UNKNOWN_OVERHEAD;
     if (foreign->has_events) {
-        metrics->open = row->visit.running;
-        row->inclusive_ns = metrics->visits.sum_ns;
-        row->has_inclusive =
-            metrics->count > 0 && metrics->visits.count == metrics->count && !metrics->open;
+        if (row->path)
+            finish_events(row);
         return;
     }
     /* region.count also counts the ends of iterations, and of other attributes set in a region. */
@@ -280,11 +314,8 @@ static void finish_thread(const CbForeign *foreign, const Thread *thread)
             row->metrics->self_ns = row->inclusive_ns - MIN(row->below_ns, row->inclusive_ns);
         else
             row->metrics->unknown |= CB_UNKNOWN_TIME;
-        Row *parent = row->path && row->path->parent
-                          ? g_hash_table_lookup(thread->rows, row->path->parent)
-                          : NULL;
-        if (parent)
-            parent->below_ns += row->below_ns + row->metrics->self_ns;
+        if (row->parent)
+            row->parent->below_ns += row->below_ns + row->metrics->self_ns;
     }
 }
 

@@ -13,6 +13,8 @@ static const struct {
     {"rocm.host.duration", CB_METRIC_SELF_TIME, 1},
     {"time.inclusive.duration.ns", CB_METRIC_INCLUSIVE_TIME, 1},
     {"time.inclusive.duration", CB_METRIC_INCLUSIVE_TIME, 0},
+    {"time.offset.ns", CB_METRIC_OFFSET, 1},
+    {"time.offset", CB_METRIC_OFFSET, 0},
     {"region.count", CB_METRIC_ENDS, 1},
     {"rc.count", CB_METRIC_ENDS, 1},
 };

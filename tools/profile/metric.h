@@ -9,6 +9,8 @@ typedef enum {
     CB_METRIC_SELF_TIME,
     CB_METRIC_INCLUSIVE_TIME,
     CB_METRIC_ENDS,
+    CB_METRIC_OFFSET, /* when the record was made */
+    CB_N_METRIC_KINDS
 } CbMetricKind;
 
 typedef struct {

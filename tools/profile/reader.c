@@ -40,6 +40,7 @@ struct CbReader {
     /* Every writer ends with a globals record, which is how a cut between lines shows. */
     gboolean globals_due;
     gboolean seen_globals;
+    gboolean complete_due; /* ours has one at its start too, and marks the last */
     gboolean seen_line;
     gboolean truncated;
 };
@@ -76,7 +77,8 @@ void cb_reader_free(CbReader *reader)
 
 gboolean cb_reader_truncated(const CbReader *reader)
 {
-    return reader->truncated || reader->globals_due || cb_lines_cut_short(reader->lines);
+    return reader->truncated || reader->globals_due || reader->complete_due ||
+           cb_lines_cut_short(reader->lines);
 }
 
 gboolean cb_reader_fail(const CbReader *reader, GError **error, const char *format, ...)
@@ -144,8 +146,10 @@ static const CbNode *define_node(CbReader *reader, const NodeLine *line, int dep
         return NULL;
     }
 
-    if (node->declares && node->declares->properties & CB_PROPERTY_GLOBAL && !reader->seen_globals)
-        reader->globals_due = TRUE;
+    if (node->declares && node->declares->properties & CB_PROPERTY_GLOBAL) {
+        reader->globals_due = !reader->seen_globals;
+        reader->complete_due |= strcmp(node->declares->name, CB_GLOBAL_FORMAT) == 0;
+    }
     if (line->id >= DENSE_IDS) {
         g_hash_table_insert(reader->sparse, g_memdup2(&line->id, sizeof line->id), (gpointer)node);
     } else {
@@ -377,9 +381,9 @@ static gboolean check_globals(CbReader *reader, GError **error)
                        "use a newer cali-bpf",
                        cb_lines_name(reader->lines), version, CB_FORMAT_VERSION);
 
-    gboolean is_last = cb_record_find(&reader->record, CB_GLOBAL_COMPLETE, &complete);
-    if (is_last || is_ours || !reader->seen_globals)
-        reader->globals_due = is_ours && !is_last;
+    if (cb_record_find(&reader->record, CB_GLOBAL_COMPLETE, &complete))
+        reader->complete_due = FALSE;
+    reader->globals_due = FALSE;
     reader->seen_globals = TRUE;
     return TRUE;
 }

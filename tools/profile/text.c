@@ -130,6 +130,15 @@ char *cb_text_shorten(const char *text, size_t width)
     return g_strdup_printf("%.*s...%s", (int)(head_end - text), text, tail);
 }
 
+/* A number stays on one line with its unit. */
+static size_t width_with_unit(char **word)
+{
+    size_t width = cb_text_width(word[0]);
+    if (!g_ascii_isdigit(*word[0]) || !word[1] || strcspn(word[1], ",.;") > strlen("ms"))
+        return width;
+    return width + 1 + cb_text_width(word[1]);
+}
+
 char *cb_text_wrap(const char *text, size_t width, size_t indent)
 {
     if (width == 0)
@@ -138,8 +147,7 @@ char *cb_text_wrap(const char *text, size_t width, size_t indent)
     GString *out = g_string_new(NULL);
     size_t used = 0;
     for (char **word = words; *word; word++) {
-        size_t needed = cb_text_width(*word);
-        if (used > indent && used + 1 + needed > width) {
+        if (used > indent && used + 1 + width_with_unit(word) > width) {
             g_string_append_printf(out, "\n%*s", (int)indent, "");
             used = indent;
         } else if (word > words) {
@@ -147,7 +155,7 @@ char *cb_text_wrap(const char *text, size_t width, size_t indent)
             used++;
         }
         g_string_append(out, *word);
-        used += needed;
+        used += cb_text_width(*word);
     }
     return g_string_free(out, FALSE);
 }

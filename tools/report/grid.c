@@ -7,15 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define GAP "  "
 #define INDENT 2      /* a level, as libsmartcols draws it */
 #define MAX_LEVELS 32 /* deeper rows get their depth as a number instead of more indentation */
-#define MIN_LABEL 12
-#define MIN_LABEL_COLUMN 16
+#define MIN_LEVELS 2
+#define MIN_LABEL 10
 
 typedef struct {
     uint32_t depth;
     char *label;
+    size_t label_width;
     char *tag;
     char *title; /* to print before it */
     CbStyle style;
@@ -34,6 +34,7 @@ struct CbGrid {
     char *next_title;
     size_t labels_width; /* what they would take if none were cut */
     size_t columns_width;
+    const char *gap;
 };
 
 static const char *const escapes[] = {
@@ -76,23 +77,43 @@ void cb_grid_free(CbGrid *grid)
     g_free(grid);
 }
 
-/* The label as it is shown at `level`, in `room` columns with its indentation. */
-static char *fit_label(const Row *row, uint32_t level, size_t room)
+/* What a row takes beside its label: indentation, its depth if that is not enough, and the tag. */
+static size_t trimmings_width(const Row *row, uint32_t max_level)
 {
-    g_autofree char *depth = level < row->depth ? g_strdup_printf("[%u] ", row->depth) : NULL;
-    size_t taken = (size_t)INDENT * (level - 1) + (depth ? strlen(depth) : 0) +
-                   (row->tag ? strlen(row->tag) + 1 : 0);
+    size_t width = (size_t)INDENT * (MIN(row->depth, max_level) - 1);
+    if (row->depth > max_level) {
+        width += strlen("[] ");
+        for (uint32_t rest = row->depth; rest > 0; rest /= 10)
+            width++;
+    }
+    return width + (row->tag ? strlen(row->tag) + 1 : 0);
+}
+
+/* The room below which some label would be cut beyond recognition. */
+static size_t least_room(const CbGrid *grid, uint32_t max_level)
+{
+    size_t room = 0;
+    for (guint r = 0; r < grid->rows->len; r++) {
+        const Row *row = &g_array_index(grid->rows, Row, r);
+        size_t needed = trimmings_width(row, max_level) + MIN(row->label_width, MIN_LABEL);
+        room = MAX(room, needed);
+    }
+    return room;
+}
+
+static char *fit_label(const Row *row, uint32_t max_level, size_t room)
+{
+    size_t taken = trimmings_width(row, max_level);
+    g_autofree char *depth = row->depth > max_level ? g_strdup_printf("[%u] ", row->depth) : NULL;
     g_autofree char *label = cb_text_shorten(row->label, room - MIN(taken, room));
     return g_strconcat(depth ? depth : "", label, row->tag ? " " : NULL, row->tag, NULL);
 }
 
 void cb_grid_add_row(CbGrid *grid, uint32_t depth, char *label, char *tag, CbStyle style)
 {
-    Row row = {depth, label, tag, g_steal_pointer(&grid->next_title), style};
+    Row row = {depth, label, cb_text_width(label), tag, g_steal_pointer(&grid->next_title), style};
     g_array_append_val(grid->rows, row);
-    uint32_t level = MIN(depth, MAX_LEVELS);
-    g_autofree char *whole = fit_label(&row, level, SIZE_MAX);
-    size_t width = (size_t)INDENT * (level - 1) + cb_text_width(whole);
+    size_t width = trimmings_width(&row, MAX_LEVELS) + row.label_width;
     grid->labels_width = MAX(grid->labels_width, width);
 }
 
@@ -114,19 +135,22 @@ void cb_grid_add_column(CbGrid *grid, const char *heading, GPtrArray *cells)
     }
     Column column = {heading, cells};
     g_array_append_val(grid->columns, column);
-    grid->columns_width += strlen(GAP) + MAX(width, strlen(heading));
+    grid->columns_width += strlen(grid->gap) + MAX(width, strlen(heading));
 }
 
-void cb_grid_clear_columns(CbGrid *grid)
+void cb_grid_start_columns(CbGrid *grid, gboolean tight)
 {
+    grid->gap = tight ? " " : "  ";
     g_array_set_size(grid->columns, 0);
     grid->columns_width = 0;
 }
 
 gboolean cb_grid_fits(const CbGrid *grid, size_t enough)
 {
+    size_t least = least_room(grid, MIN_LEVELS);
     return grid->options->width == 0 ||
-           MIN(grid->labels_width, enough) + grid->columns_width <= grid->options->width;
+           MIN(grid->labels_width, MAX(enough, least)) + grid->columns_width <=
+               grid->options->width;
 }
 
 void cb_print_text(const char *text, size_t indent, CbStyle style, const CbFormatOptions *options,
@@ -144,7 +168,8 @@ static size_t room_for_labels(const CbGrid *grid)
     size_t width = grid->options->width;
     if (width == 0)
         return grid->labels_width;
-    return MIN(grid->labels_width, MAX(width - MIN(grid->columns_width, width), MIN_LABEL_COLUMN));
+    size_t left = width - MIN(grid->columns_width, width);
+    return MIN(grid->labels_width, MAX(left, least_room(grid, MIN_LEVELS)));
 }
 
 static struct libscols_table *make_table(const CbGrid *grid)
@@ -153,7 +178,7 @@ static struct libscols_table *make_table(const CbGrid *grid)
     scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
     scols_table_enable_noencoding(table, TRUE);
     scols_table_enable_ascii(table, !grid->options->unicode);
-    scols_table_set_column_separator(table, GAP);
+    scols_table_set_column_separator(table, grid->gap);
     scols_table_new_column(table, grid->heading, 0, SCOLS_FL_TREE);
     for (guint c = 0; c < grid->columns->len; c++)
         scols_table_new_column(table, g_array_index(grid->columns, Column, c).heading, 0,
@@ -161,14 +186,8 @@ static struct libscols_table *make_table(const CbGrid *grid)
 
     size_t room = room_for_labels(grid);
     uint32_t max_level = MAX_LEVELS;
-    if (room < grid->labels_width)
-        max_level = (uint32_t)MIN(MAX_LEVELS, (room - MIN_LABEL) / INDENT + 1);
-    /* A row that is too deep needs room for its number, so those start further out. */
-    uint32_t deepest = 0;
-    for (guint r = 0; r < grid->rows->len; r++)
-        deepest = MAX(deepest, g_array_index(grid->rows, Row, r).depth);
-    if (deepest > max_level && room < grid->labels_width)
-        max_level = MAX(max_level, 4) - 2;
+    while (max_level > MIN_LEVELS && least_room(grid, max_level) > room)
+        max_level--;
 
     struct libscols_line *above[MAX_LEVELS + 1] = {0};
     for (guint r = 0; r < grid->rows->len; r++) {
@@ -176,7 +195,7 @@ static struct libscols_table *make_table(const CbGrid *grid)
         uint32_t level = CLAMP(row->depth, 1, max_level);
         struct libscols_line *line = scols_table_new_line(table, above[level - 1]);
         above[level] = line;
-        g_autofree char *label = fit_label(row, level, room);
+        g_autofree char *label = fit_label(row, max_level, room);
         scols_line_set_data(line, 0, label);
         for (guint c = 0; c < grid->columns->len; c++) {
             const char *cell = g_array_index(grid->columns, Column, c).cells->pdata[r];

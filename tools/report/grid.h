@@ -27,10 +27,12 @@ void cb_grid_add_row(CbGrid *grid, uint32_t depth, char *label, char *tag, CbSty
 /* A line of text between rows, after an empty line. Takes the text. */
 void cb_grid_add_title(CbGrid *grid, char *title);
 
+/* Drops any columns so far. Tight ones have one space between them, not two. */
+void cb_grid_start_columns(CbGrid *grid, gboolean tight);
+
 /* `cells` has a string for each row that is not a title, or NULL where there is no value. Takes
  * it. A column without any value is left out. */
 void cb_grid_add_column(CbGrid *grid, const char *heading, GPtrArray *cells);
-void cb_grid_clear_columns(CbGrid *grid);
 
 /* Whether the columns leave the labels all they need, or `enough` columns. */
 gboolean cb_grid_fits(const CbGrid *grid, size_t enough);

@@ -75,7 +75,7 @@ void cb_print_header(const CbView *view, const CbFormatOptions *options, FILE *o
     const char *summed = report->n_threads == 1                 ? ""
                          : report->n_threads > 1                ? ", summed over threads"
                          : g_hash_table_size(report->ranks) > 1 ? ", summed over ranks"
-                                                                : ", summed over the records";
+                                                                : ", summed over any threads";
     g_autofree char *sentence = g_strdup_printf("100%% = %s in regions%s", total, summed);
     cb_print_text(sentence, 0, CB_STYLE_PLAIN, options, out);
 }

@@ -12,23 +12,26 @@
 typedef struct {
     const char *columns;
     size_t enough; /* for the names, which may then be cut */
+    gboolean tight;
 } Layout;
 
 /* The first that fits is taken. Without a width to fit, the second is. */
 static const Layout region_layouts[] = {
-    {"count,inclusive,percent,self,cpu,blocked,runqueue,context_switches,page_faults,mean,p99", 60},
-    {"count,inclusive,percent,self,cpu,blocked,runqueue,mean", 50},
-    {"count,inclusive,percent,self,cpu,wait", 40},
-    {"count,inclusive,percent,self,cpu_percent", 20},
-    {"count,inclusive,percent,self", 16},
-    {"count,inclusive,percent", 0},
+    {"count,inclusive,percent,self,cpu,blocked,runqueue,switches,faults,mean,p99", 50, FALSE},
+    {"count,inclusive,percent,self,cpu,blocked,runqueue,mean", 50, FALSE},
+    {"count,inclusive,percent,self,cpu,wait", 40, FALSE},
+    {"count,inclusive,percent,self,cpu_percent", 30, FALSE},
+    {"count,inclusive,percent,self,cpu_percent", 18, TRUE},
+    {"count,inclusive,percent,self", 16, TRUE},
+    {"count,inclusive,percent", 0, TRUE},
 };
 
 static const Layout loop_layouts[] = {
-    {"mean,stddev,min,p50,p90,p99,max", 50},
-    {"mean,min,p50,p99,max", 30},
-    {"mean,min,max", 12},
-    {"mean,max", 0},
+    {"mean,stddev,min,p50,p90,p99,max", 50, FALSE},
+    {"mean,min,p50,p99,max", 30, FALSE},
+    {"mean,min,max", 20, FALSE},
+    {"mean,min,max", 16, TRUE},
+    {"mean,max", 0, TRUE},
 };
 
 typedef struct {
@@ -37,7 +40,7 @@ typedef struct {
     FILE *out;
     gboolean as_tree;
     /* What the legend has to explain. */
-    gboolean has_cpu;
+    const char *cpu_legend;
     gboolean has_open;
     gboolean has_approximate;
 } Page;
@@ -112,21 +115,44 @@ static gboolean has_titles(const CbView *view)
     return view->sections->len > 1 || view->report->by > CB_BY_PROGRAM;
 }
 
-static void add_region_columns(Page *page, CbGrid *grid, const GPtrArray *columns,
+static void add_region_columns(Page *page, CbGrid *grid, const GPtrArray *columns, gboolean tight,
                                const GPtrArray *lines)
 {
-    cb_grid_clear_columns(grid);
+    cb_grid_start_columns(grid, tight);
+    page->cpu_legend = NULL;
     for (guint c = 0; c < columns->len; c++) {
         const CbColumn *column = columns->pdata[c];
         GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
         for (guint i = 0; i < lines->len; i++) {
             const CbViewLine *line = lines->pdata[i];
             char *cell = format_cell(page, column, &line->figures);
-            page->has_cpu |= cell && g_str_has_prefix(column->name, "cpu_");
+            if (cell && strcmp(column->name, "cpu_ns") == 0)
+                page->cpu_legend = "CPU and waiting are parts of self time.";
+            else if (cell && strcmp(column->name, "cpu_percent") == 0)
+                page->cpu_legend = "CPU% is of self time; the rest of it is waiting.";
             /* A column that was asked for stays, to show that it was not measured. */
             g_ptr_array_add(cells, !cell && page->options->columns ? g_strdup("-") : cell);
         }
-        cb_grid_add_column(grid, column->heading, cells);
+        gboolean abbreviate = tight && strcmp(column->name, "inclusive_ns") == 0;
+        cb_grid_add_column(grid, abbreviate ? "Incl." : column->heading, cells);
+    }
+}
+
+static void choose_region_columns(Page *page, CbGrid *grid, const GPtrArray *lines)
+{
+    const CbFormatOptions *options = page->options;
+    if (options->columns) {
+        add_region_columns(page, grid, options->columns, FALSE, lines);
+        if (!cb_grid_fits(grid, 0))
+            add_region_columns(page, grid, options->columns, TRUE, lines);
+        return;
+    }
+    for (size_t i = options->width == 0; i < G_N_ELEMENTS(region_layouts); i++) {
+        const Layout *layout = &region_layouts[i];
+        g_autoptr(GPtrArray) columns = cb_columns_parse(layout->columns, NULL);
+        add_region_columns(page, grid, columns, layout->tight, lines);
+        if (cb_grid_fits(grid, layout->enough))
+            return;
     }
 }
 
@@ -151,22 +177,13 @@ static void print_regions(Page *page)
         }
     }
 
-    if (page->options->columns)
-        add_region_columns(page, grid, page->options->columns, lines);
-    for (size_t i = page->options->width == 0;
-         !page->options->columns && i < G_N_ELEMENTS(region_layouts); i++) {
-        g_autoptr(GPtrArray) columns = cb_columns_parse(region_layouts[i].columns, NULL);
-        page->has_cpu = FALSE;
-        add_region_columns(page, grid, columns, lines);
-        if (cb_grid_fits(grid, region_layouts[i].enough))
-            break;
-    }
+    choose_region_columns(page, grid, lines);
     cb_grid_print(grid, page->out);
 }
 
-static void add_loop_columns(CbGrid *grid, const char *names, const GPtrArray *loops)
+static void add_loop_columns(CbGrid *grid, const Layout *layout, const GPtrArray *loops)
 {
-    g_autoptr(GPtrArray) columns = cb_columns_parse(names, NULL);
+    g_autoptr(GPtrArray) columns = cb_columns_parse(layout->columns, NULL);
     GPtrArray *counts = g_ptr_array_new_with_free_func(g_free);
     GPtrArray *slowest = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < loops->len; i++) {
@@ -175,7 +192,7 @@ static void add_loop_columns(CbGrid *grid, const char *names, const GPtrArray *l
         g_ptr_array_add(slowest, g_strdup_printf("#%" PRId64, loop->slowest_iteration));
     }
 
-    cb_grid_clear_columns(grid);
+    cb_grid_start_columns(grid, layout->tight);
     cb_grid_add_column(grid, "Iterations", counts);
     for (guint c = 0; c < columns->len; c++) {
         const CbColumn *column = columns->pdata[c];
@@ -209,7 +226,7 @@ static void print_loops(const Page *page)
         }
     }
     for (size_t i = page->options->width == 0; i < G_N_ELEMENTS(loop_layouts); i++) {
-        add_loop_columns(grid, loop_layouts[i].columns, loops);
+        add_loop_columns(grid, &loop_layouts[i], loops);
         if (cb_grid_fits(grid, loop_layouts[i].enough))
             break;
     }
@@ -219,8 +236,8 @@ static void print_loops(const Page *page)
 static void print_legend(const Page *page)
 {
     g_autoptr(GPtrArray) legend = g_ptr_array_new_with_free_func(g_free);
-    if (page->has_cpu)
-        g_ptr_array_add(legend, g_strdup("CPU and waiting are parts of self time."));
+    if (page->cpu_legend)
+        g_ptr_array_add(legend, g_strdup(page->cpu_legend));
     if (page->has_open)
         g_ptr_array_add(legend, g_strdup("Open visits were still running: their time counts, but "
                                          "they are not calls yet."));

@@ -1,0 +1,62 @@
+#include "tests/unit/tools/support.h"
+
+#include "tools/report/remarks.h"
+
+static char *remarks_of(const CbProfile *profile)
+{
+    g_auto(GStrv) remarks = cb_profile_remarks(profile);
+    return g_strjoinv("\n", remarks);
+}
+
+static void a_sound_recording_has_none_and_an_empty_one_says_why(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    g_autofree char *empty = remarks_of(profile);
+    assert_contains(empty, "Nothing fired");
+    add_row(profile, add_thread(profile, "app", 1, 1), "main", 1, 10);
+    assert_text(remarks_of(profile), "");
+}
+
+static void faults_are_told_with_their_cures(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = cb_profile_new();
+    CbHealth *health = cb_profile_health(profile);
+    health->losses[CB_LOSS_PATHS] = 1200;
+    health->losses[CB_LOSS_THREADS] = 1;
+    health->losses[CB_LOSS_KERNEL_EVENTS] = 50;
+    cb_profile_add_mismatch(profile, "a", "b\033", 1);
+    cb_profile_add_mismatch(profile, "a", "b\033", 2);
+    cb_profile_add_mismatch(profile, "c", NULL, 1);
+    cb_profile_add_note(profile, "A note.");
+
+    g_autofree char *text = remarks_of(profile);
+    assert_int_equal(cb_health_lost_marks(health), 1201);
+    assert_contains(text, "it is a checkpoint");
+    assert_contains(text, "1,200 marks were past the limit of call paths; raise --max-paths");
+    assert_contains(text, "--max-threads");
+    assert_contains(text, "\"a\" was ended while \"b\\x1b\" was open (3 times)");
+    assert_contains(text, "\"c\" was ended while no region was open (1 time)");
+    assert_contains(text, "\nA note.");
+}
+
+static void only_costly_tiny_regions_are_flagged(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    const CbThread *thread = add_thread(profile, "app", 1, 1);
+    add_row(profile, thread, "big", 1000, 900000000)->overhead_ns = 20000000;
+    add_row(profile, thread, "big/rare", 3, 10)->overhead_ns = 7000;
+    add_row(profile, thread, "big/it's tiny", 1000000, 5000000)->overhead_ns = 90000000;
+    assert_text(remarks_of(profile),
+                "\"it's tiny\" is too short to time well: it takes 5 ns and its marks cost 90 ns, "
+                "an overhead of 90.0 ms in all; leave it out with --exclude 'it'\\''s tiny'.");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sound_recording_has_none_and_an_empty_one_says_why),
+        cmocka_unit_test(faults_are_told_with_their_cures),
+        cmocka_unit_test(only_costly_tiny_regions_are_flagged),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
