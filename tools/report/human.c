@@ -86,8 +86,8 @@ static char *make_tag(Page *page, const CbViewLine *line)
 {
     const CbMetrics *own = &line->figures.own;
     uint64_t expected = page->as_tree && line->parent ? line->parent->figures.own.threads : 1;
-    gboolean tell_threads =
-        !(own->unknown & CB_UNKNOWN_THREADS) && own->threads > 0 && own->threads != expected;
+    gboolean tell_threads = !(own->unknown & CB_UNKNOWN_THREADS) && own->threads > 0 &&
+                            own->threads != MAX(expected, 1);
     page->has_open |= own->open > 0;
 
     g_autofree char *threads =

@@ -98,6 +98,8 @@ static void other_files_get_one_sentence(void **state G_GNUC_UNUSED)
     assert_contains(other, "in.cali is not a profile");
     assert_contains(empty, "in.cali is empty");
     assert_contains(newer, "in.cali is in format 2, and this cali-bpf reads up to format 1");
+    assert_text(describe("__rec=ctx\r__rec=ctx\r"),
+                "in.cali ends its lines with CR alone; convert them to LF");
     assert_text(describe_file("none"), "cannot read none: No such file or directory");
     assert_text(describe_file("."), "cannot read .: Is a directory");
 }
