@@ -1,1 +1,2 @@
 add_subdirectory(tools)
+add_subdirectory(fold)
