@@ -1,0 +1,10 @@
+# A sanitized library cannot be linked the way that the README says.
+if(CALI_BPF_SANITIZE)
+  return()
+endif()
+
+foreach(method cali-usdt cali-usdt-shared cmake)
+  add_test(NAME install/${method} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh
+           ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR} ${method})
+  set_tests_properties(install/${method} PROPERTIES LABELS install TIMEOUT 300)
+endforeach()

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# boot.sh KERNEL_FOLDER ARCHIVE SECONDS
+# Boots a kernel with pack.sh's archive, prints the command's output and exits with its status.
+# shellcheck source=tools/dev/common.sh
+source "$(dirname "$0")/../../tools/dev/common.sh"
+
+kernel=$1 archive=$2 seconds=$3
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# The kernel unpacks one archive after another.
+(cat "$archive" && cd "$kernel" && cpio --quiet -o -H newc -R 0:0 <<<overlay.ko) >"$scratch/initrd"
+
+# Emulated, so that it works on any machine. Multi-threaded emulation has made a guest panic.
+# Every emulated CPU reads the host's one counter, which the guest cannot know unless told.
+timeout --foreground "$seconds" qemu-system-x86_64 -accel tcg,thread=single -smp 2 -m 3G \
+    -nodefaults -nic none -display none -no-reboot -kernel "$kernel/vmlinuz" \
+    -initrd "$scratch/initrd" -append 'console=ttyS0 quiet panic=-1 oops=panic tsc=reliable' \
+    -serial "file:$scratch/console" -serial stdio -serial "file:$scratch/status" </dev/null &
+qemu=$!
+trap 'kill "$qemu"' INT TERM
+
+if ! wait "$qemu"; then
+    problem="the guest hung for $seconds seconds, or QEMU was stopped"
+elif [[ ! -s $scratch/status ]] || grep -q 'Kernel panic' "$scratch/console"; then
+    problem="the guest crashed"
+else
+    exit "$(<"$scratch/status")"
+fi
+tail -n 60 "$scratch/console" >&2
+fail "$problem"
