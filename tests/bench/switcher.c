@@ -1,0 +1,44 @@
+/* switcher TRIPS: a process with no marks, whose two threads pass a byte to and fro on one CPU. */
+#include "tests/bench/timing.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int there[2], back[2];
+static long trips;
+
+static void *echo(void *unused)
+{
+    char byte;
+    while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
+        continue;
+    return unused;
+}
+
+static double run_round(void)
+{
+    char byte = 0;
+    const double start_ns = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    for (long i = 0; i < trips; i++)
+        if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
+            exit(1);
+    return (read_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / (double)(2 * trips);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2 || (trips = strtol(argv[1], NULL, 10)) < 1)
+        return 2;
+    const int cpu = sched_getcpu();
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    pthread_t thread;
+    if (sched_setaffinity(0, sizeof cpus, &cpus) || pipe(there) || pipe(back) ||
+        pthread_create(&thread, NULL, echo, NULL))
+        return 1;
+    serve_rounds(run_round);
+    return 0;
+}
