@@ -1,0 +1,25 @@
+set(targets_directory ${PROJECT_BINARY_DIR}/tests/targets)
+add_subdirectory(targets)
+
+add_library(e2e-harness STATIC children.c harness.c recording.c)
+target_link_libraries(e2e-harness PUBLIC cali-bpf-base PkgConfig::CMOCKA PkgConfig::JANSSON util)
+target_include_directories(e2e-harness PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(e2e-harness PUBLIC
+                           CALI_BPF_COMMAND="$<TARGET_FILE:cali-bpf>"
+                           SHARED_LIBRARY="$<TARGET_SONAME_FILE:cali-usdt-shared>"
+                           STATIC_LIBRARY="$<TARGET_FILE:cali-usdt>"
+                           SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}"
+                           TARGETS_DIRECTORY="${targets_directory}")
+
+function(e2e_tests label)
+  foreach(name ${ARGN})
+    cali_bpf_test(${name} ${label} SOURCES test_${name}.c LIBRARIES e2e-harness)
+    add_dependencies(test-${name} cali-bpf e2e-targets)
+  endforeach()
+endfunction()
+
+# These also run in guests that have nothing but the build tree.
+e2e_tests(e2e attach cgroup children counting damage endings endurance errors filters inspect
+          libraries limits names output places run system_wide terminal time)
+# These run compilers and other tools.
+e2e_tests(toolchain bpftrace header linking)
