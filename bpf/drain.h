@@ -148,11 +148,13 @@ INLINE int drain_to(struct cb_thread *thread, const struct cali_abi_head *head, 
     const int stopped = now_ns > CONTROL.stop_ns;
 
     thread->in_library = head->busy != 0;
+    if (thread->past_stop)
+        return 1;
     if (count > CALI_ABI_RING_SIZE) {
         /* A count that no run of missed traps could reach was written over. */
         if (count > UINT32_MAX)
             thread->lost[CB_LOST_CORRUPT]++;
-        else if (!stopped || thread->last_ns < CONTROL.stop_ns)
+        else
             thread->lost[CB_LOST_RING] += count;
         if (!stopped)
             start_following(thread, head, now_ns);

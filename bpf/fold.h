@@ -229,7 +229,7 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
     if (!top || ns > now_ns + CLOCK_SLACK_NS || level > CALI_ABI_MAX_DEPTH) {
         thread->lost[CB_LOST_CORRUPT]++;
     } else if (ns > CONTROL.stop_ns) {
-        /* after the recording */
+        thread->past_stop = 1;
     } else if (op == CALI_ABI_OP_BEGIN && name > CB_NAME_OVERFLOW) {
         thread->marks++;
         pass_time_to_mark(thread, top, ns);

@@ -40,7 +40,6 @@ struct id_map {
 
 struct id_map thread_of_tid SEC(".maps");
 struct id_map process_of_pid SEC(".maps");
-struct id_map followed_pids SEC(".maps"); /* CB_SCOPE_PIDS: the targets and their descendants */
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);

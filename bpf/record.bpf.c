@@ -20,7 +20,7 @@ INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
 }
 
 /* A locked thread for the current task, or NULL. */
-INLINE struct cb_thread *lock_for_trap(uint64_t now_ns)
+INLINE struct cb_thread *lock_for_trap(uint64_t flags, uint64_t now_ns)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
     const uint32_t tid = tid_of(task);
@@ -36,7 +36,7 @@ INLINE struct cb_thread *lock_for_trap(uint64_t now_ns)
     if (!tid || now_ns > control.stop_ns || !is_in_scope(pid_of(task)))
         return NULL;
     thread = add_thread(task, now_ns);
-    if (!thread && !find_thread(tid))
+    if (!thread && flags & CALI_ABI_FIRST_TRAP && !find_thread(tid))
         __sync_fetch_and_add(&control.lost_threads, 1);
     return thread;
 }
@@ -92,8 +92,8 @@ INLINE void ask_for_selection(const struct cb_thread *thread)
     if (!process || process->wants_selecting || control.scope == CB_SCOPE_ALL)
         return;
     struct cb_event event = {.type = CB_EVENT_WAKE_UP};
-    process->wants_selecting = 1;
-    __sync_fetch_and_add(&control.news, 1);
+    process->wants_selecting = CB_ASKED;
+    __sync_fetch_and_add(&control.requests, 1);
     bpf_ringbuf_output(&events, &event, sizeof event, BPF_RB_FORCE_WAKEUP);
 }
 
@@ -105,7 +105,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     if (!control.on)
         return 0;
     const uint64_t now_ns = our_time_ns();
-    struct cb_thread *thread = lock_for_trap(now_ns);
+    struct cb_thread *thread = lock_for_trap(flags, now_ns);
     if (!thread)
         return 0;
     thread->lent = 0;
@@ -119,6 +119,10 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
         else
             thread->lost[CB_LOST_CORRUPT]++;
     }
+    if (flags & CALI_ABI_FIRST_TRAP && control.ns_a_tick) {
+        pass_time(thread->index, smaller(now_ns, control.stop_ns), 0);
+        thread->paused = 1;
+    }
     if (word)
         fold_nested_mark(thread->index, stamp, word, operand);
     if (flags & CALI_ABI_WANTS_SELECTING)
@@ -131,6 +135,13 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
 /* For the probes that never fire, and are placed for their semaphores. */
 SEC("uprobe")
 int on_nothing(void *context)
+{
+    (void)context;
+    return 0;
+}
+
+SEC("?uprobe")
+int on_nothing_multi(void *context)
 {
     (void)context;
     return 0;
@@ -315,11 +326,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
             end_thread(thread, our_time_ns());
         }
     }
-    if (task->signal->live.counter == 0) {
-        const uint32_t pid = pid_of(task);
-        end_process(pid);
-        bpf_map_delete_elem(&followed_pids, &pid);
-    }
+    if (task->signal->live.counter == 0)
+        end_process(pid_of(task));
     return 0;
 }
 
@@ -336,6 +344,8 @@ int BPF_PROG(on_exec, struct task_struct *task)
         end_thread(thread, our_time_ns());
     }
     end_process(pid);
+    if (control.scope == CB_SCOPE_CGROUP)
+        set_followed(pid, is_in_scope(pid));
     return 0;
 }
 
@@ -356,6 +366,7 @@ INLINE void follow_child(struct cb_thread *parent, const struct task_struct *tas
         child->blind_depth = 0;
     } else {
         start_following(child, &head, now_ns);
+        child->forked = 1;
         parent->lent = shares_memory;
     }
     publish(&child->lock, 0);
@@ -365,16 +376,13 @@ SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *task, struct task_struct *child)
 {
     const bool is_thread = child->tgid == task->tgid;
-    if (!is_thread && control.scope == CB_SCOPE_PIDS) {
-        const uint32_t pid = pid_of(child), yes = 1;
-        if (!is_followed(pid_of(task)))
-            return 0;
-        if (!control.follow_children) {
+    if (!is_thread) {
+        const bool in_scope = is_in_scope(pid_of(task));
+        set_followed(pid_of(child), in_scope && control.follow_children);
+        if (in_scope && !control.follow_children)
             __sync_fetch_and_add(&control.unfollowed_forks, 1);
+        if (!in_scope || !control.follow_children)
             return 0;
-        }
-        if (bpf_map_update_elem(&followed_pids, &pid, &yes, BPF_ANY))
-            __sync_fetch_and_add(&control.lost_kernel_events, 1);
     }
 
     struct cb_thread *parent = find_thread(tid_of(task));

@@ -120,6 +120,8 @@ struct CB_CACHE_LINE cb_thread {
     uint8_t in_library; /* at the last drain */
     uint8_t leaving;    /* drained for an exit or exec, after which its memory may be gone */
     uint8_t lent;       /* a vfork child is using its ring */
+    uint8_t forked;     /* its first frames are its parent's */
+    uint8_t past_stop;  /* a mark from after the recording has come, so all of it is folded */
 
     uint64_t last_ns;  /* time up to here has been given out */
     uint64_t clock_ns; /* the sum of its nodes' self time */
@@ -139,6 +141,11 @@ struct CB_CACHE_LINE cb_thread {
     struct cali_abi_mark chunk[CB_CHUNK];
 };
 
+enum {
+    CB_ASKED = 1,
+    CB_ANSWERED
+};
+
 #define CB_MISMATCH_SLOTS 8
 
 struct cb_mismatch {
@@ -153,7 +160,7 @@ struct CB_CACHE_LINE cb_process {
     uint64_t executable_inode;
     uint32_t exec_tid;    /* the thread that is calling exec, which may be about to change its id */
     uint32_t preexisting; /* it could mark before the recording began, so those marks are no loss */
-    uint32_t wants_selecting;
+    uint32_t wants_selecting; /* 0, CB_ASKED or CB_ANSWERED */
     int64_t held[CB_POOLS];
     struct cb_mismatch mismatches[CB_MISMATCH_SLOTS];
     char program[64];
@@ -168,6 +175,7 @@ enum cb_scope {
 };
 
 #define CB_TID_FILTER_SIZE 16384
+#define CB_MAX_PIDS 4194304
 #define CB_CLOCK_SHIFT 24
 
 struct cb_control {
@@ -189,13 +197,18 @@ struct cb_control {
 
     struct cb_pool pools[CB_POOLS];
     uint64_t serial;
-    uint64_t news; /* goes up when a thread or process needs the loader's attention */
+    uint64_t news;     /* goes up when a thread or process retires */
+    uint64_t requests; /* and this when a process asks to be selected */
     uint64_t unfollowed_forks;
-    uint64_t lost_threads, lost_kernel_events;
+    uint64_t lost_threads;
 
     /* How many recorded threads have a tid with these low bits. Every context switch on the
      * machine looks here, and nearly all look no further. */
     uint32_t CB_CACHE_LINE tid_filter[CB_TID_FILTER_SIZE];
+
+    /* A bit for each pid in scope. It stays set after the exit, until a fork uses the pid again,
+     * so that the loader can place news of a process that is already gone. */
+    uint64_t followed[CB_MAX_PIDS / 64];
 };
 
 /* ---- The ring buffer to the loader ---- */

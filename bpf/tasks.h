@@ -28,17 +28,20 @@ INLINE int read_upid(struct upid *upid, const struct pid *pid, uint32_t level)
 INLINE uint32_t tid_of(const struct task_struct *task)
 {
     struct upid upid;
-    if (!control.pid_level)
-        return task->pid;
-    return read_upid(&upid, task->thread_pid, control.pid_level) &&
-                   (uint64_t)upid.ns == control.pid_namespace
-               ? upid.nr
-               : 0;
+    if (!control.pid_level) {
+        uint32_t tid = task->pid;
+        barrier_var(
+            tid); /* or this load and the one below become one, which the verifier refuses */
+        return tid;
+    }
+    if (!read_upid(&upid, task->thread_pid, control.pid_level))
+        return 0;
+    return (uint64_t)upid.ns == control.pid_namespace ? upid.nr : 0;
 }
 
 INLINE uint32_t pid_of(const struct task_struct *task)
 {
-    return control.pid_level ? tid_of(task->group_leader) : task->tgid;
+    return tid_of(task->group_leader);
 }
 
 INLINE uint32_t *tid_filter_at(uint32_t tid)
@@ -56,9 +59,24 @@ INLINE struct cb_thread *find_thread(uint32_t tid)
     return index ? thread_at(*index) : NULL;
 }
 
+INLINE uint64_t *followed_word(uint32_t pid)
+{
+    uint64_t word = pid / 64;
+    barrier_var(word);
+    return &control.followed[word % (CB_MAX_PIDS / 64)];
+}
+
 INLINE bool is_followed(uint32_t pid)
 {
-    return bpf_map_lookup_elem(&followed_pids, &pid) != NULL;
+    return *followed_word(pid) >> pid % 64 & 1;
+}
+
+INLINE void set_followed(uint32_t pid, bool followed)
+{
+    if (pid && followed)
+        __sync_fetch_and_or(followed_word(pid), 1ULL << pid % 64);
+    else
+        __sync_fetch_and_and(followed_word(pid), ~(1ULL << pid % 64));
 }
 
 /* Of the current task. */

@@ -13,7 +13,8 @@
 
 #define DEFAULT_MAX_NAMES 262144
 
-struct process cali_usdt_process = {
+/* bpftrace and bcc look for semaphores only in a section of this name. */
+__attribute__((section(".probes"))) struct process cali_usdt_process = {
     .abi.magic = CALI_ABI_MAGIC,
     .this_thread = cali_usdt_this_thread,
     .probe_drain = cali_usdt_probe_drain,

@@ -18,13 +18,16 @@ void cali_usdt_tell_tracers(struct thread *thread, uint64_t word)
     (begin ? process->probe_begin : process->probe_end)(name->text, name->abi.kind, iteration);
 }
 
-static void drain_and_resume(struct thread *thread)
+static void drain(struct thread *thread, uint64_t flags)
 {
     struct cali_abi_head *head = &thread->abi.head;
-    const uint64_t flags = cali_usdt_use_trial(thread, head->written - thread->trap_written);
+    flags |= cali_usdt_use_trial(thread, head->written - thread->trap_written);
     thread->trap_written = head->written;
     thread->process->probe_drain(head->self, flags, 0, 0, 0);
+}
 
+static void resume(struct thread *thread)
+{
     const uint64_t stamp = arch_counter();
     ring_put(thread, stamp, CALI_ABI_OP_RESUME);
     /* A slow thread's marks reach the recorder soon, even on a CPU that has no timer tick. */
@@ -35,19 +38,21 @@ void cali_usdt_trap(struct thread *thread, uint64_t stamp, uint64_t word)
 {
     ring_put(thread, stamp, CALI_ABI_OP_PAUSE);
     cali_usdt_tell_tracers(thread, word);
-    drain_and_resume(thread);
+    drain(thread, 0);
+    resume(thread);
 }
 
+/* No pause goes in the ring: it would give the unheard time before it to a region long closed. */
 void cali_usdt_show_stack(struct thread *thread)
 {
-    ring_put(thread, arch_counter(), CALI_ABI_OP_PAUSE);
     thread->unheard = thread->abi.head.position >> CALI_ABI_DEPTH_BITS;
+    drain(thread, CALI_ABI_FIRST_TRAP);
     /* Take the ring's page faults now, while the time is not a region's. */
     for (size_t i = 0; i <= CALI_ABI_RING_SIZE; i += MARKS_A_PAGE) {
         volatile uint64_t *stamp = &thread->abi.ring[i ? i - 1 : 0].stamp;
         *stamp = *stamp;
     }
-    drain_and_resume(thread);
+    resume(thread);
 }
 
 void cali_usdt_trap_nested(struct thread *thread, uint64_t word, uint64_t operand)

@@ -132,6 +132,7 @@ struct cali_abi_thread {
  * unless a signal handler interrupted a mark: its own marks go there, to follow the ring's.
  */
 #define CALI_ABI_WANTS_SELECTING 1U /* flag: the process is using up its trial (usdt/listen.c) */
+#define CALI_ABI_FIRST_TRAP 2U      /* flag: the first after unheard marks; it starts a pause */
 
 /* Names the abstract socket of a `cali-bpf run` that started this process. */
 #define CALI_ABI_RECORDER_VARIABLE "CALI_BPF_RECORDER"

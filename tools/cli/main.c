@@ -15,7 +15,12 @@ typedef struct {
 } Command;
 
 static const Command commands[] = {
+    {"attach", cb_cmd_attach, "Record programs that are running"},
+    {"run", cb_cmd_run, "Run a command and record it"},
     {"report", cb_cmd_report, "Show where the time went in a recording"},
+    {"snapshot", cb_cmd_snapshot, "Show where every thread of a process is right now"},
+    {"list", cb_cmd_list, "Show the probes in a file or process"},
+    {"doctor", cb_cmd_doctor, "Check what this machine allows"},
 };
 
 static void print_help(FILE *out)

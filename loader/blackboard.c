@@ -1,0 +1,104 @@
+#include "loader/blackboard.h"
+
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Past this, the list is taken to have been written over. */
+#define MAX_RECORDS 1048576
+
+uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code, const CbSites *sites)
+{
+    struct cali_abi_process process;
+    const uint64_t address = cb_target_address(target, code, sites->process, TRUE);
+    return address && cb_read_memory(target->tid, &process, sizeof process, address) &&
+                   process.magic == CALI_ABI_MAGIC
+               ? address
+               : 0;
+}
+
+/* From the ids that threads know themselves by to ours. */
+static GHashTable *our_tids(const CbTarget *target)
+{
+    GHashTable *tids = g_hash_table_new(NULL, NULL);
+    g_autofree char *levels = cb_proc_field(target->pid, "NSpid");
+    const gboolean nested = levels && strchr(levels, '\t');
+    g_autoptr(GArray) threads = cb_list_threads(target->pid);
+    for (guint i = 0; i < threads->len; i++) {
+        const pid_t tid = g_array_index(threads, pid_t, i);
+        g_autofree char *ids = nested ? cb_proc_field(tid, "NSpid") : NULL;
+        const char *innermost = ids ? strrchr(ids, '\t') : NULL;
+        g_hash_table_insert(tids, GINT_TO_POINTER(innermost ? strtol(innermost, NULL, 10) : tid),
+                            GINT_TO_POINTER(tid));
+    }
+    return tids;
+}
+
+GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process_address)
+{
+    GArray *threads = g_array_new(FALSE, FALSE, sizeof(CbMarkingThread));
+    struct cali_abi_process process;
+    if (!cb_read_memory(target->tid, &process, sizeof process, process_address) || !process.threads)
+        return threads;
+
+    g_autoptr(GHashTable) tids = our_tids(target);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    struct {
+        struct cali_abi_head head;
+        uint32_t owner[2];
+    } start;
+    G_STATIC_ASSERT(offsetof(struct cali_abi_thread, owner) == sizeof start.head);
+
+    for (uint64_t at = process.threads;
+         at && g_hash_table_size(seen) < MAX_RECORDS && g_hash_table_add(seen, (gpointer)at) &&
+         cb_read_memory(target->tid, &start, sizeof start, at) && start.head.self == at;
+         at = start.head.next) {
+        gpointer tid;
+        if (!((start.owner[0] | start.owner[1]) & FUTEX_OWNER_DIED) &&
+            g_hash_table_steal_extended(tids, GINT_TO_POINTER(start.head.tid), NULL, &tid)) {
+            const CbMarkingThread thread = {GPOINTER_TO_INT(tid), at};
+            g_array_append_val(threads, thread);
+        }
+    }
+    return threads;
+}
+
+CbName *cb_name_new(unsigned kind, const char *text, size_t length)
+{
+    if (kind >= CALI_ABI_KINDS || length > CALI_ABI_MAX_NAME || memchr(text, 0, length))
+        return NULL;
+    CbName *name = g_malloc0(sizeof *name + length + 1);
+    name->kind = kind;
+    memcpy(name->text, text, length);
+    return name;
+}
+
+CbName *cb_name_read(pid_t tid, uint64_t address)
+{
+    struct cali_abi_name header;
+    char text[CALI_ABI_MAX_NAME];
+    if (!cb_read_memory(tid, &header, sizeof header, address) || header.length > sizeof text ||
+        !cb_read_memory(tid, text, header.length, address + sizeof header))
+        return NULL;
+    return cb_name_new(header.kind, text, header.length);
+}
+
+const char *cb_name_label(const CbName *name)
+{
+    if (!name)
+        return "(unreadable name)";
+    return name->kind == CALI_ABI_TOO_DEEP         ? "(overflow: too deep)"
+           : name->kind == CALI_ABI_TOO_MANY_NAMES ? "(overflow: too many names)"
+                                                   : name->text;
+}
+
+CbKind cb_name_kind(const CbName *name)
+{
+    static const CbKind kinds[CALI_ABI_KINDS] = {
+        [CALI_ABI_REGION] = CB_KIND_REGION,           [CALI_ABI_PHASE] = CB_KIND_PHASE,
+        [CALI_ABI_COMM_REGION] = CB_KIND_COMM_REGION, [CALI_ABI_LOOP] = CB_KIND_LOOP,
+        [CALI_ABI_ITERATION] = CB_KIND_LOOP,          [CALI_ABI_TOO_DEEP] = CB_KIND_OVERFLOW,
+        [CALI_ABI_TOO_MANY_NAMES] = CB_KIND_OVERFLOW,
+    };
+    return name ? kinds[name->kind] : CB_KIND_OVERFLOW;
+}

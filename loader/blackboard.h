@@ -1,0 +1,30 @@
+/* Reads what the annotation library keeps in another process, which may have written over it. */
+#pragma once
+
+#include "loader/binary.h"
+#include "loader/target.h"
+#include "tools/profile/profile.h"
+
+typedef struct {
+    pid_t tid;       /* in our PID namespace */
+    uint64_t record; /* the address of its cali_abi_thread */
+} CbMarkingThread;
+
+/* The address of the cali_abi_process of the module that `code` maps; 0 if it is not there yet. */
+uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code, const CbSites *sites);
+
+/* The live threads that have ever marked, as CbMarkingThread. */
+GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process);
+
+typedef struct {
+    enum cali_abi_kind kind;
+    char text[];
+} CbName;
+
+/* NULL if these cannot be a name's. The caller frees it with g_free. */
+CbName *cb_name_new(unsigned kind, const char *text, size_t length);
+CbName *cb_name_read(pid_t tid, uint64_t address);
+
+/* What to call it: the limits' names have no text of their own. */
+const char *cb_name_label(const CbName *name);
+CbKind cb_name_kind(const CbName *name);

@@ -1,0 +1,50 @@
+#include "loader/circumstances.h"
+
+#include "loader/target.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static void set_if_known(CbProfile *profile, const char *key, char *value)
+{
+    if (value)
+        cb_profile_set_text(profile, key, g_strstrip(value));
+    g_free(value);
+}
+
+/* The first group of the first line of a file that matches. */
+static char *find_in_file(const char *path, const char *pattern)
+{
+    g_autofree char *text = NULL;
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL) || !g_regex_match(regex, text, 0, &match))
+        return NULL;
+    return g_match_info_fetch(match, 1);
+}
+
+void cb_note_circumstances(CbProfile *profile, pid_t pid)
+{
+    g_autoptr(CbTarget) target = pid ? cb_target_open(pid) : NULL;
+    if (target) {
+        set_if_known(profile, "command", cb_proc_command(target->tid));
+        set_if_known(profile, "affinity", cb_proc_field(target->tid, "Cpus_allowed_list"));
+        cb_profile_set_number(profile, "pid", (uint64_t)pid);
+    }
+
+    struct utsname system;
+    uname(&system);
+    cb_profile_set_text(profile, "host", system.nodename);
+    cb_profile_set_text(profile, "kernel", system.release);
+    cb_profile_set_text(profile, "architecture", system.machine);
+    set_if_known(profile, "cpu",
+                 find_in_file("/proc/cpuinfo", "^(?:model name|CPU part)\\s*:(.*)"));
+    cb_profile_set_number(profile, "cpus", (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
+    set_if_known(
+        profile, "clock_source",
+        find_in_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", "(.+)"));
+
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    set_if_known(profile, "start", g_date_time_format(now, "%Y-%m-%dT%H:%M:%S%:z"));
+    cb_profile_set_text(profile, "version", CALI_BPF_VERSION);
+}

@@ -1,0 +1,9 @@
+/* What a reader of a recording needs to know about the machine and the run. */
+#pragma once
+
+#include "tools/profile/profile.h"
+
+#include <sys/types.h>
+
+/* Sets the profile's meta keys as of now; with a pid, that process's command and affinity too. */
+void cb_note_circumstances(CbProfile *profile, pid_t pid);

@@ -1,0 +1,21 @@
+#include "loader/filter.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* A name such as "v[0]" is taken as typed too. */
+static gboolean matches_any(char **globs, const char *text)
+{
+    for (; globs && *globs; globs++)
+        if (strcmp(*globs, text) == 0 || fnmatch(*globs, text, 0) == 0)
+            return TRUE;
+    return FALSE;
+}
+
+gboolean cb_filter_keeps(const CbRecordOptions *options, const CbName *name)
+{
+    if (!name || name->kind > CALI_ABI_ITERATION)
+        return TRUE;
+    return (!options->include || matches_any(options->include, name->text)) &&
+           !matches_any(options->exclude, name->text);
+}

@@ -1,0 +1,8 @@
+/* --include and --exclude. */
+#pragma once
+
+#include "loader/blackboard.h"
+#include "loader/options.h"
+
+/* A name that is NULL, or stands for a limit, is always kept. An iteration goes with its loop. */
+gboolean cb_filter_keeps(const CbRecordOptions *options, const CbName *name);

@@ -1,0 +1,286 @@
+#include "loader/harvest.h"
+
+#include "loader/rows.h"
+
+/* Threads and processes that come and go keep rows of their own up to here. Later ones are summed
+ * for each process or program, so that memory stays flat. */
+#define OWN_THREADS_A_PROCESS 256
+#define OWN_THREADS 4096
+#define OWN_PROCESSES 1024
+/* A name may be behind another CPU's unfinished entry in the ring buffer. */
+#define NAME_WAIT_US 200000
+
+/* A CbProcess of `done`. */
+typedef struct {
+    CbProcess *process;
+    guint position; /* among the profile's processes */
+    guint own_threads;
+    GHashTable *summed_threads; /* origin -> CbThread */
+} Owner;
+
+struct CbHarvest {
+    CbKernel *kernel;
+    CbTexts *texts;
+    CbModules *modules;
+    const CbRecordOptions *options;
+    CbProfile *done;
+    GHashTable *owner_of_process; /* index -> Owner; owns those that are not in the next */
+    GHashTable *owner_of_program; /* name -> Owner */
+    guint own_threads, own_processes;
+    uint64_t news;
+    gint64 waiting_since_us; /* for names; 0 if not */
+};
+
+static void free_owner(gpointer data)
+{
+    Owner *owner = data;
+    g_hash_table_unref(owner->summed_threads);
+    g_free(owner);
+}
+
+static void free_own_owner(gpointer owner)
+{
+    if (((Owner *)owner)->process->pid)
+        free_owner(owner);
+}
+
+CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbModules *modules,
+                          const CbRecordOptions *options)
+{
+    CbHarvest *harvest = g_new(CbHarvest, 1);
+    *harvest = (CbHarvest){
+        kernel,
+        texts,
+        modules,
+        options,
+        cb_profile_new(),
+        .owner_of_process = g_hash_table_new_full(NULL, NULL, NULL, free_own_owner),
+        .owner_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_owner)};
+    return harvest;
+}
+
+void cb_harvest_free(CbHarvest *harvest)
+{
+    if (!harvest)
+        return;
+    g_hash_table_unref(harvest->owner_of_process);
+    g_hash_table_unref(harvest->owner_of_program);
+    cb_profile_free(harvest->done);
+    g_free(harvest);
+}
+
+static uint32_t size_of(const CbHarvest *harvest, enum cb_pool_id pool)
+{
+    /* Pools hand out their indices in order the first time round. */
+    const struct cb_pool *from = &harvest->kernel->control->pools[pool];
+    return (uint32_t)MIN(from->size, __atomic_load_n(&from->taken, __ATOMIC_ACQUIRE) + 1);
+}
+
+/* ---- Whose rows they are ---- */
+
+static CbProcess *describe_process(CbHarvest *harvest, CbProfile *profile, uint32_t index,
+                                   gboolean own)
+{
+    const struct cb_process *process = &harvest->kernel->processes[index];
+    const CbProcess description = {
+        .pid = own ? process->pid : 0,
+        .merged = own,
+        .program = process->program,
+        .command = own ? cb_texts_command(harvest->texts, index) : NULL,
+        .build_id = cb_modules_build_id(harvest->modules, process->executable_inode),
+    };
+    return cb_profile_add_process(profile, &description);
+}
+
+static CbThread *describe_thread(CbProfile *profile, const CbProcess *process,
+                                 const struct cb_thread *thread, const CbPath *origin)
+{
+    g_autofree char *name = thread ? g_strndup(thread->name, sizeof thread->name) : NULL;
+    const CbThread description = {process, thread ? thread->tid : 0, thread != NULL, name, origin};
+    return cb_profile_add_thread(profile, &description);
+}
+
+static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean last)
+{
+    Owner *owner = g_hash_table_lookup(harvest->owner_of_process, GUINT_TO_POINTER(index));
+    if (owner)
+        return owner;
+    const gboolean own = last || harvest->own_processes++ < OWN_PROCESSES;
+    if (!own)
+        owner = g_hash_table_lookup(harvest->owner_of_program,
+                                    harvest->kernel->processes[index].program);
+    if (!owner) {
+        owner = g_new0(Owner, 1);
+        owner->position = cb_profile_contents(harvest->done)->processes->len;
+        owner->process = describe_process(harvest, harvest->done, index, own);
+        owner->summed_threads = g_hash_table_new(NULL, NULL);
+        if (!own)
+            g_hash_table_insert(harvest->owner_of_program, (gpointer)owner->process->program,
+                                owner);
+    }
+    owner->process->merged += !own;
+    g_hash_table_insert(harvest->owner_of_process, GUINT_TO_POINTER(index), owner);
+    return owner;
+}
+
+static const CbThread *thread_for(CbHarvest *harvest, const struct cb_thread *thread,
+                                  const CbPath *origin, gboolean last)
+{
+    Owner *owner = owner_of(harvest, thread->process, last);
+    if (last || (owner->process->pid && owner->own_threads++ < OWN_THREADS_A_PROCESS &&
+                 harvest->own_threads++ < OWN_THREADS))
+        return describe_thread(harvest->done, owner->process, thread, origin);
+
+    CbThread *sum = g_hash_table_lookup(owner->summed_threads, origin);
+    if (!sum) {
+        sum = describe_thread(harvest->done, owner->process, NULL, origin);
+        g_hash_table_insert(owner->summed_threads, (gpointer)origin, sum);
+    }
+    sum->merged++;
+    return sum;
+}
+
+/* ---- What has retired ---- */
+
+static gboolean has_all_names(CbHarvest *harvest, const struct cb_thread *thread)
+{
+    const struct cb_node *nodes = harvest->kernel->nodes;
+    for (uint32_t at = thread->nodes; at; at = nodes[at].next)
+        if (nodes[at].name > CB_NAME_OVERFLOW &&
+            !cb_texts_name(harvest->texts, thread->process, nodes[at].name))
+            return FALSE;
+    return TRUE;
+}
+
+static void free_thread(CbKernel *kernel, struct cb_thread *thread)
+{
+    struct cb_process *process = &kernel->processes[thread->process];
+    for (uint32_t node = thread->nodes, next_node; node; node = next_node) {
+        for (uint32_t octave = kernel->nodes[node].octaves, next; octave; octave = next) {
+            next = kernel->octaves[octave].next;
+            cb_kernel_give_back(kernel, CB_POOL_OCTAVES, octave, process);
+        }
+        next_node = kernel->nodes[node].next;
+        cb_kernel_give_back(kernel, CB_POOL_NODES, node, process);
+    }
+    cb_kernel_give_back(kernel, CB_POOL_THREADS, thread->index, process);
+}
+
+static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolean last)
+{
+    g_autoptr(CbRows) rows =
+        cb_rows_read(harvest->kernel, harvest->texts, harvest->options, harvest->done, thread, 0);
+    cb_rows_add(
+        rows, cb_rows_empty(rows) ? NULL : thread_for(harvest, thread, cb_rows_origin(rows), last));
+    if (!last)
+        free_thread(harvest->kernel, thread);
+    else /* the scheduler's hook may still be looking at it */
+        thread->state = CB_FREE;
+}
+
+static char *mismatch_label(CbHarvest *harvest, uint32_t process, uint64_t address)
+{
+    const CbName *name = address ? cb_texts_name(harvest->texts, process, address) : NULL;
+    const char *prefix = name && name->kind == CALI_ABI_ITERATION ? "iteration#" : "";
+    return address ? g_strconcat(prefix, cb_name_label(name), NULL) : NULL;
+}
+
+static void add_mismatches(CbHarvest *harvest, CbProfile *profile, uint32_t index)
+{
+    const uint64_t total = cb_profile_health(profile)->mismatched_ends; /* the threads bring it */
+    for (int i = 0; i < CB_MISMATCH_SLOTS; i++) {
+        const struct cb_mismatch *slot = &harvest->kernel->processes[index].mismatches[i];
+        g_autofree char *ended = mismatch_label(harvest, index, slot->ended);
+        g_autofree char *open = mismatch_label(harvest, index, slot->open);
+        if (ended && slot->count)
+            cb_profile_add_mismatch(profile, ended, open, slot->count);
+    }
+    cb_profile_health(profile)->mismatched_ends = total;
+}
+
+void cb_harvest_collect(CbHarvest *harvest, gboolean last)
+{
+    CbKernel *kernel = harvest->kernel;
+    const uint64_t news = __atomic_load_n(&kernel->control->news, __ATOMIC_ACQUIRE);
+    if (news == harvest->news && !harvest->waiting_since_us && !last)
+        return;
+    harvest->news = news;
+
+    const gint64 now_us = g_get_monotonic_time();
+    const gint64 since_us = harvest->waiting_since_us ? harvest->waiting_since_us : now_us;
+    const gboolean patient = !last && now_us - since_us < NAME_WAIT_US;
+    harvest->waiting_since_us = 0;
+    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {
+        struct cb_thread *thread = &kernel->threads[i];
+        if (cb_state_of(&thread->state) != CB_RETIRED)
+            continue;
+        cb_texts_receive(harvest->texts);
+        if (patient && !has_all_names(harvest, thread))
+            harvest->waiting_since_us = since_us;
+        else
+            collect_thread(harvest, thread, last);
+    }
+
+    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size && !last; i++) {
+        struct cb_process *process = &kernel->processes[i];
+        if (cb_state_of(&process->state) != CB_RETIRED || process->held[CB_POOL_THREADS])
+            continue;
+        add_mismatches(harvest, harvest->done, i);
+        g_hash_table_remove(harvest->owner_of_process, GUINT_TO_POINTER(i));
+        cb_texts_forget(harvest->texts, i);
+        cb_kernel_give_back(kernel, CB_POOL_PROCESSES, i, NULL);
+    }
+}
+
+/* ---- What still runs ---- */
+
+static const CbProcess *process_in(CbHarvest *harvest, CbProfile *profile, GHashTable *added,
+                                   uint32_t index)
+{
+    const Owner *owner = g_hash_table_lookup(harvest->owner_of_process, GUINT_TO_POINTER(index));
+    if (owner)
+        return cb_profile_contents(profile)->processes->pdata[owner->position];
+    if (!g_hash_table_contains(added, GUINT_TO_POINTER(index)))
+        g_hash_table_insert(added, GUINT_TO_POINTER(index),
+                            describe_process(harvest, profile, index, TRUE));
+    return g_hash_table_lookup(added, GUINT_TO_POINTER(index));
+}
+
+CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
+{
+    CbKernel *kernel = harvest->kernel;
+    CbProfile *profile = cb_profile_new();
+    g_autoptr(GHashTable) added = g_hash_table_new(NULL, NULL);
+    cb_texts_receive(harvest->texts);
+    cb_profile_append(profile, harvest->done);
+
+    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {
+        const struct cb_thread *thread = &kernel->threads[i];
+        if (cb_state_of(&thread->state) == CB_FREE)
+            continue;
+        g_autoptr(CbRows) rows =
+            cb_rows_read(kernel, harvest->texts, harvest->options, profile, thread, now_ns);
+        cb_rows_add(rows, cb_rows_empty(rows)
+                              ? NULL
+                              : describe_thread(
+                                    profile, process_in(harvest, profile, added, thread->process),
+                                    thread, cb_rows_origin(rows)));
+    }
+    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size; i++)
+        if (cb_state_of(&kernel->processes[i].state) != CB_FREE)
+            add_mismatches(harvest, profile, i);
+    return profile;
+}
+
+CbProgress cb_harvest_progress(const CbHarvest *harvest)
+{
+    const CbKernel *kernel = harvest->kernel;
+    CbProgress progress = {.marks = cb_profile_contents(harvest->done)->health.marks};
+    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {
+        progress.threads += kernel->threads[i].state == CB_LIVE && kernel->threads[i].record;
+        progress.marks += kernel->threads[i].marks;
+    }
+    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size; i++)
+        progress.processes += kernel->processes[i].state == CB_LIVE;
+    return progress;
+}

@@ -1,0 +1,132 @@
+#include "loader/inspect.h"
+
+#include "tools/profile/error.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define STACK_TRIES 1000
+
+static void clear_file(gpointer file)
+{
+    cb_binary_free(((CbLoadedFile *)file)->binary);
+}
+
+GArray *cb_inspect_files(const CbTarget *target)
+{
+    GArray *files = g_array_new(FALSE, FALSE, sizeof(CbLoadedFile));
+    g_array_set_clear_func(files, clear_file);
+    const CbMapping *last = NULL;
+    for (guint i = 0; i < target->mappings->len; i++) {
+        const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
+        if (!code->executable || (last && last->inode == code->inode))
+            continue;
+        last = code;
+        const int fd = cb_mapping_open(target->tid, code);
+        if (fd < 0)
+            continue;
+        CbLoadedFile file = {code, cb_binary_read(fd)};
+        close(fd);
+        if (file.binary && (file.binary->annotated || file.binary->probes->len))
+            g_array_append_val(files, file);
+        else
+            clear_file(&file);
+    }
+    return files;
+}
+
+static void clear_region(gpointer region)
+{
+    g_free(((CbOpenRegion *)region)->name);
+}
+
+static void clear_stack(gpointer data)
+{
+    CbThreadStack *stack = data;
+    g_free(stack->name);
+    g_array_unref(stack->regions);
+}
+
+static void read_stack(CbThreadStack *stack, uint64_t record)
+{
+    struct cali_abi_frame frames[CALI_ABI_MAX_DEPTH + 1];
+    size_t count = 0;
+    stack->steady = FALSE;
+    /* Every mark moves the position or the ring, so equal heads mean an unchanged stack. */
+    for (int i = 0; i < STACK_TRIES && !stack->steady; i++) {
+        struct cali_abi_head before, after;
+        if (!cb_read_memory(stack->tid, &before, sizeof before, record))
+            return;
+        stack->depth = before.position & CALI_ABI_DEPTH_MASK;
+        count = MIN(stack->depth, G_N_ELEMENTS(frames));
+        if (!cb_read_memory(stack->tid, frames, count * sizeof frames[0],
+                            record + offsetof(struct cali_abi_thread, stack)) ||
+            !cb_read_memory(stack->tid, &after, sizeof after, record))
+            return;
+        stack->steady = before.position == after.position && before.written == after.written;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const CbOpenRegion region = {cb_name_read(stack->tid, frames[i].name), frames[i].iteration};
+        g_array_append_val(stack->regions, region);
+    }
+}
+
+/* From tid to the address of its record; NULL if the process has none that we can read. */
+static GHashTable *find_records(const CbTarget *target, GError **error)
+{
+    g_autoptr(GArray) files = cb_inspect_files(target);
+    g_autoptr(GHashTable) records = NULL;
+    for (guint i = 0; i < files->len; i++) {
+        const CbLoadedFile *file = &g_array_index(files, CbLoadedFile, i);
+        if (file->binary->problem) {
+            cb_fail(error, "cannot read %s: %s", file->code->path, file->binary->problem);
+            return NULL;
+        }
+        if (!file->binary->annotated)
+            continue;
+        const uint64_t address = cb_blackboard_address(target, file->code, &file->binary->sites);
+        if (!address) {
+            cb_fail(error,
+                    "cannot read the memory of process %d; run with sudo, or with "
+                    "CAP_SYS_PTRACE",
+                    target->pid);
+            return NULL;
+        }
+        g_autoptr(GArray) threads = cb_blackboard_threads(target, address);
+        if (!records)
+            records = g_hash_table_new(NULL, NULL);
+        for (guint t = 0; t < threads->len; t++) {
+            const CbMarkingThread *thread = &g_array_index(threads, CbMarkingThread, t);
+            g_hash_table_insert(records, GINT_TO_POINTER(thread->tid), (gpointer)thread->record);
+        }
+    }
+    if (!records)
+        cb_fail(error, "process %d has no cali probes; " CB_HOW_TO_ANNOTATE, target->pid);
+    return g_steal_pointer(&records);
+}
+
+GArray *cb_inspect_stacks(const CbTarget *target, GError **error)
+{
+    g_autoptr(GHashTable) records = find_records(target, error);
+    if (!records)
+        return NULL;
+    GArray *stacks = g_array_new(FALSE, FALSE, sizeof(CbThreadStack));
+    g_array_set_clear_func(stacks, clear_stack);
+    g_autoptr(GArray) tids = cb_list_threads(target->pid);
+    for (guint i = 0; i < tids->len; i++) {
+        const pid_t tid = g_array_index(tids, pid_t, i);
+        g_autofree char *name = cb_proc_text(tid, "comm");
+        g_autofree char *state = cb_proc_field(tid, "State");
+        if (!name || !state || state[0] == 'Z')
+            continue;
+        CbThreadStack stack = {tid,      g_strchomp(g_steal_pointer(&name)),
+                               state[0], TRUE,
+                               0,        g_array_new(FALSE, FALSE, sizeof(CbOpenRegion))};
+        g_array_set_clear_func(stack.regions, clear_region);
+        const uint64_t record = (uint64_t)g_hash_table_lookup(records, GINT_TO_POINTER(tid));
+        if (record)
+            read_stack(&stack, record);
+        g_array_append_val(stacks, stack);
+    }
+    return stacks;
+}

@@ -1,0 +1,281 @@
+#include "loader/kernel.h"
+
+#include "loader/machine.h"
+#include "tools/profile/error.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "record.skel.h"
+
+#define OCTAVES_A_NODE 2
+#define EVENT_BYTES (4 << 20)
+
+static void (*log_to)(const char *format, va_list arguments);
+
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    if (log_to && level != LIBBPF_DEBUG)
+        log_to(format, arguments);
+    return 0;
+}
+
+/* Enough for one process to get `wanted` as its fair share. */
+static uint32_t pool_size(uint32_t wanted)
+{
+    return wanted + wanted / CB_FAIR_SHARE + 2;
+}
+
+static struct bpf_map *map_of(const CbKernel *kernel, enum cb_pool_id pool)
+{
+    struct bpf_map *const maps[CB_POOLS] = {
+        [CB_POOL_NODES] = kernel->skeleton->maps.nodes,
+        [CB_POOL_OCTAVES] = kernel->skeleton->maps.octaves,
+        [CB_POOL_THREADS] = kernel->skeleton->maps.threads,
+        [CB_POOL_PROCESSES] = kernel->skeleton->maps.processes,
+    };
+    return maps[pool];
+}
+
+static void configure(CbKernel *kernel, const CbRecordOptions *options)
+{
+    struct record_bpf *bpf = kernel->skeleton;
+    const uint32_t nodes = pool_size(options->max_paths + options->max_threads); /* with roots */
+    const uint32_t threads = pool_size(options->max_threads);
+    const uint32_t sizes[CB_POOLS] = {
+        [CB_POOL_NODES] = nodes,
+        [CB_POOL_OCTAVES] = nodes * OCTAVES_A_NODE,
+        [CB_POOL_THREADS] = threads,
+        [CB_POOL_PROCESSES] = threads,
+    };
+    uint32_t total = 0;
+    for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
+        bpf->bss->control.pools[pool] = (struct cb_pool){.first = total, .size = sizes[pool]};
+        bpf_map__set_max_entries(map_of(kernel, pool), sizes[pool]);
+        total += sizes[pool];
+    }
+    bpf_map__set_max_entries(bpf->maps.free_lists, total);
+    bpf_map__set_max_entries(bpf->maps.announced, CB_ANNOUNCED_SIZE);
+    bpf_map__set_max_entries(bpf->maps.thread_of_tid, threads);
+    bpf_map__set_max_entries(bpf->maps.process_of_pid, threads);
+    bpf_map__set_max_entries(bpf->maps.events, EVENT_BYTES);
+
+    const gboolean exit_seen = cb_has(CB_FEATURE_EXIT_TRACEPOINT);
+    const gboolean exec_seen = cb_has(CB_FEATURE_EXEC_TRACEPOINT);
+    const gboolean fentry = !(exit_seen && exec_seen) && cb_has(CB_FEATURE_FENTRY);
+    bpf_program__set_autoload(bpf->progs.before_exit, !exit_seen && fentry);
+    bpf_program__set_autoload(bpf->progs.before_exec, exec_seen);
+    bpf_program__set_autoload(bpf->progs.before_exec_fentry, !exec_seen && fentry);
+    bpf_program__set_autoload(bpf->progs.before_system_call, !(exit_seen && exec_seen) && !fentry);
+
+    const gboolean multi = cb_has(CB_FEATURE_UPROBE_MULTI);
+    bpf_program__set_autoload(bpf->progs.on_nothing_multi, multi);
+    if (multi) {
+        bpf_program__set_expected_attach_type(bpf->progs.on_trap, CB_ATTACH_UPROBE_MULTI);
+        bpf_program__set_expected_attach_type(bpf->progs.on_nothing_multi, CB_ATTACH_UPROBE_MULTI);
+    }
+}
+
+static size_t bytes_of(const struct bpf_map *map)
+{
+    return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *share(const struct bpf_map *map)
+{
+    void *memory =
+        mmap(NULL, bytes_of(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void *memory_of(const CbKernel *kernel, enum cb_pool_id pool)
+{
+    void *const arrays[CB_POOLS] = {
+        [CB_POOL_NODES] = kernel->nodes,
+        [CB_POOL_OCTAVES] = kernel->octaves,
+        [CB_POOL_THREADS] = kernel->threads,
+        [CB_POOL_PROCESSES] = kernel->processes,
+    };
+    return arrays[pool];
+}
+
+static gboolean share_maps(CbKernel *kernel)
+{
+    const struct record_bpf *bpf = kernel->skeleton;
+    kernel->control = &bpf->bss->control;
+    kernel->thread_of_tid = bpf_map__fd(bpf->maps.thread_of_tid);
+    kernel->process_of_pid = bpf_map__fd(bpf->maps.process_of_pid);
+    kernel->events = bpf_map__fd(bpf->maps.events);
+    if (!(kernel->nodes = share(bpf->maps.nodes)) ||
+        !(kernel->octaves = share(bpf->maps.octaves)) ||
+        !(kernel->threads = share(bpf->maps.threads)) ||
+        !(kernel->processes = share(bpf->maps.processes)) ||
+        !(kernel->free_lists = share(bpf->maps.free_lists)))
+        return FALSE;
+
+    for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
+        struct cb_pool *pool = &kernel->control->pools[id];
+        for (uint32_t index = 1; index < pool->size; index++)
+            kernel->free_lists[pool->first + index - 1] = index;
+        kernel->given[id] = pool->size - 1;
+        pool->available = pool->size - 1;
+        kernel->to_give[id] = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    }
+    return TRUE;
+}
+
+/* The software event, since only x86 has a tracepoint for page faults. */
+static gboolean hook_faults(CbKernel *kernel)
+{
+    struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE,
+                                    .size = sizeof event,
+                                    .config = PERF_COUNT_SW_PAGE_FAULTS,
+                                    .sample_period = 1,
+                                    .disabled = 1};
+    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+        const int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd < 0 && errno == ENODEV)
+            continue; /* offline */
+        struct bpf_link *link =
+            fd < 0 ? NULL : bpf_program__attach_perf_event(kernel->skeleton->progs.on_fault, fd);
+        if (!link)
+            return FALSE;
+        g_ptr_array_add(kernel->fault_links, link);
+    }
+    return TRUE;
+}
+
+static void destroy_link(gpointer link)
+{
+    bpf_link__destroy(link);
+}
+
+static gboolean fail_to(const char *action, GError **error)
+{
+    const int cause = errno;
+    return cb_fail(
+        error, "cannot %s: %s; %s", action, g_strerror(cause),
+        cause == EMFILE ? "raise the limit of open files (ulimit -n)"
+        : cause == ENOMEM || cause == E2BIG
+            ? "lower --max-paths or --max-threads, or raise the memory limit"
+            : "`cali-bpf doctor` shows what this kernel allows, and --verbose its reason");
+}
+
+static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError **error)
+{
+    struct record_bpf *bpf = kernel->skeleton = record_bpf__open();
+    if (!bpf)
+        return fail_to("open the BPF programs", error);
+    configure(kernel, options);
+    if (record_bpf__load(bpf))
+        return fail_to("load the BPF programs", error);
+    if (!share_maps(kernel))
+        return fail_to("map the kernel's tables", error);
+
+    const gboolean multi = cb_has(CB_FEATURE_UPROBE_MULTI);
+    kernel->trap.perf_program = bpf_program__fd(bpf->progs.on_trap);
+    kernel->trap.multi_program = multi ? kernel->trap.perf_program : -1;
+    kernel->hold.perf_program = bpf_program__fd(bpf->progs.on_nothing);
+    kernel->hold.multi_program = multi ? bpf_program__fd(bpf->progs.on_nothing_multi) : -1;
+
+    kernel->control->scope = options->all      ? CB_SCOPE_ALL
+                             : options->cgroup ? CB_SCOPE_CGROUP
+                                               : CB_SCOPE_PIDS;
+    kernel->control->follow_children = !options->no_children;
+    kernel->control->stop_ns = INT64_MAX;
+    if (!cb_kernel_ktime_ns(kernel) || !kernel->control->pid_namespace)
+        return fail_to("run a BPF program", error);
+    if (record_bpf__attach(bpf) || !hook_faults(kernel))
+        return fail_to("attach the BPF programs", error);
+    return TRUE;
+}
+
+CbKernel *cb_kernel_load(const CbRecordOptions *options, GError **error)
+{
+    log_to = options->log;
+    libbpf_set_print(log_libbpf);
+    CbKernel *kernel = g_new0(CbKernel, 1);
+    kernel->fault_links = g_ptr_array_new_with_free_func(destroy_link);
+    if (start(kernel, options, error))
+        return kernel;
+    cb_kernel_free(kernel);
+    return NULL;
+}
+
+void cb_kernel_free(CbKernel *kernel)
+{
+    if (!kernel)
+        return;
+    g_ptr_array_unref(kernel->fault_links);
+    for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
+        if (memory_of(kernel, pool))
+            munmap(memory_of(kernel, pool), bytes_of(map_of(kernel, pool)));
+        if (kernel->to_give[pool])
+            g_array_unref(kernel->to_give[pool]);
+    }
+    if (kernel->free_lists)
+        munmap(kernel->free_lists, bytes_of(kernel->skeleton->maps.free_lists));
+    record_bpf__destroy(kernel->skeleton);
+    g_free(kernel);
+}
+
+void cb_kernel_give_back(CbKernel *kernel, enum cb_pool_id id, uint32_t index,
+                         struct cb_process *holder)
+{
+    struct cb_pool *pool = &kernel->control->pools[id];
+    const size_t size = bpf_map__value_size(map_of(kernel, id));
+    memset((char *)memory_of(kernel, id) + index * size, 0, size);
+    if (holder)
+        __atomic_sub_fetch(&holder->held[id], 1, __ATOMIC_RELAXED);
+
+    /* A taker that was preempted a whole lap ago may not have emptied its entry yet. */
+    GArray *waiting = g_array_append_val(kernel->to_give[id], index);
+    while (waiting->len) {
+        uint64_t *entry = &kernel->free_lists[pool->first + kernel->given[id] % pool->size];
+        if (__atomic_load_n(entry, __ATOMIC_ACQUIRE))
+            break;
+        *entry = g_array_index(waiting, uint32_t, waiting->len - 1);
+        g_array_set_size(waiting, waiting->len - 1);
+        kernel->given[id]++;
+        __atomic_add_fetch(&pool->available, 1, __ATOMIC_SEQ_CST);
+    }
+}
+
+uint64_t cb_kernel_ktime_ns(const CbKernel *kernel)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    if (bpf_prog_test_run_opts(bpf_program__fd(kernel->skeleton->progs.ask_kernel), &run))
+        return 0;
+    return kernel->skeleton->bss->asked_ktime_ns;
+}
+
+uint64_t cb_kernel_skipped_events(const CbKernel *kernel)
+{
+    uint64_t skipped = 0;
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, kernel->skeleton->obj)
+    {
+        struct bpf_prog_info info = {0};
+        uint32_t size = sizeof info;
+        /* A skipped timer is a sample less, not a loss. */
+        if (program != kernel->skeleton->progs.on_timer && bpf_program__autoload(program) &&
+            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+            skipped += info.recursion_misses;
+    }
+    return skipped;
+}
+
+gboolean cb_kernel_is_followed(const CbKernel *kernel, pid_t pid)
+{
+    return pid > 0 && pid < CB_MAX_PIDS && kernel->control->followed[pid / 64] >> pid % 64 & 1;
+}
+
+void cb_kernel_follow(CbKernel *kernel, pid_t pid)
+{
+    __atomic_or_fetch(&kernel->control->followed[pid % CB_MAX_PIDS / 64], 1ULL << pid % 64,
+                      __ATOMIC_SEQ_CST);
+}

@@ -1,0 +1,45 @@
+/* The BPF programs, loaded and hooked into the kernel, and their maps as memory of ours. */
+#pragma once
+
+#include "bpf/shared.h"
+#include "loader/options.h"
+#include "loader/uprobe.h"
+
+typedef struct {
+    struct cb_control *control;
+    struct cb_node *nodes;
+    struct cb_octave *octaves;
+    struct cb_thread *threads;
+    struct cb_process *processes;
+    uint64_t *free_lists;
+    int thread_of_tid, process_of_pid, events; /* descriptors of maps */
+    CbUprobe trap, hold; /* the programs for cali:drain, and for probes that never fire */
+
+    /* Private. */
+    struct record_bpf *skeleton;
+    GPtrArray *fault_links;
+    uint64_t given[CB_POOLS];
+    GArray *to_give[CB_POOLS];
+} CbKernel;
+
+/* Nothing is recorded until control->on is set. */
+CbKernel *cb_kernel_load(const CbRecordOptions *options, GError **error);
+void cb_kernel_free(CbKernel *kernel);
+
+/* Zeroes an element and returns it to its pool. */
+void cb_kernel_give_back(CbKernel *kernel, enum cb_pool_id pool, uint32_t index,
+                         struct cb_process *holder);
+
+/* The kernel's monotonic clock, which a time namespace may have moved ours away from. */
+uint64_t cb_kernel_ktime_ns(const CbKernel *kernel);
+
+/* How often the kernel skipped one of our programs because it was already running on that CPU. */
+uint64_t cb_kernel_skipped_events(const CbKernel *kernel);
+
+gboolean cb_kernel_is_followed(const CbKernel *kernel, pid_t pid);
+void cb_kernel_follow(CbKernel *kernel, pid_t pid);
+
+static inline uint32_t cb_state_of(const uint32_t *state)
+{
+    return __atomic_load_n(state, __ATOMIC_ACQUIRE);
+}

@@ -1,0 +1,304 @@
+#include "loader/modules.h"
+
+#include "usdt/arch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_PLAIN_FILES 8192
+#define MAX_PROBLEMS 16
+#define SITES_A_GENERATION (CALI_ABI_SELECT_SITES / 2)
+
+typedef struct {
+    int fd;
+    const CbModule *module;
+} Selection;
+
+struct CbModules {
+    CbKernel *kernel;
+    const CbRecordOptions *options;
+    GHashTable *by_identity; /* device, inode, size and time -> CbModule */
+    GHashTable *by_inode;    /* the newest of those; all that /proc and BPF agree on */
+    GPtrArray *problems;
+    int changes;
+
+    unsigned site; /* of cali:select; successive generations use opposite halves */
+    GArray *selections, *old_selections; /* Selection */
+};
+
+static void remove_probes(CbModule *module)
+{
+    cb_uprobe_remove(module->drain);
+    cb_uprobe_remove(module->direct);
+    if (module->file >= 0)
+        close(module->file);
+    module->drain = module->direct = module->file = -1;
+}
+
+static void free_module(gpointer data)
+{
+    CbModule *module = data;
+    remove_probes(module);
+    cb_binary_free(module->binary);
+    g_free(module->problem);
+    g_free(module);
+}
+
+static void remove_selection(gpointer selection)
+{
+    cb_uprobe_remove(((Selection *)selection)->fd);
+}
+
+static GArray *new_selections(void)
+{
+    GArray *selections = g_array_new(FALSE, FALSE, sizeof(Selection));
+    g_array_set_clear_func(selections, remove_selection);
+    return selections;
+}
+
+CbModules *cb_modules_new(CbKernel *kernel, const CbRecordOptions *options)
+{
+    CbModules *modules = g_new(CbModules, 1);
+    *modules = (CbModules){
+        kernel,
+        options,
+        .by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_module),
+        .by_inode = g_hash_table_new(NULL, NULL),
+        .problems = g_ptr_array_new_with_free_func(g_free),
+        .changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+        .site = (unsigned)g_random_int_range(0, CALI_ABI_SELECT_SITES),
+        .selections = new_selections(),
+        .old_selections = new_selections(),
+    };
+    return modules;
+}
+
+void cb_modules_free(CbModules *modules)
+{
+    if (!modules)
+        return;
+    g_array_unref(modules->selections);
+    g_array_unref(modules->old_selections);
+    g_hash_table_unref(modules->by_inode);
+    g_hash_table_unref(modules->by_identity);
+    g_ptr_array_unref(modules->problems);
+    cb_uprobe_remove(modules->changes); /* this too waits for the kernel */
+    g_free(modules);
+}
+
+static void report(CbModules *modules, CbModule *module, const char *path, const char *reason)
+{
+    g_free(module->problem);
+    module->problem = g_strdup_printf("cannot probe %s: %s", path, reason);
+    if (modules->problems->len < MAX_PROBLEMS)
+        g_ptr_array_add(modules->problems, g_strdup(module->problem));
+}
+
+static void report_errno(CbModules *modules, CbModule *module, const char *path)
+{
+    const int cause = errno;
+    g_autofree char *reason = g_strdup_printf(
+        "%s; %s", g_strerror(cause),
+        cause == EMFILE                     ? "raise the limit of open files (ulimit -n)"
+        : cause == EACCES || cause == EPERM ? "run with sudo, or add CAP_SYS_ADMIN"
+                                            : "`cali-bpf doctor` shows what this kernel allows");
+    report(modules, module, path, reason);
+}
+
+static int place(CbUprobe uprobe, const CbModule *module, uint64_t offset, int semaphore,
+                 const CbTarget *only)
+{
+    uprobe.file = module->file;
+    uprobe.offset = offset;
+    uprobe.semaphore_offset = cb_semaphore_offset(&module->binary->sites, semaphore);
+    return cb_uprobe_place(&uprobe, only);
+}
+
+static uint64_t site_offset(const CbModules *modules, const CbModule *module, unsigned skip)
+{
+    const unsigned half = modules->site / SITES_A_GENERATION * SITES_A_GENERATION;
+    return module->binary->sites.select +
+           (half + (modules->site + skip) % SITES_A_GENERATION) * ARCH_NOP_SIZE;
+}
+
+static gboolean add_selection(CbModules *modules, const CbModule *module, uint64_t offset,
+                              const CbTarget *only)
+{
+    const Selection selection = {
+        place(modules->kernel->hold, module, offset, CALI_ABI_SELECTED, only), module};
+    if (selection.fd >= 0)
+        g_array_append_val(modules->selections, selection);
+    return selection.fd >= 0;
+}
+
+static gboolean probe(CbModules *modules, CbModule *module)
+{
+    const CbSites *sites = &module->binary->sites;
+    const CbKernel *kernel = modules->kernel;
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", module->file);
+    module->watch = inotify_add_watch(modules->changes, path, IN_MODIFY);
+
+    if ((modules->options->direct || !kernel->control->ns_a_tick) &&
+        (module->direct = place(kernel->hold, module, sites->direct, CALI_ABI_DIRECT, NULL)) < 0)
+        return FALSE;
+    if ((module->drain = place(kernel->trap, module, sites->drain, CALI_ABI_PRESENT, NULL)) < 0)
+        return FALSE;
+    if (modules->options->all &&
+        !add_selection(modules, module, site_offset(modules, module, 0), NULL))
+        return FALSE;
+    module->probed_ktime_ns = cb_kernel_ktime_ns(kernel);
+    return TRUE;
+}
+
+static gboolean is_plain(gpointer key, gpointer value, gpointer unused)
+{
+    const CbModule *module = value;
+    (void)key;
+    (void)unused;
+    return !module->binary || !module->binary->annotated;
+}
+
+static gboolean is_same(gpointer key, gpointer value, gpointer other)
+{
+    (void)key;
+    return value == other;
+}
+
+CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code)
+{
+    struct stat status;
+    const int file = cb_mapping_open(tid, code);
+    if (file < 0 || fstat(file, &status) != 0)
+        return NULL;
+    cb_modules_drop_changed(modules);
+    g_autofree char *identity = g_strdup_printf(
+        "%jx %jx %jx %jx %lx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+        (uintmax_t)status.st_size, (uintmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    CbModule *module = g_hash_table_lookup(modules->by_identity, identity);
+    /* One that was dropped may be back as it was: cp -p keeps the time. */
+    if (module && (module->probed_ktime_ns || module->problem || is_plain(NULL, module, NULL))) {
+        close(file);
+        return module;
+    }
+    if (module)
+        g_hash_table_foreach_remove(modules->by_inode, is_same, module);
+    if (g_hash_table_size(modules->by_identity) >= MAX_PLAIN_FILES) {
+        g_hash_table_foreach_remove(modules->by_inode, is_plain, NULL);
+        g_hash_table_foreach_remove(modules->by_identity, is_plain, NULL);
+    }
+
+    module = g_new(CbModule, 1);
+    *module =
+        (CbModule){cb_binary_read(file), .file = file, .drain = -1, .direct = -1, .watch = -1};
+    g_hash_table_insert(modules->by_identity, g_steal_pointer(&identity), module);
+    g_hash_table_insert(modules->by_inode, (gpointer)code->inode, module);
+    if (module->binary)
+        g_ptr_array_set_size(module->binary->probes, 0);
+    if (module->binary && module->binary->problem)
+        report(modules, module, code->path, module->binary->problem);
+    else if (!is_plain(NULL, module, NULL) && !probe(modules, module))
+        report_errno(modules, module, code->path);
+    if (!module->probed_ktime_ns)
+        remove_probes(module);
+    return module;
+}
+
+/* The semaphore counts sites, so it tells how many recorders there are only if each has its own. */
+static uint64_t free_site(const CbModules *modules, const CbModule *module, const CbTarget *target,
+                          const CbMapping *code)
+{
+    for (unsigned skip = 0; skip < SITES_A_GENERATION; skip++) {
+        char bytes[ARCH_NOP_SIZE];
+        const uint64_t offset = site_offset(modules, module, skip);
+        if (!cb_read_memory(target->tid, bytes, sizeof bytes,
+                            cb_target_address(target, code, offset, FALSE)) ||
+            memcmp(bytes, ARCH_NOP_BYTES, sizeof bytes) == 0)
+            return offset;
+    }
+    return site_offset(modules, module, 0);
+}
+
+void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *target,
+                       const CbMapping *code)
+{
+    if (!modules->options->all &&
+        !add_selection(modules, module, free_site(modules, module, target, code), target) &&
+        errno != ESRCH && !module->problem)
+        report_errno(modules, module, code->path);
+}
+
+int cb_modules_place_mute(CbModules *modules, const CbModule *module, const CbTarget *target)
+{
+    return place(modules->kernel->hold, module, module->binary->sites.mute, CALI_ABI_MUTING,
+                 target);
+}
+
+guint cb_modules_selections(const CbModules *modules)
+{
+    return modules->selections->len;
+}
+
+void cb_modules_start_renewal(CbModules *modules)
+{
+    g_array_unref(modules->old_selections);
+    modules->old_selections = modules->selections;
+    modules->selections = new_selections();
+    modules->site = (modules->site + SITES_A_GENERATION) % CALI_ABI_SELECT_SITES;
+}
+
+void cb_modules_end_renewal(CbModules *modules)
+{
+    g_array_set_size(modules->old_selections, 0);
+}
+
+int cb_modules_changes_fd(const CbModules *modules)
+{
+    return modules->changes;
+}
+
+static void unselect(GArray *selections, const CbModule *module)
+{
+    for (guint i = selections->len; i-- > 0;)
+        if (g_array_index(selections, Selection, i).module == module)
+            g_array_remove_index_fast(selections, i);
+}
+
+/* The kernel would put our breakpoints into the new contents, at offsets that meant the old. */
+void cb_modules_drop_changed(CbModules *modules)
+{
+    struct inotify_event event; /* the watch of a file brings no name */
+    while (read(modules->changes, &event, sizeof event) == sizeof event) {
+        GHashTableIter iterator;
+        CbModule *module;
+        g_hash_table_iter_init(&iterator, modules->by_identity);
+        while (event.mask & IN_MODIFY &&
+               g_hash_table_iter_next(&iterator, NULL, (gpointer *)&module)) {
+            if (module->watch != event.wd || !module->probed_ktime_ns)
+                continue;
+            unselect(modules->selections, module);
+            unselect(modules->old_selections, module);
+            remove_probes(module);
+            module->probed_ktime_ns = 0;
+        }
+    }
+}
+
+const char *cb_modules_build_id(const CbModules *modules, uint64_t inode)
+{
+    const CbModule *module = g_hash_table_lookup(modules->by_inode, (gpointer)inode);
+    return module && module->binary ? module->binary->build_id : NULL;
+}
+
+gboolean cb_modules_is_known(const CbModules *modules, uint64_t inode)
+{
+    return g_hash_table_contains(modules->by_inode, (gpointer)inode);
+}
+
+const GPtrArray *cb_modules_problems(const CbModules *modules)
+{
+    return modules->problems;
+}

@@ -1,0 +1,29 @@
+/* What to record, and how. The caller keeps the strings alive for as long as the recording. */
+#pragma once
+
+#include <glib.h>
+#include <stdarg.h>
+#include <stdint.h>
+
+#define CB_DEFAULT_MAX_PATHS 100000
+#define CB_DEFAULT_MAX_THREADS 10000
+
+typedef struct {
+    /* One of these three. */
+    GArray *pids; /* pid_t */
+    const char *cgroup;
+    gboolean all;
+
+    /* The pid is a child of ours that has yet to call exec, with this in its environment as
+     * CALI_ABI_RECORDER_VARIABLE. */
+    const char *invitation;
+    const char *command; /* what it is going to run */
+
+    gboolean no_children;
+    gboolean direct;
+    char **include, **exclude; /* globs, or NULL */
+    uint32_t max_paths, max_threads;
+
+    /* Gets libbpf's and the verifier's messages; may be NULL. */
+    void (*log)(const char *format, va_list arguments);
+} CbRecordOptions;

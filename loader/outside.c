@@ -1,0 +1,226 @@
+#include "loader/outside.h"
+
+#include "loader/clock.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define ADOPTION_TRIES 8
+#define LOCK_WAIT_US 200
+#define LOCK_TRIES 10000
+
+/* ---- The fold's surroundings on the host (see bpf/pool.h) ---- */
+
+static _Thread_local struct {
+    CbKernel *kernel;
+    CbTexts *texts;
+    pid_t tid;
+} here;
+
+#define INLINE static inline
+#define SUBPROGRAM static
+#define CONTROL (*here.kernel->control)
+#define ELEMENT(array, pool, index) ((index) < CONTROL.pools[pool].size ? (array) + (index) : NULL)
+
+static struct cb_node *node_at(uint32_t index)
+{
+    return ELEMENT(here.kernel->nodes, CB_POOL_NODES, index);
+}
+
+static struct cb_octave *octave_at(uint32_t index)
+{
+    return ELEMENT(here.kernel->octaves, CB_POOL_OCTAVES, index);
+}
+
+static struct cb_thread *thread_at(uint32_t index)
+{
+    return ELEMENT(here.kernel->threads, CB_POOL_THREADS, index);
+}
+
+static struct cb_process *process_at(uint32_t index)
+{
+    return ELEMENT(here.kernel->processes, CB_POOL_PROCESSES, index);
+}
+
+static uint64_t *free_entry_at(uint64_t index)
+{
+    return &here.kernel->free_lists[index];
+}
+
+static long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
+{
+    (void)may_sleep;
+    return !cb_read_memory(here.tid, to, size, address);
+}
+
+static void announce_name(uint32_t process, uint64_t address)
+{
+    cb_texts_name(here.texts, process, address);
+}
+
+static void repeat(uint32_t times, long (*step)(uint32_t, void *), void *context)
+{
+    for (uint32_t i = 0; i < times && !step(i, context); i++)
+        ;
+}
+
+#include "bpf/drain.h"
+
+/* ---- The start ---- */
+
+static void name_program(struct cb_process *process, pid_t tid)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", tid);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    g_autofree char *program = g_path_get_basename(path ? path : "?");
+    struct stat status;
+    if (stat(link, &status) == 0) {
+        process->executable_inode = status.st_ino;
+        if (g_str_has_suffix(program, " (deleted)"))
+            program[strlen(program) - strlen(" (deleted)")] = '\0';
+    }
+    g_strlcpy(process->program, program, sizeof process->program);
+}
+
+uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *target)
+{
+    here.kernel = kernel;
+    const uint32_t pid = (uint32_t)target->pid;
+    uint32_t index = 0;
+    if (bpf_map_lookup_elem(kernel->process_of_pid, &pid, &index) == 0)
+        return index;
+    index = new_process(pid);
+    if (!index)
+        return 0;
+    struct cb_process *process = &kernel->processes[index];
+    name_program(process, target->tid);
+    cb_texts_command(texts, index);
+
+    if (bpf_map_update_elem(kernel->process_of_pid, &pid, &index, BPF_NOEXIST) != 0) {
+        retire(&process->state); /* the kernel was quicker */
+        return bpf_map_lookup_elem(kernel->process_of_pid, &pid, &index) == 0 ? index : 0;
+    }
+    /* If it exited just before that, nothing else will take it out. */
+    g_autoptr(CbTarget) still_there = cb_target_open(target->pid);
+    if (!still_there && bpf_map_delete_elem(kernel->process_of_pid, &pid) == 0)
+        retire(&process->state);
+    return index;
+}
+
+static void withdraw(struct cb_thread *thread)
+{
+    if (bpf_map_delete_elem(here.kernel->thread_of_tid, &thread->tid) == 0)
+        __atomic_sub_fetch(&CONTROL.tid_filter[thread->tid % CB_TID_FILTER_SIZE], 1,
+                           __ATOMIC_SEQ_CST);
+}
+
+/* Whether the stack that was read is the one that goes with the place in the ring. */
+static gboolean read_steadily(struct cb_thread *thread, uint64_t record)
+{
+    struct cali_abi_head before, after;
+    if (!read_head(&before, record, 1))
+        return FALSE;
+    start_following(thread, &before, cb_clock_now_ns(here.kernel));
+    return read_head(&after, record, 1) && after.written == before.written &&
+           after.position == before.position;
+}
+
+static void adopt(uint32_t process, const CbMarkingThread *found)
+{
+    const uint32_t tid = (uint32_t)found->tid;
+    const uint32_t index = process ? new_thread(process, tid, 0) : 0;
+    if (!index) {
+        __atomic_add_fetch(&CONTROL.lost_threads, 1, __ATOMIC_RELAXED);
+        return;
+    }
+    struct cb_thread *thread = &here.kernel->threads[index];
+    g_autofree char *name = cb_proc_text(found->tid, "comm");
+    g_strlcpy(thread->name, name ? g_strchomp(name) : "", sizeof thread->name);
+    here.tid = found->tid;
+
+    /* One that never holds still is marking, and so traps within a thousand marks. */
+    gboolean steady = FALSE;
+    for (int i = 0; i < ADOPTION_TRIES && !steady; i++)
+        steady = read_steadily(thread, found->record);
+    thread->off_since_ns = thread->last_ns;
+    if (!here.kernel->processes[process].preexisting)
+        thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unheard;
+
+    uint32_t *filter = &CONTROL.tid_filter[tid % CB_TID_FILTER_SIZE];
+    publish(&thread->lock, 0);
+    __atomic_add_fetch(filter, 1, __ATOMIC_SEQ_CST);
+    if (steady && bpf_map_update_elem(here.kernel->thread_of_tid, &tid, &index, BPF_NOEXIST) == 0)
+        return;
+    __atomic_sub_fetch(filter, 1, __ATOMIC_SEQ_CST);
+    memset(thread->lost, 0, sizeof thread->lost);
+    thread->top = thread->root;
+    retire(&thread->state);
+}
+
+void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target, uint64_t blackboard)
+{
+    here.texts = texts;
+    g_autoptr(GArray) threads = cb_blackboard_threads(target, blackboard);
+    const uint32_t process = threads->len ? cb_outside_process(kernel, texts, target) : 0;
+    for (guint i = 0; i < threads->len; i++) {
+        const CbMarkingThread *found = &g_array_index(threads, CbMarkingThread, i);
+        uint32_t known;
+        if (bpf_map_lookup_elem(kernel->thread_of_tid, &found->tid, &known) != 0)
+            adopt(process, found);
+    }
+}
+
+/* ---- The end ---- */
+
+static void owe_time_until(struct cb_thread *thread, uint64_t now_ns)
+{
+    if (thread->whereabouts == CB_UNSEEN) { /* so it has been as it is now all along */
+        g_autofree char *state = cb_proc_field((pid_t)thread->tid, "State");
+        if (state && state[0] == 'R')
+            thread->whereabouts = CB_ON_CPU;
+    }
+    back_on_cpu(thread, now_ns);
+    owe_time_off(thread, thread->taken_run_delay_ns);
+}
+
+static gboolean drain_rest(struct cb_thread *thread)
+{
+    struct cali_abi_head head;
+    const uint64_t first = thread->read;
+    if (!thread->record || thread->lent || thread->past_stop)
+        return TRUE;
+    here.tid = (pid_t)thread->tid;
+    /* We hold the lock, so its traps do nothing, and it may lap us. */
+    return read_head(&head, thread->record, 1) &&
+           drain_to(thread, &head, cb_clock_now_ns(here.kernel), 1) &&
+           (thread->read == first ||
+            (read_head(&head, thread->record, 1) && head.written - first <= CALI_ABI_RING_SIZE));
+}
+
+void cb_outside_finish(CbKernel *kernel, CbTexts *texts, struct cb_thread *thread)
+{
+    here.kernel = kernel;
+    here.texts = texts;
+    int tries = 0;
+    while (cb_state_of(&thread->state) == CB_LIVE && !try_lock(thread) && ++tries < LOCK_TRIES)
+        g_usleep(LOCK_WAIT_US);
+    if (cb_state_of(&thread->state) != CB_LIVE || tries == LOCK_TRIES)
+        return;
+
+    withdraw(thread);
+    owe_time_off(thread, thread->taken_run_delay_ns);
+    if (!drain_rest(thread) && !thread->leaving)
+        thread->lost[CB_LOST_KERNEL_EVENTS]++;
+    owe_time_until(thread, CONTROL.stop_ns);
+    pass_time(thread->index, CONTROL.stop_ns, 0);
+    retire(&thread->state);
+}
+
+void cb_outside_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top,
+                        uint64_t now_ns)
+{
+    here.kernel = kernel;
+    owe_time_until(thread, now_ns);
+    share_out_time(thread, top, now_ns, 0);
+}

@@ -1,0 +1,21 @@
+/*
+ * Running the fold from outside a thread, on the same tables as the kernel programs. A thread that
+ * sleeps, or computes, through the start or the end of a recording causes no event to do it in.
+ */
+#pragma once
+
+#include "loader/texts.h"
+
+/* The index of the target's process, made if need be; 0 if there is no room. */
+uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *target);
+
+/* Starts following the threads listed at `blackboard` that are not followed yet. */
+void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target,
+                      uint64_t blackboard);
+
+/* Folds what is left in a live thread's ring up to the stop, and retires it. */
+void cb_outside_finish(CbKernel *kernel, CbTexts *texts, struct cb_thread *thread);
+
+/* Brings copies of a live thread and of its top node up to `now_ns`. */
+void cb_outside_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top,
+                        uint64_t now_ns);

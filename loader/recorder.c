@@ -1,0 +1,227 @@
+#include "loader/recorder.h"
+
+#include "loader/circumstances.h"
+#include "loader/clock.h"
+#include "loader/filter.h"
+#include "loader/finder.h"
+#include "loader/machine.h"
+#include "loader/mute.h"
+#include "loader/outside.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+
+#define WORK_MS 20
+#define HARVEST_US 10000
+#define TIDY_US 100000
+/* How long a target's children, none annotated, get to call exec once the target has gone. */
+#define ORPHAN_GRACE_US 200000
+
+struct CbRecorder {
+    CbRecordOptions options;
+    CbScope *scope;
+    CbKernel *kernel;
+    CbTexts *texts;
+    CbModules *modules;
+    CbMuter *muter;
+    CbFinder *finder;
+    CbHarvest *harvest;
+    CbProfile *circumstances;
+    uint64_t start_ns;
+    gboolean stopped;
+    gint64 harvested_us, tidied_us, orphaned_us, counted_us;
+};
+
+static void on_name(uint32_t process, uint64_t address, const CbName *name, void *data)
+{
+    CbRecorder *recorder = data;
+    if (!cb_filter_keeps(&recorder->options, name))
+        cb_muter_add(recorder->muter, process, address);
+}
+
+/* We need a few for each CPU, and one for each selected process. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void note_globs(CbProfile *profile, const char *key, char **globs)
+{
+    g_autofree char *joined = globs ? g_strjoinv(" ", globs) : NULL;
+    if (joined)
+        cb_profile_set_text(profile, key, joined);
+}
+
+static void note_circumstances(CbRecorder *recorder)
+{
+    const CbRecordOptions *options = &recorder->options;
+    const GArray *roots = cb_scope_roots(recorder->scope);
+    const gboolean counter = recorder->kernel->control->ns_a_tick != 0;
+    CbProfile *profile = recorder->circumstances = cb_profile_new();
+
+    cb_note_circumstances(profile, roots->len == 1 ? g_array_index(roots, pid_t, 0) : 0);
+    if (options->command)
+        cb_profile_set_text(profile, "command", options->command);
+    if (options->cgroup)
+        cb_profile_set_text(profile, "cgroup", options->cgroup);
+    cb_profile_set_text(profile, "collector", "bpf");
+    cb_profile_set_text(profile, "marks", options->direct || !counter ? "direct" : "auto");
+    note_globs(profile, "include", options->include);
+    note_globs(profile, "exclude", options->exclude);
+    if (!counter)
+        cb_profile_add_note(profile, "This machine has no steady cycle counter, so each mark was "
+                                     "timed in its trap, and about a microsecond of that is in the "
+                                     "regions.");
+}
+
+static gboolean start(CbRecorder *self, GError **error)
+{
+    const CbRecordOptions *options = &self->options;
+    const CbClockReading began = cb_clock_read();
+    allow_many_descriptors();
+    if (!cb_require_features(error) || !(self->scope = cb_scope_new(options, error)) ||
+        !(self->kernel = cb_kernel_load(options, error)) ||
+        !(self->texts = cb_texts_new(self->kernel, on_name, self, error)))
+        return FALSE;
+    cb_clock_calibrate(self->kernel, began);
+    self->modules = cb_modules_new(self->kernel, options);
+    self->muter = cb_muter_new(self->kernel, self->modules);
+    self->harvest = cb_harvest_new(self->kernel, self->texts, self->modules, options);
+    self->finder =
+        cb_finder_new(self->kernel, self->texts, self->modules, self->scope, options, error);
+    if (!self->finder)
+        return FALSE;
+    cb_scope_start(self->scope, self->kernel);
+    if (!cb_finder_probe_existing(self->finder, error))
+        return FALSE;
+
+    note_circumstances(self);
+    self->start_ns = cb_clock_now_ns(self->kernel);
+    __atomic_store_n(&self->kernel->control->on, 1, __ATOMIC_SEQ_CST);
+    cb_finder_adopt_existing(self->finder);
+    return TRUE;
+}
+
+CbRecorder *cb_recorder_start(const CbRecordOptions *options, GError **error)
+{
+    g_autoptr(CbRecorder) recorder = g_new0(CbRecorder, 1);
+    recorder->options = *options;
+    return start(recorder, error) ? g_steal_pointer(&recorder) : NULL;
+}
+
+void cb_recorder_free(CbRecorder *recorder)
+{
+    if (!recorder)
+        return;
+    cb_muter_free(recorder->muter);
+    cb_modules_free(recorder->modules);
+    cb_finder_free(recorder->finder);
+    cb_harvest_free(recorder->harvest);
+    cb_texts_free(recorder->texts);
+    cb_kernel_free(recorder->kernel);
+    cb_scope_free(recorder->scope);
+    cb_profile_free(recorder->circumstances);
+    cb_uprobe_wait_for_removals();
+    g_free(recorder);
+}
+
+static gboolean is_due(gint64 *last_us, gint64 period_us)
+{
+    const gint64 now_us = g_get_monotonic_time();
+    if (now_us - *last_us < period_us)
+        return FALSE;
+    *last_us = now_us;
+    return TRUE;
+}
+
+void cb_recorder_work(CbRecorder *recorder, int wake_fd)
+{
+    int fds[CB_FINDER_FDS + 2] = {[CB_FINDER_FDS] = wake_fd, cb_texts_fd(recorder->texts)};
+    struct pollfd waits[G_N_ELEMENTS(fds)];
+    cb_finder_fds(recorder->finder, fds);
+    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
+        waits[i] = (struct pollfd){fds[i], POLLIN, 0};
+    poll(waits, G_N_ELEMENTS(waits), WORK_MS);
+
+    cb_finder_respond(recorder->finder);
+    cb_texts_receive(recorder->texts);
+    if (is_due(&recorder->harvested_us, HARVEST_US))
+        cb_harvest_collect(recorder->harvest, FALSE);
+    if (is_due(&recorder->tidied_us, TIDY_US)) {
+        cb_clock_align(recorder->kernel);
+        cb_finder_tidy(recorder->finder);
+        cb_muter_tidy(recorder->muter);
+    }
+}
+
+gboolean cb_recorder_targets_ended(CbRecorder *recorder)
+{
+    if (!cb_scope_roots_ended(recorder->scope) || !is_due(&recorder->counted_us, TIDY_US))
+        return FALSE;
+    guint annotated;
+    /* Twice: a daemon may fork and go between the listing and the look. */
+    const guint running = cb_finder_count(recorder->finder, &annotated);
+    if (!running)
+        return !cb_finder_count(recorder->finder, &annotated);
+    if (annotated || !recorder->orphaned_us)
+        recorder->orphaned_us = recorder->counted_us;
+    return recorder->counted_us - recorder->orphaned_us >= ORPHAN_GRACE_US;
+}
+
+CbProgress cb_recorder_progress(const CbRecorder *recorder)
+{
+    return cb_harvest_progress(recorder->harvest);
+}
+
+void cb_recorder_stop(CbRecorder *recorder)
+{
+    CbKernel *kernel = recorder->kernel;
+    cb_finder_respond(recorder->finder);
+    cb_clock_align(kernel);
+    __atomic_store_n(&kernel->control->stop_ns, cb_clock_now_ns(kernel), __ATOMIC_SEQ_CST);
+    recorder->stopped = TRUE;
+    cb_harvest_collect(recorder->harvest, FALSE);
+    g_usleep(1000); /* busy threads get past the stop by themselves */
+
+    for (uint32_t i = 1; i < kernel->control->pools[CB_POOL_THREADS].size; i++)
+        if (cb_state_of(&kernel->threads[i].state) == CB_LIVE)
+            cb_outside_finish(kernel, recorder->texts, &kernel->threads[i]);
+    cb_harvest_collect(recorder->harvest, TRUE);
+}
+
+/* The build id of the program that was recorded, if they were all the same one. */
+static void note_build_id(CbProfile *profile)
+{
+    const GPtrArray *processes = cb_profile_contents(profile)->processes;
+    const char *build_id = NULL;
+    for (guint i = 0; i < processes->len; i++) {
+        const char *next = ((const CbProcess *)processes->pdata[i])->build_id;
+        if (!next || (build_id && !g_str_equal(build_id, next)))
+            return;
+        build_id = next;
+    }
+    if (build_id)
+        cb_profile_set_text(profile, "build_id", build_id);
+}
+
+CbProfile *cb_recorder_profile(CbRecorder *recorder)
+{
+    const CbKernel *kernel = recorder->kernel;
+    const uint64_t now_ns = recorder->stopped ? kernel->control->stop_ns : cb_clock_now_ns(kernel);
+    CbProfile *profile = cb_harvest_profile(recorder->harvest, now_ns);
+
+    cb_profile_append_summary(profile, recorder->circumstances);
+    cb_profile_set_number(profile, "duration_ns", now_ns - recorder->start_ns);
+    note_build_id(profile);
+    cb_finder_account(recorder->finder, profile);
+
+    CbHealth *health = cb_profile_health(profile);
+    health->complete = recorder->stopped;
+    health->losses[CB_LOSS_THREADS] += kernel->control->lost_threads;
+    health->losses[CB_LOSS_KERNEL_EVENTS] += cb_kernel_skipped_events(kernel);
+    return profile;
+}

@@ -1,0 +1,21 @@
+/* Turns one thread's nodes into rows of a profile. */
+#pragma once
+
+#include "loader/texts.h"
+#include "tools/profile/profile.h"
+
+typedef struct CbRows CbRows;
+
+/* Reads a thread that has retired, or one that runs as if it ended at `now_ns`. Its paths are made
+ * in `profile`. */
+CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options,
+                     CbProfile *profile, const struct cb_thread *thread, uint64_t now_ns);
+void cb_rows_free(CbRows *rows);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRows, cb_rows_free)
+
+/* Whether there is nothing to show: it had no region, or it is a forked child that never marked. */
+gboolean cb_rows_empty(const CbRows *rows);
+const CbPath *cb_rows_origin(const CbRows *rows);
+
+/* Adds the rows under `owner`, which is NULL if they are empty, and the thread's losses. */
+void cb_rows_add(const CbRows *rows, const CbThread *owner);

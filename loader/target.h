@@ -1,0 +1,50 @@
+/* Another process, as /proc shows it. Pids are those of our PID namespace. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct {
+    uint64_t start, end, offset;
+    uint64_t inode;
+    gboolean executable, writable;
+    char *path; /* as the kernel prints it; it may be gone, or in another mount namespace */
+} CbMapping;
+
+typedef struct {
+    pid_t pid;
+    pid_t tid;        /* a thread that is alive: /proc shows nothing of a main thread that left */
+    GArray *mappings; /* CbMapping, of files only, as they were when it was opened */
+} CbTarget;
+
+/* NULL, with errno set, if it is gone (ESRCH), is a kernel thread (ESRCH) or is not ours to read.
+ */
+CbTarget *cb_target_open(pid_t pid);
+/* The same with a message, for a pid that the user gave. A thread's id stands for its process. */
+CbTarget *cb_target_open_named(pid_t pid, GError **error);
+void cb_target_free(CbTarget *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbTarget, cb_target_free)
+
+/* The mapped file, open for reading, even if deleted or in a container; -1 unless it is regular.
+ * If the process is gone, the path is tried here. */
+int cb_mapping_open(pid_t tid, const CbMapping *mapping);
+
+/* Where the file that `of` maps has this offset in a mapping that is writable or not; or 0. */
+uint64_t cb_target_address(const CbTarget *target, const CbMapping *of, uint64_t offset,
+                           gboolean writable);
+
+/* Does not stop the process. */
+gboolean cb_read_memory(pid_t tid, void *to, size_t size, uint64_t address);
+
+/* The contents of /proc/ID/FILE, or NULL; the caller frees these three. */
+char *cb_proc_text(pid_t id, const char *file);
+char *cb_proc_field(pid_t id, const char *field); /* of the status file */
+char *cb_proc_command(pid_t id);
+
+/* Arguments that each end in a NUL, as one line that a shell would take. */
+char *cb_command_line(const char *arguments, size_t size);
+
+/* The numbers in a directory such as /proc, as pid_t. */
+GArray *cb_list_ids(const char *directory);
+GArray *cb_list_threads(pid_t pid);

@@ -1,0 +1,148 @@
+#include "loader/texts.h"
+
+#include "tools/profile/error.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+
+typedef struct {
+    GHashTable *names; /* address -> CbName */
+    char *command;
+    pid_t reader; /* a thread to read its memory through */
+} Entry;
+
+struct CbTexts {
+    CbKernel *kernel;
+    struct ring_buffer *events;
+    GHashTable *entries; /* process index -> Entry */
+    CbNameFunc on_name;
+    void *data;
+};
+
+static void free_entry(gpointer data)
+{
+    Entry *entry = data;
+    g_hash_table_unref(entry->names);
+    g_free(entry->command);
+    g_free(entry);
+}
+
+static Entry *entry_of(CbTexts *texts, uint32_t process)
+{
+    Entry *entry = g_hash_table_lookup(texts->entries, GUINT_TO_POINTER(process));
+    if (!entry) {
+        entry = g_new0(Entry, 1);
+        entry->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        entry->reader = (pid_t)texts->kernel->processes[process].pid;
+        g_hash_table_insert(texts->entries, GUINT_TO_POINTER(process), entry);
+    }
+    return entry;
+}
+
+static const CbName *keep(CbTexts *texts, uint32_t process, uint64_t address, CbName *name)
+{
+    if (name) {
+        g_hash_table_insert(entry_of(texts, process)->names, (gpointer)address, name);
+        texts->on_name(process, address, name, texts->data);
+    }
+    return name;
+}
+
+static int on_event(void *context, void *bytes, size_t size)
+{
+    CbTexts *texts = context;
+    const struct cb_event *event = bytes;
+    const char *text = (const char *)(event + 1);
+    if (event->type == CB_EVENT_WAKE_UP || size < sizeof *event + event->length ||
+        texts->kernel->processes[event->process].serial != event->serial)
+        return 0;
+
+    Entry *entry = entry_of(texts, event->process);
+    if (event->type == CB_EVENT_COMMAND && !entry->command)
+        entry->command = cb_command_line(text, event->length);
+    if (event->type == CB_EVENT_NAME &&
+        !g_hash_table_contains(entry->names, (gpointer)event->address))
+        keep(texts, event->process, event->address, cb_name_new(event->kind, text, event->length));
+    return 0;
+}
+
+CbTexts *cb_texts_new(CbKernel *kernel, CbNameFunc on_name, void *data, GError **error)
+{
+    CbTexts *texts = g_new(CbTexts, 1);
+    *texts = (CbTexts){kernel, ring_buffer__new(kernel->events, on_event, texts, NULL), NULL,
+                       on_name, data};
+    if (!texts->events) {
+        cb_fail(error, "cannot open the kernel's ring buffer: %s; check `ulimit -a`",
+                g_strerror(errno));
+        g_free(texts);
+        return NULL;
+    }
+    texts->entries = g_hash_table_new_full(NULL, NULL, NULL, free_entry);
+    return texts;
+}
+
+void cb_texts_free(CbTexts *texts)
+{
+    if (!texts)
+        return;
+    ring_buffer__free(texts->events);
+    g_hash_table_unref(texts->entries);
+    g_free(texts);
+}
+
+int cb_texts_fd(const CbTexts *texts)
+{
+    return ring_buffer__epoll_fd(texts->events);
+}
+
+void cb_texts_receive(CbTexts *texts)
+{
+    ring_buffer__consume(texts->events);
+}
+
+/* After an exec the pid is another program's. */
+static gboolean still_runs(const CbTexts *texts, uint32_t process)
+{
+    return cb_state_of(&texts->kernel->processes[process].state) == CB_LIVE;
+}
+
+/* Finds another thread if the one that we read through has gone. */
+static gboolean change_reader(CbTexts *texts, uint32_t process, Entry *entry)
+{
+    if (errno != ESRCH)
+        return FALSE;
+    g_autoptr(CbTarget) target = cb_target_open((pid_t)texts->kernel->processes[process].pid);
+    if (target)
+        entry->reader = target->tid;
+    return target != NULL;
+}
+
+const CbName *cb_texts_name(CbTexts *texts, uint32_t process, uint64_t address)
+{
+    Entry *entry = entry_of(texts, process);
+    const CbName *known = g_hash_table_lookup(entry->names, (gpointer)address);
+    if (known || !still_runs(texts, process))
+        return known;
+
+    errno = 0;
+    g_autofree CbName *name = cb_name_read(entry->reader, address);
+    if (!name && change_reader(texts, process, entry))
+        name = cb_name_read(entry->reader, address);
+    return still_runs(texts, process) ? keep(texts, process, address, g_steal_pointer(&name))
+                                      : NULL;
+}
+
+const char *cb_texts_command(CbTexts *texts, uint32_t process)
+{
+    Entry *entry = entry_of(texts, process);
+    if (!entry->command && still_runs(texts, process)) {
+        g_autoptr(CbTarget) target = cb_target_open((pid_t)texts->kernel->processes[process].pid);
+        entry->command = target ? cb_proc_command(target->tid) : NULL;
+    }
+    return entry->command;
+}
+
+void cb_texts_forget(CbTexts *texts, uint32_t process)
+{
+    g_hash_table_remove(texts->entries, GUINT_TO_POINTER(process));
+}

@@ -1,0 +1,16 @@
+/* News from the kernel of files that processes map as code: by exec, by dlopen, or otherwise. */
+#pragma once
+
+#include "loader/target.h"
+
+typedef struct CbWatch CbWatch;
+
+typedef void (*CbMappedFunc)(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktime_ns,
+                             void *data);
+
+CbWatch *cb_watch_new(CbMappedFunc on_mapped, void *data, GError **error);
+void cb_watch_free(CbWatch *watch);
+
+int cb_watch_fd(const CbWatch *watch);
+/* Gives how much news was lost since the last call. */
+uint64_t cb_watch_receive(CbWatch *watch);

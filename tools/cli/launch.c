@@ -1,0 +1,93 @@
+#include "tools/cli/launch.h"
+
+#include "tools/cli/caller.h"
+#include "tools/profile/error.h"
+
+#include <cali-bpf/abi.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+#define STATUS_SIGNALLED 128
+
+static gboolean become_caller(void)
+{
+    const CbCaller caller = cb_caller();
+    if (caller.uid == (uid_t)-1)
+        return TRUE;
+    const struct passwd *user = getpwuid(caller.uid);
+    if (user) {
+        setenv("HOME", user->pw_dir, 1);
+        setenv("USER", user->pw_name, 1);
+        setenv("LOGNAME", user->pw_name, 1);
+    }
+    return (user ? initgroups(user->pw_name, caller.gid) : setgroups(0, NULL)) == 0 &&
+           setgid(caller.gid) == 0 && setuid(caller.uid) == 0;
+}
+
+static G_NORETURN void be_child(char **command, const char *invitation, int go, int failure)
+{
+    char byte;
+    if (read(go, &byte, 1) != 1)
+        _exit(STATUS_CANNOT_RUN);
+    setenv(CALI_ABI_RECORDER_VARIABLE, invitation, 1);
+    if (become_caller())
+        execvp(command[0], command);
+    const int cause = errno;
+    const gboolean told = write(failure, &cause, sizeof cause) == sizeof cause;
+    _exit(told && cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
+}
+
+gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation, GError **error)
+{
+    int go[2], failure[2];
+    if (pipe2(go, O_CLOEXEC) != 0 || pipe2(failure, O_CLOEXEC) != 0 || (launch->pid = fork()) < 0)
+        return cb_fail(error, "cannot start a process: %s; check `ulimit -a`", g_strerror(errno));
+    if (launch->pid == 0) {
+        close(go[1]);
+        be_child(command, invitation, go[0], failure[1]);
+    }
+    signal(SIGCHLD, SIG_DFL); /* if it came to us ignored, the status would be thrown away */
+    close(go[0]);
+    close(failure[1]);
+    launch->go = go[1];
+    launch->failure = failure[0];
+    return TRUE;
+}
+
+int cb_launch_go(CbLaunch *launch, const char *program, GError **error)
+{
+    int cause = EPIPE;
+    const gboolean running =
+        write(launch->go, "", 1) == 1 && read(launch->failure, &cause, sizeof cause) == 0;
+    close(launch->go);
+    close(launch->failure);
+    if (running)
+        return 0;
+    cb_fail(error, "cannot run %s: %s%s", program, g_strerror(cause),
+            cause == ENOENT && cb_caller().uid != (uid_t)-1
+                ? "; sudo sets its own PATH, so give the whole path"
+                : "");
+    return cb_launch_wait(launch);
+}
+
+void cb_launch_cancel(CbLaunch *launch)
+{
+    close(launch->go);
+    close(launch->failure);
+    cb_launch_wait(launch);
+}
+
+int cb_launch_wait(const CbLaunch *launch)
+{
+    int status = 0;
+    waitpid(launch->pid, &status, 0);
+    return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,22 @@
+/* Starts the command of `run`, as the user who called sudo. It waits until it is let go. */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+typedef struct {
+    pid_t pid;
+    int go, failure; /* private */
+} CbLaunch;
+
+/* Call before any thread is started, or any signal blocked. */
+gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation,
+                           GError **error);
+
+/* 0 once the command runs. If it cannot: sets *error, and gives the status that a shell would. */
+int cb_launch_go(CbLaunch *launch, const char *program, GError **error);
+
+void cb_launch_cancel(CbLaunch *launch);
+
+/* Waits for the command, and gives its status as a shell would. */
+int cb_launch_wait(const CbLaunch *launch);

@@ -1,0 +1,32 @@
+#include "tools/cli/pids.h"
+
+#include "tools/profile/error.h"
+
+gboolean cb_parse_pid(const char *value, pid_t *pid, GError **error)
+{
+    guint64 number;
+    g_autofree char *bare = g_strstrip(g_strdup(value));
+    if (!g_ascii_string_to_unsigned(bare, 10, 1, G_MAXINT32, &number, NULL))
+        return cb_fail_usage(error, "-p takes a process id, not '%s'; `pgrep NAME` finds one",
+                             value);
+    *pid = (pid_t)number;
+    return TRUE;
+}
+
+GArray *cb_parse_pids(char **values, GError **error)
+{
+    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autofree char *all = g_strjoinv(",", values);
+    g_auto(GStrv) words = g_strsplit_set(all, ", \t\r\n", -1);
+    for (char **word = words; *word; word++) {
+        pid_t pid = 0;
+        if (**word && !cb_parse_pid(*word, &pid, error))
+            return NULL;
+        if (pid)
+            g_array_append_val(pids, pid);
+    }
+    if (pids->len)
+        return g_steal_pointer(&pids);
+    cb_fail_usage(error, "-p takes a process id, and was given none; `pgrep NAME` finds one");
+    return NULL;
+}

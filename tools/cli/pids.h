@@ -1,0 +1,10 @@
+/* The values of -p. */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+/* Each value is pids with commas or blanks between, as pgrep and pidof print them. Gives pid_t. */
+GArray *cb_parse_pids(char **values, GError **error);
+
+gboolean cb_parse_pid(const char *value, pid_t *pid, GError **error);

@@ -1,0 +1,77 @@
+#include "tools/cli/record_options.h"
+
+#include <stdio.h>
+
+#define MOST_PATHS 10000000
+#define MOST_THREADS 1000000
+
+static void log_to_stderr(const char *format, va_list arguments)
+{
+    vfprintf(stderr, format, arguments);
+}
+
+static gboolean parse_limit(const char *option, const char *text, guint64 most, uint32_t *limit,
+                            GError **error)
+{
+    guint64 value = *limit;
+    if (text && !g_ascii_string_to_unsigned(text, 10, 1, most, &value, NULL))
+        return cb_fail_usage(error,
+                             "%s takes a whole number from 1 to %" G_GUINT64_FORMAT ", not '%s'",
+                             option, most, text);
+    *limit = (uint32_t)value;
+    return TRUE;
+}
+
+gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, int *argc,
+                                 char ***argv, CbRecordArguments *arguments, GError **error)
+{
+    CbRecordOptions *record = &arguments->record;
+    g_autofree char *marks = NULL;
+    g_autofree char *max_paths = NULL;
+    g_autofree char *max_threads = NULL;
+    gboolean verbose = FALSE;
+    const GOptionEntry shared[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
+         "Write the recording here, compressed if the name ends in .gz", "FILE"},
+        {"marks", 0, 0, G_OPTION_ARG_FILENAME, &marks,
+         "auto (the default): marks share a trap; direct: each has its own", "MODE"},
+        {"include", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->include,
+         "Record only the regions whose name matches; may be repeated", "GLOB"},
+        {"exclude", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->exclude,
+         "Leave out the regions whose name matches; may be repeated", "GLOB"},
+        {"no-children", 0, 0, G_OPTION_ARG_NONE, &record->no_children,
+         "Do not follow child processes", NULL},
+        {"max-paths", 0, 0, G_OPTION_ARG_FILENAME, &max_paths,
+         "Room for this many call paths, summed over live threads (" G_STRINGIFY(
+             CB_DEFAULT_MAX_PATHS) ")",
+         "N"},
+        {"max-threads", 0, 0, G_OPTION_ARG_FILENAME, &max_threads,
+         "Room for this many live threads (" G_STRINGIFY(CB_DEFAULT_MAX_THREADS) ")", "N"},
+        {"verbose", 'v', 0, G_OPTION_ARG_NONE, &verbose,
+         "Show the messages of libbpf and of the kernel's verifier", NULL},
+    };
+    g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (; own && own->long_name; own++)
+        g_array_append_vals(options, own, 1);
+    g_array_append_vals(options, shared, G_N_ELEMENTS(shared));
+    if (!cb_parse_options(usage, (GOptionEntry *)options->data, argc, argv, error))
+        return FALSE;
+
+    record->log = verbose ? log_to_stderr : NULL;
+    record->direct = g_strcmp0(marks, "direct") == 0;
+    if (marks && !record->direct && !g_str_equal(marks, "auto"))
+        return cb_fail_usage(error, "--marks takes auto or direct, not '%s'", marks);
+    record->max_paths = CB_DEFAULT_MAX_PATHS;
+    record->max_threads = CB_DEFAULT_MAX_THREADS;
+    return parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
+           parse_limit("--max-threads", max_threads, MOST_THREADS, &record->max_threads, error);
+}
+
+void cb_record_arguments_clear(CbRecordArguments *arguments)
+{
+    if (arguments->record.pids)
+        g_array_unref(arguments->record.pids);
+    g_strfreev(arguments->record.include);
+    g_strfreev(arguments->record.exclude);
+    g_free(arguments->output);
+}

@@ -1,0 +1,17 @@
+/* The options that every recording command takes. */
+#pragma once
+
+#include "loader/options.h"
+#include "tools/cli/cli.h"
+
+typedef struct {
+    CbRecordOptions record;
+    char *output; /* NULL: the default name */
+} CbRecordArguments;
+
+/* cb_parse_options, with the record options after the command's own. */
+gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, int *argc,
+                                 char ***argv, CbRecordArguments *arguments, GError **error);
+
+void cb_record_arguments_clear(CbRecordArguments *arguments);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CbRecordArguments, cb_record_arguments_clear)

@@ -1,0 +1,21 @@
+/* A recording as the user sees it: signals, the status line, checkpoints, the file and the end. */
+#pragma once
+
+#include "tools/cli/record_options.h"
+
+#include <sys/types.h>
+
+typedef struct CbRecording CbRecording;
+
+/* Checks that the file can be written, and starts recording. `pid` goes into the default name. */
+CbRecording *cb_recording_start(const CbRecordArguments *arguments, pid_t pid, GError **error);
+void cb_recording_free(CbRecording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRecording, cb_recording_free)
+
+const char *cb_recording_path(const CbRecording *recording);
+
+/*
+ * Records until the targets end, `seconds` pass (0: no limit) or a signal comes, and writes the
+ * file. While `child` (0: none) runs, signals are passed on to it and the terminal is left to it.
+ */
+gboolean cb_recording_complete(CbRecording *recording, double seconds, pid_t child, GError **error);
