@@ -12,3 +12,6 @@ function(cali_bpf_test name label)
 endfunction()
 
 add_subdirectory(unit)
+add_subdirectory(e2e)
+add_subdirectory(install)
+add_subdirectory(bench)

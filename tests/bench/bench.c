@@ -186,7 +186,7 @@ static void bench_memory(void)
     const Child workload = start_workload("workload", "", &load);
     const Child profiler = recording_start(&workload, "");
     run_rounds(&workload, load.rounds);
-    g_usleep(6 * G_USEC_PER_SEC / divisor); /* past a checkpoint, which reads every path */
+    g_usleep(6L * G_USEC_PER_SEC / divisor); /* past a checkpoint, which reads every path */
     const Memory memory = memory_of(profiler.pid);
     recording_stop(&profiler);
     g_free(child_finish(&workload, 0));

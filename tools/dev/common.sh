@@ -58,7 +58,7 @@ need_packages() {
     can_be_root || fail "that needs root: have root run 'apt-get install ${missing[*]}'"
     as_root apt-get -qq update
     as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get -qq -y --no-install-recommends install "${missing[@]}" >&2
+        apt-get -qq -y --no-install-recommends install "${missing[@]}" >/dev/null
 }
 
 # build FOLDER [-DOPTION=VALUE | TARGET]...: with no target, everything. Quiet unless it fails.
