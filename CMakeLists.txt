@@ -16,6 +16,7 @@ option(CALI_BPF_TOOLS "Build the cali-bpf command, not only the annotation libra
 option(CALI_BPF_TESTS "Build the tests and benchmarks" ${top_level})
 option(CALI_BPF_WERROR "Treat compiler warnings as errors" OFF)
 option(CALI_BPF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CALI_BPF_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 
 include(GNUInstallDirs)
 set(CMAKE_C_STANDARD 11)
@@ -32,6 +33,10 @@ if(CALI_BPF_SANITIZE)
 endif()
 
 add_subdirectory(usdt)
+if(CALI_BPF_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_link_options(-fsanitize=fuzzer-no-link)
+endif()
 if(top_level)
   add_subdirectory(docs/examples)
 endif()

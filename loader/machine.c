@@ -40,12 +40,6 @@ static int load_empty(enum bpf_prog_type type, int attach_type, int btf_id, uint
     return bpf_prog_load(type, NULL, "Dual MIT/GPL", code, G_N_ELEMENTS(code), &options);
 }
 
-static gboolean attaches(int program, const char *tracepoint)
-{
-    const gboolean attached = program >= 0 && worked(bpf_raw_tracepoint_open(tracepoint, program));
-    return worked(program) && attached;
-}
-
 static gboolean try_bpf(void)
 {
     return worked(load_empty(BPF_PROG_TYPE_KPROBE, 0, 0, 0));
@@ -127,14 +121,18 @@ static gboolean try_exit_tracepoint(void)
 
 static gboolean try_exec_tracepoint(void)
 {
-    return attaches(load_empty(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0, 0), "sched_prepare_exec");
+    /* Not attached: so soon after the last trial, that would wait out a grace period. */
+    const int id = libbpf_find_vmlinux_btf_id("sched_prepare_exec", BPF_TRACE_RAW_TP);
+    return id > 0 && worked(load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, id, 0));
 }
 
 static gboolean try_fentry(void)
 {
     const int exit_id = libbpf_find_vmlinux_btf_id("do_exit", BPF_TRACE_FENTRY);
-    return exit_id > 0 &&
-           attaches(load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, exit_id, 0), NULL);
+    const int program =
+        exit_id > 0 ? load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, exit_id, 0) : -1;
+    const gboolean attached = program >= 0 && worked(bpf_raw_tracepoint_open(NULL, program));
+    return worked(program) && attached;
 }
 
 static gboolean try_map_files(void)
@@ -194,6 +192,7 @@ gboolean cb_has(CbFeature feature)
         PRESENT
     } results[CB_N_FEATURES];
     if (results[feature] == UNTRIED) {
+        const libbpf_print_fn_t print = libbpf_set_print(NULL); /* a failure is an answer */
         const char *list = g_getenv("CALI_BPF_WITHOUT");
         g_auto(GStrv) without = g_strsplit(list ? list : "", ",", -1);
         results[feature] =
@@ -201,6 +200,7 @@ gboolean cb_has(CbFeature feature)
                     cb_features[feature].try()
                 ? PRESENT
                 : MISSING;
+        libbpf_set_print(print);
     }
     return results[feature] == PRESENT;
 }

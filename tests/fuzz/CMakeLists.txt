@@ -1,0 +1,29 @@
+# cali_bpf_fuzzer(NAME LIBRARIES library... [SEEDS file...]): fuzz_NAME.c, and a short seeded run.
+function(cali_bpf_fuzzer name)
+  cmake_parse_arguments(fuzzer "" "" "LIBRARIES;SEEDS" ${ARGN})
+  add_executable(fuzz-${name} fuzz_${name}.c)
+  set_target_properties(fuzz-${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_link_libraries(fuzz-${name} PRIVATE ${fuzzer_LIBRARIES})
+  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  if(fuzzer_SEEDS)
+    list(JOIN fuzzer_SEEDS "," seeds)
+    set(seed_option -seed_inputs=${seeds})
+  endif()
+  add_test(NAME fuzz/${name} COMMAND fuzz-${name} -seed=1 -runs=100000 -timeout=10 -verbosity=0
+                                     ${seed_option})
+  set_tests_properties(fuzz/${name} PROPERTIES LABELS fuzz TIMEOUT 600)
+endfunction()
+
+# A small ELF file with our notes: the library's probes, without the sanitizers or any padding.
+add_custom_command(
+  OUTPUT annotated.so
+  COMMAND ${CMAKE_C_COMPILER} -D_GNU_SOURCE -O2 -fPIC -shared -nostdlib -s
+          -Wl,--build-id,-z,noseparate-code -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
+          ${PROJECT_SOURCE_DIR}/usdt/probes.c ${CMAKE_CURRENT_SOURCE_DIR}/seed/process.c
+          -o annotated.so
+  DEPENDS ${PROJECT_SOURCE_DIR}/usdt/probes.c seed/process.c
+  VERBATIM)
+add_custom_target(fuzz-seeds ALL DEPENDS annotated.so)
+
+cali_bpf_fuzzer(binary LIBRARIES cali-bpf-loader SEEDS ${CMAKE_CURRENT_BINARY_DIR}/annotated.so)
