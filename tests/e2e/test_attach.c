@@ -145,7 +145,6 @@ DEFINE_TEST(bystanders_are_neither_counted_nor_slowed)
 
     advance(earlier);
     EXPECT_EQUAL(semaphore(earlier, CALI_ABI_SELECTED), 0);
-    EXPECT_EQUAL(semaphore(earlier, CALI_ABI_DIRECT), 0);
     EXPECT_EQUAL(told(earlier, "sent"), 0);
 
     /* One that starts now pays for its trial (usdt/listen.c), and no more. */

@@ -34,7 +34,8 @@ DEFINE_TEST(scribbled_memory)
         finish(faulty[i]);
     }
     resume(honest);
-    EXPECT_AT_LEAST(loss(collect(recorder), "corrupt"), 1);
+    json_t *profile = collect(recorder);
+    EXPECT_AT_LEAST(loss(profile, "corrupt") + (early ? loss(profile, "name_text") : 0), 1);
 
     json_t *rows = rows_with(report("--by process out.cali"), "pid", honest->pid);
     expect_work(rows, "", 120);

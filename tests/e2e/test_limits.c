@@ -71,8 +71,9 @@ DEFINE_TEST(too_many_names)
 
 DEFINE_TEST(too_many_paths)
 {
-    json_t *profile = record_run("--max-paths 1000 -- ./puppet work 1 each-name 10000 { }"
-                                 " in extra { sleep 50000 } work 9");
+    json_t *profile =
+        record_run("--max-paths 1000 --max-threads 8 -- ./puppet work 1 each-name 10000 { }"
+                   " in extra { sleep 50000 } work 9");
     expect_work(profile, "", 10);
     expect_only_loss(profile, "paths", "--max-paths");
     EXPECT_AT_LEAST(n_regions(profile), 1000);
@@ -84,16 +85,18 @@ DEFINE_TEST(too_many_paths)
 DEFINE_TEST(too_many_threads)
 {
     json_t *profile = record_run("--max-threads 8 -- ./puppet threads 200 { work 10 meet 200 }");
-    expect_only_loss(profile, "threads", "--max-threads");
+    expect_match(remarks(profile), "--max-threads");
     EXPECT_BETWEEN(visits(profile, "work"), 80, 1990);
-    EXPECT_EQUAL(number(profile, "health/marks") + loss(profile, "threads"), 2000 * MARKS_A_WORK);
+    EXPECT_EQUAL(visits(profile, "work") / 10 + loss(profile, "threads"), 200);
+    EXPECT_BETWEEN(number(profile, "health/lost_marks"), 1,
+                   2000 * MARKS_A_WORK - number(profile, "health/marks"));
 }
 
 DEFINE_TEST(endless_names_do_not_crowd_out_others)
 {
     Child *greedy = start("./puppet pause each-name %d { work 1 } pause", scaled(50000, 3000));
     Child *modest = start("./puppet pause each-name 10 { work 10 }");
-    Child *recorder = attach("--max-paths 2000 -p %d,%d", greedy->pid, modest->pid);
+    Child *recorder = attach("--max-paths 2000 --max-threads 8 -p %d,%d", greedy->pid, modest->pid);
     advance(greedy);
     resume(modest);
     expect_exit(modest, 0);

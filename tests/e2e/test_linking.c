@@ -1,6 +1,8 @@
 /* However a program was linked, the probes are found, and the right bytes are touched. */
 #include "tests/e2e/harness.h"
 
+#define TARGET_SOURCES SOURCE_DIRECTORY "/tests/e2e/targets"
+
 static void build(const char *command, const char *source)
 {
     need_program(text_of("%.*s", (int)strcspn(command, " "), command));
@@ -14,7 +16,7 @@ static void build(const char *command, const char *source)
 
 DEFINE_TEST(attaches)
 {
-    build(*state, SOURCE_DIRECTORY "/tests/e2e/targets/linked.c");
+    build(*state, TARGET_SOURCES "/linked.c");
     json_t *profile = record_rest(start("./program"), "");
     expect_visits(profile, "main", 1);
     expect_visits(profile, "main/step", 1000);
@@ -23,10 +25,24 @@ DEFINE_TEST(attaches)
 
 DEFINE_TEST(static_program_under_run)
 {
-    build("gcc -O2 -static", SOURCE_DIRECTORY "/tests/e2e/targets/outside_main.c");
+    build("gcc -O2 -static", TARGET_SOURCES "/outside_main.c");
     json_t *profile = record_run("-- ./program");
     expect_visits(profile, "earliest", 1);
     expect_visits(profile, "destructor", 1);
+    expect_healthy(profile);
+}
+
+/* The plug-in's copy of the library finds the host's through the host's notes. */
+DEFINE_TEST(plugin_nests_in_its_host)
+{
+    static const char *const sources[] = {"steps_marks.c", "steps_process.c"};
+    const char *command = *state;
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
+        command = text_of("%s '%s/%s'", command, TARGET_SOURCES, sources[i]);
+    build(text_of("%s -D_GNU_SOURCE", command), TARGET_SOURCES "/puppet.c");
+    bring("alpha.so");
+    json_t *profile = record_run("-- ./program in host { load ./alpha.so call 10 }");
+    expect_visits(profile, "host/alpha/inner", 10);
     expect_healthy(profile);
 }
 
@@ -75,6 +91,9 @@ int main(int argc, char **argv)
         CASE(attaches, "clang -O2 -fuse-ld=lld -static"),
         CASE(attaches, "gcc -O2 -fuse-ld=mold"),
         CASE(attaches, "gcc -O2 -fuse-ld=mold -no-pie -s " COLLECTED),
+        CASE(plugin_nests_in_its_host, "gcc -fuse-ld=gold"),
+        CASE(plugin_nests_in_its_host, "gcc -fuse-ld=lld"),
+        CASE(plugin_nests_in_its_host, "gcc -fuse-ld=mold"),
         TEST(static_program_under_run),
         TEST(thousands_of_marks_share_a_few_probes),
     };

@@ -111,6 +111,17 @@ DEFINE_TEST(full_disk_keeps_the_last_good_file)
                    "no space");
 }
 
+DEFINE_TEST(run_fails_if_its_recording_is_lost)
+{
+    EXPECT(mount_at("small", "tmpfs", "size=256k"));
+    Child *runner =
+        await_pause(spawn_recorder(NULL, "run -o small/out.cali -- ./puppet work 1 pause"));
+    fill_disk("small/filler");
+    resume(runner);
+    expect_exit(runner, 1);
+    expect_match(runner->err.text->str, "out.cali.*no space");
+}
+
 DEFINE_TEST(unwritable_file_is_found_out_first)
 {
     Child *target = start("./puppet pause");
@@ -153,6 +164,7 @@ int main(int argc, char **argv)
         TEST(circumstances_of_the_run),
         TEST(profiler_is_killed),
         TEST(full_disk_keeps_the_last_good_file),
+        TEST(run_fails_if_its_recording_is_lost),
         CASE(unwritable_file_is_found_out_first, "missing/out.cali"),
         CASE(unwritable_file_is_found_out_first, "."),
         TEST(link_of_another_user_is_not_followed),

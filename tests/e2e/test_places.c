@@ -64,11 +64,8 @@ static void make_layers(void)
     for (size_t i = 0; i < G_N_ELEMENTS(layers); i++)
         MUST(mkdir(text_of("layers/%s", layers[i]), 0755) == 0);
     copy_file("puppet", "layers/lower/puppet");
-    if (mount_overlay("a") && mount_overlay("b"))
-        return;
-    if (emulated())
-        skip(); /* it is a module, which a bare guest need not have */
-    skip_test("this kernel has no overlayfs");
+    if (!mount_overlay("a") || !mount_overlay("b"))
+        skip_test("this kernel has no overlayfs");
 }
 
 DEFINE_TEST(overlayfs)

@@ -34,6 +34,7 @@ static json_t *expect_as_measured(json_t *profile, const Child *target, const ch
 
 DEFINE_TEST(sleeping_spinning_and_touching)
 {
+    set_variable("CALI_BPF_WITHOUT", *state);
     Child *target = start("./puppet pause measure sleep { repeat 100 { sleep 2000 } }"
                           " measure spin { spin 200000 } measure touch { touch 1000 }");
     json_t *profile = record_rest(target, "");
@@ -182,7 +183,8 @@ DEFINE_TEST(own_cost_is_kept_out_and_flagged)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        BOTH_MODES(sleeping_spinning_and_touching),
+        CASE_IN_BOTH_MODES(sleeping_spinning_and_touching, ""),
+        CASE(sleeping_spinning_and_touching, "cycle-counter"),
         BOTH_MODES(waiting_for_a_cpu),
         TEST(user_against_system_time),
         TEST(counters_are_self_values),

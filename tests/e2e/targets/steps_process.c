@@ -64,7 +64,7 @@ STEP(meet, "meet")
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static pthread_cond_t all_here = PTHREAD_COND_INITIALIZER;
-    static long arrived, meetings;
+    static volatile long arrived, meetings;
     const long count = take_number(script);
     pthread_mutex_lock(&lock);
     const long meeting = meetings;
