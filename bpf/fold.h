@@ -134,7 +134,7 @@ INLINE void open_child(struct cb_thread *thread, struct cb_node *parent, struct 
     thread->top = index;
 }
 
-/* Any begin. Gives the node that it opened, or 0. */
+/* Opens a child of the top, whatever the guess. Gives its node, or 0. */
 SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t name)
 {
     struct cb_thread *thread = thread_at(thread_index);
@@ -146,10 +146,6 @@ SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t na
         return 0;
     }
     thread->blind_depth = 0;
-    if (parent->depth > level) {
-        unwind(thread_index, level, 1);
-        parent = node_at(thread->top);
-    }
 
     uint32_t index = find_child(thread_index, thread->top, name, CB_FAIR_SHARE);
     if (!index) {
@@ -158,7 +154,7 @@ SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t na
         index = find_child(thread_index, thread->top, CB_NAME_OVERFLOW, 2 * CB_FAIR_SHARE);
     }
     struct cb_node *child = node_at(index);
-    if (!index || !child || !parent)
+    if (!index || !child)
         return 0;
     struct cb_node *before = node_at(parent->last_child);
     if (parent->last_child && before)
@@ -235,10 +231,13 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
         pass_time_to_mark(thread, top, ns);
         const uint32_t guess = top->guess;
         struct cb_node *child = node_at(guess);
-        if (child && child->name == name && top->depth <= level && !thread->blind_depth)
+        if (child && child->name == name && top->depth <= level && !thread->blind_depth) {
             open_child(thread, top, child, guess, level);
-        else
+        } else {
+            if (top->depth > level)
+                unwind(thread->index, level, 1);
             open_path(thread->index, level, name);
+        }
     } else if (op == CALI_ABI_OP_END) {
         thread->marks++;
         pass_time_to_mark(thread, top, ns);

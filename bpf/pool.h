@@ -9,7 +9,7 @@
  *   announce_name(process, address)                             gets the text to the loader
  *   repeat(times, step, context)  calls step(i, context) until it gives 1
  *   INLINE, and SUBPROGRAM for what the verifier is to check once, apart from its callers.
- *   A subprogram takes and gives only integers.
+ *   A subprogram takes and gives only integers, and calls nest at most eight deep.
  */
 #pragma once
 

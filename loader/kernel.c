@@ -160,7 +160,7 @@ static gboolean fail_to(const char *action, GError **error)
     return cb_fail(
         error, "cannot %s: %s; %s", action, g_strerror(cause),
         cause == EMFILE ? "raise the limit of open files (ulimit -n)"
-        : cause == ENOMEM || cause == E2BIG
+        : cause == ENOMEM
             ? "lower --max-paths or --max-threads, or raise the memory limit"
             : "`cali-bpf doctor` shows what this kernel allows, and --verbose its reason");
 }
