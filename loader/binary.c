@@ -82,14 +82,13 @@ static gboolean is_note(const GElf_Nhdr *note, const char *owner_at, const char 
            memcmp(owner_at, owner, note->n_namesz) == 0;
 }
 
-static void read_notes(Reader *reader, uint64_t offset, uint64_t size, uint64_t address,
-                       uint64_t alignment)
+static void read_notes(Reader *reader, uint64_t offset, uint64_t size, uint64_t address)
 {
     if (size > MAX_NOTE_BYTES - reader->note_bytes || offset > INT64_MAX)
         return;
     reader->note_bytes += size;
-    Elf_Data *data = elf_getdata_rawchunk(reader->elf, (int64_t)offset, size,
-                                          alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+    /* Whatever the segment's alignment says: see usdt/process.c. */
+    Elf_Data *data = elf_getdata_rawchunk(reader->elf, (int64_t)offset, size, ELF_T_NHDR);
     GElf_Nhdr note;
     size_t owner, body;
     for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &owner, &body));) {
@@ -120,7 +119,7 @@ static void read_sections(Reader *reader)
             reader->base = header.sh_addr;
     for (Elf_Scn *at = NULL; (at = elf_nextscn(reader->elf, at)) && gelf_getshdr(at, &header);)
         if (header.sh_type == SHT_NOTE && !(header.sh_flags & SHF_ALLOC))
-            read_notes(reader, header.sh_offset, header.sh_size, 0, header.sh_addralign);
+            read_notes(reader, header.sh_offset, header.sh_size, 0);
 }
 
 /* The file offset of `size` bytes at `address` in a segment with these flags; else 0. */
@@ -207,8 +206,7 @@ CbBinary *cb_binary_read(int fd)
         GElf_Phdr segment;
         for (int i = 0; gelf_getphdr(reader.elf, i, &segment); i++)
             if (segment.p_type == PT_NOTE)
-                read_notes(&reader, segment.p_offset, segment.p_filesz, segment.p_vaddr,
-                           segment.p_align);
+                read_notes(&reader, segment.p_offset, segment.p_filesz, segment.p_vaddr);
         if (reader.binary->annotated)
             reader.binary->problem = find_sites(&reader, &header, &reader.binary->sites);
     }

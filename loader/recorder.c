@@ -7,10 +7,13 @@
 #include "loader/machine.h"
 #include "loader/mute.h"
 #include "loader/outside.h"
+#include "tools/profile/error.h"
 
 #include <poll.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#define BASE_DESCRIPTORS 56
 #define WORK_MS 20
 #define HARVEST_US 10000
 #define TIDY_US 100000
@@ -39,14 +42,19 @@ static void on_name(uint32_t process, uint64_t address, const CbName *name, void
         cb_muter_add(recorder->muter, process, address);
 }
 
-/* We need a few for each CPU, and one for each selected process. */
-static void allow_many_descriptors(void)
+/* We need two for each CPU, and one for each selected process. libbpf takes a failure for want of
+ * one to mean that the kernel lacks a feature, so the limit is checked first. */
+static gboolean allow_many_descriptors(GError **error)
 {
+    const rlim_t needed = BASE_DESCRIPTORS + 3 * (rlim_t)sysconf(_SC_NPROCESSORS_ONLN);
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_max >= needed ||
+           cb_fail(error,
+                   "recording needs %ju open files, and the limit is %ju; raise it with ulimit -n",
+                   (uintmax_t)needed, (uintmax_t)limit.rlim_max);
 }
 
 static void note_globs(CbProfile *profile, const char *key, char **globs)
@@ -82,8 +90,8 @@ static gboolean start(CbRecorder *self, GError **error)
 {
     const CbRecordOptions *options = &self->options;
     const CbClockReading began = cb_clock_read();
-    allow_many_descriptors();
-    if (!cb_require_features(error) || !(self->scope = cb_scope_new(options, error)) ||
+    if (!allow_many_descriptors(error) || !cb_require_features(error) ||
+        !(self->scope = cb_scope_new(options, error)) ||
         !(self->kernel = cb_kernel_load(options, error)) ||
         !(self->texts = cb_texts_new(self->kernel, on_name, self, error)))
         return FALSE;

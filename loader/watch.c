@@ -110,6 +110,8 @@ int cb_watch_fd(const CbWatch *watch)
 uint64_t cb_watch_receive(CbWatch *watch)
 {
     watch->lost = 0;
-    perf_buffer__poll(watch->buffers, 0);
+    /* Not perf_buffer__poll: a perf event shows as ready only once, and our caller has seen that.
+     */
+    perf_buffer__consume(watch->buffers);
     return watch->lost;
 }

@@ -31,9 +31,11 @@ struct copy {
     const char *file;
 };
 
-static struct process *process_in_notes(const char *at, size_t size, size_t alignment)
+/* Notes are padded to 4 bytes. Those aligned to 8 need no more, and mold mixes both in a segment.
+ */
+static struct process *process_in_notes(const char *at, size_t size)
 {
-    const size_t round = alignment == 8 ? 7 : 3;
+    const size_t round = 3;
     for (size_t used = 0; used + sizeof(Elf64_Nhdr) <= size;) {
         const Elf64_Nhdr *header = (const Elf64_Nhdr *)(at + used);
         const size_t body = (used + sizeof *header + header->n_namesz + round) & ~round;
@@ -57,7 +59,7 @@ static int look_in_module(struct dl_phdr_info *module, size_t size, void *result
         const Elf64_Phdr *segment = &module->dlpi_phdr[i];
         if (segment->p_type == PT_NOTE)
             copy->process = process_in_notes((const char *)(module->dlpi_addr + segment->p_vaddr),
-                                             segment->p_memsz, segment->p_align);
+                                             segment->p_memsz);
     }
     copy->file = module->dlpi_name;
     return copy->process != NULL;

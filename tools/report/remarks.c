@@ -32,8 +32,10 @@ static const struct {
                        "its environment"},
     [CB_LOSS_PATHS] = {TRUE, "mark was", "marks were",
                        "past the limit of call paths; raise --max-paths"},
-    [CB_LOSS_THREADS] = {FALSE, "thread was", "threads were",
-                         "left out, wholly or at first, for want of room; raise --max-threads"},
+    [CB_LOSS_THREADS] = /* Each had one mark at least, and nothing is left to count the rest with.
+                         */
+    {TRUE, "thread was", "threads were",
+     "left out, wholly or at first, for want of room; raise --max-threads"},
     [CB_LOSS_HISTOGRAM] = {FALSE, "visit is", "visits are",
                            "missing from the histograms, so some percentiles are left out; raise "
                            "--max-paths"},
