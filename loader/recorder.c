@@ -10,10 +10,12 @@
 #include "tools/profile/error.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #define BASE_DESCRIPTORS 56
+#define PROMPT_NICENESS (-15)
 #define WORK_MS 20
 #define HARVEST_US 10000
 #define TIDY_US 100000
@@ -55,6 +57,16 @@ static gboolean allow_many_descriptors(GError **error)
            cb_fail(error,
                    "recording needs %ju open files, and the limit is %ju; raise it with ulimit -n",
                    (uintmax_t)needed, (uintmax_t)limit.rlim_max);
+}
+
+/* A new process offers its marks for only so long, and on a full machine we would not be there in
+ * time. The threads that write files do not inherit this. Without CAP_SYS_NICE we do without. */
+static void ask_for_prompt_service(void)
+{
+    const struct sched_param none = {0};
+    if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) == 0 &&
+        sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &none) == 0)
+        setpriority(PRIO_PROCESS, 0, PROMPT_NICENESS);
 }
 
 static void note_globs(CbProfile *profile, const char *key, char **globs)
@@ -108,6 +120,7 @@ static gboolean start(CbRecorder *self, GError **error)
         return FALSE;
 
     note_circumstances(self);
+    ask_for_prompt_service();
     self->start_ns = cb_clock_now_ns(self->kernel);
     __atomic_store_n(&self->kernel->control->on, 1, __ATOMIC_SEQ_CST);
     cb_finder_adopt_existing(self->finder);

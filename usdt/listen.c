@@ -19,7 +19,7 @@
 
 /* In marks. Most short-lived processes never get as far as asking, which spares the recorder. */
 #define TRIAL_ASKS_AFTER 2048
-#define TRIAL_ENDS_AFTER 131072
+#define TRIAL_ENDS_AFTER 524288
 #define INVITED_ASKS_AFTER 131072
 #define INVITED_ENDS_AFTER 1048576
 #define MARKS_A_TRAP 64 /* what a trap costs */
