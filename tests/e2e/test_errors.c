@@ -82,6 +82,14 @@ DEFINE_TEST(no_btf)
     expect_match(doctor->out.text->str, "CONFIG_DEBUG_INFO_BTF");
 }
 
+DEFINE_TEST(libbpf_speaks_only_when_asked)
+{
+    Child *quiet = spawn_recorder(NULL, "run -- ./puppet work 1");
+    expect_exit(quiet, 0);
+    EXPECT(!strstr(quiet->err.text->str, "libbpf"));
+    expect_only_work(record_run("--verbose -- ./puppet work 1"), 1);
+}
+
 /* Above the largest pid_max that Linux allows. */
 #define NO_SUCH_PID "4194305"
 
@@ -161,6 +169,7 @@ int main(int argc, char **argv)
         TEST(no_privilege),
         TEST(capabilities_in_place_of_root),
         TEST(no_btf),
+        TEST(libbpf_speaks_only_when_asked),
         CASE(no_such_process, "attach"),
         CASE(no_such_process, "snapshot"),
         CASE(no_such_process, "list"),

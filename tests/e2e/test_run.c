@@ -11,6 +11,17 @@ DEFINE_TEST(exit_status)
     expect_only_work(report("out.cali"), 2);
 }
 
+/* Whether it is gone by the time that the recorder looks is a matter of chance. */
+DEFINE_TEST(short_command_raises_no_false_alarm)
+{
+    for (int i = 0; i < scaled(8, 2); i++) {
+        json_t *profile = record_run("-- ./puppet work 1");
+        expect_only_work(profile, 1);
+        EXPECT_EQUAL(loss(profile, "unseen_programs"), 0);
+        EXPECT(!strstr(remarks(profile), "cali-bpf run"));
+    }
+}
+
 DEFINE_TEST(command_that_cannot_start)
 {
     Child *runner = spawn_recorder(NULL, "run -- ./missing");
@@ -109,6 +120,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         TEST(exit_status),
+        TEST(short_command_raises_no_false_alarm),
         TEST(command_that_cannot_start),
         TEST(command_without_marks),
         TEST(command_keeps_the_streams_and_inherits_nothing_else),

@@ -3,6 +3,7 @@
 
 #include <cali-bpf/abi.h>
 #include <sched.h>
+#include <sys/wait.h>
 
 static json_t *rows_of(int64_t pid)
 {
@@ -38,6 +39,9 @@ DEFINE_TEST(binary_that_was_never_seen)
     Child *recorder = attach("--all");
     Child *first = start("./puppet work 100 show-semaphores pause in later { work 7 }");
     POLL_UNTIL(semaphore(first, CALI_ABI_SELECTED) > 0);
+    siginfo_t stopped = {0};
+    MUST(waitid(P_PID, first->pid, &stopped, WSTOPPED | WCONTINUED | WNOHANG) == 0);
+    EXPECT_EQUAL(stopped.si_pid, 0);
     resume(first);
     expect_exit(first, 0);
     output_of("./puppet in known { work 50 }");
@@ -69,6 +73,23 @@ DEFINE_TEST(library_that_was_never_seen)
     POLL_UNTIL((advance(host), calls++, access("out.cali", F_OK) == 0) &&
                visits(report("out.cali"), "alpha") > 0);
     expect_accounted_for(stop(recorder), 2 + 4 * calls);
+}
+
+/* As `cp` does it: the inode stays, and the old probes' places are now in other code. */
+DEFINE_TEST(binary_that_is_overwritten_in_place)
+{
+    bring("puppet-foreign");
+    Child *first = start("./puppet pause work 100");
+    Child *recorder = attach("--all");
+    resume(first);
+    expect_exit(first, 0);
+
+    copy_file("puppet-foreign", "puppet");
+    Child *second = start("./puppet work 1 show-semaphores pause in later { work 7 }");
+    POLL_UNTIL(semaphore(second, CALI_ABI_SELECTED) > 0);
+    resume(second);
+    expect_exit(second, 0);
+    expect_work(stop(recorder), "later/", 7);
 }
 
 DEFINE_TEST(process_in_a_container)
@@ -155,6 +176,7 @@ int main(int argc, char **argv)
         TEST(binary_that_was_never_seen),
         TEST(short_program_does_not_vanish),
         TEST(library_that_was_never_seen),
+        TEST(binary_that_is_overwritten_in_place),
         TEST(process_in_a_container),
         TEST(profiler_in_a_container_sees_nothing_outside),
         TEST(reused_pid_is_another_process),
