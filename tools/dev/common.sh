@@ -78,3 +78,10 @@ build() {
         fail "the build failed"
     fi
 }
+
+# build_sanitized FOLDER: every source file, the fuzzers too, by clang with -Werror.
+build_sanitized() {
+    need_packages build test sanitize
+    build "$1" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCALI_BPF_WERROR=ON \
+        -DCALI_BPF_SANITIZE=ON -DCALI_BPF_FUZZ=ON
+}
