@@ -1,6 +1,6 @@
 #include "tools/cli/cli.h"
+#include "tools/cli/inputs.h"
 #include "tools/profile/decode.h"
-#include "tools/profile/newest.h"
 #include "tools/profile/record.h"
 #include "tools/report/format.h"
 
@@ -153,29 +153,14 @@ static CbFormatOptions describe_stdout(void)
     return options;
 }
 
-static gboolean add_file(CbReport *report, const char *path, GError **error)
+static gboolean add_file(const char *path, const CbProgress *progress, gboolean *truncated,
+                         void *report, GError **error)
 {
-    g_autoptr(CbProfile) profile = cb_profile_read(path, error);
+    g_autoptr(CbProfile) profile = cb_profile_read_watched(path, progress, error);
     if (!profile)
         return FALSE;
-    if (cb_profile_health(profile)->truncated)
-        cb_say("warning: %s is truncated; its whole records are used",
-               strcmp(path, "-") == 0 ? "standard input" : path);
+    *truncated = cb_profile_health(profile)->truncated;
     cb_report_add(report, profile, path);
-    return TRUE;
-}
-
-static gboolean add_files(CbReport *report, int n_paths, char **paths, GError **error)
-{
-    if (n_paths == 0) {
-        g_autofree char *newest = cb_newest_recording(error);
-        if (newest)
-            cb_say("reading %s, the newest recording here", newest);
-        return newest && add_file(report, newest, error);
-    }
-    for (int i = 0; i < n_paths; i++)
-        if (!add_file(report, paths[i], error))
-            return FALSE;
     return TRUE;
 }
 
@@ -196,7 +181,8 @@ int cb_cmd_report(int argc, char **argv, GError **error)
         return 2;
 
     g_autoptr(CbReport) report = cb_report_new(by, arguments.flat, arguments.nest_threads);
-    if (!add_files(report, argc - 1, argv + 1, error))
+    g_auto(GStrv) paths = cb_inputs_choose(argc - 1, argv + 1, error);
+    if (!paths || !cb_inputs_read(paths, TRUE, add_file, report, error))
         return 1;
     g_autoptr(CbView) view = cb_view_new(report, &view_options);
     CbFormatOptions options = describe_stdout();

@@ -18,6 +18,7 @@ static const Command commands[] = {
     {"attach", cb_cmd_attach, "Record programs that are running"},
     {"run", cb_cmd_run, "Run a command and record it"},
     {"report", cb_cmd_report, "Show where the time went in a recording"},
+    {"query", cb_cmd_query, "Ask a recording anything, in CalQL"},
     {"snapshot", cb_cmd_snapshot, "Show where every thread of a process is right now"},
     {"list", cb_cmd_list, "Show the probes in a file or process"},
     {"doctor", cb_cmd_doctor, "Check what this machine allows"},
@@ -81,13 +82,16 @@ int main(int argc, char **argv)
     /* The character set only: numbers and messages are the same in every locale. */
     setlocale(LC_CTYPE, "");
     atexit(check_stdout);
-    if (argc < 2) {
+    g_autofree char *called = g_path_get_basename(argc > 0 ? argv[0] : "");
+    gboolean is_cali_query = strcmp(called, "cali-query") == 0;
+    if (argc < 2 && !is_cali_query) {
         print_help(stderr);
         return 2;
     }
 
     g_autoptr(GError) error = NULL;
-    int status = dispatch(argc - 1, argv + 1, &error);
+    int status =
+        is_cali_query ? cb_cmd_query(argc, argv, &error) : dispatch(argc - 1, argv + 1, &error);
     if (!error)
         return status;
     cb_say("%s", error->message);

@@ -254,10 +254,16 @@ static void add_globals(Decoder *decoder, const CbRecord *record)
 
 CbProfile *cb_profile_read(const char *path, GError **error)
 {
+    return cb_profile_read_watched(path, NULL, error);
+}
+
+CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress, GError **error)
+{
     g_autoptr(CbStore) store = cb_store_new();
     g_autoptr(CbReader) reader = cb_reader_open(path, store, error);
     if (!reader)
         return NULL;
+    cb_reader_watch(reader, progress);
     g_autoptr(CbProfile) profile = cb_profile_new();
     g_autoptr(CbContexts) contexts = cb_contexts_new(store, profile);
     g_autoptr(CbForeign) foreign = cb_foreign_new(profile);

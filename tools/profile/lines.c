@@ -14,6 +14,7 @@
 struct CbLines {
     gzFile file;
     char *name;
+    const CbProgress *progress;
     GString *buffer;
     size_t start;    /* of the next line */
     size_t searched; /* no newline lies between `start` and here */
@@ -48,6 +49,11 @@ void cb_lines_free(CbLines *lines)
     g_free(lines);
 }
 
+void cb_lines_watch(CbLines *lines, const CbProgress *progress)
+{
+    lines->progress = progress;
+}
+
 const char *cb_lines_name(const CbLines *lines)
 {
     return lines->name;
@@ -56,6 +62,14 @@ const char *cb_lines_name(const CbLines *lines)
 gboolean cb_lines_cut_short(const CbLines *lines)
 {
     return lines->cut_short;
+}
+
+static void tell_progress(const CbLines *lines)
+{
+    /* A pipe has no offset; what has come out of it will do. */
+    z_off_t offset = gzoffset(lines->file);
+    lines->progress->tell((uint64_t)(offset < 0 ? gztell(lines->file) : offset),
+                          lines->progress->data);
 }
 
 static gboolean refill(CbLines *lines, GError **error)
@@ -72,6 +86,8 @@ static gboolean refill(CbLines *lines, GError **error)
     int got = gzread(lines->file, buffer->str + held, CHUNK_BYTES);
     int code = errno;
     g_string_truncate(buffer, held + (size_t)MAX(got, 0));
+    if (got > 0 && lines->progress)
+        tell_progress(lines);
     if (got > 0)
         return TRUE;
 

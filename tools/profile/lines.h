@@ -18,9 +18,18 @@ typedef struct {
     gboolean terminated; /* FALSE for a last line that has no newline */
 } CbLine;
 
+/* Told every so often how many bytes of the file, as it lies on disk, have been read. */
+typedef struct {
+    void (*tell)(uint64_t done_bytes, void *data);
+    void *data;
+} CbProgress;
+
 /* "-" is standard input. */
 CbLines *cb_lines_open(const char *path, GError **error);
 void cb_lines_free(CbLines *lines);
+
+/* `progress` may be NULL, and must outlive the reading. */
+void cb_lines_watch(CbLines *lines, const CbProgress *progress);
 
 /* FALSE at the end, or with *error set. */
 gboolean cb_lines_next(CbLines *lines, CbLine *line, GError **error);

@@ -1,7 +1,6 @@
 #include "tools/profile/reader.h"
 
 #include "tools/profile/error.h"
-#include "tools/profile/lines.h"
 #include "tools/profile/schema.h"
 
 #include <inttypes.h>
@@ -73,6 +72,11 @@ void cb_reader_free(CbReader *reader)
     g_free(reader->entries);
     g_free(reader->texts);
     g_free(reader);
+}
+
+void cb_reader_watch(CbReader *reader, const CbProgress *progress)
+{
+    cb_lines_watch(reader->lines, progress);
 }
 
 gboolean cb_reader_truncated(const CbReader *reader)

@@ -1,6 +1,7 @@
 /* Reads a .cali stream one record at a time. Memory grows with its nodes, not with its records. */
 #pragma once
 
+#include "tools/profile/lines.h"
 #include "tools/profile/record.h"
 
 #define CB_MAX_NODE_DEPTH 16384
@@ -12,6 +13,9 @@ typedef struct CbReader CbReader;
 CbReader *cb_reader_open(const char *path, CbStore *store, GError **error);
 void cb_reader_free(CbReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbReader, cb_reader_free)
+
+/* As cb_lines_watch. */
+void cb_reader_watch(CbReader *reader, const CbProgress *progress);
 
 /* NULL at the end, or with *error set. The record and its immediate strings last until the next
  * call; its nodes are the store's. */

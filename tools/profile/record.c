@@ -144,14 +144,25 @@ const CbNode *cb_store_node(CbStore *store, const CbNode *parent, const CbAttrib
 const CbAttribute *cb_store_attribute(CbStore *store, const char *name, CbType type,
                                       uint32_t properties, const CbEntry *metadata)
 {
+    return cb_store_declare(store, name, type, properties, metadata, metadata != NULL);
+}
+
+const CbAttribute *cb_store_declare(CbStore *store, const char *name, CbType type,
+                                    uint32_t properties, const CbEntry *metadata, size_t n_metadata)
+{
     const CbNode *node = store->nodes->pdata[type];
-    if (metadata)
-        node = cb_store_node(store, node, metadata->attribute, metadata->value);
+    for (size_t i = 0; i < n_metadata; i++)
+        node = cb_store_node(store, node, metadata[i].attribute, metadata[i].value);
     node = cb_store_node(store, node, store->attributes->pdata[PROPERTIES_ATTRIBUTE],
                          (CbValue){.u = properties});
     node =
         cb_store_node(store, node, store->attributes->pdata[NAME_ATTRIBUTE], (CbValue){.s = name});
     return node->declares;
+}
+
+const char *cb_store_intern(CbStore *store, const char *text)
+{
+    return g_string_chunk_insert_const(store->strings, text);
 }
 
 uint32_t cb_store_n_nodes(const CbStore *store)

@@ -100,6 +100,14 @@ const CbNode *cb_store_node(CbStore *store, const CbNode *parent, const CbAttrib
 const CbAttribute *cb_store_attribute(CbStore *store, const char *name, CbType type,
                                       uint32_t properties, const CbEntry *metadata);
 
+/* The same with any number of entries that describe it. */
+const CbAttribute *cb_store_declare(CbStore *store, const char *name, CbType type,
+                                    uint32_t properties, const CbEntry *metadata,
+                                    size_t n_metadata);
+
+/* The store's own copy of the text: the very pointer that names and nodes equal to it have. */
+const char *cb_store_intern(CbStore *store, const char *text);
+
 uint32_t cb_store_n_nodes(const CbStore *store);
 const CbNode *cb_store_get_node(const CbStore *store, uint32_t index);
 uint32_t cb_store_n_attributes(const CbStore *store);

@@ -1,23 +1,8 @@
-#include "tools/profile/text.h"
+#include "tools/report/cell.h"
 #include "tools/report/format.h"
 #include "tools/report/identity.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-/* A spreadsheet runs a cell that starts like a formula, quoted or not, but not after a '. */
-static void put_text(const char *text, FILE *out)
-{
-    g_autofree char *safe = cb_text_for_terminal(text);
-    char first = safe[strspn(safe, " ")];
-    fputs(first != '\0' && strchr("=+-@'", first) ? "\"'" : "\"", out);
-    for (const char *c = safe; *c; c++) {
-        if (*c == '"')
-            putc_unlocked('"', out);
-        putc_unlocked(*c, out);
-    }
-    putc_unlocked('"', out);
-}
 
 static void put_value(const CbColumn *column, const CbFigures *figures, FILE *out)
 {
@@ -35,13 +20,13 @@ static void put_line(const CbViewLine *line, const CbIdentityField *fields, size
                      const GPtrArray *columns, FILE *out)
 {
     g_autofree char *path = cb_path_to_text(line->path);
-    put_text(path, out);
+    cb_csv_put_text(path, out);
     putc_unlocked(',', out);
-    put_text(line->path->name, out);
+    cb_csv_put_text(line->path->name, out);
     for (size_t i = 0; i < n_fields; i++) {
         putc_unlocked(',', out);
         if (fields[i].text)
-            put_text(fields[i].text, out);
+            cb_csv_put_text(fields[i].text, out);
         else if (fields[i].present)
             fprintf(out, "%" PRId64, fields[i].number);
     }

@@ -1,9 +1,9 @@
 #include "tools/report/grid.h"
 
 #include "tools/profile/text.h"
+#include "tools/report/cell.h"
 
 #include <libsmartcols.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -174,11 +174,8 @@ static size_t room_for_labels(const CbGrid *grid)
 
 static struct libscols_table *make_table(const CbGrid *grid)
 {
-    struct libscols_table *table = scols_new_table();
-    scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
-    scols_table_enable_noencoding(table, TRUE);
+    struct libscols_table *table = cb_table_new(grid->gap);
     scols_table_enable_ascii(table, !grid->options->unicode);
-    scols_table_set_column_separator(table, grid->gap);
     scols_table_new_column(table, grid->heading, 0, SCOLS_FL_TREE);
     for (guint c = 0; c < grid->columns->len; c++)
         scols_table_new_column(table, g_array_index(grid->columns, Column, c).heading, 0,
@@ -205,21 +202,6 @@ static struct libscols_table *make_table(const CbGrid *grid)
     return table;
 }
 
-/* libsmartcols measures text by the locale, and labels are UTF-8 in any locale. */
-static char *draw(const CbGrid *grid)
-{
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    locale_t before = uselocale(utf8);
-    struct libscols_table *table = make_table(grid);
-    char *text = NULL;
-    scols_print_table_to_string(table, &text);
-    scols_unref_table(table);
-    uselocale(before);
-    if (utf8)
-        freelocale(utf8);
-    return text;
-}
-
 /* It is drawn as one table, so that the sections line up, and the titles go between its lines. */
 void cb_grid_print(const CbGrid *grid, FILE *out)
 {
@@ -227,7 +209,7 @@ void cb_grid_print(const CbGrid *grid, FILE *out)
         return;
     CbFormatOptions unwrapped = *grid->options;
     unwrapped.width = 0;
-    g_autofree char *text = draw(grid);
+    g_autofree char *text = cb_table_draw(make_table(grid));
     char *rest = text;
     const char *headings = strsep(&rest, "\n");
     for (guint r = 0; r < grid->rows->len && rest; r++) {

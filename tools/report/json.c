@@ -1,4 +1,5 @@
 #include "tools/profile/text.h"
+#include "tools/report/cell.h"
 #include "tools/report/format.h"
 #include "tools/report/identity.h"
 #include "tools/report/remarks.h"
@@ -7,14 +8,6 @@
 
 /* ASCII, because Jansson would otherwise pass C1 controls and bidi overrides to a terminal. */
 #define DUMP_FLAGS (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(7))
-
-static json_t *text(const char *bytes)
-{
-    if (!bytes)
-        return json_null();
-    g_autofree char *valid = cb_text_for_json(bytes);
-    return json_string(valid);
-}
 
 static json_t *number(uint64_t value)
 {
@@ -25,7 +18,7 @@ static json_t *texts(void *const *items, guint n_items)
 {
     json_t *array = json_array();
     for (guint i = 0; i < n_items; i++)
-        json_array_append_new(array, text(items[i]));
+        json_array_append_new(array, cb_json_text(items[i]));
     return array;
 }
 
@@ -38,7 +31,8 @@ static json_t *make_meta(const CbReport *report)
         if (!meta)
             continue;
         g_autofree char *key = cb_text_for_json(meta->key);
-        json_object_set_new(object, key, meta->text ? text(meta->text) : number(meta->number));
+        json_object_set_new(object, key,
+                            meta->text ? cb_json_text(meta->text) : number(meta->number));
     }
     return object;
 }
@@ -77,9 +71,9 @@ static void add_counted_health(json_t *object, const CbContents *contents)
     json_t *mismatches = json_array();
     for (guint i = 0; i < contents->mismatches->len; i++) {
         const CbMismatch *mismatch = contents->mismatches->pdata[i];
-        json_array_append_new(mismatches,
-                              json_pack("{sososo}", "ended", text(mismatch->ended), "open",
-                                        text(mismatch->open), "count", number(mismatch->count)));
+        json_array_append_new(
+            mismatches, json_pack("{sososo}", "ended", cb_json_text(mismatch->ended), "open",
+                                  cb_json_text(mismatch->open), "count", number(mismatch->count)));
     }
     json_object_set_new(object, "mismatches", mismatches);
 }
@@ -140,7 +134,7 @@ static json_t *make_identity(const CbReport *report, const CbThread *group)
     for (size_t i = 0; i < n_fields; i++)
         if (fields[i].present)
             json_object_set_new(object, fields[i].name,
-                                fields[i].text ? text(fields[i].text)
+                                fields[i].text ? cb_json_text(fields[i].text)
                                                : json_integer(fields[i].number));
     return object;
 }
@@ -169,7 +163,7 @@ void cb_format_json(const CbView *view, const CbFormatOptions *options G_GNUC_UN
             const CbViewLine *line = section->lines->pdata[i];
             while (json_array_size(path) >= line->path->depth)
                 json_array_remove(path, json_array_size(path) - 1);
-            json_array_append_new(path, text(line->path->name));
+            json_array_append_new(path, cb_json_text(line->path->name));
             dump(before, make_region(line, path, identity), out);
             before = ",\n  ";
         }

@@ -1,0 +1,225 @@
+#include "tools/cli/cli.h"
+#include "tools/cli/inputs.h"
+#include "tools/profile/text.h"
+#include "tools/query/check.h"
+#include "tools/query/engine.h"
+#include "tools/query/flags.h"
+#include "tools/query/parser.h"
+#include "tools/query/printer.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define EXCERPT_BYTES 50 /* on each side of a syntax error */
+
+typedef struct {
+    CbQueryFlags flags;
+    char *query;
+    char *query_file;
+    char *output;
+    gboolean verbose;
+    gboolean version;
+} Arguments;
+
+static void arguments_clear(Arguments *arguments)
+{
+    cb_query_flags_clear(&arguments->flags);
+    g_free(arguments->query);
+    g_free(arguments->query_file);
+    g_free(arguments->output);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+#define TEXT 0, G_OPTION_ARG_FILENAME
+#define FLAG 0, G_OPTION_ARG_NONE
+
+static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, GError **error)
+{
+    CbQueryFlags *flags = &arguments->flags;
+    const GOptionEntry options[] = {
+        {"query", 'q', TEXT, &arguments->query, "Run this CalQL query", "QUERY"},
+        {"query-file", 'Q', TEXT, &arguments->query_file, "Run the query in this file", "FILE"},
+        {"select", 's', TEXT, &flags->select, "Keep records with [-]NAME[(<|=|>)VALUE]", "LIST"},
+        {"aggregate", 0, TEXT, &flags->aggregate, "Aggregate, as in count,sum(NAME)", "LIST"},
+        {"aggregate-key", 0, TEXT, &flags->aggregate_key, "Group by these, or by none", "LIST"},
+        {"print-attributes", 0, TEXT, &flags->print_attributes, "Print these, or all but -NAME",
+         "LIST"},
+        {"sort-by", 'S', TEXT, &flags->sort_by, "Order rows by these", "LIST"},
+        {"table", 't', FLAG, &flags->table, "Print a table", NULL},
+        {"tree", 'T', FLAG, &flags->tree, "Print a tree", NULL},
+        {"path-attributes", 0, TEXT, &flags->path_attributes, "Make the tree of these", "LIST"},
+        {"json", 'j', FLAG, &flags->json, "Print JSON", NULL},
+        {"expand", 'e', FLAG, &flags->expand, "Print NAME=VALUE pairs", NULL},
+        {"format", 'f', TEXT, &flags->format, "Print lines like '%[20]path% %[8r]count%'", "TEXT"},
+        {"title", 0, TEXT, &flags->title, "A line above those of --format", "TEXT"},
+        {"list-globals", 'G', FLAG, &flags->list_globals, "Query the runs' metadata", NULL},
+        {"list-attributes", 0, FLAG, &flags->list_attributes, "Query the files' attributes", NULL},
+        {"output", 'o', TEXT, &arguments->output, "Write to this file", "FILE"},
+        {"verbose", 'v', FLAG, &arguments->verbose, "Name each file as it is read", NULL},
+        {"version", 'V', FLAG, &arguments->version, "Show the version", NULL},
+        {0},
+    };
+    const CbUsage usage = {
+        .operands = "[FILE...]",
+        .summary = "Filter, aggregate and print the records of .cali files, as cali-query does.\n"
+                   "Without FILE, piped input is read, or else the newest recording here.",
+        .details =
+            "CalQL's clauses, each optional, in any order:\n"
+            "  LET name = operator(...) [IF condition], ...\n"
+            "      ratio scale truncate first sum leaf\n"
+            "  SELECT * | path | attribute | aggregation(...) [AS name] [UNIT unit], ...\n"
+            "      count sum min max any avg variance scale scale_count ratio percent_total\n"
+            "      inclusive_sum, _min, _max, _scale, _ratio, _percent_total\n"
+            "  WHERE [NOT] attribute [= | != | < | <= | > | >= value], ...\n"
+            "  GROUP BY path | attribute, ...\n"
+            "  ORDER BY attribute [ASC | DESC], ...\n"
+            "  FORMAT table | tree | json | json-split | csv | expand | cali\n"
+            "Without a format, a terminal gets a table, and anything else a .cali stream.",
+        .example = "cali-bpf query -q 'SELECT count(), sum(time.duration.ns) GROUP BY path' -T\n"
+                   "cali-bpf query --list-attributes -t run.cali",
+    };
+    return cb_parse_options(&usage, options, argc, argv, error);
+}
+
+/* The error's line, and a caret below its place. */
+static void point_at(const char *text, size_t offset)
+{
+    size_t start = offset;
+    while (start > 0 && text[start - 1] != '\n' &&
+           (offset - start < EXCERPT_BYTES || (text[start] & 0xc0) == 0x80))
+        start--;
+    size_t end = offset;
+    while (text[end] && text[end] != '\n' &&
+           (end - offset < EXCERPT_BYTES || (text[end] & 0xc0) == 0x80))
+        end++;
+    g_autofree char *before = g_strndup(text + start, offset - start);
+    g_autofree char *shown = cb_text_for_terminal(before);
+    cb_say("  %.*s", (int)(end - start), text + start);
+    cb_say("  %*s^", (int)cb_text_width(shown), "");
+}
+
+/* A syntax error is told here, and leaves *error unset. */
+static CbQuery *make_query(const Arguments *arguments, GError **error)
+{
+    if (arguments->query && arguments->query_file) {
+        cb_fail_usage(error, "give only one of --query and --query-file");
+        return NULL;
+    }
+    const char *file = arguments->query_file;
+    g_autofree char *text =
+        file ? cb_query_read_file(file, error) : g_strdup(arguments->query ? arguments->query : "");
+    if (!text)
+        return NULL;
+    size_t offset = 0;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(CbQuery) query = cb_query_parse(text, file ? file : "the query", &offset, &failure);
+    if (!query) {
+        cb_say("%s", failure->message);
+        point_at(text, offset);
+        return NULL;
+    }
+    return cb_query_apply_flags(query, &arguments->flags, error) ? g_steal_pointer(&query) : NULL;
+}
+
+static GStrv choose_inputs(int n_operands, char **operands, GError **error)
+{
+    struct stat status;
+    if (n_operands == 0 && fstat(STDIN_FILENO, &status) == 0 && !S_ISCHR(status.st_mode))
+        return cb_inputs_choose(1, (char *[]){"-"}, error);
+    return cb_inputs_choose(n_operands, operands, error);
+}
+
+/* Opening the output empties it, so whatever would make that a loss is looked for first. */
+static FILE *open_output(const char *path, char **inputs, GError **error)
+{
+    struct stat output;
+    gboolean exists = stat(path, &output) == 0 && S_ISREG(output.st_mode);
+    for (; *inputs; inputs++) {
+        struct stat input;
+        if ((strcmp(*inputs, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(*inputs, &input)) !=
+            0) {
+            cb_fail(error, "cannot read %s: %s", *inputs, g_strerror(errno));
+            return NULL;
+        }
+        if (exists && input.st_dev == output.st_dev && input.st_ino == output.st_ino) {
+            cb_fail_usage(error, "%s is also an input; give -o another file", path);
+            return NULL;
+        }
+    }
+    FILE *out = fopen(path, "we");
+    if (!out)
+        cb_fail(error, "cannot write %s: %s", path, g_strerror(errno));
+    return out;
+}
+
+typedef struct {
+    CbEngine *engine;
+    gboolean verbose;
+} Reading;
+
+static gboolean read_input(const char *path, const CbProgress *progress, gboolean *truncated,
+                           void *data, GError **error)
+{
+    const Reading *reading = data;
+    if (reading->verbose)
+        cb_say("reading %s", path);
+    return cb_engine_read(reading->engine, path, progress, truncated, error);
+}
+
+static gboolean run(const CbQuery *query, char **paths, gboolean verbose, FILE *out,
+                    const char *out_name, GError **error)
+{
+    g_autoptr(CbStore) store = cb_store_new();
+    g_autoptr(CbPrinter) printer = cb_printer_new(query, store, out, out_name);
+    g_autoptr(CbEngine) engine = cb_engine_new(query, store, cb_printer_add, printer);
+    /* Progress would get in between lines that are printed meanwhile. */
+    gboolean prints_meanwhile = isatty(fileno(out)) && cb_engine_streams(engine) &&
+                                query->format != &cb_table_printer &&
+                                query->format != &cb_tree_printer;
+    if (!cb_inputs_read(paths, !verbose && !prints_meanwhile, read_input,
+                        &(Reading){engine, verbose}, error) ||
+        !cb_printer_finish(printer, cb_engine_finish(engine), error))
+        return FALSE;
+    if (out != stdout && (fflush(out) != 0 || ferror(out)))
+        return cb_fail(error, "cannot write %s: %s", out_name, g_strerror(errno));
+
+    fflush(stdout);
+    g_auto(GStrv) warnings = cb_query_check(query, store);
+    for (char **warning = warnings; *warning; warning++)
+        cb_say("warning: %s", *warning);
+    if (printer->remark)
+        cb_say("%s", printer->remark);
+    return TRUE;
+}
+
+int cb_cmd_query(int argc, char **argv, GError **error)
+{
+    g_auto(Arguments) arguments = {0};
+    if (!parse_arguments(&arguments, &argc, &argv, error))
+        return 2;
+    if (arguments.version) {
+        puts("cali-bpf " CALI_BPF_VERSION);
+        return 0;
+    }
+    g_autoptr(CbQuery) query = make_query(&arguments, error);
+    if (!query)
+        return 2;
+    g_auto(GStrv) paths = choose_inputs(argc - 1, argv + 1, error);
+    if (!paths)
+        return 1;
+
+    const char *file = arguments.output;
+    gboolean to_file = file && strcmp(file, "-") != 0 && strcmp(file, "stdout") != 0;
+    FILE *out = to_file ? open_output(file, paths, error) : stdout;
+    if (!out)
+        return 1;
+    if (!query->format && isatty(fileno(out)))
+        query->format = &cb_table_printer;
+    gboolean ok =
+        run(query, paths, arguments.verbose, out, to_file ? file : "standard output", error);
+    if (to_file && fclose(out) != 0 && ok)
+        ok = cb_fail(error, "cannot write %s: %s", file, g_strerror(errno));
+    return !ok;
+}

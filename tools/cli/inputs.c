@@ -1,0 +1,103 @@
+#include "tools/cli/inputs.h"
+
+#include "tools/cli/cli.h"
+#include "tools/profile/newest.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FIRST_SHOWN_US 500000
+#define REDRAWN_US 100000
+
+typedef struct {
+    guint n_files;
+    guint n_done;
+    uint64_t total_bytes; /* 0 if some input is a pipe */
+    uint64_t done_bytes;  /* in the files that are done */
+    uint64_t file_bytes;
+    gint64 due_us;
+    int n_shown; /* the characters on the terminal */
+} Meter;
+
+GStrv cb_inputs_choose(int n_operands, char **operands, GError **error)
+{
+    g_auto(GStrv) paths = g_new0(char *, (size_t)n_operands + 2);
+    for (int i = 0; i < n_operands; i++)
+        paths[i] = g_strdup(operands[i]);
+    if (n_operands == 0) {
+        paths[0] = cb_newest_recording(error);
+        if (!paths[0])
+            return NULL;
+        cb_say("reading %s, the newest recording here", paths[0]);
+    }
+    return g_steal_pointer(&paths);
+}
+
+static uint64_t measure(char **paths)
+{
+    uint64_t total_bytes = 0;
+    for (; *paths; paths++) {
+        struct stat status;
+        if ((strcmp(*paths, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(*paths, &status)) !=
+                0 ||
+            !S_ISREG(status.st_mode))
+            return 0;
+        total_bytes += (uint64_t)status.st_size;
+    }
+    return total_bytes;
+}
+
+static void show(uint64_t file_bytes, void *data)
+{
+    Meter *meter = data;
+    meter->file_bytes = file_bytes;
+    gint64 now_us = g_get_monotonic_time();
+    if (now_us < meter->due_us)
+        return;
+    meter->due_us = now_us + REDRAWN_US;
+
+    uint64_t done_bytes = meter->done_bytes + file_bytes;
+    g_autoptr(GString) line = g_string_new("cali-bpf: reading");
+    if (meter->n_files > 1)
+        g_string_append_printf(line, " file %u of %u", meter->n_done + 1, meter->n_files);
+    g_string_append_printf(line, ", %" PRIu64 " MB", done_bytes / 1000000);
+    if (meter->total_bytes > 0)
+        g_string_append_printf(line, ", %" PRIu64 "%%",
+                               MIN(100, 100 * done_bytes / meter->total_bytes));
+    meter->n_shown = MAX(meter->n_shown, (int)line->len);
+    fprintf(stderr, "\r%-*s", meter->n_shown, line->str);
+}
+
+static void erase(Meter *meter)
+{
+    if (meter->n_shown > 0)
+        fprintf(stderr, "\r%*s\r", meter->n_shown, "");
+    meter->n_shown = 0;
+}
+
+gboolean cb_inputs_read(char **paths, gboolean show_progress, CbReadInput *read_input, void *data,
+                        GError **error)
+{
+    show_progress = show_progress && isatty(STDERR_FILENO);
+    Meter meter = {.n_files = g_strv_length(paths),
+                   .total_bytes = show_progress ? measure(paths) : 0,
+                   .due_us = g_get_monotonic_time() + FIRST_SHOWN_US};
+    const CbProgress progress = {show, &meter};
+    gboolean ok = TRUE;
+    for (; ok && paths[meter.n_done]; meter.n_done++) {
+        const char *path = paths[meter.n_done];
+        gboolean truncated = FALSE;
+        ok = read_input(path, show_progress ? &progress : NULL, &truncated, data, error);
+        meter.done_bytes += meter.file_bytes;
+        if (ok && truncated) {
+            erase(&meter);
+            cb_say("warning: %s is truncated; its whole records are used",
+                   strcmp(path, "-") == 0 ? "standard input" : path);
+        }
+    }
+    erase(&meter);
+    return ok;
+}

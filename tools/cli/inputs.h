@@ -1,0 +1,15 @@
+/* The files that a reading command is given: which they are, and how far their reading has come. */
+#pragma once
+
+#include "tools/profile/lines.h"
+
+/* The operands, or else the newest recording here, which it names. The caller frees the list. */
+GStrv cb_inputs_choose(int n_operands, char **operands, GError **error);
+
+typedef gboolean CbReadInput(const char *path, const CbProgress *progress, gboolean *truncated,
+                             void *data, GError **error);
+
+/* Reads each file in turn, and warns of those that are truncated. With `show_progress`, a long
+ * reading shows on standard error if that is a terminal. */
+gboolean cb_inputs_read(char **paths, gboolean show_progress, CbReadInput *read_input, void *data,
+                        GError **error);

@@ -1,0 +1,95 @@
+#include "tools/query/datum.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+static __int128 to_whole(CbDatum number)
+{
+    return number.type == CB_TYPE_INT ? (__int128)number.value.i : (__int128)number.value.u;
+}
+
+double cb_datum_to_double(CbDatum number)
+{
+    if (number.type == CB_TYPE_DOUBLE)
+        return number.value.d;
+    return number.type == CB_TYPE_INT ? (double)number.value.i : (double)number.value.u;
+}
+
+CbDatum cb_datum_parse_number(const char *text)
+{
+    static const CbType types[] = {CB_TYPE_UINT, CB_TYPE_INT, CB_TYPE_DOUBLE};
+    CbValue value;
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (cb_value_parse(types[i], text, &value))
+            return (CbDatum){TRUE, types[i], value};
+    return (CbDatum){0};
+}
+
+void cb_datum_add(CbDatum *sum, CbDatum term)
+{
+    if (!cb_datum_is_number(term))
+        return;
+    if (!cb_type_is_quantity(term.type))
+        term.type = CB_TYPE_UINT;
+    if (!sum->present) {
+        *sum = term;
+        return;
+    }
+    if (sum->type == CB_TYPE_DOUBLE || term.type == CB_TYPE_DOUBLE) {
+        *sum = cb_datum_double(cb_datum_to_double(*sum) + cb_datum_to_double(term));
+        return;
+    }
+    __int128 whole = to_whole(*sum) + to_whole(term);
+    if (whole < INT64_MIN || whole > UINT64_MAX) {
+        *sum = cb_datum_double((double)whole);
+        return;
+    }
+    sum->value.u = (uint64_t)whole;
+    sum->type = whole < 0 ? CB_TYPE_INT : whole > INT64_MAX ? CB_TYPE_UINT : sum->type;
+}
+
+typedef enum {
+    NOTHING,
+    NOT_A_NUMBER,
+    NUMBER,
+    TEXT,
+} Class;
+
+static Class class_of(CbDatum datum)
+{
+    if (!datum.present)
+        return NOTHING;
+    if (cb_type_is_text(datum.type))
+        return TEXT;
+    return datum.type == CB_TYPE_DOUBLE && isnan(datum.value.d) ? NOT_A_NUMBER : NUMBER;
+}
+
+/* A long double holds every 64-bit integer and every double exactly. */
+static long double to_exact(CbDatum number)
+{
+    if (number.type == CB_TYPE_DOUBLE)
+        return number.value.d;
+    return number.type == CB_TYPE_INT ? (long double)number.value.i : (long double)number.value.u;
+}
+
+int cb_datum_compare(CbDatum left, CbDatum right)
+{
+    Class class = class_of(left);
+    if (class != class_of(right) || class < NUMBER)
+        return (int)class - (int)class_of(right);
+    if (class == TEXT)
+        return strcmp(left.value.s, right.value.s);
+    long double a = to_exact(left);
+    long double b = to_exact(right);
+    return (a > b) - (a < b);
+}
+
+void cb_datum_append(GString *out, CbDatum datum)
+{
+    char digits[DBL_MAX_10_EXP + 16];
+    if (datum.type == CB_TYPE_DOUBLE)
+        g_string_append(out, g_ascii_formatd(digits, sizeof digits, "%f", datum.value.d));
+    else
+        cb_value_append(out, datum.type, datum.value);
+}

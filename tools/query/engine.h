@@ -1,0 +1,29 @@
+/*
+ * Runs a query: records go through LET, WHERE, the aggregations and ORDER BY, and come out as rows.
+ * A row is a record too, and has more than was selected; layout.h picks the columns.
+ * Several engines may share a store, and so one reading of the files.
+ */
+#pragma once
+
+#include "tools/profile/lines.h"
+#include "tools/query/query.h"
+#include "tools/query/rows.h"
+
+typedef struct CbEngine CbEngine;
+
+/* The query and the store must outlive it. The sink also gets the files' globals records. */
+CbEngine *cb_engine_new(const CbQuery *query, CbStore *store, CbSink *sink, void *data);
+void cb_engine_free(CbEngine *engine);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbEngine, cb_engine_free)
+
+/* Whether rows come out while records still go in. */
+gboolean cb_engine_streams(const CbEngine *engine);
+
+void cb_engine_add(CbEngine *engine, const CbRecord *record);
+
+/* Adds a file's records; "-" is standard input. `progress` may be NULL. */
+gboolean cb_engine_read(CbEngine *engine, const char *path, const CbProgress *progress,
+                        gboolean *truncated, GError **error);
+
+/* Once, after the last record. Returns the globals of all the files, which are the engine's. */
+const CbRecord *cb_engine_finish(CbEngine *engine);

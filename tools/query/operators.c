@@ -1,0 +1,117 @@
+#include "tools/query/operators.h"
+
+/* Has no value, or is 0: nothing to divide by. */
+static gboolean is_nothing(CbDatum datum)
+{
+    return !datum.present || cb_datum_to_double(datum) == 0;
+}
+
+static CbDatum scaled(const CbTotals *totals)
+{
+    CbDatum sum = totals->parts[0]->value;
+    return sum.present ? cb_datum_double(totals->factor * cb_datum_to_double(sum)) : sum;
+}
+
+static CbDatum quotient(double factor, CbDatum above, CbDatum below)
+{
+    if (!above.present || is_nothing(below))
+        return (CbDatum){0};
+    return cb_datum_double(factor * cb_datum_to_double(above) / cb_datum_to_double(below));
+}
+
+static CbDatum ratio(const CbTotals *totals)
+{
+    return quotient(totals->factor, totals->parts[0]->value, totals->parts[1]->value);
+}
+
+static CbDatum percent(const CbTotals *totals)
+{
+    const CbTally *share = totals->parts[1] ? totals->parts[1] : totals->parts[0];
+    return quotient(100, share->value, totals->grand_total);
+}
+
+/* As in Caliper, the average of whole numbers is whole. */
+static CbDatum average(const CbTotals *totals)
+{
+    CbDatum sum = totals->parts[0]->value;
+    CbDatum count = totals->parts[1]->value;
+    if (!sum.present || is_nothing(count) || sum.type == CB_TYPE_DOUBLE ||
+        count.type == CB_TYPE_DOUBLE)
+        return quotient(1, sum, count);
+    if (sum.type == CB_TYPE_INT)
+        sum.value.i = (int64_t)(sum.value.i / (__int128)count.value.u);
+    else
+        sum.value.u /= count.value.u;
+    return sum;
+}
+
+static CbDatum variance(const CbTotals *totals)
+{
+    if (is_nothing(totals->parts[2]->value))
+        return (CbDatum){0};
+    CbWide count = cb_datum_to_double(totals->parts[2]->value);
+    CbWide mean = totals->parts[0]->wide / count;
+    double result = (double)(totals->parts[1]->wide / count - mean * mean);
+    return cb_datum_double(result < 0 ? 0 : result);
+}
+
+#define HIDDEN CB_PART_HIDDEN
+#define INCLUSIVE CB_PART_INCLUSIVE
+
+/* clang-format off */
+static const CbOperator operators[] = {
+    {{"count", 0, 0, CB_NO_FACTOR, FALSE}, NULL, NULL, {{"count", CB_TALLY_RECORDS, 0, 0}}},
+    {{"sum", 1, 1, CB_NO_FACTOR, FALSE}, NULL, NULL, {{"sum#", CB_TALLY_SUM, 0, 0}}},
+    {{"min", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL, {{"min#", CB_TALLY_MIN, 0, 0}}},
+    {{"max", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL, {{"max#", CB_TALLY_MAX, 0, 0}}},
+    {{"any", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL, {{"any#", CB_TALLY_FIRST, 0, 0}}},
+    {{"avg", 1, 1, CB_NO_FACTOR, FALSE}, "avg#", average,
+     {{"avg.sum#", CB_TALLY_SUM, HIDDEN, 0}, {"avg.count#", CB_TALLY_NUMBERS, HIDDEN, 0}}},
+    {{"variance", 1, 1, CB_NO_FACTOR, FALSE}, "variance#", variance,
+     {{"var.sum#", CB_TALLY_WIDE_SUM, HIDDEN, 0}, {"var.sqsum#", CB_TALLY_WIDE_SQUARES, HIDDEN, 0},
+      {"var.count#", CB_TALLY_NUMBERS, HIDDEN, 0}}},
+    {{"scale", 1, 1, CB_REQUIRED_FACTOR, FALSE}, "scale#", scaled,
+     {{"scsum#", CB_TALLY_SUM, HIDDEN, 0}}},
+    {{"scale_count", 0, 0, CB_REQUIRED_FACTOR, FALSE}, "scount", scaled,
+     {{"scount#", CB_TALLY_RECORDS, 0, 0}}},
+    {{"ratio", 2, 2, CB_OPTIONAL_FACTOR, FALSE}, "ratio#", ratio,
+     {{"sr.sum#", CB_TALLY_SUM, HIDDEN, 0}, {"sr.sum#", CB_TALLY_SUM, HIDDEN, 1}}},
+    {{"percent_total", 1, 1, CB_NO_FACTOR, FALSE}, "percent_total#", percent,
+     {{"pct.sum#", CB_TALLY_SUM, HIDDEN, 0}}},
+    {{"inclusive_sum", 1, 1, CB_NO_FACTOR, FALSE}, NULL, NULL,
+     {{"inclusive#", CB_TALLY_SUM, INCLUSIVE, 0}}},
+    {{"inclusive_min", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL,
+     {{"imin#", CB_TALLY_MIN, INCLUSIVE, 0}}},
+    {{"inclusive_max", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL,
+     {{"imax#", CB_TALLY_MAX, INCLUSIVE, 0}}},
+    {{"inclusive_scale", 1, 1, CB_REQUIRED_FACTOR, FALSE}, "iscale#", scaled,
+     {{"iscsum#", CB_TALLY_SUM, HIDDEN | INCLUSIVE, 0}}},
+    {{"inclusive_ratio", 2, 2, CB_OPTIONAL_FACTOR, FALSE}, "iratio#", ratio,
+     {{"isr.sum#", CB_TALLY_SUM, HIDDEN | INCLUSIVE, 0},
+      {"isr.sum#", CB_TALLY_SUM, HIDDEN | INCLUSIVE, 1}}},
+    {{"inclusive_percent_total", 1, 1, CB_NO_FACTOR, FALSE}, "ipercent_total#", percent,
+     {{"ipct.sum#", CB_TALLY_SUM, HIDDEN, 0},
+      {"ipct.sum#", CB_TALLY_SUM, INCLUSIVE | CB_PART_PRIVATE, 0}}},
+};
+/* clang-format on */
+
+const CbOperator *cb_operator_at(size_t index)
+{
+    return index < G_N_ELEMENTS(operators) ? &operators[index] : NULL;
+}
+
+char *cb_operator_part_name(const CbCall *aggregation, const CbPart *part)
+{
+    const char *subject = aggregation->n_operands > 0 ? aggregation->operands[part->operand]
+                                                      : aggregation->factor_text;
+    return g_strconcat(part->prefix, subject, NULL);
+}
+
+char *cb_operator_result_name(const CbCall *aggregation)
+{
+    const CbOperator *applied = cb_operator_of(aggregation);
+    if (!applied->prefix)
+        return cb_operator_part_name(aggregation, &applied->parts[0]);
+    const char *const *operands = aggregation->operands;
+    return g_strconcat(applied->prefix, operands[0], operands[1] ? "/" : NULL, operands[1], NULL);
+}

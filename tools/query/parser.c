@@ -1,0 +1,397 @@
+#include "tools/query/parser.h"
+
+#include "tools/profile/error.h"
+#include "tools/profile/lines.h"
+#include "tools/query/let.h"
+#include "tools/query/operators.h"
+#include "tools/query/printer.h"
+#include "tools/query/scanner.h"
+
+#include <math.h>
+#include <string.h>
+
+#define MAX_QUERY_BYTES ((size_t)CB_MAX_QUERY_KIB << 10)
+
+/* A stray comma would otherwise turn the next clause's keyword into an attribute. The word `format`
+ * or `order` at the end of a list, where no clause can start, is one. */
+static gboolean starts_clause(CbScanner *scanner)
+{
+    static const char *const keywords[] = {"select", "where",     "group", "order",
+                                           "format", "aggregate", "let",   NULL};
+    static const char *const modifiers[] = {"as", "unit", "asc", "desc", NULL};
+    CbScanner ahead = *scanner;
+    if (!cb_scan_sees(&ahead, keywords))
+        return FALSE;
+    cb_scan_word(&ahead, "");
+    return !cb_scan_at_end(&ahead) && !strchr(",;=<>!", *ahead.at) &&
+           !cb_scan_sees(&ahead, keywords) && !cb_scan_sees(&ahead, modifiers);
+}
+
+static gboolean parse_name(CbScanner *scanner, const char **name)
+{
+    if (starts_clause(scanner))
+        return cb_scan_expected(scanner, "an attribute");
+    const char *word = cb_scan_word(scanner, "an attribute");
+    *name = word ? cb_query_keep_name(scanner->query, word) : NULL;
+    return word != NULL;
+}
+
+static gboolean parse_condition(CbScanner *scanner, CbCondition *condition)
+{
+    static const struct {
+        const char *sign;
+        unsigned relations;
+    } comparisons[] = {
+        {"<=", CB_LESS | CB_EQUAL},
+        {">=", CB_GREATER | CB_EQUAL},
+        {"<", CB_LESS},
+        {">", CB_GREATER},
+        {"!=", CB_EQUAL},
+        {"=", CB_EQUAL},
+    };
+    condition->negated = cb_scan_keyword(scanner, "not");
+    if (!parse_name(scanner, &condition->attribute))
+        return FALSE;
+    for (size_t i = 0; i < G_N_ELEMENTS(comparisons); i++) {
+        if (!cb_scan_sign(scanner, comparisons[i].sign))
+            continue;
+        condition->relations = comparisons[i].relations;
+        condition->negated ^= *comparisons[i].sign == '!';
+        /* In Caliper, NOT a<b means a>=b, and so needs an `a`. */
+        if (condition->negated && condition->relations != CB_EQUAL) {
+            condition->relations ^= CB_LESS | CB_EQUAL | CB_GREATER;
+            condition->negated = FALSE;
+        }
+        condition->value = cb_scan_word(scanner, "a value");
+        return condition->value != NULL;
+    }
+    return TRUE;
+}
+
+static gboolean fail_arguments(CbScanner *scanner, const CbSignature *signature)
+{
+    g_autoptr(GString) form = g_string_new(NULL);
+    for (guint i = 0; i < signature->min_operands; i++)
+        g_string_append(form, i > 0 ? ", ATTRIBUTE" : "ATTRIBUTE");
+    if (signature->max_operands > signature->min_operands)
+        g_string_append(form, form->len > 0 ? ", ... up to " G_STRINGIFY(CB_MAX_OPERANDS)
+                                            : "[ATTRIBUTE]");
+    if (signature->factor == CB_REQUIRED_FACTOR)
+        g_string_append(form, form->len > 0 ? ", NUMBER" : "NUMBER");
+    else if (signature->factor == CB_OPTIONAL_FACTOR)
+        g_string_append(form, "[, NUMBER]");
+    return cb_scan_fail(scanner, "wrong number of arguments; write %s(%s)", signature->name,
+                        form->str);
+}
+
+static gboolean parse_argument(CbScanner *scanner, CbCall *call)
+{
+    const CbSignature *signature = call->signature;
+    const char *word = cb_scan_argument(scanner, "an argument");
+    if (!word)
+        return FALSE;
+    if (call->n_operands < signature->max_operands) {
+        call->operands[call->n_operands++] = cb_query_keep_name(scanner->query, word);
+        return TRUE;
+    }
+    if (signature->factor == CB_NO_FACTOR || call->factor_text)
+        return fail_arguments(scanner, signature);
+    CbValue factor;
+    if (!cb_value_parse(CB_TYPE_DOUBLE, word, &factor) || !isfinite(factor.d))
+        return cb_scan_fail(scanner, "expected a number, such as 100 or 1e-9, not '%.40s'", word);
+    call->factor = factor.d;
+    call->factor_text = word;
+    return TRUE;
+}
+
+/* What follows an operator's name. With no arguments, the parentheses may be left out. */
+static gboolean parse_arguments(CbScanner *scanner, const CbSignature *signature, CbCall *call)
+{
+    *call = (CbCall){.signature = signature, .factor = 1};
+    if (cb_scan_sign(scanner, "(") && !cb_scan_sign(scanner, ")")) {
+        do {
+            if (!parse_argument(scanner, call))
+                return FALSE;
+        } while (cb_scan_sign(scanner, ","));
+        if (!cb_scan_sign(scanner, ")"))
+            return cb_scan_expected(scanner, "',' or ')'");
+    }
+    if (call->n_operands < signature->min_operands ||
+        (signature->factor == CB_REQUIRED_FACTOR && !call->factor_text))
+        return fail_arguments(scanner, signature);
+    return TRUE;
+}
+
+static const CbCall *find_call(const GArray *calls, const char *kept_result)
+{
+    for (guint i = 0; i < calls->len; i++)
+        if (g_array_index(calls, CbCall, i).result == kept_result)
+            return &g_array_index(calls, CbCall, i);
+    return NULL;
+}
+
+static const char *let_name_at(size_t index)
+{
+    return cb_let_signature(index) ? cb_let_signature(index)->name : NULL;
+}
+
+static gboolean parse_let(CbScanner *scanner)
+{
+    const char *result = NULL;
+    if (!parse_name(scanner, &result))
+        return FALSE;
+    if (find_call(scanner->query->lets, result))
+        return cb_scan_fail(scanner, "'%.80s' is defined twice", result);
+    if (!cb_scan_sign(scanner, "="))
+        return cb_scan_expected(scanner, "'='");
+
+    size_t index = 0;
+    CbCall call;
+    if (!cb_scan_choice(scanner, "a LET operator", let_name_at, &index) ||
+        !parse_arguments(scanner, cb_let_signature(index), &call) ||
+        (cb_scan_keyword(scanner, "if") && !parse_condition(scanner, &call.condition)))
+        return FALSE;
+    call.result = result;
+    g_array_append_val(scanner->query->lets, call);
+    return TRUE;
+}
+
+static const char *operator_name_at(size_t index)
+{
+    return cb_operator_at(index) ? cb_operator_at(index)->signature.name : NULL;
+}
+
+static gboolean parse_operator(CbScanner *scanner, CbCall *call)
+{
+    size_t index = 0;
+    if (!cb_scan_choice(scanner, "an aggregation", operator_name_at, &index) ||
+        !parse_arguments(scanner, &cb_operator_at(index)->signature, call))
+        return FALSE;
+    g_autofree char *result = cb_operator_result_name(call);
+    call->result = cb_query_keep(scanner->query, result);
+    return TRUE;
+}
+
+static gboolean sees_call(const CbScanner *scanner)
+{
+    CbScanner ahead = *scanner;
+    ahead.error = NULL;
+    return cb_scan_word(&ahead, "") && cb_scan_sign(&ahead, "(");
+}
+
+/* A result's name leaves out the factor, so of two that differ only there, one needs an alias. */
+static gboolean add_aggregation(CbScanner *scanner, const char *start, CbCall *call,
+                                const char *alias)
+{
+    GArray *aggregations = scanner->query->aggregations;
+    const CbCall *twin = find_call(aggregations, call->result);
+    if (twin && twin->factor == call->factor)
+        return TRUE;
+    if (twin && (!alias || find_call(aggregations, alias))) {
+        scanner->token = start;
+        return cb_scan_fail(scanner, "two results are named '%.80s'; name this one with AS",
+                            call->result);
+    }
+    call->result = twin ? alias : call->result;
+    g_array_append_val(aggregations, *call);
+    return TRUE;
+}
+
+static gboolean parse_label(CbScanner *scanner, const char *keyword, const char *what,
+                            const char **label)
+{
+    if (!cb_scan_keyword(scanner, keyword))
+        return TRUE;
+    *label = cb_scan_word(scanner, what);
+    return *label != NULL;
+}
+
+static gboolean parse_selection(CbScanner *scanner)
+{
+    if (cb_scan_sign(scanner, "*")) {
+        scanner->query->star = TRUE;
+        return TRUE;
+    }
+    const char *start = scanner->token;
+    CbSelection selection = {0};
+    CbCall call = {0};
+    if (!(sees_call(scanner) ? parse_operator(scanner, &call)
+                             : parse_name(scanner, &selection.name)) ||
+        !parse_label(scanner, "as", "a name", &selection.alias) ||
+        !parse_label(scanner, "unit", "a unit", &selection.unit) ||
+        (call.signature && !add_aggregation(scanner, start, &call, selection.alias)))
+        return FALSE;
+    selection.name = call.signature ? call.result : selection.name;
+    g_array_append_val(scanner->query->selections, selection);
+    return TRUE;
+}
+
+static gboolean parse_aggregation(CbScanner *scanner)
+{
+    cb_scan_at_end(scanner);
+    const char *start = scanner->token;
+    CbCall call;
+    return parse_operator(scanner, &call) && add_aggregation(scanner, start, &call, NULL);
+}
+
+static gboolean parse_where(CbScanner *scanner)
+{
+    do {
+        CbCondition condition = {0};
+        if (!parse_condition(scanner, &condition))
+            return FALSE;
+        g_array_append_val(scanner->query->conditions, condition);
+    } while (cb_scan_keyword(scanner, "and"));
+    return TRUE;
+}
+
+static gboolean parse_group(CbScanner *scanner)
+{
+    const char *name = NULL;
+    if (!parse_name(scanner, &name))
+        return FALSE;
+    if (!scanner->query->group_by)
+        cb_query_reset_groups(scanner->query);
+    g_ptr_array_add(scanner->query->group_by, (gpointer)name);
+    return TRUE;
+}
+
+static gboolean parse_sort_key(CbScanner *scanner)
+{
+    CbSortKey key = {0};
+    CbCall call = {0};
+    if (!(sees_call(scanner) ? parse_operator(scanner, &call) : parse_name(scanner, &key.name)))
+        return FALSE;
+    key.name = call.signature ? call.result : key.name;
+    key.descending = !cb_scan_keyword(scanner, "asc") && cb_scan_keyword(scanner, "desc");
+    g_array_append_val(scanner->query->order, key);
+    return TRUE;
+}
+
+static const char *format_name_at(size_t index)
+{
+    return cb_printer_kind_at(index) ? cb_printer_kind_at(index)->name : NULL;
+}
+
+static gboolean parse_format_option(CbScanner *scanner, size_t position)
+{
+    const char *argument = cb_scan_argument(scanner, "an option");
+    g_autoptr(GError) failure = NULL;
+    return argument && (cb_printer_take_argument(scanner->query, argument, position, &failure) ||
+                        cb_scan_fail(scanner, "%s", failure->message));
+}
+
+static gboolean parse_format(CbScanner *scanner)
+{
+    size_t index = 0;
+    if (!cb_scan_choice(scanner, "a format", format_name_at, &index))
+        return FALSE;
+    const char *start = scanner->token;
+    scanner->query->format = cb_printer_kind_at(index);
+    g_hash_table_remove_all(scanner->query->format_options);
+    if (cb_scan_sign(scanner, "(") && !cb_scan_sign(scanner, ")")) {
+        size_t position = 0;
+        do {
+            if (!parse_format_option(scanner, position++))
+                return FALSE;
+        } while (cb_scan_sign(scanner, ","));
+        if (!cb_scan_sign(scanner, ")"))
+            return cb_scan_expected(scanner, "',' or ')'");
+    }
+    g_autoptr(GError) failure = NULL;
+    scanner->token = start;
+    return cb_printer_check(scanner->query, &failure) ||
+           cb_scan_fail(scanner, "%s", failure->message);
+}
+
+typedef struct {
+    const char *keyword;
+    gboolean (*parse_item)(CbScanner *scanner);
+    gboolean has_by;
+    gboolean is_list;
+} Clause;
+
+static const Clause clauses[] = {
+    {"LET", parse_let, FALSE, TRUE},
+    {"SELECT", parse_selection, FALSE, TRUE},
+    {"WHERE", parse_where, FALSE, TRUE},
+    {"GROUP", parse_group, TRUE, TRUE},
+    {"ORDER", parse_sort_key, TRUE, TRUE},
+    {"FORMAT", parse_format, FALSE, FALSE},
+    {"AGGREGATE", parse_aggregation, FALSE, TRUE},
+};
+
+static const char *clause_name_at(size_t index)
+{
+    return index < G_N_ELEMENTS(clauses) ? clauses[index].keyword : NULL;
+}
+
+static gboolean parse_items(CbScanner *scanner, gboolean (*parse_item)(CbScanner *),
+                            gboolean is_list)
+{
+    do {
+        if (!parse_item(scanner))
+            return FALSE;
+    } while (is_list && cb_scan_sign(scanner, ","));
+    return TRUE;
+}
+
+static gboolean parse_clauses(CbScanner *scanner)
+{
+    while (!cb_scan_at_end(scanner)) {
+        if (cb_scan_sign(scanner, ";"))
+            return cb_scan_at_end(scanner) || cb_scan_expected(scanner, "nothing after ';'");
+        size_t index = 0;
+        if (!cb_scan_choice(scanner, "the start of a clause", clause_name_at, &index))
+            return FALSE;
+        const Clause *clause = &clauses[index];
+        if (clause->has_by && !cb_scan_keyword(scanner, "by"))
+            return cb_scan_expected(scanner, "BY");
+        if (!parse_items(scanner, clause->parse_item, clause->is_list))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+CbQuery *cb_query_parse(const char *text, const char *origin, size_t *error_offset, GError **error)
+{
+    g_autoptr(CbQuery) query = cb_query_new();
+    CbScanner scanner = {query, origin, text, text, text, error};
+    if (strlen(text) > MAX_QUERY_BYTES)
+        cb_fail_usage(error, "%s is over %d KiB long; is it a query?", origin, CB_MAX_QUERY_KIB);
+    else if (parse_clauses(&scanner))
+        return g_steal_pointer(&query);
+    if (error_offset)
+        *error_offset = (size_t)(scanner.token - text);
+    return NULL;
+}
+
+gboolean cb_query_parse_aggregations(CbQuery *query, const char *text, const char *origin,
+                                     GError **error)
+{
+    CbScanner scanner = {query, origin, text, text, text, error};
+    return parse_items(&scanner, parse_aggregation, TRUE) &&
+           (cb_scan_at_end(&scanner) || cb_scan_expected(&scanner, "','"));
+}
+
+char *cb_query_read_file(const char *path, GError **error)
+{
+    CbLines *lines = cb_lines_open(path, error);
+    if (!lines)
+        return NULL;
+    g_autoptr(GString) text = g_string_new(NULL);
+    GError *failure = NULL;
+    CbLine line;
+    /* What is too long is left for the parser to refuse. */
+    while (!failure && text->len <= MAX_QUERY_BYTES && cb_lines_next(lines, &line, &failure)) {
+        if (strlen(line.text) != line.length)
+            cb_fail(&failure, "%s is not plain text; save the query as UTF-8",
+                    cb_lines_name(lines));
+        g_string_append_printf(text, "%s\n", line.text);
+    }
+    cb_lines_free(lines);
+    if (!failure)
+        return g_strdup(text->str);
+    g_propagate_error(error, failure);
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* Other people's text as a cell of CSV, JSON or a table. Reports and queries both print through it.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+struct libscols_table;
+
+/* Quoted, and harmless to terminals and spreadsheets. */
+void cb_csv_put_text(const char *text, FILE *out);
+
+/* A new string of any bytes, or null for NULL. */
+json_t *cb_json_text(const char *bytes);
+
+/* A table for cells that are already safe for a terminal, and already cut to fit it. */
+struct libscols_table *cb_table_new(const char *gap);
+
+/* Takes the table, and gives its lines with no newline after the last. The caller frees them. */
+char *cb_table_draw(struct libscols_table *table);
