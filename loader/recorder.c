@@ -55,8 +55,8 @@ static gboolean allow_many_descriptors(GError **error)
     setrlimit(RLIMIT_NOFILE, &limit);
     return limit.rlim_max >= needed ||
            cb_fail(error,
-                   "recording needs %ju open files, and the limit is %ju; raise it with ulimit -n",
-                   (uintmax_t)needed, (uintmax_t)limit.rlim_max);
+                   "cannot record with a limit of %ju open files; raise it to %ju with ulimit -n",
+                   (uintmax_t)limit.rlim_max, (uintmax_t)needed);
 }
 
 /* A new process offers its marks for only so long, and on a full machine we would not be there in
