@@ -1,12 +1,16 @@
 /* What to record, and how. The caller keeps the strings alive for as long as the recording. */
 #pragma once
 
+#include "tools/profile/trace.h"
+
 #include <glib.h>
 #include <stdarg.h>
 #include <stdint.h>
 
 #define CB_DEFAULT_MAX_PATHS 100000
 #define CB_DEFAULT_MAX_THREADS 10000
+#define CB_DEFAULT_TRACE_BUFFER_MB 64
+#define CB_MAX_GROUP_BY 8
 
 typedef struct {
     /* One of these three. */
@@ -23,6 +27,9 @@ typedef struct {
     gboolean direct;
     char **include, **exclude; /* globs, or NULL */
     uint32_t max_paths, max_threads;
+    char **group_by;          /* at most CB_MAX_GROUP_BY names, without repeats; or NULL */
+    CbTrace *trace;           /* NULL unless tracing; the caller's */
+    uint32_t trace_buffer_mb; /* a power of two from 8 to 1024 */
 
     /* Gets libbpf's and the verifier's messages; may be NULL. */
     void (*log)(const char *format, va_list arguments);

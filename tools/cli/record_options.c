@@ -22,6 +22,39 @@ static gboolean parse_limit(const char *option, const char *text, guint64 most, 
     return TRUE;
 }
 
+static gboolean parse_trace_buffer(const char *text, CbRecordArguments *arguments, GError **error)
+{
+    guint64 size_mb = CB_DEFAULT_TRACE_BUFFER_MB;
+    if (text &&
+        (!g_ascii_string_to_unsigned(text, 10, 8, 1024, &size_mb, NULL) || size_mb & (size_mb - 1)))
+        return cb_fail_usage(
+            error, "--trace-buffer takes megabytes, a power of two from 8 to 1024, not '%s'", text);
+    if (text && !arguments->trace)
+        return cb_fail_usage(error, "--trace-buffer goes with --trace");
+    arguments->record.trace_buffer_mb = (uint32_t)size_mb;
+    return TRUE;
+}
+
+/* Drops repeats, in place. */
+static gboolean check_group_by(char **names, GError **error)
+{
+    size_t n = 0;
+    for (char **at = names; at && *at; at++) {
+        char *name = g_steal_pointer(at);
+        if (g_strv_contains((const char *const *)names, name))
+            g_free(name);
+        else
+            names[n++] = name;
+    }
+    if (n > 0 && g_strv_contains((const char *const *)names, ""))
+        return cb_fail_usage(
+            error, "--group-by takes an attribute's name, such as solver or iteration#LOOP");
+    return n <= CB_MAX_GROUP_BY ||
+           cb_fail_usage(error,
+                         "--group-by takes up to %d attributes, not %zu; --trace records them all",
+                         CB_MAX_GROUP_BY, n);
+}
+
 gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, int *argc,
                                  char ***argv, CbRecordArguments *arguments, GError **error)
 {
@@ -29,6 +62,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     g_autofree char *marks = NULL;
     g_autofree char *max_paths = NULL;
     g_autofree char *max_threads = NULL;
+    g_autofree char *trace_buffer = NULL;
     gboolean verbose = FALSE;
     const GOptionEntry shared[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
@@ -39,6 +73,13 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
          "Record only the regions whose name matches; may be repeated", "GLOB"},
         {"exclude", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->exclude,
          "Leave out the regions whose name matches; may be repeated", "GLOB"},
+        {"group-by", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->group_by,
+         "Keep rows apart by this attribute's value; may be repeated", "ATTRIBUTE"},
+        {"trace", 0, 0, G_OPTION_ARG_NONE, &arguments->trace,
+         "Also record every begin, end and set", NULL},
+        {"trace-buffer", 0, 0, G_OPTION_ARG_FILENAME, &trace_buffer,
+         "Room for events that wait to be written (" G_STRINGIFY(CB_DEFAULT_TRACE_BUFFER_MB) ")",
+         "MB"},
         {"no-children", 0, 0, G_OPTION_ARG_NONE, &record->no_children,
          "Do not follow child processes", NULL},
         {"max-paths", 0, 0, G_OPTION_ARG_FILENAME, &max_paths,
@@ -63,7 +104,9 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         return cb_fail_usage(error, "--marks takes auto or direct, not '%s'", marks);
     record->max_paths = CB_DEFAULT_MAX_PATHS;
     record->max_threads = CB_DEFAULT_MAX_THREADS;
-    return parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
+    return check_group_by(record->group_by, error) &&
+           parse_trace_buffer(trace_buffer, arguments, error) &&
+           parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
            parse_limit("--max-threads", max_threads, MOST_THREADS, &record->max_threads, error);
 }
 
@@ -73,5 +116,6 @@ void cb_record_arguments_clear(CbRecordArguments *arguments)
         g_array_unref(arguments->record.pids);
     g_strfreev(arguments->record.include);
     g_strfreev(arguments->record.exclude);
+    g_strfreev(arguments->record.group_by);
     g_free(arguments->output);
 }

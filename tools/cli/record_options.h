@@ -7,6 +7,7 @@
 typedef struct {
     CbRecordOptions record;
     char *output; /* NULL: the default name */
+    gboolean trace;
 } CbRecordArguments;
 
 /* cb_parse_options, with the record options after the command's own. */

@@ -15,13 +15,20 @@
 
 #define FIRST_CHECKPOINT_US 1000000
 #define CHECKPOINT_US 4000000
+#define FLUSH_US 500000
 #define STATUS_US 250000
 
 struct CbRecording {
     char *path;
     CbOutput *output;
+    CbRecordOptions options;
+    CbRanks *ranks;
     CbRecorder *recorder;
     int signals;
+    /* For the names of files. */
+    CbRank rank;
+    gboolean launched;
+    pid_t pid;
     gboolean status_shown;
 
     /* A slow disk must not keep the recorder from new programs, so a thread writes checkpoints. */
@@ -29,6 +36,7 @@ struct CbRecording {
     CbProfile *checkpoint;
     gint written;
     gboolean warned;
+    GError *unpublished; /* why the trace did not get its name */
 };
 
 static int take_signals(void)
@@ -49,15 +57,61 @@ static int take_signals(void)
     return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
+/* The rank of the named processes, if they all have the same. */
+static CbRank rank_of_targets(const GArray *pids)
+{
+    g_autoptr(CbRanks) ranks = cb_ranks_new((CbRank){0});
+    CbRank shared = {0};
+    for (guint i = 0; pids && i < pids->len; i++) {
+        CbRank rank = cb_ranks_get(ranks, g_array_index(pids, pid_t, i));
+        if (!rank.known || (i > 0 && rank.rank != shared.rank))
+            return (CbRank){0};
+        shared = rank;
+    }
+    return shared;
+}
+
+static void find_ranks(CbRecording *recording, pid_t pid)
+{
+    const GArray *pids = recording->options.pids;
+    g_auto(GStrv) environment = g_get_environ();
+    const CbRank own = cb_rank_from_environment(environment);
+    const CbRank targets = recording->options.invitation ? own : rank_of_targets(pids);
+    recording->ranks = cb_ranks_new(targets);
+    for (guint i = 0; pids && i < pids->len; i++)
+        cb_ranks_get(recording->ranks, g_array_index(pids, pid_t, i));
+    recording->launched = own.known;
+    recording->rank = own.known ? own : targets;
+    recording->pid = pid;
+}
+
+/* Only a launcher starts several profilers with one name. */
+static char *file_name(const CbRecording *recording, const char *pattern)
+{
+    return cb_rank_file_name(pattern, recording->rank, recording->pid, recording->launched);
+}
+
+static CbProfile *take_profile(CbRecording *recording)
+{
+    CbProfile *profile = cb_recorder_profile(recording->recorder);
+    cb_ranks_apply(recording->ranks, profile);
+    return profile;
+}
+
 CbRecording *cb_recording_start(const CbRecordArguments *arguments, pid_t pid, GError **error)
 {
     const CbCaller caller = cb_caller();
     g_autoptr(CbRecording) recording = g_new0(CbRecording, 1);
     recording->signals = take_signals();
-    recording->path = arguments->output ? g_strdup(arguments->output) : cb_output_default_name(pid);
+    recording->options = arguments->record;
+    find_ranks(recording, pid);
+    g_autofree char *default_name = cb_output_default_name(pid);
+    recording->path = file_name(recording, arguments->output ? arguments->output : default_name);
     if (!cb_require_features(error) ||
         !(recording->output = cb_output_open(recording->path, caller.uid, caller.gid, error)) ||
-        !(recording->recorder = cb_recorder_start(&arguments->record, error)))
+        (arguments->trace &&
+         !(recording->options.trace = cb_trace_open(recording->output, recording->ranks, error))) ||
+        !(recording->recorder = cb_recorder_start(&recording->options, error)))
         return NULL;
     return g_steal_pointer(&recording);
 }
@@ -65,6 +119,8 @@ CbRecording *cb_recording_start(const CbRecordArguments *arguments, pid_t pid, G
 void cb_recording_free(CbRecording *recording)
 {
     cb_recorder_free(recording->recorder);
+    cb_trace_free(recording->options.trace);
+    cb_ranks_free(recording->ranks);
     if (recording->output)
         cb_output_free(recording->output);
     close(recording->signals);
@@ -129,9 +185,40 @@ static void finish_checkpoint(CbRecording *recording)
 
 static void start_checkpoint(CbRecording *recording)
 {
-    recording->checkpoint = cb_recorder_profile(recording->recorder);
+    recording->checkpoint = take_profile(recording);
     recording->written = FALSE;
     recording->writer = g_thread_new("checkpoint", write_checkpoint, recording);
+}
+
+/* ---- Traces ---- */
+
+/* Only now, so that a recording that cannot start leaves an older file alone. */
+static void publish_trace(CbRecording *recording)
+{
+    g_autoptr(CbProfile) profile = take_profile(recording);
+    cb_trace_describe(recording->options.trace, profile);
+    cb_output_publish(recording->output, &recording->unpublished);
+}
+
+/* FALSE if there is no point in going on. A command that runs still needs its signals. */
+static gboolean flush_trace(CbRecording *recording, gboolean command_runs)
+{
+    g_autoptr(GError) error = NULL;
+    if (cb_trace_flush(recording->options.trace, &error))
+        return TRUE;
+    if (command_runs && !recording->warned)
+        cb_say("%s (the command goes on)", error->message);
+    recording->warned = TRUE;
+    return command_runs;
+}
+
+static gboolean finish_trace(CbRecording *recording, const CbProfile *profile, GError **error)
+{
+    if (recording->unpublished) {
+        g_propagate_error(error, g_steal_pointer(&recording->unpublished));
+        return FALSE;
+    }
+    return cb_trace_finish(recording->options.trace, profile, error);
 }
 
 /* ---- The loop ---- */
@@ -161,14 +248,19 @@ static gboolean told_to_stop(const CbRecording *recording, pid_t child)
 static void record(CbRecording *recording, double seconds, pid_t child)
 {
     const gint64 start_us = g_get_monotonic_time();
-    gint64 checkpoint_us = FIRST_CHECKPOINT_US, status_us = 0, orphaned_us = 0;
+    gint64 checkpoint_us = recording->options.trace ? 0 : FIRST_CHECKPOINT_US;
+    gint64 status_us = 0, orphaned_us = 0;
     while (!told_to_stop(recording, child) && !cb_recorder_targets_ended(recording->recorder)) {
         const gint64 elapsed_us = g_get_monotonic_time() - start_us;
         if (seconds > 0 && (double)elapsed_us >= seconds * G_USEC_PER_SEC)
             return;
         if (recording->writer && g_atomic_int_get(&recording->written))
             finish_checkpoint(recording);
-        if (elapsed_us >= checkpoint_us && !recording->writer) {
+        if (elapsed_us >= checkpoint_us && recording->options.trace) {
+            checkpoint_us = elapsed_us + FLUSH_US;
+            if (!flush_trace(recording, is_running(child)))
+                return;
+        } else if (elapsed_us >= checkpoint_us && !recording->writer) {
             checkpoint_us = elapsed_us + CHECKPOINT_US;
             start_checkpoint(recording);
         }
@@ -188,14 +280,17 @@ static void record(CbRecording *recording, double seconds, pid_t child)
 
 gboolean cb_recording_complete(CbRecording *recording, double seconds, pid_t child, GError **error)
 {
+    if (recording->options.trace)
+        publish_trace(recording);
     record(recording, seconds, child);
     cb_recorder_stop(recording->recorder);
-    g_autoptr(CbProfile) profile = cb_recorder_profile(recording->recorder);
+    g_autoptr(CbProfile) profile = take_profile(recording);
     cb_recorder_free(g_steal_pointer(&recording->recorder));
     clear_status(recording);
     if (recording->writer)
         finish_checkpoint(recording);
-    if (!cb_output_write_profile(recording->output, profile, error))
+    if (recording->options.trace ? !finish_trace(recording, profile, error)
+                                 : !cb_output_write_profile(recording->output, profile, error))
         return FALSE;
 
     g_auto(GStrv) remarks = cb_profile_remarks(profile);

@@ -1,11 +1,19 @@
 #include "tools/profile/encode.h"
 
 #include "tools/profile/schema.h"
+#include "tools/profile/summary.h"
+
+#include <math.h>
+#include <string.h>
 
 typedef struct {
     const CbContents *contents;
     CbWriter *writer;
     CbStore *store;
+    CbNames *names;
+    GHashTable *group_nodes;
+    GHashTable *
+        quantities; /* from a CbQuantity, by name and type, to its CB_N_QUANTITY_PARTS attributes */
     const CbAttribute *fields[CB_N_FIELDS];
     const CbAttribute *kinds[CB_N_KINDS];
     const CbAttribute *origin_kinds[CB_N_KINDS];
@@ -14,8 +22,8 @@ typedef struct {
     uint64_t *inclusive_ns; /* of the thread being written; 0 between threads */
     gboolean *listed;
     /* The record being made. */
-    CbEntry entries[CB_N_FIELDS];
-    size_t n_entries;
+    GArray *entries; /* CbEntry */
+    GString *series;
     GString *histograms[2];
 } Encoder;
 
@@ -43,70 +51,74 @@ static void declare_attributes(Encoder *encoder)
     }
 }
 
-static void add_global(Encoder *encoder, const CbNode **chain, const char *name, CbType type,
-                       CbValue value)
+static const CbAttribute *path_attribute(Encoder *encoder, const CbPath *path, gboolean is_origin)
 {
-    const CbAttribute *attribute = cb_store_attribute(
-        encoder->store, name, type,
-        CB_PROPERTY_GLOBAL | CB_PROPERTY_PROCESS_SCOPE | CB_PROPERTY_SKIP_EVENTS, NULL);
-    *chain = cb_store_node(encoder->store, *chain, attribute, value);
+    if (!path->attribute)
+        return (is_origin ? encoder->origin_kinds : encoder->kinds)[path->kind];
+    const char *own = cb_names_claim(encoder->names, path->attribute, CB_USE_PATH, CB_TYPE_STRING);
+    g_autofree char *name = g_strconcat(is_origin ? CB_ORIGIN_PREFIX : "", own, NULL);
+    uint32_t properties =
+        is_origin ? CB_PROPERTIES_QUIET : CB_PROPERTY_THREAD_SCOPE | CB_PROPERTY_NESTED;
+    return cb_store_marked_attribute(encoder->store, name, CB_TYPE_STRING, properties, CB_USE_PATH,
+                                     path->attribute);
 }
 
-static void add_global_number(Encoder *encoder, const CbNode **chain, const char *name,
-                              uint64_t number)
+static const CbNode *group_node(Encoder *encoder, const CbGroup *group)
 {
-    add_global(encoder, chain, name, CB_TYPE_UINT, (CbValue){.u = number});
+    const CbNode *node = g_hash_table_lookup(encoder->group_nodes, group);
+    if (node || !group)
+        return node;
+    const CbNode *parent = group_node(encoder, group->parent);
+    const char *name = cb_names_claim(encoder->names, group->attribute, CB_USE_GROUP, group->type);
+    const CbAttribute *attribute =
+        cb_store_marked_attribute(encoder->store, name, group->type, CB_PROPERTY_THREAD_SCOPE,
+                                  CB_USE_GROUP, group->attribute);
+    node = cb_store_node(encoder->store, parent, attribute, group->value);
+    g_hash_table_insert(encoder->group_nodes, (gpointer)group, (gpointer)node);
+    return node;
 }
 
-static void add_global_text(Encoder *encoder, const CbNode **chain, const char *name,
-                            const char *text)
+static guint hash_quantity(gconstpointer key)
 {
-    if (text)
-        add_global(encoder, chain, name, CB_TYPE_STRING, (CbValue){.s = text});
+    return g_str_hash(((const CbQuantity *)key)->attribute);
 }
 
-static void add_health(Encoder *encoder, const CbNode **chain)
+static gboolean equal_quantities(gconstpointer left, gconstpointer right)
 {
-    const CbHealth *health = &encoder->contents->health;
-    add_global_number(encoder, chain, CB_GLOBAL_MARKS, health->marks);
-    add_global_number(encoder, chain, CB_GLOBAL_OVERHEAD, health->overhead_ns);
-    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++) {
-        g_autofree char *name = g_strconcat(CB_GLOBAL_LOSS_PREFIX, cb_loss_name(loss), NULL);
-        if (health->losses[loss] > 0)
-            add_global_number(encoder, chain, name, health->losses[loss]);
-    }
-    for (guint i = 0; i < encoder->contents->mismatches->len; i++) {
-        const CbMismatch *mismatch = encoder->contents->mismatches->pdata[i];
-        add_global_text(encoder, chain, CB_GLOBAL_MISMATCH_ENDED, mismatch->ended);
-        add_global_text(encoder, chain, CB_GLOBAL_MISMATCH_OPEN, mismatch->open);
-        add_global_number(encoder, chain, CB_GLOBAL_MISMATCH_COUNT, mismatch->count);
-    }
-    add_global_number(encoder, chain, CB_GLOBAL_MISMATCHED_ENDS, health->mismatched_ends);
+    const CbQuantity *a = left;
+    const CbQuantity *b = right;
+    return a->type == b->type && strcmp(a->attribute, b->attribute) == 0;
 }
 
-/* The globals go into `refs` as a chain each for the run and for every note, of which there may
- * be more than a chain can hold. */
-static void make_globals(Encoder *encoder, GPtrArray *refs)
+static const CbAttribute *declare_part(Encoder *encoder, const CbQuantity *quantity,
+                                       CbQuantityPart part, CbType type)
 {
-    const CbContents *contents = encoder->contents;
-    const CbNode *chain = NULL;
-    add_global_number(encoder, &chain, CB_GLOBAL_FORMAT, CB_FORMAT_VERSION);
-    for (guint i = 0; i < contents->meta->len; i++) {
-        const CbMeta *meta = contents->meta->pdata[i];
-        g_autofree char *name = g_strconcat(CB_GLOBAL_META_PREFIX, meta->key, NULL);
-        if (meta->text)
-            add_global_text(encoder, &chain, name, meta->text);
-        else
-            add_global_number(encoder, &chain, name, meta->number);
+    const char *own =
+        cb_names_claim(encoder->names, quantity->attribute, CB_USE_QUANTITY, quantity->type);
+    g_autofree char *name = g_strconcat(cb_quantity_prefixes[part], own, NULL);
+    uint32_t properties = CB_PROPERTIES_QUIET | CB_PROPERTY_AS_VALUE |
+                          (part == CB_QUANTITY_REST ? CB_PROPERTY_HIDDEN : 0);
+    return cb_store_marked_attribute(encoder->store, name, type, properties, CB_USE_QUANTITY,
+                                     quantity->attribute);
+}
+
+/* An attribute has one type in a file, so one sum that is too large makes doubles of them all. */
+static void declare_quantity(Encoder *encoder, const CbQuantity *quantity)
+{
+    const CbAttribute **parts = g_hash_table_lookup(encoder->quantities, quantity);
+    if (!parts) {
+        parts = g_new(const CbAttribute *, CB_N_QUANTITY_PARTS);
+        for (CbQuantityPart part = 0; part < CB_N_QUANTITY_PARTS; part++)
+            parts[part] = declare_part(encoder, quantity, part,
+                                       part == CB_QUANTITY_COUNT  ? CB_TYPE_UINT
+                                       : part == CB_QUANTITY_REST ? CB_TYPE_DOUBLE
+                                                                  : quantity->type);
+        g_hash_table_insert(encoder->quantities, (gpointer)quantity, parts);
     }
-    if (!contents->health.uncounted)
-        add_health(encoder, &chain);
-    g_ptr_array_add(refs, (gpointer)chain);
-    for (guint i = 0; i < contents->notes->len; i++) {
-        const CbNode *note = NULL;
-        add_global_text(encoder, &note, CB_GLOBAL_NOTE, contents->notes->pdata[i]);
-        g_ptr_array_add(refs, (gpointer)note);
-    }
+    CbType type = parts[CB_QUANTITY_SUM]->type;
+    if (type != CB_TYPE_DOUBLE &&
+        cb_number_of(type, cb_number_value(type, quantity->sum)) != quantity->sum)
+        parts[CB_QUANTITY_SUM] = declare_part(encoder, quantity, CB_QUANTITY_SUM, CB_TYPE_DOUBLE);
 }
 
 static void write_globals(Encoder *encoder, const GPtrArray *refs)
@@ -149,7 +161,7 @@ static const CbNode *make_thread(Encoder *encoder, const CbNode *chain, const Cb
     g_autoptr(GPtrArray) origin = cb_path_levels(thread->origin);
     for (guint i = 0; i < origin->len; i++) {
         const CbPath *path = origin->pdata[i];
-        chain = cb_store_node(encoder->store, chain, encoder->origin_kinds[path->kind],
+        chain = cb_store_node(encoder->store, chain, path_attribute(encoder, path, TRUE),
                               (CbValue){.s = path->name});
     }
     chain_text(encoder, &chain, CB_FIELD_THREAD_NAME, thread->name);
@@ -162,7 +174,24 @@ static const CbNode *make_thread(Encoder *encoder, const CbNode *chain, const Cb
 
 static void put(Encoder *encoder, int field, CbValue value)
 {
-    encoder->entries[encoder->n_entries++] = (CbEntry){encoder->fields[field], value};
+    g_array_append_vals(encoder->entries, &(CbEntry){encoder->fields[field], value}, 1);
+}
+
+static void put_quantity(Encoder *encoder, const CbQuantity *quantity)
+{
+    const CbAttribute **parts = g_hash_table_lookup(encoder->quantities, quantity);
+    CbType sum_type = parts[CB_QUANTITY_SUM]->type;
+    CbValue sum = cb_number_value(sum_type, quantity->sum);
+    double rest = (double)(quantity->sum - cb_number_of(sum_type, sum));
+    const CbEntry entries[] = {
+        {parts[CB_QUANTITY_COUNT], {.u = quantity->count}},
+        {parts[CB_QUANTITY_SUM], sum},
+        {parts[CB_QUANTITY_MIN], cb_number_value(quantity->type, quantity->min)},
+        {parts[CB_QUANTITY_MAX], cb_number_value(quantity->type, quantity->max)},
+        {parts[CB_QUANTITY_REST], {.d = rest}},
+    };
+    g_array_append_vals(encoder->entries, entries,
+                        G_N_ELEMENTS(entries) - (rest == 0 || !isfinite(rest)));
 }
 
 static void put_number(Encoder *encoder, int field, uint64_t number)
@@ -217,14 +246,21 @@ static void put_metrics(Encoder *encoder, const CbMetrics *metrics)
     put_stats(encoder, CB_FIELD_ITERATIONS, &metrics->iterations, encoder->histograms[1]);
     if (metrics->iterations.count > 0)
         put(encoder, CB_FIELD_SLOWEST_ITERATION, (CbValue){.i = metrics->slowest_iteration});
+    if (metrics->series.n_spans > 0) {
+        cb_series_append(g_string_truncate(encoder->series, 0), &metrics->series);
+        put(encoder, CB_FIELD_SERIES, (CbValue){.s = encoder->series->str});
+    }
+    for (uint32_t i = 0; i < metrics->n_quantities; i++)
+        put_quantity(encoder, &metrics->quantities[i]);
 }
 
 /* Without metrics, the record is no row: it only says that `owner` or `path` was there. */
 static void write_record(Encoder *encoder, const CbNode *owner, const CbPath *path,
-                         const CbMetrics *metrics)
+                         const CbGroup *group, const CbMetrics *metrics)
 {
-    const CbNode *refs[] = {path ? encoder->path_nodes[path->index] : NULL, owner};
-    encoder->n_entries = 0;
+    const CbNode *refs[] = {path ? encoder->path_nodes[path->index] : NULL, owner,
+                            group_node(encoder, group)};
+    g_array_set_size(encoder->entries, 0);
     /* Caliper's count() adds up this attribute, and counts 1 for a record without it. */
     put_number(encoder, CB_FIELD_RECORDS, metrics ? metrics->count : 0);
     if (path && !(metrics && metrics->unknown & CB_UNKNOWN_TIME))
@@ -232,10 +268,10 @@ static void write_record(Encoder *encoder, const CbNode *owner, const CbPath *pa
     if (metrics)
         put_metrics(encoder, metrics);
     cb_writer_add(encoder->writer, &(CbRecord){.kind = CB_RECORD_SNAPSHOT,
-                                               .n_refs = path ? 2 : 1,
+                                               .n_refs = 1 + (path != NULL) + (group != NULL),
                                                .refs = path ? refs : refs + 1,
-                                               .n_entries = encoder->n_entries,
-                                               .entries = encoder->entries});
+                                               .n_entries = encoder->entries->len,
+                                               .entries = (CbEntry *)encoder->entries->data});
 }
 
 static int compare_children_first(gconstpointer left, gconstpointer right)
@@ -245,8 +281,10 @@ static int compare_children_first(gconstpointer left, gconstpointer right)
     return (a < b) - (a > b);
 }
 
-static void write_thread(Encoder *encoder, const CbNode *owner, const GPtrArray *rows)
+/* Inclusive times are of one group, so that they add up both by path and by group. */
+static void write_group(Encoder *encoder, const CbNode *owner, const GPtrArray *rows)
 {
+    const CbGroup *group = ((const CbRow *)rows->pdata[0])->group;
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     for (guint i = 0; i < rows->len; i++) {
         const CbRow *row = rows->pdata[i];
@@ -275,18 +313,36 @@ static void write_thread(Encoder *encoder, const CbNode *owner, const GPtrArray 
 
     for (guint i = 0; i < rows->len; i++) {
         const CbRow *row = rows->pdata[i];
-        write_record(encoder, owner, row->path, &row->metrics);
+        write_record(encoder, owner, row->path, group, &row->metrics);
     }
     for (guint i = 0; i < rowless->len; i++)
-        write_record(encoder, owner, rowless->pdata[i], NULL);
-    if (rows->len == 0)
-        write_record(encoder, owner, NULL, NULL);
+        write_record(encoder, owner, rowless->pdata[i], group, NULL);
 
     for (guint i = 0; i < paths->len; i++) {
         const CbPath *path = paths->pdata[i];
         encoder->inclusive_ns[path->index] = 0;
         encoder->listed[path->index] = FALSE;
     }
+}
+
+static void write_thread(Encoder *encoder, const CbNode *owner, const GPtrArray *rows)
+{
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) rows_of = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < rows->len; i++) {
+        CbRow *row = rows->pdata[i];
+        GPtrArray *members = g_hash_table_lookup(rows_of, row->group);
+        if (!members) {
+            members = g_ptr_array_new();
+            g_ptr_array_add(groups, members);
+            g_hash_table_insert(rows_of, (gpointer)row->group, members);
+        }
+        g_ptr_array_add(members, row);
+    }
+    for (guint i = 0; i < groups->len; i++)
+        write_group(encoder, owner, groups->pdata[i]);
+    if (rows->len == 0)
+        write_record(encoder, owner, NULL, NULL, NULL);
 }
 
 static void write_rows(Encoder *encoder)
@@ -305,13 +361,15 @@ static void write_rows(Encoder *encoder)
     for (guint i = 0; i < contents->rows->len; i++) {
         CbRow *row = contents->rows->pdata[i];
         g_ptr_array_add(g_hash_table_lookup(rows_of, row->thread), row);
+        for (uint32_t q = 0; q < row->metrics.n_quantities; q++)
+            declare_quantity(encoder, &row->metrics.quantities[q]);
     }
     for (guint i = 0; i < contents->processes->len; i++) {
         CbProcess *process = contents->processes->pdata[i];
         const CbNode *node = make_process(encoder, process, i);
         g_hash_table_insert(process_nodes, process, (gpointer)node);
         if (!g_hash_table_contains(with_threads, process))
-            write_record(encoder, node, NULL, NULL);
+            write_record(encoder, node, NULL, NULL, NULL);
     }
     for (guint i = 0; i < contents->threads->len; i++) {
         const CbThread *thread = contents->threads->pdata[i];
@@ -330,7 +388,18 @@ void cb_profile_encode(const CbProfile *profile, CbWriter *writer)
     g_autofree gboolean *listed = g_new0(gboolean, contents->paths->len);
     g_autoptr(GString) visits = g_string_new(NULL);
     g_autoptr(GString) iterations = g_string_new(NULL);
+    g_autoptr(GString) series = g_string_new(NULL);
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));
+    g_autoptr(CbNames) names = cb_names_new();
+    g_autoptr(GHashTable) group_nodes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) quantities =
+        g_hash_table_new_full(hash_quantity, equal_quantities, NULL, g_free);
     Encoder encoder = {
+        .names = names,
+        .group_nodes = group_nodes,
+        .quantities = quantities,
+        .entries = entries,
+        .series = series,
         .contents = contents,
         .writer = writer,
         .store = store,
@@ -341,21 +410,21 @@ void cb_profile_encode(const CbProfile *profile, CbWriter *writer)
     };
 
     declare_attributes(&encoder);
-    g_autoptr(GPtrArray) globals = g_ptr_array_new();
-    make_globals(&encoder, globals);
+    g_autoptr(GPtrArray) globals = cb_summary_make(store, names, profile);
     write_globals(&encoder, globals);
 
     for (guint i = 0; i < contents->paths->len; i++) {
         const CbPath *path = contents->paths->pdata[i];
-        path_nodes[i] = cb_store_node(store, path->parent ? path_nodes[path->parent->index] : NULL,
-                                      encoder.kinds[path->kind], (CbValue){.s = path->name});
+        path_nodes[i] =
+            cb_store_node(store, path->parent ? path_nodes[path->parent->index] : NULL,
+                          path_attribute(&encoder, path, FALSE), (CbValue){.s = path->name});
     }
     write_rows(&encoder);
 
     /* All of them again, since Caliper's Python reader keeps only the last globals record. */
     const CbNode *complete = NULL;
-    add_global(&encoder, &complete, CB_GLOBAL_COMPLETE, CB_TYPE_BOOL,
-               (CbValue){.u = contents->health.complete != FALSE});
+    cb_summary_add(store, &complete, CB_GLOBAL_COMPLETE, CB_TYPE_BOOL,
+                   (CbValue){.u = contents->health.complete != FALSE});
     g_ptr_array_add(globals, (gpointer)complete);
     write_globals(&encoder, globals);
 }

@@ -10,20 +10,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct CbOutput {
-    char *path; /* as the user gave it */
-    int directory;
-    char *name;
-    uid_t owner;
-    gid_t group;
-};
-
 /* The next version of the file. It has no name until it is whole, where the file system allows. */
 typedef struct {
     const CbOutput *output;
     int fd;
     char *name;
 } Draft;
+
+struct CbOutput {
+    char *path; /* as the user gave it */
+    int directory;
+    char *name;
+    uid_t owner;
+    gid_t group;
+    Draft stream;
+};
 
 static void draft_clear(Draft *draft)
 {
@@ -139,10 +140,22 @@ CbOutput *cb_output_open(const char *path, uid_t owner, gid_t group, GError **er
     output->path = g_strdup(path);
     output->owner = owner;
     output->group = group;
+    output->stream = (Draft){.output = output, .fd = -1};
     output->directory = cb_resolve_output(path, owner, &output->name, error);
     if (output->directory < 0 || !rehearse(output, error))
         return NULL;
     return g_steal_pointer(&output);
+}
+
+static gboolean draft_publish(Draft *draft, GError **error)
+{
+    const CbOutput *output = draft->output;
+    if (!check_replaceable(output, error) || !draft_finish(draft, error))
+        return FALSE;
+    if (renameat(output->directory, draft->name, output->directory, output->name) != 0)
+        return fail_errno(output, errno, error);
+    g_clear_pointer(&draft->name, g_free);
+    return TRUE;
 }
 
 gboolean cb_output_write_profile(CbOutput *output, const CbProfile *profile, GError **error)
@@ -158,19 +171,29 @@ gboolean cb_output_write_profile(CbOutput *output, const CbProfile *profile, GEr
     /* Some file systems tell of a full disk only now. */
     if (fdatasync(draft.fd) != 0)
         return fail_errno(output, errno, error);
+    return draft_publish(&draft, error);
+}
 
-    if (!check_replaceable(output, error) || !draft_finish(&draft, error))
-        return FALSE;
-    if (renameat(output->directory, draft.name, output->directory, output->name) != 0)
-        return fail_errno(output, errno, error);
-    g_clear_pointer(&draft.name, g_free);
-    return TRUE;
+int cb_output_stream(CbOutput *output, GError **error)
+{
+    return draft_create(&output->stream, error) ? output->stream.fd : -1;
+}
+
+gboolean cb_output_publish(CbOutput *output, GError **error)
+{
+    return draft_publish(&output->stream, error);
+}
+
+const char *cb_output_path(const CbOutput *output)
+{
+    return output->path;
 }
 
 void cb_output_free(CbOutput *output)
 {
     if (!output)
         return;
+    draft_clear(&output->stream);
     if (output->directory >= 0)
         close(output->directory);
     g_free(output->name);

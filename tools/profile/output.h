@@ -20,6 +20,14 @@ CbOutput *cb_output_open(const char *path, uid_t owner, gid_t group, GError **er
 /* Replaces the file, compressed if the path ends in .gz. On failure the last one stays. */
 gboolean cb_output_write_profile(CbOutput *output, const CbProfile *profile, GError **error);
 
+/* For a file that grows instead: a descriptor that the output owns, or -1. The old file stays
+ * until cb_output_publish puts this one in its place. */
+int cb_output_stream(CbOutput *output, GError **error);
+gboolean cb_output_publish(CbOutput *output, GError **error);
+
+/* As the user gave it. */
+const char *cb_output_path(const CbOutput *output);
+
 void cb_output_free(CbOutput *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbOutput, cb_output_free)
 

@@ -1,5 +1,6 @@
 #include "tools/profile/profile.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MAX_MISMATCHES 64
@@ -11,6 +12,8 @@ struct CbProfile {
     GHashTable *rows;
     GHashTable *notes;
     GHashTable *meta;
+    GHashTable *groups; /* owns them */
+    GHashTable *globals;
     gboolean has_summary;
 };
 
@@ -19,9 +22,14 @@ const char *cb_kind_name(CbKind kind)
     static const char *const names[] = {
         [CB_KIND_REGION] = "region",           [CB_KIND_PHASE] = "phase",
         [CB_KIND_COMM_REGION] = "comm.region", [CB_KIND_LOOP] = "loop",
-        [CB_KIND_OVERFLOW] = "overflow",
+        [CB_KIND_OVERFLOW] = "overflow",       [CB_KIND_ATTRIBUTE] = "attribute",
     };
     return names[kind];
+}
+
+const char *cb_path_attribute(const CbPath *path)
+{
+    return path->attribute ? path->attribute : cb_kind_name(path->kind);
 }
 
 const char *cb_loss_name(CbLoss loss)
@@ -38,16 +46,74 @@ const char *cb_loss_name(CbLoss loss)
         [CB_LOSS_NAME_TEXT] = "name_text",
         [CB_LOSS_KERNEL_EVENTS] = "kernel_events",
         [CB_LOSS_UNSEEN_PROGRAMS] = "unseen_programs",
+        [CB_LOSS_ATTRIBUTES] = "attributes",
+        [CB_LOSS_SERIES] = "series",
+        [CB_LOSS_TRACE] = "trace",
     };
     G_STATIC_ASSERT(G_N_ELEMENTS(names) == CB_N_LOSSES);
     return names[loss];
+}
+
+long double cb_number_of(CbType type, CbValue value)
+{
+    if (type == CB_TYPE_DOUBLE)
+        return value.d;
+    return type == CB_TYPE_INT ? (long double)value.i : (long double)value.u;
+}
+
+CbValue cb_number_value(CbType type, long double number)
+{
+    if (type == CB_TYPE_DOUBLE)
+        return (CbValue){.d = (double)number};
+    if (type == CB_TYPE_INT)
+        return (CbValue){.i = (int64_t)fminl(fmaxl(number, INT64_MIN), INT64_MAX)};
+    return (CbValue){.u = (uint64_t)fminl(fmaxl(number, 0), UINT64_MAX)};
 }
 
 void cb_metrics_clear(CbMetrics *metrics)
 {
     cb_stats_clear(&metrics->visits);
     cb_stats_clear(&metrics->iterations);
+    cb_series_clear(&metrics->series);
+    for (uint32_t i = 0; i < metrics->n_quantities; i++)
+        g_free((char *)metrics->quantities[i].attribute);
+    g_free(metrics->quantities);
     *metrics = (CbMetrics){0};
+}
+
+void cb_metrics_add_quantity(CbMetrics *metrics, const CbQuantity *quantity)
+{
+    if (quantity->count == 0)
+        return;
+    uint32_t at = 0;
+    for (; at < metrics->n_quantities; at++) {
+        CbQuantity *known = &metrics->quantities[at];
+        int order = strcmp(known->attribute, quantity->attribute);
+        order = order ? order : (int)known->type - (int)quantity->type;
+        if (order > 0)
+            break;
+        if (order == 0) {
+            known->count += quantity->count;
+            known->sum += quantity->sum;
+            known->min = fminl(known->min, quantity->min);
+            known->max = fmaxl(known->max, quantity->max);
+            return;
+        }
+    }
+    metrics->quantities = g_renew(CbQuantity, metrics->quantities, metrics->n_quantities + 1);
+    CbQuantity *place = &metrics->quantities[at];
+    memmove(place + 1, place, (metrics->n_quantities++ - at) * sizeof *place);
+    *place = *quantity;
+    place->attribute = g_strdup(quantity->attribute);
+}
+
+void cb_metrics_add_series(CbMetrics *metrics, const CbSpan *spans, size_t n)
+{
+    CbSeries series = {
+        .width = 1, .n_spans = (uint32_t)MIN(n, CB_MAX_SPANS), .spans = (CbSpan *)spans};
+    while (n > 0 && series.width < MIN(spans[0].count, UINT64_C(1) << 63))
+        series.width *= 2;
+    cb_series_merge(&metrics->series, &series);
 }
 
 void cb_metrics_merge(CbMetrics *into, const CbMetrics *from)
@@ -66,6 +132,9 @@ void cb_metrics_merge(CbMetrics *into, const CbMetrics *from)
     into->unknown |= from->unknown;
     for (int c = 0; c < CB_N_COUNTERS; c++)
         into->counters[c] += from->counters[c];
+    for (uint32_t i = 0; i < from->n_quantities; i++)
+        cb_metrics_add_quantity(into, &from->quantities[i]);
+    cb_series_merge(&into->series, &from->series);
 }
 
 gboolean cb_metrics_user_ns(const CbMetrics *metrics, uint64_t *user_ns)
@@ -94,20 +163,36 @@ static gboolean equal_paths(gconstpointer left, gconstpointer right)
 {
     const CbPath *a = left;
     const CbPath *b = right;
-    return a->parent == b->parent && a->kind == b->kind && a->name == b->name;
+    return a->parent == b->parent && a->kind == b->kind && a->name == b->name &&
+           a->attribute == b->attribute;
+}
+
+static guint hash_group(gconstpointer key)
+{
+    const CbGroup *group = key;
+    return hash_pair(group->parent, group->attribute) ^
+           (guint)((group->value.u ^ group->value.u >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+static gboolean equal_groups(gconstpointer left, gconstpointer right)
+{
+    const CbGroup *a = left;
+    const CbGroup *b = right;
+    return a->parent == b->parent && a->attribute == b->attribute && a->type == b->type &&
+           a->value.u == b->value.u;
 }
 
 static guint hash_row(gconstpointer key)
 {
     const CbRow *row = key;
-    return hash_pair(row->thread, row->path);
+    return hash_pair(row->thread, row->path) ^ hash_pair(row->group, NULL);
 }
 
 static gboolean equal_rows(gconstpointer left, gconstpointer right)
 {
     const CbRow *a = left;
     const CbRow *b = right;
-    return a->thread == b->thread && a->path == b->path;
+    return a->thread == b->thread && a->path == b->path && a->group == b->group;
 }
 
 static void free_row(gpointer data)
@@ -127,6 +212,7 @@ CbProfile *cb_profile_new(void)
         .rows = g_ptr_array_new_with_free_func(free_row),
         .mismatches = g_ptr_array_new_with_free_func(g_free),
         .notes = g_ptr_array_new(),
+        .globals = g_ptr_array_new_with_free_func(g_free),
         .meta = g_ptr_array_new_with_free_func(g_free),
     };
     profile->strings = g_string_chunk_new(4096);
@@ -134,6 +220,8 @@ CbProfile *cb_profile_new(void)
     profile->rows = g_hash_table_new(hash_row, equal_rows);
     profile->notes = g_hash_table_new(NULL, NULL);
     profile->meta = g_hash_table_new(g_str_hash, g_str_equal);
+    profile->groups = g_hash_table_new_full(hash_group, equal_groups, g_free, NULL);
+    profile->globals = g_hash_table_new(g_str_hash, g_str_equal);
     return profile;
 }
 
@@ -145,6 +233,9 @@ void cb_profile_free(CbProfile *profile)
     g_hash_table_unref(profile->rows);
     g_hash_table_unref(profile->notes);
     g_hash_table_unref(profile->meta);
+    g_hash_table_unref(profile->groups);
+    g_hash_table_unref(profile->globals);
+    g_ptr_array_unref(profile->contents.globals);
     g_ptr_array_unref(profile->contents.paths);
     g_ptr_array_unref(profile->contents.processes);
     g_ptr_array_unref(profile->contents.threads);
@@ -178,13 +269,13 @@ static void *append_copy(GPtrArray *array, const void *item, size_t size)
     return copy;
 }
 
-const CbPath *cb_profile_path(CbProfile *profile, const CbPath *parent, CbKind kind,
-                              const char *name)
+const CbPath *cb_profile_path_like(CbProfile *profile, const CbPath *parent, const CbPath *like)
 {
     CbPath key = {
         .parent = parent,
-        .kind = kind,
-        .name = intern(profile, name),
+        .kind = like->kind,
+        .name = intern(profile, like->name),
+        .attribute = intern(profile, like->attribute),
         .index = profile->contents.paths->len,
         .depth = parent ? parent->depth + 1 : 1,
     };
@@ -194,6 +285,67 @@ const CbPath *cb_profile_path(CbProfile *profile, const CbPath *parent, CbKind k
         g_hash_table_add(profile->paths, path);
     }
     return path;
+}
+
+const CbPath *cb_profile_path(CbProfile *profile, const CbPath *parent, CbKind kind,
+                              const char *name)
+{
+    return cb_profile_path_like(profile, parent, &(CbPath){.kind = kind, .name = name});
+}
+
+const CbPath *cb_profile_attribute_path(CbProfile *profile, const CbPath *parent,
+                                        const char *attribute, const char *name)
+{
+    const CbPath like = {.kind = CB_KIND_ATTRIBUTE, .name = name, .attribute = attribute};
+    return cb_profile_path_like(profile, parent, &like);
+}
+
+/* Equal values get equal bits. */
+static CbValue intern_value(CbProfile *profile, CbType type, CbValue value)
+{
+    CbValue own = {0};
+    if (cb_type_is_text(type))
+        own.s = intern(profile, value.s);
+    else
+        own.u = type == CB_TYPE_BOOL ? value.u != 0 : value.u;
+    return own;
+}
+
+const CbGroup *cb_profile_group(CbProfile *profile, const CbGroup *parent, const char *attribute,
+                                CbType type, CbValue value)
+{
+    CbGroup key = {parent, intern(profile, attribute), type, intern_value(profile, type, value)};
+    CbGroup *group = g_hash_table_lookup(profile->groups, &key);
+    if (!group) {
+        group = g_memdup2(&key, sizeof key);
+        g_hash_table_add(profile->groups, group);
+    }
+    return group;
+}
+
+const CbGroup *cb_profile_group_like(CbProfile *profile, const CbGroup *like)
+{
+    if (!like)
+        return NULL;
+    return cb_profile_group(profile, cb_profile_group_like(profile, like->parent), like->attribute,
+                            like->type, like->value);
+}
+
+const CbGlobal *cb_profile_global(const CbProfile *profile, const char *attribute)
+{
+    return g_hash_table_lookup(profile->globals, attribute);
+}
+
+void cb_profile_set_global(CbProfile *profile, const char *attribute, CbType type, CbValue value)
+{
+    char *name = intern(profile, attribute);
+    CbGlobal global = {name, type, intern_value(profile, type, value)};
+    CbGlobal *known = g_hash_table_lookup(profile->globals, name);
+    if (known)
+        *known = global;
+    else
+        g_hash_table_insert(profile->globals, name,
+                            append_copy(profile->contents.globals, &global, sizeof global));
 }
 
 GPtrArray *cb_path_levels(const CbPath *path)
@@ -208,10 +360,8 @@ GPtrArray *cb_path_levels(const CbPath *path)
 const CbPath *cb_profile_graft(CbProfile *profile, const CbPath *parent, const CbPath *path)
 {
     g_autoptr(GPtrArray) levels = cb_path_levels(path);
-    for (guint i = 0; i < levels->len; i++) {
-        const CbPath *level = levels->pdata[i];
-        parent = cb_profile_path(profile, parent, level->kind, level->name);
-    }
+    for (guint i = 0; i < levels->len; i++)
+        parent = cb_profile_path_like(profile, parent, levels->pdata[i]);
     return parent;
 }
 
@@ -233,7 +383,13 @@ CbThread *cb_profile_add_thread(CbProfile *profile, const CbThread *thread)
 
 CbMetrics *cb_profile_row(CbProfile *profile, const CbThread *thread, const CbPath *path)
 {
-    CbRow key = {.thread = thread, .path = path};
+    return cb_profile_group_row(profile, thread, path, NULL);
+}
+
+CbMetrics *cb_profile_group_row(CbProfile *profile, const CbThread *thread, const CbPath *path,
+                                const CbGroup *group)
+{
+    CbRow key = {.thread = thread, .path = path, .group = group};
     CbRow *row = g_hash_table_lookup(profile->rows, &key);
     if (!row) {
         row = append_copy(profile->contents.rows, &key, sizeof key);
@@ -326,6 +482,11 @@ void cb_profile_append_summary(CbProfile *into, const CbProfile *from)
         if (!cb_profile_meta(into, meta->key))
             set_meta(into, meta->key, meta->text, meta->number);
     }
+    for (guint i = 0; i < source->globals->len; i++) {
+        const CbGlobal *global = source->globals->pdata[i];
+        if (!cb_profile_global(into, global->attribute))
+            cb_profile_set_global(into, global->attribute, global->type, global->value);
+    }
 }
 
 void cb_profile_append(CbProfile *into, const CbProfile *from)
@@ -338,8 +499,7 @@ void cb_profile_append(CbProfile *into, const CbProfile *from)
     for (guint i = 0; i < source->paths->len; i++) {
         CbPath *path = source->paths->pdata[i];
         const CbPath *parent = g_hash_table_lookup(copies, path->parent);
-        g_hash_table_insert(copies, path,
-                            (gpointer)cb_profile_path(into, parent, path->kind, path->name));
+        g_hash_table_insert(copies, path, (gpointer)cb_profile_path_like(into, parent, path));
     }
     for (guint i = 0; i < source->processes->len; i++) {
         CbProcess *process = source->processes->pdata[i];
@@ -354,8 +514,9 @@ void cb_profile_append(CbProfile *into, const CbProfile *from)
     }
     for (guint i = 0; i < source->rows->len; i++) {
         const CbRow *row = source->rows->pdata[i];
-        cb_metrics_merge(cb_profile_row(into, g_hash_table_lookup(copies, row->thread),
-                                        g_hash_table_lookup(copies, row->path)),
+        cb_metrics_merge(cb_profile_group_row(into, g_hash_table_lookup(copies, row->thread),
+                                              g_hash_table_lookup(copies, row->path),
+                                              cb_profile_group_like(into, row->group)),
                          &row->metrics);
     }
 }

@@ -1,10 +1,12 @@
 /*
- * A profile: one row for each thread and call path, with the run's circumstances and losses.
+ * A profile: one row for each thread, call path and group, with the run's circumstances and losses.
  * The loader fills one from the kernel's maps; reports read one back from records.
  * The profile owns everything that these functions return.
  */
 #pragma once
 
+#include "tools/profile/record.h"
+#include "tools/profile/series.h"
 #include "tools/profile/stats.h"
 
 typedef struct CbProfile CbProfile;
@@ -15,17 +17,46 @@ typedef enum {
     CB_KIND_PHASE,
     CB_KIND_COMM_REGION,
     CB_KIND_LOOP,
-    CB_KIND_OVERFLOW, /* a labelled row that takes the time of what went past a limit */
+    CB_KIND_OVERFLOW,  /* a labelled row that takes the time of what went past a limit */
+    CB_KIND_ATTRIBUTE, /* a value of a nested attribute of the program's own */
 } CbKind;
 
 /* Interned: equal paths of one profile are one pointer. NULL is the empty path. */
 typedef struct CbPath {
     const struct CbPath *parent;
     CbKind kind;
-    const char *name; /* any bytes but NUL; may be empty, need not be UTF-8 */
-    uint32_t index;   /* counts the profile's paths from 0; a parent's is the smaller */
-    uint32_t depth;   /* 1 for an outermost region */
+    const char *name;      /* any bytes but NUL; may be empty, need not be UTF-8 */
+    uint32_t index;        /* counts the profile's paths from 0; a parent's is the smaller */
+    uint32_t depth;        /* 1 for an outermost region */
+    const char *attribute; /* its name for CB_KIND_ATTRIBUTE, and otherwise NULL */
 } CbPath;
+
+/* The values that the --group-by attributes had, last attribute first; one with no value is left
+ * out. Interned, like paths. NULL is no value at all. */
+typedef struct CbGroup {
+    const struct CbGroup *parent;
+    const char *attribute; /* such as "solver" or "iteration#timestep" */
+    CbType type;
+    CbValue value;
+} CbGroup;
+
+/* The values that an aggregatable attribute was given while the region was innermost. */
+typedef struct {
+    const char *attribute;
+    CbType type; /* int, uint or double */
+    uint64_t count;
+    long double sum, min, max; /* exact for 64-bit integers */
+} CbQuantity;
+
+/* Between a quantity's numbers and values. What is out of the type's range becomes its limit. */
+long double cb_number_of(CbType type, CbValue value);
+CbValue cb_number_value(CbType type, long double number);
+
+typedef struct {
+    const char *attribute;
+    CbType type;
+    CbValue value;
+} CbGlobal;
 
 /* One program image: a process that calls exec is two of these with one pid. */
 typedef struct {
@@ -82,11 +113,18 @@ typedef struct {
     uint32_t measured;         /* bit c is set if counters[c] was measured */
     uint64_t counters[CB_N_COUNTERS];
     uint32_t unknown; /* CbUnknown bits */
+    uint32_t n_quantities;
+    CbQuantity *quantities; /* by name, then type */
+    CbSeries series;
 } CbMetrics;
 
 void cb_metrics_clear(CbMetrics *metrics);
 /* Adds `from` to `into`. All zero is the empty sum. */
 void cb_metrics_merge(CbMetrics *into, const CbMetrics *from);
+/* Both copy, and merge with what is there. */
+void cb_metrics_add_quantity(CbMetrics *metrics, const CbQuantity *quantity);
+/* One thread's: at most CB_MAX_SPANS, all but the last with the same count, a power of two. */
+void cb_metrics_add_series(CbMetrics *metrics, const CbSpan *spans, size_t n);
 /* The user share of the CPU time; the rest is system time. FALSE if it was not measured. */
 gboolean cb_metrics_user_ns(const CbMetrics *metrics, uint64_t *user_ns);
 
@@ -103,6 +141,9 @@ typedef enum {
     CB_LOSS_NAME_TEXT,       /* regions whose name could not be read */
     CB_LOSS_KERNEL_EVENTS,   /* context switches, faults, exits or mappings that were not seen */
     CB_LOSS_UNSEEN_PROGRAMS, /* new programs that ended before they could be searched for marks */
+    CB_LOSS_ATTRIBUTES, /* attribute updates: past a limit, or with a value of the wrong type */
+    CB_LOSS_SERIES,     /* iterations missing from time series (--max-paths) */
+    CB_LOSS_TRACE,      /* events dropped from the trace; the totals have them (--trace-buffer) */
     CB_N_LOSSES
 } CbLoss;
 
@@ -120,6 +161,8 @@ typedef struct {
 const char *cb_loss_name(CbLoss loss);
 /* Caliper's name for the attribute, such as "comm.region". */
 const char *cb_kind_name(CbKind kind);
+/* The same, or the name of the program's own attribute. */
+const char *cb_path_attribute(const CbPath *path);
 
 CbProfile *cb_profile_new(void);
 void cb_profile_free(CbProfile *profile);
@@ -128,12 +171,30 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbProfile, cb_profile_free)
 const CbPath *cb_profile_path(CbProfile *profile, const CbPath *parent, CbKind kind,
                               const char *name);
 
+const CbPath *cb_profile_attribute_path(CbProfile *profile, const CbPath *parent,
+                                        const char *attribute, const char *name);
+/* The last name of `like`, which may be another profile's, below `parent`. */
+const CbPath *cb_profile_path_like(CbProfile *profile, const CbPath *parent, const CbPath *like);
+
+const CbGroup *cb_profile_group(CbProfile *profile, const CbGroup *parent, const char *attribute,
+                                CbType type, CbValue value);
+/* This profile's group with the values of another's. */
+const CbGroup *cb_profile_group_like(CbProfile *profile, const CbGroup *like);
+
 /* Each call adds one more, copying the strings. The caller may go on changing `merged`. */
 CbProcess *cb_profile_add_process(CbProfile *profile, const CbProcess *process);
 CbThread *cb_profile_add_thread(CbProfile *profile, const CbThread *thread);
 
 /* The row of this thread and path; made, all zero, if there is none. */
 CbMetrics *cb_profile_row(CbProfile *profile, const CbThread *thread, const CbPath *path);
+
+/* cb_profile_row is this with a NULL group. Self time and counters belong to the values at that
+ * time, a visit to the values at its end, and open visits and series to the NULL group. */
+CbMetrics *cb_profile_group_row(CbProfile *profile, const CbThread *thread, const CbPath *path,
+                                const CbGroup *group);
+
+/* A global attribute of the program (cali_set_global_*). A later value replaces an earlier. */
+void cb_profile_set_global(CbProfile *profile, const char *attribute, CbType type, CbValue value);
 
 CbHealth *cb_profile_health(CbProfile *profile);
 
@@ -158,6 +219,7 @@ typedef struct {
     const CbThread *thread;
     const CbPath *path; /* NULL for what happened outside every region */
     CbMetrics metrics;
+    const CbGroup *group;
 } CbRow;
 
 typedef struct {
@@ -180,6 +242,7 @@ typedef struct {
     GPtrArray *mismatches; /* CbMismatch */
     GPtrArray *notes;      /* char */
     GPtrArray *meta;       /* CbMeta */
+    GPtrArray *globals;    /* CbGlobal */
     CbHealth health;
 } CbContents;
 
@@ -194,7 +257,9 @@ GPtrArray *cb_path_levels(const CbPath *path);
 
 /* NULL if the key was not set. */
 const CbMeta *cb_profile_meta(const CbProfile *profile, const char *key);
+const CbGlobal *cb_profile_global(const CbProfile *profile, const char *attribute);
 
 /* The part of cb_profile_append that concerns the whole run: health, mismatches, notes and the
- * meta keys that `into` lacks. The sum is complete if both are, or if `into` held nothing yet. */
+ * meta keys and globals that `into` lacks. The sum is complete if both are, or if `into` held
+ * nothing yet. */
 void cb_profile_append_summary(CbProfile *into, const CbProfile *from);

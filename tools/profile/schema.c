@@ -21,6 +21,8 @@ enum {
 
 #define COUNTER_FIELD(counter, name) [CB_FIELD_COUNTERS + (counter)] = {name, CB_TYPE_UINT, SUM}
 
+const char *const cb_quantity_prefixes[] = {"count#", "sum#", "min#", "max#", "rest#"};
+
 const CbFieldInfo cb_fields[CB_N_FIELDS] = {
     [CB_FIELD_PROGRAM] = {"process.program", CB_TYPE_STRING, OF_PROCESS},
     [CB_FIELD_COMMAND] = {"process.command", CB_TYPE_STRING, OF_PROCESS},
@@ -39,6 +41,7 @@ const CbFieldInfo cb_fields[CB_N_FIELDS] = {
     [CB_FIELD_SELF] = {"time.duration.ns", CB_TYPE_UINT, SUM},
     [CB_FIELD_OVERHEAD] = {"time.overhead.ns", CB_TYPE_UINT, SUM},
     [CB_FIELD_SLOWEST_ITERATION] = {"iteration.slowest", CB_TYPE_INT, VALUE},
+    [CB_FIELD_SERIES] = {"iteration.series", CB_TYPE_STRING, VALUE | HIDDEN},
     STATS_FIELDS(CB_FIELD_VISITS, "visit"),
     STATS_FIELDS(CB_FIELD_ITERATIONS, "iteration"),
     COUNTER_FIELD(CB_COUNTER_CPU_NS, "time.cpu.ns"),

@@ -17,13 +17,36 @@
 #define CB_GLOBAL_MISMATCH_OPEN "cali-bpf.mismatch.open"
 #define CB_GLOBAL_MISMATCH_COUNT "cali-bpf.mismatch.count"
 #define CB_GLOBAL_NOTE "cali-bpf.note"
+/* A number that tells one trace from another. The trace's exact profile is a chain of nodes of
+ * CB_TRACE_PROFILE below a node of CB_TRACE_PROFILE_OF with that number. No record refers to it. */
+#define CB_GLOBAL_TRACE "cali-bpf.trace"
+#define CB_TRACE_PROFILE_OF "cali-bpf.profile.of"
+#define CB_TRACE_PROFILE "cali-bpf.profile"
 #define CB_GLOBAL_LOSS_PREFIX "cali-bpf.lost."
 #define CB_GLOBAL_META_PREFIX "run."
 
 /* Before a kind's name: a thread's origin, which must stay out of the record's own path. */
 #define CB_ORIGIN_PREFIX "thread.origin."
 
+/* The kinds that are one attribute each. */
 #define CB_N_KINDS (CB_KIND_OVERFLOW + 1)
+
+#define CB_PROPERTIES_QUIET (CB_PROPERTY_THREAD_SCOPE | CB_PROPERTY_SKIP_EVENTS)
+#define CB_PROPERTIES_HIDDEN (CB_PROPERTIES_QUIET | CB_PROPERTY_HIDDEN)
+#define CB_PROPERTIES_GLOBAL                                                                       \
+    (CB_PROPERTY_GLOBAL | CB_PROPERTY_PROCESS_SCOPE | CB_PROPERTY_SKIP_EVENTS)
+
+/* The attributes of a quantity: one of cb_quantity_prefixes, and its name. */
+typedef enum {
+    CB_QUANTITY_COUNT,
+    CB_QUANTITY_SUM,
+    CB_QUANTITY_MIN,
+    CB_QUANTITY_MAX,
+    CB_QUANTITY_REST, /* what the sum lost to rounding */
+    CB_N_QUANTITY_PARTS
+} CbQuantityPart;
+
+extern const char *const cb_quantity_prefixes[CB_N_QUANTITY_PARTS];
 
 /* The members of a CbStats, from CB_FIELD_VISITS or CB_FIELD_ITERATIONS on. */
 typedef enum {
@@ -56,6 +79,7 @@ typedef enum {
     CB_FIELD_SELF,
     CB_FIELD_OVERHEAD,
     CB_FIELD_SLOWEST_ITERATION,
+    CB_FIELD_SERIES,
     CB_FIELD_VISITS,
     CB_FIELD_ITERATIONS = CB_FIELD_VISITS + CB_N_STATS_FIELDS,
     CB_FIELD_COUNTERS = CB_FIELD_ITERATIONS + CB_N_STATS_FIELDS,

@@ -14,6 +14,8 @@ struct CbWriter {
     char *name;
     int failure; /* an errno value */
     GString *out;
+    gboolean is_text; /* `out` is the caller's, and all there is */
+    uint64_t id_offset;
     GArray *written;   /* by node index */
     GPtrArray *needed; /* nodes that wait for their parent or attribute to be written */
 };
@@ -32,8 +34,21 @@ CbWriter *cb_writer_new(int fd, const char *name, gboolean gzip)
     return writer;
 }
 
+CbWriter *cb_writer_new_text(GString *text, uint64_t id_offset)
+{
+    CbWriter *writer = g_new0(CbWriter, 1);
+    writer->out = text;
+    writer->is_text = TRUE;
+    writer->id_offset = id_offset;
+    writer->written = g_array_new(FALSE, TRUE, 1);
+    writer->needed = g_ptr_array_new();
+    return writer;
+}
+
 static void flush(CbWriter *writer)
 {
+    if (writer->is_text)
+        return;
     if (!writer->failure && writer->out->len > 0 &&
         gzfwrite(writer->out->str, writer->out->len, 1, writer->file) != 1)
         writer->failure = errno ? errno : EIO;
@@ -60,7 +75,7 @@ static void append_text(GString *out, const char *text)
     }
 }
 
-static void append_value(GString *out, CbType type, CbValue value)
+void cb_writer_append_value(GString *out, CbType type, CbValue value)
 {
     if (cb_type_is_text(type))
         append_text(out, value.s);
@@ -68,10 +83,11 @@ static void append_value(GString *out, CbType type, CbValue value)
         cb_value_append(out, type, value);
 }
 
-static void append_id(GString *out, const char *prefix, const CbNode *node)
+static void append_id(const CbWriter *writer, const char *prefix, const CbNode *node)
 {
-    g_string_append(out, prefix);
-    cb_value_append(out, CB_TYPE_UINT, (CbValue){.u = node->index});
+    uint64_t id = node->index + (node->index < CB_N_BUILTIN_NODES ? 0 : writer->id_offset);
+    g_string_append(writer->out, prefix);
+    cb_value_append(writer->out, CB_TYPE_UINT, (CbValue){.u = id});
 }
 
 /* Caliper's readers lose white space and an empty value at the end of a line. */
@@ -80,18 +96,19 @@ static gboolean can_end_line(CbType type, CbValue value)
     return !cb_type_is_text(type) || (*value.s && g_ascii_isgraph(value.s[strlen(value.s) - 1]));
 }
 
-static void append_node(GString *out, const CbNode *node)
+static void append_node(const CbWriter *writer, const CbNode *node)
 {
+    GString *out = writer->out;
     gboolean data_first = !node->parent && !can_end_line(node->attribute->type, node->value);
-    append_id(out, "__rec=node,id=", node);
+    append_id(writer, "__rec=node,id=", node);
     if (!data_first)
-        append_id(out, ",attr=", node->attribute->node);
+        append_id(writer, ",attr=", node->attribute->node);
     g_string_append(out, ",data=");
-    append_value(out, node->attribute->type, node->value);
+    cb_writer_append_value(out, node->attribute->type, node->value);
     if (data_first)
-        append_id(out, ",attr=", node->attribute->node);
+        append_id(writer, ",attr=", node->attribute->node);
     if (node->parent)
-        append_id(out, ",parent=", node->parent);
+        append_id(writer, ",parent=", node->parent);
     g_string_append_c(out, '\n');
 }
 
@@ -113,7 +130,7 @@ static void need_node(CbWriter *writer, const CbNode *wanted)
         } else if (!is_written(writer, node->attribute->node)) {
             g_ptr_array_add(needed, (gpointer)node->attribute->node);
         } else {
-            append_node(writer->out, node);
+            append_node(writer, node);
             if (node->index >= writer->written->len)
                 g_array_set_size(writer->written, node->index + 1);
             writer->written->data[node->index] = TRUE;
@@ -122,25 +139,26 @@ static void need_node(CbWriter *writer, const CbNode *wanted)
     }
 }
 
-static void append_attributes(GString *out, const CbRecord *record)
+static void append_attributes(const CbWriter *writer, const CbRecord *record)
 {
     for (size_t i = 0; i < record->n_entries; i++)
-        append_id(out, i == 0 ? ",attr=" : "=", record->entries[i].attribute->node);
+        append_id(writer, i == 0 ? ",attr=" : "=", record->entries[i].attribute->node);
 }
 
-static void append_entries(GString *out, const CbRecord *record)
+static void append_entries(const CbWriter *writer, const CbRecord *record)
 {
+    GString *out = writer->out;
     const CbEntry *last = &record->entries[record->n_entries - 1];
     gboolean data_first = !can_end_line(last->attribute->type, last->value);
     if (!data_first)
-        append_attributes(out, record);
+        append_attributes(writer, record);
     g_string_append(out, ",data");
     for (size_t i = 0; i < record->n_entries; i++) {
         g_string_append_c(out, '=');
-        append_value(out, record->entries[i].attribute->type, record->entries[i].value);
+        cb_writer_append_value(out, record->entries[i].attribute->type, record->entries[i].value);
     }
     if (data_first)
-        append_attributes(out, record);
+        append_attributes(writer, record);
 }
 
 void cb_writer_add(CbWriter *writer, const CbRecord *record)
@@ -153,9 +171,9 @@ void cb_writer_add(CbWriter *writer, const CbRecord *record)
 
     g_string_append(out, record->kind == CB_RECORD_GLOBALS ? "__rec=globals" : "__rec=ctx");
     for (size_t i = 0; i < record->n_refs; i++)
-        append_id(out, i == 0 ? ",ref=" : "=", record->refs[i]);
+        append_id(writer, i == 0 ? ",ref=" : "=", record->refs[i]);
     if (record->n_entries > 0)
-        append_entries(out, record);
+        append_entries(writer, record);
     g_string_append_c(out, '\n');
     if (out->len >= FLUSH_BYTES)
         flush(writer);
@@ -169,7 +187,8 @@ gboolean cb_writer_finish(CbWriter *writer, GError **error)
     gboolean ok = writer->failure == 0;
     if (!ok)
         cb_fail(error, "cannot write %s: %s", writer->name, g_strerror(writer->failure));
-    g_string_free(writer->out, TRUE);
+    if (!writer->is_text)
+        g_string_free(writer->out, TRUE);
     g_array_unref(writer->written);
     g_ptr_array_unref(writer->needed);
     g_free(writer->name);

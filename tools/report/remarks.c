@@ -47,6 +47,14 @@ static const struct {
     [CB_LOSS_UNSEEN_PROGRAMS] = {FALSE, "new program", "new programs",
                                  "ended before the search for marks; start short programs with "
                                  "'cali-bpf run'"},
+    [CB_LOSS_ATTRIBUTES] = {FALSE, "attribute update was", "attribute updates were",
+                            "dropped; look for a value of the wrong type, over 1,024 attributes, "
+                            "or over 127 values at once in a thread or process"},
+    [CB_LOSS_SERIES] = {FALSE, "iteration is", "iterations are",
+                        "missing from the loops' time series; raise --max-paths"},
+    [CB_LOSS_TRACE] = {FALSE, "event was", "events were",
+                       "dropped from the trace, though the totals have them all; raise "
+                       "--trace-buffer, or leave busy regions out with --exclude"},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
 

@@ -1,0 +1,13 @@
+/* The globals record of a profile or trace: its circumstances, health and the program's globals. */
+#pragma once
+
+#include "tools/profile/names.h"
+#include "tools/profile/profile.h"
+
+/* Adds one entry to a chain of nodes. */
+void cb_summary_add(CbStore *store, const CbNode **chain, const char *name, CbType type,
+                    CbValue value);
+void cb_summary_add_meta(CbStore *store, const CbNode **chain, const CbMeta *meta);
+
+/* The nodes for a record with everything but CB_GLOBAL_COMPLETE. The caller frees the array. */
+GPtrArray *cb_summary_make(CbStore *store, CbNames *names, const CbProfile *profile);
