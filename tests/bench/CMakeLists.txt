@@ -35,3 +35,5 @@ if(CALI_BPF_CALIPER_PREFIX)
   target_include_directories(bench-caliper SYSTEM PRIVATE ${CALI_BPF_CALIPER_PREFIX}/include)
   target_compile_definitions(bench PRIVATE HAVE_CALIPER)
 endif()
+
+add_subdirectory(query)

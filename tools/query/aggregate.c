@@ -85,24 +85,43 @@ static void add_rising(CbTally *tally, CbTallyKind kind, CbDatum datum, CbStore 
     cb_tally_merge(tally, kind, datum, store);
 }
 
+static inline void add_operand(const Slot *slot, CbTally *tally, CbDatum datum, CbStore *store)
+{
+    if (slot->part.flags & CB_PART_INCLUSIVE)
+        add_rising(tally, slot->part.kind, datum, store);
+    else
+        cb_tally_add(tally, slot->part.kind, datum, store);
+}
+
+/* An immediate that a record has twice counts twice. Of nested values, only the innermost does. */
+static inline void add_operands(Slot *slot, CbTally *tally, const CbRecord *record, CbStore *store)
+{
+    gboolean found = FALSE;
+    for (size_t i = 0; i < record->n_entries; i++) {
+        const CbEntry *entry = &record->entries[i];
+        if (cb_term_covers(slot->operand.name, entry->attribute)) {
+            add_operand(slot, tally, cb_datum_of(entry->attribute, entry->value), store);
+            found = TRUE;
+        }
+    }
+    if (!found)
+        add_operand(slot, tally, cb_lookup_value(&slot->operand, record), store);
+}
+
 void cb_aggregator_add(CbAggregator *aggregator, const CbRecord *record)
 {
     CbStore *store = aggregator->store;
     CbTally *tallies = cb_groups_find(aggregator->groups, record)->tallies;
     for (guint i = 0; i < aggregator->slots->len; i++) {
         Slot *slot = slot_at(aggregator, i);
-        CbDatum datum = cb_lookup_value(&slot->earlier, record);
+        CbDatum earlier = cb_lookup_value(&slot->earlier, record);
         /* An earlier inclusive value does not rise: the rows above it have it already. */
-        if (datum.present && !(slot->part.flags & CB_PART_PRIVATE)) {
-            cb_tally_merge(&tallies[i], slot->part.kind, datum, store);
-            continue;
-        }
-        if (!datum.present && slot->operand.nearest)
-            datum = cb_lookup_value(&slot->operand, record);
-        if (slot->part.flags & CB_PART_INCLUSIVE)
-            add_rising(&tallies[i], slot->part.kind, datum, store);
+        if (earlier.present && !(slot->part.flags & CB_PART_PRIVATE))
+            cb_tally_merge(&tallies[i], slot->part.kind, earlier, store);
+        else if (earlier.present || slot->part.kind == CB_TALLY_RECORDS)
+            add_operand(slot, &tallies[i], earlier, store);
         else
-            cb_tally_add(&tallies[i], slot->part.kind, datum, store);
+            add_operands(slot, &tallies[i], record, store);
     }
 }
 

@@ -151,8 +151,11 @@ gboolean cb_layout_load(CbLayout *layout, const CbRecord *row)
         for (guint t = 0; t < targets->len; t++) {
             CbQueryColumn *column = targets->pdata[t];
             /* An immediate value, such as a LET's, hides the nodes of its name. */
-            if (from_node && column->values->len > 0 && !column->from_node)
-                continue;
+            if (column->values->len > 0 && !column->from_node) {
+                if (from_node || layout->flags & CB_LAYOUT_LAST_VALUE)
+                    continue;
+                g_array_set_size(column->values, 0);
+            }
             g_array_append_val(column->values, entries[i]);
             column->from_node = from_node;
             filled = TRUE;

@@ -8,6 +8,7 @@ typedef enum {
     CB_LAYOUT_JOIN_PATH = 1 << 0,    /* nested attributes share the column CB_PATH */
     CB_LAYOUT_EVERYTHING = 1 << 1,   /* a star takes hidden and global attributes too */
     CB_LAYOUT_FILE_ALIASES = 1 << 2, /* an alias that is stored in the file is a title */
+    CB_LAYOUT_LAST_VALUE = 1 << 3,   /* of an immediate that is repeated; otherwise the first */
 } CbLayoutFlags;
 
 typedef struct {

@@ -154,6 +154,31 @@ gboolean cb_column_is_stat(const CbColumn *column)
     return column->get == get_stat;
 }
 
+enum {
+    N_RANKS,
+    RANK_MIN,
+    RANK_MEAN,
+    RANK_MAX,
+    SLOWEST_RANK,
+};
+
+static gboolean get_of_ranks(const CbFigures *figures, int which, uint64_t *value)
+{
+    const CbRankSpread *ranks = &figures->ranks;
+    if (ranks->n_ranks == 0)
+        return FALSE;
+    const uint64_t values[] = {
+        [N_RANKS] = ranks->n_ranks,
+        [RANK_MIN] = ranks->min_ns,
+        [RANK_MEAN] = scale(ranks->sum_ns, 1, ranks->n_ranks),
+        [RANK_MAX] = ranks->max_ns,
+        [SLOWEST_RANK] = (uint64_t)ranks->slowest,
+    };
+    *value = values[which];
+    return which == N_RANKS || !(figures->own.unknown & CB_UNKNOWN_TIME);
+}
+
+#define OF_RANKS (CB_COLUMN_EXPORTED | CB_COLUMN_OF_RANKS)
 #define EXPORTED CB_COLUMN_EXPORTED
 #define SELF_SPLIT (CB_COLUMN_EXPORTED | CB_COLUMN_SELF_TICKS)
 #define SPLIT CB_COLUMN_INCLUSIVE_TICKS
@@ -191,6 +216,11 @@ const CbColumn cb_columns[] = {
     {"wall_per_call_ns", "Wall/call", CB_UNIT_NS, 0, get_per_call, WALL},
     {"user_per_call_ns", "User/call", CB_UNIT_NS, SPLIT, get_per_call, USER},
     {"system_per_call_ns", "Sys/call", CB_UNIT_NS, SPLIT, get_per_call, SYSTEM},
+    {"ranks", "Ranks", CB_UNIT_COUNT, OF_RANKS, get_of_ranks, N_RANKS},
+    {"rank_min_ns", "Min/rank", CB_UNIT_NS, OF_RANKS, get_of_ranks, RANK_MIN},
+    {"rank_mean_ns", "Mean/rank", CB_UNIT_NS, OF_RANKS, get_of_ranks, RANK_MEAN},
+    {"rank_max_ns", "Max/rank", CB_UNIT_NS, OF_RANKS, get_of_ranks, RANK_MAX},
+    {"slowest_rank", "Slowest", CB_UNIT_RANK, OF_RANKS, get_of_ranks, SLOWEST_RANK},
     {0},
 };
 
@@ -203,6 +233,7 @@ static const struct {
               "system_per_call"},
     {"percentiles", "count,min,p50,p90,p99,max"},
     {"counters", "cpu,blocked,runqueue,context_switches,page_faults"},
+    {"balance", "ranks,rank_min,rank_mean,rank_max,slowest_rank"},
 };
 
 gboolean cb_column_is_approximate(const CbColumn *column, const CbFigures *figures)

@@ -1,7 +1,7 @@
 /* Every number that a report can show, under its one name in options, CSV and JSON. */
 #pragma once
 
-#include "tools/profile/profile.h"
+#include "tools/report/ranks.h"
 
 /* Sums over a path and all below it. */
 typedef struct {
@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     CbMetrics own;
     CbInclusive inclusive;
+    CbRankSpread ranks;    /* all zero unless several ranks are merged */
     gboolean self_unknown; /* it would be a difference with a time that is unknown */
     uint64_t total_ns;     /* what its percentages are of */
 } CbFigures;
@@ -28,6 +29,7 @@ typedef enum {
     CB_UNIT_COUNT,
     CB_UNIT_NS,
     CB_UNIT_SHARE, /* in parts of CB_WHOLE */
+    CB_UNIT_RANK,
 } CbUnit;
 
 #define CB_WHOLE 1000000
@@ -39,6 +41,7 @@ typedef enum {
     CB_COLUMN_EXPORTED = 1 << 0, /* in JSON, and in CSV by default */
     CB_COLUMN_SELF_TICKS = 1 << 1,
     CB_COLUMN_INCLUSIVE_TICKS = 1 << 2,
+    CB_COLUMN_OF_RANKS = 1 << 3, /* has values only where several ranks are merged */
 } CbColumnFlags;
 
 typedef struct {

@@ -39,7 +39,8 @@ void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out
 {
     g_autoptr(GPtrArray) exported = g_ptr_array_new();
     for (const CbColumn *column = cb_columns; column->name; column++)
-        if (column->flags & CB_COLUMN_EXPORTED)
+        if (column->flags & CB_COLUMN_EXPORTED &&
+            (view->merges_ranks || !(column->flags & CB_COLUMN_OF_RANKS)))
             g_ptr_array_add(exported, (gpointer)column);
     const GPtrArray *columns = options->columns ? options->columns : exported;
 

@@ -26,6 +26,15 @@ static const Layout region_layouts[] = {
     {"count,inclusive,percent", 0, TRUE},
 };
 
+static const Layout rank_layouts[] = {
+    {"count,inclusive,percent,self,cpu,wait,balance", 50, FALSE},
+    {"count,inclusive,percent,self,balance", 30, FALSE},
+    {"count,percent,self,rank_min,rank_mean,rank_max,slowest_rank", 24, FALSE},
+    {"count,percent,rank_min,rank_mean,rank_max,slowest_rank", 18, TRUE},
+    {"percent,rank_min,rank_mean,rank_max,slowest_rank", 16, TRUE},
+    {"rank_mean,rank_max,slowest_rank", 0, TRUE},
+};
+
 static const Layout loop_layouts[] = {
     {"mean,stddev,min,p50,p90,p99,max", 50, FALSE},
     {"mean,min,p50,p99,max", 30, FALSE},
@@ -41,6 +50,7 @@ typedef struct {
     gboolean as_tree;
     /* What the legend has to explain. */
     const char *cpu_legend;
+    gboolean has_ranks;
     gboolean has_open;
     gboolean has_approximate;
 } Page;
@@ -57,6 +67,8 @@ static char *format_value(CbUnit unit, uint64_t value)
 {
     if (unit == CB_UNIT_NS)
         return value == 0 ? g_strdup("0") : cb_format_duration(value);
+    if (unit == CB_UNIT_RANK)
+        return g_strdup_printf("%" PRIu64, value);
     return unit == CB_UNIT_SHARE ? format_share(value) : cb_format_count(value);
 }
 
@@ -126,6 +138,7 @@ static void add_region_columns(Page *page, CbGrid *grid, const GPtrArray *column
         for (guint i = 0; i < lines->len; i++) {
             const CbViewLine *line = lines->pdata[i];
             char *cell = format_cell(page, column, &line->figures);
+            page->has_ranks |= cell && column->flags & CB_COLUMN_OF_RANKS;
             if (cell && strcmp(column->name, "cpu_ns") == 0)
                 page->cpu_legend = "CPU and waiting are parts of self time.";
             else if (cell && strcmp(column->name, "cpu_percent") == 0)
@@ -147,8 +160,10 @@ static void choose_region_columns(Page *page, CbGrid *grid, const GPtrArray *lin
             add_region_columns(page, grid, options->columns, TRUE, lines);
         return;
     }
-    for (size_t i = options->width == 0; i < G_N_ELEMENTS(region_layouts); i++) {
-        const Layout *layout = &region_layouts[i];
+    gboolean of_ranks = page->view->merges_ranks;
+    size_t n_layouts = of_ranks ? G_N_ELEMENTS(rank_layouts) : G_N_ELEMENTS(region_layouts);
+    for (size_t i = options->width == 0; i < n_layouts; i++) {
+        const Layout *layout = of_ranks ? &rank_layouts[i] : &region_layouts[i];
         g_autoptr(GPtrArray) columns = cb_columns_parse(layout->columns, NULL);
         add_region_columns(page, grid, columns, layout->tight, lines);
         if (cb_grid_fits(grid, layout->enough))
@@ -238,6 +253,9 @@ static void print_legend(const Page *page)
     g_autoptr(GPtrArray) legend = g_ptr_array_new_with_free_func(g_free);
     if (page->cpu_legend)
         g_ptr_array_add(legend, g_strdup(page->cpu_legend));
+    if (page->has_ranks)
+        g_ptr_array_add(legend, g_strdup("Times a rank are inclusive, over the ranks that have the "
+                                         "region; the slowest rank has the maximum."));
     if (page->has_open)
         g_ptr_array_add(legend, g_strdup("Open visits were still running: their time counts, but "
                                          "they are not calls yet."));

@@ -28,6 +28,7 @@ CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
     report->file_of_group = g_hash_table_new(NULL, NULL);
     report->disputed_meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     report->ranks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    report->rank_times = cb_rank_times_new();
     report->builds_by_program =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     report->groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -44,6 +45,7 @@ void cb_report_free(CbReport *report)
     g_hash_table_unref(report->file_of_group);
     g_hash_table_unref(report->disputed_meta);
     g_hash_table_unref(report->ranks);
+    cb_rank_times_free(report->rank_times);
     g_hash_table_unref(report->builds_by_program);
     g_hash_table_unref(report->groups);
     g_free(report);
@@ -182,6 +184,9 @@ static void add_row(Adding *adding, const CbRow *row)
     for (int c = 0; c < CB_COUNTER_USER_TICKS; c++)
         if (row->metrics.self_ns > 0 && !(row->metrics.measured & 1U << c))
             sum->unknown |= CB_UNKNOWN_COUNTER(c);
+    const CbProcess *process = row->thread->process;
+    if (process->has_rank && process->rank >= 0 && report->by < CB_BY_RANK)
+        cb_rank_times_add(report->rank_times, group, process->rank, path, row->metrics.self_ns);
     if (report->flat)
         count_threads_by_name(adding, group, row);
 }

@@ -1,10 +1,10 @@
 /*
  * Adds profiles up by group and call path. Each is folded in as it comes, so thousands of files
- * need no more memory than their sum. view.h then picks and orders the lines to show.
+ * need little more memory than their sum. view.h then picks and orders the lines to show.
  */
 #pragma once
 
-#include "tools/profile/profile.h"
+#include "tools/report/ranks.h"
 
 typedef enum {
     CB_BY_NOTHING,
@@ -33,6 +33,7 @@ typedef struct {
     uint64_t n_threads;
     uint64_t n_processes;
     GHashTable *ranks;
+    CbRankTimes *rank_times;       /* unless ranks, processes or threads are kept apart */
     GHashTable *builds_by_program; /* to a set of build ids */
     GHashTable *groups;
 } CbReport;

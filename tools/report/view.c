@@ -5,10 +5,14 @@
 #include <string.h>
 
 /* A line, and what is needed only to make the view. */
-typedef struct {
+typedef struct Node {
     CbViewLine line;
     gboolean has_key;
     uint64_t key;
+    struct Node
+        *counted_in;        /* in a flat report: its name's line, unless the name is above it too */
+    const CbRankTime *rank; /* the rank that is being added up, and its time here */
+    uint64_t rank_ns;
 } Node;
 
 /* One group's lines. The root has no path and is not shown. */
@@ -138,14 +142,16 @@ static Tree *flatten(CbView *view, const CbThread *group, const Tree *tree)
     g_autoptr(GPtrArray) above = g_ptr_array_new(); /* NULL where a name is repeated */
     g_autoptr(GHashTable) is_above = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < lines->len; i++) {
-        const CbViewLine *line = lines->pdata[i];
+        CbViewLine *line = lines->pdata[i];
         while (above->len >= line->path->depth)
             g_hash_table_remove(is_above, g_ptr_array_steal_index(above, above->len - 1));
 
         const CbPath *name = cb_profile_path(names, NULL, line->path->kind, line->path->name);
-        CbFigures *figures = &find_line(view, flat, name)->figures;
+        Node *of_name = (Node *)find_line(view, flat, name);
+        CbFigures *figures = &of_name->line.figures;
         gboolean outermost = g_hash_table_add(is_above, (gpointer)name);
         g_ptr_array_add(above, outermost ? (gpointer)name : NULL);
+        ((Node *)line)->counted_in = outermost ? of_name : NULL;
         if (outermost)
             add_inclusive(&figures->inclusive, &line->figures.inclusive);
         cb_metrics_merge(&figures->own, &line->figures.own);
@@ -153,6 +159,40 @@ static Tree *flatten(CbView *view, const CbThread *group, const Tree *tree)
         figures->self_unknown |= line->figures.self_unknown;
     }
     return flat;
+}
+
+static void spread_rank(const CbView *view, const Tree *tree, const CbRankTime *rank)
+{
+    g_autoptr(GPtrArray) reached = g_ptr_array_new();
+    for (guint i = 0; i < rank->times->len; i++) {
+        const CbPathTime *time = &g_array_index(rank->times, CbPathTime, i);
+        for (Node *above = g_hash_table_lookup(tree->nodes, time->path); above;
+             above = (Node *)above->line.parent) {
+            Node *node = view->report->flat ? above->counted_in : above;
+            if (!node)
+                continue;
+            if (node->rank != rank) {
+                node->rank = rank;
+                node->rank_ns = 0;
+                g_ptr_array_add(reached, node);
+            }
+            node->rank_ns += time->self_ns;
+        }
+    }
+    for (guint i = 0; i < reached->len; i++) {
+        Node *node = reached->pdata[i];
+        cb_rank_spread_add(&node->line.figures.ranks, rank->rank, node->rank_ns);
+    }
+}
+
+static void spread_ranks(CbView *view, const CbThread *group, const Tree *tree)
+{
+    if (g_hash_table_size(view->report->ranks) < 2)
+        return;
+    g_autoptr(GPtrArray) ranks = cb_rank_times_of(view->report->rank_times, group);
+    for (guint i = 0; i < ranks->len; i++)
+        spread_rank(view, tree, ranks->pdata[i]);
+    view->merges_ranks |= ranks->len > 0;
 }
 
 static int compare_nodes(gconstpointer left, gconstpointer right)
@@ -248,6 +288,7 @@ CbView *cb_view_new(const CbReport *report, const CbViewOptions *options)
         sum_up(tree);
         section->time_ns = tree->root->line.figures.inclusive.time_ns;
         g_autoptr(Tree) flat = report->flat ? flatten(view, section->group, tree) : NULL;
+        spread_ranks(view, section->group, tree);
         section->lines = choose_lines(view, flat ? flat : tree, options);
         g_ptr_array_add(view->sections, section);
     }

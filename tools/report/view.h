@@ -29,6 +29,7 @@ typedef struct {
     GPtrArray *sections; /* CbSection, one for each group */
     uint64_t total_ns;   /* the time in regions, summed over all threads: 100% */
     uint64_t n_hidden;   /* lines that the options left out */
+    gboolean merges_ranks;
     GPtrArray *all_lines;
 } CbView;
 

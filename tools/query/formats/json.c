@@ -127,6 +127,7 @@ const CbPrinterKind cb_json_printer = {
                 {"separate-nested", CB_OPTION_FLAG},
                 {"records", CB_OPTION_FLAG},
                 {"split", CB_OPTION_FLAG}},
+    .layout_flags = CB_LAYOUT_LAST_VALUE,
     .begin = begin,
     .row = put_row,
     .end = end,
