@@ -148,9 +148,11 @@ DEFINE_TEST(bystanders_are_neither_counted_nor_slowed)
     EXPECT_EQUAL(told(earlier, "sent"), 0);
 
     /* One that starts now pays for its trial (usdt/listen.c), and no more. */
-    Child *later = start("./%s work 30000 show-semaphores count-sent { work 999 } pause", program);
+    Child *later = start("./%s work 30000 show-semaphores repeat 1000000"
+                         " { count-sent { work 999 } pause }",
+                         program);
+    POLL_UNTIL((advance(later), told(later, "sent") == 0));
     EXPECT_EQUAL(semaphore(later, CALI_ABI_SELECTED), 0);
-    EXPECT_EQUAL(told(later, "sent"), 0);
 
     resume(target);
     expect_only_work(collect(recorder), 100);
