@@ -172,6 +172,11 @@ const char *marks_mode(void)
     return direct ? "direct" : "auto";
 }
 
+int past_the_trial(void)
+{
+    return direct ? 2000 : 120000;
+}
+
 /* ---- Verdicts ---- */
 
 void fail_test(const char *format, ...)

@@ -77,6 +77,9 @@ void need_program(const char *name);
 gboolean emulated(void);
 int scaled(int usual, int when_emulated);
 const char *marks_mode(void);
+/* So much `work` that a new process must be selected before its trial is over. Keep it above
+ * TRIAL_ENDS_AFTER of usdt/listen.c. */
+int past_the_trial(void);
 
 /* For what no pipe can tell, such as a checkpoint. Fails the test if it never comes true. */
 #define POLL_UNTIL(condition)                                                                      \

@@ -3,9 +3,6 @@
 
 #include <cali-bpf/abi.h>
 
-/* Enough that a new process must be selected before its trial is over (usdt/listen.c). */
-#define PAST_THE_TRIAL 40000
-
 static json_t *rows_of(int64_t pid)
 {
     return rows_with(report("--by process out.cali"), "pid", pid);
@@ -15,7 +12,7 @@ static json_t *rows_of(int64_t pid)
 DEFINE_TEST(forked_child)
 {
     set_variable("CALI_BPF_WITHOUT", *state);
-    const int count = strcmp(marks_mode(), "auto") == 0 ? PAST_THE_TRIAL : 1000;
+    const int count = past_the_trial();
     Child *target = start("./puppet pause in outer { work 20 fork { tell-pid child work %d"
                           " fork { tell-pid grandchild work 300 } } work 1 }",
                           count);
@@ -43,10 +40,10 @@ DEFINE_TEST(vforked_child)
 DEFINE_TEST(child_runs_a_known_program)
 {
     Child *target = start("./puppet pause work 20 %s { exec ./puppet { tell-pid child work %d } }",
-                          (char *)*state, PAST_THE_TRIAL);
+                          (char *)*state, past_the_trial());
     record_rest(target, "");
     expect_only_work(rows_of(target->pid), 20);
-    expect_only_work(rows_of(told(target, "child")), PAST_THE_TRIAL);
+    expect_only_work(rows_of(told(target, "child")), past_the_trial());
 }
 
 DEFINE_TEST(child_runs_a_new_program)
@@ -78,12 +75,12 @@ DEFINE_TEST(run_misses_nothing_of_new_programs)
 DEFINE_TEST(double_forking_daemon)
 {
     Child *target = start("./puppet pause work 5 daemon { tell-pid daemon work %d pause } hang",
-                          PAST_THE_TRIAL);
+                          past_the_trial());
     Child *recorder = attach("-p %d", target->pid);
     advance(target);
     stop(recorder);
     expect_only_work(rows_of(target->pid), 5);
-    expect_only_work(rows_of(told(target, "daemon")), PAST_THE_TRIAL);
+    expect_only_work(rows_of(told(target, "daemon")), past_the_trial());
 }
 
 DEFINE_TEST(no_children)
