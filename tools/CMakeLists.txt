@@ -1,4 +1,5 @@
 add_subdirectory(profile)
+add_subdirectory(config)
 add_subdirectory(report)
 add_subdirectory(query)
 add_subdirectory(cli)

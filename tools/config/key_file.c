@@ -1,0 +1,204 @@
+#include "tools/config/key_file.h"
+
+#include "tools/config/recipes.h"
+#include "tools/config/terms.h"
+#include "tools/profile/error.h"
+#include "tools/profile/lines.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define DEFAULT_PROFILE "default"
+
+typedef struct {
+    const char *profile;
+    const char *key;
+    const char *value;
+    uint64_t line;
+} Setting;
+
+typedef struct {
+    const char *path;
+    GStringChunk *strings;
+    GArray *settings;
+    GPtrArray *profiles; /* the names, without the default's */
+} File;
+
+/* GKeyFile would take "# [name]" for a comment, and refuse keys before the first profile. */
+static char *take_heading(char *text)
+{
+    char *open = text + (*text == '#');
+    open += strspn(open, " \t");
+    char *close = strchr(open, ']');
+    if (*open != '[' || !close || close[1])
+        return NULL;
+    *close = '\0';
+    return g_strstrip(open + 1);
+}
+
+static gboolean read_line(File *file, const CbLine *line, const char **profile, GError **error)
+{
+    if (memchr(line->text, '\0', line->length))
+        return cb_fail_usage(error, "it is not text, or is UTF-16; save it as UTF-8");
+    char *text = g_strstrip(line->text);
+    if (strchr(text, '\r'))
+        return cb_fail_usage(error, "lines end with CR alone; convert them to LF");
+    const char *heading = take_heading(text);
+    if (heading) {
+        char *name = g_string_chunk_insert_const(file->strings, heading);
+        if (strcmp(name, DEFAULT_PROFILE) != 0 && !g_ptr_array_find(file->profiles, name, NULL))
+            g_ptr_array_add(file->profiles, name);
+        *profile = name;
+    }
+    if (heading || *text == '#' || *text == '\0')
+        return TRUE;
+
+    char *equals = strchr(text, '=');
+    if (!equals)
+        return cb_fail_usage(error, "expected KEY=VALUE, '# [PROFILE]' or a comment");
+    *equals = '\0';
+    const char *value = g_strstrip(equals + 1);
+    g_autofree char *unquoted = *value == '"' ? cb_term_unquote(value, strlen(value)) : NULL;
+    Setting setting = {*profile, g_string_chunk_insert(file->strings, g_strstrip(text)),
+                       g_string_chunk_insert(file->strings, unquoted ? unquoted : value),
+                       line->number};
+    g_array_append_val(file->settings, setting);
+    return TRUE;
+}
+
+static gboolean read_file(File *file, GError **error)
+{
+    GError *failure = NULL;
+    CbLines *lines = cb_lines_open(file->path, error);
+    if (!lines)
+        return FALSE;
+    const char *profile = DEFAULT_PROFILE;
+    CbLine line;
+    while (!failure && cb_lines_next(lines, &line, &failure))
+        if (!read_line(file, &line, &profile, &failure))
+            g_prefix_error(&failure, "%s:%" PRIu64 ": ", file->path, line.number);
+    cb_lines_free(lines);
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
+}
+
+/* The last setting of the key in the profile, or else in the default one. */
+static const Setting *find(const File *file, const char *profile, const char *key)
+{
+    for (guint i = file->settings->len; i-- > 0;) {
+        const Setting *setting = &g_array_index(file->settings, Setting, i);
+        if (strcmp(setting->profile, profile) == 0 && strcmp(setting->key, key) == 0)
+            return setting;
+    }
+    return strcmp(profile, DEFAULT_PROFILE) != 0 ? find(file, DEFAULT_PROFILE, key) : NULL;
+}
+
+static gboolean has_profile(const File *file, const char *name)
+{
+    return strcmp(name, DEFAULT_PROFILE) == 0 ||
+           g_ptr_array_find_with_equal_func(file->profiles, name, g_str_equal, NULL);
+}
+
+static const char *choose(const File *file, const char *name, GError **error)
+{
+    const Setting *chosen = find(file, DEFAULT_PROFILE, "CALI_CONFIG_PROFILE");
+    if (!name && chosen)
+        name = chosen->value;
+    if (!name && (file->profiles->len == 0 || find(file, DEFAULT_PROFILE, "CALI_CONFIG") ||
+                  find(file, DEFAULT_PROFILE, "CALI_SERVICES_ENABLE")))
+        return DEFAULT_PROFILE;
+    if (!name && file->profiles->len == 1)
+        return file->profiles->pdata[0];
+    if (name && (has_profile(file, name) || cb_is_recipe(name)))
+        return name;
+
+    g_autoptr(GString) list = g_string_new(file->profiles->len > 0 ? NULL : DEFAULT_PROFILE);
+    for (guint i = 0; i < file->profiles->len; i++)
+        g_string_append_printf(list, "%s%s", i > 0 ? ", " : "", (char *)file->profiles->pdata[i]);
+    if (name)
+        cb_fail_usage(error,
+                      "%s has no profile '%s'; it has %s, and the recipes are " CB_RECIPE_NAMES,
+                      file->path, name, list->str);
+    else
+        cb_fail_usage(error, "%s has the profiles %s; choose one with --config %s:NAME", file->path,
+                      list->str, file->path);
+    return NULL;
+}
+
+static gboolean add_services(CbConfig *config, const char *text, const Setting *output,
+                             GError **error)
+{
+    static const char *const always[] = {"",          "event",    "timestamp", "timer",
+                                         "aggregate", "recorder", "pthread",   NULL};
+    g_auto(GStrv) services = g_strsplit_set(text, ",:", -1);
+    for (char **service = services; *service; service++) {
+        if (strcmp(g_strstrip(*service), "trace") == 0) {
+            config->trace = TRUE;
+        } else if (strcmp(*service, "report") == 0) {
+            CbConfigReport *report = cb_config_add_report(config);
+            g_free(report->output);
+            report->output = g_strdup(output ? output->value : "stdout");
+        } else if (!g_strv_contains(always, *service)) {
+            return cb_fail_usage(error,
+                                 "cali-bpf has no service '%s'; it has aggregate, event, pthread, "
+                                 "recorder, report, timer, timestamp and trace",
+                                 *service);
+        }
+    }
+    return TRUE;
+}
+
+static gboolean apply(CbConfig *config, const File *file, const char *profile,
+                      const Setting *setting, GError **error)
+{
+    static const char *const read_elsewhere[] = {"CALI_CONFIG_PROFILE", "CALI_REPORT_FILENAME",
+                                                 NULL};
+    static const char *const always[] = {"CALI_TIMER_INCLUSIVE_DURATION",
+                                         "CALI_TIMER_SNAPSHOT_DURATION", "CALI_TIMER_OFFSET", NULL};
+    const char *key = setting->key;
+    const char *value = setting->value;
+    gboolean flag = FALSE;
+    if (strcmp(key, "CALI_CONFIG") == 0)
+        return cb_config_add_recipes(config, value, error);
+    if (strcmp(key, "CALI_SERVICES_ENABLE") == 0)
+        return add_services(config, value, find(file, profile, "CALI_REPORT_FILENAME"), error);
+    if (strcmp(key, "CALI_RECORDER_FILENAME") == 0)
+        return cb_config_set_output(config, value, error);
+    if (strcmp(key, "CALI_AGGREGATE_KEY") == 0)
+        return cb_config_add_group_by(config, value, error);
+    if (strcmp(key, "CALI_EVENT_INCLUDE_REGIONS") == 0)
+        return cb_config_add_regions(config->include, value, error);
+    if (strcmp(key, "CALI_EVENT_EXCLUDE_REGIONS") == 0)
+        return cb_config_add_regions(config->exclude, value, error);
+    if (g_strv_contains(always, key))
+        return cb_config_parse_flag(key, value, &flag, error);
+    return g_strv_contains(read_elsewhere, key) ||
+           cb_fail_usage(
+               error, "cali-bpf has no setting '%s'; cali-bpf-attach(1) lists those it has", key);
+}
+
+gboolean cb_config_add_file(CbConfig *config, const char *path, const char *name, GError **error)
+{
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
+    g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(Setting));
+    g_autoptr(GPtrArray) profiles = g_ptr_array_new();
+    File file = {path, strings, settings, profiles};
+    const char *profile = read_file(&file, error) ? choose(&file, name, error) : NULL;
+    if (!profile)
+        return FALSE;
+    if (settings->len == 0)
+        return cb_fail_usage(
+            error, "%s has no settings; add a line such as CALI_CONFIG=runtime-report", path);
+    if (!has_profile(&file, profile) && !cb_config_add_recipes(config, profile, error))
+        return FALSE;
+    for (guint i = 0; i < settings->len; i++) {
+        const Setting *setting = &g_array_index(settings, Setting, i);
+        if (find(&file, profile, setting->key) == setting &&
+            !apply(config, &file, profile, setting, error)) {
+            g_prefix_error(error, "%s:%" PRIu64 ": ", path, setting->line);
+            return FALSE;
+        }
+    }
+    return TRUE;
+}

@@ -1,0 +1,8 @@
+/* Files of named profiles, in the form of Caliper's caliper.config. */
+#pragma once
+
+#include "tools/config/config.h"
+
+/* Adds the profile of this name, over the settings that come before the first profile. Without a
+ * name, it is the one that those settings choose, or the file's only one. */
+gboolean cb_config_add_file(CbConfig *config, const char *path, const char *name, GError **error);

@@ -1,0 +1,16 @@
+/* The syntax of Caliper's configuration strings: name, name=value and name(terms), with commas. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+    char *name;
+    char *value;  /* after "=", or NULL */
+    char *inside; /* between parentheses, as typed, or NULL */
+} CbTerm;
+
+/* An array of CbTerm. Double quotes and backslashes keep punctuation as text. */
+GPtrArray *cb_terms_parse(const char *text, GError **error);
+
+/* Without its quotes, backslashes and outer white space. The caller frees it. */
+char *cb_term_unquote(const char *text, size_t length);
