@@ -30,11 +30,16 @@ SUBPROGRAM uint32_t new_thread(uint32_t process, uint32_t tid, uint64_t now_ns)
     return index;
 }
 
-/* ---- The stack ---- */
+/* ---- The stack and the attributes ---- */
+
+enum reading {
+    TO_FOLD = 1,
+    TO_TRACE = 2
+};
 
 struct stack_walk {
-    uint64_t frames;
-    uint32_t thread;
+    uint64_t first;
+    uint32_t thread, purposes;
 };
 
 static long stack_step(uint32_t level, void *context)
@@ -44,31 +49,78 @@ static long stack_step(uint32_t level, void *context)
     struct cali_abi_frame frame;
     if (!thread)
         return 1;
-    if (read_user(&frame, sizeof frame, walk->frames + level * sizeof frame, 0) ||
+    if (read_user(&frame, sizeof frame, walk->first + level * sizeof frame, 0) ||
         frame.name <= CB_NAME_OVERFLOW) {
         thread->lost[CB_LOST_CORRUPT]++;
-        thread->blind_depth = level + 1;
+        if (walk->purposes & TO_FOLD)
+            thread->blind_depth = level + 1;
         return 1;
     }
-    const uint32_t index = open_path(walk->thread, level, frame.name);
-    struct cb_node *node = node_at(index);
-    if (index && node)
-        node->partial = 1;
+    if (walk->purposes & TO_FOLD) {
+        const uint64_t next_operand = thread->operand;
+        thread->operand = (uint64_t)frame.iteration;
+        const uint32_t index = open_path(walk->thread, level, frame.name, 0);
+        struct cb_node *node = node_at(index);
+        thread->operand = next_operand;
+        if (index && node)
+            node->partial = 1;
+    }
+    if (TRACING && walk->purposes & TO_TRACE)
+        trace(walk->thread, CALI_ABI_WORD(CALI_ABI_OP_BEGIN, level, frame.name),
+              (uint64_t)frame.iteration, 0);
     return 0;
 }
 
-/* Opens the paths on a record's stack in place of those open now, which are not counted. */
-SUBPROGRAM int read_stack(uint32_t thread_index, uint64_t record, uint64_t position)
+/* TO_FOLD opens the paths on a record's stack in place of those open now, which are not counted. */
+SUBPROGRAM int read_stack(uint32_t thread_index, uint64_t record, uint64_t position,
+                          uint32_t purposes)
 {
     struct cb_thread *thread = thread_at(thread_index);
-    struct stack_walk walk = {FIELD_AT(record, stack), thread_index};
+    struct stack_walk walk = {FIELD_AT(record, stack), thread_index, purposes};
     if (!thread)
         return 0;
-    thread->top = thread->root;
-    thread->blind_depth = 0;
+    if (purposes & TO_FOLD) {
+        thread->top = thread->root;
+        thread->blind_depth = thread->slice = thread->groups_set = 0;
+    }
     repeat((uint32_t)smaller(position & CALI_ABI_DEPTH_MASK, CALI_ABI_MAX_DEPTH + 1), stack_step,
            &walk);
     return 0;
+}
+
+static long value_step(uint32_t step, void *context)
+{
+    const struct stack_walk *walk = context;
+    struct cali_abi_mark entry;
+    if (read_user(&entry, sizeof entry, walk->first + step * sizeof entry, 0) ||
+        CALI_ABI_WORD_OP(entry.word) != CALI_ABI_OP_SHOW)
+        return 1;
+    note_value(walk->thread, entry.word, entry.stamp, 1);
+    if (TRACING)
+        trace(walk->thread, entry.word, entry.stamp, 0);
+    return 0;
+}
+
+SUBPROGRAM int read_values(uint32_t thread, uint64_t values)
+{
+    struct stack_walk walk = {values + __builtin_offsetof(struct cali_abi_values, entries), thread,
+                              0};
+    uint32_t count; /* a page that was never touched holds none */
+    if (read_user(&count, sizeof count, values, 0) == 0)
+        repeat((uint32_t)smaller(count, CALI_ABI_MAX_VALUES), value_step, &walk);
+    return 0;
+}
+
+INLINE void read_context(struct cb_thread *thread, const struct cali_abi_head *head,
+                         uint32_t purposes)
+{
+    thread->trace_broken = 0;
+    if (TRACING) /* with an operand if the time since the last record is unknown */
+        trace(thread->index, CALI_ABI_OP_NONE, !(purposes & TO_FOLD), 0);
+    read_stack(thread->index, head->self, head->position, purposes);
+    read_values(thread->index,
+                head->semaphores + __builtin_offsetof(struct cali_abi_process, values));
+    read_values(thread->index, FIELD_AT(head->self, values));
 }
 
 INLINE int read_head(struct cali_abi_head *head, uint64_t record, int may_sleep)
@@ -85,7 +137,7 @@ INLINE void start_following(struct cb_thread *thread, const struct cali_abi_head
     thread->unheard = head->position >> CALI_ABI_DEPTH_BITS;
     thread->last_ns = now_ns;
     thread->owed_overhead_ns = thread->owed_blocked_ns = thread->owed_runqueue_ns = 0;
-    read_stack(thread->index, head->self, head->position);
+    read_context(thread, head, TO_FOLD | TO_TRACE);
 }
 
 /* ---- The ring ---- */
@@ -169,7 +221,25 @@ INLINE int drain_to(struct cb_thread *thread, const struct cali_abi_head *head, 
         return 0;
     if (head->position >> CALI_ABI_DEPTH_BITS != thread->unheard && !stopped)
         bridge_gap(thread, head, now_ns);
+    if (TRACING && thread->trace_broken && !stopped)
+        read_context(thread, head, TO_TRACE);
     return 1;
+}
+
+INLINE void unlock_thread(struct cb_thread *thread)
+{
+    if (TRACING)
+        flush_trace(thread->index);
+    publish(&thread->lock, 0);
+}
+
+/* The lock is never given up again. */
+INLINE void retire_thread(struct cb_thread *thread, uint64_t end_ns)
+{
+    pass_time(thread->index, smaller(end_ns, CONTROL.stop_ns), 0);
+    if (TRACING)
+        flush_trace(thread->index);
+    retire(&thread->state);
 }
 
 /* ---- Time off the CPU ---- */

@@ -7,7 +7,10 @@
  */
 #pragma once
 
-#include "bpf/tree.h"
+#include "bpf/quantities.h"
+#include "bpf/series.h"
+#include "bpf/slices.h"
+#include "bpf/trace.h"
 
 /* ---- Time ---- */
 
@@ -56,7 +59,7 @@ INLINE void share_out_time(struct cb_thread *thread, struct cb_node *top, uint64
 SUBPROGRAM int pass_time(uint32_t thread_index, uint64_t ns, uint64_t cost_ns)
 {
     struct cb_thread *thread = thread_at(thread_index);
-    struct cb_node *top = thread ? node_at(thread->top) : 0;
+    struct cb_node *top = thread ? node_at(charged(thread)) : 0;
     if (thread && top) {
         share_out_time(thread, top, ns, cost_ns);
         thread->paused = 0;
@@ -68,7 +71,7 @@ SUBPROGRAM int pass_time(uint32_t thread_index, uint64_t ns, uint64_t cost_ns)
 INLINE void pass_time_to_mark(struct cb_thread *thread, struct cb_node *top, uint64_t ns)
 {
     const uint64_t cost_ns = CONTROL.mark_cost_ns;
-    if (thread->paused | thread->owed_blocked_ns | thread->owed_runqueue_ns |
+    if (GROUPS | thread->paused | thread->owed_blocked_ns | thread->owed_runqueue_ns |
         thread->owed_overhead_ns) {
         pass_time(thread->index, ns, cost_ns);
         return;
@@ -85,11 +88,17 @@ INLINE void pass_time_to_mark(struct cb_thread *thread, struct cb_node *top, uin
 
 INLINE void close_top(struct cb_thread *thread, struct cb_node *top)
 {
-    if (top->partial)
-        top->partial_count++;
-    else
-        count_visit(thread, top, thread->top, thread->clock_ns - top->began_ns);
-    thread->top = top->parent;
+    const uint64_t duration_ns = thread->clock_ns - top->began_ns;
+    const uint32_t index = charged(thread);
+    struct cb_node *node = GROUPS ? node_at(index) : top;
+    if (node && top->partial) {
+        node->partial_count++;
+    } else if (node) {
+        count_visit(thread, node, index, duration_ns, top->iteration);
+        if (top->is_iteration)
+            count_in_series(thread->index, duration_ns);
+    }
+    leave_top(thread, top);
 }
 
 struct unwinding {
@@ -106,7 +115,7 @@ static long unwind_step(uint32_t step, void *context)
         return 1;
     /* A frame that we read from the stack while its begin was on the way to the ring. */
     if (unwinding->for_begin && top->partial)
-        thread->top = top->parent;
+        leave_top(thread, top);
     else
         close_top(thread, top);
     return 0;
@@ -123,19 +132,23 @@ SUBPROGRAM int unwind(uint32_t thread, uint32_t level, uint32_t for_begin)
 /* ---- Opening ---- */
 
 INLINE void open_child(struct cb_thread *thread, struct cb_node *parent, struct cb_node *child,
-                       uint32_t index, uint32_t level)
+                       uint32_t index, uint32_t level, uint32_t is_iteration)
 {
     child->began_ns = thread->clock_ns;
     child->iteration = (int64_t)thread->operand;
     child->depth = (uint16_t)(level + 1);
     child->partial = 0;
+    child->is_iteration = is_iteration != 0;
     parent->last_child = index;
     parent->guess = child->successor;
     thread->top = index;
+    if (GROUPS)
+        enter_group(thread->index);
 }
 
 /* Opens a child of the top, whatever the guess. Gives its node, or 0. */
-SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t name)
+SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t name,
+                              uint32_t is_iteration)
 {
     struct cb_thread *thread = thread_at(thread_index);
     struct cb_node *parent = thread ? node_at(thread->top) : 0;
@@ -147,11 +160,13 @@ SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t na
     }
     thread->blind_depth = 0;
 
-    uint32_t index = find_child(thread_index, thread->top, name, CB_FAIR_SHARE);
+    uint32_t index = find_child(thread_index, thread->top, name, CB_FAIR_SHARE, CB_ROLE_PATH);
     if (!index) {
         thread->lost[CB_LOST_PATHS] += 2;
         thread->blind_depth = level + 1;
-        index = find_child(thread_index, thread->top, CB_NAME_OVERFLOW, 2 * CB_FAIR_SHARE);
+        index = find_child(thread_index, thread->top, CB_NAME_OVERFLOW, 2 * CB_FAIR_SHARE,
+                           CB_ROLE_PATH);
+        is_iteration = 0;
     }
     struct cb_node *child = node_at(index);
     if (!index || !child)
@@ -159,8 +174,62 @@ SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t na
     struct cb_node *before = node_at(parent->last_child);
     if (parent->last_child && before)
         before->successor = index;
-    open_child(thread, parent, child, index, level);
+    open_child(thread, parent, child, index, level, is_iteration);
     return index;
+}
+
+/* ---- Attributes ---- */
+
+INLINE void announce_value(const struct cb_thread *thread, uint64_t word, uint64_t value)
+{
+    announce_name(thread->process, CALI_ABI_WORD_NAME(word));
+    if ((CALI_ABI_WORD_LEVEL(word) & CALI_ABI_VALUE_FORM) == CALI_ABI_VALUE_STRING && value)
+        announce_name(thread->process, value);
+}
+
+/* An attribute's innermost value is now this. Globals are sent only when `fresh`: what another
+ * thread once saw may be out of date. */
+SUBPROGRAM int note_value(uint32_t thread_index, uint64_t word, uint64_t value, uint32_t fresh)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    const uint32_t flags = CALI_ABI_WORD_LEVEL(word);
+    const uint64_t attribute = CALI_ABI_WORD_NAME(word);
+    if (!thread)
+        return 0;
+    const uint32_t group = GROUPS ? group_of(thread_index, attribute) - 1 : NO_GROUP;
+    const int global = fresh && flags & CALI_ABI_VALUE_GLOBAL && flags & CALI_ABI_VALUE_COUNT;
+    if (TRACING || global || group < CB_MAX_GROUPS)
+        announce_value(thread, word, value);
+    if (global)
+        announce_global(thread->process, attribute, value, thread->last_ns);
+    if (GROUPS && group < CB_MAX_GROUPS) {
+        set_group(thread, group + 1, attribute, (flags & CALI_ABI_VALUE_COUNT) != 0, value);
+        thread->groups_of_process |= (uint8_t)(((flags & CALI_ABI_VALUE_OF_PROCESS) != 0) << group);
+    }
+    return 0;
+}
+
+INLINE void fold_attribute(struct cb_thread *thread, uint64_t ns, uint64_t word)
+{
+    const uint32_t op = CALI_ABI_WORD_OP(word), flags = CALI_ABI_WORD_LEVEL(word);
+    const int timed = op <= CALI_ABI_OP_SNAPSHOT;
+    if (timed) {
+        thread->marks++;
+        pass_time(thread->index, ns, CONTROL.mark_cost_ns);
+    }
+    if (op == CALI_ABI_OP_FORGET) {
+        thread->groups_set &= (uint8_t)~thread->groups_of_process;
+        thread->slice = 0;
+    } else if (op <= CALI_ABI_OP_POP || op == CALI_ABI_OP_SHOW) {
+        note_value(thread->index, word, thread->operand, timed);
+    } else if (TRACING && op == CALI_ABI_OP_TRIGGER) {
+        announce_value(thread, word, thread->operand);
+    }
+    if (flags & CALI_ABI_VALUE_AGGREGATABLE && op <= CALI_ABI_OP_TRIGGER && op != CALI_ABI_OP_POP)
+        count_quantity(thread->index, charged(thread), CALI_ABI_WORD_NAME(word),
+                       flags & CALI_ABI_VALUE_FORM, thread->operand);
+    if (TRACING)
+        trace(thread->index, word, thread->operand, timed && op != CALI_ABI_OP_TRIGGER);
 }
 
 /* ---- The rest ---- */
@@ -202,7 +271,12 @@ SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
     } else if (op == CALI_ABI_OP_MISMATCH) {
         note_mismatch(thread, CALI_ABI_WORD_NAME(word), thread->operand);
     } else if (op == CALI_ABI_OP_LOST) {
-        thread->lost[CB_LOST_DEPTH]++;
+        if (CALI_ABI_WORD_LEVEL(word) == CALI_ABI_ATTRIBUTE)
+            thread->lost[CB_LOST_ATTRIBUTES]++;
+        else
+            thread->lost[CB_LOST_DEPTH]++;
+    } else if (op >= CALI_ABI_OP_PUSH && op <= CALI_ABI_OP_SHOW) {
+        fold_attribute(thread, ns, word);
     } else {
         thread->lost[CB_LOST_CORRUPT]++;
     }
@@ -214,7 +288,9 @@ SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
 
 INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, uint64_t now_ns)
 {
-    const uint32_t op = CALI_ABI_WORD_OP(word), level = CALI_ABI_WORD_LEVEL(word);
+    const uint32_t op = CALI_ABI_WORD_OP(word);
+    const uint32_t level = CALI_ABI_WORD_LEVEL(word) & ~CALI_ABI_IS_ITERATION;
+    const uint32_t is_iteration = CALI_ABI_WORD_LEVEL(word) & CALI_ABI_IS_ITERATION;
     const uint64_t name = CALI_ABI_WORD_NAME(word);
     struct cb_node *top = node_at(thread->top);
     if (op == CALI_ABI_OP_VALUE) {
@@ -222,25 +298,30 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
         return;
     }
     const uint64_t ns = CONTROL.ns_a_tick ? ticks_to_ns(stamp) : now_ns;
-    if (!top || ns > now_ns + CLOCK_SLACK_NS || level > CALI_ABI_MAX_DEPTH) {
+    if (!top || ns > now_ns + CLOCK_SLACK_NS ||
+        (level > CALI_ABI_MAX_DEPTH && op <= CALI_ABI_OP_END)) {
         thread->lost[CB_LOST_CORRUPT]++;
     } else if (ns > CONTROL.stop_ns) {
         thread->past_stop = 1;
     } else if (op == CALI_ABI_OP_BEGIN && name > CB_NAME_OVERFLOW) {
         thread->marks++;
         pass_time_to_mark(thread, top, ns);
+        if (TRACING)
+            trace(thread->index, word, thread->operand, 1);
         const uint32_t guess = top->guess;
         struct cb_node *child = node_at(guess);
         if (child && child->name == name && top->depth <= level && !thread->blind_depth) {
-            open_child(thread, top, child, guess, level);
+            open_child(thread, top, child, guess, level, is_iteration);
         } else {
             if (top->depth > level)
                 unwind(thread->index, level, 1);
-            open_path(thread->index, level, name);
+            open_path(thread->index, level, name, is_iteration);
         }
     } else if (op == CALI_ABI_OP_END) {
         thread->marks++;
         pass_time_to_mark(thread, top, ns);
+        if (TRACING)
+            trace(thread->index, word, 0, 1);
         if (level < thread->blind_depth)
             thread->blind_depth = 0;
         if (top->depth == level + 1)

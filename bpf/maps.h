@@ -11,6 +11,11 @@
 
 struct cb_control control;
 
+/* Constants to the verifier, which so leaves out the code of what is not asked for. */
+const volatile uint32_t groups, tracing;
+#define GROUPS groups
+#define TRACING tracing
+
 #define SHARED_ARRAY(map, element, accessor)                                                       \
     struct {                                                                                       \
         __uint(type, BPF_MAP_TYPE_ARRAY);                                                          \
@@ -25,6 +30,8 @@ struct cb_control control;
 
 SHARED_ARRAY(nodes, struct cb_node, node_at)
 SHARED_ARRAY(octaves, struct cb_octave, octave_at)
+SHARED_ARRAY(series, struct cb_series, series_at)
+SHARED_ARRAY(batches, struct cb_batch, batch_at)
 SHARED_ARRAY(threads, struct cb_thread, thread_at)
 SHARED_ARRAY(processes, struct cb_process, process_at)
 SHARED_ARRAY(free_lists, uint64_t, free_entry_at)
@@ -53,6 +60,13 @@ INLINE long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
 
 #define WAKE_LOADER_AT_BYTES 262144
 
+INLINE uint64_t wake_up_flag(void)
+{
+    return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > WAKE_LOADER_AT_BYTES
+               ? BPF_RB_FORCE_WAKEUP
+               : BPF_RB_NO_WAKEUP;
+}
+
 INLINE int send_text_of_size(const struct cb_event *header, uint64_t text, uint64_t room)
 {
     struct cb_event *event = bpf_ringbuf_reserve(&events, sizeof *event + room, 0);
@@ -65,40 +79,79 @@ INLINE int send_text_of_size(const struct cb_event *header, uint64_t text, uint6
         bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
         return 0;
     }
-    const bool filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > WAKE_LOADER_AT_BYTES;
-    bpf_ringbuf_submit(event, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    bpf_ringbuf_submit(event, wake_up_flag());
     return 1;
 }
 
 /* The size of a reservation has to be a constant. */
 INLINE int send_text(const struct cb_event *header, uint64_t text)
 {
-    if (header->length <= 32)
-        return send_text_of_size(header, text, 32);
-    if (header->length <= 224)
-        return send_text_of_size(header, text, 224);
-    if (header->length <= 1024)
-        return send_text_of_size(header, text, 1024);
-    return send_text_of_size(header, text, CALI_ABI_MAX_NAME);
+    if (header->length <= 96)
+        return send_text_of_size(header, text, 96);
+    if (header->length <= 480)
+        return send_text_of_size(header, text, 480);
+    return send_text_of_size(header, text, sizeof(struct cali_abi_name) + CALI_ABI_MAX_NAME);
+}
+
+/* A place to remember what was last sent of something. A collision only sends it again. */
+INLINE uint64_t *memo_for(const struct cb_process *process, uint64_t address, uint64_t *key)
+{
+    *key = (address + process->serial * 0xc2b2ae3d27d4eb4fULL) * 0x9e3779b97f4a7c15ULL;
+    return announced_at((uint32_t)(*key >> 32) % CB_ANNOUNCED_SIZE);
 }
 
 /* The process may be gone before the loader looks, so the text is sent now. If that fails, the
- * loader reads it from the process, or else counts it as lost. */
-SUBPROGRAM int announce_name(uint32_t process_index, uint64_t address)
+ * loader reads it from the process, or else counts it as lost. Gives the name's attribute, or 0. */
+SUBPROGRAM uint64_t send_name(uint32_t process_index, uint64_t address)
 {
     const struct cb_process *process = process_at(process_index);
-    if (!process)
-        return 0;
-    const uint64_t key =
-        (address + process->serial * 0xc2b2ae3d27d4eb4fULL) * 0x9e3779b97f4a7c15ULL;
-    uint64_t *sent = announced_at((uint32_t)(key >> 32) % CB_ANNOUNCED_SIZE);
     struct cali_abi_name name;
-    if (!sent || *sent == key || read_user(&name, sizeof name, address, 0))
+    uint64_t key;
+    uint64_t *sent = process ? memo_for(process, address, &key) : NULL;
+    if (!process || !sent || *sent == key || read_user(&name, sizeof name, address, 0) ||
+        name.length > CALI_ABI_MAX_NAME)
         return 0;
-
-    const struct cb_event event = {CB_EVENT_NAME, name.kind,       name.length,
-                                   process_index, process->serial, address};
-    if (send_text(&event, address + sizeof name))
+    const struct cb_event event = {CB_EVENT_NAME, sizeof name + name.length, process_index,
+                                   process->serial, address};
+    if (send_text(&event, address))
         *sent = key;
-    return 0;
+    return name.attribute;
+}
+
+INLINE void announce_name(uint32_t process, uint64_t address)
+{
+    const uint64_t attribute = send_name(process, address);
+    if (attribute)
+        send_name(process, attribute);
+}
+
+INLINE void announce_global(uint32_t process_index, uint64_t attribute, uint64_t value, uint64_t ns)
+{
+    const struct cb_process *process = process_at(process_index);
+    uint64_t key;
+    uint64_t *sent = process ? memo_for(process, ~attribute, &key) : NULL;
+    if (!process || !sent || *sent == (key ^ value))
+        return;
+    struct cb_global *event = bpf_ringbuf_reserve(&events, sizeof *event, 0);
+    if (!event) {
+        __sync_fetch_and_add(&control.lost_globals, 1);
+        return;
+    }
+    *event = (struct cb_global){
+        {CB_EVENT_GLOBAL, 0, process_index, process->serial, attribute}, ns, value};
+    bpf_ringbuf_submit(event, wake_up_flag());
+    *sent = key ^ value;
+}
+
+INLINE int send_batch(struct cb_batch *batch)
+{
+    uint64_t count = batch->count;
+    barrier_var(count);
+    return count <= CB_BATCH &&
+           bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) + CB_TEXT_BYTES <
+               bpf_ringbuf_query(&events, BPF_RB_RING_SIZE) &&
+           bpf_ringbuf_output(&events, batch,
+                              __builtin_offsetof(struct cb_batch, marks) +
+                                  count * sizeof batch->marks[0],
+                              wake_up_flag()) == 0;
 }

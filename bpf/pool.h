@@ -1,12 +1,16 @@
 /*
  * The bottom of the fold, the C that turns marks into statistics both in the kernel and on the
- * host: pool.h, tree.h, fold.h and drain.h, each resting on the one before. Their includer
- * supplies:
+ * host. pool.h, tree.h, fold.h and drain.h each rest on the one before, and the other headers that
+ * fold.h includes hold what only some marks or options need. Their includer supplies:
  *
  *   CONTROL                       the struct cb_control
- *   node_at, octave_at, thread_at, process_at, free_entry_at    an element by index, or NULL
- *   read_user(to, size, address, may_sleep)                     0 if it read the program's memory
- *   announce_name(process, address)                             gets the text to the loader
+ *   GROUPS, TRACING               the number of --group-by attributes, and whether --trace is on
+ *   node_at, octave_at, series_at, thread_at, process_at, batch_at, free_entry_at
+ *                                 an element by index, or NULL
+ *   read_user(to, size, address, may_sleep)            0 if it read the program's memory
+ *   announce_name(process, address)                    gets a name's text to the loader
+ *   announce_global(process, attribute, value, ns)     and a global attribute's value
+ *   send_batch(batch)             whether it got a batch of the trace there
  *   repeat(times, step, context)  calls step(i, context) until it gives 1
  *   INLINE, and SUBPROGRAM for what the verifier is to check once, apart from its callers.
  *   A subprogram takes and gives only integers, and calls nest at most eight deep.

@@ -16,7 +16,7 @@ INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
     /* In a pause the thread's own stamps have measured all this, and the trap around it. */
     if (!thread->paused)
         thread->owed_overhead_ns += excess(smaller(our_time_ns(), control.stop_ns), since_ns);
-    publish(&thread->lock, 0);
+    unlock_thread(thread);
 }
 
 /* A locked thread for the current task, or NULL. */
@@ -49,11 +49,14 @@ INLINE void meet_record(struct cb_thread *thread, const struct cali_abi_head *he
         (process && !process->preexisting))
         thread->lost[CB_LOST_BEFORE_ATTACH] += head->position >> CALI_ABI_DEPTH_BITS;
 
-    /* read_stack cannot bring a page in, so this does. */
+    /* Reading the context cannot bring a page in, so this does. */
     const uint64_t used = (head->position & CALI_ABI_DEPTH_MASK) * sizeof(struct cali_abi_frame);
     for (uint64_t at = 0; at < sizeof(((struct cali_abi_thread *)0)->stack) && at < used;
          at += PAGE_SIZE_AT_LEAST)
         read_user(thread->chunk, 1, FIELD_AT(head->self, stack) + at + PAGE_SIZE_AT_LEAST, 1);
+
+    if (GROUPS || TRACING)
+        read_user(thread->chunk, 1, FIELD_AT(head->self, values), 1);
 
     start_following(thread, head, now_ns);
     thread->paused = control.ns_a_tick != 0;
@@ -109,6 +112,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     if (!thread)
         return 0;
     thread->lent = 0;
+    bpf_get_current_comm(thread->name, sizeof thread->name);
     if (!drain_current(thread, now_ns, 1))
         thread->lost[CB_LOST_CORRUPT]++;
 
@@ -127,7 +131,6 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
         fold_nested_mark(thread->index, stamp, word, operand);
     if (flags & CALI_ABI_WANTS_SELECTING)
         ask_for_selection(thread);
-    bpf_get_current_comm(thread->name, sizeof thread->name);
     unlock(thread, now_ns);
     return 0;
 }
@@ -156,7 +159,7 @@ SUBPROGRAM uint32_t catch_up(uint32_t index, uint64_t now_ns)
     if (!thread)
         return 0;
     if (drain_current(thread, now_ns, 0))
-        return thread->paused || now_ns > control.stop_ns ? 0 : thread->top;
+        return thread->paused || now_ns > control.stop_ns ? 0 : charged(thread);
     if (!thread->leaving)
         thread->lost[CB_LOST_KERNEL_EVENTS]++;
     return 0;
@@ -360,16 +363,16 @@ INLINE void follow_child(struct cb_thread *parent, const struct task_struct *tas
     if (!child)
         return; /* its first trap tries again, and counts a failure */
     if (is_thread) {
-        read_stack(child->index, head.self, head.position);
+        read_stack(child->index, head.self, head.position, TO_FOLD);
         child->origin = child->top;
         child->top = child->root;
-        child->blind_depth = 0;
+        child->blind_depth = child->slice = child->groups_set = 0;
     } else {
         start_following(child, &head, now_ns);
         child->forked = 1;
         parent->lent = shares_memory;
     }
-    publish(&child->lock, 0);
+    unlock_thread(child);
 }
 
 SEC("tp_btf/sched_process_fork")

@@ -18,6 +18,7 @@ enum cb_pool_id {
     CB_POOL_OCTAVES,
     CB_POOL_THREADS,
     CB_POOL_PROCESSES,
+    CB_POOL_SERIES,
     CB_POOLS
 };
 
@@ -36,7 +37,7 @@ struct CB_CACHE_LINE cb_pool {
 /* ---- Call paths ---- */
 
 #define CB_OCTAVE_STEPS 14
-#define CB_OCTAVE_SLOTS 16
+#define CB_OCTAVE_SLOTS 8
 #define CB_OCTAVE_FULL 128U /* in `tag`: a count would overflow, so another has taken over */
 
 /* The visits whose duration + 1 is in [2^(tag-1), 2^tag), in equal steps. */
@@ -48,6 +49,34 @@ struct cb_octave {
 
 #define CB_NAME_OVERFLOW 1 /* in place of an address: there was no room for the real path */
 
+#define CB_SPANS 64
+
+struct cb_span {
+    int64_t first_iteration;
+    uint64_t sum_ns, max_ns;
+};
+
+/* Each span holds 2^shift iterations. When all are full, neighbours merge. */
+struct CB_CACHE_LINE cb_series {
+    uint64_t count, shift;
+    struct cb_span spans[CB_SPANS];
+};
+
+/* Values are as the program sent them. A sum of doubles is a double; of integers, 128 bits. */
+struct cb_quantity {
+    uint64_t count, sum_low, min, max;
+    int64_t sum_high;
+};
+
+#define CB_MAX_GROUPS 8
+
+enum cb_role {
+    CB_ROLE_PATH,
+    CB_ROLE_QUANTITY,     /* the name is an aggregatable attribute's */
+    CB_ROLE_OTHER_VALUES, /* a slice for the values that there was no room for */
+    CB_ROLE_SLICE         /* and up, one for each group: the name is that attribute's value */
+};
+
 /* One call path of one thread. It cannot be open twice, so the nodes are the thread's stack too. */
 struct CB_CACHE_LINE cb_node {
     uint64_t name;
@@ -55,22 +84,34 @@ struct CB_CACHE_LINE cb_node {
     uint64_t began_ns; /* the open visit's start, on the thread's clock */
     int64_t iteration; /* its number */
     uint32_t parent;
-    uint16_t depth;   /* its level + 1; 0 for the root */
-    uint16_t partial; /* it began before we were looking */
+    uint16_t depth;  /* its level + 1; 0 for the root */
+    uint8_t partial; /* it began before we were looking */
+    uint8_t is_iteration;
     /* Programs repeat themselves: the next child is most likely what followed the last one. */
     uint32_t guess, last_child, successor;
     uint32_t children, branches[4]; /* the children form a trie on their names' bits */
     uint32_t next;                  /* the thread's other nodes */
     uint32_t octaves;
 
-    /* Of the visits that were seen whole. */
-    uint64_t count, sum_ns, min_ns, max_ns, squares_low, squares_high;
-    int64_t slowest_iteration;
+    union {
+        struct { /* of the visits that were seen whole */
+            uint64_t count, sum_ns, min_ns, max_ns, squares_low, squares_high;
+            int64_t slowest_iteration;
+        };
+        struct cb_quantity quantity;
+    };
     uint32_t recent_octaves[CB_OCTAVE_SLOTS];
 
     uint32_t partial_count;
     uint32_t user_ticks, system_ticks;
+    uint32_t series;
     uint64_t blocked_ns, runqueue_ns, context_switches, page_faults;
+
+    uint8_t role;
+    uint8_t without_series;
+    uint8_t group, had_outer; /* slices.h */
+    uint64_t outer_iteration;
+    uint64_t attribute; /* of a slice: the name of its attribute, or of the loop's iterations */
 };
 
 /* ---- Threads and processes ---- */
@@ -84,6 +125,10 @@ enum cb_loss_id {
     CB_LOST_PATHS,
     CB_LOST_HISTOGRAM,
     CB_LOST_KERNEL_EVENTS,
+    CB_LOST_ATTRIBUTES,
+    CB_LOST_GROUPS,
+    CB_LOST_SERIES,
+    CB_LOST_TRACE,
     CB_LOST_CAUSES
 };
 
@@ -135,6 +180,12 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t taken_preempted_ns, taken_asleep_ns, taken_run_delay_ns;
     uint64_t seen_utime_ns, seen_stime_ns;
 
+    uint32_t slice; /* of the top, for the values below; 0 if it has yet to be found */
+    uint8_t groups_set, groups_of_process; /* a bit for each */
+    uint8_t trace_broken;
+    uint64_t group_values[CB_MAX_GROUPS], group_attributes[CB_MAX_GROUPS];
+    uint64_t batches_sent;
+
     uint64_t marks, mismatched_ends, overhead_ns;
     uint64_t lost[CB_LOST_CAUSES];
     char name[16];
@@ -184,7 +235,7 @@ struct cb_control {
     uint64_t ns_a_tick;      /* << CB_CLOCK_SHIFT; 0 if the counter is no use and traps are timed */
     int64_t ktime_offset_ns; /* from the kernel's clock to ours; the loader keeps it up to date */
     uint64_t mark_cost_ns;   /* what lies between two stamps with nothing in between */
-    uint64_t stop_ns;
+    uint64_t start_ns, stop_ns;
     uint64_t start_ktime_ns;
     uint32_t on;
 
@@ -194,13 +245,14 @@ struct cb_control {
     uint32_t pid_level; /* the loader's PID namespace */
     uint64_t pid_namespace;
     uint64_t cgroup_id;
+    uint64_t group_hashes[CB_MAX_GROUPS];
 
     struct cb_pool pools[CB_POOLS];
     uint64_t serial;
     uint64_t news;     /* goes up when a thread or process retires */
     uint64_t requests; /* and this when a process asks to be selected */
     uint64_t unfollowed_forks;
-    uint64_t lost_threads;
+    uint64_t lost_threads, lost_globals;
 
     /* How many recorded threads have a tid with these low bits. Every context switch on the
      * machine looks here, and nearly all look no further. */
@@ -216,16 +268,38 @@ struct cb_control {
 enum cb_event_type {
     CB_EVENT_NAME,
     CB_EVENT_COMMAND,
-    CB_EVENT_WAKE_UP
+    CB_EVENT_WAKE_UP,
+    CB_EVENT_GLOBAL,
+    CB_EVENT_TRACE
 };
 
-struct cb_event { /* `length` bytes follow */
+struct cb_event {
     uint16_t type;
-    uint16_t kind;
-    uint16_t length;
+    uint16_t length; /* of what follows: a command line, or a cali_abi_name and its text */
     uint32_t process;
-    uint64_t serial;
-    uint64_t address;
+    uint64_t serial;  /* the process's; 0 in a batch, whose thread stays until it has been read */
+    uint64_t address; /* of the name or attribute; in a batch, the thread's index */
 };
+
+struct cb_global {
+    struct cb_event header;
+    uint64_t ns, value;
+};
+
+/* A mark for the trace. CALI_ABI_OP_NONE: forget the context, which is about to be shown. */
+struct cb_traced {
+    uint64_t ns; /* 0 if it is only context */
+    uint64_t clock_ns, word, operand;
+};
+
+#define CB_BATCH 32
+
+struct cb_batch { /* sent without the marks that are not used */
+    struct cb_event header;
+    uint32_t count, records;
+    struct cb_traced marks[CB_BATCH];
+};
+
+#define CB_TEXT_BYTES (4 << 20) /* of the ring buffer; a trace never takes this much from names */
 
 #define CB_ANNOUNCED_SIZE 65536

@@ -137,6 +137,7 @@ INLINE struct cb_thread *add_thread(const struct task_struct *task, uint64_t now
     if (!index || !thread)
         return NULL;
     thread->started_ns = task->start_time;
+    bpf_get_current_comm(thread->name, sizeof thread->name); /* a child starts with its parent's */
     if (bpf_map_update_elem(&thread_of_tid, &tid, &index, BPF_NOEXIST)) {
         retire(&thread->state);
         return NULL;
@@ -145,14 +146,14 @@ INLINE struct cb_thread *add_thread(const struct task_struct *task, uint64_t now
     return thread;
 }
 
-/* The caller holds the lock, which is never given up again. */
+/* The caller holds the lock. */
 INLINE void end_thread(struct cb_thread *thread, uint64_t end_ns)
 {
     const uint32_t tid = thread->tid;
-    pass_time(thread->index, smaller(end_ns, control.stop_ns), 0);
+
     if (bpf_map_delete_elem(&thread_of_tid, &tid) == 0)
         __sync_fetch_and_add(tid_filter_at(tid), -1);
-    retire(&thread->state);
+    retire_thread(thread, end_ns);
 }
 
 /* The kernel's totals from before we met a thread are not ours to give out. */

@@ -4,13 +4,15 @@
 #include "bpf/pool.h"
 
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
-#define TRIE_DEPTH 32  /* two bits a step, of a hash that differs for all names */
+/* Two bits a step, of a hash that differs for all names of one role; then the other roles. */
+#define TRIE_DEPTH (32 + CB_ROLE_SLICE + CB_MAX_GROUPS)
 #define MAX_OCTAVES 96 /* 64, and those that filled up */
 
 /* ---- Finding a child ---- */
 
 struct search {
     uint64_t name, bits;
+    uint32_t role;
     uint32_t at;     /* the node to look at; 0 once the search has failed */
     uint32_t before; /* the last one looked at */
     uint32_t branch; /* and where it led */
@@ -21,7 +23,7 @@ static long search_step(uint32_t step, void *context)
     struct search *search = context;
     const struct cb_node *node = node_at(search->at);
     (void)step;
-    if (!search->at || !node || node->name == search->name)
+    if (!search->at || !node || (node->name == search->name && node->role == search->role))
         return 1;
     search->before = search->at;
     search->branch = (uint32_t)(search->bits >> 62);
@@ -32,13 +34,14 @@ static long search_step(uint32_t step, void *context)
 
 /* The child of this name, made if need be and if the process is within `share`; else 0. */
 SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uint64_t name,
-                               uint32_t share)
+                               uint32_t share, uint32_t role)
 {
     struct cb_thread *thread = thread_at(thread_index);
     struct cb_node *parent = node_at(parent_index);
     if (!thread || !parent)
         return 0;
-    struct search search = {.name = name, .bits = name * HASH_MULTIPLIER, .at = parent->children};
+    struct search search = {
+        .name = name, .role = role, .bits = name * HASH_MULTIPLIER, .at = parent->children};
     repeat(TRIE_DEPTH + 1, search_step, &search);
     if (search.at)
         return search.at;
@@ -48,9 +51,10 @@ SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uin
     struct cb_node *before = node_at(search.before);
     if (!index || !node || !before)
         return 0;
-    if (name != CB_NAME_OVERFLOW)
+    if (name != CB_NAME_OVERFLOW && role <= CB_ROLE_QUANTITY)
         announce_name(thread->process, name);
     node->name = name;
+    node->role = (uint8_t)role;
     node->parent = parent_index;
     node->next = thread->nodes;
     if (search.before)
@@ -146,13 +150,13 @@ INLINE void add_square(struct cb_node *node, uint64_t value)
 }
 
 INLINE void count_visit(struct cb_thread *thread, struct cb_node *node, uint32_t node_index,
-                        uint64_t duration_ns)
+                        uint64_t duration_ns, int64_t iteration)
 {
     if (duration_ns < node->min_ns || !node->count)
         node->min_ns = duration_ns;
     if (duration_ns > node->max_ns || !node->count) {
         node->max_ns = duration_ns;
-        node->slowest_iteration = node->iteration;
+        node->slowest_iteration = iteration;
     }
     node->sum_ns += duration_ns;
     add_square(node, duration_ns);

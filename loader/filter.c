@@ -14,7 +14,7 @@ static gboolean matches_any(char **globs, const char *text)
 
 gboolean cb_filter_keeps(const CbRecordOptions *options, const CbName *name)
 {
-    if (!name || name->kind > CALI_ABI_ITERATION)
+    if (!name || (name->kind > CALI_ABI_ITERATION && name->kind != CALI_ABI_NESTED))
         return TRUE;
     return (!options->include || matches_any(options->include, name->text)) &&
            !matches_any(options->exclude, name->text);

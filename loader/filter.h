@@ -4,5 +4,6 @@
 #include "loader/blackboard.h"
 #include "loader/options.h"
 
-/* A name that is NULL, or stands for a limit, is always kept. An iteration goes with its loop. */
+/* A name that is NULL, stands for a limit or is no region's is always kept. An iteration goes with
+ * its loop. */
 gboolean cb_filter_keeps(const CbRecordOptions *options, const CbName *name);

@@ -22,13 +22,15 @@ struct CbHarvest {
     CbKernel *kernel;
     CbTexts *texts;
     CbModules *modules;
+    CbEvents *events;
+    CbTracer *tracer;
     const CbRecordOptions *options;
     CbProfile *done;
     GHashTable *owner_of_process; /* index -> Owner; owns those that are not in the next */
     GHashTable *owner_of_program; /* name -> Owner */
     guint own_threads, own_processes;
     uint64_t news;
-    gint64 waiting_since_us; /* for names; 0 if not */
+    gint64 waiting_since_us; /* for the ring buffer; 0 if not */
 };
 
 static void free_owner(gpointer data)
@@ -44,14 +46,16 @@ static void free_own_owner(gpointer owner)
         free_owner(owner);
 }
 
-CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbModules *modules,
-                          const CbRecordOptions *options)
+CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, CbEvents *events,
+                          CbTracer *tracer, const CbRecordOptions *options)
 {
     CbHarvest *harvest = g_new(CbHarvest, 1);
     *harvest = (CbHarvest){
         kernel,
         texts,
         modules,
+        events,
+        tracer,
         options,
         cb_profile_new(),
         .owner_of_process = g_hash_table_new_full(NULL, NULL, NULL, free_own_owner),
@@ -146,7 +150,7 @@ static gboolean has_all_names(CbHarvest *harvest, const struct cb_thread *thread
 {
     const struct cb_node *nodes = harvest->kernel->nodes;
     for (uint32_t at = thread->nodes; at; at = nodes[at].next)
-        if (nodes[at].name > CB_NAME_OVERFLOW &&
+        if (nodes[at].role <= CB_ROLE_QUANTITY && nodes[at].name > CB_NAME_OVERFLOW &&
             !cb_texts_name(harvest->texts, thread->process, nodes[at].name))
             return FALSE;
     return TRUE;
@@ -160,6 +164,8 @@ static void free_thread(CbKernel *kernel, struct cb_thread *thread)
             next = kernel->octaves[octave].next;
             cb_kernel_give_back(kernel, CB_POOL_OCTAVES, octave, process);
         }
+        if (kernel->nodes[node].series)
+            cb_kernel_give_back(kernel, CB_POOL_SERIES, kernel->nodes[node].series, process);
         next_node = kernel->nodes[node].next;
         cb_kernel_give_back(kernel, CB_POOL_NODES, node, process);
     }
@@ -172,6 +178,7 @@ static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolea
         cb_rows_read(harvest->kernel, harvest->texts, harvest->options, harvest->done, thread, 0);
     cb_rows_add(
         rows, cb_rows_empty(rows) ? NULL : thread_for(harvest, thread, cb_rows_origin(rows), last));
+    cb_tracer_forget(harvest->tracer, thread);
     if (!last)
         free_thread(harvest->kernel, thread);
     else /* the scheduler's hook may still be looking at it */
@@ -181,8 +188,7 @@ static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolea
 static char *mismatch_label(CbHarvest *harvest, uint32_t process, uint64_t address)
 {
     const CbName *name = address ? cb_texts_name(harvest->texts, process, address) : NULL;
-    const char *prefix = name && name->kind == CALI_ABI_ITERATION ? "iteration#" : "";
-    return address ? g_strconcat(prefix, cb_name_label(name), NULL) : NULL;
+    return address ? cb_name_attribute(name) : NULL;
 }
 
 static void add_mismatches(CbHarvest *harvest, CbProfile *profile, uint32_t index)
@@ -206,19 +212,31 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
         return;
     harvest->news = news;
 
+    /* Listed first: what a thread sent before it retired is then sure to be in the ring buffer. */
+    g_autoptr(GPtrArray) retired = g_ptr_array_new();
+    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++)
+        if (cb_state_of(&kernel->threads[i].state) == CB_RETIRED)
+            g_ptr_array_add(retired, &kernel->threads[i]);
+    gboolean received;
+    while (!(received = cb_events_receive(harvest->events)) && last)
+        ;
+
     const gint64 now_us = g_get_monotonic_time();
-    const gint64 since_us = harvest->waiting_since_us ? harvest->waiting_since_us : now_us;
-    const gboolean patient = !last && now_us - since_us < NAME_WAIT_US;
+    const gint64 since_us =
+        harvest->waiting_since_us && received ? harvest->waiting_since_us : now_us;
+    const gboolean patient = now_us - since_us < NAME_WAIT_US;
     harvest->waiting_since_us = 0;
-    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {
-        struct cb_thread *thread = &kernel->threads[i];
-        if (cb_state_of(&thread->state) != CB_RETIRED)
-            continue;
-        cb_texts_receive(harvest->texts);
-        if (patient && !has_all_names(harvest, thread))
-            harvest->waiting_since_us = since_us;
-        else
+    for (guint i = 0; i < retired->len; i++) {
+        struct cb_thread *thread = retired->pdata[i];
+        /* A trace that never lets up must not keep threads from being collected. Its batches come
+         * after the names that they need. */
+        const gboolean ready = cb_tracer_has_all(harvest->tracer, thread) &&
+                               (received || thread->batches_sent) &&
+                               (!patient || has_all_names(harvest, thread));
+        if (ready || last)
             collect_thread(harvest, thread, last);
+        else
+            harvest->waiting_since_us = since_us;
     }
 
     for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size && !last; i++) {
@@ -251,7 +269,7 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
     CbKernel *kernel = harvest->kernel;
     CbProfile *profile = cb_profile_new();
     g_autoptr(GHashTable) added = g_hash_table_new(NULL, NULL);
-    cb_texts_receive(harvest->texts);
+    cb_events_receive(harvest->events);
     cb_profile_append(profile, harvest->done);
 
     for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {

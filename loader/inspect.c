@@ -38,6 +38,36 @@ GArray *cb_inspect_files(const CbTarget *target)
 static void clear_region(gpointer region)
 {
     g_free(((CbOpenRegion *)region)->name);
+    g_free(((CbOpenRegion *)region)->attribute);
+}
+
+static void clear_value(gpointer value)
+{
+    g_free(((CbSetValue *)value)->attribute);
+    g_free(((CbSetValue *)value)->text);
+}
+
+static void read_values(CbThreadStack *stack, uint64_t address)
+{
+    struct cali_abi_values values;
+    uint32_t version = 1;
+    for (int i = 0; i == 0 || version & 1 || version != values.version; i++) {
+        if (i == STACK_TRIES || !cb_read_memory(stack->tid, &values, sizeof values, address) ||
+            !cb_read_memory(stack->tid, &version, sizeof version,
+                            address + offsetof(struct cali_abi_values, version))) {
+            stack->steady = FALSE;
+            return;
+        }
+    }
+    for (uint32_t i = 0; i < MIN(values.count, CALI_ABI_MAX_VALUES); i++) {
+        CbSetValue value = {cb_name_read(stack->tid, CALI_ABI_WORD_NAME(values.entries[i].word)),
+                            NULL, values.entries[i].stamp};
+        if (!value.attribute)
+            continue;
+        if (value.attribute->type == CB_TYPE_STRING)
+            value.text = cb_name_read(stack->tid, value.bits);
+        g_array_append_val(stack->values, value);
+    }
 }
 
 static void clear_stack(gpointer data)
@@ -45,6 +75,7 @@ static void clear_stack(gpointer data)
     CbThreadStack *stack = data;
     g_free(stack->name);
     g_array_unref(stack->regions);
+    g_array_unref(stack->values);
 }
 
 static void read_stack(CbThreadStack *stack, uint64_t record)
@@ -66,13 +97,15 @@ static void read_stack(CbThreadStack *stack, uint64_t record)
         stack->steady = before.position == after.position && before.written == after.written;
     }
     for (size_t i = 0; i < count; i++) {
-        const CbOpenRegion region = {cb_name_read(stack->tid, frames[i].name), frames[i].iteration};
+        CbOpenRegion region = {cb_name_read(stack->tid, frames[i].name), frames[i].iteration, NULL};
+        if (region.name && region.name->kind == CALI_ABI_NESTED)
+            region.attribute = cb_name_read(stack->tid, region.name->attribute);
         g_array_append_val(stack->regions, region);
     }
 }
 
 /* From tid to the address of its record; NULL if the process has none that we can read. */
-static GHashTable *find_records(const CbTarget *target, GError **error)
+static GHashTable *find_records(const CbTarget *target, uint64_t *process, GError **error)
 {
     g_autoptr(GArray) files = cb_inspect_files(target);
     g_autoptr(GHashTable) records = NULL;
@@ -93,6 +126,8 @@ static GHashTable *find_records(const CbTarget *target, GError **error)
             return NULL;
         }
         g_autoptr(GArray) threads = cb_blackboard_threads(target, address);
+        if (threads->len || !*process)
+            *process = address;
         if (!records)
             records = g_hash_table_new(NULL, NULL);
         for (guint t = 0; t < threads->len; t++) {
@@ -107,7 +142,8 @@ static GHashTable *find_records(const CbTarget *target, GError **error)
 
 GArray *cb_inspect_stacks(const CbTarget *target, GError **error)
 {
-    g_autoptr(GHashTable) records = find_records(target, error);
+    uint64_t process = 0;
+    g_autoptr(GHashTable) records = find_records(target, &process, error);
     if (!records)
         return NULL;
     GArray *stacks = g_array_new(FALSE, FALSE, sizeof(CbThreadStack));
@@ -119,13 +155,21 @@ GArray *cb_inspect_stacks(const CbTarget *target, GError **error)
         g_autofree char *state = cb_proc_field(tid, "State");
         if (!name || !state || state[0] == 'Z')
             continue;
-        CbThreadStack stack = {tid,      g_strchomp(g_steal_pointer(&name)),
-                               state[0], TRUE,
-                               0,        g_array_new(FALSE, FALSE, sizeof(CbOpenRegion))};
+        CbThreadStack stack = {tid,
+                               g_strchomp(g_steal_pointer(&name)),
+                               state[0],
+                               TRUE,
+                               0,
+                               g_array_new(FALSE, FALSE, sizeof(CbOpenRegion)),
+                               g_array_new(FALSE, FALSE, sizeof(CbSetValue))};
+        g_array_set_clear_func(stack.values, clear_value);
         g_array_set_clear_func(stack.regions, clear_region);
         const uint64_t record = (uint64_t)g_hash_table_lookup(records, GINT_TO_POINTER(tid));
         if (record)
             read_stack(&stack, record);
+        read_values(&stack, process + offsetof(struct cali_abi_process, values));
+        if (record)
+            read_values(&stack, record + offsetof(struct cali_abi_thread, values));
         g_array_append_val(stacks, stack);
     }
     return stacks;

@@ -14,7 +14,14 @@ GArray *cb_inspect_files(const CbTarget *target);
 typedef struct {
     CbName *name; /* NULL if it could not be read */
     int64_t iteration;
+    CbName *attribute; /* of a nested attribute's value; else NULL */
 } CbOpenRegion;
+
+typedef struct {
+    CbName *attribute;
+    CbName *text; /* of a string; NULL if it could not be read */
+    uint64_t bits;
+} CbSetValue;
 
 typedef struct {
     pid_t tid;
@@ -23,6 +30,7 @@ typedef struct {
     gboolean steady; /* FALSE if it was marking too fast for its stack to be read in one piece */
     uint64_t depth;  /* more than the regions, past the limit */
     GArray *regions; /* CbOpenRegion, outermost first */
+    GArray *values;  /* CbSetValue, the process's and the thread's, oldest first */
 } CbThreadStack;
 
 /* Every thread of the process, as CbThreadStack; NULL if it has no marks that we can read. */

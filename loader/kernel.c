@@ -1,5 +1,6 @@
 #include "loader/kernel.h"
 
+#include "loader/blackboard.h"
 #include "loader/machine.h"
 #include "tools/profile/error.h"
 
@@ -12,8 +13,10 @@
 
 #include "record.skel.h"
 
+G_STATIC_ASSERT(CB_MAX_GROUP_BY == CB_MAX_GROUPS);
+
 #define OCTAVES_A_NODE 2
-#define EVENT_BYTES (4 << 20)
+#define PATHS_A_SERIES 40
 
 static void (*log_to)(const char *format, va_list arguments);
 
@@ -37,6 +40,7 @@ static struct bpf_map *map_of(const CbKernel *kernel, enum cb_pool_id pool)
         [CB_POOL_OCTAVES] = kernel->skeleton->maps.octaves,
         [CB_POOL_THREADS] = kernel->skeleton->maps.threads,
         [CB_POOL_PROCESSES] = kernel->skeleton->maps.processes,
+        [CB_POOL_SERIES] = kernel->skeleton->maps.series,
     };
     return maps[pool];
 }
@@ -51,6 +55,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
         [CB_POOL_OCTAVES] = nodes * OCTAVES_A_NODE,
         [CB_POOL_THREADS] = threads,
         [CB_POOL_PROCESSES] = threads,
+        [CB_POOL_SERIES] = pool_size(options->max_paths / PATHS_A_SERIES + PATHS_A_SERIES),
     };
     uint32_t total = 0;
     for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
@@ -62,7 +67,13 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
     bpf_map__set_max_entries(bpf->maps.announced, CB_ANNOUNCED_SIZE);
     bpf_map__set_max_entries(bpf->maps.thread_of_tid, threads);
     bpf_map__set_max_entries(bpf->maps.process_of_pid, threads);
-    bpf_map__set_max_entries(bpf->maps.events, EVENT_BYTES);
+    bpf_map__set_max_entries(bpf->maps.events,
+                             options->trace ? options->trace_buffer_mb << 20 : CB_TEXT_BYTES);
+    bpf_map__set_max_entries(bpf->maps.batches, options->trace ? threads : 1);
+    bpf->rodata->tracing = options->trace != NULL;
+    for (char **attribute = options->group_by; attribute && *attribute; attribute++)
+        bpf->bss->control.group_hashes[kernel->groups++] = cb_attribute_hash(*attribute);
+    bpf->rodata->groups = kernel->groups;
 
     const gboolean exit_seen = cb_has(CB_FEATURE_EXIT_TRACEPOINT);
     const gboolean exec_seen = cb_has(CB_FEATURE_EXEC_TRACEPOINT);
@@ -95,10 +106,9 @@ static void *share(const struct bpf_map *map)
 static void *memory_of(const CbKernel *kernel, enum cb_pool_id pool)
 {
     void *const arrays[CB_POOLS] = {
-        [CB_POOL_NODES] = kernel->nodes,
-        [CB_POOL_OCTAVES] = kernel->octaves,
-        [CB_POOL_THREADS] = kernel->threads,
-        [CB_POOL_PROCESSES] = kernel->processes,
+        [CB_POOL_NODES] = kernel->nodes,     [CB_POOL_OCTAVES] = kernel->octaves,
+        [CB_POOL_THREADS] = kernel->threads, [CB_POOL_PROCESSES] = kernel->processes,
+        [CB_POOL_SERIES] = kernel->series,
     };
     return arrays[pool];
 }
@@ -112,6 +122,8 @@ static gboolean share_maps(CbKernel *kernel)
     kernel->events = bpf_map__fd(bpf->maps.events);
     if (!(kernel->nodes = share(bpf->maps.nodes)) ||
         !(kernel->octaves = share(bpf->maps.octaves)) ||
+        !(kernel->series = share(bpf->maps.series)) ||
+        (bpf->rodata->tracing && !(kernel->batches = share(bpf->maps.batches))) ||
         !(kernel->threads = share(bpf->maps.threads)) ||
         !(kernel->processes = share(bpf->maps.processes)) ||
         !(kernel->free_lists = share(bpf->maps.free_lists)))
@@ -217,6 +229,8 @@ void cb_kernel_free(CbKernel *kernel)
         if (kernel->to_give[pool])
             g_array_unref(kernel->to_give[pool]);
     }
+    if (kernel->batches)
+        munmap(kernel->batches, bytes_of(kernel->skeleton->maps.batches));
     if (kernel->free_lists)
         munmap(kernel->free_lists, bytes_of(kernel->skeleton->maps.free_lists));
     record_bpf__destroy(kernel->skeleton);

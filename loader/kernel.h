@@ -9,11 +9,18 @@ typedef struct {
     struct cb_control *control;
     struct cb_node *nodes;
     struct cb_octave *octaves;
+    struct cb_series *series;
+    struct cb_batch *batches; /* NULL unless tracing */
+    uint32_t groups;
     struct cb_thread *threads;
     struct cb_process *processes;
     uint64_t *free_lists;
     int thread_of_tid, process_of_pid, events; /* descriptors of maps */
     CbUprobe trap, hold; /* the programs for cali:drain, and for probes that never fire */
+
+    /* Gets what the fold sends when it runs on the host, as if it came by the ring buffer. */
+    void (*send)(const struct cb_event *event, void *data);
+    void *receiver;
 
     /* Private. */
     struct record_bpf *skeleton;

@@ -21,6 +21,8 @@ static _Thread_local struct {
 #define INLINE static inline
 #define SUBPROGRAM static
 #define CONTROL (*here.kernel->control)
+#define GROUPS (here.kernel->groups)
+#define TRACING (here.kernel->batches != NULL)
 #define ELEMENT(array, pool, index) ((index) < CONTROL.pools[pool].size ? (array) + (index) : NULL)
 
 static struct cb_node *node_at(uint32_t index)
@@ -43,6 +45,16 @@ static struct cb_process *process_at(uint32_t index)
     return ELEMENT(here.kernel->processes, CB_POOL_PROCESSES, index);
 }
 
+static struct cb_series *series_at(uint32_t index)
+{
+    return ELEMENT(here.kernel->series, CB_POOL_SERIES, index);
+}
+
+static struct cb_batch *batch_at(uint32_t index)
+{
+    return ELEMENT(here.kernel->batches, CB_POOL_THREADS, index);
+}
+
 static uint64_t *free_entry_at(uint64_t index)
 {
     return &here.kernel->free_lists[index];
@@ -56,7 +68,19 @@ static long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
 
 static void announce_name(uint32_t process, uint64_t address)
 {
-    cb_texts_name(here.texts, process, address);
+    cb_texts_attribute_of(here.texts, process, cb_texts_name(here.texts, process, address));
+}
+
+static void announce_global(uint32_t process, uint64_t attribute, uint64_t value, uint64_t ns)
+{
+    const struct cb_global event = {{CB_EVENT_GLOBAL, 0, process, 0, attribute}, ns, value};
+    here.kernel->send(&event.header, here.kernel->receiver);
+}
+
+static int send_batch(const struct cb_batch *batch)
+{
+    here.kernel->send(&batch->header, here.kernel->receiver);
+    return 1;
 }
 
 static void repeat(uint32_t times, long (*step)(uint32_t, void *), void *context)
@@ -148,13 +172,15 @@ static void adopt(uint32_t process, const CbMarkingThread *found)
         thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unheard;
 
     uint32_t *filter = &CONTROL.tid_filter[tid % CB_TID_FILTER_SIZE];
-    publish(&thread->lock, 0);
+    charged(thread); /* for a checkpoint, which changes nothing */
+    unlock_thread(thread);
     __atomic_add_fetch(filter, 1, __ATOMIC_SEQ_CST);
     if (steady && bpf_map_update_elem(here.kernel->thread_of_tid, &tid, &index, BPF_NOEXIST) == 0)
         return;
     __atomic_sub_fetch(filter, 1, __ATOMIC_SEQ_CST);
     memset(thread->lost, 0, sizeof thread->lost);
     thread->top = thread->root;
+    thread->slice = 0;
     retire(&thread->state);
 }
 
@@ -198,23 +224,27 @@ static gboolean drain_rest(struct cb_thread *thread)
             (read_head(&head, thread->record, 1) && head.written - first <= CALI_ABI_RING_SIZE));
 }
 
-void cb_outside_finish(CbKernel *kernel, CbTexts *texts, struct cb_thread *thread)
+gboolean cb_outside_seize(CbKernel *kernel, struct cb_thread *thread)
 {
     here.kernel = kernel;
-    here.texts = texts;
     int tries = 0;
     while (cb_state_of(&thread->state) == CB_LIVE && !try_lock(thread) && ++tries < LOCK_TRIES)
         g_usleep(LOCK_WAIT_US);
     if (cb_state_of(&thread->state) != CB_LIVE || tries == LOCK_TRIES)
-        return;
-
+        return FALSE;
     withdraw(thread);
+    return TRUE;
+}
+
+void cb_outside_finish(CbKernel *kernel, CbTexts *texts, struct cb_thread *thread)
+{
+    here.kernel = kernel;
+    here.texts = texts;
     owe_time_off(thread, thread->taken_run_delay_ns);
     if (!drain_rest(thread) && !thread->leaving)
         thread->lost[CB_LOST_KERNEL_EVENTS]++;
     owe_time_until(thread, CONTROL.stop_ns);
-    pass_time(thread->index, CONTROL.stop_ns, 0);
-    retire(&thread->state);
+    retire_thread(thread, CONTROL.stop_ns);
 }
 
 void cb_outside_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top,

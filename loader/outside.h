@@ -13,7 +13,9 @@ uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *ta
 void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target,
                       uint64_t blackboard);
 
-/* Folds what is left in a live thread's ring up to the stop, and retires it. */
+/* Takes a thread away from the kernel programs; FALSE if it is not live. */
+gboolean cb_outside_seize(CbKernel *kernel, struct cb_thread *thread);
+/* Then folds what is left in its ring up to the stop, and retires it. */
 void cb_outside_finish(CbKernel *kernel, CbTexts *texts, struct cb_thread *thread);
 
 /* Brings copies of a live thread and of its top node up to `now_ns`. */

@@ -4,11 +4,13 @@
 #include "loader/clock.h"
 #include "loader/filter.h"
 #include "loader/finder.h"
+#include "loader/latest.h"
 #include "loader/machine.h"
 #include "loader/mute.h"
 #include "loader/outside.h"
 #include "tools/profile/error.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -27,12 +29,15 @@ struct CbRecorder {
     CbScope *scope;
     CbKernel *kernel;
     CbTexts *texts;
+    CbEvents *events;
+    CbLatest *globals;
+    CbTracer *tracer;
     CbModules *modules;
     CbMuter *muter;
     CbFinder *finder;
     CbHarvest *harvest;
     CbProfile *circumstances;
-    uint64_t start_ns;
+
     gboolean stopped;
     gint64 harvested_us, tidied_us, orphaned_us, counted_us;
 };
@@ -40,8 +45,21 @@ struct CbRecorder {
 static void on_name(uint32_t process, uint64_t address, const CbName *name, void *data)
 {
     CbRecorder *recorder = data;
-    if (!cb_filter_keeps(&recorder->options, name))
+    /* An iteration's number may be wanted though its loop is not. */
+    if (!cb_filter_keeps(&recorder->options, name) &&
+        !(name->kind == CALI_ABI_ITERATION && recorder->options.group_by))
         cb_muter_add(recorder->muter, process, address);
+}
+
+static void on_event(const struct cb_event *event, void *data)
+{
+    CbRecorder *recorder = data;
+    if (event->type == CB_EVENT_TRACE)
+        cb_tracer_take(recorder->tracer, (const struct cb_batch *)event);
+    else if (event->type == CB_EVENT_GLOBAL)
+        cb_latest_take(recorder->globals, (const struct cb_global *)event);
+    else
+        cb_texts_take(recorder->texts, event);
 }
 
 /* We need two for each CPU, and one for each selected process. libbpf takes a failure for want of
@@ -81,7 +99,7 @@ static void note_circumstances(CbRecorder *recorder)
     const CbRecordOptions *options = &recorder->options;
     const GArray *roots = cb_scope_roots(recorder->scope);
     const gboolean counter = recorder->kernel->control->ns_a_tick != 0;
-    CbProfile *profile = recorder->circumstances = cb_profile_new();
+    CbProfile *profile = recorder->circumstances;
 
     cb_note_circumstances(profile, roots->len == 1 ? g_array_index(roots, pid_t, 0) : 0);
     if (options->command)
@@ -92,6 +110,7 @@ static void note_circumstances(CbRecorder *recorder)
     cb_profile_set_text(profile, "marks", options->direct || !counter ? "direct" : "auto");
     note_globs(profile, "include", options->include);
     note_globs(profile, "exclude", options->exclude);
+    note_globs(profile, "group_by", options->group_by);
     if (!counter)
         cb_profile_add_note(profile, "This machine has no steady cycle counter, so each mark was "
                                      "timed in its trap, and about a microsecond of that is in the "
@@ -105,12 +124,19 @@ static gboolean start(CbRecorder *self, GError **error)
     if (!allow_many_descriptors(error) || !cb_require_features(error) ||
         !(self->scope = cb_scope_new(options, error)) ||
         !(self->kernel = cb_kernel_load(options, error)) ||
-        !(self->texts = cb_texts_new(self->kernel, on_name, self, error)))
+        !(self->events = cb_events_new(self->kernel, on_event, self, error)))
         return FALSE;
     cb_clock_calibrate(self->kernel, began);
+    self->kernel->send = on_event;
+    self->kernel->receiver = self;
+    self->circumstances = cb_profile_new();
+    self->texts = cb_texts_new(self->kernel, on_name, self);
+    self->globals = cb_latest_new(self->texts, self->circumstances);
     self->modules = cb_modules_new(self->kernel, options);
+    self->tracer = cb_tracer_new(self->kernel, self->texts, self->modules, options);
     self->muter = cb_muter_new(self->kernel, self->modules);
-    self->harvest = cb_harvest_new(self->kernel, self->texts, self->modules, options);
+    self->harvest = cb_harvest_new(self->kernel, self->texts, self->modules, self->events,
+                                   self->tracer, options);
     self->finder =
         cb_finder_new(self->kernel, self->texts, self->modules, self->scope, options, error);
     if (!self->finder)
@@ -121,7 +147,8 @@ static gboolean start(CbRecorder *self, GError **error)
 
     note_circumstances(self);
     ask_for_prompt_service();
-    self->start_ns = cb_clock_now_ns(self->kernel);
+malloc_trim(0); /* libbpf is done with the kernel's type information, megabytes of it */
+    self->kernel->control->start_ns = cb_clock_now_ns(self->kernel);
     __atomic_store_n(&self->kernel->control->on, 1, __ATOMIC_SEQ_CST);
     cb_finder_adopt_existing(self->finder);
     return TRUE;
@@ -142,6 +169,9 @@ void cb_recorder_free(CbRecorder *recorder)
     cb_modules_free(recorder->modules);
     cb_finder_free(recorder->finder);
     cb_harvest_free(recorder->harvest);
+    cb_tracer_free(recorder->tracer);
+    cb_latest_free(recorder->globals);
+    cb_events_free(recorder->events);
     cb_texts_free(recorder->texts);
     cb_kernel_free(recorder->kernel);
     cb_scope_free(recorder->scope);
@@ -161,7 +191,7 @@ static gboolean is_due(gint64 *last_us, gint64 period_us)
 
 void cb_recorder_work(CbRecorder *recorder, int wake_fd)
 {
-    int fds[CB_FINDER_FDS + 2] = {[CB_FINDER_FDS] = wake_fd, cb_texts_fd(recorder->texts)};
+    int fds[CB_FINDER_FDS + 2] = {[CB_FINDER_FDS] = wake_fd, cb_events_fd(recorder->events)};
     struct pollfd waits[G_N_ELEMENTS(fds)];
     cb_finder_fds(recorder->finder, fds);
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
@@ -169,7 +199,7 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
     poll(waits, G_N_ELEMENTS(waits), WORK_MS);
 
     cb_finder_respond(recorder->finder);
-    cb_texts_receive(recorder->texts);
+    cb_events_receive(recorder->events);
     if (is_due(&recorder->harvested_us, HARVEST_US))
         cb_harvest_collect(recorder->harvest, FALSE);
     if (is_due(&recorder->tidied_us, TIDY_US)) {
@@ -208,9 +238,19 @@ void cb_recorder_stop(CbRecorder *recorder)
     cb_harvest_collect(recorder->harvest, FALSE);
     g_usleep(1000); /* busy threads get past the stop by themselves */
 
-    for (uint32_t i = 1; i < kernel->control->pools[CB_POOL_THREADS].size; i++)
-        if (cb_state_of(&kernel->threads[i].state) == CB_LIVE)
-            cb_outside_finish(kernel, recorder->texts, &kernel->threads[i]);
+    for (uint32_t i = 1; i < kernel->control->pools[CB_POOL_THREADS].size; i++) {
+        struct cb_thread *thread = &kernel->threads[i];
+        if (cb_state_of(&thread->state) != CB_LIVE)
+            continue;
+        /* Its trace must stay in order. The backlog goes first, so as to hold it only briefly. */
+        while (!cb_events_receive(recorder->events))
+            ;
+        if (!cb_outside_seize(kernel, thread))
+            continue;
+        while (!cb_events_receive(recorder->events))
+            ;
+        cb_outside_finish(kernel, recorder->texts, thread);
+    }
     cb_harvest_collect(recorder->harvest, TRUE);
 }
 
@@ -229,6 +269,24 @@ static void note_build_id(CbProfile *profile)
         cb_profile_set_text(profile, "build_id", build_id);
 }
 
+static void note_unused_groups(CbProfile *profile, char **attributes)
+{
+    const GPtrArray *rows = cb_profile_contents(profile)->rows;
+    for (; attributes && *attributes; attributes++) {
+        gboolean used = FALSE;
+        for (guint i = 0; i < rows->len && !used; i++)
+            for (const CbGroup *group = ((CbRow *)rows->pdata[i])->group; group;
+                 group = group->parent)
+                used |= g_str_equal(group->attribute, *attributes);
+        g_autofree char *note = g_strdup_printf(
+            "--group-by %s: no attribute of that name had a value in any region. Regions and "
+            "nested attributes are in the path already; `cali-bpf snapshot` shows the others.",
+            *attributes);
+        if (!used)
+            cb_profile_add_note(profile, note);
+    }
+}
+
 CbProfile *cb_recorder_profile(CbRecorder *recorder)
 {
     const CbKernel *kernel = recorder->kernel;
@@ -236,12 +294,14 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     CbProfile *profile = cb_harvest_profile(recorder->harvest, now_ns);
 
     cb_profile_append_summary(profile, recorder->circumstances);
-    cb_profile_set_number(profile, "duration_ns", now_ns - recorder->start_ns);
+    cb_profile_set_number(profile, "duration_ns", now_ns - kernel->control->start_ns);
     note_build_id(profile);
+    note_unused_groups(profile, recorder->options.group_by);
     cb_finder_account(recorder->finder, profile);
 
     CbHealth *health = cb_profile_health(profile);
     health->complete = recorder->stopped;
+    health->losses[CB_LOSS_ATTRIBUTES] += kernel->control->lost_globals;
     health->losses[CB_LOSS_THREADS] += kernel->control->lost_threads;
     health->losses[CB_LOSS_KERNEL_EVENTS] += cb_kernel_skipped_events(kernel);
     return profile;

@@ -1,11 +1,10 @@
 #include "loader/rows.h"
 
 #include "loader/filter.h"
+#include "loader/node_stats.h"
 #include "loader/outside.h"
 
 #include <string.h>
-
-G_STATIC_ASSERT(CB_OCTAVE_STEPS == CB_STEPS_PER_OCTAVE);
 
 static const CbLoss losses[CB_LOST_CAUSES] = {
     [CB_LOST_BEFORE_ATTACH] = CB_LOSS_BEFORE_ATTACH,
@@ -15,123 +14,134 @@ static const CbLoss losses[CB_LOST_CAUSES] = {
     [CB_LOST_PATHS] = CB_LOSS_PATHS,
     [CB_LOST_HISTOGRAM] = CB_LOSS_HISTOGRAM,
     [CB_LOST_KERNEL_EVENTS] = CB_LOSS_KERNEL_EVENTS,
+    [CB_LOST_ATTRIBUTES] = CB_LOSS_ATTRIBUTES,
+    [CB_LOST_GROUPS] = CB_LOSS_PATHS,
+    [CB_LOST_SERIES] = CB_LOSS_SERIES,
+    [CB_LOST_TRACE] = CB_LOSS_TRACE,
 };
 
-/* Where a node's numbers go. An iteration, or a region that is left out, has no row of its own. */
+/* Where a node's numbers go. An iteration, or a region that is left out, has no row of its own.
+ * A slice has the place of its path, with a group. */
 typedef struct Place {
     const struct Place *parent;
     const CbName *name;
     const CbPath *path;        /* for its time and counters */
     const CbPath *visits_path; /* for its visits; NULL if it is left out */
+    const CbGroup *group;
     gboolean open;
 } Place;
 
+typedef struct {
+    const CbPath *path;
+    const CbGroup *group;
+    CbMetrics metrics;
+} Row;
+
 struct CbRows {
     CbKernel *kernel;
+    CbTexts *texts;
+    const CbRecordOptions *options;
     CbProfile *profile;
-    struct cb_thread thread; /* a copy */
     uint64_t lost[CB_N_LOSSES];
     const CbPath *origin;
-    GHashTable *metrics; /* CbPath -> CbMetrics */
-    GPtrArray *paths;    /* its keys, parents first */
+    GPtrArray *rows;         /* Row, parents first */
+    GHashTable *known;       /* the same, as a set */
+    struct cb_thread thread; /* a copy */
 };
 
-static void free_metrics(gpointer metrics)
+static guint hash_row(gconstpointer data)
 {
-    cb_metrics_clear(metrics);
-    g_free(metrics);
+    const Row *row = data;
+    return g_direct_hash(row->path) + 31 * g_direct_hash(row->group);
 }
 
-static void add_to(CbRows *rows, const CbPath *path, const CbMetrics *more)
+static gboolean is_same_row(gconstpointer one, gconstpointer other)
 {
-    CbMetrics *metrics = g_hash_table_lookup(rows->metrics, path);
-    if (!metrics) {
-        metrics = g_new0(CbMetrics, 1);
-        g_hash_table_insert(rows->metrics, (gpointer)path, metrics);
-        g_ptr_array_add(rows->paths, (gpointer)path);
+    const Row *a = one, *b = other;
+    return a->path == b->path && a->group == b->group;
+}
+
+static void free_row(gpointer row)
+{
+    cb_metrics_clear(&((Row *)row)->metrics);
+    g_free(row);
+}
+
+static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const CbGroup *group)
+{
+    const Row wanted = {path, group, {.threads = 1}};
+    Row *row = g_hash_table_lookup(rows->known, &wanted);
+    if (!row) {
+        row = g_memdup2(&wanted, sizeof wanted);
+        row->metrics.measured = cb_node_counters(rows->kernel, &(struct cb_node){0}).measured;
+        g_hash_table_add(rows->known, row);
+        g_ptr_array_add(rows->rows, row);
     }
-    cb_metrics_merge(metrics, more);
-    metrics->threads = 1;
+    return &row->metrics;
 }
 
-static void read_stats(const CbKernel *kernel, const struct cb_node *node, CbStats *stats)
+static void add_visits(CbRows *rows, const struct cb_node *node, const Place *place)
 {
-    if (!node->count)
-        return;
-    *stats = (CbStats){node->count, node->sum_ns, node->min_ns, node->max_ns, 0, 0, NULL};
-
-    /* sum of squares - sum^2 / count, in integers as far as that goes. */
-    const __uint128_t squares = (__uint128_t)node->squares_high << 64 | node->squares_low;
-    const __uint128_t sum_squared = (__uint128_t)node->sum_ns * node->sum_ns;
-    if (squares > sum_squared / node->count)
-        stats->squared_deviations = (double)(squares - sum_squared / node->count) -
-                                    (double)(sum_squared % node->count) / (double)node->count;
-
-    /* A thread that runs may add to the histogram after we have copied its count. */
-    uint64_t room = node->count;
-    for (uint32_t at = node->octaves; at; at = kernel->octaves[at].next) {
-        const struct cb_octave *octave = &kernel->octaves[at];
-        const uint32_t first = ((octave->tag & ~CB_OCTAVE_FULL) - 1) * CB_OCTAVE_STEPS;
-        for (uint32_t step = 0; step < CB_OCTAVE_STEPS; step++) {
-            const uint64_t count = MIN(octave->counts[step], room);
-            room -= count;
-            if (count)
-                cb_stats_add_bucket(stats, first + step, count);
-        }
-    }
-}
-
-static CbMetrics counters_of(const CbRows *rows, const struct cb_node *node)
-{
-    const uint64_t off_ns = MIN(node->blocked_ns + node->runqueue_ns, node->self_ns);
-    CbMetrics metrics = {
-        .self_ns = node->self_ns,
-        .measured = (1U << CB_N_COUNTERS) - 1,
-        .counters = {[CB_COUNTER_CPU_NS] = node->self_ns - off_ns,
-                     [CB_COUNTER_BLOCKED_NS] = node->blocked_ns,
-                     [CB_COUNTER_RUNQUEUE_NS] = node->runqueue_ns,
-                     [CB_COUNTER_CONTEXT_SWITCHES] = node->context_switches,
-                     [CB_COUNTER_PAGE_FAULTS] = node->page_faults,
-                     [CB_COUNTER_USER_TICKS] = node->user_ticks,
-                     [CB_COUNTER_SYSTEM_TICKS] = node->system_ticks},
-    };
-    if (!rows->kernel->control->has_run_delay) /* then the two cannot be told apart */
-        metrics.measured &= ~(1U << CB_COUNTER_BLOCKED_NS | 1U << CB_COUNTER_RUNQUEUE_NS);
-    return metrics;
-}
-
-static void add_node(CbRows *rows, const struct cb_node *node, const Place *place)
-{
-    const uint64_t ended = node->count + node->partial_count;
-    if (!place->path || (!ended && !place->open && !node->self_ns))
-        return;
-    CbMetrics counters = counters_of(rows, node);
-    add_to(rows, place->path, &counters);
-    if (!place->visits_path)
-        return;
-
     const enum cali_abi_kind kind = place->name ? place->name->kind : CALI_ABI_REGION;
     const uint64_t marks = 2 * node->count + node->partial_count + (place->open && !node->partial);
-    CbMetrics visits = {.measured = counters.measured};
+    CbMetrics visits = {0};
     if (rows->thread.marks)
         visits.overhead_ns =
             (uint64_t)((__uint128_t)rows->thread.overhead_ns * marks / rows->thread.marks);
     if (kind == CALI_ABI_ITERATION) {
-        read_stats(rows->kernel, node, &visits.iterations);
+        cb_node_stats(rows->kernel, node, &visits.iterations);
+        cb_node_add_series(rows->kernel, node, &visits);
         visits.slowest_iteration = node->slowest_iteration;
         visits.open = place->open && place->path != place->parent->path;
     } else {
-        read_stats(rows->kernel, node, &visits.visits);
-        visits.count = ended;
+        cb_node_stats(rows->kernel, node, &visits.visits);
+        visits.count = node->count + node->partial_count;
         visits.open = place->open;
     }
-    add_to(rows, place->visits_path, &visits);
+    cb_metrics_merge(metrics_at(rows, place->visits_path, place->group), &visits);
     cb_metrics_clear(&visits);
 
     if (kind == CALI_ABI_TOO_DEEP || kind == CALI_ABI_TOO_MANY_NAMES)
         rows->lost[kind == CALI_ABI_TOO_DEEP ? CB_LOSS_DEPTH : CB_LOSS_NAMES] += marks;
-    if (!place->name && node->name != CB_NAME_OVERFLOW)
-        rows->lost[CB_LOSS_NAME_TEXT]++;
+}
+
+static void add_node(CbRows *rows, const struct cb_node *node, const Place *place)
+{
+    const gboolean visited = node->count || node->partial_count || place->open || node->series;
+    const CbMetrics counters = cb_node_counters(rows->kernel, node);
+    if (place->path && (visited || node->self_ns))
+        cb_metrics_merge(metrics_at(rows, place->path, place->group), &counters);
+    if (place->visits_path && visited)
+        add_visits(rows, node, place);
+}
+
+static const CbName *name_at(CbRows *rows, uint64_t address)
+{
+    const CbName *name = cb_texts_name(rows->texts, rows->thread.process, address);
+    rows->lost[CB_LOSS_NAME_TEXT] += !name;
+    return name;
+}
+
+static void add_quantity(CbRows *rows, const struct cb_node *node, const Place *place)
+{
+    const CbName *attribute = name_at(rows, node->name);
+    if (attribute)
+        cb_node_add_quantity(node, attribute->text, attribute->type,
+                             metrics_at(rows, place->path, place->group));
+}
+
+static const CbGroup *group_of(CbRows *rows, const struct cb_node *slice, const CbGroup *parent)
+{
+    const CbName *attribute = slice->role >= CB_ROLE_SLICE ? name_at(rows, slice->attribute) : NULL;
+    char **labels = rows->options->group_by;
+    if (slice->role < CB_ROLE_SLICE)
+        return cb_profile_group(rows->profile, parent, labels[0], CB_TYPE_STRING,
+                                (CbValue){.s = "(overflow: too many values)"});
+    return cb_profile_group(
+        rows->profile, parent, labels[slice->role - CB_ROLE_SLICE],
+        attribute ? attribute->type : CB_TYPE_STRING,
+        attribute ? cb_texts_value(rows->texts, rows->thread.process, attribute, slice->name)
+                  : (CbValue){.s = cb_name_label(NULL)});
 }
 
 static const CbPath *loop_of(const Place *iteration)
@@ -143,28 +153,52 @@ static const CbPath *loop_of(const Place *iteration)
     return NULL;
 }
 
-static void find_place(CbRows *rows, const CbRecordOptions *options, uint64_t address, Place *place)
+static void find_path(CbRows *rows, uint64_t address, Place *place)
 {
-    const CbName *name = place->name;
+    const CbName *name = place->name = address == CB_NAME_OVERFLOW ? NULL : name_at(rows, address);
     place->path = place->parent->path;
-    if (!cb_filter_keeps(options, name))
+    if (!cb_filter_keeps(rows->options, name))
         return;
     /* A worker's iterations of another thread's loop have no loop around them, and get its name. */
     if (name && name->kind == CALI_ABI_ITERATION && (place->visits_path = loop_of(place)))
         return;
-    place->path = place->visits_path = cb_profile_path(
-        rows->profile, place->path, cb_name_kind(name),
-        address == CB_NAME_OVERFLOW ? "(overflow: too many paths)" : cb_name_label(name));
+    const CbName *attribute = cb_texts_attribute_of(rows->texts, rows->thread.process, name);
+    const char *label =
+        address == CB_NAME_OVERFLOW ? "(overflow: too many paths)" : cb_name_label(name);
+    place->path = place->visits_path =
+        attribute ? cb_profile_attribute_path(rows->profile, place->path, attribute->text, label)
+                  : cb_profile_path(rows->profile, place->path, cb_name_kind(name), label);
+}
+
+static void read_node(CbRows *rows, const struct cb_node *node, Place *place)
+{
+    if (node->role == CB_ROLE_QUANTITY) {
+        add_quantity(rows, node, place->parent);
+        return;
+    }
+    if (node->role == CB_ROLE_PATH) {
+        find_path(rows, node->name, place);
+    } else {
+        *place = *place->parent;
+        place->open = FALSE;
+        place->group = group_of(rows, node, place->group);
+    }
+    add_node(rows, node, place);
 }
 
 CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options,
                      CbProfile *profile, const struct cb_thread *thread, uint64_t now_ns)
 {
     CbRows *rows = g_aligned_alloc0(1, sizeof *rows, _Alignof(CbRows));
-    *rows = (CbRows){kernel, profile, *thread,
-                     .metrics = g_hash_table_new_full(NULL, NULL, NULL, free_metrics),
-                     .paths = g_ptr_array_new()};
-    struct cb_node top = kernel->nodes[rows->thread.top];
+    *rows = (CbRows){kernel,
+                     texts,
+                     options,
+                     profile,
+                     .thread = *thread,
+                     .rows = g_ptr_array_new_with_free_func(free_row),
+                     .known = g_hash_table_new(hash_row, is_same_row)};
+    const uint32_t charged = rows->thread.slice ? rows->thread.slice : rows->thread.top;
+    struct cb_node top = kernel->nodes[charged];
     if (rows->thread.state == CB_LIVE)
         cb_outside_preview(kernel, &rows->thread, &top, now_ns);
 
@@ -181,15 +215,12 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
 
     for (guint i = indices->len; i-- > 0;) {
         const uint32_t index = g_array_index(indices, uint32_t, i);
-        const struct cb_node node = index == rows->thread.top ? top : kernel->nodes[index];
+        const struct cb_node node = index == charged ? top : kernel->nodes[index];
         Place *place = &places[i];
         place->parent = g_hash_table_lookup(place_of, GUINT_TO_POINTER(node.parent));
         if (!place->parent)
             continue; /* the root */
-        if (node.name != CB_NAME_OVERFLOW)
-            place->name = cb_texts_name(texts, thread->process, node.name);
-        find_place(rows, options, node.name, place);
-        add_node(rows, &node, place);
+        read_node(rows, &node, place);
         if (index == thread->origin)
             rows->origin = place->path;
     }
@@ -198,14 +229,14 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
 
 void cb_rows_free(CbRows *rows)
 {
-    g_hash_table_unref(rows->metrics);
-    g_ptr_array_unref(rows->paths);
+    g_hash_table_unref(rows->known);
+    g_ptr_array_unref(rows->rows);
     g_aligned_free(rows);
 }
 
 gboolean cb_rows_empty(const CbRows *rows)
 {
-    return rows->paths->len == 0 || (rows->thread.forked && !rows->thread.marks);
+    return rows->rows->len == 0 || (rows->thread.forked && !rows->thread.marks);
 }
 
 const CbPath *cb_rows_origin(const CbRows *rows)
@@ -215,10 +246,10 @@ const CbPath *cb_rows_origin(const CbRows *rows)
 
 void cb_rows_add(const CbRows *rows, const CbThread *owner)
 {
-    for (guint i = 0; owner && i < rows->paths->len; i++) {
-        const CbPath *path = rows->paths->pdata[i];
-        cb_metrics_merge(cb_profile_row(rows->profile, owner, path),
-                         g_hash_table_lookup(rows->metrics, path));
+    for (guint i = 0; owner && i < rows->rows->len; i++) {
+        const Row *row = rows->rows->pdata[i];
+        cb_metrics_merge(cb_profile_group_row(rows->profile, owner, row->path, row->group),
+                         &row->metrics);
     }
     CbHealth *health = cb_profile_health(rows->profile);
     health->marks += rows->thread.marks;

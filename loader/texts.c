@@ -1,8 +1,5 @@
 #include "loader/texts.h"
 
-#include "tools/profile/error.h"
-
-#include <bpf/libbpf.h>
 #include <errno.h>
 
 typedef struct {
@@ -13,7 +10,7 @@ typedef struct {
 
 struct CbTexts {
     CbKernel *kernel;
-    struct ring_buffer *events;
+
     GHashTable *entries; /* process index -> Entry */
     CbNameFunc on_name;
     void *data;
@@ -48,56 +45,30 @@ static const CbName *keep(CbTexts *texts, uint32_t process, uint64_t address, Cb
     return name;
 }
 
-static int on_event(void *context, void *bytes, size_t size)
+void cb_texts_take(CbTexts *texts, const struct cb_event *event)
 {
-    CbTexts *texts = context;
-    const struct cb_event *event = bytes;
-    const char *text = (const char *)(event + 1);
-    if (event->type == CB_EVENT_WAKE_UP || size < sizeof *event + event->length ||
-        texts->kernel->processes[event->process].serial != event->serial)
-        return 0;
-
     Entry *entry = entry_of(texts, event->process);
+    const struct cali_abi_name *name = (const struct cali_abi_name *)(event + 1);
     if (event->type == CB_EVENT_COMMAND && !entry->command)
-        entry->command = cb_command_line(text, event->length);
-    if (event->type == CB_EVENT_NAME &&
+        entry->command = cb_command_line((const char *)(event + 1), event->length);
+    /* The kernel read the length twice, and the program may have changed it in between. */
+    if (event->type == CB_EVENT_NAME && sizeof *name + name->length == event->length &&
         !g_hash_table_contains(entry->names, (gpointer)event->address))
-        keep(texts, event->process, event->address, cb_name_new(event->kind, text, event->length));
-    return 0;
+        keep(texts, event->process, event->address, cb_name_new(name, (const char *)(name + 1)));
 }
 
-CbTexts *cb_texts_new(CbKernel *kernel, CbNameFunc on_name, void *data, GError **error)
+CbTexts *cb_texts_new(CbKernel *kernel, CbNameFunc on_name, void *data)
 {
     CbTexts *texts = g_new(CbTexts, 1);
-    *texts = (CbTexts){kernel, ring_buffer__new(kernel->events, on_event, texts, NULL), NULL,
-                       on_name, data};
-    if (!texts->events) {
-        cb_fail(error, "cannot open the kernel's ring buffer: %s; check `ulimit -a`",
-                g_strerror(errno));
-        g_free(texts);
-        return NULL;
-    }
-    texts->entries = g_hash_table_new_full(NULL, NULL, NULL, free_entry);
+    *texts = (CbTexts){kernel, g_hash_table_new_full(NULL, NULL, NULL, free_entry), on_name, data};
     return texts;
 }
 
 void cb_texts_free(CbTexts *texts)
 {
-    if (!texts)
-        return;
-    ring_buffer__free(texts->events);
-    g_hash_table_unref(texts->entries);
+    if (texts)
+        g_hash_table_unref(texts->entries);
     g_free(texts);
-}
-
-int cb_texts_fd(const CbTexts *texts)
-{
-    return ring_buffer__epoll_fd(texts->events);
-}
-
-void cb_texts_receive(CbTexts *texts)
-{
-    ring_buffer__consume(texts->events);
 }
 
 /* After an exec the pid is another program's. */
@@ -140,6 +111,21 @@ const char *cb_texts_command(CbTexts *texts, uint32_t process)
         entry->command = target ? cb_proc_command(target->tid) : NULL;
     }
     return entry->command;
+}
+
+const CbName *cb_texts_attribute_of(CbTexts *texts, uint32_t process, const CbName *name)
+{
+    const CbName *attribute = name && name->kind == CALI_ABI_NESTED
+                                  ? cb_texts_name(texts, process, name->attribute)
+                                  : NULL;
+    return attribute && attribute->kind == CALI_ABI_ATTRIBUTE ? attribute : NULL;
+}
+
+CbValue cb_texts_value(CbTexts *texts, uint32_t process, const CbName *attribute, uint64_t bits)
+{
+    if (attribute->type == CB_TYPE_STRING)
+        return (CbValue){.s = cb_name_label(cb_texts_name(texts, process, bits))};
+    return (CbValue){.u = attribute->type == CB_TYPE_BOOL ? bits != 0 : bits};
 }
 
 void cb_texts_forget(CbTexts *texts, uint32_t process)

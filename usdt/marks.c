@@ -37,8 +37,9 @@ HOT void move_stack(struct thread *thread, uint64_t step, enum cali_abi_op op, u
 {
     volatile struct cali_abi_thread *abi = &thread->abi;
     if (op == CALI_ABI_OP_BEGIN) {
-        cali_store_frame_(abi, level, name, abi->head.position + step);
-        abi->stack[level].iteration = (int64_t)operand;
+        const uint64_t depth = level & ~CALI_ABI_IS_ITERATION;
+        cali_store_frame_(abi, depth, name, abi->head.position + step);
+        abi->stack[depth].iteration = (int64_t)operand;
     } else {
         abi->head.position += step;
     }
@@ -71,6 +72,17 @@ static __attribute__((noinline)) void rare_mark(struct thread *thread, int64_t s
     mark(thread, step, op, level, name, operand);
 }
 
+struct thread *cali_usdt_thread(void)
+{
+    return self();
+}
+
+void cali_usdt_mark(struct thread *thread, enum cali_abi_op op, uint64_t level, uint64_t name,
+                    uint64_t operand)
+{
+    rare_mark(thread, 0, op, level, name, operand);
+}
+
 /* Past the limit one frame stands for all levels, which are only counted. */
 static void go_deeper(struct thread *thread)
 {
@@ -81,11 +93,11 @@ static void go_deeper(struct thread *thread)
         rare_mark(thread, depth < CALI_ABI_DEPTH_MASK, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
 }
 
-HOT void push(struct thread *thread, uint64_t name, int64_t iteration)
+HOT void push(struct thread *thread, uint64_t name, uint64_t flag, int64_t iteration)
 {
     const uint64_t depth = depth_of(thread);
     if (depth < CALI_ABI_MAX_DEPTH)
-        mark(thread, 1, CALI_ABI_OP_BEGIN, depth, name, (uint64_t)iteration);
+        mark(thread, 1, CALI_ABI_OP_BEGIN, depth | flag, name, (uint64_t)iteration);
     else
         go_deeper(thread);
 }
@@ -165,7 +177,7 @@ uint64_t cali_usdt_begin(uint64_t *site, unsigned kind, const char *text)
         return 0;
     const uint64_t name = site ? name_of_site(thread, site, kind, text)
                                : address_of(cali_usdt_intern(thread, kind, or_null(text), false));
-    push(thread, name, 0);
+    push(thread, name, 0, 0);
     return name;
 }
 
@@ -186,11 +198,12 @@ void cali_usdt_push(uint64_t name, int64_t iteration)
     struct thread *thread = self();
     if (!thread || !name)
         return;
-    if (top_of(thread) == name && name_at(name)->abi.kind == CALI_ABI_ITERATION) {
+    const bool is_iteration = name_at(name)->abi.kind == CALI_ABI_ITERATION;
+    if (is_iteration && top_of(thread) == name) {
         rare_mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name, name);
         rare_mark(thread, -1, CALI_ABI_OP_END, depth_of(thread) - 1, name, 0);
     }
-    push(thread, name, iteration);
+    push(thread, name, is_iteration ? CALI_ABI_IS_ITERATION : 0, iteration);
 }
 
 void cali_usdt_pop(uint64_t name)

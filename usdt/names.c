@@ -2,6 +2,7 @@
  * Every name is copied once, and stands as the copy's address from then on. So the caller's buffer
  * may change, a library may be unloaded, and the text is on a page that has been touched.
  */
+#include "usdt/hash.h"
 #include "usdt/state.h"
 
 #include <errno.h>
@@ -24,38 +25,14 @@ struct key {
     const char *text;
     size_t length;
     unsigned kind;
-    uint64_t hash;
+    uint64_t attribute, hash;
+    const struct cali_abi_name *like; /* or NULL */
 };
 
-static uint64_t mix(uint64_t hash, uint64_t word)
+static inline struct key key_of(unsigned kind, uint64_t attribute, const char *text, size_t length)
 {
-    const __uint128_t product = (__uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15U;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static uint64_t load(const char *at, size_t size)
-{
-    uint64_t word = 0;
-    memcpy(&word, at, size);
-    return word;
-}
-
-static inline struct key key_of(unsigned kind, const char *text)
-{
-    const size_t length = strlen(text);
-    uint64_t hash = mix(length, (uint64_t)(kind + 1) << 48);
-
-    /* The last load overlaps the one before it, which spares a loop over the odd bytes. */
-    if (length >= 8) {
-        for (size_t i = 0; i + 8 < length; i += 8)
-            hash = mix(hash, load(text + i, 8));
-        hash = mix(hash, load(text + length - 8, 8));
-    } else if (length >= 4) {
-        hash = mix(hash, load(text, 4) << 32 | load(text + length - 4, 4));
-    } else if (length > 0) {
-        hash = mix(hash, load(text, 2) << 8 | load(text + length - 1, 1));
-    }
-    return (struct key){text, length, kind, hash};
+    return (struct key){text, length, kind, attribute, hash_name(kind, attribute, text, length),
+                        NULL};
 }
 
 static size_t stored_length(const struct key *key)
@@ -74,8 +51,8 @@ static inline struct name *find(struct process *process, const struct key *key, 
     uint64_t bits = key->hash;
     *link = &process->names[bits >> (64 - NAME_ROOT_BITS)];
     for (struct name *name; (name = __atomic_load_n(*link, __ATOMIC_ACQUIRE)); bits >>= 2) {
-        if (name->hash == key->hash && name->abi.kind == key->kind &&
-            name->abi.length == stored_length(key) &&
+        if (name->abi.hash == key->hash && name->abi.kind == key->kind &&
+            name->abi.attribute == key->attribute && name->abi.length == stored_length(key) &&
             memcmp(name->text, key->text, kept_length(key)) == 0)
             return name;
         *link = &name->branches[bits & 3];
@@ -109,7 +86,9 @@ static struct name *copy(struct process *process, const struct key *key)
     struct name *name = allocate(process, size > sizeof *name ? size : sizeof *name);
     if (!name)
         return NULL;
-    name->hash = key->hash;
+    if (key->like)
+        name->abi = *key->like;
+    name->abi.hash = key->hash;
     name->abi.kind = (uint16_t)key->kind;
     name->abi.length = (uint16_t)stored_length(key);
 
@@ -122,9 +101,21 @@ static struct name *copy(struct process *process, const struct key *key)
     return name;
 }
 
+static bool give_id(struct process *process, struct name *attribute)
+{
+    const uint32_t id = __atomic_fetch_add(&process->n_attributes, 1, __ATOMIC_RELAXED);
+    if (id >= MAX_ATTRIBUTES)
+        return false;
+    attribute->abi.id = (uint16_t)id;
+    __atomic_store_n(&process->attributes[id], attribute, __ATOMIC_RELEASE);
+    return true;
+}
+
 static __attribute__((noinline)) struct name *insert(struct process *process, const struct key *key,
                                                      bool literal)
 {
+    if (key->kind == CALI_ABI_ATTRIBUTE && process->n_attributes >= MAX_ATTRIBUTES)
+        return &process->too_many_names;
     if (!literal &&
         __atomic_fetch_add(&process->name_budget_used, 1 + stored_length(key) / BYTES_A_NAME,
                            __ATOMIC_RELAXED) >= process->max_names)
@@ -133,7 +124,7 @@ static __attribute__((noinline)) struct name *insert(struct process *process, co
     const int saved_errno = errno;
     struct name *fresh = copy(process, key);
     errno = saved_errno;
-    if (!fresh)
+    if (!fresh || (key->kind == CALI_ABI_ATTRIBUTE && !give_id(process, fresh)))
         return &process->too_many_names;
     for (;;) {
         struct name **link;
@@ -146,16 +137,36 @@ static __attribute__((noinline)) struct name *insert(struct process *process, co
     }
 }
 
-struct name *cali_usdt_intern(struct thread *thread, unsigned kind, const char *text, bool literal)
+static inline struct name *intern(struct thread *thread, const struct key *key, bool literal)
 {
-    const struct key key = key_of(kind, text);
     struct name **link;
-    struct name *name = find(thread->process, &key, &link);
+    struct name *name = find(thread->process, key, &link);
     if (name)
         return name;
 
     const uint32_t was_busy = enter_library(thread);
-    name = insert(thread->process, &key, literal);
+    name = insert(thread->process, key, literal);
     leave_library(thread, was_busy);
     return name;
+}
+
+struct name *cali_usdt_intern(struct thread *thread, unsigned kind, const char *text, bool literal)
+{
+    const struct key key = key_of(kind, 0, text, strlen(text));
+    return intern(thread, &key, literal);
+}
+
+struct name *cali_usdt_intern_like(struct thread *thread, const struct cali_abi_name *like,
+                                   const char *text, size_t length)
+{
+    struct key key = key_of(like->kind, like->attribute, text, length);
+    key.like = like;
+    return intern(thread, &key, like->kind == CALI_ABI_ATTRIBUTE);
+}
+
+struct name *cali_usdt_look_up(struct process *process, unsigned kind, const char *text)
+{
+    const struct key key = key_of(kind, 0, text, strlen(text));
+    struct name **link;
+    return find(process, &key, &link);
 }

@@ -13,6 +13,8 @@
 
 #define DEFAULT_MAX_NAMES 262144
 
+static struct name *attributes[MAX_ATTRIBUTES];
+
 /* bpftrace and bcc look for semaphores only in a section of this name. */
 __attribute__((section(".probes"))) struct process cali_usdt_process = {
     .abi.magic = CALI_ABI_MAGIC,
@@ -21,6 +23,7 @@ __attribute__((section(".probes"))) struct process cali_usdt_process = {
     .probe_begin = cali_usdt_probe_begin,
     .probe_end = cali_usdt_probe_end,
     .mask = USUAL_MASK,
+    .attributes = attributes,
     .max_names = DEFAULT_MAX_NAMES,
     .too_deep.abi.kind = CALI_ABI_TOO_DEEP,
     .too_many_names.abi.kind = CALI_ABI_TOO_MANY_NAMES,
@@ -68,6 +71,9 @@ static int look_in_module(struct dl_phdr_info *module, size_t size, void *result
 static void after_fork(void)
 {
     cali_usdt_process.trial_used = 0;
+    /* The thread that was changing the values has not come along. */
+    cali_usdt_process.values_editor = NULL;
+    cali_usdt_process.abi.values.version += cali_usdt_process.abi.values.version & 1;
     cali_usdt_threads_after_fork();
 }
 

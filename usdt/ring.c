@@ -12,9 +12,10 @@ void cali_usdt_tell_tracers(struct thread *thread, uint64_t word)
         return;
 
     const struct name *name = name_at(CALI_ABI_WORD_NAME(word));
-    const int64_t iteration = name->abi.kind == CALI_ABI_ITERATION
-                                  ? thread->abi.stack[CALI_ABI_WORD_LEVEL(word)].iteration
-                                  : 0;
+    const int64_t iteration =
+        name->abi.kind == CALI_ABI_ITERATION
+            ? thread->abi.stack[CALI_ABI_WORD_LEVEL(word) & ~CALI_ABI_IS_ITERATION].iteration
+            : 0;
     (begin ? process->probe_begin : process->probe_end)(name->text, name->abi.kind, iteration);
 }
 
@@ -59,4 +60,19 @@ void cali_usdt_trap_nested(struct thread *thread, uint64_t word, uint64_t operan
 {
     thread->process->probe_drain(thread->abi.head.self, 0, arch_counter(), word, operand);
     cali_usdt_tell_tracers(thread, word);
+}
+
+void cali_usdt_show_process_values(struct thread *thread)
+{
+    struct cali_abi_mark copy[CALI_ABI_MAX_VALUES];
+    const int count =
+        cali_usdt_copy_values(&thread->process->abi.values, copy, &thread->values_version);
+    if (count < 0)
+        return; /* the next mark tries again */
+    const uint64_t stamp = arch_counter();
+    ring_put(thread, stamp, CALI_ABI_OP_FORGET);
+    for (int i = 0; i < count; i++) {
+        ring_put(thread, copy[i].stamp, CALI_ABI_OP_VALUE);
+        ring_put(thread, stamp, copy[i].word);
+    }
 }

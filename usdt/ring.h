@@ -12,6 +12,8 @@
 void cali_usdt_trap(struct thread *thread, uint64_t stamp, uint64_t word);
 /* Has the recorders read the stack, which has changed while none was listening. */
 void cali_usdt_show_stack(struct thread *thread);
+/* Tells them the process's values, which another thread has changed. */
+void cali_usdt_show_process_values(struct thread *thread);
 /* The whole of a mark that interrupted another. */
 void cali_usdt_trap_nested(struct thread *thread, uint64_t word, uint64_t operand);
 void cali_usdt_tell_tracers(struct thread *thread, uint64_t word);
@@ -31,6 +33,8 @@ static inline uint32_t ring_prepare(struct thread *thread)
     const uint32_t nested = enter_library(thread);
     if (thread->abi.head.position >> CALI_ABI_DEPTH_BITS != thread->unheard && !nested)
         cali_usdt_show_stack(thread);
+    if (thread->process->abi.values.version != thread->values_version && !nested)
+        cali_usdt_show_process_values(thread);
     return nested;
 }
 

@@ -3,7 +3,8 @@
  *
  * Several modules of a process may each hold a copy of the library. All use the state and the
  * probes of the first one loaded, so these layouts belong to CALI_ABI_VERSION too.
- * Nothing here takes a lock or calls malloc: a mark may interrupt anything, itself included.
+ * Nothing here calls malloc, and no region takes a lock: a mark may interrupt anything, itself
+ * included.
  */
 #pragma once
 
@@ -20,21 +21,23 @@
 #define USUAL_MASK (SEMAPHORE_BITS(CALI_ABI_SELECTED) | TRACER_BITS)
 
 #define NAME_ROOT_BITS 8
+#define MAX_ATTRIBUTES 1024
 
 /* A node of a trie on the hash's bits. */
 struct name {
     struct name *branches[4];
-    struct name *iteration; /* of a loop: the name of its iterations, once asked for */
-    uint64_t hash;          /* of the kind and the whole text */
+    struct name *iteration; /* of a loop or its iteration attribute: the iterations' name */
     struct cali_abi_name abi;
     char text[8]; /* as long as it needs to be */
 };
 
 struct thread {
     struct process *process;
-    uint64_t unheard;      /* the count in head.position when a recorder last saw the stack */
-    uint64_t trap_written; /* head.written at the last trap */
-    uint64_t trap_after;   /* the stamp from which the next mark traps */
+    uint64_t unheard;        /* the count in head.position when a recorder last saw the stack */
+    uint64_t trap_written;   /* head.written at the last trap */
+    uint64_t trap_after;     /* the stamp from which the next mark traps */
+    uint32_t values_version; /* of the process's values, as the recorders know them */
+    uint32_t dropped_values; /* begins that found no room, whose ends are to be dropped too */
     struct cali_abi_thread abi;
 };
 
@@ -56,6 +59,11 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
     uint64_t mask; /* for new threads */
     uint64_t trial_used;
     uint64_t reuse_cursor; /* the thread record to try next */
+
+    struct thread *values_editor; /* the lock of abi.values */
+    uint32_t dropped_values;
+    uint32_t n_attributes;
+    struct name **attributes; /* by id */
 
     uint64_t max_names;
     uint64_t name_budget_used;
@@ -106,6 +114,31 @@ void cali_usdt_threads_after_fork(void);
 
 /* names.c. Gives too_many_names past the limit, which spares literals: there are only so many. */
 struct name *cali_usdt_intern(struct thread *thread, unsigned kind, const char *text, bool literal);
+
+/* The same for any name: `like` has all of its header but the hash and the length. Attributes get
+ * an id, and count as literals. Looking up gives NULL for a name that is new. */
+struct name *cali_usdt_intern_like(struct thread *thread, const struct cali_abi_name *like,
+                                   const char *text, size_t length);
+struct name *cali_usdt_look_up(struct process *process, unsigned kind, const char *text);
+
+/* marks.c. The calling thread, or NULL; and one mark that leaves the stack as it is. */
+struct thread *cali_usdt_thread(void);
+void cali_usdt_mark(struct thread *thread, enum cali_abi_op op, uint64_t level, uint64_t name,
+                    uint64_t operand);
+
+/* values.c: the values of the attributes that are not nested. */
+void cali_usdt_change_value(struct thread *thread, enum cali_abi_op op,
+                            const struct name *attribute, uint64_t value);
+bool cali_usdt_get_value(struct thread *thread, const struct name *attribute, uint64_t *value);
+uint64_t cali_usdt_value_flags(const struct name *attribute);
+/* Gives how many of the process's values it copied, or -1 if they are being changed. */
+int cali_usdt_copy_values(const struct cali_abi_values *values, struct cali_abi_mark *copy,
+                          uint32_t *version);
+
+static inline void drop_update(struct thread *thread)
+{
+    cali_usdt_mark(thread, CALI_ABI_OP_LOST, CALI_ABI_ATTRIBUTE, 0, 0);
+}
 
 /* listen.c: whom the process's marks are for. */
 void cali_usdt_start_trial(struct process *process);

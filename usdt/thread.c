@@ -54,6 +54,8 @@ static struct thread *reuse(struct process *process)
             pthread_mutex_consistent(owner_of(thread));
             thread->abi.head.position = 0;
             thread->abi.head.busy = 0;
+            if (thread->abi.values.version) /* or the page is untouched */
+                thread->abi.values.count = thread->abi.values.version = thread->dropped_values = 0;
             return thread;
         }
     }

@@ -34,13 +34,77 @@ enum cali_abi_kind {
     CALI_ABI_ITERATION, /* the text is the loop's */
     CALI_ABI_TOO_DEEP,
     CALI_ABI_TOO_MANY_NAMES,
+    CALI_ABI_NESTED,    /* a value of a nested attribute, as text */
+    CALI_ABI_ATTRIBUTE, /* not for frames, nor is the next */
+    CALI_ABI_STRING,
     CALI_ABI_KINDS
 };
 
-struct cali_abi_name { /* the text follows, with a NUL */
-    uint32_t muted;    /* the marks are skipped while this equals the process's mute_token */
+struct cali_abi_name {  /* the text follows, with a NUL */
+    uint64_t hash;      /* usdt/hash.h */
+    uint64_t attribute; /* of CALI_ABI_NESTED: the attribute's name */
+    uint32_t muted;     /* the marks are skipped while this equals the process's mute_token */
     uint16_t kind;
     uint16_t length;
+    uint32_t properties; /* of CALI_ABI_ATTRIBUTE, as in <caliper/common/cali_types.h> */
+    uint16_t type;
+    uint16_t id;
+};
+
+/* ---- Marks ---- */
+
+enum cali_abi_op {
+    CALI_ABI_OP_NONE,
+    CALI_ABI_OP_BEGIN,    /* the frame at `level` is now `name` */
+    CALI_ABI_OP_END,      /* the frame at `level` has ended, and any above it */
+    CALI_ABI_OP_VALUE,    /* in place of a stamp, the operand of the next mark */
+    CALI_ABI_OP_MISMATCH, /* an end of `name` came while the operand (or 0) was innermost */
+    CALI_ABI_OP_LOST,     /* a mark past the limit whose cali_abi_kind is in `level` */
+    CALI_ABI_OP_PAUSE,    /* the time from here to the next resume is the profiler's */
+    CALI_ABI_OP_RESUME,
+    /* Of the attribute `name`. The operand is its innermost value after the op. */
+    CALI_ABI_OP_PUSH,
+    CALI_ABI_OP_SET,
+    CALI_ABI_OP_POP,
+    CALI_ABI_OP_TRIGGER,  /* a value for the next snapshot; with a count of 1, only to be summed */
+    CALI_ABI_OP_SNAPSHOT, /* no attribute */
+    CALI_ABI_OP_FORGET,   /* another thread has changed the process's values, which follow */
+    CALI_ABI_OP_SHOW
+};
+
+#define CALI_ABI_IS_ITERATION 2048U /* beside the level of a begin */
+
+/* `word` is name << 16 | level << 4 | op. Linux maps nothing above 48 bits unless asked to. */
+struct cali_abi_mark {
+    uint64_t stamp; /* the cycle counter */
+    uint64_t word;
+};
+
+#define CALI_ABI_WORD(op, level, name) ((uint64_t)(name) << 16 | (uint64_t)(level) << 4 | (op))
+#define CALI_ABI_WORD_OP(word) ((uint32_t)(word)&15U)
+#define CALI_ABI_WORD_LEVEL(word) ((uint32_t)(word) >> 4 & 4095U)
+#define CALI_ABI_WORD_NAME(word) ((word) >> 16)
+
+/* ---- The values of attributes that are not nested ---- */
+
+#define CALI_ABI_MAX_VALUES 127
+
+/* What an attribute's op has in place of a level. */
+#define CALI_ABI_VALUE_COUNT 127U /* mask: how many values the attribute has after the op */
+#define CALI_ABI_VALUE_FORM 384U  /* mask: one of the next four */
+#define CALI_ABI_VALUE_UNSIGNED 0U
+#define CALI_ABI_VALUE_SIGNED 128U
+#define CALI_ABI_VALUE_DOUBLE 256U
+#define CALI_ABI_VALUE_STRING 384U /* the address of a name */
+#define CALI_ABI_VALUE_AGGREGATABLE 512U
+#define CALI_ABI_VALUE_GLOBAL 1024U
+#define CALI_ABI_VALUE_OF_PROCESS 2048U
+
+/* Oldest first. Each entry is a CALI_ABI_OP_SHOW, with its value in place of the stamp. */
+struct cali_abi_values {
+    uint32_t count;
+    uint32_t version; /* odd while it is being changed */
+    struct cali_abi_mark entries[CALI_ABI_MAX_VALUES];
 };
 
 /* ---- The process ---- */
@@ -67,6 +131,7 @@ struct cali_abi_process {
     uint64_t threads;    /* the first cali_abi_thread; those of ended threads stay listed */
     uint32_t mute_token; /* with a name's `muted`, all that a recorder ever writes */
     uint32_t reserved;
+    struct cali_abi_values values;
 };
 
 /* ---- Threads ---- */
@@ -82,7 +147,7 @@ struct cali_abi_process {
 
 struct cali_abi_head {
     uint64_t position;
-    uint64_t semaphores; /* address of the word to test */
+    uint64_t semaphores; /* address of the word to test, and so of the cali_abi_process */
     uint64_t mask;       /* the part of that word that this thread heeds */
     uint64_t written;    /* marks put in the ring, ever */
     uint64_t self;       /* this record's address */
@@ -93,30 +158,8 @@ struct cali_abi_head {
 
 struct cali_abi_frame {
     uint64_t name;
-    int64_t iteration; /* set only for CALI_ABI_ITERATION */
+    int64_t iteration; /* set only for CALI_ABI_ITERATION; for CALI_ABI_NESTED, the value */
 };
-
-enum cali_abi_op {
-    CALI_ABI_OP_NONE,
-    CALI_ABI_OP_BEGIN,    /* the frame at `level` is now `name` */
-    CALI_ABI_OP_END,      /* the frame at `level` has ended, and any above it */
-    CALI_ABI_OP_VALUE,    /* in place of a stamp, the operand of the next mark */
-    CALI_ABI_OP_MISMATCH, /* an end of `name` came while the operand (or 0) was innermost */
-    CALI_ABI_OP_LOST,     /* a mark past the limit whose cali_abi_kind is in `level` */
-    CALI_ABI_OP_PAUSE,    /* the time from here to the next resume is the profiler's */
-    CALI_ABI_OP_RESUME
-};
-
-/* `word` is name << 16 | level << 4 | op. Linux maps nothing above 48 bits unless asked to. */
-struct cali_abi_mark {
-    uint64_t stamp; /* the cycle counter */
-    uint64_t word;
-};
-
-#define CALI_ABI_WORD(op, level, name) ((uint64_t)(name) << 16 | (uint64_t)(level) << 4 | (op))
-#define CALI_ABI_WORD_OP(word) ((uint32_t)(word)&15U)
-#define CALI_ABI_WORD_LEVEL(word) ((uint32_t)(word) >> 4 & 4095U)
-#define CALI_ABI_WORD_NAME(word) ((word) >> 16)
 
 struct cali_abi_thread {
     struct cali_abi_head head;
@@ -125,6 +168,7 @@ struct cali_abi_thread {
     uint64_t owner[8];
     struct cali_abi_frame stack[CALI_ABI_MAX_DEPTH + 1];
     struct cali_abi_mark ring[CALI_ABI_RING_SIZE];
+    struct cali_abi_values values;
 };
 
 /*

@@ -12,6 +12,8 @@
 #ifndef CALI_CALI_H
 #define CALI_CALI_H
 
+#include "cali_attributes.h"
+
 #ifndef CALI_DISABLE
 
 #include "../cali-bpf/marks.h"

@@ -1,7 +1,7 @@
 set(targets_directory ${PROJECT_BINARY_DIR}/tests/targets)
 add_subdirectory(targets)
 
-add_library(e2e-harness STATIC children.c harness.c recording.c)
+add_library(e2e-harness STATIC children.c harness.c queries.c recording.c)
 target_link_libraries(e2e-harness PUBLIC cali-bpf-base PkgConfig::CMOCKA PkgConfig::JANSSON util)
 target_include_directories(e2e-harness PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(e2e-harness PUBLIC
@@ -19,7 +19,7 @@ function(e2e_tests label)
 endfunction()
 
 # These also run in guests that have nothing but the build tree.
-e2e_tests(e2e attach cgroup children counting damage endings endurance errors filters inspect
-          libraries limits names output places run system_wide terminal time)
+e2e_tests(e2e attach attributes cgroup children counting damage endings endurance errors filters
+          inspect libraries limits names output places run system_wide terminal time trace)
 # These run compilers and other tools.
 e2e_tests(toolchain bpftrace header linking)

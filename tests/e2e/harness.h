@@ -215,3 +215,9 @@ void expect_only_work(json_t *profile, int64_t count);
 void expect_accounted_for(json_t *profile, int64_t marks);
 /* Waits for a checkpoint in out.cali that has so many visits of the path. */
 json_t *await_checkpoint(const char *path, int64_t count);
+
+/* ---- CalQL on out.cali (queries.c) ---- */
+
+G_GNUC_PRINTF(1, 2) json_t *query(const char *format, ...);
+/* An aggregate of the records that match, added up over their contexts. */
+int64_t query_number(const char *what, const char *where);

@@ -7,13 +7,15 @@
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 #include <stdio.h>
 
 #define MAX_INDENT 32
 
 static const CbUsage usage = {
-    .summary = "Show where every thread of a process is right now: its open regions and loop\n"
-               "iterations. The process may be hung, and need never have been recorded.",
+    .summary =
+        "Show where every thread of a process is right now: its open regions, loop\n"
+        "iterations and attributes. The process may be hung, and need never have been recorded.",
     .example = "cali-bpf snapshot -p 4242",
 };
 
@@ -40,6 +42,29 @@ static json_t *loop_for(json_t *regions, json_t *name)
     return NULL;
 }
 
+static json_t *json_value(const CbSetValue *set)
+{
+    const CbValue value = {.u = set->bits};
+    const CbType type = set->attribute->type;
+    if (type == CB_TYPE_STRING)
+        return json_text(cb_name_label(set->text));
+    if (type == CB_TYPE_BOOL)
+        return json_boolean(value.u);
+    if (type == CB_TYPE_DOUBLE ? isfinite(value.d) : type == CB_TYPE_INT || value.i >= 0)
+        return type == CB_TYPE_DOUBLE ? json_real(value.d) : json_integer(value.i);
+    g_autoptr(GString) text = g_string_new(NULL); /* JSON has no such number */
+    cb_value_append(text, type, value);
+    return json_string(text->str);
+}
+
+/* An inner value takes the place of an outer one. */
+static void set_attribute(json_t *attributes, const CbName *attribute, json_t *value)
+{
+    g_autofree char *name = cb_name_attribute(attribute);
+    g_autofree char *key = cb_text_for_json(name);
+    json_object_set_new(attributes, key, value);
+}
+
 static json_t *describe_thread(const CbThreadStack *stack)
 {
     json_t *regions = json_array(), *attributes = json_object();
@@ -53,11 +78,16 @@ static json_t *describe_thread(const CbThreadStack *stack)
             json_array_append_new(regions, region);
         }
         if (is_iteration(open)) {
-            g_autofree char *key = g_strconcat("iteration#", json_string_value(name), NULL);
             json_object_set_new(region, "iteration", json_integer(open->iteration));
-            json_object_set_new(attributes, key, json_integer(open->iteration));
+            set_attribute(attributes, open->name, json_integer(open->iteration));
         }
+        if (open->attribute)
+            set_attribute(attributes, open->attribute, json_incref(name));
         json_decref(name);
+    }
+    for (guint i = 0; i < stack->values->len; i++) {
+        const CbSetValue *set = &g_array_index(stack->values, CbSetValue, i);
+        set_attribute(attributes, set->attribute, json_value(set));
     }
     return json_pack("{sisoss#sbsoso}", "tid", stack->tid, "name", json_text(stack->name), "state",
                      &stack->state, 1, "steady", stack->steady, "regions", regions, "attributes",
@@ -98,6 +128,17 @@ static void print_thread(const json_t *thread)
         if (iteration)
             printf("  [iteration %" JSON_INTEGER_FORMAT "]", json_integer_value(iteration));
         putchar('\n');
+    }
+    const char *key;
+    const json_t *value;
+    json_object_foreach(json_object_get(thread, "attributes"), key, value)
+    {
+        g_autofree char *number = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+        g_autofree char *line = g_strconcat(
+            key, " = ", json_is_string(value) ? json_string_value(value) : number, NULL);
+        g_autofree char *safe = cb_text_for_terminal(line);
+        if (!g_str_has_prefix(key, "iteration#"))
+            printf("  with %s\n", safe);
     }
 }
 

@@ -5,15 +5,15 @@
 #include <string.h>
 
 #define PROCESSES 16
+#define SERIES 16
 #define BPF_MAX_LOOPS (1 << 23)
 
 struct host host;
 
 static const size_t element_sizes[CB_POOLS] = {
-    [CB_POOL_NODES] = sizeof(struct cb_node),
-    [CB_POOL_OCTAVES] = sizeof(struct cb_octave),
-    [CB_POOL_THREADS] = sizeof(struct cb_thread),
-    [CB_POOL_PROCESSES] = sizeof(struct cb_process),
+    [CB_POOL_NODES] = sizeof(struct cb_node),     [CB_POOL_OCTAVES] = sizeof(struct cb_octave),
+    [CB_POOL_THREADS] = sizeof(struct cb_thread), [CB_POOL_PROCESSES] = sizeof(struct cb_process),
+    [CB_POOL_SERIES] = sizeof(struct cb_series),
 };
 static char *elements[CB_POOLS];
 static uint64_t *free_entries;
@@ -46,6 +46,7 @@ void host_start(uint32_t nodes, uint32_t octaves, uint32_t threads)
     fill_pool(CB_POOL_OCTAVES, octaves);
     fill_pool(CB_POOL_THREADS, threads);
     fill_pool(CB_POOL_PROCESSES, PROCESSES);
+    fill_pool(CB_POOL_SERIES, SERIES);
 }
 
 static void *element_at(enum cb_pool_id id, uint32_t index)
@@ -71,6 +72,27 @@ struct cb_thread *thread_at(uint32_t index)
 struct cb_process *process_at(uint32_t index)
 {
     return element_at(CB_POOL_PROCESSES, index);
+}
+
+struct cb_series *series_at(uint32_t index)
+{
+    return element_at(CB_POOL_SERIES, index);
+}
+
+struct cb_batch *batch_at(uint32_t index G_GNUC_UNUSED)
+{
+    return &host.batch;
+}
+
+void announce_global(uint32_t process G_GNUC_UNUSED, uint64_t attribute G_GNUC_UNUSED,
+                     uint64_t value G_GNUC_UNUSED, uint64_t ns G_GNUC_UNUSED)
+{
+}
+
+int send_batch(const struct cb_batch *batch)
+{
+    assert_in_range(batch->count, 1, CB_BATCH);
+    return 1;
 }
 
 uint64_t *free_entry_at(uint32_t index)

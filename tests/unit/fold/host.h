@@ -16,6 +16,9 @@ struct host {
     struct cb_control control;
     uint64_t steps;        /* of all loops together */
     GHashTable *announced; /* the names */
+    uint32_t groups, tracing;
+    struct cb_batch batch; /* for whichever thread */
+
     /* The only memory that read_user reaches. */
     const void *readable;
     size_t readable_size;
@@ -28,6 +31,10 @@ void host_start(uint32_t nodes, uint32_t octaves, uint32_t threads);
 
 struct cb_node *node_at(uint32_t index);
 struct cb_octave *octave_at(uint32_t index);
+struct cb_series *series_at(uint32_t index);
+struct cb_batch *batch_at(uint32_t index);
+void announce_global(uint32_t process, uint64_t attribute, uint64_t value, uint64_t ns);
+int send_batch(const struct cb_batch *batch);
 struct cb_thread *thread_at(uint32_t index);
 struct cb_process *process_at(uint32_t index);
 uint64_t *free_entry_at(uint32_t index);
@@ -36,6 +43,8 @@ void announce_name(uint32_t process, uint64_t address);
 void repeat(uint32_t times, long (*step)(uint32_t, void *), void *context);
 
 #define CONTROL host.control
+#define GROUPS host.groups
+#define TRACING host.tracing
 #define INLINE static inline
 #define SUBPROGRAM static inline
 

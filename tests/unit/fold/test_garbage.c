@@ -11,7 +11,7 @@
 /* Pure noise is turned away by the first test, so most of these are nearly right. */
 static struct cali_abi_mark garbage_mark(GRand *rand, uint64_t now_ns)
 {
-    const uint32_t op = random_below(rand, 2) ? CALI_ABI_OP_BEGIN : random_below(rand, 10);
+    const uint32_t op = random_below(rand, 2) ? CALI_ABI_OP_BEGIN : random_below(rand, 16);
     const uint64_t level = random_bits(rand, random_below(rand, 13));
     const uint64_t name = random_bits(rand, random_below(rand, 2) ? 3 : 48);
     struct cali_abi_mark mark = {stamp_of(now_ns - random_bits(rand, 20)),
@@ -42,6 +42,7 @@ static void test_scribbled_record(void **state G_GNUC_UNUSED)
         g_autoptr(Program) scribbler = program_new();
         g_autoptr(Program) neighbour = program_new();
         host_start(seed % 2 ? 1000 : 30000, 30000, 2);
+        host.tracing = seed % 3 == 0;
         program_attach(scribbler);
         program_attach(neighbour);
 
@@ -67,7 +68,7 @@ static void test_each_bad_mark_is_counted_and_skipped(void **state G_GNUC_UNUSED
     const uint64_t begin = CALI_ABI_WORD(CALI_ABI_OP_BEGIN, 0, NAME(1));
     const struct cali_abi_mark marks[] = {
         {stamp_of(0), CALI_ABI_OP_NONE},
-        {stamp_of(0), CALI_ABI_OP_RESUME + 1},
+        {stamp_of(0), CALI_ABI_OP_SHOW + 1},
         {stamp_of(0), CALI_ABI_WORD(CALI_ABI_OP_BEGIN, 0, 0)},
         {stamp_of(0), CALI_ABI_WORD(CALI_ABI_OP_BEGIN, 0, CB_NAME_OVERFLOW)},
         {stamp_of(0), CALI_ABI_WORD(CALI_ABI_OP_BEGIN, CALI_ABI_MAX_DEPTH + 1, NAME(1))},

@@ -1,0 +1,98 @@
+/*
+ * Attributes: named values that describe what the program is doing, beside its regions. A recording
+ * can group by them, sum them, or trace them. <caliper/cali.h> includes this.
+ *
+ * An attribute has a stack of values: begin pushes, end pops, and set replaces the innermost. A
+ * number is converted to the attribute's type. Strings are copied. An update that cannot be made,
+ * such as one of the wrong type or with an invalid id, is dropped, and counted by a recording.
+ */
+#ifndef CALI_CALI_ATTRIBUTES_H
+#define CALI_CALI_ATTRIBUTES_H
+
+#include "common/cali_variant.h"
+
+#ifndef CALI_DISABLE
+#define CALI_API_(type, function, disabled) __attribute__((visibility("default"))) type function;
+#else
+#define CALI_API_(type, function, disabled)                                                        \
+    static inline type function                                                                    \
+    {                                                                                              \
+        return disabled;                                                                           \
+    }
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// clang-format off
+
+/* `properties` are cali_attr_properties. If the name exists, that attribute is given as it is.
+ * "region", "phase", "comm.region", "loop" and "iteration#LOOP" are those of the macros. */
+CALI_API_(cali_id_t, cali_create_attribute(const char *name, cali_attr_type type, int properties), CALI_INV_ID)
+CALI_API_(cali_id_t, cali_make_loop_iteration_attribute(const char *loop), CALI_INV_ID)
+CALI_API_(cali_id_t, cali_find_attribute(const char *name), CALI_INV_ID)
+CALI_API_(const char *, cali_attribute_name(cali_id_t id), NULL)
+CALI_API_(cali_attr_type, cali_attribute_type(cali_id_t id), CALI_TYPE_INV)
+CALI_API_(int, cali_attribute_properties(cali_id_t id), CALI_ATTR_DEFAULT)
+
+CALI_API_(void, cali_begin(cali_id_t id), ) /* with the value true */
+CALI_API_(void, cali_begin_int(cali_id_t id, int value), )
+CALI_API_(void, cali_begin_uint(cali_id_t id, uint64_t value), )
+CALI_API_(void, cali_begin_double(cali_id_t id, double value), )
+CALI_API_(void, cali_begin_bool(cali_id_t id, bool value), )
+CALI_API_(void, cali_begin_string(cali_id_t id, const char *value), )
+CALI_API_(void, cali_end(cali_id_t id), )
+
+CALI_API_(void, cali_set(cali_id_t id, const void *value, size_t size), ) /* see cali_make_variant */
+CALI_API_(void, cali_set_int(cali_id_t id, int value), )
+CALI_API_(void, cali_set_uint(cali_id_t id, uint64_t value), )
+CALI_API_(void, cali_set_double(cali_id_t id, double value), )
+CALI_API_(void, cali_set_bool(cali_id_t id, bool value), )
+CALI_API_(void, cali_set_string(cali_id_t id, const char *value), )
+
+/* By name. One that does not exist yet is made, of the value's type and of thread scope. */
+CALI_API_(void, cali_begin_byname(const char *name), )
+CALI_API_(void, cali_begin_int_byname(const char *name, int value), )
+CALI_API_(void, cali_begin_uint_byname(const char *name, uint64_t value), )
+CALI_API_(void, cali_begin_double_byname(const char *name, double value), )
+CALI_API_(void, cali_begin_bool_byname(const char *name, bool value), )
+CALI_API_(void, cali_begin_string_byname(const char *name, const char *value), )
+CALI_API_(void, cali_end_byname(const char *name), )
+
+CALI_API_(void, cali_set_int_byname(const char *name, int value), )
+CALI_API_(void, cali_set_uint_byname(const char *name, uint64_t value), )
+CALI_API_(void, cali_set_double_byname(const char *name, double value), )
+CALI_API_(void, cali_set_bool_byname(const char *name, bool value), )
+CALI_API_(void, cali_set_string_byname(const char *name, const char *value), )
+
+/* The same, but one that is made is global. */
+CALI_API_(void, cali_set_global_int_byname(const char *name, int value), )
+CALI_API_(void, cali_set_global_uint_byname(const char *name, uint64_t value), )
+CALI_API_(void, cali_set_global_double_byname(const char *name, double value), )
+CALI_API_(void, cali_set_global_bool_byname(const char *name, bool value), )
+CALI_API_(void, cali_set_global_string_byname(const char *name, const char *value), )
+
+/* The innermost value, or an empty variant. A string ends in a NUL, and lasts for good. */
+CALI_API_(cali_variant_t, cali_get(cali_id_t id), cali_make_empty_variant())
+/* The name of this thread's innermost region, phase or loop, or `otherwise` if there is none. */
+CALI_API_(const char *, cali_get_current_region_or(const char *otherwise), otherwise)
+
+/* An event with `count` values of its own. A trace gets a record of it, with the whole context
+ * whatever `scope` says, and the values of aggregatable attributes are summed. */
+CALI_API_(void, cali_push_snapshot(int scope, int count, const cali_id_t ids[], const cali_variant_t values[]), )
+
+// clang-format on
+
+#ifdef __cplusplus
+}
+#endif
+
+#ifdef CALI_DISABLE
+#pragma GCC diagnostic pop
+#endif
+#undef CALI_API_
+
+#endif

@@ -1,0 +1,300 @@
+/* Attributes. A nested one's values are frames of the thread's stack; the others' are in values.c.
+ */
+#include "usdt/attributes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#define ITERATION_PREFIX "iteration#"
+#define PREFIX_LENGTH (sizeof ITERATION_PREFIX - 1)
+
+/* ---- Making and finding them ---- */
+
+/* The macros' attributes, by the kind of their frames. */
+static const char *const built_in[] = {
+    [CALI_ABI_REGION] = "region",
+    [CALI_ABI_PHASE] = "phase",
+    [CALI_ABI_COMM_REGION] = "comm.region",
+    [CALI_ABI_LOOP] = "loop",
+};
+
+/* The kind of frame that an attribute of this name has, if it is nested at all. */
+static unsigned frame_kind_of(const char *name)
+{
+    for (unsigned kind = 0; kind < sizeof built_in / sizeof built_in[0]; kind++)
+        if (strcmp(name, built_in[kind]) == 0)
+            return kind;
+    return strncmp(name, ITERATION_PREFIX, PREFIX_LENGTH) == 0 ? CALI_ABI_ITERATION
+                                                               : CALI_ABI_NESTED;
+}
+
+static struct name *attribute_of(const struct thread *thread, cali_id_t id)
+{
+    return thread && id < MAX_ATTRIBUTES
+               ? __atomic_load_n(&thread->process->attributes[id], __ATOMIC_ACQUIRE)
+               : NULL;
+}
+
+static uint32_t with_scope(uint32_t properties)
+{
+    const bool shared = properties & CALI_ATTR_GLOBAL ||
+                        (properties & CALI_ATTR_SCOPE_MASK) == CALI_ATTR_SCOPE_PROCESS;
+    /* A path is one thread's, so what all threads share cannot be part of it. */
+    return shared
+               ? (properties & ~(CALI_ATTR_SCOPE_MASK | CALI_ATTR_NESTED)) | CALI_ATTR_SCOPE_PROCESS
+               : (properties & ~CALI_ATTR_SCOPE_MASK) | CALI_ATTR_SCOPE_THREAD;
+}
+
+cali_id_t cali_create_attribute(const char *name, cali_attr_type type, int properties)
+{
+    struct thread *thread = cali_usdt_thread();
+    if (!thread || !name)
+        return CALI_INV_ID;
+    const struct name *attribute = cali_usdt_look_up(thread->process, CALI_ABI_ATTRIBUTE, name);
+    if (attribute)
+        return attribute->abi.id;
+
+    const unsigned kind = frame_kind_of(name);
+    if (kind != CALI_ABI_NESTED) {
+        type = kind == CALI_ABI_ITERATION ? CALI_TYPE_INT : CALI_TYPE_STRING;
+        properties = kind == CALI_ABI_ITERATION ? CALI_ATTR_ASVALUE : CALI_ATTR_NESTED;
+    }
+    if (type < CALI_TYPE_INT || type > CALI_TYPE_BOOL)
+        return CALI_INV_ID;
+    const struct cali_abi_name like = {.kind = CALI_ABI_ATTRIBUTE,
+                                       .type = (uint16_t)type,
+                                       .properties = with_scope((uint32_t)properties)};
+    attribute = cali_usdt_intern_like(thread, &like, name, strlen(name));
+    return attribute->abi.kind == CALI_ABI_ATTRIBUTE ? attribute->abi.id : CALI_INV_ID;
+}
+
+cali_id_t cali_find_attribute(const char *name)
+{
+    return cali_create_attribute(name, CALI_TYPE_INV, CALI_ATTR_DEFAULT);
+}
+
+cali_id_t cali_make_loop_iteration_attribute(const char *loop)
+{
+    char name[CALI_ABI_MAX_NAME + 1] = ITERATION_PREFIX;
+    if (!loop || strlen(loop) >= sizeof name - PREFIX_LENGTH)
+        return CALI_INV_ID;
+    memcpy(name + PREFIX_LENGTH, loop, strlen(loop) + 1);
+    return cali_find_attribute(name);
+}
+
+const char *cali_attribute_name(cali_id_t id)
+{
+    const struct name *attribute = attribute_of(cali_usdt_thread(), id);
+    return attribute ? attribute->text : NULL;
+}
+
+cali_attr_type cali_attribute_type(cali_id_t id)
+{
+    const struct name *attribute = attribute_of(cali_usdt_thread(), id);
+    return attribute ? (cali_attr_type)attribute->abi.type : CALI_TYPE_INV;
+}
+
+int cali_attribute_properties(cali_id_t id)
+{
+    const struct name *attribute = attribute_of(cali_usdt_thread(), id);
+    return attribute ? (int)attribute->abi.properties : CALI_ATTR_DEFAULT;
+}
+
+/* ---- Values ---- */
+
+static struct name *intern_text(struct thread *thread, unsigned kind, const struct name *attribute,
+                                cali_variant_t text)
+{
+    const struct cali_abi_name like = {
+        .kind = (uint16_t)kind, .attribute = kind == CALI_ABI_NESTED ? address_of(attribute) : 0};
+    const char *bytes = text.value.unmanaged_const_ptr;
+    return cali_usdt_intern_like(thread, &like, bytes, strnlen(bytes, cali_variant_get_size(text)));
+}
+
+/* The 64 bits that stand for a number in the attribute's type, or whether a string will do. */
+static bool convert(const struct name *attribute, cali_variant_t value, uint64_t *bits)
+{
+    bool fits;
+    *bits = 0;
+    switch (attribute->abi.type) {
+    case CALI_TYPE_STRING:
+        return cali_variant_get_type(value) == CALI_TYPE_STRING;
+    case CALI_TYPE_INT:
+        *bits = (uint64_t)cali_variant_to_int64(value, &fits);
+        return fits;
+    case CALI_TYPE_DOUBLE:
+        *bits = cali_make_variant_from_double(cali_variant_to_double(value, &fits)).value.v_uint;
+        return fits;
+    case CALI_TYPE_BOOL:
+        *bits = cali_variant_to_bool(value, &fits);
+        return fits;
+    default:
+        *bits = cali_variant_to_uint(value, &fits);
+        return fits;
+    }
+}
+
+/* The same, with a string as the address of its copy. */
+static bool to_bits(struct thread *thread, const struct name *attribute, cali_variant_t value,
+                    uint64_t *bits)
+{
+    if (!convert(attribute, value, bits))
+        return false;
+    if (attribute->abi.type == CALI_TYPE_STRING)
+        *bits = address_of(intern_text(thread, CALI_ABI_STRING, attribute, value));
+    return true;
+}
+
+static cali_variant_t from_bits(const struct name *attribute, uint64_t bits)
+{
+    if (attribute->abi.type == CALI_TYPE_STRING)
+        return cali_make_variant_from_string(name_at(bits)->text);
+    return (cali_variant_t){attribute->abi.type, {bits}};
+}
+
+/* ---- Those on the stack ---- */
+
+static bool is_on_stack(const struct name *attribute)
+{
+    return attribute->abi.properties & CALI_ATTR_NESTED ||
+           (attribute->abi.type == CALI_TYPE_INT && attribute->text[0] == ITERATION_PREFIX[0] &&
+            frame_kind_of(attribute->text) == CALI_ABI_ITERATION);
+}
+
+static uint64_t iteration_name(struct thread *thread, struct name *attribute)
+{
+    struct name *name = __atomic_load_n(&attribute->iteration, __ATOMIC_ACQUIRE);
+    if (!name) {
+        const char *loop = (const char *)attribute + offsetof(struct name, text) + PREFIX_LENGTH;
+        name = cali_usdt_intern(thread, CALI_ABI_ITERATION, loop, true);
+        __atomic_store_n(&attribute->iteration, name, __ATOMIC_RELEASE);
+    }
+    return address_of(name);
+}
+
+static const struct cali_abi_frame *innermost_frame(struct thread *thread, struct name *attribute)
+{
+    const unsigned kind = frame_kind_of(attribute->text);
+    const uint64_t depth = thread->abi.head.position & CALI_ABI_DEPTH_MASK;
+    for (uint64_t level = depth < CALI_ABI_MAX_DEPTH ? depth : CALI_ABI_MAX_DEPTH; level-- > 0;) {
+        const struct cali_abi_frame *frame = &thread->abi.stack[level];
+        const struct cali_abi_name *name = &name_at(frame->name)->abi;
+        if (name->kind == kind &&
+            (kind == CALI_ABI_ITERATION
+                 ? frame->name == iteration_name(thread, attribute)
+                 : kind != CALI_ABI_NESTED || name->attribute == address_of(attribute)))
+            return frame;
+    }
+    return NULL;
+}
+
+static uint64_t frame_name(struct thread *thread, struct name *attribute, cali_variant_t value,
+                           uint64_t bits)
+{
+    const unsigned kind = frame_kind_of(attribute->text);
+    const unsigned type = attribute->abi.type;
+    if (kind == CALI_ABI_ITERATION)
+        return iteration_name(thread, attribute);
+    if (type == CALI_TYPE_STRING)
+        return address_of(intern_text(thread, kind, attribute, value));
+
+    char text[32];
+    const int saved_errno = errno;
+    if (type == CALI_TYPE_DOUBLE)
+        snprintf(text, sizeof text, "%.15g", from_bits(attribute, bits).value.v_double);
+    else if (type == CALI_TYPE_BOOL)
+        snprintf(text, sizeof text, "%s", bits ? "true" : "false");
+    else
+        snprintf(text, sizeof text, type == CALI_TYPE_INT ? "%" PRId64 : "%" PRIu64, bits);
+    errno = saved_errno;
+    return address_of(intern_text(thread, kind, attribute, cali_make_variant_from_string(text)));
+}
+
+static void update_stack(struct thread *thread, enum cali_abi_op op, struct name *attribute,
+                         cali_variant_t value)
+{
+    uint64_t bits = 0;
+    if (op != CALI_ABI_OP_POP && !convert(attribute, value, &bits)) {
+        drop_update(thread);
+        return;
+    }
+    /* An end names the value's frame. For a frame that a limit left nameless, any name will do. */
+    const struct cali_abi_frame *frame =
+        op == CALI_ABI_OP_PUSH ? NULL : innermost_frame(thread, attribute);
+    const uint64_t top = (thread->abi.head.position & CALI_ABI_DEPTH_MASK) - 1;
+    const bool nameless = top != UINT64_MAX && (top >= CALI_ABI_MAX_DEPTH ||
+                                                thread->abi.stack[top].name ==
+                                                    address_of(&thread->process->too_many_names));
+    if (op == CALI_ABI_OP_POP || (op == CALI_ABI_OP_SET && (frame || nameless)))
+        cali_usdt_pop(frame && !nameless ? frame->name : address_of(attribute));
+    if (op == CALI_ABI_OP_POP)
+        return;
+
+    cali_usdt_push(frame_name(thread, attribute, value, bits), (int64_t)bits);
+    const uint64_t flags = cali_usdt_value_flags(attribute);
+    if (flags & CALI_ABI_VALUE_AGGREGATABLE)
+        cali_usdt_mark(thread, CALI_ABI_OP_TRIGGER, flags | 1, address_of(attribute), bits);
+}
+
+/* ---- The calls ---- */
+
+void cali_usdt_update(enum cali_abi_op op, cali_id_t id, cali_variant_t value)
+{
+    struct thread *thread = cali_usdt_thread();
+    struct name *attribute = attribute_of(thread, id);
+    uint64_t bits = 0;
+    if (attribute && is_on_stack(attribute))
+        update_stack(thread, op, attribute, value);
+    else if (attribute && (op == CALI_ABI_OP_POP || to_bits(thread, attribute, value, &bits)))
+        cali_usdt_change_value(thread, op, attribute, bits);
+    else if (thread)
+        drop_update(thread);
+}
+
+cali_variant_t cali_get(cali_id_t id)
+{
+    struct thread *thread = cali_usdt_thread();
+    struct name *attribute = attribute_of(thread, id);
+    uint64_t bits;
+    if (attribute && is_on_stack(attribute)) {
+        const struct cali_abi_frame *frame = innermost_frame(thread, attribute);
+        if (frame)
+            return from_bits(attribute, attribute->abi.type == CALI_TYPE_STRING
+                                            ? frame->name
+                                            : (uint64_t)frame->iteration);
+    } else if (attribute && cali_usdt_get_value(thread, attribute, &bits)) {
+        return from_bits(attribute, bits);
+    }
+    return cali_make_empty_variant();
+}
+
+const char *cali_get_current_region_or(const char *otherwise)
+{
+    const struct thread *thread = cali_usdt_thread();
+    const uint64_t depth = thread ? thread->abi.head.position & CALI_ABI_DEPTH_MASK : 0;
+    for (uint64_t level = depth <= CALI_ABI_MAX_DEPTH ? depth : 0; level-- > 0;) {
+        const struct name *name = name_at(thread->abi.stack[level].name);
+        if (name->abi.kind != CALI_ABI_ITERATION)
+            return name->abi.kind == CALI_ABI_TOO_MANY_NAMES ? otherwise : name->text;
+    }
+    return otherwise;
+}
+
+void cali_push_snapshot(int scope, int count, const cali_id_t ids[], const cali_variant_t values[])
+{
+    struct thread *thread = cali_usdt_thread();
+    (void)scope;
+    if (!thread)
+        return;
+    for (int i = 0; i < count; i++) {
+        const struct name *attribute = attribute_of(thread, ids[i]);
+        uint64_t bits;
+        if (attribute && to_bits(thread, attribute, values[i], &bits))
+            cali_usdt_mark(thread, CALI_ABI_OP_TRIGGER, cali_usdt_value_flags(attribute),
+                           address_of(attribute), bits);
+        else
+            drop_update(thread);
+    }
+    cali_usdt_mark(thread, CALI_ABI_OP_SNAPSHOT, 0, 0, 0);
+}
