@@ -65,6 +65,7 @@ struct sched_info {
 
 struct task_struct {
     int pid, tgid;
+    unsigned int flags;
     uint64_t utime, stime, start_time;
     struct sched_info sched_info;
     struct mm_struct *mm;
@@ -77,3 +78,4 @@ struct task_struct {
 #pragma clang attribute pop
 
 #define TASK_DEAD 0x80
+#define PF_EXITING 0x4

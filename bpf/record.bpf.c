@@ -83,9 +83,14 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
     note_running(thread);
     if (!thread->record || thread->lent)
         return 1;
+    /* Once its exit has woken a joiner, another thread may have its record. */
+    if (bpf_get_current_task_btf()->flags & PF_EXITING && !control.exit_tracepoint_is_early)
+        return 0;
+    const uint64_t read_before = thread->read;
     if (!read_head(&head, thread->record, may_sleep) || !drain_to(thread, &head, now_ns, may_sleep))
         return 0;
-    thread->leaving = 0;
+    if (thread->read != read_before) /* so the signal was not fatal, or the exec failed */
+        thread->leaving = 0;
     return 1;
 }
 

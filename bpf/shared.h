@@ -242,6 +242,7 @@ struct cb_control {
     uint32_t scope;
     uint32_t follow_children;
     uint32_t has_run_delay;
+    uint32_t exit_tracepoint_is_early;
     uint32_t pid_level; /* the loader's PID namespace */
     uint64_t pid_namespace;
     uint64_t cgroup_id;

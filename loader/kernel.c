@@ -77,6 +77,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
 
     const gboolean exit_seen = cb_has(CB_FEATURE_EXIT_TRACEPOINT);
     const gboolean exec_seen = cb_has(CB_FEATURE_EXEC_TRACEPOINT);
+    bpf->bss->control.exit_tracepoint_is_early = exit_seen;
     const gboolean fentry = !(exit_seen && exec_seen) && cb_has(CB_FEATURE_FENTRY);
     bpf_program__set_autoload(bpf->progs.before_exit, !exit_seen && fentry);
     bpf_program__set_autoload(bpf->progs.before_exec, exec_seen);
