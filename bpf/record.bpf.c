@@ -357,16 +357,17 @@ int BPF_PROG(on_exec, struct task_struct *task)
     return 0;
 }
 
-/* The child starts with a copy of the parent's stack and ring, or for vfork with the same ones. */
-INLINE void follow_child(struct cb_thread *parent, const struct task_struct *task, bool is_thread,
-                         bool shares_memory, uint64_t now_ns)
+/* The child starts with a copy of the parent's stack and ring, or for vfork with the same ones.
+ * Not inline: its frame and a drain's together would pass the 512 bytes that a program has. */
+static __noinline int follow_child(struct cb_thread *parent, const struct task_struct *task,
+                                   bool is_thread, bool shares_memory, uint64_t now_ns)
 {
     struct cali_abi_head head;
     if (!read_head(&head, parent->record, 0) || (is_thread && parent->top == parent->root))
-        return;
+        return 0;
     struct cb_thread *child = add_thread(task, now_ns);
     if (!child)
-        return; /* its first trap tries again, and counts a failure */
+        return 0; /* its first trap tries again, and counts a failure */
     if (is_thread) {
         read_stack(child->index, head.self, head.position, TO_FOLD);
         child->origin = child->top;
@@ -378,6 +379,7 @@ INLINE void follow_child(struct cb_thread *parent, const struct task_struct *tas
         parent->lent = shares_memory;
     }
     unlock_thread(child);
+    return 0;
 }
 
 SEC("tp_btf/sched_process_fork")

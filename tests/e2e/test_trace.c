@@ -35,9 +35,11 @@ DEFINE_TEST(every_mark_is_a_record)
 
 DEFINE_TEST(records_have_their_context)
 {
-    record_run("--trace -- ./puppet attribute n int - attribute mesh int process set mesh 8"
-               " with solver cg { set n 1 visit a 2 set n 2 visit a 3 event n 77 } threads 1 { "
-               "visit b 1 }");
+    /* With a group too, which makes the deepest calls that a verifier has to accept. */
+    record_run(
+        "--trace --group-by n -- ./puppet attribute n int - attribute mesh int process set mesh 8"
+        " with solver cg { set n 1 visit a 2 set n 2 visit a 3 event n 77 } threads 1 { "
+        "visit b 1 }");
     EXPECT_EQUAL(records("event.end#region=a, solver=cg, n=1, mesh=8"), 2);
     EXPECT_EQUAL(records("event.end#region=a, solver=cg, n=2"), 3);
     EXPECT_EQUAL(records("event.end#region=b, mesh=8, NOT solver"), 1);
