@@ -1,5 +1,4 @@
 add_subdirectory(tools)
-add_subdirectory(query)
 add_subdirectory(fold)
 add_subdirectory(attributes)
 add_subdirectory(usdt)
