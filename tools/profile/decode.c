@@ -108,6 +108,20 @@ static gboolean read_stats(const CbValue *values, CbStats *stats, CbBucket *buck
     return TRUE;
 }
 
+/* A row is nearly always new, and then takes its histogram in one piece, not a bucket at a time. */
+static void hand_over_buckets(CbStats *into, CbStats *from)
+{
+    for (uint32_t i = 0; i < from->n_buckets; i++)
+        if (from->buckets[i].count == 0 ||
+            (i > 0 && from->buckets[i].bucket <= from->buckets[i - 1].bucket))
+            return;
+    if (into->buckets)
+        return;
+    into->buckets = g_memdup2(from->buckets, from->n_buckets * sizeof(CbBucket));
+    into->n_buckets = from->n_buckets;
+    from->n_buckets = 0;
+}
+
 static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContext *context,
                         GError **error)
 {
@@ -116,9 +130,10 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
         return TRUE;
     }
     const CbThread *thread = find_thread(decoder, context);
+    const CbRole *roles = cb_contexts_roles(decoder->contexts);
     Fields fields = {0};
     for (size_t i = 0; i < record->n_entries; i++)
-        set_field(&fields, cb_contexts_roles(decoder->contexts), &record->entries[i]);
+        set_field(&fields, roles, &record->entries[i]);
     if (!(fields.present & ((UINT64_C(1) << CB_FIELD_RECORDS) - 1)))
         return TRUE;
 
@@ -144,7 +159,10 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
     if (!read_stats(&values[CB_FIELD_VISITS], &metrics.visits, buckets[0]) ||
         !read_stats(&values[CB_FIELD_ITERATIONS], &metrics.iterations, buckets[1]))
         return cb_reader_fail(decoder->reader, error, "the histogram makes no sense");
-    cb_metrics_merge(cb_profile_row(decoder->profile, thread, context->path), &metrics);
+    CbMetrics *row = cb_profile_row(decoder->profile, thread, context->path);
+    hand_over_buckets(&row->visits, &metrics.visits);
+    hand_over_buckets(&row->iterations, &metrics.iterations);
+    cb_metrics_merge(row, &metrics);
     return TRUE;
 }
 

@@ -8,6 +8,7 @@
 
 #define DENSE_IDS (1 << 20)
 #define MAX_FORWARD_REFERENCES 64
+#define SHORT_RECORD 64 /* nodes, and values, that there is always room for */
 #define NO_ID UINT64_MAX
 
 typedef struct {
@@ -44,6 +45,16 @@ struct CbReader {
     gboolean truncated;
 };
 
+static inline void make_room(CbReader *reader, size_t used)
+{
+    if (used < reader->capacity)
+        return;
+    reader->capacity = 2 * used + SHORT_RECORD;
+    reader->refs = g_renew(const CbNode *, reader->refs, reader->capacity);
+    reader->entries = g_renew(CbEntry, reader->entries, reader->capacity);
+    reader->texts = g_renew(const char *, reader->texts, reader->capacity);
+}
+
 CbReader *cb_reader_open(const char *path, CbStore *store, GError **error)
 {
     CbLines *lines = cb_lines_open(path, error);
@@ -55,6 +66,7 @@ CbReader *cb_reader_open(const char *path, CbStore *store, GError **error)
     reader->dense = g_ptr_array_new();
     reader->sparse = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     reader->deferred = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    make_room(reader, 0);
     for (uint32_t i = 0; i < CB_N_BUILTIN_NODES; i++)
         g_ptr_array_add(reader->dense, (gpointer)cb_store_get_node(store, i));
     return reader;
@@ -104,7 +116,11 @@ static gboolean fail_syntax(const CbReader *reader, GError **error)
 static gboolean parse_value(const CbReader *reader, const CbAttribute *attribute, const char *text,
                             CbValue *value, GError **error)
 {
-    return cb_value_parse(attribute->type, text, value) ||
+    if (cb_value_parse(attribute->type, text, value))
+        return TRUE;
+    /* Text never gets here, and white space after a number is no part of it. */
+    g_autofree char *trimmed = g_strchomp(g_strdup(text));
+    return cb_value_parse(attribute->type, trimmed, value) ||
            cb_reader_fail(reader, error, "'%.40s' is no %s, the type of %.80s", text,
                           cb_type_name(attribute->type), attribute->name);
 }
@@ -299,16 +315,6 @@ static gboolean read_node(CbReader *reader, GError **error)
     return TRUE;
 }
 
-static inline void make_room(CbReader *reader, size_t used)
-{
-    if (used < reader->capacity)
-        return;
-    reader->capacity = 2 * used + 16;
-    reader->refs = g_renew(const CbNode *, reader->refs, reader->capacity);
-    reader->entries = g_renew(CbEntry, reader->entries, reader->capacity);
-    reader->texts = g_renew(const char *, reader->texts, reader->capacity);
-}
-
 /* Reads the ids after "ref=" or "attr=". */
 static inline gboolean read_ids(CbReader *reader, gboolean attributes, size_t *n, char *separator,
                                 GError **error)
@@ -327,6 +333,90 @@ static inline gboolean read_ids(CbReader *reader, gboolean attributes, size_t *n
             reader->refs[(*n)++] = node;
         *separator = take_separator(reader);
     } while (*separator == '=');
+    return TRUE;
+}
+
+/*
+ * The short way through a record. Nearly all of a long file is records of one form: known ids, then
+ * attributes, then values with no escape in them. Anything else is left, untouched, to the general
+ * code, which also makes the complaints.
+ */
+
+/* Up to 19 digits, which cannot overflow. */
+static inline char *scan_short_number(char *at, uint64_t *number)
+{
+    const char *start = at;
+    uint64_t sum = 0;
+    for (unsigned digit; (digit = (guchar)*at - (unsigned)'0') < 10; at++)
+        sum = sum * 10 + digit;
+    *number = sum;
+    return at > start && at - start <= 19 ? at : NULL;
+}
+
+/* `at` is on the '=' before the first id. */
+static inline char *scan_known_ids(const CbReader *reader, char *at, const CbNode **nodes,
+                                   size_t *n_nodes)
+{
+    const CbNode *const *dense = (const CbNode *const *)reader->dense->pdata;
+    uint64_t n_dense = reader->dense->len;
+    size_t n = 0;
+    do {
+        uint64_t id = 0;
+        at = scan_short_number(at + 1, &id);
+        if (!at || id >= n_dense || !dense[id] || n == SHORT_RECORD)
+            return NULL;
+        nodes[n++] = dense[id];
+    } while (*at == '=');
+    *n_nodes = n;
+    return at;
+}
+
+static inline gboolean is_at(const char *at, const char *end, const char *word)
+{
+    return (size_t)(end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0;
+}
+
+/* Text is given its NUL only when the whole record has proved plain. */
+static inline char *scan_plain_value(char *at, CbEntry *entry, gboolean *has_text)
+{
+    CbType type = entry->attribute->type;
+    if (type == CB_TYPE_UINT)
+        return scan_short_number(at, &entry->value.u);
+    char *end = at + strcspn(at, "=,\\");
+    *has_text |= cb_type_is_text(type);
+    char separator = *end;
+    *end = '\0';
+    gboolean valid = cb_value_parse(type, at, &entry->value);
+    *end = separator;
+    return valid ? end : NULL;
+}
+
+static gboolean read_plain_record(CbReader *reader)
+{
+    char *at = reader->at;
+    char *end = reader->line.text + reader->line.length;
+    const CbNode *attributes[SHORT_RECORD];
+    size_t n_refs = 0;
+    size_t n_entries = 0;
+    if (is_at(at, end, ",ref="))
+        at = scan_known_ids(reader, at + strlen(",ref"), reader->refs, &n_refs);
+    if (at && is_at(at, end, ",attr=")) {
+        at = scan_known_ids(reader, at + strlen(",attr"), attributes, &n_entries);
+        at = at && is_at(at, end, ",data=") ? at + strlen(",data") : NULL;
+    }
+    char *values = at;
+    gboolean has_text = FALSE;
+    CbEntry *entries = reader->entries;
+    for (size_t i = 0; at && i < n_entries; i++) {
+        entries[i].attribute = attributes[i]->declares;
+        at = *at == '=' && entries[i].attribute ? scan_plain_value(at + 1, &entries[i], &has_text)
+                                                : NULL;
+    }
+    if (!at || at != end)
+        return FALSE;
+    while (has_text && (values = memchr(values, '=', (size_t)(end - values))))
+        *values = '\0';
+    reader->record = (CbRecord){CB_RECORD_SNAPSHOT, n_refs, reader->refs, n_entries, entries};
     return TRUE;
 }
 
@@ -396,7 +486,7 @@ static gboolean check_globals(CbReader *reader, GError **error)
 static gboolean read_line(CbReader *reader, GError **error)
 {
     if (take(reader, "__rec=ctx"))
-        return read_record(reader, CB_RECORD_SNAPSHOT, error);
+        return read_plain_record(reader) || read_record(reader, CB_RECORD_SNAPSHOT, error);
     if (take(reader, "__rec=globals"))
         return read_record(reader, CB_RECORD_GLOBALS, error);
     if (take(reader, "__rec=node,"))

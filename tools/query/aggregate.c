@@ -8,7 +8,8 @@
 typedef struct {
     CbPart part;
     CbLookup operand;
-    CbLookup earlier; /* its own name, which the rows of an earlier query have */
+    CbLookup earlier;     /* its own name, which the rows of an earlier query have */
+    gboolean has_earlier; /* whether any attribute has that name */
     CbDatum grand_total;
     const CbAttribute *attributes[CB_N_TYPES];
 } Slot;
@@ -26,6 +27,7 @@ struct CbAggregator {
     GArray *slots;
     Result *results; /* one for each aggregation */
     CbGroups *groups;
+    uint32_t n_attributes; /* of the store, when the slots were last told */
 };
 
 static Slot *slot_at(const CbAggregator *aggregator, guint index)
@@ -51,8 +53,12 @@ static guint find_slot(CbAggregator *aggregator, const CbCall *call, const CbPar
 CbAggregator *cb_aggregator_new(const CbQuery *query, CbStore *store)
 {
     CbAggregator *aggregator = g_new(CbAggregator, 1);
-    *aggregator = (CbAggregator){query, store, g_array_new(FALSE, FALSE, sizeof(Slot)),
-                                 g_new0(Result, query->aggregations->len), NULL};
+    *aggregator = (CbAggregator){query,
+                                 store,
+                                 g_array_new(FALSE, FALSE, sizeof(Slot)),
+                                 g_new0(Result, query->aggregations->len),
+                                 NULL,
+                                 0};
     for (guint i = 0; i < query->aggregations->len; i++) {
         Result *result = &aggregator->results[i];
         result->call = &g_array_index(query->aggregations, CbCall, i);
@@ -108,13 +114,25 @@ static inline void add_operands(Slot *slot, CbTally *tally, const CbRecord *reco
         add_operand(slot, tally, cb_lookup_value(&slot->operand, record), store);
 }
 
+static void learn_attribute(CbAggregator *aggregator)
+{
+    const CbAttribute *attribute =
+        cb_store_get_attribute(aggregator->store, aggregator->n_attributes++);
+    for (guint i = 0; i < aggregator->slots->len; i++)
+        slot_at(aggregator, i)->has_earlier |=
+            cb_term_covers(slot_at(aggregator, i)->earlier.name, attribute);
+}
+
 void cb_aggregator_add(CbAggregator *aggregator, const CbRecord *record)
 {
     CbStore *store = aggregator->store;
+    while (aggregator->n_attributes < cb_store_n_attributes(store))
+        learn_attribute(aggregator);
     CbTally *tallies = cb_groups_find(aggregator->groups, record)->tallies;
     for (guint i = 0; i < aggregator->slots->len; i++) {
         Slot *slot = slot_at(aggregator, i);
-        CbDatum earlier = cb_lookup_value(&slot->earlier, record);
+        CbDatum earlier =
+            slot->has_earlier ? cb_lookup_value(&slot->earlier, record) : (CbDatum){0};
         /* An earlier inclusive value does not rise: the rows above it have it already. */
         if (earlier.present && !(slot->part.flags & CB_PART_PRIVATE))
             cb_tally_merge(&tallies[i], slot->part.kind, earlier, store);

@@ -69,8 +69,9 @@ static void add_row(const CbRecord *row, void *data)
 
 static inline void process(CbEngine *engine, const CbRecord *record)
 {
-    record = cb_lets_apply(engine->lets, record);
-    if (!cb_filter_passes(engine->filter, record))
+    if (engine->query->lets->len > 0)
+        record = cb_lets_apply(engine->lets, record);
+    if (engine->query->conditions->len > 0 && !cb_filter_passes(engine->filter, record))
         return;
     if (engine->aggregator)
         cb_aggregator_add(engine->aggregator, record);
@@ -131,7 +132,7 @@ const CbRecord *cb_engine_finish(CbEngine *engine)
 {
     const CbRecord *globals = cb_globals_get(engine->globals);
     if (engine->query->source == CB_SOURCE_GLOBALS)
-        process(engine, &(CbRecord){.n_refs = globals->n_refs, .refs = globals->refs});
+        add_row(&(CbRecord){.n_refs = globals->n_refs, .refs = globals->refs}, engine);
     else if (engine->query->source == CB_SOURCE_ATTRIBUTES)
         process_attributes(engine);
     if (engine->aggregator)

@@ -28,6 +28,14 @@ typedef struct {
     uint64_t words[];
 } Spelling;
 
+/* In front of the hash table, whose calls would take a tenth of a long query's time. */
+#define N_RECENT 1024
+
+typedef struct {
+    gpointer spelling;
+    gpointer group;
+} Recent;
+
 struct CbGroups {
     const CbQuery *query;
     CbStore *store;
@@ -38,6 +46,7 @@ struct CbGroups {
     Spelling *spelling;  /* of the record in hand */
     size_t max_words;
     GHashTable *by_spelling;
+    Recent recent[N_RECENT];
     GHashTable *rests; /* by their canonical text */
     GHashTable *by_key;
     GPtrArray *list;
@@ -49,7 +58,7 @@ static inline uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
-static guint hash_spelling(gconstpointer key)
+static inline guint hash_spelling(gconstpointer key)
 {
     const Spelling *spelling = key;
     uint64_t hash = 0;
@@ -58,12 +67,16 @@ static guint hash_spelling(gconstpointer key)
     return (guint)hash;
 }
 
-static gboolean equal_spellings(gconstpointer left, gconstpointer right)
+static inline gboolean equal_spellings(gconstpointer left, gconstpointer right)
 {
     const Spelling *a = left;
     const Spelling *b = right;
-    return a->n_words == b->n_words &&
-           memcmp(a->words, b->words, a->n_words * sizeof *a->words) == 0;
+    if (a->n_words != b->n_words)
+        return FALSE;
+    for (size_t i = 0; i < a->n_words; i++)
+        if (a->words[i] != b->words[i])
+            return FALSE;
+    return TRUE;
 }
 
 static guint hash_group(gconstpointer key)
@@ -129,7 +142,7 @@ static gboolean is_named(const CbGroups *groups, const CbAttribute *attribute)
     return FALSE;
 }
 
-static void learn_role(CbGroups *groups)
+G_GNUC_NO_INLINE static void learn_role(CbGroups *groups)
 {
     const CbAttribute *attribute = cb_store_get_attribute(groups->store, groups->roles->len);
     char *key = g_strdup_printf("%d %u %s", attribute->type,
@@ -289,13 +302,17 @@ static CbGroup *find_canonically(CbGroups *groups, const CbRecord *record)
 CbGroup *cb_groups_find(CbGroups *groups, const CbRecord *record)
 {
     spell(groups, record);
-    CbGroup *group = g_hash_table_lookup(groups->by_spelling, groups->spelling);
-    if (!group) {
-        size_t size = sizeof(Spelling) + groups->spelling->n_words * sizeof(uint64_t);
-        group = find_canonically(groups, record);
-        g_hash_table_insert(groups->by_spelling, g_memdup2(groups->spelling, size), group);
+    const Spelling *spelling = groups->spelling;
+    Recent *recent = &groups->recent[hash_spelling(spelling) % N_RECENT];
+    if (recent->spelling && equal_spellings(recent->spelling, spelling))
+        return recent->group;
+    if (!g_hash_table_lookup_extended(groups->by_spelling, spelling, &recent->spelling,
+                                      &recent->group)) {
+        size_t size = sizeof(Spelling) + spelling->n_words * sizeof(uint64_t);
+        *recent = (Recent){g_memdup2(spelling, size), find_canonically(groups, record)};
+        g_hash_table_insert(groups->by_spelling, recent->spelling, recent->group);
     }
-    return group;
+    return recent->group;
 }
 
 CbGroup *cb_groups_parent(CbGroups *groups, const CbGroup *group)

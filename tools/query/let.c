@@ -138,8 +138,6 @@ static void put_result(CbLets *lets, Let *let, CbDatum result)
 const CbRecord *cb_lets_apply(CbLets *lets, const CbRecord *record)
 {
     guint n_lets = lets->query->lets->len;
-    if (n_lets == 0)
-        return record;
     if (lets->capacity < record->n_entries + n_lets) {
         lets->capacity = record->n_entries + n_lets;
         lets->entries = g_renew(CbEntry, lets->entries, lets->capacity);

@@ -389,6 +389,8 @@ char *cb_query_read_file(const char *path, GError **error)
                     cb_lines_name(lines));
         g_string_append_printf(text, "%s\n", line.text);
     }
+    if (!failure && !text->str[strspn(text->str, " \t\n")])
+        cb_fail(&failure, "%s holds no query", cb_lines_name(lines));
     cb_lines_free(lines);
     if (!failure)
         return g_strdup(text->str);

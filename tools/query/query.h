@@ -64,7 +64,7 @@ typedef struct {
 
 typedef enum {
     CB_SOURCE_SNAPSHOTS,
-    CB_SOURCE_GLOBALS,    /* one record that holds them all */
+    CB_SOURCE_GLOBALS,    /* one row that holds them all, which only SELECT and FORMAT act on */
     CB_SOURCE_ATTRIBUTES, /* one record for each */
 } CbSource;
 

@@ -47,7 +47,7 @@ void cb_tally_merge(CbTally *tally, CbTallyKind kind, CbDatum other, CbStore *st
     }
 }
 
-void cb_tally_add(CbTally *tally, CbTallyKind kind, CbDatum operand, CbStore *store)
+void cb_tally_add_any(CbTally *tally, CbTallyKind kind, CbDatum operand, CbStore *store)
 {
     if (kind == CB_TALLY_RECORDS || (kind == CB_TALLY_NUMBERS && cb_datum_is_number(operand)))
         cb_datum_add(&tally->value, cb_datum_uint(1));

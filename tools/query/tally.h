@@ -31,8 +31,21 @@ typedef struct {
     };
 } CbTally;
 
-/* Takes in one record's operand. Text that it keeps is copied into the store. */
-void cb_tally_add(CbTally *tally, CbTallyKind kind, CbDatum operand, CbStore *store);
+void cb_tally_add_any(CbTally *tally, CbTallyKind kind, CbDatum operand, CbStore *store);
+
+/* Takes in one record's operand. Text that it keeps is copied into the store. Most of a long
+ * query is counting and adding unsigned numbers, which is done in line. */
+static inline void cb_tally_add(CbTally *tally, CbTallyKind kind, CbDatum operand, CbStore *store)
+{
+    CbDatum term = kind == CB_TALLY_RECORDS ? cb_datum_uint(1) : operand;
+    uint64_t sum = 0;
+    if ((kind == CB_TALLY_RECORDS || kind == CB_TALLY_SUM) && term.type == CB_TYPE_UINT &&
+        tally->value.type == CB_TYPE_UINT &&
+        !__builtin_add_overflow(tally->value.value.u, term.value.u, &sum))
+        tally->value.value.u = sum;
+    else
+        cb_tally_add_any(tally, kind, operand, store);
+}
 
 /* Takes in the value of another tally of this kind. */
 void cb_tally_merge(CbTally *tally, CbTallyKind kind, CbDatum other, CbStore *store);

@@ -1,9 +1,8 @@
 add_library(tools-test-support STATIC support.c)
 target_link_libraries(tools-test-support PUBLIC cali-bpf-report PkgConfig::CMOCKA)
+target_compile_definitions(tools-test-support PUBLIC CALI_BPF_COMMAND="$<TARGET_FILE:cali-bpf>")
+add_dependencies(tools-test-support cali-bpf)
 
 foreach(name stats text profile reader round_trip foreign output remarks report)
   cali_bpf_test(tools-${name} unit SOURCES test_${name}.c LIBRARIES tools-test-support)
 endforeach()
-
-target_compile_definitions(test-tools-report PRIVATE CALI_BPF_COMMAND="$<TARGET_FILE:cali-bpf>")
-add_dependencies(test-tools-report cali-bpf)

@@ -6,6 +6,7 @@
 
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 int enter_scratch(void **state)
@@ -63,6 +64,28 @@ char *read_file(const char *name)
     char *text = NULL;
     assert_true(g_file_get_contents(name, &text, NULL, NULL));
     return text;
+}
+
+char *run(const char *command, int expected_status)
+{
+    g_autofree char *script = g_strdup_printf("unset COLUMNS NO_COLOR; export LC_ALL=C TERM=xterm; "
+                                              "report() { \"$0\" report \"$@\"; }; "
+                                              "query() { \"$0\" query \"$@\"; }; { %s; } 2>err",
+                                              command);
+    char *argv[] = {"/bin/sh", "-c", script, CALI_BPF_COMMAND, NULL};
+    char *out = NULL;
+    int status = 0;
+    assert_true(g_spawn_sync(NULL, argv, NULL, 0, NULL, NULL, &out, NULL, &status, NULL));
+    assert_true(WIFEXITED(status));
+    assert_int_equal(WEXITSTATUS(status), expected_status);
+    return out;
+}
+
+void assert_says(const char *command, int expected_status, const char *message)
+{
+    g_free(run(command, expected_status));
+    g_autofree char *err = read_file("err");
+    assert_contains(err, message);
 }
 
 void save_profile(const CbProfile *profile, const char *name)

@@ -22,6 +22,11 @@ void assert_text(char *text, const char *expected);
 /* Clears *error. */
 void assert_fails_with(GError **error, const char *part);
 
+/* Runs a shell command in which $0 is cali-bpf, and `report` and `query` are its subcommands.
+ * Returns stdout; stderr goes to the file "err". */
+char *run(const char *command, int expected_status);
+void assert_says(const char *command, int expected_status, const char *message);
+
 void write_file(const char *name, const char *text);
 char *read_file(const char *name);
 void save_profile(const CbProfile *profile, const char *name);

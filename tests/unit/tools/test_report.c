@@ -13,29 +13,6 @@
 
 #define MS UINT64_C(1000000)
 
-/* Runs a shell command in which `report` is the subcommand. Returns stdout; stderr goes to "err".
- */
-static char *run(const char *command, int expected_status)
-{
-    g_autofree char *script = g_strdup_printf("unset COLUMNS NO_COLOR; export LC_ALL=C TERM=xterm; "
-                                              "report() { \"$0\" report \"$@\"; }; { %s; } 2>err",
-                                              command);
-    char *argv[] = {"/bin/sh", "-c", script, CALI_BPF_COMMAND, NULL};
-    char *out = NULL;
-    int status = 0;
-    assert_true(g_spawn_sync(NULL, argv, NULL, 0, NULL, NULL, &out, NULL, &status, NULL));
-    assert_true(WIFEXITED(status));
-    assert_int_equal(WEXITSTATUS(status), expected_status);
-    return out;
-}
-
-static void assert_says(const char *command, int expected_status, const char *message)
-{
-    g_free(run(command, expected_status));
-    g_autofree char *err = read_file("err");
-    assert_contains(err, message);
-}
-
 static json_t *run_json(const char *arguments)
 {
     g_autofree char *command = g_strconcat("report --format json ", arguments, NULL);
@@ -92,6 +69,56 @@ static void save_solver(const char *name, const char *program)
         set_waits(work, 75 * MS);
     }
     save_profile(profile, name);
+}
+
+static void save_rank(const char *name, int64_t rank, uint64_t solve_ns, int n_threads)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    const CbProcess *process = cb_profile_add_process(
+        profile,
+        &(CbProcess){.pid = 7, .merged = 1, .program = "app", .has_rank = TRUE, .rank = rank});
+    for (int i = 0; i < n_threads; i++) {
+        const CbThread *thread =
+            cb_profile_add_thread(profile, &(CbThread){process, 7 + i, 1, "app", NULL});
+        add_row(profile, thread, "main", 1, 10);
+        add_row(profile, thread, "main/solve", 1, solve_ns);
+        if (rank == 1500)
+            add_row(profile, thread, "main/solve/solve", 1, 5);
+    }
+    save_profile(profile, name);
+}
+
+static void ranks_are_compared(void **state G_GNUC_UNUSED)
+{
+    save_rank("a.cali", 0, 100, 1);
+    save_rank("b.cali", 1500, 300, 1);
+    save_rank("c.cali", 2, 20, 1);
+    save_rank("d.cali", 2, 40, 2);
+    assert_csv("--columns balance ?.cali",
+               "path,name,ranks,rank_min_ns,rank_mean_ns,rank_max_ns,slowest_rank\n"
+               "\"main\",\"main\",3,110,185,315,1500\n"
+               "\"main/solve\",\"solve\",3,100,168,305,1500\n"
+               "\"main/solve/solve\",\"solve\",1,5,5,5,1500\n");
+    assert_csv("--flat --columns rank_max ?.cali",
+               "path,name,rank_max_ns\n\"solve\",\"solve\",305\n\"main\",\"main\",315\n");
+    assert_text(run("report -f table ?.cali | grep '^main/solve ' | tr -s ' '", 0),
+                "main/solve (5 threads) 5 505 ns 91.0 500 ns 3 100 ns 168 ns 305 ns 1500\n");
+    assert_text(run("report -f csv ?.cali | head -1 | grep -o 'overhead.*'", 0),
+                "overhead_ns,ranks,rank_min_ns,rank_mean_ns,rank_max_ns,slowest_rank\n");
+
+    json_auto_t *tied = run_json("d.cali c.cali a.cali");
+    assert_text(member(json_array_get(json_object_get(tied, "regions"), 1), "slowest_rank"), "0");
+    g_autofree char *apart = run("report -f json --by rank ?.cali; report -f csv c.cali d.cali", 0);
+    assert_lacks(apart, "slowest_rank");
+}
+
+static void a_rank_may_have_many_threads(void **state G_GNUC_UNUSED)
+{
+    save_rank("a.cali", 0, 100, 1);
+    save_rank("b.cali", 1, 1, 1000);
+    assert_csv("--columns rank_min,rank_max,slowest_rank ?.cali",
+               "path,name,rank_min_ns,rank_max_ns,slowest_rank\n"
+               "\"main\",\"main\",110,11000,1\n\"main/solve\",\"solve\",100,1000,1\n");
 }
 
 static void the_default_tree(void **state G_GNUC_UNUSED)
@@ -304,6 +331,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_default_tree),
+        SCRATCH_TEST(ranks_are_compared),
+        SCRATCH_TEST(a_rank_may_have_many_threads),
         SCRATCH_TEST(json_has_what_was_measured_and_no_more),
         SCRATCH_TEST(threads_are_split_nested_sorted_and_cut),
         SCRATCH_TEST(recursion_is_not_counted_twice),
