@@ -27,3 +27,9 @@ add_custom_command(
 add_custom_target(fuzz-seeds ALL DEPENDS annotated.so)
 
 cali_bpf_fuzzer(binary LIBRARIES cali-bpf-loader SEEDS ${CMAKE_CURRENT_BINARY_DIR}/annotated.so)
+
+set(seed ${CMAKE_CURRENT_SOURCE_DIR}/seed)
+cali_bpf_fuzzer(cali LIBRARIES cali-bpf-query cali-bpf-report
+                SEEDS ${seed}/trace.cali ${seed}/recording.cali)
+cali_bpf_fuzzer(calql LIBRARIES cali-bpf-query SEEDS ${seed}/query.calql)
+target_compile_definitions(fuzz-calql PRIVATE SEED_TRACE="${seed}/trace.cali")
