@@ -1,4 +1,5 @@
 add_subdirectory(tools)
+add_subdirectory(query)
 add_subdirectory(fold)
 add_subdirectory(attributes)
 add_subdirectory(usdt)
