@@ -67,6 +67,7 @@ static gboolean check(const CbQuery *query, GError **error)
 static void begin(CbPrinter *printer)
 {
     GArray *pieces = printer->state = parse(cb_query_option(printer->query, "format"), NULL);
+    g_assert(pieces); /* `check` has passed it */
     cb_layout_free(printer->layout);
     printer->layout = cb_layout_new(printer->store, 0);
     for (guint i = 0; i < pieces->len && g_array_index(pieces, Piece, i).name; i++)
