@@ -377,13 +377,12 @@ static inline gboolean is_at(const char *at, const char *end, const char *word)
 }
 
 /* Text is given its NUL only when the whole record has proved plain. */
-static inline char *scan_plain_value(char *at, CbEntry *entry, gboolean *has_text)
+static inline char *scan_plain_value(char *at, CbEntry *entry)
 {
     CbType type = entry->attribute->type;
     if (type == CB_TYPE_UINT)
         return scan_short_number(at, &entry->value.u);
     char *end = at + strcspn(at, "=,\\");
-    *has_text |= cb_type_is_text(type);
     char separator = *end;
     *end = '\0';
     gboolean valid = cb_value_parse(type, at, &entry->value);
@@ -404,18 +403,19 @@ static gboolean read_plain_record(CbReader *reader)
         at = scan_known_ids(reader, at + strlen(",attr"), attributes, &n_entries);
         at = at && is_at(at, end, ",data=") ? at + strlen(",data") : NULL;
     }
-    char *values = at;
-    gboolean has_text = FALSE;
+    char *text_ends[SHORT_RECORD];
+    size_t n_texts = 0;
     CbEntry *entries = reader->entries;
     for (size_t i = 0; at && i < n_entries; i++) {
         entries[i].attribute = attributes[i]->declares;
-        at = *at == '=' && entries[i].attribute ? scan_plain_value(at + 1, &entries[i], &has_text)
-                                                : NULL;
+        at = *at == '=' && entries[i].attribute ? scan_plain_value(at + 1, &entries[i]) : NULL;
+        if (at && cb_type_is_text(entries[i].attribute->type))
+            text_ends[n_texts++] = at;
     }
     if (!at || at != end)
         return FALSE;
-    while (has_text && (values = memchr(values, '=', (size_t)(end - values))))
-        *values = '\0';
+    for (size_t i = 0; i < n_texts; i++)
+        *text_ends[i] = '\0';
     reader->record = (CbRecord){CB_RECORD_SNAPSHOT, n_refs, reader->refs, n_entries, entries};
     return TRUE;
 }

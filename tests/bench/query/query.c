@@ -24,6 +24,7 @@
 /* The least time and the most memory of several runs. */
 typedef struct {
     double elapsed_s;
+    double cpu_s; /* of the fastest run; less than its elapsed time on a busy machine */
     double memory_mb;
 } Cost;
 
@@ -54,7 +55,11 @@ static json_t *run(char **argv, Cost *cost)
     if (failure || wait4(pid, &status, 0, &usage) != pid)
         die("cannot run %s: %s", argv[0], g_strerror(failure));
     double elapsed_s = (double)(g_get_monotonic_time() - start_us) / 1e6;
-    cost->elapsed_s = cost->elapsed_s > 0 ? MIN(cost->elapsed_s, elapsed_s) : elapsed_s;
+    if (cost->elapsed_s == 0 || elapsed_s < cost->elapsed_s) {
+        cost->elapsed_s = elapsed_s;
+        cost->cpu_s = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                      (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+    }
     cost->memory_mb = MAX(cost->memory_mb, (double)usage.ru_maxrss / 1024);
 
     json_t *result = json_load_file("out", 0, NULL);
@@ -95,7 +100,8 @@ static void run_query(char *caliper, uint64_t n_records, uint64_t total_ns, Cost
 
 static void print_cost(const char *what, Cost cost)
 {
-    printf("%-44s %7.3f s %6.1f MB", what, cost.elapsed_s, cost.memory_mb);
+    printf("%-37s %6.3f s (CPU %6.3f s) %5.1f MB", what, cost.elapsed_s, cost.cpu_s,
+           cost.memory_mb);
 }
 
 static Cost time_trace(uint64_t n_records, char *caliper)
