@@ -21,5 +21,6 @@ endfunction()
 # These also run in guests that have nothing but the build tree.
 e2e_tests(e2e attach attributes cgroup children counting damage endings endurance errors filters
           inspect libraries limits names output places run system_wide terminal time trace)
+e2e_tests(e2e config)
 # These run compilers and other tools.
-e2e_tests(toolchain bpftrace header linking)
+e2e_tests(toolchain bpftrace header linking mpi)

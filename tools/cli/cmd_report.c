@@ -1,11 +1,11 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/inputs.h"
+#include "tools/cli/terminal.h"
 #include "tools/profile/decode.h"
 #include "tools/profile/record.h"
 #include "tools/report/format.h"
 
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 typedef struct {
@@ -39,6 +39,8 @@ typedef struct {
     char *min_percent;
     gboolean flat;
     gboolean nest_threads;
+    gboolean merge_groups;
+    gboolean loops;
 } Arguments;
 
 static void arguments_clear(Arguments *arguments)
@@ -63,6 +65,10 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
          "One line for each name, whatever its path", NULL},
         {"nest-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->nest_threads,
          "Put threads below the region that started them", NULL},
+        {"merge-groups", 0, 0, G_OPTION_ARG_NONE, &arguments->merge_groups,
+         "Add up the rows that --group-by kept apart", NULL},
+        {"loops", 0, 0, G_OPTION_ARG_NONE, &arguments->loops,
+         "Show each loop, with a time series of its iterations", NULL},
         {"columns", 0, 0, G_OPTION_ARG_FILENAME, &arguments->columns,
          "Columns and presets, with commas between", "LIST"},
         {"sort", 0, 0, G_OPTION_ARG_FILENAME, &arguments->sort,
@@ -135,24 +141,6 @@ static gboolean choose_view(const Arguments *arguments, CbViewOptions *view, GEr
     return TRUE;
 }
 
-static CbFormatOptions describe_stdout(void)
-{
-    const char *no_colour = g_getenv("NO_COLOR");
-    const char *columns = g_getenv("COLUMNS");
-    CbFormatOptions options = {
-        .colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
-                  g_strcmp0(g_getenv("TERM"), "dumb") != 0,
-        .unicode = g_get_charset(NULL),
-    };
-    guint64 width = 0;
-    struct winsize size;
-    if (columns && g_ascii_string_to_unsigned(columns, 10, 1, UINT16_MAX, &width, NULL))
-        options.width = width;
-    else if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
-        options.width = size.ws_col;
-    return options;
-}
-
 static gboolean add_file(const char *path, const CbProgress *progress, gboolean *truncated,
                          void *report, GError **error)
 {
@@ -175,17 +163,21 @@ int cb_cmd_report(int argc, char **argv, GError **error)
     if (!format || !choose_grouping(arguments.by, format, &by, error) ||
         !choose_view(&arguments, &view_options, error))
         return 2;
+    if (arguments.loops && arguments.columns)
+        return cb_fail_usage(error, "a report of --loops has its own columns; leave out --columns");
     g_autoptr(GPtrArray) columns =
         arguments.columns ? cb_columns_parse(arguments.columns, error) : NULL;
     if (arguments.columns && !columns)
         return 2;
 
     g_autoptr(CbReport) report = cb_report_new(by, arguments.flat, arguments.nest_threads);
+    report->merge_values = arguments.merge_groups || arguments.loops;
     g_auto(GStrv) paths = cb_inputs_choose(argc - 1, argv + 1, error);
     if (!paths || !cb_inputs_read(paths, TRUE, add_file, report, error))
         return 1;
     g_autoptr(CbView) view = cb_view_new(report, &view_options);
-    CbFormatOptions options = describe_stdout();
+    CbFormatOptions options = cb_describe_terminal(STDOUT_FILENO);
+    options.loop_summary = options.loop_series = arguments.loops;
     options.columns = columns;
     format->print(view, &options, stdout);
 

@@ -55,6 +55,39 @@ static gboolean check_group_by(char **names, GError **error)
                          CB_MAX_GROUP_BY, n);
 }
 
+static void extend(char ***list, const GPtrArray *more)
+{
+    if (more->len == 0)
+        return;
+    guint n = *list ? g_strv_length(*list) : 0;
+    *list = g_renew(char *, *list, n + more->len + 1);
+    for (guint i = 0; i < more->len; i++)
+        (*list)[n++] = g_strdup(more->pdata[i]);
+    (*list)[n] = NULL;
+}
+
+static gboolean apply_config(char **given, CbRecordArguments *arguments, GError **error)
+{
+    if (!given)
+        return TRUE;
+    if (given[1])
+        return cb_fail_usage(error,
+                             "give --config once; recipes go in one list, with commas between");
+    g_auto(GStrv) environment = g_get_environ();
+    const CbConfig *config = arguments->config = cb_config_load(*given, environment, error);
+    if (!config) {
+        g_prefix_error(error, "--config: ");
+        return FALSE;
+    }
+    arguments->trace |= config->trace;
+    if (!arguments->output)
+        arguments->output = g_strdup(config->output);
+    extend(&arguments->record.include, config->include);
+    extend(&arguments->record.exclude, config->exclude);
+    extend(&arguments->record.group_by, config->group_by);
+    return TRUE;
+}
+
 gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, int *argc,
                                  char ***argv, CbRecordArguments *arguments, GError **error)
 {
@@ -63,10 +96,13 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     g_autofree char *max_paths = NULL;
     g_autofree char *max_threads = NULL;
     g_autofree char *trace_buffer = NULL;
+    g_auto(GStrv) config = NULL;
     gboolean verbose = FALSE;
     const GOptionEntry shared[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
-         "Write the recording here, compressed if the name ends in .gz", "FILE"},
+         "Write the recording here, compressed if the name ends in .gz; %r is the rank, %h the "
+         "host",
+         "FILE"},
         {"marks", 0, 0, G_OPTION_ARG_FILENAME, &marks,
          "auto (the default): marks share a trap; direct: each has its own", "MODE"},
         {"include", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->include,
@@ -80,6 +116,9 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         {"trace-buffer", 0, 0, G_OPTION_ARG_FILENAME, &trace_buffer,
          "Room for events that wait to be written (" G_STRINGIFY(CB_DEFAULT_TRACE_BUFFER_MB) ")",
          "MB"},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &config,
+         "Caliper's recipes, such as runtime-report, or a key file of profiles",
+         "NAME|FILE[:PROFILE]"},
         {"no-children", 0, 0, G_OPTION_ARG_NONE, &record->no_children,
          "Do not follow child processes", NULL},
         {"max-paths", 0, 0, G_OPTION_ARG_FILENAME, &max_paths,
@@ -104,7 +143,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         return cb_fail_usage(error, "--marks takes auto or direct, not '%s'", marks);
     record->max_paths = CB_DEFAULT_MAX_PATHS;
     record->max_threads = CB_DEFAULT_MAX_THREADS;
-    return check_group_by(record->group_by, error) &&
+    return apply_config(config, arguments, error) && check_group_by(record->group_by, error) &&
            parse_trace_buffer(trace_buffer, arguments, error) &&
            parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
            parse_limit("--max-threads", max_threads, MOST_THREADS, &record->max_threads, error);
@@ -117,5 +156,6 @@ void cb_record_arguments_clear(CbRecordArguments *arguments)
     g_strfreev(arguments->record.include);
     g_strfreev(arguments->record.exclude);
     g_strfreev(arguments->record.group_by);
+    cb_config_free(arguments->config);
     g_free(arguments->output);
 }

@@ -3,11 +3,13 @@
 
 #include "loader/options.h"
 #include "tools/cli/cli.h"
+#include "tools/config/config.h"
 
 typedef struct {
     CbRecordOptions record;
     char *output; /* NULL: the default name */
     gboolean trace;
+    CbConfig *config; /* NULL without --config; all but its reports are in the members above */
 } CbRecordArguments;
 
 /* cb_parse_options, with the record options after the command's own. */

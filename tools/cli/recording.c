@@ -3,6 +3,7 @@
 #include "loader/machine.h"
 #include "loader/recorder.h"
 #include "tools/cli/caller.h"
+#include "tools/cli/end_report.h"
 #include "tools/profile/output.h"
 #include "tools/profile/text.h"
 #include "tools/report/remarks.h"
@@ -16,6 +17,8 @@
 #define FIRST_CHECKPOINT_US 1000000
 #define CHECKPOINT_US 4000000
 #define FLUSH_US 500000
+#define SURVEY_PAUSE 100 /* times as long as the last one took */
+#define MAX_SURVEY_PAUSE_US 500000
 #define STATUS_US 250000
 
 struct CbRecording {
@@ -23,6 +26,9 @@ struct CbRecording {
     CbOutput *output;
     CbRecordOptions options;
     CbRanks *ranks;
+    uint64_t surveyed;  /* how many processes there were when ranks were last looked for */
+    gint64 survey_us;   /* not again before this */
+    GPtrArray *reports; /* CbEndReport */
     CbRecorder *recorder;
     int signals;
     /* For the names of files. */
@@ -85,10 +91,46 @@ static void find_ranks(CbRecording *recording, pid_t pid)
     recording->pid = pid;
 }
 
+/* The ranks below a launcher may be gone by the next checkpoint. */
+static void survey_ranks(CbRecording *recording)
+{
+    const GArray *pids = recording->options.pids;
+    const gint64 start_us = g_get_monotonic_time();
+    if (!pids || start_us < recording->survey_us)
+        return;
+    const uint64_t processes = cb_recorder_progress(recording->recorder).processes;
+    for (guint i = 0; i < pids->len && processes != recording->surveyed; i++)
+        cb_ranks_survey(recording->ranks, g_array_index(pids, pid_t, i));
+    recording->surveyed = processes;
+    recording->survey_us =
+        start_us + MIN(SURVEY_PAUSE * (g_get_monotonic_time() - start_us), MAX_SURVEY_PAUSE_US);
+}
+
 /* Only a launcher starts several profilers with one name. */
 static char *file_name(const CbRecording *recording, const char *pattern)
 {
     return cb_rank_file_name(pattern, recording->rank, recording->pid, recording->launched);
+}
+
+static gboolean open_reports(CbRecording *recording, const CbConfig *config, GError **error)
+{
+    for (guint i = 0; config && i < config->reports->len; i++) {
+        const CbConfigReport *wanted = config->reports->pdata[i];
+        const gboolean is_stream =
+            g_str_equal(wanted->output, "stdout") || g_str_equal(wanted->output, "stderr");
+        g_autofree char *name =
+            is_stream ? g_strdup(wanted->output) : file_name(recording, wanted->output);
+        g_autofree char *place = g_canonicalize_filename(name, NULL);
+        g_autofree char *own_place = g_canonicalize_filename(recording->path, NULL);
+        if (!is_stream && g_str_equal(place, own_place))
+            return cb_fail_usage(
+                error, "the report and the recording cannot both be %s; name them apart", name);
+        CbEndReport *report = cb_end_report_open(wanted, name, error);
+        if (!report)
+            return FALSE;
+        g_ptr_array_add(recording->reports, report);
+    }
+    return TRUE;
 }
 
 static CbProfile *take_profile(CbRecording *recording)
@@ -104,10 +146,11 @@ CbRecording *cb_recording_start(const CbRecordArguments *arguments, pid_t pid, G
     g_autoptr(CbRecording) recording = g_new0(CbRecording, 1);
     recording->signals = take_signals();
     recording->options = arguments->record;
+    recording->reports = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
     find_ranks(recording, pid);
     g_autofree char *default_name = cb_output_default_name(pid);
     recording->path = file_name(recording, arguments->output ? arguments->output : default_name);
-    if (!cb_require_features(error) ||
+    if (!cb_require_features(error) || !open_reports(recording, arguments->config, error) ||
         !(recording->output = cb_output_open(recording->path, caller.uid, caller.gid, error)) ||
         (arguments->trace &&
          !(recording->options.trace = cb_trace_open(recording->output, recording->ranks, error))) ||
@@ -120,6 +163,7 @@ void cb_recording_free(CbRecording *recording)
 {
     cb_recorder_free(recording->recorder);
     cb_trace_free(recording->options.trace);
+    g_ptr_array_unref(recording->reports);
     cb_ranks_free(recording->ranks);
     if (recording->output)
         cb_output_free(recording->output);
@@ -274,6 +318,7 @@ static void record(CbRecording *recording, double seconds, pid_t child)
             status_us = elapsed_us + STATUS_US;
             show_status(recording, elapsed_us);
         }
+        survey_ranks(recording);
         cb_recorder_work(recording->recorder, recording->signals);
     }
 }
@@ -293,10 +338,12 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, pid_t chi
                                  : !cb_output_write_profile(recording->output, profile, error))
         return FALSE;
 
+    const gboolean reported =
+        cb_end_reports_print(recording->reports, profile, recording->path, error);
     g_auto(GStrv) remarks = cb_profile_remarks(profile);
-    for (char **remark = remarks; *remark; remark++)
+    for (char **remark = remarks; *remark && !cb_end_reports_are_seen(recording->reports); remark++)
         cb_say("%s", *remark);
     g_autofree char *marks = cb_format_count_of(cb_profile_health(profile)->marks, "mark", "marks");
     cb_say("wrote %s (%s); `cali-bpf report` shows it", recording->path, marks);
-    return TRUE;
+    return reported;
 }

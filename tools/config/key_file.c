@@ -36,6 +36,23 @@ static char *take_heading(char *text)
     return g_strstrip(open + 1);
 }
 
+/* A # within a word, as in iteration#step, or within quotes starts none. */
+static char *cut_comment(char *value)
+{
+    gboolean quoted = FALSE;
+    for (char *at = value; *at; at++) {
+        if (*at == '\\' && at[1]) {
+            at++;
+        } else if (*at == '"') {
+            quoted = !quoted;
+        } else if (!quoted && g_ascii_isspace(*at) && at[1] == '#') {
+            *at = '\0';
+            break;
+        }
+    }
+    return value;
+}
+
 static gboolean read_line(File *file, const CbLine *line, const char **profile, GError **error)
 {
     if (memchr(line->text, '\0', line->length))
@@ -57,7 +74,7 @@ static gboolean read_line(File *file, const CbLine *line, const char **profile, 
     if (!equals)
         return cb_fail_usage(error, "expected KEY=VALUE, '# [PROFILE]' or a comment");
     *equals = '\0';
-    const char *value = g_strstrip(equals + 1);
+    const char *value = g_strstrip(cut_comment(equals + 1));
     g_autofree char *unquoted = *value == '"' ? cb_term_unquote(value, strlen(value)) : NULL;
     Setting setting = {*profile, g_string_chunk_insert(file->strings, g_strstrip(text)),
                        g_string_chunk_insert(file->strings, unquoted ? unquoted : value),

@@ -7,6 +7,6 @@ add_library(cali-bpf-profile STATIC
   schema.c encode.c decode.c context.c                     # between the two
   foreign.c metric.c spans.c                               # Caliper's own files
   series.c names.c summary.c ranks.c                       # attributes and ranks
-  trace.c trace_file.c sink.c                              # traces
+  trace.c trace_file.c sink.c traced.c                     # traces
   output.c resolve.c newest.c)                             # files on disk
 target_link_libraries(cali-bpf-profile PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)

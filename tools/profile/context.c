@@ -63,10 +63,15 @@ static void find_event(const char *name, CbRole *role)
 static CbRole find_role(CbContexts *contexts, const CbAttribute *attribute)
 {
     const char *name = attribute->name;
-    CbRole role = {.field = CB_NO_FIELD};
+    CbRole role = {.field = CB_NO_FIELD, .part = CB_NO_FIELD};
     for (int f = 0; f < CB_N_FIELDS && role.field == CB_NO_FIELD; f++)
         if (attribute->type == cb_fields[f].type && strcmp(name, cb_fields[f].name) == 0)
             role.field = f;
+
+    role.use = cb_attribute_use(attribute, &role.own_name);
+    for (int part = 0; part < CB_N_QUANTITY_PARTS && role.use == CB_USE_QUANTITY; part++)
+        if (g_str_has_prefix(name, cb_quantity_prefixes[part]) && !cb_type_is_text(attribute->type))
+            role.part = part;
 
     find_event(name, &role);
     if (role.subject)
@@ -87,14 +92,18 @@ static CbRole find_role(CbContexts *contexts, const CbAttribute *attribute)
     return role;
 }
 
-static const CbPath *extend(CbContexts *contexts, const CbPath *parent, CbKind kind,
+static const CbPath *extend(CbContexts *contexts, const CbPath *parent, const CbRole *role,
                             const CbEntry *entry)
 {
-    if (cb_type_is_text(entry->attribute->type))
-        return cb_profile_path(contexts->profile, parent, kind, entry->value.s);
-    g_autoptr(GString) name = g_string_new(NULL);
-    cb_value_append(name, entry->attribute->type, entry->value);
-    return cb_profile_path(contexts->profile, parent, kind, name->str);
+    g_autoptr(GString) number = NULL;
+    if (!cb_type_is_text(entry->attribute->type)) {
+        number = g_string_new(NULL);
+        cb_value_append(number, entry->attribute->type, entry->value);
+    }
+    const char *name = number ? number->str : entry->value.s;
+    if (role->use == CB_USE_PATH)
+        return cb_profile_attribute_path(contexts->profile, parent, role->own_name, name);
+    return cb_profile_path(contexts->profile, parent, role->kind, name);
 }
 
 static inline void add_entry(CbContexts *contexts, CbContext *context, const CbEntry *entry)
@@ -102,10 +111,10 @@ static inline void add_entry(CbContexts *contexts, CbContext *context, const CbE
     const CbRole *role = &cb_contexts_roles(contexts)[entry->attribute->index];
     context->mark_bits |= role->mark_bit;
     if (role->in_path) {
-        context->path = extend(contexts, context->path, role->kind, entry);
+        context->path = extend(contexts, context->path, role, entry);
         context->innermost = entry->attribute;
     } else if (role->in_origin) {
-        context->origin = extend(contexts, context->origin, role->kind, entry);
+        context->origin = extend(contexts, context->origin, role, entry);
     } else if (role->event != CB_EVENT_NONE) {
         context->event = *entry;
     } else if (role->field == CB_FIELD_RANK) {
@@ -126,6 +135,8 @@ static void learn_node(CbContexts *contexts, const CbNode *node)
         context.process = node;
     else if (field == CB_FIELD_THREAD_INDEX)
         context.thread = node;
+    else if (field == CB_FIELD_TID)
+        context.traced_thread = node;
     g_array_append_val(contexts->of_nodes, context);
 }
 
@@ -164,6 +175,8 @@ void cb_contexts_get(CbContexts *contexts, const CbRecord *record, CbContext *co
             context->thread = part->thread;
             context->origin = part->origin;
         }
+        if (part->traced_thread)
+            context->traced_thread = part->traced_thread;
         if (part->event.attribute)
             context->event = part->event;
         if (part->rank.attribute)

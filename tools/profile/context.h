@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "tools/profile/names.h"
 #include "tools/profile/schema.h"
 
 #define CB_NO_FIELD (-1)
@@ -22,9 +23,12 @@ typedef struct {
     gboolean in_origin;
     CbKind kind; /* for those two, and for an event's subject */
     CbEvent event;
-    const char *subject; /* the name of the attribute that the event is about */
-    gboolean is_thread;  /* one of Caliper's thread numbers */
-    uint64_t mark_bit;   /* a bit for an attribute that is marked, but is no part of the path */
+    const char *subject;  /* the name of the attribute that the event is about */
+    gboolean is_thread;   /* one of Caliper's thread numbers */
+    uint64_t mark_bit;    /* a bit for an attribute that is marked, but is no part of the path */
+    CbUse use;            /* of an attribute of the program's, in the files of cali-bpf */
+    const char *own_name; /* what the program called it */
+    int part;             /* a quantity's CbQuantityPart, or CB_NO_FIELD */
 } CbRole;
 
 typedef struct {
@@ -33,7 +37,8 @@ typedef struct {
     const CbPath *origin;
     const CbNode *process; /* these two in the files of cali-bpf */
     const CbNode *thread;
-    CbEntry event; /* each of these has a NULL attribute if the record lacks it */
+    const CbNode *traced_thread; /* the thread.id of an event of cali-bpf */
+    CbEntry event;               /* each of these has a NULL attribute if the record lacks it */
     CbEntry rank;
     CbEntry thread_number;
     uint64_t mark_bits;

@@ -2,9 +2,11 @@
 
 #include "tools/profile/foreign.h"
 #include "tools/profile/reader.h"
+#include "tools/profile/traced.h"
 
 #include <string.h>
 
+#define MAX_GROUP_DEPTH 64
 #define N_BUCKETS (UINT64_C(64) * CB_STEPS_PER_OCTAVE)
 
 typedef struct {
@@ -14,6 +16,9 @@ typedef struct {
     CbContexts *contexts;
     GHashTable *owners; /* from the last node of a process or thread to that process or thread */
     GPtrArray *header;  /* the globals of a first record, to use if the last one is missing */
+    /* Within a trace of ours: what its events add up to, in case its exact profile never comes. */
+    CbProfile *events;
+    CbForeign *event_rows;
 } Decoder;
 
 typedef struct {
@@ -122,6 +127,43 @@ static void hand_over_buckets(CbStats *into, CbStats *from)
     from->n_buckets = 0;
 }
 
+static const CbGroup *find_group(const Decoder *decoder, const CbNode *node)
+{
+    const CbRole *role = &cb_contexts_roles(decoder->contexts)[node->attribute->index];
+    const CbGroup *parent = node->parent ? find_group(decoder, node->parent) : NULL;
+    if (role->use != CB_USE_GROUP)
+        return parent;
+    return cb_profile_group(decoder->profile, parent, role->own_name, node->attribute->type,
+                            node->value);
+}
+
+/* A quantity's parts follow each other, its count first. */
+static void add_quantities(const Decoder *decoder, const CbRecord *record, CbMetrics *metrics)
+{
+    CbQuantity quantity = {0};
+    for (size_t i = 0; i < record->n_entries; i++) {
+        const CbEntry *entry = &record->entries[i];
+        const CbRole *role = &cb_contexts_roles(decoder->contexts)[entry->attribute->index];
+        if (role->part == CB_NO_FIELD)
+            continue;
+        const CbType type = entry->attribute->type;
+        const long double number = cb_number_of(type, entry->value);
+        if (role->part == CB_QUANTITY_COUNT) {
+            cb_metrics_add_quantity(metrics, &quantity);
+            quantity = (CbQuantity){role->own_name, CB_TYPE_DOUBLE,
+                                    .count = cb_value_to_uint(type, entry->value)};
+        } else if (role->part == CB_QUANTITY_MIN) {
+            quantity.min = number;
+            quantity.type = type == CB_TYPE_INT || type == CB_TYPE_UINT ? type : CB_TYPE_DOUBLE;
+        } else if (role->part == CB_QUANTITY_MAX) {
+            quantity.max = number;
+        } else {
+            quantity.sum += number;
+        }
+    }
+    cb_metrics_add_quantity(metrics, &quantity);
+}
+
 static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContext *context,
                         GError **error)
 {
@@ -159,10 +201,24 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
     if (!read_stats(&values[CB_FIELD_VISITS], &metrics.visits, buckets[0]) ||
         !read_stats(&values[CB_FIELD_ITERATIONS], &metrics.iterations, buckets[1]))
         return cb_reader_fail(decoder->reader, error, "the histogram makes no sense");
-    CbMetrics *row = cb_profile_row(decoder->profile, thread, context->path);
+
+    const CbGroup *group = NULL;
+    for (size_t i = 0; i < record->n_refs; i++) {
+        const CbNode *node = record->refs[i];
+        if (roles[node->attribute->index].use != CB_USE_GROUP)
+            continue;
+        if (node->depth > MAX_GROUP_DEPTH)
+            return cb_reader_fail(decoder->reader, error, "the row is grouped by over %d values",
+                                  MAX_GROUP_DEPTH);
+        group = find_group(decoder, node);
+    }
+    CbMetrics *row = cb_profile_group_row(decoder->profile, thread, context->path, group);
     hand_over_buckets(&row->visits, &metrics.visits);
     hand_over_buckets(&row->iterations, &metrics.iterations);
     cb_metrics_merge(row, &metrics);
+    add_quantities(decoder, record, row);
+    if (has(&fields, CB_FIELD_SERIES) && !cb_series_parse(values[CB_FIELD_SERIES].s, &row->series))
+        return cb_reader_fail(decoder->reader, error, "the time series makes no sense");
     return TRUE;
 }
 
@@ -205,7 +261,9 @@ static void apply_globals(CbProfile *profile, const GPtrArray *globals)
         const char *name = node->attribute->name;
         const char *text = cb_type_is_text(node->attribute->type) ? node->value.s : NULL;
         uint64_t number = cb_value_to_uint(node->attribute->type, node->value);
-        if (g_str_has_prefix(name, CB_GLOBAL_META_PREFIX)) {
+        if (cb_attribute_use(node->attribute, &name) == CB_USE_GLOBAL) {
+            cb_profile_set_global(profile, name, node->attribute->type, node->value);
+        } else if (g_str_has_prefix(name, CB_GLOBAL_META_PREFIX)) {
             set_meta(profile, name + strlen(CB_GLOBAL_META_PREFIX), node);
         } else if (!g_str_has_prefix(name, CB_GLOBAL_PREFIX)) {
             set_meta(profile, name, node);
@@ -244,30 +302,74 @@ static GPtrArray *list_globals(CbStore *store, const CbRecord *record)
     return globals;
 }
 
+static void begin_events(Decoder *decoder)
+{
+    decoder->events = cb_profile_new();
+    decoder->event_rows = cb_foreign_new(decoder->events);
+    CbHealth *health = cb_profile_health(decoder->events);
+    health->complete = health->uncounted = TRUE;
+}
+
+static void end_events(Decoder *decoder, gboolean keep)
+{
+    if (!decoder->events)
+        return;
+    if (keep) {
+        cb_foreign_finish(decoder->event_rows);
+        cb_traced_adopt(decoder->profile, decoder->events);
+    }
+    cb_foreign_free(g_steal_pointer(&decoder->event_rows));
+    cb_profile_free(g_steal_pointer(&decoder->events));
+}
+
+/* FALSE if the last globals of a trace come without its exact profile. */
+static gboolean add_exact_profile(Decoder *decoder, const CbEntry *number, GError **error)
+{
+    g_autoptr(GString) text = cb_traced_profile_text(decoder->store, number->value.u);
+    if (!text)
+        return FALSE;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(CbProfile) exact = cb_traced_profile_read(text, &failure);
+    if (exact)
+        cb_profile_append(decoder->profile, exact);
+    else
+        cb_reader_fail(decoder->reader, error, "the trace's profile cannot be read (%s)",
+                       failure->message);
+    return TRUE;
+}
+
 /* A header that is still held belongs to a recording whose end never came. */
 static void apply_header(Decoder *decoder)
 {
     if (!decoder->header)
         return;
+    end_events(decoder, TRUE);
     apply_globals(decoder->profile, decoder->header);
     cb_profile_health(decoder->profile)->truncated = TRUE;
     g_clear_pointer(&decoder->header, g_ptr_array_unref);
 }
 
-static void add_globals(Decoder *decoder, const CbRecord *record)
+static void add_globals(Decoder *decoder, const CbRecord *record, GError **error)
 {
     g_autoptr(GPtrArray) globals = list_globals(decoder->store, record);
     CbEntry entry;
     if (cb_record_find(record, CB_GLOBAL_COMPLETE, &entry)) {
         g_clear_pointer(&decoder->header, g_ptr_array_unref);
+        gboolean exact = decoder->events && cb_record_find(record, CB_GLOBAL_TRACE, &entry) &&
+                         add_exact_profile(decoder, &entry, error);
+        end_events(decoder, !exact);
+        if (exact)
+            return;
     } else if (cb_record_find(record, CB_GLOBAL_FORMAT, &entry)) {
         apply_header(decoder);
         /* Files may be joined with cat, and those of one run have equal nodes. */
         g_hash_table_remove_all(decoder->owners);
         decoder->header = g_steal_pointer(&globals);
+        if (cb_record_find(record, CB_GLOBAL_TRACE, &entry))
+            begin_events(decoder);
         return;
     }
-    apply_globals(decoder->profile, globals);
+    apply_globals(decoder->events ? decoder->events : decoder->profile, globals);
 }
 
 CbProfile *cb_profile_read(const char *path, GError **error)
@@ -286,7 +388,7 @@ CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress,
     g_autoptr(CbContexts) contexts = cb_contexts_new(store, profile);
     g_autoptr(CbForeign) foreign = cb_foreign_new(profile);
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
-    Decoder decoder = {profile, store, reader, contexts, owners, NULL};
+    Decoder decoder = {profile, store, reader, contexts, owners, NULL, NULL, NULL};
     CbHealth *health = cb_profile_health(profile);
     health->complete = health->uncounted = TRUE;
 
@@ -296,7 +398,7 @@ CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress,
         if (!record)
             break;
         if (record->kind == CB_RECORD_GLOBALS) {
-            add_globals(&decoder, record);
+            add_globals(&decoder, record, &failure);
             continue;
         }
         CbContext context;
@@ -304,7 +406,8 @@ CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress,
         if (context.process)
             add_row(&decoder, record, &context, &failure);
         else
-            cb_foreign_add(foreign, record, &context, cb_contexts_roles(contexts));
+            cb_foreign_add(decoder.events ? decoder.event_rows : foreign, record, &context,
+                           cb_contexts_roles(contexts));
     }
     apply_header(&decoder);
     if (failure) {

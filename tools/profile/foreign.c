@@ -27,6 +27,7 @@ typedef struct {
     gboolean has_rank;
     int64_t rank;
     uint64_t number;
+    const CbNode *traced;
 } ThreadKey;
 
 typedef struct {
@@ -39,7 +40,8 @@ typedef struct {
 struct CbForeign {
     CbProfile *profile;
     GHashTable *threads;
-    GHashTable *processes; /* by rank */
+    GHashTable *processes;        /* by rank */
+    GHashTable *traced_processes; /* by node */
     CbProcess *unranked;
     Thread *current;
     GArray *metrics; /* CbMetric, by attribute index */
@@ -59,7 +61,8 @@ static gboolean equal_threads(gconstpointer left, gconstpointer right)
 {
     const ThreadKey *a = left;
     const ThreadKey *b = right;
-    return a->has_rank == b->has_rank && a->rank == b->rank && a->number == b->number;
+    return a->has_rank == b->has_rank && a->rank == b->rank && a->number == b->number &&
+           a->traced == b->traced;
 }
 
 static void free_spans(gpointer data)
@@ -91,6 +94,7 @@ CbForeign *cb_foreign_new(CbProfile *profile)
     foreign->profile = profile;
     foreign->threads = g_hash_table_new_full(hash_thread, equal_threads, NULL, free_thread);
     foreign->processes = g_hash_table_new(g_int64_hash, g_int64_equal);
+    foreign->traced_processes = g_hash_table_new(NULL, NULL);
     foreign->metrics = g_array_new(FALSE, TRUE, sizeof(CbMetric));
     foreign->recognised = g_array_new(FALSE, TRUE, sizeof(gboolean));
     return foreign;
@@ -100,6 +104,7 @@ void cb_foreign_free(CbForeign *foreign)
 {
     g_hash_table_unref(foreign->threads);
     g_hash_table_unref(foreign->processes);
+    g_hash_table_unref(foreign->traced_processes);
     g_array_unref(foreign->metrics);
     g_array_unref(foreign->recognised);
     g_free(foreign);
@@ -120,6 +125,39 @@ static const CbProcess *find_process(CbForeign *foreign, const ThreadKey *key)
     return process;
 }
 
+static const CbNode *find_field(const CbNode *node, CbField field)
+{
+    node = cb_node_find(node, cb_fields[field].name);
+    return node && node->attribute->type == cb_fields[field].type ? node : NULL;
+}
+
+static const CbThread *add_thread(CbForeign *foreign, const ThreadKey *key)
+{
+    const CbNode *pid = find_field(key->traced, CB_FIELD_PID);
+    if (!pid)
+        return cb_profile_add_thread(
+            foreign->profile,
+            &(CbThread){.process = find_process(foreign, key), .tid = (int64_t)key->number});
+
+    const CbNode *program = find_field(pid, CB_FIELD_PROGRAM);
+    const CbNode *name = find_field(key->traced, CB_FIELD_THREAD_NAME);
+    CbProcess *process = g_hash_table_lookup(foreign->traced_processes, pid);
+    if (!process) {
+        const CbProcess described = {.pid = pid->value.i,
+                                     .merged = 1,
+                                     .program = program ? program->value.s : NULL,
+                                     .has_rank = key->has_rank,
+                                     .rank = key->rank};
+        process = cb_profile_add_process(foreign->profile, &described);
+        g_hash_table_insert(foreign->traced_processes, (gpointer)pid, process);
+    }
+    const CbThread described = {.process = process,
+                                .tid = key->traced->value.i,
+                                .merged = 1,
+                                .name = name ? name->value.s : NULL};
+    return cb_profile_add_thread(foreign->profile, &described);
+}
+
 static Thread *find_thread(CbForeign *foreign, const CbContext *context)
 {
     const CbEntry *number = &context->thread_number;
@@ -127,6 +165,7 @@ static Thread *find_thread(CbForeign *foreign, const CbContext *context)
         .has_rank = context->rank.attribute != NULL,
         .rank = context->rank.value.i,
         .number = number->attribute ? cb_value_to_uint(number->attribute->type, number->value) : 0,
+        .traced = context->traced_thread,
     };
     if (foreign->current && equal_threads(&key, &foreign->current->key))
         return foreign->current;
@@ -136,9 +175,7 @@ static Thread *find_thread(CbForeign *foreign, const CbContext *context)
         thread = g_new0(Thread, 1);
         thread->key = key;
         thread->rows = g_hash_table_new_full(NULL, NULL, NULL, free_row);
-        thread->thread = cb_profile_add_thread(
-            foreign->profile,
-            &(CbThread){.process = find_process(foreign, &key), .tid = (int64_t)key.number});
+        thread->thread = add_thread(foreign, &key);
         g_hash_table_insert(foreign->threads, &thread->key, thread);
     }
     foreign->current = thread;
@@ -173,6 +210,7 @@ static Row *find_row(CbForeign *foreign, Thread *thread, const CbPath *path)
         row = g_new0(Row, 1);
         row->parent = parent;
         row->path = level;
+        row->iterations.keeps_series = TRUE;
         row->metrics = cb_profile_row(foreign->profile, thread->thread, level);
         g_hash_table_insert(thread->rows, (gpointer)level, row);
     }
@@ -197,8 +235,10 @@ static const CbMetric *find_metric(CbForeign *foreign, const CbAttribute *attrib
 
 static CbSpans *find_visits(Row *row)
 {
+    /* An event does not say that its attribute is the program's own. */
+    CbKind kind = row->path->attribute ? CB_KIND_REGION : row->path->kind;
     if (!row->visits)
-        row->visits = find_spans(row->parent, row->path->kind, row->path->name);
+        row->visits = find_spans(row->parent, kind, row->path->name);
     return row->visits;
 }
 
@@ -233,6 +273,7 @@ static void finish_events(Row *row)
     cb_spans_finish(&row->iterations);
     cb_stats_merge(&metrics->visits, &visits->stats);
     cb_stats_merge(&metrics->iterations, &row->iterations.stats);
+    cb_series_merge(&metrics->series, &row->iterations.series);
     metrics->slowest_iteration = row->iterations.slowest;
     metrics->open = visits->begins - MIN(metrics->count, visits->begins);
     row->inclusive_ns = metrics->visits.sum_ns;

@@ -1,7 +1,7 @@
 /*
  * Makes rows of the profiles and traces that Caliper itself writes. What they do not hold is marked
  * unknown. Their processes and threads have a `merged` of 0: the file does not say how many they
- * are.
+ * are. The events of a trace of cali-bpf go the same way.
  */
 #pragma once
 

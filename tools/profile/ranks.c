@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* With --all, pids keep coming. Forgetting costs only another read of those that still run. */
+/* With --all, pids keep coming. Those that still run are read again anyway. */
 #define MAX_REMEMBERED 65536
+#define MAX_SURVEYED 1024
 
 struct CbRanks {
     CbRank fallback;
@@ -80,17 +81,39 @@ void cb_ranks_free(CbRanks *ranks)
 
 CbRank cb_ranks_get(CbRanks *ranks, int64_t pid)
 {
+    /* Read again while it lives: a launcher's child gets its variables only when it calls exec. */
+    const CbRank rank = read_rank(pid);
     const CbRank *known = g_hash_table_lookup(ranks->by_pid, GINT_TO_POINTER(pid));
-    if (known)
-        return *known;
-    /* That it has none is not kept: a launcher's child gets its variables when it calls exec. */
-    CbRank rank = read_rank(pid);
     if (!rank.known)
-        return ranks->fallback;
+        return known ? *known : ranks->fallback;
     if (g_hash_table_size(ranks->by_pid) == MAX_REMEMBERED)
         g_hash_table_remove_all(ranks->by_pid);
     g_hash_table_insert(ranks->by_pid, GINT_TO_POINTER(pid), g_memdup2(&rank, sizeof rank));
     return rank;
+}
+
+static void list_children(int64_t pid, GArray *pids)
+{
+    g_autofree char *tasks = g_strdup_printf("/proc/%" PRId64 "/task", pid);
+    g_autoptr(GDir) directory = g_dir_open(tasks, 0, NULL);
+    for (const char *task; directory && (task = g_dir_read_name(directory));) {
+        g_autofree char *path = g_build_filename(tasks, task, "children", NULL);
+        g_autofree char *text = NULL;
+        uint64_t child = 0;
+        g_file_get_contents(path, &text, NULL, NULL);
+        for (const char *at = text; at && (at = cb_scan_uint(at, &child)); at += *at == ' ')
+            g_array_append_val(pids, child);
+    }
+}
+
+void cb_ranks_survey(CbRanks *ranks, int64_t pid)
+{
+    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof pid);
+    g_array_append_val(pids, pid);
+    for (guint i = 0; i < MIN(pids->len, MAX_SURVEYED); i++) {
+        cb_ranks_get(ranks, g_array_index(pids, int64_t, i));
+        list_children(g_array_index(pids, int64_t, i), pids);
+    }
 }
 
 void cb_ranks_apply(CbRanks *ranks, CbProfile *profile)

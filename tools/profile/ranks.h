@@ -23,6 +23,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRanks, cb_ranks_free)
 
 CbRank cb_ranks_get(CbRanks *ranks, int64_t pid);
 
+/* Looks at the process and its descendants while they are there. */
+void cb_ranks_survey(CbRanks *ranks, int64_t pid);
+
 /* Gives each process its rank, and the meta "rank" and "world_size" where all agree. */
 void cb_ranks_apply(CbRanks *ranks, CbProfile *profile);
 

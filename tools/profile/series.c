@@ -54,6 +54,26 @@ void cb_series_merge(CbSeries *into, const CbSeries *from)
         add_span(into, (uint32_t)(i / (into->width / from->width)), &from->spans[i]);
 }
 
+CbSeries cb_series_join(const CbSeries *parts, size_t n_parts)
+{
+    CbSeries whole = {.width = 1};
+    uint64_t total = 0;
+    for (size_t p = 0; p < n_parts; p++)
+        for (uint32_t i = 0; i < parts[p].n_spans; i++)
+            total += parts[p].spans[i].count;
+    while (whole.width * CB_MAX_SPANS < total)
+        whole.width *= 2;
+
+    uint64_t done = 0;
+    for (size_t p = 0; p < n_parts; p++) {
+        for (uint32_t i = 0; i < parts[p].n_spans; i++) {
+            add_span(&whole, (uint32_t)MIN(done / whole.width, whole.n_spans), &parts[p].spans[i]);
+            done += parts[p].spans[i].count;
+        }
+    }
+    return whole;
+}
+
 void cb_series_append(GString *out, const CbSeries *series)
 {
     g_string_append_printf(out, "%" PRIu64, series->width);

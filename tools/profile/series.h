@@ -26,6 +26,9 @@ void cb_series_add(CbSeries *series, int64_t number, uint64_t duration_ns);
 /* Lays `from` over `into`: the threads' first iterations share a span, and so on. */
 void cb_series_merge(CbSeries *into, const CbSeries *from);
 
+/* Puts one thread's series one after another. Spans are not cut, so their counts may be uneven. */
+CbSeries cb_series_join(const CbSeries *parts, size_t n_parts);
+
 /* The text form: the width, then FIRST:COUNT:SUM:MAX for each span, with spaces between. */
 void cb_series_append(GString *out, const CbSeries *series);
 /* Adds what the text holds to `series`. FALSE if it makes no sense. */

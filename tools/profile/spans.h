@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "tools/profile/series.h"
 #include "tools/profile/stats.h"
 
 typedef struct {
@@ -14,13 +15,16 @@ typedef struct {
     uint64_t ns;
 } CbMoment;
 
-/* All zero is empty. Owns `stats` and `loose`. */
+/* All zero is empty. Owns what it points to. */
 typedef struct {
     CbStats stats;
     int64_t slowest; /* the `number` of the longest */
     uint64_t begins;
     CbMoment since; /* known while a span is running */
     GArray *loose;  /* the begins and ends whose other half is in another piece */
+    gboolean keeps_series;
+    GArray *runs;    /* the series of each piece */
+    CbSeries series; /* all of them, in the order of time; made by cb_spans_finish */
 } CbSpans;
 
 void cb_spans_begin(CbSpans *spans, const CbMoment *now);

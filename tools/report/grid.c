@@ -128,14 +128,14 @@ void cb_grid_add_column(CbGrid *grid, const char *heading, GPtrArray *cells)
     size_t width = 0;
     for (guint i = 0; i < cells->len; i++)
         if (cells->pdata[i])
-            width = MAX(width, strlen(cells->pdata[i]));
+            width = MAX(width, cb_text_width(cells->pdata[i]));
     if (width == 0) {
         g_ptr_array_unref(cells);
         return;
     }
     Column column = {heading, cells};
     g_array_append_val(grid->columns, column);
-    grid->columns_width += strlen(grid->gap) + MAX(width, strlen(heading));
+    grid->columns_width += strlen(grid->gap) + MAX(width, cb_text_width(heading));
 }
 
 void cb_grid_start_columns(CbGrid *grid, gboolean tight)

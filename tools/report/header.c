@@ -1,6 +1,7 @@
 #include "tools/report/header.h"
 
 #include "tools/profile/text.h"
+#include "tools/report/attributes.h"
 #include "tools/report/grid.h"
 
 #include <string.h>
@@ -63,12 +64,27 @@ static void print_facts(const CbReport *report, const CbFormatOptions *options, 
     cb_print_text(safe, 0, CB_STYLE_PLAIN, options, out);
 }
 
+static void print_globals(const CbReport *report, const CbFormatOptions *options, FILE *out)
+{
+    g_autoptr(GPtrArray) globals = cb_report_globals(report);
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (guint i = 0; i < globals->len; i++) {
+        const CbGlobal *global = globals->pdata[i];
+        g_autofree char *value = cb_value_to_text(global->type, global->value);
+        g_string_append_printf(line, "%s%s=%s", i > 0 ? ", " : "", global->attribute, value);
+    }
+    g_autofree char *safe = cb_text_for_terminal(line->str);
+    if (*safe)
+        cb_print_text(safe, 0, CB_STYLE_PLAIN, options, out);
+}
+
 void cb_print_header(const CbView *view, const CbFormatOptions *options, FILE *out)
 {
     const CbReport *report = view->report;
     print_title(report, options, out);
     print_facts(report, options, out);
-    if (view->total_ns == 0)
+    print_globals(report, options, out);
+    if (view->total_ns == 0 || options->loop_summary || options->loop_series)
         return;
 
     g_autofree char *total = cb_format_duration(view->total_ns);

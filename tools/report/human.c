@@ -1,12 +1,15 @@
 /* The tree and the table. */
 #include "tools/profile/text.h"
+#include "tools/report/attributes.h"
 #include "tools/report/grid.h"
 #include "tools/report/header.h"
 #include "tools/report/identity.h"
+#include "tools/report/loops.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+#define MAX_VALUE_COLUMNS 32
 #define HOT_PERCENT 10 /* of self time */
 
 typedef struct {
@@ -48,6 +51,7 @@ typedef struct {
     const CbFormatOptions *options;
     FILE *out;
     gboolean as_tree;
+    GStringChunk *headings;
     /* What the legend has to explain. */
     const char *cpu_legend;
     gboolean has_ranks;
@@ -127,10 +131,56 @@ static gboolean has_titles(const CbView *view)
     return view->sections->len > 1 || view->report->by > CB_BY_PROGRAM;
 }
 
+static const char *make_heading(Page *page, const char *prefix, const char *attribute)
+{
+    g_autofree char *name =
+        prefix ? g_strconcat(prefix, "#", attribute, NULL) : g_strdup(attribute);
+    g_autofree char *safe = cb_text_for_terminal(name);
+    return g_string_chunk_insert_const(page->headings, safe);
+}
+
+static char *format_group_value(const Page *page, const CbGroup *value)
+{
+    g_autofree char *text = cb_value_to_text(value->type, value->value);
+    g_autofree char *safe = cb_text_for_terminal(*text ? text : "\"\"");
+    return cb_text_shorten(safe, page->options->width ? MAX_VALUE_COLUMNS : SIZE_MAX);
+}
+
+static void add_attribute_columns(Page *page, CbGrid *grid, const GPtrArray *lines)
+{
+    for (guint a = 0; a < page->view->attributes->len; a++) {
+        const char *attribute = page->view->attributes->pdata[a];
+        GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
+        for (guint i = 0; i < lines->len; i++) {
+            const CbGroup *value =
+                cb_group_find(((const CbViewLine *)lines->pdata[i])->values, attribute);
+            g_ptr_array_add(cells, value ? format_group_value(page, value) : NULL);
+        }
+        cb_grid_add_column(grid, make_heading(page, NULL, attribute), cells);
+    }
+}
+
+/* Where room is tight, only the sums. */
+static void add_quantity_columns(Page *page, CbGrid *grid, gboolean tight, const GPtrArray *lines)
+{
+    for (guint q = 0; q < page->view->quantities->len; q++) {
+        const char *attribute = page->view->quantities->pdata[q];
+        for (int c = 0; c < (tight ? 1 : CB_N_QUANTITY_COLUMNS); c++) {
+            GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
+            for (guint i = 0; i < lines->len; i++) {
+                const CbViewLine *line = lines->pdata[i];
+                g_ptr_array_add(cells, cb_quantity_text(&line->figures.own, attribute, c, TRUE));
+            }
+            cb_grid_add_column(grid, make_heading(page, cb_quantity_columns[c], attribute), cells);
+        }
+    }
+}
+
 static void add_region_columns(Page *page, CbGrid *grid, const GPtrArray *columns, gboolean tight,
                                const GPtrArray *lines)
 {
     cb_grid_start_columns(grid, tight);
+    add_attribute_columns(page, grid, lines);
     page->cpu_legend = NULL;
     for (guint c = 0; c < columns->len; c++) {
         const CbColumn *column = columns->pdata[c];
@@ -149,6 +199,8 @@ static void add_region_columns(Page *page, CbGrid *grid, const GPtrArray *column
         gboolean abbreviate = tight && strcmp(column->name, "inclusive_ns") == 0;
         cb_grid_add_column(grid, abbreviate ? "Incl." : column->heading, cells);
     }
+    if (!page->options->columns)
+        add_quantity_columns(page, grid, tight, lines);
 }
 
 static void choose_region_columns(Page *page, CbGrid *grid, const GPtrArray *lines)
@@ -234,7 +286,7 @@ static void print_loops(const Page *page)
             cb_grid_add_title(grid, cb_identity_title(view->report, section->group));
         for (guint i = 0; i < section->lines->len; i++) {
             CbViewLine *line = section->lines->pdata[i];
-            if (line->figures.own.iterations.count > 0) {
+            if (line->figures.own.iterations.count > 0 && cb_shows_loop(line, page->options)) {
                 cb_grid_add_row(grid, 1, make_label(line->path, TRUE), NULL, CB_STYLE_PLAIN);
                 g_ptr_array_add(loops, &line->figures.own);
             }
@@ -256,6 +308,10 @@ static void print_legend(const Page *page)
     if (page->has_ranks)
         g_ptr_array_add(legend, g_strdup("Times a rank are inclusive, over the ranks that have the "
                                          "region; the slowest rank has the maximum."));
+    if (page->view->attributes->len > 0)
+        g_ptr_array_add(legend,
+                        g_strdup("A row has the time spent under its attributes' values, and the "
+                                 "calls that ended under them; --merge-groups adds the rows up."));
     if (page->has_open)
         g_ptr_array_add(legend, g_strdup("Open visits were still running: their time counts, but "
                                          "they are not calls yet."));
@@ -275,11 +331,46 @@ static void print_legend(const Page *page)
     cb_print_text(paragraph, 0, CB_STYLE_FAINT, page->options, page->out);
 }
 
+static gboolean has_loops(const Page *page)
+{
+    for (guint s = 0; s < page->view->sections->len; s++) {
+        const CbSection *section = page->view->sections->pdata[s];
+        for (guint i = 0; i < section->lines->len; i++)
+            if (cb_shows_loop(section->lines->pdata[i], page->options))
+                return TRUE;
+    }
+    return FALSE;
+}
+
+static void print_loop_report(const Page *page)
+{
+    if (page->options->loop_summary)
+        print_loops(page);
+    if (page->options->loop_series)
+        cb_print_series(page->view, page->options, has_titles(page->view), page->out);
+    if (has_loops(page))
+        return;
+    fputc('\n', page->out);
+    cb_print_text(page->options->loops
+                      ? "No iterations of the named loops were recorded."
+                      : "No iterations were recorded: mark them with CALI_MARK_ITERATION_BEGIN or "
+                        "CALI_CXX_MARK_LOOP_ITERATION.",
+                  0, CB_STYLE_PLAIN, page->options, page->out);
+}
+
 static void print_page(Page *page)
 {
     cb_print_header(page->view, page->options, page->out);
-    print_regions(page);
-    print_loops(page);
+    g_autoptr(GStringChunk) headings = g_string_chunk_new(256);
+    page->headings = headings;
+    if (page->options->loop_summary || page->options->loop_series) {
+        print_loop_report(page);
+    } else {
+        print_regions(page);
+        /* With groups, a loop's statistics lie in many rows; --loops gives them whole. */
+        if (page->view->attributes->len == 0)
+            print_loops(page);
+    }
     print_legend(page);
 
     g_auto(GStrv) remarks = cb_report_remarks(page->view->report);

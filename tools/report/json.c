@@ -1,13 +1,15 @@
 #include "tools/profile/text.h"
+#include "tools/report/attributes.h"
 #include "tools/report/cell.h"
 #include "tools/report/format.h"
 #include "tools/report/identity.h"
+#include "tools/report/loops.h"
 #include "tools/report/remarks.h"
 
 #include <jansson.h>
 
 /* ASCII, because Jansson would otherwise pass C1 controls and bidi overrides to a terminal. */
-#define DUMP_FLAGS (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(7))
+#define DUMP_FLAGS (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
 static json_t *number(uint64_t value)
 {
@@ -33,6 +35,18 @@ static json_t *make_meta(const CbReport *report)
         g_autofree char *key = cb_text_for_json(meta->key);
         json_object_set_new(object, key,
                             meta->text ? cb_json_text(meta->text) : number(meta->number));
+    }
+    return object;
+}
+
+static json_t *make_globals(const CbReport *report)
+{
+    json_t *object = json_object();
+    g_autoptr(GPtrArray) globals = cb_report_globals(report);
+    for (guint i = 0; i < globals->len; i++) {
+        const CbGlobal *global = globals->pdata[i];
+        g_autofree char *key = cb_text_for_json(global->attribute);
+        json_object_set_new(object, key, cb_json_value(global->type, global->value));
     }
     return object;
 }
@@ -104,10 +118,27 @@ static json_t *make_iterations(const CbMetrics *metrics)
     return object;
 }
 
+static json_t *make_series(const CbSeries *series)
+{
+    json_t *array = json_array();
+    for (uint32_t i = 0; i < series->n_spans; i++) {
+        const CbSpan *span = &series->spans[i];
+        json_array_append_new(array, json_pack("{sIsosososo}", "first_iteration",
+                                               (json_int_t)span->first_iteration, "count",
+                                               number(span->count), "sum_ns", number(span->sum_ns),
+                                               "mean_ns", number(cb_span_mean_ns(span)), "max_ns",
+                                               number(span->max_ns)));
+    }
+    return array;
+}
+
 static json_t *make_region(const CbViewLine *line, json_t *path, json_t *identity)
 {
     json_t *object = json_pack("{sOss}", "path", path, "kind", cb_kind_name(line->path->kind));
+    if (line->path->attribute)
+        json_object_set_new(object, "attribute", cb_json_text(line->path->attribute));
     json_object_update(object, identity);
+    json_object_set_new(object, "attributes", cb_json_group(line->values));
     gboolean approximate = FALSE;
     for (const CbColumn *column = cb_columns; column->name; column++) {
         uint64_t value = 0;
@@ -123,6 +154,8 @@ static json_t *make_region(const CbViewLine *line, json_t *path, json_t *identit
         json_object_set_new(object, "split_approximate", json_true());
     if (line->figures.own.iterations.count > 0)
         json_object_set_new(object, "iterations", make_iterations(&line->figures.own));
+    if (line->figures.own.n_quantities > 0)
+        json_object_set_new(object, "quantities", cb_json_quantities(&line->figures.own));
     return object;
 }
 
@@ -147,9 +180,10 @@ static void dump(const char *before, json_t *owned, FILE *out)
 }
 
 /* A region a line, made as it is written, so that memory does not grow with the output. */
-void cb_format_json(const CbView *view, const CbFormatOptions *options G_GNUC_UNUSED, FILE *out)
+void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *out)
 {
     dump("{\"meta\": ", make_meta(view->report), out);
+    dump(",\n \"globals\": ", make_globals(view->report), out);
     dump(",\n \"health\": ", make_health(view->report), out);
     dump(",\n \"totals\": ", make_totals(view), out);
     fputs(",\n \"regions\": [", out);
@@ -164,7 +198,12 @@ void cb_format_json(const CbView *view, const CbFormatOptions *options G_GNUC_UN
             while (json_array_size(path) >= line->path->depth)
                 json_array_remove(path, json_array_size(path) - 1);
             json_array_append_new(path, cb_json_text(line->path->name));
-            dump(before, make_region(line, path, identity), out);
+            if (options->loop_series && !cb_shows_loop(line, options))
+                continue;
+            json_t *region = make_region(line, path, identity);
+            if (options->loop_series)
+                json_object_set_new(region, "series", make_series(&line->figures.own.series));
+            dump(before, region, out);
             before = ",\n  ";
         }
     }

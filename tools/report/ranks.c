@@ -3,7 +3,8 @@
 #define MIN_TO_MERGE 256
 
 struct CbRankTimes {
-    GHashTable *ranks; /* CbRankTime */
+    GHashTable *ranks;    /* CbRankTime */
+    GHashTable *by_group; /* to an array of them */
 };
 
 static guint hash_rank(gconstpointer key)
@@ -29,12 +30,14 @@ CbRankTimes *cb_rank_times_new(void)
 {
     CbRankTimes *all = g_new(CbRankTimes, 1);
     all->ranks = g_hash_table_new_full(hash_rank, equal_ranks, free_rank, NULL);
+    all->by_group = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     return all;
 }
 
 void cb_rank_times_free(CbRankTimes *all)
 {
     g_hash_table_unref(all->ranks);
+    g_hash_table_unref(all->by_group);
     g_free(all);
 }
 
@@ -70,6 +73,9 @@ void cb_rank_times_add(CbRankTimes *all, const CbThread *group, int64_t rank, co
         key.times = g_array_new(FALSE, FALSE, sizeof(CbPathTime));
         known = g_memdup2(&key, sizeof key);
         g_hash_table_add(all->ranks, known);
+        if (!g_hash_table_contains(all->by_group, group))
+            g_hash_table_insert(all->by_group, (gpointer)group, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(all->by_group, group), known);
     }
     if (known->times->len >= MAX(2 * known->n_merged, MIN_TO_MERGE))
         merge_repeats(known);
@@ -78,13 +84,8 @@ void cb_rank_times_add(CbRankTimes *all, const CbThread *group, int64_t rank, co
 
 GPtrArray *cb_rank_times_of(const CbRankTimes *all, const CbThread *group)
 {
-    GPtrArray *ranks = g_ptr_array_new();
-    GHashTableIter iter;
-    g_hash_table_iter_init(&iter, all->ranks);
-    for (gpointer rank = NULL; g_hash_table_iter_next(&iter, &rank, NULL);)
-        if (((const CbRankTime *)rank)->group == group)
-            g_ptr_array_add(ranks, rank);
-    return ranks;
+    GPtrArray *ranks = g_hash_table_lookup(all->by_group, group);
+    return ranks ? g_ptr_array_ref(ranks) : g_ptr_array_new();
 }
 
 void cb_rank_spread_add(CbRankSpread *spread, int64_t rank, uint64_t inclusive_ns)

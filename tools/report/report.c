@@ -1,6 +1,7 @@
 #include "tools/report/report.h"
 
 #include "tools/profile/text.h"
+#include "tools/report/attributes.h"
 #include "tools/report/remarks.h"
 
 #include <inttypes.h>
@@ -14,7 +15,19 @@ typedef struct {
     GHashTable *processes;   /* those that have been counted */
     GHashTable *nested;      /* by origin, a table like `paths` */
     CbProfile *seen_by_name; /* threads_by_name, but for each of the profile's threads */
+    CbProfile *seen_by_path; /* the same for whole paths, where values are merged */
 } Adding;
+
+static guint hash_part(gconstpointer key)
+{
+    const CbPart *part = key;
+    return g_direct_hash(part->group) * 31 + g_direct_hash(part->values);
+}
+
+static gboolean equal_parts(gconstpointer left, gconstpointer right)
+{
+    return memcmp(left, right, sizeof(CbPart)) == 0;
+}
 
 CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
 {
@@ -24,6 +37,9 @@ CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
     report->nest_threads = nest_threads;
     report->sum = cb_profile_new();
     report->threads_by_name = cb_profile_new();
+    report->parts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    report->part_threads = g_hash_table_new(hash_part, equal_parts);
+    report->disputed_globals = g_hash_table_new(NULL, NULL);
     report->files = g_ptr_array_new_with_free_func(g_free);
     report->file_of_group = g_hash_table_new(NULL, NULL);
     report->disputed_meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -41,6 +57,9 @@ void cb_report_free(CbReport *report)
         return;
     cb_profile_free(report->sum);
     cb_profile_free(report->threads_by_name);
+    g_hash_table_unref(report->part_threads);
+    g_hash_table_unref(report->parts);
+    g_hash_table_unref(report->disputed_globals);
     g_ptr_array_unref(report->files);
     g_hash_table_unref(report->file_of_group);
     g_hash_table_unref(report->disputed_meta);
@@ -57,6 +76,31 @@ const CbMeta *cb_report_meta(const CbReport *report, const char *key)
                                                              : cb_profile_meta(report->sum, key);
 }
 
+GPtrArray *cb_report_globals(const CbReport *report)
+{
+    const GPtrArray *all = cb_profile_contents(report->sum)->globals;
+    GPtrArray *agreed = g_ptr_array_new();
+    for (guint i = 0; i < all->len; i++)
+        if (!g_hash_table_contains(report->disputed_globals, all->pdata[i]))
+            g_ptr_array_add(agreed, all->pdata[i]);
+    return agreed;
+}
+
+static void compare_globals(CbReport *report, const CbProfile *profile)
+{
+    const GPtrArray *all = cb_profile_contents(profile)->globals;
+    for (guint i = 0; i < all->len; i++) {
+        const CbGlobal *global = all->pdata[i];
+        const CbGlobal *known = cb_profile_global(report->sum, global->attribute);
+        if (!known)
+            continue;
+        g_autofree char *old = cb_value_to_text(known->type, known->value);
+        g_autofree char *new = cb_value_to_text(global->type, global->value);
+        if (strcmp(old, new) != 0)
+            g_hash_table_add(report->disputed_globals, (gpointer)known);
+    }
+}
+
 static void add_summary(CbReport *report, const CbProfile *profile)
 {
     const GPtrArray *all = cb_profile_contents(profile)->meta;
@@ -68,6 +112,7 @@ static void add_summary(CbReport *report, const CbProfile *profile)
         else if (known && (g_strcmp0(known->text, meta->text) || known->number != meta->number))
             g_hash_table_add(report->disputed_meta, g_strdup(meta->key));
     }
+    compare_globals(report, profile);
     cb_profile_append_summary(report->sum, profile);
 }
 
@@ -145,6 +190,21 @@ static const CbThread *find_group(Adding *adding, const CbThread *thread)
     return group;
 }
 
+static const CbThread *find_part(CbReport *report, const CbThread *group, const CbGroup *values)
+{
+    if (!values || report->merge_values)
+        return group;
+    CbPart key = {group, cb_profile_group_like(report->sum, values)};
+    CbThread *thread = g_hash_table_lookup(report->part_threads, &key);
+    if (!thread) {
+        CbPart *part = g_memdup2(&key, sizeof key);
+        thread = cb_profile_add_thread(report->sum, group);
+        g_hash_table_insert(report->parts, thread, part);
+        g_hash_table_insert(report->part_threads, part, thread);
+    }
+    return thread;
+}
+
 static const CbPath *nest_path(Adding *adding, const CbPath *origin, const CbPath *path)
 {
     GHashTable *known = g_hash_table_lookup(adding->nested, origin);
@@ -164,8 +224,10 @@ static const CbPath *nest_path(Adding *adding, const CbPath *origin, const CbPat
 static void count_threads_by_name(Adding *adding, const CbThread *group, const CbRow *row)
 {
     CbProfile *totals = adding->report->threads_by_name;
-    const CbPath *name = cb_profile_path(totals, NULL, row->path->kind, row->path->name);
-    uint64_t *seen = &cb_profile_row(adding->seen_by_name, row->thread, name)->threads;
+    const CbPath *name = cb_profile_path_like(totals, NULL, row->path);
+    const CbGroup *values = adding->report->merge_values ? NULL : row->group;
+    uint64_t *seen =
+        &cb_profile_group_row(adding->seen_by_name, row->thread, name, values)->threads;
     if (row->metrics.threads > *seen) {
         cb_profile_row(totals, group, name)->threads += row->metrics.threads - *seen;
         *seen = row->metrics.threads;
@@ -175,12 +237,17 @@ static void count_threads_by_name(Adding *adding, const CbThread *group, const C
 static void add_row(Adding *adding, const CbRow *row)
 {
     CbReport *report = adding->report;
-    const CbThread *group = find_group(adding, row->thread);
+    const CbThread *group = find_part(report, find_group(adding, row->thread), row->group);
     const CbPath *path = report->nest_threads && row->thread->origin
                              ? nest_path(adding, row->thread->origin, row->path)
                              : adding->paths[row->path->index];
     CbMetrics *sum = cb_profile_row(report->sum, group, path);
     cb_metrics_merge(sum, &row->metrics);
+    if (report->merge_values) {
+        uint64_t *seen = &cb_profile_row(adding->seen_by_path, row->thread, path)->threads;
+        sum->threads -= MIN(*seen, row->metrics.threads);
+        *seen = MAX(*seen, row->metrics.threads);
+    }
     for (int c = 0; c < CB_COUNTER_USER_TICKS; c++)
         if (row->metrics.self_ns > 0 && !(row->metrics.measured & 1U << c))
             sum->unknown |= CB_UNKNOWN_COUNTER(c);
@@ -200,14 +267,15 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
     g_autoptr(GHashTable) nested =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(CbProfile) seen_by_name = cb_profile_new();
-    Adding adding = {report, paths, groups, processes, nested, seen_by_name};
+    g_autoptr(CbProfile) seen_by_path = report->merge_values ? cb_profile_new() : NULL;
+    Adding adding = {report, paths, groups, processes, nested, seen_by_name, seen_by_path};
 
     g_ptr_array_add(report->files, g_strdup(file));
     add_summary(report, profile);
     for (guint i = 0; i < from->paths->len; i++) {
         const CbPath *path = from->paths->pdata[i];
-        paths[i] = cb_profile_path(report->sum, path->parent ? paths[path->parent->index] : NULL,
-                                   path->kind, path->name);
+        paths[i] = cb_profile_path_like(report->sum,
+                                        path->parent ? paths[path->parent->index] : NULL, path);
     }
     for (guint i = 0; i < from->rows->len; i++) {
         const CbRow *row = from->rows->pdata[i];

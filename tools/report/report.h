@@ -17,13 +17,24 @@ typedef enum {
 /* In CbMetrics.unknown: some of a sum's time came without this counter, so its total is unknown. */
 #define CB_UNKNOWN_COUNTER(counter) (1U << (16 + (counter)))
 
+/* A group's rows that have the same values of the --group-by attributes. */
+typedef struct {
+    const CbThread *group;
+    const CbGroup *values;
+} CbPart;
+
 /* Read its members freely; they are the report's. */
 typedef struct {
     CbGrouping by;
     gboolean flat;
     gboolean nest_threads;
+    gboolean merge_values; /* ignore --group-by; set it before adding */
     /* Its threads are the groups. Each has only those members set that the grouping tells apart. */
     CbProfile *sum;
+    /* Rows that have values go to further threads of the sum, so that each part adds up alone. */
+    GHashTable *parts;        /* from such a thread to its CbPart */
+    GHashTable *part_threads; /* the other way */
+    GHashTable *disputed_globals;
     /* If flat: for each group and last name, as a path of depth 1: how many threads have it. */
     CbProfile *threads_by_name;
     GPtrArray *files;
@@ -49,6 +60,9 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 
 /* NULL if no file has the key, or they disagree. duration_ns is the longest of them. */
 const CbMeta *cb_report_meta(const CbReport *report, const char *key);
+
+/* The program's globals on which the files agree. The caller frees the array. */
+GPtrArray *cb_report_globals(const CbReport *report);
 
 /* cb_profile_remarks, and what comes of merging. The caller frees the list. */
 GStrv cb_report_remarks(const CbReport *report);

@@ -1,6 +1,7 @@
 #include "tools/report/view.h"
 
 #include "tools/profile/text.h"
+#include "tools/report/attributes.h"
 
 #include <string.h>
 
@@ -146,7 +147,7 @@ static Tree *flatten(CbView *view, const CbThread *group, const Tree *tree)
         while (above->len >= line->path->depth)
             g_hash_table_remove(is_above, g_ptr_array_steal_index(above, above->len - 1));
 
-        const CbPath *name = cb_profile_path(names, NULL, line->path->kind, line->path->name);
+        const CbPath *name = cb_profile_path_like(names, NULL, line->path);
         Node *of_name = (Node *)find_line(view, flat, name);
         CbFigures *figures = &of_name->line.figures;
         gboolean outermost = g_hash_table_add(is_above, (gpointer)name);
@@ -262,12 +263,65 @@ static void free_section(gpointer data)
     g_free(section);
 }
 
+static void add_name(GPtrArray *names, const char *name)
+{
+    if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+        g_ptr_array_add(names, (gpointer)name);
+}
+
+static void add_attributes(CbView *view, const CbGroup *values)
+{
+    if (values) {
+        add_attributes(view, values->parent);
+        add_name(view->attributes, values->attribute);
+    }
+}
+
+static void add_lines(CbView *view, CbSection *section, const CbGroup *values,
+                      const GPtrArray *lines)
+{
+    add_attributes(view, values);
+    for (guint i = 0; i < lines->len; i++) {
+        CbViewLine *line = lines->pdata[i];
+        line->values = values;
+        g_ptr_array_add(section->lines, line);
+        for (uint32_t q = 0; q < line->figures.own.n_quantities; q++)
+            add_name(view->quantities, line->figures.own.quantities[q].attribute);
+    }
+}
+
+static CbPart part_of(const CbReport *report, const CbThread *thread)
+{
+    const CbPart *part = g_hash_table_lookup(report->parts, thread);
+    return part ? *part : (CbPart){thread, NULL};
+}
+
+static int compare_parts(gconstpointer left, gconstpointer right, gpointer report)
+{
+    return cb_groups_compare(part_of(report, *(const CbThread *const *)left).values,
+                             part_of(report, *(const CbThread *const *)right).values);
+}
+
+static CbSection *find_section(CbView *view, GHashTable *sections, const CbThread *group)
+{
+    CbSection *section = g_hash_table_lookup(sections, group);
+    if (!section) {
+        section = g_new(CbSection, 1);
+        *section = (CbSection){.group = group, .lines = g_ptr_array_new()};
+        g_hash_table_insert(sections, (gpointer)group, section);
+        g_ptr_array_add(view->sections, section);
+    }
+    return section;
+}
+
 CbView *cb_view_new(const CbReport *report, const CbViewOptions *options)
 {
     const CbContents *sum = cb_profile_contents(report->sum);
     CbView *view = g_new0(CbView, 1);
     view->report = report;
     view->sections = g_ptr_array_new_with_free_func(free_section);
+    view->attributes = g_ptr_array_new();
+    view->quantities = g_ptr_array_new();
     view->all_lines = g_ptr_array_new_with_free_func(free_node);
 
     g_autoptr(GHashTable) trees =
@@ -281,16 +335,21 @@ CbView *cb_view_new(const CbReport *report, const CbViewOptions *options)
         view->total_ns += row->metrics.self_ns;
     }
 
-    for (guint i = 0; i < sum->threads->len; i++) {
-        CbSection *section = g_new0(CbSection, 1);
-        section->group = sum->threads->pdata[i];
-        const Tree *tree = g_hash_table_lookup(trees, section->group);
+    g_autoptr(GHashTable) sections = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
+    g_ptr_array_extend(threads, sum->threads, NULL, NULL);
+    g_ptr_array_sort_with_data(threads, compare_parts, (gpointer)report);
+    for (guint i = 0; i < threads->len; i++) {
+        const CbThread *thread = threads->pdata[i];
+        const CbPart part = part_of(report, thread);
+        CbSection *section = find_section(view, sections, part.group);
+        const Tree *tree = g_hash_table_lookup(trees, thread);
         sum_up(tree);
-        section->time_ns = tree->root->line.figures.inclusive.time_ns;
-        g_autoptr(Tree) flat = report->flat ? flatten(view, section->group, tree) : NULL;
-        spread_ranks(view, section->group, tree);
-        section->lines = choose_lines(view, flat ? flat : tree, options);
-        g_ptr_array_add(view->sections, section);
+        section->time_ns += tree->root->line.figures.inclusive.time_ns;
+        g_autoptr(Tree) flat = report->flat ? flatten(view, thread, tree) : NULL;
+        spread_ranks(view, thread, tree);
+        g_autoptr(GPtrArray) lines = choose_lines(view, flat ? flat : tree, options);
+        add_lines(view, section, part.values, lines);
     }
     g_ptr_array_sort(view->sections, compare_sections);
     return view;
@@ -301,6 +360,8 @@ void cb_view_free(CbView *view)
     if (!view)
         return;
     g_ptr_array_unref(view->sections);
+    g_ptr_array_unref(view->attributes);
+    g_ptr_array_unref(view->quantities);
     g_ptr_array_unref(view->all_lines);
     g_free(view);
 }

@@ -12,7 +12,8 @@ typedef struct {
 
 typedef struct CbViewLine {
     const struct CbViewLine *parent;
-    const CbPath *path; /* of depth 1 in a flat report */
+    const CbPath *path;    /* of depth 1 in a flat report */
+    const CbGroup *values; /* of the --group-by attributes; a parent has the same */
     CbFigures figures;
     GPtrArray *children; /* NULL if it has none */
 } CbViewLine;
@@ -30,6 +31,9 @@ typedef struct {
     uint64_t total_ns;   /* the time in regions, summed over all threads: 100% */
     uint64_t n_hidden;   /* lines that the options left out */
     gboolean merges_ranks;
+    /* The names that the lines have values of. */
+    GPtrArray *attributes;
+    GPtrArray *quantities;
     GPtrArray *all_lines;
 } CbView;
 

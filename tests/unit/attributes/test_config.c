@@ -110,6 +110,8 @@ static void untidy_files_read_like_clean_ones(void **state G_GNUC_UNUSED)
     write_file("f", "\xef\xbb\xbf# [only]\r\n\r\n \t\r\nCALI_SERVICES_ENABLE=event, "
                     "report\r\nCALI_REPORT_FILENAME=r.txt");
     assert_text(load("f"), "report>r.txt");
+    write_file("f", "CALI_AGGREGATE_KEY=iteration#step,\"a #b\"  # checked\n");
+    assert_text(load("f"), "by:iteration#step by:a #b");
 }
 
 static void faults_in_files_have_their_line(void **state G_GNUC_UNUSED)

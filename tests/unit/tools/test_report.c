@@ -150,7 +150,8 @@ static void json_has_what_was_measured_and_no_more(void **state G_GNUC_UNUSED)
     assert_text(member(json_object_get(root, "health"), "complete"), "true");
     assert_text(member(json_object_get(root, "health"), "lost_marks"), "0");
     assert_text(json_dumps(json_array_get(regions, 1), JSON_COMPACT),
-                "{\"path\":[\"main\"],\"kind\":\"region\",\"count\":0,\"open\":1,\"threads\":1,"
+                "{\"path\":[\"main\"],\"kind\":\"region\",\"attributes\":{},"
+                "\"count\":0,\"open\":1,\"threads\":1,"
                 "\"inclusive_ns\":400000000,\"percent\":40.0,\"self_ns\":100000000,\"cpu_ns\":0,"
                 "\"blocked_ns\":100000000,\"runqueue_ns\":0,\"overhead_ns\":0}");
 

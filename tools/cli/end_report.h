@@ -1,0 +1,20 @@
+/* A report that --config asks for at the end of a recording. */
+#pragma once
+
+#include "tools/config/config.h"
+#include "tools/profile/profile.h"
+
+typedef struct CbEndReport CbEndReport;
+
+/* Checks now that `destination` (stdout, stderr or a file) can be written. `wanted` must outlive
+ * the result. */
+CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destination,
+                                GError **error);
+void cb_end_report_free(CbEndReport *report);
+
+/* Prints CbEndReports, those with one destination one after the other. `file` is the recording. */
+gboolean cb_end_reports_print(const GPtrArray *reports, const CbProfile *profile, const char *file,
+                              GError **error);
+
+/* Whether one of them goes to a standard stream, and so shows the profile's remarks. */
+gboolean cb_end_reports_are_seen(const GPtrArray *reports);
