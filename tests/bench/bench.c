@@ -83,6 +83,8 @@ static void bench_attached(void)
     print_cost("attached, --marks direct",
                attached(load_of("literal", 10000, 1), "--marks direct", FAMILY_PATHS, NULL),
                NO_TARGET);
+    print_cost("attached, --group-by", attached(load, "--group-by solver", FAMILY_PATHS, NULL),
+               NO_TARGET);
     print_cost("attached, excluded", attached(load, "--exclude 'hot *'", 0, NULL), NO_TARGET);
 }
 
@@ -197,13 +199,37 @@ static void bench_memory(void)
               memory.own_mb + memory.bpf_mb, "MB", detail, 100);
 }
 
+static void bench_trace(void)
+{
+    const Load load = {"paced", 200000 / divisor, 1, 10};
+    const long marks = load.rounds * (6 * load.iterations + 2);
+    const Child workload = start_workload("workload", "", &load);
+    const Child profiler = recording_start(&workload, "--trace");
+    g_autoptr(GTimer) timer = g_timer_new();
+    run_rounds(&workload, load.rounds / 2);
+    const Memory halfway = memory_of(profiler.pid);
+    run_rounds(&workload, load.rounds / 2);
+    const double seconds = g_timer_elapsed(timer, NULL);
+    const Memory end = memory_of(profiler.pid);
+    recording_stop(&profiler);
+    g_free(child_finish(&workload, 0));
+    const long dropped = marks - recording_count_traced();
+    json_decref(recording_check(&load, FAMILY_PATHS));
+
+    g_autofree char *rate = g_strdup_printf("%ld of %ld dropped", dropped, marks);
+    g_autofree char *growth = g_strdup_printf("%8.1f MB halfway", halfway.own_mb + halfway.bpf_mb);
+    print_row("--trace, million marks a second", (double)marks / seconds / 1e6, "", rate,
+              NO_TARGET);
+    print_row("  the profiler's memory", end.own_mb + end.bpf_mb, "MB", growth, NO_TARGET);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
     {"dormant", bench_dormant},     {"attached", bench_attached}, {"rivals", bench_rivals},
     {"threads", bench_threads},     {"paths", bench_paths},       {"attaching", bench_attaching},
-    {"bystander", bench_bystander}, {"memory", bench_memory},
+    {"bystander", bench_bystander}, {"memory", bench_memory},     {"trace", bench_trace},
 };
 
 int main(int argc, char **argv)

@@ -58,6 +58,15 @@ json_t *recording_check(const Load *load, size_t hot_paths)
     return json_incref(regions);
 }
 
+long recording_count_traced(void)
+{
+    const Child query = child_start(
+        "'" CALI_BPF_COMMAND "' query -q 'SELECT count() GROUP BY none FORMAT json' " RECORDING);
+    g_autofree char *text = child_finish(&query, 0);
+    json_auto_t *rows = json_loads(text, 0, NULL);
+    return integer(json_array_get(rows, 0), "count");
+}
+
 double self_ns_a_visit(const json_t *regions, const char *name)
 {
     for (size_t i = 0; i < json_array_size(regions); i++) {

@@ -15,4 +15,6 @@ void recording_stop(const Child *profiler);
  * records nothing is very fast.
  */
 json_t *recording_check(const Load *load, size_t hot_paths);
+/* The records in the last recording, a trace. Call it first. */
+long recording_count_traced(void);
 double self_ns_a_visit(const json_t *regions, const char *name);

@@ -37,6 +37,16 @@ static void named(long iterations)
     }
 }
 
+static void paced(long iterations)
+{
+    const double start_ns = read_clock_ns(CLOCK_MONOTONIC);
+    for (long i = 0; i < iterations; i++) {
+        literal(1);
+        while (read_clock_ns(CLOCK_MONOTONIC) < start_ns + (double)(i * PACED_NS))
+            ;
+    }
+}
+
 #define BRANCH(name)                                                                               \
     CALI_MARK_BEGIN(name);                                                                         \
     if (depth > 1)                                                                                 \
@@ -74,8 +84,12 @@ static const struct shape {
     void (*run)(long iterations);
     double regions;
 } shapes[] = {
-    {"literal", literal, 3},          {"named", named, 3}, {"tree-1", tree_1, TREE_WIDTH},
-    {"tree-4", tree_4, TREE_4_PATHS}, {NULL, NULL, 0},
+    {"literal", literal, 3},
+    {"named", named, 3},
+    {"paced", paced, 3},
+    {"tree-1", tree_1, TREE_WIDTH},
+    {"tree-4", tree_4, TREE_4_PATHS},
+    {NULL, NULL, 0},
 };
 
 static const struct shape *shape = shapes;

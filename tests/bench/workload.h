@@ -9,6 +9,9 @@
 #define LEFT "hot left"
 #define RIGHT "hot right"
 
+/* "paced": the same, each iteration's six marks taking so long: 1.2 million marks a second. */
+#define PACED_NS 5000
+
 /* "tree-1" and "tree-4": every iteration visits each path of a tree that deep. */
 #define TREE_WIDTH 10
 #define TREE_4_PATHS 11110
