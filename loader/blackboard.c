@@ -14,7 +14,7 @@
 uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code, const CbSites *sites)
 {
     struct cali_abi_process process;
-    const uint64_t address = cb_target_address(target, code, sites->process, TRUE);
+    const uint64_t address = cb_target_data_address(target, code, sites->process);
     return address && cb_read_memory(target->tid, &process, sizeof process, address) &&
                    process.magic == CALI_ABI_MAGIC
                ? address

@@ -125,6 +125,20 @@ static uint64_t site_offset(const CbModules *modules, const CbModule *module, un
            (half + (modules->site + skip) % SITES_A_GENERATION) * ARCH_NOP_SIZE;
 }
 
+/* The semaphore counts sites, so it tells how many recorders there are only if each has its own. */
+static uint64_t free_site(const CbModules *modules, const CbModule *module, pid_t tid,
+                          const CbMapping *code)
+{
+    for (unsigned skip = 0; skip < SITES_A_GENERATION; skip++) {
+        char bytes[ARCH_NOP_SIZE];
+        const uint64_t offset = site_offset(modules, module, skip);
+        if (!cb_read_memory(tid, bytes, sizeof bytes, code->start + offset - code->offset) ||
+            memcmp(bytes, ARCH_NOP_BYTES, sizeof bytes) == 0)
+            return offset;
+    }
+    return site_offset(modules, module, 0);
+}
+
 static gboolean add_selection(CbModules *modules, const CbModule *module, uint64_t offset,
                               const CbTarget *only)
 {
@@ -135,7 +149,7 @@ static gboolean add_selection(CbModules *modules, const CbModule *module, uint64
     return selection.fd >= 0;
 }
 
-static gboolean probe(CbModules *modules, CbModule *module)
+static gboolean probe(CbModules *modules, CbModule *module, pid_t tid, const CbMapping *code)
 {
     const CbSites *sites = &module->binary->sites;
     const CbKernel *kernel = modules->kernel;
@@ -148,7 +162,7 @@ static gboolean probe(CbModules *modules, CbModule *module)
     if ((module->drain = place(kernel->trap, module, sites->drain, CALI_ABI_PRESENT, NULL)) < 0)
         return FALSE;
     if (modules->options->all &&
-        !add_selection(modules, module, site_offset(modules, module, 0), NULL))
+        !add_selection(modules, module, free_site(modules, module, tid, code), NULL))
         return FALSE;
     module->probed_ktime_ns = cb_kernel_ktime_ns(kernel);
     return TRUE;
@@ -200,33 +214,18 @@ CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code)
         g_ptr_array_set_size(module->binary->probes, 0);
     if (module->binary && module->binary->problem)
         report(modules, module, code->path, module->binary->problem);
-    else if (!is_plain(NULL, module, NULL) && !probe(modules, module))
+    else if (!is_plain(NULL, module, NULL) && !probe(modules, module, tid, code))
         report_errno(modules, module, code->path);
     if (!module->probed_ktime_ns)
         remove_probes(module);
     return module;
 }
 
-/* The semaphore counts sites, so it tells how many recorders there are only if each has its own. */
-static uint64_t free_site(const CbModules *modules, const CbModule *module, const CbTarget *target,
-                          const CbMapping *code)
-{
-    for (unsigned skip = 0; skip < SITES_A_GENERATION; skip++) {
-        char bytes[ARCH_NOP_SIZE];
-        const uint64_t offset = site_offset(modules, module, skip);
-        if (!cb_read_memory(target->tid, bytes, sizeof bytes,
-                            cb_target_address(target, code, offset, FALSE)) ||
-            memcmp(bytes, ARCH_NOP_BYTES, sizeof bytes) == 0)
-            return offset;
-    }
-    return site_offset(modules, module, 0);
-}
-
 void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *target,
                        const CbMapping *code)
 {
     if (!modules->options->all &&
-        !add_selection(modules, module, free_site(modules, module, target, code), target) &&
+        !add_selection(modules, module, free_site(modules, module, target->tid, code), target) &&
         errno != ESRCH && !module->problem)
         report_errno(modules, module, code->path);
 }

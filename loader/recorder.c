@@ -147,7 +147,7 @@ static gboolean start(CbRecorder *self, GError **error)
 
     note_circumstances(self);
     ask_for_prompt_service();
-malloc_trim(0); /* libbpf is done with the kernel's type information, megabytes of it */
+    malloc_trim(0); /* libbpf is done with the kernel's type information, megabytes of it */
     self->kernel->control->start_ns = cb_clock_now_ns(self->kernel);
     __atomic_store_n(&self->kernel->control->on, 1, __ATOMIC_SEQ_CST);
     cb_finder_adopt_existing(self->finder);

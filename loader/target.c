@@ -195,14 +195,12 @@ int cb_mapping_open(pid_t tid, const CbMapping *mapping)
     return fd;
 }
 
-uint64_t cb_target_address(const CbTarget *target, const CbMapping *of, uint64_t offset,
-                           gboolean writable)
+uint64_t cb_target_data_address(const CbTarget *target, const CbMapping *code, uint64_t offset)
 {
     for (guint i = 0; i < target->mappings->len; i++) {
         const CbMapping *m = &g_array_index(target->mappings, CbMapping, i);
-        if (m->inode == of->inode && (writable ? m->writable : m->executable) &&
-            m->start >= of->start && offset - m->offset < m->end - m->start &&
-            strcmp(m->path, of->path) == 0)
+        if (m->inode == code->inode && m->writable && m->start >= code->start &&
+            offset - m->offset < m->end - m->start && strcmp(m->path, code->path) == 0)
             return m->start + offset - m->offset;
     }
     return 0;

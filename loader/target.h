@@ -30,9 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbTarget, cb_target_free)
  * If the process is gone, the path is tried here. */
 int cb_mapping_open(pid_t tid, const CbMapping *mapping);
 
-/* Where the file that `of` maps has this offset in a mapping that is writable or not; or 0. */
-uint64_t cb_target_address(const CbTarget *target, const CbMapping *of, uint64_t offset,
-                           gboolean writable);
+/* Where the file that `code` maps has this offset in its writable data; or 0. */
+uint64_t cb_target_data_address(const CbTarget *target, const CbMapping *code, uint64_t offset);
 
 /* Does not stop the process. */
 gboolean cb_read_memory(pid_t tid, void *to, size_t size, uint64_t address);
