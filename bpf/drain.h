@@ -199,7 +199,9 @@ INLINE int drain_to(struct cb_thread *thread, const struct cali_abi_head *head, 
     const uint64_t count = head->written - thread->read;
     const int stopped = now_ns > CONTROL.stop_ns;
 
-    thread->in_library = head->busy != 0;
+    if (count || !head->busy)
+        thread->in_handler = 0;
+    thread->in_library = head->busy && !thread->in_handler;
     if (thread->past_stop)
         return 1;
     if (count > CALI_ABI_RING_SIZE) {

@@ -44,7 +44,9 @@ INLINE struct cb_thread *lock_for_trap(uint64_t flags, uint64_t now_ns)
 /* A record that we have not seen: the thread's first, or a reloaded plug-in's. */
 INLINE void meet_record(struct cb_thread *thread, const struct cali_abi_head *head, uint64_t now_ns)
 {
-    const struct cb_process *process = process_at(thread->process);
+    struct cb_process *process = process_at(thread->process);
+    if (process && thread->record) /* another copy of the library, with a trial of its own */
+        process->wants_selecting = 0;
     if (thread->record || thread->started_ns > control.start_ktime_ns ||
         (process && !process->preexisting))
         thread->lost[CB_LOST_BEFORE_ATTACH] += head->position >> CALI_ABI_DEPTH_BITS;
@@ -256,6 +258,7 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
     catch_up(thread->index, now_ns);
     thread->leaving |= thread->lost[CB_LOST_KERNEL_EVENTS] == failures;
     /* Signals are delivered on the way back from a trap, and a handler's time is the program's. */
+    thread->in_handler |= to_handler;
     if (to_handler && thread->paused)
         pass_time(thread->index, smaller(now_ns, control.stop_ns), 0);
 
@@ -357,20 +360,29 @@ int BPF_PROG(on_exec, struct task_struct *task)
     return 0;
 }
 
+/* Where a thread came from is not worth the room of what threads do. */
+INLINE bool has_paths_to_spare(void)
+{
+    const struct cb_pool *nodes = &control.pools[CB_POOL_NODES];
+    return nodes->available > nodes->size - nodes->size / 8;
+}
+
 /* The child starts with a copy of the parent's stack and ring, or for vfork with the same ones.
  * Not inline: its frame and a drain's together would pass the 512 bytes that a program has. */
 static __noinline int follow_child(struct cb_thread *parent, const struct task_struct *task,
                                    bool is_thread, bool shares_memory, uint64_t now_ns)
 {
     struct cali_abi_head head;
-    if (!read_head(&head, parent->record, 0) || (is_thread && parent->top == parent->root))
+    if (!read_head(&head, parent->record, 0) ||
+        (is_thread && (parent->top == parent->root || !has_paths_to_spare())))
         return 0;
     struct cb_thread *child = add_thread(task, now_ns);
     if (!child)
         return 0; /* its first trap tries again, and counts a failure */
     if (is_thread) {
         read_stack(child->index, head.self, head.position, TO_FOLD);
-        child->origin = child->top;
+        child->origin = child->blind_depth ? 0 : child->top;
+        child->lost[CB_LOST_PATHS] = 0;
         child->top = child->root;
         child->blind_depth = child->slice = child->groups_set = 0;
     } else {

@@ -163,6 +163,7 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t last_nested_stamp;
     uint8_t paused;     /* in a trap */
     uint8_t in_library; /* at the last drain */
+    uint8_t in_handler; /* of a signal that came there */
     uint8_t leaving;    /* drained for an exit or exec, after which its memory may be gone */
     uint8_t lent;       /* a vfork child is using its ring */
     uint8_t forked;     /* its first frames are its parent's */

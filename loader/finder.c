@@ -26,7 +26,7 @@ struct CbFinder {
     GHashTable *strangers; /* pids that were looked for in the cgroup since the last tidy */
     guint selections_after_renewal;
     gboolean renewing, must_scan;
-    guint tidies;
+    guint tidies, dropped;
     uint64_t requests, unfollowed_forks;
     pid_t last_unseen;
     uint64_t unseen_programs, lost_news, late_programs, longest_window_ns;
@@ -66,6 +66,8 @@ static int visit(CbFinder *finder, pid_t pid, Steps steps)
         if (!module || !module->probed_ktime_ns ||
             module->binary->sites.drain - code->offset >= code->end - code->start)
             continue;
+        if (steps & (SELECT | RESELECT) && !cb_modules_may_select(finder->modules, target))
+            return 0;
         probed++;
         if (steps & PREEXISTING) {
             const uint32_t index = cb_outside_process(finder->kernel, finder->texts, target);
@@ -137,15 +139,17 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
     const uint64_t probed_ktime_ns = module->probed_ktime_ns;
     if (ktime_ns > probed_ktime_ns || ktime_ns < finder->kernel->control->start_ktime_ns)
         return;
-    /* Under `run` it waits for us, unless its environment was cleared. */
-    if (finder->options->invitation && cb_invitation_is_held_by(pid, finder->options->invitation))
-        return;
+    /* Under `run` it will most likely wait for us, but it may be unable to reach us. */
+    const gboolean may_wait =
+        finder->options->invitation && cb_invitation_is_held_by(pid, finder->options->invitation);
     if (!catch_up_with(finder, pid, RESELECT))
         count_unseen(finder, pid);
+    finder->must_scan = TRUE; /* it may have forked by now */
+    if (may_wait)
+        return;
     finder->late_programs++;
     finder->longest_window_ns =
         MAX(finder->longest_window_ns, cb_kernel_ktime_ns(finder->kernel) - ktime_ns);
-    finder->must_scan = TRUE; /* it may have forked by now */
 }
 
 static void receive_news(CbFinder *finder)
@@ -177,13 +181,18 @@ static void select_those_who_ask(CbFinder *finder)
         if (process->wants_selecting != CB_ASKED || cb_state_of(&process->state) != CB_LIVE)
             continue;
         process->wants_selecting = CB_ANSWERED;
-        visit(finder, (pid_t)process->pid, process->preexisting ? SELECT : RESELECT);
+        visit(finder, (pid_t)process->pid, RESELECT);
     }
 }
 
 void cb_finder_respond(CbFinder *finder)
 {
-    cb_modules_drop_changed(finder->modules);
+    const guint dropped = cb_modules_drop_changed(finder->modules);
+    if (dropped != finder->dropped) { /* perhaps only touched, and still running */
+        finder->dropped = dropped;
+        g_hash_table_remove_all(finder->selected);
+        catch_up_with_all(finder, FALSE);
+    }
     select_those_who_ask(finder);
     cb_invitation_answer(finder->invitations, on_guest, finder);
     receive_news(finder);

@@ -28,6 +28,7 @@ struct CbHarvest {
     CbProfile *done;
     GHashTable *owner_of_process; /* index -> Owner; owns those that are not in the next */
     GHashTable *owner_of_program; /* name -> Owner */
+    GHashTable *keys_of_program;  /* name -> how many paths and groups it has brought */
     guint own_threads, own_processes;
     uint64_t news;
     gint64 waiting_since_us; /* for the ring buffer; 0 if not */
@@ -59,6 +60,7 @@ CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, 
         options,
         cb_profile_new(),
         .owner_of_process = g_hash_table_new_full(NULL, NULL, NULL, free_own_owner),
+        .keys_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .owner_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_owner)};
     return harvest;
 }
@@ -69,6 +71,7 @@ void cb_harvest_free(CbHarvest *harvest)
         return;
     g_hash_table_unref(harvest->owner_of_process);
     g_hash_table_unref(harvest->owner_of_program);
+    g_hash_table_unref(harvest->keys_of_program);
     cb_profile_free(harvest->done);
     g_free(harvest);
 }
@@ -104,12 +107,19 @@ static CbThread *describe_thread(CbProfile *profile, const CbProcess *process,
     return cb_profile_add_thread(profile, &description);
 }
 
+static gboolean has_rows_to_spare(const CbHarvest *harvest)
+{
+    return cb_profile_contents(harvest->done)->rows->len <
+           MAX(harvest->options->max_paths, CB_DEFAULT_MAX_PATHS);
+}
+
 static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean last)
 {
     Owner *owner = g_hash_table_lookup(harvest->owner_of_process, GUINT_TO_POINTER(index));
     if (owner)
         return owner;
-    const gboolean own = last || harvest->own_processes++ < OWN_PROCESSES;
+    const gboolean own =
+        last || (has_rows_to_spare(harvest) && harvest->own_processes++ < OWN_PROCESSES);
     if (!own)
         owner = g_hash_table_lookup(harvest->owner_of_program,
                                     harvest->kernel->processes[index].program);
@@ -131,8 +141,9 @@ static const CbThread *thread_for(CbHarvest *harvest, const struct cb_thread *th
                                   const CbPath *origin, gboolean last)
 {
     Owner *owner = owner_of(harvest, thread->process, last);
-    if (last || (owner->process->pid && owner->own_threads++ < OWN_THREADS_A_PROCESS &&
-                 harvest->own_threads++ < OWN_THREADS))
+    if (last ||
+        (owner->process->pid && has_rows_to_spare(harvest) &&
+         owner->own_threads++ < OWN_THREADS_A_PROCESS && harvest->own_threads++ < OWN_THREADS))
         return describe_thread(harvest->done, owner->process, thread, origin);
 
     CbThread *sum = g_hash_table_lookup(owner->summed_threads, origin);
@@ -174,8 +185,18 @@ static void free_thread(CbKernel *kernel, struct cb_thread *thread)
 
 static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolean last)
 {
-    g_autoptr(CbRows) rows =
-        cb_rows_read(harvest->kernel, harvest->texts, harvest->options, harvest->done, thread, 0);
+    /* Threads that come and go could bring new paths for ever. Programs share the room for those as
+     * processes share the kernel's. */
+    const char *program = harvest->kernel->processes[thread->process].program;
+    const size_t held = GPOINTER_TO_SIZE(g_hash_table_lookup(harvest->keys_of_program, program));
+    const size_t used = cb_profile_n_keys(harvest->done);
+    const size_t room = harvest->options->max_paths + harvest->options->max_paths / CB_FAIR_SHARE;
+    const gboolean closed = !last && held >= (room - MIN(used, room)) * CB_FAIR_SHARE;
+    g_autoptr(CbRows) rows = cb_rows_read(harvest->kernel, harvest->texts, harvest->options,
+                                          harvest->done, closed, thread, 0);
+    if (cb_profile_n_keys(harvest->done) > used)
+        g_hash_table_insert(harvest->keys_of_program, g_strdup(program),
+                            GSIZE_TO_POINTER(held + cb_profile_n_keys(harvest->done) - used));
     cb_rows_add(
         rows, cb_rows_empty(rows) ? NULL : thread_for(harvest, thread, cb_rows_origin(rows), last));
     cb_tracer_forget(harvest->tracer, thread);
@@ -277,7 +298,7 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
         if (cb_state_of(&thread->state) == CB_FREE)
             continue;
         g_autoptr(CbRows) rows =
-            cb_rows_read(kernel, harvest->texts, harvest->options, profile, thread, now_ns);
+            cb_rows_read(kernel, harvest->texts, harvest->options, profile, FALSE, thread, now_ns);
         cb_rows_add(rows, cb_rows_empty(rows)
                               ? NULL
                               : describe_thread(

@@ -1,5 +1,6 @@
 #include "loader/invitation.h"
 
+#include "loader/target.h"
 #include "tools/profile/error.h"
 
 #include <cali-bpf/abi.h>
@@ -11,10 +12,16 @@
 
 #define ANSWERS_AT_A_TIME 64 /* so that a flood of callers cannot hold up the recording */
 
+static long filters_of(pid_t pid)
+{
+    g_autofree char *count = cb_proc_field(pid, CALI_ABI_FILTERS_FIELD);
+    return count ? strtol(count, NULL, 10) : 0;
+}
+
 char *cb_invitation_name(void)
 {
     g_autofree char *unique = g_uuid_string_random();
-    return g_strconcat("cali-bpf-", unique, NULL);
+    return g_strdup_printf("cali-bpf-%s-%ld", unique, filters_of(getpid()));
 }
 
 int cb_invitation_open(const char *name, GError **error)
@@ -52,6 +59,7 @@ gboolean cb_invitation_is_held_by(pid_t pid, const char *name)
     g_autofree char *variables = NULL;
     gsize size = 0;
     /* In the middle of an exec it reads as empty, and we go by the likelier case. */
-    return g_file_get_contents(path, &variables, &size, NULL) &&
+    return filters_of(pid) <= filters_of(getpid()) &&
+           g_file_get_contents(path, &variables, &size, NULL) &&
            (size == 0 || memmem(variables, size, wanted, strlen(wanted)));
 }

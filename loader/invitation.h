@@ -16,4 +16,5 @@ int cb_invitation_open(const char *name, GError **error);
 /* Lets everyone who waits go on, as invited if `welcome` gives TRUE. A `listener` of -1 is none. */
 void cb_invitation_answer(int listener, gboolean (*welcome)(pid_t pid, void *data), void *data);
 
+/* Whether the process is likely to wait there. */
 gboolean cb_invitation_is_held_by(pid_t pid, const char *name);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -25,6 +26,7 @@ struct CbModules {
     GHashTable *by_inode;    /* the newest of those; all that /proc and BPF agree on */
     GPtrArray *problems;
     int changes;
+    guint dropped;
 
     unsigned site; /* of cali:select; successive generations use opposite halves */
     GArray *selections, *old_selections; /* Selection */
@@ -221,6 +223,20 @@ CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code)
     return module;
 }
 
+gboolean cb_modules_may_select(CbModules *modules, const CbTarget *target)
+{
+    g_autofree char *mode = cb_proc_field(target->tid, "Seccomp");
+    if (modules->options->all || g_strcmp0(mode, G_STRINGIFY(SECCOMP_MODE_STRICT)) != 0)
+        return TRUE;
+    if (modules->problems->len < MAX_PROBLEMS)
+        g_ptr_array_add(
+            modules->problems,
+            g_strdup_printf("cannot record process %d: it is in strict seccomp mode, which forbids "
+                            "reading the cycle counter; give it a seccomp filter instead",
+                            target->pid));
+    return FALSE;
+}
+
 void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *target,
                        const CbMapping *code)
 {
@@ -267,7 +283,7 @@ static void unselect(GArray *selections, const CbModule *module)
 }
 
 /* The kernel would put our breakpoints into the new contents, at offsets that meant the old. */
-void cb_modules_drop_changed(CbModules *modules)
+guint cb_modules_drop_changed(CbModules *modules)
 {
     struct inotify_event event; /* the watch of a file brings no name */
     while (read(modules->changes, &event, sizeof event) == sizeof event) {
@@ -282,8 +298,10 @@ void cb_modules_drop_changed(CbModules *modules)
             unselect(modules->old_selections, module);
             remove_probes(module);
             module->probed_ktime_ns = 0;
+            modules->dropped++;
         }
     }
+    return modules->dropped;
 }
 
 const char *cb_modules_build_id(const CbModules *modules, uint64_t inode)

@@ -25,6 +25,9 @@ void cb_modules_free(CbModules *modules);
  * opened. It lasts until the next call of any of these functions. */
 CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code);
 
+/* FALSE, with a problem to say why, if its marks would crash it once they are heard. */
+gboolean cb_modules_may_select(CbModules *modules, const CbTarget *target);
+
 /* Has the process send its marks, and those of the children that it forks from now on. */
 void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *target,
                        const CbMapping *code);
@@ -43,7 +46,8 @@ void cb_modules_end_renewal(CbModules *modules);
 
 /* Readable when a probed file has been written to; its probes must then go before it next runs. */
 int cb_modules_changes_fd(const CbModules *modules);
-void cb_modules_drop_changed(CbModules *modules);
+/* Gives how many files that has ever happened to. */
+guint cb_modules_drop_changed(CbModules *modules);
 
 const char *cb_modules_build_id(const CbModules *modules, uint64_t inode); /* or NULL */
 gboolean cb_modules_is_known(const CbModules *modules, uint64_t inode);

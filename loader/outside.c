@@ -16,6 +16,9 @@ static _Thread_local struct {
     CbKernel *kernel;
     CbTexts *texts;
     pid_t tid;
+    /* While a thread is being finished, its ring is read from a copy. */
+    uint64_t copied_ring;
+    struct cali_abi_mark ring[CALI_ABI_RING_SIZE];
 } here;
 
 #define INLINE static inline
@@ -63,7 +66,10 @@ static uint64_t *free_entry_at(uint64_t index)
 static long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
 {
     (void)may_sleep;
-    return !cb_read_memory(here.tid, to, size, address);
+    if (!here.copied_ring || address - here.copied_ring > sizeof here.ring - size)
+        return !cb_read_memory(here.tid, to, size, address);
+    memcpy(to, (const char *)here.ring + (address - here.copied_ring), size);
+    return 0;
 }
 
 static void announce_name(uint32_t process, uint64_t address)
@@ -210,41 +216,49 @@ static void owe_time_until(struct cb_thread *thread, uint64_t now_ns)
     owe_time_off(thread, thread->taken_run_delay_ns);
 }
 
-static gboolean drain_rest(struct cb_thread *thread)
+static gboolean copy_ring(const struct cb_thread *thread, struct cali_abi_head *head)
 {
-    struct cali_abi_head head;
-    const uint64_t first = thread->read;
-    if (!thread->record || thread->lent || thread->past_stop)
-        return TRUE;
+    const uint64_t ring = FIELD_AT(thread->record, ring);
     here.tid = (pid_t)thread->tid;
-    /* We hold the lock, so its traps do nothing, and it may lap us. */
-    return read_head(&head, thread->record, 1) &&
-           drain_to(thread, &head, cb_clock_now_ns(here.kernel), 1) &&
-           (thread->read == first ||
-            (read_head(&head, thread->record, 1) && head.written - first <= CALI_ABI_RING_SIZE));
-}
-
-gboolean cb_outside_seize(CbKernel *kernel, struct cb_thread *thread)
-{
-    here.kernel = kernel;
-    int tries = 0;
-    while (cb_state_of(&thread->state) == CB_LIVE && !try_lock(thread) && ++tries < LOCK_TRIES)
-        g_usleep(LOCK_WAIT_US);
-    if (cb_state_of(&thread->state) != CB_LIVE || tries == LOCK_TRIES)
+    if (!read_head(head, thread->record, 1) ||
+        (head->written > thread->read && read_user(here.ring, sizeof here.ring, ring, 1)))
         return FALSE;
-    withdraw(thread);
+    here.copied_ring = ring;
     return TRUE;
 }
 
-void cb_outside_finish(CbKernel *kernel, CbTexts *texts, struct cb_thread *thread)
+static gboolean seize(struct cb_thread *thread)
+{
+    for (int tries = 0; cb_state_of(&thread->state) == CB_LIVE && tries < LOCK_TRIES; tries++) {
+        if (try_lock(thread)) {
+            withdraw(thread);
+            return TRUE;
+        }
+        g_usleep(LOCK_WAIT_US);
+    }
+    return FALSE;
+}
+
+void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struct cb_thread *thread)
 {
     here.kernel = kernel;
     here.texts = texts;
-    owe_time_off(thread, thread->taken_run_delay_ns);
-    if (!drain_rest(thread) && !thread->leaving)
-        thread->lost[CB_LOST_KERNEL_EVENTS]++;
-    owe_time_until(thread, CONTROL.stop_ns);
-    retire_thread(thread, CONTROL.stop_ns);
+    /* The copy comes first. Until we take the lock, the thread's traps fold whatever it is about to
+     * write over; from then on they do nothing, and it may lap us. */
+    struct cali_abi_head head = {0};
+    const gboolean copied = !thread->record || copy_ring(thread, &head);
+    if (seize(thread)) {
+        while (!cb_events_receive(events)) /* its trace must stay in order */
+            ;
+        owe_time_off(thread, thread->taken_run_delay_ns);
+        if (!copied && !thread->leaving && !thread->past_stop)
+            thread->lost[CB_LOST_KERNEL_EVENTS]++;
+        else if (copied && head.written > thread->read && !thread->lent)
+            drain_to(thread, &head, cb_clock_now_ns(kernel), 1);
+        owe_time_until(thread, CONTROL.stop_ns);
+        retire_thread(thread, CONTROL.stop_ns);
+    }
+    here.copied_ring = 0;
 }
 
 void cb_outside_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top,

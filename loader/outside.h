@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "loader/events.h"
 #include "loader/texts.h"
 
 /* The index of the target's process, made if need be; 0 if there is no room. */
@@ -13,10 +14,10 @@ uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *ta
 void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target,
                       uint64_t blackboard);
 
-/* Takes a thread away from the kernel programs; FALSE if it is not live. */
-gboolean cb_outside_seize(CbKernel *kernel, struct cb_thread *thread);
-/* Then folds what is left in its ring up to the stop, and retires it. */
-void cb_outside_finish(CbKernel *kernel, CbTexts *texts, struct cb_thread *thread);
+/* Takes a live thread away from the kernel programs, folds its ring up to the stop, and retires it.
+ */
+void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events,
+                       struct cb_thread *thread);
 
 /* Brings copies of a live thread and of its top node up to `now_ns`. */
 void cb_outside_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top,

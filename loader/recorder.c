@@ -236,21 +236,9 @@ void cb_recorder_stop(CbRecorder *recorder)
     __atomic_store_n(&kernel->control->stop_ns, cb_clock_now_ns(kernel), __ATOMIC_SEQ_CST);
     recorder->stopped = TRUE;
     cb_harvest_collect(recorder->harvest, FALSE);
-    g_usleep(1000); /* busy threads get past the stop by themselves */
-
-    for (uint32_t i = 1; i < kernel->control->pools[CB_POOL_THREADS].size; i++) {
-        struct cb_thread *thread = &kernel->threads[i];
-        if (cb_state_of(&thread->state) != CB_LIVE)
-            continue;
-        /* Its trace must stay in order. The backlog goes first, so as to hold it only briefly. */
-        while (!cb_events_receive(recorder->events))
-            ;
-        if (!cb_outside_seize(kernel, thread))
-            continue;
-        while (!cb_events_receive(recorder->events))
-            ;
-        cb_outside_finish(kernel, recorder->texts, thread);
-    }
+    for (uint32_t i = 1; i < kernel->control->pools[CB_POOL_THREADS].size; i++)
+        if (cb_state_of(&kernel->threads[i].state) == CB_LIVE)
+            cb_outside_finish(kernel, recorder->texts, recorder->events, &kernel->threads[i]);
     cb_harvest_collect(recorder->harvest, TRUE);
 }
 

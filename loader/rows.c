@@ -6,6 +6,10 @@
 
 #include <string.h>
 
+/* A forked child that never marks is mostly on its way to an exec. */
+#define IDLE_CHILD_NS 100000000
+#define TOO_MANY_PATHS "(overflow: too many paths)"
+
 static const CbLoss losses[CB_LOST_CAUSES] = {
     [CB_LOST_BEFORE_ATTACH] = CB_LOSS_BEFORE_ATTACH,
     [CB_LOST_RING] = CB_LOSS_RING,
@@ -29,6 +33,7 @@ typedef struct Place {
     const CbPath *visits_path; /* for its visits; NULL if it is left out */
     const CbGroup *group;
     gboolean open;
+    gboolean unplaced; /* the profile was closed to its path, or to one further out */
 } Place;
 
 typedef struct {
@@ -43,6 +48,7 @@ struct CbRows {
     const CbRecordOptions *options;
     CbProfile *profile;
     uint64_t lost[CB_N_LOSSES];
+    gboolean closed;
     const CbPath *origin;
     GPtrArray *rows;         /* Row, parents first */
     GHashTable *known;       /* the same, as a set */
@@ -111,6 +117,8 @@ static void add_node(CbRows *rows, const struct cb_node *node, const Place *plac
     const CbMetrics counters = cb_node_counters(rows->kernel, node);
     if (place->path && (visited || node->self_ns))
         cb_metrics_merge(metrics_at(rows, place->path, place->group), &counters);
+    if (place->unplaced)
+        rows->lost[CB_LOSS_PATHS] += 2 * node->count + node->partial_count;
     if (place->visits_path && visited)
         add_visits(rows, node, place);
 }
@@ -130,18 +138,28 @@ static void add_quantity(CbRows *rows, const struct cb_node *node, const Place *
                              metrics_at(rows, place->path, place->group));
 }
 
+static const CbGroup *other_values(CbRows *rows)
+{
+    cb_profile_close(rows->profile, FALSE);
+    const CbGroup *group =
+        cb_profile_group(rows->profile, NULL, rows->options->group_by[0], CB_TYPE_STRING,
+                         (CbValue){.s = "(overflow: too many values)"});
+    cb_profile_close(rows->profile, rows->closed);
+    return group;
+}
+
 static const CbGroup *group_of(CbRows *rows, const struct cb_node *slice, const CbGroup *parent)
 {
-    const CbName *attribute = slice->role >= CB_ROLE_SLICE ? name_at(rows, slice->attribute) : NULL;
-    char **labels = rows->options->group_by;
     if (slice->role < CB_ROLE_SLICE)
-        return cb_profile_group(rows->profile, parent, labels[0], CB_TYPE_STRING,
-                                (CbValue){.s = "(overflow: too many values)"});
-    return cb_profile_group(
-        rows->profile, parent, labels[slice->role - CB_ROLE_SLICE],
+        return other_values(rows);
+    const CbName *attribute = name_at(rows, slice->attribute);
+    const CbGroup *group = cb_profile_group(
+        rows->profile, parent, rows->options->group_by[slice->role - CB_ROLE_SLICE],
         attribute ? attribute->type : CB_TYPE_STRING,
         attribute ? cb_texts_value(rows->texts, rows->thread.process, attribute, slice->name)
                   : (CbValue){.s = cb_name_label(NULL)});
+    rows->lost[CB_LOSS_PATHS] += group ? 0 : MAX(2 * slice->count, 1);
+    return group ? group : other_values(rows);
 }
 
 static const CbPath *loop_of(const Place *iteration)
@@ -157,17 +175,21 @@ static void find_path(CbRows *rows, uint64_t address, Place *place)
 {
     const CbName *name = place->name = address == CB_NAME_OVERFLOW ? NULL : name_at(rows, address);
     place->path = place->parent->path;
-    if (!cb_filter_keeps(rows->options, name))
+    place->unplaced = place->parent->unplaced;
+    if (place->unplaced || !cb_filter_keeps(rows->options, name))
         return;
     /* A worker's iterations of another thread's loop have no loop around them, and get its name. */
     if (name && name->kind == CALI_ABI_ITERATION && (place->visits_path = loop_of(place)))
         return;
     const CbName *attribute = cb_texts_attribute_of(rows->texts, rows->thread.process, name);
-    const char *label =
-        address == CB_NAME_OVERFLOW ? "(overflow: too many paths)" : cb_name_label(name);
+    const char *label = address == CB_NAME_OVERFLOW ? TOO_MANY_PATHS : cb_name_label(name);
     place->path = place->visits_path =
         attribute ? cb_profile_attribute_path(rows->profile, place->path, attribute->text, label)
                   : cb_profile_path(rows->profile, place->path, cb_name_kind(name), label);
+    place->unplaced = !place->path;
+    if (place->unplaced)
+        place->path = place->visits_path =
+            cb_profile_path(rows->profile, place->parent->path, CB_KIND_OVERFLOW, TOO_MANY_PATHS);
 }
 
 static void read_node(CbRows *rows, const struct cb_node *node, Place *place)
@@ -187,13 +209,15 @@ static void read_node(CbRows *rows, const struct cb_node *node, Place *place)
 }
 
 CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options,
-                     CbProfile *profile, const struct cb_thread *thread, uint64_t now_ns)
+                     CbProfile *profile, gboolean closed, const struct cb_thread *thread,
+                     uint64_t now_ns)
 {
     CbRows *rows = g_aligned_alloc0(1, sizeof *rows, _Alignof(CbRows));
     *rows = (CbRows){kernel,
                      texts,
                      options,
                      profile,
+                     .closed = closed,
                      .thread = *thread,
                      .rows = g_ptr_array_new_with_free_func(free_row),
                      .known = g_hash_table_new(hash_row, is_same_row)};
@@ -213,6 +237,7 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
     for (uint32_t at = rows->thread.top; at; at = kernel->nodes[at].parent)
         ((Place *)g_hash_table_lookup(place_of, GUINT_TO_POINTER(at)))->open = TRUE;
 
+    cb_profile_close(profile, closed);
     for (guint i = indices->len; i-- > 0;) {
         const uint32_t index = g_array_index(indices, uint32_t, i);
         const struct cb_node node = index == charged ? top : kernel->nodes[index];
@@ -224,6 +249,7 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
         if (index == thread->origin)
             rows->origin = place->path;
     }
+    cb_profile_close(profile, FALSE);
     return rows;
 }
 
@@ -236,7 +262,8 @@ void cb_rows_free(CbRows *rows)
 
 gboolean cb_rows_empty(const CbRows *rows)
 {
-    return rows->rows->len == 0 || (rows->thread.forked && !rows->thread.marks);
+    return rows->rows->len == 0 ||
+           (rows->thread.forked && !rows->thread.marks && rows->thread.clock_ns < IDLE_CHILD_NS);
 }
 
 const CbPath *cb_rows_origin(const CbRows *rows)

@@ -7,13 +7,14 @@
 typedef struct CbRows CbRows;
 
 /* Reads a thread that has retired, or one that runs as if it ended at `now_ns`. Its paths are made
- * in `profile`. */
+ * in `profile`; if that is `closed`, those that it lacks go to overflow rows. */
 CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options,
-                     CbProfile *profile, const struct cb_thread *thread, uint64_t now_ns);
+                     CbProfile *profile, gboolean closed, const struct cb_thread *thread,
+                     uint64_t now_ns);
 void cb_rows_free(CbRows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRows, cb_rows_free)
 
-/* Whether there is nothing to show: it had no region, or it is a forked child that never marked. */
+/* Whether there is nothing to show: it had no region, or it is a brief child that never marked. */
 gboolean cb_rows_empty(const CbRows *rows);
 const CbPath *cb_rows_origin(const CbRows *rows);
 

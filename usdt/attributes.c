@@ -239,6 +239,15 @@ static void update_stack(struct thread *thread, enum cali_abi_op op, struct name
 
 /* ---- The calls ---- */
 
+/* A begin still has to begin something, or its end would take the value outside it. */
+static void drop_value(struct thread *thread, enum cali_abi_op op, const struct name *attribute)
+{
+    uint64_t bits;
+    drop_update(thread);
+    if (op == CALI_ABI_OP_PUSH && attribute && cali_usdt_get_value(thread, attribute, &bits))
+        cali_usdt_change_value(thread, CALI_ABI_OP_SHOW, attribute, bits);
+}
+
 void cali_usdt_update(enum cali_abi_op op, cali_id_t id, cali_variant_t value)
 {
     struct thread *thread = cali_usdt_thread();
@@ -249,7 +258,7 @@ void cali_usdt_update(enum cali_abi_op op, cali_id_t id, cali_variant_t value)
     else if (attribute && (op == CALI_ABI_OP_POP || to_bits(thread, attribute, value, &bits)))
         cali_usdt_change_value(thread, op, attribute, bits);
     else if (thread)
-        drop_update(thread);
+        drop_value(thread, op, attribute);
 }
 
 cali_variant_t cali_get(cali_id_t id)

@@ -10,6 +10,7 @@
 #include "usdt/state.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -22,16 +23,32 @@
 #define TRIAL_ENDS_AFTER 524288
 #define INVITED_ASKS_AFTER 131072
 #define INVITED_ENDS_AFTER 1048576
-#define MARKS_A_TRAP 64 /* what a trap costs */
+#define INVITED_GIVES_UP_AFTER 67108864 /* it has outlived its recorder */
+#define MARKS_A_TRAP 64                 /* what a trap costs */
 
 #define RECORDER_TIMEOUT_S 10
+
+/* A filter that the recorder does not have itself may kill us for opening a socket. Reading a file
+ * is safe: the dynamic loader has just done that. */
+static bool has_filters_of_its_own(const char *recorder)
+{
+    char status[8192];
+    const int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    const ssize_t length = fd < 0 ? 0 : read(fd, status, sizeof status - 1);
+    if (fd >= 0)
+        close(fd);
+    status[length > 0 ? length : 0] = '\0';
+    const char *ours = strstr(status, "\n" CALI_ABI_FILTERS_FIELD ":");
+    const char *theirs = strrchr(recorder, '-');
+    return ours && theirs && strtol(strchr(ours, ':') + 1, NULL, 10) > strtol(theirs + 1, NULL, 10);
+}
 
 static bool meet_recorder(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     const char *name = secure_getenv(CALI_ABI_RECORDER_VARIABLE);
     const size_t length = name ? strlen(name) : 0;
-    if (length == 0 || length >= sizeof address.sun_path)
+    if (length == 0 || length >= sizeof address.sun_path || has_filters_of_its_own(name))
         return false;
     memcpy(address.sun_path + 1, name, length);
 
@@ -73,7 +90,8 @@ uint64_t cali_usdt_use_trial(struct thread *thread, uint64_t marks)
 
     const uint64_t used =
         __atomic_add_fetch(&process->trial_used, marks + MARKS_A_TRAP, __ATOMIC_RELAXED);
-    if (process->invited ? used > INVITED_ENDS_AFTER && is_up(process, CALI_ABI_SELECTED)
+    if (process->invited ? used > (is_up(process, CALI_ABI_SELECTED) ? INVITED_ENDS_AFTER
+                                                                     : INVITED_GIVES_UP_AFTER)
                          : used > TRIAL_ENDS_AFTER) {
         __atomic_store_n(&process->mask, USUAL_MASK, __ATOMIC_RELAXED);
         thread->abi.head.mask = USUAL_MASK;

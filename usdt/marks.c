@@ -83,10 +83,23 @@ void cali_usdt_mark(struct thread *thread, enum cali_abi_op op, uint64_t level, 
     rare_mark(thread, 0, op, level, name, operand);
 }
 
+static bool began_past_limit(const struct thread *thread, uint64_t name)
+{
+    for (uint32_t i = 0; i < thread->n_deep_names; i++)
+        if (i == DEEP_NAMES || thread->deep_names[i] == name)
+            return true;
+    return name_at(name)->abi.kind == CALI_ABI_ATTRIBUTE; /* an end with no value to go by */
+}
+
 /* Past the limit one frame stands for all levels, which are only counted. */
-static void go_deeper(struct thread *thread)
+static void go_deeper(struct thread *thread, uint64_t name)
 {
     const uint64_t depth = depth_of(thread);
+    if (depth == CALI_ABI_MAX_DEPTH)
+        thread->n_deep_names = 0;
+    if (!began_past_limit(thread, name) && thread->n_deep_names++ < DEEP_NAMES)
+        thread->deep_names[thread->n_deep_names - 1] = name;
+
     if (depth == CALI_ABI_MAX_DEPTH)
         rare_mark(thread, 1, CALI_ABI_OP_BEGIN, depth, address_of(&thread->process->too_deep), 0);
     else
@@ -99,7 +112,7 @@ HOT void push(struct thread *thread, uint64_t name, uint64_t flag, int64_t itera
     if (depth < CALI_ABI_MAX_DEPTH)
         mark(thread, 1, CALI_ABI_OP_BEGIN, depth | flag, name, (uint64_t)iteration);
     else
-        go_deeper(thread);
+        go_deeper(thread, name);
 }
 
 /* The innermost open name, or 0 if there is none or it is past the limit. */
@@ -109,36 +122,62 @@ HOT uint64_t top_of(const struct thread *thread)
     return top < CALI_ABI_MAX_DEPTH ? thread->abi.stack[top].name : 0;
 }
 
-/* Ends the top frame if its name is unknown for a limit's sake: any end is taken to be its own. */
-static bool pop_nameless(struct thread *thread)
+static void pop_frame(struct thread *thread)
 {
     const uint64_t depth = depth_of(thread);
     if (depth > CALI_ABI_MAX_DEPTH + 1)
         rare_mark(thread, -1, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
-    else if (depth > CALI_ABI_MAX_DEPTH ||
-             top_of(thread) == address_of(&thread->process->too_many_names))
-        rare_mark(thread, -1, CALI_ABI_OP_END, depth - 1, thread->abi.stack[depth - 1].name, 0);
     else
-        return false;
-    return true;
+        rare_mark(thread, -1, CALI_ABI_OP_END, depth - 1, thread->abi.stack[depth - 1].name, 0);
+}
+
+/* How many frames have their own names. */
+static uint64_t named_depth(const struct thread *thread)
+{
+    return depth_of(thread) < CALI_ABI_MAX_DEPTH ? depth_of(thread) : CALI_ABI_MAX_DEPTH;
 }
 
 /*
- * An end that is not the top frame's. If its region is open further out, the ends of those inside
- * were skipped, and they end with it. If it is not open, nothing changes.
+ * An end that is not known to be the top frame's. If a limit left that nameless, it may yet be.
+ * Else if its region is open further out, the ends of those inside were skipped, and they end with
+ * it. If it is not open, nothing changes.
  */
 static __attribute__((noinline)) void pop_mismatched(struct thread *thread, uint64_t name)
 {
-    if (pop_nameless(thread))
+    const uint64_t depth = depth_of(thread);
+    if (depth > CALI_ABI_MAX_DEPTH
+            ? began_past_limit(thread, name)
+            : top_of(thread) == address_of(&thread->process->too_many_names)) {
+        pop_frame(thread);
         return;
+    }
     if (cali_listeners_(&thread->abi) & RECORDER_BITS)
-        rare_mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name, top_of(thread));
+        rare_mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name,
+                  depth > CALI_ABI_MAX_DEPTH ? thread->deep_names[0] : top_of(thread));
 
-    uint64_t found = depth_of(thread);
+    uint64_t found = named_depth(thread);
     while (found > 0 && thread->abi.stack[found - 1].name != name)
         found--;
-    for (uint64_t depth = depth_of(thread); found > 0 && depth >= found; depth--)
-        rare_mark(thread, -1, CALI_ABI_OP_END, depth - 1, thread->abi.stack[depth - 1].name, 0);
+    if (found > 0 && depth > CALI_ABI_MAX_DEPTH + 1) /* their ends never came, so are no loss */
+        thread->abi.head.position -= depth - (CALI_ABI_MAX_DEPTH + 1);
+    while (found > 0 && depth_of(thread) >= found)
+        pop_frame(thread);
+}
+
+/* Whether an iteration of this loop is still open, in the same visit of the loop. */
+static bool is_iterating(const struct thread *thread, uint64_t iteration)
+{
+    for (uint64_t level = depth_of(thread) <= CALI_ABI_MAX_DEPTH ? depth_of(thread) : 0;
+         level-- > 0;) {
+        const uint64_t name = thread->abi.stack[level].name;
+        if (name == iteration)
+            return true;
+        if (name_at(name)->iteration == name_at(iteration) ||
+            (name_at(name)->abi.kind == CALI_ABI_LOOP &&
+             strcmp(name_at(name)->text, name_at(iteration)->text) == 0))
+            return false;
+    }
+    return false;
 }
 
 HOT void pop(struct thread *thread, uint64_t name)
@@ -199,9 +238,10 @@ void cali_usdt_push(uint64_t name, int64_t iteration)
     if (!thread || !name)
         return;
     const bool is_iteration = name_at(name)->abi.kind == CALI_ABI_ITERATION;
-    if (is_iteration && top_of(thread) == name) {
-        rare_mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name, name);
-        rare_mark(thread, -1, CALI_ABI_OP_END, depth_of(thread) - 1, name, 0);
+    if (is_iteration && is_iterating(thread, name)) { /* a `continue` skipped its end */
+        if (top_of(thread) == name)
+            rare_mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name, name);
+        cali_usdt_pop(name);
     }
     push(thread, name, is_iteration ? CALI_ABI_IS_ITERATION : 0, iteration);
 }
@@ -216,9 +256,16 @@ void cali_usdt_pop(uint64_t name)
 void cali_usdt_end_loop(void)
 {
     struct thread *thread = self();
-    if (!thread || pop_nameless(thread))
+    if (!thread)
         return;
-    uint64_t depth = depth_of(thread);
+    bool nameless = top_of(thread) == address_of(&thread->process->too_many_names);
+    for (uint32_t i = 0; depth_of(thread) > CALI_ABI_MAX_DEPTH && i < thread->n_deep_names; i++)
+        nameless |= i == DEEP_NAMES || name_at(thread->deep_names[i])->abi.kind == CALI_ABI_LOOP;
+    if (nameless) {
+        pop_frame(thread);
+        return;
+    }
+    uint64_t depth = named_depth(thread);
     while (depth > 0 && name_at(thread->abi.stack[depth - 1].name)->abi.kind != CALI_ABI_LOOP)
         depth--;
     cali_usdt_pop(depth > 0 ? thread->abi.stack[depth - 1].name

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A program that has no dlopen has no second copy, and must not be made to link it. */
-#pragma weak dlopen
+/* A program that cannot load libraries has no second copy, and must not be made to link this. */
+#pragma weak dlsym
 
 #define DEFAULT_MAX_NAMES 262144
 
@@ -89,6 +89,14 @@ static void start(struct process *process)
     cali_usdt_start_trial(process);
 }
 
+/* Through dlsym, since the mere name dlopen draws a warning in a static link. */
+static void keep_loaded(const char *file)
+{
+    void *(*open_library)(const char *, int) = dlsym ? dlsym(RTLD_DEFAULT, "dlopen") : NULL;
+    if (open_library)
+        open_library(file, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 struct process *cali_usdt_find_process(void)
 {
     static struct process *found;
@@ -102,8 +110,8 @@ struct process *cali_usdt_find_process(void)
     process = first.process ? first.process : &cali_usdt_process;
     if (process == &cali_usdt_process)
         start(process);
-    else if (first.file[0] && dlopen) /* from now on it has to outlive us */
-        dlopen(first.file, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    else if (first.file[0]) /* from now on it has to outlive us */
+        keep_loaded(first.file);
     __atomic_store_n(&found, process, __ATOMIC_RELEASE);
     errno = saved_errno;
     return process;

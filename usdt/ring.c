@@ -2,6 +2,17 @@
 
 #define MARKS_A_PAGE (4096 / sizeof(struct cali_abi_mark))
 
+/* The kernel puts more than this on the stack before it runs a handler. */
+#define LESS_THAN_A_SIGNAL_FRAME 512
+/* A handler on an alternate stack may be anywhere, so it takes many marks to convince us. */
+#define ENOUGH_DOUBTS 16
+
+bool cali_usdt_was_abandoned(struct thread *thread, uintptr_t frame)
+{
+    return frame + LESS_THAN_A_SIGNAL_FRAME >= thread->busy_frame &&
+           ++thread->doubts >= ENOUGH_DOUBTS;
+}
+
 void cali_usdt_tell_tracers(struct thread *thread, uint64_t word)
 {
     const struct process *process = thread->process;

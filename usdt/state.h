@@ -21,6 +21,7 @@
 #define USUAL_MASK (SEMAPHORE_BITS(CALI_ABI_SELECTED) | TRACER_BITS)
 
 #define NAME_ROOT_BITS 8
+#define DEEP_NAMES 16
 #define MAX_ATTRIBUTES 1024
 
 /* A node of a trie on the hash's bits. */
@@ -38,6 +39,10 @@ struct thread {
     uint64_t trap_after;     /* the stamp from which the next mark traps */
     uint32_t values_version; /* of the process's values, as the recorders know them */
     uint32_t dropped_values; /* begins that found no room, whose ends are to be dropped too */
+    uintptr_t busy_frame;    /* of the mark that set head.busy */
+    uint32_t doubts;         /* marks since then that came from no deeper in the stack */
+    uint32_t n_deep_names;   /* one more than there is room for, if there were more */
+    uint64_t deep_names[DEEP_NAMES]; /* those that began past the limit of depth */
     struct cali_abi_thread abi;
 };
 
@@ -89,11 +94,20 @@ static inline uint64_t address_of(const struct name *name)
     return (uint64_t)&name->abi;
 }
 
+/* ring.c: whether a signal handler has left the library for good, by longjmp. */
+bool cali_usdt_was_abandoned(struct thread *thread, uintptr_t frame);
+
 /* While a thread is in the library, its page faults are not the program's, and a signal handler's
  * marks keep out of the ring. Gives whether it was there already, for leave_library. */
 static inline uint32_t enter_library(struct thread *thread)
 {
-    const uint32_t was_busy = thread->abi.head.busy;
+    char here;
+    const uint32_t was_busy =
+        thread->abi.head.busy && !cali_usdt_was_abandoned(thread, (uintptr_t)&here);
+    if (!was_busy) {
+        thread->busy_frame = (uintptr_t)&here;
+        thread->doubts = 0;
+    }
     thread->abi.head.busy = 1;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     return was_busy;
@@ -126,7 +140,8 @@ struct thread *cali_usdt_thread(void);
 void cali_usdt_mark(struct thread *thread, enum cali_abi_op op, uint64_t level, uint64_t name,
                     uint64_t operand);
 
-/* values.c: the values of the attributes that are not nested. */
+/* values.c: the values of the attributes that are not nested. CALI_ABI_OP_SHOW is a push that
+ * is no event. */
 void cali_usdt_change_value(struct thread *thread, enum cali_abi_op op,
                             const struct name *attribute, uint64_t value);
 bool cali_usdt_get_value(struct thread *thread, const struct name *attribute, uint64_t *value);

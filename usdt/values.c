@@ -3,7 +3,14 @@
 #include "usdt/state.h"
 
 #include <caliper/cali.h>
-#include <sched.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SPINS 200
+#define NAPS 5000
+#define NAP_NS 50000
 
 uint64_t cali_usdt_value_flags(const struct name *attribute)
 {
@@ -65,7 +72,7 @@ static struct outcome edit(struct cali_abi_values *values, uint32_t *dropped, en
         return (struct outcome){op, count_in(entry), value};
     }
     if (values->count == CALI_ABI_MAX_VALUES) {
-        *dropped += op == CALI_ABI_OP_PUSH;
+        *dropped += op != CALI_ABI_OP_SET;
         return (struct outcome){.op = CALI_ABI_OP_LOST};
     }
     const uint32_t count = count_in(entry) + 1;
@@ -75,18 +82,23 @@ static struct outcome edit(struct cali_abi_values *values, uint32_t *dropped, en
     return (struct outcome){op, count, value};
 }
 
-/* Fails in a signal handler that has interrupted its own thread's change. */
+/* Fails in a signal handler that has interrupted its own thread's change, and if the holder seems
+ * gone. It sleeps rather than yields, or a real-time thread would never let the holder run. */
 static bool lock_process_values(struct thread *thread)
 {
-    for (struct thread *editor = NULL;
-         !__atomic_compare_exchange_n(&thread->process->values_editor, &editor, thread, false,
-                                      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
-         editor = NULL) {
-        if (editor == thread)
-            return false;
-        sched_yield();
+    const struct timespec nap = {.tv_nsec = NAP_NS};
+    const int saved_errno = errno;
+    struct thread *editor = NULL;
+    for (int tries = 0; editor != thread && tries < SPINS + NAPS; tries++) {
+        editor = NULL;
+        if (__atomic_compare_exchange_n(&thread->process->values_editor, &editor, thread, false,
+                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            break;
+        if (tries >= SPINS) /* not through libc, where that is a cancellation point */
+            syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &nap, NULL);
     }
-    return true;
+    errno = saved_errno;
+    return editor == NULL;
 }
 
 static void unlock_process_values(struct thread *thread)

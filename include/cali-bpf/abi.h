@@ -178,7 +178,9 @@ struct cali_abi_thread {
 #define CALI_ABI_WANTS_SELECTING 1U /* flag: the process is using up its trial (usdt/listen.c) */
 #define CALI_ABI_FIRST_TRAP 2U      /* flag: the first after unheard marks; it starts a pause */
 
-/* Names the abstract socket of a `cali-bpf run` that started this process. */
+/* Names the abstract socket of a `cali-bpf run` that started this process. The name ends in
+ * a hyphen and the value that CALI_ABI_FILTERS_FIELD has in the recorder's /proc/PID/status. */
+#define CALI_ABI_FILTERS_FIELD "Seccomp_filters"
 #define CALI_ABI_RECORDER_VARIABLE "CALI_BPF_RECORDER"
 
 #endif

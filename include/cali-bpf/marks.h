@@ -53,8 +53,10 @@ CALI_INLINE_ int cali_try_push_(uint64_t name, const int64_t *iteration)
     if (__builtin_expect(name && thread && !cali_listeners_(thread), 1)) {
         const uint64_t position = thread->head.position;
         const uint64_t depth = position & CALI_ABI_DEPTH_MASK;
-        /* An iteration right inside another of its loop: a `continue` skipped that one's end. */
-        if (iteration && depth - 1 < CALI_ABI_MAX_DEPTH && thread->stack[depth - 1].name == name)
+        /* Unless a loop is on top, a `continue` may have skipped the last iteration's end. */
+        if (iteration && depth - 1 < CALI_ABI_MAX_DEPTH &&
+            ((const struct cali_abi_name *)(uintptr_t)thread->stack[depth - 1].name)->kind !=
+                CALI_ABI_LOOP)
             return 0;
         if (__builtin_expect(depth < CALI_ABI_MAX_DEPTH, 1)) {
             cali_store_frame_(thread, depth, name, position + CALI_ABI_UNHEARD + 1);

@@ -10,11 +10,16 @@
 #pragma GCC system_header
 
 #ifdef __cplusplus
-#define CALI_NEW_SITE_                                                                             \
-    ([]() -> uint64_t * {                                                                          \
-        static uint64_t cali_site_;                                                                \
-        return &cali_site_;                                                                        \
-    }())
+/* Each lambda has a type of its own. Hidden, or g++ would make it a "unique" symbol in an inline
+ * function, and a library that has one can never be unloaded. */
+extern "C++" {
+template <class Site> __attribute__((visibility("hidden"))) inline uint64_t *cali_site_of_(Site)
+{
+    static uint64_t word;
+    return &word;
+}
+}
+#define CALI_NEW_SITE_ cali_site_of_([] {})
 #elif defined(__clang__)
 #define CALI_NEW_SITE_                                                                             \
     __extension__({                                                                                \

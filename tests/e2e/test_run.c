@@ -53,6 +53,16 @@ DEFINE_TEST(command_keeps_its_own_options)
     expect_visits(record_run("-- ./puppet visit --help 1 visit -o=x 2"), "--help", 1);
 }
 
+DEFINE_TEST(signal_to_the_whole_group_reaches_the_command_once)
+{
+    Child *runner = await_pause(spawn_recorder(NULL, "run -- ./puppet work 1 count-signals"));
+    kill(-runner->pid, SIGUSR1);
+    await_text(runner, &runner->out, "signals 1\n");
+    kill(runner->pid, SIGUSR2); /* passed on after the first would have been, and ends the count */
+    expect_only_work(collect(runner), 1);
+    EXPECT_EQUAL(told(runner, "signals"), 1);
+}
+
 DEFINE_TEST(sigterm_reaches_the_command)
 {
     Child *runner = await_pause(spawn_recorder(NULL, "run -- ./puppet work 10 pause"));
@@ -120,6 +130,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         TEST(exit_status),
+        TEST(signal_to_the_whole_group_reaches_the_command_once),
         TEST(short_command_raises_no_false_alarm),
         TEST(command_that_cannot_start),
         TEST(command_without_marks),

@@ -67,5 +67,5 @@ int cb_cmd_attach(int argc, char **argv, GError **error)
         return 1;
     g_autofree char *what = describe(record);
     cb_say("recording %s to %s", what, cb_recording_path(recording));
-    return !cb_recording_complete(recording, seconds, 0, error);
+    return !cb_recording_complete(recording, seconds, NULL, error);
 }

@@ -50,6 +50,6 @@ int cb_cmd_run(int argc, char **argv, GError **error)
         cb_say("%s", cannot_run->message);
         return failure;
     }
-    cb_recording_complete(recording, 0, launch.pid, error);
+    cb_recording_complete(recording, 0, &launch, error);
     return cb_launch_wait(&launch);
 }

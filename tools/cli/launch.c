@@ -10,9 +10,12 @@
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define WITNESS_WAIT_NS 20000000
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNALLED 128
@@ -45,9 +48,50 @@ static G_NORETURN void be_child(char **command, const char *invitation, int go, 
     _exit(told && cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
+/* A signal does not say whom else it was sent to. This process is there to have been sent it too.
+ */
+static G_NORETURN void be_witness(int questions)
+{
+    sigset_t set;
+    sigfillset(&set);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    prctl(PR_SET_NAME, "signal-witness"); /* out of the way of `pkill cali-bpf` */
+    for (int signal_number; read(questions, &signal_number, sizeof(int)) == sizeof(int);) {
+        const struct timespec a_moment = {.tv_nsec = WITNESS_WAIT_NS};
+        sigemptyset(&set);
+        sigaddset(&set, signal_number);
+        const char got_it = sigtimedwait(&set, NULL, &a_moment) == signal_number;
+        send(questions, &got_it, 1, MSG_NOSIGNAL);
+    }
+    _exit(0);
+}
+
+/* -1 if that failed; every signal is then passed on. */
+static int start_witness(void)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    if (fork() == 0) {
+        close(ends[0]);
+        be_witness(ends[1]);
+    }
+    close(ends[1]);
+    return ends[0];
+}
+
+void cb_launch_pass_on(const CbLaunch *launch, int signal_number)
+{
+    char got_it = 0;
+    if (send(launch->witness, &signal_number, sizeof(int), MSG_NOSIGNAL) < 0 ||
+        read(launch->witness, &got_it, 1) != 1 || !got_it || getpgid(launch->pid) != getpgrp())
+        kill(launch->pid, signal_number);
+}
+
 gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation, GError **error)
 {
     int go[2], failure[2];
+    launch->witness = start_witness();
     if (pipe2(go, O_CLOEXEC) != 0 || pipe2(failure, O_CLOEXEC) != 0 || (launch->pid = fork()) < 0)
         return cb_fail(error, "cannot start a process: %s; check `ulimit -a`", g_strerror(errno));
     if (launch->pid == 0) {

@@ -6,7 +6,7 @@
 
 typedef struct {
     pid_t pid;
-    int go, failure; /* private */
+    int go, failure, witness; /* private */
 } CbLaunch;
 
 /* Call before any thread is started, or any signal blocked. */
@@ -15,6 +15,9 @@ gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitat
 
 /* 0 once the command runs. If it cannot: sets *error, and gives the status that a shell would. */
 int cb_launch_go(CbLaunch *launch, const char *program, GError **error);
+
+/* Sends the command a signal that we got, unless that went to our whole group and so to it. */
+void cb_launch_pass_on(const CbLaunch *launch, int signal_number);
 
 void cb_launch_cancel(CbLaunch *launch);
 

@@ -49,7 +49,7 @@ static int take_signals(void)
 {
     sigset_t set;
     sigemptyset(&set);
-    const int wanted[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
+    const int wanted[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGUSR1, SIGUSR2, SIGALRM};
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
         struct sigaction action;
         sigaction(wanted[i], NULL, &action);
@@ -267,29 +267,28 @@ static gboolean finish_trace(CbRecording *recording, const CbProfile *profile, G
 
 /* ---- The loop ---- */
 
-static gboolean is_running(pid_t child)
+static gboolean is_running(const CbLaunch *child)
 {
     siginfo_t state = {0};
-    return child && waitid(P_PID, (id_t)child, &state, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+    return child && waitid(P_PID, (id_t)child->pid, &state, WEXITED | WNOHANG | WNOWAIT) == 0 &&
            state.si_pid == 0;
 }
 
-static gboolean told_to_stop(const CbRecording *recording, pid_t child)
+static gboolean told_to_stop(const CbRecording *recording, const CbLaunch *child)
 {
     struct signalfd_siginfo received;
     gboolean stop = FALSE;
     while (read(recording->signals, &received, sizeof received) == sizeof received) {
-        if (received.ssi_signo == SIGCHLD)
-            continue;
-        if (!is_running(child))
-            stop = TRUE;
-        else if (received.ssi_code != SI_KERNEL) /* the terminal's have reached it already */
-            kill(child, (int)received.ssi_signo);
+        const int number = (int)received.ssi_signo;
+        if (number != SIGCHLD && is_running(child))
+            cb_launch_pass_on(child, number);
+        else /* launchers send the others to a job to have it save its state */
+            stop |= number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
     }
     return stop;
 }
 
-static void record(CbRecording *recording, double seconds, pid_t child)
+static void record(CbRecording *recording, double seconds, const CbLaunch *child)
 {
     const gint64 start_us = g_get_monotonic_time();
     gint64 checkpoint_us = recording->options.trace ? 0 : FIRST_CHECKPOINT_US;
@@ -313,7 +312,7 @@ static void record(CbRecording *recording, double seconds, pid_t child)
         } else if (child && elapsed_us - orphaned_us > G_USEC_PER_SEC) {
             cb_say("the command has ended, but marked processes that it started still run; Ctrl-C "
                    "stops the recording");
-            child = 0;
+            child = NULL;
         } else if (!child && elapsed_us >= status_us && has_terminal()) {
             status_us = elapsed_us + STATUS_US;
             show_status(recording, elapsed_us);
@@ -323,7 +322,8 @@ static void record(CbRecording *recording, double seconds, pid_t child)
     }
 }
 
-gboolean cb_recording_complete(CbRecording *recording, double seconds, pid_t child, GError **error)
+gboolean cb_recording_complete(CbRecording *recording, double seconds, const CbLaunch *child,
+                               GError **error)
 {
     if (recording->options.trace)
         publish_trace(recording);

@@ -1,6 +1,7 @@
 /* A recording as the user sees it: signals, the status line, checkpoints, the file and the end. */
 #pragma once
 
+#include "tools/cli/launch.h"
 #include "tools/cli/record_options.h"
 
 #include <sys/types.h>
@@ -16,6 +17,8 @@ const char *cb_recording_path(const CbRecording *recording);
 
 /*
  * Records until the targets end, `seconds` pass (0: no limit) or a signal comes, and writes the
- * file. While `child` (0: none) runs, signals are passed on to it and the terminal is left to it.
+ * file. While `child` (NULL: none) runs, signals are passed on to it and the terminal is left to
+ * it.
  */
-gboolean cb_recording_complete(CbRecording *recording, double seconds, pid_t child, GError **error);
+gboolean cb_recording_complete(CbRecording *recording, double seconds, const CbLaunch *child,
+                               GError **error);

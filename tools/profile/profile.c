@@ -7,14 +7,14 @@
 
 struct CbProfile {
     CbContents contents;
-    GStringChunk *strings; /* interned, so that names compare as pointers */
+    GHashTable *strings; /* interned, so that names compare as pointers */
     GHashTable *paths;
     GHashTable *rows;
     GHashTable *notes;
     GHashTable *meta;
     GHashTable *groups; /* owns them */
     GHashTable *globals;
-    gboolean has_summary;
+    gboolean has_summary, closed;
 };
 
 const char *cb_kind_name(CbKind kind)
@@ -215,7 +215,7 @@ CbProfile *cb_profile_new(void)
         .globals = g_ptr_array_new_with_free_func(g_free),
         .meta = g_ptr_array_new_with_free_func(g_free),
     };
-    profile->strings = g_string_chunk_new(4096);
+    profile->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     profile->paths = g_hash_table_new(hash_path, equal_paths);
     profile->rows = g_hash_table_new(hash_row, equal_rows);
     profile->notes = g_hash_table_new(NULL, NULL);
@@ -243,7 +243,7 @@ void cb_profile_free(CbProfile *profile)
     g_ptr_array_unref(profile->contents.mismatches);
     g_ptr_array_unref(profile->contents.notes);
     g_ptr_array_unref(profile->contents.meta);
-    g_string_chunk_free(profile->strings);
+    g_hash_table_unref(profile->strings);
     g_free(profile);
 }
 
@@ -259,7 +259,25 @@ CbHealth *cb_profile_health(CbProfile *profile)
 
 static char *intern(CbProfile *profile, const char *text)
 {
-    return text ? g_string_chunk_insert_const(profile->strings, text) : NULL;
+    char *own = text ? g_hash_table_lookup(profile->strings, text) : NULL;
+    if (text && !own)
+        g_hash_table_add(profile->strings, own = g_strdup(text));
+    return own;
+}
+
+static gboolean is_new_text(const CbProfile *profile, const char *text)
+{
+    return text && !g_hash_table_contains(profile->strings, text);
+}
+
+void cb_profile_close(CbProfile *profile, gboolean closed)
+{
+    profile->closed = closed;
+}
+
+size_t cb_profile_n_keys(const CbProfile *profile)
+{
+    return g_hash_table_size(profile->paths) + g_hash_table_size(profile->groups);
 }
 
 static void *append_copy(GPtrArray *array, const void *item, size_t size)
@@ -271,6 +289,9 @@ static void *append_copy(GPtrArray *array, const void *item, size_t size)
 
 const CbPath *cb_profile_path_like(CbProfile *profile, const CbPath *parent, const CbPath *like)
 {
+    const gboolean closed = profile->closed && like->kind != CB_KIND_OVERFLOW;
+    if (closed && (is_new_text(profile, like->name) || is_new_text(profile, like->attribute)))
+        return NULL;
     CbPath key = {
         .parent = parent,
         .kind = like->kind,
@@ -280,7 +301,7 @@ const CbPath *cb_profile_path_like(CbProfile *profile, const CbPath *parent, con
         .depth = parent ? parent->depth + 1 : 1,
     };
     CbPath *path = g_hash_table_lookup(profile->paths, &key);
-    if (!path) {
+    if (!path && !closed) {
         path = append_copy(profile->contents.paths, &key, sizeof key);
         g_hash_table_add(profile->paths, path);
     }
@@ -314,9 +335,11 @@ static CbValue intern_value(CbProfile *profile, CbType type, CbValue value)
 const CbGroup *cb_profile_group(CbProfile *profile, const CbGroup *parent, const char *attribute,
                                 CbType type, CbValue value)
 {
+    if (profile->closed && cb_type_is_text(type) && is_new_text(profile, value.s))
+        return NULL;
     CbGroup key = {parent, intern(profile, attribute), type, intern_value(profile, type, value)};
     CbGroup *group = g_hash_table_lookup(profile->groups, &key);
-    if (!group) {
+    if (!group && !profile->closed) {
         group = g_memdup2(&key, sizeof key);
         g_hash_table_add(profile->groups, group);
     }

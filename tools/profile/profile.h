@@ -196,6 +196,11 @@ CbMetrics *cb_profile_group_row(CbProfile *profile, const CbThread *thread, cons
 /* A global attribute of the program (cali_set_global_*). A later value replaces an earlier. */
 void cb_profile_set_global(CbProfile *profile, const char *attribute, CbType type, CbValue value);
 
+/* While a profile is closed, asking for a group that it lacks gives NULL, and so does asking for a
+ * path that it lacks, unless that is an overflow row's. */
+void cb_profile_close(CbProfile *profile, gboolean closed);
+size_t cb_profile_n_keys(const CbProfile *profile); /* its paths and groups */
+
 CbHealth *cb_profile_health(CbProfile *profile);
 
 /* Counts ends of `ended` that came while `open` (NULL: nothing) was the innermost region.
