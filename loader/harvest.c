@@ -311,15 +311,15 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
     return profile;
 }
 
-CbProgress cb_harvest_progress(const CbHarvest *harvest)
+CbActivity cb_harvest_activity(const CbHarvest *harvest)
 {
     const CbKernel *kernel = harvest->kernel;
-    CbProgress progress = {.marks = cb_profile_contents(harvest->done)->health.marks};
+    CbActivity activity = {.marks = cb_profile_contents(harvest->done)->health.marks};
     for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {
-        progress.threads += kernel->threads[i].state == CB_LIVE && kernel->threads[i].record;
-        progress.marks += kernel->threads[i].marks;
+        activity.threads += kernel->threads[i].state == CB_LIVE && kernel->threads[i].record;
+        activity.marks += kernel->threads[i].marks;
     }
     for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size; i++)
-        progress.processes += kernel->processes[i].state == CB_LIVE;
-    return progress;
+        activity.processes += kernel->processes[i].state == CB_LIVE;
+    return activity;
 }

@@ -20,6 +20,6 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns);
 typedef struct {
     uint64_t processes, threads; /* that are being followed now */
     uint64_t marks;              /* so far */
-} CbProgress;
+} CbActivity;
 
-CbProgress cb_harvest_progress(const CbHarvest *harvest);
+CbActivity cb_harvest_activity(const CbHarvest *harvest);

@@ -223,9 +223,9 @@ gboolean cb_recorder_targets_ended(CbRecorder *recorder)
     return recorder->counted_us - recorder->orphaned_us >= ORPHAN_GRACE_US;
 }
 
-CbProgress cb_recorder_progress(const CbRecorder *recorder)
+CbActivity cb_recorder_activity(const CbRecorder *recorder)
 {
-    return cb_harvest_progress(recorder->harvest);
+    return cb_harvest_activity(recorder->harvest);
 }
 
 void cb_recorder_stop(CbRecorder *recorder)

@@ -20,7 +20,7 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd);
 /* Whether the processes that were named have ended, and with them every annotated descendant. */
 gboolean cb_recorder_targets_ended(CbRecorder *recorder);
 
-CbProgress cb_recorder_progress(const CbRecorder *recorder);
+CbActivity cb_recorder_activity(const CbRecorder *recorder);
 
 /* No mark from now on is counted. */
 void cb_recorder_stop(CbRecorder *recorder);

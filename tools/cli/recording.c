@@ -98,7 +98,7 @@ static void survey_ranks(CbRecording *recording)
     const gint64 start_us = g_get_monotonic_time();
     if (!pids || start_us < recording->survey_us)
         return;
-    const uint64_t processes = cb_recorder_progress(recording->recorder).processes;
+    const uint64_t processes = cb_recorder_activity(recording->recorder).processes;
     for (guint i = 0; i < pids->len && processes != recording->surveyed; i++)
         cb_ranks_survey(recording->ranks, g_array_index(pids, pid_t, i));
     recording->surveyed = processes;
@@ -181,10 +181,10 @@ const char *cb_recording_path(const CbRecording *recording)
 
 static void show_status(CbRecording *recording, gint64 elapsed_us)
 {
-    const CbProgress progress = cb_recorder_progress(recording->recorder);
-    g_autofree char *processes = cb_format_count_of(progress.processes, "process", "processes");
-    g_autofree char *threads = cb_format_count_of(progress.threads, "thread", "threads");
-    g_autofree char *marks = cb_format_count_of(progress.marks, "mark", "marks");
+    const CbActivity activity = cb_recorder_activity(recording->recorder);
+    g_autofree char *processes = cb_format_count_of(activity.processes, "process", "processes");
+    g_autofree char *threads = cb_format_count_of(activity.threads, "thread", "threads");
+    g_autofree char *marks = cb_format_count_of(activity.marks, "mark", "marks");
     /* With wrapping off, a narrow terminal cuts the line instead of scrolling. */
     fprintf(stderr, "\r\033[?7l\033[K%.1f s: %s, %s, %s. Ctrl-C to stop.\033[?7h",
             (double)elapsed_us / G_USEC_PER_SEC, processes, threads, marks);
