@@ -3,6 +3,7 @@
 #include "tools/profile/record.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 void cb_series_clear(CbSeries *series)
 {
@@ -89,12 +90,17 @@ static const char *scan_after_colon(const char *at, uint64_t *number)
     return at && *at == ':' ? cb_scan_uint(at + 1, number) : NULL;
 }
 
+static gboolean is_blank(const char *text)
+{
+    return text[strspn(text, " \t")] == '\0';
+}
+
 gboolean cb_series_parse(const char *text, CbSeries *series)
 {
     CbSpan spans[CB_MAX_SPANS];
     CbSeries read = {.spans = spans};
     const char *at = cb_scan_uint(text, &read.width);
-    while (at && *at == ' ' && read.n_spans < CB_MAX_SPANS) {
+    while (at && *at == ' ' && !is_blank(at) && read.n_spans < CB_MAX_SPANS) {
         CbSpan *span = &spans[read.n_spans++];
         gboolean negative = at[1] == '-';
         uint64_t first = 0;
@@ -104,7 +110,7 @@ gboolean cb_series_parse(const char *text, CbSeries *series)
         at = scan_after_colon(at, &span->sum_ns);
         at = scan_after_colon(at, &span->max_ns);
     }
-    if (!at || *at || __builtin_popcountll(read.width) != 1)
+    if (!at || !is_blank(at) || __builtin_popcountll(read.width) != 1)
         return FALSE;
     cb_series_merge(series, &read);
     return TRUE;

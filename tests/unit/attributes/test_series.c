@@ -27,7 +27,7 @@ static void a_series_stays_small_and_whole(void **state G_GNUC_UNUSED)
 
 static void threads_are_laid_over_each_other(void **state G_GNUC_UNUSED)
 {
-    const char *const parts[] = {"1 0:1:5:5 1:1:7:7 2:1:1:1", "2 0:2:20:15 2:2:30:16 4:1:9:9"};
+    const char *const parts[] = {"1 0:1:5:5 1:1:7:7 2:1:1:1", "2 0:2:20:15 2:2:30:16 4:1:9:9  "};
     for (int first = 0; first < 2; first++) {
         CbSeries sum = {0};
         assert_true(cb_series_parse(parts[first], &sum));
@@ -39,8 +39,8 @@ static void threads_are_laid_over_each_other(void **state G_GNUC_UNUSED)
 
 static void nonsense_is_refused(void **state G_GNUC_UNUSED)
 {
-    const char *const texts[] = {"",   "0 0:1:1:1", "3 0:1:1:1", "1 0:1:1",
-                                 "1 ", "1 -",       "1 0:1:1:1x"};
+    const char *const texts[] = {"",    "0 0:1:1:1", "3 0:1:1:1", "1 0:1:1",
+                                 "1 x", "1 -",       "1 0:1:1:1x"};
     CbSeries series = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         assert_false(cb_series_parse(texts[i], &series));
