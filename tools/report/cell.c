@@ -42,6 +42,9 @@ char *cb_table_draw(struct libscols_table *table)
 {
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t before = uselocale(utf8);
+    /* Where that locale is not installed it would measure such text for ever, so it escapes it. */
+    if (!utf8)
+        scols_table_enable_noencoding(table, FALSE);
     char *text = NULL;
     scols_print_table_to_string(table, &text);
     scols_unref_table(table);
