@@ -76,6 +76,7 @@ SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, u
         return 0;
     const uint64_t outer_operand = thread->operand;
     thread->last_nested_stamp = stamp;
+    thread->in_handler = 1; /* the signal may have come before we knew the thread */
     thread->operand = operand;
     fold_mark(thread, stamp, word, our_time_ns());
     thread->operand = outer_operand;
