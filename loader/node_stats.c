@@ -11,8 +11,9 @@ void cb_node_stats(const CbKernel *kernel, const struct cb_node *node, CbStats *
     /* sum of squares - sum^2 / count, in integers as far as that goes. */
     const __uint128_t squares = (__uint128_t)node->squares_high << 64 | node->squares_low;
     const __uint128_t sum_squared = (__uint128_t)node->sum_ns * node->sum_ns;
-    if (squares > sum_squared / node->count)
-        stats->squared_deviations = (double)(squares - sum_squared / node->count) -
+    const __uint128_t quotient = sum_squared / node->count;
+    if (squares > quotient)
+        stats->squared_deviations = (double)(squares - quotient) -
                                     (double)(sum_squared % node->count) / (double)node->count;
 
     /* A thread that runs may add to the histogram after we have copied its count. */

@@ -224,8 +224,8 @@ static void update_stack(struct thread *thread, enum cali_abi_op op, struct name
         op == CALI_ABI_OP_PUSH ? NULL : innermost_frame(thread, attribute);
     const uint64_t top = (thread->abi.head.position & CALI_ABI_DEPTH_MASK) - 1;
     const bool nameless = top != UINT64_MAX && (top >= CALI_ABI_MAX_DEPTH ||
-                                                thread->abi.stack[top].name ==
-                                                    address_of(&thread->process->too_many_names));
+                                                name_at(thread->abi.stack[top].name)->abi.kind ==
+                                                    CALI_ABI_TOO_MANY_NAMES);
     if (op == CALI_ABI_OP_POP || (op == CALI_ABI_OP_SET && (frame || nameless)))
         cali_usdt_pop(frame && !nameless ? frame->name : address_of(attribute));
     if (op == CALI_ABI_OP_POP)

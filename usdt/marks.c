@@ -122,6 +122,11 @@ HOT uint64_t top_of(const struct thread *thread)
     return top < CALI_ABI_MAX_DEPTH ? thread->abi.stack[top].name : 0;
 }
 
+static bool top_has_no_name(const struct thread *thread)
+{
+    return top_of(thread) && name_at(top_of(thread))->abi.kind == CALI_ABI_TOO_MANY_NAMES;
+}
+
 static void pop_frame(struct thread *thread)
 {
     const uint64_t depth = depth_of(thread);
@@ -145,9 +150,7 @@ static uint64_t named_depth(const struct thread *thread)
 static __attribute__((noinline)) void pop_mismatched(struct thread *thread, uint64_t name)
 {
     const uint64_t depth = depth_of(thread);
-    if (depth > CALI_ABI_MAX_DEPTH
-            ? began_past_limit(thread, name)
-            : top_of(thread) == address_of(&thread->process->too_many_names)) {
+    if (depth > CALI_ABI_MAX_DEPTH ? began_past_limit(thread, name) : top_has_no_name(thread)) {
         pop_frame(thread);
         return;
     }
@@ -172,9 +175,8 @@ static bool is_iterating(const struct thread *thread, uint64_t iteration)
         const uint64_t name = thread->abi.stack[level].name;
         if (name == iteration)
             return true;
-        if (name_at(name)->iteration == name_at(iteration) ||
-            (name_at(name)->abi.kind == CALI_ABI_LOOP &&
-             strcmp(name_at(name)->text, name_at(iteration)->text) == 0))
+        if (name_at(name)->abi.kind == CALI_ABI_LOOP &&
+            strcmp(name_at(name)->text, name_at(iteration)->text) == 0)
             return false;
     }
     return false;
@@ -258,7 +260,7 @@ void cali_usdt_end_loop(void)
     struct thread *thread = self();
     if (!thread)
         return;
-    bool nameless = top_of(thread) == address_of(&thread->process->too_many_names);
+    bool nameless = top_has_no_name(thread);
     for (uint32_t i = 0; depth_of(thread) > CALI_ABI_MAX_DEPTH && i < thread->n_deep_names; i++)
         nameless |= i == DEEP_NAMES || name_at(thread->deep_names[i])->abi.kind == CALI_ABI_LOOP;
     if (nameless) {

@@ -9,6 +9,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -60,7 +61,7 @@ static G_NORETURN void be_witness(int questions)
         const struct timespec a_moment = {.tv_nsec = WITNESS_WAIT_NS};
         sigemptyset(&set);
         sigaddset(&set, signal_number);
-        const char got_it = sigtimedwait(&set, NULL, &a_moment) == signal_number;
+        const bool got_it = sigtimedwait(&set, NULL, &a_moment) == signal_number;
         send(questions, &got_it, 1, MSG_NOSIGNAL);
     }
     _exit(0);
@@ -82,7 +83,7 @@ static int start_witness(void)
 
 void cb_launch_pass_on(const CbLaunch *launch, int signal_number)
 {
-    char got_it = 0;
+    bool got_it = false;
     if (send(launch->witness, &signal_number, sizeof(int), MSG_NOSIGNAL) < 0 ||
         read(launch->witness, &got_it, 1) != 1 || !got_it || getpgid(launch->pid) != getpgrp())
         kill(launch->pid, signal_number);

@@ -36,7 +36,7 @@ static void perform_on_alarm(int number)
 STEP(interrupted, "interrupted")
 {
     on_alarm = take_block(script);
-    signal(SIGALRM, perform_on_alarm);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = perform_on_alarm}, NULL);
     if (!sigsetjmp(way_out, 1))
         mark_until_alarm();
 }

@@ -11,7 +11,7 @@
 static const char *text_of(cali_id_t id)
 {
     const cali_variant_t value = cali_get(id);
-    return cali_variant_is_empty(value) ? "(none)" : cali_variant_get_data(&value);
+    return cali_variant_is_empty(value) ? "(none)" : value.value.unmanaged_const_ptr;
 }
 
 static int64_t number_of(cali_id_t id)
