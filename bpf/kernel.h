@@ -66,6 +66,7 @@ struct sched_info {
 struct task_struct {
     int pid, tgid;
     unsigned int flags;
+    unsigned int in_execve : 1;
     uint64_t utime, stime, start_time;
     struct sched_info sched_info;
     struct mm_struct *mm;

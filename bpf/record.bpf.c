@@ -281,27 +281,27 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
     unlock(thread, now_ns);
 }
 
-/* Fatal signals come this way too, as do the other threads of a process that exits. */
-SEC("tp_btf/signal_deliver")
-int BPF_PROG(on_signal)
+/*
+ * On signal_deliver, which fatal signals pass too, as do the other threads of a process that exits;
+ * and where they serve, on sched_process_exit and sched_prepare_exec. It is one program because
+ * each that drains takes the verifier 30 ms.
+ */
+SEC("raw_tp")
+int before_leaving(void *context)
 {
-    drain_before_leaving(true, false);
+    struct task_struct *task = bpf_get_current_task_btf();
+    const bool exec = BPF_CORE_READ_BITFIELD(task, in_execve);
+    (void)context;
+    drain_before_leaving(!exec && !(task->flags & PF_EXITING), exec);
     return 0;
 }
 
-/* The loader takes the first of these that works for exit, and the same for exec. */
+/* Where they do not, the loader takes the first of these that works. */
 
 SEC("?fentry/do_exit")
 int BPF_PROG(before_exit)
 {
     drain_before_leaving(false, false);
-    return 0;
-}
-
-SEC("?tp_btf/sched_prepare_exec")
-int BPF_PROG(before_exec)
-{
-    drain_before_leaving(false, true);
     return 0;
 }
 
@@ -334,13 +334,13 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
     struct cb_thread *thread = find_thread(tid_of(task));
-    if (thread) {
-        drain_before_leaving(false, false);
-        if (try_lock(thread)) {
-            return_ring(task, thread);
-            bpf_get_current_comm(thread->name, sizeof thread->name);
-            end_thread(thread, our_time_ns());
-        }
+    if (thread && try_lock(thread)) {
+        if (thread->record && !thread->leaving)
+            thread->lost[CB_LOST_KERNEL_EVENTS]++;
+        note_running(thread);
+        return_ring(task, thread);
+        bpf_get_current_comm(thread->name, sizeof thread->name);
+        end_thread(thread, our_time_ns());
     }
     if (task->signal->live.counter == 0)
         end_process(pid_of(task));

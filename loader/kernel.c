@@ -15,7 +15,7 @@
 
 G_STATIC_ASSERT(CB_MAX_GROUP_BY == CB_MAX_GROUPS);
 
-#define OCTAVES_A_NODE 2
+#define OCTAVES_FOR_TWO_NODES 3
 #define PATHS_A_SERIES 40
 
 static void (*log_to)(const char *format, va_list arguments);
@@ -52,7 +52,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
     const uint32_t threads = pool_size(options->max_threads);
     const uint32_t sizes[CB_POOLS] = {
         [CB_POOL_NODES] = nodes,
-        [CB_POOL_OCTAVES] = nodes * OCTAVES_A_NODE,
+        [CB_POOL_OCTAVES] = nodes / 2 * OCTAVES_FOR_TWO_NODES,
         [CB_POOL_THREADS] = threads,
         [CB_POOL_PROCESSES] = threads,
         [CB_POOL_SERIES] = pool_size(options->max_paths / PATHS_A_SERIES + PATHS_A_SERIES),
@@ -80,7 +80,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
     bpf->bss->control.exit_tracepoint_is_early = exit_seen;
     const gboolean fentry = !(exit_seen && exec_seen) && cb_has(CB_FEATURE_FENTRY);
     bpf_program__set_autoload(bpf->progs.before_exit, !exit_seen && fentry);
-    bpf_program__set_autoload(bpf->progs.before_exec, exec_seen);
+
     bpf_program__set_autoload(bpf->progs.before_exec_fentry, !exec_seen && fentry);
     bpf_program__set_autoload(bpf->progs.before_system_call, !(exit_seen && exec_seen) && !fentry);
 
@@ -157,9 +157,18 @@ static gboolean hook_faults(CbKernel *kernel)
             fd < 0 ? NULL : bpf_program__attach_perf_event(kernel->skeleton->progs.on_fault, fd);
         if (!link)
             return FALSE;
-        g_ptr_array_add(kernel->fault_links, link);
+        g_ptr_array_add(kernel->links, link);
     }
     return TRUE;
+}
+
+static gboolean hook_leaving(CbKernel *kernel, const char *tracepoint)
+{
+    struct bpf_link *link =
+        bpf_program__attach_raw_tracepoint(kernel->skeleton->progs.before_leaving, tracepoint);
+    if (link)
+        g_ptr_array_add(kernel->links, link);
+    return link != NULL;
 }
 
 static void destroy_link(gpointer link)
@@ -202,7 +211,11 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
     kernel->control->stop_ns = INT64_MAX;
     if (!cb_kernel_ktime_ns(kernel) || !kernel->control->pid_namespace)
         return fail_to("run a BPF program", error);
-    if (record_bpf__attach(bpf) || !hook_faults(kernel))
+    /* A tracepoint runs its programs in the order of attaching, and on_exit must come second. */
+    if (!hook_leaving(kernel, "signal_deliver") ||
+        (cb_has(CB_FEATURE_EXIT_TRACEPOINT) && !hook_leaving(kernel, "sched_process_exit")) ||
+        (cb_has(CB_FEATURE_EXEC_TRACEPOINT) && !hook_leaving(kernel, "sched_prepare_exec")) ||
+        record_bpf__attach(bpf) || !hook_faults(kernel))
         return fail_to("attach the BPF programs", error);
     return TRUE;
 }
@@ -212,7 +225,7 @@ CbKernel *cb_kernel_load(const CbRecordOptions *options, GError **error)
     log_to = options->log;
     libbpf_set_print(log_libbpf);
     CbKernel *kernel = g_new0(CbKernel, 1);
-    kernel->fault_links = g_ptr_array_new_with_free_func(destroy_link);
+    kernel->links = g_ptr_array_new_with_free_func(destroy_link);
     if (start(kernel, options, error))
         return kernel;
     cb_kernel_free(kernel);
@@ -223,7 +236,7 @@ void cb_kernel_free(CbKernel *kernel)
 {
     if (!kernel)
         return;
-    g_ptr_array_unref(kernel->fault_links);
+    g_ptr_array_unref(kernel->links);
     for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
         if (memory_of(kernel, pool))
             munmap(memory_of(kernel, pool), bytes_of(map_of(kernel, pool)));

@@ -24,7 +24,7 @@ typedef struct {
 
     /* Private. */
     struct record_bpf *skeleton;
-    GPtrArray *fault_links;
+    GPtrArray *links;
     uint64_t given[CB_POOLS];
     GArray *to_give[CB_POOLS];
 } CbKernel;

@@ -60,8 +60,9 @@ json_t *recording_check(const Load *load, size_t hot_paths)
 
 long recording_count_traced(void)
 {
-    const Child query = child_start(
-        "'" CALI_BPF_COMMAND "' query -q 'SELECT count() GROUP BY none FORMAT json' " RECORDING);
+    const Child query =
+        child_start("'" CALI_BPF_COMMAND
+                    "' query -q 'SELECT count() GROUP BY process.id FORMAT json' " RECORDING);
     g_autofree char *text = child_finish(&query, 0);
     json_auto_t *rows = json_loads(text, 0, NULL);
     return integer(json_array_get(rows, 0), "count");
