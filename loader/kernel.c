@@ -45,6 +45,27 @@ static struct bpf_map *map_of(const CbKernel *kernel, enum cb_pool_id pool)
     return maps[pool];
 }
 
+static gpointer create_array(gpointer data)
+{
+    struct bpf_map *map = data;
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = bpf_map__map_flags(map));
+    return GINT_TO_POINTER(bpf_map_create(BPF_MAP_TYPE_ARRAY, bpf_map__name(map),
+                                          bpf_map__key_size(map), bpf_map__value_size(map),
+                                          bpf_map__max_entries(map), &options));
+}
+
+/* Where a thread failed, libbpf tries again, and tells why. */
+static void adopt_pools(CbKernel *kernel, GThread *creators[CB_POOLS])
+{
+    for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
+        const int fd = creators[pool] ? GPOINTER_TO_INT(g_thread_join(creators[pool])) : -1;
+        if (fd >= 0) {
+            bpf_map__reuse_fd(map_of(kernel, pool), fd);
+            close(fd);
+        }
+    }
+}
+
 static void configure(CbKernel *kernel, const CbRecordOptions *options)
 {
     struct record_bpf *bpf = kernel->skeleton;
@@ -57,10 +78,13 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
         [CB_POOL_PROCESSES] = threads,
         [CB_POOL_SERIES] = pool_size(options->max_paths / PATHS_A_SERIES + PATHS_A_SERIES),
     };
+    /* Zeroing the pools is a third of an attach, so they are made side by side, and meanwhile. */
+    GThread *creators[CB_POOLS];
     uint32_t total = 0;
     for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
         bpf->bss->control.pools[pool] = (struct cb_pool){.first = total, .size = sizes[pool]};
         bpf_map__set_max_entries(map_of(kernel, pool), sizes[pool]);
+        creators[pool] = g_thread_try_new("pool", create_array, map_of(kernel, pool), NULL);
         total += sizes[pool];
     }
     bpf_map__set_max_entries(bpf->maps.free_lists, total);
@@ -90,6 +114,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
         bpf_program__set_expected_attach_type(bpf->progs.on_trap, CB_ATTACH_UPROBE_MULTI);
         bpf_program__set_expected_attach_type(bpf->progs.on_nothing_multi, CB_ATTACH_UPROBE_MULTI);
     }
+    adopt_pools(kernel, creators);
 }
 
 static size_t bytes_of(const struct bpf_map *map)

@@ -105,7 +105,9 @@ static void bench_threads(void)
     static const int counts[] = {1, 2, 64};
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
         g_autofree char *label = g_strdup_printf("attached, threads: %d", counts[i]);
-        print_cost(label, attached(load_of("literal", 30000, counts[i]), "", FAMILY_PATHS, NULL),
+        print_cost(label,
+                   attached(load_of("literal", counts[i] > 2 ? 30000 : 300000, counts[i]), "",
+                            FAMILY_PATHS, NULL),
                    NO_TARGET);
     }
 }
