@@ -13,6 +13,7 @@
 #define CALI_CALI_H
 
 #include "cali_attributes.h"
+#include "cali_config.h"
 
 #ifndef CALI_DISABLE
 
