@@ -1,7 +1,6 @@
 #include "tools/cli/recording.h"
 
 #include "loader/machine.h"
-#include "loader/recorder.h"
 #include "tools/cli/caller.h"
 #include "tools/cli/end_report.h"
 #include "tools/profile/output.h"
@@ -23,7 +22,8 @@
 
 struct CbRecording {
     char *path;
-    CbOutput *output;
+    CbOutput *output; /* NULL if only the watcher wants the recording */
+    const CbWatcher *watcher;
     CbRecordOptions options;
     CbRanks *ranks;
     uint64_t surveyed;  /* how many processes there were when ranks were last looked for */
@@ -96,7 +96,7 @@ static void survey_ranks(CbRecording *recording)
 {
     const GArray *pids = recording->options.pids;
     const gint64 start_us = g_get_monotonic_time();
-    if (!pids || start_us < recording->survey_us)
+    if (!pids || !recording->output || start_us < recording->survey_us)
         return;
     const uint64_t processes = cb_recorder_activity(recording->recorder).processes;
     for (guint i = 0; i < pids->len && processes != recording->surveyed; i++)
@@ -142,16 +142,26 @@ static CbProfile *take_profile(CbRecording *recording)
 
 CbRecording *cb_recording_start(const CbRecordArguments *arguments, pid_t pid, GError **error)
 {
+    return cb_recording_start_watched(arguments, pid, NULL, error);
+}
+
+CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_t pid,
+                                        const CbWatcher *watcher, GError **error)
+{
+    const gboolean wants_file =
+        !watcher || arguments->output || arguments->trace || arguments->config;
     const CbCaller caller = cb_caller();
     g_autoptr(CbRecording) recording = g_new0(CbRecording, 1);
     recording->signals = take_signals();
     recording->options = arguments->record;
+    recording->watcher = watcher;
     recording->reports = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
     find_ranks(recording, pid);
     g_autofree char *default_name = cb_output_default_name(pid);
     recording->path = file_name(recording, arguments->output ? arguments->output : default_name);
     if (!cb_require_features(error) || !open_reports(recording, arguments->config, error) ||
-        !(recording->output = cb_output_open(recording->path, caller.uid, caller.gid, error)) ||
+        (wants_file &&
+         !(recording->output = cb_output_open(recording->path, caller.uid, caller.gid, error))) ||
         (arguments->trace &&
          !(recording->options.trace = cb_trace_open(recording->output, recording->ranks, error))) ||
         !(recording->recorder = cb_recorder_start(&recording->options, error)))
@@ -303,11 +313,14 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
             checkpoint_us = elapsed_us + FLUSH_US;
             if (!flush_trace(recording, is_running(child)))
                 return;
-        } else if (elapsed_us >= checkpoint_us && !recording->writer) {
+        } else if (elapsed_us >= checkpoint_us && !recording->writer && recording->output) {
             checkpoint_us = elapsed_us + CHECKPOINT_US;
             start_checkpoint(recording);
         }
-        if (is_running(child)) {
+        if (recording->watcher) {
+            if (!recording->watcher->step(recording->recorder, recording->watcher->data))
+                return;
+        } else if (is_running(child)) {
             orphaned_us = elapsed_us;
         } else if (child && elapsed_us - orphaned_us > G_USEC_PER_SEC) {
             cb_say("the command has ended, but marked processes that it started still run; Ctrl-C "
@@ -332,6 +345,10 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, const CbL
     g_autoptr(CbProfile) profile = take_profile(recording);
     cb_recorder_free(g_steal_pointer(&recording->recorder));
     clear_status(recording);
+    if (recording->watcher)
+        recording->watcher->end(profile, recording->watcher->data);
+    if (!recording->output)
+        return TRUE;
     if (recording->writer)
         finish_checkpoint(recording);
     if (recording->options.trace ? !finish_trace(recording, profile, error)

@@ -1,6 +1,7 @@
 /* A recording as the user sees it: signals, the status line, checkpoints, the file and the end. */
 #pragma once
 
+#include "loader/recorder.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/record_options.h"
 
@@ -10,6 +11,19 @@ typedef struct CbRecording CbRecording;
 
 /* Checks that the file can be written, and starts recording. `pid` goes into the default name. */
 CbRecording *cb_recording_start(const CbRecordArguments *arguments, pid_t pid, GError **error);
+
+/* For a command that shows a recording while it runs. Both are called by cb_recording_complete. */
+typedef struct {
+    /* Every few milliseconds. FALSE stops the recording. */
+    gboolean (*step)(CbRecorder *recorder, void *data);
+    /* With the complete profile, before anything is written or printed. */
+    void (*end)(const CbProfile *profile, void *data);
+    void *data;
+} CbWatcher;
+
+/* The same, with no status line, and with no file unless the options ask for one. */
+CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_t pid,
+                                        const CbWatcher *watcher, GError **error);
 void cb_recording_free(CbRecording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRecording, cb_recording_free)
 

@@ -1,0 +1,87 @@
+#include "tools/cli/targets.h"
+
+#include "tools/cli/pids.h"
+
+#include <math.h>
+#include <unistd.h>
+
+gboolean cb_parse_seconds(const char *option, const char *text, double *seconds, GError **error)
+{
+    if (!text)
+        return TRUE;
+    char *end = NULL;
+    *seconds = g_ascii_strtod(text, &end);
+    if (*end || !isfinite(*seconds) || *seconds <= 0)
+        return cb_fail_usage(error, "%s takes a number of seconds, such as 10 or 0.5, not '%s'",
+                             option, text);
+    return TRUE;
+}
+
+gboolean cb_parse_targets(const CbUsage *usage, const GOptionEntry *own, int *argc, char ***argv,
+                          CbTargets *targets, GError **error)
+{
+    CbRecordOptions *record = &targets->arguments.record;
+    g_auto(GStrv) pids = NULL;
+    g_autofree char *duration = NULL;
+    const GOptionEntry shared[] = {
+        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &pids, "These processes, and their children",
+         "PID[,PID...]"},
+        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &targets->cgroup,
+         "The processes in this cgroup and below it", "DIR"},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &record->all,
+         "Every marked process, also those that start later", NULL},
+        {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &duration, "Stop after this long", "SECONDS"},
+    };
+    g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (; own && own->long_name; own++)
+        g_array_append_vals(options, own, 1);
+    g_array_append_vals(options, shared, G_N_ELEMENTS(shared));
+    if (!cb_parse_record_options(usage, (GOptionEntry *)options->data, argc, argv,
+                                 &targets->arguments, error))
+        return FALSE;
+    record->cgroup = targets->cgroup;
+    return cb_parse_seconds("-d", duration, &targets->seconds, error) &&
+           (!pids || (record->pids = cb_parse_pids(pids, error)));
+}
+
+void cb_targets_clear(CbTargets *targets)
+{
+    cb_record_arguments_clear(&targets->arguments);
+    g_free(targets->cgroup);
+}
+
+int cb_targets_count(const CbTargets *targets)
+{
+    const CbRecordOptions *record = &targets->arguments.record;
+    return (record->pids != NULL) + (record->cgroup != NULL) + record->all;
+}
+
+gboolean cb_targets_check(const CbTargets *targets, const char *command, GError **error)
+{
+    const CbRecordOptions *record = &targets->arguments.record;
+    if (cb_targets_count(targets) != 1)
+        return cb_fail_usage(error, "%s needs exactly one of -p PID, --cgroup DIR and --all",
+                             command);
+    if (record->no_children && !record->pids)
+        return cb_fail_usage(error, "--no-children goes with -p: a cgroup or the whole machine "
+                                    "takes in children as it does any process");
+    return TRUE;
+}
+
+char *cb_targets_describe(const CbTargets *targets)
+{
+    const CbRecordOptions *record = &targets->arguments.record;
+    if (record->all)
+        return g_strdup("every marked process");
+    if (record->cgroup)
+        return g_strconcat("the cgroup ", record->cgroup, NULL);
+    if (record->pids->len == 1)
+        return g_strdup_printf("process %d", g_array_index(record->pids, pid_t, 0));
+    return g_strdup_printf("%u processes", record->pids->len);
+}
+
+pid_t cb_targets_pid(const CbTargets *targets)
+{
+    const GArray *pids = targets->arguments.record.pids;
+    return pids ? g_array_index(pids, pid_t, 0) : getpid();
+}
