@@ -80,3 +80,4 @@ struct task_struct {
 
 #define TASK_DEAD 0x80
 #define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000

@@ -12,7 +12,7 @@
 struct cb_control control;
 
 /* Constants to the verifier, which so leaves out the code of what is not asked for. */
-const volatile uint32_t groups, tracing;
+const volatile uint32_t groups, tracing, every_thread;
 #define GROUPS groups
 #define TRACING tracing
 

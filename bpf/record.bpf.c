@@ -64,6 +64,8 @@ INLINE void meet_record(struct cb_thread *thread, const struct cali_abi_head *he
     if (GROUPS || TRACING)
         read_user(thread->chunk, 1, FIELD_AT(head->self, values), 1);
 
+    if (every_thread && !thread->record)
+        pass_time(thread->index, now_ns, 0);
     start_following(thread, head, now_ns);
     thread->paused = control.ns_a_tick != 0;
 }
@@ -177,11 +179,6 @@ SUBPROGRAM uint32_t catch_up(uint32_t index, uint64_t now_ns)
     return 0;
 }
 
-INLINE struct cb_thread *current_thread(void)
-{
-    return find_thread(tid_of(bpf_get_current_task_btf()));
-}
-
 /* Runs `charge` with `node` set, unless the event is the profiler's own doing. */
 #define CHARGE(thread, node, charge)                                                               \
     do {                                                                                           \
@@ -200,7 +197,7 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
              unsigned int prev_state)
 {
-    struct cb_thread *thread = find_thread(tid_of(prev));
+    struct cb_thread *thread = current_thread(); /* still prev */
     if (thread && prev_state & TASK_DEAD) {
         if (try_lock(thread)) /* the loader added it just as it was going */
             end_thread(thread, 0);
@@ -236,7 +233,7 @@ SEC("tp_btf/hrtimer_expire_exit")
 int BPF_PROG(on_timer)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    struct cb_thread *thread = find_thread(tid_of(task));
+    struct cb_thread *thread = current_thread();
     if (!thread)
         return 0;
     const bool known = thread->whereabouts != CB_UNSEEN;
@@ -359,9 +356,17 @@ int BPF_PROG(on_exec, struct task_struct *task)
         note_running(thread);
         end_thread(thread, our_time_ns());
     }
+    /* It may have been met during the exec, as a thread of the old program. */
+    thread = every_thread ? find_thread(pid) : NULL;
+    if (thread && try_lock(thread))
+        end_thread(thread, our_time_ns());
     end_process(pid);
     if (control.scope == CB_SCOPE_CGROUP)
         set_followed(pid, is_in_scope(pid));
+    if (pid == control.launcher_pid)
+        control.launcher_pid = 0;
+    if (every_thread)
+        meet_current();
     return 0;
 }
 
@@ -399,6 +404,12 @@ static __noinline int follow_child(struct cb_thread *parent, const struct task_s
     return 0;
 }
 
+/* Not inline, for the same reason. */
+static __noinline int meet_child(const struct task_struct *child)
+{
+    return find_thread(tid_of(child)) || !is_in_scope(pid_of(child)) ? 0 : (int)meet(child);
+}
+
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *task, struct task_struct *child)
 {
@@ -420,6 +431,8 @@ int BPF_PROG(on_fork, struct task_struct *task, struct task_struct *child)
             follow_child(parent, child, is_thread, child->mm == task->mm, now_ns);
         unlock(parent, now_ns);
     }
+    if (every_thread)
+        meet_child(child);
     return 0;
 }
 

@@ -84,9 +84,11 @@ SUBPROGRAM int is_in_scope(uint32_t pid)
 {
     if (control.scope == CB_SCOPE_PIDS)
         return is_followed(pid);
-    for (int level = 0; control.scope == CB_SCOPE_CGROUP && level < MAX_CGROUP_LEVEL; level++)
-        if (bpf_get_current_ancestor_cgroup_id(level) == control.cgroup_id)
-            return 1;
+    for (int level = 0; control.scope == CB_SCOPE_CGROUP && level < MAX_CGROUP_LEVEL; level++) {
+        const uint64_t id = bpf_get_current_ancestor_cgroup_id(level);
+        if (!id || id == control.cgroup_id)
+            return id != 0;
+    }
     return control.scope == CB_SCOPE_ALL;
 }
 
@@ -105,6 +107,8 @@ SUBPROGRAM uint32_t process_for(uint32_t pid)
     process->executable_inode = mm->exe_file->f_inode->i_ino;
     bpf_probe_read_kernel_str(process->program, sizeof process->program,
                               mm->exe_file->f_path.dentry->d_name.name);
+    if (bpf_get_current_task_btf()->flags & PF_KTHREAD)
+        bpf_get_current_comm(process->program, sizeof process->program);
     const struct cb_event event = {
         .type = CB_EVENT_COMMAND,
         .length = (uint16_t)smaller(mm->arg_end - mm->arg_start, CALI_ABI_MAX_NAME),
@@ -144,6 +148,43 @@ INLINE struct cb_thread *add_thread(const struct task_struct *task, uint64_t now
     }
     __sync_fetch_and_add(tid_filter_at(tid), 1);
     return thread;
+}
+
+/* Takes in a thread that has shown no marks: the current task, or a child that it has just made. */
+INLINE uint32_t meet(const struct task_struct *task)
+{
+    const uint64_t now_ns = our_time_ns();
+    const uint32_t tid = tid_of(task), pid = pid_of(task);
+    if (!control.meeting || !tid || task->flags & PF_EXITING || now_ns > control.stop_ns ||
+        pid == control.own_pid || pid == control.launcher_pid)
+        return 0;
+    struct cb_thread *thread = add_thread(task, now_ns);
+    if (thread) {
+        unlock_thread(thread);
+        return thread->index;
+    }
+    /* Each of its events will try again, and it is one thread that is lost. */
+    const uint64_t key = (task->start_time + tid) * HASH_MULTIPLIER;
+    uint64_t *counted = announced_at((uint32_t)(key >> 32) % CB_ANNOUNCED_SIZE);
+    if (counted && *counted != key && !find_thread(tid)) {
+        *counted = key;
+        __sync_fetch_and_add(&control.lost_threads, 1);
+    }
+    return 0;
+}
+
+SUBPROGRAM uint32_t meet_current(void)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    return is_in_scope(pid_of(task)) ? meet(task) : 0;
+}
+
+/* The current task's thread, not locked, or NULL. With every_thread it is made if need be. */
+INLINE struct cb_thread *current_thread(void)
+{
+    struct cb_thread *thread = find_thread(tid_of(bpf_get_current_task_btf()));
+    const uint32_t index = !thread && every_thread ? meet_current() : 0;
+    return index ? thread_at(index) : thread;
 }
 
 /* The caller holds the lock. */

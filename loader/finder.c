@@ -89,6 +89,14 @@ static gboolean catch_up_with(CbFinder *finder, pid_t pid, Steps steps)
     return visit(finder, pid, steps) > 0 && visit(finder, pid, ADOPT) > 0;
 }
 
+static void adopt_unmarked(CbFinder *finder, pid_t pid)
+{
+    g_autoptr(CbTarget) target =
+        finder->options->every_thread && pid != getpid() ? cb_target_open(pid) : NULL;
+    if (target)
+        cb_outside_adopt_unmarked(finder->kernel, finder->texts, target);
+}
+
 static void catch_up_with_all(CbFinder *finder, gboolean only_newcomers)
 {
     g_autoptr(GArray) pids = cb_scope_members(finder->scope);
@@ -98,6 +106,7 @@ static void catch_up_with_all(CbFinder *finder, gboolean only_newcomers)
         if (newcomer) { /* moved into the cgroup; what it did outside is no loss */
             cb_kernel_follow(finder->kernel, pid);
             catch_up_with(finder, pid, SELECT | PREEXISTING);
+            adopt_unmarked(finder, pid);
         } else if (!only_newcomers) {
             catch_up_with(finder, pid, SELECT);
         }
@@ -293,7 +302,7 @@ gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)
 
     const GArray *roots = cb_scope_roots(finder->scope);
     const GPtrArray *problems = cb_modules_problems(finder->modules);
-    for (guint i = 0; i < roots->len; i++) {
+    for (guint i = 0; i < roots->len && !finder->options->every_thread; i++) {
         const pid_t pid = g_array_index(roots, pid_t, i);
         if (g_hash_table_contains(annotated, GINT_TO_POINTER(pid)))
             continue;
@@ -314,6 +323,17 @@ void cb_finder_adopt_existing(CbFinder *finder)
          i++)
         if (cb_state_of(&kernel->processes[i].state) == CB_LIVE)
             visit(finder, (pid_t)kernel->processes[i].pid, ADOPT);
+    if (!finder->options->every_thread)
+        return;
+
+    /* Only now, or a thread that is inside a region would be met as one outside them all. */
+    kernel->control->own_pid = (uint32_t)getpid();
+    if (finder->options->invitation)
+        kernel->control->launcher_pid = g_array_index(finder->options->pids, uint32_t, 0);
+    __atomic_store_n(&kernel->control->meeting, 1, __ATOMIC_SEQ_CST);
+    g_autoptr(GArray) pids = finder->options->invitation ? NULL : cb_scope_members(finder->scope);
+    for (guint i = 0; pids && i < pids->len; i++)
+        adopt_unmarked(finder, g_array_index(pids, pid_t, i));
 }
 
 /* ---- Questions ---- */
@@ -333,7 +353,7 @@ guint cb_finder_count(CbFinder *finder, guint *annotated)
     for (guint i = 0; i < pids->len; i++) {
         const int probed = visit(finder, g_array_index(pids, pid_t, i), PROBE);
         running += probed >= 0;
-        *annotated += probed > 0;
+        *annotated += probed > 0 || (probed == 0 && finder->options->every_thread);
     }
     return running;
 }

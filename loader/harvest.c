@@ -316,7 +316,8 @@ CbActivity cb_harvest_activity(const CbHarvest *harvest)
     const CbKernel *kernel = harvest->kernel;
     CbActivity activity = {.marks = cb_profile_contents(harvest->done)->health.marks};
     for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {
-        activity.threads += kernel->threads[i].state == CB_LIVE && kernel->threads[i].record;
+        activity.threads += kernel->threads[i].state == CB_LIVE &&
+                            (kernel->threads[i].record || harvest->options->every_thread);
         activity.marks += kernel->threads[i].marks;
     }
     for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size; i++)

@@ -95,6 +95,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
                              options->trace ? options->trace_buffer_mb << 20 : CB_TEXT_BYTES);
     bpf_map__set_max_entries(bpf->maps.batches, options->trace ? threads : 1);
     bpf->rodata->tracing = options->trace != NULL;
+    bpf->rodata->every_thread = options->every_thread;
     for (char **attribute = options->group_by; attribute && *attribute; attribute++)
         bpf->bss->control.group_hashes[kernel->groups++] = cb_attribute_hash(*attribute);
     bpf->rodata->groups = kernel->groups;

@@ -12,6 +12,14 @@
 #define CB_DEFAULT_TRACE_BUFFER_MB 64
 #define CB_MAX_GROUP_BY 8
 
+/* Nothing is sampled if all is zero. */
+typedef struct {
+    char *event;         /* perf's name; NULL for CPU time */
+    uint32_t hz, period; /* samples a second, or events a sample: one of the two */
+    gboolean dwarf;      /* unwind with call frame information instead of frame pointers */
+    gboolean off_cpu;    /* also the stack of every wait */
+} CbSampling;
+
 typedef struct {
     /* One of these three. */
     GArray *pids; /* pid_t */
@@ -23,6 +31,9 @@ typedef struct {
     const char *invitation;
     const char *command; /* what it is going to run */
 
+    /* Every thread in scope is recorded, with marks or none, and has a row with no path for what it
+     * does outside every region. */
+    gboolean every_thread;
     gboolean no_children;
     gboolean direct;
     char **include, **exclude; /* globs, or NULL */
@@ -30,6 +41,7 @@ typedef struct {
     char **group_by;          /* at most CB_MAX_GROUP_BY names, without repeats; or NULL */
     CbTrace *trace;           /* NULL unless tracing; the caller's */
     uint32_t trace_buffer_mb; /* a power of two from 8 to 1024 */
+    CbSampling sampling;      /* needs every_thread */
 
     /* Gets libbpf's and the verifier's messages; may be NULL. */
     void (*log)(const char *format, va_list arguments);

@@ -156,6 +156,24 @@ static gboolean read_steadily(struct cb_thread *thread, uint64_t record)
            after.position == before.position;
 }
 
+/* One that never holds still is marking, and so traps within a thousand marks. */
+static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread *found)
+{
+    here.tid = found->tid;
+    gboolean steady = FALSE;
+    for (int i = 0; i < ADOPTION_TRIES && !steady; i++)
+        steady = read_steadily(thread, found->record);
+    if (steady && !here.kernel->processes[thread->process].preexisting)
+        thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unheard;
+    if (!steady) {
+        thread->record = 0;
+        thread->top = thread->root;
+        thread->blind_depth = thread->slice = thread->groups_set = 0;
+    }
+    return steady;
+}
+
+/* `found` has no record if the thread has shown no marks. */
 static void adopt(uint32_t process, const CbMarkingThread *found)
 {
     const uint32_t tid = (uint32_t)found->tid;
@@ -167,15 +185,9 @@ static void adopt(uint32_t process, const CbMarkingThread *found)
     struct cb_thread *thread = &here.kernel->threads[index];
     g_autofree char *name = cb_proc_text(found->tid, "comm");
     g_strlcpy(thread->name, name ? g_strchomp(name) : "", sizeof thread->name);
-    here.tid = found->tid;
-
-    /* One that never holds still is marking, and so traps within a thousand marks. */
-    gboolean steady = FALSE;
-    for (int i = 0; i < ADOPTION_TRIES && !steady; i++)
-        steady = read_steadily(thread, found->record);
+    thread->last_ns = cb_clock_now_ns(here.kernel);
+    const gboolean steady = !found->record || read_context_of(thread, found);
     thread->off_since_ns = thread->last_ns;
-    if (!here.kernel->processes[process].preexisting)
-        thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unheard;
 
     uint32_t *filter = &CONTROL.tid_filter[tid % CB_TID_FILTER_SIZE];
     charged(thread); /* for a checkpoint, which changes nothing */
@@ -190,6 +202,23 @@ static void adopt(uint32_t process, const CbMarkingThread *found)
     retire(&thread->state);
 }
 
+/* A thread that was met before it showed any marks. */
+static void give_record(struct cb_thread *thread, const CbMarkingThread *found)
+{
+    if (thread->record || !try_lock(thread))
+        return;
+    if (!thread->record) {
+        owe_time_off(thread, thread->taken_run_delay_ns);
+        /* If it is off its CPU, that wait is still to be owed, and falls to its open region. */
+        const uint64_t until_ns =
+            thread->whereabouts == CB_ON_CPU ? cb_clock_now_ns(here.kernel) : thread->off_since_ns;
+        pass_time(thread->index, until_ns, 0);
+        read_context_of(thread, found);
+        thread->last_ns = until_ns;
+    }
+    unlock_thread(thread);
+}
+
 void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target, uint64_t blackboard)
 {
     here.texts = texts;
@@ -200,6 +229,35 @@ void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target, 
         uint32_t known;
         if (bpf_map_lookup_elem(kernel->thread_of_tid, &found->tid, &known) != 0)
             adopt(process, found);
+        else
+            give_record(&kernel->threads[known], found);
+    }
+}
+
+static gboolean is_alive(pid_t tid)
+{
+    g_autofree char *state = cb_proc_field(tid, "State");
+    return state && state[0] != 'Z' && state[0] != 'X';
+}
+
+void cb_outside_adopt_unmarked(CbKernel *kernel, CbTexts *texts, const CbTarget *target)
+{
+    here.texts = texts;
+    g_autoptr(GArray) tids = cb_list_threads(target->pid);
+    const uint32_t process = cb_outside_process(kernel, texts, target);
+    for (guint i = 0; i < tids->len; i++) {
+        const CbMarkingThread found = {.tid = g_array_index(tids, pid_t, i)};
+        uint32_t index;
+        if (bpf_map_lookup_elem(kernel->thread_of_tid, &found.tid, &index) == 0)
+            continue;
+        adopt(process, &found);
+        /* If it exited just before that, nothing else will take it out. */
+        if (!is_alive(found.tid) &&
+            bpf_map_lookup_elem(kernel->thread_of_tid, &found.tid, &index) == 0 &&
+            try_lock(&kernel->threads[index])) {
+            withdraw(&kernel->threads[index]);
+            retire(&kernel->threads[index].state);
+        }
     }
 }
 

@@ -14,6 +14,9 @@ uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *ta
 void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target,
                       uint64_t blackboard);
 
+/* The same for all the target's other threads. */
+void cb_outside_adopt_unmarked(CbKernel *kernel, CbTexts *texts, const CbTarget *target);
+
 /* Takes a live thread away from the kernel programs, folds its ring up to the stop, and retires it.
  */
 void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events,

@@ -115,7 +115,7 @@ static void add_node(CbRows *rows, const struct cb_node *node, const Place *plac
 {
     const gboolean visited = node->count || node->partial_count || place->open || node->series;
     const CbMetrics counters = cb_node_counters(rows->kernel, node);
-    if (place->path && (visited || node->self_ns))
+    if ((place->path || rows->options->every_thread) && (visited || node->self_ns))
         cb_metrics_merge(metrics_at(rows, place->path, place->group), &counters);
     if (place->unplaced)
         rows->lost[CB_LOSS_PATHS] += 2 * node->count + node->partial_count;
@@ -243,9 +243,10 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
         const struct cb_node node = index == charged ? top : kernel->nodes[index];
         Place *place = &places[i];
         place->parent = g_hash_table_lookup(place_of, GUINT_TO_POINTER(node.parent));
-        if (!place->parent)
-            continue; /* the root */
-        read_node(rows, &node, place);
+        if (place->parent)
+            read_node(rows, &node, place);
+        else if (rows->thread.clock_ns || rows->thread.marks) /* else its adoption was given up */
+            add_node(rows, &node, place);
         if (index == thread->origin)
             rows->origin = place->path;
     }
@@ -263,7 +264,8 @@ void cb_rows_free(CbRows *rows)
 gboolean cb_rows_empty(const CbRows *rows)
 {
     return rows->rows->len == 0 ||
-           (rows->thread.forked && !rows->thread.marks && rows->thread.clock_ns < IDLE_CHILD_NS);
+           (rows->thread.forked && !rows->thread.marks && rows->thread.clock_ns < IDLE_CHILD_NS &&
+            !rows->options->every_thread);
 }
 
 const CbPath *cb_rows_origin(const CbRows *rows)
