@@ -1,0 +1,55 @@
+/* One side of a comparison: what each of its runs measured, by call path. */
+#pragma once
+
+#include "tools/profile/profile.h"
+
+/* Measures go by their names in the JSON report, and named counters by those of tallies.h. */
+#define CB_MEASURE_INCLUSIVE "inclusive_ns"
+#define CB_MEASURE_SELF "self_ns"
+#define CB_MEASURE_COUNT "count"
+#define CB_MEASURE_ELAPSED "elapsed_ns" /* of a benchmark's command */
+
+gboolean cb_measure_is_time(const char *measure);
+
+typedef struct CbSide CbSide;
+
+typedef struct {
+    GPtrArray *files;
+    guint n_runs;
+    gboolean from_bench; /* every file is a benchmark's */
+    /* The paths, the health, the notes, and the first value of each circumstance and global. Paths
+     * go by their names alone: all are of CB_KIND_REGION. */
+    CbProfile *summary;
+    /* From a circumstance or global to its distinct values: a GPtrArray of text. */
+    GHashTable *meta, *globals;
+} CbSideContents;
+
+CbSide *cb_side_new(void);
+void cb_side_free(CbSide *side);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbSide, cb_side_free)
+
+/*
+ * A benchmark, as cb_profile_read_runs gives it, adds all its runs, and any other recording one.
+ * The recordings of a job's ranks make one run together. Keeps nothing of `profile`.
+ */
+gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, GError **error);
+
+/* Call once, after the last file and before any of the functions below. */
+gboolean cb_side_finish(CbSide *side, GError **error);
+
+const CbSideContents *cb_side_contents(const CbSide *side);
+
+/* What was measured of one region, or of the command. The side owns it. */
+typedef struct CbMeasured CbMeasured;
+
+/* `path` is one of the summary's, or NULL for all regions together. NULL if no run has it. */
+const CbMeasured *cb_side_region(const CbSide *side, const CbPath *path);
+/* NULL unless every run is a benchmark's. */
+const CbMeasured *cb_side_command(const CbSide *side);
+
+/* Adds the names of its measures, from g_intern_string, unless they are there. */
+void cb_measured_list(const CbMeasured *measured, GPtrArray *names);
+
+/* A value for each run, summed over threads; 0 in a run that did not enter the region. NULL if any
+ * part of it was not measured. */
+const double *cb_side_values(const CbSide *side, const CbMeasured *measured, const char *measure);
