@@ -21,6 +21,13 @@
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNALLED 128
 
+static const CbLaunchObserver *observer;
+
+void cb_launch_observe(const CbLaunchObserver *new_observer)
+{
+    observer = new_observer;
+}
+
 static gboolean become_caller(void)
 {
     const CbCaller caller = cb_caller();
@@ -41,8 +48,9 @@ static G_NORETURN void be_child(char **command, const char *invitation, int go, 
     char byte;
     if (read(go, &byte, 1) != 1)
         _exit(STATUS_CANNOT_RUN);
-    setenv(CALI_ABI_RECORDER_VARIABLE, invitation, 1);
-    if (become_caller())
+    if (invitation)
+        setenv(CALI_ABI_RECORDER_VARIABLE, invitation, 1);
+    if (become_caller() && (!observer || observer->before_exec(observer->data)))
         execvp(command[0], command);
     const int cause = errno;
     const gboolean told = write(failure, &cause, sizeof cause) == sizeof cause;
@@ -109,6 +117,8 @@ gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitat
 
 int cb_launch_go(CbLaunch *launch, const char *program, GError **error)
 {
+    if (observer)
+        observer->before_go(launch->pid, observer->data);
     int cause = EPIPE;
     const gboolean running =
         write(launch->go, "", 1) == 1 && read(launch->failure, &cause, sizeof cause) == 0;
@@ -132,6 +142,8 @@ void cb_launch_cancel(CbLaunch *launch)
 
 int cb_launch_wait(const CbLaunch *launch)
 {
+    if (observer)
+        observer->before_wait(observer->data);
     int status = 0;
     waitpid(launch->pid, &status, 0);
     return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);

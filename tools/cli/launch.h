@@ -9,6 +9,17 @@ typedef struct {
     int go, failure, witness; /* private */
 } CbLaunch;
 
+/* For timing a command apart from whatever records it. */
+typedef struct {
+    gboolean (*before_exec)(void *data); /* in the child; FALSE, with errno, if it must not run */
+    void (*before_go)(pid_t pid, void *data);
+    void (*before_wait)(void *data);
+    void *data;
+} CbLaunchObserver;
+
+/* Of this process's launches from now on. It must outlive them. */
+void cb_launch_observe(const CbLaunchObserver *new_observer);
+
 /* Call before any thread is started, or any signal blocked. */
 gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation,
                            GError **error);

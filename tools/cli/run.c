@@ -1,0 +1,41 @@
+#include "tools/cli/run.h"
+
+#include "loader/invitation.h"
+#include "loader/target.h"
+#include "tools/cli/launch.h"
+#include "tools/cli/recording.h"
+
+char *cb_run_command_line(char **words)
+{
+    g_autoptr(GString) packed = g_string_new(NULL);
+    for (; *words; words++)
+        g_string_append_len(packed, *words, (gssize)strlen(*words) + 1);
+    return cb_command_line(packed->str, packed->len);
+}
+
+int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
+{
+    CbLaunch launch;
+    g_autofree char *invitation = cb_invitation_name();
+    g_autofree char *command = cb_run_command_line(words);
+    if (!cb_launch_prepare(&launch, words, invitation, error))
+        return 1;
+    arguments->record.invitation = invitation;
+    arguments->record.command = command;
+    arguments->record.pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_array_append_val(arguments->record.pids, launch.pid);
+
+    g_autoptr(CbRecording) recording = cb_recording_start(arguments, launch.pid, error);
+    if (!recording) {
+        cb_launch_cancel(&launch);
+        return 1;
+    }
+    g_autoptr(GError) cannot_run = NULL;
+    const int failure = cb_launch_go(&launch, words[0], &cannot_run);
+    if (cannot_run) {
+        cb_say("%s", cannot_run->message);
+        return failure;
+    }
+    cb_recording_complete(recording, 0, &launch, error);
+    return cb_launch_wait(&launch);
+}
