@@ -2,6 +2,7 @@
 
 #include "tools/profile/foreign.h"
 #include "tools/profile/reader.h"
+#include "tools/profile/stacks.h"
 #include "tools/profile/traced.h"
 
 #include <string.h>
@@ -15,6 +16,7 @@ typedef struct {
     CbReader *reader;
     CbContexts *contexts;
     GHashTable *owners; /* from the last node of a process or thread to that process or thread */
+    GHashTable *frames; /* and from that of a frame to that frame */
     GPtrArray *header;  /* the globals of a first record, to use if the last one is missing */
     /* Within a trace of ours: what its events add up to, in case its exact profile never comes. */
     CbProfile *events;
@@ -164,6 +166,41 @@ static void add_quantities(const Decoder *decoder, const CbRecord *record, CbMet
     cb_metrics_add_quantity(metrics, &quantity);
 }
 
+static gboolean read_group(const Decoder *decoder, const CbRecord *record, const CbGroup **group,
+                           GError **error)
+{
+    for (size_t i = 0; i < record->n_refs; i++) {
+        const CbNode *node = record->refs[i];
+        if (cb_contexts_roles(decoder->contexts)[node->attribute->index].use != CB_USE_GROUP)
+            continue;
+        if (node->depth > MAX_GROUP_DEPTH)
+            return cb_reader_fail(decoder->reader, error, "the row is grouped by over %d values",
+                                  MAX_GROUP_DEPTH);
+        *group = find_group(decoder, node);
+    }
+    return TRUE;
+}
+
+static gboolean add_sample(Decoder *decoder, const CbRecord *record, CbSample *sample,
+                           GError **error)
+{
+    const CbRole *roles = cb_contexts_roles(decoder->contexts);
+    for (size_t i = 0; i < record->n_refs; i++) {
+        const CbNode *node = record->refs[i];
+        const int field = roles[node->attribute->index].field;
+        if (field == CB_FIELD_STACK_FUNCTION)
+            sample->stack = cb_frame_decode(decoder->profile, roles, decoder->frames, node);
+        else if (field >= CB_FIELD_SAMPLE_EVENT)
+            sample->event = chain_fields(decoder, node).values[CB_FIELD_SAMPLE_EVENT].s;
+    }
+    if (!sample->stack || !sample->event)
+        return cb_reader_fail(decoder->reader, error, "the sample has no stack or no event");
+    if (!read_group(decoder, record, &sample->group, error))
+        return FALSE;
+    cb_profile_add_sample(decoder->profile, sample);
+    return TRUE;
+}
+
 static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContext *context,
                         GError **error)
 {
@@ -176,10 +213,14 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
     Fields fields = {0};
     for (size_t i = 0; i < record->n_entries; i++)
         set_field(&fields, roles, &record->entries[i]);
+    const CbValue *values = fields.values;
+    if (has(&fields, CB_FIELD_SAMPLE_COUNT)) {
+        CbSample sample = {thread, context->path, .count = values[CB_FIELD_SAMPLE_COUNT].u,
+                           .weight = values[CB_FIELD_SAMPLE_WEIGHT].u};
+        return add_sample(decoder, record, &sample, error);
+    }
     if (!(fields.present & ((UINT64_C(1) << CB_FIELD_RECORDS) - 1)))
         return TRUE;
-
-    const CbValue *values = fields.values;
     CbMetrics metrics = {
         .count = values[CB_FIELD_COUNT].u,
         .open = values[CB_FIELD_OPEN].u,
@@ -203,20 +244,17 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
         return cb_reader_fail(decoder->reader, error, "the histogram makes no sense");
 
     const CbGroup *group = NULL;
-    for (size_t i = 0; i < record->n_refs; i++) {
-        const CbNode *node = record->refs[i];
-        if (roles[node->attribute->index].use != CB_USE_GROUP)
-            continue;
-        if (node->depth > MAX_GROUP_DEPTH)
-            return cb_reader_fail(decoder->reader, error, "the row is grouped by over %d values",
-                                  MAX_GROUP_DEPTH);
-        group = find_group(decoder, node);
-    }
+    if (!read_group(decoder, record, &group, error))
+        return FALSE;
     CbMetrics *row = cb_profile_group_row(decoder->profile, thread, context->path, group);
     hand_over_buckets(&row->visits, &metrics.visits);
     hand_over_buckets(&row->iterations, &metrics.iterations);
     cb_metrics_merge(row, &metrics);
     add_quantities(decoder, record, row);
+    for (const CbEntry *entry = record->entries; entry < record->entries + record->n_entries;
+         entry++)
+        if (roles[entry->attribute->index].is_tally)
+            cb_tallies_add(&row->tallies, entry->attribute->name, entry->value.u);
     if (has(&fields, CB_FIELD_SERIES) && !cb_series_parse(values[CB_FIELD_SERIES].s, &row->series))
         return cb_reader_fail(decoder->reader, error, "the time series makes no sense");
     return TRUE;
@@ -388,7 +426,8 @@ CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress,
     g_autoptr(CbContexts) contexts = cb_contexts_new(store, profile);
     g_autoptr(CbForeign) foreign = cb_foreign_new(profile);
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
-    Decoder decoder = {profile, store, reader, contexts, owners, NULL, NULL, NULL};
+    g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
+    Decoder decoder = {profile, store, reader, contexts, owners, frames, NULL, NULL, NULL};
     CbHealth *health = cb_profile_health(profile);
     health->complete = health->uncounted = TRUE;
 

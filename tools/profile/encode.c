@@ -1,6 +1,6 @@
 #include "tools/profile/encode.h"
 
-#include "tools/profile/schema.h"
+#include "tools/profile/stacks.h"
 #include "tools/profile/summary.h"
 
 #include <math.h>
@@ -12,6 +12,8 @@ typedef struct {
     CbStore *store;
     CbNames *names;
     GHashTable *group_nodes;
+    GHashTable *thread_nodes;
+    GHashTable *tallies; /* from a name to its attribute */
     GHashTable *
         quantities; /* from a CbQuantity, by name and type, to its CB_N_QUANTITY_PARTS attributes */
     const CbAttribute *fields[CB_N_FIELDS];
@@ -194,6 +196,19 @@ static void put_quantity(Encoder *encoder, const CbQuantity *quantity)
                         G_N_ELEMENTS(entries) - (rest == 0 || !isfinite(rest)));
 }
 
+static void put_tally(Encoder *encoder, const CbTally *tally)
+{
+    const CbAttribute *attribute = g_hash_table_lookup(encoder->tallies, tally->name);
+    if (!attribute) {
+        const uint32_t adds_up =
+            strcmp(tally->name, CB_TALLY_MAX_RSS) != 0 ? CB_PROPERTY_AGGREGATABLE : 0;
+        attribute = cb_store_attribute(encoder->store, tally->name, CB_TYPE_UINT,
+                                       CB_PROPERTIES_QUIET | CB_PROPERTY_AS_VALUE | adds_up, NULL);
+        g_hash_table_insert(encoder->tallies, (gpointer)tally->name, (gpointer)attribute);
+    }
+    g_array_append_vals(encoder->entries, (&(CbEntry){attribute, {.u = tally->value}}), 1);
+}
+
 static void put_number(Encoder *encoder, int field, uint64_t number)
 {
     put(encoder, field, (CbValue){.u = number});
@@ -252,6 +267,8 @@ static void put_metrics(Encoder *encoder, const CbMetrics *metrics)
     }
     for (uint32_t i = 0; i < metrics->n_quantities; i++)
         put_quantity(encoder, &metrics->quantities[i]);
+    for (uint32_t i = 0; i < metrics->tallies.n; i++)
+        put_tally(encoder, &metrics->tallies.items[i]);
 }
 
 /* Without metrics, the record is no row: it only says that `owner` or `path` was there. */
@@ -374,8 +391,39 @@ static void write_rows(Encoder *encoder)
     for (guint i = 0; i < contents->threads->len; i++) {
         const CbThread *thread = contents->threads->pdata[i];
         const CbNode *process = g_hash_table_lookup(process_nodes, thread->process);
-        write_thread(encoder, make_thread(encoder, process, thread, i),
-                     g_hash_table_lookup(rows_of, thread));
+        const CbNode *owner = make_thread(encoder, process, thread, i);
+        g_hash_table_insert(encoder->thread_nodes, (gpointer)thread, (gpointer)owner);
+        write_thread(encoder, owner, g_hash_table_lookup(rows_of, thread));
+    }
+}
+
+static void write_samples(Encoder *encoder)
+{
+    const CbContents *contents = encoder->contents;
+    g_autofree const CbNode **stacks = g_new(const CbNode *, contents->frames->len);
+    for (guint i = 0; i < contents->frames->len; i++) {
+        const CbFrame *frame = contents->frames->pdata[i];
+        stacks[i] = cb_frame_encode(encoder->store, encoder->fields,
+                                    frame->caller ? stacks[frame->caller->index] : NULL, frame);
+    }
+    for (guint i = 0; i < contents->samples->len; i++) {
+        const CbSample *sample = contents->samples->pdata[i];
+        const CbPath *path = sample->path;
+        const CbNode *refs[] = {path ? encoder->path_nodes[path->index] : NULL,
+                                g_hash_table_lookup(encoder->thread_nodes, sample->thread),
+                                stacks[sample->stack->index],
+                                cb_sample_encode(encoder->store, encoder->fields, sample),
+                                group_node(encoder, sample->group)};
+        g_array_set_size(encoder->entries, 0);
+        put_number(encoder, CB_FIELD_RECORDS, 0);
+        put_number(encoder, CB_FIELD_SAMPLE_COUNT, sample->count);
+        put_number(encoder, CB_FIELD_SAMPLE_WEIGHT, sample->weight);
+        cb_writer_add(encoder->writer,
+                      &(CbRecord){.kind = CB_RECORD_SNAPSHOT,
+                                  .n_refs = 3 + (path != NULL) + (sample->group != NULL),
+                                  .refs = path ? refs : refs + 1,
+                                  .n_entries = encoder->entries->len,
+                                  .entries = (CbEntry *)encoder->entries->data});
     }
 }
 
@@ -392,11 +440,15 @@ void cb_profile_encode(const CbProfile *profile, CbWriter *writer)
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));
     g_autoptr(CbNames) names = cb_names_new();
     g_autoptr(GHashTable) group_nodes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) thread_nodes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) tallies = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) quantities =
         g_hash_table_new_full(hash_quantity, equal_quantities, NULL, g_free);
     Encoder encoder = {
         .names = names,
         .group_nodes = group_nodes,
+        .thread_nodes = thread_nodes,
+        .tallies = tallies,
         .quantities = quantities,
         .entries = entries,
         .series = series,
@@ -420,6 +472,7 @@ void cb_profile_encode(const CbProfile *profile, CbWriter *writer)
                           path_attribute(&encoder, path, FALSE), (CbValue){.s = path->name});
     }
     write_rows(&encoder);
+    write_samples(&encoder);
 
     /* All of them again, since Caliper's Python reader keeps only the last globals record. */
     const CbNode *complete = NULL;

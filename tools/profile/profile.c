@@ -1,21 +1,9 @@
-#include "tools/profile/profile.h"
+#include "tools/profile/private.h"
 
 #include <math.h>
 #include <string.h>
 
 #define MAX_MISMATCHES 64
-
-struct CbProfile {
-    CbContents contents;
-    GHashTable *strings; /* interned, so that names compare as pointers */
-    GHashTable *paths;
-    GHashTable *rows;
-    GHashTable *notes;
-    GHashTable *meta;
-    GHashTable *groups; /* owns them */
-    GHashTable *globals;
-    gboolean has_summary, closed;
-};
 
 const char *cb_kind_name(CbKind kind)
 {
@@ -49,6 +37,7 @@ const char *cb_loss_name(CbLoss loss)
         [CB_LOSS_ATTRIBUTES] = "attributes",
         [CB_LOSS_SERIES] = "series",
         [CB_LOSS_TRACE] = "trace",
+        [CB_LOSS_COUNTERS] = "counters",
     };
     G_STATIC_ASSERT(G_N_ELEMENTS(names) == CB_N_LOSSES);
     return names[loss];
@@ -75,6 +64,7 @@ void cb_metrics_clear(CbMetrics *metrics)
     cb_stats_clear(&metrics->visits);
     cb_stats_clear(&metrics->iterations);
     cb_series_clear(&metrics->series);
+    cb_tallies_clear(&metrics->tallies);
     for (uint32_t i = 0; i < metrics->n_quantities; i++)
         g_free((char *)metrics->quantities[i].attribute);
     g_free(metrics->quantities);
@@ -135,6 +125,7 @@ void cb_metrics_merge(CbMetrics *into, const CbMetrics *from)
     for (uint32_t i = 0; i < from->n_quantities; i++)
         cb_metrics_add_quantity(into, &from->quantities[i]);
     cb_series_merge(&into->series, &from->series);
+    cb_tallies_merge(&into->tallies, &from->tallies);
 }
 
 gboolean cb_metrics_user_ns(const CbMetrics *metrics, uint64_t *user_ns)
@@ -147,16 +138,10 @@ gboolean cb_metrics_user_ns(const CbMetrics *metrics, uint64_t *user_ns)
     return TRUE;
 }
 
-static guint hash_pair(const void *first, const void *second)
-{
-    uint64_t mixed = (uintptr_t)first * UINT64_C(0x9e3779b97f4a7c15) + (uintptr_t)second;
-    return (guint)(mixed * UINT64_C(0xff51afd7ed558ccd) >> 32);
-}
-
 static guint hash_path(gconstpointer key)
 {
     const CbPath *path = key;
-    return hash_pair(path->parent, path->name);
+    return cb_hash_pair(path->parent, path->name);
 }
 
 static gboolean equal_paths(gconstpointer left, gconstpointer right)
@@ -170,7 +155,7 @@ static gboolean equal_paths(gconstpointer left, gconstpointer right)
 static guint hash_group(gconstpointer key)
 {
     const CbGroup *group = key;
-    return hash_pair(group->parent, group->attribute) ^
+    return cb_hash_pair(group->parent, group->attribute) ^
            (guint)((group->value.u ^ group->value.u >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
@@ -185,7 +170,7 @@ static gboolean equal_groups(gconstpointer left, gconstpointer right)
 static guint hash_row(gconstpointer key)
 {
     const CbRow *row = key;
-    return hash_pair(row->thread, row->path) ^ hash_pair(row->group, NULL);
+    return cb_hash_pair(row->thread, row->path) ^ cb_hash_pair(row->group, NULL);
 }
 
 static gboolean equal_rows(gconstpointer left, gconstpointer right)
@@ -222,6 +207,7 @@ CbProfile *cb_profile_new(void)
     profile->meta = g_hash_table_new(g_str_hash, g_str_equal);
     profile->groups = g_hash_table_new_full(hash_group, equal_groups, g_free, NULL);
     profile->globals = g_hash_table_new(g_str_hash, g_str_equal);
+    cb_samples_init(profile);
     return profile;
 }
 
@@ -229,6 +215,7 @@ void cb_profile_free(CbProfile *profile)
 {
     if (!profile)
         return;
+    cb_samples_clear(profile);
     g_hash_table_unref(profile->paths);
     g_hash_table_unref(profile->rows);
     g_hash_table_unref(profile->notes);
@@ -257,7 +244,7 @@ CbHealth *cb_profile_health(CbProfile *profile)
     return &profile->contents.health;
 }
 
-static char *intern(CbProfile *profile, const char *text)
+char *cb_profile_intern(CbProfile *profile, const char *text)
 {
     char *own = text ? g_hash_table_lookup(profile->strings, text) : NULL;
     if (text && !own)
@@ -295,8 +282,8 @@ const CbPath *cb_profile_path_like(CbProfile *profile, const CbPath *parent, con
     CbPath key = {
         .parent = parent,
         .kind = like->kind,
-        .name = intern(profile, like->name),
-        .attribute = intern(profile, like->attribute),
+        .name = cb_profile_intern(profile, like->name),
+        .attribute = cb_profile_intern(profile, like->attribute),
         .index = profile->contents.paths->len,
         .depth = parent ? parent->depth + 1 : 1,
     };
@@ -326,7 +313,7 @@ static CbValue intern_value(CbProfile *profile, CbType type, CbValue value)
 {
     CbValue own = {0};
     if (cb_type_is_text(type))
-        own.s = intern(profile, value.s);
+        own.s = cb_profile_intern(profile, value.s);
     else
         own.u = type == CB_TYPE_BOOL ? value.u != 0 : value.u;
     return own;
@@ -337,7 +324,8 @@ const CbGroup *cb_profile_group(CbProfile *profile, const CbGroup *parent, const
 {
     if (profile->closed && cb_type_is_text(type) && is_new_text(profile, value.s))
         return NULL;
-    CbGroup key = {parent, intern(profile, attribute), type, intern_value(profile, type, value)};
+    CbGroup key = {parent, cb_profile_intern(profile, attribute), type,
+                   intern_value(profile, type, value)};
     CbGroup *group = g_hash_table_lookup(profile->groups, &key);
     if (!group && !profile->closed) {
         group = g_memdup2(&key, sizeof key);
@@ -361,7 +349,7 @@ const CbGlobal *cb_profile_global(const CbProfile *profile, const char *attribut
 
 void cb_profile_set_global(CbProfile *profile, const char *attribute, CbType type, CbValue value)
 {
-    char *name = intern(profile, attribute);
+    char *name = cb_profile_intern(profile, attribute);
     CbGlobal global = {name, type, intern_value(profile, type, value)};
     CbGlobal *known = g_hash_table_lookup(profile->globals, name);
     if (known)
@@ -391,16 +379,16 @@ const CbPath *cb_profile_graft(CbProfile *profile, const CbPath *parent, const C
 CbProcess *cb_profile_add_process(CbProfile *profile, const CbProcess *process)
 {
     CbProcess *copy = append_copy(profile->contents.processes, process, sizeof *process);
-    copy->program = intern(profile, process->program);
-    copy->command = intern(profile, process->command);
-    copy->build_id = intern(profile, process->build_id);
+    copy->program = cb_profile_intern(profile, process->program);
+    copy->command = cb_profile_intern(profile, process->command);
+    copy->build_id = cb_profile_intern(profile, process->build_id);
     return copy;
 }
 
 CbThread *cb_profile_add_thread(CbProfile *profile, const CbThread *thread)
 {
     CbThread *copy = append_copy(profile->contents.threads, thread, sizeof *thread);
-    copy->name = intern(profile, thread->name);
+    copy->name = cb_profile_intern(profile, thread->name);
     return copy;
 }
 
@@ -434,14 +422,15 @@ void cb_profile_add_mismatch(CbProfile *profile, const char *ended, const char *
         }
     }
     if (mismatches->len < MAX_MISMATCHES) {
-        CbMismatch mismatch = {intern(profile, ended), intern(profile, open), count};
+        CbMismatch mismatch = {cb_profile_intern(profile, ended), cb_profile_intern(profile, open),
+                               count};
         append_copy(mismatches, &mismatch, sizeof mismatch);
     }
 }
 
 void cb_profile_add_note(CbProfile *profile, const char *note)
 {
-    char *text = intern(profile, note);
+    char *text = cb_profile_intern(profile, note);
     if (g_hash_table_add(profile->notes, text))
         g_ptr_array_add(profile->contents.notes, text);
 }
@@ -453,8 +442,8 @@ const CbMeta *cb_profile_meta(const CbProfile *profile, const char *key)
 
 static void set_meta(CbProfile *profile, const char *key, const char *text, uint64_t number)
 {
-    char *own_key = intern(profile, key);
-    CbMeta value = {own_key, intern(profile, text), number};
+    char *own_key = cb_profile_intern(profile, key);
+    CbMeta value = {own_key, cb_profile_intern(profile, text), number};
     CbMeta *known = g_hash_table_lookup(profile->meta, key);
     if (known)
         *known = value;
@@ -542,4 +531,5 @@ void cb_profile_append(CbProfile *into, const CbProfile *from)
                                               cb_profile_group_like(into, row->group)),
                          &row->metrics);
     }
+    cb_samples_append(into, from, copies);
 }

@@ -8,6 +8,7 @@
 #include "tools/profile/record.h"
 #include "tools/profile/series.h"
 #include "tools/profile/stats.h"
+#include "tools/profile/tallies.h"
 
 typedef struct CbProfile CbProfile;
 
@@ -116,6 +117,7 @@ typedef struct {
     uint32_t n_quantities;
     CbQuantity *quantities; /* by name, then type */
     CbSeries series;
+    CbTallies tallies;
 } CbMetrics;
 
 void cb_metrics_clear(CbMetrics *metrics);
@@ -144,6 +146,7 @@ typedef enum {
     CB_LOSS_ATTRIBUTES, /* attribute updates: past a limit, or with a value of the wrong type */
     CB_LOSS_SERIES,     /* iterations missing from time series (--max-paths) */
     CB_LOSS_TRACE,      /* events dropped from the trace; the totals have them (--trace-buffer) */
+    CB_LOSS_COUNTERS,   /* updates of a counter for which there was no room (--max-paths) */
     CB_N_LOSSES
 } CbLoss;
 
@@ -248,6 +251,8 @@ typedef struct {
     GPtrArray *notes;      /* char */
     GPtrArray *meta;       /* CbMeta */
     GPtrArray *globals;    /* CbGlobal */
+    GPtrArray *frames;     /* CbFrame, of samples.h */
+    GPtrArray *samples;    /* CbSample */
     CbHealth health;
 } CbContents;
 

@@ -55,6 +55,8 @@ static const struct {
     [CB_LOSS_TRACE] = {FALSE, "event was", "events were",
                        "dropped from the trace, though the totals have them all; raise "
                        "--trace-buffer, or leave busy regions out with --exclude"},
+    [CB_LOSS_COUNTERS] = {FALSE, "counter update was", "counter updates were",
+                          "lost for want of room; raise --max-paths"},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
 
