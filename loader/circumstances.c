@@ -23,6 +23,20 @@ static char *find_in_file(const char *path, const char *pattern)
     return g_match_info_fetch(match, 1);
 }
 
+/* Takes the time, which may be NULL. */
+static void set_time(CbProfile *profile, const char *key, GDateTime *time)
+{
+    g_autoptr(GDateTime) taken = time;
+    if (taken)
+        set_if_known(profile, key, g_date_time_format(taken, "%Y-%m-%dT%H:%M:%S%:z"));
+}
+
+void cb_note_executable(CbProfile *profile, const char *path, int64_t modified_s)
+{
+    cb_profile_set_text(profile, "executable", path);
+    set_time(profile, "executable_modified", g_date_time_new_from_unix_local(modified_s));
+}
+
 void cb_note_circumstances(CbProfile *profile, pid_t pid)
 {
     g_autoptr(CbTarget) target = pid ? cb_target_open(pid) : NULL;
@@ -44,7 +58,6 @@ void cb_note_circumstances(CbProfile *profile, pid_t pid)
         profile, "clock_source",
         find_in_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", "(.+)"));
 
-    g_autoptr(GDateTime) now = g_date_time_new_now_local();
-    set_if_known(profile, "start", g_date_time_format(now, "%Y-%m-%dT%H:%M:%S%:z"));
+    set_time(profile, "start", g_date_time_new_now_local());
     cb_profile_set_text(profile, "version", CALI_BPF_VERSION);
 }

@@ -7,3 +7,6 @@
 
 /* Sets the profile's meta keys as of now; with a pid, that process's command and affinity too. */
 void cb_note_circumstances(CbProfile *profile, pid_t pid);
+
+/* Sets the keys "executable" and "executable_modified". */
+void cb_note_executable(CbProfile *profile, const char *path, int64_t modified_s);

@@ -47,6 +47,7 @@ static void free_module(gpointer data)
     remove_probes(module);
     cb_binary_free(module->binary);
     g_free(module->problem);
+    g_free(module->path);
     g_free(module);
 }
 
@@ -210,6 +211,8 @@ CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code)
     module = g_new(CbModule, 1);
     *module =
         (CbModule){cb_binary_read(file), .file = file, .drain = -1, .direct = -1, .watch = -1};
+    module->path = g_strdup(code->path);
+    module->modified_s = status.st_mtim.tv_sec;
     g_hash_table_insert(modules->by_identity, g_steal_pointer(&identity), module);
     g_hash_table_insert(modules->by_inode, (gpointer)code->inode, module);
     if (module->binary)
@@ -308,6 +311,18 @@ const char *cb_modules_build_id(const CbModules *modules, uint64_t inode)
 {
     const CbModule *module = g_hash_table_lookup(modules->by_inode, (gpointer)inode);
     return module && module->binary ? module->binary->build_id : NULL;
+}
+
+static gboolean has_build_id(gpointer key, gpointer value, gpointer id)
+{
+    const CbModule *module = value;
+    (void)key;
+    return module->binary && g_strcmp0(module->binary->build_id, id) == 0;
+}
+
+const CbModule *cb_modules_with_build_id(const CbModules *modules, const char *id)
+{
+    return id ? g_hash_table_find(modules->by_inode, has_build_id, (gpointer)id) : NULL;
 }
 
 gboolean cb_modules_is_known(const CbModules *modules, uint64_t inode)

@@ -16,6 +16,8 @@ typedef struct {
     char *problem;                  /* why an annotated file is not probed; a whole sentence */
     uint64_t probed_ktime_ns;       /* when cali:drain was in place; 0 if it is not */
     int file, drain, direct, watch; /* private */
+    char *path;                     /* as it was first seen */
+    int64_t modified_s;
 } CbModule;
 
 CbModules *cb_modules_new(CbKernel *kernel, const CbRecordOptions *options);
@@ -50,5 +52,6 @@ int cb_modules_changes_fd(const CbModules *modules);
 guint cb_modules_drop_changed(CbModules *modules);
 
 const char *cb_modules_build_id(const CbModules *modules, uint64_t inode); /* or NULL */
+const CbModule *cb_modules_with_build_id(const CbModules *modules, const char *id); /* or NULL */
 gboolean cb_modules_is_known(const CbModules *modules, uint64_t inode);
 const GPtrArray *cb_modules_problems(const CbModules *modules); /* of char */
