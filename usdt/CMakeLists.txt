@@ -2,8 +2,7 @@
 set(include_dir ${CMAKE_INSTALL_INCLUDEDIR}/cali-bpf)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cali-bpf)
 
-set(sources attributes.c attribute_calls.c listen.c marks.c names.c probes.c process.c ring.c
-            thread.c values.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(cali-usdt STATIC ${sources})
 add_library(cali-usdt-shared SHARED ${sources})
 set_target_properties(cali-usdt PROPERTIES EXPORT_NAME usdt)

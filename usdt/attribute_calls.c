@@ -46,6 +46,16 @@ void cali_set(cali_id_t id, const void *value, size_t size)
     cali_usdt_update(CALI_ABI_OP_SET, id, cali_make_variant(cali_attribute_type(id), value, size));
 }
 
+void cali_bpf_begin_variant(cali_id_t id, cali_variant_t value)
+{
+    cali_usdt_update(CALI_ABI_OP_PUSH, id, value);
+}
+
+void cali_bpf_set_variant(cali_id_t id, cali_variant_t value)
+{
+    cali_usdt_update(CALI_ABI_OP_SET, id, value);
+}
+
 void cali_end(cali_id_t id)
 {
     cali_usdt_update(CALI_ABI_OP_POP, id, cali_make_empty_variant());

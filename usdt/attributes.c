@@ -83,6 +83,16 @@ cali_id_t cali_make_loop_iteration_attribute(const char *loop)
     return cali_find_attribute(name);
 }
 
+cali_id_t cali_usdt_attribute_of_frame(const struct name *name)
+{
+    if (name->abi.kind == CALI_ABI_NESTED)
+        return name_at(name->abi.attribute)->abi.id;
+    if (name->abi.kind == CALI_ABI_ITERATION)
+        return cali_make_loop_iteration_attribute(name->text);
+    return name->abi.kind <= CALI_ABI_LOOP ? cali_find_attribute(built_in[name->abi.kind])
+                                           : CALI_INV_ID;
+}
+
 const char *cali_attribute_name(cali_id_t id)
 {
     const struct name *attribute = attribute_of(cali_usdt_thread(), id);
@@ -146,7 +156,7 @@ static bool to_bits(struct thread *thread, const struct name *attribute, cali_va
     return true;
 }
 
-static cali_variant_t from_bits(const struct name *attribute, uint64_t bits)
+cali_variant_t cali_usdt_from_bits(const struct name *attribute, uint64_t bits)
 {
     if (attribute->abi.type == CALI_TYPE_STRING)
         return cali_make_variant_from_string(name_at(bits)->text);
@@ -202,7 +212,7 @@ static uint64_t frame_name(struct thread *thread, struct name *attribute, cali_v
     char text[32];
     const int saved_errno = errno;
     if (type == CALI_TYPE_DOUBLE)
-        snprintf(text, sizeof text, "%.15g", from_bits(attribute, bits).value.v_double);
+        snprintf(text, sizeof text, "%.15g", cali_usdt_from_bits(attribute, bits).value.v_double);
     else if (type == CALI_TYPE_BOOL)
         snprintf(text, sizeof text, "%s", bits ? "true" : "false");
     else
@@ -269,11 +279,11 @@ cali_variant_t cali_get(cali_id_t id)
     if (attribute && is_on_stack(attribute)) {
         const struct cali_abi_frame *frame = innermost_frame(thread, attribute);
         if (frame)
-            return from_bits(attribute, attribute->abi.type == CALI_TYPE_STRING
-                                            ? frame->name
-                                            : (uint64_t)frame->iteration);
+            return cali_usdt_from_bits(attribute, attribute->abi.type == CALI_TYPE_STRING
+                                                      ? frame->name
+                                                      : (uint64_t)frame->iteration);
     } else if (attribute && cali_usdt_get_value(thread, attribute, &bits)) {
-        return from_bits(attribute, bits);
+        return cali_usdt_from_bits(attribute, bits);
     }
     return cali_make_empty_variant();
 }

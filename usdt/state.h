@@ -43,6 +43,8 @@ struct thread {
     uint32_t doubts;         /* marks since then that came from no deeper in the stack */
     uint32_t n_deep_names;   /* one more than there is room for, if there were more */
     uint64_t deep_names[DEEP_NAMES]; /* those that began past the limit of depth */
+    uint64_t lives;                  /* how many threads have had this record; a fork counts */
+    struct pieces *pieces;           /* pieces.h */
     struct cali_abi_thread abi;
 };
 
@@ -61,6 +63,7 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
 
     bool started;
     bool invited;
+    bool timing_pieces;
     uint64_t mask; /* for new threads */
     uint64_t trial_used;
     uint64_t reuse_cursor; /* the thread record to try next */

@@ -37,6 +37,7 @@ static void take_new_mutex(struct thread *thread)
 static void introduce(struct thread *thread)
 {
     thread->abi.head.tid = (uint32_t)syscall(SYS_gettid);
+    thread->lives++;
     thread->unheard = UINT64_MAX; /* so that the first mark that is heard shows the stack */
 }
 

@@ -25,6 +25,16 @@ struct cali_bpf_region_stats {
     uint64_t has_cpu_times; /* 0: those two were not measured */
 };
 
+/* One call path: its last region, and the time that it has had to itself so far. */
+struct cali_bpf_path {
+    const char *name;
+    const char *attribute; /* "region", "phase", "loop", ... */
+    uint32_t depth;        /* 1 for an outermost region */
+    uint64_t self_ns;
+};
+
+typedef void (*cali_bpf_path_fn)(const struct cali_bpf_path *path, void *data);
+
 // clang-format off
 #include "api_begin.h"
 
@@ -37,6 +47,8 @@ CALI_API_(int, cali_bpf_regions_stop(void), -ENOSYS)
  * what cali_bpf_regions_start collects, or else from the first configuration that was started.
  * -ENODATA: nothing has collected. */
 CALI_API_(int, cali_bpf_regions_get(const char *name, int threads, struct cali_bpf_region_stats *stats), -ENOSYS)
+/* The same source's paths, of all threads, depth first. A path may come more than once. */
+CALI_API_(int, cali_bpf_regions_each(cali_bpf_path_fn visit, void *data), -ENOSYS)
 
 #include "api_end.h"
 // clang-format on

@@ -44,6 +44,7 @@ CALI_API_(void, cali_begin_uint(cali_id_t id, uint64_t value), )
 CALI_API_(void, cali_begin_double(cali_id_t id, double value), )
 CALI_API_(void, cali_begin_bool(cali_id_t id, bool value), )
 CALI_API_(void, cali_begin_string(cali_id_t id, const char *value), )
+CALI_API_(void, cali_bpf_begin_variant(cali_id_t id, cali_variant_t value), )
 CALI_API_(void, cali_end(cali_id_t id), )
 
 CALI_API_(void, cali_set(cali_id_t id, const void *value, size_t size), ) /* see cali_make_variant */
@@ -52,6 +53,7 @@ CALI_API_(void, cali_set_uint(cali_id_t id, uint64_t value), )
 CALI_API_(void, cali_set_double(cali_id_t id, double value), )
 CALI_API_(void, cali_set_bool(cali_id_t id, bool value), )
 CALI_API_(void, cali_set_string(cali_id_t id, const char *value), )
+CALI_API_(void, cali_bpf_set_variant(cali_id_t id, cali_variant_t value), )
 
 /* By name. One that does not exist yet is made, of the value's type and of thread scope. */
 CALI_API_(void, cali_begin_byname(const char *name), )

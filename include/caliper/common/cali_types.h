@@ -22,6 +22,13 @@ typedef enum {
     CALI_TYPE_PTR = 9
 } cali_attr_type;
 
+static inline const char *cali_type2string(cali_attr_type type)
+{
+    static const char *const names[] = {"inv",  "usr",    "int",  "uint", "string",
+                                        "addr", "double", "bool", "type", "ptr"};
+    return (unsigned)type <= CALI_TYPE_PTR ? names[type] : "invalid";
+}
+
 typedef enum {
     CALI_ATTR_DEFAULT = 0,        /* thread scope, not nested */
     CALI_ATTR_SCOPE_PROCESS = 12, /* every thread has the same value */
