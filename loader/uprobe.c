@@ -66,7 +66,8 @@ int cb_uprobe_place(const CbUprobe *uprobe, const CbTarget *only)
     return perf_uprobe(uprobe, path, only ? only->tid : -1);
 }
 
-static GThreadPool *closers;
+/* A process may have several recordings, each in a thread of its own. */
+static _Thread_local GThreadPool *closers;
 
 static void close_one(gpointer fd_plus_one, gpointer unused)
 {

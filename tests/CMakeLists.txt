@@ -13,6 +13,7 @@ endfunction()
 
 add_subdirectory(unit)
 add_subdirectory(e2e)
+add_subdirectory(live)
 add_subdirectory(install)
 add_subdirectory(bench)
 if(CALI_BPF_FUZZ)

@@ -303,7 +303,8 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
     const gint64 start_us = g_get_monotonic_time();
     gint64 checkpoint_us = recording->options.trace ? 0 : FIRST_CHECKPOINT_US;
     gint64 status_us = 0, orphaned_us = 0;
-    while (!told_to_stop(recording, child) && !cb_recorder_targets_ended(recording->recorder)) {
+    while (!told_to_stop(recording, child) &&
+           (recording->watcher || !cb_recorder_targets_ended(recording->recorder))) {
         const gint64 elapsed_us = g_get_monotonic_time() - start_us;
         if (seconds > 0 && (double)elapsed_us >= seconds * G_USEC_PER_SEC)
             return;

@@ -21,7 +21,8 @@ typedef struct {
     void *data;
 } CbWatcher;
 
-/* The same, with no status line, and with no file unless the options ask for one. */
+/* The same, but it outlasts its targets, has no status line, and writes no file unless the options
+ * ask for one. */
 CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_t pid,
                                         const CbWatcher *watcher, GError **error);
 void cb_recording_free(CbRecording *recording);

@@ -88,26 +88,31 @@ double cb_stats_stddev_ns(const CbStats *stats)
     return sqrt(stats->squared_deviations / (double)(stats->count - 1));
 }
 
-/* The shortest whole duration that falls in this bucket or a later one. */
-static double bucket_start(uint32_t bucket)
+double cb_stats_bucket_start(uint32_t bucket)
 {
     double steps = CB_STEPS_PER_OCTAVE + bucket % CB_STEPS_PER_OCTAVE;
     return ceil(ldexp(steps, (int)(bucket / CB_STEPS_PER_OCTAVE)) / CB_STEPS_PER_OCTAVE) - 1;
 }
 
-static uint64_t bucket_middle(const CbStats *stats, uint32_t bucket)
+uint64_t cb_stats_bucket_middle(const CbStats *stats, uint32_t bucket)
 {
-    double middle = (bucket_start(bucket) + bucket_start(bucket + 1) - 1) / 2;
+    double middle = (cb_stats_bucket_start(bucket) + cb_stats_bucket_start(bucket + 1) - 1) / 2;
     if (middle <= (double)stats->min_ns)
         return stats->min_ns;
     return middle >= (double)stats->max_ns ? stats->max_ns : (uint64_t)middle;
 }
 
-gboolean cb_stats_percentile(const CbStats *stats, unsigned percent, uint64_t *duration_ns)
+uint64_t cb_stats_held(const CbStats *stats)
 {
     uint64_t held = 0;
     for (uint32_t i = 0; i < stats->n_buckets; i++)
         held += stats->buckets[i].count;
+    return held;
+}
+
+gboolean cb_stats_percentile(const CbStats *stats, unsigned percent, uint64_t *duration_ns)
+{
+    const uint64_t held = cb_stats_held(stats);
     if (stats->count == 0 || held < stats->count)
         return FALSE;
 
@@ -119,6 +124,6 @@ gboolean cb_stats_percentile(const CbStats *stats, unsigned percent, uint64_t *d
     uint32_t at = 0;
     for (uint64_t seen = stats->buckets[0].count; seen < rank; seen += stats->buckets[at].count)
         at++;
-    *duration_ns = bucket_middle(stats, stats->buckets[at].bucket);
+    *duration_ns = cb_stats_bucket_middle(stats, stats->buckets[at].bucket);
     return TRUE;
 }

@@ -32,6 +32,13 @@ void cb_stats_add_bucket(CbStats *stats, uint32_t bucket, uint64_t count);
 void cb_stats_merge(CbStats *into, const CbStats *from);
 
 uint32_t cb_stats_bucket_of(uint64_t duration_ns);
+/* The shortest whole duration that falls in this bucket or a later one. */
+double cb_stats_bucket_start(uint32_t bucket);
+/* Never outside the set's least and greatest. */
+uint64_t cb_stats_bucket_middle(const CbStats *stats, uint32_t bucket);
+/* How many durations the histogram has. */
+uint64_t cb_stats_held(const CbStats *stats);
+
 /* Adds one duration, to the histogram too. */
 void cb_stats_add(CbStats *stats, uint64_t duration_ns);
 
