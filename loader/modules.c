@@ -302,6 +302,8 @@ guint cb_modules_drop_changed(CbModules *modules)
             remove_probes(module);
             module->probed_ktime_ns = 0;
             modules->dropped++;
+            /* A new probe at the place of an old one would take over the old instruction. */
+            cb_uprobe_wait_for_removals();
         }
     }
     return modules->dropped;

@@ -9,7 +9,7 @@ static void check_counts(const char *tool, const char *output, const Load *load)
     const char *const names[] = {PARENT, LEFT, RIGHT};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *row = g_strdup_printf("%s.* %ld *$", names[i], visits_of(load));
-        if (!g_regex_match_simple(row, output, G_REGEX_MULTILINE, 0))
+        if (!g_regex_match_simple(row, output, G_REGEX_MULTILINE | G_REGEX_RAW, 0))
             die("%s did not count %ld of '%s':\n%s", tool, visits_of(load), names[i], output);
     }
 }
@@ -29,7 +29,7 @@ Cost cost_with_caliper(const Load *load)
     "usdt:" BENCH_FOLDER "/bench-workload:cali:begin { @depth[tid]++; "                            \
     "@began[tid, @depth[tid]] = nsecs; } "                                                         \
     "usdt:" BENCH_FOLDER "/bench-workload:cali:end { $name = str(arg0); @count[$name] = count(); " \
-    "@ns[$name] = sum(nsecs - @began[tid, @depth[tid]]); @depth[tid]--; } "                        \
+    "@ns[arg0] = sum(nsecs - @began[tid, @depth[tid]]); @depth[tid]--; } "                         \
     "interval:ms:200 { printf(\"tracing\\n\"); }"
 
 Cost cost_with_bpftrace(const Load *load)

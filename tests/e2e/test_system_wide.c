@@ -85,6 +85,9 @@ DEFINE_TEST(binary_that_is_overwritten_in_place)
     expect_exit(first, 0);
 
     copy_file("puppet-foreign", "puppet");
+    /* The old probes, which raise the same semaphore, are gone before another file gets any. */
+    Child *witness = start("./puppet-foreign work 1 show-semaphores pause");
+    POLL_UNTIL(semaphore(witness, CALI_ABI_SELECTED) > 0);
     Child *second = start("./puppet work 1 show-semaphores pause in later { work 7 }");
     POLL_UNTIL(semaphore(second, CALI_ABI_SELECTED) > 0);
     resume(second);
