@@ -3,25 +3,14 @@
  * The kernel programs. on_trap folds a thread's marks when the thread asks. Every other event of a
  * recorded thread first folds them too, and then charges the path that is on top.
  */
-#include "bpf/tasks.h"
+#include "bpf/charge.h"
+#include "bpf/counters.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 #define PAGE_SIZE_AT_LEAST 4096
 
 /* ---- The marks ---- */
-
-INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
-{
-    /* If we were preempted meanwhile, that is counted as a wait already. */
-    const uint64_t off_ns = thread->preempted_ns - thread->taken_preempted_ns + thread->asleep_ns -
-                            thread->taken_asleep_ns;
-    /* In a pause the thread's own stamps have measured all this, and the trap around it. */
-    if (!thread->paused)
-        thread->owed_overhead_ns +=
-            excess(smaller(our_time_ns(), control.stop_ns), since_ns + off_ns);
-    unlock_thread(thread);
-}
 
 /* A locked thread for the current task, or NULL. */
 INLINE struct cb_thread *lock_for_trap(uint64_t flags, uint64_t now_ns)
@@ -83,24 +72,6 @@ SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, u
     fold_mark(thread, stamp, word, our_time_ns());
     thread->operand = outer_operand;
     return 0;
-}
-
-/* Drains the current task, whose thread the caller has locked. Gives whether its top is true. */
-INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_sleep)
-{
-    struct cali_abi_head head;
-    note_running(thread);
-    if (!thread->record || thread->lent)
-        return 1;
-    /* Once its exit has woken a joiner, another thread may have its record. */
-    if (bpf_get_current_task_btf()->flags & PF_EXITING && !control.exit_tracepoint_is_early)
-        return 0;
-    const uint64_t read_before = thread->read;
-    if (!read_head(&head, thread->record, may_sleep) || !drain_to(thread, &head, now_ns, may_sleep))
-        return 0;
-    if (thread->read != read_before) /* so the signal was not fatal, or the exec failed */
-        thread->leaving = 0;
-    return 1;
 }
 
 INLINE void ask_for_selection(const struct cb_thread *thread)
@@ -166,38 +137,12 @@ int on_nothing_multi(void *context)
 
 /* ---- Counters ---- */
 
-/* The node that an event of the current task falls to, or 0. The caller has the lock. */
-SUBPROGRAM uint32_t catch_up(uint32_t index, uint64_t now_ns)
-{
-    struct cb_thread *thread = thread_at(index);
-    if (!thread)
-        return 0;
-    if (drain_current(thread, now_ns, 0))
-        return thread->paused || now_ns > control.stop_ns ? 0 : charged(thread);
-    if (!thread->leaving)
-        thread->lost[CB_LOST_KERNEL_EVENTS]++;
-    return 0;
-}
-
-/* Runs `charge` with `node` set, unless the event is the profiler's own doing. */
-#define CHARGE(thread, node, charge)                                                               \
-    do {                                                                                           \
-        if (try_lock(thread)) {                                                                    \
-            const uint64_t since_ns = our_time_ns();                                               \
-            const uint32_t index = catch_up((thread)->index, since_ns);                            \
-            struct cb_node *(node) = node_at(index);                                               \
-            if (index && (node)) {                                                                 \
-                charge;                                                                            \
-            }                                                                                      \
-            unlock(thread, since_ns);                                                              \
-        }                                                                                          \
-    } while (0)
-
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
              unsigned int prev_state)
 {
     struct cb_thread *thread = current_thread(); /* still prev */
+    switch_counters(thread, next);
     if (thread && prev_state & TASK_DEAD) {
         if (try_lock(thread)) /* the loader added it just as it was going */
             end_thread(thread, 0);
@@ -331,6 +276,7 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
     struct cb_thread *thread = find_thread(tid_of(task));
+    settle_counters(thread);
     if (thread && try_lock(thread)) {
         if (thread->record && !thread->leaving)
             thread->lost[CB_LOST_KERNEL_EVENTS]++;
@@ -351,6 +297,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
     const uint32_t *index = bpf_map_lookup_elem(&process_of_pid, &pid);
     const struct cb_process *process = index ? process_at(*index) : NULL;
     struct cb_thread *thread = process ? find_thread(process->exec_tid) : NULL;
+    settle_counters(thread);
     if (thread && try_lock(thread)) {
         return_ring(task, thread);
         note_running(thread);

@@ -68,11 +68,37 @@ struct cb_quantity {
     int64_t sum_high;
 };
 
+/* ---- --counters ---- */
+
+#define CB_MAX_COUNTERS 16
+#define CB_CALLS 1024 /* the last stands for all above it; 32-bit calls follow these */
+
+enum cb_tally_kind {
+    CB_EVENTS,          /* of a perf counter, by its place in the list */
+    CB_UNPLACED_EVENTS, /* the same, since the thread's last sample */
+    CB_CALL,            /* a system call, by its number */
+    CB_RESIDENT
+};
+
+#define CB_TALLY_KEY(kind, which) ((uint64_t)(kind) << 32 | (which))
+
+/* The times tell how much of it a multiplexed counter saw. */
+struct cb_reading {
+    uint64_t count, enabled_ns, running_ns;
+};
+
+struct cb_calls {
+    uint64_t count, sum_ns, sum_results;
+};
+
+/* ---- Nodes ---- */
+
 #define CB_MAX_GROUPS 8
 
 enum cb_role {
     CB_ROLE_PATH,
     CB_ROLE_QUANTITY,     /* the name is an aggregatable attribute's */
+    CB_ROLE_TALLY,        /* the name is a CB_TALLY_KEY */
     CB_ROLE_OTHER_VALUES, /* a slice for the values that there was no room for */
     CB_ROLE_SLICE         /* and up, one for each group: the name is that attribute's value */
 };
@@ -99,6 +125,9 @@ struct CB_CACHE_LINE cb_node {
             int64_t slowest_iteration;
         };
         struct cb_quantity quantity;
+        struct cb_reading reading;
+        struct cb_calls calls;
+        uint64_t max_resident_pages;
     };
     uint32_t recent_octaves[CB_OCTAVE_SLOTS];
 
@@ -129,6 +158,7 @@ enum cb_loss_id {
     CB_LOST_GROUPS,
     CB_LOST_SERIES,
     CB_LOST_TRACE,
+    CB_LOST_COUNTERS,
     CB_LOST_CAUSES
 };
 
@@ -186,6 +216,10 @@ struct CB_CACHE_LINE cb_thread {
     uint8_t trace_broken;
     uint64_t group_values[CB_MAX_GROUPS], group_attributes[CB_MAX_GROUPS];
     uint64_t batches_sent;
+
+    uint32_t unplaced[CB_MAX_COUNTERS]; /* nodes; see tallies.h */
+    uint32_t call;                      /* the tally of the system call that is under way, or 0 */
+    uint64_t call_since_ns, seen_resident_pages;
 
     uint64_t marks, mismatched_ends, overhead_ns;
     uint64_t lost[CB_LOST_CAUSES];

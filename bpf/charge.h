@@ -1,0 +1,63 @@
+/* What a kernel event of a recorded thread does: fold its marks, then charge the path on top. */
+#pragma once
+
+#include "bpf/tallies.h"
+
+INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
+{
+    /* If we were preempted meanwhile, that is counted as a wait already. */
+    const uint64_t off_ns = thread->preempted_ns - thread->taken_preempted_ns + thread->asleep_ns -
+                            thread->taken_asleep_ns;
+    /* In a pause the thread's own stamps have measured all this, and the trap around it. */
+    if (!thread->paused)
+        thread->owed_overhead_ns +=
+            excess(smaller(our_time_ns(), control.stop_ns), since_ns + off_ns);
+    unlock_thread(thread);
+}
+
+/* Drains the current task, whose thread the caller has locked. Gives whether its top is true. */
+INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_sleep)
+{
+    struct cali_abi_head head;
+    note_running(thread);
+    if (!thread->record || thread->lent)
+        return 1;
+    /* Once its exit has woken a joiner, another thread may have its record. */
+    if (bpf_get_current_task_btf()->flags & PF_EXITING && !control.exit_tracepoint_is_early)
+        return 0;
+    const uint64_t read_before = thread->read;
+    if (!read_head(&head, thread->record, may_sleep) || !drain_to(thread, &head, now_ns, may_sleep))
+        return 0;
+    if (thread->read != read_before) /* so the signal was not fatal, or the exec failed */
+        thread->leaving = 0;
+    return 1;
+}
+
+/* The node that an event of the current task falls to, or 0. The caller has the lock. */
+SUBPROGRAM uint32_t catch_up(uint32_t index, uint64_t now_ns)
+{
+    struct cb_thread *thread = thread_at(index);
+    if (!thread)
+        return 0;
+    if (drain_current(thread, now_ns, 0))
+        return thread->paused || now_ns > control.stop_ns ? 0 : charged(thread);
+    if (!thread->leaving)
+        thread->lost[CB_LOST_KERNEL_EVENTS]++;
+    return 0;
+}
+
+/* Runs `charge` with `node` set, unless the event is the profiler's own doing. */
+#define CHARGE(thread, node, charge)                                                               \
+    do {                                                                                           \
+        if (try_lock(thread)) {                                                                    \
+            const uint64_t since_ns = our_time_ns();                                               \
+            const uint32_t index = catch_up((thread)->index, since_ns);                            \
+            struct cb_node *(node) = node_at(index);                                               \
+            if (index && (node)) {                                                                 \
+                charge;                                                                            \
+                if (measures_memory)                                                               \
+                    note_resident((thread)->index, index);                                         \
+            }                                                                                      \
+            unlock(thread, since_ns);                                                              \
+        }                                                                                          \
+    } while (0)
