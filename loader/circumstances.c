@@ -61,3 +61,60 @@ void cb_note_circumstances(CbProfile *profile, pid_t pid)
     set_time(profile, "start", g_date_time_new_now_local());
     cb_profile_set_text(profile, "version", CALI_BPF_VERSION);
 }
+
+static void note_globs(CbProfile *profile, const char *key, char **globs)
+{
+    g_autofree char *joined = globs ? g_strjoinv(" ", globs) : NULL;
+    if (joined)
+        cb_profile_set_text(profile, key, joined);
+}
+
+void cb_note_options(CbProfile *profile, const CbRecordOptions *options)
+{
+    if (options->command)
+        cb_profile_set_text(profile, "command", options->command);
+    if (options->cgroup)
+        cb_profile_set_text(profile, "cgroup", options->cgroup);
+    note_globs(profile, "include", options->include);
+    note_globs(profile, "exclude", options->exclude);
+    note_globs(profile, "group_by", options->group_by);
+}
+
+/* The build id of the program that was recorded, if they were all the same one. */
+static void note_build_id(CbProfile *profile)
+{
+    const GPtrArray *processes = cb_profile_contents(profile)->processes;
+    const char *build_id = NULL;
+    for (guint i = 0; i < processes->len; i++) {
+        const char *next = ((const CbProcess *)processes->pdata[i])->build_id;
+        if (!next || (build_id && !g_str_equal(build_id, next)))
+            return;
+        build_id = next;
+    }
+    if (build_id)
+        cb_profile_set_text(profile, "build_id", build_id);
+}
+
+static void note_unused_groups(CbProfile *profile, char **attributes)
+{
+    const GPtrArray *rows = cb_profile_contents(profile)->rows;
+    for (; attributes && *attributes; attributes++) {
+        gboolean used = FALSE;
+        for (guint i = 0; i < rows->len && !used; i++)
+            for (const CbGroup *group = ((CbRow *)rows->pdata[i])->group; group;
+                 group = group->parent)
+                used |= g_str_equal(group->attribute, *attributes);
+        g_autofree char *note = g_strdup_printf(
+            "--group-by %s: no attribute of that name had a value in any region. Regions and "
+            "nested attributes are in the path already; `cali-bpf snapshot` shows the others.",
+            *attributes);
+        if (!used)
+            cb_profile_add_note(profile, note);
+    }
+}
+
+void cb_note_outcome(CbProfile *profile, const CbRecordOptions *options)
+{
+    note_build_id(profile);
+    note_unused_groups(profile, options->group_by);
+}

@@ -1,6 +1,7 @@
 /* What a reader of a recording needs to know about the machine and the run. */
 #pragma once
 
+#include "loader/options.h"
 #include "tools/profile/profile.h"
 
 #include <sys/types.h>
@@ -10,3 +11,7 @@ void cb_note_circumstances(CbProfile *profile, pid_t pid);
 
 /* Sets the keys "executable" and "executable_modified". */
 void cb_note_executable(CbProfile *profile, const char *path, int64_t modified_s);
+
+/* What was asked for; and, of a profile that has its rows, what came of it. */
+void cb_note_options(CbProfile *profile, const CbRecordOptions *options);
+void cb_note_outcome(CbProfile *profile, const CbRecordOptions *options);

@@ -1,14 +1,22 @@
 #include "loader/clock.h"
 
-#include "loader/machine.h"
 #include "usdt/arch.h"
 
 #include <time.h>
 
 #define TRIES 8
-#define MIN_CALIBRATION_NS 20000000
 #define COST_ROUNDS 32
 #define COST_STAMPS 256
+
+gboolean cb_clock_has_counter(void)
+{
+    g_autofree char *sources = NULL;
+    if (!g_file_get_contents("/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                             &sources, NULL, NULL))
+        return FALSE;
+    g_auto(GStrv) names = g_strsplit_set(sources, " \n", -1);
+    return g_strv_contains((const char *const *)names, ARCH_COUNTER_CLOCKSOURCE);
+}
 
 /* Of several tries, the one least disturbed. */
 CbClockReading cb_clock_read(void)
@@ -47,13 +55,12 @@ static uint64_t mark_cost_ns(const struct cb_control *control)
     return ns_of(control, least) / COST_STAMPS;
 }
 
-void cb_clock_calibrate(CbKernel *kernel, CbClockReading since)
+void cb_clock_calibrate(CbKernel *kernel, CbClockReading since, uint64_t least_ns)
 {
     struct cb_control *control = kernel->control;
-    if (!cb_has(CB_FEATURE_CYCLE_COUNTER))
-        return;
-    if (cb_clock_read().ns - since.ns < MIN_CALIBRATION_NS)
-        g_usleep(MIN_CALIBRATION_NS / 1000);
+    const uint64_t passed_ns = cb_clock_read().ns - since.ns;
+    if (passed_ns < least_ns)
+        g_usleep((least_ns - passed_ns) / 1000);
     const CbClockReading now = cb_clock_read();
     control->counter_base = since.ticks;
     control->ns_a_tick = (uint64_t)(((__uint128_t)(now.ns - since.ns) << CB_CLOCK_SHIFT) /
@@ -67,7 +74,7 @@ void cb_clock_align(CbKernel *kernel)
     struct cb_control *control = kernel->control;
     for (int i = 0; i < 2 && control->ns_a_tick; i++) {
         const int64_t before_ns = (int64_t)cb_clock_now_ns(kernel);
-        const int64_t ktime_ns = (int64_t)cb_kernel_ktime_ns(kernel);
+        const int64_t ktime_ns = (int64_t)kernel->ktime_ns(kernel);
         const int64_t after_ns = (int64_t)cb_clock_now_ns(kernel);
         /* Moved only as far as this reading proves it wrong, so a disturbed one does no harm. */
         if (ktime_ns)
@@ -80,5 +87,5 @@ uint64_t cb_clock_now_ns(const CbKernel *kernel)
 {
     const struct cb_control *control = kernel->control;
     return control->ns_a_tick ? ns_of(control, arch_counter() - control->counter_base)
-                              : cb_kernel_ktime_ns(kernel);
+                              : kernel->ktime_ns(kernel);
 }

@@ -1,5 +1,6 @@
 #include "loader/harvest.h"
 
+#include "loader/pools.h"
 #include "loader/rows.h"
 
 /* Threads and processes that come and go keep rows of their own up to here. Later ones are summed
@@ -21,8 +22,6 @@ typedef struct {
 struct CbHarvest {
     CbKernel *kernel;
     CbTexts *texts;
-    CbModules *modules;
-    CbEvents *events;
     CbTracer *tracer;
     const CbRecordOptions *options;
     CbProfile *done;
@@ -47,15 +46,13 @@ static void free_own_owner(gpointer owner)
         free_owner(owner);
 }
 
-CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, CbEvents *events,
-                          CbTracer *tracer, const CbRecordOptions *options)
+CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbTracer *tracer,
+                          const CbRecordOptions *options)
 {
     CbHarvest *harvest = g_new(CbHarvest, 1);
     *harvest = (CbHarvest){
         kernel,
         texts,
-        modules,
-        events,
         tracer,
         options,
         cb_profile_new(),
@@ -94,7 +91,7 @@ static CbProcess *describe_process(CbHarvest *harvest, CbProfile *profile, uint3
         .merged = own,
         .program = process->program,
         .command = own ? cb_texts_command(harvest->texts, index) : NULL,
-        .build_id = cb_modules_build_id(harvest->modules, process->executable_inode),
+        .build_id = harvest->kernel->build_id(process->executable_inode, harvest->kernel->receiver),
     };
     return cb_profile_add_process(profile, &description);
 }
@@ -173,14 +170,14 @@ static void free_thread(CbKernel *kernel, struct cb_thread *thread)
     for (uint32_t node = thread->nodes, next_node; node; node = next_node) {
         for (uint32_t octave = kernel->nodes[node].octaves, next; octave; octave = next) {
             next = kernel->octaves[octave].next;
-            cb_kernel_give_back(kernel, CB_POOL_OCTAVES, octave, process);
+            cb_pools_give_back(kernel, CB_POOL_OCTAVES, octave, process);
         }
         if (kernel->nodes[node].series)
-            cb_kernel_give_back(kernel, CB_POOL_SERIES, kernel->nodes[node].series, process);
+            cb_pools_give_back(kernel, CB_POOL_SERIES, kernel->nodes[node].series, process);
         next_node = kernel->nodes[node].next;
-        cb_kernel_give_back(kernel, CB_POOL_NODES, node, process);
+        cb_pools_give_back(kernel, CB_POOL_NODES, node, process);
     }
-    cb_kernel_give_back(kernel, CB_POOL_THREADS, thread->index, process);
+    cb_pools_give_back(kernel, CB_POOL_THREADS, thread->index, process);
 }
 
 static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolean last)
@@ -239,7 +236,7 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
         if (cb_state_of(&kernel->threads[i].state) == CB_RETIRED)
             g_ptr_array_add(retired, &kernel->threads[i]);
     gboolean received;
-    while (!(received = cb_events_receive(harvest->events)) && last)
+    while (!(received = kernel->receive(kernel->receiver)) && last)
         ;
 
     const gint64 now_us = g_get_monotonic_time();
@@ -267,7 +264,7 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
         add_mismatches(harvest, harvest->done, i);
         g_hash_table_remove(harvest->owner_of_process, GUINT_TO_POINTER(i));
         cb_texts_forget(harvest->texts, i);
-        cb_kernel_give_back(kernel, CB_POOL_PROCESSES, i, NULL);
+        cb_pools_give_back(kernel, CB_POOL_PROCESSES, i, NULL);
     }
 }
 
@@ -290,7 +287,7 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
     CbKernel *kernel = harvest->kernel;
     CbProfile *profile = cb_profile_new();
     g_autoptr(GHashTable) added = g_hash_table_new(NULL, NULL);
-    cb_events_receive(harvest->events);
+    kernel->receive(kernel->receiver);
     cb_profile_append(profile, harvest->done);
 
     for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {

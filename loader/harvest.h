@@ -1,14 +1,13 @@
 /* Moves what has retired from the kernel's tables into a profile, and frees its room. */
 #pragma once
 
-#include "loader/events.h"
 #include "loader/tracer.h"
 #include "tools/profile/profile.h"
 
 typedef struct CbHarvest CbHarvest;
 
-CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, CbEvents *events,
-                          CbTracer *tracer, const CbRecordOptions *options);
+CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbTracer *tracer,
+                          const CbRecordOptions *options);
 void cb_harvest_free(CbHarvest *harvest);
 
 /* Cheap if nothing has retired. With `last`, what retired did so because the recording ended. */

@@ -1,7 +1,7 @@
 #include "loader/kernel.h"
 
-#include "loader/blackboard.h"
 #include "loader/machine.h"
+#include "loader/pools.h"
 #include "tools/profile/error.h"
 
 #include <bpf/bpf.h>
@@ -13,11 +13,6 @@
 
 #include "record.skel.h"
 
-G_STATIC_ASSERT(CB_MAX_GROUP_BY == CB_MAX_GROUPS);
-
-#define OCTAVES_FOR_TWO_NODES 3
-#define PATHS_A_SERIES 40
-
 static void (*log_to)(const char *format, va_list arguments);
 
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -25,12 +20,6 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
     if (log_to && level != LIBBPF_DEBUG)
         log_to(format, arguments);
     return 0;
-}
-
-/* Enough for one process to get `wanted` as its fair share. */
-static uint32_t pool_size(uint32_t wanted)
-{
-    return wanted + wanted / CB_FAIR_SHARE + 2;
 }
 
 static struct bpf_map *map_of(const CbKernel *kernel, enum cb_pool_id pool)
@@ -69,23 +58,14 @@ static void adopt_pools(CbKernel *kernel, GThread *creators[CB_POOLS])
 static void configure(CbKernel *kernel, const CbRecordOptions *options)
 {
     struct record_bpf *bpf = kernel->skeleton;
-    const uint32_t nodes = pool_size(options->max_paths + options->max_threads); /* with roots */
-    const uint32_t threads = pool_size(options->max_threads);
-    const uint32_t sizes[CB_POOLS] = {
-        [CB_POOL_NODES] = nodes,
-        [CB_POOL_OCTAVES] = nodes / 2 * OCTAVES_FOR_TWO_NODES,
-        [CB_POOL_THREADS] = threads,
-        [CB_POOL_PROCESSES] = threads,
-        [CB_POOL_SERIES] = pool_size(options->max_paths / PATHS_A_SERIES + PATHS_A_SERIES),
-    };
+    kernel->control = &bpf->bss->control;
+    const uint32_t total = cb_pools_plan(kernel, options);
+    const uint32_t threads = kernel->control->pools[CB_POOL_THREADS].size;
     /* Zeroing the pools is a third of an attach, so they are made side by side, and meanwhile. */
     GThread *creators[CB_POOLS];
-    uint32_t total = 0;
     for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
-        bpf->bss->control.pools[pool] = (struct cb_pool){.first = total, .size = sizes[pool]};
-        bpf_map__set_max_entries(map_of(kernel, pool), sizes[pool]);
+        bpf_map__set_max_entries(map_of(kernel, pool), kernel->control->pools[pool].size);
         creators[pool] = g_thread_try_new("pool", create_array, map_of(kernel, pool), NULL);
-        total += sizes[pool];
     }
     bpf_map__set_max_entries(bpf->maps.free_lists, total);
     bpf_map__set_max_entries(bpf->maps.announced, CB_ANNOUNCED_SIZE);
@@ -96,8 +76,6 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
     bpf_map__set_max_entries(bpf->maps.batches, options->trace ? threads : 1);
     bpf->rodata->tracing = options->trace != NULL;
     bpf->rodata->every_thread = options->every_thread;
-    for (char **attribute = options->group_by; attribute && *attribute; attribute++)
-        bpf->bss->control.group_hashes[kernel->groups++] = cb_attribute_hash(*attribute);
     bpf->rodata->groups = kernel->groups;
 
     const gboolean exit_seen = cb_has(CB_FEATURE_EXIT_TRACEPOINT);
@@ -130,16 +108,6 @@ static void *share(const struct bpf_map *map)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-static void *memory_of(const CbKernel *kernel, enum cb_pool_id pool)
-{
-    void *const arrays[CB_POOLS] = {
-        [CB_POOL_NODES] = kernel->nodes,     [CB_POOL_OCTAVES] = kernel->octaves,
-        [CB_POOL_THREADS] = kernel->threads, [CB_POOL_PROCESSES] = kernel->processes,
-        [CB_POOL_SERIES] = kernel->series,
-    };
-    return arrays[pool];
-}
-
 static gboolean share_maps(CbKernel *kernel)
 {
     const struct record_bpf *bpf = kernel->skeleton;
@@ -155,15 +123,7 @@ static gboolean share_maps(CbKernel *kernel)
         !(kernel->processes = share(bpf->maps.processes)) ||
         !(kernel->free_lists = share(bpf->maps.free_lists)))
         return FALSE;
-
-    for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
-        struct cb_pool *pool = &kernel->control->pools[id];
-        for (uint32_t index = 1; index < pool->size; index++)
-            kernel->free_lists[pool->first + index - 1] = index;
-        kernel->given[id] = pool->size - 1;
-        pool->available = pool->size - 1;
-        kernel->to_give[id] = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    }
+    cb_pools_fill(kernel);
     return TRUE;
 }
 
@@ -251,6 +211,7 @@ CbKernel *cb_kernel_load(const CbRecordOptions *options, GError **error)
     log_to = options->log;
     libbpf_set_print(log_libbpf);
     CbKernel *kernel = g_new0(CbKernel, 1);
+    kernel->ktime_ns = cb_kernel_ktime_ns;
     kernel->links = g_ptr_array_new_with_free_func(destroy_link);
     if (start(kernel, options, error))
         return kernel;
@@ -263,40 +224,16 @@ void cb_kernel_free(CbKernel *kernel)
     if (!kernel)
         return;
     g_ptr_array_unref(kernel->links);
-    for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
-        if (memory_of(kernel, pool))
-            munmap(memory_of(kernel, pool), bytes_of(map_of(kernel, pool)));
-        if (kernel->to_give[pool])
-            g_array_unref(kernel->to_give[pool]);
-    }
+    for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++)
+        if (cb_pools_memory(kernel, pool))
+            munmap(cb_pools_memory(kernel, pool), bytes_of(map_of(kernel, pool)));
+    cb_pools_clear(kernel);
     if (kernel->batches)
         munmap(kernel->batches, bytes_of(kernel->skeleton->maps.batches));
     if (kernel->free_lists)
         munmap(kernel->free_lists, bytes_of(kernel->skeleton->maps.free_lists));
     record_bpf__destroy(kernel->skeleton);
     g_free(kernel);
-}
-
-void cb_kernel_give_back(CbKernel *kernel, enum cb_pool_id id, uint32_t index,
-                         struct cb_process *holder)
-{
-    struct cb_pool *pool = &kernel->control->pools[id];
-    const size_t size = bpf_map__value_size(map_of(kernel, id));
-    memset((char *)memory_of(kernel, id) + index * size, 0, size);
-    if (holder)
-        __atomic_sub_fetch(&holder->held[id], 1, __ATOMIC_RELAXED);
-
-    /* A taker that was preempted a whole lap ago may not have emptied its entry yet. */
-    GArray *waiting = g_array_append_val(kernel->to_give[id], index);
-    while (waiting->len) {
-        uint64_t *entry = &kernel->free_lists[pool->first + kernel->given[id] % pool->size];
-        if (__atomic_load_n(entry, __ATOMIC_ACQUIRE))
-            break;
-        *entry = g_array_index(waiting, uint32_t, waiting->len - 1);
-        g_array_set_size(waiting, waiting->len - 1);
-        kernel->given[id]++;
-        __atomic_add_fetch(&pool->available, 1, __ATOMIC_SEQ_CST);
-    }
 }
 
 uint64_t cb_kernel_ktime_ns(const CbKernel *kernel)

@@ -5,7 +5,9 @@
 #include "loader/options.h"
 #include "loader/uprobe.h"
 
-typedef struct {
+/* The in-process collector fills one too, with plain memory (arena.h). So what reads the tables
+ * (harvest.c, and all that it calls) must not need libbpf or libelf. */
+typedef struct CbKernel {
     struct cb_control *control;
     struct cb_node *nodes;
     struct cb_octave *octaves;
@@ -20,7 +22,14 @@ typedef struct {
 
     /* Gets what the fold sends when it runs on the host, as if it came by the ring buffer. */
     void (*send)(const struct cb_event *event, void *data);
+    /* Takes in what has been sent, or some of it. Gives whether that was all. */
+    gboolean (*receive)(void *data);
+    const char *(*build_id)(uint64_t inode, void *data); /* or NULL */
     void *receiver;
+    uint64_t (*ktime_ns)(const struct CbKernel *kernel);
+
+    uint32_t unmeasured; /* a bit for each CbCounter that nothing fills in */
+    gboolean is_own;     /* the tables are of this process, whose names are read in place */
 
     /* Private. */
     struct record_bpf *skeleton;
@@ -32,10 +41,6 @@ typedef struct {
 /* Nothing is recorded until control->on is set. */
 CbKernel *cb_kernel_load(const CbRecordOptions *options, GError **error);
 void cb_kernel_free(CbKernel *kernel);
-
-/* Zeroes an element and returns it to its pool. */
-void cb_kernel_give_back(CbKernel *kernel, enum cb_pool_id pool, uint32_t index,
-                         struct cb_process *holder);
 
 /* The kernel's monotonic clock, which a time namespace may have moved ours away from. */
 uint64_t cb_kernel_ktime_ns(const CbKernel *kernel);

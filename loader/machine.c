@@ -1,9 +1,9 @@
 #include "loader/machine.h"
 
+#include "loader/clock.h"
 #include "loader/target.h"
 #include "loader/uprobe.h"
 #include "tools/profile/error.h"
-#include "usdt/arch.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -71,16 +71,6 @@ static gboolean try_uprobe_multi(void)
     const gboolean known =
         program >= 0 && !worked(cb_uprobe_multi_link(program, "/", 0, 0, 0)) && errno == EBADF;
     return worked(program) && known;
-}
-
-static gboolean try_cycle_counter(void)
-{
-    g_autofree char *sources = NULL;
-    if (!g_file_get_contents("/sys/devices/system/clocksource/clocksource0/available_clocksource",
-                             &sources, NULL, NULL))
-        return FALSE;
-    g_auto(GStrv) names = g_strsplit_set(sources, " \n", -1);
-    return g_strv_contains((const char *const *)names, ARCH_COUNTER_CLOCKSOURCE);
 }
 
 static gpointer do_nothing(gpointer unused)
@@ -170,7 +160,7 @@ const CbFeatureInfo cb_features[CB_N_FEATURES] = {
     [CB_FEATURE_CYCLE_COUNTER] = {"cycle-counter", FALSE, "marks that share a trap",
                                   "every mark traps and is timed by the kernel, and part of each "
                                   "trap stays in the regions",
-                                  try_cycle_counter, FALSE},
+                                  cb_clock_has_counter, FALSE},
     [CB_FEATURE_EXIT_TRACEPOINT] = {"exit-tracepoint", FALSE, "the last marks before an exit",
                                     "fentry is used for that", try_exit_tracepoint, TRUE},
     [CB_FEATURE_EXEC_TRACEPOINT] = {"exec-tracepoint", FALSE, "the last marks before an exec",

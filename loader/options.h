@@ -34,6 +34,8 @@ typedef struct {
     /* Every thread in scope is recorded, with marks or none, and has a row with no path for what it
      * does outside every region. */
     gboolean every_thread;
+    gboolean in_process; /* by the in-process collector, which needs an invitation */
+    gboolean cpu_times;  /* it measures user and system time too; BPF always does */
     gboolean no_children;
     gboolean direct;
     char **include, **exclude; /* globs, or NULL */

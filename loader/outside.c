@@ -1,6 +1,7 @@
 #include "loader/outside.h"
 
 #include "loader/clock.h"
+#include "loader/outside_fold.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
@@ -9,93 +10,6 @@
 #define ADOPTION_TRIES 8
 #define LOCK_WAIT_US 200
 #define LOCK_TRIES 10000
-
-/* ---- The fold's surroundings on the host (see bpf/pool.h) ---- */
-
-static _Thread_local struct {
-    CbKernel *kernel;
-    CbTexts *texts;
-    pid_t tid;
-    /* While a thread is being finished, its ring is read from a copy. */
-    uint64_t copied_ring;
-    struct cali_abi_mark ring[CALI_ABI_RING_SIZE];
-} here;
-
-#define INLINE static inline
-#define SUBPROGRAM static
-#define CONTROL (*here.kernel->control)
-#define GROUPS (here.kernel->groups)
-#define TRACING (here.kernel->batches != NULL)
-#define ELEMENT(array, pool, index) ((index) < CONTROL.pools[pool].size ? (array) + (index) : NULL)
-
-static struct cb_node *node_at(uint32_t index)
-{
-    return ELEMENT(here.kernel->nodes, CB_POOL_NODES, index);
-}
-
-static struct cb_octave *octave_at(uint32_t index)
-{
-    return ELEMENT(here.kernel->octaves, CB_POOL_OCTAVES, index);
-}
-
-static struct cb_thread *thread_at(uint32_t index)
-{
-    return ELEMENT(here.kernel->threads, CB_POOL_THREADS, index);
-}
-
-static struct cb_process *process_at(uint32_t index)
-{
-    return ELEMENT(here.kernel->processes, CB_POOL_PROCESSES, index);
-}
-
-static struct cb_series *series_at(uint32_t index)
-{
-    return ELEMENT(here.kernel->series, CB_POOL_SERIES, index);
-}
-
-static struct cb_batch *batch_at(uint32_t index)
-{
-    return ELEMENT(here.kernel->batches, CB_POOL_THREADS, index);
-}
-
-static uint64_t *free_entry_at(uint64_t index)
-{
-    return &here.kernel->free_lists[index];
-}
-
-static long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
-{
-    (void)may_sleep;
-    if (!here.copied_ring || address - here.copied_ring > sizeof here.ring - size)
-        return !cb_read_memory(here.tid, to, size, address);
-    memcpy(to, (const char *)here.ring + (address - here.copied_ring), size);
-    return 0;
-}
-
-static void announce_name(uint32_t process, uint64_t address)
-{
-    cb_texts_attribute_of(here.texts, process, cb_texts_name(here.texts, process, address));
-}
-
-static void announce_global(uint32_t process, uint64_t attribute, uint64_t value, uint64_t ns)
-{
-    const struct cb_global event = {{CB_EVENT_GLOBAL, 0, process, 0, attribute}, ns, value};
-    here.kernel->send(&event.header, here.kernel->receiver);
-}
-
-static int send_batch(const struct cb_batch *batch)
-{
-    here.kernel->send(&batch->header, here.kernel->receiver);
-    return 1;
-}
-
-static void repeat(uint32_t times, long (*step)(uint32_t, void *), void *context)
-{
-    for (uint32_t i = 0; i < times && !step(i, context); i++)
-        ;
-}
-
-#include "bpf/drain.h"
 
 /* ---- The start ---- */
 
@@ -263,17 +177,6 @@ void cb_outside_adopt_unmarked(CbKernel *kernel, CbTexts *texts, const CbTarget 
 
 /* ---- The end ---- */
 
-static void owe_time_until(struct cb_thread *thread, uint64_t now_ns)
-{
-    if (thread->whereabouts == CB_UNSEEN) { /* so it has been as it is now all along */
-        g_autofree char *state = cb_proc_field((pid_t)thread->tid, "State");
-        if (state && state[0] == 'R')
-            thread->whereabouts = CB_ON_CPU;
-    }
-    back_on_cpu(thread, now_ns);
-    owe_time_off(thread, thread->taken_run_delay_ns);
-}
-
 static gboolean copy_ring(const struct cb_thread *thread, struct cali_abi_head *head)
 {
     const uint64_t ring = FIELD_AT(thread->record, ring);
@@ -317,12 +220,4 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
         retire_thread(thread, CONTROL.stop_ns);
     }
     here.copied_ring = 0;
-}
-
-void cb_outside_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top,
-                        uint64_t now_ns)
-{
-    here.kernel = kernel;
-    owe_time_until(thread, now_ns);
-    share_out_time(thread, top, now_ns, 0);
 }

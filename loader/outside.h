@@ -21,7 +21,3 @@ void cb_outside_adopt_unmarked(CbKernel *kernel, CbTexts *texts, const CbTarget 
  */
 void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events,
                        struct cb_thread *thread);
-
-/* Brings copies of a live thread and of its top node up to `now_ns`. */
-void cb_outside_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top,
-                        uint64_t now_ns);

@@ -18,6 +18,7 @@
 
 #define BASE_DESCRIPTORS 56
 #define PROMPT_NICENESS (-15)
+#define CALIBRATION_NS 20000000
 #define WORK_MS 20
 #define HARVEST_US 10000
 #define TIDY_US 100000
@@ -62,6 +63,16 @@ static void on_event(const struct cb_event *event, void *data)
         cb_texts_take(recorder->texts, event);
 }
 
+static gboolean receive(void *recorder)
+{
+    return cb_events_receive(((CbRecorder *)recorder)->events);
+}
+
+static const char *build_id_of(uint64_t inode, void *recorder)
+{
+    return cb_modules_build_id(((CbRecorder *)recorder)->modules, inode);
+}
+
 /* We need two for each CPU, and one for each selected process. libbpf takes a failure for want of
  * one to mean that the kernel lacks a feature, so the limit is checked first. */
 static gboolean allow_many_descriptors(GError **error)
@@ -87,13 +98,6 @@ static void ask_for_prompt_service(void)
         setpriority(PRIO_PROCESS, 0, PROMPT_NICENESS);
 }
 
-static void note_globs(CbProfile *profile, const char *key, char **globs)
-{
-    g_autofree char *joined = globs ? g_strjoinv(" ", globs) : NULL;
-    if (joined)
-        cb_profile_set_text(profile, key, joined);
-}
-
 static void note_circumstances(CbRecorder *recorder)
 {
     const CbRecordOptions *options = &recorder->options;
@@ -102,15 +106,9 @@ static void note_circumstances(CbRecorder *recorder)
     CbProfile *profile = recorder->circumstances;
 
     cb_note_circumstances(profile, roots->len == 1 ? g_array_index(roots, pid_t, 0) : 0);
-    if (options->command)
-        cb_profile_set_text(profile, "command", options->command);
-    if (options->cgroup)
-        cb_profile_set_text(profile, "cgroup", options->cgroup);
+    cb_note_options(profile, options);
     cb_profile_set_text(profile, "collector", "bpf");
     cb_profile_set_text(profile, "marks", options->direct || !counter ? "direct" : "auto");
-    note_globs(profile, "include", options->include);
-    note_globs(profile, "exclude", options->exclude);
-    note_globs(profile, "group_by", options->group_by);
     if (!counter)
         cb_profile_add_note(profile, "This machine has no steady cycle counter, so each mark was "
                                      "timed in its trap, and about a microsecond of that is in the "
@@ -126,17 +124,19 @@ static gboolean start(CbRecorder *self, GError **error)
         !(self->kernel = cb_kernel_load(options, error)) ||
         !(self->events = cb_events_new(self->kernel, on_event, self, error)))
         return FALSE;
-    cb_clock_calibrate(self->kernel, began);
+    if (cb_has(CB_FEATURE_CYCLE_COUNTER))
+        cb_clock_calibrate(self->kernel, began, CALIBRATION_NS);
     self->kernel->send = on_event;
+    self->kernel->receive = receive;
+    self->kernel->build_id = build_id_of;
     self->kernel->receiver = self;
     self->circumstances = cb_profile_new();
     self->texts = cb_texts_new(self->kernel, on_name, self);
     self->globals = cb_latest_new(self->texts, self->circumstances);
     self->modules = cb_modules_new(self->kernel, options);
-    self->tracer = cb_tracer_new(self->kernel, self->texts, self->modules, options);
+    self->tracer = cb_tracer_new(self->kernel, self->texts, options);
     self->muter = cb_muter_new(self->kernel, self->modules);
-    self->harvest = cb_harvest_new(self->kernel, self->texts, self->modules, self->events,
-                                   self->tracer, options);
+    self->harvest = cb_harvest_new(self->kernel, self->texts, self->tracer, options);
     self->finder =
         cb_finder_new(self->kernel, self->texts, self->modules, self->scope, options, error);
     if (!self->finder)
@@ -242,39 +242,6 @@ void cb_recorder_stop(CbRecorder *recorder)
     cb_harvest_collect(recorder->harvest, TRUE);
 }
 
-/* The build id of the program that was recorded, if they were all the same one. */
-static void note_build_id(CbProfile *profile)
-{
-    const GPtrArray *processes = cb_profile_contents(profile)->processes;
-    const char *build_id = NULL;
-    for (guint i = 0; i < processes->len; i++) {
-        const char *next = ((const CbProcess *)processes->pdata[i])->build_id;
-        if (!next || (build_id && !g_str_equal(build_id, next)))
-            return;
-        build_id = next;
-    }
-    if (build_id)
-        cb_profile_set_text(profile, "build_id", build_id);
-}
-
-static void note_unused_groups(CbProfile *profile, char **attributes)
-{
-    const GPtrArray *rows = cb_profile_contents(profile)->rows;
-    for (; attributes && *attributes; attributes++) {
-        gboolean used = FALSE;
-        for (guint i = 0; i < rows->len && !used; i++)
-            for (const CbGroup *group = ((CbRow *)rows->pdata[i])->group; group;
-                 group = group->parent)
-                used |= g_str_equal(group->attribute, *attributes);
-        g_autofree char *note = g_strdup_printf(
-            "--group-by %s: no attribute of that name had a value in any region. Regions and "
-            "nested attributes are in the path already; `cali-bpf snapshot` shows the others.",
-            *attributes);
-        if (!used)
-            cb_profile_add_note(profile, note);
-    }
-}
-
 CbProfile *cb_recorder_profile(CbRecorder *recorder)
 {
     const CbKernel *kernel = recorder->kernel;
@@ -283,8 +250,7 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
 
     cb_profile_append_summary(profile, recorder->circumstances);
     cb_profile_set_number(profile, "duration_ns", now_ns - kernel->control->start_ns);
-    note_build_id(profile);
-    note_unused_groups(profile, recorder->options.group_by);
+    cb_note_outcome(profile, &recorder->options);
     cb_finder_account(recorder->finder, profile);
 
     CbHealth *health = cb_profile_health(profile);

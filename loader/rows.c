@@ -2,7 +2,7 @@
 
 #include "loader/filter.h"
 #include "loader/node_stats.h"
-#include "loader/outside.h"
+#include "loader/preview.h"
 
 #include <string.h>
 
@@ -224,7 +224,7 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
     const uint32_t charged = rows->thread.slice ? rows->thread.slice : rows->thread.top;
     struct cb_node top = kernel->nodes[charged];
     if (rows->thread.state == CB_LIVE)
-        cb_outside_preview(kernel, &rows->thread, &top, now_ns);
+        cb_preview(kernel, &rows->thread, &top, now_ns);
 
     g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t)); /* newest first */
     for (uint32_t at = cb_state_of(&thread->nodes); at; at = kernel->nodes[at].next)

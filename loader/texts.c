@@ -95,6 +95,10 @@ const CbName *cb_texts_name(CbTexts *texts, uint32_t process, uint64_t address)
     if (known || !still_runs(texts, process))
         return known;
 
+    const struct cali_abi_name *own = (const struct cali_abi_name *)address;
+    if (texts->kernel->is_own && own)
+        return keep(texts, process, address, cb_name_new(own, (const char *)(own + 1)));
+
     errno = 0;
     g_autofree CbName *name = cb_name_read(entry->reader, address);
     if (!name && change_reader(texts, process, entry))

@@ -22,7 +22,6 @@ typedef struct {
 struct CbTracer {
     CbKernel *kernel;
     CbTexts *texts;
-    CbModules *modules;
     const CbRecordOptions *options;
     GHashTable *threads; /* index -> Thread */
 };
@@ -33,12 +32,11 @@ static void free_thread(gpointer thread)
     g_free(thread);
 }
 
-CbTracer *cb_tracer_new(CbKernel *kernel, CbTexts *texts, CbModules *modules,
-                        const CbRecordOptions *options)
+CbTracer *cb_tracer_new(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options)
 {
     CbTracer *tracer = g_new(CbTracer, 1);
-    *tracer = (CbTracer){kernel, texts, modules, options,
-                         g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
+    *tracer =
+        (CbTracer){kernel, texts, options, g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
     return tracer;
 }
 
@@ -57,12 +55,12 @@ static Thread *thread_at(CbTracer *tracer, uint32_t index)
     const struct cb_thread *source = &tracer->kernel->threads[index];
     const struct cb_process *of = &tracer->kernel->processes[source->process];
     g_autofree char *name = g_strndup(source->name, sizeof source->name);
-    const CbProcess process = {.pid = of->pid,
-                               .merged = 1,
-                               .program = of->program,
-                               .command = cb_texts_command(tracer->texts, source->process),
-                               .build_id =
-                                   cb_modules_build_id(tracer->modules, of->executable_inode)};
+    const CbProcess process = {
+        .pid = of->pid,
+        .merged = 1,
+        .program = of->program,
+        .command = cb_texts_command(tracer->texts, source->process),
+        .build_id = tracer->kernel->build_id(of->executable_inode, tracer->kernel->receiver)};
     thread = g_new0(Thread, 1);
     thread->process = source->process;
     thread->trace = cb_trace_thread_new(

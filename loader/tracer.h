@@ -1,14 +1,12 @@
 /* Turns the batches of marks that the fold sends into the events of a trace. */
 #pragma once
 
-#include "loader/modules.h"
 #include "loader/texts.h"
 
 typedef struct CbTracer CbTracer;
 
 /* Does nothing unless options->trace is set. Offsets count from control->start_ns. */
-CbTracer *cb_tracer_new(CbKernel *kernel, CbTexts *texts, CbModules *modules,
-                        const CbRecordOptions *options);
+CbTracer *cb_tracer_new(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options);
 void cb_tracer_free(CbTracer *tracer);
 
 void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch);

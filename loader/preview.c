@@ -1,0 +1,10 @@
+#include "loader/preview.h"
+
+#include "loader/outside_fold.h"
+
+void cb_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top, uint64_t now_ns)
+{
+    here.kernel = kernel;
+    owe_time_until(thread, now_ns);
+    share_out_time(thread, top, now_ns, 0);
+}
