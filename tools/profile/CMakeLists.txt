@@ -2,7 +2,7 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 add_library(cali-bpf-profile STATIC
   error.c text.c                                           # shared by all the tools
-  profile.c stats.c                                        # the profile
+  profile.c stats.c runs.c                                 # the profile
   samples.c tallies.c stacks.c                             # samples and named counters
   record.c lines.c reader.c writer.c                       # records and .cali streams
   schema.c encode.c decode.c context.c                     # between the two

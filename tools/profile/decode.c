@@ -2,6 +2,7 @@
 
 #include "tools/profile/foreign.h"
 #include "tools/profile/reader.h"
+#include "tools/profile/runs.h"
 #include "tools/profile/stacks.h"
 #include "tools/profile/traced.h"
 
@@ -68,6 +69,7 @@ static const CbProcess *find_process(Decoder *decoder, const CbNode *node)
         .build_id = fields.values[CB_FIELD_BUILD_ID].s,
         .has_rank = has(&fields, CB_FIELD_RANK),
         .rank = fields.values[CB_FIELD_RANK].i,
+        .run = fields.values[CB_FIELD_RUN].u,
     };
     process = cb_profile_add_process(decoder->profile, &described);
     g_hash_table_insert(decoder->owners, (gpointer)node, process);
@@ -416,6 +418,12 @@ CbProfile *cb_profile_read(const char *path, GError **error)
 }
 
 CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress, GError **error)
+{
+    CbProfile *profile = cb_profile_read_runs(path, progress, error);
+    return profile ? cb_runs_choose(profile, path, error) : NULL;
+}
+
+CbProfile *cb_profile_read_runs(const char *path, const CbProgress *progress, GError **error)
 {
     g_autoptr(CbStore) store = cb_store_new();
     g_autoptr(CbReader) reader = cb_reader_open(path, store, error);

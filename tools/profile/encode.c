@@ -145,6 +145,8 @@ static void chain_text(Encoder *encoder, const CbNode **chain, CbField field, co
 static const CbNode *make_process(Encoder *encoder, const CbProcess *process, guint index)
 {
     const CbNode *chain = NULL;
+    if (process->run)
+        chain_number(encoder, &chain, CB_FIELD_RUN, process->run);
     chain_text(encoder, &chain, CB_FIELD_PROGRAM, process->program);
     chain_text(encoder, &chain, CB_FIELD_COMMAND, process->command);
     chain_text(encoder, &chain, CB_FIELD_BUILD_ID, process->build_id);

@@ -10,6 +10,12 @@ static gboolean is_later(const struct timespec *a, const struct timespec *b)
     return a->tv_sec != b->tv_sec ? a->tv_sec > b->tv_sec : a->tv_nsec > b->tv_nsec;
 }
 
+gboolean cb_is_recording_name(const char *name)
+{
+    return name[0] != '.' &&
+           (g_str_has_suffix(name, ".cali") || g_str_has_suffix(name, ".cali.gz"));
+}
+
 char *cb_newest_recording(GError **error)
 {
     g_autoptr(GDir) directory = g_dir_open(".", 0, error);
@@ -20,9 +26,7 @@ char *cb_newest_recording(GError **error)
     struct timespec changed = {0};
     for (const char *name = g_dir_read_name(directory); name; name = g_dir_read_name(directory)) {
         struct stat status;
-        if (name[0] == '.' ||
-            !(g_str_has_suffix(name, ".cali") || g_str_has_suffix(name, ".cali.gz")) ||
-            stat(name, &status) != 0 || !S_ISREG(status.st_mode))
+        if (!cb_is_recording_name(name) || stat(name, &status) != 0 || !S_ISREG(status.st_mode))
             continue;
         /* Default names sort by time, which settles a tie. */
         if (!newest || is_later(&status.st_mtim, &changed) ||

@@ -503,6 +503,13 @@ void cb_profile_append_summary(CbProfile *into, const CbProfile *from)
 
 void cb_profile_append(CbProfile *into, const CbProfile *from)
 {
+    cb_profile_append_some(into, from, NULL, NULL);
+}
+
+void cb_profile_append_some(CbProfile *into, const CbProfile *from,
+                            gboolean (*keep)(const CbProcess *process, const void *data),
+                            const void *data)
+{
     const CbContents *source = &from->contents;
     /* From each path, process and thread to its copy. NULL is not in it, and so stays NULL. */
     g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
@@ -515,10 +522,13 @@ void cb_profile_append(CbProfile *into, const CbProfile *from)
     }
     for (guint i = 0; i < source->processes->len; i++) {
         CbProcess *process = source->processes->pdata[i];
-        g_hash_table_insert(copies, process, cb_profile_add_process(into, process));
+        if (!keep || keep(process, data))
+            g_hash_table_insert(copies, process, cb_profile_add_process(into, process));
     }
     for (guint i = 0; i < source->threads->len; i++) {
         CbThread *thread = source->threads->pdata[i];
+        if (!g_hash_table_contains(copies, thread->process))
+            continue;
         CbThread *copy = cb_profile_add_thread(into, thread);
         copy->process = g_hash_table_lookup(copies, thread->process);
         copy->origin = g_hash_table_lookup(copies, thread->origin);
@@ -526,6 +536,8 @@ void cb_profile_append(CbProfile *into, const CbProfile *from)
     }
     for (guint i = 0; i < source->rows->len; i++) {
         const CbRow *row = source->rows->pdata[i];
+        if (!g_hash_table_contains(copies, row->thread))
+            continue;
         cb_metrics_merge(cb_profile_group_row(into, g_hash_table_lookup(copies, row->thread),
                                               g_hash_table_lookup(copies, row->path),
                                               cb_profile_group_like(into, row->group)),

@@ -68,6 +68,7 @@ typedef struct {
     const char *build_id;
     gboolean has_rank;
     int64_t rank; /* its number in a parallel job */
+    uint64_t run; /* from 1 in a benchmark (runs.h), and otherwise 0 */
 } CbProcess;
 
 typedef struct {
@@ -220,6 +221,10 @@ void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value);
 
 /* Adds a copy of everything in `from` to `into`. Its threads and processes stay apart. */
 void cb_profile_append(CbProfile *into, const CbProfile *from);
+/* The same, without the processes that `keep` turns down. */
+void cb_profile_append_some(CbProfile *into, const CbProfile *from,
+                            gboolean (*keep)(const CbProcess *process, const void *data),
+                            const void *data);
 
 /* Reading a profile. Everything is listed in the order in which it was added. */
 

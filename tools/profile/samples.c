@@ -92,6 +92,8 @@ void cb_samples_append(CbProfile *into, const CbProfile *from, GHashTable *copie
     for (guint i = 0; i < source->samples->len; i++) {
         CbSample copy = *(const CbSample *)source->samples->pdata[i];
         copy.thread = g_hash_table_lookup(copies, copy.thread);
+        if (!copy.thread)
+            continue;
         copy.path = g_hash_table_lookup(copies, copy.path);
         copy.group = cb_profile_group_like(into, copy.group);
         copy.stack = frames[copy.stack->index];

@@ -24,6 +24,7 @@ enum {
 const char *const cb_quantity_prefixes[] = {"count#", "sum#", "min#", "max#", "rest#"};
 
 const CbFieldInfo cb_fields[CB_N_FIELDS] = {
+    [CB_FIELD_RUN] = {"bench.run", CB_TYPE_UINT, OF_PROCESS},
     [CB_FIELD_PROGRAM] = {"process.program", CB_TYPE_STRING, OF_PROCESS},
     [CB_FIELD_COMMAND] = {"process.command", CB_TYPE_STRING, OF_PROCESS},
     [CB_FIELD_BUILD_ID] = {"process.build_id", CB_TYPE_STRING, OF_PROCESS},

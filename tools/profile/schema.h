@@ -61,6 +61,7 @@ typedef enum {
 
 typedef enum {
     /* One chain of nodes, in this order. The indexes tell apart those that are otherwise equal. */
+    CB_FIELD_RUN,
     CB_FIELD_PROGRAM,
     CB_FIELD_COMMAND,
     CB_FIELD_BUILD_ID,

@@ -5,7 +5,7 @@
 gboolean cb_is_tally_name(const char *name)
 {
     static const char *const prefixes[] = {CB_TALLY_COUNTER, CB_TALLY_SYSCALL_COUNT,
-                                           CB_TALLY_SYSCALL_NS};
+                                           CB_TALLY_SYSCALL_NS, CB_TALLY_BENCH};
     static const char *const names[] = {CB_TALLY_READS,      CB_TALLY_WRITES,
                                         CB_TALLY_BYTES_READ, CB_TALLY_BYTES_WRITTEN,
                                         CB_TALLY_MAX_RSS,    NULL};

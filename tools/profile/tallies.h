@@ -17,6 +17,8 @@
 #define CB_TALLY_BYTES_WRITTEN "io.bytes.written"
 /* The process's resident size. The one tally that merges by maximum; the rest add up. */
 #define CB_TALLY_MAX_RSS "memory.rss.max.bytes"
+/* Before a figure of a whole run of a benchmark (runs.h). */
+#define CB_TALLY_BENCH "bench.command."
 
 typedef struct {
     const char *name; /* from g_intern_string */
