@@ -5,3 +5,12 @@ target_include_directories(cali-bpf-loader PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cali-bpf-loader SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
 target_link_libraries(cali-bpf-loader PUBLIC cali-bpf-profile
                       PRIVATE PkgConfig::LIBBPF PkgConfig::LIBELF)
+
+# The system calls that this processor's C library knows, as CALL(name) lines.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null
+                OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "define SYS_[a-z0-9_]+" calls "${macros}")
+list(TRANSFORM calls REPLACE "define SYS_(.*)" "CALL(\\1)")
+list(JOIN calls "\n" calls)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/syscall_names.inc CONTENT "${calls}\n")
+target_include_directories(cali-bpf-base INTERFACE ${PROJECT_BINARY_DIR}/generated)

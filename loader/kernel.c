@@ -1,5 +1,6 @@
 #include "loader/kernel.h"
 
+#include "loader/counters.h"
 #include "loader/machine.h"
 #include "loader/pools.h"
 #include "tools/profile/error.h"
@@ -77,6 +78,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
     bpf->rodata->tracing = options->trace != NULL;
     bpf->rodata->every_thread = options->every_thread;
     bpf->rodata->groups = kernel->groups;
+    cb_counters_configure(&options->counters, bpf);
 
     const gboolean exit_seen = cb_has(CB_FEATURE_EXIT_TRACEPOINT);
     const gboolean exec_seen = cb_has(CB_FEATURE_EXEC_TRACEPOINT);
@@ -201,7 +203,8 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
     if (!hook_leaving(kernel, "signal_deliver") ||
         (cb_has(CB_FEATURE_EXIT_TRACEPOINT) && !hook_leaving(kernel, "sched_process_exit")) ||
         (cb_has(CB_FEATURE_EXEC_TRACEPOINT) && !hook_leaving(kernel, "sched_prepare_exec")) ||
-        record_bpf__attach(bpf) || !hook_faults(kernel))
+        record_bpf__attach(bpf) || !hook_faults(kernel) ||
+        !cb_counters_attach(&options->counters, bpf, kernel->links))
         return fail_to("attach the BPF programs", error);
     return TRUE;
 }

@@ -1,6 +1,7 @@
 /* What to record, and how. The caller keeps the strings alive for as long as the recording. */
 #pragma once
 
+#include "loader/counter_list.h"
 #include "tools/profile/trace.h"
 
 #include <glib.h>
@@ -44,6 +45,7 @@ typedef struct {
     CbTrace *trace;           /* NULL unless tracing; the caller's */
     uint32_t trace_buffer_mb; /* a power of two from 8 to 1024 */
     CbSampling sampling;      /* needs every_thread */
+    CbCounterList counters;   /* and so do these */
 
     /* Gets libbpf's and the verifier's messages; may be NULL. */
     void (*log)(const char *format, va_list arguments);

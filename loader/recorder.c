@@ -2,6 +2,7 @@
 
 #include "loader/circumstances.h"
 #include "loader/clock.h"
+#include "loader/counters.h"
 #include "loader/filter.h"
 #include "loader/finder.h"
 #include "loader/latest.h"
@@ -120,6 +121,7 @@ static gboolean start(CbRecorder *self, GError **error)
     const CbRecordOptions *options = &self->options;
     const CbClockReading began = cb_clock_read();
     if (!allow_many_descriptors(error) || !cb_require_features(error) ||
+        !cb_counters_survey(&self->options.counters, error) ||
         !(self->scope = cb_scope_new(options, error)) ||
         !(self->kernel = cb_kernel_load(options, error)) ||
         !(self->events = cb_events_new(self->kernel, on_event, self, error)))
@@ -251,6 +253,7 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     cb_profile_append_summary(profile, recorder->circumstances);
     cb_profile_set_number(profile, "duration_ns", now_ns - kernel->control->start_ns);
     cb_note_outcome(profile, &recorder->options);
+    cb_counters_describe(&recorder->options.counters, profile);
     cb_finder_account(recorder->finder, profile);
 
     CbHealth *health = cb_profile_health(profile);

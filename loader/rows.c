@@ -2,6 +2,7 @@
 
 #include "loader/filter.h"
 #include "loader/node_stats.h"
+#include "loader/node_tallies.h"
 #include "loader/preview.h"
 
 #include <string.h>
@@ -22,6 +23,7 @@ static const CbLoss losses[CB_LOST_CAUSES] = {
     [CB_LOST_GROUPS] = CB_LOSS_PATHS,
     [CB_LOST_SERIES] = CB_LOSS_SERIES,
     [CB_LOST_TRACE] = CB_LOSS_TRACE,
+    [CB_LOST_COUNTERS] = CB_LOSS_COUNTERS,
 };
 
 /* Where a node's numbers go. An iteration, or a region that is left out, has no row of its own.
@@ -115,8 +117,11 @@ static void add_node(CbRows *rows, const struct cb_node *node, const Place *plac
 {
     const gboolean visited = node->count || node->partial_count || place->open || node->series;
     const CbMetrics counters = cb_node_counters(rows->kernel, node);
-    if ((place->path || rows->options->every_thread) && (visited || node->self_ns))
-        cb_metrics_merge(metrics_at(rows, place->path, place->group), &counters);
+    if ((place->path || rows->options->every_thread) && (visited || node->self_ns)) {
+        CbMetrics *metrics = metrics_at(rows, place->path, place->group);
+        cb_metrics_merge(metrics, &counters);
+        cb_node_add_exact_tallies(&rows->options->counters, node, metrics);
+    }
     if (place->unplaced)
         rows->lost[CB_LOSS_PATHS] += 2 * node->count + node->partial_count;
     if (place->visits_path && visited)
@@ -136,6 +141,15 @@ static void add_quantity(CbRows *rows, const struct cb_node *node, const Place *
     if (attribute)
         cb_node_add_quantity(node, attribute->text, attribute->type,
                              metrics_at(rows, place->path, place->group));
+}
+
+static void add_tally(CbRows *rows, uint32_t index, const struct cb_node *node, const Place *place)
+{
+    const struct cb_thread *thread = &rows->thread;
+    const gboolean in_call = index == thread->call && thread->last_ns > thread->call_since_ns;
+    cb_node_add_tally(&rows->options->counters, node,
+                      in_call ? thread->last_ns - thread->call_since_ns : 0,
+                      metrics_at(rows, place->path, place->group));
 }
 
 static const CbGroup *other_values(CbRows *rows)
@@ -243,7 +257,9 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
         const struct cb_node node = index == charged ? top : kernel->nodes[index];
         Place *place = &places[i];
         place->parent = g_hash_table_lookup(place_of, GUINT_TO_POINTER(node.parent));
-        if (place->parent)
+        if (place->parent && node.role == CB_ROLE_TALLY)
+            add_tally(rows, index, &node, place->parent);
+        else if (place->parent)
             read_node(rows, &node, place);
         else if (rows->thread.clock_ns || rows->thread.marks) /* else its adoption was given up */
             add_node(rows, &node, place);

@@ -19,7 +19,7 @@ function(e2e_tests label)
 endfunction()
 
 # These also run in guests that have nothing but the build tree.
-e2e_tests(e2e attach attributes cgroup children config counting damage endings endurance errors
+e2e_tests(e2e attach attributes cgroup children config counters counting damage endings endurance errors
           escapes filters inspect libraries limits names output places run system_wide terminal
           time trace)
 # These run compilers and other tools.

@@ -55,6 +55,18 @@ static gboolean check_group_by(char **names, GError **error)
                          CB_MAX_GROUP_BY, n);
 }
 
+static gboolean parse_counters(char **lists, CbRecordOptions *record, GError **error)
+{
+    for (; lists && *lists; lists++) {
+        record->every_thread = TRUE;
+        if (!cb_counter_list_add(&record->counters, *lists, error)) {
+            g_prefix_error(error, "--counters: ");
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
 static void extend(char ***list, const GPtrArray *more)
 {
     if (more->len == 0)
@@ -97,6 +109,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     g_autofree char *max_threads = NULL;
     g_autofree char *trace_buffer = NULL;
     g_auto(GStrv) config = NULL;
+    g_auto(GStrv) counters = NULL;
     gboolean verbose = FALSE;
     const GOptionEntry shared[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
@@ -116,6 +129,8 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         {"trace-buffer", 0, 0, G_OPTION_ARG_FILENAME, &trace_buffer,
          "Room for events that wait to be written (" G_STRINGIFY(CB_DEFAULT_TRACE_BUFFER_MB) ")",
          "MB"},
+        {"counters", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &counters,
+         "Also count these in each region: perf's events, syscalls, io, memory", "LIST"},
         {"config", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &config,
          "Caliper's recipes, such as runtime-report, or a key file of profiles",
          "NAME|FILE[:PROFILE]"},
@@ -145,6 +160,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     record->max_threads = CB_DEFAULT_MAX_THREADS;
     return apply_config(config, arguments, error) && check_group_by(record->group_by, error) &&
            parse_trace_buffer(trace_buffer, arguments, error) &&
+           parse_counters(counters, record, error) &&
            parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
            parse_limit("--max-threads", max_threads, MOST_THREADS, &record->max_threads, error);
 }

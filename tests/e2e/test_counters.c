@@ -1,0 +1,120 @@
+/* --counters, ecount and dcache. task-clock goes the way of a hardware counter. */
+#include "tests/e2e/harness.h"
+
+#define MB (INT64_C(1) << 20)
+
+static int64_t tally(const char *name, const char *region)
+{
+    return query_number(text_of("sum(%s)", name), text_of("region=%s", region));
+}
+
+static gboolean has_tally(const char *name, const char *region)
+{
+    return json_array_size(query("SELECT * WHERE region=%s, %s", region, name)) > 0;
+}
+
+DEFINE_TEST(exact_counters)
+{
+    Child *target = start("./puppet pin in warm { ask-parent 1 copy 2 1 hop 1 } pause "
+                          "in calls { ask-parent 1000 } in moves { copy 100 30 } "
+                          "in pages { touch 500 } in hops { hop 7 } in nap { sleep 20000 } "
+                          "threads 2 { in worker { ask-parent 5 } } in idle { }");
+    json_t *profile = record_rest(target, "--counters syscalls,io,faults --counters "
+                                          "minor-faults,major-faults,cs,migrations");
+    expect_healthy(profile);
+    EXPECT_EQUAL(loss(profile, "counters"), 0);
+
+    EXPECT_EQUAL(tally("syscall.count#getppid", "calls"), 1000);
+    EXPECT_EQUAL(tally("syscall.count#getppid", "worker"), 10);
+    EXPECT(!has_tally("syscall.count#getppid", "moves"));
+    EXPECT_BETWEEN(tally("syscall.ns#clock_nanosleep", "nap"), 20 * MS,
+                   number(region(profile, "nap"), "inclusive_ns") + 5 * MS);
+    EXPECT_EQUAL(tally("syscall.count#read", "moves"), 31);
+    EXPECT_EQUAL(tally("io.reads", "moves"), 31);
+    EXPECT_EQUAL(tally("io.writes", "moves"), 30);
+    EXPECT_EQUAL(tally("io.bytes.read", "moves"), 3000);
+    EXPECT_EQUAL(tally("io.bytes.written", "moves"), 1500);
+
+    const int64_t faults = number(region(profile, "pages"), "page_faults");
+    EXPECT_BETWEEN(faults, 500, 505);
+    EXPECT_EQUAL(tally("counter.page-faults", "pages"), faults);
+    EXPECT_BETWEEN(tally("counter.minor-faults", "pages"), 500, faults);
+    EXPECT_AT_LEAST(tally("counter.context-switches", "nap"), 1);
+    EXPECT_EQUAL(tally("counter.cpu-migrations", "hops"), told(target, "hops"));
+    /* Measured, and none. */
+    EXPECT(has_tally("counter.cpu-migrations", "idle") && has_tally("io.reads", "idle"));
+    EXPECT_EQUAL(tally("counter.cpu-migrations", "idle") + tally("io.reads", "idle"), 0);
+}
+
+DEFINE_TEST(a_call_that_never_returns_and_the_high_water_mark)
+{
+    Child *target = start("./puppet pause in low { touch 50 } in high { borrow 64 } "
+                          "in after { touch 50 } in stuck { pause }");
+    Child *recorder = attach("-p %d --counters memory,syscalls", target->pid);
+    advance(target);
+    g_usleep(100000);
+    json_t *profile = stop(recorder);
+    EXPECT_BETWEEN(tally("syscall.ns#read", "stuck"), 50 * MS,
+                   number(region(profile, "stuck"), "inclusive_ns") + 5 * MS);
+    const int64_t low = tally("memory.rss.max.bytes", "low");
+    EXPECT_BETWEEN(low, 1, 16 * MB);
+    EXPECT_BETWEEN(tally("memory.rss.max.bytes", "high") - low, 62 * MB, 66 * MB);
+    EXPECT_AT_MOST(tally("memory.rss.max.bytes", "after"), 16 * MB);
+}
+
+/* The sleeps must not get what was counted just before them. */
+DEFINE_TEST(a_metered_counter_is_shared_out_by_samples)
+{
+    Child *target = start("./puppet pause measure all { repeat 100 { in long { spin 6000 } "
+                          "in nap { sleep 300 } in short { spin 2000 } in nap { sleep 300 } } }");
+    json_t *profile = record_rest(target, "--counters task-clock");
+    const int64_t total = query_number("sum(counter.task-clock)", "process.id");
+    const int64_t in_long = tally("counter.task-clock", "long");
+    const int64_t in_short = tally("counter.task-clock", "short");
+    EXPECT(in_long > in_short && in_short > 0);
+    EXPECT(!has_tally("counter.estimated#task-clock", "long"));
+    expect_match(remarks(profile), "task-clock.*samples");
+    if (emulated())
+        return;
+    const int64_t cpu_ns = told(target, "all.outer.cpu_ns");
+    EXPECT_BETWEEN(total, cpu_ns * 9 / 10, cpu_ns * 5 / 4);
+    EXPECT_BETWEEN(in_long, total * 65 / 100, total * 82 / 100);
+    EXPECT_AT_MOST(tally("counter.task-clock", "nap"), total / 20);
+}
+
+/* No x86 or Arm processor counts stores to its instruction cache. */
+DEFINE_TEST(ecount_names_what_is_missing)
+{
+    bring("puppet-unmarked");
+    Child *counted = spawn(NULL, "cali-bpf ecount --counters L1-icache-stores,page-faults "
+                                 "-o out.cali -- ./puppet-unmarked fork { } exit 3");
+    expect_exit(counted, 3);
+    expect_match(counted->out.text->str, "page-faults");
+    expect_match(counted->out.text->str, "L1-icache-stores");
+    expect_match(string(report("out.cali"), "meta/counters_missing"), "^L1-icache-stores$");
+    EXPECT_AT_LEAST(query_number("sum(counter.page-faults)", "process.id"), 10);
+    EXPECT_EQUAL(json_array_size(query("SELECT * WHERE counter.L1-icache-stores")), 0);
+}
+
+DEFINE_TEST(refusals)
+{
+    expect_refusal(spawn(NULL, "cali-bpf run --counters L1-icache-stores -- true"), 1,
+                   "no counter for L1-icache-stores");
+    expect_refusal(spawn(NULL, "cali-bpf run --counters cycels -- true"), 2,
+                   "unknown event 'cycels'");
+    expect_refusal(spawn(NULL, "cali-bpf run --counters , -- true"), 2, "empty");
+    expect_refusal(spawn(NULL, "cali-bpf ecount"), 2, "-p PID");
+    expect_refusal(spawn(NULL, "cali-bpf dcache -p 1 -- true"), 2, "not both");
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        BOTH_MODES(exact_counters),
+        TEST(a_call_that_never_returns_and_the_high_water_mark),
+        TEST(a_metered_counter_is_shared_out_by_samples),
+        TEST(ecount_names_what_is_missing),
+        TEST(refusals),
+    };
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+}
