@@ -14,11 +14,13 @@ endif()
 
 option(CALI_BPF_TOOLS "Build the cali-bpf command, not only the annotation library" ${top_level})
 option(CALI_BPF_TESTS "Build the tests and benchmarks" ${top_level})
+option(CALI_BPF_FORTRAN "Build the Fortran module, if there is a compiler" ${top_level})
 option(CALI_BPF_WERROR "Treat compiler warnings as errors" OFF)
 option(CALI_BPF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CALI_BPF_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 
 include(GNUInstallDirs)
+set(drop_in_prefix lib/cali-bpf/caliper) # has the shape of an installed Caliper
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

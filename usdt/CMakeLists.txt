@@ -39,3 +39,5 @@ foreach(library cali-usdt cali-usdt-shared)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${library}.pc
           DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
+
+add_subdirectory(caliper)

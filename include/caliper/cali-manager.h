@@ -4,4 +4,8 @@
 
 #include "wrapConfigManager.h"
 
+#ifdef __cplusplus
+#include "ConfigManager.h"
+#endif
+
 #endif

@@ -14,6 +14,12 @@
 
 #include "cali_attributes.h"
 #include "cali_config.h"
+#include "cali_snapshots.h"
+#include "caliper-config.h"
+
+#ifdef __cplusplus
+#include "Annotation.h"
+#endif
 
 #ifndef CALI_DISABLE
 

@@ -5,8 +5,8 @@ target_link_libraries(cali-bpf PRIVATE PkgConfig::JANSSON cali-bpf-loader cali-b
 install(TARGETS cali-bpf)
 
 # The name cali-query is installed outside PATH, so that Caliper's own is never overwritten.
-set(link_dir ${CMAKE_INSTALL_LIBEXECDIR}/cali-bpf/bin)
-file(RELATIVE_PATH to_bin ${CMAKE_INSTALL_FULL_LIBEXECDIR}/cali-bpf/bin ${CMAKE_INSTALL_FULL_BINDIR})
+set(link_dir ${drop_in_prefix}/bin)
+file(RELATIVE_PATH to_bin ${CMAKE_INSTALL_PREFIX}/${link_dir} ${CMAKE_INSTALL_FULL_BINDIR})
 file(CREATE_LINK ${to_bin}/cali-bpf ${CMAKE_CURRENT_BINARY_DIR}/cali-query SYMBOLIC)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/cali-query DESTINATION ${link_dir})
 add_custom_command(TARGET cali-bpf POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink cali-bpf

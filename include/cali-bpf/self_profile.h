@@ -1,0 +1,89 @@
+/*
+ * A program times named pieces of its own code, and reads the results as it runs. That needs no
+ * collector and no privilege. Unlike regions, pieces may overlap without nesting. Each thread has
+ * its own.
+ *
+ * The functions give 0 or a negative errno, and are not for signal handlers. The macros at the end
+ * compile to nothing unless CALI_BPF_SELF_PROFILE is defined.
+ */
+#ifndef CALI_BPF_SELF_PROFILE_H
+#define CALI_BPF_SELF_PROFILE_H
+
+#include "../caliper/common/cali_variant.h"
+#include "region_stats.h"
+
+#include <stdio.h>
+
+/* One value of an attribute. Its texts last for good. */
+struct cali_bpf_entry {
+    cali_id_t id;
+    const char *attribute;
+    cali_variant_t value;
+};
+
+// clang-format off
+#include "api_begin.h"
+
+/* For all threads. A piece is timed if this was on at its start; it is off at first. */
+CALI_API_(void, cali_bpf_self_activate(void), )
+CALI_API_(void, cali_bpf_self_deactivate(void), )
+CALI_API_(bool, cali_bpf_self_is_active(void), false)
+
+/* Up to `max_going` starts of the piece may be going at once on this thread, and only the outermost
+ * is timed. -EBUSY: one too many, which is ignored. */
+CALI_API_(int, cali_bpf_self_start(const char *name), 0) /* with a max_going of 1 */
+CALI_API_(int, cali_bpf_self_start_nested(const char *name, unsigned max_going), 0)
+/* -ENOENT: this thread has no start of it going. */
+CALI_API_(int, cali_bpf_self_end(const char *name), 0)
+
+/* `threads` is CALI_BPF_THIS_THREAD or CALI_BPF_ALL_THREADS. A piece counts once it has ended. A
+ * name that is no piece's is looked for among the regions, if the collector runs, and otherwise
+ * gives -ENOENT. On failure the statistics are zero. */
+CALI_API_(int, cali_bpf_self_get(const char *name, int threads, struct cali_bpf_region_stats *stats), (memset(stats, 0, sizeof *stats), -ENOSYS))
+/* Forgets the piece's occurrences so far. -ENOTSUP: the name is a region's. */
+CALI_API_(int, cali_bpf_self_reset(const char *name, int threads), 0)
+/* Of the times in the statistics: a tick is a nanosecond. */
+CALI_API_(uint64_t, cali_bpf_self_ticks_per_second(void), 1000000000)
+
+/* Every piece of every thread, with totals and averages. */
+CALI_API_(int, cali_bpf_self_print(FILE *out), 0)
+CALI_API_(int, cali_bpf_self_print_wall(FILE *out), 0)
+
+/* Why this thread's last call that failed did so, with the piece's name; "" if none has. */
+CALI_API_(const char *, cali_bpf_self_error(void), "")
+
+/* This thread's attributes now: its regions and iterations from the outermost, then its other
+ * values and the process's, each from the oldest. Gives how many there are, and fills no more than
+ * `capacity` entries. */
+CALI_API_(size_t, cali_bpf_self_snapshot(struct cali_bpf_entry *entries, size_t capacity), 0)
+
+#include "api_end.h"
+// clang-format on
+
+#if defined(CALI_BPF_SELF_PROFILE) && !defined(CALI_DISABLE)
+#define CALI_BPF_SELF_(call, otherwise) (call)
+#define CALI_BPF_SELF_DO_(call) ((void)(call))
+#else /* arguments count as used, but are not evaluated */
+#define CALI_BPF_SELF_(call, otherwise) ((void)sizeof((call), 0), otherwise)
+#define CALI_BPF_SELF_DO_(call) ((void)sizeof((call), 0))
+#endif
+
+#define CALI_BPF_SELF_ACTIVATE() CALI_BPF_SELF_DO_(cali_bpf_self_activate())
+#define CALI_BPF_SELF_DEACTIVATE() CALI_BPF_SELF_DO_(cali_bpf_self_deactivate())
+#define CALI_BPF_SELF_START(name) CALI_BPF_SELF_DO_(cali_bpf_self_start(name))
+#define CALI_BPF_SELF_START_NESTED(name, max_going)                                                \
+    CALI_BPF_SELF_DO_(cali_bpf_self_start_nested(name, max_going))
+#define CALI_BPF_SELF_END(name) CALI_BPF_SELF_DO_(cali_bpf_self_end(name))
+#define CALI_BPF_SELF_RESET(name, threads) CALI_BPF_SELF_DO_(cali_bpf_self_reset(name, threads))
+#define CALI_BPF_SELF_PRINT(out) CALI_BPF_SELF_DO_(cali_bpf_self_print(out))
+#define CALI_BPF_SELF_PRINT_WALL(out) CALI_BPF_SELF_DO_(cali_bpf_self_print_wall(out))
+/* These two have values. Compiled away, they are false and -ENOSYS, and `stats` is left alone. */
+#define CALI_BPF_SELF_IS_ACTIVE() CALI_BPF_SELF_(cali_bpf_self_is_active(), false)
+#define CALI_BPF_SELF_GET(name, threads, stats)                                                    \
+    CALI_BPF_SELF_(cali_bpf_self_get(name, threads, stats), -ENOSYS)
+
+#ifdef __cplusplus
+#include "SelfProfile.h"
+#endif
+
+#endif

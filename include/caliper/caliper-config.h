@@ -1,0 +1,18 @@
+/* The version of Caliper whose interface these headers have. None of its CALIPER_HAVE_ is set. */
+#ifndef CALIPER_CONFIG_H
+#define CALIPER_CONFIG_H
+
+#define CALIPER_MAJOR_VERSION 2
+#define CALIPER_MINOR_VERSION 15
+#define CALIPER_PATCH_VERSION 0
+#define CALIPER_VERSION "2.15.0-cali-bpf"
+
+/* Tells these headers from Caliper's own. */
+#define CALIPER_IS_CALI_BPF 1
+
+static inline const char *cali_caliper_version(void)
+{
+    return CALIPER_VERSION;
+}
+
+#endif

@@ -1,0 +1,43 @@
+# A prefix in the shape of Caliper's, for builds that look for Caliper. It is where no search finds
+# it unasked, so that it never stands in for a real one.
+set(prefix ${drop_in_prefix})
+set(CALIPER_VERSION 2.15.0) # as in caliper-config.h
+
+# Only static: the program then needs no search path, and only one in Fortran needs its run time.
+add_library(cali-caliper STATIC $<TARGET_OBJECTS:cali-usdt>)
+set_target_properties(cali-caliper PROPERTIES OUTPUT_NAME caliper LINKER_LANGUAGE C)
+add_dependencies(cali-caliper cali-usdt)
+
+# A search would find this machine's compiler, which is of no use for another.
+if(CALI_BPF_FORTRAN AND NOT CMAKE_CROSSCOMPILING)
+  include(CheckLanguage)
+  check_language(Fortran)
+endif()
+if(CALI_BPF_FORTRAN AND CMAKE_Fortran_COMPILER)
+  enable_language(Fortran)
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "") # they are the C compiler's
+  if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
+    target_compile_options(cali-caliper PRIVATE -O2 -fno-lto -std=f2008 -Wall -Wextra
+                           $<$<BOOL:${CALI_BPF_WERROR}>:-Werror>)
+  endif()
+  target_sources(cali-caliper PRIVATE caliper_mod.f90)
+  set_target_properties(cali-caliper PROPERTIES Fortran_MODULE_DIRECTORY
+                        ${CMAKE_CURRENT_BINARY_DIR})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/caliper_mod.mod
+          DESTINATION ${prefix}/include/caliper/fortran)
+endif()
+
+install(TARGETS cali-caliper ARCHIVE DESTINATION ${prefix}/lib)
+install(FILES libcaliper.ld DESTINATION ${prefix}/lib RENAME libcaliper.so)
+file(CREATE_LINK lib ${CMAKE_CURRENT_BINARY_DIR}/lib64 SYMBOLIC)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lib64 DESTINATION ${prefix})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${prefix}/include)
+# A compiled module is for one compiler, so the others get its source.
+install(FILES caliper_mod.f90 DESTINATION ${prefix}/include/caliper/fortran)
+
+configure_file(caliper.pc.in caliper.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/caliper.pc DESTINATION ${prefix}/lib/pkgconfig)
+write_basic_package_version_file(caliper-config-version.cmake VERSION ${CALIPER_VERSION}
+                                 COMPATIBILITY SameMajorVersion)
+install(FILES caliper-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/caliper-config-version.cmake
+        DESTINATION ${prefix}/share/cmake/caliper)
