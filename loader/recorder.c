@@ -10,6 +10,7 @@
 #include "loader/mute.h"
 #include "loader/outside.h"
 #include "tools/profile/error.h"
+#include "tools/profile/main_program.h"
 
 #include <malloc.h>
 #include <poll.h>
@@ -109,6 +110,7 @@ static void note_circumstances(CbRecorder *recorder)
     cb_note_circumstances(profile, roots->len == 1 ? g_array_index(roots, pid_t, 0) : 0);
     cb_note_options(profile, options);
     cb_profile_set_text(profile, "collector", "bpf");
+    cb_profile_set_text(profile, "mode", options->invitation ? "run" : "attach");
     cb_profile_set_text(profile, "marks", options->direct || !counter ? "direct" : "auto");
     if (!counter)
         cb_profile_add_note(profile, "This machine has no steady cycle counter, so each mark was "
@@ -244,6 +246,14 @@ void cb_recorder_stop(CbRecorder *recorder)
     cb_harvest_collect(recorder->harvest, TRUE);
 }
 
+static void note_executable(CbProfile *profile, const CbModules *modules)
+{
+    const CbProcess *process = cb_profile_main_process(profile);
+    const CbModule *module = process ? cb_modules_with_build_id(modules, process->build_id) : NULL;
+    if (module)
+        cb_note_executable(profile, module->path, module->modified_s);
+}
+
 CbProfile *cb_recorder_profile(CbRecorder *recorder)
 {
     const CbKernel *kernel = recorder->kernel;
@@ -252,6 +262,7 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
 
     cb_profile_append_summary(profile, recorder->circumstances);
     cb_profile_set_number(profile, "duration_ns", now_ns - kernel->control->start_ns);
+    note_executable(profile, recorder->modules);
     cb_note_outcome(profile, &recorder->options);
     cb_counters_describe(&recorder->options.counters, profile);
     cb_finder_account(recorder->finder, profile);

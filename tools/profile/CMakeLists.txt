@@ -9,5 +9,6 @@ add_library(cali-bpf-profile STATIC
   foreign.c metric.c spans.c                               # Caliper's own files
   series.c names.c summary.c ranks.c                       # attributes and ranks
   trace.c trace_file.c sink.c traced.c                     # traces
+  main_program.c                                           # what a recording is about
   output.c resolve.c newest.c)                             # files on disk
 target_link_libraries(cali-bpf-profile PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)

@@ -16,28 +16,46 @@ gboolean cb_is_recording_name(const char *name)
            (g_str_has_suffix(name, ".cali") || g_str_has_suffix(name, ".cali.gz"));
 }
 
-char *cb_newest_recording(GError **error)
+static int compare_names(gconstpointer left, gconstpointer right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+GStrv cb_list_recordings(GError **error)
 {
     g_autoptr(GDir) directory = g_dir_open(".", 0, error);
     if (!directory)
         return NULL;
 
-    char *newest = NULL;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const char *name = g_dir_read_name(directory); name; name = g_dir_read_name(directory))
+        if (cb_is_recording_name(name) && g_file_test(name, G_FILE_TEST_IS_REGULAR))
+            g_ptr_array_add(names, g_strdup(name));
+    if (names->len == 0) {
+        cb_fail(error, "there is no recording in this directory; name a file, or make one with "
+                       "'cali-bpf attach' or 'cali-bpf run'");
+        return NULL;
+    }
+    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_add(names, NULL);
+    return (GStrv)g_ptr_array_steal(names, NULL);
+}
+
+char *cb_newest_recording(GError **error)
+{
+    g_auto(GStrv) names = cb_list_recordings(error);
+    if (!names)
+        return NULL;
+
+    const char *newest = names[0];
     struct timespec changed = {0};
-    for (const char *name = g_dir_read_name(directory); name; name = g_dir_read_name(directory)) {
+    for (char **name = names; *name; name++) {
         struct stat status;
-        if (!cb_is_recording_name(name) || stat(name, &status) != 0 || !S_ISREG(status.st_mode))
-            continue;
         /* Default names sort by time, which settles a tie. */
-        if (!newest || is_later(&status.st_mtim, &changed) ||
-            (!is_later(&changed, &status.st_mtim) && strcmp(name, newest) > 0)) {
-            g_free(newest);
-            newest = g_strdup(name);
+        if (stat(*name, &status) == 0 && !is_later(&changed, &status.st_mtim)) {
+            newest = *name;
             changed = status.st_mtim;
         }
     }
-    if (!newest)
-        cb_fail(error, "there is no recording in this directory; name a file, or make one with "
-                       "'cali-bpf attach' or 'cali-bpf run'");
-    return newest;
+    return g_strdup(newest);
 }
