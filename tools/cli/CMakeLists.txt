@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(cali-bpf ${sources})
 target_link_libraries(cali-bpf PRIVATE PkgConfig::JANSSON cali-bpf-loader cali-bpf-profile
                       cali-bpf-config cali-bpf-report cali-bpf-query)
+target_link_libraries(cali-bpf PRIVATE cali-bpf-diff)
 install(TARGETS cali-bpf)
 
 # The name cali-query is installed outside PATH, so that Caliper's own is never overwritten.

@@ -8,6 +8,7 @@
  * prints the message and exits with 2 for CB_ERROR_USAGE and 1 otherwise, whatever was returned.
  */
 int cb_cmd_attach(int argc, char **argv, GError **error);
+int cb_cmd_diff(int argc, char **argv, GError **error);
 int cb_cmd_doctor(int argc, char **argv, GError **error);
 int cb_cmd_list(int argc, char **argv, GError **error);
 int cb_cmd_run(int argc, char **argv, GError **error);

@@ -19,6 +19,7 @@ static const Command commands[] = {
     {"run", cb_cmd_run, "Run a command and record it"},
     {"report", cb_cmd_report, "Show where the time went in a recording"},
     {"query", cb_cmd_query, "Ask a recording anything, in CalQL"},
+    {"diff", cb_cmd_diff, "Compare two recordings, and tell change from noise"},
     {"snapshot", cb_cmd_snapshot, "Show where every thread of a process is right now"},
     {"list", cb_cmd_list, "Show the probes in a file or process"},
     {"doctor", cb_cmd_doctor, "Check what this machine allows"},

@@ -1,4 +1,5 @@
-/* Lines two sides up by call path, and tells change from noise. docs/benchmarking.md has the method.
+/* Lines two sides up by call path, and tells change from noise. docs/benchmarking.md has the
+ * method.
  */
 #pragma once
 
@@ -76,3 +77,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbDiff, cb_diff_free)
 
 /* NULL if neither side measured it. */
 const CbChange *cb_diff_change(const CbDiffLine *line, const char *measure);
+
+/* NULL if `failures` is a verdict. Otherwise the reason why there is none, and what to do. */
+const char *cb_diff_why_unjudged(const CbDiff *diff);

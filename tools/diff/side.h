@@ -9,6 +9,14 @@
 #define CB_MEASURE_COUNT "count"
 #define CB_MEASURE_ELAPSED "elapsed_ns" /* of a benchmark's command */
 
+#define CB_COMMAND_LABEL "(command)"
+#define CB_TOTAL_LABEL "(all regions)"
+/* The name of a path of CB_KIND_OVERFLOW for what happened outside every region, if that was
+ * recorded. It is no part of all regions together. */
+#define CB_OUTSIDE "(outside regions)"
+
+#define CB_MAX_DISTINCT 4
+
 gboolean cb_measure_is_time(const char *measure);
 
 typedef struct CbSide CbSide;
@@ -18,9 +26,10 @@ typedef struct {
     guint n_runs;
     gboolean from_bench; /* every file is a benchmark's */
     /* The paths, the health, the notes, and the first value of each circumstance and global. Paths
-     * go by their names alone: all are of CB_KIND_REGION. */
+     * go by their names alone: all but CB_OUTSIDE are of CB_KIND_REGION. */
     CbProfile *summary;
-    /* From a circumstance or global to its distinct values: a GPtrArray of text. */
+    /* From a circumstance or global to its distinct values: a GPtrArray of text, with one more
+     * than CB_MAX_DISTINCT at most. */
     GHashTable *meta, *globals;
 } CbSideContents;
 

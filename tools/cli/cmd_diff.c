@@ -1,0 +1,141 @@
+/* cali-bpf diff */
+#include "tools/cli/cli.h"
+#include "tools/cli/inputs.h"
+#include "tools/cli/terminal.h"
+#include "tools/diff/format.h"
+#include "tools/profile/decode.h"
+#include "tools/profile/newest.h"
+
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    const char *name;
+    void (*print)(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
+} Format;
+
+static const Format formats[] = {
+    {"text", cb_diff_format_text},
+    {"markdown", cb_diff_format_markdown},
+    {"json", cb_diff_format_json},
+};
+
+static const CbUsage usage = {
+    .operands = "OLD NEW",
+    .summary = "Compare two recordings region by region, and tell change from noise.",
+    .details = "OLD and NEW are each a file of `cali-bpf bench`, a single recording, or a\n"
+               "directory whose recordings are repeated runs. It takes two runs a side to test.",
+    .example = "cali-bpf diff before.cali after.cali\n"
+               "cali-bpf diff --fail-above 5 --format markdown main.cali branch.cali",
+};
+
+static const Format *choose_format(const char *name, GError **error)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+        if (!name || strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+        g_string_append(known, i == 0 ? "" : i + 1 < G_N_ELEMENTS(formats) ? ", " : " or ");
+        g_string_append(known, formats[i].name);
+    }
+    cb_fail_usage(error, "there is no format '%s'; use %s", name, known->str);
+    return NULL;
+}
+
+static gboolean parse_percent(const char *option, const char *text, double most, double *percent,
+                              GError **error)
+{
+    if (!text)
+        return TRUE;
+    g_autofree char *number = g_strndup(text, strlen(text) - g_str_has_suffix(text, "%"));
+    CbValue value;
+    if (!cb_value_parse(CB_TYPE_DOUBLE, number, &value) || !(value.d >= 0 && value.d <= most))
+        return cb_fail_usage(error, "%s takes a percentage from 0 to %g, such as 2.5, not '%s'",
+                             option, most, text);
+    *percent = value.d;
+    return TRUE;
+}
+
+static int compare_names(gconstpointer left, gconstpointer right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static GStrv list_recordings(const char *operand, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    if (strcmp(operand, "-") == 0 || !g_file_test(operand, G_FILE_TEST_IS_DIR)) {
+        g_ptr_array_add(paths, g_strdup(operand));
+    } else {
+        g_autoptr(GDir) directory = g_dir_open(operand, 0, error);
+        if (!directory)
+            return NULL;
+        for (const char *name; (name = g_dir_read_name(directory));)
+            if (cb_is_recording_name(name))
+                g_ptr_array_add(paths, g_build_filename(operand, name, NULL));
+    }
+    if (paths->len == 0) {
+        cb_fail(error, "the directory %s holds no .cali or .cali.gz file", operand);
+        return NULL;
+    }
+    g_ptr_array_sort(paths, compare_names);
+    g_ptr_array_add(paths, NULL);
+    return (GStrv)g_ptr_array_free(g_steal_pointer(&paths), FALSE);
+}
+
+static gboolean add_file(const char *path, const CbProgress *progress, gboolean *truncated,
+                         void *side, GError **error)
+{
+    g_autoptr(CbProfile) profile = cb_profile_read_runs(path, progress, error);
+    *truncated = profile && cb_profile_health(profile)->truncated;
+    return profile && cb_side_add(side, profile, path, error);
+}
+
+static gboolean read_side(const char *operand, CbSide *side, GError **error)
+{
+    g_auto(GStrv) paths = list_recordings(operand, error);
+    return paths && cb_inputs_read(paths, TRUE, add_file, side, error) &&
+           cb_side_finish(side, error);
+}
+
+int cb_cmd_diff(int argc, char **argv, GError **error)
+{
+    g_autofree char *format_name = NULL;
+    g_autofree char *limit = NULL;
+    g_autofree char *min_percent = NULL;
+    const GOptionEntry entries[] = {
+        {"format", 'f', 0, G_OPTION_ARG_FILENAME, &format_name,
+         "text (the default), markdown or json", "FORMAT"},
+        {"fail-above", 0, 0, G_OPTION_ARG_FILENAME, &limit,
+         "Exit with 1 on a significant slow-down of more than this", "PERCENT"},
+        {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &min_percent,
+         "Neither show nor test regions below P percent of the time", "P"},
+        {0},
+    };
+    if (!cb_parse_options(&usage, entries, &argc, &argv, error))
+        return 2;
+    CbDiffOptions options = {.has_limit = limit != NULL};
+    const Format *format = choose_format(format_name, error);
+    if (!format || !parse_percent("--fail-above", limit, 100000, &options.limit_percent, error) ||
+        !parse_percent("--min-percent", min_percent, 100, &options.min_percent, error))
+        return 2;
+    if (argc != 3)
+        return cb_fail_usage(error, "diff takes two recordings, OLD and NEW; for several runs a "
+                                    "side, give two directories");
+    if (strcmp(argv[1], "-") == 0 && strcmp(argv[2], "-") == 0)
+        return cb_fail_usage(error, "only one side can come from standard input");
+
+    g_autoptr(CbSide) old_side = cb_side_new();
+    g_autoptr(CbSide) new_side = cb_side_new();
+    if (!read_side(argv[1], old_side, error) || !read_side(argv[2], new_side, error))
+        return 1;
+    g_autoptr(CbDiff) diff = cb_diff_new(old_side, new_side, &options);
+    const CbFormatOptions terminal = cb_describe_terminal(STDOUT_FILENO);
+    format->print(diff, &terminal, stdout);
+    fflush(stdout);
+
+    /* Not 0, or a check that can never fail would pass for one; and not 1, which means slower. */
+    if (limit && cb_diff_why_unjudged(diff))
+        return cb_fail_usage(error, "--fail-above has no verdict: %s", cb_diff_why_unjudged(diff));
+    return diff->failures->len > 0;
+}

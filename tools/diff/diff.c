@@ -1,0 +1,299 @@
+#include "tools/diff/diff.h"
+
+#include "tools/diff/differences.h"
+#include "tools/diff/statistics.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    OLD,
+    NEW,
+    N_SIDES
+};
+
+typedef struct {
+    const CbPath *path;
+    const CbMeasured *measured[N_SIDES];
+    double time_ns[N_SIDES]; /* 0 if unknown */
+    GPtrArray *children;     /* Node; NULL if it has none */
+    CbDiffLine *line;
+} Node;
+
+typedef struct {
+    CbDiff *diff;
+    const CbSide *sides[N_SIDES];
+    GHashTable *families; /* from a measure to the CbChange that were tested */
+} Work;
+
+static CbSummary summarise(const CbSide *side, const CbMeasured *measured, const char *measure)
+{
+    const double *values = measured ? cb_side_values(side, measured, measure) : NULL;
+    return values ? cb_summarise(values, cb_side_contents(side)->n_runs) : (CbSummary){.mean = NAN};
+}
+
+static double percent_of(double part, double whole)
+{
+    return whole > 0 ? 100 * part / whole : NAN;
+}
+
+static CbChange compare(const Work *work, const CbMeasured *const measured[N_SIDES],
+                        const char *measure)
+{
+    const CbSummary old = summarise(work->sides[OLD], measured[OLD], measure);
+    const CbSummary new = summarise(work->sides[NEW], measured[NEW], measure);
+    const CbTest test = old.n > 1 && new.n > 1 ? cb_test_means(&old, &new) : (CbTest){NAN, NAN};
+    return (CbChange){
+        .measure = measure,
+        .old_mean = old.mean,
+        .new_mean = new.mean,
+        .percent = old.mean == new.mean ? 0 : percent_of(new.mean - old.mean, old.mean),
+        .margin_percent = percent_of(test.margin, old.mean),
+        .p = test.p,
+        .adjusted_p = test.p,
+    };
+}
+
+static void enlist(Work *work, CbChange *change, const char *family)
+{
+    GPtrArray *members = g_hash_table_lookup(work->families, family);
+    if (!members)
+        g_hash_table_insert(work->families, (gpointer)family, members = g_ptr_array_new());
+    g_ptr_array_add(members, change);
+}
+
+static CbDiffLine *make_line(Work *work, const CbMeasured *const measured[N_SIDES],
+                             const char *time)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_ptr_array_add(names, (gpointer)g_intern_static_string(time));
+    for (int side = OLD; side < N_SIDES; side++)
+        if (measured[side])
+            cb_measured_list(measured[side], names);
+
+    CbDiffLine *line = g_new0(CbDiffLine, 1);
+    line->presence = !measured[OLD] ? CB_ADDED : !measured[NEW] ? CB_GONE : CB_IN_BOTH;
+    line->changes = g_new(CbChange, names->len);
+    for (guint i = 0; i < names->len; i++) {
+        CbChange *change = &line->changes[line->n_changes];
+        *change = compare(work, measured, names->pdata[i]);
+        line->n_changes += i == 0 || !isnan(change->old_mean) || !isnan(change->new_mean);
+        /* The command's time can fail a comparison as a region's can, so they are one family. */
+        if (!isnan(change->p))
+            enlist(work, change, i == 0 ? CB_MEASURE_INCLUSIVE : change->measure);
+    }
+    return line;
+}
+
+static void free_line(gpointer line)
+{
+    if (line)
+        g_free(((CbDiffLine *)line)->changes);
+    g_free(line);
+}
+
+/* ---- The tree ---- */
+
+static Node *new_node(GPtrArray *nodes, const CbPath *path)
+{
+    Node *node = g_new0(Node, 1);
+    node->path = path;
+    g_ptr_array_add(nodes, node);
+    return node;
+}
+
+static void free_node(gpointer data)
+{
+    Node *node = data;
+    if (node->children)
+        g_ptr_array_unref(node->children);
+    g_free(node);
+}
+
+static void measure_node(const Work *work, Node *node, int side, const CbPath *path)
+{
+    node->measured[side] = cb_side_region(work->sides[side], path);
+    node->time_ns[side] =
+        fmax(0, summarise(work->sides[side], node->measured[side], CB_MEASURE_INCLUSIVE).mean);
+}
+
+/* The root is node 0, and each other node follows by its path's index. */
+static Node *node_of(const GPtrArray *nodes, const CbPath *path)
+{
+    return nodes->pdata[path ? path->index + 1 : 0];
+}
+
+static void add_side(const Work *work, GPtrArray *nodes, int side)
+{
+    const GPtrArray *theirs =
+        cb_profile_contents(cb_side_contents(work->sides[side])->summary)->paths;
+    g_autofree const CbPath **ours = g_new0(const CbPath *, theirs->len);
+    measure_node(work, nodes->pdata[0], side, NULL);
+    for (guint i = 0; i < theirs->len; i++) {
+        const CbPath *path = theirs->pdata[i];
+        if (!cb_side_region(work->sides[side], path))
+            continue;
+        ours[i] = cb_profile_path_like(work->diff->paths,
+                                       path->parent ? ours[path->parent->index] : NULL, path);
+        if (ours[i]->index + 1 == nodes->len) {
+            Node *parent = node_of(nodes, ours[i]->parent);
+            parent->children = parent->children ? parent->children : g_ptr_array_new();
+            g_ptr_array_add(parent->children, new_node(nodes, ours[i]));
+        }
+        measure_node(work, node_of(nodes, ours[i]), side, path);
+    }
+}
+
+static int compare_shortest_first(gconstpointer left, gconstpointer right)
+{
+    const Node *a = *(const Node *const *)left, *b = *(const Node *const *)right;
+    const double a_ns = MAX(a->time_ns[OLD], a->time_ns[NEW]);
+    const double b_ns = MAX(b->time_ns[OLD], b->time_ns[NEW]);
+    return a_ns != b_ns ? (a_ns > b_ns) - (a_ns < b_ns) : strcmp(b->path->name, a->path->name);
+}
+
+/* A child is never the larger, so it goes with its parent. */
+static gboolean is_large_enough(const Node *node, const Node *root, double min_percent)
+{
+    gboolean large = FALSE;
+    for (int side = OLD; side < N_SIDES; side++)
+        large |=
+            node->measured[side] && node->time_ns[side] * 100 >= min_percent * root->time_ns[side];
+    return large;
+}
+
+/* Paths may be too deep to recurse over. */
+static void compare_regions(Work *work)
+{
+    CbDiff *diff = work->diff;
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(free_node);
+    g_autoptr(GPtrArray) stack = g_ptr_array_new();
+    Node *root = new_node(nodes, NULL);
+    add_side(work, nodes, OLD);
+    add_side(work, nodes, NEW);
+    if (root->measured[OLD] || root->measured[NEW])
+        diff->total = make_line(work, root->measured, CB_MEASURE_INCLUSIVE);
+
+    g_ptr_array_add(stack, root);
+    while (stack->len > 0) {
+        Node *node = g_ptr_array_steal_index(stack, stack->len - 1);
+        if (node->children) {
+            g_ptr_array_sort(node->children, compare_shortest_first);
+            g_ptr_array_extend(stack, node->children, NULL, NULL);
+        }
+        /* What lies outside the regions comes and goes with the options, not with the program. */
+        if (!node->path ||
+            (node->path->kind != CB_KIND_REGION && !(node->measured[OLD] && node->measured[NEW])))
+            continue;
+        const CbDiffLine *parent = node_of(nodes, node->path->parent)->line;
+        if ((node->path->parent && !parent) ||
+            !is_large_enough(node, root, diff->options.min_percent)) {
+            diff->n_hidden++;
+            continue;
+        }
+        node->line = make_line(work, node->measured, CB_MEASURE_INCLUSIVE);
+        node->line->path = node->path;
+        node->line->parent = parent;
+        g_ptr_array_add(diff->regions, node->line);
+    }
+}
+
+/* ---- Verdicts ---- */
+
+static void judge_family(gpointer measure G_GNUC_UNUSED, gpointer data,
+                         gpointer unused G_GNUC_UNUSED)
+{
+    const GPtrArray *members = data;
+    g_autofree double **p_values = g_new(double *, members->len);
+    for (guint i = 0; i < members->len; i++)
+        p_values[i] = &((CbChange *)members->pdata[i])->adjusted_p;
+    cb_holm_adjust(p_values, members->len);
+    for (guint i = 0; i < members->len; i++) {
+        CbChange *change = members->pdata[i];
+        change->verdict = change->adjusted_p >= CB_SIGNIFICANCE ? CB_VERDICT_UNCLEAR
+                          : change->new_mean > change->old_mean ? CB_VERDICT_HIGHER
+                                                                : CB_VERDICT_LOWER;
+    }
+}
+
+static void apply_limit(gpointer data, gpointer owner)
+{
+    const CbDiffLine *line = data;
+    CbDiff *diff = owner;
+    if (!line)
+        return;
+    const CbChange *time = &line->changes[0];
+    diff->n_tested += time->verdict != CB_VERDICT_UNTESTED;
+    if (diff->options.has_limit && time->verdict == CB_VERDICT_HIGHER &&
+        !(time->percent <= diff->options.limit_percent))
+        g_ptr_array_add(diff->failures, data);
+}
+
+CbDiff *cb_diff_new(const CbSide *old_side, const CbSide *new_side, const CbDiffOptions *options)
+{
+    CbDiff *diff = g_new(CbDiff, 1);
+    *diff = (CbDiff){
+        .old_side = cb_side_contents(old_side),
+        .new_side = cb_side_contents(new_side),
+        .options = *options,
+        .regions = g_ptr_array_new_with_free_func(free_line),
+        .failures = g_ptr_array_new(),
+        .paths = cb_profile_new(),
+    };
+    diff->tested = diff->old_side->n_runs > 1 && diff->new_side->n_runs > 1;
+    g_autoptr(GHashTable) families =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    Work work = {diff, {old_side, new_side}, families};
+
+    const CbMeasured *commands[] = {cb_side_command(old_side), cb_side_command(new_side)};
+    if (commands[OLD] && commands[NEW])
+        diff->command = make_line(&work, commands, CB_MEASURE_ELAPSED);
+    compare_regions(&work);
+    g_hash_table_foreach(families, judge_family, NULL);
+    apply_limit(diff->command, diff);
+    apply_limit(diff->total, diff);
+    g_ptr_array_foreach(diff->regions, apply_limit, diff);
+
+    diff->differences = cb_differences_find(diff->old_side, diff->new_side);
+    g_autoptr(GStrvBuilder) remarks = g_strv_builder_new();
+    if (!diff->tested)
+        g_strv_builder_add(remarks, "With a single run on a side, noise cannot be told from "
+                                    "change. Repeat both with `cali-bpf bench`.");
+    cb_side_remarks(diff->old_side, "Old", remarks);
+    cb_side_remarks(diff->new_side, "New", remarks);
+    diff->remarks = g_strv_builder_end(remarks);
+    return diff;
+}
+
+void cb_diff_free(CbDiff *diff)
+{
+    if (!diff)
+        return;
+    free_line(diff->command);
+    free_line(diff->total);
+    g_ptr_array_unref(diff->regions);
+    g_ptr_array_unref(diff->failures);
+    g_ptr_array_unref(diff->differences);
+    g_strfreev(diff->remarks);
+    cb_profile_free(diff->paths);
+    g_free(diff);
+}
+
+const CbChange *cb_diff_change(const CbDiffLine *line, const char *measure)
+{
+    for (guint i = 0; i < line->n_changes; i++)
+        if (strcmp(line->changes[i].measure, measure) == 0)
+            return &line->changes[i];
+    return NULL;
+}
+
+const char *cb_diff_why_unjudged(const CbDiff *diff)
+{
+    if (!diff->tested)
+        return "a single run cannot show that a slow-down is significant; record each side with "
+               "`cali-bpf bench`, or give directories of several recordings";
+    if (cb_profile_contents(diff->old_side->summary)->health.truncated ||
+        cb_profile_contents(diff->new_side->summary)->health.truncated)
+        return "a file was cut short; copy or record it again";
+    return diff->n_tested == 0 ? "the two sides have no time in common to compare" : NULL;
+}

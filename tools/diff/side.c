@@ -1,0 +1,374 @@
+#include "tools/diff/side.h"
+
+#include "tools/profile/error.h"
+#include "tools/profile/runs.h"
+#include "tools/report/attributes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define SYSCALL_PREFIX "syscall."
+
+typedef struct {
+    const char *name; /* interned */
+    uint64_t n_rows;  /* those with time that had it */
+    guint n_values;
+    double *values;
+} Series;
+
+struct CbMeasured {
+    uint64_t n_rows; /* those with time */
+    guint n_series;
+    Series *series;
+    gboolean time_unknown, self_unknown, count_unknown;
+};
+
+struct CbSide {
+    CbSideContents contents;
+    GPtrArray *regions; /* CbMeasured or NULL, by path index */
+    CbMeasured *total, *command;
+    GHashTable *runs_by_rank; /* how many each has so far; "" stands for no rank */
+    GHashTable *fingerprints; /* to the file's name */
+    GHashTable *runs_with_syscalls;
+    double *zeros;
+};
+
+static const char *const counter_names[] = {
+    [CB_COUNTER_CPU_NS] = "cpu_ns",           [CB_COUNTER_BLOCKED_NS] = "blocked_ns",
+    [CB_COUNTER_RUNQUEUE_NS] = "runqueue_ns", [CB_COUNTER_CONTEXT_SWITCHES] = "context_switches",
+    [CB_COUNTER_PAGE_FAULTS] = "page_faults",
+};
+
+gboolean cb_measure_is_time(const char *measure)
+{
+    return g_str_has_suffix(measure, "_ns") || g_str_has_prefix(measure, CB_TALLY_SYSCALL_NS);
+}
+
+static void free_measured(gpointer data)
+{
+    CbMeasured *measured = data;
+    for (guint i = 0; measured && i < measured->n_series; i++)
+        g_free(measured->series[i].values);
+    if (measured)
+        g_free(measured->series);
+    g_free(measured);
+}
+
+static GHashTable *new_text_table(GDestroyNotify free_value)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_value);
+}
+
+CbSide *cb_side_new(void)
+{
+    CbSide *side = g_new0(CbSide, 1);
+    side->contents = (CbSideContents){
+        .files = g_ptr_array_new_with_free_func(g_free),
+        .from_bench = TRUE,
+        .summary = cb_profile_new(),
+        .meta = new_text_table((GDestroyNotify)g_ptr_array_unref),
+        .globals = new_text_table((GDestroyNotify)g_ptr_array_unref),
+    };
+    side->regions = g_ptr_array_new_with_free_func(free_measured);
+    side->command = g_new0(CbMeasured, 1);
+    side->runs_by_rank = new_text_table(NULL);
+    side->fingerprints = new_text_table(NULL);
+    side->runs_with_syscalls = g_hash_table_new(NULL, NULL);
+    return side;
+}
+
+void cb_side_free(CbSide *side)
+{
+    if (!side)
+        return;
+    g_ptr_array_unref(side->contents.files);
+    cb_profile_free(side->contents.summary);
+    g_hash_table_unref(side->contents.meta);
+    g_hash_table_unref(side->contents.globals);
+    g_ptr_array_unref(side->regions);
+    free_measured(side->total);
+    free_measured(side->command);
+    g_hash_table_unref(side->runs_by_rank);
+    g_hash_table_unref(side->fingerprints);
+    g_hash_table_unref(side->runs_with_syscalls);
+    g_free(side->zeros);
+    g_free(side);
+}
+
+/* ---- Values ---- */
+
+static Series *find_series(const CbMeasured *measured, const char *name)
+{
+    for (guint i = 0; i < measured->n_series; i++)
+        if (measured->series[i].name == name || strcmp(measured->series[i].name, name) == 0)
+            return &measured->series[i];
+    return NULL;
+}
+
+/* With room for every run so far. */
+static Series *make_series(const CbSide *side, CbMeasured *measured, const char *name)
+{
+    Series *series = find_series(measured, name);
+    if (!series) {
+        measured->series = g_renew(Series, measured->series, measured->n_series + 1);
+        series = &measured->series[measured->n_series++];
+        *series = (Series){.name = g_intern_string(name)};
+    }
+    if (series->n_values < side->contents.n_runs)
+        series->values = g_renew(double, series->values, side->contents.n_runs);
+    while (series->n_values < side->contents.n_runs)
+        series->values[series->n_values++] = 0;
+    return series;
+}
+
+static void add_value(const CbSide *side, CbMeasured *measured, const char *name, guint run,
+                      uint64_t value, gboolean has_time)
+{
+    Series *series = make_series(side, measured, name);
+    double *known = &series->values[run];
+    const gboolean is_peak =
+        strcmp(name, CB_TALLY_MAX_RSS) == 0 || strcmp(name, CB_MEASURE_ELAPSED) == 0;
+    *known = is_peak ? MAX(*known, (double)value) : *known + (double)value;
+    series->n_rows += has_time;
+}
+
+static CbMeasured *make_region(CbSide *side, const CbPath *path)
+{
+    if (path->index >= side->regions->len)
+        g_ptr_array_set_size(side->regions, (gint)path->index + 1);
+    if (!side->regions->pdata[path->index])
+        side->regions->pdata[path->index] = g_new0(CbMeasured, 1);
+    return side->regions->pdata[path->index];
+}
+
+static void add_region_row(CbSide *side, CbMeasured *region, guint run, const CbMetrics *metrics)
+{
+    const gboolean has_time = metrics->self_ns > 0;
+    region->n_rows += has_time;
+    region->time_unknown |= (metrics->unknown & CB_UNKNOWN_TIME) != 0;
+    region->count_unknown |= (metrics->unknown & CB_UNKNOWN_COUNT) != 0;
+    add_value(side, region, CB_MEASURE_SELF, run, metrics->self_ns, has_time);
+    add_value(side, region, CB_MEASURE_COUNT, run, metrics->count, has_time);
+    for (size_t c = 0; c < G_N_ELEMENTS(counter_names); c++)
+        if (metrics->measured & 1U << c)
+            add_value(side, region, counter_names[c], run, metrics->counters[c], has_time);
+    for (uint32_t i = 0; i < metrics->tallies.n; i++) {
+        const CbTally *tally = &metrics->tallies.items[i];
+        if (g_str_has_prefix(tally->name, SYSCALL_PREFIX))
+            g_hash_table_add(side->runs_with_syscalls, GUINT_TO_POINTER(run));
+        if (!g_str_has_prefix(tally->name, CB_TALLY_ESTIMATED))
+            add_value(side, region, tally->name, run, tally->value, has_time);
+    }
+}
+
+static void add_rows(CbSide *side, const CbProfile *profile, guint first_run, const GPtrArray *runs)
+{
+    const CbContents *from = cb_profile_contents(profile);
+    CbProfile *summary = side->contents.summary;
+    g_autofree const CbPath **paths = g_new(const CbPath *, from->paths->len);
+    for (guint i = 0; i < from->paths->len; i++) {
+        const CbPath *path = from->paths->pdata[i];
+        paths[i] = cb_profile_path(summary, path->parent ? paths[path->parent->index] : NULL,
+                                   CB_KIND_REGION, path->name);
+    }
+    for (guint i = 0; i < from->rows->len; i++) {
+        const CbRow *row = from->rows->pdata[i];
+        const uint64_t number = row->thread->process->run;
+        if (number > runs->len) /* the file was cut short in this run */
+            break;
+        const guint run = first_run + (number > 0 ? (guint)number - 1 : 0);
+        const CbTallies *tallies = &row->metrics.tallies;
+        if (number > 0 && tallies == runs->pdata[number - 1]) {
+            for (const CbTally *item = tallies->items; item < tallies->items + tallies->n; item++)
+                if (g_str_has_prefix(item->name, CB_TALLY_BENCH))
+                    add_value(side, side->command, item->name + strlen(CB_TALLY_BENCH), run,
+                              item->value, FALSE);
+        } else if (row->path || row->metrics.measured || tallies->n > 0) {
+            const CbPath *path = row->path
+                                     ? paths[row->path->index]
+                                     : cb_profile_path(summary, NULL, CB_KIND_OVERFLOW, CB_OUTSIDE);
+            add_region_row(side, make_region(side, path), run, &row->metrics);
+        }
+    }
+}
+
+/* ---- Files ---- */
+
+/* "" if there is none. */
+static char *meta_text(const CbProfile *profile, const char *key)
+{
+    const CbMeta *meta = cb_profile_meta(profile, key);
+    return !meta        ? g_strdup("")
+           : meta->text ? g_strdup(meta->text)
+                        : g_strdup_printf("%" PRIu64, meta->number);
+}
+
+static void add_distinct(GHashTable *table, const char *key, char *text)
+{
+    GPtrArray *texts = g_hash_table_lookup(table, key);
+    if (!texts)
+        g_hash_table_insert(table, g_strdup(key), texts = g_ptr_array_new_with_free_func(g_free));
+    if (texts->len > CB_MAX_DISTINCT ||
+        g_ptr_array_find_with_equal_func(texts, text, g_str_equal, NULL))
+        g_free(text);
+    else
+        g_ptr_array_add(texts, text);
+}
+
+static void add_circumstances(CbSideContents *contents, const CbProfile *profile)
+{
+    const CbContents *from = cb_profile_contents(profile);
+    for (guint i = 0; i < from->meta->len; i++) {
+        const char *key = ((const CbMeta *)from->meta->pdata[i])->key;
+        add_distinct(contents->meta, key, meta_text(profile, key));
+    }
+    for (guint i = 0; i < from->globals->len; i++) {
+        const CbGlobal *global = from->globals->pdata[i];
+        add_distinct(contents->globals, global->attribute,
+                     cb_value_to_text(global->type, global->value));
+    }
+    cb_profile_append_summary(contents->summary, profile);
+}
+
+/* A copy would count as a run that agrees perfectly, and make noise look like change. */
+static gboolean check_is_new(CbSide *side, const CbProfile *profile, char *file, GError **error)
+{
+    const GPtrArray *rows = cb_profile_contents(profile)->rows;
+    uint64_t sum_ns = 0;
+    for (guint i = 0; i < rows->len; i++) {
+        const CbMetrics *metrics = &((const CbRow *)rows->pdata[i])->metrics;
+        uint64_t elapsed_ns = 0;
+        cb_tallies_get(&metrics->tallies, CB_RUN_ELAPSED, &elapsed_ns);
+        sum_ns += metrics->self_ns + elapsed_ns;
+    }
+    g_autofree char *start = meta_text(profile, "start");
+    g_autofree char *pid = meta_text(profile, "pid");
+    g_autofree char *key = g_strdup_printf("%s %s %" PRIu64, start, pid, sum_ns);
+    const char *twin = *start ? g_hash_table_lookup(side->fingerprints, key) : NULL;
+    if (twin)
+        return cb_fail(error, "%s and %s are the same recording; remove one", twin, file);
+    g_hash_table_insert(side->fingerprints, g_steal_pointer(&key), file);
+    return TRUE;
+}
+
+gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, GError **error)
+{
+    CbSideContents *contents = &side->contents;
+    char *name = g_strdup(file);
+    g_ptr_array_add(contents->files, name);
+    g_autoptr(GPtrArray) runs = cb_runs_list(profile, file, error);
+    if (!runs || !check_is_new(side, profile, name, error))
+        return FALSE;
+
+    /* The nth recording of each rank belongs to the nth run. */
+    char *rank = meta_text(profile, cb_profile_meta(profile, "rank") ? "rank" : "mpi.rank");
+    const guint first_run = GPOINTER_TO_UINT(g_hash_table_lookup(side->runs_by_rank, rank));
+    const guint end = first_run + MAX(runs->len, 1);
+    g_hash_table_insert(side->runs_by_rank, rank, GUINT_TO_POINTER(end));
+    contents->n_runs = MAX(contents->n_runs, end);
+    contents->from_bench &= runs->len > 0;
+    add_circumstances(contents, profile);
+    add_rows(side, profile, first_run, runs);
+    return TRUE;
+}
+
+static gboolean check_ranks(const CbSide *side, GError **error)
+{
+    const char *first = side->contents.files->pdata[0];
+    if (g_hash_table_size(side->runs_by_rank) > 1 && g_hash_table_contains(side->runs_by_rank, ""))
+        return cb_fail(error,
+                       "some of the recordings beside %s are of one rank and some of a whole run; "
+                       "keep one kind in a directory",
+                       first);
+    GHashTableIter iterator;
+    gpointer rank, n_runs;
+    g_hash_table_iter_init(&iterator, side->runs_by_rank);
+    while (g_hash_table_iter_next(&iterator, &rank, &n_runs))
+        if (GPOINTER_TO_UINT(n_runs) != side->contents.n_runs)
+            return cb_fail(error,
+                           "the recordings beside %s have rank %s in only %u of %u runs; add the "
+                           "missing ones, or remove those runs",
+                           first, (const char *)rank, GPOINTER_TO_UINT(n_runs),
+                           side->contents.n_runs);
+    return TRUE;
+}
+
+static void add_series(const CbSide *side, CbMeasured *into, const double *values)
+{
+    double *sums = make_series(side, into, CB_MEASURE_INCLUSIVE)->values;
+    for (guint run = 0; run < side->contents.n_runs; run++)
+        sums[run] += values[run];
+}
+
+gboolean cb_side_finish(CbSide *side, GError **error)
+{
+    if (!check_ranks(side, error))
+        return FALSE;
+    side->zeros = g_new0(double, side->contents.n_runs);
+    const GPtrArray *paths = cb_profile_contents(side->contents.summary)->paths;
+    for (guint i = side->regions->len; i-- > 0;) {
+        const CbPath *path = paths->pdata[i];
+        CbMeasured *region = side->regions->pdata[i];
+        if (!region)
+            continue;
+        for (guint s = 0; s < region->n_series; s++)
+            make_series(side, region, region->series[s].name);
+        add_series(side, region, make_series(side, region, CB_MEASURE_SELF)->values);
+        if (path->kind != CB_KIND_REGION)
+            continue;
+        if (!side->total)
+            side->total = g_new0(CbMeasured, 1);
+        CbMeasured *parent = path->parent ? make_region(side, path->parent) : side->total;
+        add_series(side, parent, find_series(region, CB_MEASURE_INCLUSIVE)->values);
+        parent->self_unknown |= region->time_unknown;
+    }
+    if (side->total)
+        side->total->time_unknown = side->total->self_unknown;
+    for (guint s = 0; s < side->command->n_series; s++)
+        make_series(side, side->command, side->command->series[s].name);
+    return TRUE;
+}
+
+/* ---- Reading ---- */
+
+const CbSideContents *cb_side_contents(const CbSide *side)
+{
+    return &side->contents;
+}
+
+const CbMeasured *cb_side_region(const CbSide *side, const CbPath *path)
+{
+    if (!path)
+        return side->total;
+    return path->index < side->regions->len ? side->regions->pdata[path->index] : NULL;
+}
+
+const CbMeasured *cb_side_command(const CbSide *side)
+{
+    return side->contents.from_bench ? side->command : NULL;
+}
+
+void cb_measured_list(const CbMeasured *measured, GPtrArray *names)
+{
+    for (guint i = 0; i < measured->n_series; i++)
+        if (!g_ptr_array_find(names, measured->series[i].name, NULL))
+            g_ptr_array_add(names, (gpointer)measured->series[i].name);
+}
+
+const double *cb_side_values(const CbSide *side, const CbMeasured *measured, const char *measure)
+{
+    const Series *series = find_series(measured, measure);
+    if (g_str_has_prefix(measure, SYSCALL_PREFIX)) { /* a call that was not made has no tally */
+        if (g_hash_table_size(side->runs_with_syscalls) < side->contents.n_runs)
+            return NULL;
+        return series ? series->values : side->zeros;
+    }
+    gboolean known = series && series->n_rows == measured->n_rows;
+    if (strcmp(measure, CB_MEASURE_INCLUSIVE) == 0)
+        known = series && !measured->time_unknown;
+    else if (strcmp(measure, CB_MEASURE_SELF) == 0)
+        known = known && !measured->time_unknown && !measured->self_unknown;
+    else if (strcmp(measure, CB_MEASURE_COUNT) == 0)
+        known = known && !measured->count_unknown;
+    return known ? series->values : NULL;
+}
