@@ -3,6 +3,7 @@
 #include "tools/cli/terminal.h"
 #include "tools/profile/decode.h"
 #include "tools/profile/record.h"
+#include "tools/profile/samples.h"
 #include "tools/report/format.h"
 
 #include <string.h>
@@ -37,6 +38,12 @@ typedef struct {
     char *sort;
     char *depth;
     char *min_percent;
+    char *callers;
+    char *event;
+    char *top;
+    char *source_directory;
+    gboolean subjects[CB_SHOW_STACKS + 1];
+    gboolean off_cpu;
     gboolean flat;
     gboolean nest_threads;
     gboolean merge_groups;
@@ -51,6 +58,10 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->sort);
     g_free(arguments->depth);
     g_free(arguments->min_percent);
+    g_free(arguments->callers);
+    g_free(arguments->event);
+    g_free(arguments->top);
+    g_free(arguments->source_directory);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -69,6 +80,26 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
          "Add up the rows that --group-by kept apart", NULL},
         {"loops", 0, 0, G_OPTION_ARG_NONE, &arguments->loops,
          "Show each loop, with a time series of its iterations", NULL},
+        {"counters", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_COUNTERS],
+         "Show the counters of the run and of each region", NULL},
+        {"functions", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_FUNCTIONS],
+         "Show each sampled function's self and inclusive cost", NULL},
+        {"callers", 0, 0, G_OPTION_ARG_FILENAME, &arguments->callers,
+         "Show a sampled function's callers and callees", "GLOB"},
+        {"lines", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_LINES],
+         "Show the samples by region, function and line", NULL},
+        {"source", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_SOURCE],
+         "Show the hot lines in their source files", NULL},
+        {"source-dir", 0, 0, G_OPTION_ARG_FILENAME, &arguments->source_directory,
+         "Look for source files here first", "DIR"},
+        {"stacks", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_STACKS],
+         "Show each region's costliest stacks", NULL},
+        {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &arguments->off_cpu, "Show where each region blocked",
+         NULL},
+        {"event", 0, 0, G_OPTION_ARG_FILENAME, &arguments->event, "Show the samples of this event",
+         "NAME"},
+        {"top", 0, 0, G_OPTION_ARG_FILENAME, &arguments->top,
+         "Cut lists of functions, lines or stacks at N, or 'all'", "N"},
         {"columns", 0, 0, G_OPTION_ARG_FILENAME, &arguments->columns,
          "Columns and presets, with commas between", "LIST"},
         {"sort", 0, 0, G_OPTION_ARG_FILENAME, &arguments->sort,
@@ -76,7 +107,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"depth", 0, 0, G_OPTION_ARG_FILENAME, &arguments->depth, "Show only the top N levels",
          "N"},
         {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &arguments->min_percent,
-         "Hide regions below P percent of the time", "P"},
+         "Hide what is below P percent of the total", "P"},
         {0},
     };
     g_autofree char *details = cb_columns_describe();
@@ -86,7 +117,8 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
                    "Without FILE, the newest recording in this directory is read.",
         .details = details,
         .example = "cali-bpf report\n"
-                   "cali-bpf report --flat --columns percentiles run.cali",
+                   "cali-bpf report --flat --columns percentiles run.cali\n"
+                   "cali-bpf report --callers solve --top 5",
     };
     return cb_parse_options(&usage, options, argc, argv, error);
 }
@@ -141,6 +173,55 @@ static gboolean choose_view(const Arguments *arguments, CbViewOptions *view, GEr
     return TRUE;
 }
 
+static gboolean choose_subject(Arguments *arguments, CbFormatOptions *options, GError **error)
+{
+    int n_subjects = arguments->loops;
+    arguments->subjects[CB_SHOW_CALLERS] = arguments->callers != NULL;
+    for (size_t subject = 0; subject < G_N_ELEMENTS(arguments->subjects); subject++) {
+        n_subjects += arguments->subjects[subject];
+        options->subject = arguments->subjects[subject] ? (CbSubject)subject : options->subject;
+    }
+    if (n_subjects > 1)
+        return cb_fail_usage(error, "give only one of --loops, --counters, --functions, --callers, "
+                                    "--lines, --source and --stacks");
+    if (arguments->off_cpu && arguments->event)
+        return cb_fail_usage(error, "--off-cpu chooses the event; leave out --event");
+    if (arguments->off_cpu && n_subjects == 0)
+        options->subject = CB_SHOW_STACKS;
+    options->event = arguments->off_cpu ? CB_SAMPLE_OFF_CPU : arguments->event;
+    if (options->event && (arguments->loops || options->subject == CB_SHOW_COUNTERS))
+        return cb_fail_usage(error, "--loops and --counters show no samples; leave out %s",
+                             arguments->off_cpu ? "--off-cpu" : "--event");
+    if (arguments->columns && (arguments->loops || options->subject != CB_SHOW_REGIONS))
+        return cb_fail_usage(error, "a report of %s has its own columns; leave out --columns",
+                             arguments->loops                       ? "--loops"
+                             : options->subject == CB_SHOW_COUNTERS ? "--counters"
+                                                                    : "samples");
+    if (arguments->source_directory && options->subject != CB_SHOW_SOURCE)
+        return cb_fail_usage(error, "--source-dir goes with --source");
+    options->loop_summary = options->loop_series = arguments->loops;
+    options->function = arguments->callers;
+    options->source_directory = arguments->source_directory;
+    return TRUE;
+}
+
+static gboolean choose_lists(const Arguments *arguments, const CbViewOptions *view,
+                             CbFormatOptions *options, GError **error)
+{
+    guint64 top = g_strcmp0(arguments->top, "all") == 0 ? G_MAXUINT : 0;
+    if (arguments->top && !top &&
+        !g_ascii_string_to_unsigned(arguments->top, 10, 1, G_MAXUINT, &top, NULL))
+        return cb_fail_usage(error, "--top takes a whole number from 1 up, or 'all', not '%s'",
+                             arguments->top);
+    options->top = (guint)top;
+    if (!cb_subject_is_sampled(options->subject) || !arguments->sort)
+        return TRUE;
+    options->by_inclusive = view->sort == cb_column_find("inclusive");
+    return options->by_inclusive || view->sort == cb_column_find("self") ||
+           cb_fail_usage(error, "samples are sorted by self or inclusive, not by '%s'",
+                         arguments->sort);
+}
+
 static gboolean add_file(const char *path, const CbProgress *progress, gboolean *truncated,
                          void *report, GError **error)
 {
@@ -160,11 +241,12 @@ int cb_cmd_report(int argc, char **argv, GError **error)
     const Format *format = choose_format(arguments.format, error);
     CbGrouping by = CB_BY_NOTHING;
     CbViewOptions view_options = {0};
+    CbFormatOptions options = cb_describe_terminal(STDOUT_FILENO);
     if (!format || !choose_grouping(arguments.by, format, &by, error) ||
-        !choose_view(&arguments, &view_options, error))
+        !choose_view(&arguments, &view_options, error) ||
+        !choose_subject(&arguments, &options, error) ||
+        !choose_lists(&arguments, &view_options, &options, error))
         return 2;
-    if (arguments.loops && arguments.columns)
-        return cb_fail_usage(error, "a report of --loops has its own columns; leave out --columns");
     g_autoptr(GPtrArray) columns =
         arguments.columns ? cb_columns_parse(arguments.columns, error) : NULL;
     if (arguments.columns && !columns)
@@ -176,8 +258,8 @@ int cb_cmd_report(int argc, char **argv, GError **error)
     if (!paths || !cb_inputs_read(paths, TRUE, add_file, report, error))
         return 1;
     g_autoptr(CbView) view = cb_view_new(report, &view_options);
-    CbFormatOptions options = cb_describe_terminal(STDOUT_FILENO);
-    options.loop_summary = options.loop_series = arguments.loops;
+    if (!cb_format_check(view, &options, error))
+        return 1;
     options.columns = columns;
     format->print(view, &options, stdout);
 
@@ -186,6 +268,9 @@ int cb_cmd_report(int argc, char **argv, GError **error)
         fflush(stdout);
         for (char **remark = remarks; *remark; remark++)
             cb_say("%s", *remark);
+        if (!view->has_regions && options.subject == CB_SHOW_REGIONS &&
+            (view->whole.own.tallies.n > 0 || cb_profile_contents(report->sum)->samples->len > 0))
+            cb_say("there are no regions; --functions shows samples, and --counters counters");
     }
     return 0;
 }

@@ -28,6 +28,19 @@ json_t *cb_json_text(const char *bytes)
     return json_string(valid);
 }
 
+json_t *cb_json_number(uint64_t value)
+{
+    return json_integer((json_int_t)MIN(value, (uint64_t)INT64_MAX));
+}
+
+/* ASCII, because Jansson would otherwise pass C1 controls and bidi overrides to a terminal. */
+void cb_json_dump(const char *before, json_t *value, FILE *out)
+{
+    fputs(before, out);
+    json_dumpf(value, out, JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    json_decref(value);
+}
+
 struct libscols_table *cb_table_new(const char *gap)
 {
     struct libscols_table *table = scols_new_table();

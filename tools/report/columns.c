@@ -3,6 +3,7 @@
 #include "tools/profile/error.h"
 #include "tools/profile/record.h"
 #include "tools/profile/text.h"
+#include "tools/report/counters.h"
 #include "tools/report/report.h"
 
 #include <string.h>
@@ -253,7 +254,7 @@ const CbColumn *cb_column_find(const char *name)
         if (strcmp(column->name, plain) == 0 || strcmp(column->name, timed) == 0 ||
             g_ascii_strcasecmp(column->heading, name) == 0)
             return column;
-    return NULL;
+    return cb_counter_column(name);
 }
 
 static gboolean add_columns(GPtrArray *columns, const char *list, GError **error)
@@ -288,6 +289,12 @@ char *cb_columns_describe(void)
         size_t length = strlen(column->name) - (column->unit == CB_UNIT_NS ? strlen("_ns") : 0);
         g_string_append_printf(names, " %.*s", (int)length, column->name);
     }
+    g_string_append(names, " counter.EVENT");
+    for (const CbColumn *column = cb_ratio_columns; column->name; column++)
+        g_string_append_printf(names, " %s", column->name);
+    g_string_append(names, " " CB_TALLY_SYSCALLS " " CB_TALLY_SYSCALLS_NS " " CB_TALLY_READS
+                           " " CB_TALLY_WRITES " " CB_TALLY_BYTES_READ " " CB_TALLY_BYTES_WRITTEN
+                           " " CB_TALLY_MAX_RSS);
     g_autofree char *wrapped = cb_text_wrap(names->str, 79, 2);
     GString *text = g_string_new(NULL);
     g_string_printf(text, "Columns:\n%s\n\nPresets:", wrapped);

@@ -30,6 +30,8 @@ typedef enum {
     CB_UNIT_NS,
     CB_UNIT_SHARE, /* in parts of CB_WHOLE */
     CB_UNIT_RANK,
+    CB_UNIT_RATIO, /* in parts of CB_WHOLE too */
+    CB_UNIT_BYTES,
 } CbUnit;
 
 #define CB_WHOLE 1000000
@@ -65,7 +67,7 @@ static inline gboolean cb_column_get(const CbColumn *column, const CbFigures *fi
 
 gboolean cb_column_is_approximate(const CbColumn *column, const CbFigures *figures);
 
-/* By its name, with or without the "_ns". NULL if there is none. */
+/* By its name, with or without the "_ns"; those of counters.h too. NULL if there is none. */
 const CbColumn *cb_column_find(const char *name);
 
 /* From a list of names and presets with commas between. The caller frees the array. */

@@ -1,10 +1,14 @@
 #include "tools/report/attributes.h"
 #include "tools/report/cell.h"
+#include "tools/report/counters.h"
 #include "tools/report/format.h"
 #include "tools/report/identity.h"
+#include "tools/report/labels.h"
 #include "tools/report/loops.h"
+#include "tools/report/sampled.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void put_value(const CbColumn *column, const CbFigures *figures, FILE *out)
 {
@@ -14,24 +18,19 @@ static void put_value(const CbColumn *column, const CbFigures *figures, FILE *ou
         putc_unlocked(',', out);
     else if (column->unit == CB_UNIT_SHARE)
         fprintf(out, ",%" PRIu64 ".%04" PRIu64, value / percent, value % percent);
+    else if (column->unit == CB_UNIT_RATIO)
+        fprintf(out, ",%" PRIu64 ".%06" PRIu64, value / CB_WHOLE, value % CB_WHOLE);
     else
         fprintf(out, ",%" PRIu64, value);
 }
 
-static void put_names(const CbViewLine *line, const CbIdentityField *fields, size_t n_fields,
-                      FILE *out)
+static void put_names(const CbView *view, const CbSection *section, const CbPath *path, FILE *out)
 {
-    g_autofree char *path = cb_path_to_text(line->path);
-    cb_csv_put_text(path, out);
+    g_autofree char *text = cb_path_to_text(path);
+    cb_csv_put_text(text, out);
     putc_unlocked(',', out);
-    cb_csv_put_text(line->path->name, out);
-    for (size_t i = 0; i < n_fields; i++) {
-        putc_unlocked(',', out);
-        if (fields[i].text)
-            cb_csv_put_text(fields[i].text, out);
-        else if (fields[i].present)
-            fprintf(out, "%" PRId64, fields[i].number);
-    }
+    cb_csv_put_text(path ? path->name : CB_OUTSIDE_LABEL, out);
+    cb_identity_put_csv(view->report, section->group, out);
 }
 
 static void put_figures(const CbView *view, const CbViewLine *line, const GPtrArray *columns,
@@ -65,7 +64,7 @@ static gboolean is_own_heading(const char *name)
     for (const CbColumn *column = cb_columns; column->name; column++)
         if (g_str_equal(name, column->name))
             return TRUE;
-    return g_strv_contains(names, name);
+    return g_strv_contains(names, name) || cb_counter_column(name);
 }
 
 static void put_headings(const CbView *view, const GPtrArray *columns, gboolean with_quantities,
@@ -78,8 +77,15 @@ static void put_headings(const CbView *view, const GPtrArray *columns, gboolean 
         putc_unlocked(',', out);
         cb_csv_put_text(name, out);
     }
-    for (guint i = 0; i < columns->len; i++)
-        fprintf(out, ",%s", ((const CbColumn *)columns->pdata[i])->name);
+    for (guint i = 0; i < columns->len; i++) {
+        const char *name = ((const CbColumn *)columns->pdata[i])->name;
+        putc_unlocked(',', out);
+        /* A counter's name comes from the file. */
+        if (strchr(name, '.'))
+            cb_csv_put_text(name, out);
+        else
+            fputs(name, out);
+    }
     for (guint q = 0; q < view->quantities->len && with_quantities; q++) {
         for (int c = 0; c < CB_N_QUANTITY_COLUMNS; c++) {
             g_autofree char *name =
@@ -91,49 +97,65 @@ static void put_headings(const CbView *view, const GPtrArray *columns, gboolean 
     putc_unlocked('\n', out);
 }
 
-static void put_series(const CbViewLine *line, const CbIdentityField *fields, size_t n_fields,
+static void put_series(const CbView *view, const CbSection *section, const CbViewLine *line,
                        FILE *out)
 {
     for (uint32_t i = 0; i < line->figures.own.series.n_spans; i++) {
         const CbSpan *span = &line->figures.own.series.spans[i];
-        put_names(line, fields, n_fields, out);
+        put_names(view, section, line->path, out);
         fprintf(out, ",%" PRId64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n",
                 span->first_iteration, span->count, span->sum_ns, cb_span_mean_ns(span),
                 span->max_ns);
     }
 }
 
-void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out)
+static GPtrArray *choose_columns(const CbView *view, gboolean of_counters)
 {
-    g_autoptr(GPtrArray) exported = g_ptr_array_new();
-    for (const CbColumn *column = cb_columns; column->name; column++)
+    GPtrArray *columns = of_counters ? cb_columns_parse("count,self", NULL) : g_ptr_array_new();
+    for (const CbColumn *column = cb_columns; column->name && !of_counters; column++)
         if (column->flags & CB_COLUMN_EXPORTED &&
             (view->merges_ranks || !(column->flags & CB_COLUMN_OF_RANKS)))
-            g_ptr_array_add(exported, (gpointer)column);
-    const GPtrArray *columns = options->columns ? options->columns : exported;
+            g_ptr_array_add(columns, (gpointer)column);
+    g_ptr_array_extend_and_steal(
+        columns,
+        cb_counter_columns(&view->whole, of_counters ? CB_COUNTERS_CALLS : CB_COUNTERS_ESTIMATES));
+    return columns;
+}
 
-    CbIdentityField fields[CB_MAX_IDENTITY_FIELDS];
-    const CbThread nobody = {.process = &(CbProcess){0}};
-    size_t n_fields = cb_identity_fields(view->report, &nobody, fields);
+void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out)
+{
+    if (cb_subject_is_sampled(options->subject)) {
+        g_autoptr(CbSampled) sampled = cb_sampled_new(view, options, options->subject, NULL);
+        if (sampled)
+            cb_sampled_csv(sampled, out);
+        return;
+    }
+    const gboolean of_counters = options->subject == CB_SHOW_COUNTERS;
+    const gboolean with_quantities = !options->columns && !of_counters;
+    g_autoptr(GPtrArray) chosen = choose_columns(view, of_counters);
+    const GPtrArray *columns = options->columns ? options->columns : chosen;
+
     fputs("path,name", out);
-    for (size_t i = 0; i < n_fields; i++)
-        fprintf(out, ",%s", fields[i].name);
+    cb_identity_put_csv(view->report, NULL, out);
     if (options->loop_series)
         fputs(",first_iteration,count,sum_ns,mean_ns,max_ns\n", out);
     else
-        put_headings(view, columns, !options->columns, out);
+        put_headings(view, columns, with_quantities, out);
 
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
-        n_fields = cb_identity_fields(view->report, section->group, fields);
         for (guint i = 0; i < section->lines->len; i++) {
             const CbViewLine *line = section->lines->pdata[i];
             if (!options->loop_series) {
-                put_names(line, fields, n_fields, out);
-                put_figures(view, line, columns, !options->columns, out);
+                put_names(view, section, line->path, out);
+                put_figures(view, line, columns, with_quantities, out);
             } else if (cb_shows_loop(line, options)) {
-                put_series(line, fields, n_fields, out);
+                put_series(view, section, line, out);
             }
+        }
+        if (of_counters && section->outside.own.tallies.n > 0) {
+            put_names(view, section, NULL, out);
+            put_figures(view, &(CbViewLine){.figures = section->outside}, columns, FALSE, out);
         }
     }
 }

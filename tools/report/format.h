@@ -5,6 +5,22 @@
 
 #include <stdio.h>
 
+/* What a report is about. */
+typedef enum {
+    CB_SHOW_REGIONS, /* with their counters and hot functions; functions if there are no regions */
+    CB_SHOW_COUNTERS,
+    CB_SHOW_FUNCTIONS, /* self and inclusive cost */
+    CB_SHOW_CALLERS,   /* and callees, of `function` */
+    CB_SHOW_LINES,     /* by region, function and line */
+    CB_SHOW_SOURCE,
+    CB_SHOW_STACKS, /* by region */
+} CbSubject;
+
+static inline gboolean cb_subject_is_sampled(CbSubject subject)
+{
+    return subject >= CB_SHOW_FUNCTIONS;
+}
+
 typedef struct {
     const GPtrArray *columns; /* CbColumn; NULL for the format's own choice */
     size_t width;             /* to fit; 0 if there is no limit */
@@ -14,13 +30,22 @@ typedef struct {
     gboolean loop_summary;
     gboolean loop_series;
     char **loops; /* the names of those to show; NULL: all */
+    CbSubject subject;
+    const char *event;    /* whose samples to show; NULL: as cb_choose_event does */
+    const char *function; /* a name or a glob */
+    guint top;            /* the length of each list; 0: the format's own choice */
+    gboolean by_inclusive;
+    const char *source_directory; /* where to look first; may be NULL */
 } CbFormatOptions;
+
+/* Fails if the view lacks what the options ask for. The formats then show none of it. */
+gboolean cb_format_check(const CbView *view, const CbFormatOptions *options, GError **error);
 
 /* For people: a header, the regions, the loops' iterations and the remarks. */
 void cb_format_tree(const CbView *view, const CbFormatOptions *options, FILE *out);
 /* The same, with a whole path on each line. */
 void cb_format_table(const CbView *view, const CbFormatOptions *options, FILE *out);
-/* The regions alone, or the loops' series. */
+/* One table: the regions, the loops' series, or the subject. */
 void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out);
-/* Everything, whatever the options. */
+/* The regions and their functions whatever the options, and then the subject. */
 void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *out);

@@ -84,7 +84,8 @@ void cb_print_header(const CbView *view, const CbFormatOptions *options, FILE *o
     print_title(report, options, out);
     print_facts(report, options, out);
     print_globals(report, options, out);
-    if (view->total_ns == 0 || options->loop_summary || options->loop_series)
+    if (view->total_ns == 0 || options->loop_summary || options->loop_series ||
+        options->subject != CB_SHOW_REGIONS)
         return;
 
     g_autofree char *total = cb_format_duration(view->total_ns);

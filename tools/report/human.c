@@ -1,10 +1,14 @@
 /* The tree and the table. */
 #include "tools/profile/text.h"
 #include "tools/report/attributes.h"
+#include "tools/report/counter_formats.h"
+#include "tools/report/counters.h"
 #include "tools/report/grid.h"
 #include "tools/report/header.h"
 #include "tools/report/identity.h"
+#include "tools/report/labels.h"
 #include "tools/report/loops.h"
+#include "tools/report/sampled.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -57,44 +61,20 @@ typedef struct {
     gboolean has_ranks;
     gboolean has_open;
     gboolean has_approximate;
+    gboolean has_estimate;
 } Page;
-
-static char *format_share(uint64_t share)
-{
-    uint64_t tenths = (share + CB_WHOLE / 2000) / (CB_WHOLE / 1000);
-    if (tenths == 0 && share > 0)
-        return g_strdup("<0.1");
-    return g_strdup_printf("%" PRIu64 ".%" PRIu64, tenths / 10, tenths % 10);
-}
-
-static char *format_value(CbUnit unit, uint64_t value)
-{
-    if (unit == CB_UNIT_NS)
-        return value == 0 ? g_strdup("0") : cb_format_duration(value);
-    if (unit == CB_UNIT_RANK)
-        return g_strdup_printf("%" PRIu64, value);
-    return unit == CB_UNIT_SHARE ? format_share(value) : cb_format_count(value);
-}
 
 static char *format_cell(Page *page, const CbColumn *column, const CbFigures *figures)
 {
     uint64_t value = 0;
     if (!cb_column_get(column, figures, &value))
         return NULL;
-    g_autofree char *text = format_value(column->unit, value);
-    if (!cb_column_is_approximate(column, figures))
-        return g_steal_pointer(&text);
-    page->has_approximate = TRUE;
-    return g_strconcat("~", text, NULL);
-}
-
-/* Quotes show a name that would otherwise be invisible, or look like another. */
-static char *make_label(const CbPath *path, gboolean whole_path)
-{
-    g_autofree char *text = whole_path ? cb_path_to_text(path) : cb_text_for_terminal(path->name);
-    if (*text == '\0' || *text == ' ' || g_str_has_suffix(text, " "))
-        return g_strconcat("\"", text, "\"", NULL);
-    return g_steal_pointer(&text);
+    g_autofree char *text = cb_format_value(column->unit, value);
+    const gboolean approximate = cb_column_is_approximate(column, figures);
+    const gboolean estimate = cb_counter_is_estimate(column, figures);
+    page->has_approximate |= approximate;
+    page->has_estimate |= estimate;
+    return approximate || estimate ? g_strconcat("~", text, NULL) : g_steal_pointer(&text);
 }
 
 /* In a tree, the threads are told where their number changes. */
@@ -124,11 +104,6 @@ static CbStyle choose_style(const CbFigures *figures)
     if (figures->total_ns > 0 && figures->own.self_ns >= figures->total_ns / 100 * HOT_PERCENT)
         return CB_STYLE_HOT;
     return figures->inclusive.time_ns < figures->total_ns / 1000 ? CB_STYLE_FAINT : CB_STYLE_PLAIN;
-}
-
-static gboolean has_titles(const CbView *view)
-{
-    return view->sections->len > 1 || view->report->by > CB_BY_PROGRAM;
 }
 
 static const char *make_heading(Page *page, const char *prefix, const char *attribute)
@@ -230,7 +205,7 @@ static void print_regions(Page *page)
     g_autoptr(GPtrArray) lines = g_ptr_array_new();
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
-        if (has_titles(view)) {
+        if (cb_view_has_titles(view)) {
             g_autofree char *who = cb_identity_title(view->report, section->group);
             g_autofree char *time = cb_format_duration(section->time_ns);
             cb_grid_add_title(grid, g_strconcat(who, section->time_ns ? ": " : NULL, time, NULL));
@@ -238,7 +213,7 @@ static void print_regions(Page *page)
         for (guint i = 0; i < section->lines->len; i++) {
             CbViewLine *line = section->lines->pdata[i];
             cb_grid_add_row(grid, page->as_tree ? line->path->depth : 1,
-                            make_label(line->path, !page->as_tree), make_tag(page, line),
+                            cb_path_label(line->path, !page->as_tree), make_tag(page, line),
                             choose_style(&line->figures));
             g_ptr_array_add(lines, line);
         }
@@ -268,7 +243,7 @@ static void add_loop_columns(CbGrid *grid, const Layout *layout, const GPtrArray
             const CbMetrics *loop = loops->pdata[i];
             uint64_t value = 0;
             gboolean known = cb_stat_get(&loop->iterations, column->which, &value);
-            g_ptr_array_add(cells, known ? format_value(CB_UNIT_NS, value) : NULL);
+            g_ptr_array_add(cells, known ? cb_format_value(CB_UNIT_NS, value) : NULL);
         }
         cb_grid_add_column(grid, column->heading, cells);
     }
@@ -282,12 +257,12 @@ static void print_loops(const Page *page)
     g_autoptr(GPtrArray) loops = g_ptr_array_new();
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
-        if (has_titles(view))
+        if (cb_view_has_titles(view))
             cb_grid_add_title(grid, cb_identity_title(view->report, section->group));
         for (guint i = 0; i < section->lines->len; i++) {
             CbViewLine *line = section->lines->pdata[i];
             if (line->figures.own.iterations.count > 0 && cb_shows_loop(line, page->options)) {
-                cb_grid_add_row(grid, 1, make_label(line->path, TRUE), NULL, CB_STYLE_PLAIN);
+                cb_grid_add_row(grid, 1, cb_path_label(line->path, TRUE), NULL, CB_STYLE_PLAIN);
                 g_ptr_array_add(loops, &line->figures.own);
             }
         }
@@ -319,6 +294,8 @@ static void print_legend(const Page *page)
         g_ptr_array_add(legend, g_strdup_printf("~ is approximate: user and system time are split "
                                                 "by fewer than %d scheduler ticks.",
                                                 CB_ENOUGH_TICKS));
+    if (page->has_estimate)
+        g_ptr_array_add(legend, g_strdup(CB_ESTIMATE_LEGEND));
     if (page->view->n_hidden > 0) {
         g_autofree char *count = cb_format_count_of(page->view->n_hidden, "line is", "lines are");
         g_ptr_array_add(legend, g_strconcat(count, " hidden by --depth or --min-percent.", NULL));
@@ -347,7 +324,7 @@ static void print_loop_report(const Page *page)
     if (page->options->loop_summary)
         print_loops(page);
     if (page->options->loop_series)
-        cb_print_series(page->view, page->options, has_titles(page->view), page->out);
+        cb_print_series(page->view, page->options, cb_view_has_titles(page->view), page->out);
     if (has_loops(page))
         return;
     fputc('\n', page->out);
@@ -358,6 +335,36 @@ static void print_loop_report(const Page *page)
                   0, CB_STYLE_PLAIN, page->options, page->out);
 }
 
+static void print_samples(const Page *page, CbSubject subject, const char *before)
+{
+    const CbView *view = page->view;
+    const char *event = cb_choose_event(view->report, page->options->event, NULL);
+    /* Every wait ends in the same function of the scheduler. */
+    if (subject == CB_SHOW_REGIONS && g_strcmp0(event, CB_SAMPLE_OFF_CPU) == 0)
+        subject = CB_SHOW_STACKS;
+    else if (subject == CB_SHOW_REGIONS && !view->has_regions)
+        subject = CB_SHOW_FUNCTIONS;
+    g_autoptr(CbSampled) sampled = cb_sampled_new(view, page->options, subject, NULL);
+    if (!sampled)
+        return;
+    fputs(before, page->out);
+    cb_print_sampled(sampled, page->out);
+}
+
+static void print_overview(Page *page)
+{
+    const CbView *view = page->view;
+    print_regions(page);
+    /* With groups, a loop's statistics lie in many rows; --loops gives them whole. */
+    if (view->attributes->len == 0)
+        print_loops(page);
+    print_legend(page);
+    if (!page->options->columns)
+        cb_print_counters(view, page->options, page->as_tree, page->out);
+    print_samples(page, CB_SHOW_REGIONS,
+                  view->has_regions || view->whole.own.tallies.n ? "\n" : "");
+}
+
 static void print_page(Page *page)
 {
     cb_print_header(page->view, page->options, page->out);
@@ -365,13 +372,14 @@ static void print_page(Page *page)
     page->headings = headings;
     if (page->options->loop_summary || page->options->loop_series) {
         print_loop_report(page);
+        print_legend(page);
+    } else if (page->options->subject == CB_SHOW_REGIONS) {
+        print_overview(page);
+    } else if (page->options->subject == CB_SHOW_COUNTERS) {
+        cb_print_counters(page->view, page->options, page->as_tree, page->out);
     } else {
-        print_regions(page);
-        /* With groups, a loop's statistics lie in many rows; --loops gives them whole. */
-        if (page->view->attributes->len == 0)
-            print_loops(page);
+        print_samples(page, page->options->subject, "");
     }
-    print_legend(page);
 
     g_auto(GStrv) remarks = cb_report_remarks(page->view->report);
     if (*remarks)

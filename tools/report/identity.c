@@ -1,6 +1,7 @@
 #include "tools/report/identity.h"
 
 #include "tools/profile/text.h"
+#include "tools/report/cell.h"
 
 #include <inttypes.h>
 
@@ -28,6 +29,35 @@ size_t cb_identity_fields(const CbReport *report, const CbThread *group,
         fields[n++] = text_field("thread_name", group->name);
     }
     return n;
+}
+
+json_t *cb_identity_json(const CbReport *report, const CbThread *group)
+{
+    CbIdentityField fields[CB_MAX_IDENTITY_FIELDS];
+    size_t n_fields = cb_identity_fields(report, group, fields);
+    json_t *object = json_object();
+    for (size_t i = 0; i < n_fields; i++)
+        if (fields[i].present)
+            json_object_set_new(object, fields[i].name,
+                                fields[i].text ? cb_json_text(fields[i].text)
+                                               : json_integer(fields[i].number));
+    return object;
+}
+
+void cb_identity_put_csv(const CbReport *report, const CbThread *group, FILE *out)
+{
+    CbIdentityField fields[CB_MAX_IDENTITY_FIELDS];
+    const CbThread nobody = {.process = &(CbProcess){0}};
+    size_t n_fields = cb_identity_fields(report, group ? group : &nobody, fields);
+    for (size_t i = 0; i < n_fields; i++) {
+        putc_unlocked(',', out);
+        if (!group)
+            fputs(fields[i].name, out);
+        else if (fields[i].text)
+            cb_csv_put_text(fields[i].text, out);
+        else if (fields[i].present)
+            fprintf(out, "%" PRId64, fields[i].number);
+    }
 }
 
 static void append_merged(GString *title, uint64_t merged, const char *one, const char *many)

@@ -3,6 +3,9 @@
 
 #include "tools/report/report.h"
 
+#include <jansson.h>
+#include <stdio.h>
+
 #define CB_MAX_IDENTITY_FIELDS 8
 
 typedef struct {
@@ -15,6 +18,12 @@ typedef struct {
 /* Returns how many fields there are. Every group of a report has the same ones, present or not. */
 size_t cb_identity_fields(const CbReport *report, const CbThread *group,
                           CbIdentityField fields[CB_MAX_IDENTITY_FIELDS]);
+
+/* A new object of the fields that are present. */
+json_t *cb_identity_json(const CbReport *report, const CbThread *group);
+
+/* A comma and a cell for each field: its value, or its name if `group` is NULL. */
+void cb_identity_put_csv(const CbReport *report, const CbThread *group, FILE *out);
 
 /* Such as `Thread 12 "worker" of process 10 (solver)`, safe for a terminal. The caller frees it. */
 char *cb_identity_title(const CbReport *report, const CbThread *group);

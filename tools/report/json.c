@@ -1,20 +1,14 @@
 #include "tools/profile/text.h"
 #include "tools/report/attributes.h"
 #include "tools/report/cell.h"
+#include "tools/report/counter_formats.h"
 #include "tools/report/format.h"
 #include "tools/report/identity.h"
 #include "tools/report/loops.h"
 #include "tools/report/remarks.h"
+#include "tools/report/sampled.h"
 
 #include <jansson.h>
-
-/* ASCII, because Jansson would otherwise pass C1 controls and bidi overrides to a terminal. */
-#define DUMP_FLAGS (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
-
-static json_t *number(uint64_t value)
-{
-    return json_integer((json_int_t)MIN(value, (uint64_t)INT64_MAX));
-}
 
 static json_t *texts(void *const *items, guint n_items)
 {
@@ -34,7 +28,7 @@ static json_t *make_meta(const CbReport *report)
             continue;
         g_autofree char *key = cb_text_for_json(meta->key);
         json_object_set_new(object, key,
-                            meta->text ? cb_json_text(meta->text) : number(meta->number));
+                            meta->text ? cb_json_text(meta->text) : cb_json_number(meta->number));
     }
     return object;
 }
@@ -57,37 +51,39 @@ static json_t *make_totals(const CbView *view)
     json_t *object = json_object();
     json_object_set_new(object, "files", texts(report->files->pdata, report->files->len));
     if (view->total_ns > 0)
-        json_object_set_new(object, "region_ns", number(view->total_ns));
+        json_object_set_new(object, "region_ns", cb_json_number(view->total_ns));
     if (report->n_threads > 0)
-        json_object_set_new(object, "threads", number(report->n_threads));
+        json_object_set_new(object, "threads", cb_json_number(report->n_threads));
     if (report->n_processes > 0)
-        json_object_set_new(object, "processes", number(report->n_processes));
+        json_object_set_new(object, "processes", cb_json_number(report->n_processes));
     if (g_hash_table_size(report->ranks) > 0)
-        json_object_set_new(object, "ranks", number(g_hash_table_size(report->ranks)));
-    json_object_set_new(object, "hidden_regions", number(view->n_hidden));
+        json_object_set_new(object, "ranks", cb_json_number(g_hash_table_size(report->ranks)));
+    json_object_set_new(object, "hidden_regions", cb_json_number(view->n_hidden));
+    cb_json_add_counters(object, &view->whole);
     return object;
 }
 
 static void add_counted_health(json_t *object, const CbContents *contents)
 {
     const CbHealth *health = &contents->health;
-    json_object_set_new(object, "lost_marks", number(cb_health_lost_marks(health)));
-    json_object_set_new(object, "mismatched_ends", number(health->mismatched_ends));
-    json_object_set_new(object, "overhead_ns", number(health->overhead_ns));
-    json_object_set_new(object, "marks", number(health->marks));
+    json_object_set_new(object, "lost_marks", cb_json_number(cb_health_lost_marks(health)));
+    json_object_set_new(object, "mismatched_ends", cb_json_number(health->mismatched_ends));
+    json_object_set_new(object, "overhead_ns", cb_json_number(health->overhead_ns));
+    json_object_set_new(object, "marks", cb_json_number(health->marks));
 
     json_t *losses = json_object();
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
         if (health->losses[loss] > 0)
-            json_object_set_new(losses, cb_loss_name(loss), number(health->losses[loss]));
+            json_object_set_new(losses, cb_loss_name(loss), cb_json_number(health->losses[loss]));
     json_object_set_new(object, "losses", losses);
 
     json_t *mismatches = json_array();
     for (guint i = 0; i < contents->mismatches->len; i++) {
         const CbMismatch *mismatch = contents->mismatches->pdata[i];
-        json_array_append_new(
-            mismatches, json_pack("{sososo}", "ended", cb_json_text(mismatch->ended), "open",
-                                  cb_json_text(mismatch->open), "count", number(mismatch->count)));
+        json_array_append_new(mismatches,
+                              json_pack("{sososo}", "ended", cb_json_text(mismatch->ended), "open",
+                                        cb_json_text(mismatch->open), "count",
+                                        cb_json_number(mismatch->count)));
     }
     json_object_set_new(object, "mismatches", mismatches);
 }
@@ -100,6 +96,9 @@ static json_t *make_health(const CbReport *report)
         add_counted_health(object, contents);
     json_object_set_new(object, "truncated", json_boolean(contents->health.truncated));
     json_object_set_new(object, "notes", texts(contents->notes->pdata, contents->notes->len));
+    g_autoptr(GPtrArray) missing = cb_coverage_missing(report->coverage);
+    if (missing->len > 0)
+        json_object_set_new(object, "counters_missing", texts(missing->pdata, missing->len));
     g_auto(GStrv) remarks = cb_report_remarks(report);
     json_object_set_new(object, "remarks", texts((void **)remarks, g_strv_length(remarks)));
     return object;
@@ -107,12 +106,12 @@ static json_t *make_health(const CbReport *report)
 
 static json_t *make_iterations(const CbMetrics *metrics)
 {
-    json_t *object = json_pack("{soso}", "count", number(metrics->iterations.count), "sum_ns",
-                               number(metrics->iterations.sum_ns));
+    json_t *object = json_pack("{soso}", "count", cb_json_number(metrics->iterations.count),
+                               "sum_ns", cb_json_number(metrics->iterations.sum_ns));
     for (const CbColumn *column = cb_columns; column->name; column++) {
         uint64_t value = 0;
         if (cb_column_is_stat(column) && cb_stat_get(&metrics->iterations, column->which, &value))
-            json_object_set_new(object, column->name, number(value));
+            json_object_set_new(object, column->name, cb_json_number(value));
     }
     json_object_set_new(object, "slowest", json_integer(metrics->slowest_iteration));
     return object;
@@ -125,9 +124,10 @@ static json_t *make_series(const CbSeries *series)
         const CbSpan *span = &series->spans[i];
         json_array_append_new(array, json_pack("{sIsosososo}", "first_iteration",
                                                (json_int_t)span->first_iteration, "count",
-                                               number(span->count), "sum_ns", number(span->sum_ns),
-                                               "mean_ns", number(cb_span_mean_ns(span)), "max_ns",
-                                               number(span->max_ns)));
+                                               cb_json_number(span->count), "sum_ns",
+                                               cb_json_number(span->sum_ns), "mean_ns",
+                                               cb_json_number(cb_span_mean_ns(span)), "max_ns",
+                                               cb_json_number(span->max_ns)));
     }
     return array;
 }
@@ -148,7 +148,7 @@ static json_t *make_region(const CbViewLine *line, json_t *path, json_t *identit
         json_object_set_new_nocheck(object, column->name,
                                     column->unit == CB_UNIT_SHARE
                                         ? json_real((double)value * 100 / CB_WHOLE)
-                                        : number(value));
+                                        : cb_json_number(value));
     }
     if (approximate)
         json_object_set_new(object, "split_approximate", json_true());
@@ -156,43 +156,38 @@ static json_t *make_region(const CbViewLine *line, json_t *path, json_t *identit
         json_object_set_new(object, "iterations", make_iterations(&line->figures.own));
     if (line->figures.own.n_quantities > 0)
         json_object_set_new(object, "quantities", cb_json_quantities(&line->figures.own));
+    cb_json_add_counters(object, &line->figures);
     return object;
 }
 
-static json_t *make_identity(const CbReport *report, const CbThread *group)
+static json_t *make_outside(const CbView *view)
 {
-    CbIdentityField fields[CB_MAX_IDENTITY_FIELDS];
-    size_t n_fields = cb_identity_fields(report, group, fields);
-    json_t *object = json_object();
-    for (size_t i = 0; i < n_fields; i++)
-        if (fields[i].present)
-            json_object_set_new(object, fields[i].name,
-                                fields[i].text ? cb_json_text(fields[i].text)
-                                               : json_integer(fields[i].number));
-    return object;
-}
-
-static void dump(const char *before, json_t *owned, FILE *out)
-{
-    fputs(before, out);
-    json_dumpf(owned, out, DUMP_FLAGS);
-    json_decref(owned);
+    json_t *array = json_array();
+    for (guint s = 0; s < view->sections->len; s++) {
+        const CbSection *section = view->sections->pdata[s];
+        if (section->outside.own.tallies.n == 0)
+            continue;
+        json_t *object = cb_identity_json(view->report, section->group);
+        cb_json_add_counters(object, &section->outside);
+        json_array_append_new(array, object);
+    }
+    return array;
 }
 
 /* A region a line, made as it is written, so that memory does not grow with the output. */
 void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *out)
 {
-    dump("{\"meta\": ", make_meta(view->report), out);
-    dump(",\n \"globals\": ", make_globals(view->report), out);
-    dump(",\n \"health\": ", make_health(view->report), out);
-    dump(",\n \"totals\": ", make_totals(view), out);
+    cb_json_dump("{\"meta\": ", make_meta(view->report), out);
+    cb_json_dump(",\n \"globals\": ", make_globals(view->report), out);
+    cb_json_dump(",\n \"health\": ", make_health(view->report), out);
+    cb_json_dump(",\n \"totals\": ", make_totals(view), out);
     fputs(",\n \"regions\": [", out);
 
     const char *before = "\n  ";
     json_auto_t *path = json_array();
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
-        json_auto_t *identity = make_identity(view->report, section->group);
+        json_auto_t *identity = cb_identity_json(view->report, section->group);
         for (guint i = 0; i < section->lines->len; i++) {
             const CbViewLine *line = section->lines->pdata[i];
             while (json_array_size(path) >= line->path->depth)
@@ -203,9 +198,13 @@ void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *ou
             json_t *region = make_region(line, path, identity);
             if (options->loop_series)
                 json_object_set_new(region, "series", make_series(&line->figures.own.series));
-            dump(before, region, out);
+            cb_json_dump(before, region, out);
             before = ",\n  ";
         }
     }
-    fputs("]}\n", out);
+    fputc(']', out);
+    if (view->whole.own.tallies.n > 0)
+        cb_json_dump(",\n \"outside_regions\": ", make_outside(view), out);
+    cb_sampled_json(view, options, out);
+    fputs("}\n", out);
 }

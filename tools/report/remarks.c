@@ -186,11 +186,11 @@ GStrv cb_profile_remarks(const CbProfile *profile)
     const CbHealth *health = &contents->health;
     GPtrArray *remarks = g_ptr_array_new();
 
-    gboolean empty = TRUE;
+    gboolean empty = contents->samples->len == 0;
     uint64_t total_ns = 0;
     for (guint i = 0; i < contents->rows->len; i++) {
         const CbRow *row = contents->rows->pdata[i];
-        empty &= !row->path;
+        empty &= !row->path && row->metrics.tallies.n == 0;
         total_ns += row->path ? row->metrics.self_ns : 0;
     }
 
@@ -202,6 +202,9 @@ GStrv cb_profile_remarks(const CbProfile *profile)
                         "still running, or was killed.");
     if (empty && health->uncounted && !health->truncated)
         remark(remarks, "The file holds no regions: no record has a value of a nested attribute.");
+    else if (contents->samples->len == 0 && cb_profile_meta(profile, "sample_event"))
+        remark(remarks, "No sample was taken: the program was idle, or ran too briefly for the "
+                        "rate; raise --sample.");
     else if (empty && !health->truncated)
         remark(remarks, "Nothing fired: no region was recorded. The program may have been idle or "
                         "outside its marked code, its marks may be compiled away ('cali-bpf list' "

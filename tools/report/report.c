@@ -1,5 +1,6 @@
 #include "tools/report/report.h"
 
+#include "tools/profile/samples.h"
 #include "tools/profile/text.h"
 #include "tools/report/attributes.h"
 #include "tools/report/remarks.h"
@@ -48,6 +49,7 @@ CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
     report->builds_by_program =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     report->groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    report->coverage = cb_coverage_new();
     return report;
 }
 
@@ -67,6 +69,7 @@ void cb_report_free(CbReport *report)
     cb_rank_times_free(report->rank_times);
     g_hash_table_unref(report->builds_by_program);
     g_hash_table_unref(report->groups);
+    cb_coverage_free(report->coverage);
     g_free(report);
 }
 
@@ -234,13 +237,43 @@ static void count_threads_by_name(Adding *adding, const CbThread *group, const C
     }
 }
 
+static const CbPath *find_path(Adding *adding, const CbThread *thread, const CbPath *path)
+{
+    if (path && adding->report->nest_threads && thread->origin)
+        return nest_path(adding, thread->origin, path);
+    return path ? adding->paths[path->index] : NULL;
+}
+
+static void add_outside(Adding *adding, const CbRow *row)
+{
+    CbMetrics *sum = cb_profile_row(adding->report->sum, find_group(adding, row->thread), NULL);
+    cb_tallies_merge(&sum->tallies, &row->metrics.tallies);
+}
+
+static void add_samples(Adding *adding, const CbContents *from)
+{
+    CbProfile *sum = adding->report->sum;
+    g_autofree const CbFrame **frames = g_new(const CbFrame *, from->frames->len);
+    for (guint i = 0; i < from->frames->len; i++) {
+        const CbFrame *frame = from->frames->pdata[i];
+        frames[i] =
+            cb_profile_frame(sum, frame->caller ? frames[frame->caller->index] : NULL, frame);
+    }
+    for (guint i = 0; i < from->samples->len; i++) {
+        CbSample sample = *(const CbSample *)from->samples->pdata[i];
+        sample.path = find_path(adding, sample.thread, sample.path);
+        sample.thread = find_group(adding, sample.thread);
+        sample.group = NULL;
+        sample.stack = frames[sample.stack->index];
+        cb_profile_add_sample(sum, &sample);
+    }
+}
+
 static void add_row(Adding *adding, const CbRow *row)
 {
     CbReport *report = adding->report;
     const CbThread *group = find_part(report, find_group(adding, row->thread), row->group);
-    const CbPath *path = report->nest_threads && row->thread->origin
-                             ? nest_path(adding, row->thread->origin, row->path)
-                             : adding->paths[row->path->index];
+    const CbPath *path = find_path(adding, row->thread, row->path);
     CbMetrics *sum = cb_profile_row(report->sum, group, path);
     cb_metrics_merge(sum, &row->metrics);
     if (report->merge_values) {
@@ -281,7 +314,11 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
         const CbRow *row = from->rows->pdata[i];
         if (row->path)
             add_row(&adding, row);
+        else if (row->metrics.tallies.n > 0)
+            add_outside(&adding, row);
     }
+    add_samples(&adding, from);
+    cb_coverage_add(report->coverage, profile);
 }
 
 GStrv cb_report_remarks(const CbReport *report)
@@ -309,6 +346,7 @@ GStrv cb_report_remarks(const CbReport *report)
         g_strv_builder_add(builder, sentence);
     }
 
+    cb_coverage_remark(report->coverage, builder);
     g_auto(GStrv) remarks = cb_profile_remarks(report->sum);
     for (char **sentence = remarks; *sentence; sentence++)
         g_strv_builder_add(builder, *sentence);

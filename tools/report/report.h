@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "tools/report/coverage.h"
 #include "tools/report/ranks.h"
 
 typedef enum {
@@ -29,7 +30,8 @@ typedef struct {
     gboolean flat;
     gboolean nest_threads;
     gboolean merge_values; /* ignore --group-by; set it before adding */
-    /* Its threads are the groups. Each has only those members set that the grouping tells apart. */
+    /* Its threads are the groups. Each has only those members set that the grouping tells apart.
+     * It has the samples, whatever their values, and a row without a path only for tallies. */
     CbProfile *sum;
     /* Rows that have values go to further threads of the sum, so that each part adds up alone. */
     GHashTable *parts;        /* from such a thread to its CbPart */
@@ -40,13 +42,15 @@ typedef struct {
     GPtrArray *files;
     GHashTable *file_of_group; /* by thread or process only */
     GHashTable *disputed_meta; /* the keys on which the files disagree */
-    /* Of those that have regions. The counts are 0 where the files do not say. */
+    /* Of those that have regions, samples or tallies. The counts are 0 where the files do not say.
+     */
     uint64_t n_threads;
     uint64_t n_processes;
     GHashTable *ranks;
     CbRankTimes *rank_times;       /* unless ranks, processes or threads are kept apart */
     GHashTable *builds_by_program; /* to a set of build ids */
     GHashTable *groups;
+    CbCoverage *coverage;
 } CbReport;
 
 /* A flat report has a line for each name, whatever its path.

@@ -1,9 +1,13 @@
 #include "tools/report/view.h"
 
+#include "tools/profile/samples.h"
 #include "tools/profile/text.h"
 #include "tools/report/attributes.h"
+#include "tools/report/counters.h"
 
 #include <string.h>
+
+#define ALL_UNKNOWN UINT32_MAX
 
 /* A line, and what is needed only to make the view. */
 typedef struct Node {
@@ -259,6 +263,7 @@ static int compare_sections(gconstpointer left, gconstpointer right)
 static void free_section(gpointer data)
 {
     CbSection *section = data;
+    cb_metrics_clear(&section->outside.own);
     g_ptr_array_unref(section->lines);
     g_free(section);
 }
@@ -307,11 +312,40 @@ static CbSection *find_section(CbView *view, GHashTable *sections, const CbThrea
     CbSection *section = g_hash_table_lookup(sections, group);
     if (!section) {
         section = g_new(CbSection, 1);
-        *section = (CbSection){.group = group, .lines = g_ptr_array_new()};
+        *section = (CbSection){
+            .group = group, .lines = g_ptr_array_new(), .outside.own.unknown = ALL_UNKNOWN};
         g_hash_table_insert(sections, (gpointer)group, section);
         g_ptr_array_add(view->sections, section);
     }
     return section;
+}
+
+static void add_rows(CbView *view, GHashTable *trees, GHashTable *sections)
+{
+    const CbReport *report = view->report;
+    const CbContents *sum = cb_profile_contents(report->sum);
+    for (guint i = 0; i < sum->rows->len; i++) {
+        const CbRow *row = sum->rows->pdata[i];
+        cb_tallies_merge(&view->whole.own.tallies, &row->metrics.tallies);
+        if (row->path) {
+            CbViewLine *line = find_line(view, g_hash_table_lookup(trees, row->thread), row->path);
+            cb_metrics_merge(&line->figures.own, &row->metrics);
+            view->total_ns += row->metrics.self_ns;
+            view->has_regions = TRUE;
+        } else {
+            CbTallies *outside = &find_section(view, sections, row->thread)->outside.own.tallies;
+            cb_tallies_merge(outside, &row->metrics.tallies);
+            cb_counters_settle(outside, report->coverage);
+        }
+    }
+    for (guint i = 0; i < sum->samples->len && !view->has_regions; i++)
+        view->has_regions = ((const CbSample *)sum->samples->pdata[i])->path != NULL;
+    if (view->whole.own.tallies.n == 0)
+        return;
+    cb_counters_settle(&view->whole.own.tallies, report->coverage);
+    for (guint i = 0; i < view->all_lines->len; i++)
+        cb_counters_settle(&((CbViewLine *)view->all_lines->pdata[i])->figures.own.tallies,
+                           report->coverage);
 }
 
 CbView *cb_view_new(const CbReport *report, const CbViewOptions *options)
@@ -319,6 +353,8 @@ CbView *cb_view_new(const CbReport *report, const CbViewOptions *options)
     const CbContents *sum = cb_profile_contents(report->sum);
     CbView *view = g_new0(CbView, 1);
     view->report = report;
+    view->options = *options;
+    view->whole.own.unknown = ALL_UNKNOWN;
     view->sections = g_ptr_array_new_with_free_func(free_section);
     view->attributes = g_ptr_array_new();
     view->quantities = g_ptr_array_new();
@@ -328,14 +364,9 @@ CbView *cb_view_new(const CbReport *report, const CbViewOptions *options)
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_tree);
     for (guint i = 0; i < sum->threads->len; i++)
         g_hash_table_insert(trees, sum->threads->pdata[i], new_tree(view));
-    for (guint i = 0; i < sum->rows->len; i++) {
-        const CbRow *row = sum->rows->pdata[i];
-        CbViewLine *line = find_line(view, g_hash_table_lookup(trees, row->thread), row->path);
-        cb_metrics_merge(&line->figures.own, &row->metrics);
-        view->total_ns += row->metrics.self_ns;
-    }
-
     g_autoptr(GHashTable) sections = g_hash_table_new(NULL, NULL);
+    add_rows(view, trees, sections);
+
     g_autoptr(GPtrArray) threads = g_ptr_array_new();
     g_ptr_array_extend(threads, sum->threads, NULL, NULL);
     g_ptr_array_sort_with_data(threads, compare_parts, (gpointer)report);
@@ -359,6 +390,7 @@ void cb_view_free(CbView *view)
 {
     if (!view)
         return;
+    cb_metrics_clear(&view->whole.own);
     g_ptr_array_unref(view->sections);
     g_ptr_array_unref(view->attributes);
     g_ptr_array_unref(view->quantities);

@@ -21,15 +21,19 @@ typedef struct CbViewLine {
 typedef struct {
     const CbThread *group;
     uint64_t time_ns;
-    GPtrArray *lines; /* CbViewLine: those to show, each before its children */
+    GPtrArray *lines;  /* CbViewLine: those to show, each before its children */
+    CbFigures outside; /* of what happened outside every region: its tallies alone are known */
 } CbSection;
 
 /* Read its members freely; they are the view's. */
 typedef struct {
     const CbReport *report;
+    CbViewOptions options;
     GPtrArray *sections; /* CbSection, one for each group */
     uint64_t total_ns;   /* the time in regions, summed over all threads: 100% */
     uint64_t n_hidden;   /* lines that the options left out */
+    CbFigures whole;     /* the same as a section's `outside`, for everything */
+    gboolean has_regions;
     gboolean merges_ranks;
     /* The names that the lines have values of. */
     GPtrArray *attributes;

@@ -1,0 +1,233 @@
+#include "tools/profile/text.h"
+#include "tools/report/attributes.h"
+#include "tools/report/counter_formats.h"
+#include "tools/report/counters.h"
+#include "tools/report/grid.h"
+#include "tools/report/identity.h"
+#include "tools/report/labels.h"
+
+#include <string.h>
+
+#define ENOUGH_FOR_NAMES 24
+#define CALLS_OF_RUN 20
+#define CALLS_OF_REGION 5
+
+typedef struct {
+    const CbView *view;
+    const CbFormatOptions *options;
+    FILE *out;
+    gboolean has_estimate;
+} Page;
+
+static char *format_cell(Page *page, const CbColumn *column, const CbFigures *figures)
+{
+    uint64_t value = 0;
+    if (!cb_column_get(column, figures, &value))
+        return NULL;
+    g_autofree char *text = cb_format_value(column->unit, value);
+    const gboolean is_estimate = cb_counter_is_estimate(column, figures);
+    page->has_estimate |= is_estimate;
+    return g_strconcat(is_estimate ? "~" : "", text, NULL);
+}
+
+static void add_title(const Page *page, CbGrid *grid, const CbSection *section)
+{
+    if (cb_view_has_titles(page->view))
+        cb_grid_add_title(grid, cb_identity_title(page->view->report, section->group));
+}
+
+static char *format_estimated(const CbColumn *column, const CbFigures *figures)
+{
+    uint64_t value = 0, part = 0;
+    if (!g_str_has_prefix(column->name, CB_TALLY_COUNTER) ||
+        !cb_counter_is_estimate(column, figures))
+        return g_strdup("");
+    g_autofree char *name =
+        g_strconcat(CB_TALLY_ESTIMATED, column->name + strlen(CB_TALLY_COUNTER), NULL);
+    cb_column_get(column, figures, &value);
+    cb_tallies_get(&figures->own.tallies, name, &part);
+    return cb_format_share(part, value);
+}
+
+static void print_totals(Page *page, const GPtrArray *columns)
+{
+    const CbFigures *whole = &page->view->whole;
+    g_autoptr(CbGrid) grid = cb_grid_new("Counter", page->options);
+    GPtrArray *totals = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *estimated = g_ptr_array_new_with_free_func(g_free);
+    for (guint c = 0; c < columns->len; c++) {
+        const CbColumn *column = columns->pdata[c];
+        cb_grid_add_row(grid, 1, g_strdup(column->heading), NULL, CB_STYLE_PLAIN);
+        g_ptr_array_add(totals, format_cell(page, column, whole));
+        g_ptr_array_add(estimated, format_estimated(column, whole));
+    }
+    g_autoptr(GPtrArray) missing = cb_coverage_missing(page->view->report->coverage);
+    for (guint i = 0; i < missing->len; i++) {
+        cb_grid_add_row(grid, 1, cb_text_for_terminal(missing->pdata[i]), NULL, CB_STYLE_FAINT);
+        g_ptr_array_add(totals, g_strdup("missing"));
+        g_ptr_array_add(estimated, g_strdup(""));
+    }
+    cb_grid_start_columns(grid, FALSE);
+    cb_grid_add_column(grid, "Total", totals);
+    cb_grid_add_column(grid, "Estimated%", estimated);
+    cb_grid_print(grid, page->out);
+}
+
+/* Tells apart the trees that --group-by gives. */
+static char *make_tag(const CbGroup *values)
+{
+    if (!values)
+        return NULL;
+    g_autoptr(GString) tag = g_string_new(NULL);
+    for (; values; values = values->parent) {
+        g_autofree char *value = cb_value_to_text(values->type, values->value);
+        g_autofree char *pair =
+            g_strconcat(values->parent ? ", " : "(", values->attribute, "=", value, NULL);
+        g_string_prepend(tag, pair);
+    }
+    return cb_text_for_terminal(g_string_append_c(tag, ')')->str);
+}
+
+/* Gives the rows' figures. The caller frees the array. */
+static GPtrArray *add_regions(const Page *page, CbGrid *grid, gboolean as_tree)
+{
+    GPtrArray *rows = g_ptr_array_new();
+    for (guint s = 0; s < page->view->sections->len; s++) {
+        CbSection *section = page->view->sections->pdata[s];
+        add_title(page, grid, section);
+        for (guint i = 0; i < section->lines->len; i++) {
+            CbViewLine *line = section->lines->pdata[i];
+            cb_grid_add_row(
+                grid, as_tree ? line->path->depth : 1, cb_path_label(line->path, !as_tree),
+                as_tree && line->parent ? NULL : make_tag(line->values), CB_STYLE_PLAIN);
+            g_ptr_array_add(rows, &line->figures);
+        }
+        if (section->outside.own.tallies.n > 0) {
+            cb_grid_add_row(grid, 1, cb_path_label(NULL, FALSE), NULL, CB_STYLE_FAINT);
+            g_ptr_array_add(rows, &section->outside);
+        }
+    }
+    return rows;
+}
+
+static void add_column(Page *page, CbGrid *grid, const CbColumn *column, const GPtrArray *rows)
+{
+    GPtrArray *cells = g_ptr_array_new_full(rows->len, g_free);
+    for (guint i = 0; i < rows->len; i++)
+        g_ptr_array_add(cells, format_cell(page, column, rows->pdata[i]));
+    cb_grid_add_column(grid, column->heading, cells);
+}
+
+/* As many tables as it takes to fit the width. */
+static void print_regions(Page *page, const GPtrArray *columns, gboolean as_tree)
+{
+    g_autoptr(CbGrid) grid = cb_grid_new(as_tree ? "Region" : "Path", page->options);
+    g_autoptr(GPtrArray) rows = add_regions(page, grid, as_tree);
+    for (guint first = 0, end = 0; first < columns->len; first = end) {
+        cb_grid_start_columns(grid, FALSE);
+        do
+            add_column(page, grid, columns->pdata[end], rows);
+        while ((cb_grid_fits(grid, ENOUGH_FOR_NAMES) || end == first) && ++end < columns->len);
+        if (end < columns->len) {
+            cb_grid_start_columns(grid, FALSE);
+            for (guint c = first; c < end; c++)
+                add_column(page, grid, columns->pdata[c], rows);
+        }
+        cb_grid_print(grid, page->out);
+    }
+}
+
+typedef struct {
+    CbGrid *grid;
+    GPtrArray *counts, *times, *means;
+} CallTable;
+
+static void add_call(CallTable *table, uint32_t depth, char *label, char *tag, CbSyscall call)
+{
+    cb_grid_add_row(table->grid, depth, label, tag, CB_STYLE_PLAIN);
+    g_ptr_array_add(table->counts, cb_format_count(call.count));
+    g_ptr_array_add(table->times, call.timed ? cb_format_value(CB_UNIT_NS, call.time_ns) : NULL);
+    g_ptr_array_add(table->means, call.timed && call.count > 0
+                                      ? cb_format_value(CB_UNIT_NS, call.time_ns / call.count)
+                                      : NULL);
+}
+
+static CbSyscall sum_from(const GArray *calls, guint first)
+{
+    CbSyscall sum = {0};
+    for (guint i = first; i < calls->len; i++) {
+        const CbSyscall *call = &g_array_index(calls, CbSyscall, i);
+        sum.count += call->count;
+        sum.time_ns += call->time_ns;
+        sum.timed |= call->timed;
+    }
+    return sum;
+}
+
+static void add_calls(CallTable *table, const char *label, const CbGroup *values,
+                      const CbFigures *figures, guint top)
+{
+    g_autoptr(GArray) calls = cb_syscalls_list(&figures->own.tallies);
+    if (calls->len == 0)
+        return;
+    add_call(table, 1, g_strdup(label), make_tag(values), sum_from(calls, 0));
+    for (guint i = 0; i < MIN(calls->len, top); i++) {
+        const CbSyscall call = g_array_index(calls, CbSyscall, i);
+        add_call(table, 2, cb_text_for_terminal(call.name), NULL, call);
+    }
+    if (calls->len > top)
+        add_call(table, 2, g_strdup_printf("(%u more)", calls->len - top), NULL,
+                 sum_from(calls, top));
+}
+
+static void print_syscalls(const Page *page, gboolean by_region)
+{
+    const guint top = page->options->top;
+    g_autoptr(CbGrid) grid = cb_grid_new("System call", page->options);
+    CallTable table = {grid, g_ptr_array_new_with_free_func(g_free),
+                       g_ptr_array_new_with_free_func(g_free),
+                       g_ptr_array_new_with_free_func(g_free)};
+    add_calls(&table, "(whole run)", NULL, &page->view->whole, top ? top : CALLS_OF_RUN);
+    for (guint s = 0; by_region && s < page->view->sections->len; s++) {
+        const CbSection *section = page->view->sections->pdata[s];
+        add_title(page, grid, section);
+        for (guint i = 0; i < section->lines->len; i++) {
+            const CbViewLine *line = section->lines->pdata[i];
+            g_autofree char *label = cb_path_label(line->path, TRUE);
+            add_calls(&table, label, line->values, &line->figures, top ? top : CALLS_OF_REGION);
+        }
+        add_calls(&table, CB_OUTSIDE_LABEL, NULL, &section->outside, top ? top : CALLS_OF_REGION);
+    }
+    cb_grid_start_columns(grid, FALSE);
+    cb_grid_add_column(grid, "Calls", table.counts);
+    cb_grid_add_column(grid, "Time", table.times);
+    cb_grid_add_column(grid, "Mean", table.means);
+    cb_grid_print(grid, page->out);
+}
+
+void cb_print_counters(const CbView *view, const CbFormatOptions *options, gboolean as_tree,
+                       FILE *out)
+{
+    Page page = {view, options, out, FALSE};
+    g_autoptr(GPtrArray) columns = cb_counter_columns(&view->whole, CB_COUNTERS_MAIN);
+    print_totals(&page, columns);
+    if (columns->len == 0)
+        return;
+
+    const gboolean by_region = view->has_regions || cb_view_has_titles(view);
+    if (options->subject == CB_SHOW_COUNTERS && view->has_regions) {
+        g_ptr_array_insert(columns, 0, (gpointer)cb_column_find("count"));
+        g_ptr_array_insert(columns, 1, (gpointer)cb_column_find("self"));
+    }
+    if (by_region)
+        print_regions(&page, columns, as_tree);
+    print_syscalls(&page, by_region);
+
+    g_autofree char *legend =
+        g_strconcat(view->has_regions ? "A region's counters leave out the regions below it. " : "",
+                    page.has_estimate ? CB_ESTIMATE_LEGEND : "", NULL);
+    if (*legend) {
+        fputc('\n', out);
+        cb_print_text(g_strchomp(legend), 0, CB_STYLE_FAINT, options, out);
+    }
+}

@@ -1,0 +1,65 @@
+#include "tools/report/labels.h"
+
+#include "tools/profile/text.h"
+
+#include <inttypes.h>
+
+char *cb_format_share(uint64_t part, uint64_t whole)
+{
+    if (whole == 0)
+        return NULL;
+    uint64_t tenths = (uint64_t)(((unsigned __int128)part * 1000 + whole / 2) / whole);
+    if (tenths == 0 && part > 0)
+        return g_strdup("<0.1");
+    return g_strdup_printf("%" PRIu64 ".%" PRIu64, tenths / 10, tenths % 10);
+}
+
+static char *format_bytes(uint64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    if (bytes < 1024)
+        return g_strdup_printf("%" PRIu64 " B", bytes);
+    double size = (double)bytes / 1024;
+    size_t unit = 0;
+    for (; size >= 1024; unit++)
+        size /= 1024;
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_formatd(digits, sizeof digits, size < 10 ? "%.2f" : size < 100 ? "%.1f" : "%.0f", size);
+    return g_strconcat(digits, " ", units[unit], NULL);
+}
+
+char *cb_format_value(CbUnit unit, uint64_t value)
+{
+    const uint64_t hundredths = (value + CB_WHOLE / 200) / (CB_WHOLE / 100);
+    switch (unit) {
+    case CB_UNIT_NS:
+        return value == 0 ? g_strdup("0") : cb_format_duration(value);
+    case CB_UNIT_RANK:
+        return g_strdup_printf("%" PRIu64, value);
+    case CB_UNIT_SHARE:
+        return cb_format_share(value, CB_WHOLE);
+    case CB_UNIT_RATIO:
+        return g_strdup_printf("%" PRIu64 ".%02" PRIu64, hundredths / 100, hundredths % 100);
+    case CB_UNIT_BYTES:
+        return format_bytes(value);
+    default:
+        return cb_format_count(value);
+    }
+}
+
+/* Quotes show a name that would otherwise be invisible, or look like another. */
+char *cb_path_label(const CbPath *path, gboolean whole_path)
+{
+    if (!path)
+        return g_strdup(CB_OUTSIDE_LABEL);
+    g_autofree char *text = whole_path ? cb_path_to_text(path) : cb_text_for_terminal(path->name);
+    if (*text == '\0' || *text == ' ' || g_str_has_suffix(text, " ") ||
+        g_str_equal(text, CB_OUTSIDE_LABEL))
+        return g_strconcat("\"", text, "\"", NULL);
+    return g_steal_pointer(&text);
+}
+
+gboolean cb_view_has_titles(const CbView *view)
+{
+    return view->sections->len > 1 || view->report->by > CB_BY_PROGRAM;
+}

@@ -1,0 +1,17 @@
+/* Numbers and names as people read them in a table. The caller frees every result. */
+#pragma once
+
+#include "tools/report/view.h"
+
+#define CB_OUTSIDE_LABEL "(outside regions)"
+
+char *cb_format_value(CbUnit unit, uint64_t value);
+
+/* A percentage with one decimal, without the sign. NULL if `whole` is 0. */
+char *cb_format_share(uint64_t part, uint64_t whole);
+
+/* The path's last name, or all of them; safe for a terminal. NULL is outside every region. */
+char *cb_path_label(const CbPath *path, gboolean whole_path);
+
+/* Whether each section of the view needs a title. */
+gboolean cb_view_has_titles(const CbView *view);
