@@ -8,3 +8,9 @@ foreach(method cali-usdt cali-usdt-shared cmake)
            ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR} ${method})
   set_tests_properties(install/${method} PROPERTIES LABELS install TIMEOUT 300)
 endforeach()
+
+foreach(shell bash zsh)
+  add_test(NAME install/${shell} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/completion.sh
+           ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${shell})
+  set_tests_properties(install/${shell} PROPERTIES LABELS install TIMEOUT 300)
+endforeach()

@@ -1,0 +1,38 @@
+#compdef cali-bpf
+# Completion of cali-bpf for zsh. Commands and options are read from --help, so they never differ.
+
+local program=$words[1] line action name
+local -a commands specs match mbegin mend
+
+if ((CURRENT == 2)) || [[ $words[2] == help ]]; then
+    for line in ${(f)"$($program --help)"}; do
+        [[ $line =~ '^  ([a-z]+)  +([A-Z].*)' ]] && commands+=("$match[1]:$match[2]")
+    done
+    _describe command commands
+    return
+fi
+
+local -i dashes=$words[(i)--]
+if ((dashes < CURRENT)); then
+    shift $dashes words
+    ((CURRENT -= dashes))
+    _normal
+    return
+fi
+
+for line in ${(f)"$($program $words[2] --help 2>/dev/null)"}; do
+    [[ $line =~ '^  (-[a-zA-Z])?,? ?(--[a-z-]+)(=[^ ]+)? +(.*)' ]] || continue
+    local short=$match[1] long=$match[2] value=${match[3]#=} text=${match[4]//(#m)[\[\]\\]/\\$MATCH}
+    case $value in
+    PID*) action=_pids ;;
+    DIR) action=_directories ;;
+    [a-z]*\|*) action="(${value//\|/ })" ;;
+    *) action=_files ;;
+    esac
+    for name in ${short:+$short${value:++}} $long${value:+=}; do
+        specs+=("*${name}[$text]${value:+:${value//:/\\:}:$action}")
+    done
+done
+shift words
+((CURRENT--))
+_arguments $specs '*:file:_files'
