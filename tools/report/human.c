@@ -1,5 +1,6 @@
 /* The tree and the table. */
 #include "tools/profile/text.h"
+#include "tools/report/async.h"
 #include "tools/report/attributes.h"
 #include "tools/report/counter_formats.h"
 #include "tools/report/counters.h"
@@ -80,6 +81,8 @@ static char *format_cell(Page *page, const CbColumn *column, const CbFigures *fi
 /* In a tree, the threads are told where their number changes. */
 static char *make_tag(Page *page, const CbViewLine *line)
 {
+    if (cb_is_async_end(line->path))
+        return g_strdup("(event's end)");
     const CbMetrics *own = &line->figures.own;
     uint64_t expected = page->as_tree && line->parent ? line->parent->figures.own.threads : 1;
     gboolean tell_threads = !(own->unknown & CB_UNKNOWN_THREADS) && own->threads > 0 &&
@@ -358,6 +361,7 @@ static void print_overview(Page *page)
     /* With groups, a loop's statistics lie in many rows; --loops gives them whole. */
     if (view->attributes->len == 0)
         print_loops(page);
+    cb_print_async_events(view, page->options, page->out);
     print_legend(page);
     if (!page->options->columns)
         cb_print_counters(view, page->options, page->as_tree, page->out);

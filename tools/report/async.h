@@ -1,0 +1,10 @@
+/* The table of a program's timed async events, by name over all threads and paths. */
+#pragma once
+
+#include "tools/report/format.h"
+
+/* Whether the path is no region, but the moment at which an event ended. */
+gboolean cb_is_async_end(const CbPath *path);
+
+/* Prints nothing if there are none. */
+void cb_print_async_events(const CbView *view, const CbFormatOptions *options, FILE *out);
