@@ -1,9 +1,25 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/(cmd_serve|cmd_top|top_[a-z]+)\\.c$") # optional, below
 add_executable(cali-bpf ${sources})
 target_link_libraries(cali-bpf PRIVATE PkgConfig::JANSSON cali-bpf-loader cali-bpf-profile
                       cali-bpf-config cali-bpf-report cali-bpf-query)
 target_link_libraries(cali-bpf PRIVATE cali-bpf-diff)
 install(TARGETS cali-bpf)
+
+if(CALI_BPF_TOP)
+  add_subdirectory(../top ../top)
+  pkg_check_modules(NCURSES REQUIRED ncursesw)
+  target_sources(cali-bpf PRIVATE cmd_top.c top_guard.c top_screen.c)
+  target_include_directories(cali-bpf SYSTEM PRIVATE ${NCURSES_INCLUDE_DIRS})
+  target_link_libraries(cali-bpf PRIVATE cali-bpf-top ${NCURSES_LINK_LIBRARIES})
+  target_compile_definitions(cali-bpf PRIVATE CALI_BPF_TOP)
+endif()
+if(CALI_BPF_SERVE)
+  add_subdirectory(../serve ../serve)
+  target_sources(cali-bpf PRIVATE cmd_serve.c)
+  target_link_libraries(cali-bpf PRIVATE cali-bpf-serve)
+  target_compile_definitions(cali-bpf PRIVATE CALI_BPF_SERVE)
+endif()
 
 # The name cali-query is installed outside PATH, so that Caliper's own is never overwritten.
 set(link_dir ${drop_in_prefix}/bin)

@@ -12,6 +12,8 @@ int cb_cmd_diff(int argc, char **argv, GError **error);
 int cb_cmd_doctor(int argc, char **argv, GError **error);
 int cb_cmd_list(int argc, char **argv, GError **error);
 int cb_cmd_run(int argc, char **argv, GError **error);
+int cb_cmd_serve(int argc, char **argv, GError **error);
+int cb_cmd_top(int argc, char **argv, GError **error);
 int cb_cmd_snapshot(int argc, char **argv, GError **error);
 int cb_cmd_query(int argc, char **argv, GError **error);
 int cb_cmd_report(int argc, char **argv, GError **error);

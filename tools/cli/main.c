@@ -20,6 +20,12 @@ static const Command commands[] = {
     {"report", cb_cmd_report, "Show where the time went in a recording"},
     {"query", cb_cmd_query, "Ask a recording anything, in CalQL"},
     {"diff", cb_cmd_diff, "Compare two recordings, and tell change from noise"},
+#ifdef CALI_BPF_TOP
+    {"top", cb_cmd_top, "Watch regions live, or browse a recording"},
+#endif
+#ifdef CALI_BPF_SERVE
+    {"serve", cb_cmd_serve, "Offer regions' totals to Prometheus"},
+#endif
     {"snapshot", cb_cmd_snapshot, "Show where every thread of a process is right now"},
     {"list", cb_cmd_list, "Show the probes in a file or process"},
     {"doctor", cb_cmd_doctor, "Check what this machine allows"},

@@ -10,8 +10,8 @@ static void log_to_stderr(const char *format, va_list arguments)
     vfprintf(stderr, format, arguments);
 }
 
-static gboolean parse_limit(const char *option, const char *text, guint64 most, uint32_t *limit,
-                            GError **error)
+gboolean cb_parse_limit(const char *option, const char *text, guint64 most, uint32_t *limit,
+                        GError **error)
 {
     guint64 value = *limit;
     if (text && !g_ascii_string_to_unsigned(text, 10, 1, most, &value, NULL))
@@ -161,8 +161,8 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     return apply_config(config, arguments, error) && check_group_by(record->group_by, error) &&
            parse_trace_buffer(trace_buffer, arguments, error) &&
            parse_counters(counters, record, error) &&
-           parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
-           parse_limit("--max-threads", max_threads, MOST_THREADS, &record->max_threads, error);
+           cb_parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
+           cb_parse_limit("--max-threads", max_threads, MOST_THREADS, &record->max_threads, error);
 }
 
 void cb_record_arguments_clear(CbRecordArguments *arguments)

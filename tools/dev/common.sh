@@ -59,6 +59,11 @@ need_packages() {
     as_root apt-get -qq update
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get -qq -y --no-install-recommends install "${missing[@]}" >/dev/null
+    # Debian starts it as a service, but the tests start one of their own.
+    if [[ " ${missing[*]} " == *' prometheus '* ]]; then
+        as_root systemctl -q disable prometheus
+        as_root invoke-rc.d --quiet prometheus stop
+    fi
 }
 
 # build FOLDER [-DOPTION=VALUE | TARGET]...: with no target, everything. Quiet unless it fails.

@@ -1,0 +1,2 @@
+add_library(cali-bpf-top STATIC browser.c figures.c outline.c page.c picker.c)
+target_link_libraries(cali-bpf-top PUBLIC cali-bpf-live cali-bpf-report)
