@@ -1,6 +1,6 @@
 /* cali-bpf attach */
+#include "tools/cli/attach.h"
 #include "tools/cli/recording.h"
-#include "tools/cli/targets.h"
 
 static const CbUsage usage = {
     .summary = "Record the marked regions of programs that are running, until Ctrl-C, SIGTERM,\n"
@@ -8,17 +8,22 @@ static const CbUsage usage = {
     .example = "sudo cali-bpf attach -p 4242 -d 10",
 };
 
+int cb_attach(const CbTargets *targets, GError **error)
+{
+    g_autoptr(CbRecording) recording =
+        cb_recording_start(&targets->arguments, cb_targets_pid(targets), error);
+    if (!recording)
+        return 1;
+    g_autofree char *what = cb_targets_describe(targets);
+    cb_say("recording %s to %s", what, cb_recording_path(recording));
+    return !cb_recording_complete(recording, targets->seconds, NULL, error);
+}
+
 int cb_cmd_attach(int argc, char **argv, GError **error)
 {
     g_auto(CbTargets) targets = {0};
     if (!cb_parse_targets(&usage, NULL, &argc, &argv, &targets, error) ||
         !cb_targets_check(&targets, "attach", error))
         return 2;
-    g_autoptr(CbRecording) recording =
-        cb_recording_start(&targets.arguments, cb_targets_pid(&targets), error);
-    if (!recording)
-        return 1;
-    g_autofree char *what = cb_targets_describe(&targets);
-    cb_say("recording %s to %s", what, cb_recording_path(recording));
-    return !cb_recording_complete(recording, targets.seconds, NULL, error);
+    return cb_attach(&targets, error);
 }

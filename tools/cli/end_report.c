@@ -14,6 +14,7 @@ struct CbEndReport {
     char *destination;
     CbOutput *output; /* NULL for a standard stream */
     int fd;
+    CbSubject subject;
 };
 
 CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destination,
@@ -30,6 +31,14 @@ CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destin
     }
     report.destination = g_strdup(destination);
     return g_memdup2(&report, sizeof report);
+}
+
+CbEndReport *cb_end_report_of(CbSubject subject)
+{
+    static const CbConfigReport plain = {0};
+    CbEndReport *report = cb_end_report_open(&plain, "stdout", NULL);
+    report->subject = subject;
+    return report;
 }
 
 void cb_end_report_free(CbEndReport *report)
@@ -55,6 +64,13 @@ static void format(const CbEndReport *end, const CbProfile *profile, const char 
     options.loop_summary = wanted->loop_summary;
     options.loop_series = wanted->loop_series;
     options.loops = wanted->loops;
+    options.subject = end->subject;
+    if (end->subject != CB_SHOW_REGIONS && !cb_format_check(view, &options, NULL)) {
+        fputs(cb_subject_is_sampled(end->subject) ? "Too little ran for a sample to be taken.\n\n"
+                                                  : "Nothing was counted.\n\n",
+              out);
+        options.subject = CB_SHOW_REGIONS;
+    }
     cb_format_tree(view, &options, out);
 }
 

@@ -1,8 +1,8 @@
-/* A report that --config asks for at the end of a recording. */
+/* A report that --config, or a command such as fprof, asks for at the end of a recording. */
 #pragma once
 
 #include "tools/config/config.h"
-#include "tools/profile/profile.h"
+#include "tools/report/format.h"
 
 typedef struct CbEndReport CbEndReport;
 
@@ -10,6 +10,8 @@ typedef struct CbEndReport CbEndReport;
  * the result. */
 CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destination,
                                 GError **error);
+/* One on stdout. */
+CbEndReport *cb_end_report_of(CbSubject subject);
 void cb_end_report_free(CbEndReport *report);
 
 /* Prints CbEndReports, those with one destination one after the other. `file` is the recording. */

@@ -17,6 +17,9 @@ typedef struct {
 static const Command commands[] = {
     {"attach", cb_cmd_attach, "Record programs that are running"},
     {"run", cb_cmd_run, "Run a command and record it"},
+    {"fprof", cb_cmd_fprof, "Sample a program, and show the cost of each function"},
+    {"ecount", cb_cmd_ecount, "Count a program's processor and kernel events"},
+    {"dcache", cb_cmd_dcache, "Show where a program misses the data cache"},
     {"report", cb_cmd_report, "Show where the time went in a recording"},
     {"query", cb_cmd_query, "Ask a recording anything, in CalQL"},
     {"diff", cb_cmd_diff, "Compare two recordings, and tell change from noise"},

@@ -4,12 +4,14 @@
 #include "loader/options.h"
 #include "tools/cli/cli.h"
 #include "tools/config/config.h"
+#include "tools/report/format.h"
 
 typedef struct {
     CbRecordOptions record;
     char *output; /* NULL: the default name */
     gboolean trace;
-    CbConfig *config; /* NULL without --config; all but its reports are in the members above */
+    CbConfig *config;  /* NULL without --config; all but its reports are in the members above */
+    CbSubject subject; /* of a report on stdout at the end; there is none for CB_SHOW_REGIONS */
 } CbRecordArguments;
 
 /* cb_parse_options, with the record options after the command's own. */

@@ -156,6 +156,8 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     recording->options = arguments->record;
     recording->watcher = watcher;
     recording->reports = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
+    if (arguments->subject != CB_SHOW_REGIONS)
+        g_ptr_array_add(recording->reports, cb_end_report_of(arguments->subject));
     find_ranks(recording, pid);
     g_autofree char *default_name = cb_output_default_name(pid);
     recording->path = file_name(recording, arguments->output ? arguments->output : default_name);

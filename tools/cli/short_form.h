@@ -1,0 +1,14 @@
+/* The commands that record a process or a command with fitting options, and print a report. */
+#pragma once
+
+#include "tools/cli/record_options.h"
+
+typedef struct {
+    const char *name;
+    const char *summary, *example;
+    CbSubject subject;
+    /* Adds its own options to those that the user gave. */
+    gboolean (*complete)(CbRecordOptions *record, GError **error);
+} CbShortForm;
+
+int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error);
