@@ -64,8 +64,8 @@ CALI_API_(size_t, cali_bpf_self_snapshot(struct cali_bpf_entry *entries, size_t 
 #define CALI_BPF_SELF_(call, otherwise) (call)
 #define CALI_BPF_SELF_DO_(call) ((void)(call))
 #else /* arguments count as used, but are not evaluated */
-#define CALI_BPF_SELF_(call, otherwise) ((void)sizeof((call), 0), otherwise)
-#define CALI_BPF_SELF_DO_(call) ((void)sizeof((call), 0))
+#define CALI_BPF_SELF_(call, otherwise) (0 ? (call) : (otherwise))
+#define CALI_BPF_SELF_DO_(call) (0 ? (void)(call) : (void)0)
 #endif
 
 #define CALI_BPF_SELF_ACTIVATE() CALI_BPF_SELF_DO_(cali_bpf_self_activate())
