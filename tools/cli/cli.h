@@ -13,6 +13,7 @@ int cb_cmd_dcache(int argc, char **argv, GError **error);
 int cb_cmd_ecount(int argc, char **argv, GError **error);
 int cb_cmd_fprof(int argc, char **argv, GError **error);
 int cb_cmd_doctor(int argc, char **argv, GError **error);
+int cb_cmd_export(int argc, char **argv, GError **error);
 int cb_cmd_list(int argc, char **argv, GError **error);
 int cb_cmd_run(int argc, char **argv, GError **error);
 int cb_cmd_serve(int argc, char **argv, GError **error);

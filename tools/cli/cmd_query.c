@@ -134,20 +134,8 @@ static GStrv choose_inputs(int n_operands, char **operands, GError **error)
 /* Opening the output empties it, so whatever would make that a loss is looked for first. */
 static FILE *open_output(const char *path, char **inputs, GError **error)
 {
-    struct stat output;
-    gboolean exists = stat(path, &output) == 0 && S_ISREG(output.st_mode);
-    for (; *inputs; inputs++) {
-        struct stat input;
-        if ((strcmp(*inputs, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(*inputs, &input)) !=
-            0) {
-            cb_fail(error, "cannot read %s: %s", *inputs, g_strerror(errno));
-            return NULL;
-        }
-        if (exists && input.st_dev == output.st_dev && input.st_ino == output.st_ino) {
-            cb_fail_usage(error, "%s is also an input; give -o another file", path);
-            return NULL;
-        }
-    }
+    if (!cb_inputs_spare(inputs, path, error))
+        return NULL;
     FILE *out = fopen(path, "we");
     if (!out)
         cb_fail(error, "cannot write %s: %s", path, g_strerror(errno));

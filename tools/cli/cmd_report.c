@@ -1,8 +1,7 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/inputs.h"
+#include "tools/cli/report_options.h"
 #include "tools/cli/terminal.h"
-#include "tools/profile/decode.h"
-#include "tools/profile/record.h"
 #include "tools/profile/samples.h"
 #include "tools/report/format.h"
 
@@ -21,13 +20,6 @@ static const Format formats[] = {
     {"table", cb_format_table, TRUE, TRUE},
     {"csv", cb_format_csv, FALSE, FALSE},
     {"json", cb_format_json, FALSE, TRUE},
-};
-
-static const char *const groupings[] = {
-    [CB_BY_PROGRAM] = "program",
-    [CB_BY_RANK] = "rank",
-    [CB_BY_PROCESS] = "process",
-    [CB_BY_THREAD] = "thread",
 };
 
 /* As typed. */
@@ -132,19 +124,6 @@ static const Format *choose_format(const char *name, GError **error)
     return NULL;
 }
 
-static gboolean choose_grouping(const char *name, const Format *format, CbGrouping *by,
-                                GError **error)
-{
-    /* People see no difference when there is one program, and no blend when there are several. */
-    *by = format->for_people ? CB_BY_PROGRAM : CB_BY_NOTHING;
-    if (!name)
-        return TRUE;
-    for (*by = CB_BY_PROGRAM; *by <= CB_BY_THREAD; ++*by)
-        if (strcmp(name, groupings[*by]) == 0)
-            return TRUE;
-    return cb_fail_usage(error, "--by takes thread, process, program or rank, not '%s'", name);
-}
-
 static gboolean choose_view(const Arguments *arguments, CbViewOptions *view, GError **error)
 {
     const char *sort = arguments->sort ? arguments->sort : arguments->flat ? "self" : "inclusive";
@@ -161,16 +140,7 @@ static gboolean choose_view(const Arguments *arguments, CbViewOptions *view, GEr
     if (arguments->depth && arguments->flat)
         return cb_fail_usage(error, "a --flat report has no --depth; cut it with --min-percent");
     view->depth = (uint32_t)depth;
-
-    CbValue percent = {.d = 0};
-    if (arguments->min_percent &&
-        !(cb_value_parse(CB_TYPE_DOUBLE, arguments->min_percent, &percent) && percent.d >= 0 &&
-          percent.d <= 100))
-        return cb_fail_usage(error,
-                             "--min-percent takes a number from 0 to 100, such as 0.5, not '%s'",
-                             arguments->min_percent);
-    view->min_percent = percent.d;
-    return TRUE;
+    return cb_parse_min_percent(arguments->min_percent, &view->min_percent, error);
 }
 
 static gboolean choose_subject(Arguments *arguments, CbFormatOptions *options, GError **error)
@@ -222,27 +192,17 @@ static gboolean choose_lists(const Arguments *arguments, const CbViewOptions *vi
                          arguments->sort);
 }
 
-static gboolean add_file(const char *path, const CbProgress *progress, gboolean *truncated,
-                         void *report, GError **error)
-{
-    g_autoptr(CbProfile) profile = cb_profile_read_watched(path, progress, error);
-    if (!profile)
-        return FALSE;
-    *truncated = cb_profile_health(profile)->truncated;
-    cb_report_add(report, profile, path);
-    return TRUE;
-}
-
 int cb_cmd_report(int argc, char **argv, GError **error)
 {
     g_auto(Arguments) arguments = {0};
     if (!parse_arguments(&arguments, &argc, &argv, error))
         return 2;
     const Format *format = choose_format(arguments.format, error);
-    CbGrouping by = CB_BY_NOTHING;
+    /* People see no difference when there is one program, and no blend when there are several. */
+    CbGrouping by = format && format->for_people ? CB_BY_PROGRAM : CB_BY_NOTHING;
     CbViewOptions view_options = {0};
     CbFormatOptions options = cb_describe_terminal(STDOUT_FILENO);
-    if (!format || !choose_grouping(arguments.by, format, &by, error) ||
+    if (!format || !cb_parse_grouping(arguments.by, &by, error) ||
         !choose_view(&arguments, &view_options, error) ||
         !choose_subject(&arguments, &options, error) ||
         !choose_lists(&arguments, &view_options, &options, error))
@@ -255,7 +215,7 @@ int cb_cmd_report(int argc, char **argv, GError **error)
     g_autoptr(CbReport) report = cb_report_new(by, arguments.flat, arguments.nest_threads);
     report->merge_values = arguments.merge_groups || arguments.loops;
     g_auto(GStrv) paths = cb_inputs_choose(argc - 1, argv + 1, error);
-    if (!paths || !cb_inputs_read(paths, TRUE, add_file, report, error))
+    if (!paths || !cb_inputs_read(paths, TRUE, cb_report_read, report, error))
         return 1;
     g_autoptr(CbView) view = cb_view_new(report, &view_options);
     if (!cb_format_check(view, &options, error))

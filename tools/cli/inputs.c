@@ -3,6 +3,7 @@
 #include "tools/cli/cli.h"
 #include "tools/profile/newest.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -36,14 +37,31 @@ GStrv cb_inputs_choose(int n_operands, char **operands, GError **error)
     return g_steal_pointer(&paths);
 }
 
+static int stat_input(const char *path, struct stat *status)
+{
+    return strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, status) : stat(path, status);
+}
+
+gboolean cb_inputs_spare(char **paths, const char *output, GError **error)
+{
+    struct stat old;
+    const gboolean exists = stat(output, &old) == 0 && S_ISREG(old.st_mode);
+    for (; *paths; paths++) {
+        struct stat input;
+        if (stat_input(*paths, &input) != 0)
+            return cb_fail(error, "cannot read %s: %s", *paths, g_strerror(errno));
+        if (exists && input.st_dev == old.st_dev && input.st_ino == old.st_ino)
+            return cb_fail_usage(error, "%s is also an input; give -o another file", output);
+    }
+    return TRUE;
+}
+
 static uint64_t measure(char **paths)
 {
     uint64_t total_bytes = 0;
     for (; *paths; paths++) {
         struct stat status;
-        if ((strcmp(*paths, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(*paths, &status)) !=
-                0 ||
-            !S_ISREG(status.st_mode))
+        if (stat_input(*paths, &status) != 0 || !S_ISREG(status.st_mode))
             return 0;
         total_bytes += (uint64_t)status.st_size;
     }

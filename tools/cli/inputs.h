@@ -6,6 +6,9 @@
 /* The operands, or else the newest recording here, which it names. The caller frees the list. */
 GStrv cb_inputs_choose(int n_operands, char **operands, GError **error);
 
+/* Fails if writing to `output` would be a loss: it is one of the inputs, or one is not there. */
+gboolean cb_inputs_spare(char **paths, const char *output, GError **error);
+
 typedef gboolean CbReadInput(const char *path, const CbProgress *progress, gboolean *truncated,
                              void *data, GError **error);
 

@@ -28,7 +28,7 @@ json_t *cb_json_text(const char *bytes)
     return json_string(valid);
 }
 
-json_t *cb_json_number(uint64_t value)
+json_t *cb_json_uint(uint64_t value)
 {
     return json_integer((json_int_t)MIN(value, (uint64_t)INT64_MAX));
 }

@@ -15,7 +15,7 @@ void cb_csv_put_text(const char *text, FILE *out);
 json_t *cb_json_text(const char *bytes);
 
 /* A new integer. What is past JSON's range becomes its limit. */
-json_t *cb_json_number(uint64_t value);
+json_t *cb_json_uint(uint64_t value);
 
 /* Writes `before`, and then the value on one line. Takes the value. */
 void cb_json_dump(const char *before, json_t *value, FILE *out);

@@ -17,7 +17,7 @@ static json_t *member(json_t *object, const char *name)
 static void set_number(json_t *object, const char *name, uint64_t value)
 {
     g_autofree char *key = cb_text_for_json(name);
-    json_object_set_new(object, key, cb_json_number(value));
+    json_object_set_new(object, key, cb_json_uint(value));
 }
 
 static void add_tally(json_t *object, const CbTally *tally)

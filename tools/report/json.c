@@ -28,7 +28,7 @@ static json_t *make_meta(const CbReport *report)
             continue;
         g_autofree char *key = cb_text_for_json(meta->key);
         json_object_set_new(object, key,
-                            meta->text ? cb_json_text(meta->text) : cb_json_number(meta->number));
+                            meta->text ? cb_json_text(meta->text) : cb_json_uint(meta->number));
     }
     return object;
 }
@@ -51,14 +51,14 @@ static json_t *make_totals(const CbView *view)
     json_t *object = json_object();
     json_object_set_new(object, "files", texts(report->files->pdata, report->files->len));
     if (view->total_ns > 0)
-        json_object_set_new(object, "region_ns", cb_json_number(view->total_ns));
+        json_object_set_new(object, "region_ns", cb_json_uint(view->total_ns));
     if (report->n_threads > 0)
-        json_object_set_new(object, "threads", cb_json_number(report->n_threads));
+        json_object_set_new(object, "threads", cb_json_uint(report->n_threads));
     if (report->n_processes > 0)
-        json_object_set_new(object, "processes", cb_json_number(report->n_processes));
+        json_object_set_new(object, "processes", cb_json_uint(report->n_processes));
     if (g_hash_table_size(report->ranks) > 0)
-        json_object_set_new(object, "ranks", cb_json_number(g_hash_table_size(report->ranks)));
-    json_object_set_new(object, "hidden_regions", cb_json_number(view->n_hidden));
+        json_object_set_new(object, "ranks", cb_json_uint(g_hash_table_size(report->ranks)));
+    json_object_set_new(object, "hidden_regions", cb_json_uint(view->n_hidden));
     cb_json_add_counters(object, &view->whole);
     return object;
 }
@@ -66,15 +66,15 @@ static json_t *make_totals(const CbView *view)
 static void add_counted_health(json_t *object, const CbContents *contents)
 {
     const CbHealth *health = &contents->health;
-    json_object_set_new(object, "lost_marks", cb_json_number(cb_health_lost_marks(health)));
-    json_object_set_new(object, "mismatched_ends", cb_json_number(health->mismatched_ends));
-    json_object_set_new(object, "overhead_ns", cb_json_number(health->overhead_ns));
-    json_object_set_new(object, "marks", cb_json_number(health->marks));
+    json_object_set_new(object, "lost_marks", cb_json_uint(cb_health_lost_marks(health)));
+    json_object_set_new(object, "mismatched_ends", cb_json_uint(health->mismatched_ends));
+    json_object_set_new(object, "overhead_ns", cb_json_uint(health->overhead_ns));
+    json_object_set_new(object, "marks", cb_json_uint(health->marks));
 
     json_t *losses = json_object();
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
         if (health->losses[loss] > 0)
-            json_object_set_new(losses, cb_loss_name(loss), cb_json_number(health->losses[loss]));
+            json_object_set_new(losses, cb_loss_name(loss), cb_json_uint(health->losses[loss]));
     json_object_set_new(object, "losses", losses);
 
     json_t *mismatches = json_array();
@@ -83,7 +83,7 @@ static void add_counted_health(json_t *object, const CbContents *contents)
         json_array_append_new(mismatches,
                               json_pack("{sososo}", "ended", cb_json_text(mismatch->ended), "open",
                                         cb_json_text(mismatch->open), "count",
-                                        cb_json_number(mismatch->count)));
+                                        cb_json_uint(mismatch->count)));
     }
     json_object_set_new(object, "mismatches", mismatches);
 }
@@ -106,12 +106,12 @@ static json_t *make_health(const CbReport *report)
 
 static json_t *make_iterations(const CbMetrics *metrics)
 {
-    json_t *object = json_pack("{soso}", "count", cb_json_number(metrics->iterations.count),
-                               "sum_ns", cb_json_number(metrics->iterations.sum_ns));
+    json_t *object = json_pack("{soso}", "count", cb_json_uint(metrics->iterations.count), "sum_ns",
+                               cb_json_uint(metrics->iterations.sum_ns));
     for (const CbColumn *column = cb_columns; column->name; column++) {
         uint64_t value = 0;
         if (cb_column_is_stat(column) && cb_stat_get(&metrics->iterations, column->which, &value))
-            json_object_set_new(object, column->name, cb_json_number(value));
+            json_object_set_new(object, column->name, cb_json_uint(value));
     }
     json_object_set_new(object, "slowest", json_integer(metrics->slowest_iteration));
     return object;
@@ -122,12 +122,11 @@ static json_t *make_series(const CbSeries *series)
     json_t *array = json_array();
     for (uint32_t i = 0; i < series->n_spans; i++) {
         const CbSpan *span = &series->spans[i];
-        json_array_append_new(array, json_pack("{sIsosososo}", "first_iteration",
-                                               (json_int_t)span->first_iteration, "count",
-                                               cb_json_number(span->count), "sum_ns",
-                                               cb_json_number(span->sum_ns), "mean_ns",
-                                               cb_json_number(cb_span_mean_ns(span)), "max_ns",
-                                               cb_json_number(span->max_ns)));
+        json_array_append_new(
+            array,
+            json_pack("{sIsosososo}", "first_iteration", (json_int_t)span->first_iteration, "count",
+                      cb_json_uint(span->count), "sum_ns", cb_json_uint(span->sum_ns), "mean_ns",
+                      cb_json_uint(cb_span_mean_ns(span)), "max_ns", cb_json_uint(span->max_ns)));
     }
     return array;
 }
@@ -148,7 +147,7 @@ static json_t *make_region(const CbViewLine *line, json_t *path, json_t *identit
         json_object_set_new_nocheck(object, column->name,
                                     column->unit == CB_UNIT_SHARE
                                         ? json_real((double)value * 100 / CB_WHOLE)
-                                        : cb_json_number(value));
+                                        : cb_json_uint(value));
     }
     if (approximate)
         json_object_set_new(object, "split_approximate", json_true());

@@ -1,5 +1,6 @@
 #include "tools/report/report.h"
 
+#include "tools/profile/decode.h"
 #include "tools/profile/samples.h"
 #include "tools/profile/text.h"
 #include "tools/report/attributes.h"
@@ -319,6 +320,17 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
     }
     add_samples(&adding, from);
     cb_coverage_add(report->coverage, profile);
+}
+
+gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *truncated,
+                        void *report, GError **error)
+{
+    g_autoptr(CbProfile) profile = cb_profile_read_watched(path, progress, error);
+    if (!profile)
+        return FALSE;
+    *truncated = cb_profile_health(profile)->truncated;
+    cb_report_add(report, profile, path);
+    return TRUE;
 }
 
 GStrv cb_report_remarks(const CbReport *report)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "tools/profile/lines.h"
 #include "tools/report/coverage.h"
 #include "tools/report/ranks.h"
 
@@ -61,6 +62,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbReport, cb_report_free)
 
 /* Keeps nothing of `profile`. */
 void cb_report_add(CbReport *report, const CbProfile *profile, const char *file);
+
+/* Reads a file and adds it to `report`, a CbReport. */
+gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *truncated,
+                        void *report, GError **error);
 
 /* NULL if no file has the key, or they disagree. duration_ns is the longest of them. */
 const CbMeta *cb_report_meta(const CbReport *report, const char *key);

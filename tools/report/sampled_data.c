@@ -165,7 +165,7 @@ static void put_json(Writer *writer, const CbCost *cost)
                                cb_identity_json(writer->sampled->view->report, cost->group));
     uint64_t numbers[4];
     for (size_t i = 0, n = list_numbers(writer->sampled, cost, numbers); i < n; i++)
-        json_object_set_new(object, number_names[i], cb_json_number(numbers[i]));
+        json_object_set_new(object, number_names[i], cb_json_uint(numbers[i]));
     cb_json_dump(writer->n_put++ > 0 ? ",\n  " : "\n  ", object, writer->out);
 }
 
@@ -184,8 +184,8 @@ static json_t *make_summary(const CbSampled *sampled)
         json_array_append_new(events, cb_json_text(names->pdata[i]));
     return json_pack("{so ss so so so}", "event", cb_json_text(sampled->event), "unit",
                      cb_event_unit(sampled->event) == CB_UNIT_NS ? "ns" : "events", "samples",
-                     cb_json_number(sampled->root->self.count), "weight",
-                     cb_json_number(sampled->root->self.weight), "events", events);
+                     cb_json_uint(sampled->root->self.count), "weight",
+                     cb_json_uint(sampled->root->self.weight), "events", events);
 }
 
 void cb_sampled_json(const CbView *view, const CbFormatOptions *options, FILE *out)

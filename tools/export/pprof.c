@@ -1,0 +1,208 @@
+/*
+ * pprof's gzipped protocol buffer. Messages that follow one another are read as one, so each
+ * string, location and sample is written as a profile of its own, when it is first needed.
+ */
+#include "tools/export/calls.h"
+#include "tools/profile/error.h"
+#include "tools/profile/text.h"
+
+#include "pprof.pb-c.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+typedef struct {
+    ProtobufCBuffer buffer;
+    gzFile file;
+    gboolean has_samples;
+    /* From their text, or their parts' bytes, to their numbers. */
+    GHashTable *strings, *mappings, *functions, *locations;
+} Writer;
+
+static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
+{
+    gzfwrite(bytes, 1, size, ((Writer *)buffer)->file);
+}
+
+#define PUT_ONE(writer, field, item)                                                               \
+    do {                                                                                           \
+        Pprof__Profile one = PPROF__PROFILE__INIT;                                                 \
+        one.n_##field = 1;                                                                         \
+        one.field = (__typeof__(one.field[0])[]){item};                                            \
+        pprof__profile__pack_to_buffer(&one, &(writer)->buffer);                                   \
+    } while (0)
+
+static GHashTable *new_numbers(void)
+{
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+}
+
+/* Numbers the keys from 1. TRUE if this one is new. */
+static gboolean find_number(GHashTable *numbers, const void *key, size_t size, uint64_t *number)
+{
+    g_autoptr(GBytes) bytes = g_bytes_new(key, size);
+    *number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, bytes));
+    if (*number)
+        return FALSE;
+    *number = g_hash_table_size(numbers) + 1;
+    return g_hash_table_insert(numbers, g_steal_pointer(&bytes), GUINT_TO_POINTER(*number));
+}
+
+static int64_t put_string(Writer *writer, const char *text)
+{
+    uint64_t number = 0;
+    text = text ? text : "";
+    if (find_number(writer->strings, text, strlen(text), &number))
+        PUT_ONE(writer, strings, (char *)text);
+    return (int64_t)number - 1;
+}
+
+/* It says that everything is resolved, so that pprof does not go looking in the file. */
+static uint64_t put_mapping(Writer *writer, const char *module)
+{
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    mapping.file = put_string(writer, module);
+    mapping.has_functions = mapping.has_files = mapping.has_lines = mapping.has_inlined = TRUE;
+    if (find_number(writer->mappings, &mapping.file, sizeof mapping.file, &mapping.id))
+        PUT_ONE(writer, mappings, &mapping);
+    return mapping.id;
+}
+
+/* pprof merges by name, and a region is often named after a function. */
+static uint64_t put_function(Writer *writer, const CbCall *call)
+{
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    const void *const key[] = {call->symbol, call->file};
+    if (find_number(writer->functions, key, sizeof key, &function.id)) {
+        const gboolean bracket = writer->has_samples && call->symbol->kind == CB_SYMBOL_REGION;
+        g_autofree char *name = g_strdup_printf(bracket ? "[%s]" : "%s", call->symbol->name);
+        function.name = put_string(writer, name);
+        function.file = put_string(writer, call->file);
+        PUT_ONE(writer, functions, &function);
+    }
+    return function.id;
+}
+
+/* The frame that `call` is, or is inlined into. */
+static const CbCall *real_frame(const CbCall *call)
+{
+    while (call->inlined && call->parent->symbol->kind == CB_SYMBOL_FUNCTION)
+        call = call->parent;
+    return call;
+}
+
+static uint64_t put_location(Writer *writer, const CbCall *call)
+{
+    g_autoptr(GArray) key = g_array_new(FALSE, FALSE, sizeof(uint64_t[2]));
+    for (const CbCall *at = call, *end = real_frame(call)->parent; at != end; at = at->parent)
+        g_array_append_vals(key, (uint64_t[]){put_function(writer, at), at->line}, 1);
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    if (!find_number(writer->locations, key->data, key->len * sizeof(uint64_t[2]), &location.id))
+        return location.id;
+
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < key->len; i++) {
+        const uint64_t *parts = (const uint64_t *)key->data + (size_t)2 * i;
+        Pprof__Line line = PPROF__LINE__INIT;
+        line.function = parts[0];
+        line.line = (int64_t)parts[1];
+        g_ptr_array_add(lines, g_memdup2(&line, sizeof line));
+    }
+    location.mapping =
+        put_mapping(writer, call->symbol->module ? call->symbol->module : "[regions]");
+    location.n_lines = lines->len;
+    location.lines = (Pprof__Line **)lines->pdata;
+    PUT_ONE(writer, locations, &location);
+    return location.id;
+}
+
+static void put_samples(Writer *writer, const CbCalls *calls)
+{
+    g_autofree uint64_t *locations = g_new0(uint64_t, calls->calls->len);
+    g_autofree int64_t *values = g_new(int64_t, calls->measures->len);
+    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (guint i = 1; i < calls->calls->len; i++) {
+        const CbCall *leaf = calls->calls->pdata[i];
+        gboolean has_cost = FALSE;
+        for (guint m = 0; m < calls->measures->len; m++) {
+            values[m] = (int64_t)MIN(leaf->self[m], INT64_MAX);
+            has_cost |= values[m] > 0;
+        }
+        if (!has_cost)
+            continue;
+        g_array_set_size(stack, 0);
+        for (const CbCall *call = leaf; call->parent; call = real_frame(call)->parent) {
+            if (!locations[call->index])
+                locations[call->index] = put_location(writer, call);
+            g_array_append_val(stack, locations[call->index]);
+        }
+        Pprof__Sample sample = PPROF__SAMPLE__INIT;
+        sample.n_locations = stack->len;
+        sample.locations = (uint64_t *)stack->data;
+        sample.n_values = calls->measures->len;
+        sample.values = values;
+        PUT_ONE(writer, samples, &sample);
+    }
+}
+
+static void put_header(Writer *writer, const CbCalls *calls)
+{
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    put_string(writer, "");
+    for (guint m = 0; m < calls->measures->len; m++) {
+        const CbMeasure *measure = &g_array_index(calls->measures, CbMeasure, m);
+        g_autofree char *name = cb_text_for_terminal(measure->name);
+        Pprof__Measure type = PPROF__MEASURE__INIT;
+        type.name = put_string(writer, name);
+        type.unit = put_string(writer, measure->unit == CB_UNIT_NS      ? "nanoseconds"
+                                       : measure->unit == CB_UNIT_BYTES ? "bytes"
+                                                                        : "count");
+        PUT_ONE(writer, measures, &type);
+        header.default_measure = m == 0 ? type.name : header.default_measure;
+    }
+
+    const CbMeta *start = cb_report_meta(calls->report, "start");
+    g_autoptr(GDateTime) time =
+        start && start->text ? g_date_time_new_from_iso8601(start->text, NULL) : NULL;
+    if (time && __builtin_mul_overflow(g_date_time_to_unix(time), 1000000000, &header.start_ns))
+        header.start_ns = 0;
+    const CbMeta *duration = cb_report_meta(calls->report, "duration_ns");
+    header.duration_ns = duration ? (int64_t)duration->number : 0;
+    pprof__profile__pack_to_buffer(&header, &writer->buffer);
+
+    g_autofree char *command = cb_calls_command(calls);
+    if (command)
+        PUT_ONE(writer, comments, put_string(writer, command));
+
+    /* pprof names the profile after its first mapping. */
+    const CbThread *group = cb_profile_contents(calls->report->sum)->threads->pdata[0];
+    g_autofree char *program =
+        cb_text_for_terminal(group->process->program ? group->process->program : "[regions]");
+    put_mapping(writer, program);
+}
+
+gboolean cb_export_pprof(const CbExport *job, FILE *out, GError **error)
+{
+    g_autoptr(CbCalls) calls = cb_calls_read(job, TRUE, error);
+    if (!calls)
+        return FALSE;
+    g_autoptr(GHashTable) strings = new_numbers();
+    g_autoptr(GHashTable) mappings = new_numbers();
+    g_autoptr(GHashTable) functions = new_numbers();
+    g_autoptr(GHashTable) locations = new_numbers();
+    Writer writer = {{append},
+                     gzdopen(dup(fileno(out)), "wb"),
+                     cb_profile_contents(calls->report->sum)->samples->len > 0,
+                     strings,
+                     mappings,
+                     functions,
+                     locations};
+    if (writer.file) {
+        put_header(&writer, calls);
+        put_samples(&writer, calls);
+    }
+    return gzclose(writer.file) == Z_OK ||
+           cb_fail(error, "cannot write the export: %s", g_strerror(errno));
+}
