@@ -1,6 +1,6 @@
 /*
  * Ranked advice on the recordings of one program. runs.h picks the recordings, sandbox.h runs each
- * rule, and bindings.h and library.lua are what a rule sees. docs/advice.md describes the result.
+ * rule, and bindings.h and library/ are what a rule sees. docs/advice.md describes the result.
  * The library is there only in a build with Lua, which defines CALI_BPF_LUA.
  */
 #pragma once
@@ -24,7 +24,7 @@ typedef struct {
     uint32_t max_count;
     const char *const *rules; /* the user's files and directories, up to a NULL; may be NULL */
     gboolean no_default_rules;
-    const char *data_directory; /* with library.lua and rules/; NULL: this executable's */
+    const char *data_directory; /* with library/ and rules/; NULL: this executable's */
     CbRuleLimits limits;        /* for an empty recording; each record adds to them */
 } CbAdviceOptions;
 

@@ -1,11 +1,15 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/(cmd_serve|cmd_top|top_[a-z]+)\\.c$") # optional, below
+list(FILTER sources EXCLUDE REGEX "/(cmd_advise|cmd_serve|cmd_top|top_[a-z]+)\\.c$") # optional, below
 add_executable(cali-bpf ${sources})
 target_link_libraries(cali-bpf PRIVATE PkgConfig::JANSSON cali-bpf-loader cali-bpf-profile
                       cali-bpf-config cali-bpf-report cali-bpf-query cali-bpf-export)
 target_link_libraries(cali-bpf PRIVATE cali-bpf-diff)
 install(TARGETS cali-bpf)
 
+if(CALI_BPF_LUA)
+  target_sources(cali-bpf PRIVATE cmd_advise.c)
+  target_link_libraries(cali-bpf PRIVATE cali-bpf-advisor)
+endif()
 if(CALI_BPF_TOP)
   add_subdirectory(../top ../top)
   pkg_check_modules(NCURSES REQUIRED ncursesw)

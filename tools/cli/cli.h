@@ -7,6 +7,7 @@
  * A subcommand gets its own name as argv[0] and returns the exit status. If it sets *error, main
  * prints the message and exits with 2 for CB_ERROR_USAGE and 1 otherwise, whatever was returned.
  */
+int cb_cmd_advise(int argc, char **argv, GError **error);
 int cb_cmd_attach(int argc, char **argv, GError **error);
 int cb_cmd_diff(int argc, char **argv, GError **error);
 int cb_cmd_dcache(int argc, char **argv, GError **error);

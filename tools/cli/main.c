@@ -22,6 +22,9 @@ static const Command commands[] = {
     {"dcache", cb_cmd_dcache, "Show where a program misses the data cache"},
     {"report", cb_cmd_report, "Show where the time went in a recording"},
     {"query", cb_cmd_query, "Ask a recording anything, in CalQL"},
+#ifdef CALI_BPF_LUA
+    {"advise", cb_cmd_advise, "Say what to mend first, and how"},
+#endif
     {"export", cb_cmd_export, "Write a recording for another tool"},
     {"diff", cb_cmd_diff, "Compare two recordings, and tell change from noise"},
 #ifdef CALI_BPF_TOP

@@ -1,0 +1,80 @@
+-- For the shipped rules: how unevenly threads or ranks shared their work.
+balance = {}
+
+local MIN_RATIO = 1.2 -- of the slowest to the mean
+
+-- Waiting mirrors the imbalance of the work, and may be done by spinning.
+function balance.is_waiting(row)
+  local name = (row.name or ""):lower()
+  return row.comm ~= nil or name:find("wait") or name:find("barrier") or name:find("^p?mpi_")
+end
+
+local function most_of(shares, measure)
+  local slowest = shares[1]
+  for _, share in ipairs(shares) do
+    slowest = share[measure] > slowest[measure] and share or slowest
+  end
+  return slowest
+end
+
+-- `spare` is how long each member did nothing; one that was kept busy elsewhere lost no time.
+local function uneven_regions(regions, measure, spare, label)
+  local findings = {}
+  for _, region in ipairs(regions) do
+    local slowest = most_of(region, measure)
+    local mean_ns = sum_of(region, measure) / #region
+    if #region > 1 and slowest[measure] > MIN_RATIO * mean_ns then
+      local lost_ns = 0
+      for _, share in ipairs(region) do
+        lost_ns = lost_ns + math.min(slowest[measure] - share[measure], spare[share.member])
+      end
+      findings[#findings + 1] = {
+        region = slowest.path,
+        ns = lost_ns / #region,
+        slowest = slowest.member,
+        detail = ("%s took %s, and the mean of %d is %s"):format(label(slowest),
+          format_duration(slowest[measure]), #region, format_duration(mean_ns)),
+      }
+    end
+  end
+  -- Where another member is the slowest, it may only be waiting for this one.
+  local kept = {}
+  for _, finding in ipairs(sort_by(findings, "ns")) do
+    kept[#kept + 1] = finding.slowest == findings[1].slowest and finding or nil
+  end
+  return kept
+end
+
+-- Rows have `member`, `name`, `path`, `ns`, and perhaps `cpu`, `runqueue` and `comm`. Regions are
+-- matched by name, since a worker's paths lack the regions around the main thread's. Gives the
+-- findings, whose time is what an even split would save, and the longest member's time.
+function balance.findings(rows, label, may_spin)
+  local shares, members, span_ns = {}, group_by(rows, "member"), 0
+  for _, member in ipairs(members) do
+    member.busy_ns, member.present_ns = 0, 0
+    span_ns = math.max(span_ns, sum_of(member, "ns"))
+    for _, region in ipairs(group_by(member, "name")) do
+      local share = sort_by(region, "ns")[1]
+      if not balance.is_waiting(share) then
+        local ns, runqueue = sum_of(region, "ns"), sum_of(region, "runqueue")
+        share.on_cpu = share.cpu and sum_of(region, "cpu") or ns
+        share.not_queued = ns - runqueue
+        member.busy_ns = member.busy_ns + share.on_cpu + runqueue
+        member.present_ns = member.present_ns + ns
+        shares[#shares + 1] = share
+      end
+    end
+  end
+  local idle, gone = {}, {}
+  for _, member in ipairs(members) do
+    idle[member.key] = may_spin and math.huge or math.max(span_ns - member.busy_ns, 0)
+    gone[member.key] = span_ns - member.present_ns
+  end
+  -- CPU time is the same on a busy machine. Work that blocks shows only in who finishes last.
+  local regions = group_by(shares, "name")
+  local findings = uneven_regions(regions, "on_cpu", idle, label)
+  if not worth_telling(sum_of(findings, "ns"), span_ns) then
+    findings = uneven_regions(regions, "not_queued", gone, label)
+  end
+  return findings, span_ns
+end

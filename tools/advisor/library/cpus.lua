@@ -1,0 +1,68 @@
+-- For the shipped rules: the CPUs that a run could use, and how many it asked for.
+cpus = {}
+
+-- From a list such as "0-3,8", or else all that the machine has.
+function cpus.allowed(meta)
+  local count = 0
+  for first, last in tostring(meta.affinity):gmatch("(%d+)%-?(%d*)") do
+    count = count + (tonumber(last) or tonumber(first)) - tonumber(first) + 1
+  end
+  return count > 0 and count or math.type(meta.cpus) and meta.cpus or nil
+end
+
+-- Each thread's regions, in groups that had the same CPUs of one host. A group has `cpus`,
+-- `threads`, and `runnable`: how many ran or were ready to, on average.
+function cpus.pools(run)
+  local rows = run:query([[
+    SELECT mpi.rank AS rank, thread.index AS thread, thread.merged AS merged, path,
+      sum(time.duration.ns) AS ns, sum(time.cpu.ns) AS cpu, sum(time.runqueue.ns) AS runqueue
+    WHERE time.runqueue.ns GROUP BY mpi.rank, thread.index, thread.merged, path]])
+  local meta_of, first_with = {}, {}
+  for _, recording in ipairs(run.recordings) do
+    local meta = recording.meta
+    local place = ("%s %s"):format(meta.host, meta.affinity)
+    first_with[place] = first_with[place] or meta
+    meta_of[meta.rank or meta] = first_with[place]
+  end
+  for _, row in ipairs(rows) do
+    row.meta = meta_of[row.rank] or run.recordings[1].meta
+  end
+  local pools = group_by(rows, "meta")
+  for _, pool in ipairs(pools) do
+    local span_ns = math.type(pool.key.duration_ns) and pool.key.duration_ns or 1
+    pool.threads = 0
+    for _, thread in ipairs(group_by(pool, "thread")) do
+      pool.threads = pool.threads + (thread[1].merged or 1)
+      span_ns = math.max(span_ns, sum_of(thread, "ns") / (thread[1].merged or 1))
+    end
+    pool.cpus = cpus.allowed(pool.key)
+    pool.runnable = (sum_of(pool, "cpu") + sum_of(pool, "runqueue")) / math.max(span_ns, 1)
+    pool.crowded = pool.cpus ~= nil and pool.threads > pool.cpus and pool.runnable > 1.1 * pool.cpus
+  end
+  return sort_by(pools, "runnable")
+end
+
+-- The time waiting for a CPU in the pools that are crowded, or in the others; and the fullest.
+function cpus.waiting(run, crowded)
+  local rows, findings, fullest = {}, {}, nil
+  for _, pool in ipairs(cpus.pools(run)) do
+    if pool.crowded == crowded then
+      fullest = fullest or pool
+      table.move(pool, 1, #pool, #rows + 1, rows)
+    end
+  end
+  for _, region in ipairs(group_by(rows, "path")) do
+    local ns = sum_of(region, "runqueue")
+    local detail = ("%s waiting for %s on a CPU"):format(format_duration(ns), format_duration(sum_of(region, "cpu")))
+    findings[#findings + 1] = ns > 0 and { region = region.key, ns = ns, detail = detail } or nil
+  end
+  return findings, fullest
+end
+
+function cpus.run()
+  local run = newest_run("time.runqueue.ns", "time.cpu.ns")
+  if not run then
+    lacks("the time spent waiting for a CPU", runs[1]:record_command(""))
+  end
+  return run
+end

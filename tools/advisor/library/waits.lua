@@ -1,0 +1,168 @@
+-- For the shipped rules: which blocked time holds a program up, and what it waited for.
+waits = {}
+
+local MIN_SWITCHES = 5
+
+local function set_of(words)
+  local set = {}
+  for word in words:gmatch("%S+") do
+    set[word] = true
+  end
+  return set
+end
+
+local CALLS = {
+  sleep = set_of("nanosleep clock_nanosleep"),
+  futex = set_of("futex futex_wait futex_waitv"),
+  other = set_of("wait4 waitid pause rt_sigsuspend rt_sigtimedwait vfork clone clone3"),
+  io = set_of([[read pread64 readv preadv preadv2 write pwrite64 writev pwritev pwritev2
+    recvfrom recvmsg recvmmsg sendto sendmsg sendmmsg sendfile splice copy_file_range
+    fsync fdatasync msync sync syncfs sync_file_range open openat openat2 close fallocate
+    stat lstat newfstatat statx getdents64 connect accept accept4 poll ppoll select pselect6
+    epoll_wait epoll_pwait epoll_pwait2 io_getevents io_pgetevents io_uring_enter]]),
+}
+
+local function mentions(stack, words)
+  for word in words:gmatch("%S+") do
+    if stack:find(word, 1, true) then
+      return true
+    end
+  end
+  return false
+end
+
+-- The kernel's frames name the system call. Only the program's tell a lock from other futexes.
+local function cause_of(stack)
+  for call in stack:gmatch("_sys_([%w_]+)") do
+    if CALLS.futex[call] then
+      local is_lock = mentions(stack, "mutex rwlock lll_lock GOMP_critical")
+      local is_other = mentions(stack, "pthread_cond barrier join sem_wait GOMP_parallel")
+      return (is_lock or not is_other) and "futex" or "other"
+    end
+    for _, cause in ipairs({ "sleep", "io", "other" }) do
+      if CALLS[cause][call] then
+        return cause, call
+      end
+    end
+  end
+  return stack:find("io_schedule", 1, true) and "io" or "other"
+end
+
+-- Each thread's regions that blocked. A wait costs nothing while other threads do the work, as
+-- when a main thread joins them or one thread does the I/O, unless those share the wait.
+function waits.rows(run)
+  local all = run:query([[
+    SELECT mpi.rank AS rank, thread.index AS thread, thread.merged AS merged, path,
+      sum(time.duration.ns) AS ns, sum(time.blocked.ns) AS blocked,
+      sum(context_switches) AS switches
+    WHERE time.blocked.ns GROUP BY mpi.rank, thread.index, thread.merged, path]])
+  local rows = {}
+  for _, rank in ipairs(group_by(all, "rank")) do
+    local threads, span_ns = group_by(rank, "thread"), 0
+    for _, thread in ipairs(threads) do
+      span_ns = math.max(span_ns, sum_of(thread, "ns") / (thread[1].merged or 1))
+    end
+    local idles = #threads == 1 or sum_of(rank, "ns") - sum_of(rank, "blocked") < 0.9 * span_ns
+    for _, region in ipairs(group_by(rank, "path")) do
+      local sharers, n_sharers = {}, 0
+      for _, row in ipairs(region) do
+        if row.blocked > row.ns / 20 and (row.switches or 0) >= MIN_SWITCHES then
+          sharers[row] = true
+          n_sharers = n_sharers + (row.merged or 1)
+        end
+      end
+      for _, row in ipairs(region) do
+        if row.blocked > 0 and (idles or (sharers[row] and n_sharers > 1)) then
+          rows[#rows + 1] = row
+        end
+      end
+    end
+  end
+  return rows
+end
+
+local function key_of(row)
+  return row.thread .. (row.path and "/" .. row.path or "")
+end
+
+local function add(sums, row, cause, ns, count, call)
+  sums[key_of(row)] = sums[key_of(row)] or {}
+  table.insert(sums[key_of(row)], { cause = cause, ns = ns, count = count or 0, call = call })
+end
+
+local function from_stacks(run)
+  local sums = {}
+  for _, row in ipairs(run:query([[
+    SELECT thread.index AS thread, path, stack.function AS stack, sum(sample.weight) AS ns,
+      sum(sample.count) AS waits
+    WHERE sample.event=off-cpu GROUP BY thread.index, path, stack.function]])) do
+    local cause, call = cause_of(row.stack)
+    add(sums, row, cause, row.ns, row.waits, call)
+  end
+  return sums
+end
+
+local function from_calls(run)
+  local sums, calls, terms = {}, {}, { "thread.index AS thread", "path" }
+  for cause, names in pairs(CALLS) do
+    for call in pairs(names) do
+      if run:has("syscall.ns#" .. call, "syscall.count#" .. call) then
+        calls[call] = cause
+        terms[#terms + 1] = ("sum(syscall.ns#@) AS ns.@, sum(syscall.count#@) AS n.@"):gsub("@", call)
+      end
+    end
+  end
+  local query = "SELECT %s, count() WHERE time.blocked.ns > 0 GROUP BY thread.index, path"
+  for _, row in ipairs(run:query(query:format(table.concat(terms, ", ")))) do
+    for call, cause in pairs(calls) do
+      if row["ns." .. call] then
+        add(sums, row, cause, row["ns." .. call], row["n." .. call], call)
+      end
+    end
+  end
+  return sums
+end
+
+function waits.knows_causes(run)
+  return run:has("time.blocked.ns") and (run:counted("syscalls") or run:has_samples("off-cpu"))
+end
+
+-- The run that tells why threads blocked. Without one it says so, unless they hardly did.
+function waits.run()
+  local run = newest_run(waits.knows_causes)
+  local plain = not run and newest_run("time.blocked.ns", "time.duration.ns")
+  if not run and (not plain or worth_telling(plain:sum("time.blocked.ns"), plain:sum("time.duration.ns"))) then
+    lacks("the system calls in which threads blocked", runs[1]:record_command("--counters syscalls,io"))
+  end
+  return run
+end
+
+-- The rows of waits.rows that had this cause, with its `ns`, `count` and slowest `call`.
+function waits.of(run, cause)
+  local by_stack = run:has_samples("off-cpu") and (cause == "futex" or not run:counted("syscalls"))
+  local sums = by_stack and from_stacks(run) or from_calls(run)
+  local rows = {}
+  for _, row in ipairs(waits.rows(run)) do
+    local own, others_ns = {}, 0
+    for _, part in ipairs(sums[key_of(row)] or {}) do
+      if part.cause == cause then
+        own[#own + 1] = part
+      else
+        others_ns = others_ns + part.ns
+      end
+    end
+    -- A call's time is not all blocked, least of all that of I/O.
+    local ns = math.min(sum_of(own, "ns"), row.blocked - (cause == "io" and others_ns or 0))
+    if ns > 0 then
+      local call = sort_by(own, "ns")[1].call
+      row.ns, row.count, row.call = ns, sum_of(own, "count"), call
+      rows[#rows + 1] = row
+    end
+  end
+  return rows
+end
+
+function waits.where_command(run)
+  return run:has_samples("off-cpu") and run:read_command("report --off-cpu")
+    or run:record_command("fprof --off-cpu")
+end

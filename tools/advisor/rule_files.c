@@ -1,0 +1,119 @@
+#include "tools/advisor/rule_files.h"
+
+#include "tools/profile/error.h"
+#include "tools/profile/lines.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_RULE_KIB 1024
+#define EXTENSION ".lua"
+
+/* Relative to the executable, so that an installed tree can be moved. */
+static char *shipped(const CbAdviceOptions *options, const char *name)
+{
+    if (options->data_directory)
+        return g_build_filename(options->data_directory, name, NULL);
+    g_autofree char *executable = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *path =
+        g_build_filename(executable ? executable : "", "..", BIN_TO_ADVICE, name, NULL);
+    return g_canonicalize_filename(path, NULL);
+}
+
+char *cb_rule_id(const char *path)
+{
+    char *id = g_path_get_basename(path);
+    if (g_str_has_suffix(id, EXTENSION))
+        id[strlen(id) - strlen(EXTENSION)] = '\0';
+    return id;
+}
+
+static void add_file(GPtrArray *paths, const char *path)
+{
+    g_autofree char *id = cb_rule_id(path);
+    for (guint i = paths->len; i-- > 0;) {
+        g_autofree char *other = cb_rule_id(paths->pdata[i]);
+        if (g_str_equal(id, other))
+            g_ptr_array_remove_index(paths, i);
+    }
+    g_ptr_array_add(paths, g_strdup(path));
+}
+
+static int compare_names(gconstpointer left, gconstpointer right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static gboolean add_rules(GPtrArray *paths, const char *place, GError **error)
+{
+    if (access(place, R_OK) != 0)
+        return cb_fail(error, "cannot read the rules in %s: %s", place, g_strerror(errno));
+    if (!g_file_test(place, G_FILE_TEST_IS_DIR)) {
+        add_file(paths, place);
+        return TRUE;
+    }
+    g_autoptr(GDir) directory = g_dir_open(place, 0, error);
+    if (!directory)
+        return FALSE;
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name = g_dir_read_name(directory); name; name = g_dir_read_name(directory))
+        if (name[0] != '.' && g_str_has_suffix(name, EXTENSION))
+            g_ptr_array_add(found, g_build_filename(place, name, NULL));
+    if (found->len == 0)
+        return cb_fail(error, "there is no rule in %s; a rule's name ends in " EXTENSION, place);
+    g_ptr_array_sort(found, compare_names);
+    for (guint i = 0; i < found->len; i++)
+        add_file(paths, found->pdata[i]);
+    return TRUE;
+}
+
+GPtrArray *cb_find_rules(const CbAdviceOptions *options, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *defaults = shipped(options, "rules");
+    if (!options->no_default_rules && !add_rules(paths, defaults, error))
+        return NULL;
+    for (const char *const *place = options->rules; place && *place; place++)
+        if (!add_rules(paths, *place, error))
+            return NULL;
+    return g_steal_pointer(&paths);
+}
+
+char *cb_rule_read(const char *path, GError **error)
+{
+    CbLines *lines = cb_lines_open(path, error);
+    if (!lines)
+        return NULL;
+    g_autoptr(GString) text = g_string_new(NULL);
+    GError *failure = NULL;
+    CbLine line;
+    while (!failure && cb_lines_next(lines, &line, &failure)) {
+        g_string_append_printf(text, "%s\n", line.text);
+        if (strlen(line.text) != line.length)
+            cb_fail(&failure, "it is not plain text; save the rule as Lua source in UTF-8");
+        else if (text->len > (size_t)MAX_RULE_KIB << 10)
+            cb_fail(&failure, "it is longer than %d KiB", MAX_RULE_KIB);
+    }
+    cb_lines_free(lines);
+    if (!failure)
+        return g_strdup(text->str);
+    g_propagate_error(error, failure);
+    return NULL;
+}
+
+char *cb_library_read(const CbAdviceOptions *options, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *directory = shipped(options, "library");
+    if (!add_rules(paths, directory, error))
+        return NULL;
+    g_autoptr(GString) source = g_string_new(NULL);
+    for (guint i = 0; i < paths->len; i++) {
+        g_autofree char *part = cb_rule_read(paths->pdata[i], error);
+        if (!part)
+            return NULL;
+        g_string_append_printf(source, "do %s end\n", part);
+    }
+    return g_strdup(source->str);
+}

@@ -1,0 +1,26 @@
+-- Threads are blocked, and no recording says why. With one that does, io-wait, lock-contention
+-- and sleeping speak instead.
+local run = not newest_run(waits.knows_causes) and newest_run("time.blocked.ns")
+if not run then
+  return
+end
+
+local findings = {}
+for i, region in ipairs(group_by(waits.rows(run), "path")) do
+  local ns = sum_of(region, "blocked")
+  findings[i] = {
+    region = region.key,
+    ns = ns,
+    detail = ("%s, with %s context switches"):format(format_duration(ns),
+      format_count(sum_of(region, "switches"))),
+  }
+end
+
+advise_on(run, findings, {
+  class = "general",
+  title = "Blocked, for a cause that was not measured",
+  what = "blocked",
+  min_percent = 10,
+  try = "Record the system calls, which tell I/O from locks and sleep, and ask for advice again.",
+  command = run:record_command("--counters syscalls,io"),
+})

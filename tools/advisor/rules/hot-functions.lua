@@ -1,0 +1,48 @@
+-- A few functions take most of the CPU time. The kernel's are left to system-time.
+local MIN_SAMPLES = 20
+local MAX_FUNCTIONS = 3
+local MIN_SHARE_EACH = 0.15
+local MIN_SHARE_TOGETHER = 0.6
+
+local run = newest_run(function(run)
+  return run:has_samples("cpu-clock") and run:query([[
+    SELECT sum(sample.count) AS samples WHERE sample.event=cpu-clock GROUP BY sample.event
+  ]])[1].samples >= MIN_SAMPLES
+end)
+if not run then
+  lacks(("%d or more samples of its functions"):format(MIN_SAMPLES), runs[1]:record_command("fprof"))
+  return
+end
+
+local functions = run:query([[
+  SELECT sample.function AS name, sample.module AS module, sum(sample.weight) AS ns,
+    sum(sample.count) AS samples
+  WHERE sample.event=cpu-clock GROUP BY sample.function, sample.module ORDER BY ns DESC]])
+local sampled_ns = sum_of(functions, "ns")
+local cpu_ns = run:sum("time.cpu.ns")
+
+local findings, hot_ns = {}, 0
+for _, row in ipairs(functions) do
+  if #findings < MAX_FUNCTIONS and row.ns > MIN_SHARE_EACH * sampled_ns
+    and row.module ~= "[kernel]" and not row.name:find("^%[") then
+    hot_ns = hot_ns + row.ns
+    findings[#findings + 1] = {
+      func = row.name,
+      ns = row.ns / sampled_ns * (cpu_ns or sampled_ns),
+      detail = ("%s of the CPU time, by %s samples"):format(format_percent(row.ns, sampled_ns),
+        format_count(row.samples)),
+    }
+  end
+end
+
+if hot_ns >= MIN_SHARE_TOGETHER * sampled_ns then
+  advise_on(run, findings, {
+    class = "cpu",
+    title = "A few functions dominate",
+    what = "in " .. (#findings == 1 and "one function" or #findings .. " functions"),
+    of_ns = not cpu_ns and sampled_ns or nil,
+    try = "Work on these first: call them less often, find a cheaper algorithm, and check that "
+      .. "their inner loops are optimised and vectorised.",
+    command = run:read_command("report --lines"),
+  })
+end

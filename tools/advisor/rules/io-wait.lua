@@ -1,0 +1,25 @@
+-- Threads are blocked in calls that read, write or wait for files, pipes and sockets.
+local run = waits.run()
+if not run then
+  return
+end
+
+local findings = {}
+for i, region in ipairs(group_by(waits.of(run, "io"), "path")) do
+  local ns, call = sum_of(region, "ns"), sort_by(region, "ns")[1].call
+  findings[i] = {
+    region = region.key,
+    ns = ns,
+    detail = ("%s in %s calls%s"):format(format_duration(ns), format_count(sum_of(region, "count")),
+      call and ", most of it in " .. call or ""),
+  }
+end
+
+advise_on(run, findings, {
+  class = "io",
+  title = "Blocked on I/O",
+  what = "blocked on files, pipes or sockets",
+  try = "Overlap the I/O with other work, in a thread of its own or asynchronously; read ahead, "
+    .. "sync less often, or use faster storage. A server that waits for requests is only idle.",
+  command = waits.where_command(run),
+})

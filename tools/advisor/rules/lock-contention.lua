@@ -1,0 +1,34 @@
+-- Threads block on a futex again and again. A few long waits are a join, or an idle worker.
+local MIN_WAITS = 10
+
+local run = waits.run()
+if not run then
+  return
+end
+
+local repeated = {}
+for _, row in ipairs(waits.of(run, "futex")) do
+  repeated[#repeated + 1] = row.count >= MIN_WAITS and row or nil
+end
+
+local findings = {}
+for _, region in ipairs(group_by(repeated, "path")) do
+  local ns = sum_of(region, "ns")
+  if #region > 1 or region[1].merged then
+    findings[#findings + 1] = {
+      region = region.key,
+      ns = ns,
+      detail = ("%s in %s futex calls"):format(format_duration(ns), format_count(sum_of(region, "count"))),
+    }
+  end
+end
+
+advise_on(run, findings, {
+  class = "cpu",
+  title = "Lock contention",
+  what = "blocked on locks",
+  note = not run:has_samples("off-cpu")
+      and "Without stacks, a barrier or a condition variable looks like a lock." or nil,
+  try = "Hold the lock for less time, split it, or give each thread its own data and merge at the end.",
+  command = waits.where_command(run),
+})

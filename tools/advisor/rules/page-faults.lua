@@ -1,0 +1,50 @@
+-- Memory is given back to the kernel and faulted in again.
+local MIN_FAULTS = 2000
+local MIN_FAULTS_A_CPU_SECOND = 20000
+-- The usual cost of a fault with its page's release, and the most that one is blamed for.
+local USUAL_NS, MOST_NS = 500, 5000
+local PAGE_BYTES = 4096
+
+local run = newest_run("page_faults", "time.cpu.ns", "memory.rss.max.bytes")
+  or newest_run("page_faults", "time.cpu.ns")
+if not run then
+  lacks("page faults and CPU time", runs[1]:record_command("--counters memory"))
+  return
+end
+
+local findings = {}
+for _, row in ipairs(run:query([[
+  SELECT path, sum(page_faults) AS faults, sum(time.cpu.ns) AS cpu, sum(ticks.user) AS user,
+    sum(ticks.system) AS system
+  WHERE page_faults, time.cpu.ns GROUP BY path]])) do
+  local ticks = (row.user or 0) + (row.system or 0)
+  if row.faults >= MIN_FAULTS and row.faults * 1e9 >= MIN_FAULTS_A_CPU_SECOND * 1.0 * row.cpu then
+    findings[#findings + 1] = {
+      region = row.path,
+      ns = ticks >= 10 and math.min(row.cpu / ticks * row.system, 1.0 * row.faults * MOST_NS)
+        or math.min(row.cpu, 1.0 * row.faults * USUAL_NS),
+      detail = ("%s faults in %s of CPU time"):format(format_count(row.faults), format_duration(row.cpu)),
+    }
+  end
+end
+
+local faulted_bytes = run:sum("page_faults") * PAGE_BYTES
+local resident_bytes = sum_of(run:query([[
+  SELECT max(memory.rss.max.bytes) AS bytes GROUP BY process.index]]), "bytes")
+-- Touching each page once is no churn.
+if faulted_bytes < 2 * resident_bytes then
+  return
+end
+
+advise_on(run, findings, {
+  class = "memory",
+  title = "Page-fault churn",
+  what = "is an estimate of the kernel's time for page faults",
+  note = resident_bytes > 0
+      and ("At least %s MB were faulted in, but no more than %s MB were resident."):format(
+        format_count(faulted_bytes / 1e6), format_count(resident_bytes / 1e6))
+    or "Without the resident size, the first touch of a large array looks the same.",
+  try = "Keep buffers and use them again, instead of freeing them. With glibc, raise "
+    .. "MALLOC_MMAP_THRESHOLD_ and MALLOC_TRIM_THRESHOLD_. Huge pages take fewer faults.",
+  command = run:record_command("fprof --counters memory,syscalls"),
+})

@@ -1,0 +1,34 @@
+-- One rank has more of a region's work than the others, which wait for it.
+local run = newest_run(function(run)
+  return run:has("mpi.rank", "time.duration.ns")
+    and #run:query("SELECT mpi.rank, count() WHERE mpi.rank GROUP BY mpi.rank") > 1
+end)
+if not run then
+  local size = runs[1].meta.world_size
+  if math.type(size) and size > 1 then
+    lacks("the recordings of the job's other ranks", runs[1]:record_command(""))
+  end
+  return
+end
+
+local rows = run:query([[
+  LET leaf = leaf()
+  SELECT mpi.rank AS member, path, leaf AS name, comm.region AS comm, sum(time.duration.ns) AS ns,
+    sum(time.cpu.ns) AS cpu, sum(time.runqueue.ns) AS runqueue
+  WHERE time.duration.ns, path, mpi.rank GROUP BY mpi.rank, path, leaf]])
+
+local findings, span_ns = balance.findings(rows, function(row)
+  return "rank " .. row.member
+end, true)
+
+advise_on(run, findings, {
+  class = "cpu",
+  title = "Imbalance across ranks",
+  what = "would be saved by an even split",
+  of_ns = span_ns,
+  of = "in the longest rank",
+  min_percent = 10,
+  try = "Partition by cost instead of by size, and again as the load moves. If the slowest rank's "
+    .. "share is fair, look at its host.",
+  command = run:read_command("report --columns balance"),
+})

@@ -1,0 +1,71 @@
+-- A program that has worker threads runs for long on one thread alone.
+local MIN_PARALLEL_SHARE = 0.05
+
+local run = newest_run("time.cpu.ns", "time.duration.ns")
+if not run then
+  lacks("each thread's CPU time", runs[1]:record_command(""))
+  return
+end
+local n_cpus = cpus.allowed(run.meta) or math.huge
+if n_cpus < 2 then
+  return
+end
+
+local rows = run:query([[
+  LET leaf = leaf(), busy = sum(time.cpu.ns, time.runqueue.ns)
+  SELECT process.index AS process, thread.index AS thread, thread.merged AS merged, path,
+    leaf AS name, comm.region AS comm, sum(time.duration.ns) AS ns, sum(time.cpu.ns) AS cpu,
+    sum(busy) AS busy_ns
+  WHERE time.cpu.ns, time.duration.ns GROUP BY process.index, thread.index, thread.merged, path, leaf]])
+
+local findings, spans_ns = {}, 0
+for _, process in ipairs(group_by(rows, "process")) do
+  local threads = group_by(process, "thread")
+  for _, thread in ipairs(threads) do
+    thread.ns = sum_of(thread, "ns") / (thread[1].merged or 1)
+  end
+  local main = table.remove(sort_by(threads, "ns"), 1)
+  spans_ns = spans_ns + main.ns
+
+  -- The workers were busy for as long as the busiest, and for as long as their work takes.
+  local shared, parallel_ns, work_ns, n_workers = {}, 0, 0, 0
+  for _, thread in ipairs(threads) do
+    n_workers = n_workers + (thread[1].merged or 1)
+    work_ns = work_ns + sum_of(thread, "cpu")
+    parallel_ns = math.max(parallel_ns, sum_of(thread, "busy_ns") / (thread[1].merged or 1))
+    for _, row in ipairs(thread) do
+      -- Any thread passes through the outside of the regions.
+      shared[row.name or shared] = shared[row.name or shared] or row.cpu > main.ns / 100
+    end
+  end
+  parallel_ns = math.max(parallel_ns, work_ns / math.max(math.min(n_cpus, n_workers), 1))
+
+  local alone = {}
+  for _, row in ipairs(main) do
+    alone[#alone + 1] = not shared[row.name or shared] and not balance.is_waiting(row) and row or nil
+  end
+  local alone_ns = sum_of(alone, "busy_ns")
+  if alone_ns > 0 and main.ns > parallel_ns and work_ns >= MIN_PARALLEL_SHARE * sum_of(main, "cpu") then
+    local part = math.min((main.ns - parallel_ns) / alone_ns, 1)
+    for _, row in ipairs(alone) do
+      findings[#findings + 1] = { region = row.path, ns = part * row.busy_ns }
+    end
+  end
+end
+
+local by_region = {}
+for i, region in ipairs(group_by(findings, "region")) do
+  by_region[i] = { region = region.key, ns = sum_of(region, "ns") }
+end
+
+advise_on(run, by_region, {
+  class = "cpu",
+  title = "A long serial part",
+  what = "on one thread while the others had nothing to do",
+  of_ns = spans_ns,
+  of = "in the longest thread of each process",
+  min_percent = 25,
+  try = "Share these regions among the threads, or overlap them with the parallel part: more CPUs "
+    .. "cannot shorten them.",
+  command = run:read_command("report --nest-threads"),
+})

@@ -1,0 +1,48 @@
+-- Many calls each read or write only a few bytes.
+local MIN_CALLS = 1000
+local MAX_BYTES_A_CALL = 512
+-- Where the calls were not timed: the usual cost of one, and the most that one is blamed for.
+local USUAL_NS, MOST_NS = 500, 5000
+
+local run = newest_run(function(run)
+  return run:has("time.cpu.ns") and (run:counted("io") or run:has("io.reads") or run:has("io.writes"))
+end)
+if not run then
+  lacks("the number and size of reads and writes", runs[1]:record_command("--counters syscalls,io"))
+  return
+end
+
+local findings = {}
+for _, row in ipairs(run:query([[
+  SELECT path, sum(time.cpu.ns) AS cpu, sum(ticks.user) AS user, sum(ticks.system) AS system,
+    sum(io.reads) AS reads, sum(io.bytes.read) AS reads_bytes,
+    sum(io.writes) AS writes, sum(io.bytes.written) AS writes_bytes
+  WHERE time.cpu.ns GROUP BY path]])) do
+  local calls, details = 0.0, {}
+  for _, kind in ipairs({ "reads", "writes" }) do
+    local count, bytes = row[kind] or 0, row[kind .. "_bytes"] or 0
+    if count >= MIN_CALLS and bytes / count < MAX_BYTES_A_CALL then
+      calls = calls + count
+      details[#details + 1] = ("%s %s of %.1f bytes on average"):format(format_count(count), kind, bytes / count)
+    end
+  end
+  local ticks = (row.user or 0) + (row.system or 0)
+  if calls > 0 then
+    findings[#findings + 1] = {
+      region = row.path,
+      ns = ticks >= 10 and math.min(row.cpu / ticks * row.system, calls * MOST_NS)
+        or math.min(row.cpu, calls * USUAL_NS),
+      detail = table.concat(details, ", and "),
+    }
+  end
+end
+
+advise_on(run, findings, {
+  class = "io",
+  title = "Many tiny reads or writes",
+  what = "is an estimate of the kernel's time for them",
+  try = "Buffer them, with stdio or setvbuf, flush less often (std::endl flushes), or gather them "
+    .. "with readv and writev.",
+  command = run:counted("syscalls") and run:read_command("report --counters")
+    or run:record_command("ecount --counters syscalls,io"),
+})

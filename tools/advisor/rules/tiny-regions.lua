@@ -1,0 +1,41 @@
+-- A region is so short that its marks cost a good part of what it takes.
+local MIN_COST = 0.5 -- of the region's own time
+local MAX_EXCLUDED = 5
+
+local run = newest_run("time.overhead.ns", "time.duration.ns")
+if not run then
+  return
+end
+
+-- By name, as --exclude goes.
+local findings = {}
+for _, row in ipairs(run:query([[
+  LET leaf = leaf(), marked = sum(region.count, iteration.count)
+  SELECT leaf AS name, sum(marked) AS visits, sum(time.inclusive.duration.ns) AS ns,
+    sum(time.overhead.ns) AS overhead
+  WHERE path, time.overhead.ns, time.duration.ns, NOT overflow GROUP BY leaf]])) do
+  if (row.visits or 0) > 0 and row.overhead > MIN_COST * row.ns then
+    findings[#findings + 1] = {
+      region = row.name,
+      ns = row.overhead,
+      detail = ("%s visits of %s, whose marks cost %s each time"):format(format_count(row.visits),
+        format_duration(row.ns / row.visits), format_duration(row.overhead / row.visits)),
+    }
+  end
+end
+
+local options = {}
+for i, finding in ipairs(sort_by(findings, "ns")) do
+  options[i] = i <= MAX_EXCLUDED and "--exclude " .. shell_word((finding.region:gsub("[*?[\\]", "\\%0"))) or nil
+end
+
+advise_on(run, findings, {
+  class = "general",
+  title = "A region is too small to mark",
+  what = "in marks, while recording",
+  of_ns = run:sum("time.duration.ns") + run:sum("time.overhead.ns"),
+  of = "with the profiler's own time",
+  try = "Mark the loop around it instead, or leave it out when recording. Its times say little, "
+    .. "and the marks disturb the code around it.",
+  command = run:record_command(table.concat(options, " ")),
+})
