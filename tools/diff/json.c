@@ -76,7 +76,7 @@ void cb_diff_format_json(const CbDiff *diff, const CbFormatOptions *options G_GN
                       (json_int_t)diff->n_tested),
             out);
     if (judged) {
-        cb_json_write(",\n \"fail_above_percent\": ", cb_json_number(diff->options.limit_percent),
+        cb_json_write(",\n \"fail_above_percent\": ", cb_json_real(diff->options.limit_percent),
                       out);
         cb_json_write(",\n \"failed\": ", json_boolean(diff->failures->len > 0), out);
     }

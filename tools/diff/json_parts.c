@@ -22,7 +22,7 @@ json_t *cb_json_texts(char *const *texts, guint n)
     return array;
 }
 
-json_t *cb_json_number(double value)
+json_t *cb_json_real(double value)
 {
     return value == round(value) && fabs(value) < 0x1p63 ? json_integer((json_int_t)value)
                                                          : json_real(value);
@@ -31,7 +31,7 @@ json_t *cb_json_number(double value)
 void cb_json_set_number(json_t *object, const char *key, double value)
 {
     if (isfinite(value))
-        json_object_set_new(object, key, cb_json_number(value));
+        json_object_set_new(object, key, cb_json_real(value));
 }
 
 json_t *cb_json_meta(const CbProfile *profile)
@@ -43,7 +43,7 @@ json_t *cb_json_meta(const CbProfile *profile)
         g_autofree char *key = cb_text_for_json(meta->key);
         json_object_set_new(object, key,
                             meta->text ? cb_json_text(meta->text)
-                                       : cb_json_number((double)meta->number));
+                                       : cb_json_real((double)meta->number));
     }
     return object;
 }
