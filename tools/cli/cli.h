@@ -9,6 +9,7 @@
  */
 int cb_cmd_advise(int argc, char **argv, GError **error);
 int cb_cmd_attach(int argc, char **argv, GError **error);
+int cb_cmd_bench(int argc, char **argv, GError **error);
 int cb_cmd_diff(int argc, char **argv, GError **error);
 int cb_cmd_dcache(int argc, char **argv, GError **error);
 int cb_cmd_ecount(int argc, char **argv, GError **error);

@@ -26,6 +26,7 @@ static const Command commands[] = {
     {"advise", cb_cmd_advise, "Say what to mend first, and how"},
 #endif
     {"export", cb_cmd_export, "Write a recording for another tool"},
+    {"bench", cb_cmd_bench, "Time repeated runs of a command and of its regions"},
     {"diff", cb_cmd_diff, "Compare two recordings, and tell change from noise"},
 #ifdef CALI_BPF_TOP
     {"top", cb_cmd_top, "Watch regions live, or browse a recording"},

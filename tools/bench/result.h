@@ -1,0 +1,42 @@
+/* What a benchmark found, how far to trust it, and its formats. */
+#pragma once
+
+#include "tools/diff/side.h"
+#include "tools/diff/statistics.h"
+#include "tools/report/format.h"
+
+/* What was seen of the machine around the runs. */
+typedef struct {
+    uint64_t capacity_ns; /* the elapsed time, times the CPUs that the command could use */
+    int64_t others_ns;    /* how much of that went to other work; by ticks, so it may be below 0 */
+    uint64_t least_pace_ns, most_pace_ns; /* of cb_cpu_pace_ns */
+} CbSurroundings;
+
+typedef struct {
+    const CbPath *path;   /* NULL for the command */
+    const double *values; /* its time in each run: elapsed for the command, otherwise inclusive */
+    CbSummary time;
+    double calls; /* the mean of a run; NAN for the command */
+} CbBenchLine;
+
+typedef struct {
+    CbSide *side;
+    const CbSideContents *contents;
+    GArray *lines;  /* CbBenchLine: the command, then the regions, each before its children */
+    GStrv warnings; /* safe for a terminal */
+} CbBenchResult;
+
+/* Also adds its warnings to the benchmark's notes, so that they stay with the file. */
+CbBenchResult *cb_bench_result_new(CbProfile *benchmark, const CbSurroundings *surroundings,
+                                   GError **error);
+void cb_bench_result_free(CbBenchResult *result);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbBenchResult, cb_bench_result_free)
+
+/* Of one of the command's figures, such as "user_ns"; NAN if it was not measured. */
+double cb_bench_mean(const CbBenchResult *result, const char *measure);
+
+/* Each writes to a stream, which the caller checks for errors. */
+void cb_bench_format_text(const CbBenchResult *result, const CbFormatOptions *options, FILE *out);
+void cb_bench_format_markdown(const CbBenchResult *result, const CbFormatOptions *options,
+                              FILE *out);
+void cb_bench_format_json(const CbBenchResult *result, const CbFormatOptions *options, FILE *out);

@@ -1,0 +1,258 @@
+/* cali-bpf bench */
+#include "loader/binary.h"
+#include "loader/circumstances.h"
+#include "tools/bench/conditions.h"
+#include "tools/bench/result.h"
+#include "tools/cli/caller.h"
+#include "tools/cli/run.h"
+#include "tools/cli/terminal.h"
+#include "tools/cli/trials.h"
+#include "tools/profile/output.h"
+#include "tools/profile/ranks.h"
+#include "tools/profile/runs.h"
+#include "tools/profile/text.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_RUNS 10
+#define DEFAULT_WARMUP 1
+#define STATUS_SIGNALLED 128
+
+typedef void Format(const CbBenchResult *result, const CbFormatOptions *options, FILE *out);
+
+typedef struct {
+    guint n_runs, n_warmup;
+    Format *format;
+    CbTrialSetup setup;
+} Plan;
+
+static const CbUsage usage = {
+    .operands = "[--] COMMAND [ARGUMENT...]",
+    .summary = "Run a command again and again, and sum up its time and that of its regions.",
+    .details = "It needs neither root nor marks. The command gets no input, and a run that fails\n"
+               "stops the benchmark. `cali-bpf diff` compares the files of two benchmarks.",
+    .example = "cali-bpf bench -n 20 --cpus 2-3 -o before.cali -- ./solver --steps 100",
+    .takes_command = TRUE,
+};
+
+static gboolean parse_count(const char *option, const char *text, guint least, guint *count,
+                            GError **error)
+{
+    guint64 value = *count;
+    if (text && !g_ascii_string_to_unsigned(text, 10, least, CB_MAX_RUNS, &value, NULL))
+        return cb_fail_usage(error, "%s takes a whole number from %u to %d, not '%s'", option,
+                             least, CB_MAX_RUNS, text);
+    *count = (guint)value;
+    return TRUE;
+}
+
+static gboolean parse_plan(int argc, char **argv, CbRecordArguments *arguments, Plan *plan,
+                           GError **error)
+{
+    g_autofree char *runs = NULL;
+    g_autofree char *warmup = NULL;
+    g_autofree char *cpus = NULL;
+    g_autofree char *format = NULL;
+    gboolean no_regions = FALSE;
+    const GOptionEntry options[] = {
+        {"runs", 'n', 0, G_OPTION_ARG_FILENAME, &runs,
+         "Measure this many runs (" G_STRINGIFY(DEFAULT_RUNS) ")", "N"},
+        {"warmup", 0, 0, G_OPTION_ARG_FILENAME, &warmup,
+         "First make this many that do not count (" G_STRINGIFY(DEFAULT_WARMUP) ")", "N"},
+        {"cpus", 0, 0, G_OPTION_ARG_FILENAME, &cpus, "Pin the command to these, as in 0-3,8",
+         "LIST"},
+        {"format", 'f', 0, G_OPTION_ARG_FILENAME, &format, "text (the default), markdown or json",
+         "FORMAT"},
+        {"no-regions", 0, 0, G_OPTION_ARG_NONE, &no_regions,
+         "Time only the whole command, with no profiler", NULL},
+        {"show-output", 0, 0, G_OPTION_ARG_NONE, &plan->setup.show_output,
+         "Let the command write to standard error", NULL},
+        {0},
+    };
+    if (!cb_parse_record_options(&usage, options, &argc, &argv, arguments, error))
+        return FALSE;
+    if (argc < 2)
+        return cb_fail_usage(error, "bench needs a command, as in `cali-bpf bench -- ./app`");
+    if (arguments->trace || (arguments->config && arguments->config->reports->len > 0))
+        return cb_fail_usage(error, "bench makes no trace and no report of --config; use "
+                                    "`cali-bpf run` for those");
+    plan->format = !format || strcmp(format, "text") == 0 ? cb_bench_format_text
+                   : strcmp(format, "markdown") == 0      ? cb_bench_format_markdown
+                   : strcmp(format, "json") == 0          ? cb_bench_format_json
+                                                          : NULL;
+    if (!plan->format)
+        return cb_fail_usage(error, "there is no format '%s'; use text, markdown or json", format);
+    plan->setup.words = argv + 1;
+    plan->setup.arguments = no_regions ? NULL : arguments;
+    plan->setup.pinned = cpus != NULL;
+    plan->setup.cpus = cb_cpus_own();
+    return parse_count("--runs", runs, 1, &plan->n_runs, error) &&
+           parse_count("--warmup", warmup, 0, &plan->n_warmup, error) &&
+           (!cpus || (cb_cpus_parse(cpus, &plan->setup.cpus, error) &&
+                      cb_cpus_check(&plan->setup.cpus, error)));
+}
+
+static CbOutput *open_output(const char *pattern, GError **error)
+{
+    g_auto(GStrv) environment = g_get_environ();
+    g_autofree char *default_name = cb_output_default_name(getpid());
+    g_autofree char *path = cb_rank_file_name(
+        pattern ? pattern : default_name, cb_rank_from_environment(environment), getpid(), TRUE);
+    return cb_output_open(path, cb_caller().uid, cb_caller().gid, error);
+}
+
+static CbProfile *begin_benchmark(const Plan *plan)
+{
+    CbProfile *benchmark = cb_profile_new();
+    g_auto(GStrv) environment = g_get_environ();
+    g_autofree char *command = cb_run_command_line(plan->setup.words);
+    cb_profile_health(benchmark)->complete = cb_profile_health(benchmark)->uncounted = TRUE;
+    cb_note_circumstances(benchmark, 0);
+    cb_profile_set_text(benchmark, "command", command);
+    cb_profile_set_text(benchmark, "mode", "bench");
+    cb_profile_set_number(benchmark, "pid", (uint64_t)getpid());
+    cb_profile_set_number(benchmark, "warmup", plan->n_warmup);
+    if (!plan->setup.arguments)
+        cb_profile_set_text(benchmark, "collector", "none");
+    cb_note_machine(benchmark, "/", &plan->setup.cpus);
+    cb_note_environment(benchmark, environment);
+    return benchmark;
+}
+
+/* The marked program, which a script or launcher may have started; or else the command itself. */
+static void note_build(CbProfile *benchmark, const char *program)
+{
+    const CbMeta *known = cb_profile_meta(benchmark, "executable");
+    g_autofree char *found =
+        known && known->text ? g_strdup(known->text) : g_find_program_in_path(program);
+    g_autofree char *path = found ? g_canonicalize_filename(found, NULL) : NULL;
+    const int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return;
+    struct stat status;
+    g_autoptr(CbBinary) binary = cb_binary_read(fd);
+    if (!known && fstat(fd, &status) == 0)
+        cb_note_executable(benchmark, path, status.st_mtime);
+    if (binary && !cb_profile_meta(benchmark, "build_id"))
+        cb_profile_set_text(benchmark, "build_id", binary->build_id);
+    close(fd);
+    cb_note_compiler(benchmark, path);
+}
+
+static char *name_run(const Plan *plan, guint done)
+{
+    return done < plan->n_warmup
+               ? g_strdup_printf("warm-up run %u of %u", done + 1, plan->n_warmup)
+               : g_strdup_printf("run %u of %u", done - plan->n_warmup + 1, plan->n_runs);
+}
+
+/* Only between runs, so that drawing it disturbs none. */
+static void show_progress(const Plan *plan, guint done, uint64_t since_ns)
+{
+    g_autofree char *name = name_run(plan, done);
+    const uint64_t each_ns = done ? (cb_bench_now_ns() - since_ns) / done : 0;
+    g_autofree char *left = cb_format_duration(each_ns * (plan->n_warmup + plan->n_runs - done));
+    fprintf(stderr, "\r\033[Kcali-bpf: %s%s%s%s", name, done ? ", about " : "", done ? left : "",
+            done ? " left" : "");
+}
+
+/* Gives the runs that count, as CbTrial; fewer if it was interrupted. */
+static GArray *make_runs(const Plan *plan, CbTrials *trials, GError **error)
+{
+    g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(CbTrial));
+    const gboolean on_terminal = isatty(STDERR_FILENO) && !plan->setup.show_output &&
+                                 g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    const uint64_t since_ns = cb_bench_now_ns();
+    guint done = 0;
+    for (CbTrial trial; runs->len < plan->n_runs; done++) {
+        if (on_terminal)
+            show_progress(plan, done, since_ns);
+        if (!cb_trials_run(trials, runs->len + 1, &trial, error))
+            break;
+        if (done >= plan->n_warmup)
+            g_array_append_val(runs, trial);
+    }
+    if (on_terminal)
+        fputs("\r\033[K", stderr);
+    if (!*error)
+        return g_steal_pointer(&runs);
+
+    g_autofree char *name = name_run(plan, done);
+    g_auto(GStrv) last_words = cb_trials_last_words(trials);
+    for (char **line = last_words; *line; line++)
+        cb_say("> %s", *line);
+    g_prefix_error(error, "%s failed: ", name);
+    return NULL;
+}
+
+static gboolean gather(CbProfile *benchmark, const Plan *plan, const CbTrials *trials,
+                       const GArray *runs, CbSurroundings *seen, GError **error)
+{
+    uint64_t elapsed_ns = 0;
+    *seen = (CbSurroundings){.least_pace_ns = UINT64_MAX};
+    for (guint i = 0; i < runs->len; i++) {
+        const CbTrial *trial = &g_array_index(runs, CbTrial, i);
+        g_autoptr(CbProfile) recording = cb_trials_recording(trials, i + 1, error);
+        if (!recording)
+            return FALSE;
+        CbTallies figures = {0};
+        cb_tallies_add(&figures, CB_RUN_ELAPSED, trial->elapsed_ns);
+        cb_tallies_add(&figures, CB_RUN_USER, trial->user_ns);
+        cb_tallies_add(&figures, CB_RUN_SYSTEM, trial->system_ns);
+        cb_tallies_add(&figures, CB_RUN_CONTEXT_SWITCHES, trial->context_switches);
+        cb_tallies_add(&figures, CB_RUN_PAGE_FAULTS, trial->page_faults);
+        cb_runs_add(benchmark, i + 1, recording, &figures);
+        cb_tallies_clear(&figures);
+        elapsed_ns += trial->elapsed_ns;
+        seen->others_ns += trial->others_ns;
+        seen->least_pace_ns = MIN(seen->least_pace_ns, trial->pace_ns);
+        seen->most_pace_ns = MAX(seen->most_pace_ns, trial->pace_ns);
+    }
+    seen->capacity_ns = elapsed_ns * cb_cpus_count(&plan->setup.cpus);
+    cb_profile_set_number(benchmark, "runs", runs->len);
+    cb_profile_set_number(benchmark, "duration_ns", elapsed_ns);
+    note_build(benchmark, plan->setup.words[0]);
+    g_autofree char *note = g_strdup_printf("The benchmark was interrupted after %u of %u runs.",
+                                            runs->len, plan->n_runs);
+    if (runs->len < plan->n_runs)
+        cb_profile_add_note(benchmark, note);
+    return TRUE;
+}
+
+int cb_cmd_bench(int argc, char **argv, GError **error)
+{
+    g_auto(CbRecordArguments) arguments = {0};
+    Plan plan = {.n_runs = DEFAULT_RUNS, .n_warmup = DEFAULT_WARMUP};
+    if (!parse_plan(argc, argv, &arguments, &plan, error))
+        return 2;
+    g_autoptr(CbOutput) output = open_output(arguments.output, error);
+    g_autoptr(CbTrials) trials = output ? cb_trials_new(&plan.setup, error) : NULL;
+    if (!trials)
+        return 1;
+    g_autoptr(CbProfile) benchmark = begin_benchmark(&plan);
+    g_autoptr(GArray) runs = make_runs(&plan, trials, error);
+    const int interruption = cb_trials_interruption(trials);
+    if (runs && runs->len == 0) {
+        cb_say("interrupted before any run was done; nothing was written");
+        return STATUS_SIGNALLED + interruption;
+    }
+    CbSurroundings seen;
+    if (!runs || !gather(benchmark, &plan, trials, runs, &seen, error))
+        return 1;
+    g_autoptr(CbBenchResult) result = cb_bench_result_new(benchmark, &seen, error);
+    if (!result)
+        return 1;
+
+    /* The figures are shown even if the file fails, and the file is there even if the pipe does. */
+    const gboolean written = cb_output_write_profile(output, benchmark, error);
+    cb_trials_free(g_steal_pointer(&trials));
+    const CbFormatOptions terminal = cb_describe_terminal(STDOUT_FILENO);
+    plan.format(result, &terminal, stdout);
+    fflush(stdout);
+    if (written)
+        cb_say("wrote %s; `cali-bpf diff` compares it with another", cb_output_path(output));
+    return interruption ? STATUS_SIGNALLED + interruption : 0;
+}
