@@ -1,0 +1,1 @@
+cali_bpf_test(snapshots unit SOURCES test_snapshots.c LIBRARIES cali-usdt)
