@@ -17,7 +17,7 @@ static json_t *make_summary(const CbBenchLine *line)
     json_t *values = json_array();
     json_t *outliers = json_array();
     for (guint run = 0; run < time->n; run++) {
-        json_array_append_new(values, cb_json_number(line->values[run]));
+        json_array_append_new(values, cb_json_real(line->values[run]));
         if (cb_is_outlier(time, line->values[run]))
             json_array_append_new(outliers, json_integer(run + 1));
     }
