@@ -262,6 +262,7 @@ INLINE void owe_time_off(struct cb_thread *thread, uint64_t run_delay_ns)
     thread->taken_run_delay_ns = run_delay_ns;
     thread->owed_runqueue_ns += preempted_ns + woken_ns;
     thread->owed_blocked_ns += asleep_ns - woken_ns;
+    thread->wait_ns += (asleep_ns - woken_ns) * !thread->wait_unseen;
 }
 
 INLINE void back_on_cpu(struct cb_thread *thread, uint64_t now_ns)

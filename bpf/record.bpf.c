@@ -5,6 +5,7 @@
  */
 #include "bpf/charge.h"
 #include "bpf/counters.h"
+#include "bpf/sampling.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -165,6 +166,8 @@ SEC("perf_event")
 int on_fault(struct bpf_perf_event_data *event)
 {
     struct cb_thread *thread = current_thread();
+    if (thread)
+        note_new_code(thread, event);
     if (thread && event->addr - thread->record >= sizeof(struct cali_abi_thread))
         CHARGE(thread, node, node->page_faults += !thread->in_library);
     return 0;

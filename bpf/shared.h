@@ -217,6 +217,11 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t group_values[CB_MAX_GROUPS], group_attributes[CB_MAX_GROUPS];
     uint64_t batches_sent;
 
+    /* sample.h. Blocked time goes to the last wait whose stack was taken, unless one has come
+     * since. */
+    uint64_t samples_sent, wait_ns;
+    uint32_t wait_slot, wait_unseen;
+
     uint32_t unplaced[CB_MAX_COUNTERS]; /* nodes; see tallies.h */
     uint32_t call;                      /* the tally of the system call that is under way, or 0 */
     uint64_t call_since_ns, seen_resident_pages;
@@ -247,6 +252,7 @@ struct CB_CACHE_LINE cb_process {
     uint32_t exec_tid;    /* the thread that is calling exec, which may be about to change its id */
     uint32_t preexisting; /* it could mark before the recording began, so those marks are no loss */
     uint32_t wants_selecting; /* 0, CB_ASKED or CB_ANSWERED */
+    uint32_t code_epoch;      /* goes up when an address may have come to mean other code */
     int64_t held[CB_POOLS];
     struct cb_mismatch mismatches[CB_MISMATCH_SLOTS];
     char program[64];

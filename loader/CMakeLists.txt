@@ -1,10 +1,14 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c samples/*.c symbols/*.c)
 add_library(cali-bpf-loader STATIC ${sources})
 add_dependencies(cali-bpf-loader cali-bpf-skeleton)
 target_include_directories(cali-bpf-loader PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cali-bpf-loader SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
 target_link_libraries(cali-bpf-loader PUBLIC cali-bpf-profile
                       PRIVATE PkgConfig::LIBBPF PkgConfig::LIBELF)
+
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw zlib)
+find_library(CALI_BPF_LIBIBERTY iberty REQUIRED) # for its demangler
+target_link_libraries(cali-bpf-loader PRIVATE PkgConfig::LIBDW ${CALI_BPF_LIBIBERTY})
 
 # The system calls that this processor's C library knows, as CALL(name) lines.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null

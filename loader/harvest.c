@@ -1,7 +1,6 @@
 #include "loader/harvest.h"
 
 #include "loader/pools.h"
-#include "loader/rows.h"
 
 /* Threads and processes that come and go keep rows of their own up to here. Later ones are summed
  * for each process or program, so that memory stays flat. */
@@ -29,6 +28,7 @@ struct CbHarvest {
     GHashTable *owner_of_program; /* name -> Owner */
     GHashTable *keys_of_program;  /* name -> how many paths and groups it has brought */
     guint own_threads, own_processes;
+    CbHarvestExtension extension; /* all zero if there is none */
     uint64_t news;
     gint64 waiting_since_us; /* for the ring buffer; 0 if not */
 };
@@ -73,6 +73,18 @@ void cb_harvest_free(CbHarvest *harvest)
     g_free(harvest);
 }
 
+void cb_harvest_extend(CbHarvest *harvest, const CbHarvestExtension *extension)
+{
+    harvest->extension = *extension;
+}
+
+static void add_rows(const CbHarvest *harvest, const CbRows *rows, const CbThread *owner)
+{
+    cb_rows_add(rows, owner);
+    if (owner && harvest->extension.add)
+        harvest->extension.add(rows, owner, harvest->extension.data);
+}
+
 static uint32_t size_of(const CbHarvest *harvest, enum cb_pool_id pool)
 {
     /* Pools hand out their indices in order the first time round. */
@@ -106,7 +118,8 @@ static CbThread *describe_thread(CbProfile *profile, const CbProcess *process,
 
 static gboolean has_rows_to_spare(const CbHarvest *harvest)
 {
-    return cb_profile_contents(harvest->done)->rows->len <
+    const CbContents *done = cb_profile_contents(harvest->done);
+    return MAX(done->rows->len, done->samples->len) <
            MAX(harvest->options->max_paths, CB_DEFAULT_MAX_PATHS);
 }
 
@@ -194,9 +207,11 @@ static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolea
     if (cb_profile_n_keys(harvest->done) > used)
         g_hash_table_insert(harvest->keys_of_program, g_strdup(program),
                             GSIZE_TO_POINTER(held + cb_profile_n_keys(harvest->done) - used));
-    cb_rows_add(
-        rows, cb_rows_empty(rows) ? NULL : thread_for(harvest, thread, cb_rows_origin(rows), last));
+    add_rows(harvest, rows,
+             cb_rows_empty(rows) ? NULL : thread_for(harvest, thread, cb_rows_origin(rows), last));
     cb_tracer_forget(harvest->tracer, thread);
+    if (harvest->extension.forget)
+        harvest->extension.forget(thread, harvest->extension.data);
     if (!last)
         free_thread(harvest->kernel, thread);
     else /* the scheduler's hook may still be looking at it */
@@ -249,6 +264,8 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
         /* A trace that never lets up must not keep threads from being collected. Its batches come
          * after the names that they need. */
         const gboolean ready = cb_tracer_has_all(harvest->tracer, thread) &&
+                               (!harvest->extension.has_all ||
+                                harvest->extension.has_all(thread, harvest->extension.data)) &&
                                (received || thread->batches_sent) &&
                                (!patient || has_all_names(harvest, thread));
         if (ready || last)
@@ -296,11 +313,12 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
             continue;
         g_autoptr(CbRows) rows =
             cb_rows_read(kernel, harvest->texts, harvest->options, profile, FALSE, thread, now_ns);
-        cb_rows_add(rows, cb_rows_empty(rows)
-                              ? NULL
-                              : describe_thread(
-                                    profile, process_in(harvest, profile, added, thread->process),
-                                    thread, cb_rows_origin(rows)));
+        add_rows(harvest, rows,
+                 cb_rows_empty(rows)
+                     ? NULL
+                     : describe_thread(profile,
+                                       process_in(harvest, profile, added, thread->process), thread,
+                                       cb_rows_origin(rows)));
     }
     for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size; i++)
         if (cb_state_of(&kernel->processes[i].state) != CB_FREE)

@@ -21,6 +21,11 @@ typedef struct {
     gboolean off_cpu;    /* also the stack of every wait */
 } CbSampling;
 
+static inline gboolean cb_sampling_is_on(const CbSampling *sampling)
+{
+    return sampling->hz || sampling->period || sampling->off_cpu;
+}
+
 typedef struct {
     /* One of these three. */
     GArray *pids; /* pid_t */

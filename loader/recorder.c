@@ -9,6 +9,7 @@
 #include "loader/machine.h"
 #include "loader/mute.h"
 #include "loader/outside.h"
+#include "loader/samples/sampler.h"
 #include "tools/profile/error.h"
 #include "tools/profile/main_program.h"
 
@@ -39,6 +40,7 @@ struct CbRecorder {
     CbMuter *muter;
     CbFinder *finder;
     CbHarvest *harvest;
+    CbSampler *sampler;
     CbProfile *circumstances;
 
     gboolean stopped;
@@ -149,12 +151,17 @@ static gboolean start(CbRecorder *self, GError **error)
     if (!cb_finder_probe_existing(self->finder, error))
         return FALSE;
 
+    if (cb_sampling_is_on(&options->sampling) &&
+        !(self->sampler = cb_sampler_new(self->kernel, self->scope, self->harvest, options, error)))
+        return FALSE;
+
     note_circumstances(self);
     ask_for_prompt_service();
     malloc_trim(0); /* libbpf is done with the kernel's type information, megabytes of it */
     self->kernel->control->start_ns = cb_clock_now_ns(self->kernel);
     __atomic_store_n(&self->kernel->control->on, 1, __ATOMIC_SEQ_CST);
     cb_finder_adopt_existing(self->finder);
+    cb_sampler_start(self->sampler);
     return TRUE;
 }
 
@@ -169,6 +176,7 @@ void cb_recorder_free(CbRecorder *recorder)
 {
     if (!recorder)
         return;
+    cb_sampler_free(recorder->sampler);
     cb_muter_free(recorder->muter);
     cb_modules_free(recorder->modules);
     cb_finder_free(recorder->finder);
@@ -195,7 +203,9 @@ static gboolean is_due(gint64 *last_us, gint64 period_us)
 
 void cb_recorder_work(CbRecorder *recorder, int wake_fd)
 {
-    int fds[CB_FINDER_FDS + 2] = {[CB_FINDER_FDS] = wake_fd, cb_events_fd(recorder->events)};
+    int fds[CB_FINDER_FDS + 3] = {[CB_FINDER_FDS] = wake_fd,
+                                  cb_events_fd(recorder->events),
+                                  cb_sampler_fd(recorder->sampler)};
     struct pollfd waits[G_N_ELEMENTS(fds)];
     cb_finder_fds(recorder->finder, fds);
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
@@ -204,6 +214,7 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
 
     cb_finder_respond(recorder->finder);
     cb_events_receive(recorder->events);
+    cb_sampler_receive(recorder->sampler);
     if (is_due(&recorder->harvested_us, HARVEST_US))
         cb_harvest_collect(recorder->harvest, FALSE);
     if (is_due(&recorder->tidied_us, TIDY_US)) {
@@ -243,6 +254,7 @@ void cb_recorder_stop(CbRecorder *recorder)
     for (uint32_t i = 1; i < kernel->control->pools[CB_POOL_THREADS].size; i++)
         if (cb_state_of(&kernel->threads[i].state) == CB_LIVE)
             cb_outside_finish(kernel, recorder->texts, recorder->events, &kernel->threads[i]);
+    cb_sampler_finish(recorder->sampler);
     cb_harvest_collect(recorder->harvest, TRUE);
 }
 
@@ -265,6 +277,7 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     note_executable(profile, recorder->modules);
     cb_note_outcome(profile, &recorder->options);
     cb_counters_describe(&recorder->options.counters, profile);
+    cb_sampler_describe(recorder->sampler, profile);
     cb_finder_account(recorder->finder, profile);
 
     CbHealth *health = cb_profile_health(profile);

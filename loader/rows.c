@@ -52,8 +52,10 @@ struct CbRows {
     uint64_t lost[CB_N_LOSSES];
     gboolean closed;
     const CbPath *origin;
-    GPtrArray *rows;         /* Row, parents first */
-    GHashTable *known;       /* the same, as a set */
+    GPtrArray *rows;   /* Row, parents first */
+    GHashTable *known; /* the same, as a set */
+    Place *places;
+    GHashTable *place_of;    /* a node's index -> one of those */
     struct cb_thread thread; /* a copy */
 };
 
@@ -243,8 +245,8 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
     g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t)); /* newest first */
     for (uint32_t at = cb_state_of(&thread->nodes); at; at = kernel->nodes[at].next)
         g_array_append_val(indices, at);
-    g_autofree Place *places = g_new0(Place, indices->len);
-    g_autoptr(GHashTable) place_of = g_hash_table_new(NULL, NULL);
+    Place *places = rows->places = g_new0(Place, indices->len);
+    GHashTable *place_of = rows->place_of = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < indices->len; i++)
         g_hash_table_insert(place_of, GUINT_TO_POINTER(g_array_index(indices, uint32_t, i)),
                             &places[i]);
@@ -274,6 +276,8 @@ void cb_rows_free(CbRows *rows)
 {
     g_hash_table_unref(rows->known);
     g_ptr_array_unref(rows->rows);
+    g_hash_table_unref(rows->place_of);
+    g_free(rows->places);
     g_aligned_free(rows);
 }
 
@@ -287,6 +291,23 @@ gboolean cb_rows_empty(const CbRows *rows)
 const CbPath *cb_rows_origin(const CbRows *rows)
 {
     return rows->origin;
+}
+
+CbProfile *cb_rows_profile(const CbRows *rows)
+{
+    return rows->profile;
+}
+
+const struct cb_thread *cb_rows_thread(const CbRows *rows)
+{
+    return &rows->thread;
+}
+
+void cb_rows_locate(const CbRows *rows, uint32_t node, const CbPath **path, const CbGroup **group)
+{
+    const Place *place = g_hash_table_lookup(rows->place_of, GUINT_TO_POINTER(node));
+    *path = place ? place->path : NULL;
+    *group = place ? place->group : NULL;
 }
 
 void cb_rows_add(const CbRows *rows, const CbThread *owner)

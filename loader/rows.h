@@ -18,5 +18,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRows, cb_rows_free)
 gboolean cb_rows_empty(const CbRows *rows);
 const CbPath *cb_rows_origin(const CbRows *rows);
 
+CbProfile *cb_rows_profile(const CbRows *rows);
+const struct cb_thread *cb_rows_thread(const CbRows *rows); /* as it was when it was read */
+/* The row that one of its nodes was charged to. */
+void cb_rows_locate(const CbRows *rows, uint32_t node, const CbPath **path, const CbGroup **group);
+
 /* Adds the rows under `owner`, which is NULL if they are empty, and the thread's losses. */
 void cb_rows_add(const CbRows *rows, const CbThread *owner);

@@ -85,9 +85,9 @@ static void clear_mapping(gpointer mapping)
     g_free(((CbMapping *)mapping)->path);
 }
 
-static GArray *parse_maps(char *text)
+static void parse_maps(char *text, CbTarget *target)
 {
-    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(CbMapping));
+    GArray *mappings = target->mappings = g_array_new(FALSE, FALSE, sizeof(CbMapping));
     g_array_set_clear_func(mappings, clear_mapping);
     for (char *line; (line = strsep(&text, "\n"));) {
         CbMapping mapping = {0};
@@ -95,15 +95,19 @@ static GArray *parse_maps(char *text)
         int path_at = 0;
         if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
                    &mapping.start, &mapping.end, modes, &mapping.offset, &mapping.inode,
-                   &path_at) != 5 ||
-            !mapping.inode)
+                   &path_at) != 5)
+            continue;
+        if (g_str_equal(line + path_at, "[vdso]")) {
+            target->vdso_start = mapping.start;
+            target->vdso_end = mapping.end;
+        }
+        if (!mapping.inode)
             continue;
         mapping.writable = modes[1] == 'w';
         mapping.executable = modes[2] == 'x';
         mapping.path = g_strdup(line + path_at);
         g_array_append_val(mappings, mapping);
     }
-    return mappings;
 }
 
 CbTarget *cb_target_open(pid_t pid)
@@ -126,7 +130,8 @@ CbTarget *cb_target_open(pid_t pid)
         }
     }
     CbTarget *target = g_new(CbTarget, 1);
-    *target = (CbTarget){pid, tid, parse_maps(maps)};
+    *target = (CbTarget){.pid = pid, .tid = tid};
+    parse_maps(maps, target);
     return target;
 }
 
@@ -162,8 +167,7 @@ void cb_target_free(CbTarget *target)
     g_free(target);
 }
 
-/* Looks before it opens: opening a device or a FIFO can do harm, or block. Inode 0 means any. */
-static int open_regular(const char *path, uint64_t inode)
+int cb_open_regular(const char *path, uint64_t inode)
 {
     const int handle = open(path, O_PATH | O_CLOEXEC);
     if (handle < 0)
@@ -191,7 +195,7 @@ int cb_mapping_open(pid_t tid, const CbMapping *mapping)
     const char *const ways[] = {mapped, rooted, executable, mapping->path};
     int fd = -1;
     for (size_t i = 0; i < G_N_ELEMENTS(ways) && fd < 0; i++)
-        fd = open_regular(ways[i], i ? mapping->inode : 0);
+        fd = cb_open_regular(ways[i], i ? mapping->inode : 0);
     return fd;
 }
 

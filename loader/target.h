@@ -16,6 +16,7 @@ typedef struct {
     pid_t pid;
     pid_t tid;        /* a thread that is alive: /proc shows nothing of a main thread that left */
     GArray *mappings; /* CbMapping, of files only, as they were when it was opened */
+    uint64_t vdso_start, vdso_end;
 } CbTarget;
 
 /* NULL, with errno set, if it is gone (ESRCH), is a kernel thread (ESRCH) or is not ours to read.
@@ -26,6 +27,8 @@ CbTarget *cb_target_open_named(pid_t pid, GError **error);
 void cb_target_free(CbTarget *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbTarget, cb_target_free)
 
+/* Looks before it opens: opening a device or a FIFO can do harm, or block. Inode 0 means any. */
+int cb_open_regular(const char *path, uint64_t inode);
 /* The mapped file, open for reading, even if deleted or in a container; -1 unless it is regular.
  * If the process is gone, the path is tried here. */
 int cb_mapping_open(pid_t tid, const CbMapping *mapping);

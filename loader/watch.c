@@ -18,6 +18,7 @@ struct CbWatch {
     int map; /* libbpf's reader wants one, though no program writes here */
     struct perf_buffer *buffers;
     CbMappedFunc on_mapped;
+    CbStartedFunc on_started;
     void *data;
     uint64_t lost;
 };
@@ -32,6 +33,11 @@ typedef struct { /* PERF_RECORD_MMAP2; the time follows the path */
     char path[];
 } Mapped;
 
+typedef struct { /* how PERF_RECORD_FORK and PERF_RECORD_COMM begin */
+    struct perf_event_header header;
+    uint32_t pid, parent;
+} Started;
+
 typedef struct { /* PERF_RECORD_LOST */
     struct perf_event_header header;
     uint64_t id, lost;
@@ -41,19 +47,25 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
 {
     CbWatch *watch = context;
     Mapped *record = (Mapped *)header;
+    const Started *started = (const Started *)header;
+    uint64_t ktime_ns;
+    memcpy(&ktime_ns, (const char *)header + header->size - sizeof ktime_ns, sizeof ktime_ns);
     (void)cpu;
+    if (watch->on_started && header->type == PERF_RECORD_FORK && started->pid != started->parent)
+        watch->on_started((pid_t)started->pid, (pid_t)started->parent, ktime_ns, watch->data);
+    if (watch->on_started && header->type == PERF_RECORD_COMM &&
+        header->misc & PERF_RECORD_MISC_COMM_EXEC)
+        watch->on_started((pid_t)started->pid, (pid_t)started->pid, ktime_ns, watch->data);
     if (header->type == PERF_RECORD_LOST)
         watch->lost += ((const Lost *)header)->lost;
     /* A pid of 0 is a process outside our PID namespace. */
-    if (header->type == PERF_RECORD_MMAP2 && record->pid && record->inode) {
+    if (header->type == PERF_RECORD_MMAP2 && record->pid && (record->inode || watch->on_started)) {
         const CbMapping code = {.start = record->start,
                                 .end = record->start + record->length,
                                 .offset = record->offset,
                                 .inode = record->inode,
                                 .executable = TRUE,
                                 .path = record->path};
-        uint64_t ktime_ns;
-        memcpy(&ktime_ns, (const char *)header + header->size - sizeof ktime_ns, sizeof ktime_ns);
         watch->on_mapped((pid_t)record->pid, (pid_t)record->tid, &code, ktime_ns, watch->data);
     }
     return LIBBPF_PERF_EVENT_CONT;
@@ -61,12 +73,19 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
 
 CbWatch *cb_watch_new(CbMappedFunc on_mapped, void *data, GError **error)
 {
+    return cb_watch_new_detailed(on_mapped, NULL, data, error);
+}
+
+CbWatch *cb_watch_new_detailed(CbMappedFunc on_mapped, CbStartedFunc on_started, void *data,
+                               GError **error)
+{
     struct perf_event_attr event = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof event,
         .config = PERF_COUNT_SW_DUMMY,
         .mmap = 1,
         .mmap2 = 1,
+        .comm = on_started != NULL,
         .sample_id_all = 1,
         .sample_type = PERF_SAMPLE_TIME,
         .use_clockid = 1,
@@ -81,7 +100,11 @@ CbWatch *cb_watch_new(CbMappedFunc on_mapped, void *data, GError **error)
 
     CbWatch *watch = g_new(CbWatch, 1);
     *watch = (CbWatch){bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mappings", 4, 4, cpus, NULL),
-                       NULL, on_mapped, data, 0};
+                       NULL,
+                       on_mapped,
+                       on_started,
+                       data,
+                       0};
     if (watch->map >= 0)
         watch->buffers = perf_buffer__new_raw(watch->map, pages, &event, on_record, watch, NULL);
     if (watch->buffers)

@@ -9,6 +9,11 @@ typedef void (*CbMappedFunc)(pid_t pid, pid_t tid, const CbMapping *code, uint64
                              void *data);
 
 CbWatch *cb_watch_new(CbMappedFunc on_mapped, void *data, GError **error);
+/* A fork, or an exec, in which `parent` is `pid`. */
+typedef void (*CbStartedFunc)(pid_t pid, pid_t parent, uint64_t ktime_ns, void *data);
+/* Also tells of those, and of code that is in no file, whose inode is 0. */
+CbWatch *cb_watch_new_detailed(CbMappedFunc on_mapped, CbStartedFunc on_started, void *data,
+                               GError **error);
 void cb_watch_free(CbWatch *watch);
 
 int cb_watch_fd(const CbWatch *watch);

@@ -1,5 +1,7 @@
 #include "tools/cli/record_options.h"
 
+#include "tools/cli/sample_options.h"
+
 #include <stdio.h>
 
 #define MOST_PATHS 10000000
@@ -110,6 +112,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     g_autofree char *trace_buffer = NULL;
     g_auto(GStrv) config = NULL;
     g_auto(GStrv) counters = NULL;
+    g_auto(CbSampleOptions) samples = {0};
     gboolean verbose = FALSE;
     const GOptionEntry shared[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
@@ -149,6 +152,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     for (; own && own->long_name; own++)
         g_array_append_vals(options, own, 1);
     g_array_append_vals(options, shared, G_N_ELEMENTS(shared));
+    cb_sample_options_declare(&samples, options);
     if (!cb_parse_options(usage, (GOptionEntry *)options->data, argc, argv, error))
         return FALSE;
 
@@ -160,6 +164,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     record->max_threads = CB_DEFAULT_MAX_THREADS;
     return apply_config(config, arguments, error) && check_group_by(record->group_by, error) &&
            parse_trace_buffer(trace_buffer, arguments, error) &&
+           cb_sample_options_apply(&samples, record, error) &&
            parse_counters(counters, record, error) &&
            cb_parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
            cb_parse_limit("--max-threads", max_threads, MOST_THREADS, &record->max_threads, error);
@@ -172,6 +177,7 @@ void cb_record_arguments_clear(CbRecordArguments *arguments)
     g_strfreev(arguments->record.include);
     g_strfreev(arguments->record.exclude);
     g_strfreev(arguments->record.group_by);
+    g_free(arguments->record.sampling.event);
     cb_config_free(arguments->config);
     g_free(arguments->output);
 }

@@ -1,6 +1,6 @@
 # It parses options with the command's own code, so that the two never differ.
 add_library(cali-bpf-library SHARED error.c profile.c recording.c table.c words.c
-            ../cli/pids.c ../cli/record_options.c ../cli/targets.c)
+            ../cli/pids.c ../cli/record_options.c ../cli/sample_options.c ../cli/targets.c)
 add_library(cali-bpf::library ALIAS cali-bpf-library)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libcali-bpf.map)
 set_target_properties(cali-bpf-library PROPERTIES OUTPUT_NAME cali-bpf EXPORT_NAME library

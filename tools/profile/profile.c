@@ -38,6 +38,12 @@ const char *cb_loss_name(CbLoss loss)
         [CB_LOSS_SERIES] = "series",
         [CB_LOSS_TRACE] = "trace",
         [CB_LOSS_COUNTERS] = "counters",
+        [CB_LOSS_SAMPLES] = "samples",
+        [CB_LOSS_SAMPLE_THROTTLED] = "sample_throttled",
+        [CB_LOSS_SAMPLE_CODE] = "sample_code",
+        [CB_LOSS_SAMPLE_CALLERS] = "sample_callers",
+        [CB_LOSS_SAMPLE_UNWIND] = "sample_unwind",
+        [CB_LOSS_SAMPLE_STACKS] = "sample_stacks",
     };
     G_STATIC_ASSERT(G_N_ELEMENTS(names) == CB_N_LOSSES);
     return names[loss];

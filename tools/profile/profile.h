@@ -148,6 +148,13 @@ typedef enum {
     CB_LOSS_SERIES,     /* iterations missing from time series (--max-paths) */
     CB_LOSS_TRACE,      /* events dropped from the trace; the totals have them (--trace-buffer) */
     CB_LOSS_COUNTERS,   /* updates of a counter for which there was no room (--max-paths) */
+    CB_LOSS_SAMPLES,    /* samples that were dropped: the profiler fell behind */
+    CB_LOSS_SAMPLE_THROTTLED, /* times that the kernel paused sampling */
+    /* Samples that are there, but whose stacks lack something. Each counts under one cause. */
+    CB_LOSS_SAMPLE_CODE,    /* the function: its code is in no file that could be read */
+    CB_LOSS_SAMPLE_CALLERS, /* outer callers: their part of the stack was not copied */
+    CB_LOSS_SAMPLE_UNWIND,  /* outer callers: no call frame information, or too deep */
+    CB_LOSS_SAMPLE_STACKS,  /* all callers: no room for another stack (--max-paths) */
     CB_N_LOSSES
 } CbLoss;
 

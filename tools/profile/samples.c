@@ -57,6 +57,8 @@ static void *find_or_add(GHashTable *set, GPtrArray *list, const void *key, size
 
 const CbFrame *cb_profile_frame(CbProfile *profile, const CbFrame *caller, const CbFrame *frame)
 {
+    if (profile->closed && !g_hash_table_contains(profile->strings, frame->function))
+        return NULL;
     const CbFrame key = {
         .caller = caller,
         .function = cb_profile_intern(profile, frame->function),
@@ -67,7 +69,9 @@ const CbFrame *cb_profile_frame(CbProfile *profile, const CbFrame *caller, const
         .index = profile->contents.frames->len,
         .depth = caller ? caller->depth + 1 : 1,
     };
-    return find_or_add(profile->frames, profile->contents.frames, &key, sizeof key);
+    return profile->closed
+               ? g_hash_table_lookup(profile->frames, &key)
+               : find_or_add(profile->frames, profile->contents.frames, &key, sizeof key);
 }
 
 void cb_profile_add_sample(CbProfile *profile, const CbSample *sample)

@@ -57,6 +57,23 @@ static const struct {
                        "--trace-buffer, or leave busy regions out with --exclude"},
     [CB_LOSS_COUNTERS] = {FALSE, "counter update was", "counter updates were",
                           "lost for want of room; raise --max-paths"},
+    [CB_LOSS_SAMPLES] = {FALSE, "sample was", "samples were",
+                         "dropped because the profiler fell behind; sample less often, or with "
+                         "--unwind fp"},
+    [CB_LOSS_SAMPLE_THROTTLED] = {FALSE, "time", "times",
+                                  "the kernel paused sampling until its next tick, so the weights "
+                                  "are too small; sample less often"},
+    [CB_LOSS_SAMPLE_CODE] = {FALSE, "sample is", "samples are",
+                             "in unknown code: it was made at run time, or its file was gone "
+                             "before the profiler could open it"},
+    [CB_LOSS_SAMPLE_CALLERS] = {FALSE, "sample lacks", "samples lack",
+                                "outer callers, so inclusive shares are too small; record with "
+                                "--unwind dwarf, or build with -fno-omit-frame-pointer"},
+    [CB_LOSS_SAMPLE_UNWIND] = {FALSE, "sample lacks", "samples lack",
+                               "the callers of code with no call frame information, or those past "
+                               "512 frames"},
+    [CB_LOSS_SAMPLE_STACKS] = {FALSE, "sample lacks", "samples lack",
+                               "callers for want of room for more stacks; raise --max-paths"},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
 

@@ -1,0 +1,18 @@
+/* The distinct stacks of a recording, by function and line. */
+#pragma once
+
+#include "loader/samples/stack.h"
+#include "tools/profile/samples.h"
+
+typedef struct CbFrames CbFrames;
+
+CbFrames *cb_frames_new(const CbImages *images, size_t limit);
+void cb_frames_free(CbFrames *frames);
+
+/* The innermost frame of a stack that is described. *loss is what its samples lack, or
+ * CB_N_LOSSES. */
+const CbFrame *cb_frames_add(CbFrames *frames, const CbStack *stack, gboolean off_cpu,
+                             CbLoss *loss);
+
+/* The same stack in `profile`. `copies` is a cache for that profile, from frame to frame. */
+const CbFrame *cb_frame_copy(CbProfile *profile, const CbFrame *frame, GHashTable *copies);

@@ -1,0 +1,251 @@
+#include "loader/samples/images.h"
+
+#include "tools/profile/samples.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A compiler that a build runs again and again should be read once. */
+#define IDLE_IMAGES 64
+#define DELETED " (deleted)"
+
+struct CbImages {
+    GHashTable *by_identity; /* device, inode, size and time, or else the path -> CbImage */
+    GHashTable *by_mapping;  /* inode and path, all that is left of a process that has gone */
+    CbImage *kernel, *vdso, *unknown;
+    GThreadPool *reader;
+};
+
+static void free_site(gpointer data)
+{
+    CbSite *site = data;
+    if (site->places)
+        g_array_unref(site->places);
+    g_free(site);
+}
+
+static struct timespec modified_at(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? status.st_mtim : (struct timespec){0};
+}
+
+static CbImage *new_image(const char *path, int fd)
+{
+    const size_t length = strlen(path) - (g_str_has_suffix(path, DELETED) ? strlen(DELETED) : 0);
+    const CbImage image = {{g_strndup(path, length), -1},
+                           fd,
+                           .modified = modified_at(fd),
+                           .sites = g_hash_table_new_full(NULL, NULL, NULL, free_site)};
+    return g_memdup2(&image, sizeof image);
+}
+
+static void free_image(gpointer data)
+{
+    CbImage *image = data;
+    g_hash_table_unref(image->sites);
+    cb_cfi_free(image->cfi);
+    cb_source_free(image->source);
+    if (image->fd >= 0)
+        close(image->fd);
+    if (image->origin.root >= 0)
+        close(image->origin.root);
+    g_free(image->origin.path);
+    g_free(image);
+}
+
+/* The file, or -1 if it has been written over since it was mapped. */
+static int unchanged_file(const CbImage *image)
+{
+    const struct timespec now = modified_at(image->fd);
+    return now.tv_sec == image->modified.tv_sec && now.tv_nsec == image->modified.tv_nsec
+               ? image->fd
+               : -1;
+}
+
+/* In the reader's thread, which alone touches a source. */
+static void describe_site(gpointer data, gpointer images)
+{
+    CbSite *site = data;
+    CbImage *image = site->image;
+    if (!image->source)
+        image->source = cb_images_is_kernel(images, image)
+                            ? cb_source_of_kernel()
+                            : cb_source_of_file(unchanged_file(image), &image->origin);
+    GArray *places = site->address ? cb_source_places(image->source, site->address, site->start)
+                                   : g_array_set_size(cb_places_new(), 1);
+    g_atomic_pointer_set(&site->places, places);
+}
+
+/* Every 64-bit process has the same one as we do. */
+static int open_vdso(void)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    return header ? cb_memory_file(header,
+                                   header->e_shoff + (size_t)header->e_shnum * header->e_shentsize)
+                  : -1;
+}
+
+CbImages *cb_images_new(GError **error)
+{
+    CbImages *images = g_new(CbImages, 1);
+    *images = (CbImages){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_image),
+                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                         new_image(CB_KERNEL_MODULE, -1),
+                         new_image(CB_VDSO, open_vdso()),
+                         new_image(CB_UNKNOWN_CODE, -1),
+                         g_thread_pool_new(describe_site, images, 1, TRUE, error)};
+    if (images->reader)
+        return images;
+    g_prefix_error(error, "cannot start reading symbols: ");
+    cb_images_free(images);
+    return NULL;
+}
+
+void cb_images_free(CbImages *images)
+{
+    if (!images)
+        return;
+    if (images->reader)
+        g_thread_pool_free(images->reader, TRUE, TRUE);
+    g_hash_table_unref(images->by_mapping);
+    g_hash_table_unref(images->by_identity);
+    free_image(images->kernel);
+    free_image(images->vdso);
+    free_image(images->unknown);
+    g_free(images);
+}
+
+/* ---- Files ---- */
+
+static int open_mapped(pid_t tid, const CbMapping *code, struct stat *status)
+{
+    const CbMapping by_name = {.inode = code->inode, .path = code->path};
+    int fd = cb_mapping_open(tid, code);
+    /* Another file may have taken its addresses by now. */
+    if (fd >= 0 && (fstat(fd, status) != 0 || status->st_ino != code->inode)) {
+        close(fd);
+        fd = cb_mapping_open(tid, &by_name);
+    }
+    if (fd >= 0)
+        fstat(fd, status);
+    return fd;
+}
+
+static int open_other_root(pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/root", tid);
+    struct statx ours, theirs;
+    const unsigned wanted = STATX_INO | STATX_MNT_ID;
+    const gboolean same = statx(AT_FDCWD, "/", 0, wanted, &ours) == 0 &&
+                          statx(AT_FDCWD, path, 0, wanted, &theirs) == 0 &&
+                          ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_ino == theirs.stx_ino;
+    return same ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static CbImage *find_file(CbImages *images, pid_t tid, const CbMapping *code)
+{
+    struct stat status;
+    const int fd = open_mapped(tid, code, &status);
+    g_autofree char *mapping = g_strdup_printf("%" PRIx64 " %s", code->inode, code->path);
+    CbImage *image = g_hash_table_lookup(images->by_mapping, mapping);
+    /* We hold it open, so its inode has not been used again. */
+    if (fd < 0 && image && unchanged_file(image) >= 0)
+        return image;
+
+    g_autofree char *identity =
+        fd < 0 ? g_strdup(code->path)
+               : g_strdup_printf("%jx %jx %jx %jx %lx", (uintmax_t)status.st_dev,
+                                 (uintmax_t)status.st_ino, (uintmax_t)status.st_size,
+                                 (uintmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    image = g_hash_table_lookup(images->by_identity, identity);
+    if (image && fd >= 0)
+        close(fd);
+    if (image)
+        return image;
+    image = new_image(code->path, fd);
+    g_hash_table_insert(images->by_identity, g_steal_pointer(&identity), image);
+    if (fd >= 0) {
+        image->origin.root = open_other_root(tid);
+        g_hash_table_insert(images->by_mapping, g_steal_pointer(&mapping), image);
+    }
+    return image;
+}
+
+CbImage *cb_images_find(CbImages *images, pid_t tid, const CbMapping *code)
+{
+    if (!code->inode)
+        return g_str_equal(code->path, CB_VDSO) && code->start > UINT32_MAX ? images->vdso
+                                                                            : images->unknown;
+    CbImage *image = find_file(images, tid, code);
+    image->found_us = g_get_monotonic_time();
+    return image;
+}
+
+static int compare_ages(gconstpointer left, gconstpointer right)
+{
+    const CbImage *a = *(CbImage *const *)left, *b = *(CbImage *const *)right;
+    return (a->found_us < b->found_us) - (a->found_us > b->found_us);
+}
+
+static gboolean is_stale(gpointer key, gpointer value, gpointer until_us)
+{
+    const CbImage *image = value;
+    (void)key;
+    return !image->users && image->found_us <= *(const gint64 *)until_us;
+}
+
+void cb_images_tidy(CbImages *images)
+{
+    g_autoptr(GPtrArray) idle = g_ptr_array_new();
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, images->by_identity);
+    for (CbImage *image; g_hash_table_iter_next(&iterator, NULL, (gpointer *)&image);)
+        if (!image->users)
+            g_ptr_array_add(idle, image);
+    if (idle->len <= IDLE_IMAGES)
+        return;
+    g_ptr_array_sort(idle, compare_ages);
+    gint64 until_us = ((const CbImage *)idle->pdata[IDLE_IMAGES])->found_us;
+    g_hash_table_foreach_remove(images->by_mapping, is_stale, &until_us);
+    g_hash_table_foreach_remove(images->by_identity, is_stale, &until_us);
+}
+
+/* ---- Sites ---- */
+
+static CbSite *site_at(CbImages *images, CbImage *image, uint64_t address)
+{
+    CbSite *site = g_hash_table_lookup(image->sites, (gpointer)address);
+    if (site)
+        return site;
+    site = g_new(CbSite, 1);
+    *site = (CbSite){image, address,
+                     image->cfi && address ? cb_cfi_function_start(image->cfi, address) : 0, NULL};
+    g_hash_table_insert(image->sites, (gpointer)address, site);
+    g_thread_pool_push(images->reader, site, NULL);
+    return site;
+}
+
+CbSite *cb_images_site(CbImages *images, CbImage *image, uint64_t offset)
+{
+    uint64_t address = 0;
+    image = image ? image : images->unknown;
+    if (!image->cfi)
+        image->cfi = cb_cfi_new(unchanged_file(image));
+    cb_cfi_address(image->cfi, offset, &address);
+    return site_at(images, image, address);
+}
+
+CbSite *cb_images_kernel_site(CbImages *images, uint64_t address)
+{
+    return site_at(images, images->kernel, address);
+}
+
+gboolean cb_images_is_kernel(const CbImages *images, const CbImage *image)
+{
+    return image == images->kernel;
+}

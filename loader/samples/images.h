@@ -1,0 +1,51 @@
+/* The files that sampled code comes from. Their symbols are read by a thread of our own, since that
+ * can take seconds, during which new programs must still be attended to. */
+#pragma once
+
+#include "loader/symbols/cfi.h"
+#include "loader/symbols/source.h"
+#include "loader/target.h"
+
+typedef struct CbImages CbImages;
+
+typedef struct {
+    CbOrigin origin; /* the path is also its name in a profile */
+    int fd;          /* -1 for the kernel, and for code whose file is not to be had */
+    guint users;     /* whoever keeps it, or one of its sites, counts here */
+
+    /* Private. */
+    struct timespec modified;
+    gint64 found_us;
+    GHashTable *sites;
+    CbCfi *cfi;
+    CbSource *source;
+} CbImage;
+
+/* An instruction. */
+typedef struct {
+    CbImage *image;
+    uint64_t address; /* as linked; 0 if unknown */
+    uint64_t start;   /* of its function, if the call frame information says */
+    GArray *places;   /* CbPlace; NULL until the thread has been at it */
+} CbSite;
+
+#define CB_UNKNOWN_CODE "[unknown]"
+#define CB_VDSO "[vdso]"
+
+CbImages *cb_images_new(GError **error);
+void cb_images_free(CbImages *images);
+
+/* Never NULL. Call it soon after the file was mapped: it is kept open from then on. */
+CbImage *cb_images_find(CbImages *images, pid_t tid, const CbMapping *code);
+/* Closes most of those that have no users. */
+void cb_images_tidy(CbImages *images);
+
+/* `image` may be NULL, for code of which nothing is known. */
+CbSite *cb_images_site(CbImages *images, CbImage *image, uint64_t offset);
+CbSite *cb_images_kernel_site(CbImages *images, uint64_t address);
+gboolean cb_images_is_kernel(const CbImages *images, const CbImage *image);
+
+static inline const GArray *cb_site_places(const CbSite *site)
+{
+    return g_atomic_pointer_get(&site->places);
+}

@@ -1,0 +1,278 @@
+#include "loader/samples/spaces.h"
+
+#include "loader/watch.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#define SWEEP_NS 1000000000
+
+/* A space is these, in order and apart. */
+typedef struct {
+    uint64_t start, end, offset;
+    CbImage *image;
+} Piece;
+
+typedef struct {
+    uint64_t ktime_ns;
+    enum {
+        MAP,
+        FORK,
+        EXEC,
+        FORGET
+    } kind;
+    pid_t pid, parent;
+    Piece piece;
+} Change;
+
+struct CbSpaces {
+    CbKernel *kernel;
+    const CbScope *scope;
+    CbImages *images;
+    CbWatch *watch;
+    GHashTable *of_pid;
+    GQueue changes; /* by time; each CPU's news comes apart from the others' */
+    gboolean unsorted;
+    uint64_t swept_ns;
+};
+
+/* ---- One space ---- */
+
+static void clear_piece(gpointer piece)
+{
+    ((Piece *)piece)->image->users--;
+}
+
+static CbSpace *new_space(CbSpaces *spaces, pid_t pid)
+{
+    CbSpace *space = g_array_new(FALSE, FALSE, sizeof(Piece));
+    g_array_set_clear_func(space, clear_piece);
+    g_hash_table_insert(spaces->of_pid, GINT_TO_POINTER(pid), space);
+    return space;
+}
+
+static CbSpace *space_of(const CbSpaces *spaces, pid_t pid)
+{
+    return g_hash_table_lookup(spaces->of_pid, GINT_TO_POINTER(pid));
+}
+
+static void insert(CbSpace *space, guint at, Piece piece)
+{
+    if (piece.start < piece.end) {
+        piece.image->users++;
+        g_array_insert_val(space, at, piece);
+    }
+}
+
+/* Gives whether other code lay there. */
+static gboolean overlay(CbSpace *space, Piece piece)
+{
+    gboolean replaced = FALSE;
+    guint at = space->len;
+    for (; at > 0 && g_array_index(space, Piece, at - 1).end > piece.start; at--) {
+        const Piece old = g_array_index(space, Piece, at - 1);
+        if (old.start >= piece.end)
+            continue;
+        replaced |= old.image != piece.image;
+        g_array_remove_index(space, at - 1);
+        insert(space, at - 1,
+               (Piece){piece.end, old.end, old.offset + piece.end - old.start, old.image});
+        if (old.start < piece.start) {
+            insert(space, at - 1, (Piece){old.start, piece.start, old.offset, old.image});
+            break;
+        }
+    }
+    insert(space, at, piece);
+    return replaced;
+}
+
+static int compare_with_piece(const void *key, const void *element)
+{
+    const uint64_t address = *(const uint64_t *)key;
+    const Piece *piece = element;
+    return (address >= piece->end) - (address < piece->start);
+}
+
+CbImage *cb_space_find(const CbSpace *space, uint64_t address, uint64_t *offset)
+{
+    const Piece *piece =
+        space->len ? bsearch(&address, space->data, space->len, sizeof *piece, compare_with_piece)
+                   : NULL;
+    *offset = piece ? piece->offset + address - piece->start : 0;
+    return piece ? piece->image : NULL;
+}
+
+static Piece piece_of(CbSpaces *spaces, pid_t tid, const CbMapping *code)
+{
+    return (Piece){code->start, code->end, code->offset, cb_images_find(spaces->images, tid, code)};
+}
+
+static CbSpace *read_space(CbSpaces *spaces, pid_t pid)
+{
+    CbSpace *space = new_space(spaces, pid);
+    g_autoptr(CbTarget) target = cb_target_open(pid);
+    for (guint i = 0; target && i < target->mappings->len; i++) {
+        const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
+        if (code->executable)
+            overlay(space, piece_of(spaces, target->tid, code));
+    }
+    if (target)
+        overlay(space,
+                piece_of(spaces, target->tid,
+                         &(CbMapping){target->vdso_start, target->vdso_end, .path = CB_VDSO}));
+    return space;
+}
+
+/* ---- Changes ---- */
+
+static void add_change(CbSpaces *spaces, Change change)
+{
+    if (change.piece.image)
+        change.piece.image->users++;
+    g_queue_push_tail(&spaces->changes, g_memdup2(&change, sizeof change));
+    spaces->unsorted = TRUE;
+}
+
+static void free_change(gpointer data)
+{
+    Change *change = data;
+    if (change->piece.image)
+        clear_piece(&change->piece);
+    g_free(change);
+}
+
+/* One that joins the cgroup later is read from /proc then. */
+static gboolean is_wanted(const CbSpaces *spaces, pid_t pid)
+{
+    return cb_scope_contains(spaces->scope, pid) || space_of(spaces, pid);
+}
+
+static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktime_ns, void *spaces)
+{
+    if (is_wanted(spaces, pid))
+        add_change(spaces, (Change){ktime_ns, MAP, pid, .piece = piece_of(spaces, tid, code)});
+    else
+        add_change(spaces, (Change){ktime_ns, FORGET, .pid = pid});
+}
+
+static void on_started(pid_t pid, pid_t parent, uint64_t ktime_ns, void *spaces)
+{
+    add_change(spaces, (Change){ktime_ns,
+                                parent != pid            ? FORK
+                                : is_wanted(spaces, pid) ? EXEC
+                                                         : FORGET,
+                                pid, .parent = parent});
+}
+
+/* The kernel programs see new code by its faults, but memory that is locked has none. */
+static void start_epoch(CbKernel *kernel, pid_t pid)
+{
+    uint32_t index;
+    if (bpf_map_lookup_elem(kernel->process_of_pid, &pid, &index) == 0)
+        __atomic_add_fetch(&kernel->processes[index].code_epoch, 1, __ATOMIC_RELAXED);
+}
+
+static void apply(CbSpaces *spaces, const Change *change)
+{
+    CbSpace *space = space_of(spaces, change->kind == FORK ? change->parent : change->pid);
+    if (change->kind == MAP) {
+        if (space && overlay(space, change->piece))
+            start_epoch(spaces->kernel, change->pid);
+    } else if (change->kind == EXEC) {
+        new_space(spaces, change->pid);
+    } else if (change->kind == FORK && space) {
+        CbSpace *copy = new_space(spaces, change->pid);
+        for (guint i = 0; i < space->len; i++)
+            insert(copy, i, g_array_index(space, Piece, i));
+    } else {
+        g_hash_table_remove(spaces->of_pid, GINT_TO_POINTER(change->pid));
+    }
+}
+
+static int compare_times(gconstpointer left, gconstpointer right, gpointer unused)
+{
+    const Change *a = left, *b = right;
+    (void)unused;
+    return (a->ktime_ns > b->ktime_ns) - (a->ktime_ns < b->ktime_ns);
+}
+
+static void advance(CbSpaces *spaces, uint64_t ktime_ns)
+{
+    if (spaces->unsorted)
+        g_queue_sort(&spaces->changes, compare_times, NULL);
+    spaces->unsorted = FALSE;
+    for (Change *next;
+         (next = g_queue_peek_head(&spaces->changes)) && next->ktime_ns <= ktime_ns;) {
+        apply(spaces, next);
+        free_change(g_queue_pop_head(&spaces->changes));
+    }
+}
+
+uint64_t cb_spaces_receive(CbSpaces *spaces)
+{
+    const uint64_t now_ns = cb_kernel_ktime_ns(spaces->kernel);
+    if (cb_watch_receive(spaces->watch)) { /* no name is better than a wrong one */
+        g_queue_clear_full(&spaces->changes, free_change);
+        g_hash_table_remove_all(spaces->of_pid);
+    }
+    return now_ns;
+}
+
+static void sweep(CbSpaces *spaces)
+{
+    g_autoptr(GList) pids = g_hash_table_get_keys(spaces->of_pid);
+    for (const GList *at = pids; at; at = at->next)
+        if (kill(GPOINTER_TO_INT(at->data), 0) != 0 && errno == ESRCH)
+            add_change(spaces, (Change){cb_kernel_ktime_ns(spaces->kernel), FORGET,
+                                        .pid = GPOINTER_TO_INT(at->data)});
+}
+
+void cb_spaces_tidy(CbSpaces *spaces, uint64_t ktime_ns)
+{
+    advance(spaces, ktime_ns);
+    if (ktime_ns - spaces->swept_ns < SWEEP_NS)
+        return;
+    spaces->swept_ns = ktime_ns;
+    sweep(spaces);
+    cb_images_tidy(spaces->images);
+}
+
+const CbSpace *cb_spaces_at(CbSpaces *spaces, const struct cb_process *process, uint64_t ktime_ns)
+{
+    advance(spaces, ktime_ns);
+    CbSpace *space = space_of(spaces, (pid_t)process->pid);
+    if (space)
+        return space;
+    space = read_space(spaces, (pid_t)process->pid);
+    if (cb_state_of(&process->state) != CB_LIVE) /* that was another program */
+        g_array_set_size(space, 0);
+    return space;
+}
+
+CbSpaces *cb_spaces_new(CbKernel *kernel, const CbScope *scope, CbImages *images, GError **error)
+{
+    CbSpaces *spaces = g_new(CbSpaces, 1);
+    *spaces = (CbSpaces){
+        kernel, scope, images, cb_watch_new_detailed(on_mapped, on_started, spaces, error),
+        .of_pid = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+    if (!spaces->watch) {
+        cb_spaces_free(spaces);
+        return NULL;
+    }
+    g_autoptr(GArray) pids = cb_scope_members(scope);
+    for (guint i = 0; i < pids->len; i++)
+        read_space(spaces, g_array_index(pids, pid_t, i));
+    return spaces;
+}
+
+void cb_spaces_free(CbSpaces *spaces)
+{
+    if (!spaces)
+        return;
+    cb_watch_free(spaces->watch);
+    g_queue_clear_full(&spaces->changes, free_change);
+    g_hash_table_unref(spaces->of_pid);
+    g_free(spaces);
+}

@@ -1,0 +1,22 @@
+/* What code each process had where, at the time of a sample. The process may be gone by now. */
+#pragma once
+
+#include "loader/samples/images.h"
+#include "loader/scope.h"
+
+typedef struct CbSpaces CbSpaces;
+typedef GArray CbSpace;
+
+/* Reads the processes that are in scope, and follows all changes from then on. */
+CbSpaces *cb_spaces_new(CbKernel *kernel, const CbScope *scope, CbImages *images, GError **error);
+void cb_spaces_free(CbSpaces *spaces);
+
+/* Takes in the kernel's news. Gives the time up to which that is all of it. */
+uint64_t cb_spaces_receive(CbSpaces *spaces);
+/* No sample from before this time is left, so the processes that had ended can be forgotten. */
+void cb_spaces_tidy(CbSpaces *spaces, uint64_t ktime_ns);
+
+/* Times must not go back by more than a moment. The result lasts until the next of these calls. */
+const CbSpace *cb_spaces_at(CbSpaces *spaces, const struct cb_process *process, uint64_t ktime_ns);
+/* NULL if no code is known to lie there. */
+CbImage *cb_space_find(const CbSpace *space, uint64_t address, uint64_t *offset);
