@@ -2,6 +2,7 @@
 #ifndef CALI_BPF_SELFPROFILE_H
 #define CALI_BPF_SELFPROFILE_H
 
+#include "classes.h"
 #include "self_profile.h"
 
 extern "C++" {
@@ -15,7 +16,7 @@ extern "C++" {
 namespace cali
 {
 
-class SelfProfile
+class CALI_CLASS_ SelfProfile
 {
   public:
     typedef cali_bpf_region_stats Stats;

@@ -2,6 +2,7 @@
 #ifndef CALI_ANNOTATION_H
 #define CALI_ANNOTATION_H
 
+#include "../cali-bpf/classes.h"
 #include "cali_attributes.h"
 #include "common/Variant.h"
 
@@ -20,7 +21,7 @@ namespace cali
 {
 
 /* A region that ends with its scope. */
-class ScopeAnnotation
+class CALI_CLASS_ ScopeAnnotation
 {
   public:
     ScopeAnnotation(const ScopeAnnotation &) = delete;
@@ -39,7 +40,7 @@ class ScopeAnnotation
 #endif
 };
 
-class Function : private ScopeAnnotation
+class CALI_CLASS_ Function : private ScopeAnnotation
 {
   public:
     Function(const char *name) : ScopeAnnotation(name)
@@ -48,7 +49,7 @@ class Function : private ScopeAnnotation
 };
 
 /* A loop, which ends with its last copy unless end() came first. */
-class Loop
+class CALI_CLASS_ Loop
 {
   public:
     /* Ends with its scope. */
@@ -107,7 +108,7 @@ class Loop
 
 /* An attribute by name. One that does not exist is made by the first value, of that value's type.
  * Threads may share an Annotation. */
-class Annotation
+class CALI_CLASS_ Annotation
 {
   public:
     /* Calls end() when it goes out of scope. It may outlive the Annotation. */

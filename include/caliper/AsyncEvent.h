@@ -3,6 +3,7 @@
 #define CALI_ASYNC_EVENT_H
 
 #include "../cali-bpf/async_event.h"
+#include "../cali-bpf/classes.h"
 
 extern "C++" {
 
@@ -14,7 +15,7 @@ namespace cali
 {
 
 /* A plain value, to copy and pass on. The end of one that never began does nothing. */
-class TimedAsyncEvent
+class CALI_CLASS_ TimedAsyncEvent
 {
   public:
     static TimedAsyncEvent begin(const char *name)

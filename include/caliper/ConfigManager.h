@@ -2,6 +2,7 @@
 #ifndef CALI_CONFIGMANAGER_H
 #define CALI_CONFIGMANAGER_H
 
+#include "../cali-bpf/classes.h"
 #include "wrapConfigManager.h"
 
 extern "C++" {
@@ -15,7 +16,7 @@ extern "C++" {
 namespace cali
 {
 
-class ConfigManager
+class CALI_CLASS_ ConfigManager
 {
   public:
     typedef std::map<std::string, std::string> argmap_t;

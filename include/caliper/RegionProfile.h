@@ -2,6 +2,7 @@
 #ifndef CALI_REGIONPROFILE_H
 #define CALI_REGIONPROFILE_H
 
+#include "../cali-bpf/classes.h"
 #include "../cali-bpf/region_profile.h"
 
 extern "C++" {
@@ -14,7 +15,7 @@ extern "C++" {
 namespace cali
 {
 
-class RegionProfile
+class CALI_CLASS_ RegionProfile
 {
   public:
     /* In seconds: of each name, of all regions, and from start to stop. */
