@@ -41,6 +41,7 @@ typedef struct {
      * does outside every region. */
     gboolean every_thread;
     gboolean in_process; /* by the in-process collector, which needs an invitation */
+    int tables;          /* and its memory file (in_process.h) */
     gboolean cpu_times;  /* it measures user and system time too; BPF always does */
     gboolean no_children;
     gboolean direct;

@@ -182,7 +182,7 @@ static gboolean copy_ring(const struct cb_thread *thread, struct cali_abi_head *
     const uint64_t ring = FIELD_AT(thread->record, ring);
     here.tid = (pid_t)thread->tid;
     if (!read_head(head, thread->record, 1) ||
-        (head->written > thread->read && read_user(here.ring, sizeof here.ring, ring, 1)))
+        (head->written > thread->read && read_user(here.ring, sizeof *here.ring, ring, 1)))
         return FALSE;
     here.copied_ring = ring;
     return TRUE;
@@ -207,6 +207,7 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
     /* The copy comes first. Until we take the lock, the thread's traps fold whatever it is about to
      * write over; from then on they do nothing, and it may lap us. */
     struct cali_abi_head head = {0};
+    g_autofree CbRingCopy *ring = here.ring = g_malloc(sizeof *ring);
     const gboolean copied = !thread->record || copy_ring(thread, &head);
     if (seize(thread)) {
         while (!cb_events_receive(events)) /* its trace must stay in order */

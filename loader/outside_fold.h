@@ -5,13 +5,16 @@
 
 #include <string.h>
 
+typedef struct cali_abi_mark CbRingCopy[CALI_ABI_RING_SIZE];
+
+/* Keep it small: the in-process collector, which is loaded late, has little room for it. */
 static _Thread_local struct {
     CbKernel *kernel;
     CbTexts *texts;
     pid_t tid;
     /* While a thread is being finished, its ring is read from a copy. */
     uint64_t copied_ring;
-    struct cali_abi_mark ring[CALI_ABI_RING_SIZE];
+    CbRingCopy *ring;
 } here;
 
 #define TABLES (*here.kernel)
@@ -25,7 +28,7 @@ static uint64_t *free_entry_at(uint64_t index)
 static long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
 {
     (void)may_sleep;
-    if (!here.copied_ring || address - here.copied_ring > sizeof here.ring - size)
+    if (!here.copied_ring || address - here.copied_ring > sizeof *here.ring - size)
         return !cb_read_memory(here.tid, to, size, address);
     memcpy(to, (const char *)here.ring + (address - here.copied_ring), size);
     return 0;

@@ -5,6 +5,7 @@
 #include "loader/counters.h"
 #include "loader/filter.h"
 #include "loader/finder.h"
+#include "loader/in_process.h"
 #include "loader/latest.h"
 #include "loader/machine.h"
 #include "loader/mute.h"
@@ -30,6 +31,7 @@
 
 struct CbRecorder {
     CbRecordOptions options;
+    CbInProcess *in_process; /* if it is there, nothing below is */
     CbScope *scope;
     CbKernel *kernel;
     CbTexts *texts;
@@ -169,6 +171,10 @@ CbRecorder *cb_recorder_start(const CbRecordOptions *options, GError **error)
 {
     g_autoptr(CbRecorder) recorder = g_new0(CbRecorder, 1);
     recorder->options = *options;
+    if (options->in_process) {
+        recorder->in_process = cb_in_process_start(&recorder->options, error);
+        return recorder->in_process ? g_steal_pointer(&recorder) : NULL;
+    }
     return start(recorder, error) ? g_steal_pointer(&recorder) : NULL;
 }
 
@@ -176,6 +182,7 @@ void cb_recorder_free(CbRecorder *recorder)
 {
     if (!recorder)
         return;
+    cb_in_process_free(recorder->in_process);
     cb_sampler_free(recorder->sampler);
     cb_muter_free(recorder->muter);
     cb_modules_free(recorder->modules);
@@ -203,6 +210,10 @@ static gboolean is_due(gint64 *last_us, gint64 period_us)
 
 void cb_recorder_work(CbRecorder *recorder, int wake_fd)
 {
+    if (recorder->in_process) {
+        cb_in_process_work(recorder->in_process, wake_fd);
+        return;
+    }
     int fds[CB_FINDER_FDS + 3] = {[CB_FINDER_FDS] = wake_fd,
                                   cb_events_fd(recorder->events),
                                   cb_sampler_fd(recorder->sampler)};
@@ -226,6 +237,8 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
 
 gboolean cb_recorder_targets_ended(CbRecorder *recorder)
 {
+    if (recorder->in_process)
+        return cb_in_process_targets_ended(recorder->in_process);
     if (!cb_scope_roots_ended(recorder->scope) || !is_due(&recorder->counted_us, TIDY_US))
         return FALSE;
     guint annotated;
@@ -240,11 +253,17 @@ gboolean cb_recorder_targets_ended(CbRecorder *recorder)
 
 CbActivity cb_recorder_activity(const CbRecorder *recorder)
 {
+    if (recorder->in_process)
+        return cb_in_process_activity(recorder->in_process);
     return cb_harvest_activity(recorder->harvest);
 }
 
 void cb_recorder_stop(CbRecorder *recorder)
 {
+    if (recorder->in_process) {
+        cb_in_process_stop(recorder->in_process);
+        return;
+    }
     CbKernel *kernel = recorder->kernel;
     cb_finder_respond(recorder->finder);
     cb_clock_align(kernel);
@@ -268,6 +287,8 @@ static void note_executable(CbProfile *profile, const CbModules *modules)
 
 CbProfile *cb_recorder_profile(CbRecorder *recorder)
 {
+    if (recorder->in_process)
+        return cb_in_process_profile(recorder->in_process);
     const CbKernel *kernel = recorder->kernel;
     const uint64_t now_ns = recorder->stopped ? kernel->control->stop_ns : cb_clock_now_ns(kernel);
     CbProfile *profile = cb_harvest_profile(recorder->harvest, now_ns);

@@ -11,7 +11,9 @@
 #define CONTROL (*TABLES.control)
 #define GROUPS (TABLES.groups)
 #define TRACING (TABLES.batches != NULL)
+#ifndef ELEMENT
 #define ELEMENT(array, pool, index) ((index) < CONTROL.pools[pool].size ? (array) + (index) : NULL)
+#endif
 
 INLINE struct cb_node *node_at(uint32_t index)
 {

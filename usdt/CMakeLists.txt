@@ -23,7 +23,18 @@ foreach(library cali-usdt cali-usdt-shared)
   target_link_options(${library} PUBLIC -pthread)
 endforeach()
 
+set_source_files_properties(load.c PROPERTIES COMPILE_DEFINITIONS
+                            CALI_USDT_HOME="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+install(SCRIPT set_home.cmake)
+# For a library that has just been installed in `directory`.
+function(install_home library directory)
+  install(CODE "cali_usdt_set_home(\"${directory}/$<TARGET_FILE_NAME:${library}>\"
+                                   \"${CMAKE_INSTALL_LIBDIR}\")")
+endfunction()
+
 install(TARGETS cali-usdt cali-usdt-shared EXPORT cali-bpf)
+install_home(cali-usdt ${CMAKE_INSTALL_LIBDIR})
+install_home(cali-usdt-shared ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${include_dir})
 install(EXPORT cali-bpf NAMESPACE cali-bpf:: FILE cali-bpf-config.cmake DESTINATION ${package_dir})
 

@@ -1,5 +1,5 @@
 /* Starting the library, and finding the copy of it whose state the whole process uses. */
-#include "usdt/state.h"
+#include "usdt/collector.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -87,6 +87,7 @@ static void start(struct process *process)
         process->max_names = limit;
     pthread_atfork(NULL, NULL, after_fork);
     cali_usdt_start_trial(process);
+    cali_usdt_heed_environment(process);
 }
 
 /* Through dlsym, since the mere name dlopen draws a warning in a static link. */

@@ -58,6 +58,8 @@ void cali_usdt_trap(struct thread *thread, uint64_t stamp, uint64_t word)
 void cali_usdt_show_stack(struct thread *thread)
 {
     thread->unheard = thread->abi.head.position >> CALI_ABI_DEPTH_BITS;
+    if (cali_listeners_(&thread->abi) & COLLECTOR_BIT)
+        thread->process->collector->meet(thread);
     drain(thread, CALI_ABI_FIRST_TRAP);
     /* Take the ring's page faults now, while the time is not a region's. */
     for (size_t i = 0; i <= CALI_ABI_RING_SIZE; i += MARKS_A_PAGE) {
@@ -69,7 +71,10 @@ void cali_usdt_show_stack(struct thread *thread)
 
 void cali_usdt_trap_nested(struct thread *thread, uint64_t word, uint64_t operand)
 {
-    thread->process->probe_drain(thread->abi.head.self, 0, arch_counter(), word, operand);
+    const uint64_t stamp = arch_counter();
+    thread->process->probe_drain(thread->abi.head.self, 0, stamp, word, operand);
+    if (cali_listeners_(&thread->abi) & COLLECTOR_BIT)
+        thread->process->collector->fold_nested(thread, stamp, word, operand);
     cali_usdt_tell_tracers(thread, word);
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "usdt/state.h"
+#include "usdt/collector.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -54,5 +54,7 @@ static inline void ring_finish(struct thread *thread, uint32_t nested, uint64_t 
         stamp >= thread->trap_after || listeners & TRACER_BITS ||
         thread->process->abi.semaphores[CALI_ABI_DIRECT])
         cali_usdt_trap(thread, stamp, word);
+    if (listeners & COLLECTOR_BIT)
+        thread->process->collector->fold(thread);
     leave_library(thread, 0);
 }

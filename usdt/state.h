@@ -12,6 +12,7 @@
 
 #include <cali-bpf/marks.h>
 #include <stdbool.h>
+#include <string.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -19,6 +20,11 @@
 #define RECORDER_BITS (SEMAPHORE_BITS(CALI_ABI_PRESENT) | SEMAPHORE_BITS(CALI_ABI_SELECTED))
 #define TRACER_BITS (SEMAPHORE_BITS(CALI_ABI_BEGIN) | SEMAPHORE_BITS(CALI_ABI_END))
 #define USUAL_MASK (SEMAPHORE_BITS(CALI_ABI_SELECTED) | TRACER_BITS)
+
+/* In the semaphore CALI_ABI_SELECTED, above the kernel's count: the in-process collector listens.
+ */
+#define COLLECTING 0x4000ULL
+#define COLLECTOR_BIT (COLLECTING << 16 * CALI_ABI_SELECTED)
 
 #define NAME_ROOT_BITS 8
 #define DEEP_NAMES 16
@@ -45,6 +51,7 @@ struct thread {
     uint64_t deep_names[DEEP_NAMES]; /* those that began past the limit of depth */
     uint64_t lives;                  /* how many threads have had this record; a fork counts */
     struct pieces *pieces;           /* pieces.h */
+    struct follower *follower;       /* the in-process collector's */
     struct cali_abi_thread abi;
 };
 
@@ -67,6 +74,11 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
     uint64_t mask; /* for new threads */
     uint64_t trial_used;
     uint64_t reuse_cursor; /* the thread record to try next */
+
+    /* collector.h */
+    const struct collector *collector;
+    struct setting *presets, *settings;
+    bool lacks_collector, initialized, ignores_environment;
 
     struct thread *values_editor; /* the lock of abi.values */
     uint32_t dropped_values;
@@ -149,9 +161,20 @@ void cali_usdt_change_value(struct thread *thread, enum cali_abi_op op,
                             const struct name *attribute, uint64_t value);
 bool cali_usdt_get_value(struct thread *thread, const struct name *attribute, uint64_t *value);
 uint64_t cali_usdt_value_flags(const struct name *attribute);
+
 /* Gives how many of the process's values it copied, or -1 if they are being changed. */
-int cali_usdt_copy_values(const struct cali_abi_values *values, struct cali_abi_mark *copy,
-                          uint32_t *version);
+static inline int cali_usdt_copy_values(const struct cali_abi_values *values,
+                                        struct cali_abi_mark *copy, uint32_t *version)
+{
+    const uint32_t before = __atomic_load_n(&values->version, __ATOMIC_ACQUIRE);
+    const uint32_t count = __atomic_load_n(&values->count, __ATOMIC_RELAXED);
+    memcpy(copy, values->entries, count * sizeof *copy);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    if (before & 1 || __atomic_load_n(&values->version, __ATOMIC_RELAXED) != before)
+        return -1;
+    *version = before;
+    return (int)count;
+}
 
 static inline void drop_update(struct thread *thread)
 {

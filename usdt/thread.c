@@ -4,7 +4,7 @@
  * after a dlclose. Instead its thread holds a robust mutex in it, and a later thread that finds the
  * owner dead takes the record over.
  */
-#include "usdt/state.h"
+#include "usdt/collector.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -98,6 +98,7 @@ struct thread *cali_usdt_this_thread(void)
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         cali_usdt_self = &thread->abi;
     }
+    cali_usdt_initialize(process);
     errno = saved_errno;
     return thread;
 }

@@ -148,16 +148,3 @@ bool cali_usdt_get_value(struct thread *thread, const struct name *attribute, ui
         unlock_process_values(thread);
     return entry != NULL;
 }
-
-int cali_usdt_copy_values(const struct cali_abi_values *values, struct cali_abi_mark *copy,
-                          uint32_t *version)
-{
-    const uint32_t before = __atomic_load_n(&values->version, __ATOMIC_ACQUIRE);
-    const uint32_t count = __atomic_load_n(&values->count, __ATOMIC_RELAXED);
-    memcpy(copy, values->entries, count * sizeof *copy);
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    if (before & 1 || __atomic_load_n(&values->version, __ATOMIC_RELAXED) != before)
-        return -1;
-    *version = before;
-    return (int)count;
-}

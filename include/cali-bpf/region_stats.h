@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 enum {
-    CALI_BPF_CPU_TIMES = 1 /* user and system time too, for a system call at each mark */
+    CALI_BPF_CPU_TIMES = 1 /* user and system time too, for a few system calls at each mark */
 };
 
 enum {
@@ -38,8 +38,8 @@ typedef void (*cali_bpf_path_fn)(const struct cali_bpf_path *path, void *data);
 // clang-format off
 #include "api_begin.h"
 
-/* Collects, and writes nothing. After a stop, a start goes on from where that was. -ENOSYS: there
- * is no collector. -EINVAL: the flags are unknown, or not those of the first start. */
+/* Collects while there have been more starts than stops, adding to what it has, and writes nothing.
+ * -ENOSYS: there is no collector. -EINVAL: a flag is unknown, or the first start did not have it. */
 CALI_API_(int, cali_bpf_regions_start(unsigned flags), -ENOSYS)
 CALI_API_(int, cali_bpf_regions_stop(void), -ENOSYS)
 

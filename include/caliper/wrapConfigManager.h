@@ -31,7 +31,10 @@ CALI_API_(void, cali_ConfigManager_add_option_spec(cali_ConfigManager *manager, 
 /* Whether any call has failed, and why the last did. Free the text with
  * cali_SHROUD_memory_destructor(&text->cxx). */
 CALI_API_(bool, cali_ConfigManager_error(cali_ConfigManager *manager), false)
-CALI_API_(void, cali_ConfigManager_error_msg_bufferify(cali_ConfigManager *manager, cali_SHROUD_array *text), (void)memset(text, 0, sizeof *text))
+CALI_API_(void, cali_ConfigManager_error_msg_bufferify(cali_ConfigManager *manager, cali_SHROUD_array *text), )
+#ifdef CALI_DISABLE
+#define cali_ConfigManager_error_msg_bufferify(manager, text) ((void)(manager), (void)memset(text, 0, sizeof(cali_SHROUD_array)))
+#endif
 
 /* Marks count between a start and a stop, any number of times. A flush writes all so far. */
 CALI_API_(void, cali_ConfigManager_start(cali_ConfigManager *manager), )

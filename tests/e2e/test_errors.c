@@ -22,8 +22,9 @@ DEFINE_TEST(no_privilege)
     Child *target = await_pause(spawn(&as_other_user, "./puppet pause"));
     expect_refusal(spawn(&as_other_user, "./cali-bpf attach -o out.cali -p %d", target->pid), 1,
                    "sudo");
-    expect_refusal(spawn(&as_other_user, "./cali-bpf run -o out.cali -- ./puppet tell-pid ran"), 1,
-                   "sudo");
+    expect_refusal(spawn(&as_other_user,
+                         "./cali-bpf run --collector bpf -o out.cali -- ./puppet tell-pid ran"),
+                   1, "sudo");
     EXPECT(access("out.cali", F_OK) != 0);
 
     Child *doctor = spawn(&as_other_user, "./cali-bpf doctor");

@@ -28,7 +28,7 @@ void cb_launch_observe(const CbLaunchObserver *new_observer)
     observer = new_observer;
 }
 
-static gboolean become_caller(void)
+gboolean cb_launch_become_caller(void)
 {
     const CbCaller caller = cb_caller();
     if (caller.uid == (uid_t)-1)
@@ -50,7 +50,7 @@ static G_NORETURN void be_child(char **command, const char *invitation, int go, 
         _exit(STATUS_CANNOT_RUN);
     if (invitation)
         setenv(CALI_ABI_RECORDER_VARIABLE, invitation, 1);
-    if (become_caller() && (!observer || observer->before_exec(observer->data)))
+    if (cb_launch_become_caller() && (!observer || observer->before_exec(observer->data)))
         execvp(command[0], command);
     const int cause = errno;
     const gboolean told = write(failure, &cause, sizeof cause) == sizeof cause;

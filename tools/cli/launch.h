@@ -20,6 +20,9 @@ typedef struct {
 /* Of this process's launches from now on. It must outlive them. */
 void cb_launch_observe(const CbLaunchObserver *new_observer);
 
+/* What the command's process does first. Nothing changes unless we are root by way of sudo. */
+gboolean cb_launch_become_caller(void);
+
 /* Call before any thread is started, or any signal blocked. */
 gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation,
                            GError **error);

@@ -94,6 +94,7 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
         return FALSE;
     }
     arguments->trace |= config->trace;
+    arguments->record.cpu_times |= config->cpu_times;
     if (!arguments->output)
         arguments->output = g_strdup(config->output);
     extend(&arguments->record.include, config->include);
@@ -107,6 +108,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
 {
     CbRecordOptions *record = &arguments->record;
     g_autofree char *marks = NULL;
+    g_autofree char *collector = NULL;
     g_autofree char *max_paths = NULL;
     g_autofree char *max_threads = NULL;
     g_autofree char *trace_buffer = NULL;
@@ -119,6 +121,11 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
          "Write the recording here, compressed if the name ends in .gz; %r is the rank, %h the "
          "host",
          "FILE"},
+        {"collector", 0, 0, G_OPTION_ARG_FILENAME, &collector,
+         "bpf or in-process; with auto, the default, run takes the second if it lacks privilege",
+         "WHICH"},
+        {"cpu-times", 0, 0, G_OPTION_ARG_NONE, &record->cpu_times,
+         "Have the in-process collector measure user and system time, as BPF always does", NULL},
         {"marks", 0, 0, G_OPTION_ARG_FILENAME, &marks,
          "auto (the default): marks share a trap; direct: each has its own", "MODE"},
         {"include", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->include,
@@ -160,6 +167,12 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     record->direct = g_strcmp0(marks, "direct") == 0;
     if (marks && !record->direct && !g_str_equal(marks, "auto"))
         return cb_fail_usage(error, "--marks takes auto or direct, not '%s'", marks);
+    record->in_process = g_strcmp0(collector, "in-process") == 0;
+    arguments->demands_bpf = g_strcmp0(collector, "bpf") == 0;
+    if (collector && !record->in_process && !arguments->demands_bpf &&
+        !g_str_equal(collector, "auto"))
+        return cb_fail_usage(error, "--collector takes auto, bpf or in-process, not '%s'",
+                             collector);
     record->max_paths = CB_DEFAULT_MAX_PATHS;
     record->max_threads = CB_DEFAULT_MAX_THREADS;
     return apply_config(config, arguments, error) && check_group_by(record->group_by, error) &&

@@ -161,7 +161,8 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     find_ranks(recording, pid);
     g_autofree char *default_name = cb_output_default_name(pid);
     recording->path = file_name(recording, arguments->output ? arguments->output : default_name);
-    if (!cb_require_features(error) || !open_reports(recording, arguments->config, error) ||
+    if ((!recording->options.in_process && !cb_require_features(error)) ||
+        !open_reports(recording, arguments->config, error) ||
         (wants_file &&
          !(recording->output = cb_output_open(recording->path, caller.uid, caller.gid, error))) ||
         (arguments->trace &&

@@ -2,6 +2,7 @@
 
 #include "loader/invitation.h"
 #include "loader/target.h"
+#include "tools/cli/collector_choice.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/recording.h"
 
@@ -16,9 +17,11 @@ char *cb_run_command_line(char **words)
 int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
 {
     CbLaunch launch;
+    if (!cb_choose_collector(arguments, error))
+        return 1;
     g_autofree char *invitation = cb_invitation_name();
     g_autofree char *command = cb_run_command_line(words);
-    if (!cb_launch_prepare(&launch, words, invitation, error))
+    if (!cb_launch_prepare(&launch, words, arguments->record.in_process ? NULL : invitation, error))
         return 1;
     arguments->record.invitation = invitation;
     arguments->record.command = command;

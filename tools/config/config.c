@@ -54,12 +54,29 @@ static gboolean add(CbConfig *config, const char *text, char **environment, GErr
                          path ? path : text);
 }
 
-CbConfig *cb_config_load(const char *text, char **environment, GError **error)
+CbConfig *cb_config_new(void)
 {
-    g_autoptr(CbConfig) config = g_new0(CbConfig, 1);
+    CbConfig *config = g_new0(CbConfig, 1);
     config->include = g_ptr_array_new_with_free_func(g_free);
     config->exclude = g_ptr_array_new_with_free_func(g_free);
     config->group_by = g_ptr_array_new_with_free_func(g_free);
     config->reports = g_ptr_array_new_with_free_func(free_report);
+    return config;
+}
+
+CbConfig *cb_config_load(const char *text, char **environment, GError **error)
+{
+    g_autoptr(CbConfig) config = cb_config_new();
     return add(config, text, environment, error) ? g_steal_pointer(&config) : NULL;
+}
+
+CbConfig *cb_config_from_settings(const CbSettings *settings, GError **error)
+{
+    g_autoptr(CbConfig) config = cb_config_new();
+    const char *path = g_environ_getenv(settings->overrides, "CALI_CONFIG_FILE");
+    if (!path)
+        path = g_environ_getenv(settings->presets, "CALI_CONFIG_FILE");
+    if (!path && settings->reads_usual_file && exists("caliper.config"))
+        path = "caliper.config";
+    return cb_config_add_settings(config, path, settings, error) ? g_steal_pointer(&config) : NULL;
 }

@@ -16,8 +16,11 @@ typedef struct {
 /* Read its members freely; they are the configuration's. */
 typedef struct {
     gboolean trace;
-    char *output;       /* the recording's name; NULL: the default */
-    GPtrArray *include; /* globs */
+    gboolean records; /* it asks for a recording, which the command writes in any case */
+    gboolean cpu_times;
+    gboolean is_asked_for; /* by recipes or services, and not only set up */
+    char *output;          /* the recording's name; NULL: the default */
+    GPtrArray *include;    /* globs */
     GPtrArray *exclude;
     GPtrArray *group_by;
     GPtrArray *reports; /* CbConfigReport */
@@ -28,5 +31,18 @@ typedef struct {
  * `environment` gives CALI_CONFIG_FILE and CALI_CONFIG_PROFILE, and may be NULL.
  */
 CbConfig *cb_config_load(const char *text, char **environment, GError **error);
+
+/* What a program is told by other means than a file. The lists are of KEY=VALUE. */
+typedef struct {
+    char **presets;   /* a file overrides these */
+    char **overrides; /* and these a file */
+    gboolean reads_usual_file;
+    void (*ignore)(const char *key); /* gets those of both that are unknown */
+} CbSettings;
+
+CbConfig *cb_config_from_settings(const CbSettings *settings, GError **error);
+
+/* One that asks for nothing. */
+CbConfig *cb_config_new(void);
 void cb_config_free(CbConfig *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbConfig, cb_config_free)

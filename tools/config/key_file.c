@@ -14,14 +14,15 @@ typedef struct {
     const char *profile;
     const char *key;
     const char *value;
-    uint64_t line;
+    uint64_t line; /* 0 if it is not from the file */
 } Setting;
 
 typedef struct {
     const char *path;
     GStringChunk *strings;
     GArray *settings;
-    GPtrArray *profiles; /* the names, without the default's */
+    GPtrArray *profiles;             /* the names, without the default's */
+    void (*ignore)(const char *key); /* NULL for --config */
 } File;
 
 /* GKeyFile would take "# [name]" for a comment, and refuse keys before the first profile. */
@@ -133,7 +134,15 @@ static const char *choose(const File *file, const char *name, GError **error)
     g_autoptr(GString) list = g_string_new(file->profiles->len > 0 ? NULL : DEFAULT_PROFILE);
     for (guint i = 0; i < file->profiles->len; i++)
         g_string_append_printf(list, "%s%s", i > 0 ? ", " : "", (char *)file->profiles->pdata[i]);
-    if (name)
+    if (!file->path)
+        cb_fail_usage(error,
+                      "there is no recipe '%s', and no caliper.config or CALI_CONFIG_FILE; the "
+                      "recipes are " CB_RECIPE_NAMES,
+                      name);
+    else if (!name && file->ignore)
+        cb_fail_usage(error, "%s has the profiles %s; choose one with CALI_CONFIG_PROFILE",
+                      file->path, list->str);
+    else if (name)
         cb_fail_usage(error,
                       "%s has no profile '%s'; it has %s, and the recipes are " CB_RECIPE_NAMES,
                       file->path, name, list->str);
@@ -146,12 +155,15 @@ static const char *choose(const File *file, const char *name, GError **error)
 static gboolean add_services(CbConfig *config, const char *text, const Setting *output,
                              GError **error)
 {
-    static const char *const always[] = {"",          "event",    "timestamp", "timer",
-                                         "aggregate", "recorder", "pthread",   NULL};
+    static const char *const always[] = {"",          "event",   "timestamp", "timer",
+                                         "aggregate", "pthread", NULL};
+    config->is_asked_for = TRUE;
     g_auto(GStrv) services = g_strsplit_set(text, ",:", -1);
     for (char **service = services; *service; service++) {
         if (strcmp(g_strstrip(*service), "trace") == 0) {
             config->trace = TRUE;
+        } else if (strcmp(*service, "recorder") == 0) {
+            config->records = TRUE;
         } else if (strcmp(*service, "report") == 0) {
             CbConfigReport *report = cb_config_add_report(config);
             g_free(report->output);
@@ -169,7 +181,8 @@ static gboolean add_services(CbConfig *config, const char *text, const Setting *
 static gboolean apply(CbConfig *config, const File *file, const char *profile,
                       const Setting *setting, GError **error)
 {
-    static const char *const read_elsewhere[] = {"CALI_CONFIG_PROFILE", "CALI_REPORT_FILENAME",
+    static const char *const read_elsewhere[] = {"CALI_CONFIG_PROFILE", "CALI_CONFIG_FILE",
+                                                 "CALI_LOG_VERBOSITY", "CALI_REPORT_FILENAME",
                                                  NULL};
     static const char *const always[] = {"CALI_TIMER_INCLUSIVE_DURATION",
                                          "CALI_TIMER_SNAPSHOT_DURATION", "CALI_TIMER_OFFSET", NULL};
@@ -190,9 +203,33 @@ static gboolean apply(CbConfig *config, const File *file, const char *profile,
         return cb_config_add_regions(config->exclude, value, error);
     if (g_strv_contains(always, key))
         return cb_config_parse_flag(key, value, &flag, error);
-    return g_strv_contains(read_elsewhere, key) ||
+    if (g_strv_contains(read_elsewhere, key))
+        return TRUE;
+    /* An environment that is set up for Caliper must not cost a long job its profile. */
+    if (!setting->line)
+        file->ignore(key);
+    return !setting->line ||
            cb_fail_usage(
                error, "cali-bpf has no setting '%s'; cali-bpf-attach(1) lists those it has", key);
+}
+
+static gboolean apply_profile(CbConfig *config, const File *file, const char *profile,
+                              GError **error)
+{
+    if (!has_profile(file, profile) && !cb_config_add_recipes(config, profile, error))
+        return FALSE;
+    for (guint i = 0; i < file->settings->len; i++) {
+        const Setting *setting = &g_array_index(file->settings, Setting, i);
+        if (find(file, profile, setting->key) != setting ||
+            apply(config, file, profile, setting, error))
+            continue;
+        if (setting->line)
+            g_prefix_error(error, "%s:%" PRIu64 ": ", file->path, setting->line);
+        else
+            g_prefix_error(error, "%s: ", setting->key);
+        return FALSE;
+    }
+    return TRUE;
 }
 
 gboolean cb_config_add_file(CbConfig *config, const char *path, const char *name, GError **error)
@@ -200,22 +237,40 @@ gboolean cb_config_add_file(CbConfig *config, const char *path, const char *name
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
     g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(Setting));
     g_autoptr(GPtrArray) profiles = g_ptr_array_new();
-    File file = {path, strings, settings, profiles};
+    File file = {path, strings, settings, profiles, NULL};
     const char *profile = read_file(&file, error) ? choose(&file, name, error) : NULL;
     if (!profile)
         return FALSE;
     if (settings->len == 0)
         return cb_fail_usage(
             error, "%s has no settings; add a line such as CALI_CONFIG=runtime-report", path);
-    if (!has_profile(&file, profile) && !cb_config_add_recipes(config, profile, error))
-        return FALSE;
-    for (guint i = 0; i < settings->len; i++) {
-        const Setting *setting = &g_array_index(settings, Setting, i);
-        if (find(&file, profile, setting->key) == setting &&
-            !apply(config, &file, profile, setting, error)) {
-            g_prefix_error(error, "%s:%" PRIu64 ": ", path, setting->line);
-            return FALSE;
-        }
+    return apply_profile(config, &file, profile, error);
+}
+
+static void add_pairs(File *file, const char *profile, char **pairs)
+{
+    for (; *pairs; pairs++) {
+        const char *equals = strchr(*pairs, '=');
+        const Setting setting = {profile,
+                                 g_string_chunk_insert_len(file->strings, *pairs, equals - *pairs),
+                                 equals + 1, 0};
+        g_array_append_val(file->settings, setting);
     }
-    return TRUE;
+}
+
+gboolean cb_config_add_settings(CbConfig *config, const char *path, const CbSettings *given,
+                                GError **error)
+{
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
+    g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(Setting));
+    g_autoptr(GPtrArray) profiles = g_ptr_array_new();
+    File file = {path, strings, settings, profiles, given->ignore};
+    add_pairs(&file, DEFAULT_PROFILE, given->presets);
+    if (path && !read_file(&file, error))
+        return FALSE;
+    add_pairs(&file, DEFAULT_PROFILE, given->overrides);
+    const char *profile = choose(&file, NULL, error);
+    if (profile)
+        add_pairs(&file, profile, given->overrides);
+    return profile && apply_profile(config, &file, profile, error);
 }

@@ -16,11 +16,15 @@ typedef enum {
 static const struct {
     const char *name;
     Kind kind;
+    const char *description;
 } recipes[] = {
-    {"runtime-report", REPORT},   {"loop-report", LOOPS},
-    {"runtime-profile", PROFILE}, {"hatchet-region-profile", PROFILE},
-    {"event-trace", TRACE},       {"thread-trace", TRACE},
-    {"serial-trace", TRACE},
+    {"runtime-report", REPORT, "Print the tree of regions, with their counts and times"},
+    {"loop-report", LOOPS, "Print the loops, with their iterations over time"},
+    {"runtime-profile", PROFILE, "Write a recording of the regions"},
+    {"hatchet-region-profile", PROFILE, "The same as runtime-profile"},
+    {"event-trace", TRACE, "Write a recording with every begin, end and set"},
+    {"thread-trace", TRACE, "The same as event-trace"},
+    {"serial-trace", TRACE, "The same as event-trace"},
 };
 
 typedef enum {
@@ -34,6 +38,7 @@ typedef enum {
     STATS,
     SUMMARY,
     SERIES,
+    CPU_TIMES,
     ALWAYS, /* asks for what is always there */
     ACROSS_RANKS,
 } Effect;
@@ -54,6 +59,8 @@ static const Option options[] = {
     {"region.stats", REPORT | PROFILE, STATS},
     {"summary", LOOPS, SUMMARY},
     {"timeseries", LOOPS, SERIES},
+    {"cpu_times", ANY, CPU_TIMES},
+    {"async_events", ANY, ALWAYS},
     {"calc.inclusive", REPORT, ALWAYS},
     {"time.inclusive", REPORT | PROFILE | TRACE, ALWAYS},
     {"time.exclusive", REPORT, ALWAYS},
@@ -94,6 +101,24 @@ static char *list_options(unsigned kinds)
         if (options[i].kinds & kinds && options[i].effect != ACROSS_RANKS)
             g_string_append_printf(list, "%s%s", list->len > 0 ? ", " : "", options[i].name);
     return g_string_free(list, FALSE);
+}
+
+const char *cb_recipe_name(size_t index)
+{
+    return index < G_N_ELEMENTS(recipes) ? recipes[index].name : NULL;
+}
+
+char *cb_recipe_describe(const char *name, gboolean with_options)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++) {
+        if (strcmp(name, recipes[i].name) != 0)
+            continue;
+        g_autofree char *known = list_options(recipes[i].kind);
+        return with_options
+                   ? g_strdup_printf("%s\n %s\n  Options: %s", name, recipes[i].description, known)
+                   : g_strdup(recipes[i].description);
+    }
+    return NULL;
 }
 
 gboolean cb_config_parse_flag(const char *name, const char *text, gboolean *flag, GError **error)
@@ -194,8 +219,8 @@ CbConfigReport *cb_config_add_report(CbConfig *config)
     return report;
 }
 
-static gboolean apply_flag(CbConfigReport *report, const Option *option, const char *text,
-                           GError **error)
+static gboolean apply_flag(CbConfig *config, CbConfigReport *report, const Option *option,
+                           const char *text, GError **error)
 {
     gboolean flag = FALSE;
     if (!cb_config_parse_flag(option->name, text, &flag, error))
@@ -205,7 +230,9 @@ static gboolean apply_flag(CbConfigReport *report, const Option *option, const c
                              "cali-bpf does not have %s: each rank writes its own file, and "
                              "'cali-bpf report *.cali' merges them",
                              option->name);
-    if (report && option->effect == STATS)
+    if (option->effect == CPU_TIMES)
+        config->cpu_times |= flag;
+    else if (report && option->effect == STATS)
         report->stats = flag;
     else if (report && option->effect == SUMMARY)
         report->loop_summary = flag;
@@ -220,7 +247,7 @@ static gboolean apply(CbConfig *config, CbConfigReport *report, const Option *op
 {
     const char *value = term->value ? term->value : term->inside;
     if (option->effect >= STATS)
-        return apply_flag(report, option, value, error);
+        return apply_flag(config, report, option, value, error);
     if (!value || !*value)
         return cb_fail_usage(error, "%s needs a value, as in %s=...", term->name, term->name);
     if (option->effect == INCLUDE || option->effect == EXCLUDE)
@@ -254,9 +281,26 @@ static gboolean has_term(const GPtrArray *terms, const char *name)
     return FALSE;
 }
 
+/* The newest that is for this recipe, or else for any. */
+static const CbRecipeDefault *find_default(const GArray *defaults, const char *recipe,
+                                           const char *option)
+{
+    const CbRecipeDefault *general = NULL;
+    for (guint i = 0; defaults && i < defaults->len; i++) {
+        const CbRecipeDefault *at = &g_array_index(defaults, CbRecipeDefault, i);
+        if (strcmp(at->option, option) != 0)
+            continue;
+        if (g_strcmp0(at->recipe, recipe) == 0)
+            return at;
+        if (!at->recipe && !general)
+            general = at;
+    }
+    return general;
+}
+
 /* An option in the outer list goes to every recipe that takes it, and has not got its own. */
 static gboolean add_recipe(CbConfig *config, const CbTerm *recipe, const GPtrArray *outer,
-                           GError **error)
+                           const GArray *defaults, GError **error)
 {
     const Kind kind = kind_of(recipe->name);
     if (recipe->value)
@@ -268,7 +312,17 @@ static gboolean add_recipe(CbConfig *config, const CbTerm *recipe, const GPtrArr
     if (kind == LOOPS)
         report->loop_summary = report->loop_series = TRUE;
     config->trace |= kind == TRACE;
+    config->records |= !report;
+    config->is_asked_for = TRUE;
 
+    for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
+        const CbRecipeDefault *given = find_default(defaults, recipe->name, option->name);
+        if (given && option->kinds & kind && !has_term(own, option->name) &&
+            !has_term(outer, option->name) &&
+            !apply(config, report, option,
+                   &(CbTerm){(char *)given->option, (char *)given->value, NULL}, error))
+            return FALSE;
+    }
     for (guint i = 0; i < outer->len; i++) {
         const CbTerm *term = outer->pdata[i];
         const Option *option = find_option(term->name, kind);
@@ -291,6 +345,12 @@ static gboolean add_recipe(CbConfig *config, const CbTerm *recipe, const GPtrArr
 
 gboolean cb_config_add_recipes(CbConfig *config, const char *text, GError **error)
 {
+    return cb_config_add_recipes_with(config, text, NULL, NULL, error);
+}
+
+gboolean cb_config_add_recipes_with(CbConfig *config, const char *text, const GArray *defaults,
+                                    GPtrArray *extras, GError **error)
+{
     g_autoptr(GPtrArray) terms = cb_terms_parse(text, error);
     if (!terms)
         return FALSE;
@@ -299,12 +359,17 @@ gboolean cb_config_add_recipes(CbConfig *config, const char *text, GError **erro
         kinds |= kind_of(((const CbTerm *)terms->pdata[i])->name);
     for (guint i = 0; i < terms->len; i++) {
         const CbTerm *term = terms->pdata[i];
-        if (cb_is_recipe(term->name) && !add_recipe(config, term, terms, error))
+        if (cb_is_recipe(term->name) && !add_recipe(config, term, terms, defaults, error))
             return FALSE;
-        if (!cb_is_recipe(term->name) && !find_option(term->name, kinds))
+        if (cb_is_recipe(term->name) || find_option(term->name, kinds))
+            continue;
+        if (!extras || !term->value)
             return cb_fail_usage(error, "cali-bpf has no %s '%s'; the recipes are " CB_RECIPE_NAMES,
                                  kinds ? "recipe, and these have no option," : "recipe",
                                  term->name);
+        g_ptr_array_add(extras, g_strdup(term->name));
+        g_ptr_array_add(extras, g_strdup(term->value));
     }
-    return kinds != 0 || cb_fail_usage(error, "no recipe is named; they are " CB_RECIPE_NAMES);
+    return kinds != 0 || extras ||
+           cb_fail_usage(error, "no recipe is named; they are " CB_RECIPE_NAMES);
 }

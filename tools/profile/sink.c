@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -12,6 +13,7 @@
 
 struct CbSink {
     int fd;
+    struct stat file;
     gboolean gzip;
     char *filler;
     GThread *thread;
@@ -113,6 +115,7 @@ CbSink *cb_sink_new(int fd, gboolean gzip, const char *filler)
 {
     CbSink *sink = g_new0(CbSink, 1);
     sink->fd = fd;
+    fstat(fd, &sink->file);
     sink->gzip = gzip;
     sink->filler = g_strdup(filler);
     sink->full = g_async_queue_new();
@@ -122,8 +125,22 @@ CbSink *cb_sink_new(int fd, gboolean gzip, const char *filler)
     return sink;
 }
 
+/* Inside a program, which may have closed the descriptor and got its number for another file. */
+static gboolean is_our_file(const CbSink *sink)
+{
+    struct stat now;
+    return fstat(sink->fd, &now) == 0 && now.st_dev == sink->file.st_dev &&
+           now.st_ino == sink->file.st_ino;
+}
+
 GString *cb_sink_swap(CbSink *sink, GString *block)
 {
+    if (!sink->thread) {
+        sink->failure = sink->failure       ? sink->failure
+                        : is_our_file(sink) ? write_block(sink, block)
+                                            : EBADF;
+        return g_string_truncate(block, 0);
+    }
     g_async_queue_push(sink->full, block);
     GString *next = g_async_queue_try_pop(sink->empty);
     if (next)
@@ -139,11 +156,18 @@ int cb_sink_failure(CbSink *sink)
     return g_atomic_int_get(&sink->failure);
 }
 
+int cb_sink_finish(CbSink *sink)
+{
+    if (sink->thread) {
+        g_async_queue_push(sink->full, sink);
+        g_thread_join(g_steal_pointer(&sink->thread));
+    }
+    return sink->failure;
+}
+
 int cb_sink_close(CbSink *sink)
 {
-    g_async_queue_push(sink->full, sink);
-    g_thread_join(sink->thread);
-    int failure = sink->failure;
+    int failure = cb_sink_finish(sink);
     g_async_queue_unref(sink->full);
     g_async_queue_unref(sink->empty);
     g_string_free(sink->bytes, TRUE);

@@ -21,5 +21,8 @@ GString *cb_sink_swap(CbSink *sink, GString *block);
 /* The errno value of the write that failed, or 0. Nothing is written after one. */
 int cb_sink_failure(CbSink *sink);
 
-/* Waits until all is written, frees the sink, and gives cb_sink_failure. */
+/* Waits until all is written, and gives cb_sink_failure. The caller writes later blocks itself. */
+int cb_sink_finish(CbSink *sink);
+
+/* The same, and frees the sink. */
 int cb_sink_close(CbSink *sink);

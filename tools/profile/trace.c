@@ -65,6 +65,7 @@ struct CbTrace {
     GHashTable *attributes;
     GHashTable *values;
     size_t cached_bytes;
+    uint64_t records;
     Word columns[N_COLUMNS];
     uint64_t identity[CB_FIELD_THREAD_INDEX]; /* by field; 0 until it is declared */
     uint64_t pthread_id;
@@ -357,6 +358,7 @@ static void write_record(CbTraceThread *thread, const CbTraceEvent *event, const
         room += bytes_for(frame_at(triggers, i));
     GString *out = trace->file.out;
     const size_t start = out->len;
+    trace->records++;
     char *at = stpcpy(g_string_set_size(out, start + room)->str + start, "__rec=ctx,ref");
 
     const Frame *top = top_of(thread->stack);
@@ -640,6 +642,16 @@ CbTrace *cb_trace_open(CbOutput *output, CbRanks *ranks, GError **error)
         trace->use_markers[use] =
             cb_trace_file_attribute(file, cb_use_marker(use), CB_TYPE_STRING, CB_PROPERTIES_HIDDEN);
     return g_steal_pointer(&trace);
+}
+
+void cb_trace_write_directly(CbTrace *trace)
+{
+    cb_sink_finish(trace->file.sink);
+}
+
+uint64_t cb_trace_records(const CbTrace *trace)
+{
+    return trace->records;
 }
 
 void cb_trace_describe(CbTrace *trace, const CbProfile *profile)

@@ -168,7 +168,7 @@ gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile, GErro
     write_globals(file, store, (const CbNode *const *)refs->pdata, refs->len);
     cb_trace_file_send(file);
 
-    int failure = cb_sink_close(g_steal_pointer(&file->sink));
+    int failure = cb_sink_finish(file->sink);
     /* Some file systems tell of a full disk only now. */
     if (!failure && fdatasync(file->fd) != 0)
         failure = errno;

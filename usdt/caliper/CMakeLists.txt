@@ -28,6 +28,7 @@ if(CALI_BPF_FORTRAN AND CMAKE_Fortran_COMPILER)
 endif()
 
 install(TARGETS cali-caliper ARCHIVE DESTINATION ${prefix}/lib)
+install_home(cali-caliper ${prefix}/lib)
 install(FILES libcaliper.ld DESTINATION ${prefix}/lib RENAME libcaliper.so)
 file(CREATE_LINK lib ${CMAKE_CURRENT_BINARY_DIR}/lib64 SYMBOLIC)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lib64 DESTINATION ${prefix})

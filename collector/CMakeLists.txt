@@ -1,0 +1,24 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+set(cli ${PROJECT_SOURCE_DIR}/tools/cli)
+add_library(cali-collector MODULE ${sources}
+            ${cli}/caller.c ${cli}/cli.c ${cli}/end_report.c ${cli}/terminal.c)
+target_include_directories(cali-collector PRIVATE ${PROJECT_SOURCE_DIR}/include)
+# Marks must be cheap in a debug build too.
+set_source_files_properties(threads.c PROPERTIES COMPILE_OPTIONS -O2)
+target_compile_options(cali-collector PRIVATE -fno-semantic-interposition -ffunction-sections)
+
+# The loader's archive is named as a file, without the libraries that the rest of it needs. So the
+# link fails if what reads the tables comes to need libbpf. Sanitizers leave symbols undefined.
+add_dependencies(cali-collector cali-bpf-loader)
+target_link_libraries(cali-collector PRIVATE $<TARGET_FILE:cali-bpf-loader> cali-bpf-config
+                      cali-bpf-report cali-bpf-profile)
+target_link_options(cali-collector PRIVATE
+                    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+                    -Wl,--as-needed,--gc-sections,-z,nodelete
+                    $<$<NOT:$<OR:$<BOOL:${CALI_BPF_SANITIZE}>,$<BOOL:${CALI_BPF_FUZZ}>>>:-Wl,-z,defs>)
+add_dependencies(cali-bpf cali-collector)
+install(TARGETS cali-collector LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(${cli}/collector_choice.c DIRECTORY ${cli} PROPERTIES
+                            COMPILE_DEFINITIONS BIN_TO_LIB="${bin_to_lib}")

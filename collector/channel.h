@@ -1,0 +1,38 @@
+/* One configuration at work in the process: its own tables, and what it writes. Use in a call. */
+#pragma once
+
+#include "tools/config/config.h"
+#include "tools/profile/profile.h"
+#include "usdt/collector.h"
+
+typedef struct channel CbChannel;
+
+void cb_channels_init(struct process *process);
+
+/* Takes the configuration. It is appended to `list`, which may be NULL. */
+CbChannel *cb_channel_new(CbConfig *config, CbChannel **list);
+CbChannel *cb_channel_next(const CbChannel *channel);
+void cb_channel_free(CbChannel *channel);
+
+gboolean cb_channel_start(CbChannel *channel, GError **error);
+void cb_channel_stop(CbChannel *channel);
+/* Writes all so far, unless it has never been started. */
+gboolean cb_channel_flush(CbChannel *channel, GError **error);
+gboolean cb_channel_clear(CbChannel *channel, GError **error);
+
+/* A new profile of all so far, or NULL if it has never been started. */
+CbProfile *cb_channel_profile(CbChannel *channel);
+/* The oldest that has been started, or NULL. */
+CbChannel *cb_channels_first(void);
+
+/* Moves what waits in the queues to the traces, and frees the room of threads that have ended.
+ * Gives how many traces are open. */
+guint cb_channels_tidy(void);
+
+/* A forked child starts from nothing. Gives whether there is anything for cb_channels_revive to
+ * start again. This one needs no call, and is safe right after the fork. */
+gboolean cb_channels_forget(void);
+void cb_channels_revive(void);
+
+/* Completes the traces that have grown since they were flushed. */
+void cb_channels_end(void);

@@ -1,0 +1,74 @@
+#include "collector/guest.h"
+
+#include "collector/program.h"
+#include "collector/sender.h"
+#include "collector/threads.h"
+#include "tools/cli/cli.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static CbArena arena;
+
+static gboolean map_tables(const char *way, GError **error)
+{
+    const char *path = strchr(way, '/');
+    g_autofree char *expected =
+        g_strdup_printf("/memfd:%.*s (deleted)", (int)strcspn(way, "/"), way);
+    g_autofree char *file = path ? g_file_read_link(path, NULL) : NULL;
+    const int fd = g_strcmp0(file, expected) == 0 ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return cb_fail(error, "that has ended, or is of another user or namespace");
+    const gboolean mapped = cb_arena_join(&arena, fd, error);
+    close(fd);
+    return mapped;
+}
+
+static void enter(void)
+{
+    struct cb_control *control = arena.tables.control;
+    const gboolean wanted =
+        control->on && (!arena.header->only_pid || arena.header->only_pid == (uint32_t)getpid());
+    const uint32_t process = wanted ? cb_program_enter(&arena) : 0;
+    if (process) {
+        cb_slot_start(cb_slot_open(&arena, process));
+        return;
+    }
+    if (wanted)
+        __atomic_add_fetch(&control->lost_threads, 1, __ATOMIC_RELAXED);
+    else
+        cb_arena_clear(&arena);
+}
+
+static void give_up(const char *reason)
+{
+    cb_say("%s is not recorded: it cannot reach `cali-bpf run`: %s", program_invocation_short_name,
+           reason);
+    cb_arena_clear(&arena);
+}
+
+void cb_guest_join(const char *way)
+{
+    g_autoptr(GError) error = NULL;
+    if (map_tables(way, &error))
+        enter();
+    else
+        give_up(error->message);
+}
+
+gboolean cb_guest_has_joined(void)
+{
+    return arena.header != NULL;
+}
+
+void cb_guest_join_again(void)
+{
+    if (getpid() == 1) {
+        give_up("its child is in a new PID namespace");
+        return;
+    }
+    cb_forget_sent_names();
+    enter();
+    cb_threads_note_fork();
+}

@@ -1,0 +1,100 @@
+#include "collector/settings.h"
+
+#include "collector/channel.h"
+#include "tools/cli/cli.h"
+
+#include <caliper/cali_config.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static struct process *process;
+static CbChannel *channel;
+static gboolean cleared;
+
+void cb_settings_init(struct process *state)
+{
+    process = state;
+}
+
+static gboolean reads_environment(void)
+{
+    return !getauxval(AT_SECURE) && !process->ignores_environment;
+}
+
+/* The list is newest first, so what is there already stays. */
+static char **add_list(char **settings, const struct setting *setting)
+{
+    for (; setting; setting = setting->next)
+        if (!strchr(setting->key, '='))
+            settings = g_environ_setenv(settings, setting->key, setting->value, FALSE);
+    return settings;
+}
+
+/* What overrides a file: the program's sets, and then the environment. */
+static char **overrides(void)
+{
+    char **settings = add_list(g_new0(char *, 1), process->settings);
+    for (char **at = environ; reads_environment() && at && *at; at++) {
+        g_auto(GStrv) pair = g_strsplit(*at, "=", 2);
+        if (g_str_has_prefix(*at, "CALI_") && !g_str_has_prefix(*at, "CALI_BPF_") && pair[1] &&
+            *pair[1])
+            settings = g_environ_setenv(settings, pair[0], pair[1], FALSE);
+    }
+    return settings;
+}
+
+int cb_settings_verbosity(void)
+{
+    g_auto(GStrv) settings = add_list(overrides(), process->presets);
+    const char *text = g_environ_getenv(settings, "CALI_LOG_VERBOSITY");
+    return text ? (int)CLAMP(g_ascii_strtoll(text, NULL, 10), 0, 2) : 1;
+}
+
+static void say_ignored(const char *key)
+{
+    static GHashTable *said;
+    if (!said)
+        said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (g_hash_table_add(said, g_strdup(key)))
+        cb_say("%s is ignored: cali-bpf has no such setting", key);
+}
+
+void cb_settings_configure(void)
+{
+    g_clear_pointer(&channel, cb_channel_free);
+    g_auto(GStrv) presets = add_list(g_new0(char *, 1), process->presets);
+    g_auto(GStrv) others = overrides();
+    g_autoptr(GError) error = NULL;
+    const CbSettings settings = {presets, others, !getauxval(AT_SECURE), say_ignored};
+    CbConfig *config = cb_config_from_settings(&settings, &error);
+    if (config && !config->records && !config->reports->len) {
+        if (config->is_asked_for)
+            cb_say("the settings ask for no output; enable the service recorder or report, or set "
+                   "CALI_CONFIG=runtime-report");
+        cb_config_free(config);
+    } else if (!config || !cb_channel_start(channel = cb_channel_new(config, NULL), &error)) {
+        cb_say("the program runs on without a profile: %s", error->message);
+    }
+}
+
+void cb_settings_flush(int options)
+{
+    g_autoptr(GError) error = NULL;
+    cleared |= (options & CALI_FLUSH_CLEAR_BUFFERS) != 0;
+    if (channel && !(cb_channel_flush(channel, &error) &&
+                     (!(options & CALI_FLUSH_CLEAR_BUFFERS) || cb_channel_clear(channel, &error))))
+        cb_say("%s", error->message);
+}
+
+void cb_settings_flush_at_exit(void)
+{
+    /* The environment is inherited by programs that never get to a mark. */
+    if (!channel || !process->initialized)
+        return;
+    cb_channel_stop(channel);
+    /* Nothing must take the place of what the last flush wrote. */
+    g_autoptr(CbProfile) rest = cleared ? cb_channel_profile(channel) : NULL;
+    if (!rest || cb_profile_health(rest)->marks)
+        cb_settings_flush(0);
+}

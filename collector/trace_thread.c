@@ -1,0 +1,57 @@
+#include "collector/trace_thread.h"
+
+#include "collector/call.h"
+#include "collector/channel.h"
+#include "loader/target.h"
+#include "tools/profile/error.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#define PAUSE_US 4000
+#define ROUNDS_A_LOOK 64
+
+static gboolean running;
+
+/* A program may end by pthread_exit in every thread, and must not then be kept alive by us. */
+static gboolean is_last_thread(void)
+{
+    g_autofree char *state = cb_proc_field(getpid(), "State");
+    g_autofree char *threads = cb_proc_field(getpid(), "Threads");
+    return state && state[0] == 'Z' && g_strcmp0(threads, "2") == 0;
+}
+
+static gboolean work(unsigned round)
+{
+    CB_IN_A_CALL;
+    running = cb_channels_tidy() > 0 && (round % ROUNDS_A_LOOK || !is_last_thread());
+    return running;
+}
+
+static void *run(void *unused)
+{
+    pthread_setname_np(pthread_self(), "cali-bpf-trace");
+    for (unsigned round = 1; work(round); round++)
+        g_usleep(PAUSE_US);
+    return unused;
+}
+
+/* It inherits the call's mask, and so takes none of the program's signals. */
+gboolean cb_trace_thread_start(GError **error)
+{
+    if (running)
+        return TRUE;
+    pthread_t thread;
+    const int failure = pthread_create(&thread, NULL, run, NULL);
+    if (failure)
+        return cb_fail(error, "cannot start a thread for the trace: %s; check `ulimit -a`",
+                       g_strerror(failure));
+    pthread_detach(thread);
+    running = TRUE;
+    return TRUE;
+}
+
+void cb_trace_thread_forget(void)
+{
+    running = FALSE;
+}

@@ -1,0 +1,73 @@
+/*
+ * The in-process collector as the annotation library sees it: a shared object that is loaded only
+ * when something asks for it. Programs carry this compiled in, so it belongs to CALI_ABI_VERSION.
+ */
+#pragma once
+
+#include "usdt/collector_names.h"
+#include "usdt/state.h"
+
+#include <cali-bpf/region_stats.h>
+#include <caliper/cali-manager.h>
+
+#define COLLECTOR_ENTRY "cali_collector_open_1" /* a collector_entry */
+
+/* Lists of these are newest first. */
+struct setting {
+    struct setting *next;
+    const char *recipe; /* of a manager's default; NULL: any */
+    const char *key, *value;
+};
+
+struct channel;
+
+enum manager_op {
+    MANAGER_START,
+    MANAGER_STOP,
+    MANAGER_FLUSH,
+    MANAGER_DELETE
+};
+
+enum recipe_text {
+    RECIPE_DESCRIPTION,
+    RECIPE_DOCUMENTATION
+};
+
+struct collector {
+    /* In the thread's own marks, and so in signal handlers too: before the first after unheard
+     * ones, after each, and in place of the ring for one that interrupted another. */
+    void (*meet)(struct thread *thread);
+    void (*fold)(struct thread *thread);
+    void (*fold_nested)(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand);
+
+    void (*join)(const char *tables);
+    void (*configure)(void); /* by the process's settings, in place of any earlier ones */
+    void (*flush)(int options);
+
+    /* Both give an error's text, to be freed; or NULL. Without `channels`, `add` only checks. */
+    char *(*add)(struct channel **channels, const char *config, const struct setting *defaults,
+                 cali_bpf_extra_fn extra, void *data);
+    char *(*manage)(struct channel *channels, enum manager_op op);
+    const char *(*recipe_name)(size_t index);
+    const char *(*recipe_text)(const char *recipe, enum recipe_text which);
+
+    int (*regions_start)(unsigned flags);
+    int (*regions_stop)(void);
+    int (*regions_get)(const char *name, int threads, struct cali_bpf_region_stats *stats);
+    int (*regions_each)(cali_bpf_path_fn visit, void *data);
+};
+
+typedef const struct collector *collector_entry(struct process *process);
+
+#pragma GCC visibility push(hidden)
+
+/* load.c: NULL if it cannot be loaded, which is then said on stderr, once. */
+const struct collector *cali_usdt_collector(struct process *process);
+
+/* settings.c. Pushing fails only for want of memory. */
+bool cali_usdt_push_setting(struct setting **list, const char *recipe, const char *key,
+                            const char *value);
+void cali_usdt_heed_environment(struct process *process);
+void cali_usdt_initialize(struct process *process);
+
+#pragma GCC visibility pop

@@ -1,0 +1,89 @@
+/* Finding and loading the in-process collector. */
+#include "usdt/collector.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+/* All go through dlsym, since the mere name dlopen draws a warning in a static link. */
+#pragma weak dlsym
+
+struct linker {
+    void *(*open)(const char *file, int flags);
+    int (*address)(const void *address, Dl_info *module);
+    char *(*error)(void);
+};
+
+/* The collector's directory: the build tree's, until set_home.cmake finds the label in an installed
+ * library and writes that of the installation after it. */
+static volatile struct {
+    char label[8];
+    char directory[1024];
+} home = {{'c', 'a', 'l', 'i', 1, 'd', 'i', 'r'}, CALI_USDT_HOME};
+
+static bool find_in(char *path, const char *directory, size_t length)
+{
+    return snprintf(path, PATH_MAX, "%.*s/" COLLECTOR_FILE, (int)length, directory) < PATH_MAX &&
+           access(path, R_OK) == 0;
+}
+
+/* A name without a slash has the dynamic linker search. */
+static const char *choose_file(const struct linker *linker, char *path)
+{
+    const char *given = secure_getenv(COLLECTOR_VARIABLE);
+    if (given && *given)
+        return given;
+    Dl_info self;
+    if (!getauxval(AT_SECURE) && linker->address((const void *)&home, &self) &&
+        self.dli_fname[0] == '/' &&
+        find_in(path, self.dli_fname, (size_t)(strrchr(self.dli_fname, '/') - self.dli_fname)))
+        return path;
+    return find_in(path, (const char *)home.directory, sizeof home.directory) ? path
+                                                                              : COLLECTOR_FILE;
+}
+
+static const char *load(struct process *process)
+{
+    const struct linker linker =
+        dlsym ? (struct linker){dlsym(RTLD_DEFAULT, "dlopen"), dlsym(RTLD_DEFAULT, "dladdr"),
+                                dlsym(RTLD_DEFAULT, "dlerror")}
+              : (struct linker){0};
+    if (!linker.open || !linker.address || !linker.error)
+        return "a statically linked program cannot load libraries; link it without -static, or "
+               "record it with BPF";
+
+    char path[PATH_MAX];
+    void *library = linker.open(choose_file(&linker, path), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    collector_entry *entry = library ? dlsym(library, COLLECTOR_ENTRY) : NULL;
+    if (!entry) {
+        static char problem[512];
+        snprintf(problem, sizeof problem,
+                 "%.400s; install cali-bpf, or set " COLLECTOR_VARIABLE " to that file's path",
+                 linker.error());
+        return problem;
+    }
+    Dl_info owner; /* the collector goes on reading this module's state */
+    if (linker.address(process, &owner) && strcmp(owner.dli_fname, program_invocation_name) != 0)
+        linker.open(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    __atomic_store_n(&process->collector, entry(process), __ATOMIC_RELEASE);
+    return NULL;
+}
+
+const struct collector *cali_usdt_collector(struct process *process)
+{
+    const int saved_errno = errno;
+    const char *problem = __atomic_load_n(&process->collector, __ATOMIC_ACQUIRE) ||
+                                  __atomic_load_n(&process->lacks_collector, __ATOMIC_RELAXED)
+                              ? NULL
+                              : load(process);
+    if (problem && !__atomic_exchange_n(&process->lacks_collector, true, __ATOMIC_RELAXED))
+        dprintf(STDERR_FILENO,
+                "cali-bpf: the program runs on without the in-process collector: %s\n", problem);
+    errno = saved_errno;
+    return __atomic_load_n(&process->collector, __ATOMIC_ACQUIRE);
+}

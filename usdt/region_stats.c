@@ -1,0 +1,34 @@
+/* <cali-bpf/region_stats.h>. Only a start loads the collector. */
+#include "usdt/collector.h"
+
+static const struct collector *loaded(void)
+{
+    return __atomic_load_n(&cali_usdt_find_process()->collector, __ATOMIC_ACQUIRE);
+}
+
+int cali_bpf_regions_start(unsigned flags)
+{
+    if (flags & ~(unsigned)CALI_BPF_CPU_TIMES)
+        return -EINVAL;
+    const struct collector *collector = cali_usdt_collector(cali_usdt_find_process());
+    return collector ? collector->regions_start(flags) : -ENOSYS;
+}
+
+int cali_bpf_regions_stop(void)
+{
+    return loaded() ? loaded()->regions_stop() : -ENODATA;
+}
+
+int cali_bpf_regions_get(const char *name, int threads, struct cali_bpf_region_stats *stats)
+{
+    if (!name || !stats || (threads != CALI_BPF_THIS_THREAD && threads != CALI_BPF_ALL_THREADS))
+        return -EINVAL;
+    return loaded() ? loaded()->regions_get(name, threads, stats) : -ENODATA;
+}
+
+int cali_bpf_regions_each(cali_bpf_path_fn visit, void *data)
+{
+    if (!visit)
+        return -EINVAL;
+    return loaded() ? loaded()->regions_each(visit, data) : -ENODATA;
+}

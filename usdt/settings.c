@@ -1,0 +1,116 @@
+/* Caliper's settings, from the environment and from the program, and whether they ask for anything.
+ */
+#include "usdt/collector.h"
+
+#include <caliper/cali.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *const asking[] = {"CALI_CONFIG", "CALI_CONFIG_PROFILE", "CALI_CONFIG_FILE",
+                                     "CALI_SERVICES_ENABLE", NULL};
+
+bool cali_usdt_push_setting(struct setting **list, const char *recipe, const char *key,
+                            const char *value)
+{
+    struct setting *setting =
+        malloc(sizeof *setting + (recipe ? strlen(recipe) : 0) + strlen(key) + strlen(value) + 3);
+    if (!setting)
+        return false;
+    char *key_copy = (char *)(setting + 1);
+    char *value_copy = stpcpy(key_copy, key) + 1;
+    char *recipe_copy = stpcpy(value_copy, value) + 1;
+    stpcpy(recipe_copy, recipe ? recipe : "");
+    *setting = (struct setting){*list, recipe ? recipe_copy : NULL, key_copy, value_copy};
+    *list = setting;
+    return true;
+}
+
+static bool environment_asks(void)
+{
+    for (const char *const *key = asking; *key; key++) {
+        const char *value = secure_getenv(*key);
+        if (value && *value)
+            return true;
+    }
+    return false;
+}
+
+static bool list_asks(const struct setting *setting)
+{
+    for (; setting; setting = setting->next)
+        for (const char *const *key = asking; *key; key++)
+            if (strcmp(setting->key, *key) == 0 && *setting->value)
+                return true;
+    return false;
+}
+
+/* When the library is loaded, so that a first mark in a signal handler has nothing to load. */
+void cali_usdt_heed_environment(struct process *process)
+{
+    const char *tables = secure_getenv(TABLES_VARIABLE);
+    if (tables && *tables && cali_usdt_collector(process))
+        process->collector->join(tables);
+    if (environment_asks() && cali_usdt_collector(process))
+        process->collector->configure();
+}
+
+void cali_usdt_initialize(struct process *process)
+{
+    if (__atomic_load_n(&process->initialized, __ATOMIC_RELAXED) ||
+        __atomic_exchange_n(&process->initialized, true, __ATOMIC_RELAXED) ||
+        !(process->presets || process->settings || process->ignores_environment))
+        return;
+    if ((process->collector || list_asks(process->presets) || list_asks(process->settings)) &&
+        cali_usdt_collector(process))
+        process->collector->configure();
+}
+
+static bool is_in_time(const struct process *process, const char *call)
+{
+    if (process->initialized)
+        dprintf(STDERR_FILENO,
+                "cali-bpf: %s has no effect after the first mark or cali_init; call it earlier\n",
+                call);
+    return !process->initialized;
+}
+
+void cali_config_preset(const char *key, const char *value)
+{
+    struct process *process = cali_usdt_find_process();
+    if (key && value && is_in_time(process, __func__))
+        cali_usdt_push_setting(&process->presets, NULL, key, value);
+}
+
+void cali_config_set(const char *key, const char *value)
+{
+    struct process *process = cali_usdt_find_process();
+    if (key && value && is_in_time(process, __func__))
+        cali_usdt_push_setting(&process->settings, NULL, key, value);
+}
+
+void cali_config_allow_read_env(int allow)
+{
+    struct process *process = cali_usdt_find_process();
+    if (is_in_time(process, __func__))
+        process->ignores_environment = !allow;
+}
+
+void cali_init(void)
+{
+    cali_usdt_initialize(cali_usdt_find_process());
+}
+
+int cali_is_initialized(void)
+{
+    return __atomic_load_n(&cali_usdt_find_process()->initialized, __ATOMIC_RELAXED);
+}
+
+void cali_flush(int options)
+{
+    struct process *process = cali_usdt_find_process();
+    cali_usdt_initialize(process);
+    if (process->collector)
+        process->collector->flush(options);
+}
