@@ -14,7 +14,7 @@ if [[ $2 == bash ]]; then
     shell='bash --norc' setup="source '$package/completion.bash'"
 else
     cp "$package/completion.zsh" _cali-bpf
-    shell='zsh -f' setup='fpath+=(.); autoload compinit; compinit -u -D'
+    shell='zsh -f' setup='fpath+=(~+); autoload compinit; compinit -u -D'
 fi
 tmux -f /dev/null -S socket new-session -d -x 200 "HISTFILE=/dev/null $shell"
 

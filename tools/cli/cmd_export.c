@@ -40,7 +40,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &arguments->event,
          "The cost to show: time, cpu-clock, off-cpu, ...", "NAME"},
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &arguments->by,
-         "Keep each thread, process, program or rank apart", "WHAT"},
+         "thread, process, program or rank: keep each apart", "WHAT"},
         {"nest-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->nest_threads,
          "Put threads below the region that started them", NULL},
         {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &arguments->min_percent,

@@ -63,7 +63,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"format", 'f', 0, G_OPTION_ARG_FILENAME, &arguments->format,
          "tree (the default), table, csv or json", "FORMAT"},
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &arguments->by,
-         "Keep each thread, process, program or rank apart", "WHAT"},
+         "thread, process, program or rank: keep each apart", "WHAT"},
         {"flat", 0, 0, G_OPTION_ARG_NONE, &arguments->flat,
          "One line for each name, whatever its path", NULL},
         {"nest-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->nest_threads,

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Completion of cali-bpf for bash. Commands and options are read from --help, so they never differ.
+# An option's choices are those that its description starts with: "a (the default), b or c: ...".
 
 # Prints what --help says of an option, after its name: "=FILE   Write the recording here".
 _cali_bpf_option_help() {
@@ -8,7 +9,7 @@ _cali_bpf_option_help() {
 }
 
 _cali_bpf() {
-    local program=$1 word=$2 before=$3 command=${COMP_WORDS[1]} words='' help i
+    local program=$1 word=$2 before=$3 command=${COMP_WORDS[1]} words='' help='' i
     COMPREPLY=()
     # The shell splits --option=value into three words.
     if [[ $word == = ]]; then
@@ -26,10 +27,10 @@ _cali_bpf() {
     [[ $before =~ ^--?[a-zA-Z][a-z-]*$ ]] && help=$(_cali_bpf_option_help "$program" "$command" "$before")
     if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
         words=$("$program" --help | sed -n '/^Commands:/,/^$/ s/^  \([a-z]*\) .*/\1/p')
-    elif [[ ${help:-} == =PID* ]]; then
+    elif [[ $help == =PID* ]]; then
         words=$(cd /proc && echo [0-9]*)
-    elif [[ ${help:-} =~ ^=([a-z-]+(\|[a-z-]+)+) ]]; then
-        words=${BASH_REMATCH[1]//|/ }
+    elif [[ ${help/ (the default)/} =~ ^=[A-Z]+\ +([a-z-]+(,\ [a-z-]+)*)\ or\ ([a-z-]+)(:|$) ]]; then
+        words="${BASH_REMATCH[1]//,/} ${BASH_REMATCH[3]}"
     elif [[ $word == -* ]]; then
         words=$("$program" "$command" --help 2>/dev/null |
             sed -nE 's/^  (-[a-zA-Z], )?(--[a-z-]+).*/\2/p')

@@ -1,5 +1,7 @@
 #compdef cali-bpf
 # Completion of cali-bpf for zsh. Commands and options are read from --help, so they never differ.
+# An option's choices are those that its description starts with: "a (the default), b or c: ...".
+setopt local_options extended_glob
 
 local program=$words[1] line action name
 local -a commands specs match mbegin mend
@@ -26,9 +28,10 @@ for line in ${(f)"$($program $words[2] --help 2>/dev/null)"}; do
     case $value in
     PID*) action=_pids ;;
     DIR) action=_directories ;;
-    [a-z]*\|*) action="(${value//\|/ })" ;;
     *) action=_files ;;
     esac
+    [[ ${text/ \(the default\)/} =~ '^([a-z-]+(, [a-z-]+)*) or ([a-z-]+)(:|$)' ]] &&
+        action="(${match[1]//,/} $match[3])"
     for name in ${short:+$short${value:++}} $long${value:+=}; do
         specs+=("*${name}[$text]${value:+:${value//:/\\:}:$action}")
     done
