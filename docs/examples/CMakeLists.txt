@@ -11,6 +11,8 @@ set_directory_properties(PROPERTIES COMPILE_DEFINITIONS "")
 
 add_executable(heat heat.c)
 target_link_libraries(heat PRIVATE cali-bpf::usdt)
+add_executable(adapt adapt.c)
+target_link_libraries(adapt PRIVATE cali-bpf::usdt)
 
 include(CheckLanguage)
 check_language(CXX)
