@@ -1,0 +1,107 @@
+/* What top shows, without a terminal. */
+#include "tests/unit/tools/support.h"
+#include "tools/profile/text.h"
+#include "tools/top/page.h"
+
+/* Every two seconds: 50 calls of 1 ms in the first, and of 8 ms from then on. */
+static CbProfile *look(void *data)
+{
+    const uint64_t looks = ++*(uint64_t *)data;
+    CbProfile *profile = new_profile();
+    cb_profile_set_number(profile, "duration_ns", looks * 2000000000);
+    const CbThread *thread = add_thread(profile, "app", 10, 10);
+    add_row(profile, thread, "main", 0, looks * 300);
+    CbMetrics *solve = add_row(profile, thread, "main/solve", looks * 50, looks * 100);
+    set_counter(solve, CB_COUNTER_CPU_NS, looks * 20);
+    for (uint64_t i = 0; i < looks * 50; i++)
+        cb_stats_add(&solve->visits, i < 50 ? 1000000 : 8000000);
+    if (looks > 3) {
+        thread = add_thread(profile, "other\033", 20, 20);
+        add_row(profile, thread, "\xe6\x97\xa5\xe6\x9c\xac\xff/a/b/c/d/e/f/g/h/i/j/k", looks,
+                looks);
+        add_row(profile, thread, "e\xcc\x81\n\xe2\x80\xae and a name that goes on and on", looks,
+                1);
+    }
+    return profile;
+}
+
+static gboolean has_ended(void *data G_GNUC_UNUSED)
+{
+    return FALSE;
+}
+
+static gboolean save(CbProfile *profile G_GNUC_UNUSED, const char *path G_GNUC_UNUSED,
+                     GError **error G_GNUC_UNUSED)
+{
+    return TRUE;
+}
+
+static void assert_shows(CbBrowser *browser, const char *pattern)
+{
+    g_autoptr(GArray) lines = cb_page_draw(browser, 80, 24, TRUE);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < lines->len; i++)
+        g_string_append_printf(text, "%s %s\n", g_array_index(lines, CbScreenLine, i).left,
+                               g_array_index(lines, CbScreenLine, i).right);
+    if (!g_regex_match_simple(pattern, text->str, 0, 0))
+        fail_msg("no %s in\n%s", pattern, text->str);
+}
+
+static void figures_of_an_interval(void **state G_GNUC_UNUSED)
+{
+    uint64_t looks = 0;
+    g_autoptr(CbBrowser) browser = cb_browser_new(&(CbSource){"", look, has_ended, save, &looks});
+    assert_shows(browser, "solve +25\\.0 +50 +25\\.0 +25\\.0 +100 ns +1\\.00 ms +20\\.0 +80\\.0\n");
+    assert_shows(browser, "main +0 +0 +100\\.0 +75\\.0 +300 ns +- +- +-\n");
+    cb_browser_tick(browser);
+    assert_shows(browser, "last 2\\.00 s(?s).*solve +25\\.0 +50 +25\\.0 +25\\.0 +100 ns +8\\.00 ms ");
+    cb_browser_press(browser, 'i');
+    assert_shows(browser, "4\\.00 s since the start(?s).*solve +25\\.0 +100 ");
+}
+
+static void folds_and_the_cursor_outlast_an_update(void **state G_GNUC_UNUSED)
+{
+    uint64_t looks = 3;
+    g_autoptr(CbBrowser) browser = cb_browser_new(&(CbSource){"", look, has_ended, save, &looks});
+    cb_browser_press(browser, CB_KEY_DOWN);
+    cb_browser_press(browser, '\n');
+    cb_browser_tick(browser);
+    assert_shows(browser, "\n- app *\n  \\+ main .*\n- other\\\\x1b(?s).*\nmain \n");
+}
+
+static void any_keys_fit_any_screen(void **state G_GNUC_UNUSED)
+{
+    static const char letters[] = "\n\n\033 -+s<f/iprtw?jjka";
+    g_autoptr(GRand) random = g_rand_new_with_seed(8);
+    uint64_t looks = 0;
+    g_autoptr(CbBrowser) browser = cb_browser_new(&(CbSource){"", look, has_ended, save, &looks});
+    for (int round = 0; round < 3000; round++) {
+        const gunichar key =
+            g_rand_boolean(random)
+                ? (gunichar)letters[g_rand_int_range(random, 0, sizeof letters - 1)]
+                : (gunichar)g_rand_int_range(random, CB_KEY_UP, CB_KEY_ERASE + 1);
+        assert_true(cb_browser_press(browser, key));
+        if (round % 100 == 0)
+            cb_browser_tick(browser);
+        const guint width = (guint)g_rand_int_range(random, 1, 140);
+        const guint height = (guint)g_rand_int_range(random, 1, 30);
+        g_autoptr(GArray) lines = cb_page_draw(browser, width, height, round % 2);
+        assert_int_equal(lines->len, height);
+        for (guint i = 0; i < height; i++) {
+            const CbScreenLine *line = &g_array_index(lines, CbScreenLine, i);
+            assert_in_range(cb_text_width(line->left) + strlen(line->right), 0, width);
+            assert_text(cb_text_for_terminal(line->left), line->left);
+            assert_true(round % 2 || g_str_is_ascii(line->left));
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(figures_of_an_interval),
+        cmocka_unit_test(folds_and_the_cursor_outlast_an_update),
+        cmocka_unit_test(any_keys_fit_any_screen),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
