@@ -37,3 +37,6 @@ if(CALI_BPF_CALIPER_PREFIX)
 endif()
 
 add_subdirectory(query)
+if(CALI_BPF_SERVE)
+  add_subdirectory(soak)
+endif()

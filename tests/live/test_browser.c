@@ -54,7 +54,8 @@ static void figures_of_an_interval(void **state G_GNUC_UNUSED)
     assert_shows(browser, "solve +25\\.0 +50 +25\\.0 +25\\.0 +100 ns +1\\.00 ms +20\\.0 +80\\.0\n");
     assert_shows(browser, "main +0 +0 +100\\.0 +75\\.0 +300 ns +- +- +-\n");
     cb_browser_tick(browser);
-    assert_shows(browser, "last 2\\.00 s(?s).*solve +25\\.0 +50 +25\\.0 +25\\.0 +100 ns +8\\.00 ms ");
+    assert_shows(browser,
+                 "last 2\\.00 s(?s).*solve +25\\.0 +50 +25\\.0 +25\\.0 +100 ns +8\\.00 ms ");
     cb_browser_press(browser, 'i');
     assert_shows(browser, "4\\.00 s since the start(?s).*solve +25\\.0 +100 ");
 }
