@@ -23,4 +23,4 @@ e2e_tests(e2e attach attributes cgroup children config counters counting damage 
           escapes filters inspect libraries limits names output places run system_wide terminal
           time trace)
 # These run compilers and other tools.
-e2e_tests(toolchain bpftrace header linking mpi)
+e2e_tests(toolchain benchmarks bpftrace header linking mpi)

@@ -1,5 +1,6 @@
 add_subdirectory(tools)
 add_subdirectory(query)
+add_subdirectory(compare)
 add_subdirectory(fold)
 add_subdirectory(attributes)
 add_subdirectory(usdt)

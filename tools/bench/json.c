@@ -1,5 +1,6 @@
 #include "tools/bench/result.h"
 #include "tools/diff/json_parts.h"
+#include "tools/report/cell.h"
 
 static json_t *make_summary(const CbBenchLine *line)
 {
@@ -43,18 +44,18 @@ static json_t *make_command(const CbBenchResult *result)
 void cb_bench_format_json(const CbBenchResult *result, const CbFormatOptions *options G_GNUC_UNUSED,
                           FILE *out)
 {
-    cb_json_write("{\"meta\": ", cb_json_meta(result->contents->summary), out);
-    cb_json_write(",\n \"confidence\": ", json_real(CB_CONFIDENCE), out);
-    cb_json_write(",\n \"warnings\": ",
-                  cb_json_texts(result->warnings, g_strv_length(result->warnings)), out);
-    cb_json_write(",\n \"command\": ", make_command(result), out);
+    cb_json_dump("{\"meta\": ", cb_json_meta(result->contents->summary), out);
+    cb_json_dump(",\n \"confidence\": ", json_real(CB_CONFIDENCE), out);
+    cb_json_dump(",\n \"warnings\": ",
+                 cb_json_texts(result->warnings, g_strv_length(result->warnings)), out);
+    cb_json_dump(",\n \"command\": ", make_command(result), out);
     fputs(",\n \"regions\": [", out);
     for (guint i = 1; i < result->lines->len; i++) {
         const CbBenchLine *line = &g_array_index(result->lines, CbBenchLine, i);
         json_t *region = json_pack("{soso}", "path", cb_json_path(line->path), CB_MEASURE_INCLUSIVE,
                                    make_summary(line));
         cb_json_set_number(region, "mean_count", line->calls);
-        cb_json_write(i == 1 ? "\n  " : ",\n  ", region, out);
+        cb_json_dump(i == 1 ? "\n  " : ",\n  ", region, out);
     }
     fputs("]}\n", out);
 }

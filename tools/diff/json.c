@@ -65,10 +65,10 @@ void cb_diff_format_json(const CbDiff *diff, const CbFormatOptions *options G_GN
     for (guint i = 0; judged && i < diff->failures->len; i++)
         g_hash_table_add(failures, diff->failures->pdata[i]);
 
-    cb_json_write("{\"old\": ", make_side(diff->old_side), out);
-    cb_json_write(",\n \"new\": ", make_side(diff->new_side), out);
+    cb_json_dump("{\"old\": ", make_side(diff->old_side), out);
+    cb_json_dump(",\n \"new\": ", make_side(diff->new_side), out);
     if (diff->tested)
-        cb_json_write(
+        cb_json_dump(
             ",\n \"test\": ",
             json_pack("{sssssfsI}", "method",
                       diff->old_side->n_runs == diff->new_side->n_runs ? "welch" : "welch+student",
@@ -76,20 +76,20 @@ void cb_diff_format_json(const CbDiff *diff, const CbFormatOptions *options G_GN
                       (json_int_t)diff->n_tested),
             out);
     if (judged) {
-        cb_json_write(",\n \"fail_above_percent\": ", cb_json_real(diff->options.limit_percent),
-                      out);
-        cb_json_write(",\n \"failed\": ", json_boolean(diff->failures->len > 0), out);
+        cb_json_dump(",\n \"fail_above_percent\": ", cb_json_real(diff->options.limit_percent),
+                     out);
+        cb_json_dump(",\n \"failed\": ", json_boolean(diff->failures->len > 0), out);
     }
-    cb_json_write(",\n \"differences\": ", make_differences(diff), out);
-    cb_json_write(",\n \"remarks\": ", cb_json_texts(diff->remarks, g_strv_length(diff->remarks)),
-                  out);
-    cb_json_write(",\n \"hidden_regions\": ", json_integer(diff->n_hidden), out);
+    cb_json_dump(",\n \"differences\": ", make_differences(diff), out);
+    cb_json_dump(",\n \"remarks\": ", cb_json_texts(diff->remarks, g_strv_length(diff->remarks)),
+                 out);
+    cb_json_dump(",\n \"hidden_regions\": ", json_integer(diff->n_hidden), out);
     if (diff->command)
-        cb_json_write(",\n \"command\": ", make_line(diff->command, failures), out);
+        cb_json_dump(",\n \"command\": ", make_line(diff->command, failures), out);
     if (diff->total)
-        cb_json_write(",\n \"total\": ", make_line(diff->total, failures), out);
+        cb_json_dump(",\n \"total\": ", make_line(diff->total, failures), out);
     fputs(",\n \"regions\": [", out);
     for (guint i = 0; i < diff->regions->len; i++)
-        cb_json_write(i == 0 ? "\n  " : ",\n  ", make_line(diff->regions->pdata[i], failures), out);
+        cb_json_dump(i == 0 ? "\n  " : ",\n  ", make_line(diff->regions->pdata[i], failures), out);
     fputs("]}\n", out);
 }

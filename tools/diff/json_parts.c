@@ -47,11 +47,3 @@ json_t *cb_json_meta(const CbProfile *profile)
     }
     return object;
 }
-
-/* ASCII, because Jansson would otherwise pass C1 controls and bidi overrides to a terminal. */
-void cb_json_write(const char *before, json_t *value, FILE *out)
-{
-    fputs(before, out);
-    json_dumpf(value, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-    json_decref(value);
-}

@@ -5,7 +5,6 @@
 #include "tools/profile/profile.h"
 
 #include <jansson.h>
-#include <stdio.h>
 
 json_t *cb_json_path(const CbPath *path);
 json_t *cb_json_texts(char *const *texts, guint n);
@@ -15,6 +14,3 @@ json_t *cb_json_real(double value);
 
 /* Sets nothing for NAN. */
 void cb_json_set_number(json_t *object, const char *key, double value);
-
-/* Takes the value. */
-void cb_json_write(const char *before, json_t *value, FILE *out);

@@ -102,6 +102,25 @@ static void check_grouping(Check *check)
         add_name(check, g_array_index(query->aggregations, CbCall, i).result, 0);
 }
 
+/* A sum over the runs of a benchmark is easily taken for one run's. */
+static void check_runs(Check *check)
+{
+    const CbQuery *query = check->query;
+    const char *run = "bench.run";
+    if (!types_of(check, "bench.command.elapsed_ns") || !query->group_by ||
+        g_ptr_array_find_with_equal_func(query->group_by, run, g_str_equal, NULL))
+        return;
+    for (guint i = 0; i < query->conditions->len; i++)
+        if (g_strcmp0(g_array_index(query->conditions, CbCondition, i).attribute, run) == 0)
+            return;
+    for (guint i = 0; i < query->aggregations->len; i++) {
+        const CbCall *call = &g_array_index(query->aggregations, CbCall, i);
+        if (call->n_operands == 0 || !g_str_has_prefix(call->operands[0], "bench."))
+            warn(check, "this is over all the runs of a benchmark; GROUP BY %s keeps them apart",
+                 run);
+    }
+}
+
 GStrv cb_query_check(const CbQuery *query, const CbStore *store)
 {
     g_autoptr(GHashTable) types = g_hash_table_new(g_str_hash, g_str_equal);
@@ -117,6 +136,7 @@ GStrv cb_query_check(const CbQuery *query, const CbStore *store)
     for (guint i = 0; i < query->conditions->len; i++)
         check_condition(&check, &g_array_index(query->conditions, CbCondition, i));
     check_grouping(&check);
+    check_runs(&check);
     for (guint i = 0; i < query->selections->len; i++)
         check_name(&check, g_array_index(query->selections, CbSelection, i).name);
     for (guint i = 0; i < query->omitted->len; i++)

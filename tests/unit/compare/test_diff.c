@@ -1,0 +1,184 @@
+/* `cali-bpf diff` on made-up recordings. */
+#include "tests/unit/compare/made_up.h"
+
+#define DIFF "\"$0\" diff "
+
+static void save_benchmarks(void)
+{
+    save_and_free(SOLVER(1012, 987, 1003, 1041, 969, 995, 1022, 1008), "old.cali");
+    save_and_free(SOLVER(1050, 1110, 1004, 1093, 1075, 1139, 1021, 1066), "new.cali");
+}
+
+static CbProfile *single(const char *path, uint64_t self_ns, CbMetrics **row)
+{
+    CbProfile *profile = new_profile();
+    CbMetrics *metrics = add_row(profile, add_thread(profile, "solver", 1, 1), path, 2, self_ns);
+    if (row)
+        *row = metrics;
+    return profile;
+}
+
+static void repeated_runs_are_tested(void **state G_GNUC_UNUSED)
+{
+    save_benchmarks();
+    json_auto_t *diff = run_for_json(DIFF "-f json old.cali new.cali", 0);
+    assert_string_equal(text_at(diff, "regions/1/path/1"), "solve");
+    json_t *time = json_at(diff, "regions/1/inclusive_ns");
+    assert_close(number_at(time, "old"), 1004625);
+    assert_close(number_at(time, "new"), 1069750);
+    assert_close(number_at(time, "change_percent"), 100 * 65.125 / 1004.625);
+    assert_close(number_at(time, "margin_percent"), 100 * 39.24976363744117 / 1004.625);
+    assert_close(number_at(time, "p"), 0.004071050828910986);
+    assert_close(number_at(time, "adjusted_p"), 4 * 0.004071050828910986);
+    assert_close(number_at(time, "significant"), 1);
+    assert_close(number_at(diff, "regions/0/inclusive_ns/old"), 2004625);
+    assert_close(number_at(diff, "regions/0/self_ns/significant"), 0);
+    assert_close(number_at(diff, "command/elapsed_ns/old"), 4004625);
+    assert_null(json_at(diff, "failed"));
+
+    g_autofree char *text = run(DIFF "old.cali new.cali", 0);
+    assert_contains(text, "`-solve (slower)    1.00 ms  1.07 ms   +6.5%  3.9%  0.016      4\n");
+    assert_contains(text, "Welch's t-test, with Holm's correction for 4 tests");
+}
+
+static void the_limit_needs_both_size_and_significance(void **state G_GNUC_UNUSED)
+{
+    save_benchmarks();
+    g_autofree char *failed = run(DIFF "--fail-above 6% old.cali new.cali", 1);
+    assert_contains(failed, "Failed: significantly slower, by over 6%:\n- main/solve: +6.5%\n");
+    g_autofree char *passed = run(DIFF "--fail-above 6.6 old.cali new.cali", 0);
+    assert_contains(passed, "Passed");
+    g_autofree char *faster = run(DIFF "--fail-above 0 new.cali old.cali", 0);
+    assert_contains(faster, "solve (faster)");
+    g_autofree char *hidden = run(DIFF "--fail-above 6 --min-percent 60 old.cali new.cali", 0);
+    assert_contains(hidden, "Left out by --min-percent: 1 region.");
+    save_and_free(SOLVER(500, 3000, 900, 2000), "noisy.cali");
+    g_free(run(DIFF "--fail-above 5 old.cali noisy.cali", 0));
+
+    json_auto_t *diff = run_for_json(DIFF "-f json --fail-above 6 old.cali new.cali", 1);
+    assert_true(number_at(diff, "failed") && number_at(diff, "regions/1/failed"));
+    assert_false(number_at(diff, "regions/0/failed"));
+    assert_says("head -n -4 new.cali >cut.cali; " DIFF "--fail-above 6 old.cali cut.cali", 2,
+                "no verdict: a file was cut short");
+}
+
+static void single_runs_claim_nothing(void **state G_GNUC_UNUSED)
+{
+    save_benchmarks();
+    save_and_free(single("main/solve", 9000000, NULL), "one.cali");
+    g_autofree char *text = run(DIFF "--fail-above 5 old.cali one.cali", 2);
+    assert_contains(text, "noise cannot be told from change");
+    assert_lacks(text, "slower");
+    assert_lacks(text, "Passed");
+    assert_says(DIFF "--fail-above 5 one.cali one.cali", 2, "a single run cannot show");
+    g_autofree char *json = run(DIFF "-f json old.cali one.cali", 0);
+    assert_lacks(json, "\"significant\"");
+    assert_lacks(json, "\"p\"");
+}
+
+static void regions_counters_and_circumstances(void **state G_GNUC_UNUSED)
+{
+    CbMetrics *row;
+    CbProfile *old = single("main", 5000, &row);
+    set_counter(row, CB_COUNTER_PAGE_FAULTS, 100);
+    cb_tallies_add(&row->tallies, "counter.cache-misses", 400);
+    cb_tallies_add(&row->tallies, "syscall.count#read", 30);
+    add_row(old, add_thread(old, "solver", 1, 2), "main/before", 1, 700);
+    cb_profile_set_text(old, "kernel", "6.1");
+    cb_profile_set_text(old, "start", "Monday");
+    cb_profile_health(old)->losses[CB_LOSS_RING] = 3;
+    save_and_free(old, "old.cali");
+
+    CbProfile *new = single("main", 5000, &row);
+    cb_tallies_add(&row->tallies, "counter.cache-misses", 600);
+    cb_tallies_add(&row->tallies, "syscall.count#write", 20);
+    add_row(new, add_thread(new, "solver", 1, 2), "main/after", 1, 900);
+    cb_profile_set_text(new, "kernel", "6.12");
+    cb_profile_set_text(new, "start", "Tuesday");
+    cb_profile_set_global(new, "size", CB_TYPE_INT, (CbValue){.i = 64});
+    save_and_free(new, "new.cali");
+
+    json_auto_t *diff = run_for_json(DIFF "-f json old.cali new.cali", 0);
+    assert_close(number_at(diff, "regions/0/counter.cache-misses/change_percent"), 50);
+    assert_close(number_at(diff, "regions/0/syscall.count#read/new"), 0);
+    assert_close(number_at(diff, "regions/0/page_faults/old"), 100);
+    assert_null(json_at(diff, "regions/0/page_faults/new"));
+    assert_string_equal(text_at(diff, "regions/1/presence"), "added");
+    assert_null(json_at(diff, "regions/1/inclusive_ns/old"));
+    assert_string_equal(text_at(diff, "regions/2/presence"), "gone");
+
+    g_autofree char *text = run(DIFF "old.cali new.cali", 0);
+    assert_contains(text, "counter.cache-misses  400  600   +50.0%\n");
+    assert_contains(text, "differed\n- kernel: 6.1 -> 6.12\n- global size: (none) -> 64\n\n");
+    assert_contains(text, "Old: 3 marks were overwritten");
+    assert_lacks(text, "Nothing fired");
+}
+
+static void save_rank(const char *name, uint64_t rank, uint64_t self_ns)
+{
+    CbProfile *profile = single("main", self_ns, NULL);
+    cb_profile_set_number(profile, "rank", rank);
+    cb_profile_set_text(profile, "start", "Monday");
+    save_and_free(profile, name);
+}
+
+static void directories_hold_runs_or_ranks(void **state G_GNUC_UNUSED)
+{
+    g_free(run("mkdir runs ranks empty; touch runs/notes.txt", 0));
+    save_and_free(single("main", 1000, NULL), "runs/a.cali");
+    save_and_free(single("main", 1200, NULL), "runs/b.cali.gz");
+    save_and_free(single("other", 50, NULL), "runs/c.cali");
+    save_rank("ranks/a0.cali", 0, 700);
+    save_rank("ranks/a1.cali", 1, 800);
+    json_auto_t *diff = run_for_json(DIFF "-f json runs ranks", 0);
+    assert_close(number_at(diff, "old/runs"), 3);
+    assert_close(number_at(diff, "new/runs"), 1);
+    assert_close(number_at(diff, "regions/0/inclusive_ns/old"), 2200.0 / 3);
+    assert_close(number_at(diff, "regions/0/inclusive_ns/new"), 1500);
+
+    save_rank("ranks/b0.cali", 0, 900);
+    assert_says(DIFF "runs ranks", 1, "rank 1 in only 1 of 2 runs");
+    save_rank("ranks/b1.cali", 1, 1000);
+    json_auto_t *twice = run_for_json(DIFF "-f json runs ranks", 0);
+    assert_close(number_at(twice, "regions/0/inclusive_ns/new"), 1700);
+    assert_says("cp ranks/a0.cali runs; " DIFF "runs ranks", 1, "keep one kind");
+    assert_says("cp ranks/a0.cali ranks/c.cali; " DIFF "ranks ranks", 1, "the same recording");
+    assert_says(DIFF "empty ranks", 1, "holds no .cali");
+}
+
+static void names_stay_text(void **state G_GNUC_UNUSED)
+{
+    save_and_free(single("a|<b>*c*\n\033[2J@x", 1000, NULL), "a.cali");
+    g_autofree char *markdown = run(DIFF "-f markdown a.cali a.cali", 0);
+    assert_contains(
+        markdown,
+        "| Region | Old | New | Change | Calls |\n"
+        "| --- | ---: | ---: | ---: | ---: |\n"
+        "| a\\|\\<b\\>\\*c\\*\\\\n\\\\x1b\\[2J@&#8288;x | 1.00 us | 1.00 us | 0% | 2 |\n");
+    g_autofree char *text = run(DIFF "a.cali a.cali; " DIFF "-f json a.cali a.cali", 0);
+    assert_lacks(text, "\033");
+}
+
+static void wrong_usage(void **state G_GNUC_UNUSED)
+{
+    assert_says(DIFF "a.cali", 2, "two recordings");
+    assert_says(DIFF "- -", 2, "only one side");
+    assert_says(DIFF "-f xml a b", 2, "no format 'xml'");
+    assert_says(DIFF "--fail-above -1 a b", 2, "takes a percentage");
+    assert_says(DIFF "--fail-above nan a b", 2, "takes a percentage");
+    assert_says(DIFF "absent.cali b", 1, "absent.cali");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(repeated_runs_are_tested),
+        SCRATCH_TEST(the_limit_needs_both_size_and_significance),
+        SCRATCH_TEST(single_runs_claim_nothing),
+        SCRATCH_TEST(regions_counters_and_circumstances),
+        SCRATCH_TEST(directories_hold_runs_or_ranks),
+        SCRATCH_TEST(names_stay_text),
+        SCRATCH_TEST(wrong_usage),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
