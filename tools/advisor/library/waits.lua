@@ -49,13 +49,13 @@ local function cause_of(stack)
 end
 
 -- Each thread's regions that blocked. A wait costs nothing while other threads do the work, as
--- when a main thread joins them or one thread does the I/O, unless those share the wait.
+-- when a main thread joins them or one thread does the I/O, unless those share the region.
 function waits.rows(run)
   local all = run:query([[
     SELECT mpi.rank AS rank, thread.index AS thread, thread.merged AS merged, path,
       sum(time.duration.ns) AS ns, sum(time.blocked.ns) AS blocked,
       sum(context_switches) AS switches
-    WHERE time.blocked.ns GROUP BY mpi.rank, thread.index, thread.merged, path]])
+    WHERE time.blocked.ns, time.duration.ns GROUP BY mpi.rank, thread.index, thread.merged, path]])
   local rows = {}
   for _, rank in ipairs(group_by(all, "rank")) do
     local threads, span_ns = group_by(rank, "thread"), 0
@@ -64,15 +64,15 @@ function waits.rows(run)
     end
     local idles = #threads == 1 or sum_of(rank, "ns") - sum_of(rank, "blocked") < 0.9 * span_ns
     for _, region in ipairs(group_by(rank, "path")) do
-      local sharers, n_sharers = {}, 0
+      -- Every thread is outside the regions at times, so only those that wait there share that.
+      local n_sharers = 0
       for _, row in ipairs(region) do
-        if row.blocked > row.ns / 20 and (row.switches or 0) >= MIN_SWITCHES then
-          sharers[row] = true
-          n_sharers = n_sharers + (row.merged or 1)
-        end
+        row.recurs = row.blocked > row.ns / 20 and (row.switches or 0) >= MIN_SWITCHES
+        n_sharers = n_sharers + ((row.path or row.recurs) and (row.merged or 1) or 0)
       end
       for _, row in ipairs(region) do
-        if row.blocked > 0 and (idles or (sharers[row] and n_sharers > 1)) then
+        row.shared = n_sharers > 1
+        if row.blocked > 0 and (idles or (row.shared and row.recurs)) then
           rows[#rows + 1] = row
         end
       end

@@ -8,19 +8,17 @@ end
 
 local repeated = {}
 for _, row in ipairs(waits.of(run, "futex")) do
-  repeated[#repeated + 1] = row.count >= MIN_WAITS and row or nil
+  repeated[#repeated + 1] = row.shared and row.count >= MIN_WAITS and row or nil
 end
 
 local findings = {}
-for _, region in ipairs(group_by(repeated, "path")) do
+for i, region in ipairs(group_by(repeated, "path")) do
   local ns = sum_of(region, "ns")
-  if #region > 1 or region[1].merged then
-    findings[#findings + 1] = {
-      region = region.key,
-      ns = ns,
-      detail = ("%s in %s futex calls"):format(format_duration(ns), format_count(sum_of(region, "count"))),
-    }
-  end
+  findings[i] = {
+    region = region.key,
+    ns = ns,
+    detail = ("%s in %s futex calls"):format(format_duration(ns), format_count(sum_of(region, "count"))),
+  }
 end
 
 advise_on(run, findings, {
