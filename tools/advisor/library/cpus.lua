@@ -66,3 +66,16 @@ function cpus.run()
   end
   return run
 end
+
+-- The usual cost of a page fault or a small system call, and the most that one is blamed for.
+local USUAL_NS, MOST_NS = 500, 5000
+local MIN_TICKS = 10
+
+-- What so many of those cost a region, which has its `cpu` time and perhaps `user` and `system` ticks.
+function cpus.kernel_ns(row, count)
+  local ticks = row.user and row.system and row.user + row.system or 0
+  if ticks < MIN_TICKS then
+    return math.min(row.cpu, 1.0 * count * USUAL_NS)
+  end
+  return math.min(row.cpu / ticks * row.system, 1.0 * count * MOST_NS)
+end

@@ -1,8 +1,6 @@
 -- Memory is given back to the kernel and faulted in again.
 local MIN_FAULTS = 2000
 local MIN_FAULTS_A_CPU_SECOND = 20000
--- The usual cost of a fault with its page's release, and the most that one is blamed for.
-local USUAL_NS, MOST_NS = 500, 5000
 local PAGE_BYTES = 4096
 
 local run = newest_run("page_faults", "time.cpu.ns", "memory.rss.max.bytes")
@@ -17,12 +15,10 @@ for _, row in ipairs(run:query([[
   SELECT path, sum(page_faults) AS faults, sum(time.cpu.ns) AS cpu, sum(ticks.user) AS user,
     sum(ticks.system) AS system
   WHERE page_faults, time.cpu.ns GROUP BY path]])) do
-  local ticks = (row.user or 0) + (row.system or 0)
   if row.faults >= MIN_FAULTS and row.faults * 1e9 >= MIN_FAULTS_A_CPU_SECOND * 1.0 * row.cpu then
     findings[#findings + 1] = {
       region = row.path,
-      ns = ticks >= 10 and math.min(row.cpu / ticks * row.system, 1.0 * row.faults * MOST_NS)
-        or math.min(row.cpu, 1.0 * row.faults * USUAL_NS),
+      ns = cpus.kernel_ns(row, row.faults),
       detail = ("%s faults in %s of CPU time"):format(format_count(row.faults), format_duration(row.cpu)),
     }
   end

@@ -1,8 +1,6 @@
 -- Many calls each read or write only a few bytes.
 local MIN_CALLS = 1000
 local MAX_BYTES_A_CALL = 512
--- Where the calls were not timed: the usual cost of one, and the most that one is blamed for.
-local USUAL_NS, MOST_NS = 500, 5000
 
 local run = newest_run(function(run)
   return run:has("time.cpu.ns") and (run:counted("io") or run:has("io.reads") or run:has("io.writes"))
@@ -26,12 +24,10 @@ for _, row in ipairs(run:query([[
       details[#details + 1] = ("%s %s of %.1f bytes on average"):format(format_count(count), kind, bytes / count)
     end
   end
-  local ticks = (row.user or 0) + (row.system or 0)
   if calls > 0 then
     findings[#findings + 1] = {
       region = row.path,
-      ns = ticks >= 10 and math.min(row.cpu / ticks * row.system, calls * MOST_NS)
-        or math.min(row.cpu, calls * USUAL_NS),
+      ns = cpus.kernel_ns(row, calls),
       detail = table.concat(details, ", and "),
     }
   end
