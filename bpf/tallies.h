@@ -140,7 +140,7 @@ INLINE uint64_t resident_pages(void)
     const struct mm_struct___atomic *atomic = mm;
     const struct mm_struct___per_cpu *per_cpu = mm;
     int64_t pages = 0;
-    if (bpf_core_type_exists(struct mm_rss_stat))
+    if (bpf_core_field_exists(atomic->rss_stat.count[0].counter))
         pages = BPF_CORE_READ(atomic, rss_stat.count[0].counter) +
                 BPF_CORE_READ(atomic, rss_stat.count[1].counter) +
                 BPF_CORE_READ(atomic, rss_stat.count[3].counter);

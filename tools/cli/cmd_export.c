@@ -33,8 +33,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, GError **error)
 {
     const GOptionEntry options[] = {
-        {"format", 'f', 0, G_OPTION_ARG_FILENAME, &arguments->format, "One of the formats below",
-         "FORMAT"},
+        {"format", 'f', 0, G_OPTION_ARG_FILENAME, &arguments->format,
+         "callgrind, dot, folded, html, perfetto or pprof", "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
          "Write to this file, not to standard output", "FILE"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &arguments->event,
