@@ -40,12 +40,28 @@ static char *stand_in(const CbSymbol *symbol)
     return *name == '[' ? g_steal_pointer(&name) : g_strconcat("[", name, "]", NULL);
 }
 
-static void put_vertex(const Writer *writer, const CbVertex *vertex, const char *const keys[3])
+static void put_object(const Writer *writer, const char *key, const CbSymbol *symbol)
 {
-    const char *object = vertex->symbol->module ? vertex->symbol->module : REGIONS_OBJECT;
-    put_name(writer, keys[0], writer->objects, object, object);
-    put_file(writer, keys[1], vertex->file);
-    put_name(writer, keys[2], writer->functions, vertex, vertex->symbol->name);
+    const char *object = symbol->module ? symbol->module : REGIONS_OBJECT;
+    put_name(writer, key, writer->objects, object, object);
+}
+
+static void put_function(const Writer *writer, const char *key, const CbVertex *vertex)
+{
+    put_name(writer, key, writer->functions, vertex, vertex->symbol->name);
+}
+
+/* The file is named only if it changes: callgrind_annotate takes its working directory off the name
+ * after "fl" but not after "cfi", and would see two functions. */
+static void put_call(const Writer *writer, const CbEdge *edge, const char *file)
+{
+    put_object(writer, "cob", edge->callee->symbol);
+    if (edge->callee->file != file)
+        put_file(writer, "cfi", edge->callee->file);
+    put_function(writer, "cfn", edge->callee);
+    /* After a count of 0, readers take the call's cost for the caller's own. */
+    fprintf(writer->out, "calls=%" PRIu64 " %" PRIu32 "\n", MAX(edge->count, 1),
+            edge->callee->line);
 }
 
 static void put_costs(const Writer *writer, const uint64_t *costs)
@@ -74,12 +90,8 @@ static void put_edges(const Writer *writer, const CbVertex *vertex, uint64_t *to
         if (edge_file != file)
             put_file(writer, edge_file == vertex->file ? "fe" : "fi", edge_file);
         file = edge_file;
-        if (edge->callee) {
-            put_vertex(writer, edge->callee, (const char *[]){"cob", "cfi", "cfn"});
-            /* After a count of 0, readers take the call's cost for the caller's own. */
-            fprintf(writer->out, "calls=%" PRIu64 " %" PRIu32 "\n", MAX(edge->count, 1),
-                    edge->callee->line);
-        }
+        if (edge->callee)
+            put_call(writer, edge, file);
         fprintf(writer->out, "%" PRIu32, edge->line);
         put_costs(writer, edge->costs);
         for (guint m = 0; m < writer->n_measures && !edge->callee; m++)
@@ -130,9 +142,12 @@ gboolean cb_export_callgrind(const CbExport *job, FILE *out, GError **error)
     put_header(calls, out);
     g_autofree uint64_t *totals = g_new0(uint64_t, writer.n_measures);
     for (guint i = 0; i < vertices->len; i++) {
+        const CbVertex *vertex = vertices->pdata[i];
         fputc('\n', out);
-        put_vertex(&writer, vertices->pdata[i], (const char *[]){"ob", "fl", "fn"});
-        put_edges(&writer, vertices->pdata[i], totals);
+        put_object(&writer, "ob", vertex->symbol);
+        put_file(&writer, "fl", vertex->file);
+        put_function(&writer, "fn", vertex);
+        put_edges(&writer, vertex, totals);
     }
     fputs("\ntotals:", out);
     put_costs(&writer, totals);

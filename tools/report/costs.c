@@ -2,6 +2,7 @@
 
 #include "tools/profile/error.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 typedef struct {
@@ -82,10 +83,12 @@ static CbCost *charge(Adding *adding, CbCost *parent, CbLevel level, const CbFra
     return cost;
 }
 
-gboolean cb_function_matches(const char *function, const char *wanted)
+static gboolean matches(const char *function, const char *wanted)
 {
-    return (g_str_has_prefix(function, wanted) && function[strlen(wanted)] == '(') ||
-           g_pattern_match_simple(wanted, function);
+    const size_t length = strlen(wanted);
+    if (strncmp(function, wanted, length) == 0 && (!function[length] || function[length] == '('))
+        return TRUE;
+    return fnmatch(wanted, function, 0) == 0;
 }
 
 /* `callee` is NULL for the innermost frame. */
@@ -93,7 +96,7 @@ static void add_frame(Adding *adding, CbCost *cost, const CbLevel *level, const 
                       const CbFrame *callee)
 {
     const char *wanted = adding->query->function;
-    if (wanted && !cb_function_matches(frame->function, wanted))
+    if (wanted && !matches(frame->function, wanted))
         return;
     for (; *level != CB_LEVEL_TOTAL; level++)
         cost = charge(adding, cost, *level, frame, !callee);

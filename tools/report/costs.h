@@ -59,8 +59,6 @@ CbCost *cb_costs_new(const CbReport *report, const CbCostQuery *query);
 void cb_costs_free(CbCost *root);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbCost, cb_costs_free)
 
-gboolean cb_function_matches(const char *function, const char *wanted);
-
 /* `wanted` if the report has samples of it. If it is NULL: CPU time, else any other event, else
  * time off the CPU. Otherwise NULL, with an error that says what there is. */
 const char *cb_choose_event(const CbReport *report, const char *wanted, GError **error);

@@ -221,6 +221,6 @@ void cb_grid_print(const CbGrid *grid, FILE *out)
             cb_print_text(headings, 0, row->title ? CB_STYLE_PLAIN : CB_STYLE_TITLE, &unwrapped,
                           out);
         }
-        cb_print_text(strsep(&rest, "\n"), 0, row->style, &unwrapped, out);
+        cb_print_text(g_strchomp(strsep(&rest, "\n")), 0, row->style, &unwrapped, out);
     }
 }
