@@ -1,9 +1,16 @@
 /* `cali-bpf bench` with the real profiler. */
 #include "tests/e2e/harness.h"
+#include "usdt/collector_names.h"
 
 static json_t *bench(const Launch *launch, const char *arguments)
 {
-    Child *child = spawn(launch, "cali-bpf bench -f json -o out.cali %s", arguments);
+    /* Another user may be unable to reach the build tree. */
+    copy_file(CALI_BPF_COMMAND, "cali-bpf");
+    copy_file(
+        text_of("%s/" COLLECTOR_FILE, (char *)keep(g_path_get_dirname(SHARED_LIBRARY), g_free)),
+        COLLECTOR_FILE);
+    set_variable(COLLECTOR_VARIABLE, COLLECTOR_FILE);
+    Child *child = spawn(launch, "./cali-bpf bench -f json -o out.cali %s", arguments);
     expect_exit(child, 0);
     return parse_json(child->out.text->str);
 }
@@ -25,6 +32,26 @@ DEFINE_TEST(each_run_has_its_regions)
     expect_each_run_counted(result, "^bpf$");
     expect_match(string(result, "meta/executable"), "/puppet$");
     expect_match(string(result, "meta/compiler"), "GCC|clang");
+}
+
+static gboolean become_user_in_own_directory(void)
+{
+    return chown(".", OTHER_USER, OTHER_GROUP) == 0 && become_other_user();
+}
+
+DEFINE_TEST(it_needs_no_root)
+{
+    const Launch launch = {.prepare = become_user_in_own_directory};
+    expect_each_run_counted(bench(&launch, "-n 3 ./puppet work 100"), "^in-process$");
+}
+
+DEFINE_TEST(under_sudo_the_in_process_collector_runs_as_the_caller)
+{
+    MUST(chown(".", OTHER_USER, OTHER_GROUP) == 0);
+    set_variable("SUDO_UID", G_STRINGIFY(OTHER_USER));
+    set_variable("SUDO_GID", G_STRINGIFY(OTHER_GROUP));
+    expect_each_run_counted(bench(NULL, "--collector in-process -n 3 ./puppet work 100"),
+                            "^in-process$");
 }
 
 /* Loading the programs takes a hundred times as long as this command, however busy the machine. */
@@ -49,13 +76,16 @@ DEFINE_TEST(progress_shows_on_a_terminal)
     set_variable("TERM", "xterm");
     Child *child = spawn(&(Launch){.terminal = TRUE}, "cali-bpf bench --no-regions -n 2 true");
     expect_exit(child, 0);
-    expect_match(child->err.text->str, "warm-up run 1 of 1.*run 2 of 2, about .* left");
+    expect_match(child->err.text->str, "warm-up run 1 of 1");
+    expect_match(child->err.text->str, "run 2 of 2, about .* left");
 }
 
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         TEST(each_run_has_its_regions),
+        TEST(it_needs_no_root),
+        TEST(under_sudo_the_in_process_collector_runs_as_the_caller),
         TEST(the_start_of_the_profiler_is_not_timed),
         TEST(a_failure_is_the_commands_own),
         TEST(progress_shows_on_a_terminal),

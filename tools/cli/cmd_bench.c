@@ -1,9 +1,11 @@
 /* cali-bpf bench */
 #include "loader/binary.h"
 #include "loader/circumstances.h"
+#include "loader/machine.h"
 #include "tools/bench/conditions.h"
 #include "tools/bench/result.h"
 #include "tools/cli/caller.h"
+#include "tools/cli/launch.h"
 #include "tools/cli/run.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/trials.h"
@@ -12,6 +14,7 @@
 #include "tools/profile/runs.h"
 #include "tools/profile/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -95,6 +98,16 @@ static gboolean parse_plan(int argc, char **argv, CbRecordArguments *arguments, 
                       cb_cpus_check(&plan->setup.cpus, error)));
 }
 
+/* With the in-process collector each run gives up root, and must still reach our files. */
+static gboolean match_rights_of_runs(const CbRecordArguments *arguments, GError **error)
+{
+    if (!arguments || cb_caller().uid == (uid_t)-1 ||
+        (!arguments->record.in_process && (arguments->demands_bpf || cb_require_features(NULL))))
+        return TRUE;
+    return cb_launch_become_caller() ||
+           cb_fail(error, "cannot become the user who called sudo: %s", g_strerror(errno));
+}
+
 static CbOutput *open_output(const char *pattern, GError **error)
 {
     g_auto(GStrv) environment = g_get_environ();
@@ -134,11 +147,15 @@ static void note_build(CbProfile *benchmark, const char *program)
         return;
     struct stat status;
     g_autoptr(CbBinary) binary = cb_binary_read(fd);
-    if (!known && fstat(fd, &status) == 0)
-        cb_note_executable(benchmark, path, status.st_mtime);
-    if (binary && !cb_profile_meta(benchmark, "build_id"))
-        cb_profile_set_text(benchmark, "build_id", binary->build_id);
+    const gboolean dated = fstat(fd, &status) == 0;
     close(fd);
+    const char *build_id = binary ? binary->build_id : NULL;
+    const CbMeta *recorded = cb_profile_meta(benchmark, "build_id");
+    if (recorded && g_strcmp0(recorded->text, build_id) != 0)
+        return; /* a launcher of the marked program, or a later build of it */
+    if (!known && dated)
+        cb_note_executable(benchmark, path, status.st_mtime);
+    cb_profile_set_text(benchmark, "build_id", build_id);
     cb_note_compiler(benchmark, path);
 }
 
@@ -228,6 +245,8 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
     Plan plan = {.n_runs = DEFAULT_RUNS, .n_warmup = DEFAULT_WARMUP};
     if (!parse_plan(argc, argv, &arguments, &plan, error))
         return 2;
+    if (!match_rights_of_runs(plan.setup.arguments, error))
+        return 1;
     g_autoptr(CbOutput) output = open_output(arguments.output, error);
     g_autoptr(CbTrials) trials = output ? cb_trials_new(&plan.setup, error) : NULL;
     if (!trials)

@@ -7,11 +7,13 @@
 #define PRECISION 1e-13
 #define TINY 1e-300
 #define MAX_NEWTON_STEPS 200
+#define NORMAL_CRITICAL 1.959963 /* at CB_CONFIDENCE; Student's is always above it */
 
 #define OUTLIER_SCORE 3.5
 #define OUTLIER_LEAST_VALUES 5
-#define OUTLIER_LEAST_SHARE 0.01 /* of the median: in very steady runs, anything would stand out   \
-                                  */
+#define OUTLIER_LEAST_SHARE                                                                        \
+    0.01 /* of the median: in very steady runs, anything would stand out                           \
+          */
 #define NORMAL_MEDIAN_DEVIATION 0.6745
 
 /* What rounding to whole numbers hides. Without it, 0, 0 against 1, 1 would be a certainty. */
@@ -56,10 +58,11 @@ static double student_density(double t, double freedom)
            sqrt(freedom);
 }
 
-/* The tails are convex in t, so Newton's steps from 0 never overshoot. */
-double cb_student_critical(double tails, double freedom)
+/* The tails are convex in t, so Newton's steps from below never overshoot. */
+double cb_student_critical(double freedom)
 {
-    double t = 0;
+    const double tails = 1 - CB_CONFIDENCE;
+    double t = NORMAL_CRITICAL;
     for (int i = 0; i < MAX_NEWTON_STEPS; i++) {
         const double step =
             (cb_student_tails(t, freedom) - tails) / (2 * student_density(t, freedom));
@@ -105,9 +108,9 @@ CbSummary cb_summarise(const double *values, guint n)
 
 double cb_summary_margin(const CbSummary *summary)
 {
-    return summary->n < 2 ? NAN
-                          : cb_student_critical(1 - CB_CONFIDENCE, summary->n - 1) *
-                                summary->stddev / sqrt(summary->n);
+    return summary->n < 2
+               ? NAN
+               : cb_student_critical(summary->n - 1) * summary->stddev / sqrt(summary->n);
 }
 
 gboolean cb_is_outlier(const CbSummary *summary, double value)
@@ -121,7 +124,7 @@ static CbTest t_test(double difference, double variance, double freedom)
 {
     const double error = sqrt(variance);
     return (CbTest){cb_student_tails(difference / error, freedom),
-                    cb_student_critical(1 - CB_CONFIDENCE, freedom) * error};
+                    cb_student_critical(freedom) * error};
 }
 
 /* Welch's test alone raises far too many alarms, at the small p that many regions call for, when a

@@ -7,8 +7,8 @@
 
 /* The chance that Student's t with so many degrees of freedom lies further from 0 than `t`. */
 double cb_student_tails(double t, double freedom);
-/* The inverse: the t beyond which the two tails hold `tails`. */
-double cb_student_critical(double tails, double freedom);
+/* The t that it stays within with CB_CONFIDENCE. */
+double cb_student_critical(double freedom);
 
 /* With one value, stddev is NAN. */
 typedef struct {

@@ -20,7 +20,7 @@ static void a_query_sees_every_run(void **state G_GNUC_UNUSED)
     assert_text(run("query -q 'SELECT sum(time.duration.ns) AS t, bench.run GROUP BY bench.run "
                     "ORDER BY bench.run FORMAT expand' b.cali; cat err",
                     0),
-                "bench.run=1,t=1900000\nbench.run=2,t=2100000\n");
+                "t=1900000,bench.run=1\nt=2100000,bench.run=2\n");
     assert_says("query -q 'SELECT sum(time.duration.ns) GROUP BY path' b.cali", 0,
                 "all the runs of a benchmark");
 }

@@ -23,7 +23,7 @@ static void students_distribution(void **state G_GNUC_UNUSED)
                                   {9, 2.262157163},    {12.5, 2.169185943}, {30, 2.042272456},
                                   {1000, 1.962339081}, {99999, 1.959987708}};
     for (size_t i = 0; i < G_N_ELEMENTS(critical); i++)
-        assert_close(cb_student_critical(0.05, critical[i][0]), critical[i][1]);
+        assert_close(cb_student_critical(critical[i][0]), critical[i][1]);
 }
 
 static void summaries(void **state G_GNUC_UNUSED)
