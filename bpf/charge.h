@@ -3,15 +3,19 @@
 
 #include "bpf/tallies.h"
 
-INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
+INLINE uint64_t time_in_hook(const struct cb_thread *thread, uint64_t since_ns)
 {
     /* If we were preempted meanwhile, that is counted as a wait already. */
     const uint64_t off_ns = thread->preempted_ns - thread->taken_preempted_ns + thread->asleep_ns -
                             thread->taken_asleep_ns;
+    return excess(smaller(our_time_ns(), control.stop_ns), since_ns + off_ns);
+}
+
+INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
+{
     /* In a pause the thread's own stamps have measured all this, and the trap around it. */
     if (!thread->paused)
-        thread->owed_overhead_ns +=
-            excess(smaller(our_time_ns(), control.stop_ns), since_ns + off_ns);
+        thread->owed_overhead_ns += time_in_hook(thread, since_ns);
     unlock_thread(thread);
 }
 

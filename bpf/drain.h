@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/fold.h"
+#include "bpf/probe_frames.h"
 
 #define FIELD_AT(record, field) ((record) + __builtin_offsetof(struct cali_abi_thread, field))
 
@@ -80,7 +80,7 @@ SUBPROGRAM int read_stack(uint32_t thread_index, uint64_t record, uint64_t posit
     if (!thread)
         return 0;
     if (purposes & TO_FOLD) {
-        thread->top = thread->root;
+        thread->top = PROBING ? frame_below(thread->top, 1) : thread->root;
         thread->blind_depth = thread->slice = thread->groups_set = 0;
     }
     repeat((uint32_t)smaller(position & CALI_ABI_DEPTH_MASK, CALI_ABI_MAX_DEPTH + 1), stack_step,
@@ -114,8 +114,12 @@ SUBPROGRAM int read_values(uint32_t thread, uint64_t values)
 INLINE void read_context(struct cb_thread *thread, const struct cali_abi_head *head,
                          uint32_t purposes)
 {
+    /* A thread's first mark may come within regions of probes, which the trace has seen begin. */
+    const int goes_on = PROBING && thread->probe_marks && thread->probe_marks == thread->marks &&
+                        !thread->trace_broken && purposes & TO_FOLD;
+    thread->probes_unshown |= PROBING && !goes_on && thread->probe_marks;
     thread->trace_broken = 0;
-    if (TRACING) /* with an operand if the time since the last record is unknown */
+    if (TRACING && !goes_on) /* with an operand if the time since the last record is unknown */
         trace(thread->index, CALI_ABI_OP_NONE, !(purposes & TO_FOLD), 0);
     read_stack(thread->index, head->self, head->position, purposes);
     read_values(thread->index,

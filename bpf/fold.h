@@ -101,6 +101,9 @@ INLINE void close_top(struct cb_thread *thread, struct cb_node *top)
     leave_top(thread, top);
 }
 
+/* Below each level of marks, and above the last, there may be as many regions of probes. */
+#define MAX_FRAMES ((CALI_ABI_MAX_DEPTH + 2) * (CALI_ABI_MAX_DEPTH + 2))
+
 struct unwinding {
     uint32_t thread, level, for_begin;
 };
@@ -125,7 +128,7 @@ static long unwind_step(uint32_t step, void *context)
 SUBPROGRAM int unwind(uint32_t thread, uint32_t level, uint32_t for_begin)
 {
     struct unwinding unwinding = {thread, level, for_begin};
-    repeat(CALI_ABI_MAX_DEPTH + 1, unwind_step, &unwinding);
+    repeat(MAX_FRAMES, unwind_step, &unwinding);
     return 0;
 }
 
@@ -283,6 +286,8 @@ SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
     return 0;
 }
 
+INLINE void end_mark_under_probes(struct cb_thread *thread, uint32_t level); /* probe_frames.h */
+
 /* Our clock may be this far ahead of the kernel's before a stamp is not believed. */
 #define CLOCK_SLACK_NS 10000000
 
@@ -324,7 +329,9 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
             trace(thread->index, word, 0, 1);
         if (level < thread->blind_depth)
             thread->blind_depth = 0;
-        if (top->depth == level + 1)
+        if (PROBING && top->run)
+            end_mark_under_probes(thread, level);
+        else if (top->depth == level + 1)
             close_top(thread, top);
         else if (top->depth > level)
             unwind(thread->index, level, 0);

@@ -68,6 +68,7 @@ struct task_struct {
     unsigned int flags;
     unsigned int in_execve : 1;
     uint64_t utime, stime, start_time;
+    unsigned long sas_ss_sp, sas_ss_size;
     struct sched_info sched_info;
     struct mm_struct *mm;
     struct task_struct *real_parent, *group_leader;

@@ -12,7 +12,8 @@
 struct cb_control control;
 
 /* Constants to the verifier, which so leaves out the code of what is not asked for. */
-const volatile uint32_t groups, tracing, every_thread;
+const volatile uint32_t groups, tracing, every_thread, probing;
+#define PROBING probing
 #define GROUPS groups
 #define TRACING tracing
 

@@ -5,6 +5,7 @@
  *
  *   CONTROL                       the struct cb_control
  *   GROUPS, TRACING               the number of --group-by attributes, and whether --trace is on
+ *   PROBING                       if it likes: whether there may be regions of --func or --usdt
  *   node_at, octave_at, series_at, thread_at, process_at, batch_at, free_entry_at
  *                                 an element by index, or NULL
  *   read_user(to, size, address, may_sleep)            0 if it read the program's memory
@@ -18,6 +19,10 @@
 #pragma once
 
 #include "bpf/shared.h"
+
+#ifndef PROBING
+#define PROBING 0
+#endif
 
 INLINE uint64_t smaller(uint64_t a, uint64_t b)
 {

@@ -5,6 +5,7 @@
  */
 #include "bpf/charge.h"
 #include "bpf/counters.h"
+#include "bpf/probes.h"
 #include "bpf/sampling.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -383,6 +384,14 @@ int BPF_PROG(on_fork, struct task_struct *task, struct task_struct *child)
     }
     if (every_thread)
         meet_child(child);
+    return 0;
+}
+
+SEC("?tp_btf/sched_process_fork")
+int BPF_PROG(on_probed_fork, struct task_struct *task, struct task_struct *child)
+{
+    const bool is_thread = child->tgid == task->tgid;
+    hand_down_frames(tid_of(task), tid_of(child), is_thread, !is_thread || has_paths_to_spare());
     return 0;
 }
 

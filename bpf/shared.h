@@ -49,6 +49,10 @@ struct cb_octave {
 
 #define CB_NAME_OVERFLOW 1 /* in place of an address: there was no room for the real path */
 
+/* Nor are these addresses: the name of a region of --func or --usdt is a hash of its text. */
+#define CB_NAME_OF_PROBE (1ULL << 63)
+#define CB_NAME_OF_PAIR (1ULL << 62) /* as well, for --usdt */
+
 #define CB_SPANS 64
 
 struct cb_span {
@@ -139,6 +143,7 @@ struct CB_CACHE_LINE cb_node {
     uint8_t role;
     uint8_t without_series;
     uint8_t group, had_outer; /* slices.h */
+    uint16_t run;             /* how many regions of probes end here, with no mark between */
     uint64_t outer_iteration;
     uint64_t attribute; /* of a slice: the name of its attribute, or of the loop's iterations */
 };
@@ -225,6 +230,12 @@ struct CB_CACHE_LINE cb_thread {
     uint32_t unplaced[CB_MAX_COUNTERS]; /* nodes; see tallies.h */
     uint32_t call;                      /* the tally of the system call that is under way, or 0 */
     uint64_t call_since_ns, seen_resident_pages;
+
+    /* probes.h */
+    uint64_t last_trap, last_cookie;
+    uint64_t probe_marks, probe_overhead_ns; /* their part of the next line's */
+    uint32_t hidden_pairs;                   /* open, but past a limit */
+    uint32_t probes_unshown;                 /* the trace's context lacks them */
 
     uint64_t marks, mismatched_ends, overhead_ns;
     uint64_t lost[CB_LOST_CAUSES];
@@ -315,7 +326,11 @@ enum cb_event_type {
     CB_EVENT_COMMAND,
     CB_EVENT_WAKE_UP,
     CB_EVENT_GLOBAL,
-    CB_EVENT_TRACE
+    CB_EVENT_TRACE,
+    CB_EVENT_NAME_TEXT, /* these four are in probe_sites.h */
+    CB_EVENT_NAME_NUMBER,
+    CB_EVENT_FORK,
+    CB_EVENT_BYSTANDER
 };
 
 struct cb_event {

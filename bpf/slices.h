@@ -46,7 +46,7 @@ SUBPROGRAM uint32_t group_of(uint32_t thread_index, uint64_t name)
 {
     struct cb_thread *thread = thread_at(thread_index);
     uint64_t hash;
-    if (!thread || name == CB_NAME_OVERFLOW)
+    if (!thread || name == CB_NAME_OVERFLOW || (PROBING && name & CB_NAME_OF_PROBE))
         return NO_GROUP;
     if (read_user(&hash, sizeof hash, name + __builtin_offsetof(struct cali_abi_name, hash), 0)) {
         thread->lost[CB_LOST_ATTRIBUTES]++;

@@ -51,7 +51,8 @@ SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uin
     struct cb_node *before = node_at(search.before);
     if (!index || !node || !before)
         return 0;
-    if (name != CB_NAME_OVERFLOW && role <= CB_ROLE_QUANTITY)
+    if (name != CB_NAME_OVERFLOW && !(PROBING && name & CB_NAME_OF_PROBE) &&
+        role <= CB_ROLE_QUANTITY)
         announce_name(thread->process, name);
     node->name = name;
     node->role = (uint8_t)role;

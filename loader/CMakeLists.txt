@@ -18,3 +18,5 @@ list(TRANSFORM calls REPLACE "define SYS_(.*)" "CALL(\\1)")
 list(JOIN calls "\n" calls)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/syscall_names.inc CONTENT "${calls}\n")
 target_include_directories(cali-bpf-base INTERFACE ${PROJECT_BINARY_DIR}/generated)
+
+add_subdirectory(probes)

@@ -12,10 +12,20 @@ static gboolean matches_any(char **globs, const char *text)
     return FALSE;
 }
 
+gboolean cb_filter_excludes(const CbRecordOptions *options, const char *text)
+{
+    return matches_any(options->exclude, text);
+}
+
+gboolean cb_filter_keeps_text(const CbRecordOptions *options, const char *text)
+{
+    return (!options->include || matches_any(options->include, text)) &&
+           !cb_filter_excludes(options, text);
+}
+
 gboolean cb_filter_keeps(const CbRecordOptions *options, const CbName *name)
 {
     if (!name || (name->kind > CALI_ABI_ITERATION && name->kind != CALI_ABI_NESTED))
         return TRUE;
-    return (!options->include || matches_any(options->include, name->text)) &&
-           !matches_any(options->exclude, name->text);
+    return cb_filter_keeps_text(options, name->text);
 }

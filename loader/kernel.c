@@ -3,6 +3,7 @@
 #include "loader/counters.h"
 #include "loader/machine.h"
 #include "loader/pools.h"
+#include "loader/probes/placing.h"
 #include "loader/samples/trigger.h"
 #include "tools/profile/error.h"
 
@@ -80,6 +81,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
     bpf->rodata->every_thread = options->every_thread;
     bpf->rodata->groups = kernel->groups;
     cb_counters_configure(&options->counters, bpf);
+    cb_placing_configure(options, bpf);
     cb_trigger_configure(&options->sampling, bpf);
 
     const gboolean exit_seen = cb_has(CB_FEATURE_EXIT_TRACEPOINT);

@@ -47,11 +47,12 @@ typedef struct {
     gboolean direct;
     char **include, **exclude; /* globs, or NULL */
     uint32_t max_paths, max_threads;
-    char **group_by;          /* at most CB_MAX_GROUP_BY names, without repeats; or NULL */
-    CbTrace *trace;           /* NULL unless tracing; the caller's */
-    uint32_t trace_buffer_mb; /* a power of two from 8 to 1024 */
-    CbSampling sampling;      /* needs every_thread */
-    CbCounterList counters;   /* and so do these */
+    char **group_by;               /* at most CB_MAX_GROUP_BY names, without repeats; or NULL */
+    CbTrace *trace;                /* NULL unless tracing; the caller's */
+    uint32_t trace_buffer_mb;      /* a power of two from 8 to 1024 */
+    CbSampling sampling;           /* needs every_thread */
+    CbCounterList counters;        /* and so do these */
+    struct CbProbeRequest *probes; /* and --func and --usdt; or NULL */
 
     /* Gets libbpf's and the verifier's messages; may be NULL. */
     void (*log)(const char *format, va_list arguments);

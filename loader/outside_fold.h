@@ -18,6 +18,7 @@ static _Thread_local struct {
 } here;
 
 #define TABLES (*here.kernel)
+#define PROBING 1
 #include "loader/surroundings.h"
 
 static uint64_t *free_entry_at(uint64_t index)

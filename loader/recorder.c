@@ -10,6 +10,7 @@
 #include "loader/machine.h"
 #include "loader/mute.h"
 #include "loader/outside.h"
+#include "loader/probes/probes.h"
 #include "loader/samples/sampler.h"
 #include "tools/profile/error.h"
 #include "tools/profile/main_program.h"
@@ -43,6 +44,7 @@ struct CbRecorder {
     CbFinder *finder;
     CbHarvest *harvest;
     CbSampler *sampler;
+    CbProbes *probes;
     CbProfile *circumstances;
 
     gboolean stopped;
@@ -65,7 +67,7 @@ static void on_event(const struct cb_event *event, void *data)
         cb_tracer_take(recorder->tracer, (const struct cb_batch *)event);
     else if (event->type == CB_EVENT_GLOBAL)
         cb_latest_take(recorder->globals, (const struct cb_global *)event);
-    else
+    else if (!cb_probes_take(recorder->probes, event))
         cb_texts_take(recorder->texts, event);
 }
 
@@ -153,6 +155,9 @@ static gboolean start(CbRecorder *self, GError **error)
     if (!cb_finder_probe_existing(self->finder, error))
         return FALSE;
 
+    if (options->probes &&
+        !(self->probes = cb_probes_new(self->kernel, self->texts, self->scope, options, error)))
+        return FALSE;
     if (cb_sampling_is_on(&options->sampling) &&
         !(self->sampler = cb_sampler_new(self->kernel, self->scope, self->harvest, options, error)))
         return FALSE;
@@ -184,6 +189,7 @@ void cb_recorder_free(CbRecorder *recorder)
         return;
     cb_in_process_free(recorder->in_process);
     cb_sampler_free(recorder->sampler);
+    cb_probes_free(recorder->probes);
     cb_muter_free(recorder->muter);
     cb_modules_free(recorder->modules);
     cb_finder_free(recorder->finder);
@@ -214,9 +220,10 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
         cb_in_process_work(recorder->in_process, wake_fd);
         return;
     }
-    int fds[CB_FINDER_FDS + 3] = {[CB_FINDER_FDS] = wake_fd,
+    int fds[CB_FINDER_FDS + 4] = {[CB_FINDER_FDS] = wake_fd,
                                   cb_events_fd(recorder->events),
-                                  cb_sampler_fd(recorder->sampler)};
+                                  cb_sampler_fd(recorder->sampler),
+                                  cb_probes_fd(recorder->probes)};
     struct pollfd waits[G_N_ELEMENTS(fds)];
     cb_finder_fds(recorder->finder, fds);
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
@@ -225,6 +232,7 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
 
     cb_finder_respond(recorder->finder);
     cb_events_receive(recorder->events);
+    cb_probes_respond(recorder->probes);
     cb_sampler_receive(recorder->sampler);
     if (is_due(&recorder->harvested_us, HARVEST_US))
         cb_harvest_collect(recorder->harvest, FALSE);
@@ -232,6 +240,7 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
         cb_clock_align(recorder->kernel);
         cb_finder_tidy(recorder->finder);
         cb_muter_tidy(recorder->muter);
+        cb_probes_tidy(recorder->probes);
     }
 }
 
@@ -300,6 +309,7 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     cb_counters_describe(&recorder->options.counters, profile);
     cb_sampler_describe(recorder->sampler, profile);
     cb_finder_account(recorder->finder, profile);
+    cb_probes_account(recorder->probes, profile);
 
     CbHealth *health = cb_profile_health(profile);
     health->complete = recorder->stopped;

@@ -1,5 +1,6 @@
 #include "loader/rows.h"
 
+#include "bpf/probe_sites.h"
 #include "loader/filter.h"
 #include "loader/node_stats.h"
 #include "loader/node_tallies.h"
@@ -90,14 +91,22 @@ static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const CbGroup *gr
     return &row->metrics;
 }
 
+/* A probe costs far more than a mark, so each kind shares out its own. */
+static uint64_t overhead_of(const struct cb_thread *thread, const struct cb_node *node,
+                            uint64_t marks)
+{
+    const uint64_t probes_ns = MIN(thread->probe_overhead_ns, thread->overhead_ns);
+    const uint64_t all_ns = node->run ? probes_ns : thread->overhead_ns - probes_ns;
+    const uint64_t all = node->run ? thread->probe_marks : thread->marks - thread->probe_marks;
+    return all ? (uint64_t)((__uint128_t)all_ns * marks / all) : 0;
+}
+
 static void add_visits(CbRows *rows, const struct cb_node *node, const Place *place)
 {
     const enum cali_abi_kind kind = place->name ? place->name->kind : CALI_ABI_REGION;
     const uint64_t marks = 2 * node->count + node->partial_count + (place->open && !node->partial);
     CbMetrics visits = {0};
-    if (rows->thread.marks)
-        visits.overhead_ns =
-            (uint64_t)((__uint128_t)rows->thread.overhead_ns * marks / rows->thread.marks);
+    visits.overhead_ns = overhead_of(&rows->thread, node, marks);
     if (kind == CALI_ABI_ITERATION) {
         cb_node_stats(rows->kernel, node, &visits.iterations);
         cb_node_add_series(rows->kernel, node, &visits);
@@ -215,7 +224,10 @@ static void read_node(CbRows *rows, const struct cb_node *node, Place *place)
         return;
     }
     if (node->role == CB_ROLE_PATH) {
-        find_path(rows, node->name, place);
+        find_path(rows,
+                  (node->name & ~CB_NAME_OF_PAIR) == CB_PROBE_NO_ROOM ? CB_NAME_OVERFLOW
+                                                                      : node->name,
+                  place);
     } else {
         *place = *place->parent;
         place->open = FALSE;

@@ -1,6 +1,10 @@
 #include "loader/texts.h"
 
 #include <errno.h>
+#include <string.h>
+
+#define MAX_DEFINED_BYTES (128 << 20)
+#define BYTES_A_NAME 64 /* beside its text */
 
 typedef struct {
     GHashTable *names; /* address -> CbName */
@@ -14,6 +18,8 @@ struct CbTexts {
     GHashTable *entries; /* process index -> Entry */
     CbNameFunc on_name;
     void *data;
+    GHashTable *defined; /* name -> CbName */
+    size_t defined_bytes;
 };
 
 static void free_entry(gpointer data)
@@ -60,14 +66,27 @@ void cb_texts_take(CbTexts *texts, const struct cb_event *event)
 CbTexts *cb_texts_new(CbKernel *kernel, CbNameFunc on_name, void *data)
 {
     CbTexts *texts = g_new(CbTexts, 1);
-    *texts = (CbTexts){kernel, g_hash_table_new_full(NULL, NULL, NULL, free_entry), on_name, data};
+    *texts = (CbTexts){kernel, g_hash_table_new_full(NULL, NULL, NULL, free_entry), on_name,
+                       data,   g_hash_table_new_full(NULL, NULL, NULL, g_free),     0};
     return texts;
+}
+
+void cb_texts_define(CbTexts *texts, uint64_t name, enum cali_abi_kind kind, const char *text)
+{
+    const struct cali_abi_name header = {.kind = kind, .length = MIN(strlen(text), UINT16_MAX)};
+    if (texts->defined_bytes > MAX_DEFINED_BYTES ||
+        g_hash_table_contains(texts->defined, (gpointer)name))
+        return;
+    texts->defined_bytes += BYTES_A_NAME + header.length;
+    g_hash_table_insert(texts->defined, (gpointer)name, cb_name_new(&header, text));
 }
 
 void cb_texts_free(CbTexts *texts)
 {
-    if (texts)
-        g_hash_table_unref(texts->entries);
+    if (!texts)
+        return;
+    g_hash_table_unref(texts->entries);
+    g_hash_table_unref(texts->defined);
     g_free(texts);
 }
 
@@ -90,6 +109,8 @@ static gboolean change_reader(CbTexts *texts, uint32_t process, Entry *entry)
 
 const CbName *cb_texts_name(CbTexts *texts, uint32_t process, uint64_t address)
 {
+    if (address & CB_NAME_OF_PROBE)
+        return g_hash_table_lookup(texts->defined, (gpointer)address);
     Entry *entry = entry_of(texts, process);
     const CbName *known = g_hash_table_lookup(entry->names, (gpointer)address);
     if (known || !still_runs(texts, process))

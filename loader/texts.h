@@ -15,6 +15,9 @@ void cb_texts_free(CbTexts *texts);
 /* A CB_EVENT_NAME or CB_EVENT_COMMAND. */
 void cb_texts_take(CbTexts *texts, const struct cb_event *event);
 
+/* A name of --func or --usdt, which is the same in every process. */
+void cb_texts_define(CbTexts *texts, uint64_t name, enum cali_abi_kind kind, const char *text);
+
 /* Processes are given by index. A name that the kernel did not send is read from the process, if
  * that still runs. Both are NULL if unknown, and last until the process is forgotten. */
 const CbName *cb_texts_name(CbTexts *texts, uint32_t process, uint64_t address);

@@ -4,6 +4,8 @@
 #include "tools/profile/trace.h"
 
 #define MEANINGS 64
+/* Room in the trace's stack for the regions of probes between two marks (bpf/probe_frames.h). */
+#define LEVELS_A_MARK (2 * CALI_ABI_MAX_DEPTH)
 
 /* What the address of a name stands for in the trace. */
 typedef struct {
@@ -99,12 +101,19 @@ static const Meaning *meaning_of(CbTracer *tracer, Thread *thread, uint64_t addr
     return meaning;
 }
 
+/* Its word has its place among the probes' regions where a mark has its name. */
+static gboolean is_of_probe(const struct cb_traced *mark)
+{
+    return CALI_ABI_WORD_NAME(mark->word) < LEVELS_A_MARK && mark->operand & CB_NAME_OF_PROBE;
+}
+
 static gboolean describe_frame(const Meaning *meaning, const struct cb_traced *mark,
                                CbTraceEvent *event)
 {
     const CbName *name = meaning->name;
     event->on_stack = TRUE;
-    event->level = CALI_ABI_WORD_LEVEL(mark->word) & ~CALI_ABI_IS_ITERATION;
+    event->level = (CALI_ABI_WORD_LEVEL(mark->word) & ~CALI_ABI_IS_ITERATION) * LEVELS_A_MARK +
+                   (is_of_probe(mark) ? (uint32_t)CALI_ABI_WORD_NAME(mark->word) : LEVELS_A_MARK);
     event->action = CALI_ABI_WORD_OP(mark->word) == CALI_ABI_OP_END ? CB_TRACE_END
                     : mark->ns                                      ? CB_TRACE_BEGIN
                                                                     : CB_TRACE_SHOW;
@@ -149,7 +158,8 @@ static void add(CbTracer *tracer, Thread *thread, const struct cb_traced *mark)
     } else if (op == CALI_ABI_OP_SNAPSHOT) {
         event.action = CB_TRACE_SNAPSHOT;
     } else {
-        const Meaning *meaning = meaning_of(tracer, thread, CALI_ABI_WORD_NAME(mark->word));
+        const Meaning *meaning = meaning_of(
+            tracer, thread, is_of_probe(mark) ? mark->operand : CALI_ABI_WORD_NAME(mark->word));
         event.attribute = meaning->attribute;
         if (!event.attribute ||
             !(op <= CALI_ABI_OP_END ? describe_frame(meaning, mark, &event)

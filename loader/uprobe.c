@@ -1,7 +1,7 @@
 #include "loader/uprobe.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/bpf.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -12,8 +12,7 @@
 #define SEMAPHORE_SHIFT 32 /* the uprobe PMU's format/ref_ctr_offset */
 #define CLOSING_THREADS 16
 
-int cb_uprobe_multi_link(int program, const char *path, uint64_t offset, uint64_t semaphore_offset,
-                         pid_t pid)
+int cb_uprobe_multi_links(int program, const char *path, const CbUprobeList *list, pid_t pid)
 {
     /* bpf_attr.link_create, for which libbpf 1.1 has no wrapper. */
     struct {
@@ -24,12 +23,20 @@ int cb_uprobe_multi_link(int program, const char *path, uint64_t offset, uint64_
         .program = (uint32_t)program,
         .attach_type = CB_ATTACH_UPROBE_MULTI,
         .path = (uint64_t)path,
-        .offsets = (uint64_t)&offset,
-        .semaphore_offsets = (uint64_t)&semaphore_offset,
-        .count = 1,
+        .offsets = (uint64_t)list->offsets,
+        .semaphore_offsets = (uint64_t)list->semaphore_offsets,
+        .cookies = (uint64_t)list->cookies,
+        .count = list->count,
         .pid = (uint32_t)pid,
     };
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof link);
+}
+
+int cb_uprobe_multi_link(int program, const char *path, uint64_t offset, uint64_t semaphore_offset,
+                         pid_t pid)
+{
+    return cb_uprobe_multi_links(program, path,
+                                 &(CbUprobeList){&offset, &semaphore_offset, NULL, 1}, pid);
 }
 
 static int perf_uprobe(const CbUprobe *uprobe, const char *path, pid_t tid)
@@ -48,12 +55,16 @@ static int perf_uprobe(const CbUprobe *uprobe, const char *path, pid_t tid)
     };
     const int fd = (int)syscall(SYS_perf_event_open, &event, tid, tid < 0 ? sched_getcpu() : -1, -1,
                                 PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, uprobe->perf_program) == 0)
+    if (fd < 0 || (!uprobe->cookie && ioctl(fd, PERF_EVENT_IOC_SET_BPF, uprobe->perf_program) == 0))
         return fd;
+    /* A link keeps the event open. */
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = uprobe->cookie);
+    const int link =
+        uprobe->cookie ? bpf_link_create(uprobe->perf_program, fd, BPF_PERF_EVENT, &options) : -1;
     const int cause = errno;
     close(fd);
     errno = cause;
-    return -1;
+    return MAX(link, -1);
 }
 
 int cb_uprobe_place(const CbUprobe *uprobe, const CbTarget *only)

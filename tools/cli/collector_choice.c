@@ -2,6 +2,7 @@
 
 #include "loader/in_process.h"
 #include "loader/machine.h"
+#include "loader/probes/request.h"
 #include "tools/cli/launch.h"
 #include "usdt/collector_names.h"
 
@@ -20,6 +21,8 @@ static const char *needs_bpf(const CbRecordOptions *options)
         return "--sample";
     if (!cb_counter_list_is_empty(&options->counters))
         return "--counters";
+    if (options->probes)
+        return options->probes->functions->len ? "--func" : "--usdt";
     return options->every_thread ? "recording threads that have no marks" : NULL;
 }
 

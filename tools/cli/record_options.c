@@ -1,5 +1,6 @@
 #include "tools/cli/record_options.h"
 
+#include "loader/probes/request.h"
 #include "tools/cli/sample_options.h"
 
 #include <stdio.h>
@@ -55,6 +56,16 @@ static gboolean check_group_by(char **names, GError **error)
            cb_fail_usage(error,
                          "--group-by takes up to %d attributes, not %zu; --trace records them all",
                          CB_MAX_GROUP_BY, n);
+}
+
+static gboolean parse_probes(char **functions, char **pairs, CbRecordOptions *record,
+                             GError **error)
+{
+    if (!functions && !pairs)
+        return TRUE;
+    record->every_thread = TRUE;
+    record->probes = cb_probe_request_new(functions, pairs, error);
+    return record->probes != NULL;
 }
 
 static gboolean parse_counters(char **lists, CbRecordOptions *record, GError **error)
@@ -114,6 +125,8 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     g_autofree char *trace_buffer = NULL;
     g_auto(GStrv) config = NULL;
     g_auto(GStrv) counters = NULL;
+    g_auto(GStrv) functions = NULL;
+    g_auto(GStrv) pairs = NULL;
     g_auto(CbSampleOptions) samples = {0};
     gboolean verbose = FALSE;
     const GOptionEntry shared[] = {
@@ -139,6 +152,12 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         {"trace-buffer", 0, 0, G_OPTION_ARG_FILENAME, &trace_buffer,
          "Room for events that wait to be written (" G_STRINGIFY(CB_DEFAULT_TRACE_BUFFER_MB) ")",
          "MB"},
+        {"func", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &functions,
+         "Make the program's or a library's functions regions; may be repeated", "[LIB:]GLOB"},
+        {"usdt", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &pairs,
+         "Make regions of a preset's probes (postgresql, python, caliper, or a file), or of "
+         "PROVIDER:BEGIN,END[,name=argN]; may be repeated",
+         "PROBES"},
         {"counters", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &counters,
          "Also count these in each region: perf's events, syscalls, io, memory", "LIST"},
         {"config", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &config,
@@ -179,6 +198,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
            parse_trace_buffer(trace_buffer, arguments, error) &&
            cb_sample_options_apply(&samples, record, error) &&
            parse_counters(counters, record, error) &&
+           parse_probes(functions, pairs, record, error) &&
            cb_parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
            cb_parse_limit("--max-threads", max_threads, MOST_THREADS, &record->max_threads, error);
 }
@@ -191,6 +211,7 @@ void cb_record_arguments_clear(CbRecordArguments *arguments)
     g_strfreev(arguments->record.exclude);
     g_strfreev(arguments->record.group_by);
     g_free(arguments->record.sampling.event);
+    cb_probe_request_free(arguments->record.probes);
     cb_config_free(arguments->config);
     g_free(arguments->output);
 }

@@ -1,6 +1,7 @@
 #include "tools/cli/run.h"
 
 #include "loader/invitation.h"
+#include "loader/probes/probes.h"
 #include "loader/target.h"
 #include "tools/cli/collector_choice.h"
 #include "tools/cli/launch.h"
@@ -21,6 +22,8 @@ int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
         return 1;
     g_autofree char *invitation = cb_invitation_name();
     g_autofree char *command = cb_run_command_line(words);
+    if (arguments->record.probes)
+        cb_probes_set_gate();
     if (!cb_launch_prepare(&launch, words, arguments->record.in_process ? NULL : invitation, error))
         return 1;
     arguments->record.invitation = invitation;

@@ -1,0 +1,119 @@
+/* The arguments of other people's probes, and the names that are made of them. */
+#pragma once
+
+#include "bpf/probe_sites.h"
+#include "bpf/tasks.h"
+
+#define WORDS_A_PIECE 8
+#define PIECE (WORDS_A_PIECE * sizeof(uint64_t) - 1) /* bytes of text, before the NUL */
+#define MAX_PIECES 1024
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1);
+    __type(key, uint64_t);
+    __type(value, struct cb_action);
+} probe_actions SEC(".maps");
+
+INLINE uint64_t register_at(int64_t offset)
+{
+    const char *registers = (const char *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    uint64_t value = 0;
+    if (offset >= 0 && offset < 1024)
+        bpf_probe_read_kernel(&value, sizeof value, registers + offset);
+    return value;
+}
+
+/* Memory that cannot be read gives 0. */
+INLINE uint64_t value_of(const struct cb_operand *operand)
+{
+    uint64_t value = register_at(operand->base) + register_at(operand->index) * operand->scale +
+                     operand->displacement;
+    uint64_t size = operand->size;
+    barrier_var(size);
+    if (size == 0 || size > sizeof value)
+        return 0;
+    if (operand->in_memory)
+        read_user(&value, size, value, 1);
+    const uint32_t unused = 64 - 8 * size;
+    return operand->is_signed ? (uint64_t)((int64_t)(value << unused) >> unused)
+                              : value << unused >> unused;
+}
+
+INLINE uint64_t stir(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * HASH_MULTIPLIER;
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
+    return hash ^ hash >> 29;
+}
+
+struct text_walk {
+    uint64_t address, hash;
+    int64_t length; /* -1 if it is not there */
+};
+
+static long text_step(uint32_t step, void *context)
+{
+    struct text_walk *walk = context;
+    const char *at = (const char *)walk->address + step * PIECE;
+    uint64_t words[WORDS_A_PIECE] = {0};
+    long size = bpf_probe_read_user_str(words, sizeof words, at);
+    if (size <= 0) { /* that cannot bring a page in */
+        read_user(words, 1, (uint64_t)at, 1);
+        read_user(words, 1, (uint64_t)at + PIECE, 1);
+        size = bpf_probe_read_user_str(words, sizeof words, at);
+    }
+    if (size <= 0) {
+        walk->length = step ? walk->length : -1;
+        return 1;
+    }
+    for (int i = 0; i < WORDS_A_PIECE; i++)
+        walk->hash = stir(walk->hash, words[i]);
+    walk->length += size - 1;
+    return size < (long)sizeof words;
+}
+
+/* Adds a part to the hash. An argument that can be a pointer is text, if there is any there.
+ * With a `name`, sends the part instead, and gives whether it went. */
+SUBPROGRAM uint64_t take_part(uint64_t action_key, uint32_t part, uint64_t hash, uint64_t name)
+{
+    const struct cb_action *action = bpf_map_lookup_elem(&probe_actions, &action_key);
+    if (!action || part >= CB_NAME_PARTS || !action->parts[part].size)
+        return name ? 1 : hash;
+    const struct cb_operand *operand = &action->parts[part];
+    struct text_walk walk = {value_of(operand), hash, 0};
+    if (operand->size == sizeof(uint64_t) && !operand->is_signed)
+        repeat(MAX_PIECES, text_step, &walk);
+    else
+        walk.length = -1;
+    if (!name)
+        return walk.length < 0 ? stir(hash, walk.address) : walk.hash;
+
+    struct cb_name_number event = {
+        {CB_EVENT_NAME_NUMBER, operand->is_signed, CB_PART_ID(action->pair, part), 0, name},
+        walk.address};
+    if (walk.length < 0)
+        return bpf_ringbuf_output(&events, &event, sizeof event, wake_up_flag()) == 0;
+    event.header.type = CB_EVENT_NAME_TEXT;
+    event.header.length = (uint16_t)smaller(walk.length, CB_MAX_PART + 1);
+    return send_text(&event.header, walk.address);
+}
+
+/* The name of the region that the action begins now. The loader has its text, or will have. */
+SUBPROGRAM uint64_t name_from_arguments(uint64_t action_key, uint64_t seed)
+{
+    uint64_t name = seed;
+    for (uint32_t part = 0; part < CB_NAME_PARTS; part++)
+        name = take_part(action_key, part, name, 0);
+    name |= CB_NAME_OF_PROBE | CB_NAME_OF_PAIR;
+
+    uint64_t *memo = announced_at((uint32_t)(name >> 16) % CB_ANNOUNCED_SIZE);
+    if (!memo || *memo == name)
+        return name;
+    for (uint32_t part = 0; part < CB_NAME_PARTS; part++)
+        if (!take_part(action_key, part, 0, name))
+            return name;
+    *memo = name;
+    return name;
+}

@@ -1,0 +1,134 @@
+/*
+ * An LD_AUDIT library, for `run` with --func or --usdt. Whenever the dynamic loader has mapped new
+ * files, and before any of their code runs, the process waits until the recorder has probed them.
+ *
+ * It has no C library: a second copy would be probed like the program's, and count our calls.
+ */
+#include "loader/probes/gate/gate.h"
+
+#include <cali-bpf/abi.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/un.h>
+
+#define RECORDER_TIMEOUT_S 30
+
+static struct sockaddr_un address = {.sun_family = AF_UNIX};
+static long address_size, recorder_filters;
+
+static long call(long number, long a, long b, long c, long d, long e)
+{
+#if defined(__x86_64__)
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8)
+                     : "rcx", "r11", "memory");
+    return number;
+#else
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
+    return x0;
+#endif
+}
+
+/* The rest of the text, or NULL. */
+static const char *after(const char *prefix, const char *text)
+{
+    while (*prefix)
+        if (*prefix++ != *text++)
+            return NULL;
+    return text;
+}
+
+static long number_at(const char *text)
+{
+    long number = 0;
+    for (int digits = 0; digits < 9 && *text >= '0' && *text <= '9'; digits++)
+        number = number * 10 + (*text++ - '0');
+    return number;
+}
+
+static char *append(char *at, const char *text)
+{
+    for (; *text && at < address.sun_path + sizeof address.sun_path; text++) {
+        *at++ = *text;
+        if (*text == '-')
+            recorder_filters = number_at(text + 1);
+    }
+    return at;
+}
+
+__attribute__((constructor)) static void find_recorder(int argc, char **argv, char **environment)
+{
+    (void)argc;
+    (void)argv;
+    for (; environment && *environment; environment++) {
+        const char *name = after(CALI_ABI_RECORDER_VARIABLE "=", *environment);
+        if (name)
+            address_size =
+                append(append(address.sun_path + 1, CB_GATE_PREFIX), name) - (char *)&address;
+    }
+}
+
+/* A filter that the recorder does not have itself may kill us for opening a socket. Reading a file
+ * is safe: the dynamic loader has just done that. It holds its lock, so the buffer is ours. */
+static bool may_open_socket(void)
+{
+    static char status[16384];
+    const long fd =
+        call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/status", O_RDONLY | O_CLOEXEC, 0, 0);
+    if (fd < 0)
+        return false;
+    const long length = call(SYS_read, fd, (long)status, sizeof status - 1, 0, 0);
+    call(SYS_close, fd, 0, 0, 0, 0);
+    status[length > 0 ? length : 0] = '\0';
+    for (const char *at = status; *at; at++) {
+        const char *count = after("\n" CALI_ABI_FILTERS_FIELD ":\t", at);
+        if (count)
+            return number_at(count) <= recorder_filters;
+    }
+    return length > 0 && length < (long)sizeof status - 1;
+}
+
+static void wait_for_recorder(long fd)
+{
+    static const struct timeval timeout = {.tv_sec = RECORDER_TIMEOUT_S};
+    call(SYS_setsockopt, fd, SOL_SOCKET, SO_SNDTIMEO, (long)&timeout, sizeof timeout);
+    call(SYS_setsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, (long)&timeout, sizeof timeout);
+    long result;
+    char answer;
+    while ((result = call(SYS_connect, fd, (long)&address, address_size, 0, 0)) == -EINTR)
+        ;
+    while (result >= 0 && (result = call(SYS_read, fd, (long)&answer, 1, 0, 0)) == -EINTR)
+        result = 0;
+    if (result != 1) /* it has gone, or does not record us */
+        address_size = 0;
+}
+
+unsigned la_version(unsigned version)
+{
+    return version < LAV_CURRENT ? version : LAV_CURRENT;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): as <link.h> declares it */
+void la_activity(uintptr_t *cookie, unsigned flag)
+{
+    static bool adding;
+    (void)cookie;
+    const bool added = adding && flag == LA_ACT_CONSISTENT;
+    adding = flag == LA_ACT_ADD;
+    if (!added || !address_size || !may_open_socket())
+        return;
+    const long fd = call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, 0, 0);
+    if (fd >= 0) {
+        wait_for_recorder(fd);
+        call(SYS_close, fd, 0, 0, 0, 0);
+    }
+}

@@ -1,0 +1,236 @@
+#include "loader/probes/pairs.h"
+
+#include "loader/filter.h"
+#include "tools/profile/error.h"
+#include "usdt/arch.h"
+
+#include <string.h>
+
+/* One place at which a region begins or ends. */
+typedef struct {
+    CbInstruction at;
+    const CbProbe *probe; /* NULL at a function's entry */
+    const char *label;
+    uint64_t semaphore_offset;
+    struct cb_action action;
+} Point;
+
+typedef struct {
+    CbPlanner *planner;
+    CbSitePlan *sites;
+    const CbBinary *binary;
+    const CbPair *pair;
+    uint32_t index;
+} Search;
+
+/* ---- Arguments ---- */
+
+/* They are set apart by spaces, which aarch64 also has within brackets. */
+static char *argument_text(const char *arguments, int wanted)
+{
+    for (int index = 0; *(arguments += strspn(arguments, " ")); index++) {
+        size_t length = strcspn(arguments, " [");
+        if (arguments[length] == '[')
+            length += strcspn(arguments + length, "]");
+        length += strcspn(arguments + length, " ");
+        if (index == wanted)
+            return g_strndup(arguments, length);
+        arguments += length;
+    }
+    return NULL;
+}
+
+/* SIZE@OPERAND, where a negative size means signed. */
+static gboolean read_argument(CbImage *image, const Point *point, int index,
+                              struct cb_operand *operand, GError **error)
+{
+    if (!point->probe)
+        return cb_function_argument(index, operand) ||
+               cb_fail(error, "arg%d of %s is not passed in a register", index, point->label);
+    g_autofree char *text = argument_text(point->probe->arguments, index);
+    if (!text)
+        return cb_fail(error, "%s has no arg%d; the first is arg0", point->label, index);
+    char *at;
+    const gint64 signed_size = g_ascii_strtoll(text, &at, 10);
+    const guint64 size = signed_size < 0 ? -(guint64)signed_size : (guint64)signed_size;
+    g_autofree char *symbol = NULL;
+    if (*at != '@' || size < 1 || size > sizeof(uint64_t) ||
+        !cb_parse_operand(at + 1, operand, &symbol))
+        return cb_fail(error, "arg%d of %s is %s, which is no integer or pointer that can be read",
+                       index, point->label, text);
+    operand->size = (uint8_t)size;
+    operand->is_signed = signed_size < 0;
+    const uint64_t address = symbol ? cb_image_variable(image, symbol) : point->at.address;
+    operand->displacement =
+        (int64_t)((uint64_t)operand->displacement + address - point->at.address);
+    return address || cb_fail(error, "arg%d of %s is %s, and that symbol is stripped or not unique",
+                              index, point->label, text);
+}
+
+/* ---- Points ---- */
+
+static gboolean add_point(const Search *search, Point *point, GArray *points, GError **error)
+{
+    const CbPair *pair = search->pair;
+    CbImage *image = search->sites->image;
+    struct cb_action *action = &point->action;
+    action->pair = search->index;
+    if (pair->match != CB_NO_ARGUMENT && action->op != CB_ACTION_END_ALL &&
+        !read_argument(image, point, pair->match, &action->match, error))
+        return FALSE;
+    for (guint i = 0; action->op == CB_ACTION_BEGIN && i < pair->n_parts; i++)
+        if (!read_argument(image, point, pair->parts[i], &action->parts[i], error))
+            return FALSE;
+    g_array_append_vals(points, point, 1);
+    return TRUE;
+}
+
+/* DTrace writes a hyphen for two underscores. */
+static gboolean is_same_name(const char *wanted, const char *name)
+{
+    for (; *wanted; wanted++) {
+        if (*wanted == '-' && g_str_has_prefix(name, "__"))
+            name += 2;
+        else if (*wanted != *name++)
+            return FALSE;
+    }
+    return !*name;
+}
+
+static gboolean check_probe(const CbImage *image, Point *point, GError **error)
+{
+    const CbProbe *probe = point->probe;
+    char code[ARCH_NOP_SIZE];
+    if (!cb_image_read_code(image, probe->address, code, sizeof code) ||
+        memcmp(code, ARCH_NOP_BYTES, sizeof code) != 0)
+        return cb_fail(error, "the probe %s is not on a plain nop", probe->name);
+    point->at = (CbInstruction){.address = probe->address, .probing = CB_PROBE_EMULATED};
+    point->semaphore_offset = cb_image_offset(image, probe->semaphore, sizeof(uint16_t), FALSE);
+    return !probe->semaphore ||
+           (point->semaphore_offset && probe->semaphore % sizeof(uint16_t) == 0) ||
+           cb_fail(error, "the semaphore of %s is not in the file's writable data", probe->name);
+}
+
+static gboolean find_probes(const Search *search, const char *name, uint32_t op, GArray *points,
+                            GError **error)
+{
+    for (guint i = 0; i < search->binary->probes->len; i++) {
+        const CbProbe *probe = search->binary->probes->pdata[i];
+        Point point = {.probe = probe, .label = probe->name, .action.op = op};
+        /* The linker leaves the notes of code that it dropped, with no address. */
+        if (strcmp(probe->provider, search->pair->provider) != 0 ||
+            !cb_image_offset(search->sites->image, probe->address, 1, TRUE))
+            continue;
+        g_hash_table_add(search->planner->present, search->pair->option);
+        if (is_same_name(name, probe->name) && (!check_probe(search->sites->image, &point, error) ||
+                                                !add_point(search, &point, points, error)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean find_function(const Search *search, const char *name, uint32_t op, GArray *points,
+                              GError **error)
+{
+    /* A program with our own marks has Caliper's functions too, and is heard without probes. */
+    const CbFunctionSymbol *symbol = search->binary->annotated && strstr(name, "cali")
+                                         ? NULL
+                                         : cb_image_function(search->sites->image, name);
+    Point point = {.label = name, .action.op = op};
+    if (!symbol)
+        return TRUE;
+    /* An instruction that has to be passed over might change the arguments. */
+    if (symbol->is_chooser || cb_image_is_go(search->sites->image) ||
+        !cb_probe_point(search->sites->image, symbol->extent.start, &point.at) ||
+        point.at.address != symbol->extent.start)
+        return cb_fail(error, "a probe on the first instruction of %s is not safe", name);
+    return add_point(search, &point, points, error);
+}
+
+static gboolean find_points(const Search *search, char **names, uint32_t op, GArray *points,
+                            GError **error)
+{
+    for (; names && *names; names++)
+        if (!(search->pair->provider ? find_probes : find_function)(search, *names, op, points,
+                                                                    error))
+            return FALSE;
+    return TRUE;
+}
+
+/* ---- Actions ---- */
+
+/* A site's ends come before its begins, and the ends of later pairs, which lie inside, first. */
+static void add_action(CbSitePlan *sites, const Point *point, const struct cb_action *action)
+{
+    CbSite *site = cb_site_probe(sites, &point->at, 0);
+    if (!site->actions)
+        site->actions = g_array_new(FALSE, FALSE, sizeof(struct cb_action));
+    for (guint i = 0; i < site->actions->len; i++) { /* two names may be one function */
+        const struct cb_action *other = &g_array_index(site->actions, struct cb_action, i);
+        if (other->op == action->op && other->pair == action->pair)
+            return;
+    }
+    site->begins |= action->op == CB_ACTION_BEGIN;
+    site->semaphore_offset = MAX(site->semaphore_offset, point->semaphore_offset);
+    g_array_insert_vals(site->actions, action->op == CB_ACTION_BEGIN ? site->actions->len : 0,
+                        action, 1);
+    site->site.actions = site->actions->len;
+}
+
+static gboolean has_room(const CbSitePlan *sites, const GArray *points, GError **error)
+{
+    for (guint i = 0; i < points->len; i++) {
+        const Point *point = &g_array_index(points, Point, i);
+        const CbSite *site = g_hash_table_lookup(sites->by_address, (gpointer)point->at.address);
+        if (site && site->site.actions + CB_ACTION_END_ALL >= CB_MAX_ACTIONS)
+            return cb_fail(error, "too many regions begin or end at %s", point->label);
+    }
+    return TRUE;
+}
+
+static gboolean plan_pair(const Search *search, GError **error)
+{
+    const CbPair *pair = search->pair;
+    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(Point));
+    if (!find_points(search, pair->begins, CB_ACTION_BEGIN, points, error))
+        return FALSE;
+    const guint begins = points->len;
+    if (!begins || !find_points(search, pair->ends, CB_ACTION_END, points, error) ||
+        points->len == begins ||
+        !find_points(search, pair->aborts, CB_ACTION_END_ALL, points, error) ||
+        !has_room(search->sites, points, error))
+        return FALSE;
+    g_hash_table_add(search->planner->found, pair->option);
+    const char *fixed = pair->n_parts ? NULL : pair->text[0] ? pair->text[0] : pair->title;
+    if (fixed ? !cb_planner_keeps(search->planner, fixed)
+              : cb_filter_excludes(search->planner->options, pair->title))
+        return FALSE;
+
+    const uint64_t name = fixed
+                              ? cb_planner_name(search->planner, pair->kind, fixed, CB_NAME_OF_PAIR)
+                              : search->index + 1;
+    const struct cb_action end_all = {.op = CB_ACTION_END_ALL, .pair = search->index};
+    for (guint i = 0; i < points->len; i++) {
+        Point *point = &g_array_index(points, Point, i);
+        point->action.name = name;
+        if (i < begins && pair->never_nests)
+            add_action(search->sites, point, &end_all);
+        add_action(search->sites, point, &point->action);
+    }
+    return TRUE;
+}
+
+guint cb_plan_pairs(CbPlanner *planner, CbSitePlan *sites, const CbBinary *binary, const char *path)
+{
+    const GPtrArray *pairs = planner->options->probes->pairs;
+    guint planned = 0;
+    for (guint i = 0; i < pairs->len; i++) {
+        const Search search = {planner, sites, binary, pairs->pdata[i], i};
+        g_autoptr(GError) error = NULL;
+        planned += plan_pair(&search, &error);
+        if (error)
+            cb_planner_add_problem(planner, "%s: in %s, %s", search.pair->option, path,
+                                   error->message);
+    }
+    return planned;
+}

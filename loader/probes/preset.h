@@ -1,0 +1,7 @@
+/* Files that list the regions of somebody else's program (docs/probes.md). */
+#pragma once
+
+#include "loader/probes/request.h"
+
+/* Adds the pairs of an installed preset, or of the file with this path. */
+gboolean cb_preset_read(CbProbeRequest *request, const char *name, GError **error);

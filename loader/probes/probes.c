@@ -1,0 +1,306 @@
+#include "loader/probes/probes.h"
+
+#include "loader/invitation.h"
+#include "loader/probes/files.h"
+#include "loader/probes/gate/gate.h"
+#include "loader/probes/names.h"
+#include "loader/probes/placing.h"
+#include "loader/watch.h"
+#include "tools/profile/error.h"
+#include "tools/profile/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define TIDIES_A_CGROUP_SCAN 5
+
+struct CbProbes {
+    CbKernel *kernel;
+    CbTexts *texts;
+    CbScope *scope;
+    const CbRecordOptions *options;
+    CbPlanner *planner;
+    CbProbeNames *names;
+    CbProbedFiles *files;
+    CbWatch *watch;
+    int gate, epoll;
+
+    GHashTable *forked, *mapping; /* pids to visit, by the reason */
+    GHashTable *to_narrow;        /* ids of files */
+    GHashTable *maybe_late; /* pids that got their probes late, unless they wait at the gate */
+    uint64_t late;
+    uint32_t untold_forks;
+    guint tidies;
+    gboolean must_scan;
+};
+
+void cb_probes_set_gate(void)
+{
+    g_autofree char *gate = cb_installed_path(CB_GATE_PATH);
+    const char *others = g_getenv("LD_AUDIT");
+    if (others && strstr(others, gate))
+        return;
+    g_autofree char *list = g_strjoin(":", gate, others, NULL);
+    if (g_file_test(gate, G_FILE_TEST_EXISTS))
+        g_setenv("LD_AUDIT", list, TRUE);
+}
+
+static void define(uint64_t name, enum cali_abi_kind kind, const char *text, void *probes)
+{
+    cb_texts_define(((CbProbes *)probes)->texts, name, kind, text);
+}
+
+/* ---- News ---- */
+
+static void note_placement(CbProbes *probes, pid_t pid, CbPlacement placement)
+{
+    if (placement == CB_JUST_PLACED)
+        g_hash_table_add(probes->maybe_late, GINT_TO_POINTER(pid));
+}
+
+static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktime_ns, void *data)
+{
+    CbProbes *probes = data;
+    (void)ktime_ns;
+    if (!cb_scope_contains(probes->scope, pid))
+        return;
+    const CbPlacement placement = cb_probed_files_meet(probes->files, pid, tid, code);
+    note_placement(probes, pid, placement);
+    if (placement != CB_NOTHING_TO_PLACE)
+        g_hash_table_add(probes->mapping, GINT_TO_POINTER(pid));
+    /* It may have forked before we asked to be told. */
+    probes->must_scan |= placement == CB_JUST_PLACED && !probes->options->invitation;
+}
+
+static gboolean on_guest(pid_t pid, void *data)
+{
+    CbProbes *probes = data;
+    if (!cb_scope_contains(probes->scope, pid))
+        return FALSE;
+    cb_probed_files_visit(probes->files, pid);
+    g_hash_table_remove(probes->maybe_late, GINT_TO_POINTER(pid));
+    return TRUE;
+}
+
+gboolean cb_probes_take(CbProbes *probes, const struct cb_event *event)
+{
+    if (!probes)
+        return FALSE;
+    if (event->type == CB_EVENT_NAME_TEXT || event->type == CB_EVENT_NAME_NUMBER)
+        cb_probe_names_take(probes->names, event);
+    else if (event->type == CB_EVENT_FORK)
+        g_hash_table_add(probes->forked, (gpointer)event->address);
+    else if (event->type == CB_EVENT_BYSTANDER)
+        g_hash_table_add(probes->to_narrow, (gpointer)event->address);
+    else
+        return FALSE;
+    return TRUE;
+}
+
+static gboolean narrow(gpointer id, gpointer unused, gpointer probes)
+{
+    (void)unused;
+    cb_probed_files_narrow(((CbProbes *)probes)->files, GPOINTER_TO_UINT(id));
+    return TRUE;
+}
+
+static gboolean visit_child(gpointer pid, gpointer unused, gpointer data)
+{
+    CbProbes *probes = data;
+    (void)unused;
+    const CbPlacement placement = cb_probed_files_visit(probes->files, GPOINTER_TO_INT(pid));
+    /* With nothing to place, it has ended or called exec already. */
+    probes->late += placement == CB_JUST_PLACED ||
+                    (placement == CB_NOTHING_TO_PLACE && cb_probed_files_are_narrow(probes->files));
+    return TRUE;
+}
+
+static gboolean visit_mapper(gpointer pid, gpointer unused, gpointer data)
+{
+    CbProbes *probes = data;
+    (void)unused;
+    note_placement(probes, GPOINTER_TO_INT(pid),
+                   cb_probed_files_visit(probes->files, GPOINTER_TO_INT(pid)));
+    return TRUE;
+}
+
+/* Gives in how many processes it placed something new. */
+static guint visit_all(CbProbes *probes)
+{
+    g_autoptr(GArray) pids = cb_scope_members(probes->scope);
+    guint placed = 0;
+    for (guint i = 0; i < pids->len; i++)
+        placed +=
+            cb_probed_files_visit(probes->files, g_array_index(pids, pid_t, i)) == CB_JUST_PLACED;
+    return placed;
+}
+
+void cb_probes_respond(CbProbes *probes)
+{
+    if (!probes)
+        return;
+    probes->must_scan |= cb_probed_files_drop_changed(probes->files);
+    g_hash_table_foreach_remove(probes->forked, visit_child, probes);
+    probes->must_scan |= cb_watch_receive(probes->watch) > 0;
+    cb_invitation_answer(probes->gate, on_guest, probes);
+    g_hash_table_foreach_remove(probes->mapping, visit_mapper, probes);
+    g_hash_table_foreach_remove(probes->to_narrow, narrow, probes);
+}
+
+void cb_probes_tidy(CbProbes *probes)
+{
+    if (!probes)
+        return;
+    const uint32_t untold_forks = cb_placing_untold_forks(probes->kernel);
+    cb_probed_files_forget_ended(probes->files);
+    if (probes->must_scan || untold_forks != probes->untold_forks)
+        probes->late += visit_all(probes);
+    else if (probes->options->cgroup && ++probes->tidies % TIDIES_A_CGROUP_SCAN == 0)
+        visit_all(probes); /* for those who have been moved into it */
+    probes->untold_forks = untold_forks;
+    probes->must_scan = FALSE;
+}
+
+/* ---- The start ---- */
+
+/* A static program does not stop at the gate. */
+static void probe_command(CbProbes *probes)
+{
+    const pid_t pid = g_array_index(probes->options->pids, pid_t, 0);
+    g_auto(GStrv) words = NULL;
+    g_autofree char *found = g_shell_parse_argv(probes->options->command, NULL, &words, NULL)
+                                 ? g_find_program_in_path(words[0])
+                                 : NULL;
+    g_autofree char *path = found ? realpath(found, NULL) : NULL;
+    struct stat status;
+    if (path && stat(path, &status) == 0)
+        cb_probed_files_meet(probes->files, pid, pid,
+                             &(CbMapping){.inode = status.st_ino, .path = path});
+}
+
+static gboolean listen_to(CbProbes *probes, int fd)
+{
+    return fd < 0 || epoll_ctl(probes->epoll, EPOLL_CTL_ADD, fd,
+                               &(struct epoll_event){.events = EPOLLIN}) == 0;
+}
+
+static gboolean start(CbProbes *probes, GError **error)
+{
+    const CbRecordOptions *options = probes->options;
+    g_autofree char *gate = g_strconcat(CB_GATE_PREFIX, options->invitation, NULL);
+    if (!(probes->watch = cb_watch_new(on_mapped, probes, error)) ||
+        (options->invitation && (probes->gate = cb_invitation_open(gate, error)) < 0))
+        return FALSE;
+    if (!listen_to(probes, cb_watch_fd(probes->watch)) || !listen_to(probes, probes->gate) ||
+        !listen_to(probes, cb_probed_files_changes_fd(probes->files)) ||
+        !cb_placing_start(probes->kernel))
+        return cb_fail(error,
+                       "cannot place probes: %s; `cali-bpf doctor` shows what this kernel allows",
+                       g_strerror(errno));
+    for (uint64_t pair = 0; pair <= CB_NAME_OF_PAIR; pair += CB_NAME_OF_PAIR) {
+        define(CB_PROBE_TOO_DEEP | pair, CALI_ABI_TOO_DEEP, "", probes);
+        define(CB_PROBE_NO_ROOM | pair, CALI_ABI_TOO_MANY_NAMES, "", probes);
+    }
+
+    if (options->invitation)
+        probe_command(probes);
+    else if (visit_all(probes))
+        visit_all(probes); /* for children that were forked meanwhile */
+    const GPtrArray *problems = cb_planner_problems(probes->planner);
+    g_auto(GStrv) misses = cb_planner_misses(probes->planner, FALSE);
+    /* A command, a cgroup or the machine may yet bring what is missing. */
+    const gboolean missing = misses[0] && options->pids && !options->invitation;
+    if (problems->len && options->pids && (missing || !cb_probed_files_any(probes->files)))
+        return cb_fail(error, "%s", (const char *)problems->pdata[0]);
+    return !missing || cb_fail(error, "%s", misses[0]);
+}
+
+CbProbes *cb_probes_new(CbKernel *kernel, CbTexts *texts, CbScope *scope,
+                        const CbRecordOptions *options, GError **error)
+{
+    CbProbes *probes = g_new(CbProbes, 1);
+    *probes = (CbProbes){kernel,
+                         texts,
+                         scope,
+                         options,
+                         cb_planner_new(options, define, probes),
+                         cb_probe_names_new(options->probes, define, probes),
+                         .gate = -1,
+                         .epoll = epoll_create1(EPOLL_CLOEXEC),
+                         .forked = g_hash_table_new(NULL, NULL),
+                         .mapping = g_hash_table_new(NULL, NULL),
+                         .to_narrow = g_hash_table_new(NULL, NULL),
+                         .maybe_late = g_hash_table_new(NULL, NULL)};
+    probes->files = cb_probed_files_new(kernel, scope, probes->planner);
+    if (start(probes, error))
+        return probes;
+    cb_probes_free(probes);
+    return NULL;
+}
+
+void cb_probes_free(CbProbes *probes)
+{
+    if (!probes)
+        return;
+    if (probes->gate >= 0)
+        close(probes->gate);
+    close(probes->epoll);
+    cb_watch_free(probes->watch);
+    cb_probed_files_free(probes->files);
+    cb_probe_names_free(probes->names);
+    cb_planner_free(probes->planner);
+    g_hash_table_unref(probes->forked);
+    g_hash_table_unref(probes->mapping);
+    g_hash_table_unref(probes->to_narrow);
+    g_hash_table_unref(probes->maybe_late);
+    g_free(probes);
+}
+
+int cb_probes_fd(const CbProbes *probes)
+{
+    return probes ? probes->epoll : -1;
+}
+
+/* ---- The end ---- */
+
+G_GNUC_PRINTF(2, 3) static void note(CbProfile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    sentence[0] = g_ascii_toupper(sentence[0]);
+    cb_profile_add_note(profile, sentence);
+}
+
+void cb_probes_account(const CbProbes *probes, CbProfile *profile)
+{
+    if (!probes)
+        return;
+    const GPtrArray *problems = cb_planner_problems(probes->planner);
+    g_auto(GStrv) misses = cb_planner_misses(probes->planner, TRUE);
+    for (guint i = 0; i < problems->len; i++)
+        note(profile, "%s.", (const char *)problems->pdata[i]);
+    for (char **miss = misses; *miss; miss++)
+        note(profile, "%s.", *miss);
+
+    const uint64_t late = probes->late + g_hash_table_size(probes->maybe_late);
+    g_autofree char *processes = cb_format_count_of(late, "process", "processes");
+    if (late)
+        note(profile,
+             "%s ran for a moment before --func or --usdt reached it, and what it did then is not "
+             "counted: it had just loaded a new file, or forked while others run its files too.",
+             processes);
+
+    const char *function = NULL;
+    const uint64_t cut = cb_probed_files_cut_short(probes->files, &function);
+    g_autofree char *calls = cb_format_count_of(cut, "call", "calls");
+    if (cut)
+        note(profile,
+             "%s, most of them of \"%s\", ended in a jump to code whose return is not seen, so the "
+             "time from there on is the caller's; -fno-optimize-sibling-calls prevents such jumps.",
+             calls, function);
+}
