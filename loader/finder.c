@@ -211,6 +211,8 @@ void cb_finder_tidy(CbFinder *finder)
 {
     const uint64_t unfollowed_forks = finder->kernel->control->unfollowed_forks;
     g_hash_table_remove_all(finder->strangers);
+    if (cb_modules_sweep(finder->modules)) /* their inode numbers can now be used again */
+        g_hash_table_remove_all(finder->selected);
     if (finder->renewing) {
         cb_modules_end_renewal(finder->modules);
         finder->renewing = FALSE;

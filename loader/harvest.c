@@ -7,6 +7,8 @@
 #define OWN_THREADS_A_PROCESS 256
 #define OWN_THREADS 4096
 #define OWN_PROCESSES 1024
+#define OWN_PROGRAMS 1024
+#define OTHER_PROGRAMS "(overflow: too many programs)"
 /* A name may be behind another CPU's unfinished entry in the ring buffer. */
 #define NAME_WAIT_US 200000
 
@@ -130,13 +132,17 @@ static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean last)
         return owner;
     const gboolean own =
         last || (has_rows_to_spare(harvest) && harvest->own_processes++ < OWN_PROCESSES);
+    const char *program = harvest->kernel->processes[index].program;
+    const gboolean named = own || g_hash_table_contains(harvest->owner_of_program, program) ||
+                           g_hash_table_size(harvest->owner_of_program) < OWN_PROGRAMS;
     if (!own)
-        owner = g_hash_table_lookup(harvest->owner_of_program,
-                                    harvest->kernel->processes[index].program);
+        owner = g_hash_table_lookup(harvest->owner_of_program, named ? program : OTHER_PROGRAMS);
     if (!owner) {
         owner = g_new0(Owner, 1);
         owner->position = cb_profile_contents(harvest->done)->processes->len;
-        owner->process = describe_process(harvest, harvest->done, index, own);
+        owner->process =
+            named ? describe_process(harvest, harvest->done, index, own)
+                  : cb_profile_add_process(harvest->done, &(CbProcess){.program = OTHER_PROGRAMS});
         owner->summed_threads = g_hash_table_new(NULL, NULL);
         if (!own)
             g_hash_table_insert(harvest->owner_of_program, (gpointer)owner->process->program,

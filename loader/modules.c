@@ -12,6 +12,7 @@
 
 #define MAX_PLAIN_FILES 8192
 #define MAX_PROBLEMS 16
+#define SPARE_MODULES 16
 #define SITES_A_GENERATION (CALI_ABI_SELECT_SITES / 2)
 
 typedef struct {
@@ -27,6 +28,7 @@ struct CbModules {
     GPtrArray *problems;
     int changes;
     guint dropped;
+    guint annotated, annotated_after_sweep; /* modules */
 
     unsigned site; /* of cali:select; successive generations use opposite halves */
     GArray *selections, *old_selections; /* Selection */
@@ -212,9 +214,11 @@ CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code)
     *module =
         (CbModule){cb_binary_read(file), .file = file, .drain = -1, .direct = -1, .watch = -1};
     module->path = g_strdup(code->path);
+    module->inode = code->inode;
     module->modified_s = status.st_mtim.tv_sec;
     g_hash_table_insert(modules->by_identity, g_steal_pointer(&identity), module);
     g_hash_table_insert(modules->by_inode, (gpointer)code->inode, module);
+    modules->annotated += !is_plain(NULL, module, NULL);
     if (module->binary)
         g_ptr_array_set_size(module->binary->probes, 0);
     if (module->binary && module->binary->problem)
@@ -307,6 +311,58 @@ guint cb_modules_drop_changed(CbModules *modules)
         }
     }
     return modules->dropped;
+}
+
+/* Twice, since a process may fork and go between the listing and the look. */
+static GHashTable *inodes_in_use(void)
+{
+    GHashTable *used = g_hash_table_new(NULL, NULL);
+    for (int pass = 0; pass < 2; pass++) {
+        g_autoptr(GArray) pids = cb_list_ids("/proc");
+        for (guint i = 0; i < pids->len; i++) {
+            g_autoptr(CbTarget) target = cb_target_open(g_array_index(pids, pid_t, i));
+            for (guint m = 0; target && m < target->mappings->len; m++)
+                g_hash_table_add(used,
+                                 (gpointer)g_array_index(target->mappings, CbMapping, m).inode);
+        }
+    }
+    return used;
+}
+
+static gboolean is_obsolete(const CbModule *module)
+{
+    struct stat status;
+    return module->file < 0 || (fstat(module->file, &status) == 0 && status.st_nlink == 0);
+}
+
+gboolean cb_modules_sweep(CbModules *modules)
+{
+    if (modules->annotated < 2 * modules->annotated_after_sweep + SPARE_MODULES)
+        return FALSE;
+    g_autoptr(GHashTable) used = NULL;
+    gboolean swept = FALSE;
+    GHashTableIter iterator;
+    CbModule *module;
+    modules->annotated = 0;
+    g_hash_table_iter_init(&iterator, modules->by_identity);
+    while (g_hash_table_iter_next(&iterator, NULL, (gpointer *)&module)) {
+        if (is_plain(NULL, module, NULL))
+            continue;
+        const gboolean obsolete = is_obsolete(module);
+        if (obsolete && !used)
+            used = inodes_in_use();
+        if (!obsolete || g_hash_table_contains(used, (gpointer)module->inode)) {
+            modules->annotated++;
+            continue;
+        }
+        unselect(modules->selections, module);
+        unselect(modules->old_selections, module);
+        g_hash_table_foreach_remove(modules->by_inode, is_same, module);
+        g_hash_table_iter_remove(&iterator);
+        swept = TRUE;
+    }
+    modules->annotated_after_sweep = modules->annotated;
+    return swept;
 }
 
 const char *cb_modules_build_id(const CbModules *modules, uint64_t inode)

@@ -18,6 +18,7 @@ typedef struct {
     int file, drain, direct, watch; /* private */
     char *path;                     /* as it was first seen */
     int64_t modified_s;
+    uint64_t inode;
 } CbModule;
 
 CbModules *cb_modules_new(CbKernel *kernel, const CbRecordOptions *options);
@@ -50,6 +51,10 @@ void cb_modules_end_renewal(CbModules *modules);
 int cb_modules_changes_fd(const CbModules *modules);
 /* Gives how many files that has ever happened to. */
 guint cb_modules_drop_changed(CbModules *modules);
+
+/* Now and then, lets go of the files that were deleted or replaced and that nobody runs any more,
+ * which a long recording would otherwise keep on disk. TRUE if there were any. */
+gboolean cb_modules_sweep(CbModules *modules);
 
 const char *cb_modules_build_id(const CbModules *modules, uint64_t inode); /* or NULL */
 const CbModule *cb_modules_with_build_id(const CbModules *modules, const char *id); /* or NULL */

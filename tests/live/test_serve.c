@@ -98,6 +98,28 @@ DEFINE_TEST(counts_are_exact_and_never_go_back)
     EXPECT(!matches(output_of("ls"), "\\.cali"));
 }
 
+static int deleted_files_held(pid_t pid)
+{
+    return (int)strlen(
+        output_of("find /proc/%d/fd -ignore_readdir_race -lname '*(deleted)' -printf x", pid));
+}
+
+DEFINE_TEST(deleted_programs_are_let_go)
+{
+    Child *target =
+        await_pause(spawn(NULL, "sh -c 'echo paused; read x; for i in $(seq 40); do cp puppet new; "
+                                "./new sleep 20000 work 1; rm new; done; echo paused; read x'"));
+    copy_file("puppet", "old");
+    Child *survivor = start("./old pause visit late 7 pause");
+    const Server server = serve("-p %d,%d", target->pid, survivor->pid);
+    MUST(unlink("old") == 0);
+    type_into(target, "\n");
+    await_pause(target);
+    POLL_UNTIL(deleted_files_held(server.child->pid) < 25);
+    advance(survivor);
+    POLL_UNTIL(matches(scrape(server), "calls_total.*\"late\"} 7$"));
+}
+
 static void close_socket(void *fd)
 {
     close(GPOINTER_TO_INT(fd));
@@ -268,11 +290,9 @@ DEFINE_TEST(systemd_accepts_the_unit)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        TEST(counts_are_exact_and_never_go_back),
-        TEST(stuck_clients_hold_nothing_up),
-        TEST(routes_and_refusals),
-        TEST(recordings_add_up_and_rotate),
-        TEST(prometheus_sums_two_servers),
+        TEST(counts_are_exact_and_never_go_back), TEST(deleted_programs_are_let_go),
+        TEST(stuck_clients_hold_nothing_up),      TEST(routes_and_refusals),
+        TEST(recordings_add_up_and_rotate),       TEST(prometheus_sums_two_servers),
         TEST(systemd_accepts_the_unit),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);
