@@ -1,0 +1,23 @@
+/* The samples in out.cali. */
+#pragma once
+
+#include "tests/e2e/harness.h"
+#include "tools/profile/samples.h"
+
+#define EACH_FAULT "--sample-event page-faults --sample-period 1"
+
+typedef struct {
+    int64_t count, weight;
+} Total;
+
+const CbContents *read_samples(void);
+
+/*
+ * Of the samples whose text matches. That is "EVENT PROGRAM /REGION/REGION " and then the functions,
+ * outermost first, each after ";" or, if it is inlined, after "+"; and at last " MODULE FILE:LINE"
+ * of the innermost, with base names.
+ */
+Total total_of(const CbContents *samples, const char *pattern);
+/* Shows all the samples if their count is not within the bounds. */
+void expect_samples(const CbContents *samples, const char *pattern, int64_t low, int64_t high);
+#define expect_exactly(samples, pattern, count) expect_samples(samples, pattern, count, count)

@@ -1,0 +1,181 @@
+/* Taking samples: what depends on the kernel. test_symbols.c has the rest. */
+#include "tests/e2e/samples/stacks.h"
+
+#include <sched.h>
+
+#define FAULTS ";step_faults;large_frame;poke_pages\\+poke "
+#define MANY INT64_MAX
+
+/* The region's own row, or with NULL the thread's row for what is outside them all. */
+static const CbMetrics *row_of(const CbContents *contents, const char *name)
+{
+    for (guint i = 0; i < contents->rows->len; i++) {
+        const CbRow *row = contents->rows->pdata[i];
+        if (g_strcmp0(row->path ? row->path->name : NULL, name) == 0)
+            return &row->metrics;
+    }
+    fail_test("there is no row for %s", name ? name : "the time outside regions");
+}
+
+/* The state is a program and its options. */
+DEFINE_TEST(whole_stacks_with_regions_and_lines)
+{
+    bring("sampled");
+    bring("sampled-fp");
+    Child *run = spawn_recorder(NULL,
+                                "run " EACH_FAULT " %s tell-line faults 30 in a { faults 100 in b { "
+                                "faults 20 } } threads 3 { faults 7 } deep 40 { faults 9 }",
+                                (const char *)*state);
+    json_t *profile = collect(run);
+    const CbContents *samples = read_samples();
+    expect_exactly(samples, "^page-faults \\S+ / ;_start;.*;main;perform" FAULTS, 30);
+    expect_exactly(samples, " /a ;_start;.*" FAULTS, 100);
+    expect_exactly(samples, " /a/b ;_start;.*" FAULTS, 20);
+    expect_exactly(samples, " / ;(?!\\[unknown).*;thread_main;perform" FAULTS, 21);
+    expect_exactly(samples, " ;_start;.*;main;perform(;step_deep)?(;descend){41};perform" FAULTS, 9);
+    const char *line = text_of(FAULTS "sampled\\S* steps_stacks.c:%d$", (int)told(run, "line"));
+    expect_exactly(samples, line, 180);
+    EXPECT_EQUAL(total_of(samples, line).weight, 180);
+    EXPECT_EQUAL(loss(profile, "samples"), 0);
+    assert_string_equal(string(profile, "meta/sample_event"), "page-faults");
+    assert_string_equal(string(profile, "meta/unwind"), strstr(*state, "dwarf") ? "dwarf" : "fp");
+}
+
+DEFINE_TEST(no_caller_is_invented_without_frame_pointers)
+{
+    bring("sampled");
+    json_t *profile = record_run(EACH_FAULT " ./sampled faults 100 faults-in-made-code 40");
+    const CbContents *samples = read_samples();
+    expect_exactly(samples, "\\+poke ", 100);
+    /* The frame pointer's register may happen to lead further, but then only to true callers. */
+    expect_exactly(samples,
+                   " (;\\[unknown callers\\]|;.*;main;perform;step_faults);large_frame;poke_pages\\+poke ",
+                   100);
+    EXPECT_EQUAL(loss(profile, "sample_callers") + loss(profile, "sample_unwind") +
+                     loss(profile, "sample_code"),
+                 total_of(samples, " ;\\[unknown callers\\]").count);
+    expect_exactly(samples, " ;\\[unknown callers\\];\\[unknown\\] ", 40);
+    EXPECT_EQUAL(loss(profile, "sample_code"), 40);
+    expect_match(remarks(profile), "lack outer callers.*--unwind dwarf");
+}
+
+DEFINE_TEST(cpu_time_in_user_mode_kernel_and_vdso)
+{
+    bring("sampled");
+    json_t *profile = record_run("--sample 499 --unwind dwarf ./sampled in user { spin 300000 } in "
+                                 "kernel { spin-in-kernel 300000 } in clock { read-clock 300000 } "
+                                 "in idle { sleep 300000 }");
+    const CbContents *samples = read_samples();
+    /* 150 each are due. Others' turns on the CPU make that a matter of chance. */
+    expect_samples(samples, "^cpu-clock sampled /user ;_start;.*spin_us", 40, MANY);
+    expect_samples(samples, " /kernel ;_start;.*;step_spin_in_kernel.*;vfs_read.* \\[kernel\\] ", 40,
+                   MANY);
+    expect_samples(samples, " /clock ;_start;.*;step_read_clock;.* \\[vdso\\] ", 5, MANY);
+    expect_samples(samples, " /idle ", 0, 20);
+    const Total all = total_of(samples, "");
+    EXPECT_EQUAL(all.weight, all.count * (1000 * MS / 499));
+    EXPECT_EQUAL(number(profile, "meta/sample_hz"), 499);
+}
+
+DEFINE_TEST(waits_add_up_to_the_blocked_time)
+{
+    bring("sampled-fp");
+    record_run("--off-cpu ./sampled-fp in short { repeat 50 { sleep 2000 } } in long { sleep 100000 }");
+    const CbContents *samples = read_samples();
+    expect_samples(samples, "^off-cpu \\S+ /short ;_start;.*;sleep_us;.*nanosleep.*;__schedule ", 25, 50);
+    expect_samples(samples, "bpf_", 0, 0);
+    EXPECT_EQUAL(total_of(samples, " /short ").weight,
+                 (int64_t)row_of(samples, "short")->counters[CB_COUNTER_BLOCKED_NS]);
+    EXPECT_EQUAL(total_of(samples, " /long ").weight,
+                 (int64_t)row_of(samples, "long")->counters[CB_COUNTER_BLOCKED_NS]);
+    EXPECT_AT_LEAST(total_of(samples, " /long ").weight, 50 * MS);
+}
+
+static gboolean is_asleep(const Child *child)
+{
+    return matches(read_file(text_of("/proc/%d/stat", child->pid), NULL), "\\) S ");
+}
+
+DEFINE_TEST(unmarked_process_that_sleeps_throughout)
+{
+    bring("puppet-unmarked");
+    Child *target = start("./puppet-unmarked pause");
+    POLL_UNTIL(is_asleep(target));
+    collect(attach("-p %d --off-cpu -d 0.3", target->pid));
+    const CbContents *samples = read_samples();
+    expect_exactly(samples, "^off-cpu puppet-unmarked / ;_start;.*;step_pause;.*pipe_read", 1);
+    EXPECT_EQUAL(total_of(samples, "").weight, (int64_t)row_of(samples, NULL)->self_ns);
+    EXPECT_AT_LEAST(total_of(samples, "").weight, 300 * MS);
+}
+
+/* The profiler is stopped while all this happens, so it has only the kernel's word for it. */
+DEFINE_TEST(code_that_is_gone_before_we_look)
+{
+    bring("sampled");
+    bring("sampled-fp");
+    bring("faults-alpha");
+    bring("faults-omega");
+    Child *target = start("./sampled in a { pause fork { faults 11 } repeat 3 { load ./faults-alpha "
+                          "call 10 unload load ./faults-omega call 20 unload } } faults 5 exec "
+                          "./sampled-fp { faults 13 }");
+    Child *recorder = attach("-p %d " EACH_FAULT, target->pid);
+    kill(recorder->pid, SIGSTOP);
+    resume(target);
+    expect_exit(target, 0);
+    kill(recorder->pid, SIGCONT);
+    EXPECT_EQUAL(loss(collect(recorder), "sample_code"), 0);
+    const CbContents *samples = read_samples();
+    expect_exactly(samples, " sampled /a .*\\+poke sampled ", 11);
+    expect_exactly(samples, " sampled / .*\\+poke sampled ", 5);
+    expect_exactly(samples, " sampled-fp / .*\\+poke sampled-fp ", 13);
+    expect_exactly(samples, " /a .*;plugin_work;in_alpha faults-alpha ", 30);
+    expect_exactly(samples, " /a .*;plugin_work;in_omega faults-omega ", 60);
+}
+
+DEFINE_TEST(checkpoint_has_the_samples_so_far)
+{
+    bring("sampled");
+    Child *target = start("./sampled pause in a { faults 100 } pause faults 50");
+    Child *recorder = attach("-p %d " EACH_FAULT, target->pid);
+    advance(target);
+    await_checkpoint("a", 1);
+    POLL_UNTIL(total_of(read_samples(), " /a .*\\+poke ").count == 100);
+    resume(target);
+    collect(recorder);
+    expect_exactly(read_samples(), "\\+poke ", 150);
+}
+
+DEFINE_TEST(whole_machine)
+{
+    bring("sampled");
+    const Launch container = {.namespaces = CLONE_NEWPID | CLONE_NEWNS, .prepare = mount_own_proc};
+    Child *inside = await_pause(spawn(&container, "./sampled in a { pause spin 300000 }"));
+    Child *recorder = attach("--all --sample 199 --off-cpu");
+    resume(inside);
+    expect_exit(inside, 0);
+    output_of("sh -c 'i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done'");
+    stop(recorder);
+    const CbContents *samples = read_samples();
+    expect_samples(samples, "^cpu-clock sampled /a .*spin_us", 15, MANY);
+    expect_samples(samples, "^cpu-clock busybox / .* busybox ", 1, MANY);
+    expect_samples(samples, "^off-cpu rcu_\\S+ / .*;kthread;.*;__schedule ", 1, MANY);
+    expect_samples(samples, "^\\S+ (cali-bpf|swapper)", 0, 0);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        CASE(whole_stacks_with_regions_and_lines, "./sampled-fp"),
+        CASE(whole_stacks_with_regions_and_lines, "--unwind dwarf ./sampled"),
+        TEST(no_caller_is_invented_without_frame_pointers),
+        TEST(cpu_time_in_user_mode_kernel_and_vdso),
+        TEST(waits_add_up_to_the_blocked_time),
+        TEST(unmarked_process_that_sleeps_throughout),
+        TEST(code_that_is_gone_before_we_look),
+        TEST(checkpoint_has_the_samples_so_far),
+    };
+    /* These would sample other people's processes on any machine but a guest of our own. */
+    const struct CMUnitTest guest_tests[] = {TEST(whole_machine)};
+    const int failed = RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return (emulated() && cmocka_run_group_tests(guest_tests, NULL, NULL)) || failed;
+}
