@@ -92,7 +92,7 @@ DEFINE_TEST(samples_follow_groups_filters_and_traces)
 {
     bring("sampled");
     record_run(EACH_FAULT " --trace --exclude b --group-by iteration#steps ./sampled in a { in b { "
-                          "faults 10 } } loop steps 3 { faults 5 }");
+                          "faults 10 } } loop steps 3 1 { faults 5 }");
     const CbContents *samples = read_samples();
     expect_exactly(samples, " /a .*\\+poke ", 10);
     uint64_t of_iteration[3] = {0};
@@ -101,7 +101,7 @@ DEFINE_TEST(samples_follow_groups_filters_and_traces)
         if (sample->group && g_str_equal(sample->stack->function, "poke"))
             of_iteration[sample->group->value.u % 3] += sample->count;
     }
-    assert_memory_equal(of_iteration, ((uint64_t[]){5, 5, 5}), sizeof of_iteration);
+    assert_memory_equal(of_iteration, ((uint64_t[]){0, 5, 0}), sizeof of_iteration);
 }
 
 DEFINE_TEST(more_stacks_than_slots_and_than_room)
