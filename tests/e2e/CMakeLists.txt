@@ -24,3 +24,4 @@ e2e_tests(e2e attach attributes cgroup children config counters counting damage 
           time trace)
 # These run compilers and other tools.
 e2e_tests(toolchain benchmarks bpftrace header linking mpi)
+add_subdirectory(samples)
