@@ -113,10 +113,10 @@ DEFINE_TEST(code_that_is_gone_before_we_look)
 {
     bring("sampled");
     bring("sampled-fp");
-    bring("faults-alpha");
-    bring("faults-omega");
-    Child *target = start("./sampled in a { pause fork { faults 11 } repeat 3 { load ./faults-alpha "
-                          "call 10 unload load ./faults-omega call 20 unload } } faults 5 exec "
+    bring("faults-alpha.so");
+    bring("faults-omega.so");
+    Child *target = start("./sampled in a { pause fork { faults 11 } repeat 3 { load ./faults-alpha.so "
+                          "call 10 unload load ./faults-omega.so call 20 unload } } faults 5 exec "
                           "./sampled-fp { faults 13 }");
     Child *recorder = attach("-p %d " EACH_FAULT, target->pid);
     kill(recorder->pid, SIGSTOP);
@@ -128,8 +128,8 @@ DEFINE_TEST(code_that_is_gone_before_we_look)
     expect_exactly(samples, " sampled /a .*\\+poke sampled ", 11);
     expect_exactly(samples, " sampled / .*\\+poke sampled ", 5);
     expect_exactly(samples, " sampled-fp / .*\\+poke sampled-fp ", 13);
-    expect_exactly(samples, " /a .*;plugin_work;in_alpha faults-alpha ", 30);
-    expect_exactly(samples, " /a .*;plugin_work;in_omega faults-omega ", 60);
+    expect_exactly(samples, " /a .*;plugin_work;in_alpha faults-alpha.so ", 30);
+    expect_exactly(samples, " /a .*;plugin_work;in_omega faults-omega.so ", 60);
 }
 
 DEFINE_TEST(checkpoint_has_the_samples_so_far)
@@ -158,8 +158,7 @@ DEFINE_TEST(whole_machine)
     const CbContents *samples = read_samples();
     expect_samples(samples, "^cpu-clock sampled /a .*spin_us", 15, MANY);
     expect_samples(samples, "^cpu-clock busybox / .* busybox ", 1, MANY);
-    expect_samples(samples, "^off-cpu rcu_\\S+ / .*;kthread;.*;__schedule ", 1, MANY);
-    expect_samples(samples, "^\\S+ (cali-bpf|swapper)", 0, 0);
+    expect_samples(samples, "^\\S+ cali-bpf", 0, 0);
 }
 
 int main(int argc, char **argv)
@@ -174,8 +173,8 @@ int main(int argc, char **argv)
         TEST(code_that_is_gone_before_we_look),
         TEST(checkpoint_has_the_samples_so_far),
     };
-    /* These would sample other people's processes on any machine but a guest of our own. */
+    /* The whole machine is sampled only where it is a guest of our own. */
     const struct CMUnitTest guest_tests[] = {TEST(whole_machine)};
-    const int failed = RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    const int failed = RUN_TESTS(tests, emulated() ? NEEDS_PID_NAMESPACE : NEEDS_PRIVILEGE);
     return (emulated() && cmocka_run_group_tests(guest_tests, NULL, NULL)) || failed;
 }

@@ -8,7 +8,7 @@
 
 static void build(const char *compiler)
 {
-    output_of("%s -O2 -o app " SOURCE_DIRECTORY "/tests/e2e/targets/faulting.cpp", compiler);
+    output_of("%s -O2 -o app " SOURCE_DIRECTORY "/tests/e2e/samples/faulting.cpp", compiler);
 }
 
 static const CbContents *sample_app(void)
@@ -64,7 +64,7 @@ static gboolean enter_own_root(void)
 DEFINE_TEST(debug_file_by_build_id_in_a_container)
 {
     output_of("cc -O2 -g -static -Wl,--build-id=0xabcdef01 -D_GNU_SOURCE -o app " SOURCE_DIRECTORY
-              "/tests/e2e/targets/puppet.c " SOURCE_DIRECTORY "/tests/e2e/targets/steps_stacks.c");
+              "/tests/e2e/targets/puppet.c " SOURCE_DIRECTORY "/tests/e2e/samples/steps_stacks.c");
     MUST(g_mkdir_with_parents("root/usr/lib/debug/.build-id/ab", 0755) == 0);
     split_off("root/app.debug");
     MUST(symlink("/app.debug", "root/usr/lib/debug/.build-id/ab/cdef01.debug") == 0);
