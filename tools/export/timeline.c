@@ -175,7 +175,7 @@ static void learn_attributes(Reading *reading)
         Use use = {.metric = cb_metric_recognise(attribute)};
         use.is_shown = !role->in_path && !role->event && !role->is_thread &&
                        role->field == CB_NO_FIELD && use.metric.kind == CB_METRIC_NONE &&
-                       !(attribute->properties & CB_PROPERTY_HIDDEN);
+                       !(attribute->properties & (CB_PROPERTY_HIDDEN | CB_PROPERTY_GLOBAL));
         g_array_append_val(reading->uses, use);
         if (role->in_path)
             g_hash_table_add(reading->nested, (gpointer)attribute->name);

@@ -10,6 +10,7 @@ typedef struct {
     const CbCostQuery *query;
     GHashTable *costs;
     const CbSample *sample;
+    const CbFrame *leaf;
 } Adding;
 
 static guint hash_cost(gconstpointer key)
@@ -103,7 +104,14 @@ static void add_frame(Adding *adding, CbCost *cost, const CbLevel *level, const 
     if (wanted && frame->caller)
         charge(adding, cost, CB_LEVEL_CALLER, frame->caller, !callee);
     if (wanted && callee)
-        charge(adding, cost, CB_LEVEL_CALLEE, callee, callee == adding->sample->stack);
+        charge(adding, cost, CB_LEVEL_CALLEE, callee, callee == adding->leaf);
+}
+
+const CbFrame *cb_user_frame(const CbFrame *stack)
+{
+    while (stack && g_str_equal(stack->module, CB_KERNEL_MODULE))
+        stack = stack->caller;
+    return stack && !g_str_equal(stack->function, CB_UNKNOWN_CALLERS) ? stack : NULL;
 }
 
 static void add_sample(Adding *adding, CbCost *cost)
@@ -115,8 +123,11 @@ static void add_sample(Adding *adding, CbCost *cost)
     for (; *level != CB_LEVEL_TOTAL && *level < CB_LEVEL_FUNCTION; level++)
         cost = charge(adding, cost, *level, sample->stack, TRUE);
 
-    add_frame(adding, cost, level, sample->stack, NULL);
-    for (const CbFrame *callee = sample->stack; adding->query->with_inclusive && callee->caller;
+    const CbFrame *blocked =
+        g_str_equal(sample->event, CB_SAMPLE_OFF_CPU) ? cb_user_frame(sample->stack) : NULL;
+    adding->leaf = blocked ? blocked : sample->stack;
+    add_frame(adding, cost, level, adding->leaf, NULL);
+    for (const CbFrame *callee = adding->leaf; adding->query->with_inclusive && callee->caller;
          callee = callee->caller)
         add_frame(adding, cost, level, callee->caller, callee);
 }
@@ -151,7 +162,7 @@ CbCost *cb_costs_new(const CbReport *report, const CbCostQuery *query)
 {
     const GPtrArray *samples = cb_profile_contents(report->sum)->samples;
     g_autoptr(GHashTable) costs = g_hash_table_new(hash_cost, equal_costs);
-    Adding adding = {report, query, costs, NULL};
+    Adding adding = {.report = report, .query = query, .costs = costs};
     CbCost *root = g_new0(CbCost, 1);
     for (guint i = 0; i < samples->len; i++) {
         adding.sample = samples->pdata[i];

@@ -2,6 +2,7 @@
  * A report's samples of one event, added up into a tree: by region and then function, say. A
  * function is a name in a module, inlined or not. Nothing is counted twice for being on a stack
  * twice.
+ * Every wait ends in the scheduler, so its functions and lines are those outside the kernel.
  */
 #pragma once
 
@@ -62,6 +63,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbCost, cb_costs_free)
 /* `wanted` if the report has samples of it. If it is NULL: CPU time, else any other event, else
  * time off the CPU. Otherwise NULL, with an error that says what there is. */
 const char *cb_choose_event(const CbReport *report, const char *wanted, GError **error);
+
+/* The innermost frame outside the kernel; NULL if there is none. */
+const CbFrame *cb_user_frame(const CbFrame *stack);
 
 /* What an event's weights are in. */
 CbUnit cb_event_unit(const char *event);

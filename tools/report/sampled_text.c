@@ -80,13 +80,28 @@ static char *cost_label(const CbCost *cost)
     switch (cost->level) {
     case CB_LEVEL_REGION:
         return cb_path_label(cost->path, TRUE);
-    case CB_LEVEL_STACK:
-        return frame_label(cost->stack);
     case CB_LEVEL_LINE:
         return place_label(cost->file, cost->line);
     default:
         return cb_text_for_terminal(cost->function);
     }
+}
+
+/* Of a wait's kernel frames, the one that says most: that which called the scheduler. */
+static const CbFrame *first_shown(const CbSampled *sampled, const CbFrame *stack)
+{
+    while (is_off_cpu(sampled) && strstr(stack->function, "schedule") && stack->caller &&
+           g_str_equal(stack->caller->module, CB_KERNEL_MODULE))
+        stack = stack->caller;
+    return stack;
+}
+
+static void add_callers(Table *table, const CbFrame *first, uint32_t depth)
+{
+    const CbFrame *user = is_off_cpu(table->sampled) ? cb_user_frame(first->caller) : NULL;
+    for (const CbFrame *frame = user ? user : first->caller; frame; frame = frame->caller)
+        add_row(table, depth, frame_label(frame), CB_STYLE_PLAIN,
+                (char *[N_CELLS]){[CELL_MODULE] = cb_text_for_terminal(base_name(frame->module))});
 }
 
 static void add_cost(Table *table, const CbCost *cost, uint32_t depth)
@@ -101,17 +116,16 @@ static void add_cost(Table *table, const CbCost *cost, uint32_t depth)
             cb_format_value(cb_event_unit(sampled->event), cost->inclusive.weight);
         cells[CELL_INCLUSIVE_SHARE] = cb_format_share(cost->inclusive.weight, total);
     }
-    const char *module = cost->stack ? cost->stack->module : cost->module;
+    const CbFrame *first = cost->stack ? first_shown(sampled, cost->stack) : NULL;
+    const char *module = first ? first->module : cost->module;
     if (module && cost->level != CB_LEVEL_LINE)
         cells[CELL_MODULE] = cb_text_for_terminal(base_name(module));
     const gboolean is_hot = cost->level == CB_LEVEL_FUNCTION &&
                             (double)cost->self.weight * 100 >= (double)total * HOT_PERCENT;
-    add_row(table, depth, cost_label(cost), is_hot ? CB_STYLE_HOT : CB_STYLE_PLAIN, cells);
-
-    for (const CbFrame *frame = cost->stack ? cost->stack->caller : NULL; frame;
-         frame = frame->caller)
-        add_row(table, depth + 1, frame_label(frame), CB_STYLE_PLAIN,
-                (char *[N_CELLS]){[CELL_MODULE] = cb_text_for_terminal(base_name(frame->module))});
+    add_row(table, depth, first ? frame_label(first) : cost_label(cost),
+            is_hot ? CB_STYLE_HOT : CB_STYLE_PLAIN, cells);
+    if (first)
+        add_callers(table, first, depth + 1);
 }
 
 static void add_children(Table *table, const CbCost *parent, uint32_t depth);

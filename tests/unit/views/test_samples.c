@@ -120,6 +120,21 @@ static void test_off_cpu_stacks(void **state G_GNUC_UNUSED)
                 "'source_file':'app.c','line':3}],'samples':2,'weight':220000000}]");
 }
 
+static void test_a_wait_is_shown_where_the_program_made_it(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    add_samples(
+        profile, add_thread(profile, "app", 10, 10), NULL, CB_SAMPLE_OFF_CPU,
+        "main@a.c:3|entry@[kernel]|futex_wait@[kernel]|schedule@[kernel]|__schedule@[kernel]", 1,
+        MS);
+    save_profile(profile, "a.cali");
+    assert_shows("report | tr -s ' '",
+                 "\nfutex_wait 1 1.00 ms 100.0 [kernel]\n`-main at a.c:3 app\n");
+    assert_shows("report --stacks -f csv", "__schedule;schedule;futex_wait;entry;main");
+    assert_shows("report --lines -f csv",
+                 "\"main\",\"/opt/app\",\"a.c\",3,\"off-cpu\",1,1000000\n");
+}
+
 static void test_threads_apart_and_nested(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbProfile) profile = new_profile();
@@ -209,6 +224,7 @@ int main(void)
         SCRATCH_TEST(test_callers_and_callees),
         SCRATCH_TEST(test_any_event_by_region_function_and_line),
         SCRATCH_TEST(test_off_cpu_stacks),
+        SCRATCH_TEST(test_a_wait_is_shown_where_the_program_made_it),
         SCRATCH_TEST(test_threads_apart_and_nested),
         SCRATCH_TEST(test_source_listing),
         SCRATCH_TEST(test_source_that_moved_or_changed),
