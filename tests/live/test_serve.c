@@ -98,24 +98,26 @@ DEFINE_TEST(counts_are_exact_and_never_go_back)
     EXPECT(!matches(output_of("ls"), "\\.cali"));
 }
 
-static int deleted_files_held(pid_t pid)
+static size_t files_held(Server server, const char *glob)
 {
-    return (int)strlen(
-        output_of("find /proc/%d/fd -ignore_readdir_race -lname '*(deleted)' -printf x", pid));
+    Child *find = spawn(NULL, "find /proc/%d/fd -lname '%s' -printf x", server.child->pid, glob);
+    finish(find); /* it fails if a descriptor goes as it looks */
+    return find->out.text->len;
 }
 
 DEFINE_TEST(deleted_programs_are_let_go)
 {
-    Child *target =
-        await_pause(spawn(NULL, "sh -c 'echo paused; read x; for i in $(seq 40); do cp puppet new; "
-                                "./new sleep 20000 work 1; rm new; done; echo paused; read x'"));
+    Child *target = start("./puppet pause repeat 40 { fork { exec /bin/sh "
+                          "{ -c 'cp puppet new$$; ./new$$ pause; rm new$$' } } } pause");
     copy_file("puppet", "old");
     Child *survivor = start("./old pause visit late 7 pause");
     const Server server = serve("-p %d,%d", target->pid, survivor->pid);
     MUST(unlink("old") == 0);
-    type_into(target, "\n");
-    await_pause(target);
-    POLL_UNTIL(deleted_files_held(server.child->pid) < 25);
+    for (int i = 0; i < 40; i++) {
+        advance(target);
+        POLL_UNTIL(files_held(server, "*/new*[0-9]") > 0);
+    }
+    POLL_UNTIL(files_held(server, "*(deleted)") < 25);
     advance(survivor);
     POLL_UNTIL(matches(scrape(server), "calls_total.*\"late\"} 7$"));
 }
