@@ -195,9 +195,8 @@ DEFINE_TEST(example_follows_its_measurements)
 {
     output_of("gcc -O2 -I'%1$s/include' '%1$s/docs/examples/adapt.c' '%2$s' -pthread -o adapt",
               SOURCE_DIRECTORY, STATIC_LIBRARY);
-    expect_match(output_of("./adapt"),
-                 "^ +5 .* insertion sort\n +95 .* qsort\nChose qsort|"
-                 "^ +95 .* insertion sort\n +5 .* qsort\nChose insertion sort");
+    /* It goes by CPU time, and at this length the two are ten times apart. */
+    expect_match(output_of("./adapt 10000"), "^ +5 .* insertion sort\n +95 .* qsort\nChose qsort");
 }
 
 int main(int argc, char **argv)

@@ -76,6 +76,5 @@ void cb_print_async_events(const CbView *view, const CbFormatOptions *options, F
     cb_grid_start_columns(grid, FALSE);
     for (size_t c = 0; c < G_N_ELEMENTS(headings); c++)
         cb_grid_add_column(grid, headings[c], table.columns[c]);
-    fputc('\n', out);
     cb_grid_print(grid, out);
 }

@@ -15,7 +15,7 @@ if(CALI_BPF_FORTRAN AND NOT CMAKE_CROSSCOMPILING)
 endif()
 if(CALI_BPF_FORTRAN AND CMAKE_Fortran_COMPILER)
   enable_language(Fortran)
-  set_directory_properties(PROPERTIES COMPILE_OPTIONS "") # they are the C compiler's
+  set_target_properties(cali-caliper PROPERTIES COMPILE_OPTIONS "") # they are the C compiler's
   if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
     target_compile_options(cali-caliper PRIVATE -O2 -fno-lto -std=f2008 -Wall -Wextra
                            $<$<BOOL:${CALI_BPF_WERROR}>:-Werror>)
