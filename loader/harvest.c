@@ -121,8 +121,9 @@ static CbThread *describe_thread(CbProfile *profile, const CbProcess *process,
 static gboolean has_rows_to_spare(const CbHarvest *harvest)
 {
     const CbContents *done = cb_profile_contents(harvest->done);
-    return MAX(done->rows->len, done->samples->len) <
-           MAX(harvest->options->max_paths, CB_DEFAULT_MAX_PATHS);
+    return !harvest->options->sum_ended &&
+           MAX(done->rows->len, done->samples->len) <
+               MAX(harvest->options->max_paths, CB_DEFAULT_MAX_PATHS);
 }
 
 static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean last)

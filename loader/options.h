@@ -43,6 +43,7 @@ typedef struct {
     gboolean in_process; /* by the in-process collector, which needs an invitation */
     int tables;          /* and its memory file (in_process.h) */
     gboolean cpu_times;  /* it measures user and system time too; BPF always does */
+    gboolean sum_ended;  /* no thread or process that ends keeps rows of its own */
     gboolean no_children;
     gboolean direct;
     char **include, **exclude; /* globs, or NULL */

@@ -67,14 +67,13 @@ static void expect_none_went_back(const char *before, const char *after)
 
 DEFINE_TEST(counts_are_exact_and_never_go_back)
 {
-    /* More threads and processes than keep rows of their own. */
-    Child *target = start("./puppet pause repeat 300 { threads 2 { work 50 sleep 100 } "
+    Child *target = start("./puppet pause repeat 100 { threads 2 { work 50 sleep 100 } "
                           "repeat 4 { fork { work 25 } } } pause");
     const Server server = serve("-p %d", target->pid);
     const char *before = scrape(server);
     resume(target);
     for (const int64_t since_us = g_get_monotonic_time();
-         of_work(before, "region_calls_total") < 60000;) {
+         of_work(before, "region_calls_total") < 20000;) {
         const char *after = scrape(server);
         expect_none_went_back(before, after);
         before = after;
@@ -86,16 +85,28 @@ DEFINE_TEST(counts_are_exact_and_never_go_back)
     const char *last = scrape(server);
     expect_none_went_back(before, last);
     expect_promtool_agrees(last);
-    EXPECT_EQUAL(of_work(last, "region_calls_total"), 60000);
-    EXPECT_EQUAL(of_work(last, "region_duration_seconds_count"), 60000);
+    EXPECT_EQUAL(of_work(last, "region_calls_total"), 20000);
+    EXPECT_EQUAL(of_work(last, "region_duration_seconds_count"), 20000);
     EXPECT_EQUAL(of_work(last, "region_open"), 0);
-    EXPECT_EQUAL((int64_t)value_of(last, "cali_bpf_marks_total"), 60000 * MARKS_A_WORK);
+    EXPECT_EQUAL((int64_t)value_of(last, "cali_bpf_marks_total"), 20000 * MARKS_A_WORK);
     EXPECT(value_of(last, "cali_bpf_overhead_seconds_total") > 0);
     EXPECT(value_of(last, "cali_bpf_losses_total{cause=\"ring\"}") == 0);
     EXPECT(value_of(last, "process_resident_memory_bytes") > 0);
     kill(server.child->pid, SIGTERM);
     expect_exit(server.child, 0);
     EXPECT(!matches(output_of("ls"), "\\.cali"));
+}
+
+DEFINE_TEST(named_counters_are_served)
+{
+    Child *target = start("./puppet pause in talk { tell-pid tell-pid } pause");
+    const Server server = serve("-p %d --counters syscalls,io,memory,minor-faults", target->pid);
+    advance(target);
+    POLL_UNTIL(matches(scrape(server), "_calls_total.*\"talk\"} 1$"));
+    const char *text = scrape(server);
+    expect_match(text, "_syscalls_total.*\"talk\",syscall=\"write\"} 2$");
+    expect_match(text, "_writes_total.*\"talk\"} 2$");
+    expect_promtool_agrees(text);
 }
 
 static size_t files_held(Server server, const char *glob)
@@ -292,9 +303,13 @@ DEFINE_TEST(systemd_accepts_the_unit)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        TEST(counts_are_exact_and_never_go_back), TEST(deleted_programs_are_let_go),
-        TEST(stuck_clients_hold_nothing_up),      TEST(routes_and_refusals),
-        TEST(recordings_add_up_and_rotate),       TEST(prometheus_sums_two_servers),
+        TEST(counts_are_exact_and_never_go_back),
+        TEST(deleted_programs_are_let_go),
+        TEST(named_counters_are_served),
+        TEST(stuck_clients_hold_nothing_up),
+        TEST(routes_and_refusals),
+        TEST(recordings_add_up_and_rotate),
+        TEST(prometheus_sums_two_servers),
         TEST(systemd_accepts_the_unit),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);

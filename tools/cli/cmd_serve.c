@@ -163,6 +163,7 @@ int cb_cmd_serve(int argc, char **argv, GError **error)
         !prepare(&server, &arguments, error))
         return 2;
 
+    targets.arguments.record.sum_ended = TRUE;
     const CbWatcher watcher = {step, end, &server};
     g_autoptr(CbRecording) recording =
         cb_recording_start_watched(&targets.arguments, cb_targets_pid(&targets), &watcher, error);
