@@ -24,6 +24,7 @@ typedef struct {
     CbDiff *diff;
     const CbSide *sides[N_SIDES];
     GHashTable *families; /* from a measure to the CbChange that were tested */
+    guint n_unproven;     /* lines that are over the limit, but not significantly slower */
 } Work;
 
 static CbSummary summarise(const CbSide *side, const CbMeasured *measured, const char *measure)
@@ -216,17 +217,20 @@ static void judge_family(gpointer measure G_GNUC_UNUSED, gpointer data,
     }
 }
 
-static void apply_limit(gpointer data, gpointer owner)
+static void apply_limit(gpointer data, gpointer state)
 {
     const CbDiffLine *line = data;
-    CbDiff *diff = owner;
+    Work *work = state;
+    CbDiff *diff = work->diff;
     if (!line)
         return;
     const CbChange *time = &line->changes[0];
     diff->n_tested += time->verdict != CB_VERDICT_UNTESTED;
-    if (diff->options.has_limit && time->verdict == CB_VERDICT_HIGHER &&
-        !(time->percent <= diff->options.limit_percent))
+    if (!diff->options.has_limit || time->percent <= diff->options.limit_percent)
+        return;
+    if (time->verdict == CB_VERDICT_HIGHER)
         g_ptr_array_add(diff->failures, data);
+    work->n_unproven += time->verdict == CB_VERDICT_UNCLEAR;
 }
 
 CbDiff *cb_diff_new(const CbSide *old_side, const CbSide *new_side, const CbDiffOptions *options)
@@ -243,22 +247,28 @@ CbDiff *cb_diff_new(const CbSide *old_side, const CbSide *new_side, const CbDiff
     diff->tested = diff->old_side->n_runs > 1 && diff->new_side->n_runs > 1;
     g_autoptr(GHashTable) families =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    Work work = {diff, {old_side, new_side}, families};
+    Work work = {diff, {old_side, new_side}, families, 0};
 
     const CbMeasured *commands[] = {cb_side_command(old_side), cb_side_command(new_side)};
     if (commands[OLD] && commands[NEW])
         diff->command = make_line(&work, commands, CB_MEASURE_ELAPSED);
     compare_regions(&work);
     g_hash_table_foreach(families, judge_family, NULL);
-    apply_limit(diff->command, diff);
-    apply_limit(diff->total, diff);
-    g_ptr_array_foreach(diff->regions, apply_limit, diff);
+    apply_limit(diff->command, &work);
+    apply_limit(diff->total, &work);
+    g_ptr_array_foreach(diff->regions, apply_limit, &work);
 
     diff->differences = cb_differences_find(diff->old_side, diff->new_side);
     g_autoptr(GStrvBuilder) remarks = g_strv_builder_new();
     if (!diff->tested)
         g_strv_builder_add(remarks, "With a single run on a side, noise cannot be told from "
                                     "change. Repeat both with `cali-bpf bench`.");
+    g_autofree char *unproven = g_strdup_printf(
+        "Over the limit, but within the noise: %u of the times. More runs, or a quieter machine, "
+        "would tell.",
+        work.n_unproven);
+    if (work.n_unproven > 0)
+        g_strv_builder_add(remarks, unproven);
     cb_side_remarks(diff->old_side, "Old", remarks);
     cb_side_remarks(diff->new_side, "New", remarks);
     diff->remarks = g_strv_builder_end(remarks);

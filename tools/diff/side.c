@@ -314,6 +314,7 @@ gboolean cb_side_finish(CbSide *side, GError **error)
         for (guint s = 0; s < region->n_series; s++)
             make_series(side, region, region->series[s].name);
         add_series(side, region, make_series(side, region, CB_MEASURE_SELF)->values);
+        region->count_unknown |= path->kind != CB_KIND_REGION;
         if (path->kind != CB_KIND_REGION)
             continue;
         if (!side->total)

@@ -53,7 +53,9 @@ static void the_limit_needs_both_size_and_significance(void **state G_GNUC_UNUSE
     g_autofree char *hidden = run(DIFF "--fail-above 6 --min-percent 60 old.cali new.cali", 0);
     assert_contains(hidden, "Left out by --min-percent: 1 region.");
     save_and_free(SOLVER(500, 3000, 900, 2000), "noisy.cali");
-    g_free(run(DIFF "--fail-above 5 old.cali noisy.cali", 0));
+    g_autofree char *noisy = run(DIFF "--fail-above 5 old.cali noisy.cali", 0);
+    assert_contains(noisy, "Over the limit, but within the noise: 4 of the times.");
+    assert_lacks(passed, "within the noise");
 
     json_auto_t *diff = run_for_json(DIFF "-f json --fail-above 6 old.cali new.cali", 1);
     assert_true(number_at(diff, "failed") && number_at(diff, "regions/1/failed"));
@@ -146,6 +148,24 @@ static void directories_hold_runs_or_ranks(void **state G_GNUC_UNUSED)
     assert_says(DIFF "empty ranks", 1, "holds no .cali");
 }
 
+static void time_outside_the_regions_is_apart(void **state G_GNUC_UNUSED)
+{
+    CbProfile *profile = single("main", 1000, NULL);
+    CbMetrics *outside = cb_profile_row(profile, add_thread(profile, "solver", 1, 2), NULL);
+    outside->self_ns = 5000;
+    set_counter(outside, CB_COUNTER_PAGE_FAULTS, 70);
+    save_and_free(profile, "all.cali");
+    save_and_free(single("main", 1000, NULL), "marked.cali");
+
+    json_auto_t *both = run_for_json(DIFF "-f json all.cali all.cali", 0);
+    assert_string_equal(text_at(both, "regions/0/path/0"), "(outside regions)");
+    assert_close(number_at(both, "regions/0/page_faults/new"), 70);
+    assert_null(json_at(both, "regions/0/count"));
+    json_auto_t *one = run_for_json(DIFF "-f json all.cali marked.cali", 0);
+    assert_close(number_at(one, "total/inclusive_ns/change_percent"), 0);
+    assert_int_equal(json_array_size(json_at(one, "regions")), 1);
+}
+
 static void names_stay_text(void **state G_GNUC_UNUSED)
 {
     save_and_free(single("a|<b>*c*\n\033[2J@x", 1000, NULL), "a.cali");
@@ -177,6 +197,7 @@ int main(void)
         SCRATCH_TEST(single_runs_claim_nothing),
         SCRATCH_TEST(regions_counters_and_circumstances),
         SCRATCH_TEST(directories_hold_runs_or_ranks),
+        SCRATCH_TEST(time_outside_the_regions_is_apart),
         SCRATCH_TEST(names_stay_text),
         SCRATCH_TEST(wrong_usage),
     };
