@@ -1,7 +1,7 @@
 /*
  * defects NAME defect|mended
- * A small program for each rule of advise, and its mended twin. Work is measured in the thread's own
- * CPU time, so a busy machine changes only how long it waits for a CPU.
+ * A small program for each rule of advise, and its mended twin. Work is measured in the thread's
+ * own CPU time, so a busy machine changes only how long it waits for a CPU.
  */
 #include <caliper/cali.h>
 

@@ -41,7 +41,8 @@ void add_samples(CbProfile *profile, const CbThread *thread, const char *names, 
     g_auto(GStrv) functions = g_strsplit(stack, "/", -1);
     const CbFrame *frame = NULL;
     for (char **function = functions; *function; function++)
-        frame = cb_profile_frame(profile, frame, &(CbFrame){.function = *function, .module = "app"});
+        frame =
+            cb_profile_frame(profile, frame, &(CbFrame){.function = *function, .module = "app"});
     cb_profile_add_sample(
         profile, &(CbSample){thread, make_path(profile, names), NULL, frame, event, count, weight});
 }
@@ -80,7 +81,8 @@ json_t *entry_of(const json_t *advice, const char *list, const char *rule)
 {
     const json_t *entries = json_object_get(advice, list);
     for (size_t i = 0; i < json_array_size(entries); i++)
-        if (g_str_equal(json_string_value(json_object_get(json_array_get(entries, i), "rule")), rule))
+        if (g_str_equal(json_string_value(json_object_get(json_array_get(entries, i), "rule")),
+                        rule))
             return json_array_get(entries, i);
     return NULL;
 }

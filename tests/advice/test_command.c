@@ -55,10 +55,12 @@ TEST(runs_are_never_added_up)
     CbProfile *sampled = new_run(2);
     add_samples(sampled, add_thread(sampled, "app", 1, 1), "work", CB_SAMPLE_CPU, "main/f", 100,
                 1000 * MS);
-    json_auto_t *advice = ADVISE(blocked_run(1, 400), sampled, blocked_run(0, 900), blocked_run(1, 400));
+    json_auto_t *advice =
+        ADVISE(blocked_run(1, 400), sampled, blocked_run(0, 900), blocked_run(1, 400));
     assert_ranking(advice, "hot-functions 100, blocked 40");
     assert_json_has(entry_of(advice, "advice", "blocked"), "400 ms blocked: 40.0% of 1.00 s");
-    assert_json_has(entry_of(advice, "advice", "hot-functions"), "report --lines 1.cali\",\"run\":1");
+    assert_json_has(entry_of(advice, "advice", "hot-functions"),
+                    "report --lines 1.cali\",\"run\":1");
 }
 
 TEST(the_ranks_of_one_job_are_one_run)
@@ -96,7 +98,8 @@ TEST(the_newest_build_is_the_focus)
     assert_contains(text, "empty.cali: nothing was recorded\n");
     assert_contains(text, "  damaged.cali: ");
     assert_contains(text, "sleeping.lua");
-    assert_contains(text, " 20.0  Blocked, for a cause that was not measured [general, blocked, run 1]\n");
+    assert_contains(
+        text, " 20.0  Blocked, for a cause that was not measured [general, blocked, run 1]\n");
     assert_true(g_str_has_suffix(text, "minimum index 5, minimum count 5, maximum count 15.\n"));
 
     json_auto_t *named = json_of("old.cali");
@@ -141,7 +144,8 @@ TEST(the_manuals_rule_works)
     CbProfile *profile = blocked_run(0, 0);
     add_times(profile, add_thread(profile, "app", 2, 2), "main/checkpoint/write", 250, 0, 0);
     save(profile, "run.cali");
-    g_free(run("sed -n '/^```lua/,/^```$/{/```/!p}' " ADVICE_DIRECTORY "/../../docs/advice.md >c.lua", 0));
+    g_free(run(
+        "sed -n '/^```lua/,/^```$/{/```/!p}' " ADVICE_DIRECTORY "/../../docs/advice.md >c.lua", 0));
     json_auto_t *advice = json_of("--no-default-rules --rules c.lua");
     assert_ranking(advice, "c 20");
 }
@@ -154,7 +158,8 @@ TEST(names_stay_text)
     save(profile, "-a b.cali");
     g_autofree char *text = run(ADVISE_COMMAND, 0);
     assert_lacks(text, "\033");
-    assert_contains(text, "More: cali-bpf run --exclude $'\\033\\134[2J\\134*\\047\\377' -- ./app\n");
+    assert_contains(text,
+                    "More: cali-bpf run --exclude $'\\033\\134[2J\\134*\\047\\377' -- ./app\n");
 }
 
 TEST(wrong_usage_is_refused)

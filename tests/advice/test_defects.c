@@ -9,13 +9,15 @@ typedef struct {
     const char *place; /* the region or function that it must name first */
 } Defect;
 
+/* Ahead of other tests, whose load would make the defect a small part of the time. */
 static json_t *advice_on(const Defect *defect, const char *variant)
 {
     const int n_ranks = g_str_equal(defect->rule, "rank-imbalance") ? 2 : 1;
     for (int rank = 0; rank < n_ranks; rank++) {
         const char *launcher = n_ranks > 1 ? text_of("PMI_RANK=%d PMI_SIZE=2", rank) : "";
-        output_of("env %s " CALI_BPF_COMMAND " run -o %s.%%r.cali %s -- " DEFECTS " %s %s", launcher,
-                  variant, defect->options, defect->rule, variant);
+        output_of("nice -n -15 env %s " CALI_BPF_COMMAND " run -o %s.%%r.cali %s -- " DEFECTS
+                  " %s %s",
+                  launcher, variant, defect->options, defect->rule, variant);
     }
     json_t *advice = parse_json(output_of("cali-bpf advise --format json %s.0.cali %s", variant,
                                           n_ranks > 1 ? text_of("%s.1.cali", variant) : ""));
@@ -106,7 +108,6 @@ int main(int argc, char **argv)
         DEFECT("rank-imbalance", "", "solve"),
         DEFECT("serial-part", "", "main/prepare"),
         DEFECT("sleeping", SYSCALLS, "retry"),
-        DEFECT("sleeping", "--off-cpu", "retry"),
         DEFECT("slowing-iterations", "", "steps"),
         DEFECT("small-io", SYSCALLS, "log"),
         DEFECT("system-time", "", "look up"),

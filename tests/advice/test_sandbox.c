@@ -38,11 +38,12 @@ static void expect_broken(const char *source, int line, const char *why)
 static void expect_title(const char *source, const char *title)
 {
     g_autofree char *rule = g_strdup_printf(
-        "local function title() %s end advise { index = 1, class = 'io', title = title() }", source);
+        "local function title() %s end advise { index = 1, class = 'io', title = title() }",
+        source);
     json_auto_t *advice = try_rule(rule, test_options().limits);
     assert_text(json_dumps(json_object_get(advice, "broken_rules"), 0), "[]");
-    assert_string_equal(json_string_value(json_object_get(entry_of(advice, "advice", "a"), "title")),
-                        title);
+    assert_string_equal(
+        json_string_value(json_object_get(entry_of(advice, "advice", "a"), "title")), title);
 }
 
 TEST(queries_give_typed_rows)
@@ -155,7 +156,8 @@ TEST(time_in_c_functions_is_limited)
         "\npcall(string.find, ('a'):rep(100), ('a*'):rep(30) .. 'b')",
         "\ntable.move({}, 1, math.maxinteger - 1, 2)",
         "\nwhile true do runs[1]:query('SELECT count() WHERE overflow') end",
-        "\nsetmetatable({}, { __gc = function() while true do end end }) while true do local t = {} end",
+        "\nsetmetatable({}, { __gc = function() while true do end end }) while true do local t = "
+        "{} end",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(endless); i++)
         expect_broken_within(limits, endless[i], 2, "of CPU time");

@@ -133,7 +133,10 @@ static int format_duration(lua_State *lua)
 
 static int format_count(lua_State *lua)
 {
-    return give_text(lua, cb_format_count(check_amount(lua)));
+    if (lua_isnoneornil(lua, 2))
+        return give_text(lua, cb_format_count(check_amount(lua)));
+    return give_text(lua, cb_format_count_of(check_amount(lua), luaL_checkstring(lua, 2),
+                                             luaL_checkstring(lua, 3)));
 }
 
 /* A word that a terminal would not show as it is gets the $'...' form. */

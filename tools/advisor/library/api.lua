@@ -216,8 +216,14 @@ end
 
 function advise_on(run, findings, piece)
   local ns = sum_of(findings, "ns")
-  local of_ns = piece.of_ns or run:sum("time.duration.ns") or 0
-  if not worth_telling(ns, of_ns, piece.min_percent) then
+  if ns < MIN_NS then
+    return
+  end
+  local total_ns = run:sum("time.duration.ns") or 0
+  local of_ns = piece.of_ns or total_ns
+  -- A busy machine lowers a fault's index, but must not hide it.
+  local queued = math.min((run:sum("time.runqueue.ns") or 0) / math.max(total_ns, 1), 0.99)
+  if not worth_telling(ns, of_ns * (1 - queued), piece.min_percent) then
     return
   end
   ns = math.min(ns, of_ns)
@@ -225,13 +231,16 @@ function advise_on(run, findings, piece)
     ("%s %s: %s of %s %s."):format(format_duration(ns), piece.what, format_percent(ns, of_ns),
       format_duration(of_ns), piece.of or "summed over threads"),
   }
-  local regions, functions = {}, {}
+  local regions, functions, untold_ns = {}, {}, sum_of(findings, "ns")
   sort_by(findings, "ns")
   for i, finding in ipairs(findings) do
     if i > MAX_FINDINGS_TOLD or (i > 1 and finding.ns < ns / 100) then
-      evidence[#evidence + 1] = ("And %d more."):format(#findings - i + 1)
+      if untold_ns >= ns / 100 then
+        evidence[#evidence + 1] = ("And %s in %d more."):format(format_duration(untold_ns), #findings - i + 1)
+      end
       break
     end
+    untold_ns = untold_ns - finding.ns
     local name = short_name(finding.func or finding.region or OUTSIDE)
     evidence[#evidence + 1] = ("%s: %s."):format(name, finding.detail or format_duration(finding.ns))
     if finding.func or finding.region then

@@ -58,7 +58,7 @@ function balance.findings(rows, label, may_spin)
       if not balance.is_waiting(share) then
         local ns, runqueue = sum_of(region, "ns"), sum_of(region, "runqueue")
         share.on_cpu = share.cpu and sum_of(region, "cpu") or ns
-        share.not_queued = ns - runqueue
+        share.not_queued = math.max(ns - runqueue, 0)
         member.busy_ns = member.busy_ns + share.on_cpu + runqueue
         member.present_ns = member.present_ns + ns
         shares[#shares + 1] = share
@@ -73,8 +73,6 @@ function balance.findings(rows, label, may_spin)
   -- CPU time is the same on a busy machine. Work that blocks shows only in who finishes last.
   local regions = group_by(shares, "name")
   local findings = uneven_regions(regions, "on_cpu", idle, label)
-  if not worth_telling(sum_of(findings, "ns"), span_ns) then
-    findings = uneven_regions(regions, "not_queued", gone, label)
-  end
-  return findings, span_ns
+  local blocking = uneven_regions(regions, "not_queued", gone, label)
+  return sum_of(blocking, "ns") > 2 * sum_of(findings, "ns") and blocking or findings, span_ns
 end

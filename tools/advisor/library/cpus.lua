@@ -42,8 +42,9 @@ function cpus.pools(run)
   return sort_by(pools, "runnable")
 end
 
--- The time waiting for a CPU in the pools that are crowded, or in the others; and the fullest.
-function cpus.waiting(run, crowded)
+-- The time waiting for a CPU in the pools that are crowded, or in the others, if it is
+-- `min_percent` of all; and the fullest pool.
+function cpus.waiting(run, crowded, min_percent)
   local rows, findings, fullest = {}, {}, nil
   for _, pool in ipairs(cpus.pools(run)) do
     if pool.crowded == crowded then
@@ -53,10 +54,11 @@ function cpus.waiting(run, crowded)
   end
   for _, region in ipairs(group_by(rows, "path")) do
     local ns = sum_of(region, "runqueue")
-    local detail = ("%s waiting for %s on a CPU"):format(format_duration(ns), format_duration(sum_of(region, "cpu")))
+    local detail = ("%s without a CPU, %s on one"):format(format_duration(ns), format_duration(sum_of(region, "cpu")))
     findings[#findings + 1] = ns > 0 and { region = region.key, ns = ns, detail = detail } or nil
   end
-  return findings, fullest
+  return worth_telling(sum_of(findings, "ns"), run:sum("time.duration.ns") or 0, min_percent) and findings or {},
+    fullest
 end
 
 function cpus.run()

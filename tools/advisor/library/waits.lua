@@ -2,6 +2,8 @@
 waits = {}
 
 local MIN_SWITCHES = 5
+-- A marked program that the recorder starts waits for it before main, for up to about this long.
+local GREETING_NS = 250e6
 
 local function set_of(words)
   local set = {}
@@ -33,7 +35,8 @@ end
 
 -- The kernel's frames name the system call. Only the program's tell a lock from other futexes.
 local function cause_of(stack)
-  for call in stack:gmatch("_sys_([%w_]+)") do
+  local named = stack .. (stack:find("do_futex", 1, true) and "/sys_futex" or "") -- a tail call
+  for call in named:gmatch("sys_([%w_]+)") do
     if CALLS.futex[call] then
       local is_lock = mentions(stack, "mutex rwlock lll_lock GOMP_critical")
       local is_other = mentions(stack, "pthread_cond barrier join sem_wait GOMP_parallel")
@@ -57,6 +60,7 @@ function waits.rows(run)
       sum(context_switches) AS switches
     WHERE time.blocked.ns, time.duration.ns GROUP BY mpi.rank, thread.index, thread.merged, path]])
   local rows = {}
+  local greets = run.meta.mode == "run" and (run.health.marks or 0) > 0
   for _, rank in ipairs(group_by(all, "rank")) do
     local threads, span_ns = group_by(rank, "thread"), 0
     for _, thread in ipairs(threads) do
@@ -72,7 +76,7 @@ function waits.rows(run)
       end
       for _, row in ipairs(region) do
         row.shared = n_sharers > 1
-        if row.blocked > 0 and (idles or (row.shared and row.recurs)) then
+        if row.blocked > (greets and not row.path and GREETING_NS or 0) and (idles or (row.shared and row.recurs)) then
           rows[#rows + 1] = row
         end
       end

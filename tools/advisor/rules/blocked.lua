@@ -11,8 +11,8 @@ for i, region in ipairs(group_by(waits.rows(run), "path")) do
   findings[i] = {
     region = region.key,
     ns = ns,
-    detail = ("%s, with %s context switches"):format(format_duration(ns),
-      format_count(sum_of(region, "switches"))),
+    detail = ("%s, with %s"):format(format_duration(ns),
+      format_count(sum_of(region, "switches"), "context switch", "context switches")),
   }
 end
 

@@ -1,4 +1,5 @@
--- A few functions take most of the CPU time. The kernel's are left to system-time.
+-- A few functions take most of the CPU time. The kernel's are left to system-time. A name
+-- in brackets with no offset stands for all the unnamed code of a module.
 local MIN_SAMPLES = 20
 local MAX_FUNCTIONS = 3
 local MIN_SHARE_EACH = 0.15
@@ -24,7 +25,7 @@ local cpu_ns = run:sum("time.cpu.ns")
 local findings, hot_ns = {}, 0
 for _, row in ipairs(functions) do
   if #findings < MAX_FUNCTIONS and row.ns > MIN_SHARE_EACH * sampled_ns
-    and row.module ~= "[kernel]" and not row.name:find("^%[") then
+    and row.module ~= "[kernel]" and not row.name:find("^%[[^+]*%]$") then
     hot_ns = hot_ns + row.ns
     findings[#findings + 1] = {
       func = row.name,

@@ -10,7 +10,7 @@ for i, region in ipairs(group_by(waits.of(run, "io"), "path")) do
   findings[i] = {
     region = region.key,
     ns = ns,
-    detail = ("%s in %s calls%s"):format(format_duration(ns), format_count(sum_of(region, "count")),
+    detail = ("%s in %s%s"):format(format_duration(ns), format_count(sum_of(region, "count"), "call", "calls"),
       call and ", most of it in " .. call or ""),
   }
 end

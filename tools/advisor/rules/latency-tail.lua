@@ -3,6 +3,7 @@ local MIN_COUNT = 100
 local SLOW = 10 -- times the median
 local MIN_SLOW = 3
 local MAX_SLOW_SHARE = 0.2
+local LEAST_IN_BUCKET = 0.964 -- of its middle, so that rounding invents no time
 
 local run = newest_run("visit.histogram") or newest_run("iteration.histogram")
 if not run then
@@ -27,7 +28,7 @@ local function tail_of(path, buckets, unit)
   for _, bucket in ipairs(buckets) do
     if bucket.ns > SLOW * median_ns then
       n_slow = n_slow + bucket.count
-      excess_ns = excess_ns + bucket.count * (bucket.ns - median_ns)
+      excess_ns = excess_ns + bucket.count * (LEAST_IN_BUCKET * bucket.ns - median_ns)
     end
   end
   return n_slow >= MIN_SLOW and n_slow <= MAX_SLOW_SHARE * count and excess_ns > 0 and {

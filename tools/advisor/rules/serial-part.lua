@@ -48,7 +48,7 @@ for _, process in ipairs(group_by(rows, "process")) do
   if alone_ns > 0 and main.ns > parallel_ns and work_ns >= MIN_PARALLEL_SHARE * sum_of(main, "cpu") then
     local part = math.min((main.ns - parallel_ns) / alone_ns, 1)
     for _, row in ipairs(alone) do
-      findings[#findings + 1] = { region = row.path, ns = part * row.busy_ns }
+      findings[#findings + 1] = { region = row.path, ns = part * row.cpu }
     end
   end
 end

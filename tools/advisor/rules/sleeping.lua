@@ -10,7 +10,7 @@ for i, region in ipairs(group_by(waits.of(run, "sleep"), "path")) do
   findings[i] = {
     region = region.key,
     ns = ns,
-    detail = ("%s in %s sleeps"):format(format_duration(ns), format_count(sum_of(region, "count"))),
+    detail = ("%s in %s"):format(format_duration(ns), format_count(sum_of(region, "count"), "sleep", "sleeps")),
   }
 end
 
