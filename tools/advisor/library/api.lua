@@ -234,7 +234,7 @@ function advise_on(run, findings, piece)
   local regions, functions, untold_ns = {}, {}, sum_of(findings, "ns")
   sort_by(findings, "ns")
   for i, finding in ipairs(findings) do
-    if i > MAX_FINDINGS_TOLD or (i > 1 and finding.ns < ns / 100) then
+    if i > MAX_FINDINGS_TOLD or finding.ns < findings[1].ns / 100 then
       if untold_ns >= ns / 100 then
         evidence[#evidence + 1] = ("And %s in %d more."):format(format_duration(untold_ns), #findings - i + 1)
       end
