@@ -11,23 +11,8 @@
 
 #include "common/cali_variant.h"
 
-#ifndef CALI_DISABLE
-#define CALI_API_(type, function, disabled) __attribute__((visibility("default"))) type function;
-#else
-#define CALI_API_(type, function, disabled)                                                        \
-    static inline type function                                                                    \
-    {                                                                                              \
-        return disabled;                                                                           \
-    }
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-#endif
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 // clang-format off
+#include "../cali-bpf/api_begin.h"
 
 /* `properties` are cali_attr_properties. If the name exists, that attribute is given as it is.
  * "region", "phase", "comm.region", "loop" and "iteration#LOOP" are those of the macros. */
@@ -86,15 +71,7 @@ CALI_API_(const char *, cali_get_current_region_or(const char *otherwise), other
  * whatever `scope` says, and the values of aggregatable attributes are summed. */
 CALI_API_(void, cali_push_snapshot(int scope, int count, const cali_id_t ids[], const cali_variant_t values[]), )
 
+#include "../cali-bpf/api_end.h"
 // clang-format on
-
-#ifdef __cplusplus
-}
-#endif
-
-#ifdef CALI_DISABLE
-#pragma GCC diagnostic pop
-#endif
-#undef CALI_API_
 
 #endif
