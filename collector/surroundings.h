@@ -1,4 +1,4 @@
-/* The fold's surroundings inside the program (see bpf/pool.h), and the fold. For threads.c. */
+/* The fold's surroundings inside the program (see bpf/pool.h), and the fold. */
 #pragma once
 
 #include "collector/sender.h"
@@ -10,13 +10,13 @@
 #include <string.h>
 
 /* Small, since a library that is loaded late gets little of this kind. */
-static __thread struct {
+extern __thread struct here {
     CbArena *arena;
     struct thread *thread; /* the calling one, once known */
     uint64_t blocked;      /* the signals that were, before the slow work */
     int saved_errno;
     uint8_t slow, paused;
-} here __attribute__((tls_model("initial-exec")));
+} here __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
 /* What takes long, or must not be left half done by a handler that never returns, begins with this.
  * It lasts until the thread unlocks, and the time from the mark to then is overhead. */
@@ -30,7 +30,7 @@ static __attribute__((noinline, cold)) void begin_slow_work(void)
     here.slow = 1;
 }
 
-static void end_slow_work(void)
+static inline void end_slow_work(void)
 {
     const uint64_t blocked = here.blocked;
     here.slow = 0;

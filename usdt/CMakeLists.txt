@@ -23,8 +23,9 @@ foreach(library cali-usdt cali-usdt-shared)
   target_link_options(${library} PUBLIC -pthread)
 endforeach()
 
-set_source_files_properties(load.c PROPERTIES COMPILE_DEFINITIONS
-                            CALI_USDT_HOME="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(SOURCE load.c PROPERTY COMPILE_DEFINITIONS CALI_USDT_BIN_TO_LIB="${bin_to_lib}"
+             CALI_USDT_HOME="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 install(SCRIPT set_home.cmake)
 # For a library that has just been installed in `directory`.
 function(install_home library directory)

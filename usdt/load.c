@@ -26,9 +26,10 @@ static volatile struct {
     char directory[1024];
 } home = {{'c', 'a', 'l', 'i', 1, 'd', 'i', 'r'}, CALI_USDT_HOME};
 
-static bool find_in(char *path, const char *directory, size_t length)
+static bool find_in(char *path, const char *directory, size_t length, const char *below)
 {
-    return snprintf(path, PATH_MAX, "%.*s/" COLLECTOR_FILE, (int)length, directory) < PATH_MAX &&
+    return snprintf(path, PATH_MAX, "%.*s%s/" COLLECTOR_FILE, (int)length, directory, below) <
+               PATH_MAX &&
            access(path, R_OK) == 0;
 }
 
@@ -41,10 +42,17 @@ static const char *choose_file(const struct linker *linker, char *path)
     Dl_info self;
     if (!getauxval(AT_SECURE) && linker->address((const void *)&home, &self) &&
         self.dli_fname[0] == '/' &&
-        find_in(path, self.dli_fname, (size_t)(strrchr(self.dli_fname, '/') - self.dli_fname)))
+        find_in(path, self.dli_fname, (size_t)(strrchr(self.dli_fname, '/') - self.dli_fname), ""))
         return path;
-    return find_in(path, (const char *)home.directory, sizeof home.directory) ? path
-                                                                              : COLLECTOR_FILE;
+    if (find_in(path, (const char *)home.directory, sizeof home.directory, ""))
+        return path;
+    /* The installation has moved, or the program has. */
+    for (const char *at = secure_getenv("PATH"); at && *at; at += strcspn(at, ":")) {
+        at += strspn(at, ":");
+        if (*at == '/' && find_in(path, at, strcspn(at, ":"), "/" CALI_USDT_BIN_TO_LIB))
+            return path;
+    }
+    return COLLECTOR_FILE;
 }
 
 static const char *load(struct process *process)

@@ -6,6 +6,7 @@ target_link_libraries(e2e-harness PUBLIC cali-bpf-base PkgConfig::CMOCKA PkgConf
 target_include_directories(e2e-harness PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(e2e-harness PUBLIC
                            CALI_BPF_COMMAND="$<TARGET_FILE:cali-bpf>"
+                           COLLECTOR_LIBRARY="$<TARGET_FILE:cali-collector>"
                            SHARED_LIBRARY="$<TARGET_SONAME_FILE:cali-usdt-shared>"
                            STATIC_LIBRARY="$<TARGET_FILE:cali-usdt>"
                            SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}"
@@ -25,3 +26,11 @@ e2e_tests(e2e attach attributes cgroup children config counters counting damage 
 # These run compilers and other tools.
 e2e_tests(toolchain benchmarks bpftrace header linking mpi)
 add_subdirectory(samples)
+e2e_tests(toolchain in_process_config in_process_run)
+
+# The same tests again, of the other collector.
+foreach(name attributes counting names trace)
+  add_test(NAME toolchain/${name}-in-process COMMAND test-${name})
+  set_tests_properties(toolchain/${name}-in-process PROPERTIES LABELS toolchain TIMEOUT 600
+                       ENVIRONMENT CALI_BPF_TEST_COLLECTOR=in-process)
+endforeach()

@@ -73,6 +73,10 @@ void prepare_tests(int argc, char **argv, int needs)
 {
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
+    if (in_process()) {
+        cmocka_set_skip_filter("* (*)*");
+        needs = NEEDS_NOTHING;
+    }
     if (has_need(needs, NEEDS_PRIVILEGE) && !is_privileged())
         skip_program("these tests load BPF programs and change users; run them as root");
     if (has_need(needs, NEEDS_MOUNT_NAMESPACE)) {
@@ -83,8 +87,9 @@ void prepare_tests(int argc, char **argv, int needs)
     if (has_need(needs, NEEDS_PID_NAMESPACE))
         enter_pid_namespace();
 
-    static const char *const inherited[] = {"SUDO_UID", "SUDO_GID", "SUDO_USER",
-                                            "NO_COLOR", "COLUMNS",  "CALI_BPF_MAX_NAMES"};
+    static const char *const inherited[] = {
+        "SUDO_UID",           "SUDO_GID",    "SUDO_USER",        "NO_COLOR",           "COLUMNS",
+        "CALI_BPF_MAX_NAMES", "CALI_CONFIG", "CALI_CONFIG_FILE", "CALI_CONFIG_PROFILE"};
     for (size_t i = 0; i < G_N_ELEMENTS(inherited); i++)
         unsetenv(inherited[i]);
     setenv("LC_ALL", "C", 1);
@@ -170,6 +175,11 @@ int scaled(int usual, int when_emulated)
 const char *marks_mode(void)
 {
     return direct ? "direct" : "auto";
+}
+
+gboolean in_process(void)
+{
+    return g_strcmp0(getenv("CALI_BPF_TEST_COLLECTOR"), "in-process") == 0;
 }
 
 int past_the_trial(void)

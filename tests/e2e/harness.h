@@ -36,6 +36,8 @@ int tear_down(void **state);
 #define TEST(test) {#test, test, set_up, tear_down, NULL}
 /* `text` is the test's *state. */
 #define CASE(test, text) {#test ": " text, test, set_up, tear_down, (void *)(text)}
+/* Left out when in_process(), as are the direct variants. */
+#define BPF_ONLY(test) {#test " (bpf)", test, set_up, tear_down, NULL}
 #define BOTH_MODES(test) TEST(test), {#test " (direct)", test, set_up_direct, tear_down, NULL}
 #define CASE_IN_BOTH_MODES(test, text)                                                             \
     CASE(test, text), {#test " (direct): " text, test, set_up_direct, tear_down, (void *)(text)}
@@ -77,6 +79,8 @@ void need_program(const char *name);
 gboolean emulated(void);
 int scaled(int usual, int when_emulated);
 const char *marks_mode(void);
+/* Whether the tests are of the in-process collector: CALI_BPF_TEST_COLLECTOR=in-process. */
+gboolean in_process(void);
 /* So much `work` that a new process must be selected before its trial is over. Keep it above
  * TRIAL_ENDS_AFTER of usdt/listen.c. */
 int past_the_trial(void);
@@ -180,7 +184,8 @@ json_t *collect(Child *recorder);
 json_t *stop(Child *recorder);
 /* The whole of a successful `run`, with its options, "--" and its command. */
 G_GNUC_PRINTF(1, 2) json_t *record_run(const char *format, ...);
-/* Attaches to a paused puppet, and lets it run to its end. */
+/* Attaches to a paused puppet, and lets it run to its end. If in_process(), the puppet starts a
+ * ConfigManager instead, and the options are --trace and --group-by only. */
 json_t *record_rest(Child *puppet, const char *options);
 
 json_t *parse_json(const char *text);

@@ -10,7 +10,8 @@ Child *spawn_recorder(const Launch *launch, const char *format, ...)
 {
     const char *line = FORMATTED(format);
     const int verb = (int)strcspn(line, " ");
-    return spawn(launch, "cali-bpf %.*s --marks %s%s%s", verb, line, marks_mode(),
+    return spawn(launch, "cali-bpf %.*s --marks %s%s%s%s", verb, line, marks_mode(),
+                 in_process() ? " --collector in-process" : "",
                  strstr(line, " -o ") ? "" : " -o out.cali", line + verb);
 }
 
@@ -28,7 +29,10 @@ Child *attach(const char *format, ...)
 json_t *collect(Child *recorder)
 {
     expect_exit(recorder, 0);
-    return report("out.cali");
+    json_t *profile = report("out.cali");
+    if (in_process())
+        assert_string_equal(string(profile, "meta/collector"), "in-process");
+    return profile;
 }
 
 json_t *stop(Child *recorder)
@@ -43,8 +47,23 @@ json_t *record_run(const char *format, ...)
     return collect(spawn_recorder(NULL, "run %s", FORMATTED(format)));
 }
 
+static json_t *record_rest_in_process(Child *puppet, const char *options)
+{
+    g_autoptr(GString) groups = g_string_new(options);
+    const gboolean trace = g_string_replace(groups, "--trace", "", 0) > 0;
+    g_string_replace(groups, "--group-by ", ",", 0);
+    const char *config = text_of("%s(output=out.cali,group_by=\"path%s\")",
+                                 trace ? "event-trace" : "runtime-profile", groups->str);
+    write_file("late.config", config, strlen(config));
+    resume(puppet);
+    expect_exit(puppet, 0);
+    return report("out.cali");
+}
+
 json_t *record_rest(Child *puppet, const char *options)
 {
+    if (in_process())
+        return record_rest_in_process(puppet, options);
     Child *recorder = attach("-p %d %s", puppet->pid, options);
     resume(puppet);
     expect_exit(puppet, 0);

@@ -148,7 +148,7 @@ int main(int argc, char **argv)
         TEST(attributes_change_nothing_unless_grouped_by),
         TEST(group_by_several_of_each_type),
         TEST(group_by_iteration),
-        TEST(time_and_counters_follow_a_change_inside_a_region),
+        BPF_ONLY(time_and_counters_follow_a_change_inside_a_region),
         TEST(values_from_before_the_attach),
         TEST(process_scope_is_seen_by_other_threads),
         TEST(last_value_of_a_global_is_kept),
@@ -157,7 +157,7 @@ int main(int argc, char **argv)
         TEST(too_many_values_keep_the_totals),
         TEST(update_of_the_wrong_type_is_counted),
         TEST(unknown_attribute_is_told_of),
-        TEST(snapshot_shows_attributes),
+        BPF_ONLY(snapshot_shows_attributes),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);
 }

@@ -234,7 +234,7 @@ int main(int argc, char **argv)
         BOTH_MODES(run_time_names),
         BOTH_MODES(threads),
         TEST(threads_keep_their_identity),
-        TEST(workers_are_roots_unless_nested),
+        BPF_ONLY(workers_are_roots_unless_nested),
         BOTH_MODES(loop_and_its_slowest_iteration),
         TEST(nested_loops),
         TEST(kinds_of_region),

@@ -114,10 +114,10 @@ int main(int argc, char **argv)
         BOTH_MODES(every_mark_is_a_record),
         BOTH_MODES(records_have_their_context),
         TEST(late_trace_has_the_context_from_before),
-        TEST(last_marks_of_a_thread_that_runs_on),
+        BPF_ONLY(last_marks_of_a_thread_that_runs_on),
         TEST(excluded_regions_are_not_traced),
-        TEST(drops_are_counted_and_the_totals_stay_exact),
-        TEST(killed_profiler_leaves_the_events),
+        BPF_ONLY(drops_are_counted_and_the_totals_stay_exact),
+        BPF_ONLY(killed_profiler_leaves_the_events),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);
 }

@@ -66,7 +66,7 @@ static gboolean draft_finish(Draft *draft, GError **error)
 {
     const CbOutput *output = draft->output;
     if (!draft->name) {
-        g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", draft->fd);
+        g_autofree char *self = g_strdup_printf("/proc/thread-self/fd/%d", draft->fd);
         g_autofree char *name = make_draft_name();
         if (linkat(AT_FDCWD, self, output->directory, name, AT_SYMLINK_FOLLOW) != 0)
             return fail_errno(output, errno, error);

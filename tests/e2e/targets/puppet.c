@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 static Step *steps;
+void (*after_pause)(void);
 
 void add_step(Step *step)
 {
@@ -94,6 +95,8 @@ STEP(pause, "pause")
     say("paused");
     if (TEMP_FAILURE_RETRY(read(STDIN_FILENO, &byte, 1)) != 1)
         _exit(98);
+    if (after_pause)
+        after_pause();
 }
 
 /* repeat TIMES { ... } */

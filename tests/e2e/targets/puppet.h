@@ -44,6 +44,9 @@ __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 __attribute__((noreturn)) void give_up(const char *what);
 #define REQUIRE(condition) ((condition) ? (void)0 : give_up(#condition))
 
+/* Unless NULL, what every `pause` ends with. */
+extern void (*after_pause)(void);
+
 int64_t clock_ns(int clock);
 void sleep_us(long duration_us);
 /* One visit of work, work/left and work/right. */

@@ -1,0 +1,184 @@
+#include "collector/follower.h"
+
+#include "loader/target.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#define STEADY_TRIES 8
+
+__thread struct here here __attribute__((tls_model("initial-exec")));
+struct slot cb_slots[CB_SLOTS];
+uint32_t cb_active_slots, cb_timed_slots;
+
+/* ---- User and system time ---- */
+
+static uint64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+void cb_skip_cpu_times(const struct thread *record, struct follower *follower)
+{
+    if (!(follower->folding & cb_timed_slots))
+        return;
+    cb_cpu_times_read((pid_t)record->abi.head.tid, &follower->cpu);
+    follower->cpu_read_ns = monotonic_ns();
+}
+
+void cb_charge_cpu_times(const struct thread *record, struct follower *follower)
+{
+    if (!(follower->folding & cb_timed_slots))
+        return;
+    const CbCpuTimes before = follower->cpu;
+    const uint64_t elapsed_ns = monotonic_ns() - follower->cpu_read_ns;
+    cb_skip_cpu_times(record, follower);
+    EACH_SLOT (slot, follower->folding & cb_timed_slots) {
+        struct cb_thread *thread = enter_slot(follower, slot);
+        if (thread->paused || (is_shared() && !CONTROL.on))
+            continue;
+        struct cb_node *node = node_at(charged(thread));
+        node->user_ticks += (uint32_t)(follower->cpu.user_ms - before.user_ms);
+        node->system_ticks += (uint32_t)(follower->cpu.system_ms - before.system_ms);
+        thread->owed_blocked_ns = excess(elapsed_ns, follower->cpu.cpu_ns - before.cpu_ns);
+    }
+}
+
+/* ---- Wall time ---- */
+
+void cb_pass_overhead(const struct thread *record, struct follower *follower)
+{
+    cb_skip_cpu_times(record, follower);
+    EACH_SLOT (slot, follower->folding) {
+        struct cb_thread *thread = enter_slot(follower, slot);
+        const uint8_t paused = thread->paused;
+        if (!CONTROL.on)
+            continue;
+        thread->owed_blocked_ns = 0;
+        thread->paused = 1;
+        pass_time(thread->index, now_ns(), 0);
+        thread->paused = paused;
+    }
+}
+
+void cb_settle(const struct thread *record, struct follower *follower)
+{
+    const gboolean alive = !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner) &&
+                           follower->life == record->lives;
+    if (alive)
+        cb_charge_cpu_times(record, follower);
+    EACH_SLOT (slot, follower->folding) {
+        struct cb_thread *thread = enter_slot(follower, slot);
+        const uint8_t paused = thread->paused;
+        if (alive && !thread->leaving && CONTROL.on)
+            pass_time(thread->index, now_ns(), 0);
+        thread->paused = paused;
+    }
+}
+
+/* ---- Starting to follow ---- */
+
+struct follower *cb_follower_of(struct thread *record)
+{
+    struct follower *follower = __atomic_load_n(&record->follower, __ATOMIC_ACQUIRE);
+    if (follower)
+        return follower;
+    struct follower *fresh =
+        mmap(NULL, sizeof *fresh, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (fresh == MAP_FAILED)
+        return NULL;
+    madvise(fresh, sizeof *fresh, MADV_WIPEONFORK);
+    if (__atomic_compare_exchange_n(&record->follower, &follower, fresh, false, __ATOMIC_SEQ_CST,
+                                    __ATOMIC_ACQUIRE))
+        return fresh;
+    munmap(fresh, sizeof *fresh);
+    return follower;
+}
+
+gboolean cb_wait_to_hold(struct follower *follower, enum holder holder)
+{
+    for (int naps = 0; !try_hold(follower, holder); naps++) {
+        if (naps == CB_PATIENT_NAPS)
+            return FALSE;
+        /* The owner may be waiting for room in a queue, whose reader is waiting for us. */
+        EACH_SLOT (slot, holder == OUTSIDER ? follower->folding : 0)
+            if (cb_slots[slot].arena->tables.is_own)
+                cb_arena_receive(cb_slots[slot].arena);
+        cb_nap();
+    }
+    return TRUE;
+}
+
+void cb_note_name(const struct thread *record, struct cb_thread *thread)
+{
+    if (record == here.thread) {
+        prctl(PR_GET_NAME, thread->name);
+        return;
+    }
+    g_autofree char *name = cb_proc_text((pid_t)record->abi.head.tid, "comm");
+    if (name)
+        g_strlcpy(thread->name, g_strchomp(name), sizeof thread->name);
+}
+
+void cb_retire_last_life(const struct thread *record, struct follower *follower)
+{
+    if (follower->life == record->lives)
+        return;
+    EACH_SLOT (slot, UINT32_MAX) {
+        struct cb_thread *thread = enter_slot(follower, slot);
+        if (thread && !is_shared())
+            retire_thread(thread, 0);
+        follower->threads[slot] = NULL;
+    }
+    follower->folding = follower->met = 0;
+    follower->dequeued = follower->queued;
+    follower->cpu = (CbCpuTimes){0};
+    follower->life = record->lives;
+}
+
+static struct cb_thread *add_thread(const struct thread *record, uint32_t slot)
+{
+    const uint32_t index = new_thread(cb_slots[slot].process, record->abi.head.tid, now_ns());
+    if (!index)
+        return NULL;
+    struct cb_thread *thread = &TABLES.threads[index];
+    if (is_shared()) {
+        cb_arena_init_mutex(&here.arena->lives[index]);
+        (void)pthread_mutex_trylock(&here.arena->lives[index]);
+    }
+    thread->whereabouts = CB_ON_CPU;
+    thread->lock = 0;
+    cb_note_name(record, thread);
+    return thread;
+}
+
+/* Another thread's stack may change while it is read. One that never holds still is marking, and
+ * starts on its own. */
+static gboolean read_context_steadily(const struct thread *record, struct cb_thread *thread)
+{
+    for (int i = 0; i < STEADY_TRIES; i++) {
+        const struct cali_abi_head before = head_of(record);
+        start_following(thread, &before, now_ns());
+        const struct cali_abi_head after = head_of(record);
+        if (after.written == before.written && after.position == before.position)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean cb_follow(const struct thread *record, struct follower *follower, uint32_t slot)
+{
+    struct cb_thread *thread = enter_slot(follower, slot);
+    if (!thread && CONTROL.on)
+        thread = follower->threads[slot] = add_thread(record, slot);
+    if (!thread || !CONTROL.on)
+        return FALSE;
+    thread->paused = thread->leaving = 0;
+    if (read_context_steadily(record, thread)) {
+        charged(thread); /* for a reader, which changes nothing */
+        follower->folding |= 1U << slot;
+    }
+    return TRUE;
+}
