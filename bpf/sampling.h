@@ -62,7 +62,10 @@ INLINE struct draft *own_draft(void)
 INLINE uint64_t *word_at(struct draft *draft, uint64_t index)
 {
     barrier_var(index);
-    return index < CB_SAMPLE_WORDS ? &draft->word[index] : NULL;
+    if (index >= CB_SAMPLE_WORDS)
+        return NULL;
+    barrier_var(index); /* Linux 6.1 must see the bound before the sum */
+    return &draft->word[index];
 }
 
 /* ---- Reading the user stack ---- */
@@ -218,8 +221,10 @@ INLINE bool send_sample(struct draft *draft)
     barrier_var(words);
     const bool filling = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >
                          bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 8;
-    return words <= CB_SAMPLE_WORDS &&
-           bpf_ringbuf_output(&samples, &draft->sample, sizeof draft->sample + 8 * words,
+    if (words > CB_SAMPLE_WORDS)
+        return false;
+    barrier_var(words);
+    return bpf_ringbuf_output(&samples, &draft->sample, sizeof draft->sample + 8 * words,
                               filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
 }
 

@@ -163,10 +163,11 @@ INLINE uint32_t meet(const struct task_struct *task)
         unlock_thread(thread);
         return thread->index;
     }
-    /* Each of its events will try again, and it is one thread that is lost. */
+    /* Each of its events will try again, and it is one thread that is lost. Or we have interrupted
+     * its adding, and only the filter does not know it yet. */
     const uint64_t key = (task->start_time + tid) * HASH_MULTIPLIER;
     uint64_t *counted = announced_at((uint32_t)(key >> 32) % CB_ANNOUNCED_SIZE);
-    if (counted && *counted != key && !find_thread(tid)) {
+    if (counted && *counted != key && !bpf_map_lookup_elem(&thread_of_tid, &tid)) {
         *counted = key;
         __sync_fetch_and_add(&control.lost_threads, 1);
     }
