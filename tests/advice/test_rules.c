@@ -127,6 +127,29 @@ TEST(waiting_beside_busy_threads_is_no_fault)
     expect(profile, "");
 }
 
+TEST(a_marked_barrier_is_no_lock)
+{
+    for (int is_barrier = 0; is_barrier < 2; is_barrier++) {
+        CbProfile *profile = with_calls();
+        for (int tid = 1; tid <= 2; tid++)
+            add_calls(add_times(profile, add_thread(profile, "app", 1, tid),
+                                is_barrier ? "step/Barrier" : "step/update", 700, 300, 0),
+                      "futex", 50, 300);
+        expect(profile, is_barrier ? "" : "lock-contention 30");
+    }
+}
+
+TEST(the_wait_for_the_recorder_is_not_io)
+{
+    CbProfile *profile = with_calls();
+    const CbThread *thread = add_thread(profile, "app", 1, 1);
+    add_calls(add_times(profile, thread, "", 1, 20, 0), "read", 1, 20);
+    add_times(profile, thread, "work", 100, 0, 0);
+    cb_profile_set_text(profile, "mode", "run");
+    cb_profile_health(profile)->marks = 2;
+    expect(profile, "");
+}
+
 TEST(a_launcher_is_left_out)
 {
     CbProfile *profile = with_calls();
@@ -339,6 +362,8 @@ int main(void)
         cmocka_unit_test(commands_keep_the_recordings_target),
         cmocka_unit_test(blocked_time_goes_to_one_cause),
         cmocka_unit_test(waiting_beside_busy_threads_is_no_fault),
+        cmocka_unit_test(a_marked_barrier_is_no_lock),
+        cmocka_unit_test(the_wait_for_the_recorder_is_not_io),
         cmocka_unit_test(a_launcher_is_left_out),
         cmocka_unit_test(stacks_tell_a_lock_from_a_barrier),
         cmocka_unit_test(own_threads_are_told_from_a_busy_machine),

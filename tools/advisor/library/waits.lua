@@ -51,6 +51,11 @@ local function cause_of(stack)
   return stack:find("io_schedule", 1, true) and "io" or "other"
 end
 
+-- The wait at a barrier is the work of the slowest thread, which thread-imbalance looks at.
+local function is_barrier(path)
+  return (path or ""):lower():find("barrier[^/]*$") ~= nil
+end
+
 -- Each thread's regions that blocked. A wait costs nothing while other threads do the work, as
 -- when a main thread joins them or one thread does the I/O, unless those share the region.
 function waits.rows(run)
@@ -76,7 +81,8 @@ function waits.rows(run)
       end
       for _, row in ipairs(region) do
         row.shared = n_sharers > 1
-        if row.blocked > (greets and not row.path and GREETING_NS or 0) and (idles or (row.shared and row.recurs)) then
+        local costs = (idles or (row.shared and row.recurs)) and not (row.shared and is_barrier(row.path))
+        if costs and row.blocked > (greets and not row.path and GREETING_NS or 0) then
           rows[#rows + 1] = row
         end
       end
