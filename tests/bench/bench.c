@@ -67,16 +67,20 @@ static void bench_dormant(void)
     print_cost("nobody attached, run-time names", dormant("named"), NO_TARGET);
 }
 
+static void print_siblings(const json_t *regions)
+{
+    const double left_ns = self_ns_a_visit(regions, LEFT);
+    const double right_ns = self_ns_a_visit(regions, RIGHT);
+    g_autofree char *detail = g_strdup_printf("%8.1f and %.1f ns", left_ns, right_ns);
+    print_row("  between the equal children, a visit", fabs(left_ns - right_ns), "ns", detail, 10);
+}
+
 static void bench_attached(void)
 {
     json_auto_t *regions = NULL;
     const Load load = load_of("literal", 300000, 1);
     print_cost("attached", attached(load, "", FAMILY_PATHS, &regions), 2.0);
-
-    const double left_ns = self_ns_a_visit(regions, LEFT);
-    const double right_ns = self_ns_a_visit(regions, RIGHT);
-    g_autofree char *detail = g_strdup_printf("%8.1f and %.1f ns", left_ns, right_ns);
-    print_row("  between the equal children, a visit", fabs(left_ns - right_ns), "ns", detail, 10);
+    print_siblings(regions);
 
     print_cost("attached, run-time names",
                attached(load_of("named", 300000, 1), "", FAMILY_PATHS, NULL), NO_TARGET);
@@ -86,6 +90,36 @@ static void bench_attached(void)
     print_cost("attached, --group-by", attached(load, "--group-by solver", FAMILY_PATHS, NULL),
                NO_TARGET);
     print_cost("attached, excluded", attached(load, "--exclude 'hot *'", 0, NULL), NO_TARGET);
+}
+
+/* `starter` is words for env(1) that have the workload write bench.cali. */
+static Cost in_process(Load load, const char *starter, json_t **regions)
+{
+    const Child workload = start_workload("workload", starter, &load);
+    const Cost cost = run_rounds(&workload, load.rounds);
+    g_free(child_finish(&workload, 0));
+    json_auto_t *recorded = recording_check(&load, FAMILY_PATHS);
+    if (regions)
+        *regions = json_incref(recorded);
+    return cost;
+}
+
+#define BY_CONFIG "'CALI_CONFIG=runtime-profile(output=bench.cali)'"
+#define BY_RUN "'" CALI_BPF_COMMAND "' run --collector in-process -o bench.cali"
+
+static void bench_in_process(void)
+{
+    json_auto_t *regions = NULL;
+    const Load load = load_of("literal", 300000, 1);
+    print_cost("in-process, by CALI_CONFIG", in_process(load, BY_CONFIG, &regions), 1.5);
+    print_siblings(regions);
+    print_cost("in-process, by run", in_process(load, BY_RUN, NULL), 1.5);
+    print_cost("in-process, threads: 2", in_process(load_of("literal", 300000, 2), BY_CONFIG, NULL),
+               NO_TARGET);
+    print_cost("in-process, run-time names",
+               in_process(load_of("named", 300000, 1), BY_CONFIG, NULL), NO_TARGET);
+    print_cost("in-process, --cpu-times",
+               in_process(load_of("literal", 10000, 1), BY_RUN " --cpu-times", NULL), NO_TARGET);
 }
 
 static void bench_rivals(void)
@@ -229,9 +263,10 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    {"dormant", bench_dormant},     {"attached", bench_attached}, {"rivals", bench_rivals},
-    {"threads", bench_threads},     {"paths", bench_paths},       {"attaching", bench_attaching},
-    {"bystander", bench_bystander}, {"memory", bench_memory},     {"trace", bench_trace},
+    {"dormant", bench_dormant},       {"attached", bench_attached}, {"rivals", bench_rivals},
+    {"threads", bench_threads},       {"paths", bench_paths},       {"attaching", bench_attaching},
+    {"bystander", bench_bystander},   {"memory", bench_memory},     {"trace", bench_trace},
+    {"in-process", bench_in_process},
 };
 
 int main(int argc, char **argv)

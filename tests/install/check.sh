@@ -38,3 +38,14 @@ for file in "${with_probes[@]}"; do
 done
 [[ $(./heat 200) == '45.4 degrees'* ]]
 [[ $(./primes) == *'78498 primes below 1000000' ]]
+
+# The collector is found by the command, by PATH, and where it was installed; not in the build tree.
+prefix/bin/cali-bpf run --collector in-process -o heat.cali -- ./heat 20
+[[ $(prefix/bin/cali-bpf report heat.cali) == *relax* ]]
+export CALI_CONFIG='runtime-report(output=stdout)'
+[[ $(PATH=$scratch/prefix/bin ./heat 20) == *relax* ]]
+if [[ $method != cali-usdt-shared ]]; then
+    [[ $(PATH='' LD_DEBUG=libs ./heat 20 2>&1) != *"$build_dir"* ]]
+    mv prefix staging
+fi
+[[ $(PATH='' ./heat 20) == *relax* ]]

@@ -4,9 +4,10 @@
 static const CbUsage usage = {
     .operands = "[--] COMMAND [ARGUMENT...]",
     .summary = "Run a command and record its marked regions, from its very first mark.",
-    .details = "Under sudo the command runs as the user who called sudo.\n"
+    .details = "Without the privilege for BPF, a collector inside the command records it.\n"
+               "Under sudo the command runs as the user who called sudo.\n"
                "The exit status is the command's.",
-    .example = "sudo cali-bpf run -o solver.cali -- ./solver --steps 100",
+    .example = "cali-bpf run -o solver.cali -- ./solver --steps 100",
     .takes_command = TRUE,
 };
 
