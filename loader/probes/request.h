@@ -46,6 +46,8 @@ gboolean cb_wish_is_for(const CbFunctionWish *wish, const char *path, gboolean i
 
 /* A file or folder that is installed with the command, by its path from the command's folder. */
 char *cb_installed_path(const char *relative);
+/* For a program other than the command, before any of that. The folder must last. */
+void cb_set_command_folder(const char *folder);
 
 /* ---- For presets ---- */
 

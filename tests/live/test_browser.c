@@ -38,7 +38,7 @@ static gboolean save(CbProfile *profile G_GNUC_UNUSED, const char *path G_GNUC_U
 
 static void assert_shows(CbBrowser *browser, const char *pattern)
 {
-    g_autoptr(GArray) lines = cb_page_draw(browser, 80, 24, TRUE);
+    g_autoptr(GArray) lines = cb_page_draw(browser, 84, 24, TRUE);
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < lines->len; i++)
         g_string_append_printf(text, "%s %s\n", g_array_index(lines, CbScreenLine, i).left,

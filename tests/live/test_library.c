@@ -210,6 +210,10 @@ DEFINE_TEST(the_example)
     expect_match(tool->out.text->str, "^left: 77 calls");
     expect_match(output_of("by-cmake/hottest out.cali"), "^work: 77 calls");
 
+    Child *lost = spawn(NULL, "./hottest --usdt absent"); /* it finds the installed presets */
+    expect_exit(lost, 1);
+    expect_match(lost->err.text->str, "postgresql");
+
     const Launch unprivileged = {.prepare = become_other_user};
     Child *refused = spawn(&unprivileged, "./hottest -p %d", start("./puppet pause")->pid);
     expect_exit(refused, 1);

@@ -99,7 +99,7 @@ DEFINE_TEST(counts_are_exact_and_never_go_back)
 
 DEFINE_TEST(named_counters_are_served)
 {
-    Child *target = start("./puppet pause in talk { tell-pid tell-pid } pause");
+    Child *target = start("./puppet pause in talk { tell-pid a tell-pid b } pause");
     const Server server = serve("-p %d --counters syscalls,io,memory,minor-faults", target->pid);
     advance(target);
     POLL_UNTIL(matches(scrape(server), "_calls_total.*\"talk\"} 1$"));

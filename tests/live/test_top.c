@@ -71,7 +71,7 @@ DEFINE_TEST(intervals_pause_reset_and_save)
 {
     Child *target = start("./puppet begin main pause work 100 pause work 23 pause work 4 pause");
     top("-p %d --interval 0.1", target->pid);
-    await_shown("Calls/s +Calls +\\*% +Self% +Self +p99 +CPU% +Wait%");
+    await_shown("Calls/s +Calls +\\*Incl% +Self% +(Self +)?p99 +CPU% +Wait%");
     await_shown("^  main +0 +0 +100\\.0 +100\\.0 .* +- +0\\.0 +100\\.0$");
     advance(target);
     await_shown("^  - work +0 +0 ");
@@ -147,7 +147,7 @@ DEFINE_TEST(browsing_a_file)
     await_shown("Blocked +Runqueue(\n.*){7}q quit");
     output_of(TMUX "resize-window -x 3 -y 2");
     output_of(TMUX "resize-window -x 40 -y 30");
-    await_shown("^Region +\\*Calls +% +Self%$");
+    await_shown("^Region +\\*Calls +Incl% +Self%$");
     press("'?'");
     await_shown("^Keys");
     press("q q");

@@ -26,6 +26,12 @@ static gboolean get_percentile(const CbFigures *figures, int percent, uint64_t *
                        percent, value);
 }
 
+static gboolean get_inclusive_share(const CbFigures *figures, int which G_GNUC_UNUSED,
+                                    uint64_t *value)
+{
+    return cb_column_get(cb_column_find("percent"), figures, value);
+}
+
 static gboolean get_wait_share(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
 {
     if (!cb_column_get(cb_column_find("cpu_percent"), figures, value))
@@ -40,7 +46,9 @@ const CbColumn *cb_figure_column(CbFigure figure)
     static const CbColumn columns[CB_N_FIGURES] = {
         [CB_FIGURE_RATE] = {.heading = "Calls/s", .unit = CB_UNIT_COUNT, .get = get_calls},
         [CB_FIGURE_CALLS] = {.heading = "Calls", .unit = CB_UNIT_COUNT, .get = get_calls},
-        [CB_FIGURE_INCLUSIVE_SHARE] = {.name = "percent"},
+        [CB_FIGURE_INCLUSIVE_SHARE] = {.heading = "Incl%",
+                                       .unit = CB_UNIT_SHARE,
+                                       .get = get_inclusive_share},
         [CB_FIGURE_SELF_SHARE] = {.name = "self_percent"},
         [CB_FIGURE_INCLUSIVE] = {.name = "inclusive_ns"},
         [CB_FIGURE_SELF] = {.name = "self_ns"},

@@ -25,7 +25,8 @@ static const char *const help[] = {
     "w                           Save all that was recorded to a file",
     "q                           Quit",
     "",
-    "% and Self% are of all the time in regions, summed over the threads shown.",
+    "Incl% and Self% are of all the time in regions, summed over the threads shown.",
+    "A loop's calls and percentiles are those of its iterations.",
     "CPU% and Wait% split a region's self time; waiting is blocked or runnable.",
 };
 
@@ -117,13 +118,13 @@ static char *label_of(const CbOutlineLine *line, guint room)
 {
     const guint indent = MIN(2 * line->level, room - MIN(room, LEAST_NAME));
     const CbViewLine *region = line->region;
-    return g_strdup_printf(
-        "%*s%s%s%s", (int)indent, "",
-        line->folded         ? "+ "
-        : line->has_children ? "- "
-                             : "  ",
-        region ? region->path->name : line->heading,
-        region && cb_figures_are_of_iterations(&region->figures) ? " [iterations]" : "");
+    return g_strdup_printf("%*s%s%s%s", (int)indent, "",
+                           line->folded         ? "+ "
+                           : line->has_children ? "- "
+                                                : "  ",
+                           region ? region->path->name : line->heading,
+                           region && cb_figures_are_of_iterations(&region->figures) ? " [loop]"
+                                                                                    : "");
 }
 
 /* The heading, and then a cell for each line in sight. */
