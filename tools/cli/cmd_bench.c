@@ -82,11 +82,11 @@ static gboolean parse_plan(int argc, char **argv, CbRecordArguments *arguments, 
     if (arguments->trace || (arguments->config && arguments->config->reports->len > 0))
         return cb_fail_usage(error, "bench makes no trace and no report of --config; use "
                                     "`cali-bpf run` for those");
-    plan->format = !format || strcmp(format, "text") == 0 ? cb_bench_format_text
-                   : strcmp(format, "markdown") == 0      ? cb_bench_format_markdown
-                   : strcmp(format, "json") == 0          ? cb_bench_format_json
-                                                          : NULL;
-    if (!plan->format)
+    if (g_strcmp0(format, "markdown") == 0)
+        plan->format = cb_bench_format_markdown;
+    else if (g_strcmp0(format, "json") == 0)
+        plan->format = cb_bench_format_json;
+    else if (format && strcmp(format, "text") != 0)
         return cb_fail_usage(error, "there is no format '%s'; use text, markdown or json", format);
     plan->setup.words = argv + 1;
     plan->setup.arguments = no_regions ? NULL : arguments;
@@ -242,7 +242,8 @@ static gboolean gather(CbProfile *benchmark, const Plan *plan, const CbTrials *t
 int cb_cmd_bench(int argc, char **argv, GError **error)
 {
     g_auto(CbRecordArguments) arguments = {0};
-    Plan plan = {.n_runs = DEFAULT_RUNS, .n_warmup = DEFAULT_WARMUP};
+    Plan plan = {
+        .n_runs = DEFAULT_RUNS, .n_warmup = DEFAULT_WARMUP, .format = cb_bench_format_text};
     if (!parse_plan(argc, argv, &arguments, &plan, error))
         return 2;
     if (!match_rights_of_runs(plan.setup.arguments, error))

@@ -114,10 +114,12 @@ static Series *make_series(const CbSide *side, CbMeasured *measured, const char 
         series = &measured->series[measured->n_series++];
         *series = (Series){.name = g_intern_string(name)};
     }
-    if (series->n_values < side->contents.n_runs)
-        series->values = g_renew(double, series->values, side->contents.n_runs);
-    while (series->n_values < side->contents.n_runs)
-        series->values[series->n_values++] = 0;
+    const guint n_runs = side->contents.n_runs;
+    if (!series->values || series->n_values < n_runs) {
+        series->values = g_renew(double, series->values, n_runs);
+        memset(series->values + series->n_values, 0, (n_runs - series->n_values) * sizeof(double));
+        series->n_values = n_runs;
+    }
     return series;
 }
 
