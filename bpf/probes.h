@@ -262,6 +262,20 @@ SUBPROGRAM int show_frames(uint32_t thread_index)
     return 0;
 }
 
+/* Half of a plain trap is the way into the kernel, and so lies before our program. */
+INLINE uint64_t way_in_ns(void)
+{
+    return trap_ns[0] / 2;
+}
+
+INLINE void owe_for_probe(struct cb_thread *thread, uint64_t cost_ns)
+{
+    if (!thread->paused) {
+        thread->owed_overhead_ns += cost_ns;
+        thread->probe_overhead_ns += cost_ns;
+    }
+}
+
 /* Folds the marks that came first. Gives whether the probe is the program's doing. */
 SUBPROGRAM int catch_up_for_probe(uint32_t thread_index, uint64_t now_ns)
 {
@@ -270,6 +284,7 @@ SUBPROGRAM int catch_up_for_probe(uint32_t thread_index, uint64_t now_ns)
         return 0;
     if (!drain_current(thread, now_ns, 1))
         thread->lost[CB_LOST_CORRUPT]++;
+    owe_for_probe(thread, way_in_ns());
     return !thread->in_library;
 }
 
@@ -329,12 +344,8 @@ SUBPROGRAM int unlock_after_probe(uint32_t thread_index, uint64_t since_ns, uint
     struct cb_thread *thread = thread_at(thread_index);
     if (!thread)
         return 0;
-    if (!thread->paused) {
-        const uint64_t cost_ns =
-            time_in_hook(thread, since_ns) + (stepped ? trap_ns[1] : trap_ns[0]);
-        thread->owed_overhead_ns += cost_ns;
-        thread->probe_overhead_ns += cost_ns;
-    }
+    owe_for_probe(thread, time_in_hook(thread, since_ns) + (stepped ? trap_ns[1] : trap_ns[0]) -
+                              way_in_ns());
     unlock_thread(thread);
     return 0;
 }
@@ -354,6 +365,9 @@ int on_probe(struct pt_regs *registers)
         return 0;
     if (catch_up_for_probe(thread->index, now_ns)) {
         pass_time(thread->index, now_ns, 0);
+        /* Traps were quicker than we had measured. That must not come out of a later region. */
+        thread->probe_overhead_ns = excess(thread->probe_overhead_ns, thread->owed_overhead_ns);
+        thread->owed_overhead_ns = 0;
         if (TRACING && thread->probes_unshown | thread->trace_broken)
             show_frames(thread->index);
         act(thread, registers, key, site);

@@ -4,7 +4,7 @@ file(RELATIVE_PATH gate ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR
 
 add_library(cali-bpf-probes OBJECT exits.c files.c functions.c image.c names.c pairs.c placing.c
             plan.c preset.c probes.c request.c sites.c)
-add_dependencies(cali-bpf-probes cali-bpf-skeleton cali-bpf-gate)
+add_dependencies(cali-bpf-probes cali-bpf-skeleton)
 target_include_directories(cali-bpf-probes PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cali-bpf-probes SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
 target_compile_definitions(cali-bpf-probes PRIVATE CB_PRESETS_FOLDER="${presets}"
@@ -26,6 +26,7 @@ target_compile_options(cali-bpf-gate PRIVATE -ffreestanding -fno-stack-protector
 target_link_options(cali-bpf-gate PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined)
 set_target_properties(cali-bpf-gate PROPERTIES OUTPUT_NAME gate PREFIX ""
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${gate})
+add_dependencies(cali-bpf-loader cali-bpf-gate)
 install(TARGETS cali-bpf-gate DESTINATION ${CMAKE_INSTALL_LIBDIR}/cali-bpf)
 
 file(GLOB files CONFIGURE_DEPENDS presets/*.ini)

@@ -20,7 +20,7 @@ struct CbImage {
     char *path;
     GArray *segments; /* GElf_Phdr, of type PT_LOAD */
     GArray *stubs;    /* CbExtent */
-    uint64_t entry;
+    uint64_t entry, init;
     gboolean is_program, is_go;
     GElf_Phdr frame_index; /* .eh_frame_hdr */
 
@@ -100,6 +100,8 @@ static void read_sections(CbImage *image)
     for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, &header);) {
         const char *name = elf_strptr(image->elf, names, header.sh_name);
         const CbExtent extent = {header.sh_addr, header.sh_addr + header.sh_size};
+        if (g_strcmp0(name, ".init") == 0)
+            image->init = header.sh_addr;
         image->is_go |= name && g_strv_contains(go, name);
         if (name && g_strv_contains(stubs, name) && image->stubs->len < MAX_SEGMENTS)
             g_array_append_val(image->stubs, extent);
@@ -160,6 +162,11 @@ gboolean cb_image_is_go(const CbImage *image)
 uint64_t cb_image_entry(const CbImage *image)
 {
     return image->entry;
+}
+
+uint64_t cb_image_start_up(const CbImage *image)
+{
+    return image->init ? image->init : image->entry;
 }
 
 /* ---- Bytes ---- */

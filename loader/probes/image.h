@@ -26,6 +26,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbImage, cb_image_free)
 gboolean cb_image_is_program(const CbImage *image);
 gboolean cb_image_is_go(const CbImage *image);
 uint64_t cb_image_entry(const CbImage *image);
+/* Code that runs once, when the file is loaded; 0 if there is none. */
+uint64_t cb_image_start_up(const CbImage *image);
 
 /* CbFunctionSymbol, by address. */
 const GArray *cb_image_functions(CbImage *image);

@@ -177,6 +177,32 @@ static void add_action(CbSitePlan *sites, const Point *point, const struct cb_ac
     site->site.actions = site->actions->len;
 }
 
+/* A semaphore goes up with any probe that names it, so this one is put where it costs nothing. */
+static gboolean enable(const Search *search, GError **error)
+{
+    CbImage *image = search->sites->image;
+    Point point = {0};
+    for (guint i = 0; i < search->binary->probes->len && !point.probe; i++) {
+        const CbProbe *probe = search->binary->probes->pdata[i];
+        if (g_strcmp0(probe->provider, search->pair->provider) == 0 &&
+            is_same_name(search->pair->enable, probe->name))
+            point.probe = probe;
+    }
+    if (!point.probe)
+        return TRUE;
+    if (!check_probe(image, &point, error))
+        return FALSE;
+    CbInstruction at = {.address = cb_image_start_up(image)};
+    while (at.flow == CB_FLOW_ON && cb_probe_point(image, at.address + at.size, &at)) {
+        CbSite *site = cb_site_probe(search->sites, &at, 0);
+        if (!site->semaphore_offset || site->semaphore_offset == point.semaphore_offset) {
+            site->semaphore_offset = point.semaphore_offset;
+            return TRUE;
+        }
+    }
+    return cb_fail(error, "there is no place for a probe that enables %s", point.probe->name);
+}
+
 static gboolean has_room(const CbSitePlan *sites, const GArray *points, GError **error)
 {
     for (guint i = 0; i < points->len; i++) {
@@ -204,6 +230,8 @@ static gboolean plan_pair(const Search *search, GError **error)
     const char *fixed = pair->n_parts ? NULL : pair->text[0] ? pair->text[0] : pair->title;
     if (fixed ? !cb_planner_keeps(search->planner, fixed)
               : cb_filter_excludes(search->planner->options, pair->title))
+        return FALSE;
+    if (pair->enable && !enable(search, error))
         return FALSE;
 
     const uint64_t name = fixed

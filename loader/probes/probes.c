@@ -291,8 +291,11 @@ void cb_probes_account(const CbProbes *probes, CbProfile *profile)
     g_autofree char *processes = cb_format_count_of(late, "process", "processes");
     if (late)
         note(profile,
-             "%s ran for a moment before --func or --usdt reached it, and what it did then is not "
-             "counted: it had just loaded a new file, or forked while others run its files too.",
+             "%s ran for a moment without the probes of --func or --usdt, so calls may be missing. "
+             "That "
+             "happens after a fork, if a probed file is shared with processes that are not "
+             "recorded, "
+             "and when a new file is loaded, unless under `cali-bpf run`.",
              processes);
 
     const char *function = NULL;
@@ -300,7 +303,7 @@ void cb_probes_account(const CbProbes *probes, CbProfile *profile)
     g_autofree char *calls = cb_format_count_of(cut, "call", "calls");
     if (cut)
         note(profile,
-             "%s, most of them of \"%s\", ended in a jump to code whose return is not seen, so the "
+             "%s (most often of \"%s\") ended in a jump to code whose return is not seen, so the "
              "time from there on is the caller's; -fno-optimize-sibling-calls prevents such jumps.",
              calls, function);
 }

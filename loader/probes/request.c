@@ -22,6 +22,7 @@ static void free_pair(gpointer data)
     g_free(pair->option);
     g_free(pair->title);
     g_free(pair->provider);
+    g_free(pair->enable);
     g_strfreev(pair->begins);
     g_strfreev(pair->ends);
     g_strfreev(pair->aborts);

@@ -1,0 +1,39 @@
+enable_language(CXX)
+set(targets_directory ${PROJECT_BINARY_DIR}/tests/targets)
+add_custom_target(probes-targets)
+
+# probes_target(FILE EXECUTABLE|SHARED source...). Optimised whatever the build type, and with no
+# sanitizer, since the tests are of tail calls and the like.
+function(probes_target file type)
+  if(type STREQUAL SHARED)
+    add_library(probes-${file} SHARED ${ARGN})
+  else()
+    add_executable(probes-${file} ${ARGN})
+  endif()
+  set_target_properties(probes-${file} PROPERTIES OUTPUT_NAME ${file} SKIP_BUILD_RPATH ON
+                        RUNTIME_OUTPUT_DIRECTORY ${targets_directory}
+                        LIBRARY_OUTPUT_DIRECTORY ${targets_directory})
+  target_compile_options(probes-${file} PRIVATE -O2 -fno-sanitize=all)
+  add_dependencies(probes-targets probes-${file})
+endfunction()
+
+probes_target(awkward EXECUTABLE awkward.c)
+probes_target(calls EXECUTABLE calls.c)
+probes_target(foreign EXECUTABLE foreign.c)
+probes_target(mixed EXECUTABLE mixed.cpp)
+probes_target(plain SHARED plain.c)
+probes_target(stand-in SHARED stand_in.cpp)
+probes_target(stand-in-user EXECUTABLE stand_in_user.cpp)
+target_link_libraries(probes-calls PRIVATE ${CMAKE_DL_LIBS} -pthread)
+target_link_libraries(probes-mixed PRIVATE cali-usdt)
+target_link_libraries(probes-stand-in-user PRIVATE probes-stand-in)
+
+cali_bpf_test(probe-plans unit SOURCES test_plans.c LIBRARIES cali-bpf-loader)
+target_compile_definitions(test-probe-plans PRIVATE TARGETS_DIRECTORY="${targets_directory}")
+add_dependencies(test-probe-plans probes-targets)
+
+cali_bpf_test(functions e2e SOURCES test_functions.c LIBRARIES e2e-harness)
+cali_bpf_test(probed-programs toolchain SOURCES test_programs.c LIBRARIES e2e-harness)
+foreach(test functions probed-programs)
+  add_dependencies(test-${test} cali-bpf e2e-targets probes-targets)
+endforeach()
