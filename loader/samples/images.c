@@ -78,7 +78,7 @@ static void describe_site(gpointer data, gpointer images)
                             : cb_source_of_file(unchanged_file(image), &image->origin);
     GArray *places = site->address ? cb_source_places(image->source, site->address, site->start)
                                    : g_array_set_size(cb_places_new(), 1);
-    g_atomic_pointer_set(&site->places, places);
+    __atomic_store_n(&site->places, places, __ATOMIC_RELEASE);
 }
 
 /* Every 64-bit process has the same one as we do. */

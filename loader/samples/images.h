@@ -47,5 +47,5 @@ gboolean cb_images_is_kernel(const CbImages *images, const CbImage *image);
 
 static inline const GArray *cb_site_places(const CbSite *site)
 {
-    return g_atomic_pointer_get(&site->places);
+    return __atomic_load_n(&site->places, __ATOMIC_ACQUIRE);
 }

@@ -16,6 +16,7 @@ function(bench_program name library)
   add_dependencies(bench bench-${name})
 endfunction()
 
+bench_program(cruncher "" cruncher.c)
 bench_program(switcher "" switcher.c)
 bench_program(workload cali-usdt workload.c)
 

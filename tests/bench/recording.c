@@ -58,14 +58,25 @@ json_t *recording_check(const Load *load, size_t hot_paths)
     return json_incref(regions);
 }
 
-long recording_count_traced(void)
+static long query_count(const char *selection)
 {
-    const Child query =
-        child_start("'" CALI_BPF_COMMAND
-                    "' query -q 'SELECT count() GROUP BY process.id FORMAT json' " RECORDING);
+    const Child query = child_start(
+        "'" CALI_BPF_COMMAND "' query -q 'SELECT %s GROUP BY process.id FORMAT json' " RECORDING, selection);
     g_autofree char *text = child_finish(&query, 0);
     json_auto_t *rows = json_loads(text, 0, NULL);
     return integer(json_array_get(rows, 0), "count");
+}
+
+long recording_count_traced(void)
+{
+    return query_count("count()");
+}
+
+long recording_count_samples(void)
+{
+    const long count = query_count("sum(sample.count) AS count WHERE sample.count");
+    unlink(RECORDING);
+    return count;
 }
 
 double self_ns_a_visit(const json_t *regions, const char *name)

@@ -17,4 +17,6 @@ void recording_stop(const Child *profiler);
 json_t *recording_check(const Load *load, size_t hot_paths);
 /* The records in the last recording, a trace. Call it first. */
 long recording_count_traced(void);
+/* The samples in the last recording, which is then removed. */
+long recording_count_samples(void);
 double self_ns_a_visit(const json_t *regions, const char *name);

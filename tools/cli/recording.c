@@ -328,8 +328,8 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
         } else if (is_running(child)) {
             orphaned_us = elapsed_us;
         } else if (child && elapsed_us - orphaned_us > G_USEC_PER_SEC) {
-            cb_say("the command has ended, but marked processes that it started still run; Ctrl-C "
-                   "stops the recording");
+            cb_say("the command has ended, but %sprocesses that it started still run; Ctrl-C "
+                   "stops the recording", recording->options.every_thread ? "" : "marked ");
             child = NULL;
         } else if (!child && elapsed_us >= status_us && has_terminal()) {
             status_us = elapsed_us + STATUS_US;
@@ -365,7 +365,7 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, const CbL
     g_auto(GStrv) remarks = cb_profile_remarks(profile);
     for (char **remark = remarks; *remark && !cb_end_reports_are_seen(recording->reports); remark++)
         cb_say("%s", *remark);
-    g_autofree char *marks = cb_format_count_of(cb_profile_health(profile)->marks, "mark", "marks");
-    cb_say("wrote %s (%s); `cali-bpf report` shows it", recording->path, marks);
+    g_autofree char *amount = cb_profile_amount(profile);
+    cb_say("wrote %s (%s); `cali-bpf report` shows it", recording->path, amount);
     return reported;
 }

@@ -1,5 +1,6 @@
 #include "tools/report/remarks.h"
 
+#include "tools/profile/samples.h"
 #include "tools/profile/text.h"
 
 #include <string.h>
@@ -197,6 +198,19 @@ static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, ui
     }
 }
 
+char *cb_profile_amount(const CbProfile *profile)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    uint64_t count = 0;
+    for (guint i = 0; i < contents->samples->len; i++)
+        count += ((const CbSample *)contents->samples->pdata[i])->count;
+    g_autofree char *marks = cb_format_count_of(contents->health.marks, "mark", "marks");
+    g_autofree char *samples = cb_format_count_of(count, "sample", "samples");
+    if (count && contents->health.marks)
+        return g_strconcat(marks, " and ", samples, NULL);
+    return g_strdup(count ? samples : marks);
+}
+
 GStrv cb_profile_remarks(const CbProfile *profile)
 {
     const CbContents *contents = cb_profile_contents(profile);
@@ -233,9 +247,9 @@ GStrv cb_profile_remarks(const CbProfile *profile)
     tell_tiny_regions(remarks, contents, total_ns);
     if (health->overhead_ns > 0) {
         g_autofree char *overhead = cb_format_duration(health->overhead_ns);
-        g_autofree char *marks = cb_format_count_of(health->marks, "mark", "marks");
+        g_autofree char *amount = cb_profile_amount(profile);
         remark(remarks, "Profiling overhead: %s for %s, kept out of the regions' times.", overhead,
-               marks);
+               amount);
     }
     g_ptr_array_add(remarks, NULL);
     return (GStrv)g_ptr_array_free(remarks, FALSE);
