@@ -218,6 +218,41 @@ static void bench_bystander(void)
     print_row("slow-down of an unrelated process", median(percent, rounds), "%", detail, 3);
 }
 
+#define SAMPLE_HZ 99
+
+/* As above, each round has one without on each side. */
+static void time_sampling(const char *options, double target)
+{
+    const Child cruncher =
+        child_start("'" BENCH_FOLDER "/bench-cruncher' %ld", 200000000 / divisor);
+    child_await(&cruncher, "ready");
+    double percent[MAX_ROUNDS], before_ns = run_rounds(&cruncher, 3).ns;
+    long samples = 0;
+    for (int i = 0; i < rounds; i++) {
+        const Child profiler = recording_start(&cruncher, options);
+        const double on_ns = run_rounds(&cruncher, 3).ns;
+        recording_stop(&profiler);
+        const long taken = recording_count_samples();
+        const double after_ns = run_rounds(&cruncher, 3).ns;
+        percent[i] = 100 * (2 * on_ns / (before_ns + after_ns) - 1);
+        before_ns = after_ns;
+        samples += taken;
+        /* The three rounds took at least twice their median. */
+        if (divisor == 1 && (double)taken < 1.8 * on_ns * SAMPLE_HZ / 1e9)
+            die("only %ld samples were taken in three rounds of %.0f ms", taken, on_ns / 1e6);
+    }
+    g_free(child_finish(&cruncher, 0));
+    g_autofree char *label = g_strconcat("slow-down, ", options, NULL);
+    g_autofree char *detail = g_strdup_printf("%8ld samples", samples);
+    print_row(label, median(percent, rounds), "%", detail, target);
+}
+
+static void bench_samples(void)
+{
+    time_sampling("--sample " G_STRINGIFY(SAMPLE_HZ), 1);
+    time_sampling("--sample " G_STRINGIFY(SAMPLE_HZ) " --unwind dwarf", NO_TARGET);
+}
+
 static void bench_memory(void)
 {
     const Load load = {"tree-4", 10, 1, 1};
@@ -263,9 +298,11 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    {"dormant", bench_dormant},       {"attached", bench_attached}, {"rivals", bench_rivals},
-    {"threads", bench_threads},       {"paths", bench_paths},       {"attaching", bench_attaching},
-    {"bystander", bench_bystander},   {"memory", bench_memory},     {"trace", bench_trace},
+    {"dormant", bench_dormant},       {"attached", bench_attached},
+    {"rivals", bench_rivals},         {"threads", bench_threads},
+    {"paths", bench_paths},           {"attaching", bench_attaching},
+    {"bystander", bench_bystander},   {"memory", bench_memory},
+    {"trace", bench_trace},           {"samples", bench_samples},
     {"in-process", bench_in_process},
 };
 

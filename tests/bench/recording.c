@@ -61,7 +61,8 @@ json_t *recording_check(const Load *load, size_t hot_paths)
 static long query_count(const char *selection)
 {
     const Child query = child_start(
-        "'" CALI_BPF_COMMAND "' query -q 'SELECT %s GROUP BY process.id FORMAT json' " RECORDING, selection);
+        "'" CALI_BPF_COMMAND "' query -q 'SELECT %s GROUP BY process.id FORMAT json' " RECORDING,
+        selection);
     g_autofree char *text = child_finish(&query, 0);
     json_auto_t *rows = json_loads(text, 0, NULL);
     return integer(json_array_get(rows, 0), "count");

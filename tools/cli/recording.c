@@ -329,7 +329,8 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
             orphaned_us = elapsed_us;
         } else if (child && elapsed_us - orphaned_us > G_USEC_PER_SEC) {
             cb_say("the command has ended, but %sprocesses that it started still run; Ctrl-C "
-                   "stops the recording", recording->options.every_thread ? "" : "marked ");
+                   "stops the recording",
+                   recording->options.every_thread ? "" : "marked ");
             child = NULL;
         } else if (!child && elapsed_us >= status_us && has_terminal()) {
             status_us = elapsed_us + STATUS_US;

@@ -29,7 +29,9 @@ gboolean cb_parse_targets(const CbUsage *usage, const GOptionEntry *own, int *ar
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &targets->cgroup,
          "The processes in this cgroup and below it", "DIR"},
         {"all", 0, 0, G_OPTION_ARG_NONE, &record->all,
-         "Every marked process, also those that start later; with samples or counters, every process", NULL},
+         "Every marked process, also those that start later; with samples or counters, every "
+         "process",
+         NULL},
         {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &duration, "Stop after this long", "SECONDS"},
     };
     g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));

@@ -3,6 +3,9 @@
 
 #include "tools/profile/profile.h"
 
+/* "12 marks", "80 samples" or both. The caller frees it. */
+char *cb_profile_amount(const CbProfile *profile);
+
 /*
  * Losses and their cures, mismatched ends, an incomplete or empty recording, the overhead, regions
  * too small to mark, and the recorder's notes. Each is one line, safe for a terminal.

@@ -2,7 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-__attribute__((noinline, visibility("hidden"))) void NAME(volatile char *pages, long size, long page)
+__attribute__((noinline, visibility("hidden"))) void NAME(volatile char *pages, long size,
+                                                          long page)
 {
     for (long at = 0; at < size; at += page)
         pages[at] = 1;

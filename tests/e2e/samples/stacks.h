@@ -13,9 +13,9 @@ typedef struct {
 const CbContents *read_samples(void);
 
 /*
- * Of the samples whose text matches. That is "EVENT PROGRAM /REGION/REGION " and then the functions,
- * outermost first, each after ";" or, if it is inlined, after "+"; and at last " MODULE FILE:LINE"
- * of the innermost, with base names.
+ * Of the samples whose text matches. That is "EVENT PROGRAM /REGION/REGION " and then the
+ * functions, outermost first, each after ";" or, if it is inlined, after "+"; and at last " MODULE
+ * FILE:LINE" of the innermost, with base names.
  */
 Total total_of(const CbContents *samples, const char *pattern);
 /* Shows all the samples if their count is not within the bounds. */

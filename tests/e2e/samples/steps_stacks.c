@@ -1,4 +1,5 @@
-/* Known stacks, optimised. Each page that `poke` touches is one fault, so samples can be counted. */
+/* Known stacks, optimised. Each page that `poke` touches is one fault, so samples can be counted.
+ */
 #include "../targets/puppet.h"
 
 #include <signal.h>

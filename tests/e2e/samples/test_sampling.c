@@ -22,17 +22,19 @@ DEFINE_TEST(whole_stacks_with_regions_and_lines)
 {
     bring("sampled");
     bring("sampled-fp");
-    Child *run = spawn_recorder(NULL,
-                                "run " EACH_FAULT " %s tell-line faults 30 in a { faults 100 in b { "
-                                "faults 20 } } threads 3 { faults 7 } deep 40 { faults 9 }",
-                                (const char *)*state);
+    Child *run =
+        spawn_recorder(NULL,
+                       "run " EACH_FAULT " %s tell-line faults 30 in a { faults 100 in b { "
+                       "faults 20 } } threads 3 { faults 7 } deep 40 { faults 9 }",
+                       (const char *)*state);
     json_t *profile = collect(run);
     const CbContents *samples = read_samples();
     expect_exactly(samples, "^page-faults \\S+ / ;_start;.*;main;perform" FAULTS, 30);
     expect_exactly(samples, " /a ;_start;.*" FAULTS, 100);
     expect_exactly(samples, " /a/b ;_start;.*" FAULTS, 20);
     expect_exactly(samples, " / ;(?!\\[unknown).*;thread_main;perform" FAULTS, 21);
-    expect_exactly(samples, " ;_start;.*;main;perform(;step_deep)?(;descend){41};perform" FAULTS, 9);
+    expect_exactly(samples, " ;_start;.*;main;perform(;step_deep)?(;descend){41};perform" FAULTS,
+                   9);
     const char *line = text_of(FAULTS "sampled\\S* steps_stacks.c:%d$", (int)told(run, "line"));
     expect_exactly(samples, line, 180);
     EXPECT_EQUAL(total_of(samples, line).weight, 180);
@@ -48,9 +50,10 @@ DEFINE_TEST(no_caller_is_invented_without_frame_pointers)
     const CbContents *samples = read_samples();
     expect_exactly(samples, "\\+poke ", 100);
     /* The frame pointer's register may happen to lead further, but then only to true callers. */
-    expect_exactly(samples,
-                   " (;\\[unknown callers\\]|;.*;main;perform;step_faults);large_frame;poke_pages\\+poke ",
-                   100);
+    expect_exactly(
+        samples,
+        " (;\\[unknown callers\\]|;.*;main;perform;step_faults);large_frame;poke_pages\\+poke ",
+        100);
     EXPECT_EQUAL(loss(profile, "sample_callers") + loss(profile, "sample_unwind") +
                      loss(profile, "sample_code"),
                  total_of(samples, " ;\\[unknown callers\\]").count);
@@ -68,8 +71,8 @@ DEFINE_TEST(cpu_time_in_user_mode_kernel_and_vdso)
     const CbContents *samples = read_samples();
     /* 150 each are due. Others' turns on the CPU make that a matter of chance. */
     expect_samples(samples, "^cpu-clock sampled /user ;_start;.*spin_us", 40, MANY);
-    expect_samples(samples, " /kernel ;_start;.*;step_spin_in_kernel.*;vfs_read.* \\[kernel\\] ", 40,
-                   MANY);
+    expect_samples(samples, " /kernel ;_start;.*;step_spin_in_kernel.*;vfs_read.* \\[kernel\\] ",
+                   40, MANY);
     expect_samples(samples, " /clock ;_start;.*;step_read_clock;.* \\[vdso\\] ", 5, MANY);
     expect_samples(samples, " /idle ", 0, 20);
     const Total all = total_of(samples, "");
@@ -80,9 +83,11 @@ DEFINE_TEST(cpu_time_in_user_mode_kernel_and_vdso)
 DEFINE_TEST(waits_add_up_to_the_blocked_time)
 {
     bring("sampled-fp");
-    record_run("--off-cpu ./sampled-fp in short { repeat 50 { sleep 2000 } } in long { sleep 100000 }");
+    record_run(
+        "--off-cpu ./sampled-fp in short { repeat 50 { sleep 2000 } } in long { sleep 100000 }");
     const CbContents *samples = read_samples();
-    expect_samples(samples, "^off-cpu \\S+ /short ;_start;.*;sleep_us;.*nanosleep.*;__schedule ", 25, 50);
+    expect_samples(samples, "^off-cpu \\S+ /short ;_start;.*;sleep_us;.*nanosleep.*;__schedule ",
+                   25, 50);
     expect_samples(samples, "bpf_", 0, 0);
     EXPECT_EQUAL(total_of(samples, " /short ").weight,
                  (int64_t)row_of(samples, "short")->counters[CB_COUNTER_BLOCKED_NS]);
@@ -115,9 +120,10 @@ DEFINE_TEST(code_that_is_gone_before_we_look)
     bring("sampled-fp");
     bring("faults-alpha.so");
     bring("faults-omega.so");
-    Child *target = start("./sampled in a { pause fork { faults 11 } repeat 3 { load ./faults-alpha.so "
-                          "call 10 unload load ./faults-omega.so call 20 unload } } faults 5 exec "
-                          "./sampled-fp { faults 13 }");
+    Child *target =
+        start("./sampled in a { pause fork { faults 11 } repeat 3 { load ./faults-alpha.so "
+              "call 10 unload load ./faults-omega.so call 20 unload } } faults 5 exec "
+              "./sampled-fp { faults 13 }");
     Child *recorder = attach("-p %d " EACH_FAULT, target->pid);
     kill(recorder->pid, SIGSTOP);
     resume(target);

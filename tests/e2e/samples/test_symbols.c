@@ -43,8 +43,8 @@ DEFINE_TEST(debug_link)
     build(text_of("%s -fno-omit-frame-pointer -funroll-all-loops", (const char *)*state));
     split_off(".debug/app.dbg");
     MUST(rename("first", "app") == 0);
-    expect_exactly(sample_app(), ";(\\[app\\+0x[0-9a-f]+\\]);(?!\\1)\\[app\\+0x[0-9a-f]+\\] app :0$",
-                   100);
+    expect_exactly(sample_app(),
+                   ";(\\[app\\+0x[0-9a-f]+\\]);(?!\\1)\\[app\\+0x[0-9a-f]+\\] app :0$", 100);
 }
 
 DEFINE_TEST(symbols_packed_into_a_stripped_file)
@@ -116,7 +116,8 @@ DEFINE_TEST(more_stacks_than_slots_and_than_room)
             EXPECT_EQUAL((int64_t)sample->count % 3, 0);
     }
 
-    json_t *profile = record_run(EACH_FAULT " --max-paths 500 --unwind dwarf ./sampled branches 11");
+    json_t *profile =
+        record_run(EACH_FAULT " --max-paths 500 --unwind dwarf ./sampled branches 11");
     samples = read_samples();
     expect_exactly(samples, "poke_pages\\+poke ", 2048);
     expect_samples(samples, " ;\\[unknown callers\\];poke_pages\\+poke ", 1000,
@@ -188,7 +189,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         CASE(demangled_with_inlined_frames, "g++ -g"),
         CASE(demangled_with_inlined_frames, "g++ -gdwarf-4 -no-pie -flto"),
-        CASE(demangled_with_inlined_frames, "g++ -g -fno-asynchronous-unwind-tables -fno-exceptions"),
+        CASE(demangled_with_inlined_frames,
+             "g++ -g -fno-asynchronous-unwind-tables -fno-exceptions"),
         CASE(demangled_with_inlined_frames, "clang++ -g -fuse-ld=lld"),
         CASE(debug_link, "g++ -g -Wl,--build-id"),
         CASE(debug_link, "g++ -g -Wl,--build-id=none"),
