@@ -13,8 +13,8 @@ INLINE void count_events(const struct cb_thread *thread, uint32_t node, uint64_t
     if (!index || !tally)
         return;
     tally->reading.count += events->count;
-    tally->reading.enabled_ns += events->enabled_ns;
-    tally->reading.running_ns += events->running_ns;
+    tally->reading.enabled_ns = events->enabled_ns;
+    tally->reading.running_ns = events->running_ns;
 }
 
 /*
@@ -32,12 +32,13 @@ int on_count(struct bpf_perf_event_data *event)
     if (!thread || our_time_ns() > control.stop_ns)
         return 0;
     if (is_metered) {
+        note_multiplexing(event, counter);
         struct cb_reading *unplaced =
             read_counters(thread->index, thread->tid) ? unplaced_of(thread, counter) : NULL;
-        if (!unplaced || !unplaced->running_ns)
+        if (!unplaced || !unplaced->count)
             return 0;
         events = *unplaced;
-        *unplaced = (struct cb_reading){0};
+        unplaced->count = 0;
     }
     /* As in on_fault, the library's faults are not the program's. */
     const bool is_fault = !is_metered && event->addr;

@@ -86,7 +86,7 @@ enum cb_tally_kind {
 
 #define CB_TALLY_KEY(kind, which) ((uint64_t)(kind) << 32 | (which))
 
-/* The times tell how much of it a multiplexed counter saw. */
+/* The times are the counter's own since it was opened: a multiplexed one has run for a part. */
 struct cb_reading {
     uint64_t count, enabled_ns, running_ns;
 };

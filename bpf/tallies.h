@@ -25,9 +25,9 @@ struct {
 } perf_counters SEC(".maps");
 
 struct meter {
-    uint32_t tid;  /* whose the events since `last` are; 0 for nobody's */
-    uint32_t busy; /* an overflow may interrupt the scheduler's hook */
-    struct bpf_perf_event_value last[CB_MAX_COUNTERS];
+    uint32_t tid;                            /* whose the events since `last` are; 0 for nobody's */
+    uint32_t busy;                           /* an overflow may interrupt the scheduler's hook */
+    struct cb_reading last[CB_MAX_COUNTERS]; /* the times are as of the last sample */
 };
 
 struct {
@@ -50,26 +50,38 @@ INLINE struct cb_reading *unplaced_of(struct cb_thread *thread, uint64_t counter
     return *index && node ? &node->reading : NULL;
 }
 
+/* Not with bpf_perf_event_read_value, which Debian's Linux 6.12 refuses. */
 SUBPROGRAM int read_counter(uint32_t thread_index, uint64_t counter)
 {
     struct meter *meter = bpf_map_lookup_elem(&meters, &(uint32_t){0});
     struct cb_thread *thread = thread_at(thread_index);
-    struct bpf_perf_event_value now;
-    if (!meter || !thread || counter >= CB_MAX_COUNTERS ||
-        bpf_perf_event_read_value(&perf_counters, counter * cpus + bpf_get_smp_processor_id(), &now,
-                                  sizeof now))
+    if (!meter || !thread || counter >= CB_MAX_COUNTERS)
         return 0;
-    struct bpf_perf_event_value *last = &meter->last[counter];
+    struct cb_reading *last = &meter->last[counter];
+    const int64_t count =
+        (int64_t)bpf_perf_event_read(&perf_counters, counter * cpus + bpf_get_smp_processor_id());
+    if (count < 0) /* this CPU has no such counter */
+        return 0;
     struct cb_reading *unplaced = thread_index ? unplaced_of(thread, counter) : NULL;
-    if (unplaced) {
-        unplaced->count += now.counter - last->counter;
-        unplaced->enabled_ns += now.enabled - last->enabled;
-        unplaced->running_ns += now.running - last->running;
-    } else if (thread_index) {
+    if (unplaced)
+        *unplaced = (struct cb_reading){unplaced->count + count - last->count, last->enabled_ns,
+                                        last->running_ns};
+    else if (thread_index)
         thread->lost[CB_LOST_COUNTERS]++;
-    }
-    *last = now;
+    last->count = count;
     return 0;
+}
+
+INLINE void note_multiplexing(struct bpf_perf_event_data *sample, uint64_t counter)
+{
+    struct meter *meter = bpf_map_lookup_elem(&meters, &(uint32_t){0});
+    struct bpf_perf_event_value now;
+    if (!meter || bpf_perf_prog_read_value(sample, &now, sizeof now))
+        return;
+    barrier_var(counter);
+    struct cb_reading *last = &meter->last[counter % CB_MAX_COUNTERS];
+    last->enabled_ns = now.enabled;
+    last->running_ns = now.running;
 }
 
 /* Gives the current task's thread (0: it has none) what this CPU has counted since the last call,

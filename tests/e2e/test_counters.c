@@ -39,7 +39,8 @@ DEFINE_TEST(exact_counters)
     EXPECT_BETWEEN(faults, 500, 505);
     EXPECT_EQUAL(tally("counter.page-faults", "pages"), faults);
     EXPECT_BETWEEN(tally("counter.minor-faults", "pages"), 500, faults);
-    EXPECT_AT_LEAST(tally("counter.context-switches", "nap"), 1);
+    EXPECT_EQUAL(tally("counter.context-switches", "nap"),
+                 number(region(profile, "nap"), "context_switches"));
     EXPECT_EQUAL(tally("counter.cpu-migrations", "hops"), told(target, "hops"));
     /* Measured, and none. */
     EXPECT(has_tally("counter.cpu-migrations", "idle") && has_tally("io.reads", "idle"));
