@@ -137,7 +137,7 @@ static void gain_extremes(const CbStats *before, const CbStats *now, CbStats *ga
     const uint64_t mean_ns = gain->sum_ns / gain->count;
     gain->min_ns = now->min_ns;
     gain->max_ns = now->max_ns;
-    if (before->count == 0 || cb_stats_held(gain) < gain->count)
+    if (before->count == 0 || gain->n_buckets == 0 || cb_stats_held(gain) < gain->count)
         return;
     if (now->min_ns >= before->min_ns)
         gain->min_ns = MIN(cb_stats_bucket_middle(now, gain->buckets[0].bucket), mean_ns);
