@@ -156,8 +156,7 @@ TEST(time_in_c_functions_is_limited)
         "\npcall(string.find, ('a'):rep(100), ('a*'):rep(30) .. 'b')",
         "\ntable.move({}, 1, math.maxinteger - 1, 2)",
         "\nwhile true do runs[1]:query('SELECT count() WHERE overflow') end",
-        "\nsetmetatable({}, { __gc = function() while true do end end }) while true do local t = "
-        "{} end",
+        "\nlocal m = {__gc = function() repeat until nil end} repeat setmetatable({}, m) until nil",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(endless); i++)
         expect_broken_within(limits, endless[i], 2, "of CPU time");

@@ -251,6 +251,17 @@ static void print_cutoffs(const Page *page, const json_t *cutoffs)
     put(page, "", g_string_append_c(line, '.')->str, CB_STYLE_PLAIN);
 }
 
+static const char *advice_heading(const json_t *advice)
+{
+    if (json_array_size(json_object_get(advice, "advice")) > 0)
+        return "Advice, by index: the percentage of the time that is at stake";
+    if (number_at(json_object_get(advice, "cutoffs"), "hidden") > 0)
+        return "No advice within the cut-offs.";
+    if (json_array_size(json_object_get(advice, "broken_rules")) > 0)
+        return "No advice from the rules that ran to their end.";
+    return "No advice: no rule found a fault in what was measured.";
+}
+
 void cb_advice_print(const json_t *advice, const CbFormatOptions *options, FILE *out)
 {
     const Page page = {options, out};
@@ -260,11 +271,7 @@ void cb_advice_print(const json_t *advice, const CbFormatOptions *options, FILE 
     print_recordings(&page, json_object_get(advice, "recordings"));
     print_set_aside(&page, json_object_get(advice, "set_aside"));
     print_rule_files(&page, json_object_get(advice, "rule_files"));
-    put_heading(&page, json_array_size(pieces) > 0
-                           ? "Advice, by index: the percentage of the time that is at stake"
-                       : number_at(cutoffs, "hidden") > 0
-                           ? "No advice within the cut-offs."
-                           : "No advice: no rule found a fault in what was measured.");
+    put_heading(&page, advice_heading(advice));
     for (size_t i = 0; i < json_array_size(pieces); i++)
         print_piece(&page, json_array_get(pieces, i));
     print_lacking(&page, json_object_get(advice, "lacking"));

@@ -96,10 +96,10 @@ static gboolean is_newer_build(const CbRecorded *recorded, const CbRecorded *tha
 
 const CbRecorded *cb_choose_focus(const GPtrArray *recordings)
 {
-    const CbRecorded *last = NULL;
-    for (guint i = 0; i < recordings->len; i++) {
+    const CbRecorded *last = recordings->pdata[0];
+    for (guint i = 1; i < recordings->len; i++) {
         const CbRecorded *next = recordings->pdata[i];
-        const int fuller = last ? !!next->main_process - !!last->main_process : 1;
+        const int fuller = !!next->main_process - !!last->main_process;
         if (fuller > 0 || (fuller == 0 && compare_ages(next, last) > 0))
             last = next;
     }

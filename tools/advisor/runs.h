@@ -30,7 +30,8 @@ void cb_recorded_free(CbRecorded *recorded);
 /* NULL unless the meta key has text. */
 const char *cb_recorded_text(const CbRecorded *recorded, const char *key);
 
-/* The newest recording of the newest build of the program that was recorded last. */
+/* The newest recording of the newest build of the program that was recorded last. There must be
+ * one at least. */
 const CbRecorded *cb_choose_focus(const GPtrArray *recordings);
 
 /* Why the recording does not go with the focus, for the caller to free; NULL if it does. */

@@ -56,7 +56,7 @@ function Run:record_command(words)
   if is_option then
     options = command == "" and "" or " " .. words
   end
-  if meta.mode == "attach" or not self.arguments then
+  if meta.mode == "attach" then
     local target = meta.cgroup and "--cgroup " .. shell_word(meta.cgroup)
       or "-p " .. shell_word(tostring(meta.pid or "PID"))
     return ("cali-bpf %s%s %s -d 10"):format(is_option and "attach" or command, options, target)
@@ -66,7 +66,7 @@ function Run:record_command(words)
   if meta.rank and math.type(meta.world_size) and meta.world_size > 1 then
     line[#line + 1] = "mpirun -n " .. meta.world_size
   end
-  for _, word in ipairs(self.arguments) do
+  for _, word in ipairs(self.arguments or { "COMMAND" }) do
     line[#line + 1] = shell_word(word)
   end
   return table.concat(line, " ")
