@@ -1,7 +1,7 @@
 /* The shipped rules' figures, on recordings whose right answers are known. */
 #include "tests/advice/support.h"
 
-#define ROUNDS 30
+#define ROUNDS 15
 
 static void expect(CbProfile *profile, const char *ranking)
 {

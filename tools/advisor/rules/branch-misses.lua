@@ -7,5 +7,5 @@ hardware.advise_on_misses({
   try = "Sort or partition the data so that branches go the same way, replace them with arithmetic "
     .. "or a table, or build with profile-guided optimisation.",
   measure = "ecount",
-  locate = "fprof --counters branches,branch-misses",
+  locate = "fprof --sample-event branch-misses",
 })

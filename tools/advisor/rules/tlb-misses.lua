@@ -7,5 +7,5 @@ hardware.advise_on_misses({
   try = "Use huge pages: madvise(MADV_HUGEPAGE) on the large arrays, or "
     .. "GLIBC_TUNABLES=glibc.malloc.hugetlb=1. Avoid strides of a page or more.",
   measure = "ecount",
-  locate = "fprof --counters dTLB-loads,dTLB-load-misses",
+  locate = "fprof --sample-event dTLB-load-misses",
 })
