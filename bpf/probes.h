@@ -288,6 +288,26 @@ SUBPROGRAM int catch_up_for_probe(uint32_t thread_index, uint64_t now_ns)
     return !thread->in_library;
 }
 
+SUBPROGRAM int pass_time_to_probe(uint32_t thread_index, uint64_t now_ns)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    if (!thread)
+        return 0;
+    /* A thread waits for a CPU in proportion to its use of one, so part of a wait is ours. */
+    const uint64_t cpu_ns = excess(now_ns, thread->last_ns + thread->owed_runqueue_ns);
+    if (thread->owed_runqueue_ns && !thread->owed_blocked_ns && cpu_ns && !thread->paused) {
+        const uint64_t ours_ns = smaller(thread->owed_overhead_ns, cpu_ns) * 1024 / cpu_ns *
+                                 thread->owed_runqueue_ns / 1024;
+        thread->owed_runqueue_ns -= ours_ns;
+        owe_for_probe(thread, ours_ns);
+    }
+    pass_time(thread_index, now_ns, 0);
+    /* If traps were quicker than we had measured, that must not come out of a later region. */
+    thread->probe_overhead_ns = excess(thread->probe_overhead_ns, thread->owed_overhead_ns);
+    thread->owed_overhead_ns = 0;
+    return 0;
+}
+
 INLINE void tell_loader(uint16_t type, uint64_t what, uint32_t *failures)
 {
     struct cb_event event = {.type = type, .address = what};
@@ -364,10 +384,7 @@ int on_probe(struct pt_regs *registers)
     if (!thread || !site || is_echo(thread, cookie, registers) || !try_lock(thread))
         return 0;
     if (catch_up_for_probe(thread->index, now_ns)) {
-        pass_time(thread->index, now_ns, 0);
-        /* Traps were quicker than we had measured. That must not come out of a later region. */
-        thread->probe_overhead_ns = excess(thread->probe_overhead_ns, thread->owed_overhead_ns);
-        thread->owed_overhead_ns = 0;
+        pass_time_to_probe(thread->index, now_ns);
         if (TRACING && thread->probes_unshown | thread->trace_broken)
             show_frames(thread->index);
         act(thread, registers, key, site);

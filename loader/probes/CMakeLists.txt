@@ -8,7 +8,8 @@ add_dependencies(cali-bpf-probes cali-bpf-skeleton)
 target_include_directories(cali-bpf-probes PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cali-bpf-probes SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
 target_compile_definitions(cali-bpf-probes PRIVATE CB_PRESETS_FOLDER="${presets}"
-                           CB_GATE_PATH="${gate}/gate.so")
+                           CB_GATE_PATH="${gate}/gate.so"
+                           CB_COMMAND_FOLDER="${CMAKE_INSTALL_FULL_BINDIR}")
 target_link_libraries(cali-bpf-probes PRIVATE cali-bpf-base PkgConfig::LIBBPF PkgConfig::LIBDW)
 target_sources(cali-bpf-loader PRIVATE $<TARGET_OBJECTS:cali-bpf-probes>)
 

@@ -1,7 +1,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bench)
 set(CALI_BPF_CALIPER_PREFIX "" CACHE PATH "An installed Caliper for the benchmark to compare with")
 
-add_executable(bench bench.c child.c memory.c recording.c rivals.c rounds.c)
+add_executable(bench bench.c child.c memory.c probes.c recording.c rivals.c rounds.c)
 target_link_libraries(bench PRIVATE cali-bpf-base PkgConfig::JANSSON)
 target_compile_definitions(bench PRIVATE CALI_BPF_COMMAND="$<TARGET_FILE:cali-bpf>"
                            BENCH_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
@@ -17,6 +17,7 @@ function(bench_program name library)
 endfunction()
 
 bench_program(cruncher "" cruncher.c)
+bench_program(many-functions "" many_functions.c)
 bench_program(switcher "" switcher.c)
 bench_program(workload cali-usdt workload.c)
 

@@ -1,5 +1,6 @@
 /* The benchmark's cases, and the table of their figures. Run it by tools/dev/bench. */
 #include "tests/bench/memory.h"
+#include "tests/bench/probes.h"
 #include "tests/bench/recording.h"
 #include "tests/bench/rivals.h"
 #include "tests/bench/workload.h"
@@ -195,6 +196,15 @@ static void bench_attaching(void)
     time_attaching("attach and detach, 2,000 marks more", "many-marks");
 }
 
+static void bench_functions(void)
+{
+    const ProbeCost cost = cost_of_function_probes(rounds);
+    print_row("--func: attach to 1,000 functions", cost.attach_s, "s", "", 2);
+    print_row("  detach", cost.detach_s, "s", "", NO_TARGET);
+    print_row("  a call", cost.call_ns / 1000, "us", "", NO_TARGET);
+    print_row("  of that, left in the function", cost.left_ns / 1000, "us", "", NO_TARGET);
+}
+
 /* The machine's speed drifts by more than the effect, so each round has one without on each side.
  */
 static void bench_bystander(void)
@@ -298,12 +308,10 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    {"dormant", bench_dormant},       {"attached", bench_attached},
-    {"rivals", bench_rivals},         {"threads", bench_threads},
-    {"paths", bench_paths},           {"attaching", bench_attaching},
-    {"bystander", bench_bystander},   {"memory", bench_memory},
-    {"trace", bench_trace},           {"samples", bench_samples},
-    {"in-process", bench_in_process},
+    {"dormant", bench_dormant},     {"attached", bench_attached}, {"rivals", bench_rivals},
+    {"threads", bench_threads},     {"paths", bench_paths},       {"attaching", bench_attaching},
+    {"bystander", bench_bystander}, {"memory", bench_memory},     {"functions", bench_functions},
+    {"trace", bench_trace},         {"samples", bench_samples},   {"in-process", bench_in_process},
 };
 
 int main(int argc, char **argv)

@@ -14,6 +14,9 @@ function(probes_target file type)
                         RUNTIME_OUTPUT_DIRECTORY ${targets_directory}
                         LIBRARY_OUTPUT_DIRECTORY ${targets_directory})
   target_compile_options(probes-${file} PRIVATE -O2 -fno-sanitize=all)
+  if(NOT file STREQUAL mixed) # whose marks come with theirs
+    target_link_options(probes-${file} PRIVATE -fno-sanitize=all)
+  endif()
   add_dependencies(probes-targets probes-${file})
 endfunction()
 
