@@ -71,6 +71,9 @@ SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uin
 /* BPF has no such instruction, and branches here would be mispredicted. */
 INLINE uint32_t floor_log2(uint64_t value)
 {
+#ifdef COUNTS_LEADING_ZEROS
+    return 63 - (uint32_t)__builtin_clzll(value | 1);
+#else
     uint64_t log = 0;
 #pragma GCC unroll 6
     for (int bits = 32; bits > 0; bits /= 2) {
@@ -81,6 +84,7 @@ INLINE uint32_t floor_log2(uint64_t value)
         log += shift;
     }
     return (uint32_t)log;
+#endif
 }
 
 struct octave_search {

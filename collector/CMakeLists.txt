@@ -4,7 +4,7 @@ add_library(cali-collector MODULE ${sources}
             ${cli}/caller.c ${cli}/cli.c ${cli}/end_report.c ${cli}/terminal.c)
 target_include_directories(cali-collector PRIVATE ${PROJECT_SOURCE_DIR}/include)
 # Marks must be cheap in a debug build too.
-set_source_files_properties(marks.c PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(cost.c marks.c PROPERTIES COMPILE_OPTIONS -O2)
 target_compile_options(cali-collector PRIVATE -fno-semantic-interposition -ffunction-sections)
 
 # The loader's archive is named as a file, without the libraries that the rest of it needs. So the

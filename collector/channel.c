@@ -1,5 +1,6 @@
 #include "collector/channel.h"
 
+#include "collector/cost.h"
 #include "collector/outputs.h"
 #include "collector/program.h"
 #include "collector/threads.h"
@@ -105,6 +106,7 @@ static gboolean open_session(Session *session, const CbConfig *config, GError **
               cb_readout_new(options, -1, getpid(), cb_clock_has_counter(), error)) ||
         (options->trace && !cb_trace_thread_start(error)))
         return FALSE;
+    cb_calibrate_marks(&session->readout->arena);
     session->process = cb_program_enter(&session->readout->arena);
     session->slot = cb_slot_open(&session->readout->arena, session->process);
     return session->slot >= 0 ||

@@ -1,5 +1,6 @@
 #include "collector/guest.h"
 
+#include "collector/cost.h"
 #include "collector/program.h"
 #include "collector/sender.h"
 #include "collector/threads.h"
@@ -51,10 +52,12 @@ static void give_up(const char *reason)
 void cb_guest_join(const char *way)
 {
     g_autoptr(GError) error = NULL;
-    if (map_tables(way, &error))
-        enter();
-    else
+    if (!map_tables(way, &error)) {
         give_up(error->message);
+        return;
+    }
+    cb_calibrate_marks(&arena);
+    enter();
 }
 
 gboolean cb_guest_has_joined(void)

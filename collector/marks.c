@@ -167,7 +167,7 @@ void cb_threads_meet(struct thread *thread)
     end_slow_work();
 }
 
-void cb_threads_fold(struct thread *thread)
+__attribute__((flatten)) void cb_threads_fold(struct thread *thread)
 {
     struct follower *follower = thread->follower;
     if (__builtin_expect(here.paused, 0)) /* the program's own malloc, say, has marks */

@@ -39,6 +39,7 @@ static inline void end_slow_work(void)
 }
 
 #define thread_at(index) fold_thread_at(index) /* the library has a thread_at too */
+#define COUNTS_LEADING_ZEROS
 #define TABLES (here.arena->tables)
 #define ELEMENT(array, pool, index) ((array) + (index))
 #include "loader/surroundings.h"
