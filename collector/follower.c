@@ -63,16 +63,30 @@ void cb_pass_overhead(const struct thread *record, struct follower *follower)
     }
 }
 
+static gboolean is_alive(const struct thread *record, const struct follower *follower)
+{
+    return follower->life == record->lives &&
+           (record == here.thread ||
+            (!follower->left && !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner)));
+}
+
+uint32_t cb_reachable_slots(const struct thread *record, const struct follower *follower)
+{
+    uint32_t mask = follower->folding;
+    EACH_SLOT (slot, is_alive(record, follower) ? 0 : follower->folding)
+        mask &= ~((uint32_t)!cb_slots[slot].arena->tables.is_own << slot);
+    return mask;
+}
+
 void cb_settle(const struct thread *record, struct follower *follower)
 {
-    const gboolean alive = !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner) &&
-                           follower->life == record->lives;
-    if (alive)
-        cb_charge_cpu_times(record, follower);
+    if (!is_alive(record, follower))
+        return;
+    cb_charge_cpu_times(record, follower);
     EACH_SLOT (slot, follower->folding) {
         struct cb_thread *thread = enter_slot(follower, slot);
         const uint8_t paused = thread->paused;
-        if (alive && !thread->leaving && CONTROL.on)
+        if (!thread->leaving && CONTROL.on)
             pass_time(thread->index, now_ns(), 0);
         thread->paused = paused;
     }
@@ -135,6 +149,7 @@ void cb_retire_last_life(const struct thread *record, struct follower *follower)
     follower->folding = follower->met = 0;
     follower->dequeued = follower->queued;
     follower->cpu = (CbCpuTimes){0};
+    follower->left = FALSE;
     follower->life = record->lives;
 }
 

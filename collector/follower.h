@@ -30,6 +30,7 @@ struct follower {
     uint32_t folding; /* the slots that its marks go to */
     uint32_t met;     /* those that the thread itself has seen to */
     uint32_t queued, dequeued;
+    gboolean left; /* its thread is past its destructors, or among them */
     gboolean held; /* by cb_threads_hold */
     uint64_t life; /* the record's, when `threads` were made */
     CbCpuTimes cpu;
@@ -55,6 +56,10 @@ void cb_charge_cpu_times(const struct thread *record, struct follower *follower)
 
 /* The time since the last mark was ours. */
 void cb_pass_overhead(const struct thread *record, struct follower *follower);
+
+/* The slots in which the calling thread may touch this one. Once a thread has gone, `cali-bpf run`
+ * gives its place to another; and it cannot go during a call unless it has left already. */
+uint32_t cb_reachable_slots(const struct thread *record, const struct follower *follower);
 
 /* Brings a thread that is followed already up to now. */
 void cb_settle(const struct thread *record, struct follower *follower);

@@ -60,18 +60,30 @@ static void say_ignored(const char *key)
         cb_say("%s is ignored: cali-bpf has no such setting", key);
 }
 
+static gboolean is_asked_for(void)
+{
+    g_auto(GStrv) settings = add_list(overrides(), process->presets);
+    for (const char *const *key = (const char *const[]){ASKING_SETTINGS, NULL}; *key; key++) {
+        const char *value = g_environ_getenv(settings, *key);
+        if (value && *value)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 void cb_settings_configure(void)
 {
     g_clear_pointer(&channel, cb_channel_free);
+    if (!is_asked_for())
+        return;
     g_auto(GStrv) presets = add_list(g_new0(char *, 1), process->presets);
     g_auto(GStrv) others = overrides();
     g_autoptr(GError) error = NULL;
     const CbSettings settings = {presets, others, !getauxval(AT_SECURE), say_ignored};
     CbConfig *config = cb_config_from_settings(&settings, &error);
     if (config && !config->records && !config->reports->len) {
-        if (config->is_asked_for)
-            cb_say("the settings ask for no output; enable the service recorder or report, or set "
-                   "CALI_CONFIG=runtime-report");
+        cb_say("the settings ask for no output; enable the service recorder or report, or set "
+               "CALI_CONFIG=runtime-report");
         cb_config_free(config);
     } else if (!config || !cb_channel_start(channel = cb_channel_new(config, NULL), &error)) {
         cb_say("the program runs on without a profile: %s", error->message);

@@ -25,8 +25,8 @@ static __attribute__((noinline, cold)) void begin_slow_work(void)
     const uint64_t all = UINT64_MAX;
     if (here.slow || here.paused)
         return;
-    here.saved_errno = errno;
     cb_mask_signals(&all, &here.blocked);
+    here.saved_errno = errno;
     here.slow = 1;
 }
 

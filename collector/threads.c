@@ -24,13 +24,13 @@ static gboolean hold_from_outside(const struct thread *record, struct follower *
     return TRUE;
 }
 
-static void send_all(const struct thread *record, struct follower *follower)
+static void send_all(const struct thread *record, struct follower *follower, gboolean with_name)
 {
-    EACH_SLOT (slot, follower->folding) {
+    EACH_SLOT (slot, cb_reachable_slots(record, follower)) {
         struct cb_thread *thread = enter_slot(follower, slot);
         if (TRACING && CONTROL.on)
             flush_trace(thread->index);
-        if (record == here.thread && CONTROL.on)
+        if (with_name && !thread->leaving && CONTROL.on)
             cb_note_name(record, thread);
     }
 }
@@ -95,7 +95,7 @@ static gboolean stop(int slot, gboolean for_good)
         const gboolean held = hold_from_outside(record, follower);
         if (held) {
             cb_settle(record, follower);
-            send_all(record, follower);
+            send_all(record, follower, record == here.thread);
         }
         __atomic_and_fetch(&follower->folding, ~(1U << slot), __ATOMIC_SEQ_CST);
         __atomic_and_fetch(&follower->met, ~(1U << slot), __ATOMIC_SEQ_CST);
@@ -143,7 +143,7 @@ void cb_threads_hold(void)
         struct follower *follower = __atomic_load_n(&record->follower, __ATOMIC_ACQUIRE);
         if (follower && (follower->held = hold_from_outside(record, follower))) {
             cb_settle(record, follower);
-            send_all(record, follower);
+            send_all(record, follower, record == here.thread);
         }
     }
 }
@@ -198,15 +198,16 @@ gboolean cb_threads_is_paused(void)
     return here.paused;
 }
 
-static void leave(const struct thread *record)
+static void leave(const struct thread *record, gboolean thread_ends)
 {
     struct follower *follower = __atomic_load_n(&record->follower, __ATOMIC_ACQUIRE);
     if (!follower || !hold_from_outside(record, follower))
         return;
     cb_settle(record, follower);
-    send_all(record, follower);
-    EACH_SLOT (slot, follower->folding)
+    send_all(record, follower, TRUE);
+    EACH_SLOT (slot, cb_reachable_slots(record, follower))
         follower->threads[slot]->leaving = 1;
+    follower->left |= thread_ends;
     let_go(follower);
 }
 
@@ -214,8 +215,8 @@ void cb_threads_leave(gboolean all)
 {
     if (all) {
         EACH_RECORD (record)
-            leave(record);
+            leave(record, FALSE);
     } else if (here.thread) {
-        leave(here.thread);
+        leave(here.thread, TRUE);
     }
 }

@@ -14,7 +14,7 @@ typedef struct {
     uint64_t size, queue_bytes;
     uint32_t free_entries, groups, tracing, cpu_times;
     uint32_t calibrated; /* the collector has measured its marks */
-    uint32_t only_pid; /* not 0: other processes stay out */
+    uint32_t only_pid;   /* not 0: other processes stay out */
     pthread_mutex_t sending;
     uint64_t sent, received; /* bytes, ever */
     uint64_t stalled;        /* one more than `received` was when a sender gave up waiting */

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -91,16 +92,24 @@ static void end_thread(CbInProcess *self, struct cb_thread *thread, uint64_t end
     retire_thread(thread, thread->leaving ? thread->last_ns : end_ns);
 }
 
-static void end_dead_threads(CbInProcess *self, uint32_t gone_process)
+/* The kernel does not mark the lock of a thread that calls exec, unless it is the main one. */
+static gboolean has_vanished(const CbArena *arena, const struct cb_thread *thread)
+{
+    return tgkill((pid_t)arena->tables.processes[thread->process].pid, (pid_t)thread->tid, 0) !=
+               0 &&
+           errno == ESRCH;
+}
+
+static void end_dead_threads(CbInProcess *self, gboolean thorough)
 {
     CbArena *arena = &self->readout->arena;
     const uint64_t now_ns = cb_clock_now_ns(&arena->tables);
     for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_THREADS); i < used; i++) {
         struct cb_thread *thread = &arena->tables.threads[i];
         if (cb_state_of(&thread->state) == CB_LIVE &&
-            (cb_arena_holder_died(&arena->lives[i]) || thread->process == gone_process)) {
+            (cb_arena_holder_died(&arena->lives[i]) || (thorough && has_vanished(arena, thread)))) {
             memset(&arena->lives[i], 0, sizeof arena->lives[i]);
-            end_thread(self, thread, now_ns);
+            end_thread(self, thread, MIN(now_ns, arena->tables.control->stop_ns));
         }
     }
 }
@@ -135,8 +144,6 @@ static guint end_dead_processes(CbInProcess *self, gboolean thorough)
             g_hash_table_insert(newest, GUINT_TO_POINTER(process->pid), process);
             gone = twin;
         }
-        if (gone && gone->held[CB_POOL_THREADS] > 0 && thorough)
-            end_dead_threads(self, (uint32_t)(gone - arena->tables.processes));
         here.kernel = &arena->tables;
         if (gone)
             retire(&gone->state);
@@ -148,10 +155,11 @@ void cb_in_process_work(CbInProcess *self, int wake_fd)
 {
     struct pollfd wait = {wake_fd, POLLIN, 0};
     poll(&wait, 1, cb_arena_receive(&self->readout->arena) ? 1 : WORK_MS);
-    end_dead_threads(self, 0);
+    end_dead_threads(self, FALSE);
     cb_harvest_collect(self->readout->harvest, FALSE);
     if (g_get_monotonic_time() - self->surveyed_us >= SURVEY_US) {
         self->surveyed_us = g_get_monotonic_time();
+        end_dead_threads(self, TRUE);
         end_dead_processes(self, FALSE);
     }
 }
@@ -200,7 +208,7 @@ void cb_in_process_stop(CbInProcess *self)
     __atomic_store_n(&control->stop_ns, cb_clock_now_ns(&arena->tables), __ATOMIC_SEQ_CST);
     __atomic_store_n(&control->on, 0, __ATOMIC_SEQ_CST);
     self->stopped = TRUE;
-    end_dead_threads(self, 0);
+    end_dead_threads(self, FALSE);
     cb_harvest_collect(self->readout->harvest, FALSE);
 
     /* A thread sets its lock with a plain store, which the first wait gives time to show. */

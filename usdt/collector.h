@@ -12,6 +12,10 @@
 
 #define COLLECTOR_ENTRY "cali_collector_open_1" /* a collector_entry */
 
+/* A program is profiled by its settings only if one of these has a value. */
+#define ASKING_SETTINGS                                                                            \
+    "CALI_CONFIG", "CALI_CONFIG_PROFILE", "CALI_CONFIG_FILE", "CALI_SERVICES_ENABLE"
+
 /* Lists of these are newest first. */
 struct setting {
     struct setting *next;

@@ -8,8 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *const asking[] = {"CALI_CONFIG", "CALI_CONFIG_PROFILE", "CALI_CONFIG_FILE",
-                                     "CALI_SERVICES_ENABLE", NULL};
+static const char *const asking[] = {ASKING_SETTINGS, NULL};
 
 bool cali_usdt_push_setting(struct setting **list, const char *recipe, const char *key,
                             const char *value)

@@ -103,6 +103,23 @@ DEFINE_TEST(children_are_in_one_recording)
     expect_visits(rows_of(told(run, "raw")), "first", 1);
 }
 
+static int64_t time_outside(json_t *profile, const char *path)
+{
+    return number(profile, "meta/duration_ns") - number(region(profile, path), "self_ns");
+}
+
+/* Else the old program's open region would go on growing for as long as the new one ran. */
+DEFINE_TEST(exec_from_a_thread_ends_that_thread)
+{
+    bring("puppet-unmarked");
+    Child *run = await_pause(spawn_recorder(
+        NULL,
+        RUN "-- ./puppet threads 1 { visit a 1 begin old exec ./puppet-unmarked { pause } }"));
+    POLL_UNTIL(time_outside(await_checkpoint("a", 1), "old") > 500 * MS);
+    resume(run);
+    expect_healthy(collect(run));
+}
+
 DEFINE_TEST(daemon_is_waited_for)
 {
     expect_only_work(
@@ -212,6 +229,7 @@ int main(int argc, char **argv)
         CASE(no_ending_loses_a_mark, "raise 9"),
         CASE(no_ending_loses_a_mark, "exec ./puppet-unmarked { }"),
         TEST(children_are_in_one_recording),
+        TEST(exec_from_a_thread_ends_that_thread),
         TEST(daemon_is_waited_for),
         TEST(no_children),
         TEST(room_of_ended_threads_and_processes_is_used_again),

@@ -18,9 +18,8 @@ typedef struct {
     gboolean trace;
     gboolean records; /* it asks for a recording, which the command writes in any case */
     gboolean cpu_times;
-    gboolean is_asked_for; /* by recipes or services, and not only set up */
-    char *output;          /* the recording's name; NULL: the default */
-    GPtrArray *include;    /* globs */
+    char *output;       /* the recording's name; NULL: the default */
+    GPtrArray *include; /* globs */
     GPtrArray *exclude;
     GPtrArray *group_by;
     GPtrArray *reports; /* CbConfigReport */
@@ -37,7 +36,7 @@ typedef struct {
     char **presets;   /* a file overrides these */
     char **overrides; /* and these a file */
     gboolean reads_usual_file;
-    void (*ignore)(const char *key); /* gets those of both that are unknown */
+    void (*ignore)(const char *key); /* gets the unknown ones, a file's too */
 } CbSettings;
 
 CbConfig *cb_config_from_settings(const CbSettings *settings, GError **error);

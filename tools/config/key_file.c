@@ -157,7 +157,6 @@ static gboolean add_services(CbConfig *config, const char *text, const Setting *
 {
     static const char *const always[] = {"",          "event",   "timestamp", "timer",
                                          "aggregate", "pthread", NULL};
-    config->is_asked_for = TRUE;
     g_auto(GStrv) services = g_strsplit_set(text, ",:", -1);
     for (char **service = services; *service; service++) {
         if (strcmp(g_strstrip(*service), "trace") == 0) {
@@ -205,10 +204,10 @@ static gboolean apply(CbConfig *config, const File *file, const char *profile,
         return cb_config_parse_flag(key, value, &flag, error);
     if (g_strv_contains(read_elsewhere, key))
         return TRUE;
-    /* An environment that is set up for Caliper must not cost a long job its profile. */
-    if (!setting->line)
+    /* Settings that were made for Caliper must not cost a long job its profile. */
+    if (file->ignore)
         file->ignore(key);
-    return !setting->line ||
+    return file->ignore ||
            cb_fail_usage(
                error, "cali-bpf has no setting '%s'; cali-bpf-attach(1) lists those it has", key);
 }

@@ -313,7 +313,6 @@ static gboolean add_recipe(CbConfig *config, const CbTerm *recipe, const GPtrArr
         report->loop_summary = report->loop_series = TRUE;
     config->trace |= kind == TRACE;
     config->records |= !report;
-    config->is_asked_for = TRUE;
 
     for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
         const CbRecipeDefault *given = find_default(defaults, recipe->name, option->name);
