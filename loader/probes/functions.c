@@ -43,7 +43,6 @@ static char *wanted_name(const GPtrArray *wishes, const char *name, GPtrArray *g
 {
     Symbol symbol;
     const gboolean is_called = take_apart(name, &symbol);
-    g_autofree char *plain = symbol.plain;
     g_autofree char *brief = is_called ? spell(&symbol, 0) : NULL;
     const guint before = granted->len;
     for (guint i = 0; brief && i < wishes->len; i++) {
@@ -52,7 +51,9 @@ static char *wanted_name(const GPtrArray *wishes, const char *name, GPtrArray *g
         if (matches(wish->glob, full ? full : brief) || strcmp(wish->glob, name) == 0)
             g_ptr_array_add(granted, wish->option);
     }
-    return granted->len > before ? spell(&symbol, DMGL_PARAMS) : NULL;
+    char *wanted = granted->len > before ? spell(&symbol, DMGL_PARAMS) : NULL;
+    g_free(symbol.plain);
+    return wanted;
 }
 
 /* Of a function's several names, the one that people write. */
