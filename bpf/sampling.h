@@ -6,6 +6,8 @@
 
 #define COPY_PAGE 4096
 #define USUAL_STACK_BYTES (64 << 20)
+#define FOUR_GB (1ULL << 32)
+#define LOWEST_MAPPING 65536
 #define LONGEST_INSTRUCTION 16
 
 /* How much of the stack is copied for a sample; 0 if none are taken. */
@@ -40,7 +42,7 @@ struct task_struct___sampling {
 };
 
 struct mm_struct___sampling {
-    unsigned long start_code, start_stack;
+    unsigned long start_code, start_stack, mmap_base;
 };
 
 struct bpf_iter_meta {
@@ -164,7 +166,10 @@ SUBPROGRAM int read_user_stack(void)
     const uint64_t own_data = CB_THREAD_POINTER((const struct task_struct___sampling *)task);
     const uint64_t first_stack = mm->start_stack;
     draft->top = (sp + smaller(smaller(own_data - sp - 1, first_stack - sp), ~sp - 8) + 8) & ~7ULL;
-    draft->lowest_code = smaller(mm->start_code, 1ULL << 32);
+    /* If ld.so was run as the program, the true one may lie anywhere. */
+    const uint64_t code = mm->start_code;
+    draft->lowest_code =
+        code - mm->mmap_base + FOUR_GB < 2 * FOUR_GB ? LOWEST_MAPPING : smaller(code, FOUR_GB);
 
     sample->head_words = copy_stack(sp, head_bytes);
     if (!add_record(sample->registers[CB_REGISTER_FP], sp))

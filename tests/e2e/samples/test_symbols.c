@@ -3,6 +3,9 @@
 
 #include <sched.h>
 
+#define PUPPET_SOURCES                                                                             \
+    SOURCE_DIRECTORY "/tests/e2e/targets/puppet.c " SOURCE_DIRECTORY                               \
+                     "/tests/e2e/samples/steps_stacks.c"
 #define FILL ";main;grid::Mesh<char>::fill\\(long\\)"
 #define FILL_AND_SET FILL "\\+grid::Mesh<char>::set\\(long\\) app faulting.cpp:9$"
 
@@ -63,8 +66,7 @@ static gboolean enter_own_root(void)
 
 DEFINE_TEST(debug_file_by_build_id_in_a_container)
 {
-    output_of("cc -O2 -g -static -Wl,--build-id=0xabcdef01 -D_GNU_SOURCE -o app " SOURCE_DIRECTORY
-              "/tests/e2e/targets/puppet.c " SOURCE_DIRECTORY "/tests/e2e/samples/steps_stacks.c");
+    output_of("cc -O2 -g -static -Wl,--build-id=0xabcdef01 -D_GNU_SOURCE -o app " PUPPET_SOURCES);
     MUST(g_mkdir_with_parents("root/usr/lib/debug/.build-id/ab", 0755) == 0);
     split_off("root/app.debug");
     MUST(symlink("/app.debug", "root/usr/lib/debug/.build-id/ab/cdef01.debug") == 0);
@@ -75,6 +77,31 @@ DEFINE_TEST(debug_file_by_build_id_in_a_container)
     MUST(unlink("root/app") == 0);
     record_rest(target, EACH_FAULT);
     expect_exactly(read_samples(), ";large_frame;poke_pages\\+poke app steps_stacks.c:", 100);
+}
+
+/* Its return addresses are then small numbers, though the kernel knows of no code so low. */
+DEFINE_TEST(program_started_by_way_of_the_dynamic_linker)
+{
+    output_of("cc -O2 -g -no-pie -D_GNU_SOURCE -o app " PUPPET_SOURCES);
+    const char *headers = output_of("readelf -l app");
+    const char *linker = strstr(headers, "interpreter: ") + strlen("interpreter: ");
+    record_run(EACH_FAULT " --unwind dwarf %.*s ./app branches 3", (int)strcspn(linker, "]"),
+               linker);
+    const CbContents *samples = read_samples();
+    int stacks = 0;
+    for (guint i = 0; i < samples->samples->len; i++)
+        stacks +=
+            g_str_equal(((const CbSample *)samples->samples->pdata[i])->stack->function, "poke");
+    EXPECT_EQUAL(stacks, 8);
+}
+
+DEFINE_TEST(debug_link_that_names_a_fifo)
+{
+    build("c++ -g");
+    output_of("objcopy --only-keep-debug app app.dbg");
+    output_of("objcopy --strip-debug --add-gnu-debuglink=app.dbg app");
+    MUST(unlink("app.dbg") == 0 && mkfifo("app.dbg", 0644) == 0);
+    expect_exactly(sample_app(), FILL " app :0$", 100);
 }
 
 DEFINE_TEST(signal_handlers_and_very_deep_stacks)
@@ -196,6 +223,8 @@ int main(int argc, char **argv)
         CASE(debug_link, "g++ -g -Wl,--build-id=none"),
         TEST(symbols_packed_into_a_stripped_file),
         TEST(debug_file_by_build_id_in_a_container),
+        TEST(program_started_by_way_of_the_dynamic_linker),
+        TEST(debug_link_that_names_a_fifo),
         TEST(signal_handlers_and_very_deep_stacks),
         TEST(samples_follow_groups_filters_and_traces),
         TEST(more_stacks_than_slots_and_than_room),
