@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #define MAX_OPERANDS 16
+#define ENTRY_STUB_BYTES 64
 
 struct CbCfi {
     Elf *elf;
@@ -247,11 +248,20 @@ static CbStep follow(Dwarf_Frame *rules, Machine *machine, CbCpu *caller)
     return outwards && caller->pc ? CB_STEP_CALLER : CB_STEP_NO_RULE;
 }
 
+/* A dynamic linker's first instructions are often the only ones of it that have no rules. */
+static gboolean is_entry_stub(CbCfi *cfi, uint64_t address)
+{
+    GElf_Ehdr header;
+    return cfi->exceptions && cfi->n_functions && gelf_getehdr(cfi->elf, &header) &&
+           address - header.e_entry < ENTRY_STUB_BYTES &&
+           !cb_cfi_function_start(cfi, header.e_entry);
+}
+
 CbStep cb_cfi_step(CbCfi *cfi, uint64_t address, CbCpu *cpu, CbPeekFunc peek, const void *data)
 {
     Dwarf_Frame *rules = rules_at(cfi, address);
     if (!rules)
-        return CB_STEP_NO_RULE;
+        return is_entry_stub(cfi, address) ? CB_STEP_OUTERMOST : CB_STEP_NO_RULE;
     Machine machine = {cpu, peek, data, 0, CB_STEP_NO_RULE};
     CbCpu caller = {0};
     const CbStep step = follow(rules, &machine, &caller);

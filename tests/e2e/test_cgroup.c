@@ -104,9 +104,26 @@ DEFINE_TEST(not_a_cgroup)
     expect_refusal(spawn_recorder(NULL, "attach --cgroup missing"), 1, "missing");
 }
 
+DEFINE_TEST(samples_of_members_only)
+{
+    next_cgroup = make_cgroup(cgroup_root());
+    const Launch member = {.prepare = join_next_cgroup};
+    Child *first = await_pause(spawn(&member, "./puppet pause touch 100"));
+    Child *recorder =
+        attach("--cgroup %s --sample-event page-faults --sample-period 1", next_cgroup);
+    resume(first);
+    expect_exit(first, 0);
+    expect_exit(spawn(&member, "./puppet touch 20"), 0);
+    output_of("./puppet touch 7");
+    stop(recorder);
+    /* The step's own code may have to be faulted in too. */
+    EXPECT_BETWEEN(query_number("sum(sample.count)", "sample.function=step_touch"), 120, 124);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
+        TEST(samples_of_members_only),
         BOTH_MODES(members_and_nobody_else),
         TEST(empty_at_first),
         TEST(process_that_is_moved_in),

@@ -24,7 +24,9 @@ static const CbContents *sample_app(void)
 DEFINE_TEST(demangled_with_inlined_frames)
 {
     build(*state);
-    expect_exactly(sample_app(), FILL_AND_SET, 100);
+    const CbContents *samples = sample_app();
+    expect_exactly(samples, FILL_AND_SET, 100);
+    expect_exactly(samples, " ;\\[unknown callers\\];(\\[ld-|_dl_start)", 0);
 }
 
 static void split_off(const char *debug_file)
