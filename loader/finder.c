@@ -224,10 +224,9 @@ void cb_finder_tidy(CbFinder *finder)
         finder->renewing = TRUE;
         cb_modules_start_renewal(finder->modules);
         g_hash_table_remove_all(finder->selected);
-        /* Twice, for the children that were forked before their parent's turn came. */
         catch_up_with_all(finder, FALSE);
         finder->selections_after_renewal = cb_modules_selections(finder->modules);
-        finder->must_scan = TRUE;
+        finder->must_scan = TRUE; /* for the children forked before their parent's turn came */
     }
 
     if (finder->must_scan)

@@ -4,10 +4,11 @@
 #include "tools/cli/pids.h"
 #include "tools/profile/profile.h"
 #include "tools/profile/text.h"
+#include "tools/report/attributes.h"
+#include "tools/report/cell.h"
 
 #include <inttypes.h>
 #include <jansson.h>
-#include <math.h>
 #include <stdio.h>
 
 #define MAX_INDENT 32
@@ -18,12 +19,6 @@ static const CbUsage usage = {
         "iterations and attributes. The process may be hung, and need never have been recorded.",
     .example = "cali-bpf snapshot -p 4242",
 };
-
-static json_t *json_text(const char *text)
-{
-    g_autofree char *valid = cb_text_for_json(text);
-    return json_string(valid);
-}
 
 static gboolean is_iteration(const CbOpenRegion *region)
 {
@@ -44,17 +39,9 @@ static json_t *loop_for(json_t *regions, json_t *name)
 
 static json_t *json_value(const CbSetValue *set)
 {
-    const CbValue value = {.u = set->bits};
     const CbType type = set->attribute->type;
-    if (type == CB_TYPE_STRING)
-        return json_text(cb_name_label(set->text));
-    if (type == CB_TYPE_BOOL)
-        return json_boolean(value.u);
-    if (type == CB_TYPE_DOUBLE ? isfinite(value.d) : type == CB_TYPE_INT || value.i >= 0)
-        return type == CB_TYPE_DOUBLE ? json_real(value.d) : json_integer(value.i);
-    g_autoptr(GString) text = g_string_new(NULL); /* JSON has no such number */
-    cb_value_append(text, type, value);
-    return json_string(text->str);
+    return type == CB_TYPE_STRING ? cb_json_text(cb_name_label(set->text))
+                                  : cb_json_value(type, (CbValue){.u = set->bits});
 }
 
 /* An inner value takes the place of an outer one. */
@@ -70,7 +57,7 @@ static json_t *describe_thread(const CbThreadStack *stack)
     json_t *regions = json_array(), *attributes = json_object();
     for (guint i = 0; i < stack->regions->len; i++) {
         const CbOpenRegion *open = &g_array_index(stack->regions, CbOpenRegion, i);
-        json_t *name = json_text(cb_name_label(open->name));
+        json_t *name = cb_json_text(cb_name_label(open->name));
         json_t *region = is_iteration(open) ? loop_for(regions, name) : NULL;
         if (!region) {
             region =
@@ -89,9 +76,9 @@ static json_t *describe_thread(const CbThreadStack *stack)
         const CbSetValue *set = &g_array_index(stack->values, CbSetValue, i);
         set_attribute(attributes, set->attribute, json_value(set));
     }
-    return json_pack("{sisoss#sbsoso}", "tid", stack->tid, "name", json_text(stack->name), "state",
-                     &stack->state, 1, "steady", stack->steady, "regions", regions, "attributes",
-                     attributes);
+    return json_pack("{sisoss#sbsoso}", "tid", stack->tid, "name", cb_json_text(stack->name),
+                     "state", &stack->state, 1, "steady", stack->steady, "regions", regions,
+                     "attributes", attributes);
 }
 
 static char *shown(const json_t *object, const char *key)
@@ -148,8 +135,8 @@ static json_t *describe(const CbTarget *target, const GArray *stacks)
     json_t *threads = json_array();
     for (guint i = 0; i < stacks->len; i++)
         json_array_append_new(threads, describe_thread(&g_array_index(stacks, CbThreadStack, i)));
-    return json_pack("{sisoso}", "pid", target->pid, "command", json_text(command ? command : ""),
-                     "threads", threads);
+    return json_pack("{sisoso}", "pid", target->pid, "command",
+                     cb_json_text(command ? command : ""), "threads", threads);
 }
 
 int cb_cmd_snapshot(int argc, char **argv, GError **error)

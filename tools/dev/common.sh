@@ -59,11 +59,12 @@ need_packages() {
     as_root apt-get -qq update
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get -qq -y --no-install-recommends install "${missing[@]}" >/dev/null
-    # Debian starts it as a service, but the tests start one of their own.
-    if [[ " ${missing[*]} " == *' prometheus '* ]]; then
-        as_root systemctl -q disable prometheus
-        as_root invoke-rc.d --quiet prometheus stop
-    fi
+    # Debian starts these as services, but the tests start their own.
+    for package in prometheus postgresql-common; do
+        [[ " ${missing[*]} " == *" $package "* ]] || continue
+        as_root systemctl -q disable "${package%-common}"
+        as_root invoke-rc.d --quiet "${package%-common}" stop
+    done
 }
 
 # build FOLDER [-DOPTION=VALUE | TARGET]...: with no target, everything. Quiet unless it fails.

@@ -4,7 +4,7 @@
 #include "tools/query/lookup.h"
 #include "tools/query/operators.h"
 
-/* One of every group's tallies. Operators that need the same one share it. */
+/* One of every group's accumulators. Operators that need the same one share it. */
 typedef struct {
     CbPart part;
     CbLookup operand;
@@ -83,35 +83,38 @@ void cb_aggregator_free(CbAggregator *aggregator)
 }
 
 /* Takes in what also belongs to the paths above. */
-static void add_rising(CbTally *tally, CbTallyKind kind, CbDatum datum, CbStore *store)
+static void add_rising(CbAccumulator *accumulator, CbAccumulatorKind kind, CbDatum datum,
+                       CbStore *store)
 {
-    CbTally rising = {.value = tally->rising};
-    cb_tally_merge(&rising, kind, datum, store);
-    tally->rising = rising.value;
-    cb_tally_merge(tally, kind, datum, store);
+    CbAccumulator rising = {.value = accumulator->rising};
+    cb_accumulator_merge(&rising, kind, datum, store);
+    accumulator->rising = rising.value;
+    cb_accumulator_merge(accumulator, kind, datum, store);
 }
 
-static inline void add_operand(const Slot *slot, CbTally *tally, CbDatum datum, CbStore *store)
+static inline void add_operand(const Slot *slot, CbAccumulator *accumulator, CbDatum datum,
+                               CbStore *store)
 {
     if (slot->part.flags & CB_PART_INCLUSIVE)
-        add_rising(tally, slot->part.kind, datum, store);
+        add_rising(accumulator, slot->part.kind, datum, store);
     else
-        cb_tally_add(tally, slot->part.kind, datum, store);
+        cb_accumulator_add(accumulator, slot->part.kind, datum, store);
 }
 
 /* An immediate that a record has twice counts twice. Of nested values, only the innermost does. */
-static inline void add_operands(Slot *slot, CbTally *tally, const CbRecord *record, CbStore *store)
+static inline void add_operands(Slot *slot, CbAccumulator *accumulator, const CbRecord *record,
+                                CbStore *store)
 {
     gboolean found = FALSE;
     for (size_t i = 0; i < record->n_entries; i++) {
         const CbEntry *entry = &record->entries[i];
         if (cb_term_covers(slot->operand.name, entry->attribute)) {
-            add_operand(slot, tally, cb_datum_of(entry->attribute, entry->value), store);
+            add_operand(slot, accumulator, cb_datum_of(entry->attribute, entry->value), store);
             found = TRUE;
         }
     }
     if (!found)
-        add_operand(slot, tally, cb_lookup_value(&slot->operand, record), store);
+        add_operand(slot, accumulator, cb_lookup_value(&slot->operand, record), store);
 }
 
 static void learn_attribute(CbAggregator *aggregator)
@@ -128,25 +131,25 @@ void cb_aggregator_add(CbAggregator *aggregator, const CbRecord *record)
     CbStore *store = aggregator->store;
     while (aggregator->n_attributes < cb_store_n_attributes(store))
         learn_attribute(aggregator);
-    CbTally *tallies = cb_groups_find(aggregator->groups, record)->tallies;
+    CbAccumulator *accumulators = cb_groups_find(aggregator->groups, record)->accumulators;
     for (guint i = 0; i < aggregator->slots->len; i++) {
         Slot *slot = slot_at(aggregator, i);
         CbDatum earlier =
             slot->has_earlier ? cb_lookup_value(&slot->earlier, record) : (CbDatum){0};
         /* An earlier inclusive value does not rise: the rows above it have it already. */
         if (earlier.present && !(slot->part.flags & CB_PART_PRIVATE))
-            cb_tally_merge(&tallies[i], slot->part.kind, earlier, store);
-        else if (earlier.present || slot->part.kind == CB_TALLY_RECORDS)
-            add_operand(slot, &tallies[i], earlier, store);
+            cb_accumulator_merge(&accumulators[i], slot->part.kind, earlier, store);
+        else if (earlier.present || slot->part.kind == CB_ACCUMULATE_RECORDS)
+            add_operand(slot, &accumulators[i], earlier, store);
         else
-            add_operands(slot, &tallies[i], record, store);
+            add_operands(slot, &accumulators[i], record, store);
     }
 }
 
 static gboolean rises(const CbAggregator *aggregator, const CbGroup *group, guint slot)
 {
     return slot_at(aggregator, slot)->part.flags & CB_PART_INCLUSIVE &&
-           group->tallies[slot].rising.present;
+           group->accumulators[slot].rising.present;
 }
 
 static gboolean any_rises(const CbAggregator *aggregator, const CbGroup *group)
@@ -182,8 +185,8 @@ static void roll_up(CbAggregator *aggregator)
         CbGroup *parent = cb_groups_parent(aggregator->groups, child);
         for (guint i = 0; i < aggregator->slots->len; i++)
             if (rises(aggregator, child, i))
-                add_rising(&parent->tallies[i], slot_at(aggregator, i)->part.kind,
-                           child->tallies[i].rising, aggregator->store);
+                add_rising(&parent->accumulators[i], slot_at(aggregator, i)->part.kind,
+                           child->accumulators[i].rising, aggregator->store);
     }
 }
 
@@ -213,7 +216,7 @@ static void put_result(CbAggregator *aggregator, Result *result, const CbGroup *
                        .factor = result->call->factor};
     for (guint p = 0; p < result->n_parts; p++) {
         Slot *slot = slot_at(aggregator, result->slots[p]);
-        totals.parts[p] = &group->tallies[result->slots[p]];
+        totals.parts[p] = &group->accumulators[result->slots[p]];
         if (!(slot->part.flags & CB_PART_PRIVATE))
             put(aggregator, entries, slot->attributes, slot->earlier.name.text,
                 (slot->part.flags & CB_PART_HIDDEN) != 0, totals.parts[p]->value);
@@ -231,7 +234,7 @@ void cb_aggregator_finish(CbAggregator *aggregator, CbSink *sink, void *data)
     for (guint g = 0; g < all->len; g++)
         for (guint i = 0; i < aggregator->slots->len; i++)
             cb_datum_add(&slot_at(aggregator, i)->grand_total,
-                         ((const CbGroup *)all->pdata[g])->tallies[i].value);
+                         ((const CbGroup *)all->pdata[g])->accumulators[i].value);
 
     g_autoptr(GPtrArray) refs = g_ptr_array_new();
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));

@@ -78,13 +78,13 @@ static void check_let(Check *check, const CbCall *call)
     add_name(check, call->result, 0);
 }
 
-/* The rows of an earlier query have the tally in place of the operand. */
+/* The rows of an earlier query have the accumulator in place of the operand. */
 static void check_aggregation(Check *check, const CbCall *call)
 {
     const CbPart *parts = cb_operator_of(call)->parts;
     for (guint p = 0; p < CB_MAX_PARTS && parts[p].prefix && call->n_operands > 0; p++) {
-        g_autofree char *tally = cb_operator_part_name(call, &parts[p]);
-        if (types_of(check, tally) == 0)
+        g_autofree char *accumulator = cb_operator_part_name(call, &parts[p]);
+        if (types_of(check, accumulator) == 0)
             check_operand(check, call, call->operands[parts[p].operand]);
     }
 }

@@ -92,13 +92,13 @@ static gboolean equal_groups(gconstpointer left, gconstpointer right)
     return a->path == b->path && a->rest == b->rest;
 }
 
-CbGroups *cb_groups_new(const CbQuery *query, CbStore *store, size_t n_tallies)
+CbGroups *cb_groups_new(const CbQuery *query, CbStore *store, size_t n_accumulators)
 {
     CbGroups *groups = g_new(CbGroups, 1);
     *groups = (CbGroups){
         .query = query,
         .store = store,
-        .group_size = sizeof(CbGroup) + n_tallies * sizeof(CbTally),
+        .group_size = sizeof(CbGroup) + n_accumulators * sizeof(CbAccumulator),
         .roles = g_array_new(FALSE, FALSE, sizeof(Role)),
         .twins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .projections = g_array_new(FALSE, TRUE, sizeof(Projection)),

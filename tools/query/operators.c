@@ -26,7 +26,7 @@ static CbDatum ratio(const CbTotals *totals)
 
 static CbDatum percent(const CbTotals *totals)
 {
-    const CbTally *share = totals->parts[1] ? totals->parts[1] : totals->parts[0];
+    const CbAccumulator *share = totals->parts[1] ? totals->parts[1] : totals->parts[0];
     return quotient(100, share->value, totals->grand_total);
 }
 
@@ -60,38 +60,38 @@ static CbDatum variance(const CbTotals *totals)
 
 /* clang-format off */
 static const CbOperator operators[] = {
-    {{"count", 0, 0, CB_NO_FACTOR, FALSE}, NULL, NULL, {{"count", CB_TALLY_RECORDS, 0, 0}}},
-    {{"sum", 1, 1, CB_NO_FACTOR, FALSE}, NULL, NULL, {{"sum#", CB_TALLY_SUM, 0, 0}}},
-    {{"min", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL, {{"min#", CB_TALLY_MIN, 0, 0}}},
-    {{"max", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL, {{"max#", CB_TALLY_MAX, 0, 0}}},
-    {{"any", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL, {{"any#", CB_TALLY_FIRST, 0, 0}}},
+    {{"count", 0, 0, CB_NO_FACTOR, FALSE}, NULL, NULL, {{"count", CB_ACCUMULATE_RECORDS, 0, 0}}},
+    {{"sum", 1, 1, CB_NO_FACTOR, FALSE}, NULL, NULL, {{"sum#", CB_ACCUMULATE_SUM, 0, 0}}},
+    {{"min", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL, {{"min#", CB_ACCUMULATE_MIN, 0, 0}}},
+    {{"max", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL, {{"max#", CB_ACCUMULATE_MAX, 0, 0}}},
+    {{"any", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL, {{"any#", CB_ACCUMULATE_FIRST, 0, 0}}},
     {{"avg", 1, 1, CB_NO_FACTOR, FALSE}, "avg#", average,
-     {{"avg.sum#", CB_TALLY_SUM, HIDDEN, 0}, {"avg.count#", CB_TALLY_NUMBERS, HIDDEN, 0}}},
+     {{"avg.sum#", CB_ACCUMULATE_SUM, HIDDEN, 0}, {"avg.count#", CB_ACCUMULATE_NUMBERS, HIDDEN, 0}}},
     {{"variance", 1, 1, CB_NO_FACTOR, FALSE}, "variance#", variance,
-     {{"var.sum#", CB_TALLY_WIDE_SUM, HIDDEN, 0}, {"var.sqsum#", CB_TALLY_WIDE_SQUARES, HIDDEN, 0},
-      {"var.count#", CB_TALLY_NUMBERS, HIDDEN, 0}}},
+     {{"var.sum#", CB_ACCUMULATE_WIDE_SUM, HIDDEN, 0}, {"var.sqsum#", CB_ACCUMULATE_WIDE_SQUARES, HIDDEN, 0},
+      {"var.count#", CB_ACCUMULATE_NUMBERS, HIDDEN, 0}}},
     {{"scale", 1, 1, CB_REQUIRED_FACTOR, FALSE}, "scale#", scaled,
-     {{"scsum#", CB_TALLY_SUM, HIDDEN, 0}}},
+     {{"scsum#", CB_ACCUMULATE_SUM, HIDDEN, 0}}},
     {{"scale_count", 0, 0, CB_REQUIRED_FACTOR, FALSE}, "scount", scaled,
-     {{"scount#", CB_TALLY_RECORDS, 0, 0}}},
+     {{"scount#", CB_ACCUMULATE_RECORDS, 0, 0}}},
     {{"ratio", 2, 2, CB_OPTIONAL_FACTOR, FALSE}, "ratio#", ratio,
-     {{"sr.sum#", CB_TALLY_SUM, HIDDEN, 0}, {"sr.sum#", CB_TALLY_SUM, HIDDEN, 1}}},
+     {{"sr.sum#", CB_ACCUMULATE_SUM, HIDDEN, 0}, {"sr.sum#", CB_ACCUMULATE_SUM, HIDDEN, 1}}},
     {{"percent_total", 1, 1, CB_NO_FACTOR, FALSE}, "percent_total#", percent,
-     {{"pct.sum#", CB_TALLY_SUM, HIDDEN, 0}}},
+     {{"pct.sum#", CB_ACCUMULATE_SUM, HIDDEN, 0}}},
     {{"inclusive_sum", 1, 1, CB_NO_FACTOR, FALSE}, NULL, NULL,
-     {{"inclusive#", CB_TALLY_SUM, INCLUSIVE, 0}}},
+     {{"inclusive#", CB_ACCUMULATE_SUM, INCLUSIVE, 0}}},
     {{"inclusive_min", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL,
-     {{"imin#", CB_TALLY_MIN, INCLUSIVE, 0}}},
+     {{"imin#", CB_ACCUMULATE_MIN, INCLUSIVE, 0}}},
     {{"inclusive_max", 1, 1, CB_NO_FACTOR, TRUE}, NULL, NULL,
-     {{"imax#", CB_TALLY_MAX, INCLUSIVE, 0}}},
+     {{"imax#", CB_ACCUMULATE_MAX, INCLUSIVE, 0}}},
     {{"inclusive_scale", 1, 1, CB_REQUIRED_FACTOR, FALSE}, "iscale#", scaled,
-     {{"iscsum#", CB_TALLY_SUM, HIDDEN | INCLUSIVE, 0}}},
+     {{"iscsum#", CB_ACCUMULATE_SUM, HIDDEN | INCLUSIVE, 0}}},
     {{"inclusive_ratio", 2, 2, CB_OPTIONAL_FACTOR, FALSE}, "iratio#", ratio,
-     {{"isr.sum#", CB_TALLY_SUM, HIDDEN | INCLUSIVE, 0},
-      {"isr.sum#", CB_TALLY_SUM, HIDDEN | INCLUSIVE, 1}}},
+     {{"isr.sum#", CB_ACCUMULATE_SUM, HIDDEN | INCLUSIVE, 0},
+      {"isr.sum#", CB_ACCUMULATE_SUM, HIDDEN | INCLUSIVE, 1}}},
     {{"inclusive_percent_total", 1, 1, CB_NO_FACTOR, FALSE}, "ipercent_total#", percent,
-     {{"ipct.sum#", CB_TALLY_SUM, HIDDEN, 0},
-      {"ipct.sum#", CB_TALLY_SUM, INCLUSIVE | CB_PART_PRIVATE, 0}}},
+     {{"ipct.sum#", CB_ACCUMULATE_SUM, HIDDEN, 0},
+      {"ipct.sum#", CB_ACCUMULATE_SUM, INCLUSIVE | CB_PART_PRIVATE, 0}}},
 };
 /* clang-format on */
 

@@ -1,30 +1,31 @@
 /*
- * The aggregation operators. Each is a few tallies and a formula over them. A row carries its
- * tallies under Caliper's names, so the result of one query can be aggregated again by the next.
+ * The aggregation operators. Each is a few accumulators and a formula over them. A row carries its
+ * accumulators under Caliper's names, so the result of one query can be aggregated again by the
+ * next.
  */
 #pragma once
 
+#include "tools/query/accumulator.h"
 #include "tools/query/query.h"
-#include "tools/query/tally.h"
 
 #define CB_MAX_PARTS 3
 
 typedef enum {
     CB_PART_HIDDEN = 1 << 0,
     CB_PART_INCLUSIVE = 1 << 1, /* takes in the paths below */
-    CB_PART_PRIVATE = 1 << 2,   /* no row carries it; its name is that of an exclusive tally */
+    CB_PART_PRIVATE = 1 << 2, /* no row carries it; its name is that of an exclusive accumulator */
 } CbPartFlags;
 
 typedef struct {
     const char *prefix; /* of its name; NULL past the operator's last part */
-    CbTallyKind kind;
+    CbAccumulatorKind kind;
     unsigned flags;
     guint operand;
 } CbPart;
 
 /* What a formula reads. */
 typedef struct {
-    const CbTally *parts[CB_MAX_PARTS];
+    const CbAccumulator *parts[CB_MAX_PARTS];
     CbDatum grand_total; /* of the first part, over all groups */
     double factor;
 } CbTotals;
