@@ -146,7 +146,6 @@ TEST(the_wait_for_the_recorder_is_not_io)
     add_calls(add_times(profile, thread, "", 1, 20, 0), "read", 1, 20);
     add_times(profile, thread, "work", 100, 0, 0);
     cb_profile_set_text(profile, "mode", "run");
-    cb_profile_health(profile)->marks = 2;
     expect(profile, "");
 }
 

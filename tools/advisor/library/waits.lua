@@ -2,8 +2,8 @@
 waits = {}
 
 local MIN_SWITCHES = 5
--- A marked program that the recorder starts waits for it before main, for up to about this long.
-local GREETING_NS = 250e6
+-- Before main, a program reads its libraries and waits for the recorder, for up to about this long.
+local START_UP_NS = 250e6
 
 local function set_of(words)
   local set = {}
@@ -61,11 +61,12 @@ end
 function waits.rows(run)
   local all = run:query([[
     SELECT mpi.rank AS rank, thread.index AS thread, thread.merged AS merged, path,
+      process.id AS pid, thread.id AS tid,
       sum(time.duration.ns) AS ns, sum(time.blocked.ns) AS blocked,
       sum(context_switches) AS switches
-    WHERE time.blocked.ns, time.duration.ns GROUP BY mpi.rank, thread.index, thread.merged, path]])
+    WHERE time.blocked.ns, time.duration.ns
+    GROUP BY mpi.rank, process.id, thread.id, thread.index, thread.merged, path]])
   local rows = {}
-  local greets = run.meta.mode == "run" and (run.health.marks or 0) > 0
   for _, rank in ipairs(group_by(all, "rank")) do
     local threads, span_ns = group_by(rank, "thread"), 0
     for _, thread in ipairs(threads) do
@@ -82,7 +83,8 @@ function waits.rows(run)
       for _, row in ipairs(region) do
         row.shared = n_sharers > 1
         local costs = (idles or (row.shared and row.recurs)) and not (row.shared and is_barrier(row.path))
-        if costs and row.blocked > (greets and not row.path and GREETING_NS or 0) then
+        row.start_up_ns = run.meta.mode == "run" and not row.path and row.tid == row.pid and START_UP_NS or 0
+        if costs and row.blocked > 0 then
           rows[#rows + 1] = row
         end
       end
@@ -163,7 +165,7 @@ function waits.of(run, cause)
     end
     -- A call's time is not all blocked, least of all that of I/O.
     local ns = math.min(sum_of(own, "ns"), row.blocked - (cause == "io" and others_ns or 0))
-    if ns > 0 then
+    if ns > (cause == "io" and row.start_up_ns or 0) then
       local call = sort_by(own, "ns")[1].call
       row.ns, row.count, row.call = ns, sum_of(own, "count"), call
       rows[#rows + 1] = row

@@ -5,8 +5,13 @@ if not run then
   return
 end
 
+local rows = {}
+for _, row in ipairs(waits.rows(run)) do
+  rows[#rows + 1] = row.blocked > row.start_up_ns and row or nil
+end
+
 local findings = {}
-for i, region in ipairs(group_by(waits.rows(run), "path")) do
+for i, region in ipairs(group_by(rows, "path")) do
   local ns = sum_of(region, "blocked")
   findings[i] = {
     region = region.key,
