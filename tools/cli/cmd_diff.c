@@ -18,6 +18,7 @@ static const Format formats[] = {
     {"text", cb_diff_format_text},
     {"markdown", cb_diff_format_markdown},
     {"json", cb_diff_format_json},
+    {"html", cb_diff_format_html},
 };
 
 static const CbUsage usage = {
@@ -105,7 +106,7 @@ int cb_cmd_diff(int argc, char **argv, GError **error)
     g_autofree char *min_percent = NULL;
     const GOptionEntry entries[] = {
         {"format", 'f', 0, G_OPTION_ARG_FILENAME, &format_name,
-         "text (the default), markdown or json", "FORMAT"},
+         "text (the default), markdown, json or html", "FORMAT"},
         {"fail-above", 0, 0, G_OPTION_ARG_FILENAME, &limit,
          "Exit with 1 on a significant slow-down of more than this", "PERCENT"},
         {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &min_percent,

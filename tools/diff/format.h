@@ -6,6 +6,7 @@
 
 void cb_diff_format_text(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
 void cb_diff_format_markdown(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
+void cb_diff_format_html(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
 void cb_diff_format_json(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
 
 /* The path, or what stands for one; safe for a terminal. The caller frees it. */

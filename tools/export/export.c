@@ -8,6 +8,7 @@ const CbExportFormat cb_export_formats[] = {
     {"pprof", cb_export_pprof, OF_CALLS, TRUE, "For 'go tool pprof'"},
     {"perfetto", cb_export_perfetto, 0, FALSE, "A trace's timeline, for ui.perfetto.dev"},
     {"dot", cb_export_dot, OF_CALLS | CB_EXPORT_MIN_PERCENT, FALSE, "A call graph, for Graphviz"},
+    {"html", cb_export_html, OF_CALLS, FALSE, "One page to open in a browser, or to mail"},
     {0},
 };
 

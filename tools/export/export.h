@@ -46,6 +46,7 @@ extern const CbExportFormat cb_export_formats[];
 CbExportWrite cb_export_callgrind;
 CbExportWrite cb_export_dot;
 CbExportWrite cb_export_folded;
+CbExportWrite cb_export_html;
 CbExportWrite cb_export_perfetto;
 CbExportWrite cb_export_pprof;
 

@@ -288,6 +288,8 @@ static void add_row(Adding *adding, const CbRow *row)
     const CbProcess *process = row->thread->process;
     if (process->has_rank && process->rank >= 0 && report->by < CB_BY_RANK)
         cb_rank_times_add(report->rank_times, group, process->rank, path, row->metrics.self_ns);
+    if (report->on_row)
+        report->on_row(group, path, row, report->on_row_data);
     if (report->flat)
         count_threads_by_name(adding, group, row);
 }

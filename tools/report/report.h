@@ -31,6 +31,9 @@ typedef struct {
     gboolean flat;
     gboolean nest_threads;
     gboolean merge_values; /* ignore --group-by; set it before adding */
+    /* If set, told each region's row as it is added, with the sum's group and path for it. */
+    void (*on_row)(const CbThread *group, const CbPath *path, const CbRow *row, void *data);
+    void *on_row_data;
     /* Its threads are the groups. Each has only those members set that the grouping tells apart.
      * It has the samples, whatever their values, and a row without a path only for tallies. */
     CbProfile *sum;
