@@ -57,7 +57,7 @@ static void write_notes(const CbDiff *diff, CbPage *page)
     g_autofree char *hidden = cb_format_count_of(diff->n_hidden, "region", "regions");
     if (diff->n_hidden > 0)
         cb_page_append(page, "remarks", cb_page_printf("Left out by --min-percent: %s.", hidden));
-    cb_page_set(page, "alarm", json_boolean(diff->failures->len > 0 || !diff->tested));
+    cb_page_set(page, "alarm", json_boolean(diff->failures->len > 0 || diff->remarks[0]));
 
     json_t *rows = json_array();
     for (guint i = 0; i < diff->differences->len; i++) {

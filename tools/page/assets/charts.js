@@ -9,7 +9,10 @@ function makeChart(id, title, ...content) {
     return [chart];
 }
 
-/** Heights are from 0 to 1. @param {{tip: string, height: number, peak?: number}[]} bars */
+/**
+ * Heights are from 0 to 1.
+ * @param {{tip: string, height: number, peak?: number}[]} bars
+ */
 function makePlot(bars) {
     return make('div', 'plot', ...bars.map(({ tip, height, peak }) => {
         const slot = make('div', '');
@@ -74,7 +77,10 @@ function seriesChart(spans) {
 /** @type {Map<string, Float64Array>} */
 const inclusiveSums = new Map();
 
-/** Null if any time in or below the node came without it. @param {string} name @param {number} node */
+/**
+ * Null if any time in or below the node came without it.
+ * @param {string} name @param {number} node
+ */
 function inclusiveFigure(name, node) {
     const sums = inclusiveSums.get(name) || addUp(below => {
         const value = figure(name, below);
@@ -119,8 +125,9 @@ function makeSplit(node, inclusive) {
 function splitChart(node) {
     const isOuter = children[node].some(child => kindOf(child) === Kind.REGION);
     const bars = [...isOuter ? makeSplit(node, true) : [], ...makeSplit(node, false)];
+    const isRough = bars.some(bar => String(bar.textContent).includes('~'));
     return bars.length === 0 ? [] : makeChart('split', 'Where the time went', ...bars,
-        make('p', 'keys', 'Waiting is for a CPU. ~ marks a split from under 100 ticks.'));
+        make('p', 'keys', 'Waiting is for a CPU.', isRough ? ' ~ marks a split from under 100 ticks.' : ''));
 }
 
 /** @param {number} node @param {'thread' | 'rank'} what @param {Spread | undefined} spread */
@@ -141,6 +148,7 @@ function spreadChart(node, what, spread) {
     }
     const mean = what === 'rank' ? figure('rank_mean_ns', node) : Number(figure('inclusive_ns', node)) / count;
     const balance = !mean || pooled || count < 2 ? ''
-        : make('p', 'faint', `Mean ${formatDuration(mean)}; the longest is ${(shown[1] / mean).toFixed(2)} times that.`);
-    return makeChart(`${what}s`, `Inclusive time in ${pooled ? 'threads' : countOf(count, what)}`, ...rows, balance);
+        : `Mean ${formatDuration(mean)}; the longest is ${(shown[1] / mean).toFixed(2)} times that.`;
+    return makeChart(`${what}s`, `Inclusive time in ${pooled ? 'threads' : countOf(count, what)}`, ...rows,
+        make('p', 'keys', balance));
 }

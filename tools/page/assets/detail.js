@@ -12,7 +12,10 @@ function makeCrumbs(node) {
         }), ' / ']));
 }
 
-/** Those without a value are left out. @param {string[][]} pairs */
+/**
+ * Those without a value are left out.
+ * @param {string[][]} pairs
+ */
 function makeTiles(pairs) {
     return make('div', 'tiles', ...pairs.filter(pair => pair[1])
         .map(([label, value]) => make('div', '', label, make('b', '', value))));
@@ -46,12 +49,14 @@ function comparisonDetail(node) {
 /** @param {number} node */
 function profileDetail(node) {
     const detail = data.details[node];
-    const { name, unit } = state.measure;
+    const { unit } = state.measure;
     /** @param {string} key */
     const tile = key => [(columns.get(key) || { heading: '' }).heading, figureText(key, node)];
-    const isFunction = kindOf(node) > Kind.REGION;
-    const tiles = isFunction && isMeasured(node)
-        ? [['Total', formatValue(unit, state.totals[node])], ['Share', formatShare(state.totals[node], state.totals[0])],
+    const total = state.totals[node];
+    const open = figure('open', node);
+    const hasOnlyCost = figure('inclusive_ns', node) === null && total > 0;
+    const tiles = hasOnlyCost
+        ? [['Total', formatValue(unit, total)], ['Share', formatShare(total, state.totals[0])],
             ['Own', formatValue(unit, selfOf(node))]]
         : ['inclusive_ns', 'self_ns', 'count', 'p50_ns', 'p99_ns', 'max_ns'].map(tile);
     /** @type {[string, string][]} */
@@ -62,8 +67,8 @@ function profileDetail(node) {
     return [
         detail.module === undefined ? '' : make('p', 'faint', `in ${data.names[detail.module]}`),
         makeTiles(tiles),
-        isFunction && isMeasured(node) ? make('p', 'keys', `Of ${name}, as sampled.`) : '',
-        figure('open', node) ? make('p', 'faint', `${countOf(Number(figure('open', node)), 'visit')} had not ended.`) : '',
+        hasOnlyCost ? make('p', 'keys', `Of ${measureLabel(state.measure)}.`) : '',
+        open ? make('p', 'keys', `${countOf(open, 'visit')} had not ended.`) : '',
         ...histogramChart('visit', detail.iterations ? undefined : detail.visits),
         ...seriesChart(detail.series),
         ...histogramChart('iteration', detail.iterations),

@@ -1,7 +1,9 @@
 /* The flame graph, with the root at the top. */
 
-/** `many` counts the narrow children of `node` that it stands for; 0 if it is the node itself.
- * @typedef {{node: number, left: number, width: number, many: number, match: boolean}} Placed */
+/**
+ * `many` counts the narrow children of `node` that it stands for; 0 if it is the node itself.
+ * @typedef {{node: number, left: number, width: number, many: number, match: boolean}} Placed
+ */
 
 function showLegend() {
     const kinds = new Set(data.nodes.filter((_, i) => i % 3 === 1));
@@ -22,7 +24,10 @@ function startFlame() {
     /** @type {Map<number, number[]>} */
     const sorted = new Map();
 
-    /** The children that have any cost, the widest first. @param {number} node */
+    /**
+     * The children that have any cost, the widest first.
+     * @param {number} node
+     */
     function widest(node) {
         const nodes = sorted.get(node) || children[node].filter(child => state.totals[child] > 0)
             .sort((a, b) => state.totals[b] - state.totals[a]);

@@ -17,7 +17,10 @@ for (let node = 1; node < nodeCount; node++) {
     depths[node] = depths[parentOf(node)] + 1;
 }
 
-/** The node and those above it, the root first. @param {number} node */
+/**
+ * The node and those above it, the root first.
+ * @param {number} node
+ */
 function lineage(node) {
     const nodes = [];
     for (; node >= 0; node = parentOf(node))
@@ -48,7 +51,10 @@ function figure(name, node) {
     return column && node < column.values.length ? column.values[node] : null;
 }
 
-/** Empty if it was not measured. @param {string} name @param {number} node */
+/**
+ * Empty if it was not measured.
+ * @param {string} name @param {number} node
+ */
 function figureText(name, node) {
     const column = columns.get(name);
     if (!column)
@@ -69,7 +75,10 @@ function readChange([name, isTime, before, after, percent, margin, p, verdict]) 
         percent: grewFromZero ? Infinity : percent };
 }
 
-/** Of the time, unless a measure is named. @param {number} node @param {string} [name] */
+/**
+ * Of the time, unless a measure is named.
+ * @param {number} node @param {string} [name]
+ */
 function changeOf(node, name) {
     const change = (data.details[node].changes || []).find(it => !name || data.names[it[0]] === name);
     return readChange(change || [0, true, null, null, null, null, null, Verdict.UNTESTED]);
@@ -87,7 +96,10 @@ function formatP(p) {
     return p === null ? '' : p < 0.001 ? '<0.001' : p.toFixed(3);
 }
 
-/** 1 for slower, -1 for faster, and 0 for what may be noise. @param {number} node */
+/**
+ * 1 for slower, -1 for faster, and 0 for what may be noise.
+ * @param {number} node
+ */
 function directionOf(node) {
     const { percent, verdict } = changeOf(node);
     if (data.details[node].presence)
@@ -114,7 +126,10 @@ function sideMeasure(name, pick) {
     return { name, unit: 'ns', sampled: false, estimated: false, self: self.map(ns => Math.max(ns, 0)) };
 }
 
-/** The class that colours a node. @param {number} node */
+/**
+ * The class that colours a node.
+ * @param {number} node
+ */
 function colourOf(node) {
     if (!data.comparison)
         return ['group', 'region', 'function', 'kernel'][kindOf(node)];
@@ -167,7 +182,10 @@ function announce(topic) {
 const selfOf = node => state.measure.self[node] || 0;
 /** @param {number} node */
 const isMatch = node => node > 0 && state.nameMatches[data.nodes[3 * node + 2]] === 1;
-/** Functions have samples and nothing else. @param {number} node */
+/**
+ * Functions have samples and nothing else.
+ * @param {number} node
+ */
 const isMeasured = node => state.measure.sampled || kindOf(node) <= Kind.REGION;
 
 /** @param {Measure} measure */
@@ -198,7 +216,10 @@ function setQuery(query) {
     announce('query');
 }
 
-/** In one line, for a tip or a screen reader. @param {number} node */
+/**
+ * In one line, for a tip or a screen reader.
+ * @param {number} node
+ */
 function describe(node) {
     const { before, after } = changeOf(node);
     if (data.comparison)
@@ -210,7 +231,10 @@ function describe(node) {
         `${formatShare(total, state.totals[0])} of ${measureLabel(state.measure)}`;
 }
 
-/** The regions with these names from the outermost, one for each group. @param {string[]} names */
+/**
+ * The regions with these names from the outermost, one for each group.
+ * @param {string[]} names
+ */
 function findRegions(names) {
     let nodes = [0, ...children[0].filter(node => kindOf(node) === Kind.GROUP)];
     for (const name of names)

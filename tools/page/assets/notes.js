@@ -8,7 +8,10 @@ function abridge(items) {
     return more > 0 ? [...items.slice(0, MOST_LISTED), `and ${formatCount(more)} more`] : items;
 }
 
-/** A path as advice has it, or a function's name. @param {string} text @param {boolean} isPath */
+/**
+ * A path as advice has it, or a function's name.
+ * @param {string} text @param {boolean} isPath
+ */
 function makeReference(text, isPath) {
     const names = (text.match(/(\\.|[^/])+/g) || []).map(name => name.replace(/\\([\\/])/g, '$1'));
     return makeButton(text, 'link', () => {
@@ -26,12 +29,14 @@ function makeReference(text, isPath) {
 /** @param {Advice['advice'][number]} piece */
 function makePiece(piece) {
     const { evidence = [], regions = [], functions = [] } = piece;
+    const source = piece.run ? `${piece.rule}, run ${piece.run}` : piece.rule;
+    const links = [...regions.map(it => makeReference(it, true)), ...functions.map(it => makeReference(it, false))];
     return make('div', 'piece', make('b', '', `${piece.index.toFixed(0)}%`), make('div', '',
-        make('h3', '', `${piece.title} `, make('span', 'faint', `[${piece.rule}${piece.run ? `, run ${piece.run}` : ''}]`)),
+        make('h3', '', `${piece.title} `, make('span', 'faint', `[${source}]`)),
         make('ul', '', ...makeItems(evidence)),
         piece.try ? make('p', '', make('b', '', 'Try: '), piece.try) : '',
         piece.command ? make('p', '', make('b', '', 'More: '), make('code', '', piece.command)) : '',
-        make('p', '', ...regions.map(it => makeReference(it, true)), ...functions.map(it => makeReference(it, false)))));
+        links.length > 0 ? make('p', '', make('b', '', 'Show: '), ...links) : ''));
 }
 
 /** @param {string} title @param {string[]} items */

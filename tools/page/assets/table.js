@@ -36,10 +36,10 @@ function comparisonFields() {
 
 /** @returns {Field[]} */
 function profileFields() {
-    const { name, unit } = state.measure;
+    const { name, unit, sampled } = state.measure;
     const own = name === 'time' ? [] : [
-        makeField('Total', unit, node => isMeasured(node) ? state.totals[node] : null),
-        makeField('Own', unit, node => isMeasured(node) && kindOf(node) !== Kind.GROUP ? selfOf(node) : null),
+        makeField('Total', unit, node => state.totals[node]),
+        makeField('Own', unit, node => kindOf(node) > (sampled ? Kind.REGION : Kind.GROUP) ? selfOf(node) : null),
     ];
     const names = own.length > 0 ? ['inclusive_ns', 'self_ns', 'count', 'mean_ns', 'p99_ns']
         : ['inclusive_ns', 'percent', 'self_ns', 'count', 'mean_ns', 'p99_ns', 'max_ns'];
@@ -54,7 +54,8 @@ function profileFields() {
 function startTable() {
     const table = byId('table');
     const rows = new Rows(byId('lines'), makeLine);
-    const isOpen = Uint8Array.from(children, (_, node) => Number(kindOf(node) <= Kind.REGION));
+    const isOpen = Uint8Array.from(children, (below, node) =>
+        Number(node === 0 || below.some(child => kindOf(child) <= Kind.REGION)));
     /* A search has folds of its own, and leaves the others as they were. */
     let folds = isOpen;
     /** @type {Field[]} */
@@ -68,7 +69,10 @@ function startTable() {
         (!state.query || state.matchesWithin[node] > 0 || isWithinMatch[node] === 1);
     const isWithinMatch = new Uint8Array(nodeCount);
 
-    /** What was not measured comes last either way. @param {number[]} nodes */
+    /**
+     * What was not measured comes last either way.
+     * @param {number[]} nodes
+     */
     function sort(nodes) {
         const sign = order.descending ? -1 : 1;
         /** @type {(node: number) => string | number | null} */
@@ -98,9 +102,16 @@ function startTable() {
         table.setAttribute('aria-activedescendant', index < 0 ? '' : `line-${state.chosen}`);
     }
 
-    /** @param {number} node @param {boolean} open */
+    /**
+     * A chain of only children opens at once, as at the start of each stack.
+     * @param {number} node @param {boolean} open
+     */
     function fold(node, open) {
         folds[node] = Number(open);
+        for (let below = node; open && children[below].length === 1;) {
+            below = children[below][0];
+            folds[below] = 1;
+        }
         list();
         rows.show(lines.length);
     }
@@ -108,7 +119,9 @@ function startTable() {
     /** @param {boolean} open */
     function foldAll(open) {
         folds.fill(Number(open));
-        fold(0, true);
+        folds[0] = 1;
+        list();
+        rows.show(lines.length);
     }
 
     /** @param {number} node */

@@ -8,7 +8,10 @@ function spanLabel(span) {
     return span.flags & SliceFlag.ITERATION ? `iteration ${span.iteration}` : data.names[span.name];
 }
 
-/** With as many decimals as tell apart times that are `step` apart. @param {number} ns @param {number} step */
+/**
+ * With as many decimals as tell apart times that are `step` apart.
+ * @param {number} ns @param {number} step
+ */
 function formatMoment(ns, step) {
     const power = Math.max(0, Math.min(3, Math.floor(Math.log10(Math.max(ns, step)) / 3)));
     const decimals = Math.max(0, 3 * power - Math.floor(Math.log10(Math.max(step, 1))));
@@ -62,7 +65,8 @@ function startTimeline({ tracks, slices, notes }) {
         const end = run[run.length - 1].end;
         const crowd = countOf(run.length, 'short slice');
         const found = !state.query ? '' : run.some(it => state.nameMatches[it.name]) ? ' match' : ' dim';
-        const colour = run.length > 1 ? 'many' : span.flags & SliceFlag.ITERATION ? 'group' : `hue${hues.get(span.name)}`;
+        const hue = span.flags & SliceFlag.ITERATION ? 'group' : `hue${hues.get(span.name)}`;
+        const colour = run.length > 1 ? 'many' : hue;
         const left = pixelOf(span.begin);
         const box = makeBox(colour + found + (span === picked ? ' chosen' : ''),
             left, Math.max(2, pixelOf(end) - left), run.length > 1 ? crowd : spanLabel(span),
@@ -102,7 +106,7 @@ function startTimeline({ tracks, slices, notes }) {
         const power = 10 ** Math.floor(Math.log10(rough));
         const step = power * ([1, 2, 5].find(times => power * times >= rough) || 10);
         const marks = [];
-        for (let n = Math.ceil(view.begin / step); n * step < view.begin + view.length && marks.length < 99; n++) {
+        for (let n = Math.ceil(view.begin / step); pixelOf(n * step) < view.width - 50 && marks.length < 99; n++) {
             const mark = make('span', '', formatMoment(n * step, step));
             mark.style.left = `${pixelOf(n * step)}px`;
             marks.push(mark);
@@ -124,7 +128,10 @@ function startTimeline({ tracks, slices, notes }) {
         look(view.begin + view.length * pivot * (1 - factor), view.length * factor);
     }
 
-    /** The names of its regions, from the outermost. @param {Span} span */
+    /**
+     * The names of its regions, from the outermost.
+     * @param {Span} span
+     */
     function pathOf(span) {
         const around = lanes[span.track].slice(0, span.depth)
             .flatMap(lane => lane.filter(it => it.begin <= span.begin && it.end >= span.end).slice(0, 1));
@@ -142,7 +149,10 @@ function startTimeline({ tracks, slices, notes }) {
             choose(regions[0]);
     }
 
-    /** To the next slice with the chosen region's name. @param {1 | -1} step */
+    /**
+     * To the next slice with the chosen region's name.
+     * @param {1 | -1} step
+     */
     function visit(step) {
         const name = nameOf(state.chosen);
         let i = picked ? spans.indexOf(picked) + step : step > 0 ? 0 : spans.length - 1;
