@@ -87,15 +87,16 @@ function startFlame() {
         return box;
     }
 
-    /* Zooms no more than it takes to give the chosen node a box. */
+    /* If the chosen node has no box, zooms as far as it takes to give it a legible one. */
     function follow() {
         const line = lineage(state.chosen);
         const total = state.totals[state.chosen];
-        /** @param {number} node */
-        const shows = node => total / state.totals[node] * rows.width >= LEAST_BOX_PIXELS;
+        const width = rows.width;
+        /** @param {number} zoom */
+        const pixelsAt = zoom => total / state.totals[zoom] * width;
         const isAbove = lineage(state.zoom).includes(state.chosen);
-        if (total > 0 && !isAbove && !(line.includes(state.zoom) && shows(state.zoom)))
-            state.zoom = line.find(shows) || 0;
+        if (total > 0 && !isAbove && !(line.includes(state.zoom) && pixelsAt(state.zoom) >= LEAST_BOX_PIXELS))
+            state.zoom = line.find(zoom => pixelsAt(zoom) >= width / 10) || 0;
         layOut(total > 0 ? depths[state.chosen] : -1);
     }
 

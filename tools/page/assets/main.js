@@ -39,9 +39,11 @@ function startSearch() {
     const search = /** @type {HTMLInputElement} */ (byId('search'));
     /** @type {number[]} */
     let matches = [];
+    let at = -1;
     listen(['query', 'measure'], () => {
         const { nodes, total } = listMatches();
         matches = nodes;
+        at = -1;
         byId('found').textContent = !state.query ? ''
             : nodes.length > 0 ? `${countOf(nodes.length, 'match', 'matches')}, ` +
                 `${formatShare(total, state.totals[0])} of ${measureLabel(state.measure)}. Enter goes to the next.`
@@ -49,11 +51,12 @@ function startSearch() {
     });
     search.addEventListener('input', () => setQuery(search.value));
     search.addEventListener('keydown', event => {
-        const at = matches.indexOf(state.chosen);
-        if (event.key === 'Enter' && matches.length > 0)
-            choose(matches[(event.shiftKey ? Math.max(at, 0) + matches.length - 1 : at + 1) % matches.length]);
-        else if (event.key === 'Escape')
+        if (event.key === 'Enter' && matches.length > 0) {
+            at = (event.shiftKey ? Math.max(at, 0) + matches.length - 1 : at + 1) % matches.length;
+            choose(matches[at]);
+        } else if (event.key === 'Escape') {
             setQuery(search.value = '');
+        }
     });
     document.addEventListener('keydown', event => {
         if (event.key !== '/' || event.target === search || event.ctrlKey || event.metaKey)
@@ -88,4 +91,3 @@ if (data.timeline)
     startTimeline(data.timeline);
 state.chosen = mostTelling();
 setMeasure(measures[0]);
-window.dispatchEvent(new Event('resize'));

@@ -221,9 +221,11 @@ function setQuery(query) {
  * @param {number} node
  */
 function describe(node) {
-    const { before, after } = changeOf(node);
-    if (data.comparison)
-        return `${nameOf(node)}: ${formatValue('ns', before)} → ${formatValue('ns', after)}, ${changeText(node)}`;
+    if (data.comparison) {
+        const { before, after } = changeOf(node);
+        const times = [before, after].map(ns => formatValue('ns', ns) || 'none');
+        return `${nameOf(node)}: ${times.join(' → ')} ${changeText(node)}`;
+    }
     if (!isMeasured(node))
         return nameOf(node);
     const total = state.totals[node];

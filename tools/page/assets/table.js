@@ -17,7 +17,8 @@ function comparisonFields() {
     /** @param {number} node */
     const difference = node => {
         const { before, after } = changeOf(node);
-        return before === null || after === null ? null : after - before;
+        const isKnown = data.details[node].presence || before !== null && after !== null;
+        return isKnown ? Number(after) - Number(before) : null;
     };
     /** @param {?number} ns */
     const signed = ns => ns ? (ns > 0 ? '+' : '−') + formatDuration(Math.abs(ns)) : formatValue('ns', ns);

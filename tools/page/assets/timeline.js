@@ -199,7 +199,7 @@ function startTimeline({ tracks, slices, notes }) {
     byId('farther').addEventListener('click', () => zoom(2));
     byId('whole').addEventListener('click', reset);
     window.addEventListener('resize', redraw);
-    listen(['query'], redraw);
+    listen(['measure', 'query'], redraw);
     byId('omissions').append(...makeItems(spans.length > 0 ? notes : ['The trace has no regions.', ...notes]));
     byId('timeline-section').hidden = false;
 }
