@@ -74,6 +74,19 @@ static long text_step(uint32_t step, void *context)
     return size < (long)sizeof words;
 }
 
+/* Apart from its caller, where Linux 6.1 takes the length to be that after one step, and drops the
+ * code for longer ones. A negative length means that the value is a number. */
+SUBPROGRAM int send_part(uint64_t name, uint32_t id, uint64_t value, int64_t length,
+                         uint32_t is_signed)
+{
+    struct cb_name_number event = {{CB_EVENT_NAME_NUMBER, is_signed != 0, id, 0, name}, value};
+    if (length < 0)
+        return bpf_ringbuf_output(&events, &event, sizeof event, wake_up_flag()) == 0;
+    event.header.type = CB_EVENT_NAME_TEXT;
+    event.header.length = (uint16_t)smaller(length, CB_MAX_PART + 1);
+    return send_text(&event.header, value);
+}
+
 /* Adds a part to the hash. An argument that can be a pointer is text, if there is any there.
  * With a `name`, sends the part instead, and gives whether it went. */
 SUBPROGRAM uint64_t take_part(uint64_t action_key, uint32_t part, uint64_t hash, uint64_t name)
@@ -90,14 +103,8 @@ SUBPROGRAM uint64_t take_part(uint64_t action_key, uint32_t part, uint64_t hash,
     if (!name)
         return walk.length < 0 ? stir(hash, walk.address) : walk.hash;
 
-    struct cb_name_number event = {
-        {CB_EVENT_NAME_NUMBER, operand->is_signed, CB_PART_ID(action->pair, part), 0, name},
-        walk.address};
-    if (walk.length < 0)
-        return bpf_ringbuf_output(&events, &event, sizeof event, wake_up_flag()) == 0;
-    event.header.type = CB_EVENT_NAME_TEXT;
-    event.header.length = (uint16_t)smaller(walk.length, CB_MAX_PART + 1);
-    return send_text(&event.header, walk.address);
+    return send_part(name, CB_PART_ID(action->pair, part), walk.address, walk.length,
+                     operand->is_signed);
 }
 
 /* The name of the region that the action begins now. The loader has its text, or will have. */

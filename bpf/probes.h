@@ -98,6 +98,7 @@ static long frame_search_step(uint32_t step, void *context)
 {
     struct frame_search *search = context;
     const struct cb_node *node = node_at(search->at);
+    (void)step;
     if (!search->at || !node ||
         ((node->name & (CB_NAME_OF_PROBE | CB_NAME_OF_PAIR)) == search->kind &&
          !(((uint64_t)node->iteration ^ search->key) & search->mask)))
@@ -125,6 +126,7 @@ static long end_step(uint32_t step, void *context)
     struct cb_thread *thread = thread_at(ending->thread);
     const uint32_t index = thread ? innermost(thread->top, ending->key, ending->mask) : 0;
     const struct cb_node *node = node_at(index);
+    (void)step;
     if (!thread || !index || !node ||
         (!ending->mask && (uint64_t)node->iteration >> KEY_SHIFT > ending->key))
         return 1;
@@ -239,6 +241,7 @@ static long show_step(uint32_t step, void *context)
     const struct cb_thread *thread = thread_at(walk->thread);
     const struct cb_node *parent = node_at(walk->at);
     const struct cb_node *node = parent ? node_at(parent->last_child) : NULL;
+    (void)step;
     if (!thread || !parent || !node || walk->at == walk->last)
         return 1;
     trace_frame(thread, node, CALI_ABI_OP_BEGIN, 0);

@@ -104,7 +104,8 @@ static const Meaning *meaning_of(CbTracer *tracer, Thread *thread, uint64_t addr
 /* Its word has its place among the probes' regions where a mark has its name. */
 static gboolean is_of_probe(const struct cb_traced *mark)
 {
-    return CALI_ABI_WORD_NAME(mark->word) < LEVELS_A_MARK && mark->operand & CB_NAME_OF_PROBE;
+    return CALI_ABI_WORD_NAME(mark->word) < (uint64_t)LEVELS_A_MARK &&
+           mark->operand & CB_NAME_OF_PROBE;
 }
 
 static gboolean describe_frame(const Meaning *meaning, const struct cb_traced *mark,

@@ -264,9 +264,11 @@ static CbPlacement visit(CbProbedFiles *files, pid_t pid, const File *narrowing)
 {
     CbPlacement placement = CB_NOTHING_TO_PLACE;
     g_autoptr(CbTarget) target = cb_target_open(pid);
+    if (!target)
+        return placement;
     g_autoptr(GPtrArray) mapped = g_ptr_array_new();
     gboolean has_functions = FALSE;
-    for (guint i = 0; target && i < target->mappings->len; i++) {
+    for (guint i = 0; i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
         File *file = code->executable ? find(files, target->tid, code, &placement) : NULL;
         if (file) {

@@ -32,12 +32,12 @@ static gboolean set_kind(CbPair *pair, const char *value, GError **error)
 
 static gboolean set(CbPair *pair, const char *key, const char *value, GError **error)
 {
-    char ***points = g_str_equal(key, "begin")   ? &pair->begins
-                     : g_str_equal(key, "end")   ? &pair->ends
-                     : g_str_equal(key, "abort") ? &pair->aborts
-                                                 : NULL;
-    if (points) {
-        *points = split_points(value);
+    if (g_str_equal(key, "begin")) {
+        pair->begins = split_points(value);
+    } else if (g_str_equal(key, "end")) {
+        pair->ends = split_points(value);
+    } else if (g_str_equal(key, "abort")) {
+        pair->aborts = split_points(value);
     } else if (g_str_equal(key, "provider")) {
         pair->provider = g_strdup(value);
     } else if (g_str_equal(key, "enable")) {
