@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* A fork holds it while the program's own fork handlers run, which may flush or mark. */
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
 void cb_call_lock(void)
 {
@@ -21,7 +23,7 @@ void cb_call_unlock(void)
 
 void cb_call_reset(void)
 {
-    pthread_mutex_init(&lock, NULL);
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
 /* The user's characters, and C's numbers, whatever the program has set. */
@@ -35,12 +37,33 @@ static locale_t our_locale(void)
     return locale;
 }
 
+/* A write of ours to a closed pipe, or past `ulimit -f`, fails without ending the program. */
+static void drop_own_signals(const CbCall *call)
+{
+    static const int of_writes[] = {SIGPIPE, SIGXFSZ};
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < G_N_ELEMENTS(of_writes); i++) {
+        if (!sigismember(&pending, of_writes[i]) || sigismember(&call->pending, of_writes[i]))
+            continue;
+        sigset_t one;
+        siginfo_t sent;
+        sigemptyset(&one);
+        sigaddset(&one, of_writes[i]);
+        if (sigtimedwait(&one, &sent, &(struct timespec){0}) > 0 && sent.si_pid != getpid())
+            kill(getpid(), of_writes[i]);
+    }
+}
+
 CbCall cb_call_begin(void)
 {
     CbCall call = {.saved_errno = errno};
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &call.blocked);
+    sigpending(&call.pending);
+    fegetenv(&call.floating_point);
+    fesetenv(FE_DFL_ENV);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.cancel_state);
     cb_life_check_for_fork();
     cb_call_lock();
@@ -52,6 +75,8 @@ CbCall cb_call_begin(void)
 void cb_call_end(CbCall *call)
 {
     uselocale(call->locale);
+    drop_own_signals(call);
+    fesetenv(&call->floating_point);
     cb_threads_resume();
     cb_call_unlock();
     pthread_setcancelstate(call->cancel_state, NULL);

@@ -1,15 +1,18 @@
 /*
  * Everything but a mark happens inside a call. One thread is in a call at a time; it takes no
  * signals and is not cancelled there, numbers are in the C locale, and the time is overhead.
+ * The program's floating-point traps, flags and rounding neither act on a call nor change by it.
  */
 #pragma once
 
+#include <fenv.h>
 #include <glib.h>
 #include <locale.h>
 #include <signal.h>
 
 typedef struct {
-    sigset_t blocked;
+    sigset_t blocked, pending;
+    fenv_t floating_point;
     locale_t locale;
     int cancel_state, saved_errno;
 } CbCall;

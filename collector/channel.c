@@ -27,6 +27,7 @@ typedef struct Session {
     uint64_t harvested_news;
     gboolean flushed;
     uint64_t flushed_marks;
+    GData *notes;
 } Session;
 
 struct channel {
@@ -78,6 +79,7 @@ static void free_session(Session *session)
 {
     if (session->slot >= 0 && !cb_slot_close(session->slot))
         return;
+    g_datalist_clear(&session->notes);
     cb_readout_free(session->readout);
     cb_outputs_free(session->outputs);
     g_free(session->options.include);
@@ -183,6 +185,11 @@ CbProfile *cb_channel_profile(CbChannel *channel)
     cb_threads_release();
     cb_profile_set_number(profile, "duration_ns", session->duration_ns + running_ns);
     return profile;
+}
+
+GData **cb_channel_notes(CbChannel *channel)
+{
+    return &channel->session->notes;
 }
 
 CbChannel *cb_channels_first(void)

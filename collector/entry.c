@@ -101,6 +101,7 @@ static const struct collector collector = {
     .regions_stop = cb_regions_stop,
     .regions_get = cb_regions_get,
     .regions_each = cb_regions_each,
+    .regions_reset = cb_regions_reset,
 };
 
 collector_entry cali_collector_open_1;

@@ -59,6 +59,7 @@ struct collector {
     int (*regions_stop)(void);
     int (*regions_get)(const char *name, int threads, struct cali_bpf_region_stats *stats);
     int (*regions_each)(cali_bpf_path_fn visit, void *data);
+    void (*regions_reset)(const char *name, int threads);
 };
 
 typedef const struct collector *collector_entry(struct process *process);

@@ -1,6 +1,7 @@
 #include "usdt/pieces.h"
 
 #include "usdt/clock.h"
+#include "usdt/collector.h"
 #include "usdt/escape.h"
 
 #include <sys/mman.h>
@@ -156,7 +157,7 @@ static int note_mistake(struct pieces *table, struct piece *piece, int code, con
     cali_usdt_self_fail(code, piece->name->text, problem);
     const int saved_errno = errno;
     if (first)
-        fprintf(stderr, "cali-bpf: piece %s\n", table->error);
+        dprintf(STDERR_FILENO, "cali-bpf: piece %s\n", table->error);
     errno = saved_errno;
     return -code;
 }
@@ -340,11 +341,10 @@ int cali_bpf_self_get(const char *name, int threads, struct cali_bpf_region_stat
 int cali_bpf_self_reset(const char *name, int threads)
 {
     struct search search = {.resets = true};
-    struct cali_bpf_region_stats region;
+    const struct collector *collector =
+        __atomic_load_n(&cali_usdt_find_process()->collector, __ATOMIC_ACQUIRE);
     const int result = search_tables(name, threads, &search);
-    if (result || search.found || cali_bpf_regions_get(name, threads, &region) != 0 ||
-        (region.occurrences == 0 && region.wall_ns == 0))
-        return result;
-    return cali_usdt_self_fail(ENOTSUP, name,
-                               "is a region, which cannot be reset; subtract an earlier reading");
+    if (result == 0 && !search.found && collector)
+        collector->regions_reset(name, threads);
+    return result;
 }

@@ -5,6 +5,7 @@
 #include <cali-bpf/self_profile.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define COPY_TRIES 10000
 #define THE_CHANNEL 0 /* without settings, all are alike */
@@ -187,7 +188,7 @@ cali_id_t cali_create_channel(const char *name, int flags, cali_configset_t sett
     char escaped[128];
     if (flags == 0 && (!settings || !settings->first_key[0]))
         return THE_CHANNEL;
-    fprintf(stderr,
+    dprintf(STDERR_FILENO,
             "cali-bpf: channel '%s' is not made: a channel takes no %s; use ConfigManager\n",
             cali_usdt_escape(name ? name : "", escaped, sizeof escaped),
             flags ? "flags" : settings->first_key);

@@ -40,7 +40,7 @@ CALI_API_(int, cali_bpf_self_end(const char *name), 0)
  * name that is no piece's is looked for among the regions, if the collector runs, and otherwise
  * gives -ENOENT. On failure the statistics are zero. */
 CALI_API_(int, cali_bpf_self_get(const char *name, int threads, struct cali_bpf_region_stats *stats), (memset(stats, 0, sizeof *stats), -ENOSYS))
-/* Forgets the piece's occurrences so far. -ENOTSUP: the name is a region's. */
+/* Forgets the piece's or region's occurrences so far. Recordings and reports keep a region's. */
 CALI_API_(int, cali_bpf_self_reset(const char *name, int threads), 0)
 /* Of the times in the statistics: a tick is a nanosecond. */
 CALI_API_(uint64_t, cali_bpf_self_ticks_per_second(void), 1000000000)

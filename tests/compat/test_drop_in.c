@@ -177,7 +177,7 @@ DEFINE_TEST(openmp_threads_are_kept_apart)
     expect_match(program->err.text->str, "\\Acali-bpf: piece 'once' was started too often.*\n\\z");
     expect_match(out, "^region=here$");
     EXPECT_EQUAL(told(program, "marked"), 3);
-    EXPECT_EQUAL(told(program, "reset"), ENOTSUP);
+    EXPECT_EQUAL(told(program, "reset"), 0);
 }
 
 DEFINE_TEST(pieces_need_a_define)

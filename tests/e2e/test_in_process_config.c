@@ -180,6 +180,50 @@ DEFINE_TEST(trace_never_goes_to_a_file_of_the_programs)
     assert_string_equal(read_file("own", NULL), "");
 }
 
+DEFINE_TEST(files_of_the_programs_are_not_closed_or_written)
+{
+    expect_match(said(ran("CALI_CONFIG=" TRACE " ./puppet work 1 buffer-files work 30000")),
+                 "cannot write out.cali: the program has closed");
+    for (int i = 0; i < 4; i++)
+        assert_string_equal(read_file(text_of("own%d", i), NULL), "mine\n");
+}
+
+DEFINE_TEST(trace_is_no_standard_stream)
+{
+    ran("CALI_CONFIG=" TRACE " sh -c './puppet work 1 scrawl work 1 <&- >&- 2>&-'");
+    EXPECT(!strstr(read_file("out.cali", NULL), "scrawl\n"));
+    expect_only_work(report("out.cali"), 2);
+}
+
+DEFINE_TEST(failed_writes_do_not_end_the_program)
+{
+    ran("CALI_CONFIG=runtime-report ./puppet work 1 break-stderr flush 0 work 1");
+    expect_match(said(ran("CALI_CONFIG=" PROFILE " ./puppet work 1 limit-files 100 flush 0")),
+                 "out.cali: File too large");
+}
+
+DEFINE_TEST(stderr_stays_the_programs)
+{
+    expect_match(said(ran("CALI_CONFIG=" PROFILE " ./puppet work 1 flush 0 write-wide")),
+                 "wrote out.cali.*\nwide\n.*wrote out.cali");
+    expect_match(said(ran("CALI_CONFIG=" PROFILE " ./puppet work 1"
+                          " thread { lock-stderr meet 2 hang } meet 2")),
+                 "wrote out.cali");
+}
+
+DEFINE_TEST(floating_point_stays_the_programs)
+{
+    expect_match(
+        said(ran("CALI_CONFIG=runtime-report," TRACE " ./puppet strict-floats { work 3 flush 0 }")),
+        "^work +3 ");
+}
+
+DEFINE_TEST(fork_handler_may_flush)
+{
+    ran("./puppet flush-at-fork manager 0 add " PROFILE " manager 0 start work 2 fork { _exit 0 }");
+    expect_only_work(report("out.cali"), 2);
+}
+
 DEFINE_TEST(plug_in_that_brought_the_library_is_unloaded)
 {
     bring("puppet-unmarked");
@@ -297,6 +341,26 @@ DEFINE_TEST(program_reads_its_regions)
     expect_match(child->out.text->str, "^1 region=b\n2 region=a\n3 region=a$");
 }
 
+DEFINE_TEST(program_resets_its_regions)
+{
+    Child *child =
+        ran("CALI_CONFIG='runtime-profile(output=out.cali,cpu_times)' ./puppet"
+            " threads 2 { visit a 10 } in a { spin 20000 } visit b 7"
+            " reset-stats a this reset-stats a this tell-stats own a this"
+            " tell-stats others a all visit a 3 tell-stats later a this"
+            " thread { visit a 100 meet 2 meet 2 visit a 5 tell-stats its a this meet 2 }"
+            " meet 2 reset-stats a all tell-stats none a all meet 2 meet 2"
+            " tell-stats all a all tell-stats b b all");
+    EXPECT_EQUAL(told(child, "own-count") + told(child, "own-wall") + told(child, "own-user"), 0);
+    EXPECT_EQUAL(told(child, "others-count"), 20);
+    EXPECT_EQUAL(told(child, "later-count"), 3);
+    EXPECT_EQUAL(told(child, "none-count") + told(child, "none-wall"), 0);
+    EXPECT_EQUAL(told(child, "its-count"), 5);
+    EXPECT_EQUAL(told(child, "all-count"), 5);
+    EXPECT_EQUAL(told(child, "b-count"), 7);
+    expect_visits(report("out.cali"), "a", 129);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -314,6 +378,12 @@ int main(int argc, char **argv)
         TEST(more_threads_come_and_go_than_there_is_room_for),
         TEST(trace_does_not_keep_the_process_alive),
         TEST(trace_never_goes_to_a_file_of_the_programs),
+        TEST(files_of_the_programs_are_not_closed_or_written),
+        TEST(trace_is_no_standard_stream),
+        TEST(failed_writes_do_not_end_the_program),
+        TEST(stderr_stays_the_programs),
+        TEST(floating_point_stays_the_programs),
+        TEST(fork_handler_may_flush),
         TEST(plug_in_that_brought_the_library_is_unloaded),
         CASE_IN_BOTH_MODES(together_with_bpf, ""),
         CASE(together_with_bpf, "--collector in-process"),
@@ -326,6 +396,7 @@ int main(int argc, char **argv)
         TEST(threads_from_before_the_start_and_after_the_flush),
         TEST(defaults_extras_and_errors),
         TEST(program_reads_its_regions),
+        TEST(program_resets_its_regions),
     };
     return RUN_TESTS(tests, NEEDS_MOUNT_NAMESPACE);
 }

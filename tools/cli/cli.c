@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static char *describe(const CbUsage *usage)
 {
@@ -58,5 +59,6 @@ void cb_say(const char *format, ...)
     g_autofree char *message = g_strdup_vprintf(format, args);
     va_end(args);
     g_autofree char *safe = cb_text_for_terminal(message);
-    fprintf(stderr, "cali-bpf: %s\n", safe);
+    /* Inside a program, a thread may hold the stream's lock, or it may be for wide characters. */
+    dprintf(STDERR_FILENO, "cali-bpf: %s\n", safe);
 }

@@ -10,5 +10,5 @@ add_library(cali-bpf-profile STATIC
   series.c names.c summary.c ranks.c                       # attributes and ranks
   trace.c trace_file.c sink.c traced.c                     # traces
   main_program.c                                           # what a recording is about
-  output.c resolve.c newest.c)                             # files on disk
+  descriptor.c output.c resolve.c newest.c)                # files on disk
 target_link_libraries(cali-bpf-profile PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)

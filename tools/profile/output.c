@@ -1,5 +1,6 @@
 #include "tools/profile/output.h"
 
+#include "tools/profile/descriptor.h"
 #include "tools/profile/encode.h"
 #include "tools/profile/error.h"
 #include "tools/profile/resolve.h"
@@ -14,23 +15,30 @@
 typedef struct {
     const CbOutput *output;
     int fd;
+    CbDescriptorId id;
     char *name;
 } Draft;
 
 struct CbOutput {
     char *path; /* as the user gave it */
     int directory;
+    CbDescriptorId directory_id;
     char *name;
     uid_t owner;
     gid_t group;
     Draft stream;
 };
 
+static gboolean has_directory(const CbOutput *output)
+{
+    return cb_descriptor_is_ours(output->directory, &output->directory_id);
+}
+
 static void draft_clear(Draft *draft)
 {
-    if (draft->name)
+    if (draft->name && has_directory(draft->output))
         unlinkat(draft->output->directory, draft->name, 0);
-    if (draft->fd >= 0)
+    if (cb_descriptor_is_ours(draft->fd, &draft->id))
         close(draft->fd);
     g_free(draft->name);
 }
@@ -58,7 +66,11 @@ static gboolean draft_create(Draft *draft, GError **error)
         if (draft->fd >= 0)
             draft->name = g_steal_pointer(&name);
     }
-    return draft->fd >= 0 || fail_errno(output, errno, error);
+    draft->fd = cb_descriptor_above_streams(draft->fd);
+    if (draft->fd < 0)
+        return fail_errno(output, errno, error);
+    draft->id = cb_descriptor_claim(draft->fd);
+    return TRUE;
 }
 
 /* Names the draft, and only then gives it away: the kernel lets few link another user's file. */
@@ -142,14 +154,25 @@ CbOutput *cb_output_open(const char *path, uid_t owner, gid_t group, GError **er
     output->group = group;
     output->stream = (Draft){.output = output, .fd = -1};
     output->directory = cb_resolve_output(path, owner, &output->name, error);
-    if (output->directory < 0 || !rehearse(output, error))
+    if (output->directory < 0)
         return NULL;
-    return g_steal_pointer(&output);
+    output->directory = cb_descriptor_above_streams(output->directory);
+    if (output->directory < 0) {
+        fail_errno(output, errno, error);
+        return NULL;
+    }
+    output->directory_id = cb_descriptor_claim(output->directory);
+    return rehearse(output, error) ? g_steal_pointer(&output) : NULL;
 }
 
 static gboolean draft_publish(Draft *draft, GError **error)
 {
     const CbOutput *output = draft->output;
+    if (!has_directory(output) || !cb_descriptor_is_ours(draft->fd, &draft->id))
+        return cb_fail(error,
+                       "cannot write %s: the program has closed its descriptor; record it "
+                       "with `cali-bpf run`",
+                       output->path);
     if (!check_replaceable(output, error) || !draft_finish(draft, error))
         return FALSE;
     if (renameat(output->directory, draft->name, output->directory, output->name) != 0)
@@ -194,7 +217,7 @@ void cb_output_free(CbOutput *output)
     if (!output)
         return;
     draft_clear(&output->stream);
-    if (output->directory >= 0)
+    if (has_directory(output))
         close(output->directory);
     g_free(output->name);
     g_free(output->path);

@@ -1,8 +1,9 @@
 #include "tools/profile/sink.h"
 
+#include "tools/profile/descriptor.h"
+
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -13,7 +14,7 @@
 
 struct CbSink {
     int fd;
-    struct stat file;
+    CbDescriptorId id;
     gboolean gzip;
     char *filler;
     GThread *thread;
@@ -115,7 +116,7 @@ CbSink *cb_sink_new(int fd, gboolean gzip, const char *filler)
 {
     CbSink *sink = g_new0(CbSink, 1);
     sink->fd = fd;
-    fstat(fd, &sink->file);
+    sink->id = cb_descriptor_claim(fd);
     sink->gzip = gzip;
     sink->filler = g_strdup(filler);
     sink->full = g_async_queue_new();
@@ -125,20 +126,12 @@ CbSink *cb_sink_new(int fd, gboolean gzip, const char *filler)
     return sink;
 }
 
-/* Inside a program, which may have closed the descriptor and got its number for another file. */
-static gboolean is_our_file(const CbSink *sink)
-{
-    struct stat now;
-    return fstat(sink->fd, &now) == 0 && now.st_dev == sink->file.st_dev &&
-           now.st_ino == sink->file.st_ino;
-}
-
 GString *cb_sink_swap(CbSink *sink, GString *block)
 {
     if (!sink->thread) {
-        sink->failure = sink->failure       ? sink->failure
-                        : is_our_file(sink) ? write_block(sink, block)
-                                            : EBADF;
+        if (!sink->failure)
+            sink->failure =
+                cb_descriptor_is_ours(sink->fd, &sink->id) ? write_block(sink, block) : EBADF;
         return g_string_truncate(block, 0);
     }
     g_async_queue_push(sink->full, block);

@@ -43,6 +43,7 @@ int main()
     cali_bpf_regions_start(0);
     for (int i = 0; i < 3; i++)
         cali::ScopeAnnotation scope("marked");
-    std::cout << "marked " << SelfProfile::get("marked").occurrences << "\nreset "
-              << -SelfProfile::reset("marked") << '\n';
+    std::cout << "marked " << SelfProfile::get("marked").occurrences << '\n';
+    SelfProfile::reset("marked");
+    std::cout << "reset " << SelfProfile::get("marked").occurrences << '\n';
 }

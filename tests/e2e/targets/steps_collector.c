@@ -1,16 +1,20 @@
 /* The puppet's steps that ask for the in-process collector, and read from it. */
 #include "puppet.h"
 
-#include <cali-bpf/region_stats.h>
+#include <cali-bpf/self_profile.h>
 #include <caliper/cali-manager.h>
 #include <caliper/cali.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fenv.h>
 #include <inttypes.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <wchar.h>
 
 #define MANAGERS 40
 
@@ -151,19 +155,31 @@ STEP(regions_stop, "regions-stop")
     REQUIRE(cali_bpf_regions_stop() == 0);
 }
 
+static int take_threads(Script *script)
+{
+    return strcmp(take_word(script), "all") == 0 ? CALI_BPF_ALL_THREADS : CALI_BPF_THIS_THREAD;
+}
+
 /* tell-stats KEY NAME this|all */
 STEP(tell_stats, "tell-stats")
 {
     struct cali_bpf_region_stats stats = {0};
     const char *key = take_word(script), *name = take_word(script);
-    const int threads =
-        strcmp(take_word(script), "all") == 0 ? CALI_BPF_ALL_THREADS : CALI_BPF_THIS_THREAD;
+    const int threads = take_threads(script);
     say("%s-failure %d", key, -cali_bpf_regions_get(name, threads, &stats));
     say("%s-count %" PRIu64, key, stats.occurrences);
     say("%s-wall %" PRIu64, key, stats.wall_ns);
     say("%s-user %" PRIu64, key, stats.user_ns);
     say("%s-system %" PRIu64, key, stats.system_ns);
     say("%s-timed %" PRIu64, key, stats.has_cpu_times);
+}
+
+/* reset-stats NAME this|all */
+STEP(reset_stats, "reset-stats")
+{
+    const char *name = take_word(script);
+    const int threads = take_threads(script);
+    REQUIRE(cali_bpf_self_reset(name, threads) == 0);
 }
 
 static void tell_path(const struct cali_bpf_path *path, void *unused)
@@ -189,6 +205,67 @@ STEP(reuse_descriptors, "reuse-descriptors")
     const int fd = open(take_word(script), O_WRONLY | O_CREAT, 0644);
     for (int other = STDERR_FILENO + 1; other < 32; other++)
         REQUIRE(dup2(fd, other) == other);
+}
+
+/* buffer-files: closes all, and leaves a line for exit to write to each of own0 to own3. */
+STEP(buffer_files, "buffer-files")
+{
+    closefrom(STDERR_FILENO + 1);
+    for (char name[] = "own0"; name[3] < '4'; name[3]++) {
+        static FILE *file;
+        file = fopen(name, "w");
+        REQUIRE(file && fputs("mine\n", file) >= 0);
+    }
+}
+
+STEP(scrawl, "scrawl")
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dprintf(fd, "scrawl\n");
+}
+
+STEP(break_stderr, "break-stderr")
+{
+    int ends[2];
+    REQUIRE(pipe(ends) == 0 && dup2(ends[1], STDERR_FILENO) >= 0 && close(ends[0]) == 0);
+}
+
+STEP(limit_files, "limit-files")
+{
+    const rlim_t bytes = (rlim_t)take_number(script);
+    REQUIRE(setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, bytes}) == 0);
+}
+
+STEP(lock_stderr, "lock-stderr")
+{
+    flockfile(stderr);
+}
+
+STEP(write_wide, "write-wide")
+{
+    REQUIRE(fputws(L"wide\n", stderr) >= 0);
+}
+
+/* strict-floats { ... }: traps every exception, where the processor can, and rounds upwards. */
+STEP(strict_floats, "strict-floats")
+{
+    char **block = take_block(script);
+    feclearexcept(FE_ALL_EXCEPT);
+    fesetround(FE_UPWARD);
+    feenableexcept(FE_ALL_EXCEPT);
+    const int traps = fegetexcept();
+    perform(block);
+    REQUIRE(!fetestexcept(FE_ALL_EXCEPT) && fegetround() == FE_UPWARD && fegetexcept() == traps);
+}
+
+static void flush_first_manager(void)
+{
+    cali_ConfigManager_flush(&managers[0]);
+}
+
+STEP(flush_at_fork, "flush-at-fork")
+{
+    REQUIRE(pthread_atfork(flush_first_manager, NULL, NULL) == 0);
 }
 
 /* raw-fork { ... }: a fork that runs no handlers. */

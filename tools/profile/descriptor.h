@@ -1,0 +1,20 @@
+/*
+ * A descriptor that may be kept inside someone else's program. That program may have been started
+ * without a standard stream, or may close the descriptor and get its number for a file of its own.
+ */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+typedef struct {
+    dev_t device;
+    ino_t inode;
+    int tag;
+} CbDescriptorId;
+
+/* Gives `fd`, or in its place one that no standard stream can be taken for; or -1 with errno. */
+int cb_descriptor_above_streams(int fd);
+
+CbDescriptorId cb_descriptor_claim(int fd);
+gboolean cb_descriptor_is_ours(int fd, const CbDescriptorId *id);
