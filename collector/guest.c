@@ -18,7 +18,7 @@ static gboolean map_tables(const char *way, GError **error)
     g_autofree char *expected =
         g_strdup_printf("/memfd:%.*s (deleted)", (int)strcspn(way, "/"), way);
     g_autofree char *file = path ? g_file_read_link(path, NULL) : NULL;
-    const int fd = g_strcmp0(file, expected) == 0 ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    const int fd = file && g_str_equal(file, expected) ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (fd < 0)
         return cb_fail(error, "that has ended, or is of another user or namespace");
     const gboolean mapped = cb_arena_join(&arena, fd, error);
