@@ -50,15 +50,22 @@ void cb_charge_cpu_times(const struct thread *record, struct follower *follower)
 
 void cb_pass_overhead(const struct thread *record, struct follower *follower)
 {
+    const uint64_t cpu_before_ns = follower->cpu.cpu_ns;
     cb_skip_cpu_times(record, follower);
+    /* Reading a CPU clock makes the kernel see that a time slice is over, so on a full machine most
+     * waits for a CPU begin here. They are the program's. Of the readings' own time, about a half
+     * lies between the two. */
+    const uint64_t ours_ns =
+        here.slow || here.paused ? UINT64_MAX : 3 * (follower->cpu.cpu_ns - cpu_before_ns);
     EACH_SLOT (slot, follower->folding) {
         struct cb_thread *thread = enter_slot(follower, slot);
         const uint8_t paused = thread->paused;
         if (!CONTROL.on)
             continue;
-        thread->owed_blocked_ns = 0;
+        const uint64_t end_ns = now_ns();
+        thread->owed_blocked_ns = excess(excess(end_ns, thread->last_ns), ours_ns);
         thread->paused = 1;
-        pass_time(thread->index, now_ns(), 0);
+        pass_time(thread->index, end_ns, 0);
         thread->paused = paused;
     }
 }

@@ -15,7 +15,7 @@
 /* A full queue makes the program wait instead of dropping events, so it need not be large. */
 #define QUEUE_BYTES (4 << 20)
 /* An entry is its size and an event. It never wraps, but may run on past the queue's end. */
-#define LONGEST_ENTRY (2 * CALI_ABI_MAX_NAME)
+#define LONGEST_ENTRY (2UL * CALI_ABI_MAX_NAME)
 #define SENDER_WAIT_NS 10000000
 
 static uint64_t monotonic_ns(const CbKernel *tables)
