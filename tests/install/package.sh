@@ -23,7 +23,7 @@ examples=/usr/share/doc/cali-bpf/docs/examples
 
 use() {
     cali-bpf run -o heat.cali -- "$1" 200
-    [[ $(cali-bpf report heat.cali --format csv --columns count) == *'solve/time step/relax,400'* ]]
+    [[ $(cali-bpf report heat.cali --format csv --columns count) == *'"relax",400'* ]]
     [[ $(cali-bpf advise heat.cali) == *heat* ]]
     [[ $(CALI_CONFIG=runtime-report "$1" 200 2>&1) == *relax* ]]
 }
