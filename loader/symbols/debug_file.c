@@ -90,7 +90,8 @@ static int open_below(int root, const char *path)
 static int open_first(const GPtrArray *paths, const CbOrigin *origin, const Wanted *wanted)
 {
     for (guint i = 0; i < paths->len * (origin->root < 0 ? 1 : 2); i++) {
-        const int fd = open_below(i < paths->len ? origin->root : -1, paths->pdata[i % paths->len]);
+        const int fd = i < paths->len ? open_below(origin->root, paths->pdata[i])
+                                      : open_below(-1, paths->pdata[i - paths->len]);
         if (fd >= 0 && is_wanted(fd, wanted))
             return fd;
         if (fd >= 0)

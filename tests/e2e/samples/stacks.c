@@ -18,6 +18,7 @@ static const char *base_name(const char *path)
 static char *describe(const CbSample *sample)
 {
     GString *text = g_string_new(NULL);
+    EXPECT(sample->stack);
     for (const CbFrame *frame = sample->stack; frame; frame = frame->caller)
         g_string_prepend_c(g_string_prepend(text, frame->function), frame->inlined ? '+' : ';');
     g_string_prepend(text, sample->path ? " " : "/ ");

@@ -89,7 +89,7 @@ static char **handler_block;
 
 static void on_signal(int number)
 {
-    perform(handler_block);
+    perform(handler_block); // NOLINT(bugprone-signal-handler): only raise() sends it
     __asm__ volatile("" : : "r"(number));
 }
 

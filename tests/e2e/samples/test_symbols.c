@@ -138,7 +138,7 @@ DEFINE_TEST(more_stacks_than_slots_and_than_room)
     bring("sampled");
     record_run(EACH_FAULT " --unwind dwarf ./sampled repeat 3 { branches 11 }");
     const CbContents *samples = read_samples();
-    expect_exactly(samples, " ;_start;.*(;branch){11,12};poke_pages\\+poke ", 3 * 2048);
+    expect_exactly(samples, " ;_start;.*(;branch){11,12};poke_pages\\+poke ", 3L * 2048);
     for (guint i = 0; i < samples->samples->len; i++) {
         const CbSample *sample = samples->samples->pdata[i];
         if (g_str_equal(sample->stack->function, "poke"))
@@ -151,7 +151,7 @@ DEFINE_TEST(more_stacks_than_slots_and_than_room)
     expect_exactly(samples, "poke_pages\\+poke ", 2048);
     expect_samples(samples, " ;\\[unknown callers\\];poke_pages\\+poke ", 1000,
                    loss(profile, "sample_stacks"));
-    EXPECT_AT_MOST(samples->frames->len, 2 * 4 * 500);
+    EXPECT_AT_MOST(samples->frames->len, 2L * 4 * 500);
 }
 
 DEFINE_TEST(dropped_samples_are_counted)
@@ -185,7 +185,7 @@ DEFINE_TEST(churn_leaves_memory_flat)
     advance(target);
     json_t *profile = stop(recorder);
     const CbContents *last = read_samples();
-    expect_exactly(last, "\\+poke ", 3 * 3600);
+    expect_exactly(last, "\\+poke ", 3L * 3600);
     EXPECT_EQUAL(loss(profile, "samples") + loss(profile, "sample_code"), 0);
     EXPECT_AT_MOST(last->samples->len, first->samples->len * 5 / 4);
 }
