@@ -80,6 +80,8 @@ INLINE bool may_be_address(const struct draft *draft, uint64_t word)
 /* A page that is not there reads as zeros: a large local array may never have been touched. */
 static long copy_step(uint32_t step, void *unused)
 {
+    (void)step;
+    (void)unused;
     struct draft *draft = own_draft();
     if (!draft || draft->from >= draft->to)
         return 1;
@@ -130,6 +132,7 @@ SUBPROGRAM int add_record(uint64_t address, uint64_t floor)
 /* Code with no frame pointer, such as libc, may have pushed its caller's to use the register. */
 static long seed_step(uint32_t step, void *unused)
 {
+    (void)unused;
     struct draft *draft = own_draft();
     const uint64_t *word = draft ? word_at(draft, draft->sample.kernel_words + step) : NULL;
     return !draft || !word || step >= draft->sample.head_words ||
@@ -138,6 +141,8 @@ static long seed_step(uint32_t step, void *unused)
 
 static long chain_step(uint32_t step, void *unused)
 {
+    (void)step;
+    (void)unused;
     const struct draft *draft = own_draft();
     return !draft || !add_record(draft->to, draft->from);
 }
@@ -192,6 +197,7 @@ INLINE void mix(struct cb_sample *sample, uint64_t word)
 /* Unwinding depends on addresses alone, so stacks that differ in other locals count as one. */
 static long hash_step(uint32_t step, void *unused)
 {
+    (void)unused;
     struct draft *draft = own_draft();
     const uint64_t *word = draft ? word_at(draft, step) : NULL;
     if (!draft || !word)
@@ -247,7 +253,8 @@ SUBPROGRAM int count_sample(uint32_t thread_index, uint32_t node)
     find_key(thread->process);
 
     /* Waits have the odd slots, so one keeps its slot until the next wait has added its time. */
-    const uint32_t place = thread_index * CB_SLOTS_A_THREAD + sample->key % CB_SLOTS_A_THREAD;
+    const uint32_t place =
+        thread_index * CB_SLOTS_A_THREAD + (uint32_t)sample->key % CB_SLOTS_A_THREAD;
     const uint32_t index = ((place % CB_SAMPLE_SLOTS & ~1U) | sample->off_cpu) + 1;
     struct cb_sample_slot *slot = slot_at(index);
     if (!slot)
@@ -351,6 +358,7 @@ int on_sleeper(struct bpf_iter__task *context)
     draft->sample.off_cpu = 1;
     draft->sample.thread = thread->index;
     draft->sample.node = thread->slice ? thread->slice : thread->top;
-    bpf_seq_write(context->meta->seq, &draft->sample, sizeof draft->sample + 8 * CB_KERNEL_FRAMES);
+    bpf_seq_write(context->meta->seq, &draft->sample,
+                  sizeof draft->sample + 8UL * CB_KERNEL_FRAMES);
     return 0;
 }
