@@ -299,11 +299,14 @@ const CbChange *cb_diff_change(const CbDiffLine *line, const char *measure)
 
 const char *cb_diff_why_unjudged(const CbDiff *diff)
 {
+    const CbHealth *old = &cb_profile_contents(diff->old_side->summary)->health;
+    const CbHealth *new = &cb_profile_contents(diff->new_side->summary)->health;
+    if (old->truncated || new->truncated)
+        return "a file was cut short; copy or record it again";
+    if (!old->complete || !new->complete)
+        return "a recording is a checkpoint, which has only part of a run; record it again";
     if (!diff->tested)
         return "a single run cannot show that a slow-down is significant; record each side with "
                "`cali-bpf bench`, or give directories of several recordings";
-    if (cb_profile_contents(diff->old_side->summary)->health.truncated ||
-        cb_profile_contents(diff->new_side->summary)->health.truncated)
-        return "a file was cut short; copy or record it again";
     return diff->n_tested == 0 ? "the two sides have no time in common to compare" : NULL;
 }

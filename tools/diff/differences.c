@@ -5,10 +5,11 @@
 
 #include <string.h>
 
-/* These differ between any two recordings. The last three are Caliper's. */
+/* These differ between any two recordings. The last four are Caliper's. */
 static const char *const passing[] = {
     "start", "pid",  "duration_ns", "rank",          "mpi.rank",       "clock_resolution_ns",
-    "load",  "runs", "launchdate",  "starttime.sec", "starttime.nsec", NULL,
+    "load",  "runs", "launchdate",  "starttime.sec", "starttime.nsec", "opts:output",
+    NULL,
 };
 
 /* Options that any recording states if they were given, and that change what the regions hold. */

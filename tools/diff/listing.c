@@ -21,7 +21,7 @@ static char *to_markdown(const char *safe)
 {
     GString *text = g_string_new(NULL);
     for (const char *c = safe; *c; c++) {
-        if (strchr("\\`*_[]<>&|~#!$", *c) || (*c == ':' && c[1] != ' '))
+        if (strchr("\\`*_[]<>&|~#!$", *c) || (*c == ':' && c[1] && c[1] != ' '))
             g_string_append_c(text, '\\');
         g_string_append_c(text, *c);
         if (*c == '@' || (*c == '#' && g_ascii_isdigit(c[1])))

@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define SYSCALL_PREFIX "syscall."
+/* Caliper's files have no date and may have coarse times, so fewer rows can agree by chance. */
+#define LEAST_ROWS_OF_A_COPY 3
 
 typedef struct {
     const char *name; /* interned */
@@ -232,22 +234,42 @@ static void add_circumstances(CbSideContents *contents, const CbProfile *profile
     cb_profile_append_summary(contents->summary, profile);
 }
 
+/* "" if there is none. A file of Caliper's may name its rank only in its records, and one of
+ * several ranks goes by the lowest. */
+static char *rank_text(const CbProfile *profile)
+{
+    const GPtrArray *processes = cb_profile_contents(profile)->processes;
+    const CbProcess *lowest = NULL;
+    for (guint i = 0; i < processes->len; i++) {
+        const CbProcess *process = processes->pdata[i];
+        if (process->has_rank && (!lowest || process->rank < lowest->rank))
+            lowest = process;
+    }
+    const char *key = cb_profile_meta(profile, "rank") ? "rank" : "mpi.rank";
+    return lowest && !cb_profile_meta(profile, key) ? g_strdup_printf("%" PRId64, lowest->rank)
+                                                    : meta_text(profile, key);
+}
+
 /* A copy would count as a run that agrees perfectly, and make noise look like change. */
 static gboolean check_is_new(CbSide *side, const CbProfile *profile, char *file, GError **error)
 {
     const GPtrArray *rows = cb_profile_contents(profile)->rows;
-    uint64_t sum_ns = 0;
+    g_autoptr(GChecksum) times = g_checksum_new(G_CHECKSUM_SHA256);
+    guint n_timed = 0;
     for (guint i = 0; i < rows->len; i++) {
         const CbMetrics *metrics = &((const CbRow *)rows->pdata[i])->metrics;
         uint64_t elapsed_ns = 0;
         cb_tallies_get(&metrics->tallies, CB_RUN_ELAPSED, &elapsed_ns);
-        sum_ns += metrics->self_ns + elapsed_ns;
+        const uint64_t ns = metrics->self_ns + elapsed_ns;
+        g_checksum_update(times, (const guchar *)&ns, sizeof ns);
+        n_timed += ns > 0;
     }
     g_autofree char *start = meta_text(profile, "start");
     g_autofree char *pid = meta_text(profile, "pid");
-    g_autofree char *key = g_strdup_printf("%s %s %" PRIu64, start, pid, sum_ns);
-    const char *twin = *start ? g_hash_table_lookup(side->fingerprints, key) : NULL;
-    if (twin)
+    g_autofree char *rank = rank_text(profile);
+    g_autofree char *key = g_strjoin(" ", start, pid, rank, g_checksum_get_string(times), NULL);
+    const char *twin = g_hash_table_lookup(side->fingerprints, key);
+    if (twin && (*start || n_timed >= LEAST_ROWS_OF_A_COPY))
         return cb_fail(error, "%s and %s are the same recording; remove one", twin, file);
     g_hash_table_insert(side->fingerprints, g_steal_pointer(&key), file);
     return TRUE;
@@ -263,7 +285,7 @@ gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, G
         return FALSE;
 
     /* The nth recording of each rank belongs to the nth run. */
-    char *rank = meta_text(profile, cb_profile_meta(profile, "rank") ? "rank" : "mpi.rank");
+    char *rank = rank_text(profile);
     const guint first_run = GPOINTER_TO_UINT(g_hash_table_lookup(side->runs_by_rank, rank));
     const guint end = first_run + MAX(runs->len, 1);
     g_hash_table_insert(side->runs_by_rank, rank, GUINT_TO_POINTER(end));

@@ -148,6 +148,53 @@ static void directories_hold_runs_or_ranks(void **state G_GNUC_UNUSED)
     assert_says(DIFF "empty ranks", 1, "holds no .cali");
 }
 
+/* As Caliper writes it: no date, and the rank in each record. Three regions take so many ns. */
+static void save_calipers(const char *name, int rank, int ns)
+{
+    g_autoptr(GString) text =
+        g_string_new("__rec=node,id=20,attr=10,data=276,parent=3\n"
+                     "__rec=node,id=21,attr=8,data=region,parent=20\n"
+                     "__rec=node,id=22,attr=10,data=2113,parent=2\n"
+                     "__rec=node,id=23,attr=8,data=sum#time.duration.ns,parent=22\n"
+                     "__rec=node,id=24,attr=10,data=77,parent=1\n"
+                     "__rec=node,id=25,attr=8,data=mpi.rank,parent=24\n");
+    for (int id = 30; id < 33; id++)
+        g_string_append_printf(text,
+                               "__rec=node,id=%d,attr=21,data=r%d\n"
+                               "__rec=ctx,ref=%d,attr=23=25,data=%d=%d\n",
+                               id, id, id, ns, rank);
+    write_file(name, text->str);
+}
+
+static void calipers_ranks_and_copies_are_no_runs(void **state G_GNUC_UNUSED)
+{
+    g_free(run("mkdir old new", 0));
+    save_calipers("old/a0.cali", 0, 1000);
+    save_calipers("old/a1.cali", 1, 1000);
+    save_calipers("new/a0.cali", 0, 2000);
+    save_calipers("new/a1.cali", 1, 2010);
+    json_auto_t *once = run_for_json(DIFF "-f json --fail-above 5 old new", 2);
+    assert_close(number_at(once, "old/runs"), 1);
+    assert_close(number_at(once, "total/inclusive_ns/new"), 3 * 4010);
+
+    save_calipers("old/b0.cali", 0, 1001);
+    save_calipers("old/b1.cali", 1, 1002);
+    save_calipers("new/b0.cali", 0, 2001);
+    save_calipers("new/b1.cali", 1, 2012);
+    json_auto_t *twice = run_for_json(DIFF "-f json --fail-above 5 old new", 1);
+    assert_close(number_at(twice, "old/runs"), 2);
+    assert_says("gzip -k old/a0.cali old/a1.cali; " DIFF "old new", 1, "the same recording");
+}
+
+static void a_checkpoint_passes_no_limit(void **state G_GNUC_UNUSED)
+{
+    save_benchmarks();
+    CbProfile *partial = SOLVER(500, 510, 490);
+    cb_profile_health(partial)->complete = FALSE;
+    save_and_free(partial, "partial.cali");
+    assert_says(DIFF "--fail-above 5 old.cali partial.cali", 2, "is a checkpoint");
+}
+
 static void time_outside_the_regions_is_apart(void **state G_GNUC_UNUSED)
 {
     CbProfile *profile = single("main", 1000, NULL);
@@ -197,6 +244,8 @@ int main(void)
         SCRATCH_TEST(single_runs_claim_nothing),
         SCRATCH_TEST(regions_counters_and_circumstances),
         SCRATCH_TEST(directories_hold_runs_or_ranks),
+        SCRATCH_TEST(calipers_ranks_and_copies_are_no_runs),
+        SCRATCH_TEST(a_checkpoint_passes_no_limit),
         SCRATCH_TEST(time_outside_the_regions_is_apart),
         SCRATCH_TEST(names_stay_text),
         SCRATCH_TEST(wrong_usage),
