@@ -133,10 +133,20 @@ TEST(users_rules_join_or_replace_the_shipped)
     write_file("bad.lua", "\nerror('\\27[2J')");
     json_auto_t *advice = json_of("--rules blocked.lua");
     assert_ranking(advice, "");
-    g_autofree char *text = run(ADVISE_COMMAND "--rules bad.lua", 0);
+    g_autofree char *text = run(ADVISE_COMMAND "--rules bad.lua", 1);
     assert_contains(text, "Broken rules\n  bad.lua:2: \\x1b[2J\n");
     assert_contains(text, " 50.0  Blocked");
-    assert_text(read_file("err"), "cali-bpf: warning: broken rule: bad.lua:2: \\x1b[2J\n");
+    assert_text(read_file("err"), "cali-bpf: broken rule: bad.lua:2: \\x1b[2J\n");
+}
+
+TEST(a_recordings_notes_are_told_once)
+{
+    for (int rank = 0; rank < 2; rank++) {
+        CbProfile *profile = rank_run(0, rank, 500);
+        cb_profile_add_note(profile, "The machine is noisy.");
+        save(profile, rank ? "1.cali" : "0.cali");
+    }
+    assert_text(run(ADVISE_COMMAND "| grep noisy", 0), "          The machine is noisy.\n");
 }
 
 TEST(the_manuals_rule_works)
@@ -185,6 +195,7 @@ int main(void)
         SCRATCH_TEST(the_newest_build_is_the_focus),
         SCRATCH_TEST(cut_offs_limit_the_list),
         SCRATCH_TEST(users_rules_join_or_replace_the_shipped),
+        SCRATCH_TEST(a_recordings_notes_are_told_once),
         SCRATCH_TEST(the_manuals_rule_works),
         SCRATCH_TEST(names_stay_text),
         SCRATCH_TEST(wrong_usage_is_refused),

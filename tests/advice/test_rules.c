@@ -127,6 +127,47 @@ TEST(waiting_beside_busy_threads_is_no_fault)
     expect(profile, "");
 }
 
+TEST(a_pool_of_idle_helpers_is_no_fault)
+{
+    static const char *const calls[] = {"futex", "nanosleep", "read"};
+    for (size_t i = 0; i < G_N_ELEMENTS(calls); i++) {
+        CbProfile *profile = with_calls();
+        add_times(profile, add_thread(profile, "app", 1, 1), "solve", 1000, 0, 0);
+        for (int tid = 2; tid <= 3; tid++)
+            add_calls(add_times(profile, add_thread(profile, "app", 1, tid), "idle", 5, 995, 0),
+                      calls[i], 100, 995);
+        expect(profile, "");
+    }
+}
+
+TEST(a_join_and_a_monitor_are_not_blamed_for_the_workers_wait)
+{
+    for (int explained = 0; explained < 2; explained++) {
+        CbProfile *profile = explained ? with_calls() : new_run(0);
+        add_calls(add_times(profile, add_thread(profile, "app", 1, 1), "join", 0, 1000, 0), "wait4",
+                  1, 1000);
+        add_calls(add_times(profile, add_thread(profile, "app", 1, 2), "monitor", 0, 1000, 0),
+                  "nanosleep", 100, 1000);
+        add_calls(add_times(profile, add_thread(profile, "app", 1, 3), "work", 640, 360, 0), "read",
+                  100, 360);
+        expect(profile, explained ? "io-wait 12" : "blocked 12");
+    }
+}
+
+TEST(a_wait_of_another_kind_is_still_told)
+{
+    CbProfile *profile = with_calls();
+    const CbThread *thread = add_thread(profile, "app", 1, 1);
+    add_calls(add_times(profile, thread, "tool", 100, 400, 0), "wait4", 1, 400);
+    CbMetrics *mapped = add_times(profile, thread, "mapped", 200, 300, 0);
+    add_calls(mapped, "nanosleep", 1, 100);
+    add_calls(mapped, "ioctl", 1, 1);
+    json_auto_t *advice = ADVISE(profile);
+    assert_ranking(advice, "blocked 60, sleeping 10");
+    assert_json_has(advice, "tool: 400 ms, most of it in wait4.");
+    assert_json_has(advice, "mapped: 200 ms, with 2 context switches.");
+}
+
 TEST(a_marked_barrier_is_no_lock)
 {
     for (int is_barrier = 0; is_barrier < 2; is_barrier++) {
@@ -141,12 +182,14 @@ TEST(a_marked_barrier_is_no_lock)
 
 TEST(the_wait_for_the_recorder_is_not_io)
 {
-    CbProfile *profile = with_calls();
-    const CbThread *thread = add_thread(profile, "app", 1, 1);
-    add_calls(add_times(profile, thread, "", 1, 20, 0), "read", 1, 20);
-    add_times(profile, thread, "work", 100, 0, 0);
-    cb_profile_set_text(profile, "mode", "run");
-    expect(profile, "");
+    for (int benched = 0; benched < 2; benched++) {
+        CbProfile *profile = with_calls();
+        const CbThread *thread = add_thread(profile, "app", 1, 1);
+        add_calls(add_times(profile, thread, "", 1, 50, 0), "read", 1, 20);
+        add_times(profile, thread, "work", 100, 0, 0);
+        cb_profile_set_text(profile, "mode", benched ? "bench" : "run");
+        expect(profile, "");
+    }
 }
 
 TEST(a_launcher_is_left_out)
@@ -195,6 +238,33 @@ TEST(own_threads_are_told_from_a_busy_machine)
 {
     expect(queued(8), "oversubscription 50");
     expect(queued(4), "cpu-wait 50");
+}
+
+TEST(a_command_that_pins_has_fewer_cpus)
+{
+    static const char *const cases[][2] = {
+        {"taskset -c 1 ./app", "CPUs allowed: 1."},
+        {"/usr/bin/taskset --cpu-list 0-3:2 ./app", "CPUs allowed: 2."},
+        {"taskset 0x0d ./app", "CPUs allowed: 3."},
+        {"numactl -m 0 --physcpubind=0,2 ./app", "CPUs allowed: 2."},
+        {"numactl -l ./app -C 1 x", "CPUs allowed: 4."},
+        {"./app taskset -c 1 x", "CPUs allowed: 4."},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        CbProfile *profile = queued(10);
+        cb_profile_set_text(profile, "command", cases[i][0]);
+        json_auto_t *advice = ADVISE(profile);
+        assert_json_has(entry_of(advice, "advice", "oversubscription"), cases[i][1]);
+    }
+}
+
+TEST(the_in_process_collector_is_not_suggested_again)
+{
+    CbProfile *profile = new_run(0);
+    add_row(profile, add_thread(profile, "app", 1, 1), "work", 1, 1000 * MS);
+    cb_profile_set_text(profile, "collector", "in-process");
+    json_auto_t *advice = ADVISE(profile);
+    assert_json_has(entry_of(advice, "lacking", "cpu-wait"), "run --collector bpf -- ./app");
 }
 
 static CbProfile *two_threads(uint64_t first_ms, uint64_t second_ms, const char *rest,
@@ -361,11 +431,16 @@ int main(void)
         cmocka_unit_test(commands_keep_the_recordings_target),
         cmocka_unit_test(blocked_time_goes_to_one_cause),
         cmocka_unit_test(waiting_beside_busy_threads_is_no_fault),
+        cmocka_unit_test(a_pool_of_idle_helpers_is_no_fault),
+        cmocka_unit_test(a_join_and_a_monitor_are_not_blamed_for_the_workers_wait),
+        cmocka_unit_test(a_wait_of_another_kind_is_still_told),
         cmocka_unit_test(a_marked_barrier_is_no_lock),
         cmocka_unit_test(the_wait_for_the_recorder_is_not_io),
         cmocka_unit_test(a_launcher_is_left_out),
         cmocka_unit_test(stacks_tell_a_lock_from_a_barrier),
         cmocka_unit_test(own_threads_are_told_from_a_busy_machine),
+        cmocka_unit_test(a_command_that_pins_has_fewer_cpus),
+        cmocka_unit_test(the_in_process_collector_is_not_suggested_again),
         cmocka_unit_test(imbalance_is_what_an_even_split_saves),
         cmocka_unit_test(a_serial_part_is_not_overlapped),
         cmocka_unit_test(a_tail_counts_once_and_not_for_preemption),

@@ -103,6 +103,15 @@ static json_t *list_other_programs(const CbRecorded *recorded)
     return list;
 }
 
+static json_t *list_notes(const CbRecorded *recorded)
+{
+    const GPtrArray *notes = cb_profile_contents(recorded->profile)->notes;
+    json_t *list = json_array();
+    for (guint i = 0; i < notes->len; i++)
+        json_array_append_new(list, cb_json_text(notes->pdata[i]));
+    return list;
+}
+
 static json_t *describe_recordings(const GPtrArray *runs)
 {
     json_t *list = json_array();
@@ -117,6 +126,7 @@ static json_t *describe_recordings(const GPtrArray *runs)
             copy_meta(object, recorded,
                       (const char *const[]){"start", "duration_ns", "command", "host", NULL});
             json_object_set_new(object, "other_programs", list_other_programs(recorded));
+            json_object_set_new(object, "notes", list_notes(recorded));
             json_array_append_new(list, object);
         }
     }

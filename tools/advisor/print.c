@@ -90,6 +90,7 @@ static void print_focus(const Page *page, const json_t *focus)
 static void print_recordings(const Page *page, const json_t *recordings)
 {
     put_heading(page, "Recordings");
+    g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) facts = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(recordings); i++) {
         const json_t *recording = json_array_get(recordings, i);
@@ -107,6 +108,12 @@ static void print_recordings(const Page *page, const json_t *recordings)
                      json_string_value(json_array_get(others, p)));
         add_fact(facts, "", json_array_size(others) > MAX_LISTED ? "and others" : NULL);
         put_facts(page, label, facts);
+        const json_t *notes = json_object_get(recording, "notes");
+        for (size_t n = 0; n < json_array_size(notes); n++) {
+            const char *note = json_string_value(json_array_get(notes, n));
+            if (g_hash_table_add(told, (gpointer)note))
+                put(page, "          ", note, CB_STYLE_PLAIN);
+        }
     }
 }
 

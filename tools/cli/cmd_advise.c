@@ -153,7 +153,8 @@ int cb_cmd_advise(int argc, char **argv, GError **error)
     const json_t *broken = json_object_get(advice, "broken_rules");
     for (size_t i = 0; i < json_array_size(broken); i++) {
         g_autofree char *text = cb_broken_rule_text(json_array_get(broken, i));
-        cb_say("warning: broken rule: %s", text);
+        cb_say("broken rule: %s", text);
     }
-    return 0;
+    /* A script must not take the silence of a broken rule for a clean bill of health. */
+    return json_array_size(broken) > 0;
 }

@@ -56,6 +56,10 @@ function Run:record_command(words)
   if is_option then
     options = command == "" and "" or " " .. words
   end
+  -- Without root, a plain run would again measure no more than this one did.
+  if words == "" and meta.collector == "in-process" then
+    options = " --collector bpf"
+  end
   if meta.mode == "attach" then
     local target = meta.cgroup and "--cgroup " .. shell_word(meta.cgroup)
       or "-p " .. shell_word(tostring(meta.pid or "PID"))

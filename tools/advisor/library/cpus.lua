@@ -1,13 +1,44 @@
 -- For the shipped rules: the CPUs that a run could use, and how many it asked for.
 cpus = {}
 
--- From a list such as "0-3,8", or else all that the machine has.
-function cpus.allowed(meta)
+-- Of a list such as "0-3,8" or "0-14:2".
+local function count_listed(list)
   local count = 0
-  for first, last in tostring(meta.affinity):gmatch("(%d+)%-?(%d*)") do
-    count = count + (tonumber(last) or tonumber(first)) - tonumber(first) + 1
+  for first, last, step in (list or ""):gmatch("(%d+)%-?(%d*):?(%d*)") do
+    count = count + ((tonumber(last) or first) - first) // math.max(tonumber(step) or 1, 1) + 1
   end
-  return count > 0 and count or math.type(meta.cpus) and meta.cpus or nil
+  return count > 0 and count or nil
+end
+
+local function count_masked(mask)
+  local count = 0
+  for digit in (mask or ""):gmatch("%x") do
+    local bits = tonumber(digit, 16)
+    count = count + (bits & 1) + (bits >> 1 & 1) + (bits >> 2 & 1) + (bits >> 3)
+  end
+  return count > 0 and count or nil
+end
+
+-- A recording has the affinity from before its command began, and these two then change it.
+local function count_pinned(command)
+  local program, rest = command:match("^%S-([^/%s]+) (.*)")
+  if program == "taskset" then
+    return count_listed(rest:match("^%-c ([%d,:-]+) ") or rest:match("^%-%-cpu%-list ([%d,:-]+) "))
+      or count_masked(rest:match("^([%xx,]+) "))
+  end
+  while program == "numactl" and rest and rest:find("^%-[^ ]") do
+    local list = rest:match("^%-C ?%+?([%d,-]+) ") or rest:match("^%-%-physcpubind[= ]%+?([%d,-]+) ")
+    if list then
+      return count_listed(list)
+    end
+    rest = rest:match("^%S+ %d%S* (.*)") or rest:match("^%S+ (.*)")
+  end
+  return nil
+end
+
+function cpus.allowed(meta)
+  return count_pinned(tostring(meta.command)) or count_listed(tostring(meta.affinity))
+    or math.type(meta.cpus) and meta.cpus or nil
 end
 
 -- Each thread's regions, in groups that had the same CPUs of one host. A group has `cpus`,
@@ -20,7 +51,8 @@ function cpus.pools(run)
   local meta_of, first_with = {}, {}
   for _, recording in ipairs(run.recordings) do
     local meta = recording.meta
-    local place = ("%s %s"):format(meta.host, meta.affinity)
+    local place = ("%s %s %s"):format(meta.host, meta.affinity,
+      count_pinned(tostring(meta.command)) and meta.command)
     first_with[place] = first_with[place] or meta
     meta_of[meta.rank or meta] = first_with[place]
   end

@@ -2,6 +2,8 @@
 waits = {}
 
 local MIN_SWITCHES = 5
+-- Threads with less of the CPU time than this, together, are helpers or an idle pool.
+local MIN_SHARE_OF_WORK = 0.1
 -- Before main, a program reads its libraries and waits for the recorder, for up to about this long.
 local START_UP_NS = 250e6
 
@@ -16,7 +18,8 @@ end
 local CALLS = {
   sleep = set_of("nanosleep clock_nanosleep"),
   futex = set_of("futex futex_wait futex_waitv"),
-  other = set_of("wait4 waitid pause rt_sigsuspend rt_sigtimedwait vfork clone clone3"),
+  other = set_of([[wait4 waitid pause rt_sigsuspend rt_sigtimedwait vfork clone clone3
+    flock fcntl ioctl semop semtimedop msgrcv mq_timedreceive]]),
   io = set_of([[read pread64 readv preadv preadv2 write pwrite64 writev pwritev pwritev2
     recvfrom recvmsg recvmmsg sendto sendmsg sendmmsg sendfile splice copy_file_range
     fsync fdatasync msync sync syncfs sync_file_range open openat openat2 close fallocate
@@ -57,33 +60,43 @@ local function is_barrier(path)
 end
 
 -- Each thread's regions that blocked. A wait costs nothing while other threads do the work, as
--- when a main thread joins them or one thread does the I/O, unless those share the region.
+-- when a main thread joins them or one thread does the I/O, unless several that do the work
+-- wait in one region.
 function waits.rows(run)
   local all = run:query([[
     SELECT mpi.rank AS rank, thread.index AS thread, thread.merged AS merged, path,
       process.id AS pid, thread.id AS tid,
       sum(time.duration.ns) AS ns, sum(time.blocked.ns) AS blocked,
-      sum(context_switches) AS switches
+      sum(time.cpu.ns) AS cpu, sum(context_switches) AS switches
     WHERE time.blocked.ns, time.duration.ns
     GROUP BY mpi.rank, process.id, thread.id, thread.index, thread.merged, path]])
+  local was_started = run.meta.mode == "run" or run.meta.mode == "bench"
   local rows = {}
   for _, rank in ipairs(group_by(all, "rank")) do
-    local threads, span_ns = group_by(rank, "thread"), 0
+    local threads, span_ns, cpu_ns = group_by(rank, "thread"), 0, sum_of(rank, "cpu")
+    local cpu_of, blocked_of = {}, {}
     for _, thread in ipairs(threads) do
+      cpu_of[thread.key] = sum_of(thread, "cpu")
+      blocked_of[thread.key] = sum_of(thread, "blocked") / (thread[1].merged or 1)
       span_ns = math.max(span_ns, sum_of(thread, "ns") / (thread[1].merged or 1))
     end
-    local idles = #threads == 1 or sum_of(rank, "ns") - sum_of(rank, "blocked") < 0.9 * span_ns
+    local idle_ns = span_ns - (sum_of(rank, "ns") - sum_of(rank, "blocked"))
+    local idles = #threads == 1 or idle_ns > 0.1 * span_ns
     for _, region in ipairs(group_by(rank, "path")) do
       -- Every thread is outside the regions at times, so only those that wait there share that.
-      local n_sharers = 0
+      local n_sharers, waiters_cpu_ns = 0, 0
       for _, row in ipairs(region) do
         row.recurs = row.blocked > row.ns / 20 and (row.switches or 0) >= MIN_SWITCHES
         n_sharers = n_sharers + ((row.path or row.recurs) and (row.merged or 1) or 0)
+        waiters_cpu_ns = waiters_cpu_ns + (row.recurs and cpu_of[row.thread] or 0)
       end
+      local stops_work = n_sharers > 1 and waiters_cpu_ns >= MIN_SHARE_OF_WORK * cpu_ns
       for _, row in ipairs(region) do
         row.shared = n_sharers > 1
-        local costs = (idles or (row.shared and row.recurs)) and not (row.shared and is_barrier(row.path))
-        row.start_up_ns = run.meta.mode == "run" and not row.path and row.tid == row.pid and START_UP_NS or 0
+        local costs = (idles or (stops_work and row.recurs)) and not (row.shared and is_barrier(row.path))
+        -- Such as a join or a monitor, in a program that now and then waits for something else.
+        row.mostly_beside_work = #threads > 1 and not stops_work and blocked_of[row.thread] > 2 * idle_ns
+        row.start_up_ns = was_started and not row.path and row.tid == row.pid and START_UP_NS or 0
         if costs and row.blocked > 0 then
           rows[#rows + 1] = row
         end
@@ -149,7 +162,8 @@ function waits.run()
   return run
 end
 
--- The rows of waits.rows that had this cause, with its `ns`, `count` and slowest `call`.
+-- The rows of waits.rows that had this cause, with its `ns`, `count` and slowest `call`. The cause
+-- "other" is what the rest leave, in a call or not: a page fault can block too.
 function waits.of(run, cause)
   local by_stack = run:has_samples("off-cpu") and (cause == "futex" or not run:counted("syscalls"))
   local sums = by_stack and from_stacks(run) or from_calls(run)
@@ -157,7 +171,7 @@ function waits.of(run, cause)
   for _, row in ipairs(waits.rows(run)) do
     local own, others_ns = {}, 0
     for _, part in ipairs(sums[key_of(row)] or {}) do
-      if part.cause == cause then
+      if part.cause == cause and (part.call or cause ~= "other") then
         own[#own + 1] = part
       else
         others_ns = others_ns + part.ns
@@ -165,8 +179,14 @@ function waits.of(run, cause)
     end
     -- A call's time is not all blocked, least of all that of I/O.
     local ns = math.min(sum_of(own, "ns"), row.blocked - (cause == "io" and others_ns or 0))
-    if ns > (cause == "io" and row.start_up_ns or 0) then
-      local call = sort_by(own, "ns")[1].call
+    if cause == "other" and not by_stack then
+      ns = row.blocked - others_ns
+    end
+    -- The others may be waiting for a thread that does their I/O.
+    local counts = cause == "io" or not row.mostly_beside_work
+    if counts and ns > ((cause == "io" or cause == "other") and row.start_up_ns or 0) then
+      local slowest = sort_by(own, "ns")[1]
+      local call = slowest and (cause ~= "other" or slowest.ns >= ns / 2) and slowest.call or nil
       row.ns, row.count, row.call = ns, sum_of(own, "count"), call
       rows[#rows + 1] = row
     end

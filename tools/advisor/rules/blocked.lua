@@ -1,27 +1,37 @@
--- Threads are blocked, and no recording says why. With one that does, io-wait, lock-contention
--- and sleeping speak instead.
-local run = not newest_run(waits.knows_causes) and newest_run("time.blocked.ns")
+-- Threads are blocked, and no recording says why; or one does, and the cause is none that io-wait,
+-- lock-contention and sleeping speak of.
+local explained = newest_run(waits.knows_causes)
+local run = explained or newest_run("time.blocked.ns")
 if not run then
   return
 end
 
-local rows = {}
-for _, row in ipairs(waits.rows(run)) do
-  rows[#rows + 1] = row.blocked > row.start_up_ns and row or nil
+local rows = explained and waits.of(run, "other") or {}
+for _, row in ipairs(explained and {} or waits.rows(run)) do
+  row.ns = row.blocked
+  rows[#rows + 1] = row.blocked > row.start_up_ns and not row.mostly_beside_work and row or nil
 end
 
 local findings = {}
 for i, region in ipairs(group_by(rows, "path")) do
-  local ns = sum_of(region, "blocked")
+  local ns, call = sum_of(region, "ns"), sort_by(region, "ns")[1].call
   findings[i] = {
     region = region.key,
     ns = ns,
-    detail = ("%s, with %s"):format(format_duration(ns),
-      format_count(sum_of(region, "switches"), "context switch", "context switches")),
+    detail = ("%s, %s"):format(format_duration(ns), call and "most of it in " .. call
+      or "with " .. format_count(sum_of(region, "switches"), "context switch", "context switches")),
   }
 end
 
-advise_on(run, findings, {
+advise_on(run, findings, explained and {
+  class = "general",
+  title = "Blocked on something else",
+  what = "blocked, but not in a call for I/O, a lock or sleep",
+  min_percent = 10,
+  try = "Overlap the wait for a child process, a file lock or a device with other work. Where no "
+    .. "call is named, look for page faults on mapped files or swap.",
+  command = waits.where_command(run),
+} or {
   class = "general",
   title = "Blocked, for a cause that was not measured",
   what = "blocked",

@@ -34,7 +34,7 @@ end
 
 advise_on(run, findings, {
   class = "memory",
-  title = "Page-fault churn",
+  title = resident_bytes > 0 and "Page-fault churn" or "Many page faults, perhaps churn",
   what = "is an estimate of the kernel's time for page faults",
   note = resident_bytes > 0
       and ("At least %s MB were faulted in, but no more than %s MB were resident."):format(
