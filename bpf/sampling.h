@@ -37,7 +37,12 @@ struct thread_struct___sampling {
     CB_THREAD_POINTER_FIELDS;
 };
 
+struct uprobe_task {
+    struct uprobe *active_uprobe;
+};
+
 struct task_struct___sampling {
+    struct uprobe_task *utask;
     struct thread_struct___sampling thread;
 };
 
@@ -308,11 +313,18 @@ static __noinline int take_sample(struct bpf_perf_event_data *event, uint32_t th
     return count_sample(thread, node);
 }
 
+/* A probed instruction is run from a copy, between two traps whose time its samples stand for. */
+SUBPROGRAM int is_stepping(void)
+{
+    const struct task_struct___sampling *task = (const void *)bpf_get_current_task_btf();
+    return BPF_CORE_READ(task, utask, active_uprobe) != NULL;
+}
+
 SEC("?perf_event")
 int on_sample(struct bpf_perf_event_data *event)
 {
     struct cb_thread *thread = current_thread();
-    if (thread)
+    if (thread && !(PROBING && !event->addr && is_stepping()))
         CHARGE(thread, node, take_sample(event, thread->index, index));
     return 0;
 }

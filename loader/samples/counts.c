@@ -32,7 +32,7 @@ struct CbCounts {
 static guint hash_count(gconstpointer data)
 {
     const Count *count = data;
-    return count->stack->index * 31 + count->node;
+    return g_direct_hash(count->stack) * 31 + count->node;
 }
 
 static gboolean is_same_count(gconstpointer left, gconstpointer right)
@@ -130,7 +130,7 @@ static void add(const Destination *to, const Count *of, uint64_t count, uint64_t
     CbProfile *profile = cb_rows_profile(to->rows);
     CbSample sample = {to->owner, .event = of->off_cpu ? CB_SAMPLE_OFF_CPU : to->event,
                        .count = count, .weight = weight};
-    if (!count && !weight)
+    if (!of->stack || (!count && !weight))
         return;
     cb_rows_locate(to->rows, of->node, &sample.path, &sample.group);
     sample.stack = cb_frame_copy(profile, of->stack, to->copies);

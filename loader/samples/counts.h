@@ -11,7 +11,8 @@ typedef struct CbCounts CbCounts;
 CbCounts *cb_counts_new(struct cb_sample_slot *slots, const char *event);
 void cb_counts_free(CbCounts *counts);
 
-/* In the order in which they were sent. `was_sent` is FALSE for one that we took ourselves. */
+/* In the order in which they were sent. `was_sent` is FALSE for one that we took ourselves.
+ * With no `stack`, the sample and its repeats are left out. */
 void cb_counts_take(CbCounts *counts, const struct cb_sample *sample, const CbFrame *stack,
                     CbLoss loss, gboolean was_sent);
 gboolean cb_counts_has_all(const CbCounts *counts, const struct cb_thread *thread);

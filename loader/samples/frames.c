@@ -56,7 +56,7 @@ static const CbFrame *add_sites(CbFrames *frames, const CbFrame *caller, CbSite 
                                    .line = place->line,
                                    .inlined = i > 0};
             /* A kernel that hides its symbols is one frame. */
-            if (caller && g_str_equal(frame.function, CB_KERNEL_MODULE) &&
+            if (caller && g_strcmp0(made_up, CB_KERNEL_MODULE) == 0 &&
                 g_str_equal(caller->function, CB_KERNEL_MODULE))
                 continue;
             if (!(caller = cb_profile_frame(frames->store, caller, &frame)))
@@ -72,6 +72,25 @@ static gboolean is_our_hook(const CbFrames *frames, const CbSite *site)
     const char *function = function_at(site);
     return cb_images_is_kernel(frames->images, site->image) &&
            (!function || strstr(function, "bpf_") || g_str_has_prefix(function, "__traceiter_"));
+}
+
+gboolean cb_frames_are_of_trap(const CbFrames *frames, const CbStack *stack)
+{
+    static const char *const entries[] = {"uprobe_notify_resume",
+                                          "asm_exc_int3",
+                                          "asm_exc_debug",
+                                          "el0_dbg",
+                                          "el0_brk64",
+                                          "el0_softstp",
+                                          NULL};
+    for (guint i = 0; i < stack->n; i++) {
+        const char *function = function_at(stack->sites[i]);
+        if (!cb_images_is_kernel(frames->images, stack->sites[i]->image))
+            break;
+        if (function && g_strv_contains(entries, function))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 const CbFrame *cb_frames_add(CbFrames *frames, const CbStack *stack, gboolean off_cpu, CbLoss *loss)

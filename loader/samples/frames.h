@@ -14,5 +14,8 @@ void cb_frames_free(CbFrames *frames);
 const CbFrame *cb_frames_add(CbFrames *frames, const CbStack *stack, gboolean off_cpu,
                              CbLoss *loss);
 
+/* Whether the kernel was handling a probe's trap, by its functions' names. */
+gboolean cb_frames_are_of_trap(const CbFrames *frames, const CbStack *stack);
+
 /* The same stack in `profile`. `copies` is a cache for that profile, from frame to frame. */
 const CbFrame *cb_frame_copy(CbProfile *profile, const CbFrame *frame, GHashTable *copies);

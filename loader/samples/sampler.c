@@ -26,6 +26,7 @@ typedef struct {
 struct CbSampler {
     CbKernel *kernel;
     const CbSampling *sampling;
+    gboolean with_probes; /* the traps of marks are left out in the kernel already */
     CbTrigger *trigger;
     CbImages *images;
     CbSpaces *spaces;
@@ -76,9 +77,12 @@ static void count_described(CbSampler *sampler)
         const Waiting *next = g_queue_peek_head(&sampler->waiting);
         if (!cb_stack_is_described(next->stack))
             return;
-        CbLoss loss;
+        CbLoss loss = CB_N_LOSSES;
+        const gboolean is_ours = sampler->with_probes && !next->sample.off_cpu &&
+                                 cb_frames_are_of_trap(sampler->frames, next->stack);
         const CbFrame *stack =
-            cb_frames_add(sampler->frames, next->stack, next->sample.off_cpu != 0, &loss);
+            is_ours ? NULL
+                    : cb_frames_add(sampler->frames, next->stack, next->sample.off_cpu != 0, &loss);
         cb_counts_take(sampler->counts, &next->sample, stack, loss, next->was_sent);
         free_waiting(g_queue_pop_head(&sampler->waiting));
     }
@@ -138,7 +142,8 @@ CbSampler *cb_sampler_new(CbKernel *kernel, const CbScope *scope, CbHarvest *har
                           const CbRecordOptions *options, GError **error)
 {
     CbSampler *sampler = g_new(CbSampler, 1);
-    *sampler = (CbSampler){kernel, .sampling = &options->sampling};
+    *sampler =
+        (CbSampler){kernel, .sampling = &options->sampling, .with_probes = options->probes != NULL};
     if (!start(sampler, scope, options->max_paths, error)) {
         cb_sampler_free(sampler);
         return NULL;
