@@ -1,7 +1,18 @@
 /* What a kernel event of a recorded thread does: fold its marks, then charge the path on top. */
 #pragma once
 
+#include "bpf/sample.h"
 #include "bpf/tallies.h"
+
+/* Whether the current task is in a system call by which it waits for the recorder. */
+SUBPROGRAM int is_in_own_call(void)
+{
+    const uint64_t *registers = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    uint64_t argument, pointer;
+    bpf_probe_read_kernel(&argument, sizeof argument, &registers[CB_REGISTER_ARG6]);
+    bpf_probe_read_kernel(&pointer, sizeof pointer, &registers[CB_REGISTER_SP]);
+    return argument - pointer == CALI_ABI_OWN_CALL;
+}
 
 INLINE uint64_t time_in_hook(const struct cb_thread *thread, uint64_t since_ns)
 {
@@ -14,8 +25,11 @@ INLINE uint64_t time_in_hook(const struct cb_thread *thread, uint64_t since_ns)
 INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
 {
     /* In a pause the thread's own stamps have measured all this, and the trap around it. */
-    if (!thread->paused)
-        thread->owed_overhead_ns += time_in_hook(thread, since_ns);
+    if (!thread->paused) {
+        const uint64_t cost_ns = time_in_hook(thread, since_ns);
+        thread->owed_overhead_ns += cost_ns;
+        thread->event_overhead_ns += thread->found_marks ? 0 : cost_ns;
+    }
     unlock_thread(thread);
 }
 
@@ -24,6 +38,7 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
 {
     struct cali_abi_head head;
     note_running(thread);
+    thread->found_marks = 0;
     if (!thread->record || thread->lent)
         return 1;
     /* Once its exit has woken a joiner, another thread may have its record. */
@@ -32,7 +47,8 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
     const uint64_t read_before = thread->read;
     if (!read_head(&head, thread->record, may_sleep) || !drain_to(thread, &head, now_ns, may_sleep))
         return 0;
-    if (thread->read != read_before) /* so the signal was not fatal, or the exec failed */
+    thread->found_marks = thread->read != read_before;
+    if (thread->found_marks) /* so the signal was not fatal, or the exec failed */
         thread->leaving = 0;
     return 1;
 }
@@ -44,7 +60,9 @@ SUBPROGRAM uint32_t catch_up(uint32_t index, uint64_t now_ns)
     if (!thread)
         return 0;
     if (drain_current(thread, now_ns, 0))
-        return thread->paused || now_ns > control.stop_ns ? 0 : charged(thread);
+        return thread->paused || now_ns > control.stop_ns || (every_thread && is_in_own_call())
+                   ? 0
+                   : charged(thread);
     if (!thread->leaving)
         thread->lost[CB_LOST_KERNEL_EVENTS]++;
     return 0;

@@ -264,6 +264,9 @@ INLINE void owe_time_off(struct cb_thread *thread, uint64_t run_delay_ns)
     thread->taken_preempted_ns += preempted_ns;
     thread->taken_asleep_ns += asleep_ns;
     thread->taken_run_delay_ns = run_delay_ns;
+    /* Skipped, not owed: it is no part of what the marks cost. */
+    thread->last_ns += thread->held_ns - thread->taken_held_ns;
+    thread->taken_held_ns = thread->held_ns;
     thread->owed_runqueue_ns += preempted_ns + woken_ns;
     thread->owed_blocked_ns += asleep_ns - woken_ns;
     thread->wait_ns += (asleep_ns - woken_ns) * !thread->wait_unseen;
@@ -274,6 +277,8 @@ INLINE void back_on_cpu(struct cb_thread *thread, uint64_t now_ns)
     const uint64_t off_ns = excess(smaller(now_ns, CONTROL.stop_ns), thread->off_since_ns);
     if (thread->whereabouts == CB_PREEMPTED)
         thread->preempted_ns += off_ns;
+    else if (thread->whereabouts == CB_HELD)
+        thread->held_ns += off_ns;
     else if (thread->whereabouts != CB_ON_CPU)
         thread->asleep_ns += off_ns;
     thread->whereabouts = CB_ON_CPU;

@@ -144,6 +144,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
              unsigned int prev_state)
 {
     struct cb_thread *thread = current_thread(); /* still prev */
+    (void)prev;
     switch_counters(thread, next);
     if (thread && prev_state & TASK_DEAD) {
         if (try_lock(thread)) /* the loader added it just as it was going */
@@ -151,7 +152,9 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
     } else if (thread) {
         CHARGE(thread, node, node->context_switches++);
         thread->off_since_ns = our_time_ns();
-        thread->whereabouts = preempt || !prev_state ? CB_PREEMPTED : CB_ASLEEP;
+        thread->whereabouts = every_thread && is_in_own_call() ? CB_HELD
+                              : preempt || !prev_state         ? CB_PREEMPTED
+                                                               : CB_ASLEEP;
     }
 
     thread = find_thread(tid_of(next));

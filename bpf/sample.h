@@ -16,6 +16,7 @@
 #define CB_REGISTER_PC 16
 #define CB_REGISTER_SP 19
 #define CB_REGISTER_FP 4
+#define CB_REGISTER_ARG6 8
 #define CB_REGISTER_LINK CB_REGISTER_PC /* there is none */
 #define CB_DWARF_REGISTERS 17
 #define CB_DWARF_SP 7
@@ -30,6 +31,7 @@
 #define CB_REGISTER_PC 32
 #define CB_REGISTER_SP 31
 #define CB_REGISTER_FP 29
+#define CB_REGISTER_ARG6 5
 #define CB_REGISTER_LINK 30
 #define CB_DWARF_REGISTERS 32
 #define CB_DWARF_SP 31

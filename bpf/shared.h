@@ -176,7 +176,8 @@ enum cb_whereabouts {
     CB_UNSEEN,
     CB_ON_CPU,
     CB_PREEMPTED,
-    CB_ASLEEP
+    CB_ASLEEP,
+    CB_HELD /* by the recorder, which is probing its files */
 };
 
 #define CB_CHUNK 32 /* marks copied at a time */
@@ -196,13 +197,14 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t unheard; /* the record's count of unheard marks, as last seen */
     uint64_t operand;
     uint64_t last_nested_stamp;
-    uint8_t paused;     /* in a trap */
-    uint8_t in_library; /* at the last drain */
-    uint8_t in_handler; /* of a signal that came there */
-    uint8_t leaving;    /* drained for an exit or exec, after which its memory may be gone */
-    uint8_t lent;       /* a vfork child is using its ring */
-    uint8_t forked;     /* its first frames are its parent's */
-    uint8_t past_stop;  /* a mark from after the recording has come, so all of it is folded */
+    uint8_t paused;      /* in a trap */
+    uint8_t in_library;  /* at the last drain */
+    uint8_t found_marks; /* at the last drain */
+    uint8_t in_handler;  /* of a signal that came there */
+    uint8_t leaving;     /* drained for an exit or exec, after which its memory may be gone */
+    uint8_t lent;        /* a vfork child is using its ring */
+    uint8_t forked;      /* its first frames are its parent's */
+    uint8_t past_stop;   /* a mark from after the recording has come, so all of it is folded */
 
     uint64_t last_ns;  /* time up to here has been given out */
     uint64_t clock_ns; /* the sum of its nodes' self time */
@@ -212,8 +214,8 @@ struct CB_CACHE_LINE cb_thread {
     /* The scheduler's hook cannot wait for the lock, so it keeps totals, and a drain takes what
      * has been added to them. */
     uint32_t whereabouts;
-    uint64_t off_since_ns, preempted_ns, asleep_ns;
-    uint64_t taken_preempted_ns, taken_asleep_ns, taken_run_delay_ns;
+    uint64_t off_since_ns, preempted_ns, asleep_ns, held_ns;
+    uint64_t taken_preempted_ns, taken_asleep_ns, taken_held_ns, taken_run_delay_ns;
     uint64_t seen_utime_ns, seen_stime_ns;
 
     uint32_t slice; /* of the top, for the values below; 0 if it has yet to be found */
@@ -238,6 +240,7 @@ struct CB_CACHE_LINE cb_thread {
     uint32_t probes_unshown;                 /* the trace's context lacks them */
 
     uint64_t marks, mismatched_ends, overhead_ns;
+    uint64_t event_overhead_ns; /* the part of kernel events that had no marks to fold */
     uint64_t lost[CB_LOST_CAUSES];
     char name[16];
     struct cali_abi_mark chunk[CB_CHUNK];

@@ -91,12 +91,14 @@ static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const CbGroup *gr
     return &row->metrics;
 }
 
-/* A probe costs far more than a mark, so each kind shares out its own. */
+/* A probe costs far more than a mark, so each kind shares out its own. What counting kernel
+ * events cost is no region's: leaving one out would not save it. */
 static uint64_t overhead_of(const struct cb_thread *thread, const struct cb_node *node,
                             uint64_t marks)
 {
     const uint64_t probes_ns = MIN(thread->probe_overhead_ns, thread->overhead_ns);
-    const uint64_t all_ns = node->run ? probes_ns : thread->overhead_ns - probes_ns;
+    const uint64_t events_ns = MIN(thread->event_overhead_ns, thread->overhead_ns - probes_ns);
+    const uint64_t all_ns = node->run ? probes_ns : thread->overhead_ns - probes_ns - events_ns;
     const uint64_t all = node->run ? thread->probe_marks : thread->marks - thread->probe_marks;
     return all ? (uint64_t)((__uint128_t)all_ns * marks / all) : 0;
 }
@@ -331,7 +333,7 @@ void cb_rows_add(const CbRows *rows, const CbThread *owner)
     }
     CbHealth *health = cb_profile_health(rows->profile);
     health->marks += rows->thread.marks;
-    health->overhead_ns += rows->thread.overhead_ns;
+    health->overhead_ns += rows->thread.overhead_ns + rows->thread.held_ns;
     health->mismatched_ends += rows->thread.mismatched_ends;
     for (size_t cause = 0; cause < CB_LOST_CAUSES; cause++)
         health->losses[losses[cause]] += rows->thread.lost[cause];

@@ -1,6 +1,7 @@
 /* Everything that depends on the processor, for the annotation library and the loader. */
 #pragma once
 
+#include <cali-bpf/abi.h>
 #include <elf.h>
 #include <stdint.h>
 
@@ -33,6 +34,18 @@ static inline uint64_t arch_counter_moment(void)
     return 1U << 28;
 }
 
+/* A system call that the recorder leaves out of the profile. Gives a negative errno on failure. */
+static inline long arch_own_call(long number, long a, long b, long c, long d, long e)
+{
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e;
+    register uint64_t r9 __asm__("r9") = CALI_ABI_OWN_CALL;
+    __asm__ volatile("add %%rsp, %1; syscall; xor %1, %1"
+                     : "+a"(number), "+&r"(r9)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8)
+                     : "rcx", "r11", "memory", "cc");
+    return number;
+}
+
 #elif defined(__aarch64__)
 
 #define ARCH_ELF_MACHINE EM_AARCH64
@@ -59,6 +72,18 @@ static inline uint64_t arch_counter_moment(void)
     uint64_t hertz;
     __asm__("mrs %0, cntfrq_el0" : "=r"(hertz));
     return hertz / 8;
+}
+
+static inline long arch_own_call(long number, long a, long b, long c, long d, long e)
+{
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
+    register uint64_t x5 __asm__("x5") = CALI_ABI_OWN_CALL;
+    __asm__ volatile("add %1, sp, %1; svc 0; mov %1, 0"
+                     : "+r"(x0), "+&r"(x5)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4)
+                     : "memory");
+    return x0;
 }
 
 #else

@@ -7,6 +7,7 @@
  * A process that `cali-bpf run` started is invited: it waits until the recorder knows its file, and
  * its trial lasts until it is selected.
  */
+#include "usdt/arch.h"
 #include "usdt/state.h"
 
 #include <errno.h>
@@ -14,9 +15,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 /* In marks. Most short-lived processes never get as far as asking, which spares the recorder. */
 #define TRIAL_ASKS_AFTER 2048
@@ -32,15 +33,25 @@
  * is safe: the dynamic loader has just done that. */
 static bool has_filters_of_its_own(const char *recorder)
 {
-    char status[8192];
-    const int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-    const ssize_t length = fd < 0 ? 0 : read(fd, status, sizeof status - 1);
+    char status[8192] = "";
+    const long fd =
+        arch_own_call(SYS_openat, AT_FDCWD, (long)"/proc/self/status", O_RDONLY | O_CLOEXEC, 0, 0);
+    const long length =
+        fd < 0 ? 0 : arch_own_call(SYS_read, fd, (long)status, sizeof status - 1, 0, 0);
     if (fd >= 0)
-        close(fd);
+        arch_own_call(SYS_close, fd, 0, 0, 0, 0);
     status[length > 0 ? length : 0] = '\0';
     const char *ours = strstr(status, "\n" CALI_ABI_FILTERS_FIELD ":");
     const char *theirs = strrchr(recorder, '-');
     return ours && theirs && strtol(strchr(ours, ':') + 1, NULL, 10) > strtol(theirs + 1, NULL, 10);
+}
+
+static long call_until_done(long number, long fd, void *data, long size)
+{
+    long result;
+    while ((result = arch_own_call(number, fd, (long)data, size, 0, 0)) == -EINTR)
+        ;
+    return result;
 }
 
 static bool meet_recorder(void)
@@ -52,17 +63,17 @@ static bool meet_recorder(void)
         return false;
     memcpy(address.sun_path + 1, name, length);
 
-    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const long fd = arch_own_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, 0, 0);
     if (fd < 0)
         return false;
     const struct timeval timeout = {.tv_sec = RECORDER_TIMEOUT_S};
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    arch_own_call(SYS_setsockopt, fd, SOL_SOCKET, SO_SNDTIMEO, (long)&timeout, sizeof timeout);
+    arch_own_call(SYS_setsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, (long)&timeout, sizeof timeout);
     const socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
     char answer;
-    const bool invited = TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, size)) == 0 &&
-                         TEMP_FAILURE_RETRY(read(fd, &answer, 1)) == 1;
-    close(fd);
+    const bool invited = call_until_done(SYS_connect, fd, &address, size) == 0 &&
+                         call_until_done(SYS_read, fd, &answer, 1) == 1;
+    arch_own_call(SYS_close, fd, 0, 0, 0, 0);
     return invited;
 }
 

@@ -183,4 +183,8 @@ struct cali_abi_thread {
 #define CALI_ABI_FILTERS_FIELD "Seccomp_filters"
 #define CALI_ABI_RECORDER_VARIABLE "CALI_BPF_RECORDER"
 
+/* A system call whose sixth argument is the stack pointer plus this is the profiler's own. A signal
+ * handler inherits the register, but not the stack pointer. */
+#define CALI_ABI_OWN_CALL 0x63616c692d627066ULL
+
 #endif

@@ -26,6 +26,9 @@ DEFINE_TEST(exact_counters)
 
     EXPECT_EQUAL(tally("syscall.count#getppid", "calls"), 1000);
     EXPECT_EQUAL(tally("syscall.count#getppid", "worker"), 10);
+    /* Counting a call takes over 10 ns, which is no cost of the marks. */
+    EXPECT_AT_MOST(query_number("sum(time.overhead.ns)", "process.id"),
+                   number(profile, "health/overhead_ns") - 1000 * INT64_C(10));
     EXPECT(!has_tally("syscall.count#getppid", "moves"));
     EXPECT_BETWEEN(tally("syscall.ns#clock_nanosleep", "nap"), 20 * MS,
                    number(region(profile, "nap"), "inclusive_ns") + 5 * MS);

@@ -85,6 +85,35 @@ DEFINE_TEST(a_short_function_is_flagged)
         matches(remarks(record_run("--func f3 -- ./calls counts counts")), "\"f3\" is too short"));
 }
 
+/* Both the gate and the annotation library wait at a socket. */
+DEFINE_TEST(waiting_for_the_recorder_is_left_out)
+{
+    bring("calls");
+    bring("libplain.so");
+    bring("mixed");
+    json_t *profile = record_run("--func plugin --func 'libplain:plain_*' --counters syscalls "
+                                 "--off-cpu -- sh -c './calls plugin; ./mixed'");
+    expect_visits(profile, "plugin/plain_work", 10);
+    EXPECT_EQUAL(query_number("sum(syscall.count#openat)", "region=plugin"), 1);
+    EXPECT_EQUAL(json_array_size(query("SELECT * WHERE syscall.count#connect")), 0);
+    const char *waits = output_of("cali-bpf export -f folded --event off-cpu out.cali");
+    expect_match(waits, "wait4");
+    EXPECT(!matches(waits, "unix_stream"));
+    EXPECT(!matches(remarks(record_run("--off-cpu -- ./mixed")), "raise --sample"));
+}
+
+DEFINE_TEST(traps_are_not_sampled)
+{
+    bring("calls");
+    json_t *profile = record_run("--func f3 --sample 4999 -- sh -c './calls counts counts counts "
+                                 "counts; dd if=/dev/zero of=/dev/null bs=1M count=2000'");
+    expect_visits(profile, "f3", 8000);
+    const char *stacks = output_of("cali-bpf export -f folded out.cali");
+    expect_match(stacks, "vfs_read");
+    EXPECT(!matches(stacks, "exc_int3|exc_debug|uprobe_notify_resume"));
+    EXPECT(!matches(stacks, ";f3;\\[unknown callers\\];\\[unknown\\]"));
+}
+
 DEFINE_TEST(no_room_for_paths)
 {
     bring("calls");
@@ -228,6 +257,8 @@ int main(int argc, char **argv)
         TEST(go_is_refused),
         TEST(what_cannot_be_seen_is_told),
         TEST(a_short_function_is_flagged),
+        TEST(waiting_for_the_recorder_is_left_out),
+        TEST(traps_are_not_sampled),
         TEST(no_room_for_paths),
         TEST(attaching_to_nothing_fails),
         TEST(caliper),

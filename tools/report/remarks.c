@@ -234,9 +234,13 @@ GStrv cb_profile_remarks(const CbProfile *profile)
     else if (!health->complete)
         remark(remarks, "The recording is incomplete: it is a checkpoint of a profiler that was "
                         "still running, or was killed.");
+    const CbMeta *unsampled =
+        contents->samples->len ? NULL : cb_profile_meta(profile, "sample_event");
     if (empty && health->uncounted && !health->truncated)
         remark(remarks, "The file holds no regions: no record has a value of a nested attribute.");
-    else if (contents->samples->len == 0 && cb_profile_meta(profile, "sample_event"))
+    else if (unsampled && g_strcmp0(unsampled->text, CB_SAMPLE_OFF_CPU) == 0)
+        remark(remarks, "No wait was seen: the program never blocked.");
+    else if (unsampled)
         remark(remarks, "No sample was taken: the program was idle, or ran too briefly for the "
                         "rate; raise --sample.");
     else if (empty && !health->truncated)

@@ -6,6 +6,8 @@
  */
 #include "loader/probes/gate/gate.h"
 
+#include "usdt/arch.h"
+
 #include <cali-bpf/abi.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -20,23 +22,6 @@
 
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static long address_size, recorder_filters;
-
-static long call(long number, long a, long b, long c, long d, long e)
-{
-#if defined(__x86_64__)
-    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8)
-                     : "rcx", "r11", "memory");
-    return number;
-#else
-    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
-    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4) : "memory");
-    return x0;
-#endif
-}
 
 /* The rest of the text, or NULL. */
 static const char *after(const char *prefix, const char *text)
@@ -82,12 +67,12 @@ __attribute__((constructor)) static void find_recorder(int argc, char **argv, ch
 static bool may_open_socket(void)
 {
     static char status[16384];
-    const long fd =
-        call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/status", O_RDONLY | O_CLOEXEC, 0, 0);
+    const long fd = arch_own_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/status",
+                                  O_RDONLY | O_CLOEXEC, 0, 0);
     if (fd < 0)
         return false;
-    const long length = call(SYS_read, fd, (long)status, sizeof status - 1, 0, 0);
-    call(SYS_close, fd, 0, 0, 0, 0);
+    const long length = arch_own_call(SYS_read, fd, (long)status, sizeof status - 1, 0, 0);
+    arch_own_call(SYS_close, fd, 0, 0, 0, 0);
     status[length > 0 ? length : 0] = '\0';
     for (const char *at = status; *at; at++) {
         const char *count = after("\n" CALI_ABI_FILTERS_FIELD ":\t", at);
@@ -100,13 +85,13 @@ static bool may_open_socket(void)
 static void wait_for_recorder(long fd)
 {
     static const struct timeval timeout = {.tv_sec = RECORDER_TIMEOUT_S};
-    call(SYS_setsockopt, fd, SOL_SOCKET, SO_SNDTIMEO, (long)&timeout, sizeof timeout);
-    call(SYS_setsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, (long)&timeout, sizeof timeout);
+    arch_own_call(SYS_setsockopt, fd, SOL_SOCKET, SO_SNDTIMEO, (long)&timeout, sizeof timeout);
+    arch_own_call(SYS_setsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, (long)&timeout, sizeof timeout);
     long result;
     char answer;
-    while ((result = call(SYS_connect, fd, (long)&address, address_size, 0, 0)) == -EINTR)
+    while ((result = arch_own_call(SYS_connect, fd, (long)&address, address_size, 0, 0)) == -EINTR)
         ;
-    while (result >= 0 && (result = call(SYS_read, fd, (long)&answer, 1, 0, 0)) == -EINTR)
+    while (result >= 0 && (result = arch_own_call(SYS_read, fd, (long)&answer, 1, 0, 0)) == -EINTR)
         result = 0;
     if (result != 1) /* it has gone, or does not record us */
         address_size = 0;
@@ -126,9 +111,9 @@ void la_activity(uintptr_t *cookie, unsigned flag)
     adding = flag == LA_ACT_ADD;
     if (!added || !address_size || !may_open_socket())
         return;
-    const long fd = call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, 0, 0);
+    const long fd = arch_own_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, 0, 0);
     if (fd >= 0) {
         wait_for_recorder(fd);
-        call(SYS_close, fd, 0, 0, 0, 0);
+        arch_own_call(SYS_close, fd, 0, 0, 0, 0);
     }
 }

@@ -37,6 +37,26 @@ static void test_preempted_between_stamp_and_ring(void **state)
     assert_int_equal(node_at(program->thread->root)->self_ns, 0);
 }
 
+static void test_a_wait_for_the_recorder_is_in_no_region(void **state)
+{
+    Program *program = *state;
+    program_attach(program);
+    program_put(program, stamp_of(0), BEGIN(0, 0));
+    program_run(program, 100);
+    assert_true(program_drain(program));
+    program->thread->off_since_ns = program->now_ns;
+    program->thread->whereabouts = CB_HELD;
+    program->now_ns += 5000;
+    back_on_cpu(program->thread, program->now_ns);
+    program_run(program, 30);
+    program_put(program, stamp_of(5130), END(0));
+    program_finish(program);
+
+    assert_int_equal(outermost(program, 0)->sum_ns, 130);
+    assert_int_equal(outermost(program, 0)->blocked_ns, 0);
+    assert_int_equal(program->thread->held_ns, 5000);
+}
+
 static void test_attach_between_stack_and_ring(void **state)
 {
     Program *program = *state;
@@ -154,6 +174,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(test_preempted_between_stamp_and_ring),
+        TEST(test_a_wait_for_the_recorder_is_in_no_region),
         TEST(test_attach_between_stack_and_ring),
         TEST(test_one_unheard_mark_at_the_start_is_no_loss),
         TEST(test_drain_between_operand_and_mark),
