@@ -45,8 +45,12 @@ int cb_cmd_doctor(int argc, char **argv, GError **error)
             printf("%28s%s%s\n", "", info->required ? "" : "without it, ", info->without);
     }
     fflush(stdout);
-    if (!try_recording(error))
+    if (!try_recording(error)) {
+        puts("\nWithout BPF, `cali-bpf run` still times a command's marked regions, from inside "
+             "it.");
+        fflush(stdout);
         return 1;
+    }
     puts("\nThe BPF programs load and attach: recording works here.");
     return 0;
 }
