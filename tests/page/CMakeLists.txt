@@ -7,3 +7,4 @@ add_dependencies(page-recordings cali-bpf)
 add_test(NAME toolchain/page COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/test_page.js
          $<TARGET_FILE:cali-bpf> $<TARGET_FILE:page-recordings> $<BOOL:${CALI_BPF_LUA}>)
 set_tests_properties(toolchain/page PROPERTIES LABELS toolchain TIMEOUT 600)
+cali_bpf_test(page-document unit SOURCES test_document.c LIBRARIES views-test-support)

@@ -67,7 +67,7 @@ static void save_run(const char *side, int run)
     add_row(profile, thread, "main", 1, 10 * MS);
     add_row(profile, thread, "main/worse", 5, ((is_new ? 599 : 399) + run) * MS);
     add_row(profile, thread, "main/better", 5, ((is_new ? 239 : 299) + run) * MS);
-    add_row(profile, thread, "main/noisy", 5, ((is_new ? 160 : 150) + 50 * run) * MS);
+    add_row(profile, thread, "main/noisy", 12345678901, ((is_new ? 160 : 150) + 50 * run) * MS);
     add_row(profile, thread, is_new ? "main/fresh" : "main/<b>stale", 1, 100 * MS);
     g_mkdir_with_parents(side, 0700);
     g_autofree char *file = g_strdup_printf("%s/%d.cali", side, run);

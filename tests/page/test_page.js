@@ -236,6 +236,9 @@ const tests = {
         await hasWidth('worse', 600 / 1160);
         await shows('#lines', 'worse 600 ms 400 ms +200 ms ▲ +50.0% <0.001 5 5', '<b>stale 100 ms −100 ms ▼ gone');
         await shows('#remarks.alarm', 'Failed: significantly slower, by over 30%: main/worse');
+        await shows('#lines', '12,345,678,901');
+        assert.ok(await browser.run(() => [...document.querySelectorAll('#lines .row > * + *')]
+            .every(cell => cell.scrollWidth <= cell.clientWidth)), 'a number is cut');
         await shows('#lists', 'kernel 6.1 → 6.12');
         await shows('#detail', 'worse Old 400 ms New 600 ms');
         await browser.press('Tab', 'Tab', 'o');
@@ -252,8 +255,11 @@ const tests = {
         await browser.press(...'/<img', 'Enter', 'Enter');
         await shows('#detail', `in ${HOSTILE}`);
         await open('export hostile-trace.cali');
-        for (const part of ['#remarks', '#lists', '#threads', '#timeline', ...hasLua === '1' ? ['#advice'] : []])
+        for (const part of ['#remarks', '#lists', '#threads', '#timeline'])
             await shows(part, HOSTILE);
+        /* The advisor has its own escape for what is not UTF-8. */
+        if (hasLua === '1')
+            await shows('#advice', HOSTILE.split('\\xff')[0]);
         assert.match((await tips('#timeline .box'))[0], /ended later$/);
         await open('diff hostile.cali example.cali');
         await shows('#facts', HOSTILE);

@@ -27,12 +27,6 @@ static CbBox *add_box(CbBoxes *tree, const CbBox *like, CbBoxKind kind, const ch
     g_ptr_array_add(tree->boxes, box);
     g_hash_table_add(tree->found, box);
     cb_page_add_node(tree->page, box->parent ? (int)box->parent->index : -1, kind, name);
-    for (guint m = 0; box->figures && m < tree->measures->len; m++) {
-        const CbColumn *column = g_array_index(tree->measures, CbMeasure, m).column;
-        uint64_t value = 0;
-        if (column && cb_column_get(column, box->figures, &value))
-            box->self[m] = value;
-    }
     return box;
 }
 
@@ -165,15 +159,17 @@ static const char *unit_name(CbUnit unit)
 static void write_measure(const CbBoxes *tree, guint m)
 {
     const CbMeasure *measure = &g_array_index(tree->measures, CbMeasure, m);
-    json_t *self = json_array();
-    for (guint i = 0; i < (measure->event ? tree->boxes->len : tree->n_of_view); i++)
-        json_array_append_new(self, cb_json_uint(((CbBox *)tree->boxes->pdata[i])->self[m]));
     const gboolean estimated =
         measure->column && cb_counter_is_estimate(measure->column, &tree->view->whole);
-    cb_page_append(tree->page, "measures",
-                   json_pack("{so ss sb sb so}", "name", cb_page_text(measure->name), "unit",
-                             unit_name(measure->unit), "sampled", measure->event != NULL,
-                             "estimated", estimated, "self", self));
+    json_t *object = json_pack("{so ss sb sb s[]}", "name", cb_page_text(measure->name), "unit",
+                               unit_name(measure->unit), "sampled", measure->event != NULL,
+                               "estimated", estimated, "self");
+    json_t *self = json_object_get(object, "self");
+    for (guint i = 0; measure->event && i < tree->boxes->len; i++)
+        json_array_append_new(self, cb_json_uint(((CbBox *)tree->boxes->pdata[i])->self[m]));
+    if (measure->column)
+        json_object_set_new(object, "column", cb_page_text(measure->column->name));
+    cb_page_append(tree->page, "measures", object);
 }
 
 static void write_column(const CbBoxes *tree, const CbColumn *column)

@@ -11,7 +11,7 @@ typedef struct CbBox {
     const char *module;       /* NULL unless it is a function */
     guint index;              /* a parent's is the smaller */
     const CbFigures *figures; /* NULL if it has none */
-    uint64_t self[];          /* by measure */
+    uint64_t self[];          /* by measure, of those that are sampled */
 } CbBox;
 
 /* Read its members freely. */

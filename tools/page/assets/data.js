@@ -10,7 +10,8 @@
  * @property {Unit} unit
  * @property {boolean} sampled
  * @property {boolean} estimated
- * @property {number[]} self By node; 0 past its end.
+ * @property {number[]} self By node.
+ * @property {string} [column] Has the values in place of `self`.
  */
 
 /**

@@ -179,7 +179,7 @@ function announce(topic) {
 }
 
 /** @param {number} node */
-const selfOf = node => state.measure.self[node] || 0;
+const selfOf = node => (state.measure.column ? figure(state.measure.column, node) : state.measure.self[node]) || 0;
 /** @param {number} node */
 const isMatch = node => node > 0 && state.nameMatches[data.nodes[3 * node + 2]] === 1;
 /**

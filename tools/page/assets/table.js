@@ -52,6 +52,20 @@ function profileFields() {
     }));
 }
 
+/**
+ * Names give way, numbers never do.
+ * @param {Field} field
+ */
+function pixelsFor(field) {
+    let widest = 0;
+    for (let node = 0, most = 0; node < nodeCount; node++) {
+        const size = Math.abs(field.value(node) || 0);
+        if (size > most && size < Infinity)
+            [widest, most] = [node, size];
+    }
+    return Math.max(88, 16 + 9.5 * field.text(widest).length);
+}
+
 function startTable() {
     const table = byId('table');
     const rows = new Rows(byId('lines'), makeLine);
@@ -61,6 +75,8 @@ function startTable() {
     let folds = isOpen;
     /** @type {Field[]} */
     let fields = [];
+    /** @type {number[]} */
+    let widths = [];
     /** @type {number[]} */
     let lines = [];
     const order = { field: 0, descending: true }; /* -1 is the name */
@@ -138,11 +154,17 @@ function startTable() {
         return cell;
     }
 
+    /** @param {HTMLElement[]} cells The name's, and then one for each field. */
+    function fit(cells) {
+        widths.forEach((pixels, field) => cells[field + 1].style.setProperty('flex-basis', `${pixels}px`));
+        return cells;
+    }
+
     /** @param {number} index */
     function makeLine(index) {
         const node = lines[index];
         const cells = [makeName(node), ...fields.map(field => make('div', '', field.text(node)))];
-        const row = make('div', 'row', ...cells);
+        const row = make('div', 'row', ...fit(cells));
         for (const cell of cells)
             cell.setAttribute('role', 'gridcell');
         row.id = `line-${node}`;
@@ -205,8 +227,10 @@ function startTable() {
 
     listen(['measure'], () => {
         fields = data.comparison ? comparisonFields() : profileFields();
+        widths = fields.map(pixelsFor);
+        table.style.setProperty('--least', `${widths.reduce((sum, pixels) => sum + pixels, 150)}px`);
         Object.assign(order, { field: fields.length > 0 ? 0 : -1, descending: true });
-        byId('headings').replaceChildren(makeHeading(-1), ...fields.map((_, field) => makeHeading(field)));
+        byId('headings').replaceChildren(...fit([makeHeading(-1), ...fields.map((_, field) => makeHeading(field))]));
         showOrder();
         show();
     });
