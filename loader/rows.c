@@ -113,7 +113,7 @@ static void add_visits(CbRows *rows, const struct cb_node *node, const Place *pl
         cb_node_stats(rows->kernel, node, &visits.iterations);
         cb_node_add_series(rows->kernel, node, &visits);
         visits.slowest_iteration = node->slowest_iteration;
-        visits.open = place->open && place->path != place->parent->path;
+        visits.open = place->open && place->parent && place->path != place->parent->path;
     } else {
         cb_node_stats(rows->kernel, node, &visits.visits);
         visits.count = node->count + node->partial_count;
