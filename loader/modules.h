@@ -56,7 +56,7 @@ guint cb_modules_drop_changed(CbModules *modules);
  * which a long recording would otherwise keep on disk. TRUE if there were any. */
 gboolean cb_modules_sweep(CbModules *modules);
 
-const char *cb_modules_build_id(const CbModules *modules, uint64_t inode); /* or NULL */
+const char *cb_modules_build_id(const CbModules *modules, uint64_t inode);          /* or NULL */
 const CbModule *cb_modules_with_build_id(const CbModules *modules, const char *id); /* or NULL */
 gboolean cb_modules_is_known(const CbModules *modules, uint64_t inode);
 const GPtrArray *cb_modules_problems(const CbModules *modules); /* of char */
