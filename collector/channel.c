@@ -115,6 +115,16 @@ static gboolean open_session(Session *session, const CbConfig *config, GError **
            cb_fail(error, "%d configurations are in use already; delete a ConfigManager", CB_SLOTS);
 }
 
+static Session *new_session(const CbConfig *config, GError **error)
+{
+    Session *session = g_new0(Session, 1);
+    session->slot = -1;
+    if (open_session(session, config, error))
+        return session;
+    free_session(session);
+    return NULL;
+}
+
 static uint64_t now_ns(const Session *session)
 {
     return cb_clock_now_ns(&session->readout->arena.tables);
@@ -125,15 +135,8 @@ gboolean cb_channel_start(CbChannel *channel, GError **error)
     if (channel->running && channel->session)
         return TRUE;
     channel->running = FALSE;
-    if (!channel->session) {
-        Session *session = g_new0(Session, 1);
-        session->slot = -1;
-        if (!open_session(session, channel->config, error)) {
-            free_session(session);
-            return FALSE;
-        }
-        channel->session = session;
-    }
+    if (!channel->session && !(channel->session = new_session(channel->config, error)))
+        return FALSE;
     channel->running = TRUE;
     channel->session->started_ns = now_ns(channel->session);
     cb_slot_start(channel->session->slot);
@@ -231,11 +234,26 @@ static void end_session(CbChannel *channel)
     g_clear_pointer(&channel->session, free_session);
 }
 
-gboolean cb_channel_clear(CbChannel *channel, GError **error)
+gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error)
 {
-    const gboolean running = channel->running;
-    end_session(channel);
-    return !running || cb_channel_start(channel, error);
+    if (!channel->session)
+        return TRUE;
+    Session *fresh = new_session(channel->config, error);
+    if (!fresh) {
+        cb_channel_flush(channel, NULL);
+        return FALSE;
+    }
+    CbChannel old = *channel;
+    channel->session = fresh;
+    channel->running = FALSE;
+    cb_threads_hold();
+    if (old.running) /* first, or marks would go unheard in between */
+        cb_channel_start(channel, NULL);
+    cb_channel_stop(&old);
+    cb_threads_release();
+    const gboolean written = cb_channel_flush(&old, error);
+    end_session(&old);
+    return written;
 }
 
 void cb_channel_free(CbChannel *channel)

@@ -18,7 +18,9 @@ gboolean cb_channel_start(CbChannel *channel, GError **error);
 void cb_channel_stop(CbChannel *channel);
 /* Writes all so far, unless it has never been started. */
 gboolean cb_channel_flush(CbChannel *channel, GError **error);
-gboolean cb_channel_clear(CbChannel *channel, GError **error);
+/* The same, and starts again from nothing. What threads mark during the writing goes to the next.
+ */
+gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error);
 
 /* A new profile of all so far, or NULL if it has never been started. */
 CbProfile *cb_channel_profile(CbChannel *channel);

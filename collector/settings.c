@@ -93,9 +93,9 @@ void cb_settings_configure(void)
 void cb_settings_flush(int options)
 {
     g_autoptr(GError) error = NULL;
-    cleared |= (options & CALI_FLUSH_CLEAR_BUFFERS) != 0;
-    if (channel && !(cb_channel_flush(channel, &error) &&
-                     (!(options & CALI_FLUSH_CLEAR_BUFFERS) || cb_channel_clear(channel, &error))))
+    const gboolean clears = (options & CALI_FLUSH_CLEAR_BUFFERS) != 0;
+    cleared |= clears;
+    if (channel && !(clears ? cb_channel_flush_and_clear : cb_channel_flush)(channel, &error))
         cb_say("%s", error->message);
 }
 

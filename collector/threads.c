@@ -17,11 +17,19 @@ void cb_threads_init(struct process *state)
 
 static gboolean hold_from_outside(const struct thread *record, struct follower *follower)
 {
+    if (follower->held)
+        return TRUE;
     if (record != here.thread || follower->holder != OWNER)
         return cb_wait_to_hold(follower, OUTSIDER);
     follower->holder = OUTSIDER; /* a handler that has interrupted a fold is calling exit */
     cb_recover(record, follower);
     return TRUE;
+}
+
+static void let_go_from_outside(struct follower *follower)
+{
+    if (!follower->held)
+        let_go(follower);
 }
 
 static void send_all(const struct thread *record, struct follower *follower, gboolean with_name)
@@ -80,7 +88,9 @@ void cb_slot_start(int slot)
             cb_follow(record, follower, (uint32_t)slot);
             cb_skip_cpu_times(record, follower);
         }
-        let_go(follower);
+        if (record == here.thread && follower->folding >> slot & 1)
+            follower->threads[slot]->paused = 1; /* the rest of this call is overhead here too */
+        let_go_from_outside(follower);
     }
 }
 
@@ -102,7 +112,7 @@ static gboolean stop(int slot, gboolean for_good)
         if (held && for_good)
             follower->threads[slot] = NULL;
         if (held)
-            let_go(follower);
+            let_go_from_outside(follower);
         all &= held;
     }
     return all;

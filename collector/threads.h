@@ -30,7 +30,8 @@ void cb_threads_forget(void);
 /* The calling thread's open regions are its parent's. */
 void cb_threads_note_fork(void);
 
-/* Brings every thread's time up to now, and holds its next mark back until the release. */
+/* Brings every thread's time up to now, and holds its next mark back until the release. Slots
+ * may start and stop meanwhile. */
 void cb_threads_hold(void);
 void cb_threads_release(void);
 

@@ -148,6 +148,17 @@ DEFINE_TEST(flush_that_clears)
         parse_json(output_of("sh -c '" CALI_BPF_COMMAND " report --format json *.cali'")), 21);
 }
 
+DEFINE_TEST(other_threads_mark_through_a_flush_that_clears)
+{
+    ran("CALI_CONFIG=%s ./puppet thread { meet 2 repeat 2000 { visit a 1 sleep 20 } meet 2 } meet 2"
+        " repeat 3 { visit b 1 flush 1 } meet 2",
+        (char *)*state);
+    json_t *all = parse_json(output_of("sh -c '" CALI_BPF_COMMAND " report --format json *.cali'"));
+    expect_healthy(all);
+    expect_visits(all, "b", 3);
+    EXPECT_BETWEEN(visits(all, "a"), 2000 - 3, 2000);
+}
+
 DEFINE_TEST(forked_children_write_their_own)
 {
     Child *child = ran("CALI_CONFIG=%s ./puppet in outer { work 1 fork { exit 0 }"
@@ -295,6 +306,14 @@ DEFINE_TEST(managers_are_independent)
     expect_visits(report("b.cali"), "work/left", 0);
 }
 
+DEFINE_TEST(starting_others_is_not_the_programs_time)
+{
+    ran("./puppet manager 0 add " PROFILE " repeat 30 { manager 0 add loop-report }"
+        " in a { manager 0 start } manager 0 flush");
+    json_t *profile = report("out.cali");
+    EXPECT_AT_MOST(number(region(profile, "a"), "self_ns"), number(profile, "health/overhead_ns"));
+}
+
 DEFINE_TEST(threads_from_before_the_start_and_after_the_flush)
 {
     ran("./puppet thread { in asleep { meet 4 hang } } thread { meet 4 repeat 1000000000 { work 1 "
@@ -373,6 +392,8 @@ int main(int argc, char **argv)
         TEST(set_uid_program_ignores_the_environment),
         TEST(ranks_have_files_of_their_own),
         TEST(flush_that_clears),
+        CASE(other_threads_mark_through_a_flush_that_clears, "runtime-profile"),
+        CASE(other_threads_mark_through_a_flush_that_clears, "event-trace"),
         CASE(forked_children_write_their_own, PROFILE),
         CASE(forked_children_write_their_own, TRACE),
         TEST(more_threads_come_and_go_than_there_is_room_for),
@@ -393,6 +414,7 @@ int main(int argc, char **argv)
         CASE(each_flush_has_all_so_far, TRACE),
         TEST(nothing_is_written_without_a_flush),
         TEST(managers_are_independent),
+        TEST(starting_others_is_not_the_programs_time),
         TEST(threads_from_before_the_start_and_after_the_flush),
         TEST(defaults_extras_and_errors),
         TEST(program_reads_its_regions),
