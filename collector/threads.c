@@ -11,7 +11,7 @@ void cb_threads_init(struct process *state)
 }
 
 #define EACH_RECORD(record)                                                                        \
-    for (struct thread *record =                                                                   \
+    for (struct thread * (record) =                                                                \
              thread_at(__atomic_load_n(&process->abi.threads, __ATOMIC_SEQ_CST));                  \
          record; (record) = thread_at((record)->abi.head.next))
 

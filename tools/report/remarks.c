@@ -10,8 +10,9 @@
 #define MAX_NAME_CHARACTERS 80
 /* A region is worth a remark only if its marks cost this much, and 1% of all the time. */
 #define MIN_TINY_OVERHEAD_NS 1000000
-/* No visit's marks cost more. Such overhead is of something else, like a program's own flush. */
-#define MAX_VISIT_OVERHEAD_NS 1000000
+/* Overhead is shared out by marks, so with fewer visits one wait or flush would pass for their
+ * cost. */
+#define MIN_TINY_VISITS 1000
 
 static const struct {
     gboolean is_marks;
@@ -184,9 +185,8 @@ static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, ui
     int told = 0;
     for (const GList *item = costs; item && told < MAX_TINY_TOLD; item = item->next) {
         const Cost *cost = item->data;
-        if (cost->count == 0 || cost->overhead_ns < cost->inclusive_ns ||
-            cost->overhead_ns < MAX(MIN_TINY_OVERHEAD_NS, total_ns / 100) ||
-            cost->overhead_ns / cost->count > MAX_VISIT_OVERHEAD_NS)
+        if (cost->count < MIN_TINY_VISITS || cost->overhead_ns < cost->inclusive_ns ||
+            cost->overhead_ns < MAX(MIN_TINY_OVERHEAD_NS, total_ns / 100))
             continue;
         g_autofree char *name = quote(cost->name);
         g_autofree char *visit = cb_format_duration(cost->inclusive_ns / cost->count);

@@ -44,8 +44,8 @@ static void only_costly_tiny_regions_are_flagged(void **state G_GNUC_UNUSED)
     g_autoptr(CbProfile) profile = new_profile();
     const CbThread *thread = add_thread(profile, "app", 1, 1);
     add_row(profile, thread, "big", 1000, 900000000)->overhead_ns = 20000000;
-    add_row(profile, thread, "big/rare", 3, 10)->overhead_ns = 7000;
-    add_row(profile, thread, "big/flushed", 2, 10)->overhead_ns = 50000000;
+    add_row(profile, thread, "big/rare", 3000, 10)->overhead_ns = 7000;
+    add_row(profile, thread, "big/flushed", 999, 10)->overhead_ns = 50000000;
     add_row(profile, thread, "big/it's tiny", 1000000, 5000000)->overhead_ns = 90000000;
     assert_text(remarks_of(profile),
                 "\"it's tiny\" is too short to time well: it takes 5 ns and its marks cost 90 ns, "
