@@ -207,8 +207,9 @@ void cb_slices_write(const CbExport *job, CbPage *page)
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(Slice));
     g_array_set_clear_func(kept, clear_slice);
     Keeper keeper = {.labels = labels, .tracks = tracks, .kept = kept};
-    g_autoptr(CbTimeline) timeline = keeper.timeline =
+    g_autoptr(CbTimeline) timeline =
         cb_timeline_new(&(CbTimelineSink){add_track, add_slice, &keeper});
+    keeper.timeline = timeline;
     job->read_each(job->paths, job->show_progress, read_trace, &keeper, NULL);
     cut(&keeper);
 
