@@ -68,6 +68,7 @@ DEFINE_TEST(a_failure_is_the_commands_own)
 {
     expect_refusal(spawn(NULL, "cali-bpf bench ./puppet work 1 exit 3"), 1,
                    "warm-up run 1 of 1 failed: ./puppet exited with status 3");
+    expect_refusal(spawn(NULL, "cali-bpf bench --no-regions --counters io true"), 2, "no profiler");
     expect_refusal(spawn(NULL, "cali-bpf bench ./absent"), 1, "cannot run ./absent: No such file");
 }
 

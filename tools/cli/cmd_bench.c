@@ -82,6 +82,9 @@ static gboolean parse_plan(int argc, char **argv, CbRecordArguments *arguments, 
     if (arguments->trace || (arguments->config && arguments->config->reports->len > 0))
         return cb_fail_usage(error, "bench makes no trace and no report of --config; use "
                                     "`cali-bpf run` for those");
+    if (no_regions && arguments->record.every_thread)
+        return cb_fail_usage(
+            error, "--no-regions runs no profiler, so it takes no samples, counters or probes");
     if (g_strcmp0(format, "markdown") == 0)
         plan->format = cb_bench_format_markdown;
     else if (g_strcmp0(format, "json") == 0)
