@@ -48,9 +48,10 @@ INLINE uint64_t stir(uint64_t hash, uint64_t word)
     return hash ^ hash >> 29;
 }
 
+/* It keeps no count: Linux 6.12 would verify a step anew for each value that one can have. */
 struct text_walk {
     uint64_t address, hash;
-    int64_t length; /* -1 if it is not there */
+    uint64_t end; /* 0 if there is no text */
 };
 
 static long text_step(uint32_t step, void *context)
@@ -64,18 +65,15 @@ static long text_step(uint32_t step, void *context)
         read_user(words, 1, (uint64_t)at + PIECE, 1);
         size = bpf_probe_read_user_str(words, sizeof words, at);
     }
-    if (size <= 0) {
-        walk->length = step ? walk->length : -1;
+    if (size <= 0)
         return 1;
-    }
     for (int i = 0; i < WORDS_A_PIECE; i++)
         walk->hash = stir(walk->hash, words[i]);
-    walk->length += size - 1;
+    walk->end = (uint64_t)at + size - 1;
     return size < (long)sizeof words;
 }
 
-/* Apart from its caller, where Linux 6.1 takes the length to be that after one step, and drops the
- * code for longer ones. A negative length means that the value is a number. */
+/* A negative length means that the value is a number. */
 SUBPROGRAM int send_part(uint64_t name, uint32_t id, uint64_t value, int64_t length,
                          uint32_t is_signed)
 {
@@ -98,13 +96,11 @@ SUBPROGRAM uint64_t take_part(uint64_t action_key, uint32_t part, uint64_t hash,
     struct text_walk walk = {value_of(operand), hash, 0};
     if (operand->size == sizeof(uint64_t) && !operand->is_signed)
         repeat(MAX_PIECES, text_step, &walk);
-    else
-        walk.length = -1;
     if (!name)
-        return walk.length < 0 ? stir(hash, walk.address) : walk.hash;
+        return walk.end ? walk.hash : stir(hash, walk.address);
 
-    return send_part(name, CB_PART_ID(action->pair, part), walk.address, walk.length,
-                     operand->is_signed);
+    return send_part(name, CB_PART_ID(action->pair, part), walk.address,
+                     walk.end ? (int64_t)(walk.end - walk.address) : -1, operand->is_signed);
 }
 
 /* The name of the region that the action begins now. The loader has its text, or will have. */
