@@ -70,6 +70,16 @@ static void folds_and_the_cursor_outlast_an_update(void **state G_GNUC_UNUSED)
     assert_shows(browser, "\n- app *\n  \\+ main .*\n- other\\\\x1b(?s).*\nmain \n");
 }
 
+static void left_stops_at_the_outermost_line(void **state G_GNUC_UNUSED)
+{
+    uint64_t looks = 3;
+    g_autoptr(CbBrowser) browser = cb_browser_new(&(CbSource){"", look, has_ended, save, &looks});
+    cb_browser_press(browser, '-');
+    cb_browser_press(browser, CB_KEY_DOWN);
+    cb_browser_press(browser, CB_KEY_LEFT);
+    assert_int_equal(browser->scrolls[CB_PAGE_REGIONS].cursor, 1);
+}
+
 static void any_keys_fit_any_screen(void **state G_GNUC_UNUSED)
 {
     static const char letters[] = "\n\n\033 -+s<f/iprtw?jjka";
@@ -102,6 +112,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(figures_of_an_interval),
         cmocka_unit_test(folds_and_the_cursor_outlast_an_update),
+        cmocka_unit_test(left_stops_at_the_outermost_line),
         cmocka_unit_test(any_keys_fit_any_screen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

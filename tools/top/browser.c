@@ -199,7 +199,8 @@ static void fold(CbBrowser *self, gunichar key)
     if (!line)
         return;
     if (key == CB_KEY_LEFT && (line->folded || !line->has_children)) {
-        for (const CbOutlineLine *above = line; *cursor > 0 && above->level >= line->level; above--)
+        for (const CbOutlineLine *above = line;
+             line->level > 0 && *cursor > 0 && above->level >= line->level; above--)
             --*cursor;
         return;
     }
