@@ -29,6 +29,7 @@ struct CbHarvest {
     GHashTable *owner_of_process; /* index -> Owner; owns those that are not in the next */
     GHashTable *owner_of_program; /* name -> Owner */
     GHashTable *keys_of_program;  /* name -> how many paths and groups it has brought */
+    GHashTable *admitted;         /* if `steady`: name -> the set of its paths and groups */
     guint own_threads, own_processes;
     CbHarvestExtension extension; /* all zero if there is none */
     uint64_t news;
@@ -60,6 +61,8 @@ CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbTracer *tracer,
         cb_profile_new(),
         .owner_of_process = g_hash_table_new_full(NULL, NULL, NULL, free_own_owner),
         .keys_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .admitted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                          (GDestroyNotify)g_hash_table_unref),
         .owner_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_owner)};
     return harvest;
 }
@@ -71,6 +74,7 @@ void cb_harvest_free(CbHarvest *harvest)
     g_hash_table_unref(harvest->owner_of_process);
     g_hash_table_unref(harvest->owner_of_program);
     g_hash_table_unref(harvest->keys_of_program);
+    g_hash_table_unref(harvest->admitted);
     cb_profile_free(harvest->done);
     g_free(harvest);
 }
@@ -96,6 +100,19 @@ static uint32_t size_of(const CbHarvest *harvest, enum cb_pool_id pool)
 
 /* ---- Whose rows they are ---- */
 
+/* In a steady recording, a program's first appearance settles whether it keeps its name. */
+static const char *program_of(CbHarvest *harvest, uint32_t index)
+{
+    const char *program = harvest->kernel->processes[index].program;
+    if (!harvest->options->steady || g_hash_table_contains(harvest->admitted, program))
+        return program;
+    if (g_hash_table_size(harvest->admitted) >= OWN_PROGRAMS)
+        program = OTHER_PROGRAMS;
+    if (!g_hash_table_contains(harvest->admitted, program))
+        g_hash_table_insert(harvest->admitted, g_strdup(program), g_hash_table_new(NULL, NULL));
+    return program;
+}
+
 static CbProcess *describe_process(CbHarvest *harvest, CbProfile *profile, uint32_t index,
                                    gboolean own)
 {
@@ -103,7 +120,7 @@ static CbProcess *describe_process(CbHarvest *harvest, CbProfile *profile, uint3
     const CbProcess description = {
         .pid = own ? process->pid : 0,
         .merged = own,
-        .program = process->program,
+        .program = program_of(harvest, index),
         .command = own ? cb_texts_command(harvest->texts, index) : NULL,
         .build_id = harvest->kernel->build_id(process->executable_inode, harvest->kernel->receiver),
     };
@@ -133,8 +150,9 @@ static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean last)
         return owner;
     const gboolean own =
         last || (has_rows_to_spare(harvest) && harvest->own_processes++ < OWN_PROCESSES);
-    const char *program = harvest->kernel->processes[index].program;
-    const gboolean named = own || g_hash_table_contains(harvest->owner_of_program, program) ||
+    const char *program = program_of(harvest, index);
+    const gboolean named = own || harvest->options->steady ||
+                           g_hash_table_contains(harvest->owner_of_program, program) ||
                            g_hash_table_size(harvest->owner_of_program) < OWN_PROGRAMS;
     if (!own)
         owner = g_hash_table_lookup(harvest->owner_of_program, named ? program : OTHER_PROGRAMS);
@@ -200,20 +218,28 @@ static void free_thread(CbKernel *kernel, struct cb_thread *thread)
     cb_pools_give_back(kernel, CB_POOL_THREADS, thread->index, process);
 }
 
-static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolean last)
+/* Into `done`. Threads that come and go could bring new paths for ever. Programs share the room for
+ * those as processes share the kernel's. */
+static CbRows *read_thread(CbHarvest *harvest, const struct cb_thread *thread, gboolean bounded,
+                           uint64_t now_ns)
 {
-    /* Threads that come and go could bring new paths for ever. Programs share the room for those as
-     * processes share the kernel's. */
-    const char *program = harvest->kernel->processes[thread->process].program;
+    const char *program = program_of(harvest, thread->process);
     const size_t held = GPOINTER_TO_SIZE(g_hash_table_lookup(harvest->keys_of_program, program));
     const size_t used = cb_profile_n_keys(harvest->done);
     const size_t room = harvest->options->max_paths + harvest->options->max_paths / CB_FAIR_SHARE;
-    const gboolean closed = !last && held >= (room - MIN(used, room)) * CB_FAIR_SHARE;
-    g_autoptr(CbRows) rows = cb_rows_read(harvest->kernel, harvest->texts, harvest->options,
-                                          harvest->done, closed, thread, 0);
+    const gboolean closed = bounded && held >= (room - MIN(used, room)) * CB_FAIR_SHARE;
+    CbRows *rows =
+        cb_rows_read(harvest->kernel, harvest->texts, harvest->options, harvest->done, closed,
+                     g_hash_table_lookup(harvest->admitted, program), thread, now_ns);
     if (cb_profile_n_keys(harvest->done) > used)
         g_hash_table_insert(harvest->keys_of_program, g_strdup(program),
                             GSIZE_TO_POINTER(held + cb_profile_n_keys(harvest->done) - used));
+    return rows;
+}
+
+static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolean last)
+{
+    g_autoptr(CbRows) rows = read_thread(harvest, thread, !last || harvest->options->steady, 0);
     add_rows(harvest, rows,
              cb_rows_empty(rows) ? NULL : thread_for(harvest, thread, cb_rows_origin(rows), last));
     cb_tracer_forget(harvest->tracer, thread);
@@ -306,6 +332,18 @@ static const CbProcess *process_in(CbHarvest *harvest, CbProfile *profile, GHash
     return g_hash_table_lookup(added, GUINT_TO_POINTER(index));
 }
 
+/* In a steady recording it takes its room in `done` now, or it could lose its paths as it ends. */
+static CbRows *read_running(CbHarvest *harvest, CbProfile *profile, const struct cb_thread *thread,
+                            uint64_t now_ns)
+{
+    if (!harvest->options->steady)
+        return cb_rows_read(harvest->kernel, harvest->texts, harvest->options, profile, FALSE, NULL,
+                            thread, now_ns);
+    CbRows *rows = read_thread(harvest, thread, TRUE, now_ns);
+    cb_rows_move(rows, profile);
+    return rows;
+}
+
 CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
 {
     CbKernel *kernel = harvest->kernel;
@@ -318,8 +356,7 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
         const struct cb_thread *thread = &kernel->threads[i];
         if (cb_state_of(&thread->state) == CB_FREE)
             continue;
-        g_autoptr(CbRows) rows =
-            cb_rows_read(kernel, harvest->texts, harvest->options, profile, FALSE, thread, now_ns);
+        g_autoptr(CbRows) rows = read_running(harvest, profile, thread, now_ns);
         add_rows(harvest, rows,
                  cb_rows_empty(rows)
                      ? NULL

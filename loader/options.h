@@ -44,6 +44,7 @@ typedef struct {
     int tables;          /* and its memory file (in_process.h) */
     gboolean cpu_times;  /* it measures user and system time too; BPF always does */
     gboolean sum_ended;  /* no thread or process that ends keeps rows of its own */
+    gboolean steady;     /* a count stays under the program and path that a profile first gave it */
     gboolean no_children;
     gboolean direct;
     char **include, **exclude; /* globs, or NULL */

@@ -52,10 +52,12 @@ struct CbRows {
     CbProfile *profile;
     uint64_t lost[CB_N_LOSSES];
     gboolean closed;
+    GHashTable *admitted; /* paths and groups; may be NULL */
     const CbPath *origin;
     GPtrArray *rows;   /* Row, parents first */
     GHashTable *known; /* the same, as a set */
     Place *places;
+    guint n_places;
     GHashTable *place_of;    /* a node's index -> one of those */
     struct cb_thread thread; /* a copy */
 };
@@ -165,6 +167,13 @@ static void add_tally(CbRows *rows, uint32_t index, const struct cb_node *node, 
                       metrics_at(rows, place->path, place->group));
 }
 
+static gboolean admit(CbRows *rows, gconstpointer key)
+{
+    if (key && rows->admitted && !rows->closed)
+        g_hash_table_add(rows->admitted, (gpointer)key);
+    return key && (!rows->admitted || g_hash_table_contains(rows->admitted, key));
+}
+
 static const CbGroup *other_values(CbRows *rows)
 {
     cb_profile_close(rows->profile, FALSE);
@@ -185,8 +194,10 @@ static const CbGroup *group_of(CbRows *rows, const struct cb_node *slice, const 
         attribute ? attribute->type : CB_TYPE_STRING,
         attribute ? cb_texts_value(rows->texts, rows->thread.process, attribute, slice->name)
                   : (CbValue){.s = cb_name_label(NULL)});
-    rows->lost[CB_LOSS_PATHS] += group ? 0 : MAX(2 * slice->count, 1);
-    return group ? group : other_values(rows);
+    if (admit(rows, group))
+        return group;
+    rows->lost[CB_LOSS_PATHS] += MAX(2 * slice->count, 1);
+    return other_values(rows);
 }
 
 static const CbPath *loop_of(const Place *iteration)
@@ -213,7 +224,8 @@ static void find_path(CbRows *rows, uint64_t address, Place *place)
     place->path = place->visits_path =
         attribute ? cb_profile_attribute_path(rows->profile, place->path, attribute->text, label)
                   : cb_profile_path(rows->profile, place->path, cb_name_kind(name), label);
-    place->unplaced = !place->path;
+    place->unplaced =
+        !place->path || (place->path->kind != CB_KIND_OVERFLOW && !admit(rows, place->path));
     if (place->unplaced)
         place->path = place->visits_path =
             cb_profile_path(rows->profile, place->parent->path, CB_KIND_OVERFLOW, TOO_MANY_PATHS);
@@ -239,8 +251,8 @@ static void read_node(CbRows *rows, const struct cb_node *node, Place *place)
 }
 
 CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options,
-                     CbProfile *profile, gboolean closed, const struct cb_thread *thread,
-                     uint64_t now_ns)
+                     CbProfile *profile, gboolean closed, GHashTable *admitted,
+                     const struct cb_thread *thread, uint64_t now_ns)
 {
     CbRows *rows = g_aligned_alloc0(1, sizeof *rows, _Alignof(CbRows));
     *rows = (CbRows){kernel,
@@ -248,6 +260,7 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
                      options,
                      profile,
                      .closed = closed,
+                     .admitted = admitted,
                      .thread = *thread,
                      .rows = g_ptr_array_new_with_free_func(free_row),
                      .known = g_hash_table_new(hash_row, is_same_row)};
@@ -259,6 +272,7 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
     g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t)); /* newest first */
     for (uint32_t at = cb_state_of(&thread->nodes); at; at = kernel->nodes[at].next)
         g_array_append_val(indices, at);
+    rows->n_places = indices->len;
     Place *places = rows->places = g_new0(Place, indices->len);
     GHashTable *place_of = rows->place_of = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < indices->len; i++)
@@ -293,6 +307,32 @@ void cb_rows_free(CbRows *rows)
     g_hash_table_unref(rows->place_of);
     g_free(rows->places);
     g_aligned_free(rows);
+}
+
+static const CbPath *path_in(const CbProfile *copy, const CbPath *path)
+{
+    return path ? cb_profile_contents(copy)->paths->pdata[path->index] : NULL;
+}
+
+void cb_rows_move(CbRows *rows, CbProfile *copy)
+{
+    const GPtrArray *paths = cb_profile_contents(rows->profile)->paths;
+    for (guint i = cb_profile_contents(copy)->paths->len; i < paths->len; i++) {
+        const CbPath *path = paths->pdata[i];
+        cb_profile_path_like(copy, path_in(copy, path->parent), path);
+    }
+    g_hash_table_remove_all(rows->known); /* it is only for reading */
+    for (guint i = 0; i < rows->rows->len; i++) {
+        Row *row = rows->rows->pdata[i];
+        row->path = path_in(copy, row->path);
+        row->group = cb_profile_group_like(copy, row->group);
+    }
+    for (Place *place = rows->places; place < rows->places + rows->n_places; place++) {
+        place->path = path_in(copy, place->path);
+        place->group = cb_profile_group_like(copy, place->group);
+    }
+    rows->origin = path_in(copy, rows->origin);
+    rows->profile = copy;
 }
 
 gboolean cb_rows_empty(const CbRows *rows)

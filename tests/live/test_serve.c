@@ -97,6 +97,33 @@ DEFINE_TEST(counts_are_exact_and_never_go_back)
     EXPECT(!matches(output_of("ls"), "\\.cali"));
 }
 
+/* The visits that have series of their own, and those that were lost for want of a path. */
+static int64_t visits_accounted_for(const char *text)
+{
+    double sum = value_of(text, "cali_bpf_losses_total{cause=\"paths\"}") / 2;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (g_str_has_prefix(*line, "cali_bpf_region_calls_total") && !strstr(*line, "(overflow"))
+            sum += g_ascii_strtod(strrchr(*line, ' '), NULL);
+    return (int64_t)sum;
+}
+
+DEFINE_TEST(what_ends_past_the_limit_is_counted_once)
+{
+    Child *target = start("./puppet pause each-name 10 { fork { each-name 50 { } pause } } pause");
+    const Server server = serve(
+        "-p %d --max-paths 200 --max-threads 20 --max-regions 9999 --buckets none", target->pid);
+    for (int i = 0; i < 10; i++) {
+        advance(target);
+        POLL_UNTIL(visits_accounted_for(scrape(server)) >= 50 + 51 * i);
+    }
+    advance(target);
+    POLL_UNTIL(visits_accounted_for(scrape(server)) >= 510);
+    const char *last = scrape(server);
+    EXPECT(value_of(last, "cali_bpf_losses_total{cause=\"paths\"}") > 0);
+    EXPECT_EQUAL(visits_accounted_for(last), 510);
+}
+
 DEFINE_TEST(named_counters_are_served)
 {
     Child *target = start("./puppet pause in talk { tell-pid a tell-pid b } pause");
@@ -303,13 +330,10 @@ DEFINE_TEST(systemd_accepts_the_unit)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        TEST(counts_are_exact_and_never_go_back),
-        TEST(deleted_programs_are_let_go),
-        TEST(named_counters_are_served),
-        TEST(stuck_clients_hold_nothing_up),
-        TEST(routes_and_refusals),
-        TEST(recordings_add_up_and_rotate),
-        TEST(prometheus_sums_two_servers),
+        TEST(counts_are_exact_and_never_go_back), TEST(what_ends_past_the_limit_is_counted_once),
+        TEST(deleted_programs_are_let_go),        TEST(named_counters_are_served),
+        TEST(stuck_clients_hold_nothing_up),      TEST(routes_and_refusals),
+        TEST(recordings_add_up_and_rotate),       TEST(prometheus_sums_two_servers),
         TEST(systemd_accepts_the_unit),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);
