@@ -272,6 +272,9 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
     g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t)); /* newest first */
     for (uint32_t at = cb_state_of(&thread->nodes); at; at = kernel->nodes[at].next)
         g_array_append_val(indices, at);
+    /* Their names were sent by now, and a process that has just ended cannot be asked for them. */
+    if (options->steady && now_ns)
+        kernel->receive(kernel->receiver);
     rows->n_places = indices->len;
     Place *places = rows->places = g_new0(Place, indices->len);
     GHashTable *place_of = rows->place_of = g_hash_table_new(NULL, NULL);

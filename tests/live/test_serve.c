@@ -124,6 +124,20 @@ DEFINE_TEST(what_ends_past_the_limit_is_counted_once)
     EXPECT_EQUAL(visits_accounted_for(last), 510);
 }
 
+/* The names are there to make each look long. */
+DEFINE_TEST(a_process_that_is_briefer_than_a_look_keeps_its_names)
+{
+    Child *target = start("./puppet pause each-name 5000 { } pause "
+                          "repeat 1000 { fork { work 1 } } pause");
+    const Server server = serve("-p %d --max-regions 9999 --buckets none", target->pid);
+    advance(target);
+    resume(target);
+    POLL_UNTIL(of_work(scrape(server), "region_calls_total") >= 1000);
+    const char *last = scrape(server);
+    EXPECT(!strstr(last, "(unreadable name)"));
+    EXPECT(value_of(last, "cali_bpf_losses_total{cause=\"name_text\"}") == 0);
+}
+
 DEFINE_TEST(named_counters_are_served)
 {
     Child *target = start("./puppet pause in talk { tell-pid a tell-pid b } pause");
@@ -330,10 +344,15 @@ DEFINE_TEST(systemd_accepts_the_unit)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        TEST(counts_are_exact_and_never_go_back), TEST(what_ends_past_the_limit_is_counted_once),
-        TEST(deleted_programs_are_let_go),        TEST(named_counters_are_served),
-        TEST(stuck_clients_hold_nothing_up),      TEST(routes_and_refusals),
-        TEST(recordings_add_up_and_rotate),       TEST(prometheus_sums_two_servers),
+        TEST(counts_are_exact_and_never_go_back),
+        TEST(what_ends_past_the_limit_is_counted_once),
+        TEST(a_process_that_is_briefer_than_a_look_keeps_its_names),
+        TEST(deleted_programs_are_let_go),
+        TEST(named_counters_are_served),
+        TEST(stuck_clients_hold_nothing_up),
+        TEST(routes_and_refusals),
+        TEST(recordings_add_up_and_rotate),
+        TEST(prometheus_sums_two_servers),
         TEST(systemd_accepts_the_unit),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);
