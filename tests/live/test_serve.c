@@ -97,15 +97,22 @@ DEFINE_TEST(counts_are_exact_and_never_go_back)
     EXPECT(!matches(output_of("ls"), "\\.cali"));
 }
 
+/* Summed over the label sets that match. */
+static int64_t calls_of(const char *text, const char *pattern)
+{
+    int64_t sum = 0;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (g_str_has_prefix(*line, "cali_bpf_region_calls_total") && matches(*line, pattern))
+            sum += g_ascii_strtoll(strrchr(*line, ' '), NULL, 10);
+    return sum;
+}
+
 /* The visits that have series of their own, and those that were lost for want of a path. */
 static int64_t visits_accounted_for(const char *text)
 {
-    double sum = value_of(text, "cali_bpf_losses_total{cause=\"paths\"}") / 2;
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (char **line = lines; *line; line++)
-        if (g_str_has_prefix(*line, "cali_bpf_region_calls_total") && !strstr(*line, "(overflow"))
-            sum += g_ascii_strtod(strrchr(*line, ' '), NULL);
-    return (int64_t)sum;
+    return calls_of(text, "^(?!.*overflow)") +
+           (int64_t)value_of(text, "cali_bpf_losses_total{cause=\"paths\"}") / 2;
 }
 
 DEFINE_TEST(what_ends_past_the_limit_is_counted_once)
@@ -122,6 +129,23 @@ DEFINE_TEST(what_ends_past_the_limit_is_counted_once)
     const char *last = scrape(server);
     EXPECT(value_of(last, "cali_bpf_losses_total{cause=\"paths\"}") > 0);
     EXPECT_EQUAL(visits_accounted_for(last), 510);
+}
+
+DEFINE_TEST(a_program_past_the_limit_is_counted_once)
+{
+    for (int i = 0; i < 1040; i++)
+        MUST(link("puppet", text_of("p%d", i)) == 0);
+    MUST(link("puppet", "last") == 0);
+    Child *target = start("./puppet pause exec /bin/sh { -c 'for p in p[0-9]*; do ./$p visit a 1; "
+                          "done; ./last pause work 77 pause; ./puppet pause' }");
+    const Server server = serve("-p %d --max-regions 9999 --buckets none", target->pid);
+    advance(target);
+    advance(target);
+    POLL_UNTIL(calls_of(scrape(server), "path=\"work\"") == 77);
+    advance(target);
+    scrape(server); /* the ended process is collected between two looks */
+    const char *last = scrape(server);
+    EXPECT_EQUAL(calls_of(last, "path=\"work\""), 77);
 }
 
 /* The names are there to make each look long. */
@@ -346,6 +370,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         TEST(counts_are_exact_and_never_go_back),
         TEST(what_ends_past_the_limit_is_counted_once),
+        TEST(a_program_past_the_limit_is_counted_once),
         TEST(a_process_that_is_briefer_than_a_look_keeps_its_names),
         TEST(deleted_programs_are_let_go),
         TEST(named_counters_are_served),
