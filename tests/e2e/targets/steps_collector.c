@@ -87,7 +87,9 @@ static void start_late_manager(void)
 
 __attribute__((constructor)) static void watch_pauses(void)
 {
-    after_pause = start_late_manager;
+    /* Otherwise a puppet under a seccomp filter would die of looking for the file. */
+    if (getenv("CALI_BPF_TEST_COLLECTOR"))
+        after_pause = start_late_manager;
 }
 
 /* config-set KEY VALUE, config-preset KEY VALUE */
