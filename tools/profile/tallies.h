@@ -6,7 +6,7 @@
 
 /* Before perf's name for an event: "counter.cache-misses", "counter.cpu-migrations". */
 #define CB_TALLY_COUNTER "counter."
-/* The part of that value which is an estimate, for the time that the counter was multiplexed out. */
+/* The part of that value which is an estimate, for the time that it was multiplexed out. */
 #define CB_TALLY_ESTIMATED "counter.estimated#"
 /* Before a system call's name. A call that was not made has no tally. */
 #define CB_TALLY_SYSCALL_COUNT "syscall.count#"

@@ -88,8 +88,8 @@ DEFINE_TEST(waits_add_up_to_the_blocked_time)
     record_run(
         "--off-cpu ./sampled-fp in short { repeat 50 { sleep 2000 } } in long { sleep 100000 }");
     const CbContents *samples = read_samples();
-    expect_samples(samples, "^off-cpu \\S+ /short ;_start;.*;sleep_us;.*nanosleep.*;__schedule ",
-                   1, 50);
+    expect_samples(samples, "^off-cpu \\S+ /short ;_start;.*;sleep_us;.*nanosleep.*;__schedule ", 1,
+                   50);
     expect_samples(samples, "bpf_", 0, 0);
     EXPECT_EQUAL(total_of(samples, " /short ").weight,
                  (int64_t)row_of(samples, "short")->counters[CB_COUNTER_BLOCKED_NS]);
