@@ -113,7 +113,8 @@ DEFINE_TEST(samples_of_members_only)
         attach("--cgroup %s --sample-event page-faults --sample-period 1", next_cgroup);
     resume(first);
     expect_exit(first, 0);
-    expect_exit(spawn(&member, "./puppet touch 20"), 0);
+    /* It stays: the mappings of one that comes from outside may have to be read from /proc. */
+    await_pause(spawn(&member, "./puppet touch 20 pause"));
     output_of("./puppet touch 7");
     stop(recorder);
     /* The step's own code may have to be faulted in too. */
