@@ -8,10 +8,10 @@ function(live_test name label)
                              INSTALL_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 endfunction()
 
-if(NOT CALI_BPF_SANITIZE) # a sanitized library cannot be linked as the example says
-  live_test(library toolchain)
-  target_link_libraries(test-library PRIVATE cali-bpf::library)
-endif()
+live_test(library toolchain)
+target_link_libraries(test-library PRIVATE cali-bpf::library)
+# A sanitized library cannot be linked as the example says. The linter needs the target all the same.
+set_tests_properties(toolchain/library PROPERTIES DISABLED ${CALI_BPF_SANITIZE})
 
 if(CALI_BPF_TOP)
   cali_bpf_test(browser unit SOURCES test_browser.c LIBRARIES tools-test-support cali-bpf-top)

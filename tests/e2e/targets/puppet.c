@@ -28,6 +28,7 @@ void say(const char *format, ...)
     char line[256];
     va_list arguments;
     va_start(arguments, format);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it errs on a file that is built twice
     const int length = vsnprintf(line, sizeof line - 1, format, arguments);
     va_end(arguments);
     REQUIRE(length >= 0 && length < (int)sizeof line - 1);

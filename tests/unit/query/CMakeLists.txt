@@ -7,7 +7,10 @@ endforeach()
 
 # Real files with Caliper's own answers, where they lie beside the repository.
 set(real_files ${PROJECT_SOURCE_DIR}/../shared/cali-files)
+add_library(query-real-files OBJECT test_real_files.c)
+target_link_libraries(query-real-files PUBLIC query-test-support)
+target_compile_definitions(query-real-files PRIVATE REAL_FILES="${real_files}")
 if(EXISTS ${real_files}/queries.json)
-  cali_bpf_test(query-real-files unit SOURCES test_real_files.c LIBRARIES query-test-support)
-  target_compile_definitions(test-query-real-files PRIVATE REAL_FILES="${real_files}")
+  cali_bpf_test(query-real-files unit SOURCES $<TARGET_OBJECTS:query-real-files>
+                LIBRARIES query-test-support)
 endif()
