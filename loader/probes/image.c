@@ -232,15 +232,25 @@ static void add_symbol(CbImage *image, const GElf_Sym *symbol, const char *name)
     }
 }
 
+/* Not elf_strptr, which leaks a copy of a damaged table at each call. */
+static const char *string_at(const Elf_Data *strings, size_t offset)
+{
+    if (!strings || !strings->d_buf || offset >= strings->d_size)
+        return NULL;
+    const char *text = (const char *)strings->d_buf + offset;
+    return memchr(text, '\0', strings->d_size - offset) ? text : NULL;
+}
+
 /* The first table of this type. Gives whether there is one. */
 static gboolean read_table(CbImage *image, Elf *elf, uint32_t type)
 {
     GElf_Shdr header;
     for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);) {
         Elf_Data *data = header.sh_type == type ? elf_getdata(at, NULL) : NULL;
+        const Elf_Data *names = data ? elf_getdata(elf_getscn(elf, header.sh_link), NULL) : NULL;
         GElf_Sym symbol;
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-            const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+            const char *name = string_at(names, symbol.st_name);
             if (name && *name && symbol.st_shndx != SHN_UNDEF)
                 add_symbol(image, &symbol, name);
         }

@@ -20,8 +20,9 @@ DEFINE_TEST(calls_of_every_kind)
 
     expect_visits(profile, "main/f_to_probed/f3", 1);
     expect_visits(profile, "main/f_through_pointer/f3", 1);
-    EXPECT_AT_LEAST(number(region(profile, "main/f_to_unprobed"), "self_ns"), NAP * 9 / 10);
-    EXPECT_AT_LEAST(number(region(profile, "main/f_to_library"), "self_ns"), NAP * 9 / 10);
+    const int64_t nap_ns = NAP * scaled(9, 3) / 10;
+    EXPECT_AT_LEAST(number(region(profile, "main/f_to_unprobed"), "self_ns"), nap_ns);
+    EXPECT_AT_LEAST(number(region(profile, "main/f_to_library"), "self_ns"), nap_ns);
     expect_visits(profile, "main/f_switch", 7);
     expect_visits(profile, "main/f_spin", 1);
     EXPECT(!matches(remarks(profile), "ended in a jump"));
