@@ -29,6 +29,8 @@ struct CbImage {
     GHashTable *by_name;   /* name -> CbFunctionSymbol */
     GHashTable *variables; /* name -> address */
     Dwarf_CFI *frames;
+    /* Apart: libdw may read the whole file, and libelf then leaks the sections read before. */
+    Elf *frames_elf;
     Elf_Data *index;
 };
 
@@ -139,6 +141,7 @@ void cb_image_free(CbImage *image)
         g_hash_table_unref(image->variables);
     }
     dwarf_cfi_end(image->frames);
+    elf_end(image->frames_elf);
     elf_end(image->elf);
     elf_end(image->debug);
     if (image->debug_fd >= 0)
@@ -232,25 +235,15 @@ static void add_symbol(CbImage *image, const GElf_Sym *symbol, const char *name)
     }
 }
 
-/* Not elf_strptr, which leaks a copy of a damaged table at each call. */
-static const char *string_at(const Elf_Data *strings, size_t offset)
-{
-    if (!strings || !strings->d_buf || offset >= strings->d_size)
-        return NULL;
-    const char *text = (const char *)strings->d_buf + offset;
-    return memchr(text, '\0', strings->d_size - offset) ? text : NULL;
-}
-
 /* The first table of this type. Gives whether there is one. */
 static gboolean read_table(CbImage *image, Elf *elf, uint32_t type)
 {
     GElf_Shdr header;
     for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);) {
         Elf_Data *data = header.sh_type == type ? elf_getdata(at, NULL) : NULL;
-        const Elf_Data *names = data ? elf_getdata(elf_getscn(elf, header.sh_link), NULL) : NULL;
         GElf_Sym symbol;
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-            const char *name = string_at(names, symbol.st_name);
+            const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
             if (name && *name && symbol.st_shndx != SHN_UNDEF)
                 add_symbol(image, &symbol, name);
         }
@@ -364,8 +357,8 @@ gboolean cb_image_extent(CbImage *image, uint64_t address, CbExtent *extent)
 
 gboolean cb_image_has_frame(CbImage *image, uint64_t address)
 {
-    if (!image->frames)
-        image->frames = dwarf_getcfi_elf(image->elf);
+    if (!image->frames_elf && (image->frames_elf = open_elf(image->fd)))
+        image->frames = dwarf_getcfi_elf(image->frames_elf);
     Dwarf_Frame *frame = NULL;
     Dwarf_Op *rule;
     size_t length;
