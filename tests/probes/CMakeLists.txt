@@ -40,3 +40,6 @@ cali_bpf_test(probed-programs toolchain SOURCES test_programs.c LIBRARIES e2e-ha
 foreach(test functions probed-programs)
   add_dependencies(test-${test} cali-bpf e2e-targets probes-targets)
 endforeach()
+
+set_tests_properties(unit/probe-plans PROPERTIES ENVIRONMENT
+  "ASAN_OPTIONS=fast_unwind_on_malloc=0;LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp")
