@@ -2,7 +2,15 @@
  * libcali-bpf: record running programs, and read recordings, from a tool of your own.
  *
  * A function that returns int gives 0, or a negative errno value and a message for
- * cali_bpf_error(). Nothing here prints or exits. The free functions take NULL.
+ * cali_bpf_error(). The free functions take NULL. Each object lives on after the one that it came
+ * from is freed.
+ *
+ * The library prints nothing unless given --verbose, installs no signal handler, and its threads
+ * take no signals. It raises the soft limit on open files to the hard one, sets libbpf's print
+ * function, and aborts if memory runs out. It does not record the process that it is in, and a
+ * forked child must not use its parent's recording.
+ *
+ * Functions, options and columns are added, never changed or removed.
  */
 #ifndef CALI_BPF_LIBCALI_BPF_H
 #define CALI_BPF_LIBCALI_BPF_H
@@ -29,12 +37,20 @@ const char *cali_bpf_error(void);
 
 /*
  * `options` are the words that `cali-bpf attach` takes, and then NULL: {"-p", "4242", NULL}.
- * Every mark made after this returns is counted. A file is written only with -o.
+ * Every mark made after this returns is counted. Several recordings may run at once.
+ *
+ * A file is written only with -o, which --trace needs; it has no checkpoints, and belongs to this
+ * process's user, under sudo too. A --config that prints a report is refused. To record a command
+ * from its start, fork, have the child wait, start a recording of its pid, and let it call exec: a
+ * program that is new to the recording loses its first millisecond, and the profile says so.
+ *
  * -EINVAL: the options; -ESRCH: no such process; -EPERM: no privilege; -EOPNOTSUPP: this kernel.
  */
 int cali_bpf_recording_start(const char *const *options, cali_bpf_recording **recording);
 
-/* A new profile of everything so far. It is complete once the recording has ended. */
+/* A new profile of everything so far. It is complete once the recording has ended. A read takes up
+ * to 20 ms plus the time to copy the tables, and frequent ones are slowed so that the recording
+ * keeps four fifths of its thread. */
 int cali_bpf_recording_read(cali_bpf_recording *recording, cali_bpf_profile **profile);
 
 /* Waits for the recording to end, as it does with its targets or after -d; for ever if
@@ -71,7 +87,7 @@ const char *cali_bpf_profile_text(const cali_bpf_profile *profile, const char *n
 /* What a reader must know to trust the numbers, a sentence at a time; NULL after the last. */
 const char *cali_bpf_profile_remark(const cali_bpf_profile *profile, size_t index);
 
-/* ---- Tables. Threads may share one. ---- */
+/* ---- Tables, which have regions but no samples or events. Threads may share one. ---- */
 
 /* Set `size` to sizeof, and what you do not use to zero. Later versions add members at the end. */
 struct cali_bpf_table_options {

@@ -1,10 +1,14 @@
 /*
  * A program times named pieces of its own code, and reads the results as it runs. That needs no
  * collector and no privilege. Unlike regions, pieces may overlap without nesting. Each thread has
- * its own.
+ * its own. A forked child starts with no occurrences, and with the pieces that were going.
  *
  * The functions give 0 or a negative errno, and are not for signal handlers. The macros at the end
  * compile to nothing unless CALI_BPF_SELF_PROFILE is defined.
+ *
+ * Starts and ends are checked while timing is off too. A piece's first refused one on each thread
+ * is told on stderr, and the printed report counts them all. Wall time is the monotonic clock's,
+ * and user plus system time is never more.
  */
 #ifndef CALI_BPF_SELF_PROFILE_H
 #define CALI_BPF_SELF_PROFILE_H
@@ -30,7 +34,8 @@ CALI_API_(void, cali_bpf_self_deactivate(void), )
 CALI_API_(bool, cali_bpf_self_is_active(void), false)
 
 /* Up to `max_going` starts of the piece may be going at once on this thread, and only the outermost
- * is timed. -EBUSY: one too many, which is ignored. */
+ * is timed. -EBUSY: one too many, which is ignored, so do not end it. -ENOSPC: the name is
+ * past the limit of run-time names. */
 CALI_API_(int, cali_bpf_self_start(const char *name), 0) /* with a max_going of 1 */
 CALI_API_(int, cali_bpf_self_start_nested(const char *name, unsigned max_going), 0)
 /* -ENOENT: this thread has no start of it going. */
@@ -40,7 +45,8 @@ CALI_API_(int, cali_bpf_self_end(const char *name), 0)
  * name that is no piece's is looked for among the regions, if the collector runs, and otherwise
  * gives -ENOENT. On failure the statistics are zero. */
 CALI_API_(int, cali_bpf_self_get(const char *name, int threads, struct cali_bpf_region_stats *stats), (memset(stats, 0, sizeof *stats), -ENOSYS))
-/* Forgets the piece's or region's occurrences so far. Recordings and reports keep a region's. */
+/* Forgets the piece's or region's occurrences so far. A piece that is going still counts when it
+ * ends, and an open region keeps its time from now on. Recordings and reports lose nothing. */
 CALI_API_(int, cali_bpf_self_reset(const char *name, int threads), 0)
 /* Of the times in the statistics: a tick is a nanosecond. */
 CALI_API_(uint64_t, cali_bpf_self_ticks_per_second(void), 1000000000)
@@ -53,8 +59,8 @@ CALI_API_(int, cali_bpf_self_print_wall(FILE *out), 0)
 CALI_API_(const char *, cali_bpf_self_error(void), "")
 
 /* This thread's attributes now: its regions and iterations from the outermost, then its other
- * values and the process's, each from the oldest. Gives how many there are, and fills no more than
- * `capacity` entries. */
+ * values and the process's, each from the oldest; hidden ones are left out. Gives how many there
+ * are, and fills no more than `capacity` entries. */
 CALI_API_(size_t, cali_bpf_self_snapshot(struct cali_bpf_entry *entries, size_t capacity), 0)
 
 #include "api_end.h"

@@ -1,4 +1,4 @@
-/* Files that list the regions of somebody else's program (docs/probes.md). */
+/* Files that list the regions of somebody else's program (man cali-bpf-probes). */
 #pragma once
 
 #include "loader/probes/request.h"

@@ -1,3 +1,6 @@
+add_test(NAME install/links COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/links.sh ${PROJECT_SOURCE_DIR})
+set_tests_properties(install/links PROPERTIES LABELS install TIMEOUT 300)
+
 # A sanitized library cannot be linked the way that the README says.
 if(CALI_BPF_SANITIZE)
   return()
