@@ -1,18 +1,24 @@
 #include "loader/counters.h"
 
 #include "bpf/shared.h"
+#include "loader/overflows.h"
 #include "loader/syscalls.h"
 #include "tools/profile/error.h"
+#include "tools/profile/text.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "record.skel.h"
 
 /* A prime, so that it keeps step with no timer of the program's. */
 #define SAMPLES_A_SECOND 997
+
+struct CbCounters {
+    CbCounterList list;
+    uint32_t hz;                           /* of the metered events' samples */
+    CbOverflows *events[CB_MOST_COUNTERS]; /* NULL for one that needs no perf event of its own */
+};
 
 static char *names_of(const CbCounterList *list, unsigned sources, const char *between)
 {
@@ -40,7 +46,7 @@ gboolean cb_counters_survey(CbCounterList *list, GError **error)
 
 void cb_counters_configure(const CbCounterList *list, struct record_bpf *bpf)
 {
-    const uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
+    const uint32_t cpus = cb_perf_cpu_limit();
     gboolean hooked = FALSE;
     for (unsigned i = 0; i < list->n_events; i++) {
         hooked |= cb_counter_source(list, i) >= CB_SOURCE_EACH;
@@ -60,41 +66,44 @@ void cb_counters_configure(const CbCounterList *list, struct record_bpf *bpf)
     bpf_program__set_autoload(bpf->progs.on_resident, list->memory);
 }
 
-/* One for each CPU, not for each thread: a thread may start at any time, and in any number. */
-static gboolean hook(const CbCounterList *list, unsigned counter, struct record_bpf *bpf,
-                     GPtrArray *links)
+static gboolean hook(CbCounters *counters, unsigned counter, struct record_bpf *bpf)
 {
-    struct perf_event_attr event = list->events[counter].attr;
-    event.disabled = 1;
-    event.freq = cb_counter_source(list, counter) == CB_SOURCE_METER;
-    event.sample_period = event.freq ? SAMPLES_A_SECOND : 1;
-    LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = counter);
+    CbPerfEvent event = counters->list.events[counter];
+    event.attr.freq = cb_counter_source(&counters->list, counter) == CB_SOURCE_METER;
+    event.attr.sample_period = event.attr.freq ? counters->hz : 1;
+    if (!(counters->events[counter] = cb_overflows_new(&event, bpf->progs.on_count, counter)))
+        return FALSE;
     for (uint32_t cpu = 0; cpu < bpf->rodata->cpus; cpu++) {
-        const int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-        if (fd < 0 && (errno == ENODEV || errno == ENOENT))
-            continue; /* offline, or a core of another kind */
+        const int fd = cb_overflows_fd(counters->events[counter], cpu);
         const uint32_t slot = counter * bpf->rodata->cpus + cpu;
-        struct bpf_link *link =
-            fd < 0 || bpf_map_update_elem(bpf_map__fd(bpf->maps.perf_counters), &slot, &fd, BPF_ANY)
-                ? NULL
-                : bpf_program__attach_perf_event_opts(bpf->progs.on_count, fd, &options);
-        if (!link) {
-            const int cause = errno;
-            close(fd);
-            errno = cause;
+        if (fd >= 0 &&
+            bpf_map_update_elem(bpf_map__fd(bpf->maps.perf_counters), &slot, &fd, BPF_ANY))
             return FALSE;
-        }
-        g_ptr_array_add(links, link);
     }
     return TRUE;
 }
 
-gboolean cb_counters_attach(const CbCounterList *list, struct record_bpf *bpf, GPtrArray *links)
+CbCounters *cb_counters_attach(const CbCounterList *list, struct record_bpf *bpf)
 {
-    for (unsigned i = 0; i < list->n_events; i++)
-        if (cb_counter_source(list, i) >= CB_SOURCE_EACH && !hook(list, i, bpf, links))
-            return FALSE;
-    return TRUE;
+    CbCounters *counters = g_new(CbCounters, 1);
+    /* The kernel refuses a rate above its limit, and near it keeps pausing the counter. */
+    *counters = (CbCounters){*list, .hz = CLAMP(cb_perf_max_rate_hz() / 4, 1, SAMPLES_A_SECOND)};
+    for (unsigned i = 0; i < list->n_events; i++) {
+        if (cb_counter_source(list, i) >= CB_SOURCE_EACH && !hook(counters, i, bpf)) {
+            const int cause = errno;
+            cb_counters_free(counters);
+            errno = cause;
+            return NULL;
+        }
+    }
+    return counters;
+}
+
+void cb_counters_free(CbCounters *counters)
+{
+    for (unsigned i = 0; counters && i < counters->list.n_events; i++)
+        cb_overflows_free(counters->events[i]);
+    g_free(counters);
 }
 
 static gboolean is_in_any_row(const CbProfile *profile, const char *tally)
@@ -116,8 +125,19 @@ G_GNUC_PRINTF(2, 3) static void add_note(CbProfile *profile, const char *format,
     cb_profile_add_note(profile, note);
 }
 
-void cb_counters_describe(const CbCounterList *list, CbProfile *profile)
+static void describe_misses(const CbOverflows *event, const char *name, CbProfile *profile)
 {
+    cb_overflows_describe(event, profile);
+    if (cb_overflows_throttles(event) > 0)
+        add_note(profile,
+                 "The kernel paused %s for interrupting too often, so its counts are too small; "
+                 "the limit is in " CB_PERF_MAX_RATE_FILE ".",
+                 name);
+}
+
+void cb_counters_describe(const CbCounters *counters, CbProfile *profile)
+{
+    const CbCounterList *list = &counters->list;
     if (cb_counter_list_is_empty(list))
         return;
     g_autofree char *events = names_of(list, ~(1U << CB_SOURCE_NONE), " ");
@@ -127,13 +147,16 @@ void cb_counters_describe(const CbCounterList *list, CbProfile *profile)
     g_autofree char *metered = names_of(list, 1U << CB_SOURCE_METER, ", ");
     cb_profile_set_text(profile, "counters", g_strchug(all));
     cb_profile_set_text(profile, "counters_missing", missing);
+    g_autofree char *rate = cb_format_count(counters->hz < SAMPLES_A_SECOND ? counters->hz : 1000);
     if (metered)
         add_note(profile,
                  "For %s the totals are counted, and are shared out among the regions by about "
-                 "1,000 samples a second. What came after a thread's last sample is in no region.",
-                 metered);
+                 "%s samples a second. What came after a thread's last sample is in no region.",
+                 metered, rate);
     for (unsigned i = 0; i < list->n_events; i++) {
         g_autofree char *tally = g_strconcat(CB_TALLY_COUNTER, list->events[i].name, NULL);
+        if (counters->events[i])
+            describe_misses(counters->events[i], list->events[i].name, profile);
         if (cb_counter_source(list, i) == CB_SOURCE_METER && !is_in_any_row(profile, tally))
             add_note(profile,
                      "%s counted nothing: the event did not come, or other users of the "

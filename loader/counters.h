@@ -9,9 +9,14 @@ struct record_bpf;
 /* Sets the list's `missing`. Fails if that leaves nothing to count. */
 gboolean cb_counters_survey(CbCounterList *list, GError **error);
 
-/* Before the programs are loaded, and after. The second adds to `links`, or sets errno. */
+/* Before the programs are loaded. */
 void cb_counters_configure(const CbCounterList *list, struct record_bpf *bpf);
-gboolean cb_counters_attach(const CbCounterList *list, struct record_bpf *bpf, GPtrArray *links);
+
+typedef struct CbCounters CbCounters;
+
+/* After that. NULL, with errno, if it failed. */
+CbCounters *cb_counters_attach(const CbCounterList *list, struct record_bpf *bpf);
+void cb_counters_free(CbCounters *counters);
 
 /* Says in a profile what was counted, how, and what was not. */
-void cb_counters_describe(const CbCounterList *list, CbProfile *profile);
+void cb_counters_describe(const CbCounters *counters, CbProfile *profile);

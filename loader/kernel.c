@@ -2,6 +2,7 @@
 
 #include "loader/counters.h"
 #include "loader/machine.h"
+#include "loader/overflows.h"
 #include "loader/pools.h"
 #include "loader/probes/placing.h"
 #include "loader/samples/trigger.h"
@@ -9,9 +10,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "record.skel.h"
@@ -136,22 +135,11 @@ static gboolean share_maps(CbKernel *kernel)
 /* The software event, since only x86 has a tracepoint for page faults. */
 static gboolean hook_faults(CbKernel *kernel)
 {
-    struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE,
-                                    .size = sizeof event,
-                                    .config = PERF_COUNT_SW_PAGE_FAULTS,
-                                    .sample_period = 1,
-                                    .disabled = 1};
-    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-        const int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-        if (fd < 0 && errno == ENODEV)
-            continue; /* offline */
-        struct bpf_link *link =
-            fd < 0 ? NULL : bpf_program__attach_perf_event(kernel->skeleton->progs.on_fault, fd);
-        if (!link)
-            return FALSE;
-        g_ptr_array_add(kernel->links, link);
-    }
-    return TRUE;
+    CbPerfEvent event;
+    cb_perf_event_parse("page-faults", &event, NULL);
+    event.attr.sample_period = 1;
+    kernel->faults = cb_overflows_new(&event, kernel->skeleton->progs.on_fault, 0);
+    return kernel->faults != NULL;
 }
 
 static gboolean hook_leaving(CbKernel *kernel, const char *tracepoint)
@@ -208,7 +196,7 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
         (cb_has(CB_FEATURE_EXIT_TRACEPOINT) && !hook_leaving(kernel, "sched_process_exit")) ||
         (cb_has(CB_FEATURE_EXEC_TRACEPOINT) && !hook_leaving(kernel, "sched_prepare_exec")) ||
         record_bpf__attach(bpf) || !hook_faults(kernel) ||
-        !cb_counters_attach(&options->counters, bpf, kernel->links))
+        !(kernel->counters = cb_counters_attach(&options->counters, bpf)))
         return fail_to("attach the BPF programs", error);
     return TRUE;
 }
@@ -230,6 +218,8 @@ void cb_kernel_free(CbKernel *kernel)
 {
     if (!kernel)
         return;
+    cb_counters_free(kernel->counters);
+    cb_overflows_free(kernel->faults);
     g_ptr_array_unref(kernel->links);
     for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++)
         if (cb_pools_memory(kernel, pool))
@@ -251,7 +241,8 @@ uint64_t cb_kernel_ktime_ns(const CbKernel *kernel)
     return kernel->skeleton->bss->asked_ktime_ns;
 }
 
-uint64_t cb_kernel_skipped_events(const CbKernel *kernel)
+/* How often the kernel skipped one of our programs because it was already running on that CPU. */
+static uint64_t skipped_events(const CbKernel *kernel)
 {
     uint64_t skipped = 0;
     struct bpf_program *program;
@@ -265,6 +256,13 @@ uint64_t cb_kernel_skipped_events(const CbKernel *kernel)
             skipped += info.recursion_misses;
     }
     return skipped;
+}
+
+void cb_kernel_describe(const CbKernel *kernel, CbProfile *profile)
+{
+    cb_overflows_describe(kernel->faults, profile);
+    cb_counters_describe(kernel->counters, profile);
+    cb_profile_health(profile)->losses[CB_LOSS_KERNEL_EVENTS] += skipped_events(kernel);
 }
 
 gboolean cb_kernel_is_followed(const CbKernel *kernel, pid_t pid)

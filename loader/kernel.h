@@ -4,6 +4,7 @@
 #include "bpf/shared.h"
 #include "loader/options.h"
 #include "loader/uprobe.h"
+#include "tools/profile/profile.h"
 
 /* The in-process collector fills one too, with plain memory (arena.h). So what reads the tables
  * (harvest.c, and all that it calls) must not need libbpf or libelf. */
@@ -34,6 +35,8 @@ typedef struct CbKernel {
     /* Private. */
     struct record_bpf *skeleton;
     GPtrArray *links;
+    struct CbOverflows *faults;
+    struct CbCounters *counters;
     uint64_t given[CB_POOLS];
     GArray *to_give[CB_POOLS];
 } CbKernel;
@@ -45,8 +48,8 @@ void cb_kernel_free(CbKernel *kernel);
 /* The kernel's monotonic clock, which a time namespace may have moved ours away from. */
 uint64_t cb_kernel_ktime_ns(const CbKernel *kernel);
 
-/* How often the kernel skipped one of our programs because it was already running on that CPU. */
-uint64_t cb_kernel_skipped_events(const CbKernel *kernel);
+/* Says in a profile what was counted, and what the kernel did not tell us of. */
+void cb_kernel_describe(const CbKernel *kernel, CbProfile *profile);
 
 gboolean cb_kernel_is_followed(const CbKernel *kernel, pid_t pid);
 void cb_kernel_follow(CbKernel *kernel, pid_t pid);

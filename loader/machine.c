@@ -1,6 +1,7 @@
 #include "loader/machine.h"
 
 #include "loader/clock.h"
+#include "loader/perf_events.h"
 #include "loader/target.h"
 #include "loader/uprobe.h"
 #include "tools/profile/error.h"
@@ -10,10 +11,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/perf_event.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define INSTRUCTION(opcode, to, from, offset, value)                                               \
@@ -61,15 +60,21 @@ static gboolean try_perf_events(void)
                                     .size = sizeof event,
                                     .config = PERF_COUNT_SW_PAGE_FAULTS,
                                     .disabled = 1};
-    return worked((int)syscall(SYS_perf_event_open, &event, -1, sched_getcpu(), -1, 0));
+    return worked(cb_perf_event_open(&event, sched_getcpu()));
 }
 
+static gboolean link_fails_with(int program, pid_t pid, int cause)
+{
+    return !worked(cb_uprobe_multi_link(program, "/", 0, 0, pid)) && errno == cause;
+}
+
+/* A kernel that knows such links gets as far as finding that this is no regular file. The first
+ * ones took a pid for that one thread; the mend for that also made them refuse a negative one. */
 static gboolean try_uprobe_multi(void)
 {
-    /* A kernel that knows such links gets as far as finding that this is no regular file. */
     const int program = load_empty(BPF_PROG_TYPE_KPROBE, CB_ATTACH_UPROBE_MULTI, 0, 0);
     const gboolean known =
-        program >= 0 && !worked(cb_uprobe_multi_link(program, "/", 0, 0, 0)) && errno == EBADF;
+        program >= 0 && link_fails_with(program, 0, EBADF) && link_fails_with(program, -1, EINVAL);
     return worked(program) && known;
 }
 

@@ -3,9 +3,10 @@
 #include "tools/profile/error.h"
 
 #include <errno.h>
-#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #define HARDWARE(event) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##event
@@ -122,6 +123,36 @@ gboolean cb_perf_event_exists(const CbPerfEvent *event)
         close(fd);
     /* Any other failure is not the counter's, and comes again, with its message, when it is used.
      */
-    return fd >= 0 ||
-           (errno != ENOENT && errno != EOPNOTSUPP && errno != EINVAL && errno != ENODEV);
+    return fd >= 0 || !cb_perf_means_no_such_event(errno);
+}
+
+gboolean cb_perf_means_no_such_event(int cause)
+{
+    return cause == ENOENT || cause == EOPNOTSUPP || cause == EINVAL || cause == ENODEV;
+}
+
+int cb_perf_event_open(const struct perf_event_attr *attr, int cpu)
+{
+    struct perf_event_attr copy = *attr; /* the kernel may write to its size */
+    return (int)syscall(SYS_perf_event_open, &copy, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* The last number in a file of the kernel's, such as 7 in "0-3,6-7". */
+static uint32_t last_number(const char *path, uint32_t otherwise)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return otherwise;
+    const char *last = strrchr(g_strdelimit(text, ",", '-'), '-');
+    return (uint32_t)strtoul(last ? last + 1 : text, NULL, 10);
+}
+
+uint32_t cb_perf_cpu_limit(void)
+{
+    return last_number("/sys/devices/system/cpu/possible", (uint32_t)get_nprocs_conf() - 1) + 1;
+}
+
+uint32_t cb_perf_max_rate_hz(void)
+{
+    return last_number(CB_PERF_MAX_RATE_FILE, UINT32_MAX);
 }

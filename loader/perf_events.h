@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <linux/perf_event.h>
+#include <stdint.h>
 
 typedef struct {
     char name[48]; /* perf's first name for it, with any modifier: "faults" is "page-faults" */
@@ -18,3 +19,16 @@ gboolean cb_perf_event_is_discrete(const CbPerfEvent *event);
 
 /* Whether this machine can count it, and interrupt on its overflow. */
 gboolean cb_perf_event_exists(const CbPerfEvent *event);
+/* Whether this errno of opening one says that the processor cannot. */
+gboolean cb_perf_means_no_such_event(int cause);
+
+/* For all that runs on one CPU. Gives -1 and errno on failure, which is ENODEV if it is offline. */
+int cb_perf_event_open(const struct perf_event_attr *attr, int cpu);
+
+/* One more than the highest number that a CPU can have. libbpf gives how many there can be, which
+ * is less if their numbers have gaps. */
+uint32_t cb_perf_cpu_limit(void);
+
+/* The most overflows a second that the kernel allows an event; it lowers that if they take long. */
+#define CB_PERF_MAX_RATE_FILE "/proc/sys/kernel/perf_event_max_sample_rate"
+uint32_t cb_perf_max_rate_hz(void);

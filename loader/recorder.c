@@ -81,7 +81,7 @@ static const char *build_id_of(uint64_t inode, void *recorder)
     return cb_modules_build_id(((CbRecorder *)recorder)->modules, inode);
 }
 
-/* We need two for each CPU, and one for each selected process. libbpf takes a failure for want of
+/* We need three for each CPU, and one for each selected process. libbpf takes a failure for want of
  * one to mean that the kernel lacks a feature, so the limit is checked first. */
 static gboolean allow_many_descriptors(GError **error)
 {
@@ -306,7 +306,7 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     cb_profile_set_number(profile, "duration_ns", now_ns - kernel->control->start_ns);
     note_executable(profile, recorder->modules);
     cb_note_outcome(profile, &recorder->options);
-    cb_counters_describe(&recorder->options.counters, profile);
+    cb_kernel_describe(kernel, profile);
     cb_sampler_describe(recorder->sampler, profile);
     cb_finder_account(recorder->finder, profile);
     cb_probes_account(recorder->probes, profile);
@@ -315,6 +315,5 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     health->complete = recorder->stopped;
     health->losses[CB_LOSS_ATTRIBUTES] += kernel->control->lost_globals;
     health->losses[CB_LOSS_THREADS] += kernel->control->lost_threads;
-    health->losses[CB_LOSS_KERNEL_EVENTS] += cb_kernel_skipped_events(kernel);
     return profile;
 }

@@ -42,6 +42,10 @@ int cb_uprobe_multi_link(int program, const char *path, uint64_t offset, uint64_
 static int perf_uprobe(const CbUprobe *uprobe, const char *path, pid_t tid)
 {
     g_autofree char *type = NULL;
+    if (uprobe->semaphore_offset > UINT64_MAX >> SEMAPHORE_SHIFT) {
+        errno = EFBIG; /* the kernel would raise some other word */
+        return -1;
+    }
     if (!g_file_get_contents("/sys/bus/event_source/devices/uprobe/type", &type, NULL, NULL)) {
         errno = EOPNOTSUPP;
         return -1;

@@ -1,11 +1,11 @@
 #include "loader/watch.h"
 
+#include "loader/perf_events.h"
 #include "tools/profile/error.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,7 +20,9 @@ struct CbWatch {
     CbMappedFunc on_mapped;
     CbStartedFunc on_started;
     void *data;
-    uint64_t lost;
+    size_t ring_bytes;
+    size_t received, received_before; /* bytes, in this round and in the last */
+    uint64_t lost;                    /* so far */
 };
 
 typedef struct { /* PERF_RECORD_MMAP2; the time follows the path */
@@ -38,11 +40,6 @@ typedef struct { /* how PERF_RECORD_FORK and PERF_RECORD_COMM begin */
     uint32_t pid, parent;
 } Started;
 
-typedef struct { /* PERF_RECORD_LOST */
-    struct perf_event_header header;
-    uint64_t id, lost;
-} Lost;
-
 static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_event_header *header)
 {
     CbWatch *watch = context;
@@ -51,14 +48,14 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
     uint64_t ktime_ns;
     memcpy(&ktime_ns, (const char *)header + header->size - sizeof ktime_ns, sizeof ktime_ns);
     (void)cpu;
-    if (watch->on_started && header->type == PERF_RECORD_FORK && started->pid != started->parent)
-        watch->on_started((pid_t)started->pid, (pid_t)started->parent, ktime_ns, watch->data);
-    if (watch->on_started && header->type == PERF_RECORD_COMM &&
-        header->misc & PERF_RECORD_MISC_COMM_EXEC)
-        watch->on_started((pid_t)started->pid, (pid_t)started->pid, ktime_ns, watch->data);
-    if (header->type == PERF_RECORD_LOST)
-        watch->lost += ((const Lost *)header)->lost;
+    watch->received += header->size;
+    const gboolean is_fork = header->type == PERF_RECORD_FORK && started->pid != started->parent;
+    const gboolean is_exec =
+        header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC;
     /* A pid of 0 is a process outside our PID namespace. */
+    if (watch->on_started && (is_fork || is_exec) && started->pid)
+        watch->on_started((pid_t)started->pid, (pid_t)(is_fork ? started->parent : started->pid),
+                          ktime_ns, watch->data);
     if (header->type == PERF_RECORD_MMAP2 && record->pid && (record->inode || watch->on_started)) {
         const CbMapping code = {.start = record->start,
                                 .end = record->start + record->length,
@@ -69,6 +66,20 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
         watch->on_mapped((pid_t)record->pid, (pid_t)record->tid, &code, ktime_ns, watch->data);
     }
     return LIBBPF_PERF_EVENT_CONT;
+}
+
+/* By itself, libbpf would look no further than the number of CPUs that there can be. */
+static GArray *online_cpus(const struct perf_event_attr *event, uint32_t limit)
+{
+    GArray *cpus = g_array_new(FALSE, FALSE, sizeof(int));
+    for (int cpu = 0; cpu < (int)limit; cpu++) {
+        const int fd = cb_perf_event_open(event, cpu);
+        if (fd >= 0 || errno != ENODEV)
+            g_array_append_val(cpus, cpu);
+        if (fd >= 0)
+            close(fd);
+    }
+    return cpus;
 }
 
 CbWatch *cb_watch_new(CbMappedFunc on_mapped, void *data, GError **error)
@@ -86,6 +97,8 @@ CbWatch *cb_watch_new_detailed(CbMappedFunc on_mapped, CbStartedFunc on_started,
         .mmap = 1,
         .mmap2 = 1,
         .comm = on_started != NULL,
+        .task = on_started != NULL,
+        .read_format = PERF_FORMAT_LOST,
         .sample_id_all = 1,
         .sample_type = PERF_SAMPLE_TIME,
         .use_clockid = 1,
@@ -93,20 +106,25 @@ CbWatch *cb_watch_new_detailed(CbMappedFunc on_mapped, CbStartedFunc on_started,
         .watermark = 1,
         .wakeup_watermark = 1,
     };
-    const int cpus = libbpf_num_possible_cpus();
+    const uint32_t limit = cb_perf_cpu_limit();
+    g_autoptr(GArray) cpus = online_cpus(&event, limit);
     size_t pages = MIN_PAGES;
-    while (2 * pages * (size_t)cpus <= TOTAL_PAGES && pages < TOTAL_PAGES / 4)
+    while (2 * pages * cpus->len <= TOTAL_PAGES && pages < TOTAL_PAGES / 4)
         pages *= 2;
 
     CbWatch *watch = g_new(CbWatch, 1);
-    *watch = (CbWatch){bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mappings", 4, 4, cpus, NULL),
-                       NULL,
-                       on_mapped,
-                       on_started,
-                       data,
-                       0};
+    *watch = (CbWatch){
+        .map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mappings", 4, 4, limit, NULL),
+        .on_mapped = on_mapped,
+        .on_started = on_started,
+        .data = data,
+        .ring_bytes = pages * (size_t)getpagesize(),
+    };
+    LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = (int)cpus->len, .cpus = (int *)cpus->data,
+                .map_keys = (int *)cpus->data);
     if (watch->map >= 0)
-        watch->buffers = perf_buffer__new_raw(watch->map, pages, &event, on_record, watch, NULL);
+        watch->buffers =
+            perf_buffer__new_raw(watch->map, pages, &event, on_record, watch, &options);
     if (watch->buffers)
         return watch;
     cb_fail(error, "cannot watch for new programs: %s; raise the limit of %s", g_strerror(errno),
@@ -130,11 +148,30 @@ int cb_watch_fd(const CbWatch *watch)
     return perf_buffer__epoll_fd(watch->buffers);
 }
 
+/* Not from PERF_RECORD_LOST, which the kernel writes only with that CPU's next news, if any. */
+static uint64_t count_lost(const CbWatch *watch)
+{
+    uint64_t lost = 0;
+    struct {
+        uint64_t count, lost;
+    } reading;
+    for (size_t i = 0; i < perf_buffer__buffer_cnt(watch->buffers); i++)
+        if (read(perf_buffer__buffer_fd(watch->buffers, i), &reading, sizeof reading) > 0)
+            lost += reading.lost;
+    return lost;
+}
+
 uint64_t cb_watch_receive(CbWatch *watch)
 {
-    watch->lost = 0;
+    const uint64_t lost_before = watch->lost;
+    watch->received_before = watch->received;
+    watch->received = 0;
     /* Not perf_buffer__poll: a perf event shows as ready only once, and our caller has seen that.
      */
     perf_buffer__consume(watch->buffers);
-    return watch->lost;
+    /* Reading interrupts each CPU, so only if a ring may have been full. It is emptied at the end
+     * of a round, and may have filled up during the last one. */
+    if (watch->received + watch->received_before >= watch->ring_bytes / 2)
+        watch->lost = count_lost(watch);
+    return watch->lost - lost_before;
 }

@@ -98,7 +98,6 @@ static gboolean receive(CbSampler *sampler)
     if (has_room && sampler->received < SAMPLES_AT_A_TIME)
         cb_spaces_tidy(sampler->spaces, began_ns - STRAGGLER_NS);
     count_described(sampler);
-    cb_trigger_watch(sampler->trigger);
     return emptied;
 }
 

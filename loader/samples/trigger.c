@@ -1,6 +1,6 @@
 #include "loader/samples/trigger.h"
 
-#include "loader/perf_events.h"
+#include "loader/overflows.h"
 #include "loader/target.h"
 #include "tools/profile/error.h"
 #include "tools/profile/samples.h"
@@ -8,8 +8,6 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -19,17 +17,15 @@
 #define SLOTS_BYTES ((CB_SAMPLE_SLOTS + 1) * sizeof(struct cb_sample_slot))
 #define MIN_RING_BYTES (8U << 20)
 #define MAX_RING_BYTES (256U << 20)
-#define MAX_RATE_FILE "/proc/sys/kernel/perf_event_max_sample_rate"
 
 struct CbTrigger {
     CbKernel *kernel;
     const CbSampling *sampling;
     CbPerfEvent event;
     struct cb_sample_slot *slots;
-    int map;                    /* libbpf's reader wants one, though no program writes here */
-    struct perf_buffer *events; /* one on each CPU; only news of throttling comes this way */
+    CbOverflows *events;
     struct bpf_link *waits;
-    uint64_t throttled;
+    int sleepers_failure; /* an errno */
 };
 
 static gboolean has_event(const CbSampling *sampling)
@@ -40,7 +36,7 @@ static gboolean has_event(const CbSampling *sampling)
 void cb_trigger_configure(const CbSampling *sampling, struct record_bpf *bpf)
 {
     const gboolean on = cb_sampling_is_on(sampling);
-    const uint32_t cpus = (uint32_t)libbpf_num_possible_cpus();
+    const uint32_t cpus = cb_perf_cpu_limit();
     uint32_t ring_bytes = MIN_RING_BYTES << (sampling->dwarf ? 2 : 0);
     for (uint32_t served = 16; served < cpus && ring_bytes < MAX_RING_BYTES; served *= 2)
         ring_bytes *= 2;
@@ -58,17 +54,10 @@ void cb_trigger_configure(const CbSampling *sampling, struct record_bpf *bpf)
 
 /* ---- The event ---- */
 
-static enum bpf_perf_event_ret on_record(void *trigger, int cpu, struct perf_event_header *header)
-{
-    (void)cpu;
-    ((CbTrigger *)trigger)->throttled += header->type == PERF_RECORD_THROTTLE;
-    return LIBBPF_PERF_EVENT_CONT;
-}
-
 static gboolean check_event(CbTrigger *trigger, GError **error)
 {
     const CbSampling *sampling = trigger->sampling;
-    g_autofree char *most = NULL;
+    const uint32_t most_hz = cb_perf_max_rate_hz();
     if (!cb_perf_event_parse(sampling->event ? sampling->event : CB_SAMPLE_CPU, &trigger->event,
                              error))
         return FALSE;
@@ -77,32 +66,22 @@ static gboolean check_event(CbTrigger *trigger, GError **error)
                        "cannot sample %s: this machine has no such counter, as is usual for a "
                        "virtual one; software events, such as page-faults, are always there",
                        trigger->event.name);
-    if (g_file_get_contents(MAX_RATE_FILE, &most, NULL, NULL) &&
-        sampling->hz > strtoul(most, NULL, 10))
-        return cb_fail(error, "cannot sample %u times a second: " MAX_RATE_FILE " allows %s",
-                       sampling->hz, g_strchomp(most));
-    return TRUE;
+    return sampling->hz <= most_hz ||
+           cb_fail(error, "cannot sample %u times a second: " CB_PERF_MAX_RATE_FILE " allows %u",
+                   sampling->hz, most_hz);
 }
 
-/* On each CPU and not in each thread, where it would cost every context switch, and a thread that
- * lives for less than a period would never be sampled. */
 static gboolean open_events(CbTrigger *trigger)
 {
-    struct perf_event_attr attr = trigger->event.attr;
-    attr.freq = trigger->sampling->hz != 0;
-    attr.sample_period = attr.freq ? trigger->sampling->hz : trigger->sampling->period;
-    attr.exclude_idle = attr.type == PERF_TYPE_SOFTWARE;
-    attr.pinned = 1; /* or it might take turns with others, and weights would be too small */
-    trigger->map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "overflows", 4, 4,
-                                  libbpf_num_possible_cpus(), NULL);
-    if (trigger->map < 0 ||
-        !(trigger->events = perf_buffer__new_raw(trigger->map, 1, &attr, on_record, trigger, NULL)))
-        return FALSE;
-    for (size_t i = 0; i < perf_buffer__buffer_cnt(trigger->events); i++)
-        if (ioctl(perf_buffer__buffer_fd(trigger->events, i), PERF_EVENT_IOC_SET_BPF,
-                  bpf_program__fd(trigger->kernel->skeleton->progs.on_sample)) != 0)
-            return FALSE;
-    return TRUE;
+    struct perf_event_attr *attr = &trigger->event.attr;
+    attr->freq = trigger->sampling->hz != 0;
+    attr->sample_period = attr->freq ? trigger->sampling->hz : trigger->sampling->period;
+    attr->exclude_idle = attr->type == PERF_TYPE_SOFTWARE;
+    /* Or it might take turns with others, and weights would be too small. */
+    attr->pinned = attr->type != PERF_TYPE_SOFTWARE;
+    trigger->events =
+        cb_overflows_new(&trigger->event, trigger->kernel->skeleton->progs.on_sample, 0);
+    return trigger->events != NULL;
 }
 
 static gboolean start(CbTrigger *trigger, GError **error)
@@ -124,7 +103,7 @@ static gboolean start(CbTrigger *trigger, GError **error)
 CbTrigger *cb_trigger_new(CbKernel *kernel, const CbSampling *sampling, GError **error)
 {
     CbTrigger *trigger = g_new(CbTrigger, 1);
-    *trigger = (CbTrigger){kernel, sampling, .slots = MAP_FAILED, .map = -1};
+    *trigger = (CbTrigger){kernel, sampling, .slots = MAP_FAILED};
     if (start(trigger, error))
         return trigger;
     cb_trigger_free(trigger);
@@ -136,9 +115,7 @@ void cb_trigger_free(CbTrigger *trigger)
     if (!trigger)
         return;
     bpf_link__destroy(trigger->waits);
-    perf_buffer__free(trigger->events);
-    if (trigger->map >= 0)
-        close(trigger->map);
+    cb_overflows_free(trigger->events);
     if (trigger->slots != MAP_FAILED)
         munmap(trigger->slots, SLOTS_BYTES);
     g_free(trigger);
@@ -178,40 +155,27 @@ void cb_trigger_sleepers(CbTrigger *trigger, void (*take)(const struct cb_sample
 {
     const CbKernel *kernel = trigger->kernel;
     struct bpf_link *link = bpf_program__attach_iter(kernel->skeleton->progs.on_sleeper, NULL);
-    FILE *sleepers = link ? fdopen(bpf_iter_create(bpf_link__fd(link)), "r") : NULL;
+    const int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    FILE *sleepers = fd >= 0 ? fdopen(fd, "r") : NULL;
     g_autofree struct cb_sample *sample =
         g_malloc(sizeof *sample + sizeof(uint64_t[CB_SAMPLE_WORDS]));
     while (sleepers &&
            fread(sample, sizeof *sample + sizeof(uint64_t[CB_KERNEL_FRAMES]), 1, sleepers))
         if (copy_stack(&kernel->threads[sample->thread], sample))
             take(sample, data);
+    trigger->sleepers_failure = !sleepers || ferror(sleepers) ? errno : 0;
     if (sleepers)
         fclose(sleepers);
+    else if (fd >= 0)
+        close(fd);
     bpf_link__destroy(link);
 }
 
 /* ---- What was missed ---- */
 
-void cb_trigger_watch(CbTrigger *trigger)
-{
-    if (trigger->events)
-        perf_buffer__consume(trigger->events);
-}
-
-/* A pinned event that finds no counter free reads as ended. */
-static gboolean was_crowded_out(const CbTrigger *trigger)
-{
-    uint64_t count;
-    for (size_t i = 0; trigger->events && i < perf_buffer__buffer_cnt(trigger->events); i++)
-        if (read(perf_buffer__buffer_fd(trigger->events, i), &count, sizeof count) == 0)
-            return TRUE;
-    return FALSE;
-}
-
 void cb_trigger_describe(CbTrigger *trigger, CbProfile *profile)
 {
     const CbSampling *sampling = trigger->sampling;
-    cb_trigger_watch(trigger);
     cb_profile_set_text(profile, "sample_event",
                         has_event(sampling) ? trigger->event.name : CB_SAMPLE_OFF_CPU);
     if (has_event(sampling))
@@ -221,8 +185,15 @@ void cb_trigger_describe(CbTrigger *trigger, CbProfile *profile)
 
     CbHealth *health = cb_profile_health(profile);
     health->losses[CB_LOSS_SAMPLES] += trigger->kernel->skeleton->bss->lost_samples;
-    health->losses[CB_LOSS_SAMPLE_THROTTLED] += trigger->throttled;
-    if (was_crowded_out(trigger))
-        cb_profile_add_note(profile, "Some CPU had no hardware counter free for sampling, and took "
-                                     "no samples; stop other profilers, or name fewer --counters.");
+    if (trigger->events) {
+        health->losses[CB_LOSS_SAMPLE_THROTTLED] += cb_overflows_throttles(trigger->events);
+        cb_overflows_describe(trigger->events, profile);
+    }
+    if (trigger->sleepers_failure) {
+        g_autofree char *note = g_strdup_printf(
+            "Waits that began before the recording have no stack: the kernel did not list them "
+            "(%s).",
+            g_strerror(trigger->sleepers_failure));
+        cb_profile_add_note(profile, note);
+    }
 }

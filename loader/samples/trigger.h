@@ -22,7 +22,5 @@ struct cb_sample_slot *cb_trigger_slots(const CbTrigger *trigger);
 void cb_trigger_sleepers(CbTrigger *trigger, void (*take)(const struct cb_sample *, void *),
                          void *data);
 
-/* Call it a few times a second. */
-void cb_trigger_watch(CbTrigger *trigger);
 /* Says in a profile how samples were taken, and how many were not. */
 void cb_trigger_describe(CbTrigger *trigger, CbProfile *profile);
