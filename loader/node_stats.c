@@ -62,14 +62,6 @@ void cb_node_add_series(const CbKernel *kernel, const struct cb_node *node, CbMe
     cb_metrics_add_series(metrics, spans, n);
 }
 
-static long double number_of(CbType type, uint64_t bits)
-{
-    const CbValue value = {.u = bits};
-    return type == CB_TYPE_DOUBLE ? (long double)value.d
-           : type == CB_TYPE_INT  ? (long double)value.i
-                                  : (long double)value.u;
-}
-
 void cb_node_add_quantity(const struct cb_node *node, const char *attribute, CbType type,
                           CbMetrics *metrics)
 {
@@ -79,9 +71,10 @@ void cb_node_add_quantity(const struct cb_node *node, const char *attribute, CbT
         attribute,
         type == CB_TYPE_INT || type == CB_TYPE_DOUBLE ? type : CB_TYPE_UINT,
         from->count,
-        type == CB_TYPE_DOUBLE ? number_of(type, from->sum_low) : (long double)whole,
-        number_of(type, from->min),
-        number_of(type, from->max)};
+        type == CB_TYPE_DOUBLE ? cb_number_of(type, (CbValue){.u = from->sum_low})
+                               : (long double)whole,
+        cb_number_of(type, (CbValue){.u = from->min}),
+        cb_number_of(type, (CbValue){.u = from->max})};
     if (quantity.count)
         cb_metrics_add_quantity(metrics, &quantity);
 }

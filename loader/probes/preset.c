@@ -1,9 +1,9 @@
 #include "loader/probes/preset.h"
 
 #include "tools/profile/error.h"
+#include "tools/profile/keys.h"
 #include "tools/profile/lines.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define SUFFIX ".ini"
@@ -68,8 +68,9 @@ typedef struct {
     GHashTable *keys; /* that it has been given */
 } Reader;
 
-static gboolean read_line(Reader *reader, const CbLine *line, GError **error)
+static gboolean read_line(const CbLine *line, void *data, GError **error)
 {
+    Reader *reader = data;
     if (!g_utf8_validate_len(line->text, line->length, NULL))
         return cb_fail_usage(error, "it is not UTF-8 text; save it as that");
     char *text = g_strstrip(line->text);
@@ -104,30 +105,14 @@ static gboolean read_line(Reader *reader, const CbLine *line, GError **error)
 static gboolean read_file(Reader *reader, const char *path, GError **error)
 {
     const guint first = reader->request->pairs->len;
-    GError *failure = NULL;
-    CbLines *lines = cb_lines_open(path, error);
-    if (!lines)
+    if (!cb_lines_each(path, read_line, reader, error))
         return FALSE;
-    CbLine line;
-    while (!failure && cb_lines_next(lines, &line, &failure))
-        if (!read_line(reader, &line, &failure))
-            g_prefix_error(&failure, "%s:%" PRIu64 ": ", path, line.number);
-    cb_lines_free(lines);
-    if (failure) {
-        g_propagate_error(error, failure);
-        return FALSE;
-    }
     for (guint i = first; i < reader->request->pairs->len; i++) {
         const CbPair *pair = reader->request->pairs->pdata[i];
         if (!pair->begins || !pair->begins[0] || !pair->ends || !pair->ends[0])
             return cb_fail_usage(error, "%s: [%s] needs both begin and end", path, pair->title);
     }
     return reader->pair || cb_fail_usage(error, "%s has no [REGION]", path);
-}
-
-static int compare_names(gconstpointer one, gconstpointer other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
 static gboolean fail_as_unknown(const char *name, const char *folder, GError **error)
@@ -137,7 +122,7 @@ static gboolean fail_as_unknown(const char *name, const char *folder, GError **e
     for (const char *file; entries && (file = g_dir_read_name(entries));)
         if (g_str_has_suffix(file, SUFFIX))
             g_ptr_array_add(names, g_strndup(file, strlen(file) - strlen(SUFFIX)));
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, cb_compare_texts);
     g_ptr_array_add(names, NULL);
     g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
     return cb_fail_usage(error,

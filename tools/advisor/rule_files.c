@@ -1,6 +1,7 @@
 #include "tools/advisor/rule_files.h"
 
 #include "tools/profile/error.h"
+#include "tools/profile/keys.h"
 #include "tools/profile/lines.h"
 
 #include <errno.h>
@@ -40,11 +41,6 @@ static void add_file(GPtrArray *paths, const char *path)
     g_ptr_array_add(paths, g_strdup(path));
 }
 
-static int compare_names(gconstpointer left, gconstpointer right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static gboolean add_rules(GPtrArray *paths, const char *place, GError **error)
 {
     if (access(place, R_OK) != 0)
@@ -62,7 +58,7 @@ static gboolean add_rules(GPtrArray *paths, const char *place, GError **error)
             g_ptr_array_add(found, g_build_filename(place, name, NULL));
     if (found->len == 0)
         return cb_fail(error, "there is no rule in %s; a rule's name ends in " EXTENSION, place);
-    g_ptr_array_sort(found, compare_names);
+    g_ptr_array_sort(found, cb_compare_texts);
     for (guint i = 0; i < found->len; i++)
         add_file(paths, found->pdata[i]);
     return TRUE;

@@ -23,6 +23,7 @@ typedef struct {
     GArray *settings;
     GPtrArray *profiles;             /* the names, without the default's */
     void (*ignore)(const char *key); /* NULL for --config */
+    const char *profile;             /* that of the line being read */
 } File;
 
 /* GKeyFile would take "# [name]" for a comment, and refuse keys before the first profile. */
@@ -54,8 +55,9 @@ static char *cut_comment(char *value)
     return value;
 }
 
-static gboolean read_line(File *file, const CbLine *line, const char **profile, GError **error)
+static gboolean read_line(const CbLine *line, void *data, GError **error)
 {
+    File *file = data;
     if (memchr(line->text, '\0', line->length))
         return cb_fail_usage(error, "it is not text, or is UTF-16; save it as UTF-8");
     char *text = g_strstrip(line->text);
@@ -66,7 +68,7 @@ static gboolean read_line(File *file, const CbLine *line, const char **profile, 
         char *name = g_string_chunk_insert_const(file->strings, heading);
         if (strcmp(name, DEFAULT_PROFILE) != 0 && !g_ptr_array_find(file->profiles, name, NULL))
             g_ptr_array_add(file->profiles, name);
-        *profile = name;
+        file->profile = name;
     }
     if (heading || *text == '#' || *text == '\0')
         return TRUE;
@@ -77,28 +79,11 @@ static gboolean read_line(File *file, const CbLine *line, const char **profile, 
     *equals = '\0';
     const char *value = g_strstrip(cut_comment(equals + 1));
     g_autofree char *unquoted = *value == '"' ? cb_term_unquote(value, strlen(value)) : NULL;
-    Setting setting = {*profile, g_string_chunk_insert(file->strings, g_strstrip(text)),
+    Setting setting = {file->profile, g_string_chunk_insert(file->strings, g_strstrip(text)),
                        g_string_chunk_insert(file->strings, unquoted ? unquoted : value),
                        line->number};
     g_array_append_val(file->settings, setting);
     return TRUE;
-}
-
-static gboolean read_file(File *file, GError **error)
-{
-    GError *failure = NULL;
-    CbLines *lines = cb_lines_open(file->path, error);
-    if (!lines)
-        return FALSE;
-    const char *profile = DEFAULT_PROFILE;
-    CbLine line;
-    while (!failure && cb_lines_next(lines, &line, &failure))
-        if (!read_line(file, &line, &profile, &failure))
-            g_prefix_error(&failure, "%s:%" PRIu64 ": ", file->path, line.number);
-    cb_lines_free(lines);
-    if (failure)
-        g_propagate_error(error, failure);
-    return !failure;
 }
 
 /* The last setting of the key in the profile, or else in the default one. */
@@ -236,8 +221,9 @@ gboolean cb_config_add_file(CbConfig *config, const char *path, const char *name
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
     g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(Setting));
     g_autoptr(GPtrArray) profiles = g_ptr_array_new();
-    File file = {path, strings, settings, profiles, NULL};
-    const char *profile = read_file(&file, error) ? choose(&file, name, error) : NULL;
+    File file = {path, strings, settings, profiles, NULL, DEFAULT_PROFILE};
+    const char *profile =
+        cb_lines_each(path, read_line, &file, error) ? choose(&file, name, error) : NULL;
     if (!profile)
         return FALSE;
     if (settings->len == 0)
@@ -263,9 +249,9 @@ gboolean cb_config_add_settings(CbConfig *config, const char *path, const CbSett
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
     g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(Setting));
     g_autoptr(GPtrArray) profiles = g_ptr_array_new();
-    File file = {path, strings, settings, profiles, given->ignore};
+    File file = {path, strings, settings, profiles, given->ignore, DEFAULT_PROFILE};
     add_pairs(&file, DEFAULT_PROFILE, given->presets);
-    if (path && !read_file(&file, error))
+    if (path && !cb_lines_each(path, read_line, &file, error))
         return FALSE;
     add_pairs(&file, DEFAULT_PROFILE, given->overrides);
     const char *profile = choose(&file, NULL, error);

@@ -1,5 +1,6 @@
 #include "tools/diff/differences.h"
 
+#include "tools/profile/keys.h"
 #include "tools/profile/text.h"
 #include "tools/report/remarks.h"
 
@@ -24,11 +25,6 @@ static void free_difference(gpointer data)
     g_free(difference);
 }
 
-static int compare_texts(gconstpointer left, gconstpointer right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static char *join_values(GHashTable *table, const char *key)
 {
     const GPtrArray *values = g_hash_table_lookup(table, key);
@@ -36,7 +32,7 @@ static char *join_values(GHashTable *table, const char *key)
         return NULL;
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     g_ptr_array_extend(sorted, (GPtrArray *)values, NULL, NULL);
-    g_ptr_array_sort(sorted, compare_texts);
+    g_ptr_array_sort(sorted, cb_compare_texts);
     if (sorted->len > CB_MAX_DISTINCT)
         sorted->pdata[CB_MAX_DISTINCT] = "...";
     g_ptr_array_add(sorted, NULL);

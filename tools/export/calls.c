@@ -1,5 +1,6 @@
 #include "tools/export/calls.h"
 
+#include "tools/profile/keys.h"
 #include "tools/profile/samples.h"
 #include "tools/profile/text.h"
 #include "tools/report/counters.h"

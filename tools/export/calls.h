@@ -48,15 +48,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbCalls, cb_calls_free)
 
 /* The command that was recorded, safe for a terminal; NULL if unknown. The caller frees it. */
 char *cb_calls_command(const CbCalls *calls);
-
-/* For the keys of tables of calls, whose parts are pointers and small numbers. */
-static inline guint cb_hash_words(const uintptr_t *words, size_t n)
-{
-    uint64_t hash = 0;
-    for (size_t i = 0; i < n; i++)
-        hash = (hash + words[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    return (guint)(hash >> 32);
-}
-#define CB_HASH(...)                                                                               \
-    cb_hash_words((const uintptr_t[]){__VA_ARGS__},                                                \
-                  sizeof((const uintptr_t[]){__VA_ARGS__}) / sizeof(uintptr_t))

@@ -1,5 +1,7 @@
 #include "tools/export/graph.h"
 
+#include "tools/profile/keys.h"
+
 #include <string.h>
 
 typedef struct {

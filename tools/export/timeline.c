@@ -2,7 +2,7 @@
 
 #include "tools/profile/context.h"
 #include "tools/profile/error.h"
-#include "tools/profile/metric.h"
+#include "tools/profile/foreign_metric.h"
 #include "tools/profile/reader.h"
 
 #include <inttypes.h>
@@ -109,12 +109,6 @@ static int64_t claim_id(CbTimeline *timeline, GHashTable *used, const CbNode *re
                : timeline->next_id++;
 }
 
-static const CbNode *find_field(const CbNode *node, CbField field)
-{
-    node = cb_node_find(node, cb_fields[field].name);
-    return node && node->attribute->type == cb_fields[field].type ? node : NULL;
-}
-
 /* With the real number, where the track has another. */
 static char *make_name(const CbNode *name, const char *unnamed, const CbNode *real, int64_t id)
 {
@@ -127,7 +121,7 @@ static void add_track(Reading *reading, Thread *thread, gboolean has_rank)
 {
     CbTimeline *timeline = reading->timeline;
     const CbNode *traced = thread->key.traced;
-    const CbNode *pid = find_field(traced, CB_FIELD_PID);
+    const CbNode *pid = cb_node_field(traced, CB_FIELD_PID);
     const ThreadKey process = {pid, thread->key.rank, 0};
     const Thread *sibling = g_hash_table_lookup(reading->processes, &process);
     if (!sibling)
@@ -137,9 +131,9 @@ static void add_track(Reading *reading, Thread *thread, gboolean has_rank)
 
     g_autofree char *numbered = g_strdup_printf("thread %" PRIu64, thread->key.number);
     g_autofree char *process_name =
-        make_name(find_field(traced, CB_FIELD_PROGRAM), "process", pid, thread->pid);
+        make_name(cb_node_field(traced, CB_FIELD_PROGRAM), "process", pid, thread->pid);
     g_autofree char *thread_name =
-        make_name(find_field(traced, CB_FIELD_THREAD_NAME), numbered, traced, thread->tid);
+        make_name(cb_node_field(traced, CB_FIELD_THREAD_NAME), numbered, traced, thread->tid);
     timeline->sink.add_track(&(CbTrack){thread->pid, thread->tid, process_name, thread_name,
                                         has_rank, thread->key.rank, !sibling},
                              timeline->sink.data);

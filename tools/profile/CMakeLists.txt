@@ -1,14 +1,14 @@
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 add_library(cali-bpf-profile STATIC
-  error.c text.c                                           # shared by all the tools
-  profile.c stats.c runs.c                                 # the profile
-  samples.c tallies.c stacks.c                             # samples and named counters
-  record.c lines.c reader.c writer.c                       # records and .cali streams
-  schema.c encode.c decode.c context.c                     # between the two
-  foreign.c metric.c spans.c                               # Caliper's own files
-  series.c names.c summary.c ranks.c                       # attributes and ranks
-  trace.c trace_file.c sink.c traced.c                     # traces
-  main_program.c                                           # what a recording is about
-  descriptor.c output.c resolve.c newest.c)                # files on disk
+  error.c text.c lines.c                             # shared by all the tools
+  profile.c append.c samples.c runs.c main_program.c # the profile
+  metrics.c stats.c series.c tallies.c               # the numbers in a row
+  value.c record.c reader.c writer.c                 # records and .cali streams
+  schema.c encode.c decode.c context.c               # between profiles and records
+  names.c summary.c stacks.c
+  foreign.c foreign_metric.c spans.c traced.c        # rows from Caliper's files, and from traces
+  trace.c trace_values.c trace_records.c             # writing traces
+  trace_file.c sink.c
+  ranks.c descriptor.c output.c resolve.c newest.c)  # files on disk, and their names
 target_link_libraries(cali-bpf-profile PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)

@@ -4,6 +4,7 @@
 #include "tools/profile/reader.h"
 #include "tools/profile/runs.h"
 #include "tools/profile/stacks.h"
+#include "tools/profile/summary.h"
 #include "tools/profile/traced.h"
 
 #include <string.h>
@@ -262,86 +263,6 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
     return TRUE;
 }
 
-static void set_meta(CbProfile *profile, const char *key, const CbNode *node)
-{
-    CbType type = node->attribute->type;
-    if (type == CB_TYPE_UINT || (type == CB_TYPE_INT && node->value.i >= 0)) {
-        cb_profile_set_number(profile, key, node->value.u);
-        return;
-    }
-    g_autoptr(GString) text = g_string_new(NULL);
-    cb_value_append(text, type, node->value);
-    cb_profile_set_text(profile, key, text->str);
-}
-
-static void add_health(CbHealth *health, const char *name, uint64_t number)
-{
-    if (strcmp(name, CB_GLOBAL_COMPLETE) == 0) {
-        health->complete &= number != 0;
-    } else if (strcmp(name, CB_GLOBAL_MARKS) == 0) {
-        health->marks += number;
-        health->uncounted = FALSE;
-    } else if (strcmp(name, CB_GLOBAL_OVERHEAD) == 0) {
-        health->overhead_ns += number;
-    } else if (strcmp(name, CB_GLOBAL_MISMATCHED_ENDS) == 0) {
-        health->mismatched_ends += number;
-    } else if (g_str_has_prefix(name, CB_GLOBAL_LOSS_PREFIX)) {
-        for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
-            if (strcmp(name + strlen(CB_GLOBAL_LOSS_PREFIX), cb_loss_name(loss)) == 0)
-                health->losses[loss] += number;
-    }
-}
-
-static void apply_globals(CbProfile *profile, const GPtrArray *globals)
-{
-    CbHealth *health = cb_profile_health(profile);
-    CbMismatch mismatch = {0};
-    for (guint i = 0; i < globals->len; i++) {
-        const CbNode *node = globals->pdata[i];
-        const char *name = node->attribute->name;
-        const char *text = cb_type_is_text(node->attribute->type) ? node->value.s : NULL;
-        uint64_t number = cb_value_to_uint(node->attribute->type, node->value);
-        if (cb_attribute_use(node->attribute, &name) == CB_USE_GLOBAL) {
-            cb_profile_set_global(profile, name, node->attribute->type, node->value);
-        } else if (g_str_has_prefix(name, CB_GLOBAL_META_PREFIX)) {
-            set_meta(profile, name + strlen(CB_GLOBAL_META_PREFIX), node);
-        } else if (!g_str_has_prefix(name, CB_GLOBAL_PREFIX)) {
-            set_meta(profile, name, node);
-        } else if (text && strcmp(name, CB_GLOBAL_NOTE) == 0) {
-            cb_profile_add_note(profile, text);
-        } else if (strcmp(name, CB_GLOBAL_MISMATCH_ENDED) == 0) {
-            mismatch = (CbMismatch){.ended = text};
-        } else if (strcmp(name, CB_GLOBAL_MISMATCH_OPEN) == 0) {
-            mismatch.open = text;
-        } else if (strcmp(name, CB_GLOBAL_MISMATCH_COUNT) == 0) {
-            cb_profile_add_mismatch(profile, mismatch.ended, mismatch.open, number);
-            health->mismatched_ends -= number; /* the total is given apart */
-            mismatch = (CbMismatch){0};
-        } else {
-            add_health(health, name, number);
-        }
-    }
-}
-
-/* The record's entries as nodes, so that they last, and outermost first. */
-static GPtrArray *list_globals(CbStore *store, const CbRecord *record)
-{
-    GPtrArray *globals = g_ptr_array_new();
-    for (size_t i = 0; i < record->n_refs; i++) {
-        guint first = globals->len;
-        g_ptr_array_set_size(globals, (gint)(first + record->refs[i]->depth));
-        for (const CbNode *node = record->refs[i]; node; node = node->parent)
-            globals->pdata[first + node->depth - 1] = (gpointer)node;
-    }
-    for (size_t i = 0; i < record->n_entries; i++) {
-        const CbEntry *entry = &record->entries[i];
-        const CbNode *node = cb_store_node(store, NULL, entry->attribute, entry->value);
-        if (node)
-            g_ptr_array_add(globals, (gpointer)node);
-    }
-    return globals;
-}
-
 static void begin_events(Decoder *decoder)
 {
     decoder->events = cb_profile_new();
@@ -384,14 +305,14 @@ static void apply_header(Decoder *decoder)
     if (!decoder->header)
         return;
     end_events(decoder, TRUE);
-    apply_globals(decoder->profile, decoder->header);
+    cb_summary_read(decoder->profile, decoder->header);
     cb_profile_health(decoder->profile)->truncated = TRUE;
     g_clear_pointer(&decoder->header, g_ptr_array_unref);
 }
 
 static void add_globals(Decoder *decoder, const CbRecord *record, GError **error)
 {
-    g_autoptr(GPtrArray) globals = list_globals(decoder->store, record);
+    g_autoptr(GPtrArray) globals = cb_summary_nodes(decoder->store, record);
     CbEntry entry;
     if (cb_record_find(record, CB_GLOBAL_COMPLETE, &entry)) {
         g_clear_pointer(&decoder->header, g_ptr_array_unref);
@@ -409,7 +330,7 @@ static void add_globals(Decoder *decoder, const CbRecord *record, GError **error
             begin_events(decoder);
         return;
     }
-    apply_globals(decoder->events ? decoder->events : decoder->profile, globals);
+    cb_summary_read(decoder->events ? decoder->events : decoder->profile, globals);
 }
 
 CbProfile *cb_profile_read(const char *path, GError **error)

@@ -1,6 +1,6 @@
 #include "tools/profile/foreign.h"
 
-#include "tools/profile/metric.h"
+#include "tools/profile/foreign_metric.h"
 #include "tools/profile/spans.h"
 
 #include <string.h>
@@ -125,22 +125,16 @@ static const CbProcess *find_process(CbForeign *foreign, const ThreadKey *key)
     return process;
 }
 
-static const CbNode *find_field(const CbNode *node, CbField field)
-{
-    node = cb_node_find(node, cb_fields[field].name);
-    return node && node->attribute->type == cb_fields[field].type ? node : NULL;
-}
-
 static const CbThread *add_thread(CbForeign *foreign, const ThreadKey *key)
 {
-    const CbNode *pid = find_field(key->traced, CB_FIELD_PID);
+    const CbNode *pid = cb_node_field(key->traced, CB_FIELD_PID);
     if (!pid)
         return cb_profile_add_thread(
             foreign->profile,
             &(CbThread){.process = find_process(foreign, key), .tid = (int64_t)key->number});
 
-    const CbNode *program = find_field(pid, CB_FIELD_PROGRAM);
-    const CbNode *name = find_field(key->traced, CB_FIELD_THREAD_NAME);
+    const CbNode *program = cb_node_field(pid, CB_FIELD_PROGRAM);
+    const CbNode *name = cb_node_field(key->traced, CB_FIELD_THREAD_NAME);
     CbProcess *process = g_hash_table_lookup(foreign->traced_processes, pid);
     if (!process) {
         const CbProcess described = {.pid = pid->value.i,

@@ -127,3 +127,18 @@ gboolean cb_lines_next(CbLines *lines, CbLine *line, GError **error)
     *line = (CbLine){text, (size_t)(end - text), ++lines->number, newline != NULL};
     return TRUE;
 }
+
+gboolean cb_lines_each(const char *path,
+                       gboolean (*take)(const CbLine *line, void *data, GError **error), void *data,
+                       GError **error)
+{
+    GError *failure = NULL;
+    CbLines *lines = cb_lines_open(path, &failure);
+    for (CbLine line; !failure && cb_lines_next(lines, &line, &failure);)
+        if (!take(&line, data, &failure))
+            g_prefix_error(&failure, "%s:%" PRIu64 ": ", path, line.number);
+    cb_lines_free(lines);
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
+}

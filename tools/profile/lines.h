@@ -39,3 +39,9 @@ const char *cb_lines_name(const CbLines *lines);
 
 /* Whether the gzip stream has ended too early. */
 gboolean cb_lines_cut_short(const CbLines *lines);
+
+/* Calls `take` for each line of a file until it fails, and then puts "PATH:LINE: " before its
+ * message. */
+gboolean cb_lines_each(const char *path,
+                       gboolean (*take)(const CbLine *line, void *data, GError **error), void *data,
+                       GError **error);

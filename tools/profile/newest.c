@@ -1,6 +1,7 @@
 #include "tools/profile/newest.h"
 
 #include "tools/profile/error.h"
+#include "tools/profile/keys.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -14,11 +15,6 @@ gboolean cb_is_recording_name(const char *name)
 {
     return name[0] != '.' &&
            (g_str_has_suffix(name, ".cali") || g_str_has_suffix(name, ".cali.gz"));
-}
-
-static int compare_names(gconstpointer left, gconstpointer right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
 GStrv cb_list_recordings(GError **error)
@@ -36,7 +32,7 @@ GStrv cb_list_recordings(GError **error)
                        "'cali-bpf attach' or 'cali-bpf run'");
         return NULL;
     }
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, cb_compare_texts);
     g_ptr_array_add(names, NULL);
     return (GStrv)g_ptr_array_steal(names, NULL);
 }

@@ -1,6 +1,6 @@
+#include "tools/profile/keys.h"
 #include "tools/profile/private.h"
 
-#include <math.h>
 #include <string.h>
 
 #define MAX_MISMATCHES 64
@@ -49,105 +49,10 @@ const char *cb_loss_name(CbLoss loss)
     return names[loss];
 }
 
-long double cb_number_of(CbType type, CbValue value)
-{
-    if (type == CB_TYPE_DOUBLE)
-        return value.d;
-    return type == CB_TYPE_INT ? (long double)value.i : (long double)value.u;
-}
-
-CbValue cb_number_value(CbType type, long double number)
-{
-    if (type == CB_TYPE_DOUBLE)
-        return (CbValue){.d = (double)number};
-    if (type == CB_TYPE_INT)
-        return (CbValue){.i = (int64_t)fminl(fmaxl(number, INT64_MIN), INT64_MAX)};
-    return (CbValue){.u = (uint64_t)fminl(fmaxl(number, 0), UINT64_MAX)};
-}
-
-void cb_metrics_clear(CbMetrics *metrics)
-{
-    cb_stats_clear(&metrics->visits);
-    cb_stats_clear(&metrics->iterations);
-    cb_series_clear(&metrics->series);
-    cb_tallies_clear(&metrics->tallies);
-    for (uint32_t i = 0; i < metrics->n_quantities; i++)
-        g_free((char *)metrics->quantities[i].attribute);
-    g_free(metrics->quantities);
-    *metrics = (CbMetrics){0};
-}
-
-void cb_metrics_add_quantity(CbMetrics *metrics, const CbQuantity *quantity)
-{
-    if (quantity->count == 0)
-        return;
-    uint32_t at = 0;
-    for (; at < metrics->n_quantities; at++) {
-        CbQuantity *known = &metrics->quantities[at];
-        int order = strcmp(known->attribute, quantity->attribute);
-        order = order ? order : (int)known->type - (int)quantity->type;
-        if (order > 0)
-            break;
-        if (order == 0) {
-            known->count += quantity->count;
-            known->sum += quantity->sum;
-            known->min = fminl(known->min, quantity->min);
-            known->max = fmaxl(known->max, quantity->max);
-            return;
-        }
-    }
-    metrics->quantities = g_renew(CbQuantity, metrics->quantities, metrics->n_quantities + 1);
-    CbQuantity *place = &metrics->quantities[at];
-    memmove(place + 1, place, (metrics->n_quantities++ - at) * sizeof *place);
-    *place = *quantity;
-    place->attribute = g_strdup(quantity->attribute);
-}
-
-void cb_metrics_add_series(CbMetrics *metrics, const CbSpan *spans, size_t n)
-{
-    CbSeries series = {
-        .width = 1, .n_spans = (uint32_t)MIN(n, CB_MAX_SPANS), .spans = (CbSpan *)spans};
-    while (n > 0 && series.width < MIN(spans[0].count, UINT64_C(1) << 63))
-        series.width *= 2;
-    cb_series_merge(&metrics->series, &series);
-}
-
-void cb_metrics_merge(CbMetrics *into, const CbMetrics *from)
-{
-    into->count += from->count;
-    into->open += from->open;
-    into->threads += from->threads;
-    into->self_ns += from->self_ns;
-    into->overhead_ns += from->overhead_ns;
-    if (from->iterations.count > 0 &&
-        (into->iterations.count == 0 || from->iterations.max_ns > into->iterations.max_ns))
-        into->slowest_iteration = from->slowest_iteration;
-    cb_stats_merge(&into->visits, &from->visits);
-    cb_stats_merge(&into->iterations, &from->iterations);
-    into->measured |= from->measured;
-    into->unknown |= from->unknown;
-    for (int c = 0; c < CB_N_COUNTERS; c++)
-        into->counters[c] += from->counters[c];
-    for (uint32_t i = 0; i < from->n_quantities; i++)
-        cb_metrics_add_quantity(into, &from->quantities[i]);
-    cb_series_merge(&into->series, &from->series);
-    cb_tallies_merge(&into->tallies, &from->tallies);
-}
-
-gboolean cb_metrics_user_ns(const CbMetrics *metrics, uint64_t *user_ns)
-{
-    unsigned __int128 user = metrics->counters[CB_COUNTER_USER_TICKS];
-    unsigned __int128 ticks = user + metrics->counters[CB_COUNTER_SYSTEM_TICKS];
-    if (!(metrics->measured & 1U << CB_COUNTER_CPU_NS) || ticks == 0)
-        return FALSE;
-    *user_ns = (uint64_t)(metrics->counters[CB_COUNTER_CPU_NS] * user / ticks);
-    return TRUE;
-}
-
 static guint hash_path(gconstpointer key)
 {
     const CbPath *path = key;
-    return cb_hash_pair(path->parent, path->name);
+    return CB_HASH((uintptr_t)path->parent, (uintptr_t)path->name);
 }
 
 static gboolean equal_paths(gconstpointer left, gconstpointer right)
@@ -161,7 +66,7 @@ static gboolean equal_paths(gconstpointer left, gconstpointer right)
 static guint hash_group(gconstpointer key)
 {
     const CbGroup *group = key;
-    return cb_hash_pair(group->parent, group->attribute) ^
+    return CB_HASH((uintptr_t)group->parent, (uintptr_t)group->attribute) ^
            (guint)((group->value.u ^ group->value.u >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
@@ -176,7 +81,7 @@ static gboolean equal_groups(gconstpointer left, gconstpointer right)
 static guint hash_row(gconstpointer key)
 {
     const CbRow *row = key;
-    return cb_hash_pair(row->thread, row->path) ^ cb_hash_pair(row->group, NULL);
+    return CB_HASH((uintptr_t)row->thread, (uintptr_t)row->path, (uintptr_t)row->group);
 }
 
 static gboolean equal_rows(gconstpointer left, gconstpointer right)
@@ -467,87 +372,4 @@ void cb_profile_set_text(CbProfile *profile, const char *key, const char *value)
 void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value)
 {
     set_meta(profile, key, NULL, value);
-}
-
-void cb_profile_append_summary(CbProfile *into, const CbProfile *from)
-{
-    const CbContents *source = &from->contents;
-    CbHealth *health = &into->contents.health;
-
-    gboolean first =
-        !into->has_summary && into->contents.processes->len == 0 && into->contents.meta->len == 0;
-    into->has_summary = TRUE;
-    health->complete = (first || health->complete) && source->health.complete;
-    health->uncounted = (first || health->uncounted) && source->health.uncounted;
-    health->truncated |= source->health.truncated;
-    health->marks += source->health.marks;
-    health->overhead_ns += source->health.overhead_ns;
-    for (int loss = 0; loss < CB_N_LOSSES; loss++)
-        health->losses[loss] += source->health.losses[loss];
-
-    /* The total also covers the pairs that were not kept. */
-    uint64_t mismatched_ends = health->mismatched_ends + source->health.mismatched_ends;
-    for (guint i = 0; i < source->mismatches->len; i++) {
-        const CbMismatch *mismatch = source->mismatches->pdata[i];
-        cb_profile_add_mismatch(into, mismatch->ended, mismatch->open, mismatch->count);
-    }
-    health->mismatched_ends = mismatched_ends;
-
-    for (guint i = 0; i < source->notes->len; i++)
-        cb_profile_add_note(into, source->notes->pdata[i]);
-    for (guint i = 0; i < source->meta->len; i++) {
-        const CbMeta *meta = source->meta->pdata[i];
-        if (!cb_profile_meta(into, meta->key))
-            set_meta(into, meta->key, meta->text, meta->number);
-    }
-    for (guint i = 0; i < source->globals->len; i++) {
-        const CbGlobal *global = source->globals->pdata[i];
-        if (!cb_profile_global(into, global->attribute))
-            cb_profile_set_global(into, global->attribute, global->type, global->value);
-    }
-}
-
-void cb_profile_append(CbProfile *into, const CbProfile *from)
-{
-    cb_profile_append_some(into, from, NULL, NULL);
-}
-
-void cb_profile_append_some(CbProfile *into, const CbProfile *from,
-                            gboolean (*keep)(const CbProcess *process, const void *data),
-                            const void *data)
-{
-    const CbContents *source = &from->contents;
-    /* From each path, process and thread to its copy. NULL is not in it, and so stays NULL. */
-    g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
-
-    cb_profile_append_summary(into, from);
-    for (guint i = 0; i < source->paths->len; i++) {
-        CbPath *path = source->paths->pdata[i];
-        const CbPath *parent = g_hash_table_lookup(copies, path->parent);
-        g_hash_table_insert(copies, path, (gpointer)cb_profile_path_like(into, parent, path));
-    }
-    for (guint i = 0; i < source->processes->len; i++) {
-        CbProcess *process = source->processes->pdata[i];
-        if (!keep || keep(process, data))
-            g_hash_table_insert(copies, process, cb_profile_add_process(into, process));
-    }
-    for (guint i = 0; i < source->threads->len; i++) {
-        CbThread *thread = source->threads->pdata[i];
-        if (!g_hash_table_contains(copies, thread->process))
-            continue;
-        CbThread *copy = cb_profile_add_thread(into, thread);
-        copy->process = g_hash_table_lookup(copies, thread->process);
-        copy->origin = g_hash_table_lookup(copies, thread->origin);
-        g_hash_table_insert(copies, thread, copy);
-    }
-    for (guint i = 0; i < source->rows->len; i++) {
-        const CbRow *row = source->rows->pdata[i];
-        if (!g_hash_table_contains(copies, row->thread))
-            continue;
-        cb_metrics_merge(cb_profile_group_row(into, g_hash_table_lookup(copies, row->thread),
-                                              g_hash_table_lookup(copies, row->path),
-                                              cb_profile_group_like(into, row->group)),
-                         &row->metrics);
-    }
-    cb_samples_append(into, from, copies);
 }

@@ -1,11 +1,12 @@
 #include "tools/profile/samples.h"
 
+#include "tools/profile/keys.h"
 #include "tools/profile/private.h"
 
 static guint hash_frame(gconstpointer key)
 {
     const CbFrame *frame = key;
-    return cb_hash_pair(frame->caller, frame->function) + 31 * frame->line;
+    return CB_HASH((uintptr_t)frame->caller, (uintptr_t)frame->function, frame->line);
 }
 
 static gboolean equal_frames(gconstpointer left, gconstpointer right)
@@ -18,7 +19,8 @@ static gboolean equal_frames(gconstpointer left, gconstpointer right)
 static guint hash_sample(gconstpointer key)
 {
     const CbSample *sample = key;
-    return cb_hash_pair(sample->thread, sample->path) ^ cb_hash_pair(sample->stack, sample->group);
+    return CB_HASH((uintptr_t)sample->thread, (uintptr_t)sample->path, (uintptr_t)sample->stack,
+                   (uintptr_t)sample->group);
 }
 
 static gboolean equal_samples(gconstpointer left, gconstpointer right)
@@ -82,25 +84,4 @@ void cb_profile_add_sample(CbProfile *profile, const CbSample *sample)
     CbSample *sum = find_or_add(profile->samples, profile->contents.samples, &key, sizeof key);
     sum->count += sample->count;
     sum->weight += sample->weight;
-}
-
-void cb_samples_append(CbProfile *into, const CbProfile *from, GHashTable *copies)
-{
-    const CbContents *source = &from->contents;
-    g_autofree const CbFrame **frames = g_new(const CbFrame *, source->frames->len);
-    for (guint i = 0; i < source->frames->len; i++) {
-        const CbFrame *frame = source->frames->pdata[i];
-        frames[i] =
-            cb_profile_frame(into, frame->caller ? frames[frame->caller->index] : NULL, frame);
-    }
-    for (guint i = 0; i < source->samples->len; i++) {
-        CbSample copy = *(const CbSample *)source->samples->pdata[i];
-        copy.thread = g_hash_table_lookup(copies, copy.thread);
-        if (!copy.thread)
-            continue;
-        copy.path = g_hash_table_lookup(copies, copy.path);
-        copy.group = cb_profile_group_like(into, copy.group);
-        copy.stack = frames[copy.stack->index];
-        cb_profile_add_sample(into, &copy);
-    }
 }

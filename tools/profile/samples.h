@@ -1,9 +1,7 @@
-/* A profile's sampled stacks, and its self counters that go by name. The profile owns all of it. */
+/* A profile's sampled stacks. The profile owns them. */
 #pragma once
 
 #include "tools/profile/profile.h"
-
-/* ---- Samples ---- */
 
 #define CB_SAMPLE_CPU "cpu-clock"   /* the weight is CPU time in nanoseconds */
 #define CB_SAMPLE_OFF_CPU "off-cpu" /* and here the time blocked; the count is of waits */
@@ -38,6 +36,9 @@ typedef struct {
 /* A frame like `frame`, whose caller, index and depth are ignored, below `caller`. NULL if
  * the profile is closed and lacks it. */
 const CbFrame *cb_profile_frame(CbProfile *profile, const CbFrame *caller, const CbFrame *frame);
+
+/* As cb_profile_copy_paths. */
+const CbFrame **cb_profile_copy_frames(CbProfile *into, const CbProfile *from);
 
 /* Adds to the sample with the same thread, path, group, stack and event, which are this profile's.
  */

@@ -69,3 +69,9 @@ const CbFieldInfo cb_fields[CB_N_FIELDS] = {
     [CB_FIELD_SAMPLE_COUNT] = {"sample.count", CB_TYPE_UINT, SUM},
     [CB_FIELD_SAMPLE_WEIGHT] = {"sample.weight", CB_TYPE_UINT, SUM},
 };
+
+const CbNode *cb_node_field(const CbNode *node, CbField field)
+{
+    node = cb_node_find(node, cb_fields[field].name);
+    return node && node->attribute->type == cb_fields[field].type ? node : NULL;
+}

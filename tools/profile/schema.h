@@ -112,3 +112,6 @@ typedef struct {
 } CbFieldInfo;
 
 extern const CbFieldInfo cb_fields[CB_N_FIELDS];
+
+/* As cb_node_find; NULL too if that attribute has another type than the field's. */
+const CbNode *cb_node_field(const CbNode *node, CbField field);

@@ -11,3 +11,9 @@ void cb_summary_add_meta(CbStore *store, const CbNode **chain, const CbMeta *met
 
 /* The nodes for a record with everything but CB_GLOBAL_COMPLETE. The caller frees the array. */
 GPtrArray *cb_summary_make(CbStore *store, CbNames *names, const CbProfile *profile);
+
+/* A globals record's entries as nodes, so that they last, and outermost first. The caller frees the
+ * array. */
+GPtrArray *cb_summary_nodes(CbStore *store, const CbRecord *record);
+/* Adds what those nodes say to the profile. */
+void cb_summary_read(CbProfile *profile, const GPtrArray *globals);

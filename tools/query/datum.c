@@ -65,14 +65,6 @@ static Class class_of(CbDatum datum)
     return datum.type == CB_TYPE_DOUBLE && isnan(datum.value.d) ? NOT_A_NUMBER : NUMBER;
 }
 
-/* A long double holds every 64-bit integer and every double exactly. */
-static long double to_exact(CbDatum number)
-{
-    if (number.type == CB_TYPE_DOUBLE)
-        return number.value.d;
-    return number.type == CB_TYPE_INT ? (long double)number.value.i : (long double)number.value.u;
-}
-
 int cb_datum_compare(CbDatum left, CbDatum right)
 {
     Class class = class_of(left);
@@ -80,8 +72,8 @@ int cb_datum_compare(CbDatum left, CbDatum right)
         return (int)class - (int)class_of(right);
     if (class == TEXT)
         return strcmp(left.value.s, right.value.s);
-    long double a = to_exact(left);
-    long double b = to_exact(right);
+    long double a = cb_number_of(left.type, left.value);
+    long double b = cb_number_of(right.type, right.value);
     return (a > b) - (a < b);
 }
 

@@ -1,12 +1,11 @@
 #include "tools/report/attributes.h"
 
+#include "tools/profile/keys.h"
 #include "tools/profile/text.h"
 #include "tools/report/cell.h"
 
 #include <math.h>
 #include <string.h>
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 const char *const cb_quantity_columns[] = {"sum", "min", "max"};
 
@@ -21,19 +20,19 @@ static int depth_of(const CbGroup *group)
 static int compare_values(const CbGroup *a, const CbGroup *b)
 {
     int order = strcmp(a->attribute, b->attribute);
-    order = order ? order : COMPARE(a->type, b->type);
+    order = order ? order : CB_COMPARE(a->type, b->type);
     if (order || cb_type_is_text(a->type))
         return order ? order : strcmp(a->value.s, b->value.s);
     const long double x = cb_number_of(a->type, a->value);
     const long double y = cb_number_of(b->type, b->value);
-    return isnan(x) || isnan(y) ? COMPARE(!isnan(y), !isnan(x)) : COMPARE(x, y);
+    return isnan(x) || isnan(y) ? CB_COMPARE(!isnan(y), !isnan(x)) : CB_COMPARE(x, y);
 }
 
 int cb_groups_compare(const CbGroup *a, const CbGroup *b)
 {
     if (!a || !b)
-        return COMPARE(a != NULL, b != NULL);
-    const int deeper = COMPARE(depth_of(a), depth_of(b));
+        return CB_COMPARE(a != NULL, b != NULL);
+    const int deeper = CB_COMPARE(depth_of(a), depth_of(b));
     const int order = cb_groups_compare(deeper >= 0 ? a->parent : a, deeper <= 0 ? b->parent : b);
     if (order || deeper)
         return order ? order : deeper;

@@ -1,6 +1,7 @@
 #include "tools/report/costs.h"
 
 #include "tools/profile/error.h"
+#include "tools/profile/keys.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -16,12 +17,9 @@ typedef struct {
 static guint hash_cost(gconstpointer key)
 {
     const CbCost *cost = key;
-    const void *const parts[] = {cost->parent, cost->group,    cost->path,
-                                 cost->stack,  cost->function, cost->file};
-    uint64_t hash = cost->line;
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        hash = (hash + (uintptr_t)parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    return (guint)(hash >> 32);
+    return CB_HASH((uintptr_t)cost->parent, (uintptr_t)cost->group, (uintptr_t)cost->path,
+                   (uintptr_t)cost->stack, (uintptr_t)cost->function, (uintptr_t)cost->file,
+                   cost->line);
 }
 
 /* A profile interns its strings. */
@@ -132,21 +130,19 @@ static void add_sample(Adding *adding, CbCost *cost)
         add_frame(adding, cost, level, callee->caller, callee);
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* What is still equal keeps the order of the samples. */
 static int compare_costs(gconstpointer left, gconstpointer right, gpointer data)
 {
     const CbCostQuery *query = data;
     const CbCost *a = *(const CbCost *const *)left, *b = *(const CbCost *const *)right;
-    int order = COMPARE(a->level, b->level);
+    int order = CB_COMPARE(a->level, b->level);
     if (!order && !query->by_inclusive)
-        order = COMPARE(b->self.weight, a->self.weight);
-    order = order ? order : COMPARE(b->inclusive.weight, a->inclusive.weight);
-    order = order ? order : COMPARE(b->self.weight, a->self.weight);
+        order = CB_COMPARE(b->self.weight, a->self.weight);
+    order = order ? order : CB_COMPARE(b->inclusive.weight, a->inclusive.weight);
+    order = order ? order : CB_COMPARE(b->self.weight, a->self.weight);
     order = order ? order : g_strcmp0(a->function, b->function);
     order = order ? order : g_strcmp0(a->file, b->file);
-    return order ? order : COMPARE(a->line, b->line);
+    return order ? order : CB_COMPARE(a->line, b->line);
 }
 
 static void sort_costs(CbCost *cost, const CbCostQuery *query)

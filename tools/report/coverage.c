@@ -1,5 +1,6 @@
 #include "tools/report/coverage.h"
 
+#include "tools/profile/keys.h"
 #include "tools/profile/samples.h"
 #include "tools/profile/text.h"
 
@@ -95,11 +96,6 @@ gboolean cb_coverage_has_tally(const CbCoverage *coverage, const char *name)
     return count_of(coverage->families, family_of(name)) >= MAX(coverage->n_files, 1);
 }
 
-static int compare_names(gconstpointer left, gconstpointer right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static GPtrArray *names_below(GHashTable *counts, guint limit)
 {
     GPtrArray *names = g_ptr_array_new();
@@ -108,7 +104,7 @@ static GPtrArray *names_below(GHashTable *counts, guint limit)
     for (g_hash_table_iter_init(&iter, counts); g_hash_table_iter_next(&iter, &name, NULL);)
         if (count_of(counts, name) < limit)
             g_ptr_array_add(names, name);
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, cb_compare_texts);
     return names;
 }
 

@@ -242,7 +242,7 @@ static const CbPath *find_path(Adding *adding, const CbThread *thread, const CbP
 {
     if (path && adding->report->nest_threads && thread->origin)
         return nest_path(adding, thread->origin, path);
-    return path ? adding->paths[path->index] : NULL;
+    return cb_path_copy(adding->paths, path);
 }
 
 static void add_outside(Adding *adding, const CbRow *row)
@@ -251,15 +251,11 @@ static void add_outside(Adding *adding, const CbRow *row)
     cb_tallies_merge(&sum->tallies, &row->metrics.tallies);
 }
 
-static void add_samples(Adding *adding, const CbContents *from)
+static void add_samples(Adding *adding, const CbProfile *profile)
 {
+    const CbContents *from = cb_profile_contents(profile);
     CbProfile *sum = adding->report->sum;
-    g_autofree const CbFrame **frames = g_new(const CbFrame *, from->frames->len);
-    for (guint i = 0; i < from->frames->len; i++) {
-        const CbFrame *frame = from->frames->pdata[i];
-        frames[i] =
-            cb_profile_frame(sum, frame->caller ? frames[frame->caller->index] : NULL, frame);
-    }
+    g_autofree const CbFrame **frames = cb_profile_copy_frames(sum, profile);
     for (guint i = 0; i < from->samples->len; i++) {
         CbSample sample = *(const CbSample *)from->samples->pdata[i];
         sample.path = find_path(adding, sample.thread, sample.path);
@@ -297,7 +293,7 @@ static void add_row(Adding *adding, const CbRow *row)
 void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 {
     const CbContents *from = cb_profile_contents(profile);
-    g_autofree const CbPath **paths = g_new(const CbPath *, from->paths->len);
+    g_autofree const CbPath **paths = cb_profile_copy_paths(report->sum, profile);
     g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) nested =
@@ -308,11 +304,6 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 
     g_ptr_array_add(report->files, g_strdup(file));
     add_summary(report, profile);
-    for (guint i = 0; i < from->paths->len; i++) {
-        const CbPath *path = from->paths->pdata[i];
-        paths[i] = cb_profile_path_like(report->sum,
-                                        path->parent ? paths[path->parent->index] : NULL, path);
-    }
     for (guint i = 0; i < from->rows->len; i++) {
         const CbRow *row = from->rows->pdata[i];
         if (row->path)
@@ -320,7 +311,7 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
         else if (row->metrics.tallies.n > 0)
             add_outside(&adding, row);
     }
-    add_samples(&adding, from);
+    add_samples(&adding, profile);
     cb_coverage_add(report->coverage, profile);
 }
 

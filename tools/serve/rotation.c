@@ -2,6 +2,7 @@
 
 #include "tools/live/totals.h"
 #include "tools/profile/error.h"
+#include "tools/profile/keys.h"
 #include "tools/profile/output.h"
 
 #include <errno.h>
@@ -69,11 +70,6 @@ void cb_rotation_free(CbRotation *rotation)
     g_free(rotation);
 }
 
-static int compare_names(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Those of earlier runs too. Never the newest, whatever the clock has done. */
 static gboolean remove_oldest(const CbRotation *rotation, const char *newest, GError **error)
 {
@@ -84,7 +80,7 @@ static gboolean remove_oldest(const CbRotation *rotation, const char *newest, GE
     for (const char *name; (name = g_dir_read_name(folder));)
         if (g_regex_match(rotation->own_names, name, 0, NULL) && !g_str_equal(name, newest))
             g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, cb_compare_texts);
     gboolean removed = TRUE;
     for (guint i = 0; i + rotation->keep <= names->len; i++) {
         g_autofree char *path = g_build_filename(rotation->folder, names->pdata[i], NULL);

@@ -1,6 +1,7 @@
 /* Groups, quantities, series and globals survive a file, as a profile or at the end of a trace. */
 #include "tests/unit/attributes/tracing.h"
 #include "tools/profile/decode.h"
+#include "tools/profile/keys.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -124,18 +125,13 @@ static char *dump_row(const CbRow *row)
     return g_string_free(out, FALSE);
 }
 
-static int compare_texts(gconstpointer left, gconstpointer right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static char *dump(const CbProfile *profile)
 {
     const CbContents *contents = cb_profile_contents(profile);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < contents->rows->len; i++)
         g_ptr_array_add(rows, dump_row(contents->rows->pdata[i]));
-    g_ptr_array_sort(rows, compare_texts);
+    g_ptr_array_sort(rows, cb_compare_texts);
     GString *out = g_string_new(NULL);
     g_string_printf(out, "%d %d %u\n", contents->health.complete, contents->health.truncated,
                     contents->meta->len);

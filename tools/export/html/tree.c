@@ -1,6 +1,7 @@
 #include "tools/export/html/tree.h"
 
 #include "tools/export/calls.h"
+#include "tools/profile/keys.h"
 #include "tools/profile/samples.h"
 #include "tools/report/cell.h"
 #include "tools/report/counters.h"

@@ -1,4 +1,4 @@
-#include "tools/profile/metric.h"
+#include "tools/profile/foreign_metric.h"
 
 #include <string.h>
 
