@@ -1,22 +1,18 @@
-/* Recording a workload with cali-bpf, into the working directory. */
+/* Making recordings with cali-bpf, and reading them. */
 #pragma once
 
-#include "tests/bench/rounds.h"
+#include "tests/bench/child.h"
+#include "tests/bench/tally.h"
 
 #include <jansson.h>
 
 /* Returns once the profiler is counting. */
-Child recording_start(const Child *workload, const char *options);
+Child recording_start(GPid pid, const char *file, const char *options);
 void recording_stop(const Child *profiler);
 
-/*
- * The regions of the last recording, which the caller owns. It ends the benchmark unless they are
- * exactly the load's rounds and `hot_paths` others, each with all its visits: a profiler that
- * records nothing is very fast.
- */
-json_t *recording_check(const Load *load, size_t hot_paths);
-/* The records in the last recording, a trace. Call it first. */
-long recording_count_traced(void);
-/* The samples in the last recording, which is then removed. */
-long recording_count_samples(void);
-double self_ns_a_visit(const json_t *regions, const char *name);
+/* The JSON report's regions, which the caller owns. No mark may have been lost. */
+json_t *recording_regions(const char *file);
+/* Fills the tally, and ends the benchmark if any one path's count is wrong. */
+void recording_tally(const char *file, Tally *tally);
+/* The column "count" of a query with this SELECT clause. */
+long recording_count(const char *file, const char *selection);

@@ -1,8 +1,23 @@
-/* Other tools on a "literal" load. Their counts are checked too. */
+/* The other tools that have a column in the table. */
 #pragma once
 
-#include "tests/bench/rounds.h"
+#include "tests/bench/player.h"
 
-/* Only in a build that was given a Caliper. */
-Cost cost_with_caliper(const Load *load);
-Cost cost_with_bpftrace(const Load *load);
+typedef enum {
+    CALIPER,
+    BPFTRACE,
+    UFTRACE,
+    CALLGRIND,
+    N_RIVALS
+} Rival;
+
+#define SEE_MARKS (1U << CALIPER | 1U << BPFTRACE)
+#define REPORT_TIMES (SEE_MARKS | 1U << UFTRACE)
+#define ALL_RIVALS (REPORT_TIMES | 1U << CALLGRIND)
+
+const char *rival_name(Rival rival);
+gboolean rival_is_installed(Rival rival);
+/* It is installed, and the command line does not leave it out. */
+gboolean rival_plays(Rival rival);
+/* Gives the load to each of the first N_RIVALS players whose bit is set, and who plays. */
+void rivals_seat(Player *players, unsigned rivals, Load load);

@@ -1,45 +1,31 @@
 #include "tests/bench/rounds.h"
 
-#include <stdlib.h>
+#include "tests/bench/series.h"
 
-Child start_workload(const char *program, const char *environment, const Load *load)
+#include <string.h>
+
+GPid await_ready(const Child *child)
 {
-    const Child child = child_start("env %s '" BENCH_FOLDER "/bench-%s' %s %ld %d", environment,
-                                    program, load->shape, load->iterations, load->threads);
-    child_await(&child, "ready");
-    return child;
+    g_autofree char *line = child_expect(child, "ready ");
+    return (GPid)strtol(line + strlen("ready "), NULL, 10);
 }
 
-Cost run_rounds(const Child *child, int rounds)
+Timing run_round(const Child *child)
 {
-    double ns[MAX_ROUNDS], units[MAX_ROUNDS];
-    for (int i = 0; i < rounds; i++) {
-        fputc('\n', child->in);
-        fflush(child->in);
-        g_autofree char *line = child_expect(child, "");
-        char *rest = NULL;
-        ns[i] = strtod(line, &rest);
-        const double unit_ns = strtod(rest, NULL);
-        if (unit_ns <= 0)
-            die("%s said: %s", child->command, line);
-        units[i] = ns[i] / unit_ns;
-    }
-    return (Cost){median(ns, rounds), median(units, rounds)};
+    fputc('\n', child->in);
+    fflush(child->in);
+    g_autofree char *line = child_expect(child, "");
+    char *second, *end;
+    const double ns = strtod(line, &second), waited_ns = strtod(second, &end);
+    if (end == second)
+        die("%s said: %s", child->command, line);
+    return (Timing){ns, waited_ns};
 }
 
-long visits_of(const Load *load)
+double median_round_ns(const Child *child, int rounds)
 {
-    return load->iterations * load->threads * load->rounds;
-}
-
-static int compare(const void *a, const void *b)
-{
-    const double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-double median(double *values, int count)
-{
-    qsort(values, count, sizeof *values, compare);
-    return values[count / 2];
+    Series ns = {0};
+    for (int i = 0; i < rounds; i++)
+        series_add(&ns, run_round(child).ns);
+    return figure_of(&ns).median;
 }

@@ -1,26 +1,10 @@
-/* Running the measured programs (timing.h), and taking medians. */
+/* Talking to a measured program, as programs/timing.h describes. */
 #pragma once
 
 #include "tests/bench/child.h"
+#include "tests/bench/programs/timing.h"
 
-#define MAX_ROUNDS 15
-
-typedef struct {
-    const char *shape;
-    long iterations; /* a round and thread */
-    int threads;
-    int rounds;
-} Load;
-
-typedef struct {
-    double ns, units;
-} Cost;
-
-/* `program` is one of those that CMakeLists.txt names; `environment` is words for env(1). */
-Child start_workload(const char *program, const char *environment, const Load *load);
-/* The medians of so many rounds. */
-Cost run_rounds(const Child *child, int rounds);
-/* How often the whole load visits each of its hot paths. */
-long visits_of(const Load *load);
-/* Sorts the values. */
-double median(double *values, int count);
+/* Gives its PID, which is not the child's if that is a tool. */
+GPid await_ready(const Child *child);
+Timing run_round(const Child *child);
+double median_round_ns(const Child *child, int rounds);

@@ -1,42 +1,26 @@
-/*
- * Times a query on a long trace and on one ten times as long, and the merging of many ranks. Every
- * result is checked. With CALIPER_PREFIX set, Caliper's cali-query runs in turn with ours.
- */
-#include "tests/bench/child.h"
-#include "tests/bench/query/inputs.h"
+/* How long reading takes: a query on a long trace, and the merging of many ranks. */
+#include "tests/bench/cases/cases.h"
+#include "tests/bench/inputs.h"
+#include "tests/bench/settings.h"
+#include "tests/bench/table.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <spawn.h>
-#include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #define QUERY "SELECT path, count(), sum(time.duration.ns) GROUP BY path FORMAT json"
-#define N_RECORDS UINT64_C(2000000)
+#define N_RECORDS 2000000L
 #define N_RANKS 4096
 #define N_REGIONS 200
-#define N_ROUNDS 3
+#define ROUNDS 9
+#define LONG_ROUNDS 3
 
-/* The least time and the most memory of several runs. */
 typedef struct {
-    double elapsed_s;
-    double cpu_s; /* of the fastest run; less than its elapsed time on a busy machine */
-    double memory_mb;
+    Series elapsed_s;
+    double memory_mb; /* the most of any run */
 } Cost;
-
-static char *scratch;
-
-static void remove_scratch(void)
-{
-    g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));)
-        unlink(name);
-    rmdir(scratch);
-}
 
 static json_t *run(char **argv, Cost *cost)
 {
@@ -54,12 +38,7 @@ static json_t *run(char **argv, Cost *cost)
     posix_spawn_file_actions_destroy(&actions);
     if (failure || wait4(pid, &status, 0, &usage) != pid)
         die("cannot run %s: %s", argv[0], g_strerror(failure));
-    double elapsed_s = (double)(g_get_monotonic_time() - start_us) / 1e6;
-    if (cost->elapsed_s == 0 || elapsed_s < cost->elapsed_s) {
-        cost->elapsed_s = elapsed_s;
-        cost->cpu_s = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-                      (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
-    }
+    series_add(&cost->elapsed_s, (double)(g_get_monotonic_time() - start_us) / 1e6);
     cost->memory_mb = MAX(cost->memory_mb, (double)usage.ru_maxrss / 1024);
 
     json_t *result = json_load_file("out", 0, NULL);
@@ -98,44 +77,45 @@ static void run_query(char *caliper, uint64_t n_records, uint64_t total_ns, Cost
     expect("the time", sum_ns, total_ns);
 }
 
-static void print_cost(const char *what, Cost cost)
+/* `theirs`, unless NULL, gets the cost of Caliper's cali-query, run in turn with ours. */
+static Cost time_query(uint64_t n_records, int rounds, Cost *theirs)
 {
-    printf("%-37s %6.3f s (CPU %6.3f s) %5.1f MB", what, cost.elapsed_s, cost.cpu_s,
-           cost.memory_mb);
+    const uint64_t total_ns = write_trace("trace.cali", n_records);
+    Cost ours = {0};
+    for (int round = 0; round < rounds; round++) {
+        run_query(NULL, n_records, total_ns, &ours);
+        if (theirs)
+            run_query(CALIPER_PREFIX "/bin/cali-query", n_records, total_ns, theirs);
+    }
+    unlink("trace.cali");
+    return ours;
 }
 
-static Cost time_trace(uint64_t n_records, char *caliper)
+void case_query(void)
 {
-    uint64_t total_ns = write_trace("trace.cali", n_records);
-    Cost ours = {0};
     Cost theirs = {0};
-    for (int round = 0; round < N_ROUNDS; round++) {
-        run_query(NULL, n_records, total_ns, &ours);
-        if (caliper)
-            run_query(caliper, n_records, total_ns, &theirs);
-    }
-    struct stat status = {0};
-    stat("trace.cali", &status);
-    unlink("trace.cali");
-    g_autofree char *what =
-        g_strdup_printf("query, %" PRIu64 " million records (%jd MB)", n_records / 1000000,
-                        (intmax_t)status.st_size / 1000000);
-    print_cost(what, ours);
-    if (caliper) {
-        putchar('\n');
-        print_cost("  Caliper's cali-query", theirs);
-        printf("   %.1f times ours", theirs.elapsed_s / ours.elapsed_s);
-    }
-    return ours;
+    const Cost ours =
+        time_query(amount_of(N_RECORDS), rounds_of(ROUNDS), rival_plays(CALIPER) ? &theirs : NULL);
+    table_print(&(Row){.label = "CalQL query: 2 million records",
+                       .unit = "s",
+                       .ours = figure_of(&ours.elapsed_s),
+                       .applies = 1U << CALIPER,
+                       .rivals = {[CALIPER] = figure_of(&theirs.elapsed_s).median}},
+                "%.1f MB", ours.memory_mb);
+    table_print_plain(&(Row){.label = "  faster than Caliper's cali-query",
+                             .unit = "times",
+                             .ours = ratio_of(&theirs.elapsed_s, &ours.elapsed_s),
+                             .target = {AT_LEAST, 5}});
 }
 
 static void time_merge(void)
 {
+    const long n_ranks = amount_of(N_RANKS);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, CALI_BPF_COMMAND, "report", "--format", "json", NULL);
     uint64_t total_ns = 0;
     uint64_t max_ns = 0;
-    for (int rank = 0; rank < N_RANKS; rank++) {
+    for (int rank = 0; rank < n_ranks; rank++) {
         g_autofree char *file = g_strdup_printf("%d.cali", rank);
         uint64_t rank_ns = write_rank(file, rank, N_REGIONS);
         total_ns += rank_ns;
@@ -144,38 +124,28 @@ static void time_merge(void)
     }
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     Cost cost = {0};
-    for (int round = 0; round < N_ROUNDS; round++) {
+    for (int round = 0; round < LONG_ROUNDS; round++) {
         json_auto_t *report = run(argv, &cost);
         const json_t *regions = json_object_get(report, "regions");
         const json_t *root = json_array_get(regions, 0);
         expect("the number of regions", json_array_size(regions), N_REGIONS);
-        expect("the number of ranks", number_in(root, "ranks"), N_RANKS);
+        expect("the number of ranks", number_in(root, "ranks"), n_ranks);
         expect("the time", number_in(root, "inclusive_ns"), total_ns);
         expect("the slowest rank's time", number_in(root, "rank_max_ns"), max_ns);
     }
-    print_cost("report, " G_STRINGIFY(N_RANKS) " ranks of " G_STRINGIFY(N_REGIONS) " regions",
-               cost);
-    putchar('\n');
+    table_print(&(Row){.label = "report: 4,096 ranks of 200 regions",
+                       .unit = "s",
+                       .ours = figure_of(&cost.elapsed_s),
+                       .target = {UNDER, 3}},
+                "%.1f MB", cost.memory_mb);
 }
 
-int main(void)
+void case_reading(void)
 {
-    const char *prefix = g_getenv("CALIPER_PREFIX");
-    g_autofree char *whole_prefix =
-        prefix && *prefix ? g_canonicalize_filename(prefix, NULL) : NULL;
-    g_autofree char *caliper =
-        whole_prefix ? g_build_filename(whole_prefix, "bin", "cali-query", NULL) : NULL;
-    scratch = g_dir_make_tmp("cali-bpf-bench-XXXXXX", NULL);
-    if (!scratch || chdir(scratch) != 0)
-        die("cannot make a scratch folder in %s", g_get_tmp_dir());
-    atexit(remove_scratch);
-    setlinebuf(stdout);
-
-    puts(QUERY);
-    Cost once = time_trace(N_RECORDS, caliper);
-    putchar('\n');
-    Cost tenfold = time_trace(10 * N_RECORDS, NULL);
-    printf("   %.1f times the first\n", tenfold.elapsed_s / once.elapsed_s);
+    const Cost cost = time_query(amount_of(10 * N_RECORDS), LONG_ROUNDS, NULL);
+    table_print(&(Row){.label = "CalQL query: 20 million records",
+                       .unit = "s",
+                       .ours = figure_of(&cost.elapsed_s)},
+                "%.1f MB", cost.memory_mb);
     time_merge();
-    return 0;
 }

@@ -1,5 +1,5 @@
 /* switcher TRIPS: a process with no marks, whose two threads pass a byte to and fro on one CPU. */
-#include "tests/bench/timing.h"
+#include "tests/bench/programs/timing.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -17,14 +17,16 @@ static void *echo(void *unused)
     return unused;
 }
 
-static double run_round(void)
+/* CPU time, since each thread waits for the other. */
+static Timing run_round(void)
 {
     char byte = 0;
     const double start_ns = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     for (long i = 0; i < trips; i++)
         if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
             exit(1);
-    return (read_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / (double)(2 * trips);
+    const double spent_ns = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns;
+    return (Timing){spent_ns / (double)(2 * trips), 0};
 }
 
 int main(int argc, char **argv)

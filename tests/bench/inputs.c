@@ -1,4 +1,4 @@
-#include "tests/bench/query/inputs.h"
+#include "tests/bench/inputs.h"
 
 #include "tests/bench/child.h"
 #include "tools/profile/encode.h"

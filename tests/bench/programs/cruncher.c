@@ -1,5 +1,5 @@
 /* cruncher STEPS: a process with no marks, which computes twenty calls deep. */
-#include "tests/bench/timing.h"
+#include "tests/bench/programs/timing.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -16,12 +16,14 @@ __attribute__((noinline)) static uint64_t crunch(int depth, uint64_t value)
     return value;
 }
 
-/* Elapsed time, since a kernel may keep interrupts out of CPU time. */
-static double run_round(void)
+static void run(void)
 {
-    const double start_ns = read_clock_ns(CLOCK_MONOTONIC);
     crunch(20, 1);
-    return read_clock_ns(CLOCK_MONOTONIC) - start_ns;
+}
+
+static Timing run_round(void)
+{
+    return time_operations(run, 1);
 }
 
 int main(int argc, char **argv)

@@ -1,0 +1,46 @@
+/* How much slower sampling makes a program. */
+#include "tests/bench/cases/cases.h"
+#include "tests/bench/recording.h"
+#include "tests/bench/settings.h"
+#include "tests/bench/table.h"
+
+#define ROUNDS 15
+#define SAMPLE_HZ 99
+#define RECORDING "samples.cali"
+
+/* The machine's speed drifts by more than the effect, so each round has one without on each side.
+ */
+static void time_sampling(const char *options, Target target)
+{
+    const Child cruncher =
+        child_start("'" BENCH_FOLDER "/bench-cruncher' %ld", amount_of(200000000));
+    await_ready(&cruncher);
+    Series on_ns = {0}, off_ns = {0};
+    double before_ns = median_round_ns(&cruncher, 3);
+    long samples = 0;
+    for (int i = 0; i < rounds_of(ROUNDS); i++) {
+        const Child profiler = recording_start(cruncher.pid, RECORDING, options);
+        series_add(&on_ns, median_round_ns(&cruncher, 3));
+        recording_stop(&profiler);
+        const long taken =
+            recording_count(RECORDING, "sum(sample.count) AS count WHERE sample.count");
+        const double after_ns = median_round_ns(&cruncher, 3);
+        series_add(&off_ns, (before_ns + after_ns) / 2);
+        before_ns = after_ns;
+        samples += taken;
+        /* The three rounds took at least twice their median. */
+        if (!quick && (double)taken < 1.8 * on_ns.at[i] * SAMPLE_HZ / 1e9)
+            die("only %ld samples were taken in three rounds of %.0f ms", taken, on_ns.at[i] / 1e6);
+    }
+    g_free(child_finish(&cruncher, 0));
+    g_autofree char *label = g_strconcat("slower: ", options, NULL);
+    table_print(
+        &(Row){.label = label, .unit = "%", .ours = excess_of(&on_ns, &off_ns), .target = target},
+        "%ld taken", samples);
+}
+
+void case_samples(void)
+{
+    time_sampling("--sample " G_STRINGIFY(SAMPLE_HZ), (Target){AT_MOST, 1});
+    time_sampling("--sample " G_STRINGIFY(SAMPLE_HZ) " --unwind dwarf", (Target){NO_TARGET, 0});
+}
