@@ -7,7 +7,9 @@
 
 /* What a player may spend on an average round. */
 #define ALLOWANCE_NS 25e6
-#define CALIBRATION_ROUNDS 9
+#define CALIBRATION_ROUNDS 21
+/* A recorder tells a program which names to skip a moment after it first meets them. */
+#define MUTING_US 600000
 
 typedef struct {
     Player *player;
@@ -70,6 +72,8 @@ Result *contest_run(Player *players, int n_players, int rounds)
         if (players[i].load.threads == 1)
             machine_pin(players[i].pid);
         player_turn(&players[i]);
+        if (players[i].excluded && players[i].tool == &attach_tool)
+            g_usleep(MUTING_US);
         seats[n] = (Seat){.player = &players[i], .result = &results[i]};
         order[n] = &seats[n];
         n++;

@@ -68,7 +68,8 @@ static void print_siblings(const Tally *tally)
     const double right_ns = tally->self_ns[2] / (double)tally->visits[2];
     table_print(&(Row){.label = "  between the equal children's times",
                        .unit = "ns",
-                       .ours = figure_once(fabs(left_ns - right_ns))},
+                       .ours = figure_once(fabs(left_ns - right_ns)),
+                       .target = {AT_MOST, 10}},
                 "%.1f, %.1f", left_ns, right_ns);
 }
 
