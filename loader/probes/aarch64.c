@@ -92,6 +92,8 @@ gboolean cb_function_argument(int index, struct cb_operand *operand)
 static gboolean parse_term(const char *text, int16_t *offset, int64_t *displacement)
 {
     guint64 number = STACK_POINTER;
+    if (strcmp(text, "xzr") == 0 || strcmp(text, "wzr") == 0)
+        return TRUE;
     if (strcmp(text, "sp") != 0 &&
         ((*text != 'x' && *text != 'w') ||
          !g_ascii_string_to_unsigned(text + 1, 10, 0, STACK_POINTER - 1, &number, NULL)))
@@ -104,7 +106,12 @@ static gboolean parse_term(const char *text, int16_t *offset, int64_t *displacem
 gboolean cb_parse_operand(const char *text, struct cb_operand *operand, char **symbol)
 {
     (void)symbol;
-    *operand = (struct cb_operand){0, CB_NO_REGISTER, CB_NO_REGISTER, 1, .in_memory = *text == '['};
+    *operand = (struct cb_operand){0,
+                                   CB_NO_REGISTER,
+                                   CB_NO_REGISTER,
+                                   1,
+                                   .in_memory = *text == '[',
+                                   .size = *text == 'w' ? sizeof(uint32_t) : sizeof(uint64_t)};
     if (!operand->in_memory)
         return parse_term(text, &operand->base, &operand->displacement);
     g_auto(GStrv) terms = g_strsplit_set(text + 1, ",]", -1);

@@ -17,6 +17,7 @@
 
 typedef struct {
     uint32_t id;
+    uint64_t inode; /* as mappings show it */
     char *path;
     CbPlan *plan;
     int fd, watch;    /* -1 once it has been written to, or if it could not be probed */
@@ -135,7 +136,7 @@ static gboolean others_run(CbProbedFiles *files, uint64_t inode)
     return g_hash_table_contains(files->of_others, (gpointer)inode);
 }
 
-static gboolean prepare(CbProbedFiles *files, File *file, uint64_t inode)
+static gboolean prepare(CbProbedFiles *files, File *file)
 {
     const CbRecordOptions *options = files->planner->options;
     if (!cb_has(CB_FEATURE_UPROBE_MULTI) && file->plan->sites->len > MAX_SINGLE_PROBES) {
@@ -149,7 +150,8 @@ static gboolean prepare(CbProbedFiles *files, File *file, uint64_t inode)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file->fd);
     file->watch = inotify_add_watch(files->changes, path, IN_MODIFY);
     const gboolean for_everyone =
-        options->all || (has_regions(file) && !options->no_children && !others_run(files, inode));
+        !file->plan->twin.offset && (options->all || (has_regions(file) && !options->no_children &&
+                                                      !others_run(files, file->inode)));
     files->narrow |= has_regions(file) && !for_everyone;
     errno = E2BIG;
     if (file->id < CB_MAX_PROBED_FILES && cb_placing_load(files->kernel, file->plan, file->id) &&
@@ -182,9 +184,9 @@ static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, CbPlac
     CbPlan *plan = cb_planner_plan(files->planner, fd, code->path);
     if (plan) {
         file = g_new(File, 1);
-        *file = (File){files->all->len + 1, g_strdup(code->path), plan, fd, -1, NULL};
+        *file = (File){files->all->len + 1, code->inode, g_strdup(code->path), plan, fd, -1, NULL};
         g_ptr_array_add(files->all, file);
-        if (prepare(files, file, code->inode)) {
+        if (prepare(files, file)) {
             g_hash_table_insert(files->by_inode, g_steal_pointer(&inode), file);
             *placement =
                 MAX(*placement, file->everyone && has_regions(file) ? CB_JUST_PLACED : CB_IN_PLACE);
@@ -229,12 +231,28 @@ static Process *process_of(CbProbedFiles *files, pid_t pid)
     return process;
 }
 
+static gboolean is_too_early(const File *file, pid_t pid)
+{
+    const CbTwinSemaphore *twin = &file->plan->twin;
+    g_autoptr(CbTarget) target = twin->offset ? cb_target_open(pid) : NULL;
+    for (guint i = 0; target && i < target->mappings->len; i++) {
+        const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
+        const uint64_t into = twin->probe_offset - code->offset;
+        if (code->inode == file->inode && code->executable && into < code->end - code->start)
+            return cb_target_data_address(target, code, twin->offset) !=
+                   code->start + into + twin->distance;
+    }
+    return target != NULL; /* it has yet to map the file */
+}
+
 /* Such probes stay through an exec, and wait for the file to be mapped. */
 static CbPlacement place_in(CbProbedFiles *files, File *file, const CbTarget *target)
 {
     Process *process = process_of(files, target->pid);
     if (process && g_hash_table_contains(process->placed, file))
         return CB_IN_PLACE;
+    if (is_too_early(file, target->pid))
+        return CB_TOO_EARLY;
     if (target->tid != target->pid && cb_has(CB_FEATURE_UPROBE_MULTI) && has_regions(file))
         cb_planner_add_problem(files->planner,
                                "cannot probe %s in process %d alone, since its main thread has "

@@ -19,6 +19,7 @@ typedef enum {
     CB_NOTHING_TO_PLACE,
     CB_IN_PLACE,
     CB_JUST_PLACED, /* probes that begin regions; until now the process lacked them */
+    CB_TOO_EARLY,   /* for some of those (see CbTwinSemaphore); visit it again */
 } CbPlacement;
 
 /* One file that the process has mapped, or is about to run. */

@@ -192,6 +192,20 @@ uint64_t cb_image_offset(const CbImage *image, uint64_t address, uint64_t size, 
     return offset_with(image, address, size, PF_W | PF_X, code ? PF_X : PF_W);
 }
 
+gboolean cb_image_maps_twice(const CbImage *image, uint64_t address)
+{
+    const uint64_t page_size = (uint64_t)getpagesize();
+    const uint64_t page = cb_image_offset(image, address, 1, FALSE) / page_size;
+    for (guint i = 0; i < image->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(image->segments, GElf_Phdr, i);
+        if (segment->p_flags & PF_W && segment->p_vaddr + segment->p_filesz <= address &&
+            segment->p_offset / page_size <= page &&
+            page * page_size < segment->p_offset + segment->p_filesz)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static gboolean read_at(const CbImage *image, uint64_t offset, void *to, size_t size)
 {
     return offset && pread(image->fd, to, size, (off_t)offset) == (ssize_t)size;

@@ -44,6 +44,9 @@ gboolean cb_image_has_frame(CbImage *image, uint64_t address);
 
 /* In the file; 0 unless all `size` bytes are there, as code or else as writable data. */
 uint64_t cb_image_offset(const CbImage *image, uint64_t address, uint64_t size, gboolean code);
+/* Whether the page of the file that has this writable data is mapped for an earlier writable
+ * segment too, as lld and mold have it. */
+gboolean cb_image_maps_twice(const CbImage *image, uint64_t address);
 gboolean cb_image_read_code(const CbImage *image, uint64_t address, void *to, size_t size);
 /* CbExtent, of all the code. */
 GArray *cb_image_code(const CbImage *image);

@@ -25,14 +25,14 @@ typedef struct {
 
 /* ---- Arguments ---- */
 
-/* They are set apart by spaces, which aarch64 also has within brackets. */
+/* Spaces or commas set them apart, but an operand may have both within its brackets. */
 static char *argument_text(const char *arguments, int wanted)
 {
-    for (int index = 0; *(arguments += strspn(arguments, " ")); index++) {
-        size_t length = strcspn(arguments, " [");
-        if (arguments[length] == '[')
-            length += strcspn(arguments + length, "]");
-        length += strcspn(arguments + length, " ");
+    for (int index = 0; *(arguments += strspn(arguments, " \t,")); index++) {
+        size_t length = strcspn(arguments, " \t,[(");
+        if (arguments[length] == '[' || arguments[length] == '(')
+            length += strcspn(arguments + length, "])");
+        length += strcspn(arguments + length, " \t,");
         if (index == wanted)
             return g_strndup(arguments, length);
         arguments += length;
@@ -40,7 +40,21 @@ static char *argument_text(const char *arguments, int wanted)
     return NULL;
 }
 
-/* SIZE@OPERAND, where a negative size means signed. */
+/* SIZE@OPERAND, where a negative size means signed. A probe in assembly may have the operand alone,
+ * and one of floating point has an f before the @. */
+static gboolean parse_argument(const char *text, struct cb_operand *operand, char **symbol)
+{
+    const char *size = text + (*text == '-');
+    const gboolean has_size = *size && strchr("1248", *size) && size[1] == '@';
+    if (!cb_parse_operand(has_size ? size + 2 : text, operand, symbol))
+        return FALSE;
+    if (has_size) {
+        operand->size = (uint8_t)(*size - '0');
+        operand->is_signed = *text == '-';
+    }
+    return TRUE;
+}
+
 static gboolean read_argument(CbImage *image, const Point *point, int index,
                               struct cb_operand *operand, GError **error)
 {
@@ -50,16 +64,10 @@ static gboolean read_argument(CbImage *image, const Point *point, int index,
     g_autofree char *text = argument_text(point->probe->arguments, index);
     if (!text)
         return cb_fail(error, "%s has no arg%d; the first is arg0", point->label, index);
-    char *at;
-    const gint64 signed_size = g_ascii_strtoll(text, &at, 10);
-    const guint64 size = signed_size < 0 ? -(guint64)signed_size : (guint64)signed_size;
     g_autofree char *symbol = NULL;
-    if (*at != '@' || size < 1 || size > sizeof(uint64_t) ||
-        !cb_parse_operand(at + 1, operand, &symbol))
+    if (!parse_argument(text, operand, &symbol))
         return cb_fail(error, "arg%d of %s is %s, which is no integer or pointer that can be read",
                        index, point->label, text);
-    operand->size = (uint8_t)size;
-    operand->is_signed = signed_size < 0;
     const uint64_t address = symbol ? cb_image_variable(image, symbol) : point->at.address;
     operand->displacement =
         (int64_t)((uint64_t)operand->displacement + address - point->at.address);
@@ -97,8 +105,9 @@ static gboolean is_same_name(const char *wanted, const char *name)
     return !*name;
 }
 
-static gboolean check_probe(const CbImage *image, Point *point, GError **error)
+static gboolean check_probe(CbSitePlan *sites, Point *point, GError **error)
 {
+    const CbImage *image = sites->image;
     const CbProbe *probe = point->probe;
     char code[ARCH_NOP_SIZE];
     if (!cb_image_read_code(image, probe->address, code, sizeof code) ||
@@ -106,9 +115,20 @@ static gboolean check_probe(const CbImage *image, Point *point, GError **error)
         return cb_fail(error, "the probe %s is not on a plain nop", probe->name);
     point->at = (CbInstruction){.address = probe->address, .probing = CB_PROBE_EMULATED};
     point->semaphore_offset = cb_image_offset(image, probe->semaphore, sizeof(uint16_t), FALSE);
+    if (point->semaphore_offset && cb_image_maps_twice(image, probe->semaphore))
+        sites->twin = (CbTwinSemaphore){point->semaphore_offset,
+                                        cb_image_offset(image, probe->address, 1, TRUE),
+                                        probe->semaphore - probe->address};
     return !probe->semaphore ||
            (point->semaphore_offset && probe->semaphore % sizeof(uint16_t) == 0) ||
            cb_fail(error, "the semaphore of %s is not in the file's writable data", probe->name);
+}
+
+/* The linker leaves the notes of code that it dropped, with no address. */
+static gboolean is_provided(const Search *search, const CbProbe *probe)
+{
+    return g_strcmp0(probe->provider, search->pair->provider) == 0 &&
+           cb_image_offset(search->sites->image, probe->address, 1, TRUE);
 }
 
 static gboolean find_probes(const Search *search, const char *name, uint32_t op, GArray *points,
@@ -117,12 +137,10 @@ static gboolean find_probes(const Search *search, const char *name, uint32_t op,
     for (guint i = 0; i < search->binary->probes->len; i++) {
         const CbProbe *probe = search->binary->probes->pdata[i];
         Point point = {.probe = probe, .label = probe->name, .action.op = op};
-        /* The linker leaves the notes of code that it dropped, with no address. */
-        if (strcmp(probe->provider, search->pair->provider) != 0 ||
-            !cb_image_offset(search->sites->image, probe->address, 1, TRUE))
+        if (!is_provided(search, probe))
             continue;
         g_hash_table_add(search->planner->present, search->pair->option);
-        if (is_same_name(name, probe->name) && (!check_probe(search->sites->image, &point, error) ||
+        if (is_same_name(name, probe->name) && (!check_probe(search->sites, &point, error) ||
                                                 !add_point(search, &point, points, error)))
             return FALSE;
     }
@@ -184,13 +202,12 @@ static gboolean enable(const Search *search, GError **error)
     Point point = {0};
     for (guint i = 0; i < search->binary->probes->len && !point.probe; i++) {
         const CbProbe *probe = search->binary->probes->pdata[i];
-        if (g_strcmp0(probe->provider, search->pair->provider) == 0 &&
-            is_same_name(search->pair->enable, probe->name))
+        if (is_provided(search, probe) && is_same_name(search->pair->enable, probe->name))
             point.probe = probe;
     }
     if (!point.probe)
         return TRUE;
-    if (!check_probe(image, &point, error))
+    if (!check_probe(search->sites, &point, error))
         return FALSE;
     CbInstruction at = {.address = cb_image_start_up(image)};
     while (at.flow == CB_FLOW_ON && cb_probe_point(image, at.address + at.size, &at)) {

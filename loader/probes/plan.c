@@ -113,10 +113,11 @@ CbPlan *cb_planner_plan(CbPlanner *planner, int fd, const char *path)
     if (!image)
         return NULL;
     g_autoptr(GHashTable) by_address = g_hash_table_new(NULL, NULL);
-    CbSitePlan sites = {image, by_address};
+    CbSitePlan sites = {.image = image, .by_address = by_address};
     g_autoptr(CbPlan) plan = g_new(CbPlan, 1);
     plan->functions = cb_plan_functions(planner, &sites, binary, path);
     plan->pairs = cb_plan_pairs(planner, &sites, binary, path);
+    plan->twin = sites.twin;
     plan->sites = g_ptr_array_new_with_free_func((GDestroyNotify)cb_site_free);
 
     GHashTableIter iterator;

@@ -18,6 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbPlanner, cb_planner_free)
 typedef struct {
     GPtrArray *sites; /* CbSite; those that begin a region come last, so no end is missed */
     guint functions, pairs;
+    CbTwinSemaphore twin;
 } CbPlan;
 
 /* NULL if nothing in the file is to be probed. */

@@ -29,6 +29,7 @@ struct CbProbes {
     int gate, epoll;
 
     GHashTable *forked, *mapping; /* pids to visit, by the reason */
+    GHashTable *too_early;        /* and to visit again */
     GHashTable *to_narrow;        /* ids of files */
     GHashTable *maybe_late; /* pids that got their probes late, unless they wait at the gate */
     uint64_t late;
@@ -55,6 +56,20 @@ static void define(uint64_t name, enum cali_abi_kind kind, const char *text, voi
 
 /* ---- News ---- */
 
+/* One that it is too early for is as late as one that has only just got its probes. */
+static CbPlacement keep_in_mind(CbProbes *probes, pid_t pid, CbPlacement placement)
+{
+    if (placement != CB_TOO_EARLY)
+        return placement;
+    g_hash_table_add(probes->too_early, GINT_TO_POINTER(pid));
+    return CB_JUST_PLACED;
+}
+
+static CbPlacement visit(CbProbes *probes, pid_t pid)
+{
+    return keep_in_mind(probes, pid, cb_probed_files_visit(probes->files, pid));
+}
+
 static void note_placement(CbProbes *probes, pid_t pid, CbPlacement placement)
 {
     if (placement == CB_JUST_PLACED)
@@ -67,7 +82,8 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
     (void)ktime_ns;
     if (!cb_scope_contains(probes->scope, pid))
         return;
-    const CbPlacement placement = cb_probed_files_meet(probes->files, pid, tid, code);
+    const CbPlacement placement =
+        keep_in_mind(probes, pid, cb_probed_files_meet(probes->files, pid, tid, code));
     note_placement(probes, pid, placement);
     if (placement != CB_NOTHING_TO_PLACE)
         g_hash_table_add(probes->mapping, GINT_TO_POINTER(pid));
@@ -80,8 +96,12 @@ static gboolean on_guest(pid_t pid, void *data)
     CbProbes *probes = data;
     if (!cb_scope_contains(probes->scope, pid))
         return FALSE;
-    cb_probed_files_visit(probes->files, pid);
-    g_hash_table_remove(probes->maybe_late, GINT_TO_POINTER(pid));
+    g_hash_table_remove(probes->too_early, GINT_TO_POINTER(pid));
+    visit(probes, pid);
+    if (g_hash_table_contains(probes->too_early, GINT_TO_POINTER(pid)))
+        note_placement(probes, pid, CB_JUST_PLACED);
+    else
+        g_hash_table_remove(probes->maybe_late, GINT_TO_POINTER(pid));
     return TRUE;
 }
 
@@ -111,7 +131,7 @@ static gboolean visit_child(gpointer pid, gpointer unused, gpointer data)
 {
     CbProbes *probes = data;
     (void)unused;
-    const CbPlacement placement = cb_probed_files_visit(probes->files, GPOINTER_TO_INT(pid));
+    const CbPlacement placement = visit(probes, GPOINTER_TO_INT(pid));
     /* With nothing to place, it has ended or called exec already. */
     probes->late += placement == CB_JUST_PLACED ||
                     (placement == CB_NOTHING_TO_PLACE && cb_probed_files_are_narrow(probes->files));
@@ -122,9 +142,14 @@ static gboolean visit_mapper(gpointer pid, gpointer unused, gpointer data)
 {
     CbProbes *probes = data;
     (void)unused;
-    note_placement(probes, GPOINTER_TO_INT(pid),
-                   cb_probed_files_visit(probes->files, GPOINTER_TO_INT(pid)));
+    note_placement(probes, GPOINTER_TO_INT(pid), visit(probes, GPOINTER_TO_INT(pid)));
     return TRUE;
+}
+
+static gboolean visit_again(gpointer pid, gpointer unused, gpointer probes)
+{
+    (void)unused;
+    return cb_probed_files_visit(((CbProbes *)probes)->files, GPOINTER_TO_INT(pid)) != CB_TOO_EARLY;
 }
 
 /* Gives in how many processes it placed something new. */
@@ -133,8 +158,7 @@ static guint visit_all(CbProbes *probes)
     g_autoptr(GArray) pids = cb_scope_members(probes->scope);
     guint placed = 0;
     for (guint i = 0; i < pids->len; i++)
-        placed +=
-            cb_probed_files_visit(probes->files, g_array_index(pids, pid_t, i)) == CB_JUST_PLACED;
+        placed += visit(probes, g_array_index(pids, pid_t, i)) == CB_JUST_PLACED;
     return placed;
 }
 
@@ -147,6 +171,7 @@ void cb_probes_respond(CbProbes *probes)
     probes->must_scan |= cb_watch_receive(probes->watch) > 0;
     cb_invitation_answer(probes->gate, on_guest, probes);
     g_hash_table_foreach_remove(probes->mapping, visit_mapper, probes);
+    g_hash_table_foreach_remove(probes->too_early, visit_again, probes);
     g_hash_table_foreach_remove(probes->to_narrow, narrow, probes);
 }
 
@@ -232,6 +257,7 @@ CbProbes *cb_probes_new(CbKernel *kernel, CbTexts *texts, CbScope *scope,
                          .epoll = epoll_create1(EPOLL_CLOEXEC),
                          .forked = g_hash_table_new(NULL, NULL),
                          .mapping = g_hash_table_new(NULL, NULL),
+                         .too_early = g_hash_table_new(NULL, NULL),
                          .to_narrow = g_hash_table_new(NULL, NULL),
                          .maybe_late = g_hash_table_new(NULL, NULL)};
     probes->files = cb_probed_files_new(kernel, scope, probes->planner);
@@ -254,6 +280,7 @@ void cb_probes_free(CbProbes *probes)
     cb_planner_free(probes->planner);
     g_hash_table_unref(probes->forked);
     g_hash_table_unref(probes->mapping);
+    g_hash_table_unref(probes->too_early);
     g_hash_table_unref(probes->to_narrow);
     g_hash_table_unref(probes->maybe_late);
     g_free(probes);
@@ -292,10 +319,9 @@ void cb_probes_account(const CbProbes *probes, CbProfile *profile)
     if (late)
         note(profile,
              "%s ran for a moment without the probes of --func or --usdt, so calls may be missing. "
-             "That "
-             "happens after a fork, if a probed file is shared with processes that are not "
-             "recorded, "
-             "and when a new file is loaded, unless under `cali-bpf run`.",
+             "That happens after a fork, if a probed file is shared with processes that are not "
+             "recorded, and when a new file is loaded, unless under `cali-bpf run`. With "
+             "semaphores that lld or mold has linked it can happen in any of these cases.",
              processes);
 
     const char *function = NULL;

@@ -56,8 +56,8 @@ int16_t cb_program_counter(void);
 /* A function's argument at its entry; FALSE if it is not in a register. */
 gboolean cb_function_argument(int index, struct cb_operand *operand);
 
-/* An operand as the assembler takes it. With *symbol set, which the caller frees, the operand lacks
- * that symbol's distance from the probe. */
+/* An operand as the assembler takes it. Its size is that of its register, or else of a word. With
+ * *symbol set, which the caller frees, the operand lacks that symbol's distance from the probe. */
 gboolean cb_parse_operand(const char *text, struct cb_operand *operand, char **symbol);
 
 /* A function of two instructions, for timing probes: an emulated and a stepped one. */

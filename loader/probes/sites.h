@@ -13,9 +13,21 @@ typedef struct {
     gboolean probed; /* if not, it only tells that a probe follows with the same stack */
 } CbSite;
 
+/*
+ * The kernel finds a semaphore by its offset, in the first writable mapping that has it. If its
+ * page is mapped twice, that is the wrong one until the process has relocated the file and made the
+ * first read-only. A probe placed sooner is never heard, and the kernel then fails to remove it.
+ */
+typedef struct {
+    uint64_t offset;       /* in the file; 0 if no semaphore is such */
+    uint64_t probe_offset; /* the same, of a probe that names it */
+    uint64_t distance;     /* from that to it, in memory */
+} CbTwinSemaphore;
+
 typedef struct {
     CbImage *image;
     GHashTable *by_address; /* CbSite */
+    CbTwinSemaphore twin;
 } CbSitePlan;
 
 void cb_site_free(CbSite *site);

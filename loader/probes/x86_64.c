@@ -204,14 +204,20 @@ gboolean cb_function_argument(int index, struct cb_operand *operand)
     return TRUE;
 }
 
-/* Nothing at all is no register. */
-static gboolean parse_register(const char *text, int16_t *offset)
+/* Gives its size in bytes; 0 unless it is a general register. */
+static uint8_t parse_register(const char *text, int16_t *offset)
 {
-    *offset = CB_NO_REGISTER;
     for (ZydisRegister at = ZYDIS_REGISTER_AL; *text == '%' && at <= ZYDIS_REGISTER_RIP; at++)
-        if (strcmp(ZydisRegisterGetString(at), text + 1) == 0)
-            *offset = offset_of(at);
-    return !*text || *offset != CB_NO_REGISTER;
+        if (strcmp(ZydisRegisterGetString(at), text + 1) == 0 &&
+            (*offset = offset_of(at)) != CB_NO_REGISTER)
+            return (uint8_t)(ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, at) / 8);
+    return 0;
+}
+
+/* A base or an index, which may be left out. */
+static gboolean parse_addend(char *text, int16_t *offset)
+{
+    return !*g_strstrip(text) || parse_register(text, offset) == sizeof(uint64_t);
 }
 
 /* A sum of numbers and at most one symbol, such as 40+stats. */
@@ -222,7 +228,7 @@ static gboolean parse_sum(const char *text, int64_t *sum, char **symbol)
         char *end;
         *sum = (int64_t)((uint64_t)*sum + g_ascii_strtoull(text, &end, 0));
         const size_t length = end == text ? strcspn(text, "+-") : (size_t)(end - text);
-        if (end == text && (!length || *symbol || strpbrk(text, "%@")))
+        if (end == text && (!length || *symbol || strpbrk(text, "%@[")))
             return FALSE;
         if (end == text)
             *symbol = g_strndup(text, length);
@@ -233,20 +239,27 @@ static gboolean parse_sum(const char *text, int64_t *sum, char **symbol)
 
 gboolean cb_parse_operand(const char *text, struct cb_operand *operand, char **symbol)
 {
-    *operand = (struct cb_operand){0, CB_NO_REGISTER, CB_NO_REGISTER, .scale = 1};
+    *operand = (struct cb_operand){0, CB_NO_REGISTER, CB_NO_REGISTER, 1, .size = sizeof(uint64_t)};
     if (*text == '%')
-        return parse_register(text, &operand->base);
+        return (operand->size = parse_register(text, &operand->base)) != 0;
     operand->in_memory = *text != '$';
     g_auto(GStrv) parts = g_strsplit_set(text + !operand->in_memory, "(,)", 5);
     const guint count = g_strv_length(parts);
     if (count == 5)
         operand->scale = (uint8_t)g_ascii_strtoull(parts[3], NULL, 10);
     if (!count || !parse_sum(parts[0], &operand->displacement, symbol) ||
-        (count >= 3 && !parse_register(parts[1], &operand->base)) ||
-        (count >= 4 && !parse_register(parts[2], &operand->index)))
+        (count >= 3 && !parse_addend(parts[1], &operand->base)) ||
+        (count >= 4 && !parse_addend(parts[2], &operand->index)))
         return FALSE;
+    if (!*symbol) /* a bare number is an address here, but a constant in Intel's syntax */
+        return operand->base != SAVED(rip) && (count >= 3 || !operand->in_memory);
+
     /* An absolute address is in a program that cannot move, so its distance does as well. */
-    if (*symbol && operand->base == CB_NO_REGISTER)
-        operand->base = SAVED(rip);
-    return (*symbol != NULL) == (operand->base == SAVED(rip));
+    if (operand->base != SAVED(rip) && operand->base != CB_NO_REGISTER) {
+        if (operand->index != CB_NO_REGISTER)
+            return FALSE;
+        operand->index = operand->base;
+    }
+    operand->base = SAVED(rip);
+    return TRUE;
 }

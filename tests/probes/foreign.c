@@ -11,6 +11,7 @@ SEMAPHORE(order__done);
 SEMAPHORE(order__failed);
 SEMAPHORE(batch__start);
 SEMAPHORE(batch__done);
+SEMAPHORE(tally);
 
 static int batches[2] = {0, -3};
 
@@ -21,9 +22,17 @@ static int batches[2] = {0, -3};
     __asm__ volatile(STAP_PROBE_ASM(shop, batch__start, 8@%[name] 8@%%xmm0 -4@4+batches(%%rip))    \
                      :                                                                             \
                      : [name] "m"(text), "m"(batches))
+/* 7, -3 and 5, as a probe in assembly may have them: with no size, and with commas and spaces. */
+#define TALLY()                                                                                    \
+    __asm__ volatile(_SDT_ASM_BODY(shop, tally, _SDT_ASM_1,                                        \
+                                   (.ascii "%%eax, -4@(%%rdx, %%rcx, 4) $5 4f@(%%rsp)"))           \
+                     _SDT_ASM_BASE                                                                 \
+                     :                                                                             \
+                     : "a"(0x100000007), "d"(batches), "c"(1L), "m"(batches))
 // clang-format on
 #else
 #define BEGIN_BATCH(text) STAP_PROBE3(shop, batch__start, text, 0.5, batches[1])
+#define TALLY() STAP_PROBE3(shop, tally, 7, batches[1], 5)
 #endif
 
 static void begin_order(const char *item, int amount)
@@ -43,6 +52,7 @@ int main(void)
     static char text[5000];
     const char *label = "morning";
     BEGIN_BATCH(label);
+    TALLY();
     for (int i = 0; i < 6; i++) {
         snprintf(text, sizeof text, "item %d", i % 2);
         order(text, -7);

@@ -187,6 +187,8 @@ DEFINE_TEST(an_argument_matters_only_if_it_is_needed)
         {"shop:batch__start,batch__done", "batch;"},
         {"shop:batch__start,batch__done,name=arg1", "arg1 of batch__start is 8@%xmm0"},
         {"shop:batch__start,batch__done,name=arg3", "batch__start has no arg3"},
+        {"shop:tally,batch__done,name=arg3", "arg3 of tally is 4f@(%rsp)"},
+        {"shop:tally,batch__done,name=arg4", "tally has no arg4"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(CbPlan) plan = NULL;
@@ -205,19 +207,21 @@ DEFINE_TEST(operands)
         struct cb_operand wanted;
         const char *symbol;
     } good[] = {
-        {"%r13d", {0, AT(r13), -1, 1, 0, 0, 0}, NULL},
-        {"%ah", {0, AT(rax) + 1, -1, 1, 0, 0, 0}, NULL},
-        {"%sil", {0, AT(rsi), -1, 1, 0, 0, 0}, NULL},
-        {"$-12", {-12, -1, -1, 1, 0, 0, 0}, NULL},
-        {"(%rsp)", {0, AT(rsp), -1, 1, 1, 0, 0}, NULL},
-        {"-144(%rbp)", {-144, AT(rbp), -1, 1, 1, 0, 0}, NULL},
-        {"0x10(%rax,%rdx,8)", {16, AT(rax), AT(rdx), 8, 1, 0, 0}, NULL},
-        {"8(,%rcx,4)", {8, -1, AT(rcx), 4, 1, 0, 0}, NULL},
-        {"40+Stats(%rip)", {40, AT(rip), -1, 1, 1, 0, 0}, "Stats"},
-        {"Stats-8(%rip)", {-8, AT(rip), -1, 1, 1, 0, 0}, "Stats"},
+        {"%r13d", {0, AT(r13), -1, 1, 0, 4, 0}, NULL},
+        {"%ah", {0, AT(rax) + 1, -1, 1, 0, 1, 0}, NULL},
+        {"%sil", {0, AT(rsi), -1, 1, 0, 1, 0}, NULL},
+        {"$-12", {-12, -1, -1, 1, 0, 8, 0}, NULL},
+        {"(%rsp)", {0, AT(rsp), -1, 1, 1, 8, 0}, NULL},
+        {"-144(%rbp)", {-144, AT(rbp), -1, 1, 1, 8, 0}, NULL},
+        {"0x10(%rax, %rdx, 8)", {16, AT(rax), AT(rdx), 8, 1, 8, 0}, NULL},
+        {"8(,%rcx,4)", {8, -1, AT(rcx), 4, 1, 8, 0}, NULL},
+        {"40+Stats(%rip)", {40, AT(rip), -1, 1, 1, 8, 0}, "Stats"},
+        {"Stats-8(%rip)", {-8, AT(rip), -1, 1, 1, 8, 0}, "Stats"},
+        {"Stats(%rax)", {0, AT(rip), AT(rax), 1, 1, 8, 0}, "Stats"},
     };
     static const char *const bad[] = {
-        "%xmm0", "%fs:8", "%fs:x@tpoff", "8(%rip)", "a+b(%rip)", "x(%rax)", "", "-"};
+        "%xmm0",  "%fs:8", "%fs:x@tpoff", "8(%rip)", "a+b(%rip)", "x(%rax,%rbx)",
+        "(%eax)", "5",     "8f@(%rsp)",   "",        "-"};
     struct cb_operand got;
     for (size_t i = 0; i < G_N_ELEMENTS(good); i++) {
         g_autofree char *symbol = NULL;

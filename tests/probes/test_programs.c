@@ -37,6 +37,17 @@ DEFINE_TEST(built_with)
     expect_visits(profile, "f_catcher/f2", 5);
 }
 
+/* lld and mold put the semaphores on a page of the file that is mapped twice. */
+DEFINE_TEST(probes_built_with)
+{
+    output_of("%s '" SOURCES "/foreign.c' -o foreign", (const char *)*state);
+    json_t *profile = record_run("--usdt 'shop:tally,batch__done,name={arg0} {arg1} {arg2}' "
+                                 "--usdt shop:order__start,order__done,name=arg0 -- ./foreign");
+    expect_visits(profile, "7 -3 5", 1);
+    expect_visits(profile, "7 -3 5/item 0", 3);
+    EXPECT(!matches(remarks(profile), "without the probes"));
+}
+
 DEFINE_TEST(awkward_instructions_are_unharmed)
 {
     bring("awkward");
@@ -253,6 +264,8 @@ int main(int argc, char **argv)
         CASE(built_with, "gcc -O0 -no-pie"),
         CASE(built_with, "gcc -O3 -static -fcf-protection -D_FORTIFY_SOURCE=2"),
         CASE(built_with, "clang -Os -fno-plt -fuse-ld=lld"),
+        CASE(probes_built_with, "gcc -O2 -fuse-ld=lld"),
+        CASE(probes_built_with, "gcc -O0 -no-pie -fuse-ld=mold"),
         TEST(awkward_instructions_are_unharmed),
         TEST(go_is_refused),
         TEST(what_cannot_be_seen_is_told),
