@@ -91,7 +91,7 @@ TEST(the_newest_build_is_the_focus)
     g_autofree char *text = run(ADVISE_COMMAND, 0);
     assert_true(g_str_has_prefix(text, "Focus\n  Executable  /opt/app\n"
                                        "  Modified    2026-03-01T09:30:00+00:00\n"
-                                       "  Processor   8 CPUs, allowed: 0-3\n"));
+                                       "  Processor   8 CPUs, allowed: CPU 0-3\n"));
     assert_contains(text, "run 1   new.cali.gz, 2026-03-01T10:01:00+00:00, 1.00 s\n");
     assert_contains(text, "old.cali: another build, modified 2026-03-01T10:00:00+01:00\n");
     assert_contains(text, "other.cali: another program, solver\n");

@@ -79,7 +79,7 @@ static void print_focus(const Page *page, const json_t *focus)
     put_facts(page, "  Modified    ", facts);
     add_fact(facts, "", text_at(focus, "cpu"));
     add_fact(facts, "", cpus);
-    add_fact(facts, "allowed: ", text_at(focus, "affinity"));
+    add_fact(facts, "allowed: CPU ", text_at(focus, "affinity"));
     put_facts(page, "  Processor   ", facts);
     add_fact(facts, "", text_at(focus, "host"));
     add_fact(facts, "Linux ", text_at(focus, "kernel"));

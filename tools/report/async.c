@@ -22,6 +22,20 @@ gboolean cb_is_async_end(const CbPath *path)
     return path && g_strcmp0(path->attribute, END_ATTRIBUTE) == 0;
 }
 
+gboolean cb_only_times_async_events(const CbView *view, const char *attribute)
+{
+    if (strcmp(attribute, DURATION_ATTRIBUTE) != 0)
+        return FALSE;
+    const GPtrArray *rows = cb_profile_contents(view->report->sum)->rows;
+    for (guint r = 0; r < rows->len; r++) {
+        const CbRow *row = rows->pdata[r];
+        for (uint32_t q = 0; !cb_is_async_end(row->path) && q < row->metrics.n_quantities; q++)
+            if (strcmp(row->metrics.quantities[q].attribute, attribute) == 0)
+                return FALSE;
+    }
+    return TRUE;
+}
+
 static void add_durations(GTree *events, const char *name, const CbQuantity *more)
 {
     CbQuantity *all = g_tree_lookup(events, name);

@@ -138,11 +138,13 @@ static void add_attribute_columns(Page *page, CbGrid *grid, const GPtrArray *lin
     }
 }
 
-/* Where room is tight, only the sums. */
+/* Where room is tight, only the sums. Async events have a table of their own. */
 static void add_quantity_columns(Page *page, CbGrid *grid, gboolean tight, const GPtrArray *lines)
 {
     for (guint q = 0; q < page->view->quantities->len; q++) {
         const char *attribute = page->view->quantities->pdata[q];
+        if (cb_only_times_async_events(page->view, attribute))
+            continue;
         for (int c = 0; c < (tight ? 1 : CB_N_QUANTITY_COLUMNS); c++) {
             GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
             for (guint i = 0; i < lines->len; i++) {
@@ -284,8 +286,8 @@ static void print_legend(const Page *page)
     if (page->cpu_legend)
         g_ptr_array_add(legend, g_strdup(page->cpu_legend));
     if (page->has_ranks)
-        g_ptr_array_add(legend, g_strdup("Times a rank are inclusive, over the ranks that have the "
-                                         "region; the slowest rank has the maximum."));
+        g_ptr_array_add(legend, g_strdup("A rank's time is inclusive, and only the ranks that have "
+                                         "the region count."));
     if (page->view->attributes->len > 0)
         g_ptr_array_add(legend,
                         g_strdup("A row has the time spent under its attributes' values, and the "

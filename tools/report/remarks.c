@@ -255,8 +255,10 @@ GStrv cb_profile_remarks(const CbProfile *profile)
     if (health->overhead_ns > 0) {
         g_autofree char *overhead = cb_format_duration(health->overhead_ns);
         g_autofree char *amount = cb_profile_amount(profile);
-        remark(remarks, "Profiling overhead: %s for %s, kept out of the regions' times.", overhead,
-               amount);
+        const CbMeta *collector = cb_profile_meta(profile, "collector");
+        const gboolean hooked = collector && g_strcmp0(collector->text, "bpf") == 0;
+        remark(remarks, "Profiling overhead: %s, kept out of the regions' times. It covers %s%s.",
+               overhead, amount, hooked ? ", and the hooks on switches, faults and ticks" : "");
     }
     g_ptr_array_add(remarks, NULL);
     return (GStrv)g_ptr_array_free(remarks, FALSE);

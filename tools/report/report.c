@@ -15,6 +15,8 @@ typedef struct {
     const CbPath **paths;    /* the sum's, by the index of the profile's */
     GHashTable *groups;      /* by thread */
     GHashTable *processes;   /* those that have been counted */
+    GHashTable *images;      /* by pid, the last of those */
+    GHashTable *leaders;     /* by pid, the process whose main thread was last counted */
     GHashTable *nested;      /* by origin, a table like `paths` */
     CbProfile *seen_by_name; /* threads_by_name, but for each of the profile's threads */
     CbProfile *seen_by_path; /* the same for whole paths, where values are merged */
@@ -158,9 +160,21 @@ static CbThread *make_group(CbReport *report, const CbThread *thread)
     return made;
 }
 
-static void count_process(CbReport *report, const CbProcess *process)
+/* Whether `seen` has another image of the same process, from before or after an exec. One with the
+ * same command is taken for a worker that got the pid again. */
+static gboolean is_seen_again(GHashTable *seen, const CbProcess *process)
 {
-    report->n_processes += process->merged;
+    const CbProcess *other = g_hash_table_lookup(seen, &process->pid);
+    g_hash_table_replace(seen, (gpointer)&process->pid, (gpointer)process);
+    return process->pid && other && other->run == process->run &&
+           (g_strcmp0(other->program, process->program) != 0 ||
+            g_strcmp0(other->command, process->command) != 0);
+}
+
+static void count_process(Adding *adding, const CbProcess *process)
+{
+    CbReport *report = adding->report;
+    report->n_processes += is_seen_again(adding->images, process) ? 0 : process->merged;
     if (process->has_rank)
         g_hash_table_add(report->ranks, g_memdup2(&process->rank, sizeof process->rank));
     if (!process->program)
@@ -181,9 +195,10 @@ static const CbThread *find_group(Adding *adding, const CbThread *thread)
     if (group)
         return group;
 
-    report->n_threads += thread->merged;
+    if (thread->tid != thread->process->pid || !is_seen_again(adding->leaders, thread->process))
+        report->n_threads += thread->merged;
     if (g_hash_table_add(adding->processes, (gpointer)thread->process))
-        count_process(report, thread->process);
+        count_process(adding, thread->process);
     g_autofree char *key = group_key(report, thread);
     group = g_hash_table_lookup(report->groups, key);
     if (!group) {
@@ -296,11 +311,14 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
     g_autofree const CbPath **paths = cb_profile_copy_paths(report->sum, profile);
     g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) images = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) leaders = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) nested =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(CbProfile) seen_by_name = cb_profile_new();
     g_autoptr(CbProfile) seen_by_path = report->merge_values ? cb_profile_new() : NULL;
-    Adding adding = {report, paths, groups, processes, nested, seen_by_name, seen_by_path};
+    Adding adding = {report,  paths,  groups,       processes,   images,
+                     leaders, nested, seen_by_name, seen_by_path};
 
     g_ptr_array_add(report->files, g_strdup(file));
     add_summary(report, profile);
