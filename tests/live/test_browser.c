@@ -47,6 +47,25 @@ static void assert_shows(CbBrowser *browser, const char *pattern)
         fail_msg("no %s in\n%s", pattern, text->str);
 }
 
+static void saving_takes_a_tilde_for_home(void **state G_GNUC_UNUSED)
+{
+    uint64_t looks = 0;
+    const CbSource source = {"app", look, has_ended, save, &looks};
+    g_autoptr(CbBrowser) browser = cb_browser_new(&source);
+    g_setenv("HOME", "/home/nobody-at-all", TRUE);
+    g_unsetenv("SUDO_USER");
+    const char *const cases[][2] = {
+        {"w~/a.cali\n", "Wrote /home/nobody-at-all/a.cali"},
+        {"w~root/b~.cali\n", "Wrote /root/b~.cali"},
+        {"w~no-such-user.cali\n", "Wrote ~no-such-user.cali"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        for (const char *key = cases[i][0]; *key; key++)
+            cb_browser_press(browser, (gunichar)*key);
+        assert_shows(browser, cases[i][1]);
+    }
+}
+
 static void figures_of_an_interval(void **state G_GNUC_UNUSED)
 {
     uint64_t looks = 0;
@@ -110,6 +129,7 @@ static void any_keys_fit_any_screen(void **state G_GNUC_UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(saving_takes_a_tilde_for_home),
         cmocka_unit_test(figures_of_an_interval),
         cmocka_unit_test(folds_and_the_cursor_outlast_an_update),
         cmocka_unit_test(left_stops_at_the_outermost_line),

@@ -4,6 +4,8 @@
 #include "tools/top/figures.h"
 #include "tools/top/picker.h"
 
+#include <pwd.h>
+#include <string.h>
 #include <unistd.h>
 
 #define CONTROL_U 025
@@ -98,9 +100,23 @@ static void set_filter(CbBrowser *self, const char *text)
     lay_out(self);
 }
 
+/* As a shell would. Under sudo, the home that is meant is the caller's. */
+static char *expand_tilde(const char *typed)
+{
+    if (typed[0] != '~')
+        return g_strdup(typed);
+    const char *rest = strchrnul(typed, '/');
+    g_autofree char *user = rest > typed + 1 ? g_strndup(typed + 1, (size_t)(rest - typed - 1))
+                            : getuid() == 0  ? g_strdup(g_getenv("SUDO_USER"))
+                                             : NULL;
+    const struct passwd *entry = user ? getpwnam(user) : NULL;
+    const char *home = entry ? entry->pw_dir : user ? NULL : g_get_home_dir();
+    return home ? g_strconcat(home, rest, NULL) : g_strdup(typed);
+}
+
 static void save(CbBrowser *self)
 {
-    const char *path = self->input->str;
+    g_autofree char *path = expand_tilde(self->input->str);
     g_autoptr(GError) error = NULL;
     if (!self->may_replace && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         self->message = g_strdup("That file exists; Enter again replaces it.");
