@@ -145,7 +145,7 @@ gboolean cb_outputs_write_recording(CbOutputs *outputs, CbProfile *profile, GErr
         outputs->trace ? cb_format_count_of(cb_trace_records(outputs->trace), "record", "records")
                        : cb_format_count_of(cb_profile_health(profile)->marks, "mark", "marks");
     if (cb_settings_verbosity() > 0)
-        cb_say("wrote %s (%s); `cali-bpf report` shows it", outputs->recording, count);
+        cb_say_wrote(outputs->recording, count);
     return TRUE;
 }
 

@@ -181,7 +181,7 @@ TEST(wrong_usage_is_refused)
     assert_says(ADVISE_COMMAND "--rules missing", 1, "cannot read the rules in missing");
     assert_says(ADVISE_COMMAND "--rules .", 1, "there is no rule in .");
     assert_says(ADVISE_COMMAND "--no-default-rules", 2, "leaves no rule");
-    assert_says(ADVISE_COMMAND "--format csv", 2, "use text or json");
+    assert_says(ADVISE_COMMAND "--format csv", 2, "takes text or json");
     assert_says(ADVISE_COMMAND "--min-index nan", 2, "from 0 to 100");
     assert_says(ADVISE_COMMAND "--min-count -1", 2, "from 0 up");
     assert_says(ADVISE_COMMAND "--max-count 0", 2, "from 1 up");

@@ -100,6 +100,13 @@ DEFINE_TEST(ecount_names_what_is_missing)
     EXPECT_EQUAL(json_array_size(query("SELECT * WHERE counter.L1-icache-stores")), 0);
 }
 
+DEFINE_TEST(ecount_counts_only_what_is_named)
+{
+    expect_exit(spawn(NULL, "cali-bpf ecount --counters syscalls -o out.cali -- true"), 0);
+    EXPECT_AT_LEAST(query_number("sum(syscall.count)", "process.id"), 1);
+    EXPECT_EQUAL(json_array_size(query("SELECT * WHERE counter.page-faults")), 0);
+}
+
 DEFINE_TEST(refusals)
 {
     expect_refusal(spawn(NULL, "cali-bpf run --counters L1-icache-stores -- true"), 1,
@@ -118,6 +125,7 @@ int main(int argc, char **argv)
         TEST(a_call_that_never_returns_and_the_high_water_mark),
         TEST(a_metered_counter_is_shared_out_by_samples),
         TEST(ecount_names_what_is_missing),
+        TEST(ecount_counts_only_what_is_named),
         TEST(refusals),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);

@@ -213,7 +213,7 @@ static void rank(json_t *report, const CbAdviceOptions *options)
 json_t *cb_advisor_advise(const CbAdvisor *advisor, const CbAdviceOptions *options, GError **error)
 {
     if (advisor->recordings->len == 0) {
-        cb_fail(error, "there is no recording to advise on; make one with 'cali-bpf run'");
+        cb_fail(error, "there is no recording to advise on; make one with `cali-bpf run`");
         return NULL;
     }
     g_autofree char *library = cb_library_read(options, error);

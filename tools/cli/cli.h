@@ -31,6 +31,8 @@ typedef struct {
     const char *details;    /* printed below the options; may be NULL */
     const char *example;    /* one or more lines */
     gboolean takes_command; /* options end at the first operand, which starts a command line */
+    /* Shared options that it has no use for. They are still read, so as to be refused by name. */
+    const char *unlisted[3];
 } CbUsage;
 
 /*
@@ -42,3 +44,6 @@ gboolean cb_parse_options(const CbUsage *usage, const GOptionEntry *options, int
 
 /* One line on stderr, after "cali-bpf: ". All of it is made safe for a terminal, newlines too. */
 void cb_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Tells of a finished recording, and of the command that shows it. */
+void cb_say_wrote(const char *path, const char *amount);

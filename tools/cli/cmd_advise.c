@@ -4,6 +4,7 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/terminal.h"
+#include "tools/cli/values.h"
 #include "tools/profile/decode.h"
 #include "tools/profile/newest.h"
 
@@ -58,34 +59,17 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
     return cb_parse_options(&usage, options, argc, argv, error);
 }
 
-static gboolean parse_count(const char *option, const char *text, uint32_t least, uint32_t *count,
-                            GError **error)
-{
-    guint64 number = *count;
-    if (text && !g_ascii_string_to_unsigned(text, 10, least, UINT32_MAX, &number, NULL))
-        return cb_fail_usage(error, "%s takes a whole number from %u up, not '%s'", option, least,
-                             text);
-    *count = (uint32_t)number;
-    return TRUE;
-}
-
 static gboolean choose_options(const Arguments *arguments, CbAdviceOptions *options, GError **error)
 {
-    if (arguments->format &&
-        !g_strv_contains((const char *[]){"text", "json", NULL}, arguments->format))
-        return cb_fail_usage(error, "there is no format '%s'; use text or json", arguments->format);
     if (arguments->no_default_rules && !arguments->rules)
         return cb_fail_usage(error, "--no-default-rules leaves no rule; add yours with --rules");
-    CbValue index = {.d = options->min_index};
-    if (arguments->min_index && !(cb_value_parse(CB_TYPE_DOUBLE, arguments->min_index, &index) &&
-                                  index.d >= 0 && index.d <= 100))
-        return cb_fail_usage(error, "--min-index takes a number from 0 to 100, not '%s'",
-                             arguments->min_index);
-    options->min_index = index.d;
     options->rules = (const char *const *)arguments->rules;
     options->no_default_rules = arguments->no_default_rules;
-    return parse_count("--min-count", arguments->min_count, 0, &options->min_count, error) &&
-           parse_count("--max-count", arguments->max_count, 1, &options->max_count, error);
+    return cb_parse_percent("--min-index", arguments->min_index, 100, &options->min_index, error) &&
+           cb_parse_count("--min-count", arguments->min_count, 0, UINT32_MAX, &options->min_count,
+                          error) &&
+           cb_parse_count("--max-count", arguments->max_count, 1, UINT32_MAX, &options->max_count,
+                          error);
 }
 
 typedef struct {
@@ -132,7 +116,10 @@ int cb_cmd_advise(int argc, char **argv, GError **error)
 {
     g_auto(Arguments) arguments = {0};
     CbAdviceOptions options = cb_advice_defaults();
+    static const char *const formats[] = {"text", "json", NULL};
+    guint as_json = 0;
     if (!parse_arguments(&arguments, &argc, &argv, error) ||
+        !CB_PARSE_CHOICE("--format", arguments.format, formats, &as_json, error) ||
         !choose_options(&arguments, &options, error))
         return 2;
     g_autoptr(CbAdvisor) advisor = cb_advisor_new();
@@ -142,7 +129,7 @@ int cb_cmd_advise(int argc, char **argv, GError **error)
     if (!advice)
         return 1;
 
-    if (g_strcmp0(arguments.format, "json") == 0) {
+    if (as_json) {
         json_dumpf(advice, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
         putchar('\n');
     } else {

@@ -6,6 +6,7 @@ static const CbUsage usage = {
     .summary = "Record the marked regions of programs that are running, until Ctrl-C, SIGTERM,\n"
                "the time limit or their end. Give one of -p, --cgroup and --all.",
     .example = "sudo cali-bpf attach -p 4242 -d 10",
+    .unlisted = {CB_IN_PROCESS_OPTIONS},
 };
 
 int cb_attach(const CbTargets *targets, GError **error)

@@ -9,6 +9,7 @@
 #include "tools/cli/run.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/trials.h"
+#include "tools/cli/values.h"
 #include "tools/profile/output.h"
 #include "tools/profile/ranks.h"
 #include "tools/profile/runs.h"
@@ -24,11 +25,19 @@
 #define DEFAULT_WARMUP 1
 #define STATUS_SIGNALLED 128
 
-typedef void Format(const CbBenchResult *result, const CbFormatOptions *options, FILE *out);
+static const struct {
+    const char *name;
+    void (*print)(const CbBenchResult *result, const CbFormatOptions *options, FILE *out);
+} formats[] = {
+    {"text", cb_bench_format_text},
+    {"markdown", cb_bench_format_markdown},
+    {"json", cb_bench_format_json},
+    {0},
+};
 
 typedef struct {
     guint n_runs, n_warmup;
-    Format *format;
+    guint format; /* its place in `formats` */
     CbTrialSetup setup;
 } Plan;
 
@@ -37,20 +46,10 @@ static const CbUsage usage = {
     .summary = "Run a command again and again, and sum up its time and that of its regions.",
     .details = "It needs neither root nor marks. The command gets no input, and a run that fails\n"
                "stops the benchmark. `cali-bpf diff` compares the files of two benchmarks.",
-    .example = "cali-bpf bench -n 20 --cpus 2-3 -o before.cali -- ./solver --steps 100",
+    .example = "cali-bpf bench -n 20 -o before.cali -- ./solver --steps 100",
     .takes_command = TRUE,
+    .unlisted = {"trace", "trace-buffer"},
 };
-
-static gboolean parse_count(const char *option, const char *text, guint least, guint *count,
-                            GError **error)
-{
-    guint64 value = *count;
-    if (text && !g_ascii_string_to_unsigned(text, 10, least, CB_MAX_RUNS, &value, NULL))
-        return cb_fail_usage(error, "%s takes a whole number from %u to %d, not '%s'", option,
-                             least, CB_MAX_RUNS, text);
-    *count = (guint)value;
-    return TRUE;
-}
 
 static gboolean parse_plan(int argc, char **argv, CbRecordArguments *arguments, Plan *plan,
                            GError **error)
@@ -72,7 +71,7 @@ static gboolean parse_plan(int argc, char **argv, CbRecordArguments *arguments, 
         {"no-regions", 0, 0, G_OPTION_ARG_NONE, &no_regions,
          "Time only the whole command, with no profiler", NULL},
         {"show-output", 0, 0, G_OPTION_ARG_NONE, &plan->setup.show_output,
-         "Let the command write to standard error", NULL},
+         "Send the command's output to standard error", NULL},
         {0},
     };
     if (!cb_parse_record_options(&usage, options, &argc, &argv, arguments, error))
@@ -85,18 +84,13 @@ static gboolean parse_plan(int argc, char **argv, CbRecordArguments *arguments, 
     if (no_regions && arguments->record.every_thread)
         return cb_fail_usage(
             error, "--no-regions runs no profiler, so it takes no samples, counters or probes");
-    if (g_strcmp0(format, "markdown") == 0)
-        plan->format = cb_bench_format_markdown;
-    else if (g_strcmp0(format, "json") == 0)
-        plan->format = cb_bench_format_json;
-    else if (format && strcmp(format, "text") != 0)
-        return cb_fail_usage(error, "there is no format '%s'; use text, markdown or json", format);
     plan->setup.words = argv + 1;
     plan->setup.arguments = no_regions ? NULL : arguments;
     plan->setup.pinned = cpus != NULL;
     plan->setup.cpus = cb_cpus_own();
-    return parse_count("--runs", runs, 1, &plan->n_runs, error) &&
-           parse_count("--warmup", warmup, 0, &plan->n_warmup, error) &&
+    return CB_PARSE_CHOICE("--format", format, formats, &plan->format, error) &&
+           cb_parse_count("--runs", runs, 1, CB_MAX_RUNS, &plan->n_runs, error) &&
+           cb_parse_count("--warmup", warmup, 0, CB_MAX_RUNS, &plan->n_warmup, error) &&
            (!cpus || (cb_cpus_parse(cpus, &plan->setup.cpus, error) &&
                       cb_cpus_check(&plan->setup.cpus, error)));
 }
@@ -245,9 +239,9 @@ static gboolean gather(CbProfile *benchmark, const Plan *plan, const CbTrials *t
 int cb_cmd_bench(int argc, char **argv, GError **error)
 {
     g_auto(CbRecordArguments) arguments = {0};
-    Plan plan = {
-        .n_runs = DEFAULT_RUNS, .n_warmup = DEFAULT_WARMUP, .format = cb_bench_format_text};
-    if (!parse_plan(argc, argv, &arguments, &plan, error))
+    Plan plan = {.n_runs = DEFAULT_RUNS, .n_warmup = DEFAULT_WARMUP};
+    if (!parse_plan(argc, argv, &arguments, &plan, error) ||
+        !cb_run_spare_program(plan.setup.words[0], arguments.output, error))
         return 2;
     if (!match_rights_of_runs(plan.setup.arguments, error))
         return 1;
@@ -273,7 +267,7 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
     const gboolean written = cb_output_write_profile(output, benchmark, error);
     cb_trials_free(g_steal_pointer(&trials));
     const CbFormatOptions terminal = cb_describe_terminal(STDOUT_FILENO);
-    plan.format(result, &terminal, stdout);
+    formats[plan.format].print(result, &terminal, stdout);
     fflush(stdout);
     if (written)
         cb_say("wrote %s; `cali-bpf diff` compares it with another", cb_output_path(output));

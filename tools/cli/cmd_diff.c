@@ -2,6 +2,7 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/terminal.h"
+#include "tools/cli/values.h"
 #include "tools/diff/format.h"
 #include "tools/profile/decode.h"
 #include "tools/profile/newest.h"
@@ -19,6 +20,7 @@ static const Format formats[] = {
     {"markdown", cb_diff_format_markdown},
     {"json", cb_diff_format_json},
     {"html", cb_diff_format_html},
+    {0},
 };
 
 static const CbUsage usage = {
@@ -29,33 +31,6 @@ static const CbUsage usage = {
     .example = "cali-bpf diff before.cali after.cali\n"
                "cali-bpf diff --fail-above 5 --format markdown main.cali branch.cali",
 };
-
-static const Format *choose_format(const char *name, GError **error)
-{
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        if (!name || strcmp(name, formats[i].name) == 0)
-            return &formats[i];
-        g_string_append(known, i == 0 ? "" : i + 1 < G_N_ELEMENTS(formats) ? ", " : " or ");
-        g_string_append(known, formats[i].name);
-    }
-    cb_fail_usage(error, "there is no format '%s'; use %s", name, known->str);
-    return NULL;
-}
-
-static gboolean parse_percent(const char *option, const char *text, double most, double *percent,
-                              GError **error)
-{
-    if (!text)
-        return TRUE;
-    g_autofree char *number = g_strndup(text, strlen(text) - g_str_has_suffix(text, "%"));
-    CbValue value;
-    if (!cb_value_parse(CB_TYPE_DOUBLE, number, &value) || !(value.d >= 0 && value.d <= most))
-        return cb_fail_usage(error, "%s takes a percentage from 0 to %g, such as 2.5, not '%s'",
-                             option, most, text);
-    *percent = value.d;
-    return TRUE;
-}
 
 static int compare_names(gconstpointer left, gconstpointer right)
 {
@@ -110,15 +85,16 @@ int cb_cmd_diff(int argc, char **argv, GError **error)
         {"fail-above", 0, 0, G_OPTION_ARG_FILENAME, &limit,
          "Exit with 1 on a significant slow-down of more than this", "PERCENT"},
         {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &min_percent,
-         "Neither show nor test regions below P percent of the time", "P"},
+         "Neither show nor test regions with a smaller share of the time", "PERCENT"},
         {0},
     };
     if (!cb_parse_options(&usage, entries, &argc, &argv, error))
         return 2;
     CbDiffOptions options = {.has_limit = limit != NULL};
-    const Format *format = choose_format(format_name, error);
-    if (!format || !parse_percent("--fail-above", limit, 100000, &options.limit_percent, error) ||
-        !parse_percent("--min-percent", min_percent, 100, &options.min_percent, error))
+    guint format = 0;
+    if (!CB_PARSE_CHOICE("--format", format_name, formats, &format, error) ||
+        !cb_parse_percent("--fail-above", limit, 100000, &options.limit_percent, error) ||
+        !cb_parse_percent("--min-percent", min_percent, 100, &options.min_percent, error))
         return 2;
     if (argc != 3)
         return cb_fail_usage(error, "diff takes two recordings, OLD and NEW; for several runs a "
@@ -132,7 +108,7 @@ int cb_cmd_diff(int argc, char **argv, GError **error)
         return 1;
     g_autoptr(CbDiff) diff = cb_diff_new(old_side, new_side, &options);
     const CbFormatOptions terminal = cb_describe_terminal(STDOUT_FILENO);
-    format->print(diff, &terminal, stdout);
+    formats[format].print(diff, &terminal, stdout);
     fflush(stdout);
 
     /* Not 0, or a check that can never fail would pass for one; and not 1, which means slower. */

@@ -23,8 +23,7 @@ static gboolean try_recording(GError **error)
 
 int cb_cmd_doctor(int argc, char **argv, GError **error)
 {
-    const GOptionEntry options[] = {G_OPTION_ENTRY_NULL};
-    if (!cb_parse_options(&usage, options, &argc, &argv, error))
+    if (!cb_parse_options(&usage, NULL, &argc, &argv, error))
         return 2;
 
     struct utsname system;

@@ -3,7 +3,7 @@
 
 static gboolean complete(CbRecordOptions *record, GError **error)
 {
-    return record->counters.n_events > 0 ||
+    return !cb_counter_list_is_empty(&record->counters) ||
            cb_counter_list_add(&record->counters,
                                "cycles,instructions,branches,branch-misses,cache-references,"
                                "cache-misses,dTLB-loads,dTLB-load-misses,page-faults,"

@@ -1,11 +1,11 @@
-#include "tools/cli/caller.h"
 #include "tools/cli/cli.h"
+#include "tools/cli/destination.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/report_options.h"
+#include "tools/cli/values.h"
 #include "tools/export/export.h"
-#include "tools/profile/output.h"
+#include "tools/profile/newest.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #define DEFAULT_MIN_PERCENT 0.5
@@ -34,7 +34,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
 {
     const GOptionEntry options[] = {
         {"format", 'f', 0, G_OPTION_ARG_FILENAME, &arguments->format,
-         "callgrind, dot, folded, html, perfetto or pprof", "FORMAT"},
+         "callgrind, folded, pprof, perfetto, dot or html", "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
          "Write to this file, not to standard output", "FILE"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &arguments->event,
@@ -44,7 +44,8 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"nest-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->nest_threads,
          "Put threads below the region that started them", NULL},
         {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &arguments->min_percent,
-         "Leave what is below P percent out of a graph (0.5)", "P"},
+         "Leave what has a smaller share out of a graph (" G_STRINGIFY(DEFAULT_MIN_PERCENT) ")",
+         "PERCENT"},
         {0},
     };
     g_autoptr(GString) details = g_string_new("Formats:");
@@ -59,22 +60,6 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
                    "cali-bpf export --format dot | dot -Tsvg >calls.svg",
     };
     return cb_parse_options(&usage, options, argc, argv, error);
-}
-
-static const CbExportFormat *choose_format(const char *name, GError **error)
-{
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (const CbExportFormat *format = cb_export_formats; format->name; format++) {
-        if (g_strcmp0(name, format->name) == 0)
-            return format;
-        g_ptr_array_add(names, (gpointer)format->name);
-    }
-    g_autofree char *list = cb_names_to_text(names);
-    if (name)
-        cb_fail_usage(error, "there is no format '%s'; use one of %s", name, list);
-    else
-        cb_fail_usage(error, "give a --format: one of %s", list);
-    return NULL;
 }
 
 static gboolean choose_options(const Arguments *arguments, const CbExportFormat *format,
@@ -94,56 +79,53 @@ static gboolean choose_options(const Arguments *arguments, const CbExportFormat 
         if (options[i].given && !(format->options & options[i].option))
             return cb_fail_usage(error, "the %s format takes no --%s", format->name,
                                  options[i].name);
+    g_autofree char *name = g_path_get_basename(arguments->output ? arguments->output : "-");
+    if (cb_is_recording_name(name))
+        return cb_fail_usage(error, "-o names the file to write, and %s is a recording's name",
+                             arguments->output);
     job->event = arguments->event;
     job->nest_threads = arguments->nest_threads;
     return cb_parse_grouping(arguments->by, &job->by, error) &&
-           cb_parse_min_percent(arguments->min_percent, &job->min_percent, error);
+           cb_parse_percent("--min-percent", arguments->min_percent, 100, &job->min_percent, error);
 }
 
-/* The old file stays unless the whole export is written. */
-static gboolean write_file(const CbExportFormat *format, const CbExport *job, const char *path,
-                           GError **error)
+typedef struct {
+    const CbExportFormat *format;
+    const CbExport *job;
+} Task;
+
+static gboolean write_export(FILE *out, const char *name G_GNUC_UNUSED, void *data, GError **error)
 {
-    if (!cb_inputs_spare(job->paths, path, error))
-        return FALSE;
-    const CbCaller caller = cb_caller();
-    g_autoptr(CbOutput) output = cb_output_open(path, caller.uid, caller.gid, error);
-    const int fd = output ? cb_output_stream(output, error) : -1;
-    if (fd < 0)
-        return FALSE;
-    FILE *out = fdopen(dup(fd), "w");
-    if (!out)
-        return cb_fail(error, "cannot write %s: %s", path, g_strerror(errno));
-    gboolean ok = format->write(job, out, error);
-    if (ok && (fflush(out) != 0 || ferror(out)))
-        ok = cb_fail(error, "cannot write %s: %s", path, g_strerror(errno));
-    fclose(out);
-    return ok && cb_output_publish(output, error);
+    const Task *task = data;
+    return task->format->write(task->job, out, error);
 }
 
 int cb_cmd_export(int argc, char **argv, GError **error)
 {
     g_auto(Arguments) arguments = {0};
-    if (!parse_arguments(&arguments, &argc, &argv, error))
+    guint index = 0;
+    if (!parse_arguments(&arguments, &argc, &argv, error) ||
+        !CB_PARSE_CHOICE("--format", arguments.format ? arguments.format : "", cb_export_formats,
+                         &index, error))
         return 2;
-    const CbExportFormat *format = choose_format(arguments.format, error);
+    const CbExportFormat *format = &cb_export_formats[index];
     g_autoptr(GStrvBuilder) remarks = g_strv_builder_new();
     CbExport job = {.read_each = cb_inputs_read,
                     .by = CB_BY_PROGRAM,
                     .min_percent = DEFAULT_MIN_PERCENT,
                     .remarks = remarks};
-    if (!format || !choose_options(&arguments, format, &job, error))
+    if (!choose_options(&arguments, format, &job, error))
         return 2;
-    const gboolean to_file = arguments.output && !g_str_equal(arguments.output, "-");
-    job.show_progress = to_file || !isatty(STDOUT_FILENO);
+    FILE *standard = cb_standard_stream(arguments.output);
+    job.show_progress = !standard || !isatty(fileno(standard));
     if (format->is_binary && !job.show_progress)
         return cb_fail_usage(error, "the %s format is not text; give -o FILE", format->name);
 
     g_auto(GStrv) paths = job.paths = cb_inputs_choose(argc - 1, argv + 1, error);
     if (!paths)
         return 1;
-    const gboolean ok = to_file ? write_file(format, &job, arguments.output, error)
-                                : format->write(&job, stdout, error);
+    const gboolean ok =
+        cb_write_to(arguments.output, paths, write_export, &(Task){format, &job}, error);
     fflush(stdout);
     g_auto(GStrv) sentences = g_strv_builder_end(remarks);
     for (char **sentence = sentences; *sentence; sentence++)

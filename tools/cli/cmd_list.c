@@ -61,11 +61,11 @@ static gboolean has_marks(const GArray *files)
     return FALSE;
 }
 
-static gboolean list_process(const char *value, GError **error)
+static gboolean list_process(char **values, GError **error)
 {
     pid_t pid;
     g_autoptr(CbTarget) target =
-        cb_parse_pid(value, &pid, error) ? cb_target_open_named(pid, error) : NULL;
+        cb_parse_pid(values, &pid, error) ? cb_target_open_named(pid, error) : NULL;
     if (!target)
         return FALSE;
     g_autoptr(GArray) files = cb_inspect_files(target);
@@ -102,10 +102,11 @@ static void list_all(void)
 
 int cb_cmd_list(int argc, char **argv, GError **error)
 {
-    g_autofree char *pid = NULL;
+    g_auto(GStrv) pid = NULL;
     gboolean all = FALSE;
     const GOptionEntry options[] = {
-        {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &pid, "The files that this process runs", "PID"},
+        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &pid, "The files that this process runs",
+         "PID"},
         {"all", 0, 0, G_OPTION_ARG_NONE, &all, "Every process that has marks", NULL},
         G_OPTION_ENTRY_NULL,
     };

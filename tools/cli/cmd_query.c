@@ -1,4 +1,5 @@
 #include "tools/cli/cli.h"
+#include "tools/cli/destination.h"
 #include "tools/cli/inputs.h"
 #include "tools/profile/text.h"
 #include "tools/query/check.h"
@@ -7,7 +8,6 @@
 #include "tools/query/parser.h"
 #include "tools/query/printer.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,6 +19,7 @@ typedef struct {
     char *query;
     char *query_file;
     char *output;
+    char *own_profile;
     gboolean verbose;
     gboolean version;
 } Arguments;
@@ -29,6 +30,7 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->query);
     g_free(arguments->query_file);
     g_free(arguments->output);
+    g_free(arguments->own_profile);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -52,11 +54,14 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"path-attributes", 0, TEXT, &flags->path_attributes, "Make the tree of these", "LIST"},
         {"json", 'j', FLAG, &flags->json, "Print JSON", NULL},
         {"expand", 'e', FLAG, &flags->expand, "Print NAME=VALUE pairs", NULL},
-        {"format", 'f', TEXT, &flags->format, "Print lines like '%[20]path% %[8r]count%'", "TEXT"},
+        {"format", 'f', TEXT, &flags->format,
+         "A format's name, or a line like '%[20]path% %[8r]count%'", "FORMAT"},
         {"title", 0, TEXT, &flags->title, "A line above those of --format", "TEXT"},
         {"list-globals", 'G', FLAG, &flags->list_globals, "Query the runs' metadata", NULL},
         {"list-attributes", 0, FLAG, &flags->list_attributes, "Query the files' attributes", NULL},
-        {"output", 'o', TEXT, &arguments->output, "Write to this file", "FILE"},
+        {"output", 'o', TEXT, &arguments->output, "Write to this file, not to standard output",
+         "FILE"},
+        {"caliper-config", 'P', TEXT, &arguments->own_profile, "", "CONFIG"},
         {"verbose", 'v', FLAG, &arguments->verbose, "Name each file as it is read", NULL},
         {"version", 'V', FLAG, &arguments->version, "Show the version", NULL},
         {0},
@@ -79,8 +84,12 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
             "Without a format, a terminal gets a table, and anything else a .cali stream.",
         .example = "cali-bpf query -q 'SELECT count(), sum(time.duration.ns) GROUP BY path' -T\n"
                    "cali-bpf query --list-attributes -t run.cali",
+        .unlisted = {"caliper-config"},
     };
-    return cb_parse_options(&usage, options, argc, argv, error);
+    return cb_parse_options(&usage, options, argc, argv, error) &&
+           (!arguments->own_profile ||
+            cb_fail_usage(error, "-P (--caliper-config) has cali-query profile itself, and this "
+                                 "program has no marks; leave it out, for the same output"));
 }
 
 /* The error's line, and a caret below its place. */
@@ -123,23 +132,24 @@ static CbQuery *make_query(const Arguments *arguments, GError **error)
     return cb_query_apply_flags(query, &arguments->flags, error) ? g_steal_pointer(&query) : NULL;
 }
 
+static gboolean is_query(const char *text)
+{
+    size_t offset;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(CbQuery) query = cb_query_parse(text, "", &offset, &failure);
+    return query && *text;
+}
+
 static GStrv choose_inputs(int n_operands, char **operands, GError **error)
 {
     struct stat status;
+    if (n_operands > 0 && stat(operands[0], &status) != 0 && is_query(operands[0])) {
+        cb_fail_usage(error, "there is no file '%s'; a query goes after -q", operands[0]);
+        return NULL;
+    }
     if (n_operands == 0 && fstat(STDIN_FILENO, &status) == 0 && !S_ISCHR(status.st_mode))
         return cb_inputs_choose(1, (char *[]){"-"}, error);
     return cb_inputs_choose(n_operands, operands, error);
-}
-
-/* Opening the output empties it, so whatever would make that a loss is looked for first. */
-static FILE *open_output(const char *path, char **inputs, GError **error)
-{
-    if (!cb_inputs_spare(inputs, path, error))
-        return NULL;
-    FILE *out = fopen(path, "we");
-    if (!out)
-        cb_fail(error, "cannot write %s: %s", path, g_strerror(errno));
-    return out;
 }
 
 typedef struct {
@@ -156,9 +166,18 @@ static gboolean read_input(const char *path, const CbProgress *progress, gboolea
     return cb_engine_read(reading->engine, path, progress, truncated, error);
 }
 
-static gboolean run(const CbQuery *query, char **paths, gboolean verbose, FILE *out,
-                    const char *out_name, GError **error)
+typedef struct {
+    CbQuery *query;
+    char **paths;
+    gboolean verbose;
+} Task;
+
+static gboolean run(FILE *out, const char *out_name, void *data, GError **error)
 {
+    const Task *task = data;
+    CbQuery *query = task->query;
+    if (!query->format && isatty(fileno(out)))
+        query->format = &cb_table_printer;
     g_autoptr(CbStore) store = cb_store_new();
     g_autoptr(CbPrinter) printer = cb_printer_new(query, store, out, out_name);
     g_autoptr(CbEngine) engine = cb_engine_new(query, store, cb_printer_add, printer);
@@ -166,12 +185,10 @@ static gboolean run(const CbQuery *query, char **paths, gboolean verbose, FILE *
     gboolean prints_meanwhile = isatty(fileno(out)) && cb_engine_streams(engine) &&
                                 query->format != &cb_table_printer &&
                                 query->format != &cb_tree_printer;
-    if (!cb_inputs_read(paths, !verbose && !prints_meanwhile, read_input,
-                        &(Reading){engine, verbose}, error) ||
+    if (!cb_inputs_read(task->paths, !task->verbose && !prints_meanwhile, read_input,
+                        &(Reading){engine, task->verbose}, error) ||
         !cb_printer_finish(printer, cb_engine_finish(engine), error))
         return FALSE;
-    if (out != stdout && (fflush(out) != 0 || ferror(out)))
-        return cb_fail(error, "cannot write %s: %s", out_name, g_strerror(errno));
 
     fflush(stdout);
     g_auto(GStrv) warnings = cb_query_check(query, store);
@@ -195,19 +212,6 @@ int cb_cmd_query(int argc, char **argv, GError **error)
     if (!query)
         return 2;
     g_auto(GStrv) paths = choose_inputs(argc - 1, argv + 1, error);
-    if (!paths)
-        return 1;
-
-    const char *file = arguments.output;
-    gboolean to_file = file && strcmp(file, "-") != 0 && strcmp(file, "stdout") != 0;
-    FILE *out = to_file ? open_output(file, paths, error) : stdout;
-    if (!out)
-        return 1;
-    if (!query->format && isatty(fileno(out)))
-        query->format = &cb_table_printer;
-    gboolean ok =
-        run(query, paths, arguments.verbose, out, to_file ? file : "standard output", error);
-    if (to_file && fclose(out) != 0 && ok)
-        ok = cb_fail(error, "cannot write %s: %s", file, g_strerror(errno));
-    return !ok;
+    return !paths || !cb_write_to(arguments.output, paths, run,
+                                  &(Task){query, paths, arguments.verbose}, error);
 }

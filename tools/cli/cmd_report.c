@@ -2,6 +2,7 @@
 #include "tools/cli/inputs.h"
 #include "tools/cli/report_options.h"
 #include "tools/cli/terminal.h"
+#include "tools/cli/values.h"
 #include "tools/profile/samples.h"
 #include "tools/report/format.h"
 
@@ -20,6 +21,7 @@ static const Format formats[] = {
     {"table", cb_format_table, TRUE, TRUE},
     {"csv", cb_format_csv, FALSE, FALSE},
     {"json", cb_format_json, FALSE, TRUE},
+    {0},
 };
 
 /* As typed. */
@@ -72,8 +74,8 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
          "Add up the rows that --group-by kept apart", NULL},
         {"loops", 0, 0, G_OPTION_ARG_NONE, &arguments->loops,
          "Show each loop, with a time series of its iterations", NULL},
-        {"counters", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_COUNTERS],
-         "Show the counters of the run and of each region", NULL},
+        {"counts", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_COUNTERS],
+         "Show what --counters counted, for the run and each region", NULL},
         {"functions", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_FUNCTIONS],
          "Show each sampled function's self and inclusive cost", NULL},
         {"callers", 0, 0, G_OPTION_ARG_FILENAME, &arguments->callers,
@@ -99,7 +101,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"depth", 0, 0, G_OPTION_ARG_FILENAME, &arguments->depth, "Show only the top N levels",
          "N"},
         {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &arguments->min_percent,
-         "Hide what is below P percent of the total", "P"},
+         "Hide what has a smaller share of the total", "PERCENT"},
         {0},
     };
     g_autofree char *details = cb_columns_describe();
@@ -115,32 +117,19 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
     return cb_parse_options(&usage, options, argc, argv, error);
 }
 
-static const Format *choose_format(const char *name, GError **error)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (!name || strcmp(name, formats[i].name) == 0)
-            return &formats[i];
-    cb_fail_usage(error, "there is no format '%s'; use tree, table, csv or json", name);
-    return NULL;
-}
-
 static gboolean choose_view(const Arguments *arguments, CbViewOptions *view, GError **error)
 {
     const char *sort = arguments->sort ? arguments->sort : arguments->flat ? "self" : "inclusive";
     view->sort = cb_column_find(sort);
     if (!view->sort && strcmp(sort, "name") != 0)
         return cb_fail_usage(
-            error, "there is no column '%s' to sort by; 'cali-bpf report --help' lists them", sort);
+            error, "there is no column '%s' to sort by; `cali-bpf report --help` lists them", sort);
 
-    guint64 depth = 0;
-    if (arguments->depth &&
-        !g_ascii_string_to_unsigned(arguments->depth, 10, 1, UINT32_MAX, &depth, NULL))
-        return cb_fail_usage(error, "--depth takes a whole number from 1 up, not '%s'",
-                             arguments->depth);
     if (arguments->depth && arguments->flat)
         return cb_fail_usage(error, "a --flat report has no --depth; cut it with --min-percent");
-    view->depth = (uint32_t)depth;
-    return cb_parse_min_percent(arguments->min_percent, &view->min_percent, error);
+    return cb_parse_count("--depth", arguments->depth, 1, UINT32_MAX, &view->depth, error) &&
+           cb_parse_percent("--min-percent", arguments->min_percent, 100, &view->min_percent,
+                            error);
 }
 
 static gboolean choose_subject(Arguments *arguments, CbFormatOptions *options, GError **error)
@@ -152,7 +141,7 @@ static gboolean choose_subject(Arguments *arguments, CbFormatOptions *options, G
         options->subject = arguments->subjects[subject] ? (CbSubject)subject : options->subject;
     }
     if (n_subjects > 1)
-        return cb_fail_usage(error, "give only one of --loops, --counters, --functions, --callers, "
+        return cb_fail_usage(error, "give only one of --loops, --counts, --functions, --callers, "
                                     "--lines, --source and --stacks");
     if (arguments->off_cpu && arguments->event)
         return cb_fail_usage(error, "--off-cpu chooses the event; leave out --event");
@@ -160,12 +149,12 @@ static gboolean choose_subject(Arguments *arguments, CbFormatOptions *options, G
         options->subject = CB_SHOW_STACKS;
     options->event = arguments->off_cpu ? CB_SAMPLE_OFF_CPU : arguments->event;
     if (options->event && (arguments->loops || options->subject == CB_SHOW_COUNTERS))
-        return cb_fail_usage(error, "--loops and --counters show no samples; leave out %s",
+        return cb_fail_usage(error, "--loops and --counts show no samples; leave out %s",
                              arguments->off_cpu ? "--off-cpu" : "--event");
     if (arguments->columns && (arguments->loops || options->subject != CB_SHOW_REGIONS))
         return cb_fail_usage(error, "a report of %s has its own columns; leave out --columns",
                              arguments->loops                       ? "--loops"
-                             : options->subject == CB_SHOW_COUNTERS ? "--counters"
+                             : options->subject == CB_SHOW_COUNTERS ? "--counts"
                                                                     : "samples");
     if (arguments->source_directory && options->subject != CB_SHOW_SOURCE)
         return cb_fail_usage(error, "--source-dir goes with --source");
@@ -195,14 +184,16 @@ static gboolean choose_lists(const Arguments *arguments, const CbViewOptions *vi
 int cb_cmd_report(int argc, char **argv, GError **error)
 {
     g_auto(Arguments) arguments = {0};
-    if (!parse_arguments(&arguments, &argc, &argv, error))
+    guint index = 0;
+    if (!parse_arguments(&arguments, &argc, &argv, error) ||
+        !CB_PARSE_CHOICE("--format", arguments.format, formats, &index, error))
         return 2;
-    const Format *format = choose_format(arguments.format, error);
+    const Format *format = &formats[index];
     /* People see no difference when there is one program, and no blend when there are several. */
-    CbGrouping by = format && format->for_people ? CB_BY_PROGRAM : CB_BY_NOTHING;
+    CbGrouping by = format->for_people ? CB_BY_PROGRAM : CB_BY_NOTHING;
     CbViewOptions view_options = {0};
     CbFormatOptions options = cb_describe_terminal(STDOUT_FILENO);
-    if (!format || !cb_parse_grouping(arguments.by, &by, error) ||
+    if (!cb_parse_grouping(arguments.by, &by, error) ||
         !choose_view(&arguments, &view_options, error) ||
         !choose_subject(&arguments, &options, error) ||
         !choose_lists(&arguments, &view_options, &options, error))
@@ -230,7 +221,7 @@ int cb_cmd_report(int argc, char **argv, GError **error)
             cb_say("%s", *remark);
         if (!view->has_regions && options.subject == CB_SHOW_REGIONS &&
             (view->whole.own.tallies.n > 0 || cb_profile_contents(report->sum)->samples->len > 0))
-            cb_say("there are no regions; --functions shows samples, and --counters counters");
+            cb_say("there are no regions; --functions shows samples, and --counts counters");
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "tools/cli/caller.h"
 #include "tools/cli/recording.h"
 #include "tools/cli/targets.h"
+#include "tools/cli/values.h"
 #include "tools/live/relay.h"
 #include "tools/serve/exposition.h"
 #include "tools/serve/http.h"
@@ -19,9 +20,9 @@ static const CbUsage usage = {
     .summary = "Record programs that are running, and offer their regions' totals to Prometheus\n"
                "at /metrics, until SIGTERM or Ctrl-C. Give one of -p, --cgroup and --all.",
     .details = "No file is written unless you ask for one.",
-    .example =
-        "sudo cali-bpf serve --all\n"
-        "sudo cali-bpf serve --all --listen :" CB_DEFAULT_PORT " --record-dir /var/tmp/profiles",
+    .example = "sudo cali-bpf serve --all\n"
+               "sudo cali-bpf serve --all --listen :" CB_DEFAULT_PORT " --record-dir profiles",
+    .unlisted = {CB_IN_PROCESS_OPTIONS},
 };
 
 typedef struct {
@@ -115,10 +116,10 @@ static gboolean prepare(Server *server, const Arguments *arguments, GError **err
     if ((arguments->record_interval || arguments->record_keep) && !arguments->record_dir)
         return cb_fail_usage(error, "--record-interval and --record-keep go with --record-dir");
     if (arguments->record_dir && !*arguments->record_dir)
-        return cb_fail_usage(error, "--record-dir takes a folder, and was given none");
-    if (!cb_parse_limit("--max-regions", arguments->max_regions, MOST_REGIONS, &max_regions,
+        return cb_fail_usage(error, "--record-dir takes a directory, and was given none");
+    if (!cb_parse_count("--max-regions", arguments->max_regions, 1, MOST_REGIONS, &max_regions,
                         error) ||
-        !cb_parse_limit("--record-keep", arguments->record_keep, MOST_KEPT, &keep, error) ||
+        !cb_parse_count("--record-keep", arguments->record_keep, 1, MOST_KEPT, &keep, error) ||
         !cb_parse_seconds("--record-interval", arguments->record_interval, &server->record_seconds,
                           error) ||
         !(server->bounds = cb_bounds_parse(arguments->buckets, error)) ||
@@ -144,9 +145,9 @@ int cb_cmd_serve(int argc, char **argv, GError **error)
              CB_DEFAULT_MAX_REGIONS) ")",
          "N"},
         {"buckets", 0, 0, G_OPTION_ARG_FILENAME, &arguments.buckets,
-         "The histograms' bounds in seconds, or none (doubling from 1 us to 34 s)", "LIST"},
+         "Histogram bounds in seconds, or none (doubling, 1 us to 34 s)", "LIST"},
         {"record-dir", 0, 0, G_OPTION_ARG_FILENAME, &arguments.record_dir,
-         "Also write a recording of each interval into this folder", "DIR"},
+         "Also write a recording of each interval into this directory", "DIR"},
         {"record-interval", 0, 0, G_OPTION_ARG_FILENAME, &arguments.record_interval,
          "How long each of those is (" G_STRINGIFY(DEFAULT_RECORD_SECONDS) ")", "SECONDS"},
         {"record-keep", 0, 0, G_OPTION_ARG_FILENAME, &arguments.record_keep,

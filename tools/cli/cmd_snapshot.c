@@ -2,6 +2,7 @@
 #include "loader/inspect.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/pids.h"
+#include "tools/cli/values.h"
 #include "tools/profile/profile.h"
 #include "tools/profile/text.h"
 #include "tools/report/attributes.h"
@@ -141,18 +142,18 @@ static json_t *describe(const CbTarget *target, const GArray *stacks)
 
 int cb_cmd_snapshot(int argc, char **argv, GError **error)
 {
-    g_autofree char *value = NULL;
+    g_auto(GStrv) value = NULL;
     g_autofree char *format = NULL;
     const GOptionEntry options[] = {
-        {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &value, "The process to look at", "PID"},
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "tree (the default) or json", "FORMAT"},
+        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &value, "The process to look at", "PID"},
+        {"format", 'f', 0, G_OPTION_ARG_FILENAME, &format, "text (the default) or json", "FORMAT"},
         G_OPTION_ENTRY_NULL,
     };
-    if (!cb_parse_options(&usage, options, &argc, &argv, error))
+    static const char *const formats[] = {"text", "json", NULL};
+    guint as_json = 0;
+    if (!cb_parse_options(&usage, options, &argc, &argv, error) ||
+        !CB_PARSE_CHOICE("--format", format, formats, &as_json, error))
         return 2;
-    const gboolean as_json = g_strcmp0(format, "json") == 0;
-    if (format && !as_json && !g_str_equal(format, "tree"))
-        return cb_fail_usage(error, "--format takes tree or json, not '%s'", format);
     if (!value)
         return cb_fail_usage(error, "snapshot needs -p PID");
     pid_t pid;

@@ -3,6 +3,7 @@
 #include "tools/cli/recording.h"
 #include "tools/cli/targets.h"
 #include "tools/cli/top_screen.h"
+#include "tools/cli/values.h"
 #include "tools/live/relay.h"
 #include "tools/profile/decode.h"
 #include "tools/profile/output.h"
@@ -13,6 +14,7 @@ static const CbUsage usage = {
                "Give one of -p, --cgroup, --all and FILE.",
     .details = "The ? key lists the keys. No file is written unless you ask for one.",
     .example = "sudo cali-bpf top -p 4242\ncali-bpf top solver.cali",
+    .unlisted = {CB_IN_PROCESS_OPTIONS},
 };
 
 static gboolean save(CbProfile *profile, const char *path, GError **error)
@@ -125,7 +127,9 @@ int cb_cmd_top(int argc, char **argv, GError **error)
         return cb_fail_usage(error, "top takes either one file, or a target and its options");
     if (argc == 1 && cb_targets_count(&targets) == 0)
         return cb_fail_usage(error, "top needs one of -p PID, --cgroup DIR, --all and a file");
-    if ((argc == 1 && !cb_targets_check(&targets, "top", error)) || !cb_screen_prepare(error))
+    if (argc == 1 && !cb_targets_check(&targets, "top", error))
+        return 2;
+    if (!cb_screen_prepare(error))
         return 1;
     return argc > 1 ? browse(argv[1], error) : watch(&targets, interval_seconds, error);
 }

@@ -71,7 +71,7 @@ gboolean cb_choose_collector(CbRecordArguments *arguments, GError **error)
     if (option && no_bpf)
         return cb_fail(error, "%s needs BPF, and %s", option, no_bpf->message);
     if (option)
-        return cb_fail_usage(error, "%s needs BPF; leave it out, or --collector in-process",
+        return cb_fail_usage(error, "%s needs BPF, so it does not go with --collector in-process",
                              option);
 
     g_autofree char *collector = give_up_privilege(error) ? find_collector(error) : NULL;

@@ -115,6 +115,22 @@ gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitat
     return TRUE;
 }
 
+/* The usual reasons for which a program is not found. */
+static const char *advise_on_missing(const char *program)
+{
+    if (!strchr(program, '/') && g_file_test(program, G_FILE_TEST_IS_REGULAR))
+        return "; for the one in this directory, put ./ before its name";
+    if (g_file_test(program, G_FILE_TEST_EXISTS))
+        return "; the file is there, but its interpreter or dynamic linker is not";
+    if (strchr(program, '='))
+        return "; to set a variable, put `env` before it";
+    if (strchr(program, ' '))
+        return "; give each argument as a word of its own, or use `sh -c`";
+    return !strchr(program, '/') && cb_caller().uid != (uid_t)-1
+               ? "; sudo sets its own PATH, so give the whole path"
+               : "";
+}
+
 int cb_launch_go(CbLaunch *launch, const char *program, GError **error)
 {
     if (observer)
@@ -127,9 +143,7 @@ int cb_launch_go(CbLaunch *launch, const char *program, GError **error)
     if (running)
         return 0;
     cb_fail(error, "cannot run %s: %s%s", program, g_strerror(cause),
-            cause == ENOENT && cb_caller().uid != (uid_t)-1
-                ? "; sudo sets its own PATH, so give the whole path"
-                : "");
+            cause == ENOENT ? advise_on_missing(program) : "");
     return cb_launch_wait(launch);
 }
 

@@ -1,5 +1,6 @@
 /* Picks the subcommand, and turns its failure into a message and an exit status. */
 #include "tools/cli/cli.h"
+#include "tools/query/suggest.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -47,10 +48,26 @@ static void print_help(FILE *out)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
     fputs("\nOptions:\n"
-          "  -h, --help     Show this help; 'cali-bpf COMMAND --help' shows a command's\n"
+          "  -h, --help     Show this help; `cali-bpf COMMAND --help` shows a command's\n"
           "  -V, --version  Show the version\n\n"
-          "Example:\n  sudo cali-bpf attach -p 4242\n  cali-bpf report\n",
+          "Example:\n  cali-bpf run -- ./solver\n  sudo cali-bpf attach -p 4242\n"
+          "  cali-bpf report\n",
           out);
+}
+
+static void refuse_command(const char *word, GError **error)
+{
+    CbSuggestion suggestion = {.typed = word};
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        cb_suggestion_offer(&suggestion, commands[i].name);
+    g_autofree char *advice = cb_suggestion_text(
+        &suggestion, "`cali-bpf run` or `cali-bpf attach` records a program, and `cali-bpf --help` "
+                     "lists the rest");
+    if (word[0] == '-')
+        cb_fail_usage(error, "the command comes first, before %s; `cali-bpf --help` lists them",
+                      word);
+    else
+        cb_fail_usage(error, "unknown command '%s'; %s", word, advice);
 }
 
 static int dispatch(int argc, char **argv, GError **error)
@@ -75,8 +92,7 @@ static int dispatch(int argc, char **argv, GError **error)
             return commands[i].run(argc, argv, error);
         }
     }
-    cb_fail_usage(error, "unknown %s '%s'; 'cali-bpf --help' lists the commands",
-                  argv[0][0] == '-' ? "option" : "command", argv[0]);
+    refuse_command(argv[0], error);
     return 2;
 }
 
@@ -99,6 +115,8 @@ int main(int argc, char **argv)
     atexit(check_stdout);
     g_autofree char *called = g_path_get_basename(argc > 0 ? argv[0] : "");
     gboolean is_cali_query = strcmp(called, "cali-query") == 0;
+    if (is_cali_query)
+        g_set_prgname(called);
     if (argc < 2 && !is_cali_query) {
         print_help(stderr);
         return 2;

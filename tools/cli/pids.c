@@ -2,11 +2,10 @@
 
 #include "tools/profile/error.h"
 
-gboolean cb_parse_pid(const char *value, pid_t *pid, GError **error)
+static gboolean parse_number(const char *value, pid_t *pid, GError **error)
 {
     guint64 number;
-    g_autofree char *bare = g_strstrip(g_strdup(value));
-    if (!g_ascii_string_to_unsigned(bare, 10, 1, G_MAXINT32, &number, NULL))
+    if (!g_ascii_string_to_unsigned(value, 10, 1, G_MAXINT32, &number, NULL))
         return cb_fail_usage(error, "-p takes a process id, not '%s'; `pgrep NAME` finds one",
                              value);
     *pid = (pid_t)number;
@@ -20,7 +19,7 @@ GArray *cb_parse_pids(char **values, GError **error)
     g_auto(GStrv) words = g_strsplit_set(all, ", \t\r\n", -1);
     for (char **word = words; *word; word++) {
         pid_t pid = 0;
-        if (**word && !cb_parse_pid(*word, &pid, error))
+        if (**word && !parse_number(*word, &pid, error))
             return NULL;
         if (pid)
             g_array_append_val(pids, pid);
@@ -29,4 +28,14 @@ GArray *cb_parse_pids(char **values, GError **error)
         return g_steal_pointer(&pids);
     cb_fail_usage(error, "-p takes a process id, and was given none; `pgrep NAME` finds one");
     return NULL;
+}
+
+gboolean cb_parse_pid(char **values, pid_t *pid, GError **error)
+{
+    g_autoptr(GArray) pids = cb_parse_pids(values, error);
+    if (!pids)
+        return FALSE;
+    *pid = g_array_index(pids, pid_t, 0);
+    return pids->len == 1 ||
+           cb_fail_usage(error, "-p takes one process id here, and was given %u", pids->len);
 }

@@ -2,6 +2,7 @@
 
 #include "loader/probes/request.h"
 #include "tools/cli/sample_options.h"
+#include "tools/cli/values.h"
 
 #include <stdio.h>
 
@@ -13,16 +14,24 @@ static void log_to_stderr(const char *format, va_list arguments)
     vfprintf(stderr, format, arguments);
 }
 
-gboolean cb_parse_limit(const char *option, const char *text, guint64 most, uint32_t *limit,
-                        GError **error)
+static gboolean parse_choices(const char *marks, const char *collector,
+                              CbRecordArguments *arguments, GError **error)
 {
-    guint64 value = *limit;
-    if (text && !g_ascii_string_to_unsigned(text, 10, 1, most, &value, NULL))
-        return cb_fail_usage(error,
-                             "%s takes a whole number from 1 to %" G_GUINT64_FORMAT ", not '%s'",
-                             option, most, text);
-    *limit = (uint32_t)value;
-    return TRUE;
+    static const char *const modes[] = {"auto", "direct", NULL};
+    static const char *const collectors[] = {"auto", "bpf", "in-process", NULL};
+    arguments->record.direct = g_strcmp0(marks, "direct") == 0;
+    arguments->record.in_process = g_strcmp0(collector, "in-process") == 0;
+    arguments->demands_bpf = g_strcmp0(collector, "bpf") == 0;
+    guint index;
+    return CB_PARSE_CHOICE("--marks", marks, modes, &index, error) &&
+           CB_PARSE_CHOICE("--collector", collector, collectors, &index, error);
+}
+
+/* To the reading commands these names are streams, so they must not make files here. */
+static gboolean check_output(const char *path, GError **error)
+{
+    return !path || !g_strv_contains((const char *[]){"-", "stdout", "stderr", NULL}, path) ||
+           cb_fail_usage(error, "a recording needs a file, so -o cannot be '%s'", path);
 }
 
 static gboolean parse_trace_buffer(const char *text, CbRecordArguments *arguments, GError **error)
@@ -131,16 +140,13 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     gboolean verbose = FALSE;
     const GOptionEntry shared[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
-         "Write the recording here, compressed if the name ends in .gz; %r is the rank, %h the "
-         "host",
-         "FILE"},
+         "Write the recording here; .gz compresses, %r is the rank", "FILE"},
         {"collector", 0, 0, G_OPTION_ARG_FILENAME, &collector,
-         "bpf or in-process; with auto, the default, run takes the second if it lacks privilege",
-         "WHICH"},
+         "auto (the default), bpf or in-process: auto prefers bpf", "WHICH"},
         {"cpu-times", 0, 0, G_OPTION_ARG_NONE, &record->cpu_times,
-         "Have the in-process collector measure user and system time, as BPF always does", NULL},
+         "Have the in-process collector measure user and system time", NULL},
         {"marks", 0, 0, G_OPTION_ARG_FILENAME, &marks,
-         "auto (the default) or direct: whether marks share a trap, or each has its own", "MODE"},
+         "auto (the default) or direct: with direct, every mark traps", "MODE"},
         {"include", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->include,
          "Record only the regions whose name matches; may be repeated", "GLOB"},
         {"exclude", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->exclude,
@@ -153,20 +159,17 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
          "Room for events that wait to be written (" G_STRINGIFY(CB_DEFAULT_TRACE_BUFFER_MB) ")",
          "MB"},
         {"func", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &functions,
-         "Make the program's or a library's functions regions; may be repeated", "[LIB:]GLOB"},
+         "Make regions of the functions that match; may be repeated", "[LIB:]GLOB"},
         {"usdt", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &pairs,
-         "Make regions of a preset's probes (postgresql, python, caliper, or a file), or of "
-         "PROVIDER:BEGIN,END[,name=argN]; may be repeated",
-         "PROBES"},
+         "Make regions of PROVIDER:BEGIN,END[,name=argN], or of a preset", "PROBES"},
         {"counters", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &counters,
-         "Also count these in each region: perf's events, syscalls, io, memory", "LIST"},
+         "Count these in each region: perf's events, syscalls, io, memory", "LIST"},
         {"config", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &config,
-         "Caliper's recipes, such as runtime-report, or a key file of profiles",
-         "NAME|FILE[:PROFILE]"},
+         "Caliper's recipes, such as runtime-report, or a file of them", "NAME|FILE[:PROFILE]"},
         {"no-children", 0, 0, G_OPTION_ARG_NONE, &record->no_children,
          "Do not follow child processes", NULL},
         {"max-paths", 0, 0, G_OPTION_ARG_FILENAME, &max_paths,
-         "Room for this many call paths, summed over live threads (" G_STRINGIFY(
+         "Room for this many call paths, over all live threads (" G_STRINGIFY(
              CB_DEFAULT_MAX_PATHS) ")",
          "N"},
         {"max-threads", 0, 0, G_OPTION_ARG_FILENAME, &max_threads,
@@ -183,24 +186,18 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         return FALSE;
 
     record->log = verbose ? log_to_stderr : NULL;
-    record->direct = g_strcmp0(marks, "direct") == 0;
-    if (marks && !record->direct && !g_str_equal(marks, "auto"))
-        return cb_fail_usage(error, "--marks takes auto or direct, not '%s'", marks);
-    record->in_process = g_strcmp0(collector, "in-process") == 0;
-    arguments->demands_bpf = g_strcmp0(collector, "bpf") == 0;
-    if (collector && !record->in_process && !arguments->demands_bpf &&
-        !g_str_equal(collector, "auto"))
-        return cb_fail_usage(error, "--collector takes auto, bpf or in-process, not '%s'",
-                             collector);
     record->max_paths = CB_DEFAULT_MAX_PATHS;
     record->max_threads = CB_DEFAULT_MAX_THREADS;
-    return apply_config(config, arguments, error) && check_group_by(record->group_by, error) &&
+    return parse_choices(marks, collector, arguments, error) &&
+           apply_config(config, arguments, error) && check_output(arguments->output, error) &&
+           check_group_by(record->group_by, error) &&
            parse_trace_buffer(trace_buffer, arguments, error) &&
            cb_sample_options_apply(&samples, record, error) &&
            parse_counters(counters, record, error) &&
            parse_probes(functions, pairs, record, error) &&
-           cb_parse_limit("--max-paths", max_paths, MOST_PATHS, &record->max_paths, error) &&
-           cb_parse_limit("--max-threads", max_threads, MOST_THREADS, &record->max_threads, error);
+           cb_parse_count("--max-paths", max_paths, 1, MOST_PATHS, &record->max_paths, error) &&
+           cb_parse_count("--max-threads", max_threads, 1, MOST_THREADS, &record->max_threads,
+                          error);
 }
 
 void cb_record_arguments_clear(CbRecordArguments *arguments)

@@ -19,9 +19,8 @@ typedef struct {
 gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, int *argc,
                                  char ***argv, CbRecordArguments *arguments, GError **error);
 
-/* A whole number from 1 to `most`. Leaves *limit alone if `text` is NULL. */
-gboolean cb_parse_limit(const char *option, const char *text, guint64 most, uint32_t *limit,
-                        GError **error);
+/* CbUsage's `unlisted` for a command that only BPF can serve. */
+#define CB_IN_PROCESS_OPTIONS "collector", "cpu-times"
 
 void cb_record_arguments_clear(CbRecordArguments *arguments);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CbRecordArguments, cb_record_arguments_clear)

@@ -368,6 +368,6 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, const CbL
     for (char **remark = remarks; *remark && !cb_end_reports_are_seen(recording->reports); remark++)
         cb_say("%s", *remark);
     g_autofree char *amount = cb_profile_amount(profile);
-    cb_say("wrote %s (%s); `cali-bpf report` shows it", recording->path, amount);
+    cb_say_wrote(recording->path, amount);
     return reported;
 }

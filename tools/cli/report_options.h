@@ -1,7 +1,7 @@
-/* Options that the reading commands share. With a NULL text, each leaves its result alone. */
+/* Options that the reading commands share. */
 #pragma once
 
 #include "tools/report/report.h"
 
+/* The value of --by. With a NULL text, it leaves *by alone. */
 gboolean cb_parse_grouping(const char *text, CbGrouping *by, GError **error);
-gboolean cb_parse_min_percent(const char *text, double *percent, GError **error);

@@ -7,6 +7,8 @@
 #include "tools/cli/launch.h"
 #include "tools/cli/recording.h"
 
+#include <sys/stat.h>
+
 char *cb_run_command_line(char **words)
 {
     g_autoptr(GString) packed = g_string_new(NULL);
@@ -15,10 +17,20 @@ char *cb_run_command_line(char **words)
     return cb_command_line(packed->str, packed->len);
 }
 
+gboolean cb_run_spare_program(const char *program, const char *output, GError **error)
+{
+    g_autofree char *path = output ? g_find_program_in_path(program) : NULL;
+    struct stat one, other;
+    return !path || stat(path, &one) != 0 || stat(output, &other) != 0 ||
+           one.st_dev != other.st_dev || one.st_ino != other.st_ino ||
+           cb_fail_usage(error, "%s is the program itself; give -o another file", output);
+}
+
 int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
 {
     CbLaunch launch;
-    if (!cb_choose_collector(arguments, error))
+    if (!cb_run_spare_program(words[0], arguments->output, error) ||
+        !cb_choose_collector(arguments, error))
         return 1;
     g_autofree char *invitation = cb_invitation_name();
     g_autofree char *command = cb_run_command_line(words);

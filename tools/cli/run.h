@@ -9,3 +9,6 @@ int cb_run_command(CbRecordArguments *arguments, char **words, GError **error);
 
 /* As one line that a shell would take. The caller frees it. */
 char *cb_run_command_line(char **words);
+
+/* Fails if the recording, named `output` or NULL, would take the program's place. */
+gboolean cb_run_spare_program(const char *program, const char *output, GError **error);

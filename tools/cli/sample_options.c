@@ -1,6 +1,7 @@
 #include "tools/cli/sample_options.h"
 
 #include "loader/perf_events.h"
+#include "tools/cli/values.h"
 #include "tools/profile/error.h"
 
 #define MOST_HZ 100000
@@ -18,26 +19,22 @@ void cb_sample_options_declare(CbSampleOptions *options, GArray *entries)
         {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &options->off_cpu,
          "Also record the stack and length of every wait", NULL},
         {"unwind", 0, 0, G_OPTION_ARG_FILENAME, &options->unwind,
-         "fp (the default): far callers need frame pointers; dwarf: they do not", "METHOD"},
+         "fp (the default) or dwarf: dwarf needs no frame pointers", "METHOD"},
     };
     g_array_append_vals(entries, own, G_N_ELEMENTS(own));
 }
 
 static gboolean parse_pace(const CbSampleOptions *options, CbSampling *sampling, GError **error)
 {
-    guint64 hz = 0, period = 0;
+    uint32_t hz = 0, period = 0;
     if (options->hz && options->period)
-        return cb_fail_usage(error, "give one of --sample and --sample-period");
-    if (options->hz && !g_ascii_string_to_unsigned(options->hz, 10, 1, MOST_HZ, &hz, NULL))
-        return cb_fail_usage(error, "--sample takes a whole number from 1 to %d, not '%s'", MOST_HZ,
-                             options->hz);
-    if (options->period &&
-        !g_ascii_string_to_unsigned(options->period, 10, 1, UINT32_MAX, &period, NULL))
-        return cb_fail_usage(error, "--sample-period takes a whole number from 1 to %u, not '%s'",
-                             UINT32_MAX, options->period);
+        return cb_fail_usage(error, "give only one of --sample and --sample-period");
+    if (!cb_parse_count("--sample", options->hz, 1, MOST_HZ, &hz, error) ||
+        !cb_parse_count("--sample-period", options->period, 1, UINT32_MAX, &period, error))
+        return FALSE;
     if (hz || period) {
-        sampling->hz = (uint32_t)hz;
-        sampling->period = (uint32_t)period;
+        sampling->hz = hz;
+        sampling->period = period;
     } else if (sampling->event && !sampling->hz && !sampling->period) {
         sampling->hz = CB_DEFAULT_SAMPLE_HZ;
     }
@@ -72,9 +69,11 @@ gboolean cb_sample_options_apply(CbSampleOptions *options, CbRecordOptions *reco
     record->every_thread |= cb_sampling_is_on(sampling);
     if (!options->unwind)
         return TRUE;
-    sampling->dwarf = g_str_equal(options->unwind, "dwarf");
-    if (!sampling->dwarf && !g_str_equal(options->unwind, "fp"))
-        return cb_fail_usage(error, "--unwind takes fp or dwarf, not '%s'", options->unwind);
+    static const char *const methods[] = {"fp", "dwarf", NULL};
+    guint method = 0;
+    if (!CB_PARSE_CHOICE("--unwind", options->unwind, methods, &method, error))
+        return FALSE;
+    sampling->dwarf = method == 1;
     return cb_sampling_is_on(sampling) ||
            cb_fail_usage(error, "--unwind goes with --sample or --off-cpu");
 }

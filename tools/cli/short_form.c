@@ -6,12 +6,13 @@
 int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error)
 {
     const CbUsage usage = {
-        .operands = "(-p PID | [--] COMMAND [ARGUMENT...])",
+        .operands = "(-p PID | --cgroup DIR | --all | [--] COMMAND [ARGUMENT...])",
         .summary = form->summary,
         .details = "The program needs no marks. The recording is kept, for `cali-bpf report` and\n"
                    "`cali-bpf advise`. With a command, the exit status is the command's.",
         .example = form->example,
         .takes_command = TRUE,
+        .unlisted = {CB_IN_PROCESS_OPTIONS},
     };
     g_auto(CbTargets) targets = {0};
     if (!cb_parse_targets(&usage, NULL, &argc, &argv, &targets, error))
@@ -27,6 +28,7 @@ int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error
 
     CbRecordArguments *arguments = &targets.arguments;
     arguments->record.every_thread = TRUE;
+    arguments->demands_bpf = TRUE;
     arguments->subject = form->subject;
     if (!form->complete(&arguments->record, error))
         return 1;

@@ -1,21 +1,9 @@
 #include "tools/cli/targets.h"
 
 #include "tools/cli/pids.h"
+#include "tools/cli/values.h"
 
-#include <math.h>
 #include <unistd.h>
-
-gboolean cb_parse_seconds(const char *option, const char *text, double *seconds, GError **error)
-{
-    if (!text)
-        return TRUE;
-    char *end = NULL;
-    *seconds = g_ascii_strtod(text, &end);
-    if (*end || !isfinite(*seconds) || *seconds <= 0)
-        return cb_fail_usage(error, "%s takes a number of seconds, such as 10 or 0.5, not '%s'",
-                             option, text);
-    return TRUE;
-}
 
 gboolean cb_parse_targets(const CbUsage *usage, const GOptionEntry *own, int *argc, char ***argv,
                           CbTargets *targets, GError **error)
@@ -29,9 +17,7 @@ gboolean cb_parse_targets(const CbUsage *usage, const GOptionEntry *own, int *ar
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &targets->cgroup,
          "The processes in this cgroup and below it", "DIR"},
         {"all", 0, 0, G_OPTION_ARG_NONE, &record->all,
-         "Every marked process, also those that start later; with samples or counters, every "
-         "process",
-         NULL},
+         "Every marked process; with samples or counters, every process", NULL},
         {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &duration, "Stop after this long", "SECONDS"},
     };
     g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));

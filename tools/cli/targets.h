@@ -25,6 +25,3 @@ gboolean cb_targets_check(const CbTargets *targets, const char *command, GError 
 char *cb_targets_describe(const CbTargets *targets);
 /* The pid that goes into the names of files. */
 pid_t cb_targets_pid(const CbTargets *targets);
-
-/* Leaves *seconds alone if `text` is NULL. */
-gboolean cb_parse_seconds(const char *option, const char *text, double *seconds, GError **error);

@@ -187,7 +187,7 @@ gboolean cb_config_add_group_by(CbConfig *config, const char *text, GError **err
         if (g_str_has_prefix(*name, "event."))
             return cb_fail_usage(
                 error,
-                "rows cannot be grouped by %s; record a trace, and group it with 'cali-bpf query'",
+                "rows cannot be grouped by %s; record a trace, and group it with `cali-bpf query`",
                 *name);
         if (!g_strv_contains(always, *name))
             g_ptr_array_add(config->group_by, g_strdup(*name));
@@ -228,7 +228,7 @@ static gboolean apply_flag(CbConfig *config, CbConfigReport *report, const Optio
     if (option->effect == ACROSS_RANKS && flag)
         return cb_fail_usage(error,
                              "cali-bpf does not have %s: each rank writes its own file, and "
-                             "'cali-bpf report *.cali' merges them",
+                             "`cali-bpf report *.cali` merges them",
                              option->name);
     if (option->effect == CPU_TIMES)
         config->cpu_times |= flag;
@@ -259,7 +259,7 @@ static gboolean apply(CbConfig *config, CbConfigReport *report, const Option *op
         return strcmp(value, "cali") == 0 ||
                cb_fail_usage(error,
                              "cali-bpf does not have output.format=%s; record cali, and convert it "
-                             "with 'cali-bpf query'",
+                             "with `cali-bpf query`",
                              value);
     if (!report)
         return cb_config_set_output(config, value, error);

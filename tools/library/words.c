@@ -1,5 +1,7 @@
 #include "tools/library/words.h"
 
+#include "tools/cli/option_words.h"
+
 #include <errno.h>
 
 /* Stands in for the command's own, which prints --help and exits. */
@@ -9,7 +11,7 @@ gboolean cb_parse_options(const CbUsage *usage G_GNUC_UNUSED, const GOptionEntry
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_help_enabled(context, FALSE);
     g_option_context_add_main_entries(context, options, NULL);
-    return g_option_context_parse(context, argc, argv, error) &&
+    return cb_option_words_parse(context, options, argc, argv, error) &&
            (*argc == 1 || cb_fail_usage(error, "unexpected word '%s'", (*argv)[1]));
 }
 

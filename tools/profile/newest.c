@@ -29,7 +29,7 @@ GStrv cb_list_recordings(GError **error)
             g_ptr_array_add(names, g_strdup(name));
     if (names->len == 0) {
         cb_fail(error, "there is no recording in this directory; name a file, or make one with "
-                       "'cali-bpf attach' or 'cali-bpf run'");
+                       "`cali-bpf attach` or `cali-bpf run`");
         return NULL;
     }
     g_ptr_array_sort(names, cb_compare_texts);

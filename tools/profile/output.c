@@ -46,7 +46,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draft, draft_clear)
 
 static gboolean fail_errno(const CbOutput *output, int code, GError **error)
 {
-    return cb_fail(error, "cannot write %s: %s; %schoose another file with -o", output->path,
+    return cb_fail(error, "cannot write %s: %s; %schoose another file", output->path,
                    g_strerror(code), code == ENOSPC || code == EDQUOT ? "make room, or " : "");
 }
 
@@ -86,7 +86,7 @@ static gboolean draft_finish(Draft *draft, GError **error)
     }
     if ((output->owner != (uid_t)-1 || output->group != (gid_t)-1) &&
         fchown(draft->fd, output->owner, output->group) != 0)
-        return cb_fail(error, "cannot give %s to user %u: %s; choose another directory with -o",
+        return cb_fail(error, "cannot give %s to user %u: %s; choose another directory",
                        output->path, (unsigned)output->owner, g_strerror(errno));
     return TRUE;
 }
@@ -100,8 +100,7 @@ static gboolean check_regular(const char *path, mode_t mode, GError **error)
                        : S_ISSOCK(mode) ? "a socket"
                        : S_ISLNK(mode)  ? "now a symbolic link"
                                         : "a device";
-    return cb_fail(error, "cannot write %s: it is %s; give -o the name of a regular file", path,
-                   what);
+    return cb_fail(error, "cannot write %s: it is %s; choose a regular file", path, what);
 }
 
 static gboolean check_replaceable(const CbOutput *output, GError **error)
@@ -140,7 +139,7 @@ static gboolean rehearse(const CbOutput *output, GError **error)
 CbOutput *cb_output_open(const char *path, uid_t owner, gid_t group, GError **error)
 {
     if (*path == '\0') {
-        cb_fail_usage(error, "the output file's name is empty; give one with -o");
+        cb_fail_usage(error, "the output file's name is empty");
         return NULL;
     }
     /* Only for the message: /dev/stdout leads to a pipe by a link that cannot be walked. */

@@ -508,8 +508,8 @@ static gboolean next_line(CbReader *reader, GError **error)
 
     if (!reader->seen_line && !g_str_has_prefix(reader->at, "__rec="))
         return cb_fail(error,
-                       "%s is not a profile; give a .cali file that 'cali-bpf attach', "
-                       "'cali-bpf run' or Caliper wrote",
+                       "%s is not a profile; give a .cali file that `cali-bpf attach`, "
+                       "`cali-bpf run` or Caliper wrote",
                        cb_lines_name(reader->lines));
     if (!reader->seen_line && strstr(reader->at, "\r__rec="))
         return cb_fail(error, "%s ends its lines with CR alone; convert them to LF",

@@ -28,8 +28,7 @@ static gboolean fail_errno(const Walk *walk, int code, GError **error)
     if (code == ENOENT)
         return cb_fail(error, "cannot write %s: its directory does not exist; create it first",
                        walk->path);
-    return cb_fail(error, "cannot write %s: %s; choose another file with -o", walk->path,
-                   g_strerror(code));
+    return cb_fail(error, "cannot write %s: %s; choose another file", walk->path, g_strerror(code));
 }
 
 static gboolean enter(Walk *walk, int from, const char *name, GError **error)
@@ -48,7 +47,7 @@ static gboolean follow(Walk *walk, int link, const char *name, uid_t owner, GErr
     if (owner != 0 && owner != geteuid() && owner != walk->trusted)
         return cb_fail(error,
                        "cannot write %s: %s is a symbolic link that belongs to another user "
-                       "(uid %u); give the real path, or choose another file with -o",
+                       "(uid %u); give the real path, or choose another file",
                        walk->path, name, (unsigned)owner);
     if (++walk->links > MAX_LINKS)
         return fail_errno(walk, ELOOP, error);

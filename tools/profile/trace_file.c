@@ -120,7 +120,7 @@ static gboolean check(const CbTraceFile *file, int failure, GError **error)
     return failure == 0 ||
            cb_fail(error,
                    "cannot write %s: %s; the events before that are kept; make room, leave busy "
-                   "regions out with --exclude, or choose another file with -o",
+                   "regions out, or choose another file",
                    file->path, g_strerror(failure));
 }
 

@@ -80,25 +80,45 @@ static gboolean apply_aggregation(CbQuery *query, const CbQueryFlags *flags, GEr
     return add_items(query, "--aggregate-key", flags->aggregate_key, add_group, error);
 }
 
+/* As a template, "json" would print that word for each row. Nobody means that. */
+static const CbPrinterKind *find_format(const char *name)
+{
+    const CbPrinterKind *kind;
+    for (size_t i = 0; (kind = cb_printer_kind_at(i)); i++)
+        if (kind != &cb_template_printer && g_str_equal(name, kind->name))
+            break;
+    return kind;
+}
+
 static gboolean apply_format(CbQuery *query, const CbQueryFlags *flags, GError **error)
 {
-    const CbPrinterKind *const asked[] = {
-        flags->json ? &cb_json_printer : NULL,       flags->expand ? &cb_expand_printer : NULL,
-        flags->format ? &cb_template_printer : NULL, flags->table ? &cb_table_printer : NULL,
-        flags->tree ? &cb_tree_printer : NULL,
+    const CbPrinterKind *named = flags->format ? find_format(flags->format) : NULL;
+    const struct {
+        const char *option;
+        gboolean given;
+        const CbPrinterKind *kind;
+    } asked[] = {
+        {"--json", flags->json, &cb_json_printer},
+        {"--expand", flags->expand, &cb_expand_printer},
+        {"--format", flags->format != NULL, named ? named : &cb_template_printer},
+        {"--table", flags->table, &cb_table_printer},
+        {"--tree", flags->tree, &cb_tree_printer},
     };
     const CbPrinterKind *chosen = NULL;
+    const char *option = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(asked); i++) {
-        if (asked[i] && chosen)
-            return cb_fail_usage(error, "give only one of --%s and --%s", chosen->name,
-                                 asked[i]->name);
-        chosen = asked[i] ? asked[i] : chosen;
+        if (!asked[i].given)
+            continue;
+        if (option)
+            return cb_fail_usage(error, "give only one of %s and %s", option, asked[i].option);
+        option = asked[i].option;
+        chosen = asked[i].kind;
     }
     if (chosen && chosen != query->format) {
         query->format = chosen;
         g_hash_table_remove_all(query->format_options);
     }
-    if (flags->format)
+    if (flags->format && !named)
         cb_query_set_option(query, "format", flags->format);
     if (flags->title)
         cb_query_set_option(query, "title", flags->title);

@@ -269,7 +269,7 @@ static gboolean add_columns(GPtrArray *columns, const char *list, GError **error
             add_columns(columns, presets[preset].columns, NULL);
         else if (!column)
             return cb_fail_usage(
-                error, "there is no column '%s'; 'cali-bpf report --help' lists them", *name);
+                error, "there is no column '%s'; `cali-bpf report --help` lists them", *name);
         else if (!g_ptr_array_find(columns, column, NULL))
             g_ptr_array_add(columns, (gpointer)column);
     }

@@ -196,7 +196,7 @@ const char *cb_choose_event(const CbReport *report, const char *wanted, GError *
     else if (!chosen)
         cb_fail(error, "the recording has no samples; take them with %s",
                 g_strcmp0(wanted, CB_SAMPLE_OFF_CPU) == 0 ? "--off-cpu"
-                                                          : "--sample HZ or 'cali-bpf fprof'");
+                                                          : "--sample HZ or `cali-bpf fprof`");
     return chosen;
 }
 

@@ -241,7 +241,7 @@ static void print_other_events(const CbSampled *sampled, FILE *out)
         return;
     g_autofree char *list = cb_names_to_text(events);
     g_autofree char *sentence =
-        g_strdup_printf("Also sampled: %s; see 'cali-bpf report %s'.", list,
+        g_strdup_printf("Also sampled: %s; see `cali-bpf report %s`.", list,
                         g_str_equal(list, CB_SAMPLE_OFF_CPU) ? "--off-cpu" : "--event NAME");
     fputc('\n', out);
     cb_print_text(sentence, 0, CB_STYLE_FAINT, sampled->options, out);

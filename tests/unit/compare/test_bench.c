@@ -65,7 +65,7 @@ static void wrong_usage(void **state G_GNUC_UNUSED)
     assert_says(BENCH "-n 0 true", 2, "--runs takes a whole number from 1");
     assert_says(BENCH "--cpus 1- true", 2, "--cpus takes numbers");
     assert_says(BENCH "--trace true", 2, "no trace");
-    assert_says(BENCH "-f csv true", 2, "no format 'csv'");
+    assert_says(BENCH "-f csv true", 2, "or json, not 'csv'");
 }
 
 static char *formatted(void (*format)(const CbBenchResult *, const CbFormatOptions *, FILE *))

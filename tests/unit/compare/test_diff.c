@@ -230,7 +230,7 @@ static void wrong_usage(void **state G_GNUC_UNUSED)
 {
     assert_says(DIFF "a.cali", 2, "two recordings");
     assert_says(DIFF "- -", 2, "only one side");
-    assert_says(DIFF "-f xml a b", 2, "no format 'xml'");
+    assert_says(DIFF "-f xml a b", 2, "or html, not 'xml'");
     assert_says(DIFF "--fail-above -1 a b", 2, "takes a percentage");
     assert_says(DIFF "--fail-above nan a b", 2, "takes a percentage");
     assert_says(DIFF "absent.cali b", 1, "absent.cali");

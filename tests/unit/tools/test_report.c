@@ -319,8 +319,8 @@ static void faults_have_a_message_and_a_status(void **state G_GNUC_UNUSED)
     assert_says("report -- -\033", 1, "cannot read -\\x1b: No such file");
     assert_says("head -n 60 p.cali | report -", 0, "warning: standard input is truncated");
     assert_says("report >/dev/full", 1, "cannot write to standard output");
-    assert_says("report --frob", 2, "unknown option --frob; see 'cali-bpf report --help'");
-    assert_says("report --format xml", 2, "there is no format 'xml'");
+    assert_says("report --frob", 2, "unknown option --frob; see `cali-bpf report --help`");
+    assert_says("report --format xml", 2, "--format takes tree, table, csv or json, not 'xml'");
     assert_says("report --by host", 2, "--by takes");
     assert_says("report --columns self,size", 2, "there is no column 'size'");
     assert_says("report --sort size", 2, "there is no column 'size'");

@@ -38,7 +38,7 @@ static void save_counters(const char *name)
 static void test_totals_regions_and_calls(void **state G_GNUC_UNUSED)
 {
     save_counters("a.cali");
-    assert_shows("report --counters | tr -s ' '",
+    assert_shows("report --counts | tr -s ' '",
                  "Counter Total Estimated%\n"
                  "cycles ~4,000 25.0\n"
                  "instructions 6,000\n"
@@ -62,17 +62,17 @@ static void test_totals_regions_and_calls(void **state G_GNUC_UNUSED)
     assert_shows("report", "100% = 700 ms in regions");
     assert_shows("report", "~ marks a counter that is partly an estimate");
     assert_shows("report", "could not count: LLC-loads, branches.");
-    assert_shows("report --counters --depth 1 | tr -s ' '", "cycles ~4,000");
+    assert_shows("report --counts --depth 1 | tr -s ' '", "cycles ~4,000");
 }
 
 static void test_a_narrow_terminal_gets_every_column(void **state G_GNUC_UNUSED)
 {
     save_counters("a.cali");
-    g_autofree char *text = run("COLUMNS=50 report --counters", 0);
+    g_autofree char *text = run("COLUMNS=50 report --counts", 0);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line; line++)
         assert_in_range(cb_text_width(*line), 0, 50);
-    assert_prints("COLUMNS=50 report --counters | sed -n 's/^Region//p' | xargs",
+    assert_prints("COLUMNS=50 report --counts | sed -n 's/^Region//p' | xargs",
                   "Calls Self cycles instructions IPC Syscalls In syscalls Read Peak RSS\n");
 }
 
@@ -104,7 +104,7 @@ static void test_counters_are_columns(void **state G_GNUC_UNUSED)
         "\"solve\",\"solve\",4000,2.500000,8,\n"
         "\"main\",\"main\",2000,0.500000,0,\n");
     assert_shows("report -f csv", ",\"counter.estimated#cycles\"\n");
-    assert_shows("report --counters -f csv", "\n\"\",\"(outside regions)\",,,1000,500,0.500000,2,");
+    assert_shows("report --counts -f csv", "\n\"\",\"(outside regions)\",,,1000,500,0.500000,2,");
     assert_shows("report --columns ipc", "~ marks a counter");
 }
 
@@ -143,7 +143,7 @@ static void test_what_only_some_files_counted_is_left_out(void **state G_GNUC_UN
     assert_hides("report -f json a.cali b.cali", "\"counters\"");
     assert_shows("report a.cali b.cali", "only some of the recordings measured them: cycles, "
                                          "instructions, io, memory, syscalls");
-    assert_says("report --counters b.cali", 1, "has no counters; record them with --counters");
+    assert_says("report --counts b.cali", 1, "has no counters; record them with --counters");
 }
 
 static void test_counters_without_regions(void **state G_GNUC_UNUSED)

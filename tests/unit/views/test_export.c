@@ -66,7 +66,8 @@ static void test_a_failure_loses_nothing(void **state G_GNUC_UNUSED)
     assert_says(FOLDED "-o out --event cycles", 1, "no event");
     assert_says(FOLDED "-o out nowhere.cali", 1, "cannot read nowhere.cali");
     assert_prints("head -1 out", "main 100000000\n");
-    assert_says(FOLDED "-o a.cali", 2, "also an input");
+    assert_says("ln a.cali link; " FOLDED "-o link", 2, "also an input");
+    assert_says(FOLDED "-o ../older.cali", 2, "a recording's name");
     assert_says(FOLDED ">/dev/full", 1, "cannot write");
     assert_says("$0 export -f pprof >/dev/full", 1, "No space left");
 
@@ -77,8 +78,8 @@ static void test_a_failure_loses_nothing(void **state G_GNUC_UNUSED)
 
 static void test_wrong_usage(void **state G_GNUC_UNUSED)
 {
-    assert_says("$0 export", 2, "give a --format: one of callgrind, folded, pprof, perfetto, dot");
-    assert_says("$0 export -f svg", 2, "no format 'svg'");
+    assert_says("$0 export", 2, "--format takes callgrind, folded, pprof, perfetto, dot");
+    assert_says("$0 export -f svg", 2, "or html, not 'svg'");
     assert_says("$0 export -f perfetto --by rank", 2, "takes no --by");
     assert_says(FOLDED "--min-percent 1", 2, "takes no --min-percent");
 }

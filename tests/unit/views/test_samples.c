@@ -207,7 +207,7 @@ static void test_wrong_usage(void **state G_GNUC_UNUSED)
 {
     assert_says("report --functions --lines", 2, "only one of");
     assert_says("report --off-cpu --event x", 2, "leave out --event");
-    assert_says("report --counters --off-cpu", 2, "show no samples");
+    assert_says("report --counts --off-cpu", 2, "show no samples");
     assert_says("report --functions --columns self", 2, "leave out --columns");
     assert_says("report --functions --sort p99", 2, "self or inclusive");
     assert_says("report --top 0", 2, "--top takes");

@@ -39,6 +39,6 @@ advise_on(run, findings, {
   what = "is an estimate of the kernel's time for them",
   try = "Buffer them, with stdio or setvbuf, flush less often (std::endl flushes), or gather them "
     .. "with readv and writev.",
-  command = run:counted("syscalls") and run:read_command("report --counters")
+  command = run:counted("syscalls") and run:read_command("report --counts")
     or run:record_command("ecount --counters syscalls,io"),
 })
