@@ -26,6 +26,7 @@ static void times_counters_and_tallies(void **state G_GNUC_UNUSED)
         set_counter(row, CB_COUNTER_CPU_NS, 1000000000);
         cb_tallies_add(&row->tallies, CB_TALLY_COUNTER "cache-misses", 70);
         cb_tallies_add(&row->tallies, CB_TALLY_ESTIMATED "cache-misses", 7);
+        cb_tallies_add(&row->tallies, CB_TALLY_COUNTER "task-clock", 250000000);
         cb_tallies_add(&row->tallies, CB_TALLY_SYSCALL_NS "read", 5000);
         cb_tallies_add(&row->tallies, CB_TALLY_BYTES_READ, 9);
         cb_tallies_add(&row->tallies, CB_TALLY_MAX_RSS, 4096);
@@ -36,6 +37,8 @@ static void times_counters_and_tallies(void **state G_GNUC_UNUSED)
         assert_contains(text, "_cpu_seconds_total" MAIN "} 1\n");
         assert_contains(text, "_events_total" MAIN ",event=\"cache-misses\"} 70\n");
         assert_contains(text, "_events_estimated_total" MAIN ",event=\"cache-misses\"} 7\n");
+        assert_contains(text, "_clock_seconds_total" MAIN ",event=\"task-clock\"} 0.25\n");
+        assert_lacks(text, "_events_total" MAIN ",event=\"task-clock");
         assert_contains(text, "_syscall_seconds_total" MAIN ",syscall=\"read\"} 0.000005\n");
         assert_contains(text, "_read_bytes_total" MAIN "} 9\n");
         assert_contains(text, "gauge\ncali_bpf_region_max_resident_bytes" MAIN "} 4096\n");

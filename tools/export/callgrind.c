@@ -55,6 +55,9 @@ static void put_function(const Writer *writer, const char *key, const CbVertex *
  * after "fl" but not after "cfi", and would see two functions. */
 static void put_call(const Writer *writer, const CbEdge *edge, const char *file)
 {
+    /* callgrind_annotate shows a line's calls only if the line has a cost of its own. */
+    if (edge->line)
+        fprintf(writer->out, "%" PRIu32 " 0\n", edge->line);
     put_object(writer, "cob", edge->callee->symbol);
     if (edge->callee->file != file)
         put_file(writer, "cfi", edge->callee->file);

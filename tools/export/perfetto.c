@@ -1,4 +1,7 @@
-/* A timeline in the JSON Trace Event Format, which Perfetto and chrome://tracing open. */
+/*
+ * A timeline in the JSON Trace Event Format, which Perfetto and chrome://tracing open. It has no
+ * "X" events: with any of those, Perfetto sorts an end before the begin that has the same time.
+ */
 #include "tools/export/export.h"
 #include "tools/export/timeline.h"
 #include "tools/profile/text.h"
@@ -8,10 +11,14 @@
 #include <inttypes.h>
 
 #define OPENING "{\"displayTimeUnit\":\"ns\",\"traceEvents\":["
+/* Perfetto drops a deeper begin, and would take its end for that of the slice around it. */
+#define MOST_DEPTH 512
 
 typedef struct {
     FILE *out;
     gboolean has_begun;
+    GHashTable *depths; /* by tid */
+    uint64_t n_too_deep;
 } Writer;
 
 /* Most names need no escapes, and a trace has millions of them. */
@@ -78,6 +85,17 @@ static gboolean can_be_plotted(const CbSlice *slice)
     return json_is_number(value);
 }
 
+static gboolean is_too_deep(Writer *writer, int64_t tid, CbSliceStep step)
+{
+    gpointer key = GSIZE_TO_POINTER(tid);
+    const guint around =
+        GPOINTER_TO_UINT(g_hash_table_lookup(writer->depths, key)) - (step == CB_SLICE_END);
+    g_hash_table_insert(writer->depths, key, GUINT_TO_POINTER(around + (step == CB_SLICE_BEGIN)));
+    const gboolean too_deep = around >= MOST_DEPTH && step != CB_SLICE_VALUE;
+    writer->n_too_deep += too_deep && step != CB_SLICE_END;
+    return too_deep;
+}
+
 static void add_slice(const CbSlice *slice, void *data)
 {
     static const char phases[] = {[CB_SLICE_BEGIN] = 'B',
@@ -87,6 +105,8 @@ static void add_slice(const CbSlice *slice, void *data)
     Writer *writer = data;
     const CbSliceStep step =
         slice->step == CB_SLICE_VALUE && !can_be_plotted(slice) ? CB_SLICE_INSTANT : slice->step;
+    if (is_too_deep(writer, slice->tid, step))
+        return;
     begin_event(writer, phases[step], slice->pid, slice->tid);
     fprintf(writer->out, ",\"ts\":%" PRIu64 ".%03" PRIu64, slice->time_ns / 1000,
             slice->time_ns % 1000);
@@ -107,7 +127,8 @@ static void add_slice(const CbSlice *slice, void *data)
 
 gboolean cb_export_perfetto(const CbExport *job, FILE *out, GError **error)
 {
-    Writer writer = {out, FALSE};
+    g_autoptr(GHashTable) depths = g_hash_table_new(NULL, NULL);
+    Writer writer = {.out = out, .depths = depths};
     g_autoptr(CbTimeline) timeline =
         cb_timeline_new(&(CbTimelineSink){add_track, add_slice, &writer});
     if (!job->read_each(job->paths, job->show_progress, cb_timeline_read, timeline, error))
@@ -123,6 +144,13 @@ gboolean cb_export_perfetto(const CbExport *job, FILE *out, GError **error)
         g_autofree char *gaps = cb_format_count_of(cb_timeline_n_gaps(timeline), "gap", "gaps");
         g_autofree char *sentence = g_strdup_printf(
             "The timeline has %s where events were dropped; raise --trace-buffer.", gaps);
+        g_strv_builder_add(job->remarks, sentence);
+    }
+    if (writer.n_too_deep > 0) {
+        g_autofree char *slices = cb_format_count_of(writer.n_too_deep, "slice", "slices");
+        g_autofree char *sentence = g_strdup_printf(
+            "The timeline leaves out %s below the %d levels that Perfetto can show.", slices,
+            MOST_DEPTH);
         g_strv_builder_add(job->remarks, sentence);
     }
     return TRUE;

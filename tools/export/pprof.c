@@ -17,6 +17,7 @@ typedef struct {
     ProtobufCBuffer buffer;
     gzFile file;
     gboolean has_samples;
+    guint count; /* the measure that is written first */
     /* From their text, or their parts' bytes, to their numbers. */
     GHashTable *strings, *mappings, *functions, *locations;
 } Writer;
@@ -70,7 +71,8 @@ static uint64_t put_mapping(Writer *writer, const char *module)
     return mapping.id;
 }
 
-/* pprof merges by name, and a region is often named after a function. */
+/* pprof merges by name, and a region is often named after a function. There is no system name:
+ * given the same one twice, pprof would cut all that is in () or <> out of it. */
 static uint64_t put_function(Writer *writer, const CbCall *call)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
@@ -118,6 +120,24 @@ static uint64_t put_location(Writer *writer, const CbCall *call)
     return location.id;
 }
 
+/* By convention the first value counts what the others are sums of, and pprof -mean divides by it.
+ */
+static guint find_count(const GArray *measures)
+{
+    const gboolean is_sampled = g_array_index(measures, CbMeasure, 0).event != NULL;
+    for (guint m = 0; m < measures->len; m++) {
+        const CbMeasure *measure = &g_array_index(measures, CbMeasure, m);
+        if (is_sampled ? measure->counts_samples : g_str_equal(measure->name, "calls"))
+            return m;
+    }
+    return 0;
+}
+
+static guint measure_at(const Writer *writer, guint position)
+{
+    return position == 0 ? writer->count : position - (position <= writer->count);
+}
+
 static void put_samples(Writer *writer, const CbCalls *calls)
 {
     g_autofree uint64_t *locations = g_new0(uint64_t, calls->calls->len);
@@ -127,7 +147,7 @@ static void put_samples(Writer *writer, const CbCalls *calls)
         const CbCall *leaf = calls->calls->pdata[i];
         gboolean has_cost = FALSE;
         for (guint m = 0; m < calls->measures->len; m++) {
-            values[m] = (int64_t)MIN(leaf->self[m], INT64_MAX);
+            values[m] = (int64_t)MIN(leaf->self[measure_at(writer, m)], INT64_MAX);
             has_cost |= values[m] > 0;
         }
         if (!has_cost)
@@ -151,7 +171,8 @@ static void put_header(Writer *writer, const CbCalls *calls)
 {
     Pprof__Profile header = PPROF__PROFILE__INIT;
     put_string(writer, "");
-    for (guint m = 0; m < calls->measures->len; m++) {
+    for (guint position = 0; position < calls->measures->len; position++) {
+        const guint m = measure_at(writer, position);
         const CbMeasure *measure = &g_array_index(calls->measures, CbMeasure, m);
         g_autofree char *name = cb_text_for_terminal(measure->name);
         Pprof__Measure type = PPROF__MEASURE__INIT;
@@ -175,12 +196,21 @@ static void put_header(Writer *writer, const CbCalls *calls)
     g_autofree char *command = cb_calls_command(calls);
     if (command)
         PUT_ONE(writer, comments, put_string(writer, command));
+}
 
-    /* pprof names the profile after its first mapping. */
+/* The first mapping is the program's, and pprof names the profile after it. */
+static void put_program(Writer *writer, const CbCalls *calls)
+{
     const CbThread *group = cb_profile_contents(calls->report->sum)->threads->pdata[0];
     g_autofree char *program =
         cb_text_for_terminal(group->process->program ? group->process->program : "[regions]");
-    put_mapping(writer, program);
+    const char *file = program;
+    for (guint i = 0; i < calls->symbols->len && file == program; i++) {
+        const char *module = ((const CbSymbol *)calls->symbols->pdata[i])->module;
+        const char *slash = module ? strrchr(module, '/') : NULL;
+        file = slash && g_str_equal(slash + 1, program) ? module : program;
+    }
+    put_mapping(writer, file);
 }
 
 gboolean cb_export_pprof(const CbExport *job, FILE *out, GError **error)
@@ -195,12 +225,14 @@ gboolean cb_export_pprof(const CbExport *job, FILE *out, GError **error)
     Writer writer = {{append},
                      gzdopen(dup(fileno(out)), "wb"),
                      cb_profile_contents(calls->report->sum)->samples->len > 0,
+                     find_count(calls->measures),
                      strings,
                      mappings,
                      functions,
                      locations};
     if (writer.file) {
         put_header(&writer, calls);
+        put_program(&writer, calls);
         put_samples(&writer, calls);
     }
     return gzclose(writer.file) == Z_OK ||

@@ -1,6 +1,7 @@
 #include "tools/serve/exposition.h"
 
 #include "tools/profile/error.h"
+#include "tools/report/costs.h"
 #include "tools/serve/labels.h"
 
 #include <inttypes.h>
@@ -63,6 +64,11 @@ typedef struct {
     const Family *announced;
 } Out;
 
+static gboolean is_in_seconds(const Family *family)
+{
+    return strstr(family->name, "_seconds") != NULL;
+}
+
 static void announce(Out *out, const Family *family, const char *type)
 {
     if (out->announced != family)
@@ -90,7 +96,7 @@ static void put(Out *out, const Family *family, const char *labels, const char *
     if (labels)
         g_string_append_printf(out->text, "{%s%s%s}", labels, more ? "," : "", more ? more : "");
     g_string_append_c(out->text, ' ');
-    if (strstr(family->name, "_seconds"))
+    if (is_in_seconds(family))
         append_seconds(out->text, value);
     else
         g_string_append_printf(out->text, "%" PRIu64, value);
@@ -160,6 +166,9 @@ static const struct {
       "The part of the events that is an estimate, for the time that the counter was shared."},
      CB_TALLY_ESTIMATED,
      "event"},
+    {{"region_clock_seconds_total", "The events of --counters that are times."},
+     CB_TALLY_COUNTER,
+     "event"},
     {{"region_events_total", "Events of --counters."}, CB_TALLY_COUNTER, "event"},
     {{"region_syscalls_total", "System calls."}, CB_TALLY_SYSCALL_COUNT, "syscall"},
     {{"region_syscall_seconds_total", "Time in system calls."}, CB_TALLY_SYSCALL_NS, "syscall"},
@@ -172,13 +181,24 @@ static const struct {
      NULL},
 };
 
+/* A family has one unit, and some events are in nanoseconds. */
+static gboolean fits(size_t kind, const char *name)
+{
+    if (!tallies[kind].label)
+        return g_str_equal(name, tallies[kind].tally);
+    if (!g_str_has_prefix(name, tallies[kind].tally))
+        return FALSE;
+    const char *rest = name + strlen(tallies[kind].tally);
+    return !g_str_equal(tallies[kind].label, "event") ||
+           (!strchr(rest, '#') &&
+            is_in_seconds(&tallies[kind].family) == (cb_event_unit(rest) == CB_UNIT_NS));
+}
+
 /* The first that fits. */
 static size_t kind_of_tally(const char *name)
 {
     size_t kind = 0;
-    while (kind < G_N_ELEMENTS(tallies) &&
-           !(tallies[kind].label ? g_str_has_prefix(name, tallies[kind].tally)
-                                 : g_str_equal(name, tallies[kind].tally)))
+    while (kind < G_N_ELEMENTS(tallies) && !fits(kind, name))
         kind++;
     return kind;
 }

@@ -48,6 +48,18 @@ static void test_callgrind_of_samples(void **state G_GNUC_UNUSED)
                  " 60 600,000,000 [regions]:solve ");
 }
 
+static void test_callgrind_shows_calls_in_a_file_with_no_cost(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    add_samples(profile, add_thread(profile, "app", 10, 10), NULL, CB_SAMPLE_CPU,
+                "main@main.c:20|solve@solve.c:3", 4, 4 * MS);
+    save_profile(profile, "a.cali");
+    assert_reads(
+        "seq -f 'line %g' 30 | tee main.c >solve.c; $0 export -f callgrind -o out a.cali; " ANNOTATE
+        "--show=samples --inclusive=yes",
+        " line 20\n 4 => solve.c:solve (4x)\n");
+}
+
 #define PPROF "go tool pprof -unit=ms "
 
 static void test_pprof(void **state G_GNUC_UNUSED)
@@ -55,10 +67,13 @@ static void test_pprof(void **state G_GNUC_UNUSED)
     export_example("pprof", WITH_REGIONS);
     assert_reads(PPROF "-top out", " 100ms 10.00% 100% 1000ms 100% main\n");
     assert_reads("go tool pprof -top -sample_index=calls out", " 4 57.14% 57.14% 4 57.14% solve\n");
+    assert_reads(PPROF "-top -mean -show=solve out", " 150ms ");
     for (Contents contents = WITH_SAMPLES; contents <= WITH_BOTH; contents++) {
         export_example("pprof", contents);
         assert_reads(PPROF "-top out", "File: app\n./app\nType: cpu-clock\n");
         assert_reads(PPROF "-top out", " 290ms 29.00% 69.00% 800ms 80.00% solve\n");
+        assert_reads(PPROF "-top -mean -show=sweep out", " 10ms ");
+        assert_reads(PPROF "-raw out", "Mappings\n1: 0x0/0x0/0x0 /opt/app ");
         assert_reads(PPROF "-top -lines out", " 110ms 11.00% dot vec.h:5 (inline)\n");
         assert_reads(PPROF "-top -sample_index=off-cpu out", " 220ms 100% schedule\n");
     }
@@ -96,6 +111,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(test_callgrind_of_regions),
         SCRATCH_TEST(test_callgrind_of_samples),
+        SCRATCH_TEST(test_callgrind_shows_calls_in_a_file_with_no_cost),
         SCRATCH_TEST(test_pprof),
         SCRATCH_TEST(test_dot),
         SCRATCH_TEST(test_names_stay_text),

@@ -117,6 +117,21 @@ static void test_late_start_dropped_events_and_no_end(void **state G_GNUC_UNUSED
     assert_says(PERFETTO, 0, "1 gap where events were dropped");
 }
 
+static void test_no_slice_is_deeper_than_perfetto_goes(void **state G_GNUC_UNUSED)
+{
+    Tracing tracing = start_tracing("a.cali");
+    for (uint32_t level = 0; level < 514; level++)
+        on_stack(&tracing, CB_TRACE_BEGIN, tracing.region, level, text("a"));
+    for (uint32_t level = 514; level-- > 0;)
+        on_stack(&tracing, CB_TRACE_END, tracing.region, level, text(NULL));
+    stop_tracing(&tracing, NULL);
+    json_auto_t *root = run_json(PERFETTO);
+    g_autofree char *events = outline(root);
+    assert_contains(events, " B:a@766.5 B:a@768 E@775.5 E@777 ");
+    assert_int_equal(json_array_size(json_object_get(root, "traceEvents")), 2 + 2 * 512);
+    assert_says(PERFETTO, 0, "leaves out 2 slices below the 512 levels");
+}
+
 static void test_equal_numbers_in_two_files_stay_apart(void **state G_GNUC_UNUSED)
 {
     save_trace("a.cali", 0);
@@ -171,6 +186,7 @@ int main(void)
         SCRATCH_TEST(test_regions_iterations_and_threads),
         SCRATCH_TEST(test_attributes),
         SCRATCH_TEST(test_late_start_dropped_events_and_no_end),
+        SCRATCH_TEST(test_no_slice_is_deeper_than_perfetto_goes),
         SCRATCH_TEST(test_equal_numbers_in_two_files_stay_apart),
         SCRATCH_TEST(test_a_profile_has_no_timeline),
         SCRATCH_TEST(test_memory_does_not_grow_with_events),
