@@ -22,7 +22,7 @@ static const struct {
 } losses[] = {
     [CB_LOSS_BEFORE_ATTACH] = {TRUE, "mark was", "marks were",
                                "made before the profiler reached a new program; start it with "
-                               "'cali-bpf run' to miss none"},
+                               "`cali-bpf run` to miss none"},
     [CB_LOSS_RING] = {TRUE, "mark was", "marks were",
                       "overwritten or unreadable in a thread's ring; record with --marks direct"},
     [CB_LOSS_CORRUPT] = {TRUE, "mark was", "marks were",
@@ -50,7 +50,7 @@ static const struct {
                                "may be inexact"},
     [CB_LOSS_UNSEEN_PROGRAMS] = {FALSE, "new program", "new programs",
                                  "ended before the search for marks; start short programs with "
-                                 "'cali-bpf run'"},
+                                 "`cali-bpf run`"},
     [CB_LOSS_ATTRIBUTES] = {FALSE, "attribute update was", "attribute updates were",
                             "dropped; look for a value of the wrong type, over 1,024 attributes, "
                             "or over 127 values at once in a thread or process"},
@@ -81,6 +81,15 @@ static const struct {
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
 
+/* Where the in-process collector has another cause for the same loss. */
+static const char *const in_process_causes[CB_N_LOSSES] = {
+    [CB_LOSS_RING] =
+        "lost to signal handlers that interrupted another mark; mark less in handlers, "
+        "and do not jump out of them",
+    [CB_LOSS_TRACE] = "dropped from the trace, though the totals have them all; its writer stood "
+                      "still, so look at the disk",
+};
+
 uint64_t cb_health_lost_marks(const CbHealth *health)
 {
     uint64_t lost = 0;
@@ -105,7 +114,13 @@ static char *quote(const char *name)
     return g_strconcat("\"", shown, "\"", NULL);
 }
 
-static void tell_losses(GPtrArray *remarks, const CbHealth *health)
+static gboolean meta_is(const CbProfile *profile, const char *key, const char *text)
+{
+    const CbMeta *meta = cb_profile_meta(profile, key);
+    return meta && g_strcmp0(meta->text, text) == 0;
+}
+
+static void tell_losses(GPtrArray *remarks, const CbHealth *health, gboolean in_process)
 {
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++) {
         if (health->losses[loss] == 0)
@@ -113,7 +128,8 @@ static void tell_losses(GPtrArray *remarks, const CbHealth *health)
         g_autofree char *count = cb_format_count(health->losses[loss]);
         remark(remarks, "%s %s %s.", count,
                health->losses[loss] == 1 ? losses[loss].one : losses[loss].many,
-               losses[loss].cause_and_cure);
+               in_process && in_process_causes[loss] ? in_process_causes[loss]
+                                                     : losses[loss].cause_and_cure);
     }
 }
 
@@ -162,7 +178,8 @@ static char *exclude_pattern(const char *name)
     return g_shell_quote(name);
 }
 
-static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, uint64_t total_ns)
+static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, uint64_t total_ns,
+                              gboolean in_process)
 {
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = 0; i < contents->rows->len; i++) {
@@ -193,12 +210,27 @@ static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, ui
         g_autofree char *marks = cb_format_duration(cost->overhead_ns / cost->count);
         g_autofree char *all = cb_format_duration(cost->overhead_ns);
         g_autofree char *pattern = exclude_pattern(cost->name);
+        /* In the process, an excluded region's marks cost as much as any. */
+        g_autofree char *cure = in_process
+                                    ? g_strdup("mark the loop around it instead")
+                                    : g_strconcat("leave it out with --exclude ", pattern, NULL);
         remark(remarks,
                "%s is too short to time well: it takes %s and its marks cost %s, an overhead of "
-               "%s in all; leave it out with --exclude %s.",
-               name, visit, marks, all, pattern);
+               "%s in all; %s.",
+               name, visit, marks, all, cure);
         told++;
     }
+}
+
+/* A program that profiles itself has no command line of ours. */
+static void tell_whose_options(GPtrArray *remarks)
+{
+    gboolean named = FALSE;
+    for (guint i = 0; i < remarks->len; i++)
+        named |= strstr(remarks->pdata[i], "--") != NULL;
+    if (named)
+        remark(remarks, "Those options are for `cali-bpf run`. A recipe in CALI_CONFIG has "
+                        "include_regions, exclude_regions and group_by.");
 }
 
 char *cb_profile_amount(const CbProfile *profile)
@@ -245,13 +277,16 @@ GStrv cb_profile_remarks(const CbProfile *profile)
                         "rate; raise --sample.");
     else if (empty && !health->truncated)
         remark(remarks, "Nothing fired: no region was recorded. The program may have been idle or "
-                        "outside its marked code, its marks may be compiled away ('cali-bpf list' "
+                        "outside its marked code, its marks may be compiled away (`cali-bpf list` "
                         "shows them), or --include and --exclude may have left none.");
-    tell_losses(remarks, health);
+    const gboolean in_process = meta_is(profile, "collector", "in-process");
+    tell_losses(remarks, health, in_process);
     tell_mismatches(remarks, contents);
     for (guint i = 0; i < contents->notes->len; i++)
         remark(remarks, "%s", (const char *)contents->notes->pdata[i]);
-    tell_tiny_regions(remarks, contents, total_ns);
+    tell_tiny_regions(remarks, contents, total_ns, in_process);
+    if (meta_is(profile, "mode", "self"))
+        tell_whose_options(remarks);
     if (health->overhead_ns > 0) {
         g_autofree char *overhead = cb_format_duration(health->overhead_ns);
         g_autofree char *amount = cb_profile_amount(profile);

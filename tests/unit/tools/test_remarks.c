@@ -17,6 +17,31 @@ static void a_sound_recording_has_none_and_an_empty_one_says_why(void **state G_
     assert_text(remarks_of(profile), "");
 }
 
+static void cures_fit_the_collector(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    add_row(profile, add_thread(profile, "app", 1, 1), "tiny", 1000000, 1000000)->overhead_ns =
+        50000000;
+    cb_profile_health(profile)->losses[CB_LOSS_RING] = 2;
+    cb_profile_health(profile)->losses[CB_LOSS_TRACE] = 2;
+    g_autofree char *with_bpf = remarks_of(profile);
+    assert_contains(with_bpf, "--marks direct");
+    assert_contains(with_bpf, "--exclude 'tiny'");
+
+    cb_profile_set_text(profile, "collector", "in-process");
+    cb_profile_set_text(profile, "mode", "self");
+    g_autofree char *in_process = remarks_of(profile);
+    assert_contains(in_process, "2 marks were lost to signal handlers");
+    assert_contains(in_process, "mark the loop around it");
+    assert_lacks(in_process, "--");
+    assert_lacks(in_process, "Those options");
+
+    cb_profile_health(profile)->losses[CB_LOSS_PATHS] = 1;
+    g_autofree char *with_option = remarks_of(profile);
+    assert_contains(with_option, "raise --max-paths");
+    assert_contains(with_option, "Those options are for `cali-bpf run`");
+}
+
 static void faults_are_told_with_their_cures(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbProfile) profile = cb_profile_new();
@@ -56,6 +81,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sound_recording_has_none_and_an_empty_one_says_why),
+        cmocka_unit_test(cures_fit_the_collector),
         cmocka_unit_test(faults_are_told_with_their_cures),
         cmocka_unit_test(only_costly_tiny_regions_are_flagged),
     };
