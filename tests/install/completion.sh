@@ -8,7 +8,8 @@ package=$(realpath "$(dirname "$0")/../../tools/package")
 scratch=$(mktemp -d)
 trap 'tmux -S "$scratch/socket" kill-server; rm -rf "$scratch"' EXIT
 cd "$scratch"
-touch only-one.cali
+touch only-one.cali sources.txt
+mkdir sources.d
 
 if [[ $2 == bash ]]; then
     shell='bash --norc' setup="source '$package/completion.bash'"
@@ -42,3 +43,7 @@ completes 'attach --marks d' 'attach --marks direct'
 completes 'report --format=j' 'report --format=json'
 completes 'export --format pp' 'export --format pprof'
 completes 'report only' 'report only-one.cali'
+completes '--v' '--version'
+completes 'run --collector i' 'run --collector in-process'
+completes 'fprof --unwind d' 'fprof --unwind dwarf'
+completes 'report --source-dir so' 'report --source-dir sources.d/'

@@ -21,7 +21,7 @@ static const CbUsage usage = {
                "at /metrics, until SIGTERM or Ctrl-C. Give one of -p, --cgroup and --all.",
     .details = "No file is written unless you ask for one.",
     .example = "sudo cali-bpf serve --all\n"
-               "sudo cali-bpf serve --all --listen :" CB_DEFAULT_PORT " --record-dir profiles",
+               "sudo cali-bpf serve --all --listen :" CB_DEFAULT_PORT " --record-dir .",
     .unlisted = {CB_IN_PROCESS_OPTIONS},
 };
 

@@ -25,10 +25,14 @@ _cali_bpf() {
     done
 
     [[ $before =~ ^--?[a-zA-Z][a-z-]*$ ]] && help=$(_cali_bpf_option_help "$program" "$command" "$before")
-    if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
+    if ((COMP_CWORD == 1)) && [[ $word == -* ]]; then
+        words='--help --version'
+    elif ((COMP_CWORD == 1)) || [[ $command == help ]]; then
         words=$("$program" --help | sed -n '/^Commands:/,/^$/ s/^  \([a-z]*\) .*/\1/p')
     elif [[ $help == =PID* ]]; then
         words=$(cd /proc && echo [0-9]*)
+    elif [[ $help == =DIR* ]]; then
+        compopt +o default -o dirnames
     elif [[ ${help/ (the default)/} =~ ^=[A-Z]+\ +([a-z-]+(,\ [a-z-]+)*)\ or\ ([a-z-]+)(:|$) ]]; then
         words="${BASH_REMATCH[1]//,/} ${BASH_REMATCH[3]}"
     elif [[ $word == -* ]]; then

@@ -6,6 +6,10 @@ setopt local_options extended_glob
 local program=$words[1] line action name
 local -a commands specs match mbegin mend
 
+if ((CURRENT == 2)) && [[ $PREFIX == -* ]]; then
+    compadd -- --help --version
+    return
+fi
 if ((CURRENT == 2)) || [[ $words[2] == help ]]; then
     for line in ${(f)"$($program --help)"}; do
         [[ $line =~ '^  ([a-z]+)  +([A-Z].*)' ]] && commands+=("$match[1]:$match[2]")
