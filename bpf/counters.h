@@ -1,6 +1,7 @@
 /* The programs of --counters. Each is loaded only if the list asks for it. */
 #pragma once
 
+#include "bpf/calls.h"
 #include "bpf/charge.h"
 
 /* ---- Perf events ---- */
@@ -51,6 +52,8 @@ int on_count(struct bpf_perf_event_data *event)
 /* ---- System calls ---- */
 
 const volatile uint64_t wanted_calls[2 * CB_CALLS / 64];
+/* Of poll and select: which argument, from 1, is their number of descriptors. Otherwise 0. */
+const volatile uint8_t descriptors_argument[CB_CALLS];
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -76,11 +79,28 @@ INLINE bool is_compat_call(void)
 #endif
 }
 
+/* Whether the current task's call is a poll or select of no descriptors, and so only a sleep. */
+INLINE bool watches_nothing(uint64_t call)
+{
+    barrier_var(call);
+    const uint8_t argument = call < CB_CALLS ? descriptors_argument[call] : 0;
+    if (!argument)
+        return false;
+    const uint64_t *registers = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    uint32_t descriptors;
+    const long failed =
+        argument == 1
+            ? bpf_probe_read_kernel(&descriptors, sizeof descriptors, &registers[CB_REGISTER_ARG1])
+            : bpf_probe_read_kernel(&descriptors, sizeof descriptors, &registers[CB_REGISTER_ARG2]);
+    return !failed && descriptors == 0;
+}
+
 SUBPROGRAM int begin_call(uint32_t thread_index, uint32_t node, uint32_t call)
 {
     struct cb_thread *thread = thread_at(thread_index);
     if (!thread || thread->in_library)
         return 0;
+    call += watches_nothing(call) ? CB_CALL_AS_SLEEP : 0;
     const uint32_t index = find_tally(thread_index, node, CB_TALLY_KEY(CB_CALL, call));
     struct cb_node *tally = node_at(index);
     if (!index || !tally)

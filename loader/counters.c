@@ -59,6 +59,8 @@ void cb_counters_configure(const CbCounterList *list, struct record_bpf *bpf)
     for (uint32_t call = 0; call < 2 * CB_CALLS; call++)
         if ((list->syscalls || cb_syscall_transfer(call)) && !cb_syscall_is_of_probes(call))
             bpf->rodata->wanted_calls[call / 64] |= UINT64_C(1) << call % 64;
+    for (uint32_t call = 0; call < CB_CALLS; call++)
+        bpf->rodata->descriptors_argument[call] = cb_syscall_descriptors_argument(call);
     bpf_program__set_autoload(bpf->progs.on_call, list->syscalls || list->io);
     bpf_program__set_autoload(bpf->progs.on_return, list->syscalls || list->io);
 

@@ -1,5 +1,6 @@
 #include "loader/node_tallies.h"
 
+#include "bpf/calls.h"
 #include "loader/syscalls.h"
 
 #include <unistd.h>
@@ -51,9 +52,10 @@ static void add_events(CbMetrics *metrics, const char *name, const struct cb_rea
     add(metrics, CB_TALLY_COUNTER, name, count);
 }
 
-static void add_calls(const CbCounterList *list, uint32_t call, const struct cb_calls *calls,
+static void add_calls(const CbCounterList *list, uint32_t which, const struct cb_calls *calls,
                       uint64_t open_ns, CbMetrics *metrics)
 {
+    const uint32_t call = which % CB_CALL_AS_SLEEP;
     const unsigned transfer = list->io ? cb_syscall_transfer(call) : 0;
     add_transfers(metrics, transfer, calls->count,
                   transfer & CB_RETURNS_BYTES ? calls->sum_results : 0);
@@ -62,6 +64,10 @@ static void add_calls(const CbCounterList *list, uint32_t call, const struct cb_
     g_autofree char *name = cb_syscall_name(call);
     add(metrics, CB_TALLY_SYSCALL_COUNT, name, calls->count);
     add(metrics, CB_TALLY_SYSCALL_NS, name, calls->sum_ns + open_ns);
+    if (which >= CB_CALL_AS_SLEEP) {
+        add(metrics, CB_TALLY_SLEEP_COUNT, name, calls->count);
+        add(metrics, CB_TALLY_SLEEP_NS, name, calls->sum_ns + open_ns);
+    }
 }
 
 void cb_node_add_tally(const CbCounterList *list, const struct cb_node *node, uint64_t open_ns,

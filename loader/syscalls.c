@@ -51,6 +51,14 @@ unsigned cb_syscall_transfer(uint32_t call)
     }
 }
 
+uint8_t cb_syscall_descriptors_argument(uint32_t call)
+{
+    const char *name = call < CB_CALLS ? names[call] : NULL; /* aarch64 has no poll or select */
+    if (!g_strcmp0(name, "select") || !g_strcmp0(name, "pselect6"))
+        return 1;
+    return !g_strcmp0(name, "poll") || !g_strcmp0(name, "ppoll") ? 2 : 0;
+}
+
 gboolean cb_syscall_is_of_probes(uint32_t call)
 {
     return call == 335 ||

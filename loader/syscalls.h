@@ -16,5 +16,8 @@ typedef enum {
 /* CbTransfer bits; 0 for a call that moves no data. */
 unsigned cb_syscall_transfer(uint32_t call);
 
+/* Of poll and select: which argument, from 1, is their number of descriptors. Otherwise 0. */
+uint8_t cb_syscall_descriptors_argument(uint32_t call);
+
 /* Whether a probe makes it, and not the program. */
 gboolean cb_syscall_is_of_probes(uint32_t call);

@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -107,6 +108,7 @@ static void io_wait(void)
     while (mended && poll(&reply, 1, 0) == 0)
         region("other work", 5);
     CALI_MARK_BEGIN("fetch");
+    must(poll(&reply, 1, -1) == 1, "poll");
     must(fgetc(server) == 'r', "fgetc");
     CALI_MARK_END("fetch");
     region("use", 30);
@@ -116,8 +118,12 @@ static void sleeping(void)
 {
     for (int i = 0; i < 10; i++) {
         CALI_MARK_BEGIN("retry");
-        if (!mended)
+        if (!mended && i % 3 == 0)
             usleep(30000);
+        else if (!mended && i % 3 == 1)
+            poll(NULL, 0, 30);
+        else if (!mended)
+            select(0, NULL, NULL, NULL, &(struct timeval){.tv_usec = 30000});
         CALI_MARK_END("retry");
         region("work", 5);
     }

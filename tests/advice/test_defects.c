@@ -59,6 +59,14 @@ DEFINE_TEST(found_and_then_mended)
     EXPECT_EQUAL(number(advice, "cutoffs/hidden"), 0);
 }
 
+DEFINE_TEST(a_poll_of_nothing_is_a_sleep)
+{
+    json_t *advice = advice_on(&(Defect){"sleeping", SYSCALLS, NULL}, "defect");
+    EXPECT_EQUAL(place_of(advice, "advice", "io-wait"), -1);
+    const int place = place_of(advice, "advice", "sleeping");
+    expect_match(string(advice, text_of("advice/%d/evidence/1", place)), "^retry: .* in 10 sleeps");
+}
+
 /* No twin: on a busy machine this rule is right about any program. */
 DEFINE_TEST(a_rival_takes_the_cpu)
 {
@@ -113,6 +121,7 @@ int main(int argc, char **argv)
         DEFECT("system-time", "", "look up"),
         DEFECT("thread-imbalance", "", "work"),
         DEFECT("tiny-regions", "", "add"),
+        TEST(a_poll_of_nothing_is_a_sleep),
         TEST(a_rival_takes_the_cpu),
         TEST(a_healthy_program_gets_no_advice),
         TEST(the_suggested_measurement_finds_the_cause),

@@ -114,6 +114,19 @@ TEST(blocked_time_goes_to_one_cause)
     expect(profile, "sleeping 40, io-wait 10");
 }
 
+TEST(polls_are_split_into_sleeps_and_io)
+{
+    CbProfile *profile = with_calls();
+    CbMetrics *row = add_times(profile, add_thread(profile, "app", 1, 1), "work", 500, 500, 0);
+    add_calls(row, "poll", 10, 500);
+    cb_tallies_add(&row->tallies, CB_TALLY_SLEEP_COUNT "poll", 3);
+    cb_tallies_add(&row->tallies, CB_TALLY_SLEEP_NS "poll", 300 * MS);
+    json_auto_t *advice = ADVISE(profile);
+    assert_ranking(advice, "sleeping 30, io-wait 20");
+    assert_json_has(advice, "300 ms in 3 sleeps");
+    assert_json_has(advice, "200 ms in 7 calls");
+}
+
 TEST(waiting_beside_busy_threads_is_no_fault)
 {
     CbProfile *profile = with_calls();
@@ -430,6 +443,7 @@ int main(void)
         cmocka_unit_test(a_rule_without_its_data_names_the_measurement),
         cmocka_unit_test(commands_keep_the_recordings_target),
         cmocka_unit_test(blocked_time_goes_to_one_cause),
+        cmocka_unit_test(polls_are_split_into_sleeps_and_io),
         cmocka_unit_test(waiting_beside_busy_threads_is_no_fault),
         cmocka_unit_test(a_pool_of_idle_helpers_is_no_fault),
         cmocka_unit_test(a_join_and_a_monitor_are_not_blamed_for_the_workers_wait),

@@ -43,7 +43,7 @@ static const char *const counter_names[] = {
 
 gboolean cb_measure_is_time(const char *measure)
 {
-    return g_str_has_suffix(measure, "_ns") || g_str_has_prefix(measure, CB_TALLY_SYSCALL_NS);
+    return g_str_has_suffix(measure, "_ns") || cb_is_syscall_time(measure);
 }
 
 static void free_measured(gpointer data)

@@ -4,8 +4,9 @@
 
 gboolean cb_is_tally_name(const char *name)
 {
-    static const char *const prefixes[] = {CB_TALLY_COUNTER, CB_TALLY_SYSCALL_COUNT,
-                                           CB_TALLY_SYSCALL_NS, CB_TALLY_BENCH};
+    static const char *const prefixes[] = {CB_TALLY_COUNTER,    CB_TALLY_SYSCALL_COUNT,
+                                           CB_TALLY_SYSCALL_NS, CB_TALLY_SLEEP_COUNT,
+                                           CB_TALLY_SLEEP_NS,   CB_TALLY_BENCH};
     static const char *const names[] = {CB_TALLY_READS,      CB_TALLY_WRITES,
                                         CB_TALLY_BYTES_READ, CB_TALLY_BYTES_WRITTEN,
                                         CB_TALLY_MAX_RSS,    NULL};
@@ -13,6 +14,11 @@ gboolean cb_is_tally_name(const char *name)
         if (g_str_has_prefix(name, prefixes[i]))
             return TRUE;
     return g_strv_contains(names, name);
+}
+
+gboolean cb_is_syscall_time(const char *name)
+{
+    return g_str_has_prefix(name, CB_TALLY_SYSCALL_NS) || g_str_has_prefix(name, CB_TALLY_SLEEP_NS);
 }
 
 /* Of the first tally whose name is not before `name`. */

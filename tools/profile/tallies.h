@@ -11,6 +11,9 @@
 /* Before a system call's name. A call that was not made has no tally. */
 #define CB_TALLY_SYSCALL_COUNT "syscall.count#"
 #define CB_TALLY_SYSCALL_NS "syscall.ns#"
+/* The part of those two that is a poll or select of no descriptors, and so only a sleep. */
+#define CB_TALLY_SLEEP_COUNT "syscall.sleep.count#"
+#define CB_TALLY_SLEEP_NS "syscall.sleep.ns#"
 #define CB_TALLY_READS "io.reads"
 #define CB_TALLY_WRITES "io.writes"
 #define CB_TALLY_BYTES_READ "io.bytes.read"
@@ -32,6 +35,8 @@ typedef struct {
 } CbTallies;
 
 gboolean cb_is_tally_name(const char *name);
+/* Whether it holds nanoseconds in a system call. */
+gboolean cb_is_syscall_time(const char *name);
 void cb_tallies_add(CbTallies *tallies, const char *name, uint64_t value);
 void cb_tallies_merge(CbTallies *into, const CbTallies *from);
 /* FALSE if it was not measured. */

@@ -81,8 +81,7 @@ static gboolean describe(const char *name, CbColumn *column)
     if (!cb_is_tally_name(name))
         return FALSE;
     const gboolean is_event = g_str_has_prefix(name, CB_TALLY_COUNTER);
-    const gboolean is_time =
-        is_event ? g_str_has_suffix(name, "-clock") : g_str_has_prefix(name, CB_TALLY_SYSCALL_NS);
+    const gboolean is_time = is_event ? g_str_has_suffix(name, "-clock") : cb_is_syscall_time(name);
     g_autofree char *heading =
         cb_text_for_terminal(name + (is_event ? strlen(CB_TALLY_COUNTER) : 0));
     *column = (CbColumn){.heading = g_intern_string(heading),

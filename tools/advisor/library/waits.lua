@@ -135,13 +135,22 @@ local function from_calls(run)
         calls[call] = cause
         terms[#terms + 1] = ("sum(syscall.ns#@) AS ns.@, sum(syscall.count#@) AS n.@"):gsub("@", call)
       end
+      if run:has("syscall.sleep.ns#" .. call, "syscall.sleep.count#" .. call) then
+        terms[#terms + 1] =
+          ("sum(syscall.sleep.ns#@) AS sleep_ns.@, sum(syscall.sleep.count#@) AS sleeps.@"):gsub("@", call)
+      end
     end
   end
   local query = "SELECT %s, count() WHERE time.blocked.ns > 0 GROUP BY thread.index, path"
   for _, row in ipairs(run:query(query:format(table.concat(terms, ", ")))) do
     for call, cause in pairs(calls) do
+      -- A poll or select of no descriptors is a sleep.
+      local sleep_ns, sleeps = row["sleep_ns." .. call], row["sleeps." .. call]
+      if sleep_ns then
+        add(sums, row, "sleep", sleep_ns, sleeps, call)
+      end
       if row["ns." .. call] then
-        add(sums, row, cause, row["ns." .. call], row["n." .. call], call)
+        add(sums, row, cause, row["ns." .. call] - (sleep_ns or 0), (row["n." .. call] or 0) - (sleeps or 0), call)
       end
     end
   end
