@@ -9,7 +9,7 @@
 #define ALLOWANCE_NS 25e6
 #define CALIBRATION_ROUNDS 21
 /* A recorder tells a program which names to skip a moment after it first meets them. */
-#define MUTING_US 600000
+#define MUTING_US 300000
 
 typedef struct {
     Player *player;

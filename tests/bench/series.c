@@ -4,6 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* With fewer values, not even their whole range holds the median 95 times in 100. */
+#define FEWEST 6
+
 void series_add(Series *series, double value)
 {
     g_assert(series->rounds < MAX_ROUNDS);
@@ -30,8 +33,8 @@ Figure figure_of(const Series *series)
     /* The number of values below the true median is binomial, whatever their distribution. */
     const int outside = MAX((int)((n - 1.96 * sqrt(n)) / 2) - 1, 0);
     const double median = (sorted[(n - 1) / 2] + sorted[n / 2]) / 2;
-    return (Figure){median, sorted[n / 10], sorted[n - 1 - n / 10],
-                    MAX(median - sorted[outside], sorted[n - 1 - outside] - median)};
+    const double margin = MAX(median - sorted[outside], sorted[n - 1 - outside] - median);
+    return (Figure){median, sorted[n / 10], sorted[n - 1 - n / 10], n < FEWEST ? NAN : margin};
 }
 
 Figure ratio_of(const Series *a, const Series *b)

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     double median;
     double low, high; /* the 10th and 90th percentiles */
-    double margin;    /* the median's 95% confidence interval reaches at most this far from it */
+    double margin;    /* the longer side of the median's 95% confidence interval, or NAN */
 } Figure;
 
 void series_add(Series *series, double value);

@@ -39,7 +39,7 @@ static Cell number(const Row *row, double value)
 
 static Cell spread(const Row *row)
 {
-    if (isnan(row->ours.margin))
+    if (isnan(is_percent(row) ? row->ours.margin : row->ours.low))
         return (Cell){""};
     if (is_percent(row))
         return cell("+-%.2f", row->ours.margin);
@@ -55,7 +55,7 @@ static Cell target(Target wanted)
 
 static const char *verdict(Target wanted, double value)
 {
-    if (wanted.kind == NO_TARGET || isnan(value))
+    if (wanted.kind == NO_TARGET || isnan(value) || quick)
         return "";
     const gboolean met = wanted.kind == AT_MOST    ? value <= wanted.value
                          : wanted.kind == AT_LEAST ? value >= wanted.value
@@ -114,5 +114,5 @@ void table_print_notes(void)
             printf("%s was not found%s.\n", rival_name(rival),
                    rival == CALIPER ? ": set CALIPER_PREFIX" : "");
     if (quick)
-        puts("These rounds were too few and too short for their figures to mean anything.");
+        puts("With --quick, work is less than its label says, and no target is judged.");
 }
