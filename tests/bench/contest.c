@@ -5,9 +5,8 @@
 
 #include <math.h>
 
-/* What a player may spend on an average round. */
+/* What another tool may spend on an average round. */
 #define ALLOWANCE_NS 25e6
-#define CALIBRATION_ROUNDS 21
 /* A recorder tells a program which names to skip a moment after it first meets them. */
 #define MUTING_US 300000
 
@@ -15,14 +14,13 @@ typedef struct {
     Player *player;
     Result *result;
     double spent_ns;
-    Series waited_ns;
 } Seat;
 
 static void play(Seat *seat, int round)
 {
     Timing timing = {NAN, NAN};
     double unit_ns = NAN;
-    if (seat->spent_ns <= round * ALLOWANCE_NS) {
+    if (!seat->player->tool->needs || seat->spent_ns <= round * ALLOWANCE_NS) {
         const Load *load = &seat->player->load;
         timing = player_turn(seat->player);
         unit_ns = machine_unit_ns();
@@ -31,7 +29,7 @@ static void play(Seat *seat, int round)
     }
     series_add(&seat->result->ns, timing.ns);
     series_add(&seat->result->units, timing.ns / unit_ns);
-    series_add(&seat->waited_ns, timing.waited_ns);
+    series_add(&seat->result->waited_ns, timing.waited_ns);
 }
 
 static void shuffle(Seat **order, int n, GRand *random)
@@ -44,21 +42,26 @@ static void shuffle(Seat **order, int n, GRand *random)
     }
 }
 
-static void pair_laps_with_rounds(const Seat *seat)
+static void keep_pace(Player *players, int n_players, const Pace *pace, double last_ns)
 {
-    const Player *player = seat->player;
+    const double factor = CLAMP(pace->region_ns / last_ns, 0.5, 2);
+    const long size = MAX(lround((double)players[pace->player].load.size * factor), 1);
+    for (int i = 0; i < n_players; i++)
+        players[i].load.size = size;
+}
+
+static void pair_laps_with_rounds(const Player *player, Result *result)
+{
     int turn = 1; /* after the one to warm up */
-    for (int round = 0; round < seat->waited_ns.rounds; round++) {
-        const double waited_ns = seat->waited_ns.at[round];
-        const double lap_ns = isnan(waited_ns) ? NAN : player->tally.lap_ns[turn++];
+    for (int round = 0; round < result->ns.rounds; round++) {
+        const double lap_ns = isnan(result->ns.at[round]) ? NAN : player->tally.lap_ns[turn++];
         if (lap_ns == 0)
             die("%s reported no time for a round", player->tool->name);
-        series_add(&seat->result->reported_ns,
-                   lap_ns / (double)player->load.iterations - waited_ns);
+        series_add(&result->reported_ns, lap_ns / (double)player->load.iterations);
     }
 }
 
-Result *contest_run(Player *players, int n_players, int rounds)
+Result *contest_run(Player *players, int n_players, int rounds, const Pace *pace)
 {
     g_assert(rounds < MAX_ROUNDS);
     Result *results = g_new0(Result, n_players);
@@ -85,20 +88,15 @@ Result *contest_run(Player *players, int n_players, int rounds)
         shuffle(order, n, random);
         for (int i = 0; i < n; i++)
             play(order[i], round);
+        if (pace)
+            keep_pace(players, n_players, pace, results[pace->player].ns.at[round]);
     }
     machine_unpin();
 
     for (int i = 0; i < n; i++) {
         player_finish(seats[i].player);
         if (seats[i].player->load.shape->has_laps && seats[i].player->tool->read)
-            pair_laps_with_rounds(&seats[i]);
+            pair_laps_with_rounds(seats[i].player, seats[i].result);
     }
     return results;
-}
-
-long contest_calibrate(Load load, double region_ns)
-{
-    Player player = {.tool = &nobody_tool, .load = load};
-    g_autofree Result *result = contest_run(&player, 1, CALIBRATION_ROUNDS);
-    return MAX(lround((double)load.size * region_ns / figure_of(&result->ns).median), 1);
 }

@@ -18,6 +18,6 @@ extern const Shape literal_shape, named_shape, paced_shape, tree_1_shape, tree_4
 typedef struct {
     const Shape *shape;
     long iterations; /* a round and thread */
-    long size;
+    long size;       /* of the work in a region, if the shape has any */
     int threads;
 } Load;

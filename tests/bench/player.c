@@ -22,8 +22,8 @@ void player_start(Player *player)
     copy_program(player->program ? player->program : tool->program, player->copy);
 
     g_autofree char *launcher = tool->launcher ? tool->launcher(player) : g_strdup("");
-    player->workload = child_start("%s %s %s %ld %ld %d", launcher, player->copy, load->shape->name,
-                                   load->iterations, load->size, load->threads);
+    player->workload = child_start("%s %s %s %ld %d", launcher, player->copy, load->shape->name,
+                                   load->iterations, load->threads);
     player->pid = await_ready(&player->workload);
     if (tool->attach)
         player->profiler = tool->attach(player);
@@ -31,7 +31,7 @@ void player_start(Player *player)
 
 Timing player_turn(Player *player)
 {
-    const Timing timing = run_round(&player->workload);
+    const Timing timing = run_round(&player->workload, player->load.size);
     const double regions = (double)player->load.shape->paths;
     player->tally.turns++;
     return (Timing){timing.ns / regions, timing.waited_ns / regions};

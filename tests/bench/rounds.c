@@ -10,9 +10,9 @@ GPid await_ready(const Child *child)
     return (GPid)strtol(line + strlen("ready "), NULL, 10);
 }
 
-Timing run_round(const Child *child)
+Timing run_round(const Child *child, long size)
 {
-    fputc('\n', child->in);
+    fprintf(child->in, "%ld\n", size);
     fflush(child->in);
     g_autofree char *line = child_expect(child, "");
     char *second, *end;
@@ -22,10 +22,10 @@ Timing run_round(const Child *child)
     return (Timing){ns, waited_ns};
 }
 
-double median_round_ns(const Child *child, int rounds)
+double median_round_ns(const Child *child, long size, int rounds)
 {
     Series ns = {0};
     for (int i = 0; i < rounds; i++)
-        series_add(&ns, run_round(child).ns);
+        series_add(&ns, run_round(child, size).ns);
     return figure_of(&ns).median;
 }

@@ -6,5 +6,5 @@
 
 /* Gives its PID, which is not the child's if that is a tool. */
 GPid await_ready(const Child *child);
-Timing run_round(const Child *child);
-double median_round_ns(const Child *child, int rounds);
+Timing run_round(const Child *child, long size);
+double median_round_ns(const Child *child, long size, int rounds);

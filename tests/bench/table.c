@@ -108,7 +108,7 @@ void table_print_notes(void)
     puts("\nFigures are medians of interleaved rounds, and costs are for one region. Nothing is "
          "subtracted, not even the loop.\nA spread is from the 10th to the 90th percentile of the "
          "rounds; +- is the median's 95% confidence interval.\n"
-         "-: does not apply. ?: was not run. Every recorded count was exact.");
+         "-: does not apply. ?: was not measured. Every recorded count was exact.");
     for (Rival rival = 0; rival < N_RIVALS && !alone; rival++)
         if (!rival_is_installed(rival))
             printf("%s was not found%s.\n", rival_name(rival),

@@ -59,18 +59,19 @@ void case_attaching(void)
 void case_bystander(void)
 {
     Player player = start_unattached("static");
-    const Child switcher = child_start("'" BENCH_FOLDER "/bench-switcher' %ld", amount_of(10000));
+    const Child switcher = child_start("'" BENCH_FOLDER "/bench-switcher'");
+    const long trips = amount_of(10000);
     await_ready(&switcher);
 
     Series on_ns = {0}, off_ns = {0};
-    double before_ns = median_round_ns(&switcher, 5);
+    double before_ns = median_round_ns(&switcher, trips, 5);
     for (int i = 0; i < rounds_of(ROUNDS); i++) {
         const Child profiler = recording_start(player.pid, RECORDING, "");
-        series_add(&on_ns, median_round_ns(&switcher, 5));
+        series_add(&on_ns, median_round_ns(&switcher, trips, 5));
         player_turn(&player);
         recording_stop(&profiler);
         check_one_round(&player);
-        const double after_ns = median_round_ns(&switcher, 5);
+        const double after_ns = median_round_ns(&switcher, trips, 5);
         series_add(&off_ns, (before_ns + after_ns) / 2);
         before_ns = after_ns;
     }

@@ -47,7 +47,7 @@ static Result *compare(const char *label, Player *ours, unsigned rivals, Target 
     players[CALIPER].excluded = ours->excluded;
     if (players[CALIPER].tool && ours->tool == &nobody_tool)
         players[CALIPER].tool = &idle_caliper_tool;
-    Result *results = contest_run(players, N_PLAYERS, rounds_of(ROUNDS));
+    Result *results = contest_run(players, N_PLAYERS, rounds_of(ROUNDS), NULL);
     ours->tally = players[OURS].tally;
 
     Row row = {label, "units", figure_of(&results[OURS].units), target, rivals, {0}};
@@ -112,7 +112,7 @@ static void print_shared(const char *label, Player with_static)
 {
     Player players[] = {with_static, with_static};
     players[1].program = "shared";
-    g_autofree Result *results = contest_run(players, 2, rounds_of(ROUNDS));
+    g_autofree Result *results = contest_run(players, 2, rounds_of(ROUNDS), NULL);
     table_print(&(Row){.label = label,
                        .unit = "times",
                        .ours = ratio_of(&results[1].ns, &results[0].ns),

@@ -12,19 +12,19 @@
  */
 static void time_sampling(const char *options, Target target)
 {
-    const Child cruncher =
-        child_start("'" BENCH_FOLDER "/bench-cruncher' %ld", amount_of(200000000));
+    const Child cruncher = child_start("'" BENCH_FOLDER "/bench-cruncher'");
+    const long steps = amount_of(200000000);
     await_ready(&cruncher);
     Series on_ns = {0}, off_ns = {0};
-    double before_ns = median_round_ns(&cruncher, 3);
+    double before_ns = median_round_ns(&cruncher, steps, 3);
     long samples = 0;
     for (int i = 0; i < rounds_of(ROUNDS); i++) {
         const Child profiler = recording_start(cruncher.pid, RECORDING, options);
-        series_add(&on_ns, median_round_ns(&cruncher, 3));
+        series_add(&on_ns, median_round_ns(&cruncher, steps, 3));
         recording_stop(&profiler);
         const long taken =
             recording_count(RECORDING, "sum(sample.count) AS count WHERE sample.count");
-        const double after_ns = median_round_ns(&cruncher, 3);
+        const double after_ns = median_round_ns(&cruncher, steps, 3);
         series_add(&off_ns, (before_ns + after_ns) / 2);
         before_ns = after_ns;
         samples += taken;

@@ -7,7 +7,7 @@
 
 #define ROUNDS 301
 #define ROUND_S 0.008
-#define ROW_NS 200 /* a guess, to start the calibration from */
+#define ROW_NS 200 /* a guess, for the first round */
 
 /* The twin is as unattached as the baseline, so what sets them apart is noise. */
 enum {
@@ -20,16 +20,16 @@ enum {
 static void print_slow_down(const char *label, double regions_a_second)
 {
     const double region_ns = 1e9 / regions_a_second;
-    Load load = {&solver_shape, (long)(regions_a_second * ROUND_S) / solver_shape.paths,
-                 (long)(region_ns / ROW_NS), 1};
-    load.size = contest_calibrate(load, region_ns);
+    const Load load = {&solver_shape, (long)(regions_a_second * ROUND_S) / solver_shape.paths,
+                       (long)(region_ns / ROW_NS), 1};
     Player players[N_PLAYERS] = {
         [OURS] = {.tool = &attach_tool, .load = load},
         [BASELINE] = {.tool = &nobody_tool, .load = load},
         [TWIN] = {.tool = &nobody_tool, .load = load},
     };
     rivals_seat(players, ALL_RIVALS, load);
-    g_autofree Result *results = contest_run(players, N_PLAYERS, rounds_of(ROUNDS));
+    g_autofree Result *results =
+        contest_run(players, N_PLAYERS, rounds_of(ROUNDS), &(Pace){BASELINE, region_ns});
 
     const Series *baseline = &results[BASELINE].ns;
     Row row = {label, "%", excess_of(&results[OURS].ns, baseline), {UNDER, 2}, ALL_RIVALS, {0}};

@@ -1,8 +1,7 @@
-/* cruncher STEPS: a process with no marks, which computes twenty calls deep. */
+/* A process with no marks, which computes SIZE steps, twenty calls deep. */
 #include "tests/bench/programs/timing.h"
 
 #include <stdint.h>
-#include <stdlib.h>
 
 static long steps;
 
@@ -21,15 +20,14 @@ static void run(void)
     crunch(20, 1);
 }
 
-static Timing run_round(void)
+static Timing run_round(long size)
 {
+    steps = size;
     return time_operations(run, 1);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-    if (argc != 2 || (steps = strtol(argv[1], NULL, 10)) < 1)
-        return 2;
     serve_rounds(run_round);
     return 0;
 }

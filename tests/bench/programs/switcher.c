@@ -1,4 +1,4 @@
-/* switcher TRIPS: a process with no marks, whose two threads pass a byte to and fro on one CPU. */
+/* A process with no marks, whose two threads pass a byte to and fro SIZE times on one CPU. */
 #include "tests/bench/programs/timing.h"
 
 #include <pthread.h>
@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 static int there[2], back[2];
-static long trips;
 
 static void *echo(void *unused)
 {
@@ -18,7 +17,7 @@ static void *echo(void *unused)
 }
 
 /* CPU time, since each thread waits for the other. */
-static Timing run_round(void)
+static Timing run_round(long trips)
 {
     char byte = 0;
     const double start_ns = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
@@ -29,10 +28,8 @@ static Timing run_round(void)
     return (Timing){spent_ns / (double)(2 * trips), 0};
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-    if (argc != 2 || (trips = strtol(argv[1], NULL, 10)) < 1)
-        return 2;
     const int cpu = sched_getcpu();
     cpu_set_t cpus;
     CPU_ZERO(&cpus);

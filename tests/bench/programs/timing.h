@@ -1,6 +1,6 @@
 /*
  * For the measured programs. Each says "ready" and its PID, then runs a round for every line that
- * it reads, and answers with a line of two numbers: a Timing.
+ * it reads, which gives the work's size, and answers with a line of two numbers: a Timing.
  */
 #pragma once
 
@@ -49,12 +49,12 @@ static inline Timing time_operations(void (*run)(void), long operations)
     return (Timing){(elapsed_ns - waited_ns) / (double)operations, waited_ns / (double)operations};
 }
 
-static inline void serve_rounds(Timing (*run_round)(void))
+static inline void serve_rounds(Timing (*run_round)(long size))
 {
     setlinebuf(stdout);
     printf("ready %d\n", getpid());
-    while (getchar() != EOF) {
-        const Timing timing = run_round();
+    for (char line[32]; fgets(line, sizeof line, stdin);) {
+        const Timing timing = run_round(strtol(line, NULL, 10));
         printf("%f %f\n", timing.ns, timing.waited_ns);
     }
 }

@@ -1,4 +1,4 @@
-/* workload SHAPE ITERATIONS SIZE THREADS: times rounds of marked work, for one iteration. */
+/* workload SHAPE ITERATIONS THREADS: times rounds of marked work, for one iteration. */
 #include "tests/bench/programs/workload.h"
 
 #include "tests/bench/programs/regions.h"
@@ -49,9 +49,10 @@ static void *help(void *timing)
     return NULL;
 }
 
-static Timing run_round(void)
+static Timing run_round(long new_size)
 {
     Timing mean = {0};
+    size = new_size;
     run_part(&timings[0]);
     for (long i = 0; i < threads; i++) {
         mean.ns += timings[i].ns / (double)threads;
@@ -62,12 +63,11 @@ static Timing run_round(void)
 
 int main(int argc, char **argv)
 {
-    if (argc != 5)
+    if (argc != 4)
         return 2;
     shape = shape_named(argv[1]);
     iterations = strtol(argv[2], NULL, 10);
-    size = strtol(argv[3], NULL, 10);
-    threads = strtol(argv[4], NULL, 10);
+    threads = strtol(argv[3], NULL, 10);
     if (!shape || iterations < 1 || threads < 1 || threads > MAX_THREADS)
         return 2;
 

@@ -6,7 +6,7 @@
 struct Tool {
     const char *name;
     const char *program; /* the build of the workload that it records */
-    const char *needs;   /* a command that is there if it is installed */
+    const char *needs;   /* for another tool than ours: a command that it installs */
     double reading_ns;   /* about what reading its output takes, for each region that ran */
 
     /* Any of these may be NULL. The words that go before the workload's command: */
