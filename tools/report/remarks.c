@@ -84,10 +84,10 @@ G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
 /* Where the in-process collector has another cause for the same loss. */
 static const char *const in_process_causes[CB_N_LOSSES] = {
     [CB_LOSS_RING] =
-        "lost to signal handlers that interrupted another mark; mark less in handlers, "
-        "and do not jump out of them",
-    [CB_LOSS_TRACE] = "dropped from the trace, though the totals have them all; its writer stood "
-                      "still, so look at the disk",
+        ("lost to signal handlers that interrupted another mark; mark less in handlers, "
+         "and do not jump out of them"),
+    [CB_LOSS_TRACE] = ("dropped from the trace, though the totals have them all; its writer stood "
+                       "still, so look at the disk"),
 };
 
 uint64_t cb_health_lost_marks(const CbHealth *health)
