@@ -1,8 +1,8 @@
 #include "loader/binary.h"
 
+#include "loader/elf_file.h"
 #include "usdt/arch.h"
 
-#include <gelf.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -187,19 +187,9 @@ static char *find_sites(const Reader *reader, const GElf_Ehdr *header, CbSites *
 
 CbBinary *cb_binary_read(int fd)
 {
-    /* libelf makes room for every section as it opens a file, so the extended counts, which no
-     * linked program needs, are refused. */
-    Elf64_Ehdr start;
-    if (pread(fd, &start, sizeof start, 0) != sizeof start ||
-        start.e_ident[EI_CLASS] != ELFCLASS64 || (start.e_shnum == 0 && start.e_shoff != 0) ||
-        start.e_phnum == PN_XNUM)
-        return NULL;
-
-    elf_version(EV_CURRENT);
-    /* Not mapped: the file may shrink under us. */
-    Reader reader = {.fd = fd, .elf = elf_begin(fd, ELF_C_READ, NULL)};
+    Reader reader = {.fd = fd, .elf = cb_elf_open(fd)};
     GElf_Ehdr header;
-    if (reader.elf && elf_kind(reader.elf) == ELF_K_ELF && gelf_getehdr(reader.elf, &header)) {
+    if (gelf_getclass(reader.elf) == ELFCLASS64 && gelf_getehdr(reader.elf, &header)) {
         reader.binary = g_new0(CbBinary, 1);
         reader.binary->probes = g_ptr_array_new_with_free_func(free_probe);
         read_sections(&reader);

@@ -2,8 +2,8 @@
 file(RELATIVE_PATH presets ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/cali-bpf/presets)
 file(RELATIVE_PATH gate ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/cali-bpf)
 
-add_library(cali-bpf-probes OBJECT exits.c files.c functions.c image.c names.c pairs.c placing.c
-            plan.c preset.c probes.c request.c sites.c)
+add_library(cali-bpf-probes OBJECT exits.c files.c functions.c image.c installed.c names.c pairs.c
+            placing.c plan.c preset.c probes.c request.c sites.c)
 add_dependencies(cali-bpf-probes cali-bpf-skeleton)
 target_include_directories(cali-bpf-probes PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cali-bpf-probes SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)

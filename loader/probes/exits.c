@@ -39,11 +39,6 @@ CbExits *cb_exits_new(CbSitePlan *plan)
 
 /* ---- One function ---- */
 
-static gboolean is_inside(const CbExtent *extent, uint64_t address)
-{
-    return address >= extent->start && address < extent->end;
-}
-
 static gboolean has_target(const CbInstruction *instruction)
 {
     return instruction->flow == CB_FLOW_JUMP || instruction->flow == CB_FLOW_BRANCH;
@@ -68,7 +63,7 @@ static GArray *decode(const CbImage *image, const CbExtent *extent)
         return NULL;
     for (guint i = 0; i < all->len; i++) {
         const CbInstruction *at = &g_array_index(all, CbInstruction, i);
-        if (has_target(at) && is_inside(extent, at->target) &&
+        if (has_target(at) && cb_extent_holds(extent, at->target) &&
             !bsearch(&at->target, all->data, all->len, sizeof *at, compare_with_start))
             return NULL;
     }
@@ -88,7 +83,7 @@ static const Body *body_of(CbExits *exits, const CbExtent *extent)
     g_hash_table_insert(exits->bodies, (gpointer)extent->start, body);
     for (guint i = 0; all && i < all->len; i++) {
         const CbInstruction *at = &g_array_index(all, CbInstruction, i);
-        if (has_target(at) && is_inside(extent, at->target)) {
+        if (has_target(at) && cb_extent_holds(extent, at->target)) {
             body->first_target = MIN(body->first_target, at->target);
         } else if (has_target(at) || at->flow == CB_FLOW_RETURN ||
                    (at->flow == CB_FLOW_COMPUTED && !cb_image_has_frame(image, at->address))) {
@@ -177,7 +172,7 @@ const char *cb_exits_add_function(CbExits *exits, const CbExtent *extent, uint64
     if (body->problem)
         return body->problem;
     if (!cb_probe_point(exits->plan->image, extent->start, &entry) ||
-        !is_inside(extent, entry.address) || !find_exits(exits, body, found, &jumps))
+        !cb_extent_holds(extent, entry.address) || !find_exits(exits, body, found, &jumps))
         return NOT_SAFE;
 
     CbSite *site = cb_site_probe(exits->plan, &entry,
@@ -191,7 +186,7 @@ const char *cb_exits_add_function(CbExits *exits, const CbExtent *extent, uint64
         if (exit->flag != CB_SITE_ESCAPE)
             continue;
         g_hash_table_add(exits->escaping, (gpointer)extent->start);
-        if (!site->function || is_inside(extent, exit->at.address))
+        if (!site->function || cb_extent_holds(extent, exit->at.address))
             site->function = text;
         site->site.target = exit->at.computed;
         if (exit->around.end) {
@@ -217,7 +212,7 @@ static uint64_t add_returns_in_caller(CbExits *exits, uint64_t address)
         if (call->flow == CB_FLOW_CALL &&
             g_hash_table_contains(exits->escaping, (gpointer)call->target) &&
             cb_probe_point(exits->plan->image, call[1].address, &point) &&
-            is_inside(&extent, point.address)) {
+            cb_extent_holds(&extent, point.address)) {
             cb_site_probe(exits->plan, &point, CB_SITE_LANDING);
             cb_site_at(exits->plan, call[1].address)->site.flags |= CB_SITE_LANDING;
         }
@@ -268,7 +263,7 @@ static void add_landings_in(CbExits *exits, const CbExtent *extent, gboolean ret
             cb_site_probe(exits->plan, at, CB_SITE_LANDING);
         else if (at->flow == CB_FLOW_RETURN && returns)
             cb_site_probe(exits->plan, at, CB_SITE_RETURN);
-        else if (callees && at->target && !is_inside(extent, at->target) &&
+        else if (callees && at->target && !cb_extent_holds(extent, at->target) &&
                  cb_image_extent(exits->plan->image, at->target, &callee))
             g_array_append_val(callees, callee);
     }

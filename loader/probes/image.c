@@ -22,7 +22,7 @@ struct CbImage {
     GArray *stubs;    /* CbExtent */
     uint64_t entry, init;
     gboolean is_program, is_go;
-    GElf_Phdr frame_index; /* .eh_frame_hdr */
+    GElf_Phdr unread_index; /* .eh_frame_hdr */
 
     /* Read when first needed. */
     GArray *functions;
@@ -31,20 +31,17 @@ struct CbImage {
     Dwarf_CFI *frames;
     /* Apart: libdw may read the whole file, and libelf then leaks the sections read before. */
     Elf *frames_elf;
-    Elf_Data *index;
+    CbFrameIndex index;
 };
 
-/* Extended counts are refused, as in loader/binary.c. */
 static Elf *open_elf(int fd)
 {
-    Elf64_Ehdr header;
-    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        header.e_machine != ARCH_ELF_MACHINE || (header.e_shnum == 0 && header.e_shoff != 0) ||
-        header.e_phnum > MAX_SEGMENTS)
-        return NULL;
-    elf_version(EV_CURRENT);
-    return elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = cb_elf_open(fd);
+    const Elf64_Ehdr *header = elf64_getehdr(elf);
+    if (header && header->e_machine == ARCH_ELF_MACHINE && header->e_phnum <= MAX_SEGMENTS)
+        return elf;
+    elf_end(elf);
+    return NULL;
 }
 
 static Elf_Data *segment_data(const CbImage *image, const GElf_Phdr *segment, Elf_Type type)
@@ -83,7 +80,7 @@ static void read_segments(CbImage *image, const GElf_Ehdr *header)
         if (segment.p_type == PT_LOAD)
             g_array_append_val(image->segments, segment);
         else if (segment.p_type == PT_GNU_EH_FRAME)
-            image->frame_index = segment;
+            image->unread_index = segment;
         else if (segment.p_type == PT_DYNAMIC)
             dynamic = segment;
         interpreted |= segment.p_type == PT_INTERP;
@@ -308,54 +305,30 @@ uint64_t cb_image_variable(CbImage *image, const char *name)
 
 /* ---- Unwinding tables ---- */
 
-static gboolean holds(const CbExtent *extent, uint64_t address)
-{
-    return address >= extent->start && address < extent->end;
-}
-
-static int32_t word_at(const Elf_Data *data, size_t index)
-{
-    int32_t word;
-    memcpy(&word, (const char *)data->d_buf + index * sizeof word, sizeof word);
-    return word;
-}
-
-/* libdw tells the rules at an address, but not where their function starts and ends. Linkers write
- * the index in one form: three words of header, then each function's start and description. */
+/* libdw tells the rules at an address, but not where their function starts and ends. */
 static gboolean indexed_extent(CbImage *image, uint64_t address, CbExtent *extent)
 {
-    static const uint8_t form[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                   DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    if (!image->index)
-        image->index = segment_data(image, &image->frame_index, ELF_T_BYTE);
-    const Elf_Data *index = image->index;
-    if (!index || index->d_size < 5 * sizeof(int32_t) ||
-        memcmp(index->d_buf, form, sizeof form) != 0)
+    if (image->unread_index.p_filesz)
+        image->index = cb_frame_index_read(image->elf, &image->unread_index);
+    image->unread_index.p_filesz = 0;
+    uint64_t at;
+    if (!cb_frame_index_find(&image->index, address, &extent->start, &at))
         return FALSE;
-    const uint64_t base = image->frame_index.p_vaddr;
-    size_t low = 0,
-           high = MIN((uint32_t)word_at(index, 2), (index->d_size / sizeof(int32_t) - 3) / 2);
-    while (high - low > 1) {
-        const size_t middle = (low + high) / 2;
-        *(base + word_at(index, 3 + 2 * middle) <= address ? &low : &high) = middle;
-    }
     struct {
         int32_t length, common, start;
         uint32_t size;
     } entry;
-    const uint64_t at = base + word_at(index, 4 + 2 * low);
-    extent->start = base + word_at(index, 3 + 2 * low);
     if (!read_at(image, offset_with(image, at, sizeof entry, 0, 0), &entry, sizeof entry) ||
         at + offsetof(__typeof__(entry), start) + entry.start != extent->start)
         return FALSE;
     extent->end = extent->start + entry.size;
-    return holds(extent, address);
+    return cb_extent_holds(extent, address);
 }
 
 gboolean cb_image_extent(CbImage *image, uint64_t address, CbExtent *extent)
 {
     for (guint i = 0; i < image->stubs->len; i++)
-        if (holds(&g_array_index(image->stubs, CbExtent, i), address))
+        if (cb_extent_holds(&g_array_index(image->stubs, CbExtent, i), address))
             return FALSE;
     const GArray *functions = cb_image_functions(image);
     guint low = 0, high = functions->len;
@@ -366,7 +339,7 @@ gboolean cb_image_extent(CbImage *image, uint64_t address, CbExtent *extent)
             middle;
     }
     *extent = high ? g_array_index(functions, CbFunctionSymbol, low).extent : (CbExtent){0};
-    return holds(extent, address) || indexed_extent(image, address, extent);
+    return cb_extent_holds(extent, address) || indexed_extent(image, address, extent);
 }
 
 gboolean cb_image_has_frame(CbImage *image, uint64_t address)

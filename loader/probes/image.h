@@ -11,6 +11,11 @@ typedef struct {
     uint64_t start, end;
 } CbExtent;
 
+static inline gboolean cb_extent_holds(const CbExtent *extent, uint64_t address)
+{
+    return address >= extent->start && address < extent->end;
+}
+
 typedef struct {
     const char *name;
     CbExtent extent;

@@ -1,5 +1,6 @@
 #include "loader/probes/preset.h"
 
+#include "loader/probes/installed.h"
 #include "tools/profile/error.h"
 #include "tools/profile/keys.h"
 #include "tools/profile/lines.h"

@@ -3,6 +3,7 @@
 #include "loader/invitation.h"
 #include "loader/probes/files.h"
 #include "loader/probes/gate/gate.h"
+#include "loader/probes/installed.h"
 #include "loader/probes/names.h"
 #include "loader/probes/placing.h"
 #include "loader/watch.h"

@@ -45,11 +45,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbProbeRequest, cb_probe_request_free)
 /* Whether the wish is for this file. */
 gboolean cb_wish_is_for(const CbFunctionWish *wish, const char *path, gboolean is_program);
 
-/* A file or folder that is installed with the command, by its path from the command's folder. */
-char *cb_installed_path(const char *relative);
-/* For a program other than the command, before any of that. The folder must last. */
-void cb_set_command_folder(const char *folder);
-
 /* ---- For presets ---- */
 
 CbPair *cb_probe_request_add_pair(CbProbeRequest *request, const char *option, const char *title);

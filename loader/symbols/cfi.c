@@ -1,9 +1,10 @@
 #include "loader/symbols/cfi.h"
 
-#include "loader/symbols/debug_file.h"
+#include "loader/elf_file.h"
 #include "loader/symbols/ranges.h"
 
 #include <dwarf.h>
+#include <elfutils/libdw.h>
 #include <gelf.h>
 #include <stdlib.h>
 
@@ -16,27 +17,10 @@ struct CbCfi {
     Dwarf_CFI *exceptions;
     Dwarf *dwarf; /* only if it has .debug_frame, and that was needed */
     gboolean lacks_debug_frame;
-    const int32_t *index; /* of .eh_frame_hdr: pairs, sorted by the first, a function's start */
-    size_t n_functions;
-    uint64_t index_base;
+    CbFrameIndex index;
 };
 
 /* ---- The file ---- */
-
-static void read_index(CbCfi *cfi, const GElf_Phdr *segment)
-{
-    /* The one form that linkers write. */
-    static const guchar form[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                  DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    const size_t header = 3 * sizeof(int32_t);
-    const Elf_Data *data =
-        elf_getdata_rawchunk(cfi->elf, (int64_t)segment->p_offset, segment->p_filesz, ELF_T_BYTE);
-    if (!data || data->d_size < header || memcmp(data->d_buf, form, sizeof form) != 0)
-        return;
-    cfi->index = (const int32_t *)data->d_buf + 3;
-    cfi->n_functions = MIN((uint32_t)cfi->index[-1], (data->d_size - header) / sizeof(int32_t[2]));
-    cfi->index_base = segment->p_vaddr;
-}
 
 CbCfi *cb_cfi_new(int fd)
 {
@@ -48,8 +32,8 @@ CbCfi *cb_cfi_new(int fd)
                                segment.p_vaddr, 0};
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
             g_array_append_val(cfi->segments, range);
-        if (segment.p_type == PT_GNU_EH_FRAME && !cfi->index)
-            read_index(cfi, &segment);
+        if (segment.p_type == PT_GNU_EH_FRAME && !cfi->index.entries)
+            cfi->index = cb_frame_index_read(cfi->elf, &segment);
     }
     cb_ranges_sort(cfi->segments);
     if (gelf_getclass(cfi->elf) == ELFCLASS64) { /* other code numbers its registers otherwise */
@@ -94,17 +78,8 @@ uint64_t cb_cfi_function_start(CbCfi *cfi, uint64_t address)
     if (dwarf_cfi_addrframe(cfi->exceptions, address, &rules) != 0)
         return 0;
     free(rules);
-    uint64_t start = 0;
-    for (size_t low = 0, high = cfi->n_functions; low < high;) {
-        const size_t middle = (low + high) / 2;
-        const uint64_t at = cfi->index_base + (uint64_t)(int64_t)cfi->index[2 * middle];
-        if (at <= address) {
-            start = at;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
+    uint64_t start = 0, description;
+    cb_frame_index_find(&cfi->index, address, &start, &description);
     return start;
 }
 
@@ -252,7 +227,7 @@ static CbStep follow(Dwarf_Frame *rules, Machine *machine, CbCpu *caller)
 static gboolean is_entry_stub(CbCfi *cfi, uint64_t address)
 {
     GElf_Ehdr header;
-    return cfi->exceptions && cfi->n_functions && gelf_getehdr(cfi->elf, &header) &&
+    return cfi->exceptions && cfi->index.count && gelf_getehdr(cfi->elf, &header) &&
            address - header.e_entry < ENTRY_STUB_BYTES &&
            !cb_cfi_function_start(cfi, header.e_entry);
 }

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <linux/openat2.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -18,34 +17,6 @@ typedef struct {
     ssize_t length; /* not above 0: go by the checksum */
     GElf_Word checksum;
 } Wanted;
-
-Elf *cb_elf_open(int fd)
-{
-    elf_version(EV_CURRENT);
-    return fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
-}
-
-Elf_Scn *cb_elf_section(Elf *elf, const char *name)
-{
-    size_t names;
-    GElf_Shdr header;
-    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
-            g_strcmp0(elf_strptr(elf, names, header.sh_name), name) == 0)
-            return section;
-    return NULL;
-}
-
-int cb_memory_file(const void *bytes, size_t size)
-{
-    const int fd = memfd_create("elf", MFD_CLOEXEC);
-    if (fd < 0 || write(fd, bytes, size) == (ssize_t)size)
-        return fd;
-    close(fd);
-    return -1;
-}
 
 static GElf_Word checksum_of(int fd)
 {

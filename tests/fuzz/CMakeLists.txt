@@ -24,9 +24,16 @@ add_custom_command(
           -o annotated.so
   DEPENDS ${PROJECT_SOURCE_DIR}/usdt/probes.c seed/process.c
   VERBATIM)
-add_custom_target(fuzz-seeds ALL DEPENDS annotated.so)
+add_custom_command(
+  OUTPUT inlined.so
+  COMMAND ${CMAKE_C_COMPILER} -g -O2 -fPIC -shared -nostdlib -Wl,--eh-frame-hdr,-z,noseparate-code
+          -Wl,-z,norelro ${CMAKE_CURRENT_SOURCE_DIR}/seed/inlined.c -o inlined.so
+  DEPENDS seed/inlined.c
+  VERBATIM)
+add_custom_target(fuzz-seeds ALL DEPENDS annotated.so inlined.so)
 
 cali_bpf_fuzzer(binary LIBRARIES cali-bpf-loader SEEDS ${CMAKE_CURRENT_BINARY_DIR}/annotated.so)
+cali_bpf_fuzzer(symbols LIBRARIES cali-bpf-loader SEEDS ${CMAKE_CURRENT_BINARY_DIR}/inlined.so)
 
 set(seed ${CMAKE_CURRENT_SOURCE_DIR}/seed)
 cali_bpf_fuzzer(cali LIBRARIES cali-bpf-query cali-bpf-report

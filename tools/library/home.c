@@ -1,7 +1,8 @@
 /* Presets and the like are found from where the library is, not from its user's program. */
-#include "loader/probes/request.h"
+#include "loader/probes/installed.h"
 
 #include <dlfcn.h>
+#include <glib.h>
 #include <stdlib.h>
 
 static char *command_folder;

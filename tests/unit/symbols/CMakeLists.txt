@@ -1,0 +1,1 @@
+cali_bpf_test(elf-file unit SOURCES test_elf_file.c LIBRARIES cali-bpf-loader)
