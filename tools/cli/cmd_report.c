@@ -158,6 +158,10 @@ static gboolean choose_subject(Arguments *arguments, CbFormatOptions *options, G
                                                                     : "samples");
     if (arguments->source_directory && options->subject != CB_SHOW_SOURCE)
         return cb_fail_usage(error, "--source-dir goes with --source");
+    if (arguments->source_directory &&
+        !g_file_test(arguments->source_directory, G_FILE_TEST_IS_DIR))
+        return cb_fail(error, "--source-dir: there is no directory %s",
+                       arguments->source_directory);
     options->loop_summary = options->loop_series = arguments->loops;
     options->function = arguments->callers;
     options->source_directory = arguments->source_directory;

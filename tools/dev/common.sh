@@ -54,7 +54,7 @@ need_packages() {
     done
     ((${#missing[@]})) || return 0
 
-    say "installing with apt-get: ${missing[*]}"
+    say "installing with apt-get, which can take minutes: ${missing[*]}"
     can_be_root || fail "that needs root: have root run 'apt-get install ${missing[*]}'"
     as_root apt-get -qq update
     as_root env DEBIAN_FRONTEND=noninteractive \
@@ -77,7 +77,7 @@ build() {
         *) targets+=(--target "$word") ;;
         esac
     done
-    say "building in $folder"
+    say "building in $folder, which can take minutes; build.log there shows how far it is"
     cmake -S "$source_dir" -B "$folder" "${options[@]}" >/dev/null
     if ! cmake --build "$folder" -j "$jobs" "${targets[@]}" >"$folder/build.log" 2>&1; then
         grep -Ev '^\[[0-9/% ]+\] ' "$folder/build.log" >&2

@@ -190,6 +190,7 @@ static void slips_are_named(void **state G_GNUC_UNUSED)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_says(cases[i][0], 2, cases[i][1]);
+    assert_says("report --source --source-dir scr", 1, "there is no directory scr");
 }
 
 static void ways_to_say_the_same(void **state G_GNUC_UNUSED)
