@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/probe_frames.h"
+#include "bpf/streak.h"
 
 #define FIELD_AT(record, field) ((record) + __builtin_offsetof(struct cali_abi_thread, field))
 
@@ -148,21 +149,33 @@ INLINE void start_following(struct cb_thread *thread, const struct cali_abi_head
 
 struct ring_walk {
     struct cb_thread *thread;
-    uint64_t now_ns;
+    uint64_t now_ns, written;
     uint32_t failed;
 };
 
+/* A streak, and then the mark that it stopped at. */
 INLINE long ring_step(uint32_t step, struct ring_walk *walk, int may_sleep)
 {
     struct cb_thread *thread = walk->thread;
-    const uint64_t at = thread->read % CALI_ABI_RING_SIZE;
+    const uint64_t at = thread->read % CALI_ABI_RING_SIZE, left = walk->written - thread->read;
     uint64_t in_chunk = at % CB_CHUNK;
+    if (!left)
+        return 1;
     if ((step == 0 || in_chunk == 0) &&
         read_user(thread->chunk, sizeof thread->chunk,
                   FIELD_AT(thread->record, ring) + (at - in_chunk) * sizeof thread->chunk[0],
                   may_sleep)) {
         walk->failed = 1;
         return 1;
+    }
+    if (may_streak(thread)) {
+        const uint64_t end = smaller(in_chunk + left, CB_CHUNK);
+        const uint64_t stop = fold_streak(thread->index, in_chunk, end,
+                                          smaller(walk->now_ns + CLOCK_SLACK_NS, CONTROL.stop_ns));
+        thread->read += stop - in_chunk;
+        if (stop == end)
+            return 0;
+        in_chunk = stop;
     }
     __asm__("" : "+r"(in_chunk)); /* Linux 6.1 loses the bounds of a value that was spilled */
     const struct cali_abi_mark *mark = &thread->chunk[in_chunk % CB_CHUNK];
@@ -199,7 +212,7 @@ INLINE void bridge_gap(struct cb_thread *thread, const struct cali_abi_head *hea
 INLINE int drain_to(struct cb_thread *thread, const struct cali_abi_head *head, uint64_t now_ns,
                     int may_sleep)
 {
-    struct ring_walk walk = {thread, now_ns, 0};
+    struct ring_walk walk = {thread, now_ns, head->written, 0};
     const uint64_t count = head->written - thread->read;
     const int stopped = now_ns > CONTROL.stop_ns;
 

@@ -154,17 +154,27 @@ INLINE void add_square(struct cb_node *node, uint64_t value)
     }
 }
 
-INLINE void count_visit(struct cb_thread *thread, struct cb_node *node, uint32_t node_index,
-                        uint64_t duration_ns, int64_t iteration)
+/* All of count_visit but the histogram, for a node that has a minimum and a maximum. */
+INLINE void add_visit(struct cb_node *node, uint64_t duration_ns, int64_t iteration)
 {
-    if (duration_ns < node->min_ns || !node->count)
+    if (__builtin_expect(duration_ns < node->min_ns, 0))
         node->min_ns = duration_ns;
-    if (duration_ns > node->max_ns || !node->count) {
+    if (__builtin_expect(duration_ns > node->max_ns, 0)) {
         node->max_ns = duration_ns;
         node->slowest_iteration = iteration;
     }
     node->sum_ns += duration_ns;
     add_square(node, duration_ns);
-    count_in_histogram(thread, node, node_index, duration_ns);
     node->count++;
+}
+
+INLINE void count_visit(struct cb_thread *thread, struct cb_node *node, uint32_t node_index,
+                        uint64_t duration_ns, int64_t iteration)
+{
+    if (!node->count) {
+        node->min_ns = node->max_ns = duration_ns;
+        node->slowest_iteration = iteration;
+    }
+    count_in_histogram(thread, node, node_index, duration_ns);
+    add_visit(node, duration_ns, iteration);
 }
