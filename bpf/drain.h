@@ -168,7 +168,7 @@ INLINE long ring_step(uint32_t step, struct ring_walk *walk, int may_sleep)
         walk->failed = 1;
         return 1;
     }
-    if (may_streak(thread)) {
+    if (may_streak(thread, in_chunk)) {
         const uint64_t end = smaller(in_chunk + left, CB_CHUNK);
         const uint64_t stop = fold_streak(thread->index, in_chunk, end,
                                           smaller(walk->now_ns + CLOCK_SLACK_NS, CONTROL.stop_ns));

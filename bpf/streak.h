@@ -1,8 +1,8 @@
 /*
- * The fold's short cut: a streak of plain begins and ends on known paths, in one loop that keeps the
- * thread's state to itself and calls nothing. Where the kernel guards against speculation, a return
- * costs more than a mark. The streak stops before any mark that needs more, and leaves exactly what
- * fold_mark would have. Part of the fold: see pool.h.
+ * The fold's short cut: a streak of plain begins and ends on known paths, in one loop that keeps
+ * the thread's state to itself and calls nothing. Where the kernel guards against speculation, a
+ * return costs more than a mark. The streak stops before any mark that needs more, and leaves
+ * exactly what fold_mark would have. Part of the fold: see pool.h.
  */
 #pragma once
 
@@ -24,9 +24,11 @@ static const uint8_t floor_log2_of[1 << LOG_BITS] = {
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define OPAQUE(variable) __asm__("" : "+r"(variable))
 
-INLINE int may_streak(const struct cb_thread *thread)
+INLINE int may_streak(const struct cb_thread *thread, uint64_t from)
 {
+    OPAQUE(from);
     return !(GROUPS | TRACING | PROBING) && CONTROL.ns_a_tick &&
+           CALI_ABI_WORD_OP(thread->chunk[from % CB_CHUNK].word) <= CALI_ABI_OP_END &&
            !(thread->operand | thread->blind_depth | thread->paused | thread->owed_blocked_ns |
              thread->owed_runqueue_ns | thread->owed_overhead_ns);
 }
@@ -79,7 +81,8 @@ INLINE struct cb_node *known_child(struct cb_node *parent, uint64_t name, uint32
 }
 
 /* Folds the thread's chunk from one place up to another. Gives the first place that it left. */
-SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t to, uint64_t limit_ns)
+SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t to,
+                                uint64_t limit_ns)
 {
     struct cb_thread *thread = thread_at(thread_index);
     struct cb_node *top = thread ? node_at(thread->top) : 0;
@@ -88,8 +91,9 @@ SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t t
 
     /* Time counts from a tick at which ticks_to_ns does not round, so one product converts it. */
     const uint64_t ns_a_tick = CONTROL.ns_a_tick, cost_ns = CONTROL.mark_cost_ns;
-    const uint64_t zero = thread->chunk[from].stamp -
-                          (thread->chunk[from].stamp - CONTROL.counter_base) % (1 << CB_CLOCK_SHIFT);
+    const uint64_t zero =
+        thread->chunk[from].stamp -
+        (thread->chunk[from].stamp - CONTROL.counter_base) % (1 << CB_CLOCK_SHIFT);
     const uint64_t zero_ns = ticks_to_ns(zero);
     if (zero_ns > limit_ns)
         return (uint32_t)from;
@@ -125,7 +129,8 @@ SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t t
             top->guess = next->successor;
         } else {
             if (UNLIKELY(CALI_ABI_WORD_OP(word) != CALI_ABI_OP_END || top->depth != level + 1 ||
-                         top->partial | top->is_iteration || !(next = node_at(index = top->parent)) ||
+                         top->partial | top->is_iteration ||
+                         !(next = node_at(index = top->parent)) ||
                          !count_visit_quickly(top, clock_ns + (uint64_t)self_ns - top->began_ns)))
                 break;
         }

@@ -272,10 +272,8 @@ void cb_finder_free(CbFinder *finder)
 
 static void note_with_ancestors(GHashTable *annotated, pid_t pid)
 {
-    while (pid > 0 && g_hash_table_add(annotated, GINT_TO_POINTER(pid))) {
-        g_autofree char *parent = cb_proc_field(pid, "PPid");
-        pid = parent ? (pid_t)strtol(parent, NULL, 10) : 0;
-    }
+    while (pid > 0 && g_hash_table_add(annotated, GINT_TO_POINTER(pid)))
+        pid = cb_parent_of(pid);
 }
 
 gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)

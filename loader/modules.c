@@ -18,6 +18,8 @@
 typedef struct {
     int fd;
     const CbModule *module;
+    uint64_t offset;
+    pid_t pid; /* 0: every process */
 } Selection;
 
 struct CbModules {
@@ -130,25 +132,42 @@ static uint64_t site_offset(const CbModules *modules, const CbModule *module, un
            (half + (modules->site + skip) % SITES_A_GENERATION) * ARCH_NOP_SIZE;
 }
 
-/* The semaphore counts sites, so it tells how many recorders there are only if each has its own. */
-static uint64_t free_site(const CbModules *modules, const CbModule *module, pid_t tid,
-                          const CbMapping *code)
+/* Whether the process has that site from us: selected before, or forked from one that was. */
+static gboolean is_own_site(const CbModules *modules, const CbModule *module, uint64_t offset,
+                            pid_t pid)
+{
+    for (; pid > 0; pid = cb_parent_of(pid))
+        for (guint i = 0; i < modules->selections->len; i++) {
+            const Selection *selection = &g_array_index(modules->selections, Selection, i);
+            if (selection->pid == pid && selection->module == module && selection->offset == offset)
+                return TRUE;
+        }
+    return FALSE;
+}
+
+/* The semaphore counts sites, so it tells how many recorders there are only if each has just one.
+ */
+static uint64_t own_site(const CbModules *modules, const CbModule *module, pid_t tid, pid_t pid,
+                         const CbMapping *code)
 {
     for (unsigned skip = 0; skip < SITES_A_GENERATION; skip++) {
         char bytes[ARCH_NOP_SIZE];
         const uint64_t offset = site_offset(modules, module, skip);
         if (!cb_read_memory(tid, bytes, sizeof bytes, code->start + offset - code->offset) ||
-            memcmp(bytes, ARCH_NOP_BYTES, sizeof bytes) == 0)
+            memcmp(bytes, ARCH_NOP_BYTES, sizeof bytes) == 0 ||
+            is_own_site(modules, module, offset, pid))
             return offset;
     }
     return site_offset(modules, module, 0);
 }
 
-static gboolean add_selection(CbModules *modules, const CbModule *module, uint64_t offset,
-                              const CbTarget *only)
+static gboolean add_selection(CbModules *modules, const CbModule *module, pid_t tid,
+                              const CbMapping *code, const CbTarget *only)
 {
+    const pid_t pid = only ? only->pid : 0;
+    const uint64_t offset = own_site(modules, module, tid, pid, code);
     const Selection selection = {
-        place(modules->kernel->hold, module, offset, CALI_ABI_SELECTED, only), module};
+        place(modules->kernel->hold, module, offset, CALI_ABI_SELECTED, only), module, offset, pid};
     if (selection.fd >= 0)
         g_array_append_val(modules->selections, selection);
     return selection.fd >= 0;
@@ -166,8 +185,7 @@ static gboolean probe(CbModules *modules, CbModule *module, pid_t tid, const CbM
         return FALSE;
     if ((module->drain = place(kernel->trap, module, sites->drain, CALI_ABI_PRESENT, NULL)) < 0)
         return FALSE;
-    if (modules->options->all &&
-        !add_selection(modules, module, free_site(modules, module, tid, code), NULL))
+    if (modules->options->all && !add_selection(modules, module, tid, code, NULL))
         return FALSE;
     module->probed_ktime_ns = cb_kernel_ktime_ns(kernel);
     return TRUE;
@@ -247,8 +265,7 @@ gboolean cb_modules_may_select(CbModules *modules, const CbTarget *target)
 void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *target,
                        const CbMapping *code)
 {
-    if (!modules->options->all &&
-        !add_selection(modules, module, free_site(modules, module, target->tid, code), target) &&
+    if (!modules->options->all && !add_selection(modules, module, target->tid, code, target) &&
         errno != ESRCH && !module->problem)
         report_errno(modules, module, code->path);
 }

@@ -83,9 +83,8 @@ static void follow_descendants(CbKernel *kernel)
         found = FALSE;
         for (guint i = 0; i < pids->len; i++) {
             const pid_t pid = g_array_index(pids, pid_t, i);
-            g_autofree char *parent =
-                cb_kernel_is_followed(kernel, pid) ? NULL : cb_proc_field(pid, "PPid");
-            if (parent && cb_kernel_is_followed(kernel, (pid_t)strtol(parent, NULL, 10))) {
+            if (!cb_kernel_is_followed(kernel, pid) &&
+                cb_kernel_is_followed(kernel, cb_parent_of(pid))) {
                 cb_kernel_follow(kernel, pid);
                 found = TRUE;
             }

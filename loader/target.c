@@ -58,6 +58,12 @@ char *cb_proc_field(pid_t id, const char *field)
     return g_strndup(at, strcspn(at, "\n"));
 }
 
+pid_t cb_parent_of(pid_t pid)
+{
+    g_autofree char *parent = cb_proc_field(pid, "PPid");
+    return parent ? (pid_t)strtol(parent, NULL, 10) : 0;
+}
+
 char *cb_command_line(const char *arguments, size_t size)
 {
     GString *line = g_string_new(NULL);

@@ -44,6 +44,8 @@ char *cb_proc_text(pid_t id, const char *file);
 char *cb_proc_field(pid_t id, const char *field); /* of the status file */
 char *cb_proc_command(pid_t id);
 
+pid_t cb_parent_of(pid_t pid); /* 0 if it has none, or is gone */
+
 /* Arguments that each end in a NUL, as one line that a shell would take. */
 char *cb_command_line(const char *arguments, size_t size);
 

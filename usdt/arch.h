@@ -28,6 +28,13 @@ static inline uint64_t arch_counter(void)
     return __builtin_ia32_rdtsc();
 }
 
+static inline uintptr_t arch_stack_pointer(void)
+{
+    uintptr_t pointer;
+    __asm__("mov %%rsp, %0" : "=r"(pointer));
+    return pointer;
+}
+
 /* Roughly a tenth of a second. */
 static inline uint64_t arch_counter_moment(void)
 {
@@ -65,6 +72,13 @@ static inline uint64_t arch_counter(void)
     uint64_t ticks;
     __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
     return ticks;
+}
+
+static inline uintptr_t arch_stack_pointer(void)
+{
+    uintptr_t pointer;
+    __asm__("mov %0, sp" : "=r"(pointer));
+    return pointer;
 }
 
 static inline uint64_t arch_counter_moment(void)

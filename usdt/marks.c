@@ -1,10 +1,12 @@
 /* The out-of-line half of a mark: find its name, move the stack, and tell whoever listens. */
+#include "usdt/hash.h"
 #include "usdt/ring.h"
 
 #include <caliper/cali.h>
 #include <string.h>
 
 #define HOT static inline __attribute__((always_inline))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 static __attribute__((noinline)) struct thread *first_mark(void)
 {
@@ -16,7 +18,7 @@ static __attribute__((noinline)) struct thread *first_mark(void)
 
 HOT struct thread *self(void)
 {
-    return cali_usdt_self ? thread_at((uint64_t)cali_usdt_self) : first_mark();
+    return UNLIKELY(!cali_usdt_self) ? first_mark() : thread_of(cali_usdt_self);
 }
 
 HOT uint64_t depth_of(const struct thread *thread)
@@ -25,11 +27,10 @@ HOT uint64_t depth_of(const struct thread *thread)
 }
 
 /* A name stays muted only while the recorder that muted it is the one listener. */
-HOT bool is_muted(const struct thread *thread, uint64_t listeners, uint64_t name)
+HOT bool is_muted(const struct cali_abi_process *process, uint64_t listeners, uint64_t name)
 {
-    const struct cali_abi_process *process = &thread->process->abi;
-    return process->semaphores[CALI_ABI_MUTING] && listeners == 1ULL << 16 * CALI_ABI_SELECTED &&
-           name_at(name)->abi.muted == process->mute_token && process->mute_token;
+    return name_at(name)->abi.muted == process->mute_token && process->mute_token &&
+           listeners == 1ULL << 16 * CALI_ABI_SELECTED && process->semaphores[CALI_ABI_MUTING];
 }
 
 HOT void move_stack(struct thread *thread, uint64_t step, enum cali_abi_op op, uint64_t level,
@@ -46,8 +47,8 @@ HOT void move_stack(struct thread *thread, uint64_t step, enum cali_abi_op op, u
 }
 
 /* One mark, which changes the depth by `step`. */
-HOT void mark(struct thread *thread, int64_t step, enum cali_abi_op op, uint64_t level,
-              uint64_t name, uint64_t operand)
+static __attribute__((noinline)) void mark(struct thread *thread, int64_t step, enum cali_abi_op op,
+                                           uint64_t level, uint64_t name, uint64_t operand)
 {
     const uint64_t listeners = cali_listeners_(&thread->abi);
     const uint64_t word = CALI_ABI_WORD(op, level, name);
@@ -56,7 +57,7 @@ HOT void mark(struct thread *thread, int64_t step, enum cali_abi_op op, uint64_t
         move_stack(thread, step + CALI_ABI_UNHEARD, op, level, name, operand);
         if (listeners)
             cali_usdt_tell_tracers(thread, word);
-    } else if (op <= CALI_ABI_OP_END && is_muted(thread, listeners, name)) {
+    } else if (op <= CALI_ABI_OP_END && is_muted(&thread->process->abi, listeners, name)) {
         move_stack(thread, step, op, level, name, operand);
     } else {
         const uint32_t nested = ring_prepare(thread);
@@ -65,11 +66,38 @@ HOT void mark(struct thread *thread, int64_t step, enum cali_abi_op op, uint64_t
     }
 }
 
-static __attribute__((noinline)) void rare_mark(struct thread *thread, int64_t step,
-                                                enum cali_abi_op op, uint64_t level, uint64_t name,
-                                                uint64_t operand)
+HOT void move_stack_to(struct thread *thread, uint64_t position, enum cali_abi_op op,
+                       uint64_t level, uint64_t name)
 {
-    mark(thread, step, op, level, name, operand);
+    if (op == CALI_ABI_OP_BEGIN)
+        cali_store_frame_(&thread->abi, level, name, position + 1);
+    else
+        *(volatile uint64_t *)&thread->abi.head.position = position - 1;
+}
+
+/* `mark` for a plain begin or end, with the usual case spelt out: it needs no call and no frame. */
+HOT void mark_plainly(struct thread *thread, uint64_t listeners, uint64_t position,
+                      enum cali_abi_op op, uint64_t level, uint64_t name)
+{
+    const struct cali_abi_process *process = &thread->process->abi;
+    if (UNLIKELY(process->semaphores[CALI_ABI_MUTING]) && is_muted(process, listeners, name)) {
+        move_stack_to(thread, position, op, level, name);
+        return;
+    }
+    if (UNLIKELY(!(listeners & RECORDER_BITS) || thread->abi.head.busy ||
+                 ring_has_missed_marks(thread, position) || ring_has_missed_values(thread))) {
+        mark(thread, op == CALI_ABI_OP_BEGIN ? 1 : -1, op, level, name, 0);
+        return;
+    }
+    enter_library_afresh(thread);
+    move_stack_to(thread, position, op, level, name);
+    const uint64_t word = CALI_ABI_WORD(op, level, name), stamp = arch_counter();
+    ring_put(thread, stamp, word);
+    if (UNLIKELY(ring_is_due(thread, stamp) || listeners >= COLLECTOR_BIT ||
+                 process->semaphores[CALI_ABI_DIRECT]))
+        cali_usdt_deliver(thread, listeners, stamp, word);
+    else
+        leave_library(thread, 0);
 }
 
 struct thread *cali_usdt_thread(void)
@@ -80,7 +108,7 @@ struct thread *cali_usdt_thread(void)
 void cali_usdt_mark(struct thread *thread, enum cali_abi_op op, uint64_t level, uint64_t name,
                     uint64_t operand)
 {
-    rare_mark(thread, 0, op, level, name, operand);
+    mark(thread, 0, op, level, name, operand);
 }
 
 static bool began_past_limit(const struct thread *thread, uint64_t name)
@@ -92,7 +120,7 @@ static bool began_past_limit(const struct thread *thread, uint64_t name)
 }
 
 /* Past the limit one frame stands for all levels, which are only counted. */
-static void go_deeper(struct thread *thread, uint64_t name)
+static __attribute__((noinline)) void go_deeper(struct thread *thread, uint64_t name)
 {
     const uint64_t depth = depth_of(thread);
     if (depth == CALI_ABI_MAX_DEPTH)
@@ -101,18 +129,19 @@ static void go_deeper(struct thread *thread, uint64_t name)
         thread->deep_names[thread->n_deep_names - 1] = name;
 
     if (depth == CALI_ABI_MAX_DEPTH)
-        rare_mark(thread, 1, CALI_ABI_OP_BEGIN, depth, address_of(&thread->process->too_deep), 0);
+        mark(thread, 1, CALI_ABI_OP_BEGIN, depth, address_of(&thread->process->too_deep), 0);
     else
-        rare_mark(thread, depth < CALI_ABI_DEPTH_MASK, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
+        mark(thread, depth < CALI_ABI_DEPTH_MASK, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
 }
 
-HOT void push(struct thread *thread, uint64_t name, uint64_t flag, int64_t iteration)
+void cali_usdt_open(struct cali_abi_thread *abi, uint64_t name, uint64_t listeners)
 {
-    const uint64_t depth = depth_of(thread);
-    if (depth < CALI_ABI_MAX_DEPTH)
-        mark(thread, 1, CALI_ABI_OP_BEGIN, depth | flag, name, (uint64_t)iteration);
-    else
+    struct thread *thread = thread_of(abi);
+    const uint64_t position = cali_position_(abi), depth = position & CALI_ABI_DEPTH_MASK;
+    if (UNLIKELY(depth >= CALI_ABI_MAX_DEPTH))
         go_deeper(thread, name);
+    else
+        mark_plainly(thread, listeners, position, CALI_ABI_OP_BEGIN, depth, name);
 }
 
 /* The innermost open name, or 0 if there is none or it is past the limit. */
@@ -131,9 +160,9 @@ static void pop_frame(struct thread *thread)
 {
     const uint64_t depth = depth_of(thread);
     if (depth > CALI_ABI_MAX_DEPTH + 1)
-        rare_mark(thread, -1, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
+        mark(thread, -1, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
     else
-        rare_mark(thread, -1, CALI_ABI_OP_END, depth - 1, thread->abi.stack[depth - 1].name, 0);
+        mark(thread, -1, CALI_ABI_OP_END, depth - 1, thread->abi.stack[depth - 1].name, 0);
 }
 
 /* How many frames have their own names. */
@@ -150,13 +179,15 @@ static uint64_t named_depth(const struct thread *thread)
 static __attribute__((noinline)) void pop_mismatched(struct thread *thread, uint64_t name)
 {
     const uint64_t depth = depth_of(thread);
+    if (!name) /* its begin found no memory */
+        return;
     if (depth > CALI_ABI_MAX_DEPTH ? began_past_limit(thread, name) : top_has_no_name(thread)) {
         pop_frame(thread);
         return;
     }
     if (cali_listeners_(&thread->abi) & RECORDER_BITS)
-        rare_mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name,
-                  depth > CALI_ABI_MAX_DEPTH ? thread->deep_names[0] : top_of(thread));
+        mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name,
+             depth > CALI_ABI_MAX_DEPTH ? thread->deep_names[0] : top_of(thread));
 
     uint64_t found = named_depth(thread);
     while (found > 0 && thread->abi.stack[found - 1].name != name)
@@ -176,62 +207,73 @@ static bool is_iterating(const struct thread *thread, uint64_t iteration)
         if (name == iteration)
             return true;
         if (name_at(name)->abi.kind == CALI_ABI_LOOP &&
-            strcmp(name_at(name)->text, name_at(iteration)->text) == 0)
+            (name_at(name)->iteration == name_at(iteration) ||
+             strcmp(name_at(name)->text, name_at(iteration)->text) == 0))
             return false;
     }
     return false;
 }
 
-HOT void pop(struct thread *thread, uint64_t name)
+void cali_usdt_close(struct cali_abi_thread *abi, uint64_t name, uint64_t listeners)
 {
-    if (top_of(thread) == name)
-        mark(thread, -1, CALI_ABI_OP_END, depth_of(thread) - 1, name, 0);
-    else
+    struct thread *thread = thread_of(abi);
+    const uint64_t position = cali_position_(abi), top = (position - 1) & CALI_ABI_DEPTH_MASK;
+    if (UNLIKELY(top >= CALI_ABI_MAX_DEPTH || abi->stack[top].name != name))
         pop_mismatched(thread, name);
+    else
+        mark_plainly(thread, listeners, position, CALI_ABI_OP_END, top, name);
 }
 
-static __attribute__((noinline)) uint64_t fill_site(struct thread *thread, uint64_t *site,
+HOT bool is_named(const struct name *name, unsigned kind, const char *text)
+{
+    return name->abi.kind == kind && strcmp(name->text, text) == 0;
+}
+
+HOT struct name **recent_name(struct thread *thread, const char *text)
+{
+    return &thread->recent_names[hash_mix(0, (uint64_t)text) >> (64 - RECENT_NAME_BITS)];
+}
+
+static __attribute__((noinline)) uint64_t find_name(struct thread *thread, uint64_t *site,
                                                     unsigned kind, const char *text)
 {
-    const uint32_t was_busy = enter_library(thread);
-    const uint64_t name = address_of(cali_usdt_intern(thread, kind, text, true));
-    __atomic_store_n(site, name, __ATOMIC_RELEASE);
-    leave_library(thread, was_busy);
+    if (!site) {
+        struct name *name = cali_usdt_intern(thread, kind, text ? text : "(null)", false);
+        return address_of(*recent_name(thread, text) = name);
+    }
+    uint64_t name = __atomic_load_n(site, __ATOMIC_ACQUIRE);
+    if (!name) {
+        const uint32_t was_busy = enter_library(thread);
+        name = address_of(cali_usdt_intern(thread, kind, text, true));
+        __atomic_store_n(site, name, __ATOMIC_RELEASE);
+        leave_library(thread, was_busy);
+    }
     return name;
-}
-
-HOT uint64_t name_of_site(struct thread *thread, uint64_t *site, unsigned kind, const char *text)
-{
-    const uint64_t name = __atomic_load_n(site, __ATOMIC_ACQUIRE);
-    return name ? name : fill_site(thread, site, kind, text);
-}
-
-HOT const char *or_null(const char *text)
-{
-    return text ? text : "(null)";
 }
 
 uint64_t cali_usdt_begin(uint64_t *site, unsigned kind, const char *text)
 {
     struct thread *thread = self();
-    if (!thread)
+    if (UNLIKELY(!thread))
         return 0;
-    const uint64_t name = site ? name_of_site(thread, site, kind, text)
-                               : address_of(cali_usdt_intern(thread, kind, or_null(text), false));
-    push(thread, name, 0, 0);
+    const struct name *recent = *recent_name(thread, text);
+    const uint64_t name = !UNLIKELY(site || !text || !recent || !is_named(recent, kind, text))
+                              ? address_of(recent)
+                              : find_name(thread, site, kind, text);
+    cali_open_(&thread->abi, name);
     return name;
 }
 
 void cali_usdt_end(uint64_t *site, unsigned kind, const char *text)
 {
     struct thread *thread = self();
-    if (!thread)
+    if (UNLIKELY(!thread))
         return;
-    uint64_t name = site ? name_of_site(thread, site, kind, text) : top_of(thread);
-    if (!site && (!name || name_at(name)->abi.kind != kind ||
-                  strcmp(name_at(name)->text, or_null(text)) != 0))
-        name = address_of(cali_usdt_intern(thread, kind, or_null(text), false));
-    pop(thread, name);
+    const uint64_t top = top_of(thread);
+    cali_close_(&thread->abi,
+                !UNLIKELY(site || !text || !top || !is_named(name_at(top), kind, text))
+                    ? top
+                    : find_name(thread, site, kind, text));
 }
 
 void cali_usdt_push(uint64_t name, int64_t iteration)
@@ -242,17 +284,22 @@ void cali_usdt_push(uint64_t name, int64_t iteration)
     const bool is_iteration = name_at(name)->abi.kind == CALI_ABI_ITERATION;
     if (is_iteration && is_iterating(thread, name)) { /* a `continue` skipped its end */
         if (top_of(thread) == name)
-            rare_mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name, name);
+            mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name, name);
         cali_usdt_pop(name);
     }
-    push(thread, name, is_iteration ? CALI_ABI_IS_ITERATION : 0, iteration);
+    if (depth_of(thread) < CALI_ABI_MAX_DEPTH)
+        mark(thread, 1, CALI_ABI_OP_BEGIN,
+             depth_of(thread) | (is_iteration ? CALI_ABI_IS_ITERATION : 0), name,
+             (uint64_t)iteration);
+    else
+        go_deeper(thread, name);
 }
 
 void cali_usdt_pop(uint64_t name)
 {
     struct thread *thread = self();
-    if (thread && name)
-        pop(thread, name);
+    if (thread)
+        cali_close_(&thread->abi, name);
 }
 
 void cali_usdt_end_loop(void)

@@ -33,8 +33,9 @@ void cali_usdt_tell_tracers(struct thread *thread, uint64_t word)
 static void drain(struct thread *thread, uint64_t flags)
 {
     struct cali_abi_head *head = &thread->abi.head;
-    flags |= cali_usdt_use_trial(thread, head->written - thread->trap_written);
-    thread->trap_written = head->written;
+    flags |=
+        cali_usdt_use_trial(thread, head->written + MARKS_BETWEEN_TRAPS - thread->trap_written);
+    thread->trap_written = head->written + MARKS_BETWEEN_TRAPS;
     thread->process->probe_drain(head->self, flags, 0, 0, 0);
 }
 
@@ -46,12 +47,22 @@ static void resume(struct thread *thread)
     thread->trap_after = stamp + arch_counter_moment();
 }
 
-void cali_usdt_trap(struct thread *thread, uint64_t stamp, uint64_t word)
+static __attribute__((noinline)) void trap(struct thread *thread, uint64_t stamp, uint64_t word)
 {
     ring_put(thread, stamp, CALI_ABI_OP_PAUSE);
     cali_usdt_tell_tracers(thread, word);
     drain(thread, 0);
     resume(thread);
+}
+
+void cali_usdt_deliver(struct thread *thread, uint64_t listeners, uint64_t stamp, uint64_t word)
+{
+    if (ring_is_due(thread, stamp) || listeners & TRACER_BITS ||
+        thread->process->abi.semaphores[CALI_ABI_DIRECT])
+        trap(thread, stamp, word);
+    if (listeners & COLLECTOR_BIT)
+        thread->process->collector->fold(thread);
+    leave_library(thread, 0);
 }
 
 /* No pause goes in the ring: it would give the unheard time before it to a region long closed. */

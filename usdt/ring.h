@@ -8,8 +8,8 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Has the recorders read the ring, and fires the other tracers' probe for `word`, if any. */
-void cali_usdt_trap(struct thread *thread, uint64_t stamp, uint64_t word);
+/* The rest of a mark that is in the ring: traps if it is time to, and leaves the library. */
+void cali_usdt_deliver(struct thread *thread, uint64_t listeners, uint64_t stamp, uint64_t word);
 /* Has the recorders read the stack, which has changed while none was listening. */
 void cali_usdt_show_stack(struct thread *thread);
 /* Tells them the process's values, which another thread has changed. */
@@ -27,13 +27,28 @@ static inline void ring_put(struct thread *thread, uint64_t stamp, uint64_t word
     __atomic_store_n(&thread->abi.head.written, written + 1, __ATOMIC_RELEASE);
 }
 
+static inline bool ring_has_missed_marks(const struct thread *thread, uint64_t position)
+{
+    return position >> CALI_ABI_DEPTH_BITS != thread->unheard;
+}
+
+static inline bool ring_has_missed_values(const struct thread *thread)
+{
+    return thread->process->abi.values.version != thread->values_version;
+}
+
+static inline bool ring_is_due(const struct thread *thread, uint64_t stamp)
+{
+    return thread->abi.head.written >= thread->trap_written || stamp >= thread->trap_after;
+}
+
 /* Call before the stack changes. Gives what ring_finish needs. */
 static inline uint32_t ring_prepare(struct thread *thread)
 {
     const uint32_t nested = enter_library(thread);
-    if (thread->abi.head.position >> CALI_ABI_DEPTH_BITS != thread->unheard && !nested)
+    if (ring_has_missed_marks(thread, thread->abi.head.position) && !nested)
         cali_usdt_show_stack(thread);
-    if (thread->process->abi.values.version != thread->values_version && !nested)
+    if (ring_has_missed_values(thread) && !nested)
         cali_usdt_show_process_values(thread);
     return nested;
 }
@@ -50,11 +65,5 @@ static inline void ring_finish(struct thread *thread, uint32_t nested, uint64_t 
         ring_put(thread, operand, CALI_ABI_OP_VALUE);
     const uint64_t stamp = arch_counter();
     ring_put(thread, stamp, word);
-    if (thread->abi.head.written - thread->trap_written >= CALI_ABI_RING_SIZE / 2 ||
-        stamp >= thread->trap_after || listeners & TRACER_BITS ||
-        thread->process->abi.semaphores[CALI_ABI_DIRECT])
-        cali_usdt_trap(thread, stamp, word);
-    if (listeners & COLLECTOR_BIT)
-        thread->process->collector->fold(thread);
-    leave_library(thread, 0);
+    cali_usdt_deliver(thread, listeners, stamp, word);
 }

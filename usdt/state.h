@@ -27,8 +27,11 @@
 #define COLLECTOR_BIT (COLLECTING << 16 * CALI_ABI_SELECTED)
 
 #define NAME_ROOT_BITS 8
+#define RECENT_NAME_BITS 6
+#define RECENT_NAMES (1 << RECENT_NAME_BITS)
 #define DEEP_NAMES 16
 #define MAX_ATTRIBUTES 1024
+#define MARKS_BETWEEN_TRAPS (CALI_ABI_RING_SIZE / 2) /* so one that is missed loses nothing */
 
 /* A node of a trie on the hash's bits. */
 struct name {
@@ -41,7 +44,7 @@ struct name {
 struct thread {
     struct process *process;
     uint64_t unheard;        /* the count in head.position when a recorder last saw the stack */
-    uint64_t trap_written;   /* head.written at the last trap */
+    uint64_t trap_written;   /* the head.written at which it traps next */
     uint64_t trap_after;     /* the stamp from which the next mark traps */
     uint32_t values_version; /* of the process's values, as the recorders know them */
     uint32_t dropped_values; /* begins that found no room, whose ends are to be dropped too */
@@ -52,6 +55,7 @@ struct thread {
     uint64_t lives;                  /* how many threads have had this record; a fork counts */
     struct pieces *pieces;           /* pieces.h */
     struct follower *follower;       /* the in-process collector's */
+    struct name *recent_names[RECENT_NAMES]; /* run-time ones, by the address of their text */
     struct cali_abi_thread abi;
 };
 
@@ -94,9 +98,14 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
 
 extern struct process cali_usdt_process;
 
+static inline struct thread *thread_of(struct cali_abi_thread *abi)
+{
+    return (struct thread *)((char *)abi - offsetof(struct thread, abi));
+}
+
 static inline struct thread *thread_at(uint64_t address)
 {
-    return address ? (struct thread *)(address - offsetof(struct thread, abi)) : NULL;
+    return address ? thread_of((struct cali_abi_thread *)address) : NULL;
 }
 
 static inline struct name *name_at(uint64_t address)
@@ -112,20 +121,23 @@ static inline uint64_t address_of(const struct name *name)
 /* ring.c: whether a signal handler has left the library for good, by longjmp. */
 bool cali_usdt_was_abandoned(struct thread *thread, uintptr_t frame);
 
+/* For a thread that is known not to be there. */
+static inline void enter_library_afresh(struct thread *thread)
+{
+    thread->busy_frame = arch_stack_pointer();
+    thread->doubts = 0;
+    thread->abi.head.busy = 1;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
 /* While a thread is in the library, its page faults are not the program's, and a signal handler's
  * marks keep out of the ring. Gives whether it was there already, for leave_library. */
 static inline uint32_t enter_library(struct thread *thread)
 {
-    char here;
-    const uint32_t was_busy =
-        thread->abi.head.busy && !cali_usdt_was_abandoned(thread, (uintptr_t)&here);
-    if (!was_busy) {
-        thread->busy_frame = (uintptr_t)&here;
-        thread->doubts = 0;
-    }
-    thread->abi.head.busy = 1;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    return was_busy;
+    if (thread->abi.head.busy && !cali_usdt_was_abandoned(thread, arch_stack_pointer()))
+        return 1;
+    enter_library_afresh(thread);
+    return 0;
 }
 
 static inline void leave_library(struct thread *thread, uint32_t was_busy)

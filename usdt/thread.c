@@ -71,6 +71,7 @@ static struct thread *create(struct process *process)
         return NULL;
     struct cali_abi_head *head = &thread->abi.head;
     thread->process = process;
+    thread->trap_written = MARKS_BETWEEN_TRAPS;
     head->self = (uint64_t)&thread->abi;
     head->semaphores = (uint64_t)process->abi.semaphores;
     take_new_mutex(thread);

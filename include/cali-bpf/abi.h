@@ -137,7 +137,7 @@ struct cali_abi_process {
 /* ---- Threads ---- */
 
 #define CALI_ABI_MAX_DEPTH 1024 /* one more frame stands for everything deeper */
-#define CALI_ABI_RING_SIZE 2048 /* marks; the thread traps when it has written half */
+#define CALI_ABI_RING_SIZE 4096 /* marks; the thread traps when it has written half */
 
 /* cali_abi_head.position: the depth, and above it the number of marks made with nobody listening.
  * One store moves both, so a recorder can tell exactly how many it missed. */

@@ -19,22 +19,39 @@ extern "C" {
 /* NULL until the thread's first mark. */
 extern __thread struct cali_abi_thread *cali_usdt_self __attribute__((tls_model("initial-exec")));
 
+#if defined(__GNUC__) && !defined(__clang__)
+#define CALI_CALL_ __attribute__((__nothrow__, __noplt__))
+#else
+#define CALI_CALL_ __attribute__((__nothrow__))
+#endif
+
 /* `site` is NULL for a name that may change. A name is the address of a cali_abi_name. */
-uint64_t cali_usdt_begin(uint64_t *site, unsigned kind, const char *text) __attribute__((nothrow));
-void cali_usdt_end(uint64_t *site, unsigned kind, const char *text) __attribute__((nothrow));
-void cali_usdt_push(uint64_t name, int64_t iteration) __attribute__((nothrow));
-void cali_usdt_pop(uint64_t name) __attribute__((nothrow));
-void cali_usdt_end_loop(void) __attribute__((nothrow));
-uint64_t cali_usdt_iteration_of(uint64_t loop) __attribute__((nothrow));
+CALI_CALL_ uint64_t cali_usdt_begin(uint64_t *site, unsigned kind, const char *text);
+CALI_CALL_ void cali_usdt_end(uint64_t *site, unsigned kind, const char *text);
+CALI_CALL_ void cali_usdt_push(uint64_t name, int64_t iteration);
+CALI_CALL_ void cali_usdt_pop(uint64_t name);
+CALI_CALL_ void cali_usdt_end_loop(void);
+CALI_CALL_ uint64_t cali_usdt_iteration_of(uint64_t loop);
+
+/* For a caller that knows its thread, the name and who listens. */
+CALI_CALL_ void cali_usdt_open(struct cali_abi_thread *thread, uint64_t name, uint64_t listeners);
+CALI_CALL_ void cali_usdt_close(struct cali_abi_thread *thread, uint64_t name, uint64_t listeners);
 
 #pragma GCC visibility pop
 
 /* Never compiled on their own, and unlike static ones usable from any C99 inline function. */
 #define CALI_INLINE_ extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
 
-CALI_INLINE_ uint64_t cali_listeners_(const volatile struct cali_abi_thread *thread)
+#define CALI_LIKELY_(condition) __builtin_expect(!!(condition), 1)
+
+CALI_INLINE_ uint64_t cali_listeners_(const struct cali_abi_thread *thread)
 {
     return *(const volatile uint64_t *)(uintptr_t)thread->head.semaphores & thread->head.mask;
+}
+
+CALI_INLINE_ uint64_t cali_position_(const volatile struct cali_abi_thread *thread)
+{
+    return thread->head.position;
 }
 
 /* The name is stored twice: before the depth for a profiler that looks in between, and after it
@@ -47,62 +64,76 @@ CALI_INLINE_ void cali_store_frame_(volatile struct cali_abi_thread *thread, uin
     thread->stack[depth].name = name;
 }
 
-CALI_INLINE_ int cali_try_push_(uint64_t name, const int64_t *iteration)
+CALI_INLINE_ void cali_open_(struct cali_abi_thread *thread, uint64_t name)
 {
-    volatile struct cali_abi_thread *thread = cali_usdt_self;
-    if (__builtin_expect(name && thread && !cali_listeners_(thread), 1)) {
-        const uint64_t position = thread->head.position;
-        const uint64_t depth = position & CALI_ABI_DEPTH_MASK;
-        /* Unless a loop is on top, a `continue` may have skipped the last iteration's end. */
-        if (iteration && depth - 1 < CALI_ABI_MAX_DEPTH &&
-            ((const struct cali_abi_name *)(uintptr_t)thread->stack[depth - 1].name)->kind !=
-                CALI_ABI_LOOP)
-            return 0;
-        if (__builtin_expect(depth < CALI_ABI_MAX_DEPTH, 1)) {
+    const uint64_t listeners = cali_listeners_(thread);
+    if (CALI_LIKELY_(!listeners)) {
+        const uint64_t position = cali_position_(thread), depth = position & CALI_ABI_DEPTH_MASK;
+        if (CALI_LIKELY_(depth < CALI_ABI_MAX_DEPTH)) {
             cali_store_frame_(thread, depth, name, position + CALI_ABI_UNHEARD + 1);
-            if (iteration)
-                thread->stack[depth].iteration = *iteration;
-            return 1;
+            return;
         }
     }
-    return 0;
+    cali_usdt_open(thread, name, listeners);
 }
 
-CALI_INLINE_ int cali_try_pop_(uint64_t name)
+CALI_INLINE_ void cali_close_(struct cali_abi_thread *thread, uint64_t name)
 {
-    volatile struct cali_abi_thread *thread = cali_usdt_self;
-    if (__builtin_expect(thread && !cali_listeners_(thread), 1)) {
-        const uint64_t position = thread->head.position;
-        const uint64_t top = (position & CALI_ABI_DEPTH_MASK) - 1;
-        if (__builtin_expect(top < CALI_ABI_MAX_DEPTH && thread->stack[top].name == name, 1)) {
-            thread->head.position = position + CALI_ABI_UNHEARD - 1;
-            return 1;
+    const uint64_t listeners = cali_listeners_(thread);
+    if (CALI_LIKELY_(!listeners)) {
+        const uint64_t below = cali_position_(thread) - 1, top = below & CALI_ABI_DEPTH_MASK;
+        if (CALI_LIKELY_(top < CALI_ABI_MAX_DEPTH && thread->stack[top].name == name)) {
+            *(volatile uint64_t *)&thread->head.position = below + CALI_ABI_UNHEARD;
+            return;
         }
     }
-    return 0;
+    cali_usdt_close(thread, name, listeners);
 }
 
 CALI_INLINE_ uint64_t cali_begin_(uint64_t *site, unsigned kind, const char *text)
 {
     const uint64_t name = site ? __atomic_load_n(site, __ATOMIC_RELAXED) : 0;
-    return cali_try_push_(name, NULL) ? name : cali_usdt_begin(site, kind, text);
+    struct cali_abi_thread *thread = cali_usdt_self;
+    if (!CALI_LIKELY_(name && thread))
+        return cali_usdt_begin(site, kind, text);
+    cali_open_(thread, name);
+    return name;
 }
 
 CALI_INLINE_ void cali_end_(uint64_t *site, unsigned kind, const char *text)
 {
-    if (!site || !cali_try_pop_(__atomic_load_n(site, __ATOMIC_RELAXED)))
+    const uint64_t name = site ? __atomic_load_n(site, __ATOMIC_RELAXED) : 0;
+    struct cali_abi_thread *thread = cali_usdt_self;
+    if (CALI_LIKELY_(name && thread))
+        cali_close_(thread, name);
+    else
         cali_usdt_end(site, kind, text);
 }
 
 CALI_INLINE_ void cali_begin_iteration_(uint64_t name, int64_t iteration)
 {
-    if (!cali_try_push_(name, &iteration))
-        cali_usdt_push(name, iteration);
+    struct cali_abi_thread *thread = cali_usdt_self;
+    if (CALI_LIKELY_(name && thread && !cali_listeners_(thread))) {
+        const uint64_t position = cali_position_(thread), depth = position & CALI_ABI_DEPTH_MASK;
+        /* Unless a loop is on top, a `continue` may have skipped the last iteration's end. */
+        if (CALI_LIKELY_(
+                depth - 1 < CALI_ABI_MAX_DEPTH - 1 &&
+                ((const struct cali_abi_name *)(uintptr_t)thread->stack[depth - 1].name)->kind ==
+                    CALI_ABI_LOOP)) {
+            cali_store_frame_(thread, depth, name, position + CALI_ABI_UNHEARD + 1);
+            *(volatile int64_t *)&thread->stack[depth].iteration = iteration;
+            return;
+        }
+    }
+    cali_usdt_push(name, iteration);
 }
 
 CALI_INLINE_ void cali_end_name_(uint64_t name)
 {
-    if (!cali_try_pop_(name))
+    struct cali_abi_thread *thread = cali_usdt_self;
+    if (CALI_LIKELY_(thread))
+        cali_close_(thread, name);
+    else
         cali_usdt_pop(name);
 }
 
