@@ -150,35 +150,36 @@ INLINE void start_following(struct cb_thread *thread, const struct cali_abi_head
 struct ring_walk {
     struct cb_thread *thread;
     uint64_t now_ns, written;
+    uint32_t at, end; /* in the thread's chunk */
     uint32_t failed;
 };
 
 /* A streak, and then the mark that it stopped at. */
-INLINE long ring_step(uint32_t step, struct ring_walk *walk, int may_sleep)
+INLINE long ring_step(struct ring_walk *walk, int may_sleep)
 {
     struct cb_thread *thread = walk->thread;
-    const uint64_t at = thread->read % CALI_ABI_RING_SIZE, left = walk->written - thread->read;
-    uint64_t in_chunk = at % CB_CHUNK;
-    if (!left)
-        return 1;
-    if ((step == 0 || in_chunk == 0) &&
-        read_user(thread->chunk, sizeof thread->chunk,
-                  FIELD_AT(thread->record, ring) + (at - in_chunk) * sizeof thread->chunk[0],
-                  may_sleep)) {
-        walk->failed = 1;
-        return 1;
+    if (walk->at == walk->end) {
+        const uint64_t first = thread->read % CALI_ABI_RING_SIZE;
+        uint64_t count = smaller(walk->written - thread->read, CB_CHUNK - first % CB_CHUNK);
+        OPAQUE(count);
+        if (count == 0 || count > CB_CHUNK)
+            return 1;
+        walk->at = 0;
+        walk->end = (uint32_t)count;
+        if (read_user(thread->chunk, (uint32_t)(count * sizeof thread->chunk[0]),
+                      FIELD_AT(thread->record, ring) + first * sizeof thread->chunk[0], may_sleep))
+            return walk->failed = 1;
     }
-    if (may_streak(thread, in_chunk)) {
-        const uint64_t end = smaller(in_chunk + left, CB_CHUNK);
-        const uint64_t stop = fold_streak(thread->index, in_chunk, end,
+    if (may_streak(thread, walk->at)) {
+        const uint32_t stop = fold_streak(thread->index, walk->at, walk->end,
                                           smaller(walk->now_ns + CLOCK_SLACK_NS, CONTROL.stop_ns));
-        thread->read += stop - in_chunk;
-        if (stop == end)
+        thread->read += stop - walk->at;
+        if ((walk->at = stop) == walk->end)
             return 0;
-        in_chunk = stop;
     }
-    __asm__("" : "+r"(in_chunk)); /* Linux 6.1 loses the bounds of a value that was spilled */
-    const struct cali_abi_mark *mark = &thread->chunk[in_chunk % CB_CHUNK];
+    uint64_t at = walk->at++;
+    OPAQUE(at);
+    const struct cali_abi_mark *mark = &thread->chunk[at % CB_CHUNK];
     thread->read++;
     fold_mark(thread, mark->stamp, mark->word, walk->now_ns);
     return 0;
@@ -186,12 +187,14 @@ INLINE long ring_step(uint32_t step, struct ring_walk *walk, int may_sleep)
 
 static long ring_step_atomic(uint32_t step, void *walk)
 {
-    return ring_step(step, walk, 0);
+    (void)step;
+    return ring_step(walk, 0);
 }
 
 static long ring_step_sleepable(uint32_t step, void *walk)
 {
-    return ring_step(step, walk, 1);
+    (void)step;
+    return ring_step(walk, 1);
 }
 
 /* The thread has marked with nobody listening, or has forked and started that count again. */
@@ -212,7 +215,7 @@ INLINE void bridge_gap(struct cb_thread *thread, const struct cali_abi_head *hea
 INLINE int drain_to(struct cb_thread *thread, const struct cali_abi_head *head, uint64_t now_ns,
                     int may_sleep)
 {
-    struct ring_walk walk = {thread, now_ns, head->written, 0};
+    struct ring_walk walk = {.thread = thread, .now_ns = now_ns, .written = head->written};
     const uint64_t count = head->written - thread->read;
     const int stopped = now_ns > CONTROL.stop_ns;
 

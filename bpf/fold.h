@@ -141,6 +141,7 @@ INLINE void open_child(struct cb_thread *thread, struct cb_node *parent, struct 
     child->iteration = (int64_t)thread->operand;
     child->depth = (uint16_t)(level + 1);
     child->partial = 0;
+    child->end_word = 0;
     child->is_iteration = is_iteration != 0;
     parent->last_child = index;
     parent->guess = child->successor;
@@ -174,9 +175,7 @@ SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t na
     struct cb_node *child = node_at(index);
     if (!index || !child)
         return 0;
-    struct cb_node *before = node_at(parent->last_child);
-    if (parent->last_child && before)
-        before->successor = index;
+    note_successor(parent, index);
     open_child(thread, parent, child, index, level, is_iteration);
     return index;
 }

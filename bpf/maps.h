@@ -55,8 +55,9 @@ struct {
 
 INLINE long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
 {
-    return may_sleep ? bpf_copy_from_user(to, size, (const void *)address)
-                     : bpf_probe_read_user(to, size, (const void *)address);
+    /* The helper that can sleep takes a lock that all CPUs share, to check where it copies to. */
+    const long failure = bpf_probe_read_user(to, size, (const void *)address);
+    return failure && may_sleep ? bpf_copy_from_user(to, size, (const void *)address) : failure;
 }
 
 #define WAKE_LOADER_AT_BYTES 262144

@@ -109,41 +109,41 @@ enum cb_role {
 
 /* One call path of one thread. It cannot be open twice, so the nodes are the thread's stack too. */
 struct CB_CACHE_LINE cb_node {
-    uint64_t name;
+    /* The first two cache lines are all that a streak touches. */
+    uint64_t end_word; /* of the mark that ends it, if streak.h may open and close it; else 0 */
     uint64_t self_ns;
     uint64_t began_ns; /* the open visit's start, on the thread's clock */
-    int64_t iteration; /* its number */
     uint32_t parent;
     uint16_t depth;  /* its level + 1; 0 for the root */
     uint8_t partial; /* it began before we were looking */
     uint8_t is_iteration;
     /* Programs repeat themselves: the next child is most likely what followed the last one. */
     uint32_t guess, last_child, successor;
-    uint32_t children, branches[4]; /* the children form a trie on their names' bits */
-    uint32_t next;                  /* the thread's other nodes */
-    uint32_t octaves;
-
+    uint32_t octaves, recent_octaves[CB_OCTAVE_SLOTS];
     union {
         struct { /* of the visits that were seen whole */
             uint64_t count, sum_ns, min_ns, max_ns, squares_low, squares_high;
-            int64_t slowest_iteration;
         };
         struct cb_quantity quantity;
         struct cb_reading reading;
         struct cb_calls calls;
         uint64_t max_resident_pages;
     };
-    uint32_t recent_octaves[CB_OCTAVE_SLOTS];
 
-    uint32_t partial_count;
-    uint32_t user_ticks, system_ticks;
-    uint32_t series;
-    uint64_t blocked_ns, runqueue_ns, context_switches, page_faults;
-
+    uint64_t name;
+    uint32_t children, branches[4]; /* the children form a trie on their names' bits */
     uint8_t role;
     uint8_t without_series;
     uint8_t group, had_outer; /* slices.h */
-    uint16_t run;             /* how many regions of probes end here, with no mark between */
+    int64_t iteration;        /* the open visit's number */
+    int64_t slowest_iteration;
+    uint32_t series;
+    uint32_t next; /* the thread's other nodes */
+    uint32_t partial_count;
+    uint16_t run; /* how many regions of probes end here, with no mark between */
+
+    uint32_t user_ticks, system_ticks;
+    uint64_t blocked_ns, runqueue_ns, context_switches, page_faults;
     uint64_t outer_iteration;
     uint64_t attribute; /* of a slice: the name of its attribute, or of the loop's iterations */
 };
@@ -180,7 +180,7 @@ enum cb_whereabouts {
     CB_HELD /* by the recorder, which is probing its files */
 };
 
-#define CB_CHUNK 32 /* marks copied at a time */
+#define CB_CHUNK 64 /* marks copied at a time */
 
 struct CB_CACHE_LINE cb_thread {
     uint32_t state;

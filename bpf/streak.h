@@ -8,7 +8,7 @@
 
 #include "bpf/fold.h"
 
-#define TRIE_STEPS_IN_A_STREAK 4
+#define END_LESS_BEGIN (CALI_ABI_OP_END - CALI_ABI_OP_BEGIN)
 #define LOG_BITS 11
 
 #define X2(n) n, n
@@ -22,7 +22,7 @@ static const uint8_t floor_log2_of[1 << LOG_BITS] = {
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define OPAQUE(variable) __asm__("" : "+r"(variable))
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
 INLINE int may_streak(const struct cb_thread *thread, uint64_t from)
 {
@@ -33,51 +33,91 @@ INLINE int may_streak(const struct cb_thread *thread, uint64_t from)
              thread->owed_runqueue_ns | thread->owed_overhead_ns);
 }
 
-/* count_visit, if the histogram has the place ready. Then this is not the node's first visit. */
-INLINE int count_visit_quickly(struct cb_node *node, uint64_t duration_ns)
+/* count_visit, for a visit like earlier ones: no record, no new octave and no overflow. */
+INLINE int count_usual_visit(struct cb_node *node, uint64_t duration_ns)
 {
     uint64_t value = duration_ns + 1, log;
     OPAQUE(value);
-    if (value < 1 << LOG_BITS)
+    if (LIKELY(value < 1 << LOG_BITS))
         log = floor_log2_of[value];
     else if (value < 1 << 2 * LOG_BITS)
         log = floor_log2_of[value >> LOG_BITS] + LOG_BITS;
     else
         return 0;
-    uint64_t step = (value * CB_OCTAVE_STEPS >> log) - CB_OCTAVE_STEPS;
     struct cb_octave *octave = octave_at(node->recent_octaves[(log + 1) % CB_OCTAVE_SLOTS]);
+    OPAQUE(value);
+    OPAQUE(log);
+    uint64_t step = (value * CB_OCTAVE_STEPS >> log) - CB_OCTAVE_STEPS;
+    duration_ns = value - 1;
     OPAQUE(step);
-    if (UNLIKELY(!octave || octave->tag != log + 1 || step >= CB_OCTAVE_STEPS ||
-                 octave->counts[step] == UINT32_MAX - 1))
+    if (UNLIKELY(!octave || octave->tag != log + 1 || step >= CB_OCTAVE_STEPS))
         return 0;
-    octave->counts[step]++;
-    add_visit(node, duration_ns, node->iteration);
+    const uint32_t count = octave->counts[step] + 1;
+    const uint64_t squares = node->squares_low + duration_ns * duration_ns;
+    if (UNLIKELY(count == UINT32_MAX || duration_ns < node->min_ns || duration_ns > node->max_ns ||
+                 squares < node->squares_low))
+        return 0;
+    octave->counts[step] = count;
+    node->squares_low = squares;
+    node->sum_ns += duration_ns;
+    node->count++;
     return 1;
 }
 
-/* The child that a begin opens, if the parent has had it before and it is near; else NULL. */
-INLINE struct cb_node *known_child(struct cb_node *parent, uint64_t name, uint32_t *index)
+/* Whatever the order of siblings: if the word is a plain begin of a child that the top has had
+ * before, makes that the top's guess, ready for a streak. Gives whether it did. */
+SUBPROGRAM int mend_guess(uint32_t parent_index, uint64_t word)
 {
-    struct cb_node *child = node_at(*index = parent->guess);
-    if (LIKELY(child && child->name == name))
-        return child;
-
-    uint64_t bits = name * HASH_MULTIPLIER;
-    *index = parent->children;
-#pragma GCC unroll 4
-    for (int step = 0; step < TRIE_STEPS_IN_A_STREAK; step++, bits <<= 2) {
-        if (!(child = node_at(*index)))
-            return 0;
-        if (child->name == name)
-            break;
-        *index = child->branches[bits >> 62];
-    }
-    struct cb_node *before = node_at(parent->last_child);
-    if (child->name != name || child->role != CB_ROLE_PATH || !before)
+    const uint64_t name = CALI_ABI_WORD_NAME(word);
+    const uint32_t level = CALI_ABI_WORD_LEVEL(word);
+    struct cb_node *parent = node_at(parent_index);
+    if (!parent || CALI_ABI_WORD_OP(word) != CALI_ABI_OP_BEGIN || level > CALI_ABI_MAX_DEPTH ||
+        level < parent->depth || name <= CB_NAME_OVERFLOW)
         return 0;
-    if (parent->last_child)
-        before->successor = *index;
-    return child;
+    uint32_t *link = &parent->children;
+    struct cb_node *child = search_children(&link, name, CB_ROLE_PATH);
+    if (!child)
+        return 0;
+    note_successor(parent, parent->guess = *link);
+    child->end_word = word + END_LESS_BEGIN;
+    child->iteration = 0;
+    child->depth = (uint16_t)(level + 1);
+    child->partial = child->is_iteration = 0;
+    return 1;
+}
+
+INLINE struct cb_node *guessed_child(const struct cb_node *top, uint64_t word)
+{
+    struct cb_node *child = node_at(top->guess);
+    return LIKELY(child && child->end_word == word + END_LESS_BEGIN && child->depth > top->depth &&
+                  child->end_word)
+               ? child
+               : 0;
+}
+
+/* Time counts from a tick at which ticks_to_ns does not round, so that one product converts it. */
+struct streak_time {
+    uint64_t zero, most_ticks, ns_a_tick, cost_ns;
+    uint64_t last_ns, clock_ns;
+};
+
+/* pass_time_to_mark, if the stamp is in order. Doing it again for one mark changes nothing. */
+INLINE int pass_time_quickly(volatile struct streak_time *time, struct cb_node *top, uint64_t stamp,
+                             uint64_t *clock_ns)
+{
+    const uint64_t ticks = stamp - time->zero;
+    if (UNLIKELY(ticks > time->most_ticks))
+        return 0;
+    const uint64_t ns = ticks * time->ns_a_tick >> CB_CLOCK_SHIFT, elapsed_ns = ns - time->last_ns;
+    if (UNLIKELY((int64_t)elapsed_ns < 0))
+        return 0;
+    time->last_ns = ns;
+    uint64_t self_ns = elapsed_ns - time->cost_ns, positive = (self_ns >> 63) - 1;
+    OPAQUE(positive); /* a branch would be mispredicted */
+    self_ns &= positive;
+    top->self_ns += self_ns;
+    time->clock_ns = *clock_ns = time->clock_ns + self_ns;
+    return 1;
 }
 
 /* Folds the thread's chunk from one place up to another. Gives the first place that it left. */
@@ -88,61 +128,58 @@ SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t t
     struct cb_node *top = thread ? node_at(thread->top) : 0;
     if (!thread || !top || from >= CB_CHUNK || to > CB_CHUNK)
         return (uint32_t)from;
-
-    /* Time counts from a tick at which ticks_to_ns does not round, so one product converts it. */
-    const uint64_t ns_a_tick = CONTROL.ns_a_tick, cost_ns = CONTROL.mark_cost_ns;
-    const uint64_t zero =
-        thread->chunk[from].stamp -
-        (thread->chunk[from].stamp - CONTROL.counter_base) % (1 << CB_CLOCK_SHIFT);
+    const uint64_t first = thread->chunk[from].stamp;
+    const uint64_t zero = first - (first - CONTROL.counter_base) % (1 << CB_CLOCK_SHIFT);
     const uint64_t zero_ns = ticks_to_ns(zero);
     if (zero_ns > limit_ns)
         return (uint32_t)from;
-    const uint64_t most_ticks =
-        (smaller(limit_ns - zero_ns, UINT32_MAX) << CB_CLOCK_SHIFT) / ns_a_tick;
+    volatile struct streak_time time = {
+        .zero = zero,
+        .most_ticks =
+            (smaller(limit_ns - zero_ns, UINT32_MAX) << CB_CLOCK_SHIFT) / CONTROL.ns_a_tick,
+        .ns_a_tick = CONTROL.ns_a_tick,
+        .cost_ns = CONTROL.mark_cost_ns,
+        .last_ns = thread->last_ns - zero_ns,
+        .clock_ns = thread->clock_ns,
+    };
 
-    uint64_t last_ns = thread->last_ns - zero_ns, clock_ns = thread->clock_ns, at = from;
-    for (; at < to; at++) {
+    uint64_t at = from;
+    while (at < to) {
         OPAQUE(at);
-        const uint64_t ticks = thread->chunk[at].stamp - zero, word = thread->chunk[at].word;
-        const uint64_t ns = ticks * ns_a_tick >> CB_CLOCK_SHIFT;
-        int64_t self_ns = (int64_t)(ns - last_ns);
-        if (UNLIKELY(ticks > most_ticks || self_ns < 0))
-            break;
-        self_ns -= (int64_t)cost_ns;
-        int64_t sign = self_ns >> 63;
-        OPAQUE(sign); /* a branch would be mispredicted */
-        self_ns &= ~sign;
-
-        const uint32_t level = CALI_ABI_WORD_LEVEL(word);
-        struct cb_node *next;
-        uint32_t index;
-        if (CALI_ABI_WORD_OP(word) == CALI_ABI_OP_BEGIN) {
-            const uint64_t name = CALI_ABI_WORD_NAME(word);
-            if (UNLIKELY(level > CALI_ABI_MAX_DEPTH || top->depth > level ||
-                         name <= CB_NAME_OVERFLOW || !(next = known_child(top, name, &index))))
+        const struct cali_abi_mark *mark = &thread->chunk[at];
+        const uint64_t word = mark->word;
+        struct cb_node *ending = top;
+        uint64_t clock_ns;
+        if (word == top->end_word) {
+            if (UNLIKELY(!word || !(top = node_at(top->parent))))
                 break;
-            next->began_ns = clock_ns + (uint64_t)self_ns;
-            next->iteration = 0;
-            next->depth = (uint16_t)(level + 1);
-            next->partial = next->is_iteration = 0;
-            top->last_child = index;
-            top->guess = next->successor;
         } else {
-            if (UNLIKELY(CALI_ABI_WORD_OP(word) != CALI_ABI_OP_END || top->depth != level + 1 ||
-                         top->partial | top->is_iteration ||
-                         !(next = node_at(index = top->parent)) ||
-                         !count_visit_quickly(top, clock_ns + (uint64_t)self_ns - top->began_ns)))
+            struct cb_node *child = guessed_child(top, word);
+            if (UNLIKELY(!child) &&
+                (!mend_guess(thread->top, word) || !(child = node_at(top->guess))))
                 break;
+            if (UNLIKELY(!pass_time_quickly(&time, top, mark->stamp, &clock_ns)))
+                break;
+            child->began_ns = clock_ns;
+            thread->top = top->last_child = top->guess;
+            top->guess = child->successor;
+            /* Most hot regions are leaves, and this spares finding the parent again. */
+            if (++at >= to || (++mark)->word != child->end_word) {
+                top = child;
+                continue;
+            }
+            ending = child;
         }
-        top->self_ns += (uint64_t)self_ns;
-        clock_ns += (uint64_t)self_ns;
-        last_ns = ns;
-        thread->top = index;
-        top = next;
+        if (UNLIKELY(!pass_time_quickly(&time, ending, mark->stamp, &clock_ns) ||
+                     !count_usual_visit(ending, clock_ns - ending->began_ns)))
+            break;
+        thread->top = ending->parent;
+        at++;
     }
-    thread->overhead_ns += last_ns + zero_ns - thread->last_ns - (clock_ns - thread->clock_ns);
-    thread->last_ns = last_ns + zero_ns;
-    thread->clock_ns = clock_ns;
+    time.last_ns += zero_ns;
+    thread->overhead_ns += time.last_ns - thread->last_ns - (time.clock_ns - thread->clock_ns);
+    thread->last_ns = time.last_ns;
+    thread->clock_ns = time.clock_ns;
     thread->marks += at - from;
     return (uint32_t)at;
 }

@@ -10,26 +10,24 @@
 
 /* ---- Finding a child ---- */
 
-struct search {
-    uint64_t name, bits;
-    uint32_t role;
-    uint32_t at;     /* the node to look at; 0 once the search has failed */
-    uint32_t before; /* the last one looked at */
-    uint32_t branch; /* and where it led */
-};
-
-static long search_step(uint32_t step, void *context)
+/* Follows the trie from a link. Gives the node, or NULL with the link at which it belongs. */
+INLINE struct cb_node *search_children(uint32_t **link, uint64_t name, uint32_t role)
 {
-    struct search *search = context;
-    const struct cb_node *node = node_at(search->at);
-    (void)step;
-    if (!search->at || !node || (node->name == search->name && node->role == search->role))
-        return 1;
-    search->before = search->at;
-    search->branch = (uint32_t)(search->bits >> 62);
-    search->at = node->branches[search->bits >> 62];
-    search->bits <<= 2;
+    uint64_t bits = name * HASH_MULTIPLIER;
+    for (int step = 0; step < TRIE_DEPTH && **link; step++, bits <<= 2) {
+        struct cb_node *node = node_at(**link);
+        if (!node || (node->name == name && node->role == role))
+            return node;
+        *link = &node->branches[bits >> 62];
+    }
     return 0;
+}
+
+INLINE void note_successor(const struct cb_node *parent, uint32_t index)
+{
+    struct cb_node *before = node_at(parent->last_child);
+    if (parent->last_child && before)
+        before->successor = index;
 }
 
 /* The child of this name, made if need be and if the process is within `share`; else 0. */
@@ -40,16 +38,13 @@ SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uin
     struct cb_node *parent = node_at(parent_index);
     if (!thread || !parent)
         return 0;
-    struct search search = {
-        .name = name, .role = role, .bits = name * HASH_MULTIPLIER, .at = parent->children};
-    repeat(TRIE_DEPTH + 1, search_step, &search);
-    if (search.at)
-        return search.at;
+    uint32_t *link = &parent->children;
+    if (search_children(&link, name, role))
+        return *link;
 
-    const uint32_t index = pool_take(CB_POOL_NODES, thread->process, share);
+    const uint32_t index = *link ? 0 : pool_take(CB_POOL_NODES, thread->process, share);
     struct cb_node *node = node_at(index);
-    struct cb_node *before = node_at(search.before);
-    if (!index || !node || !before)
+    if (!index || !node)
         return 0;
     if (name != CB_NAME_OVERFLOW && !(PROBING && name & CB_NAME_OF_PROBE) &&
         role <= CB_ROLE_QUANTITY)
@@ -58,10 +53,7 @@ SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uin
     node->role = (uint8_t)role;
     node->parent = parent_index;
     node->next = thread->nodes;
-    if (search.before)
-        before->branches[search.branch & 3] = index;
-    else
-        parent->children = index;
+    *link = index;
     publish(&thread->nodes, index);
     return index;
 }
@@ -154,27 +146,17 @@ INLINE void add_square(struct cb_node *node, uint64_t value)
     }
 }
 
-/* All of count_visit but the histogram, for a node that has a minimum and a maximum. */
-INLINE void add_visit(struct cb_node *node, uint64_t duration_ns, int64_t iteration)
+INLINE void count_visit(struct cb_thread *thread, struct cb_node *node, uint32_t node_index,
+                        uint64_t duration_ns, int64_t iteration)
 {
-    if (__builtin_expect(duration_ns < node->min_ns, 0))
+    if (duration_ns < node->min_ns || !node->count)
         node->min_ns = duration_ns;
-    if (__builtin_expect(duration_ns > node->max_ns, 0)) {
+    if (duration_ns > node->max_ns || !node->count) {
         node->max_ns = duration_ns;
         node->slowest_iteration = iteration;
     }
     node->sum_ns += duration_ns;
     add_square(node, duration_ns);
-    node->count++;
-}
-
-INLINE void count_visit(struct cb_thread *thread, struct cb_node *node, uint32_t node_index,
-                        uint64_t duration_ns, int64_t iteration)
-{
-    if (!node->count) {
-        node->min_ns = node->max_ns = duration_ns;
-        node->slowest_iteration = iteration;
-    }
     count_in_histogram(thread, node, node_index, duration_ns);
-    add_visit(node, duration_ns, iteration);
+    node->count++;
 }
