@@ -29,8 +29,9 @@ HOT uint64_t depth_of(const struct thread *thread)
 /* A name stays muted only while the recorder that muted it is the one listener. */
 HOT bool is_muted(const struct cali_abi_process *process, uint64_t listeners, uint64_t name)
 {
-    return name_at(name)->abi.muted == process->mute_token && process->mute_token &&
-           listeners == 1ULL << 16 * CALI_ABI_SELECTED && process->semaphores[CALI_ABI_MUTING];
+    return __builtin_expect(process->semaphores[CALI_ABI_MUTING] != 0, 1) &&
+           __builtin_expect(name_at(name)->abi.muted == process->mute_token, 1) &&
+           __builtin_expect(listeners == 1ULL << 16 * CALI_ABI_SELECTED, 1);
 }
 
 HOT void move_stack(struct thread *thread, uint64_t step, enum cali_abi_op op, uint64_t level,
@@ -80,7 +81,7 @@ HOT void mark_plainly(struct thread *thread, uint64_t listeners, uint64_t positi
                       enum cali_abi_op op, uint64_t level, uint64_t name)
 {
     const struct cali_abi_process *process = &thread->process->abi;
-    if (UNLIKELY(process->semaphores[CALI_ABI_MUTING]) && is_muted(process, listeners, name)) {
+    if (is_muted(process, listeners, name)) {
         move_stack_to(thread, position, op, level, name);
         return;
     }

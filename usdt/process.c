@@ -18,6 +18,7 @@ static struct name *attributes[MAX_ATTRIBUTES];
 /* bpftrace and bcc look for semaphores only in a section of this name. */
 __attribute__((section(".probes"))) struct process cali_usdt_process = {
     .abi.magic = CALI_ABI_MAGIC,
+    .abi.mute_token = CALI_ABI_NO_TOKEN,
     .this_thread = cali_usdt_this_thread,
     .probe_drain = cali_usdt_probe_drain,
     .probe_begin = cali_usdt_probe_begin,

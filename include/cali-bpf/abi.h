@@ -125,6 +125,8 @@ struct cali_abi_values {
  * not take the probe away from the forked children of another's target. */
 #define CALI_ABI_SELECT_SITES 256
 
+#define CALI_ABI_NO_TOKEN 2 /* mute_token at first, which no name has: a recorder's is odd */
+
 struct cali_abi_process {
     uint16_t semaphores[CALI_ABI_SEMAPHORES];
     uint64_t magic;

@@ -77,17 +77,20 @@ CALI_INLINE_ void cali_open_(struct cali_abi_thread *thread, uint64_t name)
     cali_usdt_open(thread, name, listeners);
 }
 
+CALI_INLINE_ int cali_try_pop_(struct cali_abi_thread *thread, uint64_t name)
+{
+    const uint64_t below = cali_position_(thread) - 1, top = below & CALI_ABI_DEPTH_MASK;
+    if (!CALI_LIKELY_(top < CALI_ABI_MAX_DEPTH && thread->stack[top].name == name))
+        return 0;
+    *(volatile uint64_t *)&thread->head.position = below + CALI_ABI_UNHEARD;
+    return 1;
+}
+
 CALI_INLINE_ void cali_close_(struct cali_abi_thread *thread, uint64_t name)
 {
     const uint64_t listeners = cali_listeners_(thread);
-    if (CALI_LIKELY_(!listeners)) {
-        const uint64_t below = cali_position_(thread) - 1, top = below & CALI_ABI_DEPTH_MASK;
-        if (CALI_LIKELY_(top < CALI_ABI_MAX_DEPTH && thread->stack[top].name == name)) {
-            *(volatile uint64_t *)&thread->head.position = below + CALI_ABI_UNHEARD;
-            return;
-        }
-    }
-    cali_usdt_close(thread, name, listeners);
+    if (!CALI_LIKELY_(!listeners && cali_try_pop_(thread, name)))
+        cali_usdt_close(thread, name, listeners);
 }
 
 CALI_INLINE_ uint64_t cali_begin_(uint64_t *site, unsigned kind, const char *text)
@@ -104,10 +107,16 @@ CALI_INLINE_ void cali_end_(uint64_t *site, unsigned kind, const char *text)
 {
     const uint64_t name = site ? __atomic_load_n(site, __ATOMIC_RELAXED) : 0;
     struct cali_abi_thread *thread = cali_usdt_self;
-    if (CALI_LIKELY_(name && thread))
-        cali_close_(thread, name);
-    else
-        cali_usdt_end(site, kind, text);
+    if (CALI_LIKELY_(site && thread)) {
+        const uint64_t listeners = cali_listeners_(thread);
+        if (CALI_LIKELY_(!listeners && cali_try_pop_(thread, name))) /* no frame's name is 0 */
+            return;
+        if (name) {
+            cali_usdt_close(thread, name, listeners);
+            return;
+        }
+    }
+    cali_usdt_end(site, kind, text);
 }
 
 CALI_INLINE_ void cali_begin_iteration_(uint64_t name, int64_t iteration)
