@@ -1,7 +1,6 @@
 /* The programs of --counters. Each is loaded only if the list asks for it. */
 #pragma once
 
-#include "bpf/calls.h"
 #include "bpf/charge.h"
 
 /* ---- Perf events ---- */
@@ -42,7 +41,7 @@ int on_count(struct bpf_perf_event_data *event)
         unplaced->count = 0;
     }
     /* As in on_fault, the library's faults are not the program's. */
-    const bool is_fault = !is_metered && event->addr;
+    const bool is_fault = !is_metered && bpf_get_attach_cookie(event) & CB_COOKIE_OF_FAULT;
     if (!is_fault || event->addr - thread->record >= sizeof(struct cali_abi_thread))
         CHARGE(thread, node,
                if (!is_fault || !thread->in_library) count_events(thread, index, counter, &events));

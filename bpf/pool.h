@@ -1,7 +1,7 @@
 /*
  * The bottom of the fold, the C that turns marks into statistics both in the kernel and on the
- * host. pool.h, tree.h, fold.h and drain.h each rest on the one before, and the other headers that
- * fold.h includes hold what only some marks or options need. Their includer supplies:
+ * host. pool.h, tree.h, fold.h, streak.h and drain.h each rest on the one before, and the other
+ * headers that fold.h includes hold what only some marks or options need. Their includer supplies:
  *
  *   CONTROL                       the struct cb_control
  *   GROUPS, TRACING               the number of --group-by attributes, and whether --trace is on

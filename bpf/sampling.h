@@ -324,7 +324,8 @@ SEC("?perf_event")
 int on_sample(struct bpf_perf_event_data *event)
 {
     struct cb_thread *thread = current_thread();
-    if (thread && !(PROBING && !event->addr && is_stepping()))
+    if (thread &&
+        !(PROBING && !(bpf_get_attach_cookie(event) & CB_COOKIE_OF_FAULT) && is_stepping()))
         CHARGE(thread, node, take_sample(event, thread->index, index));
     return 0;
 }

@@ -76,6 +76,12 @@ struct cb_quantity {
 
 #define CB_MAX_COUNTERS 16
 #define CB_CALLS 1024 /* the last stands for all above it; 32-bit calls follow these */
+/* Added to the number of a poll or select that only sleeps, which so has a tally of its own. */
+#define CB_CALL_AS_SLEEP (2 * CB_CALLS)
+
+/* In the cookie of a perf event that counts page faults. The kernel gives the program an address
+ * only for those; for the others it leaves it unset. */
+#define CB_COOKIE_OF_FAULT (1ULL << 32)
 
 enum cb_tally_kind {
     CB_EVENTS,          /* of a perf counter, by its place in the list */

@@ -1,6 +1,5 @@
 #include "loader/node_tallies.h"
 
-#include "bpf/calls.h"
 #include "loader/syscalls.h"
 
 #include <unistd.h>

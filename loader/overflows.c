@@ -1,5 +1,7 @@
 #include "loader/overflows.h"
 
+#include "bpf/shared.h"
+
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>

@@ -14,9 +14,6 @@ CbOverflows *cb_overflows_new(const CbPerfEvent *event, struct bpf_program *prog
                               uint32_t number);
 void cb_overflows_free(CbOverflows *overflows);
 
-/* The kernel gives the program an address only for those; for the others it leaves it unset. */
-#define CB_COOKIE_OF_FAULT (UINT64_C(1) << 32)
-
 /* The event on a CPU below cb_perf_cpu_limit(); -1 if that is offline or lacks it. */
 int cb_overflows_fd(const CbOverflows *overflows, uint32_t cpu);
 

@@ -227,7 +227,7 @@ void cali_usdt_close(struct cali_abi_thread *abi, uint64_t name, uint64_t listen
 
 HOT bool is_named(const struct name *name, unsigned kind, const char *text)
 {
-    return name->abi.kind == kind && strcmp(name->text, text) == 0;
+    return !UNLIKELY(!text) && !UNLIKELY(name->abi.kind != kind) && strcmp(name->text, text) == 0;
 }
 
 HOT struct name **recent_name(struct thread *thread, const char *text)
@@ -235,8 +235,7 @@ HOT struct name **recent_name(struct thread *thread, const char *text)
     return &thread->recent_names[hash_mix(0, (uint64_t)text) >> (64 - RECENT_NAME_BITS)];
 }
 
-static __attribute__((noinline)) uint64_t find_name(struct thread *thread, uint64_t *site,
-                                                    unsigned kind, const char *text)
+static uint64_t find_name(struct thread *thread, uint64_t *site, unsigned kind, const char *text)
 {
     if (!site) {
         struct name *name = cali_usdt_intern(thread, kind, text ? text : "(null)", false);
@@ -252,29 +251,43 @@ static __attribute__((noinline)) uint64_t find_name(struct thread *thread, uint6
     return name;
 }
 
-uint64_t cali_usdt_begin(uint64_t *site, unsigned kind, const char *text)
+static __attribute__((noinline)) uint64_t begin_slowly(uint64_t *site, unsigned kind,
+                                                       const char *text)
 {
     struct thread *thread = self();
-    if (UNLIKELY(!thread))
-        return 0;
-    const struct name *recent = *recent_name(thread, text);
-    const uint64_t name = !UNLIKELY(site || !text || !recent || !is_named(recent, kind, text))
-                              ? address_of(recent)
-                              : find_name(thread, site, kind, text);
-    cali_open_(&thread->abi, name);
+    const uint64_t name = thread ? find_name(thread, site, kind, text) : 0;
+    if (name)
+        cali_open_(&thread->abi, name);
     return name;
+}
+
+uint64_t cali_usdt_begin(uint64_t *site, unsigned kind, const char *text)
+{
+    struct cali_abi_thread *abi = cali_usdt_self;
+    if (UNLIKELY(site) || UNLIKELY(!abi))
+        return begin_slowly(site, kind, text);
+    const struct name *recent = *recent_name(thread_of(abi), text);
+    if (UNLIKELY(!recent) || UNLIKELY(!is_named(recent, kind, text)))
+        return begin_slowly(NULL, kind, text);
+    cali_open_(abi, address_of(recent));
+    return address_of(recent);
+}
+
+static __attribute__((noinline)) void end_slowly(uint64_t *site, unsigned kind, const char *text)
+{
+    struct thread *thread = self();
+    if (thread)
+        cali_close_(&thread->abi, find_name(thread, site, kind, text));
 }
 
 void cali_usdt_end(uint64_t *site, unsigned kind, const char *text)
 {
-    struct thread *thread = self();
-    if (UNLIKELY(!thread))
-        return;
-    const uint64_t top = top_of(thread);
-    cali_close_(&thread->abi,
-                !UNLIKELY(site || !text || !top || !is_named(name_at(top), kind, text))
-                    ? top
-                    : find_name(thread, site, kind, text));
+    struct cali_abi_thread *abi = cali_usdt_self;
+    const uint64_t top = UNLIKELY(site) || UNLIKELY(!abi) ? 0 : top_of(thread_of(abi));
+    if (UNLIKELY(!top) || UNLIKELY(!is_named(name_at(top), kind, text)))
+        end_slowly(site, kind, text);
+    else
+        cali_close_(abi, top);
 }
 
 void cali_usdt_push(uint64_t name, int64_t iteration)

@@ -1,5 +1,5 @@
 /*
- * A record for each thread that marks. It is not thread-local storage, which would take 48 KB from
+ * A record for each thread that marks. It is not thread-local storage, which would take 83 KB from
  * every thread's stack, and no destructor frees it, which could run before the program's own or
  * after a dlclose. Instead its thread holds a robust mutex in it, and a later thread that finds the
  * owner dead takes the record over.

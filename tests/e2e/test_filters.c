@@ -83,6 +83,17 @@ DEFINE_TEST(excluded_marks_are_not_even_sent)
     expect_visits(stop(recorder), "outer/tiny", BATCH);
 }
 
+/* A process that asks to be selected may be so already, by itself or through its parent. */
+static void excluded_marks_are_not_sent_under_run(void **state)
+{
+    Child *recorder = await_pause(
+        spawn_recorder(NULL,
+                       "run --exclude tiny -- ./puppet work 1 %s { work %d repeat 1000000 {"
+                       " pause count-sent { visit tiny %d } } }",
+                       (const char *)*state, 2 * past_the_trial(), BATCH));
+    EXPECT_AT_LEAST(advance_until_muted(recorder), 1);
+}
+
 DEFINE_TEST(filter_of_one_recording_hides_nothing_from_another)
 {
     Child *target = start_batches();
@@ -110,6 +121,8 @@ int main(int argc, char **argv)
         TEST(excluded_loop),
         TEST(everything_left_out),
         BOTH_MODES(excluded_marks_are_not_even_sent),
+        CASE(excluded_marks_are_not_sent_under_run, "repeat 1"),
+        CASE(excluded_marks_are_not_sent_under_run, "fork"),
         TEST(filter_of_one_recording_hides_nothing_from_another),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);
