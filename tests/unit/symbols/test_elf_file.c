@@ -17,16 +17,19 @@ static gboolean opens(unsigned char class, gboolean extended)
             Elf32_Ehdr narrow;
             Elf64_Ehdr wide;
         };
-        Elf64_Shdr sections[SECTIONS];
+        union {
+            Elf32_Shdr narrow_sections[SECTIONS];
+            Elf64_Shdr wide_sections[SECTIONS];
+        };
     } file = {.wide.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, class, ELFDATA2LSB, EV_CURRENT}};
     if (class == ELFCLASS64) {
         file.wide.e_shoff = sizeof file.wide;
         file.wide.e_shnum = extended ? 0 : SECTIONS;
-        file.sections[0].sh_size = SECTIONS;
+        file.wide_sections[0].sh_size = SECTIONS;
     } else {
         file.narrow.e_shoff = sizeof file.wide;
         file.narrow.e_shnum = extended ? 0 : SECTIONS;
-        ((Elf32_Shdr *)file.sections)->sh_size = SECTIONS;
+        file.narrow_sections[0].sh_size = SECTIONS;
     }
     const int fd = cb_memory_file(&file, sizeof file);
     Elf *elf = cb_elf_open(fd);
