@@ -1,4 +1,5 @@
 /* Perf events on a made-up machine, whose CPUs have gaps in their numbers and are of two kinds. */
+#include "bpf/shared.h"
 #include "loader/overflows.h"
 
 #include <setjmp.h>
