@@ -103,7 +103,7 @@ DEFINE_TEST(ecount_names_what_is_missing)
 DEFINE_TEST(ecount_counts_only_what_is_named)
 {
     expect_exit(spawn(NULL, "cali-bpf ecount --counters syscalls -o out.cali -- true"), 0);
-    EXPECT_AT_LEAST(query_number("sum(syscall.count)", "process.id"), 1);
+    EXPECT_EQUAL(query_number("sum(syscall.count#exit_group)", "process.id"), 1);
     EXPECT_EQUAL(json_array_size(query("SELECT * WHERE counter.page-faults")), 0);
 }
 
