@@ -210,22 +210,23 @@ void cb_finder_respond(CbFinder *finder)
 void cb_finder_tidy(CbFinder *finder)
 {
     const uint64_t unfollowed_forks = finder->kernel->control->unfollowed_forks;
+    CbSelections *selections = cb_modules_selections(finder->modules);
     g_hash_table_remove_all(finder->strangers);
     if (cb_modules_sweep(finder->modules)) /* their inode numbers can now be used again */
         g_hash_table_remove_all(finder->selected);
     if (finder->renewing) {
-        cb_modules_end_renewal(finder->modules);
+        cb_selections_end_renewal(selections);
         finder->renewing = FALSE;
     } else if (!finder->options->all &&
                (unfollowed_forks != finder->unfollowed_forks || /* they inherited the selection */
-                cb_modules_selections(finder->modules) >
+                cb_selections_count(selections) >
                     2 * finder->selections_after_renewal + SPARE_SELECTIONS)) {
         finder->unfollowed_forks = unfollowed_forks;
         finder->renewing = TRUE;
-        cb_modules_start_renewal(finder->modules);
+        cb_selections_start_renewal(selections);
         g_hash_table_remove_all(finder->selected);
         catch_up_with_all(finder, FALSE);
-        finder->selections_after_renewal = cb_modules_selections(finder->modules);
+        finder->selections_after_renewal = cb_selections_count(selections);
         finder->must_scan = TRUE; /* for the children forked before their parent's turn came */
     }
 

@@ -1,7 +1,5 @@
 #include "loader/modules.h"
 
-#include "usdt/arch.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/seccomp.h>
@@ -13,14 +11,6 @@
 #define MAX_PLAIN_FILES 8192
 #define MAX_PROBLEMS 16
 #define SPARE_MODULES 16
-#define SITES_A_GENERATION (CALI_ABI_SELECT_SITES / 2)
-
-typedef struct {
-    int fd;
-    const CbModule *module;
-    uint64_t offset;
-    pid_t pid; /* 0: every process */
-} Selection;
 
 struct CbModules {
     CbKernel *kernel;
@@ -31,9 +21,7 @@ struct CbModules {
     int changes;
     guint dropped;
     guint annotated, annotated_after_sweep; /* modules */
-
-    unsigned site; /* of cali:select; successive generations use opposite halves */
-    GArray *selections, *old_selections; /* Selection */
+    CbSelections *selections;
 };
 
 static void remove_probes(CbModule *module)
@@ -55,18 +43,6 @@ static void free_module(gpointer data)
     g_free(module);
 }
 
-static void remove_selection(gpointer selection)
-{
-    cb_uprobe_remove(((Selection *)selection)->fd);
-}
-
-static GArray *new_selections(void)
-{
-    GArray *selections = g_array_new(FALSE, FALSE, sizeof(Selection));
-    g_array_set_clear_func(selections, remove_selection);
-    return selections;
-}
-
 CbModules *cb_modules_new(CbKernel *kernel, const CbRecordOptions *options)
 {
     CbModules *modules = g_new(CbModules, 1);
@@ -77,9 +53,7 @@ CbModules *cb_modules_new(CbKernel *kernel, const CbRecordOptions *options)
         .by_inode = g_hash_table_new(NULL, NULL),
         .problems = g_ptr_array_new_with_free_func(g_free),
         .changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
-        .site = (unsigned)g_random_int_range(0, CALI_ABI_SELECT_SITES),
-        .selections = new_selections(),
-        .old_selections = new_selections(),
+        .selections = cb_selections_new(),
     };
     return modules;
 }
@@ -88,8 +62,7 @@ void cb_modules_free(CbModules *modules)
 {
     if (!modules)
         return;
-    g_array_unref(modules->selections);
-    g_array_unref(modules->old_selections);
+    cb_selections_free(modules->selections);
     g_hash_table_unref(modules->by_inode);
     g_hash_table_unref(modules->by_identity);
     g_ptr_array_unref(modules->problems);
@@ -116,61 +89,27 @@ static void report_errno(CbModules *modules, CbModule *module, const char *path)
     report(modules, module, path, reason);
 }
 
-static int place(CbUprobe uprobe, const CbModule *module, uint64_t offset, int semaphore,
-                 const CbTarget *only)
+static CbUprobe aim(CbUprobe uprobe, const CbModule *module, uint64_t offset, int semaphore)
 {
     uprobe.file = module->file;
     uprobe.offset = offset;
     uprobe.semaphore_offset = cb_semaphore_offset(&module->binary->sites, semaphore);
+    return uprobe;
+}
+
+static int place(CbUprobe uprobe, const CbModule *module, uint64_t offset, int semaphore,
+                 const CbTarget *only)
+{
+    uprobe = aim(uprobe, module, offset, semaphore);
     return cb_uprobe_place(&uprobe, only);
-}
-
-static uint64_t site_offset(const CbModules *modules, const CbModule *module, unsigned skip)
-{
-    const unsigned half = modules->site / SITES_A_GENERATION * SITES_A_GENERATION;
-    return module->binary->sites.select +
-           (half + (modules->site + skip) % SITES_A_GENERATION) * ARCH_NOP_SIZE;
-}
-
-/* Whether the process has that site from us: selected before, or forked from one that was. */
-static gboolean is_own_site(const CbModules *modules, const CbModule *module, uint64_t offset,
-                            pid_t pid)
-{
-    for (; pid > 0; pid = cb_parent_of(pid))
-        for (guint i = 0; i < modules->selections->len; i++) {
-            const Selection *selection = &g_array_index(modules->selections, Selection, i);
-            if (selection->pid == pid && selection->module == module && selection->offset == offset)
-                return TRUE;
-        }
-    return FALSE;
-}
-
-/* The semaphore counts sites, so it tells how many recorders there are only if each has just one.
- */
-static uint64_t own_site(const CbModules *modules, const CbModule *module, pid_t tid, pid_t pid,
-                         const CbMapping *code)
-{
-    for (unsigned skip = 0; skip < SITES_A_GENERATION; skip++) {
-        char bytes[ARCH_NOP_SIZE];
-        const uint64_t offset = site_offset(modules, module, skip);
-        if (!cb_read_memory(tid, bytes, sizeof bytes, code->start + offset - code->offset) ||
-            memcmp(bytes, ARCH_NOP_BYTES, sizeof bytes) == 0 ||
-            is_own_site(modules, module, offset, pid))
-            return offset;
-    }
-    return site_offset(modules, module, 0);
 }
 
 static gboolean add_selection(CbModules *modules, const CbModule *module, pid_t tid,
                               const CbMapping *code, const CbTarget *only)
 {
-    const pid_t pid = only ? only->pid : 0;
-    const uint64_t offset = own_site(modules, module, tid, pid, code);
-    const Selection selection = {
-        place(modules->kernel->hold, module, offset, CALI_ABI_SELECTED, only), module, offset, pid};
-    if (selection.fd >= 0)
-        g_array_append_val(modules->selections, selection);
-    return selection.fd >= 0;
+    const CbUprobe first =
+        aim(modules->kernel->hold, module, module->binary->sites.select, CALI_ABI_SELECTED);
+    return cb_selections_add(modules->selections, module, first, tid, code, only);
 }
 
 static gboolean probe(CbModules *modules, CbModule *module, pid_t tid, const CbMapping *code)
@@ -276,34 +215,14 @@ int cb_modules_place_mute(CbModules *modules, const CbModule *module, const CbTa
                  target);
 }
 
-guint cb_modules_selections(const CbModules *modules)
+CbSelections *cb_modules_selections(CbModules *modules)
 {
-    return modules->selections->len;
-}
-
-void cb_modules_start_renewal(CbModules *modules)
-{
-    g_array_unref(modules->old_selections);
-    modules->old_selections = modules->selections;
-    modules->selections = new_selections();
-    modules->site = (modules->site + SITES_A_GENERATION) % CALI_ABI_SELECT_SITES;
-}
-
-void cb_modules_end_renewal(CbModules *modules)
-{
-    g_array_set_size(modules->old_selections, 0);
+    return modules->selections;
 }
 
 int cb_modules_changes_fd(const CbModules *modules)
 {
     return modules->changes;
-}
-
-static void unselect(GArray *selections, const CbModule *module)
-{
-    for (guint i = selections->len; i-- > 0;)
-        if (g_array_index(selections, Selection, i).module == module)
-            g_array_remove_index_fast(selections, i);
 }
 
 /* The kernel would put our breakpoints into the new contents, at offsets that meant the old. */
@@ -318,8 +237,7 @@ guint cb_modules_drop_changed(CbModules *modules)
                g_hash_table_iter_next(&iterator, NULL, (gpointer *)&module)) {
             if (module->watch != event.wd || !module->probed_ktime_ns)
                 continue;
-            unselect(modules->selections, module);
-            unselect(modules->old_selections, module);
+            cb_selections_drop(modules->selections, module);
             remove_probes(module);
             module->probed_ktime_ns = 0;
             modules->dropped++;
@@ -372,8 +290,7 @@ gboolean cb_modules_sweep(CbModules *modules)
             modules->annotated++;
             continue;
         }
-        unselect(modules->selections, module);
-        unselect(modules->old_selections, module);
+        cb_selections_drop(modules->selections, module);
         g_hash_table_foreach_remove(modules->by_inode, is_same, module);
         g_hash_table_iter_remove(&iterator);
         swept = TRUE;

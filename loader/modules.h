@@ -8,6 +8,7 @@
 
 #include "loader/binary.h"
 #include "loader/kernel.h"
+#include "loader/selections.h"
 
 typedef struct CbModules CbModules;
 
@@ -38,14 +39,7 @@ void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *tar
 /* Places cali:mute in one process; -1 if that failed. */
 int cb_modules_place_mute(CbModules *modules, const CbModule *module, const CbTarget *target);
 
-/*
- * Selections pile up as processes come and go, but removing one takes it from every forked child
- * that only inherited it. So they are removed together, once all who are in scope have been
- * selected afresh: start a renewal, select, and end it a moment later, when no fork is under way.
- */
-guint cb_modules_selections(const CbModules *modules);
-void cb_modules_start_renewal(CbModules *modules);
-void cb_modules_end_renewal(CbModules *modules);
+CbSelections *cb_modules_selections(CbModules *modules);
 
 /* Readable when a probed file has been written to; its probes must then go before it next runs. */
 int cb_modules_changes_fd(const CbModules *modules);

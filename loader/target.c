@@ -10,7 +10,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
+
+#define PF_FORKNOEXEC 0x40 /* of a task's flags */
 
 GArray *cb_list_ids(const char *directory)
 {
@@ -62,6 +65,31 @@ pid_t cb_parent_of(pid_t pid)
 {
     g_autofree char *parent = cb_proc_field(pid, "PPid");
     return parent ? (pid_t)strtol(parent, NULL, 10) : 0;
+}
+
+gboolean cb_birth_of(pid_t pid, CbBirth *birth)
+{
+    enum { /* the numbers of proc(5), less those up to the name, which may hold anything */
+        PARENT = 4 - 2,
+        FLAGS = 9 - 2,
+        START = 22 - 2
+    };
+    g_autofree char *text = cb_proc_text(pid, "stat");
+    const char *rest = text ? strrchr(text, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(rest ? rest : "", " ", START + 2);
+    if (g_strv_length(fields) <= START)
+        return FALSE;
+    *birth = (CbBirth){(pid_t)strtol(fields[PARENT], NULL, 10), strtoull(fields[START], NULL, 10),
+                       !(strtoul(fields[FLAGS], NULL, 10) & PF_FORKNOEXEC)};
+    return TRUE;
+}
+
+uint64_t cb_ticks_since_boot(void)
+{
+    const uint64_t a_second = (uint64_t)sysconf(_SC_CLK_TCK);
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (uint64_t)now.tv_sec * a_second + (uint64_t)now.tv_nsec * a_second / 1000000000;
 }
 
 char *cb_command_line(const char *arguments, size_t size)

@@ -46,6 +46,15 @@ char *cb_proc_command(pid_t id);
 
 pid_t cb_parent_of(pid_t pid); /* 0 if it has none, or is gone */
 
+typedef struct {
+    pid_t parent;
+    uint64_t ticks; /* on the clock of cb_ticks_since_boot, which has about 100 a second */
+    gboolean has_called_exec;
+} CbBirth;
+
+gboolean cb_birth_of(pid_t pid, CbBirth *birth); /* FALSE if it is gone */
+uint64_t cb_ticks_since_boot(void);
+
 /* Arguments that each end in a NUL, as one line that a shell would take. */
 char *cb_command_line(const char *arguments, size_t size);
 

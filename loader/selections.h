@@ -1,0 +1,29 @@
+/*
+ * The cali:select probes that this recorder has placed. A process's semaphore counts the sites that
+ * are probed in it, and marks are muted only while that is 1. So each recorder must have a site of
+ * its own in a process, and should have no more than one.
+ */
+#pragma once
+
+#include "loader/uprobe.h"
+
+typedef struct CbSelections CbSelections;
+
+CbSelections *cb_selections_new(void);
+void cb_selections_free(CbSelections *selections);
+
+/* Probes one of the sites that begin at `first`'s offset, as cb_uprobe_place does. Which are taken
+ * is read from `code` in thread `tid`. `module` only tells files apart. FALSE, with errno, if it
+ * failed. */
+gboolean cb_selections_add(CbSelections *selections, gconstpointer module, CbUprobe first,
+                           pid_t tid, const CbMapping *code, const CbTarget *only);
+void cb_selections_drop(CbSelections *selections, gconstpointer module);
+
+/*
+ * Selections pile up as processes come and go, but removing one takes it from every forked child
+ * that only inherited it. So they are removed together, once all who are in scope have been
+ * selected afresh: start a renewal, select, and end it a moment later, when no fork is under way.
+ */
+guint cb_selections_count(const CbSelections *selections);
+void cb_selections_start_renewal(CbSelections *selections);
+void cb_selections_end_renewal(CbSelections *selections);
