@@ -60,13 +60,14 @@ static long text_step(uint32_t step, void *context)
     const char *at = (const char *)walk->address + step * PIECE;
     uint64_t words[WORDS_A_PIECE] = {0};
     long size = bpf_probe_read_user_str(words, sizeof words, at);
-    if (size <= 0) { /* that cannot bring a page in */
+    if (size < 0) { /* that cannot bring a page in */
         read_user(words, 1, (uint64_t)at, 1);
         read_user(words, 1, (uint64_t)at + PIECE, 1);
         size = bpf_probe_read_user_str(words, sizeof words, at);
     }
-    if (size <= 0)
+    if (size < 0)
         return 1;
+    size += !size; /* against the manual, Linux 6.1 and 6.12 leave out an empty text's NUL */
     for (int i = 0; i < WORDS_A_PIECE; i++)
         walk->hash = stir(walk->hash, words[i]);
     walk->end = (uint64_t)at + size - 1;

@@ -72,5 +72,6 @@ int main(void)
     begin_order("doomed", 1);
     STAP_PROBE(shop, order__failed);
     order("last", 1);
+    order("", 2);
     return 0;
 }

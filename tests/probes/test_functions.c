@@ -132,6 +132,7 @@ DEFINE_TEST(pairs_of_probes)
     expect_visits(profile, "doomed x 1", 1);
     expect_visits(profile, "doomed x 1/doomed x 1", 1);
     expect_visits(profile, "last x 1", 1);
+    expect_visits(profile, " x 2", 1); /* an empty text is a text */
     /* Two long names, which differ only in their last byte, stay apart. */
     int long_names = 0;
     for (int64_t i = 0; i < n_regions(profile); i++)
