@@ -4,8 +4,10 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <poll.h>
 
 #define BYTES_AT_A_TIME 524288
+#define WRITER_WAIT_US 100
 
 struct CbEvents {
     const CbKernel *kernel;
@@ -56,4 +58,17 @@ gboolean cb_events_receive(CbEvents *events)
 {
     events->received = 0;
     return ring_buffer__consume(events->ring) >= 0;
+}
+
+/* The map's own descriptor is readable while any room is taken, by an unfinished entry too. */
+static gboolean is_empty(const CbEvents *events)
+{
+    return poll(&(struct pollfd){events->kernel->events, POLLIN, 0}, 1, 0) == 0;
+}
+
+void cb_events_receive_all(CbEvents *events)
+{
+    while (!is_empty(events))
+        if (cb_events_receive(events) && !events->received)
+            g_usleep(WRITER_WAIT_US);
 }

@@ -210,8 +210,7 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
     g_autofree CbRingCopy *ring = here.ring = g_malloc(sizeof *ring);
     const gboolean copied = !thread->record || copy_ring(thread, &head);
     if (seize(thread)) {
-        while (!cb_events_receive(events)) /* its trace must stay in order */
-            ;
+        cb_events_receive_all(events); /* its trace must stay in order */
         owe_time_off(thread, thread->taken_run_delay_ns);
         if (!copied && !thread->leaving && !thread->past_stop)
             thread->lost[CB_LOST_KERNEL_EVENTS]++;
