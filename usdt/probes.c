@@ -53,13 +53,16 @@ void cali_usdt_probe_drain(uint64_t thread, uint64_t flags, uint64_t stamp, uint
         :: "r"(a1), "r"(a2), "r"(a3), "r"(a4), "r"(a5) : "memory");
 }
 
-void cali_usdt_probe_begin(const char *text, uint64_t kind, int64_t iteration)
+/* These two have the same code. In a section each, lld's --icf=all would make them one site. */
+#define KEPT_APART __attribute__((section(".text.cali_usdt_probes")))
+
+KEPT_APART void cali_usdt_probe_begin(const char *text, uint64_t kind, int64_t iteration)
 {
     __asm__ volatile(PROBE("begin", CALI_ABI_BEGIN, ARCH_PROBE_SITE, "8@%0 8@%1 -8@%2")
                      :: "r"(text), "r"(kind), "r"(iteration) : "memory");
 }
 
-void cali_usdt_probe_end(const char *text, uint64_t kind, int64_t iteration)
+KEPT_APART void cali_usdt_probe_end(const char *text, uint64_t kind, int64_t iteration)
 {
     __asm__ volatile(PROBE("end", CALI_ABI_END, ARCH_PROBE_SITE, "8@%0 8@%1 -8@%2")
                      :: "r"(text), "r"(kind), "r"(iteration) : "memory");

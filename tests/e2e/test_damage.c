@@ -96,6 +96,8 @@ DEFINE_TEST(unknown_format_version)
     expect_match(runner->err.text->str, "(version|format) 99");
 }
 
+#define PRELINK_SHIFT 0x3000000
+
 static const char *damage;
 
 static void damage_probe(Elf64_Nhdr *note, char *body)
@@ -104,6 +106,9 @@ static void damage_probe(Elf64_Nhdr *note, char *body)
     memcpy(&probe, body, sizeof probe);
     if (strcmp(damage, "base 0") == 0)
         probe.base = 0;
+    else if (strcmp(damage, "prelinked") == 0) /* which moves all but what the notes say */
+        probe = (ProbeNote){probe.site + PRELINK_SHIFT, probe.base + PRELINK_SHIFT,
+                            probe.semaphore + PRELINK_SHIFT};
     else if (strcmp(damage, "semaphore on other data") == 0)
         probe.semaphore += offsetof(struct cali_abi_process, magic);
     else if (strcmp(damage, "semaphore in the code") == 0)
@@ -125,9 +130,9 @@ static void damage_probes(const char *how)
     edit_notes("stapsdt", 3, damage_probe);
 }
 
-DEFINE_TEST(note_base_of_zero)
+DEFINE_TEST(note_with_another_base)
 {
-    damage_probes("base 0");
+    damage_probes(*state);
     expect_only_work(record_rest(start("./puppet pause work 100"), ""), 100);
 }
 
@@ -164,7 +169,8 @@ int main(int argc, char **argv)
         CASE_IN_BOTH_MODES(scribbled_memory, "during the recording"),
         BOTH_MODES(seccomp_filter),
         TEST(unknown_format_version),
-        TEST(note_base_of_zero),
+        CASE(note_with_another_base, "base 0"),
+        CASE(note_with_another_base, "prelinked"),
         TEST(foreign_probe_with_odd_arguments),
         CASE(malformed_note, "semaphore on other data"),
         CASE(malformed_note, "semaphore in the code"),

@@ -36,6 +36,20 @@ DEFINE_TEST(standard_notes)
                                     probes[i]));
 }
 
+/* Other tracers tell a begin from an end only by where it is. */
+DEFINE_TEST(no_linker_merges_two_probes)
+{
+    need_program("readelf");
+    need_program("ld.lld");
+    build_and_run("gcc",
+                  "-O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all -D_GNU_SOURCE "
+                  "-I'" SOURCE_DIRECTORY "' '" SOURCE_DIRECTORY "/usdt/probes.c'",
+                  "'" STATIC_LIBRARY "' -pthread");
+    const char *notes = output_of("readelf -n hygiene");
+    expect_match(notes, "(?s)Name: begin\n.*Name: end\n");
+    EXPECT(!matches(notes, "(?s)(Location: 0x\\w+,).*\\1"));
+}
+
 DEFINE_TEST(library_needs_only_libc)
 {
     need_program("readelf");
@@ -65,6 +79,7 @@ int main(int argc, char **argv)
         CASE(compiled_away, "g++ -x c++ -std=c++11"),
         CASE(compiled_away, "clang++ -x c++ -std=c++20"),
         TEST(standard_notes),
+        TEST(no_linker_merges_two_probes),
         TEST(library_needs_only_libc),
     };
     return RUN_TESTS(tests, NEEDS_NOTHING);
