@@ -8,7 +8,8 @@ else()
 endif()
 # The kernel's user-space headers are where the C compiler finds them.
 list(TRANSFORM CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES PREPEND -idirafter OUTPUT_VARIABLE system_flags)
-list(TRANSFORM LIBBPF_INCLUDE_DIRS PREPEND -idirafter OUTPUT_VARIABLE libbpf_flags)
+# Those of the libbpf that was chosen come before any other's in /usr/include.
+list(TRANSFORM LIBBPF_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE libbpf_flags)
 set(flags -target bpf -mcpu=v3 -O2 -g -ffreestanding -Wall -Wextra -Wno-unused-parameter
     ${target_flags} ${libbpf_flags} ${system_flags} -I${PROJECT_SOURCE_DIR}
     -I${PROJECT_SOURCE_DIR}/include)

@@ -18,6 +18,7 @@ const volatile uint32_t groups, tracing, every_thread, probing;
 #define TRACING tracing
 
 #define SHARED_ARRAY(map, element, accessor)                                                       \
+    _Static_assert(sizeof(element) % 8 == 0, "the kernel pads elements, and the loader does not"); \
     struct {                                                                                       \
         __uint(type, BPF_MAP_TYPE_ARRAY);                                                          \
         __uint(map_flags, BPF_F_MMAPABLE);                                                         \
