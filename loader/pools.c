@@ -64,7 +64,7 @@ void *cb_pools_memory(const CbKernel *kernel, enum cb_pool_id pool)
     return arrays[pool];
 }
 
-size_t cb_pools_element_size(enum cb_pool_id pool)
+static size_t element_size(enum cb_pool_id pool)
 {
     static const size_t sizes[CB_POOLS] = {
         [CB_POOL_NODES] = sizeof(struct cb_node),
@@ -80,7 +80,7 @@ void cb_pools_give_back(CbKernel *kernel, enum cb_pool_id id, uint32_t index,
                         struct cb_process *holder)
 {
     struct cb_pool *pool = &kernel->control->pools[id];
-    const size_t size = cb_pools_element_size(id);
+    const size_t size = element_size(id);
     memset((char *)cb_pools_memory(kernel, id) + index * size, 0, size);
     if (holder)
         __atomic_sub_fetch(&holder->held[id], 1, __ATOMIC_RELAXED);

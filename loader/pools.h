@@ -11,7 +11,6 @@ void cb_pools_fill(CbKernel *kernel);
 void cb_pools_clear(CbKernel *kernel);
 
 void *cb_pools_memory(const CbKernel *kernel, enum cb_pool_id pool);
-size_t cb_pools_element_size(enum cb_pool_id pool);
 
 /* Zeroes an element and returns it to its pool. */
 void cb_pools_give_back(CbKernel *kernel, enum cb_pool_id pool, uint32_t index,

@@ -92,14 +92,14 @@ GArray *cb_measures_list(const CbView *view, const char *wanted, GError **error)
     return NULL;
 }
 
-const char *cb_measure_unit(const CbMeasure *measure)
+static const char *unit_of(const CbMeasure *measure)
 {
     return measure->unit == CB_UNIT_NS ? "ns" : measure->unit == CB_UNIT_BYTES ? "bytes" : NULL;
 }
 
 char *cb_measure_describe(const CbMeasure *measure)
 {
-    const char *unit = cb_measure_unit(measure);
+    const char *unit = unit_of(measure);
     g_autofree char *text =
         g_strconcat(measure->name, measure->event ? " (sampled" : " (of regions", unit ? ", " : "",
                     unit ? unit : "", ")", NULL);

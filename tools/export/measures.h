@@ -15,8 +15,5 @@ typedef struct {
  * not among them. The caller frees the array. */
 GArray *cb_measures_list(const CbView *view, const char *wanted, GError **error);
 
-/* "ns", "bytes" or NULL. */
-const char *cb_measure_unit(const CbMeasure *measure);
-
 /* Such as "cpu-clock (sampled, ns)", safe for a terminal. The caller frees it. */
 char *cb_measure_describe(const CbMeasure *measure);

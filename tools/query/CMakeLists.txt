@@ -5,7 +5,7 @@ add_library(cali-bpf-query STATIC
   datum.c lookup.c rows.c globals.c                           # values in records
   engine.c let.c filter.c order.c                             # a record's way through a query
   aggregate.c groups.c operators.c accumulator.c                    # aggregation
-  layout.c result.c printer.c                                 # the answer
+  layout.c printer.c                                          # the answer
   formats/cali.c formats/csv.c formats/expand.c formats/template.c
   formats/json.c formats/json_split.c formats/json_parts.c
   formats/table.c formats/tree.c formats/sheet.c)

@@ -5,13 +5,22 @@
 
 #include <inttypes.h>
 
-static CbIdentityField text_field(const char *name, const char *text)
+#define MAX_FIELDS 8
+
+typedef struct {
+    const char *name;
+    gboolean present;
+    const char *text; /* the report's; NULL if the value is `number` */
+    int64_t number;
+} Field;
+
+static Field text_field(const char *name, const char *text)
 {
-    return (CbIdentityField){name, text != NULL, text, 0};
+    return (Field){name, text != NULL, text, 0};
 }
 
-size_t cb_identity_fields(const CbReport *report, const CbThread *group,
-                          CbIdentityField fields[CB_MAX_IDENTITY_FIELDS])
+/* Returns how many fields there are. Every group of a report has the same ones, present or not. */
+static size_t list_fields(const CbReport *report, const CbThread *group, Field fields[MAX_FIELDS])
 {
     const CbProcess *process = group->process;
     gboolean by_process = report->by >= CB_BY_PROCESS;
@@ -19,13 +28,13 @@ size_t cb_identity_fields(const CbReport *report, const CbThread *group,
     if (by_process && report->files->len > 1)
         fields[n++] = text_field("file", g_hash_table_lookup(report->file_of_group, group));
     if (report->by == CB_BY_RANK || (by_process && g_hash_table_size(report->ranks) > 0))
-        fields[n++] = (CbIdentityField){"rank", process->has_rank, NULL, process->rank};
+        fields[n++] = (Field){"rank", process->has_rank, NULL, process->rank};
     if (report->by == CB_BY_PROGRAM || by_process)
         fields[n++] = text_field("program", process->program);
     if (by_process)
-        fields[n++] = (CbIdentityField){"pid", process->pid != 0, NULL, process->pid};
+        fields[n++] = (Field){"pid", process->pid != 0, NULL, process->pid};
     if (report->by == CB_BY_THREAD) {
-        fields[n++] = (CbIdentityField){"tid", group->tid != 0, NULL, group->tid};
+        fields[n++] = (Field){"tid", group->tid != 0, NULL, group->tid};
         fields[n++] = text_field("thread_name", group->name);
     }
     return n;
@@ -33,8 +42,8 @@ size_t cb_identity_fields(const CbReport *report, const CbThread *group,
 
 json_t *cb_identity_json(const CbReport *report, const CbThread *group)
 {
-    CbIdentityField fields[CB_MAX_IDENTITY_FIELDS];
-    size_t n_fields = cb_identity_fields(report, group, fields);
+    Field fields[MAX_FIELDS];
+    size_t n_fields = list_fields(report, group, fields);
     json_t *object = json_object();
     for (size_t i = 0; i < n_fields; i++)
         if (fields[i].present)
@@ -46,9 +55,9 @@ json_t *cb_identity_json(const CbReport *report, const CbThread *group)
 
 void cb_identity_put_csv(const CbReport *report, const CbThread *group, FILE *out)
 {
-    CbIdentityField fields[CB_MAX_IDENTITY_FIELDS];
+    Field fields[MAX_FIELDS];
     const CbThread nobody = {.process = &(CbProcess){0}};
-    size_t n_fields = cb_identity_fields(report, group ? group : &nobody, fields);
+    size_t n_fields = list_fields(report, group ? group : &nobody, fields);
     for (size_t i = 0; i < n_fields; i++) {
         putc_unlocked(',', out);
         if (!group)

@@ -6,19 +6,6 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#define CB_MAX_IDENTITY_FIELDS 8
-
-typedef struct {
-    const char *name;
-    gboolean present;
-    const char *text; /* the report's; NULL if the value is `number` */
-    int64_t number;
-} CbIdentityField;
-
-/* Returns how many fields there are. Every group of a report has the same ones, present or not. */
-size_t cb_identity_fields(const CbReport *report, const CbThread *group,
-                          CbIdentityField fields[CB_MAX_IDENTITY_FIELDS]);
-
 /* A new object of the fields that are present. */
 json_t *cb_identity_json(const CbReport *report, const CbThread *group);
 

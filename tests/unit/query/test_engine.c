@@ -3,7 +3,6 @@
 
 #include "tools/query/engine.h"
 #include "tools/query/parser.h"
-#include "tools/query/result.h"
 
 static void conditions(void **state G_GNUC_UNUSED)
 {
@@ -152,26 +151,6 @@ static void order(void **state G_GNUC_UNUSED)
                                                                    "max#t=100\n");
 }
 
-static void a_program_gets_values(void **state G_GNUC_UNUSED)
-{
-    g_autoptr(CbQuery) query = cb_query_parse(
-        "SELECT path, sum(t) AS total, max(w), knd GROUP BY path ORDER BY total DESC", "rule", NULL,
-        NULL);
-    g_autoptr(CbResult) result =
-        cb_query_run(query, (const char *[]){"s.cali", "s.cali", NULL}, NULL);
-    assert_int_equal(result->rows->len, 5);
-    assert_string_equal(cb_result_get(result, 1, "path").value.s, "main/step/solve");
-    assert_int_equal(cb_result_get(result, 1, "total").value.u, 142);
-    assert_true(cb_result_get(result, 1, "max#w").value.d == 1.5);
-    assert_false(cb_result_get(result, 0, "max#w").present);
-    assert_false(cb_result_get(result, 0, "other").present);
-    assert_contains(result->warnings[0], "did you mean 'kind'?");
-
-    g_autoptr(GError) error = NULL;
-    assert_null(cb_query_run(query, (const char *[]){"none.cali", NULL}, &error));
-    assert_fails_with(&error, "cannot read none.cali");
-}
-
 static void note_progress(uint64_t done_bytes, void *last)
 {
     assert_true(done_bytes > *(uint64_t *)last);
@@ -211,7 +190,6 @@ int main(void)
         SAMPLE_TEST(huge_numbers_keep_their_digits),
         SAMPLE_TEST(a_repeated_immediate),
         SAMPLE_TEST(order),
-        SAMPLE_TEST(a_program_gets_values),
         SAMPLE_TEST(progress_rises_to_the_size_of_the_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
