@@ -2,6 +2,7 @@
 
 #include "tools/diff/listing.h"
 #include "tools/profile/text.h"
+#include "tools/report/labels.h"
 
 #include <math.h>
 #include <string.h>

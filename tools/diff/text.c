@@ -1,6 +1,7 @@
 #include "tools/profile/text.h"
 #include "tools/diff/format.h"
 #include "tools/diff/listing.h"
+#include "tools/report/labels.h"
 
 #include <math.h>
 #include <string.h>

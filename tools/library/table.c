@@ -1,5 +1,6 @@
 #include "tools/library/internal.h"
 #include "tools/report/attributes.h"
+#include "tools/report/labels.h"
 #include "tools/report/view.h"
 
 #include <string.h>

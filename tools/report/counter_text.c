@@ -16,19 +16,8 @@ typedef struct {
     const CbView *view;
     const CbFormatOptions *options;
     FILE *out;
-    gboolean has_estimate;
+    CbDoubts doubts;
 } Page;
-
-static char *format_cell(Page *page, const CbColumn *column, const CbFigures *figures)
-{
-    uint64_t value = 0;
-    if (!cb_column_get(column, figures, &value))
-        return NULL;
-    g_autofree char *text = cb_format_value(column->unit, value);
-    const gboolean is_estimate = cb_counter_is_estimate(column, figures);
-    page->has_estimate |= is_estimate;
-    return g_strconcat(is_estimate ? "~" : "", text, NULL);
-}
 
 static void add_title(const Page *page, CbGrid *grid, const CbSection *section)
 {
@@ -58,7 +47,7 @@ static void print_totals(Page *page, const GPtrArray *columns)
     for (guint c = 0; c < columns->len; c++) {
         const CbColumn *column = columns->pdata[c];
         cb_grid_add_row(grid, 1, g_strdup(column->heading), NULL, CB_STYLE_PLAIN);
-        g_ptr_array_add(totals, format_cell(page, column, whole));
+        g_ptr_array_add(totals, cb_format_cell(column, whole, &page->doubts));
         g_ptr_array_add(estimated, format_estimated(column, whole));
     }
     g_autoptr(GPtrArray) missing = cb_coverage_missing(page->view->report->coverage);
@@ -114,7 +103,7 @@ static void add_column(Page *page, CbGrid *grid, const CbColumn *column, const G
 {
     GPtrArray *cells = g_ptr_array_new_full(rows->len, g_free);
     for (guint i = 0; i < rows->len; i++)
-        g_ptr_array_add(cells, format_cell(page, column, rows->pdata[i]));
+        g_ptr_array_add(cells, cb_format_cell(column, rows->pdata[i], &page->doubts));
     cb_grid_add_column(grid, column->heading, cells);
 }
 
@@ -208,7 +197,7 @@ static void print_syscalls(const Page *page, gboolean by_region)
 void cb_print_counters(const CbView *view, const CbFormatOptions *options, gboolean as_tree,
                        FILE *out)
 {
-    Page page = {view, options, out, FALSE};
+    Page page = {.view = view, .options = options, .out = out};
     g_autoptr(GPtrArray) columns = cb_counter_columns(&view->whole, CB_COUNTERS_MAIN);
     print_totals(&page, columns);
     if (columns->len == 0)
@@ -225,7 +214,7 @@ void cb_print_counters(const CbView *view, const CbFormatOptions *options, gbool
 
     g_autofree char *legend =
         g_strconcat(view->has_regions ? "A region's counters leave out the regions below it. " : "",
-                    page.has_estimate ? CB_ESTIMATE_LEGEND : "", NULL);
+                    page.doubts.has_estimate ? CB_ESTIMATE_LEGEND : "", NULL);
     if (*legend) {
         fputc('\n', out);
         cb_print_text(g_strchomp(legend), 0, CB_STYLE_FAINT, options, out);

@@ -13,6 +13,13 @@ typedef enum {
     CB_STYLE_FAINT,
 } CbStyle;
 
+/* One of a list, widest first. The first that fits is taken; without a width to fit, the second. */
+typedef struct {
+    const char *columns;
+    size_t enough; /* for the labels, which may then be cut */
+    gboolean tight;
+} CbGridLayout;
+
 typedef struct CbGrid CbGrid;
 
 /* The options must outlive the grid. */

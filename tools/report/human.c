@@ -3,7 +3,6 @@
 #include "tools/report/async.h"
 #include "tools/report/attributes.h"
 #include "tools/report/counter_formats.h"
-#include "tools/report/counters.h"
 #include "tools/report/grid.h"
 #include "tools/report/header.h"
 #include "tools/report/identity.h"
@@ -11,20 +10,12 @@
 #include "tools/report/loops.h"
 #include "tools/report/sampled.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define MAX_VALUE_COLUMNS 32
 #define HOT_PERCENT 10 /* of self time */
 
-typedef struct {
-    const char *columns;
-    size_t enough; /* for the names, which may then be cut */
-    gboolean tight;
-} Layout;
-
-/* The first that fits is taken. Without a width to fit, the second is. */
-static const Layout region_layouts[] = {
+static const CbGridLayout region_layouts[] = {
     {"count,inclusive,percent,self,cpu,blocked,runqueue,switches,faults,mean,p99", 50, FALSE},
     {"count,inclusive,percent,self,cpu,blocked,runqueue,mean", 50, FALSE},
     {"count,inclusive,percent,self,cpu,wait", 40, FALSE},
@@ -34,21 +25,13 @@ static const Layout region_layouts[] = {
     {"count,inclusive,percent", 0, TRUE},
 };
 
-static const Layout rank_layouts[] = {
+static const CbGridLayout rank_layouts[] = {
     {"count,inclusive,percent,self,cpu,wait,balance", 50, FALSE},
     {"count,inclusive,percent,self,balance", 30, FALSE},
     {"count,percent,self,rank_min,rank_mean,rank_max,slowest_rank", 24, FALSE},
     {"count,percent,rank_min,rank_mean,rank_max,slowest_rank", 18, TRUE},
     {"percent,rank_min,rank_mean,rank_max,slowest_rank", 16, TRUE},
     {"rank_mean,rank_max,slowest_rank", 0, TRUE},
-};
-
-static const Layout loop_layouts[] = {
-    {"mean,stddev,min,p50,p90,p99,max", 50, FALSE},
-    {"mean,min,p50,p99,max", 30, FALSE},
-    {"mean,min,max", 20, FALSE},
-    {"mean,min,max", 16, TRUE},
-    {"mean,max", 0, TRUE},
 };
 
 typedef struct {
@@ -61,22 +44,8 @@ typedef struct {
     const char *cpu_legend;
     gboolean has_ranks;
     gboolean has_open;
-    gboolean has_approximate;
-    gboolean has_estimate;
+    CbDoubts doubts;
 } Page;
-
-static char *format_cell(Page *page, const CbColumn *column, const CbFigures *figures)
-{
-    uint64_t value = 0;
-    if (!cb_column_get(column, figures, &value))
-        return NULL;
-    g_autofree char *text = cb_format_value(column->unit, value);
-    const gboolean approximate = cb_column_is_approximate(column, figures);
-    const gboolean estimate = cb_counter_is_estimate(column, figures);
-    page->has_approximate |= approximate;
-    page->has_estimate |= estimate;
-    return approximate || estimate ? g_strconcat("~", text, NULL) : g_steal_pointer(&text);
-}
 
 /* In a tree, the threads are told where their number changes. */
 static char *make_tag(Page *page, const CbViewLine *line)
@@ -167,7 +136,7 @@ static void add_region_columns(Page *page, CbGrid *grid, const GPtrArray *column
         GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
         for (guint i = 0; i < lines->len; i++) {
             const CbViewLine *line = lines->pdata[i];
-            char *cell = format_cell(page, column, &line->figures);
+            char *cell = cb_format_cell(column, &line->figures, &page->doubts);
             page->has_ranks |= cell && column->flags & CB_COLUMN_OF_RANKS;
             if (cell && strcmp(column->name, "cpu_ns") == 0)
                 page->cpu_legend = "CPU and waiting are parts of self time.";
@@ -195,7 +164,7 @@ static void choose_region_columns(Page *page, CbGrid *grid, const GPtrArray *lin
     gboolean of_ranks = page->view->merges_ranks;
     size_t n_layouts = of_ranks ? G_N_ELEMENTS(rank_layouts) : G_N_ELEMENTS(region_layouts);
     for (size_t i = options->width == 0; i < n_layouts; i++) {
-        const Layout *layout = of_ranks ? &rank_layouts[i] : &region_layouts[i];
+        const CbGridLayout *layout = of_ranks ? &rank_layouts[i] : &region_layouts[i];
         g_autoptr(GPtrArray) columns = cb_columns_parse(layout->columns, NULL);
         add_region_columns(page, grid, columns, layout->tight, lines);
         if (cb_grid_fits(grid, layout->enough))
@@ -228,58 +197,6 @@ static void print_regions(Page *page)
     cb_grid_print(grid, page->out);
 }
 
-static void add_loop_columns(CbGrid *grid, const Layout *layout, const GPtrArray *loops)
-{
-    g_autoptr(GPtrArray) columns = cb_columns_parse(layout->columns, NULL);
-    GPtrArray *counts = g_ptr_array_new_with_free_func(g_free);
-    GPtrArray *slowest = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < loops->len; i++) {
-        const CbMetrics *loop = loops->pdata[i];
-        g_ptr_array_add(counts, cb_format_count(loop->iterations.count));
-        g_ptr_array_add(slowest, g_strdup_printf("#%" PRId64, loop->slowest_iteration));
-    }
-
-    cb_grid_start_columns(grid, layout->tight);
-    cb_grid_add_column(grid, "Iterations", counts);
-    for (guint c = 0; c < columns->len; c++) {
-        const CbColumn *column = columns->pdata[c];
-        GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
-        for (guint i = 0; i < loops->len; i++) {
-            const CbMetrics *loop = loops->pdata[i];
-            uint64_t value = 0;
-            gboolean known = cb_stat_get(&loop->iterations, column->which, &value);
-            g_ptr_array_add(cells, known ? cb_format_value(CB_UNIT_NS, value) : NULL);
-        }
-        cb_grid_add_column(grid, column->heading, cells);
-    }
-    cb_grid_add_column(grid, "Slowest", slowest);
-}
-
-static void print_loops(const Page *page)
-{
-    const CbView *view = page->view;
-    g_autoptr(CbGrid) grid = cb_grid_new("Loop", page->options);
-    g_autoptr(GPtrArray) loops = g_ptr_array_new();
-    for (guint s = 0; s < view->sections->len; s++) {
-        const CbSection *section = view->sections->pdata[s];
-        if (cb_view_has_titles(view))
-            cb_grid_add_title(grid, cb_identity_title(view->report, section->group));
-        for (guint i = 0; i < section->lines->len; i++) {
-            CbViewLine *line = section->lines->pdata[i];
-            if (line->figures.own.iterations.count > 0 && cb_shows_loop(line, page->options)) {
-                cb_grid_add_row(grid, 1, cb_path_label(line->path, TRUE), NULL, CB_STYLE_PLAIN);
-                g_ptr_array_add(loops, &line->figures.own);
-            }
-        }
-    }
-    for (size_t i = page->options->width == 0; i < G_N_ELEMENTS(loop_layouts); i++) {
-        add_loop_columns(grid, &loop_layouts[i], loops);
-        if (cb_grid_fits(grid, loop_layouts[i].enough))
-            break;
-    }
-    cb_grid_print(grid, page->out);
-}
-
 static void print_legend(const Page *page)
 {
     g_autoptr(GPtrArray) legend = g_ptr_array_new_with_free_func(g_free);
@@ -295,11 +212,11 @@ static void print_legend(const Page *page)
     if (page->has_open)
         g_ptr_array_add(legend, g_strdup("Open visits were still running: their time counts, but "
                                          "they are not calls yet."));
-    if (page->has_approximate)
+    if (page->doubts.has_approximate)
         g_ptr_array_add(legend, g_strdup_printf("~ is approximate: user and system time are split "
                                                 "by fewer than %d scheduler ticks.",
                                                 CB_ENOUGH_TICKS));
-    if (page->has_estimate)
+    if (page->doubts.has_estimate)
         g_ptr_array_add(legend, g_strdup(CB_ESTIMATE_LEGEND));
     if (page->view->n_hidden > 0) {
         g_autofree char *count = cb_format_count_of(page->view->n_hidden, "line is", "lines are");
@@ -311,33 +228,6 @@ static void print_legend(const Page *page)
     g_autofree char *paragraph = g_strjoinv(" ", (char **)legend->pdata);
     fputc('\n', page->out);
     cb_print_text(paragraph, 0, CB_STYLE_FAINT, page->options, page->out);
-}
-
-static gboolean has_loops(const Page *page)
-{
-    for (guint s = 0; s < page->view->sections->len; s++) {
-        const CbSection *section = page->view->sections->pdata[s];
-        for (guint i = 0; i < section->lines->len; i++)
-            if (cb_shows_loop(section->lines->pdata[i], page->options))
-                return TRUE;
-    }
-    return FALSE;
-}
-
-static void print_loop_report(const Page *page)
-{
-    if (page->options->loop_summary)
-        print_loops(page);
-    if (page->options->loop_series)
-        cb_print_series(page->view, page->options, cb_view_has_titles(page->view), page->out);
-    if (has_loops(page))
-        return;
-    fputc('\n', page->out);
-    cb_print_text(page->options->loops
-                      ? "No iterations of the named loops were recorded."
-                      : "No iterations were recorded: mark them with CALI_MARK_ITERATION_BEGIN or "
-                        "CALI_CXX_MARK_LOOP_ITERATION.",
-                  0, CB_STYLE_PLAIN, page->options, page->out);
 }
 
 static void print_samples(const Page *page, CbSubject subject, const char *before)
@@ -362,7 +252,7 @@ static void print_overview(Page *page)
     print_regions(page);
     /* With groups, a loop's statistics lie in many rows; --loops gives them whole. */
     if (view->attributes->len == 0)
-        print_loops(page);
+        cb_print_loops(view, page->options, page->out);
     cb_print_async_events(view, page->options, page->out);
     print_legend(page);
     if (!page->options->columns)
@@ -377,7 +267,7 @@ static void print_page(Page *page)
     g_autoptr(GStringChunk) headings = g_string_chunk_new(256);
     page->headings = headings;
     if (page->options->loop_summary || page->options->loop_series) {
-        print_loop_report(page);
+        cb_print_loop_report(page->view, page->options, page->out);
         print_legend(page);
     } else if (page->options->subject == CB_SHOW_REGIONS) {
         print_overview(page);

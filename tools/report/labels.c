@@ -1,6 +1,7 @@
 #include "tools/report/labels.h"
 
 #include "tools/profile/text.h"
+#include "tools/report/counters.h"
 
 #include <inttypes.h>
 
@@ -45,6 +46,35 @@ char *cb_format_value(CbUnit unit, uint64_t value)
     default:
         return cb_format_count(value);
     }
+}
+
+char *cb_format_cell(const CbColumn *column, const CbFigures *figures, CbDoubts *doubts)
+{
+    uint64_t value = 0;
+    if (!cb_column_get(column, figures, &value))
+        return NULL;
+    g_autofree char *text = cb_format_value(column->unit, value);
+    const gboolean approximate = cb_column_is_approximate(column, figures);
+    const gboolean estimate = cb_counter_is_estimate(column, figures);
+    doubts->has_approximate |= approximate;
+    doubts->has_estimate |= estimate;
+    return approximate || estimate ? g_strconcat("~", text, NULL) : g_steal_pointer(&text);
+}
+
+char *cb_path_to_text(const CbPath *path)
+{
+    g_autoptr(GPtrArray) levels = cb_path_levels(path);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < levels->len; i++) {
+        if (i > 0)
+            g_string_append_c(text, '/');
+        for (const char *c = ((const CbPath *)levels->pdata[i])->name; *c; c++) {
+            if (*c == '/' || *c == '\\')
+                g_string_append_c(text, '\\');
+            g_string_append_c(text, *c);
+        }
+    }
+    return cb_text_for_terminal(text->str);
 }
 
 /* Quotes show a name that would otherwise be invisible, or look like another. */

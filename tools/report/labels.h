@@ -7,8 +7,21 @@
 
 char *cb_format_value(CbUnit unit, uint64_t value);
 
+/* Why some cells begin with "~", for a legend to explain. */
+typedef struct {
+    gboolean has_approximate;
+    gboolean has_estimate;
+} CbDoubts;
+
+/* NULL if the figures have no value for the column. Adds to the doubts. */
+char *cb_format_cell(const CbColumn *column, const CbFigures *figures, CbDoubts *doubts);
+
 /* A percentage with one decimal, without the sign. NULL if `whole` is 0. */
 char *cb_format_share(uint64_t part, uint64_t whole);
+
+/* The names with "/" between them, and a backslash before each "/" and backslash within them; safe
+ * for a terminal. The caller frees it. */
+char *cb_path_to_text(const CbPath *path);
 
 /* The path's last name, or all of them; safe for a terminal. NULL is outside every region. */
 char *cb_path_label(const CbPath *path, gboolean whole_path);

@@ -3,6 +3,7 @@
 #include "tools/profile/text.h"
 #include "tools/report/grid.h"
 #include "tools/report/identity.h"
+#include "tools/report/labels.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -11,12 +12,71 @@
 #define LEAST_BAR_COLUMNS 8
 #define TIME_COLUMNS 9
 
+static const CbGridLayout loop_layouts[] = {
+    {"mean,stddev,min,p50,p90,p99,max", 50, FALSE},
+    {"mean,min,p50,p99,max", 30, FALSE},
+    {"mean,min,max", 20, FALSE},
+    {"mean,min,max", 16, TRUE},
+    {"mean,max", 0, TRUE},
+};
+
 gboolean cb_shows_loop(const CbViewLine *line, const CbFormatOptions *options)
 {
     const CbMetrics *own = &line->figures.own;
     return (own->iterations.count > 0 || own->series.n_spans > 0) &&
            (!options->loops ||
             g_strv_contains((const char *const *)options->loops, line->path->name));
+}
+
+static void add_loop_columns(CbGrid *grid, const CbGridLayout *layout, const GPtrArray *loops)
+{
+    g_autoptr(GPtrArray) columns = cb_columns_parse(layout->columns, NULL);
+    GPtrArray *counts = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *slowest = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < loops->len; i++) {
+        const CbMetrics *loop = loops->pdata[i];
+        g_ptr_array_add(counts, cb_format_count(loop->iterations.count));
+        g_ptr_array_add(slowest, g_strdup_printf("#%" PRId64, loop->slowest_iteration));
+    }
+
+    cb_grid_start_columns(grid, layout->tight);
+    cb_grid_add_column(grid, "Iterations", counts);
+    for (guint c = 0; c < columns->len; c++) {
+        const CbColumn *column = columns->pdata[c];
+        GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
+        for (guint i = 0; i < loops->len; i++) {
+            const CbMetrics *loop = loops->pdata[i];
+            uint64_t value = 0;
+            gboolean known = cb_stat_get(&loop->iterations, column->which, &value);
+            g_ptr_array_add(cells, known ? cb_format_value(CB_UNIT_NS, value) : NULL);
+        }
+        cb_grid_add_column(grid, column->heading, cells);
+    }
+    cb_grid_add_column(grid, "Slowest", slowest);
+}
+
+void cb_print_loops(const CbView *view, const CbFormatOptions *options, FILE *out)
+{
+    g_autoptr(CbGrid) grid = cb_grid_new("Loop", options);
+    g_autoptr(GPtrArray) loops = g_ptr_array_new();
+    for (guint s = 0; s < view->sections->len; s++) {
+        const CbSection *section = view->sections->pdata[s];
+        if (cb_view_has_titles(view))
+            cb_grid_add_title(grid, cb_identity_title(view->report, section->group));
+        for (guint i = 0; i < section->lines->len; i++) {
+            CbViewLine *line = section->lines->pdata[i];
+            if (line->figures.own.iterations.count > 0 && cb_shows_loop(line, options)) {
+                cb_grid_add_row(grid, 1, cb_path_label(line->path, TRUE), NULL, CB_STYLE_PLAIN);
+                g_ptr_array_add(loops, &line->figures.own);
+            }
+        }
+    }
+    for (size_t i = options->width == 0; i < G_N_ELEMENTS(loop_layouts); i++) {
+        add_loop_columns(grid, &loop_layouts[i], loops);
+        if (cb_grid_fits(grid, loop_layouts[i].enough))
+            break;
+    }
+    cb_grid_print(grid, out);
 }
 
 static void put_bar(double columns, gboolean unicode, FILE *out)
@@ -75,13 +135,12 @@ static void print_spans(const CbSeries *series, const CbFormatOptions *options, 
     }
 }
 
-void cb_print_series(const CbView *view, const CbFormatOptions *options, gboolean with_identity,
-                     FILE *out)
+static void print_series(const CbView *view, const CbFormatOptions *options, FILE *out)
 {
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
         g_autofree char *who =
-            with_identity ? cb_identity_title(view->report, section->group) : NULL;
+            cb_view_has_titles(view) ? cb_identity_title(view->report, section->group) : NULL;
         for (guint i = 0; i < section->lines->len; i++) {
             const CbViewLine *line = section->lines->pdata[i];
             if (!cb_shows_loop(line, options) || line->figures.own.series.n_spans == 0)
@@ -93,4 +152,31 @@ void cb_print_series(const CbView *view, const CbFormatOptions *options, gboolea
             print_spans(&line->figures.own.series, options, out);
         }
     }
+}
+
+static gboolean has_loops(const CbView *view, const CbFormatOptions *options)
+{
+    for (guint s = 0; s < view->sections->len; s++) {
+        const CbSection *section = view->sections->pdata[s];
+        for (guint i = 0; i < section->lines->len; i++)
+            if (cb_shows_loop(section->lines->pdata[i], options))
+                return TRUE;
+    }
+    return FALSE;
+}
+
+void cb_print_loop_report(const CbView *view, const CbFormatOptions *options, FILE *out)
+{
+    if (options->loop_summary)
+        cb_print_loops(view, options, out);
+    if (options->loop_series)
+        print_series(view, options, out);
+    if (has_loops(view, options))
+        return;
+    fputc('\n', out);
+    cb_print_text(options->loops
+                      ? "No iterations of the named loops were recorded."
+                      : "No iterations were recorded: mark them with CALI_MARK_ITERATION_BEGIN or "
+                        "CALI_CXX_MARK_LOOP_ITERATION.",
+                  0, CB_STYLE_PLAIN, options, out);
 }

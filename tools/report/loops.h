@@ -1,4 +1,4 @@
-/* The loops of a report, and their time series drawn for people. */
+/* The loops of a report, and their statistics and time series drawn for people. */
 #pragma once
 
 #include "tools/report/format.h"
@@ -6,9 +6,11 @@
 /* Whether the line is a loop with iterations, and one of those that the options name. */
 gboolean cb_shows_loop(const CbViewLine *line, const CbFormatOptions *options);
 
-/* A table with bars for each loop that is shown. */
-void cb_print_series(const CbView *view, const CbFormatOptions *options, gboolean with_identity,
-                     FILE *out);
+/* One table of the iterations of the loops that are shown. */
+void cb_print_loops(const CbView *view, const CbFormatOptions *options, FILE *out);
+
+/* That table, bars of each loop's time series, or both, as the options ask. */
+void cb_print_loop_report(const CbView *view, const CbFormatOptions *options, FILE *out);
 
 static inline uint64_t cb_span_mean_ns(const CbSpan *span)
 {

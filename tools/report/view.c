@@ -1,7 +1,6 @@
 #include "tools/report/view.h"
 
 #include "tools/profile/samples.h"
-#include "tools/profile/text.h"
 #include "tools/report/attributes.h"
 #include "tools/report/counters.h"
 
@@ -396,20 +395,4 @@ void cb_view_free(CbView *view)
     g_ptr_array_unref(view->quantities);
     g_ptr_array_unref(view->all_lines);
     g_free(view);
-}
-
-char *cb_path_to_text(const CbPath *path)
-{
-    g_autoptr(GPtrArray) levels = cb_path_levels(path);
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < levels->len; i++) {
-        if (i > 0)
-            g_string_append_c(text, '/');
-        for (const char *c = ((const CbPath *)levels->pdata[i])->name; *c; c++) {
-            if (*c == '/' || *c == '\\')
-                g_string_append_c(text, '\\');
-            g_string_append_c(text, *c);
-        }
-    }
-    return cb_text_for_terminal(text->str);
 }

@@ -45,7 +45,3 @@ typedef struct {
 CbView *cb_view_new(const CbReport *report, const CbViewOptions *options);
 void cb_view_free(CbView *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbView, cb_view_free)
-
-/* The names with "/" between them, and a backslash before each "/" and backslash within them; safe
- * for a terminal. The caller frees it. */
-char *cb_path_to_text(const CbPath *path);

@@ -1,6 +1,7 @@
 #include "tools/top/page.h"
 
 #include "tools/profile/text.h"
+#include "tools/report/labels.h"
 #include "tools/report/remarks.h"
 #include "tools/top/figures.h"
 #include "tools/top/picker.h"

@@ -2,6 +2,7 @@
 
 #include "tools/profile/decode.h"
 #include "tools/profile/output.h"
+#include "tools/report/labels.h"
 #include "tools/report/view.h"
 
 #include <ftw.h>
