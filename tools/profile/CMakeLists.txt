@@ -5,6 +5,7 @@ add_library(cali-bpf-profile STATIC
   profile.c append.c samples.c runs.c main_program.c # the profile
   metrics.c stats.c series.c tallies.c               # the numbers in a row
   value.c record.c reader.c writer.c                 # records and .cali streams
+  reader_nodes.c reader_plain.c
   schema.c encode.c decode.c context.c               # between profiles and records
   names.c summary.c stacks.c
   foreign.c foreign_metric.c spans.c traced.c        # rows from Caliper's files, and from traces
