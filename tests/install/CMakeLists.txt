@@ -1,5 +1,7 @@
-add_test(NAME install/links COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/links.sh ${PROJECT_SOURCE_DIR})
-set_tests_properties(install/links PROPERTIES LABELS install TIMEOUT 300)
+foreach(check links layers)
+  add_test(NAME install/${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${check}.sh ${PROJECT_SOURCE_DIR})
+  set_tests_properties(install/${check} PROPERTIES LABELS install TIMEOUT 300)
+endforeach()
 
 # A sanitized library cannot be linked the way that the README says.
 if(CALI_BPF_SANITIZE)
