@@ -131,7 +131,17 @@ static gboolean descend(Dwarf_Die *scope, uint64_t address)
     return FALSE;
 }
 
-static void add_inlined(GArray *places, Dwarf_Die *unit, Dwarf_Die scope, uint64_t address)
+/* To the user a mark is a macro and at most a call, whose insides would pass for the program's. */
+static gboolean is_part_of_mark(Dwarf_Die *inlined, const GArray *callers)
+{
+    const char *file = dwarf_decl_file(inlined);
+    const char *outermost = g_array_index(callers, CbPlace, 0).function;
+    return (file && g_str_has_suffix(file, "cali-bpf/marks.h")) ||
+           (outermost && g_str_has_prefix(outermost, "cali_usdt_"));
+}
+
+/* FALSE if it stopped at a mark, and so has given the last place its line. */
+static gboolean add_inlined(GArray *places, Dwarf_Die *unit, Dwarf_Die scope, uint64_t address)
 {
     Dwarf_Files *files = NULL;
     dwarf_getsrcfiles(unit, &files, NULL);
@@ -141,9 +151,12 @@ static void add_inlined(GArray *places, Dwarf_Die *unit, Dwarf_Die scope, uint64
         Dwarf_Word file, line;
         if (number_of(&scope, DW_AT_call_file, &file) && number_of(&scope, DW_AT_call_line, &line))
             set_source(places, unit, dwarf_filesrc(files, file, NULL, NULL), line);
+        if (is_part_of_mark(&scope, places))
+            return FALSE;
         const CbPlace callee = {.function = name_of(&scope)};
         g_array_append_val(places, callee);
     }
+    return TRUE;
 }
 
 void cb_units_find(CbUnits *units, uint64_t address, GArray *places)
@@ -156,8 +169,8 @@ void cb_units_find(CbUnits *units, uint64_t address, GArray *places)
     const gboolean known = range && dwarf_offdie(units->dwarf, range->value, &function);
     const CbPlace outermost = {.function = known ? name_of(&function) : NULL};
     g_array_append_val(places, outermost);
-    if (known)
-        add_inlined(places, &unit, function, address);
+    if (known && !add_inlined(places, &unit, function, address))
+        return;
 
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
     int line;

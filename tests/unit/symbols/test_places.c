@@ -1,0 +1,77 @@
+/* The source at each address of a function in this program. */
+#include "loader/symbols/source.h"
+
+#include <caliper/cali.h>
+#include <fcntl.h>
+#include <link.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+static volatile int cell;
+
+static inline __attribute__((always_inline)) void own_helper(void)
+{
+    cell++;
+}
+
+static __attribute__((noinline)) void marked(void)
+{
+    CALI_MARK_BEGIN("work");
+    own_helper();
+    CALI_MARK_END("work");
+}
+
+/* The program comes first. */
+static int take_bias(struct dl_phdr_info *info, size_t size G_GNUC_UNUSED, void *bias)
+{
+    *(uintptr_t *)bias = info->dlpi_addr;
+    return 1;
+}
+
+/* The set of the innermost functions at all the addresses of one. */
+static GHashTable *functions_in(uintptr_t start, const char *name)
+{
+    uintptr_t bias = 0;
+    dl_iterate_phdr(take_bias, &bias);
+    const int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    assert_true(fd >= 0);
+    CbSource *source = cb_source_of_file(fd, &(CbOrigin){"/proc/self/exe", -1});
+    close(fd);
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint64_t address = start - bias;; address++) {
+        g_autoptr(GArray) places = cb_source_places(source, address, 0);
+        if (g_strcmp0(g_array_index(places, CbPlace, 0).function, name) != 0)
+            break;
+        const CbPlace *innermost = &g_array_index(places, CbPlace, places->len - 1);
+        g_hash_table_add(names, g_strdup(innermost->function));
+    }
+    cb_source_free(source);
+    return names;
+}
+
+static void a_mark_belongs_to_the_function_that_has_it(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GHashTable) names = functions_in((uintptr_t)marked, "marked");
+    assert_true(g_hash_table_contains(names, "marked"));
+    assert_true(g_hash_table_contains(names, "own_helper"));
+    assert_int_equal(g_hash_table_size(names), 2);
+}
+
+static void a_call_of_the_library_is_one_frame(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GHashTable) names = functions_in((uintptr_t)cali_usdt_open, "cali_usdt_open");
+    assert_true(g_hash_table_contains(names, "cali_usdt_open"));
+    assert_int_equal(g_hash_table_size(names), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_mark_belongs_to_the_function_that_has_it),
+        cmocka_unit_test(a_call_of_the_library_is_one_frame),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
