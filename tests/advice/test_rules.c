@@ -80,6 +80,7 @@ TEST(a_rule_without_its_data_names_the_measurement)
     assert_json_has(entry_of(advice, "lacking", "hot-functions"),
                     "\"cali-bpf fprof -- ./app 'a b' '$(reboot);' $'\\\\033x'\"");
     assert_json_has(entry_of(advice, "lacking", "low-ipc"), "could not count");
+    assert_null(json_object_get(entry_of(advice, "lacking", "low-ipc"), "command"));
     assert_json_has(entry_of(advice, "lacking", "tlb-misses"), "cali-bpf ecount -- ./app");
     assert_null(entry_of(advice, "lacking", "sleeping")); /* it never blocked */
 }
@@ -334,6 +335,8 @@ TEST(a_tail_counts_once_and_not_for_preemption)
     json_auto_t *advice = ADVISE(with_tail(0));
     const json_t *piece = entry_of(advice, "advice", "latency-tail");
     assert_json_has(piece, "\"regions\":[\"request/query\"]");
+    assert_json_has(piece, "5 of 505 visits");
+    assert_json_has(piece, "the longest 100 ms");
     assert_float_equal(json_number_value(json_object_get(piece, "index")), 47.7, 1.8);
     expect(with_tail(495), "cpu-wait 49.5");
 }

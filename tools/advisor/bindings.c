@@ -102,10 +102,11 @@ static int advise(lua_State *lua)
 static int lacks(lua_State *lua)
 {
     lua_settop(lua, 2);
-    json_t *command = take_text(lua, "command");
+    json_t *command = lua_isnil(lua, 2) ? NULL : take_text(lua, "command");
+    lua_settop(lua, 1);
     json_t *needs = take_text(lua, "needs");
     json_array_append_new(outcome_of(lua)->lacking,
-                          json_pack("{so so}", "needs", needs, "command", command));
+                          json_pack("{so so*}", "needs", needs, "command", command));
     return 0;
 }
 

@@ -202,15 +202,27 @@ static void print_piece(const Page *page, const json_t *piece)
         put_command(page, "       More: ", text_at(piece, "command"));
 }
 
-/* Each command once, with all that it would bring. */
+static void print_needs(const Page *page, const json_t *lacks)
+{
+    for (size_t i = 0; i < json_array_size(lacks); i++) {
+        const json_t *lack = json_array_get(lacks, i);
+        g_autofree char *line =
+            g_strdup_printf("%s needs %s", text_at(lack, "rule"), text_at(lack, "needs"));
+        put(page, "  ", line, CB_STYLE_PLAIN);
+    }
+}
+
+/* Each command once, with all that it would bring; then what no command brings. */
 static void print_lacking(const Page *page, const json_t *lacking)
 {
     json_auto_t *by_command = json_object();
+    json_auto_t *out_of_reach = json_array();
     for (size_t i = 0; i < json_array_size(lacking); i++) {
         json_t *lack = json_array_get(lacking, i);
-        if (!json_object_get(by_command, text_at(lack, "command")))
-            json_object_set_new(by_command, text_at(lack, "command"), json_array());
-        json_array_append(json_object_get(by_command, text_at(lack, "command")), lack);
+        const char *key = text_at(lack, "command");
+        if (key && !json_object_get(by_command, key))
+            json_object_set_new(by_command, key, json_array());
+        json_array_append(key ? json_object_get(by_command, key) : out_of_reach, lack);
     }
     if (json_array_size(lacking) > 0)
         put_heading(page, "Not measured");
@@ -218,14 +230,10 @@ static void print_lacking(const Page *page, const json_t *lacking)
     json_t *lacks = NULL;
     json_object_foreach(by_command, command, lacks)
     {
-        for (size_t i = 0; i < json_array_size(lacks); i++) {
-            const json_t *lack = json_array_get(lacks, i);
-            g_autofree char *line =
-                g_strdup_printf("%s needs %s", text_at(lack, "rule"), text_at(lack, "needs"));
-            put(page, "  ", line, CB_STYLE_PLAIN);
-        }
+        print_needs(page, lacks);
         put_command(page, "       Take: ", command);
     }
+    print_needs(page, out_of_reach);
 }
 
 char *cb_broken_rule_text(const json_t *broken)

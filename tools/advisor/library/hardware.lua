@@ -20,8 +20,11 @@ function hardware.lacks(what, event, command)
   local is_missing = newest_run(function(run)
     return run:could_not_count(event)
   end)
-  lacks(is_missing and what .. ", which the machine of the recording could not count" or what,
-    runs[1]:record_command(command))
+  if is_missing then
+    lacks(what .. ", which the machine of the recording could not count")
+  else
+    lacks(what, runs[1]:record_command(command))
+  end
 end
 
 -- Each region's `cpu` time and `counts` of the attributes, and a note if those are estimates.

@@ -19,7 +19,12 @@ for _, row in ipairs(run:query([[
   queued_ns[row.path] = row.ns
 end
 
-local function tail_of(path, buckets, unit)
+-- `kind` is "visit" or "iteration".
+local function tail_of(region, kind)
+  local path, buckets, longest_ns = region.key, histogram(region, kind), 0
+  for _, row in ipairs(region) do
+    longest_ns = math.max(longest_ns, row[kind .. "_max"] or 0)
+  end
   local count = sum_of(buckets, "count")
   if count < MIN_COUNT then
     return nil
@@ -34,21 +39,20 @@ local function tail_of(path, buckets, unit)
   return n_slow >= MIN_SLOW and n_slow <= MAX_SLOW_SHARE * count and excess_ns > 0 and {
     region = path,
     ns = excess_ns,
-    detail = ("%s of %s %s took over %d times the median of %s; p99 is %s, and the longest %s"):format(
-      format_count(n_slow), format_count(count), unit, SLOW, format_duration(median_ns),
-      format_duration(percentile(buckets, 99)), format_duration(percentile(buckets, 100))),
+    detail = ("%s of %s %ss took over %d times the median of %s; p99 is %s, and the longest %s"):format(
+      format_count(n_slow), format_count(count), kind, SLOW, format_duration(median_ns),
+      format_duration(math.min(percentile(buckets, 99), longest_ns)), format_duration(longest_ns)),
   } or nil
 end
 
 local findings = {}
 for _, region in ipairs(group_by(run:query([[
   LET leaf = leaf()
-  SELECT path, leaf AS name, comm.region AS comm, visit.histogram AS visits,
-    iteration.histogram AS iterations
+  SELECT path, leaf AS name, comm.region AS comm, visit.histogram AS visit,
+    visit.max.ns AS visit_max, iteration.histogram AS iteration, iteration.max.ns AS iteration_max
   WHERE path, time.duration.ns]]), "path")) do
   if not balance.is_waiting(region[1]) then
-    findings[#findings + 1] = tail_of(region.key, histogram(region, "iterations"), "iterations")
-      or tail_of(region.key, histogram(region, "visits"), "visits")
+    findings[#findings + 1] = tail_of(region, "iteration") or tail_of(region, "visit")
   end
 end
 

@@ -57,7 +57,7 @@
  * @typedef {object} Advice
  * @property {{index: number, title: string, rule: string, run?: number, evidence?: string[],
  *     regions?: string[], functions?: string[], try?: string, command?: string}[]} advice
- * @property {{rule: string, needs: string, command: string}[]} lacking
+ * @property {{rule: string, needs: string, command?: string}[]} lacking
  * @property {{rule: string, message: string}[]} broken_rules
  * @property {{file: string, reason: string}[]} set_aside
  * @property {{file: string, run: number, other_programs: string[]}[]} recordings

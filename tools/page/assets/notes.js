@@ -54,7 +54,8 @@ function listAdvice({ advice, lacking, broken_rules: broken, set_aside: setAside
         ...advice.map(makePiece),
         cutoffs.hidden > 0 ? make('p', 'faint', `${countOf(cutoffs.hidden, 'lesser piece')} not shown.`) : '',
         makeAside('Runs', recordings.some(it => it.run > 1) ? recordings.map(it => `run ${it.run}: ${it.file}`) : []),
-        makeAside('Not measured', lacking.map(it => `${it.rule} needs ${it.needs}: ${it.command}`)),
+        makeAside('Not measured',
+            lacking.map(it => `${it.rule} needs ${it.needs}${it.command ? `: ${it.command}` : ''}`)),
         makeAside('Files set aside', setAside.map(it => `${it.file}: ${it.reason}`)),
         makeAside('Broken rules', broken.map(it => `${it.rule}: ${it.message}`)),
     ];
