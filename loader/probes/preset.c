@@ -98,6 +98,8 @@ static gboolean read_line(const CbLine *line, void *data, GError **error)
     char *key = g_ascii_strdown(g_strstrip(text), -1), *value = g_strstrip(equals + 1);
     if (!g_hash_table_add(reader->keys, key))
         return cb_fail_usage(error, "%s is given twice; several probes go on one line", key);
+    if (!*value)
+        return cb_fail_usage(error, "%s has no value; give one, or remove the line", key);
     if (*value == '"' || *value == '\'')
         return cb_fail_usage(error, "write the value of %s without quotes", key);
     return set(reader->pair, key, value, error);

@@ -87,6 +87,7 @@ DEFINE_TEST(preset_files)
         {"[a]\nstart = x\n", "no key 'start'"},
         {"[a]\nbegin = x # why\n", "a line of its own"},
         {"[a]\nname = \"x\"\n", "without quotes"},
+        {"[a]\nname =\n", ":2: name has no value"},
         {"[a]\nkind = lop\n", "not 'lop'"},
         {"[a]\rbegin = x\r", "CR alone"},
     };

@@ -32,7 +32,8 @@ static char *take_heading(char *text)
     char *open = text + (*text == '#');
     open += strspn(open, " \t");
     char *close = strchr(open, ']');
-    if (*open != '[' || !close || close[1])
+    /* As in Caliper, a remark may follow "# [name]". */
+    if (*open != '[' || !close || (close[1] && *text != '#'))
         return NULL;
     *close = '\0';
     return g_strstrip(open + 1);
@@ -173,6 +174,10 @@ static gboolean apply(CbConfig *config, const File *file, const char *profile,
     const char *key = setting->key;
     const char *value = setting->value;
     gboolean flag = FALSE;
+    const gboolean names_file =
+        strcmp(key, "CALI_RECORDER_FILENAME") == 0 || strcmp(key, "CALI_REPORT_FILENAME") == 0;
+    if (names_file && !cb_terms_check_quotes(value, error))
+        return FALSE;
     if (strcmp(key, "CALI_CONFIG") == 0)
         return cb_config_add_recipes(config, value, error);
     if (strcmp(key, "CALI_SERVICES_ENABLE") == 0)
@@ -194,7 +199,7 @@ static gboolean apply(CbConfig *config, const File *file, const char *profile,
         file->ignore(key);
     return file->ignore ||
            cb_fail_usage(
-               error, "cali-bpf has no setting '%s'; cali-bpf-attach(1) lists those it has", key);
+               error, "cali-bpf has no setting '%s'; cali-bpf-config(5) lists those it has", key);
 }
 
 static gboolean apply_profile(CbConfig *config, const File *file, const char *profile,

@@ -67,8 +67,24 @@ static const char *read_term(const char *at, CbTerm *term)
     return end;
 }
 
+gboolean cb_terms_check_quotes(const char *text, GError **error)
+{
+    static const char *const wrong[] = {"'", "\u2018", "\u201c", "\u201e"};
+    for (const char *word = text; word && *word;) {
+        word += strspn(word, " \t\r\n,=()");
+        for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
+            if (g_str_has_prefix(word, wrong[i]))
+                return cb_fail_usage(error, "use plain double quotes, not %s, in %s", wrong[i],
+                                     text);
+        word = find_stop(word, ",=()");
+    }
+    return TRUE;
+}
+
 GPtrArray *cb_terms_parse(const char *text, GError **error)
 {
+    if (!cb_terms_check_quotes(text, error))
+        return NULL;
     g_autoptr(GPtrArray) terms = g_ptr_array_new_with_free_func(free_term);
     for (const char *at = text; *at; at += *at == ',') {
         CbTerm *term = g_new0(CbTerm, 1);

@@ -9,6 +9,9 @@ typedef struct {
     char *inside; /* between parentheses, as typed, or NULL */
 } CbTerm;
 
+/* Fails if a word begins with a single or typographic quote, which would become part of a name. */
+gboolean cb_terms_check_quotes(const char *text, GError **error);
+
 /* An array of CbTerm. Double quotes and backslashes keep punctuation as text. */
 GPtrArray *cb_terms_parse(const char *text, GError **error);
 

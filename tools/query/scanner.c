@@ -102,6 +102,11 @@ static const char *scan_until(CbScanner *scanner, const char *ends, const char *
         cb_scan_fail(scanner, "this is a typographic quote; type a plain \"");
         return NULL;
     }
+    /* Taken as a letter, SQL's quote would make a condition that nothing meets. */
+    if (*scanner->at == '\'' || g_str_has_prefix(scanner->at, "\u2018")) {
+        cb_scan_fail(scanner, "this is a single quote; text goes in double quotes");
+        return NULL;
+    }
     g_autoptr(GString) word = g_string_new(NULL);
     const char *quote = NULL;
     const char *at = scanner->at;

@@ -75,6 +75,8 @@ static void what_is_lacking_is_refused_by_name(void **state G_GNUC_UNUSED)
     assert_refused("runtime-report(output)", "needs a value");
     assert_refused("runtime-report(output=\"x)", "not closed");
     assert_refused("runtime-report(", "not closed");
+    assert_refused("runtime-report(output='x')", "use plain double quotes");
+    assert_refused("runtime-report(exclude_regions=match(a, “b”))", "use plain double quotes");
     assert_refused("runtime-report()x", "column 17");
     assert_refused("runtime-report)", "runtime-report)");
     assert_refused("", "no recipe");
@@ -112,6 +114,11 @@ static void untidy_files_read_like_clean_ones(void **state G_GNUC_UNUSED)
     assert_text(load("f"), "report>r.txt");
     write_file("f", "CALI_AGGREGATE_KEY=iteration#step,\"a #b\"  # checked\n");
     assert_text(load("f"), "by:iteration#step by:a #b");
+    write_file(
+        "f",
+        "# [a] the usual\nCALI_AGGREGATE_KEY=it's\n# [b] in detail\nCALI_CONFIG=event-trace\n");
+    assert_text(load("f:a"), "by:it's");
+    assert_text(load("f:b"), "trace");
 }
 
 static void faults_in_files_have_their_line(void **state G_GNUC_UNUSED)
@@ -124,6 +131,10 @@ static void faults_in_files_have_their_line(void **state G_GNUC_UNUSED)
     assert_refused("f", "f:2: expected KEY=VALUE");
     write_file("f", "# [a]\rCALI_CONFIG=event-trace\r");
     assert_refused("f", "CR alone");
+    write_file("f", "CALI_EVENT_EXCLUDE_REGIONS='halo'\n");
+    assert_refused("f", "f:1: use plain double quotes");
+    write_file("f", "CALI_RECORDER_FILENAME='a.cali'\n");
+    assert_refused("f", "f:1: use plain double quotes");
     write_file("f", "");
     assert_refused("f", "no settings");
 }

@@ -23,6 +23,8 @@ static void errors_point_at_their_column(void **state G_GNUC_UNUSED)
     assert_refused("SELECT scale(t,1x)", "column 16: expected a number");
     assert_refused("SELECT t; WHERE a", "column 11: expected nothing after ';'");
     assert_refused("WHERE a=“b”", "column 9: this is a typographic quote");
+    assert_refused("WHERE a='b'", "column 9: this is a single quote");
+    assert_refused("WHERE a=‘b’", "column 9: this is a single quote");
 }
 
 static void mistyped_words_get_suggestions(void **state G_GNUC_UNUSED)
