@@ -288,6 +288,9 @@ DEFINE_TEST(recordings_add_up_and_rotate)
     }
     EXPECT_EQUAL(total, 123);
     EXPECT_AT_LEAST(busy_files, 2);
+    json_t *merged = report("%s", (char *)keep(g_strjoinv(" ", recordings()), g_free));
+    EXPECT_EQUAL(visits(merged, "main/work"), 123);
+    EXPECT_EQUAL(number(region(merged, "main"), "open"), 1);
 
     const char *before = output_of("ls kept");
     output_of("cali-bpf serve -p %d --listen 0 -d 0.01 --record-dir kept --record-keep 2",

@@ -1,6 +1,7 @@
 #include "tools/cli/cli.h"
 
 #include "tools/profile/newest.h"
+#include "tools/profile/ranks.h"
 #include "tools/profile/text.h"
 
 #include <stdio.h>
@@ -20,7 +21,9 @@ void cb_say(const char *format, ...)
 
 void cb_say_wrote(const char *path, const char *amount)
 {
-    const gboolean found_unnamed = cb_is_recording_name(path) && !strchr(path, '/');
+    /* Of several ranks' files, any may be the newest. */
+    const gboolean found_unnamed = cb_is_recording_name(path) && !strchr(path, '/') &&
+                                   !cb_rank_from_environment(environ).known;
     g_autofree char *word = path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_./-")]
                                 ? g_shell_quote(path)
                                 : g_strdup(path);

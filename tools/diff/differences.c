@@ -2,14 +2,27 @@
 
 #include "tools/profile/keys.h"
 #include "tools/profile/text.h"
+#include "tools/report/intervals.h"
 #include "tools/report/remarks.h"
 
 #include <string.h>
 
 /* These differ between any two recordings. The last four are Caliper's. */
 static const char *const passing[] = {
-    "start", "pid",  "duration_ns", "rank",          "mpi.rank",       "clock_resolution_ns",
-    "load",  "runs", "launchdate",  "starttime.sec", "starttime.nsec", "opts:output",
+    "start",
+    "pid",
+    "duration_ns",
+    "rank",
+    "mpi.rank",
+    "clock_resolution_ns",
+    "load",
+    "runs",
+    CB_META_SERVE_ID,
+    CB_META_SERVE_INTERVAL,
+    "launchdate",
+    "starttime.sec",
+    "starttime.nsec",
+    "opts:output",
     NULL,
 };
 

@@ -44,8 +44,9 @@ static void print_facts(const CbReport *report, const CbFormatOptions *options, 
     const CbMeta *duration = cb_report_meta(report, "duration_ns");
     if (duration && !duration->text) {
         g_autofree char *elapsed = cb_format_duration(duration->number);
-        g_ptr_array_add(facts, g_strconcat(elapsed, " elapsed",
-                                           report->files->len > 1 ? " (the longest)" : "", NULL));
+        const gboolean several = cb_intervals_n_recordings(report->intervals) > 1;
+        g_ptr_array_add(facts,
+                        g_strconcat(elapsed, " elapsed", several ? " (the longest)" : "", NULL));
     }
     add_count(facts, g_hash_table_size(report->ranks), "rank", "ranks");
     if (report->n_processes > 1)

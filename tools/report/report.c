@@ -53,6 +53,7 @@ CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     report->groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     report->coverage = cb_coverage_new();
+    report->intervals = cb_intervals_new();
     return report;
 }
 
@@ -73,6 +74,7 @@ void cb_report_free(CbReport *report)
     g_hash_table_unref(report->builds_by_program);
     g_hash_table_unref(report->groups);
     cb_coverage_free(report->coverage);
+    cb_intervals_free(report->intervals);
     g_free(report);
 }
 
@@ -109,12 +111,13 @@ static void compare_globals(CbReport *report, const CbProfile *profile)
 
 static void add_summary(CbReport *report, const CbProfile *profile)
 {
+    const uint64_t duration_ns = cb_intervals_begin_file(report->intervals, profile);
     const GPtrArray *all = cb_profile_contents(profile)->meta;
     for (guint i = 0; i < all->len; i++) {
         const CbMeta *meta = all->pdata[i];
         const CbMeta *known = cb_profile_meta(report->sum, meta->key);
         if (known && !meta->text && strcmp(meta->key, "duration_ns") == 0)
-            cb_profile_set_number(report->sum, meta->key, MAX(known->number, meta->number));
+            cb_profile_set_number(report->sum, meta->key, MAX(known->number, duration_ns));
         else if (known && (g_strcmp0(known->text, meta->text) || known->number != meta->number))
             g_hash_table_add(report->disputed_meta, g_strdup(meta->key));
     }
@@ -288,6 +291,8 @@ static void add_row(Adding *adding, const CbRow *row)
     const CbPath *path = find_path(adding, row->thread, row->path);
     CbMetrics *sum = cb_profile_row(report->sum, group, path);
     cb_metrics_merge(sum, &row->metrics);
+    if (report->by < CB_BY_PROCESS) /* or each file has rows of its own */
+        cb_intervals_note_open(report->intervals, sum, row->metrics.open);
     if (report->merge_values) {
         uint64_t *seen = &cb_profile_row(adding->seen_by_path, row->thread, path)->threads;
         sum->threads -= MIN(*seen, row->metrics.threads);
@@ -344,6 +349,19 @@ gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *
     return TRUE;
 }
 
+static void remark_on_ranks(const CbReport *report, GStrvBuilder *builder)
+{
+    const CbMeta *size = cb_report_meta(report, "world_size");
+    const guint n_ranks = g_hash_table_size(report->ranks);
+    if (!size || size->text || n_ranks == 0 || n_ranks >= size->number)
+        return;
+    g_autofree char *sentence =
+        g_strdup_printf("This is %u of the job's %" PRIu64
+                        " ranks; `cali-bpf report FILE...` merges the ranks' recordings.",
+                        n_ranks, size->number);
+    g_strv_builder_add(builder, sentence);
+}
+
 GStrv cb_report_remarks(const CbReport *report)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -369,6 +387,7 @@ GStrv cb_report_remarks(const CbReport *report)
         g_strv_builder_add(builder, sentence);
     }
 
+    remark_on_ranks(report, builder);
     cb_coverage_remark(report->coverage, builder);
     g_auto(GStrv) remarks = cb_profile_remarks(report->sum);
     for (char **sentence = remarks; *sentence; sentence++)

@@ -6,6 +6,7 @@
 
 #include "tools/profile/lines.h"
 #include "tools/report/coverage.h"
+#include "tools/report/intervals.h"
 #include "tools/report/ranks.h"
 
 typedef enum {
@@ -55,6 +56,7 @@ typedef struct {
     GHashTable *builds_by_program; /* to a set of build ids */
     GHashTable *groups;
     CbCoverage *coverage;
+    CbIntervals *intervals;
 } CbReport;
 
 /* A flat report has a line for each name, whatever its path.
@@ -70,7 +72,7 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *truncated,
                         void *report, GError **error);
 
-/* NULL if no file has the key, or they disagree. duration_ns is the longest of them. */
+/* NULL if no file has the key, or they disagree. duration_ns is the longest recording's. */
 const CbMeta *cb_report_meta(const CbReport *report, const char *key);
 
 /* The program's globals on which the files agree. The caller frees the array. */

@@ -4,14 +4,16 @@
 #include "tools/profile/error.h"
 #include "tools/profile/keys.h"
 #include "tools/profile/output.h"
+#include "tools/report/intervals.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #define NOTE                                                                                       \
-    "This is one interval of `cali-bpf serve`, summed for each program. Its shortest and longest " \
-    "visits are good to 3.6%, and an iteration #-1 is one whose number is not known."
+    "Intervals of `cali-bpf serve` are summed for each program. Their shortest and longest "       \
+    "visits "                                                                                      \
+    "are good to 3.6%, and an iteration #-1 is one whose number is not known."
 
 struct CbRotation {
     char *folder;
@@ -22,6 +24,8 @@ struct CbRotation {
     gid_t group;
     CbProfile *reached;
     gint64 named_ms;
+    char *id;
+    uint64_t n_written;
 };
 
 /* By the time in UTC, so that names sort by age. */
@@ -55,6 +59,8 @@ CbRotation *cb_rotation_open(const char *folder, guint keep, uid_t owner, gid_t 
                              owner,
                              group,
                              NULL,
+                             0,
+                             g_uuid_string_random(),
                              0};
     g_autofree char *name = next_name(rotation);
     g_autoptr(CbOutput) trial = open_output(rotation, name, error);
@@ -65,6 +71,7 @@ void cb_rotation_free(CbRotation *rotation)
 {
     cb_profile_free(rotation->reached);
     g_regex_unref(rotation->own_names);
+    g_free(rotation->id);
     g_free(rotation->host);
     g_free(rotation->folder);
     g_free(rotation);
@@ -106,11 +113,14 @@ gboolean cb_rotation_write(CbRotation *rotation, const CbProfile *look, GError *
     cb_profile_health(interval)->complete = TRUE;
     cb_profile_add_note(interval, NOTE);
     note_start(interval);
+    cb_profile_set_text(interval, CB_META_SERVE_ID, rotation->id);
+    cb_profile_set_number(interval, CB_META_SERVE_INTERVAL, rotation->n_written + 1);
 
     g_autofree char *name = next_name(rotation);
     g_autoptr(CbOutput) output = open_output(rotation, name, error);
     if (!output || !cb_output_write_profile(output, interval, error))
         return FALSE;
+    rotation->n_written++;
     cb_profile_free(rotation->reached);
     rotation->reached = g_steal_pointer(&now);
     return remove_oldest(rotation, name, error);

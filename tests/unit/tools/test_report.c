@@ -88,6 +88,54 @@ static void save_rank(const char *name, int64_t rank, uint64_t solve_ns, int n_t
     save_profile(profile, name);
 }
 
+static void missing_ranks_are_told(void **state G_GNUC_UNUSED)
+{
+    static const char *const names[] = {"r0", "r1"};
+    for (int64_t rank = 0; rank < 2; rank++) {
+        g_autoptr(CbProfile) profile = new_profile();
+        cb_profile_set_number(profile, "world_size", 2);
+        const CbProcess *process = cb_profile_add_process(
+            profile,
+            &(CbProcess){.pid = 7, .merged = 1, .program = "app", .has_rank = TRUE, .rank = rank});
+        add_row(profile, cb_profile_add_thread(profile, &(CbThread){process, 7, 1, "app", NULL}),
+                "main", 1, 10);
+        save_profile(profile, names[rank]);
+    }
+    assert_says("report r1 >&2", 0, "This is 1 of the job's 2 ranks");
+    g_autofree char *whole = run("report r0 r1", 0);
+    assert_lacks(whole, "the job's");
+}
+
+static void save_interval(const char *name, const char *id, uint64_t number, uint64_t open)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    cb_profile_set_text(profile, "serve_id", id);
+    cb_profile_set_number(profile, "serve_interval", number);
+    cb_profile_set_number(profile, "duration_ns", 100 * MS);
+    add_row(profile, add_thread(profile, "app", 7, 7), "main", 1, 10)->open = open;
+    save_profile(profile, name);
+}
+
+static void intervals_make_one_recording(void **state G_GNUC_UNUSED)
+{
+    save_interval("a1", "a", 1, 5);
+    save_interval("a2", "a", 2, 3);
+    save_interval("a3", "a", 3, 0);
+    save_interval("b1", "b", 1, 20);
+    static const char *const cases[][2] = {
+        {"a1", "1,5"},       {"a1 a2", "2,3"},     {"a2 a1", "2,3"},
+        {"a1 a3 a2", "3,0"}, {"a1 b1 a2", "3,23"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *arguments = g_strconcat("--columns count,open ", cases[i][0], NULL);
+        g_autofree char *expected =
+            g_strconcat("path,name,count,open\n\"main\",\"main\",", cases[i][1], "\n", NULL);
+        assert_csv(arguments, expected);
+    }
+    assert_says("report a1 a2 a3 >&2", 0, "300 ms elapsed, ");
+    assert_says("report b1 a1 a2 >&2", 0, "200 ms elapsed (the longest)");
+}
+
 static void ranks_are_compared(void **state G_GNUC_UNUSED)
 {
     save_rank("a.cali", 0, 100, 1);
@@ -332,6 +380,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_default_tree),
+        SCRATCH_TEST(intervals_make_one_recording),
+        SCRATCH_TEST(missing_ranks_are_told),
         SCRATCH_TEST(ranks_are_compared),
         SCRATCH_TEST(a_rank_may_have_many_threads),
         SCRATCH_TEST(json_has_what_was_measured_and_no_more),
