@@ -146,6 +146,8 @@ SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t t
     uint64_t at = from;
     while (at < to) {
         OPAQUE(at);
+        if (UNLIKELY(at >= CB_CHUNK)) /* Linux 6.1 learns a bound only from a constant */
+            break;
         const struct cali_abi_mark *mark = &thread->chunk[at];
         const uint64_t word = mark->word;
         struct cb_node *ending = top;
