@@ -159,8 +159,10 @@ static void destroy_link(gpointer link)
 static gboolean fail_to(const char *action, GError **error)
 {
     const int cause = errno;
+    char reason[128];
+    libbpf_strerror(cause, reason, sizeof reason); /* it has codes of its own */
     return cb_fail(
-        error, "cannot %s: %s; %s", action, g_strerror(cause),
+        error, "cannot %s: %s; %s", action, reason,
         cause == EMFILE ? "raise the limit of open files (ulimit -n)"
         : cause == ENOMEM
             ? "lower --max-paths or --max-threads, or raise the memory limit"
