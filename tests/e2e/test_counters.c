@@ -58,8 +58,10 @@ DEFINE_TEST(a_call_that_never_returns_and_the_high_water_mark)
     advance(target);
     g_usleep(100000);
     json_t *profile = stop(recorder);
+    /* The hooks that run within a call are kept out of the region's time only. */
     EXPECT_BETWEEN(tally("syscall.ns#read", "stuck"), 50 * MS,
-                   number(region(profile, "stuck"), "inclusive_ns") + 5 * MS);
+                   number(region(profile, "stuck"), "inclusive_ns") + 5 * MS +
+                       number(profile, "health/overhead_ns"));
     const int64_t low = tally("memory.rss.max.bytes", "low");
     EXPECT_BETWEEN(low, 1, 16 * MB);
     EXPECT_BETWEEN(tally("memory.rss.max.bytes", "high") - low, 62 * MB, 66 * MB);
