@@ -37,11 +37,19 @@ char *cb_term_unquote(const char *text, size_t length)
 {
     g_autofree char *typed = g_strstrip(g_strndup(text, length));
     GString *plain = g_string_new(NULL);
+    gboolean quoted = FALSE;
     for (const char *at = typed; *at; at++) {
-        if (*at == '\\' && at[1])
+        const char *close = *at == '(' && !quoted ? find_stop(at + 1, ")") : NULL;
+        if (close && *close) {
+            g_string_append_len(plain, at, close + 1 - at);
+            at = close;
+        } else if (*at == '\\' && at[1]) {
             g_string_append_c(plain, *++at);
-        else if (*at != '"')
+        } else if (*at == '"') {
+            quoted = !quoted;
+        } else {
             g_string_append_c(plain, *at);
+        }
     }
     return g_string_free(plain, FALSE);
 }

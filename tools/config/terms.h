@@ -15,5 +15,6 @@ gboolean cb_terms_check_quotes(const char *text, GError **error);
 /* An array of CbTerm. Double quotes and backslashes keep punctuation as text. */
 GPtrArray *cb_terms_parse(const char *text, GError **error);
 
-/* Without its quotes, backslashes and outer white space. The caller frees it. */
+/* Without its quotes, backslashes and outer white space. What stands in bare parentheses is a list
+ * that is yet to be parsed, and keeps them. The caller frees it. */
 char *cb_term_unquote(const char *text, size_t length);

@@ -57,6 +57,8 @@ static void recipes_and_their_options(void **state G_GNUC_UNUSED)
     assert_text(load("runtime-profile(include_regions=\"v[0],startswith(MPI_,x)\",exclude_regions="
                      "match(a*),group_by=solver,use.mpi=false)"),
                 "+v\\[0] +MPI_* +x* -a\\* by:solver");
+    assert_text(load("runtime-profile(exclude_regions=match(\"f(x)\",\"a,b\",\"'c'\"))"),
+                "-f(x) -a,b -'c'");
 }
 
 static void what_is_lacking_is_refused_by_name(void **state G_GNUC_UNUSED)
