@@ -68,6 +68,13 @@ static gboolean add_items(CbQuery *query, const char *option, const char *list,
     return TRUE;
 }
 
+/* Its values are taken as they are, so quotes would make a condition that nothing meets. */
+static gboolean check_unquoted(const char *select, GError **error)
+{
+    return !select || !g_regex_match_simple("[<=>](['\"]).*\\1(,|$)", select, G_REGEX_RAW, 0) ||
+           cb_fail_usage(error, "write the values of --select without quotes, or use WHERE in -q");
+}
+
 static gboolean apply_aggregation(CbQuery *query, const CbQueryFlags *flags, GError **error)
 {
     if (flags->aggregate &&
@@ -139,7 +146,8 @@ gboolean cb_query_apply_flags(CbQuery *query, const CbQueryFlags *flags, GError 
         g_array_set_size(query->order, 0);
     if (flags->print_attributes)
         query->star = FALSE;
-    return add_items(query, "--select", flags->select, add_condition, error) &&
+    return check_unquoted(flags->select, error) &&
+           add_items(query, "--select", flags->select, add_condition, error) &&
            add_items(query, "--print-attributes", flags->print_attributes, add_selection, error) &&
            add_items(query, "--sort-by", flags->sort_by, add_sort_key, error) &&
            apply_aggregation(query, flags, error) && apply_format(query, flags, error);

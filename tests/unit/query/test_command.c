@@ -24,6 +24,8 @@ static void options_stand_for_clauses(void **state G_GNUC_UNUSED)
                 "lu     41\n");
     assert_says("query -t -j s.cali", 2, "only one of --json and --table");
     assert_says("query -s =1 s.cali", 2, "lacks an attribute");
+    assert_says("query -s \"kind='cg'\" s.cali", 2, "without quotes");
+    assert_says("query -s 'kind=\"cg\",t>1' s.cali", 2, "without quotes");
     assert_says("query --aggregate summ\\(t\\) s.cali", 2, "--aggregate, column 1: 'summ'");
 }
 
