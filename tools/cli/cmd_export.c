@@ -4,7 +4,6 @@
 #include "tools/cli/report_options.h"
 #include "tools/cli/values.h"
 #include "tools/export/export.h"
-#include "tools/profile/newest.h"
 
 #include <unistd.h>
 
@@ -79,13 +78,10 @@ static gboolean choose_options(const Arguments *arguments, const CbExportFormat 
         if (options[i].given && !(format->options & options[i].option))
             return cb_fail_usage(error, "the %s format takes no --%s", format->name,
                                  options[i].name);
-    g_autofree char *name = g_path_get_basename(arguments->output ? arguments->output : "-");
-    if (cb_is_recording_name(name))
-        return cb_fail_usage(error, "-o names the file to write, and %s is a recording's name",
-                             arguments->output);
     job->event = arguments->event;
     job->nest_threads = arguments->nest_threads;
-    return cb_parse_grouping(arguments->by, &job->by, error) &&
+    return cb_spares_recordings(arguments->output, error) &&
+           cb_parse_grouping(arguments->by, &job->by, error) &&
            cb_parse_percent("--min-percent", arguments->min_percent, 100, &job->min_percent, error);
 }
 

@@ -209,7 +209,8 @@ int cb_cmd_query(int argc, char **argv, GError **error)
         return 0;
     }
     g_autoptr(CbQuery) query = make_query(&arguments, error);
-    if (!query)
+    if (!query || (query->format && query->format != &cb_cali_printer &&
+                   !cb_spares_recordings(arguments.output, error)))
         return 2;
     g_auto(GStrv) paths = choose_inputs(argc - 1, argv + 1, error);
     return !paths || !cb_write_to(arguments.output, paths, run,

@@ -1,8 +1,10 @@
 #include "tools/cli/destination.h"
 
 #include "tools/cli/caller.h"
+#include "tools/cli/cli.h"
 #include "tools/cli/inputs.h"
 #include "tools/profile/error.h"
+#include "tools/profile/newest.h"
 #include "tools/profile/output.h"
 
 #include <errno.h>
@@ -14,6 +16,13 @@ FILE *cb_standard_stream(const char *path)
     if (!path || g_strv_contains((const char *[]){"-", "stdout", "/dev/stdout", NULL}, path))
         return stdout;
     return g_strv_contains((const char *[]){"stderr", "/dev/stderr", NULL}, path) ? stderr : NULL;
+}
+
+gboolean cb_spares_recordings(const char *path, GError **error)
+{
+    g_autofree char *name = g_path_get_basename(path ? path : "-");
+    return !cb_is_recording_name(name) ||
+           cb_fail_usage(error, "-o names the file to write, and %s is a recording's name", path);
 }
 
 /* Such as /dev/null, or the shell's >(COMMAND). Any other link is for CbOutput to check. */

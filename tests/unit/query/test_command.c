@@ -96,6 +96,9 @@ static void output_files(void **state G_GNUC_UNUSED)
 {
     assert_text(run("query -e -s t=1 -o out s.cali; cat out", 0), "t=1\n");
     assert_says("query -o ./s.cali s.cali", 2, "is also an input");
+    assert_says("query -t -o first.cali s.cali", 2, "first.cali is a recording's name");
+    assert_text(run("query -q 'FORMAT cali' -o copy.cali s.cali; query -e -s t=1 copy.cali", 0),
+                "t=1\n");
     assert_says("query -o out none.cali", 1, "cannot read none.cali");
     assert_says("echo junk | query -o out s.cali -", 1, "is not a profile");
     assert_text(run("cat out; query -e -s t=1 s.cali", 0), "t=1\n"
