@@ -310,11 +310,12 @@ int BPF_PROG(on_exec, struct task_struct *task)
         note_running(thread);
         end_thread(thread, our_time_ns());
     }
-    /* It may have been met during the exec, as a thread of the old program. */
-    thread = every_thread ? find_thread(pid) : NULL;
-    if (thread && try_lock(thread))
-        end_thread(thread, our_time_ns());
     end_process(pid);
+    /* Up to that moment, an interrupt may have met it as a thread of the old program. */
+    thread = every_thread ? find_thread(pid) : NULL;
+    process = thread ? process_at(thread->process) : NULL;
+    if (thread && process && process->state != CB_LIVE && try_lock(thread))
+        end_thread(thread, our_time_ns());
     if (control.scope == CB_SCOPE_CGROUP)
         set_followed(pid, is_in_scope(pid));
     if (pid == control.launcher_pid)

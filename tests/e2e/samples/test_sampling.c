@@ -140,6 +140,17 @@ DEFINE_TEST(code_that_is_gone_before_we_look)
     expect_exactly(samples, " /a .*;plugin_work;in_omega faults-omega.so ", 60);
 }
 
+/* About one exec in 2,000 has a sample within the hook that ends the old program. */
+DEFINE_TEST(exec_gives_the_thread_to_the_new_program)
+{
+    bring("sampled");
+    bring("sampled-fp");
+    const int execs = scaled(2000, 10);
+    record_run("--sample %d ./sampled repeat %d { fork { exec ./sampled-fp { in new { } } } }",
+               scaled(10000, 499), execs);
+    EXPECT_EQUAL(query_number("sum(region.count)", "region=new,process.program=sampled-fp"), execs);
+}
+
 DEFINE_TEST(checkpoint_has_the_samples_so_far)
 {
     bring("sampled");
@@ -179,6 +190,7 @@ int main(int argc, char **argv)
         TEST(waits_add_up_to_the_blocked_time),
         TEST(unmarked_process_that_sleeps_throughout),
         TEST(code_that_is_gone_before_we_look),
+        TEST(exec_gives_the_thread_to_the_new_program),
         TEST(checkpoint_has_the_samples_so_far),
     };
     /* The whole machine is sampled only where it is a guest of our own. */
