@@ -245,10 +245,14 @@ const CbSpace *cb_spaces_at(CbSpaces *spaces, const struct cb_process *process, 
     CbSpace *space = space_of(spaces, (pid_t)process->pid);
     if (space)
         return space;
-    space = read_space(spaces, (pid_t)process->pid);
-    if (cb_state_of(&process->state) != CB_LIVE) /* that was another program */
-        g_array_set_size(space, 0);
-    return space;
+    if (cb_state_of(&process->state) == CB_LIVE)
+        space = read_space(spaces, (pid_t)process->pid);
+    if (space && cb_state_of(&process->state) == CB_LIVE)
+        return space;
+    /* The pid is another program's now, whose own first sample will have it read. */
+    static const CbSpace unknown;
+    g_hash_table_remove(spaces->of_pid, GINT_TO_POINTER(process->pid));
+    return &unknown;
 }
 
 CbSpaces *cb_spaces_new(CbKernel *kernel, const CbScope *scope, CbImages *images, GError **error)

@@ -121,14 +121,27 @@ DEFINE_TEST(samples_of_members_only)
     EXPECT_BETWEEN(query_number("sum(sample.count)", "sample.function=step_touch"), 120, 124);
 }
 
+/* The profiler hears of an exec before it knows the process for a member, and then gets to the
+ * samples of the program that called it. */
+DEFINE_TEST(newcomers_code_is_named_after_exec)
+{
+    next_cgroup = make_cgroup(cgroup_root());
+    const int newcomers = scaled(40, 3);
+    Child *recorder =
+        attach("--cgroup %s --sample-event page-faults --sample-period 1", next_cgroup);
+    for (int i = 0; i < newcomers; i++)
+        await_pause(spawn(&(Launch){.prepare = join_next_cgroup}, "./puppet touch 20 pause"));
+    stop(recorder);
+    EXPECT_BETWEEN(query_number("sum(sample.count)", "sample.function=step_touch"), 20 * newcomers,
+                   22 * newcomers);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        TEST(samples_of_members_only),
-        BOTH_MODES(members_and_nobody_else),
-        TEST(empty_at_first),
-        TEST(process_that_is_moved_in),
-        TEST(not_a_cgroup),
+        TEST(samples_of_members_only),       TEST(newcomers_code_is_named_after_exec),
+        BOTH_MODES(members_and_nobody_else), TEST(empty_at_first),
+        TEST(process_that_is_moved_in),      TEST(not_a_cgroup),
     };
     return RUN_TESTS(tests, NEEDS_MOUNT_NAMESPACE);
 }
