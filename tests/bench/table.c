@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#define OUR_COLUMNS "%-41s %8s %-5s %-13s %-12s %-8s %-6s"
+#define OUR_COLUMNS "%-41s %8s %-5s %-13s %-12s %-8s %-7s"
 #define RIVAL_COLUMN " %9s"
 
 typedef struct {
@@ -53,15 +53,22 @@ static Cell target(Target wanted)
     return wanted.kind == NO_TARGET ? (Cell){""} : cell("%s%g", signs[wanted.kind], wanted.value);
 }
 
-static const char *verdict(Target wanted, double value)
+static gboolean meets(Target wanted, double value)
 {
-    if (wanted.kind == NO_TARGET || isnan(value) || quick)
+    return wanted.kind == AT_LEAST ? value >= wanted.value
+           : wanted.kind == UNDER  ? value < wanted.value
+                                   : value <= wanted.value;
+}
+
+static const char *verdict(const Row *row)
+{
+    const double value = row->target.kind == WITHIN ? fabs(row->ours.median) : row->ours.median;
+    if (row->target.kind == NO_TARGET || isnan(value) || quick)
         return "";
-    const gboolean met = wanted.kind == AT_MOST    ? value <= wanted.value
-                         : wanted.kind == AT_LEAST ? value >= wanted.value
-                         : wanted.kind == UNDER    ? value < wanted.value
-                                                   : fabs(value) <= wanted.value;
-    return met ? "met" : "MISSED";
+    if (is_percent(row) && meets(row->target, value - row->ours.margin) !=
+                               meets(row->target, value + row->ours.margin))
+        return "unclear";
+    return meets(row->target, value) ? "met" : "MISSED";
 }
 
 Figure figure_once(double value)
@@ -81,7 +88,7 @@ void table_print_head(void)
 static void print_row(const Row *row, const char *detail)
 {
     printf(OUR_COLUMNS, row->label, number(row, row->ours.median).text, row->unit, spread(row).text,
-           detail, target(row->target).text, verdict(row->target, row->ours.median));
+           detail, target(row->target).text, verdict(row));
     for (Rival rival = 0; rival < N_RIVALS; rival++) {
         const Cell figure = number(row, rival_plays(rival) ? row->rivals[rival] : NAN);
         printf(RIVAL_COLUMN, row->applies >> rival & 1 ? figure.text : "-");
@@ -108,7 +115,8 @@ void table_print_notes(void)
     puts("\nFigures are medians of interleaved rounds, and costs are for one region. Nothing is "
          "subtracted, not even the loop.\nA spread is from the 10th to the 90th percentile of the "
          "rounds; +- is the median's 95% confidence interval.\n"
-         "-: does not apply. ?: was not measured. Every recorded count was exact.");
+         "unclear: that interval holds the target. -: does not apply. ?: was not measured. Every "
+         "recorded count was exact.");
     for (Rival rival = 0; rival < N_RIVALS && !alone; rival++)
         if (!rival_is_installed(rival))
             printf("%s was not found%s.\n", rival_name(rival),

@@ -5,7 +5,7 @@
 #include "tests/bench/table.h"
 #include "tests/bench/tools/tool.h"
 
-#define ROUNDS 301
+#define ROUNDS 501
 #define ROUND_S 0.008
 #define ROW_NS 200 /* a guess, for the first round */
 
