@@ -126,7 +126,7 @@ DEFINE_TEST(samples_of_members_only)
 DEFINE_TEST(newcomers_code_is_named_after_exec)
 {
     next_cgroup = make_cgroup(cgroup_root());
-    const int newcomers = scaled(40, 3);
+    const int64_t newcomers = scaled(40, 3);
     Child *recorder =
         attach("--cgroup %s --sample-event page-faults --sample-period 1", next_cgroup);
     for (int i = 0; i < newcomers; i++)
