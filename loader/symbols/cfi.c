@@ -157,7 +157,8 @@ static gboolean evaluate(Machine *machine, const Dwarf_Op *ops, size_t n_ops, ui
 {
     uint64_t stack[MAX_OPERANDS] = {0};
     size_t n = 0;
-    for (const Dwarf_Op *op = ops; op < ops + n_ops; op++) {
+    for (size_t i = 0; i < n_ops; i++) {
+        const Dwarf_Op *op = &ops[i];
         if (n < MAX_OPERANDS && is_operand(machine, op, &stack[n]))
             n++;
         else if (n > 0 && op->atom == DW_OP_plus_uconst)
