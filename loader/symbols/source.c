@@ -3,6 +3,7 @@
 #include "loader/symbols/names.h"
 
 #include <elfutils/libdwelf.h>
+#include <string.h>
 #include <unistd.h>
 
 struct CbSource {
@@ -15,6 +16,33 @@ struct CbSource {
 static gboolean has_dwarf(Elf *elf)
 {
     return cb_elf_section(elf, ".debug_info") || cb_elf_section(elf, ".zdebug_info");
+}
+
+static gboolean has_endless_string(Elf *elf)
+{
+    size_t names;
+    GElf_Shdr header;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return TRUE;
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);) {
+        const char *name = elf_strptr(elf, names, header.sh_name);
+        const gboolean is_table =
+            name && strstr(name, "debug") &&
+            (g_str_has_suffix(name, "_str") || g_str_has_suffix(name, "_str.dwo"));
+        const Elf_Data *data = is_table ? elf_getdata(at, NULL) : NULL;
+        if (data && data->d_buf && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* libdw 0.188 gives out a table's last string even if it has no end. Beginning inflates them. */
+static Dwarf *begin_dwarf(Elf *elf)
+{
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (dwarf && has_endless_string(elf))
+        g_clear_pointer(&dwarf, dwarf_end);
+    return dwarf;
 }
 
 /* libdw has read all that it needs once it has begun. */
@@ -34,7 +62,7 @@ static gboolean supply(CbSource *source, const CbOrigin *origin)
         return TRUE;
     const int fd = cb_debug_supplement_open(source->dwarf, origin);
     if ((source->supplement_elf = cb_elf_open(fd)) &&
-        (source->supplement = dwarf_begin_elf(source->supplement_elf, DWARF_C_READ, NULL)))
+        (source->supplement = begin_dwarf(source->supplement_elf)))
         dwarf_setalt(source->dwarf, source->supplement);
     let_go(source->supplement_elf, fd);
     return source->supplement != NULL;
@@ -49,8 +77,7 @@ CbSource *cb_source_of_file(int fd, const CbOrigin *origin)
     source->symbols = cb_symbols_of_elf(elf, source->debug_elf);
 
     Elf *described = source->debug_elf ? source->debug_elf : elf;
-    if (has_dwarf(described) && (source->dwarf = dwarf_begin_elf(described, DWARF_C_READ, NULL)) &&
-        supply(source, origin))
+    if (has_dwarf(described) && (source->dwarf = begin_dwarf(described)) && supply(source, origin))
         source->units = cb_units_new(source->dwarf);
     let_go(source->debug_elf, debug_fd);
     let_go(elf, -1);

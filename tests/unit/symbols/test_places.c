@@ -31,13 +31,18 @@ static int take_bias(struct dl_phdr_info *info, size_t size G_GNUC_UNUSED, void 
     return 1;
 }
 
-/* The set of the innermost functions at all the addresses of one. */
-static GHashTable *functions_in(uintptr_t start, const char *name)
+static int this_program(void)
+{
+    const int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    assert_true(fd >= 0);
+    return fd;
+}
+
+/* The set of the innermost functions at all the addresses of one. Closes the file. */
+static GHashTable *functions_in(int fd, uintptr_t start, const char *name)
 {
     uintptr_t bias = 0;
     dl_iterate_phdr(take_bias, &bias);
-    const int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    assert_true(fd >= 0);
     CbSource *source = cb_source_of_file(fd, &(CbOrigin){"/proc/self/exe", -1});
     close(fd);
     GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -54,7 +59,7 @@ static GHashTable *functions_in(uintptr_t start, const char *name)
 
 static void a_mark_belongs_to_the_function_that_has_it(void **state G_GNUC_UNUSED)
 {
-    g_autoptr(GHashTable) names = functions_in((uintptr_t)marked, "marked");
+    g_autoptr(GHashTable) names = functions_in(this_program(), (uintptr_t)marked, "marked");
     assert_true(g_hash_table_contains(names, "marked"));
     assert_true(g_hash_table_contains(names, "own_helper"));
     assert_int_equal(g_hash_table_size(names), 2);
@@ -62,8 +67,26 @@ static void a_mark_belongs_to_the_function_that_has_it(void **state G_GNUC_UNUSE
 
 static void a_call_of_the_library_is_one_frame(void **state G_GNUC_UNUSED)
 {
-    g_autoptr(GHashTable) names = functions_in((uintptr_t)cali_usdt_open, "cali_usdt_open");
+    g_autoptr(GHashTable) names =
+        functions_in(this_program(), (uintptr_t)cali_usdt_open, "cali_usdt_open");
     assert_true(g_hash_table_contains(names, "cali_usdt_open"));
+    assert_int_equal(g_hash_table_size(names), 1);
+}
+
+static void strings_with_no_end_leave_only_the_symbols(void **state G_GNUC_UNUSED)
+{
+    g_autofree char *bytes = NULL;
+    size_t size;
+    assert_true(g_file_get_contents("/proc/self/exe", &bytes, &size, NULL));
+    Elf *elf = elf_memory(bytes, size);
+    GElf_Shdr strings;
+    assert_non_null(gelf_getshdr(cb_elf_section(elf, ".debug_str"), &strings));
+    elf_end(elf);
+    bytes[strings.sh_offset + strings.sh_size - 1] = 'x';
+
+    g_autoptr(GHashTable) names =
+        functions_in(cb_memory_file(bytes, size), (uintptr_t)marked, "marked");
+    assert_true(g_hash_table_contains(names, "marked"));
     assert_int_equal(g_hash_table_size(names), 1);
 }
 
@@ -72,6 +95,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_mark_belongs_to_the_function_that_has_it),
         cmocka_unit_test(a_call_of_the_library_is_one_frame),
+        cmocka_unit_test(strings_with_no_end_leave_only_the_symbols),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
