@@ -1,6 +1,7 @@
-# cali_bpf_fuzzer(NAME LIBRARIES library... [SEEDS file...]): fuzz_NAME.c, and a short seeded run.
+# cali_bpf_fuzzer(NAME LIBRARIES library... [SEEDS file...] [OPTIONS option...]):
+# fuzz_NAME.c, and a short seeded run.
 function(cali_bpf_fuzzer name)
-  cmake_parse_arguments(fuzzer "" "" "LIBRARIES;SEEDS" ${ARGN})
+  cmake_parse_arguments(fuzzer "" "" "LIBRARIES;SEEDS;OPTIONS" ${ARGN})
   add_executable(fuzz-${name} fuzz_${name}.c)
   set_target_properties(fuzz-${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
@@ -11,7 +12,7 @@ function(cali_bpf_fuzzer name)
     set(seed_option -seed_inputs=${seeds})
   endif()
   add_test(NAME fuzz/${name} COMMAND fuzz-${name} -seed=1 -runs=100000 -timeout=10 -verbosity=0
-                                     ${seed_option})
+                                     ${seed_option} ${fuzzer_OPTIONS})
   set_tests_properties(fuzz/${name} PROPERTIES LABELS fuzz TIMEOUT 600)
 endfunction()
 
@@ -33,7 +34,11 @@ add_custom_command(
 add_custom_target(fuzz-seeds ALL DEPENDS annotated.so inlined.so)
 
 cali_bpf_fuzzer(binary LIBRARIES cali-bpf-loader SEEDS ${CMAKE_CURRENT_BINARY_DIR}/annotated.so)
-cali_bpf_fuzzer(symbols LIBRARIES cali-bpf-loader SEEDS ${CMAKE_CURRENT_BINARY_DIR}/inlined.so)
+# Leaks are sought once, at the end: libelf's own would start a search after nearly every input.
+cali_bpf_fuzzer(symbols LIBRARIES cali-bpf-loader SEEDS ${CMAKE_CURRENT_BINARY_DIR}/inlined.so
+                OPTIONS -detect_leaks=0)
+set_tests_properties(fuzz/symbols PROPERTIES ENVIRONMENT
+                     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp)
 
 set(seed ${CMAKE_CURRENT_SOURCE_DIR}/seed)
 cali_bpf_fuzzer(cali LIBRARIES cali-bpf-query cali-bpf-report
