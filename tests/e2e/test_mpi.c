@@ -52,12 +52,14 @@ DEFINE_TEST(placeholders_name_the_rank_and_host)
 
 DEFINE_TEST(each_iteration_on_each_rank)
 {
-    launch("run -- ./puppet loop steps 3 0 { }");
+    launch("run -- ./puppet loop steps 3 2 { sleep 2000 }");
     const char *table =
         output_of("cali-bpf report --loops --by rank --format csv %s", recordings());
     for (int rank = 0; rank < N_RANKS; rank++)
         for (int iteration = 0; iteration < 3; iteration++)
-            expect_match(table, text_of("^\"steps\",\"steps\",%d,%d,1,[1-9]", rank, iteration));
+            /* The others are empty, and so may take no time at all. */
+            expect_match(table, text_of("^\"steps\",\"steps\",%d,%d,1,[0-9]{%d,},", rank, iteration,
+                                        iteration == 2 ? 7 : 1));
 }
 
 DEFINE_TEST(attach_reads_the_targets_environment)
