@@ -170,6 +170,11 @@ GArray *cb_inspect_stacks(const CbTarget *target, GError **error)
         read_values(&stack, process + offsetof(struct cali_abi_process, values));
         if (record)
             read_values(&stack, record + offsetof(struct cali_abi_thread, values));
+        if (record && cb_has_begun_to_exit(tid)) { /* these may be a later thread's */
+            stack.depth = 0;
+            g_array_set_size(stack.regions, 0);
+            g_array_set_size(stack.values, 0);
+        }
         g_array_append_val(stacks, stack);
     }
     return stacks;

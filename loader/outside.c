@@ -77,6 +77,7 @@ static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread 
     gboolean steady = FALSE;
     for (int i = 0; i < ADOPTION_TRIES && !steady; i++)
         steady = read_steadily(thread, found->record);
+    steady = steady && !cb_has_begun_to_exit(found->tid);
     if (steady && !here.kernel->processes[thread->process].preexisting)
         thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unheard;
     if (!steady) {
@@ -183,6 +184,9 @@ static gboolean copy_ring(const struct cb_thread *thread, struct cali_abi_head *
     here.tid = (pid_t)thread->tid;
     if (!read_head(head, thread->record, 1) ||
         (head->written > thread->read && read_user(here.ring, sizeof *here.ring, ring, 1)))
+        return FALSE;
+    /* An early tracepoint retires the thread while the record is still its own. */
+    if (!CONTROL.exit_tracepoint_is_early && cb_has_begun_to_exit(here.tid))
         return FALSE;
     here.copied_ring = ring;
     return TRUE;

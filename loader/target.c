@@ -13,7 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PF_FORKNOEXEC 0x40 /* of a task's flags */
+/* Of a task's flags. */
+#define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40
 
 GArray *cb_list_ids(const char *directory)
 {
@@ -67,21 +69,36 @@ pid_t cb_parent_of(pid_t pid)
     return parent ? (pid_t)strtol(parent, NULL, 10) : 0;
 }
 
+enum { /* the numbers of proc(5), less those up to the name, which may hold anything */
+    STAT_PARENT = 4 - 2,
+    STAT_FLAGS = 9 - 2,
+    STAT_START = 22 - 2
+};
+
+/* NULL, with errno set, if it is gone or cannot be read. */
+static GStrv stat_fields(pid_t id)
+{
+    g_autofree char *text = cb_proc_text(id, "stat");
+    const char *rest = text ? strrchr(text, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(rest ? rest : "", " ", STAT_START + 2);
+    return g_strv_length(fields) > STAT_START ? g_steal_pointer(&fields) : NULL;
+}
+
 gboolean cb_birth_of(pid_t pid, CbBirth *birth)
 {
-    enum { /* the numbers of proc(5), less those up to the name, which may hold anything */
-        PARENT = 4 - 2,
-        FLAGS = 9 - 2,
-        START = 22 - 2
-    };
-    g_autofree char *text = cb_proc_text(pid, "stat");
-    const char *rest = text ? strrchr(text, ')') : NULL;
-    g_auto(GStrv) fields = g_strsplit(rest ? rest : "", " ", START + 2);
-    if (g_strv_length(fields) <= START)
+    g_auto(GStrv) fields = stat_fields(pid);
+    if (!fields)
         return FALSE;
-    *birth = (CbBirth){(pid_t)strtol(fields[PARENT], NULL, 10), strtoull(fields[START], NULL, 10),
-                       !(strtoul(fields[FLAGS], NULL, 10) & PF_FORKNOEXEC)};
+    *birth = (CbBirth){(pid_t)strtol(fields[STAT_PARENT], NULL, 10),
+                       strtoull(fields[STAT_START], NULL, 10),
+                       !(strtoul(fields[STAT_FLAGS], NULL, 10) & PF_FORKNOEXEC)};
     return TRUE;
+}
+
+gboolean cb_has_begun_to_exit(pid_t tid)
+{
+    g_auto(GStrv) fields = stat_fields(tid);
+    return fields ? (strtoul(fields[STAT_FLAGS], NULL, 10) & PF_EXITING) != 0 : errno == ESRCH;
 }
 
 uint64_t cb_ticks_since_boot(void)

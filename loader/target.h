@@ -55,6 +55,10 @@ typedef struct {
 gboolean cb_birth_of(pid_t pid, CbBirth *birth); /* FALSE if it is gone */
 uint64_t cb_ticks_since_boot(void);
 
+/* Or is gone. An exit frees the thread's record for another, long before /proc stops showing it, so
+ * ask this after reading the record. */
+gboolean cb_has_begun_to_exit(pid_t tid);
+
 /* Arguments that each end in a NUL, as one line that a shell would take. */
 char *cb_command_line(const char *arguments, size_t size);
 

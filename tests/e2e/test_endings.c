@@ -108,6 +108,19 @@ DEFINE_TEST(main_thread_left_before_the_attach)
     expect_healthy(profile);
 }
 
+/* The first thread wakes its joiner, and gets no CPU to finish its exit. The others have marked in
+ * its ring by the time that the recording ends. Real-time priorities are for the guests alone. */
+DEFINE_TEST(recording_ends_during_a_threads_exit)
+{
+    Child *target = start("./puppet work 1 pause pin priority %d threads 1 { priority %d work 2 }"
+                          " repeat 4 { threads 1 { work 3 } } tell-pid spinning spin 500000 hang",
+                          scaled(0, 2), scaled(0, 1));
+    Child *recorder = attach("-p %d", target->pid);
+    resume(target);
+    await_text(target, &target->out, "spinning");
+    expect_only_work(stop(recorder), 14);
+}
+
 #define EVERY_FALLBACK "uprobe-multi,exit-tracepoint,exec-tracepoint,fentry"
 
 int main(int argc, char **argv)
@@ -122,6 +135,7 @@ int main(int argc, char **argv)
         CASE(ending_takes_another_thread_along, "abort"),
         CASE(ending_takes_another_thread_along, "exec ./puppet-unmarked { }"),
         TEST(killed_from_outside),
+        TEST(recording_ends_during_a_threads_exit),
         CASE(exec_into_a_marked_program, ""),
         CASE(exec_into_a_marked_program, EVERY_FALLBACK),
         CASE(main_thread_leaves_during_the_recording, ""),

@@ -60,6 +60,13 @@ STEP(touch, "touch")
         ((volatile char *)pages)[at] = 1;
 }
 
+/* priority LEVEL: real-time unless it is 0, with the threads that it starts later. */
+STEP(priority, "priority")
+{
+    const struct sched_param level = {(int)take_number(script)};
+    REQUIRE(sched_setscheduler(0, level.sched_priority ? SCHED_FIFO : SCHED_OTHER, &level) == 0);
+}
+
 /* To one CPU, with the threads that it starts later. */
 STEP(pin, "pin")
 {
