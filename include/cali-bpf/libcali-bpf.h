@@ -48,7 +48,7 @@ const char *cali_bpf_error(void);
  */
 int cali_bpf_recording_start(const char *const *options, cali_bpf_recording **recording);
 
-/* A new profile of everything so far. It is complete once the recording has ended. A read takes up
+/* A new profile of everything so far. It is a checkpoint until the recording ends. A read takes up
  * to 20 ms plus the time to copy the tables, and frequent ones are slowed so that the recording
  * keeps four fifths of its thread. */
 int cali_bpf_recording_read(cali_bpf_recording *recording, cali_bpf_profile **profile);
@@ -76,8 +76,8 @@ void cali_bpf_profile_free(cali_bpf_profile *profile);
 
 /*
  * By its name in the JSON report: a number of "meta" (duration_ns, cpus, ...) or of "health"
- * (complete, marks, lost_marks, mismatched_ends, overhead_ns), or "losses." and a cause.
- * -ENODATA if the profile has none.
+ * (complete, checkpoint, marks, lost_marks, mismatched_ends, overhead_ns), or "losses." and a
+ * cause. -ENODATA if the profile has none.
  */
 int cali_bpf_profile_number(const cali_bpf_profile *profile, const char *name, uint64_t *value);
 

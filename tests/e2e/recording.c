@@ -215,7 +215,8 @@ void expect_work(json_t *profile, const char *parent, int64_t count)
 
 void expect_healthy(json_t *profile)
 {
-    EXPECT(json_is_true(member(profile, "health/complete")));
+    EXPECT(json_is_false(member(profile, "health/checkpoint")));
+    EXPECT(json_is_false(member(profile, "health/truncated")));
     EXPECT_EQUAL(number(profile, "health/lost_marks"), 0);
     EXPECT_EQUAL(number(profile, "health/mismatched_ends"), 0);
     EXPECT_EQUAL(loss(profile, "name_text"), 0);

@@ -5,6 +5,7 @@
 #include "tools/advisor/sandbox.h"
 #include "tools/profile/error.h"
 #include "tools/report/cell.h"
+#include "tools/report/remarks.h"
 
 /* What each record adds to a rule's limits, so that a large recording breaks no rule. */
 static const CbRuleLimits a_record = {.instructions = 5000, .memory_bytes = 2048, .cpu_ns = 500000};
@@ -120,9 +121,9 @@ static json_t *describe_recordings(const GPtrArray *runs)
         for (guint i = 0; i < recordings->len; i++) {
             const CbRecorded *recorded = recordings->pdata[i];
             const CbHealth *health = cb_profile_health(recorded->profile);
-            json_t *object =
-                json_pack("{so si sb}", "file", cb_json_text(recorded->file), "run", (int)r + 1,
-                          "complete", health->complete && !health->truncated);
+            json_t *object = json_pack("{so si sb sb}", "file", cb_json_text(recorded->file), "run",
+                                       (int)r + 1, "complete", cb_health_is_complete(health),
+                                       "checkpoint", cb_health_is_checkpoint(health));
             copy_meta(object, recorded,
                       (const char *const[]){"start", "duration_ns", "command", "host", NULL});
             json_object_set_new(object, "other_programs", list_other_programs(recorded));

@@ -182,26 +182,14 @@ static void declare_usual_attributes(CbStore *store)
         cb_store_attribute(store, tallies[i], CB_TYPE_UINT, CB_PROPERTY_AS_VALUE, NULL);
 }
 
-/* The report's words for it: all that there is to remark on in a profile with no other flaw. */
-static char *describe_loss(CbLoss loss, uint64_t count)
+static void set_losses(lua_State *lua, const CbProfile *summary)
 {
-    g_autoptr(CbProfile) profile = cb_profile_new();
-    const CbThread thread = {.process = cb_profile_add_process(profile, &(CbProcess){0})};
-    cb_profile_row(profile, cb_profile_add_thread(profile, &thread),
-                   cb_profile_path(profile, NULL, CB_KIND_REGION, ""));
-    cb_profile_health(profile)->complete = TRUE;
-    cb_profile_health(profile)->losses[loss] = count;
-    g_auto(GStrv) remarks = cb_profile_remarks(profile);
-    return g_strdup(remarks[0]);
-}
-
-static void set_losses(lua_State *lua, const CbHealth *health)
-{
+    const CbHealth *health = &cb_profile_contents(summary)->health;
     lua_newtable(lua);
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++) {
         if (health->losses[loss] == 0)
             continue;
-        g_autofree char *remark = describe_loss(loss, health->losses[loss]);
+        g_autofree char *remark = cb_loss_remark(summary, loss);
         lua_newtable(lua);
         set_text(lua, "cause", cb_loss_name(loss));
         set_number(lua, "count", health->losses[loss]);
@@ -211,18 +199,20 @@ static void set_losses(lua_State *lua, const CbHealth *health)
     lua_setfield(lua, -2, "losses");
 }
 
-static void set_health(lua_State *lua, const CbContents *contents)
+static void set_health(lua_State *lua, const CbProfile *summary)
 {
+    const CbContents *contents = cb_profile_contents(summary);
     const CbHealth *health = &contents->health;
     lua_newtable(lua);
-    set_flag(lua, "complete", health->complete && !health->truncated);
+    set_flag(lua, "complete", cb_health_is_complete(health));
+    set_flag(lua, "checkpoint", cb_health_is_checkpoint(health));
     if (!health->uncounted) {
         set_number(lua, "marks", health->marks);
         set_number(lua, "lost_marks", cb_health_lost_marks(health));
         set_number(lua, "mismatched_ends", health->mismatched_ends);
         set_number(lua, "overhead_ns", health->overhead_ns);
     }
-    set_losses(lua, health);
+    set_losses(lua, summary);
     lua_newtable(lua);
     for (guint i = 0; i < contents->mismatches->len; i++) {
         const CbMismatch *mismatch = contents->mismatches->pdata[i];
@@ -245,7 +235,7 @@ void cb_bindings_open_runs(lua_State *lua, const GPtrArray *runs)
         set_number(lua, "number", i + 1);
         set_meta(lua, run->summary);
         set_globals(lua, run->summary);
-        set_health(lua, cb_profile_contents(run->summary));
+        set_health(lua, run->summary);
         set_recordings(lua, run);
         set_arguments(lua, run);
         set_attributes(lua, run->store);

@@ -1,7 +1,7 @@
 #include "tools/bench/result.h"
 
 #include "tools/bench/warnings.h"
-#include "tools/diff/differences.h"
+#include "tools/report/remarks.h"
 
 #include <math.h>
 #include <string.h>
@@ -84,7 +84,7 @@ CbBenchResult *cb_bench_result_new(CbProfile *benchmark, const CbSurroundings *s
         cb_profile_add_note(benchmark, warnings->pdata[i]);
         cb_profile_add_note(result->contents->summary, warnings->pdata[i]);
     }
-    result->warnings = cb_side_doubts(result->contents);
+    result->warnings = cb_profile_doubts(result->contents->summary);
     return g_steal_pointer(&result);
 }
 

@@ -2,6 +2,7 @@
 
 #include "tools/diff/differences.h"
 #include "tools/diff/statistics.h"
+#include "tools/report/remarks.h"
 
 #include <math.h>
 #include <string.h>
@@ -305,6 +306,9 @@ const char *cb_diff_why_unjudged(const CbDiff *diff)
         return "a file was cut short; copy or record it again";
     if (!old->complete || !new->complete)
         return "a recording is a checkpoint, which has only part of a run; record it again";
+    if (cb_health_lost_marks(old) > 0 || cb_health_lost_marks(new) > 0)
+        return "marks were lost, so some regions lack time; follow the remark's cure, and record "
+               "it again";
     if (!diff->tested)
         return "a single run cannot show that a slow-down is significant; record each side with "
                "`cali-bpf bench`, or give directories of several recordings";

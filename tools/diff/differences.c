@@ -104,16 +104,6 @@ static void add_remark(GStrvBuilder *remarks, const char *name, const char *sent
     g_strv_builder_add(remarks, safe);
 }
 
-/* The summary has no rows, which is no sign of an empty recording; and overhead is no doubt. */
-GStrv cb_side_doubts(const CbSideContents *side)
-{
-    g_autoptr(CbProfile) copy = cb_profile_new();
-    cb_profile_append_summary(copy, side->summary);
-    cb_profile_health(copy)->overhead_ns = 0;
-    cb_profile_row(copy, NULL, cb_profile_path(copy, NULL, CB_KIND_REGION, ""));
-    return cb_profile_remarks(copy);
-}
-
 void cb_side_remarks(const CbSideContents *side, const char *name, GStrvBuilder *remarks)
 {
     g_autoptr(GList) keys = sorted_keys(side->meta, NULL);
@@ -127,7 +117,7 @@ void cb_side_remarks(const CbSideContents *side, const char *name, GStrvBuilder 
         g_string_prepend(mixed, "The recordings are taken for repeated runs, but differ in ");
         add_remark(remarks, name, g_string_append_c(mixed, '.')->str);
     }
-    g_auto(GStrv) doubts = cb_side_doubts(side);
+    g_auto(GStrv) doubts = cb_profile_doubts(side->summary);
     for (char **doubt = doubts; *doubt; doubt++)
         add_remark(remarks, name, *doubt);
 }

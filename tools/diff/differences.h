@@ -6,8 +6,6 @@
 /* CbDifference, by key. The caller frees the array. */
 GPtrArray *cb_differences_find(const CbSideContents *old_side, const CbSideContents *new_side);
 
-/* Losses, mismatched ends and notes, safe for a terminal. The caller frees the list. */
-GStrv cb_side_doubts(const CbSideContents *side);
-
-/* The same, and how the side's files disagree, each after the side's name, as in "Old: ". */
+/* cb_profile_doubts, and how the side's files disagree, each after the side's name, as in "Old: ".
+ */
 void cb_side_remarks(const CbSideContents *side, const char *name, GStrvBuilder *remarks);

@@ -2,13 +2,15 @@
 #include "tools/diff/json_parts.h"
 #include "tools/profile/text.h"
 #include "tools/report/cell.h"
+#include "tools/report/remarks.h"
 
 static json_t *make_side(const CbSideContents *side)
 {
     const CbHealth *health = &cb_profile_contents(side->summary)->health;
-    return json_pack("{sosIsb}", "files",
+    return json_pack("{sosIsbsb}", "files",
                      cb_json_texts((char **)side->files->pdata, side->files->len), "runs",
-                     (json_int_t)side->n_runs, "complete", health->complete);
+                     (json_int_t)side->n_runs, "complete", cb_health_is_complete(health),
+                     "checkpoint", cb_health_is_checkpoint(health));
 }
 
 static json_t *make_change(const CbChange *change)

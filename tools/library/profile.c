@@ -74,7 +74,9 @@ int cali_bpf_profile_number(const cali_bpf_profile *profile, const char *name, u
     const CbHealth *health = &cb_profile_contents(profile->profile)->health;
     const CbMeta *meta = cb_profile_meta(profile->profile, name);
     if (g_str_equal(name, "complete"))
-        *value = health->complete && !health->truncated;
+        *value = cb_health_is_complete(health);
+    else if (g_str_equal(name, "checkpoint"))
+        *value = cb_health_is_checkpoint(health);
     else if (meta && !meta->text)
         *value = meta->number;
     else if (health->uncounted || !health_number(health, name, value))

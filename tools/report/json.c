@@ -91,7 +91,8 @@ static void add_counted_health(json_t *object, const CbContents *contents)
 static json_t *make_health(const CbReport *report)
 {
     const CbContents *contents = cb_profile_contents(report->sum);
-    json_t *object = json_pack("{sb}", "complete", contents->health.complete);
+    json_t *object = json_pack("{sbsb}", "complete", cb_health_is_complete(&contents->health),
+                               "checkpoint", cb_health_is_checkpoint(&contents->health));
     if (!contents->health.uncounted)
         add_counted_health(object, contents);
     json_object_set_new(object, "truncated", json_boolean(contents->health.truncated));

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#define INCOMPLETE "The recording is incomplete: "
 #define MAX_MISMATCHES_TOLD 5
 #define MAX_TINY_TOLD 3
 #define MAX_NAME_CHARACTERS 80
@@ -14,69 +15,76 @@
  * cost. */
 #define MIN_TINY_VISITS 1000
 
+/* What a recording with a loss lacks. All but DETAIL make it incomplete. */
+typedef enum {
+    DATA,   /* programs, events, samples or updates: some count is short */
+    MARKS,  /* the same, and the loss is part of lost_marks */
+    DETAIL, /* everything is counted, but some of it is less exactly attributed */
+} Lack;
+
 static const struct {
-    gboolean is_marks;
+    Lack lack;
     const char *one;
     const char *many;
     const char *cause_and_cure;
 } losses[] = {
-    [CB_LOSS_BEFORE_ATTACH] = {TRUE, "mark was", "marks were",
+    [CB_LOSS_BEFORE_ATTACH] = {MARKS, "mark was", "marks were",
                                "made before the profiler reached a new program; start it with "
                                "`cali-bpf run` to miss none"},
-    [CB_LOSS_RING] = {TRUE, "mark was", "marks were",
+    [CB_LOSS_RING] = {MARKS, "mark was", "marks were",
                       "overwritten or unreadable in a thread's ring; record with --marks direct"},
-    [CB_LOSS_CORRUPT] = {TRUE, "mark was", "marks were",
+    [CB_LOSS_CORRUPT] = {MARKS, "mark was", "marks were",
                          "dropped as corrupt; look for a stray write in the program, over the "
                          "annotation library's memory"},
-    [CB_LOSS_DEPTH] = {TRUE, "mark was", "marks were",
+    [CB_LOSS_DEPTH] = {MARKS, "mark was", "marks were",
                        "nested deeper than 1,024 levels; look for a missing end, or leave the "
                        "recursive region out with --exclude"},
-    [CB_LOSS_NAMES] = {TRUE, "mark was", "marks were",
+    [CB_LOSS_NAMES] = {MARKS, "mark was", "marks were",
                        "past the program's limit of run-time names; raise CALI_BPF_MAX_NAMES in "
                        "its environment"},
-    [CB_LOSS_PATHS] = {TRUE, "mark was", "marks were",
+    [CB_LOSS_PATHS] = {MARKS, "mark was", "marks were",
                        "past the limit of call paths; raise --max-paths"},
     [CB_LOSS_THREADS] = /* Each had one mark at least, and nothing is left to count the rest with.
                          */
-    {TRUE, "thread was", "threads were",
+    {MARKS, "thread was", "threads were",
      "left out, wholly or at first, for want of room; raise --max-threads"},
-    [CB_LOSS_HISTOGRAM] = {FALSE, "visit is", "visits are",
+    [CB_LOSS_HISTOGRAM] = {DATA, "visit is", "visits are",
                            "missing from the histograms, so some percentiles are left out; raise "
                            "--max-paths"},
-    [CB_LOSS_NAME_TEXT] = {FALSE, "region's name", "regions' names",
+    [CB_LOSS_NAME_TEXT] = {DATA, "region's name", "regions' names",
                            "could not be read from the program; the counts and times are there"},
-    [CB_LOSS_KERNEL_EVENTS] = {FALSE, "kernel event was", "kernel events were",
+    [CB_LOSS_KERNEL_EVENTS] = {DETAIL, "kernel event was", "kernel events were",
                                "not seen, so CPU time, waiting, context switches and page faults "
                                "may be inexact"},
-    [CB_LOSS_UNSEEN_PROGRAMS] = {FALSE, "new program", "new programs",
+    [CB_LOSS_UNSEEN_PROGRAMS] = {DATA, "new program", "new programs",
                                  "ended before the search for marks; start short programs with "
                                  "`cali-bpf run`"},
-    [CB_LOSS_ATTRIBUTES] = {FALSE, "attribute update was", "attribute updates were",
+    [CB_LOSS_ATTRIBUTES] = {DATA, "attribute update was", "attribute updates were",
                             "dropped; look for a value of the wrong type, over 1,024 attributes, "
                             "or over 127 values at once in a thread or process"},
-    [CB_LOSS_SERIES] = {FALSE, "iteration is", "iterations are",
+    [CB_LOSS_SERIES] = {DATA, "iteration is", "iterations are",
                         "missing from the loops' time series; raise --max-paths"},
-    [CB_LOSS_TRACE] = {FALSE, "event was", "events were",
-                       "dropped from the trace, though the totals have them all; raise "
+    [CB_LOSS_TRACE] = {DATA, "event was", "events were",
+                       "dropped from the trace, so only a report's totals have them all; raise "
                        "--trace-buffer, or leave busy regions out with --exclude"},
-    [CB_LOSS_COUNTERS] = {FALSE, "counter update was", "counter updates were",
+    [CB_LOSS_COUNTERS] = {DATA, "counter update was", "counter updates were",
                           "lost for want of room; raise --max-paths"},
-    [CB_LOSS_SAMPLES] = {FALSE, "sample was", "samples were",
+    [CB_LOSS_SAMPLES] = {DATA, "sample was", "samples were",
                          "dropped because the profiler fell behind; sample less often, or with "
                          "--unwind fp"},
-    [CB_LOSS_SAMPLE_THROTTLED] = {FALSE, "time", "times",
+    [CB_LOSS_SAMPLE_THROTTLED] = {DATA, "time", "times",
                                   "the kernel paused sampling until its next tick, so the weights "
                                   "are too small; sample less often"},
-    [CB_LOSS_SAMPLE_CODE] = {FALSE, "sample is", "samples are",
+    [CB_LOSS_SAMPLE_CODE] = {DETAIL, "sample is", "samples are",
                              "in unknown code: it was made at run time, or its file was gone "
                              "before the profiler could open it"},
-    [CB_LOSS_SAMPLE_CALLERS] = {FALSE, "sample lacks", "samples lack",
+    [CB_LOSS_SAMPLE_CALLERS] = {DETAIL, "sample lacks", "samples lack",
                                 "outer callers, so inclusive shares are too small; record with "
                                 "--unwind dwarf, or build with -fno-omit-frame-pointer"},
-    [CB_LOSS_SAMPLE_UNWIND] = {FALSE, "sample lacks", "samples lack",
+    [CB_LOSS_SAMPLE_UNWIND] = {DETAIL, "sample lacks", "samples lack",
                                "the callers of code with no call frame information, or those past "
                                "512 frames"},
-    [CB_LOSS_SAMPLE_STACKS] = {FALSE, "sample lacks", "samples lack",
+    [CB_LOSS_SAMPLE_STACKS] = {DETAIL, "sample lacks", "samples lack",
                                "callers for want of room for more stacks; raise --max-paths"},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
@@ -86,16 +94,36 @@ static const char *const in_process_causes[CB_N_LOSSES] = {
     [CB_LOSS_RING] =
         ("lost to signal handlers that interrupted another mark; mark less in handlers, "
          "and do not jump out of them"),
-    [CB_LOSS_TRACE] = ("dropped from the trace, though the totals have them all; its writer stood "
-                       "still, so look at the disk"),
+    [CB_LOSS_TRACE] =
+        ("dropped from the trace, so only a report's totals have them all; its writer stood "
+         "still, so look at the disk"),
 };
 
 uint64_t cb_health_lost_marks(const CbHealth *health)
 {
     uint64_t lost = 0;
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
-        lost += losses[loss].is_marks ? health->losses[loss] : 0;
+        lost += losses[loss].lack == MARKS ? health->losses[loss] : 0;
     return lost;
+}
+
+/* CB_N_LOSSES if no loss leaves it incomplete. */
+static CbLoss first_shortfall(const CbHealth *health)
+{
+    CbLoss loss = 0;
+    while (loss < CB_N_LOSSES && (health->losses[loss] == 0 || losses[loss].lack == DETAIL))
+        loss++;
+    return loss;
+}
+
+gboolean cb_health_is_complete(const CbHealth *health)
+{
+    return health->complete && !health->truncated && first_shortfall(health) == CB_N_LOSSES;
+}
+
+gboolean cb_health_is_checkpoint(const CbHealth *health)
+{
+    return !health->complete && !health->truncated;
 }
 
 G_GNUC_PRINTF(2, 3) static void remark(GPtrArray *remarks, const char *format, ...)
@@ -120,16 +148,29 @@ static gboolean meta_is(const CbProfile *profile, const char *key, const char *t
     return meta && g_strcmp0(meta->text, text) == 0;
 }
 
-static void tell_losses(GPtrArray *remarks, const CbHealth *health, gboolean in_process)
+char *cb_loss_remark(const CbProfile *profile, CbLoss loss)
 {
+    const uint64_t n_lost = cb_profile_contents(profile)->health.losses[loss];
+    const gboolean own_cause =
+        meta_is(profile, "collector", "in-process") && in_process_causes[loss];
+    g_autofree char *count = cb_format_count(n_lost);
+    return g_strdup_printf("%s %s %s.", count, n_lost == 1 ? losses[loss].one : losses[loss].many,
+                           own_cause ? in_process_causes[loss] : losses[loss].cause_and_cure);
+}
+
+static void tell_losses(GPtrArray *remarks, const CbProfile *profile)
+{
+    const CbHealth *health = &cb_profile_contents(profile)->health;
+    if (health->truncated)
+        remark(remarks, INCOMPLETE "a file was cut short, and only its whole records are shown.");
+    else if (!health->complete)
+        remark(remarks, INCOMPLETE "it is a checkpoint of a profiler that was still running, or "
+                                   "was killed.");
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++) {
         if (health->losses[loss] == 0)
             continue;
-        g_autofree char *count = cb_format_count(health->losses[loss]);
-        remark(remarks, "%s %s %s.", count,
-               health->losses[loss] == 1 ? losses[loss].one : losses[loss].many,
-               in_process && in_process_causes[loss] ? in_process_causes[loss]
-                                                     : losses[loss].cause_and_cure);
+        g_autofree char *sentence = cb_loss_remark(profile, loss);
+        remark(remarks, "%s%s", loss == first_shortfall(health) ? INCOMPLETE : "", sentence);
     }
 }
 
@@ -246,6 +287,23 @@ char *cb_profile_amount(const CbProfile *profile)
     return g_strdup(count ? samples : marks);
 }
 
+static void tell_doubts(GPtrArray *remarks, const CbProfile *profile)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    tell_losses(remarks, profile);
+    tell_mismatches(remarks, contents);
+    for (guint i = 0; i < contents->notes->len; i++)
+        remark(remarks, "%s", (const char *)contents->notes->pdata[i]);
+}
+
+GStrv cb_profile_doubts(const CbProfile *profile)
+{
+    GPtrArray *remarks = g_ptr_array_new();
+    tell_doubts(remarks, profile);
+    g_ptr_array_add(remarks, NULL);
+    return (GStrv)g_ptr_array_free(remarks, FALSE);
+}
+
 GStrv cb_profile_remarks(const CbProfile *profile)
 {
     const CbContents *contents = cb_profile_contents(profile);
@@ -260,12 +318,6 @@ GStrv cb_profile_remarks(const CbProfile *profile)
         total_ns += row->path ? row->metrics.self_ns : 0;
     }
 
-    if (health->truncated)
-        remark(remarks, "The recording is incomplete: a file was cut short, and only its whole "
-                        "records are shown.");
-    else if (!health->complete)
-        remark(remarks, "The recording is incomplete: it is a checkpoint of a profiler that was "
-                        "still running, or was killed.");
     const CbMeta *unsampled =
         contents->samples->len ? NULL : cb_profile_meta(profile, "sample_event");
     if (empty && health->uncounted && !health->truncated)
@@ -279,12 +331,8 @@ GStrv cb_profile_remarks(const CbProfile *profile)
         remark(remarks, "Nothing fired: no region was recorded. The program may have been idle or "
                         "outside its marked code, its marks may be compiled away (`cali-bpf list` "
                         "shows them), or --include and --exclude may have left none.");
-    const gboolean in_process = meta_is(profile, "collector", "in-process");
-    tell_losses(remarks, health, in_process);
-    tell_mismatches(remarks, contents);
-    for (guint i = 0; i < contents->notes->len; i++)
-        remark(remarks, "%s", (const char *)contents->notes->pdata[i]);
-    tell_tiny_regions(remarks, contents, total_ns, in_process);
+    tell_doubts(remarks, profile);
+    tell_tiny_regions(remarks, contents, total_ns, meta_is(profile, "collector", "in-process"));
     if (meta_is(profile, "mode", "self"))
         tell_whose_options(remarks);
     if (health->overhead_ns > 0) {

@@ -13,5 +13,16 @@ char *cb_profile_amount(const CbProfile *profile);
  */
 GStrv cb_profile_remarks(const CbProfile *profile);
 
+/* Those of the remarks that need no rows: why it is incomplete, losses, mismatched ends, notes. */
+GStrv cb_profile_doubts(const CbProfile *profile);
+
+/* The count, cause and cure of one loss. The caller frees it. */
+char *cb_loss_remark(const CbProfile *profile, CbLoss loss);
+
+/* What users are told as "complete": it is no checkpoint, no file was cut short, and no loss leaves
+ * a count short. CbHealth's own `complete` only says that the recording has ended. */
+gboolean cb_health_is_complete(const CbHealth *health);
+gboolean cb_health_is_checkpoint(const CbHealth *health);
+
 /* The sum of the losses whose unit is marks. */
 uint64_t cb_health_lost_marks(const CbHealth *health);

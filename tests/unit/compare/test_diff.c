@@ -112,7 +112,7 @@ static void regions_counters_and_circumstances(void **state G_GNUC_UNUSED)
     g_autofree char *text = run(DIFF "old.cali new.cali", 0);
     assert_contains(text, "counter.cache-misses  400  600   +50.0%\n");
     assert_contains(text, "differed\n- kernel: 6.1 -> 6.12\n- global size: (none) -> 64\n\n");
-    assert_contains(text, "Old: 3 marks were overwritten");
+    assert_contains(text, "Old: The recording is incomplete: 3 marks were overwritten");
     assert_lacks(text, "Nothing fired");
 }
 

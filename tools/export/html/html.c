@@ -8,6 +8,7 @@
 #include "tools/report/attributes.h"
 #include "tools/report/header.h"
 #include "tools/report/labels.h"
+#include "tools/report/remarks.h"
 
 #define MAX_FILES_NAMED 20
 
@@ -83,7 +84,7 @@ static json_t *list_globals(const CbReport *report)
 static json_t *list_health(const CbHealth *health, gboolean *is_sound)
 {
     json_t *rows = json_array();
-    add_fact(rows, "complete", g_strdup(health->complete ? "yes" : "no"));
+    add_fact(rows, "complete", g_strdup(cb_health_is_complete(health) ? "yes" : "no"));
     *is_sound = health->complete && health->mismatched_ends == 0;
     if (health->uncounted) {
         add_fact(rows, "losses", g_strdup("not counted"));
