@@ -30,6 +30,31 @@ INLINE uint64_t take(uint64_t *from, uint64_t *owed)
     return part;
 }
 
+/* What a trap may cost afterwards, in caches and branch predictors. */
+#define COLD_START_NS 1000
+
+/*
+ * Takes out the estimated cost of the traps at the ends of an interval, which nothing could time
+ * (see traps.h). A rest that is small beside the estimate is only its error, and goes too.
+ */
+INLINE void take_traps(struct cb_thread *thread, struct cb_node *top, uint64_t cpu_ns,
+                       uint64_t *rest_ns, uint64_t *runqueue_ns)
+{
+    const uint64_t uncertain_ns = thread->owed_trap_ns + COLD_START_NS;
+    uint64_t kept_ns = excess(*rest_ns, thread->owed_trap_ns);
+    if (kept_ns < uncertain_ns / 4)
+        kept_ns = 0;
+    /* A thread waits for a CPU in proportion to its use of one, so part of a wait is ours. */
+    const uint64_t wait_ns = kept_ns ? kept_ns * 1024 / cpu_ns * *runqueue_ns / 1024 : 0;
+    const uint64_t ours_ns = *rest_ns - kept_ns + *runqueue_ns - wait_ns;
+    thread->overhead_ns += ours_ns;
+    thread->probe_overhead_ns += PROBING ? ours_ns : 0;
+    thread->owed_trap_ns = 0;
+    top->uncertain_ns += uncertain_ns;
+    *rest_ns = kept_ns;
+    *runqueue_ns = wait_ns;
+}
+
 /*
  * Gives out the time up to `ns`, less the profiler's own. What is owed but does not fit stays owed:
  * it came between a mark's stamp and its entry in the ring, and so lies in the next interval.
@@ -42,12 +67,19 @@ INLINE void share_out_time(struct cb_thread *thread, struct cb_node *top, uint64
 
     const uint64_t blocked_ns = take(&rest_ns, &thread->owed_blocked_ns);
     uint64_t runqueue_ns = take(&rest_ns, &thread->owed_runqueue_ns);
+    const uint64_t cpu_ns = rest_ns;
     thread->overhead_ns += take(&rest_ns, &thread->owed_overhead_ns);
     thread->overhead_ns += take(&rest_ns, &cost_ns);
     if (thread->paused) {
         /* A thread waits for a CPU in proportion to its use of one, so this wait is ours too. */
         thread->overhead_ns += rest_ns + runqueue_ns;
         rest_ns = runqueue_ns = 0;
+        top->uncertain_ns += CONTROL.direct_uncertainty_ns;
+    } else if (thread->owed_trap_ns) {
+        const uint64_t woken_ns = blocked_ns ? runqueue_ns : 0; /* that wait comes of the sleep */
+        runqueue_ns -= woken_ns;
+        take_traps(thread, top, cpu_ns, &rest_ns, &runqueue_ns);
+        runqueue_ns += woken_ns;
     }
     top->blocked_ns += blocked_ns;
     top->runqueue_ns += runqueue_ns;
@@ -72,7 +104,7 @@ INLINE void pass_time_to_mark(struct cb_thread *thread, struct cb_node *top, uin
 {
     const uint64_t cost_ns = CONTROL.mark_cost_ns;
     if (GROUPS | thread->paused | thread->owed_blocked_ns | thread->owed_runqueue_ns |
-        thread->owed_overhead_ns) {
+        thread->owed_overhead_ns | thread->owed_trap_ns) {
         pass_time(thread->index, ns, cost_ns);
         return;
     }

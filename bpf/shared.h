@@ -151,7 +151,8 @@ struct CB_CACHE_LINE cb_node {
     uint32_t user_ticks, system_ticks;
     uint64_t blocked_ns, runqueue_ns, context_switches, page_faults;
     uint64_t outer_iteration;
-    uint64_t attribute; /* of a slice: the name of its attribute, or of the loop's iterations */
+    uint64_t attribute;    /* of a slice: the name of its attribute, or of the loop's iterations */
+    uint64_t uncertain_ns; /* self time below this may be all the traps' doing; see traps.h */
 };
 
 /* ---- Threads and processes ---- */
@@ -239,6 +240,11 @@ struct CB_CACHE_LINE cb_thread {
     uint32_t call;                      /* the tally of the system call that is under way, or 0 */
     uint64_t call_since_ns, seen_resident_pages;
 
+    /* traps.h */
+    uint64_t owed_trap_ns, trap_debt_ns;
+    uint64_t trap_site, trap_return, trap_over_ns; /* of the last probe */
+    uint64_t slowed_code, slowed_bytes;
+
     /* probes.h */
     uint64_t last_trap, last_cookie;
     uint64_t probe_marks, probe_overhead_ns; /* their part of the next line's */
@@ -296,6 +302,7 @@ struct cb_control {
     uint64_t ns_a_tick;      /* << CB_CLOCK_SHIFT; 0 if the counter is no use and traps are timed */
     int64_t ktime_offset_ns; /* from the kernel's clock to ours; the loader keeps it up to date */
     uint64_t mark_cost_ns;   /* what lies between two stamps with nothing in between */
+    uint64_t direct_uncertainty_ns; /* what a trap at every mark may add to that; else 0 */
     uint64_t start_ns, stop_ns;
     uint64_t start_ktime_ns;
     uint32_t on;
