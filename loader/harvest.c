@@ -1,5 +1,6 @@
 #include "loader/harvest.h"
 
+#include "loader/identities.h"
 #include "loader/pools.h"
 
 /* Threads and processes that come and go keep rows of their own up to here. Later ones are summed
@@ -26,6 +27,7 @@ struct CbHarvest {
     CbTracer *tracer;
     const CbRecordOptions *options;
     CbProfile *done;
+    CbIdentities *identities;
     GHashTable *owner_of_process; /* index -> Owner; owns those that are not in the next */
     GHashTable *owner_of_program; /* name -> Owner */
     GHashTable *keys_of_program;  /* name -> how many paths and groups it has brought */
@@ -59,6 +61,7 @@ CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbTracer *tracer,
         tracer,
         options,
         cb_profile_new(),
+        cb_identities_new(kernel),
         .owner_of_process = g_hash_table_new_full(NULL, NULL, NULL, free_own_owner),
         .keys_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .admitted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
@@ -76,6 +79,7 @@ void cb_harvest_free(CbHarvest *harvest)
     g_hash_table_unref(harvest->keys_of_program);
     g_hash_table_unref(harvest->admitted);
     cb_profile_free(harvest->done);
+    cb_identities_free(harvest->identities);
     g_free(harvest);
 }
 
@@ -120,6 +124,7 @@ static CbProcess *describe_process(CbHarvest *harvest, CbProfile *profile, uint3
     const CbProcess description = {
         .pid = own ? process->pid : 0,
         .merged = own,
+        .has_continued = TRUE,
         .program = program_of(harvest, index),
         .command = own ? cb_texts_command(harvest->texts, index) : NULL,
         .build_id = harvest->kernel->build_id(process->executable_inode, harvest->kernel->receiver),
@@ -131,7 +136,8 @@ static CbThread *describe_thread(CbProfile *profile, const CbProcess *process,
                                  const struct cb_thread *thread, const CbPath *origin)
 {
     g_autofree char *name = thread ? g_strndup(thread->name, sizeof thread->name) : NULL;
-    const CbThread description = {process, thread ? thread->tid : 0, thread != NULL, name, origin};
+    const CbThread description = {process, thread ? thread->tid : 0, thread != NULL, name, origin,
+                                  0};
     return cb_profile_add_thread(profile, &description);
 }
 
@@ -143,7 +149,7 @@ static gboolean has_rows_to_spare(const CbHarvest *harvest)
                MAX(harvest->options->max_paths, CB_DEFAULT_MAX_PATHS);
 }
 
-static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean last)
+static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean continued, gboolean last)
 {
     Owner *owner = g_hash_table_lookup(harvest->owner_of_process, GUINT_TO_POINTER(index));
     if (owner)
@@ -161,13 +167,15 @@ static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean last)
         owner->position = cb_profile_contents(harvest->done)->processes->len;
         owner->process =
             named ? describe_process(harvest, harvest->done, index, own)
-                  : cb_profile_add_process(harvest->done, &(CbProcess){.program = OTHER_PROGRAMS});
+                  : cb_profile_add_process(harvest->done, &(CbProcess){.program = OTHER_PROGRAMS,
+                                                                       .has_continued = TRUE});
         owner->summed_threads = g_hash_table_new(NULL, NULL);
         if (!own)
             g_hash_table_insert(harvest->owner_of_program, (gpointer)owner->process->program,
                                 owner);
     }
     owner->process->merged += !own;
+    owner->process->continued += continued;
     g_hash_table_insert(harvest->owner_of_process, GUINT_TO_POINTER(index), owner);
     return owner;
 }
@@ -175,19 +183,20 @@ static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean last)
 static const CbThread *thread_for(CbHarvest *harvest, const struct cb_thread *thread,
                                   const CbPath *origin, gboolean last)
 {
-    Owner *owner = owner_of(harvest, thread->process, last);
-    if (last ||
-        (owner->process->pid && has_rows_to_spare(harvest) &&
-         owner->own_threads++ < OWN_THREADS_A_PROCESS && harvest->own_threads++ < OWN_THREADS))
-        return describe_thread(harvest->done, owner->process, thread, origin);
-
-    CbThread *sum = g_hash_table_lookup(owner->summed_threads, origin);
-    if (!sum) {
-        sum = describe_thread(harvest->done, owner->process, NULL, origin);
-        g_hash_table_insert(owner->summed_threads, (gpointer)origin, sum);
+    const CbContinued continued = cb_identities_count(harvest->identities, thread);
+    Owner *owner = owner_of(harvest, thread->process, continued.process, last);
+    const gboolean own = last || (owner->process->pid && has_rows_to_spare(harvest) &&
+                                  owner->own_threads++ < OWN_THREADS_A_PROCESS &&
+                                  harvest->own_threads++ < OWN_THREADS);
+    CbThread *into = own ? NULL : g_hash_table_lookup(owner->summed_threads, origin);
+    if (!into)
+        into = describe_thread(harvest->done, owner->process, own ? thread : NULL, origin);
+    if (!own) {
+        g_hash_table_insert(owner->summed_threads, (gpointer)origin, into);
+        into->merged++;
     }
-    sum->merged++;
-    return sum;
+    into->continued += continued.thread;
+    return into;
 }
 
 /* ---- What has retired ---- */
@@ -316,20 +325,28 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
         cb_texts_forget(harvest->texts, i);
         cb_pools_give_back(kernel, CB_POOL_PROCESSES, i, NULL);
     }
+    cb_identities_prune(harvest->identities, size_of(harvest, CB_POOL_PROCESSES));
 }
 
 /* ---- What still runs ---- */
 
-static const CbProcess *process_in(CbHarvest *harvest, CbProfile *profile, GHashTable *added,
-                                   uint32_t index)
+/* `added` has the processes that are new in `profile`, by index. */
+static const CbThread *running_thread(CbHarvest *harvest, CbProfile *profile, GHashTable *added,
+                                      const struct cb_thread *thread, const CbPath *origin)
 {
-    const Owner *owner = g_hash_table_lookup(harvest->owner_of_process, GUINT_TO_POINTER(index));
-    if (owner)
-        return cb_profile_contents(profile)->processes->pdata[owner->position];
-    if (!g_hash_table_contains(added, GUINT_TO_POINTER(index)))
-        g_hash_table_insert(added, GUINT_TO_POINTER(index),
-                            describe_process(harvest, profile, index, TRUE));
-    return g_hash_table_lookup(added, GUINT_TO_POINTER(index));
+    const CbContinued continued = cb_identities_count(harvest->identities, thread);
+    gpointer index = GUINT_TO_POINTER(thread->process);
+    const Owner *owner = g_hash_table_lookup(harvest->owner_of_process, index);
+    CbProcess *process = owner ? cb_profile_contents(profile)->processes->pdata[owner->position]
+                               : g_hash_table_lookup(added, index);
+    if (!process) {
+        process = describe_process(harvest, profile, thread->process, TRUE);
+        process->continued = continued.process;
+        g_hash_table_insert(added, index, process);
+    }
+    CbThread *described = describe_thread(profile, process, thread, origin);
+    described->continued = continued.thread;
+    return described;
 }
 
 /* In a steady recording it takes its room in `done` now, or it could lose its paths as it ends. */
@@ -360,9 +377,7 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
         add_rows(harvest, rows,
                  cb_rows_empty(rows)
                      ? NULL
-                     : describe_thread(profile,
-                                       process_in(harvest, profile, added, thread->process), thread,
-                                       cb_rows_origin(rows)));
+                     : running_thread(harvest, profile, added, thread, cb_rows_origin(rows)));
     }
     for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size; i++)
         if (cb_state_of(&kernel->processes[i].state) != CB_FREE)

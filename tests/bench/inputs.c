@@ -89,7 +89,7 @@ uint64_t write_rank(const char *file, int64_t rank, unsigned n_regions)
         &(CbProcess){
             .pid = 1000 + rank, .merged = 1, .program = "solver", .has_rank = TRUE, .rank = rank});
     const CbThread *thread =
-        cb_profile_add_thread(profile, &(CbThread){process, process->pid, 1, "solver", NULL});
+        cb_profile_add_thread(profile, &(CbThread){process, process->pid, 1, "solver", NULL, 0});
 
     const GPtrArray *paths = cb_profile_contents(profile)->paths;
     uint64_t total_ns = 0;

@@ -20,7 +20,7 @@ function(e2e_tests label)
 endfunction()
 
 # These also run in guests that have nothing but the build tree.
-e2e_tests(e2e attach attributes cgroup children config counters counting damage endings endurance errors
+e2e_tests(e2e attach attributes census cgroup children config counters counting damage endings endurance errors
           escapes filters inspect libraries limits names output places run system_wide terminal
           time trace)
 # These run compilers and other tools.
@@ -29,7 +29,7 @@ add_subdirectory(samples)
 e2e_tests(toolchain in_process_config in_process_run)
 
 # The same tests again, of the other collector.
-foreach(name attributes counting names trace)
+foreach(name attributes census counting names trace)
   add_test(NAME toolchain/${name}-in-process COMMAND test-${name})
   set_tests_properties(toolchain/${name}-in-process PROPERTIES LABELS toolchain TIMEOUT 600
                        ENVIRONMENT CALI_BPF_TEST_COLLECTOR=in-process)

@@ -27,7 +27,7 @@ tools/live     tools/profile
 tools/page     tools/profile
 tools/report   tools/profile
 tools/query    tools/profile tools/report
-tools/advisor  tools/profile tools/report tools/query
+tools/advisor  tools/profile tools/report tools/query tools/live
 tools/diff     tools/profile tools/report tools/page
 tools/bench    tools/profile tools/report tools/diff
 tools/export   tools/profile tools/report tools/page tools/advisor

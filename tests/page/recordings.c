@@ -39,9 +39,9 @@ static void save_rank(int rank)
     const CbProcess *process = cb_profile_add_process(
         profile, &(CbProcess){100 + rank, 1, "job", .has_rank = TRUE, .rank = rank});
     const CbThread *first =
-        cb_profile_add_thread(profile, &(CbThread){process, 100 + rank, 1, "boss", NULL});
+        cb_profile_add_thread(profile, &(CbThread){process, 100 + rank, 1, "boss", NULL, 0});
     const CbThread *second =
-        cb_profile_add_thread(profile, &(CbThread){process, 200 + rank, 1, "help", NULL});
+        cb_profile_add_thread(profile, &(CbThread){process, 200 + rank, 1, "help", NULL, 0});
 
     CbMetrics *loop = add_row(profile, first, "steps", 1, 10 * MS);
     set_split(loop, 0, 0, 10);

@@ -128,6 +128,11 @@ static json_t *describe_recordings(const GPtrArray *runs)
                       (const char *const[]){"start", "duration_ns", "command", "host", NULL});
             json_object_set_new(object, "other_programs", list_other_programs(recorded));
             json_object_set_new(object, "notes", list_notes(recorded));
+            g_auto(GStrv) doubts = cb_profile_doubts(recorded->profile);
+            json_t *remarks = json_array();
+            for (char **doubt = doubts; *doubt; doubt++)
+                json_array_append_new(remarks, cb_json_text(*doubt));
+            json_object_set_new(object, "remarks", remarks);
             json_array_append_new(list, object);
         }
     }

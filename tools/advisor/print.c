@@ -108,7 +108,7 @@ static void print_recordings(const Page *page, const json_t *recordings)
                      json_string_value(json_array_get(others, p)));
         add_fact(facts, "", json_array_size(others) > MAX_LISTED ? "and others" : NULL);
         put_facts(page, label, facts);
-        const json_t *notes = json_object_get(recording, "notes");
+        const json_t *notes = json_object_get(recording, "remarks");
         for (size_t n = 0; n < json_array_size(notes); n++) {
             const char *note = json_string_value(json_array_get(notes, n));
             if (g_hash_table_add(told, (gpointer)note))

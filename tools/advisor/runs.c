@@ -1,7 +1,9 @@
 #include "tools/advisor/runs.h"
 
+#include "tools/live/totals.h"
 #include "tools/profile/encode.h"
 #include "tools/profile/error.h"
+#include "tools/profile/intervals.h"
 #include "tools/profile/main_program.h"
 #include "tools/profile/reader.h"
 #include "tools/profile/schema.h"
@@ -148,9 +150,13 @@ static CbRun *new_run(void)
     return run;
 }
 
-/* Whether it holds other ranks of the same job. */
+/* Whether it holds other ranks of the same job, or another interval of the same `serve`. */
 static gboolean belongs_to(const CbRecorded *recorded, const CbRun *run)
 {
+    const CbRecorded *first = run->recordings->pdata[0];
+    const char *series = cb_recorded_text(recorded, CB_META_SERVE_ID);
+    if (series)
+        return g_strcmp0(series, cb_recorded_text(first, CB_META_SERVE_ID)) == 0;
     const GPtrArray *processes = cb_profile_contents(recorded->profile)->processes;
     gboolean ranked = FALSE;
     for (guint i = 0; i < processes->len; i++) {
@@ -159,7 +165,6 @@ static gboolean belongs_to(const CbRecorded *recorded, const CbRun *run)
             return FALSE;
         ranked |= process->has_rank;
     }
-    const CbRecorded *first = run->recordings->pdata[0];
     const int64_t end_us = first->start_us + (int64_t)(number_of(first, "duration_ns") / 1000);
     return ranked && g_hash_table_size(run->ranks) > 0 &&
            number_of(recorded, "world_size") == number_of(first, "world_size") &&
@@ -209,8 +214,23 @@ static gboolean copy_records(CbRun *run, const CbProfile *profile, int fd, GErro
 static gboolean make_records(CbRun *run, GError **error)
 {
     g_autoptr(CbProfile) merged = cb_profile_new();
-    for (guint i = 0; i < run->recordings->len; i++)
-        cb_profile_append(merged, ((const CbRecorded *)run->recordings->pdata[i])->profile);
+    g_autoptr(CbIntervals) intervals = cb_intervals_new();
+    const GPtrArray *rows = cb_profile_contents(merged)->rows;
+    for (guint i = 0, r = 0; i < run->recordings->len; i++) {
+        const CbProfile *part = ((const CbRecorded *)run->recordings->pdata[i])->profile;
+        cb_intervals_begin_file(intervals, part);
+        cb_profile_append(merged, part);
+        for (; r < rows->len; r++) {
+            CbMetrics *metrics = &((CbRow *)rows->pdata[r])->metrics;
+            cb_intervals_note_open(intervals, metrics, metrics->open);
+        }
+    }
+    cb_intervals_describe(intervals, run->summary);
+    /* A program's intervals would otherwise pass for threads that ran side by side. */
+    if (cb_profile_meta(merged, CB_META_SERVE_ID)) {
+        g_autoptr(CbProfile) parts = merged;
+        merged = cb_totals_of(parts, NULL);
+    }
     const int fd = memfd_create("run", MFD_CLOEXEC);
     if (fd < 0)
         return cb_fail(error, "cannot make a file in memory: %s", g_strerror(errno));

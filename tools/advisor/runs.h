@@ -1,6 +1,7 @@
 /*
  * Sorts recordings into runs of one build. A run is one execution: a single recording, or one for
- * each rank of a job. Rules see runs apart, so that no time is counted twice.
+ * each rank of a job or interval of `serve`. Rules see runs apart, so that no time is counted
+ * twice.
  */
 #pragma once
 

@@ -112,6 +112,19 @@ static gboolean read_recordings(CbAdvisor *advisor, int n_operands, char **opera
     return reading.n_read > 0;
 }
 
+static void tell_losses(const json_t *recordings)
+{
+    for (size_t i = 0; i < json_array_size(recordings); i++) {
+        const json_t *recording = json_array_get(recordings, i);
+        const json_t *remarks = json_object_get(recording, "remarks");
+        if (json_is_true(json_object_get(recording, "complete")))
+            continue;
+        for (size_t r = 0; r < json_array_size(remarks); r++)
+            cb_say("%s: %s", json_string_value(json_object_get(recording, "file")),
+                   json_string_value(json_array_get(remarks, r)));
+    }
+}
+
 int cb_cmd_advise(int argc, char **argv, GError **error)
 {
     g_auto(Arguments) arguments = {0};
@@ -137,6 +150,8 @@ int cb_cmd_advise(int argc, char **argv, GError **error)
         cb_advice_print(advice, &terminal, stdout);
     }
     fflush(stdout);
+    if (as_json)
+        tell_losses(json_object_get(advice, "recordings"));
     const json_t *broken = json_object_get(advice, "broken_rules");
     for (size_t i = 0; i < json_array_size(broken); i++) {
         g_autofree char *text = cb_broken_rule_text(json_array_get(broken, i));

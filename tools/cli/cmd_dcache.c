@@ -24,8 +24,6 @@ static gboolean complete(CbRecordOptions *record, GError **error)
     if (!cb_require_features(error) ||
         (!sampling->event && !(sampling->event = find_miss_event(error))))
         return FALSE;
-    if (!sampling->hz && !sampling->period)
-        sampling->hz = USUAL_HZ;
     return cb_counter_list_add(&record->counters, sampling->event, error) &&
            cb_counter_list_add(&record->counters, "L1-dcache-loads,instructions", error);
 }
@@ -40,6 +38,7 @@ int cb_cmd_dcache(int argc, char **argv, GError **error)
         .example = "sudo cali-bpf dcache -- ./solver\n"
                    "sudo cali-bpf dcache --sample-event LLC-load-misses -p 4242 -d 10",
         .subject = CB_SHOW_LINES,
+        .hz = USUAL_HZ,
         .complete = complete,
     };
     return cb_short_form(&form, argc, argv, error);

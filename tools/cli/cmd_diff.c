@@ -13,13 +13,14 @@
 typedef struct {
     const char *name;
     void (*print)(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
+    gboolean is_data;
 } Format;
 
 static const Format formats[] = {
-    {"text", cb_diff_format_text},
-    {"markdown", cb_diff_format_markdown},
-    {"json", cb_diff_format_json},
-    {"html", cb_diff_format_html},
+    {"text", cb_diff_format_text, FALSE},
+    {"markdown", cb_diff_format_markdown, FALSE},
+    {"json", cb_diff_format_json, TRUE},
+    {"html", cb_diff_format_html, TRUE},
     {0},
 };
 
@@ -110,6 +111,10 @@ int cb_cmd_diff(int argc, char **argv, GError **error)
     const CbFormatOptions terminal = cb_describe_terminal(STDOUT_FILENO);
     formats[format].print(diff, &terminal, stdout);
     fflush(stdout);
+    if (formats[format].is_data) {
+        cb_inputs_tell_losses(diff->old_side->summary);
+        cb_inputs_tell_losses(diff->new_side->summary);
+    }
 
     /* Not 0, or a check that can never fail would pass for one; and not 1, which means slower. */
     if (limit && cb_diff_why_unjudged(diff))

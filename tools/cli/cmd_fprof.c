@@ -3,14 +3,6 @@
 
 #define USUAL_HZ 999
 
-static gboolean complete(CbRecordOptions *record, GError **error)
-{
-    (void)error;
-    if (!record->sampling.hz && !record->sampling.period)
-        record->sampling.hz = USUAL_HZ;
-    return TRUE;
-}
-
 int cb_cmd_fprof(int argc, char **argv, GError **error)
 {
     static const CbShortForm form = {
@@ -20,7 +12,7 @@ int cb_cmd_fprof(int argc, char **argv, GError **error)
                       "--sample says otherwise,\nand show the cost of each function.",
         .example = "sudo cali-bpf fprof -- ./solver\nsudo cali-bpf fprof -p 4242 -d 10",
         .subject = CB_SHOW_FUNCTIONS,
-        .complete = complete,
+        .hz = USUAL_HZ,
     };
     return cb_short_form(&form, argc, argv, error);
 }

@@ -121,6 +121,7 @@ static gboolean choose_view(const Arguments *arguments, CbViewOptions *view, GEr
 {
     const char *sort = arguments->sort ? arguments->sort : arguments->flat ? "self" : "inclusive";
     view->sort = cb_column_find(sort);
+    view->reach = arguments->sort ? CB_SORT_ROOTS : CB_SORT_SIBLINGS;
     if (!view->sort && strcmp(sort, "name") != 0)
         return cb_fail_usage(
             error, "there is no column '%s' to sort by; `cali-bpf report --help` lists them", sort);
@@ -226,6 +227,8 @@ int cb_cmd_report(int argc, char **argv, GError **error)
         if (!view->has_regions && options.subject == CB_SHOW_REGIONS &&
             (view->whole.own.tallies.n > 0 || cb_profile_contents(report->sum)->samples->len > 0))
             cb_say("there are no regions; --functions shows samples, and --counts counters");
+    } else if (!format->for_people) {
+        cb_inputs_tell_losses(report->sum);
     }
     return 0;
 }

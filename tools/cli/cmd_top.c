@@ -1,5 +1,6 @@
 /* cali-bpf top */
 #include "tools/cli/caller.h"
+#include "tools/cli/inputs.h"
 #include "tools/cli/recording.h"
 #include "tools/cli/targets.h"
 #include "tools/cli/top_screen.h"
@@ -35,9 +36,11 @@ static int browse(const char *path, GError **error)
 {
     const gint never = FALSE;
     const CbSource source = {path, hand_over, NULL, save, cb_profile_read(path, error)};
-    if (source.data)
-        cb_screen_run(&source, G_MAXINT, &never);
-    return !source.data;
+    if (!source.data)
+        return 1;
+    cb_inputs_tell_losses(source.data);
+    cb_screen_run(&source, G_MAXINT, &never);
+    return 0;
 }
 
 /* ---- A recording. The screen has a thread, so that a slow terminal never holds it up. ---- */

@@ -2,6 +2,7 @@
 
 #include "tools/cli/cli.h"
 #include "tools/profile/newest.h"
+#include "tools/report/remarks.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -118,4 +119,14 @@ gboolean cb_inputs_read(char **paths, gboolean show_progress, CbReadInput *read_
     }
     erase(&meter);
     return ok;
+}
+
+void cb_inputs_tell_losses(const CbProfile *summary)
+{
+    if (cb_health_is_sound(&cb_profile_contents(summary)->health))
+        return;
+    fflush(stdout);
+    g_auto(GStrv) doubts = cb_profile_doubts(summary);
+    for (char **doubt = doubts; *doubt; doubt++)
+        cb_say("%s", *doubt);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/profile/lines.h"
+#include "tools/profile/profile.h"
 
 /* The operands, or else the newest recording here, which it names. The caller frees the list. */
 GStrv cb_inputs_choose(int n_operands, char **operands, GError **error);
@@ -16,3 +17,7 @@ typedef gboolean CbReadInput(const char *path, const CbProgress *progress, gbool
  * reading shows on standard error if that is a terminal. */
 gboolean cb_inputs_read(char **paths, gboolean show_progress, CbReadInput *read_input, void *data,
                         GError **error);
+
+/* After output that is data, or has no room for remarks: says what the recordings lack, if
+ * anything. */
+void cb_inputs_tell_losses(const CbProfile *summary);

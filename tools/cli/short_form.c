@@ -14,7 +14,7 @@ int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error
         .takes_command = TRUE,
         .unlisted = {CB_IN_PROCESS_OPTIONS},
     };
-    g_auto(CbTargets) targets = {0};
+    g_auto(CbTargets) targets = {.arguments.record.sampling.hz = form->hz};
     if (!cb_parse_targets(&usage, NULL, &argc, &argv, &targets, error))
         return 2;
     const gboolean runs = argc > 1;
@@ -30,7 +30,7 @@ int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error
     arguments->record.every_thread = TRUE;
     arguments->demands_bpf = TRUE;
     arguments->subject = form->subject;
-    if (!form->complete(&arguments->record, error))
+    if (form->complete && !form->complete(&arguments->record, error))
         return 1;
     return runs ? cb_run_command(arguments, argv + 1, error) : cb_attach(&targets, error);
 }

@@ -6,8 +6,9 @@
 typedef struct {
     const char *name;
     const char *summary, *example;
+    uint32_t hz; /* at which it samples unless the options give a pace; 0: it does not */
     CbSubject subject;
-    /* Adds its own options to those that the user gave. */
+    /* Adds its own options to those that the user gave. May be NULL. */
     gboolean (*complete)(CbRecordOptions *record, GError **error);
 } CbShortForm;
 

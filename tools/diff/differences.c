@@ -1,8 +1,8 @@
 #include "tools/diff/differences.h"
 
+#include "tools/profile/intervals.h"
 #include "tools/profile/keys.h"
 #include "tools/profile/text.h"
-#include "tools/report/intervals.h"
 #include "tools/report/remarks.h"
 
 #include <string.h>
@@ -116,6 +116,13 @@ void cb_side_remarks(const CbSideContents *side, const char *name, GStrvBuilder 
     if (mixed->len > 0) {
         g_string_prepend(mixed, "The recordings are taken for repeated runs, but differ in ");
         add_remark(remarks, name, g_string_append_c(mixed, '.')->str);
+    }
+    if (side->n_samples > 0) {
+        g_autofree char *count = cb_format_count_of(side->n_samples, "sample", "samples");
+        g_autofree char *sentence = g_strdup_printf(
+            "It has %s. Functions are not compared; `cali-bpf report --functions` shows them.",
+            count);
+        add_remark(remarks, name, sentence);
     }
     g_auto(GStrv) doubts = cb_profile_doubts(side->summary);
     for (char **doubt = doubts; *doubt; doubt++)

@@ -2,6 +2,7 @@
 
 #include "tools/profile/error.h"
 #include "tools/profile/runs.h"
+#include "tools/profile/samples.h"
 #include "tools/report/attributes.h"
 
 #include <inttypes.h>
@@ -232,6 +233,8 @@ static void add_circumstances(CbSideContents *contents, const CbProfile *profile
                      cb_value_to_text(global->type, global->value));
     }
     cb_profile_append_summary(contents->summary, profile);
+    for (guint i = 0; i < from->samples->len; i++)
+        contents->n_samples += ((const CbSample *)from->samples->pdata[i])->count;
 }
 
 /* "" if there is none. A file of Caliper's may name its rank only in its records, and one of

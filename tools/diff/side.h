@@ -24,6 +24,7 @@ typedef struct CbSide CbSide;
 typedef struct {
     GPtrArray *files;
     guint n_runs;
+    uint64_t n_samples;
     gboolean from_bench; /* every file is a benchmark's */
     /* The paths, the health, the notes, and the first value of each circumstance and global. Paths
      * go by their names alone: all but CB_OUTSIDE are of CB_KIND_REGION. */

@@ -7,6 +7,7 @@
 #include "tools/profile/text.h"
 #include "tools/report/attributes.h"
 #include "tools/report/cell.h"
+#include "tools/report/remarks.h"
 
 #include <inttypes.h>
 
@@ -135,6 +136,10 @@ gboolean cb_export_perfetto(const CbExport *job, FILE *out, GError **error)
         return FALSE;
     fprintf(out, "%s]}\n", writer.has_begun ? "" : OPENING);
 
+    const CbProfile *summary = cb_timeline_summary(timeline);
+    g_auto(GStrv) doubts = cb_profile_doubts(summary);
+    if (!cb_health_is_sound(&cb_profile_contents(summary)->health))
+        g_strv_builder_addv(job->remarks, (const char **)doubts);
     if (!writer.has_begun)
         g_strv_builder_add(job->remarks, "The trace has no events.");
     if (job->paths[1])
@@ -142,8 +147,8 @@ gboolean cb_export_perfetto(const CbExport *job, FILE *out, GError **error)
                                          "line up only as well as their starts did.");
     if (cb_timeline_n_gaps(timeline) > 0) {
         g_autofree char *gaps = cb_format_count_of(cb_timeline_n_gaps(timeline), "gap", "gaps");
-        g_autofree char *sentence = g_strdup_printf(
-            "The timeline has %s where events were dropped; raise --trace-buffer.", gaps);
+        g_autofree char *sentence =
+            g_strdup_printf("The timeline has %s where events were dropped.", gaps);
         g_strv_builder_add(job->remarks, sentence);
     }
     if (writer.n_too_deep > 0) {

@@ -4,6 +4,7 @@
 #include "tools/profile/error.h"
 #include "tools/profile/foreign_metric.h"
 #include "tools/profile/reader.h"
+#include "tools/profile/summary.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -15,6 +16,7 @@ struct CbTimeline {
     GHashTable *pids, *tids; /* those in use */
     int64_t next_id;
     uint64_t n_gaps;
+    CbProfile *summary;
 };
 
 /* An open slice: a region, or an iteration within `path`. */
@@ -62,8 +64,12 @@ typedef struct {
 
 CbTimeline *cb_timeline_new(const CbTimelineSink *sink)
 {
-    const CbTimeline timeline = {*sink, g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
-                                 FIRST_MADE_UP_ID, 0};
+    const CbTimeline timeline = {*sink,
+                                 g_hash_table_new(NULL, NULL),
+                                 g_hash_table_new(NULL, NULL),
+                                 FIRST_MADE_UP_ID,
+                                 0,
+                                 cb_summary_new()};
     return g_memdup2(&timeline, sizeof timeline);
 }
 
@@ -71,7 +77,13 @@ void cb_timeline_free(CbTimeline *timeline)
 {
     g_hash_table_unref(timeline->pids);
     g_hash_table_unref(timeline->tids);
+    cb_profile_free(timeline->summary);
     g_free(timeline);
+}
+
+const CbProfile *cb_timeline_summary(const CbTimeline *timeline)
+{
+    return timeline->summary;
 }
 
 uint64_t cb_timeline_n_gaps(const CbTimeline *timeline)
@@ -414,10 +426,12 @@ gboolean cb_timeline_read(const char *path, const CbProgress *progress, gboolean
     GError *failure = NULL;
     CbEntry entry;
     for (const CbRecord *record; (record = cb_reader_next(reader, &failure));) {
-        if (record->kind == CB_RECORD_SNAPSHOT)
+        if (record->kind == CB_RECORD_SNAPSHOT) {
             add_record(&reading, record);
-        else
+        } else {
             reading.is_trace |= cb_record_find(record, CB_GLOBAL_TRACE, &entry);
+            cb_summary_take(reading.timeline->summary, store, record);
+        }
     }
     if (failure) {
         g_propagate_error(error, failure);

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "tools/profile/lines.h"
-#include "tools/profile/record.h"
+#include "tools/profile/profile.h"
 
 typedef struct {
     int64_t pid, tid; /* the real ones, or made up if those are unknown or were used before */
@@ -53,3 +53,6 @@ gboolean cb_timeline_read(const char *path, const CbProgress *progress, gboolean
 
 /* How often a thread's events were dropped while it was traced. */
 uint64_t cb_timeline_n_gaps(const CbTimeline *timeline);
+
+/* The health and notes of the files so far. */
+const CbProfile *cb_timeline_summary(const CbTimeline *timeline);

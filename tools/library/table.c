@@ -81,7 +81,8 @@ int cali_bpf_table_new(const cali_bpf_profile *profile, const struct cali_bpf_ta
         return cb_library_fail(EINVAL, "a table is by thread, process, program or rank, not '%s'",
                                options.by);
     const char *sort = options.sort ? options.sort : "inclusive_ns";
-    const CbViewOptions view_options = {.sort = cb_column_find(sort)};
+    const CbViewOptions view_options = {.sort = cb_column_find(sort),
+                                        .reach = options.sort ? CB_SORT_ROOTS : CB_SORT_SIBLINGS};
     if (!view_options.sort && !g_str_equal(sort, "name"))
         return cb_library_fail(EINVAL, "there is no column '%s' to sort by", sort);
 

@@ -3,6 +3,7 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 add_library(cali-bpf-profile STATIC
   error.c text.c lines.c                             # shared by all the tools
   profile.c append.c samples.c runs.c main_program.c # the profile
+  intervals.c
   metrics.c stats.c series.c tallies.c               # the numbers in a row
   value.c record.c reader.c writer.c                 # records and .cali streams
   reader_nodes.c reader_plain.c

@@ -1,6 +1,7 @@
 #include "tools/profile/decode.h"
 
 #include "tools/profile/foreign.h"
+#include "tools/profile/intervals.h"
 #include "tools/profile/reader.h"
 #include "tools/profile/runs.h"
 #include "tools/profile/stacks.h"
@@ -23,6 +24,7 @@ typedef struct {
     /* Within a trace of ours: what its events add up to, in case its exact profile never comes. */
     CbProfile *events;
     CbForeign *event_rows;
+    CbIntervals *intervals; /* of the recordings that were joined with cat */
 } Decoder;
 
 typedef struct {
@@ -71,6 +73,8 @@ static const CbProcess *find_process(Decoder *decoder, const CbNode *node)
         .has_rank = has(&fields, CB_FIELD_RANK),
         .rank = fields.values[CB_FIELD_RANK].i,
         .run = fields.values[CB_FIELD_RUN].u,
+        .has_continued = has(&fields, CB_FIELD_PROCESSES_CONTINUED),
+        .continued = fields.values[CB_FIELD_PROCESSES_CONTINUED].u,
     };
     process = cb_profile_add_process(decoder->profile, &described);
     g_hash_table_insert(decoder->owners, (gpointer)node, process);
@@ -89,6 +93,7 @@ static const CbThread *find_thread(Decoder *decoder, const CbContext *context)
         .merged = fields.values[CB_FIELD_THREADS_MERGED].u,
         .name = fields.values[CB_FIELD_THREAD_NAME].s,
         .origin = context->origin,
+        .continued = fields.values[CB_FIELD_THREADS_CONTINUED].u,
     };
     thread = cb_profile_add_thread(decoder->profile, &described);
     g_hash_table_insert(decoder->owners, (gpointer)context->thread, thread);
@@ -253,6 +258,7 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
     hand_over_buckets(&row->visits, &metrics.visits);
     hand_over_buckets(&row->iterations, &metrics.iterations);
     cb_metrics_merge(row, &metrics);
+    cb_intervals_note_open(decoder->intervals, row, metrics.open);
     add_quantities(decoder, record, row);
     for (const CbEntry *entry = record->entries; entry < record->entries + record->n_entries;
          entry++)
@@ -310,6 +316,13 @@ static void apply_header(Decoder *decoder)
     g_clear_pointer(&decoder->header, g_ptr_array_unref);
 }
 
+static void begin_recording(Decoder *decoder)
+{
+    g_autoptr(CbProfile) summary = cb_profile_new();
+    cb_summary_read(summary, decoder->header);
+    cb_intervals_begin_file(decoder->intervals, summary);
+}
+
 static void add_globals(Decoder *decoder, const CbRecord *record, GError **error)
 {
     g_autoptr(GPtrArray) globals = cb_summary_nodes(decoder->store, record);
@@ -326,6 +339,7 @@ static void add_globals(Decoder *decoder, const CbRecord *record, GError **error
         /* Files may be joined with cat, and those of one run have equal nodes. */
         g_hash_table_remove_all(decoder->owners);
         decoder->header = g_steal_pointer(&globals);
+        begin_recording(decoder);
         if (cb_record_find(record, CB_GLOBAL_TRACE, &entry))
             begin_events(decoder);
         return;
@@ -356,7 +370,8 @@ CbProfile *cb_profile_read_runs(const char *path, const CbProgress *progress, GE
     g_autoptr(CbForeign) foreign = cb_foreign_new(profile);
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
-    Decoder decoder = {profile, store, reader, contexts, owners, frames, NULL, NULL, NULL};
+    g_autoptr(CbIntervals) intervals = cb_intervals_new();
+    Decoder decoder = {profile, store, reader, contexts, owners, frames, .intervals = intervals};
     CbHealth *health = cb_profile_health(profile);
     health->complete = health->uncounted = TRUE;
 
@@ -383,6 +398,7 @@ CbProfile *cb_profile_read_runs(const char *path, const CbProgress *progress, GE
         return NULL;
     }
     cb_foreign_finish(foreign);
+    cb_intervals_describe(intervals, profile);
     health->truncated |= cb_reader_truncated(reader);
     health->complete &= !health->truncated;
     return g_steal_pointer(&profile);

@@ -155,6 +155,8 @@ static const CbNode *make_process(Encoder *encoder, const CbProcess *process, gu
     chain_number(encoder, &chain, CB_FIELD_PID, (uint64_t)process->pid);
     if (process->merged != 1)
         chain_number(encoder, &chain, CB_FIELD_PROCESSES_MERGED, process->merged);
+    if (process->has_continued)
+        chain_number(encoder, &chain, CB_FIELD_PROCESSES_CONTINUED, process->continued);
     chain_number(encoder, &chain, CB_FIELD_PROCESS_INDEX, index);
     return chain;
 }
@@ -172,6 +174,8 @@ static const CbNode *make_thread(Encoder *encoder, const CbNode *chain, const Cb
     chain_number(encoder, &chain, CB_FIELD_TID, (uint64_t)thread->tid);
     if (thread->merged != 1)
         chain_number(encoder, &chain, CB_FIELD_THREADS_MERGED, thread->merged);
+    if (thread->continued)
+        chain_number(encoder, &chain, CB_FIELD_THREADS_CONTINUED, thread->continued);
     chain_number(encoder, &chain, CB_FIELD_THREAD_INDEX, index);
     return chain;
 }

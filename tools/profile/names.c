@@ -72,6 +72,8 @@ static gboolean is_reserved(const char *name)
 
 const char *cb_names_claim(CbNames *names, const char *name, CbUse use, CbType type)
 {
+    /* A global is also context beside the path: both are one attribute of the program's. */
+    use = use == CB_USE_GLOBAL ? CB_USE_GROUP : use;
     g_autofree char *key = g_strdup_printf("%d %d %s", use, type, name);
     const char *known = g_hash_table_lookup(names->given, key);
     if (known)

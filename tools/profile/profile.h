@@ -55,6 +55,10 @@ typedef struct {
     gboolean has_rank;
     int64_t rank; /* its number in a parallel job */
     uint64_t run; /* from 1 in a benchmark (runs.h), and otherwise 0 */
+    /* How many of `merged` are a process that another image counts, from before or after an exec.
+     * Older files do not say. */
+    gboolean has_continued;
+    uint64_t continued;
 } CbProcess;
 
 typedef struct {
@@ -63,6 +67,7 @@ typedef struct {
     uint64_t merged; /* how many threads it stands for; 1 unless tid is 0 */
     const char *name;
     const CbPath *origin; /* what was open in the thread that started this one, if known */
+    uint64_t continued;   /* as for a process */
 } CbThread;
 
 /* Why something is missing from a recording. The unit is marks unless another is given. */

@@ -265,11 +265,26 @@ static gboolean read_line(CbReader *reader, GError **error)
     return FALSE;
 }
 
+/* Editors and mailers add blanks. We write none there, and Caliper's readers drop them too. */
+static void trim_end(CbLine *line)
+{
+    size_t length = line->length;
+    while (length > 0 && g_ascii_isspace(line->text[length - 1]))
+        length--;
+    size_t n_escapes = 0;
+    while (length < line->length && n_escapes < length &&
+           line->text[length - 1 - n_escapes] == '\\')
+        n_escapes++;
+    line->length = length + n_escapes % 2;
+    line->text[line->length] = '\0';
+}
+
 static gboolean next_line(CbReader *reader, GError **error)
 {
     do {
         if (!cb_lines_next(reader->lines, &reader->line, error))
             return FALSE;
+        trim_end(&reader->line);
         reader->at = reader->line.text;
         while (*reader->at == ' ' || *reader->at == '\t')
             reader->at++;

@@ -160,3 +160,19 @@ GPtrArray *cb_summary_nodes(CbStore *store, const CbRecord *record)
     }
     return globals;
 }
+
+CbProfile *cb_summary_new(void)
+{
+    CbProfile *summary = cb_profile_new();
+    cb_profile_health(summary)->complete = TRUE;
+    return summary;
+}
+
+void cb_summary_take(CbProfile *summary, CbStore *store, const CbRecord *record)
+{
+    CbEntry entry;
+    if (!cb_record_find(record, CB_GLOBAL_COMPLETE, &entry))
+        return;
+    g_autoptr(GPtrArray) globals = cb_summary_nodes(store, record);
+    cb_summary_read(summary, globals);
+}

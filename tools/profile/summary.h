@@ -17,3 +17,8 @@ GPtrArray *cb_summary_make(CbStore *store, CbNames *names, const CbProfile *prof
 GPtrArray *cb_summary_nodes(CbStore *store, const CbRecord *record);
 /* Adds what those nodes say to the profile. */
 void cb_summary_read(CbProfile *profile, const GPtrArray *globals);
+
+/* For those who read records and make no profile. `summary` starts as cb_summary_new() and takes
+ * the globals records, of which it keeps the last of each of our recordings. */
+CbProfile *cb_summary_new(void);
+void cb_summary_take(CbProfile *summary, CbStore *store, const CbRecord *record);

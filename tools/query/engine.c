@@ -1,10 +1,12 @@
 #include "tools/query/engine.h"
 
 #include "tools/profile/reader.h"
+#include "tools/profile/summary.h"
 #include "tools/query/aggregate.h"
 #include "tools/query/filter.h"
 #include "tools/query/globals.h"
 #include "tools/query/let.h"
+#include "tools/query/open_visits.h"
 #include "tools/query/order.h"
 
 struct CbEngine {
@@ -18,7 +20,12 @@ struct CbEngine {
     CbGlobals *globals;
     GPtrArray *unsorted;
     GPtrArray *late_globals; /* wait for the rows, since a whole file ends with globals */
+    CbProfile *summary;
+    CbOpenVisits *open_visits;
+    gboolean in_interval;
 };
+
+static void process_later(const CbRecord *record, void *engine);
 
 CbEngine *cb_engine_new(const CbQuery *query, CbStore *store, CbSink *sink, void *data)
 {
@@ -35,6 +42,8 @@ CbEngine *cb_engine_new(const CbQuery *query, CbStore *store, CbSink *sink, void
         .globals = cb_globals_new(store),
         .unsorted = g_ptr_array_new_with_free_func(g_free),
         .late_globals = g_ptr_array_new_with_free_func(g_free),
+        .summary = cb_summary_new(),
+        .open_visits = cb_open_visits_new(store, process_later, engine),
     };
     return engine;
 }
@@ -49,7 +58,14 @@ void cb_engine_free(CbEngine *engine)
     cb_globals_free(engine->globals);
     g_ptr_array_unref(engine->unsorted);
     g_ptr_array_unref(engine->late_globals);
+    cb_profile_free(engine->summary);
+    cb_open_visits_free(engine->open_visits);
     g_free(engine);
+}
+
+const CbProfile *cb_engine_summary(const CbEngine *engine)
+{
+    return engine->summary;
 }
 
 gboolean cb_engine_streams(const CbEngine *engine)
@@ -79,13 +95,21 @@ static inline void process(CbEngine *engine, const CbRecord *record)
         add_row(record, engine);
 }
 
+static void process_later(const CbRecord *record, void *engine)
+{
+    process(engine, record);
+}
+
 void cb_engine_add(CbEngine *engine, const CbRecord *record)
 {
     if (record->kind == CB_RECORD_SNAPSHOT) {
-        if (engine->query->source == CB_SOURCE_SNAPSHOTS)
+        if (engine->query->source == CB_SOURCE_SNAPSHOTS &&
+            !(engine->in_interval && cb_open_visits_hold(engine->open_visits, record)))
             process(engine, record);
         return;
     }
+    engine->in_interval = engine->aggregator && cb_open_visits_begin(engine->open_visits, record);
+    cb_summary_take(engine->summary, engine->store, record);
     cb_globals_add(engine->globals, record);
     if (cb_engine_streams(engine))
         engine->sink(record, engine->data);
@@ -135,6 +159,7 @@ const CbRecord *cb_engine_finish(CbEngine *engine)
         add_row(&(CbRecord){.n_refs = globals->n_refs, .refs = globals->refs}, engine);
     else if (engine->query->source == CB_SOURCE_ATTRIBUTES)
         process_attributes(engine);
+    cb_open_visits_finish(engine->open_visits);
     if (engine->aggregator)
         cb_aggregator_finish(engine->aggregator, add_row, engine);
 

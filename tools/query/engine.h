@@ -6,6 +6,7 @@
 #pragma once
 
 #include "tools/profile/lines.h"
+#include "tools/profile/profile.h"
 #include "tools/query/query.h"
 #include "tools/query/rows.h"
 
@@ -24,6 +25,9 @@ void cb_engine_add(CbEngine *engine, const CbRecord *record);
 /* Adds a file's records; "-" is standard input. `progress` may be NULL. */
 gboolean cb_engine_read(CbEngine *engine, const char *path, const CbProgress *progress,
                         gboolean *truncated, GError **error);
+
+/* The health and notes of the recordings so far. */
+const CbProfile *cb_engine_summary(const CbEngine *engine);
 
 /* Once, after the last record. Returns the globals of all the files, which are the engine's. */
 const CbRecord *cb_engine_finish(CbEngine *engine);

@@ -121,6 +121,14 @@ gboolean cb_health_is_complete(const CbHealth *health)
     return health->complete && !health->truncated && first_shortfall(health) == CB_N_LOSSES;
 }
 
+gboolean cb_health_is_sound(const CbHealth *health)
+{
+    gboolean sound = cb_health_is_complete(health) && health->mismatched_ends == 0;
+    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
+        sound &= health->losses[loss] == 0;
+    return sound;
+}
+
 gboolean cb_health_is_checkpoint(const CbHealth *health)
 {
     return !health->complete && !health->truncated;

@@ -23,6 +23,8 @@ char *cb_loss_remark(const CbProfile *profile, CbLoss loss);
  * a count short. CbHealth's own `complete` only says that the recording has ended. */
 gboolean cb_health_is_complete(const CbHealth *health);
 gboolean cb_health_is_checkpoint(const CbHealth *health);
+/* Complete, with no loss of any kind and no mismatched end. */
+gboolean cb_health_is_sound(const CbHealth *health);
 
 /* The sum of the losses whose unit is marks. */
 uint64_t cb_health_lost_marks(const CbHealth *health);

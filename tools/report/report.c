@@ -14,8 +14,8 @@ typedef struct {
     CbReport *report;
     const CbPath **paths;    /* the sum's, by the index of the profile's */
     GHashTable *groups;      /* by thread */
-    GHashTable *processes;   /* those that have been counted */
-    GHashTable *images;      /* by pid, the last of those */
+    GHashTable *counted;     /* threads and processes */
+    GHashTable *images;      /* by pid, the last process counted */
     GHashTable *leaders;     /* by pid, the process whose main thread was last counted */
     GHashTable *nested;      /* by origin, a table like `paths` */
     CbProfile *seen_by_name; /* threads_by_name, but for each of the profile's threads */
@@ -163,10 +163,12 @@ static CbThread *make_group(CbReport *report, const CbThread *thread)
     return made;
 }
 
-/* Whether `seen` has another image of the same process, from before or after an exec. One with the
+/* Whether `seen` has another image of the same process, where the file does not say. One with the
  * same command is taken for a worker that got the pid again. */
 static gboolean is_seen_again(GHashTable *seen, const CbProcess *process)
 {
+    if (process->has_continued)
+        return FALSE;
     const CbProcess *other = g_hash_table_lookup(seen, &process->pid);
     g_hash_table_replace(seen, (gpointer)&process->pid, (gpointer)process);
     return process->pid && other && other->run == process->run &&
@@ -174,10 +176,21 @@ static gboolean is_seen_again(GHashTable *seen, const CbProcess *process)
             g_strcmp0(other->command, process->command) != 0);
 }
 
-static void count_process(Adding *adding, const CbProcess *process)
+static void count_thread(Adding *adding, const CbThread *thread)
 {
     CbReport *report = adding->report;
-    report->n_processes += is_seen_again(adding->images, process) ? 0 : process->merged;
+    const CbProcess *process = thread->process;
+    if (!g_hash_table_add(adding->counted, (gpointer)thread))
+        return;
+    if (thread->tid != process->pid || !is_seen_again(adding->leaders, process))
+        report->n_threads += thread->merged - MIN(thread->continued, thread->merged);
+    if (g_hash_table_add(adding->counted, (gpointer)process) &&
+        !is_seen_again(adding->images, process))
+        report->n_processes += process->merged - MIN(process->continued, process->merged);
+}
+
+static void note_rank_and_build(CbReport *report, const CbProcess *process)
+{
     if (process->has_rank)
         g_hash_table_add(report->ranks, g_memdup2(&process->rank, sizeof process->rank));
     if (!process->program)
@@ -198,10 +211,8 @@ static const CbThread *find_group(Adding *adding, const CbThread *thread)
     if (group)
         return group;
 
-    if (thread->tid != thread->process->pid || !is_seen_again(adding->leaders, thread->process))
-        report->n_threads += thread->merged;
-    if (g_hash_table_add(adding->processes, (gpointer)thread->process))
-        count_process(adding, thread->process);
+    count_thread(adding, thread);
+    note_rank_and_build(report, thread->process);
     g_autofree char *key = group_key(report, thread);
     group = g_hash_table_lookup(report->groups, key);
     if (!group) {
@@ -315,14 +326,14 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
     const CbContents *from = cb_profile_contents(profile);
     g_autofree const CbPath **paths = cb_profile_copy_paths(report->sum, profile);
     g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) images = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) leaders = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) nested =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(CbProfile) seen_by_name = cb_profile_new();
     g_autoptr(CbProfile) seen_by_path = report->merge_values ? cb_profile_new() : NULL;
-    Adding adding = {report,  paths,  groups,       processes,   images,
+    Adding adding = {report,  paths,  groups,       counted,     images,
                      leaders, nested, seen_by_name, seen_by_path};
 
     g_ptr_array_add(report->files, g_strdup(file));
@@ -333,6 +344,8 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
             add_row(&adding, row);
         else if (row->metrics.tallies.n > 0)
             add_outside(&adding, row);
+        else /* it ran, but too briefly for a sample */
+            count_thread(&adding, row->thread);
     }
     add_samples(&adding, profile);
     cb_coverage_add(report->coverage, profile);

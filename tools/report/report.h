@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "tools/profile/intervals.h"
 #include "tools/profile/lines.h"
 #include "tools/report/coverage.h"
-#include "tools/report/intervals.h"
 #include "tools/report/ranks.h"
 
 typedef enum {

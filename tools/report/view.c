@@ -199,14 +199,20 @@ static void spread_ranks(CbView *view, const CbThread *group, const Tree *tree)
     view->merges_ranks |= ranks->len > 0;
 }
 
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_keys(const Node *a, const Node *b)
+{
+    return a->has_key && b->has_key ? COMPARE(b->key, a->key) : COMPARE(b->has_key, a->has_key);
+}
+
 static int compare_nodes(gconstpointer left, gconstpointer right)
 {
     const Node *a = *(const Node *const *)left;
     const Node *b = *(const Node *const *)right;
-    if (a->has_key != b->has_key)
-        return a->has_key ? -1 : 1;
-    if (a->has_key && a->key != b->key)
-        return a->key > b->key ? -1 : 1;
+    const int by_key = compare_keys(a, b);
+    if (by_key != 0)
+        return by_key;
     int by_name = strcmp(a->line.path->name, b->line.path->name);
     return by_name != 0 ? by_name : (int)a->line.path->kind - (int)b->line.path->kind;
 }
@@ -243,8 +249,6 @@ static GPtrArray *choose_lines(CbView *view, const Tree *tree, const CbViewOptio
     return shown;
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* By number, with those that stand for several last; programs by their time. */
 static int compare_sections(gconstpointer left, gconstpointer right)
 {
@@ -257,6 +261,42 @@ static int compare_sections(gconstpointer left, gconstpointer right)
     order = order ? order : COMPARE((uint64_t)p->pid - 1, (uint64_t)q->pid - 1);
     order = order ? order : COMPARE((uint64_t)a->group->tid - 1, (uint64_t)b->group->tid - 1);
     return order ? order : COMPARE(b->time_ns, a->time_ns);
+}
+
+static int compare_first_lines(gconstpointer left, gconstpointer right)
+{
+    const GPtrArray *a = (*(const CbSection *const *)left)->lines;
+    const GPtrArray *b = (*(const CbSection *const *)right)->lines;
+    return a->len && b->len ? compare_keys(a->pdata[0], b->pdata[0]) : COMPARE(b->len, a->len);
+}
+
+/* Lines that stay together. */
+typedef struct {
+    gpointer *lines;
+    guint n_lines;
+} Block;
+
+static int compare_blocks(gconstpointer left, gconstpointer right)
+{
+    return compare_nodes(((const Block *)left)->lines, ((const Block *)right)->lines);
+}
+
+static void sort_groups(CbSection *section, CbSortReach reach)
+{
+    g_autoptr(GPtrArray) lines = section->lines;
+    g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(Block));
+    for (guint i = 0; i < lines->len; i++) {
+        const CbViewLine *line = lines->pdata[i];
+        if (i == 0 || (reach == CB_SORT_ROOTS && !line->parent) ||
+            line->values != ((const CbViewLine *)lines->pdata[i - 1])->values)
+            g_array_append_vals(blocks, &(Block){&lines->pdata[i], 0}, 1);
+        g_array_index(blocks, Block, blocks->len - 1).n_lines++;
+    }
+    g_array_sort(blocks, compare_blocks);
+    section->lines = g_ptr_array_sized_new(lines->len);
+    for (guint b = 0; b < blocks->len; b++)
+        for (guint i = 0; i < g_array_index(blocks, Block, b).n_lines; i++)
+            g_ptr_array_add(section->lines, g_array_index(blocks, Block, b).lines[i]);
 }
 
 static void free_section(gpointer data)
@@ -382,6 +422,11 @@ CbView *cb_view_new(const CbReport *report, const CbViewOptions *options)
         add_lines(view, section, part.values, lines);
     }
     g_ptr_array_sort(view->sections, compare_sections);
+    if (options->reach != CB_SORT_SIBLINGS) {
+        for (guint i = 0; i < view->sections->len; i++)
+            sort_groups(view->sections->pdata[i], options->reach);
+        g_ptr_array_sort(view->sections, compare_first_lines);
+    }
     return view;
 }
 

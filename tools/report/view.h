@@ -4,10 +4,18 @@
 #include "tools/report/columns.h"
 #include "tools/report/report.h"
 
+/* How far the sort reaches past siblings. */
+typedef enum {
+    CB_SORT_SIBLINGS, /* --group-by's groups go by their values, and sections by their numbers */
+    CB_SORT_GROUPS,   /* both go by their first lines */
+    CB_SORT_ROOTS,    /* and the outermost lines of all groups are siblings */
+} CbSortReach;
+
 typedef struct {
     const CbColumn *sort; /* siblings go by this, the largest first; NULL: by name */
     uint32_t depth;       /* 0: no limit */
     double min_percent;   /* of inclusive time */
+    CbSortReach reach;
 } CbViewOptions;
 
 typedef struct CbViewLine {

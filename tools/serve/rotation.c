@@ -2,9 +2,9 @@
 
 #include "tools/live/totals.h"
 #include "tools/profile/error.h"
+#include "tools/profile/intervals.h"
 #include "tools/profile/keys.h"
 #include "tools/profile/output.h"
-#include "tools/report/intervals.h"
 
 #include <errno.h>
 #include <string.h>

@@ -97,7 +97,8 @@ CbOutline *cb_outline_new(const CbProfile *profile, const CbOutlineOptions *opti
 {
     CbOutline *outline = g_new(CbOutline, 1);
     const CbViewOptions order = {
-        .sort = options->sort < CB_N_FIGURES ? cb_figure_column(options->sort) : NULL};
+        .sort = options->sort < CB_N_FIGURES ? cb_figure_column(options->sort) : NULL,
+        .reach = CB_SORT_GROUPS};
     outline->report = cb_report_new(CB_BY_PROGRAM, options->flat, FALSE);
     cb_report_add(outline->report, profile, "");
     outline->view = cb_view_new(outline->report, &order);

@@ -106,7 +106,8 @@ static void add_summary(Page *page)
     g_autofree char *marks = cb_format_count_of(health->marks, "mark", "marks");
     g_autofree char *lost = cb_format_count(losses);
     g_autofree char *overhead = cb_format_duration(health->overhead_ns);
-    const gboolean doubtful = losses || health->mismatched_ends || health->truncated;
+    const gboolean doubtful = losses || health->mismatched_ends ||
+                              (!browser->source.has_ended && !cb_health_is_complete(health));
     g_autofree char *sums = g_strdup_printf(" %s, %s lost, overhead %s%s", marks, lost, overhead,
                                             doubtful ? " (see ?)" : "");
     add_line(page, doubtful ? CB_LOOK_BOLD : CB_LOOK_PLAIN, scope->str,

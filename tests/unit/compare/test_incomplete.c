@@ -1,5 +1,6 @@
 /* Every command that reads a recording says what it lacks. */
 #include "tests/unit/compare/made_up.h"
+#include "tools/profile/trace.h"
 
 static void save_with_loss(CbLoss loss, uint64_t count, gboolean ended, const char *name)
 {
@@ -52,11 +53,66 @@ static void lost_marks_leave_a_comparison_without_a_verdict(void **state G_GNUC_
     assert_says("\"$0\" diff --fail-above 5 old.cali new.cali", 2, "marks were lost");
 }
 
+static void save_trace_with_loss(const char *name)
+{
+    g_autoptr(CbProfile) profile = load_profile("x.cali");
+    g_autoptr(CbOutput) output = cb_output_open(name, (uid_t)-1, (gid_t)-1, NULL);
+    g_autoptr(CbTrace) trace = cb_trace_open(output, NULL, NULL);
+    assert_true(cb_output_publish(output, NULL));
+    assert_true(cb_trace_finish(trace, profile, NULL));
+}
+
+static void losses_go_to_stderr_where_the_output_is_data(void **state G_GNUC_UNUSED)
+{
+    static const char *const commands[] = {
+        "query $f",
+        "query -t -q 'SELECT count() GROUP BY path' $f",
+        "query -G <$f",
+        "query $f 2>/dev/null | query -t",
+        "report -f csv $f",
+        "report -f json $f",
+        "\"$0\" diff -f json $f $f",
+        "\"$0\" diff -f html $f $f",
+        "\"$0\" advise -f json $f",
+        "\"$0\" advise $f | tr -s ' \\n' ' ' >&2",
+        "\"$0\" export -f callgrind $f",
+        "\"$0\" export -f dot $f",
+        "\"$0\" export -f folded $f",
+        "\"$0\" export -f html $f",
+        "\"$0\" export -f pprof -o out $f",
+        "\"$0\" export -f perfetto t.cali",
+    };
+    static const struct {
+        uint64_t dropped;
+        gboolean ended;
+        const char *file, *remark;
+    } cases[] = {
+        {12, TRUE, "x.cali", "incomplete: 12 events were dropped"},
+        {12, TRUE, "t.cali", "incomplete: 12 events were dropped"},
+        {0, FALSE, "x.cali", "incomplete: it is a checkpoint"},
+        {0, TRUE, "t.cali", NULL},
+    };
+    for (size_t c = 0; c < G_N_ELEMENTS(cases); c++) {
+        save_with_loss(CB_LOSS_TRACE, cases[c].dropped, cases[c].ended, "x.cali");
+        save_trace_with_loss("t.cali");
+        for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+            g_autofree char *command = g_strdup_printf("f=%s; %s", cases[c].file, commands[i]);
+            g_free(run(command, 0));
+            g_autofree char *said = read_file("err");
+            if (cases[c].remark)
+                assert_contains(said, cases[c].remark);
+            else
+                assert_lacks(said, "incomplete");
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_loss_of_data_makes_it_incomplete),
         SCRATCH_TEST(lost_marks_leave_a_comparison_without_a_verdict),
+        SCRATCH_TEST(losses_go_to_stderr_where_the_output_is_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -118,7 +118,7 @@ CbThread *add_thread(CbProfile *profile, const char *program, int64_t pid, int64
     const GPtrArray *processes = cb_profile_contents(profile)->processes;
     if (tid == pid)
         cb_profile_add_process(profile, &(CbProcess){.pid = pid, .merged = 1, .program = program});
-    CbThread thread = {processes->pdata[processes->len - 1], tid, 1, program, NULL};
+    CbThread thread = {processes->pdata[processes->len - 1], tid, 1, program, NULL, 0};
     return cb_profile_add_thread(profile, &thread);
 }
 

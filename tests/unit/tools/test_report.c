@@ -79,7 +79,7 @@ static void save_rank(const char *name, int64_t rank, uint64_t solve_ns, int n_t
         &(CbProcess){.pid = 7, .merged = 1, .program = "app", .has_rank = TRUE, .rank = rank});
     for (int i = 0; i < n_threads; i++) {
         const CbThread *thread =
-            cb_profile_add_thread(profile, &(CbThread){process, 7 + i, 1, "app", NULL});
+            cb_profile_add_thread(profile, &(CbThread){process, 7 + i, 1, "app", NULL, 0});
         add_row(profile, thread, "main", 1, 10);
         add_row(profile, thread, "main/solve", 1, solve_ns);
         if (rank == 1500)
@@ -97,7 +97,7 @@ static void missing_ranks_are_told(void **state G_GNUC_UNUSED)
         const CbProcess *process = cb_profile_add_process(
             profile,
             &(CbProcess){.pid = 7, .merged = 1, .program = "app", .has_rank = TRUE, .rank = rank});
-        add_row(profile, cb_profile_add_thread(profile, &(CbThread){process, 7, 1, "app", NULL}),
+        add_row(profile, cb_profile_add_thread(profile, &(CbThread){process, 7, 1, "app", NULL, 0}),
                 "main", 1, 10);
         save_profile(profile, names[rank]);
     }

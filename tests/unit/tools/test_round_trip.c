@@ -79,16 +79,19 @@ static CbProfile *random_profile(guint32 seed)
                              .command = maybe_text(rand, texts),
                              .build_id = maybe_text(rand, texts),
                              .has_rank = i == 1,
-                             .rank = i == 1 ? g_rand_int_range(rand, 0, 9) : 0};
+                             .rank = i == 1 ? g_rand_int_range(rand, 0, 9) : 0,
+                             .has_continued = i > 0,
+                             .continued = i == 2};
         cb_profile_add_process(profile, &process);
     }
     for (int i = 0; i < 12; i++)
         cb_profile_path(profile, random_item(rand, contents->paths, TRUE),
                         g_rand_int_range(rand, 0, CB_KIND_OVERFLOW + 1), random_text(rand, texts));
     for (int i = 0; i < 5; i++) {
-        CbThread thread = {random_item(rand, contents->processes, FALSE),
-                           g_rand_int_range(rand, 0, 2), (uint64_t)g_rand_int_range(rand, 1, 3),
-                           maybe_text(rand, texts), random_item(rand, contents->paths, TRUE)};
+        CbThread thread = {
+            random_item(rand, contents->processes, FALSE), g_rand_int_range(rand, 0, 2),
+            (uint64_t)g_rand_int_range(rand, 1, 3),        maybe_text(rand, texts),
+            random_item(rand, contents->paths, TRUE),      (uint64_t)i % 2};
         cb_profile_add_thread(profile, &thread);
     }
     for (int n = g_rand_int_range(rand, 0, 16); n > 0; n--)
@@ -127,13 +130,14 @@ static void dump_process(GString *out, const void *item)
     dump_text(out, process->program);
     dump_text(out, process->command);
     dump_text(out, process->build_id);
+    DUMP(out, process->has_continued, process->continued);
 }
 
 static void dump_thread(GString *out, const void *item)
 {
     const CbThread *thread = item;
     dump_process(out, thread->process);
-    DUMP(out, thread->tid, thread->merged);
+    DUMP(out, thread->tid, thread->merged, thread->continued);
     dump_text(out, thread->name);
     dump_path(out, thread->origin);
 }

@@ -81,11 +81,10 @@ static json_t *list_globals(const CbReport *report)
     return rows;
 }
 
-static json_t *list_health(const CbHealth *health, gboolean *is_sound)
+static json_t *list_health(const CbHealth *health)
 {
     json_t *rows = json_array();
     add_fact(rows, "complete", g_strdup(cb_health_is_complete(health) ? "yes" : "no"));
-    *is_sound = health->complete && health->mismatched_ends == 0;
     if (health->uncounted) {
         add_fact(rows, "losses", g_strdup("not counted"));
         return rows;
@@ -102,18 +101,16 @@ static json_t *list_health(const CbHealth *health, gboolean *is_sound)
     }
     if (!any)
         add_fact(rows, "losses", g_strdup("none"));
-    *is_sound &= !any;
     return rows;
 }
 
 static void write_run(const CbExport *job, const CbReport *report, CbPage *page)
 {
-    gboolean is_sound = FALSE;
-    json_t *health = list_health(&cb_profile_contents(report->sum)->health, &is_sound);
+    const CbHealth *health = &cb_profile_contents(report->sum)->health;
     cb_page_set(page, "lists",
                 json_pack("[[so][so][so]]", "Circumstances", list_circumstances(report), "Losses",
-                          health, "The program's globals", list_globals(report)));
-    cb_page_set(page, "alarm", json_boolean(!is_sound));
+                          list_health(health), "The program's globals", list_globals(report)));
+    cb_page_set(page, "alarm", json_boolean(!cb_health_is_sound(health)));
     g_auto(GStrv) remarks = cb_report_remarks(report);
     g_strv_builder_addv(job->remarks, (const char **)remarks);
     for (char **remark = remarks; *remark; remark++)

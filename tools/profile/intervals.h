@@ -14,6 +14,7 @@ typedef struct CbIntervals CbIntervals;
 
 CbIntervals *cb_intervals_new(void);
 void cb_intervals_free(CbIntervals *intervals);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbIntervals, cb_intervals_free)
 
 /* Call it for each file, before its rows. Gives the length so far of the recording that it is, or
  * is a part of. */
@@ -24,3 +25,6 @@ uint64_t cb_intervals_begin_file(CbIntervals *intervals, const CbProfile *profil
 void cb_intervals_note_open(CbIntervals *intervals, CbMetrics *sum, uint64_t open);
 
 guint cb_intervals_n_recordings(const CbIntervals *intervals);
+
+/* If the files were the intervals of one recording, gives `sum` its length and latest number. */
+void cb_intervals_describe(const CbIntervals *intervals, CbProfile *sum);

@@ -1,4 +1,4 @@
-#include "tools/report/intervals.h"
+#include "tools/profile/intervals.h"
 
 typedef struct {
     CbMetrics *sum;
@@ -92,4 +92,12 @@ void cb_intervals_note_open(CbIntervals *intervals, CbMetrics *sum, uint64_t ope
 guint cb_intervals_n_recordings(const CbIntervals *intervals)
 {
     return intervals->n_whole + g_hash_table_size(intervals->series_by_id);
+}
+
+void cb_intervals_describe(const CbIntervals *intervals, CbProfile *sum)
+{
+    if (!intervals->current || cb_intervals_n_recordings(intervals) > 1)
+        return;
+    cb_profile_set_number(sum, "duration_ns", intervals->current->duration_ns);
+    cb_profile_set_number(sum, CB_META_SERVE_INTERVAL, intervals->current->latest);
 }
