@@ -2,7 +2,7 @@ add_library(advice-test-support STATIC support.c)
 target_link_libraries(advice-test-support PUBLIC tools-test-support cali-bpf-advisor)
 target_compile_definitions(advice-test-support PUBLIC
                            ADVICE_DIRECTORY="${PROJECT_SOURCE_DIR}/tools/advisor")
-foreach(name rules sandbox command)
+foreach(name rules more_data sandbox command)
   cali_bpf_test(advice-${name} unit SOURCES test_${name}.c LIBRARIES advice-test-support)
 endforeach()
 

@@ -6,6 +6,7 @@ max_line_length = 120
 
 local from_c = { "runs", "advise", "lacks", "format_count", "format_duration", "shell_word" }
 local from_library = { "advise_on", "format_percent", "group_by", "histogram", "newest_run",
+  "next_turn", "run_in_turn",
   "percentile", "series", "short_name", "sort_by", "sum_of", "without_nesting", "worth_telling",
   "balance", "cpus", "hardware", "waits" }
 

@@ -146,9 +146,9 @@ static void set_recordings(lua_State *lua, const CbRun *run)
 }
 
 /* As words, so that a command in a file never reaches the user's shell unquoted. */
-static void set_arguments(lua_State *lua, const CbRun *run)
+static void set_words(lua_State *lua, const CbRun *run, const char *key, const char *meta_key)
 {
-    const char *command = cb_recorded_text(run->recordings->pdata[0], "command");
+    const char *command = cb_recorded_text(run->recordings->pdata[0], meta_key);
     g_auto(GStrv) words = NULL;
     if (!command || !g_shell_parse_argv(command, NULL, &words, NULL))
         return;
@@ -157,7 +157,7 @@ static void set_arguments(lua_State *lua, const CbRun *run)
         lua_pushstring(lua, *word);
         append(lua);
     }
-    lua_setfield(lua, -2, "arguments");
+    lua_setfield(lua, -2, key);
 }
 
 static void set_attributes(lua_State *lua, const CbStore *store)
@@ -237,7 +237,8 @@ void cb_bindings_open_runs(lua_State *lua, const GPtrArray *runs)
         set_globals(lua, run->summary);
         set_health(lua, run->summary);
         set_recordings(lua, run);
-        set_arguments(lua, run);
+        set_words(lua, run, "arguments", "command");
+        set_words(lua, run, "region_options", "region_options");
         set_attributes(lua, run->store);
         declare_usual_attributes(run->store);
         lua_pushlightuserdata(lua, run);

@@ -167,6 +167,16 @@ static void run_chunk(lua_State *lua, const char *source, const char *name)
     lua_call(lua, 0, 0);
 }
 
+/* Whether run_in_turn, of api.lua, has an older run for a rule that found nothing. */
+static gboolean has_another_turn(lua_State *lua)
+{
+    if (lua_getglobal(lua, "next_turn") == LUA_TFUNCTION)
+        lua_call(lua, 0, 1);
+    const gboolean another = lua_toboolean(lua, -1);
+    lua_pop(lua, 1);
+    return another;
+}
+
 static int run_job(lua_State *lua)
 {
     Job *job = lua_touserdata(lua, 1);
@@ -174,7 +184,9 @@ static int run_job(lua_State *lua)
     cb_bindings_open(lua, job->runs, &job->outcome);
     lua_sethook(lua, on_step, LUA_MASKCOUNT | LUA_MASKLINE, INSTRUCTIONS_A_HOOK);
     run_chunk(lua, job->library, "=" LIBRARY);
-    run_chunk(lua, job->rule, "=" RULE);
+    do
+        run_chunk(lua, job->rule, "=" RULE);
+    while (json_array_size(job->outcome.advice) == 0 && has_another_turn(lua));
     return 0;
 }
 

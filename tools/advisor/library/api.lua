@@ -49,6 +49,11 @@ function Run:sum(attribute)
   return #rows > 0 and sum_of(rows, "sum") or nil
 end
 
+function Run:sum_in_regions(attribute)
+  local query = 'SELECT sum("%s") AS sum WHERE path GROUP BY process.index'
+  return sum_of(self:query(query:format(attribute)), "sum")
+end
+
 function Run:record_command(words)
   local meta = self.meta
   local command, options = words:match("^(%S*)(.*)$")
@@ -60,9 +65,14 @@ function Run:record_command(words)
   if words == "" and meta.collector == "in-process" then
     options = " --collector bpf"
   end
+  -- Without these, the next recording would have other regions than this one.
+  for _, word in ipairs(self.region_options or {}) do
+    options = options .. " " .. shell_word(word)
+  end
   if meta.mode == "attach" then
     local target = meta.cgroup and "--cgroup " .. shell_word(meta.cgroup)
-      or "-p " .. shell_word(tostring(meta.pid or "PID"))
+      or meta.targets == "all" and "--all"
+      or "-p " .. shell_word(tostring(meta.targets or meta.pid or "PID"))
     return ("cali-bpf %s%s %s -d 10"):format(is_option and "attach" or command, options, target)
   end
   local line = { "cali-bpf", (is_option and "run" or command) .. options, "--" }
@@ -92,6 +102,39 @@ function newest_run(first, ...)
     end
   end
   return nil
+end
+
+local function describe(run, keys)
+  local values = {}
+  for key in keys:gmatch("%S+") do
+    values[#values + 1] = tostring(run.meta[key])
+  end
+  return table.concat(values, "\n")
+end
+
+local SUBJECT = "command include exclude region_options affinity world_size"
+local METHOD = "collector counters sample_event sample_hz sample_period"
+local turn, n_turns = 1, 0
+
+-- A run replaces an older one that was measured in the same way: the user may have mended something.
+-- One that only measures other things must not hide what the older showed.
+function run_in_turn(first, ...)
+  local suits = type(first) == "function" and first or Run.has
+  local chosen, methods = {}, {}
+  for _, run in ipairs(runs) do
+    if not methods[describe(run, METHOD)] and describe(run, SUBJECT) == describe(chosen[1] or run, SUBJECT)
+      and suits(run, first, ...) then
+      methods[describe(run, METHOD)] = true
+      chosen[#chosen + 1] = run
+    end
+  end
+  n_turns = #chosen
+  return chosen[turn]
+end
+
+function next_turn()
+  turn = turn + 1
+  return turn <= n_turns
 end
 
 function sum_of(rows, key)
@@ -218,22 +261,18 @@ function worth_telling(ns, of_ns, min_percent)
   return of_ns > 0 and ns >= MIN_NS and 100.0 * ns / of_ns >= (min_percent or MIN_PERCENT)
 end
 
-function advise_on(run, findings, piece)
-  local ns = sum_of(findings, "ns")
-  if ns < MIN_NS then
-    return
-  end
-  local total_ns = run:sum("time.duration.ns") or 0
-  local of_ns = piece.of_ns or total_ns
+-- `whole` has the time `ns` that the findings are part of, the `queued_ns` in that, and its `name`.
+local function tell(run, findings, piece, whole)
+  local ns, of_ns = sum_of(findings, "ns"), piece.of_ns or whole.ns
   -- A busy machine lowers a fault's index, but must not hide it.
-  local queued = math.min((run:sum("time.runqueue.ns") or 0) / math.max(total_ns, 1), 0.99)
+  local queued = piece.is_queueing and 0 or math.min(whole.queued_ns / math.max(whole.ns, 1), 0.99)
   if not worth_telling(ns, of_ns * (1 - queued), piece.min_percent) then
-    return
+    return false
   end
   ns = math.min(ns, of_ns)
   local evidence = {
     ("%s %s: %s of %s %s."):format(format_duration(ns), piece.what, format_percent(ns, of_ns),
-      format_duration(of_ns), piece.of or "summed over threads"),
+      format_duration(of_ns), piece.of or whole.name),
   }
   local regions, functions, untold_ns = {}, {}, sum_of(findings, "ns")
   sort_by(findings, "ns")
@@ -266,4 +305,29 @@ function advise_on(run, findings, piece)
     try = piece.try,
     command = piece.command,
   })
+  return true
+end
+
+-- Counters and samples bring in the time outside the regions, of idle threads too. What is found in
+-- regions is weighed against the regions, so that it counts the same with those as without.
+function advise_on(run, findings, piece)
+  if sum_of(findings, "ns") < MIN_NS then
+    return
+  end
+  local all = {
+    ns = run:sum("time.duration.ns") or 0,
+    queued_ns = run:sum("time.runqueue.ns") or 0,
+    name = "summed over threads",
+  }
+  local regions = {
+    ns = run:sum_in_regions("time.duration.ns"),
+    queued_ns = run:sum_in_regions("time.runqueue.ns"),
+    name = "in regions, summed over threads",
+  }
+  local inside, outside = {}, {}
+  for _, finding in ipairs(findings) do
+    table.insert(finding.region and inside or outside, finding)
+  end
+  local apart = not piece.of_ns and regions.ns < all.ns and tell(run, inside, piece, regions)
+  tell(run, apart and outside or findings, piece, all)
 end

@@ -74,9 +74,8 @@ function cpus.pools(run)
   return sort_by(pools, "runnable")
 end
 
--- The time waiting for a CPU in the pools that are crowded, or in the others, if it is
--- `min_percent` of all; and the fullest pool.
-function cpus.waiting(run, crowded, min_percent)
+-- The time waiting for a CPU in the pools that are crowded, or in the others; and the fullest pool.
+function cpus.waiting(run, crowded)
   local rows, findings, fullest = {}, {}, nil
   for _, pool in ipairs(cpus.pools(run)) do
     if pool.crowded == crowded then
@@ -89,12 +88,11 @@ function cpus.waiting(run, crowded, min_percent)
     local detail = ("%s without a CPU, %s on one"):format(format_duration(ns), format_duration(sum_of(region, "cpu")))
     findings[#findings + 1] = ns > 0 and { region = region.key, ns = ns, detail = detail } or nil
   end
-  return worth_telling(sum_of(findings, "ns"), run:sum("time.duration.ns") or 0, min_percent) and findings or {},
-    fullest
+  return findings, fullest
 end
 
 function cpus.run()
-  local run = newest_run("time.runqueue.ns", "time.cpu.ns")
+  local run = run_in_turn("time.runqueue.ns", "time.cpu.ns")
   if not run then
     lacks("the time spent waiting for a CPU", runs[1]:record_command(""))
   end

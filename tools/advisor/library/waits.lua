@@ -2,6 +2,8 @@
 waits = {}
 
 local MIN_SWITCHES = 5
+local MIN_WAITS = 10
+local MAX_CALLS_TOLD = 3
 -- Threads with less of the CPU time than this, together, are helpers or an idle pool.
 local MIN_SHARE_OF_WORK = 0.1
 -- Before main, a program reads its libraries and waits for the recorder, for up to about this long.
@@ -43,7 +45,10 @@ local function cause_of(stack)
     if CALLS.futex[call] then
       local is_lock = mentions(stack, "mutex rwlock lll_lock GOMP_critical")
       local is_other = mentions(stack, "pthread_cond barrier join sem_wait GOMP_parallel")
-      return (is_lock or not is_other) and "futex" or "other"
+      if is_lock or not is_other then
+        return "futex"
+      end
+      return "other", not mentions(stack, "barrier GOMP_parallel") and "futex" or nil
     end
     for _, cause in ipairs({ "sleep", "io", "other" }) do
       if CALLS[cause][call] then
@@ -162,8 +167,12 @@ function waits.knows_causes(run)
 end
 
 -- The run that tells why threads blocked. Without one it says so, unless they hardly did.
-function waits.run()
+-- `by_calls` asks for counted calls where there are any: stacks cannot tell a poll from a sleep.
+function waits.run(by_calls)
   local run = newest_run(waits.knows_causes)
+  run = by_calls and run and newest_run(function(other)
+    return waits.knows_causes(other) and other:counted("syscalls") and other.meta.command == run.meta.command
+  end) or run
   local plain = not run and newest_run("time.blocked.ns", "time.duration.ns")
   if not run and (not plain or worth_telling(plain:sum("time.blocked.ns"), plain:sum("time.duration.ns"))) then
     lacks("the system calls in which threads blocked", runs[1]:record_command("--counters syscalls,io"))
@@ -196,14 +205,38 @@ function waits.of(run, cause)
     if counts and ns > ((cause == "io" or cause == "other") and row.start_up_ns or 0) then
       local slowest = sort_by(own, "ns")[1]
       local call = slowest and (cause ~= "other" or slowest.ns >= ns / 2) and slowest.call or nil
-      row.ns, row.count, row.call = ns, sum_of(own, "count"), call
+      row.ns, row.count, row.call, row.calls = ns, sum_of(own, "count"), call, own
       rows[#rows + 1] = row
     end
   end
   return rows
 end
 
+-- Threads that block on a futex again and again. A few long waits are a join, or an idle worker.
+function waits.is_contended(row)
+  return row.shared and row.count >= MIN_WAITS
+end
+
+-- The calls that took most of the rows' time in calls, as text; nil if none is known.
+function waits.main_calls(rows)
+  local parts, names = {}, {}
+  for _, row in ipairs(rows) do
+    table.move(row.calls, 1, #row.calls, #parts + 1, parts)
+  end
+  local calls = group_by(parts, "call")
+  for _, call in ipairs(calls) do
+    call.ns = sum_of(call, "ns")
+  end
+  for i, call in ipairs(sort_by(calls, "ns")) do
+    names[#names + 1] = i <= MAX_CALLS_TOLD and call.ns >= calls[1].ns / 5 and call.key or nil
+  end
+  return #names > 0 and table.concat(names, " and ") or nil
+end
+
 function waits.where_command(run)
+  run = newest_run(function(other)
+    return other:has_samples("off-cpu") and other.meta.command == run.meta.command
+  end) or run
   return run:has_samples("off-cpu") and run:read_command("report --off-cpu")
     or run:record_command("fprof --off-cpu")
 end

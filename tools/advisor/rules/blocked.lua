@@ -6,7 +6,15 @@ if not run then
   return
 end
 
-local rows = explained and waits.of(run, "other") or {}
+-- A wait for another thread counts in a region. Outside them it is a join, or an idle worker.
+local rows = {}
+for _, row in ipairs(explained and waits.of(run, "other") or {}) do
+  rows[#rows + 1] = (row.path or row.call ~= "futex") and row or nil
+end
+for _, row in ipairs(explained and waits.of(run, "futex") or {}) do
+  row.call = "futex"
+  rows[#rows + 1] = row.path and not waits.is_contended(row) and row or nil
+end
 for _, row in ipairs(explained and {} or waits.rows(run)) do
   row.ns = row.blocked
   rows[#rows + 1] = row.blocked > row.start_up_ns and not row.mostly_beside_work and row or nil
@@ -26,10 +34,10 @@ end
 advise_on(run, findings, explained and {
   class = "general",
   title = "Blocked on something else",
-  what = "blocked, but not in a call for I/O, a lock or sleep",
+  what = "blocked, but not on I/O, a contended lock or a timer",
   min_percent = 10,
-  try = "Overlap the wait for a child process, a file lock or a device with other work. Where no "
-    .. "call is named, look for page faults on mapped files or swap.",
+  try = "Overlap the wait for another thread, a child process, a file lock or a device with other "
+    .. "work. Where no call is named, look for page faults on mapped files or swap.",
   command = waits.where_command(run),
 } or {
   class = "general",

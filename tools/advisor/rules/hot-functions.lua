@@ -5,7 +5,7 @@ local MAX_FUNCTIONS = 3
 local MIN_SHARE_EACH = 0.15
 local MIN_SHARE_TOGETHER = 0.6
 
-local run = newest_run(function(run)
+local run = run_in_turn(function(run)
   return run:has_samples("cpu-clock") and run:query([[
     SELECT sum(sample.count) AS samples WHERE sample.event=cpu-clock GROUP BY sample.event
   ]])[1].samples >= MIN_SAMPLES

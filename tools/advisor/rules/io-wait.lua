@@ -1,12 +1,12 @@
 -- Threads are blocked in calls that read, write or wait for files, pipes and sockets.
-local run = waits.run()
+local run = waits.run(true)
 if not run then
   return
 end
 
 local findings = {}
 for i, region in ipairs(group_by(waits.of(run, "io"), "path")) do
-  local ns, call = sum_of(region, "ns"), sort_by(region, "ns")[1].call
+  local ns, call = sum_of(region, "ns"), waits.main_calls(region)
   findings[i] = {
     region = region.key,
     ns = ns,

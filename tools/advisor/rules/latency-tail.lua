@@ -3,9 +3,13 @@ local MIN_COUNT = 100
 local SLOW = 10 -- times the median
 local MIN_SLOW = 3
 local MAX_SLOW_SHARE = 0.2
+local MAX_EXPLAINED = 5
+local MAX_CALLS_TOLD = 3
 local LEAST_IN_BUCKET = 0.964 -- of its middle, so that rounding invents no time
 
-local run = newest_run("visit.histogram") or newest_run("iteration.histogram")
+local run = run_in_turn(function(run)
+  return run:has("visit.histogram") or run:has("iteration.histogram")
+end)
 if not run then
   if not newest_run("time.cpu.ns") then
     lacks("the time of each visit", runs[1]:record_command(""))
@@ -17,6 +21,37 @@ local queued_ns = {}
 for _, row in ipairs(run:query([[
   SELECT path, inclusive_sum(time.runqueue.ns) AS ns WHERE path GROUP BY path]])) do
   queued_ns[row.path] = row.ns
+end
+
+-- The system calls of the region, and of those below it, that are as slow as a slow visit.
+local function slow_calls(finding)
+  local counted = newest_run(function(candidate)
+    return candidate:counted("syscalls")
+  end)
+  local calls, terms = {}, {}
+  for attribute in pairs(counted and counted.attributes or {}) do
+    local name = attribute:match("^syscall%.ns#([%w_]+)$")
+    if name and counted:has("syscall.count#" .. name) then
+      calls[#calls + 1] = { name = name, ns = 0, count = 0 }
+      terms[#terms + 1] = ("sum(syscall.ns#@) AS ns.@, sum(syscall.count#@) AS n.@"):gsub("@", name)
+    end
+  end
+  local query = ("SELECT path, %s WHERE path GROUP BY path"):format(table.concat(terms, ", "))
+  for _, row in ipairs(#calls > 0 and counted:query(query) or {}) do
+    for _, call in ipairs((row.path .. "/"):sub(1, #finding.region + 1) == finding.region .. "/" and calls or {}) do
+      call.ns = call.ns + (row["ns." .. call.name] or 0)
+      call.count = call.count + (row["n." .. call.name] or 0)
+    end
+  end
+  local told = {}
+  for _, call in ipairs(sort_by(calls, "ns")) do
+    if #told < MAX_CALLS_TOLD and call.ns >= finding.ns / 20 and call.ns > finding.slow_ns * call.count then
+      told[#told + 1] = ("%s, %s in %s"):format(call.name, format_duration(call.ns),
+        format_count(call.count, "call", "calls"))
+    end
+  end
+  return #told > 0 and (". Slow system calls there, in run %d: %s"):format(counted.number, table.concat(told, "; "))
+    or ""
 end
 
 -- `kind` is "visit" or "iteration".
@@ -39,6 +74,7 @@ local function tail_of(region, kind)
   return n_slow >= MIN_SLOW and n_slow <= MAX_SLOW_SHARE * count and excess_ns > 0 and {
     region = path,
     ns = excess_ns,
+    slow_ns = SLOW * median_ns,
     detail = ("%s of %s %ss took over %d times the median of %s; p99 is %s, and the longest %s"):format(
       format_count(n_slow), format_count(count), kind, SLOW, format_duration(median_ns),
       format_duration(math.min(percentile(buckets, 99), longest_ns)), format_duration(longest_ns)),
@@ -56,7 +92,12 @@ for _, region in ipairs(group_by(run:query([[
   end
 end
 
-advise_on(run, without_nesting(findings), {
+findings = sort_by(without_nesting(findings), "ns")
+for i = 1, math.min(#findings, MAX_EXPLAINED) do
+  findings[i].detail = findings[i].detail .. slow_calls(findings[i])
+end
+
+advise_on(run, findings, {
   class = "general",
   title = "A long latency tail",
   what = "beyond the median in the slow ones",

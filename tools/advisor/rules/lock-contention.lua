@@ -1,6 +1,4 @@
--- Threads block on a futex again and again. A few long waits are a join, or an idle worker.
-local MIN_WAITS = 10
-
+-- Threads block on a futex again and again.
 local run = waits.run()
 if not run then
   return
@@ -8,7 +6,7 @@ end
 
 local repeated = {}
 for _, row in ipairs(waits.of(run, "futex")) do
-  repeated[#repeated + 1] = row.shared and row.count >= MIN_WAITS and row or nil
+  repeated[#repeated + 1] = waits.is_contended(row) and row or nil
 end
 
 local findings = {}

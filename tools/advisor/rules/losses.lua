@@ -31,7 +31,7 @@ local function examine(run)
     end
   end
 
-  local ns, of_ns = 0, math.max(run:sum("time.duration.ns") or 0, 1)
+  local ns, of_ns = 0, math.max(run:sum_in_regions("time.duration.ns"), 1)
   for _, row in ipairs(run:query([[
     LET leaf = leaf()
     SELECT leaf AS name, overflow, sum(time.duration.ns) AS ns
@@ -41,6 +41,10 @@ local function examine(run)
   if ns > 0 then
     evidence[#evidence + 1] = ("%s is in those regions or past a limit: %s of %s."):format(
       format_duration(ns), format_percent(ns, of_ns), format_duration(of_ns))
+  end
+  if n_faults / n_marks > ns / of_ns then
+    evidence[#evidence + 1] = ("Lost or mismatched: %s of the marks."):format(
+      format_percent(math.min(n_faults, n_marks), n_marks))
   end
   return {
     run = run,

@@ -4,12 +4,14 @@ if not run then
   return
 end
 
-local findings, pool = cpus.waiting(run, true, 10)
+local findings, pool = cpus.waiting(run, true)
 if pool then
   advise_on(run, findings, {
     class = "system",
     title = "More threads than CPUs",
     what = "ready to run but without a CPU",
+    is_queueing = true,
+    min_percent = 10,
     note = ("Of %s threads, %.1f were ready on average. CPUs allowed: %s."):format(
       format_count(pool.threads), pool.runnable, format_count(pool.cpus)),
     try = ("Run no more than %s at once, threads and ranks together (OMP_NUM_THREADS, or the pool's "

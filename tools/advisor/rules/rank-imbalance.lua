@@ -1,5 +1,5 @@
 -- One rank has more of a region's work than the others, which wait for it.
-local run = newest_run(function(run)
+local run = run_in_turn(function(run)
   return run:has("mpi.rank", "time.duration.ns")
     and #run:query("SELECT mpi.rank, count() WHERE mpi.rank GROUP BY mpi.rank") > 1
 end)

@@ -1,7 +1,7 @@
 -- A program that has worker threads runs for long on one thread alone.
 local MIN_PARALLEL_SHARE = 0.05
 
-local run = newest_run("time.cpu.ns", "time.duration.ns")
+local run = run_in_turn("time.cpu.ns", "time.duration.ns")
 if not run then
   lacks("each thread's CPU time", runs[1]:record_command(""))
   return
@@ -15,7 +15,7 @@ local rows = run:query([[
   LET leaf = leaf(), busy = sum(time.cpu.ns, time.runqueue.ns)
   SELECT process.index AS process, thread.index AS thread, thread.merged AS merged, path,
     leaf AS name, comm.region AS comm, sum(time.duration.ns) AS ns, sum(time.cpu.ns) AS cpu,
-    sum(busy) AS busy_ns
+    sum(busy) AS busy_ns, sum(time.blocked.ns) AS blocked
   WHERE time.cpu.ns, time.duration.ns GROUP BY process.index, thread.index, thread.merged, path, leaf]])
 
 local findings, spans_ns = {}, 0
@@ -23,8 +23,13 @@ for _, process in ipairs(group_by(rows, "process")) do
   local threads = group_by(process, "thread")
   for _, thread in ipairs(threads) do
     thread.ns = sum_of(thread, "ns") / (thread[1].merged or 1)
+    -- The longest may be one that only waits for the others, outside every region.
+    thread.active_ns = thread.ns
+    for _, row in ipairs(thread) do
+      thread.active_ns = thread.active_ns - (not row.path and row.blocked or 0) / (row.merged or 1)
+    end
   end
-  local main = table.remove(sort_by(threads, "ns"), 1)
+  local main = table.remove(sort_by(threads, "active_ns"), 1)
   spans_ns = spans_ns + main.ns
 
   -- The workers were busy for as long as the busiest, and for as long as their work takes.

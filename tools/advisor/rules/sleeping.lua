@@ -1,5 +1,5 @@
 -- Threads sleep for fixed times.
-local run = waits.run()
+local run = waits.run(true)
 if not run then
   return
 end

@@ -3,19 +3,21 @@ local MIN_SPANS = 12
 local MIN_GROWTH = 1.5 -- from the first quarter to the last
 local MAX_DIP = 0.85 -- from one quarter to the next
 
-local run = newest_run("iteration.series")
+local run = run_in_turn("iteration.series")
 if not run then
   return
 end
 
--- The median, which a few slow spans do not move.
-local function typical_ns(spans, quarter)
+-- Its `typical_ns` is the median, which a few slow spans do not move.
+local function quarter_of(spans, number)
+  local own = table.move(spans, #spans * (number - 1) // 4 + 1, #spans * number // 4, 1, {})
   local means = {}
-  for i = #spans * (quarter - 1) // 4 + 1, #spans * quarter // 4 do
-    means[#means + 1] = spans[i].sum_ns / math.max(spans[i].count, 1)
+  for i, span in ipairs(own) do
+    means[i] = span.sum_ns / math.max(span.count, 1)
   end
   table.sort(means)
-  return means[(#means + 1) // 2]
+  local count = sum_of(own, "count")
+  return { typical_ns = means[(#means + 1) // 2], count = count, mean_ns = sum_of(own, "sum_ns") / math.max(count, 1) }
 end
 
 local queued_ns = {}
@@ -30,19 +32,23 @@ local function growth_of(row)
   if #spans < MIN_SPANS then
     return nil
   end
-  for quarter = 1, 4 do
-    quarters[quarter] = typical_ns(spans, quarter)
-    if quarter > 1 and quarters[quarter] < MAX_DIP * quarters[quarter - 1] then
+  -- What recurs at the same rate throughout, such as a checkpoint, is no part of the slow-down.
+  local typical_excess_ns, mean_excess_ns, paces = 0, 0, {}
+  for i = 1, 4 do
+    local quarter = quarter_of(spans, i)
+    quarters[i], paces[i] = quarter, format_duration(quarter.typical_ns)
+    if i > 1 and quarter.typical_ns < MAX_DIP * quarters[i - 1].typical_ns then
       return nil
     end
+    typical_excess_ns = typical_excess_ns + (quarter.typical_ns - quarters[1].typical_ns) * quarter.count
+    mean_excess_ns = mean_excess_ns + (quarter.mean_ns - quarters[1].mean_ns) * quarter.count
   end
-  local ns = sum_of(spans, "sum_ns") - quarters[1] * sum_of(spans, "count")
-    - (queued_ns[row.thread .. "/" .. row.path] or 0)
-  return ns > 0 and quarters[4] >= MIN_GROWTH * quarters[1] and {
+  local ns = math.min(typical_excess_ns, mean_excess_ns - (queued_ns[row.thread .. "/" .. row.path] or 0))
+  local first, last = quarters[1], quarters[4]
+  return ns > 0 and last.typical_ns >= MIN_GROWTH * first.typical_ns and last.mean_ns > first.mean_ns and {
     ns = ns,
     detail = ("over the quarters of %s iterations, one took %s, %s, %s and %s"):format(
-      format_count(sum_of(spans, "count")), format_duration(quarters[1]),
-      format_duration(quarters[2]), format_duration(quarters[3]), format_duration(quarters[4])),
+      format_count(sum_of(spans, "count")), table.unpack(paces)),
   } or nil
 end
 
@@ -56,7 +62,8 @@ for _, loop in ipairs(group_by(run:query([[
   end
   if #threads > 0 then
     local worst = sort_by(threads, "ns")[1]
-    findings[#findings + 1] = { region = loop.key, ns = sum_of(threads, "ns"), detail = worst.detail }
+    local detail = worst.detail .. (#threads > 1 and (", in the worst of %d threads"):format(#threads) or "")
+    findings[#findings + 1] = { region = loop.key, ns = sum_of(threads, "ns"), detail = detail }
   end
 end
 

@@ -2,7 +2,7 @@
 local MIN_CALLS = 1000
 local MAX_BYTES_A_CALL = 512
 
-local run = newest_run(function(run)
+local run = run_in_turn(function(run)
   return run:has("time.cpu.ns") and (run:counted("io") or run:has("io.reads") or run:has("io.writes"))
 end)
 if not run then

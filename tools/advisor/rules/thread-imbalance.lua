@@ -1,5 +1,5 @@
 -- One thread of a process has more of a region's work than the others, which go idle.
-local run = newest_run("time.duration.ns")
+local run = run_in_turn("time.duration.ns")
 if not run then
   lacks("each thread's time", runs[1]:record_command(""))
   return

@@ -2,7 +2,7 @@
 local MIN_COST = 0.5 -- of the region's own time
 local MAX_EXCLUDED = 5
 
-local run = newest_run("time.overhead.ns", "time.duration.ns")
+local run = run_in_turn("time.overhead.ns", "time.duration.ns")
 if not run then
   return
 end
@@ -33,8 +33,8 @@ advise_on(run, findings, {
   class = "general",
   title = "A region is too small to mark",
   what = "in marks, while recording",
-  of_ns = run:sum("time.duration.ns") + run:sum("time.overhead.ns"),
-  of = "with the profiler's own time",
+  of_ns = run:sum_in_regions("time.duration.ns") + run:sum_in_regions("time.overhead.ns"),
+  of = "in regions, with the profiler's own time",
   try = "Mark the loop around it instead, or leave it out when recording. Its times say little, "
     .. "and the marks disturb the code around it.",
   command = run:record_command(table.concat(options, " ")),
