@@ -4,6 +4,7 @@
 #include "tools/cli/caller.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/end_report.h"
+#include "tools/profile/stamp.h"
 #include "tools/profile/text.h"
 
 #include <errno.h>
@@ -21,7 +22,7 @@ struct CbOutputs {
     GPtrArray *reports; /* their destinations */
     CbOutput *trace_output;
     CbTrace *trace;
-    gboolean published;
+    pid_t pid;
 };
 
 static gboolean is_stream(const char *name)
@@ -57,7 +58,7 @@ static CbOutput *open_file(const CbOutputs *outputs, const char *name, GError **
 {
     const CbCaller caller = cb_caller();
     g_autofree char *place = place_of(outputs, name);
-    return cb_output_open(place, caller.uid, caller.gid, error);
+    return cb_output_reserve(place, outputs->pid, caller.uid, caller.gid, error);
 }
 
 static gboolean check_files(CbOutputs *outputs, GError **error)
@@ -85,10 +86,12 @@ static gboolean check_files(CbOutputs *outputs, GError **error)
 
 CbOutputs *cb_outputs_open(const CbConfig *config, gboolean is_child, GError **error)
 {
-    const CbRank rank = getauxval(AT_SECURE) ? (CbRank){0} : cb_rank_from_environment(environ);
+    cb_stamp_hand_down();
+    cb_stamp_write_for(getpid());
+    const CbRank rank = getauxval(AT_SECURE) ? (CbRank){0} : cb_rank_of(getpid(), environ);
     CbOutputs *outputs = g_new(CbOutputs, 1);
     *outputs = (CbOutputs){config, g_get_current_dir(), cb_ranks_new(rank),
-                           .reports = g_ptr_array_new_with_free_func(g_free)};
+                           .reports = g_ptr_array_new_with_free_func(g_free), .pid = getpid()};
     if (config->records) {
         g_autofree char *usual = cb_output_default_name(getpid());
         outputs->recording = config->output ? file_name(config->output, rank, is_child)
@@ -123,14 +126,6 @@ CbTrace *cb_outputs_trace(const CbOutputs *outputs)
     return outputs->trace;
 }
 
-static gboolean write_trace(CbOutputs *outputs, const CbProfile *profile, GError **error)
-{
-    if (!outputs->published && !cb_output_publish(outputs->trace_output, error))
-        return FALSE;
-    outputs->published = TRUE;
-    return cb_trace_finish(outputs->trace, profile, error);
-}
-
 gboolean cb_outputs_write_recording(CbOutputs *outputs, CbProfile *profile, GError **error)
 {
     cb_ranks_apply(outputs->ranks, profile);
@@ -138,14 +133,16 @@ gboolean cb_outputs_write_recording(CbOutputs *outputs, CbProfile *profile, GErr
         return TRUE;
     g_autoptr(CbOutput) file =
         outputs->trace ? NULL : open_file(outputs, outputs->recording, error);
-    if (outputs->trace ? !write_trace(outputs, profile, error)
+    if (outputs->trace ? !cb_trace_finish(outputs->trace, profile, error)
                        : !file || !cb_output_write_profile(file, profile, error))
         return FALSE;
     g_autofree char *count =
         outputs->trace ? cb_format_count_of(cb_trace_records(outputs->trace), "record", "records")
                        : cb_format_count_of(cb_profile_health(profile)->marks, "mark", "marks");
+    const CbOutput *written = file ? file : outputs->trace_output;
+    cb_say_if_renamed(written);
     if (cb_settings_verbosity() > 0)
-        cb_say_wrote(outputs->recording, count);
+        cb_say_wrote(cb_output_path(written), count);
     return TRUE;
 }
 
@@ -155,7 +152,8 @@ static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, GErr
         g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
     for (guint i = 0; i < outputs->reports->len; i++) {
         g_autofree char *place = place_of(outputs, outputs->reports->pdata[i]);
-        CbEndReport *report = cb_end_report_open(outputs->config->reports->pdata[i], place, error);
+        CbEndReport *report =
+            cb_end_report_open(outputs->config->reports->pdata[i], place, outputs->pid, error);
         if (!report)
             return FALSE;
         g_ptr_array_add(reports, report);

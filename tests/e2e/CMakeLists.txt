@@ -23,6 +23,7 @@ endfunction()
 e2e_tests(e2e attach attributes census cgroup children config counters counting damage endings endurance errors
           escapes filters inspect libraries limits names output places run system_wide terminal
           time trace)
+e2e_tests(e2e output_names)
 # These run compilers and other tools.
 e2e_tests(toolchain benchmarks bpftrace header linking mpi)
 add_subdirectory(samples)

@@ -19,6 +19,13 @@ void cb_say(const char *format, ...)
     dprintf(STDERR_FILENO, "cali-bpf: %s\n", safe);
 }
 
+void cb_say_if_renamed(const CbOutput *output)
+{
+    g_autofree char *why = cb_output_explain_path(output);
+    if (why)
+        cb_say("%s", why);
+}
+
 void cb_say_wrote(const char *path, const char *amount)
 {
     /* Of several ranks' files, any may be the newest. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/profile/error.h"
+#include "tools/profile/output.h"
 
 /*
  * A subcommand gets its own name as argv[0] and returns the exit status. If it sets *error, main
@@ -44,6 +45,9 @@ gboolean cb_parse_options(const CbUsage *usage, const GOptionEntry *options, int
 
 /* One line on stderr, after "cali-bpf: ". All of it is made safe for a terminal, newlines too. */
 void cb_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Says why a file is not under the name that was asked for, if it is not. */
+void cb_say_if_renamed(const CbOutput *output);
 
 /* Tells of a finished recording, and of the command that shows it. */
 void cb_say_wrote(const char *path, const char *amount);

@@ -111,7 +111,7 @@ static CbOutput *open_output(const char *pattern, GError **error)
     g_autofree char *default_name = cb_output_default_name(getpid());
     g_autofree char *path = cb_rank_file_name(
         pattern ? pattern : default_name, cb_rank_from_environment(environment), getpid(), TRUE);
-    return cb_output_open(path, cb_caller().uid, cb_caller().gid, error);
+    return cb_output_reserve(path, getpid(), cb_caller().uid, cb_caller().gid, error);
 }
 
 static CbProfile *begin_benchmark(const Plan *plan)
@@ -269,6 +269,7 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
     const CbFormatOptions terminal = cb_describe_terminal(STDOUT_FILENO);
     formats[plan.format].print(result, &terminal, stdout);
     fflush(stdout);
+    cb_say_if_renamed(output);
     if (written)
         cb_say("wrote %s; `cali-bpf diff` compares it with another", cb_output_path(output));
     return interruption ? STATUS_SIGNALLED + interruption : 0;

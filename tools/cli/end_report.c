@@ -1,6 +1,7 @@
 #include "tools/cli/end_report.h"
 
 #include "tools/cli/caller.h"
+#include "tools/cli/cli.h"
 #include "tools/cli/terminal.h"
 #include "tools/profile/error.h"
 #include "tools/profile/output.h"
@@ -17,14 +18,15 @@ struct CbEndReport {
     CbSubject subject;
 };
 
-CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destination,
+CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destination, pid_t pid,
                                 GError **error)
 {
     CbEndReport report = {.wanted = wanted,
                           .fd = g_str_equal(destination, "stdout") ? STDOUT_FILENO : STDERR_FILENO};
     if (report.fd == STDERR_FILENO && !g_str_equal(destination, "stderr")) {
         const CbCaller caller = cb_caller();
-        g_autoptr(CbOutput) output = cb_output_open(destination, caller.uid, caller.gid, error);
+        g_autoptr(CbOutput) output =
+            cb_output_reserve(destination, pid, caller.uid, caller.gid, error);
         if (!output || (report.fd = cb_output_stream(output, error)) < 0)
             return NULL;
         report.output = g_steal_pointer(&output);
@@ -36,7 +38,7 @@ CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destin
 CbEndReport *cb_end_report_of(CbSubject subject)
 {
     static const CbConfigReport plain = {0};
-    CbEndReport *report = cb_end_report_open(&plain, "stdout", NULL);
+    CbEndReport *report = cb_end_report_open(&plain, "stdout", 0, NULL);
     report->subject = subject;
     return report;
 }
@@ -86,7 +88,12 @@ static gboolean deliver(const CbEndReport *report, const char *text, size_t size
                 report->destination, g_strerror(errno));
         done += (size_t)n;
     }
-    return !report->output || cb_output_publish(report->output, error);
+    if (!report->output)
+        return TRUE;
+    if (!cb_output_publish(report->output, error))
+        return FALSE;
+    cb_say_if_renamed(report->output);
+    return TRUE;
 }
 
 gboolean cb_end_reports_print(const GPtrArray *reports, const CbProfile *profile, const char *file,

@@ -4,11 +4,13 @@
 #include "tools/config/config.h"
 #include "tools/report/format.h"
 
+#include <sys/types.h>
+
 typedef struct CbEndReport CbEndReport;
 
 /* Checks now that `destination` (stdout, stderr or a file) can be written. `wanted` must outlive
- * the result. */
-CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destination,
+ * the result. `pid` is as for cb_output_reserve. */
+CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destination, pid_t pid,
                                 GError **error);
 /* One on stdout. */
 CbEndReport *cb_end_report_of(CbSubject subject);

@@ -13,11 +13,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define FIRST_CHECKPOINT_US 1000000
+/* A file that appears while a script is removing its directory would make that fail. These keep
+ * clear of the moments at which scripts act: at once, and after whole seconds. */
+#define FIRST_CHECKPOINT_US 800000
+#define FIRST_FLUSH_US 200000
 #define CHECKPOINT_US 4000000
 #define FLUSH_US 500000
-#define SURVEY_PAUSE 100 /* times as long as the last one took */
-#define MAX_SURVEY_PAUSE_US 500000
 #define STATUS_US 250000
 
 struct CbRecording {
@@ -26,8 +27,6 @@ struct CbRecording {
     const CbWatcher *watcher;
     CbRecordOptions options;
     CbRanks *ranks;
-    uint64_t surveyed;  /* how many processes there were when ranks were last looked for */
-    gint64 survey_us;   /* not again before this */
     GPtrArray *reports; /* CbEndReport */
     CbRecorder *recorder;
     int signals;
@@ -42,7 +41,6 @@ struct CbRecording {
     CbProfile *checkpoint;
     gint written;
     gboolean warned;
-    GError *unpublished; /* why the trace did not get its name */
 };
 
 static int take_signals(void)
@@ -91,21 +89,6 @@ static void find_ranks(CbRecording *recording, pid_t pid)
     recording->pid = pid;
 }
 
-/* The ranks below a launcher may be gone by the next checkpoint. */
-static void survey_ranks(CbRecording *recording)
-{
-    const GArray *pids = recording->options.pids;
-    const gint64 start_us = g_get_monotonic_time();
-    if (!pids || !recording->output || start_us < recording->survey_us)
-        return;
-    const uint64_t processes = cb_recorder_activity(recording->recorder).processes;
-    for (guint i = 0; i < pids->len && processes != recording->surveyed; i++)
-        cb_ranks_survey(recording->ranks, g_array_index(pids, pid_t, i));
-    recording->surveyed = processes;
-    recording->survey_us =
-        start_us + MIN(SURVEY_PAUSE * (g_get_monotonic_time() - start_us), MAX_SURVEY_PAUSE_US);
-}
-
 /* Only a launcher starts several profilers with one name. */
 static char *file_name(const CbRecording *recording, const char *pattern)
 {
@@ -125,7 +108,7 @@ static gboolean open_reports(CbRecording *recording, const CbConfig *config, GEr
         if (!is_stream && g_str_equal(place, own_place))
             return cb_fail_usage(
                 error, "the report and the recording cannot both be %s; name them apart", name);
-        CbEndReport *report = cb_end_report_open(wanted, name, error);
+        CbEndReport *report = cb_end_report_open(wanted, name, recording->pid, error);
         if (!report)
             return FALSE;
         g_ptr_array_add(recording->reports, report);
@@ -165,8 +148,8 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     recording->path = file_name(recording, arguments->output ? arguments->output : default_name);
     if ((!recording->options.in_process && !cb_require_features(error)) ||
         !open_reports(recording, arguments->config, error) ||
-        (wants_file &&
-         !(recording->output = cb_output_open(recording->path, caller.uid, caller.gid, error))) ||
+        (wants_file && !(recording->output = cb_output_reserve(recording->path, pid, caller.uid,
+                                                               caller.gid, error))) ||
         (arguments->trace &&
          !(recording->options.trace = cb_trace_open(recording->output, recording->ranks, error))) ||
         !(recording->recorder = cb_recorder_start(&recording->options, error)))
@@ -251,12 +234,10 @@ static void start_checkpoint(CbRecording *recording)
 
 /* ---- Traces ---- */
 
-/* Only now, so that a recording that cannot start leaves an older file alone. */
-static void publish_trace(CbRecording *recording)
+static void describe_trace(CbRecording *recording)
 {
     g_autoptr(CbProfile) profile = take_profile(recording);
     cb_trace_describe(recording->options.trace, profile);
-    cb_output_publish(recording->output, &recording->unpublished);
 }
 
 /* FALSE if there is no point in going on. A command that runs still needs its signals. */
@@ -269,15 +250,6 @@ static gboolean flush_trace(CbRecording *recording, gboolean command_runs)
         cb_say("%s (the command goes on)", error->message);
     recording->warned = TRUE;
     return command_runs;
-}
-
-static gboolean finish_trace(CbRecording *recording, const CbProfile *profile, GError **error)
-{
-    if (recording->unpublished) {
-        g_propagate_error(error, g_steal_pointer(&recording->unpublished));
-        return FALSE;
-    }
-    return cb_trace_finish(recording->options.trace, profile, error);
 }
 
 /* ---- The loop ---- */
@@ -306,7 +278,7 @@ static gboolean told_to_stop(const CbRecording *recording, const CbLaunch *child
 static void record(CbRecording *recording, double seconds, const CbLaunch *child)
 {
     const gint64 start_us = g_get_monotonic_time();
-    gint64 checkpoint_us = recording->options.trace ? 0 : FIRST_CHECKPOINT_US;
+    gint64 checkpoint_us = recording->options.trace ? FIRST_FLUSH_US : FIRST_CHECKPOINT_US;
     gint64 status_us = 0, orphaned_us = 0;
     while (!told_to_stop(recording, child) &&
            (recording->watcher || !cb_recorder_targets_ended(recording->recorder))) {
@@ -316,6 +288,8 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
         if (recording->writer && g_atomic_int_get(&recording->written))
             finish_checkpoint(recording);
         if (elapsed_us >= checkpoint_us && recording->options.trace) {
+            if (checkpoint_us == FIRST_FLUSH_US)
+                cb_output_preview(recording->output);
             checkpoint_us = elapsed_us + FLUSH_US;
             if (!flush_trace(recording, is_running(child)))
                 return;
@@ -337,7 +311,6 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
             status_us = elapsed_us + STATUS_US;
             show_status(recording, elapsed_us);
         }
-        survey_ranks(recording);
         cb_recorder_work(recording->recorder, recording->signals);
     }
 }
@@ -346,7 +319,7 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, const CbL
                                GError **error)
 {
     if (recording->options.trace)
-        publish_trace(recording);
+        describe_trace(recording);
     record(recording, seconds, child);
     cb_recorder_stop(recording->recorder);
     g_autoptr(CbProfile) profile = take_profile(recording);
@@ -358,16 +331,19 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, const CbL
         return TRUE;
     if (recording->writer)
         finish_checkpoint(recording);
-    if (recording->options.trace ? !finish_trace(recording, profile, error)
-                                 : !cb_output_write_profile(recording->output, profile, error))
-        return FALSE;
-
+    const gboolean written = recording->options.trace
+                                 ? cb_trace_finish(recording->options.trace, profile, error)
+                                 : cb_output_write_profile(recording->output, profile, error);
+    const char *path = cb_output_path(recording->output);
     const gboolean reported =
-        cb_end_reports_print(recording->reports, profile, recording->path, error);
+        cb_end_reports_print(recording->reports, profile, path, written ? error : NULL);
     g_auto(GStrv) remarks = cb_profile_remarks(profile);
     for (char **remark = remarks; *remark && !cb_end_reports_are_seen(recording->reports); remark++)
         cb_say("%s", *remark);
+    if (!written)
+        return FALSE;
     g_autofree char *amount = cb_profile_amount(profile);
-    cb_say_wrote(recording->path, amount);
+    cb_say_if_renamed(recording->output);
+    cb_say_wrote(path, amount);
     return reported;
 }

@@ -44,6 +44,9 @@ const char *cb_loss_name(CbLoss loss)
         [CB_LOSS_SAMPLE_CALLERS] = "sample_callers",
         [CB_LOSS_SAMPLE_UNWIND] = "sample_unwind",
         [CB_LOSS_SAMPLE_STACKS] = "sample_stacks",
+        [CB_LOSS_TRACE_FILE] = "trace_file",
+        [CB_LOSS_UNREACHED] = "unreached",
+        [CB_LOSS_LEFT_RUNNING] = "left_running",
     };
     G_STATIC_ASSERT(G_N_ELEMENTS(names) == CB_N_LOSSES);
     return names[loss];

@@ -94,6 +94,9 @@ typedef enum {
     CB_LOSS_SAMPLE_CALLERS, /* outer callers: their part of the stack was not copied */
     CB_LOSS_SAMPLE_UNWIND,  /* outer callers: no call frame information, or too deep */
     CB_LOSS_SAMPLE_STACKS,  /* all callers: no room for another stack (--max-paths) */
+    CB_LOSS_TRACE_FILE,     /* events of a trace whose file was written over */
+    CB_LOSS_UNREACHED,      /* marked processes below `run` that could not be recorded */
+    CB_LOSS_LEFT_RUNNING,   /* processes below `run` that outlived the recording */
     CB_N_LOSSES
 } CbLoss;
 

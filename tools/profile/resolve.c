@@ -17,7 +17,7 @@
  * the check and the use. */
 typedef struct {
     const char *path;
-    uid_t trusted;
+    const CbResolveOptions *options;
     int directory;
     GString *rest; /* what is left to walk, from `directory` */
     int links;
@@ -44,7 +44,7 @@ static gboolean enter(Walk *walk, int from, const char *name, GError **error)
 
 static gboolean follow(Walk *walk, int link, const char *name, uid_t owner, GError **error)
 {
-    if (owner != 0 && owner != geteuid() && owner != walk->trusted)
+    if (owner != 0 && owner != geteuid() && owner != walk->options->owner)
         return cb_fail(error,
                        "cannot write %s: %s is a symbolic link that belongs to another user "
                        "(uid %u); give the real path, or choose another file",
@@ -66,6 +66,27 @@ static gboolean follow(Walk *walk, int link, const char *name, uid_t owner, GErr
     return target[0] != '/' || enter(walk, AT_FDCWD, "/", error);
 }
 
+/* Gives what is under the name then. Another user may put a directory of their choice there in
+ * between, so only one that is ours and empty is given away. */
+static int make_directory(const Walk *walk, const char *name)
+{
+    const gboolean made = mkdirat(walk->directory, name, 0777) == 0;
+    if (!made && errno != EEXIST)
+        return -1;
+    const int fd = openat(walk->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    g_autofree char *self = g_strdup_printf("/proc/thread-self/fd/%d", fd);
+    struct stat status;
+    if (!made || fstat(fd, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return fd;
+    g_autoptr(GDir) entries = g_dir_open(self, 0, NULL);
+    if (entries && !g_dir_read_name(entries) &&
+        fchownat(fd, "", walk->options->owner, walk->options->group, AT_EMPTY_PATH) != 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
 /* Takes one component off the rest, and sets *last if it is the file itself. */
 static gboolean step(Walk *walk, char **last, GError **error)
 {
@@ -77,6 +98,8 @@ static gboolean step(Walk *walk, char **last, GError **error)
     g_string_erase(walk->rest, 0, (gssize)length);
 
     int fd = openat(walk->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT && walk->rest->len > 0 && walk->options->create)
+        fd = make_directory(walk, name);
     if (fd < 0 && (errno != ENOENT || walk->rest->len > 0))
         return fail_errno(walk, errno, error);
 
@@ -84,7 +107,7 @@ static gboolean step(Walk *walk, char **last, GError **error)
     struct stat status = {0};
     if (fd >= 0 && fstat(fd, &status) != 0)
         ok = fail_errno(walk, errno, error);
-    else if (S_ISLNK(status.st_mode))
+    else if (S_ISLNK(status.st_mode) && (walk->rest->len > 0 || walk->options->follow_last))
         ok = follow(walk, fd, name, status.st_uid, error);
     else if (walk->rest->len > 0)
         ok = enter(walk, fd, ".", error);
@@ -95,10 +118,11 @@ static gboolean step(Walk *walk, char **last, GError **error)
     return ok;
 }
 
-int cb_resolve_output(const char *path, uid_t trusted, char **name, GError **error)
+int cb_resolve_output(const char *path, const CbResolveOptions *options, char **name,
+                      GError **error)
 {
     g_autoptr(GString) rest = g_string_new(path);
-    Walk walk = {.path = path, .trusted = trusted, .directory = -1, .rest = rest};
+    Walk walk = {.path = path, .options = options, .directory = -1, .rest = rest};
 
     *name = NULL;
     gboolean ok = enter(&walk, AT_FDCWD, path[0] == '/' ? "/" : ".", error);

@@ -165,7 +165,7 @@ static GArray *new_frames(void)
 CbTraceThread *cb_trace_thread_new(CbTrace *trace, const CbThread *thread)
 {
     const CbProcess *process = thread->process;
-    CbRank rank = {process->has_rank, process->rank, 0};
+    CbRank rank = {.known = process->has_rank, .rank = process->rank};
     if (!rank.known && trace->ranks)
         rank = cb_ranks_get(trace->ranks, process->pid);
 
@@ -235,7 +235,16 @@ gboolean cb_trace_flush(CbTrace *trace, GError **error)
 
 gboolean cb_trace_finish(CbTrace *trace, const CbProfile *profile, GError **error)
 {
-    return cb_trace_file_finish(&trace->file, profile, error);
+    CbOutput *output = trace->file.output;
+    g_autoptr(GError) failure = NULL;
+    const gboolean whole = cb_trace_file_finish(&trace->file, profile, &failure);
+    if (!whole || !cb_output_is_spoilt(output))
+        return cb_output_publish(output, error) &&
+               (whole || cb_fail(error, "%s", failure->message));
+    g_autoptr(CbProfile) totals = cb_profile_new();
+    cb_profile_append(totals, profile);
+    cb_profile_health(totals)->losses[CB_LOSS_TRACE_FILE] += trace->records;
+    return cb_output_write_profile(output, totals, error);
 }
 
 void cb_trace_free(CbTrace *trace)

@@ -58,8 +58,8 @@ uint64_t cb_trace_records(const CbTrace *trace);
 void cb_trace_describe(CbTrace *trace, const CbProfile *profile);
 /* Sends the records so far on their way. Fails from the first failed write on. */
 gboolean cb_trace_flush(CbTrace *trace, GError **error);
-/* Appends the exact profile and waits for the disk. More events may follow, and then a profile
- * that takes the place of this one. */
+/* Appends the exact profile, waits for the disk and sees that the file has its name. More events
+ * may follow, and then a profile that takes the place of this one. */
 gboolean cb_trace_finish(CbTrace *trace, const CbProfile *profile, GError **error);
 void cb_trace_free(CbTrace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbTrace, cb_trace_free)

@@ -63,13 +63,15 @@ gboolean cb_trace_file_open(CbTraceFile *file, CbOutput *output, GError **error)
     *file = (CbTraceFile){
         .out = g_string_new(NULL),
         .names = cb_names_new(),
-        .path = cb_output_path(output),
+        .output = output,
         .fd = cb_output_stream(output, error),
         .next_id = CB_N_BUILTIN_NODES,
         .number = g_random_int(),
     };
     if (file->fd < 0)
         return FALSE;
+    const char *stamp = cb_output_stamp(output);
+    file->next_id += stamp ? cb_writer_append_stamp(file->out, stamp) : 0;
 
     g_autoptr(CbStore) store = cb_store_new();
     const CbNode *chain = NULL;
@@ -82,7 +84,7 @@ gboolean cb_trace_file_open(CbTraceFile *file, CbOutput *output, GError **error)
         cb_trace_file_attribute(file, "cali-bpf.padding", CB_TYPE_STRING, CB_PROPERTIES_HIDDEN);
     g_autofree char *filler = g_strdup_printf(
         "__rec=node,id=%" PRIu64 ",attr=%" PRIu64 ",data=", file->next_id++, padding);
-    file->sink = cb_sink_new(file->fd, g_str_has_suffix(file->path, ".gz"), filler);
+    file->sink = cb_sink_new(file->fd, g_str_has_suffix(cb_output_path(output), ".gz"), filler);
     cb_trace_file_send(file);
     return TRUE;
 }
@@ -121,7 +123,7 @@ static gboolean check(const CbTraceFile *file, int failure, GError **error)
            cb_fail(error,
                    "cannot write %s: %s; the events before that are kept; make room, leave busy "
                    "regions out, or choose another file",
-                   file->path, g_strerror(failure));
+                   cb_output_path(file->output), g_strerror(failure));
 }
 
 gboolean cb_trace_file_flush(CbTraceFile *file, GError **error)

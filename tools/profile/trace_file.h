@@ -10,7 +10,7 @@ typedef struct {
     GString *out;
     CbNames *names;
     /* Private. */
-    const char *path;
+    CbOutput *output;
     int fd;
     CbSink *sink;
     uint64_t next_id;

@@ -1,6 +1,7 @@
 #include "tools/profile/writer.h"
 
 #include "tools/profile/error.h"
+#include "tools/profile/schema.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,6 +44,23 @@ CbWriter *cb_writer_new_text(GString *text, uint64_t id_offset)
     writer->written = g_array_new(FALSE, TRUE, 1);
     writer->needed = g_ptr_array_new();
     return writer;
+}
+
+uint64_t cb_writer_append_stamp(GString *out, const char *stamp)
+{
+    const int id = CB_N_BUILTIN_NODES;
+    g_string_append_printf(out,
+                           "__rec=node,id=%d,attr=10,data=%d,parent=%d\n"
+                           "__rec=node,id=%d,attr=8,data=cali-bpf.stamp,parent=%d\n"
+                           "__rec=node,id=%d,attr=%d,data=%s\n",
+                           id, CB_PROPERTIES_HIDDEN, CB_TYPE_STRING, id + 1, id, id + 2, id + 1,
+                           stamp);
+    return 3;
+}
+
+void cb_writer_stamp(CbWriter *writer, const char *stamp)
+{
+    writer->id_offset = cb_writer_append_stamp(writer->out, stamp);
 }
 
 static void flush(CbWriter *writer)

@@ -12,6 +12,11 @@ CbWriter *cb_writer_new(int fd, const char *name, gboolean gzip);
  * not built in, so that the lines can go after others. */
 CbWriter *cb_writer_new_text(GString *text, uint64_t id_offset);
 
+/* Begins the file with a node that nothing refers to (stamp.h). Call it before any record. */
+void cb_writer_stamp(CbWriter *writer, const char *stamp);
+/* The same lines, for a file that is written as text. Gives how many ids they take. */
+uint64_t cb_writer_append_stamp(GString *out, const char *stamp);
+
 /* Appends a value as it stands in a line. */
 void cb_writer_append_value(GString *out, CbType type, CbValue value);
 

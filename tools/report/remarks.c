@@ -86,6 +86,15 @@ static const struct {
                                "512 frames"},
     [CB_LOSS_SAMPLE_STACKS] = {DETAIL, "sample lacks", "samples lack",
                                "callers for want of room for more stacks; raise --max-paths"},
+    [CB_LOSS_TRACE_FILE] = {DATA, "event was", "events were",
+                            "lost when something wrote over the trace's file, so only a report's "
+                            "totals have them; give -o a name that the program leaves alone"},
+    [CB_LOSS_UNREACHED] = {DATA, "marked process was", "marked processes were",
+                           "out of the in-process collector's reach; record with BPF, by `sudo "
+                           "cali-bpf run`"},
+    [CB_LOSS_LEFT_RUNNING] = {DATA, "process was", "processes were",
+                              "still running at the end, and any later marks are missing; have "
+                              "the command wait for what it starts, or end it"},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
 

@@ -6,7 +6,10 @@ static void launchers_are_understood(void **state G_GNUC_UNUSED)
 {
     const struct {
         const char *variables;
-        CbRank expected;
+        struct {
+            gboolean known;
+            int64_t rank, size;
+        } expected;
     } cases[] = {
         {"OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_SIZE=4 SLURM_PROCID=1 SLURM_NTASKS=2",
          {TRUE, 2, 4}},
@@ -16,6 +19,13 @@ static void launchers_are_understood(void **state G_GNUC_UNUSED)
          {TRUE, 0, 4}},
         {"SLURM_PROCID=3 SLURM_NTASKS=1", {TRUE, 3, 0}},
         {"SLURM_JOB_ID=9 SLURM_PROCID=0 SLURM_NTASKS=16", {FALSE, 0, 0}},
+        {"SLURM_JOB_ID=9 SLURM_STEP_ID=4294967290 SLURM_PROCID=0", {FALSE, 0, 0}},
+        {"FLUX_TASK_RANK=2 FLUX_JOB_SIZE=3 SLURM_PROCID=1 PMIX_RANK=1", {TRUE, 2, 3}},
+        {"FLUX_TASK_RANK=0 FLUX_JOB_SIZE=1 PMI_RANK=2 PMI_SIZE=4", {TRUE, 2, 4}},
+        {"PALS_RANKID=7", {TRUE, 7, 0}},
+        {"ALPS_APP_PE=6 SLURM_PROCID=1", {TRUE, 6, 0}},
+        {"JSM_NAMESPACE_RANK=1 JSM_NAMESPACE_SIZE=2", {TRUE, 1, 2}},
+        {"MV2_COMM_WORLD_RANK=1 MV2_COMM_WORLD_SIZE=2", {TRUE, 1, 2}},
         {"PMI_RANK=-1 PMIX_RANK=x OMPI_COMM_WORLD_RANK=", {FALSE, 0, 0}},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -29,13 +39,13 @@ static void launchers_are_understood(void **state G_GNUC_UNUSED)
 
 static void names_keep_ranks_apart(void **state G_GNUC_UNUSED)
 {
-    const CbRank third = {TRUE, 3, 4};
+    const CbRank third = {TRUE, 3, 4, 0};
     assert_text(cb_rank_file_name("a.b/run.cali", third, 7, TRUE), "a.b/run.rank3.cali");
     assert_text(cb_rank_file_name("run.cali.gz", third, 7, TRUE), "run.rank3.cali.gz");
     assert_text(cb_rank_file_name("a.b/run", third, 7, TRUE), "a.b/run.rank3");
     assert_text(cb_rank_file_name("%r-%p-%%r-5%.cali%", third, 7, TRUE), "3-7-%r-5%.cali%");
     assert_text(cb_rank_file_name("run.cali", third, 7, FALSE), "run.cali");
-    assert_text(cb_rank_file_name("run.cali", (CbRank){TRUE, 0, 1}, 7, TRUE), "run.cali");
+    assert_text(cb_rank_file_name("run.cali", (CbRank){TRUE, 0, 1, 0}, 7, TRUE), "run.cali");
     assert_text(cb_rank_file_name("%r.cali", (CbRank){0}, 7, TRUE), "0.cali");
     g_autofree char *with_host = g_strconcat(g_get_host_name(), ".rank3.cali", NULL);
     assert_text(cb_rank_file_name("%h.cali", third, 7, TRUE), with_host);
@@ -45,7 +55,7 @@ static void processes_that_are_gone_get_the_launchers_rank(void **state G_GNUC_U
 {
     g_autoptr(CbProfile) profile = new_profile();
     const CbThread *thread = add_thread(profile, "app", 0, 0);
-    g_autoptr(CbRanks) ranks = cb_ranks_new((CbRank){TRUE, 3, 4});
+    g_autoptr(CbRanks) ranks = cb_ranks_new((CbRank){TRUE, 3, 4, 0});
     cb_ranks_apply(ranks, profile);
     assert_true(thread->process->has_rank);
     assert_int_equal(thread->process->rank, 3);

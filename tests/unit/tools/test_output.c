@@ -100,7 +100,7 @@ static void links_are_not_written_through(void **state G_GNUC_UNUSED)
     assert_text(read_file("precious"), "keep");
 }
 
-static void the_directory_is_held(void **state G_GNUC_UNUSED)
+static void the_name_is_looked_up_anew(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbProfile) profile = new_profile();
     assert_int_equal(mkdir("first", 0700), 0);
@@ -109,8 +109,23 @@ static void the_directory_is_held(void **state G_GNUC_UNUSED)
     assert_int_equal(rename("first", "moved"), 0);
     assert_int_equal(symlink(".", "first"), 0);
     assert_true(cb_output_write_profile(output, profile, NULL));
-    assert_int_equal(access("moved/p.cali", F_OK), 0);
-    assert_int_not_equal(access("p.cali", F_OK), 0);
+    assert_int_not_equal(access("moved/p.cali", F_OK), 0);
+    assert_int_equal(access("own/p.cali", F_OK), 0);
+}
+
+/* The program may be about to make it again, and would fail. */
+static void a_checkpoint_makes_no_directory(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    assert_int_equal(mkdir("out", 0700), 0);
+    g_autoptr(CbOutput) output = open_output("out/p.cali", NULL);
+    assert_int_equal(rmdir("out"), 0);
+    cb_profile_health(profile)->complete = FALSE;
+    assert_false(cb_output_write_profile(output, profile, NULL));
+    assert_int_equal(count_entries(), 0);
+    cb_profile_health(profile)->complete = TRUE;
+    assert_true(cb_output_write_profile(output, profile, NULL));
+    assert_int_equal(access("out/p.cali", F_OK), 0);
 }
 
 static void make_link(const char *target, const char *name, uid_t owner)
@@ -161,7 +176,8 @@ int main(void)
         SCRATCH_TEST(what_cannot_be_written_is_refused_at_once),
         SCRATCH_TEST(a_failed_write_keeps_the_last_file),
         SCRATCH_TEST(links_are_not_written_through),
-        SCRATCH_TEST(the_directory_is_held),
+        SCRATCH_TEST(the_name_is_looked_up_anew),
+        SCRATCH_TEST(a_checkpoint_makes_no_directory),
         SCRATCH_TEST(root_writes_for_the_invoker_and_follows_no_stranger),
         cmocka_unit_test(default_names_differ),
     };

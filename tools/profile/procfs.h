@@ -1,0 +1,24 @@
+/* What /proc tells anyone of a process's family and environment. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The contents of /proc/PID/FILE, or NULL with errno set. `size` may be NULL. */
+char *cb_procfs_read(pid_t pid, const char *file, gsize *size);
+
+/* As it was at its exec; empty if that cannot be read. */
+GStrv cb_procfs_environment(pid_t pid);
+
+typedef struct {
+    pid_t pid, parent, group;
+    char name[16];
+    gboolean has_ended; /* all its threads, and it has yet to be waited for */
+    int exit_status;    /* then as waitpid will give it */
+    uint32_t flags;     /* the kernel's PF_ */
+    uint64_t start_ticks, stack_start;
+} CbProcessStatus;
+
+/* FALSE if it is gone. */
+gboolean cb_procfs_status(pid_t pid, CbProcessStatus *status);
