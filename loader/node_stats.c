@@ -6,7 +6,7 @@ void cb_node_stats(const CbKernel *kernel, const struct cb_node *node, CbStats *
 {
     if (!node->count)
         return;
-    *stats = (CbStats){node->count, node->sum_ns, node->min_ns, node->max_ns, 0, 0, NULL};
+    *stats = (CbStats){node->count, node->sum_ns, node->min_ns, .max_ns = node->max_ns};
 
     /* sum of squares - sum^2 / count, in integers as far as that goes. */
     const __uint128_t squares = (__uint128_t)node->squares_high << 64 | node->squares_low;

@@ -24,6 +24,7 @@ struct CbMeasured {
     guint n_series;
     Series *series;
     gboolean time_unknown, self_unknown, count_unknown;
+    gboolean time_in_parent;
 };
 
 struct CbSide {
@@ -150,7 +151,9 @@ static void add_region_row(CbSide *side, CbMeasured *region, guint run, const Cb
 {
     const gboolean has_time = metrics->self_ns > 0;
     region->n_rows += has_time;
-    region->time_unknown |= (metrics->unknown & CB_UNKNOWN_TIME) != 0;
+    region->time_unknown |= (metrics->unknown & (CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE)) != 0;
+    region->self_unknown |= (metrics->unknown & CB_UNKNOWN_TIME) != 0;
+    region->time_in_parent |= cb_metrics_time_is_in_parent(metrics);
     region->count_unknown |= (metrics->unknown & CB_UNKNOWN_COUNT) != 0;
     add_value(side, region, CB_MEASURE_SELF, run, metrics->self_ns, has_time);
     add_value(side, region, CB_MEASURE_COUNT, run, metrics->count, has_time);
@@ -348,7 +351,7 @@ gboolean cb_side_finish(CbSide *side, GError **error)
             side->total = g_new0(CbMeasured, 1);
         CbMeasured *parent = path->parent ? make_region(side, path->parent) : side->total;
         add_series(side, parent, find_series(region, CB_MEASURE_INCLUSIVE)->values);
-        parent->self_unknown |= region->time_unknown;
+        parent->self_unknown |= path->parent ? region->time_in_parent : region->time_unknown;
     }
     if (side->total)
         side->total->time_unknown = side->total->self_unknown;
@@ -395,7 +398,7 @@ const double *cb_side_values(const CbSide *side, const CbMeasured *measured, con
     if (strcmp(measure, CB_MEASURE_INCLUSIVE) == 0)
         known = series && !measured->time_unknown;
     else if (strcmp(measure, CB_MEASURE_SELF) == 0)
-        known = known && !measured->time_unknown && !measured->self_unknown;
+        known = known && !measured->self_unknown;
     else if (strcmp(measure, CB_MEASURE_COUNT) == 0)
         known = known && !measured->count_unknown;
     return known ? series->values : NULL;

@@ -15,7 +15,7 @@ static gboolean is_whole(const CbView *view, const CbColumn *column)
             const CbFigures *figures = &((const CbViewLine *)lines->pdata[i])->figures;
             uint64_t value = 0;
             const gboolean known = cb_column_get(column, figures, &value);
-            if (!known && (figures->own.self_ns > 0 || figures->own.unknown & CB_UNKNOWN_TIME))
+            if (!known && (figures->own.self_ns > 0 || cb_metrics_time_is_in_parent(&figures->own)))
                 return FALSE;
             any |= known;
         }

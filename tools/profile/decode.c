@@ -242,6 +242,9 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
                    (has(&fields, CB_FIELD_SELF) ? 0 : CB_UNKNOWN_TIME) |
                    (has(&fields, CB_FIELD_OVERHEAD) ? 0 : CB_UNKNOWN_OVERHEAD),
     };
+    /* Only a recorder knows the overhead. */
+    if (context->path && has(&fields, CB_FIELD_OVERHEAD) && !has(&fields, CB_FIELD_INCLUSIVE))
+        metrics.unknown |= CB_UNKNOWN_INCLUSIVE;
     for (int c = 0; c < CB_N_COUNTERS; c++) {
         metrics.measured |= (uint32_t)has(&fields, CB_FIELD_COUNTERS + c) << c;
         metrics.counters[c] = values[CB_FIELD_COUNTERS + c].u;
@@ -256,6 +259,7 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
         return FALSE;
     CbMetrics *row = cb_profile_group_row(decoder->profile, thread, context->path, group);
     hand_over_buckets(&row->visits, &metrics.visits);
+    metrics.iterations.untimed = metrics.unknown & CB_UNKNOWN_INCLUSIVE && metrics.iterations.count;
     hand_over_buckets(&row->iterations, &metrics.iterations);
     cb_metrics_merge(row, &metrics);
     cb_intervals_note_open(decoder->intervals, row, metrics.open);

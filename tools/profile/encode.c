@@ -225,6 +225,8 @@ static void put_stats(Encoder *encoder, int first, const CbStats *stats, GString
     if (stats->count == 0)
         return;
     put_number(encoder, first + CB_STATS_COUNT, stats->count);
+    if (stats->untimed)
+        return;
     put_number(encoder, first + CB_STATS_SUM, stats->sum_ns);
     put_number(encoder, first + CB_STATS_MIN, stats->min_ns);
     put_number(encoder, first + CB_STATS_MAX, stats->max_ns);
@@ -265,7 +267,7 @@ static void put_metrics(Encoder *encoder, const CbMetrics *metrics)
     }
     put_stats(encoder, CB_FIELD_VISITS, &metrics->visits, encoder->histograms[0]);
     put_stats(encoder, CB_FIELD_ITERATIONS, &metrics->iterations, encoder->histograms[1]);
-    if (metrics->iterations.count > 0)
+    if (metrics->iterations.count > 0 && !metrics->iterations.untimed)
         put(encoder, CB_FIELD_SLOWEST_ITERATION, (CbValue){.i = metrics->slowest_iteration});
     if (metrics->series.n_spans > 0) {
         cb_series_append(g_string_truncate(encoder->series, 0), &metrics->series);
@@ -286,7 +288,7 @@ static void write_record(Encoder *encoder, const CbNode *owner, const CbPath *pa
     g_array_set_size(encoder->entries, 0);
     /* Caliper's count() adds up this attribute, and counts 1 for a record without it. */
     put_number(encoder, CB_FIELD_RECORDS, metrics ? metrics->count : 0);
-    if (path && !(metrics && metrics->unknown & CB_UNKNOWN_TIME))
+    if (path && !(metrics && metrics->unknown & (CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE)))
         put_number(encoder, CB_FIELD_INCLUSIVE, encoder->inclusive_ns[path->index]);
     if (metrics)
         put_metrics(encoder, metrics);

@@ -57,6 +57,7 @@ void cb_metrics_merge(CbMetrics *into, const CbMetrics *from)
     into->threads += from->threads;
     into->self_ns += from->self_ns;
     into->overhead_ns += from->overhead_ns;
+    into->uncertain_ns += from->uncertain_ns;
     if (from->iterations.count > 0 &&
         (into->iterations.count == 0 || from->iterations.max_ns > into->iterations.max_ns))
         into->slowest_iteration = from->slowest_iteration;

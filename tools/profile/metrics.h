@@ -28,13 +28,16 @@ typedef enum {
     CB_N_COUNTERS
 } CbCounter;
 
-/* What a file from another tool may leave unsaid. A recorder sets none of these. */
+/* What a file from another tool may leave unsaid. A recorder sets only those of time. */
 typedef enum {
     CB_UNKNOWN_COUNT = 1 << 0,
     CB_UNKNOWN_OPEN = 1 << 1,
     CB_UNKNOWN_THREADS = 1 << 2,
     CB_UNKNOWN_TIME = 1 << 3,
     CB_UNKNOWN_OVERHEAD = 1 << 4,
+    /* Traps have drowned some of the time, here or below. With CB_UNKNOWN_TIME, the self time too.
+     */
+    CB_UNKNOWN_INCLUSIVE = 1 << 5,
 } CbUnknown;
 
 /* Inclusive time is not held: it is the self time of a path and of all below it. */
@@ -44,6 +47,7 @@ typedef struct {
     uint64_t threads; /* threads that have this path */
     uint64_t self_ns;
     uint64_t overhead_ns;      /* what this region's marks cost; not part of any time */
+    uint64_t uncertain_ns;     /* a self time below this may be the traps'; in no file */
     CbStats visits;            /* inclusive times of the visits that were seen from begin to end */
     CbStats iterations;        /* the same for a loop's iterations */
     int64_t slowest_iteration; /* the number of the one that took iterations.max_ns */
@@ -55,6 +59,13 @@ typedef struct {
     CbSeries series;
     CbTallies tallies;
 } CbMetrics;
+
+/* Another tool's file leaves the time of a region that has none in its parent. A recorder does not.
+ */
+static inline gboolean cb_metrics_time_is_in_parent(const CbMetrics *metrics)
+{
+    return (metrics->unknown & (CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE)) == CB_UNKNOWN_TIME;
+}
 
 void cb_metrics_clear(CbMetrics *metrics);
 /* Adds `from` to `into`. All zero is the empty sum. */

@@ -62,6 +62,7 @@ void cb_stats_merge(CbStats *into, const CbStats *from)
         into->max_ns = MAX(into->max_ns, from->max_ns);
     }
     into->squared_deviations += from->squared_deviations;
+    into->untimed |= from->untimed;
     into->count += from->count;
     into->sum_ns += from->sum_ns;
 }

@@ -25,6 +25,7 @@ typedef struct {
     double squared_deviations; /* the sum of (duration - mean)^2, in ns^2 */
     uint32_t n_buckets;
     CbBucket *buckets; /* ascending; their counts fall short of `count` if some were lost */
+    gboolean untimed;  /* only `count` is known */
 } CbStats;
 
 void cb_stats_clear(CbStats *stats);

@@ -58,11 +58,11 @@ static gboolean get_self(const CbFigures *figures, int which, uint64_t *value)
 static gboolean get_inclusive(const CbFigures *figures, int which, uint64_t *value)
 {
     const CbInclusive *all = &figures->inclusive;
-    if (which == WALL) {
-        *value = all->time_ns;
+    *value = which == WALL ? all->time_ns : all->cpu_ns;
+    if (figures->own.unknown & CB_UNKNOWN_INCLUSIVE)
+        return FALSE;
+    if (which == WALL)
         return !(figures->own.unknown & CB_UNKNOWN_TIME);
-    }
-    *value = all->cpu_ns;
     if (!has_counter(all->measured, all->unknown, CB_COUNTER_CPU_NS))
         return FALSE;
     if (which == CPU)
@@ -125,7 +125,7 @@ static gboolean get_ticks(const CbFigures *figures, int which G_GNUC_UNUSED, uin
 
 gboolean cb_stat_get(const CbStats *stats, int which, uint64_t *value_ns)
 {
-    if (stats->count == 0)
+    if (stats->count == 0 || stats->untimed)
         return FALSE;
     switch (which) {
     case CB_STAT_MIN:
@@ -176,7 +176,7 @@ static gboolean get_of_ranks(const CbFigures *figures, int which, uint64_t *valu
         [SLOWEST_RANK] = (uint64_t)ranks->slowest,
     };
     *value = values[which];
-    return which == N_RANKS || !(figures->own.unknown & CB_UNKNOWN_TIME);
+    return which == N_RANKS || !(figures->own.unknown & (CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE));
 }
 
 #define OF_RANKS (CB_COLUMN_EXPORTED | CB_COLUMN_OF_RANKS)

@@ -107,8 +107,10 @@ static json_t *make_health(const CbReport *report)
 
 static json_t *make_iterations(const CbMetrics *metrics)
 {
-    json_t *object = json_pack("{soso}", "count", cb_json_uint(metrics->iterations.count), "sum_ns",
-                               cb_json_uint(metrics->iterations.sum_ns));
+    json_t *object = json_pack("{so}", "count", cb_json_uint(metrics->iterations.count));
+    if (metrics->iterations.untimed)
+        return object;
+    json_object_set_new(object, "sum_ns", cb_json_uint(metrics->iterations.sum_ns));
     for (const CbColumn *column = cb_columns; column->name; column++) {
         uint64_t value = 0;
         if (cb_column_is_stat(column) && cb_stat_get(&metrics->iterations, column->which, &value))

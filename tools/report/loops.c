@@ -36,7 +36,9 @@ static void add_loop_columns(CbGrid *grid, const CbGridLayout *layout, const GPt
     for (guint i = 0; i < loops->len; i++) {
         const CbMetrics *loop = loops->pdata[i];
         g_ptr_array_add(counts, cb_format_count(loop->iterations.count));
-        g_ptr_array_add(slowest, g_strdup_printf("#%" PRId64, loop->slowest_iteration));
+        g_ptr_array_add(slowest, loop->iterations.untimed
+                                     ? NULL
+                                     : g_strdup_printf("#%" PRId64, loop->slowest_iteration));
     }
 
     cb_grid_start_columns(grid, layout->tight);

@@ -133,7 +133,7 @@ static void sum_up(const Tree *tree)
         add_inclusive(&line->figures.inclusive, &part);
         CbViewLine *parent = g_hash_table_lookup(tree->nodes, line->path->parent);
         add_inclusive(&parent->figures.inclusive, &line->figures.inclusive);
-        parent->figures.self_unknown |= (line->figures.own.unknown & CB_UNKNOWN_TIME) != 0;
+        parent->figures.self_unknown |= cb_metrics_time_is_in_parent(&line->figures.own);
     }
 }
 

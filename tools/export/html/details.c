@@ -206,7 +206,8 @@ void cb_details_write(const CbBoxes *tree, const CbThreadTimes *threads)
         g_autoptr(GArray) by_thread = of_threads[i];
         g_autoptr(GArray) by_rank = of_ranks[i];
         json_t *detail = make_detail(tree->page, box);
-        const gboolean timed = box->figures && !(box->figures->own.unknown & CB_UNKNOWN_TIME);
+        const gboolean timed =
+            box->figures && !(box->figures->own.unknown & (CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE));
         if (timed && by_thread && threads->members->len > 1)
             json_object_set_new(detail, "threads",
                                 make_spread(tree->page, by_thread, threads->members));

@@ -34,10 +34,12 @@ static CbBox *add_box(CbBoxes *tree, const CbBox *like, CbBoxKind kind, const ch
 static CbBox *add_total(CbBoxes *tree, CbBox *parent, const char *name, uint64_t time_ns)
 {
     CbFigures *figures = g_new(CbFigures, 1);
-    *figures = (CbFigures){.own.unknown = time_ns > 0 ? ~(uint32_t)CB_UNKNOWN_TIME : UINT32_MAX,
-                           .inclusive.time_ns = time_ns,
-                           .self_unknown = TRUE,
-                           .total_ns = tree->view->total_ns};
+    *figures =
+        (CbFigures){.own.unknown = time_ns > 0 ? ~(uint32_t)(CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE)
+                                               : UINT32_MAX,
+                    .inclusive.time_ns = time_ns,
+                    .self_unknown = TRUE,
+                    .total_ns = tree->view->total_ns};
     g_ptr_array_add(tree->totals, figures);
     return add_box(tree, &(CbBox){parent, figures, .figures = figures}, CB_BOX_GROUP, name);
 }
