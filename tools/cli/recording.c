@@ -3,6 +3,7 @@
 #include "loader/machine.h"
 #include "tools/cli/caller.h"
 #include "tools/cli/end_report.h"
+#include "tools/cli/targets.h"
 #include "tools/profile/output.h"
 #include "tools/profile/text.h"
 #include "tools/report/remarks.h"
@@ -120,6 +121,7 @@ static CbProfile *take_profile(CbRecording *recording)
 {
     CbProfile *profile = cb_recorder_profile(recording->recorder);
     cb_ranks_apply(recording->ranks, profile);
+    cb_targets_note(&recording->options, profile);
     return profile;
 }
 

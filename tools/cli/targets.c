@@ -1,8 +1,10 @@
 #include "tools/cli/targets.h"
 
+#include "loader/probes/request.h"
 #include "tools/cli/pids.h"
 #include "tools/cli/values.h"
 
+#include <string.h>
 #include <unistd.h>
 
 gboolean cb_parse_targets(const CbUsage *usage, const GOptionEntry *own, int *argc, char ***argv,
@@ -72,4 +74,45 @@ pid_t cb_targets_pid(const CbTargets *targets)
 {
     const GArray *pids = targets->arguments.record.pids;
     return pids ? g_array_index(pids, pid_t, 0) : getpid();
+}
+
+static void add_option(GString *words, const char *option, const char *value)
+{
+    g_autofree char *quoted = g_shell_quote(value);
+    g_string_append_printf(words, "%s%s %s", words->len ? " " : "", option, quoted);
+}
+
+static void add_probes(GString *words, const CbProbeRequest *probes)
+{
+    for (guint i = 0; i < probes->functions->len; i++) {
+        const CbFunctionWish *wish = probes->functions->pdata[i];
+        add_option(words, "--func", wish->option + strlen("--func "));
+    }
+    const char *last = NULL; /* a preset makes several pairs */
+    for (guint i = 0; i < probes->pairs->len; i++) {
+        const CbPair *pair = probes->pairs->pdata[i];
+        if (g_strcmp0(pair->option, last) != 0)
+            add_option(words, "--usdt", pair->option + strlen("--usdt "));
+        last = pair->option;
+    }
+}
+
+void cb_targets_note(const CbRecordOptions *record, CbProfile *profile)
+{
+    g_autoptr(GString) targets = g_string_new(record->all ? "all" : NULL);
+    for (guint i = 0; record->pids && record->pids->len > 1 && i < record->pids->len; i++)
+        g_string_append_printf(targets, "%s%d", i ? "," : "",
+                               g_array_index(record->pids, pid_t, i));
+    if (targets->len > 0)
+        cb_profile_set_text(profile, "targets", targets->str);
+
+    g_autoptr(GString) words = g_string_new(record->no_children ? "--no-children" : NULL);
+    if (record->probes)
+        add_probes(words, record->probes);
+    for (char **glob = record->include; glob && *glob; glob++)
+        add_option(words, "--include", *glob);
+    for (char **glob = record->exclude; glob && *glob; glob++)
+        add_option(words, "--exclude", *glob);
+    if (words->len > 0)
+        cb_profile_set_text(profile, "region_options", words->str);
 }

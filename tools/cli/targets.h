@@ -25,3 +25,7 @@ gboolean cb_targets_check(const CbTargets *targets, const char *command, GError 
 char *cb_targets_describe(const CbTargets *targets);
 /* The pid that goes into the names of files. */
 pid_t cb_targets_pid(const CbTargets *targets);
+
+/* Sets the metas "targets" and "region_options", from which advice makes a command that records
+ * the same again. */
+void cb_targets_note(const CbRecordOptions *record, CbProfile *profile);

@@ -11,6 +11,7 @@
 static const char *const passing[] = {
     "start",
     "pid",
+    "targets",
     "duration_ns",
     "rank",
     "mpi.rank",

@@ -70,8 +70,7 @@ static const struct {
     [CB_LOSS_COUNTERS] = {DATA, "counter update was", "counter updates were",
                           "lost for want of room; raise --max-paths"},
     [CB_LOSS_SAMPLES] = {DATA, "sample was", "samples were",
-                         "dropped because the profiler fell behind; sample less often, or with "
-                         "--unwind fp"},
+                         "dropped because the profiler fell behind; sample less often"},
     [CB_LOSS_SAMPLE_THROTTLED] = {DATA, "time", "times",
                                   "the kernel paused sampling until its next tick, so the weights "
                                   "are too small; sample less often"},
@@ -98,14 +97,26 @@ static const struct {
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
 
-/* Where the in-process collector has another cause for the same loss. */
-static const char *const in_process_causes[CB_N_LOSSES] = {
-    [CB_LOSS_RING] =
-        ("lost to signal handlers that interrupted another mark; mark less in handlers, "
-         "and do not jump out of them"),
-    [CB_LOSS_TRACE] =
-        ("dropped from the trace, so only a report's totals have them all; its writer stood "
-         "still, so look at the disk"),
+/* Where the way of recording gives a loss another cause, or has tried the cure. The first fits. */
+static const struct {
+    CbLoss loss;
+    const char *meta_key, *meta_text;
+    const char *cause_and_cure;
+} special_causes[] = {
+    {CB_LOSS_RING, "collector", "in-process",
+     "lost to signal handlers that interrupted another mark; mark less in handlers, and do not "
+     "jump out of them"},
+    {CB_LOSS_RING, "marks", "direct", "overwritten or unreadable in a thread's ring"},
+    {CB_LOSS_TRACE, "collector", "in-process",
+     "dropped from the trace, so only a report's totals have them all; its writer stood still, so "
+     "look at the disk"},
+    {CB_LOSS_SAMPLES, "unwind", "dwarf",
+     "dropped because the profiler fell behind; record with --unwind fp, which copies less"},
+    {CB_LOSS_SAMPLES, "sample_event", CB_SAMPLE_OFF_CPU,
+     "dropped because the profiler fell behind the waits; record fewer processes at once"},
+    {CB_LOSS_SAMPLE_CALLERS, "unwind", "dwarf",
+     "outer callers beyond the part of the stack that is copied, so inclusive shares are too "
+     "small; build with -fno-omit-frame-pointer"},
 };
 
 uint64_t cb_health_lost_marks(const CbHealth *health)
@@ -165,14 +176,26 @@ static gboolean meta_is(const CbProfile *profile, const char *key, const char *t
     return meta && g_strcmp0(meta->text, text) == 0;
 }
 
+static char *explain(const CbProfile *profile, CbLoss loss)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(special_causes); i++)
+        if (special_causes[i].loss == loss &&
+            meta_is(profile, special_causes[i].meta_key, special_causes[i].meta_text))
+            return g_strdup(special_causes[i].cause_and_cure);
+    const char *text = losses[loss].cause_and_cure;
+    /* To start the program ourselves is no cure if we did. */
+    const char *cure = strstr(text, "; start ");
+    const gboolean started = meta_is(profile, "mode", "run") || meta_is(profile, "mode", "bench");
+    return g_strndup(text, cure && started ? (size_t)(cure - text) : strlen(text));
+}
+
 char *cb_loss_remark(const CbProfile *profile, CbLoss loss)
 {
     const uint64_t n_lost = cb_profile_contents(profile)->health.losses[loss];
-    const gboolean own_cause =
-        meta_is(profile, "collector", "in-process") && in_process_causes[loss];
     g_autofree char *count = cb_format_count(n_lost);
+    g_autofree char *why = explain(profile, loss);
     return g_strdup_printf("%s %s %s.", count, n_lost == 1 ? losses[loss].one : losses[loss].many,
-                           own_cause ? in_process_causes[loss] : losses[loss].cause_and_cure);
+                           why);
 }
 
 static void tell_losses(GPtrArray *remarks, const CbProfile *profile)
@@ -317,6 +340,8 @@ GStrv cb_profile_doubts(const CbProfile *profile)
 {
     GPtrArray *remarks = g_ptr_array_new();
     tell_doubts(remarks, profile);
+    if (meta_is(profile, "mode", "self"))
+        tell_whose_options(remarks);
     g_ptr_array_add(remarks, NULL);
     return (GStrv)g_ptr_array_free(remarks, FALSE);
 }
@@ -342,8 +367,11 @@ GStrv cb_profile_remarks(const CbProfile *profile)
     else if (unsampled && g_strcmp0(unsampled->text, CB_SAMPLE_OFF_CPU) == 0)
         remark(remarks, "No wait was seen: the program never blocked.");
     else if (unsampled)
-        remark(remarks, "No sample was taken: the program was idle, or ran too briefly for the "
-                        "rate; raise --sample.");
+        remark(remarks,
+               "No sample was taken: the program was idle, or ran too briefly for the "
+               "rate; %s.",
+               cb_profile_meta(profile, "sample_period") ? "lower --sample-period"
+                                                         : "raise --sample");
     else if (empty && !health->truncated)
         remark(remarks, "Nothing fired: no region was recorded. The program may have been idle or "
                         "outside its marked code, its marks may be compiled away (`cali-bpf list` "

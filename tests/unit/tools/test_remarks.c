@@ -42,6 +42,51 @@ static void cures_fit_the_collector(void **state G_GNUC_UNUSED)
     assert_contains(with_option, "Those options are for `cali-bpf run`");
 }
 
+static void a_cure_that_was_tried_is_not_offered(void **state G_GNUC_UNUSED)
+{
+    static const struct {
+        CbLoss loss;
+        const char *key, *without, *with, *cure;
+    } cases[] = {
+        {CB_LOSS_BEFORE_ATTACH, "mode", "attach", "run", "cali-bpf run"},
+        {CB_LOSS_UNSEEN_PROGRAMS, "mode", "attach", "bench", "cali-bpf run"},
+        {CB_LOSS_RING, "marks", "auto", "direct", "--marks direct"},
+        {CB_LOSS_SAMPLES, "unwind", "dwarf", "fp", "--unwind fp"},
+        {CB_LOSS_SAMPLE_CALLERS, "unwind", "fp", "dwarf", "--unwind dwarf"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(CbProfile) profile = new_profile();
+        cb_profile_health(profile)->losses[cases[i].loss] = 2;
+        cb_profile_set_text(profile, cases[i].key, cases[i].without);
+        g_autofree char *untried = cb_loss_remark(profile, cases[i].loss);
+        assert_contains(untried, cases[i].cure);
+        cb_profile_set_text(profile, cases[i].key, cases[i].with);
+        g_autofree char *tried = cb_loss_remark(profile, cases[i].loss);
+        assert_lacks(tried, cases[i].cure);
+    }
+}
+
+static void every_recording_command_has_the_options_that_cures_name(void **state G_GNUC_UNUSED)
+{
+    static const char *const commands[] = {"run",    "attach", "fprof", "ecount",
+                                           "dcache", "bench",  "top",   "serve"};
+    g_autoptr(CbProfile) profile = new_profile();
+    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
+        cb_profile_health(profile)->losses[loss] = 1;
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        /* bench makes no trace. */
+        cb_profile_health(profile)->losses[CB_LOSS_TRACE] = !g_str_equal(commands[i], "bench");
+        g_autofree char *text = remarks_of(profile);
+        assert_contains(text, " --");
+        g_autofree char *command = g_strdup_printf("\"$0\" %s --help", commands[i]);
+        g_autofree char *help = run(command, 0);
+        for (const char *at = text; (at = strstr(at + 1, " --"));) {
+            g_autofree char *option = g_strndup(at, 1 + strspn(at + 1, G_CSET_a_2_z "-"));
+            assert_contains(help, option);
+        }
+    }
+}
+
 static void faults_are_told_with_their_cures(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbProfile) profile = cb_profile_new();
@@ -82,6 +127,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sound_recording_has_none_and_an_empty_one_says_why),
         cmocka_unit_test(cures_fit_the_collector),
+        cmocka_unit_test(a_cure_that_was_tried_is_not_offered),
+        SCRATCH_TEST(every_recording_command_has_the_options_that_cures_name),
         cmocka_unit_test(faults_are_told_with_their_cures),
         cmocka_unit_test(only_costly_tiny_regions_are_flagged),
     };
