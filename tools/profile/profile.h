@@ -76,6 +76,12 @@ typedef enum {
     CB_LOSS_RING,            /* overwritten or unreadable in a thread's ring */
     CB_LOSS_CORRUPT,         /* made no sense: the program wrote over the library's memory */
     CB_LOSS_DEPTH,           /* nested deeper than 1,024 levels */
+    CB_LOSS_UNACCOUNTED,     /* the difference from the threads' own counts of their marks */
+    CB_LOSS_LAST_MARKS,      /* threads whose ring could not be read at their end */
+    CB_LOSS_UNTIMED,         /* visits whose end was skipped, or came on another stack or thread */
+    CB_LOSS_CLOCK,           /* visits that were open when the cycle counter jumped */
+    CB_LOSS_EMULATED,        /* programs that ran under an emulator */
+    CB_LOSS_NO_COUNTER,      /* made by threads that may not read the cycle counter */
     CB_LOSS_NAMES,           /* past the program's limit of run-time names (CALI_BPF_MAX_NAMES) */
     CB_LOSS_PATHS,           /* no room for another call path (--max-paths) */
     CB_LOSS_THREADS,         /* threads for which there was no room (--max-threads) */

@@ -39,6 +39,25 @@ static const struct {
     [CB_LOSS_DEPTH] = {MARKS, "mark was", "marks were",
                        "nested deeper than 1,024 levels; look for a missing end, or leave the "
                        "recursive region out with --exclude"},
+    [CB_LOSS_UNACCOUNTED] = {MARKS, "mark is", "marks are",
+                             "unaccounted for: the threads' own counts differ from what was "
+                             "recorded or lost to a known cause"},
+    /* Here and for threads that were left out, one mark stands for an unknown number. */
+    [CB_LOSS_LAST_MARKS] = {MARKS, "thread's last marks", "threads' last marks",
+                            "may be missing: the process ended while their pages were swapped out "
+                            "or being moved; record with --marks direct"},
+    [CB_LOSS_UNTIMED] = {DATA, "visit has", "visits have",
+                         "no time, since the end was skipped or its moment is not known; the time "
+                         "is in the region around"},
+    [CB_LOSS_CLOCK] = {DATA, "visit has", "visits have",
+                       "no time: the cycle counter jumped, as when a machine is suspended or "
+                       "migrated"},
+    [CB_LOSS_EMULATED] = {DATA, "program was", "programs were",
+                          "not recorded: no probe fires under an emulator such as valgrind; use "
+                          "`cali-bpf run --collector in-process`"},
+    [CB_LOSS_NO_COUNTER] = {MARKS, "mark was", "marks were",
+                            "not recorded: the thread has forbidden itself the cycle counter, by "
+                            "PR_SET_TSC or strict seccomp mode"},
     [CB_LOSS_NAMES] = {MARKS, "mark was", "marks were",
                        "past the program's limit of run-time names; raise CALI_BPF_MAX_NAMES in "
                        "its environment"},
