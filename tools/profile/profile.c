@@ -33,6 +33,7 @@ const char *cb_loss_name(CbLoss loss)
         [CB_LOSS_CLOCK] = "clock",
         [CB_LOSS_EMULATED] = "emulated_programs",
         [CB_LOSS_NO_COUNTER] = "counter_forbidden",
+        [CB_LOSS_UNSEEN_MAPPINGS] = "unseen_mappings",
         [CB_LOSS_NAMES] = "names",
         [CB_LOSS_PATHS] = "paths",
         [CB_LOSS_THREADS] = "threads",

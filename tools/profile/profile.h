@@ -82,6 +82,7 @@ typedef enum {
     CB_LOSS_CLOCK,           /* visits that were open when the cycle counter jumped */
     CB_LOSS_EMULATED,        /* programs that ran under an emulator */
     CB_LOSS_NO_COUNTER,      /* made by threads that may not read the cycle counter */
+    CB_LOSS_UNSEEN_MAPPINGS, /* news of mapped code that the profiler was too slow for */
     CB_LOSS_NAMES,           /* past the program's limit of run-time names (CALI_BPF_MAX_NAMES) */
     CB_LOSS_PATHS,           /* no room for another call path (--max-paths) */
     CB_LOSS_THREADS,         /* threads for which there was no room (--max-threads) */

@@ -58,6 +58,9 @@ static const struct {
     [CB_LOSS_NO_COUNTER] = {MARKS, "mark was", "marks were",
                             "not recorded: the thread has forbidden itself the cycle counter, by "
                             "PR_SET_TSC or strict seccomp mode"},
+    [CB_LOSS_UNSEEN_MAPPINGS] = {DATA, "mapping of code was", "mappings of code were",
+                                 "not seen, so a short program may be missing; start it with "
+                                 "`cali-bpf run`"},
     [CB_LOSS_NAMES] = {MARKS, "mark was", "marks were",
                        "past the program's limit of run-time names; raise CALI_BPF_MAX_NAMES in "
                        "its environment"},
@@ -75,7 +78,7 @@ static const struct {
     [CB_LOSS_KERNEL_EVENTS] = {DETAIL, "kernel event was", "kernel events were",
                                "not seen, so CPU time, waiting, context switches and page faults "
                                "may be inexact"},
-    [CB_LOSS_UNSEEN_PROGRAMS] = {DATA, "new program", "new programs",
+    [CB_LOSS_UNSEEN_PROGRAMS] = {MARKS, "new program", "new programs",
                                  "ended before the search for marks; start short programs with "
                                  "`cali-bpf run`"},
     [CB_LOSS_ATTRIBUTES] = {DATA, "attribute update was", "attribute updates were",
