@@ -104,6 +104,14 @@ typedef enum {
     CB_LOSS_TRACE_FILE,     /* events of a trace whose file was written over */
     CB_LOSS_UNREACHED,      /* marked processes below `run` that could not be recorded */
     CB_LOSS_LEFT_RUNNING,   /* processes below `run` that outlived the recording */
+    /* --func and --usdt. */
+    CB_LOSS_PROBE_HITS,      /* hits whose thread had no room, or stayed locked */
+    CB_LOSS_PROBE_ARGUMENTS, /* reads of an argument that failed */
+    CB_LOSS_UNPROBED,        /* processes that ran for a moment without their probes */
+    CB_LOSS_COPIED_CODE,     /* processes that run a copy of probed code */
+    CB_LOSS_TRAP_COST,       /* visits whose time traps have drowned */
+    CB_LOSS_CPUS,            /* times that a CPU came online, and was without our perf events */
+    CB_LOSS_SAMPLES_PENDING, /* samples whose symbols were still being read, in a checkpoint */
     CB_N_LOSSES
 } CbLoss;
 

@@ -97,8 +97,8 @@ static const struct {
                                   "the kernel paused sampling until its next tick, so the weights "
                                   "are too small; sample less often"},
     [CB_LOSS_SAMPLE_CODE] = {DETAIL, "sample is", "samples are",
-                             "in unknown code: it was made at run time, or its file was gone "
-                             "before the profiler could open it"},
+                             "in unknown code: it was made at run time, or its file or process "
+                             "was gone before the profiler could look"},
     [CB_LOSS_SAMPLE_CALLERS] = {DETAIL, "sample lacks", "samples lack",
                                 "outer callers, so inclusive shares are too small; record with "
                                 "--unwind dwarf, or build with -fno-omit-frame-pointer"},
@@ -107,6 +107,29 @@ static const struct {
                                "512 frames"},
     [CB_LOSS_SAMPLE_STACKS] = {DETAIL, "sample lacks", "samples lack",
                                "callers for want of room for more stacks; raise --max-paths"},
+    [CB_LOSS_PROBE_HITS] = {MARKS, "hit of a probe was", "hits of probes were",
+                            "dropped while the thread had no room or the profiler held it; raise "
+                            "--max-threads, and do not stop the profiler"},
+    [CB_LOSS_PROBE_ARGUMENTS] = {DATA, "read", "reads",
+                                 "of a probe's argument failed, so regions may be misnamed or "
+                                 "ended wrongly; name and match them by other arguments"},
+    [CB_LOSS_UNPROBED] = {DATA, "process", "processes",
+                          "ran for a moment without the probes of --func or --usdt, so calls may "
+                          "be missing; start the program with `cali-bpf run`, from copies of the "
+                          "probed files that nobody else runs, linked by GNU ld"},
+    [CB_LOSS_COPIED_CODE] = {DATA, "process", "processes",
+                             "ran a copy of probed code, in which no probe fires; turn off the "
+                             "program's use of huge pages for code"},
+    [CB_LOSS_TRAP_COST] = {DATA, "visit has", "visits have",
+                           "no time, since the cost of probes or traps would drown it, and shares "
+                           "are of the time that is known; leave the shortest regions out with "
+                           "--exclude, end other tracers, or use --sample in place of probes"},
+    [CB_LOSS_CPUS] = {DATA, "time", "times",
+                      "a CPU came online, and its page faults, perf events and samples are missing "
+                      "for a moment; record between changes of the CPUs, such as a suspend"},
+    [CB_LOSS_SAMPLES_PENDING] = {DATA, "sample was", "samples were",
+                                 "still waiting for symbols at this checkpoint; let the recording "
+                                 "end"},
     [CB_LOSS_TRACE_FILE] = {DATA, "event was", "events were",
                             "lost when something wrote over the trace's file, so only a report's "
                             "totals have them; give -o a name that the program leaves alone"},
@@ -261,6 +284,7 @@ typedef struct {
     uint64_t count;
     uint64_t inclusive_ns;
     uint64_t overhead_ns;
+    gboolean untimed;
 } Cost;
 
 static int compare_costs(gconstpointer left, gconstpointer right)
@@ -299,6 +323,7 @@ static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, ui
         cost->inclusive_ns += MAX(MAX(row->metrics.visits.sum_ns, row->metrics.iterations.sum_ns),
                                   row->metrics.self_ns);
         cost->overhead_ns += row->metrics.overhead_ns;
+        cost->untimed |= (row->metrics.unknown & CB_UNKNOWN_INCLUSIVE) != 0;
     }
 
     g_autoptr(GList) costs = g_list_sort(g_hash_table_get_values(by_name), compare_costs);
@@ -317,10 +342,11 @@ static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, ui
         g_autofree char *cure = in_process
                                     ? g_strdup("mark the loop around it instead")
                                     : g_strconcat("leave it out with --exclude ", pattern, NULL);
+        g_autofree char *takes =
+            cost->untimed ? g_strdup(":") : g_strdup_printf(" well: it takes %s and", visit);
         remark(remarks,
-               "%s is too short to time well: it takes %s and its marks cost %s, an overhead of "
-               "%s in all; %s.",
-               name, visit, marks, all, cure);
+               "%s is too short to time%s its marks cost %s, an overhead of %s in all; %s.", name,
+               takes, marks, all, cure);
         told++;
     }
 }

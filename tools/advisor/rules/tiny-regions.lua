@@ -2,7 +2,7 @@
 local MIN_COST = 0.5 -- of the region's own time
 local MAX_EXCLUDED = 5
 
-local run = run_in_turn("time.overhead.ns", "time.duration.ns")
+local run = run_in_turn("time.overhead.ns")
 if not run then
   return
 end
@@ -12,14 +12,14 @@ local findings = {}
 for _, row in ipairs(run:query([[
   LET leaf = leaf(), marked = sum(region.count, iteration.count)
   SELECT leaf AS name, sum(marked) AS visits, sum(time.inclusive.duration.ns) AS ns,
-    sum(time.overhead.ns) AS overhead
-  WHERE path, time.overhead.ns, time.duration.ns, NOT overflow GROUP BY leaf]])) do
-  if (row.visits or 0) > 0 and row.overhead > MIN_COST * row.ns then
+    sum(time.duration.ns) AS self_ns, sum(time.overhead.ns) AS overhead
+  WHERE path, time.overhead.ns, NOT overflow GROUP BY leaf]])) do
+  if (row.visits or 0) > 0 and row.overhead > MIN_COST * (row.ns or row.self_ns or 0) then
     findings[#findings + 1] = {
       region = row.name,
       ns = row.overhead,
       detail = ("%s visits of %s, whose marks cost %s each time"):format(format_count(row.visits),
-        format_duration(row.ns / row.visits), format_duration(row.overhead / row.visits)),
+        row.ns and format_duration(row.ns / row.visits) or "unknown time", format_duration(row.overhead / row.visits)),
     }
   end
 end
@@ -33,7 +33,7 @@ advise_on(run, findings, {
   class = "general",
   title = "A region is too small to mark",
   what = "in marks, while recording",
-  of_ns = run:sum_in_regions("time.duration.ns") + run:sum_in_regions("time.overhead.ns"),
+  of_ns = (run:sum_in_regions("time.duration.ns") or 0) + run:sum_in_regions("time.overhead.ns"),
   of = "in regions, with the profiler's own time",
   try = "Mark the loop around it instead, or leave it out when recording. Its times say little, "
     .. "and the marks disturb the code around it.",
