@@ -171,8 +171,9 @@ INLINE long ring_step(struct ring_walk *walk, int may_sleep)
             return walk->failed = 1;
     }
     if (may_streak(thread, walk->at)) {
-        const uint32_t stop = fold_streak(thread->index, walk->at, walk->end,
-                                          smaller(walk->now_ns + CLOCK_SLACK_NS, CONTROL.stop_ns));
+        const uint32_t stop =
+            fold_best_streak(thread->index, walk->at, walk->end,
+                             smaller(walk->now_ns + CLOCK_SLACK_NS, CONTROL.stop_ns), may_sleep);
         thread->read += stop - walk->at;
         if ((walk->at = stop) == walk->end)
             return 0;

@@ -6,8 +6,12 @@
  *   CONTROL                       the struct cb_control
  *   GROUPS, TRACING               the number of --group-by attributes, and whether --trace is on
  *   PROBING                       if it likes: whether there may be regions of --func or --usdt
- *   node_at, octave_at, series_at, thread_at, process_at, batch_at, free_entry_at
+ *   BEGIN_TAKING()                if it likes: called before an element is taken from a pool
+ *   node_at, octave_at, series_at, thread_at, process_at, batch_at
  *                                 an element by index, or NULL
+ *   free_entry_at(pool, place)    an entry of a pool's free list, or NULL
+ *   map_element(pool, index)      whether an element that has just been taken can be used
+ *   ask_for_room()                has the pools grown, if anyone has to do that
  *   read_user(to, size, address, may_sleep)            0 if it read the program's memory
  *   announce_name(process, address)                    gets a name's text to the loader
  *   announce_global(process, attribute, value, ns)     and a global attribute's value
@@ -20,6 +24,9 @@
 
 #include "bpf/shared.h"
 
+#ifndef BEGIN_TAKING
+#define BEGIN_TAKING()
+#endif
 #ifndef PROBING
 #define PROBING 0
 #endif
@@ -45,6 +52,22 @@ INLINE void publish(uint32_t *word, uint32_t value)
     (void)__atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);
 }
 
+INLINE int take_one(int64_t *count)
+{
+    if (__sync_fetch_and_add(count, -1) > 0)
+        return 1;
+    __sync_fetch_and_add(count, 1);
+    return 0;
+}
+
+/* Whether it has fewer elements at hand than it needs and `margin`, and the loader can mend that.
+ */
+INLINE int pool_is_low(const struct cb_pool *pool, int64_t margin)
+{
+    const int64_t at_hand = pool->listed + pool->untouched;
+    return at_hand < cb_pool_need(&CONTROL, pool) + margin && at_hand < pool->available;
+}
+
 /* The index of a zeroed element, or 0. Nobody waits, whatever is interrupted where. */
 SUBPROGRAM uint32_t pool_take(uint32_t id, uint32_t process_index, uint32_t share)
 {
@@ -55,17 +78,27 @@ SUBPROGRAM uint32_t pool_take(uint32_t id, uint32_t process_index, uint32_t shar
     int64_t *held = &process->held[id];
     if (*held > pool->available * share)
         return 0;
-    if (__sync_fetch_and_add(&pool->available, -1) <= 0) {
-        __sync_fetch_and_add(&pool->available, 1);
+    BEGIN_TAKING();
+    if (!take_one(&pool->available))
         return 0;
+    uint32_t index = 0;
+    if (pool->listed > 0 && take_one(&pool->listed)) {
+        uint32_t *entry =
+            free_entry_at(id, (uint32_t)(__sync_fetch_and_add(&pool->reused, 1) % pool->list_size));
+        index = entry ? __atomic_exchange_n(entry, 0, __ATOMIC_SEQ_CST) : 0;
+    } else if (take_one(&pool->untouched)) {
+        index = (uint32_t)__sync_fetch_and_add(&pool->taken, 1) + 1;
+    } else {
+        __sync_fetch_and_add(&pool->available, 1);
+        CONTROL.ran_dry = 1;
     }
-    uint64_t *entry =
-        free_entry_at(pool->first + __sync_fetch_and_add(&pool->taken, 1) % pool->size);
-    if (!entry)
+    if (pool_is_low(pool, pool->reserve))
+        ask_for_room();
+    if (!index || !map_element(id, index))
         return 0;
     if (process_index)
         __sync_fetch_and_add(held, 1);
-    return (uint32_t)__atomic_exchange_n(entry, 0, __ATOMIC_SEQ_CST);
+    return index;
 }
 
 /* A live process that nothing refers to yet, or 0. */

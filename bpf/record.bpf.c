@@ -6,6 +6,7 @@
 #include "bpf/charge.h"
 #include "bpf/counters.h"
 #include "bpf/probes.h"
+#include "bpf/room.h"
 #include "bpf/sampling.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -15,7 +16,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* ---- The marks ---- */
 
 /* A locked thread for the current task, or NULL. */
-INLINE struct cb_thread *lock_for_trap(uint64_t flags, uint64_t now_ns)
+INLINE struct cb_thread *lock_for_trap(uint64_t record, uint64_t flags, uint64_t now_ns)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
     const uint32_t tid = tid_of(task);
@@ -30,6 +31,7 @@ INLINE struct cb_thread *lock_for_trap(uint64_t flags, uint64_t now_ns)
     }
     if (!tid || now_ns > control.stop_ns || !is_in_scope(pid_of(task)))
         return NULL;
+    wait_for_room(0, record);
     thread = add_thread(task, now_ns);
     if (!thread && flags & CALI_ABI_FIRST_TRAP && !find_thread(tid))
         __sync_fetch_and_add(&control.lost_threads, 1);
@@ -95,7 +97,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     if (!control.on)
         return 0;
     const uint64_t now_ns = our_time_ns();
-    struct cb_thread *thread = lock_for_trap(flags, now_ns);
+    struct cb_thread *thread = lock_for_trap(record, flags, now_ns);
     if (!thread)
         return 0;
     thread->lent = 0;
@@ -118,6 +120,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
         fold_nested_mark(thread->index, stamp, word, operand);
     if (flags & CALI_ABI_WANTS_SELECTING)
         ask_for_selection(thread);
+    renew_reserve(thread, record);
     unlock(thread, now_ns);
     return 0;
 }
@@ -329,7 +332,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 INLINE bool has_paths_to_spare(void)
 {
     const struct cb_pool *nodes = &control.pools[CB_POOL_NODES];
-    return nodes->available > nodes->size - nodes->size / 8;
+    return nodes->available > nodes->limit - nodes->limit / 8;
 }
 
 /* The child starts with a copy of the parent's stack and ring, or for vfork with the same ones.

@@ -22,13 +22,24 @@ enum cb_pool_id {
     CB_POOLS
 };
 
-/* The free indices wait in a ring, which is `size` entries of the free_lists map from `first`. */
+/* Indices are handed out in order, but first those that were given back. These wait in a ring,
+ * which is `list_size` entries of the free lists from `list_start`. */
 struct CB_CACHE_LINE cb_pool {
-    int64_t available;
-    uint64_t taken;
-    uint32_t first;
-    uint32_t size;
+    int64_t available;         /* how many more the limit allows */
+    int64_t listed, untouched; /* of those: in the ring, and with memory but never taken */
+    uint64_t taken, reused;    /* ever: for the first time, and from the ring */
+    uint32_t size, limit;      /* how many have memory, and how many may come to have */
+    uint32_t list_start, list_size;
+    uint32_t reserve, reserve_per_thread; /* see room.h */
 };
+
+#define CB_LIST_ALIGNMENT 16384U /* entries */
+
+/* The kernel's tables grow by chunks of 2^bits elements, which are whole pages of any size. */
+#define CB_NODE_BITS 15
+#define CB_OCTAVE_BITS 16
+#define CB_THREAD_BITS 11
+#define CB_SERIES_BITS 10
 
 /* A process may hold this many times what is still free, so the greediest leaves a fifth for the
  * others. For overflow rows it may hold twice that. */
@@ -199,6 +210,9 @@ struct CB_CACHE_LINE cb_thread {
     uint32_t tid;         /* in the loader's PID namespace, like every id here */
     uint64_t started_ns;  /* the kernel's start_time, to tell a reused tid; 0 if not known */
 
+    int64_t seen_held; /* room.h; 0 before its first trap */
+    uint32_t seen_names_dropped;
+
     uint64_t record;  /* address of its cali_abi_thread; 0 before its first mark */
     uint64_t read;    /* how much of the ring has been folded */
     uint64_t unheard; /* the record's count of unheard marks, as last seen */
@@ -279,6 +293,8 @@ struct CB_CACHE_LINE cb_process {
     uint32_t preexisting; /* it could mark before the recording began, so those marks are no loss */
     uint32_t wants_selecting; /* 0, CB_ASKED or CB_ANSWERED */
     uint32_t code_epoch;      /* goes up when an address may have come to mean other code */
+    /* Names that the ring buffer had no room for; requests to read them, and those answered. */
+    uint32_t names_dropped, names_asked, names_answered;
     int64_t held[CB_POOLS];
     struct cb_mismatch mismatches[CB_MISMATCH_SLOTS];
     char program[64];
@@ -320,6 +336,12 @@ struct cb_control {
     uint64_t group_hashes[CB_MAX_GROUPS];
 
     struct cb_pool pools[CB_POOLS];
+    /* room.h */
+    uint32_t marking_threads, max_reserved_threads;
+    uint32_t wants_room, wants_names, ran_dry;
+    uint64_t loader_progress;
+    uint64_t stalled_progress; /* one more than that was when a thread gave up waiting */
+
     uint64_t serial;
     uint64_t news;     /* goes up when a thread or process retires */
     uint64_t requests; /* and this when a process asks to be selected */
@@ -334,6 +356,14 @@ struct cb_control {
      * so that the loader can place news of a process that is already gone. */
     uint64_t followed[CB_MAX_PIDS / 64];
 };
+
+/* How many elements a pool should have at hand. */
+static inline __attribute__((always_inline)) int64_t cb_pool_need(const struct cb_control *control,
+                                                                  const struct cb_pool *pool)
+{
+    const uint32_t threads = control->marking_threads, most = control->max_reserved_threads;
+    return pool->reserve + (int64_t)pool->reserve_per_thread * (threads < most ? threads : most);
+}
 
 /* ---- The ring buffer to the loader ---- */
 

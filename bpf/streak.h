@@ -24,6 +24,16 @@ static const uint8_t floor_log2_of[1 << LOG_BITS] = {
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
+/* In the kernel a table is an array of chunks. Most programs never leave the first, and a streak
+ * that knows that (`near`) saves a lookup for each element. */
+#ifdef HAS_FIRST_CHUNKS
+#define NODE_AT(index) (near ? first_node_at(index) : node_at(index))
+#define OCTAVE_AT(index) (near ? first_octave_at(index) : octave_at(index))
+#else
+#define NODE_AT(index) ((void)near, node_at(index))
+#define OCTAVE_AT(index) ((void)near, octave_at(index))
+#endif
+
 INLINE int may_streak(const struct cb_thread *thread, uint64_t from)
 {
     OPAQUE(from);
@@ -34,7 +44,7 @@ INLINE int may_streak(const struct cb_thread *thread, uint64_t from)
 }
 
 /* count_visit, for a visit like earlier ones: no record, no new octave and no overflow. */
-INLINE int count_usual_visit(struct cb_node *node, uint64_t duration_ns)
+INLINE int count_usual_visit(struct cb_node *node, uint64_t duration_ns, int near)
 {
     uint64_t value = duration_ns + 1, log;
     OPAQUE(value);
@@ -44,7 +54,7 @@ INLINE int count_usual_visit(struct cb_node *node, uint64_t duration_ns)
         log = floor_log2_of[value >> LOG_BITS] + LOG_BITS;
     else
         return 0;
-    struct cb_octave *octave = octave_at(node->recent_octaves[(log + 1) % CB_OCTAVE_SLOTS]);
+    struct cb_octave *octave = OCTAVE_AT(node->recent_octaves[(log + 1) % CB_OCTAVE_SLOTS]);
     OPAQUE(value);
     OPAQUE(log);
     uint64_t step = (value * CB_OCTAVE_STEPS >> log) - CB_OCTAVE_STEPS;
@@ -86,9 +96,9 @@ SUBPROGRAM int mend_guess(uint32_t parent_index, uint64_t word)
     return 1;
 }
 
-INLINE struct cb_node *guessed_child(const struct cb_node *top, uint64_t word)
+INLINE struct cb_node *guessed_child(const struct cb_node *top, uint64_t word, int near)
 {
-    struct cb_node *child = node_at(top->guess);
+    struct cb_node *child = NODE_AT(top->guess);
     return LIKELY(child && child->end_word == word + END_LESS_BEGIN && child->depth > top->depth &&
                   child->end_word)
                ? child
@@ -121,11 +131,11 @@ INLINE int pass_time_quickly(volatile struct streak_time *time, struct cb_node *
 }
 
 /* Folds the thread's chunk from one place up to another. Gives the first place that it left. */
-SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t to,
-                                uint64_t limit_ns)
+INLINE uint32_t streak(uint32_t thread_index, uint64_t from, uint64_t to, uint64_t limit_ns,
+                       int near)
 {
     struct cb_thread *thread = thread_at(thread_index);
-    struct cb_node *top = thread ? node_at(thread->top) : 0;
+    struct cb_node *top = thread ? NODE_AT(thread->top) : 0;
     if (!thread || !top || from >= CB_CHUNK || to > CB_CHUNK)
         return (uint32_t)from;
     const uint64_t first = thread->chunk[from].stamp;
@@ -153,12 +163,12 @@ SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t t
         struct cb_node *ending = top;
         uint64_t clock_ns;
         if (word == top->end_word) {
-            if (UNLIKELY(!word || !(top = node_at(top->parent))))
+            if (UNLIKELY(!word || !(top = NODE_AT(top->parent))))
                 break;
         } else {
-            struct cb_node *child = guessed_child(top, word);
+            struct cb_node *child = guessed_child(top, word, near);
             if (UNLIKELY(!child) &&
-                (!mend_guess(thread->top, word) || !(child = node_at(top->guess))))
+                (!mend_guess(thread->top, word) || !(child = NODE_AT(top->guess))))
                 break;
             if (UNLIKELY(!pass_time_quickly(&time, top, mark->stamp, &clock_ns)))
                 break;
@@ -173,7 +183,7 @@ SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t t
             ending = child;
         }
         if (UNLIKELY(!pass_time_quickly(&time, ending, mark->stamp, &clock_ns) ||
-                     !count_usual_visit(ending, clock_ns - ending->began_ns)))
+                     !count_usual_visit(ending, clock_ns - ending->began_ns, near)))
             break;
         thread->top = ending->parent;
         at++;
@@ -184,4 +194,24 @@ SUBPROGRAM uint32_t fold_streak(uint32_t thread_index, uint64_t from, uint64_t t
     thread->clock_ns = time.clock_ns;
     thread->marks += at - from;
     return (uint32_t)at;
+}
+
+SUBPROGRAM uint32_t fold_streak(uint32_t thread, uint64_t from, uint64_t to, uint64_t limit_ns)
+{
+    return streak(thread, from, to, limit_ns, 0);
+}
+
+SUBPROGRAM uint32_t fold_near_streak(uint32_t thread, uint64_t from, uint64_t to, uint64_t limit_ns)
+{
+    return streak(thread, from, to, limit_ns, 1);
+}
+
+/* Traps fold nearly all marks, so the other programs spare the verifier a second streak. */
+INLINE uint32_t fold_best_streak(uint32_t thread, uint64_t from, uint64_t to, uint64_t limit_ns,
+                                 int in_trap)
+{
+    return in_trap && CONTROL.pools[CB_POOL_NODES].taken < 1 << CB_NODE_BITS &&
+                   CONTROL.pools[CB_POOL_OCTAVES].taken < 1 << CB_OCTAVE_BITS
+               ? fold_near_streak(thread, from, to, limit_ns)
+               : fold_streak(thread, from, to, limit_ns);
 }

@@ -30,30 +30,41 @@ INLINE void note_successor(const struct cb_node *parent, uint32_t index)
         before->successor = index;
 }
 
-/* The child of this name, made if need be and if the process is within `share`; else 0. */
-SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uint64_t name,
-                               uint32_t share, uint32_t role)
+/* The child of this name. If there is none, `fresh` becomes it. Apart from find_child, whose frame
+ * lies on the deepest of the programs' stacks. */
+SUBPROGRAM uint32_t link_child(uint32_t parent_index, uint64_t name, uint32_t role, uint32_t fresh)
 {
-    struct cb_thread *thread = thread_at(thread_index);
     struct cb_node *parent = node_at(parent_index);
-    if (!thread || !parent)
+    if (!parent)
         return 0;
     uint32_t *link = &parent->children;
     if (search_children(&link, name, role))
         return *link;
+    if (!*link)
+        *link = fresh;
+    return 0;
+}
 
-    const uint32_t index = *link ? 0 : pool_take(CB_POOL_NODES, thread->process, share);
+/* The child of this name, made if need be and if the process is within `share`; else 0. */
+SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uint64_t name,
+                               uint32_t share, uint32_t role)
+{
+    const uint32_t known = link_child(parent_index, name, role, 0);
+    if (known)
+        return known;
+    struct cb_thread *thread = thread_at(thread_index);
+    const uint32_t index = thread ? pool_take(CB_POOL_NODES, thread->process, share) : 0;
     struct cb_node *node = node_at(index);
-    if (!index || !node)
+    if (!thread || !index || !node)
         return 0;
-    if (name != CB_NAME_OVERFLOW && !(PROBING && name & CB_NAME_OF_PROBE) &&
-        role <= CB_ROLE_QUANTITY)
-        announce_name(thread->process, name);
     node->name = name;
     node->role = (uint8_t)role;
     node->parent = parent_index;
     node->next = thread->nodes;
-    *link = index;
+    link_child(parent_index, name, role, index);
+    if (name != CB_NAME_OVERFLOW && !(PROBING && name & CB_NAME_OF_PROBE) &&
+        role <= CB_ROLE_QUANTITY)
+        announce_name(thread->process, name);
     publish(&thread->nodes, index);
     return index;
 }

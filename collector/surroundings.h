@@ -39,16 +39,11 @@ static inline void end_slow_work(void)
 }
 
 #define thread_at(index) fold_thread_at(index) /* the library has a thread_at too */
+#define BEGIN_TAKING begin_slow_work
 #define COUNTS_LEADING_ZEROS
 #define TABLES (here.arena->tables)
 #define ELEMENT(array, pool, index) ((array) + (index))
 #include "loader/surroundings.h"
-
-static uint64_t *free_entry_at(uint64_t index)
-{
-    begin_slow_work();
-    return &TABLES.free_lists[index];
-}
 
 INLINE long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
 {

@@ -1,6 +1,5 @@
 #include "loader/arena.h"
 
-#include "loader/pools.h"
 #include "tools/profile/error.h"
 
 #include <errno.h>
@@ -8,14 +7,24 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#define ALIGNMENT 64
+#define ALIGNMENT (CB_LIST_ALIGNMENT * sizeof(uint32_t)) /* the largest page */
+#define FIRST_BYTES 16384
+#define HEADER_BYTES offsetof(CbArenaHeader, control.tid_filter) /* the rest is only the kernel's  \
+                                                                  */
+/* Places for arenas, terabytes from where the kernel puts a program's heap and mappings. */
+#define FIRST_PLACE 0x380000000000ULL
+#define PLACE_BYTES (1ULL << 38)
+#define PLACES 64
 /* A full queue makes the program wait instead of dropping events, so it need not be large. */
-#define QUEUE_BYTES (4 << 20)
+#define QUEUE_BYTES (256 << 10)
+#define TRACE_QUEUE_BYTES (4 << 20)
 /* An entry is its size and an event. It never wraps, but may run on past the queue's end. */
 #define LONGEST_ENTRY (2UL * CALI_ABI_MAX_NAME)
+#define SENDER_NAP_NS 10000
 #define SENDER_WAIT_NS 10000000
 
 static uint64_t monotonic_ns(const CbKernel *tables)
@@ -26,108 +35,212 @@ static uint64_t monotonic_ns(const CbKernel *tables)
     return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-static void *carve(uintptr_t *at, size_t count, size_t size)
+/* ---- Memory ---- */
+
+static size_t aligned(size_t bytes)
 {
-    const uintptr_t start = *at;
-    *at += (count * size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    return (void *)start;
+    return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-/* Points `arena` into memory at `base`, as `plan` has it. Gives the size. */
-static uint64_t lay_out(CbArena *arena, const CbArenaHeader *plan, void *base)
+/* Sets the sizes of the pieces, and gives that of the arena. */
+static uint64_t measure(CbArena *arena, const struct cb_pool *pools, gboolean tracing,
+                        uint64_t queue_bytes)
 {
-    const struct cb_pool *pools = plan->control.pools;
-    const uint32_t threads = pools[CB_POOL_THREADS].size, processes = pools[CB_POOL_PROCESSES].size;
-    CbKernel *tables = &arena->tables;
-    uintptr_t at = (uintptr_t)base;
-    arena->header = carve(&at, 1, sizeof *plan);
-    tables->nodes = carve(&at, pools[CB_POOL_NODES].size, sizeof *tables->nodes);
-    tables->octaves = carve(&at, pools[CB_POOL_OCTAVES].size, sizeof *tables->octaves);
-    tables->series = carve(&at, pools[CB_POOL_SERIES].size, sizeof *tables->series);
-    tables->threads = carve(&at, threads, sizeof *tables->threads);
-    tables->processes = carve(&at, processes, sizeof *tables->processes);
-    tables->batches = plan->tracing ? carve(&at, threads, sizeof *tables->batches) : NULL;
-    tables->free_lists = carve(&at, plan->free_entries, sizeof *tables->free_lists);
-    arena->lives = carve(&at, threads, sizeof *arena->lives);
-    arena->programs = carve(&at, processes, sizeof *arena->programs);
-    arena->queue = carve(&at, plan->queue_bytes + LONGEST_ENTRY, 1);
-    return at - (uintptr_t)base;
+    const size_t threads = pools[CB_POOL_THREADS].limit;
+    size_t shapes[CB_PIECES][2] = {
+        [CB_PIECE_BATCHES] = {sizeof(struct cb_batch), tracing ? threads : 0},
+        [CB_PIECE_LIVES] = {sizeof *arena->lives, threads},
+        [CB_PIECE_PROGRAMS] = {sizeof *arena->programs, pools[CB_POOL_PROCESSES].limit},
+        [CB_PIECE_QUEUE] = {queue_bytes + LONGEST_ENTRY, 1},
+    };
+    for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
+        shapes[id][0] = cb_pool_element_size(id);
+        shapes[id][1] = pools[id].limit;
+        shapes[CB_PIECE_LISTS + id][0] = sizeof *arena->tables.free_lists;
+        shapes[CB_PIECE_LISTS + id][1] = pools[id].list_size;
+    }
+    uint64_t size = aligned(sizeof *arena->header);
+    for (int i = 0; i < CB_PIECES; i++) {
+        arena->pieces[i] = (CbArenaPiece){.element_size = shapes[i][0],
+                                          .size = aligned(shapes[i][0] * shapes[i][1])};
+        size += arena->pieces[i].size;
+    }
+    return size;
 }
 
-static void move_into(CbArena *arena, CbArenaHeader *header)
+/* At `address`, or anywhere if that is NULL. */
+static void *map(char *address, size_t size, int fd, size_t offset)
+{
+    void *memory = mmap(address, size, PROT_READ | PROT_WRITE,
+                        fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED, fd,
+                        fd < 0 ? 0 : (off_t)offset);
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (address && memory != address) {
+        munmap(memory, size);
+        return NULL;
+    }
+    madvise(memory, size, MADV_DONTDUMP);
+    munlock(memory, size);
+    return memory;
+}
+
+/* Maps the header and the start of each piece, or with a `base` of NULL the whole. */
+static gboolean map_pieces(CbArena *arena, char *base, uint64_t size, int fd)
+{
+    const size_t page = (size_t)getpagesize();
+    size_t offset = aligned(sizeof *arena->header);
+    char *const header = map(base, base ? HEADER_BYTES : size, fd, 0);
+    for (int i = 0; header && i < CB_PIECES; offset += arena->pieces[i++].size) {
+        CbArenaPiece *piece = &arena->pieces[i];
+        piece->start = header + offset;
+        piece->mapped =
+            base && i != CB_PIECE_QUEUE ? MIN(piece->size, MAX(FIRST_BYTES, page)) : piece->size;
+        if (base && piece->size && !map(piece->start, piece->mapped, fd, offset)) {
+            while (i-- > 0)
+                munmap(arena->pieces[i].start, arena->pieces[i].mapped);
+            munmap(header, HEADER_BYTES);
+            return FALSE;
+        }
+    }
+    arena->header = (CbArenaHeader *)header;
+    return header != NULL;
+}
+
+/* Sanitizers and emulators may keep those places to themselves. */
+static gboolean map_sparsely(CbArena *arena, uint64_t size, int fd)
+{
+    for (uint64_t place = 0; place < PLACES; place++)
+        if (map_pieces(arena, (char *)(FIRST_PLACE + place * PLACE_BYTES), size, fd))
+            return TRUE;
+    return map_pieces(arena, NULL, size, fd);
+}
+
+/* Gives how many of the first `count` elements are mapped. Takes no lock: marks call it. */
+static uint32_t extend(const CbKernel *tables, int which, uint32_t count)
+{
+    CbArenaPiece *piece = &((CbArena *)tables)->pieces[which];
+    size_t mapped = __atomic_load_n(&piece->mapped, __ATOMIC_ACQUIRE);
+    while (mapped < count * piece->element_size && mapped < piece->size) {
+        const size_t more = MIN(2 * mapped, piece->size);
+        munlock(piece->start, mapped); /* or it would use up what the program may lock */
+        /* If that fails and yet all is mapped, another thread was quicker. */
+        if (mremap(piece->start, mapped, more, 0) == MAP_FAILED &&
+            msync(piece->start, more, MS_ASYNC) != 0)
+            return (uint32_t)(mapped / piece->element_size);
+        if (__atomic_compare_exchange_n(&piece->mapped, &mapped, more, FALSE, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_ACQUIRE))
+            mapped = more;
+    }
+    return count;
+}
+
+/* A pool's own piece comes last, so that none of its elements lacks what goes with it. */
+static uint32_t map_elements(const CbKernel *tables, enum cb_pool_id pool, uint32_t count)
+{
+    if (pool == CB_POOL_THREADS)
+        count = extend(tables, CB_PIECE_LIVES, extend(tables, CB_PIECE_BATCHES, count));
+    if (pool == CB_POOL_PROCESSES)
+        count = extend(tables, CB_PIECE_PROGRAMS, count);
+    return extend(tables, (int)pool, count);
+}
+
+static gboolean map_free_entry(const CbKernel *tables, enum cb_pool_id pool, uint32_t place)
+{
+    return extend(tables, CB_PIECE_LISTS + (int)pool, place + 1) > place;
+}
+
+static void move_in(CbArena *arena)
 {
     const uint32_t cpu_times =
         1U << CB_COUNTER_CPU_NS | 1U << CB_COUNTER_USER_TICKS | 1U << CB_COUNTER_SYSTEM_TICKS;
-    lay_out(arena, header, header);
-    arena->tables.control = &header->control;
-    arena->tables.groups = header->groups;
-    arena->tables.unmeasured = header->cpu_times ? ~cpu_times : UINT32_MAX;
-    arena->tables.ktime_ns = monotonic_ns;
-}
-
-static void *map(size_t size, int fd)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    madvise(memory, size, MADV_DONTDUMP);
-    return memory;
+    const CbArenaPiece *pieces = arena->pieces;
+    CbArenaHeader *header = arena->header;
+    CbKernel *tables = &arena->tables;
+    tables->nodes = (void *)pieces[CB_POOL_NODES].start;
+    tables->octaves = (void *)pieces[CB_POOL_OCTAVES].start;
+    tables->series = (void *)pieces[CB_POOL_SERIES].start;
+    tables->threads = (void *)pieces[CB_POOL_THREADS].start;
+    tables->processes = (void *)pieces[CB_POOL_PROCESSES].start;
+    tables->batches = header->tracing ? (void *)pieces[CB_PIECE_BATCHES].start : NULL;
+    tables->free_lists = (void *)pieces[CB_PIECE_LISTS].start;
+    arena->lives = (void *)pieces[CB_PIECE_LIVES].start;
+    arena->programs = (void *)pieces[CB_PIECE_PROGRAMS].start;
+    arena->queue = pieces[CB_PIECE_QUEUE].start;
+    tables->control = &header->control;
+    tables->groups = header->groups;
+    tables->unmeasured = header->cpu_times ? ~cpu_times : UINT32_MAX;
+    tables->ktime_ns = monotonic_ns;
+    tables->map_elements = map_elements;
+    tables->map_free_entry = map_free_entry;
 }
 
 gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd, GError **error)
 {
-    CbArenaHeader *plan = g_aligned_alloc0(1, sizeof *plan, ALIGNMENT);
-    CbArena sketch = {.tables.control = &plan->control};
-    g_strlcpy(plan->version, CALI_BPF_VERSION, sizeof plan->version);
-    plan->free_entries = cb_pools_plan(&sketch.tables, options);
-    plan->groups = sketch.tables.groups;
-    plan->tracing = options->trace != NULL;
-    plan->cpu_times = options->cpu_times != FALSE;
-    plan->queue_bytes = options->trace && options->trace_buffer_mb
-                            ? (uint64_t)options->trace_buffer_mb << 20
-                            : QUEUE_BYTES;
-    plan->control.stop_ns = INT64_MAX;
-    plan->size = lay_out(&sketch, plan, NULL);
+    struct cb_pool pools[CB_POOLS];
+    if (!cb_pools_plan(&arena->tables, options, pools, error))
+        return FALSE;
+    const uint64_t queue_bytes = !options->trace            ? QUEUE_BYTES
+                                 : options->trace_buffer_mb ? options->trace_buffer_mb << 20
+                                                            : TRACE_QUEUE_BYTES;
+    const uint64_t size = measure(arena, pools, options->trace != NULL, queue_bytes);
+    /* Whoever shares it reads what others have taken, and so maps it whole. */
+    if (fd < 0 ? !map_sparsely(arena, size, fd)
+               : ftruncate(fd, (off_t)size) != 0 || !map_pieces(arena, NULL, size, fd))
+        return error &&
+               cb_fail(error, "cannot map %ju MB for the collector's tables: %s; check `ulimit -a`",
+                       (uintmax_t)size >> 20, g_strerror(errno));
 
-    CbArenaHeader *header =
-        fd < 0 || ftruncate(fd, (off_t)plan->size) == 0 ? map(plan->size, fd) : NULL;
-    if (header) {
-        memcpy(header, plan, offsetof(CbArenaHeader, control.tid_filter));
-        move_into(arena, header);
-        arena->tables.is_own = fd < 0;
-        cb_arena_init_mutex(&header->sending);
-        cb_pools_fill(&arena->tables);
-    } else {
-        cb_fail(error, "cannot map %ju MB for the collector's tables: %s; check `ulimit -a`",
-                (uintmax_t)plan->size >> 20, g_strerror(errno));
-    }
-    g_aligned_free(plan);
-    return header != NULL;
+    CbArenaHeader *header = arena->header;
+    g_strlcpy(header->version, CALI_BPF_VERSION, sizeof header->version);
+    header->size = size;
+    header->queue_bytes = queue_bytes;
+    header->tracing = options->trace != NULL;
+    header->cpu_times = options->cpu_times != FALSE;
+    header->control.stop_ns = INT64_MAX;
+    cb_arena_init_mutex(&header->sending);
+    move_in(arena);
+    arena->tables.is_own = fd < 0;
+    cb_pools_start(&arena->tables, options, pools);
+    header->groups = arena->tables.groups;
+    for (enum cb_pool_id id = 0; id < CB_POOLS; id++)
+        cb_pool_extend(&arena->tables, id, pools[id].limit);
+    return TRUE;
 }
 
 gboolean cb_arena_join(CbArena *arena, int fd, GError **error)
 {
     struct stat file;
-    CbArenaHeader *header = fstat(fd, &file) == 0 ? map((size_t)file.st_size, fd) : NULL;
-    if (!header)
-        return cb_fail(error, "cannot map its tables: %s; check `ulimit -a`", g_strerror(errno));
-    CbArena sketch = {0};
-    if ((size_t)file.st_size < sizeof *header ||
-        strncmp(header->version, CALI_BPF_VERSION, sizeof header->version) != 0 ||
-        lay_out(&sketch, header, NULL) != (uint64_t)file.st_size) {
-        munmap(header, (size_t)file.st_size);
-        return cb_fail(error, "the command and the collector are of different versions");
+    CbArenaHeader *header = fstat(fd, &file) == 0 ? map(NULL, HEADER_BYTES, fd, 0) : NULL;
+    if (header) {
+        const gboolean fits =
+            (size_t)file.st_size >= sizeof *header &&
+            strncmp(header->version, CALI_BPF_VERSION, sizeof header->version) == 0 &&
+            measure(arena, header->control.pools, header->tracing != 0, header->queue_bytes) ==
+                (uint64_t)file.st_size;
+        munmap(header, HEADER_BYTES);
+        if (!fits)
+            return error &&
+                   cb_fail(error, "the command and the collector are of different versions");
     }
-    move_into(arena, header);
+    if (!header || !map_sparsely(arena, (uint64_t)file.st_size, fd))
+        return error &&
+               cb_fail(error, "cannot map its tables: %s; check `ulimit -a`", g_strerror(errno));
+    move_in(arena);
     return TRUE;
+}
+
+void cb_arena_unmap(CbArena *arena)
+{
+    if (arena->header)
+        munmap(arena->header, arena->header->size);
+    arena->header = NULL;
 }
 
 void cb_arena_clear(CbArena *arena)
 {
     cb_pools_clear(&arena->tables);
-    if (arena->header)
-        munmap(arena->header, arena->header->size);
+    cb_arena_unmap(arena);
     *arena = (CbArena){0};
 }
 
@@ -156,8 +269,12 @@ gboolean cb_arena_holder_died(const pthread_mutex_t *mutex)
 static gboolean lock_queue(CbArenaHeader *header)
 {
     const uint64_t until_ns = monotonic_ns(NULL) + SENDER_WAIT_NS;
-    const struct timespec until = {(time_t)(until_ns / 1000000000), (long)(until_ns % 1000000000)};
-    const int result = pthread_mutex_clocklock(&header->sending, CLOCK_MONOTONIC, &until);
+    int result;
+    /* ThreadSanitizer does not see pthread_mutex_clocklock, and would report the unlock. */
+    while ((result = pthread_mutex_trylock(&header->sending)) == EBUSY &&
+           monotonic_ns(NULL) < until_ns)
+        syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){0, SENDER_NAP_NS},
+                NULL);
     return result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(&header->sending) == 0);
 }
 

@@ -2,17 +2,21 @@
  * The fold's tables in one piece of plain memory, with a queue in place of the kernel's ring
  * buffer. The in-process collector writes to it as the kernel programs do to their maps. It is the
  * process's own, or a memory file that `cali-bpf run` shares with all that it starts.
+ *
+ * It is laid out for the tables' limits, which may be gigabytes. Address space counts against
+ * RLIMIT_AS and mlockall even if it is never touched, so a program maps only the start of each
+ * table, far from its other mappings, and extends that in place as it takes elements.
  */
 #pragma once
 
-#include "loader/kernel.h"
+#include "loader/pools.h"
 
 #include <pthread.h>
 
 typedef struct {
     char version[32]; /* the layout changes with any release */
     uint64_t size, queue_bytes;
-    uint32_t free_entries, groups, tracing, cpu_times;
+    uint32_t groups, tracing, cpu_times;
     uint32_t calibrated; /* the collector has measured its marks */
     uint32_t only_pid;   /* not 0: other processes stay out */
     pthread_mutex_t sending;
@@ -27,8 +31,24 @@ typedef struct {
     int64_t modified_s;
 } CbArenaProgram;
 
+/* A part of the arena that is mapped from its start. */
+typedef struct {
+    char *start;
+    size_t element_size, size, mapped;
+} CbArenaPiece;
+
+enum {
+    CB_PIECE_LISTS = CB_POOLS, /* the pools come first, and then their free lists */
+    CB_PIECE_BATCHES = 2 * CB_POOLS,
+    CB_PIECE_LIVES,
+    CB_PIECE_PROGRAMS,
+    CB_PIECE_QUEUE,
+    CB_PIECES
+};
+
 typedef struct {
     CbKernel tables;
+    CbArenaPiece pieces[CB_PIECES];
     CbArenaHeader *header;
     /* By thread. In a shared arena each holds its own, which is robust: the kernel marks it when
      * the thread ends, however that happens. */
@@ -37,10 +57,13 @@ typedef struct {
     char *queue;
 } CbArena;
 
-/* In the memory file `fd`, or with -1 in private memory. The clock is yet to be calibrated. */
+/* In the memory file `fd`, or with -1 in private memory. The clock is yet to be calibrated.
+ * Neither of these allocates if `error` is NULL. */
 gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd, GError **error);
 gboolean cb_arena_join(CbArena *arena, int fd, GError **error);
 void cb_arena_clear(CbArena *arena);
+/* The part of that which a forked child may do: it frees nothing. */
+void cb_arena_unmap(CbArena *arena);
 
 /* Makes a lock that processes share, and that its holder's end gives up. */
 void cb_arena_init_mutex(pthread_mutex_t *mutex);
@@ -56,7 +79,5 @@ gboolean cb_arena_receive(CbArena *arena);
 
 static inline uint32_t cb_arena_used(const CbArena *arena, enum cb_pool_id id)
 {
-    /* Pools hand out their indices in order the first time round. */
-    const struct cb_pool *pool = &arena->header->control.pools[id];
-    return (uint32_t)MIN(pool->size, __atomic_load_n(&pool->taken, __ATOMIC_ACQUIRE) + 1);
+    return cb_pool_used(&arena->tables, id);
 }

@@ -7,6 +7,7 @@
  * for each process or program, so that memory stays flat. */
 #define OWN_THREADS_A_PROCESS 256
 #define OWN_THREADS 4096
+#define MIN_OWN_ROWS 100000
 #define OWN_PROCESSES 1024
 #define OWN_PROGRAMS 1024
 #define OTHER_PROGRAMS "(overflow: too many programs)"
@@ -95,13 +96,6 @@ static void add_rows(const CbHarvest *harvest, const CbRows *rows, const CbThrea
         harvest->extension.add(rows, owner, harvest->extension.data);
 }
 
-static uint32_t size_of(const CbHarvest *harvest, enum cb_pool_id pool)
-{
-    /* Pools hand out their indices in order the first time round. */
-    const struct cb_pool *from = &harvest->kernel->control->pools[pool];
-    return (uint32_t)MIN(from->size, __atomic_load_n(&from->taken, __ATOMIC_ACQUIRE) + 1);
-}
-
 /* ---- Whose rows they are ---- */
 
 /* In a steady recording, a program's first appearance settles whether it keeps its name. */
@@ -145,8 +139,7 @@ static gboolean has_rows_to_spare(const CbHarvest *harvest)
 {
     const CbContents *done = cb_profile_contents(harvest->done);
     return !harvest->options->sum_ended &&
-           MAX(done->rows->len, done->samples->len) <
-               MAX(harvest->options->max_paths, CB_DEFAULT_MAX_PATHS);
+           MAX(done->rows->len, done->samples->len) < MAX(harvest->kernel->max_paths, MIN_OWN_ROWS);
 }
 
 static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean continued, gboolean last)
@@ -235,7 +228,7 @@ static CbRows *read_thread(CbHarvest *harvest, const struct cb_thread *thread, g
     const char *program = program_of(harvest, thread->process);
     const size_t held = GPOINTER_TO_SIZE(g_hash_table_lookup(harvest->keys_of_program, program));
     const size_t used = cb_profile_n_keys(harvest->done);
-    const size_t room = harvest->options->max_paths + harvest->options->max_paths / CB_FAIR_SHARE;
+    const size_t room = harvest->kernel->max_paths + harvest->kernel->max_paths / CB_FAIR_SHARE;
     const gboolean closed = bounded && held >= (room - MIN(used, room)) * CB_FAIR_SHARE;
     CbRows *rows =
         cb_rows_read(harvest->kernel, harvest->texts, harvest->options, harvest->done, closed,
@@ -283,13 +276,14 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
 {
     CbKernel *kernel = harvest->kernel;
     const uint64_t news = __atomic_load_n(&kernel->control->news, __ATOMIC_ACQUIRE);
+    cb_pools_refill(kernel);
     if (news == harvest->news && !harvest->waiting_since_us && !last)
         return;
     harvest->news = news;
 
     /* Listed first: what a thread sent before it retired is then sure to be in the ring buffer. */
     g_autoptr(GPtrArray) retired = g_ptr_array_new();
-    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++)
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_THREADS); i < size; i++)
         if (cb_state_of(&kernel->threads[i].state) == CB_RETIRED)
             g_ptr_array_add(retired, &kernel->threads[i]);
     gboolean received;
@@ -316,7 +310,8 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
             harvest->waiting_since_us = since_us;
     }
 
-    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size && !last; i++) {
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size && !last;
+         i++) {
         struct cb_process *process = &kernel->processes[i];
         if (cb_state_of(&process->state) != CB_RETIRED || process->held[CB_POOL_THREADS])
             continue;
@@ -325,7 +320,7 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
         cb_texts_forget(harvest->texts, i);
         cb_pools_give_back(kernel, CB_POOL_PROCESSES, i, NULL);
     }
-    cb_identities_prune(harvest->identities, size_of(harvest, CB_POOL_PROCESSES));
+    cb_identities_prune(harvest->identities, cb_pool_used(harvest->kernel, CB_POOL_PROCESSES));
 }
 
 /* ---- What still runs ---- */
@@ -369,7 +364,7 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
     kernel->receive(kernel->receiver);
     cb_profile_append(profile, harvest->done);
 
-    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_THREADS); i < size; i++) {
         const struct cb_thread *thread = &kernel->threads[i];
         if (cb_state_of(&thread->state) == CB_FREE)
             continue;
@@ -379,9 +374,10 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
                      ? NULL
                      : running_thread(harvest, profile, added, thread, cb_rows_origin(rows)));
     }
-    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size; i++)
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size; i++)
         if (cb_state_of(&kernel->processes[i].state) != CB_FREE)
             add_mismatches(harvest, profile, i);
+    cb_pools_describe(kernel, profile);
     return profile;
 }
 
@@ -389,12 +385,12 @@ CbActivity cb_harvest_activity(const CbHarvest *harvest)
 {
     const CbKernel *kernel = harvest->kernel;
     CbActivity activity = {.marks = cb_profile_contents(harvest->done)->health.marks};
-    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_THREADS); i < size; i++) {
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_THREADS); i < size; i++) {
         activity.threads += kernel->threads[i].state == CB_LIVE &&
                             (kernel->threads[i].record || harvest->options->every_thread);
         activity.marks += kernel->threads[i].marks;
     }
-    for (uint32_t i = 1, size = size_of(harvest, CB_POOL_PROCESSES); i < size; i++)
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size; i++)
         activity.processes += kernel->processes[i].state == CB_LIVE;
     return activity;
 }

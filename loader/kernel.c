@@ -1,6 +1,7 @@
 #include "loader/kernel.h"
 
 #include "loader/counters.h"
+#include "loader/growth.h"
 #include "loader/machine.h"
 #include "loader/overflows.h"
 #include "loader/pools.h"
@@ -15,6 +16,8 @@
 
 #include "record.skel.h"
 
+#define CPUS_PER_TEXT_BYTES 32
+
 static void (*log_to)(const char *format, va_list arguments);
 
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -24,58 +27,25 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
     return 0;
 }
 
-static struct bpf_map *map_of(const CbKernel *kernel, enum cb_pool_id pool)
+/* Threads on many CPUs fill the ring buffer with names faster than we empty it. */
+static uint32_t text_bytes(void)
 {
-    struct bpf_map *const maps[CB_POOLS] = {
-        [CB_POOL_NODES] = kernel->skeleton->maps.nodes,
-        [CB_POOL_OCTAVES] = kernel->skeleton->maps.octaves,
-        [CB_POOL_THREADS] = kernel->skeleton->maps.threads,
-        [CB_POOL_PROCESSES] = kernel->skeleton->maps.processes,
-        [CB_POOL_SERIES] = kernel->skeleton->maps.series,
-    };
-    return maps[pool];
+    const gulong parts = (gulong)sysconf(_SC_NPROCESSORS_ONLN) / CPUS_PER_TEXT_BYTES;
+    return CB_TEXT_BYTES << (parts ? g_bit_storage(parts) : 0);
 }
 
-static gpointer create_array(gpointer data)
-{
-    struct bpf_map *map = data;
-    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = bpf_map__map_flags(map));
-    return GINT_TO_POINTER(bpf_map_create(BPF_MAP_TYPE_ARRAY, bpf_map__name(map),
-                                          bpf_map__key_size(map), bpf_map__value_size(map),
-                                          bpf_map__max_entries(map), &options));
-}
-
-/* Where a thread failed, libbpf tries again, and tells why. */
-static void adopt_pools(CbKernel *kernel, GThread *creators[CB_POOLS])
-{
-    for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
-        const int fd = creators[pool] ? GPOINTER_TO_INT(g_thread_join(creators[pool])) : -1;
-        if (fd >= 0) {
-            bpf_map__reuse_fd(map_of(kernel, pool), fd);
-            close(fd);
-        }
-    }
-}
-
-static void configure(CbKernel *kernel, const CbRecordOptions *options)
+static void configure(CbKernel *kernel, const CbRecordOptions *options,
+                      const struct cb_pool pools[CB_POOLS])
 {
     struct record_bpf *bpf = kernel->skeleton;
     kernel->control = &bpf->bss->control;
-    const uint32_t total = cb_pools_plan(kernel, options);
-    const uint32_t threads = kernel->control->pools[CB_POOL_THREADS].size;
-    /* Zeroing the pools is a third of an attach, so they are made side by side, and meanwhile. */
-    GThread *creators[CB_POOLS];
-    for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++) {
-        bpf_map__set_max_entries(map_of(kernel, pool), kernel->control->pools[pool].size);
-        creators[pool] = g_thread_try_new("pool", create_array, map_of(kernel, pool), NULL);
-    }
-    bpf_map__set_max_entries(bpf->maps.free_lists, total);
+    const uint32_t threads = pools[CB_POOL_THREADS].limit;
+    bpf_map__set_max_entries(bpf->maps.free_lists, cb_pools_start(kernel, options, pools) / 2);
     bpf_map__set_max_entries(bpf->maps.announced, CB_ANNOUNCED_SIZE);
     bpf_map__set_max_entries(bpf->maps.thread_of_tid, threads);
     bpf_map__set_max_entries(bpf->maps.process_of_pid, threads);
     bpf_map__set_max_entries(bpf->maps.events,
-                             options->trace ? options->trace_buffer_mb << 20 : CB_TEXT_BYTES);
-    bpf_map__set_max_entries(bpf->maps.batches, options->trace ? threads : 1);
+                             options->trace ? options->trace_buffer_mb << 20 : text_bytes());
     bpf->rodata->tracing = options->trace != NULL;
     bpf->rodata->every_thread = options->every_thread;
     bpf->rodata->groups = kernel->groups;
@@ -98,7 +68,6 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options)
         bpf_program__set_expected_attach_type(bpf->progs.on_trap, CB_ATTACH_UPROBE_MULTI);
         bpf_program__set_expected_attach_type(bpf->progs.on_nothing_multi, CB_ATTACH_UPROBE_MULTI);
     }
-    adopt_pools(kernel, creators);
 }
 
 static size_t bytes_of(const struct bpf_map *map)
@@ -120,16 +89,7 @@ static gboolean share_maps(CbKernel *kernel)
     kernel->thread_of_tid = bpf_map__fd(bpf->maps.thread_of_tid);
     kernel->process_of_pid = bpf_map__fd(bpf->maps.process_of_pid);
     kernel->events = bpf_map__fd(bpf->maps.events);
-    if (!(kernel->nodes = share(bpf->maps.nodes)) ||
-        !(kernel->octaves = share(bpf->maps.octaves)) ||
-        !(kernel->series = share(bpf->maps.series)) ||
-        (bpf->rodata->tracing && !(kernel->batches = share(bpf->maps.batches))) ||
-        !(kernel->threads = share(bpf->maps.threads)) ||
-        !(kernel->processes = share(bpf->maps.processes)) ||
-        !(kernel->free_lists = share(bpf->maps.free_lists)))
-        return FALSE;
-    cb_pools_fill(kernel);
-    return TRUE;
+    return (kernel->free_lists = share(bpf->maps.free_lists)) && cb_growth_start(kernel->growth);
 }
 
 /* The software event, since only x86 has a tracepoint for page faults. */
@@ -174,7 +134,13 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
     struct record_bpf *bpf = kernel->skeleton = record_bpf__open();
     if (!bpf)
         return fail_to("open the BPF programs", error);
-    configure(kernel, options);
+    struct cb_pool pools[CB_POOLS];
+    if (!cb_pools_plan(kernel, options, pools, error))
+        return FALSE;
+    cb_growth_plan(options, pools);
+    configure(kernel, options, pools);
+    if (!(kernel->growth = cb_growth_new(kernel, options->trace != NULL)))
+        return fail_to("create the kernel's tables", error);
     if (record_bpf__load(bpf))
         return fail_to("load the BPF programs", error);
     if (!share_maps(kernel))
@@ -223,12 +189,8 @@ void cb_kernel_free(CbKernel *kernel)
     cb_counters_free(kernel->counters);
     cb_overflows_free(kernel->faults);
     g_ptr_array_unref(kernel->links);
-    for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++)
-        if (cb_pools_memory(kernel, pool))
-            munmap(cb_pools_memory(kernel, pool), bytes_of(map_of(kernel, pool)));
+    cb_growth_free(kernel->growth);
     cb_pools_clear(kernel);
-    if (kernel->batches)
-        munmap(kernel->batches, bytes_of(kernel->skeleton->maps.batches));
     if (kernel->free_lists)
         munmap(kernel->free_lists, bytes_of(kernel->skeleton->maps.free_lists));
     record_bpf__destroy(kernel->skeleton);
@@ -264,6 +226,7 @@ void cb_kernel_describe(const CbKernel *kernel, CbProfile *profile)
 {
     cb_overflows_describe(kernel->faults, profile);
     cb_counters_describe(kernel->counters, profile);
+    cb_growth_describe(kernel->growth, profile);
     cb_profile_health(profile)->losses[CB_LOSS_KERNEL_EVENTS] += skipped_events(kernel);
 }
 

@@ -17,7 +17,7 @@ typedef struct CbKernel {
     uint32_t groups;
     struct cb_thread *threads;
     struct cb_process *processes;
-    uint64_t *free_lists;
+    uint32_t *free_lists;
     int thread_of_tid, process_of_pid, events; /* descriptors of maps */
     CbUprobe trap, hold; /* the programs for cali:drain, and for probes that never fire */
 
@@ -29,6 +29,16 @@ typedef struct CbKernel {
     void *receiver;
     uint64_t (*ktime_ns)(const struct CbKernel *kernel);
 
+    /* Where the tables are mapped piece by piece; else NULL. The first gives how many of so many
+     * elements can be used. */
+    uint32_t (*map_elements)(const struct CbKernel *kernel, enum cb_pool_id pool, uint32_t count);
+    gboolean (*map_free_entry)(const struct CbKernel *kernel, enum cb_pool_id pool, uint32_t place);
+
+    /* Returns once the pools have their reserves again. NULL where they need none. */
+    void (*grow)(struct CbKernel *kernel);
+
+    uint32_t max_paths, max_threads; /* the options', or else the defaults for this machine */
+    gboolean paths_are_fixed, threads_are_fixed; /* the user chose them */
     uint32_t unmeasured; /* a bit for each CbCounter that nothing fills in */
     gboolean is_own;     /* the tables are of this process, whose names are read in place */
 
@@ -37,6 +47,8 @@ typedef struct CbKernel {
     GPtrArray *links;
     struct CbOverflows *faults;
     struct CbCounters *counters;
+    struct CbGrowth *growth;
+    GMutex giving; /* for the next two */
     uint64_t given[CB_POOLS];
     GArray *to_give[CB_POOLS];
 } CbKernel;

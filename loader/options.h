@@ -8,8 +8,13 @@
 #include <stdarg.h>
 #include <stdint.h>
 
-#define CB_DEFAULT_MAX_PATHS 100000
-#define CB_DEFAULT_MAX_THREADS 8192
+/* That is: from the variable, or else in proportion to the machine's memory. */
+#define CB_DEFAULT_MAX_PATHS 0
+#define CB_DEFAULT_MAX_THREADS 0
+#define CB_MAX_PATHS_VARIABLE "CALI_BPF_MAX_PATHS"
+#define CB_MAX_THREADS_VARIABLE "CALI_BPF_MAX_THREADS"
+#define CB_MOST_PATHS 100000000
+#define CB_MOST_THREADS 1000000
 #define CB_DEFAULT_TRACE_BUFFER_MB 64
 #define CB_MAX_GROUP_BY 8
 

@@ -21,11 +21,6 @@ static _Thread_local struct {
 #define PROBING 1
 #include "loader/surroundings.h"
 
-static uint64_t *free_entry_at(uint64_t index)
-{
-    return &here.kernel->free_lists[index];
-}
-
 static long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
 {
     (void)may_sleep;

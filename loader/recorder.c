@@ -10,6 +10,7 @@
 #include "loader/machine.h"
 #include "loader/mute.h"
 #include "loader/outside.h"
+#include "loader/pools.h"
 #include "loader/probes/probes.h"
 #include "loader/samples/sampler.h"
 #include "tools/profile/error.h"
@@ -136,6 +137,7 @@ static gboolean start(CbRecorder *self, GError **error)
         return FALSE;
     if (cb_has(CB_FEATURE_CYCLE_COUNTER))
         cb_clock_calibrate(self->kernel, began, CALIBRATION_NS);
+    self->options.max_paths = self->kernel->max_paths;
     self->kernel->send = on_event;
     self->kernel->receive = receive;
     self->kernel->build_id = build_id_of;
@@ -232,6 +234,7 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
 
     cb_finder_respond(recorder->finder);
     cb_events_receive(recorder->events);
+    cb_texts_read_unsent(recorder->texts);
     cb_probes_respond(recorder->probes);
     cb_sampler_receive(recorder->sampler);
     if (is_due(&recorder->harvested_us, HARVEST_US))
@@ -279,7 +282,7 @@ void cb_recorder_stop(CbRecorder *recorder)
     __atomic_store_n(&kernel->control->stop_ns, cb_clock_now_ns(kernel), __ATOMIC_SEQ_CST);
     recorder->stopped = TRUE;
     cb_harvest_collect(recorder->harvest, FALSE);
-    for (uint32_t i = 1; i < kernel->control->pools[CB_POOL_THREADS].size; i++)
+    for (uint32_t i = 1; i < cb_pool_used(kernel, CB_POOL_THREADS); i++)
         if (cb_state_of(&kernel->threads[i].state) == CB_LIVE)
             cb_outside_finish(kernel, recorder->texts, recorder->events, &kernel->threads[i]);
     cb_sampler_finish(recorder->sampler);

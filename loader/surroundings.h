@@ -45,6 +45,24 @@ INLINE struct cb_batch *batch_at(uint32_t index)
     return ELEMENT(TABLES.batches, CB_POOL_THREADS, index);
 }
 
+INLINE int map_element(uint32_t pool, uint32_t index)
+{
+    return !TABLES.map_elements || TABLES.map_elements(&TABLES, pool, index + 1) > index;
+}
+
+INLINE uint32_t *free_entry_at(uint32_t pool, uint32_t place)
+{
+    return !TABLES.map_free_entry || TABLES.map_free_entry(&TABLES, pool, place)
+               ? &TABLES.free_lists[CONTROL.pools[pool].list_start + place]
+               : NULL;
+}
+
+INLINE void ask_for_room(void)
+{
+    if (TABLES.grow)
+        TABLES.grow(&TABLES);
+}
+
 INLINE void repeat(uint32_t times, long (*step)(uint32_t, void *), void *context)
 {
     for (uint32_t i = 0; i < times && !step(i, context); i++)

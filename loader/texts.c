@@ -1,10 +1,13 @@
 #include "loader/texts.h"
 
+#include "loader/pools.h"
+
 #include <errno.h>
 #include <string.h>
 
 #define MAX_DEFINED_BYTES (128 << 20)
-#define BYTES_A_NAME 64 /* beside its text */
+#define RECEIVES_A_BUFFER 16 /* enough to empty it of names; a trace may never let up */
+#define BYTES_A_NAME 64      /* beside its text */
 
 typedef struct {
     GHashTable *names; /* address -> CbName */
@@ -126,6 +129,43 @@ const CbName *cb_texts_name(CbTexts *texts, uint32_t process, uint64_t address)
         name = cb_name_read(entry->reader, address);
     return still_runs(texts, process) ? keep(texts, process, address, g_steal_pointer(&name))
                                       : NULL;
+}
+
+static void read_names_of(CbTexts *texts, const struct cb_thread *thread)
+{
+    const struct cb_node *nodes = texts->kernel->nodes;
+    const uint32_t process = thread->process;
+    for (uint32_t at = cb_state_of(&thread->nodes); at; at = nodes[at].next) {
+        const struct cb_node *node = &nodes[at];
+        const CbName *attribute =
+            node->role >= CB_ROLE_SLICE ? cb_texts_name(texts, process, node->attribute) : NULL;
+        if (attribute)
+            cb_texts_value(texts, process, attribute, node->name);
+        else if (node->role <= CB_ROLE_QUANTITY && node->name > CB_NAME_OVERFLOW)
+            cb_texts_attribute_of(texts, process, cb_texts_name(texts, process, node->name));
+    }
+}
+
+void cb_texts_read_unsent(CbTexts *texts)
+{
+    const CbKernel *kernel = texts->kernel;
+    __atomic_add_fetch(&kernel->control->loader_progress, 1, __ATOMIC_RELAXED);
+    if (!__atomic_exchange_n(&kernel->control->wants_names, 0, __ATOMIC_SEQ_CST))
+        return;
+    for (int i = 0; i < RECEIVES_A_BUFFER && !kernel->receive(kernel->receiver); i++)
+        ;
+    const uint32_t n_processes = cb_pool_used(kernel, CB_POOL_PROCESSES);
+    g_autofree uint32_t *asked = g_new(uint32_t, n_processes);
+    for (uint32_t i = 0; i < n_processes; i++)
+        asked[i] = cb_state_of(&kernel->processes[i].names_asked);
+    for (uint32_t i = 1; i < cb_pool_used(kernel, CB_POOL_THREADS); i++) {
+        const struct cb_thread *thread = &kernel->threads[i];
+        if (cb_state_of(&thread->state) != CB_FREE && thread->process < n_processes &&
+            kernel->processes[thread->process].names_answered != asked[thread->process])
+            read_names_of(texts, thread);
+    }
+    for (uint32_t i = 1; i < n_processes; i++)
+        __atomic_store_n(&kernel->processes[i].names_answered, asked[i], __ATOMIC_RELEASE);
 }
 
 const char *cb_texts_command(CbTexts *texts, uint32_t process)

@@ -23,6 +23,9 @@ void cb_texts_define(CbTexts *texts, uint64_t name, enum cali_abi_kind kind, con
 const CbName *cb_texts_name(CbTexts *texts, uint32_t process, uint64_t address);
 const char *cb_texts_command(CbTexts *texts, uint32_t process);
 
+/* Reads the names that the ring buffer had no room for, while their processes wait for that. */
+void cb_texts_read_unsent(CbTexts *texts);
+
 /* The nested attribute that `name`, which may be NULL, is a value of; else NULL. */
 const CbName *cb_texts_attribute_of(CbTexts *texts, uint32_t process, const CbName *name);
 /* What 64 bits stand for as a value of the attribute. */

@@ -6,9 +6,6 @@
 
 #include <stdio.h>
 
-#define MOST_PATHS 10000000
-#define MOST_THREADS 1000000
-
 static void log_to_stderr(const char *format, va_list arguments)
 {
     vfprintf(stderr, format, arguments);
@@ -169,11 +166,9 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         {"no-children", 0, 0, G_OPTION_ARG_NONE, &record->no_children,
          "Do not follow child processes", NULL},
         {"max-paths", 0, 0, G_OPTION_ARG_FILENAME, &max_paths,
-         "Room for this many call paths, over all live threads (" G_STRINGIFY(
-             CB_DEFAULT_MAX_PATHS) ")",
-         "N"},
+         "Fix the room for call paths, over all live threads; else it grows", "N"},
         {"max-threads", 0, 0, G_OPTION_ARG_FILENAME, &max_threads,
-         "Room for this many live threads (" G_STRINGIFY(CB_DEFAULT_MAX_THREADS) ")", "N"},
+         "Fix the room for live threads; else it grows", "N"},
         {"verbose", 'v', 0, G_OPTION_ARG_NONE, &verbose,
          "Show the messages of libbpf and of the kernel's verifier", NULL},
     };
@@ -195,8 +190,8 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
            cb_sample_options_apply(&samples, record, error) &&
            parse_counters(counters, record, error) &&
            parse_probes(functions, pairs, record, error) &&
-           cb_parse_count("--max-paths", max_paths, 1, MOST_PATHS, &record->max_paths, error) &&
-           cb_parse_count("--max-threads", max_threads, 1, MOST_THREADS, &record->max_threads,
+           cb_parse_count("--max-paths", max_paths, 1, CB_MOST_PATHS, &record->max_paths, error) &&
+           cb_parse_count("--max-threads", max_threads, 1, CB_MOST_THREADS, &record->max_threads,
                           error);
 }
 

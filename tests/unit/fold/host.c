@@ -16,8 +16,6 @@ static const size_t element_sizes[CB_POOLS] = {
     [CB_POOL_SERIES] = sizeof(struct cb_series),
 };
 static char *elements[CB_POOLS];
-static uint64_t *free_entries;
-static uint32_t n_free_entries;
 
 static void fill_pool(enum cb_pool_id id, uint32_t size)
 {
@@ -26,10 +24,7 @@ static void fill_pool(enum cb_pool_id id, uint32_t size)
     elements[id] = aligned_alloc(_Alignof(struct cb_node), bytes);
     memset(elements[id], 0, bytes);
 
-    CONTROL.pools[id] = (struct cb_pool){.available = size, .first = n_free_entries, .size = size};
-    free_entries = g_renew(uint64_t, free_entries, n_free_entries + size);
-    for (uint32_t index = 1; index <= size; index++)
-        free_entries[n_free_entries++] = index;
+    CONTROL.pools[id] = (struct cb_pool){.available = size, .untouched = size, .size = size};
 }
 
 void host_start(uint32_t nodes, uint32_t octaves, uint32_t threads)
@@ -41,7 +36,6 @@ void host_start(uint32_t nodes, uint32_t octaves, uint32_t threads)
     CONTROL.ns_a_tick = (1ULL << CB_CLOCK_SHIFT) / TICKS_A_NS;
     CONTROL.stop_ns = UINT64_MAX;
 
-    n_free_entries = 0;
     fill_pool(CB_POOL_NODES, nodes);
     fill_pool(CB_POOL_OCTAVES, octaves);
     fill_pool(CB_POOL_THREADS, threads);
@@ -93,11 +87,6 @@ int send_batch(const struct cb_batch *batch)
 {
     assert_in_range(batch->count, 1, CB_BATCH);
     return 1;
-}
-
-uint64_t *free_entry_at(uint32_t index)
-{
-    return index < n_free_entries ? &free_entries[index] : NULL;
 }
 
 long read_user(void *to, uint32_t size, uint64_t address, int may_sleep G_GNUC_UNUSED)

@@ -37,7 +37,6 @@ void announce_global(uint32_t process, uint64_t attribute, uint64_t value, uint6
 int send_batch(const struct cb_batch *batch);
 struct cb_thread *thread_at(uint32_t index);
 struct cb_process *process_at(uint32_t index);
-uint64_t *free_entry_at(uint32_t index);
 long read_user(void *to, uint32_t size, uint64_t address, int may_sleep);
 void announce_name(uint32_t process, uint64_t address);
 void repeat(uint32_t times, long (*step)(uint32_t, void *), void *context);
@@ -45,6 +44,10 @@ void repeat(uint32_t times, long (*step)(uint32_t, void *), void *context);
 #define CONTROL host.control
 #define GROUPS host.groups
 #define TRACING host.tracing
+/* These pools have all their memory, and nothing is given back to them. */
+#define free_entry_at(pool, place) NULL
+#define map_element(pool, index) 1
+#define ask_for_room() ((void)0)
 #define INLINE static inline
 #define SUBPROGRAM static inline
 

@@ -1,0 +1,84 @@
+/*
+ * Waiting for the loader. Only it can make the tables larger (loader/growth.h), and most events
+ * cannot wait for that. So each pool keeps a reserve for what the threads can do between two traps,
+ * the loader is woken before that is touched, and if it is, a thread whose process is growing waits
+ * in its trap. The same goes for names in the ring buffer. The wait counts as the profiler's time.
+ */
+#pragma once
+
+#include "bpf/tasks.h"
+
+/* A loader that has been stopped or killed holds the programs up once. */
+#define PATIENCE_NS 2000000000
+#define BPF_MAX_LOOPS (1 << 23)
+
+struct waiting {
+    uint64_t progress, since_ns, address;
+    uint32_t process;
+};
+
+INLINE int lacks_room(uint32_t process_index)
+{
+    const struct cb_process *process = process_at(process_index);
+    int lacks = 0;
+#pragma GCC unroll 8
+    for (int id = 0; id < CB_POOLS; id++)
+        lacks |= pool_is_low(&control.pools[id], 0);
+    if (lacks) {
+        ask_for_room();
+        return 1;
+    }
+    return (process && process->names_answered != process->names_asked) ||
+           bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) + CB_TEXT_BYTES / 2 >
+               bpf_ringbuf_query(&events, BPF_RB_RING_SIZE);
+}
+
+static long wait_step(uint32_t step, void *context)
+{
+    struct waiting *waiting = context;
+    const uint64_t progress = control.loader_progress, now_ns = our_time_ns();
+    char byte;
+    if (control.stalled_progress == progress + 1 || now_ns > control.stop_ns ||
+        !lacks_room(waiting->process))
+        return 1;
+    if (!step || progress != waiting->progress) {
+        waiting->progress = progress;
+        waiting->since_ns = now_ns;
+    } else if (now_ns > waiting->since_ns + PATIENCE_NS) {
+        control.stalled_progress = progress + 1;
+    }
+    /* BPF cannot sleep at will. This call lets others have the CPU, whatever the preemption model.
+     */
+    bpf_copy_from_user_task(&byte, 1, (const void *)waiting->address, bpf_get_current_task_btf(),
+                            0);
+    return 0;
+}
+
+/* For a program that may sleep. `address` is any of the current task's; `process` may be 0. */
+SUBPROGRAM int wait_for_room(uint32_t process, uint64_t address)
+{
+    struct waiting waiting = {.address = address, .process = process};
+    repeat(BPF_MAX_LOOPS, wait_step, &waiting);
+    return 0;
+}
+
+/* At the end of a trap. A process that takes nothing new has not touched its reserve. */
+INLINE void renew_reserve(struct cb_thread *thread, uint64_t record)
+{
+    struct cb_process *process = process_at(thread->process);
+    if (!process)
+        return;
+    const int64_t held = process->held[CB_POOL_NODES] + process->held[CB_POOL_OCTAVES] +
+                         process->held[CB_POOL_SERIES];
+    if (held == thread->seen_held)
+        return;
+    if (!thread->seen_held)
+        __sync_fetch_and_add(&control.marking_threads, 1);
+    thread->seen_held = held; /* never 0: the thread's root is among them */
+    /* Again, since the loader may have looked before the name's node was in the tree. */
+    if (thread->seen_names_dropped != process->names_dropped) {
+        thread->seen_names_dropped = process->names_dropped;
+        ask_for_names(process);
+    }
+    wait_for_room(thread->process, record);
+}
