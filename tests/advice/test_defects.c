@@ -95,6 +95,18 @@ DEFINE_TEST(the_suggested_measurement_finds_the_cause)
     EXPECT_EQUAL(place_of(advice, "advice", "blocked"), -1);
 }
 
+DEFINE_TEST(the_suggested_measurement_records_the_same_regions)
+{
+    record_run("--exclude 'l*' -- ./puppet work 7");
+    json_t *advice = parse_json(output_of("cali-bpf advise -f json out.cali"));
+    MUST(unlink("out.cali") == 0);
+    const int lack = place_of(advice, "lacking", "hot-functions");
+    output_of("%s", string(advice, text_of("lacking/%d/command", lack)));
+    json_t *again = report("%s", "");
+    EXPECT_EQUAL(visits(again, "work/right"), 7);
+    EXPECT_EQUAL(visits(again, "work/left"), 0);
+}
+
 // clang-format off
 #define DEFECT(rule, options, place) \
     {rule " " options, found_and_then_mended, set_up, tear_down, &(Defect){rule, options, place}}
@@ -125,6 +137,7 @@ int main(int argc, char **argv)
         TEST(a_rival_takes_the_cpu),
         TEST(a_healthy_program_gets_no_advice),
         TEST(the_suggested_measurement_finds_the_cause),
+        TEST(the_suggested_measurement_records_the_same_regions),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);
 }

@@ -37,22 +37,6 @@ DEFINE_TEST(fprof_takes_the_unwinder_that_reports_recommend)
     assert_string_equal(string(report("out.cali"), "meta/unwind"), "dwarf");
 }
 
-DEFINE_TEST(the_command_that_advice_gives_records_the_same_regions)
-{
-    record_run("--exclude 'l*' -- ./puppet work 7");
-    json_t *advice = parse_json(output_of("cali-bpf advise -f json out.cali"));
-    const char *command = NULL;
-    for (size_t i = 0; i < json_array_size(member(advice, "lacking")); i++)
-        if (g_str_equal(string(advice, text_of("lacking/%zu/rule", i)), "hot-functions"))
-            command = string(advice, text_of("lacking/%zu/command", i));
-    EXPECT(command != NULL);
-    MUST(unlink("out.cali") == 0);
-    output_of("%s", command);
-    json_t *again = report("%s", "");
-    EXPECT_EQUAL(visits(again, "work/right"), 7);
-    EXPECT_EQUAL(visits(again, "work/left"), 0);
-}
-
 static void a_global_keeps_its_name(void **state)
 {
     json_t *profile = record_run("%s -- ./puppet attribute size int global set size 64"
@@ -73,7 +57,6 @@ int main(int argc, char **argv)
         BPF_ONLY(the_same_command_again_is_the_same_process),
         BPF_ONLY(short_processes_all_count),
         BPF_ONLY(fprof_takes_the_unwinder_that_reports_recommend),
-        BPF_ONLY(the_command_that_advice_gives_records_the_same_regions),
         CASE(a_global_keeps_its_name, ""),
         CASE(a_global_keeps_its_name, "--trace"),
         CASE(a_global_keeps_its_name, "--group-by size --group-by deck"),

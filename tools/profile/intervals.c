@@ -7,7 +7,8 @@ typedef struct {
 
 typedef struct {
     uint64_t duration_ns;
-    uint64_t latest;
+    uint64_t earliest, latest;
+    char *start;  /* of the earliest */
     GArray *open; /* what the latest interval added */
 } Series;
 
@@ -22,6 +23,7 @@ static void free_series(gpointer data)
 {
     Series *series = data;
     g_array_unref(series->open);
+    g_free(series->start);
     g_free(series);
 }
 
@@ -66,6 +68,12 @@ uint64_t cb_intervals_begin_file(CbIntervals *intervals, const CbProfile *profil
     }
 
     const uint64_t number = number_of(profile, CB_META_SERVE_INTERVAL);
+    const CbMeta *start = cb_profile_meta(profile, "start");
+    if (start && (!series->start || number < series->earliest)) {
+        g_free(series->start);
+        series->start = g_strdup(start->text);
+        series->earliest = number;
+    }
     intervals->outdated = number <= series->latest;
     if (!intervals->outdated) {
         for (guint i = 0; i < series->open->len; i++) {
@@ -100,4 +108,6 @@ void cb_intervals_describe(const CbIntervals *intervals, CbProfile *sum)
         return;
     cb_profile_set_number(sum, "duration_ns", intervals->current->duration_ns);
     cb_profile_set_number(sum, CB_META_SERVE_INTERVAL, intervals->current->latest);
+    if (intervals->current->start)
+        cb_profile_set_text(sum, "start", intervals->current->start);
 }

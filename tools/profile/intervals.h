@@ -26,5 +26,6 @@ void cb_intervals_note_open(CbIntervals *intervals, CbMetrics *sum, uint64_t ope
 
 guint cb_intervals_n_recordings(const CbIntervals *intervals);
 
-/* If the files were the intervals of one recording, gives `sum` its length and latest number. */
+/* If the files were the intervals of one recording, gives `sum` its start, length and latest
+ * number. */
 void cb_intervals_describe(const CbIntervals *intervals, CbProfile *sum);

@@ -63,6 +63,8 @@ static void a_diff_knows_of_samples(void **state G_GNUC_UNUSED)
 static void save_interval(const char *name, uint64_t number, uint64_t open)
 {
     CbProfile *profile = new_profile();
+    g_autofree char *start = g_strdup_printf("2026-03-01T10:00:0%d+00:00", (int)number);
+    cb_profile_set_text(profile, "start", start);
     cb_profile_set_text(profile, "serve_id", "one");
     cb_profile_set_number(profile, "serve_interval", number);
     cb_profile_set_number(profile, "duration_ns", 100 * MS);
@@ -81,7 +83,8 @@ static void intervals_are_one_recording_to_every_command(void **state G_GNUC_UNU
         ":format(#runs, runs[1].meta.duration_ns, runs[1]:sum('region.count'),"
         " runs[1]:sum('region.open'))}");
     static const char *const orders[] = {"1 2 3", "3 1 2", "joined"};
-    g_free(run("cat 2 3 1 >joined", 0));
+    g_free(run("cat 2 1 3 >joined", 0));
+    assert_says("report joined >&2", 0, "from 2026-03-01T10:00:01");
     for (size_t i = 0; i < G_N_ELEMENTS(orders); i++) {
         g_autofree char *command = g_strdup_printf(
             "set -- %s; report -f csv --columns count,open $@; report $@; "
