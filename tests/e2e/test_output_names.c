@@ -200,6 +200,28 @@ DEFINE_TEST(launchers_job_keeps_its_files)
     expect_only_work(report("%s", files_like("out.1*.cali", 2)), 6);
 }
 
+/* These launchers say neither how many ranks there are nor, here, which job it is. */
+DEFINE_TEST(smaller_job_is_told_from_the_one_before)
+{
+    for (int size = 4; size >= 2; size -= 2) {
+        g_usleep(20000); /* a process's start is known to a hundredth of a second */
+        for (int rank = 0; rank < size; rank++)
+            output_of("env %s=%d " CALI_BPF_COMMAND " run " IN_PROCESS
+                      "-o out.cali -- ./puppet work %d",
+                      (char *)*state, rank, size);
+        expect_only_work(report("%s", files_like("out.rank*.cali", 4)), (int64_t)size * size);
+    }
+}
+
+/* The outer launcher's variables would come first in the table. */
+DEFINE_TEST(innermost_launcher_gives_the_rank)
+{
+    output_of("env OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2 sh -c 'FLUX_TASK_RANK=5"
+              " FLUX_JOB_SIZE=8 " CALI_BPF_COMMAND " run " IN_PROCESS
+              "-o out.cali -- ./puppet work 1; :'");
+    EXPECT_EQUAL(number(report("out.rank5.cali"), "meta/rank"), 5);
+}
+
 #define RUN CALI_BPF_COMMAND " run " IN_PROCESS "-o out.cali "
 
 int main(int argc, char **argv)
@@ -231,6 +253,9 @@ int main(int argc, char **argv)
         CASE(later_run_replaces_its_file, RUN "--trace --"),
         CASE(later_run_replaces_its_file, PROFILE),
         TEST(launchers_job_keeps_its_files),
+        CASE(smaller_job_is_told_from_the_one_before, "PALS_RANKID"),
+        CASE(smaller_job_is_told_from_the_one_before, "ALPS_APP_PE"),
+        TEST(innermost_launcher_gives_the_rank),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);
 }

@@ -303,6 +303,18 @@ DEFINE_TEST(recordings_add_up_and_rotate)
     EXPECT(g_file_test("kept/mine.cali.gz", G_FILE_TEST_EXISTS));
 }
 
+DEFINE_TEST(removed_folder_is_made_again)
+{
+    MUST(mkdir("kept", 0755) == 0);
+    Child *target = start("./puppet pause work 7 pause");
+    const Server server = serve("-p %d --record-dir kept --record-interval 9999", target->pid);
+    advance(target);
+    MUST(rmdir("kept") == 0);
+    kill(server.child->pid, SIGTERM);
+    expect_exit(server.child, 0);
+    expect_visits(report("%s", *recordings()), "work", 7);
+}
+
 /* The first value of the answer; "" if there is none. */
 static const char *ask(int port, const char *promql)
 {
@@ -380,6 +392,7 @@ int main(int argc, char **argv)
         TEST(stuck_clients_hold_nothing_up),
         TEST(routes_and_refusals),
         TEST(recordings_add_up_and_rotate),
+        TEST(removed_folder_is_made_again),
         TEST(prometheus_sums_two_servers),
         TEST(systemd_accepts_the_unit),
     };

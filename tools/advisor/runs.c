@@ -15,19 +15,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* How far apart the clocks of a job's hosts, and its recorders' starts, may be. */
-#define JOB_SLACK_US (INT64_C(60) * G_USEC_PER_SEC)
-
 const char *cb_recorded_text(const CbRecorded *recorded, const char *key)
 {
     const CbMeta *meta = cb_profile_meta(recorded->profile, key);
     return meta && meta->text && *meta->text ? meta->text : NULL;
-}
-
-static uint64_t number_of(const CbRecorded *recorded, const char *key)
-{
-    const CbMeta *meta = cb_profile_meta(recorded->profile, key);
-    return meta && !meta->text ? meta->number : 0;
 }
 
 static int64_t time_us(const CbRecorded *recorded, const char *key, int64_t otherwise_us)
@@ -49,6 +40,7 @@ CbRecorded *cb_recorded_new(const CbProfile *profile, const char *file)
         recorded->written_us =
             status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000;
     recorded->start_us = time_us(recorded, "start", recorded->written_us);
+    recorded->part = cb_job_part(profile, recorded->file);
     return recorded;
 }
 
@@ -165,12 +157,13 @@ static gboolean belongs_to(const CbRecorded *recorded, const CbRun *run)
             return FALSE;
         ranked |= process->has_rank;
     }
-    const int64_t end_us = first->start_us + (int64_t)(number_of(first, "duration_ns") / 1000);
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(CbJobPart));
+    for (guint i = 0; ranked && i < run->recordings->len; i++)
+        g_array_append_val(parts, ((const CbRecorded *)run->recordings->pdata[i])->part);
     return ranked && g_hash_table_size(run->ranks) > 0 &&
-           number_of(recorded, "world_size") == number_of(first, "world_size") &&
            g_strcmp0(cb_recorded_text(recorded, "counters"), cb_recorded_text(first, "counters")) ==
                0 &&
-           (!cb_recorded_text(first, "start") || recorded->start_us <= end_us + JOB_SLACK_US);
+           cb_job_admits(parts, &recorded->part);
 }
 
 static void join(CbRun *run, CbRecorded *recorded)

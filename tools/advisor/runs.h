@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tools/profile/profile.h"
+#include "tools/profile/jobs.h"
 
 /* Read the members of both freely. */
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     const CbProcess *main_process; /* NULL if it has no process */
     int64_t start_us;              /* when it began, or else when its file was written */
     int64_t written_us;
+    CbJobPart part;
 } CbRecorded;
 
 typedef struct {

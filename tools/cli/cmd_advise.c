@@ -104,6 +104,8 @@ static gboolean read_recordings(CbAdvisor *advisor, int n_operands, char **opera
     Reading reading = {advisor, .named = n_operands > 0};
     g_auto(GStrv) paths =
         reading.named ? cb_inputs_choose(n_operands, operands, error) : cb_list_recordings(error);
+    if (paths)
+        cb_inputs_drop_stale(paths, FALSE);
     if (!paths || !cb_inputs_read(paths, TRUE, add_file, &reading, error))
         return FALSE;
     if (reading.n_read == 0)

@@ -71,6 +71,8 @@ static gboolean add_file(const char *path, const CbProgress *progress, gboolean 
 static gboolean read_side(const char *operand, CbSide *side, GError **error)
 {
     g_auto(GStrv) paths = list_recordings(operand, error);
+    if (paths)
+        cb_inputs_drop_stale(paths, FALSE);
     return paths && cb_inputs_read(paths, TRUE, add_file, side, error) &&
            cb_side_finish(side, error);
 }

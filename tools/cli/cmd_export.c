@@ -120,6 +120,7 @@ int cb_cmd_export(int argc, char **argv, GError **error)
     g_auto(GStrv) paths = job.paths = cb_inputs_choose(argc - 1, argv + 1, error);
     if (!paths)
         return 1;
+    cb_inputs_drop_stale(paths, TRUE);
     const gboolean ok =
         cb_write_to(arguments.output, paths, write_export, &(Task){format, &job}, error);
     fflush(stdout);

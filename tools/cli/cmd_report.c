@@ -211,6 +211,8 @@ int cb_cmd_report(int argc, char **argv, GError **error)
     g_autoptr(CbReport) report = cb_report_new(by, arguments.flat, arguments.nest_threads);
     report->merge_values = arguments.merge_groups || arguments.loops;
     g_auto(GStrv) paths = cb_inputs_choose(argc - 1, argv + 1, error);
+    if (paths)
+        cb_inputs_drop_stale(paths, TRUE);
     if (!paths || !cb_inputs_read(paths, TRUE, cb_report_read, report, error))
         return 1;
     g_autoptr(CbView) view = cb_view_new(report, &view_options);

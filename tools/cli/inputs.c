@@ -1,6 +1,7 @@
 #include "tools/cli/inputs.h"
 
 #include "tools/cli/cli.h"
+#include "tools/profile/jobs.h"
 #include "tools/profile/newest.h"
 #include "tools/report/remarks.h"
 
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #define FIRST_SHOWN_US 500000
+#define MAX_STALE_NAMED 4
 #define REDRAWN_US 100000
 
 typedef struct {
@@ -36,6 +38,30 @@ GStrv cb_inputs_choose(int n_operands, char **operands, GError **error)
         cb_say("reading %s, the newest recording here", paths[0]);
     }
     return g_steal_pointer(&paths);
+}
+
+void cb_inputs_drop_stale(char **paths, gboolean are_summed)
+{
+    g_autoptr(GHashTable) stale = cb_jobs_find_stale(paths, are_summed);
+    g_autoptr(GString) names = g_string_new(NULL);
+    guint n_dropped = 0;
+    char **kept = paths;
+    for (; *paths; paths++) {
+        char *path = g_steal_pointer(paths);
+        if (!g_hash_table_contains(stale, path)) {
+            *kept++ = path;
+            continue;
+        }
+        if (n_dropped++ < MAX_STALE_NAMED)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", path);
+        g_free(path);
+    }
+    if (n_dropped > MAX_STALE_NAMED)
+        g_string_append_printf(names, " and %u more", n_dropped - MAX_STALE_NAMED);
+    if (n_dropped)
+        cb_say("left out, as of an earlier job with other ranks: %s; give those by themselves to "
+               "see that job",
+               names->str);
 }
 
 static int stat_input(const char *path, struct stat *status)

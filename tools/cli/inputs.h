@@ -7,6 +7,9 @@
 /* The operands, or else the newest recording here, which it names. The caller frees the list. */
 GStrv cb_inputs_choose(int n_operands, char **operands, GError **error);
 
+/* Takes the files of earlier jobs (jobs.h) out of the list, and names them. */
+void cb_inputs_drop_stale(char **paths, gboolean are_summed);
+
 /* Fails if writing to `output` would be a loss: it is one of the inputs, or one is not there. */
 gboolean cb_inputs_spare(char **paths, const char *output, GError **error);
 

@@ -1,6 +1,7 @@
 #include "tools/diff/differences.h"
 
 #include "tools/profile/intervals.h"
+#include "tools/profile/jobs.h"
 #include "tools/profile/keys.h"
 #include "tools/profile/text.h"
 #include "tools/report/remarks.h"
@@ -15,6 +16,9 @@ static const char *const passing[] = {
     "duration_ns",
     "rank",
     "mpi.rank",
+    CB_META_JOB,
+    CB_META_RANK_START,
+    CB_META_RANK_END,
     "clock_resolution_ns",
     "load",
     "runs",

@@ -12,6 +12,6 @@ add_library(cali-bpf-profile STATIC
   foreign.c foreign_metric.c spans.c traced.c        # rows from Caliper's files, and from traces
   trace.c trace_values.c trace_records.c             # writing traces
   trace_file.c sink.c
-  draft.c stamp.c procfs.c
+  draft.c stamp.c procfs.c jobs.c
   ranks.c descriptor.c output.c resolve.c newest.c)  # files on disk, and their names
 target_link_libraries(cali-bpf-profile PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)

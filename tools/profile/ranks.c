@@ -1,6 +1,8 @@
 #include "tools/profile/ranks.h"
 
+#include "tools/profile/jobs.h"
 #include "tools/profile/procfs.h"
+#include "tools/profile/stamp.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -187,13 +189,16 @@ void cb_ranks_apply(CbRanks *ranks, CbProfile *profile)
         one_size &= rank.size == first.size;
         one_job &= rank.job == first.job;
     }
-    if (first.known && one_rank)
+    if (first.known && one_rank) {
         cb_profile_set_number(profile, "rank", (uint64_t)first.rank);
+        cb_profile_set_number(profile, CB_META_RANK_START, (uint64_t)cb_stamp_birth_us());
+        cb_profile_set_number(profile, CB_META_RANK_END, (uint64_t)g_get_real_time());
+    }
     if (first.size > 0 && one_size)
         cb_profile_set_number(profile, "world_size", (uint64_t)first.size);
     g_autofree char *job = g_strdup_printf("%016" PRIx64, first.job);
     if (first.job && one_job)
-        cb_profile_set_text(profile, "job", job);
+        cb_profile_set_text(profile, CB_META_JOB, job);
 }
 
 char *cb_name_with_part(const char *path, const char *part)

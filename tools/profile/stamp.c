@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/single_threaded.h>
 #include <sys/xattr.h>
+#include <time.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -65,12 +66,21 @@ void cb_stamp_hand_down(void)
 }
 
 static CbStamp own;
-static pid_t own_pid; /* whose that is, since a child inherits it */
+static int64_t age_us; /* of the process, at own.time_us */
+static pid_t own_pid;  /* whose that is, since a child inherits it */
 
 static void make_own(pid_t pid, gboolean has_family)
 {
     CbProcessStatus process = {.pid = pid, .start_ticks = (uint64_t)g_get_real_time()};
-    cb_procfs_status(pid, &process);
+    const int64_t now_us = g_get_real_time();
+    struct timespec since_boot;
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    age_us = cb_procfs_status(pid, &process)
+                 ? since_boot.tv_sec * G_USEC_PER_SEC + since_boot.tv_nsec / 1000 -
+                       (int64_t)process.start_ticks * G_USEC_PER_SEC / sysconf(_SC_CLK_TCK)
+                 : 0;
+    CbProcessStatus parent = process;
+    cb_procfs_status(process.parent, &parent);
     /* An exec makes another writer. Too few of the stack's bits are taken to give its place away.
      */
     g_autofree char *image =
@@ -81,7 +91,7 @@ static void make_own(pid_t pid, gboolean has_family)
                          : has_family               ? family_of(&process)
                                                     : 0;
     own = (CbStamp){cb_job_hash(g_get_host_name()), job, hash_process(&process, image),
-                    g_get_real_time()};
+                    hash_process(&parent, ""), now_us};
     own_pid = getpid();
 }
 
@@ -98,10 +108,17 @@ CbStamp cb_stamp_own(void)
     return own;
 }
 
+int64_t cb_stamp_birth_us(void)
+{
+    const int64_t time_us = cb_stamp_own().time_us;
+    return time_us - age_us;
+}
+
 char *cb_stamp_text(const CbStamp *ours, int64_t finished_us)
 {
-    return g_strdup_printf(PREFIX "%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx64, ours->host,
-                           ours->job, ours->writer, (uint64_t)finished_us);
+    return g_strdup_printf(PREFIX "%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx64,
+                           ours->host, ours->job, ours->writer, ours->parent,
+                           (uint64_t)finished_us);
 }
 
 gboolean cb_stamp_set_attribute(int fd, const char *text)
@@ -114,14 +131,14 @@ static gboolean parse(const char *text, CbStamp *stamp)
     char *at = strstr(text, PREFIX);
     if (!at)
         return FALSE;
-    uint64_t parts[4];
+    uint64_t parts[5];
     at += strlen(PREFIX) - 1;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         if (*at != '-')
             return FALSE;
         parts[i] = g_ascii_strtoull(at + 1, &at, 16);
     }
-    *stamp = (CbStamp){parts[0], parts[1], parts[2], (int64_t)parts[3]};
+    *stamp = (CbStamp){parts[0], parts[1], parts[2], parts[3], (int64_t)parts[4]};
     return TRUE;
 }
 
@@ -147,8 +164,11 @@ gboolean cb_stamp_read_attribute(int fd, CbStamp *stamp)
 
 gboolean cb_stamp_protects(const CbStamp *stamp, const CbStamp *ours, gboolean is_new)
 {
+    /* On a full machine, a short sibling can be done before we get to run. */
+    const int64_t born_us = cb_stamp_birth_us() + G_USEC_PER_SEC / sysconf(_SC_CLK_TCK);
+    const gboolean is_sibling = stamp->parent == ours->parent && stamp->time_us > born_us;
     const gboolean is_old_copy =
         stamp->host == ours->host && stamp->time_us && stamp->time_us < ours->time_us;
     return stamp->writer != ours->writer &&
-           ((ours->job && stamp->job == ours->job) || (is_new && !is_old_copy));
+           (is_sibling || (ours->job && stamp->job == ours->job) || (is_new && !is_old_copy));
 }

@@ -13,7 +13,7 @@
 #include <sys/types.h>
 
 typedef struct {
-    uint64_t host, job, writer; /* hashes */
+    uint64_t host, job, writer, parent; /* hashes */
     int64_t time_us; /* of a writer, when it began; of a file, when it was finished, or 0 */
 } CbStamp;
 
@@ -25,6 +25,8 @@ void cb_stamp_write_for(pid_t pid);
 void cb_stamp_hand_down(void);
 
 CbStamp cb_stamp_own(void);
+/* When that program's process, or else this one, was forked; since 1970. */
+int64_t cb_stamp_birth_us(void);
 
 /* The caller frees it. */
 char *cb_stamp_text(const CbStamp *ours, int64_t finished_us);

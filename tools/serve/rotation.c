@@ -38,12 +38,6 @@ static char *next_name(CbRotation *rotation)
                            (int)(rotation->named_ms % 1000));
 }
 
-static CbOutput *open_output(const CbRotation *rotation, const char *name, GError **error)
-{
-    g_autofree char *path = g_build_filename(rotation->folder, name, NULL);
-    return cb_output_open(path, rotation->owner, rotation->group, error);
-}
-
 CbRotation *cb_rotation_open(const char *folder, guint keep, uid_t owner, gid_t group,
                              GError **error)
 {
@@ -63,7 +57,8 @@ CbRotation *cb_rotation_open(const char *folder, guint keep, uid_t owner, gid_t 
                              g_uuid_string_random(),
                              0};
     g_autofree char *name = next_name(rotation);
-    g_autoptr(CbOutput) trial = open_output(rotation, name, error);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autoptr(CbOutput) trial = cb_output_open(path, owner, group, error);
     return trial ? g_steal_pointer(&rotation) : NULL;
 }
 
@@ -117,8 +112,9 @@ gboolean cb_rotation_write(CbRotation *rotation, const CbProfile *look, GError *
     cb_profile_set_number(interval, CB_META_SERVE_INTERVAL, rotation->n_written + 1);
 
     g_autofree char *name = next_name(rotation);
-    g_autoptr(CbOutput) output = open_output(rotation, name, error);
-    if (!output || !cb_output_write_profile(output, interval, error))
+    g_autofree char *path = g_build_filename(rotation->folder, name, NULL);
+    g_autoptr(CbOutput) output = cb_output_new(path, rotation->owner, rotation->group);
+    if (!cb_output_write_profile(output, interval, error))
         return FALSE;
     rotation->n_written++;
     cb_profile_free(rotation->reached);

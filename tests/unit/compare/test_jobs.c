@@ -1,0 +1,90 @@
+/* The files that an earlier job has left are not taken for ranks of the later one. */
+#include "tests/unit/compare/made_up.h"
+
+typedef struct {
+    int first, last, size;
+    const char *job; /* NULL as in a recording that has none */
+    const char *start;
+    uint64_t self_ms;
+} Job;
+
+static void save_job(const char *prefix, const Job *job)
+{
+    for (int rank = job->first; rank <= job->last; rank++) {
+        CbProfile *profile = new_profile();
+        const CbThread *thread = add_thread(profile, "app", 100 + rank, 100 + rank);
+        ((CbProcess *)thread->process)->has_rank = TRUE;
+        ((CbProcess *)thread->process)->rank = rank;
+        add_row(profile, thread, "work", 1, job->self_ms * 1000000);
+        g_autofree char *start = g_strconcat("2026-01-01T10:", job->start, "+00:00", NULL);
+        cb_profile_set_text(profile, "start", start);
+        cb_profile_set_text(profile, "host", "node");
+        if (job->job)
+            cb_profile_set_text(profile, "job", job->job);
+        cb_profile_set_number(profile, "duration_ns", job->self_ms * 1000000);
+        cb_profile_set_number(profile, "rank", (uint64_t)rank);
+        if (job->size)
+            cb_profile_set_number(profile, "world_size", (uint64_t)job->size);
+        g_autofree char *name = g_strdup_printf("%s.rank%d.cali", prefix, rank);
+        save_and_free(profile, name);
+    }
+}
+
+static void assert_report(const char *files, int ranks, int64_t region_ms)
+{
+    g_autofree char *command = g_strconcat("report -f json ", files, NULL);
+    json_auto_t *root = run_for_json(command, 0);
+    assert_int_equal(json_integer_value(json_at(root, "totals/ranks")), ranks);
+    assert_int_equal(json_integer_value(json_at(root, "totals/region_ns")), region_ms * 1000000);
+}
+
+static void only_the_later_job_is_read(void **state G_GNUC_UNUSED)
+{
+    static const Job pairs[][2] = {
+        {{0, 3, 4, NULL, "00:00", 100}, {0, 1, 2, NULL, "00:00", 900}},
+        {{0, 3, 4, "a", "00:00", 100}, {0, 1, 4, "b", "00:00", 900}},
+        {{0, 3, 4, NULL, "00:00", 100}, {0, 1, 4, NULL, "00:02", 900}},
+        {{0, 3, 0, NULL, "00:00", 100}, {0, 1, 0, NULL, "00:02", 900}},
+        {{0, 3, 4, NULL, "00:00", 100}, {2, 3, 4, NULL, "02:00", 900}},
+    };
+    g_free(run("mkdir d", 0));
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+        save_job("d/run", &pairs[i][0]);
+        save_job("d/run", &pairs[i][1]);
+        assert_report("d/run.rank*.cali", 2, 1800);
+        assert_says("report d/*", 0, "left out, as of an earlier job");
+        assert_text(run("\"$0\" export -f folded --by rank d/* | wc -l", 0), "2\n");
+        g_autofree char *advice = run("\"$0\" advise -f json d/*", 0);
+        assert_lacks(advice, pairs[i][1].first ? "rank0.cali" : "rank3.cali");
+        assert_says("\"$0\" diff d d", 0, "left out, as of an earlier job");
+    }
+}
+
+static void ranks_that_ran_in_turn_are_one_job(void **state G_GNUC_UNUSED)
+{
+    save_job("a", &(Job){0, 1, 4, NULL, "00:00", 100});
+    save_job("a", &(Job){2, 3, 4, NULL, "00:20", 100});
+    assert_report("a.*", 4, 400);
+    save_job("b", &(Job){2, 3, 4, "x", "00:00", 100});
+    save_job("b", &(Job){0, 1, 4, "x", "30:00", 100});
+    assert_report("b.*", 4, 400);
+}
+
+static void only_jobs_with_the_same_ranks_add_up(void **state G_GNUC_UNUSED)
+{
+    save_job("a", &(Job){0, 3, 4, "a", "00:00", 100});
+    save_job("b", &(Job){0, 1, 2, "b", "01:00", 200});
+    save_job("c", &(Job){0, 1, 2, "c", "02:00", 400});
+    assert_report("b.* c.*", 2, 1200);
+    assert_report("a.* c.*", 2, 800);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(only_the_later_job_is_read),
+        SCRATCH_TEST(ranks_that_ran_in_turn_are_one_job),
+        SCRATCH_TEST(only_jobs_with_the_same_ranks_add_up),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
