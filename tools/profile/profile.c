@@ -57,6 +57,7 @@ const char *cb_loss_name(CbLoss loss)
         [CB_LOSS_COPIED_CODE] = "copied_code",
         [CB_LOSS_TRAP_COST] = "trap_cost",
         [CB_LOSS_CPUS] = "cpus",
+        [CB_LOSS_PERF_EVENTS] = "perf_events",
         [CB_LOSS_SAMPLES_PENDING] = "samples_pending",
         [CB_LOSS_TRACE_FILE] = "trace_file",
         [CB_LOSS_UNREACHED] = "unreached",

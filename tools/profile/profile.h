@@ -109,8 +109,10 @@ typedef enum {
     CB_LOSS_PROBE_ARGUMENTS, /* reads of an argument that failed */
     CB_LOSS_UNPROBED,        /* processes that ran for a moment without their probes */
     CB_LOSS_COPIED_CODE,     /* processes that run a copy of probed code */
+    /* Traps, and perf events. */
     CB_LOSS_TRAP_COST,       /* visits whose time traps have drowned */
     CB_LOSS_CPUS,            /* times that a CPU came online, and was without our perf events */
+    CB_LOSS_PERF_EVENTS,     /* times that a CPU lacked a counter, or the kernel paused one */
     CB_LOSS_SAMPLES_PENDING, /* samples whose symbols were still being read, in a checkpoint */
     CB_N_LOSSES
 } CbLoss;

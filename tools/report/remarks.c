@@ -53,8 +53,8 @@ static const struct {
                        "no time: the cycle counter jumped, as when a machine is suspended or "
                        "migrated"},
     [CB_LOSS_EMULATED] = {DATA, "program was", "programs were",
-                          "not recorded: no probe fires under an emulator such as valgrind; use "
-                          "`cali-bpf run --collector in-process`"},
+                          "not recorded: no probe fires under an emulator such as valgrind; run it "
+                          "natively, or for marks use `cali-bpf run --collector in-process`"},
     [CB_LOSS_NO_COUNTER] = {MARKS, "mark was", "marks were",
                             "not recorded: the thread has forbidden itself the cycle counter, by "
                             "PR_SET_TSC or strict seccomp mode"},
@@ -127,6 +127,10 @@ static const struct {
     [CB_LOSS_CPUS] = {DATA, "time", "times",
                       "a CPU came online, and its page faults, perf events and samples are missing "
                       "for a moment; record between changes of the CPUs, such as a suspend"},
+    [CB_LOSS_PERF_EVENTS] =
+        {DATA, "time", "times",
+         "a CPU went without a perf event, whose counts or samples are so short; "
+         "a note below says why, and what to do"},
     [CB_LOSS_SAMPLES_PENDING] = {DATA, "sample was", "samples were",
                                  "still waiting for symbols at this checkpoint; let the recording "
                                  "end"},
