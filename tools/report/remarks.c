@@ -113,10 +113,11 @@ static const struct {
     [CB_LOSS_PROBE_ARGUMENTS] = {DATA, "read", "reads",
                                  "of a probe's argument failed, so regions may be misnamed or "
                                  "ended wrongly; name and match them by other arguments"},
-    [CB_LOSS_UNPROBED] = {DATA, "process", "processes",
-                          "ran for a moment without the probes of --func or --usdt, so calls may "
-                          "be missing; start the program with `cali-bpf run`, from copies of the "
-                          "probed files that nobody else runs, linked by GNU ld"},
+    [CB_LOSS_UNPROBED] =
+        {DATA, "process", "processes",
+         "ran for a moment without the probes of --func or --usdt, so calls may "
+         "be missing; probe copies of the files that nobody else runs, linked by GNU "
+         "ld, under `cali-bpf run`"},
     [CB_LOSS_COPIED_CODE] = {DATA, "process", "processes",
                              "ran a copy of probed code, in which no probe fires; turn off the "
                              "program's use of huge pages for code"},
@@ -309,9 +310,20 @@ static char *exclude_pattern(const char *name)
     return g_shell_quote(name);
 }
 
-static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, uint64_t total_ns,
-                              gboolean in_process)
+static char *cure_for_tiny(const CbProfile *profile, const char *name)
 {
+    /* In these two cases, a region that is excluded by its name costs as much as any. */
+    if (meta_is(profile, "collector", "in-process"))
+        return g_strdup("mark the loop around it instead");
+    if (meta_is(profile, "probe_names", "arguments"))
+        return g_strdup("use --sample in place of its probes");
+    g_autofree char *pattern = exclude_pattern(name);
+    return g_strconcat("leave it out with --exclude ", pattern, NULL);
+}
+
+static void tell_tiny_regions(GPtrArray *remarks, const CbProfile *profile, uint64_t total_ns)
+{
+    const CbContents *contents = cb_profile_contents(profile);
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = 0; i < contents->rows->len; i++) {
         const CbRow *row = contents->rows->pdata[i];
@@ -341,11 +353,7 @@ static void tell_tiny_regions(GPtrArray *remarks, const CbContents *contents, ui
         g_autofree char *visit = cb_format_duration(cost->inclusive_ns / cost->count);
         g_autofree char *marks = cb_format_duration(cost->overhead_ns / cost->count);
         g_autofree char *all = cb_format_duration(cost->overhead_ns);
-        g_autofree char *pattern = exclude_pattern(cost->name);
-        /* In the process, an excluded region's marks cost as much as any. */
-        g_autofree char *cure = in_process
-                                    ? g_strdup("mark the loop around it instead")
-                                    : g_strconcat("leave it out with --exclude ", pattern, NULL);
+        g_autofree char *cure = cure_for_tiny(profile, cost->name);
         g_autofree char *takes =
             cost->untimed ? g_strdup(":") : g_strdup_printf(" well: it takes %s and", visit);
         remark(remarks,
@@ -429,7 +437,7 @@ GStrv cb_profile_remarks(const CbProfile *profile)
                         "outside its marked code, its marks may be compiled away (`cali-bpf list` "
                         "shows them), or --include and --exclude may have left none.");
     tell_doubts(remarks, profile);
-    tell_tiny_regions(remarks, contents, total_ns, meta_is(profile, "collector", "in-process"));
+    tell_tiny_regions(remarks, profile, total_ns);
     if (meta_is(profile, "mode", "self"))
         tell_whose_options(remarks);
     if (health->overhead_ns > 0) {

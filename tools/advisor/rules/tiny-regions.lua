@@ -37,5 +37,6 @@ advise_on(run, findings, {
   of = "in regions, with the profiler's own time",
   try = "Mark the loop around it instead, or leave it out when recording. Its times say little, "
     .. "and the marks disturb the code around it.",
-  command = run:record_command(table.concat(options, " ")),
+  -- Probes that take their names from arguments trap whatever the name.
+  command = not run.meta.probe_names and run:record_command(table.concat(options, " ")) or nil,
 })
