@@ -5,7 +5,7 @@
 
 /* Threads and processes that come and go keep rows of their own up to here. Later ones are summed
  * for each process or program, so that memory stays flat. */
-#define OWN_THREADS_A_PROCESS 256
+#define OWN_THREADS_A_PROCESS 1024
 #define OWN_THREADS 4096
 #define MIN_OWN_ROWS 100000
 #define OWN_PROCESSES 1024

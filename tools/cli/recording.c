@@ -19,6 +19,7 @@
 #define FIRST_CHECKPOINT_US 800000
 #define FIRST_FLUSH_US 200000
 #define CHECKPOINT_US 4000000
+#define CHECKPOINT_COST_FACTOR 20
 #define FLUSH_US 500000
 #define STATUS_US 250000
 
@@ -227,11 +228,22 @@ static void finish_checkpoint(CbRecording *recording)
     recording->warned = error != NULL;
 }
 
-static void start_checkpoint(CbRecording *recording)
+static gint64 own_cpu_us(void)
 {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
+}
+
+/* Gives the time until the next. One of a million rows must not take a CPU from the program. */
+static gint64 start_checkpoint(CbRecording *recording)
+{
+    const gint64 before_us = own_cpu_us();
     recording->checkpoint = take_profile(recording);
+    const gint64 cost_us = own_cpu_us() - before_us;
     recording->written = FALSE;
     recording->writer = g_thread_new("checkpoint", write_checkpoint, recording);
+    return MAX(CHECKPOINT_US, CHECKPOINT_COST_FACTOR * cost_us);
 }
 
 /* ---- Traces ---- */
@@ -296,8 +308,7 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
             if (!flush_trace(recording, is_running(child)))
                 return;
         } else if (elapsed_us >= checkpoint_us && !recording->writer && recording->output) {
-            checkpoint_us = elapsed_us + CHECKPOINT_US;
-            start_checkpoint(recording);
+            checkpoint_us = elapsed_us + start_checkpoint(recording);
         }
         if (recording->watcher) {
             if (!recording->watcher->step(recording->recorder, recording->watcher->data))
