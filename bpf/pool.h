@@ -78,6 +78,13 @@ SUBPROGRAM uint32_t pool_take(uint32_t id, uint32_t process_index, uint32_t shar
     int64_t *held = &process->held[id];
     if (*held > pool->available * share)
         return 0;
+    /* If the loader has fallen behind, the last nodes are kept for roots and overflow rows. */
+    const int64_t at_hand = pool->listed + pool->untouched, last = pool->reserve / 2;
+    if (id == CB_POOL_NODES && share == CB_FAIR_SHARE && at_hand < last &&
+        at_hand + last < pool->available) {
+        CONTROL.ran_dry = 1;
+        return 0;
+    }
     BEGIN_TAKING();
     if (!take_one(&pool->available))
         return 0;

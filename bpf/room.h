@@ -11,10 +11,12 @@
 /* A loader that has been stopped or killed holds the programs up once. */
 #define PATIENCE_NS 2000000000
 #define BPF_MAX_LOOPS (1 << 23)
+#define WAIT_LOOPS 16 /* of that length, which outlast the patience */
+#define STEPS_PER_YIELD 256
 
 struct waiting {
     uint64_t progress, since_ns, address;
-    uint32_t process;
+    uint32_t process, over;
 };
 
 INLINE int lacks_room(uint32_t process_index)
@@ -40,8 +42,8 @@ static long wait_step(uint32_t step, void *context)
     char byte;
     if (control.stalled_progress == progress + 1 || now_ns > control.stop_ns ||
         !lacks_room(waiting->process))
-        return 1;
-    if (!step || progress != waiting->progress) {
+        return waiting->over = 1;
+    if (!waiting->since_ns || progress != waiting->progress) {
         waiting->progress = progress;
         waiting->since_ns = now_ns;
     } else if (now_ns > waiting->since_ns + PATIENCE_NS) {
@@ -49,16 +51,23 @@ static long wait_step(uint32_t step, void *context)
     }
     /* BPF cannot sleep at will. This call lets others have the CPU, whatever the preemption model.
      */
-    bpf_copy_from_user_task(&byte, 1, (const void *)waiting->address, bpf_get_current_task_btf(),
-                            0);
+    if (step % STEPS_PER_YIELD == 0)
+        bpf_copy_from_user_task(&byte, 1, (const void *)waiting->address,
+                                bpf_get_current_task_btf(), 0);
     return 0;
+}
+
+static long wait_long(uint32_t step, void *waiting)
+{
+    repeat(BPF_MAX_LOOPS, wait_step, waiting);
+    return ((struct waiting *)waiting)->over != 0;
 }
 
 /* For a program that may sleep. `address` is any of the current task's; `process` may be 0. */
 SUBPROGRAM int wait_for_room(uint32_t process, uint64_t address)
 {
     struct waiting waiting = {.address = address, .process = process};
-    repeat(BPF_MAX_LOOPS, wait_step, &waiting);
+    repeat(WAIT_LOOPS, wait_long, &waiting);
     return 0;
 }
 
@@ -80,5 +89,7 @@ INLINE void renew_reserve(struct cb_thread *thread, uint64_t record)
         thread->seen_names_dropped = process->names_dropped;
         ask_for_names(process);
     }
+    const uint64_t asleep_ns = thread->asleep_ns;
     wait_for_room(thread->process, record);
+    thread->taken_asleep_ns += thread->asleep_ns - asleep_ns; /* no region's */
 }

@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -20,10 +21,14 @@
 /* The kernel makes whoever adds a chunk wait for an RCU grace period, so several are added at once.
  */
 #define JOBS_AT_ONCE 16
+#define STACK_BYTES 262144
 #define URGENT_NICENESS (-20)
 
 /* A thread makes up to half a ring of marks between traps, and so visits this many paths. */
 #define VISITS_PER_TRAP (CALI_ABI_RING_SIZE / 4)
+/* A series is large, and few programs have many loops. Only those get the full reserve. */
+#define FEW_SERIES_PER_TRAP 128
+#define MANY_SERIES_PER_THREAD 8
 #define MIN_RESERVED_THREADS 256
 #define FIRST_THREADS 32 /* beside one for each CPU, up to twice as many */
 
@@ -40,7 +45,7 @@ typedef struct {
     uint32_t chunk;
     int fd; /* -1 if the chunk has yet to be created */
     int failure;
-    GThread *thread;
+    pthread_t thread;
 } Job;
 
 struct CbGrowth {
@@ -51,7 +56,7 @@ struct CbGrowth {
     guint n_jobs;
     struct ring_buffer *requests;
     int stop_fd;
-    GThread *thread;
+    pthread_t thread;
     int failure; /* an errno */
 };
 
@@ -69,7 +74,7 @@ void cb_growth_plan(const CbRecordOptions *options, struct cb_pool pools[CB_POOL
         [CB_POOL_OCTAVES] = {16384, VISITS_PER_TRAP},
         [CB_POOL_THREADS] = {768, 0},
         [CB_POOL_PROCESSES] = {768, 0},
-        [CB_POOL_SERIES] = {256, 16},
+        [CB_POOL_SERIES] = {256, FEW_SERIES_PER_TRAP},
     };
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
         struct cb_pool *pool = &pools[id];
@@ -114,21 +119,28 @@ static gpointer add_chunk(gpointer data)
     return NULL;
 }
 
-/* Signals are for the thread that runs the recording. */
-static GThread *start_thread(GThreadFunc function, gpointer data)
+/* With a small stack, and no malloc arena as a GThread has: `ulimit -v` counts both. Signals are
+ * for the thread that runs the recording. Gives 0 on failure. */
+static pthread_t start_thread(void *(*function)(void *), void *data)
 {
+    pthread_attr_t attributes;
+    pthread_t thread;
     sigset_t all, before;
     sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    GThread *thread = g_thread_try_new("growth", function, data, NULL);
+    if ((errno = pthread_create(&thread, &attributes, function, data)))
+        thread = 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
     return thread;
 }
 
 static void start_job(CbGrowth *growth, Table *table, uint32_t chunk, int fd)
 {
     Job *job = &growth->jobs[growth->n_jobs++];
-    *job = (Job){table, chunk, fd, 0, NULL};
+    *job = (Job){table, chunk, fd, 0, 0};
     if (!(job->thread = start_thread(add_chunk, job)))
         add_chunk(job);
 }
@@ -137,7 +149,7 @@ static void finish_jobs(CbGrowth *growth)
 {
     for (Job *job = growth->jobs; job < growth->jobs + growth->n_jobs; job++) {
         if (job->thread)
-            g_thread_join(job->thread);
+            pthread_join(job->thread, NULL);
         if (job->failure)
             __atomic_store_n(&growth->failure, job->failure, __ATOMIC_RELAXED);
         else if (job->chunk == job->table->chunks)
@@ -210,6 +222,10 @@ static void grow(CbKernel *kernel)
 {
     CbGrowth *growth = kernel->growth;
     g_mutex_lock(&growth->growing);
+    struct cb_pool *series = &kernel->control->pools[CB_POOL_SERIES];
+    if (series->limit - series->available >
+        (int64_t)MANY_SERIES_PER_THREAD * kernel->control->marking_threads + FEW_SERIES_PER_TRAP)
+        series->reserve_per_thread = VISITS_PER_TRAP / 2;
     do {
         finish_jobs(growth);
         publish_chunks(growth);
@@ -343,8 +359,7 @@ gboolean cb_growth_start(CbGrowth *growth)
         (growth->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0)
         return FALSE;
     growth->thread = start_thread(serve, growth);
-    errno = EAGAIN;
-    return growth->thread != NULL;
+    return growth->thread != 0;
 }
 
 void cb_growth_free(CbGrowth *growth)
@@ -353,7 +368,7 @@ void cb_growth_free(CbGrowth *growth)
         return;
     if (growth->thread) {
         eventfd_write(growth->stop_fd, 1);
-        g_thread_join(growth->thread);
+        pthread_join(growth->thread, NULL);
     }
     finish_jobs(growth);
     ring_buffer__free(growth->requests);

@@ -138,6 +138,8 @@ void cb_pools_describe(const CbKernel *kernel, CbProfile *profile)
     const uint64_t *losses = cb_profile_health(profile)->losses;
     const gboolean paths = losses[CB_LOSS_PATHS] || losses[CB_LOSS_HISTOGRAM] ||
                            losses[CB_LOSS_SERIES] || losses[CB_LOSS_COUNTERS];
+    if (kernel->control->ran_dry) /* before any limit; growth.c tells of that */
+        return;
     for (int of_paths = !kernel->control->lost_threads; of_paths <= paths; of_paths++) {
         g_autofree char *note = g_strdup_printf(
             "The limit was %u %s. %s in the environment sets it too, also for CALI_CONFIG.",
