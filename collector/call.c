@@ -1,6 +1,9 @@
 #include "collector/call.h"
 
+#include "collector/channel.h"
 #include "collector/life.h"
+#include "collector/sanitizer.h"
+#include "collector/sender.h"
 #include "collector/threads.h"
 
 #include <errno.h>
@@ -8,22 +11,39 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#define FORK_NAPS 5000 /* about half a second */
+
 /* A fork holds it while the program's own fork handlers run, which may flush or mark. */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
-void cb_call_lock(void)
+static __thread unsigned forks_with_lock;
+
+/* The thread that is in a call may be waiting for a lock that the forking one holds: its
+ * allocator's, say, taken by an earlier fork handler or by the code that a signal interrupted. */
+void cb_call_lock_for_fork(void)
 {
-    pthread_mutex_lock(&lock);
+    CB_SHIELDED;
+    forks_with_lock <<= 1;
+    for (int naps = 0; naps < FORK_NAPS && !(forks_with_lock & 1); naps++) {
+        if (pthread_mutex_trylock(&lock) == 0)
+            forks_with_lock |= 1;
+        else
+            cb_nap();
+    }
 }
 
-void cb_call_unlock(void)
+void cb_call_unlock_after_fork(void)
 {
-    pthread_mutex_unlock(&lock);
+    CB_SHIELDED;
+    if (forks_with_lock & 1)
+        pthread_mutex_unlock(&lock);
+    forks_with_lock >>= 1;
 }
 
 void cb_call_reset(void)
 {
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    forks_with_lock = 0;
 }
 
 /* The user's characters, and C's numbers, whatever the program has set. */
@@ -38,13 +58,13 @@ static locale_t our_locale(void)
 }
 
 /* A write of ours to a closed pipe, or past `ulimit -f`, fails without ending the program. */
-static void drop_own_signals(const CbCall *call)
+static void drop_own_signals(const CbShield *shield)
 {
     static const int of_writes[] = {SIGPIPE, SIGXFSZ};
     sigset_t pending;
     sigpending(&pending);
     for (size_t i = 0; i < G_N_ELEMENTS(of_writes); i++) {
-        if (!sigismember(&pending, of_writes[i]) || sigismember(&call->pending, of_writes[i]))
+        if (!sigismember(&pending, of_writes[i]) || sigismember(&shield->pending, of_writes[i]))
             continue;
         sigset_t one;
         siginfo_t sent;
@@ -55,31 +75,51 @@ static void drop_own_signals(const CbCall *call)
     }
 }
 
-CbCall cb_call_begin(void)
+CbShield cb_shield_begin(void)
 {
-    CbCall call = {.saved_errno = errno};
+    CbShield shield = {.saved_errno = errno};
     sigset_t all;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &call.blocked);
-    sigpending(&call.pending);
+    pthread_sigmask(SIG_SETMASK, &all, &shield.blocked);
+    sigpending(&shield.pending);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
+    cb_sanitizer_look_away();
+    return shield;
+}
+
+void cb_shield_end(CbShield *shield)
+{
+    drop_own_signals(shield);
+    cb_sanitizer_look_back();
+    pthread_setcancelstate(shield->cancel_state, NULL);
+    pthread_sigmask(SIG_SETMASK, &shield->blocked, NULL);
+    errno = shield->saved_errno;
+}
+
+void cb_say_plainly(const char *line)
+{
+    CB_SHIELDED;
+    (void)!write(STDERR_FILENO, line, strlen(line));
+}
+
+CbCall cb_call_begin(void)
+{
+    CbCall call = {.shield = cb_shield_begin()};
     fegetenv(&call.floating_point);
     fesetenv(FE_DFL_ENV);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.cancel_state);
-    cb_life_check_for_fork();
-    cb_call_lock();
+    cb_life_catch_up();
+    pthread_mutex_lock(&lock);
     cb_threads_pause();
     call.locale = uselocale(our_locale());
+    cb_channels_open_results();
     return call;
 }
 
 void cb_call_end(CbCall *call)
 {
     uselocale(call->locale);
-    drop_own_signals(call);
     fesetenv(&call->floating_point);
     cb_threads_resume();
-    cb_call_unlock();
-    pthread_setcancelstate(call->cancel_state, NULL);
-    pthread_sigmask(SIG_SETMASK, &call->blocked, NULL);
-    errno = call->saved_errno;
+    pthread_mutex_unlock(&lock);
+    cb_shield_end(&call->shield);
 }

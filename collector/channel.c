@@ -1,55 +1,65 @@
 #include "collector/channel.h"
 
+#include "collector/call.h"
 #include "collector/cost.h"
-#include "collector/outputs.h"
+#include "collector/life.h"
 #include "collector/program.h"
+#include "collector/remote.h"
+#include "collector/results.h"
+#include "collector/sender.h"
+#include "collector/settings.h"
 #include "collector/threads.h"
 #include "collector/trace_thread.h"
 #include "loader/clock.h"
-#include "loader/readout.h"
 #include "tools/cli/cli.h"
+#include "tools/profile/stamp.h"
 
+#include <errno.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-/* Threads that have ended wait for so many others, since each harvest looks at all. */
-#define NEWS_A_HARVEST 64
+/* So many threads may end before the process waits for its writer to free their room. */
+#define NEWS_A_REMINDER 512
 
-/* What a channel has from its first start, and a forked child lacks. */
+/* What a channel has from its first start, and a forked child lacks. It has a mapping of its own,
+ * since the child's first mark makes one. */
 typedef struct Session {
     struct Session *inherited;
-    CbRecordOptions options;
-    CbOutputs *outputs;
-    CbReadout *readout;
+    CbResults results;  /* with a writer, only the arena */
+    CbMailbox *mailbox; /* NULL without a writer */
     uint32_t process;
     int slot;
     uint64_t started_ns, duration_ns; /* the second is of the spans that have ended */
-    uint64_t harvested_news;
-    gboolean flushed;
-    uint64_t flushed_marks;
     GData *notes;
 } Session;
 
 struct channel {
     CbChannel *next;
     CbConfig *config;
+    gboolean checkpoints;
+    /* From the first start on. */
+    char *directory;
+    CbRecordOptions options;
+    CbWriterCommand *writer; /* NULL if the process does without */
+
     Session *session;
     gboolean running;
 };
 
 static struct process *process;
 static GQueue channels = G_QUEUE_INIT;
-static gboolean is_child;
+static gboolean is_child, has_counter;
 
 void cb_channels_init(struct process *state)
 {
     process = state;
+    has_counter = cb_clock_has_counter();
 }
 
-CbChannel *cb_channel_new(CbConfig *config, CbChannel **list)
+CbChannel *cb_channel_new(CbConfig *config, gboolean checkpoints, CbChannel **list)
 {
     CbChannel *channel = g_new0(CbChannel, 1);
     channel->config = config;
+    channel->checkpoints = checkpoints;
     g_queue_push_tail(&channels, channel);
     while (list && *list)
         list = &(*list)->next;
@@ -65,69 +75,103 @@ CbChannel *cb_channel_next(const CbChannel *channel)
 
 /* ---- Sessions ---- */
 
-/* Without repeats; NULL if it is empty. */
-static char **list_of(const GPtrArray *names)
+static CbArena *arena_of(Session *session)
 {
-    char **list = names->len ? g_new0(char *, names->len + 1) : NULL;
-    for (guint i = 0, n = 0; i < names->len; i++)
-        if (!g_strv_contains((const char *const *)list, names->pdata[i]))
-            list[n++] = names->pdata[i];
-    return list;
+    return &session->results.readout.arena;
 }
 
+static uint64_t now_ns(Session *session)
+{
+    return cb_clock_now_ns(&arena_of(session)->tables);
+}
+
+/* Allocates and frees nothing, unless the results have been opened. */
 static void free_session(Session *session)
 {
-    if (session->slot >= 0 && !cb_slot_close(session->slot))
+    const gboolean closed = session->slot < 0 || cb_slot_close(session->slot);
+    if (session->mailbox)
+        cb_remote_end(session->mailbox);
+    if (!closed)
         return;
-    g_datalist_clear(&session->notes);
-    cb_readout_free(session->readout);
-    cb_outputs_free(session->outputs);
-    g_free(session->options.include);
-    g_free(session->options.exclude);
-    g_free(session->options.group_by);
-    g_free(session);
+    if (session->notes)
+        g_datalist_clear(&session->notes);
+    cb_results_clear(&session->results);
+    munmap(session, sizeof *session);
 }
 
-static gboolean open_session(Session *session, const CbConfig *config, GError **error)
+static gboolean make_arena(const CbChannel *channel, Session *session, GError **error)
 {
-    CbRecordOptions *options = &session->options;
-    *options = (CbRecordOptions){.in_process = TRUE,
-                                 .cpu_times = config->cpu_times,
-                                 .include = list_of(config->include),
-                                 .exclude = list_of(config->exclude),
-                                 .group_by = list_of(config->group_by),
-                                 .max_paths = CB_DEFAULT_MAX_PATHS,
-                                 .max_threads = CB_DEFAULT_MAX_THREADS};
-    if (options->group_by && g_strv_length(options->group_by) > CB_MAX_GROUP_BY)
-        return cb_fail(error, "rows can be grouped by up to %d attributes; a trace has them all",
-                       CB_MAX_GROUP_BY);
-    if (!(session->outputs = cb_outputs_open(config, is_child, error)))
+    session->results.options = channel->options;
+    if (channel->writer && (session->mailbox = cb_remote_start(channel->writer, cb_life_pid(),
+                                                               is_child, arena_of(session))))
+        return TRUE;
+    const CbClockReading began = cb_clock_read();
+    if (!cb_arena_create(arena_of(session), &channel->options, -1, error))
         return FALSE;
-    options->trace = cb_outputs_trace(session->outputs);
-    if (!(session->readout =
-              cb_readout_new(options, -1, getpid(), cb_clock_has_counter(), error)) ||
-        (options->trace && !cb_trace_thread_start(error)))
-        return FALSE;
-    cb_calibrate_marks(&session->readout->arena);
-    session->process = cb_program_enter(&session->readout->arena);
-    session->slot = cb_slot_open(&session->readout->arena, session->process);
-    return session->slot >= 0 ||
-           cb_fail(error, "%d configurations are in use already; delete a ConfigManager", CB_SLOTS);
+    cb_readout_start(&session->results.readout, has_counter ? &began : NULL);
+    return TRUE;
 }
 
-static Session *new_session(const CbConfig *config, GError **error)
+/* With no `error`, this is safe in a signal handler. */
+static Session *new_session(const CbChannel *channel, GError **error)
 {
-    Session *session = g_new0(Session, 1);
+    Session *session =
+        mmap(NULL, sizeof *session, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (session == MAP_FAILED) {
+        if (error)
+            cb_fail(error, "there is no memory for the collector; check `ulimit -a`");
+        return NULL;
+    }
     session->slot = -1;
-    if (open_session(session, config, error))
-        return session;
+    if (make_arena(channel, session, error)) {
+        cb_calibrate_marks(arena_of(session));
+        session->process = cb_program_enter(arena_of(session));
+        if ((session->slot = cb_slot_open(arena_of(session), session->process)) >= 0)
+            return session;
+        if (error)
+            cb_fail(error, "%d configurations are in use already; delete a ConfigManager",
+                    CB_SLOTS);
+    }
     free_session(session);
     return NULL;
 }
 
-static uint64_t now_ns(const Session *session)
+/* The part that allocates. If it fails, the channel is left without a session. */
+static gboolean open_results(CbChannel *channel, GError **error)
 {
-    return cb_clock_now_ns(&session->readout->arena.tables);
+    Session *session = channel->session;
+    if (!session || session->mailbox || session->results.outputs)
+        return TRUE;
+    const CbOrigin origin = {channel->directory, cb_life_pid(), is_child};
+    if (cb_results_open(&session->results, channel->config, &origin, error) &&
+        (!channel->config->trace || cb_trace_thread_start(error)))
+        return TRUE;
+    channel->running = FALSE;
+    g_clear_pointer(&channel->session, free_session);
+    return FALSE;
+}
+
+static gboolean prepare(CbChannel *channel, GError **error)
+{
+    if (channel->directory)
+        return TRUE;
+    cb_results_clear_plan(&channel->options);
+    if (!cb_results_plan(&channel->options, channel->config, error))
+        return FALSE;
+    channel->directory = g_get_current_dir();
+    cb_stamp_hand_down();
+    /* These have work to do while the program only marks. */
+    if (channel->checkpoints || channel->config->trace || !cb_life_sees_threads_end())
+        channel->writer =
+            cb_writer_command_new(channel->config, channel->directory, channel->checkpoints);
+    return TRUE;
+}
+
+static void run(CbChannel *channel, const Session *replaced)
+{
+    channel->running = TRUE;
+    channel->session->started_ns = now_ns(channel->session);
+    cb_slot_start(channel->session->slot, replaced ? replaced->slot : -1);
 }
 
 gboolean cb_channel_start(CbChannel *channel, GError **error)
@@ -135,11 +179,11 @@ gboolean cb_channel_start(CbChannel *channel, GError **error)
     if (channel->running && channel->session)
         return TRUE;
     channel->running = FALSE;
-    if (!channel->session && !(channel->session = new_session(channel->config, error)))
+    if (!channel->session &&
+        (!prepare(channel, error) || !(channel->session = new_session(channel, error)) ||
+         !open_results(channel, error)))
         return FALSE;
-    channel->running = TRUE;
-    channel->session->started_ns = now_ns(channel->session);
-    cb_slot_start(channel->session->slot);
+    run(channel, NULL);
     return TRUE;
 }
 
@@ -155,25 +199,56 @@ void cb_channel_stop(CbChannel *channel)
 
 /* ---- Reading ---- */
 
-/* As they are now, though they may have been set while the channel was stopped. */
-static void take_globals(const Session *session)
+static void pass_global(Session *session, const struct cali_abi_mark *value)
 {
-    const CbKernel *tables = &session->readout->arena.tables;
+    CbArena *arena = arena_of(session);
+    const struct cb_global event = {{.type = CB_EVENT_GLOBAL,
+                                     .process = session->process,
+                                     .address = CALI_ABI_WORD_NAME(value->word)},
+                                    now_ns(session),
+                                    value->stamp};
+    if (!session->mailbox)
+        arena->tables.send(&event.header, arena->tables.receiver);
+    else if (!cb_send(arena, &event, sizeof event, "", 0))
+        __atomic_add_fetch(&arena->tables.control->lost_globals, 1, __ATOMIC_RELAXED);
+}
+
+/* As they are now, though they may have been set while the channel was stopped. */
+static void take_globals(Session *session)
+{
+    CbArena *arena = arena_of(session);
     struct cali_abi_mark values[CALI_ABI_MAX_VALUES];
     uint32_t version;
     int count = -1;
     for (int tries = 0; count < 0 && tries < 1000; tries++)
         if ((count = cali_usdt_copy_values(&process->abi.values, values, &version)) < 0)
             g_usleep(50);
-    tables->control->lost_globals += count < 0;
+    __atomic_add_fetch(&arena->tables.control->lost_globals, count < 0, __ATOMIC_RELAXED);
     for (int i = 0; i < count; i++) {
-        const struct cb_global event = {{.type = CB_EVENT_GLOBAL,
-                                         .process = session->process,
-                                         .address = CALI_ABI_WORD_NAME(values[i].word)},
-                                        .value = values[i].stamp};
-        if (CALI_ABI_WORD_LEVEL(values[i].word) & CALI_ABI_VALUE_GLOBAL)
-            tables->send(&event.header, tables->receiver);
+        const uint32_t flags = CALI_ABI_WORD_LEVEL(values[i].word);
+        if (!(flags & CALI_ABI_VALUE_GLOBAL))
+            continue;
+        if (session->mailbox)
+            cb_send_name(arena, session->process, CALI_ABI_WORD_NAME(values[i].word));
+        if (session->mailbox && (flags & CALI_ABI_VALUE_FORM) == CALI_ABI_VALUE_STRING &&
+            values[i].stamp)
+            cb_send_name(arena, session->process, values[i].stamp);
+        pass_global(session, &values[i]);
     }
+}
+
+/* Has the results take a profile of all so far, and gives its marks. */
+static uint64_t take(CbChannel *channel)
+{
+    Session *session = channel->session;
+    take_globals(session);
+    cb_threads_hold();
+    const uint64_t duration_ns =
+        session->duration_ns + (channel->running ? now_ns(session) - session->started_ns : 0);
+    const uint64_t marks = session->mailbox ? cb_remote_take(session->mailbox, duration_ns)
+                                            : cb_results_take(&session->results, 0, duration_ns);
+    cb_threads_release();
+    return marks;
 }
 
 CbProfile *cb_channel_profile(CbChannel *channel)
@@ -181,13 +256,9 @@ CbProfile *cb_channel_profile(CbChannel *channel)
     Session *session = channel->session;
     if (!session)
         return NULL;
-    take_globals(session);
-    cb_threads_hold();
-    const uint64_t running_ns = channel->running ? now_ns(session) - session->started_ns : 0;
-    CbProfile *profile = cb_readout_profile(session->readout, 0, TRUE); /* each has its own end */
-    cb_threads_release();
-    cb_profile_set_number(profile, "duration_ns", session->duration_ns + running_ns);
-    return profile;
+    take(channel);
+    return session->mailbox ? cb_remote_profile(session->mailbox)
+                            : g_steal_pointer(&session->results.taken);
 }
 
 GData **cb_channel_notes(CbChannel *channel)
@@ -203,34 +274,27 @@ CbChannel *cb_channels_first(void)
     return NULL;
 }
 
-gboolean cb_channel_flush(CbChannel *channel, GError **error)
+gboolean cb_channel_flush(CbChannel *channel, gboolean even_empty, GError **error)
 {
-    g_autoptr(CbProfile) profile = cb_channel_profile(channel);
-    if (!profile)
+    Session *session = channel->session;
+    if (!session || (!take(channel) && (is_child || !even_empty)))
         return TRUE;
-    channel->session->flushed = TRUE;
-    channel->session->flushed_marks = cb_profile_health(profile)->marks;
-    return cb_outputs_write(channel->session->outputs, profile, error);
-}
-
-/* A trace's file has its name from the first flush on, and goes on growing. */
-static void complete_trace(CbChannel *channel)
-{
-    const Session *session = channel->session;
-    if (!session || !session->flushed || !session->options.trace)
-        return;
-    cb_channel_stop(channel);
-    g_autoptr(GError) error = NULL;
-    g_autoptr(CbProfile) profile = cb_channel_profile(channel);
-    if (cb_profile_health(profile)->marks != session->flushed_marks &&
-        !cb_outputs_write_recording(session->outputs, profile, &error))
-        cb_say("%s", error->message);
-    channel->session->flushed = FALSE;
+    cb_outputs_flush_stdout(channel->config);
+    return session->mailbox ? cb_remote_write(session->mailbox, error)
+                            : cb_results_write(&session->results, cb_settings_verbosity(), error);
 }
 
 static void end_session(CbChannel *channel)
 {
-    complete_trace(channel);
+    Session *session = channel->session;
+    if (session && channel->config->trace) {
+        cb_channel_stop(channel);
+        take(channel);
+        if (session->mailbox)
+            cb_remote_complete_trace(session->mailbox);
+        else
+            cb_results_complete_trace(&session->results, cb_settings_verbosity());
+    }
     g_clear_pointer(&channel->session, free_session);
 }
 
@@ -238,20 +302,19 @@ gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error)
 {
     if (!channel->session)
         return TRUE;
-    Session *fresh = new_session(channel->config, error);
-    if (!fresh) {
-        cb_channel_flush(channel, NULL);
+    CbChannel old = *channel;
+    channel->running = FALSE;
+    if (!(channel->session = new_session(channel, error)) || !open_results(channel, error)) {
+        *channel = old;
+        cb_channel_flush(channel, TRUE, NULL);
         return FALSE;
     }
-    CbChannel old = *channel;
-    channel->session = fresh;
-    channel->running = FALSE;
     cb_threads_hold();
-    if (old.running) /* first, or marks would go unheard in between */
-        cb_channel_start(channel, NULL);
+    if (old.running)
+        run(channel, old.session);
     cb_channel_stop(&old);
     cb_threads_release();
-    const gboolean written = cb_channel_flush(&old, error);
+    const gboolean written = cb_channel_flush(&old, TRUE, error);
     end_session(&old);
     return written;
 }
@@ -260,6 +323,9 @@ void cb_channel_free(CbChannel *channel)
 {
     end_session(channel);
     g_queue_remove(&channels, channel);
+    cb_writer_command_free(channel->writer);
+    cb_results_clear_plan(&channel->options);
+    g_free(channel->directory);
     cb_config_free(channel->config);
     g_free(channel);
 }
@@ -271,45 +337,51 @@ guint cb_channels_tidy(void)
     guint traces = 0;
     for (const GList *item = channels.head; item; item = item->next) {
         Session *session = ((CbChannel *)item->data)->session;
-        if (!session)
-            continue;
-        const uint64_t news = session->readout->arena.tables.control->news;
-        traces += session->options.trace != NULL;
-        cb_arena_receive(&session->readout->arena);
-        if (news - session->harvested_news >= NEWS_A_HARVEST) {
-            session->harvested_news = news;
-            cb_harvest_collect(session->readout->harvest, FALSE);
+        if (session && !session->mailbox) {
+            traces += session->results.options.trace != NULL;
+            cb_results_tidy(&session->results);
+        } else if (session && cb_results_have_news(&session->results, NEWS_A_REMINDER)) {
+            cb_remote_ask(session->mailbox, CB_REQUEST_TIDY);
         }
     }
     return traces;
 }
 
-gboolean cb_channels_forget(void)
+void cb_channels_forget(gboolean in_fold)
 {
     /* Freeing the rest would write to the parent's files. It stays reachable for leak checkers. */
     static Session *inherited;
-    gboolean any = FALSE;
     is_child = TRUE;
     cb_trace_thread_forget();
     for (const GList *item = channels.head; item; item = item->next) {
-        CbChannel *channel = item->data;
-        Session *session = g_steal_pointer(&channel->session);
+        Session *session = g_steal_pointer(&((CbChannel *)item->data)->session);
         if (session) {
-            munmap(session->readout->arena.header, session->readout->arena.header->size);
+            (in_fold ? cb_arena_blank : cb_arena_unmap)(arena_of(session));
             session->inherited = inherited;
             inherited = session;
         }
-        any |= channel->running;
     }
-    return any;
 }
 
 void cb_channels_revive(void)
 {
     for (const GList *item = channels.head; item; item = item->next) {
         CbChannel *channel = item->data;
+        if (!channel->running)
+            continue;
+        if ((channel->session = new_session(channel, NULL)))
+            run(channel, NULL);
+        else
+            cb_say_plainly("cali-bpf: a forked child is not profiled: there is no memory for its "
+                           "tables; check `ulimit -a`\n");
+    }
+}
+
+void cb_channels_open_results(void)
+{
+    for (const GList *item = channels.head; item; item = item->next) {
         g_autoptr(GError) error = NULL;
-        if (channel->running && !cb_channel_start(channel, &error))
+        if (!open_results(item->data, &error))
             cb_say("a forked child is not profiled: %s", error->message);
     }
 }
@@ -318,7 +390,8 @@ void cb_channels_end(void)
 {
     for (const GList *item = channels.head; item; item = item->next) {
         CbChannel *channel = item->data;
-        if (channel->session && channel->session->options.trace)
-            end_session(channel); /* on NFS, one that was never flushed has a draft to remove */
+        /* On NFS, a trace that was never flushed has a draft to remove. */
+        if (channel->session && (channel->session->mailbox || channel->config->trace))
+            end_session(channel);
     }
 }

@@ -9,15 +9,16 @@ typedef struct channel CbChannel;
 
 void cb_channels_init(struct process *process);
 
-/* Takes the configuration. It is appended to `list`, which may be NULL. */
-CbChannel *cb_channel_new(CbConfig *config, CbChannel **list);
+/* Takes the configuration. With `checkpoints`, its files are written without a flush too. It is
+ * appended to `list`, which may be NULL. */
+CbChannel *cb_channel_new(CbConfig *config, gboolean checkpoints, CbChannel **list);
 CbChannel *cb_channel_next(const CbChannel *channel);
 void cb_channel_free(CbChannel *channel);
 
 gboolean cb_channel_start(CbChannel *channel, GError **error);
 void cb_channel_stop(CbChannel *channel);
-/* Writes all so far, unless it has never been started. */
-gboolean cb_channel_flush(CbChannel *channel, GError **error);
+/* Writes all so far, unless it has never been started. A forked child's must have a mark. */
+gboolean cb_channel_flush(CbChannel *channel, gboolean even_empty, GError **error);
 /* The same, and starts again from nothing. What threads mark during the writing goes to the next.
  */
 gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error);
@@ -33,10 +34,11 @@ CbChannel *cb_channels_first(void);
  * Gives how many traces are open. */
 guint cb_channels_tidy(void);
 
-/* A forked child starts from nothing. Gives whether there is anything for cb_channels_revive to
- * start again. This one needs no call, and is safe right after the fork. */
-gboolean cb_channels_forget(void);
+/* A forked child starts from nothing, in three steps. The first two need no call, and are safe in
+ * a signal handler; `in_fold` is as cb_threads_forget gives it. */
+void cb_channels_forget(gboolean in_fold);
 void cb_channels_revive(void);
+void cb_channels_open_results(void);
 
-/* Completes the traces that have grown since they were flushed. */
+/* Completes the traces that have grown since they were flushed, and ends the writers. */
 void cb_channels_end(void);

@@ -58,7 +58,11 @@ static uint64_t measure_ticks(const struct cb_control *like)
 void cb_calibrate_marks(CbArena *arena)
 {
     struct cb_control *control = arena->tables.control;
-    if (control->ns_a_tick && !__atomic_exchange_n(&arena->header->calibrated, 1, __ATOMIC_RELAXED))
-        control->mark_cost_ns = MAX(control->mark_cost_ns,
-                                    measure_ticks(control) * control->ns_a_tick >> CB_CLOCK_SHIFT);
+    static uint64_t ticks;
+    if (!control->ns_a_tick || __atomic_exchange_n(&arena->header->calibrated, 1, __ATOMIC_RELAXED))
+        return;
+    if (!ticks)
+        ticks = MAX(measure_ticks(control), 1);
+    control->mark_cost_ns =
+        MAX(control->mark_cost_ns, ticks * control->ns_a_tick >> CB_CLOCK_SHIFT);
 }

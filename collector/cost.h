@@ -3,5 +3,5 @@
 
 #include "loader/arena.h"
 
-/* Sets the arena's mark_cost_ns, unless another process has. Use in a call. */
+/* Sets the arena's mark_cost_ns, unless another process has. Only the first time needs a call. */
 void cb_calibrate_marks(CbArena *arena);

@@ -18,6 +18,8 @@ static void join(const char *tables)
 
 static void configure(void)
 {
+    if (cb_settings_confirm())
+        return;
     CB_IN_A_CALL;
     cb_settings_configure();
 }
@@ -41,7 +43,7 @@ static char *add_channel(CbChannel **channels, const char *text, const struct se
     if (!cb_config_add_recipes_with(config, text, list, extras, &error))
         return strdup(error->message);
     if (channels && (config->records || config->reports->len))
-        cb_channel_new(g_steal_pointer(&config), channels);
+        cb_channel_new(g_steal_pointer(&config), FALSE, channels);
     return NULL;
 }
 
@@ -68,7 +70,7 @@ static char *manage(CbChannel *channel, enum manager_op op)
         else if (op == MANAGER_STOP)
             cb_channel_stop(channel);
         else if (op == MANAGER_FLUSH)
-            cb_channel_flush(channel, &error);
+            cb_channel_flush(channel, TRUE, &error);
         else
             cb_channel_free(channel);
         if (error)

@@ -1,14 +1,16 @@
 #include "collector/follower.h"
 
-#include "loader/target.h"
-
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #define STEADY_TRIES 8
 
 __thread struct here here __attribute__((tls_model("initial-exec")));
 struct slot cb_slots[CB_SLOTS];
+const CbArena *cb_arena_of_run;
 uint32_t cb_active_slots, cb_timed_slots;
 
 /* ---- User and system time ---- */
@@ -81,12 +83,13 @@ uint32_t cb_reachable_slots(const struct thread *record, const struct follower *
 {
     uint32_t mask = follower->folding;
     EACH_SLOT (slot, is_alive(record, follower) ? 0 : follower->folding)
-        mask &= ~((uint32_t)!cb_slots[slot].arena->tables.is_own << slot);
+        mask &= ~((uint32_t)(cb_slots[slot].arena == cb_arena_of_run) << slot);
     return mask;
 }
 
 void cb_settle(const struct thread *record, struct follower *follower)
 {
+    cb_catch_up(record, follower);
     if (!is_alive(record, follower))
         return;
     cb_charge_cpu_times(record, follower);
@@ -118,14 +121,14 @@ struct follower *cb_follower_of(struct thread *record)
     return follower;
 }
 
-gboolean cb_wait_to_hold(struct follower *follower, enum holder holder)
+gboolean cb_wait_to_hold(struct follower *follower, enum holder holder, int most_naps)
 {
     for (int naps = 0; !try_hold(follower, holder); naps++) {
-        if (naps == CB_PATIENT_NAPS)
+        if (naps == most_naps)
             return FALSE;
         /* The owner may be waiting for room in a queue, whose reader is waiting for us. */
         EACH_SLOT (slot, holder == OUTSIDER ? follower->folding : 0)
-            if (cb_slots[slot].arena->tables.is_own)
+            if (cb_slots[slot].arena->tables.is_own && cb_slots[slot].arena->tables.send)
                 cb_arena_receive(cb_slots[slot].arena);
         cb_nap();
     }
@@ -138,22 +141,31 @@ void cb_note_name(const struct thread *record, struct cb_thread *thread)
         prctl(PR_GET_NAME, thread->name);
         return;
     }
-    g_autofree char *name = cb_proc_text((pid_t)record->abi.head.tid, "comm");
-    if (name)
-        g_strlcpy(thread->name, g_strchomp(name), sizeof thread->name);
+    /* Without malloc, since a signal handler may have called exit. */
+    char path[64], name[sizeof thread->name];
+    snprintf(path, sizeof path, "/proc/self/task/%u/comm", record->abi.head.tid);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = fd < 0 ? 0 : read(fd, name, sizeof name);
+    if (length > 0) {
+        name[length - 1] = '\0';
+        g_strlcpy(thread->name, name, sizeof thread->name);
+    }
+    if (fd >= 0)
+        close(fd);
 }
 
 void cb_retire_last_life(const struct thread *record, struct follower *follower)
 {
     if (follower->life == record->lives)
         return;
+    cb_catch_up(record, follower);
     EACH_SLOT (slot, UINT32_MAX) {
         struct cb_thread *thread = enter_slot(follower, slot);
         if (thread && !is_shared())
             retire_thread(thread, 0);
         follower->threads[slot] = NULL;
     }
-    follower->folding = follower->met = 0;
+    follower->folding = follower->met = follower->starved = follower->known = 0;
     follower->dequeued = follower->queued;
     follower->cpu = (CbCpuTimes){0};
     follower->left = FALSE;
@@ -198,9 +210,11 @@ gboolean cb_follow(const struct thread *record, struct follower *follower, uint3
     if (!thread || !CONTROL.on)
         return FALSE;
     thread->paused = thread->leaving = 0;
+    publish(&thread->lock, 1);
     if (read_context_steadily(record, thread)) {
         charged(thread); /* for a reader, which changes nothing */
         follower->folding |= 1U << slot;
     }
+    publish(&thread->lock, 0);
     return TRUE;
 }

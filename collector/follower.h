@@ -29,12 +29,17 @@ struct follower {
     uint32_t holder;  /* the lock of all the rest but `queued` */
     uint32_t folding; /* the slots that its marks go to */
     uint32_t met;     /* those that the thread itself has seen to */
+    uint32_t starved; /* those of them that had no room for it */
+    uint32_t known;   /* those for which `unfolded_from` is set */
     uint32_t queued, dequeued;
     gboolean left; /* its thread is past its destructors, or among them */
     gboolean held; /* by cb_threads_hold */
     uint64_t life; /* the record's, when `threads` were made */
     CbCpuTimes cpu;
     uint64_t cpu_read_ns; /* by the monotonic clock; 0 if never */
+    /* Values of the record's head.written. */
+    uint64_t caught_up;               /* no mark before this is left in the ring */
+    uint64_t unfolded_from[CB_SLOTS]; /* a slot that does not follow it has counted up to here */
     struct cb_thread *threads[CB_SLOTS];
     struct nested_mark queue[QUEUE_SIZE]; /* of handlers that have interrupted a mark */
 };
@@ -45,6 +50,7 @@ extern struct slot {
     CbArena *arena;
     uint32_t process;
 } cb_slots[CB_SLOTS];
+extern const CbArena *cb_arena_of_run; /* or NULL */
 extern uint32_t cb_active_slots,
     cb_timed_slots; /* masks; the second is of those with user and system time */
 
@@ -61,12 +67,19 @@ void cb_pass_overhead(const struct thread *record, struct follower *follower);
  * gives its place to another; and it cannot go during a call unless it has left already. */
 uint32_t cb_reachable_slots(const struct thread *record, const struct follower *follower);
 
+/* Folds what the thread has left in its ring, and counts as lost whatever else its record says that
+ * it has marked. */
+void cb_catch_up(const struct thread *record, struct follower *follower);
+
+/* Marks that no thread of the arena's can be blamed for. Needs no lock. */
+void cb_count_lost(uint32_t slots, uint64_t marks);
+
 /* Brings a thread that is followed already up to now. */
 void cb_settle(const struct thread *record, struct follower *follower);
 
 struct follower *cb_follower_of(struct thread *record);
 
-gboolean cb_wait_to_hold(struct follower *follower, enum holder holder);
+gboolean cb_wait_to_hold(struct follower *follower, enum holder holder, int most_naps);
 
 void cb_note_name(const struct thread *record, struct cb_thread *thread);
 
@@ -91,9 +104,21 @@ INLINE uint64_t now_ns(void)
     return cb_clock_now_ns(&TABLES);
 }
 
+/* `cali-bpf run` sees for itself that a thread has ended. In other arenas the process retires it.
+ */
 INLINE gboolean is_shared(void)
 {
-    return !TABLES.is_own;
+    return here.arena == cb_arena_of_run;
+}
+
+INLINE uint32_t active_slots(void)
+{
+    return __atomic_load_n(&cb_active_slots, __ATOMIC_SEQ_CST);
+}
+
+INLINE uint32_t holder_of(const struct follower *follower)
+{
+    return __atomic_load_n(&follower->holder, __ATOMIC_RELAXED);
 }
 
 INLINE gboolean try_hold(struct follower *follower, enum holder holder)

@@ -1,8 +1,9 @@
 #include "collector/guest.h"
 
+#include "collector/call.h"
 #include "collector/cost.h"
+#include "collector/life.h"
 #include "collector/program.h"
-#include "collector/sender.h"
 #include "collector/threads.h"
 #include "tools/cli/cli.h"
 
@@ -10,7 +11,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static CbArena arena;
+/* A fold that a fork has interrupted goes on with the one that it began with. */
+static CbArena arenas[2], *arena = arenas;
 
 static gboolean map_tables(const char *way, GError **error)
 {
@@ -21,57 +23,55 @@ static gboolean map_tables(const char *way, GError **error)
     const int fd = file && g_str_equal(file, expected) ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (fd < 0)
         return cb_fail(error, "that has ended, or is of another user or namespace");
-    const gboolean mapped = cb_arena_join(&arena, fd, error);
+    const gboolean mapped = cb_arena_join(arena, fd, error);
     close(fd);
     return mapped;
 }
 
 static void enter(void)
 {
-    struct cb_control *control = arena.tables.control;
-    const gboolean wanted =
-        control->on && (!arena.header->only_pid || arena.header->only_pid == (uint32_t)getpid());
-    const uint32_t process = wanted ? cb_program_enter(&arena) : 0;
+    struct cb_control *control = arena->tables.control;
+    const gboolean wanted = control->on && (!arena->header->only_pid ||
+                                            arena->header->only_pid == (uint32_t)cb_life_pid());
+    const uint32_t process = wanted ? cb_program_enter(arena) : 0;
     if (process) {
-        cb_slot_start(cb_slot_open(&arena, process));
+        cb_slot_start(cb_slot_open_shared(arena, process), -1);
         return;
     }
     if (wanted)
         __atomic_add_fetch(&control->lost_threads, 1, __ATOMIC_RELAXED);
     else
-        cb_arena_clear(&arena);
-}
-
-static void give_up(const char *reason)
-{
-    cb_say("%s is not recorded: it cannot reach `cali-bpf run`: %s", program_invocation_short_name,
-           reason);
-    cb_arena_clear(&arena);
+        cb_arena_unmap(arena);
 }
 
 void cb_guest_join(const char *way)
 {
     g_autoptr(GError) error = NULL;
     if (!map_tables(way, &error)) {
-        give_up(error->message);
+        cb_say("%s is not recorded: it cannot reach `cali-bpf run`: %s",
+               program_invocation_short_name, error->message);
         return;
     }
-    cb_calibrate_marks(&arena);
+    cb_calibrate_marks(arena);
     enter();
 }
 
-gboolean cb_guest_has_joined(void)
+void cb_guest_join_again(gboolean in_fold)
 {
-    return arena.header != NULL;
-}
-
-void cb_guest_join_again(void)
-{
-    if (getpid() == 1) {
-        give_up("its child is in a new PID namespace");
+    if (!arena->header)
         return;
+    if (in_fold) {
+        CbArena *const inherited = arena;
+        arena = arena == arenas ? arenas + 1 : arenas;
+        cb_arena_move(inherited, arena);
     }
-    cb_forget_sent_names();
+    if (getpid() == 1) {
+        cb_say_plainly("cali-bpf: a child in a new PID namespace is not recorded: it cannot reach "
+                       "`cali-bpf run`\n");
+        cb_arena_unmap(arena);
+    }
+    if (!arena->header)
+        return;
     enter();
     cb_threads_note_fork();
 }

@@ -5,7 +5,7 @@
 
 /* `way` is the value of TABLES_VARIABLE. */
 void cb_guest_join(const char *way);
-gboolean cb_guest_has_joined(void);
 
-/* In a forked child, as a process of its own. */
-void cb_guest_join_again(void);
+/* In a forked child, as a process of its own, if the parent had joined. Safe in a signal handler;
+ * `in_fold` is as cb_threads_forget gives it. */
+void cb_guest_join_again(gboolean in_fold);

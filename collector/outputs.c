@@ -1,6 +1,5 @@
 #include "collector/outputs.h"
 
-#include "collector/settings.h"
 #include "tools/cli/caller.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/end_report.h"
@@ -23,6 +22,7 @@ struct CbOutputs {
     CbOutput *trace_output;
     CbTrace *trace;
     pid_t pid;
+    gboolean trace_is_described, trace_has_totals;
 };
 
 static gboolean is_stream(const char *name)
@@ -39,10 +39,10 @@ static char *with_pid(const char *pattern)
     return g_strdup_printf("%.*s.%%p%s", length, pattern, pattern + length);
 }
 
-static char *file_name(const char *pattern, CbRank rank, gboolean is_child)
+static char *file_name(const char *pattern, CbRank rank, pid_t pid, gboolean is_child)
 {
     g_autofree char *own = is_child && !strstr(pattern, "%p") ? with_pid(pattern) : NULL;
-    return cb_rank_file_name(own ? own : pattern, rank, getpid(), rank.known);
+    return cb_rank_file_name(own ? own : pattern, rank, pid, rank.known);
 }
 
 /* The program may have changed its directory since the start. */
@@ -84,23 +84,24 @@ static gboolean check_files(CbOutputs *outputs, GError **error)
     return outputs->trace != NULL;
 }
 
-CbOutputs *cb_outputs_open(const CbConfig *config, gboolean is_child, GError **error)
+CbOutputs *cb_outputs_open(const CbConfig *config, const CbOrigin *origin, GError **error)
 {
-    cb_stamp_hand_down();
-    cb_stamp_write_for(getpid());
-    const CbRank rank = getauxval(AT_SECURE) ? (CbRank){0} : cb_rank_of(getpid(), environ);
+    const pid_t pid = origin->pid;
+    cb_stamp_write_for(pid);
+    const CbRank rank = getauxval(AT_SECURE) ? (CbRank){0} : cb_rank_of(pid, environ);
     CbOutputs *outputs = g_new(CbOutputs, 1);
-    *outputs = (CbOutputs){config, g_get_current_dir(), cb_ranks_new(rank),
-                           .reports = g_ptr_array_new_with_free_func(g_free), .pid = getpid()};
+    *outputs = (CbOutputs){config, g_strdup(origin->directory), cb_ranks_new(rank),
+                           .reports = g_ptr_array_new_with_free_func(g_free), .pid = pid};
     if (config->records) {
-        g_autofree char *usual = cb_output_default_name(getpid());
-        outputs->recording = config->output ? file_name(config->output, rank, is_child)
-                                            : file_name(usual, rank, FALSE);
+        g_autofree char *usual = cb_output_default_name(pid);
+        outputs->recording = config->output ? file_name(config->output, rank, pid, origin->is_child)
+                                            : file_name(usual, rank, pid, FALSE);
     }
     for (guint i = 0; i < config->reports->len; i++) {
         const char *name = ((const CbConfigReport *)config->reports->pdata[i])->output;
-        g_ptr_array_add(outputs->reports,
-                        is_stream(name) ? g_strdup(name) : file_name(name, rank, is_child));
+        g_ptr_array_add(outputs->reports, is_stream(name)
+                                              ? g_strdup(name)
+                                              : file_name(name, rank, pid, origin->is_child));
     }
     if (check_files(outputs, error))
         return outputs;
@@ -126,11 +127,13 @@ CbTrace *cb_outputs_trace(const CbOutputs *outputs)
     return outputs->trace;
 }
 
-gboolean cb_outputs_write_recording(CbOutputs *outputs, CbProfile *profile, GError **error)
+gboolean cb_outputs_write_recording(CbOutputs *outputs, CbProfile *profile, int verbosity,
+                                    GError **error)
 {
     cb_ranks_apply(outputs->ranks, profile);
     if (!outputs->recording)
         return TRUE;
+    outputs->trace_has_totals = TRUE;
     g_autoptr(CbOutput) file =
         outputs->trace ? NULL : open_file(outputs, outputs->recording, error);
     if (outputs->trace ? !cb_trace_finish(outputs->trace, profile, error)
@@ -141,16 +144,19 @@ gboolean cb_outputs_write_recording(CbOutputs *outputs, CbProfile *profile, GErr
                        : cb_format_count_of(cb_profile_health(profile)->marks, "mark", "marks");
     const CbOutput *written = file ? file : outputs->trace_output;
     cb_say_if_renamed(written);
-    if (cb_settings_verbosity() > 0)
+    if (verbosity > 0)
         cb_say_wrote(cb_output_path(written), count);
     return TRUE;
 }
 
-static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, GError **error)
+static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, gboolean to_streams,
+                              GError **error)
 {
     g_autoptr(GPtrArray) reports =
         g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
     for (guint i = 0; i < outputs->reports->len; i++) {
+        if (!to_streams && is_stream(outputs->reports->pdata[i]))
+            continue;
         g_autofree char *place = place_of(outputs, outputs->reports->pdata[i]);
         CbEndReport *report =
             cb_end_report_open(outputs->config->reports->pdata[i], place, outputs->pid, error);
@@ -158,16 +164,58 @@ static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, GErr
             return FALSE;
         g_ptr_array_add(reports, report);
     }
-    /* What the program has printed comes first. A thread may be holding the stream for good. */
-    if (cb_end_reports_are_seen(reports) && ftrylockfile(stdout) == 0) {
-        fflush(stdout);
-        funlockfile(stdout);
-    }
     return cb_end_reports_print(reports, profile, program_invocation_short_name, error);
 }
 
-gboolean cb_outputs_write(CbOutputs *outputs, CbProfile *profile, GError **error)
+gboolean cb_outputs_write(CbOutputs *outputs, CbProfile *profile, int verbosity, GError **error)
 {
-    const gboolean recorded = cb_outputs_write_recording(outputs, profile, error);
-    return print_reports(outputs, profile, recorded ? error : NULL) && recorded;
+    const gboolean recorded = cb_outputs_write_recording(outputs, profile, verbosity, error);
+    return print_reports(outputs, profile, TRUE, recorded ? error : NULL) && recorded;
+}
+
+gboolean cb_outputs_have_files(const CbOutputs *outputs)
+{
+    gboolean any = outputs->recording != NULL;
+    for (guint i = 0; i < outputs->reports->len; i++)
+        any |= !is_stream(outputs->reports->pdata[i]);
+    return any;
+}
+
+/* A trace without totals is read by its events. One that has some must be given newer ones. */
+static void write_trace_so_far(CbOutputs *outputs, const CbProfile *profile)
+{
+    if (outputs->trace_has_totals) {
+        cb_trace_finish(outputs->trace, profile, NULL);
+        return;
+    }
+    if (!outputs->trace_is_described) {
+        cb_trace_describe(outputs->trace, profile);
+        cb_output_preview(outputs->trace_output);
+        outputs->trace_is_described = TRUE;
+    }
+    cb_trace_flush(outputs->trace, NULL);
+}
+
+void cb_outputs_write_checkpoint(CbOutputs *outputs, CbProfile *profile)
+{
+    cb_ranks_apply(outputs->ranks, profile);
+    g_autoptr(CbOutput) file =
+        outputs->recording && !outputs->trace ? open_file(outputs, outputs->recording, NULL) : NULL;
+    if (file)
+        cb_output_write_profile(file, profile, NULL);
+    if (outputs->trace)
+        write_trace_so_far(outputs, profile);
+    print_reports(outputs, profile, FALSE, NULL);
+}
+
+void cb_outputs_flush_stdout(const CbConfig *config)
+{
+    for (guint i = 0; i < config->reports->len; i++) {
+        /* A thread may be holding the stream for good. */
+        if (is_stream(((const CbConfigReport *)config->reports->pdata[i])->output) &&
+            ftrylockfile(stdout) == 0) {
+            fflush(stdout);
+            funlockfile(stdout);
+        }
+    }
 }

@@ -1,5 +1,6 @@
 #include "collector/program.h"
 
+#include "collector/life.h"
 #include "collector/sender.h"
 #include "loader/outside_fold.h"
 
@@ -61,7 +62,7 @@ void cb_program_init(void)
 uint32_t cb_program_enter(CbArena *arena)
 {
     here.kernel = &arena->tables;
-    const uint32_t index = new_process((uint32_t)getpid());
+    const uint32_t index = new_process((uint32_t)cb_life_pid());
     if (!index)
         return 0;
     struct cb_process *process = &arena->tables.processes[index];

@@ -16,7 +16,7 @@ int cb_regions_start(unsigned flags)
     if (!channel) {
         CbConfig *config = cb_config_new();
         config->cpu_times = (flags & CALI_BPF_CPU_TIMES) != 0;
-        channel = cb_channel_new(config, NULL);
+        channel = cb_channel_new(config, FALSE, NULL);
         first_flags = flags;
     }
     if (flags & ~first_flags)

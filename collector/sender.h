@@ -12,7 +12,7 @@ void cb_nap(void);
 gboolean cb_send(CbArena *arena, const void *head, size_t head_size, const void *tail,
                  size_t tail_size);
 
-/* Names go only to the one arena that is shared. */
-gboolean cb_name_is_news(uint64_t address);
+/* Names go only to arenas that another process reads. */
+gboolean cb_name_is_news(const CbArena *arena, uint64_t address);
 void cb_send_name(CbArena *arena, uint32_t process, uint64_t address);
 void cb_forget_sent_names(void);

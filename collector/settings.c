@@ -1,7 +1,9 @@
 #include "collector/settings.h"
 
+#include "collector/call.h"
 #include "collector/channel.h"
 #include "tools/cli/cli.h"
+#include "tools/profile/text.h"
 
 #include <caliper/cali_config.h>
 #include <stdlib.h>
@@ -11,6 +13,13 @@
 static struct process *process;
 static CbChannel *channel;
 static gboolean cleared;
+
+static struct {
+    gboolean once;
+    const struct setting *presets, *settings;
+    bool ignores_environment;
+    char *complaint; /* held back, since the program's next setting may mend it */
+} applied;
 
 void cb_settings_init(struct process *state)
 {
@@ -71,23 +80,49 @@ static gboolean is_asked_for(void)
     return FALSE;
 }
 
-void cb_settings_configure(void)
+gboolean cb_settings_confirm(void)
 {
-    g_clear_pointer(&channel, cb_channel_free);
-    if (!is_asked_for())
-        return;
+    if (!applied.once || applied.presets != process->presets ||
+        applied.settings != process->settings ||
+        applied.ignores_environment != process->ignores_environment)
+        return FALSE;
+    if (applied.complaint && __atomic_load_n(&process->initialized, __ATOMIC_RELAXED))
+        cb_say_plainly(applied.complaint);
+    return TRUE;
+}
+
+/* Gives what is wrong, or NULL. */
+static char *start_channel(void)
+{
     g_auto(GStrv) presets = add_list(g_new0(char *, 1), process->presets);
     g_auto(GStrv) others = overrides();
     g_autoptr(GError) error = NULL;
     const CbSettings settings = {presets, others, !getauxval(AT_SECURE), say_ignored};
     CbConfig *config = cb_config_from_settings(&settings, &error);
     if (config && !config->records && !config->reports->len) {
-        cb_say("the settings ask for no output; enable the service recorder or report, or set "
-               "CALI_CONFIG=runtime-report");
         cb_config_free(config);
-    } else if (!config || !cb_channel_start(channel = cb_channel_new(config, NULL), &error)) {
-        cb_say("the program runs on without a profile: %s", error->message);
+        return g_strdup("the settings ask for no output; enable the service recorder or report, or "
+                        "set CALI_CONFIG=runtime-report");
     }
+    if (config && cb_channel_start(channel = cb_channel_new(config, TRUE, NULL), &error))
+        return NULL;
+    return g_strconcat("the program runs on without a profile: ", error->message, NULL);
+}
+
+void cb_settings_configure(void)
+{
+    applied.once = TRUE;
+    applied.presets = process->presets;
+    applied.settings = process->settings;
+    applied.ignores_environment = process->ignores_environment;
+    g_clear_pointer(&applied.complaint, g_free);
+    g_clear_pointer(&channel, cb_channel_free);
+    g_autofree char *complaint = is_asked_for() ? start_channel() : NULL;
+    g_autofree char *safe = complaint ? cb_text_for_terminal(complaint) : NULL;
+    if (complaint && !process->initialized && (process->presets || process->settings))
+        applied.complaint = g_strconcat("cali-bpf: ", safe, "\n", NULL);
+    else if (complaint)
+        cb_say("%s", complaint);
 }
 
 void cb_settings_flush(int options)
@@ -95,7 +130,8 @@ void cb_settings_flush(int options)
     g_autoptr(GError) error = NULL;
     const gboolean clears = (options & CALI_FLUSH_CLEAR_BUFFERS) != 0;
     cleared |= clears;
-    if (channel && !(clears ? cb_channel_flush_and_clear : cb_channel_flush)(channel, &error))
+    if (channel && !(clears ? cb_channel_flush_and_clear(channel, &error)
+                            : cb_channel_flush(channel, TRUE, &error)))
         cb_say("%s", error->message);
 }
 
@@ -105,8 +141,8 @@ void cb_settings_flush_at_exit(void)
     if (!channel || !process->initialized)
         return;
     cb_channel_stop(channel);
+    g_autoptr(GError) error = NULL;
     /* Nothing must take the place of what the last flush wrote. */
-    g_autoptr(CbProfile) rest = cleared ? cb_channel_profile(channel) : NULL;
-    if (!rest || cb_profile_health(rest)->marks)
-        cb_settings_flush(0);
+    if (!cb_channel_flush(channel, !cleared, &error))
+        cb_say("%s", error->message);
 }

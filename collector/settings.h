@@ -3,7 +3,13 @@
 
 #include "usdt/collector.h"
 
+#include <glib.h>
+
 void cb_settings_init(struct process *process);
+
+/* Whether the settings are the ones that were last applied. If the program has begun to mark by
+ * now, what was wrong with them is said. This needs no call, and is safe in a signal handler. */
+gboolean cb_settings_confirm(void);
 
 /* As in usdt/collector.h. They say what goes wrong. */
 void cb_settings_configure(void);

@@ -1,6 +1,7 @@
 /* The fold's surroundings inside the program (see bpf/pool.h), and the fold. */
 #pragma once
 
+#include "collector/sanitizer.h"
 #include "collector/sender.h"
 #include "loader/arena.h"
 #include "usdt/state.h"
@@ -16,6 +17,7 @@ extern __thread struct here {
     uint64_t blocked;      /* the signals that were, before the slow work */
     int saved_errno;
     uint8_t slow, paused;
+    uint8_t meeting, forks_in_fold;
 } here __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
 /* What takes long, or must not be left half done by a handler that never returns, begins with this.
@@ -28,11 +30,15 @@ static __attribute__((noinline, cold)) void begin_slow_work(void)
     cb_mask_signals(&all, &here.blocked);
     here.saved_errno = errno;
     here.slow = 1;
+    cb_sanitizer_look_away();
 }
 
 static inline void end_slow_work(void)
 {
     const uint64_t blocked = here.blocked;
+    if (!here.slow)
+        return;
+    cb_sanitizer_look_back();
     here.slow = 0;
     errno = here.saved_errno;
     cb_mask_signals(&blocked, NULL);
@@ -55,7 +61,7 @@ INLINE long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
 /* The process reads its own names and globals in place. */
 static void announce_name(uint32_t process, uint64_t address)
 {
-    if (TABLES.is_own || !cb_name_is_news(address))
+    if (TABLES.is_own || !cb_name_is_news(here.arena, address))
         return;
     begin_slow_work();
     cb_send_name(here.arena, process, address);

@@ -1,9 +1,11 @@
 /* The half of threads.h that acts on all threads, from inside a call. */
 #include "collector/follower.h"
+#include "collector/life.h"
 
 #include <unistd.h>
 
 static struct process *process;
+static gboolean is_child;
 
 void cb_threads_init(struct process *state)
 {
@@ -19,25 +21,30 @@ static gboolean hold_from_outside(const struct thread *record, struct follower *
 {
     if (follower->held)
         return TRUE;
-    if (record != here.thread || follower->holder != OWNER)
-        return cb_wait_to_hold(follower, OUTSIDER);
-    follower->holder = OUTSIDER; /* a handler that has interrupted a fold is calling exit */
+    if (record != here.thread || holder_of(follower) != OWNER)
+        return cb_wait_to_hold(follower, OUTSIDER, CB_PATIENT_NAPS);
+    /* A handler that has interrupted a fold is calling exit. */
+    __atomic_store_n(&follower->holder, OUTSIDER, __ATOMIC_RELAXED);
     cb_recover(record, follower);
     return TRUE;
 }
 
-static void let_go_from_outside(struct follower *follower)
+static void let_go_from_outside(const struct thread *record, struct follower *follower)
 {
-    if (!follower->held)
-        let_go(follower);
+    if (follower->held)
+        return;
+    cb_catch_up(record, follower);
+    let_go(follower);
 }
 
 static void send_all(const struct thread *record, struct follower *follower, gboolean with_name)
 {
     EACH_SLOT (slot, cb_reachable_slots(record, follower)) {
         struct cb_thread *thread = enter_slot(follower, slot);
-        if (TRACING && CONTROL.on)
-            flush_trace(thread->index);
+        if (TRACING && CONTROL.on) {
+            publish(&thread->lock, 1);
+            unlock_thread(thread);
+        }
         if (with_name && !thread->leaving && CONTROL.on)
             cb_note_name(record, thread);
     }
@@ -58,6 +65,7 @@ int cb_slot_open(CbArena *arena, uint32_t process_index)
 {
     for (int slot = 0; slot < CB_SLOTS; slot++) {
         if (!cb_slots[slot].arena) {
+            cb_forget_sent_names(); /* an earlier arena may have had this one's address */
             cb_slots[slot].arena = arena;
             cb_slots[slot].process = process_index;
             cb_timed_slots = (cb_timed_slots & ~(1U << slot)) | arena->header->cpu_times << slot;
@@ -67,17 +75,44 @@ int cb_slot_open(CbArena *arena, uint32_t process_index)
     return -1;
 }
 
-void cb_slot_start(int slot)
+int cb_slot_open_shared(CbArena *arena, uint32_t process_index)
 {
-    const uint32_t tid = (uint32_t)gettid();
-    set_active(cb_active_slots | 1U << slot);
+    cb_arena_of_run = arena;
+    return cb_slot_open(arena, process_index);
+}
+
+/* A fork that runs no handlers leaves the parent's other threads listed. */
+static gboolean has_thread(const struct thread *record)
+{
+    return record->lives && !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner) &&
+           (record == here.thread || !is_child ||
+            tgkill(cb_life_pid(), (pid_t)record->abi.head.tid, 0) == 0);
+}
+
+/* The new slot goes on from the very mark at which the old one stops. */
+static void hand_over(const struct thread *record, struct follower *follower, int old, int slot)
+{
+    if (follower->folding >> slot & 1)
+        follower->threads[slot]->read = follower->threads[old]->read;
+    send_all(record, follower, record == here.thread);
+    __atomic_and_fetch(&follower->folding, ~(1U << old), __ATOMIC_SEQ_CST);
+    __atomic_and_fetch(&follower->known, ~(1U << old), __ATOMIC_SEQ_CST);
+}
+
+void cb_slot_start(int slot, int old)
+{
+    const uint32_t replaced = old < 0 ? 0 : 1U << old;
+    const uint32_t tid = (uint32_t)cb_life_tid();
+    set_active((cb_active_slots & ~replaced) | 1U << slot);
+    if (here.meeting) /* a forked child's first mark, and each thread sees to itself */
+        return;
     EACH_RECORD (record) {
-        if (cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner) || !record->lives)
+        if (!has_thread(record))
             continue;
         if (record->abi.head.tid == tid)
             here.thread = record;
-        /* Only a thread itself can take the lock by which a shared arena knows that it lives. */
-        struct follower *follower = cb_slots[slot].arena->tables.is_own || record == here.thread
+        /* Only a thread itself can take the lock by which `run` knows that it lives. */
+        struct follower *follower = cb_slots[slot].arena != cb_arena_of_run || record == here.thread
                                         ? cb_follower_of(record)
                                         : NULL;
         if (!follower || !hold_from_outside(record, follower))
@@ -87,10 +122,12 @@ void cb_slot_start(int slot)
             cb_settle(record, follower);
             cb_follow(record, follower, (uint32_t)slot);
             cb_skip_cpu_times(record, follower);
+            if (follower->folding & replaced)
+                hand_over(record, follower, old, slot);
         }
         if (record == here.thread && follower->folding >> slot & 1)
             follower->threads[slot]->paused = 1; /* the rest of this call is overhead here too */
-        let_go_from_outside(follower);
+        let_go_from_outside(record, follower);
     }
 }
 
@@ -109,10 +146,12 @@ static gboolean stop(int slot, gboolean for_good)
         }
         __atomic_and_fetch(&follower->folding, ~(1U << slot), __ATOMIC_SEQ_CST);
         __atomic_and_fetch(&follower->met, ~(1U << slot), __ATOMIC_SEQ_CST);
+        __atomic_and_fetch(&follower->starved, ~(1U << slot), __ATOMIC_SEQ_CST);
+        __atomic_and_fetch(&follower->known, ~(1U << slot), __ATOMIC_SEQ_CST);
         if (held && for_good)
             follower->threads[slot] = NULL;
         if (held)
-            let_go_from_outside(follower);
+            let_go_from_outside(record, follower);
         all &= held;
     }
     return all;
@@ -131,13 +170,31 @@ gboolean cb_slot_close(int slot)
     return TRUE;
 }
 
-void cb_threads_forget(void)
+void cb_threads_before_fork(void)
 {
+    const struct follower *follower = here.thread ? here.thread->follower : NULL;
+    here.forks_in_fold = follower && holder_of(follower) == OWNER;
+}
+
+void cb_threads_after_fork(void)
+{
+    here.forks_in_fold = 0;
+}
+
+gboolean cb_threads_forget(void)
+{
+    const gboolean in_fold = here.forks_in_fold;
+    here.forks_in_fold = 0;
+    is_child = TRUE;
     memset(cb_slots, 0, sizeof cb_slots);
     cb_active_slots = 0;
+    cb_arena_of_run = NULL;
+    if (here.thread)
+        here.thread->abi.head.tid = (uint32_t)gettid();
     /* Under an emulator, the advice to wipe it may have gone unheeded. */
     if (here.thread && here.thread->follower)
         memset(here.thread->follower, 0, offsetof(struct follower, queue));
+    return in_fold;
 }
 
 void cb_threads_note_fork(void)
@@ -164,7 +221,7 @@ void cb_threads_release(void)
         struct follower *follower = __atomic_load_n(&record->follower, __ATOMIC_ACQUIRE);
         if (follower && follower->held) {
             follower->held = FALSE;
-            let_go(follower);
+            let_go_from_outside(record, follower);
         }
     }
 }
@@ -195,12 +252,25 @@ void cb_threads_resume(void)
 {
     struct follower *follower = hold_own();
     if (follower) {
+        cb_catch_up(here.thread, follower);
         EACH_SLOT (slot, follower->folding)
             follower->threads[slot]->paused = 0;
         cb_pass_overhead(here.thread, follower);
         let_go(follower);
     }
     here.paused = 0;
+}
+
+void *cb_threads_step_aside(void)
+{
+    here.paused = 1;
+    return here.arena;
+}
+
+void cb_threads_step_back(void *interrupted)
+{
+    cb_threads_resume();
+    here.arena = interrupted;
 }
 
 gboolean cb_threads_is_paused(void)

@@ -5,9 +5,11 @@
 #include "loader/target.h"
 #include "tools/profile/error.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
+#define STACK_BYTES (1 << 20)
 #define PAUSE_US 4000
 #define ROUNDS_A_LOOK 64
 
@@ -42,7 +44,13 @@ gboolean cb_trace_thread_start(GError **error)
     if (running)
         return TRUE;
     pthread_t thread;
-    const int failure = pthread_create(&thread, NULL, run, NULL);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int failure = pthread_create(&thread, &attributes, run, NULL);
+    pthread_attr_destroy(&attributes);
+    if (failure == EINVAL) /* the program's thread-local variables do not fit */
+        failure = pthread_create(&thread, NULL, run, NULL);
     if (failure)
         return cb_fail(error, "cannot start a thread for the trace: %s; check `ulimit -a`",
                        g_strerror(failure));

@@ -1,5 +1,5 @@
-/* The thread that turns marks into a trace's records, which a mark, being allowed in a signal
- * handler, cannot do itself. It runs only while a trace is open. Use in a call. */
+/* Where no writer could be started (launch.h), this thread turns marks into a trace's records,
+ * which a mark cannot do itself. It runs only while such a trace is open. Use in a call. */
 #pragma once
 
 #include <glib.h>

@@ -13,15 +13,16 @@
 
 #define ALIGNMENT (CB_LIST_ALIGNMENT * sizeof(uint32_t)) /* the largest page */
 #define FIRST_BYTES 16384
-#define HEADER_BYTES offsetof(CbArenaHeader, control.tid_filter) /* the rest is only the kernel's  \
-                                                                  */
+#define HEADER_BYTES                                                                               \
+    offsetof(CbArenaHeader, control.tid_filter) /* the rest is only the kernel's                   \
+                                                 */
 /* Places for arenas, terabytes from where the kernel puts a program's heap and mappings. */
 #define FIRST_PLACE 0x380000000000ULL
 #define PLACE_BYTES (1ULL << 38)
 #define PLACES 64
 /* A full queue makes the program wait instead of dropping events, so it need not be large. */
 #define QUEUE_BYTES (256 << 10)
-#define TRACE_QUEUE_BYTES (4 << 20)
+#define TRACE_QUEUE_BYTES (512 << 10)
 /* An entry is its size and an event. It never wraps, but may run on past the queue's end. */
 #define LONGEST_ENTRY (2UL * CALI_ABI_MAX_NAME)
 #define SENDER_NAP_NS 10000
@@ -180,9 +181,11 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     struct cb_pool pools[CB_POOLS];
     if (!cb_pools_plan(&arena->tables, options, pools, error))
         return FALSE;
-    const uint64_t queue_bytes = !options->trace            ? QUEUE_BYTES
-                                 : options->trace_buffer_mb ? options->trace_buffer_mb << 20
-                                                            : TRACE_QUEUE_BYTES;
+    const uint64_t queue_bytes =
+        !options->trace ? QUEUE_BYTES
+        : options->trace_buffer_mb && options->trace_buffer_mb != CB_DEFAULT_TRACE_BUFFER_MB
+            ? options->trace_buffer_mb << 20
+            : TRACE_QUEUE_BYTES;
     const uint64_t size = measure(arena, pools, options->trace != NULL, queue_bytes);
     /* Whoever shares it reads what others have taken, and so maps it whole. */
     if (fd < 0 ? !map_sparsely(arena, size, fd)
@@ -235,6 +238,35 @@ void cb_arena_unmap(CbArena *arena)
     if (arena->header)
         munmap(arena->header, arena->header->size);
     arena->header = NULL;
+}
+
+void cb_arena_blank(CbArena *arena)
+{
+    const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    (void)mmap(arena->header, aligned(sizeof *arena->header), PROT_READ | PROT_WRITE, flags, -1, 0);
+    for (const CbArenaPiece *piece = arena->pieces; piece < arena->pieces + CB_PIECES; piece++)
+        (void)mmap(piece->start, piece->mapped, PROT_READ | PROT_WRITE, flags, -1, 0);
+    arena->header = NULL;
+}
+
+static gboolean move(void *from, size_t size, void *to)
+{
+    return !size || mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) == to;
+}
+
+void cb_arena_move(CbArena *arena, CbArena *to)
+{
+    *to = *arena;
+    gboolean moved = map_sparsely(to, arena->header->size, -1) &&
+                     move(arena->header, aligned(sizeof *arena->header), to->header);
+    for (int i = 0; moved && i < CB_PIECES; i++)
+        moved = move(arena->pieces[i].start, to->pieces[i].mapped = arena->pieces[i].mapped,
+                     to->pieces[i].start);
+    if (moved)
+        move_in(to);
+    else
+        to->header = NULL;
+    cb_arena_blank(arena);
 }
 
 void cb_arena_clear(CbArena *arena)

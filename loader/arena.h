@@ -22,6 +22,7 @@ typedef struct {
     pthread_mutex_t sending;
     uint64_t sent, received; /* bytes, ever */
     uint64_t stalled;        /* one more than `received` was when a sender gave up waiting */
+    int64_t unaccounted;     /* marks that were lost, and have no thread here to count them */
     struct cb_control control;
 } CbArenaHeader;
 
@@ -62,6 +63,11 @@ typedef struct {
 gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd, GError **error);
 gboolean cb_arena_join(CbArena *arena, int fd, GError **error);
 void cb_arena_clear(CbArena *arena);
+
+/* For a child that a signal handler has forked within a fold, which will go on. The first leaves
+ * private zeros in the arena's place; the second moves it to `to` before that. */
+void cb_arena_blank(CbArena *arena);
+void cb_arena_move(CbArena *arena, CbArena *to);
 /* The part of that which a forked child may do: it frees nothing. */
 void cb_arena_unmap(CbArena *arena);
 

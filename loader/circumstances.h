@@ -13,5 +13,8 @@ void cb_note_circumstances(CbProfile *profile, pid_t pid);
 void cb_note_executable(CbProfile *profile, const char *path, int64_t modified_s);
 
 /* What was asked for; and, of a profile that has its rows, what came of it. */
+/* For a recording that began before its circumstances were noted. */
+void cb_note_start(CbProfile *profile, uint64_t ago_ns);
+
 void cb_note_options(CbProfile *profile, const CbRecordOptions *options);
 void cb_note_outcome(CbProfile *profile, const CbRecordOptions *options);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "loader/arena.h"
+#include "loader/clock.h"
 #include "loader/harvest.h"
 #include "loader/latest.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     const CbRecordOptions *options;
     CbLatest *globals;
     CbTracer *tracer;
+    GHashTable *peeked; /* a thread's index -> its next cb_batch, as far as it has been traced */
     CbProfile *circumstances;
 } CbReadout;
 
@@ -22,6 +24,16 @@ typedef struct {
 CbReadout *cb_readout_new(const CbRecordOptions *options, int fd, pid_t pid, gboolean counter,
                           GError **error);
 void cb_readout_free(CbReadout *readout);
+
+/* The same in steps, on an arena that has been created. The first allocates nothing, and marks may
+ * be folded from then on. `began` is an earlier reading, or NULL for no counter. */
+void cb_readout_start(CbReadout *readout, const CbClockReading *began);
+void cb_readout_open(CbReadout *readout, const CbRecordOptions *options, pid_t pid,
+                     const char *mode);
+void cb_readout_clear(CbReadout *readout);
+
+/* Gives the trace the last marks of threads that are too idle to fill a batch. */
+void cb_readout_peek_at_batches(CbReadout *readout);
 
 /* A new profile of all up to `now_ns`. */
 CbProfile *cb_readout_profile(CbReadout *readout, uint64_t now_ns, gboolean complete);

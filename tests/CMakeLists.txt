@@ -13,6 +13,7 @@ endfunction()
 
 add_subdirectory(unit)
 add_subdirectory(e2e)
+add_subdirectory(collector)
 add_subdirectory(live)
 add_subdirectory(page)
 add_subdirectory(compat)

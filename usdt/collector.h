@@ -68,6 +68,9 @@ typedef const struct collector *collector_entry(struct process *process);
 
 /* load.c: NULL if it cannot be loaded, which is then said on stderr, once. */
 const struct collector *cali_usdt_collector(struct process *process);
+/* Makes a text of the collector's, or NULL, one that this copy of the library may free. In another
+ * linker namespace, which has another heap, that leaves the original behind. */
+char *cali_usdt_own_text(char *text);
 
 /* settings.c. Pushing fails only for want of memory. */
 bool cali_usdt_push_setting(struct setting **list, const char *recipe, const char *key,

@@ -15,6 +15,7 @@
 
 struct linker {
     void *(*open)(const char *file, int flags);
+    void *(*open_in)(Lmid_t namespace, const char *file, int flags); /* NULL if there are none */
     int (*address)(const void *address, Dl_info *module);
     char *(*error)(void);
 };
@@ -55,18 +56,44 @@ static const char *choose_file(const struct linker *linker, char *path)
     return COLLECTOR_FILE;
 }
 
+static Lmid_t namespace_of(const void *address)
+{
+    __typeof__(dladdr1) *locate = dlsym ? dlsym(RTLD_DEFAULT, "dladdr1") : NULL;
+    __typeof__(dlinfo) *describe = dlsym ? dlsym(RTLD_DEFAULT, "dlinfo") : NULL;
+    Dl_info symbol;
+    void *module;
+    Lmid_t namespace = LM_ID_BASE;
+    if (locate && describe && locate(address, &symbol, &module, RTLD_DL_LINKMAP))
+        describe(module, RTLD_DI_LMID, &namespace);
+    return namespace;
+}
+
+char *cali_usdt_own_text(char *text)
+{
+    return text && namespace_of((const void *)&home) != LM_ID_BASE ? strdup(text) : text;
+}
+
+/* Sanitizers follow only dlopen. */
+static void *open_in(const struct linker *linker, Lmid_t namespace, const char *file, int flags)
+{
+    return namespace == namespace_of((const void *)&home) ? linker->open(file, flags)
+                                                          : linker->open_in(namespace, file, flags);
+}
+
 static const char *load(struct process *process)
 {
     const struct linker linker =
-        dlsym ? (struct linker){dlsym(RTLD_DEFAULT, "dlopen"), dlsym(RTLD_DEFAULT, "dladdr"),
-                                dlsym(RTLD_DEFAULT, "dlerror")}
+        dlsym ? (struct linker){dlsym(RTLD_DEFAULT, "dlopen"), dlsym(RTLD_DEFAULT, "dlmopen"),
+                                dlsym(RTLD_DEFAULT, "dladdr"), dlsym(RTLD_DEFAULT, "dlerror")}
               : (struct linker){0};
     if (!linker.open || !linker.address || !linker.error)
         return "a statically linked program cannot load libraries; link it without -static, or "
                "record it with BPF";
 
     char path[PATH_MAX];
-    void *library = linker.open(choose_file(&linker, path), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    /* Beside the main program, whose C library is the one that runs fork handlers and exit. */
+    void *library = open_in(&linker, LM_ID_BASE, choose_file(&linker, path),
+                            RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     collector_entry *entry = library ? dlsym(library, COLLECTOR_ENTRY) : NULL;
     if (!entry) {
         static char problem[512];
@@ -77,7 +104,8 @@ static const char *load(struct process *process)
     }
     Dl_info owner; /* the collector goes on reading this module's state */
     if (linker.address(process, &owner) && strcmp(owner.dli_fname, program_invocation_name) != 0)
-        linker.open(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+        open_in(&linker, namespace_of(process), owner.dli_fname,
+                RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     __atomic_store_n(&process->collector, entry(process), __ATOMIC_RELEASE);
     return NULL;
 }

@@ -30,7 +30,7 @@ static void manage(cali_ConfigManager *handle, enum manager_op op)
 {
     struct manager *manager = handle->addr;
     if (manager && manager->channels)
-        note_error(manager, collector()->manage(manager->channels, op));
+        note_error(manager, cali_usdt_own_text(collector()->manage(manager->channels, op)));
 }
 
 cali_ConfigManager *cali_ConfigManager_new(cali_ConfigManager *manager)
@@ -79,8 +79,8 @@ bool cali_bpf_manager_add(cali_ConfigManager *manager, const char *config, cali_
 {
     struct manager *self = manager->addr;
     return self && (is_blank(config) || !collector() ||
-                    note_error(self, collector()->add(&self->channels, config, self->defaults,
-                                                      extra, data)));
+                    note_error(self, cali_usdt_own_text(collector()->add(
+                                         &self->channels, config, self->defaults, extra, data))));
 }
 
 void cali_ConfigManager_add(cali_ConfigManager *manager, const char *config)
@@ -156,7 +156,8 @@ char *cali_bpf_config_check(const char *config, bool allow_extra)
 {
     return is_blank(config) || !collector()
                ? NULL
-               : collector()->add(NULL, config, NULL, allow_extra ? ignore_extra : NULL, NULL);
+               : cali_usdt_own_text(
+                     collector()->add(NULL, config, NULL, allow_extra ? ignore_extra : NULL, NULL));
 }
 
 const char *cali_bpf_recipe_name(size_t index)

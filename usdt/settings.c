@@ -55,12 +55,18 @@ void cali_usdt_heed_environment(struct process *process)
         process->collector->configure();
 }
 
+/* A first mark may get here, so the collector has been given each setting as it came. All that is
+ * left for it is to say what was wrong with them. */
 void cali_usdt_initialize(struct process *process)
 {
-    if (__atomic_load_n(&process->initialized, __ATOMIC_RELAXED) ||
-        __atomic_exchange_n(&process->initialized, true, __ATOMIC_RELAXED) ||
-        !(process->presets || process->settings || process->ignores_environment))
-        return;
+    if (!__atomic_load_n(&process->initialized, __ATOMIC_RELAXED) &&
+        !__atomic_exchange_n(&process->initialized, true, __ATOMIC_RELAXED) &&
+        (process->presets || process->settings) && process->collector)
+        process->collector->configure();
+}
+
+static void apply_settings(struct process *process)
+{
     if ((process->collector || list_asks(process->presets) || list_asks(process->settings)) &&
         cali_usdt_collector(process))
         process->collector->configure();
@@ -78,22 +84,26 @@ static bool is_in_time(const struct process *process, const char *call)
 void cali_config_preset(const char *key, const char *value)
 {
     struct process *process = cali_usdt_find_process();
-    if (key && value && is_in_time(process, __func__))
-        cali_usdt_push_setting(&process->presets, NULL, key, value);
+    if (key && value && is_in_time(process, __func__) &&
+        cali_usdt_push_setting(&process->presets, NULL, key, value))
+        apply_settings(process);
 }
 
 void cali_config_set(const char *key, const char *value)
 {
     struct process *process = cali_usdt_find_process();
-    if (key && value && is_in_time(process, __func__))
-        cali_usdt_push_setting(&process->settings, NULL, key, value);
+    if (key && value && is_in_time(process, __func__) &&
+        cali_usdt_push_setting(&process->settings, NULL, key, value))
+        apply_settings(process);
 }
 
 void cali_config_allow_read_env(int allow)
 {
     struct process *process = cali_usdt_find_process();
-    if (is_in_time(process, __func__))
-        process->ignores_environment = !allow;
+    if (!is_in_time(process, __func__))
+        return;
+    process->ignores_environment = !allow;
+    apply_settings(process);
 }
 
 void cali_init(void)

@@ -156,7 +156,7 @@ DEFINE_TEST(other_threads_mark_through_a_flush_that_clears)
     json_t *all = parse_json(output_of("sh -c '" CALI_BPF_COMMAND " report --format json *.cali'"));
     expect_healthy(all);
     expect_visits(all, "b", 3);
-    EXPECT_BETWEEN(visits(all, "a"), 2000 - 3, 2000);
+    expect_visits(all, "a", 2000);
 }
 
 DEFINE_TEST(forked_children_write_their_own)
@@ -184,8 +184,19 @@ DEFINE_TEST(trace_does_not_keep_the_process_alive)
     EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 40001 * MARKS_A_WORK);
 }
 
+/* A collector with no writer beside it has the program write its own files. */
+static void do_without_writer(void)
+{
+    copy_file(COLLECTOR_LIBRARY, "libcali-collector.so");
+    set_variable("CALI_BPF_COLLECTOR_FILE", "./libcali-collector.so");
+}
+
 DEFINE_TEST(trace_never_goes_to_a_file_of_the_programs)
 {
+    ran("CALI_CONFIG=" TRACE " ./puppet reuse-descriptors own work 30000");
+    assert_string_equal(read_file("own", NULL), "");
+    expect_only_work(report("out.cali"), 30000);
+    do_without_writer();
     expect_match(said(ran("CALI_CONFIG=" TRACE " ./puppet reuse-descriptors own work 30000")),
                  "cannot write out.cali");
     assert_string_equal(read_file("own", NULL), "");
@@ -193,6 +204,7 @@ DEFINE_TEST(trace_never_goes_to_a_file_of_the_programs)
 
 DEFINE_TEST(files_of_the_programs_are_not_closed_or_written)
 {
+    do_without_writer();
     expect_match(said(ran("CALI_CONFIG=" TRACE " ./puppet work 1 buffer-files work 30000")),
                  "cannot write out.cali: the program has closed");
     for (int i = 0; i < 4; i++)
@@ -209,6 +221,7 @@ DEFINE_TEST(trace_is_no_standard_stream)
 DEFINE_TEST(failed_writes_do_not_end_the_program)
 {
     ran("CALI_CONFIG=runtime-report ./puppet work 1 break-stderr flush 0 work 1");
+    do_without_writer();
     expect_match(said(ran("CALI_CONFIG=" PROFILE " ./puppet work 1 limit-files 100 flush 0")),
                  "out.cali: File too large");
 }

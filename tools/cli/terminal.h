@@ -4,3 +4,5 @@
 #include "tools/report/format.h"
 
 CbFormatOptions cb_describe_terminal(int fd);
+/* The same but for the character set, and with no allocation. */
+CbFormatOptions cb_measure_terminal(int fd);

@@ -17,7 +17,8 @@ struct CbSink {
     CbDescriptorId id;
     gboolean gzip;
     char *filler;
-    GThread *thread;
+    GThread *thread; /* from the second block on, unless the caller is to write */
+    gboolean finished;
     GAsyncQueue *full; /* the sink itself is the last item */
     GAsyncQueue *empty;
     unsigned n_blocks;
@@ -122,12 +123,13 @@ CbSink *cb_sink_new(int fd, gboolean gzip, const char *filler)
     sink->full = g_async_queue_new();
     sink->empty = g_async_queue_new_full(free_block);
     sink->bytes = g_string_new(NULL);
-    sink->thread = g_thread_new("trace", write_blocks, sink);
     return sink;
 }
 
 GString *cb_sink_swap(CbSink *sink, GString *block)
 {
+    if (!sink->thread && !sink->finished && sink->size)
+        sink->thread = g_thread_try_new("trace", write_blocks, sink, NULL);
     if (!sink->thread) {
         if (!sink->failure)
             sink->failure =
@@ -151,6 +153,7 @@ int cb_sink_failure(CbSink *sink)
 
 int cb_sink_finish(CbSink *sink)
 {
+    sink->finished = TRUE;
     if (sink->thread) {
         g_async_queue_push(sink->full, sink);
         g_thread_join(g_steal_pointer(&sink->thread));

@@ -1,0 +1,19 @@
+/* Starting a program that the process neither waits for nor hears of. Safe in a signal handler. */
+#pragma once
+
+#include <glib.h>
+
+#define CB_LAUNCH_FDS 5
+
+/* Notes what the process is like when the collector loads. */
+void cb_launch_init(void);
+/* Before a fork, in the parent. */
+void cb_launch_before_fork(void);
+void cb_launch_after_fork(void);
+
+/*
+ * The program gets `fds` as its descriptors from 3 on (-1: none), and no others; a session of its
+ * own; and the caller's signal mask, which must block all. FALSE if starting it could do harm.
+ * TRUE does not mean that it runs.
+ */
+gboolean cb_launch(char *const *argv, char *const *environment, const int fds[CB_LAUNCH_FDS]);

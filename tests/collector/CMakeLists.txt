@@ -1,0 +1,10 @@
+# What the in-process collector must not do to a program.
+e2e_target(allocations EXECUTABLE cali-usdt allocations.c)
+e2e_target(awkward-host EXECUTABLE cali-usdt awkward_host.c)
+e2e_target(namespaces EXECUTABLE "" namespaces.c)
+e2e_target(threaded EXECUTABLE cali-usdt threaded.c)
+set_target_properties(e2e-allocations e2e-awkward-host e2e-namespaces e2e-threaded PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/targets)
+set_target_properties(e2e-allocations PROPERTIES ENABLE_EXPORTS ON)
+
+e2e_tests(e2e collector_harm collector_endings)

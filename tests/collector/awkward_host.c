@@ -1,0 +1,241 @@
+/* Does the thing that its argument names, and exits with 0 if that went as it would without marks.
+ */
+#include <caliper/cali.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define REQUIRE(condition) ((condition) ? (void)0 : give_up(#condition))
+#define CHILDREN 10
+#define NOBODY 65534
+
+static void give_up(const char *what)
+{
+    perror(what);
+    _exit(99);
+}
+
+static void visit(const char *name, int times)
+{
+    for (int i = 0; i < times; i++) {
+        cali_begin_region(name);
+        cali_end_region(name);
+    }
+}
+
+static void await_child(pid_t child)
+{
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void set_alarm(void (*handler)(int), long after_us)
+{
+    REQUIRE(sigaction(SIGALRM, &(struct sigaction){.sa_handler = handler}, NULL) == 0);
+    REQUIRE(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = after_us}, NULL) == 0);
+}
+
+/* ---- Signals ---- */
+
+static volatile sig_atomic_t handled, forked;
+
+static void mark_in_handler(int number)
+{
+    (void)number;
+    visit("handler", 1);
+    handled = 1;
+}
+
+static void *return_at_once(void *unused)
+{
+    return unused;
+}
+
+static void first_mark_interrupts_malloc(void)
+{
+    pthread_t thread; /* malloc takes its locks only once there has been one */
+    REQUIRE(pthread_create(&thread, NULL, return_at_once, NULL) == 0);
+    pthread_join(thread, NULL);
+    for (int i = 0; i < CHILDREN; i++) {
+        const pid_t child = fork();
+        if (child == 0) {
+            set_alarm(mark_in_handler, 2000);
+            for (size_t size = 0; !handled; size += 4099) {
+                void *volatile block = malloc(2000 + size % 9000);
+                free(block);
+            }
+            exit(0);
+        }
+        await_child(child);
+    }
+}
+
+static void fork_in_handler(int number)
+{
+    (void)number;
+    forked = fork();
+    handled = 1;
+}
+
+/* Nearly all of the loop's time is within marks. */
+static void fork_interrupts_mark(void)
+{
+    long visits = 0;
+    for (int i = 0; i < CHILDREN; i++) {
+        handled = 0;
+        set_alarm(fork_in_handler, 1000);
+        for (; !handled; visits++)
+            visit("parent", 1);
+        if (forked == 0) {
+            visit("child", 100);
+            exit(0);
+        }
+        await_child(forked);
+    }
+    printf("visits %ld\n", visits);
+}
+
+/* ---- Forks that run no handlers ---- */
+
+static pid_t clone_directly(void)
+{
+    return (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
+}
+
+/* The child's first mark is an end, and it outlasts `run`'s look for threads that have gone. */
+static void mark_beside_child(pid_t (*make)(void))
+{
+    cali_begin_region("forking");
+    const pid_t child = make();
+    cali_end_region("forking");
+    for (int i = 0; i < 3; i++) {
+        visit(child ? "parent" : "child", 1000);
+        usleep(100000);
+    }
+    if (child == 0)
+        exit(0);
+    await_child(child);
+}
+
+static void fork_without_handlers(void)
+{
+    mark_beside_child(_Fork);
+}
+
+static void clone_without_libc(void)
+{
+    mark_beside_child(clone_directly);
+}
+
+static int mark_in_parents_memory(void *unused)
+{
+    (void)unused;
+    visit("child", 3000);
+    return 0;
+}
+
+static void *vfork_before_first_mark(void *unused)
+{
+    static _Alignas(16) char stack[1 << 18];
+    await_child(clone(mark_in_parents_memory, stack + sizeof stack,
+                      CLONE_VM | CLONE_VFORK | SIGCHLD, NULL));
+    usleep(300000);
+    visit("parent", 3000);
+    return unused;
+}
+
+static void vfork_on_new_thread(void)
+{
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, vfork_before_first_mark, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
+/* ---- The process is alone ---- */
+
+static void has_no_thread_or_child(void)
+{
+    REQUIRE(unshare(CLONE_VM) == 0); /* which only a process with one thread may */
+    REQUIRE(wait(NULL) < 0 && errno == ECHILD);
+}
+
+static void adopts_only_its_own(void)
+{
+    REQUIRE(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+    const pid_t child = fork();
+    if (child == 0) {
+        visit("child", 1);
+        exit(0);
+    }
+    await_child(child);
+    has_no_thread_or_child();
+}
+
+static void locks_its_memory(void)
+{
+    REQUIRE(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+    for (int i = 0; i < 20000; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", i % 150);
+        cali_begin_region(name);
+        snprintf(name, sizeof name, "%d", i / 150);
+        visit(name, 1);
+        snprintf(name, sizeof name, "%d", i % 150);
+        cali_end_region(name);
+    }
+}
+
+static void shuts_itself_in(void)
+{
+    REQUIRE(mkdir("jail", 0755) == 0 && chroot("jail") == 0 && chdir("/") == 0);
+    REQUIRE(setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
+    closefrom(STDERR_FILENO + 1);
+}
+
+static void closes_its_streams(void)
+{
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    REQUIRE(read(STDIN_FILENO, &(char){0}, 1) >= 0);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*perform)(void);
+    } things[] = {
+        {"handler", first_mark_interrupts_malloc},
+        {"fork-in-handler", fork_interrupts_mark},
+        {"_Fork", fork_without_handlers},
+        {"clone", clone_without_libc},
+        {"vfork", vfork_on_new_thread},
+        {"alone", has_no_thread_or_child},
+        {"subreaper", adopts_only_its_own},
+        {"mlockall", locks_its_memory},
+        {"jail", shuts_itself_in},
+        {"close", closes_its_streams},
+    };
+    for (size_t i = 0; argc == 2 && i < sizeof things / sizeof things[0]; i++) {
+        if (strcmp(argv[1], things[i].name) == 0) {
+            visit("before", 1);
+            things[i].perform();
+            visit("after", 1);
+            return 0;
+        }
+    }
+    return 2;
+}
