@@ -20,6 +20,7 @@ option(CALI_BPF_TOP "Build cali-bpf top, which needs ncursesw" ON)
 option(CALI_BPF_SERVE "Build cali-bpf serve, which needs libmicrohttpd" ON)
 option(CALI_BPF_WERROR "Treat compiler warnings as errors" OFF)
 option(CALI_BPF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CALI_BPF_SANITIZE_THREADS "Build with ThreadSanitizer instead" OFF)
 option(CALI_BPF_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 
 include(GNUInstallDirs)
@@ -35,6 +36,10 @@ add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${CALI_BPF_WERROR}>:-Werror>
 if(CALI_BPF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+elseif(CALI_BPF_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread)
+  add_compile_definitions(CALI_BPF_SANITIZE_THREADS)
+  add_link_options(-fsanitize=thread)
 endif()
 
 add_subdirectory(usdt)

@@ -16,7 +16,7 @@ target_link_libraries(cali-collector PRIVATE $<TARGET_FILE:cali-bpf-loader> cali
 target_link_options(cali-collector PRIVATE
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     -Wl,--as-needed,--gc-sections,-z,nodelete,-z,now
-                    $<$<NOT:$<OR:$<BOOL:${CALI_BPF_SANITIZE}>,$<BOOL:${CALI_BPF_FUZZ}>>>:-Wl,-z,defs>)
+                    $<$<NOT:$<OR:$<BOOL:${CALI_BPF_SANITIZE}>,$<BOOL:${CALI_BPF_SANITIZE_THREADS}>,$<BOOL:${CALI_BPF_FUZZ}>>>:-Wl,-z,defs>)
 
 # The collector finds it beside itself.
 add_executable(cali-bpf-writer writer/main.c mailbox.c outputs.c results.c

@@ -2,6 +2,7 @@
 
 #include "collector/call.h"
 #include "collector/cost.h"
+#include "collector/launch.h"
 #include "collector/life.h"
 #include "collector/program.h"
 #include "collector/remote.h"
@@ -19,6 +20,9 @@
 
 /* So many threads may end before the process waits for its writer to free their room. */
 #define NEWS_A_REMINDER 512
+/* For a trace with no writer, whose events wait for the next call, since a mark can start no
+ * thread. */
+#define UNREAD_TRACE_MB 256
 
 /* What a channel has from its first start, and a forked child lacks. It has a mapping of its own,
  * since the child's first mark makes one. */
@@ -106,7 +110,9 @@ static gboolean make_arena(const CbChannel *channel, Session *session, GError **
                                                                is_child, arena_of(session))))
         return TRUE;
     const CbClockReading began = cb_clock_read();
-    if (!cb_arena_create(arena_of(session), &channel->options, -1, error))
+    if (is_child || !cb_launch_allows_thread())
+        session->results.options.trace_buffer_mb = UNREAD_TRACE_MB;
+    if (!cb_arena_create(arena_of(session), &session->results.options, -1, error))
         return FALSE;
     cb_readout_start(&session->results.readout, has_counter ? &began : NULL);
     return TRUE;
@@ -144,7 +150,7 @@ static gboolean open_results(CbChannel *channel, GError **error)
         return TRUE;
     const CbOrigin origin = {channel->directory, cb_life_pid(), is_child};
     if (cb_results_open(&session->results, channel->config, &origin, error) &&
-        (!channel->config->trace || cb_trace_thread_start(error)))
+        (!channel->config->trace || !cb_launch_allows_thread() || cb_trace_thread_start(error)))
         return TRUE;
     channel->running = FALSE;
     g_clear_pointer(&channel->session, free_session);

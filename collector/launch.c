@@ -119,13 +119,19 @@ ON_OWN_STACK static int go_between(void *argument)
     return 0;
 }
 
+/* A filter that the program has added may punish a clone with death. */
+gboolean cb_launch_allows_thread(void)
+{
+    return count_seccomp_filters() <= MAX(filters_at_load, 0);
+}
+
+gboolean cb_launch_is_harmless(void)
+{
+    return cb_launch_allows_thread() && !ancestor_adopts && children_stay_in_namespace();
+}
+
 gboolean cb_launch(char *const *argv, char *const *environment, const int fds[CB_LAUNCH_FDS])
 {
-    /* A filter that the program has added may punish a clone with death. */
-    const long filters = count_seccomp_filters();
-    if (filters < 0 || filters > filters_at_load || ancestor_adopts ||
-        !children_stay_in_namespace())
-        return FALSE;
     Launch launch = {argv, environment, fds,
                      mmap(NULL, 2 * STACK_BYTES, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0),

@@ -11,9 +11,13 @@ void cb_launch_init(void);
 void cb_launch_before_fork(void);
 void cb_launch_after_fork(void);
 
+/* FALSE if starting a program now could harm this one. */
+gboolean cb_launch_is_harmless(void);
+/* The same for a thread. */
+gboolean cb_launch_allows_thread(void);
+
 /*
  * The program gets `fds` as its descriptors from 3 on (-1: none), and no others; a session of its
- * own; and the caller's signal mask, which must block all. FALSE if starting it could do harm.
- * TRUE does not mean that it runs.
+ * own; and the caller's signal mask, which must block all. TRUE does not mean that it runs.
  */
 gboolean cb_launch(char *const *argv, char *const *environment, const int fds[CB_LAUNCH_FDS]);

@@ -119,6 +119,8 @@ static gboolean launch_and_wait(const CbWriterCommand *command, int *fds)
 CbMailbox *cb_remote_start(const CbWriterCommand *command, pid_t pid, gboolean is_child,
                            CbArena *arena)
 {
+    if (!cb_launch_is_harmless())
+        return NULL;
     int fds[CB_LAUNCH_FDS] = {-1, -1, -1, -1, -1};
     /* First, or a closed stream's number would be one of ours. */
     for (int text = CB_TEXT_OUT; text <= CB_TEXT_ERR; text++)

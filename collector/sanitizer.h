@@ -5,14 +5,6 @@
  */
 #pragma once
 
-#if defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define CB_SANITIZES_THREADS
-#endif
-#elif defined(__SANITIZE_THREAD__)
-#define CB_SANITIZES_THREADS
-#endif
-
 #define CB_ANNOTATION(name) __attribute__((weak)) void name(const char *file, int line)
 CB_ANNOTATION(AnnotateIgnoreReadsBegin); /* it covers writes too */
 CB_ANNOTATION(AnnotateIgnoreReadsEnd);
@@ -21,7 +13,7 @@ CB_ANNOTATION(AnnotateIgnoreSyncEnd);
 
 static inline void cb_sanitizer_look_away(void)
 {
-#ifndef CB_SANITIZES_THREADS
+#ifndef CALI_BPF_SANITIZE_THREADS
     if (AnnotateIgnoreReadsBegin && AnnotateIgnoreSyncBegin) {
         AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
         AnnotateIgnoreSyncBegin(__FILE__, __LINE__);
@@ -31,7 +23,7 @@ static inline void cb_sanitizer_look_away(void)
 
 static inline void cb_sanitizer_look_back(void)
 {
-#ifndef CB_SANITIZES_THREADS
+#ifndef CALI_BPF_SANITIZE_THREADS
     if (AnnotateIgnoreReadsEnd && AnnotateIgnoreSyncEnd) {
         AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
         AnnotateIgnoreReadsEnd(__FILE__, __LINE__);

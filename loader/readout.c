@@ -6,6 +6,7 @@
 
 /* The program waits for this, and it gives the counter's rate to some ten parts in a million. */
 #define CALIBRATION_NS 3000000
+#define LEAD_TICKS (1ULL << 40)
 
 static void on_name(uint32_t process, uint64_t address, const CbName *name, void *data)
 {
@@ -82,8 +83,12 @@ static const char *build_id_of(uint64_t process, void *readout)
 void cb_readout_start(CbReadout *readout, const CbClockReading *began)
 {
     CbKernel *tables = &readout->arena.tables;
-    if (began)
+    if (began) {
         cb_clock_calibrate(tables, *began, CALIBRATION_NS);
+        /* The mark that starts a recording, or is under way then, has its stamp from before. */
+        tables->control->counter_base -= MIN(began->ticks, LEAD_TICKS);
+        cb_clock_align(tables);
+    }
     tables->control->start_ns = cb_clock_now_ns(tables);
     __atomic_store_n(&tables->control->on, 1, __ATOMIC_SEQ_CST);
 }

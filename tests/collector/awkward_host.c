@@ -4,9 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -184,6 +187,40 @@ static void adopts_only_its_own(void)
     has_no_thread_or_child();
 }
 
+static void child_forbids_clone(void)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone3, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    };
+    const pid_t child = fork();
+    if (child == 0) {
+        REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                      &(struct sock_fprog){sizeof steps / sizeof steps[0], steps}) == 0);
+        visit("child", 5);
+        exit(0);
+    }
+    await_child(child);
+}
+
+static void child_unshares_pids(void)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        REQUIRE(unshare(CLONE_NEWPID) == 0);
+        visit("child", 5);
+        const pid_t init = fork();
+        if (init == 0)
+            _exit(getpid() != 1);
+        await_child(init);
+        exit(0);
+    }
+    await_child(child);
+}
+
 static void locks_its_memory(void)
 {
     REQUIRE(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
@@ -225,6 +262,8 @@ int main(int argc, char **argv)
         {"vfork", vfork_on_new_thread},
         {"alone", has_no_thread_or_child},
         {"subreaper", adopts_only_its_own},
+        {"seccomp", child_forbids_clone},
+        {"unshare", child_unshares_pids},
         {"mlockall", locks_its_memory},
         {"jail", shuts_itself_in},
         {"close", closes_its_streams},

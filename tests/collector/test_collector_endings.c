@@ -131,13 +131,14 @@ DEFINE_TEST(process_writes_for_itself_where_there_is_no_writer)
 {
     copy_file(COLLECTOR_LIBRARY, "libcali-collector.so");
     Child *child = start("env CALI_BPF_COLLECTOR_FILE=./libcali-collector.so %s ./puppet work 30000"
-                         " pause fork { work 2 exit 0 }",
+                         " pause fork { work 20000 exit 0 }",
                          (char *)*state);
     EXPECT(!find_writer());
     resume(child);
     expect_exit(child, 0);
-    expect_only_work(
-        parse_json(output_of("sh -c '" CALI_BPF_COMMAND " report --format json *.cali'")), 30002);
+    json_t *all = parse_json(output_of("sh -c '" CALI_BPF_COMMAND " report --format json *.cali'"));
+    expect_only_work(all, 50000);
+    EXPECT_EQUAL(loss(all, "trace"), 0);
 }
 
 int main(int argc, char **argv)

@@ -70,6 +70,7 @@ static void expect_both_exact(const char *way, const char *thing, int64_t forks)
     expect_visits(profile, "parent", 3000);
     expect_visits(profile, "child", 3000);
     expect_visits(profile, "forking", forks);
+    EXPECT_AT_MOST(number(profile, "totals/region_ns"), 600000 * MS);
     expect_visits(profile, "after", 1);
     expect_healthy(profile);
 }
@@ -99,6 +100,19 @@ DEFINE_TEST(subreaper_adopts_nothing_of_ours)
 {
     host(NULL, BY_PROFILE, "subreaper");
     expect_visits(all_files(), "child", 1);
+}
+
+DEFINE_TEST(child_that_may_not_clone_is_recorded)
+{
+    host(NULL, *state, "seccomp");
+    expect_visits(all_files(), "child", 5);
+}
+
+/* Anything of ours would be the namespace's init, and take it along as it ended. */
+DEFINE_TEST(child_that_has_unshared_its_pids_can_fork)
+{
+    host(NULL, BY_PROFILE, "unshare");
+    expect_visits(all_files(), "child", 5);
 }
 
 DEFINE_TEST(init_adopts_nothing_of_ours)
@@ -191,6 +205,8 @@ int main(int argc, char **argv)
         EACH_WAY(child_of_vfork_makes_a_threads_first_mark),
         EACH_WAY(program_gets_no_thread_and_no_child),
         TEST(subreaper_adopts_nothing_of_ours),
+        EACH_WAY(child_that_may_not_clone_is_recorded),
+        TEST(child_that_has_unshared_its_pids_can_fork),
         TEST(init_adopts_nothing_of_ours),
         EACH_WAY(ordinary_user_locks_all_memory),
         EACH_WAY(address_space_is_limited),
