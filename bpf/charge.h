@@ -33,11 +33,13 @@ INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
     unlock_thread(thread);
 }
 
-/* Drains the current task, whose thread the caller has locked. Gives whether its top is true. */
+/* Drains the current task, whose thread the caller has locked, or an orphan of its process. Gives
+ * whether its top is true. */
 INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_sleep)
 {
     struct cali_abi_head head;
-    note_running(thread);
+    if (!may_sleep || !thread->orphaned_ns)
+        note_running(thread);
     thread->found_marks = 0;
     if (!thread->record || thread->lent)
         return 1;
@@ -50,7 +52,17 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
     thread->found_marks = thread->read != read_before;
     if (thread->found_marks) /* so the signal was not fatal, or the exec failed */
         thread->leaving = 0;
+    /* In a trap, the library's counts are whole too. */
+    if (now_ns > control.stop_ns && (may_sleep || !head.busy) && !thread->orphaned_ns)
+        audit_last(thread);
     return 1;
+}
+
+/* The same in a trap, which may wait for a page. */
+SUBPROGRAM int drain_patiently(uint32_t index, uint64_t now_ns)
+{
+    struct cb_thread *thread = thread_at(index);
+    return thread && drain_current(thread, now_ns, 1);
 }
 
 /* The node that an event of the current task falls to, or 0. The caller has the lock. */

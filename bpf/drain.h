@@ -4,10 +4,15 @@
  */
 #pragma once
 
+#include "bpf/audit.h"
 #include "bpf/probe_frames.h"
 #include "bpf/streak.h"
 
-#define FIELD_AT(record, field) ((record) + __builtin_offsetof(struct cali_abi_thread, field))
+/* Where the map of tids has the thread that has left this record unread (orphans.h). */
+INLINE uint32_t orphan_key(uint32_t process, uint64_t record)
+{
+    return (uint32_t)((record + process) * HASH_MULTIPLIER >> 32) | 1U << 31;
+}
 
 /* A thread with no record, locked, that nothing refers to yet; or 0. */
 SUBPROGRAM uint32_t new_thread(uint32_t process, uint32_t tid, uint64_t now_ns)
@@ -47,12 +52,16 @@ static long stack_step(uint32_t level, void *context)
 {
     const struct stack_walk *walk = context;
     struct cb_thread *thread = thread_at(walk->thread);
-    struct cali_abi_frame frame;
+    struct cali_abi_frame frame = {0};
     if (!thread)
         return 1;
-    if (read_user(&frame, sizeof frame, walk->first + level * sizeof frame, 0) ||
-        frame.name <= CB_NAME_OVERFLOW) {
-        thread->lost[CB_LOST_CORRUPT]++;
+    /* In two: a page may begin with the second word, which an unheard begin does not touch. */
+    const uint64_t at = walk->first + level * sizeof frame;
+    read_user(&frame.iteration, sizeof frame.iteration, at + sizeof frame.name, 0);
+    const int unread = read_user(&frame.name, sizeof frame.name, at, 0) != 0;
+    if (unread || frame.name <= CB_NAME_OVERFLOW) {
+        thread->context_unread |= unread;
+        thread->lost[CB_LOST_CORRUPT] += !unread;
         if (walk->purposes & TO_FOLD)
             thread->blind_depth = level + 1;
         return 1;
@@ -138,6 +147,8 @@ INLINE void start_following(struct cb_thread *thread, const struct cali_abi_head
                             uint64_t now_ns)
 {
     thread->record = head->self;
+    thread->own_tid = head->tid;
+    thread->context_unread = 0;
     thread->read = head->written;
     thread->unheard = head->position >> CALI_ABI_DEPTH_BITS;
     thread->last_ns = now_ns;
@@ -207,8 +218,10 @@ INLINE void bridge_gap(struct cb_thread *thread, const struct cali_abi_head *hea
         return;
     }
     /* One mark may have been under way when the recording began. */
-    if (thread->marks || unheard > thread->unheard + 1)
-        thread->lost[CB_LOST_BEFORE_ATTACH] += unheard - thread->unheard;
+    if (thread->marks || thread->between_marks || unheard > thread->unheard + 1)
+        *(head->mask ? &thread->lost[CB_LOST_BEFORE_ATTACH] : &thread->lost[CB_LOST_NO_COUNTER]) +=
+            unheard - thread->unheard;
+    thread->between_marks = 1;
     start_following(thread, head, now_ns);
 }
 
@@ -229,7 +242,7 @@ INLINE int drain_to(struct cb_thread *thread, const struct cali_abi_head *head, 
         /* A count that no run of missed traps could reach was written over. */
         if (count > UINT32_MAX)
             thread->lost[CB_LOST_CORRUPT]++;
-        else
+        else if (!audit(thread->index, head->written, CB_LOST_RING))
             thread->lost[CB_LOST_RING] += count;
         if (!stopped)
             start_following(thread, head, now_ns);
@@ -242,6 +255,13 @@ INLINE int drain_to(struct cb_thread *thread, const struct cali_abi_head *head, 
         repeat((uint32_t)count, ring_step_atomic, &walk);
     if (walk.failed)
         return 0;
+    if (thread->orphaned_ns) /* the rest of the record may be another thread's */
+        return 1;
+    if (head->tid != thread->own_tid) { /* the library has seen the fork, and counts afresh */
+        thread->own_tid = head->tid;
+        thread->unheard = 0;
+        thread->unfolded = -marks_folded(thread);
+    }
     if (head->position >> CALI_ABI_DEPTH_BITS != thread->unheard && !stopped)
         bridge_gap(thread, head, now_ns);
     if (TRACING && thread->trace_broken && !stopped)

@@ -291,6 +291,8 @@ INLINE void note_mismatch(struct cb_thread *thread, uint64_t ended, uint64_t ope
     }
 }
 
+#include "bpf/escapes.h"
+
 SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
 {
     struct cb_thread *thread = thread_at(thread_index);
@@ -305,10 +307,13 @@ SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
     } else if (op == CALI_ABI_OP_MISMATCH) {
         note_mismatch(thread, CALI_ABI_WORD_NAME(word), thread->operand);
     } else if (op == CALI_ABI_OP_LOST) {
+        thread->unfolded++;
         if (CALI_ABI_WORD_LEVEL(word) == CALI_ABI_ATTRIBUTE)
             thread->lost[CB_LOST_ATTRIBUTES]++;
         else
-            thread->lost[CB_LOST_DEPTH]++;
+            count_too_deep(thread_index, CALI_ABI_WORD_NAME(word), 1);
+    } else if (op == CALI_ABI_OP_ESCAPE) {
+        fold_escape(thread, ns, word);
     } else if (op >= CALI_ABI_OP_PUSH && op <= CALI_ABI_OP_SHOW) {
         fold_attribute(thread, ns, word);
     } else {
@@ -318,9 +323,6 @@ SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
 }
 
 INLINE void end_mark_under_probes(struct cb_thread *thread, uint32_t level); /* probe_frames.h */
-
-/* Our clock may be this far ahead of the kernel's before a stamp is not believed. */
-#define CLOCK_SLACK_NS 10000000
 
 INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, uint64_t now_ns)
 {
@@ -333,12 +335,16 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
         thread->operand = stamp;
         return;
     }
-    const uint64_t ns = CONTROL.ns_a_tick ? ticks_to_ns(stamp) : now_ns;
-    if (!top || ns > now_ns + CLOCK_SLACK_NS ||
-        (level > CALI_ABI_MAX_DEPTH && op <= CALI_ABI_OP_END)) {
+    uint64_t ns = CONTROL.ns_a_tick ? ticks_to_ns(stamp) + thread->skew_ns : now_ns;
+    const int sound =
+        top && op != CALI_ABI_OP_NONE && (level <= CALI_ABI_MAX_LEVEL || op > CALI_ABI_OP_END);
+    if (__builtin_expect(!is_plausible(thread, ns, now_ns), 0) && sound)
+        ns = ns_after_jump(thread->index, stamp, now_ns);
+    if (!top || !sound) {
         thread->lost[CB_LOST_CORRUPT]++;
     } else if (ns > CONTROL.stop_ns) {
         thread->past_stop = 1;
+        thread->unfolded += CALI_ABI_IS_MARK(op);
     } else if (op == CALI_ABI_OP_BEGIN && name > CB_NAME_OVERFLOW) {
         thread->marks++;
         pass_time_to_mark(thread, top, ns);
@@ -353,6 +359,8 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
                 unwind(thread->index, level, 1);
             open_path(thread->index, level, name, is_iteration);
         }
+        if (level >= CALI_ABI_MAX_DEPTH && thread->operand)
+            count_too_deep(thread->index, thread->operand, 0);
     } else if (op == CALI_ABI_OP_END) {
         thread->marks++;
         pass_time_to_mark(thread, top, ns);

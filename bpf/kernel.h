@@ -63,6 +63,14 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct thread_info___flags {
+    unsigned long flags;
+};
+
+struct task_struct___flags {
+    struct thread_info___flags thread_info;
+};
+
 struct task_struct {
     int pid, tgid;
     unsigned int flags;
@@ -81,4 +89,5 @@ struct task_struct {
 
 #define TASK_DEAD 0x80
 #define PF_EXITING 0x4
+#define PF_SIGNALED 0x400
 #define PF_KTHREAD 0x200000

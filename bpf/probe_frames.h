@@ -79,21 +79,34 @@ static long leave_step(uint32_t step, void *context)
     return 0;
 }
 
-/* Ends the visit of an open node, which need not be the top. */
-SUBPROGRAM int end_frame(uint32_t thread_index, uint32_t index)
+/* Gives the top that it has left. */
+SUBPROGRAM uint32_t close_frame(uint32_t thread_index, uint32_t index)
 {
     struct cb_thread *thread = thread_at(thread_index);
     struct cb_node *node = node_at(index);
     if (!thread || !node)
-        return 0;
+        return index;
     struct frame_walk walk = {thread_index, index, thread->top, 0};
     if (walk.last != index)
         repeat(MAX_FRAMES, leave_step, &walk);
     close_top(thread, node);
-    walk.at = node->last_child;
-    if (walk.last != index)
+    return walk.last;
+}
+
+SUBPROGRAM int reopen_above(uint32_t thread_index, uint32_t index, uint32_t last)
+{
+    const struct cb_node *node = node_at(index);
+    struct frame_walk walk = {thread_index, node ? node->last_child : 0, last, 0};
+    if (last != index)
         repeat(MAX_FRAMES, reopen_step, &walk);
     return 0;
+}
+
+/* Ends the visit of an open node, which need not be the top. In two parts, whose stack frames
+ * together would pass the 512 bytes that a program has. */
+INLINE void end_frame(uint32_t thread_index, uint32_t index)
+{
+    reopen_above(thread_index, index, close_frame(thread_index, index));
 }
 
 static long past_probes_step(uint32_t step, void *context)

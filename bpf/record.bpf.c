@@ -5,6 +5,8 @@
  */
 #include "bpf/charge.h"
 #include "bpf/counters.h"
+#include "bpf/no_counter.h"
+#include "bpf/orphans.h"
 #include "bpf/probes.h"
 #include "bpf/room.h"
 #include "bpf/sampling.h"
@@ -38,29 +40,43 @@ INLINE struct cb_thread *lock_for_trap(uint64_t record, uint64_t flags, uint64_t
     return thread;
 }
 
-/* A record that we have not seen: the thread's first, or a reloaded plug-in's. */
-INLINE void meet_record(struct cb_thread *thread, const struct cali_abi_head *head, uint64_t now_ns)
-{
-    struct cb_process *process = process_at(thread->process);
-    if (process && thread->record) /* another copy of the library, with a trial of its own */
-        process->wants_selecting = 0;
-    if (thread->record || thread->started_ns > control.start_ktime_ns ||
-        (process && !process->preexisting))
-        thread->lost[CB_LOST_BEFORE_ATTACH] += head->position >> CALI_ABI_DEPTH_BITS;
+#define CONTEXT_TRIES 3
 
-    /* Reading the context cannot bring a page in, so this does. */
-    const uint64_t used = (head->position & CALI_ABI_DEPTH_MASK) * sizeof(struct cali_abi_frame);
+/* Reading the context cannot bring a page in, so this does that first. */
+SUBPROGRAM int read_context_patiently(uint32_t index, uint64_t record, uint64_t now_ns)
+{
+    struct cb_thread *thread = thread_at(index);
+    struct cali_abi_head head;
+    if (!thread || !read_head(&head, record, 1))
+        return 0;
+    const uint64_t used = (head.position & CALI_ABI_DEPTH_MASK) * sizeof(struct cali_abi_frame);
     for (uint64_t at = 0; at < sizeof(((struct cali_abi_thread *)0)->stack) && at < used;
          at += PAGE_SIZE_AT_LEAST)
-        read_user(thread->chunk, 1, FIELD_AT(head->self, stack) + at + PAGE_SIZE_AT_LEAST, 1);
-
+        read_user(thread->chunk, 1, FIELD_AT(record, stack) + at + PAGE_SIZE_AT_LEAST, 1);
     if (GROUPS || TRACING)
-        read_user(thread->chunk, 1, FIELD_AT(head->self, values), 1);
+        read_user(thread->chunk, 1, FIELD_AT(record, values), 1);
+    start_following(thread, &head, now_ns);
+    return 1;
+}
 
+/* A record that we have not seen: the thread's first, or that of another copy of the library. */
+INLINE void meet_record(struct cb_thread *thread, uint64_t record, uint64_t flags, uint64_t now_ns)
+{
+    struct cb_process *process = process_at(thread->process);
+    const bool is_new = thread->record || thread->started_ns > control.start_ktime_ns ||
+                        (process && !process->preexisting);
     if (every_thread && !thread->record)
         pass_time(thread->index, now_ns, 0);
-    start_following(thread, head, now_ns);
-    thread->paused = control.ns_a_tick != 0;
+    if (!process || !read_context_patiently(thread->index, record, now_ns)) {
+        thread->lost[CB_LOST_CORRUPT]++;
+        return;
+    }
+    /* A thread is selected a moment before the recording begins, and may send marks in between. */
+    const bool is_later = thread->started_ns + control.ktime_offset_ns > control.start_ns;
+    thread->lost[CB_LOST_BEFORE_ATTACH] += is_new ? thread->unheard : 0;
+    start_audit(thread, is_later ? CB_LOST_BEFORE_ATTACH : NO_LOSS);
+    thread->paused = control.ns_a_tick && !(flags & CALI_ABI_NOT_SELECTED);
+    thread->between_marks = 1;
 }
 
 SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, uint64_t operand)
@@ -78,10 +94,13 @@ SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, u
     return 0;
 }
 
-INLINE void ask_for_selection(const struct cb_thread *thread)
+INLINE void ask_for_selection(const struct cb_thread *thread, uint64_t flags)
 {
     struct cb_process *process = process_at(thread->process);
-    if (!process || process->wants_selecting || control.scope == CB_SCOPE_ALL)
+    if (process && flags & CALI_ABI_STARTS_TRIAL) /* a reloaded plug-in may be another file */
+        process->wants_selecting = 0;
+    if (!process || process->wants_selecting || !(flags & CALI_ABI_WANTS_SELECTING) ||
+        control.scope == CB_SCOPE_ALL)
         return;
     struct cb_event event = {.type = CB_EVENT_WAKE_UP};
     process->wants_selecting = CB_ASKED;
@@ -94,32 +113,44 @@ SEC("uprobe.s")
 int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_t word,
                uint64_t operand)
 {
+    if (flags & CALI_ABI_FIRST_TRAP && thread_flags() & control.no_counter_flag) {
+        wait_until_deaf(record);
+        flags = CALI_ABI_NOT_SELECTED;
+    }
     if (!control.on)
         return 0;
     const uint64_t now_ns = our_time_ns();
+    if (control.orphans &&
+        flags & (CALI_ABI_FIRST_TRAP | CALI_ABI_NOT_SELECTED | CALI_ABI_FOR_ENDED))
+        finish_orphan(flags & CALI_ABI_FOR_ENDED ? stamp : record, !(flags & CALI_ABI_FOR_ENDED),
+                      now_ns);
+    if (flags & CALI_ABI_FOR_ENDED)
+        return 0;
     struct cb_thread *thread = lock_for_trap(record, flags, now_ns);
     if (!thread)
         return 0;
     thread->lent = 0;
     bpf_get_current_comm(thread->name, sizeof thread->name);
-    if (!drain_current(thread, now_ns, 1))
+    if (!word)
+        thread->traps_always = (flags & CALI_ABI_TRAPS_ALWAYS) != 0;
+    if (!drain_patiently(thread->index, now_ns))
         thread->lost[CB_LOST_CORRUPT]++;
 
-    struct cali_abi_head head;
-    if (record != thread->record && now_ns <= control.stop_ns) {
-        if (read_head(&head, record, 1))
-            meet_record(thread, &head, now_ns);
-        else
-            thread->lost[CB_LOST_CORRUPT]++;
-    }
+    if (record != thread->record && now_ns <= control.stop_ns)
+        meet_record(thread, record, flags, now_ns);
+    for (int tries = 0; thread->context_unread && tries < CONTEXT_TRIES; tries++)
+        read_context_patiently(thread->index, record, now_ns);
+    thread->lost[CB_LOST_CORRUPT] += thread->context_unread;
+    thread->context_unread = 0;
+    if (flags & (CALI_ABI_FIRST_TRAP | CALI_ABI_NOT_SELECTED | CALI_ABI_TRAPS_ALWAYS))
+        note_marking(pid_of(bpf_get_current_task_btf()), !(flags & CALI_ABI_TRAPS_ALWAYS));
     if (flags & CALI_ABI_FIRST_TRAP && control.ns_a_tick) {
         pass_time(thread->index, smaller(now_ns, control.stop_ns), 0);
         thread->paused = 1;
     }
     if (word)
         fold_nested_mark(thread->index, stamp, word, operand);
-    if (flags & CALI_ABI_WANTS_SELECTING)
-        ask_for_selection(thread);
+    ask_for_selection(thread, flags);
     renew_reserve(thread, record);
     unlock(thread, now_ns);
     return 0;
@@ -207,13 +238,22 @@ int BPF_PROG(on_timer)
 /* The last look at a ring whose memory may be about to go. */
 INLINE void drain_before_leaving(bool to_handler, bool to_exec)
 {
+    const struct task_struct *task = bpf_get_current_task_btf();
     struct cb_thread *thread = current_thread();
     if (!thread || !try_lock(thread))
         return;
     const uint64_t now_ns = our_time_ns();
     const uint64_t failures = thread->lost[CB_LOST_KERNEL_EVENTS];
+    /* After a fatal signal it has run no further. */
+    const bool had_left = thread->traps_always || (thread->leaving && task->flags & PF_SIGNALED);
+    thread->leaving = 0;
     catch_up(thread->index, now_ns);
-    thread->leaving |= thread->lost[CB_LOST_KERNEL_EVENTS] == failures;
+    const bool drained = thread->lost[CB_LOST_KERNEL_EVENTS] == failures;
+    thread->leaving = had_left || drained;
+    thread->lost[CB_LOST_KERNEL_EVENTS] = failures; /* nothing was to be charged */
+    thread->interrupted_marks += to_handler && thread->in_library;
+    if (drained && !thread->in_library && !thread->lent && !thread->past_stop)
+        audit(thread->index, thread->read, CB_LOST_UNACCOUNTED);
     /* Signals are delivered on the way back from a trap, and a handler's time is the program's. */
     thread->in_handler |= to_handler;
     if (to_handler && thread->paused)
@@ -224,11 +264,16 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
         process->exec_tid = thread->tid;
 
     /* A vfork child's marks, which are in its parent's ring, have now been counted. */
-    const struct task_struct *task = bpf_get_current_task_btf();
     struct cb_thread *parent = find_thread(tid_of(task->real_parent));
     if (parent && parent->lent && task->real_parent->mm == task->mm) {
         parent->read = thread->read;
         parent->unheard = thread->unheard;
+        parent->unfolded = marks_folded(thread) + thread->unfolded - marks_folded(parent);
+        thread->leaving = 1; /* the parent folds any that are left */
+    }
+    if (!thread->leaving && !to_handler && !to_exec && thread->record) {
+        orphan(thread, now_ns);
+        return;
     }
     unlock(thread, now_ns);
 }
@@ -288,8 +333,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
     struct cb_thread *thread = find_thread(tid_of(task));
     settle_counters(thread);
     if (thread && try_lock(thread)) {
-        if (thread->record && !thread->leaving)
-            thread->lost[CB_LOST_KERNEL_EVENTS]++;
+        thread->lost[CB_LOST_LAST_MARKS] += thread->record && !thread->leaving;
         note_running(thread);
         return_ring(task, thread);
         bpf_get_current_comm(thread->name, sizeof thread->name);
@@ -309,6 +353,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
     struct cb_thread *thread = process ? find_thread(process->exec_tid) : NULL;
     settle_counters(thread);
     if (thread && try_lock(thread)) {
+        thread->lost[CB_LOST_LAST_MARKS] += thread->record && !thread->leaving;
         return_ring(task, thread);
         note_running(thread);
         end_thread(thread, our_time_ns());
@@ -352,9 +397,10 @@ static __noinline int follow_child(struct cb_thread *parent, const struct task_s
         child->origin = child->blind_depth ? 0 : child->top;
         child->lost[CB_LOST_PATHS] = 0;
         child->top = child->root;
-        child->blind_depth = child->slice = child->groups_set = 0;
+        child->blind_depth = child->slice = child->groups_set = child->context_unread = 0;
     } else {
         start_following(child, &head, now_ns);
+        start_audit(child, NO_LOSS);
         child->forked = 1;
         parent->lent = shares_memory;
     }
@@ -413,6 +459,7 @@ int ask_kernel(void *context)
     struct upid upid;
     (void)context;
     asked_ktime_ns = bpf_ktime_get_ns();
+    control.asker_flags = thread_flags();
     if (!control.pid_namespace && read_upid(&upid, task->thread_pid, task->thread_pid->level)) {
         control.pid_level = task->thread_pid->level;
         control.pid_namespace = (uint64_t)upid.ns;

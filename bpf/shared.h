@@ -118,11 +118,14 @@ struct cb_calls {
 
 enum cb_role {
     CB_ROLE_PATH,
+    CB_ROLE_TOO_DEEP,     /* its count is of the name's marks past the limit of depth */
     CB_ROLE_QUANTITY,     /* the name is an aggregatable attribute's */
     CB_ROLE_TALLY,        /* the name is a CB_TALLY_KEY */
     CB_ROLE_OTHER_VALUES, /* a slice for the values that there was no room for */
     CB_ROLE_SLICE         /* and up, one for each group: the name is that attribute's value */
 };
+
+#define CB_END_SKIPPED 0xffff
 
 /* One call path of one thread. It cannot be open twice, so the nodes are the thread's stack too. */
 struct CB_CACHE_LINE cb_node {
@@ -157,7 +160,8 @@ struct CB_CACHE_LINE cb_node {
     uint32_t series;
     uint32_t next; /* the thread's other nodes */
     uint32_t partial_count;
-    uint16_t run; /* how many regions of probes end here, with no mark between */
+    uint16_t misplaced; /* 0, CB_END_SKIPPED, or the depth that it should have (placement.h) */
+    uint16_t run;       /* how many regions of probes end here, with no mark between */
 
     uint32_t user_ticks, system_ticks;
     uint64_t blocked_ns, runqueue_ns, context_switches, page_faults;
@@ -174,6 +178,11 @@ enum cb_loss_id {
     CB_LOST_RING,
     CB_LOST_CORRUPT,
     CB_LOST_DEPTH,
+    CB_LOST_UNACCOUNTED,
+    CB_LOST_LAST_MARKS,
+    CB_LOST_UNTIMED,
+    CB_LOST_CLOCK,
+    CB_LOST_NO_COUNTER,
     CB_LOST_PATHS,
     CB_LOST_HISTOGRAM,
     CB_LOST_KERNEL_EVENTS,
@@ -226,6 +235,23 @@ struct CB_CACHE_LINE cb_thread {
     uint8_t lent;        /* a vfork child is using its ring */
     uint8_t forked;      /* its first frames are its parent's */
     uint8_t past_stop;   /* a mark from after the recording has come, so all of it is folded */
+
+    uint8_t traps_always;   /* so its ring holds no marks between traps */
+    uint8_t context_unread; /* a page of its stack was not there */
+    uint8_t between_marks;  /* no mark from before the recording can be under way */
+    uint32_t own_tid;       /* as the record has it */
+    uint64_t orphaned_ns;   /* orphans.h */
+
+    /* audit.h */
+    uint8_t audited, met_in_mark;
+    uint32_t unfolded; /* marks that it sent before we met it, after the stop, or that are lost */
+    uint32_t interrupted_marks;
+
+    /* escapes.h */
+    uint8_t has_misplaced;
+    uint32_t unended, unended_from; /* a node whose open visit may have been left, and a level */
+    uint64_t unended_visits;        /* the node's, at that time */
+    uint64_t skew_ns, late_stamp, late_at;
 
     uint64_t last_ns;  /* time up to here has been given out */
     uint64_t clock_ns; /* the sum of its nodes' self time */
@@ -291,6 +317,7 @@ struct CB_CACHE_LINE cb_process {
     uint64_t executable_inode;
     uint32_t exec_tid;    /* the thread that is calling exec, which may be about to change its id */
     uint32_t preexisting; /* it could mark before the recording began, so those marks are no loss */
+    uint32_t adopted;
     uint32_t wants_selecting; /* 0, CB_ASKED or CB_ANSWERED */
     uint32_t code_epoch;      /* goes up when an address may have come to mean other code */
     /* Names that the ring buffer had no room for; requests to read them, and those answered. */
@@ -309,6 +336,7 @@ enum cb_scope {
 };
 
 #define CB_TID_FILTER_SIZE 16384
+#define CB_MARKING_SIZE 256
 #define CB_MAX_PIDS 4194304
 #define CB_CLOCK_SHIFT 24
 
@@ -332,6 +360,8 @@ struct cb_control {
     uint32_t exit_tracepoint_is_early;
     uint32_t pid_level; /* the loader's PID namespace */
     uint64_t pid_namespace;
+    uint64_t no_counter_flag; /* TIF_NOTSC, if the processor has it */
+    uint64_t asker_flags;     /* the thread flags of the last to run ask_kernel */
     uint64_t cgroup_id;
     uint64_t group_hashes[CB_MAX_GROUPS];
 
@@ -346,7 +376,12 @@ struct cb_control {
     uint64_t news;     /* goes up when a thread or process retires */
     uint64_t requests; /* and this when a process asks to be selected */
     uint64_t unfollowed_forks;
-    uint64_t lost_threads, lost_globals;
+    uint64_t lost_threads, lost_globals, lost_unseen_marks;
+    int64_t orphans;
+    /* So that a file which a process mapped before we had probed it is not taken for a loss. */
+    struct cb_marking {
+        uint64_t pid, until_ktime_ns;
+    } marking[CB_MARKING_SIZE];
 
     /* How many recorded threads have a tid with these low bits. Every context switch on the
      * machine looks here, and nearly all look no further. */
@@ -373,6 +408,7 @@ enum cb_event_type {
     CB_EVENT_WAKE_UP,
     CB_EVENT_GLOBAL,
     CB_EVENT_TRACE,
+    CB_EVENT_NO_COUNTER,
     CB_EVENT_NAME_TEXT, /* these four are in probe_sites.h */
     CB_EVENT_NAME_NUMBER,
     CB_EVENT_FORK,
@@ -390,6 +426,12 @@ struct cb_event {
 struct cb_global {
     struct cb_event header;
     uint64_t ns, value;
+};
+
+/* no_counter.h. The address is the thread's record; its process need not be one of ours. */
+struct cb_no_counter {
+    struct cb_event header;
+    uint64_t tid, executable_inode;
 };
 
 /* A mark for the trace. CALI_ABI_OP_NONE: forget the context, which is about to be shown. */

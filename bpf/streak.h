@@ -39,8 +39,8 @@ INLINE int may_streak(const struct cb_thread *thread, uint64_t from)
     OPAQUE(from);
     return !(GROUPS | TRACING | PROBING) && CONTROL.ns_a_tick &&
            CALI_ABI_WORD_OP(thread->chunk[from % CB_CHUNK].word) <= CALI_ABI_OP_END &&
-           !(thread->operand | thread->blind_depth | thread->paused | thread->owed_blocked_ns |
-             thread->owed_runqueue_ns | thread->owed_overhead_ns);
+           !(thread->operand | thread->blind_depth | thread->skew_ns | thread->paused |
+             thread->owed_blocked_ns | thread->owed_runqueue_ns | thread->owed_overhead_ns);
 }
 
 /* count_visit, for a visit like earlier ones: no record, no new octave and no overflow. */

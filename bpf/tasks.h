@@ -124,8 +124,22 @@ SUBPROGRAM uint32_t process_for(uint32_t pid)
     return known ? *known : 0;
 }
 
+/* Whether the process's marks reach us from now on, in whatever file they are. */
+SUBPROGRAM int note_marking(uint32_t pid, uint32_t reaching)
+{
+    uint64_t slot = pid;
+    barrier_var(slot);
+    struct cb_marking *marking = &control.marking[slot % CB_MARKING_SIZE];
+    if (reaching)
+        *marking = (struct cb_marking){pid, UINT64_MAX};
+    else if (marking->pid == pid && marking->until_ktime_ns == UINT64_MAX)
+        marking->until_ktime_ns = bpf_ktime_get_ns();
+    return 0;
+}
+
 INLINE void end_process(uint32_t pid)
 {
+    note_marking(pid, 0);
     const uint32_t *index = bpf_map_lookup_elem(&process_of_pid, &pid);
     struct cb_process *process = index ? process_at(*index) : NULL;
     if (process && bpf_map_delete_elem(&process_of_pid, &pid) == 0)
@@ -188,13 +202,17 @@ INLINE struct cb_thread *current_thread(void)
     return index ? thread_at(index) : thread;
 }
 
+INLINE void forget_tid(const struct cb_thread *thread)
+{
+    const uint32_t tid = thread->tid;
+    if (bpf_map_delete_elem(&thread_of_tid, &tid) == 0)
+        __sync_fetch_and_add(tid_filter_at(tid), -1);
+}
+
 /* The caller holds the lock. */
 INLINE void end_thread(struct cb_thread *thread, uint64_t end_ns)
 {
-    const uint32_t tid = thread->tid;
-
-    if (bpf_map_delete_elem(&thread_of_tid, &tid) == 0)
-        __sync_fetch_and_add(tid_filter_at(tid), -1);
+    forget_tid(thread);
     retire_thread(thread, end_ns);
 }
 

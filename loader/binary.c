@@ -142,6 +142,14 @@ static gboolean file_has(const Reader *reader, uint64_t offset, const void *byte
            memcmp(found, bytes, size) == 0;
 }
 
+static gboolean has_nops(const Reader *reader, uint64_t offset, unsigned count)
+{
+    for (unsigned nop = 0; nop < count; nop++)
+        if (!file_has(reader, offset + nop * ARCH_NOP_SIZE, ARCH_NOP_BYTES, ARCH_NOP_SIZE))
+            return FALSE;
+    return TRUE;
+}
+
 /* The offset of our probe, if it is `count` nops of code and names the right semaphore; else 0. */
 static uint64_t checked_site(const Reader *reader, const char *name, unsigned semaphore,
                              unsigned count)
@@ -153,10 +161,7 @@ static uint64_t checked_site(const Reader *reader, const char *name, unsigned se
         const uint64_t offset = offset_of(reader, probe->address, count * ARCH_NOP_SIZE, PF_X);
         if (!offset || probe->semaphore != reader->process + sizeof(uint16_t) * semaphore)
             return 0;
-        for (unsigned nop = 0; nop < count; nop++)
-            if (!file_has(reader, offset + nop * ARCH_NOP_SIZE, ARCH_NOP_BYTES, ARCH_NOP_SIZE))
-                return 0;
-        return offset;
+        return has_nops(reader, offset, count) ? offset : 0;
     }
     return 0;
 }
@@ -176,6 +181,8 @@ static char *find_sites(const Reader *reader, const GElf_Ehdr *header, CbSites *
     sites->process = offset_of(reader, reader->process, sizeof(struct cali_abi_process), PF_W);
     sites->drain = checked_site(reader, "drain", CALI_ABI_PRESENT, 1);
     sites->select = checked_site(reader, "select", CALI_ABI_SELECTED, CALI_ABI_SELECT_SITES);
+    if (has_nops(reader, sites->drain + CALI_ABI_SPARE_SELECT, CALI_ABI_SELECT_SITES))
+        sites->spare_select = sites->drain + CALI_ABI_SPARE_SELECT;
     sites->direct = checked_site(reader, "direct", CALI_ABI_DIRECT, 1);
     sites->mute = checked_site(reader, "mute", CALI_ABI_MUTING, 1);
     if (sites->process && sites->drain && sites->select && sites->direct && sites->mute &&

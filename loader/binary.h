@@ -17,6 +17,7 @@ typedef struct {
 /* Offsets in the file, each checked to be what it should be. */
 typedef struct {
     uint64_t drain, select, direct, mute; /* the sites of cali:drain and so on */
+    uint64_t spare_select;                /* 0 if there is none */
     uint64_t process;                     /* the cali_abi_process, and so the semaphores */
 } CbSites;
 

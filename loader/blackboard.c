@@ -14,11 +14,22 @@
 uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code, const CbSites *sites)
 {
     struct cali_abi_process process;
-    const uint64_t address = cb_target_data_address(target, code, sites->process);
+    uint64_t address = cb_target_data_address(target, code, sites->process);
+    if (!address) /* the second mapping of cali:drain lies anywhere */
+        address = cb_target_data_address(
+            target, &(CbMapping){.inode = code->inode, .path = code->path}, sites->process);
     return address && cb_read_memory(target->tid, &process, sizeof process, address) &&
                    process.magic == CALI_ABI_MAGIC
                ? address
                : 0;
+}
+
+gboolean cb_blackboard_is_emulated(const CbTarget *target, uint64_t process)
+{
+    uint32_t flags;
+    return cb_read_memory(target->tid, &flags, sizeof flags,
+                          process + offsetof(struct cali_abi_process, flags)) &&
+           flags & CALI_ABI_EMULATED;
 }
 
 /* From the ids that threads know themselves by to ours. */
@@ -38,7 +49,7 @@ static GHashTable *our_tids(const CbTarget *target)
     return tids;
 }
 
-GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process_address)
+GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process_address, uint64_t *unseen)
 {
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(CbMarkingThread));
     struct cali_abi_process process;
@@ -49,21 +60,40 @@ GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process_address)
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct {
         struct cali_abi_head head;
-        uint32_t owner[2];
+        uint32_t owner[12];
+        struct cali_abi_counts counts;
     } start;
-    G_STATIC_ASSERT(offsetof(struct cali_abi_thread, owner) == sizeof start.head);
+    G_STATIC_ASSERT(offsetof(struct cali_abi_thread, stack) == sizeof start);
+    CbMarkingThread inherited = {.tid = target->pid};
+    guint strangers = 0;
 
     for (uint64_t at = process.threads;
          at && g_hash_table_size(seen) < MAX_RECORDS && g_hash_table_add(seen, (gpointer)at) &&
          cb_read_memory(target->tid, &start, sizeof start, at) && start.head.self == at;
          at = start.head.next) {
         gpointer tid;
-        if (!((start.owner[0] | start.owner[1]) & FUTEX_OWNER_DIED) &&
-            g_hash_table_steal_extended(tids, GINT_TO_POINTER(start.head.tid), NULL, &tid)) {
-            const CbMarkingThread thread = {GPOINTER_TO_INT(tid), at};
+        const gboolean ended = ((start.owner[0] | start.owner[1]) & FUTEX_OWNER_DIED) != 0;
+        const gboolean trapped = start.counts.unseen & CALI_ABI_HAS_TRAPPED ||
+                                 (start.head.written && !start.counts.asides);
+        if (unseen)
+            *unseen += (start.counts.unseen & ~CALI_ABI_HAS_TRAPPED) +
+                       (ended && !trapped ? start.head.position >> CALI_ABI_DEPTH_BITS : 0);
+        if (ended)
+            continue;
+        if (g_hash_table_steal_extended(tids, GINT_TO_POINTER(start.head.tid), NULL, &tid)) {
+            const CbMarkingThread thread = {GPOINTER_TO_INT(tid), at,
+                                            start.head.position >> CALI_ABI_DEPTH_BITS, trapped};
             g_array_append_val(threads, thread);
+        } else if (start.head.tid) {
+            strangers++;
+            inherited.record = at;
         }
     }
+    /* After _Fork or a raw clone, the child's record still has the id of the thread that forked. */
+    CbBirth birth;
+    if (strangers == 1 && !threads->len && cb_birth_of(target->pid, &birth) &&
+        !birth.has_called_exec)
+        g_array_append_val(threads, inherited);
     return threads;
 }
 

@@ -6,15 +6,20 @@
 #include "tools/profile/profile.h"
 
 typedef struct {
-    pid_t tid;       /* in our PID namespace */
-    uint64_t record; /* the address of its cali_abi_thread */
+    pid_t tid;        /* in our PID namespace */
+    uint64_t record;  /* the address of its cali_abi_thread */
+    uint64_t unheard; /* marks, when it was listed */
+    gboolean has_trapped;
 } CbMarkingThread;
 
 /* The address of the cali_abi_process of the module that `code` maps; 0 if it is not there yet. */
 uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code, const CbSites *sites);
 
-/* The live threads that have ever marked, as CbMarkingThread. */
-GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process);
+gboolean cb_blackboard_is_emulated(const CbTarget *target, uint64_t process);
+
+/* The live threads that have ever marked, as CbMarkingThread. Adds to `unseen`, unless it is NULL,
+ * the marks of threads that ended without ever trapping. */
+GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process, uint64_t *unseen);
 
 typedef struct {
     enum cali_abi_kind kind;

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #define TRIES 8
+#define JUMP_NS 10000000
 #define COST_ROUNDS 32
 #define COST_STAMPS 256
 
@@ -76,6 +77,15 @@ void cb_clock_align(CbKernel *kernel)
         const int64_t before_ns = (int64_t)cb_clock_now_ns(kernel);
         const int64_t ktime_ns = (int64_t)kernel->ktime_ns(kernel);
         const int64_t after_ns = (int64_t)cb_clock_now_ns(kernel);
+        const int64_t expected_ns = ktime_ns + control->ktime_offset_ns;
+        /* The counter has jumped. Our time goes on from where it was, as the kernel's does. */
+        if (ktime_ns && control->on &&
+            (expected_ns + JUMP_NS < before_ns || expected_ns - JUMP_NS > after_ns)) {
+            control->counter_base =
+                arch_counter() -
+                (uint64_t)(((__uint128_t)expected_ns << CB_CLOCK_SHIFT) / control->ns_a_tick);
+            continue;
+        }
         /* Moved only as far as this reading proves it wrong, so a disturbed one does no harm. */
         if (ktime_ns)
             control->ktime_offset_ns =

@@ -24,11 +24,12 @@ struct CbFinder {
 
     GHashTable *selected;  /* "pid:inode" in this generation of selections */
     GHashTable *strangers; /* pids that were looked for in the cgroup since the last tidy */
+    GHashTable *emulated;  /* pids */
     guint selections_after_renewal;
     gboolean renewing, must_scan;
     guint tidies, dropped;
     uint64_t requests, unfollowed_forks;
-    pid_t last_unseen;
+    pid_t last_unseen, last_late;
     uint64_t unseen_programs, lost_news, late_programs, longest_window_ns;
 };
 
@@ -45,11 +46,14 @@ typedef enum {
 static void select_process(CbFinder *finder, CbModule *module, const CbTarget *target,
                            const CbMapping *code, Steps steps)
 {
-    if (finder->options->all)
-        return;
     char *key = g_strdup_printf("%d:%" G_GUINT64_FORMAT, target->pid, code->inode);
     if (g_hash_table_add(finder->selected, key) || steps & RESELECT)
         cb_modules_select(finder->modules, module, target, code);
+}
+
+static void note_emulated(CbFinder *finder, pid_t pid)
+{
+    g_hash_table_add(finder->emulated, GINT_TO_POINTER(pid));
 }
 
 /* Gives how many of its files are probed, or -1 if it is gone. */
@@ -59,13 +63,20 @@ static int visit(CbFinder *finder, pid_t pid, Steps steps)
     if (!target)
         return -1;
     int probed = 0;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL); /* cali:drain may be mapped twice */
     for (guint i = 0; i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
         CbModule *module =
             code->executable ? cb_modules_find(finder->modules, target->tid, code) : NULL;
         if (!module || !module->probed_ktime_ns ||
-            module->binary->sites.drain - code->offset >= code->end - code->start)
+            module->binary->sites.drain - code->offset >= code->end - code->start ||
+            !g_hash_table_add(seen, module))
             continue;
+        const uint64_t blackboard = cb_blackboard_address(target, code, &module->binary->sites);
+        if (blackboard && cb_blackboard_is_emulated(target, blackboard)) {
+            note_emulated(finder, pid);
+            return 0;
+        }
         if (steps & (SELECT | RESELECT) && !cb_modules_may_select(finder->modules, target))
             return 0;
         probed++;
@@ -75,9 +86,7 @@ static int visit(CbFinder *finder, pid_t pid, Steps steps)
         }
         if (steps & (SELECT | RESELECT))
             select_process(finder, module, target, code, steps);
-        const uint64_t blackboard =
-            steps & ADOPT ? cb_blackboard_address(target, code, &module->binary->sites) : 0;
-        if (blackboard)
+        if (blackboard && steps & ADOPT)
             cb_outside_adopt(finder->kernel, finder->texts, target, blackboard);
     }
     return probed;
@@ -126,9 +135,14 @@ static gboolean has_just_joined_cgroup(CbFinder *finder, pid_t pid)
     return FALSE;
 }
 
-static void count_unseen(CbFinder *finder, pid_t pid)
+/* Unless the kernel has followed its marks since: they are then recorded, or counted as lost. */
+static void count_unseen(CbFinder *finder, pid_t pid, uint64_t ktime_ns)
 {
-    finder->unseen_programs += pid != finder->last_unseen;
+    const struct cb_control *control = finder->kernel->control;
+    const gboolean met = control->marking[pid % CB_MARKING_SIZE].pid == (uint64_t)pid &&
+                         control->marking[pid % CB_MARKING_SIZE].until_ktime_ns >= ktime_ns;
+    finder->unseen_programs += pid != finder->last_unseen && !met &&
+                               !g_hash_table_contains(finder->emulated, GINT_TO_POINTER(pid));
     finder->last_unseen = pid;
 }
 
@@ -137,11 +151,15 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
     CbFinder *finder = data;
     if (!cb_scope_contains(finder->scope, pid) && !has_just_joined_cgroup(finder, pid))
         return;
+    if (g_str_has_prefix(code->path, "/memfd:" CALI_ABI_EMULATED_FILE " ")) {
+        note_emulated(finder, pid);
+        return;
+    }
     const CbModule *module = cb_modules_find(finder->modules, tid, code);
     if (!module) {
         g_autoptr(CbTarget) alive = cb_target_open(pid);
         if (!alive && !cb_modules_is_known(finder->modules, code->inode))
-            count_unseen(finder, pid);
+            count_unseen(finder, pid, ktime_ns);
         return;
     }
     /* A process that maps a probed file is on trial, and asks if it needs more (usdt/listen.c). */
@@ -152,11 +170,12 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
     const gboolean may_wait =
         finder->options->invitation && cb_invitation_is_held_by(pid, finder->options->invitation);
     if (!catch_up_with(finder, pid, RESELECT))
-        count_unseen(finder, pid);
+        count_unseen(finder, pid, ktime_ns);
     finder->must_scan = TRUE; /* it may have forked by now */
     if (may_wait)
         return;
-    finder->late_programs++;
+    finder->late_programs += pid != finder->last_late;
+    finder->last_late = pid;
     finder->longest_window_ns =
         MAX(finder->longest_window_ns, cb_kernel_ktime_ns(finder->kernel) - ktime_ns);
 }
@@ -250,7 +269,8 @@ CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, Cb
                          options,
                          .invitations = -1,
                          .selected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                         .strangers = g_hash_table_new(NULL, NULL)};
+                         .strangers = g_hash_table_new(NULL, NULL),
+                         .emulated = g_hash_table_new(NULL, NULL)};
     if ((finder->watch = cb_watch_new(on_mapped, finder, error)) &&
         (!options->invitation ||
          (finder->invitations = cb_invitation_open(options->invitation, error)) >= 0))
@@ -268,6 +288,7 @@ void cb_finder_free(CbFinder *finder)
     cb_watch_free(finder->watch);
     g_hash_table_unref(finder->selected);
     g_hash_table_unref(finder->strangers);
+    g_hash_table_unref(finder->emulated);
     g_free(finder);
 }
 
@@ -275,6 +296,21 @@ static void note_with_ancestors(GHashTable *annotated, pid_t pid)
 {
     while (pid > 0 && g_hash_table_add(annotated, GINT_TO_POINTER(pid)))
         pid = cb_parent_of(pid);
+}
+
+/* It has the data of a marked file, and so runs a copy of the code. */
+static gboolean has_marks_but_no_probes(CbFinder *finder, pid_t pid)
+{
+    g_autoptr(CbTarget) target = cb_target_open(pid);
+    for (guint i = 0; target && i < target->mappings->len; i++) {
+        const CbMapping *data = &g_array_index(target->mappings, CbMapping, i);
+        const CbModule *module =
+            data->writable ? cb_modules_find(finder->modules, target->tid, data) : NULL;
+        if (module && module->probed_ktime_ns &&
+            !cb_target_maps_code(target, data->inode, module->binary->sites.drain))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)
@@ -306,6 +342,12 @@ gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)
         const pid_t pid = g_array_index(roots, pid_t, i);
         if (g_hash_table_contains(annotated, GINT_TO_POINTER(pid)))
             continue;
+        if (g_hash_table_size(finder->emulated) || has_marks_but_no_probes(finder, pid))
+            return cb_fail(error,
+                           "cannot record process %d: no probe fires in code that is run by an "
+                           "emulator such as valgrind, or was copied to huge pages; start it with "
+                           "`cali-bpf run --collector in-process`",
+                           pid);
         if (problems->len)
             return cb_fail(error, "%s", (const char *)problems->pdata[0]);
         return cb_fail(
@@ -362,19 +404,24 @@ void cb_finder_account(const CbFinder *finder, CbProfile *profile)
 {
     CbHealth *health = cb_profile_health(profile);
     health->losses[CB_LOSS_UNSEEN_PROGRAMS] += finder->unseen_programs;
-    health->losses[CB_LOSS_KERNEL_EVENTS] += finder->lost_news;
+    /* Under `run`, a marked program calls on us by itself. */
+    health->losses[finder->options->invitation ? CB_LOSS_KERNEL_EVENTS : CB_LOSS_UNSEEN_MAPPINGS] +=
+        finder->lost_news;
+    health->losses[CB_LOSS_EMULATED] += g_hash_table_size(finder->emulated);
+    health->losses[CB_LOSS_BEFORE_ATTACH] += finder->kernel->control->lost_unseen_marks;
 
     const GPtrArray *problems = cb_modules_problems(finder->modules);
     for (guint i = 0; i < problems->len; i++)
         cb_profile_add_note(profile, problems->pdata[i]);
-    if (finder->late_programs) {
+    if (finder->late_programs &&
+        (health->losses[CB_LOSS_BEFORE_ATTACH] || finder->unseen_programs)) {
         g_autofree char *count = cb_format_count_of(finder->late_programs, "program or library was",
                                                     "programs or libraries were");
         g_autofree char *window = cb_format_duration(finder->longest_window_ns);
-        g_autofree char *note = g_strdup_printf(
-            "%s new to the profiler, and ran for up to %s before being probed; marks made in that "
-            "time are counted as lost. `cali-bpf run` has no such window.",
-            count, window);
+        g_autofree char *note = g_strdup_printf("%s new to the profiler, and ran for up to %s "
+                                                "before being probed. `cali-bpf run` has no "
+                                                "such window.",
+                                                count, window);
         cb_profile_add_note(profile, note);
     }
 }

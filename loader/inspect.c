@@ -16,12 +16,11 @@ GArray *cb_inspect_files(const CbTarget *target)
 {
     GArray *files = g_array_new(FALSE, FALSE, sizeof(CbLoadedFile));
     g_array_set_clear_func(files, clear_file);
-    const CbMapping *last = NULL;
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
-        if (!code->executable || (last && last->inode == code->inode))
+        if (!code->executable || !g_hash_table_add(seen, code->path))
             continue;
-        last = code;
         const int fd = cb_mapping_open(target->tid, code);
         if (fd < 0)
             continue;
@@ -125,7 +124,7 @@ static GHashTable *find_records(const CbTarget *target, uint64_t *process, GErro
                     target->pid);
             return NULL;
         }
-        g_autoptr(GArray) threads = cb_blackboard_threads(target, address);
+        g_autoptr(GArray) threads = cb_blackboard_threads(target, address, NULL);
         if (threads->len || !*process)
             *process = address;
         if (!records)

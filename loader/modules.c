@@ -104,15 +104,14 @@ static int place(CbUprobe uprobe, const CbModule *module, uint64_t offset, int s
     return cb_uprobe_place(&uprobe, only);
 }
 
-static gboolean add_selection(CbModules *modules, const CbModule *module, pid_t tid,
-                              const CbMapping *code, const CbTarget *only)
+static gboolean add_selection(CbModules *modules, const CbModule *module, uint64_t first,
+                              const CbTarget *only)
 {
-    const CbUprobe first =
-        aim(modules->kernel->hold, module, module->binary->sites.select, CALI_ABI_SELECTED);
-    return cb_selections_add(modules->selections, module, first, tid, code, only);
+    return cb_selections_add(modules->selections, module,
+                             aim(modules->kernel->hold, module, first, CALI_ABI_SELECTED), only);
 }
 
-static gboolean probe(CbModules *modules, CbModule *module, pid_t tid, const CbMapping *code)
+static gboolean probe(CbModules *modules, CbModule *module)
 {
     const CbSites *sites = &module->binary->sites;
     const CbKernel *kernel = modules->kernel;
@@ -124,7 +123,7 @@ static gboolean probe(CbModules *modules, CbModule *module, pid_t tid, const CbM
         return FALSE;
     if ((module->drain = place(kernel->trap, module, sites->drain, CALI_ABI_PRESENT, NULL)) < 0)
         return FALSE;
-    if (modules->options->all && !add_selection(modules, module, tid, code, NULL))
+    if (modules->options->all && !add_selection(modules, module, sites->select, NULL))
         return FALSE;
     module->probed_ktime_ns = cb_kernel_ktime_ns(kernel);
     return TRUE;
@@ -180,7 +179,7 @@ CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code)
         g_ptr_array_set_size(module->binary->probes, 0);
     if (module->binary && module->binary->problem)
         report(modules, module, code->path, module->binary->problem);
-    else if (!is_plain(NULL, module, NULL) && !probe(modules, module, tid, code))
+    else if (!is_plain(NULL, module, NULL) && !probe(modules, module))
         report_errno(modules, module, code->path);
     if (!module->probed_ktime_ns)
         remove_probes(module);
@@ -204,7 +203,10 @@ gboolean cb_modules_may_select(CbModules *modules, const CbTarget *target)
 void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *target,
                        const CbMapping *code)
 {
-    if (!modules->options->all && !add_selection(modules, module, target->tid, code, target) &&
+    const CbSites *sites = &module->binary->sites;
+    const gboolean spare = !cb_target_maps_code(target, code->inode, sites->select);
+    if ((spare ? sites->spare_select != 0 : !modules->options->all) &&
+        !add_selection(modules, module, spare ? sites->spare_select : sites->select, target) &&
         errno != ESRCH && !module->problem)
         report_errno(modules, module, code->path);
 }

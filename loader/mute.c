@@ -2,8 +2,6 @@
 
 #include "loader/blackboard.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct {
@@ -99,18 +97,10 @@ static void mute(CbMuter *muter, Entry *entry)
     g_autoptr(CbTarget) target = cb_target_open((pid_t)process->pid);
     if (!target)
         return;
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", target->tid);
-    g_autofree char *executable = g_strdup_printf("/proc/%d/exe", target->tid);
-    const int memory = open(path, O_RDWR | O_CLOEXEC);
+    const int memory = cb_open_memory_to_write(target->tid, process->executable_inode);
     if (memory < 0)
         return;
-
-    /* The descriptor stays with the program that ran when it was opened. Only if that is the one
-     * that gave us the addresses, and not some set-uid one since, are they its own business. */
-    struct stat status;
-    if (stat(executable, &status) == 0 && status.st_ino == process->executable_inode &&
-        !(status.st_mode & (S_ISUID | S_ISGID)) && is_running(muter, entry) &&
-        claim(muter, entry, target, memory))
+    if (is_running(muter, entry) && claim(muter, entry, target, memory))
         for (guint i = 0; i < entry->names->len; i++)
             write_token(muter, memory,
                         g_array_index(entry->names, uint64_t, i) +
@@ -124,7 +114,8 @@ static gboolean tidy_entry(gpointer serial, gpointer data, gpointer muter)
     (void)serial;
     if (!is_running(muter, entry))
         return TRUE;
-    if (entry->names->len)
+    if (entry->names->len &&
+        cb_selections_are_exclusive(cb_modules_selections(((CbMuter *)muter)->modules)))
         mute(muter, entry);
     g_array_set_size(entry->names, 0);
     return FALSE;

@@ -2,6 +2,7 @@
 
 #include "loader/clock.h"
 #include "loader/outside_fold.h"
+#include "loader/pools.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
@@ -66,6 +67,9 @@ static gboolean read_steadily(struct cb_thread *thread, uint64_t record)
     if (!read_head(&before, record, 1))
         return FALSE;
     start_following(thread, &before, cb_clock_now_ns(here.kernel));
+    start_audit(thread, NO_LOSS);
+    thread->met_in_mark = before.busy != 0;
+    thread->between_marks = !here.kernel->processes[thread->process].preexisting;
     return read_head(&after, record, 1) && after.written == before.written &&
            after.position == before.position;
 }
@@ -77,11 +81,15 @@ static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread 
     gboolean steady = FALSE;
     for (int i = 0; i < ADOPTION_TRIES && !steady; i++)
         steady = read_steadily(thread, found->record);
-    steady = steady && !cb_has_begun_to_exit(found->tid);
-    if (steady && !here.kernel->processes[thread->process].preexisting)
-        thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unheard;
+    const gboolean exiting = cb_has_begun_to_exit(found->tid);
+    const gboolean is_loss = !here.kernel->processes[thread->process].preexisting;
+    steady = steady && !exiting;
+    if (steady && is_loss)
+        thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unheard + (uint64_t)thread->unfolded;
+    else if (exiting && is_loss && !found->has_trapped)
+        CONTROL.lost_unseen_marks += found->unheard;
     if (!steady) {
-        thread->record = 0;
+        thread->record = thread->audited = 0;
         thread->top = thread->root;
         thread->blind_depth = thread->slice = thread->groups_set = 0;
     }
@@ -137,8 +145,12 @@ static void give_record(struct cb_thread *thread, const CbMarkingThread *found)
 void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target, uint64_t blackboard)
 {
     here.texts = texts;
-    g_autoptr(GArray) threads = cb_blackboard_threads(target, blackboard);
-    const uint32_t process = threads->len ? cb_outside_process(kernel, texts, target) : 0;
+    uint64_t unseen = 0;
+    g_autoptr(GArray) threads = cb_blackboard_threads(target, blackboard, &unseen);
+    const uint32_t process = threads->len || unseen ? cb_outside_process(kernel, texts, target) : 0;
+    /* Only once: from now on, each of its threads is known. */
+    if (process && !kernel->processes[process].preexisting && !kernel->processes[process].adopted++)
+        kernel->control->lost_unseen_marks += unseen;
     for (guint i = 0; i < threads->len; i++) {
         const CbMarkingThread *found = &g_array_index(threads, CbMarkingThread, i);
         uint32_t known;
@@ -178,18 +190,73 @@ void cb_outside_adopt_unmarked(CbKernel *kernel, CbTexts *texts, const CbTarget 
 
 /* ---- The end ---- */
 
+/* Through `tid`, which is any live thread of the process. */
+static gboolean read_ring(const struct cb_thread *thread, pid_t tid, struct cali_abi_head *head)
+{
+    here.tid = tid;
+    return read_head(head, thread->record, 1) &&
+           (head->written <= thread->read ||
+            !read_user(here.ring, sizeof *here.ring, FIELD_AT(thread->record, ring), 1));
+}
+
+/* See bpf/orphans.h. One whose record has passed on is left to the new thread's trap. */
+static void finish_orphan(struct cb_thread *thread, CbEvents *events, gboolean last)
+{
+    const struct cb_process *process = &here.kernel->processes[thread->process];
+    const uint32_t key = orphan_key(thread->process, thread->record);
+    struct cali_abi_head head, after;
+    g_autofree CbRingCopy *ring = here.ring = g_malloc(sizeof *ring);
+    g_autoptr(CbTarget) target = cb_target_open((pid_t)process->pid);
+    const gboolean readable =
+        target && read_ring(thread, target->tid, &head) && read_head(&after, thread->record, 1);
+    const gboolean alive = cb_state_of(&process->state) == CB_LIVE;
+    const gboolean copied = readable && alive && after.tid == thread->own_tid;
+    if ((alive && !copied && !last) || bpf_map_delete_elem(here.kernel->thread_of_tid, &key))
+        return;
+    __atomic_sub_fetch(&CONTROL.orphans, 1, __ATOMIC_RELAXED);
+    if (!try_lock(thread))
+        return;
+    cb_events_receive_all(events); /* its trace must stay in order */
+    here.copied_ring = FIELD_AT(thread->record, ring);
+    if (copied)
+        drain_to(thread, &head, cb_clock_now_ns(here.kernel), 1);
+    else
+        thread->lost[CB_LOST_LAST_MARKS]++;
+    here.copied_ring = 0;
+    retire_thread(thread, thread->orphaned_ns);
+}
+
+void cb_outside_finish_orphans(CbKernel *kernel, CbTexts *texts, CbEvents *events)
+{
+    here.kernel = kernel;
+    here.texts = texts;
+    for (uint32_t i = 1; CONTROL.orphans && i < cb_pool_used(kernel, CB_POOL_THREADS); i++)
+        if (cb_state_of(&kernel->threads[i].state) == CB_LIVE && kernel->threads[i].orphaned_ns)
+            finish_orphan(&kernel->threads[i], events, FALSE);
+}
+
 static gboolean copy_ring(const struct cb_thread *thread, struct cali_abi_head *head)
 {
     const uint64_t ring = FIELD_AT(thread->record, ring);
-    here.tid = (pid_t)thread->tid;
-    if (!read_head(head, thread->record, 1) ||
-        (head->written > thread->read && read_user(here.ring, sizeof *here.ring, ring, 1)))
+    if (!read_ring(thread, (pid_t)thread->tid, head))
         return FALSE;
     /* An early tracepoint retires the thread while the record is still its own. */
     if (!CONTROL.exit_tracepoint_is_early && cb_has_begun_to_exit(here.tid))
         return FALSE;
     here.copied_ring = ring;
     return TRUE;
+}
+
+/* A thread that does not hold still has had its audit in the kernel, at its first event since. */
+static void audit_from_outside(struct cb_thread *thread)
+{
+    struct cali_abi_head before, after;
+    const uint64_t unaccounted = thread->lost[CB_LOST_UNACCOUNTED];
+    if (!read_head(&before, thread->record, 1) || before.busy || before.written != thread->read)
+        return;
+    audit_last(thread);
+    if (!read_head(&after, thread->record, 1) || memcmp(&before, &after, sizeof after) != 0)
+        thread->lost[CB_LOST_UNACCOUNTED] = unaccounted;
 }
 
 static gboolean seize(struct cb_thread *thread)
@@ -208,6 +275,8 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
 {
     here.kernel = kernel;
     here.texts = texts;
+    if (thread->orphaned_ns)
+        finish_orphan(thread, events, TRUE);
     /* The copy comes first. Until we take the lock, the thread's traps fold whatever it is about to
      * write over; from then on they do nothing, and it may lap us. */
     struct cali_abi_head head = {0};
@@ -217,9 +286,11 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
         cb_events_receive_all(events); /* its trace must stay in order */
         owe_time_off(thread, thread->taken_run_delay_ns);
         if (!copied && !thread->leaving && !thread->past_stop)
-            thread->lost[CB_LOST_KERNEL_EVENTS]++;
+            thread->lost[CB_LOST_LAST_MARKS]++;
         else if (copied && head.written > thread->read && !thread->lent)
             drain_to(thread, &head, cb_clock_now_ns(kernel), 1);
+        if (copied && thread->record && !thread->lent)
+            audit_from_outside(thread);
         owe_time_until(thread, CONTROL.stop_ns);
         retire_thread(thread, CONTROL.stop_ns);
     }

@@ -17,6 +17,9 @@ void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target,
 /* The same for all the target's other threads. */
 void cb_outside_adopt_unmarked(CbKernel *kernel, CbTexts *texts, const CbTarget *target);
 
+/* Folds the last marks of threads whose rings the kernel could not read as they exited. */
+void cb_outside_finish_orphans(CbKernel *kernel, CbTexts *texts, CbEvents *events);
+
 /* Takes a live thread away from the kernel programs, folds its ring up to the stop, and retires it.
  */
 void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events,

@@ -9,6 +9,7 @@
 #include "loader/latest.h"
 #include "loader/machine.h"
 #include "loader/mute.h"
+#include "loader/no_counter.h"
 #include "loader/outside.h"
 #include "loader/pools.h"
 #include "loader/probes/probes.h"
@@ -66,6 +67,8 @@ static void on_event(const struct cb_event *event, void *data)
     CbRecorder *recorder = data;
     if (event->type == CB_EVENT_TRACE)
         cb_tracer_take(recorder->tracer, (const struct cb_batch *)event);
+    else if (event->type == CB_EVENT_NO_COUNTER)
+        cb_no_counter_deafen((const struct cb_no_counter *)event);
     else if (event->type == CB_EVENT_GLOBAL)
         cb_latest_take(recorder->globals, (const struct cb_global *)event);
     else if (!cb_probes_take(recorder->probes, event))
@@ -138,6 +141,7 @@ static gboolean start(CbRecorder *self, GError **error)
     if (cb_has(CB_FEATURE_CYCLE_COUNTER))
         cb_clock_calibrate(self->kernel, began, CALIBRATION_NS);
     self->options.max_paths = self->kernel->max_paths;
+    cb_no_counter_calibrate(self->kernel);
     self->kernel->send = on_event;
     self->kernel->receive = receive;
     self->kernel->build_id = build_id_of;
@@ -235,6 +239,7 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
     cb_finder_respond(recorder->finder);
     cb_events_receive(recorder->events);
     cb_texts_read_unsent(recorder->texts);
+    cb_outside_finish_orphans(recorder->kernel, recorder->texts, recorder->events);
     cb_probes_respond(recorder->probes);
     cb_sampler_receive(recorder->sampler);
     if (is_due(&recorder->harvested_us, HARVEST_US))

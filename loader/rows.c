@@ -4,6 +4,7 @@
 #include "loader/filter.h"
 #include "loader/node_stats.h"
 #include "loader/node_tallies.h"
+#include "loader/placement.h"
 #include "loader/preview.h"
 
 #include <string.h>
@@ -17,6 +18,11 @@ static const CbLoss losses[CB_LOST_CAUSES] = {
     [CB_LOST_RING] = CB_LOSS_RING,
     [CB_LOST_CORRUPT] = CB_LOSS_CORRUPT,
     [CB_LOST_DEPTH] = CB_LOSS_DEPTH,
+    [CB_LOST_UNACCOUNTED] = CB_LOSS_UNACCOUNTED,
+    [CB_LOST_LAST_MARKS] = CB_LOSS_LAST_MARKS,
+    [CB_LOST_UNTIMED] = CB_LOSS_UNTIMED,
+    [CB_LOST_CLOCK] = CB_LOSS_CLOCK,
+    [CB_LOST_NO_COUNTER] = CB_LOSS_NO_COUNTER,
     [CB_LOST_PATHS] = CB_LOSS_PATHS,
     [CB_LOST_HISTOGRAM] = CB_LOSS_HISTOGRAM,
     [CB_LOST_KERNEL_EVENTS] = CB_LOSS_KERNEL_EVENTS,
@@ -45,6 +51,11 @@ typedef struct {
     CbMetrics metrics;
 } Row;
 
+enum {
+    ALL_LEFT_OUT = 1,
+    SOME_KEPT
+};
+
 struct CbRows {
     CbKernel *kernel;
     CbTexts *texts;
@@ -58,7 +69,8 @@ struct CbRows {
     GHashTable *known; /* the same, as a set */
     Place *places;
     guint n_places;
-    GHashTable *place_of;    /* a node's index -> one of those */
+    GHashTable *place_of; /* a node's index -> one of those */
+    GHashTable *deep;     /* the index of a frame past the limit of depth -> that enum; or NULL */
     struct cb_thread thread; /* a copy */
 };
 
@@ -209,12 +221,32 @@ static const CbPath *loop_of(const Place *iteration)
     return NULL;
 }
 
-static void find_path(CbRows *rows, uint64_t address, Place *place)
+/* Whether the node stands for levels past the limit of depth, all of which are left out. */
+static gboolean is_left_out_deep(CbRows *rows, const CbName *name, uint32_t index)
+{
+    return name && name->kind == CALI_ABI_TOO_DEEP && rows->deep &&
+           g_hash_table_lookup(rows->deep, GUINT_TO_POINTER(index)) ==
+               GINT_TO_POINTER(ALL_LEFT_OUT);
+}
+
+static void count_too_deep(CbRows *rows, const struct cb_node *node)
+{
+    const gboolean kept = cb_filter_keeps(rows->options, name_at(rows, node->name));
+    rows->lost[CB_LOSS_DEPTH] += kept ? node->count : 0;
+    if (!rows->deep)
+        rows->deep = g_hash_table_new(NULL, NULL);
+    if (kept || !g_hash_table_contains(rows->deep, GUINT_TO_POINTER(node->parent)))
+        g_hash_table_insert(rows->deep, GUINT_TO_POINTER(node->parent),
+                            GINT_TO_POINTER(kept ? SOME_KEPT : ALL_LEFT_OUT));
+}
+
+static void find_path(CbRows *rows, uint32_t index, uint64_t address, Place *place)
 {
     const CbName *name = place->name = address == CB_NAME_OVERFLOW ? NULL : name_at(rows, address);
     place->path = place->parent->path;
     place->unplaced = place->parent->unplaced;
-    if (place->unplaced || !cb_filter_keeps(rows->options, name))
+    if (place->unplaced || !cb_filter_keeps(rows->options, name) ||
+        is_left_out_deep(rows, name, index))
         return;
     /* A worker's iterations of another thread's loop have no loop around them, and get its name. */
     if (name && name->kind == CALI_ABI_ITERATION && (place->visits_path = loop_of(place)))
@@ -231,14 +263,14 @@ static void find_path(CbRows *rows, uint64_t address, Place *place)
             cb_profile_path(rows->profile, place->parent->path, CB_KIND_OVERFLOW, TOO_MANY_PATHS);
 }
 
-static void read_node(CbRows *rows, const struct cb_node *node, Place *place)
+static void read_node(CbRows *rows, uint32_t index, const struct cb_node *node, Place *place)
 {
     if (node->role == CB_ROLE_QUANTITY) {
         add_quantity(rows, node, place->parent);
         return;
     }
     if (node->role == CB_ROLE_PATH) {
-        find_path(rows,
+        find_path(rows, index,
                   (node->name & ~CB_NAME_OF_PAIR) == CB_PROBE_NO_ROOM ? CB_NAME_OVERFLOW
                                                                       : node->name,
                   place);
@@ -284,18 +316,35 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
     for (uint32_t at = rows->thread.top; at; at = kernel->nodes[at].parent)
         ((Place *)g_hash_table_lookup(place_of, GUINT_TO_POINTER(at)))->open = TRUE;
 
+    g_autoptr(CbPlacement) placement = cb_placement_new(kernel, &rows->thread, indices);
+    for (guint i = 0; i < indices->len; i++)
+        if (kernel->nodes[g_array_index(indices, uint32_t, i)].role == CB_ROLE_TOO_DEEP)
+            count_too_deep(rows, &kernel->nodes[g_array_index(indices, uint32_t, i)]);
+
     cb_profile_close(profile, closed);
     for (guint i = indices->len; i-- > 0;) {
         const uint32_t index = g_array_index(indices, uint32_t, i);
-        const struct cb_node node = index == charged ? top : kernel->nodes[index];
+        struct cb_node node = index == charged ? top : kernel->nodes[index], surplus;
         Place *place = &places[i];
+        if (node.role == CB_ROLE_TOO_DEEP)
+            continue;
+        const gboolean has_surplus =
+            placement && cb_placement_correct(placement, index, &node, &surplus);
+        if (has_surplus && surplus.partial) { /* an open visit that has been left */
+            place->open = FALSE;
+            node.partial_count++;
+            rows->lost[CB_LOSS_UNTIMED]++;
+        }
         place->parent = g_hash_table_lookup(place_of, GUINT_TO_POINTER(node.parent));
         if (place->parent && node.role == CB_ROLE_TALLY)
             add_tally(rows, index, &node, place->parent);
         else if (place->parent)
-            read_node(rows, &node, place);
+            read_node(rows, index, &node, place);
         else if (rows->thread.clock_ns || rows->thread.marks) /* else its adoption was given up */
             add_node(rows, &node, place);
+        if (has_surplus && place->parent)
+            add_node(rows, &surplus,
+                     &(Place){.path = place->parent->path, .group = place->parent->group});
         if (index == thread->origin)
             rows->origin = place->path;
     }
@@ -308,6 +357,7 @@ void cb_rows_free(CbRows *rows)
     g_hash_table_unref(rows->known);
     g_ptr_array_unref(rows->rows);
     g_hash_table_unref(rows->place_of);
+    g_clear_pointer(&rows->deep, g_hash_table_unref);
     g_free(rows->places);
     g_aligned_free(rows);
 }

@@ -2,20 +2,19 @@
 
 #include "usdt/arch.h"
 
-#include <string.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #define SITES_A_GENERATION (CALI_ABI_SELECT_SITES / 2)
 
 typedef struct {
     int fd;
     gconstpointer module;
-    uint64_t offset;
-    pid_t pid; /* 0: every process */
-    uint64_t placed_ticks;
 } Selection;
 
 struct CbSelections {
-    unsigned site;         /* the first to try; successive generations use opposite halves */
+    unsigned site; /* successive generations use opposite halves */
+    int claim;
     GArray *current, *old; /* Selection */
 };
 
@@ -31,11 +30,36 @@ static GArray *new_generation(void)
     return generation;
 }
 
+/* The file opens only for reading, so the lock is shared, and we look whether it is ours alone. */
+static gboolean claim_site(int claim, unsigned site)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_start = site, .l_len = 1}, other = lock;
+    other.l_type = F_WRLCK;
+    if (fcntl(claim, F_OFD_SETLK, &lock) == 0 && fcntl(claim, F_OFD_GETLK, &other) == 0 &&
+        other.l_type == F_UNLCK)
+        return TRUE;
+    lock.l_type = F_UNLCK;
+    fcntl(claim, F_OFD_SETLK, &lock);
+    return FALSE;
+}
+
+/*
+ * Two recorders on one site would count as one, and what one leaves out would be missing from both.
+ * So each locks a byte of the one file that all of them share, whatever their containers: BPF needs
+ * the initial user namespace.
+ */
 CbSelections *cb_selections_new(void)
 {
     CbSelections *selections = g_new(CbSelections, 1);
-    *selections = (CbSelections){(unsigned)g_random_int_range(0, CALI_ABI_SELECT_SITES),
-                                 new_generation(), new_generation()};
+    *selections = (CbSelections){(unsigned)g_random_int_range(0, SITES_A_GENERATION),
+                                 open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC), new_generation(),
+                                 new_generation()};
+    for (int tries = 0; selections->claim >= 0 && !claim_site(selections->claim, selections->site);
+         selections->site = (selections->site + 1) % SITES_A_GENERATION)
+        if (++tries == SITES_A_GENERATION) {
+            close(selections->claim);
+            selections->claim = -1;
+        }
     return selections;
 }
 
@@ -43,56 +67,21 @@ void cb_selections_free(CbSelections *selections)
 {
     g_array_unref(selections->current);
     g_array_unref(selections->old);
+    if (selections->claim >= 0)
+        close(selections->claim);
     g_free(selections);
 }
 
-static uint64_t site_offset(const CbSelections *selections, uint64_t first, unsigned skip)
+gboolean cb_selections_are_exclusive(const CbSelections *selections)
 {
-    const unsigned half = selections->site / SITES_A_GENERATION * SITES_A_GENERATION;
-    return first + (half + (selections->site + skip) % SITES_A_GENERATION) * ARCH_NOP_SIZE;
-}
-
-/* Whether the process has that site from us: it was selected before, or forked from one that was
- * by then. A child that is older, or has called exec, may have the same site from another. */
-static gboolean is_own_site(const CbSelections *selections, gconstpointer module, uint64_t offset,
-                            pid_t pid)
-{
-    CbBirth birth;
-    for (uint64_t fork_ticks = UINT64_MAX; pid > 0 && cb_birth_of(pid, &birth);
-         fork_ticks = birth.ticks, pid = birth.has_called_exec ? 0 : birth.parent)
-        for (guint i = 0; i < selections->current->len; i++) {
-            const Selection *selection = &g_array_index(selections->current, Selection, i);
-            if (selection->pid == pid && selection->module == module &&
-                selection->offset == offset && selection->placed_ticks >= birth.ticks &&
-                selection->placed_ticks <= fork_ticks)
-                return TRUE;
-        }
-    return FALSE;
-}
-
-static uint64_t own_site(const CbSelections *selections, gconstpointer module, uint64_t first,
-                         pid_t tid, pid_t pid, const CbMapping *code)
-{
-    for (unsigned skip = 0; skip < SITES_A_GENERATION; skip++) {
-        char bytes[ARCH_NOP_SIZE];
-        const uint64_t offset = site_offset(selections, first, skip);
-        if (!cb_read_memory(tid, bytes, sizeof bytes, code->start + offset - code->offset) ||
-            memcmp(bytes, ARCH_NOP_BYTES, sizeof bytes) == 0 ||
-            is_own_site(selections, module, offset, pid))
-            return offset;
-    }
-    return site_offset(selections, first, 0);
+    return selections->claim >= 0;
 }
 
 gboolean cb_selections_add(CbSelections *selections, gconstpointer module, CbUprobe first,
-                           pid_t tid, const CbMapping *code, const CbTarget *only)
+                           const CbTarget *only)
 {
-    Selection selection = {
-        .module = module, .pid = only ? only->pid : 0, .placed_ticks = cb_ticks_since_boot()};
-    CbUprobe site = first;
-    site.offset = selection.offset =
-        own_site(selections, module, first.offset, tid, selection.pid, code);
-    selection.fd = cb_uprobe_place(&site, only);
+    first.offset += selections->site * ARCH_NOP_SIZE;
+    const Selection selection = {cb_uprobe_place(&first, only), module};
     if (selection.fd >= 0)
         g_array_append_val(selections->current, selection);
     return selection.fd >= 0;

@@ -1,7 +1,7 @@
 /*
  * The cali:select probes that this recorder has placed. A process's semaphore counts the sites that
- * are probed in it, and marks are muted only while that is 1. So each recorder must have a site of
- * its own in a process, and should have no more than one.
+ * are probed in it, and marks are muted only while that is 1. So each recorder has a site of its
+ * own.
  */
 #pragma once
 
@@ -12,11 +12,13 @@ typedef struct CbSelections CbSelections;
 CbSelections *cb_selections_new(void);
 void cb_selections_free(CbSelections *selections);
 
-/* Probes one of the sites that begin at `first`'s offset, as cb_uprobe_place does. Which are taken
- * is read from `code` in thread `tid`. `module` only tells files apart. FALSE, with errno, if it
- * failed. */
+/* FALSE if all sites were taken, so that ours may be another recorder's too. */
+gboolean cb_selections_are_exclusive(const CbSelections *selections);
+
+/* Probes our site among those that begin at `first`'s offset, as cb_uprobe_place does. `module`
+ * only tells files apart. FALSE, with errno, if it failed. */
 gboolean cb_selections_add(CbSelections *selections, gconstpointer module, CbUprobe first,
-                           pid_t tid, const CbMapping *code, const CbTarget *only);
+                           const CbTarget *only);
 void cb_selections_drop(CbSelections *selections, gconstpointer module);
 
 /*

@@ -261,6 +261,31 @@ uint64_t cb_target_data_address(const CbTarget *target, const CbMapping *code, u
     return 0;
 }
 
+gboolean cb_target_maps_code(const CbTarget *target, uint64_t inode, uint64_t offset)
+{
+    for (guint i = 0; i < target->mappings->len; i++) {
+        const CbMapping *m = &g_array_index(target->mappings, CbMapping, i);
+        if (m->inode == inode && m->executable && offset - m->offset < m->end - m->start)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* The descriptor stays with the program that ran when it was opened. Only if that is the one that
+ * gave us an address, and not some set-uid one since, is the address its own business. */
+int cb_open_memory_to_write(pid_t tid, uint64_t executable_inode)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
+    g_autofree char *executable = g_strdup_printf("/proc/%d/exe", tid);
+    const int memory = open(path, O_RDWR | O_CLOEXEC);
+    struct stat status;
+    if (memory < 0 || (stat(executable, &status) == 0 && !(status.st_mode & (S_ISUID | S_ISGID)) &&
+                       status.st_ino == executable_inode))
+        return memory;
+    close(memory);
+    return -1;
+}
+
 gboolean cb_read_memory(pid_t tid, void *to, size_t size, uint64_t address)
 {
     const struct iovec here = {to, size}, there = {(void *)address, size};

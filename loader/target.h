@@ -36,6 +36,12 @@ int cb_mapping_open(pid_t tid, const CbMapping *mapping);
 /* Where the file that `code` maps has this offset in its writable data; or 0. */
 uint64_t cb_target_data_address(const CbTarget *target, const CbMapping *code, uint64_t offset);
 
+gboolean cb_target_maps_code(const CbTarget *target, uint64_t inode, uint64_t offset);
+
+/* Its memory as a file; -1 unless it still runs that program, with no more than its user's rights.
+ */
+int cb_open_memory_to_write(pid_t tid, uint64_t executable_inode);
+
 /* Does not stop the process. */
 gboolean cb_read_memory(pid_t tid, void *to, size_t size, uint64_t address);
 

@@ -156,6 +156,10 @@ static void add(CbTracer *tracer, Thread *thread, const struct cb_traced *mark)
         event.clock_ns = mark->operand ? 0 : event.clock_ns;
     } else if (op == CALI_ABI_OP_FORGET) {
         event.action = CB_TRACE_FORGET_PROCESS;
+    } else if (op == CALI_ABI_OP_ESCAPE) {
+        event.action = CB_TRACE_LEAVE;
+        event.on_stack = TRUE;
+        event.level = (CALI_ABI_WORD_LEVEL(mark->word) + 1) * LEVELS_A_MARK;
     } else if (op == CALI_ABI_OP_SNAPSHOT) {
         event.action = CB_TRACE_SNAPSHOT;
     } else {

@@ -17,8 +17,8 @@ foreach(library cali-usdt cali-usdt-shared)
                              PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                     $<INSTALL_INTERFACE:${include_dir}>)
   # Marks must be cheap in a debug build too. Link-time optimisation would rename a symbol that the
-  # notes refer to.
-  target_compile_options(${library} PRIVATE -O2 -fno-lto -fno-semantic-interposition)
+  # notes refer to. Lazy binding would take the dynamic linker's lock within a mark.
+  target_compile_options(${library} PRIVATE -O2 -fno-lto -fno-plt -fno-semantic-interposition)
   set_target_properties(${library} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   target_link_options(${library} PUBLIC -pthread)
 endforeach()

@@ -5,21 +5,30 @@
 #include <elf.h>
 #include <stdint.h>
 
+/* The variable's offset from the thread pointer, and the descriptor. The linker may have put the
+ * offset in its place. */
+struct arch_descriptor {
+    intptr_t offset;
+    const intptr_t *words;
+};
+
 #if defined(__x86_64__)
 
 #define ARCH_ELF_MACHINE EM_X86_64
 #define ARCH_MAX_PAGE_SIZE 4096
+#define ARCH_DRAIN_ALIGNMENT 512 /* keeps cali:drain and its spare sites within a page */
 #define ARCH_NOP_BYTES "\x90"
-#define ARCH_JUMP "jmp"
 /* The second, 10-byte nop is one that new kernels can turn into a call. Never the 5-byte one:
  * Linux 6.18 to 7.2 turn that into a call that overwrites the red zone. */
 #define ARCH_PROBE_SITE "nop\n.byte 0x66,0x2e,0x0f,0x1f,0x84,0,0,0,0,0\n"
 /* Where the calling convention has them, and so where libbpf's PT_REGS_PARM looks. */
-#define ARCH_ARG1 "rdi"
-#define ARCH_ARG2 "rsi"
-#define ARCH_ARG3 "rdx"
-#define ARCH_ARG4 "rcx"
-#define ARCH_ARG5 "r8"
+#define ARCH_ARGUMENTS "8@%rdi 8@%rsi 8@%rdx 8@%rcx 8@%r8"
+#define ARCH_CALL_TARGET "endbr64\n"
+/* The body of a function that calls a variable's TLS descriptor, and gives an arch_descriptor. */
+#define ARCH_CALL_DESCRIPTOR(variable)                                                             \
+    "push %rbx\n.cfi_adjust_cfa_offset 8\n.cfi_rel_offset %rbx, 0\n"                               \
+    "lea " variable "@tlsdesc(%rip), %rax\nmov %rax, %rbx\ncall *" variable "@tlscall(%rax)\n"     \
+    "mov %rbx, %rdx\npop %rbx\n.cfi_adjust_cfa_offset -8\n.cfi_restore %rbx\nret\n"
 /* The kernel lists this clock source only while it finds the counter steady on all CPUs. */
 #define ARCH_COUNTER_CLOCKSOURCE "tsc"
 
@@ -32,6 +41,13 @@ static inline uintptr_t arch_stack_pointer(void)
 {
     uintptr_t pointer;
     __asm__("mov %%rsp, %0" : "=r"(pointer));
+    return pointer;
+}
+
+static inline uintptr_t arch_thread_pointer(void)
+{
+    uintptr_t pointer;
+    __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
     return pointer;
 }
 
@@ -57,14 +73,15 @@ static inline long arch_own_call(long number, long a, long b, long c, long d, lo
 
 #define ARCH_ELF_MACHINE EM_AARCH64
 #define ARCH_MAX_PAGE_SIZE 65536
+#define ARCH_DRAIN_ALIGNMENT 2048
 #define ARCH_NOP_BYTES "\x1f\x20\x03\xd5"
-#define ARCH_JUMP "b"
 #define ARCH_PROBE_SITE "nop\n"
-#define ARCH_ARG1 "x0"
-#define ARCH_ARG2 "x1"
-#define ARCH_ARG3 "x2"
-#define ARCH_ARG4 "x3"
-#define ARCH_ARG5 "x4"
+#define ARCH_ARGUMENTS "8@x0 8@x1 8@x2 8@x3 8@x4"
+#define ARCH_CALL_TARGET "hint 34\n"
+#define ARCH_CALL_DESCRIPTOR(variable)                                                             \
+    "mov x3, x30\n.cfi_register x30, x3\nadrp x0, :tlsdesc:" variable "\n"                         \
+    "ldr x1, [x0, :tlsdesc_lo12:" variable "]\nadd x0, x0, :tlsdesc_lo12:" variable "\n"           \
+    "mov x2, x0\n.tlsdesccall " variable "\nblr x1\nmov x1, x2\nret x3\n"
 #define ARCH_COUNTER_CLOCKSOURCE "arch_sys_counter"
 
 static inline uint64_t arch_counter(void)
@@ -79,6 +96,11 @@ static inline uintptr_t arch_stack_pointer(void)
     uintptr_t pointer;
     __asm__("mov %0, sp" : "=r"(pointer));
     return pointer;
+}
+
+static inline uintptr_t arch_thread_pointer(void)
+{
+    return (uintptr_t)__builtin_thread_pointer();
 }
 
 static inline uint64_t arch_counter_moment(void)

@@ -1,6 +1,8 @@
 /* Attributes. A nested one's values are frames of the thread's stack; the others' are in values.c.
  */
 #include "usdt/attributes.h"
+#include "usdt/ring.h"
+#include "usdt/sanitizers.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -38,11 +40,10 @@ static struct name *attribute_of(const struct thread *thread, cali_id_t id)
 
 static uint32_t with_scope(uint32_t properties)
 {
-    const bool shared = properties & CALI_ATTR_GLOBAL ||
-                        (properties & CALI_ATTR_SCOPE_MASK) == CALI_ATTR_SCOPE_PROCESS;
-    /* A path is one thread's, so what all threads share cannot be part of it. */
-    return shared
-               ? (properties & ~(CALI_ATTR_SCOPE_MASK | CALI_ATTR_NESTED)) | CALI_ATTR_SCOPE_PROCESS
+    if (properties & CALI_ATTR_GLOBAL) /* its value is the whole run's, and no part of a path */
+        return (properties & ~(CALI_ATTR_SCOPE_MASK | CALI_ATTR_NESTED)) | CALI_ATTR_SCOPE_PROCESS;
+    return (properties & CALI_ATTR_SCOPE_MASK) == CALI_ATTR_SCOPE_PROCESS
+               ? properties
                : (properties & ~CALI_ATTR_SCOPE_MASK) | CALI_ATTR_SCOPE_THREAD;
 }
 
@@ -79,6 +80,7 @@ cali_id_t cali_make_loop_iteration_attribute(const char *loop)
     char name[CALI_ABI_MAX_NAME + 1] = ITERATION_PREFIX;
     if (!loop || strlen(loop) >= sizeof name - PREFIX_LENGTH)
         return CALI_INV_ID;
+    mark_initialized(name, PREFIX_LENGTH);
     memcpy(name + PREFIX_LENGTH, loop, strlen(loop) + 1);
     return cali_find_attribute(name);
 }
@@ -186,17 +188,65 @@ static uint64_t iteration_name(struct thread *thread, struct name *attribute)
 static const struct cali_abi_frame *innermost_frame(struct thread *thread, struct name *attribute)
 {
     const unsigned kind = frame_kind_of(attribute->text);
-    const uint64_t depth = thread->abi.head.position & CALI_ABI_DEPTH_MASK;
+    const uint64_t depth = depth_of(thread);
+    uint32_t ended = thread->detours & ENDED_ELSEWHERE &&
+                             tail_of(thread)->ended_attribute == address_of(attribute)
+                         ? tail_of(thread)->n_ended
+                         : 0;
     for (uint64_t level = depth < CALI_ABI_MAX_DEPTH ? depth : CALI_ABI_MAX_DEPTH; level-- > 0;) {
         const struct cali_abi_frame *frame = &thread->abi.stack[level];
         const struct cali_abi_name *name = &name_at(frame->name)->abi;
         if (name->kind == kind &&
             (kind == CALI_ABI_ITERATION
                  ? frame->name == iteration_name(thread, attribute)
-                 : kind != CALI_ABI_NESTED || name->attribute == address_of(attribute)))
+                 : kind != CALI_ABI_NESTED || name->attribute == address_of(attribute)) &&
+            ended-- == 0)
             return frame;
     }
     return NULL;
+}
+
+/* A value of process scope is a frame of the thread that began it, and any thread may read or end
+ * it. Gives another thread that has one that is not ended yet, or NULL. */
+static struct thread *holder_of(const struct thread *thread, struct name *attribute)
+{
+    if ((attribute->abi.properties & CALI_ATTR_SCOPE_MASK) != CALI_ATTR_SCOPE_PROCESS)
+        return NULL;
+    EACH_THREAD (other, thread->process)
+        if (other != thread && !has_ended(other) && innermost_frame(other, attribute))
+            return other;
+    return NULL;
+}
+
+/* Only a thread itself may change its stack, so it does that at its next mark. */
+static void end_elsewhere(const struct thread *thread, struct thread *holder,
+                          const struct name *attribute)
+{
+    struct thread_tail *tail = tail_of(holder);
+    tail->ended_attribute = address_of(attribute);
+    tail->ended_stamp = cali_listeners_(&thread->abi) & RECORDER_BITS ? arch_counter() : 0;
+    __atomic_add_fetch(&tail->n_ended, 1, __ATOMIC_RELEASE);
+    __atomic_or_fetch(&holder->detours, ENDED_ELSEWHERE, __ATOMIC_SEQ_CST);
+}
+
+void cali_usdt_take_ends(struct thread *thread)
+{
+    struct thread_tail *tail = tail_of(thread);
+    if (thread->abi.head.busy)
+        return;
+    __atomic_and_fetch(&thread->detours, ~ENDED_ELSEWHERE, __ATOMIC_SEQ_CST);
+    while (__atomic_load_n(&tail->n_ended, __ATOMIC_ACQUIRE)) {
+        const uint64_t top = depth_of(thread) - 1;
+        const uint64_t name = top < CALI_ABI_MAX_DEPTH ? thread->abi.stack[top].name : 0;
+        if (name && name_at(name)->abi.attribute == tail->ended_attribute) {
+            cali_usdt_end_at(thread, top, name, tail->ended_stamp);
+        } else if (innermost_frame(
+                       thread, name_at(tail->ended_attribute))) { /* under regions that still run */
+            __atomic_or_fetch(&thread->detours, ENDED_ELSEWHERE, __ATOMIC_RELAXED);
+            return;
+        }
+        __atomic_sub_fetch(&tail->n_ended, 1, __ATOMIC_RELAXED);
+    }
 }
 
 static uint64_t frame_name(struct thread *thread, struct name *attribute, cali_variant_t value,
@@ -229,6 +279,8 @@ static void update_stack(struct thread *thread, enum cali_abi_op op, struct name
         drop_update(thread);
         return;
     }
+    if (thread->detours & ENDED_ELSEWHERE)
+        cali_usdt_take_ends(thread);
     /* An end names the value's frame. For a frame that a limit left nameless, any name will do. */
     const struct cali_abi_frame *frame =
         op == CALI_ABI_OP_PUSH ? NULL : innermost_frame(thread, attribute);
@@ -236,7 +288,11 @@ static void update_stack(struct thread *thread, enum cali_abi_op op, struct name
     const bool nameless = top != UINT64_MAX && (top >= CALI_ABI_MAX_DEPTH ||
                                                 name_at(thread->abi.stack[top].name)->abi.kind ==
                                                     CALI_ABI_TOO_MANY_NAMES);
-    if (op == CALI_ABI_OP_POP || (op == CALI_ABI_OP_SET && (frame || nameless)))
+    struct thread *holder =
+        op == CALI_ABI_OP_PUSH || frame || nameless ? NULL : holder_of(thread, attribute);
+    if (holder)
+        end_elsewhere(thread, holder, attribute);
+    else if (op == CALI_ABI_OP_POP || (op == CALI_ABI_OP_SET && (frame || nameless)))
         cali_usdt_pop(frame && !nameless ? frame->name : address_of(attribute));
     if (op == CALI_ABI_OP_POP)
         return;
@@ -278,7 +334,8 @@ cali_variant_t cali_get(cali_id_t id)
     uint64_t bits;
     if (attribute && is_on_stack(attribute)) {
         const struct cali_abi_frame *frame = innermost_frame(thread, attribute);
-        if (frame)
+        struct thread *holder = frame ? NULL : holder_of(thread, attribute);
+        if (frame || (holder && (frame = innermost_frame(holder, attribute))))
             return cali_usdt_from_bits(attribute, attribute->abi.type == CALI_TYPE_STRING
                                                       ? frame->name
                                                       : (uint64_t)frame->iteration);

@@ -1,6 +1,7 @@
 /* Async events and tracked memory: snapshots with the attributes that Caliper gives them. */
 #include "usdt/attributes.h"
 #include "usdt/clock.h"
+#include "usdt/sanitizers.h"
 
 #include <cali-bpf/async_event.h>
 #include <caliper/cali_datatracker.h>
@@ -35,6 +36,7 @@ struct cali_bpf_async_event *cali_bpf_async_begin(struct cali_bpf_async_event *e
     struct thread *thread = cali_usdt_thread();
     struct event begin = {0};
     *event = (struct cali_bpf_async_event){0};
+    mark_initialized(event, sizeof *event);
     if (!thread)
         return event;
     name = name ? name : "(null)";

@@ -85,18 +85,18 @@ static bool is_up(const struct process *process, int semaphore)
 void cali_usdt_start_trial(struct process *process)
 {
     process->invited = meet_recorder();
-    if (!is_up(process, CALI_ABI_PRESENT))
+    if (!is_up(process, CALI_ABI_PRESENT) || process->abi.flags & CALI_ABI_EMULATED)
         return;
     process->mask |= SEMAPHORE_BITS(CALI_ABI_PRESENT);
     /* Other modules' constructors may have marked already. */
-    for (struct thread *t = thread_at(process->abi.threads); t; t = thread_at(t->abi.head.next))
-        t->abi.head.mask = process->mask;
+    EACH_THREAD (thread, process)
+        thread->abi.head.mask = process->mask;
 }
 
 uint64_t cali_usdt_use_trial(struct thread *thread, uint64_t marks)
 {
     struct process *process = thread->process;
-    if (thread->abi.head.mask == USUAL_MASK)
+    if (!(thread->abi.head.mask & SEMAPHORE_BITS(CALI_ABI_PRESENT)))
         return 0;
 
     const uint64_t used =
@@ -107,7 +107,8 @@ uint64_t cali_usdt_use_trial(struct thread *thread, uint64_t marks)
         __atomic_store_n(&process->mask, USUAL_MASK, __ATOMIC_RELAXED);
         thread->abi.head.mask = USUAL_MASK;
     }
-    return used > (process->invited ? INVITED_ASKS_AFTER : TRIAL_ASKS_AFTER)
-               ? CALI_ABI_WANTS_SELECTING
-               : 0;
+    return (used == marks + MARKS_A_TRAP ? CALI_ABI_STARTS_TRIAL : 0) |
+           (used > (process->invited ? INVITED_ASKS_AFTER : TRIAL_ASKS_AFTER)
+                ? CALI_ABI_WANTS_SELECTING
+                : 0);
 }

@@ -6,24 +6,23 @@
 #include <string.h>
 
 #define HOT static inline __attribute__((always_inline))
+#define CALLERS_STACK                                                                              \
+    ((uintptr_t)__builtin_dwarf_cfa()) /* whichever way a mark takes from here                     \
+                                        */
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-static __attribute__((noinline)) struct thread *first_mark(void)
+static __attribute__((noinline)) struct thread *ask_owner(void)
 {
     struct thread *thread = cali_usdt_find_process()->this_thread();
     if (thread)
-        cali_usdt_self = &thread->abi;
+        set_self(thread);
     return thread;
 }
 
 HOT struct thread *self(void)
 {
-    return UNLIKELY(!cali_usdt_self) ? first_mark() : thread_of(cali_usdt_self);
-}
-
-HOT uint64_t depth_of(const struct thread *thread)
-{
-    return thread->abi.head.position & CALI_ABI_DEPTH_MASK;
+    struct cali_abi_thread *abi = cali_self_by_offset_();
+    return UNLIKELY(!abi) ? ask_owner() : thread_of(abi);
 }
 
 /* A name stays muted only while the recorder that muted it is the one listener. */
@@ -38,8 +37,8 @@ HOT void move_stack(struct thread *thread, uint64_t step, enum cali_abi_op op, u
                     uint64_t name, uint64_t operand)
 {
     volatile struct cali_abi_thread *abi = &thread->abi;
-    if (op == CALI_ABI_OP_BEGIN) {
-        const uint64_t depth = level & ~CALI_ABI_IS_ITERATION;
+    const uint64_t depth = level & ~CALI_ABI_IS_ITERATION;
+    if (op == CALI_ABI_OP_BEGIN && depth <= CALI_ABI_MAX_DEPTH) {
         cali_store_frame_(abi, depth, name, abi->head.position + step);
         abi->stack[depth].iteration = (int64_t)operand;
     } else {
@@ -47,51 +46,66 @@ HOT void move_stack(struct thread *thread, uint64_t step, enum cali_abi_op op, u
     }
 }
 
-/* One mark, which changes the depth by `step`. */
-static __attribute__((noinline)) void mark(struct thread *thread, int64_t step, enum cali_abi_op op,
-                                           uint64_t level, uint64_t name, uint64_t operand)
+__attribute__((noinline)) void cali_usdt_step(struct thread *thread, int64_t step,
+                                              enum cali_abi_op op, uint64_t level, uint64_t name,
+                                              uint64_t operand)
 {
     const uint64_t listeners = cali_listeners_(&thread->abi);
     const uint64_t word = CALI_ABI_WORD(op, level, name);
 
     if (!(listeners & RECORDER_BITS)) {
-        move_stack(thread, step + CALI_ABI_UNHEARD, op, level, name, operand);
+        move_stack(thread, step + CALI_ABI_IS_MARK(op) * CALI_ABI_UNHEARD, op, level, name,
+                   operand);
         if (listeners)
             cali_usdt_tell_tracers(thread, word);
     } else if (op <= CALI_ABI_OP_END && is_muted(&thread->process->abi, listeners, name)) {
         move_stack(thread, step, op, level, name, operand);
     } else {
-        const uint32_t nested = ring_prepare(thread);
-        move_stack(thread, step, op, level, name, operand);
-        ring_finish(thread, nested, listeners, word, operand);
+        const uint32_t nested = enter_library(thread);
+        const bool sent = nested || ring_prepare(thread);
+        move_stack(thread, step + (sent ? 0 : CALI_ABI_UNHEARD), op, level, name, operand);
+        if (sent)
+            ring_finish(thread, nested, listeners, word, operand);
+        else
+            leave_library(thread, 0);
     }
 }
 
 HOT void move_stack_to(struct thread *thread, uint64_t position, enum cali_abi_op op,
-                       uint64_t level, uint64_t name)
+                       uint64_t level, uint64_t name, uintptr_t pointer)
 {
-    if (op == CALI_ABI_OP_BEGIN)
+    if (op == CALI_ABI_OP_BEGIN) {
         cali_store_frame_(&thread->abi, level, name, position + 1);
-    else
+        thread->abi.stack[level].iteration = (int64_t)pointer;
+    } else {
         *(volatile uint64_t *)&thread->abi.head.position = position - 1;
+    }
 }
 
-/* `mark` for a plain begin or end, with the usual case spelt out: it needs no call and no frame. */
+static __attribute__((noinline)) void step_plainly(struct thread *thread, enum cali_abi_op op,
+                                                   uint64_t level, uint64_t name, uintptr_t pointer)
+{
+    cali_usdt_step(thread, op == CALI_ABI_OP_BEGIN ? 1 : -1, op, level, name, 0);
+    if (op == CALI_ABI_OP_BEGIN)
+        thread->abi.stack[level].iteration = (int64_t)pointer;
+}
+
+/* A step for a plain begin or end, with the usual case spelt out: it needs no call and no frame. */
 HOT void mark_plainly(struct thread *thread, uint64_t listeners, uint64_t position,
-                      enum cali_abi_op op, uint64_t level, uint64_t name)
+                      enum cali_abi_op op, uint64_t level, uint64_t name, uintptr_t pointer)
 {
     const struct cali_abi_process *process = &thread->process->abi;
     if (is_muted(process, listeners, name)) {
-        move_stack_to(thread, position, op, level, name);
+        move_stack_to(thread, position, op, level, name, pointer);
         return;
     }
     if (UNLIKELY(!(listeners & RECORDER_BITS) || thread->abi.head.busy ||
                  ring_has_missed_marks(thread, position) || ring_has_missed_values(thread))) {
-        mark(thread, op == CALI_ABI_OP_BEGIN ? 1 : -1, op, level, name, 0);
+        step_plainly(thread, op, level, name, pointer);
         return;
     }
     enter_library_afresh(thread);
-    move_stack_to(thread, position, op, level, name);
+    move_stack_to(thread, position, op, level, name, pointer);
     const uint64_t word = CALI_ABI_WORD(op, level, name), stamp = arch_counter();
     ring_put(thread, stamp, word);
     if (UNLIKELY(ring_is_due(thread, stamp) || listeners >= COLLECTOR_BIT ||
@@ -109,40 +123,52 @@ struct thread *cali_usdt_thread(void)
 void cali_usdt_mark(struct thread *thread, enum cali_abi_op op, uint64_t level, uint64_t name,
                     uint64_t operand)
 {
-    mark(thread, 0, op, level, name, operand);
+    cali_usdt_step(thread, 0, op, level, name, operand);
 }
 
-static bool began_past_limit(const struct thread *thread, uint64_t name)
+/* Brings the stack up to date with what happened elsewhere: on another fiber, or another thread. */
+static void take_detours(struct thread *thread, uintptr_t pointer, uint64_t ended)
 {
-    for (uint32_t i = 0; i < thread->n_deep_names; i++)
-        if (i == DEEP_NAMES || thread->deep_names[i] == name)
-            return true;
-    return name_at(name)->abi.kind == CALI_ABI_ATTRIBUTE; /* an end with no value to go by */
+    if (thread->detours & ENDED_ELSEWHERE)
+        cali_usdt_take_ends(thread);
+    if ((ended || thread->detours & ON_FIBERS) && cali_listeners_(&thread->abi) & RECORDER_BITS)
+        cali_usdt_follow_fiber(thread, pointer, ended);
 }
 
-/* Past the limit one frame stands for all levels, which are only counted. */
-static __attribute__((noinline)) void go_deeper(struct thread *thread, uint64_t name)
+static __attribute__((noinline)) void open_slowly(struct thread *thread, uint64_t name,
+                                                  uintptr_t pointer)
 {
-    const uint64_t depth = depth_of(thread);
-    if (depth == CALI_ABI_MAX_DEPTH)
-        thread->n_deep_names = 0;
-    if (!began_past_limit(thread, name) && thread->n_deep_names++ < DEEP_NAMES)
-        thread->deep_names[thread->n_deep_names - 1] = name;
-
-    if (depth == CALI_ABI_MAX_DEPTH)
-        mark(thread, 1, CALI_ABI_OP_BEGIN, depth, address_of(&thread->process->too_deep), 0);
+    take_detours(thread, pointer, 0);
+    if (depth_of(thread) < CALI_ABI_MAX_DEPTH)
+        step_plainly(thread, CALI_ABI_OP_BEGIN, depth_of(thread), name, pointer);
     else
-        mark(thread, depth < CALI_ABI_DEPTH_MASK, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
+        cali_usdt_go_deeper(thread, name);
+}
+
+HOT void open_from(struct cali_abi_thread *abi, uint64_t name, uint64_t listeners,
+                   uintptr_t pointer)
+{
+    struct thread *thread = thread_of(abi);
+    const uint64_t position = cali_position_(abi), depth = position & CALI_ABI_DEPTH_MASK;
+    if (UNLIKELY(depth >= CALI_ABI_MAX_DEPTH || thread->detours))
+        open_slowly(thread, name, pointer);
+    else
+        mark_plainly(thread, listeners, position, CALI_ABI_OP_BEGIN, depth, name, pointer);
 }
 
 void cali_usdt_open(struct cali_abi_thread *abi, uint64_t name, uint64_t listeners)
 {
-    struct thread *thread = thread_of(abi);
-    const uint64_t position = cali_position_(abi), depth = position & CALI_ABI_DEPTH_MASK;
-    if (UNLIKELY(depth >= CALI_ABI_MAX_DEPTH))
-        go_deeper(thread, name);
+    open_from(abi, name, listeners, CALLERS_STACK);
+}
+
+/* cali_open_, for a caller within the library. */
+HOT void open_for(struct cali_abi_thread *abi, uint64_t name, uintptr_t pointer)
+{
+    const uint64_t listeners = cali_listeners_(abi);
+    if (UNLIKELY(listeners))
+        open_from(abi, name, listeners, pointer);
     else
-        mark_plainly(thread, listeners, position, CALI_ABI_OP_BEGIN, depth, name);
+        cali_open_(abi, name);
 }
 
 /* The innermost open name, or 0 if there is none or it is past the limit. */
@@ -150,53 +176,6 @@ HOT uint64_t top_of(const struct thread *thread)
 {
     const uint64_t top = depth_of(thread) - 1;
     return top < CALI_ABI_MAX_DEPTH ? thread->abi.stack[top].name : 0;
-}
-
-static bool top_has_no_name(const struct thread *thread)
-{
-    return top_of(thread) && name_at(top_of(thread))->abi.kind == CALI_ABI_TOO_MANY_NAMES;
-}
-
-static void pop_frame(struct thread *thread)
-{
-    const uint64_t depth = depth_of(thread);
-    if (depth > CALI_ABI_MAX_DEPTH + 1)
-        mark(thread, -1, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, 0, 0);
-    else
-        mark(thread, -1, CALI_ABI_OP_END, depth - 1, thread->abi.stack[depth - 1].name, 0);
-}
-
-/* How many frames have their own names. */
-static uint64_t named_depth(const struct thread *thread)
-{
-    return depth_of(thread) < CALI_ABI_MAX_DEPTH ? depth_of(thread) : CALI_ABI_MAX_DEPTH;
-}
-
-/*
- * An end that is not known to be the top frame's. If a limit left that nameless, it may yet be.
- * Else if its region is open further out, the ends of those inside were skipped, and they end with
- * it. If it is not open, nothing changes.
- */
-static __attribute__((noinline)) void pop_mismatched(struct thread *thread, uint64_t name)
-{
-    const uint64_t depth = depth_of(thread);
-    if (!name) /* its begin found no memory */
-        return;
-    if (depth > CALI_ABI_MAX_DEPTH ? began_past_limit(thread, name) : top_has_no_name(thread)) {
-        pop_frame(thread);
-        return;
-    }
-    if (cali_listeners_(&thread->abi) & RECORDER_BITS)
-        mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name,
-             depth > CALI_ABI_MAX_DEPTH ? thread->deep_names[0] : top_of(thread));
-
-    uint64_t found = named_depth(thread);
-    while (found > 0 && thread->abi.stack[found - 1].name != name)
-        found--;
-    if (found > 0 && depth > CALI_ABI_MAX_DEPTH + 1) /* their ends never came, so are no loss */
-        thread->abi.head.position -= depth - (CALI_ABI_MAX_DEPTH + 1);
-    while (found > 0 && depth_of(thread) >= found)
-        pop_frame(thread);
 }
 
 /* Whether an iteration of this loop is still open, in the same visit of the loop. */
@@ -215,14 +194,32 @@ static bool is_iterating(const struct thread *thread, uint64_t iteration)
     return false;
 }
 
+static __attribute__((noinline)) void close_slowly(struct thread *thread, uint64_t name,
+                                                   uintptr_t pointer)
+{
+    take_detours(thread, pointer, name);
+    if (name && top_of(thread) == name)
+        step_plainly(thread, CALI_ABI_OP_END, depth_of(thread) - 1, name, 0);
+    else
+        cali_usdt_pop_mismatched(thread, name);
+}
+
+/* Whether a frame may be another fiber's, for all its name. */
+HOT bool is_far(const struct cali_abi_frame *frame)
+{
+    return UNLIKELY(arch_stack_pointer() - frame->iteration + NEAR_BYTES > 2 * NEAR_BYTES) &&
+           stack_pointer_of(frame);
+}
+
 void cali_usdt_close(struct cali_abi_thread *abi, uint64_t name, uint64_t listeners)
 {
     struct thread *thread = thread_of(abi);
     const uint64_t position = cali_position_(abi), top = (position - 1) & CALI_ABI_DEPTH_MASK;
-    if (UNLIKELY(top >= CALI_ABI_MAX_DEPTH || abi->stack[top].name != name))
-        pop_mismatched(thread, name);
+    if (UNLIKELY(top >= CALI_ABI_MAX_DEPTH || abi->stack[top].name != name ||
+                 is_far(&abi->stack[top])))
+        close_slowly(thread, name, arch_stack_pointer());
     else
-        mark_plainly(thread, listeners, position, CALI_ABI_OP_END, top, name);
+        mark_plainly(thread, listeners, position, CALI_ABI_OP_END, top, name, 0);
 }
 
 HOT bool is_named(const struct name *name, unsigned kind, const char *text)
@@ -252,24 +249,24 @@ static uint64_t find_name(struct thread *thread, uint64_t *site, unsigned kind, 
 }
 
 static __attribute__((noinline)) uint64_t begin_slowly(uint64_t *site, unsigned kind,
-                                                       const char *text)
+                                                       const char *text, uintptr_t pointer)
 {
     struct thread *thread = self();
     const uint64_t name = thread ? find_name(thread, site, kind, text) : 0;
     if (name)
-        cali_open_(&thread->abi, name);
+        open_for(&thread->abi, name, pointer);
     return name;
 }
 
 uint64_t cali_usdt_begin(uint64_t *site, unsigned kind, const char *text)
 {
-    struct cali_abi_thread *abi = cali_usdt_self;
+    struct cali_abi_thread *abi = cali_self_by_offset_();
     if (UNLIKELY(site) || UNLIKELY(!abi))
-        return begin_slowly(site, kind, text);
+        return begin_slowly(site, kind, text, CALLERS_STACK);
     const struct name *recent = *recent_name(thread_of(abi), text);
     if (UNLIKELY(!recent) || UNLIKELY(!is_named(recent, kind, text)))
-        return begin_slowly(NULL, kind, text);
-    cali_open_(abi, address_of(recent));
+        return begin_slowly(NULL, kind, text, CALLERS_STACK);
+    open_for(abi, address_of(recent), CALLERS_STACK);
     return address_of(recent);
 }
 
@@ -282,7 +279,7 @@ static __attribute__((noinline)) void end_slowly(uint64_t *site, unsigned kind, 
 
 void cali_usdt_end(uint64_t *site, unsigned kind, const char *text)
 {
-    struct cali_abi_thread *abi = cali_usdt_self;
+    struct cali_abi_thread *abi = cali_self_by_offset_();
     const uint64_t top = UNLIKELY(site) || UNLIKELY(!abi) ? 0 : top_of(thread_of(abi));
     if (UNLIKELY(!top) || UNLIKELY(!is_named(name_at(top), kind, text)))
         end_slowly(site, kind, text);
@@ -295,18 +292,20 @@ void cali_usdt_push(uint64_t name, int64_t iteration)
     struct thread *thread = self();
     if (!thread || !name)
         return;
+    if (UNLIKELY(thread->detours))
+        take_detours(thread, arch_stack_pointer(), 0);
     const bool is_iteration = name_at(name)->abi.kind == CALI_ABI_ITERATION;
     if (is_iteration && is_iterating(thread, name)) { /* a `continue` skipped its end */
         if (top_of(thread) == name)
-            mark(thread, 0, CALI_ABI_OP_MISMATCH, 0, name, name);
+            cali_usdt_mark(thread, CALI_ABI_OP_MISMATCH, 0, name, name);
         cali_usdt_pop(name);
     }
     if (depth_of(thread) < CALI_ABI_MAX_DEPTH)
-        mark(thread, 1, CALI_ABI_OP_BEGIN,
-             depth_of(thread) | (is_iteration ? CALI_ABI_IS_ITERATION : 0), name,
-             (uint64_t)iteration);
+        cali_usdt_step(thread, 1, CALI_ABI_OP_BEGIN,
+                       depth_of(thread) | (is_iteration ? CALI_ABI_IS_ITERATION : 0), name,
+                       (uint64_t)iteration);
     else
-        go_deeper(thread, name);
+        cali_usdt_go_deeper(thread, name);
 }
 
 void cali_usdt_pop(uint64_t name)
@@ -321,18 +320,9 @@ void cali_usdt_end_loop(void)
     struct thread *thread = self();
     if (!thread)
         return;
-    bool nameless = top_has_no_name(thread);
-    for (uint32_t i = 0; depth_of(thread) > CALI_ABI_MAX_DEPTH && i < thread->n_deep_names; i++)
-        nameless |= i == DEEP_NAMES || name_at(thread->deep_names[i])->abi.kind == CALI_ABI_LOOP;
-    if (nameless) {
-        pop_frame(thread);
-        return;
-    }
-    uint64_t depth = named_depth(thread);
-    while (depth > 0 && name_at(thread->abi.stack[depth - 1].name)->abi.kind != CALI_ABI_LOOP)
-        depth--;
-    cali_usdt_pop(depth > 0 ? thread->abi.stack[depth - 1].name
-                            : address_of(cali_usdt_intern(thread, CALI_ABI_LOOP, "(loop)", true)));
+    if (UNLIKELY(thread->detours))
+        take_detours(thread, arch_stack_pointer(), 0);
+    cali_close_(&thread->abi, cali_usdt_innermost_loop(thread));
 }
 
 uint64_t cali_usdt_iteration_of(uint64_t loop_name)

@@ -3,6 +3,7 @@
  * may change, a library may be unloaded, and the text is on a page that has been touched.
  */
 #include "usdt/hash.h"
+#include "usdt/sanitizers.h"
 #include "usdt/state.h"
 
 #include <errno.h>
@@ -93,6 +94,7 @@ static struct name *copy(struct process *process, const struct key *key)
     name->abi.length = (uint16_t)stored_length(key);
 
     char *end = mempcpy((char *)name + offsetof(struct name, text), key->text, kept_length(key));
+    mark_initialized(name, size);
     if (key->length > CALI_ABI_MAX_NAME) {
         end = mempcpy(end, CUT_MARK, sizeof CUT_MARK - 1);
         for (int i = 0; i < HASH_DIGITS; i++)
@@ -114,6 +116,7 @@ static bool give_id(struct process *process, struct name *attribute)
 static __attribute__((noinline)) struct name *insert(struct process *process, const struct key *key,
                                                      bool literal)
 {
+    HIDDEN_FROM_SANITIZERS;
     if (key->kind == CALI_ABI_ATTRIBUTE && process->n_attributes >= MAX_ATTRIBUTES)
         return &process->too_many_names;
     if (!literal &&

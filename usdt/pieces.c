@@ -3,6 +3,7 @@
 #include "usdt/clock.h"
 #include "usdt/collector.h"
 #include "usdt/escape.h"
+#include "usdt/sanitizers.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -40,6 +41,7 @@ static void take_from_ended_thread(struct pieces *table)
 
 static struct pieces *take_table(struct thread *thread)
 {
+    HIDDEN_FROM_SANITIZERS;
     struct pieces *table = thread->pieces ? thread->pieces : map_zeros(sizeof *table);
     if (!table)
         return NULL;
@@ -70,6 +72,7 @@ static struct pieces *own_table(void)
 
 void cali_usdt_each_table(void (*visit)(struct pieces *table, void *data), void *data)
 {
+    HIDDEN_FROM_SANITIZERS;
     const struct pieces *own = own_table();
     const uint64_t first =
         __atomic_load_n(&cali_usdt_find_process()->abi.threads, __ATOMIC_ACQUIRE);
@@ -132,6 +135,7 @@ static struct piece *add_piece(struct pieces *table, const struct name *name)
 
 int cali_usdt_self_fail(int code, const char *name, const char *problem)
 {
+    HIDDEN_FROM_SANITIZERS;
     struct pieces *table = own_table();
     char escaped[sizeof table->error / 2];
     if (table && name)
@@ -213,6 +217,7 @@ static int own_piece(const char *text, struct pieces **table, struct piece **pie
 
 int cali_bpf_self_start_nested(const char *name, unsigned max_going)
 {
+    HIDDEN_FROM_SANITIZERS;
     struct pieces *table = NULL;
     struct piece *piece = NULL;
     const int result = own_piece(name, &table, &piece);
@@ -241,6 +246,7 @@ int cali_bpf_self_start(const char *name)
 
 int cali_bpf_self_end(const char *name)
 {
+    HIDDEN_FROM_SANITIZERS;
     struct pieces *table = NULL;
     struct piece *piece = NULL;
     const int result = own_piece(name, &table, &piece);
@@ -306,6 +312,7 @@ static void search_table(struct pieces *table, void *data)
 
 static int search_tables(const char *name, int threads, struct search *search)
 {
+    HIDDEN_FROM_SANITIZERS;
     struct pieces *own = own_table();
     if (!own)
         return -ENOMEM;
@@ -329,6 +336,7 @@ int cali_bpf_self_get(const char *name, int threads, struct cali_bpf_region_stat
 {
     struct search search = {0};
     const int result = search_tables(name, threads, &search);
+    mark_initialized(stats, sizeof *stats);
     if (result == 0 && !search.found && cali_bpf_regions_get(name, threads, stats) == 0)
         return 0;
     *stats = search.sum;

@@ -2,6 +2,7 @@
 #include "usdt/clock.h"
 #include "usdt/escape.h"
 #include "usdt/pieces.h"
+#include "usdt/sanitizers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -111,6 +112,7 @@ static void print_piece(FILE *out, const struct row *rows, size_t count, size_t 
 
 static int print_report(FILE *out, size_t n_times)
 {
+    HIDDEN_FROM_SANITIZERS;
     static const char *const headings[] = {"Wall (s)", "Wall avg",   "User (s)",
                                            "User avg", "System (s)", "System avg"};
     struct rows rows = {0};

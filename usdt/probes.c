@@ -17,7 +17,7 @@
 
 #define PROBE(name, semaphore, code, arguments)                                                    \
     "990:\n" code                                                                                  \
-    NOTE(".note.stapsdt,\"\",%%note", "stapsdt", 3,                                                \
+    NOTE(".note.stapsdt,\"\",\"note\"", "stapsdt", 3,                                               \
          ".8byte 990b, _.stapsdt.base, cali_usdt_process+2*" TEXT(semaphore) "\n"                  \
          ".asciz \"cali\", \"" name "\", \"" arguments "\"\n")
 
@@ -33,25 +33,28 @@ __asm__(".pushsection .stapsdt.base,\"aGR\",%progbits,.stapsdt.base,comdat\n"
              ".4byte " TEXT(CALI_ABI_VERSION) "\n"
              ".4byte cali_usdt_process-.\n"));
 
-void cali_usdt_probe_drain(uint64_t thread, uint64_t flags, uint64_t stamp, uint64_t word,
-                           uint64_t operand)
-{
-    register uint64_t a1 __asm__(ARCH_ARG1) = thread;
-    register uint64_t a2 __asm__(ARCH_ARG2) = flags;
-    register uint64_t a3 __asm__(ARCH_ARG3) = stamp;
-    register uint64_t a4 __asm__(ARCH_ARG4) = word;
-    register uint64_t a5 __asm__(ARCH_ARG5) = operand;
+#define SELECT_SITES ".rept " TEXT(CALI_ABI_SELECT_SITES) "\nnop\n.endr\n"
 
-    /* The sites that are jumped over never fire: they are there for their semaphores. */
-    __asm__ volatile(
-        PROBE("drain", CALI_ABI_PRESENT, ARCH_PROBE_SITE, "8@%0 8@%1 8@%2 8@%3 8@%4")
-        ARCH_JUMP " 995f\n"
-        PROBE("select", CALI_ABI_SELECTED, ".rept " TEXT(CALI_ABI_SELECT_SITES) "\nnop\n.endr\n", "")
+/* In assembly, since it must run at any address whatever the compiler's flags. The sites after the
+ * gap never fire: they are there for their semaphores, which a second mapping would raise twice. */
+__asm__(".pushsection .text.cali_usdt_probes,\"ax\",%progbits\n"
+        ".balign " TEXT(ARCH_DRAIN_ALIGNMENT) "\n"
+        ".globl cali_usdt_probe_drain\n"
+        ".hidden cali_usdt_probe_drain\n"
+        ".type cali_usdt_probe_drain, %function\n"
+        "cali_usdt_probe_drain: .cfi_startproc\n"
+        ARCH_CALL_TARGET
+        PROBE("drain", CALI_ABI_PRESENT, ARCH_PROBE_SITE, ARCH_ARGUMENTS)
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size cali_usdt_probe_drain, .-cali_usdt_probe_drain\n"
+        ".org 990b + " TEXT(CALI_ABI_SPARE_SELECT) "\n"
+        SELECT_SITES
+        ".org cali_usdt_probe_drain + " TEXT(ARCH_MAX_PAGE_SIZE) "\n"
+        PROBE("select", CALI_ABI_SELECTED, SELECT_SITES, "")
         PROBE("direct", CALI_ABI_DIRECT, "nop\n", "")
         PROBE("mute", CALI_ABI_MUTING, "nop\n", "")
-        "995:\n"
-        :: "r"(a1), "r"(a2), "r"(a3), "r"(a4), "r"(a5) : "memory");
-}
+        ".popsection\n");
 
 /* These two have the same code. In a section each, lld's --icf=all would make them one site. */
 #define KEPT_APART __attribute__((section(".text.cali_usdt_probes")))

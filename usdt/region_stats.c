@@ -1,5 +1,6 @@
 /* <cali-bpf/region_stats.h>. Only a start loads the collector. */
 #include "usdt/collector.h"
+#include "usdt/sanitizers.h"
 
 static const struct collector *loaded(void)
 {
@@ -23,6 +24,7 @@ int cali_bpf_regions_get(const char *name, int threads, struct cali_bpf_region_s
 {
     if (!name || !stats || (threads != CALI_BPF_THIS_THREAD && threads != CALI_BPF_ALL_THREADS))
         return -EINVAL;
+    mark_initialized(stats, sizeof *stats);
     return loaded() ? loaded()->regions_get(name, threads, stats) : -ENODATA;
 }
 

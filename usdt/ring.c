@@ -1,5 +1,8 @@
 #include "usdt/ring.h"
 
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
 #define MARKS_A_PAGE (4096 / sizeof(struct cali_abi_mark))
 
 /* The kernel puts more than this on the stack before it runs a handler. */
@@ -35,6 +38,8 @@ static void drain(struct thread *thread, uint64_t flags)
     struct cali_abi_head *head = &thread->abi.head;
     flags |=
         cali_usdt_use_trial(thread, head->written + MARKS_BETWEEN_TRAPS - thread->trap_written);
+    if (thread->process->ending)
+        flags |= CALI_ABI_TRAPS_ALWAYS;
     thread->trap_written = head->written + MARKS_BETWEEN_TRAPS;
     thread->process->probe_drain(head->self, flags, 0, 0, 0);
 }
@@ -42,14 +47,14 @@ static void drain(struct thread *thread, uint64_t flags)
 static void resume(struct thread *thread)
 {
     const uint64_t stamp = arch_counter();
-    ring_put(thread, stamp, CALI_ABI_OP_RESUME);
+    ring_put_aside(thread, stamp, CALI_ABI_OP_RESUME);
     /* A slow thread's marks reach the recorder soon, even on a CPU that has no timer tick. */
-    thread->trap_after = stamp + arch_counter_moment();
+    thread->trap_after = thread->process->ending ? 0 : stamp + arch_counter_moment();
 }
 
 static __attribute__((noinline)) void trap(struct thread *thread, uint64_t stamp, uint64_t word)
 {
-    ring_put(thread, stamp, CALI_ABI_OP_PAUSE);
+    ring_put_aside(thread, stamp, CALI_ABI_OP_PAUSE);
     cali_usdt_tell_tracers(thread, word);
     drain(thread, 0);
     resume(thread);
@@ -66,27 +71,61 @@ void cali_usdt_deliver(struct thread *thread, uint64_t listeners, uint64_t stamp
 }
 
 /* No pause goes in the ring: it would give the unheard time before it to a region long closed. */
-void cali_usdt_show_stack(struct thread *thread)
+bool cali_usdt_show_stack(struct thread *thread)
 {
     thread->unheard = thread->abi.head.position >> CALI_ABI_DEPTH_BITS;
-    if (cali_listeners_(&thread->abi) & COLLECTOR_BIT)
+    cali_usdt_forget_fibers(thread);
+    for (uint64_t level = 0; level < depth_of(thread) && level < CALI_ABI_MAX_DEPTH; level++)
+        if (stack_pointer_of(&thread->abi.stack[level])) /* an unheard begin leaves an old one */
+            thread->abi.stack[level].iteration = 0;
+    if (cali_listeners_(&thread->abi) & COLLECTOR_BIT) {
+        int counter = PR_TSC_ENABLE; /* BPF has its own way: see bpf/no_counter.h */
+        arch_own_call(SYS_prctl, PR_GET_TSC, (long)&counter, 0, 0, 0);
+        if (counter != PR_TSC_ENABLE) {
+            thread->abi.head.mask = 0;
+            return false;
+        }
         thread->process->collector->meet(thread);
+    }
+    if (thread->process->abi.semaphores[CALI_ABI_PRESENT])
+        thread->abi.counts.unseen |= CALI_ABI_HAS_TRAPPED;
     drain(thread, CALI_ABI_FIRST_TRAP);
+    if (!*(volatile uint64_t *)&thread->abi.head.mask)
+        return false;
     /* Take the ring's page faults now, while the time is not a region's. */
     for (size_t i = 0; i <= CALI_ABI_RING_SIZE; i += MARKS_A_PAGE) {
         volatile uint64_t *stamp = &thread->abi.ring[i ? i - 1 : 0].stamp;
         *stamp = *stamp;
     }
     resume(thread);
+    return true;
 }
 
 void cali_usdt_trap_nested(struct thread *thread, uint64_t word, uint64_t operand)
 {
     const uint64_t stamp = arch_counter();
     thread->process->probe_drain(thread->abi.head.self, 0, stamp, word, operand);
+    __atomic_add_fetch(&thread->abi.counts.trapped, CALI_ABI_IS_MARK(CALI_ABI_WORD_OP(word)),
+                       __ATOMIC_RELAXED);
     if (cali_listeners_(&thread->abi) & COLLECTOR_BIT)
         thread->process->collector->fold_nested(thread, stamp, word, operand);
     cali_usdt_tell_tracers(thread, word);
+}
+
+void cali_usdt_end_at(struct thread *thread, uint64_t level, uint64_t name, uint64_t stamp)
+{
+    const uint64_t listeners = cali_listeners_(&thread->abi), written = thread->abi.head.written;
+    if (!stamp || !(listeners & RECORDER_BITS) ||
+        ring_has_missed_marks(thread, thread->abi.head.position)) {
+        cali_usdt_step(thread, -1, CALI_ABI_OP_END, level, name, 0);
+        return;
+    }
+    enter_library_afresh(thread);
+    const uint64_t last = thread->abi.ring[(written - 1) % CALI_ABI_RING_SIZE].stamp;
+    const uint64_t word = CALI_ABI_WORD(CALI_ABI_OP_END, level, name);
+    thread->abi.head.position--;
+    ring_put(thread, stamp > last ? stamp : last, word);
+    cali_usdt_deliver(thread, listeners, arch_counter(), word);
 }
 
 void cali_usdt_show_process_values(struct thread *thread)
@@ -97,9 +136,46 @@ void cali_usdt_show_process_values(struct thread *thread)
     if (count < 0)
         return; /* the next mark tries again */
     const uint64_t stamp = arch_counter();
-    ring_put(thread, stamp, CALI_ABI_OP_FORGET);
+    ring_put_aside(thread, stamp, CALI_ABI_OP_FORGET);
     for (int i = 0; i < count; i++) {
-        ring_put(thread, copy[i].stamp, CALI_ABI_OP_VALUE);
-        ring_put(thread, stamp, copy[i].word);
+        ring_put_aside(thread, copy[i].stamp, CALI_ABI_OP_VALUE);
+        ring_put_aside(thread, stamp, copy[i].word);
+    }
+}
+
+/* Otherwise a thread could come and go unseen, and its marks would not even be counted as lost. */
+void cali_usdt_announce(struct thread *thread)
+{
+    const struct process *process = thread->process;
+    if (!process->abi.semaphores[CALI_ABI_PRESENT] || cali_listeners_(&thread->abi) & RECORDER_BITS)
+        return;
+    thread->abi.counts.unseen |= CALI_ABI_HAS_TRAPPED;
+    process->probe_drain(thread->abi.head.self, CALI_ABI_NOT_SELECTED | CALI_ABI_WANTS_SELECTING, 0,
+                         0, 0);
+}
+
+void cali_usdt_flush_rings(struct process *process)
+{
+    struct thread *own = cali_usdt_known_thread();
+    const volatile uint64_t *semaphores = (const uint64_t *)process->abi.semaphores;
+    if (!(*semaphores & process->mask & RECORDER_BITS))
+        return;
+    const bool heard = own && !own->abi.head.busy && cali_listeners_(&own->abi) & RECORDER_BITS &&
+                       !ring_has_missed_marks(own, own->abi.head.position);
+    if (heard) {
+        cali_usdt_take_ends(own);
+        cali_usdt_tell_unended(own);
+    }
+    process->ending = true;
+    uint32_t left = process->n_records > 1 ? process->n_records : 0;
+    for (struct thread *thread = thread_at(process->abi.threads); left && thread;
+         thread = --left ? thread_at(thread->abi.head.next) : NULL)
+        if (has_ended(thread))
+            process->probe_drain(own ? own->abi.head.self : 0, CALI_ABI_FOR_ENDED,
+                                 thread->abi.head.self, 0, 0);
+    if (heard) {
+        enter_library_afresh(own);
+        own->trap_after = 0;
+        cali_usdt_deliver(own, cali_listeners_(&own->abi), arch_counter(), CALI_ABI_OP_NONE);
     }
 }

@@ -10,13 +10,20 @@
 
 /* The rest of a mark that is in the ring: traps if it is time to, and leaves the library. */
 void cali_usdt_deliver(struct thread *thread, uint64_t listeners, uint64_t stamp, uint64_t word);
-/* Has the recorders read the stack, which has changed while none was listening. */
-void cali_usdt_show_stack(struct thread *thread);
+/* Has the recorders read the stack, which has changed while none was listening. Gives false
+ * if the thread turns out to have no cycle counter, and so heeds them no longer. */
+bool cali_usdt_show_stack(struct thread *thread);
 /* Tells them the process's values, which another thread has changed. */
 void cali_usdt_show_process_values(struct thread *thread);
 /* The whole of a mark that interrupted another. */
 void cali_usdt_trap_nested(struct thread *thread, uint64_t word, uint64_t operand);
 void cali_usdt_tell_tracers(struct thread *thread, uint64_t word);
+/* The end of the top frame, which came at an earlier stamp, if that is not 0. */
+void cali_usdt_end_at(struct thread *thread, uint64_t level, uint64_t name, uint64_t stamp);
+/* Lets the recorders of the file know of a new thread that none has selected. */
+void cali_usdt_announce(struct thread *thread);
+/* At the process's end, has them read the rings while they can still wait for a page. */
+void cali_usdt_flush_rings(struct process *process);
 
 #pragma GCC visibility pop
 
@@ -25,6 +32,12 @@ static inline void ring_put(struct thread *thread, uint64_t stamp, uint64_t word
     const uint64_t written = thread->abi.head.written;
     thread->abi.ring[written % CALI_ABI_RING_SIZE] = (struct cali_abi_mark){stamp, word};
     __atomic_store_n(&thread->abi.head.written, written + 1, __ATOMIC_RELEASE);
+}
+
+static inline void ring_put_aside(struct thread *thread, uint64_t stamp, uint64_t word)
+{
+    thread->abi.counts.asides++;
+    ring_put(thread, stamp, word);
 }
 
 static inline bool ring_has_missed_marks(const struct thread *thread, uint64_t position)
@@ -42,15 +55,14 @@ static inline bool ring_is_due(const struct thread *thread, uint64_t stamp)
     return thread->abi.head.written >= thread->trap_written || stamp >= thread->trap_after;
 }
 
-/* Call before the stack changes. Gives what ring_finish needs. */
-static inline uint32_t ring_prepare(struct thread *thread)
+/* Call before the stack changes, within the library. Gives whether the mark is to be sent. */
+static inline bool ring_prepare(struct thread *thread)
 {
-    const uint32_t nested = enter_library(thread);
-    if (ring_has_missed_marks(thread, thread->abi.head.position) && !nested)
-        cali_usdt_show_stack(thread);
-    if (ring_has_missed_values(thread) && !nested)
+    if (ring_has_missed_marks(thread, thread->abi.head.position) && !cali_usdt_show_stack(thread))
+        return false;
+    if (ring_has_missed_values(thread))
         cali_usdt_show_process_values(thread);
-    return nested;
+    return true;
 }
 
 /* Call after the stack has changed. An operand of 0 need not be sent. */
@@ -62,8 +74,9 @@ static inline void ring_finish(struct thread *thread, uint32_t nested, uint64_t 
         return;
     }
     if (operand)
-        ring_put(thread, operand, CALI_ABI_OP_VALUE);
+        ring_put_aside(thread, operand, CALI_ABI_OP_VALUE);
     const uint64_t stamp = arch_counter();
+    thread->abi.counts.asides += !CALI_ABI_IS_MARK(CALI_ABI_WORD_OP(word));
     ring_put(thread, stamp, word);
     cali_usdt_deliver(thread, listeners, stamp, word);
 }

@@ -1,6 +1,7 @@
 /* The calling thread's attributes as they are now, as entries or packed in Caliper's manner. */
 #include "usdt/attributes.h"
 #include "usdt/escape.h"
+#include "usdt/sanitizers.h"
 
 #include <cali-bpf/self_profile.h>
 #include <sched.h>
@@ -74,6 +75,7 @@ size_t cali_bpf_self_snapshot(struct cali_bpf_entry *entries, size_t capacity)
 {
     struct entries all = {entries, 0, capacity};
     visit_context(CALI_SCOPE_THREAD | CALI_SCOPE_PROCESS, add_entry, &all);
+    mark_initialized(entries, (all.count < capacity ? all.count : capacity) * sizeof *entries);
     return all.count;
 }
 
@@ -120,6 +122,7 @@ size_t cali_channel_pull_snapshot(cali_id_t channel, int scope, size_t size,
     put_number(&packed, 0);
     if (packed.used > size && size > 0)
         snapshot[0] = 0; /* a caller that does not check unpacks nothing */
+    mark_initialized(snapshot, packed.used < size ? packed.used : size);
     return packed.used;
 }
 

@@ -11,6 +11,7 @@
 #include "usdt/arch.h"
 
 #include <cali-bpf/marks.h>
+#include <linux/futex.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -49,7 +50,8 @@ struct thread {
     uint32_t values_version; /* of the process's values, as the recorders know them */
     uint32_t dropped_values; /* begins that found no room, whose ends are to be dropped too */
     uintptr_t busy_frame;    /* of the mark that set head.busy */
-    uint32_t doubts;         /* marks since then that came from no deeper in the stack */
+    uint16_t doubts;         /* marks since then that came from no deeper in the stack */
+    uint16_t detours;        /* why even a plain mark must take the long way */
     uint32_t n_deep_names;   /* one more than there is room for, if there were more */
     uint64_t deep_names[DEEP_NAMES]; /* those that began past the limit of depth */
     uint64_t lives;                  /* how many threads have had this record; a fork counts */
@@ -58,6 +60,34 @@ struct thread {
     struct name *recent_names[RECENT_NAMES]; /* run-time ones, by the address of their text */
     struct cali_abi_thread abi;
 };
+
+#define ON_FIBERS 1U
+#define ENDED_ELSEWHERE 2U
+
+#define UPPER_FRAMES (CALI_ABI_MAX_LEVEL + 1 - CALI_ABI_MAX_DEPTH)
+
+/* What few threads need. It follows the record, on a page that most never touch. */
+struct thread_tail {
+    uintptr_t thread_pointer; /* thread.c */
+
+    /* fibers.c */
+    struct fibers *fibers;
+    uintptr_t stack_start, stack_size; /* of the thread's own stack */
+    uint64_t stack_life;               /* the record's `lives` when that was found */
+
+    /* attributes.c: other threads have ended so many of its values of this attribute. */
+    uint64_t ended_attribute, ended_stamp;
+    uint32_t n_ended;
+
+    uint32_t n_upper; /* ends.c: the frames past the limit of depth */
+    struct {
+        uint64_t name, depth;
+    } upper[UPPER_FRAMES];
+};
+
+_Static_assert((sizeof(struct thread) + sizeof(struct thread_tail)) / 4096 ==
+                   sizeof(struct thread) / 4096,
+               "the tail must fit in the record's last page");
 
 /*
  * Alone on its page. The kernel finds a semaphore by file offset in the first writable mapping that
@@ -94,6 +124,11 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
     struct segment *segment;
     struct name too_deep, too_many_names;
     struct name *names[1 << NAME_ROOT_BITS];
+
+    uint32_t n_records;
+    bool ending; /* its destructor has run */
+    bool may_be_unloaded;
+    bool inherited; /* copies.c: its threads' records are from a copy that was unloaded */
 };
 
 extern struct process cali_usdt_process;
@@ -107,6 +142,27 @@ static inline struct thread *thread_at(uint64_t address)
 {
     return address ? thread_of((struct cali_abi_thread *)address) : NULL;
 }
+
+static inline struct thread_tail *tail_of(const struct thread *thread)
+{
+    return (struct thread_tail *)(thread + 1);
+}
+
+static inline bool has_ended(const struct thread *thread)
+{
+    return __atomic_load_n(&thread->abi.owner[0], __ATOMIC_ACQUIRE) &
+           (FUTEX_OWNER_DIED | (uint64_t)FUTEX_OWNER_DIED << 32);
+}
+
+static inline uint64_t depth_of(const struct thread *thread)
+{
+    return thread->abi.head.position & CALI_ABI_DEPTH_MASK;
+}
+
+#define EACH_THREAD(each, process)                                                                 \
+    for (struct thread *each =                                                                     \
+             thread_at(__atomic_load_n(&(process)->abi.threads, __ATOMIC_ACQUIRE));                \
+         each; each = thread_at((each)->abi.head.next))
 
 static inline struct name *name_at(uint64_t address)
 {
@@ -149,9 +205,29 @@ static inline void leave_library(struct thread *thread, uint32_t was_busy)
 /* process.c: the state that this process's copies of the library share. */
 struct process *cali_usdt_find_process(void);
 
+/* copies.c. Finding that state keeps its module loaded. If it is to be our own, it takes over what
+ * an earlier copy left. */
+struct process *cali_usdt_join_copies(void);
+void cali_usdt_leave_copies(void);
+/* The file offset of code in the main program; -1 if it is in a library. */
+long cali_usdt_offset_in_program(uintptr_t address);
+
+/* traps.c: makes the process's probes safe to execute. */
+void cali_usdt_secure_traps(struct process *process);
+
 /* thread.c: the calling thread's record in cali_usdt_process; NULL if there is no memory. */
 struct thread *cali_usdt_this_thread(void);
+struct thread *cali_usdt_known_thread(void); /* or NULL if it has yet to mark */
+void cali_usdt_place_self(void);
 void cali_usdt_threads_after_fork(void);
+
+/* This copy's note of the calling thread's record. */
+static inline void set_self(struct thread *thread)
+{
+    if (cali_usdt_self_offset)
+        *(struct cali_abi_thread *volatile *)(arch_thread_pointer() + cali_usdt_self_offset) =
+            &thread->abi;
+}
 
 /* names.c. Gives too_many_names past the limit, which spares literals: there are only so many. */
 struct name *cali_usdt_intern(struct thread *thread, unsigned kind, const char *text, bool literal);
@@ -166,6 +242,32 @@ struct name *cali_usdt_look_up(struct process *process, unsigned kind, const cha
 struct thread *cali_usdt_thread(void);
 void cali_usdt_mark(struct thread *thread, enum cali_abi_op op, uint64_t level, uint64_t name,
                     uint64_t operand);
+/* One that changes the depth by `step`. */
+void cali_usdt_step(struct thread *thread, int64_t step, enum cali_abi_op op, uint64_t level,
+                    uint64_t name, uint64_t operand);
+
+/* ends.c: a begin past the limit of depth, and an end that may not be the top frame's. */
+void cali_usdt_go_deeper(struct thread *thread, uint64_t name);
+void cali_usdt_pop_mismatched(struct thread *thread, uint64_t name);
+uint64_t cali_usdt_innermost_loop(struct thread *thread); /* a name to end it by */
+/* Tells the recorders of open frames whose ends seem to have been skipped. */
+void cali_usdt_tell_unended(struct thread *thread);
+
+/* Where the program's stack was at a frame's begin; 0 if that is not known. */
+static inline uintptr_t stack_pointer_of(const struct cali_abi_frame *frame)
+{
+    return name_at(frame->name)->abi.kind <= CALI_ABI_LOOP ? (uintptr_t)frame->iteration : 0;
+}
+
+/* fibers.c. An end this near to its begin is on the same stack. */
+#define NEAR_BYTES 2048
+/* Before a mark with this stack pointer: gives the thread the frames of the fiber that runs.
+ * `ended` is the name of an end, and else 0. */
+void cali_usdt_follow_fiber(struct thread *thread, uintptr_t pointer, uint64_t ended);
+void cali_usdt_forget_fibers(struct thread *thread);
+
+/* attributes.c: ends the frames that another thread has asked it to. */
+void cali_usdt_take_ends(struct thread *thread);
 
 /* values.c: the values of the attributes that are not nested. CALI_ABI_OP_SHOW is a push that
  * is no event. */

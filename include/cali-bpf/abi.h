@@ -1,7 +1,7 @@
 /*
  * What an annotated program keeps in its memory for a profiler to read. Programs carry this layout
- * compiled in, so any change to it, or to usdt/state.h, needs a new CALI_ABI_VERSION and a loader
- * that still reads the old one. Applications use <caliper/cali.h>, not this.
+ * compiled in, so it and usdt/state.h may only grow into room that earlier builds leave zero. Any
+ * other change needs a new CALI_ABI_VERSION. Applications use <caliper/cali.h>, not this.
  *
  * Addresses are integers because the readers live in other address spaces. They trust none of it.
  */
@@ -59,7 +59,7 @@ enum cali_abi_op {
     CALI_ABI_OP_END,      /* the frame at `level` has ended, and any above it */
     CALI_ABI_OP_VALUE,    /* in place of a stamp, the operand of the next mark */
     CALI_ABI_OP_MISMATCH, /* an end of `name` came while the operand (or 0) was innermost */
-    CALI_ABI_OP_LOST,     /* a mark past the limit whose cali_abi_kind is in `level` */
+    CALI_ABI_OP_LOST,     /* a mark, of `name` if any, past the limit of the kind in `level` */
     CALI_ABI_OP_PAUSE,    /* the time from here to the next resume is the profiler's */
     CALI_ABI_OP_RESUME,
     /* Of the attribute `name`. The operand is its innermost value after the op. */
@@ -69,8 +69,23 @@ enum cali_abi_op {
     CALI_ABI_OP_TRIGGER,  /* a value for the next snapshot; with a count of 1, only to be summed */
     CALI_ABI_OP_SNAPSHOT, /* no attribute */
     CALI_ABI_OP_FORGET,   /* another thread has changed the process's values, which follow */
-    CALI_ABI_OP_SHOW
+    CALI_ABI_OP_SHOW,
+    /* `name` is a cali_abi_escape. Or it is a name, whose frame comes back at `level` with its
+     * fiber; the operand is then the stamp of its begin, or 0 if that is not known. */
+    CALI_ABI_OP_ESCAPE
 };
+
+enum cali_abi_escape {
+    CALI_ABI_PARKED,  /* the frames from `level` up belong to a fiber that is not running */
+    CALI_ABI_STRAYED, /* the same, and their stack is another than that of the frame below. The
+                         operand is the level at which they should have begun */
+    CALI_ABI_SKIPPED, /* the ends of the frames from `level` up to the operand were skipped */
+    CALI_ABI_UNENDED, /* the same, unless the frame at the operand's level does end */
+    CALI_ABI_ESCAPES = 16
+};
+
+/* The other ops are asides, which the program did not ask for. */
+#define CALI_ABI_IS_MARK(op) (0x1f26U >> (op)&1)
 
 #define CALI_ABI_IS_ITERATION 2048U /* beside the level of a begin */
 
@@ -127,18 +142,30 @@ struct cali_abi_values {
 
 #define CALI_ABI_NO_TOKEN 2 /* mute_token at first, which no name has: a recorder's is odd */
 
+/* cali_abi_process.flags */
+#define CALI_ABI_DEFERS 1U   /* this copy of the library joins any that has started before it */
+#define CALI_ABI_EMULATED 2U /* the process runs a copy of its code, so it executes no probe */
+
+/* Such a process maps a memory file of this name as code, for a recorder to notice. */
+#define CALI_ABI_EMULATED_FILE "cali-bpf-emulated"
+
+/* cali:drain has a page to itself, which the program may map again (usdt/traps.c). So many bytes
+ * after it come spare sites of cali:select, for a program that has no other page of the file. */
+#define CALI_ABI_SPARE_SELECT 16
+
 struct cali_abi_process {
     uint16_t semaphores[CALI_ABI_SEMAPHORES];
     uint64_t magic;
     uint64_t threads;    /* the first cali_abi_thread; those of ended threads stay listed */
     uint32_t mute_token; /* with a name's `muted`, all that a recorder ever writes */
-    uint32_t reserved;
+    uint32_t flags;
     struct cali_abi_values values;
 };
 
 /* ---- Threads ---- */
 
-#define CALI_ABI_MAX_DEPTH 1024 /* one more frame stands for everything deeper */
+#define CALI_ABI_MAX_DEPTH 1024 /* past it, one frame stands for many (usdt/ends.c) */
+#define CALI_ABI_MAX_LEVEL 1055 /* of a mark. The stack shows none above CALI_ABI_MAX_DEPTH */
 #define CALI_ABI_RING_SIZE 4096 /* marks; the thread traps when it has written half */
 
 /* cali_abi_head.position: the depth, and above it the number of marks made with nobody listening.
@@ -160,14 +187,26 @@ struct cali_abi_head {
 
 struct cali_abi_frame {
     uint64_t name;
-    int64_t iteration; /* set only for CALI_ABI_ITERATION; for CALI_ABI_NESTED, the value */
+    /* Its number; for CALI_ABI_NESTED, the value; else the stack pointer at a recorded begin. */
+    int64_t iteration;
 };
+
+/* A recorder checks its count against the thread's own, which is written - asides + trapped, modulo
+ * 2^32. If `asides` is 0 after a trap, the library keeps none of these. */
+struct cali_abi_counts {
+    uint32_t asides;  /* entries of the ring that are no marks, or are an earlier thread's */
+    uint32_t trapped; /* marks that came by the trap's arguments */
+    uint64_t unseen;  /* marks of the record's earlier threads that never trapped */
+};
+
+#define CALI_ABI_HAS_TRAPPED (1ULL << 63) /* in `unseen`: the present one has */
 
 struct cali_abi_thread {
     struct cali_abi_head head;
     /* A robust mutex that the thread holds for life. When it ends, the kernel sets
      * FUTEX_OWNER_DIED in one of the first two 32-bit words, whichever the C library uses. */
-    uint64_t owner[8];
+    uint64_t owner[6];
+    struct cali_abi_counts counts;
     struct cali_abi_frame stack[CALI_ABI_MAX_DEPTH + 1];
     struct cali_abi_mark ring[CALI_ABI_RING_SIZE];
     struct cali_abi_values values;
@@ -179,6 +218,10 @@ struct cali_abi_thread {
  */
 #define CALI_ABI_WANTS_SELECTING 1U /* flag: the process is using up its trial (usdt/listen.c) */
 #define CALI_ABI_FIRST_TRAP 2U      /* flag: the first after unheard marks; it starts a pause */
+#define CALI_ABI_STARTS_TRIAL 4U    /* flag: the first of a trial */
+#define CALI_ABI_NOT_SELECTED 8U    /* flag: a new thread is about to mark with nobody listening */
+#define CALI_ABI_TRAPS_ALWAYS 16U   /* flag: the process is ending, and each later mark will trap */
+#define CALI_ABI_FOR_ENDED 32U      /* flag: `stamp` is the record of a thread that has ended */
 
 /* Names the abstract socket of a `cali-bpf run` that started this process. The name ends in
  * a hyphen and the value that CALI_ABI_FILTERS_FIELD has in the recorder's /proc/PID/status. */

@@ -18,6 +18,8 @@ extern "C" {
 
 /* NULL until the thread's first mark. */
 extern __thread struct cali_abi_thread *cali_usdt_self __attribute__((tls_model("initial-exec")));
+/* Where that is, from the thread pointer; 0 if it has no place that is the same in all threads. */
+extern intptr_t cali_usdt_self_offset;
 
 #if defined(__GNUC__) && !defined(__clang__)
 #define CALI_CALL_ __attribute__((__nothrow__, __noplt__))
@@ -43,6 +45,39 @@ CALI_CALL_ void cali_usdt_close(struct cali_abi_thread *thread, uint64_t name, u
 #define CALI_INLINE_ extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
 
 #define CALI_LIKELY_(condition) __builtin_expect(!!(condition), 1)
+
+/* Position-independent code must not name cali_usdt_self: every plug-in that did would take from
+ * the C library's small reserve of static TLS, and dlopen fails when that is used up. */
+CALI_INLINE_ struct cali_abi_thread *cali_self_by_offset_(void)
+{
+    struct cali_abi_thread *thread = NULL;
+    const intptr_t offset = cali_usdt_self_offset;
+    if (CALI_LIKELY_(offset))
+#ifdef __x86_64__
+        __asm__ __volatile__("mov{q %%fs:(%1), %0| %0, qword ptr fs:[%1]}"
+                             : "=r"(thread)
+                             : "r"(offset));
+#else
+        thread = *(struct cali_abi_thread **)((char *)__builtin_thread_pointer() + offset);
+#endif
+    return thread;
+}
+
+#ifdef __has_feature
+#define CALI_HAS_FEATURE_(feature) __has_feature(feature)
+#else
+#define CALI_HAS_FEATURE_(feature) 0
+#endif
+
+/* A sanitizer that saw the inline half of a mark, and not the library's, would find races in it. */
+#if defined(__SANITIZE_THREAD__) || CALI_HAS_FEATURE_(thread_sanitizer) ||                         \
+    CALI_HAS_FEATURE_(memory_sanitizer)
+#define CALI_SELF_ ((struct cali_abi_thread *)NULL)
+#elif defined(__PIC__) && !defined(__PIE__)
+#define CALI_SELF_ cali_self_by_offset_()
+#else
+#define CALI_SELF_ cali_usdt_self
+#endif
 
 CALI_INLINE_ uint64_t cali_listeners_(const struct cali_abi_thread *thread)
 {
@@ -96,7 +131,7 @@ CALI_INLINE_ void cali_close_(struct cali_abi_thread *thread, uint64_t name)
 CALI_INLINE_ uint64_t cali_begin_(uint64_t *site, unsigned kind, const char *text)
 {
     const uint64_t name = site ? __atomic_load_n(site, __ATOMIC_RELAXED) : 0;
-    struct cali_abi_thread *thread = cali_usdt_self;
+    struct cali_abi_thread *thread = CALI_SELF_;
     if (!CALI_LIKELY_(name && thread))
         return cali_usdt_begin(site, kind, text);
     cali_open_(thread, name);
@@ -106,7 +141,7 @@ CALI_INLINE_ uint64_t cali_begin_(uint64_t *site, unsigned kind, const char *tex
 CALI_INLINE_ void cali_end_(uint64_t *site, unsigned kind, const char *text)
 {
     const uint64_t name = site ? __atomic_load_n(site, __ATOMIC_RELAXED) : 0;
-    struct cali_abi_thread *thread = cali_usdt_self;
+    struct cali_abi_thread *thread = CALI_SELF_;
     if (CALI_LIKELY_(site && thread)) {
         const uint64_t listeners = cali_listeners_(thread);
         if (CALI_LIKELY_(!listeners && cali_try_pop_(thread, name))) /* no frame's name is 0 */
@@ -121,7 +156,7 @@ CALI_INLINE_ void cali_end_(uint64_t *site, unsigned kind, const char *text)
 
 CALI_INLINE_ void cali_begin_iteration_(uint64_t name, int64_t iteration)
 {
-    struct cali_abi_thread *thread = cali_usdt_self;
+    struct cali_abi_thread *thread = CALI_SELF_;
     if (CALI_LIKELY_(name && thread && !cali_listeners_(thread))) {
         const uint64_t position = cali_position_(thread), depth = position & CALI_ABI_DEPTH_MASK;
         /* Unless a loop is on top, a `continue` may have skipped the last iteration's end. */
@@ -139,7 +174,7 @@ CALI_INLINE_ void cali_begin_iteration_(uint64_t name, int64_t iteration)
 
 CALI_INLINE_ void cali_end_name_(uint64_t name)
 {
-    struct cali_abi_thread *thread = cali_usdt_self;
+    struct cali_abi_thread *thread = CALI_SELF_;
     if (CALI_LIKELY_(thread))
         cali_close_(thread, name);
     else

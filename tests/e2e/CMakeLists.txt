@@ -24,8 +24,9 @@ e2e_tests(e2e attach attributes census cgroup children config counters counting 
           escapes filters inspect libraries limits names output places run system_wide terminal
           time trace)
 e2e_tests(e2e output_names)
+e2e_tests(e2e hazards plugin_hosts stress)
 # These run compilers and other tools.
-e2e_tests(toolchain benchmarks bpftrace header linking mpi)
+e2e_tests(toolchain benchmarks bpftrace checkers header linking mpi)
 add_subdirectory(samples)
 e2e_tests(toolchain in_process_config in_process_run)
 

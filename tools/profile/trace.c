@@ -123,6 +123,9 @@ void cb_trace_add(CbTraceThread *thread, const CbTraceEvent *event)
     case CB_TRACE_END:
         end(thread, event);
         break;
+    case CB_TRACE_LEAVE:
+        drop_from(thread, event, event->level);
+        break;
     case CB_TRACE_TRIGGER:
         add_trigger(thread, event);
         break;

@@ -15,6 +15,7 @@ typedef enum {
     CB_TRACE_BEGIN,
     CB_TRACE_SET,      /* replaces the innermost value, or gives the first */
     CB_TRACE_END,      /* `value` is not given */
+    CB_TRACE_LEAVE,    /* the frames from its level up are no longer context, and have not ended */
     CB_TRACE_TRIGGER,  /* an entry for the next CB_TRACE_SNAPSHOT; no record of its own */
     CB_TRACE_SNAPSHOT, /* cali_push_snapshot; no attribute */
     /* Context only, with no record and no times. */

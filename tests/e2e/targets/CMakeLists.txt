@@ -19,7 +19,7 @@ endfunction()
 
 add_library(e2e-unmarked-steps OBJECT puppet.c steps_counters.c steps_process.c)
 add_library(e2e-marked-steps OBJECT steps_attributes.c steps_collector.c
-            steps_escapes.c steps_marks.c steps_memory.c steps_time.c)
+            steps_escapes.c steps_hazards.c steps_marks.c steps_memory.c steps_time.c)
 target_include_directories(e2e-marked-steps PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set(unmarked $<TARGET_OBJECTS:e2e-unmarked-steps>)
 set(steps ${unmarked} $<TARGET_OBJECTS:e2e-marked-steps>)
@@ -36,6 +36,8 @@ foreach(name alpha omega)
   target_compile_definitions(e2e-${name}-shared PRIVATE NAME="${name}")
 endforeach()
 
+e2e_target(plugin-host EXECUTABLE "" plugin_host.c)
+e2e_target(stress EXECUTABLE cali-usdt stress.c)
 e2e_target(outside-main EXECUTABLE cali-usdt outside_main.c)
 e2e_target(scopes EXECUTABLE cali-usdt scopes.cpp)
 e2e_target(signatures EXECUTABLE cali-usdt scopes.cpp)
@@ -45,5 +47,5 @@ target_link_options(e2e-scopes PRIVATE -static-libstdc++ -static-libgcc)
 target_link_options(e2e-signatures PRIVATE -static-libstdc++ -static-libgcc)
 
 # The toolchain tests compile these themselves. Here they get the project's warnings and lint.
-add_library(e2e-compiled-by-tests OBJECT hygiene.c linked.c)
+add_library(e2e-compiled-by-tests OBJECT hygiene.c linked.c sanitized.c)
 target_link_libraries(e2e-compiled-by-tests PRIVATE cali-usdt)

@@ -145,7 +145,7 @@ void assert_sound(const struct cb_thread *thread)
         assert_int_equal(node->parent == 0, at == thread->root);
         if (node->name > CB_NAME_OVERFLOW)
             assert_true(g_hash_table_contains(host.announced, (void *)node->name));
-        if (node->role == CB_ROLE_QUANTITY)
+        if (node->role == CB_ROLE_QUANTITY || node->role == CB_ROLE_TOO_DEEP)
             continue;
         assert_true(node->blocked_ns + node->runqueue_ns <= node->self_ns);
         assert_true(node->min_ns <= node->max_ns && node->max_ns <= node->sum_ns);

@@ -4,6 +4,7 @@ Program *program_new(void)
 {
     Program *program = g_new0(Program, 1);
     program->record.head.self = (uint64_t)&program->record;
+    program->record.head.mask = UINT64_MAX;
     model_init(&program->model);
     return program;
 }

@@ -65,15 +65,12 @@ static void test_each_bad_mark_is_counted_and_skipped(void **state G_GNUC_UNUSED
 {
     g_autoptr(Program) program = program_new();
     host_start(16, 16, 1);
-    const uint64_t begin = CALI_ABI_WORD(CALI_ABI_OP_BEGIN, 0, NAME(1));
     const struct cali_abi_mark marks[] = {
         {stamp_of(0), CALI_ABI_OP_NONE},
-        {stamp_of(0), CALI_ABI_OP_SHOW + 1},
+        {stamp_of(0), CALI_ABI_WORD(CALI_ABI_OP_ESCAPE, 0, CALI_ABI_ESCAPES - 1)},
         {stamp_of(0), CALI_ABI_WORD(CALI_ABI_OP_BEGIN, 0, 0)},
         {stamp_of(0), CALI_ABI_WORD(CALI_ABI_OP_BEGIN, 0, CB_NAME_OVERFLOW)},
-        {stamp_of(0), CALI_ABI_WORD(CALI_ABI_OP_BEGIN, CALI_ABI_MAX_DEPTH + 1, NAME(1))},
-        {stamp_of(2ULL * CLOCK_SLACK_NS), begin},
-        {0, begin},
+        {stamp_of(0), CALI_ABI_WORD(CALI_ABI_OP_BEGIN, CALI_ABI_MAX_LEVEL + 1, NAME(1))},
     };
     program_attach(program);
     program_begin(program, NAME(0), 0);
@@ -84,6 +81,33 @@ static void test_each_bad_mark_is_counted_and_skipped(void **state G_GNUC_UNUSED
     program_end(program, 1);
     program_finish(program);
     assert_matches_model(program);
+}
+
+/* Far ahead, before the recording, and a second back. */
+static void test_stamps_that_jump_cost_only_the_open_visit_its_time(void **state G_GNUC_UNUSED)
+{
+    const uint64_t second_ns = 1000000000;
+    const uint64_t jumps[] = {stamp_of(100 * second_ns), 0, stamp_of(second_ns)};
+    for (size_t i = 0; i < G_N_ELEMENTS(jumps); i++) {
+        g_autoptr(Program) program = program_new();
+        host_start(16, 16, 1);
+        program_attach(program);
+        program_run(program, 2 * second_ns);
+        program_begin(program, NAME(0), 0);
+        for (uint64_t mark = 0; mark < 20; mark++)
+            program_put(program, jumps[i] + mark * 100 * TICKS_A_NS,
+                        CALI_ABI_WORD(mark % 2 ? CALI_ABI_OP_END : CALI_ABI_OP_BEGIN, 1, NAME(1)));
+        program_run(program, 5000);
+        assert_true(program_drain(program));
+        const struct cb_node *outer = node_at(program->thread->top);
+        const struct cb_node *inner = node_at(outer->last_child);
+        assert_int_equal(inner->count + inner->partial_count, 10);
+        assert_in_range(inner->min_ns, 99, 101);
+        assert_in_range(inner->max_ns, 99, 101);
+        assert_true(outer->partial);
+        assert_int_equal(program->thread->lost[CB_LOST_CLOCK], 1 + inner->partial_count);
+        assert_int_equal(program->thread->lost[CB_LOST_CORRUPT], 0);
+    }
 }
 
 static void test_memory_that_is_no_record(void **state G_GNUC_UNUSED)
@@ -102,6 +126,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_scribbled_record),
         cmocka_unit_test(test_each_bad_mark_is_counted_and_skipped),
+        cmocka_unit_test(test_stamps_that_jump_cost_only_the_open_visit_its_time),
         cmocka_unit_test(test_memory_that_is_no_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,65 @@
+/*
+ * A thread's last marks are folded as it exits, by a hook that cannot wait for a page that is
+ * swapped out or being moved. If that fails the thread becomes an orphan, and stays live until
+ * someone who can wait has read its ring: the next thread to take over its record, the library's
+ * destructor, or the loader (outside.c). Whoever takes it out of the map does that.
+ */
+#pragma once
+
+#include "bpf/charge.h"
+
+SUBPROGRAM int retire_orphan(uint32_t index, uint32_t drained)
+{
+    struct cb_thread *thread = thread_at(index);
+    if (!thread)
+        return 0;
+    thread->lost[CB_LOST_LAST_MARKS] += !drained;
+    retire_thread(thread, thread->orphaned_ns);
+    return 0;
+}
+
+/* Takes the lock of the current task's thread with it. */
+INLINE void orphan(struct cb_thread *thread, uint64_t now_ns)
+{
+    const uint32_t key = orphan_key(thread->process, thread->record), index = thread->index;
+    settle_counters(thread);
+    bpf_get_current_comm(thread->name, sizeof thread->name);
+    forget_tid(thread);
+    thread->orphaned_ns = now_ns;
+    unlock_thread(thread);
+    if (bpf_map_update_elem(&thread_of_tid, &key, &index, BPF_NOEXIST) == 0)
+        __sync_fetch_and_add(&control.orphans, 1);
+    else if (try_lock(thread))
+        retire_orphan(index, 0);
+}
+
+/* Gives the orphan of this record, locked, or 0. Unless the record is now the current task's, it
+ * must still be the orphan's. */
+SUBPROGRAM uint32_t claim_orphan(uint64_t record, uint32_t is_own)
+{
+    const uint32_t pid = pid_of(bpf_get_current_task_btf());
+    const uint32_t *process = bpf_map_lookup_elem(&process_of_pid, &pid);
+    const uint32_t key = process ? orphan_key(*process, record) : 0;
+    const uint32_t *index = bpf_map_lookup_elem(&thread_of_tid, &key);
+    struct cb_thread *thread = index ? thread_at(*index) : NULL;
+    if (!process || !thread || thread->record != record || thread->process != *process ||
+        bpf_map_delete_elem(&thread_of_tid, &key))
+        return 0;
+    __sync_fetch_and_add(&control.orphans, -1);
+    if (!try_lock(thread))
+        return 0;
+    uint32_t tid = 0;
+    read_user(&tid, sizeof tid, FIELD_AT(record, head.tid), 1);
+    if (is_own || tid == thread->own_tid)
+        return thread->index;
+    retire_orphan(thread->index, 0);
+    return 0;
+}
+
+/* In a trap. */
+INLINE void finish_orphan(uint64_t record, bool is_own, uint64_t now_ns)
+{
+    const uint32_t index = claim_orphan(record, is_own);
+    if (index)
+        retire_orphan(index, drain_patiently(index, now_ns));
+}

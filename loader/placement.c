@@ -1,0 +1,141 @@
+#include "loader/placement.h"
+
+typedef struct {
+    uint32_t parent;
+    gboolean skipped, unended;
+    gboolean deep; /* it stands for the levels past the limit */
+    uint64_t name;
+    uint64_t children_ns; /* the visits of those that stay */
+} Entry;
+
+struct CbPlacement {
+    Entry *entries;
+    GHashTable *entry_of; /* a node's index -> one of those */
+};
+
+static guint hash_child(gconstpointer data)
+{
+    const Entry *entry = data;
+    return g_int64_hash(&entry->name) * 31 + entry->parent;
+}
+
+static gboolean is_same_child(gconstpointer one, gconstpointer other)
+{
+    const Entry *a = one, *b = other;
+    return a->parent == b->parent && a->name == b->name;
+}
+
+static Entry *entry_at(const CbPlacement *placement, uint32_t index)
+{
+    return g_hash_table_lookup(placement->entry_of, GUINT_TO_POINTER(index));
+}
+
+/* The visit that the library has doubted is still open. */
+static gboolean has_unended(const CbKernel *kernel, const struct cb_thread *thread)
+{
+    const struct cb_node *node = &kernel->nodes[thread->unended];
+    if (!thread->unended || node->count + node->partial_count != thread->unended_visits)
+        return FALSE;
+    uint32_t at = thread->top;
+    while (at && at != thread->unended)
+        at = kernel->nodes[at].parent;
+    return at != 0;
+}
+
+static uint32_t true_parent(const CbKernel *kernel, const CbPlacement *placement,
+                            GHashTable *children, const struct cb_node *node, const Entry *entry)
+{
+    uint32_t parent = node->parent;
+    if (node->misplaced && node->misplaced != CB_END_SKIPPED) {
+        while (kernel->nodes[parent].depth >= node->misplaced)
+            parent = kernel->nodes[parent].parent;
+        return parent;
+    }
+    const Entry *around = entry_at(placement, parent);
+    if (!around || !around->skipped || node->role != CB_ROLE_PATH)
+        return parent;
+    const Entry beside = {.parent = around->parent, .name = node->name};
+    return entry->skipped || around->deep || !kernel->nodes[parent].count ||
+                   g_hash_table_contains(children, &beside)
+               ? around->parent
+               : parent;
+}
+
+CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *thread,
+                              const GArray *indices)
+{
+    const gboolean unended = has_unended(kernel, thread);
+    if (!unended && !thread->has_misplaced)
+        return NULL;
+    CbPlacement *placement = g_new(CbPlacement, 1);
+    *placement = (CbPlacement){g_new0(Entry, indices->len), g_hash_table_new(NULL, NULL)};
+    for (guint i = 0; i < indices->len; i++)
+        g_hash_table_insert(placement->entry_of,
+                            GUINT_TO_POINTER(g_array_index(indices, uint32_t, i)),
+                            &placement->entries[i]);
+    for (uint32_t at = thread->unended; unended && kernel->nodes[at].depth > thread->unended_from;
+         at = kernel->nodes[at].parent)
+        entry_at(placement, at)->unended = !kernel->nodes[at].run;
+
+    for (guint i = 0; i < indices->len; i++) {
+        const struct cb_node *node = &kernel->nodes[g_array_index(indices, uint32_t, i)];
+        if (node->role == CB_ROLE_TOO_DEEP)
+            entry_at(placement, node->parent)->deep = TRUE;
+    }
+
+    g_autoptr(GHashTable) children = g_hash_table_new(hash_child, is_same_child);
+    for (guint i = indices->len; i-- > 0;) {
+        const struct cb_node *node = &kernel->nodes[g_array_index(indices, uint32_t, i)];
+        Entry *entry = &placement->entries[i];
+        entry->skipped = entry->unended || node->misplaced == CB_END_SKIPPED ||
+                         (entry->deep && entry_at(placement, node->parent)->skipped);
+        entry->name = node->name;
+        entry->parent = true_parent(kernel, placement, children, node, entry);
+        if (node->role != CB_ROLE_PATH || !node->parent)
+            continue;
+        g_hash_table_add(children, entry);
+        if (entry->parent == node->parent)
+            entry_at(placement, node->parent)->children_ns += node->sum_ns;
+    }
+    return placement;
+}
+
+void cb_placement_free(CbPlacement *placement)
+{
+    if (!placement)
+        return;
+    g_hash_table_unref(placement->entry_of);
+    g_free(placement->entries);
+    g_free(placement);
+}
+
+gboolean cb_placement_correct(const CbPlacement *placement, uint32_t index, struct cb_node *node,
+                              struct cb_node *surplus)
+{
+    const Entry *entry = entry_at(placement, index);
+    node->parent = entry->parent;
+    if (!entry->skipped)
+        return FALSE;
+
+    if (entry->deep) { /* its visits are more of the same */
+        node->partial_count += (uint32_t)node->count;
+        node->count = node->sum_ns = node->octaves = 0;
+    }
+    *surplus = (struct cb_node){.partial = (uint8_t)entry->unended};
+    const uint64_t all_ns = MAX(node->self_ns, 1);
+    const uint64_t own_ns =
+        MIN(node->self_ns, node->sum_ns - MIN(node->sum_ns, entry->children_ns));
+#define SHARE(field)                                                                               \
+    surplus->field =                                                                               \
+        node->field - (__typeof__(node->field))((__uint128_t)node->field * own_ns / all_ns);       \
+    node->field -= surplus->field
+    SHARE(self_ns);
+    SHARE(blocked_ns);
+    SHARE(runqueue_ns);
+    SHARE(context_switches);
+    SHARE(page_faults);
+    SHARE(user_ticks);
+    SHARE(system_ticks);
+#undef SHARE
+    return TRUE;
+}

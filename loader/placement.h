@@ -1,0 +1,25 @@
+/*
+ * Where a thread's nodes belong, when that is not where they were opened. Two things put a region
+ * below another that it was never in: a skipped end, and another fiber's open region.
+ *
+ * What came after a skipped end cannot be told from what came before it, except by its name. So
+ * below such a region, a name that is also known beside it goes there, and so does everything if no
+ * visit of the region ever ended. The region keeps only the time of the visits that did.
+ */
+#pragma once
+
+#include "loader/kernel.h"
+
+typedef struct CbPlacement CbPlacement;
+
+/* `indices` are the thread's nodes, newest first. NULL if all are in their place. */
+CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *thread,
+                              const GArray *indices);
+void cb_placement_free(CbPlacement *placement);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbPlacement, cb_placement_free)
+
+/* Gives `node`, a copy of the one at `index`, its true parent. If ends of it were skipped, gives
+ * TRUE, and moves the time and counters that are that parent's to `surplus`, which is `partial` if
+ * the node's open visit is one of them. */
+gboolean cb_placement_correct(const CbPlacement *placement, uint32_t index, struct cb_node *node,
+                              struct cb_node *surplus);
