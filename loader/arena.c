@@ -7,26 +7,26 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #define ALIGNMENT (CB_LIST_ALIGNMENT * sizeof(uint32_t)) /* the largest page */
 #define FIRST_BYTES 16384
-#define HEADER_BYTES                                                                               \
-    offsetof(CbArenaHeader, control.tid_filter) /* the rest is only the kernel's                   \
-                                                 */
+/* The rest of the header is only the kernel's. */
+#define HEADER_BYTES offsetof(CbArenaHeader, control.tid_filter)
 /* Places for arenas, terabytes from where the kernel puts a program's heap and mappings. */
 #define FIRST_PLACE 0x380000000000ULL
 #define PLACE_BYTES (1ULL << 38)
 #define PLACES 64
-/* A full queue makes the program wait instead of dropping events, so it need not be large. */
-#define QUEUE_BYTES (256 << 10)
+/* A full queue makes the program wait, but not for ever, and on a crowded machine the reader may be
+ * far behind. So there is room for the names of a good part of the paths. */
+#define QUEUE_BYTES_PER_PATH 32
+#define QUEUE_BLOCK (1U << 20) /* what has been read is given back to the kernel in these */
+#define MAX_QUEUE_BLOCKS 1024
 #define TRACE_QUEUE_BYTES (512 << 10)
 /* An entry is its size and an event. It never wraps, but may run on past the queue's end. */
 #define LONGEST_ENTRY (2UL * CALI_ABI_MAX_NAME)
-#define SENDER_NAP_NS 10000
-#define SENDER_WAIT_NS 10000000
+#define SENDER_WAIT_US 10000
 
 static uint64_t monotonic_ns(const CbKernel *tables)
 {
@@ -52,7 +52,7 @@ static uint64_t measure(CbArena *arena, const struct cb_pool *pools, gboolean tr
         [CB_PIECE_BATCHES] = {sizeof(struct cb_batch), tracing ? threads : 0},
         [CB_PIECE_LIVES] = {sizeof *arena->lives, threads},
         [CB_PIECE_PROGRAMS] = {sizeof *arena->programs, pools[CB_POOL_PROCESSES].limit},
-        [CB_PIECE_QUEUE] = {queue_bytes + LONGEST_ENTRY, 1},
+        [CB_PIECE_QUEUE] = {1, queue_bytes + LONGEST_ENTRY},
     };
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
         shapes[id][0] = cb_pool_element_size(id);
@@ -95,8 +95,7 @@ static gboolean map_pieces(CbArena *arena, char *base, uint64_t size, int fd)
     for (int i = 0; header && i < CB_PIECES; offset += arena->pieces[i++].size) {
         CbArenaPiece *piece = &arena->pieces[i];
         piece->start = header + offset;
-        piece->mapped =
-            base && i != CB_PIECE_QUEUE ? MIN(piece->size, MAX(FIRST_BYTES, page)) : piece->size;
+        piece->mapped = base ? MIN(piece->size, MAX(FIRST_BYTES, page)) : piece->size;
         if (base && piece->size && !map(piece->start, piece->mapped, fd, offset)) {
             while (i-- > 0)
                 munmap(arena->pieces[i].start, arena->pieces[i].mapped);
@@ -181,8 +180,9 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     struct cb_pool pools[CB_POOLS];
     if (!cb_pools_plan(&arena->tables, options, pools, error))
         return FALSE;
+    const uint64_t blocks = (uint64_t)arena->tables.max_paths * QUEUE_BYTES_PER_PATH / QUEUE_BLOCK;
     const uint64_t queue_bytes =
-        !options->trace ? QUEUE_BYTES
+        !options->trace ? CLAMP(blocks, 2, MAX_QUEUE_BLOCKS) * QUEUE_BLOCK
         : options->trace_buffer_mb && options->trace_buffer_mb != CB_DEFAULT_TRACE_BUFFER_MB
             ? options->trace_buffer_mb << 20
             : TRACE_QUEUE_BYTES;
@@ -243,7 +243,7 @@ void cb_arena_unmap(CbArena *arena)
 void cb_arena_blank(CbArena *arena)
 {
     const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    (void)mmap(arena->header, aligned(sizeof *arena->header), PROT_READ | PROT_WRITE, flags, -1, 0);
+    (void)mmap(arena->header, HEADER_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
     for (const CbArenaPiece *piece = arena->pieces; piece < arena->pieces + CB_PIECES; piece++)
         (void)mmap(piece->start, piece->mapped, PROT_READ | PROT_WRITE, flags, -1, 0);
     arena->header = NULL;
@@ -257,8 +257,8 @@ static gboolean move(void *from, size_t size, void *to)
 void cb_arena_move(CbArena *arena, CbArena *to)
 {
     *to = *arena;
-    gboolean moved = map_sparsely(to, arena->header->size, -1) &&
-                     move(arena->header, aligned(sizeof *arena->header), to->header);
+    gboolean moved =
+        map_sparsely(to, arena->header->size, -1) && move(arena->header, HEADER_BYTES, to->header);
     for (int i = 0; moved && i < CB_PIECES; i++)
         moved = move(arena->pieces[i].start, to->pieces[i].mapped = arena->pieces[i].mapped,
                      to->pieces[i].start);
@@ -300,13 +300,10 @@ gboolean cb_arena_holder_died(const pthread_mutex_t *mutex)
 /* Its holder may have been stopped or killed. `sent` moves last, so it left nothing half done. */
 static gboolean lock_queue(CbArenaHeader *header)
 {
-    const uint64_t until_ns = monotonic_ns(NULL) + SENDER_WAIT_NS;
-    int result;
-    /* ThreadSanitizer does not see pthread_mutex_clocklock, and would report the unlock. */
-    while ((result = pthread_mutex_trylock(&header->sending)) == EBUSY &&
-           monotonic_ns(NULL) < until_ns)
-        syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){0, SENDER_NAP_NS},
-                NULL);
+    /* By the wall clock, since ThreadSanitizer does not see pthread_mutex_clocklock. */
+    const gint64 until_us = g_get_real_time() + SENDER_WAIT_US;
+    const struct timespec until = {until_us / G_USEC_PER_SEC, until_us % G_USEC_PER_SEC * 1000};
+    const int result = pthread_mutex_timedlock(&header->sending, &until);
     return result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(&header->sending) == 0);
 }
 
@@ -317,9 +314,12 @@ gboolean cb_arena_send(CbArena *arena, const void *head, size_t head_size, const
     const uint64_t size = sizeof size + (head_size + tail_size + 7) / 8 * 8;
     if (!lock_queue(header))
         return FALSE;
-    const gboolean fits =
-        header->sent + size - __atomic_load_n(&header->received, __ATOMIC_ACQUIRE) <=
-        header->queue_bytes;
+    const uint64_t received = __atomic_load_n(&header->received, __ATOMIC_ACQUIRE);
+    const uint32_t end = (uint32_t)(header->sent % header->queue_bytes + size);
+    /* All of the block that is being read is about to be given back. */
+    const uint64_t oldest = header->tracing ? received : received / QUEUE_BLOCK * QUEUE_BLOCK;
+    const gboolean fits = header->sent + size - oldest <= header->queue_bytes &&
+                          extend(&arena->tables, CB_PIECE_QUEUE, end) == end;
     if (fits) {
         char *at = mempcpy(arena->queue + header->sent % header->queue_bytes, &size, sizeof size);
         memcpy(mempcpy(at, head, head_size), tail, tail_size);
@@ -335,12 +335,16 @@ gboolean cb_arena_receive(CbArena *arena)
     const uint64_t first = header->received;
     const uint64_t end = __atomic_load_n(&header->sent, __ATOMIC_ACQUIRE);
     while (header->received < end) {
-        const uint64_t *size = (uint64_t *)(arena->queue + header->received % header->queue_bytes);
+        const uint64_t place = header->received % header->queue_bytes;
+        const uint64_t *size = (uint64_t *)(arena->queue + place);
         const struct cb_event *event = (const struct cb_event *)(size + 1);
         /* The process that it was about may have been forgotten, and its place taken. */
         if (!event->serial || arena->tables.processes[event->process].serial == event->serial)
             arena->tables.send(event, arena->tables.receiver);
-        __atomic_store_n(&header->received, header->received + *size, __ATOMIC_RELEASE);
+        const uint64_t next = header->received + *size;
+        if (!header->tracing && next / QUEUE_BLOCK != header->received / QUEUE_BLOCK)
+            madvise(arena->queue + place / QUEUE_BLOCK * QUEUE_BLOCK, QUEUE_BLOCK, MADV_REMOVE);
+        __atomic_store_n(&header->received, next, __ATOMIC_RELEASE);
     }
     return end > first;
 }
