@@ -23,10 +23,12 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FIRST_CHECKPOINT_US 1000000
 #define CHECKPOINT_US 3000000
+#define COST_FACTOR 10 /* checkpoints of a million rows must not take a CPU from the program */
 #define BUSY_MS 1
 #define TRACING_MS 10
 #define IDLE_MS 100
@@ -181,8 +183,10 @@ static void serve(void)
         const uint64_t received = header->received;
         cb_results_tidy(&results);
         if (mailbox->checkpoints && g_get_monotonic_time() >= checkpoint_us) {
+            const clock_t before = clock();
             write_checkpoint();
-            checkpoint_us = g_get_monotonic_time() + CHECKPOINT_US;
+            const gint64 cost_us = (clock() - before) * G_USEC_PER_SEC / CLOCKS_PER_SEC;
+            checkpoint_us = g_get_monotonic_time() + MAX(CHECKPOINT_US, COST_FACTOR * cost_us);
         }
         drop_closed_streams();
         const CbRequest request = cb_mailbox_wait(mailbox, CB_REQUEST_NONE,
