@@ -282,6 +282,8 @@ INLINE void retire_thread(struct cb_thread *thread, uint64_t end_ns)
     pass_time(thread->index, smaller(end_ns, CONTROL.stop_ns), 0);
     if (TRACING)
         flush_trace(thread->index);
+    if (thread->seen_held) /* room.h */
+        __sync_fetch_and_add(&CONTROL.marking_threads, -1);
     retire(&thread->state);
 }
 

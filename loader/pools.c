@@ -239,8 +239,6 @@ void cb_pools_give_back(CbKernel *kernel, enum cb_pool_id id, uint32_t index,
                         struct cb_process *holder)
 {
     const size_t size = cb_pool_element_size(id);
-    if (id == CB_POOL_THREADS && kernel->threads[index].seen_held)
-        __atomic_sub_fetch(&kernel->control->marking_threads, 1, __ATOMIC_RELAXED);
     memset((char *)cb_pool_memory(kernel, id) + index * size, 0, size);
 
     g_mutex_lock(&kernel->giving);
