@@ -47,6 +47,8 @@ static pid_t fork_for(const Launch *launch)
 
 G_NORETURN static void become(const Launch *launch, char **argv, const int standard[3])
 {
+    const char *given = getenv("CALI_BPF_TEST_COMMAND"); /* such as a sanitized build's */
+    const char *command = given ? given : CALI_BPF_COMMAND;
     setsid();
     for (int fd = 0; fd < 3; fd++)
         dup2(standard[fd], fd);
@@ -57,7 +59,7 @@ G_NORETURN static void become(const Launch *launch, char **argv, const int stand
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     if (!launch->prepare || launch->prepare()) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        execvp(strcmp(argv[0], "cali-bpf") == 0 ? CALI_BPF_COMMAND : argv[0], argv);
+        execvp(strcmp(argv[0], "cali-bpf") == 0 ? command : argv[0], argv);
     }
     perror("the test cannot start this");
     _exit(CANNOT_LAUNCH);
