@@ -56,6 +56,7 @@ typedef struct {
 } atomic_t;
 
 struct signal_struct {
+    int group_exit_code;
     atomic_t live;
 };
 

@@ -15,6 +15,8 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 #define PAGE_SIZE_AT_LEAST 4096
 
+#define STATUS_SIGNAL_MASK 0x7f /* of an exit status */
+
 /* ---- The marks ---- */
 
 /* A locked thread for the current task, or NULL. */
@@ -340,7 +342,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
         end_thread(thread, our_time_ns());
     }
     if (task->signal->live.counter == 0)
-        end_process(pid_of(task));
+        end_process(pid_of(task), task->signal->group_exit_code & STATUS_SIGNAL_MASK);
     return 0;
 }
 
@@ -358,7 +360,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
         note_running(thread);
         end_thread(thread, our_time_ns());
     }
-    end_process(pid);
+    end_process(pid, 0);
     /* Up to that moment, an interrupt may have met it as a thread of the old program. */
     thread = every_thread ? find_thread(pid) : NULL;
     process = thread ? process_at(thread->process) : NULL;

@@ -322,6 +322,9 @@ struct CB_CACHE_LINE cb_process {
     uint32_t code_epoch;      /* goes up when an address may have come to mean other code */
     /* Names that the ring buffer had no room for; requests to read them, and those answered. */
     uint32_t names_dropped, names_asked, names_answered;
+    uint32_t parent;        /* its pid */
+    uint32_t pid_namespace; /* the in-process collector's: an inode, or 0 until all else is set */
+    uint32_t fatal_signal;
     int64_t held[CB_POOLS];
     struct cb_mismatch mismatches[CB_MISMATCH_SLOTS];
     char program[64];

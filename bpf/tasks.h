@@ -104,6 +104,9 @@ SUBPROGRAM uint32_t process_for(uint32_t pid)
         return 0;
 
     const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+    /* A parent that has just forked makes its child's. */
+    const struct task_struct *task = bpf_get_current_task_btf();
+    process->parent = pid_of(task) == pid ? pid_of(task->real_parent) : pid_of(task);
     process->executable_inode = mm->exe_file->f_inode->i_ino;
     bpf_probe_read_kernel_str(process->program, sizeof process->program,
                               mm->exe_file->f_path.dentry->d_name.name);
@@ -137,13 +140,15 @@ SUBPROGRAM int note_marking(uint32_t pid, uint32_t reaching)
     return 0;
 }
 
-INLINE void end_process(uint32_t pid)
+INLINE void end_process(uint32_t pid, uint32_t fatal_signal)
 {
     note_marking(pid, 0);
     const uint32_t *index = bpf_map_lookup_elem(&process_of_pid, &pid);
     struct cb_process *process = index ? process_at(*index) : NULL;
-    if (process && bpf_map_delete_elem(&process_of_pid, &pid) == 0)
-        retire(&process->state);
+    if (!process || bpf_map_delete_elem(&process_of_pid, &pid) != 0)
+        return;
+    process->fatal_signal = fatal_signal;
+    retire(&process->state);
 }
 
 /* A locked thread that events will find; or NULL, if there is no room or the loader was quicker. */

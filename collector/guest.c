@@ -65,11 +65,6 @@ void cb_guest_join_again(gboolean in_fold)
         arena = arena == arenas ? arenas + 1 : arenas;
         cb_arena_move(inherited, arena);
     }
-    if (getpid() == 1) {
-        cb_say_plainly("cali-bpf: a child in a new PID namespace is not recorded: it cannot reach "
-                       "`cali-bpf run`\n");
-        cb_arena_unmap(arena);
-    }
     if (!arena->header)
         return;
     enter();

@@ -59,6 +59,16 @@ void cb_program_init(void)
         memcpy(command, arguments, command_length = MIN(size, sizeof command));
 }
 
+/* A child may be in a new one. Without /proc, it is taken to be in its parent's. */
+static uint32_t pid_namespace(void)
+{
+    static uint32_t inode = 1;
+    struct stat status;
+    if (stat("/proc/self/ns/pid", &status) == 0)
+        inode = (uint32_t)status.st_ino;
+    return inode;
+}
+
 uint32_t cb_program_enter(CbArena *arena)
 {
     here.kernel = &arena->tables;
@@ -69,6 +79,10 @@ uint32_t cb_program_enter(CbArena *arena)
     memcpy(process->program, name, sizeof name);
     process->executable_inode = index;
     arena->programs[index] = program;
+    if (!arena->tables.is_own) {
+        process->parent = (uint32_t)getppid();
+        __atomic_store_n(&process->pid_namespace, pid_namespace(), __ATOMIC_RELEASE);
+    }
     const struct cb_event event = {CB_EVENT_COMMAND, (uint16_t)command_length, index,
                                    process->serial, 0};
     if (command_length)

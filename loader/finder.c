@@ -20,7 +20,7 @@ struct CbFinder {
     CbScope *scope;
     const CbRecordOptions *options;
     CbWatch *watch;
-    int invitations;
+    CbInvitation *invitations; /* NULL unless under `run` */
 
     GHashTable *selected;  /* "pid:inode" in this generation of selections */
     GHashTable *strangers; /* pids that were looked for in the cgroup since the last tidy */
@@ -222,7 +222,7 @@ void cb_finder_respond(CbFinder *finder)
         catch_up_with_all(finder, FALSE);
     }
     select_those_who_ask(finder);
-    cb_invitation_answer(finder->invitations, on_guest, finder);
+    cb_invitation_respond(finder->invitations, on_guest, finder);
     receive_news(finder);
 }
 
@@ -267,13 +267,11 @@ CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, Cb
                          modules,
                          scope,
                          options,
-                         .invitations = -1,
                          .selected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                          .strangers = g_hash_table_new(NULL, NULL),
                          .emulated = g_hash_table_new(NULL, NULL)};
     if ((finder->watch = cb_watch_new(on_mapped, finder, error)) &&
-        (!options->invitation ||
-         (finder->invitations = cb_invitation_open(options->invitation, error)) >= 0))
+        (!options->invitation || (finder->invitations = cb_invitation_new(options, error))))
         return finder;
     cb_finder_free(finder);
     return NULL;
@@ -283,8 +281,7 @@ void cb_finder_free(CbFinder *finder)
 {
     if (!finder)
         return;
-    if (finder->invitations >= 0)
-        close(finder->invitations);
+    cb_invitation_free(finder->invitations);
     cb_watch_free(finder->watch);
     g_hash_table_unref(finder->selected);
     g_hash_table_unref(finder->strangers);
@@ -384,7 +381,7 @@ void cb_finder_fds(const CbFinder *finder, int fds[CB_FINDER_FDS])
 {
     fds[0] = cb_watch_fd(finder->watch);
     fds[1] = cb_modules_changes_fd(finder->modules);
-    fds[2] = finder->invitations;
+    fds[2] = cb_invitation_fd(finder->invitations);
 }
 
 guint cb_finder_count(CbFinder *finder, guint *annotated)

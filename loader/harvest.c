@@ -1,5 +1,6 @@
 #include "loader/harvest.h"
 
+#include "loader/endings.h"
 #include "loader/identities.h"
 #include "loader/pools.h"
 
@@ -272,6 +273,16 @@ static void add_mismatches(CbHarvest *harvest, CbProfile *profile, uint32_t inde
     cb_profile_health(profile)->mismatched_ends = total;
 }
 
+/* What a process adds to its threads' rows. */
+static void add_process_summary(CbHarvest *harvest, CbProfile *profile, uint32_t index)
+{
+    const struct cb_process *process = &harvest->kernel->processes[index];
+    add_mismatches(harvest, profile, index);
+    if (process->fatal_signal)
+        cb_note_fatal_signal(profile, (pid_t)process->pid, process->program,
+                             (int)process->fatal_signal);
+}
+
 void cb_harvest_collect(CbHarvest *harvest, gboolean last)
 {
     CbKernel *kernel = harvest->kernel;
@@ -315,7 +326,7 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
         struct cb_process *process = &kernel->processes[i];
         if (cb_state_of(&process->state) != CB_RETIRED || process->held[CB_POOL_THREADS])
             continue;
-        add_mismatches(harvest, harvest->done, i);
+        add_process_summary(harvest, harvest->done, i);
         g_hash_table_remove(harvest->owner_of_process, GUINT_TO_POINTER(i));
         cb_texts_forget(harvest->texts, i);
         cb_pools_give_back(kernel, CB_POOL_PROCESSES, i, NULL);
@@ -376,7 +387,7 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
     }
     for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size; i++)
         if (cb_state_of(&kernel->processes[i].state) != CB_FREE)
-            add_mismatches(harvest, profile, i);
+            add_process_summary(harvest, profile, i);
     cb_pools_describe(kernel, profile);
     return profile;
 }

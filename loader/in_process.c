@@ -1,6 +1,7 @@
 #include "loader/in_process.h"
 
 #include "loader/clock.h"
+#include "loader/guests.h"
 #include "loader/machine.h"
 #include "loader/outside_fold.h"
 #include "loader/readout.h"
@@ -11,32 +12,40 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Also how much too long an open region may seem when its process ends without warning. */
+/* Also how much too short an open region may be when its process ends without warning. */
 #define WORK_MS 5
 #define SURVEY_US 100000
-/* How long the command's children, none annotated, get to call exec once it has gone. */
-#define ORPHAN_GRACE_US 200000
+#define NOTABLE_GAP_NS 500000000
+#define PROBES_AT_A_TIME 64
 #define FOLD_WAIT_US 1000
 #define FOLD_WAITS 1000
+
+/* What we know of a process of the tables. */
+typedef struct {
+    uint64_t serial;     /* of the process that this is about */
+    gboolean is_foreign; /* in another PID namespace, whose thread ids mean nothing here */
+    gboolean is_located; /* its pid is one of ours */
+} Image;
 
 struct CbInProcess {
     const CbRecordOptions *options;
     CbReadout *readout;
+    CbGuests *guests;
     pid_t root;
-    uint64_t inode; /* the memory file's */
+    GArray *images;   /* Image, by process */
+    GArray *alive_ns; /* by thread: when it was last known to run */
+    uint32_t next_probed;
     gboolean stopped;
-    gint64 surveyed_us, orphaned_us;
+    gint64 surveyed_us;
 };
 
-int cb_in_process_invite(const char *collector, GError **error)
+int cb_in_process_invite(const char *invitation, const char *collector, GError **error)
 {
     /* The name tells a program that the pid and the descriptor are still ours. */
-    g_autofree char *name = g_strdup_printf("cali-bpf-%08x%08x", g_random_int(), g_random_int());
-    const int fd = memfd_create(name, MFD_CLOEXEC);
+    const int fd = memfd_create(invitation, MFD_CLOEXEC);
     g_autofree char *self = fd < 0 ? NULL : g_file_read_link("/proc/self", NULL);
     if (!self) {
         cb_fail(error, "cannot share memory with the command: %s; check `ulimit -a`, and /proc",
@@ -45,7 +54,7 @@ int cb_in_process_invite(const char *collector, GError **error)
             close(fd);
         return -1;
     }
-    g_autofree char *way = g_strdup_printf("%s/proc/%s/fd/%d", name, self, fd);
+    g_autofree char *way = g_strdup_printf("%s/proc/%s/fd/%d", invitation, self, fd);
     g_setenv(TABLES_VARIABLE, way, TRUE);
     g_setenv(COLLECTOR_VARIABLE, collector, TRUE);
     return fd;
@@ -63,19 +72,59 @@ CbInProcess *cb_in_process_start(const CbRecordOptions *options, GError **error)
         cb_readout_new(options, options->tables, root, cb_has(CB_FEATURE_CYCLE_COUNTER), error);
     if (!readout)
         return NULL;
-    struct stat file = {0};
-    fstat(options->tables, &file);
+    CbGuests *guests = cb_guests_new(options, readout->circumstances, error);
+    if (!guests) {
+        cb_readout_free(readout);
+        return NULL;
+    }
     readout->arena.header->only_pid = options->no_children ? (uint32_t)root : 0;
     CbInProcess *self = g_new(CbInProcess, 1);
-    *self = (CbInProcess){options, readout, root, .inode = file.st_ino};
+    *self = (CbInProcess){options,
+                          readout,
+                          guests,
+                          root,
+                          g_array_new(FALSE, TRUE, sizeof(Image)),
+                          .alive_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
     return self;
 }
 
 void cb_in_process_free(CbInProcess *self)
 {
-    if (self)
-        cb_readout_free(self->readout);
+    if (!self)
+        return;
+    cb_guests_free(self->guests);
+    cb_readout_free(self->readout);
+    g_array_unref(self->images);
+    g_array_unref(self->alive_ns);
     g_free(self);
+}
+
+static void *element_of(GArray *array, uint32_t index)
+{
+    if (index >= array->len)
+        g_array_set_size(array, index + 1);
+    return array->data + (size_t)index * g_array_get_element_size(array);
+}
+
+/* Looks into a new process, and gives it our number for it. One that is still being entered is not
+ * located yet. */
+static Image image_of(CbInProcess *self, uint32_t index)
+{
+    struct cb_process *process = &self->readout->arena.tables.processes[index];
+    Image *image = element_of(self->images, index);
+    const uint32_t pid_namespace = __atomic_load_n(&process->pid_namespace, __ATOMIC_ACQUIRE);
+    if (!pid_namespace)
+        return (Image){0};
+    if (image->serial == process->serial)
+        return *image;
+    const pid_t pid = cb_guests_translate(self->guests, pid_namespace, (pid_t)process->pid);
+    const pid_t parent = cb_guests_translate(self->guests, pid_namespace, (pid_t)process->parent);
+    *image = (Image){process->serial, pid != (pid_t)process->pid, pid != 0};
+    if (pid) {
+        process->pid = (uint32_t)pid;
+        cb_guests_add(self->guests, pid, parent, process->program);
+    }
+    return *image;
 }
 
 /* ---- Threads and processes that have gone ---- */
@@ -92,39 +141,63 @@ static void end_thread(CbInProcess *self, struct cb_thread *thread, uint64_t end
     retire_thread(thread, thread->leaving ? thread->last_ns : end_ns);
 }
 
-/* The kernel does not mark the lock of a thread that calls exec, unless it is the main one. */
-static gboolean has_vanished(const CbArena *arena, const struct cb_thread *thread)
+/* Its open regions get no time past the last moment at which it is known to have run. */
+static void end_dead_thread(CbInProcess *self, struct cb_thread *thread)
 {
-    return tgkill((pid_t)arena->tables.processes[thread->process].pid, (pid_t)thread->tid, 0) !=
-               0 &&
-           errno == ESRCH;
+    CbArena *arena = &self->readout->arena;
+    const uint64_t end_ns =
+        MAX(*(uint64_t *)element_of(self->alive_ns, thread->index), thread->last_ns);
+    if (!thread->leaving && thread->top != thread->root &&
+        cb_clock_now_ns(&arena->tables) > end_ns + NOTABLE_GAP_NS)
+        cb_profile_add_note(self->readout->circumstances,
+                            "A process ended abruptly while the profiler was held up, so the "
+                            "regions that were open in it may lack their last moments.");
+    memset(&arena->lives[thread->index], 0, sizeof *arena->lives);
+    end_thread(self, thread, end_ns);
 }
 
+/* The kernel does not mark the lock of a thread that calls exec, unless it is the main one. So the
+ * others take a system call each, and unless `thorough`, they take turns. */
 static void end_dead_threads(CbInProcess *self, gboolean thorough)
 {
     CbArena *arena = &self->readout->arena;
     const uint64_t now_ns = cb_clock_now_ns(&arena->tables);
+    const uint32_t first_probed = self->next_probed;
+    guint probes = 0;
+    self->next_probed = 0;
     for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_THREADS); i < used; i++) {
         struct cb_thread *thread = &arena->tables.threads[i];
-        if (cb_state_of(&thread->state) == CB_LIVE &&
-            (cb_arena_holder_died(&arena->lives[i]) || (thorough && has_vanished(arena, thread)))) {
-            memset(&arena->lives[i], 0, sizeof arena->lives[i]);
-            end_thread(self, thread, MIN(now_ns, arena->tables.control->stop_ns));
-        }
+        if (cb_state_of(&thread->state) != CB_LIVE)
+            continue;
+        const Image image = image_of(self, thread->process);
+        const pid_t pid = (pid_t)arena->tables.processes[thread->process].pid;
+        const gboolean lock_tells = image.is_foreign || (pid_t)thread->tid == pid;
+        const gboolean is_probed =
+            !lock_tells && (thorough || (i >= first_probed && probes < PROBES_AT_A_TIME &&
+                                         thread->top != thread->root));
+        if (is_probed && ++probes == PROBES_AT_A_TIME)
+            self->next_probed = i + 1;
+        if (cb_arena_holder_died(&arena->lives[i]) ||
+            (is_probed && tgkill(pid, (pid_t)thread->tid, 0) != 0 && errno == ESRCH))
+            end_dead_thread(self, thread);
+        else if (lock_tells || is_probed)
+            *(uint64_t *)element_of(self->alive_ns, i) = now_ns;
     }
 }
 
-static gboolean maps_arena(const CbInProcess *self, pid_t pid)
+static void end_process(CbInProcess *self, struct cb_process *process)
 {
-    g_autoptr(CbTarget) target = cb_target_open(pid);
-    if (!target)
-        return errno != ESRCH;
-    for (guint i = 0; i < target->mappings->len; i++) {
-        const CbMapping *mapping = &g_array_index(target->mappings, CbMapping, i);
-        if (mapping->inode == self->inode && g_str_has_prefix(mapping->path, "/memfd:cali-bpf-"))
-            return TRUE;
+    CbArena *arena = &self->readout->arena;
+    const uint32_t used =
+        process->held[CB_POOL_THREADS] ? cb_arena_used(arena, CB_POOL_THREADS) : 0;
+    for (uint32_t i = 1; i < used; i++) {
+        struct cb_thread *thread = &arena->tables.threads[i];
+        if (cb_state_of(&thread->state) == CB_LIVE &&
+            &arena->tables.processes[thread->process] == process)
+            end_dead_thread(self, thread);
     }
-    return FALSE;
+    here.kernel = &arena->tables;
+    retire(&process->state);
 }
 
 /* Gives how many still run. One with a live thread needs no closer look, unless `thorough`. */
@@ -134,50 +207,38 @@ static guint end_dead_processes(CbInProcess *self, gboolean thorough)
     g_autoptr(GHashTable) newest = g_hash_table_new(NULL, NULL); /* pid -> cb_process */
     for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_PROCESSES); i < used; i++) {
         struct cb_process *process = &arena->tables.processes[i];
-        if (cb_state_of(&process->state) != CB_LIVE)
+        const Image image =
+            cb_state_of(&process->state) == CB_LIVE ? image_of(self, i) : (Image){0};
+        if (!image.is_located)
             continue;
         struct cb_process *gone = process;
         struct cb_process *twin = g_hash_table_lookup(newest, GUINT_TO_POINTER(process->pid));
-        const gboolean has_threads = process->held[CB_POOL_THREADS] > 0;
+        const gboolean has_threads = process->held[CB_POOL_THREADS] > 0 && !image.is_foreign;
         if (twin ? twin->serial < process->serial /* one has called exec to become the other */
-                 : (has_threads && !thorough) || maps_arena(self, (pid_t)process->pid)) {
+                 : (has_threads && !thorough) ||
+                       cb_guests_has_joined(self->guests, (pid_t)process->pid)) {
             g_hash_table_insert(newest, GUINT_TO_POINTER(process->pid), process);
             gone = twin;
         }
-        here.kernel = &arena->tables;
         if (gone)
-            retire(&gone->state);
+            end_process(self, gone);
     }
     return g_hash_table_size(newest);
 }
 
 void cb_in_process_work(CbInProcess *self, int wake_fd)
 {
-    struct pollfd wait = {wake_fd, POLLIN, 0};
-    poll(&wait, 1, cb_arena_receive(&self->readout->arena) ? 1 : WORK_MS);
-    end_dead_threads(self, FALSE);
+    struct pollfd waits[] = {{wake_fd, POLLIN, 0}, {cb_guests_fd(self->guests), POLLIN, 0}};
+    poll(waits, G_N_ELEMENTS(waits), cb_arena_receive(&self->readout->arena) ? 1 : WORK_MS);
+    cb_guests_respond(self->guests);
+    const gboolean is_due = g_get_monotonic_time() - self->surveyed_us >= SURVEY_US;
+    end_dead_threads(self, is_due);
     cb_harvest_collect(self->readout->harvest, FALSE);
-    if (g_get_monotonic_time() - self->surveyed_us >= SURVEY_US) {
+    if (is_due) {
         self->surveyed_us = g_get_monotonic_time();
-        end_dead_threads(self, TRUE);
         end_dead_processes(self, FALSE);
+        cb_guests_survey(self->guests);
     }
-}
-
-/* Whether any other process has been started with our variable. */
-static gboolean has_orphans(void)
-{
-    g_autofree char *variable = g_strconcat(TABLES_VARIABLE "=", g_getenv(TABLES_VARIABLE), NULL);
-    g_autoptr(GArray) pids = cb_list_ids("/proc");
-    for (guint i = 0; i < pids->len; i++) {
-        g_autofree char *path = g_strdup_printf("/proc/%d/environ", g_array_index(pids, pid_t, i));
-        g_autofree char *text = NULL;
-        gsize size = 0;
-        if (g_file_get_contents(path, &text, &size, NULL) &&
-            memmem(text, size, variable, strlen(variable)))
-            return TRUE;
-    }
-    return FALSE;
 }
 
 gboolean cb_in_process_targets_ended(CbInProcess *self)
@@ -185,15 +246,7 @@ gboolean cb_in_process_targets_ended(CbInProcess *self)
     siginfo_t state = {0};
     if (waitid(P_PID, (id_t)self->root, &state, WEXITED | WNOHANG | WNOWAIT) == 0 && !state.si_pid)
         return FALSE;
-    const gint64 now_us = g_get_monotonic_time();
-    if (self->orphaned_us && now_us - self->orphaned_us < ORPHAN_GRACE_US)
-        return FALSE;
-    const gboolean graced = self->orphaned_us != 0;
-    self->orphaned_us = now_us;
-    /* Twice: a daemon may fork and go between the listing and the look. */
-    return self->options->no_children ||
-           (!end_dead_processes(self, TRUE) && (graced || !has_orphans()) &&
-            !end_dead_processes(self, TRUE));
+    return self->options->no_children || !end_dead_processes(self, TRUE);
 }
 
 CbActivity cb_in_process_activity(const CbInProcess *self)
@@ -208,7 +261,8 @@ void cb_in_process_stop(CbInProcess *self)
     __atomic_store_n(&control->stop_ns, cb_clock_now_ns(&arena->tables), __ATOMIC_SEQ_CST);
     __atomic_store_n(&control->on, 0, __ATOMIC_SEQ_CST);
     self->stopped = TRUE;
-    end_dead_threads(self, FALSE);
+    end_dead_threads(self, TRUE);
+    cb_guests_finish(self->guests);
     cb_harvest_collect(self->readout->harvest, FALSE);
 
     /* A thread sets its lock with a plain store, which the first wait gives time to show. */
@@ -234,7 +288,6 @@ CbProfile *cb_in_process_profile(CbInProcess *self)
         self->stopped);
     if (self->stopped && !tables->control->serial)
         cb_profile_add_note(profile, "No program loaded the in-process collector. One that has "
-                                     "marks does, unless it is linked statically, is set-uid, or "
-                                     "was started without the command's environment.");
+                                     "marks does, unless it is linked statically or is set-uid.");
     return profile;
 }

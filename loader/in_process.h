@@ -11,7 +11,7 @@ typedef struct CbInProcess CbInProcess;
 
 /* Makes the memory file for options->tables, and sets the variables that lead a program to it and
  * to the `collector` file. Call it before the command's process is made. -1 if it failed. */
-int cb_in_process_invite(const char *collector, GError **error);
+int cb_in_process_invite(const char *invitation, const char *collector, GError **error);
 
 CbInProcess *cb_in_process_start(const CbRecordOptions *options, GError **error);
 void cb_in_process_free(CbInProcess *self);

@@ -37,8 +37,8 @@ typedef struct {
     const char *cgroup;
     gboolean all;
 
-    /* The pid is a child of ours that has yet to call exec, with this in its environment as
-     * CALI_ABI_RECORDER_VARIABLE. */
+    /* The pid is a child of ours that has yet to call exec, and that hands this name down
+     * (invitation.h). */
     const char *invitation;
     const char *command; /* what it is going to run */
 
@@ -55,6 +55,7 @@ typedef struct {
     char **include, **exclude; /* globs, or NULL */
     uint32_t max_paths, max_threads;
     char **group_by;               /* at most CB_MAX_GROUP_BY names, without repeats; or NULL */
+    CbRanks *ranks;                /* shown each new process; may be NULL; the caller's */
     CbTrace *trace;                /* NULL unless tracing; the caller's */
     uint32_t trace_buffer_mb;      /* a power of two from 8 to 1024 */
     CbSampling sampling;           /* needs every_thread */

@@ -65,6 +65,10 @@ static void on_name(uint32_t process, uint64_t address, const CbName *name, void
 static void on_event(const struct cb_event *event, void *data)
 {
     CbRecorder *recorder = data;
+    if (event->type == CB_EVENT_COMMAND)
+        cb_ranks_add_process(recorder->options.ranks,
+                             recorder->kernel->processes[event->process].pid,
+                             recorder->kernel->processes[event->process].parent);
     if (event->type == CB_EVENT_TRACE)
         cb_tracer_take(recorder->tracer, (const struct cb_batch *)event);
     else if (event->type == CB_EVENT_NO_COUNTER)

@@ -68,6 +68,8 @@ typedef const struct collector *collector_entry(struct process *process);
 
 /* load.c: NULL if it cannot be loaded, which is then said on stderr, once. */
 const struct collector *cali_usdt_collector(struct process *process);
+/* The same, from `file` unless that is NULL or the environment names one. */
+const struct collector *cali_usdt_collector_at(struct process *process, const char *file);
 /* Makes a text of the collector's, or NULL, one that this copy of the library may free. In another
  * linker namespace, which has another heap, that leaves the original behind. */
 char *cali_usdt_own_text(char *text);

@@ -35,11 +35,13 @@ static bool find_in(char *path, const char *directory, size_t length, const char
 }
 
 /* A name without a slash has the dynamic linker search. */
-static const char *choose_file(const struct linker *linker, char *path)
+static const char *choose_file(const struct linker *linker, const char *file, char *path)
 {
     const char *given = secure_getenv(COLLECTOR_VARIABLE);
     if (given && *given)
         return given;
+    if (file && *file)
+        return file;
     Dl_info self;
     if (!getauxval(AT_SECURE) && linker->address((const void *)&home, &self) &&
         self.dli_fname[0] == '/' &&
@@ -80,7 +82,7 @@ static void *open_in(const struct linker *linker, Lmid_t namespace, const char *
                                                           : linker->open_in(namespace, file, flags);
 }
 
-static const char *load(struct process *process)
+static const char *load(struct process *process, const char *file)
 {
     const struct linker linker =
         dlsym ? (struct linker){dlsym(RTLD_DEFAULT, "dlopen"), dlsym(RTLD_DEFAULT, "dlmopen"),
@@ -92,7 +94,7 @@ static const char *load(struct process *process)
 
     char path[PATH_MAX];
     /* Beside the main program, whose C library is the one that runs fork handlers and exit. */
-    void *library = open_in(&linker, LM_ID_BASE, choose_file(&linker, path),
+    void *library = open_in(&linker, LM_ID_BASE, choose_file(&linker, file, path),
                             RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     collector_entry *entry = library ? dlsym(library, COLLECTOR_ENTRY) : NULL;
     if (!entry) {
@@ -112,11 +114,16 @@ static const char *load(struct process *process)
 
 const struct collector *cali_usdt_collector(struct process *process)
 {
+    return cali_usdt_collector_at(process, NULL);
+}
+
+const struct collector *cali_usdt_collector_at(struct process *process, const char *file)
+{
     const int saved_errno = errno;
     const char *problem = __atomic_load_n(&process->collector, __ATOMIC_ACQUIRE) ||
                                   __atomic_load_n(&process->lacks_collector, __ATOMIC_RELAXED)
                               ? NULL
-                              : load(process);
+                              : load(process, file);
     if (problem && !__atomic_exchange_n(&process->lacks_collector, true, __ATOMIC_RELAXED))
         dprintf(STDERR_FILENO,
                 "cali-bpf: the program runs on without the in-process collector: %s\n", problem);

@@ -1,6 +1,7 @@
 /* Caliper's settings, from the environment and from the program, and whether they ask for anything.
  */
 #include "usdt/collector.h"
+#include "usdt/handshake.h"
 
 #include <caliper/cali.h>
 #include <stdio.h>
@@ -48,9 +49,7 @@ static bool list_asks(const struct setting *setting)
 /* When the library is loaded, so that a first mark in a signal handler has nothing to load. */
 void cali_usdt_heed_environment(struct process *process)
 {
-    const char *tables = secure_getenv(TABLES_VARIABLE);
-    if (tables && *tables && cali_usdt_collector(process))
-        process->collector->join(tables);
+    cali_usdt_join_run(process);
     if (environment_asks() && cali_usdt_collector(process))
         process->collector->configure();
 }

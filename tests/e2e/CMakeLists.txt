@@ -23,7 +23,7 @@ endfunction()
 e2e_tests(e2e attach attributes census cgroup children config counters counting damage endings endurance errors
           escapes filters inspect libraries limits names output places run system_wide terminal
           time trace)
-e2e_tests(e2e output_names)
+e2e_tests(e2e descendants output_names)
 e2e_tests(e2e hazards plugin_hosts stress)
 # These run compilers and other tools.
 e2e_tests(toolchain benchmarks bpftrace checkers header linking mpi)

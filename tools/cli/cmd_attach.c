@@ -1,6 +1,7 @@
 /* cali-bpf attach */
 #include "tools/cli/attach.h"
 #include "tools/cli/recording.h"
+#include "tools/cli/signals.h"
 
 static const CbUsage usage = {
     .summary = "Record the marked regions of programs that are running, until Ctrl-C, SIGTERM,\n"
@@ -13,8 +14,9 @@ int cb_attach(const CbTargets *targets, GError **error)
 {
     g_autoptr(CbRecording) recording =
         cb_recording_start(&targets->arguments, cb_targets_pid(targets), error);
-    if (!recording)
-        return 1;
+    const int stopped = recording ? cb_signals_check_start() : 1;
+    if (stopped)
+        return stopped;
     g_autofree char *what = cb_targets_describe(targets);
     cb_say("recording %s to %s", what, cb_recording_path(recording));
     return !cb_recording_complete(recording, targets->seconds, NULL, error);

@@ -7,6 +7,7 @@
 #include "tools/cli/caller.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/run.h"
+#include "tools/cli/signals.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/trials.h"
 #include "tools/cli/values.h"
@@ -23,7 +24,6 @@
 
 #define DEFAULT_RUNS 10
 #define DEFAULT_WARMUP 1
-#define STATUS_SIGNALLED 128
 
 static const struct {
     const char *name;
@@ -254,7 +254,7 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
     const int interruption = cb_trials_interruption(trials);
     if (runs && runs->len == 0) {
         cb_say("interrupted before any run was done; nothing was written");
-        return STATUS_SIGNALLED + interruption;
+        return CB_STATUS_SIGNALLED + interruption;
     }
     CbSurroundings seen;
     if (!runs || !gather(benchmark, &plan, trials, runs, &seen, error))
@@ -272,5 +272,5 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
     cb_say_if_renamed(output);
     if (written)
         cb_say("wrote %s; `cali-bpf diff` compares it with another", cb_output_path(output));
-    return interruption ? STATUS_SIGNALLED + interruption : 0;
+    return interruption ? CB_STATUS_SIGNALLED + interruption : 0;
 }

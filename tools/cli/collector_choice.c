@@ -75,7 +75,8 @@ gboolean cb_choose_collector(CbRecordArguments *arguments, GError **error)
                              option);
 
     g_autofree char *collector = give_up_privilege(error) ? find_collector(error) : NULL;
-    if (!collector || (options->tables = cb_in_process_invite(collector, error)) < 0)
+    if (!collector ||
+        (options->tables = cb_in_process_invite(options->invitation, collector, error)) < 0)
         return FALSE;
     options->in_process = TRUE;
     if (no_bpf)

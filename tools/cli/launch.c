@@ -1,9 +1,11 @@
 #include "tools/cli/launch.h"
 
+#include "loader/descendants.h"
+#include "loader/invitation.h"
 #include "tools/cli/caller.h"
+#include "tools/cli/signals.h"
 #include "tools/profile/error.h"
 
-#include <cali-bpf/abi.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -19,7 +21,6 @@
 #define WITNESS_WAIT_NS 20000000
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
-#define STATUS_SIGNALLED 128
 
 static const CbLaunchObserver *observer;
 
@@ -43,13 +44,12 @@ gboolean cb_launch_become_caller(void)
            setgid(caller.gid) == 0 && setuid(caller.uid) == 0;
 }
 
-static G_NORETURN void be_child(char **command, const char *invitation, int go, int failure)
+static G_NORETURN void be_child(char **command, int go, int failure)
 {
     char byte;
     if (read(go, &byte, 1) != 1)
         _exit(STATUS_CANNOT_RUN);
-    if (invitation)
-        setenv(CALI_ABI_RECORDER_VARIABLE, invitation, 1);
+    cb_signals_release();
     if (cb_launch_become_caller() && (!observer || observer->before_exec(observer->data)))
         execvp(command[0], command);
     const int cause = errno;
@@ -59,7 +59,7 @@ static G_NORETURN void be_child(char **command, const char *invitation, int go, 
 
 /* A signal does not say whom else it was sent to. This process is there to have been sent it too.
  */
-static G_NORETURN void be_witness(int questions)
+static G_NORETURN void be_witness(int questions, const char *invitation)
 {
     sigset_t set;
     sigfillset(&set);
@@ -72,19 +72,27 @@ static G_NORETURN void be_witness(int questions)
         const bool got_it = sigtimedwait(&set, NULL, &a_moment) == signal_number;
         send(questions, &got_it, 1, MSG_NOSIGNAL);
     }
+    if (invitation) /* we may have been killed */
+        cb_invitation_remove_file(invitation);
     _exit(0);
 }
 
-/* -1 if that failed; every signal is then passed on. */
-static int start_witness(void)
+/* -1 if that failed; every signal is then passed on. It is a grandchild, so that with no child
+ * left we know that nothing of the command is. */
+static int start_witness(const char *invitation)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
-    if (fork() == 0) {
+    const pid_t child = fork();
+    if (child == 0) {
         close(ends[0]);
-        be_witness(ends[1]);
+        if (fork() == 0)
+            be_witness(ends[1], invitation);
+        _exit(0);
     }
+    if (child > 0)
+        waitpid(child, NULL, 0);
     close(ends[1]);
     return ends[0];
 }
@@ -97,15 +105,19 @@ void cb_launch_pass_on(const CbLaunch *launch, int signal_number)
         kill(launch->pid, signal_number);
 }
 
-gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation, GError **error)
+gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation,
+                           gboolean in_process, GError **error)
 {
     int go[2], failure[2];
-    launch->witness = start_witness();
+    launch->witness = start_witness(invitation);
+    launch->earlier_children = cb_list_descendants();
     if (pipe2(go, O_CLOEXEC) != 0 || pipe2(failure, O_CLOEXEC) != 0 || (launch->pid = fork()) < 0)
         return cb_fail(error, "cannot start a process: %s; check `ulimit -a`", g_strerror(errno));
     if (launch->pid == 0) {
         close(go[1]);
-        be_child(command, invitation, go[0], failure[1]);
+        if (invitation)
+            cb_invitation_hand_down(invitation, in_process);
+        be_child(command, go[0], failure[1]);
     }
     signal(SIGCHLD, SIG_DFL); /* if it came to us ignored, the status would be thrown away */
     close(go[0]);
@@ -113,6 +125,11 @@ gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitat
     launch->go = go[1];
     launch->failure = failure[0];
     return TRUE;
+}
+
+void cb_launch_clear(CbLaunch *launch)
+{
+    g_clear_pointer(&launch->earlier_children, g_array_unref);
 }
 
 /* The usual reasons for which a program is not found. */
@@ -154,11 +171,13 @@ void cb_launch_cancel(CbLaunch *launch)
     cb_launch_wait(launch);
 }
 
-int cb_launch_wait(const CbLaunch *launch)
+int cb_launch_wait(CbLaunch *launch)
 {
     if (observer)
         observer->before_wait(observer->data);
-    int status = 0;
-    waitpid(launch->pid, &status, 0);
-    return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    if (!launch->has_ended)
+        waitpid(launch->pid, &launch->status, 0);
+    launch->has_ended = TRUE;
+    return WIFSIGNALED(launch->status) ? CB_STATUS_SIGNALLED + WTERMSIG(launch->status)
+                                       : WEXITSTATUS(launch->status);
 }

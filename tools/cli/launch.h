@@ -6,7 +6,9 @@
 
 typedef struct {
     pid_t pid;
-    int go, failure, witness; /* private */
+    gboolean has_ended;               /* and has been waited for */
+    GArray *earlier_children;         /* CbProcessStatus: those of a shell that became us by exec */
+    int go, failure, witness, status; /* private */
 } CbLaunch;
 
 /* For timing a command apart from whatever records it. */
@@ -23,9 +25,11 @@ void cb_launch_observe(const CbLaunchObserver *new_observer);
 /* What the command's process does first. Nothing changes unless we are root by way of sudo. */
 gboolean cb_launch_become_caller(void);
 
-/* Call before any thread is started, or any signal blocked. */
+/* Call before any thread is started. `invitation` may be NULL; see loader/invitation.h. */
 gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation,
-                           GError **error);
+                           gboolean in_process, GError **error);
+void cb_launch_clear(CbLaunch *launch);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CbLaunch, cb_launch_clear)
 
 /* 0 once the command runs. If it cannot: sets *error, and gives the status that a shell would. */
 int cb_launch_go(CbLaunch *launch, const char *program, GError **error);
@@ -35,5 +39,5 @@ void cb_launch_pass_on(const CbLaunch *launch, int signal_number);
 
 void cb_launch_cancel(CbLaunch *launch);
 
-/* Waits for the command, and gives its status as a shell would. */
-int cb_launch_wait(const CbLaunch *launch);
+/* Waits for the command, unless that has been done, and gives its status as a shell would. */
+int cb_launch_wait(CbLaunch *launch);

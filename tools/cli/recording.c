@@ -3,6 +3,7 @@
 #include "loader/machine.h"
 #include "tools/cli/caller.h"
 #include "tools/cli/end_report.h"
+#include "tools/cli/signals.h"
 #include "tools/cli/targets.h"
 #include "tools/profile/output.h"
 #include "tools/profile/text.h"
@@ -11,7 +12,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* A file that appears while a script is removing its directory would make that fail. These keep
@@ -22,6 +22,7 @@
 #define CHECKPOINT_COST_FACTOR 20
 #define FLUSH_US 500000
 #define STATUS_US 250000
+#define FAMILY_POLL_US 50000
 
 struct CbRecording {
     char *path;
@@ -32,6 +33,9 @@ struct CbRecording {
     GPtrArray *reports; /* CbEndReport */
     CbRecorder *recorder;
     int signals;
+    CbFamily *family;          /* NULL unless we have started the command */
+    uint64_t marks;            /* at the last poll of the family */
+    gint64 polled_us, busy_us; /* the time of that, and of the last with something to record */
     /* For the names of files. */
     CbRank rank;
     gboolean launched;
@@ -44,24 +48,6 @@ struct CbRecording {
     gint written;
     gboolean warned;
 };
-
-static int take_signals(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    const int wanted[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGUSR1, SIGUSR2, SIGALRM};
-    for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
-        struct sigaction action;
-        sigaction(wanted[i], NULL, &action);
-        if (wanted[i] != SIGHUP || action.sa_handler != SIG_IGN) /* nohup */
-            sigaddset(&set, wanted[i]);
-    }
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    /* A lost terminal or a file size limit is an error to handle, not the end of the recording. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-}
 
 /* The rank of the named processes, if they all have the same. */
 static CbRank rank_of_targets(const GArray *pids)
@@ -83,7 +69,7 @@ static void find_ranks(CbRecording *recording, pid_t pid)
     g_auto(GStrv) environment = g_get_environ();
     const CbRank own = cb_rank_from_environment(environment);
     const CbRank targets = recording->options.invitation ? own : rank_of_targets(pids);
-    recording->ranks = cb_ranks_new(targets);
+    recording->options.ranks = recording->ranks = cb_ranks_new(targets);
     for (guint i = 0; pids && i < pids->len; i++)
         cb_ranks_get(recording->ranks, g_array_index(pids, pid_t, i));
     recording->launched = own.known;
@@ -122,6 +108,8 @@ static CbProfile *take_profile(CbRecording *recording)
 {
     CbProfile *profile = cb_recorder_profile(recording->recorder);
     cb_ranks_apply(recording->ranks, profile);
+    if (recording->family)
+        cb_family_account(recording->family, profile);
     cb_targets_note(&recording->options, profile);
     return profile;
 }
@@ -138,7 +126,7 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
         !watcher || arguments->output || arguments->trace || arguments->config;
     const CbCaller caller = cb_caller();
     g_autoptr(CbRecording) recording = g_new0(CbRecording, 1);
-    recording->signals = take_signals();
+    recording->signals = cb_signals_open();
     recording->options = arguments->record;
     recording->options.sum_ended &= !wants_file;
     recording->options.steady = watcher != NULL; /* it subtracts one look from the next */
@@ -255,47 +243,65 @@ static void describe_trace(CbRecording *recording)
 }
 
 /* FALSE if there is no point in going on. A command that runs still needs its signals. */
-static gboolean flush_trace(CbRecording *recording, gboolean command_runs)
+static gboolean flush_trace(CbRecording *recording, gboolean has_command)
 {
     g_autoptr(GError) error = NULL;
     if (cb_trace_flush(recording->options.trace, &error))
         return TRUE;
-    if (command_runs && !recording->warned)
+    if (has_command && !recording->warned)
         cb_say("%s (the command goes on)", error->message);
     recording->warned = TRUE;
-    return command_runs;
+    return has_command;
 }
 
 /* ---- The loop ---- */
 
-static gboolean is_running(const CbLaunch *child)
+static gboolean command_runs(const CbRecording *recording)
 {
-    siginfo_t state = {0};
-    return child && waitid(P_PID, (id_t)child->pid, &state, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-           state.si_pid == 0;
+    return recording->family && cb_family_reap(recording->family);
 }
 
-static gboolean told_to_stop(const CbRecording *recording, const CbLaunch *child)
+static gboolean told_to_stop(const CbRecording *recording)
 {
     struct signalfd_siginfo received;
     gboolean stop = FALSE;
     while (read(recording->signals, &received, sizeof received) == sizeof received) {
         const int number = (int)received.ssi_signo;
-        if (number != SIGCHLD && is_running(child))
-            cb_launch_pass_on(child, number);
-        else /* launchers send the others to a job to have it save its state */
-            stop |= number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+        if (number != SIGCHLD && command_runs(recording))
+            cb_family_signal(recording->family, number);
+        else
+            stop |= cb_signal_asks_to_stop(number);
     }
     return stop;
 }
 
-static void record(CbRecording *recording, double seconds, const CbLaunch *child)
+static gboolean has_ended(CbRecording *recording)
+{
+    if (!recording->family)
+        return !recording->watcher && cb_recorder_targets_ended(recording->recorder);
+    const gint64 now_us = g_get_monotonic_time();
+    if (command_runs(recording)) {
+        recording->busy_us = now_us;
+        return FALSE;
+    }
+    if (now_us - recording->polled_us < FAMILY_POLL_US)
+        return FALSE;
+    recording->polled_us = now_us;
+    const CbActivity activity = cb_recorder_activity(recording->recorder);
+    if (activity.processes || activity.marks != recording->marks || !recording->busy_us)
+        recording->busy_us = now_us;
+    recording->marks = activity.marks;
+    return cb_recorder_targets_ended(recording->recorder) &&
+           !cb_family_is_awaited(recording->family, now_us - recording->busy_us);
+}
+
+static void record(CbRecording *recording, double seconds)
 {
     const gint64 start_us = g_get_monotonic_time();
     gint64 checkpoint_us = recording->options.trace ? FIRST_FLUSH_US : FIRST_CHECKPOINT_US;
     gint64 status_us = 0, orphaned_us = 0;
-    while (!told_to_stop(recording, child) &&
-           (recording->watcher || !cb_recorder_targets_ended(recording->recorder))) {
+    gboolean has_status = !recording->family;
+    while (!told_to_stop(recording) && !has_ended(recording)) {
         const gint64 elapsed_us = g_get_monotonic_time() - start_us;
         if (seconds > 0 && (double)elapsed_us >= seconds * G_USEC_PER_SEC)
             return;
@@ -305,7 +311,7 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
             if (checkpoint_us == FIRST_FLUSH_US)
                 cb_output_preview(recording->output);
             checkpoint_us = elapsed_us + FLUSH_US;
-            if (!flush_trace(recording, is_running(child)))
+            if (!flush_trace(recording, command_runs(recording)))
                 return;
         } else if (elapsed_us >= checkpoint_us && !recording->writer && recording->output) {
             checkpoint_us = elapsed_us + start_checkpoint(recording);
@@ -313,14 +319,13 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
         if (recording->watcher) {
             if (!recording->watcher->step(recording->recorder, recording->watcher->data))
                 return;
-        } else if (is_running(child)) {
+        } else if (command_runs(recording)) {
             orphaned_us = elapsed_us;
-        } else if (child && elapsed_us - orphaned_us > G_USEC_PER_SEC) {
-            cb_say("the command has ended, but %sprocesses that it started still run; Ctrl-C "
-                   "stops the recording",
-                   recording->options.every_thread ? "" : "marked ");
-            child = NULL;
-        } else if (!child && elapsed_us >= status_us && has_terminal()) {
+        } else if (!has_status && elapsed_us - orphaned_us > G_USEC_PER_SEC) {
+            cb_say("the command has ended, but processes that it started still run; Ctrl-C "
+                   "stops the recording");
+            has_status = TRUE;
+        } else if (has_status && elapsed_us >= status_us && has_terminal()) {
             status_us = elapsed_us + STATUS_US;
             show_status(recording, elapsed_us);
         }
@@ -328,12 +333,13 @@ static void record(CbRecording *recording, double seconds, const CbLaunch *child
     }
 }
 
-gboolean cb_recording_complete(CbRecording *recording, double seconds, const CbLaunch *child,
+gboolean cb_recording_complete(CbRecording *recording, double seconds, CbFamily *family,
                                GError **error)
 {
+    recording->family = family;
     if (recording->options.trace)
         describe_trace(recording);
-    record(recording, seconds, child);
+    record(recording, seconds);
     cb_recorder_stop(recording->recorder);
     g_autoptr(CbProfile) profile = take_profile(recording);
     cb_recorder_free(g_steal_pointer(&recording->recorder));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "loader/recorder.h"
-#include "tools/cli/launch.h"
+#include "tools/cli/family.h"
 #include "tools/cli/record_options.h"
 
 #include <sys/types.h>
@@ -32,8 +32,8 @@ const char *cb_recording_path(const CbRecording *recording);
 
 /*
  * Records until the targets end, `seconds` pass (0: no limit) or a signal comes, and writes the
- * file. While `child` (NULL: none) runs, signals are passed on to it and the terminal is left to
- * it.
+ * file. While the command of `family` (NULL: none) runs, signals are passed on to it and the
+ * terminal is left to it.
  */
-gboolean cb_recording_complete(CbRecording *recording, double seconds, const CbLaunch *child,
+gboolean cb_recording_complete(CbRecording *recording, double seconds, CbFamily *family,
                                GError **error);

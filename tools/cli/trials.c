@@ -113,8 +113,8 @@ CbProfile *cb_trials_recording(const CbTrials *trials, guint number, GError **er
 
 static int run_alone(char **words, GError **error)
 {
-    CbLaunch launch;
-    if (!cb_launch_prepare(&launch, words, NULL, error))
+    g_auto(CbLaunch) launch = {0};
+    if (!cb_launch_prepare(&launch, words, NULL, FALSE, error))
         return 1;
     const int failure = cb_launch_go(&launch, words[0], error);
     return *error ? failure : cb_launch_wait(&launch);

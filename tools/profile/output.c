@@ -312,8 +312,10 @@ static gboolean write_version(CbOutput *output, const CbProfile *profile, gboole
         return TRUE;
     }
     g_autofree char *elsewhere = reservation && is_last ? rescue(output, profile) : NULL;
-    if (!elsewhere)
-        return cb_fail(error, "%s", failure->message);
+    if (!elsewhere || !failure) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
     const char *cure = g_strrstr(failure->message, "; ");
     return cb_fail(error, "%.*s; it is saved as %s instead",
                    (int)(cure ? (size_t)(cure - failure->message) : strlen(failure->message)),

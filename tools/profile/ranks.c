@@ -162,6 +162,8 @@ CbRank cb_ranks_get(CbRanks *ranks, int64_t pid)
 
 void cb_ranks_add_process(CbRanks *ranks, int64_t pid, int64_t parent)
 {
+    if (!ranks)
+        return;
     cb_ranks_get(ranks, pid);
     if (g_hash_table_contains(ranks->by_pid, GINT_TO_POINTER(pid)) || !parent)
         return;

@@ -424,6 +424,8 @@ GStrv cb_profile_remarks(const CbProfile *profile)
         contents->samples->len ? NULL : cb_profile_meta(profile, "sample_event");
     if (empty && health->uncounted && !health->truncated)
         remark(remarks, "The file holds no regions: no record has a value of a nested attribute.");
+    else if (empty && cb_profile_meta(profile, "fatal_signal"))
+        remark(remarks, "Nothing was recorded, and a signal has killed a process.");
     else if (unsampled && g_strcmp0(unsampled->text, CB_SAMPLE_OFF_CPU) == 0)
         remark(remarks, "No wait was seen: the program never blocked.");
     else if (unsampled)

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -211,6 +212,17 @@ STEP(tell_user, "tell-user")
     getresuid(&real, &effective, &saved);
     say("uid %u\neuid %u\nsuid %u\ngid %u\negid %u", real, effective, saved, getgid(), getegid());
     say("in-root-group %d", group_member(0));
+}
+
+STEP(become_user, "become-user")
+{
+    REQUIRE(setuid((uid_t)take_number(script)) == 0);
+}
+
+/* With an empty environment too, nothing then leads a program to `cali-bpf run`. */
+STEP(forget_ticket, "forget-ticket")
+{
+    REQUIRE(setrlimit(RLIMIT_LOCKS, &(struct rlimit){0, 0}) == 0);
 }
 
 /* What a command should not inherit from the profiler that started it. */
