@@ -1,7 +1,7 @@
 /* The programs of --counters. Each is loaded only if the list asks for it. */
 #pragma once
 
-#include "bpf/charge.h"
+#include "bpf/traps.h"
 
 /* ---- Perf events ---- */
 
@@ -39,12 +39,27 @@ int on_count(struct bpf_perf_event_data *event)
             return 0;
         events = *unplaced;
         unplaced->count = 0;
+        if (is_sample_of_trap(thread, event))
+            return 0;
     }
     /* As in on_fault, the library's faults are not the program's. */
     const bool is_fault = !is_metered && bpf_get_attach_cookie(event) & CB_COOKIE_OF_FAULT;
     if (!is_fault || event->addr - thread->record >= sizeof(struct cali_abi_thread))
         CHARGE(thread, node,
                if (!is_fault || !thread->in_library) count_events(thread, index, counter, &events));
+    return 0;
+}
+
+/* At each step by which a CPU goes online or offline; see loader/cpus.h. */
+#define CB_PLUGGING 2
+uint8_t plugged[8192];
+
+SEC("tp_btf/cpuhp_exit")
+int BPF_PROG(on_hotplug, unsigned int number)
+{
+    uint64_t cpu = number;
+    barrier_var(cpu);
+    plugged[cpu % sizeof plugged] = CB_PLUGGING;
     return 0;
 }
 
@@ -125,6 +140,23 @@ int BPF_PROG(on_call, void *registers, long number)
     return 0;
 }
 
+/* The size of a struct mmsghdr, and where it has the message's length. */
+#define MESSAGE_BYTES 64
+#define MESSAGE_LENGTH_AT 56
+
+static long message_step(uint32_t step, void *context)
+{
+    struct cb_thread *const *thread = context;
+    struct cb_node *tally = node_at((*thread)->call);
+    const uint64_t message = user_register(CB_REGISTER_ARG2) + (uint64_t)step * MESSAGE_BYTES;
+    uint32_t length;
+    if (read_user(&length, sizeof length, message + MESSAGE_LENGTH_AT, 0))
+        (*thread)->lost[CB_LOST_KERNEL_EVENTS]++;
+    else if (tally)
+        tally->calls.sum_results += length;
+    return 0;
+}
+
 /* No mark can have come since the call began, so there is nothing to drain or to lock. */
 SEC("?tp_btf/sys_exit")
 int BPF_PROG(on_return, void *registers, long result)
@@ -137,10 +169,13 @@ int BPF_PROG(on_return, void *registers, long result)
     const uint64_t now_ns = our_time_ns();
     if (!tally || now_ns > control.stop_ns) /* the loader ends a call that was under way */
         return 0;
-    thread->call = 0;
+    const uint32_t call = (uint32_t)tally->name;
     tally->calls.sum_ns += excess(now_ns, thread->call_since_ns);
-    if (result > 0)
+    if (result > 0 && (call == __NR_sendmmsg || call == __NR_recvmmsg)) /* it counts messages */
+        repeat((uint32_t)result, message_step, &thread);
+    else if (result > 0)
         tally->calls.sum_results += (uint64_t)result;
+    thread->call = 0;
     return 0;
 }
 

@@ -74,7 +74,6 @@ INLINE void share_out_time(struct cb_thread *thread, struct cb_node *top, uint64
         /* A thread waits for a CPU in proportion to its use of one, so this wait is ours too. */
         thread->overhead_ns += rest_ns + runqueue_ns;
         rest_ns = runqueue_ns = 0;
-        top->uncertain_ns += CONTROL.direct_uncertainty_ns;
     } else if (thread->owed_trap_ns) {
         const uint64_t woken_ns = blocked_ns ? runqueue_ns : 0; /* that wait comes of the sleep */
         runqueue_ns -= woken_ns;

@@ -7,6 +7,7 @@
 #define WORDS_A_PIECE 8
 #define PIECE (WORDS_A_PIECE * sizeof(uint64_t) - 1) /* bytes of text, before the NUL */
 #define MAX_PIECES 1024
+#define TEXT_TRIES 3
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -25,6 +26,8 @@ INLINE uint64_t register_at(int64_t offset)
     return value;
 }
 
+uint64_t unread_arguments;
+
 /* Memory that cannot be read gives 0. */
 INLINE uint64_t value_of(const struct cb_operand *operand)
 {
@@ -34,8 +37,8 @@ INLINE uint64_t value_of(const struct cb_operand *operand)
     barrier_var(size);
     if (size == 0 || size > sizeof value)
         return 0;
-    if (operand->in_memory)
-        read_user(&value, size, value, 1);
+    if (operand->in_memory && read_user(&value, size, value, 1))
+        __sync_fetch_and_add(&unread_arguments, 1);
     const uint32_t unused = 64 - 8 * size;
     return operand->is_signed ? (uint64_t)((int64_t)(value << unused) >> unused)
                               : value << unused >> unused;
@@ -60,13 +63,17 @@ static long text_step(uint32_t step, void *context)
     const char *at = (const char *)walk->address + step * PIECE;
     uint64_t words[WORDS_A_PIECE] = {0};
     long size = bpf_probe_read_user_str(words, sizeof words, at);
-    if (size < 0) { /* that cannot bring a page in */
-        read_user(words, 1, (uint64_t)at, 1);
+    /* That cannot bring a page in, and one that is being moved may be gone again. */
+    for (int tries = 0; size < 0 && tries < TEXT_TRIES; tries++) {
+        if (read_user(words, 1, (uint64_t)at, 1)) /* so it is a number */
+            return 1;
         read_user(words, 1, (uint64_t)at + PIECE, 1);
         size = bpf_probe_read_user_str(words, sizeof words, at);
     }
-    if (size < 0)
+    if (size < 0) {
+        __sync_fetch_and_add(&unread_arguments, 1);
         return 1;
+    }
     size += !size; /* against the manual, Linux 6.1 and 6.12 leave out an empty text's NUL */
     for (int i = 0; i < WORDS_A_PIECE; i++)
         walk->hash = stir(walk->hash, words[i]);

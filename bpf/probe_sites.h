@@ -3,13 +3,16 @@
 
 #include "bpf/shared.h"
 
-/* A probe's cookie is its site's key, and CB_FOR_EVERYONE unless it was placed in one process. */
-#define CB_SITE_OFFSET_BITS 40
-#define CB_MAX_PROBED_FILES 65536
+/* A probe's cookie is its site's key, and above that an epoch. That is odd for a probe that is
+ * placed for everyone, and goes up before and after each such placing. */
+#define CB_SITE_OFFSET_BITS 36
+#define CB_MAX_PROBED_FILES 16384
+#define CB_EPOCH_SHIFT 50
+#define CB_MAX_EPOCH 16382
+#define CB_FOR_EVERYONE (1ULL << CB_EPOCH_SHIFT)
 #define CB_SITE_KEY(file, offset) ((uint64_t)(file) << CB_SITE_OFFSET_BITS | (offset))
 #define CB_MAX_ACTIONS 128 /* of one site */
 #define CB_ACTION_KEY(site, index) ((site) | (uint64_t)(index) << 56)
-#define CB_FOR_EVERYONE (1ULL << 63)
 #define CB_MAX_SITES 262144
 
 #define CB_NO_REGISTER (-1)
@@ -39,6 +42,9 @@ struct cb_site {
     struct cb_operand target;
     uint32_t back, on;
     uint64_t cut_short; /* calls that had to be ended here */
+    /* Code that runs slower while this probe is enabled, and how far from it that starts. */
+    int64_t slowed_distance;
+    uint64_t slowed_bytes;
 };
 
 #define CB_NAME_PARTS 3
@@ -60,8 +66,10 @@ struct cb_action {
 #define CB_PROBE_TOO_DEEP (CB_NAME_OF_PROBE | 1)
 #define CB_PROBE_NO_ROOM (CB_NAME_OF_PROBE | 2)
 
-/* The address of CB_EVENT_FORK is the child's pid, and that of CB_EVENT_BYSTANDER a file.
+/* The address of CB_EVENT_FORK is the child's pid, and that of CB_EVENT_BYSTANDER a file. The first
+ * has the parent's pid in place of a process, and adds CB_SHARES_MEMORY after a vfork.
  * CB_EVENT_NAME_TEXT and CB_EVENT_NAME_NUMBER have this in place of a process. */
+#define CB_SHARES_MEMORY (1ULL << 32)
 #define CB_PART_ID(pair, part) ((pair)*CB_NAME_PARTS + (part))
 
 struct cb_name_number {

@@ -7,10 +7,13 @@
  */
 #pragma once
 
-#include "bpf/charge.h"
 #include "bpf/probe_names.h"
+#include "bpf/traps.h"
 
-uint64_t trap_ns[2]; /* what a probe costs outside our program: [1] if it is stepped */
+/* The loader holds a thread's lock while it reads the thread's stack of marks. */
+#define LOCK_TRIES (1 << 20)
+
+uint64_t lost_hits;
 uint32_t tell_forks, untold_forks;
 
 struct {
@@ -265,20 +268,6 @@ SUBPROGRAM int show_frames(uint32_t thread_index)
     return 0;
 }
 
-/* Half of a plain trap is the way into the kernel, and so lies before our program. */
-INLINE uint64_t way_in_ns(void)
-{
-    return trap_ns[0] / 2;
-}
-
-INLINE void owe_for_probe(struct cb_thread *thread, uint64_t cost_ns)
-{
-    if (!thread->paused) {
-        thread->owed_overhead_ns += cost_ns;
-        thread->probe_overhead_ns += cost_ns;
-    }
-}
-
 /* Folds the marks that came first. Gives whether the probe is the program's doing. */
 SUBPROGRAM int catch_up_for_probe(uint32_t thread_index, uint64_t now_ns)
 {
@@ -287,7 +276,7 @@ SUBPROGRAM int catch_up_for_probe(uint32_t thread_index, uint64_t now_ns)
         return 0;
     if (!drain_current(thread, now_ns, 1))
         thread->lost[CB_LOST_CORRUPT]++;
-    owe_for_probe(thread, way_in_ns());
+    owe_for_trap(thread, way_in_ns());
     return !thread->in_library;
 }
 
@@ -296,51 +285,97 @@ SUBPROGRAM int pass_time_to_probe(uint32_t thread_index, uint64_t now_ns)
     struct cb_thread *thread = thread_at(thread_index);
     if (!thread)
         return 0;
-    /* A thread waits for a CPU in proportion to its use of one, so part of a wait is ours. */
-    const uint64_t cpu_ns = excess(now_ns, thread->last_ns + thread->owed_runqueue_ns);
-    if (thread->owed_runqueue_ns && !thread->owed_blocked_ns && cpu_ns && !thread->paused) {
-        const uint64_t ours_ns = smaller(thread->owed_overhead_ns, cpu_ns) * 1024 / cpu_ns *
-                                 thread->owed_runqueue_ns / 1024;
-        thread->owed_runqueue_ns -= ours_ns;
-        owe_for_probe(thread, ours_ns);
-    }
     pass_time(thread_index, now_ns, 0);
-    /* If traps were quicker than we had measured, that must not come out of a later region. */
+    /* What does not fit must not come out of a later region. */
     thread->probe_overhead_ns = excess(thread->probe_overhead_ns, thread->owed_overhead_ns);
     thread->owed_overhead_ns = 0;
     return 0;
 }
 
-INLINE void tell_loader(uint16_t type, uint64_t what, uint32_t *failures)
+INLINE bool tell_loader(struct cb_event *event)
 {
-    struct cb_event event = {.type = type, .address = what};
-    if (bpf_ringbuf_output(&events, &event, sizeof event, BPF_RB_FORCE_WAKEUP))
-        __sync_fetch_and_add(failures, 1);
+    return bpf_ringbuf_output(&events, event, sizeof *event, BPF_RB_FORCE_WAKEUP) == 0;
 }
 
-/* The loader then takes the file's probes out of every process that is not recorded. */
-SUBPROGRAM int note_bystander(uint64_t cookie)
+/* A hit that has no thread. For a bystander's, the loader takes the file's probes out of every
+ * process that is not recorded. */
+SUBPROGRAM int note_stray_hit(uint64_t cookie)
 {
-    const uint64_t file = (cookie & ~CB_FOR_EVERYONE) >> CB_SITE_OFFSET_BITS;
+    const uint32_t pid = pid_of(bpf_get_current_task_btf());
+    const uint64_t file = cookie % CB_FOR_EVERYONE >> CB_SITE_OFFSET_BITS;
     uint64_t *memo = announced_at((uint32_t)file % CB_ANNOUNCED_SIZE);
-    uint32_t failures = 0;
-    if (!memo || *memo == file || is_in_scope(pid_of(bpf_get_current_task_btf())))
-        return 0;
-    tell_loader(CB_EVENT_BYSTANDER, file, &failures);
-    *memo = failures ? 0 : file;
+    struct cb_event event = {.type = CB_EVENT_BYSTANDER, .address = file};
+    if (is_in_scope(pid)) {
+        if (pid && pid != control.own_pid && pid != control.launcher_pid)
+            __sync_fetch_and_add(&lost_hits, 1);
+    } else if (cookie & CB_FOR_EVERYONE && memo && *memo != file && tell_loader(&event)) {
+        *memo = file;
+    }
     return 0;
 }
 
-/* An instruction has two probes while the loader does that, or if two containers show us one file
- * as two. Its trap then comes twice. */
-INLINE bool is_echo(struct cb_thread *thread, uint64_t cookie, const struct pt_regs *registers)
+/*
+ * An instruction has two probes while the loader does that, or if two containers show us one file
+ * as two, and our program then runs twice in a trap. The kernel runs the newest probe first, so
+ * cookies fall within a trap. Whether they merely differ says nothing: a probe may have been
+ * replaced between two traps at one place.
+ */
+INLINE bool is_echo(struct cb_thread *thread, uint64_t cookie, uint64_t trap)
 {
-    const uint64_t trap = PT_REGS_IP(registers) * HASH_MULTIPLIER + PT_REGS_SP(registers);
-    if (trap == thread->last_trap && cookie != thread->last_cookie)
-        return true;
+    const bool echo = trap == thread->last_trap && cookie < thread->last_cookie;
     thread->last_trap = trap;
     thread->last_cookie = cookie;
-    return false;
+    return echo;
+}
+
+static long lock_step(uint32_t step, void *context)
+{
+    struct frame_walk *walk = context;
+    struct cb_thread *thread = thread_at(walk->thread);
+    (void)step;
+    if (!thread || !try_lock(thread))
+        return 0;
+    walk->at = 1;
+    return 1;
+}
+
+/* The current task's thread, locked; or 0 if the hit is not to be counted. `trap` is a hash of its
+ * instruction and stack pointers. */
+SUBPROGRAM uint32_t lock_for_probe(uint64_t cookie, uint64_t trap)
+{
+    struct cb_thread *thread = current_thread();
+    if (!thread) /* the loader may have been adding it too */
+        thread = find_thread(tid_of(bpf_get_current_task_btf()));
+    if (!thread)
+        note_stray_hit(cookie);
+    if (!thread || is_echo(thread, cookie, trap))
+        return 0;
+    /* Nothing of the thread's own can hold the lock, so it is soon free. */
+    struct frame_walk walk = {thread->index, .at = try_lock(thread)};
+    if (!walk.at)
+        repeat(LOCK_TRIES, lock_step, &walk);
+    if (!walk.at)
+        __sync_fetch_and_add(&lost_hits, 1);
+    return walk.at ? thread->index : 0;
+}
+
+SUBPROGRAM int add_uncertainty(uint32_t thread_index, uint64_t ns)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    struct cb_node *node = thread ? node_at(charged(thread)) : NULL;
+    if (node)
+        node->uncertain_ns += ns;
+    return 0;
+}
+
+/* Only ticks tell whether a region runs slowed code, so one that is shorter than a tick might. */
+SUBPROGRAM int doubt_up_to_a_tick(uint32_t thread_index)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    struct cb_node *node = thread ? node_at(charged(thread)) : NULL;
+    if (node && node->uncertain_ns < USUAL_TICK_NS)
+        node->uncertain_ns = USUAL_TICK_NS;
+    return 0;
 }
 
 INLINE void act(struct cb_thread *thread, const struct pt_regs *registers, uint64_t key,
@@ -356,6 +391,10 @@ INLINE void act(struct cb_thread *thread, const struct pt_regs *registers, uint6
         struct acting acting = {key, thread->index};
         repeat(site->actions, action_step, &acting);
     }
+    if (site->slowed_bytes)
+        doubt_up_to_a_tick(thread->index);
+    if (site->flags & CB_SITE_RETURN && site->flags & CB_SITE_ENTRY) /* all within one trap */
+        add_uncertainty(thread->index, COLD_START_NS);
     if (site->flags & CB_SITE_RETURN)
         end_calls(thread, frame);
     if (site->flags & CB_SITE_ESCAPE)
@@ -367,9 +406,29 @@ SUBPROGRAM int unlock_after_probe(uint32_t thread_index, uint64_t since_ns, uint
     struct cb_thread *thread = thread_at(thread_index);
     if (!thread)
         return 0;
-    owe_for_probe(thread, time_in_hook(thread, since_ns) + (stepped ? trap_ns[1] : trap_ns[0]) -
-                              way_in_ns());
+    const uint64_t cost_ns = time_in_hook(thread, since_ns), out_ns = way_out_ns(stepped);
+    if (!thread->paused) {
+        thread->owed_overhead_ns += cost_ns;
+        thread->probe_overhead_ns += cost_ns;
+    }
+    owe_for_trap(thread, out_ns);
+    if (stepped && !has_stepped_before())
+        add_uncertainty(thread_index, FIRST_STEP_NS);
+    thread->trap_over_ns = since_ns + cost_ns + 2 * out_ns + INTERRUPT_LATENCY_NS;
     unlock_thread(thread);
+    return 0;
+}
+
+/* For is_in_trap and count_tick. Not inline: on_probe has no stack to spare. */
+static __noinline int note_site(struct cb_thread *thread, const struct pt_regs *registers,
+                                const struct cb_site *site)
+{
+    thread->trap_site = PT_REGS_IP(registers);
+    thread->trap_return = site->flags & CB_SITE_RETURN ? return_address(registers) : 0;
+    if (site->slowed_bytes) {
+        thread->slowed_code = thread->trap_site + site->slowed_distance;
+        thread->slowed_bytes = site->slowed_bytes;
+    }
     return 0;
 }
 
@@ -377,15 +436,18 @@ SEC("?uprobe.s")
 int on_probe(struct pt_regs *registers)
 {
     const uint64_t now_ns = our_time_ns();
-    const uint64_t cookie = bpf_get_attach_cookie(registers), key = cookie & ~CB_FOR_EVERYONE;
+    const uint64_t cookie = bpf_get_attach_cookie(registers), key = cookie % CB_FOR_EVERYONE;
     if (!control.meeting || now_ns > control.stop_ns)
         return 0;
-    struct cb_thread *thread = current_thread();
-    if (!thread && cookie & CB_FOR_EVERYONE)
-        note_bystander(cookie);
     const struct cb_site *site = bpf_map_lookup_elem(&probe_sites, &key);
-    if (!thread || !site || is_echo(thread, cookie, registers) || !try_lock(thread))
+    if (!site)
         return 0;
+    const uint32_t index =
+        lock_for_probe(cookie, PT_REGS_IP(registers) * HASH_MULTIPLIER + PT_REGS_SP(registers));
+    struct cb_thread *thread = thread_at(index);
+    if (!index || !thread)
+        return 0;
+    note_site(thread, registers, site);
     if (catch_up_for_probe(thread->index, now_ns)) {
         pass_time_to_probe(thread->index, now_ns);
         if (TRACING && thread->probes_unshown | thread->trace_broken)
@@ -396,6 +458,17 @@ int on_probe(struct pt_regs *registers)
     return 0;
 }
 
+/* The child lacks the probes that were placed in its parent alone. */
+INLINE void tell_of_fork(const struct task_struct *parent, const struct task_struct *child)
+{
+    struct cb_event event = {.type = CB_EVENT_FORK,
+                             .process = pid_of(parent),
+                             .address =
+                                 pid_of(child) | (child->mm == parent->mm ? CB_SHARES_MEMORY : 0)};
+    if (tell_forks && find_thread(tid_of(child)) && !tell_loader(&event))
+        __sync_fetch_and_add(&untold_forks, 1);
+}
+
 /* After on_fork has dealt with the marks. A new process goes on in all its parent's open regions,
  * and a new thread has them as its origin. */
 SUBPROGRAM int hand_down_frames(uint32_t parent_tid, uint32_t child_tid, uint32_t is_thread,
@@ -403,8 +476,6 @@ SUBPROGRAM int hand_down_frames(uint32_t parent_tid, uint32_t child_tid, uint32_
 {
     struct cb_thread *child = find_thread(child_tid);
     const struct cb_thread *parent = find_thread(parent_tid);
-    if (child && !is_thread && tell_forks)
-        tell_loader(CB_EVENT_FORK, child->tid, &untold_forks);
     const struct cb_node *root = parent ? node_at(parent->root) : NULL;
     if (!child || !parent || !root || parent->top == parent->root || !may_copy || !try_lock(child))
         return 0;

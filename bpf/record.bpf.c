@@ -14,6 +14,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 #define PAGE_SIZE_AT_LEAST 4096
+#define LONGEST_WAY_IN_NS 5000 /* any more was an interrupt or a wait */
 
 #define STATUS_SIGNAL_MASK 0x7f /* of an exit status */
 
@@ -81,7 +82,8 @@ INLINE void meet_record(struct cb_thread *thread, uint64_t record, uint64_t flag
     thread->between_marks = 1;
 }
 
-SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, uint64_t operand)
+SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, uint64_t operand,
+                                uint64_t now_ns)
 {
     struct cb_thread *thread = thread_at(index);
     /* Two containers may show us one file as two, and then each trap comes twice. */
@@ -92,6 +94,9 @@ SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, u
     thread->in_handler = 1; /* the signal may have come before we knew the thread */
     thread->operand = operand;
     fold_mark(thread, stamp, word, our_time_ns());
+    /* Its stamp comes before the trap, and the way back takes about as long as the way in. */
+    if (control.ns_a_tick)
+        owe_for_trap(thread, 2 * smaller(excess(now_ns, ticks_to_ns(stamp)), LONGEST_WAY_IN_NS));
     thread->operand = outer_operand;
     return 0;
 }
@@ -135,6 +140,8 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     bpf_get_current_comm(thread->name, sizeof thread->name);
     if (!word)
         thread->traps_always = (flags & CALI_ABI_TRAPS_ALWAYS) != 0;
+    if (!control.ns_a_tick) /* so the thread has not timed this trap itself */
+        owe_for_trap(thread, way_in_ns());
     if (!drain_patiently(thread->index, now_ns))
         thread->lost[CB_LOST_CORRUPT]++;
 
@@ -151,9 +158,11 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
         thread->paused = 1;
     }
     if (word)
-        fold_nested_mark(thread->index, stamp, word, operand);
+        fold_nested_mark(thread->index, stamp, word, operand, now_ns);
     ask_for_selection(thread, flags);
     renew_reserve(thread, record);
+    if (!control.ns_a_tick)
+        owe_for_trap(thread, way_out_ns(false));
     unlock(thread, now_ns);
     return 0;
 }
@@ -207,7 +216,7 @@ int on_fault(struct bpf_perf_event_data *event)
 {
     struct cb_thread *thread = current_thread();
     if (thread)
-        note_new_code(thread, event);
+        note_fault(thread, event);
     if (thread && event->addr - thread->record >= sizeof(struct cali_abi_thread))
         CHARGE(thread, node, node->page_faults += !thread->in_library);
     return 0;
@@ -225,13 +234,12 @@ int BPF_PROG(on_timer)
     if (!thread)
         return 0;
     const bool known = thread->whereabouts != CB_UNSEEN;
-    const bool user = task->utime != thread->seen_utime_ns;
-    const bool system = task->stime != thread->seen_stime_ns;
+    const uint64_t user_ns = task->utime - thread->seen_utime_ns;
+    const uint64_t system_ns = task->stime - thread->seen_stime_ns;
     thread->seen_utime_ns = task->utime;
     thread->seen_stime_ns = task->stime;
-    if (user || system)
-        CHARGE(thread, node, node->user_ticks += known && user;
-               node->system_ticks += known && system);
+    if (user_ns || system_ns)
+        CHARGE(thread, node, if (known) count_tick(thread->index, index, user_ns, system_ns));
     return 0;
 }
 
@@ -446,6 +454,8 @@ SEC("?tp_btf/sched_process_fork")
 int BPF_PROG(on_probed_fork, struct task_struct *task, struct task_struct *child)
 {
     const bool is_thread = child->tgid == task->tgid;
+    if (!is_thread)
+        tell_of_fork(task, child);
     hand_down_frames(tid_of(task), tid_of(child), is_thread, !is_thread || has_paths_to_spare());
     return 0;
 }

@@ -20,6 +20,9 @@
 #define CB_REGISTER_ARG2 13
 #define CB_REGISTER_ARG6 8
 #define CB_REGISTER_LINK CB_REGISTER_PC /* there is none */
+#define CB_REGISTER_SYSCALL 15          /* its number, or -1 outside one */
+#define CB_BREAKPOINT_TYPE uint8_t
+#define CB_BREAKPOINT 0xcc
 #define CB_DWARF_REGISTERS 17
 #define CB_DWARF_SP 7
 #define CB_REGISTER_OF_DWARF(number)                                                               \
@@ -37,6 +40,9 @@
 #define CB_REGISTER_ARG2 1
 #define CB_REGISTER_ARG6 5
 #define CB_REGISTER_LINK 30
+#define CB_REGISTER_SYSCALL 35
+#define CB_BREAKPOINT_TYPE uint32_t
+#define CB_BREAKPOINT 0xd42000a0
 #define CB_DWARF_REGISTERS 32
 #define CB_DWARF_SP 31
 #define CB_REGISTER_OF_DWARF(number) (number)

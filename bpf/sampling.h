@@ -1,14 +1,13 @@
 /* The programs that take samples (see sample.h). */
 #pragma once
 
-#include "bpf/charge.h"
 #include "bpf/sample.h"
+#include "bpf/traps.h"
 
 #define COPY_PAGE 4096
 #define USUAL_STACK_BYTES (64 << 20)
 #define FOUR_GB (1ULL << 32)
 #define LOWEST_MAPPING 65536
-#define LONGEST_INSTRUCTION 16
 
 /* How much of the stack is copied for a sample; 0 if none are taken. */
 const volatile uint32_t head_bytes;
@@ -37,12 +36,7 @@ struct thread_struct___sampling {
     CB_THREAD_POINTER_FIELDS;
 };
 
-struct uprobe_task {
-    struct uprobe *active_uprobe;
-};
-
 struct task_struct___sampling {
-    struct uprobe_task *utask;
     struct thread_struct___sampling thread;
 };
 
@@ -294,10 +288,11 @@ SUBPROGRAM int count_sample(uint32_t thread_index, uint32_t node)
 /* ---- The programs ---- */
 
 /* Code is faulted in before it first runs, and it may lie where other code lay before. */
-INLINE void note_new_code(const struct cb_thread *thread, const struct bpf_perf_event_data *fault)
+INLINE void note_fault(struct cb_thread *thread, const struct bpf_perf_event_data *fault)
 {
     struct cb_process *process = head_bytes ? process_at(thread->process) : NULL;
-    if (process && fault->addr - PT_REGS_IP(&fault->regs) < LONGEST_INSTRUCTION)
+    thread->fault_site = PT_REGS_IP(&fault->regs);
+    if (process && fault->addr - thread->fault_site < LONGEST_INSTRUCTION)
         __sync_fetch_and_add(&process->code_epoch, 1);
 }
 
@@ -313,19 +308,12 @@ static __noinline int take_sample(struct bpf_perf_event_data *event, uint32_t th
     return count_sample(thread, node);
 }
 
-/* A probed instruction is run from a copy, between two traps whose time its samples stand for. */
-SUBPROGRAM int is_stepping(void)
-{
-    const struct task_struct___sampling *task = (const void *)bpf_get_current_task_btf();
-    return BPF_CORE_READ(task, utask, active_uprobe) != NULL;
-}
-
 SEC("?perf_event")
 int on_sample(struct bpf_perf_event_data *event)
 {
     struct cb_thread *thread = current_thread();
     if (thread &&
-        !(PROBING && !(bpf_get_attach_cookie(event) & CB_COOKIE_OF_FAULT) && is_stepping()))
+        (bpf_get_attach_cookie(event) & CB_COOKIE_OF_FAULT || !is_sample_of_trap(thread, event)))
         CHARGE(thread, node, take_sample(event, thread->index, index));
     return 0;
 }

@@ -283,7 +283,7 @@ struct CB_CACHE_LINE cb_thread {
     /* traps.h */
     uint64_t owed_trap_ns, trap_debt_ns;
     uint64_t trap_site, trap_return, trap_over_ns; /* of the last probe */
-    uint64_t slowed_code, slowed_bytes;
+    uint64_t fault_site, slowed_code, slowed_bytes;
 
     /* probes.h */
     uint64_t last_trap, last_cookie;
@@ -349,7 +349,6 @@ struct cb_control {
     uint64_t ns_a_tick;      /* << CB_CLOCK_SHIFT; 0 if the counter is no use and traps are timed */
     int64_t ktime_offset_ns; /* from the kernel's clock to ours; the loader keeps it up to date */
     uint64_t mark_cost_ns;   /* what lies between two stamps with nothing in between */
-    uint64_t direct_uncertainty_ns; /* what a trap at every mark may add to that; else 0 */
     uint64_t start_ns, stop_ns;
     uint64_t start_ktime_ns;
     uint32_t on;

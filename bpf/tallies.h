@@ -62,6 +62,8 @@ SUBPROGRAM int read_counter(uint32_t thread_index, uint64_t counter)
         (int64_t)bpf_perf_event_read(&perf_counters, counter * cpus + bpf_get_smp_processor_id());
     if (count < 0) /* this CPU has no such counter */
         return 0;
+    if ((uint64_t)count < last->count) /* it was opened anew */
+        last->count = 0;
     struct cb_reading *unplaced = thread_index ? unplaced_of(thread, counter) : NULL;
     if (unplaced)
         *unplaced = (struct cb_reading){unplaced->count + count - last->count, last->enabled_ns,

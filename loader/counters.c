@@ -68,6 +68,15 @@ void cb_counters_configure(const CbCounterList *list, struct record_bpf *bpf)
     bpf_program__set_autoload(bpf->progs.on_resident, list->memory);
 }
 
+static gboolean show_to_programs(const CbCounters *counters, unsigned counter,
+                                 const struct record_bpf *bpf, uint32_t cpu)
+{
+    const int fd = cb_overflows_fd(counters->events[counter], cpu);
+    const uint32_t slot = counter * bpf->rodata->cpus + cpu;
+    return fd < 0 ||
+           bpf_map_update_elem(bpf_map__fd(bpf->maps.perf_counters), &slot, &fd, BPF_ANY) == 0;
+}
+
 static gboolean hook(CbCounters *counters, unsigned counter, struct record_bpf *bpf)
 {
     CbPerfEvent event = counters->list.events[counter];
@@ -75,13 +84,9 @@ static gboolean hook(CbCounters *counters, unsigned counter, struct record_bpf *
     event.attr.sample_period = event.attr.freq ? counters->hz : 1;
     if (!(counters->events[counter] = cb_overflows_new(&event, bpf->progs.on_count, counter)))
         return FALSE;
-    for (uint32_t cpu = 0; cpu < bpf->rodata->cpus; cpu++) {
-        const int fd = cb_overflows_fd(counters->events[counter], cpu);
-        const uint32_t slot = counter * bpf->rodata->cpus + cpu;
-        if (fd >= 0 &&
-            bpf_map_update_elem(bpf_map__fd(bpf->maps.perf_counters), &slot, &fd, BPF_ANY))
+    for (uint32_t cpu = 0; cpu < bpf->rodata->cpus; cpu++)
+        if (!show_to_programs(counters, counter, bpf, cpu))
             return FALSE;
-    }
     return TRUE;
 }
 
@@ -99,6 +104,13 @@ CbCounters *cb_counters_attach(const CbCounterList *list, struct record_bpf *bpf
         }
     }
     return counters;
+}
+
+void cb_counters_reopen(CbCounters *counters, const struct record_bpf *bpf, uint32_t cpu)
+{
+    for (unsigned i = 0; i < counters->list.n_events; i++)
+        if (counters->events[i] && cb_overflows_reopen(counters->events[i], cpu))
+            show_to_programs(counters, i, bpf, cpu);
 }
 
 void cb_counters_free(CbCounters *counters)
@@ -130,7 +142,9 @@ G_GNUC_PRINTF(2, 3) static void add_note(CbProfile *profile, const char *format,
 static void describe_misses(const CbOverflows *event, const char *name, CbProfile *profile)
 {
     cb_overflows_describe(event, profile);
-    if (cb_overflows_throttles(event) > 0)
+    const uint64_t throttles = cb_overflows_throttles(event);
+    cb_profile_health(profile)->losses[CB_LOSS_PERF_EVENTS] += throttles;
+    if (throttles > 0)
         add_note(profile,
                  "The kernel paused %s for interrupting too often, so its counts are too small; "
                  "the limit is in " CB_PERF_MAX_RATE_FILE ".",

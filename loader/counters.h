@@ -17,6 +17,8 @@ typedef struct CbCounters CbCounters;
 /* After that. NULL, with errno, if it failed. */
 CbCounters *cb_counters_attach(const CbCounterList *list, struct record_bpf *bpf);
 void cb_counters_free(CbCounters *counters);
+/* On a CPU that has come online. */
+void cb_counters_reopen(CbCounters *counters, const struct record_bpf *bpf, uint32_t cpu);
 
 /* Says in a profile what was counted, how, and what was not. */
 void cb_counters_describe(const CbCounters *counters, CbProfile *profile);

@@ -35,6 +35,7 @@ CbMetrics cb_node_counters(const CbKernel *kernel, const struct cb_node *node)
     const uint64_t off_ns = MIN(node->blocked_ns + node->runqueue_ns, node->self_ns);
     CbMetrics metrics = {
         .self_ns = node->self_ns,
+        .uncertain_ns = node->uncertain_ns,
         .measured = ((1U << CB_N_COUNTERS) - 1) & ~kernel->unmeasured,
         .counters = {[CB_COUNTER_CPU_NS] = node->self_ns - off_ns,
                      [CB_COUNTER_BLOCKED_NS] = node->blocked_ns,

@@ -56,8 +56,7 @@ static void add_calls(const CbCounterList *list, uint32_t which, const struct cb
 {
     const uint32_t call = which % CB_CALL_AS_SLEEP;
     const unsigned transfer = list->io ? cb_syscall_transfer(call) : 0;
-    add_transfers(metrics, transfer, calls->count,
-                  transfer & CB_RETURNS_BYTES ? calls->sum_results : 0);
+    add_transfers(metrics, transfer, calls->count, calls->sum_results);
     if (!list->syscalls)
         return;
     g_autofree char *name = cb_syscall_name(call);

@@ -14,6 +14,8 @@
 typedef struct {
     int fd; /* the link's to close */
     struct bpf_link *link;
+    gboolean lacks_it;
+    uint64_t earlier_throttles; /* of the events that it had before */
     /* Our programs let no sample through, so only throttling is written here. The mapping is
      * read-only, which lets the kernel write on round the ring: its head is a count. */
     struct perf_event_mmap_page *news;
@@ -21,8 +23,9 @@ typedef struct {
 
 struct CbOverflows {
     CbPerfEvent event;
-    long n_online;
-    uint32_t n_cpus, n_served, n_lacking;
+    struct bpf_program *program;
+    uint32_t number;
+    uint32_t n_cpus;
     Cpu cpus[];
 };
 
@@ -39,8 +42,7 @@ static gboolean is_fault(const struct perf_event_attr *attr)
                                                 attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-static gboolean open_on(CbOverflows *overflows, uint32_t index, struct bpf_program *program,
-                        uint32_t number)
+static gboolean open_on(CbOverflows *overflows, uint32_t index)
 {
     const CbPerfEvent *event = &overflows->event;
     Cpu *cpu = &overflows->cpus[index];
@@ -49,7 +51,7 @@ static gboolean open_on(CbOverflows *overflows, uint32_t index, struct bpf_progr
         if (errno == ENODEV) /* offline */
             return TRUE;
         /* A processor may have two kinds of cores, with different events. */
-        overflows->n_lacking++;
+        cpu->lacks_it = TRUE;
         return event->attr.type != PERF_TYPE_SOFTWARE && cb_perf_means_no_such_event(errno);
     }
     if (can_be_throttled(event)) {
@@ -59,10 +61,34 @@ static gboolean open_on(CbOverflows *overflows, uint32_t index, struct bpf_progr
         cpu->news = news;
     }
     LIBBPF_OPTS(bpf_perf_event_opts, options,
-                .bpf_cookie = number | (is_fault(&event->attr) ? CB_COOKIE_OF_FAULT : 0));
-    cpu->link = bpf_program__attach_perf_event_opts(program, cpu->fd, &options);
-    overflows->n_served++;
+                .bpf_cookie =
+                    overflows->number | (is_fault(&event->attr) ? CB_COOKIE_OF_FAULT : 0));
+    cpu->link = bpf_program__attach_perf_event_opts(overflows->program, cpu->fd, &options);
     return cpu->link != NULL;
+}
+
+static uint64_t throttles_of(const Cpu *cpu)
+{
+    const uint64_t bytes = cpu->news ? __atomic_load_n(&cpu->news->data_head, __ATOMIC_RELAXED) : 0;
+    return cpu->earlier_throttles + (bytes + BYTES_A_THROTTLE - 1) / BYTES_A_THROTTLE;
+}
+
+static void close_on(Cpu *cpu)
+{
+    if (cpu->news)
+        munmap(cpu->news, NEWS_BYTES);
+    if (cpu->link)
+        bpf_link__destroy(cpu->link);
+    else if (cpu->fd >= 0)
+        close(cpu->fd);
+}
+
+static uint32_t count_cpus(const CbOverflows *overflows, gboolean lacking)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < overflows->n_cpus; i++)
+        count += lacking ? overflows->cpus[i].lacks_it : overflows->cpus[i].link != NULL;
+    return count;
 }
 
 /* On each CPU and not in each thread: threads start at any time and in any number, it would cost
@@ -74,12 +100,13 @@ CbOverflows *cb_overflows_new(const CbPerfEvent *event, struct bpf_program *prog
     CbOverflows *overflows = g_malloc0(sizeof *overflows + limit * sizeof(Cpu));
     overflows->event = *event;
     overflows->event.attr.disabled = 1; /* until libbpf has attached the program */
-    overflows->n_online = sysconf(_SC_NPROCESSORS_ONLN);
+    overflows->program = program;
+    overflows->number = number;
     gboolean opened = TRUE;
     errno = ENODEV;
     while (opened && overflows->n_cpus < limit)
-        opened = open_on(overflows, overflows->n_cpus++, program, number);
-    if (opened && overflows->n_served > 0)
+        opened = open_on(overflows, overflows->n_cpus++);
+    if (opened && count_cpus(overflows, FALSE) > 0)
         return overflows;
     const int cause = errno;
     cb_overflows_free(overflows);
@@ -89,16 +116,20 @@ CbOverflows *cb_overflows_new(const CbPerfEvent *event, struct bpf_program *prog
 
 void cb_overflows_free(CbOverflows *overflows)
 {
-    for (uint32_t i = 0; overflows && i < overflows->n_cpus; i++) {
-        const Cpu *cpu = &overflows->cpus[i];
-        if (cpu->news)
-            munmap(cpu->news, NEWS_BYTES);
-        if (cpu->link)
-            bpf_link__destroy(cpu->link);
-        else if (cpu->fd >= 0)
-            close(cpu->fd);
-    }
+    for (uint32_t i = 0; overflows && i < overflows->n_cpus; i++)
+        close_on(&overflows->cpus[i]);
     g_free(overflows);
+}
+
+gboolean cb_overflows_reopen(CbOverflows *overflows, uint32_t index)
+{
+    Cpu *cpu = &overflows->cpus[index];
+    const uint64_t throttles = throttles_of(cpu);
+    close_on(cpu);
+    *cpu = (Cpu){.earlier_throttles = throttles};
+    if (!open_on(overflows, index))
+        cpu->lacks_it = TRUE;
+    return cpu->link || cpu->lacks_it;
 }
 
 int cb_overflows_fd(const CbOverflows *overflows, uint32_t cpu)
@@ -109,11 +140,8 @@ int cb_overflows_fd(const CbOverflows *overflows, uint32_t cpu)
 uint64_t cb_overflows_throttles(const CbOverflows *overflows)
 {
     uint64_t throttles = 0;
-    for (uint32_t i = 0; i < overflows->n_cpus; i++) {
-        const struct perf_event_mmap_page *news = overflows->cpus[i].news;
-        const uint64_t bytes = news ? __atomic_load_n(&news->data_head, __ATOMIC_RELAXED) : 0;
-        throttles += (bytes + BYTES_A_THROTTLE - 1) / BYTES_A_THROTTLE;
-    }
+    for (uint32_t i = 0; i < overflows->n_cpus; i++)
+        throttles += throttles_of(&overflows->cpus[i]);
     return throttles;
 }
 
@@ -129,18 +157,17 @@ static gboolean was_crowded_out(const CbOverflows *overflows)
 
 void cb_overflows_describe(const CbOverflows *overflows, CbProfile *profile)
 {
-    if (overflows->n_lacking) {
+    const uint32_t lacking = count_cpus(overflows, TRUE);
+    const gboolean crowded_out = was_crowded_out(overflows);
+    cb_profile_health(profile)->losses[CB_LOSS_PERF_EVENTS] += lacking + crowded_out;
+    if (lacking) {
         g_autofree char *note = g_strdup_printf(
             "%u of the %u CPUs have no counter for %s, so what ran on them is missing from it; "
             "taskset can keep a program off them.",
-            overflows->n_lacking, overflows->n_lacking + overflows->n_served,
-            overflows->event.name);
+            lacking, lacking + count_cpus(overflows, FALSE), overflows->event.name);
         cb_profile_add_note(profile, note);
     }
-    if (was_crowded_out(overflows))
+    if (crowded_out)
         cb_profile_add_note(profile, "Some CPU had no hardware counter free for sampling, and took "
                                      "no samples; stop other profilers, or name fewer --counters.");
-    if (sysconf(_SC_NPROCESSORS_ONLN) > overflows->n_online)
-        cb_profile_add_note(profile, "CPUs came online during the recording. Page faults, perf "
-                                     "events, samples and new programs on them are missing.");
 }

@@ -14,11 +14,14 @@ CbOverflows *cb_overflows_new(const CbPerfEvent *event, struct bpf_program *prog
                               uint32_t number);
 void cb_overflows_free(CbOverflows *overflows);
 
+/* For a CPU that has gone offline or come online. Gives whether it is online. */
+gboolean cb_overflows_reopen(CbOverflows *overflows, uint32_t index);
+
 /* The event on a CPU below cb_perf_cpu_limit(); -1 if that is offline or lacks it. */
 int cb_overflows_fd(const CbOverflows *overflows, uint32_t cpu);
 
 /* How often the kernel has paused it for overflowing too often. It counts nothing meanwhile. */
 uint64_t cb_overflows_throttles(const CbOverflows *overflows);
 
-/* Adds a note if some CPUs have gone without it. */
+/* Adds a note and a loss if some CPUs have gone without it. */
 void cb_overflows_describe(const CbOverflows *overflows, CbProfile *profile);

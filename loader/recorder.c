@@ -3,6 +3,7 @@
 #include "loader/circumstances.h"
 #include "loader/clock.h"
 #include "loader/counters.h"
+#include "loader/cpus.h"
 #include "loader/filter.h"
 #include "loader/finder.h"
 #include "loader/in_process.h"
@@ -12,8 +13,10 @@
 #include "loader/no_counter.h"
 #include "loader/outside.h"
 #include "loader/pools.h"
+#include "loader/probes/placing.h"
 #include "loader/probes/probes.h"
 #include "loader/samples/sampler.h"
+#include "loader/untimed.h"
 #include "tools/profile/error.h"
 #include "tools/profile/main_program.h"
 
@@ -50,6 +53,7 @@ struct CbRecorder {
     CbProfile *circumstances;
 
     gboolean stopped;
+    uint64_t new_cpus;
     gint64 harvested_us, tidied_us, orphaned_us, counted_us;
 };
 
@@ -128,8 +132,7 @@ static void note_circumstances(CbRecorder *recorder)
     cb_profile_set_text(profile, "marks", options->direct || !counter ? "direct" : "auto");
     if (!counter)
         cb_profile_add_note(profile, "This machine has no steady cycle counter, so each mark was "
-                                     "timed in its trap, and about a microsecond of that is in the "
-                                     "regions.");
+                                     "timed in its trap, to within about a microsecond.");
 }
 
 static gboolean start(CbRecorder *self, GError **error)
@@ -144,6 +147,11 @@ static gboolean start(CbRecorder *self, GError **error)
         return FALSE;
     if (cb_has(CB_FEATURE_CYCLE_COUNTER))
         cb_clock_calibrate(self->kernel, began, CALIBRATION_NS);
+    /* A failure comes again, with its message, at the first file. */
+    if (!options->probes && !cb_has(CB_FEATURE_CYCLE_COUNTER))
+        cb_placing_start(self->kernel);
+    if (options->direct) /* a trap empties the pipeline, and the next mark costs twice its least */
+        self->kernel->control->mark_cost_ns *= 2;
     self->options.max_paths = self->kernel->max_paths;
     cb_no_counter_calibrate(self->kernel);
     self->kernel->send = on_event;
@@ -250,6 +258,7 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
         cb_harvest_collect(recorder->harvest, FALSE);
     if (is_due(&recorder->tidied_us, TIDY_US)) {
         cb_clock_align(recorder->kernel);
+        recorder->new_cpus += cb_cpus_follow(recorder->kernel, recorder->sampler, FALSE);
         cb_finder_tidy(recorder->finder);
         cb_muter_tidy(recorder->muter);
         cb_probes_tidy(recorder->probes);
@@ -290,6 +299,7 @@ void cb_recorder_stop(CbRecorder *recorder)
     cb_clock_align(kernel);
     __atomic_store_n(&kernel->control->stop_ns, cb_clock_now_ns(kernel), __ATOMIC_SEQ_CST);
     recorder->stopped = TRUE;
+    recorder->new_cpus += cb_cpus_follow(kernel, recorder->sampler, TRUE);
     cb_harvest_collect(recorder->harvest, FALSE);
     for (uint32_t i = 1; i < cb_pool_used(kernel, CB_POOL_THREADS); i++)
         if (cb_state_of(&kernel->threads[i].state) == CB_LIVE)
@@ -322,9 +332,11 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     cb_sampler_describe(recorder->sampler, profile);
     cb_finder_account(recorder->finder, profile);
     cb_probes_account(recorder->probes, profile);
+    cb_withhold_uncertain_times(profile);
 
     CbHealth *health = cb_profile_health(profile);
     health->complete = recorder->stopped;
+    health->losses[CB_LOSS_CPUS] += recorder->new_cpus;
     health->losses[CB_LOSS_ATTRIBUTES] += kernel->control->lost_globals;
     health->losses[CB_LOSS_THREADS] += kernel->control->lost_threads;
     return profile;

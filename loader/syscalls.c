@@ -29,7 +29,8 @@ unsigned cb_syscall_transfer(uint32_t call)
     case SYS_preadv2:
     case SYS_recvfrom:
     case SYS_recvmsg:
-        return CB_READS | CB_RETURNS_BYTES;
+    case SYS_recvmmsg:
+        return CB_READS;
     case SYS_write:
     case SYS_writev:
     case SYS_pwrite64:
@@ -37,15 +38,12 @@ unsigned cb_syscall_transfer(uint32_t call)
     case SYS_pwritev2:
     case SYS_sendto:
     case SYS_sendmsg:
-        return CB_WRITES | CB_RETURNS_BYTES;
+    case SYS_sendmmsg:
+        return CB_WRITES;
     case SYS_sendfile:
     case SYS_splice:
     case SYS_copy_file_range:
-        return CB_READS | CB_WRITES | CB_RETURNS_BYTES;
-    case SYS_recvmmsg:
-        return CB_READS;
-    case SYS_sendmmsg:
-        return CB_WRITES;
+        return CB_READS | CB_WRITES;
     default:
         return 0;
     }

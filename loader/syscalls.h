@@ -10,7 +10,6 @@ char *cb_syscall_name(uint32_t call);
 typedef enum {
     CB_READS = 1,
     CB_WRITES = 2,
-    CB_RETURNS_BYTES = 4,
 } CbTransfer;
 
 /* CbTransfer bits; 0 for a call that moves no data. */

@@ -7,6 +7,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -14,7 +15,11 @@
 #define TOTAL_PAGES 512
 #define MIN_PAGES 8
 
+static gint cpu_changes; /* of the machine, as far as any of our recordings has seen */
+
 struct CbWatch {
+    int epoll; /* stays the same when the buffers are replaced */
+    gint cpu_changes;
     int map; /* libbpf's reader wants one, though no program writes here */
     struct perf_buffer *buffers;
     CbMappedFunc on_mapped;
@@ -82,13 +87,8 @@ static GArray *online_cpus(const struct perf_event_attr *event, uint32_t limit)
     return cpus;
 }
 
-CbWatch *cb_watch_new(CbMappedFunc on_mapped, void *data, GError **error)
-{
-    return cb_watch_new_detailed(on_mapped, NULL, data, error);
-}
-
-CbWatch *cb_watch_new_detailed(CbMappedFunc on_mapped, CbStartedFunc on_started, void *data,
-                               GError **error)
+/* On the CPUs that are online now. NULL, with errno, if it failed. */
+static struct perf_buffer *open_buffers(CbWatch *watch)
 {
     struct perf_event_attr event = {
         .type = PERF_TYPE_SOFTWARE,
@@ -96,8 +96,8 @@ CbWatch *cb_watch_new_detailed(CbMappedFunc on_mapped, CbStartedFunc on_started,
         .config = PERF_COUNT_SW_DUMMY,
         .mmap = 1,
         .mmap2 = 1,
-        .comm = on_started != NULL,
-        .task = on_started != NULL,
+        .comm = watch->on_started != NULL,
+        .task = watch->on_started != NULL,
         .read_format = PERF_FORMAT_LOST,
         .sample_id_all = 1,
         .sample_type = PERF_SAMPLE_TIME,
@@ -106,25 +106,43 @@ CbWatch *cb_watch_new_detailed(CbMappedFunc on_mapped, CbStartedFunc on_started,
         .watermark = 1,
         .wakeup_watermark = 1,
     };
-    const uint32_t limit = cb_perf_cpu_limit();
-    g_autoptr(GArray) cpus = online_cpus(&event, limit);
+    g_autoptr(GArray) cpus = online_cpus(&event, cb_perf_cpu_limit());
     size_t pages = MIN_PAGES;
     while (2 * pages * cpus->len <= TOTAL_PAGES && pages < TOTAL_PAGES / 4)
         pages *= 2;
 
+    watch->ring_bytes = pages * (size_t)getpagesize();
+    LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = (int)cpus->len, .cpus = (int *)cpus->data,
+                .map_keys = (int *)cpus->data);
+    struct perf_buffer *buffers =
+        perf_buffer__new_raw(watch->map, pages, &event, on_record, watch, &options);
+    if (!buffers || epoll_ctl(watch->epoll, EPOLL_CTL_ADD, perf_buffer__epoll_fd(buffers),
+                              &(struct epoll_event){.events = EPOLLIN}) == 0)
+        return buffers;
+    perf_buffer__free(buffers);
+    return NULL;
+}
+
+CbWatch *cb_watch_new(CbMappedFunc on_mapped, void *data, GError **error)
+{
+    return cb_watch_new_detailed(on_mapped, NULL, data, error);
+}
+
+CbWatch *cb_watch_new_detailed(CbMappedFunc on_mapped, CbStartedFunc on_started, void *data,
+                               GError **error)
+{
     CbWatch *watch = g_new(CbWatch, 1);
     *watch = (CbWatch){
-        .map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mappings", 4, 4, limit, NULL),
+        .epoll = epoll_create1(EPOLL_CLOEXEC),
+        .cpu_changes = g_atomic_int_get(&cpu_changes),
+        .map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mappings", 4, 4, cb_perf_cpu_limit(),
+                              NULL),
         .on_mapped = on_mapped,
         .on_started = on_started,
         .data = data,
-        .ring_bytes = pages * (size_t)getpagesize(),
     };
-    LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = (int)cpus->len, .cpus = (int *)cpus->data,
-                .map_keys = (int *)cpus->data);
-    if (watch->map >= 0)
-        watch->buffers =
-            perf_buffer__new_raw(watch->map, pages, &event, on_record, watch, &options);
+    if (watch->epoll >= 0 && watch->map >= 0)
+        watch->buffers = open_buffers(watch);
     if (watch->buffers)
         return watch;
     cb_fail(error, "cannot watch for new programs: %s; raise the limit of %s", g_strerror(errno),
@@ -140,12 +158,14 @@ void cb_watch_free(CbWatch *watch)
     perf_buffer__free(watch->buffers);
     if (watch->map >= 0)
         close(watch->map);
+    if (watch->epoll >= 0)
+        close(watch->epoll);
     g_free(watch);
 }
 
 int cb_watch_fd(const CbWatch *watch)
 {
-    return perf_buffer__epoll_fd(watch->buffers);
+    return watch->epoll;
 }
 
 /* Not from PERF_RECORD_LOST, which the kernel writes only with that CPU's next news, if any. */
@@ -161,8 +181,32 @@ static uint64_t count_lost(const CbWatch *watch)
     return lost;
 }
 
+void cb_watch_note_new_cpus(void)
+{
+    g_atomic_int_inc(&cpu_changes);
+}
+
+/* Gives how much news was lost, counting all of the new CPUs' as one. If it fails, the old buffers
+ * stay, and the next round tries again. */
+static uint64_t replace_buffers(CbWatch *watch)
+{
+    const gint changes = g_atomic_int_get(&cpu_changes);
+    struct perf_buffer *buffers = open_buffers(watch);
+    if (!buffers)
+        return 1;
+    perf_buffer__consume(watch->buffers);
+    const uint64_t lost = count_lost(watch) - watch->lost;
+    perf_buffer__free(watch->buffers);
+    watch->buffers = buffers;
+    watch->lost = 0;
+    watch->cpu_changes = changes;
+    return lost + 1;
+}
+
 uint64_t cb_watch_receive(CbWatch *watch)
 {
+    if (watch->cpu_changes != g_atomic_int_get(&cpu_changes))
+        return replace_buffers(watch);
     const uint64_t lost_before = watch->lost;
     watch->received_before = watch->received;
     watch->received = 0;

@@ -16,6 +16,9 @@ CbWatch *cb_watch_new_detailed(CbMappedFunc on_mapped, CbStartedFunc on_started,
                                GError **error);
 void cb_watch_free(CbWatch *watch);
 
+/* Has every watch look anew which CPUs are online, when it next receives. */
+void cb_watch_note_new_cpus(void);
+
 int cb_watch_fd(const CbWatch *watch);
 /* Gives how much news was lost since the last call. */
 uint64_t cb_watch_receive(CbWatch *watch);

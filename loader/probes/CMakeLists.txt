@@ -2,8 +2,8 @@
 file(RELATIVE_PATH presets ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/cali-bpf/presets)
 file(RELATIVE_PATH gate ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/cali-bpf)
 
-add_library(cali-bpf-probes OBJECT exits.c files.c functions.c image.c installed.c names.c pairs.c
-            placing.c plan.c preset.c probes.c request.c sites.c)
+add_library(cali-bpf-probes OBJECT emulators.c exits.c files.c functions.c image.c installed.c
+            names.c pairs.c placing.c plan.c preset.c probes.c request.c sites.c survey.c traits.c)
 add_dependencies(cali-bpf-probes cali-bpf-skeleton)
 target_include_directories(cali-bpf-probes PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cali-bpf-probes SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
@@ -21,7 +21,7 @@ else()
   target_link_libraries(cali-bpf-loader PRIVATE ${CALI_BPF_ZYDIS})
 endif()
 
-add_library(cali-bpf-gate MODULE gate/gate.c)
+add_library(cali-bpf-gate MODULE gate/copies.c gate/gate.c)
 target_include_directories(cali-bpf-gate PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(cali-bpf-gate PRIVATE -ffreestanding -fno-stack-protector -fno-sanitize=all)
 target_link_options(cali-bpf-gate PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined)

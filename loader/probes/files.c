@@ -1,7 +1,10 @@
 #include "loader/probes/files.h"
 
 #include "loader/machine.h"
+#include "loader/probes/emulators.h"
 #include "loader/probes/placing.h"
+#include "loader/probes/survey.h"
+#include "loader/probes/traits.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -13,7 +16,8 @@
 #define MAX_PLAIN_FILES 8192
 /* Without uprobe-multi, the kernel takes a tenth of a second to remove each. */
 #define MAX_SINGLE_PROBES 512
-#define SURVEY_LASTS_US 1000000
+/* An emulator takes longer than this from mapping a file to running its code. */
+#define EMULATOR_GRACE_US 10000
 
 typedef struct {
     uint32_t id;
@@ -22,6 +26,8 @@ typedef struct {
     CbPlan *plan;
     int fd, watch;    /* -1 once it has been written to, or if it could not be probed */
     GArray *everyone; /* its probes for all who map it, or NULL */
+    gboolean shared;  /* with some process that must not get probes */
+    guint traits;
 } File;
 
 typedef struct {
@@ -33,14 +39,17 @@ struct CbProbedFiles {
     CbKernel *kernel;
     CbScope *scope;
     CbPlanner *planner;
-    GPtrArray *all;        /* File, by id less one */
-    GHashTable *by_inode;  /* "device inode" -> File; we hold it open, so nothing else gets those */
-    GHashTable *plain;     /* the same with size and time, of files that have nothing to probe */
+    GPtrArray *all;       /* File, by id less one */
+    GHashTable *by_inode; /* "device inode" -> File; we hold it open, so nothing else gets those */
+    GHashTable
+        *plain; /* the same with size and time, of files that have nothing to probe -> CbTrait */
     GHashTable *processes; /* pid -> Process */
-    GHashTable *of_others; /* inodes that processes out of scope had mapped, at `surveyed_us` */
-    gint64 surveyed_us;
+    CbSurvey *survey;
+    GHashTable *emulated, *copiers; /* pids in scope */
+    uint64_t epoch;
+    uint64_t late; /* processes that ran without their probes for a moment */
     int changes;
-    gboolean narrow;
+    gboolean forking; /* some process in scope may fork */
 };
 
 static gboolean has_regions(const File *file)
@@ -84,7 +93,9 @@ CbProbedFiles *cb_probed_files_new(CbKernel *kernel, CbScope *scope, CbPlanner *
         .by_inode = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .plain = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
-        .of_others = g_hash_table_new(NULL, NULL),
+        .survey = cb_survey_new(scope, planner->options->all),
+        .emulated = g_hash_table_new(NULL, NULL),
+        .copiers = g_hash_table_new(NULL, NULL),
         .changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
     };
     return files;
@@ -98,7 +109,9 @@ void cb_probed_files_free(CbProbedFiles *files)
     g_ptr_array_unref(files->all);
     g_hash_table_unref(files->by_inode);
     g_hash_table_unref(files->plain);
-    g_hash_table_unref(files->of_others);
+    cb_survey_free(files->survey);
+    g_hash_table_unref(files->emulated);
+    g_hash_table_unref(files->copiers);
     cb_uprobe_remove(files->changes); /* this too waits for the kernel */
     g_free(files);
 }
@@ -117,28 +130,8 @@ static void report_errno(CbProbedFiles *files, const File *file)
 
 /* ---- Files ---- */
 
-static gboolean others_run(CbProbedFiles *files, uint64_t inode)
-{
-    if (!files->surveyed_us || g_get_monotonic_time() - files->surveyed_us > SURVEY_LASTS_US) {
-        g_autoptr(GArray) pids = cb_list_ids("/proc");
-        g_hash_table_remove_all(files->of_others);
-        for (guint i = 0; i < pids->len; i++) {
-            const pid_t pid = g_array_index(pids, pid_t, i);
-            g_autoptr(CbTarget) other =
-                cb_scope_contains(files->scope, pid) ? NULL : cb_target_open(pid);
-            for (guint m = 0; other && m < other->mappings->len; m++)
-                if (g_array_index(other->mappings, CbMapping, m).executable)
-                    g_hash_table_add(files->of_others,
-                                     (gpointer)g_array_index(other->mappings, CbMapping, m).inode);
-        }
-        files->surveyed_us = g_get_monotonic_time();
-    }
-    return g_hash_table_contains(files->of_others, (gpointer)inode);
-}
-
 static gboolean prepare(CbProbedFiles *files, File *file)
 {
-    const CbRecordOptions *options = files->planner->options;
     if (!cb_has(CB_FEATURE_UPROBE_MULTI) && file->plan->sites->len > MAX_SINGLE_PROBES) {
         cb_planner_add_problem(files->planner,
                                "cannot probe %s: it would take %u probes, and without uprobe-multi "
@@ -149,21 +142,15 @@ static gboolean prepare(CbProbedFiles *files, File *file)
     }
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file->fd);
     file->watch = inotify_add_watch(files->changes, path, IN_MODIFY);
-    const gboolean for_everyone =
-        !file->plan->twin.offset && (options->all || (has_regions(file) && !options->no_children &&
-                                                      !others_run(files, file->inode)));
-    files->narrow |= has_regions(file) && !for_everyone;
     errno = E2BIG;
-    if (file->id < CB_MAX_PROBED_FILES && cb_placing_load(files->kernel, file->plan, file->id) &&
-        (!for_everyone ||
-         (file->everyone = cb_placing_place(files->kernel, file->plan, file->id, file->fd, NULL))))
+    if (file->id < CB_MAX_PROBED_FILES && cb_placing_load(files->kernel, file->plan, file->id))
         return TRUE;
     report_errno(files, file);
     return FALSE;
 }
 
-/* NULL unless it has probes. */
-static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, CbPlacement *placement)
+/* NULL unless it has probes. Adds its traits to `traits`. */
+static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, guint *traits)
 {
     struct stat status = {0};
     const int fd = cb_mapping_open(tid, code);
@@ -176,20 +163,25 @@ static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, CbPlac
         g_strdup_printf("%s %jx %jx %lx", inode, (uintmax_t)status.st_size,
                         (uintmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     File *file = g_hash_table_lookup(files->by_inode, inode);
-    if ((file && file->fd >= 0) || g_hash_table_contains(files->plain, version)) {
+    gpointer plain = NULL;
+    if (file && file->fd < 0)
+        file = NULL;
+    if (file || g_hash_table_lookup_extended(files->plain, version, NULL, &plain)) {
         close(fd);
-        return file && file->fd >= 0 ? file : NULL;
+        *traits |= file ? file->traits : GPOINTER_TO_UINT(plain);
+        return file;
     }
 
+    const guint its_traits = cb_traits_of(fd, code->path);
     CbPlan *plan = cb_planner_plan(files->planner, fd, code->path);
+    *traits |= its_traits;
     if (plan) {
         file = g_new(File, 1);
-        *file = (File){files->all->len + 1, code->inode, g_strdup(code->path), plan, fd, -1, NULL};
+        *file = (File){files->all->len + 1, code->inode, g_strdup(code->path), plan, fd, -1,
+                       .traits = its_traits};
         g_ptr_array_add(files->all, file);
         if (prepare(files, file)) {
             g_hash_table_insert(files->by_inode, g_steal_pointer(&inode), file);
-            *placement =
-                MAX(*placement, file->everyone && has_regions(file) ? CB_JUST_PLACED : CB_IN_PLACE);
             return file;
         }
         give_up(file);
@@ -198,7 +190,7 @@ static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, CbPlac
     }
     if (g_hash_table_size(files->plain) >= MAX_PLAIN_FILES)
         g_hash_table_remove_all(files->plain);
-    g_hash_table_add(files->plain, g_steal_pointer(&version));
+    g_hash_table_insert(files->plain, g_steal_pointer(&version), GUINT_TO_POINTER(its_traits));
     return NULL;
 }
 
@@ -259,8 +251,9 @@ static CbPlacement place_in(CbProbedFiles *files, File *file, const CbTarget *ta
                                "left; record the others that run the file too",
                                file->path, target->pid);
     cb_placing_watch_forks(files->kernel);
-    GArray *placed =
-        process ? cb_placing_place(files->kernel, file->plan, file->id, file->fd, target) : NULL;
+    GArray *placed = process ? cb_placing_place(files->kernel, file->plan, file->id, file->fd,
+                                                target, files->epoch)
+                             : NULL;
     if (placed)
         g_hash_table_insert(process->placed, file, placed);
     else if (errno != ESRCH)
@@ -268,37 +261,104 @@ static CbPlacement place_in(CbProbedFiles *files, File *file, const CbTarget *ta
     return has_regions(file) ? CB_JUST_PLACED : CB_IN_PLACE;
 }
 
+static void unplace(gpointer pid, gpointer process, gpointer file)
+{
+    (void)pid;
+    g_hash_table_remove(((Process *)process)->placed, file);
+}
+
+/* Whether a process may come to run the file before we can know of it. `traits` are those of one
+ * that has it now. */
+static gboolean has_heirs(const CbProbedFiles *files, const File *file, guint traits)
+{
+    const CbRecordOptions *options = files->planner->options;
+    const gboolean gated = options->invitation && !(file->traits & CB_TRAIT_STATIC);
+    return options->all ||
+           (has_regions(file) && !options->no_children &&
+            (options->cgroup || traits & CB_TRAIT_FORKS || (files->forking && !gated)));
+}
+
+/* Gives whether it did. */
+static gboolean place_for_everyone(CbProbedFiles *files, File *file, guint traits)
+{
+    if (file->shared || file->plan->twin.offset || files->epoch >= CB_MAX_EPOCH ||
+        !has_heirs(files, file, traits))
+        return FALSE;
+    if (!cb_survey_finds(files->survey, file->inode)) {
+        file->everyone =
+            cb_placing_place(files->kernel, file->plan, file->id, file->fd, NULL, files->epoch + 1);
+        files->epoch += 2;
+    }
+    file->shared = !file->everyone;
+    if (file->everyone)
+        g_hash_table_foreach(files->processes, unplace, file);
+    return !file->shared;
+}
+
+static CbPlacement place(CbProbedFiles *files, File *file, const CbTarget *target, guint traits)
+{
+    const Process *process = process_of(files, target->pid);
+    const gboolean had_them = process && g_hash_table_contains(process->placed, file);
+    if (!file->everyone && !place_for_everyone(files, file, traits))
+        return place_in(files, file, target);
+    return had_them || !has_regions(file) ? CB_IN_PLACE : CB_JUST_PLACED;
+}
+
+static void refuse(CbProbedFiles *files, File *file, pid_t pid, const CbEmulator *emulator)
+{
+    file->shared = TRUE;
+    if (has_regions(file) && g_hash_table_add(files->emulated, GINT_TO_POINTER(pid)))
+        cb_planner_add_problem(files->planner,
+                               "cannot probe %s in process %d: it runs under %s, which would die "
+                               "of a probe; run it natively",
+                               file->path, pid, emulator->name);
+}
+
 CbPlacement cb_probed_files_meet(CbProbedFiles *files, pid_t pid, pid_t tid, const CbMapping *code)
 {
-    CbPlacement placement = CB_NOTHING_TO_PLACE;
-    File *file = find(files, tid, code, &placement);
-    if (file && !file->everyone && has_regions(file))
-        return place_in(files, file, &(CbTarget){.pid = pid, .tid = pid});
-    return MAX(placement, file ? CB_IN_PLACE : CB_NOTHING_TO_PLACE);
+    guint traits = 0;
+    File *file = find(files, tid, code, &traits);
+    CbPlacement placement = file ? CB_IN_PLACE : CB_NOTHING_TO_PLACE;
+    g_autoptr(CbTarget) target = file ? cb_target_open(pid) : NULL;
+    const CbEmulator *emulator = cb_emulator_of(target);
+    if (file && emulator)
+        refuse(files, file, pid, emulator);
+    else if (file && !file->everyone && has_regions(file))
+        placement = place(files, file, &(CbTarget){.pid = pid, .tid = pid}, traits);
+    files->forking |= (traits & CB_TRAIT_FORKS) != 0;
+    return placement;
 }
 
 /* `narrowing` is a file to place in it although it is still placed for everyone. */
 static CbPlacement visit(CbProbedFiles *files, pid_t pid, const File *narrowing)
 {
-    CbPlacement placement = CB_NOTHING_TO_PLACE;
     g_autoptr(CbTarget) target = cb_target_open(pid);
     if (!target)
-        return placement;
+        return CB_NOTHING_TO_PLACE;
+    const CbEmulator *emulator = cb_emulator_of(target);
     g_autoptr(GPtrArray) mapped = g_ptr_array_new();
     gboolean has_functions = FALSE;
+    guint traits = 0;
     for (guint i = 0; i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
-        File *file = code->executable ? find(files, target->tid, code, &placement) : NULL;
+        File *file = code->executable || (emulator && emulator->maps_as_data)
+                         ? find(files, target->tid, code, &traits)
+                         : NULL;
         if (file) {
             g_ptr_array_add(mapped, file);
             has_functions |= file->plan->functions > 0;
         }
     }
+    files->forking |= (traits & CB_TRAIT_FORKS) != 0;
+    CbPlacement placement = mapped->len ? CB_IN_PLACE : CB_NOTHING_TO_PLACE;
     for (guint i = 0; i < mapped->len; i++) {
         File *file = mapped->pdata[i];
-        const gboolean needed =
-            (!file->everyone || file == narrowing) && (has_regions(file) || has_functions);
-        const CbPlacement now = needed ? place_in(files, file, target) : CB_IN_PLACE;
+        CbPlacement now = CB_IN_PLACE;
+        if (emulator)
+            refuse(files, file, pid, emulator);
+        else if ((!file->everyone || file == narrowing) && (has_regions(file) || has_functions))
+            now =
+                file->everyone ? place_in(files, file, target) : place(files, file, target, traits);
         placement = MAX(placement, now);
     }
     return placement;
@@ -309,22 +369,97 @@ CbPlacement cb_probed_files_visit(CbProbedFiles *files, pid_t pid)
     return visit(files, pid, NULL);
 }
 
-void cb_probed_files_narrow(CbProbedFiles *files, uint32_t id)
+/* ---- Processes that must not have probes ---- */
+
+/* Recorded processes get their own probes first, while `patience_us` lasts. */
+static void narrow(CbProbedFiles *files, File *file, gint64 patience_us)
 {
-    File *file = files->all->pdata[id - 1];
-    if (!file->everyone || files->planner->options->all)
+    const gint64 began_us = g_get_monotonic_time();
+    file->shared = TRUE;
+    if (!file->everyone)
         return;
-    files->narrow = TRUE;
     cb_placing_watch_forks(files->kernel);
     g_autoptr(GArray) pids = cb_scope_members(files->scope);
-    for (guint i = 0; i < pids->len; i++)
-        visit(files, g_array_index(pids, pid_t, i), file);
+    for (guint i = 0; i < pids->len; i++) {
+        if (g_get_monotonic_time() - began_us >= patience_us)
+            g_clear_pointer(&file->everyone, g_array_unref);
+        files->late +=
+            visit(files, g_array_index(pids, pid_t, i), file) == CB_JUST_PLACED && !file->everyone;
+    }
     g_clear_pointer(&file->everyone, g_array_unref);
 }
 
-gboolean cb_probed_files_are_narrow(const CbProbedFiles *files)
+void cb_probed_files_narrow(CbProbedFiles *files, uint32_t id)
 {
-    return files->narrow;
+    if (!files->planner->options->all) /* or it is outside our PID namespace */
+        narrow(files, files->all->pdata[id - 1], G_MAXINT64);
+}
+
+void cb_probed_files_spare(CbProbedFiles *files, pid_t pid, const CbMapping *code)
+{
+    const CbEmulator *starting = cb_emulator_of_file(code->path);
+    cb_survey_note(files->survey, pid, code);
+    if (starting) /* its own have stayed through the exec */
+        g_hash_table_remove(files->processes, GINT_TO_POINTER(pid));
+    for (guint i = 0; i < files->all->len; i++) {
+        File *file = files->all->pdata[i];
+        if (starting && starting->maps_as_data) {
+            narrow(files, file, 0);
+        } else if (file->everyone && file->inode == code->inode) {
+            g_autoptr(CbTarget) target = cb_target_open(pid);
+            if (cb_emulator_of(target))
+                narrow(files, file, EMULATOR_GRACE_US);
+            else if (target && !cb_survey_is_target(files->survey, pid))
+                narrow(files, file, G_MAXINT64);
+        }
+    }
+}
+
+void cb_probed_files_spare_all(CbProbedFiles *files)
+{
+    cb_survey_forget(files->survey);
+    for (guint i = 0; i < files->all->len; i++) {
+        File *file = files->all->pdata[i];
+        if (file->everyone && cb_survey_finds(files->survey, file->inode))
+            narrow(files, file, G_MAXINT64);
+    }
+}
+
+void cb_probed_files_look_for_copies(CbProbedFiles *files, pid_t pid)
+{
+    g_autoptr(CbTarget) target = cb_target_open(pid);
+    for (guint i = 0; target && !cb_emulator_of(target) && i < files->all->len; i++) {
+        const File *file = files->all->pdata[i];
+        if (file->fd >= 0 && has_regions(file) &&
+            cb_plan_is_displaced(file->plan, target, file->inode))
+            g_hash_table_add(files->copiers, GINT_TO_POINTER(pid));
+    }
+}
+
+gboolean cb_probed_files_have_refused(const CbProbedFiles *files, pid_t pid)
+{
+    return g_hash_table_contains(files->emulated, GINT_TO_POINTER(pid));
+}
+
+void cb_probed_files_note_fork(CbProbedFiles *files, pid_t parent, gboolean shares_memory)
+{
+    const Process *process = g_hash_table_lookup(files->processes, GINT_TO_POINTER(parent));
+    g_autoptr(GList) placed = process ? g_hash_table_get_keys(process->placed) : NULL;
+    gboolean late = FALSE;
+    for (const GList *at = placed; at; at = at->next) {
+        const File *file = at->data;
+        late |= !file->everyone &&
+                (shares_memory ? file->plan->functions && file->traits & CB_TRAIT_RUNS_AFTER_VFORK
+                               : has_regions(file));
+    }
+    files->late += late != FALSE;
+}
+
+void cb_probed_files_count_losses(const CbProbedFiles *files, CbHealth *health)
+{
+    health->losses[CB_LOSS_UNPROBED] += files->late;
+    health->losses[CB_LOSS_EMULATED] += g_hash_table_size(files->emulated);
+    health->losses[CB_LOSS_COPIED_CODE] += g_hash_table_size(files->copiers);
 }
 
 gboolean cb_probed_files_any(const CbProbedFiles *files)
@@ -342,12 +477,6 @@ gboolean cb_probed_files_any(const CbProbedFiles *files)
 int cb_probed_files_changes_fd(const CbProbedFiles *files)
 {
     return files->changes;
-}
-
-static void unplace(gpointer pid, gpointer process, gpointer file)
-{
-    (void)pid;
-    g_hash_table_remove(((Process *)process)->placed, file);
 }
 
 /* The kernel would put our breakpoints into the new contents, at offsets that meant the old. */

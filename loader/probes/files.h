@@ -1,9 +1,10 @@
 /*
  * The files that have probes of --func and --usdt, and the processes that those are placed in.
  *
- * Only a probe that is placed for everyone who maps the file hears a new process from its start.
- * But it slows them all. So a file is probed for everyone while nobody else runs it, and otherwise
- * in each recorded process alone.
+ * Only a probe that is placed for everyone who maps the file hears a forked child from its start.
+ * But it slows all the others, and kills one under an emulator (emulators.h). So each recorded
+ * process is probed alone, unless children may come and nobody else has the file; and as soon as
+ * somebody maps it, it goes back to that.
  */
 #pragma once
 
@@ -29,8 +30,18 @@ CbPlacement cb_probed_files_visit(CbProbedFiles *files, pid_t pid);
 
 /* Somebody who is not recorded has met a probe of this file. */
 void cb_probed_files_narrow(CbProbedFiles *files, uint32_t id);
-/* Whether a new process lacks some probes that begin regions until it is visited. */
-gboolean cb_probed_files_are_narrow(const CbProbedFiles *files);
+/* Any process on the machine has mapped this. Takes probes away if it must not have them. */
+void cb_probed_files_spare(CbProbedFiles *files, pid_t pid, const CbMapping *code);
+/* The same, if such news was lost. */
+void cb_probed_files_spare_all(CbProbedFiles *files);
+
+gboolean cb_probed_files_have_refused(const CbProbedFiles *files, pid_t pid); /* an emulator */
+
+/* Counts the process if it runs a copy of probed code (gate/copies.h), where no probe can fire. */
+void cb_probed_files_look_for_copies(CbProbedFiles *files, pid_t pid);
+/* Counts the child as late, if it lacks probes of its parent that could have fired. */
+void cb_probed_files_note_fork(CbProbedFiles *files, pid_t parent, gboolean shares_memory);
+void cb_probed_files_count_losses(const CbProbedFiles *files, CbHealth *health);
 
 /* Whether any file has regions that can be probed. */
 gboolean cb_probed_files_any(const CbProbedFiles *files);

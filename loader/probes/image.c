@@ -21,7 +21,7 @@ struct CbImage {
     GArray *segments; /* GElf_Phdr, of type PT_LOAD */
     GArray *stubs;    /* CbExtent */
     uint64_t entry, init;
-    gboolean is_program, is_go;
+    gboolean is_program, is_static, is_go;
     GElf_Phdr unread_index; /* .eh_frame_hdr */
 
     /* Read when first needed. */
@@ -87,6 +87,7 @@ static void read_segments(CbImage *image, const GElf_Ehdr *header)
     }
     image->is_program =
         header->e_type == ET_EXEC || is_movable_program(image, &dynamic, interpreted);
+    image->is_static = image->is_program && !interpreted;
 }
 
 static void read_sections(CbImage *image)
@@ -152,6 +153,11 @@ void cb_image_free(CbImage *image)
 gboolean cb_image_is_program(const CbImage *image)
 {
     return image->is_program;
+}
+
+gboolean cb_image_is_static(const CbImage *image)
+{
+    return image->is_static;
 }
 
 gboolean cb_image_is_go(const CbImage *image)
@@ -295,6 +301,23 @@ const CbFunctionSymbol *cb_image_function(CbImage *image, const char *name)
 {
     cb_image_functions(image);
     return g_hash_table_lookup(image->by_name, name);
+}
+
+gboolean cb_image_imports(const CbImage *image, const char *const *names)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, &header);) {
+        Elf_Data *data = header.sh_type == SHT_DYNSYM ? elf_getdata(at, NULL) : NULL;
+        GElf_Sym symbol;
+        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+            const char *name = elf_strptr(image->elf, header.sh_link, symbol.st_name);
+            if (name && symbol.st_shndx == SHN_UNDEF && g_strv_contains(names, name))
+                return TRUE;
+        }
+        if (data)
+            break;
+    }
+    return FALSE;
 }
 
 uint64_t cb_image_variable(CbImage *image, const char *name)

@@ -29,6 +29,7 @@ void cb_image_free(CbImage *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbImage, cb_image_free)
 
 gboolean cb_image_is_program(const CbImage *image);
+gboolean cb_image_is_static(const CbImage *image); /* a program with no dynamic loader */
 gboolean cb_image_is_go(const CbImage *image);
 uint64_t cb_image_entry(const CbImage *image);
 /* Code that runs once, when the file is loaded; 0 if there is none. */
@@ -38,6 +39,8 @@ uint64_t cb_image_start_up(const CbImage *image);
 const GArray *cb_image_functions(CbImage *image);
 /* NULL if there is none. */
 const CbFunctionSymbol *cb_image_function(CbImage *image, const char *name);
+/* Whether it takes one of these from another file. The list ends in NULL. */
+gboolean cb_image_imports(const CbImage *image, const char *const *names);
 /* Of a variable; 0 if there is none, or several. */
 uint64_t cb_image_variable(CbImage *image, const char *name);
 

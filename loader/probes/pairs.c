@@ -220,6 +220,17 @@ static gboolean enable(const Search *search, GError **error)
     return cb_fail(error, "there is no place for a probe that enables %s", point.probe->name);
 }
 
+static void note_slowed_code(const Search *search, const Point *point)
+{
+    const char *name = search->pair->slows;
+    const CbFunctionSymbol *slowed = name ? cb_image_function(search->sites->image, name) : NULL;
+    struct cb_site *site = &cb_site_at(search->sites, point->at.address)->site;
+    if (slowed) {
+        site->slowed_distance = (int64_t)(slowed->extent.start - point->at.address);
+        site->slowed_bytes = slowed->extent.end - slowed->extent.start;
+    }
+}
+
 static gboolean has_room(const CbSitePlan *sites, const GArray *points, GError **error)
 {
     for (guint i = 0; i < points->len; i++) {
@@ -261,6 +272,7 @@ static gboolean plan_pair(const Search *search, GError **error)
         if (i < begins && pair->never_nests)
             add_action(search->sites, point, &end_all);
         add_action(search->sites, point, &point->action);
+        note_slowed_code(search, point);
     }
     return TRUE;
 }

@@ -4,6 +4,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -36,22 +37,34 @@ uint32_t cb_placing_untold_forks(const CbKernel *kernel)
     return kernel->skeleton->bss->untold_forks;
 }
 
+void cb_placing_count_losses(const CbKernel *kernel, CbHealth *health)
+{
+    health->losses[CB_LOSS_PROBE_HITS] += kernel->skeleton->bss->lost_hits;
+    health->losses[CB_LOSS_PROBE_ARGUMENTS] += kernel->skeleton->bss->unread_arguments;
+}
+
 /* ---- What a trap costs ---- */
 
-/* The least, so that taking it out never takes any of the program's time. */
+static int compare_times(const void *one, const void *other)
+{
+    const int64_t a = *(const int64_t *)one, b = *(const int64_t *)other;
+    return (a > b) - (a < b);
+}
+
+/* The median: the least would leave part of nearly every trap in the regions. */
 static uint64_t dummy_call_ns(void)
 {
-    int64_t least_ns = INT64_MAX;
+    int64_t rounds_ns[COST_ROUNDS];
     for (int round = 0; round < COST_ROUNDS; round++) {
         struct timespec start, end;
         clock_gettime(CLOCK_MONOTONIC, &start);
         for (int i = 0; i < COST_CALLS; i++)
             cb_probe_dummy();
         clock_gettime(CLOCK_MONOTONIC, &end);
-        least_ns =
-            MIN(least_ns, (end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec);
+        rounds_ns[round] = (end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec;
     }
-    return (uint64_t)least_ns / COST_CALLS;
+    qsort(rounds_ns, COST_ROUNDS, sizeof *rounds_ns, compare_times);
+    return (uint64_t)rounds_ns[COST_ROUNDS / 2] / COST_CALLS;
 }
 
 static int probe_ourselves(const CbKernel *kernel, const CbTarget *self, const char *instruction)
@@ -116,7 +129,7 @@ static void remove_probe(gpointer fd)
 }
 
 GArray *cb_placing_place(CbKernel *kernel, const CbPlan *plan, uint32_t file, int fd,
-                         const CbTarget *only)
+                         const CbTarget *only, uint64_t epoch)
 {
     const int program = bpf_program__fd(kernel->skeleton->progs.on_probe);
     g_autofree uint64_t *offsets = g_new(uint64_t, plan->sites->len);
@@ -127,7 +140,7 @@ GArray *cb_placing_place(CbKernel *kernel, const CbPlan *plan, uint32_t file, in
         const CbSite *site = plan->sites->pdata[i];
         offsets[count] = site->offset;
         semaphores[count] = site->semaphore_offset;
-        cookies[count] = CB_SITE_KEY(file, site->offset) | (only ? 0 : CB_FOR_EVERYONE);
+        cookies[count] = CB_SITE_KEY(file, site->offset) | epoch << CB_EPOCH_SHIFT;
         count += site->probed;
     }
 

@@ -16,12 +16,14 @@ gboolean cb_placing_start(CbKernel *kernel);
 void cb_placing_watch_forks(CbKernel *kernel);
 uint32_t cb_placing_untold_forks(const CbKernel *kernel);
 
+void cb_placing_count_losses(const CbKernel *kernel, CbHealth *health);
+
 /* FALSE, with errno, if the kernel's table is full. */
 gboolean cb_placing_load(CbKernel *kernel, const CbPlan *plan, uint32_t file);
 
 /* In one process, or with NULL in all that map the file. Gives descriptors, as int, and the probes
- * go when the array does. NULL, with errno, if it failed. */
+ * go when the array does. NULL, with errno, if it failed. probe_sites.h explains the epoch. */
 GArray *cb_placing_place(CbKernel *kernel, const CbPlan *plan, uint32_t file, int fd,
-                         const CbTarget *only);
+                         const CbTarget *only, uint64_t epoch);
 
 uint64_t cb_placing_cut_short(const CbKernel *kernel, const CbSite *site, uint32_t file);

@@ -134,3 +134,26 @@ void cb_plan_free(CbPlan *plan)
         g_ptr_array_unref(plan->sites);
     g_free(plan);
 }
+
+gboolean cb_plan_is_displaced(const CbPlan *plan, const CbTarget *target, uint64_t inode)
+{
+    g_autoptr(GPtrArray) code = g_ptr_array_new();
+    gboolean loaded = FALSE;
+    for (guint i = 0; i < target->mappings->len; i++) {
+        CbMapping *part = &g_array_index(target->mappings, CbMapping, i);
+        loaded |= part->inode == inode && part->offset && part->writable;
+        if (part->inode == inode && part->executable)
+            g_ptr_array_add(code, part);
+    }
+    for (guint s = 0; loaded && s < plan->sites->len; s++) {
+        const CbSite *site = plan->sites->pdata[s];
+        gboolean mapped = FALSE;
+        for (guint i = 0; i < code->len; i++) {
+            const CbMapping *part = code->pdata[i];
+            mapped |= site->offset - part->offset < part->end - part->start;
+        }
+        if (!mapped)
+            return TRUE;
+    }
+    return FALSE;
+}

@@ -4,6 +4,7 @@
 #include "loader/options.h"
 #include "loader/probes/request.h"
 #include "loader/probes/sites.h"
+#include "loader/target.h"
 
 /* Lasts for a recording, and remembers what has been found in any file. */
 typedef struct CbPlanner CbPlanner;
@@ -25,6 +26,9 @@ typedef struct {
 CbPlan *cb_planner_plan(CbPlanner *planner, int fd, const char *path);
 void cb_plan_free(CbPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbPlan, cb_plan_free)
+
+/* Whether the process has loaded the file, but has something else in the place of a site. */
+gboolean cb_plan_is_displaced(const CbPlan *plan, const CbTarget *target, uint64_t inode);
 
 /* Sentences about what was asked for and found, but is not probed. */
 const GPtrArray *cb_planner_problems(const CbPlanner *planner);

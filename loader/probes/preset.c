@@ -43,6 +43,8 @@ static gboolean set(CbPair *pair, const char *key, const char *value, GError **e
         pair->provider = g_strdup(value);
     } else if (g_str_equal(key, "enable")) {
         pair->enable = g_strdup(value);
+    } else if (g_str_equal(key, "slows")) {
+        pair->slows = g_strdup(value);
     } else if (g_str_equal(key, "name")) {
         return cb_pair_set_name(pair, value, error);
     } else if (g_str_equal(key, "match")) {
@@ -56,7 +58,7 @@ static gboolean set(CbPair *pair, const char *key, const char *value, GError **e
     } else {
         return cb_fail_usage(error,
                              "there is no key '%s'; the keys are provider, begin, end, abort, "
-                             "enable, name, match, kind and nests",
+                             "enable, slows, name, match, kind and nests",
                              key);
     }
     return TRUE;

@@ -81,6 +81,7 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
 {
     CbProbes *probes = data;
     (void)ktime_ns;
+    cb_probed_files_spare(probes->files, pid, code);
     if (!cb_scope_contains(probes->scope, pid))
         return;
     const CbPlacement placement =
@@ -99,11 +100,21 @@ static gboolean on_guest(pid_t pid, void *data)
         return FALSE;
     g_hash_table_remove(probes->too_early, GINT_TO_POINTER(pid));
     visit(probes, pid);
+    cb_probed_files_look_for_copies(probes->files, pid);
+    if (cb_probed_files_have_refused(probes->files, pid)) /* it may have had probes until now */
+        cb_uprobe_wait_for_removals();
     if (g_hash_table_contains(probes->too_early, GINT_TO_POINTER(pid)))
         note_placement(probes, pid, CB_JUST_PLACED);
     else
         g_hash_table_remove(probes->maybe_late, GINT_TO_POINTER(pid));
     return TRUE;
+}
+
+static void take_fork(CbProbes *probes, const struct cb_event *event)
+{
+    cb_probed_files_note_fork(probes->files, (pid_t)event->process,
+                              event->address >= CB_SHARES_MEMORY);
+    g_hash_table_add(probes->forked, (gpointer)(event->address % CB_SHARES_MEMORY));
 }
 
 gboolean cb_probes_take(CbProbes *probes, const struct cb_event *event)
@@ -113,7 +124,7 @@ gboolean cb_probes_take(CbProbes *probes, const struct cb_event *event)
     if (event->type == CB_EVENT_NAME_TEXT || event->type == CB_EVENT_NAME_NUMBER)
         cb_probe_names_take(probes->names, event);
     else if (event->type == CB_EVENT_FORK)
-        g_hash_table_add(probes->forked, (gpointer)event->address);
+        take_fork(probes, event);
     else if (event->type == CB_EVENT_BYSTANDER)
         g_hash_table_add(probes->to_narrow, (gpointer)event->address);
     else
@@ -128,14 +139,17 @@ static gboolean narrow(gpointer id, gpointer unused, gpointer probes)
     return TRUE;
 }
 
+/* take_fork has counted what it missed of its parent's probes. */
 static gboolean visit_child(gpointer pid, gpointer unused, gpointer data)
 {
     CbProbes *probes = data;
+    CbBirth birth;
     (void)unused;
+    const gboolean is_new_program =
+        cb_birth_of(GPOINTER_TO_INT(pid), &birth) && birth.has_called_exec;
     const CbPlacement placement = visit(probes, GPOINTER_TO_INT(pid));
-    /* With nothing to place, it has ended or called exec already. */
-    probes->late += placement == CB_JUST_PLACED ||
-                    (placement == CB_NOTHING_TO_PLACE && cb_probed_files_are_narrow(probes->files));
+    if (is_new_program)
+        note_placement(probes, GPOINTER_TO_INT(pid), placement);
     return TRUE;
 }
 
@@ -158,8 +172,12 @@ static guint visit_all(CbProbes *probes)
 {
     g_autoptr(GArray) pids = cb_scope_members(probes->scope);
     guint placed = 0;
-    for (guint i = 0; i < pids->len; i++)
-        placed += visit(probes, g_array_index(pids, pid_t, i)) == CB_JUST_PLACED;
+    for (guint i = 0; i < pids->len; i++) {
+        const CbPlacement placement = visit(probes, g_array_index(pids, pid_t, i));
+        placed += placement == CB_JUST_PLACED;
+        if (placement != CB_NOTHING_TO_PLACE)
+            cb_probed_files_look_for_copies(probes->files, g_array_index(pids, pid_t, i));
+    }
     return placed;
 }
 
@@ -169,7 +187,10 @@ void cb_probes_respond(CbProbes *probes)
         return;
     probes->must_scan |= cb_probed_files_drop_changed(probes->files);
     g_hash_table_foreach_remove(probes->forked, visit_child, probes);
-    probes->must_scan |= cb_watch_receive(probes->watch) > 0;
+    if (cb_watch_receive(probes->watch) > 0) {
+        probes->must_scan = TRUE;
+        cb_probed_files_spare_all(probes->files);
+    }
     cb_invitation_answer(probes->gate, on_guest, probes);
     g_hash_table_foreach_remove(probes->mapping, visit_mapper, probes);
     g_hash_table_foreach_remove(probes->too_early, visit_again, probes);
@@ -315,15 +336,15 @@ void cb_probes_account(const CbProbes *probes, CbProfile *profile)
     for (char **miss = misses; *miss; miss++)
         note(profile, "%s.", *miss);
 
-    const uint64_t late = probes->late + g_hash_table_size(probes->maybe_late);
-    g_autofree char *processes = cb_format_count_of(late, "process", "processes");
-    if (late)
-        note(profile,
-             "%s ran for a moment without the probes of --func or --usdt, so calls may be missing. "
-             "That happens after a fork, if a probed file is shared with processes that are not "
-             "recorded, and when a new file is loaded, unless under `cali-bpf run`. With "
-             "semaphores that lld or mold has linked it can happen in any of these cases.",
-             processes);
+    const GPtrArray *pairs = probes->options->probes->pairs;
+    for (guint i = 0; i < pairs->len; i++) /* so --exclude cannot spare one name its traps */
+        if (((const CbPair *)pairs->pdata[i])->n_parts)
+            cb_profile_set_text(profile, "probe_names", "arguments");
+
+    CbHealth *health = cb_profile_health(profile);
+    health->losses[CB_LOSS_UNPROBED] += probes->late + g_hash_table_size(probes->maybe_late);
+    cb_probed_files_count_losses(probes->files, health);
+    cb_placing_count_losses(probes->kernel, health);
 
     const char *function = NULL;
     const uint64_t cut = cb_probed_files_cut_short(probes->files, &function);

@@ -23,6 +23,7 @@ static void free_pair(gpointer data)
     g_free(pair->title);
     g_free(pair->provider);
     g_free(pair->enable);
+    g_free(pair->slows);
     g_strfreev(pair->begins);
     g_strfreev(pair->ends);
     g_strfreev(pair->aborts);

@@ -23,6 +23,7 @@ typedef struct {
     char **begins, **ends; /* any of these begins it, or ends the innermost */
     char **aborts;         /* any of these ends all that are open; may be NULL */
     char *enable;          /* a probe whose semaphore must be up for these to fire; or NULL */
+    char *slows;           /* a function that takes a slower path meanwhile; or NULL */
     int match;             /* the argument that must be the same at begin and end */
     gboolean never_nests;  /* so one that is open at a begin has missed its end */
     enum cali_abi_kind kind;

@@ -27,6 +27,7 @@ struct CbSampler {
     CbKernel *kernel;
     const CbSampling *sampling;
     gboolean with_probes; /* the traps of marks are left out in the kernel already */
+    gboolean steady;
     CbTrigger *trigger;
     CbImages *images;
     CbSpaces *spaces;
@@ -141,8 +142,8 @@ CbSampler *cb_sampler_new(CbKernel *kernel, const CbScope *scope, CbHarvest *har
                           const CbRecordOptions *options, GError **error)
 {
     CbSampler *sampler = g_new(CbSampler, 1);
-    *sampler =
-        (CbSampler){kernel, .sampling = &options->sampling, .with_probes = options->probes != NULL};
+    *sampler = (CbSampler){kernel, .sampling = &options->sampling,
+                           .with_probes = options->probes != NULL, .steady = options->steady};
     if (!start(sampler, scope, options->max_paths, error)) {
         cb_sampler_free(sampler);
         return NULL;
@@ -171,6 +172,12 @@ void cb_sampler_start(CbSampler *sampler)
         cb_trigger_sleepers(sampler->trigger, on_sleeper, sampler);
 }
 
+void cb_sampler_reopen(CbSampler *sampler, uint32_t cpu)
+{
+    if (sampler)
+        cb_trigger_reopen(sampler->trigger, cpu);
+}
+
 int cb_sampler_fd(const CbSampler *sampler)
 {
     return sampler && sampler->waiting.length < MAX_WAITING ? ring_buffer__epoll_fd(sampler->ring)
@@ -191,6 +198,10 @@ void cb_sampler_finish(CbSampler *sampler)
 
 void cb_sampler_describe(CbSampler *sampler, CbProfile *profile)
 {
-    if (sampler)
-        cb_trigger_describe(sampler->trigger, profile);
+    if (!sampler)
+        return;
+    cb_trigger_describe(sampler->trigger, profile);
+    /* A checkpoint may be all that is left of a recording. A later look at a live one has them. */
+    if (!sampler->steady)
+        cb_profile_health(profile)->losses[CB_LOSS_SAMPLES_PENDING] += sampler->waiting.length;
 }

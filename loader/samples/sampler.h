@@ -16,6 +16,8 @@ typedef struct CbSampler CbSampler;
 CbSampler *cb_sampler_new(CbKernel *kernel, const CbScope *scope, CbHarvest *harvest,
                           const CbRecordOptions *options, GError **error);
 void cb_sampler_free(CbSampler *sampler);
+/* On a CPU that has come online. */
+void cb_sampler_reopen(CbSampler *sampler, uint32_t cpu);
 
 /* Once the threads that were there have been adopted. */
 void cb_sampler_start(CbSampler *sampler);

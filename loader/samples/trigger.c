@@ -121,6 +121,12 @@ void cb_trigger_free(CbTrigger *trigger)
     g_free(trigger);
 }
 
+void cb_trigger_reopen(CbTrigger *trigger, uint32_t cpu)
+{
+    if (trigger->events)
+        cb_overflows_reopen(trigger->events, cpu);
+}
+
 const char *cb_trigger_event(const CbTrigger *trigger)
 {
     return trigger->event.name;

@@ -13,6 +13,7 @@ void cb_trigger_configure(const CbSampling *sampling, struct record_bpf *bpf);
 /* Fails if the machine lacks the event, or does not allow the rate. */
 CbTrigger *cb_trigger_new(CbKernel *kernel, const CbSampling *sampling, GError **error);
 void cb_trigger_free(CbTrigger *trigger);
+void cb_trigger_reopen(CbTrigger *trigger, uint32_t cpu);
 
 const char *cb_trigger_event(const CbTrigger *trigger);
 int cb_trigger_ring(const CbTrigger *trigger); /* the descriptor of the map that samples come by */

@@ -1,5 +1,5 @@
 cali_bpf_test(overflows unit SOURCES test_overflows.c LIBRARIES cali-bpf-loader PkgConfig::LIBBPF)
-foreach(mocked cb_perf_event_open g_file_get_contents sysconf bpf_link__destroy
+foreach(mocked cb_perf_event_open g_file_get_contents bpf_link__destroy
         bpf_program__attach_perf_event_opts)
   target_link_options(test-overflows PRIVATE -Wl,--wrap=${mocked})
 endforeach()

@@ -24,7 +24,6 @@
 static struct {
     int refusals[CPUS]; /* an errno, or 0 */
     int fds[CPUS];
-    long n_online;
     gboolean refuses_programs;
     uint64_t cookie;
 } machine;
@@ -48,13 +47,6 @@ MOCK(gboolean, g_file_get_contents, const char *path, char **text, gsize *size G
     return TRUE;
 }
 
-long real_sysconf(int name) __asm__("__real_sysconf");
-
-MOCK(long, sysconf, int name)
-{
-    return name == _SC_NPROCESSORS_ONLN ? machine.n_online : real_sysconf(name);
-}
-
 /* As in libbpf, the descriptor becomes the link's only if there is one. */
 MOCK(void *, bpf_program__attach_perf_event_opts, const void *program G_GNUC_UNUSED, int fd,
      const struct bpf_perf_event_opts *options)
@@ -71,7 +63,7 @@ MOCK(int, bpf_link__destroy, void *link)
 
 static int set_up(void **state G_GNUC_UNUSED)
 {
-    machine = (__typeof__(machine)){.refusals = {[2] = ENODEV, [3] = ENODEV}, .n_online = 4};
+    machine = (__typeof__(machine)){.refusals = {[2] = ENODEV, [3] = ENODEV}};
     return 0;
 }
 
@@ -98,6 +90,7 @@ static void assert_note(const CbOverflows *overflows, const char *start)
     cb_overflows_describe(overflows, profile);
     const GPtrArray *notes = cb_profile_contents(profile)->notes;
     assert_int_equal(notes->len, start != NULL);
+    assert_int_equal(cb_profile_health(profile)->losses[CB_LOSS_PERF_EVENTS] > 0, start != NULL);
     assert_true(!start || g_str_has_prefix(notes->pdata[0], start));
 }
 
@@ -110,8 +103,11 @@ DEFINE_TEST(every_online_cpu_has_it)
         assert_int_equal(cb_overflows_fd(overflows, cpu) >= 0, cpu != 2 && cpu != 3);
     assert_int_equal(machine.cookie, 3);
     assert_note(overflows, NULL);
-    machine.n_online++;
-    assert_note(overflows, "CPUs came online");
+    assert_false(cb_overflows_reopen(overflows, 2));
+    machine.refusals[2] = 0;
+    assert_true(cb_overflows_reopen(overflows, 2));
+    assert_int_equal(cb_overflows_fd(overflows, 2), machine.fds[2]);
+    assert_note(overflows, NULL);
     cb_overflows_free(overflows);
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <stdexcept>
+#include <unistd.h>
 
 #define REAL __attribute__((noinline))
 
@@ -76,11 +77,20 @@ REAL void solve()
     CALI_CXX_MARK_LOOP_END(steps);
 }
 
+/* Long enough to be timed. */
+REAL void rest()
+{
+    usleep(5000);
+    CALI_CXX_MARK_SCOPE("nap");
+    usleep(5000);
+}
+
 } // namespace app
 
 int main()
 {
     app::solve();
+    app::rest();
     for (int i = 0; i < 3; i++) {
         app::catcher();
         app::start_timer();

@@ -55,8 +55,9 @@ DEFINE_TEST(among_marks_and_exceptions)
         query_number("count()", "event.begin#region=\"app::thrower()\", region=scope, region=main"),
         3);
     EXPECT_EQUAL(query_number("count()", "event.end#region=timer"), 3);
-    EXPECT_EQUAL(query_number("sum(time.inclusive.duration.ns)", "event.end#region=main"),
-                 number(region(profile, "main"), "inclusive_ns"));
+    EXPECT_EQUAL(
+        query_number("sum(time.inclusive.duration.ns)", "event.end#region=\"app::rest()\""),
+        number(region(profile, "main/app::rest()"), "inclusive_ns"));
 }
 
 DEFINE_TEST(children_and_libraries_from_their_start)

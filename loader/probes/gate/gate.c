@@ -6,6 +6,7 @@
  */
 #include "loader/probes/gate/gate.h"
 
+#include "loader/probes/gate/copies.h"
 #include "usdt/arch.h"
 
 #include <cali-bpf/abi.h>
@@ -97,6 +98,19 @@ static void wait_for_recorder(long fd)
         address_size = 0;
 }
 
+/* Gives whether it records us. */
+static bool visit_recorder(void)
+{
+    if (!address_size || !may_open_socket())
+        return false;
+    const long fd = arch_own_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, 0, 0);
+    if (fd < 0)
+        return false;
+    wait_for_recorder(fd);
+    arch_own_call(SYS_close, fd, 0, 0, 0, 0);
+    return address_size != 0;
+}
+
 unsigned la_version(unsigned version)
 {
     return version < LAV_CURRENT ? version : LAV_CURRENT;
@@ -106,14 +120,8 @@ unsigned la_version(unsigned version)
 void la_activity(uintptr_t *cookie, unsigned flag)
 {
     static bool adding;
-    (void)cookie;
     const bool added = adding && flag == LA_ACT_CONSISTENT;
     adding = flag == LA_ACT_ADD;
-    if (!added || !address_size || !may_open_socket())
-        return;
-    const long fd = arch_own_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, 0, 0);
-    if (fd >= 0) {
-        wait_for_recorder(fd);
-        arch_own_call(SYS_close, fd, 0, 0, 0, 0);
-    }
+    if (added && visit_recorder())
+        guard_copies((const struct link_map *)*cookie, visit_recorder);
 }
