@@ -177,7 +177,7 @@ INLINE void ask_for_names(struct cb_process *process)
 SUBPROGRAM uint64_t send_name(uint32_t process_index, uint64_t address)
 {
     struct cb_process *process = process_at(process_index);
-    uint16_t length; /* field by field: this frame is on top of the deepest stacks */
+    uint16_t length; /* little is kept here: this frame is on top of the deepest stacks */
     uint64_t key, attribute;
     uint64_t *sent = process ? memo_for(process, address, &key) : NULL;
     if (!process || !sent || *sent == key ||
@@ -187,8 +187,11 @@ SUBPROGRAM uint64_t send_name(uint32_t process_index, uint64_t address)
     const struct cb_event event = {CB_EVENT_NAME, sizeof(struct cali_abi_name) + length,
                                    process_index, process->serial, address};
     const int result = offer_text(&event, address);
-    if (result > 0)
+    barrier_var(address);
+    if (result > 0 && (sent = memo_for(process, address, &key)))
         *sent = key;
+    if (!TRACING && bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > CB_TEXT_BYTES / 4)
+        ask_for_room(); /* the reader is busy, and another thread can empty the buffer */
     if (result == NO_ROOM) {
         __sync_fetch_and_add(&process->names_dropped, 1);
         ask_for_names(process);

@@ -26,13 +26,11 @@ INLINE int lacks_room(uint32_t process_index)
 #pragma GCC unroll 8
     for (int id = 0; id < CB_POOLS; id++)
         lacks |= pool_is_low(&control.pools[id], 0);
-    if (lacks) {
+    lacks |= bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) + CB_TEXT_BYTES / 2 >
+             bpf_ringbuf_query(&events, BPF_RB_RING_SIZE);
+    if (lacks)
         ask_for_room();
-        return 1;
-    }
-    return (process && process->names_answered != process->names_asked) ||
-           bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) + CB_TEXT_BYTES / 2 >
-               bpf_ringbuf_query(&events, BPF_RB_RING_SIZE);
+    return lacks || (process && process->names_answered != process->names_asked);
 }
 
 static long wait_step(uint32_t step, void *context)

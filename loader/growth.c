@@ -21,6 +21,7 @@
 /* The kernel makes whoever adds a chunk wait for an RCU grace period, so several are added at once.
  */
 #define JOBS_AT_ONCE 16
+#define PAUSE_US 200
 #define STACK_BYTES 262144
 #define URGENT_NICENESS (-20)
 
@@ -55,6 +56,9 @@ struct CbGrowth {
     Job jobs[JOBS_AT_ONCE];
     guint n_jobs;
     struct ring_buffer *requests;
+    GMutex helping;
+    void (*help)(void *data);
+    void *help_data;
     int stop_fd;
     pthread_t thread;
     int failure; /* an errno */
@@ -150,6 +154,7 @@ static void finish_jobs(CbGrowth *growth)
     for (Job *job = growth->jobs; job < growth->jobs + growth->n_jobs; job++) {
         if (job->thread)
             pthread_join(job->thread, NULL);
+        __atomic_add_fetch(&growth->kernel->control->loader_progress, 1, __ATOMIC_SEQ_CST);
         if (job->failure)
             __atomic_store_n(&growth->failure, job->failure, __ATOMIC_RELAXED);
         else if (job->chunk == job->table->chunks)
@@ -214,7 +219,6 @@ static void publish_chunks(CbGrowth *growth)
             pool->limit = pool->size;
         }
     }
-    __atomic_add_fetch(&control->loader_progress, 1, __ATOMIC_SEQ_CST);
 }
 
 /* The loader's own fold calls this too, as it adopts and finishes threads. */
@@ -255,9 +259,22 @@ static gpointer serve(gpointer data)
     while (poll(waits, G_N_ELEMENTS(waits), -1) < 0 || !waits[0].revents) {
         ring_buffer__consume(growth->requests);
         __atomic_store_n(&growth->kernel->control->wants_room, 0, __ATOMIC_SEQ_CST);
+        g_mutex_lock(&growth->helping);
+        if (growth->help)
+            growth->help(growth->help_data);
+        g_mutex_unlock(&growth->helping);
         grow(growth->kernel);
+        g_usleep(PAUSE_US); /* those who wait ask again at once */
     }
     return NULL;
+}
+
+void cb_growth_set_helper(CbGrowth *growth, void (*help)(void *data), void *data)
+{
+    g_mutex_lock(&growth->helping);
+    growth->help = help;
+    growth->help_data = data;
+    g_mutex_unlock(&growth->helping);
 }
 
 static size_t reserved_bytes(const Table *table, const struct bpf_map *map)
