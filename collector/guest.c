@@ -2,6 +2,7 @@
 
 #include "collector/call.h"
 #include "collector/cost.h"
+#include "collector/launch.h"
 #include "collector/life.h"
 #include "collector/program.h"
 #include "collector/threads.h"
@@ -9,10 +10,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 /* A fold that a fork has interrupted goes on with the one that it began with. */
 static CbArena arenas[2], *arena = arenas;
+
+static struct sockaddr_un invitation = {.sun_family = AF_UNIX};
+static gboolean had_seccomp;
 
 static gboolean map_tables(const char *way, GError **error)
 {
@@ -52,8 +60,25 @@ void cb_guest_join(const char *way)
                program_invocation_short_name, error->message);
         return;
     }
+    g_strlcpy(invitation.sun_path + 1, way,
+              MIN(strcspn(way, "/") + 1, sizeof invitation.sun_path - 1));
+    had_seccomp = prctl(PR_GET_SECCOMP) > 0;
     cb_calibrate_marks(arena);
     enter();
+}
+
+/* A connection leaves `run` a handle by which to learn how we end, however soon that is. Nothing is
+ * waited for. A filter that the program has added may punish a socket with death. */
+static void leave_handle(void)
+{
+    if (had_seccomp ? !cb_launch_allows_thread() : prctl(PR_GET_SECCOMP) > 0)
+        return;
+    const long fd = syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    syscall(SYS_connect, fd, &invitation,
+            offsetof(struct sockaddr_un, sun_path) + 1 + strlen(invitation.sun_path + 1));
+    syscall(SYS_close, fd);
 }
 
 void cb_guest_join_again(gboolean in_fold)
@@ -67,6 +92,7 @@ void cb_guest_join_again(gboolean in_fold)
     }
     if (!arena->header)
         return;
+    leave_handle();
     enter();
     cb_threads_note_fork();
 }

@@ -59,13 +59,16 @@ void cb_program_init(void)
         memcpy(command, arguments, command_length = MIN(size, sizeof command));
 }
 
-/* A child may be in a new one. Without /proc, it is taken to be in its parent's. */
-static uint32_t pid_namespace(void)
+/* A child may be in a new one, but not if it sees its parent by that one's own number. Without
+ * /proc, it is taken to be in the same. */
+static uint32_t pid_namespace(pid_t parent)
 {
     static uint32_t inode = 1;
+    static pid_t asker = -1;
     struct stat status;
-    if (stat("/proc/self/ns/pid", &status) == 0)
+    if (parent != asker && stat("/proc/self/ns/pid", &status) == 0)
         inode = (uint32_t)status.st_ino;
+    asker = cb_life_pid();
     return inode;
 }
 
@@ -81,7 +84,8 @@ uint32_t cb_program_enter(CbArena *arena)
     arena->programs[index] = program;
     if (!arena->tables.is_own) {
         process->parent = (uint32_t)getppid();
-        __atomic_store_n(&process->pid_namespace, pid_namespace(), __ATOMIC_RELEASE);
+        __atomic_store_n(&process->pid_namespace, pid_namespace((pid_t)process->parent),
+                         __ATOMIC_RELEASE);
     }
     const struct cb_event event = {CB_EVENT_COMMAND, (uint16_t)command_length, index,
                                    process->serial, 0};

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@ typedef struct {
     int32_t exit_status;
 } PidfdInfo;
 #define GET_PIDFD_INFO _IOWR(0xFF, 11, PidfdInfo)
+#define PEER_PIDFD 77 /* SO_PEERPIDFD */
 #define INFO_HAS_EXIT (1U << 3)
 
 void cb_note_fatal_signal(CbProfile *profile, pid_t pid, const char *program, int signal_number)
@@ -88,7 +90,7 @@ void cb_endings_free(CbEndings *endings)
     g_free(endings);
 }
 
-void cb_endings_watch(CbEndings *endings, pid_t pid, const char *program)
+void cb_endings_watch(CbEndings *endings, pid_t pid, const char *program, int connection)
 {
     Watched new = {.pid = pid};
     g_strlcpy(new.program, program, sizeof new.program);
@@ -100,7 +102,10 @@ void cb_endings_watch(CbEndings *endings, pid_t pid, const char *program)
     }
     if (endings->watched->len + SPARE_DESCRIPTORS >= endings->max_descriptors)
         return;
-    const struct pollfd pidfd = {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN, 0};
+    struct pollfd pidfd = {-1, POLLIN, 0};
+    if (getsockopt(connection, SOL_SOCKET, PEER_PIDFD, &pidfd.fd, &(socklen_t){sizeof pidfd.fd}) !=
+        0)
+        pidfd.fd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd.fd >= 0) {
         g_array_append_val(endings->watched, new);
         g_array_append_val(endings->pidfds, pidfd);

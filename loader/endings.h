@@ -16,5 +16,7 @@ typedef struct CbEndings CbEndings;
 CbEndings *cb_endings_new(CbProfile *notes);
 void cb_endings_free(CbEndings *endings);
 
-void cb_endings_watch(CbEndings *endings, pid_t pid, const char *program);
+/* `connection` is a socket that it has connected, or -1. With one, it may have ended already. A
+ * later call renames it. */
+void cb_endings_watch(CbEndings *endings, pid_t pid, const char *program, int connection);
 void cb_endings_check(CbEndings *endings);

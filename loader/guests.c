@@ -12,12 +12,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MAX_NAMED 8
 #define MAX_TRANSLATIONS 65536
 #define SURVEY_US 100000
-#define SURVEY_PAUSE 200 /* times as long as the last one took */
+#define SURVEY_PAUSE 100 /* times as long as the last one took */
 
 /* One that has been answered, and has yet to hang up. */
 typedef struct {
@@ -150,7 +151,7 @@ void cb_guests_add(CbGuests *guests, pid_t pid, pid_t parent, const char *progra
     g_hash_table_add(guests->called, GINT_TO_POINTER(pid));
     g_hash_table_remove(guests->outsiders, GINT_TO_POINTER(pid));
     cb_ranks_add_process(guests->options->ranks, pid, parent);
-    cb_endings_watch(guests->endings, pid, program);
+    cb_endings_watch(guests->endings, pid, program, -1);
 }
 
 static void send_tables(const CbGuests *guests, int fd)
@@ -187,6 +188,7 @@ static gboolean answer(CbGuests *guests, int fd, const struct ucred *who)
     if (!cb_procfs_status(who->pid, &caller.status) ? !is_ours || options->no_children : !is_wanted)
         return FALSE;
     learn_translation(guests, who->pid);
+    cb_endings_watch(guests->endings, who->pid, caller.status.name, fd);
     cb_guests_add(guests, who->pid, 0, caller.status.name);
     if (is_ours && is_wanted)
         send_tables(guests, fd);
@@ -215,6 +217,10 @@ void cb_guests_respond(CbGuests *guests)
         close(caller->fd);
         g_array_remove_index_fast(guests->callers, i);
     }
+}
+
+void cb_guests_check_endings(CbGuests *guests)
+{
     cb_endings_check(guests->endings);
 }
 
@@ -278,11 +284,18 @@ static gboolean count_if_gone(gpointer pid, gpointer value, gpointer guests)
     return is_gone;
 }
 
+static gint64 cpu_time_us(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
+}
+
 void cb_guests_survey(CbGuests *guests)
 {
-    const gint64 start_us = g_get_monotonic_time();
-    if (start_us < guests->survey_us)
+    if (g_get_monotonic_time() < guests->survey_us)
         return;
+    const gint64 used_us = cpu_time_us();
     g_autoptr(GArray) all = cb_list_descendants();
     g_autoptr(GHashTable) called = guests->called;
     guests->called = g_hash_table_new(NULL, NULL);
@@ -298,12 +311,12 @@ void cb_guests_survey(CbGuests *guests)
         }
     }
     g_hash_table_foreach_remove(guests->outsiders, count_if_gone, guests);
-    const gint64 end_us = g_get_monotonic_time();
-    guests->survey_us = end_us + MAX(SURVEY_US, SURVEY_PAUSE * (end_us - start_us));
+    guests->survey_us =
+        g_get_monotonic_time() + MAX(SURVEY_US, SURVEY_PAUSE * (cpu_time_us() - used_us));
 }
 
 void cb_guests_finish(CbGuests *guests)
 {
-    cb_guests_respond(guests);
+    cb_guests_check_endings(guests);
     g_hash_table_foreach_remove(guests->outsiders, count_if_gone, guests);
 }

@@ -18,8 +18,11 @@ void cb_guests_free(CbGuests *guests);
 int cb_guests_fd(const CbGuests *guests); /* readable while one waits */
 void cb_guests_respond(CbGuests *guests);
 
-/* Of one that has appeared in the tables; a forked child does not come to the invitation. */
+/* Of one that has appeared in the tables. A forked child does not wait at the invitation. */
 void cb_guests_add(CbGuests *guests, pid_t pid, pid_t parent, const char *program);
+
+/* Notes fatal signals. Call it after those two, which give the names. */
+void cb_guests_check_endings(CbGuests *guests);
 
 /* Our number for the process that has `pid` in the PID namespace of that inode; 0 if it is gone. */
 pid_t cb_guests_translate(CbGuests *guests, uint32_t pid_namespace, pid_t pid);

@@ -2,6 +2,7 @@
 
 #include "loader/clock.h"
 #include "loader/guests.h"
+#include "loader/invitation.h"
 #include "loader/machine.h"
 #include "loader/outside_fold.h"
 #include "loader/readout.h"
@@ -233,6 +234,7 @@ void cb_in_process_work(CbInProcess *self, int wake_fd)
     cb_guests_respond(self->guests);
     const gboolean is_due = g_get_monotonic_time() - self->surveyed_us >= SURVEY_US;
     end_dead_threads(self, is_due);
+    cb_guests_check_endings(self->guests);
     cb_harvest_collect(self->readout->harvest, FALSE);
     if (is_due) {
         self->surveyed_us = g_get_monotonic_time();
@@ -261,6 +263,8 @@ void cb_in_process_stop(CbInProcess *self)
     __atomic_store_n(&control->stop_ns, cb_clock_now_ns(&arena->tables), __ATOMIC_SEQ_CST);
     __atomic_store_n(&control->on, 0, __ATOMIC_SEQ_CST);
     self->stopped = TRUE;
+    for (int i = 0; i < SOMAXCONN / CB_ANSWERS_AT_A_TIME; i++)
+        cb_guests_respond(self->guests);
     end_dead_threads(self, TRUE);
     cb_guests_finish(self->guests);
     cb_harvest_collect(self->readout->harvest, FALSE);

@@ -1,6 +1,7 @@
 #include "loader/target.h"
 
 #include "tools/profile/error.h"
+#include "tools/profile/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,21 +36,9 @@ GArray *cb_list_threads(pid_t pid)
     return cb_list_ids(directory);
 }
 
-static char *read_proc(pid_t id, const char *file, gsize *size)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", id, file);
-    g_autoptr(GError) error = NULL;
-    char *text = NULL;
-    if (!g_file_get_contents(path, &text, size, &error))
-        errno = error->code == G_FILE_ERROR_ACCES || error->code == G_FILE_ERROR_PERM ? EACCES
-                : error->code == G_FILE_ERROR_MFILE                                   ? EMFILE
-                                                                                      : ESRCH;
-    return text;
-}
-
 char *cb_proc_text(pid_t id, const char *file)
 {
-    return read_proc(id, file, NULL);
+    return cb_procfs_read(id, file, NULL);
 }
 
 char *cb_proc_field(pid_t id, const char *field)
@@ -69,36 +58,19 @@ pid_t cb_parent_of(pid_t pid)
     return parent ? (pid_t)strtol(parent, NULL, 10) : 0;
 }
 
-enum { /* the numbers of proc(5), less those up to the name, which may hold anything */
-    STAT_PARENT = 4 - 2,
-    STAT_FLAGS = 9 - 2,
-    STAT_START = 22 - 2
-};
-
-/* NULL, with errno set, if it is gone or cannot be read. */
-static GStrv stat_fields(pid_t id)
-{
-    g_autofree char *text = cb_proc_text(id, "stat");
-    const char *rest = text ? strrchr(text, ')') : NULL;
-    g_auto(GStrv) fields = g_strsplit(rest ? rest : "", " ", STAT_START + 2);
-    return g_strv_length(fields) > STAT_START ? g_steal_pointer(&fields) : NULL;
-}
-
 gboolean cb_birth_of(pid_t pid, CbBirth *birth)
 {
-    g_auto(GStrv) fields = stat_fields(pid);
-    if (!fields)
+    CbProcessStatus status;
+    if (!cb_procfs_status(pid, &status))
         return FALSE;
-    *birth = (CbBirth){(pid_t)strtol(fields[STAT_PARENT], NULL, 10),
-                       strtoull(fields[STAT_START], NULL, 10),
-                       !(strtoul(fields[STAT_FLAGS], NULL, 10) & PF_FORKNOEXEC)};
+    *birth = (CbBirth){status.parent, status.start_ticks, !(status.flags & PF_FORKNOEXEC)};
     return TRUE;
 }
 
 gboolean cb_has_begun_to_exit(pid_t tid)
 {
-    g_auto(GStrv) fields = stat_fields(tid);
-    return fields ? (strtoul(fields[STAT_FLAGS], NULL, 10) & PF_EXITING) != 0 : errno == ESRCH;
+    CbProcessStatus status;
+    return cb_procfs_status(tid, &status) ? (status.flags & PF_EXITING) != 0 : errno == ESRCH;
 }
 
 uint64_t cb_ticks_since_boot(void)
@@ -127,7 +99,7 @@ char *cb_command_line(const char *arguments, size_t size)
 char *cb_proc_command(pid_t id)
 {
     gsize size = 0;
-    g_autofree char *arguments = read_proc(id, "cmdline", &size);
+    g_autofree char *arguments = cb_procfs_read(id, "cmdline", &size);
     return arguments && size ? cb_command_line(arguments, size) : NULL;
 }
 

@@ -2,6 +2,8 @@
  * A test's state is the option that chooses the collector. */
 #include "tests/e2e/harness.h"
 
+#include <sys/utsname.h>
+
 #define BPF "--collector bpf"
 #define IN_PROCESS "--collector in-process"
 #define BOTH(test) CASE(test, BPF), CASE(test, IN_PROCESS)
@@ -42,6 +44,7 @@ DEFINE_TEST(interrupt_ends_the_wait)
     json_t *profile = collect(run);
     expect_work(profile, "", 3);
     expect_incomplete(profile, "left_running", "Left running.*puppet");
+    expect_match(remarks(profile), "interrupted by SIGINT");
 }
 
 DEFINE_TEST(child_of_the_shell_that_became_us_is_not_ours)
@@ -99,7 +102,7 @@ DEFINE_TEST(process_that_cannot_call_is_found)
     json_t *profile =
         collect(RUN("-- sh -c './puppet work 1; env -i ./puppet-unmarked forget-ticket"
                     " exec ./puppet { work 2 sleep %d }'",
-                    scaled(2500000, 30000000)));
+                    scaled(2000000, 20000000)));
     expect_incomplete(profile, "unreached", "puppet.* is not recorded");
 }
 
@@ -134,6 +137,26 @@ DEFINE_TEST(fatal_signal_of_a_descendant_is_named)
     EXPECT_EQUAL(number(profile, "meta/fatal_signal"), SIGUSR1);
     expect_match(remarks(profile),
                  text_of("Process %" PRId64 " \\(puppet\\) was killed.*SIGUSR1", told(run, "pid")));
+}
+
+/* `run` is stopped until the child is long gone. */
+DEFINE_TEST(fatal_signal_of_a_short_fork_is_named)
+{
+    Child *run = await_pause(
+        RUN("-- ./puppet pause doomed-fork { tell-pid pid work 1 raise %d } pause", SIGUSR2));
+    struct utsname system;
+    uname(&system);
+    const gboolean keeps_status = strverscmp(system.release, "6.16") > 0;
+    kill(run->pid, SIGSTOP);
+    advance(run);
+    kill(run->pid, SIGCONT);
+    resume(run);
+    json_t *profile = collect(run);
+    expect_only_work(profile, 1);
+    if (keeps_status || g_str_equal(*state, BPF))
+        expect_match(
+            remarks(profile),
+            text_of("Process %" PRId64 " \\(puppet\\) was killed.*SIGUSR2", told(run, "pid")));
 }
 
 DEFINE_TEST(fatal_signal_of_an_attached_process_is_named)
@@ -215,6 +238,7 @@ int main(int argc, char **argv)
         BOTH(short_processes_have_their_ranks),
         BOTH(fatal_signal_of_the_command_is_named),
         BOTH(fatal_signal_of_a_descendant_is_named),
+        BOTH(fatal_signal_of_a_short_fork_is_named),
         TEST(fatal_signal_of_an_attached_process_is_named),
         BOTH(exit_status_is_no_signal),
         CASE(open_region_gets_no_time_after_its_end, "_exit 0"),
@@ -228,5 +252,5 @@ int main(int argc, char **argv)
         CASE(interrupted_start_says_so_and_keeps_the_old_file, "fprof -- ./puppet tell-pid ran"),
         TEST(interrupted_start_says_so_and_keeps_the_old_file),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PID_NAMESPACE);
 }

@@ -4,6 +4,7 @@
 #include "loader/endings.h"
 #include "tools/cli/signals.h"
 
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -15,8 +16,9 @@
 
 struct CbFamily {
     CbLaunch *launch;
-    gboolean follows_children, interrupted;
-    GArray *killed; /* CbProcessStatus */
+    gboolean follows_children;
+    int interruption; /* the signal, or 0 */
+    GArray *killed;   /* CbProcessStatus */
 };
 
 CbFamily *cb_family_new(CbLaunch *launch, gboolean follows_children)
@@ -55,10 +57,14 @@ gboolean cb_family_reap(CbFamily *family)
     }
 }
 
-void cb_family_signal(CbFamily *family, int signal_number)
+gboolean cb_family_signal(CbFamily *family, int signal_number)
 {
-    family->interrupted |= cb_signal_asks_to_stop(signal_number);
+    if (cb_signal_asks_to_stop(signal_number))
+        family->interruption = signal_number;
+    if (!cb_family_reap(family))
+        return FALSE;
     cb_launch_pass_on(family->launch, signal_number);
+    return TRUE;
 }
 
 static gboolean lists(const GArray *processes, pid_t pid)
@@ -89,7 +95,7 @@ static GArray *list_members(CbFamily *family)
 
 gboolean cb_family_is_awaited(CbFamily *family, gint64 idle_us)
 {
-    if (idle_us >= (family->interrupted ? SHORT_PATIENCE_US : PATIENCE_US))
+    if (idle_us >= (family->interruption ? SHORT_PATIENCE_US : PATIENCE_US))
         return FALSE;
     g_autoptr(GArray) members = list_members(family);
     return members->len > 0;
@@ -97,9 +103,8 @@ gboolean cb_family_is_awaited(CbFamily *family, gint64 idle_us)
 
 static void note_left_running(CbFamily *family, CbProfile *profile)
 {
-    const gint64 start_us = g_get_monotonic_time();
-    family->interrupted = TRUE;
-    while (cb_family_is_awaited(family, g_get_monotonic_time() - start_us))
+    const gint64 until_us = g_get_monotonic_time() + SHORT_PATIENCE_US;
+    while (g_get_monotonic_time() < until_us && cb_family_is_awaited(family, 0))
         g_usleep(POLL_US);
     g_autoptr(GArray) members = list_members(family);
     if (!members->len)
@@ -118,6 +123,12 @@ void cb_family_account(CbFamily *family, CbProfile *profile)
 {
     if (cb_profile_health(profile)->complete)
         note_left_running(family, profile);
+    g_autofree char *note = family->interruption
+                                ? g_strdup_printf("The run was interrupted by SIG%s.",
+                                                  sigabbrev_np(family->interruption))
+                                : NULL;
+    if (note)
+        cb_profile_add_note(profile, note);
     for (guint i = 0; i < family->killed->len; i++) {
         const CbProcessStatus *status = &g_array_index(family->killed, CbProcessStatus, i);
         cb_note_fatal_signal(profile, status->pid, status->name, WTERMSIG(status->exit_status));

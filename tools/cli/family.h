@@ -18,8 +18,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbFamily, cb_family_free)
 /* Waits for those that have ended. Gives whether the command still runs. */
 gboolean cb_family_reap(CbFamily *family);
 
-/* Passes a signal on to the command. After one that asks to stop, little is waited for. */
-void cb_family_signal(CbFamily *family, int signal_number);
+/* Passes a signal on to the command; FALSE if that has ended. After one that asks to stop, little
+ * is waited for. */
+gboolean cb_family_signal(CbFamily *family, int signal_number);
 
 /* Whether to go on, when nothing has been recorded for so long. */
 gboolean cb_family_is_awaited(CbFamily *family, gint64 idle_us);

@@ -267,9 +267,8 @@ static gboolean told_to_stop(const CbRecording *recording)
     gboolean stop = FALSE;
     while (read(recording->signals, &received, sizeof received) == sizeof received) {
         const int number = (int)received.ssi_signo;
-        if (number != SIGCHLD && command_runs(recording))
-            cb_family_signal(recording->family, number);
-        else
+        if (number != SIGCHLD &&
+            !(recording->family && cb_family_signal(recording->family, number)))
             stop |= cb_signal_asks_to_stop(number);
     }
     return stop;

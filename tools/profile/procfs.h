@@ -20,5 +20,5 @@ typedef struct {
     uint64_t start_ticks, stack_start;
 } CbProcessStatus;
 
-/* FALSE if it is gone. */
+/* FALSE, with errno set, if it is gone or cannot be read. */
 gboolean cb_procfs_status(pid_t pid, CbProcessStatus *status);

@@ -131,6 +131,13 @@ STEP(fork, "fork")
     await_success(fork_to(take_block(script)));
 }
 
+/* doomed-fork { ... }: waits for a child that a signal is to kill. */
+STEP(doomed_fork, "doomed-fork")
+{
+    int status = 0;
+    REQUIRE(waitpid(fork_to(take_block(script)), &status, 0) > 0 && WIFSIGNALED(status));
+}
+
 /* A child that marks before it calls exec is beyond POSIX, but programs do it. */
 // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
 STEP(vfork, "vfork")
