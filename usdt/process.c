@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#define DEFAULT_MAX_NAMES 262144
+#define DEFAULT_MAX_NAMES 1048576
 
 static struct name *attributes[MAX_ATTRIBUTES];
 
