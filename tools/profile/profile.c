@@ -37,6 +37,7 @@ const char *cb_loss_name(CbLoss loss)
         [CB_LOSS_NAMES] = "names",
         [CB_LOSS_PATHS] = "paths",
         [CB_LOSS_THREADS] = "threads",
+        [CB_LOSS_THREAD_MARKS] = "thread_marks",
         [CB_LOSS_HISTOGRAM] = "histogram",
         [CB_LOSS_NAME_TEXT] = "name_text",
         [CB_LOSS_KERNEL_EVENTS] = "kernel_events",

@@ -86,6 +86,7 @@ typedef enum {
     CB_LOSS_NAMES,           /* past the program's limit of run-time names (CALI_BPF_MAX_NAMES) */
     CB_LOSS_PATHS,           /* no room for another call path (--max-paths) */
     CB_LOSS_THREADS,         /* threads for which there was no room (--max-threads) */
+    CB_LOSS_THREAD_MARKS,    /* their marks, beside the first of each */
     CB_LOSS_HISTOGRAM,       /* visits missing from percentiles (--max-paths) */
     CB_LOSS_NAME_TEXT,       /* regions whose name could not be read */
     CB_LOSS_KERNEL_EVENTS,   /* context switches, faults, exits or mappings that were not seen */

@@ -66,10 +66,11 @@ static const struct {
                        "its environment"},
     [CB_LOSS_PATHS] = {MARKS, "mark was", "marks were",
                        "past the limit of call paths; raise --max-paths"},
-    [CB_LOSS_THREADS] = /* Each had one mark at least, and nothing is left to count the rest with.
-                         */
+    [CB_LOSS_THREADS] = /* Each stands for its first mark. */
     {MARKS, "thread was", "threads were",
      "left out, wholly or at first, for want of room; raise --max-threads"},
+    [CB_LOSS_THREAD_MARKS] = {MARKS, "more mark was", "more marks were",
+                              "made by threads that were left out; raise --max-threads"},
     [CB_LOSS_HISTOGRAM] = {DATA, "visit is", "visits are",
                            "missing from the histograms, so some percentiles are left out; raise "
                            "--max-paths"},
