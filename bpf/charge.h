@@ -75,7 +75,7 @@ SUBPROGRAM uint32_t catch_up(uint32_t index, uint64_t now_ns)
         return thread->paused || now_ns > control.stop_ns || (every_thread && is_in_own_call())
                    ? 0
                    : charged(thread);
-    if (!thread->leaving)
+    if (!thread->leaving && !thread->in_tick)
         thread->lost[CB_LOST_KERNEL_EVENTS]++;
     return 0;
 }

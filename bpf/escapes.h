@@ -25,7 +25,7 @@ static long untime_step(uint32_t step, void *context)
         thread->lost[CB_LOST_CLOCK] += !node->partial;
         node->partial = 1;
     } else if (node->depth <= walk->last + 1 && !node->run) {
-        thread->lost[CB_LOST_UNTIMED]++;
+        thread->lost[CB_LOST_UNTIMED] += !node->partial || node->misplaced != CB_END_SKIPPED;
         node->partial = 1;
         node->misplaced = CB_END_SKIPPED;
         thread->has_misplaced = 1;
@@ -80,7 +80,7 @@ SUBPROGRAM uint64_t ns_after_jump(uint32_t thread_index, uint64_t stamp, uint64_
 /* ---- The limit of depth ---- */
 
 /* By name, below the frame that stands for them: marks that are left out anyway are no loss. */
-SUBPROGRAM int count_too_deep(uint32_t thread_index, uint64_t name, uint32_t marks)
+SUBPROGRAM int count_too_deep(uint32_t thread_index, uint64_t name, uint32_t marks, uint32_t begins)
 {
     struct cb_thread *thread = thread_at(thread_index);
     if (!thread)
@@ -89,10 +89,12 @@ SUBPROGRAM int count_too_deep(uint32_t thread_index, uint64_t name, uint32_t mar
                                                                 CB_FAIR_SHARE, CB_ROLE_TOO_DEEP)
                                                    : 0;
     struct cb_node *node = node_at(index);
-    if (index && node)
+    if (index && node) {
         node->count += marks;
-    else
+        node->partial_count += begins;
+    } else {
         thread->lost[CB_LOST_DEPTH] += marks;
+    }
     return 0;
 }
 
@@ -144,6 +146,21 @@ INLINE void note_unended(struct cb_thread *thread, uint32_t first, uint32_t last
     thread->unended_from = first;
 }
 
+/* Whether the program went on with other regions after it had left the open visit at `level`. */
+SUBPROGRAM int was_outlived(uint32_t top, uint32_t level, uint32_t by_caller)
+{
+    struct level_search search = {top, level};
+    repeat(MAX_FRAMES, level_step, &search);
+    struct cb_node *node = node_at(search.at);
+    if (!node || node->depth != level + 1 || node->run)
+        return 0;
+    /* From its own function, that is known only if it has begun again. */
+    uint32_t *link = &node->children;
+    const struct cb_node *child =
+        by_caller ? node_at(node->last_child) : search_children(&link, node->name, CB_ROLE_PATH);
+    return child && child->name && child->began_ns >= node->began_ns;
+}
+
 /* A parked visit goes on. It has lasted since its begin, whatever ran meanwhile. */
 INLINE void resume_frame(struct cb_thread *thread, uint64_t ns, uint32_t level, uint64_t name)
 {
@@ -174,6 +191,9 @@ INLINE void fold_escape(struct cb_thread *thread, uint64_t ns, uint64_t word)
             trace(thread->index, CALI_ABI_WORD(CALI_ABI_OP_ESCAPE, level, 0), 0, 0);
     } else if (what == CALI_ABI_SKIPPED) {
         untime(thread->index, level, operand, CB_LOST_UNTIMED);
+    } else if (what == CALI_ABI_OUTLIVED) {
+        if (was_outlived(thread->top, level, operand))
+            untime(thread->index, level, level, CB_LOST_UNTIMED);
     } else if (what == CALI_ABI_UNENDED) {
         note_unended(thread, level, operand);
     } else if (what >= CALI_ABI_ESCAPES && level < CALI_ABI_MAX_DEPTH) {

@@ -310,7 +310,8 @@ SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
         if (CALI_ABI_WORD_LEVEL(word) == CALI_ABI_ATTRIBUTE)
             thread->lost[CB_LOST_ATTRIBUTES]++;
         else
-            count_too_deep(thread_index, CALI_ABI_WORD_NAME(word), 1);
+            count_too_deep(thread_index, CALI_ABI_WORD_NAME(word), 1,
+                           !(CALI_ABI_WORD_LEVEL(word) & CALI_ABI_IS_END));
     } else if (op == CALI_ABI_OP_ESCAPE) {
         fold_escape(thread, ns, word);
     } else if (op >= CALI_ABI_OP_PUSH && op <= CALI_ABI_OP_SHOW) {
@@ -359,7 +360,7 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
             open_path(thread->index, level, name, is_iteration);
         }
         if (level >= CALI_ABI_MAX_DEPTH && thread->operand)
-            count_too_deep(thread->index, thread->operand, 0);
+            count_too_deep(thread->index, thread->operand, 0, 1);
     } else if (op == CALI_ABI_OP_END) {
         thread->marks++;
         pass_time_to_mark(thread, top, ns);

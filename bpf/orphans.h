@@ -2,7 +2,8 @@
  * A thread's last marks are folded as it exits, by a hook that cannot wait for a page that is
  * swapped out or being moved. If that fails the thread becomes an orphan, and stays live until
  * someone who can wait has read its ring: the next thread to take over its record, the library's
- * destructor, or the loader (outside.c). Whoever takes it out of the map does that.
+ * destructor, or the loader (outside.c). Whoever takes it out of the map does that. While it is
+ * there the ring is as it was left, since a thread traps before it first writes to one.
  */
 #pragma once
 
@@ -33,9 +34,8 @@ INLINE void orphan(struct cb_thread *thread, uint64_t now_ns)
         retire_orphan(index, 0);
 }
 
-/* Gives the orphan of this record, locked, or 0. Unless the record is now the current task's, it
- * must still be the orphan's. */
-SUBPROGRAM uint32_t claim_orphan(uint64_t record, uint32_t is_own)
+/* Gives the orphan of this record, locked, or 0. */
+SUBPROGRAM uint32_t claim_orphan(uint64_t record)
 {
     const uint32_t pid = pid_of(bpf_get_current_task_btf());
     const uint32_t *process = bpf_map_lookup_elem(&process_of_pid, &pid);
@@ -46,20 +46,13 @@ SUBPROGRAM uint32_t claim_orphan(uint64_t record, uint32_t is_own)
         bpf_map_delete_elem(&thread_of_tid, &key))
         return 0;
     __sync_fetch_and_add(&control.orphans, -1);
-    if (!try_lock(thread))
-        return 0;
-    uint32_t tid = 0;
-    read_user(&tid, sizeof tid, FIELD_AT(record, head.tid), 1);
-    if (is_own || tid == thread->own_tid)
-        return thread->index;
-    retire_orphan(thread->index, 0);
-    return 0;
+    return try_lock(thread) ? thread->index : 0;
 }
 
 /* In a trap. */
-INLINE void finish_orphan(uint64_t record, bool is_own, uint64_t now_ns)
+INLINE void finish_orphan(uint64_t record, uint64_t now_ns)
 {
-    const uint32_t index = claim_orphan(record, is_own);
+    const uint32_t index = claim_orphan(record);
     if (index)
         retire_orphan(index, drain_patiently(index, now_ns));
 }

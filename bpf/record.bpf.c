@@ -129,8 +129,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     const uint64_t now_ns = our_time_ns();
     if (control.orphans &&
         flags & (CALI_ABI_FIRST_TRAP | CALI_ABI_NOT_SELECTED | CALI_ABI_FOR_ENDED))
-        finish_orphan(flags & CALI_ABI_FOR_ENDED ? stamp : record, !(flags & CALI_ABI_FOR_ENDED),
-                      now_ns);
+        finish_orphan(flags & CALI_ABI_FOR_ENDED ? stamp : record, now_ns);
     if (flags & CALI_ABI_FOR_ENDED)
         return 0;
     struct cb_thread *thread = lock_for_trap(record, flags, now_ns);
@@ -238,8 +237,11 @@ int BPF_PROG(on_timer)
     const uint64_t system_ns = task->stime - thread->seen_stime_ns;
     thread->seen_utime_ns = task->utime;
     thread->seen_stime_ns = task->stime;
+    /* A tick that finds the ring's page being copied is a sample less, not a loss. */
+    thread->in_tick = 1;
     if (user_ns || system_ns)
         CHARGE(thread, node, if (known) count_tick(thread->index, index, user_ns, system_ns));
+    thread->in_tick = 0;
     return 0;
 }
 

@@ -166,7 +166,10 @@ struct CB_CACHE_LINE cb_node {
     uint32_t user_ticks, system_ticks;
     uint64_t blocked_ns, runqueue_ns, context_switches, page_faults;
     uint64_t outer_iteration;
-    uint64_t attribute;    /* of a slice: the name of its attribute, or of the loop's iterations */
+    union {
+        uint64_t attribute; /* of a slice: the name of its attribute, or of the loop's iterations */
+        uint64_t made_ns;   /* of a path: the thread's clock at its first begin */
+    };
     uint64_t uncertain_ns; /* self time below this may be all the traps' doing; see traps.h */
 };
 
@@ -236,6 +239,7 @@ struct CB_CACHE_LINE cb_thread {
     uint8_t forked;      /* its first frames are its parent's */
     uint8_t past_stop;   /* a mark from after the recording has come, so all of it is folded */
 
+    uint8_t in_tick;
     uint8_t traps_always;   /* so its ring holds no marks between traps */
     uint8_t context_unread; /* a page of its stack was not there */
     uint8_t between_marks;  /* no mark from before the recording can be under way */

@@ -59,6 +59,7 @@ SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uin
         return 0;
     node->name = name;
     node->role = (uint8_t)role;
+    node->made_ns = role == CB_ROLE_PATH ? thread->clock_ns : 0;
     node->parent = parent_index;
     node->next = thread->nodes;
     link_child(parent_index, name, role, index);

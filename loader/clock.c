@@ -74,9 +74,9 @@ void cb_clock_align(CbKernel *kernel)
 {
     struct cb_control *control = kernel->control;
     for (int i = 0; i < 2 && control->ns_a_tick; i++) {
-        const int64_t before_ns = (int64_t)cb_clock_now_ns(kernel);
+        const int64_t before_ns = (int64_t)ns_of(control, arch_counter() - control->counter_base);
         const int64_t ktime_ns = (int64_t)kernel->ktime_ns(kernel);
-        const int64_t after_ns = (int64_t)cb_clock_now_ns(kernel);
+        const int64_t after_ns = (int64_t)ns_of(control, arch_counter() - control->counter_base);
         const int64_t expected_ns = ktime_ns + control->ktime_offset_ns;
         /* The counter has jumped. Our time goes on from where it was, as the kernel's does. */
         if (ktime_ns && control->on &&
@@ -96,6 +96,9 @@ void cb_clock_align(CbKernel *kernel)
 uint64_t cb_clock_now_ns(const CbKernel *kernel)
 {
     const struct cb_control *control = kernel->control;
-    return control->ns_a_tick ? ns_of(control, arch_counter() - control->counter_base)
-                              : kernel->ktime_ns(kernel);
+    const uint64_t ticks = arch_counter() - control->counter_base;
+    /* A counter that has been reset is before its base, until that is moved. */
+    return control->ns_a_tick && (int64_t)ticks >= 0
+               ? ns_of(control, ticks)
+               : kernel->ktime_ns(kernel) + (uint64_t)control->ktime_offset_ns;
 }

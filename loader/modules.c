@@ -1,8 +1,10 @@
 #include "loader/modules.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -11,6 +13,7 @@
 #define MAX_PLAIN_FILES 8192
 #define MAX_PROBLEMS 16
 #define SPARE_MODULES 16
+#define LEASE_CHECK_US 20000
 
 struct CbModules {
     CbKernel *kernel;
@@ -19,6 +22,7 @@ struct CbModules {
     GHashTable *by_inode;    /* the newest of those; all that /proc and BPF agree on */
     GPtrArray *problems;
     int changes;
+    gint64 leases_checked_us;
     guint dropped;
     guint annotated, annotated_after_sweep; /* modules */
     CbSelections *selections;
@@ -118,6 +122,12 @@ static gboolean probe(CbModules *modules, CbModule *module)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", module->file);
     module->watch = inotify_add_watch(modules->changes, path, IN_MODIFY);
 
+    /* Whoever opens it to write now waits until our probes have gone. We look, and want no signal.
+     */
+    fcntl(module->file, F_SETSIG, SIGURG);
+    module->leased = fcntl(module->file, F_SETLEASE, F_RDLCK) == 0;
+    fcntl(module->file, F_SETOWN, 0);
+
     if ((modules->options->direct || !kernel->control->ns_a_tick) &&
         (module->direct = place(kernel->hold, module, sites->direct, CALI_ABI_DIRECT, NULL)) < 0)
         return FALSE;
@@ -143,13 +153,41 @@ static gboolean is_same(gpointer key, gpointer value, gpointer other)
     return value == other;
 }
 
+/* The kernel would put our breakpoints into the new contents, at offsets that meant the old. */
+static void drop(CbModules *modules, CbModule *module)
+{
+    const int lease = dup(module->file);
+    cb_selections_drop(modules->selections, module);
+    remove_probes(module);
+    module->probed_ktime_ns = 0;
+    modules->dropped++;
+    /* A new probe at the place of an old one would take over the old instruction. */
+    cb_uprobe_wait_for_removals();
+    if (lease >= 0)
+        close(lease);
+}
+
+static void drop_modified(CbModules *modules)
+{
+    struct inotify_event event; /* the watch of a file brings no name */
+    while (read(modules->changes, &event, sizeof event) == sizeof event) {
+        GHashTableIter iterator;
+        CbModule *module;
+        g_hash_table_iter_init(&iterator, modules->by_identity);
+        while (event.mask & IN_MODIFY &&
+               g_hash_table_iter_next(&iterator, NULL, (gpointer *)&module))
+            if (module->watch == event.wd && module->probed_ktime_ns)
+                drop(modules, module);
+    }
+}
+
 CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code)
 {
     struct stat status;
     const int file = cb_mapping_open(tid, code);
     if (file < 0 || fstat(file, &status) != 0)
         return NULL;
-    cb_modules_drop_changed(modules);
+    drop_modified(modules);
     g_autofree char *identity = g_strdup_printf(
         "%jx %jx %jx %jx %lx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
         (uintmax_t)status.st_size, (uintmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
@@ -227,26 +265,19 @@ int cb_modules_changes_fd(const CbModules *modules)
     return modules->changes;
 }
 
-/* The kernel would put our breakpoints into the new contents, at offsets that meant the old. */
 guint cb_modules_drop_changed(CbModules *modules)
 {
-    struct inotify_event event; /* the watch of a file brings no name */
-    while (read(modules->changes, &event, sizeof event) == sizeof event) {
-        GHashTableIter iterator;
-        CbModule *module;
-        g_hash_table_iter_init(&iterator, modules->by_identity);
-        while (event.mask & IN_MODIFY &&
-               g_hash_table_iter_next(&iterator, NULL, (gpointer *)&module)) {
-            if (module->watch != event.wd || !module->probed_ktime_ns)
-                continue;
-            cb_selections_drop(modules->selections, module);
-            remove_probes(module);
-            module->probed_ktime_ns = 0;
-            modules->dropped++;
-            /* A new probe at the place of an old one would take over the old instruction. */
-            cb_uprobe_wait_for_removals();
-        }
-    }
+    GHashTableIter iterator;
+    CbModule *module;
+    const gint64 now_us = g_get_monotonic_time();
+    drop_modified(modules);
+    if (now_us - modules->leases_checked_us < LEASE_CHECK_US)
+        return modules->dropped;
+    modules->leases_checked_us = now_us;
+    g_hash_table_iter_init(&iterator, modules->by_identity);
+    while (g_hash_table_iter_next(&iterator, NULL, (gpointer *)&module))
+        if (module->probed_ktime_ns && module->leased && fcntl(module->file, F_GETLEASE) != F_RDLCK)
+            drop(modules, module);
     return modules->dropped;
 }
 

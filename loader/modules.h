@@ -17,7 +17,8 @@ typedef struct {
     char *problem;                  /* why an annotated file is not probed; a whole sentence */
     uint64_t probed_ktime_ns;       /* when cali:drain was in place; 0 if it is not */
     int file, drain, direct, watch; /* private */
-    char *path;                     /* as it was first seen */
+    gboolean leased;
+    char *path; /* as it was first seen */
     int64_t modified_s;
     uint64_t inode;
 } CbModule;
@@ -43,7 +44,7 @@ CbSelections *cb_modules_selections(CbModules *modules);
 
 /* Readable when a probed file has been written to; its probes must then go before it next runs. */
 int cb_modules_changes_fd(const CbModules *modules);
-/* Gives how many files that has ever happened to. */
+/* Also those that someone waits to write to. Gives how many files that has ever happened to. */
 guint cb_modules_drop_changed(CbModules *modules);
 
 /* Now and then, lets go of the files that were deleted or replaced and that nobody runs any more,

@@ -199,18 +199,17 @@ static gboolean read_ring(const struct cb_thread *thread, pid_t tid, struct cali
             !read_user(here.ring, sizeof *here.ring, FIELD_AT(thread->record, ring), 1));
 }
 
-/* See bpf/orphans.h. One whose record has passed on is left to the new thread's trap. */
+/* See bpf/orphans.h. The copy is good if the orphan is still there to be taken afterwards. */
 static void finish_orphan(struct cb_thread *thread, CbEvents *events, gboolean last)
 {
     const struct cb_process *process = &here.kernel->processes[thread->process];
     const uint32_t key = orphan_key(thread->process, thread->record);
-    struct cali_abi_head head, after;
+    struct cali_abi_head head;
     g_autofree CbRingCopy *ring = here.ring = g_malloc(sizeof *ring);
     g_autoptr(CbTarget) target = cb_target_open((pid_t)process->pid);
-    const gboolean readable =
-        target && read_ring(thread, target->tid, &head) && read_head(&after, thread->record, 1);
+    const gboolean readable = target && read_ring(thread, target->tid, &head);
     const gboolean alive = cb_state_of(&process->state) == CB_LIVE;
-    const gboolean copied = readable && alive && after.tid == thread->own_tid;
+    const gboolean copied = readable && alive;
     if ((alive && !copied && !last) || bpf_map_delete_elem(here.kernel->thread_of_tid, &key))
         return;
     __atomic_sub_fetch(&CONTROL.orphans, 1, __ATOMIC_RELAXED);

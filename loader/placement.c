@@ -55,7 +55,9 @@ static uint32_t true_parent(const CbKernel *kernel, const CbPlacement *placement
     if (!around || !around->skipped || node->role != CB_ROLE_PATH)
         return parent;
     const Entry beside = {.parent = around->parent, .name = node->name};
-    return entry->skipped || around->deep || !kernel->nodes[parent].count ||
+    const struct cb_node *left = &kernel->nodes[parent];
+    const gboolean is_new = (left->partial || around->unended) && node->made_ns >= left->began_ns;
+    return entry->skipped || around->deep || !left->count || is_new ||
                    g_hash_table_contains(children, &beside)
                ? around->parent
                : parent;
@@ -109,6 +111,12 @@ void cb_placement_free(CbPlacement *placement)
     g_free(placement);
 }
 
+gboolean cb_placement_dissolves(const CbPlacement *placement, uint32_t index)
+{
+    const Entry *entry = placement ? entry_at(placement, index) : NULL;
+    return entry && entry->deep && entry->skipped;
+}
+
 gboolean cb_placement_correct(const CbPlacement *placement, uint32_t index, struct cb_node *node,
                               struct cb_node *surplus)
 {
@@ -117,10 +125,8 @@ gboolean cb_placement_correct(const CbPlacement *placement, uint32_t index, stru
     if (!entry->skipped)
         return FALSE;
 
-    if (entry->deep) { /* its visits are more of the same */
-        node->partial_count += (uint32_t)node->count;
-        node->count = node->sum_ns = node->octaves = 0;
-    }
+    if (entry->deep)
+        node->sum_ns = 0;
     *surplus = (struct cb_node){.partial = (uint8_t)entry->unended};
     const uint64_t all_ns = MAX(node->self_ns, 1);
     const uint64_t own_ns =

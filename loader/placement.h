@@ -3,8 +3,8 @@
  * below another that it was never in: a skipped end, and another fiber's open region.
  *
  * What came after a skipped end cannot be told from what came before it, except by its name. So
- * below such a region, a name that is also known beside it goes there, and so does everything if no
- * visit of the region ever ended. The region keeps only the time of the visits that did.
+ * below such a region, a name that is also known beside it goes there, and so does one that was in
+ * no visit that ended. The region keeps only the time of the visits that did.
  */
 #pragma once
 
@@ -17,6 +17,10 @@ CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *th
                               const GArray *indices);
 void cb_placement_free(CbPlacement *placement);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbPlacement, cb_placement_free)
+
+/* Whether the node stands for levels past the limit of depth that skipped ends have filled. It then
+ * has no row, and the begins that it counted are visits without a time. */
+gboolean cb_placement_dissolves(const CbPlacement *placement, uint32_t index);
 
 /* Gives `node`, a copy of the one at `index`, its true parent. If ends of it were skipped, gives
  * TRUE, and moves the time and counters that are that parent's to `surplus`, which is `partial` if

@@ -229,9 +229,9 @@ static gboolean is_left_out_deep(CbRows *rows, const CbName *name, uint32_t inde
                GINT_TO_POINTER(ALL_LEFT_OUT);
 }
 
-static void count_too_deep(CbRows *rows, const struct cb_node *node)
+static void count_too_deep(CbRows *rows, const struct cb_node *node, gboolean dissolved)
 {
-    const gboolean kept = cb_filter_keeps(rows->options, name_at(rows, node->name));
+    const gboolean kept = !dissolved && cb_filter_keeps(rows->options, name_at(rows, node->name));
     rows->lost[CB_LOSS_DEPTH] += kept ? node->count : 0;
     if (!rows->deep)
         rows->deep = g_hash_table_new(NULL, NULL);
@@ -317,17 +317,25 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
         ((Place *)g_hash_table_lookup(place_of, GUINT_TO_POINTER(at)))->open = TRUE;
 
     g_autoptr(CbPlacement) placement = cb_placement_new(kernel, &rows->thread, indices);
-    for (guint i = 0; i < indices->len; i++)
-        if (kernel->nodes[g_array_index(indices, uint32_t, i)].role == CB_ROLE_TOO_DEEP)
-            count_too_deep(rows, &kernel->nodes[g_array_index(indices, uint32_t, i)]);
+    for (guint i = 0; i < indices->len; i++) {
+        const struct cb_node *node = &kernel->nodes[g_array_index(indices, uint32_t, i)];
+        if (node->role == CB_ROLE_TOO_DEEP)
+            count_too_deep(rows, node, cb_placement_dissolves(placement, node->parent));
+    }
 
     cb_profile_close(profile, closed);
     for (guint i = indices->len; i-- > 0;) {
         const uint32_t index = g_array_index(indices, uint32_t, i);
         struct cb_node node = index == charged ? top : kernel->nodes[index], surplus;
         Place *place = &places[i];
-        if (node.role == CB_ROLE_TOO_DEEP)
-            continue;
+        if (node.role == CB_ROLE_TOO_DEEP) {
+            if (!cb_placement_dissolves(placement, node.parent))
+                continue;
+            rows->thread.marks += node.count;
+            rows->lost[CB_LOSS_UNTIMED] += node.partial_count;
+            node.role = CB_ROLE_PATH;
+            node.count = 0;
+        }
         const gboolean has_surplus =
             placement && cb_placement_correct(placement, index, &node, &surplus);
         if (has_surplus && surplus.partial) { /* an open visit that has been left */

@@ -74,9 +74,13 @@ const struct collector *cali_usdt_collector_at(struct process *process, const ch
  * linker namespace, which has another heap, that leaves the original behind. */
 char *cali_usdt_own_text(char *text);
 
+/* Loads the shared build of this library, if that lies beside the collector. */
+void cali_usdt_load_shared_copy(void);
+
 /* settings.c. Pushing fails only for want of memory. */
 bool cali_usdt_push_setting(struct setting **list, const char *recipe, const char *key,
                             const char *value);
+bool cali_usdt_wants_collector(void); /* by the environment */
 void cali_usdt_heed_environment(struct process *process);
 void cali_usdt_initialize(struct process *process);
 

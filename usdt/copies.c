@@ -5,7 +5,7 @@
  * is unloaded it leaves its threads' records and its names there, and the next owner goes on with
  * them. They cannot be freed: a destructor cannot tell an exit, during which threads still mark.
  */
-#include "usdt/state.h"
+#include "usdt/collector.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -156,7 +156,7 @@ static void inherit_thread(struct process *process, struct thread *thread)
     thread->abi.head.mask = process->mask;
     thread->unheard = UINT64_MAX;
     memset(thread->recent_names, 0, sizeof thread->recent_names);
-    for (uint64_t level = 0; level < depth_of(thread) && level <= CALI_ABI_MAX_DEPTH; level++)
+    for (uint64_t level = 0; level <= CALI_ABI_MAX_DEPTH && thread->abi.stack[level].name; level++)
         relocate(&thread->abi.stack[level].name);
     for (uint32_t i = 0; i < DEEP_NAMES; i++)
         relocate(&thread->deep_names[i]);
@@ -208,6 +208,11 @@ struct process *cali_usdt_join_copies(void)
     struct registry *found = find_registry();
     if (!found || !(owner = found->owner))
         dl_iterate_phdr(find_unregistered, &owner);
+    /* The collector keeps the owner loaded for good, so that had better not be a plug-in. */
+    if (found && !owner && cali_usdt_wants_collector()) {
+        cali_usdt_load_shared_copy();
+        owner = found->owner;
+    }
     if (owner && owner != &cali_usdt_process) {
         keep_loaded(owner);
         return owner;

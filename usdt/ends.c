@@ -73,6 +73,20 @@ static void tell_skipped(struct thread *thread, enum cali_abi_escape escape, uin
         cali_usdt_mark(thread, CALI_ABI_OP_ESCAPE, first, escape, last);
 }
 
+/* The slot above a frame still holds the last that began there, maybe in an earlier visit. */
+static void tell_outlived(struct thread *thread, uint64_t from)
+{
+    const struct cali_abi_frame *stack = thread->abi.stack;
+    for (uint64_t level = from; level < named_depth(thread) && level + 1 < CALI_ABI_MAX_DEPTH &&
+                                cali_listeners_(&thread->abi) & RECORDER_BITS;
+         level++) {
+        const uintptr_t own = stack_pointer_of(&stack[level]);
+        const uintptr_t next = stack[level + 1].name ? stack_pointer_of(&stack[level + 1]) : 0;
+        if (own && next >= own)
+            cali_usdt_mark(thread, CALI_ABI_OP_ESCAPE, level, CALI_ABI_OUTLIVED, next > own);
+    }
+}
+
 void cali_usdt_tell_unended(struct thread *thread)
 {
     tell_skipped(thread, CALI_ABI_UNENDED, 0, UNENDED_FRAMES);
@@ -165,7 +179,8 @@ void cali_usdt_pop_mismatched(struct thread *thread, uint64_t name)
         return;
     if (may_be_innermost(thread, name)) {
         if (counted_levels(thread))
-            cali_usdt_step(thread, -1, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP, name, 0);
+            cali_usdt_step(thread, -1, CALI_ABI_OP_LOST, CALI_ABI_TOO_DEEP | CALI_ABI_IS_END, name,
+                           0);
         else
             pop_frame(thread);
         return;
@@ -178,8 +193,10 @@ void cali_usdt_pop_mismatched(struct thread *thread, uint64_t name)
 
     while (found > 0 && name_of_frame(thread, found - 1) != name)
         found--;
-    if (found > 0)
+    if (found > 0) {
         tell_skipped(thread, CALI_ABI_SKIPPED, found, 2);
+        tell_outlived(thread, found);
+    }
     while (found > 0 && count_frames(thread) >= found)
         pop_frame(thread);
 }

@@ -13,6 +13,8 @@
 /* All go through dlsym, since the mere name dlopen draws a warning in a static link. */
 #pragma weak dlsym
 
+#define SHARED_FILE "libcali-usdt-shared.so.1"
+
 struct linker {
     void *(*open)(const char *file, int flags);
     void *(*open_in)(Lmid_t namespace, const char *file, int flags); /* NULL if there are none */
@@ -82,12 +84,28 @@ static void *open_in(const struct linker *linker, Lmid_t namespace, const char *
                                                           : linker->open_in(namespace, file, flags);
 }
 
+static struct linker find_linker(void)
+{
+    return dlsym ? (struct linker){dlsym(RTLD_DEFAULT, "dlopen"), dlsym(RTLD_DEFAULT, "dlmopen"),
+                                   dlsym(RTLD_DEFAULT, "dladdr"), dlsym(RTLD_DEFAULT, "dlerror")}
+                 : (struct linker){0};
+}
+
+void cali_usdt_load_shared_copy(void)
+{
+    const struct linker linker = find_linker();
+    char collector[PATH_MAX], path[PATH_MAX];
+    const char *file = linker.open && linker.address ? choose_file(&linker, NULL, collector) : "";
+    const char *slash = strrchr(file, '/');
+    if (slash &&
+        snprintf(path, sizeof path, "%.*s/" SHARED_FILE, (int)(slash - file), file) < PATH_MAX &&
+        access(path, R_OK) == 0)
+        open_in(&linker, LM_ID_BASE, path, RTLD_NOW | RTLD_LOCAL);
+}
+
 static const char *load(struct process *process, const char *file)
 {
-    const struct linker linker =
-        dlsym ? (struct linker){dlsym(RTLD_DEFAULT, "dlopen"), dlsym(RTLD_DEFAULT, "dlmopen"),
-                                dlsym(RTLD_DEFAULT, "dladdr"), dlsym(RTLD_DEFAULT, "dlerror")}
-              : (struct linker){0};
+    const struct linker linker = find_linker();
     if (!linker.open || !linker.address || !linker.error)
         return "a statically linked program cannot load libraries; link it without -static, or "
                "record it with BPF";

@@ -81,11 +81,14 @@ bool cali_usdt_show_stack(struct thread *thread)
     if (cali_listeners_(&thread->abi) & COLLECTOR_BIT) {
         int counter = PR_TSC_ENABLE; /* BPF has its own way: see bpf/no_counter.h */
         arch_own_call(SYS_prctl, PR_GET_TSC, (long)&counter, 0, 0, 0);
-        if (counter != PR_TSC_ENABLE) {
+        if (counter !=
+            PR_TSC_ENABLE) { /* but for a moment, so that its marks are counted as lost */
             thread->abi.head.mask = 0;
-            return false;
+            arch_own_call(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE, 0, 0, 0);
         }
         thread->process->collector->meet(thread);
+        if (counter != PR_TSC_ENABLE)
+            arch_own_call(SYS_prctl, PR_SET_TSC, counter, 0, 0, 0);
     }
     if (thread->process->abi.semaphores[CALI_ABI_PRESENT])
         thread->abi.counts.unseen |= CALI_ABI_HAS_TRAPPED;

@@ -46,6 +46,11 @@ static bool list_asks(const struct setting *setting)
     return false;
 }
 
+bool cali_usdt_wants_collector(void)
+{
+    return environment_asks() || secure_getenv(TABLES_VARIABLE);
+}
+
 /* When the library is loaded, so that a first mark in a signal handler has nothing to load. */
 void cali_usdt_heed_environment(struct process *process)
 {

@@ -76,11 +76,13 @@ enum cali_abi_op {
 };
 
 enum cali_abi_escape {
-    CALI_ABI_PARKED,  /* the frames from `level` up belong to a fiber that is not running */
-    CALI_ABI_STRAYED, /* the same, and their stack is another than that of the frame below. The
-                         operand is the level at which they should have begun */
-    CALI_ABI_SKIPPED, /* the ends of the frames from `level` up to the operand were skipped */
-    CALI_ABI_UNENDED, /* the same, unless the frame at the operand's level does end */
+    CALI_ABI_PARKED,   /* the frames from `level` up belong to a fiber that is not running */
+    CALI_ABI_STRAYED,  /* the same, and their stack is another than that of the frame below. The
+                          operand is the level at which they should have begun */
+    CALI_ABI_SKIPPED,  /* the ends of the frames from `level` up to the operand were skipped */
+    CALI_ABI_UNENDED,  /* the same, unless the frame at the operand's level does end */
+    CALI_ABI_OUTLIVED, /* the end of the frame at `level` was skipped, and the last to begin above
+                          it did so from its own function, or if the operand is 1, from a caller */
     CALI_ABI_ESCAPES = 16
 };
 
@@ -88,6 +90,7 @@ enum cali_abi_escape {
 #define CALI_ABI_IS_MARK(op) (0x1f26U >> (op)&1)
 
 #define CALI_ABI_IS_ITERATION 2048U /* beside the level of a begin */
+#define CALI_ABI_IS_END 2048U       /* beside the kind of a mark that is too deep */
 
 /* `word` is name << 16 | level << 4 | op. Linux maps nothing above 48 bits unless asked to. */
 struct cali_abi_mark {

@@ -31,7 +31,7 @@ add_subdirectory(samples)
 e2e_tests(toolchain in_process_config in_process_run)
 
 # The same tests again, of the other collector.
-foreach(name attributes census counting names trace)
+foreach(name hazards plugin_hosts stress attributes census counting names trace)
   add_test(NAME toolchain/${name}-in-process COMMAND test-${name})
   set_tests_properties(toolchain/${name}-in-process PROPERTIES LABELS toolchain TIMEOUT 600
                        ENVIRONMENT CALI_BPF_TEST_COLLECTOR=in-process)

@@ -1,6 +1,8 @@
 /* Programs whose memory, code or stacks are not as a profiler would like them. */
 #include "tests/e2e/harness.h"
 
+#include <cali-bpf/abi.h>
+
 // clang-format off
 #define BPF_CASE(test, text) {#test " (bpf): " text, test, set_up, tear_down, (void *)(text)}
 // clang-format on
@@ -19,7 +21,7 @@ DEFINE_TEST(last_marks_of_a_thread_are_fetched_later)
 {
     json_t *profile = record_run("-- ./puppet work 1 threads 1 { work 100 hide-ring } show-ring %s",
                                  (char *)*state);
-    expect_only_work(profile, 101);
+    expect_only_work(profile, 102);
 }
 
 DEFINE_TEST(last_marks_that_cannot_be_had_are_told_of)
@@ -80,6 +82,20 @@ DEFINE_TEST(a_bystander_notices_nothing)
     expect_only_work(collect(recorder), 1);
 }
 
+/* As `cp` does it: the inode stays, and the old probes' places are now in other code. */
+DEFINE_TEST(a_file_loses_its_probes_before_it_is_overwritten)
+{
+    bring("puppet-foreign");
+    Child *target =
+        start("./puppet-foreign pause fork { exec ./puppet { work 1 sleep 500000 } } pause");
+    Child *recorder = attach("-p %d", target->pid);
+    advance(target);
+    copy_file("puppet", "same");
+    copy_file("same", "puppet");
+    EXPECT_EQUAL(semaphore(start("./puppet work 1 show-semaphores pause"), CALI_ABI_PRESENT), 0);
+    stop(recorder);
+}
+
 /* ---- Skipped ends ---- */
 
 /* `state` has the steps around, which may or may not end. */
@@ -91,8 +107,9 @@ DEFINE_TEST(skipped_ends_do_not_swallow_the_run)
     EXPECT_EQUAL(number(region(profile, "main/parse"), "inclusive_ns"), 0);
     EXPECT(!json_is_integer(json_object_get(region(profile, "main/parse"), "max_ns")));
     EXPECT_AT_LEAST(number(region(profile, "main/step"), "self_ns"), 3000 * 10 * US);
-    EXPECT_EQUAL(visits(profile, "main/parse") + loss(profile, "depth"), 3000);
-    expect_incomplete(profile, "untimed_visits", visits(profile, "main/parse"), "end was skipped");
+    expect_visits(profile, "main/parse", 3000);
+    EXPECT_EQUAL(number(profile, "health/lost_marks"), 0);
+    expect_incomplete(profile, "untimed_visits", 3000, "end was skipped");
 }
 
 DEFINE_TEST(visits_that_do_end_keep_their_time)
@@ -107,6 +124,17 @@ DEFINE_TEST(visits_that_do_end_keep_their_time)
     EXPECT_AT_LEAST(number(region(profile, "main"), "self_ns"), 180 * MS);
     EXPECT_AT_MOST(number(region(profile, "main/parse"), "self_ns"),
                    90 * number(region(profile, "main/parse"), "max_ns"));
+}
+
+/* `state` has the steps of the run, and the first that fails. */
+DEFINE_TEST(nor_does_one_skipped_end)
+{
+    json_t *profile = record_run(
+        "-- ./puppet in main { parse-errors %s { } in rest { sleep 50000 } }", (char *)*state);
+    expect_visits(profile, "main/rest", 1);
+    EXPECT_EQUAL(loss(profile, "untimed_visits"), 1);
+    EXPECT_AT_MOST(number(region(profile, "main/parse"), "inclusive_ns"),
+                   number(region(profile, "main"), "inclusive_ns") - 50 * MS);
 }
 
 DEFINE_TEST(regions_nested_by_a_loop_are_no_skipped_ends)
@@ -243,10 +271,11 @@ DEFINE_TEST(threads_that_a_stopped_recorder_never_selected_are_counted)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
+        BPF_CASE(last_marks_of_a_thread_are_fetched_later, "threads 1 { work 1 } _exit 0"),
         BPF_CASE(last_marks_of_a_thread_are_fetched_later,
-                 "threads 1 { attribute a int none } _exit 0"),
-        BPF_CASE(last_marks_of_a_thread_are_fetched_later, "sleep 2000000 _exit 0"),
-        BPF_CASE(last_marks_of_a_thread_are_fetched_later, ""),
+                 "work 1 threads 1 { attribute a int none }"),
+        BPF_CASE(last_marks_of_a_thread_are_fetched_later, "work 1 sleep 2000000 _exit 0"),
+        BPF_CASE(last_marks_of_a_thread_are_fetched_later, "work 1"),
         BPF_CASE(last_marks_that_cannot_be_had_are_told_of, "_exit 0"),
         BPF_CASE(last_marks_that_cannot_be_had_are_told_of, "exec ./puppet { }"),
         BPF_ONLY(a_mark_lost_to_no_known_cause_is_counted),
@@ -257,11 +286,14 @@ int main(int argc, char **argv)
         BPF_CASE(code_copied_around_an_attach, "copy-code pause"),
         BPF_CASE(a_bystander_notices_nothing, "copy-code"),
         BPF_CASE(a_bystander_notices_nothing, "forbid-counter"),
+        BPF_ONLY(a_file_loses_its_probes_before_it_is_overwritten),
         TEST(a_thread_without_the_counter_lives),
         BPF_ONLY(and_so_does_one_that_is_attached_to),
         CASE(skipped_ends_do_not_swallow_the_run, "end main"),
         CASE(skipped_ends_do_not_swallow_the_run, ""),
         TEST(visits_that_do_end_keep_their_time),
+        CASE(nor_does_one_skipped_end, "1 1"),
+        CASE(nor_does_one_skipped_end, "9 5"),
         TEST(regions_nested_by_a_loop_are_no_skipped_ends),
         TEST(leaving_out_a_deep_recursion_cures_it),
         CASE(overlapping_visits_on_fibers, ""),
