@@ -127,7 +127,9 @@ static void an_interval_that_cannot_be_written_goes_into_the_next(void **state G
     g_autoptr(CbRotation) rotation = cb_rotation_open("kept", 1, (uid_t)-1, (gid_t)-1, NULL);
     assert_true(write_look(rotation, 1));
     assert_int_equal(g_rename("kept", "away"), 0);
+    write_file("kept", "in the way");
     assert_false(write_look(rotation, 11));
+    assert_int_equal(g_unlink("kept"), 0);
     assert_int_equal(g_rename("away", "kept"), 0);
     assert_true(write_look(rotation, 111));
     assert_text(

@@ -1,7 +1,6 @@
 #include "tools/profile/trace.h"
 
 #include "tools/profile/error.h"
-
 #include "tools/profile/trace_parts.h"
 
 #define SCOPE_MASK 60
