@@ -5,6 +5,7 @@
  */
 #include "bpf/charge.h"
 #include "bpf/counters.h"
+#include "bpf/left_out.h"
 #include "bpf/no_counter.h"
 #include "bpf/orphans.h"
 #include "bpf/probes.h"
@@ -14,6 +15,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 #define PAGE_SIZE_AT_LEAST 4096
+#define PLENTY_OF_NODES 100000
 #define LONGEST_WAY_IN_NS 5000 /* any more was an interrupt or a wait */
 
 #define STATUS_SIGNAL_MASK 0x7f /* of an exit status */
@@ -38,8 +40,8 @@ INLINE struct cb_thread *lock_for_trap(uint64_t record, uint64_t flags, uint64_t
         return NULL;
     wait_for_room(0, record);
     thread = add_thread(task, now_ns);
-    if (!thread && flags & CALI_ABI_FIRST_TRAP && !find_thread(tid))
-        __sync_fetch_and_add(&control.lost_threads, 1);
+    if (!thread && !count_left_out(tid, 0) && flags & CALI_ABI_FIRST_TRAP && !find_thread(tid))
+        leave_out(tid, record);
     return thread;
 }
 
@@ -77,7 +79,8 @@ INLINE void meet_record(struct cb_thread *thread, uint64_t record, uint64_t flag
     /* A thread is selected a moment before the recording begins, and may send marks in between. */
     const bool is_later = thread->started_ns + control.ktime_offset_ns > control.start_ns;
     thread->lost[CB_LOST_BEFORE_ATTACH] += is_new ? thread->unheard : 0;
-    start_audit(thread, is_later ? CB_LOST_BEFORE_ATTACH : NO_LOSS);
+    start_audit(thread,
+                !count_left_out(thread->tid, 1) && is_later ? CB_LOST_BEFORE_ATTACH : NO_LOSS);
     thread->paused = control.ns_a_tick && !(flags & CALI_ABI_NOT_SELECTED);
     thread->between_marks = 1;
 }
@@ -252,6 +255,8 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
     struct cb_thread *thread = current_thread();
+    if (control.lost_threads)
+        count_left_out(tid_of(task), !to_handler);
     if (!thread || !try_lock(thread))
         return;
     const uint64_t now_ns = our_time_ns();
@@ -389,7 +394,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 INLINE bool has_paths_to_spare(void)
 {
     const struct cb_pool *nodes = &control.pools[CB_POOL_NODES];
-    return nodes->available > nodes->limit - nodes->limit / 8;
+    return nodes->available > (int64_t)smaller(nodes->limit - nodes->limit / 8, PLENTY_OF_NODES);
 }
 
 /* The child starts with a copy of the parent's stack and ring, or for vfork with the same ones.

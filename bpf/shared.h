@@ -382,7 +382,7 @@ struct cb_control {
     uint64_t news;     /* goes up when a thread or process retires */
     uint64_t requests; /* and this when a process asks to be selected */
     uint64_t unfollowed_forks;
-    uint64_t lost_threads, lost_globals, lost_unseen_marks;
+    uint64_t lost_threads, lost_thread_marks, lost_globals, lost_unseen_marks;
     int64_t orphans;
     /* So that a file which a process mapped before we had probed it is not taken for a loss. */
     struct cb_marking {

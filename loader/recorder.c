@@ -339,5 +339,6 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     health->losses[CB_LOSS_CPUS] += recorder->new_cpus;
     health->losses[CB_LOSS_ATTRIBUTES] += kernel->control->lost_globals;
     health->losses[CB_LOSS_THREADS] += kernel->control->lost_threads;
+    health->losses[CB_LOSS_THREAD_MARKS] += kernel->control->lost_thread_marks;
     return profile;
 }

@@ -25,13 +25,14 @@ e2e_tests(e2e attach attributes census cgroup children config counters counting 
           time trace)
 e2e_tests(e2e descendants output_names)
 e2e_tests(e2e hazards plugin_hosts stress)
+e2e_tests(e2e growth)
 # These run compilers and other tools.
 e2e_tests(toolchain benchmarks bpftrace checkers header linking mpi)
 add_subdirectory(samples)
 e2e_tests(toolchain in_process_config in_process_run)
 
 # The same tests again, of the other collector.
-foreach(name hazards plugin_hosts stress attributes census counting names trace)
+foreach(name hazards plugin_hosts stress attributes census counting growth names trace)
   add_test(NAME toolchain/${name}-in-process COMMAND test-${name})
   set_tests_properties(toolchain/${name}-in-process PROPERTIES LABELS toolchain TIMEOUT 600
                        ENVIRONMENT CALI_BPF_TEST_COLLECTOR=in-process)

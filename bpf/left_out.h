@@ -1,0 +1,61 @@
+/*
+ * The marks of threads that found no room. Each thread counts its marks (audit.h), so an entry that
+ * says where, and how many have been reported, is enough to keep the loss true.
+ */
+#pragma once
+
+#include "bpf/tasks.h"
+
+#define MAX_LEFT_OUT 16384
+
+struct left_out {
+    uint64_t record, reported;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_LEFT_OUT);
+    __type(key, uint32_t); /* a tid */
+    __type(value, struct left_out);
+} left_out SEC(".maps");
+
+INLINE int read_marks_made(uint64_t record, uint32_t *made)
+{
+    struct cali_abi_counts counts;
+    uint64_t written;
+    if (read_user(&written, sizeof written, FIELD_AT(record, head.written), 0) ||
+        read_user(&counts, sizeof counts, FIELD_AT(record, counts), 0) ||
+        (written && !counts.asides))
+        return 0;
+    *made = (uint32_t)written - counts.asides + counts.trapped;
+    return 1;
+}
+
+/* At its first trap. The count of threads stands for the mark that it is about to make. */
+SUBPROGRAM int leave_out(uint32_t tid, uint64_t record)
+{
+    uint32_t made;
+    if (!every_thread || !control.lost_threads) /* else `meet` has counted it */
+        __sync_fetch_and_add(&control.lost_threads, 1);
+    if (read_marks_made(record, &made))
+        bpf_map_update_elem(&left_out, &tid, &(struct left_out){record, made + 1}, BPF_ANY);
+    return 0;
+}
+
+/* Of the current task. With `last`, it is ending or has found room. Gives whether it was left out.
+ */
+SUBPROGRAM int count_left_out(uint32_t tid, uint32_t last)
+{
+    struct left_out *entry = control.lost_threads ? bpf_map_lookup_elem(&left_out, &tid) : NULL;
+    uint32_t made;
+    if (!entry)
+        return 0;
+    if (read_marks_made(entry->record, &made) && (int32_t)(made - entry->reported) > 0 &&
+        our_time_ns() <= control.stop_ns) {
+        __sync_fetch_and_add(&control.lost_thread_marks, (uint32_t)(made - entry->reported));
+        entry->reported = made;
+    }
+    if (last)
+        bpf_map_delete_elem(&left_out, &tid);
+    return 1;
+}
