@@ -52,6 +52,13 @@ INLINE void publish(uint32_t *word, uint32_t value)
     (void)__atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);
 }
 
+/* A count that other threads change meanwhile. */
+#ifdef __bpf__
+#define PEEK(count) (count)
+#else
+#define PEEK(count) __atomic_load_n(&(count), __ATOMIC_RELAXED)
+#endif
+
 INLINE int take_one(int64_t *count)
 {
     if (__sync_fetch_and_add(count, -1) > 0)
@@ -64,8 +71,8 @@ INLINE int take_one(int64_t *count)
  */
 INLINE int pool_is_low(const struct cb_pool *pool, int64_t margin)
 {
-    const int64_t at_hand = pool->listed + pool->untouched;
-    return at_hand < cb_pool_need(&CONTROL, pool) + margin && at_hand < pool->available;
+    const int64_t at_hand = PEEK(pool->listed) + PEEK(pool->untouched);
+    return at_hand < cb_pool_need(&CONTROL, pool) + margin && at_hand < PEEK(pool->available);
 }
 
 /* The index of a zeroed element, or 0. Nobody waits, whatever is interrupted where. */
@@ -76,12 +83,12 @@ SUBPROGRAM uint32_t pool_take(uint32_t id, uint32_t process_index, uint32_t shar
         return 0;
     struct cb_pool *pool = &CONTROL.pools[id];
     int64_t *held = &process->held[id];
-    if (*held > pool->available * share)
+    if (PEEK(*held) > PEEK(pool->available) * share)
         return 0;
     /* If the loader has fallen behind, the last nodes are kept for roots and overflow rows. */
-    const int64_t at_hand = pool->listed + pool->untouched, last = pool->reserve / 2;
+    const int64_t at_hand = PEEK(pool->listed) + PEEK(pool->untouched), last = pool->reserve / 2;
     if (id == CB_POOL_NODES && share == CB_FAIR_SHARE && at_hand < last &&
-        at_hand + last < pool->available) {
+        at_hand + last < PEEK(pool->available)) {
         CONTROL.ran_dry = 1;
         return 0;
     }
@@ -89,7 +96,7 @@ SUBPROGRAM uint32_t pool_take(uint32_t id, uint32_t process_index, uint32_t shar
     if (!take_one(&pool->available))
         return 0;
     uint32_t index = 0;
-    if (pool->listed > 0 && take_one(&pool->listed)) {
+    if (PEEK(pool->listed) > 0 && take_one(&pool->listed)) {
         uint32_t *entry =
             free_entry_at(id, (uint32_t)(__sync_fetch_and_add(&pool->reused, 1) % pool->list_size));
         index = entry ? __atomic_exchange_n(entry, 0, __ATOMIC_SEQ_CST) : 0;

@@ -2,9 +2,9 @@
 
 #include "collector/channel.h"
 #include "collector/life.h"
-#include "collector/sanitizer.h"
 #include "collector/sender.h"
 #include "collector/threads.h"
+#include "usdt/sanitizers.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -83,14 +83,14 @@ CbShield cb_shield_begin(void)
     pthread_sigmask(SIG_SETMASK, &all, &shield.blocked);
     sigpending(&shield.pending);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
-    cb_sanitizer_look_away();
+    hide_from_sanitizers();
     return shield;
 }
 
 void cb_shield_end(CbShield *shield)
 {
     drop_own_signals(shield);
-    cb_sanitizer_look_back();
+    show_to_sanitizers(NULL);
     pthread_setcancelstate(shield->cancel_state, NULL);
     pthread_sigmask(SIG_SETMASK, &shield->blocked, NULL);
     errno = shield->saved_errno;

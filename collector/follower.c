@@ -1,5 +1,6 @@
 #include "collector/follower.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -26,7 +27,7 @@ void cb_skip_cpu_times(const struct thread *record, struct follower *follower)
 {
     if (!(follower->folding & cb_timed_slots))
         return;
-    cb_cpu_times_read((pid_t)record->abi.head.tid, &follower->cpu);
+    cb_cpu_times_read((pid_t)tid_of(record), &follower->cpu);
     follower->cpu_read_ns = monotonic_ns();
 }
 
@@ -74,7 +75,7 @@ void cb_pass_overhead(const struct thread *record, struct follower *follower)
 
 static gboolean is_alive(const struct thread *record, const struct follower *follower)
 {
-    return follower->life == record->lives &&
+    return follower->life == life_of(record) &&
            (record == here.thread ||
             (!follower->left && !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner)));
 }
@@ -89,6 +90,10 @@ uint32_t cb_reachable_slots(const struct thread *record, const struct follower *
 
 void cb_settle(const struct thread *record, struct follower *follower)
 {
+    /* First, or the marks that the thread makes meanwhile would be from before its time. */
+    uint64_t until_ns[CB_SLOTS] = {0};
+    EACH_SLOT (slot, follower->folding)
+        until_ns[slot] = cb_clock_now_ns(&cb_slots[slot].arena->tables);
     cb_catch_up(record, follower);
     if (!is_alive(record, follower))
         return;
@@ -97,7 +102,7 @@ void cb_settle(const struct thread *record, struct follower *follower)
         struct cb_thread *thread = enter_slot(follower, slot);
         const uint8_t paused = thread->paused;
         if (!thread->leaving && CONTROL.on)
-            pass_time(thread->index, now_ns(), 0);
+            pass_time(thread->index, until_ns[slot], 0);
         thread->paused = paused;
     }
 }
@@ -127,8 +132,8 @@ gboolean cb_wait_to_hold(struct follower *follower, enum holder holder, int most
         if (naps == most_naps)
             return FALSE;
         /* The owner may be waiting for room in a queue, whose reader is waiting for us. */
-        EACH_SLOT (slot, holder == OUTSIDER ? follower->folding : 0)
-            if (cb_slots[slot].arena->tables.is_own && cb_slots[slot].arena->tables.send)
+        EACH_SLOT (slot, holder == OUTSIDER ? UINT32_MAX : 0)
+            if (cb_slots[slot].arena && cb_slots[slot].arena->tables.send)
                 cb_arena_receive(cb_slots[slot].arena);
         cb_nap();
     }
@@ -143,7 +148,7 @@ void cb_note_name(const struct thread *record, struct cb_thread *thread)
     }
     /* Without malloc, since a signal handler may have called exit. */
     char path[64], name[sizeof thread->name];
-    snprintf(path, sizeof path, "/proc/self/task/%u/comm", record->abi.head.tid);
+    snprintf(path, sizeof path, "/proc/self/task/%u/comm", tid_of(record));
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     const ssize_t length = fd < 0 ? 0 : read(fd, name, sizeof name);
     if (length > 0) {
@@ -156,7 +161,7 @@ void cb_note_name(const struct thread *record, struct cb_thread *thread)
 
 void cb_retire_last_life(const struct thread *record, struct follower *follower)
 {
-    if (follower->life == record->lives)
+    if (follower->life == life_of(record))
         return;
     cb_catch_up(record, follower);
     EACH_SLOT (slot, UINT32_MAX) {
@@ -169,18 +174,28 @@ void cb_retire_last_life(const struct thread *record, struct follower *follower)
     follower->dequeued = follower->queued;
     follower->cpu = (CbCpuTimes){0};
     follower->left = FALSE;
-    follower->life = record->lives;
+    follower->life = life_of(record);
+}
+
+/* ThreadSanitizer would take the next thread's lock in the same place for a second one. */
+static int (*lock_unwatched)(pthread_mutex_t *mutex) = pthread_mutex_trylock;
+
+void cb_followers_init(void)
+{
+    void *const of_libc = dlsym(RTLD_NEXT, "pthread_mutex_trylock");
+    if (of_libc)
+        lock_unwatched = of_libc;
 }
 
 static struct cb_thread *add_thread(const struct thread *record, uint32_t slot)
 {
-    const uint32_t index = new_thread(cb_slots[slot].process, record->abi.head.tid, now_ns());
+    const uint32_t index = new_thread(cb_slots[slot].process, tid_of(record), now_ns());
     if (!index)
         return NULL;
     struct cb_thread *thread = &TABLES.threads[index];
     if (is_shared()) {
         cb_arena_init_mutex(&here.arena->lives[index]);
-        (void)pthread_mutex_trylock(&here.arena->lives[index]);
+        (void)lock_unwatched(&here.arena->lives[index]);
     }
     thread->whereabouts = CB_ON_CPU;
     thread->lock = 0;
@@ -209,7 +224,7 @@ gboolean cb_follow(const struct thread *record, struct follower *follower, uint3
         thread = follower->threads[slot] = add_thread(record, slot);
     if (!thread || !CONTROL.on)
         return FALSE;
-    thread->paused = thread->leaving = 0;
+    thread->paused = thread->leaving = thread->audited = 0;
     publish(&thread->lock, 1);
     if (read_context_steadily(record, thread)) {
         charged(thread); /* for a reader, which changes nothing */

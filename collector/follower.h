@@ -71,12 +71,16 @@ uint32_t cb_reachable_slots(const struct thread *record, const struct follower *
  * it has marked. */
 void cb_catch_up(const struct thread *record, struct follower *follower);
 
+/* Has a slot that has just begun to follow the thread fold its ring from `first` on. */
+void cb_step_back(const struct thread *record, struct cb_thread *thread, uint64_t first);
+
 /* Marks that no thread of the arena's can be blamed for. Needs no lock. */
 void cb_count_lost(uint32_t slots, uint64_t marks);
 
 /* Brings a thread that is followed already up to now. */
 void cb_settle(const struct thread *record, struct follower *follower);
 
+void cb_followers_init(void);
 struct follower *cb_follower_of(struct thread *record);
 
 gboolean cb_wait_to_hold(struct follower *follower, enum holder holder, int most_naps);
@@ -116,6 +120,16 @@ INLINE uint32_t active_slots(void)
     return __atomic_load_n(&cb_active_slots, __ATOMIC_SEQ_CST);
 }
 
+INLINE uint64_t life_of(const struct thread *record)
+{
+    return __atomic_load_n(&record->lives, __ATOMIC_RELAXED);
+}
+
+INLINE uint32_t tid_of(const struct thread *record)
+{
+    return __atomic_load_n(&record->abi.head.tid, __ATOMIC_RELAXED);
+}
+
 INLINE uint32_t holder_of(const struct follower *follower)
 {
     return __atomic_load_n(&follower->holder, __ATOMIC_RELAXED);
@@ -136,7 +150,9 @@ INLINE void let_go(struct follower *follower)
 INLINE struct cali_abi_head head_of(const struct thread *record)
 {
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    const struct cali_abi_head head = record->abi.head;
+    struct cali_abi_head head;
+    glimpse(&head, &record->abi.head, sizeof head);
+    head.written = __atomic_load_n(&record->abi.head.written, __ATOMIC_ACQUIRE);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     return head;
 }

@@ -26,6 +26,7 @@ static __attribute__((noinline)) void fold_queue(const struct thread *record,
                                                  uint32_t queued)
 {
     struct cb_thread *thread = follower->threads[slot];
+    thread->audited = 0; /* a handler's marks are counted one by one, and it may never return */
     for (uint32_t at = follower->dequeued; at != queued; at++) {
         const struct nested_mark *mark = &follower->queue[at % QUEUE_SIZE];
         fold_ring_until(record, thread, mark->stamp);
@@ -82,9 +83,7 @@ INLINE void fold_into_slots(const struct thread *record, struct follower *follow
 
 static gboolean is_mark(uint64_t word)
 {
-    const uint32_t op = CALI_ABI_WORD_OP(word);
-    return op == CALI_ABI_OP_BEGIN || op == CALI_ABI_OP_END || op == CALI_ABI_OP_LOST ||
-           (op >= CALI_ABI_OP_PUSH && op <= CALI_ABI_OP_SNAPSHOT);
+    return CALI_ABI_IS_MARK(CALI_ABI_WORD_OP(word));
 }
 
 /* What has been written over is taken to have been marks, as nearly all is. */
@@ -126,6 +125,32 @@ static void count_unheard(const struct thread *record, const struct follower *fo
         cb_count_lost(1U << slot, excess(unheard, thread->unheard + !thread->marks) +
                                       count_marks(record, thread->read, head.written));
         start_following(thread, &head, thread->last_ns);
+        thread->audited = 0;
+    }
+}
+
+/* As bpf/audit.h has it, if the thread is between marks. Its first such moment starts the count. */
+static void audit_all(const struct thread *record, const struct follower *follower)
+{
+    const struct cali_abi_head before = head_of(record);
+    EACH_SLOT (slot, before.busy ? 0 : follower->folding) {
+        struct cb_thread *thread = enter_slot(follower, slot);
+        const uint64_t lost = thread->lost[CB_LOST_UNACCOUNTED];
+        const uint32_t unfolded = thread->unfolded;
+        const uint8_t audited = thread->audited;
+        if (!CONTROL.on || thread->past_stop || thread->read != before.written)
+            continue;
+        if (audited)
+            audit(thread->index, thread->read, CB_LOST_UNACCOUNTED);
+        else
+            start_audit(thread, NO_LOSS);
+        const struct cali_abi_head after = head_of(record);
+        if (after.busy || after.written != before.written || life_of(record) != follower->life ||
+            __atomic_load_n(&follower->queued, __ATOMIC_ACQUIRE) != follower->dequeued) {
+            thread->lost[CB_LOST_UNACCOUNTED] = lost;
+            thread->unfolded = unfolded;
+            thread->audited = audited;
+        }
     }
 }
 
@@ -142,6 +167,17 @@ static void reopen_ended(const struct thread *record, struct cb_thread *thread, 
     node_at(index)->partial = index != 0;
 }
 
+void cb_step_back(const struct thread *record, struct cb_thread *thread, uint64_t first)
+{
+    for (uint64_t at = thread->read; CONTROL.ns_a_tick && at-- > first;) {
+        const struct cali_abi_mark *mark = &record->abi.ring[at % CALI_ABI_RING_SIZE];
+        if (CALI_ABI_WORD_OP(mark->word) != CALI_ABI_OP_VALUE)
+            thread->last_ns = MIN(thread->last_ns, ticks_to_ns(mark->stamp));
+    }
+    thread->unfolded -= (uint32_t)count_marks(record, first, thread->read);
+    thread->read = first;
+}
+
 void cb_catch_up(const struct thread *record, struct follower *follower)
 {
     const uint32_t slots = cb_reachable_slots(record, follower);
@@ -151,15 +187,17 @@ void cb_catch_up(const struct thread *record, struct follower *follower)
     fold_into_slots(record, follower, slots);
     count_unfolded(record, follower, written);
     __atomic_store_n(&follower->caught_up, written, __ATOMIC_RELEASE);
-    if (follower->life == record->lives && slots == follower->folding)
+    if (follower->life == life_of(record) && slots == follower->folding) {
         count_unheard(record, follower);
+        audit_all(record, follower);
+    }
 }
 
 /* ---- A thread's own marks ---- */
 
 void cb_recover(const struct thread *record, struct follower *follower)
 {
-    if (follower->life != record->lives)
+    if (follower->life != life_of(record))
         return;
     fold_into_slots(record, follower, follower->folding);
     const struct cali_abi_head head = head_of(record);
@@ -167,6 +205,7 @@ void cb_recover(const struct thread *record, struct follower *follower)
         struct cb_thread *thread = enter_slot(follower, slot);
         if (CONTROL.on) {
             thread->lost[CB_LOST_RING]++;
+            thread->audited = 0;
             start_following(thread, &head, thread->last_ns);
         }
     }
@@ -234,7 +273,8 @@ static void meet(struct thread *record, struct follower *follower, uint32_t want
     count_unfolded(record, follower, first);
     EACH_SLOT (slot, wanted & ~follower->folding & ~follower->met) {
         if (cb_follow(record, follower, slot)) {
-            follower->threads[slot]->read = first;
+            start_audit(follower->threads[slot], NO_LOSS);
+            cb_step_back(record, follower->threads[slot], first);
             reopen_ended(record, follower->threads[slot], record->abi.head.written);
         } else if (CONTROL.on) {
             __sync_fetch_and_add(&CONTROL.lost_threads, 1); /* which stands for its first mark */
@@ -265,7 +305,7 @@ static __attribute__((noinline)) struct follower *hold_and_meet(struct thread *r
     cb_life_thread_marks();
     here.meeting = 0;
     const uint32_t tid = (uint32_t)cb_life_tid();
-    if (record->abi.head.tid != tid) /* after a fork that ran no handlers, or in a vfork */
+    if (tid_of(record) != tid) /* after a fork that ran no handlers, or in a vfork */
         record->abi.head.tid = tid;
     const uint64_t first = has_marked ? start_of_last_mark(record) : record->abi.head.written;
     struct follower *follower = cb_follower_of(record);
@@ -274,7 +314,8 @@ static __attribute__((noinline)) struct follower *hold_and_meet(struct thread *r
         if (follower->folding)
             cb_settle(record, follower);
         meet(record, follower, note_due_slots(follower, first), first);
-        cb_pass_overhead(record, follower);
+        if (!has_marked) /* or that follows its fold */
+            cb_pass_overhead(record, follower);
         return follower;
     }
     if (follower)
@@ -305,7 +346,7 @@ __attribute__((flatten)) void cb_threads_fold(struct thread *thread)
     if (__builtin_expect(!follower ||
                              __atomic_load_n(&follower->met, __ATOMIC_RELAXED) !=
                                  __atomic_load_n(&cb_active_slots, __ATOMIC_RELAXED) ||
-                             follower->life != thread->lives,
+                             follower->life != life_of(thread),
                          0)) {
         if (!(follower = hold_and_meet(thread, TRUE)))
             return;
@@ -325,7 +366,7 @@ void cb_threads_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word
     }
     CbArena *const interrupted = here.arena;
     struct follower *follower = __atomic_load_n(&thread->follower, __ATOMIC_ACQUIRE);
-    const gboolean is_first = !follower || follower->life != thread->lives;
+    const gboolean is_first = !follower || follower->life != life_of(thread);
     if (is_first && !(follower = hold_and_meet(thread, FALSE))) {
         cb_count_lost(active_slots(), is_mark(word));
         return;

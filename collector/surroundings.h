@@ -1,9 +1,9 @@
 /* The fold's surroundings inside the program (see bpf/pool.h), and the fold. */
 #pragma once
 
-#include "collector/sanitizer.h"
 #include "collector/sender.h"
 #include "loader/arena.h"
+#include "usdt/sanitizers.h"
 #include "usdt/state.h"
 
 #include <errno.h>
@@ -30,7 +30,7 @@ static __attribute__((noinline, cold)) void begin_slow_work(void)
     cb_mask_signals(&all, &here.blocked);
     here.saved_errno = errno;
     here.slow = 1;
-    cb_sanitizer_look_away();
+    hide_from_sanitizers();
 }
 
 static inline void end_slow_work(void)
@@ -38,7 +38,7 @@ static inline void end_slow_work(void)
     const uint64_t blocked = here.blocked;
     if (!here.slow)
         return;
-    cb_sanitizer_look_back();
+    show_to_sanitizers(NULL);
     here.slow = 0;
     errno = here.saved_errno;
     cb_mask_signals(&blocked, NULL);
@@ -54,7 +54,7 @@ static inline void end_slow_work(void)
 INLINE long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
 {
     (void)may_sleep;
-    memcpy(to, (const void *)address, size);
+    glimpse(to, (const void *)address, size);
     return 0;
 }
 

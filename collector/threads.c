@@ -10,6 +10,7 @@ static gboolean is_child;
 void cb_threads_init(struct process *state)
 {
     process = state;
+    cb_followers_init();
 }
 
 #define EACH_RECORD(record)                                                                        \
@@ -84,16 +85,16 @@ int cb_slot_open_shared(CbArena *arena, uint32_t process_index)
 /* A fork that runs no handlers leaves the parent's other threads listed. */
 static gboolean has_thread(const struct thread *record)
 {
-    return record->lives && !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner) &&
+    return life_of(record) && !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner) &&
            (record == here.thread || !is_child ||
-            tgkill(cb_life_pid(), (pid_t)record->abi.head.tid, 0) == 0);
+            tgkill(cb_life_pid(), (pid_t)tid_of(record), 0) == 0);
 }
 
 /* The new slot goes on from the very mark at which the old one stops. */
 static void hand_over(const struct thread *record, struct follower *follower, int old, int slot)
 {
     if (follower->folding >> slot & 1)
-        follower->threads[slot]->read = follower->threads[old]->read;
+        cb_step_back(record, enter_slot(follower, (uint32_t)slot), follower->threads[old]->read);
     send_all(record, follower, record == here.thread);
     __atomic_and_fetch(&follower->folding, ~(1U << old), __ATOMIC_SEQ_CST);
     __atomic_and_fetch(&follower->known, ~(1U << old), __ATOMIC_SEQ_CST);
@@ -109,7 +110,7 @@ void cb_slot_start(int slot, int old)
     EACH_RECORD (record) {
         if (!has_thread(record))
             continue;
-        if (record->abi.head.tid == tid)
+        if (tid_of(record) == tid)
             here.thread = record;
         /* Only a thread itself can take the lock by which `run` knows that it lives. */
         struct follower *follower = cb_slots[slot].arena != cb_arena_of_run || record == here.thread
@@ -230,7 +231,7 @@ void cb_threads_release(void)
 static struct follower *hold_own(void)
 {
     struct follower *follower = here.thread ? here.thread->follower : NULL;
-    return follower && follower->life == here.thread->lives &&
+    return follower && follower->life == life_of(here.thread) &&
                    hold_from_outside(here.thread, follower)
                ? follower
                : NULL;
@@ -285,8 +286,11 @@ static void leave(const struct thread *record, gboolean thread_ends)
         return;
     cb_settle(record, follower);
     send_all(record, follower, TRUE);
-    EACH_SLOT (slot, cb_reachable_slots(record, follower))
-        follower->threads[slot]->leaving = 1;
+    EACH_SLOT (slot, cb_reachable_slots(record, follower)) {
+        enter_slot(follower, slot)->leaving = 1;
+        if (IS_CHECKED) /* see map_element */
+            __atomic_add_fetch(&CONTROL.news, 0, __ATOMIC_RELEASE);
+    }
     follower->left |= thread_ends;
     let_go(follower);
 }

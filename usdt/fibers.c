@@ -297,6 +297,6 @@ void cali_usdt_forget_fibers(struct thread *thread)
     if (!(thread->detours & ON_FIBERS))
         return;
     HIDDEN_FROM_SANITIZERS;
-    __atomic_and_fetch(&thread->detours, ~ON_FIBERS, __ATOMIC_RELAXED);
+    __atomic_and_fetch(&thread->detours, (uint16_t)~ON_FIBERS, __ATOMIC_RELAXED);
     memset(tail_of(thread)->fibers, 0, offsetof(struct fibers, parked));
 }

@@ -117,7 +117,8 @@ static __attribute__((noinline)) struct name *insert(struct process *process, co
                                                      bool literal)
 {
     HIDDEN_FROM_SANITIZERS;
-    if (key->kind == CALI_ABI_ATTRIBUTE && process->n_attributes >= MAX_ATTRIBUTES)
+    if (key->kind == CALI_ABI_ATTRIBUTE &&
+        __atomic_load_n(&process->n_attributes, __ATOMIC_RELAXED) >= MAX_ATTRIBUTES)
         return &process->too_many_names;
     if (!literal &&
         __atomic_fetch_add(&process->name_budget_used, 1 + stored_length(key) / BYTES_A_NAME,
@@ -125,7 +126,9 @@ static __attribute__((noinline)) struct name *insert(struct process *process, co
         return &process->too_many_names;
 
     const int saved_errno = errno;
+    check_races(0); /* it never changes, and other threads may learn of it by a glimpse */
     struct name *fresh = copy(process, key);
+    check_races(1);
     errno = saved_errno;
     if (!fresh || (key->kind == CALI_ABI_ATTRIBUTE && !give_id(process, fresh)))
         return &process->too_many_names;

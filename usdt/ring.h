@@ -47,7 +47,8 @@ static inline bool ring_has_missed_marks(const struct thread *thread, uint64_t p
 
 static inline bool ring_has_missed_values(const struct thread *thread)
 {
-    return thread->process->abi.values.version != thread->values_version;
+    return __atomic_load_n(&thread->process->abi.values.version, __ATOMIC_RELAXED) !=
+           thread->values_version;
 }
 
 static inline bool ring_is_due(const struct thread *thread, uint64_t stamp)

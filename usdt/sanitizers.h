@@ -19,10 +19,31 @@ HOOK __msan_unpoison(const volatile void *memory, size_t size);
 #undef HOOK
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
 
+/* A build of ours with ThreadSanitizer is there to be checked, and hides only its glimpses. */
+#ifdef CALI_BPF_SANITIZE_THREADS
+#define IS_CHECKED 1
+#else
+#define IS_CHECKED 0
+#endif
+
+static inline void check_races(int checks)
+{
+    if (IS_CHECKED)
+        (checks ? AnnotateIgnoreWritesEnd : AnnotateIgnoreWritesBegin)("", 0);
+}
+
+/* Copies what another thread may be changing. The caller finds out whether it held still. */
+static inline void glimpse(void *to, const void *from, size_t size)
+{
+    check_races(0);
+    __builtin_memcpy(to, from, size);
+    check_races(1);
+}
+
 /* Ignoring our locks too keeps them from hiding the program's own races. */
 static inline int hide_from_sanitizers(void)
 {
-    if (AnnotateIgnoreSyncBegin && AnnotateIgnoreWritesBegin) {
+    if (!IS_CHECKED && AnnotateIgnoreSyncBegin && AnnotateIgnoreWritesBegin) {
         AnnotateIgnoreWritesBegin("", 0);
         AnnotateIgnoreSyncBegin("", 0);
     }
@@ -36,7 +57,7 @@ static inline void show_to_sanitizers(const int *unused)
     (void)unused;
     if (__msan_scoped_enable_interceptor_checks)
         __msan_scoped_enable_interceptor_checks();
-    if (AnnotateIgnoreSyncEnd && AnnotateIgnoreWritesEnd) {
+    if (!IS_CHECKED && AnnotateIgnoreSyncEnd && AnnotateIgnoreWritesEnd) {
         AnnotateIgnoreSyncEnd("", 0);
         AnnotateIgnoreWritesEnd("", 0);
     }

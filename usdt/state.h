@@ -9,6 +9,7 @@
 #pragma once
 
 #include "usdt/arch.h"
+#include "usdt/sanitizers.h"
 
 #include <cali-bpf/marks.h>
 #include <linux/futex.h>
@@ -199,7 +200,9 @@ static inline uint32_t enter_library(struct thread *thread)
 static inline void leave_library(struct thread *thread, uint32_t was_busy)
 {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    thread->abi.head.busy = was_busy;
+    /* The kernel orders a thread's end before its heir, but the sanitizer does not see that. */
+    __atomic_store_n(&thread->abi.head.busy, was_busy,
+                     IS_CHECKED ? __ATOMIC_RELEASE : __ATOMIC_RELAXED);
 }
 
 /* process.c: the state that this process's copies of the library share. */
@@ -282,7 +285,7 @@ static inline int cali_usdt_copy_values(const struct cali_abi_values *values,
 {
     const uint32_t before = __atomic_load_n(&values->version, __ATOMIC_ACQUIRE);
     const uint32_t count = __atomic_load_n(&values->count, __ATOMIC_RELAXED);
-    memcpy(copy, values->entries, count * sizeof *copy);
+    glimpse(copy, values->entries, count * sizeof *copy);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     if (before & 1 || __atomic_load_n(&values->version, __ATOMIC_RELAXED) != before)
         return -1;

@@ -94,7 +94,7 @@ static void take_new_mutex(struct thread *thread)
 
 static void introduce(struct thread *thread)
 {
-    thread->lives++;
+    __atomic_store_n(&thread->lives, thread->lives + 1, __ATOMIC_RELAXED);
     thread->unheard = UINT64_MAX; /* so that the first mark that is heard shows the stack */
     thread->abi.counts.asides = (uint32_t)thread->abi.head.written;
     thread->abi.counts.trapped = 0;
@@ -115,6 +115,7 @@ static bool take_over(struct thread *thread)
     if (pthread_mutex_trylock(owner_of(thread)) != EOWNERDEAD)
         return false;
     pthread_mutex_consistent(owner_of(thread));
+    (void)__atomic_load_n(&head->busy, __ATOMIC_ACQUIRE); /* see leave_library */
     if (thread->abi.counts.unseen & CALI_ABI_HAS_TRAPPED)
         thread->abi.counts.unseen -= CALI_ABI_HAS_TRAPPED;
     else

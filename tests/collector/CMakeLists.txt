@@ -8,3 +8,4 @@ set_target_properties(e2e-allocations e2e-awkward-host e2e-namespaces e2e-thread
 set_target_properties(e2e-allocations PROPERTIES ENABLE_EXPORTS ON)
 
 e2e_tests(e2e collector_harm collector_endings)
+e2e_tests(toolchain collector_sanitizers)

@@ -221,6 +221,23 @@ static void child_unshares_pids(void)
     await_child(child);
 }
 
+/* As if five marks had gone astray. */
+static void *miscount(void *unused)
+{
+    visit("counted", 10);
+    CALI_SELF_->counts.trapped += 5;
+    visit("counted", 10);
+    return unused;
+}
+
+static void threads_miscount(void)
+{
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, miscount, NULL) == 0);
+    pthread_join(thread, NULL);
+    miscount(NULL);
+}
+
 static void locks_its_memory(void)
 {
     REQUIRE(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
@@ -264,6 +281,7 @@ int main(int argc, char **argv)
         {"subreaper", adopts_only_its_own},
         {"seccomp", child_forbids_clone},
         {"unshare", child_unshares_pids},
+        {"miscount", threads_miscount},
         {"mlockall", locks_its_memory},
         {"jail", shuts_itself_in},
         {"close", closes_its_streams},

@@ -164,6 +164,23 @@ DEFINE_TEST(program_gives_up_its_root_its_user_and_its_descriptors)
     expect_healthy(report("out.cali"));
 }
 
+DEFINE_TEST(one_collector_serves_all_linker_namespaces)
+{
+    static const char *const orders[] = {"./alpha.so +./omega.so", "+./alpha.so ./omega.so",
+                                         "+./alpha.so +./omega.so"};
+    bring("namespaces");
+    bring("alpha.so");
+    bring("omega.so");
+    for (size_t i = 0; i < G_N_ELEMENTS(orders); i++) {
+        assert_string_equal(output_of("%s ./namespaces %s", (char *)*state, orders[i]),
+                            "collectors 1\n");
+        expect_visits(all_files(), "alpha", 10);
+        expect_visits(all_files(), "omega", 11);
+        expect_healthy(all_files());
+        output_of("sh -c 'rm *.cali'");
+    }
+}
+
 DEFINE_TEST(flush_that_clears_splits_busy_threads_exactly)
 {
     output_of("env CALI_CONFIG=%s ./puppet thread { meet 2 work 150000 meet 2 } meet 2"
@@ -174,6 +191,15 @@ DEFINE_TEST(flush_that_clears_splits_busy_threads_exactly)
     expect_visits(profile, "work", 150000);
     expect_visits(profile, "work/left", 150000);
     EXPECT_EQUAL(number(profile, "health/marks"), 150000 * MARKS_A_WORK);
+}
+
+DEFINE_TEST(difference_from_a_threads_own_count_is_a_loss)
+{
+    host(NULL, *state, "miscount");
+    json_t *profile = report("out.cali");
+    expect_visits(profile, "counted", 40);
+    EXPECT_EQUAL(loss(profile, "unaccounted"), 10);
+    EXPECT(json_is_false(member(profile, "health/complete")));
 }
 
 /* Sixteen threads at once, with room for fewer. */
@@ -211,7 +237,9 @@ int main(int argc, char **argv)
         EACH_WAY(ordinary_user_locks_all_memory),
         EACH_WAY(address_space_is_limited),
         EACH_WAY(program_gives_up_its_root_its_user_and_its_descriptors),
+        EACH_WAY(one_collector_serves_all_linker_namespaces),
         CASE(flush_that_clears_splits_busy_threads_exactly, "'runtime-profile(cpu_times)'"),
+        EACH_WAY(difference_from_a_threads_own_count_is_a_loss),
         TEST(marks_of_threads_without_room_are_all_counted),
     };
     return RUN_TESTS(tests, NEEDS_MOUNT_NAMESPACE);

@@ -42,9 +42,12 @@ int main(int argc, char **argv)
     cali_ConfigManager_start(&manager);
     for (int round = 0; round < ROUNDS; round++) {
         pthread_t threads[THREADS];
-        for (int i = 0; i < THREADS; i++)
+        for (int i = 0; i < THREADS; i++) {
             if (pthread_create(&threads[i], NULL, work, NULL) != 0)
                 return 2;
+            if (round == 0) /* so that each takes over the record of the last, unjoined */
+                usleep(30000);
+        }
         usleep(500);
         cali_flush(0);
         cali_ConfigManager_flush(&manager);
