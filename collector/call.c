@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define FORK_NAPS 5000 /* about half a second */
@@ -82,6 +83,9 @@ CbShield cb_shield_begin(void)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &shield.blocked);
     sigpending(&shield.pending);
+    prctl(PR_GET_TSC, &shield.counter_mode);
+    if (shield.counter_mode == PR_TSC_SIGSEGV)
+        prctl(PR_SET_TSC, PR_TSC_ENABLE);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
     hide_from_sanitizers();
     return shield;

@@ -16,6 +16,7 @@
 typedef struct {
     sigset_t blocked, pending;
     int cancel_state, saved_errno;
+    int counter_mode; /* of PR_SET_TSC; within the shield, clocks can be read */
 } CbShield;
 
 CbShield cb_shield_begin(void);

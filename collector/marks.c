@@ -122,8 +122,11 @@ static void count_unheard(const struct thread *record, const struct follower *fo
         struct cb_thread *thread = enter_slot(follower, slot);
         if (thread->unheard == unheard || !CONTROL.on)
             continue;
-        cb_count_lost(1U << slot, excess(unheard, thread->unheard + !thread->marks) +
-                                      count_marks(record, thread->read, head.written));
+        if (head.mask)
+            cb_count_lost(1U << slot, excess(unheard, thread->unheard + !thread->marks));
+        else
+            thread->lost[CB_LOST_NO_COUNTER] += excess(unheard, thread->unheard);
+        cb_count_lost(1U << slot, count_marks(record, thread->read, head.written));
         start_following(thread, &head, thread->last_ns);
         thread->audited = 0;
     }
@@ -331,8 +334,14 @@ void cb_threads_meet(struct thread *thread)
     struct follower *follower = here.paused ? NULL : hold_and_meet(thread, FALSE);
     if (!follower)
         return;
-    EACH_SLOT (slot, follower->folding) /* until the library has touched its ring */
-        enter_slot(follower, slot)->paused = CONTROL.ns_a_tick != 0;
+    EACH_SLOT (slot, follower->folding) {
+        struct cb_thread *met = enter_slot(follower, slot);
+        met->paused = CONTROL.ns_a_tick != 0; /* until the library has touched its ring */
+        if (!thread->abi.head.mask) {         /* this mark is told of now, in case no exit comes */
+            met->lost[CB_LOST_NO_COUNTER]++;
+            met->unheard++;
+        }
+    }
     let_go(follower);
     end_slow_work();
 }
