@@ -23,7 +23,9 @@ endif()
 
 add_library(cali-bpf-gate MODULE gate/copies.c gate/gate.c)
 target_include_directories(cali-bpf-gate PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_options(cali-bpf-gate PRIVATE -ffreestanding -fno-stack-protector -fno-sanitize=all)
+# valgrind 3.19 gives up on a program that loads clang's DWARF 5.
+target_compile_options(cali-bpf-gate PRIVATE -ffreestanding -fno-stack-protector -fno-sanitize=all
+                       -gdwarf-4)
 target_link_options(cali-bpf-gate PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined)
 set_target_properties(cali-bpf-gate PROPERTIES OUTPUT_NAME gate PREFIX ""
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${gate})

@@ -13,7 +13,7 @@ function(probes_target file type)
   set_target_properties(probes-${file} PROPERTIES OUTPUT_NAME ${file} SKIP_BUILD_RPATH ON
                         RUNTIME_OUTPUT_DIRECTORY ${targets_directory}
                         LIBRARY_OUTPUT_DIRECTORY ${targets_directory})
-  target_compile_options(probes-${file} PRIVATE -O2 -fno-sanitize=all)
+  target_compile_options(probes-${file} PRIVATE -O2 -fno-sanitize=all -gdwarf-4) # for valgrind
   if(NOT file MATCHES "^(mixed|marked-traps)$") # whose marks come with theirs
     target_link_options(probes-${file} PRIVATE -fno-sanitize=all)
   endif()

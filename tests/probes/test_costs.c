@@ -64,6 +64,15 @@ DEFINE_TEST(the_traps_of_direct_marks_are_taken_out)
                    number(profile, "health/overhead_ns") / number(profile, "health/marks") / 20);
 }
 
+DEFINE_TEST(marks_that_interrupt_a_mark)
+{
+    bring("marked-traps");
+    json_t *profile = record_run("-- ./marked-traps signals");
+    EXPECT_AT_LEAST(visits(profile, "handler") + visits(profile, "empty/handler"), 500);
+    json_t *median_ns = json_object_get(region(profile, "empty/handler"), "p50_ns");
+    EXPECT(median_ns ? json_integer_value(median_ns) < 250 : loss(profile, "trap_cost") > 0);
+}
+
 DEFINE_TEST(traps_of_another_recorder)
 {
     bring("marked-traps");
@@ -131,6 +140,7 @@ int main(int argc, char **argv)
         TEST(a_short_function_has_a_count_and_no_time),
         TEST(marks_that_only_the_kernel_can_time),
         TEST(the_traps_of_direct_marks_are_taken_out),
+        TEST(marks_that_interrupt_a_mark),
         TEST(traps_of_another_recorder),
         TEST(traps_are_not_in_the_counters),
         TEST(the_tracing_path_of_python),

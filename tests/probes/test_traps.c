@@ -105,7 +105,7 @@ DEFINE_TEST(hits_of_a_thread_with_no_room_are_counted)
     bring("calls");
     json_t *profile = record_run("--max-threads 1 --func f3 -- ./calls family");
     EXPECT_AT_LEAST(loss(profile, "probe_hits"), 1);
-    EXPECT_EQUAL(2 * visits(profile, "f3") + loss(profile, "probe_hits"), 2 * 300);
+    EXPECT_EQUAL(2 * visits(profile, "f3") + loss(profile, "probe_hits"), 2L * 300);
 }
 
 DEFINE_TEST(an_unreadable_argument_is_counted)

@@ -46,6 +46,13 @@ static bool swap_action(const struct action *action, struct action *old)
 
 /* ---- Mending ---- */
 
+/* An initializer may become a call of memset, which we lack. */
+static void clear(volatile void *bytes, size_t size)
+{
+    while (size-- > 0)
+        ((volatile char *)bytes)[size] = 0;
+}
+
 static bool transfer(long call, long fd, void *bytes, size_t size, uint64_t offset)
 {
     return arch_own_call(call, fd, (long)bytes, (long)size, (long)offset, 0) == (long)size;
@@ -57,11 +64,13 @@ static bool read_code(const struct link_map *file, uint64_t address, uint32_t *w
     const long fd =
         arch_own_call(SYS_openat, AT_FDCWD, (long)(*file->l_name ? file->l_name : "/proc/self/exe"),
                       O_RDONLY | O_CLOEXEC, 0, 0);
-    Elf64_Ehdr header = {0};
-    Elf64_Phdr segment = {0};
+    Elf64_Ehdr header;
+    Elf64_Phdr segment;
     bool found = false;
     if (fd < 0)
         return false;
+    clear(&header, sizeof header);
+    clear(&segment, sizeof segment);
     transfer(SYS_pread64, fd, &header, sizeof header, 0);
     for (size_t i = 0; i < header.e_phnum && !found; i++) {
         found = transfer(SYS_pread64, fd, &segment, sizeof segment,
@@ -147,7 +156,7 @@ void guard_copies(const struct link_map *first, bool (*mended)(void))
     static const struct action ours = {on_trap, SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
                                        return_from_signal, UINT64_MAX};
     const struct link_map *file = first;
-    struct action old = {0};
+    static struct action old;
     if (files)
         return;
     while (file && !may_copy(file))

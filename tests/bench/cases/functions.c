@@ -9,20 +9,16 @@
 #define LAPS 100
 #define RECORDING "functions.cali"
 
-/* Gives the time that is left in the functions, which are all but empty. */
-static double checked_self_ns(long laps)
+static void check_counts(long laps)
 {
     json_auto_t *regions = recording_regions(RECORDING);
-    double self_ns = 0;
     if (json_array_size(regions) != FUNCTIONS)
         die("%zu functions were recorded, not %d", json_array_size(regions), FUNCTIONS);
     for (size_t i = 0; i < FUNCTIONS; i++) {
         const json_t *region = json_array_get(regions, i);
         if (json_integer_value(json_object_get(region, "count")) != laps)
             die("a function's count is not %ld: %s", laps, json_dumps(region, 0));
-        self_ns += json_number_value(json_object_get(region, "self_ns"));
     }
-    return self_ns;
 }
 
 static void print(const char *label, const char *unit, const Series *series, Target target)
@@ -35,7 +31,7 @@ void case_functions(void)
 {
     const long laps = amount_of(LAPS);
     const double calls = (double)(FUNCTIONS * laps);
-    Series attach_s = {0}, detach_s = {0}, call_us = {0}, left_us = {0};
+    Series attach_s = {0}, detach_s = {0}, call_us = {0};
     const Child workload = child_start("'" BENCH_FOLDER "/bench-many-functions'");
     child_await(&workload, "done");
     for (int i = 0; i < rounds_of(ROUNDS); i++) {
@@ -52,7 +48,7 @@ void case_functions(void)
         g_timer_start(timer);
         recording_stop(&profiler);
         series_add(&detach_s, g_timer_elapsed(timer, NULL));
-        series_add(&left_us, checked_self_ns(laps) / 1e3 / calls);
+        check_counts(laps);
     }
     g_free(child_finish(&workload, 0));
 
@@ -60,5 +56,4 @@ void case_functions(void)
     print("--func: attach to 1,000 functions", "s", &attach_s, (Target){AT_MOST, 2});
     print("  detach", "s", &detach_s, none);
     print("  a call", "us", &call_us, none);
-    print("  of that, left in the function", "us", &left_us, none);
 }
