@@ -257,6 +257,8 @@ void cb_threads_resume(void)
         EACH_SLOT (slot, follower->folding)
             follower->threads[slot]->paused = 0;
         cb_pass_overhead(here.thread, follower);
+        EACH_SLOT (slot, IS_CHECKED ? follower->folding : 0) /* for map_element, if it ends here */
+            __atomic_add_fetch(&cb_slots[slot].arena->tables.control->news, 0, __ATOMIC_RELEASE);
         let_go(follower);
     }
     here.paused = 0;
@@ -286,11 +288,8 @@ static void leave(const struct thread *record, gboolean thread_ends)
         return;
     cb_settle(record, follower);
     send_all(record, follower, TRUE);
-    EACH_SLOT (slot, cb_reachable_slots(record, follower)) {
-        enter_slot(follower, slot)->leaving = 1;
-        if (IS_CHECKED) /* see map_element */
-            __atomic_add_fetch(&CONTROL.news, 0, __ATOMIC_RELEASE);
-    }
+    EACH_SLOT (slot, cb_reachable_slots(record, follower))
+        follower->threads[slot]->leaving = 1;
     follower->left |= thread_ends;
     let_go(follower);
 }
