@@ -141,7 +141,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     thread->lent = 0;
     bpf_get_current_comm(thread->name, sizeof thread->name);
     if (!word)
-        thread->traps_always = (flags & CALI_ABI_TRAPS_ALWAYS) != 0;
+        thread->traps_always = flags & CALI_ABI_TRAPS_ALWAYS || control.direct;
     if (!control.ns_a_tick) /* so the thread has not timed this trap itself */
         owe_for_trap(thread, way_in_ns());
     if (!drain_patiently(thread->index, now_ns))

@@ -359,6 +359,7 @@ struct cb_control {
 
     uint32_t scope;
     uint32_t follow_children;
+    uint32_t direct;       /* every mark traps */
     uint32_t meeting;      /* threads with no marks are taken in; set once those with marks are */
     uint32_t own_pid;      /* the loader's */
     uint32_t launcher_pid; /* its child that has yet to call exec */

@@ -95,6 +95,8 @@ void cb_shield_end(CbShield *shield)
 {
     drop_own_signals(shield);
     show_to_sanitizers(NULL);
+    if (shield->counter_mode == PR_TSC_SIGSEGV)
+        prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
     pthread_setcancelstate(shield->cancel_state, NULL);
     pthread_sigmask(SIG_SETMASK, &shield->blocked, NULL);
     errno = shield->saved_errno;

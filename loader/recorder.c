@@ -150,6 +150,7 @@ static gboolean start(CbRecorder *self, GError **error)
     /* A failure comes again, with its message, at the first file. */
     if (!options->probes && !cb_has(CB_FEATURE_CYCLE_COUNTER))
         cb_placing_start(self->kernel);
+    self->kernel->control->direct = options->direct || !self->kernel->control->ns_a_tick;
     if (options->direct) /* a trap empties the pipeline, and the next mark costs twice its least */
         self->kernel->control->mark_cost_ns *= 2;
     self->options.max_paths = self->kernel->max_paths;

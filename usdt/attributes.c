@@ -234,7 +234,7 @@ void cali_usdt_take_ends(struct thread *thread)
     struct thread_tail *tail = tail_of(thread);
     if (thread->abi.head.busy)
         return;
-    __atomic_and_fetch(&thread->detours, (uint16_t)~ENDED_ELSEWHERE, __ATOMIC_SEQ_CST);
+    __atomic_and_fetch(&thread->detours, (uint16_t)(uint16_t)~ENDED_ELSEWHERE, __ATOMIC_SEQ_CST);
     while (__atomic_load_n(&tail->n_ended, __ATOMIC_ACQUIRE)) {
         const uint64_t top = depth_of(thread) - 1;
         const uint64_t name = top < CALI_ABI_MAX_DEPTH ? thread->abi.stack[top].name : 0;

@@ -74,6 +74,8 @@ const struct collector *cali_usdt_collector_at(struct process *process, const ch
  * linker namespace, which has another heap, that leaves the original behind. */
 char *cali_usdt_own_text(char *text);
 
+/* Keeps the library at that address loaded. Gives a handle to close, or NULL. */
+void *cali_usdt_hold_module(const void *address, int flags);
 /* Loads the shared build of this library, if that lies beside the collector. */
 void cali_usdt_load_shared_copy(void);
 

@@ -187,17 +187,6 @@ static void inherit(struct process *process)
 
 /* ---- Joining and leaving ---- */
 
-static void keep_loaded(const struct process *owner)
-{
-    __typeof__(dladdr1) *locate = LINKER(dladdr1);
-    Dl_info symbol;
-    struct link_map *module;
-    Lmid_t namespace;
-    if (locate && locate(owner, &symbol, (void **)&module, RTLD_DL_LINKMAP) &&
-        LINKER(dlinfo)(module, RTLD_DI_LMID, &namespace) == 0)
-        owner_handle = LINKER(dlmopen)(namespace, module->l_name, RTLD_LAZY | RTLD_NOLOAD);
-}
-
 struct process *cali_usdt_join_copies(void)
 {
     const struct dl_phdr_info program = main_program();
@@ -214,7 +203,7 @@ struct process *cali_usdt_join_copies(void)
         owner = found->owner;
     }
     if (owner && owner != &cali_usdt_process) {
-        keep_loaded(owner);
+        owner_handle = cali_usdt_hold_module(owner, 0);
         return owner;
     }
     if ((registry = found)) {
@@ -229,8 +218,9 @@ struct process *cali_usdt_join_copies(void)
 
 void cali_usdt_leave_copies(void)
 {
-    if (owner_handle)
-        LINKER(dlclose)(owner_handle);
+    __typeof__(dlclose) *release = owner_handle ? LINKER(dlclose) : NULL;
+    if (release)
+        release(owner_handle);
     if (!registry)
         return;
     registry->owner = NULL;

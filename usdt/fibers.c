@@ -59,7 +59,7 @@ static void find_native_stack(struct thread *thread)
     tail->stack_size = MAIN_STACK_BYTES;
     for (size_t i = 0; i + 1 < DESCRIPTOR_BYTES / sizeof *words; i++)
         if (words[i] && words[i] < (uintptr_t)words - DESCRIPTOR_BYTES &&
-            words[i] + words[i + 1] - (uintptr_t)words - 1 < ARCH_MAX_PAGE_SIZE * 2) {
+            words[i] + words[i + 1] - (uintptr_t)words - 1 < ARCH_MAX_PAGE_SIZE * 2UL) {
             tail->stack_start = words[i];
             tail->stack_size = words[i + 1];
         }
@@ -297,6 +297,6 @@ void cali_usdt_forget_fibers(struct thread *thread)
     if (!(thread->detours & ON_FIBERS))
         return;
     HIDDEN_FROM_SANITIZERS;
-    __atomic_and_fetch(&thread->detours, (uint16_t)~ON_FIBERS, __ATOMIC_RELAXED);
+    __atomic_and_fetch(&thread->detours, (uint16_t)(uint16_t)~ON_FIBERS, __ATOMIC_RELAXED);
     memset(tail_of(thread)->fibers, 0, offsetof(struct fibers, parked));
 }

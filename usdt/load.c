@@ -91,11 +91,24 @@ static struct linker find_linker(void)
                  : (struct linker){0};
 }
 
+void *cali_usdt_hold_module(const void *address, int flags)
+{
+    const struct linker linker = find_linker();
+    Dl_info module;
+    if (!linker.open || !linker.address || cali_usdt_offset_in_program((uintptr_t)address) >= 0 ||
+        !linker.address(address, &module))
+        return NULL;
+    return open_in(&linker, namespace_of(address), module.dli_fname,
+                   RTLD_LAZY | RTLD_NOLOAD | flags);
+}
+
 void cali_usdt_load_shared_copy(void)
 {
     const struct linker linker = find_linker();
     char collector[PATH_MAX], path[PATH_MAX];
-    const char *file = linker.open && linker.address ? choose_file(&linker, NULL, collector) : "";
+    if (!linker.open || !linker.address)
+        return;
+    const char *file = choose_file(&linker, NULL, collector);
     const char *slash = strrchr(file, '/');
     if (slash &&
         snprintf(path, sizeof path, "%.*s/" SHARED_FILE, (int)(slash - file), file) < PATH_MAX &&
@@ -122,10 +135,7 @@ static const char *load(struct process *process, const char *file)
                  linker.error());
         return problem;
     }
-    Dl_info owner; /* the collector goes on reading this module's state */
-    if (linker.address(process, &owner) && strcmp(owner.dli_fname, program_invocation_name) != 0)
-        open_in(&linker, namespace_of(process), owner.dli_fname,
-                RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    cali_usdt_hold_module(process, RTLD_NODELETE); /* the collector goes on reading its state */
     __atomic_store_n(&process->collector, entry(process), __ATOMIC_RELEASE);
     return NULL;
 }

@@ -161,9 +161,9 @@ static inline uint64_t depth_of(const struct thread *thread)
 }
 
 #define EACH_THREAD(each, process)                                                                 \
-    for (struct thread *each =                                                                     \
+    for (struct thread * (each) =                                                                  \
              thread_at(__atomic_load_n(&(process)->abi.threads, __ATOMIC_ACQUIRE));                \
-         each; each = thread_at((each)->abi.head.next))
+         (each); (each) = thread_at((each)->abi.head.next))
 
 static inline struct name *name_at(uint64_t address)
 {
@@ -212,7 +212,7 @@ struct process *cali_usdt_find_process(void);
  * an earlier copy left. */
 struct process *cali_usdt_join_copies(void);
 void cali_usdt_leave_copies(void);
-/* The file offset of code in the main program; -1 if it is in a library. */
+/* The file offset of an address in the main program; -1 if it is in a library. */
 long cali_usdt_offset_in_program(uintptr_t address);
 
 /* traps.c: makes the process's probes safe to execute. */
@@ -263,7 +263,7 @@ static inline uintptr_t stack_pointer_of(const struct cali_abi_frame *frame)
 }
 
 /* fibers.c. An end this near to its begin is on the same stack. */
-#define NEAR_BYTES 2048
+#define NEAR_BYTES 2048UL
 /* Before a mark with this stack pointer: gives the thread the frames of the fiber that runs.
  * `ended` is the name of an end, and else 0. */
 void cali_usdt_follow_fiber(struct thread *thread, uintptr_t pointer, uint64_t ended);

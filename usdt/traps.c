@@ -46,7 +46,7 @@ static void map_drain_again(struct process *process)
     if (fd < 0)
         return;
     /* That is another file if the program was started as an argument of the dynamic loader. */
-    char sites[CALI_ABI_SELECT_SITES * ARCH_NOP_SIZE];
+    char sites[CALI_ABI_SELECT_SITES * ARCH_NOP_SIZE] = "";
     bool ours = arch_own_call(SYS_pread64, fd, (long)sites, sizeof sites,
                               offset + ARCH_MAX_PAGE_SIZE, 0) == sizeof sites;
     for (size_t i = 0; ours && i < sizeof sites; i++)

@@ -34,6 +34,11 @@ DEFINE_TEST(last_marks_that_cannot_be_had_are_told_of)
         expect_incomplete(profile, "last_marks", 1, "last marks may be missing");
 }
 
+DEFINE_TEST(and_direct_marks_cure_that)
+{
+    expect_only_work(record_run("--marks direct -- ./puppet work 100 hide-ring _exit 0"), 100);
+}
+
 DEFINE_TEST(a_mark_lost_to_no_known_cause_is_counted)
 {
     json_t *profile = record_run("-- ./puppet work 5 threads 2 { work 1 mislay-mark } mislay-mark");
@@ -106,7 +111,7 @@ DEFINE_TEST(skipped_ends_do_not_swallow_the_run)
     expect_visits(profile, "main/step", 3000);
     EXPECT_EQUAL(number(region(profile, "main/parse"), "inclusive_ns"), 0);
     EXPECT(!json_is_integer(json_object_get(region(profile, "main/parse"), "max_ns")));
-    EXPECT_AT_LEAST(number(region(profile, "main/step"), "self_ns"), 3000 * 10 * US);
+    EXPECT_AT_LEAST(number(region(profile, "main/step"), "self_ns"), 10 * US * 3000);
     expect_visits(profile, "main/parse", 3000);
     EXPECT_EQUAL(number(profile, "health/lost_marks"), 0);
     expect_incomplete(profile, "untimed_visits", 3000, "end was skipped");
@@ -171,7 +176,7 @@ DEFINE_TEST(overlapping_visits_on_fibers)
     expect_healthy(profile);
     /* Each waits for the sleeps of at least those that have not had their turn yet. */
     json_t *request = region(profile, "serve/request");
-    EXPECT_AT_LEAST(20 * number(request, "mean_ns"), (5 * (4 + 3 + 2 + 1) + 4 * 6) * 5 * MS);
+    EXPECT_AT_LEAST(20 * number(request, "mean_ns"), 5 * MS * (5 * (4 + 3 + 2 + 1) + 4 * 6));
     EXPECT_AT_MOST(number(request, "max_ns"), number(profile, "meta/duration_ns"));
     if (strstr(*state, "--trace"))
         EXPECT_EQUAL(query_number("count()", "event.end#region=request"), 20);
@@ -278,6 +283,7 @@ int main(int argc, char **argv)
         BPF_CASE(last_marks_of_a_thread_are_fetched_later, "work 1"),
         BPF_CASE(last_marks_that_cannot_be_had_are_told_of, "_exit 0"),
         BPF_CASE(last_marks_that_cannot_be_had_are_told_of, "exec ./puppet { }"),
+        BPF_ONLY(and_direct_marks_cure_that),
         BPF_ONLY(a_mark_lost_to_no_known_cause_is_counted),
         BPF_ONLY(and_so_at_the_end_of_a_recording),
         TEST(fork_at_every_depth),

@@ -76,7 +76,7 @@ STEP(copy_code, "copy-code")
     fclose(maps);
     void *copy =
         mmap(NULL, end - start, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(copy != MAP_FAILED);
+    REQUIRE(start && copy != MAP_FAILED);
     memcpy(copy, (void *)start, end - start);
     REQUIRE(mprotect(copy, end - start, PROT_READ | PROT_EXEC) == 0);
     REQUIRE(mremap(copy, end - start, end - start, MREMAP_MAYMOVE | MREMAP_FIXED, start) !=
