@@ -12,11 +12,14 @@
 #include "collector/threads.h"
 #include "collector/trace_thread.h"
 #include "loader/clock.h"
+#include "loader/target.h"
 #include "tools/cli/cli.h"
 #include "tools/profile/stamp.h"
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 /* So many threads may end before the process waits for its writer to free their room. */
 #define NEWS_A_REMINDER 512
@@ -157,6 +160,15 @@ static gboolean open_results(CbChannel *channel, GError **error)
     return FALSE;
 }
 
+/* Making a profile takes memory, and GLib ends a process that has none left. */
+static gboolean memory_is_limited(void)
+{
+    struct rlimit space;
+    g_autofree char *locked = cb_proc_field(getpid(), "VmLck");
+    return (locked && g_ascii_strtoull(locked, NULL, 10) > 0) ||
+           (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY);
+}
+
 static gboolean prepare(CbChannel *channel, GError **error)
 {
     if (channel->directory)
@@ -166,8 +178,10 @@ static gboolean prepare(CbChannel *channel, GError **error)
         return FALSE;
     channel->directory = g_get_current_dir();
     cb_stamp_hand_down();
-    /* These have work to do while the program only marks. */
-    if (channel->checkpoints || channel->config->trace || !cb_life_sees_threads_end())
+    const CbConfig *config = channel->config;
+    /* The first three have work to do while the program only marks. */
+    if (channel->checkpoints || config->trace || !cb_life_sees_threads_end() ||
+        ((config->records || config->reports->len) && memory_is_limited()))
         channel->writer =
             cb_writer_command_new(channel->config, channel->directory, channel->checkpoints);
     return TRUE;

@@ -1,5 +1,6 @@
 /* Does the thing that its argument names, and exits with 0 if that went as it would without marks.
  */
+#include <caliper/cali-manager.h>
 #include <caliper/cali.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -252,6 +253,41 @@ static void locks_its_memory(void)
     }
 }
 
+static void locks_its_memory_first(void)
+{
+    cali_ConfigManager manager;
+    REQUIRE(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+    cali_ConfigManager_new(&manager);
+    cali_ConfigManager_add(&manager, "runtime-profile(output=out.cali)");
+    cali_ConfigManager_start(&manager);
+    locks_its_memory();
+    cali_ConfigManager_flush(&manager);
+    cali_ConfigManager_delete(&manager);
+}
+
+static void *flush_until_handled(void *unused)
+{
+    while (!__atomic_load_n(&handled, __ATOMIC_RELAXED))
+        cali_flush(0);
+    return unused;
+}
+
+static void forks_during_flushes(void)
+{
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, flush_until_handled, NULL) == 0);
+    for (int i = 0; i < 3; i++) {
+        usleep(3000);
+        const pid_t child = fork();
+        visit(child ? "parent" : "child", 1000);
+        if (child == 0)
+            exit(0);
+        await_child(child);
+    }
+    __atomic_store_n(&handled, 1, __ATOMIC_RELAXED);
+    pthread_join(thread, NULL);
+}
+
 static void shuts_itself_in(void)
 {
     REQUIRE(mkdir("jail", 0755) == 0 && chroot("jail") == 0 && chdir("/") == 0);
@@ -283,6 +319,8 @@ int main(int argc, char **argv)
         {"unshare", child_unshares_pids},
         {"miscount", threads_miscount},
         {"mlockall", locks_its_memory},
+        {"mlockall-first", locks_its_memory_first},
+        {"flushes", forks_during_flushes},
         {"jail", shuts_itself_in},
         {"close", closes_its_streams},
     };

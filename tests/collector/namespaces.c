@@ -27,8 +27,10 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         void *plugin = argv[i][0] == '+' ? dlmopen(LM_ID_NEWLM, argv[i] + 1, RTLD_NOW)
                                          : dlopen(argv[i], RTLD_NOW);
-        if (!plugin || !(work = dlsym(plugin, "plugin_work")))
+        if (!plugin || !(work = dlsym(plugin, "plugin_work"))) {
+            fprintf(stderr, "%s\n", dlerror());
             return 2;
+        }
         work(10);
     }
     if (work && fork() == 0) {

@@ -90,6 +90,11 @@ DEFINE_TEST(child_of_vfork_makes_a_threads_first_mark)
     expect_both_exact(*state, "vfork", 0);
 }
 
+DEFINE_TEST(child_of_fork_while_another_thread_flushes)
+{
+    expect_both_exact(*state, "flushes", 0);
+}
+
 DEFINE_TEST(program_gets_no_thread_and_no_child)
 {
     host(NULL, *state, "alone");
@@ -151,6 +156,14 @@ DEFINE_TEST(ordinary_user_locks_all_memory)
     EXPECT_EQUAL(number(profile, "health/marks"), 80004);
 }
 
+DEFINE_TEST(ordinary_user_locks_all_memory_before_the_collector_loads)
+{
+    install_for_other_user();
+    host(&(Launch){.prepare = limit_memory}, "", "mlockall-first");
+    expect_healthy(report("out.cali"));
+    EXPECT_EQUAL(number(report("out.cali"), "health/marks"), 80000);
+}
+
 DEFINE_TEST(address_space_is_limited)
 {
     output_of("%s sh -c 'ulimit -v 20000; exec ./puppet work 1000'", (char *)*state);
@@ -168,6 +181,8 @@ DEFINE_TEST(one_collector_serves_all_linker_namespaces)
 {
     static const char *const orders[] = {"./alpha.so +./omega.so", "+./alpha.so ./omega.so",
                                          "+./alpha.so +./omega.so"};
+    /* A new namespace looks for the dynamic linker by name, and a test guest has it only there. */
+    set_variable("LD_LIBRARY_PATH", "/lib64");
     bring("namespaces");
     bring("alpha.so");
     bring("omega.so");
@@ -229,12 +244,14 @@ int main(int argc, char **argv)
         EACH_WAY(child_of_fork_without_handlers),
         EACH_WAY(child_of_raw_clone),
         EACH_WAY(child_of_vfork_makes_a_threads_first_mark),
+        CASE(child_of_fork_while_another_thread_flushes, BY_PROFILE),
         EACH_WAY(program_gets_no_thread_and_no_child),
         TEST(subreaper_adopts_nothing_of_ours),
         EACH_WAY(child_that_may_not_clone_is_recorded),
         TEST(child_that_has_unshared_its_pids_can_fork),
         TEST(init_adopts_nothing_of_ours),
         EACH_WAY(ordinary_user_locks_all_memory),
+        TEST(ordinary_user_locks_all_memory_before_the_collector_loads),
         EACH_WAY(address_space_is_limited),
         EACH_WAY(program_gives_up_its_root_its_user_and_its_descriptors),
         EACH_WAY(one_collector_serves_all_linker_namespaces),
