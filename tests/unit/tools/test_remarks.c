@@ -73,6 +73,7 @@ static void every_recording_command_has_the_options_that_cures_name(void **state
     g_autoptr(CbProfile) profile = new_profile();
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
         cb_profile_health(profile)->losses[loss] = 1;
+    g_autofree char *run_help = run("\"$0\" run --help", 0); /* for a cure that names the command */
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         /* bench makes no trace. */
         cb_profile_health(profile)->losses[CB_LOSS_TRACE] = !g_str_equal(commands[i], "bench");
@@ -82,7 +83,8 @@ static void every_recording_command_has_the_options_that_cures_name(void **state
         g_autofree char *help = run(command, 0);
         for (const char *at = text; (at = strstr(at + 1, " --"));) {
             g_autofree char *option = g_strndup(at, 1 + strspn(at + 1, G_CSET_a_2_z "-"));
-            assert_contains(help, option);
+            const gboolean of_run = at - text > 13 && g_str_has_prefix(at - 13, "`cali-bpf run");
+            assert_contains(of_run ? run_help : help, option);
         }
     }
 }
