@@ -41,7 +41,7 @@ static long wait_step(uint32_t step, void *context)
     if (control.stalled_progress == progress + 1 || now_ns > control.stop_ns ||
         !lacks_room(waiting->process))
         return waiting->over = 1;
-    if (!waiting->since_ns || progress != waiting->progress) {
+    if (progress != waiting->progress) {
         waiting->progress = progress;
         waiting->since_ns = now_ns;
     } else if (now_ns > waiting->since_ns + PATIENCE_NS) {
@@ -64,7 +64,8 @@ static long wait_long(uint32_t step, void *waiting)
 /* For a program that may sleep. `address` is any of the current task's; `process` may be 0. */
 SUBPROGRAM int wait_for_room(uint32_t process, uint64_t address)
 {
-    struct waiting waiting = {.address = address, .process = process};
+    /* No constants: Linux 6.1 verifies a loop's step once, and drops what they make dead code. */
+    struct waiting waiting = {control.loader_progress, our_time_ns(), address, process, 0};
     repeat(WAIT_LOOPS, wait_long, &waiting);
     return 0;
 }
