@@ -108,7 +108,12 @@ void cb_count_lost(uint32_t slots, uint64_t marks)
 static void count_unfolded(const struct thread *record, struct follower *follower, uint64_t until)
 {
     EACH_SLOT (slot, __atomic_load_n(&follower->known, __ATOMIC_ACQUIRE) & ~follower->folding) {
-        cb_count_lost(1U << slot, count_marks(record, follower->unfolded_from[slot], until));
+        struct cb_control *control = &cb_slots[slot].arena->header->control;
+        const uint64_t marks = count_marks(record, follower->unfolded_from[slot], until);
+        if (!(follower->starved >> slot & 1))
+            cb_count_lost(1U << slot, marks);
+        else if (control->on)
+            __atomic_add_fetch(&control->lost_thread_marks, marks, __ATOMIC_RELAXED);
         follower->unfolded_from[slot] = MAX(follower->unfolded_from[slot], until);
     }
 }
@@ -281,7 +286,7 @@ static void meet(struct thread *record, struct follower *follower, uint32_t want
             reopen_ended(record, follower->threads[slot], record->abi.head.written);
         } else if (CONTROL.on) {
             __sync_fetch_and_add(&CONTROL.lost_threads, 1); /* which stands for its first mark */
-            __atomic_sub_fetch(&here.arena->header->unaccounted, 1, __ATOMIC_RELAXED);
+            __atomic_sub_fetch(&CONTROL.lost_thread_marks, 1, __ATOMIC_RELAXED);
             follower->starved |= 1U << slot;
         }
     }

@@ -172,6 +172,6 @@ CbProfile *cb_readout_profile(CbReadout *readout, uint64_t now_ns, gboolean comp
     health->losses[CB_LOSS_UNACCOUNTED] +=
         (uint64_t)MAX(__atomic_load_n(&readout->arena.header->unaccounted, __ATOMIC_RELAXED), 0);
     health->losses[CB_LOSS_THREADS] += control->lost_threads;
-    health->losses[CB_LOSS_THREAD_MARKS] += control->lost_thread_marks;
+    health->losses[CB_LOSS_THREAD_MARKS] += (uint64_t)MAX((int64_t)control->lost_thread_marks, 0);
     return profile;
 }

@@ -239,7 +239,7 @@ int main(int argc, char **argv)
         TEST(groups_on_every_thread),
         BPF_ONLY(system_calls_on_every_path),
         TEST(ten_thousand_live_threads),
-        BPF_ONLY(marks_of_threads_without_room_are_counted),
+        TEST(marks_of_threads_without_room_are_counted),
         BPF_ONLY(names_wait_for_the_profiler),
         BPF_ONLY(a_stopped_profiler_holds_nobody_up),
         TEST(the_limit_follows_the_memory),
@@ -247,5 +247,7 @@ int main(int argc, char **argv)
         TEST(a_bad_limit_is_refused),
         BPF_ONLY(a_small_program_has_small_tables),
     };
+    if (emulated()) /* its 150,000 rows take minutes there */
+        cmocka_set_skip_filter("the_limit_*");
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);
 }
