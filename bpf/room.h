@@ -57,6 +57,7 @@ static long wait_step(uint32_t step, void *context)
 
 static long wait_long(uint32_t step, void *waiting)
 {
+    (void)step;
     repeat(BPF_MAX_LOOPS, wait_step, waiting);
     return ((struct waiting *)waiting)->over != 0;
 }

@@ -85,9 +85,9 @@ build() {
     fi
 }
 
-# build_sanitized FOLDER: every source file, the fuzzers too, by clang with -Werror.
+# build_sanitized FOLDER [TARGET]...: by clang with -Werror; with no target all, the fuzzers too.
 build_sanitized() {
     need_packages build test sanitize
     build "$1" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCALI_BPF_WERROR=ON \
-        -DCALI_BPF_SANITIZE=ON -DCALI_BPF_FUZZ=ON
+        -DCALI_BPF_SANITIZE=ON -DCALI_BPF_FUZZ=ON "${@:2}"
 }
