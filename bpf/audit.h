@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/pool.h"
+#include "bpf/fold.h"
 
 #define FIELD_AT(record, field) ((record) + __builtin_offsetof(struct cali_abi_thread, field))
 #define NO_LOSS CB_LOST_CAUSES
@@ -14,6 +14,39 @@
 INLINE uint32_t marks_folded(const struct cb_thread *thread)
 {
     return (uint32_t)(thread->marks - thread->probe_marks);
+}
+
+static long late_end_step(uint32_t step, void *index)
+{
+    struct cb_thread *thread = thread_at(*(const uint32_t *)index);
+    const struct cb_node *top = thread ? node_at(thread->top) : 0;
+    struct cali_abi_mark end;
+    (void)step;
+    if (!thread || !top || !top->depth || !CONTROL.ns_a_tick ||
+        read_user(&end, sizeof end,
+                  thread->record + sizeof(struct cali_abi_thread) +
+                      (top->depth - 1U) % CALI_ABI_LATE_ENDS * sizeof end,
+                  0) ||
+        !end.stamp || end.word != CALI_ABI_WORD(CALI_ABI_OP_END, top->depth - 1U, top->name))
+        return 1;
+    const uint64_t ns = ticks_to_ns(end.stamp) + thread->skew_ns;
+    if (ns > smaller(CONTROL.stop_ns, CENTURY_NS))
+        return 1;
+    pass_time(thread->index, ns, 0);
+    unwind(thread->index, top->depth - 1U, 0);
+    return 0;
+}
+
+/* A thread that marks no more never sends the ends that others have made for it. */
+SUBPROGRAM int take_late_ends(uint32_t thread_index)
+{
+    const struct cb_thread *thread = thread_at(thread_index);
+    uint64_t flags;
+    if (thread && thread->record &&
+        !read_user(&flags, sizeof flags, FIELD_AT(thread->record, counts.unseen), 0) &&
+        flags & CALI_ABI_HAS_LATE_ENDS)
+        repeat(CALI_ABI_LATE_ENDS, late_end_step, &thread_index);
+    return 0;
 }
 
 /* Puts the marks that we have not seen, of a ring that has `written` entries, down to a cause.
@@ -24,7 +57,7 @@ SUBPROGRAM int audit(uint32_t thread_index, uint64_t written, uint32_t cause)
     struct cali_abi_counts counts;
     if (!thread || !thread->audited || thread->lost[CB_LOST_CORRUPT] ||
         read_user(&counts, sizeof counts, FIELD_AT(thread->record, counts), 0) ||
-        (written && !counts.asides))
+        !(counts.unseen & CALI_ABI_KEEPS_COUNTS))
         return 0;
     const int32_t missing = (int32_t)((uint32_t)written - counts.asides + counts.trapped -
                                       marks_folded(thread) - thread->unfolded);

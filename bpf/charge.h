@@ -38,7 +38,7 @@ INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
 INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_sleep)
 {
     struct cali_abi_head head;
-    if (!may_sleep || !thread->orphaned_ns)
+    if (!thread->orphaned_ns)
         note_running(thread);
     thread->found_marks = 0;
     if (!thread->record || thread->lent)
@@ -71,7 +71,10 @@ SUBPROGRAM uint32_t catch_up(uint32_t index, uint64_t now_ns)
     struct cb_thread *thread = thread_at(index);
     if (!thread)
         return 0;
-    if (drain_current(thread, now_ns, 0))
+    const int drained = drain_current(thread, now_ns, 0);
+    if (thread->orphaned_ns) /* nothing falls to one, so this only tells whether it worked */
+        return (uint32_t)drained;
+    if (drained)
         return thread->paused || now_ns > control.stop_ns || (every_thread && is_in_own_call())
                    ? 0
                    : charged(thread);

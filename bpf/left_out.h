@@ -25,7 +25,7 @@ INLINE int read_marks_made(uint64_t record, uint32_t *made)
     uint64_t written;
     if (read_user(&written, sizeof written, FIELD_AT(record, head.written), 0) ||
         read_user(&counts, sizeof counts, FIELD_AT(record, counts), 0) ||
-        (written && !counts.asides))
+        !(counts.unseen & CALI_ABI_KEEPS_COUNTS))
         return 0;
     *made = (uint32_t)written - counts.asides + counts.trapped;
     return 1;

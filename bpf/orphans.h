@@ -1,9 +1,9 @@
 /*
  * A thread's last marks are folded as it exits, by a hook that cannot wait for a page that is
  * swapped out or being moved. If that fails the thread becomes an orphan, and stays live until
- * someone who can wait has read its ring: the next thread to take over its record, the library's
- * destructor, or the loader (outside.c). Whoever takes it out of the map does that. While it is
- * there the ring is as it was left, since a thread traps before it first writes to one.
+ * its ring has been read: by the next thread to take over its record, the next to exit, the
+ * library's destructor, or the loader (outside.c). Whoever takes it out of the map does that. While
+ * it is there the ring is as it was left, since a thread traps before it first writes to one.
  */
 #pragma once
 
@@ -23,6 +23,11 @@ SUBPROGRAM int retire_orphan(uint32_t index, uint32_t drained)
 INLINE void orphan(struct cb_thread *thread, uint64_t now_ns)
 {
     const uint32_t key = orphan_key(thread->process, thread->record), index = thread->index;
+    struct cb_process *process = process_at(thread->process);
+    uint64_t slot = process ? __sync_fetch_and_add(&process->n_orphans, 1) : 0;
+    barrier_var(slot);
+    if (process)
+        process->recent_orphans[slot % CB_RECENT_ORPHANS] = index;
     settle_counters(thread);
     bpf_get_current_comm(thread->name, sizeof thread->name);
     forget_tid(thread);
@@ -55,4 +60,38 @@ INLINE void finish_orphan(uint64_t record, uint64_t now_ns)
     const uint32_t index = claim_orphan(record);
     if (index)
         retire_orphan(index, drain_patiently(index, now_ns));
+}
+
+/* The same for one of a process's recent orphans, if its pages are back. */
+SUBPROGRAM uint32_t claim_readable_orphan(uint32_t process_index, uint64_t slot)
+{
+    const struct cb_process *process = process_at(process_index);
+    barrier_var(slot);
+    const struct cb_thread *thread =
+        process ? thread_at(process->recent_orphans[slot % CB_RECENT_ORPHANS]) : NULL;
+    uint64_t written, word;
+    if (!thread || !thread->orphaned_ns || thread->state != CB_LIVE ||
+        thread->process != process_index)
+        return 0;
+    const uint64_t record = thread->record, ring = FIELD_AT(record, ring);
+    return read_user(&written, sizeof written, FIELD_AT(record, head.written), 0) ||
+                   read_user(&word, sizeof word,
+                             ring +
+                                 thread->read % CALI_ABI_RING_SIZE * sizeof(struct cali_abi_mark),
+                             0) ||
+                   read_user(
+                       &word, sizeof word,
+                       ring + (written - 1) % CALI_ABI_RING_SIZE * sizeof(struct cali_abi_mark), 0)
+               ? 0
+               : claim_orphan(record);
+}
+
+/* As another thread leaves, which may take the process's memory with it. */
+INLINE void finish_recent_orphans(uint32_t process, uint64_t now_ns)
+{
+    for (uint64_t slot = 0; control.orphans && slot < CB_RECENT_ORPHANS; slot++) {
+        const uint32_t index = claim_readable_orphan(process, slot);
+        if (index)
+            retire_orphan(index, catch_up(index, now_ns));
+    }
 }

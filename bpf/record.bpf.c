@@ -68,7 +68,8 @@ SUBPROGRAM int read_context_patiently(uint32_t index, uint64_t record, uint64_t 
 INLINE void meet_record(struct cb_thread *thread, uint64_t record, uint64_t flags, uint64_t now_ns)
 {
     struct cb_process *process = process_at(thread->process);
-    const bool is_new = thread->record || thread->started_ns > control.start_ktime_ns ||
+    const bool had_record = thread->record != 0;
+    const bool is_new = had_record || thread->started_ns > control.start_ktime_ns ||
                         (process && !process->preexisting);
     if (every_thread && !thread->record)
         pass_time(thread->index, now_ns, 0);
@@ -77,12 +78,24 @@ INLINE void meet_record(struct cb_thread *thread, uint64_t record, uint64_t flag
         return;
     }
     /* A thread is selected a moment before the recording begins, and may send marks in between. */
-    const bool is_later = thread->started_ns + control.ktime_offset_ns > control.start_ns;
+    const bool is_later = !had_record && (int64_t)thread->started_ns + control.ktime_offset_ns >
+                                             (int64_t)control.start_ns;
     thread->lost[CB_LOST_BEFORE_ATTACH] += is_new ? thread->unheard : 0;
     start_audit(thread,
                 !count_left_out(thread->tid, 1) && is_later ? CB_LOST_BEFORE_ATTACH : NO_LOSS);
     thread->paused = control.ns_a_tick && !(flags & CALI_ABI_NOT_SELECTED);
     thread->between_marks = 1;
+}
+
+/* The library has timed what came between two marks of a handler, so the rest was the trap. */
+INLINE void owe_all_but(struct cb_thread *thread, uint64_t stamp, uint64_t ticks)
+{
+    if (!ticks || !control.ns_a_tick || stamp == thread->last_nested_stamp ||
+        !thread->last_nested_stamp)
+        return;
+    const uint64_t trap_ns = excess(ticks_to_ns(stamp - ticks) + thread->skew_ns, thread->last_ns);
+    thread->owed_trap_ns = 0;
+    thread->owed_overhead_ns += excess(trap_ns, thread->owed_overhead_ns);
 }
 
 SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, uint64_t operand,
@@ -159,8 +172,10 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
         pass_time(thread->index, smaller(now_ns, control.stop_ns), 0);
         thread->paused = 1;
     }
-    if (word)
+    if (word) {
+        owe_all_but(thread, stamp, flags >> CALI_ABI_SINCE_TRAP_SHIFT);
         fold_nested_mark(thread->index, stamp, word, operand, now_ns);
+    }
     ask_for_selection(thread, flags);
     renew_reserve(thread, record);
     if (!control.ns_a_tick)
@@ -260,6 +275,7 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
     if (!thread || !try_lock(thread))
         return;
     const uint64_t now_ns = our_time_ns();
+    finish_recent_orphans(thread->process, now_ns);
     const uint64_t failures = thread->lost[CB_LOST_KERNEL_EVENTS];
     /* After a fatal signal it has run no further. */
     const bool had_left = thread->traps_always || (thread->leaving && task->flags & PF_SIGNALED);
@@ -269,8 +285,10 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
     thread->leaving = had_left || drained;
     thread->lost[CB_LOST_KERNEL_EVENTS] = failures; /* nothing was to be charged */
     thread->interrupted_marks += to_handler && thread->in_library;
-    if (drained && !thread->in_library && !thread->lent && !thread->past_stop)
+    if (drained && !thread->in_library && !thread->lent && !thread->past_stop) {
+        take_late_ends(thread->index);
         audit(thread->index, thread->read, CB_LOST_UNACCOUNTED);
+    }
     /* Signals are delivered on the way back from a trap, and a handler's time is the program's. */
     thread->in_handler |= to_handler;
     if (to_handler && thread->paused)

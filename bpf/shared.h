@@ -307,6 +307,7 @@ enum {
     CB_ANSWERED
 };
 
+#define CB_RECENT_ORPHANS 16
 #define CB_MISMATCH_SLOTS 8
 
 struct cb_mismatch {
@@ -322,8 +323,9 @@ struct CB_CACHE_LINE cb_process {
     uint32_t exec_tid;    /* the thread that is calling exec, which may be about to change its id */
     uint32_t preexisting; /* it could mark before the recording began, so those marks are no loss */
     uint32_t adopted;
-    uint32_t wants_selecting; /* 0, CB_ASKED or CB_ANSWERED */
-    uint32_t code_epoch;      /* goes up when an address may have come to mean other code */
+    uint32_t n_orphans, recent_orphans[CB_RECENT_ORPHANS]; /* threads; see orphans.h */
+    uint32_t wants_selecting;                              /* 0, CB_ASKED or CB_ANSWERED */
+    uint32_t code_epoch; /* goes up when an address may have come to mean other code */
     /* Names that the ring buffer had no room for; requests to read them, and those answered. */
     uint32_t names_dropped, names_asked, names_answered;
     uint32_t parent;        /* its pid */

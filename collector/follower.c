@@ -101,8 +101,10 @@ void cb_settle(const struct thread *record, struct follower *follower)
     EACH_SLOT (slot, follower->folding) {
         struct cb_thread *thread = enter_slot(follower, slot);
         const uint8_t paused = thread->paused;
-        if (!thread->leaving && CONTROL.on)
+        if (!thread->leaving && CONTROL.on) {
+            take_late_ends(thread->index);
             pass_time(thread->index, until_ns[slot], 0);
+        }
         thread->paused = paused;
     }
 }

@@ -73,10 +73,11 @@ GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process_address, 
          at = start.head.next) {
         gpointer tid;
         const gboolean ended = ((start.owner[0] | start.owner[1]) & FUTEX_OWNER_DIED) != 0;
-        const gboolean trapped = start.counts.unseen & CALI_ABI_HAS_TRAPPED ||
-                                 (start.head.written && !start.counts.asides);
+        const gboolean trapped =
+            start.counts.unseen & CALI_ABI_HAS_TRAPPED ||
+            (start.head.written && !(start.counts.unseen & CALI_ABI_KEEPS_COUNTS));
         if (unseen)
-            *unseen += (start.counts.unseen & ~CALI_ABI_HAS_TRAPPED) +
+            *unseen += (start.counts.unseen & CALI_ABI_UNSEEN_MASK) +
                        (ended && !trapped ? start.head.position >> CALI_ABI_DEPTH_BITS : 0);
         if (ended)
             continue;

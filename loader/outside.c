@@ -288,9 +288,11 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
             thread->lost[CB_LOST_LAST_MARKS]++;
         else if (copied && head.written > thread->read && !thread->lent)
             drain_to(thread, &head, cb_clock_now_ns(kernel), 1);
-        if (copied && thread->record && !thread->lent)
-            audit_from_outside(thread);
         owe_time_until(thread, CONTROL.stop_ns);
+        if (copied && thread->record && !thread->lent) {
+            take_late_ends(thread->index);
+            audit_from_outside(thread);
+        }
         retire_thread(thread, CONTROL.stop_ns);
     }
     here.copied_ring = 0;

@@ -185,14 +185,21 @@ static uint64_t iteration_name(struct thread *thread, struct name *attribute)
     return address_of(name);
 }
 
+/* The end that another thread has made of the frame at this level, or NULL. */
+static struct cali_abi_mark *late_end_of(const struct thread *thread, uint64_t level)
+{
+    struct cali_abi_mark *end = &tail_of(thread)->late_ends[level % CALI_ABI_LATE_ENDS];
+    return thread->abi.counts.unseen & CALI_ABI_HAS_LATE_ENDS &&
+                   __atomic_load_n(&end->word, __ATOMIC_ACQUIRE) ==
+                       CALI_ABI_WORD(CALI_ABI_OP_END, level, thread->abi.stack[level].name)
+               ? end
+               : NULL;
+}
+
 static const struct cali_abi_frame *innermost_frame(struct thread *thread, struct name *attribute)
 {
     const unsigned kind = frame_kind_of(attribute->text);
     const uint64_t depth = depth_of(thread);
-    uint32_t ended = thread->detours & ENDED_ELSEWHERE &&
-                             tail_of(thread)->ended_attribute == address_of(attribute)
-                         ? tail_of(thread)->n_ended
-                         : 0;
     for (uint64_t level = depth < CALI_ABI_MAX_DEPTH ? depth : CALI_ABI_MAX_DEPTH; level-- > 0;) {
         const struct cali_abi_frame *frame = &thread->abi.stack[level];
         const struct cali_abi_name *name = &name_at(frame->name)->abi;
@@ -200,7 +207,7 @@ static const struct cali_abi_frame *innermost_frame(struct thread *thread, struc
             (kind == CALI_ABI_ITERATION
                  ? frame->name == iteration_name(thread, attribute)
                  : kind != CALI_ABI_NESTED || name->attribute == address_of(attribute)) &&
-            ended-- == 0)
+            !late_end_of(thread, level))
             return frame;
     }
     return NULL;
@@ -219,33 +226,41 @@ static struct thread *holder_of(const struct thread *thread, struct name *attrib
 }
 
 /* Only a thread itself may change its stack, so it does that at its next mark. */
-static void end_elsewhere(const struct thread *thread, struct thread *holder,
-                          const struct name *attribute)
+static bool end_elsewhere(const struct thread *thread, struct name *attribute)
 {
-    struct thread_tail *tail = tail_of(holder);
-    tail->ended_attribute = address_of(attribute);
-    tail->ended_stamp = cali_listeners_(&thread->abi) & RECORDER_BITS ? arch_counter() : 0;
-    __atomic_add_fetch(&tail->n_ended, 1, __ATOMIC_RELEASE);
+    struct thread *holder = holder_of(thread, attribute);
+    const struct cali_abi_frame *frame = holder ? innermost_frame(holder, attribute) : NULL;
+    if (!frame)
+        return false;
+    const uint64_t level = (uint64_t)(frame - holder->abi.stack);
+    struct cali_abi_mark *end = &tail_of(holder)->late_ends[level % CALI_ABI_LATE_ENDS];
+    if (end->word)
+        return false;
+    end->stamp = cali_listeners_(&thread->abi) & RECORDER_BITS ? arch_counter() : 0;
+    __atomic_store_n(&end->word, CALI_ABI_WORD(CALI_ABI_OP_END, level, frame->name),
+                     __ATOMIC_RELEASE);
+    __atomic_or_fetch(&holder->abi.counts.unseen, CALI_ABI_HAS_LATE_ENDS, __ATOMIC_RELEASE);
     __atomic_or_fetch(&holder->detours, ENDED_ELSEWHERE, __ATOMIC_SEQ_CST);
+    return true;
 }
 
 void cali_usdt_take_ends(struct thread *thread)
 {
-    struct thread_tail *tail = tail_of(thread);
+    struct cali_abi_mark *ends = tail_of(thread)->late_ends;
     if (thread->abi.head.busy)
         return;
-    __atomic_and_fetch(&thread->detours, (uint16_t)(uint16_t)~ENDED_ELSEWHERE, __ATOMIC_SEQ_CST);
-    while (__atomic_load_n(&tail->n_ended, __ATOMIC_ACQUIRE)) {
-        const uint64_t top = depth_of(thread) - 1;
-        const uint64_t name = top < CALI_ABI_MAX_DEPTH ? thread->abi.stack[top].name : 0;
-        if (name && name_at(name)->abi.attribute == tail->ended_attribute) {
-            cali_usdt_end_at(thread, top, name, tail->ended_stamp);
-        } else if (innermost_frame(
-                       thread, name_at(tail->ended_attribute))) { /* under regions that still run */
-            __atomic_or_fetch(&thread->detours, ENDED_ELSEWHERE, __ATOMIC_RELAXED);
-            return;
-        }
-        __atomic_sub_fetch(&tail->n_ended, 1, __ATOMIC_RELAXED);
+    __atomic_and_fetch(&thread->detours, (uint16_t)~ENDED_ELSEWHERE, __ATOMIC_SEQ_CST);
+    for (const struct cali_abi_mark *end; depth_of(thread) - 1 < CALI_ABI_MAX_DEPTH &&
+                                          (end = late_end_of(thread, depth_of(thread) - 1));)
+        cali_usdt_end_at(thread, depth_of(thread) - 1, CALI_ABI_WORD_NAME(end->word), end->stamp);
+    for (struct cali_abi_mark *end = ends; end < ends + CALI_ABI_LATE_ENDS; end++) {
+        const uint64_t word = __atomic_load_n(&end->word, __ATOMIC_ACQUIRE);
+        if (word && CALI_ABI_WORD_LEVEL(word) < depth_of(thread) &&
+            late_end_of(thread, CALI_ABI_WORD_LEVEL(word)))
+            __atomic_or_fetch(&thread->detours, ENDED_ELSEWHERE,
+                              __ATOMIC_RELAXED); /* under others */
+        else if (word)
+            __atomic_store_n(&end->word, 0, __ATOMIC_RELEASE);
     }
 }
 
@@ -271,6 +286,17 @@ static uint64_t frame_name(struct thread *thread, struct name *attribute, cali_v
     return address_of(intern_text(thread, kind, attribute, cali_make_variant_from_string(text)));
 }
 
+/* Before an end chooses its frame, which may not be the innermost if that is another fiber's. */
+static void find_own_fiber(struct thread *thread, struct name *attribute)
+{
+    const struct cali_abi_frame *frame = innermost_frame(thread, attribute);
+    if (thread->detours & ON_FIBERS || (frame && is_far(frame)))
+        cali_usdt_follow_fiber(thread, arch_stack_pointer(),
+                               frame && name_at(frame->name)->abi.kind != CALI_ABI_NESTED
+                                   ? frame->name
+                                   : address_of(attribute));
+}
+
 static void update_stack(struct thread *thread, enum cali_abi_op op, struct name *attribute,
                          cali_variant_t value)
 {
@@ -281,6 +307,8 @@ static void update_stack(struct thread *thread, enum cali_abi_op op, struct name
     }
     if (thread->detours & ENDED_ELSEWHERE)
         cali_usdt_take_ends(thread);
+    if (op != CALI_ABI_OP_PUSH && cali_listeners_(&thread->abi) & RECORDER_BITS)
+        find_own_fiber(thread, attribute);
     /* An end names the value's frame. For a frame that a limit left nameless, any name will do. */
     const struct cali_abi_frame *frame =
         op == CALI_ABI_OP_PUSH ? NULL : innermost_frame(thread, attribute);
@@ -288,11 +316,9 @@ static void update_stack(struct thread *thread, enum cali_abi_op op, struct name
     const bool nameless = top != UINT64_MAX && (top >= CALI_ABI_MAX_DEPTH ||
                                                 name_at(thread->abi.stack[top].name)->abi.kind ==
                                                     CALI_ABI_TOO_MANY_NAMES);
-    struct thread *holder =
-        op == CALI_ABI_OP_PUSH || frame || nameless ? NULL : holder_of(thread, attribute);
-    if (holder)
-        end_elsewhere(thread, holder, attribute);
-    else if (op == CALI_ABI_OP_POP || (op == CALI_ABI_OP_SET && (frame || nameless)))
+    const bool ended =
+        op != CALI_ABI_OP_PUSH && !frame && !nameless && end_elsewhere(thread, attribute);
+    if (!ended && (op == CALI_ABI_OP_POP || (op == CALI_ABI_OP_SET && (frame || nameless))))
         cali_usdt_pop(frame && !nameless ? frame->name : address_of(attribute));
     if (op == CALI_ABI_OP_POP)
         return;

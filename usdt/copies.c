@@ -27,6 +27,7 @@ struct registry {
     /* Of the last owner that was unloaded: */
     uintptr_t address;
     pid_t pid;
+    void *page;
     struct process state;
     struct name *attributes[MAX_ATTRIBUTES];
 };
@@ -91,16 +92,32 @@ static struct dl_phdr_info main_program(void)
     return program;
 }
 
-long cali_usdt_offset_in_program(uintptr_t address)
+struct place {
+    uintptr_t address;
+    long offset;
+    const char *file;
+};
+
+static int find_place(struct dl_phdr_info *module, size_t size, void *data)
 {
-    const struct dl_phdr_info program = main_program();
-    for (int i = 0; i < program.dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &program.dlpi_phdr[i];
-        const uintptr_t within = address - program.dlpi_addr - segment->p_vaddr;
+    struct place *place = data;
+    (void)size;
+    place->file = module->dlpi_name;
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &module->dlpi_phdr[i];
+        const uintptr_t within = place->address - module->dlpi_addr - segment->p_vaddr;
         if (segment->p_type == PT_LOAD && within < segment->p_filesz)
-            return (long)(segment->p_offset + within);
+            place->offset = (long)(segment->p_offset + within);
     }
-    return -1;
+    return place->offset >= 0;
+}
+
+long cali_usdt_locate(uintptr_t address, const char **file)
+{
+    struct place place = {address, -1, ""};
+    dl_iterate_phdr(find_place, &place);
+    *file = place.file;
+    return place.offset;
 }
 
 /* A copy that does not defer takes the first in this list for the owner, whoever has started. */
@@ -214,6 +231,14 @@ struct process *cali_usdt_join_copies(void)
         registry->pid = getpid();
     }
     return &cali_usdt_process;
+}
+
+void cali_usdt_leave_page(void *page)
+{
+    if (registry && registry->page)
+        munmap(registry->page, 1);
+    if (registry)
+        registry->page = page;
 }
 
 void cali_usdt_leave_copies(void)

@@ -113,8 +113,8 @@ static bool is_open_below(const struct thread *thread, uint64_t name, uint64_t l
 static bool deserves_frame(const struct thread *thread, uint64_t name, uint64_t frames)
 {
     const uint64_t last = CALI_ABI_MAX_DEPTH - 1;
-    return frames < CALI_ABI_MAX_LEVEL && kind_of(name) <= CALI_ABI_COMM_REGION &&
-           is_open_below(thread, name_of_frame(thread, last), last) &&
+    return frames < CALI_ABI_MAX_LEVEL && kind_of(name) != CALI_ABI_LOOP &&
+           has_stack_pointer(name) && is_open_below(thread, name_of_frame(thread, last), last) &&
            !is_open_below(thread, name, frames) && !began_past_limit(thread, name);
 }
 
@@ -167,7 +167,7 @@ static void pop_frame(struct thread *thread)
 static bool may_be_innermost(const struct thread *thread, uint64_t name)
 {
     const uint64_t top = depth_of(thread) ? name_of_frame(thread, count_frames(thread) - 1) : 0;
-    return top && (top == name || kind_of(top) == CALI_ABI_TOO_MANY_NAMES ||
+    return top && (is_ended_by(top, name) || kind_of(top) == CALI_ABI_TOO_MANY_NAMES ||
                    (kind_of(top) == CALI_ABI_TOO_DEEP && began_past_limit(thread, name)));
 }
 

@@ -21,6 +21,8 @@
 #define MIN_REACH (2 * NEAR_BYTES)
 #define MAX_REACH 262144
 #define MAIN_STACK_BYTES (1UL << 30)
+#define LARGEST_STACK_BYTES (1UL << 36)
+#define LOWEST_ADDRESS 0x400000 /* and above any thread's id */
 #ifdef __GLIBC__
 #define DESCRIPTOR_BYTES 1792
 #else
@@ -58,7 +60,8 @@ static void find_native_stack(struct thread *thread)
     tail->stack_start = getauxval(AT_EXECFN) - MAIN_STACK_BYTES;
     tail->stack_size = MAIN_STACK_BYTES;
     for (size_t i = 0; i + 1 < DESCRIPTOR_BYTES / sizeof *words; i++)
-        if (words[i] && words[i] < (uintptr_t)words - DESCRIPTOR_BYTES &&
+        if (words[i] % 16 == 0 && words[i] >= LOWEST_ADDRESS &&
+            words[i] < (uintptr_t)words - DESCRIPTOR_BYTES && words[i + 1] < LARGEST_STACK_BYTES &&
             words[i] + words[i + 1] - (uintptr_t)words - 1 < ARCH_MAX_PAGE_SIZE * 2UL) {
             tail->stack_start = words[i];
             tail->stack_size = words[i + 1];
@@ -227,22 +230,27 @@ static uint64_t native_depth(const struct thread *thread)
     return depth;
 }
 
-/* How far it is from the frame that an end belongs to, to a frame of another stack that began next;
- * 0 if there is no such pair. */
+/* How far it is from the frame that an end belongs to, to the nearest of another stack that began
+ * later; 0 if there is no such pair. Stacks that are carved out of the thread's own show only by a
+ * frame that the end would otherwise have been taken for. */
 static uintptr_t distance_to_other_stack(const struct thread *thread, uintptr_t pointer,
-                                         uint64_t ended)
+                                         uint64_t ended, bool *is_carved)
 {
-    uintptr_t next = 0;
+    uintptr_t next = 0, namesake = 0;
     for (uint64_t level = depth_of(thread); level-- > 0;) {
         const struct cali_abi_frame *frame = &thread->abi.stack[level];
-        const uintptr_t begun = stack_pointer_of(frame);
-        if (frame->name == ended && (!begun || distance(begun, pointer) <= NEAR_BYTES))
-            return begun ? next : 0;
-        if (begun && are_apart(thread, begun, pointer, 2 * MIN_REACH) &&
-            (!next || distance(begun, pointer) < next))
-            next = distance(begun, pointer);
-        else if (begun && frame->name == ended && !are_apart(thread, begun, pointer, 2 * MIN_REACH))
+        const uintptr_t begun = stack_pointer_of(frame), apart = distance(begun, pointer);
+        const bool fits = is_ended_by(frame->name, ended);
+        if (fits && (!begun || apart <= NEAR_BYTES)) {
+            *is_carved = begun && !next && namesake;
+            return !begun ? 0 : next ? next : namesake;
+        }
+        if (begun && are_apart(thread, begun, pointer, 2 * MIN_REACH))
+            next = next && next < apart ? next : apart;
+        else if (fits && apart < 2 * MIN_REACH)
             return 0;
+        else if (fits && (!namesake || apart < namesake))
+            namesake = apart;
     }
     return 0;
 }
@@ -273,7 +281,11 @@ void cali_usdt_follow_fiber(struct thread *thread, uintptr_t pointer, uint64_t e
         return;
     if (tail_of(thread)->stack_life != thread->lives)
         find_native_stack(thread);
-    const uintptr_t spacing = ended ? distance_to_other_stack(thread, pointer, ended) : 0;
+    bool is_carved = false;
+    const uintptr_t spacing =
+        ended ? distance_to_other_stack(thread, pointer, ended, &is_carved) : 0;
+    if (is_carved) /* its own frames are then one more fiber's */
+        tail_of(thread)->stack_size = 0;
     struct fibers *fibers = spacing                       ? start(thread, spacing)
                             : thread->detours & ON_FIBERS ? tail_of(thread)->fibers
                                                           : NULL;

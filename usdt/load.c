@@ -95,7 +95,9 @@ void *cali_usdt_hold_module(const void *address, int flags)
 {
     const struct linker linker = find_linker();
     Dl_info module;
-    if (!linker.open || !linker.address || cali_usdt_offset_in_program((uintptr_t)address) >= 0 ||
+    const char *file;
+    if (!linker.open || !linker.address ||
+        (cali_usdt_locate((uintptr_t)address, &file) >= 0 && !*file) ||
         !linker.address(address, &module))
         return NULL;
     return open_in(&linker, namespace_of(address), module.dli_fname,

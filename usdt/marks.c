@@ -13,7 +13,9 @@
 
 static __attribute__((noinline)) struct thread *ask_owner(void)
 {
-    struct thread *thread = cali_usdt_find_process()->this_thread();
+    const struct process *process = cali_usdt_find_process();
+    struct thread *thread =
+        process->counting_thread ? process->counting_thread() : process->this_thread();
     if (thread)
         set_self(thread);
     return thread;
@@ -204,13 +206,6 @@ static __attribute__((noinline)) void close_slowly(struct thread *thread, uint64
         cali_usdt_pop_mismatched(thread, name);
 }
 
-/* Whether a frame may be another fiber's, for all its name. */
-HOT bool is_far(const struct cali_abi_frame *frame)
-{
-    return UNLIKELY(arch_stack_pointer() - frame->iteration + NEAR_BYTES > 2 * NEAR_BYTES) &&
-           stack_pointer_of(frame);
-}
-
 void cali_usdt_close(struct cali_abi_thread *abi, uint64_t name, uint64_t listeners)
 {
     struct thread *thread = thread_of(abi);
@@ -300,7 +295,9 @@ void cali_usdt_push(uint64_t name, int64_t iteration)
             cali_usdt_mark(thread, CALI_ABI_OP_MISMATCH, 0, name, name);
         cali_usdt_pop(name);
     }
-    if (depth_of(thread) < CALI_ABI_MAX_DEPTH)
+    if (depth_of(thread) < CALI_ABI_MAX_DEPTH && !is_iteration && has_stack_pointer(name))
+        step_plainly(thread, CALI_ABI_OP_BEGIN, depth_of(thread), name, CALLERS_STACK);
+    else if (depth_of(thread) < CALI_ABI_MAX_DEPTH)
         cali_usdt_step(thread, 1, CALI_ABI_OP_BEGIN,
                        depth_of(thread) | (is_iteration ? CALI_ABI_IS_ITERATION : 0), name,
                        (uint64_t)iteration);

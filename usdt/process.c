@@ -15,7 +15,8 @@ __attribute__((section(".probes"))) struct process cali_usdt_process = {
     .abi.magic = CALI_ABI_MAGIC,
     .abi.mute_token = CALI_ABI_NO_TOKEN,
     .abi.flags = CALI_ABI_DEFERS,
-    .this_thread = cali_usdt_this_thread,
+    .this_thread = cali_usdt_uncounted_thread,
+    .counting_thread = cali_usdt_this_thread,
     .probe_drain = cali_usdt_probe_drain,
     .probe_begin = cali_usdt_probe_begin,
     .probe_end = cali_usdt_probe_end,
@@ -44,8 +45,9 @@ static void start(struct process *process)
     if (limit)
         process->max_names = limit;
     pthread_atfork(NULL, NULL, after_fork);
-    cali_usdt_secure_traps(process);
+    cali_usdt_check_for_emulator(process);
     cali_usdt_start_trial(process);
+    cali_usdt_map_drain_again(process);
     cali_usdt_heed_environment(process);
 }
 

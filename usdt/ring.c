@@ -91,7 +91,7 @@ bool cali_usdt_show_stack(struct thread *thread)
             arch_own_call(SYS_prctl, PR_SET_TSC, counter, 0, 0, 0);
     }
     if (thread->process->abi.semaphores[CALI_ABI_PRESENT])
-        thread->abi.counts.unseen |= CALI_ABI_HAS_TRAPPED;
+        __atomic_or_fetch(&thread->abi.counts.unseen, CALI_ABI_HAS_TRAPPED, __ATOMIC_RELAXED);
     drain(thread, CALI_ABI_FIRST_TRAP);
     if (!*(volatile uint64_t *)&thread->abi.head.mask)
         return false;
@@ -106,13 +106,20 @@ bool cali_usdt_show_stack(struct thread *thread)
 
 void cali_usdt_trap_nested(struct thread *thread, uint64_t word, uint64_t operand)
 {
+    struct thread_tail *tail = tail_of(thread);
+    const bool follows = tail->nested_resumed && tail->nested_written == thread->abi.head.written;
     const uint64_t stamp = arch_counter();
-    thread->process->probe_drain(thread->abi.head.self, 0, stamp, word, operand);
+    thread->process->probe_drain(
+        thread->abi.head.self,
+        follows ? (stamp - tail->nested_resumed) << CALI_ABI_SINCE_TRAP_SHIFT : 0, stamp, word,
+        operand);
     __atomic_add_fetch(&thread->abi.counts.trapped, CALI_ABI_IS_MARK(CALI_ABI_WORD_OP(word)),
                        __ATOMIC_RELAXED);
     if (cali_listeners_(&thread->abi) & COLLECTOR_BIT)
         thread->process->collector->fold_nested(thread, stamp, word, operand);
     cali_usdt_tell_tracers(thread, word);
+    tail->nested_written = thread->abi.head.written;
+    tail->nested_resumed = arch_counter();
 }
 
 void cali_usdt_end_at(struct thread *thread, uint64_t level, uint64_t name, uint64_t stamp)
@@ -152,7 +159,7 @@ void cali_usdt_announce(struct thread *thread)
     const struct process *process = thread->process;
     if (!process->abi.semaphores[CALI_ABI_PRESENT] || cali_listeners_(&thread->abi) & RECORDER_BITS)
         return;
-    thread->abi.counts.unseen |= CALI_ABI_HAS_TRAPPED;
+    __atomic_or_fetch(&thread->abi.counts.unseen, CALI_ABI_HAS_TRAPPED, __ATOMIC_RELAXED);
     process->probe_drain(thread->abi.head.self, CALI_ABI_NOT_SELECTED | CALI_ABI_WANTS_SELECTING, 0,
                          0, 0);
 }
@@ -166,7 +173,8 @@ void cali_usdt_flush_rings(struct process *process)
     const bool heard = own && !own->abi.head.busy && cali_listeners_(&own->abi) & RECORDER_BITS &&
                        !ring_has_missed_marks(own, own->abi.head.position);
     if (heard) {
-        cali_usdt_take_ends(own);
+        if (own->detours & ENDED_ELSEWHERE)
+            cali_usdt_take_ends(own);
         cali_usdt_tell_unended(own);
     }
     process->ending = true;

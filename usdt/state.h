@@ -12,6 +12,7 @@
 #include "usdt/sanitizers.h"
 
 #include <cali-bpf/marks.h>
+#include <caliper/common/cali_types.h>
 #include <linux/futex.h>
 #include <stdbool.h>
 #include <string.h>
@@ -69,16 +70,15 @@ struct thread {
 
 /* What few threads need. It follows the record, on a page that most never touch. */
 struct thread_tail {
-    uintptr_t thread_pointer; /* thread.c */
+    struct cali_abi_mark late_ends[CALI_ABI_LATE_ENDS]; /* attributes.c */
+    uintptr_t thread_pointer;                           /* thread.c */
 
     /* fibers.c */
     struct fibers *fibers;
     uintptr_t stack_start, stack_size; /* of the thread's own stack */
     uint64_t stack_life;               /* the record's `lives` when that was found */
 
-    /* attributes.c: other threads have ended so many of its values of this attribute. */
-    uint64_t ended_attribute, ended_stamp;
-    uint32_t n_ended;
+    uint64_t nested_written, nested_resumed; /* ring.c: at the last trap of a handler's mark */
 
     uint32_t n_upper; /* ends.c: the frames past the limit of depth */
     struct {
@@ -126,6 +126,7 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
     struct name too_deep, too_many_names;
     struct name *names[1 << NAME_ROOT_BITS];
 
+    struct thread *(*counting_thread)(void); /* this_thread, for a copy that keeps its counts */
     uint32_t n_records;
     bool ending; /* its destructor has run */
     bool may_be_unloaded;
@@ -212,14 +213,19 @@ struct process *cali_usdt_find_process(void);
  * an earlier copy left. */
 struct process *cali_usdt_join_copies(void);
 void cali_usdt_leave_copies(void);
-/* The file offset of an address in the main program; -1 if it is in a library. */
-long cali_usdt_offset_in_program(uintptr_t address);
+/* The file offset of an address in this linker namespace, and that file, which is "" for the main
+ * program; or -1. */
+long cali_usdt_locate(uintptr_t address, const char **file);
+/* Unmaps the page that an earlier copy left this way, now that it has surely gone. */
+void cali_usdt_leave_page(void *page);
 
-/* traps.c: makes the process's probes safe to execute. */
-void cali_usdt_secure_traps(struct process *process);
+/* traps.c: these make the process's probes safe to execute. */
+void cali_usdt_check_for_emulator(struct process *process);
+void cali_usdt_map_drain_again(struct process *process);
 
 /* thread.c: the calling thread's record in cali_usdt_process; NULL if there is no memory. */
 struct thread *cali_usdt_this_thread(void);
+struct thread *cali_usdt_uncounted_thread(void);
 struct thread *cali_usdt_known_thread(void); /* or NULL if it has yet to mark */
 void cali_usdt_place_self(void);
 void cali_usdt_threads_after_fork(void);
@@ -256,14 +262,37 @@ uint64_t cali_usdt_innermost_loop(struct thread *thread); /* a name to end it by
 /* Tells the recorders of open frames whose ends seem to have been skipped. */
 void cali_usdt_tell_unended(struct thread *thread);
 
+/* Not if the frame's word holds a number. */
+static inline bool has_stack_pointer(uint64_t name)
+{
+    const struct cali_abi_name *abi = &name_at(name)->abi;
+    return abi->kind <= CALI_ABI_LOOP ||
+           (abi->kind == CALI_ABI_NESTED && name_at(abi->attribute)->abi.type == CALI_TYPE_STRING);
+}
+
 /* Where the program's stack was at a frame's begin; 0 if that is not known. */
 static inline uintptr_t stack_pointer_of(const struct cali_abi_frame *frame)
 {
-    return name_at(frame->name)->abi.kind <= CALI_ABI_LOOP ? (uintptr_t)frame->iteration : 0;
+    return has_stack_pointer(frame->name) ? (uintptr_t)frame->iteration : 0;
+}
+
+/* An attribute's end names the attribute, if its frame is not known. */
+static inline bool is_ended_by(uint64_t frame_name, uint64_t name)
+{
+    return frame_name == name || name_at(frame_name)->abi.attribute == name;
 }
 
 /* fibers.c. An end this near to its begin is on the same stack. */
 #define NEAR_BYTES 2048UL
+
+/* Whether a frame may be another fiber's, for all its name. */
+static inline __attribute__((always_inline)) bool is_far(const struct cali_abi_frame *frame)
+{
+    return __builtin_expect(arch_stack_pointer() - frame->iteration + NEAR_BYTES > 2 * NEAR_BYTES,
+                            0) &&
+           stack_pointer_of(frame);
+}
+
 /* Before a mark with this stack pointer: gives the thread the frames of the fiber that runs.
  * `ended` is the name of an end, and else 0. */
 void cali_usdt_follow_fiber(struct thread *thread, uintptr_t pointer, uint64_t ended);

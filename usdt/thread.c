@@ -116,14 +116,14 @@ static bool take_over(struct thread *thread)
         return false;
     pthread_mutex_consistent(owner_of(thread));
     (void)__atomic_load_n(&head->busy, __ATOMIC_ACQUIRE); /* see leave_library */
-    if (thread->abi.counts.unseen & CALI_ABI_HAS_TRAPPED)
-        thread->abi.counts.unseen -= CALI_ABI_HAS_TRAPPED;
-    else
+    if (!(thread->abi.counts.unseen & CALI_ABI_HAS_TRAPPED))
         thread->abi.counts.unseen += head->position >> CALI_ABI_DEPTH_BITS;
+    if (thread->abi.counts.unseen & CALI_ABI_HAS_LATE_ENDS)
+        memset(tail_of(thread)->late_ends, 0, sizeof tail_of(thread)->late_ends);
+    thread->abi.counts.unseen &= CALI_ABI_UNSEEN_MASK;
     head->position = head->busy = 0;
     cali_usdt_forget_fibers(thread);
-    if (thread->detours)
-        thread->detours = tail_of(thread)->n_ended = 0;
+    thread->detours = 0;
     if (thread->abi.values.version) /* or the page is untouched */
         thread->abi.values.count = thread->abi.values.version = thread->dropped_values = 0;
     return true;
@@ -172,6 +172,7 @@ static __attribute__((noinline)) struct thread *give_record(struct process *proc
     if (!thread && !(thread = create(process)))
         return NULL;
     thread->abi.head.mask = __atomic_load_n(&process->mask, __ATOMIC_RELAXED);
+    thread->abi.counts.unseen |= CALI_ABI_KEEPS_COUNTS;
     introduce(thread);
     enter_library_afresh(thread);
     if (process->may_be_unloaded || !cali_usdt_self_offset)
@@ -204,6 +205,14 @@ struct thread *cali_usdt_this_thread(void)
     return thread ? thread : first_mark();
 }
 
+struct thread *cali_usdt_uncounted_thread(void)
+{
+    struct thread *thread = cali_usdt_this_thread();
+    if (thread)
+        __atomic_and_fetch(&thread->abi.counts.unseen, ~CALI_ABI_KEEPS_COUNTS, __ATOMIC_RELAXED);
+    return thread;
+}
+
 /* Only this thread came along. The others' records are left untouched, so they are not copied. */
 void cali_usdt_threads_after_fork(void)
 {
@@ -217,7 +226,7 @@ void cali_usdt_threads_after_fork(void)
     const uint32_t was_busy = enter_library(thread);
     thread->abi.head.next = 0;
     thread->abi.head.position &= CALI_ABI_DEPTH_MASK; /* the parent's marks are not ours */
-    thread->abi.counts.unseen = 0;
+    thread->abi.counts.unseen &= CALI_ABI_KEEPS_COUNTS | CALI_ABI_HAS_LATE_ENDS;
     take_new_mutex(thread);
     introduce(thread);
     leave_library(thread, was_busy);

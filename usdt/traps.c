@@ -37,12 +37,22 @@ static __attribute__((noinline, flatten)) bool is_emulated(void)
     return address && strtoull(address, NULL, 16) - (uintptr_t)is_emulated > LONGER_THAN_A_FUNCTION;
 }
 
-/* Only for the main program: a library could not take the mapping away safely when it goes. */
-static void map_drain_again(struct process *process)
+#ifdef cali_usdt_shared_EXPORTS
+#define IS_NEVER_UNLOADED true
+#else
+#define IS_NEVER_UNLOADED false
+#endif
+
+/* A plug-in cannot take the page away when it goes, so it maps one only if it is probed now. */
+void cali_usdt_map_drain_again(struct process *process)
 {
     const uintptr_t drain = (uintptr_t)cali_usdt_probe_drain, page_size = (uintptr_t)getpagesize();
-    const long offset = cali_usdt_offset_in_program(drain);
-    const long fd = offset < 0 ? -1 : open_own("/proc/self/exe");
+    const char *file;
+    const long offset = cali_usdt_locate(drain, &file);
+    if (offset < 0 || process->abi.flags & CALI_ABI_EMULATED ||
+        (*file && !IS_NEVER_UNLOADED && !process->abi.semaphores[CALI_ABI_PRESENT]))
+        return;
+    const long fd = open_own(*file ? file : "/proc/self/exe");
     if (fd < 0)
         return;
     /* That is another file if the program was started as an argument of the dynamic loader. */
@@ -56,8 +66,10 @@ static void map_drain_again(struct process *process)
                              offset - (long)within)
                       : MAP_FAILED;
     arch_own_call(SYS_close, fd, 0, 0, 0, 0);
-    if (page != MAP_FAILED)
-        process->probe_drain = (__typeof__(process->probe_drain))(page + within);
+    if (page == MAP_FAILED)
+        return;
+    process->probe_drain = (__typeof__(process->probe_drain))(page + within);
+    cali_usdt_leave_page(page);
 }
 
 static void tell_recorders(void)
@@ -73,12 +85,10 @@ static void no_probe(void)
 {
 }
 
-void cali_usdt_secure_traps(struct process *process)
+void cali_usdt_check_for_emulator(struct process *process)
 {
-    if (!is_emulated()) {
-        map_drain_again(process);
+    if (!is_emulated())
         return;
-    }
     process->abi.flags |= CALI_ABI_EMULATED;
     process->mask = COLLECTOR_BIT;
     tell_recorders();

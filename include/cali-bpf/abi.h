@@ -195,14 +195,18 @@ struct cali_abi_frame {
 };
 
 /* A recorder checks its count against the thread's own, which is written - asides + trapped, modulo
- * 2^32. If `asides` is 0 after a trap, the library keeps none of these. */
+ * 2^32. */
 struct cali_abi_counts {
     uint32_t asides;  /* entries of the ring that are no marks, or are an earlier thread's */
     uint32_t trapped; /* marks that came by the trap's arguments */
     uint64_t unseen;  /* marks of the record's earlier threads that never trapped */
 };
 
-#define CALI_ABI_HAS_TRAPPED (1ULL << 63) /* in `unseen`: the present one has */
+/* Flags in `unseen`, of the present thread. */
+#define CALI_ABI_HAS_TRAPPED (1ULL << 63)
+#define CALI_ABI_KEEPS_COUNTS (1ULL << 62) /* every copy of the library that it has used does */
+#define CALI_ABI_HAS_LATE_ENDS (1ULL << 61)
+#define CALI_ABI_UNSEEN_MASK (CALI_ABI_HAS_LATE_ENDS - 1)
 
 struct cali_abi_thread {
     struct cali_abi_head head;
@@ -215,6 +219,10 @@ struct cali_abi_thread {
     struct cali_abi_values values;
 };
 
+/* After the record, with CALI_ABI_HAS_LATE_ENDS: so many marks, each in the slot of its level
+ * modulo that. They are ends that other threads made of its frames, and that it has yet to send. */
+#define CALI_ABI_LATE_ENDS 16
+
 /*
  * The arguments of cali:drain are (thread, flags, stamp, word, operand). The last three are zero,
  * unless a signal handler interrupted a mark: its own marks go there, to follow the ring's.
@@ -225,6 +233,8 @@ struct cali_abi_thread {
 #define CALI_ABI_NOT_SELECTED 8U    /* flag: a new thread is about to mark with nobody listening */
 #define CALI_ABI_TRAPS_ALWAYS 16U   /* flag: the process is ending, and each later mark will trap */
 #define CALI_ABI_FOR_ENDED 32U      /* flag: `stamp` is the record of a thread that has ended */
+/* With a handler's mark: the ticks since its last one's trap was over, or 0, shifted by this. */
+#define CALI_ABI_SINCE_TRAP_SHIFT 8
 
 /* Names the abstract socket of a `cali-bpf run` that started this process. The name ends in
  * a hyphen and the value that CALI_ABI_FILTERS_FIELD has in the recorder's /proc/PID/status. */

@@ -16,12 +16,28 @@ static void expect_incomplete(json_t *profile, const char *cause, int64_t count,
 
 /* ---- Rings that cannot be read at an exit ---- */
 
-/* `state` is what comes after the exit: another thread, a wait for the loader, or the end. */
+/* `state` is what comes after the exit: another thread, or the end. */
 DEFINE_TEST(last_marks_of_a_thread_are_fetched_later)
 {
     json_t *profile = record_run("-- ./puppet work 1 threads 1 { work 100 hide-ring } show-ring %s",
                                  (char *)*state);
     expect_only_work(profile, 102);
+}
+
+DEFINE_TEST(or_by_the_loader)
+{
+    Child *target = start("./puppet pause threads 1 { work 100 hide-ring } show-ring pause");
+    attach("-p %d", target->pid);
+    advance(target);
+    expect_work(await_checkpoint("work/right", 100), "", 100);
+}
+
+DEFINE_TEST(attaching_again_to_a_busy_program_loses_nothing)
+{
+    const Child *target = start("./puppet work 1 pause repeat 100000000 { work 1000 sleep 100 }");
+    resume(target);
+    for (int i = 0; i < scaled(5, 2); i++)
+        expect_healthy(collect(spawn_recorder(NULL, "attach -p %d -d 0.05", target->pid)));
 }
 
 DEFINE_TEST(last_marks_that_cannot_be_had_are_told_of)
@@ -67,8 +83,11 @@ DEFINE_TEST(fork_at_every_depth)
 
 DEFINE_TEST(code_copied_under_run)
 {
-    expect_only_work(record_run("-- ./puppet work 1 copy-code work %d", past_the_trial()),
-                     1 + past_the_trial());
+    bring("puppet-shared");
+    bring_shared_library();
+    expect_only_work(
+        record_run("-- ./%s work 1 copy-code work %d", (char *)*state, past_the_trial()),
+        1 + past_the_trial());
 }
 
 DEFINE_TEST(code_copied_around_an_attach)
@@ -182,6 +201,15 @@ DEFINE_TEST(overlapping_visits_on_fibers)
         EXPECT_EQUAL(query_number("count()", "event.end#region=request"), 20);
 }
 
+DEFINE_TEST(and_of_nested_attributes)
+{
+    json_t *profile = record_run("-- ./puppet attribute task string nested"
+                                 " fibers 3 { repeat 5 { with task request { yield } } }");
+    expect_visits(profile, "request", 15);
+    EXPECT_EQUAL(n_regions(profile), 1);
+    expect_healthy(profile);
+}
+
 DEFINE_TEST(wide_frames_are_no_fibers)
 {
     json_t *profile = record_run("-- ./puppet recurse-widely 3");
@@ -243,6 +271,22 @@ DEFINE_TEST(another_thread_may_end_one)
     expect_healthy(profile);
 }
 
+/* Its thread has two to end, and never marks again. */
+DEFINE_TEST(or_several_of_an_idle_thread)
+{
+    json_t *profile = record_run(
+        "-- ./puppet attribute a string process,nested attribute b string process,nested"
+        " thread { set a outer set b inner meet 2 hang } meet 2 sleep 20000 set b next end-value b"
+        " sleep 20000 end-value a sleep 500000");
+    expect_visits(profile, "outer", 1);
+    expect_visits(profile, "outer/inner", 1);
+    EXPECT_BETWEEN(number(region(profile, "outer/inner"), "max_ns"), 19 * MS,
+                   number(region(profile, "outer"), "max_ns") - 19 * MS);
+    EXPECT_AT_MOST(number(region(profile, "outer"), "inclusive_ns"),
+                   number(profile, "meta/duration_ns") - 500 * MS);
+    expect_healthy(profile);
+}
+
 /* ---- Programs that come too quickly ---- */
 
 DEFINE_TEST(short_programs_are_recorded_or_counted)
@@ -279,15 +323,18 @@ int main(int argc, char **argv)
         BPF_CASE(last_marks_of_a_thread_are_fetched_later, "threads 1 { work 1 } _exit 0"),
         BPF_CASE(last_marks_of_a_thread_are_fetched_later,
                  "work 1 threads 1 { attribute a int none }"),
-        BPF_CASE(last_marks_of_a_thread_are_fetched_later, "work 1 sleep 2000000 _exit 0"),
         BPF_CASE(last_marks_of_a_thread_are_fetched_later, "work 1"),
+        BPF_CASE(last_marks_of_a_thread_are_fetched_later, "work 1 _exit 0"),
+        BPF_ONLY(or_by_the_loader),
         BPF_CASE(last_marks_that_cannot_be_had_are_told_of, "_exit 0"),
         BPF_CASE(last_marks_that_cannot_be_had_are_told_of, "exec ./puppet { }"),
+        BPF_ONLY(attaching_again_to_a_busy_program_loses_nothing),
         BPF_ONLY(and_direct_marks_cure_that),
         BPF_ONLY(a_mark_lost_to_no_known_cause_is_counted),
         BPF_ONLY(and_so_at_the_end_of_a_recording),
         TEST(fork_at_every_depth),
-        TEST(code_copied_under_run),
+        CASE(code_copied_under_run, "puppet"),
+        CASE(code_copied_under_run, "puppet-shared"),
         BPF_CASE(code_copied_around_an_attach, "pause copy-code"),
         BPF_CASE(code_copied_around_an_attach, "copy-code pause"),
         BPF_CASE(a_bystander_notices_nothing, "copy-code"),
@@ -304,11 +351,13 @@ int main(int argc, char **argv)
         TEST(leaving_out_a_deep_recursion_cures_it),
         CASE(overlapping_visits_on_fibers, ""),
         CASE(overlapping_visits_on_fibers, "--trace"),
+        TEST(and_of_nested_attributes),
         TEST(wide_frames_are_no_fibers),
         CASE(a_jump_of_the_counter_costs_no_count, "10000000000000"),
         CASE(a_jump_of_the_counter_costs_no_count, "-10000000000000"),
         TEST(timers_of_process_scope_are_regions),
         TEST(another_thread_may_end_one),
+        TEST(or_several_of_an_idle_thread),
         BPF_ONLY(short_programs_are_recorded_or_counted),
         BPF_ONLY(threads_that_a_stopped_recorder_never_selected_are_counted),
     };

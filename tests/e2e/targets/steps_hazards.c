@@ -59,15 +59,21 @@ STEP(jump_counter, "jump-counter")
     CALI_MARK_END("jumped");
 }
 
+/* end-value NAME */
+STEP(end_value, "end-value")
+{
+    cali_end_byname(take_word(script));
+}
+
 /* ---- Code ---- */
 
-/* Puts a copy in place of the mapping that holds the program's code, as for huge pages. */
+/* Puts a copy in place of the mapping that holds the library's code, as for huge pages. */
 STEP(copy_code, "copy-code")
 {
     FILE *maps = fopen("/proc/self/maps", "r");
     REQUIRE(maps);
     uintptr_t start = 0, end = 0;
-    for (char line[4096]; (uintptr_t)perform - start >= end - start;) {
+    for (char line[4096]; (uintptr_t)cali_usdt_open - start >= end - start;) {
         char *dash;
         REQUIRE(fgets(line, sizeof line, maps));
         start = strtoul(line, &dash, 16);
