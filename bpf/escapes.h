@@ -146,19 +146,55 @@ INLINE void note_unended(struct cb_thread *thread, uint32_t first, uint32_t last
     thread->unended_from = first;
 }
 
-/* Whether the program went on with other regions after it had left the open visit at `level`. */
-SUBPROGRAM int was_outlived(uint32_t top, uint32_t level, uint32_t by_caller)
+/* Goes down the open frames, to the lowest whose name has begun again above `top` and has ended. */
+struct twin_search {
+    uint32_t top, at, first, found;
+};
+
+static long twin_step(uint32_t step, void *context)
 {
-    struct level_search search = {top, level};
-    repeat(MAX_FRAMES, level_step, &search);
-    struct cb_node *node = node_at(search.at);
-    if (!node || node->depth != level + 1 || node->run)
+    struct twin_search *search = context;
+    struct cb_node *top = node_at(search->top);
+    const struct cb_node *node = node_at(search->at);
+    (void)step;
+    if (!top || !node || node->depth <= search->first)
+        return 1;
+    uint32_t *link = &top->children;
+    const struct cb_node *twin = search_children(&link, node->name, CB_ROLE_PATH);
+    if (twin && twin->count && twin->began_ns >= top->began_ns && !node->run)
+        search->found = node->depth;
+    search->at = node->parent;
+    return 0;
+}
+
+/* So many visits show that a function has gone on with other work, where its stack cannot. */
+#define LONG_RUN_OF_VISITS 16
+
+/* Finds out whether the program went on with other regions after it had left open ones. */
+SUBPROGRAM int note_outlived(uint32_t thread_index, uint32_t level, uint32_t operand)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    struct level_search frame = {thread ? thread->top : 0, level};
+    repeat(MAX_FRAMES, level_step, &frame);
+    const struct cb_node *node = node_at(frame.at);
+    const struct cb_node *child = node ? node_at(node->last_child) : 0;
+    if (!thread || !node || !child || node->depth != level + 1 || !child->name ||
+        child->began_ns < node->began_ns)
         return 0;
-    /* From its own function, that is known only if it has begun again. */
-    uint32_t *link = &node->children;
-    const struct cb_node *child =
-        by_caller ? node_at(node->last_child) : search_children(&link, node->name, CB_ROLE_PATH);
-    return child && child->name && child->began_ns >= node->began_ns;
+    struct twin_search twins = {frame.at, frame.at, operand >> 16, 0};
+    repeat(MAX_FRAMES, twin_step, &twins);
+    const uint32_t left = operand % CALI_ABI_BY_CALLER;
+    const uint32_t first = twins.found ? twins.found - 1 : left;
+    if (operand & CALI_ABI_IS_ENDING) {
+        if (twins.found || operand & CALI_ABI_BY_CALLER || child->count >= LONG_RUN_OF_VISITS)
+            untime(thread_index, first, level, CB_LOST_UNTIMED);
+    } else if (twins.found) { /* beside what the library has just said, if anything */
+        const struct cb_node *known = thread->unended ? node_at(thread->unended) : 0;
+        const int joins = known && known->count + known->partial_count == thread->unended_visits;
+        note_unended(thread, joins ? (uint32_t)smaller(first, thread->unended_from) : first,
+                     known && joins && known->depth > level ? known->depth - 1U : level);
+    }
+    return 0;
 }
 
 /* A parked visit goes on. It has lasted since its begin, whatever ran meanwhile. */
@@ -192,8 +228,7 @@ INLINE void fold_escape(struct cb_thread *thread, uint64_t ns, uint64_t word)
     } else if (what == CALI_ABI_SKIPPED) {
         untime(thread->index, level, operand, CB_LOST_UNTIMED);
     } else if (what == CALI_ABI_OUTLIVED) {
-        if (was_outlived(thread->top, level, operand))
-            untime(thread->index, level, level, CB_LOST_UNTIMED);
+        note_outlived(thread->index, level, operand);
     } else if (what == CALI_ABI_UNENDED) {
         note_unended(thread, level, operand);
     } else if (what >= CALI_ABI_ESCAPES && level < CALI_ABI_MAX_DEPTH) {

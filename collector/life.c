@@ -50,6 +50,8 @@ static void advance(Stage goal, gboolean starts_channels)
         cb_nap();
     if (was == FORKED)
         forget_parent();
+    else
+        cb_threads_pause(); /* the time since the fork was the program's */
     if (was != RUNNING && starts_channels)
         cb_channels_revive();
     cb_threads_step_back(interrupted);

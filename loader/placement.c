@@ -1,5 +1,7 @@
 #include "loader/placement.h"
 
+#include <string.h>
+
 typedef struct {
     uint32_t parent;
     gboolean skipped, unended;
@@ -7,6 +9,10 @@ typedef struct {
     uint64_t name;
     uint64_t children_ns; /* the visits of those that stay */
 } Entry;
+
+typedef struct {
+    uint64_t outer, inner; /* names */
+} Nesting;
 
 struct CbPlacement {
     Entry *entries;
@@ -23,6 +29,17 @@ static gboolean is_same_child(gconstpointer one, gconstpointer other)
 {
     const Entry *a = one, *b = other;
     return a->parent == b->parent && a->name == b->name;
+}
+
+static guint hash_nesting(gconstpointer data)
+{
+    const Nesting *nesting = data;
+    return g_int64_hash(&nesting->outer) * 31 + g_int64_hash(&nesting->inner);
+}
+
+static gboolean is_same_nesting(gconstpointer one, gconstpointer other)
+{
+    return memcmp(one, other, sizeof(Nesting)) == 0;
 }
 
 static Entry *entry_at(const CbPlacement *placement, uint32_t index)
@@ -42,8 +59,30 @@ static gboolean has_unended(const CbKernel *kernel, const struct cb_thread *thre
     return at != 0;
 }
 
+/* It was first begun within a visit of its parent that never ended. */
+static gboolean is_new(const CbKernel *kernel, const CbPlacement *placement,
+                       const struct cb_node *node)
+{
+    const struct cb_node *parent = &kernel->nodes[node->parent];
+    const Entry *around = entry_at(placement, node->parent);
+    return around->skipped &&
+           (around->deep || !parent->count ||
+            ((parent->partial || around->unended) && node->made_ns >= parent->began_ns));
+}
+
+/* The innermost path, from this one out, whose end was not skipped. */
+static uint32_t sound_ancestor(const CbPlacement *placement, uint32_t index)
+{
+    while (entry_at(placement, index)->skipped)
+        index = entry_at(placement, index)->parent;
+    return index;
+}
+
+/* `children` has the paths that are placed so far, and `nestings` the pairs of names that are known
+ * to lie one within the other. */
 static uint32_t true_parent(const CbKernel *kernel, const CbPlacement *placement,
-                            GHashTable *children, const struct cb_node *node, const Entry *entry)
+                            GHashTable *children, GHashTable *nestings, const struct cb_node *node,
+                            const Entry *entry)
 {
     uint32_t parent = node->parent;
     if (node->misplaced && node->misplaced != CB_END_SKIPPED) {
@@ -54,13 +93,13 @@ static uint32_t true_parent(const CbKernel *kernel, const CbPlacement *placement
     const Entry *around = entry_at(placement, parent);
     if (!around || !around->skipped || node->role != CB_ROLE_PATH)
         return parent;
-    const Entry beside = {.parent = around->parent, .name = node->name};
-    const struct cb_node *left = &kernel->nodes[parent];
-    const gboolean is_new = (left->partial || around->unended) && node->made_ns >= left->began_ns;
-    return entry->skipped || around->deep || !left->count || is_new ||
-                   g_hash_table_contains(children, &beside)
-               ? around->parent
-               : parent;
+    for (const Entry *left = around; left->skipped; left = entry_at(placement, left->parent))
+        if (g_hash_table_contains(children, &(Entry){.parent = left->parent, .name = node->name}))
+            return left->parent;
+    const gboolean stays = !around->deep && !entry->deep &&
+                           (entry->skipped || !is_new(kernel, placement, node) ||
+                            g_hash_table_contains(nestings, &(Nesting){around->name, node->name}));
+    return stays ? parent : sound_ancestor(placement, parent);
 }
 
 CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *thread,
@@ -85,6 +124,8 @@ CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *th
             entry_at(placement, node->parent)->deep = TRUE;
     }
 
+    g_autoptr(GHashTable) nestings =
+        g_hash_table_new_full(hash_nesting, is_same_nesting, g_free, NULL);
     g_autoptr(GHashTable) children = g_hash_table_new(hash_child, is_same_child);
     for (guint i = indices->len; i-- > 0;) {
         const struct cb_node *node = &kernel->nodes[g_array_index(indices, uint32_t, i)];
@@ -92,12 +133,17 @@ CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *th
         entry->skipped = entry->unended || node->misplaced == CB_END_SKIPPED ||
                          (entry->deep && entry_at(placement, node->parent)->skipped);
         entry->name = node->name;
-        entry->parent = true_parent(kernel, placement, children, node, entry);
+        entry->parent = true_parent(kernel, placement, children, nestings, node, entry);
         if (node->role != CB_ROLE_PATH || !node->parent)
             continue;
         g_hash_table_add(children, entry);
-        if (entry->parent == node->parent)
-            entry_at(placement, node->parent)->children_ns += node->sum_ns;
+        if (entry->parent != node->parent)
+            continue;
+        Entry *around = entry_at(placement, node->parent);
+        around->children_ns += node->sum_ns;
+        if (around->skipped)
+            g_hash_table_add(nestings,
+                             g_memdup2(&(Nesting){around->name, node->name}, sizeof(Nesting)));
     }
     return placement;
 }
@@ -127,7 +173,8 @@ gboolean cb_placement_correct(const CbPlacement *placement, uint32_t index, stru
 
     if (entry->deep)
         node->sum_ns = 0;
-    *surplus = (struct cb_node){.partial = (uint8_t)entry->unended};
+    *surplus = (struct cb_node){.parent = sound_ancestor(placement, index),
+                                .partial = (uint8_t)entry->unended};
     const uint64_t all_ns = MAX(node->self_ns, 1);
     const uint64_t own_ns =
         MIN(node->self_ns, node->sum_ns - MIN(node->sum_ns, entry->children_ns));

@@ -23,7 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbPlacement, cb_placement_free)
 gboolean cb_placement_dissolves(const CbPlacement *placement, uint32_t index);
 
 /* Gives `node`, a copy of the one at `index`, its true parent. If ends of it were skipped, gives
- * TRUE, and moves the time and counters that are that parent's to `surplus`, which is `partial` if
- * the node's open visit is one of them. */
+ * TRUE, and moves the time and counters that are not its own to `surplus`, whose parent is the path
+ * that they belong to, and, which is `partial` if the node's open visit is one of them. */
 gboolean cb_placement_correct(const CbPlacement *placement, uint32_t index, struct cb_node *node,
                               struct cb_node *surplus);

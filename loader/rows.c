@@ -350,9 +350,10 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
             read_node(rows, index, &node, place);
         else if (rows->thread.clock_ns || rows->thread.marks) /* else its adoption was given up */
             add_node(rows, &node, place);
-        if (has_surplus && place->parent)
-            add_node(rows, &surplus,
-                     &(Place){.path = place->parent->path, .group = place->parent->group});
+        const Place *owner =
+            has_surplus ? g_hash_table_lookup(place_of, GUINT_TO_POINTER(surplus.parent)) : NULL;
+        if (owner)
+            add_node(rows, &surplus, &(Place){.path = owner->path, .group = owner->group});
         if (index == thread->origin)
             rows->origin = place->path;
     }

@@ -73,8 +73,19 @@ static void tell_skipped(struct thread *thread, enum cali_abi_escape escape, uin
         cali_usdt_mark(thread, CALI_ABI_OP_ESCAPE, first, escape, last);
 }
 
+/* How far down from `level` the frames began with a stack pointer of at most `highest`. */
+static uint64_t lowest_within(const struct cali_abi_frame *stack, uint64_t from, uint64_t level,
+                              uintptr_t highest)
+{
+    uint64_t first = level;
+    while (first > from && level - first < RECENT_FRAMES && stack_pointer_of(&stack[first - 1]) &&
+           stack_pointer_of(&stack[first - 1]) <= highest)
+        first--;
+    return first;
+}
+
 /* The slot above a frame still holds the last that began there, maybe in an earlier visit. */
-static void tell_outlived(struct thread *thread, uint64_t from)
+static void tell_outlived(struct thread *thread, uint64_t from, uint64_t flags)
 {
     const struct cali_abi_frame *stack = thread->abi.stack;
     for (uint64_t level = from; level < named_depth(thread) && level + 1 < CALI_ABI_MAX_DEPTH &&
@@ -82,14 +93,21 @@ static void tell_outlived(struct thread *thread, uint64_t from)
          level++) {
         const uintptr_t own = stack_pointer_of(&stack[level]);
         const uintptr_t next = stack[level + 1].name ? stack_pointer_of(&stack[level + 1]) : 0;
-        if (own && next >= own)
-            cali_usdt_mark(thread, CALI_ABI_OP_ESCAPE, level, CALI_ABI_OUTLIVED, next > own);
+        if (!own || next < own)
+            continue;
+        const uint64_t as_deep = lowest_within(stack, from, level, next);
+        const uint64_t deeper = next > own ? lowest_within(stack, from, level, next - 1) : as_deep;
+        cali_usdt_mark(thread, CALI_ABI_OP_ESCAPE, level, CALI_ABI_OUTLIVED,
+                       CALI_ABI_OUTLIVED_LEVELS(as_deep, deeper) | flags |
+                           (next > own ? CALI_ABI_BY_CALLER : 0));
     }
 }
 
-void cali_usdt_tell_unended(struct thread *thread)
+void cali_usdt_tell_unended(struct thread *thread, bool is_ending)
 {
     tell_skipped(thread, CALI_ABI_UNENDED, 0, UNENDED_FRAMES);
+    if (is_ending && depth_of(thread))
+        tell_outlived(thread, 0, 0);
 }
 
 /* ---- Past the limit ---- */
@@ -124,7 +142,7 @@ void cali_usdt_go_deeper(struct thread *thread, uint64_t name)
     const uint64_t depth = depth_of(thread), too_deep = address_of(&thread->process->too_deep);
     if (depth == CALI_ABI_MAX_DEPTH) {
         thread->n_deep_names = tail->n_upper = 0;
-        cali_usdt_tell_unended(thread);
+        cali_usdt_tell_unended(thread, false);
     }
     const uint64_t frames = count_frames(thread);
     const bool own_frame = deserves_frame(thread, name, frames);
@@ -195,7 +213,7 @@ void cali_usdt_pop_mismatched(struct thread *thread, uint64_t name)
         found--;
     if (found > 0) {
         tell_skipped(thread, CALI_ABI_SKIPPED, found, 2);
-        tell_outlived(thread, found);
+        tell_outlived(thread, found, CALI_ABI_IS_ENDING);
     }
     while (found > 0 && count_frames(thread) >= found)
         pop_frame(thread);

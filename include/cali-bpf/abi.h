@@ -76,15 +76,23 @@ enum cali_abi_op {
 };
 
 enum cali_abi_escape {
-    CALI_ABI_PARKED,   /* the frames from `level` up belong to a fiber that is not running */
-    CALI_ABI_STRAYED,  /* the same, and their stack is another than that of the frame below. The
-                          operand is the level at which they should have begun */
-    CALI_ABI_SKIPPED,  /* the ends of the frames from `level` up to the operand were skipped */
-    CALI_ABI_UNENDED,  /* the same, unless the frame at the operand's level does end */
-    CALI_ABI_OUTLIVED, /* the end of the frame at `level` was skipped, and the last to begin above
-                          it did so from its own function, or if the operand is 1, from a caller */
+    CALI_ABI_PARKED,  /* the frames from `level` up belong to a fiber that is not running */
+    CALI_ABI_STRAYED, /* the same, and their stack is another than that of the frame below. The
+                         operand is the level at which they should have begun */
+    CALI_ABI_SKIPPED, /* the ends of the frames from `level` up to the operand were skipped */
+    CALI_ABI_UNENDED, /* the same, unless the frame at the operand's level does end */
+    /* The last frame to begin above that at `level` was not deeper in the program's stack. The
+     * operand is CALI_ABI_OUTLIVED_LEVELS() with the flags below. */
+    CALI_ABI_OUTLIVED,
     CALI_ABI_ESCAPES = 16
 };
+
+/* The lowest level that is at least as deep as that frame, and the lowest that counts as left. */
+#define CALI_ABI_OUTLIVED_LEVELS(as_deep, left) ((as_deep) << 16 | (left))
+#define CALI_ABI_BY_CALLER 4096U /* it was less deep */
+#define CALI_ABI_IS_ENDING                                                                         \
+    8192U /* an outer end is about to end them; else the process is ending                         \
+           */
 
 /* The other ops are asides, which the program did not ask for. */
 #define CALI_ABI_IS_MARK(op) (0x1f26U >> (op)&1)

@@ -161,6 +161,51 @@ DEFINE_TEST(nor_does_one_skipped_end)
                    number(region(profile, "main"), "inclusive_ns") - 50 * MS);
 }
 
+/* `state` has how many steps there are for each that fails. */
+DEFINE_TEST(nor_do_two_at_once)
+{
+    json_t *profile =
+        record_run("-- ./puppet fail-in-lex in main { parse-errors 99 3 { in step { } } }");
+    expect_visits(profile, "main/parse", 99);
+    expect_visits(profile, "main/parse/lex", 99);
+    expect_visits(profile, "main/step", 99);
+    EXPECT_EQUAL(n_regions(profile), 4);
+    EXPECT_EQUAL(loss(profile, "untimed_visits"), 2 * 33);
+}
+
+DEFINE_TEST(nor_two_at_once_a_single_time)
+{
+    json_t *profile = record_run("-- ./puppet fail-in-lex in main { parse-errors 99 50 { } }");
+    expect_visits(profile, "main/parse", 99);
+    expect_visits(profile, "main/parse/lex", 99);
+    EXPECT_EQUAL(n_regions(profile), 3);
+    EXPECT_EQUAL(loss(profile, "untimed_visits"), 2);
+}
+
+DEFINE_TEST(nor_one_that_no_outer_end_shows)
+{
+    json_t *profile = record_run("-- ./puppet parse-errors 99 50 { }");
+    expect_visits(profile, "parse", 99);
+    expect_visits(profile, "parse/lex", 99);
+    expect_incomplete(profile, "untimed_visits", 1, "end was skipped");
+}
+
+DEFINE_TEST(an_exit_within_a_recursion_is_no_skipped_end)
+{
+    json_t *profile = record_run("-- ./puppet recurse 2 { recurse 2 { } work 20 exit 0 }");
+    EXPECT_EQUAL(number(region(profile, "descend/descend"), "open"), 1);
+    expect_visits(profile, "descend/descend/descend/descend", 1);
+    expect_healthy(profile);
+    EXPECT(json_is_true(member(profile, "health/complete")));
+}
+
+DEFINE_TEST(a_child_spends_its_time_before_its_first_mark)
+{
+    json_t *profile =
+        record_run("-- ./puppet begin job fork { sleep 300000 end job _exit 0 } end job");
+    EXPECT_AT_LEAST(number(region(profile, "job"), "self_ns"), 590 * MS);
+}
+
 DEFINE_TEST(regions_nested_by_a_loop_are_no_skipped_ends)
 {
     json_t *profile = record_run("-- ./puppet repeat 100 { begin r } repeat 100 { end r }");
@@ -347,6 +392,11 @@ int main(int argc, char **argv)
         TEST(visits_that_do_end_keep_their_time),
         CASE(nor_does_one_skipped_end, "1 1"),
         CASE(nor_does_one_skipped_end, "9 5"),
+        TEST(nor_do_two_at_once),
+        TEST(nor_two_at_once_a_single_time),
+        TEST(nor_one_that_no_outer_end_shows),
+        TEST(an_exit_within_a_recursion_is_no_skipped_end),
+        TEST(a_child_spends_its_time_before_its_first_mark),
         TEST(regions_nested_by_a_loop_are_no_skipped_ends),
         TEST(leaving_out_a_deep_recursion_cures_it),
         CASE(overlapping_visits_on_fibers, ""),

@@ -97,11 +97,20 @@ STEP(forbid_counter, "forbid-counter")
 /* ---- Stacks ---- */
 
 static jmp_buf failure;
+static bool fails_in_lex;
+
+STEP(fail_in_lex, "fail-in-lex")
+{
+    fails_in_lex = true;
+}
 
 static __attribute__((noinline)) void parse(bool fails)
 {
     CALI_MARK_BEGIN("parse");
-    CALI_WRAP_STATEMENT("lex", (void)0);
+    CALI_MARK_BEGIN("lex");
+    if (fails && fails_in_lex)
+        longjmp(failure, 1);
+    CALI_MARK_END("lex");
     if (fails)
         longjmp(failure, 1);
     CALI_MARK_END("parse");
