@@ -110,7 +110,7 @@ DEFINE_TEST(the_tracing_path_of_python)
 
 /* ---- Emulators ---- */
 
-#define VALGRIND "valgrind -q --tool=none"
+#define VALGRIND "valgrind -q --error-exitcode=9"
 
 DEFINE_TEST(a_bystander_under_valgrind_lives)
 {

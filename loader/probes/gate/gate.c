@@ -51,11 +51,28 @@ static char *append(char *at, const char *text)
     return at;
 }
 
+static bool is_valgrind(const char *path)
+{
+    for (const char *at = path; *at; at++)
+        path = *at == '/' ? at + 1 : path;
+    return after("valgrind", path);
+}
+
+/* Memcheck finds invalid frees in the dynamic loader of any program that has an audit library. */
+static void leave_list(char *variable)
+{
+    const char *list = after("LD_AUDIT=", variable);
+    if (list) /* we come first */
+        for (char *at = variable + (list - variable); *at && *at != ':'; at++)
+            *at = ':';
+}
+
 __attribute__((constructor)) static void find_recorder(int argc, char **argv, char **environment)
 {
-    (void)argc;
-    (void)argv;
+    const bool starts_valgrind = argc > 0 && is_valgrind(argv[0]);
     for (; environment && *environment; environment++) {
+        if (starts_valgrind)
+            leave_list(*environment);
         const char *name = after(CALI_ABI_RECORDER_VARIABLE "=", *environment);
         if (name)
             address_size =
