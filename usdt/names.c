@@ -75,6 +75,8 @@ static void *allocate(struct process *process, size_t size)
             mmap(NULL, sizeof *fresh, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (fresh == MAP_FAILED)
             return NULL;
+        if (process->collector) /* what mlockall may lock is for the program */
+            munlock(fresh, sizeof *fresh);
         if (!__atomic_compare_exchange_n(&process->segment, &segment, fresh, false,
                                          __ATOMIC_RELEASE, __ATOMIC_RELAXED))
             munmap(fresh, sizeof *fresh);

@@ -135,6 +135,7 @@ void cali_usdt_end_at(struct thread *thread, uint64_t level, uint64_t name, uint
     const uint64_t word = CALI_ABI_WORD(CALI_ABI_OP_END, level, name);
     thread->abi.head.position--;
     ring_put(thread, stamp > last ? stamp : last, word);
+    thread->trap_after = 0; /* the trap's stamps give out the time since */
     cali_usdt_deliver(thread, listeners, arch_counter(), word);
 }
 
@@ -175,7 +176,7 @@ void cali_usdt_flush_rings(struct process *process)
     if (heard) {
         if (own->detours & ENDED_ELSEWHERE)
             cali_usdt_take_ends(own);
-        cali_usdt_tell_unended(own);
+        cali_usdt_tell_unended(own, true);
     }
     process->ending = true;
     uint32_t left = process->n_records > 1 ? process->n_records : 0;

@@ -260,7 +260,7 @@ void cali_usdt_go_deeper(struct thread *thread, uint64_t name);
 void cali_usdt_pop_mismatched(struct thread *thread, uint64_t name);
 uint64_t cali_usdt_innermost_loop(struct thread *thread); /* a name to end it by */
 /* Tells the recorders of open frames whose ends seem to have been skipped. */
-void cali_usdt_tell_unended(struct thread *thread);
+void cali_usdt_tell_unended(struct thread *thread, bool is_ending);
 
 /* Not if the frame's word holds a number. */
 static inline bool has_stack_pointer(uint64_t name)
