@@ -45,7 +45,7 @@ INLINE void take_traps(struct cb_thread *thread, struct cb_node *top, uint64_t c
     if (kept_ns < uncertain_ns / 4)
         kept_ns = 0;
     /* A thread waits for a CPU in proportion to its use of one, so part of a wait is ours. */
-    const uint64_t wait_ns = kept_ns ? kept_ns * 1024 / cpu_ns * *runqueue_ns / 1024 : 0;
+    const uint64_t wait_ns = kept_ns && cpu_ns ? kept_ns * 1024 / cpu_ns * *runqueue_ns / 1024 : 0;
     const uint64_t ours_ns = *rest_ns - kept_ns + *runqueue_ns - wait_ns;
     thread->overhead_ns += ours_ns;
     thread->probe_overhead_ns += PROBING ? ours_ns : 0;

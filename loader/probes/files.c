@@ -458,7 +458,9 @@ void cb_probed_files_note_fork(CbProbedFiles *files, pid_t parent, gboolean shar
 void cb_probed_files_count_losses(const CbProbedFiles *files, CbHealth *health)
 {
     health->losses[CB_LOSS_UNPROBED] += files->late;
-    health->losses[CB_LOSS_EMULATED] += g_hash_table_size(files->emulated);
+    /* Those with marks have been counted already. */
+    health->losses[CB_LOSS_EMULATED] =
+        MAX(health->losses[CB_LOSS_EMULATED], g_hash_table_size(files->emulated));
     health->losses[CB_LOSS_COPIED_CODE] += g_hash_table_size(files->copiers);
 }
 

@@ -62,8 +62,8 @@ static const struct {
                                  "not seen, so a short program may be missing; start it with "
                                  "`cali-bpf run`"},
     [CB_LOSS_NAMES] = {MARKS, "mark was", "marks were",
-                       "past the program's limit of run-time names; raise CALI_BPF_MAX_NAMES in "
-                       "its environment"},
+                       "past the program's limit of run-time names, or of memory; raise "
+                       "CALI_BPF_MAX_NAMES in its environment, or its `ulimit -l` or `-v`"},
     [CB_LOSS_PATHS] = {MARKS, "mark was", "marks were",
                        "past the limit of call paths; raise --max-paths"},
     [CB_LOSS_THREADS] = /* Each stands for its first mark. */
@@ -122,10 +122,11 @@ static const struct {
     [CB_LOSS_COPIED_CODE] = {DATA, "process", "processes",
                              "ran a copy of probed code, in which no probe fires; turn off the "
                              "program's use of huge pages for code"},
-    [CB_LOSS_TRAP_COST] = {DATA, "visit has", "visits have",
-                           "no time, since the cost of probes or traps would drown it, and shares "
-                           "are of the time that is known; leave the shortest regions out with "
-                           "--exclude, end other tracers, or use --sample in place of probes"},
+    [CB_LOSS_TRAP_COST] =
+        {DATA, "visit has", "visits have",
+         "no time, since the cost of probes or traps would drown it, and shares "
+         "are of the time that is known; use --sample in place of probes, end "
+         "other tracers, or leave the shortest --func regions out with --exclude"},
     [CB_LOSS_CPUS] = {DATA, "time", "times",
                       "a CPU came online, and its page faults, perf events and samples are missing "
                       "for a moment; record between changes of the CPUs, such as a suspend"},
@@ -255,8 +256,10 @@ static void tell_losses(GPtrArray *remarks, const CbProfile *profile)
     if (health->truncated)
         remark(remarks, INCOMPLETE "a file was cut short, and only its whole records are shown.");
     else if (!health->complete)
-        remark(remarks, INCOMPLETE "it is a checkpoint of a profiler that was still running, or "
-                                   "was killed.");
+        remark(remarks,
+               INCOMPLETE "it is a checkpoint of a profiler that was still running, or "
+                          "was killed%s.",
+               meta_is(profile, "mode", "self") ? ", or whose program called _exit or exec" : "");
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++) {
         if (health->losses[loss] == 0)
             continue;
@@ -336,7 +339,10 @@ static void tell_tiny_regions(GPtrArray *remarks, const CbProfile *profile, uint
             cost->name = row->path->name;
             g_hash_table_insert(by_name, (gpointer)cost->name, cost);
         }
-        cost->count += row->metrics.count + row->metrics.iterations.count;
+        /* Visits whose ends were skipped have no time, and are not short for that. */
+        if (row->metrics.self_ns || row->metrics.visits.count || row->metrics.iterations.count ||
+            row->metrics.unknown)
+            cost->count += row->metrics.count + row->metrics.iterations.count;
         cost->inclusive_ns += MAX(MAX(row->metrics.visits.sum_ns, row->metrics.iterations.sum_ns),
                                   row->metrics.self_ns);
         cost->overhead_ns += row->metrics.overhead_ns;
@@ -427,6 +433,8 @@ GStrv cb_profile_remarks(const CbProfile *profile)
         remark(remarks, "The file holds no regions: no record has a value of a nested attribute.");
     else if (empty && cb_profile_meta(profile, "fatal_signal"))
         remark(remarks, "Nothing was recorded, and a signal has killed a process.");
+    else if (empty && (health->losses[CB_LOSS_EMULATED] || health->losses[CB_LOSS_NO_COUNTER]))
+        remark(remarks, "Nothing was recorded.");
     else if (unsampled && g_strcmp0(unsampled->text, CB_SAMPLE_OFF_CPU) == 0)
         remark(remarks, "No wait was seen: the program never blocked.");
     else if (unsampled)
