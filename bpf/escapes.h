@@ -146,9 +146,13 @@ INLINE void note_unended(struct cb_thread *thread, uint32_t first, uint32_t last
     thread->unended_from = first;
 }
 
+/* So many visits show that a function has gone on with other work, where its stack cannot. */
+#define LONG_RUN_OF_VISITS 16
+
 /* Goes down the open frames, to the lowest whose name has begun again above `top` and has ended. */
 struct twin_search {
     uint32_t top, at, first, found;
+    uint32_t may_recurse; /* then it takes a long run, in a region that has never recursed before */
 };
 
 static long twin_step(uint32_t step, void *context)
@@ -161,14 +165,13 @@ static long twin_step(uint32_t step, void *context)
         return 1;
     uint32_t *link = &top->children;
     const struct cb_node *twin = search_children(&link, node->name, CB_ROLE_PATH);
-    if (twin && twin->count && twin->began_ns >= top->began_ns && !node->run)
+    if (twin && twin->count && twin->began_ns >= top->began_ns && !node->run &&
+        (!search->may_recurse ||
+         (node->count && twin->count >= LONG_RUN_OF_VISITS && twin->made_ns >= top->began_ns)))
         search->found = node->depth;
     search->at = node->parent;
     return 0;
 }
-
-/* So many visits show that a function has gone on with other work, where its stack cannot. */
-#define LONG_RUN_OF_VISITS 16
 
 /* Finds out whether the program went on with other regions after it had left open ones. */
 SUBPROGRAM int note_outlived(uint32_t thread_index, uint32_t level, uint32_t operand)
@@ -181,12 +184,13 @@ SUBPROGRAM int note_outlived(uint32_t thread_index, uint32_t level, uint32_t ope
     if (!thread || !node || !child || node->depth != level + 1 || !child->name ||
         child->began_ns < node->began_ns)
         return 0;
-    struct twin_search twins = {frame.at, frame.at, operand >> 16, 0};
+    struct twin_search twins = {frame.at, frame.at, operand >> 16, 0, operand & CALI_ABI_BY_CALLEE};
     repeat(MAX_FRAMES, twin_step, &twins);
     const uint32_t left = operand % CALI_ABI_BY_CALLER;
     const uint32_t first = twins.found ? twins.found - 1 : left;
     if (operand & CALI_ABI_IS_ENDING) {
-        if (twins.found || operand & CALI_ABI_BY_CALLER || child->count >= LONG_RUN_OF_VISITS)
+        if (twins.found || operand & CALI_ABI_BY_CALLER ||
+            (!twins.may_recurse && child->count >= LONG_RUN_OF_VISITS))
             untime(thread_index, first, level, CB_LOST_UNTIMED);
     } else if (twins.found) { /* beside what the library has just said, if anything */
         const struct cb_node *known = thread->unended ? node_at(thread->unended) : 0;

@@ -93,6 +93,9 @@ static void tell_outlived(struct thread *thread, uint64_t from, uint64_t flags)
          level++) {
         const uintptr_t own = stack_pointer_of(&stack[level]);
         const uintptr_t next = stack[level + 1].name ? stack_pointer_of(&stack[level + 1]) : 0;
+        if (own && next && next < own && flags & CALI_ABI_IS_ENDING)
+            cali_usdt_mark(thread, CALI_ABI_OP_ESCAPE, level, CALI_ABI_OUTLIVED,
+                           CALI_ABI_OUTLIVED_LEVELS(from, level) | flags | CALI_ABI_BY_CALLEE);
         if (!own || next < own)
             continue;
         const uint64_t as_deep = lowest_within(stack, from, level, next);

@@ -182,6 +182,17 @@ DEFINE_TEST(nor_two_at_once_a_single_time)
     EXPECT_EQUAL(loss(profile, "untimed_visits"), 2);
 }
 
+DEFINE_TEST(nor_a_single_one_before_a_deeper_region)
+{
+    json_t *profile =
+        record_run("-- ./puppet %s in main { parse-errors 99 50 { in step { } } }", (char *)*state);
+    expect_visits(profile, "main/parse", 99);
+    expect_visits(profile, "main/parse/lex", 99);
+    expect_visits(profile, "main/step", 99);
+    EXPECT_EQUAL(n_regions(profile), 4);
+    EXPECT_EQUAL(loss(profile, "untimed_visits"), *(char *)*state ? 2 : 1);
+}
+
 DEFINE_TEST(nor_one_that_no_outer_end_shows)
 {
     json_t *profile = record_run("-- ./puppet parse-errors 99 50 { }");
@@ -394,6 +405,8 @@ int main(int argc, char **argv)
         CASE(nor_does_one_skipped_end, "9 5"),
         TEST(nor_do_two_at_once),
         TEST(nor_two_at_once_a_single_time),
+        CASE(nor_a_single_one_before_a_deeper_region, ""),
+        CASE(nor_a_single_one_before_a_deeper_region, "fail-in-lex"),
         TEST(nor_one_that_no_outer_end_shows),
         TEST(an_exit_within_a_recursion_is_no_skipped_end),
         TEST(a_child_spends_its_time_before_its_first_mark),
