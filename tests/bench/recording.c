@@ -70,6 +70,6 @@ long recording_count(const char *file, const char *selection)
                                     "' query -q 'SELECT %s GROUP BY process.id FORMAT json' %s",
                                     selection, file);
     g_autofree char *text = child_finish(&query, 0);
-    json_auto_t *rows = json_loads(text, 0, NULL);
+    json_auto_t *rows = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL); /* remarks may follow */
     return integer(json_array_get(rows, 0), "count");
 }
