@@ -27,11 +27,17 @@ static long integer(const json_t *object, const char *key)
     return (long)json_integer_value(value);
 }
 
+/* Remarks may follow, from the command's standard error. */
+static json_t *parse(const char *output)
+{
+    return json_loads(output, JSON_DISABLE_EOF_CHECK, NULL);
+}
+
 json_t *recording_regions(const char *file)
 {
     const Child reporter = child_start("'" CALI_BPF_COMMAND "' report --format json %s", file);
     g_autofree char *text = child_finish(&reporter, 0);
-    json_auto_t *report = json_loads(text, 0, NULL);
+    json_auto_t *report = parse(text);
     if (!report || integer(json_object_get(report, "health"), "lost_marks"))
         die("the recording is not whole:\n%.3000s", text);
     return json_incref(json_object_get(report, "regions"));
@@ -70,6 +76,6 @@ long recording_count(const char *file, const char *selection)
                                     "' query -q 'SELECT %s GROUP BY process.id FORMAT json' %s",
                                     selection, file);
     g_autofree char *text = child_finish(&query, 0);
-    json_auto_t *rows = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL); /* remarks may follow */
+    json_auto_t *rows = parse(text);
     return integer(json_array_get(rows, 0), "count");
 }

@@ -29,6 +29,8 @@ wanted_files "$@" >"$root/files"
 libraries=$(xargs -d '\n' ldd <"$root/files" 2>/dev/null | grep -oP '\s\K/.*(?= \(0x)' || true)
 # glibc loads this one by itself, to cancel or end a thread.
 libraries+=$'\n'/lib/x86_64-linux-gnu/libgcc_s.so.1
+# dlmopen looks for the dynamic loader by its name.
+libraries+=$'\n'/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2
 sort -u "$root/files" - <<<"$libraries" | xargs -d '\n' cp -L --parents -t "$root"
 rm "$root/files"
 
