@@ -67,7 +67,10 @@ INLINE void fold_into_slots(const struct thread *record, struct follower *follow
             if (__builtin_expect(has_queue, 0))
                 fold_queue(record, follower, slot, queued);
             const uint64_t limit_ns = CONTROL.ns_a_tick ? NO_LIMIT_NS : now_ns();
-            for (uint64_t at = thread->read; at < written; at++) {
+            const uint64_t first = __atomic_load_n(&thread->read, __ATOMIC_RELAXED);
+            if (__builtin_expect(!first && !thread->record, 0)) /* likewise: its tables are blank */
+                return;
+            for (uint64_t at = first; at < written; at++) {
                 const struct cali_abi_mark *mark = &record->abi.ring[at % CALI_ABI_RING_SIZE];
                 thread->read = at + 1;
                 fold_mark(thread, mark->stamp, mark->word, limit_ns);

@@ -33,6 +33,8 @@ gboolean cb_send(CbArena *arena, const void *head, size_t head_size, const void 
     CbArenaHeader *header = arena->header;
     uint64_t received = UINT64_MAX;
     gint64 since_us = 0;
+    if (!header) /* a handler has forked during a fold, and this is the child */
+        return FALSE;
     while (!cb_arena_send(arena, head, head_size, tail, tail_size)) {
         const uint64_t now_received = __atomic_load_n(&header->received, __ATOMIC_RELAXED);
         if (now_received != received)

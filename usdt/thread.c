@@ -178,6 +178,9 @@ static __attribute__((noinline)) struct thread *give_record(struct process *proc
     if (process->may_be_unloaded || !cali_usdt_self_offset)
         __atomic_store_n(&tail_of(thread)->thread_pointer, arch_thread_pointer(), __ATOMIC_RELEASE);
     set_self(thread);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (!__atomic_load_n(&process->abi.threads, __ATOMIC_RELAXED)) /* a handler has just forked */
+        cali_usdt_threads_after_fork();
     cali_usdt_announce(thread);
     leave_library(thread, 0);
     return thread;

@@ -112,6 +112,38 @@ static void fork_interrupts_mark(void)
     printf("visits %ld\n", visits);
 }
 
+/* The alarm sweeps over a new thread's first marks, which take the rarest paths. */
+static void *fork_soon(void *after_us)
+{
+    sigset_t alarm_only;
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
+    pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
+    handled = 0;
+    set_alarm(fork_in_handler, *(long *)after_us);
+    while (!handled)
+        visit("parent", 1);
+    if (forked == 0) {
+        visit("child", 10);
+        exit(0);
+    }
+    await_child(forked);
+    return NULL;
+}
+
+static void fork_interrupts_first_marks(void)
+{
+    sigset_t alarm_only;
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm_only, NULL);
+    for (long after_us = 1; after_us <= 100; after_us++) {
+        pthread_t thread;
+        REQUIRE(pthread_create(&thread, NULL, fork_soon, &after_us) == 0);
+        pthread_join(thread, NULL);
+    }
+}
+
 /* ---- Forks that run no handlers ---- */
 
 static pid_t clone_directly(void)
@@ -310,6 +342,7 @@ int main(int argc, char **argv)
     } things[] = {
         {"handler", first_mark_interrupts_malloc},
         {"fork-in-handler", fork_interrupts_mark},
+        {"fork-in-first-marks", fork_interrupts_first_marks},
         {"_Fork", fork_without_handlers},
         {"clone", clone_without_libc},
         {"vfork", vfork_on_new_thread},

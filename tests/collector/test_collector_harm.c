@@ -63,6 +63,12 @@ DEFINE_TEST(handler_forks_within_a_mark)
     expect_visits(all_files(), "child", 1000);
 }
 
+DEFINE_TEST(or_within_a_threads_first_marks)
+{
+    host(NULL, *state, "fork-in-first-marks");
+    expect_visits(all_files(), "child", 1000);
+}
+
 static void expect_both_exact(const char *way, const char *thing, int64_t forks)
 {
     host(NULL, way, thing);
@@ -241,6 +247,7 @@ int main(int argc, char **argv)
         TEST(nor_with_no_file_or_a_wrong_setting),
         EACH_WAY(first_mark_of_a_child_interrupts_malloc),
         EACH_WAY(handler_forks_within_a_mark),
+        EACH_WAY(or_within_a_threads_first_marks),
         EACH_WAY(child_of_fork_without_handlers),
         EACH_WAY(child_of_raw_clone),
         EACH_WAY(child_of_vfork_makes_a_threads_first_mark),
