@@ -58,6 +58,7 @@ typedef struct {
 struct signal_struct {
     int group_exit_code;
     atomic_t live;
+    unsigned int flags;
 };
 
 struct sched_info {
@@ -90,5 +91,6 @@ struct task_struct {
 
 #define TASK_DEAD 0x80
 #define PF_EXITING 0x4
+#define SIGNAL_GROUP_EXIT 0x4
 #define PF_SIGNALED 0x400
 #define PF_KTHREAD 0x200000

@@ -62,6 +62,42 @@ INLINE void finish_orphan(uint64_t record, uint64_t now_ns)
         retire_orphan(index, drain_patiently(index, now_ns));
 }
 
+INLINE int is_ring_readable(const struct cb_thread *thread)
+{
+    const uint64_t ring = FIELD_AT(thread->record, ring), size = sizeof(struct cali_abi_mark);
+    uint64_t written, word;
+    return !read_user(&written, sizeof written, FIELD_AT(thread->record, head.written), 0) &&
+           (written == thread->read ||
+            (!read_user(&word, sizeof word, ring + thread->read % CALI_ABI_RING_SIZE * size, 0) &&
+             !read_user(&word, sizeof word, ring + (written - 1) % CALI_ABI_RING_SIZE * size, 0)));
+}
+
+/* Another CPU needs less than this to move a huge page. */
+#define PAGE_MOVE_NS 2000000
+#define MOST_LOOKS 65536
+
+struct vigil {
+    uint64_t until_ns;
+    uint32_t thread;
+};
+
+static long vigil_step(uint32_t step, void *context)
+{
+    const struct vigil *vigil = context;
+    const struct cb_thread *thread = thread_at(vigil->thread);
+    (void)step;
+    return !thread || !thread->record || is_ring_readable(thread) ||
+           our_time_ns() > vigil->until_ns;
+}
+
+/* For a ring that goes with its process's memory, so that nobody can read it later. */
+SUBPROGRAM int await_ring(uint32_t index, uint64_t now_ns)
+{
+    struct vigil vigil = {now_ns + PAGE_MOVE_NS, index};
+    repeat(MOST_LOOKS, vigil_step, &vigil);
+    return 0;
+}
+
 /* The same for one of a process's recent orphans, if its pages are back. */
 SUBPROGRAM uint32_t claim_readable_orphan(uint32_t process_index, uint64_t slot)
 {
@@ -69,21 +105,10 @@ SUBPROGRAM uint32_t claim_readable_orphan(uint32_t process_index, uint64_t slot)
     barrier_var(slot);
     const struct cb_thread *thread =
         process ? thread_at(process->recent_orphans[slot % CB_RECENT_ORPHANS]) : NULL;
-    uint64_t written, word;
     if (!thread || !thread->orphaned_ns || thread->state != CB_LIVE ||
         thread->process != process_index)
         return 0;
-    const uint64_t record = thread->record, ring = FIELD_AT(record, ring);
-    return read_user(&written, sizeof written, FIELD_AT(record, head.written), 0) ||
-                   read_user(&word, sizeof word,
-                             ring +
-                                 thread->read % CALI_ABI_RING_SIZE * sizeof(struct cali_abi_mark),
-                             0) ||
-                   read_user(
-                       &word, sizeof word,
-                       ring + (written - 1) % CALI_ABI_RING_SIZE * sizeof(struct cali_abi_mark), 0)
-               ? 0
-               : claim_orphan(record);
+    return is_ring_readable(thread) ? claim_orphan(thread->record) : 0;
 }
 
 /* As another thread leaves, which may take the process's memory with it. */

@@ -275,10 +275,13 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
     if (!thread || !try_lock(thread))
         return;
     const uint64_t now_ns = our_time_ns();
-    finish_recent_orphans(thread->process, now_ns);
-    const uint64_t failures = thread->lost[CB_LOST_KERNEL_EVENTS];
     /* After a fatal signal it has run no further. */
     const bool had_left = thread->traps_always || (thread->leaving && task->flags & PF_SIGNALED);
+    /* Not in signal_deliver, where interrupts are off. */
+    if (!to_handler && !had_left && (to_exec || task->signal->flags & SIGNAL_GROUP_EXIT))
+        await_ring(thread->index, now_ns);
+    finish_recent_orphans(thread->process, now_ns);
+    const uint64_t failures = thread->lost[CB_LOST_KERNEL_EVENTS];
     thread->leaving = 0;
     catch_up(thread->index, now_ns);
     const bool drained = thread->lost[CB_LOST_KERNEL_EVENTS] == failures;
