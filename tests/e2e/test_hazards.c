@@ -170,7 +170,7 @@ DEFINE_TEST(nor_do_two_at_once)
     expect_visits(profile, "main/parse/lex", 99);
     expect_visits(profile, "main/step", 99);
     EXPECT_EQUAL(n_regions(profile), 4);
-    EXPECT_EQUAL(loss(profile, "untimed_visits"), 2 * 33);
+    EXPECT_EQUAL(loss(profile, "untimed_visits"), 66);
 }
 
 DEFINE_TEST(nor_two_at_once_a_single_time)
