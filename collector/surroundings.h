@@ -51,8 +51,7 @@ static inline void end_slow_work(void)
 #define ELEMENT(array, pool, index) ((array) + (index))
 #include "loader/surroundings.h"
 
-/* A fold that a handler's fork has interrupted goes on in blank tables, where every address is 0.
- */
+/* A fold that a handler's fork has interrupted goes on in blank tables, whose addresses are 0. */
 #define LOWEST_ADDRESS (1U << 20)
 
 INLINE long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)

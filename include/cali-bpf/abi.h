@@ -90,10 +90,8 @@ enum cali_abi_escape {
 /* The lowest level that is at least as deep as that frame, and the lowest that counts as left. */
 #define CALI_ABI_OUTLIVED_LEVELS(as_deep, left) ((as_deep) << 16 | (left))
 #define CALI_ABI_BY_CALLER 4096U  /* it was less deep */
+#define CALI_ABI_IS_ENDING 8192U  /* an outer end is about to end them; else the process ends */
 #define CALI_ABI_BY_CALLEE 16384U /* it was deeper after all, so only the paths can tell */
-#define CALI_ABI_IS_ENDING                                                                         \
-    8192U /* an outer end is about to end them; else the process is ending                         \
-           */
 
 /* The other ops are asides, which the program did not ask for. */
 #define CALI_ABI_IS_MARK(op) (0x1f26U >> (op)&1)
