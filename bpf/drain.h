@@ -299,7 +299,12 @@ INLINE void owe_time_off(struct cb_thread *thread, uint64_t run_delay_ns)
     const uint64_t asleep_ns = thread->asleep_ns - thread->taken_asleep_ns;
     const uint64_t delayed_ns = excess(run_delay_ns, thread->taken_run_delay_ns);
     const uint64_t woken_ns = smaller(excess(delayed_ns, preempted_ns), asleep_ns);
+    /* A sleep that outlasts the hook at its start would have ended no sooner without it. */
+    const uint64_t overlap_ns =
+        smaller(smaller(thread->switch_hook_ns, thread->owed_overhead_ns), asleep_ns - woken_ns);
+    const uint64_t blocked_ns = asleep_ns - woken_ns + overlap_ns;
 
+    thread->owed_overhead_ns -= overlap_ns;
     thread->taken_preempted_ns += preempted_ns;
     thread->taken_asleep_ns += asleep_ns;
     thread->taken_run_delay_ns = run_delay_ns;
@@ -307,8 +312,8 @@ INLINE void owe_time_off(struct cb_thread *thread, uint64_t run_delay_ns)
     thread->last_ns += thread->held_ns - thread->taken_held_ns;
     thread->taken_held_ns = thread->held_ns;
     thread->owed_runqueue_ns += preempted_ns + woken_ns;
-    thread->owed_blocked_ns += asleep_ns - woken_ns;
-    thread->wait_ns += (asleep_ns - woken_ns) * !thread->wait_unseen;
+    thread->owed_blocked_ns += blocked_ns;
+    thread->wait_ns += blocked_ns * !thread->wait_unseen;
 }
 
 INLINE void back_on_cpu(struct cb_thread *thread, uint64_t now_ns)

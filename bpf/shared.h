@@ -265,6 +265,7 @@ struct CB_CACHE_LINE cb_thread {
     /* The scheduler's hook cannot wait for the lock, so it keeps totals, and a drain takes what
      * has been added to them. */
     uint32_t whereabouts;
+    uint32_t switch_hook_ns; /* what that hook took as the thread last left its CPU */
     uint64_t off_since_ns, preempted_ns, asleep_ns, held_ns;
     uint64_t taken_preempted_ns, taken_asleep_ns, taken_held_ns, taken_run_delay_ns;
     uint64_t seen_utime_ns, seen_stime_ns;

@@ -57,6 +57,30 @@ static void test_a_wait_for_the_recorder_is_in_no_region(void **state)
     assert_int_equal(program->thread->held_ns, 5000);
 }
 
+/* The scheduler's hook takes 400 ns, after which the thread is off its CPU for `asleep_ns`. */
+static uint64_t time_of_a_sleep(Program *program, uint64_t asleep_ns)
+{
+    program_attach(program);
+    program_put(program, stamp_of(0), BEGIN(0, 0));
+    program_event(program, 400);
+    program->thread->switch_hook_ns = 400;
+    program_sleep(program, asleep_ns, 0);
+    program_put(program, stamp_of(program->now_ns), END(0));
+    program_finish(program);
+    assert_int_equal(outermost(program, 0)->blocked_ns, outermost(program, 0)->sum_ns);
+    return outermost(program, 0)->sum_ns;
+}
+
+static void test_the_hook_at_its_start_does_not_shorten_a_sleep(void **state)
+{
+    assert_int_equal(time_of_a_sleep(*state, 5000), 5400);
+}
+
+static void test_nor_lengthen_one_that_was_over_by_then(void **state)
+{
+    assert_int_equal(time_of_a_sleep(*state, 0), 0);
+}
+
 static void test_attach_between_stack_and_ring(void **state)
 {
     Program *program = *state;
@@ -175,6 +199,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_preempted_between_stamp_and_ring),
         TEST(test_a_wait_for_the_recorder_is_in_no_region),
+        TEST(test_the_hook_at_its_start_does_not_shorten_a_sleep),
+        TEST(test_nor_lengthen_one_that_was_over_by_then),
         TEST(test_attach_between_stack_and_ring),
         TEST(test_one_unheard_mark_at_the_start_is_no_loss),
         TEST(test_drain_between_operand_and_mark),
