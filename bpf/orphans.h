@@ -2,8 +2,8 @@
  * A thread's last marks are folded as it exits, by a hook that cannot wait for a page that is
  * swapped out or being moved. If that fails the thread becomes an orphan, and stays live until
  * its ring has been read: by the next thread to take over its record, the next to exit, the
- * library's destructor, or the loader (outside.c). Whoever takes it out of the map does that. While
- * it is there the ring is as it was left, since a thread traps before it first writes to one.
+ * library's destructor, or the loader (outside.c). Whoever holds its lock does that. While
+ * it is in the map the ring is as it was left, since a thread traps before it first writes to one.
  */
 #pragma once
 
@@ -39,19 +39,32 @@ INLINE void orphan(struct cb_thread *thread, uint64_t now_ns)
         retire_orphan(index, 0);
 }
 
+/* The index of the orphan of this record, or 0. */
+INLINE uint32_t find_orphan(uint32_t process, uint64_t record)
+{
+    const uint32_t key = orphan_key(process, record);
+    const uint32_t *index = bpf_map_lookup_elem(&thread_of_tid, &key);
+    const struct cb_thread *thread = index ? thread_at(*index) : NULL;
+    return thread && thread->record == record && thread->process == process ? thread->index : 0;
+}
+
+INLINE bool unlist_orphan(const struct cb_thread *thread)
+{
+    const uint32_t key = orphan_key(thread->process, thread->record);
+    if (bpf_map_delete_elem(&thread_of_tid, &key))
+        return false;
+    __sync_fetch_and_add(&control.orphans, -1);
+    return true;
+}
+
 /* Gives the orphan of this record, locked, or 0. */
 SUBPROGRAM uint32_t claim_orphan(uint64_t record)
 {
     const uint32_t pid = pid_of(bpf_get_current_task_btf());
     const uint32_t *process = bpf_map_lookup_elem(&process_of_pid, &pid);
-    const uint32_t key = process ? orphan_key(*process, record) : 0;
-    const uint32_t *index = bpf_map_lookup_elem(&thread_of_tid, &key);
-    struct cb_thread *thread = index ? thread_at(*index) : NULL;
-    if (!process || !thread || thread->record != record || thread->process != *process ||
-        bpf_map_delete_elem(&thread_of_tid, &key))
-        return 0;
-    __sync_fetch_and_add(&control.orphans, -1);
-    return try_lock(thread) ? thread->index : 0;
+    const uint32_t index = process ? find_orphan(*process, record) : 0;
+    struct cb_thread *thread = thread_at(index);
+    return index && thread && unlist_orphan(thread) && try_lock(thread) ? index : 0;
 }
 
 /* In a trap. */
@@ -98,25 +111,44 @@ SUBPROGRAM int await_ring(uint32_t index, uint64_t now_ns)
     return 0;
 }
 
-/* The same for one of a process's recent orphans, if its pages are back. */
-SUBPROGRAM uint32_t claim_readable_orphan(uint32_t process_index, uint64_t slot)
+/* One of a process's recent orphans, locked but still listed, or 0. */
+SUBPROGRAM uint32_t lock_recent_orphan(uint32_t process_index, uint64_t slot)
 {
     const struct cb_process *process = process_at(process_index);
     barrier_var(slot);
-    const struct cb_thread *thread =
-        process ? thread_at(process->recent_orphans[slot % CB_RECENT_ORPHANS]) : NULL;
-    if (!thread || !thread->orphaned_ns || thread->state != CB_LIVE ||
-        thread->process != process_index)
-        return 0;
-    return is_ring_readable(thread) ? claim_orphan(thread->record) : 0;
+    const uint32_t index = process ? process->recent_orphans[slot % CB_RECENT_ORPHANS] : 0;
+    struct cb_thread *thread = thread_at(index);
+    return index && thread && thread->orphaned_ns &&
+                   find_orphan(process_index, thread->record) == index && try_lock(thread)
+               ? index
+               : 0;
 }
 
-/* As another thread leaves, which may take the process's memory with it. */
-INLINE void finish_recent_orphans(uint32_t process, uint64_t now_ns)
+/* A page can begin to move at any moment, so a drain that fails leaves the orphan for a later one.
+ * Unless somebody has unlisted it meanwhile, and given up at our lock. */
+SUBPROGRAM int unlock_orphan(uint32_t index, uint32_t drained)
+{
+    struct cb_thread *thread = thread_at(index);
+    if (!thread)
+        return 0;
+    if (drained) {
+        unlist_orphan(thread);
+    } else {
+        unlock_thread(thread);
+        if (find_orphan(thread->process, thread->record) == index || !try_lock(thread))
+            return 0;
+    }
+    return retire_orphan(index, drained);
+}
+
+/* As another thread leaves. If it is the `last`, the process's memory goes with it. */
+INLINE void finish_recent_orphans(uint32_t process, uint64_t now_ns, bool last)
 {
     for (uint64_t slot = 0; control.orphans && slot < CB_RECENT_ORPHANS; slot++) {
-        const uint32_t index = claim_readable_orphan(process, slot);
+        const uint32_t index = lock_recent_orphan(process, slot);
+        if (index && last)
+            await_ring(index, now_ns);
         if (index)
-            retire_orphan(index, catch_up(index, now_ns));
+            unlock_orphan(index, catch_up(index, now_ns));
     }
 }

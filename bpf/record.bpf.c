@@ -212,8 +212,10 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
         if (try_lock(thread)) /* the loader added it just as it was going */
             end_thread(thread, 0);
     } else if (thread) {
+        const uint64_t entered_ns = our_time_ns();
         CHARGE(thread, node, node->context_switches++);
         thread->off_since_ns = our_time_ns();
+        thread->switch_hook_ns = (uint32_t)(thread->off_since_ns - entered_ns);
         thread->whereabouts = every_thread && is_in_own_call() ? CB_HELD
                               : preempt || !prev_state         ? CB_PREEMPTED
                                                                : CB_ASLEEP;
@@ -278,9 +280,10 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
     /* After a fatal signal it has run no further. */
     const bool had_left = thread->traps_always || (thread->leaving && task->flags & PF_SIGNALED);
     /* Not in signal_deliver, where interrupts are off. */
-    if (!to_handler && !had_left && (to_exec || task->signal->flags & SIGNAL_GROUP_EXIT))
+    const bool may_be_last = !to_handler && (to_exec || task->signal->flags & SIGNAL_GROUP_EXIT);
+    finish_recent_orphans(thread->process, now_ns, may_be_last);
+    if (may_be_last && !had_left)
         await_ring(thread->index, now_ns);
-    finish_recent_orphans(thread->process, now_ns);
     const uint64_t failures = thread->lost[CB_LOST_KERNEL_EVENTS];
     thread->leaving = 0;
     catch_up(thread->index, now_ns);
