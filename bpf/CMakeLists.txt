@@ -20,7 +20,7 @@ endif()
 list(JOIN flags "\n" flag_lines)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/flags.txt "${flag_lines}\n")
 
-file(GLOB headers CONFIGURE_DEPENDS *.h)
+file(GLOB headers CONFIGURE_DEPENDS *.h fold/*.h)
 add_custom_command(
   OUTPUT record.skel.h
   COMMAND ${CALI_BPF_CLANG} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/record.bpf.c -o record.full.o

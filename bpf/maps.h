@@ -27,7 +27,7 @@ INLINE void *found(void *pointer)
 }
 
 /* A table that grows: an array of chunks, each of which is an array of 2^bits elements. The
- * verifier inlines both lookups. loader/growth.c creates these maps. */
+ * verifier inlines both lookups. loader/attach/growth.c creates these maps. */
 #define GROWING_ARRAY(map, element, accessor, bits)                                                \
     struct {                                                                                       \
         __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);                                                  \

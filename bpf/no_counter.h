@@ -2,7 +2,8 @@
  * A thread that has forbidden itself the cycle counter would die at its first recorded mark. It
  * cannot ask about that without a system call, which a seccomp filter may punish, and we cannot
  * write to it. But it traps before it first reads the counter. So it waits there, target or not,
- * until the loader has cleared its mask (loader/no_counter.c), and from then on heeds nobody.
+ * until the loader has cleared its mask (loader/attach/no_counter.c), and from then on heeds
+ * nobody.
  */
 #pragma once
 

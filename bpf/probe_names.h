@@ -4,8 +4,8 @@
 #include "bpf/probe_sites.h"
 #include "bpf/tasks.h"
 
-#define WORDS_A_PIECE 8
-#define PIECE (WORDS_A_PIECE * sizeof(uint64_t) - 1) /* bytes of text, before the NUL */
+#define WORDS_PER_PIECE 8
+#define PIECE (WORDS_PER_PIECE * sizeof(uint64_t) - 1) /* bytes of text, before the NUL */
 #define MAX_PIECES 1024
 #define TEXT_TRIES 3
 
@@ -61,7 +61,7 @@ static long text_step(uint32_t step, void *context)
 {
     struct text_walk *walk = context;
     const char *at = (const char *)walk->address + step * PIECE;
-    uint64_t words[WORDS_A_PIECE] = {0};
+    uint64_t words[WORDS_PER_PIECE] = {0};
     long size = bpf_probe_read_user_str(words, sizeof words, at);
     /* That cannot bring a page in, and one that is being moved may be gone again. */
     for (int tries = 0; size < 0 && tries < TEXT_TRIES; tries++) {
@@ -75,7 +75,7 @@ static long text_step(uint32_t step, void *context)
         return 1;
     }
     size += !size; /* against the manual, Linux 6.1 and 6.12 leave out an empty text's NUL */
-    for (int i = 0; i < WORDS_A_PIECE; i++)
+    for (int i = 0; i < WORDS_PER_PIECE; i++)
         walk->hash = stir(walk->hash, words[i]);
     walk->end = (uint64_t)at + size - 1;
     return size < (long)sizeof words;

@@ -80,17 +80,17 @@ INLINE void meet_record(struct cb_thread *thread, uint64_t record, uint64_t flag
     /* A thread is selected a moment before the recording begins, and may send marks in between. */
     const bool is_later = !had_record && (int64_t)thread->started_ns + control.ktime_offset_ns >
                                              (int64_t)control.start_ns;
-    thread->lost[CB_LOST_BEFORE_ATTACH] += is_new ? thread->unheard : 0;
+    thread->lost[CB_LOST_BEFORE_ATTACH] += is_new ? thread->unrecorded : 0;
     start_audit(thread,
                 !count_left_out(thread->tid, 1) && is_later ? CB_LOST_BEFORE_ATTACH : NO_LOSS);
-    thread->paused = control.ns_a_tick && !(flags & CALI_ABI_NOT_SELECTED);
+    thread->paused = control.ns_per_tick && !(flags & CALI_ABI_NOT_SELECTED);
     thread->between_marks = 1;
 }
 
 /* The library has timed what came between two marks of a handler, so the rest was the trap. */
 INLINE void owe_all_but(struct cb_thread *thread, uint64_t stamp, uint64_t ticks)
 {
-    if (!ticks || !control.ns_a_tick || stamp == thread->last_nested_stamp ||
+    if (!ticks || !control.ns_per_tick || stamp == thread->last_nested_stamp ||
         !thread->last_nested_stamp)
         return;
     const uint64_t trap_ns = excess(ticks_to_ns(stamp - ticks) + thread->skew_ns, thread->last_ns);
@@ -111,7 +111,7 @@ SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, u
     thread->operand = operand;
     fold_mark(thread, stamp, word, our_time_ns());
     /* Its stamp comes before the trap, and the way back takes about as long as the way in. */
-    if (control.ns_a_tick)
+    if (control.ns_per_tick)
         owe_for_trap(thread, 2 * smaller(excess(now_ns, ticks_to_ns(stamp)), LONGEST_WAY_IN_NS));
     thread->operand = outer_operand;
     return 0;
@@ -155,7 +155,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     bpf_get_current_comm(thread->name, sizeof thread->name);
     if (!word)
         thread->traps_always = flags & CALI_ABI_TRAPS_ALWAYS || control.direct;
-    if (!control.ns_a_tick) /* so the thread has not timed this trap itself */
+    if (!control.ns_per_tick) /* so the thread has not timed this trap itself */
         owe_for_trap(thread, way_in_ns());
     if (!drain_patiently(thread->index, now_ns))
         thread->lost[CB_LOST_CORRUPT]++;
@@ -168,7 +168,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     thread->context_unread = 0;
     if (flags & (CALI_ABI_FIRST_TRAP | CALI_ABI_NOT_SELECTED | CALI_ABI_TRAPS_ALWAYS))
         note_marking(pid_of(bpf_get_current_task_btf()), !(flags & CALI_ABI_TRAPS_ALWAYS));
-    if (flags & CALI_ABI_FIRST_TRAP && control.ns_a_tick) {
+    if (flags & CALI_ABI_FIRST_TRAP && control.ns_per_tick) {
         pass_time(thread->index, smaller(now_ns, control.stop_ns), 0);
         thread->paused = 1;
     }
@@ -178,7 +178,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     }
     ask_for_selection(thread, flags);
     renew_reserve(thread, record);
-    if (!control.ns_a_tick)
+    if (!control.ns_per_tick)
         owe_for_trap(thread, way_out_ns(false));
     unlock(thread, now_ns);
     return 0;
@@ -216,14 +216,14 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
         CHARGE(thread, node, node->context_switches++);
         thread->off_since_ns = our_time_ns();
         thread->switch_hook_ns = (uint32_t)(thread->off_since_ns - entered_ns);
-        thread->whereabouts = every_thread && is_in_own_call() ? CB_HELD
+        thread->sched_state = every_thread && is_in_own_call() ? CB_HELD
                               : preempt || !prev_state         ? CB_PREEMPTED
                                                                : CB_ASLEEP;
     }
 
     thread = find_thread(tid_of(next));
     if (thread) {
-        if (thread->whereabouts == CB_UNSEEN)
+        if (thread->sched_state == CB_UNSEEN)
             first_sight(thread, next);
         back_on_cpu(thread, our_time_ns());
     }
@@ -252,7 +252,7 @@ int BPF_PROG(on_timer)
     struct cb_thread *thread = current_thread();
     if (!thread)
         return 0;
-    const bool known = thread->whereabouts != CB_UNSEEN;
+    const bool known = thread->sched_state != CB_UNSEEN;
     const uint64_t user_ns = task->utime - thread->seen_utime_ns;
     const uint64_t system_ns = task->stime - thread->seen_stime_ns;
     thread->seen_utime_ns = task->utime;
@@ -308,7 +308,7 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
     struct cb_thread *parent = find_thread(tid_of(task->real_parent));
     if (parent && parent->lent && task->real_parent->mm == task->mm) {
         parent->read = thread->read;
-        parent->unheard = thread->unheard;
+        parent->unrecorded = thread->unrecorded;
         parent->unfolded = marks_folded(thread) + thread->unfolded - marks_folded(parent);
         thread->leaving = 1; /* the parent folds any that are left */
     }

@@ -1,8 +1,9 @@
 /*
- * Waiting for the loader. Only it can make the tables larger (loader/growth.h), and most events
- * cannot wait for that. So each pool keeps a reserve for what the threads can do between two traps,
- * the loader is woken before that is touched, and if it is, a thread whose process is growing waits
- * in its trap. The same goes for names in the ring buffer. The wait counts as the profiler's time.
+ * Waiting for the loader. Only it can make the tables larger (loader/attach/growth.h), and most
+ * events cannot wait for that. So each pool keeps a reserve for what the threads can do between two
+ * traps, the loader is woken before that is touched, and if it is, a thread whose process is
+ * growing waits in its trap. The same goes for names in the ring buffer. The wait counts as the
+ * profiler's time.
  */
 #pragma once
 

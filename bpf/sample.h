@@ -58,7 +58,7 @@
 /* ---- Samples ---- */
 
 #define CB_SAMPLE_SLOTS 65536
-#define CB_SLOTS_A_THREAD 1024
+#define CB_SLOTS_PER_THREAD 1024
 
 struct cb_sample_slot {
     uint64_t thread;

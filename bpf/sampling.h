@@ -253,7 +253,7 @@ SUBPROGRAM int count_sample(uint32_t thread_index, uint32_t node)
 
     /* Waits have the odd slots, so one keeps its slot until the next wait has added its time. */
     const uint32_t place =
-        thread_index * CB_SLOTS_A_THREAD + (uint32_t)sample->key % CB_SLOTS_A_THREAD;
+        thread_index * CB_SLOTS_PER_THREAD + (uint32_t)sample->key % CB_SLOTS_PER_THREAD;
     const uint32_t index = ((place % CB_SAMPLE_SLOTS & ~1U) | sample->off_cpu) + 1;
     struct cb_sample_slot *slot = slot_at(index);
     if (!slot)
@@ -325,7 +325,7 @@ int BPF_PROG(on_wait)
     struct task_struct *task = bpf_get_current_task_btf();
     struct cb_thread *thread = find_thread(tid_of(task));
     struct draft *draft = own_draft();
-    if (!thread || !draft || thread->whereabouts != CB_ASLEEP || our_time_ns() > control.stop_ns)
+    if (!thread || !draft || thread->sched_state != CB_ASLEEP || our_time_ns() > control.stop_ns)
         return 0;
     thread->wait_unseen = 1;
     if (!try_lock(thread))
@@ -353,7 +353,7 @@ int on_sleeper(struct bpf_iter__task *context)
     struct task_struct *task = context->task;
     struct draft *draft = draft_at(0);
     const struct cb_thread *thread = task ? find_thread(tid_of(task)) : NULL;
-    if (!task || !thread || !draft || thread->whereabouts != CB_UNSEEN)
+    if (!task || !thread || !draft || thread->sched_state != CB_UNSEEN)
         return 0;
     begin_sample(draft, task, bpf_get_task_stack(task, draft->word, 8 * CB_KERNEL_FRAMES, 0));
     draft->sample.off_cpu = 1;

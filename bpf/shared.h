@@ -175,7 +175,7 @@ struct CB_CACHE_LINE cb_node {
 
 /* ---- Threads and processes ---- */
 
-/* As in tools/profile/profile.h. */
+/* As in loader/model/profile.h. */
 enum cb_loss_id {
     CB_LOST_BEFORE_ATTACH,
     CB_LOST_RING,
@@ -202,7 +202,7 @@ enum cb_state {
     CB_LIVE,
     CB_RETIRED
 };
-enum cb_whereabouts {
+enum cb_sched_state {
     CB_UNSEEN,
     CB_ON_CPU,
     CB_PREEMPTED,
@@ -225,9 +225,9 @@ struct CB_CACHE_LINE cb_thread {
     int64_t seen_held; /* room.h; 0 before its first trap */
     uint32_t seen_names_dropped;
 
-    uint64_t record;  /* address of its cali_abi_thread; 0 before its first mark */
-    uint64_t read;    /* how much of the ring has been folded */
-    uint64_t unheard; /* the record's count of unheard marks, as last seen */
+    uint64_t record;     /* address of its cali_abi_thread; 0 before its first mark */
+    uint64_t read;       /* how much of the ring has been folded */
+    uint64_t unrecorded; /* the record's count of unrecorded marks, as last seen */
     uint64_t operand;
     uint64_t last_nested_stamp;
     uint8_t paused;      /* in a trap */
@@ -264,7 +264,7 @@ struct CB_CACHE_LINE cb_thread {
 
     /* The scheduler's hook cannot wait for the lock, so it keeps totals, and a drain takes what
      * has been added to them. */
-    uint32_t whereabouts;
+    uint32_t sched_state;
     uint32_t switch_hook_ns; /* what that hook took as the thread last left its CPU */
     uint64_t off_since_ns, preempted_ns, asleep_ns, held_ns;
     uint64_t taken_preempted_ns, taken_asleep_ns, taken_held_ns, taken_run_delay_ns;
@@ -353,7 +353,7 @@ enum cb_scope {
 struct cb_control {
     /* Time is the cycle counter since counter_base, in nanoseconds. */
     uint64_t counter_base;
-    uint64_t ns_a_tick;      /* << CB_CLOCK_SHIFT; 0 if the counter is no use and traps are timed */
+    uint64_t ns_per_tick;    /* << CB_CLOCK_SHIFT; 0 if the counter is no use and traps are timed */
     int64_t ktime_offset_ns; /* from the kernel's clock to ours; the loader keeps it up to date */
     uint64_t mark_cost_ns;   /* what lies between two stamps with nothing in between */
     uint64_t start_ns, stop_ns;

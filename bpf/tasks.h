@@ -3,7 +3,7 @@
 
 #include "bpf/maps.h"
 
-#include "bpf/drain.h"
+#include "bpf/fold/drain.h"
 
 #define MAX_CGROUP_LEVEL 32
 
@@ -233,9 +233,9 @@ INLINE void first_sight(struct cb_thread *thread, const struct task_struct *task
 INLINE void note_running(struct cb_thread *thread)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    if (thread->whereabouts == CB_UNSEEN) {
+    if (thread->sched_state == CB_UNSEEN) {
         first_sight(thread, task);
-        thread->whereabouts = CB_ON_CPU;
+        thread->sched_state = CB_ON_CPU;
     }
     owe_time_off(thread, run_delay_of(task));
 }

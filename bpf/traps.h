@@ -6,7 +6,7 @@
  * Nothing can time the others: those of --func and --usdt, of a mark on a machine with no cycle
  * counter, and of other tracers. For ours the loader measures an estimate, which is owed here and
  * taken out by the fold. Each path sums in `uncertain_ns` the time that errors of the estimates
- * could explain, and the loader gives no time for a path that has less (loader/untimed.h).
+ * could explain, and the loader gives no time for a path that has less (loader/model/untimed.h).
  */
 #pragma once
 

@@ -1,12 +1,12 @@
 #include "loader/in_process.h"
 
-#include "loader/clock.h"
-#include "loader/guests.h"
-#include "loader/invitation.h"
-#include "loader/machine.h"
-#include "loader/outside_fold.h"
-#include "loader/readout.h"
-#include "tools/profile/error.h"
+#include "loader/attach/guests.h"
+#include "loader/attach/invitation.h"
+#include "loader/attach/machine.h"
+#include "loader/base/error.h"
+#include "loader/tables/clock.h"
+#include "loader/tables/outside_fold.h"
+#include "loader/tables/readout.h"
 #include "usdt/collector_names.h"
 
 #include <errno.h>

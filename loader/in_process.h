@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "loader/harvest.h"
+#include "loader/tables/harvest.h"
 
 typedef struct CbInProcess CbInProcess;
 

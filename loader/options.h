@@ -1,8 +1,8 @@
 /* What to record, and how. The caller keeps the strings alive for as long as the recording. */
 #pragma once
 
-#include "loader/counter_list.h"
-#include "tools/profile/trace.h"
+#include "loader/perf/counter_list.h"
+#include "tools/cali/trace.h"
 
 #include <glib.h>
 #include <stdarg.h>

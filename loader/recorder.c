@@ -1,24 +1,24 @@
 #include "loader/recorder.h"
 
-#include "loader/circumstances.h"
-#include "loader/clock.h"
-#include "loader/counters.h"
-#include "loader/cpus.h"
-#include "loader/filter.h"
-#include "loader/finder.h"
+#include "loader/attach/finder.h"
+#include "loader/attach/machine.h"
+#include "loader/attach/mute.h"
+#include "loader/attach/no_counter.h"
+#include "loader/attach/outside.h"
+#include "loader/base/error.h"
 #include "loader/in_process.h"
-#include "loader/latest.h"
-#include "loader/machine.h"
-#include "loader/mute.h"
-#include "loader/no_counter.h"
-#include "loader/outside.h"
-#include "loader/pools.h"
+#include "loader/model/main_program.h"
+#include "loader/model/untimed.h"
+#include "loader/perf/counters.h"
+#include "loader/perf/cpus.h"
 #include "loader/probes/placing.h"
 #include "loader/probes/probes.h"
 #include "loader/samples/sampler.h"
-#include "loader/untimed.h"
-#include "tools/profile/error.h"
-#include "tools/profile/main_program.h"
+#include "loader/tables/clock.h"
+#include "loader/tables/filter.h"
+#include "loader/tables/latest.h"
+#include "loader/tables/pools.h"
+#include "loader/tables/run_metadata.h"
 
 #include <malloc.h>
 #include <poll.h>
@@ -118,14 +118,14 @@ static void ask_for_prompt_service(void)
         setpriority(PRIO_PROCESS, 0, PROMPT_NICENESS);
 }
 
-static void note_circumstances(CbRecorder *recorder)
+static void note_run_metadata(CbRecorder *recorder)
 {
     const CbRecordOptions *options = &recorder->options;
     const GArray *roots = cb_scope_roots(recorder->scope);
-    const gboolean counter = recorder->kernel->control->ns_a_tick != 0;
+    const gboolean counter = recorder->kernel->control->ns_per_tick != 0;
     CbProfile *profile = recorder->circumstances;
 
-    cb_note_circumstances(profile, roots->len == 1 ? g_array_index(roots, pid_t, 0) : 0);
+    cb_note_run_metadata(profile, roots->len == 1 ? g_array_index(roots, pid_t, 0) : 0);
     cb_note_options(profile, options);
     cb_profile_set_text(profile, "collector", "bpf");
     cb_profile_set_text(profile, "mode", options->invitation ? "run" : "attach");
@@ -150,7 +150,7 @@ static gboolean start(CbRecorder *self, GError **error)
     /* A failure comes again, with its message, at the first file. */
     if (!options->probes && !cb_has(CB_FEATURE_CYCLE_COUNTER))
         cb_placing_start(self->kernel);
-    self->kernel->control->direct = options->direct || !self->kernel->control->ns_a_tick;
+    self->kernel->control->direct = options->direct || !self->kernel->control->ns_per_tick;
     if (options->direct) /* a trap empties the pipeline, and the next mark costs twice its least */
         self->kernel->control->mark_cost_ns *= 2;
     self->options.max_paths = self->kernel->max_paths;
@@ -181,7 +181,7 @@ static gboolean start(CbRecorder *self, GError **error)
         !(self->sampler = cb_sampler_new(self->kernel, self->scope, self->harvest, options, error)))
         return FALSE;
 
-    note_circumstances(self);
+    note_run_metadata(self);
     ask_for_prompt_service();
     malloc_trim(0); /* libbpf is done with the kernel's type information, megabytes of it */
     self->kernel->control->start_ns = cb_clock_now_ns(self->kernel);

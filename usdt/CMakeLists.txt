@@ -2,7 +2,7 @@
 set(include_dir ${CMAKE_INSTALL_INCLUDEDIR}/cali-bpf)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cali-bpf)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c compat/*.c)
 add_library(cali-usdt STATIC ${sources})
 add_library(cali-usdt-shared SHARED ${sources})
 set_target_properties(cali-usdt PROPERTIES EXPORT_NAME usdt)
@@ -52,4 +52,4 @@ foreach(library cali-usdt cali-usdt-shared)
           DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
 
-add_subdirectory(caliper)
+add_subdirectory(compat)

@@ -4,11 +4,11 @@
 #include <stdint.h>
 #include <time.h>
 
-#define NS_A_SECOND UINT64_C(1000000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
 
 static inline uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_A_SECOND + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }

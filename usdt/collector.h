@@ -38,7 +38,7 @@ enum recipe_text {
 };
 
 struct collector {
-    /* In the thread's own marks, and so in signal handlers too: before the first after unheard
+    /* In the thread's own marks, and so in signal handlers too: before the first after unrecorded
      * ones, after each, and in place of the ring for one that interrupted another. */
     void (*meet)(struct thread *thread);
     void (*fold)(struct thread *thread);

@@ -171,7 +171,7 @@ static void inherit_thread(struct process *process, struct thread *thread)
     thread->process = process;
     thread->abi.head.semaphores = (uint64_t)process->abi.semaphores;
     thread->abi.head.mask = process->mask;
-    thread->unheard = UINT64_MAX;
+    thread->unrecorded = UINT64_MAX;
     memset(thread->recent_names, 0, sizeof thread->recent_names);
     for (uint64_t level = 0; level <= CALI_ABI_MAX_DEPTH && thread->abi.stack[level].name; level++)
         relocate(&thread->abi.stack[level].name);

@@ -15,7 +15,7 @@
 #define INVITED_ASKS_AFTER 131072
 #define INVITED_ENDS_AFTER 1048576
 #define INVITED_GIVES_UP_AFTER 67108864 /* it has outlived its recorder */
-#define MARKS_A_TRAP 64                 /* what a trap costs */
+#define MARKS_PER_TRAP 64               /* what a trap costs */
 
 static bool is_up(const struct process *process, int semaphore)
 {
@@ -40,14 +40,14 @@ uint64_t cali_usdt_use_trial(struct thread *thread, uint64_t marks)
         return 0;
 
     const uint64_t used =
-        __atomic_add_fetch(&process->trial_used, marks + MARKS_A_TRAP, __ATOMIC_RELAXED);
+        __atomic_add_fetch(&process->trial_used, marks + MARKS_PER_TRAP, __ATOMIC_RELAXED);
     if (process->invited ? used > (is_up(process, CALI_ABI_SELECTED) ? INVITED_ENDS_AFTER
                                                                      : INVITED_GIVES_UP_AFTER)
                          : used > TRIAL_ENDS_AFTER) {
         __atomic_store_n(&process->mask, USUAL_MASK, __ATOMIC_RELAXED);
         thread->abi.head.mask = USUAL_MASK;
     }
-    return (used == marks + MARKS_A_TRAP ? CALI_ABI_STARTS_TRIAL : 0) |
+    return (used == marks + MARKS_PER_TRAP ? CALI_ABI_STARTS_TRIAL : 0) |
            (used > (process->invited ? INVITED_ASKS_AFTER : TRIAL_ASKS_AFTER)
                 ? CALI_ABI_WANTS_SELECTING
                 : 0);

@@ -56,7 +56,7 @@ __attribute__((noinline)) void cali_usdt_step(struct thread *thread, int64_t ste
     const uint64_t word = CALI_ABI_WORD(op, level, name);
 
     if (!(listeners & RECORDER_BITS)) {
-        move_stack(thread, step + CALI_ABI_IS_MARK(op) * CALI_ABI_UNHEARD, op, level, name,
+        move_stack(thread, step + CALI_ABI_IS_MARK(op) * CALI_ABI_UNRECORDED, op, level, name,
                    operand);
         if (listeners)
             cali_usdt_tell_tracers(thread, word);
@@ -65,7 +65,7 @@ __attribute__((noinline)) void cali_usdt_step(struct thread *thread, int64_t ste
     } else {
         const uint32_t nested = enter_library(thread);
         const bool sent = nested || ring_prepare(thread);
-        move_stack(thread, step + (sent ? 0 : CALI_ABI_UNHEARD), op, level, name, operand);
+        move_stack(thread, step + (sent ? 0 : CALI_ABI_UNRECORDED), op, level, name, operand);
         if (sent)
             ring_finish(thread, nested, listeners, word, operand);
         else

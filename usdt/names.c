@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 
 #define SEGMENT_SIZE 65536
-#define BYTES_A_NAME 256 /* a longer run-time name counts as several against the limit */
+#define BYTES_PER_NAME 256 /* a longer run-time name counts as several against the limit */
 
 #define CUT_MARK "...#"
 #define HASH_DIGITS 16
@@ -123,7 +123,7 @@ static __attribute__((noinline)) struct name *insert(struct process *process, co
         __atomic_load_n(&process->n_attributes, __ATOMIC_RELAXED) >= MAX_ATTRIBUTES)
         return &process->too_many_names;
     if (!literal &&
-        __atomic_fetch_add(&process->name_budget_used, 1 + stored_length(key) / BYTES_A_NAME,
+        __atomic_fetch_add(&process->name_budget_used, 1 + stored_length(key) / BYTES_PER_NAME,
                            __ATOMIC_RELAXED) >= process->max_names)
         return &process->too_many_names;
 

@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#define MARKS_A_PAGE (4096 / sizeof(struct cali_abi_mark))
+#define MARKS_PER_PAGE (4096 / sizeof(struct cali_abi_mark))
 
 /* The kernel puts more than this on the stack before it runs a handler. */
 #define LESS_THAN_A_SIGNAL_FRAME 512
@@ -70,13 +70,14 @@ void cali_usdt_deliver(struct thread *thread, uint64_t listeners, uint64_t stamp
     leave_library(thread, 0);
 }
 
-/* No pause goes in the ring: it would give the unheard time before it to a region long closed. */
+/* No pause goes in the ring: it would give the unrecorded time before it to a region long closed.
+ */
 bool cali_usdt_show_stack(struct thread *thread)
 {
-    thread->unheard = thread->abi.head.position >> CALI_ABI_DEPTH_BITS;
+    thread->unrecorded = thread->abi.head.position >> CALI_ABI_DEPTH_BITS;
     cali_usdt_forget_fibers(thread);
     for (uint64_t level = 0; level < depth_of(thread) && level < CALI_ABI_MAX_DEPTH; level++)
-        if (stack_pointer_of(&thread->abi.stack[level])) /* an unheard begin leaves an old one */
+        if (stack_pointer_of(&thread->abi.stack[level])) /* an unrecorded begin leaves an old one */
             thread->abi.stack[level].iteration = 0;
     if (cali_listeners_(&thread->abi) & COLLECTOR_BIT) {
         int counter = PR_TSC_ENABLE; /* BPF has its own way: see bpf/no_counter.h */
@@ -96,7 +97,7 @@ bool cali_usdt_show_stack(struct thread *thread)
     if (!*(volatile uint64_t *)&thread->abi.head.mask)
         return false;
     /* Take the ring's page faults now, while the time is not a region's. */
-    for (size_t i = 0; i <= CALI_ABI_RING_SIZE; i += MARKS_A_PAGE) {
+    for (size_t i = 0; i <= CALI_ABI_RING_SIZE; i += MARKS_PER_PAGE) {
         volatile uint64_t *stamp = &thread->abi.ring[i ? i - 1 : 0].stamp;
         *stamp = *stamp;
     }
@@ -171,9 +172,10 @@ void cali_usdt_flush_rings(struct process *process)
     const volatile uint64_t *semaphores = (const uint64_t *)process->abi.semaphores;
     if (!(*semaphores & process->mask & RECORDER_BITS))
         return;
-    const bool heard = own && !own->abi.head.busy && cali_listeners_(&own->abi) & RECORDER_BITS &&
-                       !ring_has_missed_marks(own, own->abi.head.position);
-    if (heard) {
+    const bool recorded = own && !own->abi.head.busy &&
+                          cali_listeners_(&own->abi) & RECORDER_BITS &&
+                          !ring_has_missed_marks(own, own->abi.head.position);
+    if (recorded) {
         if (own->detours & ENDED_ELSEWHERE)
             cali_usdt_take_ends(own);
         cali_usdt_tell_unended(own, true);
@@ -185,7 +187,7 @@ void cali_usdt_flush_rings(struct process *process)
         if (has_ended(thread))
             process->probe_drain(own ? own->abi.head.self : 0, CALI_ABI_FOR_ENDED,
                                  thread->abi.head.self, 0, 0);
-    if (heard) {
+    if (recorded) {
         enter_library_afresh(own);
         own->trap_after = 0;
         cali_usdt_deliver(own, cali_listeners_(&own->abi), arch_counter(), CALI_ABI_OP_NONE);

@@ -42,7 +42,7 @@ static inline void ring_put_aside(struct thread *thread, uint64_t stamp, uint64_
 
 static inline bool ring_has_missed_marks(const struct thread *thread, uint64_t position)
 {
-    return position >> CALI_ABI_DEPTH_BITS != thread->unheard;
+    return position >> CALI_ABI_DEPTH_BITS != thread->unrecorded;
 }
 
 static inline bool ring_has_missed_values(const struct thread *thread)

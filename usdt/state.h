@@ -46,7 +46,7 @@ struct name {
 
 struct thread {
     struct process *process;
-    uint64_t unheard;        /* the count in head.position when a recorder last saw the stack */
+    uint64_t unrecorded;     /* the count in head.position when a recorder last saw the stack */
     uint64_t trap_written;   /* the head.written at which it traps next */
     uint64_t trap_after;     /* the stamp from which the next mark traps */
     uint32_t values_version; /* of the process's values, as the recorders know them */

@@ -181,8 +181,8 @@ struct cali_abi_process {
 /* cali_abi_head.position: the depth, and above it the number of marks made with nobody listening.
  * One store moves both, so a recorder can tell exactly how many it missed. */
 #define CALI_ABI_DEPTH_BITS 24
-#define CALI_ABI_UNHEARD (1ULL << CALI_ABI_DEPTH_BITS)
-#define CALI_ABI_DEPTH_MASK (CALI_ABI_UNHEARD - 1)
+#define CALI_ABI_UNRECORDED (1ULL << CALI_ABI_DEPTH_BITS)
+#define CALI_ABI_DEPTH_MASK (CALI_ABI_UNRECORDED - 1)
 
 struct cali_abi_head {
     uint64_t position;
@@ -235,7 +235,7 @@ struct cali_abi_thread {
  * unless a signal handler interrupted a mark: its own marks go there, to follow the ring's.
  */
 #define CALI_ABI_WANTS_SELECTING 1U /* flag: the process is using up its trial (usdt/listen.c) */
-#define CALI_ABI_FIRST_TRAP 2U      /* flag: the first after unheard marks; it starts a pause */
+#define CALI_ABI_FIRST_TRAP 2U      /* flag: the first after unrecorded marks; it starts a pause */
 #define CALI_ABI_STARTS_TRIAL 4U    /* flag: the first of a trial */
 #define CALI_ABI_NOT_SELECTED 8U    /* flag: a new thread is about to mark with nobody listening */
 #define CALI_ABI_TRAPS_ALWAYS 16U   /* flag: the process is ending, and each later mark will trap */

@@ -105,7 +105,7 @@ CALI_INLINE_ void cali_open_(struct cali_abi_thread *thread, uint64_t name)
     if (CALI_LIKELY_(!listeners)) {
         const uint64_t position = cali_position_(thread), depth = position & CALI_ABI_DEPTH_MASK;
         if (CALI_LIKELY_(depth < CALI_ABI_MAX_DEPTH)) {
-            cali_store_frame_(thread, depth, name, position + CALI_ABI_UNHEARD + 1);
+            cali_store_frame_(thread, depth, name, position + CALI_ABI_UNRECORDED + 1);
             return;
         }
     }
@@ -117,7 +117,7 @@ CALI_INLINE_ int cali_try_pop_(struct cali_abi_thread *thread, uint64_t name)
     const uint64_t below = cali_position_(thread) - 1, top = below & CALI_ABI_DEPTH_MASK;
     if (!CALI_LIKELY_(top < CALI_ABI_MAX_DEPTH && thread->stack[top].name == name))
         return 0;
-    *(volatile uint64_t *)&thread->head.position = below + CALI_ABI_UNHEARD;
+    *(volatile uint64_t *)&thread->head.position = below + CALI_ABI_UNRECORDED;
     return 1;
 }
 
@@ -164,7 +164,7 @@ CALI_INLINE_ void cali_begin_iteration_(uint64_t name, int64_t iteration)
                 depth - 1 < CALI_ABI_MAX_DEPTH - 1 &&
                 ((const struct cali_abi_name *)(uintptr_t)thread->stack[depth - 1].name)->kind ==
                     CALI_ABI_LOOP)) {
-            cali_store_frame_(thread, depth, name, position + CALI_ABI_UNHEARD + 1);
+            cali_store_frame_(thread, depth, name, position + CALI_ABI_UNRECORDED + 1);
             *(volatile int64_t *)&thread->stack[depth].iteration = iteration;
             return;
         }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "loader/target.h"
+#include "loader/base/target.h"
 
 typedef struct {
     const char *name, *glob; /* the glob is for the base name of a file that it maps */

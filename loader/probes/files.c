@@ -1,6 +1,6 @@
 #include "loader/probes/files.h"
 
-#include "loader/machine.h"
+#include "loader/attach/machine.h"
 #include "loader/probes/emulators.h"
 #include "loader/probes/placing.h"
 #include "loader/probes/survey.h"

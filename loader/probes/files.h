@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "loader/attach/scope.h"
 #include "loader/probes/plan.h"
-#include "loader/scope.h"
 
 typedef struct CbProbedFiles CbProbedFiles;
 

@@ -1,7 +1,7 @@
 #include "loader/probes/pairs.h"
 
-#include "loader/filter.h"
-#include "tools/profile/error.h"
+#include "loader/base/error.h"
+#include "loader/tables/filter.h"
 #include "usdt/arch.h"
 
 #include <string.h>
@@ -150,7 +150,7 @@ static gboolean find_probes(const Search *search, const char *name, uint32_t op,
 static gboolean find_function(const Search *search, const char *name, uint32_t op, GArray *points,
                               GError **error)
 {
-    /* A program with our own marks has Caliper's functions too, and is heard without probes. */
+    /* A program with our own marks has Caliper's functions too, and is recorded without probes. */
     const CbFunctionSymbol *symbol = search->binary->annotated && strstr(name, "cali")
                                          ? NULL
                                          : cb_image_function(search->sites->image, name);

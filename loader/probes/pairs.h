@@ -1,8 +1,8 @@
 /* --usdt: the probes or functions of a file that begin and end regions, and their arguments. */
 #pragma once
 
-#include "loader/binary.h"
 #include "loader/probes/plan.h"
+#include "loader/symbols/binary.h"
 
 /* Adds their sites, and gives how many of the pairs the file has. */
 guint cb_plan_pairs(CbPlanner *planner, CbSitePlan *sites, const CbBinary *binary,

@@ -1,6 +1,6 @@
 #include "loader/probes/placing.h"
 
-#include "loader/machine.h"
+#include "loader/attach/machine.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

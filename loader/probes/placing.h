@@ -1,7 +1,7 @@
 /* Hands a file's plan to the kernel, and places its probes. */
 #pragma once
 
-#include "loader/kernel.h"
+#include "loader/attach/kernel.h"
 #include "loader/probes/plan.h"
 
 struct record_bpf;

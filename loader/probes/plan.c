@@ -1,8 +1,8 @@
 #include "loader/probes/plan.h"
 
-#include "loader/filter.h"
 #include "loader/probes/functions.h"
 #include "loader/probes/pairs.h"
+#include "loader/tables/filter.h"
 #include "usdt/hash.h"
 
 #define MAX_PROBLEMS 16

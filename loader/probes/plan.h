@@ -1,10 +1,10 @@
 /* Works out what a request comes to in each file. Needs no privilege. */
 #pragma once
 
+#include "loader/base/target.h"
 #include "loader/options.h"
 #include "loader/probes/request.h"
 #include "loader/probes/sites.h"
-#include "loader/target.h"
 
 /* Lasts for a recording, and remembers what has been found in any file. */
 typedef struct CbPlanner CbPlanner;

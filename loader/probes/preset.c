@@ -1,9 +1,9 @@
 #include "loader/probes/preset.h"
 
+#include "loader/base/error.h"
+#include "loader/base/keys.h"
+#include "loader/base/lines.h"
 #include "loader/probes/installed.h"
-#include "tools/profile/error.h"
-#include "tools/profile/keys.h"
-#include "tools/profile/lines.h"
 
 #include <string.h>
 

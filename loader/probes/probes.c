@@ -1,14 +1,14 @@
 #include "loader/probes/probes.h"
 
-#include "loader/invitation.h"
+#include "loader/attach/invitation.h"
+#include "loader/base/error.h"
+#include "loader/base/text.h"
+#include "loader/perf/watch.h"
 #include "loader/probes/files.h"
 #include "loader/probes/gate/gate.h"
 #include "loader/probes/installed.h"
 #include "loader/probes/names.h"
 #include "loader/probes/placing.h"
-#include "loader/watch.h"
-#include "tools/profile/error.h"
-#include "tools/profile/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define TIDIES_A_CGROUP_SCAN 5
+#define TIDIES_PER_CGROUP_SCAN 5
 
 struct CbProbes {
     CbKernel *kernel;
@@ -205,7 +205,7 @@ void cb_probes_tidy(CbProbes *probes)
     cb_probed_files_forget_ended(probes->files);
     if (probes->must_scan || untold_forks != probes->untold_forks)
         probes->late += visit_all(probes);
-    else if (probes->options->cgroup && ++probes->tidies % TIDIES_A_CGROUP_SCAN == 0)
+    else if (probes->options->cgroup && ++probes->tidies % TIDIES_PER_CGROUP_SCAN == 0)
         visit_all(probes); /* for those who have been moved into it */
     probes->untold_forks = untold_forks;
     probes->must_scan = FALSE;

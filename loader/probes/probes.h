@@ -1,8 +1,8 @@
 /* --func and --usdt during a recording: keeps their probes in every process that is in scope. */
 #pragma once
 
-#include "loader/scope.h"
-#include "loader/texts.h"
+#include "loader/attach/scope.h"
+#include "loader/tables/texts.h"
 
 typedef struct CbProbes CbProbes;
 

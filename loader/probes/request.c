@@ -1,7 +1,7 @@
 #include "loader/probes/request.h"
 
+#include "loader/base/error.h"
 #include "loader/probes/preset.h"
-#include "tools/profile/error.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -16,7 +16,7 @@ typedef struct {
 /*
  * The kernel finds a semaphore by its offset, in the first writable mapping that has it. If its
  * page is mapped twice, that is the wrong one until the process has relocated the file and made the
- * first read-only. A probe placed sooner is never heard, and the kernel then fails to remove it.
+ * first read-only. A probe placed sooner is never recorded, and the kernel then fails to remove it.
  */
 typedef struct {
     uint64_t offset;       /* in the file; 0 if no semaphore is such */

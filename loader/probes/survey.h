@@ -1,8 +1,8 @@
 /* Which files are mapped by processes that must not get probes: bystanders, and emulators. */
 #pragma once
 
-#include "loader/scope.h"
-#include "loader/target.h"
+#include "loader/attach/scope.h"
+#include "loader/base/target.h"
 
 typedef struct CbSurvey CbSurvey;
 

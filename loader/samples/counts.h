@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/sample.h"
-#include "loader/rows.h"
-#include "tools/profile/samples.h"
+#include "loader/model/samples.h"
+#include "loader/tables/rows.h"
 
 typedef struct CbCounts CbCounts;
 

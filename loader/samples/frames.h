@@ -1,8 +1,8 @@
 /* The distinct stacks of a recording, by function and line. */
 #pragma once
 
+#include "loader/model/samples.h"
 #include "loader/samples/stack.h"
-#include "tools/profile/samples.h"
 
 typedef struct CbFrames CbFrames;
 

@@ -2,9 +2,9 @@
  * can take seconds, during which new programs must still be attended to. */
 #pragma once
 
+#include "loader/base/target.h"
 #include "loader/symbols/cfi.h"
 #include "loader/symbols/source.h"
-#include "loader/target.h"
 
 typedef struct CbImages CbImages;
 

@@ -1,14 +1,14 @@
 #include "loader/samples/sampler.h"
 
+#include "loader/base/error.h"
 #include "loader/samples/counts.h"
 #include "loader/samples/frames.h"
 #include "loader/samples/trigger.h"
-#include "tools/profile/error.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
 
-#define FRAMES_A_PATH 4
+#define FRAMES_PER_PATH 4
 #define SAMPLES_AT_A_TIME 2048
 /* Past this the ring buffer fills, and the kernel counts what it drops. */
 #define MAX_WAITING 65536
@@ -130,7 +130,7 @@ static gboolean start(CbSampler *self, const CbScope *scope, uint32_t max_paths,
         !(self->images = cb_images_new(error)) ||
         !(self->spaces = cb_spaces_new(self->kernel, scope, self->images, error)))
         return FALSE;
-    self->frames = cb_frames_new(self->images, FRAMES_A_PATH * (size_t)max_paths);
+    self->frames = cb_frames_new(self->images, FRAMES_PER_PATH * (size_t)max_paths);
     self->counts = cb_counts_new(cb_trigger_slots(self->trigger), cb_trigger_event(self->trigger));
     self->ring = ring_buffer__new(cb_trigger_ring(self->trigger), on_sent, self, NULL);
     return self->ring ||

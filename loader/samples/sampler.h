@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "loader/harvest.h"
-#include "loader/scope.h"
+#include "loader/attach/scope.h"
+#include "loader/tables/harvest.h"
 
 typedef struct CbSampler CbSampler;
 

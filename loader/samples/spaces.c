@@ -1,6 +1,6 @@
 #include "loader/samples/spaces.h"
 
-#include "loader/watch.h"
+#include "loader/perf/watch.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

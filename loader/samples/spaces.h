@@ -1,8 +1,8 @@
 /* What code each process had where, at the time of a sample. The process may be gone by now. */
 #pragma once
 
+#include "loader/attach/scope.h"
 #include "loader/samples/images.h"
-#include "loader/scope.h"
 
 typedef struct CbSpaces CbSpaces;
 typedef GArray CbSpace;

@@ -1,9 +1,9 @@
 #include "loader/samples/trigger.h"
 
-#include "loader/overflows.h"
-#include "loader/target.h"
-#include "tools/profile/error.h"
-#include "tools/profile/samples.h"
+#include "loader/base/error.h"
+#include "loader/base/target.h"
+#include "loader/model/samples.h"
+#include "loader/perf/overflows.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -153,7 +153,7 @@ static gboolean copy_stack(const struct cb_thread *thread, struct cb_sample *sam
     const ssize_t size = process_vm_readv((pid_t)thread->tid, &here, 1, &there, 1, 0);
     sample->head_words = (uint32_t)MAX(size, 0) / 8;
     g_autofree char *state = cb_proc_field((pid_t)thread->tid, "State");
-    return state && state[0] != 'R' && cb_state_of(&thread->whereabouts) == CB_UNSEEN;
+    return state && state[0] != 'R' && cb_state_of(&thread->sched_state) == CB_UNSEEN;
 }
 
 void cb_trigger_sleepers(CbTrigger *trigger, void (*take)(const struct cb_sample *, void *),

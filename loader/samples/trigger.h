@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/sample.h"
-#include "loader/kernel.h"
-#include "tools/profile/profile.h"
+#include "loader/attach/kernel.h"
+#include "loader/model/profile.h"
 
 typedef struct CbTrigger CbTrigger;
 

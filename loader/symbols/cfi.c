@@ -1,6 +1,6 @@
 #include "loader/symbols/cfi.h"
 
-#include "loader/elf_file.h"
+#include "loader/symbols/elf_file.h"
 #include "loader/symbols/ranges.h"
 
 #include <dwarf.h>

@@ -1,6 +1,6 @@
 #include "loader/symbols/debug_file.h"
 
-#include "loader/target.h"
+#include "loader/base/target.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

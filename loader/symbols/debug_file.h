@@ -1,7 +1,7 @@
 /* Finds the files that an ELF file's symbols and DWARF were moved to. Only local ones. */
 #pragma once
 
-#include "loader/elf_file.h"
+#include "loader/symbols/elf_file.h"
 
 #include <elfutils/libdw.h>
 #include <glib.h>

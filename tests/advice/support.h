@@ -1,9 +1,9 @@
 /* Constructed recordings, and the advice on them. */
 #pragma once
 
+#include "loader/model/samples.h"
 #include "tests/unit/tools/support.h"
 #include "tools/advisor/advisor.h"
-#include "tools/profile/samples.h"
 
 #define MS UINT64_C(1000000)
 #define TEST(name) static void name(void **state G_GNUC_UNUSED)

@@ -1,7 +1,7 @@
 #include "tests/bench/inputs.h"
 
 #include "tests/bench/child.h"
-#include "tools/profile/encode.h"
+#include "tools/cali/encode.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -45,7 +45,7 @@ DEFINE_TEST(no_ending_loses_a_mark)
         POLL_UNTIL(!find_writer());
         expect_checkpoint_of_work(43);
         if (g_str_equal(*config, TRACE))
-            EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 43 * MARKS_A_WORK);
+            EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 43 * MARKS_PER_WORK);
         MUST(unlink("out.cali") == 0);
     }
 }
@@ -88,7 +88,7 @@ DEFINE_TEST(trace_has_each_event_once_after_a_checkpoint)
     resume(child);
     expect_exit(child, 0);
     expect_only_work(report("out.cali"), 13);
-    EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 13 * MARKS_A_WORK);
+    EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 13 * MARKS_PER_WORK);
 }
 
 DEFINE_TEST(program_outlives_its_writer_and_says_so)

@@ -211,7 +211,7 @@ DEFINE_TEST(flush_that_clears_splits_busy_threads_exactly)
     expect_healthy(profile);
     expect_visits(profile, "work", 150000);
     expect_visits(profile, "work/left", 150000);
-    EXPECT_EQUAL(number(profile, "health/marks"), 150000 * MARKS_A_WORK);
+    EXPECT_EQUAL(number(profile, "health/marks"), 150000 * MARKS_PER_WORK);
 }
 
 DEFINE_TEST(difference_from_a_threads_own_count_is_a_loss)
@@ -230,7 +230,7 @@ DEFINE_TEST(marks_of_threads_without_room_are_all_counted)
     json_t *profile = report("out.cali");
     EXPECT_AT_LEAST(loss(profile, "threads"), 1);
     EXPECT_EQUAL(number(profile, "health/marks") + number(profile, "health/lost_marks"),
-                 MARKS_A_WORK * 16 * 200);
+                 MARKS_PER_WORK * 16 * 200);
 }
 
 int main(int argc, char **argv)

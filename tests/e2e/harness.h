@@ -211,7 +211,7 @@ const char *remarks(json_t *profile);
 void expect_visits(json_t *profile, const char *path, int64_t count);
 /* What the puppet's `work COUNT` leaves below `parent`, which is "" or ends in "/". */
 void expect_work(json_t *profile, const char *parent, int64_t count);
-#define MARKS_A_WORK INT64_C(6)
+#define MARKS_PER_WORK INT64_C(6)
 /* Complete, with no mark lost and no end mismatched. */
 void expect_healthy(json_t *profile);
 /* Healthy, with that work and nothing else. */

@@ -21,7 +21,7 @@ static void expect_each_run_counted(json_t *result, const char *collector)
     EXPECT_EQUAL(number(work, "mean_count"), 100);
     EXPECT_EQUAL((int64_t)json_array_size(member(work, "inclusive_ns/values")), 3);
     EXPECT_AT_LEAST(number(result, "command/elapsed_ns/min"), number(work, "inclusive_ns/min"));
-    EXPECT_EQUAL(number(result, "command/marks/max"), 100 * MARKS_A_WORK);
+    EXPECT_EQUAL(number(result, "command/marks/max"), 100 * MARKS_PER_WORK);
     expect_match(string(result, "meta/collector"), collector);
     expect_only_work(report("out.cali"), 100);
 }

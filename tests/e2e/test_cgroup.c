@@ -83,7 +83,7 @@ DEFINE_TEST(empty_at_first)
     advance(target);
     json_t *profile = stop(recorder);
     expect_work(profile, "later/", 7);
-    expect_accounted_for(profile, 107 * MARKS_A_WORK + 2);
+    expect_accounted_for(profile, 107 * MARKS_PER_WORK + 2);
 }
 
 DEFINE_TEST(process_that_is_moved_in)

@@ -57,7 +57,7 @@ DEFINE_TEST(child_runs_a_new_program)
     resume(target);
     json_t *profile = collect(recorder);
     expect_work(profile, "later/", 7);
-    expect_accounted_for(profile, 107 * MARKS_A_WORK + 2);
+    expect_accounted_for(profile, 107 * MARKS_PER_WORK + 2);
 }
 
 DEFINE_TEST(run_misses_nothing_of_new_programs)

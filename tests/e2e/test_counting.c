@@ -9,7 +9,7 @@ DEFINE_TEST(nested_regions_under_run)
     expect_work(profile, "outer/", count);
     expect_work(profile, "", 7);
     EXPECT_EQUAL(n_regions(profile), 7);
-    EXPECT_EQUAL(number(profile, "health/marks"), (count + 7) * MARKS_A_WORK + 2);
+    EXPECT_EQUAL(number(profile, "health/marks"), (count + 7) * MARKS_PER_WORK + 2);
     expect_healthy(profile);
 }
 

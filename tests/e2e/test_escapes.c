@@ -45,7 +45,7 @@ DEFINE_TEST(command_that_cannot_reach_the_recorder)
     json_t *profile = record_run("-- ./puppet %s exec ./other { work 1 sleep %d work 50 }",
                                  (char *)*state, scaled(300000, 3000000));
     EXPECT_AT_LEAST(visits(profile, "work"), 50);
-    expect_accounted_for(profile, 51 * MARKS_A_WORK);
+    expect_accounted_for(profile, 51 * MARKS_PER_WORK);
 }
 
 DEFINE_TEST(strict_seccomp_mode_is_refused)

@@ -117,7 +117,7 @@ DEFINE_TEST(marks_of_threads_without_room_are_counted)
         record_run("--max-threads 4 -- ./puppet threads 30 { work 500 meet 30 work 700 }");
     EXPECT_AT_LEAST(loss(profile, "threads"), 20);
     EXPECT_EQUAL(number(profile, "health/marks") + number(profile, "health/lost_marks"),
-                 MARKS_A_WORK * 30 * 1200);
+                 MARKS_PER_WORK * 30 * 1200);
     EXPECT_EQUAL(loss(profile, "threads") + loss(profile, "thread_marks"),
                  number(profile, "health/lost_marks"));
     expect_match(remarks(profile), "limit was 4 threads");

@@ -295,13 +295,13 @@ DEFINE_TEST(a_thread_without_the_counter_lives)
 {
     json_t *profile = record_run("-- ./puppet threads 1 { forbid-counter work 100 } work 7");
     expect_work(profile, "", 7);
-    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_A_WORK, "PR_SET_TSC");
+    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_PER_WORK, "PR_SET_TSC");
 }
 
 DEFINE_TEST(and_so_does_one_that_is_attached_to)
 {
     json_t *profile = record_rest(start("./puppet work 1 forbid-counter pause work 100"), "");
-    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_A_WORK, "PR_SET_TSC");
+    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_PER_WORK, "PR_SET_TSC");
 }
 
 /* ---- Attributes that are nested and of process scope ---- */
@@ -351,8 +351,8 @@ DEFINE_TEST(short_programs_are_recorded_or_counted)
     Child *target = start("./puppet pause repeat 20 { fork { exec ./other { work 1 } } }");
     json_t *profile = record_rest(target, "");
     EXPECT_EQUAL(number(profile, "health/marks") + loss(profile, "before_attach") +
-                     MARKS_A_WORK * loss(profile, "unseen_programs"),
-                 20 * MARKS_A_WORK);
+                     MARKS_PER_WORK * loss(profile, "unseen_programs"),
+                 20 * MARKS_PER_WORK);
     EXPECT_EQUAL(number(profile, "health/lost_marks") > 0,
                  visits(profile, "work") < 20 || loss(profile, "before_attach"));
 }
@@ -369,8 +369,8 @@ DEFINE_TEST(threads_that_a_stopped_recorder_never_selected_are_counted)
     advance(target);
     kill(recorder->pid, SIGCONT);
     json_t *profile = stop(recorder);
-    EXPECT_AT_LEAST(loss(profile, "before_attach"), 10 * MARKS_A_WORK);
-    expect_accounted_for(profile, (past_the_trial() + 10) * MARKS_A_WORK);
+    EXPECT_AT_LEAST(loss(profile, "before_attach"), 10 * MARKS_PER_WORK);
+    expect_accounted_for(profile, (past_the_trial() + 10) * MARKS_PER_WORK);
 }
 
 int main(int argc, char **argv)

@@ -181,7 +181,7 @@ DEFINE_TEST(trace_does_not_keep_the_process_alive)
 {
     ran("CALI_CONFIG=" TRACE " ./puppet work 1 thread { outlive-main work 40000 } exit-thread");
     expect_only_work(report("out.cali"), 40001);
-    EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 40001 * MARKS_A_WORK);
+    EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 40001 * MARKS_PER_WORK);
 }
 
 /* A collector with no writer beside it has the program write its own files. */
@@ -294,7 +294,7 @@ DEFINE_TEST(each_flush_has_all_so_far)
     advance(child);
     expect_only_work(report("out.cali"), 21);
     if (g_str_equal(*state, TRACE))
-        EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 21 * MARKS_A_WORK);
+        EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 21 * MARKS_PER_WORK);
     resume(child);
     expect_exit(child, 0);
 }

@@ -80,7 +80,7 @@ DEFINE_TEST(no_ending_loses_a_mark)
     expect_work(profile, "", 7);
     expect_work(profile, "last/", 1020);
     EXPECT_EQUAL(number(region(profile, "last"), "open"), 1);
-    EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 1027 * MARKS_A_WORK + 1);
+    EXPECT_EQUAL(query_number("count()", "time.offset.ns"), 1027 * MARKS_PER_WORK + 1);
 }
 
 DEFINE_TEST(children_are_in_one_recording)

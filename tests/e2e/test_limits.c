@@ -89,7 +89,7 @@ DEFINE_TEST(too_many_threads)
     EXPECT_BETWEEN(visits(profile, "work"), 80, 1990);
     EXPECT_EQUAL(visits(profile, "work") / 10 + loss(profile, "threads"), 200);
     EXPECT_BETWEEN(number(profile, "health/lost_marks"), 1,
-                   2000 * MARKS_A_WORK - number(profile, "health/marks"));
+                   2000 * MARKS_PER_WORK - number(profile, "health/marks"));
 }
 
 DEFINE_TEST(endless_names_do_not_crowd_out_others)

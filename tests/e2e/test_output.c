@@ -30,7 +30,7 @@ DEFINE_TEST(gzip)
     expect_only_work(report("out.cali.gz"), 5);
 }
 
-static void expect_circumstances(json_t *profile)
+static void expect_run_metadata(json_t *profile)
 {
     struct utsname system;
     uname(&system);
@@ -48,8 +48,8 @@ static void expect_circumstances(json_t *profile)
 
 DEFINE_TEST(circumstances_of_the_run)
 {
-    expect_circumstances(record_run("-- ./puppet work 5"));
-    expect_circumstances(record_rest(start("./puppet pause work 5"), ""));
+    expect_run_metadata(record_run("-- ./puppet work 5"));
+    expect_run_metadata(record_rest(start("./puppet pause work 5"), ""));
     expect_match(read_file("out.cali", NULL), "\\A__rec=node,");
 }
 

@@ -120,7 +120,7 @@ DEFINE_TEST(overwritten_trace_keeps_its_totals)
     resume(run);
     json_t *profile = collect(run);
     expect_work(profile, "", 10);
-    EXPECT_EQUAL(loss(profile, "trace_file"), 10 * MARKS_A_WORK);
+    EXPECT_EQUAL(loss(profile, "trace_file"), 10 * MARKS_PER_WORK);
 }
 
 /* ---- Several writers ---- */

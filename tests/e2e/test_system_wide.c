@@ -49,7 +49,7 @@ DEFINE_TEST(binary_that_was_never_seen)
     json_t *profile = stop(recorder);
     expect_work(profile, "later/", 7);
     expect_work(profile, "known/", 50);
-    expect_accounted_for(profile, 157 * MARKS_A_WORK + 4);
+    expect_accounted_for(profile, 157 * MARKS_PER_WORK + 4);
 }
 
 /* It is counted, or its marks are told of as lost, or it is told of as never searched. */
@@ -59,7 +59,7 @@ DEFINE_TEST(short_program_does_not_vanish)
     output_of("./puppet work 100");
     json_t *profile = stop(recorder);
     if (loss(profile, "unseen_programs") == 0)
-        expect_accounted_for(profile, 100 * MARKS_A_WORK);
+        expect_accounted_for(profile, 100 * MARKS_PER_WORK);
 }
 
 DEFINE_TEST(library_that_was_never_seen)

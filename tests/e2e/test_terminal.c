@@ -9,7 +9,7 @@ DEFINE_TEST(status_line_and_control_c)
     Child *target = start("./puppet pause work 123 pause");
     Child *recorder = await_recording(spawn_recorder(&on_terminal, "attach -p %d", target->pid));
     advance(target);
-    await_text(recorder, &recorder->err, text_of("%" PRId64, 123 * MARKS_A_WORK));
+    await_text(recorder, &recorder->err, text_of("%" PRId64, 123 * MARKS_PER_WORK));
     type_into(recorder, "\003");
     expect_only_work(collect(recorder), 123);
 

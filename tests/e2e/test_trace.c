@@ -27,7 +27,7 @@ DEFINE_TEST(every_mark_is_a_record)
     const int count = scaled(5000, 300);
     json_t *profile = record_run("--trace -- ./puppet threads 3 { work %d }", count);
     expect_only_work(profile, 3L * count);
-    EXPECT_EQUAL(records("time.offset.ns"), MARKS_A_WORK * 3 * count);
+    EXPECT_EQUAL(records("time.offset.ns"), MARKS_PER_WORK * 3 * count);
     EXPECT_EQUAL(records("event.begin#region=left, region=work"), 3L * count);
     EXPECT_EQUAL(query_number("sum(time.inclusive.duration.ns)", "event.end#region=work"),
                  number(region(profile, "work"), "inclusive_ns"));
@@ -90,7 +90,7 @@ DEFINE_TEST(drops_are_counted_and_the_totals_stay_exact)
 
     expect_work(profile, "outer/", count);
     EXPECT_AT_LEAST(loss(profile, "trace"), 1);
-    EXPECT_EQUAL(records("time.offset.ns") + loss(profile, "trace"), MARKS_A_WORK * count + 13);
+    EXPECT_EQUAL(records("time.offset.ns") + loss(profile, "trace"), MARKS_PER_WORK * count + 13);
     EXPECT_EQUAL(records("event.end#region=after, region=outer, solver=gmres"), 5);
 }
 

@@ -1,5 +1,5 @@
 /* The ELF note reader. Whatever it accepts must be safe to hand to the kernel as probes. */
-#include "loader/binary.h"
+#include "loader/symbols/binary.h"
 #include "usdt/arch.h"
 
 #include <stdlib.h>

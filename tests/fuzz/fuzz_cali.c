@@ -1,8 +1,8 @@
 /* Any bytes as a .cali file: read into a report, and through one of a few queries. */
 #include "tests/fuzz/query_run.h"
-#include "tools/profile/decode.h"
+#include "tools/analysis/view.h"
+#include "tools/cali/decode.h"
 #include "tools/query/parser.h"
-#include "tools/report/view.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-cali_bpf_test(totals unit SOURCES test_totals.c LIBRARIES tools-test-support cali-bpf-live)
+cali_bpf_test(totals unit SOURCES test_totals.c LIBRARIES tools-test-support cali-bpf-analysis)
 
 # live_test(NAME LABEL [SOURCE...]): runs the command against the puppet.
 function(live_test name label)

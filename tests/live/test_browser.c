@@ -1,6 +1,6 @@
 /* What top shows, without a terminal. */
+#include "loader/base/text.h"
 #include "tests/unit/tools/support.h"
-#include "tools/profile/text.h"
 #include "tools/top/page.h"
 
 /* Every two seconds: 50 calls of 1 ms in the first, and of 8 ms from then on. */

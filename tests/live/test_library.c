@@ -80,7 +80,7 @@ DEFINE_TEST(read_while_it_runs_and_after)
     SUCCEEDS(cali_bpf_recording_stop(recording));
     const cali_bpf_profile *profile = read_now(recording);
     EXPECT_EQUAL(number_of(profile, "complete"), 1);
-    EXPECT_EQUAL(number_of(profile, "marks"), 123 * MARKS_A_WORK);
+    EXPECT_EQUAL(number_of(profile, "marks"), 123 * MARKS_PER_WORK);
     EXPECT_EQUAL(number_of(profile, "losses.ring"), 0);
     expect_match(cali_bpf_profile_text(profile, "command"), "puppet pause");
     expect_match(cali_bpf_profile_remark(profile, 0), "overhead");

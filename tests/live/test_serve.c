@@ -88,7 +88,7 @@ DEFINE_TEST(counts_are_exact_and_never_go_back)
     EXPECT_EQUAL(of_work(last, "region_calls_total"), 20000);
     EXPECT_EQUAL(of_work(last, "region_duration_seconds_count"), 20000);
     EXPECT_EQUAL(of_work(last, "region_open"), 0);
-    EXPECT_EQUAL((int64_t)value_of(last, "cali_bpf_marks_total"), 20000 * MARKS_A_WORK);
+    EXPECT_EQUAL((int64_t)value_of(last, "cali_bpf_marks_total"), 20000 * MARKS_PER_WORK);
     EXPECT(value_of(last, "cali_bpf_overhead_seconds_total") > 0);
     EXPECT(value_of(last, "cali_bpf_losses_total{cause=\"ring\"}") == 0);
     EXPECT(value_of(last, "process_resident_memory_bytes") > 0);

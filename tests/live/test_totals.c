@@ -1,7 +1,7 @@
 /* The differences between looks at a recording. */
+#include "loader/model/samples.h"
 #include "tests/unit/tools/support.h"
-#include "tools/live/totals.h"
-#include "tools/profile/samples.h"
+#include "tools/analysis/totals.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* The ring buffer of events, while a program is held up in the middle of writing one. */
-#include "loader/events.h"
+#include "loader/attach/events.h"
 #include "tests/e2e/harness.h"
 
 #include <bpf/bpf.h>

@@ -1,6 +1,6 @@
 /* Perf events on a made-up machine, whose CPUs have gaps in their numbers and are of two kinds. */
 #include "bpf/shared.h"
-#include "loader/overflows.h"
+#include "loader/perf/overflows.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

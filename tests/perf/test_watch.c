@@ -1,5 +1,5 @@
 /* The kernel's news of mapped code, when there is more than its rings hold. */
-#include "loader/watch.h"
+#include "loader/perf/watch.h"
 #include "tests/e2e/harness.h"
 
 #include <fcntl.h>

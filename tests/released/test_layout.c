@@ -52,7 +52,7 @@ static void what_a_profiler_reads_in_version_1(void **state __attribute__((unuse
     FIELD(cali_abi_thread, ring, 16520);
     FIELD(cali_abi_thread, values, 82056);
     assert_int_equal(CALI_ABI_KINDS, 10);
-    assert_int_equal(CALI_ABI_UNHEARD, 0x1000000);
+    assert_int_equal(CALI_ABI_UNRECORDED, 0x1000000);
     assert_int_equal(CALI_ABI_WORD(CALI_ABI_OP_END, 3, 0x4000), 0x40000032);
     assert_int_equal(CALI_ABI_WORD(CALI_ABI_OP_SHOW, CALI_ABI_VALUE_STRING, 1), 0x1180e);
 }

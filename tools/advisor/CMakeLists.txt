@@ -5,7 +5,7 @@ add_library(cali-bpf-advisor STATIC
   sandbox.c bindings.c run_tables.c)     # one rule
 target_link_libraries(cali-bpf-advisor
   PUBLIC cali-bpf-report
-  PRIVATE cali-bpf-query cali-bpf-live PkgConfig::LUA)
+  PRIVATE cali-bpf-query cali-bpf-analysis PkgConfig::LUA)
 
 # The command finds the Lua files from where it is itself, in the build tree as when installed.
 set(advice_dir ${CMAKE_INSTALL_DATADIR}/cali-bpf/advice)

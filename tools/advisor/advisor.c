@@ -1,11 +1,11 @@
 #include "tools/advisor/advisor.h"
 
+#include "loader/base/error.h"
 #include "tools/advisor/rule_files.h"
 #include "tools/advisor/runs.h"
 #include "tools/advisor/sandbox.h"
-#include "tools/profile/error.h"
-#include "tools/report/cell.h"
-#include "tools/report/remarks.h"
+#include "tools/analysis/cell.h"
+#include "tools/analysis/warnings.h"
 
 /* What each record adds to a rule's limits, so that a large recording breaks no rule. */
 static const CbRuleLimits a_record = {.instructions = 5000, .memory_bytes = 2048, .cpu_ns = 500000};

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tools/profile/profile.h"
+#include "loader/model/profile.h"
 
 #include <jansson.h>
 

@@ -1,15 +1,15 @@
 #include "tools/advisor/bindings.h"
 
-#include "tools/profile/record.h"
-#include "tools/profile/text.h"
-#include "tools/report/cell.h"
+#include "loader/base/text.h"
+#include "tools/analysis/cell.h"
+#include "tools/cali/record.h"
 
 #include <lauxlib.h>
 #include <math.h>
 #include <string.h>
 
 #define MAX_TEXT_KIB 1024
-#define BYTES_A_TEXT 32 /* so that empty ones count too */
+#define BYTES_PER_TEXT 32 /* so that empty ones count too */
 
 /* ---- What a rule says ---- */
 
@@ -25,7 +25,7 @@ static json_t *take_text(lua_State *lua, const char *what)
     const char *text = lua_type(lua, -1) == LUA_TSTRING ? lua_tolstring(lua, -1, &length) : NULL;
     if (!text)
         luaL_error(lua, "'%s' must be text, not %s", what, luaL_typename(lua, -1));
-    if ((outcome_of(lua)->text_bytes += length + BYTES_A_TEXT) > (size_t)MAX_TEXT_KIB << 10)
+    if ((outcome_of(lua)->text_bytes += length + BYTES_PER_TEXT) > (size_t)MAX_TEXT_KIB << 10)
         luaL_error(lua, "its advice is longer than %d KiB", MAX_TEXT_KIB);
     json_t *copy = cb_json_text(text);
     lua_pop(lua, 1);

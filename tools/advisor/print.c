@@ -1,6 +1,6 @@
 #include "tools/advisor/print.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 #include "tools/report/grid.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "tools/advisor/rule_files.h"
 
-#include "tools/profile/error.h"
-#include "tools/profile/keys.h"
-#include "tools/profile/lines.h"
+#include "loader/base/error.h"
+#include "loader/base/keys.h"
+#include "loader/base/lines.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,12 +2,12 @@
 #include "tools/advisor/bindings.h"
 
 #include "tools/advisor/runs.h"
-#include "tools/profile/schema.h"
+#include "tools/analysis/warnings.h"
+#include "tools/cali/schema.h"
 #include "tools/query/check.h"
 #include "tools/query/engine.h"
 #include "tools/query/layout.h"
 #include "tools/query/parser.h"
-#include "tools/report/remarks.h"
 
 #include <lauxlib.h>
 
@@ -189,7 +189,7 @@ static void set_losses(lua_State *lua, const CbProfile *summary)
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++) {
         if (health->losses[loss] == 0)
             continue;
-        g_autofree char *remark = cb_loss_remark(summary, loss);
+        g_autofree char *remark = cb_loss_warning(summary, loss);
         lua_newtable(lua);
         set_text(lua, "cause", cb_loss_name(loss));
         set_number(lua, "count", health->losses[loss]);

@@ -1,12 +1,12 @@
 #include "tools/advisor/runs.h"
 
-#include "tools/live/totals.h"
-#include "tools/profile/encode.h"
-#include "tools/profile/error.h"
-#include "tools/profile/intervals.h"
-#include "tools/profile/main_program.h"
-#include "tools/profile/reader.h"
-#include "tools/profile/schema.h"
+#include "loader/base/error.h"
+#include "loader/model/main_program.h"
+#include "tools/analysis/totals.h"
+#include "tools/cali/encode.h"
+#include "tools/cali/intervals.h"
+#include "tools/cali/reader.h"
+#include "tools/cali/schema.h"
 #include "tools/query/rows.h"
 
 #include <errno.h>

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "tools/profile/jobs.h"
+#include "tools/cali/jobs.h"
+#include "tools/cali/record.h"
 
 /* Read the members of both freely. */
 typedef struct {

@@ -1,9 +1,9 @@
 #include "tools/advisor/sandbox.h"
 
+#include "loader/base/error.h"
+#include "loader/base/text.h"
 #include "tools/advisor/bindings.h"
-#include "tools/profile/error.h"
-#include "tools/profile/record.h"
-#include "tools/profile/text.h"
+#include "tools/cali/record.h"
 
 #include <errno.h>
 #include <lauxlib.h>
@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define INSTRUCTIONS_A_HOOK 1000
+#define INSTRUCTIONS_PER_HOOK 1000
 #define WATCH_US 10000
 #define MAX_MESSAGE 1024
 /* The names of the two chunks in Lua's messages. A path would be cut short there. */
@@ -78,7 +78,7 @@ static void on_step(lua_State *lua, lua_Debug *step)
     if (step->event == LUA_HOOKLINE) {
         if (lua_getinfo(lua, "S", step) && strcmp(step->source, "=" RULE) == 0)
             child.verdict->line = step->currentline;
-    } else if ((child.instructions += INSTRUCTIONS_A_HOOK) > child.limits.instructions) {
+    } else if ((child.instructions += INSTRUCTIONS_PER_HOOK) > child.limits.instructions) {
         end(OUT_OF_INSTRUCTIONS);
     }
 }
@@ -182,7 +182,7 @@ static int run_job(lua_State *lua)
     Job *job = lua_touserdata(lua, 1);
     open_safe_libraries(lua);
     cb_bindings_open(lua, job->runs, &job->outcome);
-    lua_sethook(lua, on_step, LUA_MASKCOUNT | LUA_MASKLINE, INSTRUCTIONS_A_HOOK);
+    lua_sethook(lua, on_step, LUA_MASKCOUNT | LUA_MASKLINE, INSTRUCTIONS_PER_HOOK);
     run_chunk(lua, job->library, "=" LIBRARY);
     do
         run_chunk(lua, job->rule, "=" RULE);

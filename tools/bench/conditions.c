@@ -1,6 +1,6 @@
 #include "tools/bench/conditions.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 
 #include <fcntl.h>
 #include <gelf.h>

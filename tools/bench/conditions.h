@@ -2,8 +2,8 @@
  * sets meta keys, and leaves out what the system does not tell. */
 #pragma once
 
+#include "loader/model/profile.h"
 #include "tools/bench/cpus.h"
-#include "tools/profile/profile.h"
 
 /* From sys/ and proc/ below `root`, for a command that runs on `cpus`. */
 void cb_note_machine(CbProfile *profile, const char *root, const CbCpus *cpus);

@@ -1,12 +1,12 @@
 #include "tools/bench/cpus.h"
 
-#include "tools/profile/error.h"
-#include "tools/profile/record.h"
+#include "loader/base/error.h"
+#include "tools/cali/record.h"
 
 #include <time.h>
 #include <unistd.h>
 
-#define NS_A_SECOND UINT64_C(1000000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
 #define PACE_STEPS 50000
 #define PACE_TRIES 20 /* the quickest was not interrupted */
 #define RESOLUTION_STEPS 100
@@ -103,14 +103,14 @@ uint64_t cb_cpus_busy_ns(const CbCpus *cpus, const char *stat)
         for (int field = 0; field <= STOLEN && *at && (at = cb_scan_uint(at + 1, &ticks)); field++)
             busy_ticks += field == IDLE || field == IO_WAIT ? 0 : ticks;
     }
-    return busy_ticks * (NS_A_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return busy_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 uint64_t cb_bench_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_A_SECOND + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 uint64_t cb_cpu_pace_ns(void)

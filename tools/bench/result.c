@@ -1,7 +1,7 @@
 #include "tools/bench/result.h"
 
+#include "tools/analysis/warnings.h"
 #include "tools/bench/warnings.h"
-#include "tools/report/remarks.h"
 
 #include <math.h>
 #include <string.h>
@@ -67,7 +67,7 @@ static void add_regions(CbBenchResult *result)
     }
 }
 
-CbBenchResult *cb_bench_result_new(CbProfile *benchmark, const CbSurroundings *surroundings,
+CbBenchResult *cb_bench_result_new(CbProfile *benchmark, const CbPlatform *surroundings,
                                    GError **error)
 {
     g_autoptr(CbBenchResult) result = g_new0(CbBenchResult, 1);

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t capacity_ns; /* the elapsed time, times the CPUs that the command could use */
     int64_t others_ns;    /* how much of that went to other work; by ticks, so it may be below 0 */
     uint64_t least_pace_ns, most_pace_ns; /* of cb_cpu_pace_ns */
-} CbSurroundings;
+} CbPlatform;
 
 typedef struct {
     const CbPath *path;   /* NULL for the command */
@@ -27,7 +27,7 @@ typedef struct {
 } CbBenchResult;
 
 /* Also adds its warnings to the benchmark's notes, so that they stay with the file. */
-CbBenchResult *cb_bench_result_new(CbProfile *benchmark, const CbSurroundings *surroundings,
+CbBenchResult *cb_bench_result_new(CbProfile *benchmark, const CbPlatform *surroundings,
                                    GError **error);
 void cb_bench_result_free(CbBenchResult *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbBenchResult, cb_bench_result_free)

@@ -1,4 +1,4 @@
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 #include "tools/bench/result.h"
 #include "tools/diff/listing.h"
 

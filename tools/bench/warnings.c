@@ -1,7 +1,7 @@
 #include "tools/bench/warnings.h"
 
+#include "loader/base/text.h"
 #include "tools/diff/listing.h"
-#include "tools/profile/text.h"
 #include "tools/report/labels.h"
 
 #include <math.h>
@@ -27,7 +27,7 @@ G_GNUC_PRINTF(2, 3) static void warn(GPtrArray *warnings, const char *format, ..
     va_end(args);
 }
 
-static void warn_of_noise(GPtrArray *warnings, const CbSummary *time, const CbSurroundings *seen)
+static void warn_of_noise(GPtrArray *warnings, const CbSummary *time, const CbPlatform *seen)
 {
     const double others_ns = (double)seen->others_ns, capacity_ns = (double)seen->capacity_ns;
     if (others_ns > NOISY_SHARE * capacity_ns &&
@@ -44,7 +44,7 @@ static void warn_of_noise(GPtrArray *warnings, const CbSummary *time, const CbSu
 }
 
 static void warn_of_clock_speed(GPtrArray *warnings, const CbProfile *summary,
-                                const CbSurroundings *seen)
+                                const CbPlatform *seen)
 {
     const double least_ns = (double)seen->least_pace_ns, most_ns = (double)seen->most_pace_ns;
     if (least_ns > 0 && most_ns > least_ns * (1 + CHANGED_PACE))
@@ -97,7 +97,7 @@ static void warn_of_profiler(GPtrArray *warnings, const CbBenchResult *result, d
              100 * PROFILER_SHARE);
 }
 
-GPtrArray *cb_bench_warnings(const CbBenchResult *result, const CbSurroundings *surroundings)
+GPtrArray *cb_bench_warnings(const CbBenchResult *result, const CbPlatform *surroundings)
 {
     GPtrArray *warnings = g_ptr_array_new_with_free_func(g_free);
     const CbSummary *time = &g_array_index(result->lines, CbBenchLine, 0).time;

@@ -4,4 +4,4 @@
 #include "tools/bench/result.h"
 
 /* Sentences. The result needs only its side and its lines. The caller frees the array. */
-GPtrArray *cb_bench_warnings(const CbBenchResult *result, const CbSurroundings *surroundings);
+GPtrArray *cb_bench_warnings(const CbBenchResult *result, const CbPlatform *surroundings);

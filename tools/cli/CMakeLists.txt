@@ -1,8 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(cmd_advise|cmd_serve|cmd_top|top_[a-z]+)\\.c$") # optional, below
 add_executable(cali-bpf ${sources})
-target_link_libraries(cali-bpf PRIVATE PkgConfig::JANSSON cali-bpf-loader cali-bpf-profile
-                      cali-bpf-config cali-bpf-report cali-bpf-query cali-bpf-export)
+target_link_libraries(cali-bpf PRIVATE PkgConfig::JANSSON cali-bpf-session cali-bpf-loader
+                      cali-bpf-report cali-bpf-query cali-bpf-export)
 target_link_libraries(cali-bpf PRIVATE cali-bpf-diff cali-bpf-bench)
 install(TARGETS cali-bpf)
 

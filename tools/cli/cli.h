@@ -1,8 +1,8 @@
 /* What the subcommands share. Nothing outside this folder prints or exits. */
 #pragma once
 
-#include "tools/profile/error.h"
-#include "tools/profile/output.h"
+#include "loader/base/error.h"
+#include "tools/cali/output.h"
 
 /*
  * A subcommand gets its own name as argv[0] and returns the exit status. If it sets *error, main

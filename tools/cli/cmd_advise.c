@@ -1,12 +1,12 @@
 /* cali-bpf advise */
 #include "tools/advisor/advisor.h"
 #include "tools/advisor/print.h"
+#include "tools/cali/decode.h"
+#include "tools/cali/newest.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/inputs.h"
-#include "tools/cli/terminal.h"
-#include "tools/cli/values.h"
-#include "tools/profile/decode.h"
-#include "tools/profile/newest.h"
+#include "tools/session/terminal.h"
+#include "tools/session/values.h"
 
 #include <unistd.h>
 

@@ -1,20 +1,20 @@
 /* cali-bpf bench */
-#include "loader/binary.h"
-#include "loader/circumstances.h"
-#include "loader/machine.h"
+#include "loader/attach/machine.h"
+#include "loader/base/text.h"
+#include "loader/symbols/binary.h"
+#include "loader/tables/run_metadata.h"
 #include "tools/bench/conditions.h"
 #include "tools/bench/result.h"
-#include "tools/cli/caller.h"
+#include "tools/cali/output.h"
+#include "tools/cali/ranks.h"
+#include "tools/cali/runs.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/run.h"
 #include "tools/cli/signals.h"
-#include "tools/cli/terminal.h"
 #include "tools/cli/trials.h"
-#include "tools/cli/values.h"
-#include "tools/profile/output.h"
-#include "tools/profile/ranks.h"
-#include "tools/profile/runs.h"
-#include "tools/profile/text.h"
+#include "tools/session/caller.h"
+#include "tools/session/terminal.h"
+#include "tools/session/values.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -120,7 +120,7 @@ static CbProfile *begin_benchmark(const Plan *plan)
     g_auto(GStrv) environment = g_get_environ();
     g_autofree char *command = cb_run_command_line(plan->setup.words);
     cb_profile_health(benchmark)->complete = cb_profile_health(benchmark)->uncounted = TRUE;
-    cb_note_circumstances(benchmark, 0);
+    cb_note_run_metadata(benchmark, 0);
     cb_profile_set_text(benchmark, "command", command);
     cb_profile_set_text(benchmark, "mode", "bench");
     cb_profile_set_number(benchmark, "pid", (uint64_t)getpid());
@@ -203,10 +203,10 @@ static GArray *make_runs(const Plan *plan, CbTrials *trials, GError **error)
 }
 
 static gboolean gather(CbProfile *benchmark, const Plan *plan, const CbTrials *trials,
-                       const GArray *runs, CbSurroundings *seen, GError **error)
+                       const GArray *runs, CbPlatform *seen, GError **error)
 {
     uint64_t elapsed_ns = 0;
-    *seen = (CbSurroundings){.least_pace_ns = UINT64_MAX};
+    *seen = (CbPlatform){.least_pace_ns = UINT64_MAX};
     for (guint i = 0; i < runs->len; i++) {
         const CbTrial *trial = &g_array_index(runs, CbTrial, i);
         g_autoptr(CbProfile) recording = cb_trials_recording(trials, i + 1, error);
@@ -256,7 +256,7 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
         cb_say("interrupted before any run was done; nothing was written");
         return CB_STATUS_SIGNALLED + interruption;
     }
-    CbSurroundings seen;
+    CbPlatform seen;
     if (!runs || !gather(benchmark, &plan, trials, runs, &seen, error))
         return 1;
     g_autoptr(CbBenchResult) result = cb_bench_result_new(benchmark, &seen, error);

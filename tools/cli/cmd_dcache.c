@@ -1,5 +1,5 @@
 /* cali-bpf dcache */
-#include "loader/machine.h"
+#include "loader/attach/machine.h"
 #include "tools/cli/short_form.h"
 
 #define USUAL_HZ 999

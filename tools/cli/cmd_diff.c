@@ -1,11 +1,11 @@
 /* cali-bpf diff */
+#include "tools/cali/decode.h"
+#include "tools/cali/newest.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/inputs.h"
-#include "tools/cli/terminal.h"
-#include "tools/cli/values.h"
 #include "tools/diff/format.h"
-#include "tools/profile/decode.h"
-#include "tools/profile/newest.h"
+#include "tools/session/terminal.h"
+#include "tools/session/values.h"
 
 #include <string.h>
 #include <unistd.h>

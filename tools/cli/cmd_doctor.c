@@ -1,5 +1,5 @@
 /* cali-bpf doctor */
-#include "loader/machine.h"
+#include "loader/attach/machine.h"
 #include "loader/recorder.h"
 #include "tools/cli/cli.h"
 

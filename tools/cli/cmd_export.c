@@ -2,8 +2,8 @@
 #include "tools/cli/destination.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/report_options.h"
-#include "tools/cli/values.h"
 #include "tools/export/export.h"
+#include "tools/session/values.h"
 
 #include <unistd.h>
 

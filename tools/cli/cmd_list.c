@@ -1,8 +1,8 @@
 /* cali-bpf list */
-#include "loader/inspect.h"
+#include "loader/attach/inspect.h"
+#include "loader/base/text.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/pids.h"
-#include "tools/profile/text.h"
+#include "tools/session/pids.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
+#include "loader/model/samples.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/report_options.h"
-#include "tools/cli/terminal.h"
-#include "tools/cli/values.h"
-#include "tools/profile/samples.h"
 #include "tools/report/format.h"
+#include "tools/session/terminal.h"
+#include "tools/session/values.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@ typedef struct {
     const char *name;
     void (*print)(const CbView *view, const CbFormatOptions *options, FILE *out);
     gboolean for_people;
-    gboolean has_remarks;
+    gboolean has_warnings;
 } Format;
 
 static const Format formats[] = {
@@ -221,8 +221,8 @@ int cb_cmd_report(int argc, char **argv, GError **error)
     options.columns = columns;
     format->print(view, &options, stdout);
 
-    if (!format->has_remarks) {
-        g_auto(GStrv) remarks = cb_report_remarks(report);
+    if (!format->has_warnings) {
+        g_auto(GStrv) remarks = cb_report_warnings(report);
         fflush(stdout);
         for (char **remark = remarks; *remark; remark++)
             cb_say("%s", *remark);

@@ -1,12 +1,12 @@
 /* cali-bpf snapshot */
-#include "loader/inspect.h"
+#include "loader/attach/inspect.h"
+#include "loader/base/text.h"
+#include "loader/model/profile.h"
+#include "tools/analysis/attributes.h"
+#include "tools/analysis/cell.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/pids.h"
-#include "tools/cli/values.h"
-#include "tools/profile/profile.h"
-#include "tools/profile/text.h"
-#include "tools/report/attributes.h"
-#include "tools/report/cell.h"
+#include "tools/session/pids.h"
+#include "tools/session/values.h"
 
 #include <inttypes.h>
 #include <jansson.h>

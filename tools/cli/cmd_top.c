@@ -1,13 +1,13 @@
 /* cali-bpf top */
-#include "tools/cli/caller.h"
+#include "tools/analysis/relay.h"
+#include "tools/cali/decode.h"
+#include "tools/cali/output.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/recording.h"
-#include "tools/cli/targets.h"
 #include "tools/cli/top_screen.h"
-#include "tools/cli/values.h"
-#include "tools/live/relay.h"
-#include "tools/profile/decode.h"
-#include "tools/profile/output.h"
+#include "tools/session/caller.h"
+#include "tools/session/targets.h"
+#include "tools/session/values.h"
 
 static const CbUsage usage = {
     .operands = "[FILE]",

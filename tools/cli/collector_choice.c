@@ -1,7 +1,7 @@
 #include "tools/cli/collector_choice.h"
 
+#include "loader/attach/machine.h"
 #include "loader/in_process.h"
-#include "loader/machine.h"
 #include "loader/probes/request.h"
 #include "tools/cli/launch.h"
 #include "usdt/collector_names.h"

@@ -1,11 +1,11 @@
 #include "tools/cli/destination.h"
 
-#include "tools/cli/caller.h"
+#include "loader/base/error.h"
+#include "tools/cali/newest.h"
+#include "tools/cali/output.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/inputs.h"
-#include "tools/profile/error.h"
-#include "tools/profile/newest.h"
-#include "tools/profile/output.h"
+#include "tools/session/caller.h"
 
 #include <errno.h>
 #include <sys/stat.h>

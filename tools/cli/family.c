@@ -1,7 +1,7 @@
 #include "tools/cli/family.h"
 
-#include "loader/descendants.h"
-#include "loader/endings.h"
+#include "loader/base/descendants.h"
+#include "loader/model/endings.h"
 #include "tools/cli/signals.h"
 
 #include <string.h>

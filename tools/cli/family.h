@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "loader/model/profile.h"
 #include "tools/cli/launch.h"
-#include "tools/profile/profile.h"
 
 typedef struct CbFamily CbFamily;
 

@@ -1,9 +1,9 @@
 #include "tools/cli/inputs.h"
 
+#include "tools/analysis/warnings.h"
+#include "tools/cali/jobs.h"
+#include "tools/cali/newest.h"
 #include "tools/cli/cli.h"
-#include "tools/profile/jobs.h"
-#include "tools/profile/newest.h"
-#include "tools/report/remarks.h"
 
 #include <errno.h>
 #include <inttypes.h>

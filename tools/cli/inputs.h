@@ -1,8 +1,8 @@
 /* The files that a reading command is given: which they are, and how far their reading has come. */
 #pragma once
 
-#include "tools/profile/lines.h"
-#include "tools/profile/profile.h"
+#include "loader/base/lines.h"
+#include "loader/model/profile.h"
 
 /* The operands, or else the newest recording here, which it names. The caller frees the list. */
 GStrv cb_inputs_choose(int n_operands, char **operands, GError **error);

@@ -1,10 +1,10 @@
 #include "tools/cli/launch.h"
 
-#include "loader/descendants.h"
-#include "loader/invitation.h"
-#include "tools/cli/caller.h"
+#include "loader/attach/invitation.h"
+#include "loader/base/descendants.h"
+#include "loader/base/error.h"
 #include "tools/cli/signals.h"
-#include "tools/profile/error.h"
+#include "tools/session/caller.h"
 
 #include <errno.h>
 #include <fcntl.h>

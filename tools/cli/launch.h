@@ -25,7 +25,7 @@ void cb_launch_observe(const CbLaunchObserver *new_observer);
 /* What the command's process does first. Nothing changes unless we are root by way of sudo. */
 gboolean cb_launch_become_caller(void);
 
-/* Call before any thread is started. `invitation` may be NULL; see loader/invitation.h. */
+/* Call before any thread is started. `invitation` may be NULL; see loader/attach/invitation.h. */
 gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation,
                            gboolean in_process, GError **error);
 void cb_launch_clear(CbLaunch *launch);

@@ -1,6 +1,6 @@
 /* A subcommand's options and operands, and its --help. */
 #include "tools/cli/cli.h"
-#include "tools/cli/option_words.h"
+#include "tools/session/option_words.h"
 
 #include <string.h>
 

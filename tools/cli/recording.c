@@ -1,13 +1,13 @@
 #include "tools/cli/recording.h"
 
-#include "loader/machine.h"
-#include "tools/cli/caller.h"
-#include "tools/cli/end_report.h"
+#include "loader/attach/machine.h"
+#include "loader/base/text.h"
+#include "tools/analysis/warnings.h"
+#include "tools/cali/output.h"
 #include "tools/cli/signals.h"
-#include "tools/cli/targets.h"
-#include "tools/profile/output.h"
-#include "tools/profile/text.h"
-#include "tools/report/remarks.h"
+#include "tools/session/caller.h"
+#include "tools/session/end_report.h"
+#include "tools/session/targets.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -355,7 +355,7 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, CbFamily 
     const char *path = cb_output_path(recording->output);
     const gboolean reported =
         cb_end_reports_print(recording->reports, profile, path, written ? error : NULL);
-    g_auto(GStrv) remarks = cb_profile_remarks(profile);
+    g_auto(GStrv) remarks = cb_profile_warnings(profile);
     for (char **remark = remarks; *remark && !cb_end_reports_are_seen(recording->reports); remark++)
         cb_say("%s", *remark);
     if (!written)

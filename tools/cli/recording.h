@@ -3,7 +3,7 @@
 
 #include "loader/recorder.h"
 #include "tools/cli/family.h"
-#include "tools/cli/record_options.h"
+#include "tools/session/record_options.h"
 
 #include <sys/types.h>
 

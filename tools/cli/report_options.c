@@ -1,6 +1,6 @@
 #include "tools/cli/report_options.h"
 
-#include "tools/cli/values.h"
+#include "tools/session/values.h"
 
 gboolean cb_parse_grouping(const char *text, CbGrouping *by, GError **error)
 {

@@ -1,8 +1,8 @@
 #include "tools/cli/run.h"
 
-#include "loader/invitation.h"
+#include "loader/attach/invitation.h"
+#include "loader/base/target.h"
 #include "loader/probes/probes.h"
-#include "loader/target.h"
 #include "tools/cli/collector_choice.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/recording.h"

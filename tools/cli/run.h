@@ -1,7 +1,7 @@
 /* Runs a command under the profiler, for every subcommand that does. */
 #pragma once
 
-#include "tools/cli/record_options.h"
+#include "tools/session/record_options.h"
 
 /* Gives the command's status as a shell would. Call it once in a process, before any thread is
  * started. */

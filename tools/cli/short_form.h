@@ -1,7 +1,7 @@
 /* The commands that record a process or a command with fitting options, and print a report. */
 #pragma once
 
-#include "tools/cli/record_options.h"
+#include "tools/session/record_options.h"
 
 typedef struct {
     const char *name;

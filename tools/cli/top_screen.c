@@ -1,7 +1,7 @@
 #include "tools/cli/top_screen.h"
 
+#include "loader/base/error.h"
 #include "tools/cli/top_guard.h"
-#include "tools/profile/error.h"
 #include "tools/top/page.h"
 
 #include <poll.h>

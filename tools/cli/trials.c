@@ -1,10 +1,10 @@
 #include "tools/cli/trials.h"
 
+#include "tools/cali/decode.h"
+#include "tools/cali/ranks.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/run.h"
 #include "tools/cli/stopwatch.h"
-#include "tools/profile/decode.h"
-#include "tools/profile/ranks.h"
 
 #include <errno.h>
 #include <fcntl.h>

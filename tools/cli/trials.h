@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "loader/model/profile.h"
 #include "tools/bench/cpus.h"
-#include "tools/cli/record_options.h"
-#include "tools/profile/profile.h"
+#include "tools/session/record_options.h"
 
 typedef struct {
     char **words;

@@ -1,8 +1,8 @@
 #include "tools/diff/diff.h"
 
+#include "tools/analysis/warnings.h"
 #include "tools/diff/differences.h"
 #include "tools/diff/statistics.h"
-#include "tools/report/remarks.h"
 
 #include <math.h>
 #include <string.h>
@@ -270,8 +270,8 @@ CbDiff *cb_diff_new(const CbSide *old_side, const CbSide *new_side, const CbDiff
         work.n_unproven);
     if (work.n_unproven > 0)
         g_strv_builder_add(remarks, unproven);
-    cb_side_remarks(diff->old_side, "Old", remarks);
-    cb_side_remarks(diff->new_side, "New", remarks);
+    cb_side_warnings(diff->old_side, "Old", remarks);
+    cb_side_warnings(diff->new_side, "New", remarks);
     diff->remarks = g_strv_builder_end(remarks);
     return diff;
 }

@@ -1,10 +1,10 @@
 #include "tools/diff/differences.h"
 
-#include "tools/profile/intervals.h"
-#include "tools/profile/jobs.h"
-#include "tools/profile/keys.h"
-#include "tools/profile/text.h"
-#include "tools/report/remarks.h"
+#include "loader/base/keys.h"
+#include "loader/base/text.h"
+#include "tools/analysis/warnings.h"
+#include "tools/cali/intervals.h"
+#include "tools/cali/jobs.h"
 
 #include <string.h>
 
@@ -102,14 +102,14 @@ GPtrArray *cb_differences_find(const CbSideContents *old_side, const CbSideConte
     return differences;
 }
 
-static void add_remark(GStrvBuilder *remarks, const char *name, const char *sentence)
+static void add_warning(GStrvBuilder *remarks, const char *name, const char *sentence)
 {
     g_autofree char *text = g_strconcat(name, ": ", sentence, NULL);
     g_autofree char *safe = cb_text_for_terminal(text);
     g_strv_builder_add(remarks, safe);
 }
 
-void cb_side_remarks(const CbSideContents *side, const char *name, GStrvBuilder *remarks)
+void cb_side_warnings(const CbSideContents *side, const char *name, GStrvBuilder *remarks)
 {
     g_autoptr(GList) keys = sorted_keys(side->meta, NULL);
     g_autoptr(GString) mixed = g_string_new(NULL);
@@ -120,16 +120,16 @@ void cb_side_remarks(const CbSideContents *side, const char *name, GStrvBuilder 
     }
     if (mixed->len > 0) {
         g_string_prepend(mixed, "The recordings are taken for repeated runs, but differ in ");
-        add_remark(remarks, name, g_string_append_c(mixed, '.')->str);
+        add_warning(remarks, name, g_string_append_c(mixed, '.')->str);
     }
     if (side->n_samples > 0) {
         g_autofree char *count = cb_format_count_of(side->n_samples, "sample", "samples");
         g_autofree char *sentence = g_strdup_printf(
             "It has %s. Functions are not compared; `cali-bpf report --functions` shows them.",
             count);
-        add_remark(remarks, name, sentence);
+        add_warning(remarks, name, sentence);
     }
     g_auto(GStrv) doubts = cb_profile_doubts(side->summary);
     for (char **doubt = doubts; *doubt; doubt++)
-        add_remark(remarks, name, *doubt);
+        add_warning(remarks, name, *doubt);
 }

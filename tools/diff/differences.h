@@ -8,4 +8,4 @@ GPtrArray *cb_differences_find(const CbSideContents *old_side, const CbSideConte
 
 /* cb_profile_doubts, and how the side's files disagree, each after the side's name, as in "Old: ".
  */
-void cb_side_remarks(const CbSideContents *side, const char *name, GStrvBuilder *remarks);
+void cb_side_warnings(const CbSideContents *side, const char *name, GStrvBuilder *remarks);

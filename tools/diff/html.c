@@ -1,8 +1,8 @@
 /* A comparison as one page, coloured by change. */
+#include "loader/base/text.h"
 #include "tools/diff/format.h"
 #include "tools/diff/json_parts.h"
-#include "tools/page/page.h"
-#include "tools/profile/text.h"
+#include "tools/html/page.h"
 #include "tools/report/labels.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
+#include "loader/base/text.h"
+#include "tools/analysis/cell.h"
+#include "tools/analysis/warnings.h"
 #include "tools/diff/format.h"
 #include "tools/diff/json_parts.h"
-#include "tools/profile/text.h"
-#include "tools/report/cell.h"
-#include "tools/report/remarks.h"
 
 static json_t *make_side(const CbSideContents *side)
 {

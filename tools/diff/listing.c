@@ -1,7 +1,7 @@
 #include "tools/diff/listing.h"
 
+#include "loader/base/text.h"
 #include "tools/diff/side.h"
-#include "tools/profile/text.h"
 #include "tools/report/labels.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 #include "tools/diff/side.h"
 
-#include "tools/profile/error.h"
-#include "tools/profile/runs.h"
-#include "tools/profile/samples.h"
-#include "tools/report/attributes.h"
+#include "loader/base/error.h"
+#include "loader/model/samples.h"
+#include "tools/analysis/attributes.h"
+#include "tools/cali/runs.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -223,7 +223,7 @@ static void add_distinct(GHashTable *table, const char *key, char *text)
         g_ptr_array_add(texts, text);
 }
 
-static void add_circumstances(CbSideContents *contents, const CbProfile *profile)
+static void add_run_metadata(CbSideContents *contents, const CbProfile *profile)
 {
     const CbContents *from = cb_profile_contents(profile);
     for (guint i = 0; i < from->meta->len; i++) {
@@ -297,7 +297,7 @@ gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, G
     g_hash_table_insert(side->runs_by_rank, rank, GUINT_TO_POINTER(end));
     contents->n_runs = MAX(contents->n_runs, end);
     contents->from_bench &= runs->len > 0;
-    add_circumstances(contents, profile);
+    add_run_metadata(contents, profile);
     add_rows(side, profile, first_run, runs);
     return TRUE;
 }

@@ -1,7 +1,7 @@
 /* One side of a comparison: what each of its runs measured, by call path. */
 #pragma once
 
-#include "tools/profile/profile.h"
+#include "loader/model/profile.h"
 
 /* Measures go by their names in the JSON report, and named counters by those of tallies.h. */
 #define CB_MEASURE_INCLUSIVE "inclusive_ns"

@@ -1,4 +1,4 @@
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 #include "tools/diff/format.h"
 #include "tools/diff/listing.h"
 #include "tools/report/labels.h"

@@ -1,5 +1,4 @@
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
-pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 add_custom_command(OUTPUT pprof.pb-c.c pprof.pb-c.h DEPENDS pprof.proto
@@ -13,7 +12,7 @@ add_library(cali-bpf-export STATIC
 target_include_directories(cali-bpf-export PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cali-bpf-export
   PUBLIC cali-bpf-report
-  PRIVATE cali-bpf-page PkgConfig::PROTOBUF_C PkgConfig::ZLIB)
+  PRIVATE cali-bpf-html PkgConfig::PROTOBUF_C PkgConfig::ZLIB)
 if(CALI_BPF_LUA)
   target_link_libraries(cali-bpf-export PRIVATE cali-bpf-advisor)
 endif()

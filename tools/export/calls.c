@@ -1,9 +1,9 @@
 #include "tools/export/calls.h"
 
-#include "tools/profile/keys.h"
-#include "tools/profile/samples.h"
-#include "tools/profile/text.h"
-#include "tools/report/counters.h"
+#include "loader/base/keys.h"
+#include "loader/base/text.h"
+#include "loader/model/samples.h"
+#include "tools/analysis/counters.h"
 #include "tools/report/identity.h"
 #include "tools/report/labels.h"
 
@@ -164,7 +164,7 @@ static void add_sample(Builder *builder, const CbSample *sample)
     }
 }
 
-static void remark_on_estimates(const CbExport *job, const CbView *view, const GArray *measures)
+static void warn_of_estimates(const CbExport *job, const CbView *view, const GArray *measures)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint m = 0; m < measures->len; m++) {
@@ -188,7 +188,7 @@ CbCalls *cb_calls_read(const CbExport *job, gboolean with_lines, GError **error)
     GArray *measures = cb_measures_list(view, job->event, error);
     if (!measures)
         return NULL;
-    remark_on_estimates(job, view, measures);
+    warn_of_estimates(job, view, measures);
 
     CbCalls *tree = g_new(CbCalls, 1);
     *tree = (CbCalls){g_steal_pointer(&report), measures, g_ptr_array_new_with_free_func(g_free),

@@ -1,6 +1,6 @@
 /* A call graph in Graphviz's language. */
+#include "loader/base/text.h"
 #include "tools/export/graph.h"
-#include "tools/profile/text.h"
 #include "tools/report/labels.h"
 
 #define MAX_NAME_COLUMNS 80

@@ -18,7 +18,7 @@ CbReport *cb_export_report(const CbExport *job, GError **error)
     report->merge_values = TRUE;
     if (!job->read_each(job->paths, job->show_progress, cb_report_read, report, error))
         return NULL;
-    g_auto(GStrv) remarks = cb_report_remarks(report);
+    g_auto(GStrv) remarks = cb_report_warnings(report);
     g_strv_builder_addv(job->remarks, (const char **)remarks);
     return g_steal_pointer(&report);
 }

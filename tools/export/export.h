@@ -1,8 +1,8 @@
 /* Recordings in other tools' formats. A format is one file here, and one line in export.c. */
 #pragma once
 
-#include "tools/profile/lines.h"
-#include "tools/report/report.h"
+#include "loader/base/lines.h"
+#include "tools/analysis/report.h"
 
 #include <stdio.h>
 

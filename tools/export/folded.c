@@ -1,6 +1,6 @@
 /* Folded stacks, as flamegraph.pl reads them: names with semicolons between, a space, a number. */
+#include "loader/model/samples.h"
 #include "tools/export/calls.h"
-#include "tools/profile/samples.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "tools/export/graph.h"
 
-#include "tools/profile/keys.h"
+#include "loader/base/keys.h"
 
 #include <string.h>
 

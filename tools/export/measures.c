@@ -1,9 +1,9 @@
 #include "tools/export/measures.h"
 
-#include "tools/profile/error.h"
-#include "tools/profile/text.h"
-#include "tools/report/costs.h"
-#include "tools/report/counters.h"
+#include "loader/base/error.h"
+#include "loader/base/text.h"
+#include "tools/analysis/costs.h"
+#include "tools/analysis/counters.h"
 
 /* The formats cannot say "unknown", so a column that some region lacks is left out. */
 static gboolean is_whole(const CbView *view, const CbColumn *column)

@@ -1,7 +1,7 @@
 /* The kinds of cost that an export has: what the regions measured, and what was sampled. */
 #pragma once
 
-#include "tools/report/view.h"
+#include "tools/analysis/view.h"
 
 typedef struct {
     const char *name; /* as --event takes it */

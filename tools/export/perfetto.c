@@ -2,12 +2,12 @@
  * A timeline in the JSON Trace Event Format, which Perfetto and chrome://tracing open. It has no
  * "X" events: with any of those, Perfetto sorts an end before the begin that has the same time.
  */
+#include "loader/base/text.h"
+#include "tools/analysis/attributes.h"
+#include "tools/analysis/cell.h"
+#include "tools/analysis/warnings.h"
 #include "tools/export/export.h"
 #include "tools/export/timeline.h"
-#include "tools/profile/text.h"
-#include "tools/report/attributes.h"
-#include "tools/report/cell.h"
-#include "tools/report/remarks.h"
 
 #include <inttypes.h>
 

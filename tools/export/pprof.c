@@ -2,9 +2,9 @@
  * pprof's gzipped protocol buffer. Messages that follow one another are read as one, so each
  * string, location and sample is written as a profile of its own, when it is first needed.
  */
+#include "loader/base/error.h"
+#include "loader/base/text.h"
 #include "tools/export/calls.h"
-#include "tools/profile/error.h"
-#include "tools/profile/text.h"
 
 #include "pprof.pb-c.h"
 

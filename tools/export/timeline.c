@@ -1,10 +1,10 @@
 #include "tools/export/timeline.h"
 
-#include "tools/profile/context.h"
-#include "tools/profile/error.h"
-#include "tools/profile/foreign_metric.h"
-#include "tools/profile/reader.h"
-#include "tools/profile/summary.h"
+#include "loader/base/error.h"
+#include "tools/cali/context.h"
+#include "tools/cali/foreign_metric.h"
+#include "tools/cali/reader.h"
+#include "tools/cali/summary.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -7,8 +7,9 @@
  */
 #pragma once
 
-#include "tools/profile/lines.h"
-#include "tools/profile/profile.h"
+#include "loader/base/lines.h"
+#include "loader/model/profile.h"
+#include "tools/cali/record.h"
 
 typedef struct {
     int64_t pid, tid; /* the real ones, or made up if those are unknown or were used before */

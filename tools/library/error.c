@@ -1,5 +1,5 @@
+#include "loader/base/text.h"
 #include "tools/library/internal.h"
-#include "tools/profile/text.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* What the files of libcali-bpf share. */
 #pragma once
 
-#include "tools/profile/profile.h"
+#include "loader/model/profile.h"
 
 #include <cali-bpf/libcali-bpf.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
+#include "tools/analysis/warnings.h"
+#include "tools/cali/decode.h"
+#include "tools/cali/output.h"
 #include "tools/library/internal.h"
-#include "tools/profile/decode.h"
-#include "tools/profile/output.h"
-#include "tools/report/remarks.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 cali_bpf_profile *cb_library_profile(CbProfile *profile)
 {
     cali_bpf_profile *made = g_new(cali_bpf_profile, 1);
-    *made = (cali_bpf_profile){profile, cb_profile_remarks(profile)};
+    *made = (cali_bpf_profile){profile, cb_profile_warnings(profile)};
     return made;
 }
 

@@ -1,8 +1,8 @@
-#include "loader/machine.h"
+#include "loader/attach/machine.h"
 #include "loader/recorder.h"
+#include "tools/analysis/relay.h"
 #include "tools/library/internal.h"
 #include "tools/library/words.h"
-#include "tools/live/relay.h"
 
 #include <signal.h>
 

@@ -1,7 +1,7 @@
+#include "tools/analysis/attributes.h"
+#include "tools/analysis/view.h"
 #include "tools/library/internal.h"
-#include "tools/report/attributes.h"
 #include "tools/report/labels.h"
-#include "tools/report/view.h"
 
 #include <string.h>
 

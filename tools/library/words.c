@@ -1,6 +1,6 @@
 #include "tools/library/words.h"
 
-#include "tools/cli/option_words.h"
+#include "tools/session/option_words.h"
 
 #include <errno.h>
 

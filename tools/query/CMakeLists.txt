@@ -1,5 +1,3 @@
-pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET smartcols)
-
 add_library(cali-bpf-query STATIC
   query.c scanner.c parser.c flags.c suggest.c check.c        # what is asked
   datum.c lookup.c rows.c globals.c                           # values in records
@@ -10,5 +8,5 @@ add_library(cali-bpf-query STATIC
   formats/json.c formats/json_split.c formats/json_parts.c
   formats/table.c formats/tree.c formats/sheet.c)
 target_link_libraries(cali-bpf-query
-  PUBLIC cali-bpf-profile
+  PUBLIC cali-bpf-cali
   PRIVATE cali-bpf-report PkgConfig::SMARTCOLS)

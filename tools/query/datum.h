@@ -1,7 +1,7 @@
 /* A value with its type, or the lack of one, and the arithmetic that queries do on it. */
 #pragma once
 
-#include "tools/profile/record.h"
+#include "tools/cali/record.h"
 
 /* All zero is no value. It does not own a string. */
 typedef struct {

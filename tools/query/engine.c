@@ -1,7 +1,7 @@
 #include "tools/query/engine.h"
 
-#include "tools/profile/reader.h"
-#include "tools/profile/summary.h"
+#include "tools/cali/reader.h"
+#include "tools/cali/summary.h"
 #include "tools/query/aggregate.h"
 #include "tools/query/filter.h"
 #include "tools/query/globals.h"

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "tools/profile/lines.h"
-#include "tools/profile/profile.h"
+#include "loader/base/lines.h"
+#include "loader/model/profile.h"
 #include "tools/query/query.h"
 #include "tools/query/rows.h"
 

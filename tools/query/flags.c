@@ -1,6 +1,6 @@
 #include "tools/query/flags.h"
 
-#include "tools/profile/error.h"
+#include "loader/base/error.h"
 #include "tools/query/parser.h"
 #include "tools/query/printer.h"
 

@@ -1,6 +1,6 @@
 #include "tools/query/globals.h"
 
-#include "tools/profile/schema.h"
+#include "tools/cali/schema.h"
 #include "tools/query/rows.h"
 
 struct CbGlobals {

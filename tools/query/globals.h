@@ -1,7 +1,7 @@
 /* The globals of all the files that a query reads, as one record. */
 #pragma once
 
-#include "tools/profile/record.h"
+#include "tools/cali/record.h"
 
 typedef struct CbGlobals CbGlobals;
 

@@ -1,7 +1,7 @@
 #include "tools/query/open_visits.h"
 
-#include "tools/profile/intervals.h"
-#include "tools/profile/schema.h"
+#include "tools/cali/intervals.h"
+#include "tools/cali/schema.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "tools/query/parser.h"
 
-#include "tools/profile/error.h"
-#include "tools/profile/lines.h"
+#include "loader/base/error.h"
+#include "loader/base/lines.h"
 #include "tools/query/let.h"
 #include "tools/query/operators.h"
 #include "tools/query/printer.h"

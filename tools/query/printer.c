@@ -1,7 +1,7 @@
 #include "tools/query/printer.h"
 
-#include "tools/profile/error.h"
-#include "tools/profile/text.h"
+#include "loader/base/error.h"
+#include "loader/base/text.h"
 #include "tools/query/rows.h"
 
 #include <string.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tools/profile/record.h"
+#include "tools/cali/record.h"
 
 /* Stands for all the nested attributes together. */
 #define CB_PATH "path"

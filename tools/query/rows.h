@@ -1,7 +1,7 @@
 /* Records as a query hands them on: taken apart, held for later, or passed to a caller. */
 #pragma once
 
-#include "tools/profile/record.h"
+#include "tools/cali/record.h"
 
 /* The record lasts only for the call. */
 typedef void CbSink(const CbRecord *record, void *data);

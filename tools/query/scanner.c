@@ -1,6 +1,6 @@
 #include "tools/query/scanner.h"
 
-#include "tools/profile/error.h"
+#include "loader/base/error.h"
 #include "tools/query/suggest.h"
 
 #include <string.h>

@@ -1,12 +1,12 @@
 #include "tools/report/async.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 #include "tools/report/grid.h"
 
 #include <math.h>
 #include <string.h>
 
-/* As usdt/events.c names them. */
+/* As usdt/compat/events.c names them. */
 #define END_ATTRIBUTE "async.end"
 #define DURATION_ATTRIBUTE "event.duration.ns"
 

@@ -1,7 +1,7 @@
-#include "tools/profile/text.h"
-#include "tools/report/cell.h"
+#include "loader/base/text.h"
+#include "tools/analysis/cell.h"
+#include "tools/analysis/counters.h"
 #include "tools/report/counter_formats.h"
-#include "tools/report/counters.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The formats of a report. Each writes to a stream, which the caller checks for errors. */
 #pragma once
 
-#include "tools/report/view.h"
+#include "tools/analysis/view.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "tools/report/header.h"
 
-#include "tools/profile/text.h"
-#include "tools/report/attributes.h"
+#include "loader/base/text.h"
+#include "tools/analysis/attributes.h"
 #include "tools/report/grid.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The tree and the table. */
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
+#include "tools/analysis/attributes.h"
 #include "tools/report/async.h"
-#include "tools/report/attributes.h"
 #include "tools/report/counter_formats.h"
 #include "tools/report/grid.h"
 #include "tools/report/header.h"
@@ -277,7 +277,7 @@ static void print_page(Page *page)
         print_samples(page, page->options->subject, "");
     }
 
-    g_auto(GStrv) remarks = cb_report_remarks(page->view->report);
+    g_auto(GStrv) remarks = cb_report_warnings(page->view->report);
     if (*remarks)
         fputc('\n', page->out);
     for (char **remark = remarks; *remark; remark++)

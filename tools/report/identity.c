@@ -1,7 +1,7 @@
 #include "tools/report/identity.h"
 
-#include "tools/profile/text.h"
-#include "tools/report/cell.h"
+#include "loader/base/text.h"
+#include "tools/analysis/cell.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Whose lines a section of a report holds: as fields for programs, and as a title for people. */
 #pragma once
 
-#include "tools/report/report.h"
+#include "tools/analysis/report.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -1,11 +1,11 @@
-#include "tools/profile/text.h"
-#include "tools/report/attributes.h"
-#include "tools/report/cell.h"
+#include "loader/base/text.h"
+#include "tools/analysis/attributes.h"
+#include "tools/analysis/cell.h"
+#include "tools/analysis/warnings.h"
 #include "tools/report/counter_formats.h"
 #include "tools/report/format.h"
 #include "tools/report/identity.h"
 #include "tools/report/loops.h"
-#include "tools/report/remarks.h"
 #include "tools/report/sampled.h"
 
 #include <jansson.h>
@@ -100,7 +100,7 @@ static json_t *make_health(const CbReport *report)
     g_autoptr(GPtrArray) missing = cb_coverage_missing(report->coverage);
     if (missing->len > 0)
         json_object_set_new(object, "counters_missing", texts(missing->pdata, missing->len));
-    g_auto(GStrv) remarks = cb_report_remarks(report);
+    g_auto(GStrv) remarks = cb_report_warnings(report);
     json_object_set_new(object, "remarks", texts((void **)remarks, g_strv_length(remarks)));
     return object;
 }

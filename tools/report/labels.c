@@ -1,7 +1,7 @@
 #include "tools/report/labels.h"
 
-#include "tools/profile/text.h"
-#include "tools/report/counters.h"
+#include "loader/base/text.h"
+#include "tools/analysis/counters.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Numbers and names as people read them in a table. The caller frees every result. */
 #pragma once
 
-#include "tools/report/view.h"
+#include "tools/analysis/view.h"
 
 #define CB_OUTSIDE_LABEL "(outside regions)"
 

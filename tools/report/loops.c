@@ -1,6 +1,6 @@
 #include "tools/report/loops.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 #include "tools/report/grid.h"
 #include "tools/report/identity.h"
 #include "tools/report/labels.h"

@@ -1,6 +1,6 @@
 #include "tools/report/sampled.h"
 
-#include "tools/profile/error.h"
+#include "loader/base/error.h"
 
 static const struct {
     CbLevel levels[5];

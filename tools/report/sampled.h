@@ -1,7 +1,7 @@
 /* The samples that a report shows: which tree of costs each subject takes, and its formats. */
 #pragma once
 
-#include "tools/report/costs.h"
+#include "tools/analysis/costs.h"
 #include "tools/report/format.h"
 
 /* Read its members freely. */

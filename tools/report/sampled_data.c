@@ -1,5 +1,5 @@
 /* Trees of sampled costs as CSV and JSON: one entry for each leaf, with the same fields in both. */
-#include "tools/report/cell.h"
+#include "tools/analysis/cell.h"
 #include "tools/report/identity.h"
 #include "tools/report/labels.h"
 #include "tools/report/sampled.h"

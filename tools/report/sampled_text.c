@@ -1,5 +1,5 @@
 /* Trees of sampled costs as tables. */
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 #include "tools/report/grid.h"
 #include "tools/report/identity.h"
 #include "tools/report/labels.h"

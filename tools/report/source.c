@@ -1,7 +1,7 @@
 /* The hot lines in their source files. The recording has no text, so that comes from this machine.
  */
-#include "tools/profile/lines.h"
-#include "tools/profile/text.h"
+#include "loader/base/lines.h"
+#include "loader/base/text.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
 #include "tools/report/sampled.h"

@@ -1,7 +1,7 @@
 #include "tools/serve/exposition.h"
 
-#include "tools/profile/error.h"
-#include "tools/report/costs.h"
+#include "loader/base/error.h"
+#include "tools/analysis/costs.h"
 #include "tools/serve/labels.h"
 
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 #define FIRST_OCTAVE 10 /* a microsecond */
 #define LAST_OCTAVE 35  /* half a minute */
 #define MOST_BOUNDS 100
-#define NS_A_SECOND UINT64_C(1000000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
 
 /* ---- Bounds ---- */
 
@@ -80,7 +80,7 @@ static void announce(Out *out, const Family *family, const char *type)
 /* Exactly, and with no zeros at the end. */
 static void append_seconds(GString *text, uint64_t ns)
 {
-    g_string_append_printf(text, "%" PRIu64 ".%09" PRIu64, ns / NS_A_SECOND, ns % NS_A_SECOND);
+    g_string_append_printf(text, "%" PRIu64 ".%09" PRIu64, ns / NS_PER_SECOND, ns % NS_PER_SECOND);
     size_t length = text->len;
     while (text->str[length - 1] == '0')
         length--;

@@ -1,6 +1,6 @@
 #include "tools/serve/http.h"
 
-#include "tools/profile/error.h"
+#include "loader/base/error.h"
 #include "tools/serve/exposition.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "tools/serve/labels.h"
 
-#include "tools/profile/error.h"
-#include "tools/profile/text.h"
+#include "loader/base/error.h"
+#include "loader/base/text.h"
 
 #include <string.h>
 

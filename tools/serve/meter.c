@@ -1,7 +1,7 @@
 #include "tools/serve/meter.h"
 
-#include "tools/live/totals.h"
-#include "tools/report/attributes.h"
+#include "tools/analysis/attributes.h"
+#include "tools/analysis/totals.h"
 #include "tools/serve/labels.h"
 
 #define TOO_MANY_REGIONS "(overflow: too many regions)"

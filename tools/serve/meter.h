@@ -1,7 +1,7 @@
 /* Running totals under a bounded number of label sets. Only gains are added, so none goes back. */
 #pragma once
 
-#include "tools/profile/profile.h"
+#include "loader/model/profile.h"
 
 #define CB_DEFAULT_MAX_REGIONS 500
 

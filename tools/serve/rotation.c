@@ -1,10 +1,10 @@
 #include "tools/serve/rotation.h"
 
-#include "tools/live/totals.h"
-#include "tools/profile/error.h"
-#include "tools/profile/intervals.h"
-#include "tools/profile/keys.h"
-#include "tools/profile/output.h"
+#include "loader/base/error.h"
+#include "loader/base/keys.h"
+#include "tools/analysis/totals.h"
+#include "tools/cali/intervals.h"
+#include "tools/cali/output.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A folder of recordings, each of the time since the one before, of which the newest are kept. */
 #pragma once
 
-#include "tools/profile/profile.h"
+#include "loader/model/profile.h"
 
 #include <sys/types.h>
 

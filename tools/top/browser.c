@@ -1,6 +1,6 @@
 #include "tools/top/browser.h"
 
-#include "tools/profile/output.h"
+#include "tools/cali/output.h"
 #include "tools/top/figures.h"
 #include "tools/top/picker.h"
 

@@ -1,7 +1,7 @@
 /* What `top` shows, and what its keys do. It knows nothing of terminals. */
 #pragma once
 
-#include "tools/live/totals.h"
+#include "tools/analysis/totals.h"
 #include "tools/top/outline.h"
 
 /* Beside these, a key is its character. */

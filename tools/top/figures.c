@@ -1,6 +1,6 @@
 #include "tools/top/figures.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 
 const CbFigure cb_figures_by_importance[CB_N_FIGURES] = {
     CB_FIGURE_INCLUSIVE_SHARE, CB_FIGURE_SELF_SHARE, CB_FIGURE_RATE,    CB_FIGURE_P99,

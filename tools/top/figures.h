@@ -1,7 +1,7 @@
 /* The columns of `top`. A loop's calls and percentiles are those of its iterations. */
 #pragma once
 
-#include "tools/report/columns.h"
+#include "tools/analysis/columns.h"
 
 /* From left to right. */
 typedef enum {

@@ -1,7 +1,7 @@
 #include "tools/top/outline.h"
 
-#include "tools/profile/text.h"
-#include "tools/report/attributes.h"
+#include "loader/base/text.h"
+#include "tools/analysis/attributes.h"
 #include "tools/top/figures.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The lines of the region tree that are left after folding and filtering. */
 #pragma once
 
-#include "tools/report/view.h"
+#include "tools/analysis/view.h"
 
 typedef struct {
     unsigned sort; /* a CbFigure; CB_N_FIGURES sorts by name */

@@ -1,8 +1,8 @@
 #include "tools/top/page.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
+#include "tools/analysis/warnings.h"
 #include "tools/report/labels.h"
-#include "tools/report/remarks.h"
 #include "tools/top/figures.h"
 #include "tools/top/picker.h"
 
@@ -230,7 +230,7 @@ static void add_help(Page *page)
         g_string_append_printf(text, "%s\n", help[i]);
     g_autoptr(CbProfile) totals = cb_totals_of(page->browser->current, NULL);
     cb_profile_health(totals)->complete |= page->browser->source.has_ended != NULL;
-    g_auto(GStrv) remarks = cb_profile_remarks(totals);
+    g_auto(GStrv) remarks = cb_profile_warnings(totals);
     for (char **remark = remarks; *remark; remark++) {
         g_autofree char *shown = presentable(page, *remark);
         g_autofree char *wrapped = cb_text_wrap(shown, page->width, 2);

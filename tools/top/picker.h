@@ -1,7 +1,7 @@
 /* The programs, processes and threads that `top` can be narrowed to. */
 #pragma once
 
-#include "tools/live/totals.h"
+#include "tools/analysis/totals.h"
 
 typedef struct {
     CbChoice choice;

@@ -1,6 +1,6 @@
 #include "tests/e2e/samples/stacks.h"
 
-#include "tools/profile/decode.h"
+#include "tools/cali/decode.h"
 
 const CbContents *read_samples(void)
 {

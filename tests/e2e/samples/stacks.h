@@ -1,8 +1,8 @@
 /* The samples in out.cali. */
 #pragma once
 
+#include "loader/model/samples.h"
 #include "tests/e2e/harness.h"
-#include "tools/profile/samples.h"
 
 #define EACH_FAULT "--sample-event page-faults --sample-period 1"
 

@@ -62,7 +62,7 @@ STEP(scribble, "scribble")
         thread->head.written = noise();
     } else if (strcmp(part, "stack") == 0) {
         fill(thread->stack, sizeof thread->stack);
-        thread->head.position = (thread->head.position + CALI_ABI_UNHEARD) | CALI_ABI_DEPTH_MASK;
+        thread->head.position = (thread->head.position + CALI_ABI_UNRECORDED) | CALI_ABI_DEPTH_MASK;
     } else if (strcmp(part, "name") == 0) {
         memset((void *)thread->stack[0].name, 0xff, 64);
     } else if (strcmp(part, "head") == 0) {

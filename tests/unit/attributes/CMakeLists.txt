@@ -1,5 +1,5 @@
 add_library(attributes-test-support STATIC tracing.c)
-target_link_libraries(attributes-test-support PUBLIC tools-test-support cali-bpf-config)
+target_link_libraries(attributes-test-support PUBLIC tools-test-support cali-bpf-session)
 
 foreach(name config ranks report round_trip series trace)
   cali_bpf_test(attributes-${name} unit SOURCES test_${name}.c LIBRARIES attributes-test-support)

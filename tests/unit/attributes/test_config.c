@@ -1,6 +1,6 @@
 /* Recipes and key files. */
 #include "tests/unit/tools/support.h"
-#include "tools/config/config.h"
+#include "tools/session/config.h"
 
 static void append_list(GString *out, const char *label, const GPtrArray *items)
 {

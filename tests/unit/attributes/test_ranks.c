@@ -1,6 +1,6 @@
 /* Ranks from launchers' variables, and the file names that keep them apart. */
 #include "tests/unit/tools/support.h"
-#include "tools/profile/ranks.h"
+#include "tools/cali/ranks.h"
 
 static void launchers_are_understood(void **state G_GNUC_UNUSED)
 {

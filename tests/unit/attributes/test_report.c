@@ -1,6 +1,6 @@
 /* Groups, quantities, globals and loops in reports. */
 #include "tests/unit/attributes/tracing.h"
-#include "tools/report/columns.h"
+#include "tools/analysis/columns.h"
 #include "tools/report/format.h"
 
 typedef void Format(const CbView *view, const CbFormatOptions *options, FILE *out);

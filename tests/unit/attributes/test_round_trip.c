@@ -1,7 +1,7 @@
 /* Groups, quantities, series and globals survive a file, as a profile or at the end of a trace. */
+#include "loader/base/keys.h"
 #include "tests/unit/attributes/tracing.h"
-#include "tools/profile/decode.h"
-#include "tools/profile/keys.h"
+#include "tools/cali/decode.h"
 
 #include <inttypes.h>
 #include <math.h>

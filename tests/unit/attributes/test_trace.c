@@ -1,6 +1,6 @@
 /* The records that events become, and the file that holds them. */
 #include "tests/unit/attributes/tracing.h"
-#include "tools/profile/reader.h"
+#include "tools/cali/reader.h"
 
 #include <signal.h>
 #include <sys/resource.h>

@@ -1,6 +1,6 @@
 #include "tests/unit/compare/made_up.h"
 
-#include "tools/profile/runs.h"
+#include "tools/cali/runs.h"
 
 #include <math.h>
 

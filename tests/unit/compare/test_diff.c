@@ -78,7 +78,7 @@ static void single_runs_claim_nothing(void **state G_GNUC_UNUSED)
     assert_lacks(json, "\"p\"");
 }
 
-static void regions_counters_and_circumstances(void **state G_GNUC_UNUSED)
+static void regions_counters_and_run_metadata(void **state G_GNUC_UNUSED)
 {
     CbMetrics *row;
     CbProfile *old = single("main", 5000, &row);
@@ -242,7 +242,7 @@ int main(void)
         SCRATCH_TEST(repeated_runs_are_tested),
         SCRATCH_TEST(the_limit_needs_both_size_and_significance),
         SCRATCH_TEST(single_runs_claim_nothing),
-        SCRATCH_TEST(regions_counters_and_circumstances),
+        SCRATCH_TEST(regions_counters_and_run_metadata),
         SCRATCH_TEST(directories_hold_runs_or_ranks),
         SCRATCH_TEST(calipers_ranks_and_copies_are_no_runs),
         SCRATCH_TEST(a_checkpoint_passes_no_limit),

@@ -1,6 +1,6 @@
 /* What the reading commands make of groups, samples, intervals and untidy files. */
+#include "loader/model/samples.h"
 #include "tests/unit/compare/made_up.h"
-#include "tools/profile/samples.h"
 
 #define MS UINT64_C(1000000)
 

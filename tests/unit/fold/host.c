@@ -33,7 +33,7 @@ void host_start(uint32_t nodes, uint32_t octaves, uint32_t threads)
     memset(&host, 0, sizeof host);
     host.announced = g_hash_table_new(NULL, NULL);
     CONTROL.counter_base = 0x123456789abcULL;
-    CONTROL.ns_a_tick = (1ULL << CB_CLOCK_SHIFT) / TICKS_A_NS;
+    CONTROL.ns_per_tick = (1ULL << CB_CLOCK_SHIFT) / TICKS_A_NS;
     CONTROL.stop_ns = UINT64_MAX;
 
     fill_pool(CB_POOL_NODES, nodes);

@@ -1,4 +1,4 @@
-/* The fold on the host: what bpf/pool.h asks of its includer, over plain arrays. */
+/* The fold on the host: what bpf/fold/pool.h asks of its includer, over plain arrays. */
 #pragma once
 
 #include "bpf/shared.h"
@@ -51,4 +51,4 @@ void repeat(uint32_t times, long (*step)(uint32_t, void *), void *context);
 #define INLINE static inline
 #define SUBPROGRAM static inline
 
-#include "bpf/drain.h"
+#include "bpf/fold/drain.h"

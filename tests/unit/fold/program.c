@@ -31,7 +31,7 @@ void program_attach(Program *program)
     const uint32_t index = new_thread(new_process(1), 1, program->now_ns);
     assert_int_not_equal(index, 0);
     program->thread = thread_at(index);
-    program->thread->whereabouts = CB_ON_CPU;
+    program->thread->sched_state = CB_ON_CPU;
     program->cpu_ns = 0;
     expose(program);
     start_following(program->thread, &program->record.head, program->now_ns);
@@ -66,7 +66,7 @@ static void send(Program *program, uint64_t word, uint64_t operand)
         program_put(program, operand, CALI_ABI_OP_VALUE);
     program_put(program, stamp_of(program->now_ns), word);
     /* Without a counter every mark traps. With one, go as near to a full ring as is allowed. */
-    if (!CONTROL.ns_a_tick ||
+    if (!CONTROL.ns_per_tick ||
         program->record.head.written - program->thread->read >= CALI_ABI_RING_SIZE - 1)
         assert_true(program_drain(program));
 }
@@ -95,12 +95,12 @@ void program_run(Program *program, uint64_t ns)
     program->cpu_ns += ns;
 }
 
-static void leave_cpu(Program *program, enum cb_whereabouts where, uint64_t blocked_ns,
+static void leave_cpu(Program *program, enum cb_sched_state where, uint64_t blocked_ns,
                       uint64_t runqueue_ns)
 {
     assert_true(program_drain(program));
     program->thread->off_since_ns = program->now_ns;
-    program->thread->whereabouts = where;
+    program->thread->sched_state = where;
     program->now_ns += blocked_ns + runqueue_ns;
     program->blocked_ns += blocked_ns;
     program->runqueue_ns += runqueue_ns;
@@ -129,7 +129,7 @@ void program_event(Program *program, uint64_t ns)
 
 void program_pause(Program *program)
 {
-    if (CONTROL.ns_a_tick) {
+    if (CONTROL.ns_per_tick) {
         settle(program, 0);
         program->paused = TRUE;
     }
@@ -139,7 +139,7 @@ void program_pause(Program *program)
 
 void program_resume(Program *program)
 {
-    if (CONTROL.ns_a_tick)
+    if (CONTROL.ns_per_tick)
         settle(program, 0);
     send(program, CALI_ABI_OP_RESUME, 0);
 }

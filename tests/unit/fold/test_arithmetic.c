@@ -89,9 +89,9 @@ static void test_ticks(void **state G_GNUC_UNUSED)
     for (uint32_t i = 0; i < 10000; i++) {
         const uint64_t ticks = random_bits(rand, i % 54);
         CONTROL.counter_base = random_bits(rand, 64);
-        CONTROL.ns_a_tick = (1000ULL << CB_CLOCK_SHIFT) / megahertz[i % G_N_ELEMENTS(megahertz)];
+        CONTROL.ns_per_tick = (1000ULL << CB_CLOCK_SHIFT) / megahertz[i % G_N_ELEMENTS(megahertz)];
         assert_int_equal(ticks_to_ns(CONTROL.counter_base + ticks),
-                         (uint64_t)((wide)ticks * CONTROL.ns_a_tick >> CB_CLOCK_SHIFT));
+                         (uint64_t)((wide)ticks * CONTROL.ns_per_tick >> CB_CLOCK_SHIFT));
     }
 }
 

@@ -45,7 +45,7 @@ static void test_a_wait_for_the_recorder_is_in_no_region(void **state)
     program_run(program, 100);
     assert_true(program_drain(program));
     program->thread->off_since_ns = program->now_ns;
-    program->thread->whereabouts = CB_HELD;
+    program->thread->sched_state = CB_HELD;
     program->now_ns += 5000;
     back_on_cpu(program->thread, program->now_ns);
     program_run(program, 30);
@@ -101,14 +101,14 @@ static void test_one_unheard_mark_at_the_start_is_no_loss(void **state)
     Program *program = *state;
     program_attach(program);
     program_push(program, NAME(0));
-    program->record.head.position += CALI_ABI_UNHEARD;
+    program->record.head.position += CALI_ABI_UNRECORDED;
     program_finish(program);
     program_end(program, 1);
     program_finish(program);
     assert_int_equal(outermost(program, 0)->partial_count, 1);
     assert_int_equal(program->thread->lost[CB_LOST_BEFORE_ATTACH], 0);
 
-    program->record.head.position += CALI_ABI_UNHEARD;
+    program->record.head.position += CALI_ABI_UNRECORDED;
     program_finish(program);
     assert_int_equal(program->thread->lost[CB_LOST_BEFORE_ATTACH], 1);
 }
@@ -165,7 +165,7 @@ static void test_nothing_counts_after_the_stop(void **state)
         program_run(program, 100);
         program_end(program, 1);
     }
-    program->record.head.position += 7 * CALI_ABI_UNHEARD;
+    program->record.head.position += 7 * CALI_ABI_UNRECORDED;
     assert_true(program_drain(program));
 
     assert_int_equal(outermost(program, 0)->count, 2);

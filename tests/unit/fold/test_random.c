@@ -21,11 +21,11 @@ static void test_scenario(void **state)
         host_start(POOL_SIZE, POOL_SIZE, 1);
         CONTROL.mark_cost_ns = scenario->mark_cost_ns;
         if (scenario->no_counter)
-            CONTROL.ns_a_tick = 0;
+            CONTROL.ns_per_tick = 0;
 
         /* What the program did before the recording is neither counted nor a loss. */
         program->record.head.written = random_bits(rand, 40);
-        program->record.head.position = random_bits(rand, 30) * CALI_ABI_UNHEARD;
+        program->record.head.position = random_bits(rand, 30) * CALI_ABI_UNRECORDED;
         program_run(program, random_bits(rand, 30));
         for (uint32_t i = 0; i < scenario->open_at_attach; i++)
             program_push(program, NAME(random_below(rand, scenario->walk.names)));

@@ -6,7 +6,7 @@
 
 #define SEEDS 40
 #define DRAINS 12
-#define MARKS_A_DRAIN 2000
+#define MARKS_PER_DRAIN 2000
 #define POOL_SIZE 4096
 #define MAX_DEPTH 3
 
@@ -14,7 +14,7 @@
 static void write_marks(Program *program, GRand *rand, uint64_t *stamp, uint32_t odd)
 {
     const uint32_t time_bits = 4 + random_below(rand, 22);
-    for (int i = 0; i < MARKS_A_DRAIN; i++) {
+    for (int i = 0; i < MARKS_PER_DRAIN; i++) {
         const uint32_t depth = program_depth(program);
         uint64_t word;
         if (depth == 0 || (depth < MAX_DEPTH && g_rand_boolean(rand))) {
@@ -84,7 +84,7 @@ static GArray *record(guint32 seed, gboolean with_streaks)
     g_autoptr(Program) program = program_new();
     host_start(seed % 8 ? POOL_SIZE : 20, seed % 7 ? POOL_SIZE : 100, 1);
     /* From a counter of 25 MHz to one of 5 GHz, and never a round figure. */
-    CONTROL.ns_a_tick =
+    CONTROL.ns_per_tick =
         (uint64_t)((1 << CB_CLOCK_SHIFT) * g_rand_double_range(rand, 0.2, seed % 4 ? 0.5 : 40));
     CONTROL.mark_cost_ns = random_below(rand, 12);
     program_attach(program);

@@ -1,5 +1,5 @@
 /* The names in --counters, and what becomes of the kernel's readings. */
-#include "loader/node_tallies.h"
+#include "loader/tables/node_tallies.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

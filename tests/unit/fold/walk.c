@@ -84,7 +84,7 @@ static void miss_marks(Program *program, GRand *rand, const struct walk *walk,
         if (cause == CB_LOST_RING)
             program_put(program, stamp_of(program->now_ns), CALI_ABI_OP_END);
         else
-            program->record.head.position += CALI_ABI_UNHEARD;
+            program->record.head.position += CALI_ABI_UNRECORDED;
     }
     program->now_ns += random_ns(rand, walk);
     program->model.lost[cause] += count;

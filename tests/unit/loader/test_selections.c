@@ -1,5 +1,5 @@
 /* Which site of cali:select a recorder gets. */
-#include "loader/selections.h"
+#include "loader/attach/selections.h"
 #include "usdt/arch.h"
 
 #include <setjmp.h>

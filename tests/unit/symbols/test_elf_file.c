@@ -1,4 +1,4 @@
-#include "loader/elf_file.h"
+#include "loader/symbols/elf_file.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,9 +1,9 @@
 #include "tests/unit/tools/support.h"
 
-#include "tools/profile/decode.h"
-#include "tools/profile/output.h"
+#include "tools/analysis/view.h"
+#include "tools/cali/decode.h"
+#include "tools/cali/output.h"
 #include "tools/report/labels.h"
-#include "tools/report/view.h"
 
 #include <ftw.h>
 #include <stdio.h>

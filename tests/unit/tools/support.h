@@ -1,7 +1,7 @@
 /* What the tests of tools/ share. */
 #pragma once
 
-#include "tools/profile/profile.h"
+#include "loader/model/profile.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

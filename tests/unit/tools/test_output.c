@@ -1,6 +1,6 @@
 #include "tests/unit/tools/support.h"
 
-#include "tools/profile/output.h"
+#include "tools/cali/output.h"
 
 #include <signal.h>
 #include <stdio.h>

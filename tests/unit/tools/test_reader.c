@@ -1,8 +1,8 @@
 #include "tests/unit/tools/support.h"
 
-#include "tools/profile/lines.h"
-#include "tools/profile/reader.h"
-#include "tools/profile/writer.h"
+#include "loader/base/lines.h"
+#include "tools/cali/reader.h"
+#include "tools/cali/writer.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
 #include "tests/unit/tools/support.h"
 
-#include "tools/report/remarks.h"
+#include "tools/analysis/warnings.h"
 
 static char *remarks_of(const CbProfile *profile)
 {
-    g_auto(GStrv) remarks = cb_profile_remarks(profile);
+    g_auto(GStrv) remarks = cb_profile_warnings(profile);
     return g_strjoinv("\n", remarks);
 }
 
@@ -58,10 +58,10 @@ static void a_cure_that_was_tried_is_not_offered(void **state G_GNUC_UNUSED)
         g_autoptr(CbProfile) profile = new_profile();
         cb_profile_health(profile)->losses[cases[i].loss] = 2;
         cb_profile_set_text(profile, cases[i].key, cases[i].without);
-        g_autofree char *untried = cb_loss_remark(profile, cases[i].loss);
+        g_autofree char *untried = cb_loss_warning(profile, cases[i].loss);
         assert_contains(untried, cases[i].cure);
         cb_profile_set_text(profile, cases[i].key, cases[i].with);
-        g_autofree char *tried = cb_loss_remark(profile, cases[i].loss);
+        g_autofree char *tried = cb_loss_warning(profile, cases[i].loss);
         assert_lacks(tried, cases[i].cure);
     }
 }

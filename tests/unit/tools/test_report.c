@@ -1,7 +1,7 @@
 /* `cali-bpf report`, run as a user runs it, on recordings that the tests make up. */
 #include "tests/unit/tools/support.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 
 #include <fcntl.h>
 #include <jansson.h>

@@ -1,7 +1,7 @@
 /* Writing a profile and reading it back loses nothing, and damage to the file harms no reader. */
 #include "tests/unit/tools/support.h"
 
-#include "tools/profile/decode.h"
+#include "tools/cali/decode.h"
 #include "tools/report/format.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Samples and named counters, through a file and through a query. */
+#include "loader/model/samples.h"
 #include "tests/unit/tools/support.h"
-#include "tools/profile/samples.h"
 
 static const char *pick(GRand *random, const char *const *choices, int n)
 {

@@ -1,6 +1,6 @@
 #include "tests/unit/tools/support.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 
 static void the_terminal_gets_only_text(void **state G_GNUC_UNUSED)
 {

@@ -1,8 +1,8 @@
 /* Made-up recordings with samples and counters, for the tests of reports and exports. */
 #pragma once
 
+#include "loader/model/samples.h"
 #include "tests/unit/tools/support.h"
-#include "tools/profile/samples.h"
 
 #include <jansson.h>
 

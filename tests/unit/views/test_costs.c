@@ -1,8 +1,8 @@
 /* On random stacks full of recursion, reports and call graphs agree with counting by hand. */
 #include "tests/unit/views/examples.h"
 
+#include "tools/analysis/costs.h"
 #include "tools/export/graph.h"
-#include "tools/report/costs.h"
 
 #define N_FUNCTIONS 5
 #define N_SEEDS 30

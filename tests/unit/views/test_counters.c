@@ -1,7 +1,7 @@
 /* `cali-bpf report` on named counters. */
 #include "tests/unit/views/examples.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 
 static void tally(CbMetrics *row, const char *name, uint64_t value)
 {

@@ -1,7 +1,7 @@
 /* `cali-bpf report` on samples. */
 #include "tests/unit/views/examples.h"
 
-#include "tools/profile/text.h"
+#include "loader/base/text.h"
 
 #define TOTALS "name,module,event,samples,weight,inclusive_samples,inclusive_weight\n"
 

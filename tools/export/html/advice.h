@@ -1,8 +1,8 @@
 /* The advisor's findings for a page. In a build without Lua, the page says that there are none. */
 #pragma once
 
-#include "tools/page/page.h"
-#include "tools/profile/profile.h"
+#include "loader/model/profile.h"
+#include "tools/html/page.h"
 
 typedef struct CbAdvisor CbAdvisor;
 

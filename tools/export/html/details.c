@@ -1,6 +1,6 @@
 #include "tools/export/html/details.h"
 
-#include "tools/report/cell.h"
+#include "tools/analysis/cell.h"
 #include "tools/report/identity.h"
 
 #include <inttypes.h>

@@ -1,14 +1,14 @@
 /* A page that needs no server and no network. */
+#include "loader/base/text.h"
+#include "tools/analysis/attributes.h"
+#include "tools/analysis/warnings.h"
+#include "tools/cali/decode.h"
 #include "tools/export/export.h"
 #include "tools/export/html/advice.h"
 #include "tools/export/html/details.h"
 #include "tools/export/html/slices.h"
-#include "tools/profile/decode.h"
-#include "tools/profile/text.h"
-#include "tools/report/attributes.h"
 #include "tools/report/header.h"
 #include "tools/report/labels.h"
-#include "tools/report/remarks.h"
 
 #define MAX_FILES_NAMED 20
 
@@ -50,7 +50,7 @@ static void add_fact(json_t *rows, const char *key, char *value)
     g_free(value);
 }
 
-static json_t *list_circumstances(const CbReport *report)
+static json_t *list_run_metadata(const CbReport *report)
 {
     json_t *rows = json_array();
     const GPtrArray *all = cb_profile_contents(report->sum)->meta;
@@ -108,10 +108,10 @@ static void write_run(const CbExport *job, const CbReport *report, CbPage *page)
 {
     const CbHealth *health = &cb_profile_contents(report->sum)->health;
     cb_page_set(page, "lists",
-                json_pack("[[so][so][so]]", "Circumstances", list_circumstances(report), "Losses",
+                json_pack("[[so][so][so]]", "Circumstances", list_run_metadata(report), "Losses",
                           list_health(health), "The program's globals", list_globals(report)));
     cb_page_set(page, "alarm", json_boolean(!cb_health_is_sound(health)));
-    g_auto(GStrv) remarks = cb_report_remarks(report);
+    g_auto(GStrv) remarks = cb_report_warnings(report);
     g_strv_builder_addv(job->remarks, (const char **)remarks);
     for (char **remark = remarks; *remark; remark++)
         cb_page_append(page, "remarks", cb_page_text(*remark));

@@ -1,8 +1,8 @@
 #include "tools/export/html/slices.h"
 
+#include "loader/base/text.h"
+#include "tools/analysis/cell.h"
 #include "tools/export/timeline.h"
-#include "tools/profile/text.h"
-#include "tools/report/cell.h"
 #include "tools/report/labels.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/export/export.h"
-#include "tools/page/page.h"
+#include "tools/html/page.h"
 
 #define CB_MAX_PAGE_SLICES 50000
 #define CB_MAX_PAGE_TRACKS 256

@@ -1,10 +1,10 @@
 #include "tools/export/html/tree.h"
 
+#include "loader/base/keys.h"
+#include "loader/model/samples.h"
+#include "tools/analysis/cell.h"
+#include "tools/analysis/counters.h"
 #include "tools/export/calls.h"
-#include "tools/profile/keys.h"
-#include "tools/profile/samples.h"
-#include "tools/report/cell.h"
-#include "tools/report/counters.h"
 #include "tools/report/identity.h"
 #include "tools/report/labels.h"
 

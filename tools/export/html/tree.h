@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tools/export/measures.h"
-#include "tools/page/page.h"
+#include "tools/html/page.h"
 
 typedef struct CbBox {
     struct CbBox *parent;     /* NULL for the root */

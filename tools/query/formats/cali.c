@@ -1,5 +1,5 @@
 /* The rows as a .cali stream, whole, for another query or a report to read. */
-#include "tools/profile/writer.h"
+#include "tools/cali/writer.h"
 #include "tools/query/printer.h"
 
 static void begin(CbPrinter *printer)

@@ -1,7 +1,7 @@
 /* The format "format": a line of the user's own for each row, such as "%[20]region% %[8r]count%".
  */
-#include "tools/profile/error.h"
-#include "tools/profile/text.h"
+#include "loader/base/error.h"
+#include "loader/base/text.h"
 #include "tools/query/printer.h"
 
 #include <string.h>

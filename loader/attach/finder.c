@@ -1,0 +1,424 @@
+#include "loader/attach/finder.h"
+
+#include "loader/attach/invitation.h"
+#include "loader/attach/outside.h"
+#include "loader/base/error.h"
+#include "loader/base/text.h"
+#include "loader/perf/watch.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SPARE_SELECTIONS 256
+#define MAX_FIRST_PASSES 4
+#define TIDIES_PER_CGROUP_SCAN 5
+
+struct CbFinder {
+    CbKernel *kernel;
+    CbTexts *texts;
+    CbModules *modules;
+    CbScope *scope;
+    const CbRecordOptions *options;
+    CbWatch *watch;
+    CbInvitation *invitations; /* NULL unless under `run` */
+
+    GHashTable *selected;  /* "pid:inode" in this generation of selections */
+    GHashTable *strangers; /* pids that were looked for in the cgroup since the last tidy */
+    GHashTable *emulated;  /* pids */
+    guint selections_after_renewal;
+    gboolean renewing, must_scan;
+    guint tidies, dropped;
+    uint64_t requests, unfollowed_forks;
+    pid_t last_unseen, last_late;
+    uint64_t unseen_programs, lost_news, late_programs, longest_window_ns;
+};
+
+/* ---- One process ---- */
+
+typedef enum {
+    PROBE = 0,         /* place cali:drain in its files */
+    SELECT = 1 << 0,   /* unless we have */
+    RESELECT = 1 << 1, /* even if we have: it has called exec since */
+    ADOPT = 1 << 2,
+    PREEXISTING = 1 << 3,
+} Steps;
+
+static void select_process(CbFinder *finder, CbModule *module, const CbTarget *target,
+                           const CbMapping *code, Steps steps)
+{
+    char *key = g_strdup_printf("%d:%" G_GUINT64_FORMAT, target->pid, code->inode);
+    if (g_hash_table_add(finder->selected, key) || steps & RESELECT)
+        cb_modules_select(finder->modules, module, target, code);
+}
+
+static void note_emulated(CbFinder *finder, pid_t pid)
+{
+    g_hash_table_add(finder->emulated, GINT_TO_POINTER(pid));
+}
+
+/* Gives how many of its files are probed, or -1 if it is gone. */
+static int visit(CbFinder *finder, pid_t pid, Steps steps)
+{
+    g_autoptr(CbTarget) target = cb_target_open(pid);
+    if (!target)
+        return -1;
+    int probed = 0;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL); /* cali:drain may be mapped twice */
+    for (guint i = 0; i < target->mappings->len; i++) {
+        const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
+        CbModule *module =
+            code->executable ? cb_modules_find(finder->modules, target->tid, code) : NULL;
+        if (!module || !module->probed_ktime_ns ||
+            module->binary->sites.drain - code->offset >= code->end - code->start ||
+            !g_hash_table_add(seen, module))
+            continue;
+        const uint64_t blackboard = cb_blackboard_address(target, code, &module->binary->sites);
+        if (blackboard && cb_blackboard_is_emulated(target, blackboard)) {
+            note_emulated(finder, pid);
+            return 0;
+        }
+        if (steps & (SELECT | RESELECT) && !cb_modules_may_select(finder->modules, target))
+            return 0;
+        probed++;
+        if (steps & PREEXISTING) {
+            const uint32_t index = cb_outside_process(finder->kernel, finder->texts, target);
+            finder->kernel->processes[index].preexisting = index != 0;
+        }
+        if (steps & (SELECT | RESELECT))
+            select_process(finder, module, target, code, steps);
+        if (blackboard && steps & ADOPT)
+            cb_outside_adopt(finder->kernel, finder->texts, target, blackboard);
+    }
+    return probed;
+}
+
+/* In two looks: whatever the first missed, the process mapped after it had been selected. */
+static gboolean catch_up_with(CbFinder *finder, pid_t pid, Steps steps)
+{
+    return visit(finder, pid, steps) > 0 && visit(finder, pid, ADOPT) > 0;
+}
+
+static void adopt_unmarked(CbFinder *finder, pid_t pid)
+{
+    g_autoptr(CbTarget) target =
+        finder->options->every_thread && pid != getpid() ? cb_target_open(pid) : NULL;
+    if (target)
+        cb_outside_adopt_unmarked(finder->kernel, finder->texts, target);
+}
+
+static void catch_up_with_all(CbFinder *finder, gboolean only_newcomers)
+{
+    g_autoptr(GArray) pids = cb_scope_members(finder->scope);
+    for (guint i = 0; i < pids->len; i++) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+        const gboolean newcomer = !cb_scope_contains(finder->scope, pid);
+        if (newcomer) { /* moved into the cgroup; what it did outside is no loss */
+            cb_kernel_follow(finder->kernel, pid);
+            catch_up_with(finder, pid, SELECT | PREEXISTING);
+            adopt_unmarked(finder, pid);
+        } else if (!only_newcomers) {
+            catch_up_with(finder, pid, SELECT);
+        }
+    }
+}
+
+/* ---- News ---- */
+
+static gboolean has_just_joined_cgroup(CbFinder *finder, pid_t pid)
+{
+    if (!finder->options->cgroup || !g_hash_table_add(finder->strangers, GINT_TO_POINTER(pid)))
+        return FALSE;
+    g_autoptr(GArray) pids = cb_scope_members(finder->scope);
+    for (guint i = 0; i < pids->len; i++)
+        if (g_array_index(pids, pid_t, i) == pid)
+            return TRUE;
+    return FALSE;
+}
+
+/* Unless the kernel has followed its marks since: they are then recorded, or counted as lost. */
+static void count_unseen(CbFinder *finder, pid_t pid, uint64_t ktime_ns)
+{
+    const struct cb_control *control = finder->kernel->control;
+    const gboolean met = control->marking[pid % CB_MARKING_SIZE].pid == (uint64_t)pid &&
+                         control->marking[pid % CB_MARKING_SIZE].until_ktime_ns >= ktime_ns;
+    finder->unseen_programs += pid != finder->last_unseen && !met &&
+                               !g_hash_table_contains(finder->emulated, GINT_TO_POINTER(pid));
+    finder->last_unseen = pid;
+}
+
+static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktime_ns, void *data)
+{
+    CbFinder *finder = data;
+    if (!cb_scope_contains(finder->scope, pid) && !has_just_joined_cgroup(finder, pid))
+        return;
+    if (g_str_has_prefix(code->path, "/memfd:" CALI_ABI_EMULATED_FILE " ")) {
+        note_emulated(finder, pid);
+        return;
+    }
+    const CbModule *module = cb_modules_find(finder->modules, tid, code);
+    if (!module) {
+        g_autoptr(CbTarget) alive = cb_target_open(pid);
+        if (!alive && !cb_modules_is_known(finder->modules, code->inode))
+            count_unseen(finder, pid, ktime_ns);
+        return;
+    }
+    /* A process that maps a probed file is on trial, and asks if it needs more (usdt/listen.c). */
+    const uint64_t probed_ktime_ns = module->probed_ktime_ns;
+    if (ktime_ns > probed_ktime_ns || ktime_ns < finder->kernel->control->start_ktime_ns)
+        return;
+    /* Under `run` it will most likely wait for us, but it may be unable to reach us. */
+    const gboolean may_wait =
+        finder->options->invitation && cb_invitation_is_held_by(pid, finder->options->invitation);
+    if (!catch_up_with(finder, pid, RESELECT))
+        count_unseen(finder, pid, ktime_ns);
+    finder->must_scan = TRUE; /* it may have forked by now */
+    if (may_wait)
+        return;
+    finder->late_programs += pid != finder->last_late;
+    finder->last_late = pid;
+    finder->longest_window_ns =
+        MAX(finder->longest_window_ns, cb_kernel_ktime_ns(finder->kernel) - ktime_ns);
+}
+
+static void receive_news(CbFinder *finder)
+{
+    const uint64_t lost = cb_watch_receive(finder->watch);
+    finder->lost_news += lost;
+    finder->must_scan |= lost > 0;
+}
+
+static gboolean on_guest(pid_t pid, void *data)
+{
+    CbFinder *finder = data;
+    if (!cb_scope_contains(finder->scope, pid))
+        return FALSE;
+    receive_news(finder); /* while it is sure to be there */
+    visit(finder, pid, ADOPT);
+    return TRUE;
+}
+
+static void select_those_who_ask(CbFinder *finder)
+{
+    struct cb_control *control = finder->kernel->control;
+    const uint64_t requests = __atomic_load_n(&control->requests, __ATOMIC_ACQUIRE);
+    if (requests == finder->requests)
+        return;
+    finder->requests = requests;
+    for (uint32_t i = 1; i < control->pools[CB_POOL_PROCESSES].size; i++) {
+        struct cb_process *process = &finder->kernel->processes[i];
+        if (process->wants_selecting != CB_ASKED || cb_state_of(&process->state) != CB_LIVE)
+            continue;
+        process->wants_selecting = CB_ANSWERED;
+        visit(finder, (pid_t)process->pid, RESELECT);
+    }
+}
+
+void cb_finder_respond(CbFinder *finder)
+{
+    const guint dropped = cb_modules_drop_changed(finder->modules);
+    if (dropped != finder->dropped) { /* perhaps only touched, and still running */
+        finder->dropped = dropped;
+        g_hash_table_remove_all(finder->selected);
+        catch_up_with_all(finder, FALSE);
+    }
+    select_those_who_ask(finder);
+    cb_invitation_respond(finder->invitations, on_guest, finder);
+    receive_news(finder);
+}
+
+void cb_finder_tidy(CbFinder *finder)
+{
+    const uint64_t unfollowed_forks = finder->kernel->control->unfollowed_forks;
+    CbSelections *selections = cb_modules_selections(finder->modules);
+    g_hash_table_remove_all(finder->strangers);
+    if (cb_modules_sweep(finder->modules)) /* their inode numbers can now be used again */
+        g_hash_table_remove_all(finder->selected);
+    if (finder->renewing) {
+        cb_selections_end_renewal(selections);
+        finder->renewing = FALSE;
+    } else if (!finder->options->all &&
+               (unfollowed_forks != finder->unfollowed_forks || /* they inherited the selection */
+                cb_selections_count(selections) >
+                    2 * finder->selections_after_renewal + SPARE_SELECTIONS)) {
+        finder->unfollowed_forks = unfollowed_forks;
+        finder->renewing = TRUE;
+        cb_selections_start_renewal(selections);
+        g_hash_table_remove_all(finder->selected);
+        catch_up_with_all(finder, FALSE);
+        finder->selections_after_renewal = cb_selections_count(selections);
+        finder->must_scan = TRUE; /* for the children forked before their parent's turn came */
+    }
+
+    if (finder->must_scan)
+        catch_up_with_all(finder, FALSE);
+    else if (finder->options->cgroup && ++finder->tidies % TIDIES_PER_CGROUP_SCAN == 0)
+        catch_up_with_all(finder, TRUE);
+    finder->must_scan = FALSE;
+}
+
+/* ---- The start ---- */
+
+CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, CbScope *scope,
+                        const CbRecordOptions *options, GError **error)
+{
+    CbFinder *finder = g_new(CbFinder, 1);
+    *finder = (CbFinder){kernel,
+                         texts,
+                         modules,
+                         scope,
+                         options,
+                         .selected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                         .strangers = g_hash_table_new(NULL, NULL),
+                         .emulated = g_hash_table_new(NULL, NULL)};
+    if ((finder->watch = cb_watch_new(on_mapped, finder, error)) &&
+        (!options->invitation || (finder->invitations = cb_invitation_new(options, error))))
+        return finder;
+    cb_finder_free(finder);
+    return NULL;
+}
+
+void cb_finder_free(CbFinder *finder)
+{
+    if (!finder)
+        return;
+    cb_invitation_free(finder->invitations);
+    cb_watch_free(finder->watch);
+    g_hash_table_unref(finder->selected);
+    g_hash_table_unref(finder->strangers);
+    g_hash_table_unref(finder->emulated);
+    g_free(finder);
+}
+
+static void note_with_ancestors(GHashTable *annotated, pid_t pid)
+{
+    while (pid > 0 && g_hash_table_add(annotated, GINT_TO_POINTER(pid)))
+        pid = cb_parent_of(pid);
+}
+
+/* It has the data of a marked file, and so runs a copy of the code. */
+static gboolean has_marks_but_no_probes(CbFinder *finder, pid_t pid)
+{
+    g_autoptr(CbTarget) target = cb_target_open(pid);
+    for (guint i = 0; target && i < target->mappings->len; i++) {
+        const CbMapping *data = &g_array_index(target->mappings, CbMapping, i);
+        const CbModule *module =
+            data->writable ? cb_modules_find(finder->modules, target->tid, data) : NULL;
+        if (module && module->probed_ktime_ns &&
+            !cb_target_maps_code(target, data->inode, module->binary->sites.drain))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)
+{
+    finder->kernel->control->start_ktime_ns = cb_kernel_ktime_ns(finder->kernel);
+    if (finder->options->invitation)
+        return TRUE;
+
+    /* Until a pass finds nobody new: a child forked before its parent's turn inherits nothing. */
+    g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) annotated = g_hash_table_new(NULL, NULL);
+    for (int pass = 0, found = 1; found && pass < MAX_FIRST_PASSES; pass++) {
+        g_autoptr(GArray) pids = cb_scope_members(finder->scope);
+        found = 0;
+        for (guint i = 0; i < pids->len; i++) {
+            const pid_t pid = g_array_index(pids, pid_t, i);
+            cb_kernel_follow(finder->kernel, pid);
+            if (g_hash_table_add(visited, GINT_TO_POINTER(pid)) &&
+                visit(finder, pid, SELECT | PREEXISTING) > 0) {
+                note_with_ancestors(annotated, pid);
+                found++;
+            }
+        }
+    }
+
+    const GArray *roots = cb_scope_roots(finder->scope);
+    const GPtrArray *problems = cb_modules_problems(finder->modules);
+    for (guint i = 0; i < roots->len && !finder->options->every_thread; i++) {
+        const pid_t pid = g_array_index(roots, pid_t, i);
+        if (g_hash_table_contains(annotated, GINT_TO_POINTER(pid)))
+            continue;
+        if (g_hash_table_size(finder->emulated) || has_marks_but_no_probes(finder, pid))
+            return cb_fail(error,
+                           "cannot record process %d: no probe fires in code that is run by an "
+                           "emulator such as valgrind, or was copied to huge pages; start it with "
+                           "`cali-bpf run --collector in-process`",
+                           pid);
+        if (problems->len)
+            return cb_fail(error, "%s", (const char *)problems->pdata[0]);
+        return cb_fail(
+            error, "process %d has no cali probes, nor has any child of it; " CB_HOW_TO_ANNOTATE,
+            pid);
+    }
+    return TRUE;
+}
+
+void cb_finder_adopt_existing(CbFinder *finder)
+{
+    const CbKernel *kernel = finder->kernel;
+    for (uint32_t i = 1; i <= kernel->control->pools[CB_POOL_PROCESSES].taken &&
+                         i < kernel->control->pools[CB_POOL_PROCESSES].size;
+         i++)
+        if (cb_state_of(&kernel->processes[i].state) == CB_LIVE)
+            visit(finder, (pid_t)kernel->processes[i].pid, ADOPT);
+    if (!finder->options->every_thread)
+        return;
+
+    /* Only now, or a thread that is inside a region would be met as one outside them all. */
+    kernel->control->own_pid = (uint32_t)getpid();
+    if (finder->options->invitation)
+        kernel->control->launcher_pid = g_array_index(finder->options->pids, uint32_t, 0);
+    __atomic_store_n(&kernel->control->meeting, 1, __ATOMIC_SEQ_CST);
+    g_autoptr(GArray) pids = finder->options->invitation ? NULL : cb_scope_members(finder->scope);
+    for (guint i = 0; pids && i < pids->len; i++)
+        adopt_unmarked(finder, g_array_index(pids, pid_t, i));
+}
+
+/* ---- Questions ---- */
+
+void cb_finder_fds(const CbFinder *finder, int fds[CB_FINDER_FDS])
+{
+    fds[0] = cb_watch_fd(finder->watch);
+    fds[1] = cb_modules_changes_fd(finder->modules);
+    fds[2] = cb_invitation_fd(finder->invitations);
+}
+
+guint cb_finder_count(CbFinder *finder, guint *annotated)
+{
+    g_autoptr(GArray) pids = cb_scope_members(finder->scope);
+    guint running = 0;
+    *annotated = 0;
+    for (guint i = 0; i < pids->len; i++) {
+        const int probed = visit(finder, g_array_index(pids, pid_t, i), PROBE);
+        running += probed >= 0;
+        *annotated += probed > 0 || (probed == 0 && finder->options->every_thread);
+    }
+    return running;
+}
+
+void cb_finder_account(const CbFinder *finder, CbProfile *profile)
+{
+    CbHealth *health = cb_profile_health(profile);
+    health->losses[CB_LOSS_UNSEEN_PROGRAMS] += finder->unseen_programs;
+    /* Under `run`, a marked program calls on us by itself. */
+    health->losses[finder->options->invitation ? CB_LOSS_KERNEL_EVENTS : CB_LOSS_UNSEEN_MAPPINGS] +=
+        finder->lost_news;
+    health->losses[CB_LOSS_EMULATED] += g_hash_table_size(finder->emulated);
+    health->losses[CB_LOSS_BEFORE_ATTACH] += finder->kernel->control->lost_unseen_marks;
+
+    const GPtrArray *problems = cb_modules_problems(finder->modules);
+    for (guint i = 0; i < problems->len; i++)
+        cb_profile_add_note(profile, problems->pdata[i]);
+    if (finder->late_programs &&
+        (health->losses[CB_LOSS_BEFORE_ATTACH] || finder->unseen_programs)) {
+        g_autofree char *count = cb_format_count_of(finder->late_programs, "program or library was",
+                                                    "programs or libraries were");
+        g_autofree char *window = cb_format_duration(finder->longest_window_ns);
+        g_autofree char *note = g_strdup_printf("%s new to the profiler, and ran for up to %s "
+                                                "before being probed. `cali-bpf run` has no "
+                                                "such window.",
+                                                count, window);
+        cb_profile_add_note(profile, note);
+    }
+}

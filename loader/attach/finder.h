@@ -1,0 +1,32 @@
+/* Finds the annotated code of the processes in scope, at the start and whenever more appears. */
+#pragma once
+
+#include "loader/attach/modules.h"
+#include "loader/attach/scope.h"
+#include "loader/model/profile.h"
+#include "loader/tables/texts.h"
+
+typedef struct CbFinder CbFinder;
+
+CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, CbScope *scope,
+                        const CbRecordOptions *options, GError **error);
+void cb_finder_free(CbFinder *finder);
+
+/* Probes the processes that run already, so that they send their marks. Fails if a process that
+ * the user named has none that can be probed, in it or in a descendant. */
+gboolean cb_finder_probe_existing(CbFinder *finder, GError **error);
+/* Reads their threads' stacks. Call once the recording is on. */
+void cb_finder_adopt_existing(CbFinder *finder);
+
+#define CB_FINDER_FDS 3
+void cb_finder_fds(const CbFinder *finder, int fds[CB_FINDER_FDS]); /* some may be -1 */
+
+/* What cannot wait, since a new program is marking meanwhile; and ten times a second, what can. */
+void cb_finder_respond(CbFinder *finder);
+void cb_finder_tidy(CbFinder *finder);
+
+/* How many processes in scope are running, and how many of those are annotated. */
+guint cb_finder_count(CbFinder *finder, guint *annotated);
+
+/* Adds what may have been missed to the profile's losses and notes. */
+void cb_finder_account(const CbFinder *finder, CbProfile *profile);

@@ -1,0 +1,61 @@
+#include "loader/base/procfs.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { /* the numbers of proc(5), less those up to the name, which may hold anything */
+    STAT_STATE = 3 - 2,
+    STAT_PARENT = 4 - 2,
+    STAT_GROUP = 5 - 2,
+    STAT_FLAGS = 9 - 2,
+    STAT_THREADS = 20 - 2,
+    STAT_START = 22 - 2,
+    STAT_STACK = 28 - 2,
+    STAT_EXIT = 52 - 2
+};
+
+char *cb_procfs_read(pid_t pid, const char *file, gsize *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
+    g_autoptr(GError) error = NULL;
+    char *text = NULL;
+    if (!g_file_get_contents(path, &text, size, &error))
+        errno = error->code == G_FILE_ERROR_ACCES || error->code == G_FILE_ERROR_PERM ? EACCES
+                : error->code == G_FILE_ERROR_MFILE                                   ? EMFILE
+                                                                                      : ESRCH;
+    return text;
+}
+
+GStrv cb_procfs_environment(pid_t pid)
+{
+    gsize size = 0;
+    g_autofree char *text = cb_procfs_read(pid, "environ", &size);
+    g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+    for (gsize at = 0; text && at < size; at += strlen(text + at) + 1)
+        g_strv_builder_add(variables, text + at);
+    return g_strv_builder_end(variables);
+}
+
+gboolean cb_procfs_status(pid_t pid, CbProcessStatus *status)
+{
+    g_autofree char *text = cb_procfs_read(pid, "stat", NULL);
+    const char *name = text ? strchr(text, '(') : NULL;
+    const char *rest = name ? strrchr(name, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(rest ? rest : "", " ", -1);
+    if (!rest || g_strv_length(fields) <= STAT_EXIT)
+        return FALSE;
+    *status = (CbProcessStatus){
+        .pid = pid,
+        .parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
+        .group = (pid_t)strtol(fields[STAT_GROUP], NULL, 10),
+        .has_ended =
+            strchr("ZX", *fields[STAT_STATE]) && strtol(fields[STAT_THREADS], NULL, 10) <= 1,
+        .exit_status = (int)strtol(fields[STAT_EXIT], NULL, 10),
+        .flags = (uint32_t)strtoul(fields[STAT_FLAGS], NULL, 10),
+        .start_ticks = strtoull(fields[STAT_START], NULL, 10),
+        .stack_start = strtoull(fields[STAT_STACK], NULL, 10),
+    };
+    g_strlcpy(status->name, name + 1, MIN(sizeof status->name, (size_t)(rest - name)));
+    return TRUE;
+}

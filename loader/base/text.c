@@ -1,0 +1,161 @@
+#include "loader/base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define REPLACEMENT "\xef\xbf\xbd"
+
+static gboolean moves_text(gunichar c)
+{
+    return g_unichar_iscntrl(c) || c == 0x061c || c == 0x200e || c == 0x200f ||
+           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+char *cb_text_for_terminal(const char *text)
+{
+    GString *out = g_string_sized_new(strlen(text));
+    while (*text) {
+        gunichar c = g_utf8_get_char_validated(text, -1);
+        if (!g_unichar_validate(c)) {
+            g_string_append_printf(out, "\\x%02x", (guchar)*text++);
+            continue;
+        }
+        if (!moves_text(c))
+            g_string_append_unichar(out, c);
+        else if (c == '\n' || c == '\r' || c == '\t')
+            g_string_append(out, c == '\n' ? "\\n" : c == '\r' ? "\\r" : "\\t");
+        else
+            g_string_append_printf(out, c < 0x80 ? "\\x%02x" : "\\u%04x", c);
+        text = g_utf8_next_char(text);
+    }
+    return g_string_free(out, FALSE);
+}
+
+/* Text that reads like an escape is escaped itself, or two names could come out as one. */
+static gboolean looks_escaped(const char *text)
+{
+    return g_str_has_prefix(text, REPLACEMENT) && g_ascii_isxdigit(text[3]) &&
+           g_ascii_isxdigit(text[4]);
+}
+
+char *cb_text_for_json(const char *text)
+{
+    if (g_utf8_validate(text, -1, NULL) && !strstr(text, REPLACEMENT))
+        return g_strdup(text);
+
+    GString *out = g_string_new(NULL);
+    while (*text) {
+        gunichar c = g_utf8_get_char_validated(text, -1);
+        if (!g_unichar_validate(c) || (c == 0xfffd && looks_escaped(text))) {
+            g_string_append_printf(out, REPLACEMENT "%02X", (guchar)*text++);
+        } else {
+            g_string_append_unichar(out, c);
+            text = g_utf8_next_char(text);
+        }
+    }
+    return g_string_free(out, FALSE);
+}
+
+char *cb_format_duration(uint64_t duration_ns)
+{
+    /* Each limit is where rounding would reach the next unit. */
+    static const struct {
+        const char *name;
+        double size_ns;
+        double limit;
+    } units[] = {{"us", 1e3, 999.5}, {"ms", 1e6, 999.5}, {"s", 1e9, 3599.5}, {"h", 3.6e12, 1e99}};
+
+    if (duration_ns < 1000)
+        return g_strdup_printf("%" PRIu64 " ns", duration_ns);
+    size_t unit = 0;
+    while ((double)duration_ns / units[unit].size_ns >= units[unit].limit)
+        unit++;
+    double value = (double)duration_ns / units[unit].size_ns;
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_formatd(digits, sizeof digits,
+                    value < 9.995   ? "%.2f"
+                    : value < 99.95 ? "%.1f"
+                                    : "%.0f",
+                    value);
+    return g_strconcat(digits, " ", units[unit].name, NULL);
+}
+
+char *cb_format_count(uint64_t count)
+{
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, "%" PRIu64, count);
+    for (gssize at = (gssize)out->len - 3; at > 0; at -= 3)
+        g_string_insert_c(out, at, ',');
+    return g_string_free(out, FALSE);
+}
+
+char *cb_format_count_of(uint64_t count, const char *one, const char *many)
+{
+    g_autofree char *digits = cb_format_count(count);
+    return g_strconcat(digits, " ", count == 1 ? one : many, NULL);
+}
+
+static size_t width_at(const char *text)
+{
+    if ((guchar)*text < 0x80)
+        return 1;
+    gunichar c = g_utf8_get_char(text);
+    return g_unichar_iszerowidth(c) ? 0 : g_unichar_iswide(c) ? 2 : 1;
+}
+
+size_t cb_text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text = g_utf8_next_char(text))
+        width += width_at(text);
+    return width;
+}
+
+char *cb_text_shorten(const char *text, size_t width)
+{
+    width = MAX(width, 5);
+    if (cb_text_width(text) <= width)
+        return g_strdup(text);
+
+    size_t room = width - strlen("...");
+    const char *tail = text + strlen(text);
+    for (size_t left = room * 2 / 5; width_at(g_utf8_prev_char(tail)) <= left;) {
+        tail = g_utf8_prev_char(tail);
+        left -= width_at(tail);
+        room -= width_at(tail);
+    }
+    const char *head_end = text;
+    for (; width_at(head_end) <= room; head_end = g_utf8_next_char(head_end))
+        room -= width_at(head_end);
+    return g_strdup_printf("%.*s...%s", (int)(head_end - text), text, tail);
+}
+
+/* A number stays on one line with its unit. */
+static size_t width_with_unit(char **word)
+{
+    size_t width = cb_text_width(word[0]);
+    if (!g_ascii_isdigit(*word[0]) || !word[1] || strcspn(word[1], ",.;") > strlen("ms"))
+        return width;
+    return width + 1 + cb_text_width(word[1]);
+}
+
+char *cb_text_wrap(const char *text, size_t width, size_t indent)
+{
+    if (width == 0)
+        return g_strdup(text);
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    GString *out = g_string_new(NULL);
+    size_t used = 0;
+    for (char **word = words; *word; word++) {
+        if (used > indent && used + 1 + width_with_unit(word) > width) {
+            g_string_append_printf(out, "\n%*s", (int)indent, "");
+            used = indent;
+        } else if (word > words) {
+            g_string_append_c(out, ' ');
+            used++;
+        }
+        g_string_append(out, *word);
+        used += cb_text_width(*word);
+    }
+    return g_string_free(out, FALSE);
+}

@@ -1,0 +1,255 @@
+/*
+ * A profile: one row for each thread, call path and group, with the run's circumstances and losses.
+ * The loader fills one from the kernel's maps; reports read one back from records.
+ * The profile owns everything that these functions return.
+ */
+#pragma once
+
+#include "loader/model/metrics.h"
+
+typedef struct CbProfile CbProfile;
+
+/* Which of Caliper's nested attributes a region is a value of. */
+typedef enum {
+    CB_KIND_REGION,
+    CB_KIND_PHASE,
+    CB_KIND_COMM_REGION,
+    CB_KIND_LOOP,
+    CB_KIND_OVERFLOW,  /* a labelled row that takes the time of what went past a limit */
+    CB_KIND_ATTRIBUTE, /* a value of a nested attribute of the program's own */
+} CbKind;
+
+/* Interned: equal paths of one profile are one pointer. NULL is the empty path. */
+typedef struct CbPath {
+    const struct CbPath *parent;
+    CbKind kind;
+    const char *name;      /* any bytes but NUL; may be empty, need not be UTF-8 */
+    uint32_t index;        /* counts the profile's paths from 0; a parent's is the smaller */
+    uint32_t depth;        /* 1 for an outermost region */
+    const char *attribute; /* its name for CB_KIND_ATTRIBUTE, and otherwise NULL */
+} CbPath;
+
+/* The values that the --group-by attributes had, last attribute first; one with no value is left
+ * out. Interned, like paths. NULL is no value at all. */
+typedef struct CbGroup {
+    const struct CbGroup *parent;
+    const char *attribute; /* such as "solver" or "iteration#timestep" */
+    CbType type;
+    CbValue value;
+} CbGroup;
+
+typedef struct {
+    const char *attribute;
+    CbType type;
+    CbValue value;
+} CbGlobal;
+
+/* One program image: a process that calls exec is two of these with one pid. */
+typedef struct {
+    int64_t pid;         /* 0 if this stands for several short-lived processes of `program` */
+    uint64_t merged;     /* how many processes it stands for; 1 unless pid is 0 */
+    const char *program; /* the executable's base name */
+    const char *command; /* NULL if the process ended before it could be read */
+    const char *build_id;
+    gboolean has_rank;
+    int64_t rank; /* its number in a parallel job */
+    uint64_t run; /* from 1 in a benchmark (runs.h), and otherwise 0 */
+    /* How many of `merged` are a process that another image counts, from before or after an exec.
+     * Older files do not say. */
+    gboolean has_continued;
+    uint64_t continued;
+} CbProcess;
+
+typedef struct {
+    const CbProcess *process;
+    int64_t tid;     /* 0 if this stands for several short-lived threads */
+    uint64_t merged; /* how many threads it stands for; 1 unless tid is 0 */
+    const char *name;
+    const CbPath *origin; /* what was open in the thread that started this one, if known */
+    uint64_t continued;   /* as for a process */
+} CbThread;
+
+/* Why something is missing from a recording. The unit is marks unless another is given. */
+typedef enum {
+    CB_LOSS_BEFORE_ATTACH,   /* made by a new program before the profiler reached it */
+    CB_LOSS_RING,            /* overwritten or unreadable in a thread's ring */
+    CB_LOSS_CORRUPT,         /* made no sense: the program wrote over the library's memory */
+    CB_LOSS_DEPTH,           /* nested deeper than 1,024 levels */
+    CB_LOSS_UNACCOUNTED,     /* the difference from the threads' own counts of their marks */
+    CB_LOSS_LAST_MARKS,      /* threads whose ring could not be read at their end */
+    CB_LOSS_UNTIMED,         /* visits whose end was skipped, or came on another stack or thread */
+    CB_LOSS_CLOCK,           /* visits that were open when the cycle counter jumped */
+    CB_LOSS_EMULATED,        /* programs that ran under an emulator */
+    CB_LOSS_NO_COUNTER,      /* made by threads that may not read the cycle counter */
+    CB_LOSS_UNSEEN_MAPPINGS, /* news of mapped code that the profiler was too slow for */
+    CB_LOSS_NAMES,           /* past the program's limit of run-time names (CALI_BPF_MAX_NAMES) */
+    CB_LOSS_PATHS,           /* no room for another call path (--max-paths) */
+    CB_LOSS_THREADS,         /* threads for which there was no room (--max-threads) */
+    CB_LOSS_THREAD_MARKS,    /* their marks, beside the first of each */
+    CB_LOSS_HISTOGRAM,       /* visits missing from percentiles (--max-paths) */
+    CB_LOSS_NAME_TEXT,       /* regions whose name could not be read */
+    CB_LOSS_KERNEL_EVENTS,   /* context switches, faults, exits or mappings that were not seen */
+    CB_LOSS_UNSEEN_PROGRAMS, /* new programs that ended before they could be searched for marks */
+    CB_LOSS_ATTRIBUTES, /* attribute updates: past a limit, or with a value of the wrong type */
+    CB_LOSS_SERIES,     /* iterations missing from time series (--max-paths) */
+    CB_LOSS_TRACE,      /* events dropped from the trace; the totals have them (--trace-buffer) */
+    CB_LOSS_COUNTERS,   /* updates of a counter for which there was no room (--max-paths) */
+    CB_LOSS_SAMPLES,    /* samples that were dropped: the profiler fell behind */
+    CB_LOSS_SAMPLE_THROTTLED, /* times that the kernel paused sampling */
+    /* Samples that are there, but whose stacks lack something. Each counts under one cause. */
+    CB_LOSS_SAMPLE_CODE,    /* the function: its code is in no file that could be read */
+    CB_LOSS_SAMPLE_CALLERS, /* outer callers: their part of the stack was not copied */
+    CB_LOSS_SAMPLE_UNWIND,  /* outer callers: no call frame information, or too deep */
+    CB_LOSS_SAMPLE_STACKS,  /* all callers: no room for another stack (--max-paths) */
+    CB_LOSS_TRACE_FILE,     /* events of a trace whose file was written over */
+    CB_LOSS_UNREACHED,      /* marked processes below `run` that could not be recorded */
+    CB_LOSS_LEFT_RUNNING,   /* processes below `run` that outlived the recording */
+    /* --func and --usdt. */
+    CB_LOSS_PROBE_HITS,      /* hits whose thread had no room, or stayed locked */
+    CB_LOSS_PROBE_ARGUMENTS, /* reads of an argument that failed */
+    CB_LOSS_UNPROBED,        /* processes that ran for a moment without their probes */
+    CB_LOSS_COPIED_CODE,     /* processes that run a copy of probed code */
+    /* Traps, and perf events. */
+    CB_LOSS_TRAP_COST,       /* visits whose time traps have drowned */
+    CB_LOSS_CPUS,            /* times that a CPU came online, and was without our perf events */
+    CB_LOSS_PERF_EVENTS,     /* times that a CPU lacked a counter, or the kernel paused one */
+    CB_LOSS_SAMPLES_PENDING, /* samples whose symbols were still being read, in a checkpoint */
+    CB_N_LOSSES
+} CbLoss;
+
+typedef struct {
+    gboolean complete; /* FALSE in a checkpoint */
+    uint64_t marks;    /* begins and ends recorded */
+    uint64_t mismatched_ends;
+    uint64_t overhead_ns;
+    uint64_t losses[CB_N_LOSSES];
+    gboolean uncounted; /* from another tool, which counts none of the four above */
+    gboolean truncated; /* read from a file whose end is missing */
+} CbHealth;
+
+/* The cause's name in files and in JSON, such as "before_attach". */
+const char *cb_loss_name(CbLoss loss);
+/* Caliper's name for the attribute, such as "comm.region". */
+const char *cb_kind_name(CbKind kind);
+/* The same, or the name of the program's own attribute. */
+const char *cb_path_attribute(const CbPath *path);
+
+CbProfile *cb_profile_new(void);
+void cb_profile_free(CbProfile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbProfile, cb_profile_free)
+
+const CbPath *cb_profile_path(CbProfile *profile, const CbPath *parent, CbKind kind,
+                              const char *name);
+
+const CbPath *cb_profile_attribute_path(CbProfile *profile, const CbPath *parent,
+                                        const char *attribute, const char *name);
+/* The last name of `like`, which may be another profile's, below `parent`. */
+const CbPath *cb_profile_path_like(CbProfile *profile, const CbPath *parent, const CbPath *like);
+
+const CbGroup *cb_profile_group(CbProfile *profile, const CbGroup *parent, const char *attribute,
+                                CbType type, CbValue value);
+/* This profile's group with the values of another's. */
+const CbGroup *cb_profile_group_like(CbProfile *profile, const CbGroup *like);
+
+/* Each call adds one more, copying the strings. The caller may go on changing `merged`. */
+CbProcess *cb_profile_add_process(CbProfile *profile, const CbProcess *process);
+CbThread *cb_profile_add_thread(CbProfile *profile, const CbThread *thread);
+
+/* The row of this thread and path; made, all zero, if there is none. */
+CbMetrics *cb_profile_row(CbProfile *profile, const CbThread *thread, const CbPath *path);
+
+/* cb_profile_row is this with a NULL group. Self time and counters belong to the values at that
+ * time, a visit to the values at its end, and open visits and series to the NULL group. */
+CbMetrics *cb_profile_group_row(CbProfile *profile, const CbThread *thread, const CbPath *path,
+                                const CbGroup *group);
+
+/* A global attribute of the program (cali_set_global_*). A later value replaces an earlier. */
+void cb_profile_set_global(CbProfile *profile, const char *attribute, CbType type, CbValue value);
+
+/* While a profile is closed, asking for a group that it lacks gives NULL, and so does asking for a
+ * path that it lacks, unless that is an overflow row's. */
+void cb_profile_close(CbProfile *profile, gboolean closed);
+size_t cb_profile_n_keys(const CbProfile *profile); /* its paths and groups */
+
+CbHealth *cb_profile_health(CbProfile *profile);
+
+/* Counts ends of `ended` that came while `open` (NULL: nothing) was the innermost region.
+ * Adds to the health's mismatched_ends; equal pairs are kept once, and the first 64 only. */
+void cb_profile_add_mismatch(CbProfile *profile, const char *ended, const char *open,
+                             uint64_t count);
+
+/* A sentence from the recorder that a report repeats under its table. Equal ones are kept once. */
+void cb_profile_add_note(CbProfile *profile, const char *note);
+
+/* The run's circumstances, under their names in the JSON report's "meta". */
+void cb_profile_set_text(CbProfile *profile, const char *key, const char *value);
+void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value);
+
+/* Adds a copy of everything in `from` to `into`. Its threads and processes stay apart. */
+void cb_profile_append(CbProfile *into, const CbProfile *from);
+/* The same, without the processes that `keep` turns down. */
+void cb_profile_append_some(CbProfile *into, const CbProfile *from,
+                            gboolean (*keep)(const CbProcess *process, const void *data),
+                            const void *data);
+
+/* Gives `into` all the paths of `from`, and lists them by their index there. The caller frees the
+ * list. */
+const CbPath **cb_profile_copy_paths(CbProfile *into, const CbProfile *from);
+
+static inline const CbPath *cb_path_copy(const CbPath *const *copies, const CbPath *path)
+{
+    return path ? copies[path->index] : NULL;
+}
+
+/* Reading a profile. Everything is listed in the order in which it was added. */
+
+typedef struct {
+    const CbThread *thread;
+    const CbPath *path; /* NULL for what happened outside every region */
+    CbMetrics metrics;
+    const CbGroup *group;
+} CbRow;
+
+typedef struct {
+    const char *ended;
+    const char *open; /* NULL if nothing was */
+    uint64_t count;
+} CbMismatch;
+
+typedef struct {
+    const char *key;
+    const char *text; /* NULL if the value is `number` */
+    uint64_t number;
+} CbMeta;
+
+typedef struct {
+    GPtrArray *paths;      /* CbPath */
+    GPtrArray *processes;  /* CbProcess */
+    GPtrArray *threads;    /* CbThread */
+    GPtrArray *rows;       /* CbRow */
+    GPtrArray *mismatches; /* CbMismatch */
+    GPtrArray *notes;      /* char */
+    GPtrArray *meta;       /* CbMeta */
+    GPtrArray *globals;    /* CbGlobal */
+    GPtrArray *frames;     /* CbFrame, of samples.h */
+    GPtrArray *samples;    /* CbSample */
+    CbHealth health;
+} CbContents;
+
+/* A view to read from. It follows later changes to the profile. */
+const CbContents *cb_profile_contents(const CbProfile *profile);
+
+/* The names of `path`, which may be another profile's, below `parent`. */
+const CbPath *cb_profile_graft(CbProfile *profile, const CbPath *parent, const CbPath *path);
+
+/* The path and its ancestors, outermost first. The caller frees the array. */
+GPtrArray *cb_path_levels(const CbPath *path);
+
+/* NULL if the key was not set. */
+const CbMeta *cb_profile_meta(const CbProfile *profile, const char *key);
+const CbGlobal *cb_profile_global(const CbProfile *profile, const char *attribute);
+
+/* The part of cb_profile_append that concerns the whole run: health, mismatches, notes and the
+ * meta keys and globals that `into` lacks. The sum is complete if both are, or if `into` held
+ * nothing yet. */
+void cb_profile_append_summary(CbProfile *into, const CbProfile *from);

@@ -1,0 +1,186 @@
+#include "loader/perf/counters.h"
+
+#include "bpf/shared.h"
+#include "loader/base/error.h"
+#include "loader/base/text.h"
+#include "loader/perf/overflows.h"
+#include "loader/tables/syscalls.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "record.skel.h"
+
+/* A prime, so that it keeps step with no timer of the program's. */
+#define SAMPLES_PER_SECOND 997
+
+struct CbCounters {
+    CbCounterList list;
+    uint32_t hz;                           /* of the metered events' samples */
+    CbOverflows *events[CB_MOST_COUNTERS]; /* NULL for one that needs no perf event of its own */
+};
+
+static char *names_of(const CbCounterList *list, unsigned sources, const char *between)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (unsigned i = 0; i < list->n_events; i++)
+        if (sources >> cb_counter_source(list, i) & 1)
+            g_strv_builder_add(names, list->events[i].name);
+    g_auto(GStrv) words = g_strv_builder_end(names);
+    return *words ? g_strjoinv(between, words) : NULL;
+}
+
+gboolean cb_counters_survey(CbCounterList *list, GError **error)
+{
+    gboolean any = !list->n_events || list->syscalls || list->io || list->memory;
+    for (unsigned i = 0; i < list->n_events; i++) {
+        list->missing[i] = !cb_perf_event_exists(&list->events[i]);
+        any |= !list->missing[i];
+    }
+    g_autofree char *missing = names_of(list, 1U << CB_SOURCE_NONE, ", ");
+    return any || cb_fail(error,
+                          "this machine has no counter for %s; many virtual machines have none in "
+                          "hardware, but software events such as task-clock and page-faults work",
+                          missing);
+}
+
+void cb_counters_configure(const CbCounterList *list, struct record_bpf *bpf)
+{
+    const uint32_t cpus = cb_perf_cpu_limit();
+    gboolean hooked = FALSE;
+    for (unsigned i = 0; i < list->n_events; i++) {
+        hooked |= cb_counter_source(list, i) >= CB_SOURCE_EACH;
+        bpf->rodata->metered |= (uint32_t)(cb_counter_source(list, i) == CB_SOURCE_METER) << i;
+    }
+    bpf->rodata->cpus = cpus;
+    bpf_map__set_max_entries(bpf->maps.perf_counters, hooked ? list->n_events * cpus : 1);
+    bpf_program__set_autoload(bpf->progs.on_count, hooked);
+
+    for (uint32_t call = 0; call < 2 * CB_CALLS; call++)
+        if ((list->syscalls || cb_syscall_transfer(call)) && !cb_syscall_is_of_probes(call))
+            bpf->rodata->wanted_calls[call / 64] |= UINT64_C(1) << call % 64;
+    for (uint32_t call = 0; call < CB_CALLS; call++)
+        bpf->rodata->descriptors_argument[call] = cb_syscall_descriptors_argument(call);
+    bpf_program__set_autoload(bpf->progs.on_call, list->syscalls || list->io);
+    bpf_program__set_autoload(bpf->progs.on_return, list->syscalls || list->io);
+
+    bpf->rodata->measures_memory = list->memory;
+    bpf_program__set_autoload(bpf->progs.on_resident, list->memory);
+}
+
+static gboolean show_to_programs(const CbCounters *counters, unsigned counter,
+                                 const struct record_bpf *bpf, uint32_t cpu)
+{
+    const int fd = cb_overflows_fd(counters->events[counter], cpu);
+    const uint32_t slot = counter * bpf->rodata->cpus + cpu;
+    return fd < 0 ||
+           bpf_map_update_elem(bpf_map__fd(bpf->maps.perf_counters), &slot, &fd, BPF_ANY) == 0;
+}
+
+static gboolean hook(CbCounters *counters, unsigned counter, struct record_bpf *bpf)
+{
+    CbPerfEvent event = counters->list.events[counter];
+    event.attr.freq = cb_counter_source(&counters->list, counter) == CB_SOURCE_METER;
+    event.attr.sample_period = event.attr.freq ? counters->hz : 1;
+    if (!(counters->events[counter] = cb_overflows_new(&event, bpf->progs.on_count, counter)))
+        return FALSE;
+    for (uint32_t cpu = 0; cpu < bpf->rodata->cpus; cpu++)
+        if (!show_to_programs(counters, counter, bpf, cpu))
+            return FALSE;
+    return TRUE;
+}
+
+CbCounters *cb_counters_attach(const CbCounterList *list, struct record_bpf *bpf)
+{
+    CbCounters *counters = g_new(CbCounters, 1);
+    /* The kernel refuses a rate above its limit, and near it keeps pausing the counter. */
+    *counters = (CbCounters){*list, .hz = CLAMP(cb_perf_max_rate_hz() / 4, 1, SAMPLES_PER_SECOND)};
+    for (unsigned i = 0; i < list->n_events; i++) {
+        if (cb_counter_source(list, i) >= CB_SOURCE_EACH && !hook(counters, i, bpf)) {
+            const int cause = errno;
+            cb_counters_free(counters);
+            errno = cause;
+            return NULL;
+        }
+    }
+    return counters;
+}
+
+void cb_counters_reopen(CbCounters *counters, const struct record_bpf *bpf, uint32_t cpu)
+{
+    for (unsigned i = 0; i < counters->list.n_events; i++)
+        if (counters->events[i] && cb_overflows_reopen(counters->events[i], cpu))
+            show_to_programs(counters, i, bpf, cpu);
+}
+
+void cb_counters_free(CbCounters *counters)
+{
+    for (unsigned i = 0; counters && i < counters->list.n_events; i++)
+        cb_overflows_free(counters->events[i]);
+    g_free(counters);
+}
+
+static gboolean is_in_any_row(const CbProfile *profile, const char *tally)
+{
+    const GPtrArray *rows = cb_profile_contents(profile)->rows;
+    uint64_t value;
+    for (guint i = 0; i < rows->len; i++)
+        if (cb_tallies_get(&((const CbRow *)rows->pdata[i])->metrics.tallies, tally, &value))
+            return TRUE;
+    return FALSE;
+}
+
+G_GNUC_PRINTF(2, 3) static void add_note(CbProfile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *note = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    cb_profile_add_note(profile, note);
+}
+
+static void describe_misses(const CbOverflows *event, const char *name, CbProfile *profile)
+{
+    cb_overflows_describe(event, profile);
+    const uint64_t throttles = cb_overflows_throttles(event);
+    cb_profile_health(profile)->losses[CB_LOSS_PERF_EVENTS] += throttles;
+    if (throttles > 0)
+        add_note(profile,
+                 "The kernel paused %s for interrupting too often, so its counts are too small; "
+                 "the limit is in " CB_PERF_MAX_RATE_FILE ".",
+                 name);
+}
+
+void cb_counters_describe(const CbCounters *counters, CbProfile *profile)
+{
+    const CbCounterList *list = &counters->list;
+    if (cb_counter_list_is_empty(list))
+        return;
+    g_autofree char *events = names_of(list, ~(1U << CB_SOURCE_NONE), " ");
+    g_autofree char *all = g_strconcat(events ? events : "", list->syscalls ? " syscalls" : "",
+                                       list->io ? " io" : "", list->memory ? " memory" : "", NULL);
+    g_autofree char *missing = names_of(list, 1U << CB_SOURCE_NONE, " ");
+    g_autofree char *metered = names_of(list, 1U << CB_SOURCE_METER, ", ");
+    cb_profile_set_text(profile, "counters", g_strchug(all));
+    cb_profile_set_text(profile, "counters_missing", missing);
+    g_autofree char *rate =
+        cb_format_count(counters->hz < SAMPLES_PER_SECOND ? counters->hz : 1000);
+    if (metered)
+        add_note(profile,
+                 "For %s the totals are counted, and are shared out among the regions by about "
+                 "%s samples a second. What came after a thread's last sample is in no region.",
+                 metered, rate);
+    for (unsigned i = 0; i < list->n_events; i++) {
+        g_autofree char *tally = g_strconcat(CB_TALLY_COUNTER, list->events[i].name, NULL);
+        if (counters->events[i])
+            describe_misses(counters->events[i], list->events[i].name, profile);
+        if (cb_counter_source(list, i) == CB_SOURCE_METER && !is_in_any_row(profile, tally))
+            add_note(profile,
+                     "%s counted nothing: the event did not come, or other users of the "
+                     "processor's counters left no room for it.",
+                     list->events[i].name);
+    }
+    if (list->memory && !is_in_any_row(profile, CB_TALLY_MAX_RSS))
+        add_note(profile,
+                 "Resident memory was not measured: no thread faulted, slept or ran long.");
+}

@@ -1,0 +1,350 @@
+#include "loader/tables/arena.h"
+
+#include "loader/base/error.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define ALIGNMENT (CB_LIST_ALIGNMENT * sizeof(uint32_t)) /* the largest page */
+#define FIRST_BYTES 16384
+/* The rest of the header is only the kernel's. */
+#define HEADER_BYTES offsetof(CbArenaHeader, control.tid_filter)
+/* Places for arenas, terabytes from where the kernel puts a program's heap and mappings. */
+#define FIRST_PLACE 0x380000000000ULL
+#define PLACE_BYTES (1ULL << 38)
+#define PLACES 64
+/* A full queue makes the program wait, but not for ever, and on a crowded machine the reader may be
+ * far behind. So there is room for the names of a good part of the paths. */
+#define QUEUE_BYTES_PER_PATH 32
+#define QUEUE_BLOCK (1U << 20) /* what has been read is given back to the kernel in these */
+#define MAX_QUEUE_BLOCKS 1024
+#define TRACE_QUEUE_BYTES (512 << 10)
+/* An entry is its size and an event. It never wraps, but may run on past the queue's end. */
+#define LONGEST_ENTRY (2UL * CALI_ABI_MAX_NAME)
+#define SENDER_WAIT_US 10000
+
+static uint64_t monotonic_ns(const CbKernel *tables)
+{
+    struct timespec now;
+    (void)tables;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+/* ---- Memory ---- */
+
+static size_t aligned(size_t bytes)
+{
+    return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+/* Sets the sizes of the pieces, and gives that of the arena. */
+static uint64_t measure(CbArena *arena, const struct cb_pool *pools, gboolean tracing,
+                        uint64_t queue_bytes)
+{
+    const size_t threads = pools[CB_POOL_THREADS].limit;
+    size_t shapes[CB_PIECES][2] = {
+        [CB_PIECE_BATCHES] = {sizeof(struct cb_batch), tracing ? threads : 0},
+        [CB_PIECE_LIVES] = {sizeof *arena->lives, threads},
+        [CB_PIECE_PROGRAMS] = {sizeof *arena->programs, pools[CB_POOL_PROCESSES].limit},
+        [CB_PIECE_QUEUE] = {1, queue_bytes + LONGEST_ENTRY},
+    };
+    for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
+        shapes[id][0] = cb_pool_element_size(id);
+        shapes[id][1] = pools[id].limit;
+        shapes[CB_PIECE_LISTS + id][0] = sizeof *arena->tables.free_lists;
+        shapes[CB_PIECE_LISTS + id][1] = pools[id].list_size;
+    }
+    uint64_t size = aligned(sizeof *arena->header);
+    for (int i = 0; i < CB_PIECES; i++) {
+        arena->pieces[i] = (CbArenaPiece){.element_size = shapes[i][0],
+                                          .size = aligned(shapes[i][0] * shapes[i][1])};
+        size += arena->pieces[i].size;
+    }
+    return size;
+}
+
+/* At `address`, or anywhere if that is NULL. */
+static void *map(char *address, size_t size, int fd, size_t offset)
+{
+    void *memory = mmap(address, size, PROT_READ | PROT_WRITE,
+                        fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED, fd,
+                        fd < 0 ? 0 : (off_t)offset);
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (address && memory != address) {
+        munmap(memory, size);
+        return NULL;
+    }
+    madvise(memory, size, MADV_DONTDUMP);
+    munlock(memory, size);
+    return memory;
+}
+
+/* Maps the header and the start of each piece, or with a `base` of NULL the whole. */
+static gboolean map_pieces(CbArena *arena, char *base, uint64_t size, int fd)
+{
+    const size_t page = (size_t)getpagesize();
+    size_t offset = aligned(sizeof *arena->header);
+    char *const header = map(base, base ? HEADER_BYTES : size, fd, 0);
+    for (int i = 0; header && i < CB_PIECES; offset += arena->pieces[i++].size) {
+        CbArenaPiece *piece = &arena->pieces[i];
+        piece->start = header + offset;
+        piece->mapped = base ? MIN(piece->size, MAX(FIRST_BYTES, page)) : piece->size;
+        if (base && piece->size && !map(piece->start, piece->mapped, fd, offset)) {
+            while (i-- > 0)
+                munmap(arena->pieces[i].start, arena->pieces[i].mapped);
+            munmap(header, HEADER_BYTES);
+            return FALSE;
+        }
+    }
+    arena->header = (CbArenaHeader *)header;
+    return header != NULL;
+}
+
+/* Sanitizers and emulators may keep those places to themselves. */
+static gboolean map_sparsely(CbArena *arena, uint64_t size, int fd)
+{
+    for (uint64_t place = 0; place < PLACES; place++)
+        if (map_pieces(arena, (char *)(FIRST_PLACE + place * PLACE_BYTES), size, fd))
+            return TRUE;
+    return map_pieces(arena, NULL, size, fd);
+}
+
+/* Gives how many of the first `count` elements are mapped. Takes no lock: marks call it. */
+static uint32_t extend(const CbKernel *tables, int which, uint32_t count)
+{
+    CbArenaPiece *piece = &((CbArena *)tables)->pieces[which];
+    size_t mapped = __atomic_load_n(&piece->mapped, __ATOMIC_ACQUIRE);
+    while (mapped < count * piece->element_size && mapped < piece->size) {
+        const size_t more = MIN(2 * mapped, piece->size);
+        munlock(piece->start, mapped); /* or it would use up what the program may lock */
+        /* If that fails and yet all is mapped, another thread was quicker. */
+        if (mremap(piece->start, mapped, more, 0) == MAP_FAILED &&
+            msync(piece->start, more, MS_ASYNC) != 0)
+            return (uint32_t)(mapped / piece->element_size);
+        if (__atomic_compare_exchange_n(&piece->mapped, &mapped, more, FALSE, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_ACQUIRE))
+            mapped = more;
+    }
+    return count;
+}
+
+/* A pool's own piece comes last, so that none of its elements lacks what goes with it. */
+static uint32_t map_elements(const CbKernel *tables, enum cb_pool_id pool, uint32_t count)
+{
+    if (pool == CB_POOL_THREADS)
+        count = extend(tables, CB_PIECE_LIVES, extend(tables, CB_PIECE_BATCHES, count));
+    if (pool == CB_POOL_PROCESSES)
+        count = extend(tables, CB_PIECE_PROGRAMS, count);
+    return extend(tables, (int)pool, count);
+}
+
+static gboolean map_free_entry(const CbKernel *tables, enum cb_pool_id pool, uint32_t place)
+{
+    return extend(tables, CB_PIECE_LISTS + (int)pool, place + 1) > place;
+}
+
+static void move_in(CbArena *arena)
+{
+    const uint32_t cpu_times =
+        1U << CB_COUNTER_CPU_NS | 1U << CB_COUNTER_USER_TICKS | 1U << CB_COUNTER_SYSTEM_TICKS;
+    const CbArenaPiece *pieces = arena->pieces;
+    CbArenaHeader *header = arena->header;
+    CbKernel *tables = &arena->tables;
+    tables->nodes = (void *)pieces[CB_POOL_NODES].start;
+    tables->octaves = (void *)pieces[CB_POOL_OCTAVES].start;
+    tables->series = (void *)pieces[CB_POOL_SERIES].start;
+    tables->threads = (void *)pieces[CB_POOL_THREADS].start;
+    tables->processes = (void *)pieces[CB_POOL_PROCESSES].start;
+    tables->batches = header->tracing ? (void *)pieces[CB_PIECE_BATCHES].start : NULL;
+    tables->free_lists = (void *)pieces[CB_PIECE_LISTS].start;
+    arena->lives = (void *)pieces[CB_PIECE_LIVES].start;
+    arena->programs = (void *)pieces[CB_PIECE_PROGRAMS].start;
+    arena->queue = pieces[CB_PIECE_QUEUE].start;
+    tables->control = &header->control;
+    tables->groups = header->groups;
+    tables->unmeasured = header->cpu_times ? ~cpu_times : UINT32_MAX;
+    tables->ktime_ns = monotonic_ns;
+    tables->map_elements = map_elements;
+    tables->map_free_entry = map_free_entry;
+}
+
+gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd, GError **error)
+{
+    struct cb_pool pools[CB_POOLS];
+    if (!cb_pools_plan(&arena->tables, options, pools, error))
+        return FALSE;
+    const uint64_t blocks = (uint64_t)arena->tables.max_paths * QUEUE_BYTES_PER_PATH / QUEUE_BLOCK;
+    const uint64_t queue_bytes =
+        !options->trace ? CLAMP(blocks, 2, MAX_QUEUE_BLOCKS) * QUEUE_BLOCK
+        : options->trace_buffer_mb && options->trace_buffer_mb != CB_DEFAULT_TRACE_BUFFER_MB
+            ? options->trace_buffer_mb << 20
+            : TRACE_QUEUE_BYTES;
+    const uint64_t size = measure(arena, pools, options->trace != NULL, queue_bytes);
+    /* Whoever shares it reads what others have taken, and so maps it whole. */
+    if (fd < 0 ? !map_sparsely(arena, size, fd)
+               : ftruncate(fd, (off_t)size) != 0 || !map_pieces(arena, NULL, size, fd))
+        return error &&
+               cb_fail(error, "cannot map %ju MB for the collector's tables: %s; check `ulimit -a`",
+                       (uintmax_t)size >> 20, g_strerror(errno));
+
+    CbArenaHeader *header = arena->header;
+    g_strlcpy(header->version, CALI_BPF_VERSION, sizeof header->version);
+    header->size = size;
+    header->queue_bytes = queue_bytes;
+    header->tracing = options->trace != NULL;
+    header->cpu_times = options->cpu_times != FALSE;
+    header->control.stop_ns = INT64_MAX;
+    cb_arena_init_mutex(&header->sending);
+    move_in(arena);
+    arena->tables.is_own = fd < 0;
+    cb_pools_start(&arena->tables, options, pools);
+    header->groups = arena->tables.groups;
+    for (enum cb_pool_id id = 0; id < CB_POOLS; id++)
+        cb_pool_extend(&arena->tables, id, pools[id].limit);
+    return TRUE;
+}
+
+gboolean cb_arena_join(CbArena *arena, int fd, GError **error)
+{
+    struct stat file;
+    CbArenaHeader *header = fstat(fd, &file) == 0 ? map(NULL, HEADER_BYTES, fd, 0) : NULL;
+    if (header) {
+        const gboolean fits =
+            (size_t)file.st_size >= sizeof *header &&
+            strncmp(header->version, CALI_BPF_VERSION, sizeof header->version) == 0 &&
+            measure(arena, header->control.pools, header->tracing != 0, header->queue_bytes) ==
+                (uint64_t)file.st_size;
+        munmap(header, HEADER_BYTES);
+        if (!fits)
+            return error &&
+                   cb_fail(error, "the command and the collector are of different versions");
+    }
+    if (!header || !map_sparsely(arena, (uint64_t)file.st_size, fd))
+        return error &&
+               cb_fail(error, "cannot map its tables: %s; check `ulimit -a`", g_strerror(errno));
+    move_in(arena);
+    return TRUE;
+}
+
+void cb_arena_unmap(CbArena *arena)
+{
+    if (arena->header)
+        munmap(arena->header, arena->header->size);
+    arena->header = NULL;
+}
+
+void cb_arena_blank(CbArena *arena)
+{
+    const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    (void)mmap(arena->header, HEADER_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
+    for (const CbArenaPiece *piece = arena->pieces; piece < arena->pieces + CB_PIECES; piece++)
+        (void)mmap(piece->start, piece->mapped, PROT_READ | PROT_WRITE, flags, -1, 0);
+    arena->header = NULL;
+}
+
+static gboolean move(void *from, size_t size, void *to)
+{
+    return !size || mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) == to;
+}
+
+void cb_arena_move(CbArena *arena, CbArena *to)
+{
+    *to = *arena;
+    gboolean moved =
+        map_sparsely(to, arena->header->size, -1) && move(arena->header, HEADER_BYTES, to->header);
+    for (int i = 0; moved && i < CB_PIECES; i++)
+        moved = move(arena->pieces[i].start, to->pieces[i].mapped = arena->pieces[i].mapped,
+                     to->pieces[i].start);
+    if (moved)
+        move_in(to);
+    else
+        to->header = NULL;
+    cb_arena_blank(arena);
+}
+
+void cb_arena_clear(CbArena *arena)
+{
+    cb_pools_clear(&arena->tables);
+    cb_arena_unmap(arena);
+    *arena = (CbArena){0};
+}
+
+void cb_arena_init_mutex(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+/* The kernel's word is one of the first two, whichever the C library uses. */
+gboolean cb_arena_holder_died(const pthread_mutex_t *mutex)
+{
+    uint32_t words[2];
+    memcpy(words, mutex, sizeof words);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return ((words[0] | words[1]) & FUTEX_OWNER_DIED) != 0;
+}
+
+/* ---- The queue ---- */
+
+/* Its holder may have been stopped or killed. `sent` moves last, so it left nothing half done. */
+static gboolean lock_queue(CbArenaHeader *header)
+{
+    /* By the wall clock, since ThreadSanitizer does not see pthread_mutex_clocklock. */
+    const gint64 until_us = g_get_real_time() + SENDER_WAIT_US;
+    const struct timespec until = {until_us / G_USEC_PER_SEC, until_us % G_USEC_PER_SEC * 1000};
+    const int result = pthread_mutex_timedlock(&header->sending, &until);
+    return result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(&header->sending) == 0);
+}
+
+gboolean cb_arena_send(CbArena *arena, const void *head, size_t head_size, const void *tail,
+                       size_t tail_size)
+{
+    CbArenaHeader *header = arena->header;
+    const uint64_t size = sizeof size + (head_size + tail_size + 7) / 8 * 8;
+    if (!lock_queue(header))
+        return FALSE;
+    const uint64_t received = __atomic_load_n(&header->received, __ATOMIC_ACQUIRE);
+    const uint32_t end = (uint32_t)(header->sent % header->queue_bytes + size);
+    /* All of the block that is being read is about to be given back. */
+    const uint64_t oldest = header->tracing ? received : received / QUEUE_BLOCK * QUEUE_BLOCK;
+    const gboolean fits = header->sent + size - oldest <= header->queue_bytes &&
+                          extend(&arena->tables, CB_PIECE_QUEUE, end) == end;
+    if (fits) {
+        char *at = mempcpy(arena->queue + header->sent % header->queue_bytes, &size, sizeof size);
+        memcpy(mempcpy(at, head, head_size), tail, tail_size);
+        __atomic_store_n(&header->sent, header->sent + size, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&header->sending);
+    return fits;
+}
+
+gboolean cb_arena_receive(CbArena *arena)
+{
+    CbArenaHeader *header = arena->header;
+    const uint64_t first = header->received;
+    const uint64_t end = __atomic_load_n(&header->sent, __ATOMIC_ACQUIRE);
+    while (header->received < end) {
+        const uint64_t place = header->received % header->queue_bytes;
+        const uint64_t *size = (uint64_t *)(arena->queue + place);
+        const struct cb_event *event = (const struct cb_event *)(size + 1);
+        /* The process that it was about may have been forgotten, and its place taken. */
+        if (!event->serial || arena->tables.processes[event->process].serial == event->serial)
+            arena->tables.send(event, arena->tables.receiver);
+        const uint64_t next = header->received + *size;
+        if (!header->tracing && next / QUEUE_BLOCK != header->received / QUEUE_BLOCK)
+            madvise(arena->queue + place / QUEUE_BLOCK * QUEUE_BLOCK, QUEUE_BLOCK, MADV_REMOVE);
+        __atomic_store_n(&header->received, next, __ATOMIC_RELEASE);
+    }
+    return end > first;
+}

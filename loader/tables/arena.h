@@ -1,0 +1,89 @@
+/*
+ * The fold's tables in one piece of plain memory, with a queue in place of the kernel's ring
+ * buffer. The in-process collector writes to it as the kernel programs do to their maps. It is the
+ * process's own, or a memory file that `cali-bpf run` shares with all that it starts.
+ *
+ * It is laid out for the tables' limits, which may be gigabytes. Address space counts against
+ * RLIMIT_AS and mlockall even if it is never touched, so a program maps only the start of each
+ * table, far from its other mappings, and extends that in place as it takes elements.
+ */
+#pragma once
+
+#include "loader/tables/pools.h"
+
+#include <pthread.h>
+
+typedef struct {
+    char version[32]; /* the layout changes with any release */
+    uint64_t size, queue_bytes;
+    uint32_t groups, tracing, cpu_times;
+    uint32_t calibrated; /* the collector has measured its marks */
+    uint32_t only_pid;   /* not 0: other processes stay out */
+    pthread_mutex_t sending;
+    uint64_t sent, received; /* bytes, ever */
+    uint64_t stalled;        /* one more than `received` was when a sender gave up waiting */
+    int64_t unaccounted;     /* marks that were lost, and have no thread here to count them */
+    struct cb_control control;
+} CbArenaHeader;
+
+typedef struct {
+    char build_id[136]; /* empty if there is none */
+    char path[368];     /* empty if it is longer */
+    int64_t modified_s;
+} CbArenaProgram;
+
+/* A part of the arena that is mapped from its start. */
+typedef struct {
+    char *start;
+    size_t element_size, size, mapped;
+} CbArenaPiece;
+
+enum {
+    CB_PIECE_LISTS = CB_POOLS, /* the pools come first, and then their free lists */
+    CB_PIECE_BATCHES = 2 * CB_POOLS,
+    CB_PIECE_LIVES,
+    CB_PIECE_PROGRAMS,
+    CB_PIECE_QUEUE,
+    CB_PIECES
+};
+
+typedef struct {
+    CbKernel tables;
+    CbArenaPiece pieces[CB_PIECES];
+    CbArenaHeader *header;
+    /* By thread. In a shared arena each holds its own, which is robust: the kernel marks it when
+     * the thread ends, however that happens. */
+    pthread_mutex_t *lives;
+    CbArenaProgram *programs; /* by process, whose executable_inode is its index */
+    char *queue;
+} CbArena;
+
+/* In the memory file `fd`, or with -1 in private memory. The clock is yet to be calibrated.
+ * Neither of these allocates if `error` is NULL. */
+gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd, GError **error);
+gboolean cb_arena_join(CbArena *arena, int fd, GError **error);
+void cb_arena_clear(CbArena *arena);
+
+/* For a child that a signal handler has forked within a fold, which will go on. The first leaves
+ * private zeros in the arena's place; the second moves it to `to` before that. */
+void cb_arena_blank(CbArena *arena);
+void cb_arena_move(CbArena *arena, CbArena *to);
+/* The part of that which a forked child may do: it frees nothing. */
+void cb_arena_unmap(CbArena *arena);
+
+/* Makes a lock that processes share, and that its holder's end gives up. */
+void cb_arena_init_mutex(pthread_mutex_t *mutex);
+gboolean cb_arena_holder_died(const pthread_mutex_t *mutex);
+
+/* `head` starts with a cb_event; `tail` follows it. FALSE if there is no room now. Signal handlers
+ * may call this, if signals are blocked in every call. */
+gboolean cb_arena_send(CbArena *arena, const void *head, size_t head_size, const void *tail,
+                       size_t tail_size);
+
+/* Passes what was in the queue at the call to tables.send. Gives whether there was anything. */
+gboolean cb_arena_receive(CbArena *arena);
+
+static inline uint32_t cb_arena_used(const CbArena *arena, enum cb_pool_id id)
+{
+    return cb_pool_used(&arena->tables, id);
+}

@@ -1,0 +1,407 @@
+#include "loader/tables/harvest.h"
+
+#include "loader/model/endings.h"
+#include "loader/tables/identities.h"
+#include "loader/tables/pools.h"
+
+/* Threads and processes that come and go keep rows of their own up to here. Later ones are summed
+ * for each process or program, so that memory stays flat. */
+#define OWN_THREADS_PER_PROCESS 1024
+#define OWN_THREADS 4096
+#define MIN_OWN_ROWS 100000
+#define OWN_PROCESSES 1024
+#define OWN_PROGRAMS 1024
+#define OTHER_PROGRAMS "(overflow: too many programs)"
+/* A name may be behind another CPU's unfinished entry in the ring buffer. */
+#define NAME_WAIT_US 200000
+
+/* A CbProcess of `done`. */
+typedef struct {
+    CbProcess *process;
+    guint position; /* among the profile's processes */
+    guint own_threads;
+    GHashTable *summed_threads; /* origin -> CbThread */
+} Owner;
+
+struct CbHarvest {
+    CbKernel *kernel;
+    CbTexts *texts;
+    CbTracer *tracer;
+    const CbRecordOptions *options;
+    CbProfile *done;
+    CbIdentities *identities;
+    GHashTable *owner_of_process; /* index -> Owner; owns those that are not in the next */
+    GHashTable *owner_of_program; /* name -> Owner */
+    GHashTable *keys_of_program;  /* name -> how many paths and groups it has brought */
+    GHashTable *admitted;         /* if `steady`: name -> the set of its paths and groups */
+    guint own_threads, own_processes;
+    CbHarvestExtension extension; /* all zero if there is none */
+    uint64_t news;
+    gint64 waiting_since_us; /* for the ring buffer; 0 if not */
+};
+
+static void free_owner(gpointer data)
+{
+    Owner *owner = data;
+    g_hash_table_unref(owner->summed_threads);
+    g_free(owner);
+}
+
+static void free_own_owner(gpointer owner)
+{
+    if (((Owner *)owner)->process->pid)
+        free_owner(owner);
+}
+
+CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbTracer *tracer,
+                          const CbRecordOptions *options)
+{
+    CbHarvest *harvest = g_new(CbHarvest, 1);
+    *harvest = (CbHarvest){
+        kernel,
+        texts,
+        tracer,
+        options,
+        cb_profile_new(),
+        cb_identities_new(kernel),
+        .owner_of_process = g_hash_table_new_full(NULL, NULL, NULL, free_own_owner),
+        .keys_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .admitted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                          (GDestroyNotify)g_hash_table_unref),
+        .owner_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_owner)};
+    return harvest;
+}
+
+void cb_harvest_free(CbHarvest *harvest)
+{
+    if (!harvest)
+        return;
+    g_hash_table_unref(harvest->owner_of_process);
+    g_hash_table_unref(harvest->owner_of_program);
+    g_hash_table_unref(harvest->keys_of_program);
+    g_hash_table_unref(harvest->admitted);
+    cb_profile_free(harvest->done);
+    cb_identities_free(harvest->identities);
+    g_free(harvest);
+}
+
+void cb_harvest_extend(CbHarvest *harvest, const CbHarvestExtension *extension)
+{
+    harvest->extension = *extension;
+}
+
+static void add_rows(const CbHarvest *harvest, const CbRows *rows, const CbThread *owner)
+{
+    cb_rows_add(rows, owner);
+    if (owner && harvest->extension.add)
+        harvest->extension.add(rows, owner, harvest->extension.data);
+}
+
+/* ---- Whose rows they are ---- */
+
+/* In a steady recording, a program's first appearance settles whether it keeps its name. */
+static const char *program_of(CbHarvest *harvest, uint32_t index)
+{
+    const char *program = harvest->kernel->processes[index].program;
+    if (!harvest->options->steady || g_hash_table_contains(harvest->admitted, program))
+        return program;
+    if (g_hash_table_size(harvest->admitted) >= OWN_PROGRAMS)
+        program = OTHER_PROGRAMS;
+    if (!g_hash_table_contains(harvest->admitted, program))
+        g_hash_table_insert(harvest->admitted, g_strdup(program), g_hash_table_new(NULL, NULL));
+    return program;
+}
+
+static CbProcess *describe_process(CbHarvest *harvest, CbProfile *profile, uint32_t index,
+                                   gboolean own)
+{
+    const struct cb_process *process = &harvest->kernel->processes[index];
+    const CbProcess description = {
+        .pid = own ? process->pid : 0,
+        .merged = own,
+        .has_continued = TRUE,
+        .program = program_of(harvest, index),
+        .command = own ? cb_texts_command(harvest->texts, index) : NULL,
+        .build_id = harvest->kernel->build_id(process->executable_inode, harvest->kernel->receiver),
+    };
+    return cb_profile_add_process(profile, &description);
+}
+
+static CbThread *describe_thread(CbProfile *profile, const CbProcess *process,
+                                 const struct cb_thread *thread, const CbPath *origin)
+{
+    g_autofree char *name = thread ? g_strndup(thread->name, sizeof thread->name) : NULL;
+    const CbThread description = {process, thread ? thread->tid : 0, thread != NULL, name, origin,
+                                  0};
+    return cb_profile_add_thread(profile, &description);
+}
+
+static gboolean has_rows_to_spare(const CbHarvest *harvest)
+{
+    const CbContents *done = cb_profile_contents(harvest->done);
+    return !harvest->options->sum_ended &&
+           MAX(done->rows->len, done->samples->len) < MAX(harvest->kernel->max_paths, MIN_OWN_ROWS);
+}
+
+static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean continued, gboolean last)
+{
+    Owner *owner = g_hash_table_lookup(harvest->owner_of_process, GUINT_TO_POINTER(index));
+    if (owner)
+        return owner;
+    const gboolean own =
+        last || (has_rows_to_spare(harvest) && harvest->own_processes++ < OWN_PROCESSES);
+    const char *program = program_of(harvest, index);
+    const gboolean named = own || harvest->options->steady ||
+                           g_hash_table_contains(harvest->owner_of_program, program) ||
+                           g_hash_table_size(harvest->owner_of_program) < OWN_PROGRAMS;
+    if (!own)
+        owner = g_hash_table_lookup(harvest->owner_of_program, named ? program : OTHER_PROGRAMS);
+    if (!owner) {
+        owner = g_new0(Owner, 1);
+        owner->position = cb_profile_contents(harvest->done)->processes->len;
+        owner->process =
+            named ? describe_process(harvest, harvest->done, index, own)
+                  : cb_profile_add_process(harvest->done, &(CbProcess){.program = OTHER_PROGRAMS,
+                                                                       .has_continued = TRUE});
+        owner->summed_threads = g_hash_table_new(NULL, NULL);
+        if (!own)
+            g_hash_table_insert(harvest->owner_of_program, (gpointer)owner->process->program,
+                                owner);
+    }
+    owner->process->merged += !own;
+    owner->process->continued += continued;
+    g_hash_table_insert(harvest->owner_of_process, GUINT_TO_POINTER(index), owner);
+    return owner;
+}
+
+static const CbThread *thread_for(CbHarvest *harvest, const struct cb_thread *thread,
+                                  const CbPath *origin, gboolean last)
+{
+    const CbContinued continued = cb_identities_count(harvest->identities, thread);
+    Owner *owner = owner_of(harvest, thread->process, continued.process, last);
+    const gboolean own = last || (owner->process->pid && has_rows_to_spare(harvest) &&
+                                  owner->own_threads++ < OWN_THREADS_PER_PROCESS &&
+                                  harvest->own_threads++ < OWN_THREADS);
+    CbThread *into = own ? NULL : g_hash_table_lookup(owner->summed_threads, origin);
+    if (!into)
+        into = describe_thread(harvest->done, owner->process, own ? thread : NULL, origin);
+    if (!own) {
+        g_hash_table_insert(owner->summed_threads, (gpointer)origin, into);
+        into->merged++;
+    }
+    into->continued += continued.thread;
+    return into;
+}
+
+/* ---- What has retired ---- */
+
+static gboolean has_all_names(CbHarvest *harvest, const struct cb_thread *thread)
+{
+    const struct cb_node *nodes = harvest->kernel->nodes;
+    for (uint32_t at = thread->nodes; at; at = nodes[at].next)
+        if (nodes[at].role <= CB_ROLE_QUANTITY && nodes[at].name > CB_NAME_OVERFLOW &&
+            !cb_texts_name(harvest->texts, thread->process, nodes[at].name))
+            return FALSE;
+    return TRUE;
+}
+
+static void free_thread(CbKernel *kernel, struct cb_thread *thread)
+{
+    struct cb_process *process = &kernel->processes[thread->process];
+    for (uint32_t node = thread->nodes, next_node; node; node = next_node) {
+        for (uint32_t octave = kernel->nodes[node].octaves, next; octave; octave = next) {
+            next = kernel->octaves[octave].next;
+            cb_pools_give_back(kernel, CB_POOL_OCTAVES, octave, process);
+        }
+        if (kernel->nodes[node].series)
+            cb_pools_give_back(kernel, CB_POOL_SERIES, kernel->nodes[node].series, process);
+        next_node = kernel->nodes[node].next;
+        cb_pools_give_back(kernel, CB_POOL_NODES, node, process);
+    }
+    cb_pools_give_back(kernel, CB_POOL_THREADS, thread->index, process);
+}
+
+/* Into `done`. Threads that come and go could bring new paths for ever. Programs share the room for
+ * those as processes share the kernel's. */
+static CbRows *read_thread(CbHarvest *harvest, const struct cb_thread *thread, gboolean bounded,
+                           uint64_t now_ns)
+{
+    const char *program = program_of(harvest, thread->process);
+    const size_t held = GPOINTER_TO_SIZE(g_hash_table_lookup(harvest->keys_of_program, program));
+    const size_t used = cb_profile_n_keys(harvest->done);
+    const size_t room = harvest->kernel->max_paths + harvest->kernel->max_paths / CB_FAIR_SHARE;
+    const gboolean closed = bounded && held >= (room - MIN(used, room)) * CB_FAIR_SHARE;
+    CbRows *rows =
+        cb_rows_read(harvest->kernel, harvest->texts, harvest->options, harvest->done, closed,
+                     g_hash_table_lookup(harvest->admitted, program), thread, now_ns);
+    if (cb_profile_n_keys(harvest->done) > used)
+        g_hash_table_insert(harvest->keys_of_program, g_strdup(program),
+                            GSIZE_TO_POINTER(held + cb_profile_n_keys(harvest->done) - used));
+    return rows;
+}
+
+static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolean last)
+{
+    g_autoptr(CbRows) rows = read_thread(harvest, thread, !last || harvest->options->steady, 0);
+    add_rows(harvest, rows,
+             cb_rows_empty(rows) ? NULL : thread_for(harvest, thread, cb_rows_origin(rows), last));
+    cb_tracer_forget(harvest->tracer, thread);
+    if (harvest->extension.forget)
+        harvest->extension.forget(thread, harvest->extension.data);
+    if (!last)
+        free_thread(harvest->kernel, thread);
+    else /* the scheduler's hook may still be looking at it */
+        thread->state = CB_FREE;
+}
+
+static char *mismatch_label(CbHarvest *harvest, uint32_t process, uint64_t address)
+{
+    const CbName *name = address ? cb_texts_name(harvest->texts, process, address) : NULL;
+    return address ? cb_name_attribute(name) : NULL;
+}
+
+static void add_mismatches(CbHarvest *harvest, CbProfile *profile, uint32_t index)
+{
+    const uint64_t total = cb_profile_health(profile)->mismatched_ends; /* the threads bring it */
+    for (int i = 0; i < CB_MISMATCH_SLOTS; i++) {
+        const struct cb_mismatch *slot = &harvest->kernel->processes[index].mismatches[i];
+        g_autofree char *ended = mismatch_label(harvest, index, slot->ended);
+        g_autofree char *open = mismatch_label(harvest, index, slot->open);
+        if (ended && slot->count)
+            cb_profile_add_mismatch(profile, ended, open, slot->count);
+    }
+    cb_profile_health(profile)->mismatched_ends = total;
+}
+
+/* What a process adds to its threads' rows. */
+static void add_process_summary(CbHarvest *harvest, CbProfile *profile, uint32_t index)
+{
+    const struct cb_process *process = &harvest->kernel->processes[index];
+    add_mismatches(harvest, profile, index);
+    if (process->fatal_signal)
+        cb_note_fatal_signal(profile, (pid_t)process->pid, process->program,
+                             (int)process->fatal_signal);
+}
+
+void cb_harvest_collect(CbHarvest *harvest, gboolean last)
+{
+    CbKernel *kernel = harvest->kernel;
+    const uint64_t news = __atomic_load_n(&kernel->control->news, __ATOMIC_ACQUIRE);
+    cb_pools_refill(kernel);
+    if (news == harvest->news && !harvest->waiting_since_us && !last)
+        return;
+    harvest->news = news;
+
+    /* Listed first: what a thread sent before it retired is then sure to be in the ring buffer. */
+    g_autoptr(GPtrArray) retired = g_ptr_array_new();
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_THREADS); i < size; i++)
+        if (cb_state_of(&kernel->threads[i].state) == CB_RETIRED)
+            g_ptr_array_add(retired, &kernel->threads[i]);
+    gboolean received;
+    while (!(received = kernel->receive(kernel->receiver)) && last)
+        ;
+
+    const gint64 now_us = g_get_monotonic_time();
+    const gint64 since_us =
+        harvest->waiting_since_us && received ? harvest->waiting_since_us : now_us;
+    const gboolean patient = now_us - since_us < NAME_WAIT_US;
+    harvest->waiting_since_us = 0;
+    for (guint i = 0; i < retired->len; i++) {
+        struct cb_thread *thread = retired->pdata[i];
+        /* A trace that never lets up must not keep threads from being collected. Its batches come
+         * after the names that they need. */
+        const gboolean ready = cb_tracer_has_all(harvest->tracer, thread) &&
+                               (!harvest->extension.has_all ||
+                                harvest->extension.has_all(thread, harvest->extension.data)) &&
+                               (received || thread->batches_sent) &&
+                               (!patient || has_all_names(harvest, thread));
+        if (ready || last)
+            collect_thread(harvest, thread, last);
+        else
+            harvest->waiting_since_us = since_us;
+    }
+
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size && !last;
+         i++) {
+        struct cb_process *process = &kernel->processes[i];
+        if (cb_state_of(&process->state) != CB_RETIRED || process->held[CB_POOL_THREADS])
+            continue;
+        add_process_summary(harvest, harvest->done, i);
+        g_hash_table_remove(harvest->owner_of_process, GUINT_TO_POINTER(i));
+        cb_texts_forget(harvest->texts, i);
+        cb_pools_give_back(kernel, CB_POOL_PROCESSES, i, NULL);
+    }
+    cb_identities_prune(harvest->identities, cb_pool_used(harvest->kernel, CB_POOL_PROCESSES));
+}
+
+/* ---- What still runs ---- */
+
+/* `added` has the processes that are new in `profile`, by index. */
+static const CbThread *running_thread(CbHarvest *harvest, CbProfile *profile, GHashTable *added,
+                                      const struct cb_thread *thread, const CbPath *origin)
+{
+    const CbContinued continued = cb_identities_count(harvest->identities, thread);
+    gpointer index = GUINT_TO_POINTER(thread->process);
+    const Owner *owner = g_hash_table_lookup(harvest->owner_of_process, index);
+    CbProcess *process = owner ? cb_profile_contents(profile)->processes->pdata[owner->position]
+                               : g_hash_table_lookup(added, index);
+    if (!process) {
+        process = describe_process(harvest, profile, thread->process, TRUE);
+        process->continued = continued.process;
+        g_hash_table_insert(added, index, process);
+    }
+    CbThread *described = describe_thread(profile, process, thread, origin);
+    described->continued = continued.thread;
+    return described;
+}
+
+/* In a steady recording it takes its room in `done` now, or it could lose its paths as it ends. */
+static CbRows *read_running(CbHarvest *harvest, CbProfile *profile, const struct cb_thread *thread,
+                            uint64_t now_ns)
+{
+    if (!harvest->options->steady)
+        return cb_rows_read(harvest->kernel, harvest->texts, harvest->options, profile, FALSE, NULL,
+                            thread, now_ns);
+    CbRows *rows = read_thread(harvest, thread, TRUE, now_ns);
+    cb_rows_move(rows, profile);
+    return rows;
+}
+
+CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
+{
+    CbKernel *kernel = harvest->kernel;
+    CbProfile *profile = cb_profile_new();
+    g_autoptr(GHashTable) added = g_hash_table_new(NULL, NULL);
+    kernel->receive(kernel->receiver);
+    cb_profile_append(profile, harvest->done);
+
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_THREADS); i < size; i++) {
+        const struct cb_thread *thread = &kernel->threads[i];
+        if (cb_state_of(&thread->state) == CB_FREE)
+            continue;
+        g_autoptr(CbRows) rows = read_running(harvest, profile, thread, now_ns);
+        add_rows(harvest, rows,
+                 cb_rows_empty(rows)
+                     ? NULL
+                     : running_thread(harvest, profile, added, thread, cb_rows_origin(rows)));
+    }
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size; i++)
+        if (cb_state_of(&kernel->processes[i].state) != CB_FREE)
+            add_process_summary(harvest, profile, i);
+    cb_pools_describe(kernel, profile);
+    return profile;
+}
+
+CbActivity cb_harvest_activity(const CbHarvest *harvest)
+{
+    const CbKernel *kernel = harvest->kernel;
+    CbActivity activity = {.marks = cb_profile_contents(harvest->done)->health.marks};
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_THREADS); i < size; i++) {
+        activity.threads += kernel->threads[i].state == CB_LIVE &&
+                            (kernel->threads[i].record || harvest->options->every_thread);
+        activity.marks += kernel->threads[i].marks;
+    }
+    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size; i++)
+        activity.processes += kernel->processes[i].state == CB_LIVE;
+    return activity;
+}

@@ -1,0 +1,35 @@
+/* Moves what has retired from the kernel's tables into a profile, and frees its room. */
+#pragma once
+
+#include "loader/model/profile.h"
+#include "loader/tables/rows.h"
+#include "loader/tables/tracer.h"
+
+typedef struct CbHarvest CbHarvest;
+
+CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbTracer *tracer,
+                          const CbRecordOptions *options);
+void cb_harvest_free(CbHarvest *harvest);
+
+/* What else a thread has, outside the kernel's tables. */
+typedef struct {
+    gboolean (*has_all)(const struct cb_thread *thread, void *data); /* of one that has retired */
+    void (*add)(const CbRows *rows, const CbThread *owner, void *data);
+    void (*forget)(const struct cb_thread *thread, void *data);
+    void *data;
+} CbHarvestExtension;
+
+void cb_harvest_extend(CbHarvest *harvest, const CbHarvestExtension *extension);
+
+/* Cheap if nothing has retired. With `last`, what retired did so because the recording ended. */
+void cb_harvest_collect(CbHarvest *harvest, gboolean last);
+
+/* A new profile of all so far, with the threads that still run as they are at `now_ns`. */
+CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns);
+
+typedef struct {
+    uint64_t processes, threads; /* that are being followed now */
+    uint64_t marks;              /* so far */
+} CbActivity;
+
+CbActivity cb_harvest_activity(const CbHarvest *harvest);

@@ -1,0 +1,13 @@
+#include "loader/tables/preview.h"
+
+#include "loader/tables/outside_fold.h"
+
+void cb_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top, uint64_t now_ns)
+{
+    if (thread->leaving &&
+        kernel->map_elements) /* in an arena, it has ended and is not yet retired */
+        return;
+    here.kernel = kernel;
+    owe_time_until(thread, now_ns);
+    share_out_time(thread, top, now_ns, 0);
+}

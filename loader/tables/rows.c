@@ -1,0 +1,444 @@
+#include "loader/tables/rows.h"
+
+#include "bpf/probe_sites.h"
+#include "loader/tables/filter.h"
+#include "loader/tables/node_stats.h"
+#include "loader/tables/node_tallies.h"
+#include "loader/tables/placement.h"
+#include "loader/tables/preview.h"
+
+#include <string.h>
+
+/* A forked child that never marks is mostly on its way to an exec. */
+#define IDLE_CHILD_NS 100000000
+#define TOO_MANY_PATHS "(overflow: too many paths)"
+
+static const CbLoss losses[CB_LOST_CAUSES] = {
+    [CB_LOST_BEFORE_ATTACH] = CB_LOSS_BEFORE_ATTACH,
+    [CB_LOST_RING] = CB_LOSS_RING,
+    [CB_LOST_CORRUPT] = CB_LOSS_CORRUPT,
+    [CB_LOST_DEPTH] = CB_LOSS_DEPTH,
+    [CB_LOST_UNACCOUNTED] = CB_LOSS_UNACCOUNTED,
+    [CB_LOST_LAST_MARKS] = CB_LOSS_LAST_MARKS,
+    [CB_LOST_UNTIMED] = CB_LOSS_UNTIMED,
+    [CB_LOST_CLOCK] = CB_LOSS_CLOCK,
+    [CB_LOST_NO_COUNTER] = CB_LOSS_NO_COUNTER,
+    [CB_LOST_PATHS] = CB_LOSS_PATHS,
+    [CB_LOST_HISTOGRAM] = CB_LOSS_HISTOGRAM,
+    [CB_LOST_KERNEL_EVENTS] = CB_LOSS_KERNEL_EVENTS,
+    [CB_LOST_ATTRIBUTES] = CB_LOSS_ATTRIBUTES,
+    [CB_LOST_GROUPS] = CB_LOSS_PATHS,
+    [CB_LOST_SERIES] = CB_LOSS_SERIES,
+    [CB_LOST_TRACE] = CB_LOSS_TRACE,
+    [CB_LOST_COUNTERS] = CB_LOSS_COUNTERS,
+};
+
+/* Where a node's numbers go. An iteration, or a region that is left out, has no row of its own.
+ * A slice has the place of its path, with a group. */
+typedef struct Place {
+    const struct Place *parent;
+    const CbName *name;
+    const CbPath *path;        /* for its time and counters */
+    const CbPath *visits_path; /* for its visits; NULL if it is left out */
+    const CbGroup *group;
+    gboolean open;
+    gboolean unplaced; /* the profile was closed to its path, or to one further out */
+} Place;
+
+typedef struct {
+    const CbPath *path;
+    const CbGroup *group;
+    CbMetrics metrics;
+} Row;
+
+enum {
+    ALL_LEFT_OUT = 1,
+    SOME_KEPT
+};
+
+struct CbRows {
+    CbKernel *kernel;
+    CbTexts *texts;
+    const CbRecordOptions *options;
+    CbProfile *profile;
+    uint64_t lost[CB_N_LOSSES];
+    gboolean closed;
+    GHashTable *admitted; /* paths and groups; may be NULL */
+    const CbPath *origin;
+    GPtrArray *rows;   /* Row, parents first */
+    GHashTable *known; /* the same, as a set */
+    Place *places;
+    guint n_places;
+    GHashTable *place_of; /* a node's index -> one of those */
+    GHashTable *deep;     /* the index of a frame past the limit of depth -> that enum; or NULL */
+    struct cb_thread thread; /* a copy */
+};
+
+static guint hash_row(gconstpointer data)
+{
+    const Row *row = data;
+    return g_direct_hash(row->path) + 31 * g_direct_hash(row->group);
+}
+
+static gboolean is_same_row(gconstpointer one, gconstpointer other)
+{
+    const Row *a = one, *b = other;
+    return a->path == b->path && a->group == b->group;
+}
+
+static void free_row(gpointer row)
+{
+    cb_metrics_clear(&((Row *)row)->metrics);
+    g_free(row);
+}
+
+static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const CbGroup *group)
+{
+    const Row wanted = {path, group, {.threads = 1}};
+    Row *row = g_hash_table_lookup(rows->known, &wanted);
+    if (!row) {
+        row = g_memdup2(&wanted, sizeof wanted);
+        row->metrics.measured = cb_node_counters(rows->kernel, &(struct cb_node){0}).measured;
+        g_hash_table_add(rows->known, row);
+        g_ptr_array_add(rows->rows, row);
+    }
+    return &row->metrics;
+}
+
+/* A probe costs far more than a mark, so each kind shares out its own. What counting kernel
+ * events cost is no region's: leaving one out would not save it. */
+static uint64_t overhead_of(const struct cb_thread *thread, const struct cb_node *node,
+                            uint64_t marks)
+{
+    const uint64_t probes_ns = MIN(thread->probe_overhead_ns, thread->overhead_ns);
+    const uint64_t events_ns = MIN(thread->event_overhead_ns, thread->overhead_ns - probes_ns);
+    const uint64_t all_ns = node->run ? probes_ns : thread->overhead_ns - probes_ns - events_ns;
+    const uint64_t all = node->run ? thread->probe_marks : thread->marks - thread->probe_marks;
+    return all ? (uint64_t)((__uint128_t)all_ns * marks / all) : 0;
+}
+
+static void add_visits(CbRows *rows, const struct cb_node *node, const Place *place)
+{
+    const enum cali_abi_kind kind = place->name ? place->name->kind : CALI_ABI_REGION;
+    const uint64_t marks = 2 * node->count + node->partial_count + (place->open && !node->partial);
+    CbMetrics visits = {0};
+    visits.overhead_ns = overhead_of(&rows->thread, node, marks);
+    if (kind == CALI_ABI_ITERATION) {
+        cb_node_stats(rows->kernel, node, &visits.iterations);
+        cb_node_add_series(rows->kernel, node, &visits);
+        visits.slowest_iteration = node->slowest_iteration;
+        visits.open = place->open && place->parent && place->path != place->parent->path;
+    } else {
+        cb_node_stats(rows->kernel, node, &visits.visits);
+        visits.count = node->count + node->partial_count;
+        visits.open = place->open;
+    }
+    cb_metrics_merge(metrics_at(rows, place->visits_path, place->group), &visits);
+    cb_metrics_clear(&visits);
+
+    if (kind == CALI_ABI_TOO_DEEP || kind == CALI_ABI_TOO_MANY_NAMES)
+        rows->lost[kind == CALI_ABI_TOO_DEEP ? CB_LOSS_DEPTH : CB_LOSS_NAMES] += marks;
+}
+
+static void add_node(CbRows *rows, const struct cb_node *node, const Place *place)
+{
+    const gboolean visited = node->count || node->partial_count || place->open || node->series;
+    const CbMetrics counters = cb_node_counters(rows->kernel, node);
+    if ((place->path || rows->options->every_thread) && (visited || node->self_ns)) {
+        CbMetrics *metrics = metrics_at(rows, place->path, place->group);
+        cb_metrics_merge(metrics, &counters);
+        cb_node_add_exact_tallies(&rows->options->counters, node, metrics);
+    }
+    if (place->unplaced)
+        rows->lost[CB_LOSS_PATHS] += 2 * node->count + node->partial_count;
+    if (place->visits_path && visited)
+        add_visits(rows, node, place);
+}
+
+static const CbName *name_at(CbRows *rows, uint64_t address)
+{
+    const CbName *name = cb_texts_name(rows->texts, rows->thread.process, address);
+    rows->lost[CB_LOSS_NAME_TEXT] += !name;
+    return name;
+}
+
+static void add_quantity(CbRows *rows, const struct cb_node *node, const Place *place)
+{
+    const CbName *attribute = name_at(rows, node->name);
+    if (attribute)
+        cb_node_add_quantity(node, attribute->text, attribute->type,
+                             metrics_at(rows, place->path, place->group));
+}
+
+static void add_tally(CbRows *rows, uint32_t index, const struct cb_node *node, const Place *place)
+{
+    const struct cb_thread *thread = &rows->thread;
+    const gboolean in_call = index == thread->call && thread->last_ns > thread->call_since_ns;
+    cb_node_add_tally(&rows->options->counters, node,
+                      in_call ? thread->last_ns - thread->call_since_ns : 0,
+                      metrics_at(rows, place->path, place->group));
+}
+
+static gboolean admit(CbRows *rows, gconstpointer key)
+{
+    if (key && rows->admitted && !rows->closed)
+        g_hash_table_add(rows->admitted, (gpointer)key);
+    return key && (!rows->admitted || g_hash_table_contains(rows->admitted, key));
+}
+
+static const CbGroup *other_values(CbRows *rows)
+{
+    cb_profile_close(rows->profile, FALSE);
+    const CbGroup *group =
+        cb_profile_group(rows->profile, NULL, rows->options->group_by[0], CB_TYPE_STRING,
+                         (CbValue){.s = "(overflow: too many values)"});
+    cb_profile_close(rows->profile, rows->closed);
+    return group;
+}
+
+static const CbGroup *group_of(CbRows *rows, const struct cb_node *slice, const CbGroup *parent)
+{
+    if (slice->role < CB_ROLE_SLICE)
+        return other_values(rows);
+    const CbName *attribute = name_at(rows, slice->attribute);
+    const CbGroup *group = cb_profile_group(
+        rows->profile, parent, rows->options->group_by[slice->role - CB_ROLE_SLICE],
+        attribute ? attribute->type : CB_TYPE_STRING,
+        attribute ? cb_texts_value(rows->texts, rows->thread.process, attribute, slice->name)
+                  : (CbValue){.s = cb_name_label(NULL)});
+    if (admit(rows, group))
+        return group;
+    rows->lost[CB_LOSS_PATHS] += MAX(2 * slice->count, 1);
+    return other_values(rows);
+}
+
+static const CbPath *loop_of(const Place *iteration)
+{
+    for (const Place *place = iteration->parent; place; place = place->parent)
+        if (place->name && place->name->kind == CALI_ABI_LOOP &&
+            strcmp(place->name->text, iteration->name->text) == 0)
+            return place->path;
+    return NULL;
+}
+
+/* Whether the node stands for levels past the limit of depth, all of which are left out. */
+static gboolean is_left_out_deep(CbRows *rows, const CbName *name, uint32_t index)
+{
+    return name && name->kind == CALI_ABI_TOO_DEEP && rows->deep &&
+           g_hash_table_lookup(rows->deep, GUINT_TO_POINTER(index)) ==
+               GINT_TO_POINTER(ALL_LEFT_OUT);
+}
+
+static void count_too_deep(CbRows *rows, const struct cb_node *node, gboolean dissolved)
+{
+    const gboolean kept = !dissolved && cb_filter_keeps(rows->options, name_at(rows, node->name));
+    rows->lost[CB_LOSS_DEPTH] += kept ? node->count : 0;
+    if (!rows->deep)
+        rows->deep = g_hash_table_new(NULL, NULL);
+    if (kept || !g_hash_table_contains(rows->deep, GUINT_TO_POINTER(node->parent)))
+        g_hash_table_insert(rows->deep, GUINT_TO_POINTER(node->parent),
+                            GINT_TO_POINTER(kept ? SOME_KEPT : ALL_LEFT_OUT));
+}
+
+static void find_path(CbRows *rows, uint32_t index, uint64_t address, Place *place)
+{
+    const CbName *name = place->name = address == CB_NAME_OVERFLOW ? NULL : name_at(rows, address);
+    place->path = place->parent->path;
+    place->unplaced = place->parent->unplaced;
+    if (place->unplaced || !cb_filter_keeps(rows->options, name) ||
+        is_left_out_deep(rows, name, index))
+        return;
+    /* A worker's iterations of another thread's loop have no loop around them, and get its name. */
+    if (name && name->kind == CALI_ABI_ITERATION && (place->visits_path = loop_of(place)))
+        return;
+    const CbName *attribute = cb_texts_attribute_of(rows->texts, rows->thread.process, name);
+    const char *label = address == CB_NAME_OVERFLOW ? TOO_MANY_PATHS : cb_name_label(name);
+    place->path = place->visits_path =
+        attribute ? cb_profile_attribute_path(rows->profile, place->path, attribute->text, label)
+                  : cb_profile_path(rows->profile, place->path, cb_name_kind(name), label);
+    place->unplaced =
+        !place->path || (place->path->kind != CB_KIND_OVERFLOW && !admit(rows, place->path));
+    if (place->unplaced)
+        place->path = place->visits_path =
+            cb_profile_path(rows->profile, place->parent->path, CB_KIND_OVERFLOW, TOO_MANY_PATHS);
+}
+
+static void read_node(CbRows *rows, uint32_t index, const struct cb_node *node, Place *place)
+{
+    if (node->role == CB_ROLE_QUANTITY) {
+        add_quantity(rows, node, place->parent);
+        return;
+    }
+    if (node->role == CB_ROLE_PATH) {
+        find_path(rows, index,
+                  (node->name & ~CB_NAME_OF_PAIR) == CB_PROBE_NO_ROOM ? CB_NAME_OVERFLOW
+                                                                      : node->name,
+                  place);
+    } else {
+        *place = *place->parent;
+        place->open = FALSE;
+        place->group = group_of(rows, node, place->group);
+    }
+    add_node(rows, node, place);
+}
+
+CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options,
+                     CbProfile *profile, gboolean closed, GHashTable *admitted,
+                     const struct cb_thread *thread, uint64_t now_ns)
+{
+    CbRows *rows = g_aligned_alloc0(1, sizeof *rows, _Alignof(CbRows));
+    *rows = (CbRows){kernel,
+                     texts,
+                     options,
+                     profile,
+                     .closed = closed,
+                     .admitted = admitted,
+                     .thread = *thread,
+                     .rows = g_ptr_array_new_with_free_func(free_row),
+                     .known = g_hash_table_new(hash_row, is_same_row)};
+    const uint32_t charged = rows->thread.slice ? rows->thread.slice : rows->thread.top;
+    struct cb_node top = kernel->nodes[charged];
+    if (rows->thread.state == CB_LIVE)
+        cb_preview(kernel, &rows->thread, &top, now_ns);
+
+    g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t)); /* newest first */
+    for (uint32_t at = cb_state_of(&thread->nodes); at; at = kernel->nodes[at].next)
+        g_array_append_val(indices, at);
+    /* Their names were sent by now, and a process that has just ended cannot be asked for them. */
+    if (options->steady && now_ns)
+        kernel->receive(kernel->receiver);
+    rows->n_places = indices->len;
+    Place *places = rows->places = g_new0(Place, indices->len);
+    GHashTable *place_of = rows->place_of = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < indices->len; i++)
+        g_hash_table_insert(place_of, GUINT_TO_POINTER(g_array_index(indices, uint32_t, i)),
+                            &places[i]);
+    for (uint32_t at = rows->thread.top; at; at = kernel->nodes[at].parent)
+        ((Place *)g_hash_table_lookup(place_of, GUINT_TO_POINTER(at)))->open = TRUE;
+
+    g_autoptr(CbPlacement) placement = cb_placement_new(kernel, &rows->thread, indices);
+    for (guint i = 0; i < indices->len; i++) {
+        const struct cb_node *node = &kernel->nodes[g_array_index(indices, uint32_t, i)];
+        if (node->role == CB_ROLE_TOO_DEEP)
+            count_too_deep(rows, node, cb_placement_dissolves(placement, node->parent));
+    }
+
+    cb_profile_close(profile, closed);
+    for (guint i = indices->len; i-- > 0;) {
+        const uint32_t index = g_array_index(indices, uint32_t, i);
+        struct cb_node node = index == charged ? top : kernel->nodes[index], surplus;
+        Place *place = &places[i];
+        if (node.role == CB_ROLE_TOO_DEEP) {
+            if (!cb_placement_dissolves(placement, node.parent))
+                continue;
+            rows->thread.marks += node.count;
+            rows->lost[CB_LOSS_UNTIMED] += node.partial_count;
+            node.role = CB_ROLE_PATH;
+            node.count = 0;
+        }
+        const gboolean has_surplus =
+            placement && cb_placement_correct(placement, index, &node, &surplus);
+        if (has_surplus && surplus.partial) { /* an open visit that has been left */
+            place->open = FALSE;
+            node.partial_count++;
+            rows->lost[CB_LOSS_UNTIMED]++;
+        }
+        place->parent = g_hash_table_lookup(place_of, GUINT_TO_POINTER(node.parent));
+        if (place->parent && node.role == CB_ROLE_TALLY)
+            add_tally(rows, index, &node, place->parent);
+        else if (place->parent)
+            read_node(rows, index, &node, place);
+        else if (rows->thread.clock_ns || rows->thread.marks) /* else its adoption was given up */
+            add_node(rows, &node, place);
+        const Place *owner =
+            has_surplus ? g_hash_table_lookup(place_of, GUINT_TO_POINTER(surplus.parent)) : NULL;
+        if (owner)
+            add_node(rows, &surplus, &(Place){.path = owner->path, .group = owner->group});
+        if (index == thread->origin)
+            rows->origin = place->path;
+    }
+    cb_profile_close(profile, FALSE);
+    return rows;
+}
+
+void cb_rows_free(CbRows *rows)
+{
+    g_hash_table_unref(rows->known);
+    g_ptr_array_unref(rows->rows);
+    g_hash_table_unref(rows->place_of);
+    g_clear_pointer(&rows->deep, g_hash_table_unref);
+    g_free(rows->places);
+    g_aligned_free(rows);
+}
+
+static const CbPath *path_in(const CbProfile *copy, const CbPath *path)
+{
+    return path ? cb_profile_contents(copy)->paths->pdata[path->index] : NULL;
+}
+
+void cb_rows_move(CbRows *rows, CbProfile *copy)
+{
+    const GPtrArray *paths = cb_profile_contents(rows->profile)->paths;
+    for (guint i = cb_profile_contents(copy)->paths->len; i < paths->len; i++) {
+        const CbPath *path = paths->pdata[i];
+        cb_profile_path_like(copy, path_in(copy, path->parent), path);
+    }
+    g_hash_table_remove_all(rows->known); /* it is only for reading */
+    for (guint i = 0; i < rows->rows->len; i++) {
+        Row *row = rows->rows->pdata[i];
+        row->path = path_in(copy, row->path);
+        row->group = cb_profile_group_like(copy, row->group);
+    }
+    for (Place *place = rows->places; place < rows->places + rows->n_places; place++) {
+        place->path = path_in(copy, place->path);
+        place->group = cb_profile_group_like(copy, place->group);
+    }
+    rows->origin = path_in(copy, rows->origin);
+    rows->profile = copy;
+}
+
+gboolean cb_rows_empty(const CbRows *rows)
+{
+    return rows->rows->len == 0 ||
+           (rows->thread.forked && !rows->thread.marks && rows->thread.clock_ns < IDLE_CHILD_NS &&
+            !rows->options->every_thread);
+}
+
+const CbPath *cb_rows_origin(const CbRows *rows)
+{
+    return rows->origin;
+}
+
+CbProfile *cb_rows_profile(const CbRows *rows)
+{
+    return rows->profile;
+}
+
+const struct cb_thread *cb_rows_thread(const CbRows *rows)
+{
+    return &rows->thread;
+}
+
+void cb_rows_locate(const CbRows *rows, uint32_t node, const CbPath **path, const CbGroup **group)
+{
+    const Place *place = g_hash_table_lookup(rows->place_of, GUINT_TO_POINTER(node));
+    *path = place ? place->path : NULL;
+    *group = place ? place->group : NULL;
+}
+
+void cb_rows_add(const CbRows *rows, const CbThread *owner)
+{
+    for (guint i = 0; owner && i < rows->rows->len; i++) {
+        const Row *row = rows->rows->pdata[i];
+        cb_metrics_merge(cb_profile_group_row(rows->profile, owner, row->path, row->group),
+                         &row->metrics);
+    }
+    CbHealth *health = cb_profile_health(rows->profile);
+    health->marks += rows->thread.marks;
+    health->overhead_ns += rows->thread.overhead_ns + rows->thread.held_ns;
+    health->mismatched_ends += rows->thread.mismatched_ends;
+    for (size_t cause = 0; cause < CB_LOST_CAUSES; cause++)
+        health->losses[losses[cause]] += rows->thread.lost[cause];
+    for (size_t loss = 0; loss < CB_N_LOSSES; loss++)
+        health->losses[loss] += rows->lost[loss];
+}

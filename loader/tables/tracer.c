@@ -1,0 +1,195 @@
+#include "loader/tables/tracer.h"
+
+#include "loader/tables/filter.h"
+#include "tools/cali/trace.h"
+
+#define MEANINGS 64
+/* Room in the trace's stack for the regions of probes between two marks (bpf/fold/probe_frames.h).
+ */
+#define LEVELS_PER_MARK (2 * CALI_ABI_MAX_DEPTH)
+
+/* What the address of a name stands for in the trace. */
+typedef struct {
+    uint64_t address;
+    const CbName *name;
+    const CbTraceAttribute *attribute; /* NULL if it is left out */
+} Meaning;
+
+typedef struct {
+    CbTraceThread *trace;
+    uint32_t process;
+    uint64_t batches;
+    Meaning meanings[MEANINGS];
+} Thread;
+
+struct CbTracer {
+    CbKernel *kernel;
+    CbTexts *texts;
+    const CbRecordOptions *options;
+    GHashTable *threads; /* index -> Thread */
+};
+
+static void free_thread(gpointer thread)
+{
+    cb_trace_thread_free(((Thread *)thread)->trace);
+    g_free(thread);
+}
+
+CbTracer *cb_tracer_new(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options)
+{
+    CbTracer *tracer = g_new(CbTracer, 1);
+    *tracer =
+        (CbTracer){kernel, texts, options, g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
+    return tracer;
+}
+
+void cb_tracer_free(CbTracer *tracer)
+{
+    if (tracer)
+        g_hash_table_unref(tracer->threads);
+    g_free(tracer);
+}
+
+static Thread *thread_at(CbTracer *tracer, uint32_t index)
+{
+    Thread *thread = g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(index));
+    if (thread)
+        return thread;
+    const struct cb_thread *source = &tracer->kernel->threads[index];
+    const struct cb_process *of = &tracer->kernel->processes[source->process];
+    g_autofree char *name = g_strndup(source->name, sizeof source->name);
+    const CbProcess process = {
+        .pid = of->pid,
+        .merged = 1,
+        .program = of->program,
+        .command = cb_texts_command(tracer->texts, source->process),
+        .build_id = tracer->kernel->build_id(of->executable_inode, tracer->kernel->receiver)};
+    thread = g_new0(Thread, 1);
+    thread->process = source->process;
+    thread->trace = cb_trace_thread_new(
+        tracer->options->trace,
+        &(CbThread){.process = &process, .tid = source->tid, .merged = 1, .name = name});
+    g_hash_table_insert(tracer->threads, GUINT_TO_POINTER(index), thread);
+    return thread;
+}
+
+static const CbTraceAttribute *attribute_for(CbTracer *tracer, uint32_t process, const CbName *name)
+{
+    CbTrace *trace = tracer->options->trace;
+    const uint32_t nested = CB_PROPERTY_NESTED | CB_PROPERTY_THREAD_SCOPE;
+    if (!cb_filter_keeps(tracer->options, name))
+        return NULL;
+    if (name && (name->kind == CALI_ABI_ATTRIBUTE || name->kind == CALI_ABI_ITERATION)) {
+        g_autofree char *label = cb_name_attribute(name);
+        return cb_trace_attribute(trace, label, name->type, name->properties);
+    }
+    const CbName *own = cb_texts_attribute_of(tracer->texts, process, name);
+    const CbKind kind = cb_name_kind(name);
+    return own ? cb_trace_attribute(trace, own->text, CB_TYPE_STRING,
+                                    own->properties &
+                                        ~(CB_PROPERTY_AS_VALUE | CB_PROPERTY_AGGREGATABLE))
+               : cb_trace_attribute(trace, cb_kind_name(kind), CB_TYPE_STRING, nested);
+}
+
+static const Meaning *meaning_of(CbTracer *tracer, Thread *thread, uint64_t address)
+{
+    Meaning *meaning =
+        &thread->meanings[(address >> 3) * 0x9e3779b97f4a7c15U >> 32 & (MEANINGS - 1)];
+    if (meaning->address != address) {
+        const CbName *name = cb_texts_name(tracer->texts, thread->process, address);
+        *meaning = (Meaning){address, name, attribute_for(tracer, thread->process, name)};
+    }
+    return meaning;
+}
+
+/* Its word has its place among the probes' regions where a mark has its name. */
+static gboolean is_of_probe(const struct cb_traced *mark)
+{
+    return CALI_ABI_WORD_NAME(mark->word) < (uint64_t)LEVELS_PER_MARK &&
+           mark->operand & CB_NAME_OF_PROBE;
+}
+
+static gboolean describe_frame(const Meaning *meaning, const struct cb_traced *mark,
+                               CbTraceEvent *event)
+{
+    const CbName *name = meaning->name;
+    event->on_stack = TRUE;
+    event->level = (CALI_ABI_WORD_LEVEL(mark->word) & ~CALI_ABI_IS_ITERATION) * LEVELS_PER_MARK +
+                   (is_of_probe(mark) ? (uint32_t)CALI_ABI_WORD_NAME(mark->word) : LEVELS_PER_MARK);
+    event->action = CALI_ABI_WORD_OP(mark->word) == CALI_ABI_OP_END ? CB_TRACE_END
+                    : mark->ns                                      ? CB_TRACE_BEGIN
+                                                                    : CB_TRACE_SHOW;
+    if (name && name->kind == CALI_ABI_ITERATION)
+        event->value.u = mark->operand;
+    else
+        event->value.s = cb_name_label(name);
+    return !name || name->kind != CALI_ABI_ATTRIBUTE;
+}
+
+static gboolean describe_value(CbTracer *tracer, const Thread *thread, const Meaning *meaning,
+                               const struct cb_traced *mark, CbTraceEvent *event)
+{
+    const uint32_t op = CALI_ABI_WORD_OP(mark->word);
+    const uint32_t count = CALI_ABI_WORD_LEVEL(mark->word) & CALI_ABI_VALUE_COUNT;
+    if (!meaning->name || meaning->name->kind != CALI_ABI_ATTRIBUTE ||
+        (op == CALI_ABI_OP_TRIGGER ? count != 0 : op != CALI_ABI_OP_POP && count == 0))
+        return FALSE;
+    event->action = op == CALI_ABI_OP_PUSH   ? CB_TRACE_BEGIN
+                    : op == CALI_ABI_OP_SET  ? CB_TRACE_SET
+                    : op == CALI_ABI_OP_POP  ? CB_TRACE_END
+                    : op == CALI_ABI_OP_SHOW ? CB_TRACE_SHOW
+                                             : CB_TRACE_TRIGGER;
+    event->level = op == CALI_ABI_OP_POP || op == CALI_ABI_OP_TRIGGER ? count : count - 1;
+    if (op != CALI_ABI_OP_POP)
+        event->value = cb_texts_value(tracer->texts, thread->process, meaning->name, mark->operand);
+    return TRUE;
+}
+
+static void add(CbTracer *tracer, Thread *thread, const struct cb_traced *mark)
+{
+    const uint32_t op = CALI_ABI_WORD_OP(mark->word);
+    const uint64_t start_ns = tracer->kernel->control->start_ns;
+    /* One on, since a clock of 0 means that it is unknown. */
+    CbTraceEvent event = {.offset_ns = MAX(mark->ns, start_ns) - start_ns,
+                          .clock_ns = mark->clock_ns + 1};
+    if (op == CALI_ABI_OP_NONE) {
+        event.action = CB_TRACE_FORGET_ALL;
+        event.clock_ns = mark->operand ? 0 : event.clock_ns;
+    } else if (op == CALI_ABI_OP_FORGET) {
+        event.action = CB_TRACE_FORGET_PROCESS;
+    } else if (op == CALI_ABI_OP_ESCAPE) {
+        event.action = CB_TRACE_LEAVE;
+        event.on_stack = TRUE;
+        event.level = (CALI_ABI_WORD_LEVEL(mark->word) + 1) * LEVELS_PER_MARK;
+    } else if (op == CALI_ABI_OP_SNAPSHOT) {
+        event.action = CB_TRACE_SNAPSHOT;
+    } else {
+        const Meaning *meaning = meaning_of(
+            tracer, thread, is_of_probe(mark) ? mark->operand : CALI_ABI_WORD_NAME(mark->word));
+        event.attribute = meaning->attribute;
+        if (!event.attribute ||
+            !(op <= CALI_ABI_OP_END ? describe_frame(meaning, mark, &event)
+                                    : describe_value(tracer, thread, meaning, mark, &event)))
+            return;
+    }
+    cb_trace_add(thread->trace, &event);
+}
+
+void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch)
+{
+    Thread *thread = thread_at(tracer, (uint32_t)batch->header.address);
+    thread->batches++;
+    for (uint32_t i = 0; i < batch->count; i++)
+        add(tracer, thread, &batch->marks[i]);
+}
+
+gboolean cb_tracer_has_all(const CbTracer *tracer, const struct cb_thread *source)
+{
+    const Thread *thread = g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(source->index));
+    return (thread ? thread->batches : 0) >= source->batches_sent;
+}
+
+void cb_tracer_forget(CbTracer *tracer, const struct cb_thread *thread)
+{
+    g_hash_table_remove(tracer->threads, GUINT_TO_POINTER(thread->index));
+}

@@ -1,0 +1,16 @@
+/* Turns the batches of marks that the fold sends into the events of a trace. */
+#pragma once
+
+#include "loader/tables/texts.h"
+
+typedef struct CbTracer CbTracer;
+
+/* Does nothing unless options->trace is set. Offsets count from control->start_ns. */
+CbTracer *cb_tracer_new(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options);
+void cb_tracer_free(CbTracer *tracer);
+
+void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch);
+
+/* Whether all that the thread has sent has been taken. Only then may it be forgotten. */
+gboolean cb_tracer_has_all(const CbTracer *tracer, const struct cb_thread *thread);
+void cb_tracer_forget(CbTracer *tracer, const struct cb_thread *thread);

@@ -1,0 +1,152 @@
+#include "tools/analysis/attributes.h"
+
+#include "loader/base/keys.h"
+#include "loader/base/text.h"
+#include "tools/analysis/cell.h"
+
+#include <math.h>
+#include <string.h>
+
+const char *const cb_quantity_columns[] = {"sum", "min", "max"};
+
+static int depth_of(const CbGroup *group)
+{
+    int depth = 0;
+    for (; group; group = group->parent)
+        depth++;
+    return depth;
+}
+
+static int compare_values(const CbGroup *a, const CbGroup *b)
+{
+    int order = strcmp(a->attribute, b->attribute);
+    order = order ? order : CB_COMPARE(a->type, b->type);
+    if (order || cb_type_is_text(a->type))
+        return order ? order : strcmp(a->value.s, b->value.s);
+    const long double x = cb_number_of(a->type, a->value);
+    const long double y = cb_number_of(b->type, b->value);
+    return isnan(x) || isnan(y) ? CB_COMPARE(!isnan(y), !isnan(x)) : CB_COMPARE(x, y);
+}
+
+int cb_groups_compare(const CbGroup *a, const CbGroup *b)
+{
+    if (!a || !b)
+        return CB_COMPARE(a != NULL, b != NULL);
+    const int deeper = CB_COMPARE(depth_of(a), depth_of(b));
+    const int order = cb_groups_compare(deeper >= 0 ? a->parent : a, deeper <= 0 ? b->parent : b);
+    if (order || deeper)
+        return order ? order : deeper;
+    return compare_values(a, b);
+}
+
+const CbGroup *cb_group_find(const CbGroup *group, const char *attribute)
+{
+    while (group && strcmp(group->attribute, attribute) != 0)
+        group = group->parent;
+    return group;
+}
+
+/* The fewest digits that read back as the same number: 0.1, not 0.10000000000000001. */
+static char *double_text(double number)
+{
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    if (g_ascii_strtod(g_ascii_formatd(digits, sizeof digits, "%.15g", number), NULL) != number)
+        g_ascii_dtostr(digits, sizeof digits, number);
+    return g_strdup(digits);
+}
+
+char *cb_value_to_text(CbType type, CbValue value)
+{
+    if (type == CB_TYPE_DOUBLE)
+        return double_text(value.d);
+    GString *text = g_string_new(NULL);
+    cb_value_append(text, type, value);
+    return g_string_free(text, FALSE);
+}
+
+/* Two programs may give one name two types. */
+static CbQuantity find_quantity(const CbMetrics *metrics, const char *attribute)
+{
+    CbQuantity all = {0};
+    for (uint32_t i = 0; i < metrics->n_quantities; i++) {
+        const CbQuantity *one = &metrics->quantities[i];
+        if (strcmp(one->attribute, attribute) != 0)
+            continue;
+        all = all.count == 0
+                  ? *one
+                  : (CbQuantity){
+                        attribute,          CB_TYPE_DOUBLE,           all.count + one->count,
+                        all.sum + one->sum, fminl(all.min, one->min), fmaxl(all.max, one->max)};
+    }
+    return all;
+}
+
+static long double column_of(const CbQuantity *quantity, int column)
+{
+    const long double numbers[] = {quantity->sum, quantity->min, quantity->max};
+    return numbers[column];
+}
+
+char *cb_quantity_text(const CbMetrics *metrics, const char *attribute, int column,
+                       gboolean for_people)
+{
+    const CbQuantity quantity = find_quantity(metrics, attribute);
+    const long double number = column_of(&quantity, column);
+    const gboolean is_whole = quantity.type != CB_TYPE_DOUBLE;
+    if (quantity.count == 0)
+        return NULL;
+    if (!for_people)
+        return is_whole ? g_strdup_printf("%.0Lf", number) : double_text((double)number);
+    if (is_whole && fabsl(number) <= UINT64_MAX) {
+        g_autofree char *digits = cb_format_count((uint64_t)fabsl(number));
+        return g_strconcat(number < 0 ? "-" : "", digits, NULL);
+    }
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    return g_strdup(g_ascii_formatd(digits, sizeof digits, "%.6g", (double)number));
+}
+
+static json_t *json_number(CbType type, long double number)
+{
+    if (type != CB_TYPE_DOUBLE && number >= INT64_MIN && number <= INT64_MAX)
+        return json_integer((json_int_t)number);
+    if (isfinite((double)number))
+        return json_real((double)number);
+    return json_string(isnan(number) ? "nan" : number < 0 ? "-inf" : "inf");
+}
+
+json_t *cb_json_value(CbType type, CbValue value)
+{
+    if (type == CB_TYPE_BOOL)
+        return json_boolean(value.u);
+    /* As a real, one beyond Jansson's integers would be taken for its neighbours. */
+    if (type == CB_TYPE_INT || type == CB_TYPE_DOUBLE ||
+        (type == CB_TYPE_UINT && value.u <= INT64_MAX))
+        return json_number(type, cb_number_of(type, value));
+    g_autofree char *text = cb_value_to_text(type, value);
+    return cb_json_text(text);
+}
+
+json_t *cb_json_group(const CbGroup *group)
+{
+    if (!group)
+        return json_object();
+    json_t *object = cb_json_group(group->parent);
+    g_autofree char *key = cb_text_for_json(group->attribute);
+    json_object_set_new(object, key, cb_json_value(group->type, group->value));
+    return object;
+}
+
+json_t *cb_json_quantities(const CbMetrics *metrics)
+{
+    json_t *object = json_object();
+    for (uint32_t i = 0; i < metrics->n_quantities; i++) {
+        const CbQuantity quantity = find_quantity(metrics, metrics->quantities[i].attribute);
+        json_t *numbers = json_pack("{so}", "count", json_number(CB_TYPE_UINT, quantity.count));
+        for (int c = 0; c < CB_N_QUANTITY_COLUMNS; c++)
+            json_object_set_new(numbers, cb_quantity_columns[c],
+                                json_number(quantity.type, column_of(&quantity, c)));
+        g_autofree char *key = cb_text_for_json(metrics->quantities[i].attribute);
+        json_object_set_new(object, key, numbers);
+    }
+    return object;
+}

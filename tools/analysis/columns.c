@@ -1,0 +1,308 @@
+#include "tools/analysis/columns.h"
+
+#include "loader/base/error.h"
+#include "loader/base/text.h"
+#include "tools/analysis/counters.h"
+#include "tools/analysis/report.h"
+#include "tools/cali/record.h"
+
+#include <string.h>
+
+enum {
+    WALL,
+    CPU,
+    USER,
+    SYSTEM,
+};
+
+static uint64_t scale(uint64_t value, uint64_t times, uint64_t over)
+{
+    return (uint64_t)(((unsigned __int128)value * times + over / 2) / over);
+}
+
+static gboolean has_counter(uint32_t measured, uint32_t unknown, int counter)
+{
+    return measured & 1U << counter && !(unknown & CB_UNKNOWN_COUNTER(counter));
+}
+
+static gboolean get_own(const CbFigures *figures, int which, uint64_t *value)
+{
+    const CbMetrics *own = &figures->own;
+    *value = which == CB_UNKNOWN_COUNT     ? own->count
+             : which == CB_UNKNOWN_OPEN    ? own->open
+             : which == CB_UNKNOWN_THREADS ? own->threads
+                                           : own->overhead_ns;
+    return !(own->unknown & (uint32_t)which);
+}
+
+static gboolean get_counter(const CbFigures *figures, int which, uint64_t *value)
+{
+    *value = figures->own.counters[which];
+    return has_counter(figures->own.measured, figures->own.unknown, which);
+}
+
+static gboolean get_self(const CbFigures *figures, int which, uint64_t *value)
+{
+    const CbMetrics *own = &figures->own;
+    if (which == WALL) {
+        *value = own->self_ns;
+        return !(own->unknown & CB_UNKNOWN_TIME) && !figures->self_unknown;
+    }
+    uint64_t user_ns = 0;
+    if (!get_counter(figures, CB_COUNTER_CPU_NS, value) || !cb_metrics_user_ns(own, &user_ns))
+        return FALSE;
+    *value = which == USER ? user_ns : *value - user_ns;
+    return TRUE;
+}
+
+static gboolean get_inclusive(const CbFigures *figures, int which, uint64_t *value)
+{
+    const CbInclusive *all = &figures->inclusive;
+    *value = which == WALL ? all->time_ns : all->cpu_ns;
+    if (figures->own.unknown & CB_UNKNOWN_INCLUSIVE)
+        return FALSE;
+    if (which == WALL)
+        return !(figures->own.unknown & CB_UNKNOWN_TIME);
+    if (!has_counter(all->measured, all->unknown, CB_COUNTER_CPU_NS))
+        return FALSE;
+    if (which == CPU)
+        return TRUE;
+    if (all->ticks == 0)
+        return FALSE;
+    /* Regions keep their own splits, so that a parent never shows less than its child. */
+    uint64_t user_ns =
+        all->split_user_ns + scale(all->cpu_ns - all->split_cpu_ns, all->user_ticks, all->ticks);
+    *value = which == USER ? user_ns : all->cpu_ns - user_ns;
+    return TRUE;
+}
+
+/* The time of open visits is in the sum, so they count as calls here. */
+static gboolean get_per_call(const CbFigures *figures, int which, uint64_t *value)
+{
+    uint64_t calls = figures->own.count + figures->own.open;
+    if (calls == 0 || figures->own.unknown & CB_UNKNOWN_COUNT ||
+        !get_inclusive(figures, which, value))
+        return FALSE;
+    *value = scale(*value, 1, calls);
+    return TRUE;
+}
+
+static gboolean get_share(const CbFigures *figures, int of_self, uint64_t *value)
+{
+    if (figures->total_ns == 0 || !(of_self ? get_self : get_inclusive)(figures, WALL, value))
+        return FALSE;
+    *value = scale(*value, CB_WHOLE, figures->total_ns);
+    return TRUE;
+}
+
+static gboolean get_wait(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
+{
+    uint64_t runqueue_ns = 0;
+    if (!get_counter(figures, CB_COUNTER_BLOCKED_NS, value) ||
+        !get_counter(figures, CB_COUNTER_RUNQUEUE_NS, &runqueue_ns))
+        return FALSE;
+    *value += runqueue_ns;
+    return TRUE;
+}
+
+static gboolean get_cpu_share(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
+{
+    uint64_t self_ns = figures->own.self_ns;
+    if (self_ns == 0 || !get_counter(figures, CB_COUNTER_CPU_NS, value))
+        return FALSE;
+    *value = scale(MIN(*value, self_ns), CB_WHOLE, self_ns);
+    return TRUE;
+}
+
+static gboolean get_ticks(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
+{
+    uint64_t system = 0;
+    gboolean has_user = get_counter(figures, CB_COUNTER_USER_TICKS, value);
+    gboolean has_system = get_counter(figures, CB_COUNTER_SYSTEM_TICKS, &system);
+    *value += system;
+    return has_user || has_system;
+}
+
+gboolean cb_stat_get(const CbStats *stats, int which, uint64_t *value_ns)
+{
+    if (stats->count == 0 || stats->untimed)
+        return FALSE;
+    switch (which) {
+    case CB_STAT_MIN:
+        *value_ns = stats->min_ns;
+        return TRUE;
+    case CB_STAT_MAX:
+        *value_ns = stats->max_ns;
+        return TRUE;
+    case CB_STAT_MEAN:
+        *value_ns = scale(stats->sum_ns, 1, stats->count);
+        return TRUE;
+    case CB_STAT_STDDEV:
+        *value_ns = cb_value_to_uint(CB_TYPE_DOUBLE, (CbValue){.d = cb_stats_stddev_ns(stats)});
+        return TRUE;
+    default:
+        return cb_stats_percentile(stats, (unsigned)which, value_ns);
+    }
+}
+
+static gboolean get_stat(const CbFigures *figures, int which, uint64_t *value)
+{
+    return cb_stat_get(&figures->own.visits, which, value);
+}
+
+gboolean cb_column_is_stat(const CbColumn *column)
+{
+    return column->get == get_stat;
+}
+
+enum {
+    N_RANKS,
+    RANK_MIN,
+    RANK_MEAN,
+    RANK_MAX,
+    SLOWEST_RANK,
+};
+
+static gboolean get_of_ranks(const CbFigures *figures, int which, uint64_t *value)
+{
+    const CbRankSpread *ranks = &figures->ranks;
+    if (ranks->n_ranks == 0)
+        return FALSE;
+    const uint64_t values[] = {
+        [N_RANKS] = ranks->n_ranks,
+        [RANK_MIN] = ranks->min_ns,
+        [RANK_MEAN] = scale(ranks->sum_ns, 1, ranks->n_ranks),
+        [RANK_MAX] = ranks->max_ns,
+        [SLOWEST_RANK] = (uint64_t)ranks->slowest,
+    };
+    *value = values[which];
+    return which == N_RANKS || !(figures->own.unknown & (CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE));
+}
+
+#define OF_RANKS (CB_COLUMN_EXPORTED | CB_COLUMN_OF_RANKS)
+#define EXPORTED CB_COLUMN_EXPORTED
+#define SELF_SPLIT (CB_COLUMN_EXPORTED | CB_COLUMN_SELF_TICKS)
+#define SPLIT CB_COLUMN_INCLUSIVE_TICKS
+
+const CbColumn cb_columns[] = {
+    {"count", "Calls", CB_UNIT_COUNT, EXPORTED, get_own, CB_UNKNOWN_COUNT},
+    {"open", "Open", CB_UNIT_COUNT, EXPORTED, get_own, CB_UNKNOWN_OPEN},
+    {"threads", "Threads", CB_UNIT_COUNT, EXPORTED, get_own, CB_UNKNOWN_THREADS},
+    {"inclusive_ns", "Inclusive", CB_UNIT_NS, EXPORTED, get_inclusive, WALL},
+    {"percent", "%", CB_UNIT_SHARE, EXPORTED, get_share, FALSE},
+    {"self_ns", "Self", CB_UNIT_NS, EXPORTED, get_self, WALL},
+    {"self_percent", "Self%", CB_UNIT_SHARE, 0, get_share, TRUE},
+    {"min_ns", "Min", CB_UNIT_NS, EXPORTED, get_stat, CB_STAT_MIN},
+    {"max_ns", "Max", CB_UNIT_NS, EXPORTED, get_stat, CB_STAT_MAX},
+    {"mean_ns", "Mean", CB_UNIT_NS, EXPORTED, get_stat, CB_STAT_MEAN},
+    {"stddev_ns", "Stddev", CB_UNIT_NS, EXPORTED, get_stat, CB_STAT_STDDEV},
+    {"p50_ns", "p50", CB_UNIT_NS, EXPORTED, get_stat, 50},
+    {"p90_ns", "p90", CB_UNIT_NS, EXPORTED, get_stat, 90},
+    {"p99_ns", "p99", CB_UNIT_NS, EXPORTED, get_stat, 99},
+    {"cpu_ns", "CPU", CB_UNIT_NS, EXPORTED, get_counter, CB_COUNTER_CPU_NS},
+    {"cpu_percent", "CPU%", CB_UNIT_SHARE, 0, get_cpu_share, 0},
+    {"user_ns", "User", CB_UNIT_NS, SELF_SPLIT, get_self, USER},
+    {"system_ns", "System", CB_UNIT_NS, SELF_SPLIT, get_self, SYSTEM},
+    {"ticks", "Ticks", CB_UNIT_COUNT, EXPORTED, get_ticks, 0},
+    {"wait_ns", "Wait", CB_UNIT_NS, 0, get_wait, 0},
+    {"blocked_ns", "Blocked", CB_UNIT_NS, EXPORTED, get_counter, CB_COUNTER_BLOCKED_NS},
+    {"runqueue_ns", "Runqueue", CB_UNIT_NS, EXPORTED, get_counter, CB_COUNTER_RUNQUEUE_NS},
+    {"context_switches", "Switches", CB_UNIT_COUNT, EXPORTED, get_counter,
+     CB_COUNTER_CONTEXT_SWITCHES},
+    {"page_faults", "Faults", CB_UNIT_COUNT, EXPORTED, get_counter, CB_COUNTER_PAGE_FAULTS},
+    {"overhead_ns", "Overhead", CB_UNIT_NS, EXPORTED, get_own, CB_UNKNOWN_OVERHEAD},
+    {"inclusive_cpu_ns", "Incl.CPU", CB_UNIT_NS, 0, get_inclusive, CPU},
+    {"inclusive_user_ns", "Incl.user", CB_UNIT_NS, SPLIT, get_inclusive, USER},
+    {"inclusive_system_ns", "Incl.sys", CB_UNIT_NS, SPLIT, get_inclusive, SYSTEM},
+    {"wall_per_call_ns", "Wall/call", CB_UNIT_NS, 0, get_per_call, WALL},
+    {"user_per_call_ns", "User/call", CB_UNIT_NS, SPLIT, get_per_call, USER},
+    {"system_per_call_ns", "Sys/call", CB_UNIT_NS, SPLIT, get_per_call, SYSTEM},
+    {"ranks", "Ranks", CB_UNIT_COUNT, OF_RANKS, get_of_ranks, N_RANKS},
+    {"rank_min_ns", "Min/rank", CB_UNIT_NS, OF_RANKS, get_of_ranks, RANK_MIN},
+    {"rank_mean_ns", "Mean/rank", CB_UNIT_NS, OF_RANKS, get_of_ranks, RANK_MEAN},
+    {"rank_max_ns", "Max/rank", CB_UNIT_NS, OF_RANKS, get_of_ranks, RANK_MAX},
+    {"slowest_rank", "Slowest", CB_UNIT_RANK, OF_RANKS, get_of_ranks, SLOWEST_RANK},
+    {0},
+};
+
+static const struct {
+    const char *name;
+    const char *columns;
+} presets[] = {
+    {"wall", "count,inclusive,percent,self,wall_per_call"},
+    {"times", "count,inclusive,wall_per_call,inclusive_user,user_per_call,inclusive_system,"
+              "system_per_call"},
+    {"percentiles", "count,min,p50,p90,p99,max"},
+    {"counters", "cpu,blocked,runqueue,context_switches,page_faults"},
+    {"balance", "ranks,rank_min,rank_mean,rank_max,slowest_rank"},
+};
+
+gboolean cb_column_is_approximate(const CbColumn *column, const CbFigures *figures)
+{
+    uint64_t ticks = figures->inclusive.ticks;
+    if (column->flags & CB_COLUMN_SELF_TICKS)
+        get_ticks(figures, 0, &ticks);
+    return column->flags & (CB_COLUMN_SELF_TICKS | CB_COLUMN_INCLUSIVE_TICKS) &&
+           ticks < CB_ENOUGH_TICKS;
+}
+
+const CbColumn *cb_column_find(const char *name)
+{
+    g_autofree char *plain = g_strdelimit(g_ascii_strdown(name, -1), "-", '_');
+    g_autofree char *timed = g_strconcat(plain, "_ns", NULL);
+    for (const CbColumn *column = cb_columns; column->name; column++)
+        if (strcmp(column->name, plain) == 0 || strcmp(column->name, timed) == 0 ||
+            g_ascii_strcasecmp(column->heading, name) == 0)
+            return column;
+    return cb_counter_column(name);
+}
+
+static gboolean add_columns(GPtrArray *columns, const char *list, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+    for (char **name = names; *name; name++) {
+        const CbColumn *column = cb_column_find(g_strstrip(*name));
+        size_t preset = 0;
+        while (preset < G_N_ELEMENTS(presets) && strcmp(presets[preset].name, *name) != 0)
+            preset++;
+        if (preset < G_N_ELEMENTS(presets))
+            add_columns(columns, presets[preset].columns, NULL);
+        else if (!column)
+            return cb_fail_usage(
+                error, "there is no column '%s'; `cali-bpf report --help` lists them", *name);
+        else if (!g_ptr_array_find(columns, column, NULL))
+            g_ptr_array_add(columns, (gpointer)column);
+    }
+    return columns->len > 0 || cb_fail_usage(error, "--columns needs at least one column");
+}
+
+GPtrArray *cb_columns_parse(const char *list, GError **error)
+{
+    g_autoptr(GPtrArray) columns = g_ptr_array_new();
+    return add_columns(columns, list, error) ? g_steal_pointer(&columns) : NULL;
+}
+
+char *cb_columns_describe(void)
+{
+    g_autoptr(GString) names = g_string_new(" ");
+    for (const CbColumn *column = cb_columns; column->name; column++) {
+        size_t length = strlen(column->name) - (column->unit == CB_UNIT_NS ? strlen("_ns") : 0);
+        g_string_append_printf(names, " %.*s", (int)length, column->name);
+    }
+    g_string_append(names, " counter.EVENT");
+    for (const CbColumn *column = cb_ratio_columns; column->name; column++)
+        g_string_append_printf(names, " %s", column->name);
+    g_string_append(names, " " CB_TALLY_SYSCALLS " " CB_TALLY_SYSCALLS_NS " " CB_TALLY_READS
+                           " " CB_TALLY_WRITES " " CB_TALLY_BYTES_READ " " CB_TALLY_BYTES_WRITTEN
+                           " " CB_TALLY_MAX_RSS);
+    g_autofree char *wrapped = cb_text_wrap(names->str, 79, 2);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "Columns:\n%s\n\nPresets:", wrapped);
+    for (size_t i = 0; i < G_N_ELEMENTS(presets); i++) {
+        g_autofree char *list = g_strdelimit(g_strdup(presets[i].columns), ",", ' ');
+        g_autofree char *line = g_strdup_printf("  %-12s %s", presets[i].name, list);
+        g_autofree char *fitted = cb_text_wrap(line, 79, 15);
+        g_string_append_printf(text, "\n%s", fitted);
+    }
+    return g_string_free(text, FALSE);
+}

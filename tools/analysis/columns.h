@@ -1,0 +1,90 @@
+/* Every number that a report can show, under its one name in options, CSV and JSON. */
+#pragma once
+
+#include "tools/analysis/ranks.h"
+
+/* Sums over a path and all below it. */
+typedef struct {
+    uint64_t time_ns;
+    uint64_t cpu_ns;
+    uint64_t user_ticks;
+    uint64_t ticks;
+    /* The part of cpu_ns that lies in regions with ticks of their own, and its user share. */
+    uint64_t split_cpu_ns;
+    uint64_t split_user_ns;
+    uint32_t measured;
+    uint32_t unknown;
+} CbInclusive;
+
+/* What is known of one line of a report. */
+typedef struct {
+    CbMetrics own;
+    CbInclusive inclusive;
+    CbRankSpread ranks;    /* all zero unless several ranks are merged */
+    gboolean self_unknown; /* it would be a difference with a time that is unknown */
+    uint64_t total_ns;     /* what its percentages are of */
+} CbFigures;
+
+typedef enum {
+    CB_UNIT_COUNT,
+    CB_UNIT_NS,
+    CB_UNIT_SHARE, /* in parts of CB_WHOLE */
+    CB_UNIT_RANK,
+    CB_UNIT_RATIO, /* in parts of CB_WHOLE too */
+    CB_UNIT_BYTES,
+} CbUnit;
+
+#define CB_WHOLE 1000000
+
+/* A split into user and system time is approximate below this. At 100, it is good to about 5%. */
+#define CB_ENOUGH_TICKS 100
+
+typedef enum {
+    CB_COLUMN_EXPORTED = 1 << 0, /* in JSON, and in CSV by default */
+    CB_COLUMN_SELF_TICKS = 1 << 1,
+    CB_COLUMN_INCLUSIVE_TICKS = 1 << 2,
+    CB_COLUMN_OF_RANKS = 1 << 3, /* has values only where several ranks are merged */
+} CbColumnFlags;
+
+typedef struct {
+    const char *name;
+    const char *heading;
+    CbUnit unit;
+    unsigned flags;
+    gboolean (*get)(const CbFigures *figures, int which, uint64_t *value);
+    int which;
+} CbColumn;
+
+/* Ends with a NULL name. */
+extern const CbColumn cb_columns[];
+
+/* FALSE if it was not measured. */
+static inline gboolean cb_column_get(const CbColumn *column, const CbFigures *figures,
+                                     uint64_t *value)
+{
+    return column->get(figures, column->which, value);
+}
+
+gboolean cb_column_is_approximate(const CbColumn *column, const CbFigures *figures);
+
+/* By its name, with or without the "_ns"; those of counters.h too. NULL if there is none. */
+const CbColumn *cb_column_find(const char *name);
+
+/* From a list of names and presets with commas between. The caller frees the array. */
+GPtrArray *cb_columns_parse(const char *list, GError **error);
+
+/* The names and the presets, for --help. The caller frees the text. */
+char *cb_columns_describe(void);
+
+/* What the statistics columns read from a set of durations; a positive value is that percentile. */
+typedef enum {
+    CB_STAT_MIN = -1,
+    CB_STAT_MAX = -2,
+    CB_STAT_MEAN = -3,
+    CB_STAT_STDDEV = -4,
+} CbStat;
+
+gboolean cb_stat_get(const CbStats *stats, int which, uint64_t *value_ns);
+
+/* Whether the column is one of those, with a CbStat or a percentile for its `which`. */
+gboolean cb_column_is_stat(const CbColumn *column);

@@ -1,0 +1,148 @@
+#include "tools/analysis/coverage.h"
+
+#include "loader/base/keys.h"
+#include "loader/base/text.h"
+#include "loader/model/samples.h"
+
+#include <string.h>
+
+/* Each table goes from an interned name to the number of files that have it. */
+struct CbCoverage {
+    guint n_files;
+    GHashTable *families;
+    GHashTable *events;
+    GHashTable *missing;
+};
+
+CbCoverage *cb_coverage_new(void)
+{
+    CbCoverage *coverage = g_new(CbCoverage, 1);
+    *coverage = (CbCoverage){0, g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
+                             g_hash_table_new(NULL, NULL)};
+    return coverage;
+}
+
+void cb_coverage_free(CbCoverage *coverage)
+{
+    g_hash_table_unref(coverage->families);
+    g_hash_table_unref(coverage->events);
+    g_hash_table_unref(coverage->missing);
+    g_free(coverage);
+}
+
+/* What --counters calls the measurement that gives this tally. */
+static const char *family_of(const char *tally)
+{
+    static const char *const families[][2] = {
+        {CB_TALLY_ESTIMATED, NULL}, {CB_TALLY_COUNTER, NULL},
+        {"syscall.", "syscalls"},   {"io.", "io"},
+        {"memory.", "memory"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
+        if (g_str_has_prefix(tally, families[i][0]))
+            return g_intern_string(families[i][1] ? families[i][1]
+                                                  : tally + strlen(families[i][0]));
+    return g_intern_string(tally);
+}
+
+static guint count_of(GHashTable *counts, const char *name)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(counts, name));
+}
+
+static void count(GHashTable *counts, const char *name)
+{
+    g_hash_table_insert(counts, (gpointer)name, GUINT_TO_POINTER(count_of(counts, name) + 1));
+}
+
+static void add_tallies(CbCoverage *coverage, const GPtrArray *rows)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) families = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < rows->len; i++) {
+        const CbTallies *tallies = &((const CbRow *)rows->pdata[i])->metrics.tallies;
+        for (uint32_t t = 0; t < tallies->n; t++) {
+            const char *name = tallies->items[t].name;
+            if (g_hash_table_add(names, (gpointer)name) &&
+                g_hash_table_add(families, (gpointer)family_of(name)))
+                count(coverage->families, family_of(name));
+        }
+    }
+}
+
+void cb_coverage_add(CbCoverage *coverage, const CbProfile *profile)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    /* An empty file adds no time either. */
+    coverage->n_files += contents->rows->len > 0 || contents->samples->len > 0;
+    add_tallies(coverage, contents->rows);
+
+    g_autoptr(GHashTable) events = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < contents->samples->len; i++) {
+        const char *event = ((const CbSample *)contents->samples->pdata[i])->event;
+        if (g_hash_table_add(events, (gpointer)event))
+            count(coverage->events, g_intern_string(event));
+    }
+
+    const CbMeta *missing = cb_profile_meta(profile, "counters_missing");
+    g_auto(GStrv) names = g_strsplit(missing && missing->text ? missing->text : "", " ", -1);
+    for (char **name = names; *name; name++)
+        if (**name)
+            count(coverage->missing, g_intern_string(*name));
+}
+
+gboolean cb_coverage_has_tally(const CbCoverage *coverage, const char *name)
+{
+    return count_of(coverage->families, family_of(name)) >= MAX(coverage->n_files, 1);
+}
+
+static GPtrArray *names_below(GHashTable *counts, guint limit)
+{
+    GPtrArray *names = g_ptr_array_new();
+    GHashTableIter iter;
+    gpointer name = NULL;
+    for (g_hash_table_iter_init(&iter, counts); g_hash_table_iter_next(&iter, &name, NULL);)
+        if (count_of(counts, name) < limit)
+            g_ptr_array_add(names, name);
+    g_ptr_array_sort(names, cb_compare_texts);
+    return names;
+}
+
+GPtrArray *cb_coverage_events(const CbCoverage *coverage)
+{
+    return names_below(coverage->events, G_MAXUINT);
+}
+
+GPtrArray *cb_coverage_missing(const CbCoverage *coverage)
+{
+    return names_below(coverage->missing, G_MAXUINT);
+}
+
+char *cb_names_to_text(const GPtrArray *names)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < names->len; i++)
+        g_string_append_printf(text, "%s%s", i > 0 ? ", " : "", (const char *)names->pdata[i]);
+    return cb_text_for_terminal(text->str);
+}
+
+static void remark(GStrvBuilder *remarks, const char *before, GHashTable *counts, guint limit,
+                   const char *after)
+{
+    g_autoptr(GPtrArray) names = names_below(counts, limit);
+    g_autofree char *list = cb_names_to_text(names);
+    g_autofree char *sentence = g_strconcat(before, list, after, NULL);
+    if (names->len > 0)
+        g_strv_builder_add(remarks, sentence);
+}
+
+void cb_coverage_warning(const CbCoverage *coverage, GStrvBuilder *remarks)
+{
+    remark(remarks, "Missing counters, which the machine could not count: ", coverage->missing,
+           G_MAXUINT, ".");
+    remark(remarks,
+           "Left out, since only some of the recordings measured them: ", coverage->families,
+           coverage->n_files, "; report those recordings by themselves.");
+    remark(remarks, "Only some of the recordings have samples of ", coverage->events,
+           coverage->n_files, ".");
+}

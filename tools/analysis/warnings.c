@@ -1,0 +1,464 @@
+#include "tools/analysis/warnings.h"
+
+#include "loader/base/text.h"
+#include "loader/model/samples.h"
+
+#include <string.h>
+
+#define INCOMPLETE "The recording is incomplete: "
+#define MAX_MISMATCHES_TOLD 5
+#define MAX_TINY_TOLD 3
+#define MAX_NAME_CHARACTERS 80
+/* A region is worth a remark only if its marks cost this much, and 1% of all the time. */
+#define MIN_TINY_OVERHEAD_NS 1000000
+/* Overhead is shared out by marks, so with fewer visits one wait or flush would pass for their
+ * cost. */
+#define MIN_TINY_VISITS 1000
+
+/* What a recording with a loss lacks. All but DETAIL make it incomplete. */
+typedef enum {
+    DATA,   /* programs, events, samples or updates: some count is short */
+    MARKS,  /* the same, and the loss is part of lost_marks */
+    DETAIL, /* everything is counted, but some of it is less exactly attributed */
+} Lack;
+
+static const struct {
+    Lack lack;
+    const char *one;
+    const char *many;
+    const char *cause_and_cure;
+} losses[] = {
+    [CB_LOSS_BEFORE_ATTACH] = {MARKS, "mark was", "marks were",
+                               "made before the profiler reached a new program; start it with "
+                               "`cali-bpf run` to miss none"},
+    [CB_LOSS_RING] = {MARKS, "mark was", "marks were",
+                      "overwritten or unreadable in a thread's ring; record with --marks direct"},
+    [CB_LOSS_CORRUPT] = {MARKS, "mark was", "marks were",
+                         "dropped as corrupt; look for a stray write in the program, over the "
+                         "annotation library's memory"},
+    [CB_LOSS_DEPTH] = {MARKS, "mark was", "marks were",
+                       "nested deeper than 1,024 levels; look for a missing end, or leave the "
+                       "recursive region out with --exclude"},
+    [CB_LOSS_UNACCOUNTED] = {MARKS, "mark is", "marks are",
+                             "unaccounted for: the threads' own counts differ from what was "
+                             "recorded or lost to a known cause"},
+    /* Here and for threads that were left out, one mark stands for an unknown number. */
+    [CB_LOSS_LAST_MARKS] = {MARKS, "thread's last marks", "threads' last marks",
+                            "may be missing: the process ended while their pages were swapped out "
+                            "or being moved; record with --marks direct"},
+    [CB_LOSS_UNTIMED] = {DATA, "visit has", "visits have",
+                         "no time, since the end was skipped or its moment is not known; the time "
+                         "is in the region around"},
+    [CB_LOSS_CLOCK] = {DATA, "visit has", "visits have",
+                       "no time: the cycle counter jumped, as when a machine is suspended or "
+                       "migrated"},
+    [CB_LOSS_EMULATED] = {DATA, "program was", "programs were",
+                          "not recorded: no probe fires under an emulator such as valgrind; run it "
+                          "natively, or for marks use `cali-bpf run --collector in-process`"},
+    [CB_LOSS_NO_COUNTER] = {MARKS, "mark was", "marks were",
+                            "not recorded: the thread has forbidden itself the cycle counter, by "
+                            "PR_SET_TSC or strict seccomp mode"},
+    [CB_LOSS_UNSEEN_MAPPINGS] = {DATA, "mapping of code was", "mappings of code were",
+                                 "not seen, so a short program may be missing; start it with "
+                                 "`cali-bpf run`"},
+    [CB_LOSS_NAMES] = {MARKS, "mark was", "marks were",
+                       "past the program's limit of run-time names, or of memory; raise "
+                       "CALI_BPF_MAX_NAMES in its environment, or its `ulimit -l` or `-v`"},
+    [CB_LOSS_PATHS] = {MARKS, "mark was", "marks were",
+                       "past the limit of call paths; raise --max-paths"},
+    [CB_LOSS_THREADS] = /* Each stands for its first mark. */
+    {MARKS, "thread was", "threads were",
+     "left out, wholly or at first, for want of room; raise --max-threads"},
+    [CB_LOSS_THREAD_MARKS] = {MARKS, "more mark was", "more marks were",
+                              "made by threads that were left out; raise --max-threads"},
+    [CB_LOSS_HISTOGRAM] = {DATA, "visit is", "visits are",
+                           "missing from the histograms, so some percentiles are left out; raise "
+                           "--max-paths"},
+    [CB_LOSS_NAME_TEXT] = {DATA, "region's name", "regions' names",
+                           "could not be read from the program; the counts and times are there"},
+    [CB_LOSS_KERNEL_EVENTS] = {DETAIL, "kernel event was", "kernel events were",
+                               "not seen, so CPU time, waiting, context switches and page faults "
+                               "may be inexact"},
+    [CB_LOSS_UNSEEN_PROGRAMS] = {MARKS, "new program", "new programs",
+                                 "ended before the search for marks; start short programs with "
+                                 "`cali-bpf run`"},
+    [CB_LOSS_ATTRIBUTES] = {DATA, "attribute update was", "attribute updates were",
+                            "dropped; look for a value of the wrong type, over 1,024 attributes, "
+                            "or over 127 values at once in a thread or process"},
+    [CB_LOSS_SERIES] = {DATA, "iteration is", "iterations are",
+                        "missing from the loops' time series; raise --max-paths"},
+    [CB_LOSS_TRACE] = {DATA, "event was", "events were",
+                       "dropped from the trace, so only a report's totals have them all; raise "
+                       "--trace-buffer, or leave busy regions out with --exclude"},
+    [CB_LOSS_COUNTERS] = {DATA, "counter update was", "counter updates were",
+                          "lost for want of room; raise --max-paths"},
+    [CB_LOSS_SAMPLES] = {DATA, "sample was", "samples were",
+                         "dropped because the profiler fell behind; sample less often"},
+    [CB_LOSS_SAMPLE_THROTTLED] = {DATA, "time", "times",
+                                  "the kernel paused sampling until its next tick, so the weights "
+                                  "are too small; sample less often"},
+    [CB_LOSS_SAMPLE_CODE] = {DETAIL, "sample is", "samples are",
+                             "in unknown code: it was made at run time, or its file or process "
+                             "was gone before the profiler could look"},
+    [CB_LOSS_SAMPLE_CALLERS] = {DETAIL, "sample lacks", "samples lack",
+                                "outer callers, so inclusive shares are too small; record with "
+                                "--unwind dwarf, or build with -fno-omit-frame-pointer"},
+    [CB_LOSS_SAMPLE_UNWIND] = {DETAIL, "sample lacks", "samples lack",
+                               "the callers of code with no call frame information, or those past "
+                               "512 frames"},
+    [CB_LOSS_SAMPLE_STACKS] = {DETAIL, "sample lacks", "samples lack",
+                               "callers for want of room for more stacks; raise --max-paths"},
+    [CB_LOSS_PROBE_HITS] = {MARKS, "hit of a probe was", "hits of probes were",
+                            "dropped while the thread had no room or the profiler held it; raise "
+                            "--max-threads, and do not stop the profiler"},
+    [CB_LOSS_PROBE_ARGUMENTS] = {DATA, "read", "reads",
+                                 "of a probe's argument failed, so regions may be misnamed or "
+                                 "ended wrongly; name and match them by other arguments"},
+    [CB_LOSS_UNPROBED] =
+        {DATA, "process", "processes",
+         "ran for a moment without the probes of --func or --usdt, so calls may "
+         "be missing; probe copies of the files that nobody else runs, linked by GNU "
+         "ld, under `cali-bpf run`"},
+    [CB_LOSS_COPIED_CODE] = {DATA, "process", "processes",
+                             "ran a copy of probed code, in which no probe fires; turn off the "
+                             "program's use of huge pages for code"},
+    [CB_LOSS_TRAP_COST] =
+        {DATA, "visit has", "visits have",
+         "no time, since the cost of probes or traps would drown it, and shares "
+         "are of the time that is known; use --sample in place of probes, end "
+         "other tracers, or leave the shortest --func regions out with --exclude"},
+    [CB_LOSS_CPUS] = {DATA, "time", "times",
+                      "a CPU came online, and its page faults, perf events and samples are missing "
+                      "for a moment; record between changes of the CPUs, such as a suspend"},
+    [CB_LOSS_PERF_EVENTS] =
+        {DATA, "time", "times",
+         "a CPU went without a perf event, whose counts or samples are so short; "
+         "a note below says why, and what to do"},
+    [CB_LOSS_SAMPLES_PENDING] = {DATA, "sample was", "samples were",
+                                 "still waiting for symbols at this checkpoint; let the recording "
+                                 "end"},
+    [CB_LOSS_TRACE_FILE] = {DATA, "event was", "events were",
+                            "lost when something wrote over the trace's file, so only a report's "
+                            "totals have them; give -o a name that the program leaves alone"},
+    [CB_LOSS_UNREACHED] = {DATA, "marked process was", "marked processes were",
+                           "out of the in-process collector's reach; record with BPF, by `sudo "
+                           "cali-bpf run`"},
+    [CB_LOSS_LEFT_RUNNING] = {DATA, "process was", "processes were",
+                              "still running at the end, and any later marks are missing; have "
+                              "the command wait for what it starts, or end it"},
+};
+G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
+
+/* Where the way of recording gives a loss another cause, or has tried the cure. The first fits. */
+static const struct {
+    CbLoss loss;
+    const char *meta_key, *meta_text;
+    const char *cause_and_cure;
+} special_causes[] = {
+    {CB_LOSS_RING, "collector", "in-process",
+     "lost to signal handlers that interrupted another mark; mark less in handlers, and do not "
+     "jump out of them"},
+    {CB_LOSS_RING, "marks", "direct", "overwritten or unreadable in a thread's ring"},
+    {CB_LOSS_TRACE, "collector", "in-process",
+     "dropped from the trace, so only a report's totals have them all; its writer stood still, so "
+     "look at the disk"},
+    {CB_LOSS_SAMPLES, "unwind", "dwarf",
+     "dropped because the profiler fell behind; record with --unwind fp, which copies less"},
+    {CB_LOSS_SAMPLES, "sample_event", CB_SAMPLE_OFF_CPU,
+     "dropped because the profiler fell behind the waits; record fewer processes at once"},
+    {CB_LOSS_SAMPLE_CALLERS, "unwind", "dwarf",
+     "outer callers beyond the part of the stack that is copied, so inclusive shares are too "
+     "small; build with -fno-omit-frame-pointer"},
+};
+
+uint64_t cb_health_lost_marks(const CbHealth *health)
+{
+    uint64_t lost = 0;
+    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
+        lost += losses[loss].lack == MARKS ? health->losses[loss] : 0;
+    return lost;
+}
+
+/* CB_N_LOSSES if no loss leaves it incomplete. */
+static CbLoss first_shortfall(const CbHealth *health)
+{
+    CbLoss loss = 0;
+    while (loss < CB_N_LOSSES && (health->losses[loss] == 0 || losses[loss].lack == DETAIL))
+        loss++;
+    return loss;
+}
+
+gboolean cb_health_is_complete(const CbHealth *health)
+{
+    return health->complete && !health->truncated && first_shortfall(health) == CB_N_LOSSES;
+}
+
+gboolean cb_health_is_sound(const CbHealth *health)
+{
+    gboolean sound = cb_health_is_complete(health) && health->mismatched_ends == 0;
+    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
+        sound &= health->losses[loss] == 0;
+    return sound;
+}
+
+gboolean cb_health_is_checkpoint(const CbHealth *health)
+{
+    return !health->complete && !health->truncated;
+}
+
+G_GNUC_PRINTF(2, 3) static void remark(GPtrArray *remarks, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *sentence = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_ptr_array_add(remarks, cb_text_for_terminal(sentence));
+}
+
+static char *quote(const char *name)
+{
+    g_autofree char *safe = cb_text_for_terminal(name ? name : "");
+    g_autofree char *shown = cb_text_shorten(safe, MAX_NAME_CHARACTERS);
+    return g_strconcat("\"", shown, "\"", NULL);
+}
+
+static gboolean meta_is(const CbProfile *profile, const char *key, const char *text)
+{
+    const CbMeta *meta = cb_profile_meta(profile, key);
+    return meta && g_strcmp0(meta->text, text) == 0;
+}
+
+static char *explain(const CbProfile *profile, CbLoss loss)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(special_causes); i++)
+        if (special_causes[i].loss == loss &&
+            meta_is(profile, special_causes[i].meta_key, special_causes[i].meta_text))
+            return g_strdup(special_causes[i].cause_and_cure);
+    const char *text = losses[loss].cause_and_cure;
+    /* To start the program ourselves is no cure if we did. */
+    const char *cure = strstr(text, "; start ");
+    const gboolean started = meta_is(profile, "mode", "run") || meta_is(profile, "mode", "bench");
+    return g_strndup(text, cure && started ? (size_t)(cure - text) : strlen(text));
+}
+
+char *cb_loss_warning(const CbProfile *profile, CbLoss loss)
+{
+    const uint64_t n_lost = cb_profile_contents(profile)->health.losses[loss];
+    g_autofree char *count = cb_format_count(n_lost);
+    g_autofree char *why = explain(profile, loss);
+    return g_strdup_printf("%s %s %s.", count, n_lost == 1 ? losses[loss].one : losses[loss].many,
+                           why);
+}
+
+static void tell_losses(GPtrArray *remarks, const CbProfile *profile)
+{
+    const CbHealth *health = &cb_profile_contents(profile)->health;
+    if (health->truncated)
+        remark(remarks, INCOMPLETE "a file was cut short, and only its whole records are shown.");
+    else if (!health->complete)
+        remark(remarks,
+               INCOMPLETE "it is a checkpoint of a profiler that was still running, or "
+                          "was killed%s.",
+               meta_is(profile, "mode", "self") ? ", or whose program called _exit or exec" : "");
+    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++) {
+        if (health->losses[loss] == 0)
+            continue;
+        g_autofree char *sentence = cb_loss_warning(profile, loss);
+        remark(remarks, "%s%s", loss == first_shortfall(health) ? INCOMPLETE : "", sentence);
+    }
+}
+
+static void tell_mismatches(GPtrArray *remarks, const CbContents *contents)
+{
+    uint64_t told = 0;
+    for (guint i = 0; i < MIN(contents->mismatches->len, MAX_MISMATCHES_TOLD); i++) {
+        const CbMismatch *mismatch = contents->mismatches->pdata[i];
+        g_autofree char *ended = quote(mismatch->ended);
+        g_autofree char *open = mismatch->open ? quote(mismatch->open) : g_strdup("no region");
+        g_autofree char *times = cb_format_count_of(mismatch->count, "time", "times");
+        remark(remarks, "Mismatched end: %s was ended while %s was open (%s); look for %s.", ended,
+               open, times,
+               mismatch->open ? "a missing or misplaced end" : "an end without a begin");
+        told += mismatch->count;
+    }
+    if (contents->health.mismatched_ends > told) {
+        g_autofree char *count = cb_format_count(contents->health.mismatched_ends - told);
+        remark(remarks, "%s: %s.", told > 0 ? "Other mismatched ends" : "Mismatched ends", count);
+    }
+}
+
+/* All the paths that end in one name, since --exclude goes by name. */
+typedef struct {
+    const char *name;
+    uint64_t count;
+    uint64_t inclusive_ns;
+    uint64_t overhead_ns;
+    gboolean untimed;
+} Cost;
+
+static int compare_costs(gconstpointer left, gconstpointer right)
+{
+    const Cost *a = left;
+    const Cost *b = right;
+    if (a->overhead_ns != b->overhead_ns)
+        return a->overhead_ns > b->overhead_ns ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+/* The shell word that matches only this name. */
+static char *exclude_pattern(const char *name)
+{
+    g_autofree char *safe = cb_text_for_terminal(name);
+    if (strcmp(safe, name) != 0 || strlen(name) > MAX_NAME_CHARACTERS || strpbrk(name, "*?[\\"))
+        return g_strdup("GLOB");
+    return g_shell_quote(name);
+}
+
+static char *cure_for_tiny(const CbProfile *profile, const char *name)
+{
+    /* In these two cases, a region that is excluded by its name costs as much as any. */
+    if (meta_is(profile, "collector", "in-process"))
+        return g_strdup("mark the loop around it instead");
+    if (meta_is(profile, "probe_names", "arguments"))
+        return g_strdup("use --sample in place of its probes");
+    g_autofree char *pattern = exclude_pattern(name);
+    return g_strconcat("leave it out with --exclude ", pattern, NULL);
+}
+
+static void tell_tiny_regions(GPtrArray *remarks, const CbProfile *profile, uint64_t total_ns)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (guint i = 0; i < contents->rows->len; i++) {
+        const CbRow *row = contents->rows->pdata[i];
+        if (!row->path || row->path->kind == CB_KIND_OVERFLOW)
+            continue;
+        Cost *cost = g_hash_table_lookup(by_name, row->path->name);
+        if (!cost) {
+            cost = g_new0(Cost, 1);
+            cost->name = row->path->name;
+            g_hash_table_insert(by_name, (gpointer)cost->name, cost);
+        }
+        /* Visits whose ends were skipped have no time, and are not short for that. */
+        if (row->metrics.self_ns || row->metrics.visits.count || row->metrics.iterations.count ||
+            row->metrics.unknown)
+            cost->count += row->metrics.count + row->metrics.iterations.count;
+        cost->inclusive_ns += MAX(MAX(row->metrics.visits.sum_ns, row->metrics.iterations.sum_ns),
+                                  row->metrics.self_ns);
+        cost->overhead_ns += row->metrics.overhead_ns;
+        cost->untimed |= (row->metrics.unknown & CB_UNKNOWN_INCLUSIVE) != 0;
+    }
+
+    g_autoptr(GList) costs = g_list_sort(g_hash_table_get_values(by_name), compare_costs);
+    int told = 0;
+    for (const GList *item = costs; item && told < MAX_TINY_TOLD; item = item->next) {
+        const Cost *cost = item->data;
+        if (cost->count < MIN_TINY_VISITS || cost->overhead_ns < cost->inclusive_ns ||
+            cost->overhead_ns < MAX(MIN_TINY_OVERHEAD_NS, total_ns / 100))
+            continue;
+        g_autofree char *name = quote(cost->name);
+        g_autofree char *visit = cb_format_duration(cost->inclusive_ns / cost->count);
+        g_autofree char *marks = cb_format_duration(cost->overhead_ns / cost->count);
+        g_autofree char *all = cb_format_duration(cost->overhead_ns);
+        g_autofree char *cure = cure_for_tiny(profile, cost->name);
+        g_autofree char *takes =
+            cost->untimed ? g_strdup(":") : g_strdup_printf(" well: it takes %s and", visit);
+        remark(remarks,
+               "%s is too short to time%s its marks cost %s, an overhead of %s in all; %s.", name,
+               takes, marks, all, cure);
+        told++;
+    }
+}
+
+/* A program that profiles itself has no command line of ours. */
+static void tell_whose_options(GPtrArray *remarks)
+{
+    gboolean named = FALSE;
+    for (guint i = 0; i < remarks->len; i++)
+        named |= strstr(remarks->pdata[i], "--") != NULL;
+    if (named)
+        remark(remarks, "Those options are for `cali-bpf run`. A recipe in CALI_CONFIG has "
+                        "include_regions, exclude_regions and group_by.");
+}
+
+char *cb_profile_amount(const CbProfile *profile)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    uint64_t count = 0;
+    for (guint i = 0; i < contents->samples->len; i++)
+        count += ((const CbSample *)contents->samples->pdata[i])->count;
+    g_autofree char *marks = cb_format_count_of(contents->health.marks, "mark", "marks");
+    g_autofree char *samples = cb_format_count_of(count, "sample", "samples");
+    if (count && contents->health.marks)
+        return g_strconcat(marks, " and ", samples, NULL);
+    return g_strdup(count ? samples : marks);
+}
+
+static void tell_doubts(GPtrArray *remarks, const CbProfile *profile)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    tell_losses(remarks, profile);
+    tell_mismatches(remarks, contents);
+    for (guint i = 0; i < contents->notes->len; i++)
+        remark(remarks, "%s", (const char *)contents->notes->pdata[i]);
+}
+
+GStrv cb_profile_doubts(const CbProfile *profile)
+{
+    GPtrArray *remarks = g_ptr_array_new();
+    tell_doubts(remarks, profile);
+    if (meta_is(profile, "mode", "self"))
+        tell_whose_options(remarks);
+    g_ptr_array_add(remarks, NULL);
+    return (GStrv)g_ptr_array_free(remarks, FALSE);
+}
+
+GStrv cb_profile_warnings(const CbProfile *profile)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    const CbHealth *health = &contents->health;
+    GPtrArray *remarks = g_ptr_array_new();
+
+    gboolean empty = contents->samples->len == 0;
+    uint64_t total_ns = 0;
+    for (guint i = 0; i < contents->rows->len; i++) {
+        const CbRow *row = contents->rows->pdata[i];
+        empty &= !row->path && row->metrics.tallies.n == 0;
+        total_ns += row->path ? row->metrics.self_ns : 0;
+    }
+
+    const CbMeta *unsampled =
+        contents->samples->len ? NULL : cb_profile_meta(profile, "sample_event");
+    if (empty && health->uncounted && !health->truncated)
+        remark(remarks, "The file holds no regions: no record has a value of a nested attribute.");
+    else if (empty && cb_profile_meta(profile, "fatal_signal"))
+        remark(remarks, "Nothing was recorded, and a signal has killed a process.");
+    else if (empty && (health->losses[CB_LOSS_EMULATED] || health->losses[CB_LOSS_NO_COUNTER]))
+        remark(remarks, "Nothing was recorded.");
+    else if (unsampled && g_strcmp0(unsampled->text, CB_SAMPLE_OFF_CPU) == 0)
+        remark(remarks, "No wait was seen: the program never blocked.");
+    else if (unsampled)
+        remark(remarks,
+               "No sample was taken: the program was idle, or ran too briefly for the "
+               "rate; %s.",
+               cb_profile_meta(profile, "sample_period") ? "lower --sample-period"
+                                                         : "raise --sample");
+    else if (empty && !health->truncated)
+        remark(remarks, "Nothing fired: no region was recorded. The program may have been idle or "
+                        "outside its marked code, its marks may be compiled away (`cali-bpf list` "
+                        "shows them), or --include and --exclude may have left none.");
+    tell_doubts(remarks, profile);
+    tell_tiny_regions(remarks, profile, total_ns);
+    if (meta_is(profile, "mode", "self"))
+        tell_whose_options(remarks);
+    if (health->overhead_ns > 0) {
+        g_autofree char *overhead = cb_format_duration(health->overhead_ns);
+        g_autofree char *amount = cb_profile_amount(profile);
+        const CbMeta *collector = cb_profile_meta(profile, "collector");
+        const gboolean hooked = collector && g_strcmp0(collector->text, "bpf") == 0;
+        remark(remarks, "Profiling overhead: %s, kept out of the regions' times. It covers %s%s.",
+               overhead, amount, hooked ? ", and the hooks on switches, faults and ticks" : "");
+    }
+    g_ptr_array_add(remarks, NULL);
+    return (GStrv)g_ptr_array_free(remarks, FALSE);
+}

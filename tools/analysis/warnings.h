@@ -1,0 +1,30 @@
+/* What a reader of a profile must know to trust its numbers, in sentences. */
+#pragma once
+
+#include "loader/model/profile.h"
+
+/* "12 marks", "80 samples" or both. The caller frees it. */
+char *cb_profile_amount(const CbProfile *profile);
+
+/*
+ * Losses and their cures, mismatched ends, an incomplete or empty recording, the overhead, regions
+ * too small to mark, and the recorder's notes. Each is one line, safe for a terminal.
+ * The caller frees the list with g_strfreev.
+ */
+GStrv cb_profile_warnings(const CbProfile *profile);
+
+/* Those of the remarks that need no rows: why it is incomplete, losses, mismatched ends, notes. */
+GStrv cb_profile_doubts(const CbProfile *profile);
+
+/* The count, cause and cure of one loss. The caller frees it. */
+char *cb_loss_warning(const CbProfile *profile, CbLoss loss);
+
+/* What users are told as "complete": it is no checkpoint, no file was cut short, and no loss leaves
+ * a count short. CbHealth's own `complete` only says that the recording has ended. */
+gboolean cb_health_is_complete(const CbHealth *health);
+gboolean cb_health_is_checkpoint(const CbHealth *health);
+/* Complete, with no loss of any kind and no mismatched end. */
+gboolean cb_health_is_sound(const CbHealth *health);
+
+/* The sum of the losses whose unit is marks. */
+uint64_t cb_health_lost_marks(const CbHealth *health);

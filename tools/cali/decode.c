@@ -1,0 +1,409 @@
+#include "tools/cali/decode.h"
+
+#include "tools/cali/foreign.h"
+#include "tools/cali/intervals.h"
+#include "tools/cali/reader.h"
+#include "tools/cali/runs.h"
+#include "tools/cali/stacks.h"
+#include "tools/cali/summary.h"
+#include "tools/cali/traced.h"
+
+#include <string.h>
+
+#define MAX_GROUP_DEPTH 64
+#define N_BUCKETS (UINT64_C(64) * CB_STEPS_PER_OCTAVE)
+
+typedef struct {
+    CbProfile *profile;
+    CbStore *store;
+    CbReader *reader;
+    CbContexts *contexts;
+    GHashTable *owners; /* from the last node of a process or thread to that process or thread */
+    GHashTable *frames; /* and from that of a frame to that frame */
+    GPtrArray *header;  /* the globals of a first record, to use if the last one is missing */
+    /* Within a trace of ours: what its events add up to, in case its exact profile never comes. */
+    CbProfile *events;
+    CbForeign *event_rows;
+    CbIntervals *intervals; /* of the recordings that were joined with cat */
+} Decoder;
+
+typedef struct {
+    uint64_t present; /* a bit for each field */
+    CbValue values[CB_N_FIELDS];
+} Fields;
+G_STATIC_ASSERT(CB_N_FIELDS <= 64);
+
+static gboolean has(const Fields *fields, int field)
+{
+    return (fields->present >> field & 1) != 0;
+}
+
+static void set_field(Fields *fields, const CbRole *roles, const CbEntry *entry)
+{
+    int field = roles[entry->attribute->index].field;
+    if (field != CB_NO_FIELD) {
+        fields->present |= UINT64_C(1) << field;
+        fields->values[field] = entry->value;
+    }
+}
+
+static Fields chain_fields(const Decoder *decoder, const CbNode *node)
+{
+    Fields fields = {0};
+    fields.values[CB_FIELD_PROCESSES_MERGED].u = 1;
+    fields.values[CB_FIELD_THREADS_MERGED].u = 1;
+    for (; node; node = node->parent)
+        set_field(&fields, cb_contexts_roles(decoder->contexts),
+                  &(CbEntry){node->attribute, node->value});
+    return fields;
+}
+
+static const CbProcess *find_process(Decoder *decoder, const CbNode *node)
+{
+    CbProcess *process = g_hash_table_lookup(decoder->owners, node);
+    if (process)
+        return process;
+    Fields fields = chain_fields(decoder, node);
+    CbProcess described = {
+        .pid = fields.values[CB_FIELD_PID].i,
+        .merged = fields.values[CB_FIELD_PROCESSES_MERGED].u,
+        .program = fields.values[CB_FIELD_PROGRAM].s,
+        .command = fields.values[CB_FIELD_COMMAND].s,
+        .build_id = fields.values[CB_FIELD_BUILD_ID].s,
+        .has_rank = has(&fields, CB_FIELD_RANK),
+        .rank = fields.values[CB_FIELD_RANK].i,
+        .run = fields.values[CB_FIELD_RUN].u,
+        .has_continued = has(&fields, CB_FIELD_PROCESSES_CONTINUED),
+        .continued = fields.values[CB_FIELD_PROCESSES_CONTINUED].u,
+    };
+    process = cb_profile_add_process(decoder->profile, &described);
+    g_hash_table_insert(decoder->owners, (gpointer)node, process);
+    return process;
+}
+
+static const CbThread *find_thread(Decoder *decoder, const CbContext *context)
+{
+    CbThread *thread = g_hash_table_lookup(decoder->owners, context->thread);
+    if (thread)
+        return thread;
+    Fields fields = chain_fields(decoder, context->thread);
+    CbThread described = {
+        .process = find_process(decoder, context->process),
+        .tid = fields.values[CB_FIELD_TID].i,
+        .merged = fields.values[CB_FIELD_THREADS_MERGED].u,
+        .name = fields.values[CB_FIELD_THREAD_NAME].s,
+        .origin = context->origin,
+        .continued = fields.values[CB_FIELD_THREADS_CONTINUED].u,
+    };
+    thread = cb_profile_add_thread(decoder->profile, &described);
+    g_hash_table_insert(decoder->owners, (gpointer)context->thread, thread);
+    return thread;
+}
+
+/* The histogram goes into `buckets`, which has room for N_BUCKETS. */
+static gboolean read_stats(const CbValue *values, CbStats *stats, CbBucket *buckets)
+{
+    *stats = (CbStats){
+        .count = values[CB_STATS_COUNT].u,
+        .sum_ns = values[CB_STATS_SUM].u,
+        .min_ns = values[CB_STATS_MIN].u,
+        .max_ns = values[CB_STATS_MAX].u,
+        .squared_deviations = values[CB_STATS_SQUARED_DEVIATIONS].d,
+        .buckets = buckets,
+    };
+    for (const char *at = values[CB_STATS_HISTOGRAM].s; at && *at; at += *at == ' ') {
+        uint64_t bucket = 0;
+        uint64_t count = 0;
+        at = cb_scan_uint(at, &bucket);
+        at = at && *at == ':' ? cb_scan_uint(at + 1, &count) : NULL;
+        if (!at || bucket >= N_BUCKETS || stats->n_buckets == N_BUCKETS)
+            return FALSE;
+        buckets[stats->n_buckets++] = (CbBucket){(uint32_t)bucket, count};
+    }
+    return TRUE;
+}
+
+/* A row is nearly always new, and then takes its histogram in one piece, not a bucket at a time. */
+static void hand_over_buckets(CbStats *into, CbStats *from)
+{
+    for (uint32_t i = 0; i < from->n_buckets; i++)
+        if (from->buckets[i].count == 0 ||
+            (i > 0 && from->buckets[i].bucket <= from->buckets[i - 1].bucket))
+            return;
+    if (into->buckets)
+        return;
+    into->buckets = g_memdup2(from->buckets, from->n_buckets * sizeof(CbBucket));
+    into->n_buckets = from->n_buckets;
+    from->n_buckets = 0;
+}
+
+static const CbGroup *find_group(const Decoder *decoder, const CbNode *node)
+{
+    const CbRole *role = &cb_contexts_roles(decoder->contexts)[node->attribute->index];
+    const CbGroup *parent = node->parent ? find_group(decoder, node->parent) : NULL;
+    if (role->use != CB_USE_GROUP)
+        return parent;
+    return cb_profile_group(decoder->profile, parent, role->own_name, node->attribute->type,
+                            node->value);
+}
+
+/* A quantity's parts follow each other, its count first. */
+static void add_quantities(const Decoder *decoder, const CbRecord *record, CbMetrics *metrics)
+{
+    CbQuantity quantity = {0};
+    for (size_t i = 0; i < record->n_entries; i++) {
+        const CbEntry *entry = &record->entries[i];
+        const CbRole *role = &cb_contexts_roles(decoder->contexts)[entry->attribute->index];
+        if (role->part == CB_NO_FIELD)
+            continue;
+        const CbType type = entry->attribute->type;
+        const long double number = cb_number_of(type, entry->value);
+        if (role->part == CB_QUANTITY_COUNT) {
+            cb_metrics_add_quantity(metrics, &quantity);
+            quantity = (CbQuantity){role->own_name, CB_TYPE_DOUBLE,
+                                    .count = cb_value_to_uint(type, entry->value)};
+        } else if (role->part == CB_QUANTITY_MIN) {
+            quantity.min = number;
+            quantity.type = type == CB_TYPE_INT || type == CB_TYPE_UINT ? type : CB_TYPE_DOUBLE;
+        } else if (role->part == CB_QUANTITY_MAX) {
+            quantity.max = number;
+        } else {
+            quantity.sum += number;
+        }
+    }
+    cb_metrics_add_quantity(metrics, &quantity);
+}
+
+static gboolean read_group(const Decoder *decoder, const CbRecord *record, const CbGroup **group,
+                           GError **error)
+{
+    for (size_t i = 0; i < record->n_refs; i++) {
+        const CbNode *node = record->refs[i];
+        if (cb_contexts_roles(decoder->contexts)[node->attribute->index].use != CB_USE_GROUP)
+            continue;
+        if (node->depth > MAX_GROUP_DEPTH)
+            return cb_reader_fail(decoder->reader, error, "the row is grouped by over %d values",
+                                  MAX_GROUP_DEPTH);
+        *group = find_group(decoder, node);
+    }
+    return TRUE;
+}
+
+static gboolean add_sample(Decoder *decoder, const CbRecord *record, CbSample *sample,
+                           GError **error)
+{
+    const CbRole *roles = cb_contexts_roles(decoder->contexts);
+    for (size_t i = 0; i < record->n_refs; i++) {
+        const CbNode *node = record->refs[i];
+        const int field = roles[node->attribute->index].field;
+        if (field == CB_FIELD_STACK_FUNCTION)
+            sample->stack = cb_frame_decode(decoder->profile, roles, decoder->frames, node);
+        else if (field >= CB_FIELD_SAMPLE_EVENT)
+            sample->event = chain_fields(decoder, node).values[CB_FIELD_SAMPLE_EVENT].s;
+    }
+    if (!sample->stack || !sample->event)
+        return cb_reader_fail(decoder->reader, error, "the sample has no stack or no event");
+    if (!read_group(decoder, record, &sample->group, error))
+        return FALSE;
+    cb_profile_add_sample(decoder->profile, sample);
+    return TRUE;
+}
+
+static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContext *context,
+                        GError **error)
+{
+    if (!context->thread) {
+        find_process(decoder, context->process);
+        return TRUE;
+    }
+    const CbThread *thread = find_thread(decoder, context);
+    const CbRole *roles = cb_contexts_roles(decoder->contexts);
+    Fields fields = {0};
+    for (size_t i = 0; i < record->n_entries; i++)
+        set_field(&fields, roles, &record->entries[i]);
+    const CbValue *values = fields.values;
+    if (has(&fields, CB_FIELD_SAMPLE_COUNT)) {
+        CbSample sample = {thread, context->path, .count = values[CB_FIELD_SAMPLE_COUNT].u,
+                           .weight = values[CB_FIELD_SAMPLE_WEIGHT].u};
+        return add_sample(decoder, record, &sample, error);
+    }
+    if (!(fields.present & ((UINT64_C(1) << CB_FIELD_RECORDS) - 1)))
+        return TRUE;
+    CbMetrics metrics = {
+        .count = values[CB_FIELD_COUNT].u,
+        .open = values[CB_FIELD_OPEN].u,
+        .threads = values[CB_FIELD_THREADS].u,
+        .self_ns = values[CB_FIELD_SELF].u,
+        .overhead_ns = values[CB_FIELD_OVERHEAD].u,
+        .slowest_iteration = values[CB_FIELD_SLOWEST_ITERATION].i,
+        .unknown = (has(&fields, CB_FIELD_COUNT) ? 0 : CB_UNKNOWN_COUNT) |
+                   (has(&fields, CB_FIELD_OPEN) ? 0 : CB_UNKNOWN_OPEN) |
+                   (has(&fields, CB_FIELD_THREADS) ? 0 : CB_UNKNOWN_THREADS) |
+                   (has(&fields, CB_FIELD_SELF) ? 0 : CB_UNKNOWN_TIME) |
+                   (has(&fields, CB_FIELD_OVERHEAD) ? 0 : CB_UNKNOWN_OVERHEAD),
+    };
+    /* Only a recorder knows the overhead. */
+    if (context->path && has(&fields, CB_FIELD_OVERHEAD) && !has(&fields, CB_FIELD_INCLUSIVE))
+        metrics.unknown |= CB_UNKNOWN_INCLUSIVE;
+    for (int c = 0; c < CB_N_COUNTERS; c++) {
+        metrics.measured |= (uint32_t)has(&fields, CB_FIELD_COUNTERS + c) << c;
+        metrics.counters[c] = values[CB_FIELD_COUNTERS + c].u;
+    }
+    CbBucket buckets[2][N_BUCKETS];
+    if (!read_stats(&values[CB_FIELD_VISITS], &metrics.visits, buckets[0]) ||
+        !read_stats(&values[CB_FIELD_ITERATIONS], &metrics.iterations, buckets[1]))
+        return cb_reader_fail(decoder->reader, error, "the histogram makes no sense");
+
+    const CbGroup *group = NULL;
+    if (!read_group(decoder, record, &group, error))
+        return FALSE;
+    CbMetrics *row = cb_profile_group_row(decoder->profile, thread, context->path, group);
+    hand_over_buckets(&row->visits, &metrics.visits);
+    metrics.iterations.untimed = metrics.unknown & CB_UNKNOWN_INCLUSIVE && metrics.iterations.count;
+    hand_over_buckets(&row->iterations, &metrics.iterations);
+    cb_metrics_merge(row, &metrics);
+    cb_intervals_note_open(decoder->intervals, row, metrics.open);
+    add_quantities(decoder, record, row);
+    for (const CbEntry *entry = record->entries; entry < record->entries + record->n_entries;
+         entry++)
+        if (roles[entry->attribute->index].is_tally)
+            cb_tallies_add(&row->tallies, entry->attribute->name, entry->value.u);
+    if (has(&fields, CB_FIELD_SERIES) && !cb_series_parse(values[CB_FIELD_SERIES].s, &row->series))
+        return cb_reader_fail(decoder->reader, error, "the time series makes no sense");
+    return TRUE;
+}
+
+static void begin_events(Decoder *decoder)
+{
+    decoder->events = cb_profile_new();
+    decoder->event_rows = cb_foreign_new(decoder->events);
+    CbHealth *health = cb_profile_health(decoder->events);
+    health->complete = health->uncounted = TRUE;
+}
+
+static void end_events(Decoder *decoder, gboolean keep)
+{
+    if (!decoder->events)
+        return;
+    if (keep) {
+        cb_foreign_finish(decoder->event_rows);
+        cb_traced_adopt(decoder->profile, decoder->events);
+    }
+    cb_foreign_free(g_steal_pointer(&decoder->event_rows));
+    cb_profile_free(g_steal_pointer(&decoder->events));
+}
+
+/* FALSE if the last globals of a trace come without its exact profile. */
+static gboolean add_exact_profile(Decoder *decoder, const CbEntry *number, GError **error)
+{
+    g_autoptr(GString) text = cb_traced_profile_text(decoder->store, number->value.u);
+    if (!text)
+        return FALSE;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(CbProfile) exact = cb_traced_profile_read(text, &failure);
+    if (exact)
+        cb_profile_append(decoder->profile, exact);
+    else
+        cb_reader_fail(decoder->reader, error, "the trace's profile cannot be read (%s)",
+                       failure->message);
+    return TRUE;
+}
+
+/* A header that is still held belongs to a recording whose end never came. */
+static void apply_header(Decoder *decoder)
+{
+    if (!decoder->header)
+        return;
+    end_events(decoder, TRUE);
+    cb_summary_read(decoder->profile, decoder->header);
+    cb_profile_health(decoder->profile)->truncated = TRUE;
+    g_clear_pointer(&decoder->header, g_ptr_array_unref);
+}
+
+static void begin_recording(Decoder *decoder)
+{
+    g_autoptr(CbProfile) summary = cb_profile_new();
+    cb_summary_read(summary, decoder->header);
+    cb_intervals_begin_file(decoder->intervals, summary);
+}
+
+static void add_globals(Decoder *decoder, const CbRecord *record, GError **error)
+{
+    g_autoptr(GPtrArray) globals = cb_summary_nodes(decoder->store, record);
+    CbEntry entry;
+    if (cb_record_find(record, CB_GLOBAL_COMPLETE, &entry)) {
+        g_clear_pointer(&decoder->header, g_ptr_array_unref);
+        gboolean exact = decoder->events && cb_record_find(record, CB_GLOBAL_TRACE, &entry) &&
+                         add_exact_profile(decoder, &entry, error);
+        end_events(decoder, !exact);
+        if (exact)
+            return;
+    } else if (cb_record_find(record, CB_GLOBAL_FORMAT, &entry)) {
+        apply_header(decoder);
+        /* Files may be joined with cat, and those of one run have equal nodes. */
+        g_hash_table_remove_all(decoder->owners);
+        decoder->header = g_steal_pointer(&globals);
+        begin_recording(decoder);
+        if (cb_record_find(record, CB_GLOBAL_TRACE, &entry))
+            begin_events(decoder);
+        return;
+    }
+    cb_summary_read(decoder->events ? decoder->events : decoder->profile, globals);
+}
+
+CbProfile *cb_profile_read(const char *path, GError **error)
+{
+    return cb_profile_read_watched(path, NULL, error);
+}
+
+CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress, GError **error)
+{
+    CbProfile *profile = cb_profile_read_runs(path, progress, error);
+    return profile ? cb_runs_choose(profile, path, error) : NULL;
+}
+
+CbProfile *cb_profile_read_runs(const char *path, const CbProgress *progress, GError **error)
+{
+    g_autoptr(CbStore) store = cb_store_new();
+    g_autoptr(CbReader) reader = cb_reader_open(path, store, error);
+    if (!reader)
+        return NULL;
+    cb_reader_watch(reader, progress);
+    g_autoptr(CbProfile) profile = cb_profile_new();
+    g_autoptr(CbContexts) contexts = cb_contexts_new(store, profile);
+    g_autoptr(CbForeign) foreign = cb_foreign_new(profile);
+    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
+    g_autoptr(CbIntervals) intervals = cb_intervals_new();
+    Decoder decoder = {profile, store, reader, contexts, owners, frames, .intervals = intervals};
+    CbHealth *health = cb_profile_health(profile);
+    health->complete = health->uncounted = TRUE;
+
+    GError *failure = NULL;
+    while (!failure) {
+        const CbRecord *record = cb_reader_next(reader, &failure);
+        if (!record)
+            break;
+        if (record->kind == CB_RECORD_GLOBALS) {
+            add_globals(&decoder, record, &failure);
+            continue;
+        }
+        CbContext context;
+        cb_contexts_get(contexts, record, &context);
+        if (context.process)
+            add_row(&decoder, record, &context, &failure);
+        else
+            cb_foreign_add(decoder.events ? decoder.event_rows : foreign, record, &context,
+                           cb_contexts_roles(contexts));
+    }
+    apply_header(&decoder);
+    if (failure) {
+        g_propagate_error(error, failure);
+        return NULL;
+    }
+    cb_foreign_finish(foreign);
+    cb_intervals_describe(intervals, profile);
+    health->truncated |= cb_reader_truncated(reader);
+    health->complete &= !health->truncated;
+    return g_steal_pointer(&profile);
+}

@@ -1,0 +1,36 @@
+/*
+ * Names the program's own attributes in a file. Readers know an attribute by its name alone, so one
+ * that is named like one of ours, or like another of the program's with a different type or use,
+ * gets "user." before it. Its metadata says what it is for, and what the program called it.
+ */
+#pragma once
+
+#include "tools/cali/record.h"
+
+typedef enum {
+    CB_USE_NONE,
+    CB_USE_PATH,
+    CB_USE_GROUP, /* in a trace, any context beside the path */
+    CB_USE_GLOBAL,
+    CB_USE_QUANTITY,
+} CbUse;
+
+/* The names that one file has given out. */
+typedef struct CbNames CbNames;
+
+CbNames *cb_names_new(void);
+void cb_names_free(CbNames *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbNames, cb_names_free)
+
+/* The name in the file, which `names` owns. A quantity's still needs "sum#" or the like. */
+const char *cb_names_claim(CbNames *names, const char *name, CbUse use, CbType type);
+
+/* The attribute whose value, in another's metadata, is the program's name for that other. */
+const char *cb_use_marker(CbUse use);
+
+/* Declares `file_name` with the marker for `use`. */
+const CbAttribute *cb_store_marked_attribute(CbStore *store, const char *file_name, CbType type,
+                                             uint32_t properties, CbUse use, const char *name);
+
+/* What the marker says. Without one, CB_USE_NONE and the attribute's own name. */
+CbUse cb_attribute_use(const CbAttribute *attribute, const char **name);

@@ -1,0 +1,29 @@
+/* Reads a .cali stream one record at a time. Memory grows with its nodes, not with its records. */
+#pragma once
+
+#include "loader/base/lines.h"
+#include "tools/cali/record.h"
+
+#define CB_MAX_NODE_DEPTH 16384
+
+typedef struct CbReader CbReader;
+
+/* "-" is standard input. Nodes go into `store`, which must outlive the reader; readers may share
+ * one. */
+CbReader *cb_reader_open(const char *path, CbStore *store, GError **error);
+void cb_reader_free(CbReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbReader, cb_reader_free)
+
+/* As cb_lines_watch. */
+void cb_reader_watch(CbReader *reader, const CbProgress *progress);
+
+/* NULL at the end, or with *error set. The record and its immediate strings last until the next
+ * call; its nodes are the store's. */
+const CbRecord *cb_reader_next(CbReader *reader, GError **error);
+
+/* At the end: whether the file was cut short. Every record that was returned is whole. */
+gboolean cb_reader_truncated(const CbReader *reader);
+
+/* Sets *error to a complaint about the last record, with its file and line. Returns FALSE. */
+gboolean cb_reader_fail(const CbReader *reader, GError **error, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);

@@ -1,0 +1,33 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+set(cli ${PROJECT_SOURCE_DIR}/tools/cli)
+add_library(cali-collector MODULE ${sources})
+target_include_directories(cali-collector PRIVATE ${PROJECT_SOURCE_DIR}/include)
+# Marks must be cheap in a debug build too.
+set_source_files_properties(cost.c marks.c PROPERTIES COMPILE_OPTIONS -O2)
+target_compile_options(cali-collector PRIVATE -fno-semantic-interposition -ffunction-sections
+                       -ftls-model=initial-exec) # the other models allocate at a first use
+
+# The loader's archive is named as a file, without the libraries that the rest of it needs. So the
+# link fails if what reads the tables comes to need libbpf. Sanitizers leave symbols undefined.
+add_dependencies(cali-collector cali-bpf-loader)
+target_link_libraries(cali-collector PRIVATE $<TARGET_FILE:cali-bpf-loader> cali-bpf-session
+                      cali-bpf-report cali-bpf-cali)
+target_link_options(cali-collector PRIVATE
+                    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+                    -Wl,--as-needed,--gc-sections,-z,nodelete,-z,now
+                    $<$<NOT:$<OR:$<BOOL:${CALI_BPF_SANITIZE}>,$<BOOL:${CALI_BPF_SANITIZE_THREADS}>,$<BOOL:${CALI_BPF_FUZZ}>>>:-Wl,-z,defs>)
+
+# The collector finds it beside itself.
+add_executable(cali-bpf-writer writer/main.c mailbox.c outputs.c results.c)
+set_target_properties(cali-bpf-writer PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+target_link_libraries(cali-bpf-writer PRIVATE cali-bpf-loader cali-bpf-session cali-bpf-report)
+target_link_options(cali-bpf-writer PRIVATE -Wl,--as-needed,--gc-sections)
+
+add_dependencies(cali-collector cali-bpf-writer)
+add_dependencies(cali-bpf cali-collector)
+install(TARGETS cali-collector cali-bpf-writer DESTINATION ${CMAKE_INSTALL_LIBDIR})
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(${cli}/collector_choice.c DIRECTORY ${cli} PROPERTIES
+                            COMPILE_DEFINITIONS BIN_TO_LIB="${bin_to_lib}")

@@ -1,0 +1,44 @@
+/* One configuration at work in the process: its own tables, and what it writes. Use in a call. */
+#pragma once
+
+#include "loader/model/profile.h"
+#include "tools/session/config.h"
+#include "usdt/collector.h"
+
+typedef struct channel CbChannel;
+
+void cb_channels_init(struct process *process);
+
+/* Takes the configuration. With `checkpoints`, its files are written without a flush too. It is
+ * appended to `list`, which may be NULL. */
+CbChannel *cb_channel_new(CbConfig *config, gboolean checkpoints, CbChannel **list);
+CbChannel *cb_channel_next(const CbChannel *channel);
+void cb_channel_free(CbChannel *channel);
+
+gboolean cb_channel_start(CbChannel *channel, GError **error);
+void cb_channel_stop(CbChannel *channel);
+/* Writes all so far, unless it has never been started. A forked child's must have a mark. */
+gboolean cb_channel_flush(CbChannel *channel, gboolean even_empty, GError **error);
+/* The same, and starts again from nothing. What threads mark during the writing goes to the next.
+ */
+gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error);
+
+/* A new profile of all so far, or NULL if it has never been started. */
+CbProfile *cb_channel_profile(CbChannel *channel);
+/* What regions.c keeps for as long as the tables last. It must have been started. */
+GData **cb_channel_notes(CbChannel *channel);
+/* The oldest that has been started, or NULL. */
+CbChannel *cb_channels_first(void);
+
+/* Moves what waits in the queues to the traces, and frees the room of threads that have ended.
+ * Gives how many traces are open. */
+guint cb_channels_tidy(void);
+
+/* A forked child starts from nothing, in three steps. The first two need no call, and are safe in
+ * a signal handler; `in_fold` is as cb_threads_forget gives it. */
+void cb_channels_forget(gboolean in_fold);
+void cb_channels_revive(void);
+void cb_channels_open_results(void);
+
+/* Completes the traces that have grown since they were flushed, and ends the writers. */
+void cb_channels_end(void);

@@ -1,0 +1,61 @@
+/*
+ * How a process talks to its writer (writer/main.c): one request at a time, through shared memory,
+ * so that the process holds no descriptor that it could close, inherit or run short of.
+ */
+#pragma once
+
+#include "tools/session/config.h"
+
+#include <pthread.h>
+#include <stdint.h>
+
+#define CB_WRITER_FILE "cali-bpf-writer"
+
+/* The writer's descriptors at its start. It writes a byte to the third once it is ready. */
+enum {
+    CB_FD_TABLES = 3,
+    CB_FD_MAILBOX,
+    CB_FD_READY,
+    CB_FD_STDOUT, /* the process's, if a report goes there */
+    CB_FD_STDERR
+};
+
+typedef enum {
+    CB_REQUEST_NONE,  /* the last has been answered */
+    CB_REQUEST_TIDY,  /* these five are results.h's */
+    CB_REQUEST_TAKE,  /* the answer is the number of marks */
+    CB_REQUEST_WRITE, /* what has been taken; the answer is 1 if it failed */
+    CB_REQUEST_COMPLETE,
+    CB_REQUEST_END,    /* and then the writer leaves */
+    CB_REQUEST_ENCODE, /* what has been taken, as CB_TEXT_OUT */
+    CB_REQUEST_READ    /* the next piece of the text `which`; the answer is its size */
+} CbRequest;
+
+/* What requests have printed, and is for the process to pass on. */
+typedef enum {
+    CB_TEXT_OUT,
+    CB_TEXT_ERR,
+    CB_TEXT_FAILURE,
+    CB_TEXTS
+} CbText;
+
+typedef struct {
+    uint32_t request;      /* a futex; each side owns the rest in its turn */
+    pthread_mutex_t alive; /* robust, and held by the writer */
+    int32_t pid, is_child, verbosity;
+    int32_t checkpoints; /* the files are wanted even if the process never asks for them */
+    uint64_t duration_ns, answer;
+    uint32_t which;
+    struct {
+        uint32_t colour, width;
+    } terminals[2]; /* by CbText */
+    char piece[15 * 1024];
+} CbMailbox;
+
+void cb_mailbox_post(CbMailbox *mailbox, CbRequest request);
+/* Gives the request, which is still `seen` if nothing has come in time. */
+CbRequest cb_mailbox_wait(CbMailbox *mailbox, CbRequest seen, int timeout_ms);
+
+/* A configuration as a command-line argument, and back; NULL if it is not one. */
+char *cb_config_pack(const CbConfig *config);
+CbConfig *cb_config_unpack(const char *text);

@@ -1,0 +1,414 @@
+/* The half of threads.h that runs in a thread's own marks, and so in signal handlers too. */
+#include "tools/collector/life.h"
+#include "tools/collector/thread_state.h"
+
+#define NO_LIMIT_NS (UINT64_MAX / 2)
+#define MOST_LEFT_IN_RING (CALI_ABI_RING_SIZE / 2)
+
+/* The ring's marks may be from before a handler's, or from after it has jumped out. */
+static void fold_ring_until(const struct thread *record, struct cb_thread *thread, uint64_t stamp)
+{
+    for (uint64_t at = thread->read; at < record->abi.head.written; at++) {
+        const struct cali_abi_mark *mark = &record->abi.ring[at % CALI_ABI_RING_SIZE];
+        if (CALI_ABI_WORD_OP(mark->word) == CALI_ABI_OP_VALUE)
+            continue;
+        if (mark->stamp > stamp)
+            return;
+        while (thread->read <= at) {
+            mark = &record->abi.ring[thread->read++ % CALI_ABI_RING_SIZE];
+            fold_mark(thread, mark->stamp, mark->word, now_ns());
+        }
+    }
+}
+
+static __attribute__((noinline)) void fold_queue(const struct thread *record,
+                                                 const struct follower *follower, uint32_t slot,
+                                                 uint32_t queued)
+{
+    struct cb_thread *thread = follower->threads[slot];
+    thread->audited = 0; /* a handler's marks are counted one by one, and it may never return */
+    for (uint32_t at = follower->dequeued; at != queued; at++) {
+        const struct nested_mark *mark = &follower->queue[at % QUEUE_SIZE];
+        fold_ring_until(record, thread, mark->stamp);
+        const uint64_t outer_operand = thread->operand;
+        thread->operand = mark->operand;
+        fold_mark(thread, mark->stamp, mark->word, now_ns());
+        thread->operand = outer_operand;
+        thread->lost[CB_LOST_RING] -= mark->counted >> slot & 1;
+    }
+}
+
+static __attribute__((noinline)) void fold_slowly(const struct thread *record,
+                                                  struct cb_thread *thread)
+{
+    const struct cali_abi_head head = head_of(record);
+    begin_slow_work();
+    drain_to(thread, &head, now_ns(), 1);
+}
+
+/* The lock of a cb_thread only tells `cali-bpf run` to wait, when it ends the recording. */
+INLINE void fold_into_slots(const struct thread *record, struct follower *follower, uint32_t slots)
+{
+    uint32_t queued = __atomic_load_n(&follower->queued, __ATOMIC_ACQUIRE);
+    const uint64_t written = __atomic_load_n(&record->abi.head.written, __ATOMIC_ACQUIRE);
+    const gboolean has_queue = queued != follower->dequeued;
+    if (__builtin_expect(has_queue, 0)) {
+        begin_slow_work();
+        queued = __atomic_load_n(&follower->queued, __ATOMIC_ACQUIRE);
+    }
+    EACH_SLOT (slot, slots) {
+        struct cb_thread *thread = enter_slot(follower, slot);
+        if (__builtin_expect(!thread, 0)) /* a handler has forked, and this is the child */
+            return;
+        __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
+        if (__builtin_expect(CONTROL.on, 1)) {
+            if (__builtin_expect(written - thread->read > CB_CHUNK || thread->trace_broken, 0))
+                fold_slowly(record, thread);
+            if (__builtin_expect(has_queue, 0))
+                fold_queue(record, follower, slot, queued);
+            const uint64_t limit_ns = CONTROL.ns_per_tick ? NO_LIMIT_NS : now_ns();
+            const uint64_t first = __atomic_load_n(&thread->read, __ATOMIC_RELAXED);
+            if (__builtin_expect(!first && !thread->record, 0)) /* likewise: its tables are blank */
+                return;
+            for (uint64_t at = first; at < written; at++) {
+                const struct cali_abi_mark *mark = &record->abi.ring[at % CALI_ABI_RING_SIZE];
+                thread->read = at + 1;
+                fold_mark(thread, mark->stamp, mark->word, limit_ns);
+            }
+        }
+        __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
+    }
+    if (__builtin_expect(has_queue, 0))
+        __atomic_store_n(&follower->dequeued, queued, __ATOMIC_RELEASE);
+}
+
+/* ---- Accounting: a record counts its marks, and each must be folded or lost ---- */
+
+static gboolean is_mark(uint64_t word)
+{
+    return CALI_ABI_IS_MARK(CALI_ABI_WORD_OP(word));
+}
+
+/* What has been written over is taken to have been marks, as nearly all is. */
+static uint64_t count_marks(const struct thread *record, uint64_t from, uint64_t to)
+{
+    uint64_t marks = excess(excess(to, from), CALI_ABI_RING_SIZE);
+    for (uint64_t at = from + marks; at < to; at++)
+        marks += is_mark(record->abi.ring[at % CALI_ABI_RING_SIZE].word);
+    return marks;
+}
+
+void cb_count_lost(uint32_t slots, uint64_t marks)
+{
+    EACH_SLOT (slot, marks ? slots : 0) {
+        CbArenaHeader *header = cb_slots[slot].arena->header;
+        __atomic_add_fetch(&header->unaccounted, header->control.on ? (int64_t)marks : 0,
+                           __ATOMIC_RELAXED);
+    }
+}
+
+/* In the slots that should have followed the thread, and have not. */
+static void count_unfolded(const struct thread *record, struct follower *follower, uint64_t until)
+{
+    EACH_SLOT (slot, __atomic_load_n(&follower->known, __ATOMIC_ACQUIRE) & ~follower->folding) {
+        struct cb_control *control = &cb_slots[slot].arena->header->control;
+        const uint64_t marks = count_marks(record, follower->unfolded_from[slot], until);
+        if (!(follower->starved >> slot & 1))
+            cb_count_lost(1U << slot, marks);
+        else if (control->on)
+            __atomic_add_fetch(&control->lost_thread_marks, marks, __ATOMIC_RELAXED);
+        follower->unfolded_from[slot] = MAX(follower->unfolded_from[slot], until);
+    }
+}
+
+/* Marks that never reached the ring. One may have been under way when the thread was adopted. */
+static void count_unrecorded(const struct thread *record, const struct follower *follower)
+{
+    const struct cali_abi_head head = head_of(record);
+    const uint64_t unrecorded = head.position >> CALI_ABI_DEPTH_BITS;
+    EACH_SLOT (slot, follower->folding & active_slots()) {
+        struct cb_thread *thread = enter_slot(follower, slot);
+        if (thread->unrecorded == unrecorded || !CONTROL.on)
+            continue;
+        if (head.mask)
+            cb_count_lost(1U << slot, excess(unrecorded, thread->unrecorded + !thread->marks));
+        else
+            thread->lost[CB_LOST_NO_COUNTER] += excess(unrecorded, thread->unrecorded);
+        cb_count_lost(1U << slot, count_marks(record, thread->read, head.written));
+        start_following(thread, &head, thread->last_ns);
+        thread->audited = 0;
+    }
+}
+
+/* As bpf/fold/audit.h has it, if the thread is between marks. Its first such moment starts the
+ * count. */
+static void audit_all(const struct thread *record, const struct follower *follower)
+{
+    const struct cali_abi_head before = head_of(record);
+    EACH_SLOT (slot, before.busy ? 0 : follower->folding) {
+        struct cb_thread *thread = enter_slot(follower, slot);
+        const uint64_t lost = thread->lost[CB_LOST_UNACCOUNTED];
+        const uint32_t unfolded = thread->unfolded;
+        const uint8_t audited = thread->audited;
+        if (!CONTROL.on || thread->past_stop || thread->read != before.written)
+            continue;
+        if (audited)
+            audit(thread->index, thread->read, CB_LOST_UNACCOUNTED);
+        else
+            start_audit(thread, NO_LOSS);
+        const struct cali_abi_head after = head_of(record);
+        if (after.busy || after.written != before.written || life_of(record) != follower->life ||
+            __atomic_load_n(&follower->queued, __ATOMIC_ACQUIRE) != follower->dequeued) {
+            thread->lost[CB_LOST_UNACCOUNTED] = lost;
+            thread->unfolded = unfolded;
+            thread->audited = audited;
+        }
+    }
+}
+
+/* The stack may have been read after the next mark had changed it. A begin takes the place of its
+ * own frame, but an end needs its frame back. */
+static void reopen_ended(const struct thread *record, struct cb_thread *thread, uint64_t written)
+{
+    const uint64_t word = record->abi.ring[thread->read % CALI_ABI_RING_SIZE].word;
+    if (thread->read >= written || CALI_ABI_WORD_OP(word) != CALI_ABI_OP_END || !CONTROL.on ||
+        node_at(thread->top)->depth != CALI_ABI_WORD_LEVEL(word))
+        return;
+    const uint32_t index =
+        open_path(thread->index, CALI_ABI_WORD_LEVEL(word), CALI_ABI_WORD_NAME(word), 0);
+    node_at(index)->partial = index != 0;
+}
+
+void cb_step_back(const struct thread *record, struct cb_thread *thread, uint64_t first)
+{
+    for (uint64_t at = thread->read; CONTROL.ns_per_tick && at-- > first;) {
+        const struct cali_abi_mark *mark = &record->abi.ring[at % CALI_ABI_RING_SIZE];
+        if (CALI_ABI_WORD_OP(mark->word) != CALI_ABI_OP_VALUE)
+            thread->last_ns = MIN(thread->last_ns, ticks_to_ns(mark->stamp));
+    }
+    thread->unfolded -= (uint32_t)count_marks(record, first, thread->read);
+    thread->read = first;
+}
+
+void cb_catch_up(const struct thread *record, struct follower *follower)
+{
+    const uint32_t slots = cb_reachable_slots(record, follower);
+    const uint64_t written = head_of(record).written;
+    EACH_SLOT (slot, slots & ~follower->met)
+        reopen_ended(record, enter_slot(follower, slot), written);
+    fold_into_slots(record, follower, slots);
+    count_unfolded(record, follower, written);
+    __atomic_store_n(&follower->caught_up, written, __ATOMIC_RELEASE);
+    if (follower->life == life_of(record) && slots == follower->folding) {
+        count_unrecorded(record, follower);
+        audit_all(record, follower);
+    }
+}
+
+/* ---- A thread's own marks ---- */
+
+void cb_recover(const struct thread *record, struct follower *follower)
+{
+    if (follower->life != life_of(record))
+        return;
+    fold_into_slots(record, follower, follower->folding);
+    const struct cali_abi_head head = head_of(record);
+    EACH_SLOT (slot, follower->folding) {
+        struct cb_thread *thread = enter_slot(follower, slot);
+        if (CONTROL.on) {
+            thread->lost[CB_LOST_RING]++;
+            thread->audited = 0;
+            start_following(thread, &head, thread->last_ns);
+        }
+    }
+}
+
+/* Whoever holds the follower may be waiting for malloc, which this mark may have interrupted. So
+ * marks stay in the ring while it has room, and the holder folds them as it lets go. */
+static __attribute__((noinline)) gboolean hold_slowly(const struct thread *record,
+                                                      struct follower *follower, gboolean must)
+{
+    begin_slow_work();
+    if (holder_of(follower) == OWNER) {
+        cb_recover(record, follower);
+        return TRUE;
+    }
+    for (int naps = 0; !try_hold(follower, OWNER); naps++) {
+        const uint64_t left =
+            record->abi.head.written - __atomic_load_n(&follower->caught_up, __ATOMIC_ACQUIRE);
+        if (naps == CB_PATIENT_NAPS || (!must && left < MOST_LEFT_IN_RING))
+            return FALSE;
+        cb_nap();
+    }
+    return TRUE;
+}
+
+INLINE void fold_and_let_go(const struct thread *record, struct follower *follower)
+{
+    for (;;) {
+        const gboolean timed = (follower->folding & cb_timed_slots) != 0;
+        if (__builtin_expect(timed | follower->starved, 0)) {
+            cb_charge_cpu_times(record, follower);
+            count_unfolded(record, follower, record->abi.head.written);
+        }
+        fold_into_slots(record, follower, follower->folding);
+        if (__builtin_expect(timed | here.slow, 0))
+            cb_pass_overhead(record, follower);
+        let_go(follower);
+        if (__builtin_expect(here.slow, 0))
+            end_slow_work();
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        /* A handler may have come since we looked. */
+        if (__builtin_expect(__atomic_load_n(&follower->queued, __ATOMIC_RELAXED) ==
+                                 __atomic_load_n(&follower->dequeued, __ATOMIC_RELAXED),
+                             1) ||
+            !try_hold(follower, OWNER))
+            return;
+    }
+}
+
+/* Where the newest mark begins in the ring. */
+static uint64_t start_of_last_mark(const struct thread *record)
+{
+    const struct cali_abi_mark *ring = record->abi.ring;
+    uint64_t at = record->abi.head.written;
+    for (uint32_t op = CALI_ABI_OP_PAUSE;
+         at && (op == CALI_ABI_OP_PAUSE || op == CALI_ABI_OP_RESUME);)
+        op = CALI_ABI_WORD_OP(ring[--at % CALI_ABI_RING_SIZE].word);
+    return at -
+           (at && CALI_ABI_WORD_OP(ring[(at - 1) % CALI_ABI_RING_SIZE].word) == CALI_ABI_OP_VALUE);
+}
+
+static void meet(struct thread *record, struct follower *follower, uint32_t wanted, uint64_t first)
+{
+    wanted &= active_slots();
+    count_unfolded(record, follower, first);
+    EACH_SLOT (slot, wanted & ~follower->folding & ~follower->met) {
+        if (cb_follow(record, follower, slot)) {
+            start_audit(follower->threads[slot], NO_LOSS);
+            cb_step_back(record, follower->threads[slot], first);
+            reopen_ended(record, follower->threads[slot], record->abi.head.written);
+        } else if (CONTROL.on) {
+            __sync_fetch_and_add(&CONTROL.lost_threads, 1); /* which stands for its first mark */
+            __atomic_sub_fetch(&CONTROL.lost_thread_marks, 1, __ATOMIC_RELAXED);
+            follower->starved |= 1U << slot;
+        }
+    }
+    __atomic_store_n(&follower->met, wanted, __ATOMIC_RELAXED);
+}
+
+/* From `first` on, the ring's marks are due to the slots that are active now. */
+static uint32_t note_due_slots(struct follower *follower, uint64_t first)
+{
+    const uint32_t wanted = active_slots();
+    EACH_SLOT (slot, wanted & ~__atomic_load_n(&follower->known, __ATOMIC_RELAXED))
+        follower->unfolded_from[slot] = first;
+    __atomic_or_fetch(&follower->known, wanted, __ATOMIC_RELEASE);
+    return wanted;
+}
+
+/* Gives the follower, held; or NULL. With `has_marked`, a mark is in the ring already. */
+static __attribute__((noinline)) struct follower *hold_and_meet(struct thread *record,
+                                                                gboolean has_marked)
+{
+    begin_slow_work();
+    here.thread = record;
+    here.meeting = 1;
+    cb_life_thread_marks();
+    here.meeting = 0;
+    const uint32_t tid = (uint32_t)cb_life_tid();
+    if (tid_of(record) != tid) /* after a fork that ran no handlers, or in a vfork */
+        record->abi.head.tid = tid;
+    const uint64_t first = has_marked ? start_of_last_mark(record) : record->abi.head.written;
+    struct follower *follower = cb_follower_of(record);
+    if (follower && (try_hold(follower, OWNER) || hold_slowly(record, follower, TRUE))) {
+        cb_retire_last_life(record, follower);
+        if (follower->folding)
+            cb_settle(record, follower);
+        meet(record, follower, note_due_slots(follower, first), first);
+        if (!has_marked) /* or that follows its fold */
+            cb_pass_overhead(record, follower);
+        return follower;
+    }
+    if (follower)
+        note_due_slots(follower, first);
+    else
+        cb_count_lost(active_slots(), has_marked);
+    end_slow_work();
+    return NULL;
+}
+
+void cb_threads_meet(struct thread *thread)
+{
+    struct follower *follower = here.paused ? NULL : hold_and_meet(thread, FALSE);
+    if (!follower)
+        return;
+    EACH_SLOT (slot, follower->folding) {
+        struct cb_thread *met = enter_slot(follower, slot);
+        met->paused = CONTROL.ns_per_tick != 0; /* until the library has touched its ring */
+        if (!thread->abi.head.mask) { /* this mark is told of now, in case no exit comes */
+            met->lost[CB_LOST_NO_COUNTER]++;
+            met->unrecorded++;
+        }
+    }
+    let_go(follower);
+    end_slow_work();
+}
+
+__attribute__((flatten)) void cb_threads_fold(struct thread *thread)
+{
+    struct follower *follower = __atomic_load_n(&thread->follower, __ATOMIC_ACQUIRE);
+    /* The program's own malloc, say, has marks. They wait in the ring until the call ends. */
+    if (__builtin_expect(here.paused, 0))
+        return;
+    if (__builtin_expect(!follower ||
+                             __atomic_load_n(&follower->met, __ATOMIC_RELAXED) !=
+                                 __atomic_load_n(&cb_active_slots, __ATOMIC_RELAXED) ||
+                             follower->life != life_of(thread),
+                         0)) {
+        if (!(follower = hold_and_meet(thread, TRUE)))
+            return;
+    } else if (__builtin_expect(!try_hold(follower, OWNER), 0) &&
+               !hold_slowly(thread, follower, FALSE)) {
+        end_slow_work();
+        return;
+    }
+    fold_and_let_go(thread, follower);
+}
+
+void cb_threads_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand)
+{
+    if (here.paused || here.slow) { /* no signal comes there, so the collector has led to it */
+        cb_count_lost(active_slots(), is_mark(word));
+        return;
+    }
+    CbArena *const interrupted = here.arena;
+    struct follower *follower = __atomic_load_n(&thread->follower, __ATOMIC_ACQUIRE);
+    const gboolean is_first = !follower || follower->life != life_of(thread);
+    if (is_first && !(follower = hold_and_meet(thread, FALSE))) {
+        cb_count_lost(active_slots(), is_mark(word));
+        return;
+    }
+    begin_slow_work();
+    const gboolean interrupts_fold = !is_first && holder_of(follower) == OWNER;
+    const uint32_t counted = interrupts_fold ? follower->folding : 0;
+    EACH_SLOT (slot, counted)
+        follower->threads[slot]->lost[CB_LOST_RING]++;
+    const uint32_t queued = follower->queued;
+    const uint32_t waiting = queued - __atomic_load_n(&follower->dequeued, __ATOMIC_ACQUIRE);
+    if (waiting < QUEUE_SIZE) {
+        follower->queue[queued % QUEUE_SIZE] = (struct nested_mark){stamp, word, operand, counted};
+        __atomic_store_n(&follower->queued, queued + 1, __ATOMIC_RELEASE);
+    }
+    cb_count_lost(active_slots() & ~counted &
+                      (waiting < QUEUE_SIZE ? ~__atomic_load_n(&follower->folding, __ATOMIC_RELAXED)
+                                            : UINT32_MAX),
+                  is_mark(word));
+    if (is_first ||
+        (!interrupts_fold &&
+         cb_wait_to_hold(follower, OWNER, waiting < QUEUE_SIZE / 2 ? 0 : CB_PATIENT_NAPS)))
+        fold_and_let_go(thread, follower);
+    else
+        end_slow_work();
+    here.arena = interrupted;
+}

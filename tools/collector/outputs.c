@@ -1,0 +1,221 @@
+#include "tools/collector/outputs.h"
+
+#include "loader/base/text.h"
+#include "tools/cali/stamp.h"
+#include "tools/cli/cli.h"
+#include "tools/session/caller.h"
+#include "tools/session/end_report.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+/* Only a trace keeps descriptors open, which the program could close or run short of. */
+struct CbOutputs {
+    const CbConfig *config;
+    char *directory;
+    CbRanks *ranks;
+    char *recording;    /* NULL if there is none */
+    GPtrArray *reports; /* their destinations */
+    CbOutput *trace_output;
+    CbTrace *trace;
+    pid_t pid;
+    gboolean trace_is_described, trace_has_totals;
+};
+
+static gboolean is_stream(const char *name)
+{
+    return g_str_equal(name, "stdout") || g_str_equal(name, "stderr");
+}
+
+/* ".%p" goes before the extension. */
+static char *with_pid(const char *pattern)
+{
+    const char *base = strrchr(pattern, '/') ? strrchr(pattern, '/') + 1 : pattern;
+    const char *dot = *base ? strchr(base + 1, '.') : NULL;
+    const int length = (int)(dot ? (size_t)(dot - pattern) : strlen(pattern));
+    return g_strdup_printf("%.*s.%%p%s", length, pattern, pattern + length);
+}
+
+static char *file_name(const char *pattern, CbRank rank, pid_t pid, gboolean is_child)
+{
+    g_autofree char *own = is_child && !strstr(pattern, "%p") ? with_pid(pattern) : NULL;
+    return cb_rank_file_name(own ? own : pattern, rank, pid, rank.known);
+}
+
+/* The program may have changed its directory since the start. */
+static char *place_of(const CbOutputs *outputs, const char *name)
+{
+    g_autofree char *directory = g_get_current_dir();
+    return is_stream(name) || g_path_is_absolute(name) || g_str_equal(directory, outputs->directory)
+               ? g_strdup(name)
+               : g_build_filename(outputs->directory, name, NULL);
+}
+
+static CbOutput *open_file(const CbOutputs *outputs, const char *name, GError **error)
+{
+    const CbCaller caller = cb_caller();
+    g_autofree char *place = place_of(outputs, name);
+    return cb_output_reserve(place, outputs->pid, caller.uid, caller.gid, error);
+}
+
+static gboolean check_files(CbOutputs *outputs, GError **error)
+{
+    for (guint i = 0; i < outputs->reports->len; i++) {
+        const char *name = outputs->reports->pdata[i];
+        if (g_strcmp0(name, outputs->recording) == 0)
+            return cb_fail(error, "the report and the recording cannot both be %s; name them apart",
+                           name);
+        g_autoptr(CbOutput) file = is_stream(name) ? NULL : open_file(outputs, name, error);
+        if (!file && !is_stream(name))
+            return FALSE;
+    }
+    if (!outputs->recording)
+        return TRUE;
+    g_autoptr(CbOutput) file = open_file(outputs, outputs->recording, error);
+    if (!file || !outputs->config->trace)
+        return file != NULL;
+    outputs->trace_output = g_steal_pointer(&file);
+    outputs->trace = cb_trace_open(outputs->trace_output, outputs->ranks, error);
+    if (outputs->trace)
+        cb_trace_write_directly(outputs->trace);
+    return outputs->trace != NULL;
+}
+
+CbOutputs *cb_outputs_open(const CbConfig *config, const CbOrigin *origin, GError **error)
+{
+    const pid_t pid = origin->pid;
+    cb_stamp_write_for(pid);
+    const CbRank rank = getauxval(AT_SECURE) ? (CbRank){0} : cb_rank_of(pid, environ);
+    CbOutputs *outputs = g_new(CbOutputs, 1);
+    *outputs = (CbOutputs){config, g_strdup(origin->directory), cb_ranks_new(rank),
+                           .reports = g_ptr_array_new_with_free_func(g_free), .pid = pid};
+    if (config->records) {
+        g_autofree char *usual = cb_output_default_name(pid);
+        outputs->recording = config->output ? file_name(config->output, rank, pid, origin->is_child)
+                                            : file_name(usual, rank, pid, FALSE);
+    }
+    for (guint i = 0; i < config->reports->len; i++) {
+        const char *name = ((const CbConfigReport *)config->reports->pdata[i])->output;
+        g_ptr_array_add(outputs->reports, is_stream(name)
+                                              ? g_strdup(name)
+                                              : file_name(name, rank, pid, origin->is_child));
+    }
+    if (check_files(outputs, error))
+        return outputs;
+    cb_outputs_free(outputs);
+    return NULL;
+}
+
+void cb_outputs_free(CbOutputs *outputs)
+{
+    if (!outputs)
+        return;
+    cb_trace_free(outputs->trace);
+    cb_output_free(outputs->trace_output);
+    cb_ranks_free(outputs->ranks);
+    g_ptr_array_unref(outputs->reports);
+    g_free(outputs->recording);
+    g_free(outputs->directory);
+    g_free(outputs);
+}
+
+CbTrace *cb_outputs_trace(const CbOutputs *outputs)
+{
+    return outputs->trace;
+}
+
+gboolean cb_outputs_write_recording(CbOutputs *outputs, CbProfile *profile, int verbosity,
+                                    GError **error)
+{
+    cb_ranks_apply(outputs->ranks, profile);
+    if (!outputs->recording)
+        return TRUE;
+    outputs->trace_has_totals = TRUE;
+    g_autoptr(CbOutput) file =
+        outputs->trace ? NULL : open_file(outputs, outputs->recording, error);
+    if (outputs->trace ? !cb_trace_finish(outputs->trace, profile, error)
+                       : !file || !cb_output_write_profile(file, profile, error))
+        return FALSE;
+    g_autofree char *count =
+        outputs->trace ? cb_format_count_of(cb_trace_records(outputs->trace), "record", "records")
+                       : cb_format_count_of(cb_profile_health(profile)->marks, "mark", "marks");
+    const CbOutput *written = file ? file : outputs->trace_output;
+    cb_say_if_renamed(written);
+    if (verbosity > 0)
+        cb_say_wrote(cb_output_path(written), count);
+    return TRUE;
+}
+
+static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, gboolean to_streams,
+                              GError **error)
+{
+    g_autoptr(GPtrArray) reports =
+        g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
+    for (guint i = 0; i < outputs->reports->len; i++) {
+        if (!to_streams && is_stream(outputs->reports->pdata[i]))
+            continue;
+        g_autofree char *place = place_of(outputs, outputs->reports->pdata[i]);
+        CbEndReport *report =
+            cb_end_report_open(outputs->config->reports->pdata[i], place, outputs->pid, error);
+        if (!report)
+            return FALSE;
+        g_ptr_array_add(reports, report);
+    }
+    return cb_end_reports_print(reports, profile, program_invocation_short_name, error);
+}
+
+gboolean cb_outputs_write(CbOutputs *outputs, CbProfile *profile, int verbosity, GError **error)
+{
+    const gboolean recorded = cb_outputs_write_recording(outputs, profile, verbosity, error);
+    return print_reports(outputs, profile, TRUE, recorded ? error : NULL) && recorded;
+}
+
+gboolean cb_outputs_have_files(const CbOutputs *outputs)
+{
+    gboolean any = outputs->recording != NULL;
+    for (guint i = 0; i < outputs->reports->len; i++)
+        any |= !is_stream(outputs->reports->pdata[i]);
+    return any;
+}
+
+/* A trace without totals is read by its events. One that has some must be given newer ones. */
+static void write_trace_so_far(CbOutputs *outputs, const CbProfile *profile)
+{
+    if (outputs->trace_has_totals) {
+        cb_trace_finish(outputs->trace, profile, NULL);
+        return;
+    }
+    if (!outputs->trace_is_described) {
+        cb_trace_describe(outputs->trace, profile);
+        cb_output_preview(outputs->trace_output);
+        outputs->trace_is_described = TRUE;
+    }
+    cb_trace_flush(outputs->trace, NULL);
+}
+
+void cb_outputs_write_checkpoint(CbOutputs *outputs, CbProfile *profile)
+{
+    cb_ranks_apply(outputs->ranks, profile);
+    g_autoptr(CbOutput) file =
+        outputs->recording && !outputs->trace ? open_file(outputs, outputs->recording, NULL) : NULL;
+    if (file)
+        cb_output_write_profile(file, profile, NULL);
+    if (outputs->trace)
+        write_trace_so_far(outputs, profile);
+    print_reports(outputs, profile, FALSE, NULL);
+}
+
+void cb_outputs_flush_stdout(const CbConfig *config)
+{
+    for (guint i = 0; i < config->reports->len; i++) {
+        /* A thread may be holding the stream for good. */
+        if (is_stream(((const CbConfigReport *)config->reports->pdata[i])->output) &&
+            ftrylockfile(stdout) == 0) {
+            fflush(stdout);
+            funlockfile(stdout);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+/* The fold's surroundings inside the program (see bpf/fold/pool.h), and the fold. */
+#pragma once
+
+#include "loader/tables/arena.h"
+#include "tools/collector/sender.h"
+#include "usdt/sanitizers.h"
+#include "usdt/state.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+/* Small, since a library that is loaded late gets little of this kind. */
+extern __thread struct here {
+    CbArena *arena;
+    struct thread *thread; /* the calling one, once known */
+    uint64_t blocked;      /* the signals that were, before the slow work */
+    int saved_errno;
+    uint8_t slow, paused;
+    uint8_t meeting, forks_in_fold;
+} here __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* What takes long, or must not be left half done by a handler that never returns, begins with this.
+ * It lasts until the thread unlocks, and the time from the mark to then is overhead. */
+static __attribute__((noinline, cold)) void begin_slow_work(void)
+{
+    const uint64_t all = UINT64_MAX;
+    if (here.slow || here.paused)
+        return;
+    cb_mask_signals(&all, &here.blocked);
+    here.saved_errno = errno;
+    here.slow = 1;
+    hide_from_sanitizers();
+}
+
+static inline void end_slow_work(void)
+{
+    const uint64_t blocked = here.blocked;
+    if (!here.slow)
+        return;
+    show_to_sanitizers(NULL);
+    here.slow = 0;
+    errno = here.saved_errno;
+    cb_mask_signals(&blocked, NULL);
+}
+
+#define thread_at(index) fold_thread_at(index) /* the library has a thread_at too */
+#define BEGIN_TAKING begin_slow_work
+#define COUNTS_LEADING_ZEROS
+#define TABLES (here.arena->tables)
+#define ELEMENT(array, pool, index) ((array) + (index))
+#include "loader/tables/host_platform.h"
+
+/* A fold that a handler's fork has interrupted goes on in blank tables, whose addresses are 0. */
+#define LOWEST_ADDRESS (1U << 20)
+
+INLINE long read_user(void *to, uint32_t size, uint64_t address, int may_sleep)
+{
+    (void)may_sleep;
+    if (address < LOWEST_ADDRESS)
+        return -EFAULT;
+    glimpse(to, (const void *)address, size);
+    return 0;
+}
+
+/* The process reads its own names and globals in place. */
+static void announce_name(uint32_t process, uint64_t address)
+{
+    if (TABLES.is_own || !cb_name_is_news(here.arena, address))
+        return;
+    begin_slow_work();
+    cb_send_name(here.arena, process, address);
+}
+
+static void announce_global(uint32_t process, uint64_t attribute, uint64_t value, uint64_t ns)
+{
+    if (TABLES.is_own)
+        return;
+    const struct cb_global event = {
+        {CB_EVENT_GLOBAL, 0, process, TABLES.processes[process].serial, attribute}, ns, value};
+    begin_slow_work();
+    if (!cb_send(here.arena, &event, sizeof event, "", 0))
+        __sync_fetch_and_add(&CONTROL.lost_globals, 1);
+}
+
+static int send_batch(const struct cb_batch *batch)
+{
+    begin_slow_work();
+    return cb_send(here.arena, batch, offsetof(struct cb_batch, marks), batch->marks,
+                   MIN(batch->count, CB_BATCH) * sizeof batch->marks[0]);
+}
+
+#include "bpf/fold/drain.h"
+#undef thread_at

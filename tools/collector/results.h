@@ -1,0 +1,40 @@
+/* What turns a configuration's arena into profiles and files: in its writer, or else in the process
+ * itself. */
+#pragma once
+
+#include "loader/tables/readout.h"
+#include "tools/collector/outputs.h"
+
+typedef struct {
+    CbReadout readout;
+    CbRecordOptions options;
+    CbOutputs *outputs; /* NULL until opened */
+    CbProfile *taken;
+    uint64_t harvested_news;
+    gboolean written;
+    uint64_t written_marks;
+} CbResults;
+
+/* The options borrow from `config`. Their trace only says that there will be one. */
+gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GError **error);
+void cb_results_clear_plan(CbRecordOptions *options);
+
+/* The readout must have been started, and `options` planned. */
+gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbOrigin *origin,
+                         GError **error);
+void cb_results_clear(CbResults *results);
+
+/* Whether so many threads have ended since this last said so. */
+gboolean cb_results_have_news(CbResults *results, uint64_t threads);
+/* Moves what waits in the queue on, and frees the room of threads that have ended. */
+void cb_results_tidy(CbResults *results);
+
+/* Sets `taken` to a profile of all so far, and gives its marks. With a `now_ns` of 0, each thread
+ * ends where it has been brought up to, and the profile is complete. */
+uint64_t cb_results_take(CbResults *results, uint64_t now_ns, uint64_t duration_ns);
+/* Writes and prints `taken`. */
+gboolean cb_results_write(CbResults *results, int verbosity, GError **error);
+
+/* A trace's file has its name from the first write on, and goes on growing. This gives it `taken`
+ * as its totals, if it has grown. */
+void cb_results_complete_trace(CbResults *results, int verbosity);

@@ -1,0 +1,148 @@
+#include "tools/collector/settings.h"
+
+#include "loader/base/text.h"
+#include "tools/cli/cli.h"
+#include "tools/collector/call.h"
+#include "tools/collector/channel.h"
+
+#include <caliper/cali_config.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static struct process *process;
+static CbChannel *channel;
+static gboolean cleared;
+
+static struct {
+    gboolean once;
+    const struct setting *presets, *settings;
+    bool ignores_environment;
+    char *complaint; /* held back, since the program's next setting may mend it */
+} applied;
+
+void cb_settings_init(struct process *state)
+{
+    process = state;
+}
+
+static gboolean reads_environment(void)
+{
+    return !getauxval(AT_SECURE) && !process->ignores_environment;
+}
+
+/* The list is newest first, so what is there already stays. */
+static char **add_list(char **settings, const struct setting *setting)
+{
+    for (; setting; setting = setting->next)
+        if (!strchr(setting->key, '='))
+            settings = g_environ_setenv(settings, setting->key, setting->value, FALSE);
+    return settings;
+}
+
+/* What overrides a file: the program's sets, and then the environment. */
+static char **overrides(void)
+{
+    char **settings = add_list(g_new0(char *, 1), process->settings);
+    for (char **at = environ; reads_environment() && at && *at; at++) {
+        g_auto(GStrv) pair = g_strsplit(*at, "=", 2);
+        if (g_str_has_prefix(*at, "CALI_") && !g_str_has_prefix(*at, "CALI_BPF_") && pair[1] &&
+            *pair[1])
+            settings = g_environ_setenv(settings, pair[0], pair[1], FALSE);
+    }
+    return settings;
+}
+
+int cb_settings_verbosity(void)
+{
+    g_auto(GStrv) settings = add_list(overrides(), process->presets);
+    const char *text = g_environ_getenv(settings, "CALI_LOG_VERBOSITY");
+    return text ? (int)CLAMP(g_ascii_strtoll(text, NULL, 10), 0, 2) : 1;
+}
+
+static void say_ignored(const char *key)
+{
+    static GHashTable *said;
+    if (!said)
+        said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (g_hash_table_add(said, g_strdup(key)))
+        cb_say("%s is ignored: cali-bpf has no such setting", key);
+}
+
+static gboolean is_asked_for(void)
+{
+    g_auto(GStrv) settings = add_list(overrides(), process->presets);
+    for (const char *const *key = (const char *const[]){ASKING_SETTINGS, NULL}; *key; key++) {
+        const char *value = g_environ_getenv(settings, *key);
+        if (value && *value)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean cb_settings_confirm(void)
+{
+    if (!applied.once || applied.presets != process->presets ||
+        applied.settings != process->settings ||
+        applied.ignores_environment != process->ignores_environment)
+        return FALSE;
+    if (applied.complaint && __atomic_load_n(&process->initialized, __ATOMIC_RELAXED))
+        cb_say_plainly(applied.complaint);
+    return TRUE;
+}
+
+/* Gives what is wrong, or NULL. */
+static char *start_channel(void)
+{
+    g_auto(GStrv) presets = add_list(g_new0(char *, 1), process->presets);
+    g_auto(GStrv) others = overrides();
+    g_autoptr(GError) error = NULL;
+    const CbSettings settings = {presets, others, !getauxval(AT_SECURE), say_ignored};
+    CbConfig *config = cb_config_from_settings(&settings, &error);
+    if (config && !config->records && !config->reports->len) {
+        cb_config_free(config);
+        return g_strdup("the settings ask for no output; enable the service recorder or report, or "
+                        "set CALI_CONFIG=runtime-report");
+    }
+    if (config && cb_channel_start(channel = cb_channel_new(config, TRUE, NULL), &error))
+        return NULL;
+    return g_strconcat("the program runs on without a profile: ", error->message, NULL);
+}
+
+void cb_settings_configure(void)
+{
+    applied.once = TRUE;
+    applied.presets = process->presets;
+    applied.settings = process->settings;
+    applied.ignores_environment = process->ignores_environment;
+    g_clear_pointer(&applied.complaint, g_free);
+    g_clear_pointer(&channel, cb_channel_free);
+    g_autofree char *complaint = is_asked_for() ? start_channel() : NULL;
+    g_autofree char *safe = complaint ? cb_text_for_terminal(complaint) : NULL;
+    if (complaint && !process->initialized && (process->presets || process->settings))
+        applied.complaint = g_strconcat("cali-bpf: ", safe, "\n", NULL);
+    else if (complaint)
+        cb_say("%s", complaint);
+}
+
+void cb_settings_flush(int options)
+{
+    g_autoptr(GError) error = NULL;
+    const gboolean clears = (options & CALI_FLUSH_CLEAR_BUFFERS) != 0;
+    cleared |= clears;
+    if (channel && !(clears ? cb_channel_flush_and_clear(channel, &error)
+                            : cb_channel_flush(channel, TRUE, &error)))
+        cb_say("%s", error->message);
+}
+
+void cb_settings_flush_at_exit(void)
+{
+    /* The environment is inherited by programs that never get to a mark. */
+    if (!channel || !process->initialized)
+        return;
+    cb_channel_stop(channel);
+    g_autoptr(GError) error = NULL;
+    /* Nothing must take the place of what the last flush wrote. */
+    if (!cb_channel_flush(channel, !cleared, &error))
+        cb_say("%s", error->message);
+}

@@ -1,0 +1,269 @@
+/*
+ * cali-bpf-writer: reads one configuration's arena and writes its files, for one process.
+ *
+ * It is a process because a thread would change the program: unshare and setns refuse one with
+ * threads, a signal handler cannot start one, and none outlives SIGKILL. It blocks all signals, and
+ * leaves when the process has ended or called exec, after writing what that had not.
+ */
+#include "loader/tables/clock.h"
+#include "loader/tables/outside_fold.h"
+#include "tools/cali/encode.h"
+#include "tools/cli/cli.h"
+#include "tools/collector/mailbox.h"
+#include "tools/collector/results.h"
+#include "tools/session/terminal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <locale.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FIRST_CHECKPOINT_US 1000000
+#define CHECKPOINT_US 3000000
+#define COST_FACTOR 10 /* checkpoints of a million rows must not take a CPU from the program */
+#define BUSY_MS 1
+#define TRACING_MS 10
+#define IDLE_MS 100
+#define STREAM_GRACE_US 200000
+
+static CbMailbox *mailbox;
+static CbResults results;
+static pid_t pid;
+static int texts[CB_TEXTS]; /* memory files; the first two are our standard streams */
+static off_t texts_read[CB_TEXTS];
+static gboolean ended; /* the process has */
+
+/* In place of tools/session/terminal.c: reports are for the process's streams. */
+CbFormatOptions cb_describe_terminal(int fd)
+{
+    const int text = fd == STDOUT_FILENO ? CB_TEXT_OUT : CB_TEXT_ERR;
+    CbFormatOptions options = {.unicode = g_get_charset(NULL)};
+    if (fd == texts[text] || g_getenv("COLUMNS"))
+        options.width = mailbox->terminals[text].width;
+    options.colour = fd == texts[text] && mailbox->terminals[text].colour;
+    return options;
+}
+
+static uint64_t now_ns(void)
+{
+    return cb_clock_now_ns(&results.readout.arena.tables);
+}
+
+static gpointer await_end(gpointer lock)
+{
+    while (flock(GPOINTER_TO_INT(lock), LOCK_EX) != 0 && errno == EINTR)
+        ;
+    __atomic_store_n(&ended, TRUE, __ATOMIC_RELEASE);
+    syscall(SYS_futex, &mailbox->request, FUTEX_WAKE, 1);
+    return NULL;
+}
+
+/* ---- Requests ---- */
+
+static size_t read_piece(CbText which)
+{
+    const ssize_t n = pread(texts[which], mailbox->piece, sizeof mailbox->piece, texts_read[which]);
+    if (n > 0) {
+        texts_read[which] += n;
+        return (size_t)n;
+    }
+    if (ftruncate(texts[which], 0) == 0)
+        texts_read[which] = lseek(texts[which], 0, SEEK_SET);
+    return 0;
+}
+
+static gboolean write_taken(void)
+{
+    g_autoptr(GError) error = NULL;
+    if (!cb_results_write(&results, mailbox->verbosity, &error))
+        dprintf(texts[CB_TEXT_FAILURE], "%s", error->message);
+    return !error;
+}
+
+static uint64_t answer(CbRequest request)
+{
+    if (request == CB_REQUEST_TAKE)
+        return cb_results_take(&results, 0, mailbox->duration_ns);
+    if (request == CB_REQUEST_READ)
+        return read_piece(mailbox->which % CB_TEXTS);
+    if (request == CB_REQUEST_WRITE && results.taken)
+        return !write_taken();
+    if (request == CB_REQUEST_ENCODE && results.taken) {
+        CbWriter *writer = cb_writer_new(texts[CB_TEXT_OUT], "profile", FALSE);
+        cb_profile_encode(results.taken, writer);
+        cb_writer_finish(writer, NULL);
+    }
+    if (request == CB_REQUEST_COMPLETE && results.taken)
+        cb_results_complete_trace(&results, mailbox->verbosity);
+    if (request == CB_REQUEST_END)
+        cb_results_clear(&results);
+    return 0;
+}
+
+/* ---- Unasked ---- */
+
+/* Whether there is anything that the files lack. */
+static gboolean take_unasked(uint64_t until_ns)
+{
+    const uint64_t start_ns = results.readout.arena.tables.control->start_ns;
+    return cb_results_take(&results, until_ns, until_ns - start_ns) != results.written_marks;
+}
+
+static void write_checkpoint(void)
+{
+    CbProfile *asked_for = g_steal_pointer(&results.taken);
+    cb_readout_peek_at_batches(&results.readout);
+    if (cb_outputs_have_files(results.outputs) && take_unasked(now_ns()))
+        cb_outputs_write_checkpoint(results.outputs, results.taken);
+    cb_profile_free(results.taken);
+    results.taken = asked_for;
+}
+
+/* Whoever reads a stream waits for us too, so we keep it only for as long as the process does. One
+ * that is ending has closed its streams a moment before we know. */
+static void drop_closed_streams(void)
+{
+    static gint64 closed_us[2];
+    for (int text = CB_TEXT_OUT; text <= CB_TEXT_ERR; text++) {
+        g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", pid, STDOUT_FILENO + text);
+        struct stat ours, theirs;
+        if (fstat(CB_FD_STDOUT + text, &ours) != 0 || S_ISCHR(ours.st_mode) ||
+            (stat(path, &theirs) == 0 && theirs.st_dev == ours.st_dev &&
+             theirs.st_ino == ours.st_ino))
+            closed_us[text] = 0;
+        else if (!closed_us[text])
+            closed_us[text] = g_get_monotonic_time();
+        else if (g_get_monotonic_time() - closed_us[text] > STREAM_GRACE_US)
+            dup2(STDIN_FILENO, CB_FD_STDOUT + text);
+    }
+}
+
+static void write_the_rest(void)
+{
+    CbArena *arena = &results.readout.arena;
+    const uint64_t ended_ns = now_ns();
+    here.kernel = &arena->tables;
+    here.texts = results.readout.texts;
+    cb_arena_receive(arena);
+    /* The pid may be another program's by now, so nothing more is read from it. */
+    for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_PROCESSES); i < used; i++)
+        retire(&arena->tables.processes[i].state);
+    for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_THREADS); i < used; i++) {
+        struct cb_thread *thread = thread_at(i);
+        if (cb_state_of(&thread->state) == CB_LIVE)
+            retire_thread(thread, thread->leaving || !mailbox->checkpoints ? 0 : ended_ns);
+    }
+    if (!take_unasked(ended_ns))
+        return;
+    if (!mailbox->checkpoints) {
+        cb_results_complete_trace(&results, 0);
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    if (!cb_results_write(&results, 0, &error))
+        cb_say("%s", error->message);
+    for (int text = CB_TEXT_OUT; text <= CB_TEXT_ERR; text++)
+        for (size_t n; (n = read_piece(text)) && write(CB_FD_STDOUT + text, mailbox->piece, n) > 0;)
+            ;
+}
+
+static void serve(void)
+{
+    gint64 checkpoint_us = g_get_monotonic_time() + FIRST_CHECKPOINT_US;
+    while (!__atomic_load_n(&ended, __ATOMIC_ACQUIRE)) {
+        const CbArenaHeader *header = results.readout.arena.header;
+        const uint64_t received = header->received;
+        cb_results_tidy(&results);
+        if (mailbox->checkpoints && g_get_monotonic_time() >= checkpoint_us) {
+            const clock_t before = clock();
+            write_checkpoint();
+            const gint64 cost_us = (clock() - before) * G_USEC_PER_SEC / CLOCKS_PER_SEC;
+            checkpoint_us = g_get_monotonic_time() + MAX(CHECKPOINT_US, COST_FACTOR * cost_us);
+        }
+        drop_closed_streams();
+        const CbRequest request = cb_mailbox_wait(mailbox, CB_REQUEST_NONE,
+                                                  header->received != received ? BUSY_MS
+                                                  : header->tracing            ? TRACING_MS
+                                                                               : IDLE_MS);
+        if (request == CB_REQUEST_NONE)
+            continue;
+        if (request == CB_REQUEST_TIDY)
+            cb_results_tidy(&results);
+        mailbox->answer = answer(request);
+        cb_mailbox_post(mailbox, CB_REQUEST_NONE);
+        if (request == CB_REQUEST_END)
+            return;
+    }
+    write_the_rest();
+    cb_results_clear(&results);
+}
+
+/* ---- The start ---- */
+
+/* The program's own limits are not meant for us. */
+static void raise_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static gboolean open_texts(void)
+{
+    for (int text = 0; text < CB_TEXTS; text++) {
+        texts[text] = memfd_create("text", 0);
+        if (texts[text] < 0)
+            return FALSE;
+        if (text <= CB_TEXT_ERR)
+            texts[text] = dup2(texts[text], STDOUT_FILENO + text);
+    }
+    return TRUE;
+}
+
+/* A failure is silent: the process then does the work itself, and meets what is wrong. */
+int main(int argc, char **argv)
+{
+    static CbConfig *config;
+    /* Through the inherited descriptor we would hold the process's lock too. */
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", CB_FD_MAILBOX);
+    const int lock = open(path, O_RDWR);
+    if (argc != 3 || lock < 0 || !(config = cb_config_unpack(argv[1]))) {
+        cb_say(CB_WRITER_FILE " is started by programs that profile themselves; see `man "
+                              "cali-bpf-config`");
+        return 2;
+    }
+    close(CB_FD_MAILBOX);
+    raise_limit(RLIMIT_AS);
+    raise_limit(RLIMIT_FSIZE);
+    setlocale(LC_CTYPE, "");
+    mailbox = mmap(NULL, sizeof *mailbox, PROT_READ | PROT_WRITE, MAP_SHARED, lock, 0);
+    if (mailbox == MAP_FAILED || !open_texts())
+        return 1;
+    pid = mailbox->pid;
+    program_invocation_short_name = g_strndup(mailbox->piece, sizeof mailbox->piece);
+    cb_arena_init_mutex(&mailbox->alive);
+    (void)pthread_mutex_trylock(&mailbox->alive);
+
+    CbArena *arena = &results.readout.arena;
+    const CbClockReading began = cb_clock_read();
+    if (!cb_results_plan(&results.options, config, NULL) ||
+        !cb_arena_create(arena, &results.options, CB_FD_TABLES, NULL))
+        return 1;
+    cb_readout_start(&results.readout, cb_clock_has_counter() ? &began : NULL);
+    if (!cb_results_open(&results, config, &(CbOrigin){argv[2], pid, mailbox->is_child}, NULL))
+        return 1;
+    GThread *watch = g_thread_try_new("watch", await_end, GINT_TO_POINTER(lock), NULL);
+    if (watch && write(CB_FD_READY, "", 1) == 1) {
+        close(CB_FD_READY);
+        serve();
+    }
+    _exit(0);
+}

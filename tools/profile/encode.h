@@ -1,8 +1,0 @@
-/* From a profile to records. */
-#pragma once
-
-#include "tools/profile/profile.h"
-#include "tools/profile/writer.h"
-
-/* Adds the whole profile to a writer that has no other records, before or after. */
-void cb_profile_encode(const CbProfile *profile, CbWriter *writer);

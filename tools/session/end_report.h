@@ -1,0 +1,24 @@
+/* A report that --config, or a command such as fprof, asks for at the end of a recording. */
+#pragma once
+
+#include "tools/report/format.h"
+#include "tools/session/config.h"
+
+#include <sys/types.h>
+
+typedef struct CbEndReport CbEndReport;
+
+/* Checks now that `destination` (stdout, stderr or a file) can be written. `wanted` must outlive
+ * the result. `pid` is as for cb_output_reserve. */
+CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destination, pid_t pid,
+                                GError **error);
+/* One on stdout. */
+CbEndReport *cb_end_report_of(CbSubject subject);
+void cb_end_report_free(CbEndReport *report);
+
+/* Prints CbEndReports, those with one destination one after the other. `file` is the recording. */
+gboolean cb_end_reports_print(const GPtrArray *reports, const CbProfile *profile, const char *file,
+                              GError **error);
+
+/* Whether one of them goes to a standard stream, and so shows the profile's remarks. */
+gboolean cb_end_reports_are_seen(const GPtrArray *reports);

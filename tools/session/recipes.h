@@ -1,0 +1,39 @@
+/* Caliper's recipes and their options, as far as cali-bpf has them. */
+#pragma once
+
+#include "tools/session/config.h"
+
+#define CB_RECIPE_NAMES                                                                            \
+    "runtime-report, runtime-profile, event-trace, loop-report, thread-trace and serial-trace"
+
+gboolean cb_is_recipe(const char *name);
+
+/* Adds a list such as "runtime-report(output=stdout),event-trace". */
+gboolean cb_config_add_recipes(CbConfig *config, const char *text, GError **error);
+
+typedef struct {
+    const char *recipe; /* NULL: any that takes the option */
+    const char *option, *value;
+} CbRecipeDefault;
+
+/* The same with defaults, newest first. `extras` gets the key and the value of each pair that is no
+ * recipe's option, and owns them. Either may be NULL. */
+gboolean cb_config_add_recipes_with(CbConfig *config, const char *text, const GArray *defaults,
+                                    GPtrArray *extras, GError **error);
+
+/* NULL past the last one. */
+const char *cb_recipe_name(size_t index);
+/* NULL if there is no such recipe. The caller frees the text. */
+char *cb_recipe_describe(const char *name, gboolean with_options);
+
+/* Adds the globs for a list of regions such as "main,startswith(MPI_)". */
+gboolean cb_config_add_regions(GPtrArray *globs, const char *text, GError **error);
+
+/* Adds the attributes of a list, but for those that are in every row's key. */
+gboolean cb_config_add_group_by(CbConfig *config, const char *text, GError **error);
+
+gboolean cb_config_set_output(CbConfig *config, const char *name, GError **error);
+CbConfigReport *cb_config_add_report(CbConfig *config);
+
+/* NULL is true. `name` is for the message. */
+gboolean cb_config_parse_flag(const char *name, const char *text, gboolean *flag, GError **error);

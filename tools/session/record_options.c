@@ -1,0 +1,209 @@
+#include "tools/session/record_options.h"
+
+#include "loader/probes/request.h"
+#include "tools/session/sample_options.h"
+#include "tools/session/values.h"
+
+#include <stdio.h>
+
+static void log_to_stderr(const char *format, va_list arguments)
+{
+    vfprintf(stderr, format, arguments);
+}
+
+static gboolean parse_choices(const char *marks, const char *collector,
+                              CbRecordArguments *arguments, GError **error)
+{
+    static const char *const modes[] = {"auto", "direct", NULL};
+    static const char *const collectors[] = {"auto", "bpf", "in-process", NULL};
+    arguments->record.direct = g_strcmp0(marks, "direct") == 0;
+    arguments->record.in_process = g_strcmp0(collector, "in-process") == 0;
+    arguments->demands_bpf = g_strcmp0(collector, "bpf") == 0;
+    guint index;
+    return CB_PARSE_CHOICE("--marks", marks, modes, &index, error) &&
+           CB_PARSE_CHOICE("--collector", collector, collectors, &index, error);
+}
+
+/* To the reading commands these names are streams, so they must not make files here. */
+static gboolean check_output(const char *path, GError **error)
+{
+    return !path || !g_strv_contains((const char *[]){"-", "stdout", "stderr", NULL}, path) ||
+           cb_fail_usage(error, "a recording needs a file, so -o cannot be '%s'", path);
+}
+
+static gboolean parse_trace_buffer(const char *text, CbRecordArguments *arguments, GError **error)
+{
+    guint64 size_mb = CB_DEFAULT_TRACE_BUFFER_MB;
+    if (text &&
+        (!g_ascii_string_to_unsigned(text, 10, 8, 1024, &size_mb, NULL) || size_mb & (size_mb - 1)))
+        return cb_fail_usage(
+            error, "--trace-buffer takes megabytes, a power of two from 8 to 1024, not '%s'", text);
+    if (text && !arguments->trace)
+        return cb_fail_usage(error, "--trace-buffer goes with --trace");
+    arguments->record.trace_buffer_mb = (uint32_t)size_mb;
+    return TRUE;
+}
+
+/* Drops repeats, in place. */
+static gboolean check_group_by(char **names, GError **error)
+{
+    size_t n = 0;
+    for (char **at = names; at && *at; at++) {
+        char *name = g_steal_pointer(at);
+        if (g_strv_contains((const char *const *)names, name))
+            g_free(name);
+        else
+            names[n++] = name;
+    }
+    if (n > 0 && g_strv_contains((const char *const *)names, ""))
+        return cb_fail_usage(
+            error, "--group-by takes an attribute's name, such as solver or iteration#LOOP");
+    return n <= CB_MAX_GROUP_BY ||
+           cb_fail_usage(error,
+                         "--group-by takes up to %d attributes, not %zu; --trace records them all",
+                         CB_MAX_GROUP_BY, n);
+}
+
+static gboolean parse_probes(char **functions, char **pairs, CbRecordOptions *record,
+                             GError **error)
+{
+    if (!functions && !pairs)
+        return TRUE;
+    record->every_thread = TRUE;
+    record->probes = cb_probe_request_new(functions, pairs, error);
+    return record->probes != NULL;
+}
+
+static gboolean parse_counters(char **lists, CbRecordOptions *record, GError **error)
+{
+    for (; lists && *lists; lists++) {
+        record->every_thread = TRUE;
+        if (!cb_counter_list_add(&record->counters, *lists, error)) {
+            g_prefix_error(error, "--counters: ");
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static void extend(char ***list, const GPtrArray *more)
+{
+    if (more->len == 0)
+        return;
+    guint n = *list ? g_strv_length(*list) : 0;
+    *list = g_renew(char *, *list, n + more->len + 1);
+    for (guint i = 0; i < more->len; i++)
+        (*list)[n++] = g_strdup(more->pdata[i]);
+    (*list)[n] = NULL;
+}
+
+static gboolean apply_config(char **given, CbRecordArguments *arguments, GError **error)
+{
+    if (!given)
+        return TRUE;
+    if (given[1])
+        return cb_fail_usage(error,
+                             "give --config once; recipes go in one list, with commas between");
+    g_auto(GStrv) environment = g_get_environ();
+    const CbConfig *config = arguments->config = cb_config_load(*given, environment, error);
+    if (!config) {
+        g_prefix_error(error, "--config: ");
+        return FALSE;
+    }
+    arguments->trace |= config->trace;
+    arguments->record.cpu_times |= config->cpu_times;
+    if (!arguments->output)
+        arguments->output = g_strdup(config->output);
+    extend(&arguments->record.include, config->include);
+    extend(&arguments->record.exclude, config->exclude);
+    extend(&arguments->record.group_by, config->group_by);
+    return TRUE;
+}
+
+gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, int *argc,
+                                 char ***argv, CbRecordArguments *arguments, GError **error)
+{
+    CbRecordOptions *record = &arguments->record;
+    g_autofree char *marks = NULL;
+    g_autofree char *collector = NULL;
+    g_autofree char *max_paths = NULL;
+    g_autofree char *max_threads = NULL;
+    g_autofree char *trace_buffer = NULL;
+    g_auto(GStrv) config = NULL;
+    g_auto(GStrv) counters = NULL;
+    g_auto(GStrv) functions = NULL;
+    g_auto(GStrv) pairs = NULL;
+    g_auto(CbSampleOptions) samples = {0};
+    gboolean verbose = FALSE;
+    const GOptionEntry shared[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
+         "Write the recording here; .gz compresses, %r is the rank", "FILE"},
+        {"collector", 0, 0, G_OPTION_ARG_FILENAME, &collector,
+         "auto (the default), bpf or in-process: auto prefers bpf", "WHICH"},
+        {"cpu-times", 0, 0, G_OPTION_ARG_NONE, &record->cpu_times,
+         "Have the in-process collector measure user and system time", NULL},
+        {"marks", 0, 0, G_OPTION_ARG_FILENAME, &marks,
+         "auto (the default) or direct: with direct, every mark traps", "MODE"},
+        {"include", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->include,
+         "Record only the regions whose name matches; may be repeated", "GLOB"},
+        {"exclude", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->exclude,
+         "Leave out the regions whose name matches; may be repeated", "GLOB"},
+        {"group-by", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &record->group_by,
+         "Keep rows apart by this attribute's value; may be repeated", "ATTRIBUTE"},
+        {"trace", 0, 0, G_OPTION_ARG_NONE, &arguments->trace,
+         "Also record every begin, end and set", NULL},
+        {"trace-buffer", 0, 0, G_OPTION_ARG_FILENAME, &trace_buffer,
+         "Room for events that wait to be written (" G_STRINGIFY(CB_DEFAULT_TRACE_BUFFER_MB) ")",
+         "MB"},
+        {"func", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &functions,
+         "Make regions of the functions that match; may be repeated", "[LIB:]GLOB"},
+        {"usdt", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &pairs,
+         "Make regions of PROVIDER:BEGIN,END[,name=argN], or of a preset", "PROBES"},
+        {"counters", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &counters,
+         "Count these in each region: perf's events, syscalls, io, memory", "LIST"},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &config,
+         "Caliper's recipes, such as runtime-report, or a file of them", "NAME|FILE[:PROFILE]"},
+        {"no-children", 0, 0, G_OPTION_ARG_NONE, &record->no_children,
+         "Do not follow child processes", NULL},
+        {"max-paths", 0, 0, G_OPTION_ARG_FILENAME, &max_paths,
+         "Fix the room for call paths, over all live threads; else it grows", "N"},
+        {"max-threads", 0, 0, G_OPTION_ARG_FILENAME, &max_threads,
+         "Fix the room for live threads; else it grows", "N"},
+        {"verbose", 'v', 0, G_OPTION_ARG_NONE, &verbose,
+         "Show the messages of libbpf and of the kernel's verifier", NULL},
+    };
+    g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (; own && own->long_name; own++)
+        g_array_append_vals(options, own, 1);
+    g_array_append_vals(options, shared, G_N_ELEMENTS(shared));
+    cb_sample_options_declare(&samples, options);
+    if (!cb_parse_options(usage, (GOptionEntry *)options->data, argc, argv, error))
+        return FALSE;
+
+    record->log = verbose ? log_to_stderr : NULL;
+    record->max_paths = CB_DEFAULT_MAX_PATHS;
+    record->max_threads = CB_DEFAULT_MAX_THREADS;
+    return parse_choices(marks, collector, arguments, error) &&
+           apply_config(config, arguments, error) && check_output(arguments->output, error) &&
+           check_group_by(record->group_by, error) &&
+           parse_trace_buffer(trace_buffer, arguments, error) &&
+           cb_sample_options_apply(&samples, record, error) &&
+           parse_counters(counters, record, error) &&
+           parse_probes(functions, pairs, record, error) &&
+           cb_parse_count("--max-paths", max_paths, 1, CB_MOST_PATHS, &record->max_paths, error) &&
+           cb_parse_count("--max-threads", max_threads, 1, CB_MOST_THREADS, &record->max_threads,
+                          error);
+}
+
+void cb_record_arguments_clear(CbRecordArguments *arguments)
+{
+    if (arguments->record.pids)
+        g_array_unref(arguments->record.pids);
+    g_strfreev(arguments->record.include);
+    g_strfreev(arguments->record.exclude);
+    g_strfreev(arguments->record.group_by);
+    g_free(arguments->record.sampling.event);
+    cb_probe_request_free(arguments->record.probes);
+    cb_config_free(arguments->config);
+    g_free(arguments->output);
+}

@@ -1,0 +1,113 @@
+#include "tools/session/terms.h"
+
+#include "loader/base/error.h"
+
+#include <string.h>
+
+static void free_term(gpointer data)
+{
+    CbTerm *term = data;
+    g_free(term->name);
+    g_free(term->value);
+    g_free(term->inside);
+    g_free(term);
+}
+
+/* The first of `stops` outside quotes and parentheses, or the end. NULL if one is not closed. */
+static const char *find_stop(const char *at, const char *stops)
+{
+    gboolean quoted = FALSE;
+    size_t depth = 0;
+    for (; *at; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted && depth == 0 && strchr(stops, *at))
+            return at;
+        else if (!quoted && *at == '(')
+            depth++;
+        else if (!quoted && *at == ')')
+            depth--;
+    }
+    return quoted || depth > 0 ? NULL : at;
+}
+
+char *cb_term_unquote(const char *text, size_t length)
+{
+    g_autofree char *typed = g_strstrip(g_strndup(text, length));
+    GString *plain = g_string_new(NULL);
+    gboolean quoted = FALSE;
+    for (const char *at = typed; *at; at++) {
+        const char *close = *at == '(' && !quoted ? find_stop(at + 1, ")") : NULL;
+        if (close && *close) {
+            g_string_append_len(plain, at, close + 1 - at);
+            at = close;
+        } else if (*at == '\\' && at[1]) {
+            g_string_append_c(plain, *++at);
+        } else if (*at == '"') {
+            quoted = !quoted;
+        } else {
+            g_string_append_c(plain, *at);
+        }
+    }
+    return g_string_free(plain, FALSE);
+}
+
+/* Gives what follows the term, or NULL if a quote or parenthesis is not closed. */
+static const char *read_term(const char *at, CbTerm *term)
+{
+    const char *end = find_stop(at, ",=()");
+    if (!end)
+        return NULL;
+    term->name = cb_term_unquote(at, (size_t)(end - at));
+    at = end + 1;
+    if (*end == '=') {
+        end = find_stop(at, ",)");
+        term->value = end ? cb_term_unquote(at, (size_t)(end - at)) : NULL;
+    } else if (*end == '(') {
+        end = find_stop(at, ")");
+        if (!end || !*end)
+            return NULL;
+        term->inside = g_strndup(at, (size_t)(end - at));
+        end += 1 + strspn(end + 1, " \t\r\n");
+    }
+    return end;
+}
+
+gboolean cb_terms_check_quotes(const char *text, GError **error)
+{
+    static const char *const wrong[] = {"'", "\u2018", "\u201c", "\u201e"};
+    for (const char *word = text; word && *word;) {
+        word += strspn(word, " \t\r\n,=()");
+        for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
+            if (g_str_has_prefix(word, wrong[i]))
+                return cb_fail_usage(error, "use plain double quotes, not %s, in %s", wrong[i],
+                                     text);
+        word = find_stop(word, ",=()");
+    }
+    return TRUE;
+}
+
+GPtrArray *cb_terms_parse(const char *text, GError **error)
+{
+    if (!cb_terms_check_quotes(text, error))
+        return NULL;
+    g_autoptr(GPtrArray) terms = g_ptr_array_new_with_free_func(free_term);
+    for (const char *at = text; *at; at += *at == ',') {
+        CbTerm *term = g_new0(CbTerm, 1);
+        g_ptr_array_add(terms, term);
+        at = read_term(at, term);
+        if (!at) {
+            cb_fail_usage(error, "a quote or parenthesis is not closed in '%s'", text);
+            return NULL;
+        }
+        if (*at && *at != ',') {
+            cb_fail_usage(error, "expected a comma at column %td of '%s'", at - text + 1, text);
+            return NULL;
+        }
+        if (!*term->name && !term->value && !term->inside)
+            g_ptr_array_remove_index(terms, terms->len - 1);
+    }
+    return g_steal_pointer(&terms);
+}
