@@ -1,8 +1,8 @@
 /* What a kernel event of a recorded thread does: fold its marks, then charge the path on top. */
 #pragma once
 
+#include "bpf/counter_nodes.h"
 #include "bpf/sample.h"
-#include "bpf/tallies.h"
 
 /* Whether the current task is in a system call by which it waits for the recorder. */
 SUBPROGRAM int is_in_own_call(void)
@@ -27,7 +27,7 @@ INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
     /* In a pause the thread's own stamps have measured all this, and the trap around it. */
     if (!thread->paused) {
         const uint64_t cost_ns = time_in_hook(thread, since_ns);
-        thread->owed_overhead_ns += cost_ns;
+        thread->pending_overhead_ns += cost_ns;
         thread->event_overhead_ns += thread->found_marks ? 0 : cost_ns;
     }
     unlock_thread(thread);
@@ -41,7 +41,7 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
     if (!thread->orphaned_ns)
         note_running(thread);
     thread->found_marks = 0;
-    if (!thread->record || thread->lent)
+    if (!thread->record || thread->ring_borrowed)
         return 1;
     /* Once its exit has woken a joiner, another thread may have its record. */
     if (bpf_get_current_task_btf()->flags & PF_EXITING && !control.exit_tracepoint_is_early)
@@ -59,7 +59,7 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
 }
 
 /* The same in a trap, which may wait for a page. */
-SUBPROGRAM int drain_patiently(uint32_t index, uint64_t now_ns)
+SUBPROGRAM int drain_sleepable(uint32_t index, uint64_t now_ns)
 {
     struct cb_thread *thread = thread_at(index);
     return thread && drain_current(thread, now_ns, 1);

@@ -5,16 +5,16 @@
 
 /* ---- Perf events ---- */
 
-INLINE void count_events(const struct cb_thread *thread, uint32_t node, uint64_t counter,
+INLINE void count_events(const struct cb_thread *thread, uint32_t node, uint64_t which,
                          const struct cb_reading *events)
 {
-    const uint32_t index = find_tally(thread->index, node, CB_TALLY_KEY(CB_EVENTS, counter));
-    struct cb_node *tally = node_at(index);
-    if (!index || !tally)
+    const uint32_t index = find_counter(thread->index, node, CB_COUNTER_KEY(CB_EVENTS, which));
+    struct cb_node *counter = node_at(index);
+    if (!index || !counter)
         return;
-    tally->reading.count += events->count;
-    tally->reading.enabled_ns = events->enabled_ns;
-    tally->reading.running_ns = events->running_ns;
+    counter->reading.count += events->count;
+    counter->reading.enabled_ns = events->enabled_ns;
+    counter->reading.running_ns = events->running_ns;
 }
 
 /*
@@ -115,11 +115,11 @@ SUBPROGRAM int begin_call(uint32_t thread_index, uint32_t node, uint32_t call)
     if (!thread || thread->in_library)
         return 0;
     call += watches_nothing(call) ? CB_CALL_AS_SLEEP : 0;
-    const uint32_t index = find_tally(thread_index, node, CB_TALLY_KEY(CB_CALL, call));
-    struct cb_node *tally = node_at(index);
-    if (!index || !tally)
+    const uint32_t index = find_counter(thread_index, node, CB_COUNTER_KEY(CB_CALL, call));
+    struct cb_node *counter = node_at(index);
+    if (!index || !counter)
         return 0;
-    tally->calls.count++;
+    counter->calls.count++;
     thread->call_since_ns = our_time_ns();
     thread->call = index;
     return 0;
@@ -147,13 +147,13 @@ int BPF_PROG(on_call, void *registers, long number)
 static long message_step(uint32_t step, void *context)
 {
     struct cb_thread *const *thread = context;
-    struct cb_node *tally = node_at((*thread)->call);
+    struct cb_node *counter = node_at((*thread)->call);
     const uint64_t message = user_register(CB_REGISTER_ARG2) + (uint64_t)step * MESSAGE_BYTES;
     uint32_t length;
     if (read_user(&length, sizeof length, message + MESSAGE_LENGTH_AT, 0))
         (*thread)->lost[CB_LOST_KERNEL_EVENTS]++;
-    else if (tally)
-        tally->calls.sum_results += length;
+    else if (counter)
+        counter->calls.sum_results += length;
     return 0;
 }
 
@@ -165,16 +165,16 @@ int BPF_PROG(on_return, void *registers, long result)
     (void)registers;
     if (!thread || !thread->call)
         return 0;
-    struct cb_node *tally = node_at(thread->call);
+    struct cb_node *counter = node_at(thread->call);
     const uint64_t now_ns = our_time_ns();
-    if (!tally || now_ns > control.stop_ns) /* the loader ends a call that was under way */
+    if (!counter || now_ns > control.stop_ns) /* the loader ends a call that was under way */
         return 0;
-    const uint32_t call = (uint32_t)tally->name;
-    tally->calls.sum_ns += excess(now_ns, thread->call_since_ns);
+    const uint32_t call = (uint32_t)counter->name;
+    counter->calls.sum_ns += excess(now_ns, thread->call_since_ns);
     if (result > 0 && (call == __NR_sendmmsg || call == __NR_recvmmsg)) /* it counts messages */
         repeat((uint32_t)result, message_step, &thread);
     else if (result > 0)
-        tally->calls.sum_results += (uint64_t)result;
+        counter->calls.sum_results += (uint64_t)result;
     thread->call = 0;
     return 0;
 }

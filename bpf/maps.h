@@ -40,7 +40,7 @@ INLINE void *found(void *pointer)
     }
 
 GROWING_ARRAY(nodes, struct cb_node, node_at, CB_NODE_BITS)
-GROWING_ARRAY(octaves, struct cb_octave, octave_at, CB_OCTAVE_BITS)
+GROWING_ARRAY(buckets, struct cb_log2_bucket, bucket_at, CB_BUCKET_BITS)
 GROWING_ARRAY(series, struct cb_series, series_at, CB_SERIES_BITS)
 GROWING_ARRAY(batches, struct cb_batch, batch_at, CB_THREAD_BITS)
 GROWING_ARRAY(threads, struct cb_thread, thread_at, CB_THREAD_BITS)
@@ -59,10 +59,10 @@ GROWING_ARRAY(processes, struct cb_process, process_at, CB_THREAD_BITS)
         return bpf_map_lookup_elem(&(map), &index);                                                \
     }
 
-/* Their first chunks once more, for streak.h. */
+/* Their first chunks once more, for fast_path.h. */
 #define HAS_FIRST_CHUNKS
 SHARED_ARRAY(first_nodes, struct cb_node, first_node_at)
-SHARED_ARRAY(first_octaves, struct cb_octave, first_octave_at)
+SHARED_ARRAY(first_buckets, struct cb_log2_bucket, first_bucket_at)
 
 SHARED_ARRAY(free_lists, uint64_t, free_pair_at)
 SHARED_ARRAY(announced, uint64_t, announced_at)

@@ -16,7 +16,7 @@ INLINE uint64_t thread_flags(void)
 
 static long deafness_step(uint32_t step, void *context)
 {
-    const struct waiting *waiting = context;
+    const struct ring_waiting *waiting = context;
     uint64_t mask;
     (void)step;
     /* This call lets others have the CPU. */
@@ -25,9 +25,10 @@ static long deafness_step(uint32_t step, void *context)
            !mask || our_time_ns() > waiting->since_ns + PATIENCE_NS;
 }
 
-SUBPROGRAM int wait_until_deaf(uint64_t record)
+SUBPROGRAM int wait_until_muted(uint64_t record)
 {
-    struct waiting waiting = {.since_ns = our_time_ns(), .address = FIELD_AT(record, head.mask)};
+    struct ring_waiting waiting = {.since_ns = our_time_ns(),
+                                   .address = FIELD_AT(record, head.mask)};
     const struct task_struct *task = bpf_get_current_task_btf();
     struct cb_no_counter event = {{.type = CB_EVENT_NO_COUNTER, .address = record},
                                   tid_of(task),

@@ -28,7 +28,7 @@ INLINE void orphan(struct cb_thread *thread, uint64_t now_ns)
     barrier_var(slot);
     if (process)
         process->recent_orphans[slot % CB_RECENT_ORPHANS] = index;
-    settle_counters(thread);
+    flush_counters(thread);
     bpf_get_current_comm(thread->name, sizeof thread->name);
     forget_tid(thread);
     thread->orphaned_ns = now_ns;
@@ -72,7 +72,7 @@ INLINE void finish_orphan(uint64_t record, uint64_t now_ns)
 {
     const uint32_t index = claim_orphan(record);
     if (index)
-        retire_orphan(index, drain_patiently(index, now_ns));
+        retire_orphan(index, drain_sleepable(index, now_ns));
 }
 
 INLINE int is_ring_readable(const struct cb_thread *thread)
@@ -87,27 +87,26 @@ INLINE int is_ring_readable(const struct cb_thread *thread)
 
 /* Another CPU needs less than this to move a huge page. */
 #define PAGE_MOVE_NS 2000000
-#define MOST_LOOKS 65536
+#define MAX_POLLS 65536
 
-struct vigil {
+struct ring_wait {
     uint64_t until_ns;
     uint32_t thread;
 };
 
-static long vigil_step(uint32_t step, void *context)
+static long ring_wait_step(uint32_t step, void *context)
 {
-    const struct vigil *vigil = context;
-    const struct cb_thread *thread = thread_at(vigil->thread);
+    const struct ring_wait *wait = context;
+    const struct cb_thread *thread = thread_at(wait->thread);
     (void)step;
-    return !thread || !thread->record || is_ring_readable(thread) ||
-           our_time_ns() > vigil->until_ns;
+    return !thread || !thread->record || is_ring_readable(thread) || our_time_ns() > wait->until_ns;
 }
 
 /* For a ring that goes with its process's memory, so that nobody can read it later. */
 SUBPROGRAM int await_ring(uint32_t index, uint64_t now_ns)
 {
-    struct vigil vigil = {now_ns + PAGE_MOVE_NS, index};
-    repeat(MOST_LOOKS, vigil_step, &vigil);
+    struct ring_wait wait = {now_ns + PAGE_MOVE_NS, index};
+    repeat(MAX_POLLS, ring_wait_step, &wait);
     return 0;
 }
 

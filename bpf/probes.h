@@ -276,7 +276,7 @@ SUBPROGRAM int catch_up_for_probe(uint32_t thread_index, uint64_t now_ns)
         return 0;
     if (!drain_current(thread, now_ns, 1))
         thread->lost[CB_LOST_CORRUPT]++;
-    owe_for_trap(thread, way_in_ns());
+    add_trap_cost(thread, way_in_ns());
     return !thread->in_library;
 }
 
@@ -285,10 +285,10 @@ SUBPROGRAM int pass_time_to_probe(uint32_t thread_index, uint64_t now_ns)
     struct cb_thread *thread = thread_at(thread_index);
     if (!thread)
         return 0;
-    pass_time(thread_index, now_ns, 0);
+    account_time(thread_index, now_ns, 0);
     /* What does not fit must not come out of a later region. */
-    thread->probe_overhead_ns = excess(thread->probe_overhead_ns, thread->owed_overhead_ns);
-    thread->owed_overhead_ns = 0;
+    thread->probe_overhead_ns = excess(thread->probe_overhead_ns, thread->pending_overhead_ns);
+    thread->pending_overhead_ns = 0;
     return 0;
 }
 
@@ -408,10 +408,10 @@ SUBPROGRAM int unlock_after_probe(uint32_t thread_index, uint64_t since_ns, uint
         return 0;
     const uint64_t cost_ns = time_in_hook(thread, since_ns), out_ns = way_out_ns(stepped);
     if (!thread->paused) {
-        thread->owed_overhead_ns += cost_ns;
+        thread->pending_overhead_ns += cost_ns;
         thread->probe_overhead_ns += cost_ns;
     }
-    owe_for_trap(thread, out_ns);
+    add_trap_cost(thread, out_ns);
     if (stepped && !has_stepped_before())
         add_uncertainty(thread_index, FIRST_STEP_NS);
     thread->trap_over_ns = since_ns + cost_ns + 2 * out_ns + INTERRUPT_LATENCY_NS;
@@ -437,7 +437,7 @@ int on_probe(struct pt_regs *registers)
 {
     const uint64_t now_ns = our_time_ns();
     const uint64_t cookie = bpf_get_attach_cookie(registers), key = cookie % CB_FOR_EVERYONE;
-    if (!control.meeting || now_ns > control.stop_ns)
+    if (!control.tracks_all_threads || now_ns > control.stop_ns)
         return 0;
     const struct cb_site *site = bpf_map_lookup_elem(&probe_sites, &key);
     if (!site)

@@ -48,7 +48,7 @@ INLINE struct cb_thread *lock_for_trap(uint64_t record, uint64_t flags, uint64_t
 #define CONTEXT_TRIES 3
 
 /* Reading the context cannot bring a page in, so this does that first. */
-SUBPROGRAM int read_context_patiently(uint32_t index, uint64_t record, uint64_t now_ns)
+SUBPROGRAM int read_context_sleepable(uint32_t index, uint64_t record, uint64_t now_ns)
 {
     struct cb_thread *thread = thread_at(index);
     struct cali_abi_head head;
@@ -65,15 +65,15 @@ SUBPROGRAM int read_context_patiently(uint32_t index, uint64_t record, uint64_t 
 }
 
 /* A record that we have not seen: the thread's first, or that of another copy of the library. */
-INLINE void meet_record(struct cb_thread *thread, uint64_t record, uint64_t flags, uint64_t now_ns)
+INLINE void adopt_record(struct cb_thread *thread, uint64_t record, uint64_t flags, uint64_t now_ns)
 {
     struct cb_process *process = process_at(thread->process);
     const bool had_record = thread->record != 0;
     const bool is_new = had_record || thread->started_ns > control.start_ktime_ns ||
                         (process && !process->preexisting);
     if (every_thread && !thread->record)
-        pass_time(thread->index, now_ns, 0);
-    if (!process || !read_context_patiently(thread->index, record, now_ns)) {
+        account_time(thread->index, now_ns, 0);
+    if (!process || !read_context_sleepable(thread->index, record, now_ns)) {
         thread->lost[CB_LOST_CORRUPT]++;
         return;
     }
@@ -88,14 +88,14 @@ INLINE void meet_record(struct cb_thread *thread, uint64_t record, uint64_t flag
 }
 
 /* The library has timed what came between two marks of a handler, so the rest was the trap. */
-INLINE void owe_all_but(struct cb_thread *thread, uint64_t stamp, uint64_t ticks)
+INLINE void add_handler_trap_cost(struct cb_thread *thread, uint64_t stamp, uint64_t ticks)
 {
     if (!ticks || !control.ns_per_tick || stamp == thread->last_nested_stamp ||
         !thread->last_nested_stamp)
         return;
     const uint64_t trap_ns = excess(ticks_to_ns(stamp - ticks) + thread->skew_ns, thread->last_ns);
-    thread->owed_trap_ns = 0;
-    thread->owed_overhead_ns += excess(trap_ns, thread->owed_overhead_ns);
+    thread->pending_trap_ns = 0;
+    thread->pending_overhead_ns += excess(trap_ns, thread->pending_overhead_ns);
 }
 
 SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, uint64_t operand,
@@ -112,7 +112,7 @@ SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, u
     fold_mark(thread, stamp, word, our_time_ns());
     /* Its stamp comes before the trap, and the way back takes about as long as the way in. */
     if (control.ns_per_tick)
-        owe_for_trap(thread, 2 * smaller(excess(now_ns, ticks_to_ns(stamp)), LONGEST_WAY_IN_NS));
+        add_trap_cost(thread, 2 * smaller(excess(now_ns, ticks_to_ns(stamp)), LONGEST_WAY_IN_NS));
     thread->operand = outer_operand;
     return 0;
 }
@@ -137,7 +137,7 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
                uint64_t operand)
 {
     if (flags & CALI_ABI_FIRST_TRAP && thread_flags() & control.no_counter_flag) {
-        wait_until_deaf(record);
+        wait_until_muted(record);
         flags = CALI_ABI_NOT_SELECTED;
     }
     if (!control.on)
@@ -151,35 +151,35 @@ int BPF_KPROBE(on_trap, uint64_t record, uint64_t flags, uint64_t stamp, uint64_
     struct cb_thread *thread = lock_for_trap(record, flags, now_ns);
     if (!thread)
         return 0;
-    thread->lent = 0;
+    thread->ring_borrowed = 0;
     bpf_get_current_comm(thread->name, sizeof thread->name);
     if (!word)
         thread->traps_always = flags & CALI_ABI_TRAPS_ALWAYS || control.direct;
     if (!control.ns_per_tick) /* so the thread has not timed this trap itself */
-        owe_for_trap(thread, way_in_ns());
-    if (!drain_patiently(thread->index, now_ns))
+        add_trap_cost(thread, way_in_ns());
+    if (!drain_sleepable(thread->index, now_ns))
         thread->lost[CB_LOST_CORRUPT]++;
 
     if (record != thread->record && now_ns <= control.stop_ns)
-        meet_record(thread, record, flags, now_ns);
+        adopt_record(thread, record, flags, now_ns);
     for (int tries = 0; thread->context_unread && tries < CONTEXT_TRIES; tries++)
-        read_context_patiently(thread->index, record, now_ns);
+        read_context_sleepable(thread->index, record, now_ns);
     thread->lost[CB_LOST_CORRUPT] += thread->context_unread;
     thread->context_unread = 0;
     if (flags & (CALI_ABI_FIRST_TRAP | CALI_ABI_NOT_SELECTED | CALI_ABI_TRAPS_ALWAYS))
         note_marking(pid_of(bpf_get_current_task_btf()), !(flags & CALI_ABI_TRAPS_ALWAYS));
     if (flags & CALI_ABI_FIRST_TRAP && control.ns_per_tick) {
-        pass_time(thread->index, smaller(now_ns, control.stop_ns), 0);
+        account_time(thread->index, smaller(now_ns, control.stop_ns), 0);
         thread->paused = 1;
     }
     if (word) {
-        owe_all_but(thread, stamp, flags >> CALI_ABI_SINCE_TRAP_SHIFT);
+        add_handler_trap_cost(thread, stamp, flags >> CALI_ABI_SINCE_TRAP_SHIFT);
         fold_nested_mark(thread->index, stamp, word, operand, now_ns);
     }
     ask_for_selection(thread, flags);
     renew_reserve(thread, record);
     if (!control.ns_per_tick)
-        owe_for_trap(thread, way_out_ns(false));
+        add_trap_cost(thread, way_out_ns(false));
     unlock(thread, now_ns);
     return 0;
 }
@@ -291,14 +291,14 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
     thread->leaving = had_left || drained;
     thread->lost[CB_LOST_KERNEL_EVENTS] = failures; /* nothing was to be charged */
     thread->interrupted_marks += to_handler && thread->in_library;
-    if (drained && !thread->in_library && !thread->lent && !thread->past_stop) {
+    if (drained && !thread->in_library && !thread->ring_borrowed && !thread->past_stop) {
         take_late_ends(thread->index);
         audit(thread->index, thread->read, CB_LOST_UNACCOUNTED);
     }
     /* Signals are delivered on the way back from a trap, and a handler's time is the program's. */
     thread->in_handler |= to_handler;
     if (to_handler && thread->paused)
-        pass_time(thread->index, smaller(now_ns, control.stop_ns), 0);
+        account_time(thread->index, smaller(now_ns, control.stop_ns), 0);
 
     struct cb_process *process = process_at(thread->process);
     if (to_exec && process)
@@ -306,7 +306,7 @@ INLINE void drain_before_leaving(bool to_handler, bool to_exec)
 
     /* A vfork child's marks, which are in its parent's ring, have now been counted. */
     struct cb_thread *parent = find_thread(tid_of(task->real_parent));
-    if (parent && parent->lent && task->real_parent->mm == task->mm) {
+    if (parent && parent->ring_borrowed && task->real_parent->mm == task->mm) {
         parent->read = thread->read;
         parent->unrecorded = thread->unrecorded;
         parent->unfolded = marks_folded(thread) + thread->unfolded - marks_folded(parent);
@@ -364,15 +364,15 @@ int BPF_PROG(before_system_call, void *registers, long call)
 INLINE void return_ring(const struct task_struct *task, const struct cb_thread *thread)
 {
     struct cb_thread *parent = find_thread(tid_of(task->real_parent));
-    if (parent && parent->lent && parent->record == thread->record)
-        parent->lent = 0;
+    if (parent && parent->ring_borrowed && parent->record == thread->record)
+        parent->ring_borrowed = 0;
 }
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
     struct cb_thread *thread = find_thread(tid_of(task));
-    settle_counters(thread);
+    flush_counters(thread);
     if (thread && try_lock(thread)) {
         thread->lost[CB_LOST_LAST_MARKS] += thread->record && !thread->leaving;
         note_running(thread);
@@ -392,7 +392,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
     const uint32_t *index = bpf_map_lookup_elem(&process_of_pid, &pid);
     const struct cb_process *process = index ? process_at(*index) : NULL;
     struct cb_thread *thread = process ? find_thread(process->exec_tid) : NULL;
-    settle_counters(thread);
+    flush_counters(thread);
     if (thread && try_lock(thread)) {
         thread->lost[CB_LOST_LAST_MARKS] += thread->record && !thread->leaving;
         return_ring(task, thread);
@@ -410,7 +410,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
     if (pid == control.launcher_pid)
         control.launcher_pid = 0;
     if (every_thread)
-        meet_current();
+        track_current();
     return 0;
 }
 
@@ -435,24 +435,24 @@ static __noinline int follow_child(struct cb_thread *parent, const struct task_s
         return 0; /* its first trap tries again, and counts a failure */
     if (is_thread) {
         read_stack(child->index, head.self, head.position, TO_FOLD);
-        child->origin = child->blind_depth ? 0 : child->top;
+        child->origin = child->overflow_depth ? 0 : child->top;
         child->lost[CB_LOST_PATHS] = 0;
         child->top = child->root;
-        child->blind_depth = child->slice = child->groups_set = child->context_unread = 0;
+        child->overflow_depth = child->slice = child->groups_set = child->context_unread = 0;
     } else {
         start_following(child, &head, now_ns);
         start_audit(child, NO_LOSS);
         child->forked = 1;
-        parent->lent = shares_memory;
+        parent->ring_borrowed = shares_memory;
     }
     unlock_thread(child);
     return 0;
 }
 
 /* Not inline, for the same reason. */
-static __noinline int meet_child(const struct task_struct *child)
+static __noinline int track_child(const struct task_struct *child)
 {
-    return find_thread(tid_of(child)) || !is_in_scope(pid_of(child)) ? 0 : (int)meet(child);
+    return find_thread(tid_of(child)) || !is_in_scope(pid_of(child)) ? 0 : (int)track_task(child);
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -477,7 +477,7 @@ int BPF_PROG(on_fork, struct task_struct *task, struct task_struct *child)
         unlock(parent, now_ns);
     }
     if (every_thread)
-        meet_child(child);
+        track_child(child);
     return 0;
 }
 

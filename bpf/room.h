@@ -15,7 +15,7 @@
 #define WAIT_LOOPS 16 /* of that length, which outlast the patience */
 #define STEPS_PER_YIELD 256
 
-struct waiting {
+struct ring_waiting {
     uint64_t progress, since_ns, address;
     uint32_t process, over;
 };
@@ -36,7 +36,7 @@ INLINE int lacks_room(uint32_t process_index)
 
 static long wait_step(uint32_t step, void *context)
 {
-    struct waiting *waiting = context;
+    struct ring_waiting *waiting = context;
     const uint64_t progress = control.loader_progress, now_ns = our_time_ns();
     char byte;
     if (control.stalled_progress == progress + 1 || now_ns > control.stop_ns ||
@@ -60,14 +60,14 @@ static long wait_long(uint32_t step, void *waiting)
 {
     (void)step;
     repeat(BPF_MAX_LOOPS, wait_step, waiting);
-    return ((struct waiting *)waiting)->over != 0;
+    return ((struct ring_waiting *)waiting)->over != 0;
 }
 
 /* For a program that may sleep. `address` is any of the current task's; `process` may be 0. */
 SUBPROGRAM int wait_for_room(uint32_t process, uint64_t address)
 {
     /* No constants: Linux 6.1 verifies a loop's step once, and drops what they make dead code. */
-    struct waiting waiting = {control.loader_progress, our_time_ns(), address, process, 0};
+    struct ring_waiting waiting = {control.loader_progress, our_time_ns(), address, process, 0};
     repeat(WAIT_LOOPS, wait_long, &waiting);
     return 0;
 }
@@ -78,7 +78,7 @@ INLINE void renew_reserve(struct cb_thread *thread, uint64_t record)
     struct cb_process *process = process_at(thread->process);
     if (!process)
         return;
-    const int64_t held = process->held[CB_POOL_NODES] + process->held[CB_POOL_OCTAVES] +
+    const int64_t held = process->held[CB_POOL_NODES] + process->held[CB_POOL_BUCKETS] +
                          process->held[CB_POOL_SERIES];
     if (held == thread->seen_held)
         return;

@@ -15,7 +15,7 @@
 
 enum cb_pool_id {
     CB_POOL_NODES,
-    CB_POOL_OCTAVES,
+    CB_POOL_BUCKETS,
     CB_POOL_THREADS,
     CB_POOL_PROCESSES,
     CB_POOL_SERIES,
@@ -37,7 +37,7 @@ struct CB_CACHE_LINE cb_pool {
 
 /* The kernel's tables grow by chunks of 2^bits elements, which are whole pages of any size. */
 #define CB_NODE_BITS 15
-#define CB_OCTAVE_BITS 16
+#define CB_BUCKET_BITS 16
 #define CB_THREAD_BITS 11
 #define CB_SERIES_BITS 10
 
@@ -47,15 +47,15 @@ struct CB_CACHE_LINE cb_pool {
 
 /* ---- Call paths ---- */
 
-#define CB_OCTAVE_STEPS 14
-#define CB_OCTAVE_SLOTS 8
-#define CB_OCTAVE_FULL 128U /* in `tag`: a count would overflow, so another has taken over */
+#define CB_BUCKET_STEPS 14
+#define CB_BUCKET_SLOTS 8
+#define CB_BUCKET_FULL 128U /* in `tag`: a count would overflow, so another has taken over */
 
 /* The visits whose duration + 1 is in [2^(tag-1), 2^tag), in equal steps. */
-struct cb_octave {
+struct cb_log2_bucket {
     uint32_t next; /* the node's others */
     uint32_t tag;
-    uint32_t counts[CB_OCTAVE_STEPS];
+    uint32_t counts[CB_BUCKET_STEPS];
 };
 
 #define CB_NAME_OVERFLOW 1 /* in place of an address: there was no room for the real path */
@@ -87,21 +87,21 @@ struct cb_quantity {
 
 #define CB_MAX_COUNTERS 16
 #define CB_CALLS 1024 /* the last stands for all above it; 32-bit calls follow these */
-/* Added to the number of a poll or select that only sleeps, which so has a tally of its own. */
+/* Added to the number of a poll or select that only sleeps, which so has a counter of its own. */
 #define CB_CALL_AS_SLEEP (2 * CB_CALLS)
 
 /* In the cookie of a perf event that counts page faults. The kernel gives the program an address
  * only for those; for the others it leaves it unset. */
 #define CB_COOKIE_OF_FAULT (1ULL << 32)
 
-enum cb_tally_kind {
+enum cb_counter_kind {
     CB_EVENTS,          /* of a perf counter, by its place in the list */
     CB_UNPLACED_EVENTS, /* the same, since the thread's last sample */
     CB_CALL,            /* a system call, by its number */
     CB_RESIDENT
 };
 
-#define CB_TALLY_KEY(kind, which) ((uint64_t)(kind) << 32 | (which))
+#define CB_COUNTER_KEY(kind, which) ((uint64_t)(kind) << 32 | (which))
 
 /* The times are the counter's own since it was opened: a multiplexed one has run for a part. */
 struct cb_reading {
@@ -120,7 +120,7 @@ enum cb_role {
     CB_ROLE_PATH,
     CB_ROLE_TOO_DEEP,     /* its count is of the name's marks past the limit of depth */
     CB_ROLE_QUANTITY,     /* the name is an aggregatable attribute's */
-    CB_ROLE_TALLY,        /* the name is a CB_TALLY_KEY */
+    CB_ROLE_COUNTER,      /* the name is a CB_COUNTER_KEY */
     CB_ROLE_OTHER_VALUES, /* a slice for the values that there was no room for */
     CB_ROLE_SLICE         /* and up, one for each group: the name is that attribute's value */
 };
@@ -130,7 +130,7 @@ enum cb_role {
 /* One call path of one thread. It cannot be open twice, so the nodes are the thread's stack too. */
 struct CB_CACHE_LINE cb_node {
     /* The first two cache lines are all that a streak touches. */
-    uint64_t end_word; /* of the mark that ends it, if streak.h may open and close it; else 0 */
+    uint64_t end_word; /* of the mark that ends it, if fast_path.h may open and close it; else 0 */
     uint64_t self_ns;
     uint64_t began_ns; /* the open visit's start, on the thread's clock */
     uint32_t parent;
@@ -139,7 +139,7 @@ struct CB_CACHE_LINE cb_node {
     uint8_t is_iteration;
     /* Programs repeat themselves: the next child is most likely what followed the last one. */
     uint32_t guess, last_child, successor;
-    uint32_t octaves, recent_octaves[CB_OCTAVE_SLOTS];
+    uint32_t buckets, recent_buckets[CB_BUCKET_SLOTS];
     union {
         struct { /* of the visits that were seen whole */
             uint64_t count, sum_ns, min_ns, max_ns, squares_low, squares_high;
@@ -217,10 +217,11 @@ struct CB_CACHE_LINE cb_thread {
     uint32_t lock; /* an event that finds it taken has interrupted a drain, and stays out */
     uint32_t index, process;
     uint32_t root, top, nodes;
-    uint32_t origin;      /* the path that was open in the thread that started this one */
-    uint32_t blind_depth; /* not 0: there was no room for the frame at this depth, or any above */
-    uint32_t tid;         /* in the loader's PID namespace, like every id here */
-    uint64_t started_ns;  /* the kernel's start_time, to tell a reused tid; 0 if not known */
+    uint32_t origin; /* the path that was open in the thread that started this one */
+    uint32_t
+        overflow_depth;  /* not 0: there was no room for the frame at this depth, or any above */
+    uint32_t tid;        /* in the loader's PID namespace, like every id here */
+    uint64_t started_ns; /* the kernel's start_time, to tell a reused tid; 0 if not known */
 
     int64_t seen_held; /* room.h; 0 before its first trap */
     uint32_t seen_names_dropped;
@@ -230,14 +231,14 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t unrecorded; /* the record's count of unrecorded marks, as last seen */
     uint64_t operand;
     uint64_t last_nested_stamp;
-    uint8_t paused;      /* in a trap */
-    uint8_t in_library;  /* at the last drain */
-    uint8_t found_marks; /* at the last drain */
-    uint8_t in_handler;  /* of a signal that came there */
-    uint8_t leaving;     /* drained for an exit or exec, after which its memory may be gone */
-    uint8_t lent;        /* a vfork child is using its ring */
-    uint8_t forked;      /* its first frames are its parent's */
-    uint8_t past_stop;   /* a mark from after the recording has come, so all of it is folded */
+    uint8_t paused;        /* in a trap */
+    uint8_t in_library;    /* at the last drain */
+    uint8_t found_marks;   /* at the last drain */
+    uint8_t in_handler;    /* of a signal that came there */
+    uint8_t leaving;       /* drained for an exit or exec, after which its memory may be gone */
+    uint8_t ring_borrowed; /* a vfork child is using its ring */
+    uint8_t forked;        /* its first frames are its parent's */
+    uint8_t past_stop;     /* a mark from after the recording has come, so all of it is folded */
 
     uint8_t in_tick;
     uint8_t traps_always;   /* so its ring holds no marks between traps */
@@ -247,7 +248,7 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t orphaned_ns;   /* orphans.h */
 
     /* audit.h */
-    uint8_t audited, met_in_mark;
+    uint8_t audited, adopted_in_mark;
     uint32_t unfolded; /* marks that it sent before we met it, after the stop, or that are lost */
     uint32_t interrupted_marks;
 
@@ -260,7 +261,7 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t last_ns;  /* time up to here has been given out */
     uint64_t clock_ns; /* the sum of its nodes' self time */
     /* Parts of the time since last_ns that were not the program running. */
-    uint64_t owed_overhead_ns, owed_blocked_ns, owed_runqueue_ns;
+    uint64_t pending_overhead_ns, pending_blocked_ns, pending_runqueue_ns;
 
     /* The scheduler's hook cannot wait for the lock, so it keeps totals, and a drain takes what
      * has been added to them. */
@@ -281,12 +282,12 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t samples_sent, wait_ns;
     uint32_t wait_slot, wait_unseen;
 
-    uint32_t unplaced[CB_MAX_COUNTERS]; /* nodes; see tallies.h */
-    uint32_t call;                      /* the tally of the system call that is under way, or 0 */
+    uint32_t unplaced[CB_MAX_COUNTERS]; /* nodes; see counter_nodes.h */
+    uint32_t call;                      /* the counter of the system call that is under way, or 0 */
     uint64_t call_since_ns, seen_resident_pages;
 
     /* traps.h */
-    uint64_t owed_trap_ns, trap_debt_ns;
+    uint64_t pending_trap_ns, trap_debt_ns;
     uint64_t trap_site, trap_return, trap_over_ns; /* of the last probe */
     uint64_t fault_site, slowed_code, slowed_bytes;
 
@@ -362,10 +363,11 @@ struct cb_control {
 
     uint32_t scope;
     uint32_t follow_children;
-    uint32_t direct;       /* every mark traps */
-    uint32_t meeting;      /* threads with no marks are taken in; set once those with marks are */
-    uint32_t own_pid;      /* the loader's */
-    uint32_t launcher_pid; /* its child that has yet to call exec */
+    uint32_t direct; /* every mark traps */
+    uint32_t
+        tracks_all_threads; /* threads with no marks are taken in; set once those with marks are */
+    uint32_t own_pid;       /* the loader's */
+    uint32_t launcher_pid;  /* its child that has yet to call exec */
     uint32_t has_run_delay;
     uint32_t exit_tracepoint_is_early;
     uint32_t pid_level; /* the loader's PID namespace */

@@ -170,12 +170,12 @@ INLINE struct cb_thread *add_thread(const struct task_struct *task, uint64_t now
 }
 
 /* Takes in a thread that has shown no marks: the current task, or a child that it has just made. */
-INLINE uint32_t meet(const struct task_struct *task)
+INLINE uint32_t track_task(const struct task_struct *task)
 {
     const uint64_t now_ns = our_time_ns();
     const uint32_t tid = tid_of(task), pid = pid_of(task);
-    if (!control.meeting || !tid || task->flags & PF_EXITING || now_ns > control.stop_ns ||
-        pid == control.own_pid || pid == control.launcher_pid)
+    if (!control.tracks_all_threads || !tid || task->flags & PF_EXITING ||
+        now_ns > control.stop_ns || pid == control.own_pid || pid == control.launcher_pid)
         return 0;
     struct cb_thread *thread = add_thread(task, now_ns);
     if (thread) {
@@ -193,17 +193,17 @@ INLINE uint32_t meet(const struct task_struct *task)
     return 0;
 }
 
-SUBPROGRAM uint32_t meet_current(void)
+SUBPROGRAM uint32_t track_current(void)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    return is_in_scope(pid_of(task)) ? meet(task) : 0;
+    return is_in_scope(pid_of(task)) ? track_task(task) : 0;
 }
 
 /* The current task's thread, not locked, or NULL. With every_thread it is made if need be. */
 INLINE struct cb_thread *current_thread(void)
 {
     struct cb_thread *thread = find_thread(tid_of(bpf_get_current_task_btf()));
-    const uint32_t index = !thread && every_thread ? meet_current() : 0;
+    const uint32_t index = !thread && every_thread ? track_current() : 0;
     return index ? thread_at(index) : thread;
 }
 
@@ -237,5 +237,5 @@ INLINE void note_running(struct cb_thread *thread)
         first_sight(thread, task);
         thread->sched_state = CB_ON_CPU;
     }
-    owe_time_off(thread, run_delay_of(task));
+    collect_off_cpu_time(thread, run_delay_of(task));
 }

@@ -45,10 +45,10 @@ struct task_struct___probed {
 
 #pragma clang attribute pop
 
-INLINE void owe_for_trap(struct cb_thread *thread, uint64_t cost_ns)
+INLINE void add_trap_cost(struct cb_thread *thread, uint64_t cost_ns)
 {
     if (!thread->paused)
-        thread->owed_trap_ns += cost_ns;
+        thread->pending_trap_ns += cost_ns;
     thread->trap_debt_ns = excess(thread->trap_debt_ns, 2 * cost_ns);
 }
 

@@ -32,7 +32,7 @@ static long late_end_step(uint32_t step, void *index)
     const uint64_t ns = ticks_to_ns(end.stamp) + thread->skew_ns;
     if (ns > smaller(CONTROL.stop_ns, CENTURY_NS))
         return 1;
-    pass_time(thread->index, ns, 0);
+    account_time(thread->index, ns, 0);
     unwind(thread->index, top->depth - 1U, 0);
     return 0;
 }
@@ -62,7 +62,7 @@ SUBPROGRAM int audit(uint32_t thread_index, uint64_t written, uint32_t cause)
     const int32_t missing = (int32_t)((uint32_t)written - counts.asides + counts.trapped -
                                       marks_folded(thread) - thread->unfolded);
     /* A mark that was interrupted may have left its counts one apart. */
-    if (cause == CB_LOST_UNACCOUNTED && missing <= thread->met_in_mark &&
+    if (cause == CB_LOST_UNACCOUNTED && missing <= thread->adopted_in_mark &&
         missing >= -(int64_t)thread->interrupted_marks)
         return 1;
     thread->unfolded += (uint32_t)missing;

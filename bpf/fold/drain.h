@@ -63,7 +63,7 @@ static long stack_step(uint32_t level, void *context)
         thread->context_unread |= unread;
         thread->lost[CB_LOST_CORRUPT] += !unread;
         if (walk->purposes & TO_FOLD)
-            thread->blind_depth = level + 1;
+            thread->overflow_depth = level + 1;
         return 1;
     }
     if (walk->purposes & TO_FOLD) {
@@ -91,7 +91,7 @@ SUBPROGRAM int read_stack(uint32_t thread_index, uint64_t record, uint64_t posit
         return 0;
     if (purposes & TO_FOLD) {
         thread->top = PROBING ? frame_below(thread->top, 1) : thread->root;
-        thread->blind_depth = thread->slice = thread->groups_set = 0;
+        thread->overflow_depth = thread->slice = thread->groups_set = 0;
     }
     repeat((uint32_t)smaller(position & CALI_ABI_DEPTH_MASK, CALI_ABI_MAX_DEPTH + 1), stack_step,
            &walk);
@@ -152,7 +152,7 @@ INLINE void start_following(struct cb_thread *thread, const struct cali_abi_head
     thread->read = head->written;
     thread->unrecorded = head->position >> CALI_ABI_DEPTH_BITS;
     thread->last_ns = now_ns;
-    thread->owed_overhead_ns = thread->owed_blocked_ns = thread->owed_runqueue_ns = 0;
+    thread->pending_overhead_ns = thread->pending_blocked_ns = thread->pending_runqueue_ns = 0;
     read_context(thread, head, TO_FOLD | TO_TRACE);
 }
 
@@ -279,7 +279,7 @@ INLINE void unlock_thread(struct cb_thread *thread)
 /* The lock is never given up again. */
 INLINE void retire_thread(struct cb_thread *thread, uint64_t end_ns)
 {
-    pass_time(thread->index, smaller(end_ns, CONTROL.stop_ns), 0);
+    account_time(thread->index, smaller(end_ns, CONTROL.stop_ns), 0);
     if (TRACING)
         flush_trace(thread->index);
     if (thread->seen_held) /* room.h */
@@ -293,7 +293,7 @@ INLINE void retire_thread(struct cb_thread *thread, uint64_t end_ns)
  * Makes what the scheduler's hook has seen since the last drain owed. The end of a sleep is a wait
  * for a CPU, and the kernel's own run_delay says how long; that spares the machine a wake-up hook.
  */
-INLINE void owe_time_off(struct cb_thread *thread, uint64_t run_delay_ns)
+INLINE void collect_off_cpu_time(struct cb_thread *thread, uint64_t run_delay_ns)
 {
     const uint64_t preempted_ns = thread->preempted_ns - thread->taken_preempted_ns;
     const uint64_t asleep_ns = thread->asleep_ns - thread->taken_asleep_ns;
@@ -301,18 +301,18 @@ INLINE void owe_time_off(struct cb_thread *thread, uint64_t run_delay_ns)
     const uint64_t woken_ns = smaller(excess(delayed_ns, preempted_ns), asleep_ns);
     /* A sleep that outlasts the hook at its start would have ended no sooner without it. */
     const uint64_t overlap_ns =
-        smaller(smaller(thread->switch_hook_ns, thread->owed_overhead_ns), asleep_ns - woken_ns);
+        smaller(smaller(thread->switch_hook_ns, thread->pending_overhead_ns), asleep_ns - woken_ns);
     const uint64_t blocked_ns = asleep_ns - woken_ns + overlap_ns;
 
-    thread->owed_overhead_ns -= overlap_ns;
+    thread->pending_overhead_ns -= overlap_ns;
     thread->taken_preempted_ns += preempted_ns;
     thread->taken_asleep_ns += asleep_ns;
     thread->taken_run_delay_ns = run_delay_ns;
     /* Skipped, not owed: it is no part of what the marks cost. */
     thread->last_ns += thread->held_ns - thread->taken_held_ns;
     thread->taken_held_ns = thread->held_ns;
-    thread->owed_runqueue_ns += preempted_ns + woken_ns;
-    thread->owed_blocked_ns += blocked_ns;
+    thread->pending_runqueue_ns += preempted_ns + woken_ns;
+    thread->pending_blocked_ns += blocked_ns;
     thread->wait_ns += blocked_ns * !thread->wait_unseen;
 }
 

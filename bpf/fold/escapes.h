@@ -221,12 +221,12 @@ INLINE void fold_escape(struct cb_thread *thread, uint64_t ns, uint64_t word)
 {
     const uint32_t level = CALI_ABI_WORD_LEVEL(word), operand = (uint32_t)thread->operand;
     const uint64_t what = CALI_ABI_WORD_NAME(word);
-    pass_time(thread->index, ns, 0);
+    account_time(thread->index, ns, 0);
     if (what == CALI_ABI_PARKED || what == CALI_ABI_STRAYED) {
         struct parking parking = {thread->index, level, what == CALI_ABI_STRAYED ? operand + 1 : 0};
         repeat(MAX_FRAMES, park_step, &parking);
-        if (level < thread->blind_depth)
-            thread->blind_depth = 0;
+        if (level < thread->overflow_depth)
+            thread->overflow_depth = 0;
         if (TRACING)
             trace(thread->index, CALI_ABI_WORD(CALI_ABI_OP_ESCAPE, level, 0), 0, 0);
     } else if (what == CALI_ABI_SKIPPED) {

@@ -28,10 +28,10 @@ static const uint8_t floor_log2_of[1 << LOG_BITS] = {
  * that knows that (`near`) saves a lookup for each element. */
 #ifdef HAS_FIRST_CHUNKS
 #define NODE_AT(index) (near ? first_node_at(index) : node_at(index))
-#define OCTAVE_AT(index) (near ? first_octave_at(index) : octave_at(index))
+#define BUCKET_AT(index) (near ? first_bucket_at(index) : bucket_at(index))
 #else
 #define NODE_AT(index) ((void)near, node_at(index))
-#define OCTAVE_AT(index) ((void)near, octave_at(index))
+#define BUCKET_AT(index) ((void)near, bucket_at(index))
 #endif
 
 INLINE int may_take_fast_path(const struct cb_thread *thread, uint64_t from)
@@ -39,11 +39,12 @@ INLINE int may_take_fast_path(const struct cb_thread *thread, uint64_t from)
     OPAQUE(from);
     return !(GROUPS | TRACING | PROBING) && CONTROL.ns_per_tick &&
            CALI_ABI_WORD_OP(thread->chunk[from % CB_CHUNK].word) <= CALI_ABI_OP_END &&
-           !(thread->operand | thread->blind_depth | thread->skew_ns | thread->paused |
-             thread->owed_blocked_ns | thread->owed_runqueue_ns | thread->owed_overhead_ns);
+           !(thread->operand | thread->overflow_depth | thread->skew_ns | thread->paused |
+             thread->pending_blocked_ns | thread->pending_runqueue_ns |
+             thread->pending_overhead_ns);
 }
 
-/* count_visit, for a visit like earlier ones: no record, no new octave and no overflow. */
+/* count_visit, for a visit like earlier ones: no record, no new bucket and no overflow. */
 INLINE int count_usual_visit(struct cb_node *node, uint64_t duration_ns, int near)
 {
     uint64_t value = duration_ns + 1, log;
@@ -54,20 +55,20 @@ INLINE int count_usual_visit(struct cb_node *node, uint64_t duration_ns, int nea
         log = floor_log2_of[value >> LOG_BITS] + LOG_BITS;
     else
         return 0;
-    struct cb_octave *octave = OCTAVE_AT(node->recent_octaves[(log + 1) % CB_OCTAVE_SLOTS]);
+    struct cb_log2_bucket *bucket = BUCKET_AT(node->recent_buckets[(log + 1) % CB_BUCKET_SLOTS]);
     OPAQUE(value);
     OPAQUE(log);
-    uint64_t step = (value * CB_OCTAVE_STEPS >> log) - CB_OCTAVE_STEPS;
+    uint64_t step = (value * CB_BUCKET_STEPS >> log) - CB_BUCKET_STEPS;
     duration_ns = value - 1;
     OPAQUE(step);
-    if (UNLIKELY(!octave || octave->tag != log + 1 || step >= CB_OCTAVE_STEPS))
+    if (UNLIKELY(!bucket || bucket->tag != log + 1 || step >= CB_BUCKET_STEPS))
         return 0;
-    const uint32_t count = octave->counts[step] + 1;
+    const uint32_t count = bucket->counts[step] + 1;
     const uint64_t squares = node->squares_low + duration_ns * duration_ns;
     if (UNLIKELY(count == UINT32_MAX || duration_ns < node->min_ns || duration_ns > node->max_ns ||
                  squares < node->squares_low))
         return 0;
-    octave->counts[step] = count;
+    bucket->counts[step] = count;
     node->squares_low = squares;
     node->sum_ns += duration_ns;
     node->count++;
@@ -111,7 +112,7 @@ struct fast_path_time {
     uint64_t last_ns, clock_ns;
 };
 
-/* pass_time_to_mark, if the stamp is in order. Doing it again for one mark changes nothing. */
+/* account_time_to_mark, if the stamp is in order. Doing it again for one mark changes nothing. */
 INLINE int pass_time_quickly(volatile struct fast_path_time *time, struct cb_node *top,
                              uint64_t stamp, uint64_t *clock_ns)
 {
@@ -213,7 +214,7 @@ INLINE uint32_t fold_best_fast_path(uint32_t thread, uint64_t from, uint64_t to,
                                     int in_trap)
 {
     return in_trap && CONTROL.pools[CB_POOL_NODES].taken < 1 << CB_NODE_BITS &&
-                   CONTROL.pools[CB_POOL_OCTAVES].taken < 1 << CB_OCTAVE_BITS
+                   CONTROL.pools[CB_POOL_BUCKETS].taken < 1 << CB_BUCKET_BITS
                ? fold_near_fast_path(thread, from, to, limit_ns)
                : fold_fast_path(thread, from, to, limit_ns);
 }

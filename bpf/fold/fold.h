@@ -40,8 +40,8 @@ INLINE uint64_t take(uint64_t *from, uint64_t *owed)
 INLINE void take_traps(struct cb_thread *thread, struct cb_node *top, uint64_t cpu_ns,
                        uint64_t *rest_ns, uint64_t *runqueue_ns)
 {
-    const uint64_t uncertain_ns = thread->owed_trap_ns + COLD_START_NS;
-    uint64_t kept_ns = excess(*rest_ns, thread->owed_trap_ns);
+    const uint64_t uncertain_ns = thread->pending_trap_ns + COLD_START_NS;
+    uint64_t kept_ns = excess(*rest_ns, thread->pending_trap_ns);
     if (kept_ns < uncertain_ns / 4)
         kept_ns = 0;
     /* A thread waits for a CPU in proportion to its use of one, so part of a wait is ours. */
@@ -49,7 +49,7 @@ INLINE void take_traps(struct cb_thread *thread, struct cb_node *top, uint64_t c
     const uint64_t ours_ns = *rest_ns - kept_ns + *runqueue_ns - wait_ns;
     thread->overhead_ns += ours_ns;
     thread->probe_overhead_ns += PROBING ? ours_ns : 0;
-    thread->owed_trap_ns = 0;
+    thread->pending_trap_ns = 0;
     top->uncertain_ns += uncertain_ns;
     *rest_ns = kept_ns;
     *runqueue_ns = wait_ns;
@@ -59,22 +59,21 @@ INLINE void take_traps(struct cb_thread *thread, struct cb_node *top, uint64_t c
  * Gives out the time up to `ns`, less the profiler's own. What is owed but does not fit stays owed:
  * it came between a mark's stamp and its entry in the ring, and so lies in the next interval.
  */
-INLINE void share_out_time(struct cb_thread *thread, struct cb_node *top, uint64_t ns,
-                           uint64_t cost_ns)
+INLINE void split_time(struct cb_thread *thread, struct cb_node *top, uint64_t ns, uint64_t cost_ns)
 {
     uint64_t rest_ns = excess(ns, thread->last_ns);
     thread->last_ns += rest_ns;
 
-    const uint64_t blocked_ns = take(&rest_ns, &thread->owed_blocked_ns);
-    uint64_t runqueue_ns = take(&rest_ns, &thread->owed_runqueue_ns);
+    const uint64_t blocked_ns = take(&rest_ns, &thread->pending_blocked_ns);
+    uint64_t runqueue_ns = take(&rest_ns, &thread->pending_runqueue_ns);
     const uint64_t cpu_ns = rest_ns;
-    thread->overhead_ns += take(&rest_ns, &thread->owed_overhead_ns);
+    thread->overhead_ns += take(&rest_ns, &thread->pending_overhead_ns);
     thread->overhead_ns += take(&rest_ns, &cost_ns);
     if (thread->paused) {
         /* A thread waits for a CPU in proportion to its use of one, so this wait is ours too. */
         thread->overhead_ns += rest_ns + runqueue_ns;
         rest_ns = runqueue_ns = 0;
-    } else if (thread->owed_trap_ns) {
+    } else if (thread->pending_trap_ns) {
         const uint64_t woken_ns = blocked_ns ? runqueue_ns : 0; /* that wait comes of the sleep */
         runqueue_ns -= woken_ns;
         take_traps(thread, top, cpu_ns, &rest_ns, &runqueue_ns);
@@ -87,24 +86,24 @@ INLINE void share_out_time(struct cb_thread *thread, struct cb_node *top, uint64
 }
 
 /* Also ends a pause. */
-SUBPROGRAM int pass_time(uint32_t thread_index, uint64_t ns, uint64_t cost_ns)
+SUBPROGRAM int account_time(uint32_t thread_index, uint64_t ns, uint64_t cost_ns)
 {
     struct cb_thread *thread = thread_at(thread_index);
     struct cb_node *top = thread ? node_at(charged(thread)) : 0;
     if (thread && top) {
-        share_out_time(thread, top, ns, cost_ns);
+        split_time(thread, top, ns, cost_ns);
         thread->paused = 0;
     }
     return 0;
 }
 
-/* pass_time for a begin or end, with the usual case spelt out. */
-INLINE void pass_time_to_mark(struct cb_thread *thread, struct cb_node *top, uint64_t ns)
+/* account_time for a begin or end, with the usual case spelt out. */
+INLINE void account_time_to_mark(struct cb_thread *thread, struct cb_node *top, uint64_t ns)
 {
     const uint64_t cost_ns = CONTROL.mark_cost_ns;
-    if (GROUPS | thread->paused | thread->owed_blocked_ns | thread->owed_runqueue_ns |
-        thread->owed_overhead_ns | thread->owed_trap_ns) {
-        pass_time(thread->index, ns, cost_ns);
+    if (GROUPS | thread->paused | thread->pending_blocked_ns | thread->pending_runqueue_ns |
+        thread->pending_overhead_ns | thread->pending_trap_ns) {
+        account_time(thread->index, ns, cost_ns);
         return;
     }
     const uint64_t elapsed_ns = excess(ns, thread->last_ns);
@@ -189,16 +188,16 @@ SUBPROGRAM uint32_t open_path(uint32_t thread_index, uint32_t level, uint64_t na
     struct cb_node *parent = thread ? node_at(thread->top) : 0;
     if (!thread || !parent)
         return 0;
-    if (thread->blind_depth && level >= thread->blind_depth) {
+    if (thread->overflow_depth && level >= thread->overflow_depth) {
         thread->lost[CB_LOST_PATHS] += 2;
         return 0;
     }
-    thread->blind_depth = 0;
+    thread->overflow_depth = 0;
 
     uint32_t index = find_child(thread_index, thread->top, name, CB_FAIR_SHARE, CB_ROLE_PATH);
     if (!index) {
         thread->lost[CB_LOST_PATHS] += 2;
-        thread->blind_depth = level + 1;
+        thread->overflow_depth = level + 1;
         index = find_child(thread_index, thread->top, CB_NAME_OVERFLOW, 2 * CB_FAIR_SHARE,
                            CB_ROLE_PATH);
         is_iteration = 0;
@@ -248,7 +247,7 @@ INLINE void fold_attribute(struct cb_thread *thread, uint64_t ns, uint64_t word)
     const int timed = op <= CALI_ABI_OP_SNAPSHOT;
     if (timed) {
         thread->marks++;
-        pass_time(thread->index, ns, CONTROL.mark_cost_ns);
+        account_time(thread->index, ns, CONTROL.mark_cost_ns);
     }
     if (op == CALI_ABI_OP_FORGET) {
         thread->groups_set &= (uint8_t)~thread->groups_of_process;
@@ -300,7 +299,7 @@ SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
         return 0;
     if (op == CALI_ABI_OP_PAUSE || op == CALI_ABI_OP_RESUME) {
         if (CONTROL.ns_per_tick) {
-            pass_time(thread_index, ns, 0);
+            account_time(thread_index, ns, 0);
             thread->paused = op == CALI_ABI_OP_PAUSE;
         }
     } else if (op == CALI_ABI_OP_MISMATCH) {
@@ -347,12 +346,12 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
         thread->unfolded += CALI_ABI_IS_MARK(op);
     } else if (op == CALI_ABI_OP_BEGIN && name > CB_NAME_OVERFLOW) {
         thread->marks++;
-        pass_time_to_mark(thread, top, ns);
+        account_time_to_mark(thread, top, ns);
         if (TRACING)
             trace(thread->index, word, thread->operand, 1);
         const uint32_t guess = top->guess;
         struct cb_node *child = node_at(guess);
-        if (child && child->name == name && top->depth <= level && !thread->blind_depth) {
+        if (child && child->name == name && top->depth <= level && !thread->overflow_depth) {
             open_child(thread, top, child, guess, level, is_iteration);
         } else {
             if (top->depth > level)
@@ -363,11 +362,11 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
             count_too_deep(thread->index, thread->operand, 0, 1);
     } else if (op == CALI_ABI_OP_END) {
         thread->marks++;
-        pass_time_to_mark(thread, top, ns);
+        account_time_to_mark(thread, top, ns);
         if (TRACING)
             trace(thread->index, word, 0, 1);
-        if (level < thread->blind_depth)
-            thread->blind_depth = 0;
+        if (level < thread->overflow_depth)
+            thread->overflow_depth = 0;
         if (PROBING && top->run)
             end_mark_under_probes(thread, level);
         else if (top->depth == level + 1)

@@ -1,13 +1,13 @@
 /*
  * The bottom of the fold, the C that turns marks into statistics both in the kernel and on the
- * host. pool.h, tree.h, fold.h, streak.h and drain.h each rest on the one before, and the other
+ * host. pool.h, tree.h, fold.h, fast_path.h and drain.h each rest on the one before, and the other
  * headers that fold.h includes hold what only some marks or options need. Their includer supplies:
  *
  *   CONTROL                       the struct cb_control
  *   GROUPS, TRACING               the number of --group-by attributes, and whether --trace is on
  *   PROBING                       if it likes: whether there may be regions of --func or --usdt
  *   BEGIN_TAKING()                if it likes: called before an element is taken from a pool
- *   node_at, octave_at, series_at, thread_at, process_at, batch_at
+ *   node_at, bucket_at, series_at, thread_at, process_at, batch_at
  *                                 an element by index, or NULL
  *   free_entry_at(pool, place)    an entry of a pool's free list, or NULL
  *   map_element(pool, index)      whether an element that has just been taken can be used

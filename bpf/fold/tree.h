@@ -6,7 +6,7 @@
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
 /* Two bits a step, of a hash that differs for all names of one role; then the other roles. */
 #define TRIE_DEPTH (32 + CB_ROLE_SLICE + CB_MAX_GROUPS)
-#define MAX_OCTAVES 96 /* 64, and those that filled up */
+#define MAX_BUCKETS 96 /* 64, and those that filled up */
 
 /* ---- Finding a child ---- */
 
@@ -91,41 +91,41 @@ INLINE uint32_t floor_log2(uint64_t value)
 #endif
 }
 
-struct octave_search {
+struct bucket_search {
     uint32_t tag, at;
 };
 
-static long octave_step(uint32_t step, void *context)
+static long bucket_step(uint32_t step, void *context)
 {
-    struct octave_search *search = context;
-    const struct cb_octave *octave = octave_at(search->at);
+    struct bucket_search *search = context;
+    const struct cb_log2_bucket *bucket = bucket_at(search->at);
     (void)step;
-    if (!search->at || !octave || octave->tag == search->tag)
+    if (!search->at || !bucket || bucket->tag == search->tag)
         return 1;
-    search->at = octave->next;
+    search->at = bucket->next;
     return 0;
 }
 
-/* Nodes get octaves as they need them: most of the 64 are never used. */
-SUBPROGRAM uint32_t find_octave(uint32_t thread_index, uint32_t node_index, uint32_t tag)
+/* Nodes get buckets as they need them: most of the 64 are never used. */
+SUBPROGRAM uint32_t find_bucket(uint32_t thread_index, uint32_t node_index, uint32_t tag)
 {
     struct cb_thread *thread = thread_at(thread_index);
     struct cb_node *node = node_at(node_index);
     if (!thread || !node)
         return 0;
-    struct octave_search search = {.tag = tag, .at = node->octaves};
-    repeat(MAX_OCTAVES, octave_step, &search);
+    struct bucket_search search = {.tag = tag, .at = node->buckets};
+    repeat(MAX_BUCKETS, bucket_step, &search);
     uint32_t index = search.at;
     if (!index) {
-        index = pool_take(CB_POOL_OCTAVES, thread->process, CB_FAIR_SHARE);
-        struct cb_octave *octave = octave_at(index);
-        if (!index || !octave)
+        index = pool_take(CB_POOL_BUCKETS, thread->process, CB_FAIR_SHARE);
+        struct cb_log2_bucket *bucket = bucket_at(index);
+        if (!index || !bucket)
             return 0;
-        octave->tag = tag;
-        octave->next = node->octaves;
-        publish(&node->octaves, index);
+        bucket->tag = tag;
+        bucket->next = node->buckets;
+        publish(&node->buckets, index);
     }
-    node->recent_octaves[tag % CB_OCTAVE_SLOTS] = index;
+    node->recent_buckets[tag % CB_BUCKET_SLOTS] = index;
     return index;
 }
 
@@ -133,16 +133,16 @@ INLINE void count_in_histogram(struct cb_thread *thread, struct cb_node *node, u
                                uint64_t duration_ns)
 {
     const uint32_t log = floor_log2(duration_ns + 1) & 63;
-    struct cb_octave *octave = octave_at(node->recent_octaves[(log + 1) % CB_OCTAVE_SLOTS]);
-    if (!octave || octave->tag != log + 1)
-        octave = octave_at(find_octave(thread->index, node_index, log + 1));
+    struct cb_log2_bucket *bucket = bucket_at(node->recent_buckets[(log + 1) % CB_BUCKET_SLOTS]);
+    if (!bucket || bucket->tag != log + 1)
+        bucket = bucket_at(find_bucket(thread->index, node_index, log + 1));
 
-    uint64_t step = (duration_ns + 1 - (1ULL << log)) * CB_OCTAVE_STEPS >> log;
+    uint64_t step = (duration_ns + 1 - (1ULL << log)) * CB_BUCKET_STEPS >> log;
     __asm__("" : "+r"(step)); /* the verifier must see the bound on this very register */
-    if (!octave || octave->tag != log + 1 || step >= CB_OCTAVE_STEPS)
+    if (!bucket || bucket->tag != log + 1 || step >= CB_BUCKET_STEPS)
         thread->lost[CB_LOST_HISTOGRAM]++;
-    else if (++octave->counts[step] == UINT32_MAX)
-        octave->tag |= CB_OCTAVE_FULL;
+    else if (++bucket->counts[step] == UINT32_MAX)
+        bucket->tag |= CB_BUCKET_FULL;
 }
 
 /* In 128 bits, so that the deviation of long, steady visits does not drown in rounding. */

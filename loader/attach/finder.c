@@ -369,7 +369,7 @@ void cb_finder_adopt_existing(CbFinder *finder)
     kernel->control->own_pid = (uint32_t)getpid();
     if (finder->options->invitation)
         kernel->control->launcher_pid = g_array_index(finder->options->pids, uint32_t, 0);
-    __atomic_store_n(&kernel->control->meeting, 1, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&kernel->control->tracks_all_threads, 1, __ATOMIC_SEQ_CST);
     g_autoptr(GArray) pids = finder->options->invitation ? NULL : cb_scope_members(finder->scope);
     for (guint i = 0; pids && i < pids->len; i++)
         adopt_unmarked(finder, g_array_index(pids, pid_t, i));

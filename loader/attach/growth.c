@@ -75,7 +75,7 @@ void cb_growth_plan(const CbRecordOptions *options, struct cb_pool pools[CB_POOL
     const uint32_t nodes = options->group_by ? 2 * VISITS_PER_TRAP : VISITS_PER_TRAP;
     const uint16_t reserves[CB_POOLS][2] = {
         [CB_POOL_NODES] = {8192, (uint16_t)nodes},
-        [CB_POOL_OCTAVES] = {16384, VISITS_PER_TRAP},
+        [CB_POOL_BUCKETS] = {16384, VISITS_PER_TRAP},
         [CB_POOL_THREADS] = {768, 0},
         [CB_POOL_PROCESSES] = {768, 0},
         [CB_POOL_SERIES] = {256, FEW_SERIES_PER_TRAP},
@@ -288,7 +288,7 @@ static struct bpf_map *map_of(const CbKernel *kernel, guint table)
 {
     struct bpf_map *const maps[TABLES] = {
         [CB_POOL_NODES] = kernel->skeleton->maps.nodes,
-        [CB_POOL_OCTAVES] = kernel->skeleton->maps.octaves,
+        [CB_POOL_BUCKETS] = kernel->skeleton->maps.buckets,
         [CB_POOL_THREADS] = kernel->skeleton->maps.threads,
         [CB_POOL_PROCESSES] = kernel->skeleton->maps.processes,
         [CB_POOL_SERIES] = kernel->skeleton->maps.series,
@@ -315,7 +315,7 @@ static gboolean create_table(CbGrowth *growth, Table *table, struct bpf_map *map
     const struct record_bpf *bpf = growth->kernel->skeleton;
     const uint32_t limit = table->bits ? growth->kernel->control->pools[table->pool].limit : 1;
     struct bpf_map *alias = map == bpf->maps.nodes     ? bpf->maps.first_nodes
-                            : map == bpf->maps.octaves ? bpf->maps.first_octaves
+                            : map == bpf->maps.buckets ? bpf->maps.first_buckets
                                                        : NULL;
     const int first = create_chunk(table);
     if (first < 0)
@@ -338,7 +338,7 @@ static gboolean create_table(CbGrowth *growth, Table *table, struct bpf_map *map
 CbGrowth *cb_growth_new(CbKernel *kernel, gboolean tracing)
 {
     static const uint32_t bits[TABLES] = {
-        [CB_POOL_NODES] = CB_NODE_BITS,     [CB_POOL_OCTAVES] = CB_OCTAVE_BITS,
+        [CB_POOL_NODES] = CB_NODE_BITS,     [CB_POOL_BUCKETS] = CB_BUCKET_BITS,
         [CB_POOL_THREADS] = CB_THREAD_BITS, [CB_POOL_PROCESSES] = CB_THREAD_BITS,
         [CB_POOL_SERIES] = CB_SERIES_BITS,  [BATCHES] = CB_THREAD_BITS,
     };
@@ -359,7 +359,7 @@ CbGrowth *cb_growth_new(CbKernel *kernel, gboolean tracing)
     }
     start_jobs(growth, 1);
     kernel->nodes = (void *)growth->tables[CB_POOL_NODES].memory;
-    kernel->octaves = (void *)growth->tables[CB_POOL_OCTAVES].memory;
+    kernel->buckets = (void *)growth->tables[CB_POOL_BUCKETS].memory;
     kernel->threads = (void *)growth->tables[CB_POOL_THREADS].memory;
     kernel->processes = (void *)growth->tables[CB_POOL_PROCESSES].memory;
     kernel->series = (void *)growth->tables[CB_POOL_SERIES].memory;

@@ -11,7 +11,7 @@
 typedef struct CbKernel {
     struct cb_control *control;
     struct cb_node *nodes;
-    struct cb_octave *octaves;
+    struct cb_log2_bucket *buckets;
     struct cb_series *series;
     struct cb_batch *batches; /* NULL unless tracing */
     uint32_t groups;

@@ -68,7 +68,7 @@ static gboolean read_steadily(struct cb_thread *thread, uint64_t record)
         return FALSE;
     start_following(thread, &before, cb_clock_now_ns(here.kernel));
     start_audit(thread, NO_LOSS);
-    thread->met_in_mark = before.busy != 0;
+    thread->adopted_in_mark = before.busy != 0;
     thread->between_marks = !here.kernel->processes[thread->process].preexisting;
     return read_head(&after, record, 1) && after.written == before.written &&
            after.position == before.position;
@@ -91,7 +91,7 @@ static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread 
     if (!steady) {
         thread->record = thread->audited = 0;
         thread->top = thread->root;
-        thread->blind_depth = thread->slice = thread->groups_set = 0;
+        thread->overflow_depth = thread->slice = thread->groups_set = 0;
     }
     return steady;
 }
@@ -131,11 +131,11 @@ static void give_record(struct cb_thread *thread, const CbMarkingThread *found)
     if (thread->record || !try_lock(thread))
         return;
     if (!thread->record) {
-        owe_time_off(thread, thread->taken_run_delay_ns);
+        collect_off_cpu_time(thread, thread->taken_run_delay_ns);
         /* If it is off its CPU, that wait is still to be owed, and falls to its open region. */
         const uint64_t until_ns =
             thread->sched_state == CB_ON_CPU ? cb_clock_now_ns(here.kernel) : thread->off_since_ns;
-        pass_time(thread->index, until_ns, 0);
+        account_time(thread->index, until_ns, 0);
         read_context_of(thread, found);
         thread->last_ns = until_ns;
     }
@@ -283,13 +283,13 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
     const gboolean copied = !thread->record || copy_ring(thread, &head);
     if (seize(thread)) {
         cb_events_receive_all(events); /* its trace must stay in order */
-        owe_time_off(thread, thread->taken_run_delay_ns);
+        collect_off_cpu_time(thread, thread->taken_run_delay_ns);
         if (!copied && !thread->leaving && !thread->past_stop)
             thread->lost[CB_LOST_LAST_MARKS]++;
-        else if (copied && head.written > thread->read && !thread->lent)
+        else if (copied && head.written > thread->read && !thread->ring_borrowed)
             drain_to(thread, &head, cb_clock_now_ns(kernel), 1);
-        owe_time_until(thread, CONTROL.stop_ns);
-        if (copied && thread->record && !thread->lent) {
+        collect_time_until(thread, CONTROL.stop_ns);
+        if (copied && thread->record && !thread->ring_borrowed) {
             take_late_ends(thread->index);
             audit_from_outside(thread);
         }

@@ -158,7 +158,7 @@ static void move_in(CbArena *arena)
     CbArenaHeader *header = arena->header;
     CbKernel *tables = &arena->tables;
     tables->nodes = (void *)pieces[CB_POOL_NODES].start;
-    tables->octaves = (void *)pieces[CB_POOL_OCTAVES].start;
+    tables->buckets = (void *)pieces[CB_POOL_BUCKETS].start;
     tables->series = (void *)pieces[CB_POOL_SERIES].start;
     tables->threads = (void *)pieces[CB_POOL_THREADS].start;
     tables->processes = (void *)pieces[CB_POOL_PROCESSES].start;

@@ -209,9 +209,9 @@ static void free_thread(CbKernel *kernel, struct cb_thread *thread)
 {
     struct cb_process *process = &kernel->processes[thread->process];
     for (uint32_t node = thread->nodes, next_node; node; node = next_node) {
-        for (uint32_t octave = kernel->nodes[node].octaves, next; octave; octave = next) {
-            next = kernel->octaves[octave].next;
-            cb_pools_give_back(kernel, CB_POOL_OCTAVES, octave, process);
+        for (uint32_t bucket = kernel->nodes[node].buckets, next; bucket; bucket = next) {
+            next = kernel->buckets[bucket].next;
+            cb_pools_give_back(kernel, CB_POOL_BUCKETS, bucket, process);
         }
         if (kernel->nodes[node].series)
             cb_pools_give_back(kernel, CB_POOL_SERIES, kernel->nodes[node].series, process);

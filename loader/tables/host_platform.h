@@ -20,9 +20,9 @@ INLINE struct cb_node *node_at(uint32_t index)
     return ELEMENT(TABLES.nodes, CB_POOL_NODES, index);
 }
 
-INLINE struct cb_octave *octave_at(uint32_t index)
+INLINE struct cb_log2_bucket *bucket_at(uint32_t index)
 {
-    return ELEMENT(TABLES.octaves, CB_POOL_OCTAVES, index);
+    return ELEMENT(TABLES.buckets, CB_POOL_BUCKETS, index);
 }
 
 INLINE struct cb_thread *thread_at(uint32_t index)

@@ -1,6 +1,6 @@
 #include "loader/tables/node_stats.h"
 
-G_STATIC_ASSERT(CB_OCTAVE_STEPS == CB_STEPS_PER_OCTAVE);
+G_STATIC_ASSERT(CB_BUCKET_STEPS == CB_STEPS_PER_OCTAVE);
 
 void cb_node_stats(const CbKernel *kernel, const struct cb_node *node, CbStats *stats)
 {
@@ -18,11 +18,11 @@ void cb_node_stats(const CbKernel *kernel, const struct cb_node *node, CbStats *
 
     /* A thread that runs may add to the histogram after we have copied its count. */
     uint64_t room = node->count;
-    for (uint32_t at = node->octaves; at; at = kernel->octaves[at].next) {
-        const struct cb_octave *octave = &kernel->octaves[at];
-        const uint32_t first = ((octave->tag & ~CB_OCTAVE_FULL) - 1) * CB_OCTAVE_STEPS;
-        for (uint32_t step = 0; step < CB_OCTAVE_STEPS; step++) {
-            const uint64_t count = MIN(octave->counts[step], room);
+    for (uint32_t at = node->buckets; at; at = kernel->buckets[at].next) {
+        const struct cb_log2_bucket *bucket = &kernel->buckets[at];
+        const uint32_t first = ((bucket->tag & ~CB_BUCKET_FULL) - 1) * CB_BUCKET_STEPS;
+        for (uint32_t step = 0; step < CB_BUCKET_STEPS; step++) {
+            const uint64_t count = MIN(bucket->counts[step], room);
             room -= count;
             if (count)
                 cb_stats_add_bucket(stats, first + step, count);

@@ -72,7 +72,7 @@ void cb_node_add_tally(const CbCounterList *list, const struct cb_node *node, ui
                        CbMetrics *metrics)
 {
     const uint32_t which = (uint32_t)node->name;
-    switch ((enum cb_tally_kind)(node->name >> 32)) {
+    switch ((enum cb_counter_kind)(node->name >> 32)) {
     case CB_EVENTS:
     case CB_UNPLACED_EVENTS:
         add_events(metrics, list->events[which % CB_MOST_COUNTERS].name, &node->reading);

@@ -9,6 +9,7 @@
 void cb_node_add_exact_tallies(const CbCounterList *list, const struct cb_node *node,
                                CbMetrics *metrics);
 
-/* For a node of CB_ROLE_TALLY. `open_ns` is the time so far of a system call that is under way. */
+/* For a node of CB_ROLE_COUNTER. `open_ns` is the time so far of a system call that is under way.
+ */
 void cb_node_add_tally(const CbCounterList *list, const struct cb_node *node, uint64_t open_ns,
                        CbMetrics *metrics);

@@ -49,7 +49,7 @@ static int send_batch(const struct cb_batch *batch)
 
 #include "bpf/fold/drain.h"
 
-INLINE void owe_time_until(struct cb_thread *thread, uint64_t now_ns)
+INLINE void collect_time_until(struct cb_thread *thread, uint64_t now_ns)
 {
     if (thread->sched_state == CB_UNSEEN) { /* so it has been as it is now all along */
         g_autofree char *state = cb_proc_field((pid_t)thread->tid, "State");
@@ -57,5 +57,5 @@ INLINE void owe_time_until(struct cb_thread *thread, uint64_t now_ns)
             thread->sched_state = CB_ON_CPU;
     }
     back_on_cpu(thread, now_ns);
-    owe_time_off(thread, thread->taken_run_delay_ns);
+    collect_off_cpu_time(thread, thread->taken_run_delay_ns);
 }

@@ -20,7 +20,7 @@ G_STATIC_ASSERT(CB_MAX_GROUP_BY == CB_MAX_GROUPS);
 #define MAX_DEFAULT_PATHS 16000000
 #define MAX_DEFAULT_THREADS 50000 /* the kernel's hash tables for them cannot grow */
 
-#define OCTAVES_PER_NODE 6
+#define BUCKETS_PER_NODE 6
 #define PATHS_PER_SERIES 8
 #define MIN_SERIES 40
 #define MAX_FREE_LIST 2097152
@@ -120,7 +120,7 @@ gboolean cb_pools_plan(CbKernel *kernel, const CbRecordOptions *options,
     const uint32_t nodes = with_fair_share(kernel->max_paths + roots);
     const uint32_t limits[CB_POOLS] = {
         [CB_POOL_NODES] = nodes,
-        [CB_POOL_OCTAVES] = nodes * OCTAVES_PER_NODE,
+        [CB_POOL_BUCKETS] = nodes * BUCKETS_PER_NODE,
         [CB_POOL_THREADS] = with_fair_share(kernel->max_threads),
         [CB_POOL_PROCESSES] = with_fair_share(kernel->max_threads),
         [CB_POOL_SERIES] = with_fair_share(kernel->max_paths / PATHS_PER_SERIES + MIN_SERIES),
@@ -183,7 +183,7 @@ void cb_pool_extend(CbKernel *kernel, enum cb_pool_id id, uint32_t size)
 void *cb_pool_memory(const CbKernel *kernel, enum cb_pool_id pool)
 {
     void *const arrays[CB_POOLS] = {
-        [CB_POOL_NODES] = kernel->nodes,     [CB_POOL_OCTAVES] = kernel->octaves,
+        [CB_POOL_NODES] = kernel->nodes,     [CB_POOL_BUCKETS] = kernel->buckets,
         [CB_POOL_THREADS] = kernel->threads, [CB_POOL_PROCESSES] = kernel->processes,
         [CB_POOL_SERIES] = kernel->series,
     };
@@ -194,7 +194,7 @@ size_t cb_pool_element_size(enum cb_pool_id pool)
 {
     static const size_t sizes[CB_POOLS] = {
         [CB_POOL_NODES] = sizeof(struct cb_node),
-        [CB_POOL_OCTAVES] = sizeof(struct cb_octave),
+        [CB_POOL_BUCKETS] = sizeof(struct cb_log2_bucket),
         [CB_POOL_THREADS] = sizeof(struct cb_thread),
         [CB_POOL_PROCESSES] = sizeof(struct cb_process),
         [CB_POOL_SERIES] = sizeof(struct cb_series),

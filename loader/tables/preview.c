@@ -8,6 +8,6 @@ void cb_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top,
         kernel->map_elements) /* in an arena, it has ended and is not yet retired */
         return;
     here.kernel = kernel;
-    owe_time_until(thread, now_ns);
-    share_out_time(thread, top, now_ns, 0);
+    collect_time_until(thread, now_ns);
+    split_time(thread, top, now_ns, 0);
 }

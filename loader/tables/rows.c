@@ -344,7 +344,7 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
             rows->lost[CB_LOSS_UNTIMED]++;
         }
         place->parent = g_hash_table_lookup(place_of, GUINT_TO_POINTER(node.parent));
-        if (place->parent && node.role == CB_ROLE_TALLY)
+        if (place->parent && node.role == CB_ROLE_COUNTER)
             add_tally(rows, index, &node, place->parent);
         else if (place->parent)
             read_node(rows, index, &node, place);

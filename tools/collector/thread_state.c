@@ -45,7 +45,7 @@ void cb_charge_cpu_times(const struct thread *record, struct follower *follower)
         struct cb_node *node = node_at(charged(thread));
         node->user_ticks += (uint32_t)(follower->cpu.user_ms - before.user_ms);
         node->system_ticks += (uint32_t)(follower->cpu.system_ms - before.system_ms);
-        thread->owed_blocked_ns = excess(elapsed_ns, follower->cpu.cpu_ns - before.cpu_ns);
+        thread->pending_blocked_ns = excess(elapsed_ns, follower->cpu.cpu_ns - before.cpu_ns);
     }
 }
 
@@ -66,9 +66,9 @@ void cb_pass_overhead(const struct thread *record, struct follower *follower)
         if (!CONTROL.on)
             continue;
         const uint64_t end_ns = now_ns();
-        thread->owed_blocked_ns = excess(excess(end_ns, thread->last_ns), ours_ns);
+        thread->pending_blocked_ns = excess(excess(end_ns, thread->last_ns), ours_ns);
         thread->paused = 1;
-        pass_time(thread->index, end_ns, 0);
+        account_time(thread->index, end_ns, 0);
         thread->paused = paused;
     }
 }
@@ -103,7 +103,7 @@ void cb_settle(const struct thread *record, struct follower *follower)
         const uint8_t paused = thread->paused;
         if (!thread->leaving && CONTROL.on) {
             take_late_ends(thread->index);
-            pass_time(thread->index, until_ns[slot], 0);
+            account_time(thread->index, until_ns[slot], 0);
         }
         thread->paused = paused;
     }

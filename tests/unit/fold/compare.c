@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OCTAVES 64
+#define BUCKETS 64
 
 typedef unsigned __int128 wide;
 
@@ -27,25 +27,25 @@ struct cb_node *child_of(const struct cb_thread *thread, uint32_t parent, uint64
 uint64_t histogram_total(const struct cb_node *node)
 {
     uint64_t total = 0;
-    for (uint32_t at = node->octaves; at; at = octave_at(at)->next)
-        for (int step = 0; step < CB_OCTAVE_STEPS; step++)
-            total += octave_at(at)->counts[step];
+    for (uint32_t at = node->buckets; at; at = bucket_at(at)->next)
+        for (int step = 0; step < CB_BUCKET_STEPS; step++)
+            total += bucket_at(at)->counts[step];
     return total;
 }
 
 static void assert_histogram_matches(const struct cb_node *node, const struct model_path *path)
 {
-    uint32_t wanted[OCTAVES][CB_OCTAVE_STEPS] = {0}, found[OCTAVES][CB_OCTAVE_STEPS] = {0};
+    uint32_t wanted[BUCKETS][CB_BUCKET_STEPS] = {0}, found[BUCKETS][CB_BUCKET_STEPS] = {0};
     for (guint i = 0; i < path->visits->len; i++) {
         const uint64_t value = g_array_index(path->visits, struct model_visit, i).duration_ns + 1;
-        const int octave = 63 - __builtin_clzll(value);
-        wanted[octave][(wide)value * CB_OCTAVE_STEPS / (1ULL << octave) - CB_OCTAVE_STEPS]++;
+        const int bucket = 63 - __builtin_clzll(value);
+        wanted[bucket][(wide)value * CB_BUCKET_STEPS / (1ULL << bucket) - CB_BUCKET_STEPS]++;
     }
-    /* Not added up: a second octave with the same tag would be a waste of the pool. */
-    for (uint32_t at = node->octaves; at; at = octave_at(at)->next) {
-        assert_in_range(octave_at(at)->tag, 1, OCTAVES);
-        for (int step = 0; step < CB_OCTAVE_STEPS; step++)
-            found[octave_at(at)->tag - 1][step] = octave_at(at)->counts[step];
+    /* Not added up: a second bucket with the same tag would be a waste of the pool. */
+    for (uint32_t at = node->buckets; at; at = bucket_at(at)->next) {
+        assert_in_range(bucket_at(at)->tag, 1, BUCKETS);
+        for (int step = 0; step < CB_BUCKET_STEPS; step++)
+            found[bucket_at(at)->tag - 1][step] = bucket_at(at)->counts[step];
     }
     assert_int_equal(memcmp(found, wanted, sizeof wanted), 0);
 }
@@ -131,9 +131,9 @@ void assert_matches_model(const Program *program)
 void assert_sound(const struct cb_thread *thread)
 {
     static const struct cb_node no_node;
-    static const struct cb_octave no_octave;
+    static const struct cb_log2_bucket no_bucket;
     assert_memory_equal(node_at(0), &no_node, sizeof no_node);
-    assert_memory_equal(octave_at(0), &no_octave, sizeof no_octave);
+    assert_memory_equal(bucket_at(0), &no_bucket, sizeof no_bucket);
 
     /* The list has the newest first, so a parent that is still to come rules out a cycle. */
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);

@@ -11,7 +11,7 @@
 struct host host;
 
 static const size_t element_sizes[CB_POOLS] = {
-    [CB_POOL_NODES] = sizeof(struct cb_node),     [CB_POOL_OCTAVES] = sizeof(struct cb_octave),
+    [CB_POOL_NODES] = sizeof(struct cb_node),     [CB_POOL_BUCKETS] = sizeof(struct cb_log2_bucket),
     [CB_POOL_THREADS] = sizeof(struct cb_thread), [CB_POOL_PROCESSES] = sizeof(struct cb_process),
     [CB_POOL_SERIES] = sizeof(struct cb_series),
 };
@@ -27,7 +27,7 @@ static void fill_pool(enum cb_pool_id id, uint32_t size)
     CONTROL.pools[id] = (struct cb_pool){.available = size, .untouched = size, .size = size};
 }
 
-void host_start(uint32_t nodes, uint32_t octaves, uint32_t threads)
+void host_start(uint32_t nodes, uint32_t buckets, uint32_t threads)
 {
     g_clear_pointer(&host.announced, g_hash_table_unref);
     memset(&host, 0, sizeof host);
@@ -37,7 +37,7 @@ void host_start(uint32_t nodes, uint32_t octaves, uint32_t threads)
     CONTROL.stop_ns = UINT64_MAX;
 
     fill_pool(CB_POOL_NODES, nodes);
-    fill_pool(CB_POOL_OCTAVES, octaves);
+    fill_pool(CB_POOL_BUCKETS, buckets);
     fill_pool(CB_POOL_THREADS, threads);
     fill_pool(CB_POOL_PROCESSES, PROCESSES);
     fill_pool(CB_POOL_SERIES, SERIES);
@@ -53,9 +53,9 @@ struct cb_node *node_at(uint32_t index)
     return element_at(CB_POOL_NODES, index);
 }
 
-struct cb_octave *octave_at(uint32_t index)
+struct cb_log2_bucket *bucket_at(uint32_t index)
 {
-    return element_at(CB_POOL_OCTAVES, index);
+    return element_at(CB_POOL_BUCKETS, index);
 }
 
 struct cb_thread *thread_at(uint32_t index)

@@ -27,10 +27,10 @@ struct host {
 extern struct host host;
 
 /* Forgets the last recording, and starts one with pools of these sizes. */
-void host_start(uint32_t nodes, uint32_t octaves, uint32_t threads);
+void host_start(uint32_t nodes, uint32_t buckets, uint32_t threads);
 
 struct cb_node *node_at(uint32_t index);
-struct cb_octave *octave_at(uint32_t index);
+struct cb_log2_bucket *bucket_at(uint32_t index);
 struct cb_series *series_at(uint32_t index);
 struct cb_batch *batch_at(uint32_t index);
 void announce_global(uint32_t process, uint64_t attribute, uint64_t value, uint64_t ns);

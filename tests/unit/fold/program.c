@@ -55,7 +55,7 @@ int program_drain(Program *program)
 {
     struct cali_abi_head head;
     expose(program);
-    owe_time_off(program->thread, program->run_delay_ns);
+    collect_off_cpu_time(program->thread, program->run_delay_ns);
     return read_head(&head, program->thread->record, 0) &&
            drain_to(program->thread, &head, program->now_ns, program->paused);
 }
@@ -122,7 +122,7 @@ void program_event(Program *program, uint64_t ns)
 {
     assert_true(program_drain(program));
     if (!program->thread->paused)
-        program->thread->owed_overhead_ns += ns;
+        program->thread->pending_overhead_ns += ns;
     program->now_ns += ns;
     program->model.overhead_ns += ns;
 }
@@ -147,7 +147,7 @@ void program_resume(Program *program)
 void program_finish(Program *program)
 {
     assert_true(program_drain(program));
-    pass_time(program->thread->index, program->now_ns, 0);
+    account_time(program->thread->index, program->now_ns, 0);
     settle(program, 0);
 }
 

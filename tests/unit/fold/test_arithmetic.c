@@ -110,7 +110,7 @@ static void test_histogram_counts_past_32_bits(void **state G_GNUC_UNUSED)
     program_attach(program);
     visit(program, 1023);
     const struct cb_node *node = child_of(program->thread, program->thread->root, NAME(0));
-    octave_at(node->octaves)->counts[0] = UINT32_MAX - 2;
+    bucket_at(node->buckets)->counts[0] = UINT32_MAX - 2;
 
     for (int i = 0; i < 5; i++)
         visit(program, 1023);

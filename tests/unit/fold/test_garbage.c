@@ -4,9 +4,9 @@
 
 #define SEEDS 30
 #define DRAINS 40
-/* Each mark or frame may search the trie twice, and close one path, which searches its octaves. */
+/* Each mark or frame may search the trie twice, and close one path, which searches its buckets. */
 #define MAX_STEPS_A_DRAIN                                                                          \
-    ((CALI_ABI_RING_SIZE + CALI_ABI_MAX_DEPTH + 1) * (2 * TRIE_DEPTH + MAX_OCTAVES + 5))
+    ((CALI_ABI_RING_SIZE + CALI_ABI_MAX_DEPTH + 1) * (2 * TRIE_DEPTH + MAX_BUCKETS + 5))
 
 /* Pure noise is turned away by the first test, so most of these are nearly right. */
 static struct cali_abi_mark garbage_mark(GRand *rand, uint64_t now_ns)

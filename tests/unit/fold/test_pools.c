@@ -38,7 +38,7 @@ static void test_out_of_nodes(void **state G_GNUC_UNUSED)
     }
 }
 
-static void test_out_of_octaves(void **state G_GNUC_UNUSED)
+static void test_out_of_buckets(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Program) program = program_new();
     host_start(ROOMY, 20, 1);
@@ -88,8 +88,8 @@ static void test_out_of_threads(void **state G_GNUC_UNUSED)
 
 static void *take_all(void *unused G_GNUC_UNUSED)
 {
-    for (uint32_t index; (index = pool_take(CB_POOL_OCTAVES, 0, CB_FAIR_SHARE));)
-        __atomic_add_fetch(&octave_at(index)->tag, 1, __ATOMIC_RELAXED);
+    for (uint32_t index; (index = pool_take(CB_POOL_BUCKETS, 0, CB_FAIR_SHARE));)
+        __atomic_add_fetch(&bucket_at(index)->tag, 1, __ATOMIC_RELAXED);
     return NULL;
 }
 
@@ -104,15 +104,15 @@ static void test_rivals_never_share_an_element(void **state G_GNUC_UNUSED)
         g_thread_join(rivals[i]);
 
     for (uint32_t index = 1; index <= size; index++)
-        assert_int_equal(octave_at(index)->tag, 1);
-    assert_int_equal(CONTROL.pools[CB_POOL_OCTAVES].available, 0);
+        assert_int_equal(bucket_at(index)->tag, 1);
+    assert_int_equal(CONTROL.pools[CB_POOL_BUCKETS].available, 0);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_out_of_nodes),
-        cmocka_unit_test(test_out_of_octaves),
+        cmocka_unit_test(test_out_of_buckets),
         cmocka_unit_test(test_endless_names_leave_room_for_others),
         cmocka_unit_test(test_out_of_threads),
         cmocka_unit_test(test_rivals_never_share_an_element),

@@ -51,7 +51,7 @@ static void a_multiplexed_count_is_scaled_and_flagged(void **state G_GNUC_UNUSED
     CbMetrics metrics = {0};
     uint64_t value = 0;
     assert_true(cb_counter_list_add(&list, "cycles,instructions", NULL));
-    struct cb_node node = {.name = CB_TALLY_KEY(CB_EVENTS, 1),
+    struct cb_node node = {.name = CB_COUNTER_KEY(CB_EVENTS, 1),
                            .reading = {UINT64_C(3) << 40, UINT64_C(4) << 40, UINT64_C(1) << 40}};
     cb_node_add_exact_tallies(&list, &node, &metrics);
     cb_node_add_tally(&list, &node, 0, &metrics);

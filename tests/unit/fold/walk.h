@@ -14,7 +14,7 @@ enum {
 
 struct walk {
     uint32_t steps, names, max_depth;
-    uint32_t time_bits; /* stretches of time are spread evenly over this many octaves */
+    uint32_t time_bits; /* stretches of time are spread evenly over this many buckets */
     unsigned flags;
 };
 

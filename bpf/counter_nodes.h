@@ -6,11 +6,11 @@
 /* A bit for each counter that is read from the processor, and not told of event by event. */
 const volatile uint32_t metered, cpus, measures_memory;
 
-/* The tally of this key below a node. The caller has the lock. Gives 0 if there is no room. */
-SUBPROGRAM uint32_t find_tally(uint32_t thread_index, uint32_t node, uint64_t key)
+/* The counter of this key below a node. The caller has the lock. Gives 0 if there is no room. */
+SUBPROGRAM uint32_t find_counter(uint32_t thread_index, uint32_t node, uint64_t key)
 {
     struct cb_thread *thread = thread_at(thread_index);
-    const uint32_t index = find_child(thread_index, node, key, CB_FAIR_SHARE, CB_ROLE_TALLY);
+    const uint32_t index = find_child(thread_index, node, key, CB_FAIR_SHARE, CB_ROLE_COUNTER);
     if (thread && !index)
         thread->lost[CB_LOST_COUNTERS]++;
     return index;
@@ -37,13 +37,14 @@ struct {
     __type(value, struct meter);
 } meters SEC(".maps");
 
-/* What a thread counts waits in a tally of its root until a sample says where it belongs. */
+/* What a thread counts waits in a counter of its root until a sample says where it belongs. */
 INLINE struct cb_reading *unplaced_of(struct cb_thread *thread, uint64_t counter)
 {
     barrier_var(counter);
     uint32_t *index = &thread->unplaced[counter % CB_MAX_COUNTERS];
     if (!*index && try_lock(thread)) {
-        *index = find_tally(thread->index, thread->root, CB_TALLY_KEY(CB_UNPLACED_EVENTS, counter));
+        *index =
+            find_counter(thread->index, thread->root, CB_COUNTER_KEY(CB_UNPLACED_EVENTS, counter));
         publish(&thread->lock, 0);
     }
     struct cb_node *node = node_at(*index);
@@ -110,13 +111,14 @@ INLINE void switch_counters(const struct cb_thread *thread, const struct task_st
         return;
     /* One that we have yet to meet is counted for too, where that is cheap to tell. */
     const uint32_t tid = tid_of(next);
-    const bool wanted = control.meeting && (find_thread(tid) || is_followed(pid_of(next)) ||
-                                            control.scope == CB_SCOPE_ALL);
+    const bool wanted =
+        control.tracks_all_threads &&
+        (find_thread(tid) || is_followed(pid_of(next)) || control.scope == CB_SCOPE_ALL);
     read_counters(thread ? thread->index : 0, wanted ? tid : 0);
 }
 
 /* Before the current task's thread ends. */
-INLINE void settle_counters(const struct cb_thread *thread)
+INLINE void flush_counters(const struct cb_thread *thread)
 {
     if (metered && thread)
         read_counters(thread->index, thread->tid);
@@ -169,12 +171,13 @@ SUBPROGRAM int note_resident(uint32_t thread_index, uint32_t node)
 {
     struct cb_thread *thread = thread_at(thread_index);
     const uint64_t pages = resident_pages();
-    const uint32_t index = pages ? find_tally(thread_index, node, CB_TALLY_KEY(CB_RESIDENT, 0)) : 0;
-    struct cb_node *tally = node_at(index);
-    if (!thread || !index || !tally)
+    const uint32_t index =
+        pages ? find_counter(thread_index, node, CB_COUNTER_KEY(CB_RESIDENT, 0)) : 0;
+    struct cb_node *counter = node_at(index);
+    if (!thread || !index || !counter)
         return 0;
     thread->seen_resident_pages = pages;
-    if (pages > tally->max_resident_pages)
-        tally->max_resident_pages = pages;
+    if (pages > counter->max_resident_pages)
+        counter->max_resident_pages = pages;
     return 0;
 }

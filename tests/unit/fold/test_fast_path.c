@@ -71,9 +71,9 @@ static GArray *figures_of(const struct cb_thread *thread)
         APPEND(figures, node->name, node->parent, node->self_ns, node->count, node->sum_ns,
                node->min_ns, node->max_ns, node->squares_low, node->squares_high,
                (uint64_t)node->slowest_iteration, node->partial_count);
-        for (uint32_t at = node->octaves; at; at = octave_at(at)->next)
-            g_array_append_vals(figures, octave_at(at),
-                                sizeof(struct cb_octave) / sizeof(uint64_t));
+        for (uint32_t at = node->buckets; at; at = bucket_at(at)->next)
+            g_array_append_vals(figures, bucket_at(at),
+                                sizeof(struct cb_log2_bucket) / sizeof(uint64_t));
     }
     return figures;
 }
