@@ -313,9 +313,9 @@ static __attribute__((noinline)) struct follower *hold_and_meet(struct thread *r
 {
     begin_slow_work();
     here.thread = record;
-    here.tracks_all_threads = 1;
+    here.meeting = 1;
     cb_life_thread_marks();
-    here.tracks_all_threads = 0;
+    here.meeting = 0;
     const uint32_t tid = (uint32_t)cb_life_tid();
     if (tid_of(record) != tid) /* after a fork that ran no handlers, or in a vfork */
         record->abi.head.tid = tid;

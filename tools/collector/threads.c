@@ -105,7 +105,7 @@ void cb_slot_start(int slot, int old)
     const uint32_t replaced = old < 0 ? 0 : 1U << old;
     const uint32_t tid = (uint32_t)cb_life_tid();
     set_active((cb_active_slots & ~replaced) | 1U << slot);
-    if (here.tracks_all_threads) /* a forked child's first mark, and each thread sees to itself */
+    if (here.meeting) /* a forked child's first mark, and each thread sees to itself */
         return;
     EACH_RECORD (record) {
         if (!has_thread(record))
