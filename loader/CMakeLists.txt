@@ -3,12 +3,17 @@ file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c)
 add_library(cali-bpf-model STATIC ${sources})
 target_link_libraries(cali-bpf-model PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c attach/*.c perf/*.c samples/*.c symbols/*.c tables/*.c)
+# The in-process collector is loaded into users' programs with this, so it links no libbpf or libelf.
+file(GLOB sources CONFIGURE_DEPENDS tables/*.c)
+add_library(cali-bpf-tables STATIC ${sources})
+target_include_directories(cali-bpf-tables PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(cali-bpf-tables PUBLIC cali-bpf-model)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c attach/*.c perf/*.c samples/*.c symbols/*.c)
 add_library(cali-bpf-loader STATIC ${sources})
 add_dependencies(cali-bpf-loader cali-bpf-skeleton)
-target_include_directories(cali-bpf-loader PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cali-bpf-loader SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
-target_link_libraries(cali-bpf-loader PUBLIC cali-bpf-cali
+target_link_libraries(cali-bpf-loader PUBLIC cali-bpf-tables
                       PRIVATE PkgConfig::LIBBPF PkgConfig::LIBELF)
 
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw zlib)

@@ -133,7 +133,7 @@ static Image image_of(CbInProcess *self, uint32_t index)
 static void end_thread(CbInProcess *self, struct cb_thread *thread, uint64_t end_ns)
 {
     CbArena *arena = &self->readout->arena;
-    here.kernel = &arena->tables;
+    here.tables = &arena->tables;
     here.texts = self->readout->texts;
     cb_arena_receive(arena); /* its trace must stay in order */
     /* It gave no warning, so how much of the time since its last mark it ran is unknown. */
@@ -197,7 +197,7 @@ static void end_process(CbInProcess *self, struct cb_process *process)
             &arena->tables.processes[thread->process] == process)
             end_dead_thread(self, thread);
     }
-    here.kernel = &arena->tables;
+    here.tables = &arena->tables;
     retire(&process->state);
 }
 
@@ -286,7 +286,7 @@ void cb_in_process_stop(CbInProcess *self)
 
 CbProfile *cb_in_process_profile(CbInProcess *self)
 {
-    const CbKernel *tables = &self->readout->arena.tables;
+    const CbTables *tables = &self->readout->arena.tables;
     CbProfile *profile = cb_readout_profile(
         self->readout, self->stopped ? tables->control->stop_ns : cb_clock_now_ns(tables),
         self->stopped);

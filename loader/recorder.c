@@ -15,10 +15,10 @@
 #include "loader/probes/probes.h"
 #include "loader/samples/sampler.h"
 #include "loader/tables/clock.h"
-#include "loader/tables/filter.h"
 #include "loader/tables/latest.h"
-#include "loader/tables/pools.h"
+#include "loader/tables/names.h"
 #include "loader/tables/run_metadata.h"
+#include "loader/tables/tables.h"
 
 #include <malloc.h>
 #include <poll.h>
@@ -70,9 +70,9 @@ static void on_event(const struct cb_event *event, void *data)
 {
     CbRecorder *recorder = data;
     if (event->type == CB_EVENT_COMMAND)
-        cb_ranks_add_process(recorder->options.ranks,
-                             recorder->kernel->processes[event->process].pid,
-                             recorder->kernel->processes[event->process].parent);
+        cb_report_process(&recorder->options,
+                          (pid_t)recorder->kernel->tables.processes[event->process].pid,
+                          (pid_t)recorder->kernel->tables.processes[event->process].parent);
     if (event->type == CB_EVENT_TRACE)
         cb_tracer_take(recorder->tracer, (const struct cb_batch *)event);
     else if (event->type == CB_EVENT_NO_COUNTER)
@@ -122,7 +122,7 @@ static void note_run_metadata(CbRecorder *recorder)
 {
     const CbRecordOptions *options = &recorder->options;
     const GArray *roots = cb_scope_roots(recorder->scope);
-    const gboolean counter = recorder->kernel->control->ns_per_tick != 0;
+    const gboolean counter = recorder->kernel->tables.control->ns_per_tick != 0;
     CbProfile *profile = recorder->circumstances;
 
     cb_note_run_metadata(profile, roots->len == 1 ? g_array_index(roots, pid_t, 0) : 0);
@@ -146,26 +146,27 @@ static gboolean start(CbRecorder *self, GError **error)
         !(self->events = cb_events_new(self->kernel, on_event, self, error)))
         return FALSE;
     if (cb_has(CB_FEATURE_CYCLE_COUNTER))
-        cb_clock_calibrate(self->kernel, began, CALIBRATION_NS);
+        cb_clock_calibrate(&self->kernel->tables, began, CALIBRATION_NS);
     /* A failure comes again, with its message, at the first file. */
     if (!options->probes && !cb_has(CB_FEATURE_CYCLE_COUNTER))
         cb_placing_start(self->kernel);
-    self->kernel->control->direct = options->direct || !self->kernel->control->ns_per_tick;
+    self->kernel->tables.control->direct =
+        options->direct || !self->kernel->tables.control->ns_per_tick;
     if (options->direct) /* a trap empties the pipeline, and the next mark costs twice its least */
-        self->kernel->control->mark_cost_ns *= 2;
-    self->options.max_paths = self->kernel->max_paths;
+        self->kernel->tables.control->mark_cost_ns *= 2;
+    self->options.max_paths = self->kernel->tables.max_paths;
     cb_no_counter_calibrate(self->kernel);
-    self->kernel->send = on_event;
-    self->kernel->receive = receive;
-    self->kernel->build_id = build_id_of;
-    self->kernel->receiver = self;
+    self->kernel->tables.send = on_event;
+    self->kernel->tables.receive = receive;
+    self->kernel->tables.build_id = build_id_of;
+    self->kernel->tables.receiver = self;
     self->circumstances = cb_profile_new();
-    self->texts = cb_texts_new(self->kernel, on_name, self);
+    self->texts = cb_texts_new(&self->kernel->tables, on_name, self);
     self->globals = cb_latest_new(self->texts, self->circumstances);
     self->modules = cb_modules_new(self->kernel, options);
-    self->tracer = cb_tracer_new(self->kernel, self->texts, options);
+    self->tracer = cb_tracer_new(&self->kernel->tables, self->texts, options);
     self->muter = cb_muter_new(self->kernel, self->modules);
-    self->harvest = cb_harvest_new(self->kernel, self->texts, self->tracer, options);
+    self->harvest = cb_harvest_new(&self->kernel->tables, self->texts, self->tracer, options);
     self->finder =
         cb_finder_new(self->kernel, self->texts, self->modules, self->scope, options, error);
     if (!self->finder)
@@ -184,8 +185,8 @@ static gboolean start(CbRecorder *self, GError **error)
     note_run_metadata(self);
     ask_for_prompt_service();
     malloc_trim(0); /* libbpf is done with the kernel's type information, megabytes of it */
-    self->kernel->control->start_ns = cb_clock_now_ns(self->kernel);
-    __atomic_store_n(&self->kernel->control->on, 1, __ATOMIC_SEQ_CST);
+    self->kernel->tables.control->start_ns = cb_clock_now_ns(&self->kernel->tables);
+    __atomic_store_n(&self->kernel->tables.control->on, 1, __ATOMIC_SEQ_CST);
     cb_finder_adopt_existing(self->finder);
     cb_sampler_start(self->sampler);
     return TRUE;
@@ -258,7 +259,7 @@ void cb_recorder_work(CbRecorder *recorder, int wake_fd)
     if (is_due(&recorder->harvested_us, HARVEST_US))
         cb_harvest_collect(recorder->harvest, FALSE);
     if (is_due(&recorder->tidied_us, TIDY_US)) {
-        cb_clock_align(recorder->kernel);
+        cb_clock_align(&recorder->kernel->tables);
         recorder->new_cpus += cb_cpus_follow(recorder->kernel, recorder->sampler, FALSE);
         cb_finder_tidy(recorder->finder);
         cb_muter_tidy(recorder->muter);
@@ -297,14 +298,16 @@ void cb_recorder_stop(CbRecorder *recorder)
     }
     CbKernel *kernel = recorder->kernel;
     cb_finder_respond(recorder->finder);
-    cb_clock_align(kernel);
-    __atomic_store_n(&kernel->control->stop_ns, cb_clock_now_ns(kernel), __ATOMIC_SEQ_CST);
+    cb_clock_align(&kernel->tables);
+    __atomic_store_n(&kernel->tables.control->stop_ns, cb_clock_now_ns(&kernel->tables),
+                     __ATOMIC_SEQ_CST);
     recorder->stopped = TRUE;
     recorder->new_cpus += cb_cpus_follow(kernel, recorder->sampler, TRUE);
     cb_harvest_collect(recorder->harvest, FALSE);
-    for (uint32_t i = 1; i < cb_pool_used(kernel, CB_POOL_THREADS); i++)
-        if (cb_state_of(&kernel->threads[i].state) == CB_LIVE)
-            cb_outside_finish(kernel, recorder->texts, recorder->events, &kernel->threads[i]);
+    for (uint32_t i = 1; i < cb_pool_used(&kernel->tables, CB_POOL_THREADS); i++)
+        if (cb_state_of(&kernel->tables.threads[i].state) == CB_LIVE)
+            cb_outside_finish(kernel, recorder->texts, recorder->events,
+                              &kernel->tables.threads[i]);
     cb_sampler_finish(recorder->sampler);
     cb_harvest_collect(recorder->harvest, TRUE);
 }
@@ -322,11 +325,12 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     if (recorder->in_process)
         return cb_in_process_profile(recorder->in_process);
     const CbKernel *kernel = recorder->kernel;
-    const uint64_t now_ns = recorder->stopped ? kernel->control->stop_ns : cb_clock_now_ns(kernel);
+    const uint64_t now_ns =
+        recorder->stopped ? kernel->tables.control->stop_ns : cb_clock_now_ns(&kernel->tables);
     CbProfile *profile = cb_harvest_profile(recorder->harvest, now_ns);
 
     cb_profile_append_summary(profile, recorder->circumstances);
-    cb_profile_set_number(profile, "duration_ns", now_ns - kernel->control->start_ns);
+    cb_profile_set_number(profile, "duration_ns", now_ns - kernel->tables.control->start_ns);
     note_executable(profile, recorder->modules);
     cb_note_outcome(profile, &recorder->options);
     cb_kernel_describe(kernel, profile);
@@ -338,8 +342,8 @@ CbProfile *cb_recorder_profile(CbRecorder *recorder)
     CbHealth *health = cb_profile_health(profile);
     health->complete = recorder->stopped;
     health->losses[CB_LOSS_CPUS] += recorder->new_cpus;
-    health->losses[CB_LOSS_ATTRIBUTES] += kernel->control->lost_globals;
-    health->losses[CB_LOSS_THREADS] += kernel->control->lost_threads;
-    health->losses[CB_LOSS_THREAD_MARKS] += kernel->control->lost_thread_marks;
+    health->losses[CB_LOSS_ATTRIBUTES] += kernel->tables.control->lost_globals;
+    health->losses[CB_LOSS_THREADS] += kernel->tables.control->lost_threads;
+    health->losses[CB_LOSS_THREAD_MARKS] += kernel->tables.control->lost_thread_marks;
     return profile;
 }

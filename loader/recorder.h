@@ -1,8 +1,8 @@
 /* A recording, from loading the BPF programs to the profile. It prints and writes nothing. */
 #pragma once
 
-#include "loader/options.h"
 #include "loader/tables/harvest.h"
+#include "loader/tables/options.h"
 
 typedef struct CbRecorder CbRecorder;
 

@@ -27,13 +27,14 @@ static void pass_on(const CbEvents *events, const struct cb_event *event)
 {
     /* The process that it was about may have been forgotten, and its place taken. */
     if (event->type != CB_EVENT_WAKE_UP &&
-        (!event->serial || events->kernel->processes[event->process].serial == event->serial))
+        (!event->serial ||
+         events->kernel->tables.processes[event->process].serial == event->serial))
         events->on_event(event, events->data);
 }
 
 static gboolean has_room_aside(const CbEvents *events)
 {
-    return events->aside->len < (uint64_t)events->kernel->max_paths * ASIDE_BYTES_PER_PATH &&
+    return events->aside->len < (uint64_t)events->kernel->tables.max_paths * ASIDE_BYTES_PER_PATH &&
            events->aside->len < G_MAXINT;
 }
 
@@ -72,7 +73,7 @@ CbEvents *cb_events_new(const CbKernel *kernel, CbEventFunc on_event, void *data
     if (events->ring) {
         events->aside = g_byte_array_new();
         g_rec_mutex_init(&events->lock);
-        if (!kernel->batches) /* a trace is to take no more than its buffer */
+        if (!kernel->tables.batches) /* a trace is to take no more than its buffer */
             cb_growth_set_helper(kernel->growth, set_aside, events);
         return events;
     }

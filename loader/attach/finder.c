@@ -82,7 +82,7 @@ static int visit(CbFinder *finder, pid_t pid, Steps steps)
         probed++;
         if (steps & PREEXISTING) {
             const uint32_t index = cb_outside_process(finder->kernel, finder->texts, target);
-            finder->kernel->processes[index].preexisting = index != 0;
+            finder->kernel->tables.processes[index].preexisting = index != 0;
         }
         if (steps & (SELECT | RESELECT))
             select_process(finder, module, target, code, steps);
@@ -138,7 +138,7 @@ static gboolean has_just_joined_cgroup(CbFinder *finder, pid_t pid)
 /* Unless the kernel has followed its marks since: they are then recorded, or counted as lost. */
 static void count_unseen(CbFinder *finder, pid_t pid, uint64_t ktime_ns)
 {
-    const struct cb_control *control = finder->kernel->control;
+    const struct cb_control *control = finder->kernel->tables.control;
     const gboolean met = control->marking[pid % CB_MARKING_SIZE].pid == (uint64_t)pid &&
                          control->marking[pid % CB_MARKING_SIZE].until_ktime_ns >= ktime_ns;
     finder->unseen_programs += pid != finder->last_unseen && !met &&
@@ -164,7 +164,7 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
     }
     /* A process that maps a probed file is on trial, and asks if it needs more (usdt/listen.c). */
     const uint64_t probed_ktime_ns = module->probed_ktime_ns;
-    if (ktime_ns > probed_ktime_ns || ktime_ns < finder->kernel->control->start_ktime_ns)
+    if (ktime_ns > probed_ktime_ns || ktime_ns < finder->kernel->tables.control->start_ktime_ns)
         return;
     /* Under `run` it will most likely wait for us, but it may be unable to reach us. */
     const gboolean may_wait =
@@ -199,13 +199,13 @@ static gboolean on_guest(pid_t pid, void *data)
 
 static void select_those_who_ask(CbFinder *finder)
 {
-    struct cb_control *control = finder->kernel->control;
+    struct cb_control *control = finder->kernel->tables.control;
     const uint64_t requests = __atomic_load_n(&control->requests, __ATOMIC_ACQUIRE);
     if (requests == finder->requests)
         return;
     finder->requests = requests;
     for (uint32_t i = 1; i < control->pools[CB_POOL_PROCESSES].size; i++) {
-        struct cb_process *process = &finder->kernel->processes[i];
+        struct cb_process *process = &finder->kernel->tables.processes[i];
         if (process->wants_selecting != CB_ASKED || cb_state_of(&process->state) != CB_LIVE)
             continue;
         process->wants_selecting = CB_ANSWERED;
@@ -228,7 +228,7 @@ void cb_finder_respond(CbFinder *finder)
 
 void cb_finder_tidy(CbFinder *finder)
 {
-    const uint64_t unfollowed_forks = finder->kernel->control->unfollowed_forks;
+    const uint64_t unfollowed_forks = finder->kernel->tables.control->unfollowed_forks;
     CbSelections *selections = cb_modules_selections(finder->modules);
     g_hash_table_remove_all(finder->strangers);
     if (cb_modules_sweep(finder->modules)) /* their inode numbers can now be used again */
@@ -312,7 +312,7 @@ static gboolean has_marks_but_no_probes(CbFinder *finder, pid_t pid)
 
 gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)
 {
-    finder->kernel->control->start_ktime_ns = cb_kernel_ktime_ns(finder->kernel);
+    finder->kernel->tables.control->start_ktime_ns = cb_kernel_ktime_ns(finder->kernel);
     if (finder->options->invitation)
         return TRUE;
 
@@ -357,19 +357,19 @@ gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)
 void cb_finder_adopt_existing(CbFinder *finder)
 {
     const CbKernel *kernel = finder->kernel;
-    for (uint32_t i = 1; i <= kernel->control->pools[CB_POOL_PROCESSES].taken &&
-                         i < kernel->control->pools[CB_POOL_PROCESSES].size;
+    for (uint32_t i = 1; i <= kernel->tables.control->pools[CB_POOL_PROCESSES].taken &&
+                         i < kernel->tables.control->pools[CB_POOL_PROCESSES].size;
          i++)
-        if (cb_state_of(&kernel->processes[i].state) == CB_LIVE)
-            visit(finder, (pid_t)kernel->processes[i].pid, ADOPT);
+        if (cb_state_of(&kernel->tables.processes[i].state) == CB_LIVE)
+            visit(finder, (pid_t)kernel->tables.processes[i].pid, ADOPT);
     if (!finder->options->every_thread)
         return;
 
     /* Only now, or a thread that is inside a region would be met as one outside them all. */
-    kernel->control->own_pid = (uint32_t)getpid();
+    kernel->tables.control->own_pid = (uint32_t)getpid();
     if (finder->options->invitation)
-        kernel->control->launcher_pid = g_array_index(finder->options->pids, uint32_t, 0);
-    __atomic_store_n(&kernel->control->tracks_all_threads, 1, __ATOMIC_SEQ_CST);
+        kernel->tables.control->launcher_pid = g_array_index(finder->options->pids, uint32_t, 0);
+    __atomic_store_n(&kernel->tables.control->tracks_all_threads, 1, __ATOMIC_SEQ_CST);
     g_autoptr(GArray) pids = finder->options->invitation ? NULL : cb_scope_members(finder->scope);
     for (guint i = 0; pids && i < pids->len; i++)
         adopt_unmarked(finder, g_array_index(pids, pid_t, i));
@@ -405,7 +405,7 @@ void cb_finder_account(const CbFinder *finder, CbProfile *profile)
     health->losses[finder->options->invitation ? CB_LOSS_KERNEL_EVENTS : CB_LOSS_UNSEEN_MAPPINGS] +=
         finder->lost_news;
     health->losses[CB_LOSS_EMULATED] += g_hash_table_size(finder->emulated);
-    health->losses[CB_LOSS_BEFORE_ATTACH] += finder->kernel->control->lost_unseen_marks;
+    health->losses[CB_LOSS_BEFORE_ATTACH] += finder->kernel->tables.control->lost_unseen_marks;
 
     const GPtrArray *problems = cb_modules_problems(finder->modules);
     for (guint i = 0; i < problems->len; i++)

@@ -1,6 +1,6 @@
 #include "loader/attach/growth.h"
 
-#include "loader/tables/pools.h"
+#include "loader/tables/tables.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -154,7 +154,7 @@ static void finish_jobs(CbGrowth *growth)
     for (Job *job = growth->jobs; job < growth->jobs + growth->n_jobs; job++) {
         if (job->thread)
             pthread_join(job->thread, NULL);
-        __atomic_add_fetch(&growth->kernel->control->loader_progress, 1, __ATOMIC_SEQ_CST);
+        __atomic_add_fetch(&growth->kernel->tables.control->loader_progress, 1, __ATOMIC_SEQ_CST);
         if (job->failure)
             __atomic_store_n(&growth->failure, job->failure, __ATOMIC_RELAXED);
         else if (job->chunk == job->table->chunks)
@@ -169,15 +169,15 @@ static void finish_jobs(CbGrowth *growth)
  * need several times their usual part of that, and still grow. */
 static uint64_t fixed_size(const CbKernel *kernel, enum cb_pool_id id)
 {
-    const uint32_t limit = kernel->control->pools[id].limit;
+    const uint32_t limit = kernel->tables.control->pools[id].limit;
     if (id == CB_POOL_THREADS || id == CB_POOL_PROCESSES)
-        return kernel->threads_are_fixed ? limit : 0;
-    return !kernel->paths_are_fixed ? 0 : id == CB_POOL_NODES ? limit : limit / 4;
+        return kernel->tables.threads_are_fixed ? limit : 0;
+    return !kernel->tables.paths_are_fixed ? 0 : id == CB_POOL_NODES ? limit : limit / 4;
 }
 
 static uint32_t wanted_size(const CbKernel *kernel, enum cb_pool_id id)
 {
-    const struct cb_control *control = kernel->control;
+    const struct cb_control *control = kernel->tables.control;
     const struct cb_pool *pool = &control->pools[id];
     const int64_t in_use = pool->limit - pool->available;
     const int64_t spare = pool->listed + pool->untouched;
@@ -205,7 +205,7 @@ static void start_jobs(CbGrowth *growth, uint32_t first)
 /* Shows the programs the new chunks. After a failure, the pools' sizes become their limits. */
 static void publish_chunks(CbGrowth *growth)
 {
-    struct cb_control *control = growth->kernel->control;
+    struct cb_control *control = growth->kernel->tables.control;
     const Table *batches = &growth->tables[BATCHES];
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
         const Table *table = &growth->tables[id];
@@ -213,7 +213,7 @@ static void publish_chunks(CbGrowth *growth)
         const uint32_t chunks = id == batches->pool && batches->memory
                                     ? MIN(table->chunks, batches->chunks)
                                     : table->chunks;
-        cb_pool_extend(growth->kernel, id, chunks << table->bits);
+        cb_pool_extend(&growth->kernel->tables, id, chunks << table->bits);
         if (growth->failure) {
             __atomic_sub_fetch(&pool->available, pool->limit - pool->size, __ATOMIC_SEQ_CST);
             pool->limit = pool->size;
@@ -222,18 +222,20 @@ static void publish_chunks(CbGrowth *growth)
 }
 
 /* The loader's own fold calls this too, as it adopts and finishes threads. */
-static void grow(CbKernel *kernel)
+static void grow(CbTables *tables)
 {
+    CbKernel *kernel = (CbKernel *)tables;
     CbGrowth *growth = kernel->growth;
     g_mutex_lock(&growth->growing);
-    struct cb_pool *series = &kernel->control->pools[CB_POOL_SERIES];
+    struct cb_pool *series = &kernel->tables.control->pools[CB_POOL_SERIES];
     if (series->limit - series->available >
-        (int64_t)MANY_SERIES_PER_THREAD * kernel->control->marking_threads + FEW_SERIES_PER_TRAP)
+        (int64_t)MANY_SERIES_PER_THREAD * kernel->tables.control->marking_threads +
+            FEW_SERIES_PER_TRAP)
         series->reserve_per_thread = VISITS_PER_TRAP / 2;
     do {
         finish_jobs(growth);
         publish_chunks(growth);
-        cb_pools_refill(growth->kernel);
+        cb_pools_refill(&growth->kernel->tables);
         start_jobs(growth, 0);
     } while (growth->n_jobs);
     g_mutex_unlock(&growth->growing);
@@ -258,12 +260,12 @@ static gpointer serve(gpointer data)
     setpriority(PRIO_PROCESS, 0, URGENT_NICENESS);
     while (poll(waits, G_N_ELEMENTS(waits), -1) < 0 || !waits[0].revents) {
         ring_buffer__consume(growth->requests);
-        __atomic_store_n(&growth->kernel->control->wants_room, 0, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&growth->kernel->tables.control->wants_room, 0, __ATOMIC_SEQ_CST);
         g_mutex_lock(&growth->helping);
         if (growth->help)
             growth->help(growth->help_data);
         g_mutex_unlock(&growth->helping);
-        grow(growth->kernel);
+        grow(&growth->kernel->tables);
         g_usleep(PAUSE_US); /* those who wait ask again at once */
     }
     return NULL;
@@ -313,7 +315,8 @@ static gboolean create_map(struct bpf_map *map, uint32_t chunks, int pattern)
 static gboolean create_table(CbGrowth *growth, Table *table, struct bpf_map *map)
 {
     const struct record_bpf *bpf = growth->kernel->skeleton;
-    const uint32_t limit = table->bits ? growth->kernel->control->pools[table->pool].limit : 1;
+    const uint32_t limit =
+        table->bits ? growth->kernel->tables.control->pools[table->pool].limit : 1;
     struct bpf_map *alias = map == bpf->maps.nodes     ? bpf->maps.first_nodes
                             : map == bpf->maps.buckets ? bpf->maps.first_buckets
                                                        : NULL;
@@ -344,7 +347,7 @@ CbGrowth *cb_growth_new(CbKernel *kernel, gboolean tracing)
     };
     CbGrowth *growth = g_new(CbGrowth, 1);
     *growth = (CbGrowth){kernel, .stop_fd = -1};
-    kernel->control->max_reserved_threads = reserved_threads();
+    kernel->tables.control->max_reserved_threads = reserved_threads();
     for (guint i = 0; i < TABLES; i++) {
         growth->tables[i] = (Table){.pool = i == BATCHES ? CB_POOL_THREADS : i,
                                     .bits = i == BATCHES && !tracing ? 0 : bits[i],
@@ -358,19 +361,19 @@ CbGrowth *cb_growth_new(CbKernel *kernel, gboolean tracing)
         }
     }
     start_jobs(growth, 1);
-    kernel->nodes = (void *)growth->tables[CB_POOL_NODES].memory;
-    kernel->buckets = (void *)growth->tables[CB_POOL_BUCKETS].memory;
-    kernel->threads = (void *)growth->tables[CB_POOL_THREADS].memory;
-    kernel->processes = (void *)growth->tables[CB_POOL_PROCESSES].memory;
-    kernel->series = (void *)growth->tables[CB_POOL_SERIES].memory;
-    kernel->batches = (void *)growth->tables[BATCHES].memory;
+    kernel->tables.nodes = (void *)growth->tables[CB_POOL_NODES].memory;
+    kernel->tables.buckets = (void *)growth->tables[CB_POOL_BUCKETS].memory;
+    kernel->tables.threads = (void *)growth->tables[CB_POOL_THREADS].memory;
+    kernel->tables.processes = (void *)growth->tables[CB_POOL_PROCESSES].memory;
+    kernel->tables.series = (void *)growth->tables[CB_POOL_SERIES].memory;
+    kernel->tables.batches = (void *)growth->tables[BATCHES].memory;
     return growth;
 }
 
 gboolean cb_growth_start(CbGrowth *growth)
 {
-    growth->kernel->grow = grow;
-    grow(growth->kernel);
+    growth->kernel->tables.grow = grow;
+    grow(&growth->kernel->tables);
     if ((errno = growth->failure))
         return FALSE;
     const int requests = bpf_map__fd(growth->kernel->skeleton->maps.room_requests);
@@ -410,7 +413,7 @@ void cb_growth_describe(const CbGrowth *growth, CbProfile *profile)
                 : NULL;
     if (note)
         cb_profile_add_note(profile, note);
-    else if (growth->kernel->control->ran_dry)
+    else if (growth->kernel->tables.control->ran_dry)
         cb_profile_add_note(profile,
                             "The tables did not grow in time: the profiler was stopped, or "
                             "got too little CPU. With --max-paths and --max-threads they "

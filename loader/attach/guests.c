@@ -150,7 +150,7 @@ void cb_guests_add(CbGuests *guests, pid_t pid, pid_t parent, const char *progra
 {
     g_hash_table_add(guests->called, GINT_TO_POINTER(pid));
     g_hash_table_remove(guests->outsiders, GINT_TO_POINTER(pid));
-    cb_ranks_add_process(guests->options->ranks, pid, parent);
+    cb_report_process(guests->options, pid, parent);
     cb_endings_watch(guests->endings, pid, program, -1);
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "loader/options.h"
+#include "loader/tables/options.h"
 
 #include <sys/types.h>
 

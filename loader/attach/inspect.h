@@ -1,7 +1,7 @@
 /* Looks at a process without BPF, and without stopping it: its annotated files and open regions. */
 #pragma once
 
-#include "loader/tables/blackboard.h"
+#include "loader/attach/blackboard.h"
 
 typedef struct {
     const CbMapping *code; /* the target's */

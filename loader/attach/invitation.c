@@ -141,8 +141,8 @@ int cb_invitation_accept(const CbInvitation *invitation, struct ucred *who)
     return guest >= 0 ? guest : accept_at(invitation->file, who);
 }
 
-static void answer(int listener, CbRanks *ranks, gboolean (*welcome)(pid_t pid, void *data),
-                   void *data)
+static void answer(int listener, const CbRecordOptions *options,
+                   gboolean (*welcome)(pid_t pid, void *data), void *data)
 {
     struct ucred who;
     for (int i = 0; i < CB_ANSWERS_AT_A_TIME; i++) {
@@ -150,7 +150,8 @@ static void answer(int listener, CbRanks *ranks, gboolean (*welcome)(pid_t pid, 
         if (guest < 0)
             return;
         if (who.pid && welcome(who.pid, data)) {
-            cb_ranks_add_process(ranks, who.pid, 0);
+            if (options)
+                cb_report_process(options, who.pid, 0);
             send(guest, "", 1, MSG_NOSIGNAL);
         }
         close(guest);
@@ -167,8 +168,8 @@ void cb_invitation_respond(const CbInvitation *invitation,
 {
     if (!invitation)
         return;
-    answer(invitation->abstract, invitation->options->ranks, welcome, data);
-    answer(invitation->file, invitation->options->ranks, welcome, data);
+    answer(invitation->abstract, invitation->options, welcome, data);
+    answer(invitation->file, invitation->options, welcome, data);
 }
 
 gboolean cb_invitation_is_held_by(pid_t pid, const char *name)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "loader/options.h"
+#include "loader/tables/options.h"
 
 #include <sys/socket.h>
 

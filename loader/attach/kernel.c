@@ -7,7 +7,7 @@
 #include "loader/perf/overflows.h"
 #include "loader/probes/placing.h"
 #include "loader/samples/trigger.h"
-#include "loader/tables/pools.h"
+#include "loader/tables/tables.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -38,9 +38,10 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options,
                       const struct cb_pool pools[CB_POOLS])
 {
     struct record_bpf *bpf = kernel->skeleton;
-    kernel->control = &bpf->bss->control;
+    kernel->tables.control = &bpf->bss->control;
     const uint32_t threads = pools[CB_POOL_THREADS].limit;
-    bpf_map__set_max_entries(bpf->maps.free_lists, cb_pools_start(kernel, options, pools) / 2);
+    bpf_map__set_max_entries(bpf->maps.free_lists,
+                             cb_pools_start(&kernel->tables, options, pools) / 2);
     bpf_map__set_max_entries(bpf->maps.announced, CB_ANNOUNCED_SIZE);
     bpf_map__set_max_entries(bpf->maps.thread_of_tid, threads);
     bpf_map__set_max_entries(bpf->maps.process_of_pid, threads);
@@ -48,7 +49,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options,
                              options->trace ? options->trace_buffer_mb << 20 : text_bytes());
     bpf->rodata->tracing = options->trace != NULL;
     bpf->rodata->every_thread = options->every_thread;
-    bpf->rodata->groups = kernel->groups;
+    bpf->rodata->groups = kernel->tables.groups;
     cb_counters_configure(&options->counters, bpf);
     cb_placing_configure(options, bpf);
     cb_trigger_configure(&options->sampling, bpf);
@@ -85,11 +86,12 @@ static void *share(const struct bpf_map *map)
 static gboolean share_maps(CbKernel *kernel)
 {
     const struct record_bpf *bpf = kernel->skeleton;
-    kernel->control = &bpf->bss->control;
+    kernel->tables.control = &bpf->bss->control;
     kernel->thread_of_tid = bpf_map__fd(bpf->maps.thread_of_tid);
     kernel->process_of_pid = bpf_map__fd(bpf->maps.process_of_pid);
     kernel->events = bpf_map__fd(bpf->maps.events);
-    return (kernel->free_lists = share(bpf->maps.free_lists)) && cb_growth_start(kernel->growth);
+    return (kernel->tables.free_lists = share(bpf->maps.free_lists)) &&
+           cb_growth_start(kernel->growth);
 }
 
 /* The software event, since only x86 has a tracepoint for page faults. */
@@ -135,7 +137,7 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
     if (!bpf)
         return fail_to("open the BPF programs", error);
     struct cb_pool pools[CB_POOLS];
-    if (!cb_pools_plan(kernel, options, pools, error))
+    if (!cb_pools_plan(&kernel->tables, options, pools, error))
         return FALSE;
     cb_growth_plan(options, pools);
     configure(kernel, options, pools);
@@ -152,12 +154,12 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
     kernel->hold.perf_program = bpf_program__fd(bpf->progs.on_nothing);
     kernel->hold.multi_program = multi ? bpf_program__fd(bpf->progs.on_nothing_multi) : -1;
 
-    kernel->control->scope = options->all      ? CB_SCOPE_ALL
-                             : options->cgroup ? CB_SCOPE_CGROUP
-                                               : CB_SCOPE_PIDS;
-    kernel->control->follow_children = !options->no_children;
-    kernel->control->stop_ns = INT64_MAX;
-    if (!cb_kernel_ktime_ns(kernel) || !kernel->control->pid_namespace)
+    kernel->tables.control->scope = options->all      ? CB_SCOPE_ALL
+                                    : options->cgroup ? CB_SCOPE_CGROUP
+                                                      : CB_SCOPE_PIDS;
+    kernel->tables.control->follow_children = !options->no_children;
+    kernel->tables.control->stop_ns = INT64_MAX;
+    if (!cb_kernel_ktime_ns(kernel) || !kernel->tables.control->pid_namespace)
         return fail_to("run a BPF program", error);
     /* A tracepoint runs its programs in the order of attaching, and on_exit must come second. */
     if (!hook_leaving(kernel, "signal_deliver") ||
@@ -169,12 +171,17 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
     return TRUE;
 }
 
+static uint64_t ktime_ns(const CbTables *tables)
+{
+    return cb_kernel_ktime_ns((const CbKernel *)tables);
+}
+
 CbKernel *cb_kernel_load(const CbRecordOptions *options, GError **error)
 {
     log_to = options->log;
     libbpf_set_print(log_libbpf);
     CbKernel *kernel = g_new0(CbKernel, 1);
-    kernel->ktime_ns = cb_kernel_ktime_ns;
+    kernel->tables.ktime_ns = ktime_ns;
     kernel->links = g_ptr_array_new_with_free_func(destroy_link);
     if (start(kernel, options, error))
         return kernel;
@@ -190,9 +197,9 @@ void cb_kernel_free(CbKernel *kernel)
     cb_overflows_free(kernel->faults);
     g_ptr_array_unref(kernel->links);
     cb_growth_free(kernel->growth);
-    cb_pools_clear(kernel);
-    if (kernel->free_lists)
-        munmap(kernel->free_lists, bytes_of(kernel->skeleton->maps.free_lists));
+    cb_pools_clear(&kernel->tables);
+    if (kernel->tables.free_lists)
+        munmap(kernel->tables.free_lists, bytes_of(kernel->skeleton->maps.free_lists));
     record_bpf__destroy(kernel->skeleton);
     g_free(kernel);
 }
@@ -232,11 +239,12 @@ void cb_kernel_describe(const CbKernel *kernel, CbProfile *profile)
 
 gboolean cb_kernel_is_followed(const CbKernel *kernel, pid_t pid)
 {
-    return pid > 0 && pid < CB_MAX_PIDS && kernel->control->followed[pid / 64] >> pid % 64 & 1;
+    return pid > 0 && pid < CB_MAX_PIDS &&
+           kernel->tables.control->followed[pid / 64] >> pid % 64 & 1;
 }
 
 void cb_kernel_follow(CbKernel *kernel, pid_t pid)
 {
-    __atomic_or_fetch(&kernel->control->followed[pid % CB_MAX_PIDS / 64], 1ULL << pid % 64,
+    __atomic_or_fetch(&kernel->tables.control->followed[pid % CB_MAX_PIDS / 64], 1ULL << pid % 64,
                       __ATOMIC_SEQ_CST);
 }

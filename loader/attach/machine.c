@@ -2,8 +2,8 @@
 
 #include "loader/attach/uprobe.h"
 #include "loader/base/error.h"
+#include "loader/base/perf_events.h"
 #include "loader/base/target.h"
-#include "loader/perf/perf_events.h"
 #include "loader/tables/clock.h"
 
 #include <bpf/bpf.h>

@@ -128,7 +128,7 @@ static gboolean probe(CbModules *modules, CbModule *module)
     module->leased = fcntl(module->file, F_SETLEASE, F_RDLCK) == 0;
     fcntl(module->file, F_SETOWN, 0);
 
-    if ((modules->options->direct || !kernel->control->ns_per_tick) &&
+    if ((modules->options->direct || !kernel->tables.control->ns_per_tick) &&
         (module->direct = place(kernel->hold, module, sites->direct, CALI_ABI_DIRECT, NULL)) < 0)
         return FALSE;
     if ((module->drain = place(kernel->trap, module, sites->drain, CALI_ABI_PRESENT, NULL)) < 0)

@@ -1,6 +1,6 @@
 #include "loader/attach/mute.h"
 
-#include "loader/tables/blackboard.h"
+#include "loader/attach/blackboard.h"
 
 #include <unistd.h>
 
@@ -43,7 +43,7 @@ void cb_muter_free(CbMuter *muter)
 
 void cb_muter_add(CbMuter *muter, uint32_t process, uint64_t name)
 {
-    const uint64_t serial = muter->kernel->processes[process].serial;
+    const uint64_t serial = muter->kernel->tables.processes[process].serial;
     Entry *entry = g_hash_table_lookup(muter->entries, (gpointer)serial);
     if (!entry) {
         entry = g_new(Entry, 1);
@@ -55,7 +55,7 @@ void cb_muter_add(CbMuter *muter, uint32_t process, uint64_t name)
 
 static gboolean is_running(const CbMuter *muter, const Entry *entry)
 {
-    const struct cb_process *process = &muter->kernel->processes[entry->process];
+    const struct cb_process *process = &muter->kernel->tables.processes[entry->process];
     return cb_state_of(&process->state) == CB_LIVE && process->serial == entry->serial;
 }
 
@@ -93,7 +93,7 @@ static gboolean claim(CbMuter *muter, Entry *entry, const CbTarget *target, int 
 
 static void mute(CbMuter *muter, Entry *entry)
 {
-    const struct cb_process *process = &muter->kernel->processes[entry->process];
+    const struct cb_process *process = &muter->kernel->tables.processes[entry->process];
     g_autoptr(CbTarget) target = cb_target_open((pid_t)process->pid);
     if (!target)
         return;

@@ -14,12 +14,12 @@ void cb_no_counter_calibrate(CbKernel *kernel)
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     cb_kernel_ktime_ns(kernel);
-    const uint64_t usual = kernel->control->asker_flags;
+    const uint64_t usual = kernel->tables.control->asker_flags;
     if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0) {
         cb_kernel_ktime_ns(kernel);
         prctl(PR_SET_TSC, PR_TSC_ENABLE);
-        kernel->control->no_counter_flag =
-            kernel->control->asker_flags & ~usual & ~(uint64_t)PASSING_FLAGS;
+        kernel->tables.control->no_counter_flag =
+            kernel->tables.control->asker_flags & ~usual & ~(uint64_t)PASSING_FLAGS;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -2,7 +2,7 @@
 
 #include "loader/tables/clock.h"
 #include "loader/tables/outside_fold.h"
-#include "loader/tables/pools.h"
+#include "loader/tables/tables.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
@@ -30,7 +30,7 @@ static void name_program(struct cb_process *process, pid_t tid)
 
 uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *target)
 {
-    here.kernel = kernel;
+    here.tables = &kernel->tables;
     const uint32_t pid = (uint32_t)target->pid;
     uint32_t index = 0;
     if (bpf_map_lookup_elem(kernel->process_of_pid, &pid, &index) == 0)
@@ -38,7 +38,7 @@ uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *ta
     index = new_process(pid);
     if (!index)
         return 0;
-    struct cb_process *process = &kernel->processes[index];
+    struct cb_process *process = &kernel->tables.processes[index];
     name_program(process, target->tid);
     cb_texts_command(texts, index);
 
@@ -55,7 +55,7 @@ uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *ta
 
 static void withdraw(struct cb_thread *thread)
 {
-    if (bpf_map_delete_elem(here.kernel->thread_of_tid, &thread->tid) == 0)
+    if (bpf_map_delete_elem(((CbKernel *)here.tables)->thread_of_tid, &thread->tid) == 0)
         __atomic_sub_fetch(&CONTROL.tid_filter[thread->tid % CB_TID_FILTER_SIZE], 1,
                            __ATOMIC_SEQ_CST);
 }
@@ -66,10 +66,10 @@ static gboolean read_steadily(struct cb_thread *thread, uint64_t record)
     struct cali_abi_head before, after;
     if (!read_head(&before, record, 1))
         return FALSE;
-    start_following(thread, &before, cb_clock_now_ns(here.kernel));
+    start_following(thread, &before, cb_clock_now_ns(here.tables));
     start_audit(thread, NO_LOSS);
     thread->adopted_in_mark = before.busy != 0;
-    thread->between_marks = !here.kernel->processes[thread->process].preexisting;
+    thread->between_marks = !here.tables->processes[thread->process].preexisting;
     return read_head(&after, record, 1) && after.written == before.written &&
            after.position == before.position;
 }
@@ -82,7 +82,7 @@ static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread 
     for (int i = 0; i < ADOPTION_TRIES && !steady; i++)
         steady = read_steadily(thread, found->record);
     const gboolean exiting = cb_has_begun_to_exit(found->tid);
-    const gboolean is_loss = !here.kernel->processes[thread->process].preexisting;
+    const gboolean is_loss = !here.tables->processes[thread->process].preexisting;
     steady = steady && !exiting;
     if (steady && is_loss)
         thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unrecorded + (uint64_t)thread->unfolded;
@@ -105,10 +105,10 @@ static void adopt(uint32_t process, const CbMarkingThread *found)
         __atomic_add_fetch(&CONTROL.lost_threads, 1, __ATOMIC_RELAXED);
         return;
     }
-    struct cb_thread *thread = &here.kernel->threads[index];
+    struct cb_thread *thread = &here.tables->threads[index];
     g_autofree char *name = cb_proc_text(found->tid, "comm");
     g_strlcpy(thread->name, name ? g_strchomp(name) : "", sizeof thread->name);
-    thread->last_ns = cb_clock_now_ns(here.kernel);
+    thread->last_ns = cb_clock_now_ns(here.tables);
     const gboolean steady = !found->record || read_context_of(thread, found);
     thread->off_since_ns = thread->last_ns;
 
@@ -116,7 +116,8 @@ static void adopt(uint32_t process, const CbMarkingThread *found)
     charged(thread); /* for a checkpoint, which changes nothing */
     unlock_thread(thread);
     __atomic_add_fetch(filter, 1, __ATOMIC_SEQ_CST);
-    if (steady && bpf_map_update_elem(here.kernel->thread_of_tid, &tid, &index, BPF_NOEXIST) == 0)
+    if (steady && bpf_map_update_elem(((CbKernel *)here.tables)->thread_of_tid, &tid, &index,
+                                      BPF_NOEXIST) == 0)
         return;
     __atomic_sub_fetch(filter, 1, __ATOMIC_SEQ_CST);
     memset(thread->lost, 0, sizeof thread->lost);
@@ -134,7 +135,7 @@ static void give_record(struct cb_thread *thread, const CbMarkingThread *found)
         collect_off_cpu_time(thread, thread->taken_run_delay_ns);
         /* If it is off its CPU, that wait is still to be owed, and falls to its open region. */
         const uint64_t until_ns =
-            thread->sched_state == CB_ON_CPU ? cb_clock_now_ns(here.kernel) : thread->off_since_ns;
+            thread->sched_state == CB_ON_CPU ? cb_clock_now_ns(here.tables) : thread->off_since_ns;
         account_time(thread->index, until_ns, 0);
         read_context_of(thread, found);
         thread->last_ns = until_ns;
@@ -149,15 +150,16 @@ void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target, 
     g_autoptr(GArray) threads = cb_blackboard_threads(target, blackboard, &unseen);
     const uint32_t process = threads->len || unseen ? cb_outside_process(kernel, texts, target) : 0;
     /* Only once: from now on, each of its threads is known. */
-    if (process && !kernel->processes[process].preexisting && !kernel->processes[process].adopted++)
-        kernel->control->lost_unseen_marks += unseen;
+    if (process && !kernel->tables.processes[process].preexisting &&
+        !kernel->tables.processes[process].adopted++)
+        kernel->tables.control->lost_unseen_marks += unseen;
     for (guint i = 0; i < threads->len; i++) {
         const CbMarkingThread *found = &g_array_index(threads, CbMarkingThread, i);
         uint32_t known;
         if (bpf_map_lookup_elem(kernel->thread_of_tid, &found->tid, &known) != 0)
             adopt(process, found);
         else
-            give_record(&kernel->threads[known], found);
+            give_record(&kernel->tables.threads[known], found);
     }
 }
 
@@ -181,9 +183,9 @@ void cb_outside_adopt_unmarked(CbKernel *kernel, CbTexts *texts, const CbTarget 
         /* If it exited just before that, nothing else will take it out. */
         if (!is_alive(found.tid) &&
             bpf_map_lookup_elem(kernel->thread_of_tid, &found.tid, &index) == 0 &&
-            try_lock(&kernel->threads[index])) {
-            withdraw(&kernel->threads[index]);
-            retire(&kernel->threads[index].state);
+            try_lock(&kernel->tables.threads[index])) {
+            withdraw(&kernel->tables.threads[index]);
+            retire(&kernel->tables.threads[index].state);
         }
     }
 }
@@ -202,7 +204,7 @@ static gboolean read_ring(const struct cb_thread *thread, pid_t tid, struct cali
 /* See bpf/orphans.h. The copy is good if the orphan is still there to be taken afterwards. */
 static void finish_orphan(struct cb_thread *thread, CbEvents *events, gboolean last)
 {
-    const struct cb_process *process = &here.kernel->processes[thread->process];
+    const struct cb_process *process = &here.tables->processes[thread->process];
     const uint32_t key = orphan_key(thread->process, thread->record);
     struct cali_abi_head head;
     g_autofree CbRingCopy *ring = here.ring = g_malloc(sizeof *ring);
@@ -210,7 +212,8 @@ static void finish_orphan(struct cb_thread *thread, CbEvents *events, gboolean l
     const gboolean readable = target && read_ring(thread, target->tid, &head);
     const gboolean alive = cb_state_of(&process->state) == CB_LIVE;
     const gboolean copied = readable && alive;
-    if ((alive && !copied && !last) || bpf_map_delete_elem(here.kernel->thread_of_tid, &key))
+    if ((alive && !copied && !last) ||
+        bpf_map_delete_elem(((CbKernel *)here.tables)->thread_of_tid, &key))
         return;
     __atomic_sub_fetch(&CONTROL.orphans, 1, __ATOMIC_RELAXED);
     if (!try_lock(thread))
@@ -218,7 +221,7 @@ static void finish_orphan(struct cb_thread *thread, CbEvents *events, gboolean l
     cb_events_receive_all(events); /* its trace must stay in order */
     here.copied_ring = FIELD_AT(thread->record, ring);
     if (copied)
-        drain_to(thread, &head, cb_clock_now_ns(here.kernel), 1);
+        drain_to(thread, &head, cb_clock_now_ns(here.tables), 1);
     else
         thread->lost[CB_LOST_LAST_MARKS]++;
     here.copied_ring = 0;
@@ -227,11 +230,12 @@ static void finish_orphan(struct cb_thread *thread, CbEvents *events, gboolean l
 
 void cb_outside_finish_orphans(CbKernel *kernel, CbTexts *texts, CbEvents *events)
 {
-    here.kernel = kernel;
+    here.tables = &kernel->tables;
     here.texts = texts;
-    for (uint32_t i = 1; CONTROL.orphans && i < cb_pool_used(kernel, CB_POOL_THREADS); i++)
-        if (cb_state_of(&kernel->threads[i].state) == CB_LIVE && kernel->threads[i].orphaned_ns)
-            finish_orphan(&kernel->threads[i], events, FALSE);
+    for (uint32_t i = 1; CONTROL.orphans && i < cb_pool_used(&kernel->tables, CB_POOL_THREADS); i++)
+        if (cb_state_of(&kernel->tables.threads[i].state) == CB_LIVE &&
+            kernel->tables.threads[i].orphaned_ns)
+            finish_orphan(&kernel->tables.threads[i], events, FALSE);
 }
 
 static gboolean copy_ring(const struct cb_thread *thread, struct cali_abi_head *head)
@@ -272,7 +276,7 @@ static gboolean seize(struct cb_thread *thread)
 
 void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struct cb_thread *thread)
 {
-    here.kernel = kernel;
+    here.tables = &kernel->tables;
     here.texts = texts;
     if (thread->orphaned_ns)
         finish_orphan(thread, events, TRUE);
@@ -287,7 +291,7 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
         if (!copied && !thread->leaving && !thread->past_stop)
             thread->lost[CB_LOST_LAST_MARKS]++;
         else if (copied && head.written > thread->read && !thread->ring_borrowed)
-            drain_to(thread, &head, cb_clock_now_ns(kernel), 1);
+            drain_to(thread, &head, cb_clock_now_ns(&kernel->tables), 1);
         collect_time_until(thread, CONTROL.stop_ns);
         if (copied && thread->record && !thread->ring_borrowed) {
             take_late_ends(thread->index);

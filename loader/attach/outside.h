@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "loader/attach/blackboard.h"
 #include "loader/attach/events.h"
 #include "loader/tables/texts.h"
 

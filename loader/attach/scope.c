@@ -95,7 +95,7 @@ static void follow_descendants(CbKernel *kernel)
 void cb_scope_start(CbScope *scope, CbKernel *kernel)
 {
     scope->kernel = kernel;
-    kernel->control->cgroup_id = scope->cgroup_id;
+    kernel->tables.control->cgroup_id = scope->cgroup_id;
     for (guint i = 0; i < scope->roots->len; i++)
         cb_kernel_follow(kernel, g_array_index(scope->roots, pid_t, i));
     if (scope->roots->len && !scope->options->no_children && !scope->options->invitation)

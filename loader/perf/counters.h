@@ -2,7 +2,7 @@
 #pragma once
 
 #include "loader/model/profile.h"
-#include "loader/perf/counter_list.h"
+#include "loader/tables/options.h"
 
 struct record_bpf;
 

@@ -1,8 +1,8 @@
 /* A perf event on every CPU that runs a BPF program at each overflow, and what it has missed. */
 #pragma once
 
+#include "loader/base/perf_events.h"
 #include "loader/model/profile.h"
-#include "loader/perf/perf_events.h"
 
 struct bpf_program;
 

@@ -1,7 +1,7 @@
 #include "loader/perf/watch.h"
 
 #include "loader/base/error.h"
-#include "loader/perf/perf_events.h"
+#include "loader/base/perf_events.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>

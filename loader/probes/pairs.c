@@ -1,7 +1,7 @@
 #include "loader/probes/pairs.h"
 
 #include "loader/base/error.h"
-#include "loader/tables/filter.h"
+#include "loader/tables/names.h"
 #include "usdt/arch.h"
 
 #include <string.h>

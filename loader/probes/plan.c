@@ -2,7 +2,7 @@
 
 #include "loader/probes/functions.h"
 #include "loader/probes/pairs.h"
-#include "loader/tables/filter.h"
+#include "loader/tables/names.h"
 #include "usdt/hash.h"
 
 #define MAX_PROBLEMS 16

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "loader/base/target.h"
-#include "loader/options.h"
 #include "loader/probes/request.h"
 #include "loader/probes/sites.h"
+#include "loader/tables/options.h"
 
 /* Lasts for a recording, and remembers what has been found in any file. */
 typedef struct CbPlanner CbPlanner;

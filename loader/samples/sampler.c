@@ -42,9 +42,9 @@ struct CbSampler {
 static void unwind(CbSampler *sampler, const struct cb_sample *sample, gboolean was_sent)
 {
     const CbKernel *kernel = sampler->kernel;
-    const CbSpace *space =
-        cb_spaces_at(sampler->spaces, &kernel->processes[kernel->threads[sample->thread].process],
-                     sample->ktime_ns);
+    const CbSpace *space = cb_spaces_at(
+        sampler->spaces, &kernel->tables.processes[kernel->tables.threads[sample->thread].process],
+        sample->ktime_ns);
     const Waiting waiting = {*sample, cb_stack_unwind(sampler->images, space, sample), was_sent};
     g_queue_push_tail(&sampler->waiting, g_memdup2(&waiting, sizeof waiting));
 }

@@ -171,7 +171,7 @@ static void start_epoch(CbKernel *kernel, pid_t pid)
 {
     uint32_t index;
     if (bpf_map_lookup_elem(kernel->process_of_pid, &pid, &index) == 0)
-        __atomic_add_fetch(&kernel->processes[index].code_epoch, 1, __ATOMIC_RELAXED);
+        __atomic_add_fetch(&kernel->tables.processes[index].code_epoch, 1, __ATOMIC_RELAXED);
 }
 
 static void apply(CbSpaces *spaces, const Change *change)

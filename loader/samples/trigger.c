@@ -167,7 +167,7 @@ void cb_trigger_sleepers(CbTrigger *trigger, void (*take)(const struct cb_sample
         g_malloc(sizeof *sample + sizeof(uint64_t[CB_SAMPLE_WORDS]));
     while (sleepers &&
            fread(sample, sizeof *sample + sizeof(uint64_t[CB_KERNEL_FRAMES]), 1, sleepers))
-        if (copy_stack(&kernel->threads[sample->thread], sample))
+        if (copy_stack(&kernel->tables.threads[sample->thread], sample))
             take(sample, data);
     trigger->sleepers_failure = !sleepers || ferror(sleepers) ? errno : 0;
     if (sleepers)

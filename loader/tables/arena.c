@@ -28,7 +28,7 @@
 #define LONGEST_ENTRY (2UL * CALI_ABI_MAX_NAME)
 #define SENDER_WAIT_US 10000
 
-static uint64_t monotonic_ns(const CbKernel *tables)
+static uint64_t monotonic_ns(const CbTables *tables)
 {
     struct timespec now;
     (void)tables;
@@ -117,7 +117,7 @@ static gboolean map_sparsely(CbArena *arena, uint64_t size, int fd)
 }
 
 /* Gives how many of the first `count` elements are mapped. Takes no lock: marks call it. */
-static uint32_t extend(const CbKernel *tables, int which, uint32_t count)
+static uint32_t extend(const CbTables *tables, int which, uint32_t count)
 {
     CbArenaPiece *piece = &((CbArena *)tables)->pieces[which];
     size_t mapped = __atomic_load_n(&piece->mapped, __ATOMIC_ACQUIRE);
@@ -136,7 +136,7 @@ static uint32_t extend(const CbKernel *tables, int which, uint32_t count)
 }
 
 /* A pool's own piece comes last, so that none of its elements lacks what goes with it. */
-static uint32_t map_elements(const CbKernel *tables, enum cb_pool_id pool, uint32_t count)
+static uint32_t map_elements(const CbTables *tables, enum cb_pool_id pool, uint32_t count)
 {
     if (pool == CB_POOL_THREADS)
         count = extend(tables, CB_PIECE_LIVES, extend(tables, CB_PIECE_BATCHES, count));
@@ -145,7 +145,7 @@ static uint32_t map_elements(const CbKernel *tables, enum cb_pool_id pool, uint3
     return extend(tables, (int)pool, count);
 }
 
-static gboolean map_free_entry(const CbKernel *tables, enum cb_pool_id pool, uint32_t place)
+static gboolean map_free_entry(const CbTables *tables, enum cb_pool_id pool, uint32_t place)
 {
     return extend(tables, CB_PIECE_LISTS + (int)pool, place + 1) > place;
 }
@@ -156,7 +156,7 @@ static void move_in(CbArena *arena)
         1U << CB_COUNTER_CPU_NS | 1U << CB_COUNTER_USER_TICKS | 1U << CB_COUNTER_SYSTEM_TICKS;
     const CbArenaPiece *pieces = arena->pieces;
     CbArenaHeader *header = arena->header;
-    CbKernel *tables = &arena->tables;
+    CbTables *tables = &arena->tables;
     tables->nodes = (void *)pieces[CB_POOL_NODES].start;
     tables->buckets = (void *)pieces[CB_POOL_BUCKETS].start;
     tables->series = (void *)pieces[CB_POOL_SERIES].start;

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "loader/tables/pools.h"
+#include "loader/tables/tables.h"
 
 #include <pthread.h>
 
@@ -48,7 +48,7 @@ enum {
 };
 
 typedef struct {
-    CbKernel tables;
+    CbTables tables;
     CbArenaPiece pieces[CB_PIECES];
     CbArenaHeader *header;
     /* By thread. In a shared arena each holds its own, which is robust: the kernel marks it when

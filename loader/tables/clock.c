@@ -56,9 +56,9 @@ static uint64_t mark_cost_ns(const struct cb_control *control)
     return ns_of(control, least) / COST_STAMPS;
 }
 
-void cb_clock_calibrate(CbKernel *kernel, CbClockReading since, uint64_t least_ns)
+void cb_clock_calibrate(CbTables *tables, CbClockReading since, uint64_t least_ns)
 {
-    struct cb_control *control = kernel->control;
+    struct cb_control *control = tables->control;
     const uint64_t passed_ns = cb_clock_read().ns - since.ns;
     if (passed_ns < least_ns)
         g_usleep((least_ns - passed_ns) / 1000);
@@ -67,15 +67,15 @@ void cb_clock_calibrate(CbKernel *kernel, CbClockReading since, uint64_t least_n
     control->ns_per_tick = (uint64_t)(((__uint128_t)(now.ns - since.ns) << CB_CLOCK_SHIFT) /
                                       (now.ticks - since.ticks));
     control->mark_cost_ns = mark_cost_ns(control);
-    cb_clock_align(kernel);
+    cb_clock_align(tables);
 }
 
-void cb_clock_align(CbKernel *kernel)
+void cb_clock_align(CbTables *tables)
 {
-    struct cb_control *control = kernel->control;
+    struct cb_control *control = tables->control;
     for (int i = 0; i < 2 && control->ns_per_tick; i++) {
         const int64_t before_ns = (int64_t)ns_of(control, arch_counter() - control->counter_base);
-        const int64_t ktime_ns = (int64_t)kernel->ktime_ns(kernel);
+        const int64_t ktime_ns = (int64_t)tables->ktime_ns(tables);
         const int64_t after_ns = (int64_t)ns_of(control, arch_counter() - control->counter_base);
         const int64_t expected_ns = ktime_ns + control->ktime_offset_ns;
         /* The counter has jumped. Our time goes on from where it was, as the kernel's does. */
@@ -93,12 +93,12 @@ void cb_clock_align(CbKernel *kernel)
     }
 }
 
-uint64_t cb_clock_now_ns(const CbKernel *kernel)
+uint64_t cb_clock_now_ns(const CbTables *tables)
 {
-    const struct cb_control *control = kernel->control;
+    const struct cb_control *control = tables->control;
     const uint64_t ticks = arch_counter() - control->counter_base;
     /* A counter that has been reset is before its base, until that is moved. */
     return control->ns_per_tick && (int64_t)ticks >= 0
                ? ns_of(control, ticks)
-               : kernel->ktime_ns(kernel) + (uint64_t)control->ktime_offset_ns;
+               : tables->ktime_ns(tables) + (uint64_t)control->ktime_offset_ns;
 }

@@ -2,7 +2,7 @@
 
 #include "loader/model/endings.h"
 #include "loader/tables/identities.h"
-#include "loader/tables/pools.h"
+#include "loader/tables/tables.h"
 
 /* Threads and processes that come and go keep rows of their own up to here. Later ones are summed
  * for each process or program, so that memory stays flat. */
@@ -24,7 +24,7 @@ typedef struct {
 } Owner;
 
 struct CbHarvest {
-    CbKernel *kernel;
+    CbTables *tables;
     CbTexts *texts;
     CbTracer *tracer;
     const CbRecordOptions *options;
@@ -53,17 +53,17 @@ static void free_own_owner(gpointer owner)
         free_owner(owner);
 }
 
-CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbTracer *tracer,
+CbHarvest *cb_harvest_new(CbTables *tables, CbTexts *texts, CbTracer *tracer,
                           const CbRecordOptions *options)
 {
     CbHarvest *harvest = g_new(CbHarvest, 1);
     *harvest = (CbHarvest){
-        kernel,
+        tables,
         texts,
         tracer,
         options,
         cb_profile_new(),
-        cb_identities_new(kernel),
+        cb_identities_new(tables),
         .owner_of_process = g_hash_table_new_full(NULL, NULL, NULL, free_own_owner),
         .keys_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .admitted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
@@ -102,7 +102,7 @@ static void add_rows(const CbHarvest *harvest, const CbRows *rows, const CbThrea
 /* In a steady recording, a program's first appearance settles whether it keeps its name. */
 static const char *program_of(CbHarvest *harvest, uint32_t index)
 {
-    const char *program = harvest->kernel->processes[index].program;
+    const char *program = harvest->tables->processes[index].program;
     if (!harvest->options->steady || g_hash_table_contains(harvest->admitted, program))
         return program;
     if (g_hash_table_size(harvest->admitted) >= OWN_PROGRAMS)
@@ -115,14 +115,14 @@ static const char *program_of(CbHarvest *harvest, uint32_t index)
 static CbProcess *describe_process(CbHarvest *harvest, CbProfile *profile, uint32_t index,
                                    gboolean own)
 {
-    const struct cb_process *process = &harvest->kernel->processes[index];
+    const struct cb_process *process = &harvest->tables->processes[index];
     const CbProcess description = {
         .pid = own ? process->pid : 0,
         .merged = own,
         .has_continued = TRUE,
         .program = program_of(harvest, index),
         .command = own ? cb_texts_command(harvest->texts, index) : NULL,
-        .build_id = harvest->kernel->build_id(process->executable_inode, harvest->kernel->receiver),
+        .build_id = harvest->tables->build_id(process->executable_inode, harvest->tables->receiver),
     };
     return cb_profile_add_process(profile, &description);
 }
@@ -140,7 +140,7 @@ static gboolean has_rows_to_spare(const CbHarvest *harvest)
 {
     const CbContents *done = cb_profile_contents(harvest->done);
     return !harvest->options->sum_ended &&
-           MAX(done->rows->len, done->samples->len) < MAX(harvest->kernel->max_paths, MIN_OWN_ROWS);
+           MAX(done->rows->len, done->samples->len) < MAX(harvest->tables->max_paths, MIN_OWN_ROWS);
 }
 
 static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean continued, gboolean last)
@@ -197,7 +197,7 @@ static const CbThread *thread_for(CbHarvest *harvest, const struct cb_thread *th
 
 static gboolean has_all_names(CbHarvest *harvest, const struct cb_thread *thread)
 {
-    const struct cb_node *nodes = harvest->kernel->nodes;
+    const struct cb_node *nodes = harvest->tables->nodes;
     for (uint32_t at = thread->nodes; at; at = nodes[at].next)
         if (nodes[at].role <= CB_ROLE_QUANTITY && nodes[at].name > CB_NAME_OVERFLOW &&
             !cb_texts_name(harvest->texts, thread->process, nodes[at].name))
@@ -205,20 +205,20 @@ static gboolean has_all_names(CbHarvest *harvest, const struct cb_thread *thread
     return TRUE;
 }
 
-static void free_thread(CbKernel *kernel, struct cb_thread *thread)
+static void free_thread(CbTables *tables, struct cb_thread *thread)
 {
-    struct cb_process *process = &kernel->processes[thread->process];
+    struct cb_process *process = &tables->processes[thread->process];
     for (uint32_t node = thread->nodes, next_node; node; node = next_node) {
-        for (uint32_t bucket = kernel->nodes[node].buckets, next; bucket; bucket = next) {
-            next = kernel->buckets[bucket].next;
-            cb_pools_give_back(kernel, CB_POOL_BUCKETS, bucket, process);
+        for (uint32_t bucket = tables->nodes[node].buckets, next; bucket; bucket = next) {
+            next = tables->buckets[bucket].next;
+            cb_pools_give_back(tables, CB_POOL_BUCKETS, bucket, process);
         }
-        if (kernel->nodes[node].series)
-            cb_pools_give_back(kernel, CB_POOL_SERIES, kernel->nodes[node].series, process);
-        next_node = kernel->nodes[node].next;
-        cb_pools_give_back(kernel, CB_POOL_NODES, node, process);
+        if (tables->nodes[node].series)
+            cb_pools_give_back(tables, CB_POOL_SERIES, tables->nodes[node].series, process);
+        next_node = tables->nodes[node].next;
+        cb_pools_give_back(tables, CB_POOL_NODES, node, process);
     }
-    cb_pools_give_back(kernel, CB_POOL_THREADS, thread->index, process);
+    cb_pools_give_back(tables, CB_POOL_THREADS, thread->index, process);
 }
 
 /* Into `done`. Threads that come and go could bring new paths for ever. Programs share the room for
@@ -229,10 +229,10 @@ static CbRows *read_thread(CbHarvest *harvest, const struct cb_thread *thread, g
     const char *program = program_of(harvest, thread->process);
     const size_t held = GPOINTER_TO_SIZE(g_hash_table_lookup(harvest->keys_of_program, program));
     const size_t used = cb_profile_n_keys(harvest->done);
-    const size_t room = harvest->kernel->max_paths + harvest->kernel->max_paths / CB_FAIR_SHARE;
+    const size_t room = harvest->tables->max_paths + harvest->tables->max_paths / CB_FAIR_SHARE;
     const gboolean closed = bounded && held >= (room - MIN(used, room)) * CB_FAIR_SHARE;
     CbRows *rows =
-        cb_rows_read(harvest->kernel, harvest->texts, harvest->options, harvest->done, closed,
+        cb_rows_read(harvest->tables, harvest->texts, harvest->options, harvest->done, closed,
                      g_hash_table_lookup(harvest->admitted, program), thread, now_ns);
     if (cb_profile_n_keys(harvest->done) > used)
         g_hash_table_insert(harvest->keys_of_program, g_strdup(program),
@@ -249,7 +249,7 @@ static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolea
     if (harvest->extension.forget)
         harvest->extension.forget(thread, harvest->extension.data);
     if (!last)
-        free_thread(harvest->kernel, thread);
+        free_thread(harvest->tables, thread);
     else /* the scheduler's hook may still be looking at it */
         thread->state = CB_FREE;
 }
@@ -264,7 +264,7 @@ static void add_mismatches(CbHarvest *harvest, CbProfile *profile, uint32_t inde
 {
     const uint64_t total = cb_profile_health(profile)->mismatched_ends; /* the threads bring it */
     for (int i = 0; i < CB_MISMATCH_SLOTS; i++) {
-        const struct cb_mismatch *slot = &harvest->kernel->processes[index].mismatches[i];
+        const struct cb_mismatch *slot = &harvest->tables->processes[index].mismatches[i];
         g_autofree char *ended = mismatch_label(harvest, index, slot->ended);
         g_autofree char *open = mismatch_label(harvest, index, slot->open);
         if (ended && slot->count)
@@ -276,7 +276,7 @@ static void add_mismatches(CbHarvest *harvest, CbProfile *profile, uint32_t inde
 /* What a process adds to its threads' rows. */
 static void add_process_summary(CbHarvest *harvest, CbProfile *profile, uint32_t index)
 {
-    const struct cb_process *process = &harvest->kernel->processes[index];
+    const struct cb_process *process = &harvest->tables->processes[index];
     add_mismatches(harvest, profile, index);
     if (process->fatal_signal)
         cb_note_fatal_signal(profile, (pid_t)process->pid, process->program,
@@ -285,20 +285,20 @@ static void add_process_summary(CbHarvest *harvest, CbProfile *profile, uint32_t
 
 void cb_harvest_collect(CbHarvest *harvest, gboolean last)
 {
-    CbKernel *kernel = harvest->kernel;
-    const uint64_t news = __atomic_load_n(&kernel->control->news, __ATOMIC_ACQUIRE);
-    cb_pools_refill(kernel);
+    CbTables *tables = harvest->tables;
+    const uint64_t news = __atomic_load_n(&tables->control->news, __ATOMIC_ACQUIRE);
+    cb_pools_refill(tables);
     if (news == harvest->news && !harvest->waiting_since_us && !last)
         return;
     harvest->news = news;
 
     /* Listed first: what a thread sent before it retired is then sure to be in the ring buffer. */
     g_autoptr(GPtrArray) retired = g_ptr_array_new();
-    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_THREADS); i < size; i++)
-        if (cb_state_of(&kernel->threads[i].state) == CB_RETIRED)
-            g_ptr_array_add(retired, &kernel->threads[i]);
+    for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_THREADS); i < size; i++)
+        if (cb_state_of(&tables->threads[i].state) == CB_RETIRED)
+            g_ptr_array_add(retired, &tables->threads[i]);
     gboolean received;
-    while (!(received = kernel->receive(kernel->receiver)) && last)
+    while (!(received = tables->receive(tables->receiver)) && last)
         ;
 
     const gint64 now_us = g_get_monotonic_time();
@@ -321,17 +321,17 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
             harvest->waiting_since_us = since_us;
     }
 
-    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size && !last;
+    for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_PROCESSES); i < size && !last;
          i++) {
-        struct cb_process *process = &kernel->processes[i];
+        struct cb_process *process = &tables->processes[i];
         if (cb_state_of(&process->state) != CB_RETIRED || process->held[CB_POOL_THREADS])
             continue;
         add_process_summary(harvest, harvest->done, i);
         g_hash_table_remove(harvest->owner_of_process, GUINT_TO_POINTER(i));
         cb_texts_forget(harvest->texts, i);
-        cb_pools_give_back(kernel, CB_POOL_PROCESSES, i, NULL);
+        cb_pools_give_back(tables, CB_POOL_PROCESSES, i, NULL);
     }
-    cb_identities_prune(harvest->identities, cb_pool_used(harvest->kernel, CB_POOL_PROCESSES));
+    cb_identities_prune(harvest->identities, cb_pool_used(harvest->tables, CB_POOL_PROCESSES));
 }
 
 /* ---- What still runs ---- */
@@ -360,7 +360,7 @@ static CbRows *read_running(CbHarvest *harvest, CbProfile *profile, const struct
                             uint64_t now_ns)
 {
     if (!harvest->options->steady)
-        return cb_rows_read(harvest->kernel, harvest->texts, harvest->options, profile, FALSE, NULL,
+        return cb_rows_read(harvest->tables, harvest->texts, harvest->options, profile, FALSE, NULL,
                             thread, now_ns);
     CbRows *rows = read_thread(harvest, thread, TRUE, now_ns);
     cb_rows_move(rows, profile);
@@ -369,14 +369,14 @@ static CbRows *read_running(CbHarvest *harvest, CbProfile *profile, const struct
 
 CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
 {
-    CbKernel *kernel = harvest->kernel;
+    CbTables *tables = harvest->tables;
     CbProfile *profile = cb_profile_new();
     g_autoptr(GHashTable) added = g_hash_table_new(NULL, NULL);
-    kernel->receive(kernel->receiver);
+    tables->receive(tables->receiver);
     cb_profile_append(profile, harvest->done);
 
-    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_THREADS); i < size; i++) {
-        const struct cb_thread *thread = &kernel->threads[i];
+    for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_THREADS); i < size; i++) {
+        const struct cb_thread *thread = &tables->threads[i];
         if (cb_state_of(&thread->state) == CB_FREE)
             continue;
         g_autoptr(CbRows) rows = read_running(harvest, profile, thread, now_ns);
@@ -385,23 +385,23 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
                      ? NULL
                      : running_thread(harvest, profile, added, thread, cb_rows_origin(rows)));
     }
-    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size; i++)
-        if (cb_state_of(&kernel->processes[i].state) != CB_FREE)
+    for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_PROCESSES); i < size; i++)
+        if (cb_state_of(&tables->processes[i].state) != CB_FREE)
             add_process_summary(harvest, profile, i);
-    cb_pools_describe(kernel, profile);
+    cb_pools_describe(tables, profile);
     return profile;
 }
 
 CbActivity cb_harvest_activity(const CbHarvest *harvest)
 {
-    const CbKernel *kernel = harvest->kernel;
+    const CbTables *tables = harvest->tables;
     CbActivity activity = {.marks = cb_profile_contents(harvest->done)->health.marks};
-    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_THREADS); i < size; i++) {
-        activity.threads += kernel->threads[i].state == CB_LIVE &&
-                            (kernel->threads[i].record || harvest->options->every_thread);
-        activity.marks += kernel->threads[i].marks;
+    for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_THREADS); i < size; i++) {
+        activity.threads += tables->threads[i].state == CB_LIVE &&
+                            (tables->threads[i].record || harvest->options->every_thread);
+        activity.marks += tables->threads[i].marks;
     }
-    for (uint32_t i = 1, size = cb_pool_used(harvest->kernel, CB_POOL_PROCESSES); i < size; i++)
-        activity.processes += kernel->processes[i].state == CB_LIVE;
+    for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_PROCESSES); i < size; i++)
+        activity.processes += tables->processes[i].state == CB_LIVE;
     return activity;
 }

@@ -7,7 +7,7 @@
 
 typedef struct CbHarvest CbHarvest;
 
-CbHarvest *cb_harvest_new(CbKernel *kernel, CbTexts *texts, CbTracer *tracer,
+CbHarvest *cb_harvest_new(CbTables *tables, CbTexts *texts, CbTracer *tracer,
                           const CbRecordOptions *options);
 void cb_harvest_free(CbHarvest *harvest);
 

@@ -1,10 +1,10 @@
 /*
  * The part of the fold's surroundings (see bpf/fold/pool.h) that is the same wherever it runs on
- * the host. The includer defines TABLES, a CbKernel, before this, and the rest after it.
+ * the host. The includer defines TABLES, a CbTables, before this, and the rest after it.
  */
 #pragma once
 
-#include "loader/attach/kernel.h"
+#include "loader/tables/tables.h"
 
 #define INLINE static inline
 #define SUBPROGRAM static __attribute__((unused))

@@ -15,14 +15,14 @@ typedef struct {
 } Identity;
 
 struct CbIdentities {
-    const CbKernel *kernel;
+    const CbTables *tables;
     GHashTable *by_pid;
     gint64 prune_due_us;
 };
 
-CbIdentities *cb_identities_new(const CbKernel *kernel)
+CbIdentities *cb_identities_new(const CbTables *tables)
 {
-    const CbIdentities identities = {kernel, g_hash_table_new_full(NULL, NULL, NULL, g_free), 0};
+    const CbIdentities identities = {tables, g_hash_table_new_full(NULL, NULL, NULL, g_free), 0};
     return g_memdup2(&identities, sizeof identities);
 }
 
@@ -34,7 +34,7 @@ void cb_identities_free(CbIdentities *identities)
 
 CbContinued cb_identities_count(CbIdentities *identities, const struct cb_thread *thread)
 {
-    const struct cb_process *image = &identities->kernel->processes[thread->process];
+    const struct cb_process *image = &identities->tables->processes[thread->process];
     const gboolean leads = thread->tid == image->pid;
     Identity *known = g_hash_table_lookup(identities->by_pid, GUINT_TO_POINTER(image->pid));
     if (!known || (leads && known->started_ns && thread->started_ns &&
@@ -67,7 +67,7 @@ void cb_identities_prune(CbIdentities *identities, uint32_t n_images)
     if (now_us < identities->prune_due_us)
         return;
     identities->prune_due_us = now_us + PRUNE_INTERVAL_US;
-    const struct cb_process *images = identities->kernel->processes;
+    const struct cb_process *images = identities->tables->processes;
     g_autoptr(GHashTable) in_tables = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 1; i < n_images; i++)
         if (cb_state_of(&images[i].state) != CB_FREE)

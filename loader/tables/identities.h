@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "loader/attach/kernel.h"
+#include "loader/tables/tables.h"
 
 typedef struct CbIdentities CbIdentities;
 
-CbIdentities *cb_identities_new(const CbKernel *kernel);
+CbIdentities *cb_identities_new(const CbTables *tables);
 void cb_identities_free(CbIdentities *identities);
 
 /* Whether another image has been counted for the thread's process, and for the thread itself. */

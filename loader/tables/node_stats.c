@@ -2,7 +2,7 @@
 
 G_STATIC_ASSERT(CB_BUCKET_STEPS == CB_STEPS_PER_OCTAVE);
 
-void cb_node_stats(const CbKernel *kernel, const struct cb_node *node, CbStats *stats)
+void cb_node_stats(const CbTables *tables, const struct cb_node *node, CbStats *stats)
 {
     if (!node->count)
         return;
@@ -18,8 +18,8 @@ void cb_node_stats(const CbKernel *kernel, const struct cb_node *node, CbStats *
 
     /* A thread that runs may add to the histogram after we have copied its count. */
     uint64_t room = node->count;
-    for (uint32_t at = node->buckets; at; at = kernel->buckets[at].next) {
-        const struct cb_log2_bucket *bucket = &kernel->buckets[at];
+    for (uint32_t at = node->buckets; at; at = tables->buckets[at].next) {
+        const struct cb_log2_bucket *bucket = &tables->buckets[at];
         const uint32_t first = ((bucket->tag & ~CB_BUCKET_FULL) - 1) * CB_BUCKET_STEPS;
         for (uint32_t step = 0; step < CB_BUCKET_STEPS; step++) {
             const uint64_t count = MIN(bucket->counts[step], room);
@@ -30,13 +30,13 @@ void cb_node_stats(const CbKernel *kernel, const struct cb_node *node, CbStats *
     }
 }
 
-CbMetrics cb_node_counters(const CbKernel *kernel, const struct cb_node *node)
+CbMetrics cb_node_counters(const CbTables *tables, const struct cb_node *node)
 {
     const uint64_t off_ns = MIN(node->blocked_ns + node->runqueue_ns, node->self_ns);
     CbMetrics metrics = {
         .self_ns = node->self_ns,
         .uncertain_ns = node->uncertain_ns,
-        .measured = ((1U << CB_N_COUNTERS) - 1) & ~kernel->unmeasured,
+        .measured = ((1U << CB_N_COUNTERS) - 1) & ~tables->unmeasured,
         .counters = {[CB_COUNTER_CPU_NS] = node->self_ns - off_ns,
                      [CB_COUNTER_BLOCKED_NS] = node->blocked_ns,
                      [CB_COUNTER_RUNQUEUE_NS] = node->runqueue_ns,
@@ -45,16 +45,16 @@ CbMetrics cb_node_counters(const CbKernel *kernel, const struct cb_node *node)
                      [CB_COUNTER_USER_TICKS] = node->user_ticks,
                      [CB_COUNTER_SYSTEM_TICKS] = node->system_ticks},
     };
-    if (!kernel->control->has_run_delay) /* then the two cannot be told apart */
+    if (!tables->control->has_run_delay) /* then the two cannot be told apart */
         metrics.measured &= ~(1U << CB_COUNTER_BLOCKED_NS | 1U << CB_COUNTER_RUNQUEUE_NS);
     return metrics;
 }
 
-void cb_node_add_series(const CbKernel *kernel, const struct cb_node *node, CbMetrics *metrics)
+void cb_node_add_series(const CbTables *tables, const struct cb_node *node, CbMetrics *metrics)
 {
     if (!node->series)
         return;
-    const struct cb_series series = kernel->series[node->series];
+    const struct cb_series series = tables->series[node->series];
     CbSpan spans[CB_SPANS];
     size_t n = 0;
     for (uint64_t left = series.count; left && n < CB_SPANS; left -= spans[n++].count)

@@ -3,7 +3,7 @@
 
 #include "bpf/shared.h"
 #include "loader/model/profile.h"
-#include "loader/perf/counter_list.h"
+#include "loader/tables/options.h"
 
 /* For a path's or slice's node: the counters that are exact, and so are there even when 0. */
 void cb_node_add_exact_tallies(const CbCounterList *list, const struct cb_node *node,

@@ -9,7 +9,7 @@ typedef struct cali_abi_mark CbRingCopy[CALI_ABI_RING_SIZE];
 
 /* Keep it small: the in-process collector, which is loaded late, has little room for it. */
 static _Thread_local struct {
-    CbKernel *kernel;
+    CbTables *tables;
     CbTexts *texts;
     pid_t tid;
     /* While a thread is being finished, its ring is read from a copy. */
@@ -17,7 +17,7 @@ static _Thread_local struct {
     CbRingCopy *ring;
 } here;
 
-#define TABLES (*here.kernel)
+#define TABLES (*here.tables)
 #define PROBING 1
 #include "loader/tables/host_platform.h"
 
@@ -38,12 +38,12 @@ static void announce_name(uint32_t process, uint64_t address)
 static void announce_global(uint32_t process, uint64_t attribute, uint64_t value, uint64_t ns)
 {
     const struct cb_global event = {{CB_EVENT_GLOBAL, 0, process, 0, attribute}, ns, value};
-    here.kernel->send(&event.header, here.kernel->receiver);
+    here.tables->send(&event.header, here.tables->receiver);
 }
 
 static int send_batch(const struct cb_batch *batch)
 {
-    here.kernel->send(&batch->header, here.kernel->receiver);
+    here.tables->send(&batch->header, here.tables->receiver);
     return 1;
 }
 

@@ -48,22 +48,22 @@ static Entry *entry_at(const CbPlacement *placement, uint32_t index)
 }
 
 /* The visit that the library has doubted is still open. */
-static gboolean has_unended(const CbKernel *kernel, const struct cb_thread *thread)
+static gboolean has_unended(const CbTables *tables, const struct cb_thread *thread)
 {
-    const struct cb_node *node = &kernel->nodes[thread->unended];
+    const struct cb_node *node = &tables->nodes[thread->unended];
     if (!thread->unended || node->count + node->partial_count != thread->unended_visits)
         return FALSE;
     uint32_t at = thread->top;
     while (at && at != thread->unended)
-        at = kernel->nodes[at].parent;
+        at = tables->nodes[at].parent;
     return at != 0;
 }
 
 /* It was first begun within a visit of its parent that never ended. */
-static gboolean is_new(const CbKernel *kernel, const CbPlacement *placement,
+static gboolean is_new(const CbTables *tables, const CbPlacement *placement,
                        const struct cb_node *node)
 {
-    const struct cb_node *parent = &kernel->nodes[node->parent];
+    const struct cb_node *parent = &tables->nodes[node->parent];
     const Entry *around = entry_at(placement, node->parent);
     return around->skipped &&
            (around->deep || !parent->count ||
@@ -80,14 +80,14 @@ static uint32_t sound_ancestor(const CbPlacement *placement, uint32_t index)
 
 /* `children` has the paths that are placed so far, and `nestings` the pairs of names that are known
  * to lie one within the other. */
-static uint32_t true_parent(const CbKernel *kernel, const CbPlacement *placement,
+static uint32_t true_parent(const CbTables *tables, const CbPlacement *placement,
                             GHashTable *children, GHashTable *nestings, const struct cb_node *node,
                             const Entry *entry)
 {
     uint32_t parent = node->parent;
     if (node->misplaced && node->misplaced != CB_END_SKIPPED) {
-        while (kernel->nodes[parent].depth >= node->misplaced)
-            parent = kernel->nodes[parent].parent;
+        while (tables->nodes[parent].depth >= node->misplaced)
+            parent = tables->nodes[parent].parent;
         return parent;
     }
     const Entry *around = entry_at(placement, parent);
@@ -97,15 +97,15 @@ static uint32_t true_parent(const CbKernel *kernel, const CbPlacement *placement
         if (g_hash_table_contains(children, &(Entry){.parent = left->parent, .name = node->name}))
             return left->parent;
     const gboolean stays = !around->deep && !entry->deep &&
-                           (entry->skipped || !is_new(kernel, placement, node) ||
+                           (entry->skipped || !is_new(tables, placement, node) ||
                             g_hash_table_contains(nestings, &(Nesting){around->name, node->name}));
     return stays ? parent : sound_ancestor(placement, parent);
 }
 
-CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *thread,
+CbPlacement *cb_placement_new(const CbTables *tables, const struct cb_thread *thread,
                               const GArray *indices)
 {
-    const gboolean unended = has_unended(kernel, thread);
+    const gboolean unended = has_unended(tables, thread);
     if (!unended && !thread->has_misplaced)
         return NULL;
     CbPlacement *placement = g_new(CbPlacement, 1);
@@ -114,12 +114,12 @@ CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *th
         g_hash_table_insert(placement->entry_of,
                             GUINT_TO_POINTER(g_array_index(indices, uint32_t, i)),
                             &placement->entries[i]);
-    for (uint32_t at = thread->unended; unended && kernel->nodes[at].depth > thread->unended_from;
-         at = kernel->nodes[at].parent)
-        entry_at(placement, at)->unended = !kernel->nodes[at].run;
+    for (uint32_t at = thread->unended; unended && tables->nodes[at].depth > thread->unended_from;
+         at = tables->nodes[at].parent)
+        entry_at(placement, at)->unended = !tables->nodes[at].run;
 
     for (guint i = 0; i < indices->len; i++) {
-        const struct cb_node *node = &kernel->nodes[g_array_index(indices, uint32_t, i)];
+        const struct cb_node *node = &tables->nodes[g_array_index(indices, uint32_t, i)];
         if (node->role == CB_ROLE_TOO_DEEP)
             entry_at(placement, node->parent)->deep = TRUE;
     }
@@ -128,12 +128,12 @@ CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *th
         g_hash_table_new_full(hash_nesting, is_same_nesting, g_free, NULL);
     g_autoptr(GHashTable) children = g_hash_table_new(hash_child, is_same_child);
     for (guint i = indices->len; i-- > 0;) {
-        const struct cb_node *node = &kernel->nodes[g_array_index(indices, uint32_t, i)];
+        const struct cb_node *node = &tables->nodes[g_array_index(indices, uint32_t, i)];
         Entry *entry = &placement->entries[i];
         entry->skipped = entry->unended || node->misplaced == CB_END_SKIPPED ||
                          (entry->deep && entry_at(placement, node->parent)->skipped);
         entry->name = node->name;
-        entry->parent = true_parent(kernel, placement, children, nestings, node, entry);
+        entry->parent = true_parent(tables, placement, children, nestings, node, entry);
         if (node->role != CB_ROLE_PATH || !node->parent)
             continue;
         g_hash_table_add(children, entry);

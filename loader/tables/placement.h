@@ -8,12 +8,12 @@
  */
 #pragma once
 
-#include "loader/attach/kernel.h"
+#include "loader/tables/tables.h"
 
 typedef struct CbPlacement CbPlacement;
 
 /* `indices` are the thread's nodes, newest first. NULL if all are in their place. */
-CbPlacement *cb_placement_new(const CbKernel *kernel, const struct cb_thread *thread,
+CbPlacement *cb_placement_new(const CbTables *tables, const struct cb_thread *thread,
                               const GArray *indices);
 void cb_placement_free(CbPlacement *placement);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbPlacement, cb_placement_free)

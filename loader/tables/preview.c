@@ -2,12 +2,12 @@
 
 #include "loader/tables/outside_fold.h"
 
-void cb_preview(CbKernel *kernel, struct cb_thread *thread, struct cb_node *top, uint64_t now_ns)
+void cb_preview(CbTables *tables, struct cb_thread *thread, struct cb_node *top, uint64_t now_ns)
 {
     if (thread->leaving &&
-        kernel->map_elements) /* in an arena, it has ended and is not yet retired */
+        tables->map_elements) /* in an arena, it has ended and is not yet retired */
         return;
-    here.kernel = kernel;
+    here.tables = tables;
     collect_time_until(thread, now_ns);
     split_time(thread, top, now_ns, 0);
 }

@@ -40,7 +40,7 @@ static gboolean is_between_marks(const struct cb_thread *thread)
 
 void cb_readout_peek_at_batches(CbReadout *readout)
 {
-    const CbKernel *tables = &readout->arena.tables;
+    const CbTables *tables = &readout->arena.tables;
     for (uint32_t i = 1, used = cb_arena_used(&readout->arena, CB_POOL_THREADS); i < used; i++) {
         const struct cb_thread *thread = &tables->threads[i];
         const uint64_t marks = thread->marks, sent = thread->batches_sent;
@@ -82,7 +82,7 @@ static const char *build_id_of(uint64_t process, void *readout)
 
 void cb_readout_start(CbReadout *readout, const CbClockReading *began)
 {
-    CbKernel *tables = &readout->arena.tables;
+    CbTables *tables = &readout->arena.tables;
     if (began) {
         cb_clock_calibrate(tables, *began, CALIBRATION_NS);
         /* The mark that starts a recording, or is under way then, has its stamp from before. */
@@ -95,7 +95,7 @@ void cb_readout_start(CbReadout *readout, const CbClockReading *began)
 
 void cb_readout_open(CbReadout *self, const CbRecordOptions *options, pid_t pid, const char *mode)
 {
-    CbKernel *tables = &self->arena.tables;
+    CbTables *tables = &self->arena.tables;
     tables->receive = receive;
     tables->build_id = build_id_of;
     tables->receiver = self;

@@ -1,7 +1,7 @@
 #include "loader/tables/rows.h"
 
 #include "bpf/probe_sites.h"
-#include "loader/tables/filter.h"
+#include "loader/tables/names.h"
 #include "loader/tables/node_stats.h"
 #include "loader/tables/node_tallies.h"
 #include "loader/tables/placement.h"
@@ -57,7 +57,7 @@ enum {
 };
 
 struct CbRows {
-    CbKernel *kernel;
+    CbTables *tables;
     CbTexts *texts;
     const CbRecordOptions *options;
     CbProfile *profile;
@@ -98,7 +98,7 @@ static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const CbGroup *gr
     Row *row = g_hash_table_lookup(rows->known, &wanted);
     if (!row) {
         row = g_memdup2(&wanted, sizeof wanted);
-        row->metrics.measured = cb_node_counters(rows->kernel, &(struct cb_node){0}).measured;
+        row->metrics.measured = cb_node_counters(rows->tables, &(struct cb_node){0}).measured;
         g_hash_table_add(rows->known, row);
         g_ptr_array_add(rows->rows, row);
     }
@@ -124,12 +124,12 @@ static void add_visits(CbRows *rows, const struct cb_node *node, const Place *pl
     CbMetrics visits = {0};
     visits.overhead_ns = overhead_of(&rows->thread, node, marks);
     if (kind == CALI_ABI_ITERATION) {
-        cb_node_stats(rows->kernel, node, &visits.iterations);
-        cb_node_add_series(rows->kernel, node, &visits);
+        cb_node_stats(rows->tables, node, &visits.iterations);
+        cb_node_add_series(rows->tables, node, &visits);
         visits.slowest_iteration = node->slowest_iteration;
         visits.open = place->open && place->parent && place->path != place->parent->path;
     } else {
-        cb_node_stats(rows->kernel, node, &visits.visits);
+        cb_node_stats(rows->tables, node, &visits.visits);
         visits.count = node->count + node->partial_count;
         visits.open = place->open;
     }
@@ -143,7 +143,7 @@ static void add_visits(CbRows *rows, const struct cb_node *node, const Place *pl
 static void add_node(CbRows *rows, const struct cb_node *node, const Place *place)
 {
     const gboolean visited = node->count || node->partial_count || place->open || node->series;
-    const CbMetrics counters = cb_node_counters(rows->kernel, node);
+    const CbMetrics counters = cb_node_counters(rows->tables, node);
     if ((place->path || rows->options->every_thread) && (visited || node->self_ns)) {
         CbMetrics *metrics = metrics_at(rows, place->path, place->group);
         cb_metrics_merge(metrics, &counters);
@@ -282,12 +282,12 @@ static void read_node(CbRows *rows, uint32_t index, const struct cb_node *node, 
     add_node(rows, node, place);
 }
 
-CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options,
+CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *options,
                      CbProfile *profile, gboolean closed, GHashTable *admitted,
                      const struct cb_thread *thread, uint64_t now_ns)
 {
     CbRows *rows = g_aligned_alloc0(1, sizeof *rows, _Alignof(CbRows));
-    *rows = (CbRows){kernel,
+    *rows = (CbRows){tables,
                      texts,
                      options,
                      profile,
@@ -297,28 +297,28 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
                      .rows = g_ptr_array_new_with_free_func(free_row),
                      .known = g_hash_table_new(hash_row, is_same_row)};
     const uint32_t charged = rows->thread.slice ? rows->thread.slice : rows->thread.top;
-    struct cb_node top = kernel->nodes[charged];
+    struct cb_node top = tables->nodes[charged];
     if (rows->thread.state == CB_LIVE)
-        cb_preview(kernel, &rows->thread, &top, now_ns);
+        cb_preview(tables, &rows->thread, &top, now_ns);
 
     g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t)); /* newest first */
-    for (uint32_t at = cb_state_of(&thread->nodes); at; at = kernel->nodes[at].next)
+    for (uint32_t at = cb_state_of(&thread->nodes); at; at = tables->nodes[at].next)
         g_array_append_val(indices, at);
     /* Their names were sent by now, and a process that has just ended cannot be asked for them. */
     if (options->steady && now_ns)
-        kernel->receive(kernel->receiver);
+        tables->receive(tables->receiver);
     rows->n_places = indices->len;
     Place *places = rows->places = g_new0(Place, indices->len);
     GHashTable *place_of = rows->place_of = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < indices->len; i++)
         g_hash_table_insert(place_of, GUINT_TO_POINTER(g_array_index(indices, uint32_t, i)),
                             &places[i]);
-    for (uint32_t at = rows->thread.top; at; at = kernel->nodes[at].parent)
+    for (uint32_t at = rows->thread.top; at; at = tables->nodes[at].parent)
         ((Place *)g_hash_table_lookup(place_of, GUINT_TO_POINTER(at)))->open = TRUE;
 
-    g_autoptr(CbPlacement) placement = cb_placement_new(kernel, &rows->thread, indices);
+    g_autoptr(CbPlacement) placement = cb_placement_new(tables, &rows->thread, indices);
     for (guint i = 0; i < indices->len; i++) {
-        const struct cb_node *node = &kernel->nodes[g_array_index(indices, uint32_t, i)];
+        const struct cb_node *node = &tables->nodes[g_array_index(indices, uint32_t, i)];
         if (node->role == CB_ROLE_TOO_DEEP)
             count_too_deep(rows, node, cb_placement_dissolves(placement, node->parent));
     }
@@ -326,7 +326,7 @@ CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *op
     cb_profile_close(profile, closed);
     for (guint i = indices->len; i-- > 0;) {
         const uint32_t index = g_array_index(indices, uint32_t, i);
-        struct cb_node node = index == charged ? top : kernel->nodes[index], surplus;
+        struct cb_node node = index == charged ? top : tables->nodes[index], surplus;
         Place *place = &places[i];
         if (node.role == CB_ROLE_TOO_DEEP) {
             if (!cb_placement_dissolves(placement, node.parent))

@@ -9,7 +9,7 @@ typedef struct CbRows CbRows;
 /* Reads a thread that has retired, or one that runs as if it ended at `now_ns`. Its paths are made
  * in `profile`; if that is `closed`, those that it lacks go to overflow rows. So do those that the
  * set `admitted` lacks, unless that is NULL; while `profile` is open, they are added to the set. */
-CbRows *cb_rows_read(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options,
+CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *options,
                      CbProfile *profile, gboolean closed, GHashTable *admitted,
                      const struct cb_thread *thread, uint64_t now_ns);
 void cb_rows_free(CbRows *rows);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "loader/model/profile.h"
-#include "loader/options.h"
+#include "loader/tables/options.h"
 
 #include <sys/types.h>
 

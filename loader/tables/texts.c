@@ -1,6 +1,6 @@
 #include "loader/tables/texts.h"
 
-#include "loader/tables/pools.h"
+#include "loader/tables/tables.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,7 +16,7 @@ typedef struct {
 } Entry;
 
 struct CbTexts {
-    CbKernel *kernel;
+    CbTables *tables;
 
     GHashTable *entries; /* process index -> Entry */
     CbNameFunc on_name;
@@ -39,7 +39,7 @@ static Entry *entry_of(CbTexts *texts, uint32_t process)
     if (!entry) {
         entry = g_new0(Entry, 1);
         entry->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-        entry->reader = (pid_t)texts->kernel->processes[process].pid;
+        entry->reader = (pid_t)texts->tables->processes[process].pid;
         g_hash_table_insert(texts->entries, GUINT_TO_POINTER(process), entry);
     }
     return entry;
@@ -66,10 +66,10 @@ void cb_texts_take(CbTexts *texts, const struct cb_event *event)
         keep(texts, event->process, event->address, cb_name_new(name, (const char *)(name + 1)));
 }
 
-CbTexts *cb_texts_new(CbKernel *kernel, CbNameFunc on_name, void *data)
+CbTexts *cb_texts_new(CbTables *tables, CbNameFunc on_name, void *data)
 {
     CbTexts *texts = g_new(CbTexts, 1);
-    *texts = (CbTexts){kernel, g_hash_table_new_full(NULL, NULL, NULL, free_entry), on_name,
+    *texts = (CbTexts){tables, g_hash_table_new_full(NULL, NULL, NULL, free_entry), on_name,
                        data,   g_hash_table_new_full(NULL, NULL, NULL, g_free),     0};
     return texts;
 }
@@ -96,7 +96,7 @@ void cb_texts_free(CbTexts *texts)
 /* After an exec the pid is another program's. */
 static gboolean still_runs(const CbTexts *texts, uint32_t process)
 {
-    return cb_state_of(&texts->kernel->processes[process].state) == CB_LIVE;
+    return cb_state_of(&texts->tables->processes[process].state) == CB_LIVE;
 }
 
 /* Finds another thread if the one that we read through has gone. */
@@ -104,7 +104,7 @@ static gboolean change_reader(CbTexts *texts, uint32_t process, Entry *entry)
 {
     if (errno != ESRCH)
         return FALSE;
-    g_autoptr(CbTarget) target = cb_target_open((pid_t)texts->kernel->processes[process].pid);
+    g_autoptr(CbTarget) target = cb_target_open((pid_t)texts->tables->processes[process].pid);
     if (target)
         entry->reader = target->tid;
     return target != NULL;
@@ -120,7 +120,7 @@ const CbName *cb_texts_name(CbTexts *texts, uint32_t process, uint64_t address)
         return known;
 
     const struct cali_abi_name *own = (const struct cali_abi_name *)address;
-    if (texts->kernel->is_own && own)
+    if (texts->tables->is_own && own)
         return keep(texts, process, address, cb_name_new(own, (const char *)(own + 1)));
 
     errno = 0;
@@ -133,7 +133,7 @@ const CbName *cb_texts_name(CbTexts *texts, uint32_t process, uint64_t address)
 
 static void read_names_of(CbTexts *texts, const struct cb_thread *thread)
 {
-    const struct cb_node *nodes = texts->kernel->nodes;
+    const struct cb_node *nodes = texts->tables->nodes;
     const uint32_t process = thread->process;
     for (uint32_t at = cb_state_of(&thread->nodes); at; at = nodes[at].next) {
         const struct cb_node *node = &nodes[at];
@@ -148,31 +148,31 @@ static void read_names_of(CbTexts *texts, const struct cb_thread *thread)
 
 void cb_texts_read_unsent(CbTexts *texts)
 {
-    const CbKernel *kernel = texts->kernel;
-    __atomic_add_fetch(&kernel->control->loader_progress, 1, __ATOMIC_RELAXED);
-    if (!__atomic_exchange_n(&kernel->control->wants_names, 0, __ATOMIC_SEQ_CST))
+    const CbTables *tables = texts->tables;
+    __atomic_add_fetch(&tables->control->loader_progress, 1, __ATOMIC_RELAXED);
+    if (!__atomic_exchange_n(&tables->control->wants_names, 0, __ATOMIC_SEQ_CST))
         return;
-    for (int i = 0; i < RECEIVES_PER_BUFFER && !kernel->receive(kernel->receiver); i++)
+    for (int i = 0; i < RECEIVES_PER_BUFFER && !tables->receive(tables->receiver); i++)
         ;
-    const uint32_t n_processes = cb_pool_used(kernel, CB_POOL_PROCESSES);
+    const uint32_t n_processes = cb_pool_used(tables, CB_POOL_PROCESSES);
     g_autofree uint32_t *asked = g_new(uint32_t, n_processes);
     for (uint32_t i = 0; i < n_processes; i++)
-        asked[i] = cb_state_of(&kernel->processes[i].names_asked);
-    for (uint32_t i = 1; i < cb_pool_used(kernel, CB_POOL_THREADS); i++) {
-        const struct cb_thread *thread = &kernel->threads[i];
+        asked[i] = cb_state_of(&tables->processes[i].names_asked);
+    for (uint32_t i = 1; i < cb_pool_used(tables, CB_POOL_THREADS); i++) {
+        const struct cb_thread *thread = &tables->threads[i];
         if (cb_state_of(&thread->state) != CB_FREE && thread->process < n_processes &&
-            kernel->processes[thread->process].names_answered != asked[thread->process])
+            tables->processes[thread->process].names_answered != asked[thread->process])
             read_names_of(texts, thread);
     }
     for (uint32_t i = 1; i < n_processes; i++)
-        __atomic_store_n(&kernel->processes[i].names_answered, asked[i], __ATOMIC_RELEASE);
+        __atomic_store_n(&tables->processes[i].names_answered, asked[i], __ATOMIC_RELEASE);
 }
 
 const char *cb_texts_command(CbTexts *texts, uint32_t process)
 {
     Entry *entry = entry_of(texts, process);
     if (!entry->command && still_runs(texts, process)) {
-        g_autoptr(CbTarget) target = cb_target_open((pid_t)texts->kernel->processes[process].pid);
+        g_autoptr(CbTarget) target = cb_target_open((pid_t)texts->tables->processes[process].pid);
         entry->command = target ? cb_proc_command(target->tid) : NULL;
     }
     return entry->command;

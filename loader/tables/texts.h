@@ -1,15 +1,16 @@
 /* The names and command lines of recorded processes, which the kernel's tables only refer to. */
 #pragma once
 
-#include "loader/attach/kernel.h"
-#include "loader/tables/blackboard.h"
+#include "loader/base/target.h"
+#include "loader/tables/names.h"
+#include "loader/tables/tables.h"
 
 typedef struct CbTexts CbTexts;
 
 /* Called once for each name of each process. */
 typedef void (*CbNameFunc)(uint32_t process, uint64_t address, const CbName *name, void *data);
 
-CbTexts *cb_texts_new(CbKernel *kernel, CbNameFunc on_name, void *data);
+CbTexts *cb_texts_new(CbTables *tables, CbNameFunc on_name, void *data);
 void cb_texts_free(CbTexts *texts);
 
 /* A CB_EVENT_NAME or CB_EVENT_COMMAND. */

@@ -1,7 +1,6 @@
 #include "loader/tables/tracer.h"
 
-#include "loader/tables/filter.h"
-#include "tools/cali/trace.h"
+#include "loader/tables/names.h"
 
 #define MEANINGS 64
 /* Room in the trace's stack for the regions of probes between two marks (bpf/fold/probe_frames.h).
@@ -16,6 +15,7 @@ typedef struct {
 } Meaning;
 
 typedef struct {
+    const CbTraceSink *sink;
     CbTraceThread *trace;
     uint32_t process;
     uint64_t batches;
@@ -23,23 +23,24 @@ typedef struct {
 } Thread;
 
 struct CbTracer {
-    CbKernel *kernel;
+    CbTables *tables;
     CbTexts *texts;
     const CbRecordOptions *options;
     GHashTable *threads; /* index -> Thread */
 };
 
-static void free_thread(gpointer thread)
+static void free_thread(gpointer data)
 {
-    cb_trace_thread_free(((Thread *)thread)->trace);
+    Thread *thread = data;
+    thread->sink->thread_free(thread->trace);
     g_free(thread);
 }
 
-CbTracer *cb_tracer_new(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options)
+CbTracer *cb_tracer_new(CbTables *tables, CbTexts *texts, const CbRecordOptions *options)
 {
     CbTracer *tracer = g_new(CbTracer, 1);
     *tracer =
-        (CbTracer){kernel, texts, options, g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
+        (CbTracer){tables, texts, options, g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
     return tracer;
 }
 
@@ -55,18 +56,19 @@ static Thread *thread_at(CbTracer *tracer, uint32_t index)
     Thread *thread = g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(index));
     if (thread)
         return thread;
-    const struct cb_thread *source = &tracer->kernel->threads[index];
-    const struct cb_process *of = &tracer->kernel->processes[source->process];
+    const struct cb_thread *source = &tracer->tables->threads[index];
+    const struct cb_process *of = &tracer->tables->processes[source->process];
     g_autofree char *name = g_strndup(source->name, sizeof source->name);
     const CbProcess process = {
         .pid = of->pid,
         .merged = 1,
         .program = of->program,
         .command = cb_texts_command(tracer->texts, source->process),
-        .build_id = tracer->kernel->build_id(of->executable_inode, tracer->kernel->receiver)};
+        .build_id = tracer->tables->build_id(of->executable_inode, tracer->tables->receiver)};
     thread = g_new0(Thread, 1);
     thread->process = source->process;
-    thread->trace = cb_trace_thread_new(
+    thread->sink = tracer->options->trace_sink;
+    thread->trace = thread->sink->thread_new(
         tracer->options->trace,
         &(CbThread){.process = &process, .tid = source->tid, .merged = 1, .name = name});
     g_hash_table_insert(tracer->threads, GUINT_TO_POINTER(index), thread);
@@ -76,19 +78,20 @@ static Thread *thread_at(CbTracer *tracer, uint32_t index)
 static const CbTraceAttribute *attribute_for(CbTracer *tracer, uint32_t process, const CbName *name)
 {
     CbTrace *trace = tracer->options->trace;
+    const CbTraceSink *sink = tracer->options->trace_sink;
     const uint32_t nested = CB_PROPERTY_NESTED | CB_PROPERTY_THREAD_SCOPE;
     if (!cb_filter_keeps(tracer->options, name))
         return NULL;
     if (name && (name->kind == CALI_ABI_ATTRIBUTE || name->kind == CALI_ABI_ITERATION)) {
         g_autofree char *label = cb_name_attribute(name);
-        return cb_trace_attribute(trace, label, name->type, name->properties);
+        return sink->attribute(trace, label, name->type, name->properties);
     }
     const CbName *own = cb_texts_attribute_of(tracer->texts, process, name);
     const CbKind kind = cb_name_kind(name);
-    return own ? cb_trace_attribute(trace, own->text, CB_TYPE_STRING,
-                                    own->properties &
-                                        ~(CB_PROPERTY_AS_VALUE | CB_PROPERTY_AGGREGATABLE))
-               : cb_trace_attribute(trace, cb_kind_name(kind), CB_TYPE_STRING, nested);
+    return own ? sink->attribute(trace, own->text, CB_TYPE_STRING,
+                                 own->properties &
+                                     ~(CB_PROPERTY_AS_VALUE | CB_PROPERTY_AGGREGATABLE))
+               : sink->attribute(trace, cb_kind_name(kind), CB_TYPE_STRING, nested);
 }
 
 static const Meaning *meaning_of(CbTracer *tracer, Thread *thread, uint64_t address)
@@ -148,7 +151,7 @@ static gboolean describe_value(CbTracer *tracer, const Thread *thread, const Mea
 static void add(CbTracer *tracer, Thread *thread, const struct cb_traced *mark)
 {
     const uint32_t op = CALI_ABI_WORD_OP(mark->word);
-    const uint64_t start_ns = tracer->kernel->control->start_ns;
+    const uint64_t start_ns = tracer->tables->control->start_ns;
     /* One on, since a clock of 0 means that it is unknown. */
     CbTraceEvent event = {.offset_ns = MAX(mark->ns, start_ns) - start_ns,
                           .clock_ns = mark->clock_ns + 1};
@@ -172,7 +175,7 @@ static void add(CbTracer *tracer, Thread *thread, const struct cb_traced *mark)
                                     : describe_value(tracer, thread, meaning, mark, &event)))
             return;
     }
-    cb_trace_add(thread->trace, &event);
+    thread->sink->add(thread->trace, &event);
 }
 
 void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch)

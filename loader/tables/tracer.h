@@ -6,7 +6,7 @@
 typedef struct CbTracer CbTracer;
 
 /* Does nothing unless options->trace is set. Offsets count from control->start_ns. */
-CbTracer *cb_tracer_new(CbKernel *kernel, CbTexts *texts, const CbRecordOptions *options);
+CbTracer *cb_tracer_new(CbTables *tables, CbTexts *texts, const CbRecordOptions *options);
 void cb_tracer_free(CbTracer *tracer);
 
 void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch);

@@ -160,10 +160,9 @@ CbRank cb_ranks_get(CbRanks *ranks, int64_t pid)
     return rank;
 }
 
-void cb_ranks_add_process(CbRanks *ranks, int64_t pid, int64_t parent)
+void cb_ranks_add_process(pid_t pid, pid_t parent, void *data)
 {
-    if (!ranks)
-        return;
+    CbRanks *ranks = data;
     cb_ranks_get(ranks, pid);
     if (g_hash_table_contains(ranks->by_pid, GINT_TO_POINTER(pid)) || !parent)
         return;

@@ -30,8 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRanks, cb_ranks_free)
 
 CbRank cb_ranks_get(CbRanks *ranks, int64_t pid);
 
-/* Looks at a new process. If it is gone already, it has its parent's rank. `ranks` may be NULL. */
-void cb_ranks_add_process(CbRanks *ranks, int64_t pid, int64_t parent);
+/* Looks at a new process. If it is gone already, it has its parent's rank. For CbRecordOptions. */
+void cb_ranks_add_process(pid_t pid, pid_t parent, void *ranks);
 
 /* Gives each process its rank, and the meta "rank", "world_size" and "job" where all agree. */
 void cb_ranks_apply(CbRanks *ranks, CbProfile *profile);

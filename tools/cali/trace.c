@@ -260,3 +260,6 @@ void cb_trace_free(CbTrace *trace)
     g_clear_pointer(&trace->attributes, g_hash_table_unref);
     g_free(trace);
 }
+
+const CbTraceSink cb_trace_sink = {cb_trace_attribute, cb_trace_thread_new, cb_trace_thread_free,
+                                   cb_trace_add};

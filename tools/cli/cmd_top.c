@@ -2,6 +2,7 @@
 #include "tools/analysis/relay.h"
 #include "tools/cali/decode.h"
 #include "tools/cali/output.h"
+#include "tools/cali/ranks.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/recording.h"
 #include "tools/cli/top_screen.h"

@@ -4,6 +4,7 @@
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/output.h"
+#include "tools/cali/trace.h"
 #include "tools/cli/signals.h"
 #include "tools/session/caller.h"
 #include "tools/session/end_report.h"
@@ -69,7 +70,8 @@ static void find_ranks(CbRecording *recording, pid_t pid)
     g_auto(GStrv) environment = g_get_environ();
     const CbRank own = cb_rank_from_environment(environment);
     const CbRank targets = recording->options.invitation ? own : rank_of_targets(pids);
-    recording->options.ranks = recording->ranks = cb_ranks_new(targets);
+    recording->options.on_process = cb_ranks_add_process;
+    recording->options.on_process_data = recording->ranks = cb_ranks_new(targets);
     for (guint i = 0; pids && i < pids->len; i++)
         cb_ranks_get(recording->ranks, g_array_index(pids, pid_t, i));
     recording->launched = own.known;
@@ -130,6 +132,7 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     recording->options = arguments->record;
     recording->options.sum_ended &= !wants_file;
     recording->options.steady = watcher != NULL; /* it subtracts one look from the next */
+    recording->options.trace_sink = &cb_trace_sink;
     recording->watcher = watcher;
     recording->reports = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
     if (arguments->subject != CB_SHOW_REGIONS)

@@ -7,11 +7,8 @@ set_source_files_properties(cost.c marks.c PROPERTIES COMPILE_OPTIONS -O2)
 target_compile_options(cali-collector PRIVATE -fno-semantic-interposition -ffunction-sections
                        -ftls-model=initial-exec) # the other models allocate at a first use
 
-# The loader's archive is named as a file, without the libraries that the rest of it needs. So the
-# link fails if what reads the tables comes to need libbpf. Sanitizers leave symbols undefined.
-add_dependencies(cali-collector cali-bpf-loader)
-target_link_libraries(cali-collector PRIVATE $<TARGET_FILE:cali-bpf-loader> cali-bpf-session
-                      cali-bpf-report cali-bpf-cali)
+target_link_libraries(cali-collector PRIVATE cali-bpf-session cali-bpf-tables)
+# Sanitizers leave symbols undefined.
 target_link_options(cali-collector PRIVATE
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     -Wl,--as-needed,--gc-sections,-z,nodelete,-z,now
@@ -21,7 +18,7 @@ target_link_options(cali-collector PRIVATE
 add_executable(cali-bpf-writer writer/main.c mailbox.c outputs.c results.c)
 set_target_properties(cali-bpf-writer PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-target_link_libraries(cali-bpf-writer PRIVATE cali-bpf-loader cali-bpf-session cali-bpf-report)
+target_link_libraries(cali-bpf-writer PRIVATE cali-bpf-session cali-bpf-tables)
 target_link_options(cali-bpf-writer PRIVATE -Wl,--as-needed,--gc-sections)
 
 add_dependencies(cali-collector cali-bpf-writer)

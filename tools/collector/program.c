@@ -74,7 +74,7 @@ static uint32_t pid_namespace(pid_t parent)
 
 uint32_t cb_program_enter(CbArena *arena)
 {
-    here.kernel = &arena->tables;
+    here.tables = &arena->tables;
     const uint32_t index = new_process((uint32_t)cb_life_pid());
     if (!index)
         return 0;

@@ -22,6 +22,7 @@ gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GErro
                                  .include = list_of(config->include),
                                  .exclude = list_of(config->exclude),
                                  .group_by = list_of(config->group_by),
+                                 .trace_sink = &cb_trace_sink,
                                  .trace = config->trace ? (CbTrace *)config : NULL};
     return !options->group_by || g_strv_length(options->group_by) <= CB_MAX_GROUP_BY ||
            cb_fail(error, "rows can be grouped by up to %d attributes; a trace has them all",

@@ -1,6 +1,7 @@
 #include "loader/attach/machine.h"
 #include "loader/recorder.h"
 #include "tools/analysis/relay.h"
+#include "tools/cali/trace.h"
 #include "tools/library/internal.h"
 #include "tools/library/words.h"
 
@@ -57,6 +58,7 @@ static int open_file(cali_bpf_recording *self)
     g_autofree char *path =
         cb_rank_file_name(arguments->output, cb_ranks_get(self->ranks, pid), pid, FALSE);
     self->output = cb_output_open(path, (uid_t)-1, (gid_t)-1, &self->error);
+    arguments->record.trace_sink = &cb_trace_sink;
     if (self->output && arguments->trace)
         arguments->record.trace = cb_trace_open(self->output, self->ranks, &self->error);
     return self->error ? cb_library_why_unwritable(path) : 0;

@@ -1,7 +1,7 @@
 /* The options that every recording command takes. */
 #pragma once
 
-#include "loader/options.h"
+#include "loader/tables/options.h"
 #include "tools/cli/cli.h"
 #include "tools/report/format.h"
 #include "tools/session/config.h"

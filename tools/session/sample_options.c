@@ -1,7 +1,7 @@
 #include "tools/session/sample_options.h"
 
 #include "loader/base/error.h"
-#include "loader/perf/perf_events.h"
+#include "loader/base/perf_events.h"
 #include "tools/session/values.h"
 
 #define MOST_HZ 100000

@@ -1,7 +1,7 @@
 /* The record options that ask for samples. */
 #pragma once
 
-#include "loader/options.h"
+#include "loader/tables/options.h"
 
 /* As they were typed. */
 typedef struct {

@@ -150,7 +150,7 @@ static void write_the_rest(void)
 {
     CbArena *arena = &results.readout.arena;
     const uint64_t ended_ns = now_ns();
-    here.kernel = &arena->tables;
+    here.tables = &arena->tables;
     here.texts = results.readout.texts;
     cb_arena_receive(arena);
     /* The pid may be another program's by now, so nothing more is read from it. */

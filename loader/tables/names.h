@@ -1,25 +1,10 @@
-/* Reads what the annotation library keeps in another process, which may have written over it. */
+/* A name of the probe ABI (a region's, a loop's or an attribute's), as the loader keeps it. */
 #pragma once
 
-#include "loader/base/target.h"
 #include "loader/model/profile.h"
-#include "loader/symbols/binary.h"
+#include "loader/tables/options.h"
 
-typedef struct {
-    pid_t tid;           /* in our PID namespace */
-    uint64_t record;     /* the address of its cali_abi_thread */
-    uint64_t unrecorded; /* marks, when it was listed */
-    gboolean has_trapped;
-} CbMarkingThread;
-
-/* The address of the cali_abi_process of the module that `code` maps; 0 if it is not there yet. */
-uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code, const CbSites *sites);
-
-gboolean cb_blackboard_is_emulated(const CbTarget *target, uint64_t process);
-
-/* The live threads that have ever marked, as CbMarkingThread. Adds to `unseen`, unless it is NULL,
- * the marks of threads that ended without ever trapping. */
-GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process, uint64_t *unseen);
+#include <cali-bpf/abi.h>
 
 typedef struct {
     enum cali_abi_kind kind;
@@ -41,3 +26,7 @@ CbKind cb_name_kind(const CbName *name);
 char *cb_name_attribute(const CbName *name);
 /* The other way: the hash of the name that has this attribute's values. */
 uint64_t cb_attribute_hash(const char *attribute);
+
+/* Applies --include and --exclude. A name that is NULL, stands for a limit or is no region's is
+ * always kept. An iteration goes with its loop. */
+gboolean cb_filter_keeps(const CbRecordOptions *options, const CbName *name);

@@ -1,8 +1,8 @@
 /* What to record, and how. The caller keeps the strings alive for as long as the recording. */
 #pragma once
 
-#include "loader/perf/counter_list.h"
-#include "tools/cali/trace.h"
+#include "loader/base/perf_events.h"
+#include "loader/model/trace_sink.h"
 
 #include <glib.h>
 #include <stdarg.h>
@@ -17,6 +17,32 @@
 #define CB_MOST_THREADS 1000000
 #define CB_DEFAULT_TRACE_BUFFER_MB 64
 #define CB_MAX_GROUP_BY 8
+
+/* What --counters asks for. */
+#define CB_MOST_COUNTERS 16
+
+typedef struct {
+    CbPerfEvent events[CB_MOST_COUNTERS];
+    gboolean missing[CB_MOST_COUNTERS]; /* this machine lacks it; the recorder finds out */
+    unsigned n_events;
+    gboolean syscalls, io, memory;
+} CbCounterList;
+
+/* Adds the names of a list with commas between. Repeats are dropped. */
+gboolean cb_counter_list_add(CbCounterList *list, const char *names, GError **error);
+
+gboolean cb_counter_list_is_empty(const CbCounterList *list);
+
+/* How the counts of one of its events are got. */
+typedef enum {
+    CB_SOURCE_NONE,
+    CB_SOURCE_FAULTS, /* these two are in every recording */
+    CB_SOURCE_SWITCHES,
+    CB_SOURCE_EACH,  /* a program runs at each event */
+    CB_SOURCE_METER, /* read at context switches, and placed by samples */
+} CbCounterSource;
+
+CbCounterSource cb_counter_source(const CbCounterList *list, unsigned event);
 
 /* Nothing is sampled if all is zero. */
 typedef struct {
@@ -55,13 +81,27 @@ typedef struct {
     char **include, **exclude; /* globs, or NULL */
     uint32_t max_paths, max_threads;
     char **group_by;               /* at most CB_MAX_GROUP_BY names, without repeats; or NULL */
-    CbRanks *ranks;                /* shown each new process; may be NULL; the caller's */
     CbTrace *trace;                /* NULL unless tracing; the caller's */
+    const CbTraceSink *trace_sink; /* the functions that write to it */
     uint32_t trace_buffer_mb;      /* a power of two from 8 to 1024 */
     CbSampling sampling;           /* needs every_thread */
     CbCounterList counters;        /* and so do these */
     struct CbProbeRequest *probes; /* and --func and --usdt; or NULL */
 
+    /* Called for each new process, while /proc is still likely to show it; may be NULL. */
+    void (*on_process)(pid_t pid, pid_t parent, void *data);
+    void *on_process_data;
     /* Gets libbpf's and the verifier's messages; may be NULL. */
     void (*log)(const char *format, va_list arguments);
 } CbRecordOptions;
+
+static inline void cb_report_process(const CbRecordOptions *options, pid_t pid, pid_t parent)
+{
+    if (options->on_process)
+        options->on_process(pid, parent, options->on_process_data);
+}
+
+/* Whether a region of this name passes --include and --exclude. */
+gboolean cb_filter_keeps_text(const CbRecordOptions *options, const char *text);
+/* By --exclude alone. */
+gboolean cb_filter_excludes(const CbRecordOptions *options, const char *text);

@@ -1,4 +1,4 @@
-#include "loader/perf/perf_events.h"
+#include "loader/base/perf_events.h"
 
 #include "loader/base/error.h"
 

@@ -1,7 +1,7 @@
-#include "loader/tables/pools.h"
+#include "loader/tables/tables.h"
 
 #include "loader/base/error.h"
-#include "loader/tables/blackboard.h"
+#include "loader/tables/names.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -83,21 +83,21 @@ static gboolean read_limit(const char *variable, uint32_t most, uint32_t *limit,
     return TRUE;
 }
 
-static gboolean choose_limits(CbKernel *kernel, const CbRecordOptions *options, GError **error)
+static gboolean choose_limits(CbTables *tables, const CbRecordOptions *options, GError **error)
 {
-    kernel->max_paths = options->max_paths;
-    kernel->max_threads = options->max_threads;
-    if (!read_limit(CB_MAX_PATHS_VARIABLE, CB_MOST_PATHS, &kernel->max_paths, error) ||
-        !read_limit(CB_MAX_THREADS_VARIABLE, CB_MOST_THREADS, &kernel->max_threads, error))
+    tables->max_paths = options->max_paths;
+    tables->max_threads = options->max_threads;
+    if (!read_limit(CB_MAX_PATHS_VARIABLE, CB_MOST_PATHS, &tables->max_paths, error) ||
+        !read_limit(CB_MAX_THREADS_VARIABLE, CB_MOST_THREADS, &tables->max_threads, error))
         return FALSE;
-    kernel->paths_are_fixed = kernel->max_paths != 0;
-    kernel->threads_are_fixed = kernel->max_threads != 0;
+    tables->paths_are_fixed = tables->max_paths != 0;
+    tables->threads_are_fixed = tables->max_threads != 0;
     const uint64_t bytes =
-        kernel->max_paths && kernel->max_threads ? 0 : usable_memory_bytes(options);
-    if (!kernel->max_paths)
-        kernel->max_paths = CLAMP(bytes / MEMORY_PER_PATH, MIN_DEFAULT_PATHS, MAX_DEFAULT_PATHS);
-    if (!kernel->max_threads)
-        kernel->max_threads =
+        tables->max_paths && tables->max_threads ? 0 : usable_memory_bytes(options);
+    if (!tables->max_paths)
+        tables->max_paths = CLAMP(bytes / MEMORY_PER_PATH, MIN_DEFAULT_PATHS, MAX_DEFAULT_PATHS);
+    if (!tables->max_threads)
+        tables->max_threads =
             CLAMP(bytes / MEMORY_PER_THREAD, MIN_DEFAULT_THREADS, MAX_DEFAULT_THREADS);
     return TRUE;
 }
@@ -108,22 +108,22 @@ static uint32_t with_fair_share(uint32_t wanted)
     return wanted + wanted / CB_FAIR_SHARE + 2;
 }
 
-gboolean cb_pools_plan(CbKernel *kernel, const CbRecordOptions *options,
+gboolean cb_pools_plan(CbTables *tables, const CbRecordOptions *options,
                        struct cb_pool pools[CB_POOLS], GError **error)
 {
-    if (!choose_limits(kernel, options, error))
+    if (!choose_limits(tables, options, error))
         return FALSE;
     /* Each thread has a root. With only the paths fixed, that must not make room for many more. */
-    const uint32_t roots = kernel->paths_are_fixed && !kernel->threads_are_fixed
+    const uint32_t roots = tables->paths_are_fixed && !tables->threads_are_fixed
                                ? MIN_DEFAULT_THREADS
-                               : kernel->max_threads;
-    const uint32_t nodes = with_fair_share(kernel->max_paths + roots);
+                               : tables->max_threads;
+    const uint32_t nodes = with_fair_share(tables->max_paths + roots);
     const uint32_t limits[CB_POOLS] = {
         [CB_POOL_NODES] = nodes,
         [CB_POOL_BUCKETS] = nodes * BUCKETS_PER_NODE,
-        [CB_POOL_THREADS] = with_fair_share(kernel->max_threads),
-        [CB_POOL_PROCESSES] = with_fair_share(kernel->max_threads),
-        [CB_POOL_SERIES] = with_fair_share(kernel->max_paths / PATHS_PER_SERIES + MIN_SERIES),
+        [CB_POOL_THREADS] = with_fair_share(tables->max_threads),
+        [CB_POOL_PROCESSES] = with_fair_share(tables->max_threads),
+        [CB_POOL_SERIES] = with_fair_share(tables->max_paths / PATHS_PER_SERIES + MIN_SERIES),
     };
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++)
         pools[id] = (struct cb_pool){.available = limits[id] - 1,
@@ -133,17 +133,17 @@ gboolean cb_pools_plan(CbKernel *kernel, const CbRecordOptions *options,
     return TRUE;
 }
 
-void cb_pools_describe(const CbKernel *kernel, CbProfile *profile)
+void cb_pools_describe(const CbTables *tables, CbProfile *profile)
 {
     const uint64_t *losses = cb_profile_health(profile)->losses;
     const gboolean paths = losses[CB_LOSS_PATHS] || losses[CB_LOSS_HISTOGRAM] ||
                            losses[CB_LOSS_SERIES] || losses[CB_LOSS_COUNTERS];
-    if (kernel->control->ran_dry) /* before any limit; growth.c tells of that */
+    if (tables->control->ran_dry) /* before any limit; growth.c tells of that */
         return;
-    for (int of_paths = !kernel->control->lost_threads; of_paths <= paths; of_paths++) {
+    for (int of_paths = !tables->control->lost_threads; of_paths <= paths; of_paths++) {
         g_autofree char *note = g_strdup_printf(
             "The limit was %u %s. %s in the environment sets it too, also for CALI_CONFIG.",
-            of_paths ? kernel->max_paths : kernel->max_threads, of_paths ? "call paths" : "threads",
+            of_paths ? tables->max_paths : tables->max_threads, of_paths ? "call paths" : "threads",
             of_paths ? CB_MAX_PATHS_VARIABLE : CB_MAX_THREADS_VARIABLE);
         cb_profile_add_note(profile, note);
     }
@@ -151,41 +151,41 @@ void cb_pools_describe(const CbKernel *kernel, CbProfile *profile)
 
 /* ---- Elements ---- */
 
-uint32_t cb_pools_start(CbKernel *kernel, const CbRecordOptions *options,
+uint32_t cb_pools_start(CbTables *tables, const CbRecordOptions *options,
                         const struct cb_pool pools[CB_POOLS])
 {
     uint32_t total = 0;
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
-        kernel->control->pools[id] = pools[id];
-        kernel->control->pools[id].list_start = total;
+        tables->control->pools[id] = pools[id];
+        tables->control->pools[id].list_start = total;
         total += (pools[id].list_size + CB_LIST_ALIGNMENT - 1) & -CB_LIST_ALIGNMENT;
     }
     for (char **attribute = options->group_by; attribute && *attribute; attribute++)
-        kernel->control->group_hashes[kernel->groups++] = cb_attribute_hash(*attribute);
+        tables->control->group_hashes[tables->groups++] = cb_attribute_hash(*attribute);
     return total;
 }
 
-void cb_pools_clear(CbKernel *kernel)
+void cb_pools_clear(CbTables *tables)
 {
     for (enum cb_pool_id pool = 0; pool < CB_POOLS; pool++)
-        g_clear_pointer(&kernel->to_give[pool], g_array_unref);
+        g_clear_pointer(&tables->to_give[pool], g_array_unref);
 }
 
-void cb_pool_extend(CbKernel *kernel, enum cb_pool_id id, uint32_t size)
+void cb_pool_extend(CbTables *tables, enum cb_pool_id id, uint32_t size)
 {
-    struct cb_pool *pool = &kernel->control->pools[id];
+    struct cb_pool *pool = &tables->control->pools[id];
     const uint32_t before = pool->size;
     size = CLAMP(size, before, pool->limit);
     __atomic_store_n(&pool->size, size, __ATOMIC_SEQ_CST);
     __atomic_add_fetch(&pool->untouched, size - before, __ATOMIC_SEQ_CST);
 }
 
-void *cb_pool_memory(const CbKernel *kernel, enum cb_pool_id pool)
+void *cb_pool_memory(const CbTables *tables, enum cb_pool_id pool)
 {
     void *const arrays[CB_POOLS] = {
-        [CB_POOL_NODES] = kernel->nodes,     [CB_POOL_BUCKETS] = kernel->buckets,
-        [CB_POOL_THREADS] = kernel->threads, [CB_POOL_PROCESSES] = kernel->processes,
-        [CB_POOL_SERIES] = kernel->series,
+        [CB_POOL_NODES] = tables->nodes,     [CB_POOL_BUCKETS] = tables->buckets,
+        [CB_POOL_THREADS] = tables->threads, [CB_POOL_PROCESSES] = tables->processes,
+        [CB_POOL_SERIES] = tables->series,
     };
     return arrays[pool];
 }
@@ -202,53 +202,53 @@ size_t cb_pool_element_size(enum cb_pool_id pool)
     return sizes[pool];
 }
 
-uint32_t cb_pool_used(const CbKernel *kernel, enum cb_pool_id id)
+uint32_t cb_pool_used(const CbTables *tables, enum cb_pool_id id)
 {
     const uint32_t used =
-        (uint32_t)__atomic_load_n(&kernel->control->pools[id].taken, __ATOMIC_ACQUIRE) + 1;
-    return kernel->map_elements ? kernel->map_elements(kernel, id, used) : used;
+        (uint32_t)__atomic_load_n(&tables->control->pools[id].taken, __ATOMIC_ACQUIRE) + 1;
+    return tables->map_elements ? tables->map_elements(tables, id, used) : used;
 }
 
-static void refill(CbKernel *kernel, enum cb_pool_id id)
+static void refill(CbTables *tables, enum cb_pool_id id)
 {
-    struct cb_pool *pool = &kernel->control->pools[id];
-    GArray *waiting = kernel->to_give[id];
+    struct cb_pool *pool = &tables->control->pools[id];
+    GArray *waiting = tables->to_give[id];
     while (waiting && waiting->len) {
-        const uint32_t place = kernel->given[id] % pool->list_size;
-        uint32_t *entry = &kernel->free_lists[pool->list_start + place];
+        const uint32_t place = tables->given[id] % pool->list_size;
+        uint32_t *entry = &tables->free_lists[pool->list_start + place];
         /* The list is full, or a taker that was preempted a lap ago has yet to empty its entry. */
-        if ((kernel->map_free_entry && !kernel->map_free_entry(kernel, id, place)) ||
+        if ((tables->map_free_entry && !tables->map_free_entry(tables, id, place)) ||
             __atomic_load_n(entry, __ATOMIC_ACQUIRE))
             break;
         *entry = g_array_index(waiting, uint32_t, waiting->len - 1);
         g_array_set_size(waiting, waiting->len - 1);
-        kernel->given[id]++;
+        tables->given[id]++;
         __atomic_add_fetch(&pool->listed, 1, __ATOMIC_SEQ_CST);
     }
 }
 
-void cb_pools_refill(CbKernel *kernel)
+void cb_pools_refill(CbTables *tables)
 {
-    g_mutex_lock(&kernel->giving);
+    g_mutex_lock(&tables->giving);
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++)
-        refill(kernel, id);
-    g_mutex_unlock(&kernel->giving);
+        refill(tables, id);
+    g_mutex_unlock(&tables->giving);
 }
 
-void cb_pools_give_back(CbKernel *kernel, enum cb_pool_id id, uint32_t index,
+void cb_pools_give_back(CbTables *tables, enum cb_pool_id id, uint32_t index,
                         struct cb_process *holder)
 {
     const size_t size = cb_pool_element_size(id);
-    memset((char *)cb_pool_memory(kernel, id) + index * size, 0, size);
+    memset((char *)cb_pool_memory(tables, id) + index * size, 0, size);
 
-    g_mutex_lock(&kernel->giving);
-    if (!kernel->to_give[id])
-        kernel->to_give[id] = g_array_new(FALSE, FALSE, sizeof index);
-    g_array_append_val(kernel->to_give[id], index);
-    refill(kernel, id);
-    g_mutex_unlock(&kernel->giving);
+    g_mutex_lock(&tables->giving);
+    if (!tables->to_give[id])
+        tables->to_give[id] = g_array_new(FALSE, FALSE, sizeof index);
+    g_array_append_val(tables->to_give[id], index);
+    refill(tables, id);
+    g_mutex_unlock(&tables->giving);
 
-    __atomic_add_fetch(&kernel->control->pools[id].available, 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&tables->control->pools[id].available, 1, __ATOMIC_SEQ_CST);
     if (holder)
         __atomic_sub_fetch(&holder->held[id], 1, __ATOMIC_RELAXED);
 }

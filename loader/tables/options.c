@@ -1,6 +1,8 @@
-#include "loader/perf/counter_list.h"
+#include "loader/tables/options.h"
 
 #include "loader/base/error.h"
+
+#include <fnmatch.h>
 
 static gboolean add_event(CbCounterList *list, const char *name, GError **error)
 {
@@ -50,4 +52,24 @@ CbCounterSource cb_counter_source(const CbCounterList *list, unsigned event)
     return wanted->attr.config == PERF_COUNT_SW_PAGE_FAULTS        ? CB_SOURCE_FAULTS
            : wanted->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES ? CB_SOURCE_SWITCHES
                                                                    : CB_SOURCE_EACH;
+}
+
+/* A name such as "v[0]" is taken as typed too. */
+static gboolean matches_any(char **globs, const char *text)
+{
+    for (; globs && *globs; globs++)
+        if (strcmp(*globs, text) == 0 || fnmatch(*globs, text, 0) == 0)
+            return TRUE;
+    return FALSE;
+}
+
+gboolean cb_filter_excludes(const CbRecordOptions *options, const char *text)
+{
+    return matches_any(options->exclude, text);
+}
+
+gboolean cb_filter_keeps_text(const CbRecordOptions *options, const char *text)
+{
+    return (!options->include || matches_any(options->include, text)) &&
+           !cb_filter_excludes(options, text);
 }

@@ -1,0 +1,79 @@
+/* The pools that the fold takes its elements from, wherever their memory is. */
+#pragma once
+
+#include "bpf/shared.h"
+#include "loader/model/profile.h"
+#include "loader/tables/options.h"
+
+typedef struct CbTables CbTables;
+struct CbTables {
+    struct cb_control *control;
+    struct cb_node *nodes;
+    struct cb_log2_bucket *buckets;
+    struct cb_series *series;
+    struct cb_batch *batches; /* NULL unless tracing */
+    uint32_t groups;
+    struct cb_thread *threads;
+    struct cb_process *processes;
+    uint32_t *free_lists;
+
+    /* Gets what the fold sends when it runs on the host, as if it came by the ring buffer. */
+    void (*send)(const struct cb_event *event, void *data);
+    /* Takes in what has been sent, or some of it. Gives whether that was all. */
+    gboolean (*receive)(void *data);
+    const char *(*build_id)(uint64_t inode, void *data); /* or NULL */
+    void *receiver;
+    uint64_t (*ktime_ns)(const CbTables *tables);
+
+    /* Where the tables are mapped on demand; else NULL. The first gives how many of so many
+     * elements can be used. */
+    uint32_t (*map_elements)(const CbTables *tables, enum cb_pool_id pool, uint32_t count);
+    gboolean (*map_free_entry)(const CbTables *tables, enum cb_pool_id pool, uint32_t place);
+
+    /* Returns once the pools have their reserves again. NULL where they need none. */
+    void (*grow)(CbTables *tables);
+
+    uint32_t max_paths, max_threads; /* the options', or else the defaults for this machine */
+    gboolean paths_are_fixed, threads_are_fixed; /* the user chose them */
+    uint32_t unmeasured; /* a bit for each CbCounter that nothing fills in */
+    gboolean is_own;     /* the tables are of this process, whose names are read in place */
+
+    /* Private. */
+    GMutex giving; /* for the next two */
+    uint64_t given[CB_POOLS];
+    GArray *to_give[CB_POOLS];
+};
+
+static inline uint32_t cb_state_of(const uint32_t *state)
+{
+    return __atomic_load_n(state, __ATOMIC_ACQUIRE);
+}
+
+/* Chooses tables->max_paths and max_threads, and from them the limits of `pools`, which have no
+ * memory yet. Allocates nothing unless it fails. */
+gboolean cb_pools_plan(CbTables *tables, const CbRecordOptions *options,
+                       struct cb_pool pools[CB_POOLS], GError **error);
+
+/* Puts them and the groups into tables->control. Gives the length of all free lists. */
+uint32_t cb_pools_start(CbTables *tables, const CbRecordOptions *options,
+                        const struct cb_pool pools[CB_POOLS]);
+void cb_pools_clear(CbTables *tables);
+
+/* The first `size` elements have memory now. */
+void cb_pool_extend(CbTables *tables, enum cb_pool_id pool, uint32_t size);
+
+void *cb_pool_memory(const CbTables *tables, enum cb_pool_id pool);
+size_t cb_pool_element_size(enum cb_pool_id pool);
+
+/* Only the elements below this index have ever been taken, and only those may be read. */
+uint32_t cb_pool_used(const CbTables *tables, enum cb_pool_id pool);
+
+/* Zeroes an element and returns it to its pool. */
+void cb_pools_give_back(CbTables *tables, enum cb_pool_id pool, uint32_t index,
+                        struct cb_process *holder);
+
+/* Puts on the free lists what they had no room for when it was given back. Any thread may. */
+void cb_pools_refill(CbTables *tables);
+
+/* If a limit was reached, says in a note what it was. */
+void cb_pools_describe(const CbTables *tables, CbProfile *profile);
