@@ -109,7 +109,7 @@ INLINE void switch_counters(const struct cb_thread *thread, const struct task_st
 {
     if (!metered)
         return;
-    /* One that we have yet to meet is counted for too, where that is cheap to tell. */
+    /* One that is not tracked yet is counted for too, where that is cheap to tell. */
     const uint32_t tid = tid_of(next);
     const bool wanted =
         control.tracks_all_threads &&

@@ -35,7 +35,7 @@ INLINE int read_marks_made(uint64_t record, uint32_t *made)
 SUBPROGRAM int leave_out(uint32_t tid, uint64_t record)
 {
     uint32_t made;
-    if (!every_thread || !control.lost_threads) /* else `meet` has counted it */
+    if (!every_thread || !control.lost_threads) /* else track_task has counted it */
         __sync_fetch_and_add(&control.lost_threads, 1);
     if (read_marks_made(record, &made))
         bpf_map_update_elem(&left_out, &tid, &(struct left_out){record, made + 1}, BPF_ANY);

@@ -1,4 +1,5 @@
-/* The maps, and the fold's surroundings in the kernel (see pool.h). The loader sets the sizes. */
+/* The maps, and the fold's platform layer in the kernel (fold/pool.h). The loader sets the sizes.
+ */
 #pragma once
 
 #include "bpf/kernel.h"

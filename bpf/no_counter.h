@@ -2,8 +2,8 @@
  * A thread that has forbidden itself the cycle counter would die at its first recorded mark. It
  * cannot ask about that without a system call, which a seccomp filter may punish, and we cannot
  * write to it. But it traps before it first reads the counter. So it waits there, target or not,
- * until the loader has cleared its mask (loader/attach/no_counter.c), and from then on heeds
- * nobody.
+ * until the loader has cleared its mask (loader/attach/no_counter.c), and from then on ignores
+ * the semaphores.
  */
 #pragma once
 
@@ -16,18 +16,18 @@ INLINE uint64_t thread_flags(void)
 
 static long deafness_step(uint32_t step, void *context)
 {
-    const struct ring_waiting *waiting = context;
+    const struct room_wait *waiting = context;
     uint64_t mask;
     (void)step;
     /* This call lets others have the CPU. */
     return bpf_copy_from_user_task(&mask, sizeof mask, (const void *)waiting->address,
                                    bpf_get_current_task_btf(), 0) ||
-           !mask || our_time_ns() > waiting->since_ns + PATIENCE_NS;
+           !mask || our_time_ns() > waiting->since_ns + TIMEOUT_NS;
 }
 
 SUBPROGRAM int wait_until_muted(uint64_t record)
 {
-    struct ring_waiting waiting = {.since_ns = our_time_ns(),
+    struct room_wait waiting = {.since_ns = our_time_ns(),
                                    .address = FIELD_AT(record, head.mask)};
     const struct task_struct *task = bpf_get_current_task_btf();
     struct cb_no_counter event = {{.type = CB_EVENT_NO_COUNTER, .address = record},

@@ -2,8 +2,9 @@
  * A thread's last marks are folded as it exits, by a hook that cannot wait for a page that is
  * swapped out or being moved. If that fails the thread becomes an orphan, and stays live until
  * its ring has been read: by the next thread to take over its record, the next to exit, the
- * library's destructor, or the loader (outside.c). Whoever holds its lock does that. While
- * it is in the map the ring is as it was left, since a thread traps before it first writes to one.
+ * library's destructor, or the loader (loader/attach/outside.c). Whoever holds its lock does that.
+ * While it is in the map the ring is as it was left, since a thread traps before it first writes to
+ * one.
  */
 #pragma once
 

@@ -267,7 +267,7 @@ int BPF_PROG(on_timer)
 
 /* ---- Beginnings and ends ---- */
 
-/* The last look at a ring whose memory may be about to go. */
+/* The last drain of a ring whose memory may be about to go. */
 INLINE void drain_before_leaving(bool to_handler, bool to_exec)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
@@ -400,7 +400,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
         end_thread(thread, our_time_ns());
     }
     end_process(pid, 0);
-    /* Up to that moment, an interrupt may have met it as a thread of the old program. */
+    /* Up to that moment, an interrupt may have tracked it as a thread of the old program. */
     thread = every_thread ? find_thread(pid) : NULL;
     process = thread ? process_at(thread->process) : NULL;
     if (thread && process && process->state != CB_LIVE && try_lock(thread))

@@ -1,21 +1,22 @@
 /*
- * Waiting for the loader. Only it can make the tables larger (loader/attach/growth.h), and most
- * events cannot wait for that. So each pool keeps a reserve for what the threads can do between two
- * traps, the loader is woken before that is touched, and if it is, a thread whose process is
- * growing waits in its trap. The same goes for names in the ring buffer. The wait counts as the
- * profiler's time.
+ * Back pressure. Only the loader can grow the maps (loader/attach/growth.h), and a tracepoint
+ * program cannot wait for it. So each pool keeps a reserve, large enough for what the threads can
+ * allocate between two traps, and the loader is woken before the reserve is reached. If it is
+ * reached all the same, a thread whose process is still allocating waits in its trap, which is a
+ * sleepable uprobe. A full ring buffer of names is handled alike. The wait counts as the profiler's
+ * overhead.
  */
 #pragma once
 
 #include "bpf/tasks.h"
 
 /* A loader that has been stopped or killed holds the programs up once. */
-#define PATIENCE_NS 2000000000
+#define TIMEOUT_NS 2000000000
 #define BPF_MAX_LOOPS (1 << 23)
-#define WAIT_LOOPS 16 /* of that length, which outlast the patience */
+#define WAIT_LOOPS 16 /* of that length, which outlast the timeout */
 #define STEPS_PER_YIELD 256
 
-struct ring_waiting {
+struct room_wait {
     uint64_t progress, since_ns, address;
     uint32_t process, over;
 };
@@ -36,7 +37,7 @@ INLINE int lacks_room(uint32_t process_index)
 
 static long wait_step(uint32_t step, void *context)
 {
-    struct ring_waiting *waiting = context;
+    struct room_wait *waiting = context;
     const uint64_t progress = control.loader_progress, now_ns = our_time_ns();
     char byte;
     if (control.stalled_progress == progress + 1 || now_ns > control.stop_ns ||
@@ -45,7 +46,7 @@ static long wait_step(uint32_t step, void *context)
     if (progress != waiting->progress) {
         waiting->progress = progress;
         waiting->since_ns = now_ns;
-    } else if (now_ns > waiting->since_ns + PATIENCE_NS) {
+    } else if (now_ns > waiting->since_ns + TIMEOUT_NS) {
         control.stalled_progress = progress + 1;
     }
     /* BPF cannot sleep at will. This call lets others have the CPU, whatever the preemption model.
@@ -60,14 +61,14 @@ static long wait_long(uint32_t step, void *waiting)
 {
     (void)step;
     repeat(BPF_MAX_LOOPS, wait_step, waiting);
-    return ((struct ring_waiting *)waiting)->over != 0;
+    return ((struct room_wait *)waiting)->over != 0;
 }
 
 /* For a program that may sleep. `address` is any of the current task's; `process` may be 0. */
 SUBPROGRAM int wait_for_room(uint32_t process, uint64_t address)
 {
     /* No constants: Linux 6.1 verifies a loop's step once, and drops what they make dead code. */
-    struct ring_waiting waiting = {control.loader_progress, our_time_ns(), address, process, 0};
+    struct room_wait waiting = {control.loader_progress, our_time_ns(), address, process, 0};
     repeat(WAIT_LOOPS, wait_long, &waiting);
     return 0;
 }

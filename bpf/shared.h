@@ -1,9 +1,25 @@
 /*
- * What the kernel programs and the loader share. Nearly all of it lives in arrays that both have
- * mapped, and refers to other things by index; index 0 means none.
+ * The tables that the BPF programs fill and the loader reads.
  *
- * An element belongs to the thread that took it from its pool, and is changed only under that
- * thread's lock. Once the thread has retired, the loader reads it, zeroes it and gives it back.
+ * A marked thread writes its marks to a ring in its own memory (<cali-bpf/abi.h>). The programs of
+ * record.bpf.c read that ring when the thread hits the cali:drain uprobe, and at each of its
+ * context switches, page faults, ticks, signals, forks and exits. They aggregate the marks at once
+ * (the "fold", fold/pool.h), so no event stream goes to user space:
+ *
+ *   cb_process  one for each program image
+ *   cb_thread   one for each thread: its position in the ring, its clock and its losses
+ *   cb_node     one for each call path of a thread, with its counts and times. The nodes form a
+ * tree, and the path from the root to `top` is the thread's stack cb_log2_bucket, cb_series   a
+ * node's histogram, and a loop's time series cb_control  the settings, and the pools from which all
+ * the above are allocated
+ *
+ * The tables are BPF arrays that the loader has mapped with mmap, or plain shared memory for the
+ * in-process collector. So elements refer to each other by index, and index 0 means none. A ring
+ * buffer carries only what has no fixed size: the text of names, globals, and the trace.
+ *
+ * An element belongs to the thread that allocated it, and is changed only under that thread's lock.
+ * When the thread has exited ("retired"), the loader reads its elements, zeroes them and frees
+ * them.
  */
 #pragma once
 
@@ -129,7 +145,7 @@ enum cb_role {
 
 /* One call path of one thread. It cannot be open twice, so the nodes are the thread's stack too. */
 struct CB_CACHE_LINE cb_node {
-    /* The first two cache lines are all that a streak touches. */
+    /* The first two cache lines are all that the fast path touches. */
     uint64_t end_word; /* of the mark that ends it, if fast_path.h may open and close it; else 0 */
     uint64_t self_ns;
     uint64_t began_ns; /* the open visit's start, on the thread's clock */
@@ -249,7 +265,8 @@ struct CB_CACHE_LINE cb_thread {
 
     /* audit.h */
     uint8_t audited, adopted_in_mark;
-    uint32_t unfolded; /* marks that it sent before we met it, after the stop, or that are lost */
+    uint32_t
+        unfolded; /* marks that it sent before it was tracked, after the stop, or that are lost */
     uint32_t interrupted_marks;
 
     /* escapes.h */
@@ -258,9 +275,9 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t unended_visits;        /* the node's, at that time */
     uint64_t skew_ns, late_stamp, late_at;
 
-    uint64_t last_ns;  /* time up to here has been given out */
+    uint64_t last_ns;  /* time up to here has been accounted */
     uint64_t clock_ns; /* the sum of its nodes' self time */
-    /* Parts of the time since last_ns that were not the program running. */
+    /* Pending time: parts of the time since last_ns in which the program was not running. */
     uint64_t pending_overhead_ns, pending_blocked_ns, pending_runqueue_ns;
 
     /* The scheduler's hook cannot wait for the lock, so it keeps totals, and a drain takes what

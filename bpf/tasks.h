@@ -221,7 +221,7 @@ INLINE void end_thread(struct cb_thread *thread, uint64_t end_ns)
     retire_thread(thread, end_ns);
 }
 
-/* The kernel's totals from before we met a thread are not ours to give out. */
+/* The kernel's totals from before a thread was tracked belong to no region. */
 INLINE void first_sight(struct cb_thread *thread, const struct task_struct *task)
 {
     thread->taken_run_delay_ns = run_delay_of(task);

@@ -4,9 +4,10 @@
  *
  * A thread stamps both ends of its own trap at cali:drain, so that one is taken out exactly.
  * Nothing can time the others: those of --func and --usdt, of a mark on a machine with no cycle
- * counter, and of other tracers. For ours the loader measures an estimate, which is owed here and
- * taken out by the fold. Each path sums in `uncertain_ns` the time that errors of the estimates
- * could explain, and the loader gives no time for a path that has less (loader/model/untimed.h).
+ * counter, and of other tracers. For ours the loader measures an estimate, which becomes pending
+ * here and is taken out by the fold. Each path sums in `uncertain_ns` the time that errors of the
+ * estimates could explain, and the loader gives no time for a path that has less
+ * (loader/model/untimed.h).
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /*
- * A check that needs no foresight: each thread counts the marks that it sends, and at its end or
+ * A check for losses of any cause: each thread counts the marks that it sends, and at its end or
  * the recording's that count must equal what was folded or put down to a cause. Marks made with
  * nobody listening have a count of their own, which drain.h checks each time. Part of the fold: see
  * pool.h.
@@ -73,7 +73,7 @@ SUBPROGRAM int audit(uint32_t thread_index, uint64_t written, uint32_t cause)
     return 1;
 }
 
-/* For a record that we have just met. `cause` is that of the marks that it has sent so far. */
+/* For a record that we have just adopted. `cause` is that of the marks that it has sent so far. */
 INLINE void start_audit(struct cb_thread *thread, uint32_t cause)
 {
     thread->unfolded = -marks_folded(thread);

@@ -1,5 +1,5 @@
 /*
- * Following a thread: reading its stack when we first meet it, and its ring from then on.
+ * Draining a thread: reading its stack when we begin to track it, and its ring from then on.
  * Part of the fold: see pool.h. The caller holds the thread's lock, and gives the time.
  */
 #pragma once
@@ -165,7 +165,7 @@ struct ring_walk {
     uint32_t failed;
 };
 
-/* A streak, and then the mark that it stopped at. */
+/* The fast path, and then the mark that it stopped at. */
 INLINE long ring_step(struct ring_walk *walk, int may_sleep)
 {
     struct cb_thread *thread = walk->thread;
@@ -290,7 +290,8 @@ INLINE void retire_thread(struct cb_thread *thread, uint64_t end_ns)
 /* ---- Time off the CPU ---- */
 
 /*
- * Makes what the scheduler's hook has seen since the last drain owed. The end of a sleep is a wait
+ * Turns the off-CPU time that sched_switch has added up since the last drain into pending time,
+ * which the next mark accounts to its region. The end of a sleep is a wait
  * for a CPU, and the kernel's own run_delay says how long; that spares the machine a wake-up hook.
  */
 INLINE void collect_off_cpu_time(struct cb_thread *thread, uint64_t run_delay_ns)
@@ -308,7 +309,7 @@ INLINE void collect_off_cpu_time(struct cb_thread *thread, uint64_t run_delay_ns
     thread->taken_preempted_ns += preempted_ns;
     thread->taken_asleep_ns += asleep_ns;
     thread->taken_run_delay_ns = run_delay_ns;
-    /* Skipped, not owed: it is no part of what the marks cost. */
+    /* Skipped altogether: it is no part of what the marks cost. */
     thread->last_ns += thread->held_ns - thread->taken_held_ns;
     thread->taken_held_ns = thread->held_ns;
     thread->pending_runqueue_ns += preempted_ns + woken_ns;

@@ -30,7 +30,7 @@ static long untime_step(uint32_t step, void *context)
         node->misplaced = CB_END_SKIPPED;
         thread->has_misplaced = 1;
     }
-    node->end_word = 0; /* a streak would time it */
+    node->end_word = 0; /* the fast path would time it */
     walk->at = node->parent;
     return 0;
 }

@@ -1,8 +1,8 @@
 /*
- * The fold's short cut: a streak of plain begins and ends on known paths, in one loop that keeps
- * the thread's state to itself and calls nothing. Where the kernel guards against speculation, a
- * return costs more than a mark. The streak stops before any mark that needs more, and leaves
- * exactly what fold_mark would have. Part of the fold: see pool.h.
+ * The fast path folds a run of plain begins and ends on known paths, in one loop that keeps the
+ * thread's state in locals and calls nothing: where the kernel guards against speculation, a return
+ * costs more than a mark. It stops before any mark that needs more, and leaves exactly what
+ * fold_mark would have. Part of the fold: see pool.h.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ static const uint8_t floor_log2_of[1 << LOG_BITS] = {
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
-/* In the kernel a table is an array of chunks. Most programs never leave the first, and a streak
+/* In the kernel a table is an array of chunks. Most programs never leave the first, and a loop
  * that knows that (`near`) saves a lookup for each element. */
 #ifdef HAS_FIRST_CHUNKS
 #define NODE_AT(index) (near ? first_node_at(index) : node_at(index))
@@ -76,8 +76,8 @@ INLINE int count_usual_visit(struct cb_node *node, uint64_t duration_ns, int nea
 }
 
 /* Whatever the order of siblings: if the word is a plain begin of a child that the top has had
- * before, makes that the top's guess, ready for a streak. Gives whether it did. */
-SUBPROGRAM int mend_guess(uint32_t parent_index, uint64_t word)
+ * before, makes that the top's guess, ready for the fast path. Gives whether it did. */
+SUBPROGRAM int correct_guess(uint32_t parent_index, uint64_t word)
 {
     const uint64_t name = CALI_ABI_WORD_NAME(word);
     const uint32_t level = CALI_ABI_WORD_LEVEL(word);
@@ -113,8 +113,8 @@ struct fast_path_time {
 };
 
 /* account_time_to_mark, if the stamp is in order. Doing it again for one mark changes nothing. */
-INLINE int pass_time_quickly(volatile struct fast_path_time *time, struct cb_node *top,
-                             uint64_t stamp, uint64_t *clock_ns)
+INLINE int account_time_quickly(volatile struct fast_path_time *time, struct cb_node *top,
+                                uint64_t stamp, uint64_t *clock_ns)
 {
     const uint64_t ticks = stamp - time->zero;
     if (UNLIKELY(ticks > time->most_ticks))
@@ -133,8 +133,8 @@ INLINE int pass_time_quickly(volatile struct fast_path_time *time, struct cb_nod
 }
 
 /* Folds the thread's chunk from one place up to another. Gives the first place that it left. */
-INLINE uint32_t streak(uint32_t thread_index, uint64_t from, uint64_t to, uint64_t limit_ns,
-                       int near)
+INLINE uint32_t fast_path(uint32_t thread_index, uint64_t from, uint64_t to, uint64_t limit_ns,
+                          int near)
 {
     struct cb_thread *thread = thread_at(thread_index);
     struct cb_node *top = thread ? NODE_AT(thread->top) : 0;
@@ -170,9 +170,9 @@ INLINE uint32_t streak(uint32_t thread_index, uint64_t from, uint64_t to, uint64
         } else {
             struct cb_node *child = guessed_child(top, word, near);
             if (UNLIKELY(!child) &&
-                (!mend_guess(thread->top, word) || !(child = NODE_AT(top->guess))))
+                (!correct_guess(thread->top, word) || !(child = NODE_AT(top->guess))))
                 break;
-            if (UNLIKELY(!pass_time_quickly(&time, top, mark->stamp, &clock_ns)))
+            if (UNLIKELY(!account_time_quickly(&time, top, mark->stamp, &clock_ns)))
                 break;
             child->began_ns = clock_ns;
             thread->top = top->last_child = top->guess;
@@ -184,7 +184,7 @@ INLINE uint32_t streak(uint32_t thread_index, uint64_t from, uint64_t to, uint64
             }
             ending = child;
         }
-        if (UNLIKELY(!pass_time_quickly(&time, ending, mark->stamp, &clock_ns) ||
+        if (UNLIKELY(!account_time_quickly(&time, ending, mark->stamp, &clock_ns) ||
                      !count_usual_visit(ending, clock_ns - ending->began_ns, near)))
             break;
         thread->top = ending->parent;
@@ -200,16 +200,17 @@ INLINE uint32_t streak(uint32_t thread_index, uint64_t from, uint64_t to, uint64
 
 SUBPROGRAM uint32_t fold_fast_path(uint32_t thread, uint64_t from, uint64_t to, uint64_t limit_ns)
 {
-    return streak(thread, from, to, limit_ns, 0);
+    return fast_path(thread, from, to, limit_ns, 0);
 }
 
 SUBPROGRAM uint32_t fold_near_fast_path(uint32_t thread, uint64_t from, uint64_t to,
                                         uint64_t limit_ns)
 {
-    return streak(thread, from, to, limit_ns, 1);
+    return fast_path(thread, from, to, limit_ns, 1);
 }
 
-/* Traps fold nearly all marks, so the other programs spare the verifier a second streak. */
+/* Traps fold nearly all marks, so the other programs spare the verifier a second copy of the loop.
+ */
 INLINE uint32_t fold_best_fast_path(uint32_t thread, uint64_t from, uint64_t to, uint64_t limit_ns,
                                     int in_trap)
 {

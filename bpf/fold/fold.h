@@ -22,11 +22,11 @@ INLINE uint64_t ticks_to_ns(uint64_t stamp)
            (low * CONTROL.ns_per_tick >> CB_CLOCK_SHIFT);
 }
 
-INLINE uint64_t take(uint64_t *from, uint64_t *owed)
+INLINE uint64_t take(uint64_t *from, uint64_t *pending)
 {
-    const uint64_t part = smaller(*from, *owed);
+    const uint64_t part = smaller(*from, *pending);
     *from -= part;
-    *owed -= part;
+    *pending -= part;
     return part;
 }
 
@@ -56,7 +56,8 @@ INLINE void take_traps(struct cb_thread *thread, struct cb_node *top, uint64_t c
 }
 
 /*
- * Gives out the time up to `ns`, less the profiler's own. What is owed but does not fit stays owed:
+ * Splits the time up to `ns` into blocked, run-queue, overhead and CPU time. Pending time that does
+ * not fit stays pending:
  * it came between a mark's stamp and its entry in the ring, and so lies in the next interval.
  */
 INLINE void split_time(struct cb_thread *thread, struct cb_node *top, uint64_t ns, uint64_t cost_ns)

@@ -1,7 +1,17 @@
 /*
- * The bottom of the fold, the C that turns marks into statistics both in the kernel and on the
- * host. pool.h, tree.h, fold.h, fast_path.h and drain.h each rest on the one before, and the other
- * headers that fold.h includes hold what only some marks or options need. Their includer supplies:
+ * The fold: the code that aggregates a thread's marks into its tree of call paths (bpf/shared.h).
+ * It is compiled three times, so that every collector gives the same numbers: into the BPF
+ * programs, into the loader, for threads that cause no event, and into the in-process collector.
+ * Read it in this order, in which each header also includes the one before:
+ *
+ *   pool.h       lock-free allocation of nodes, buckets, threads and processes
+ *   tree.h       finding a child by name, and adding a visit to its statistics
+ *   fold.h       one mark: account the time since the last, then open or close a path
+ *   fast_path.h  the same for a run of plain begins and ends, in one tight loop
+ *   drain.h      copying a thread's ring and stack from its memory, and folding them
+ *
+ * The other headers hold what only some marks or options need. The includer supplies the platform
+ * layer:
  *
  *   CONTROL                       the struct cb_control
  *   GROUPS, TRACING               the number of --group-by attributes, and whether --trace is on

@@ -1,4 +1,5 @@
-/* A streak leaves what fold_mark would have, and takes the usual marks in any order of siblings. */
+/* The fast path leaves what fold_mark would have, and takes the usual marks in any order of
+ * siblings. */
 #include "tests/unit/fold/compare.h"
 #include "tests/unit/fold/walk.h"
 
@@ -78,7 +79,7 @@ static GArray *figures_of(const struct cb_thread *thread)
     return figures;
 }
 
-static GArray *record(guint32 seed, gboolean with_streaks)
+static GArray *record(guint32 seed, gboolean with_fast_path)
 {
     g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
     g_autoptr(Program) program = program_new();
@@ -96,7 +97,7 @@ static GArray *record(guint32 seed, gboolean with_streaks)
         program->now_ns = ticks_to_ns(stamp);
         if (drain == DRAINS)
             CONTROL.stop_ns = (before_ns + program->now_ns) / 2;
-        if (with_streaks)
+        if (with_fast_path)
             assert_true(program_drain(program));
         else
             fold_one_by_one(program);

@@ -70,7 +70,7 @@ int main(void)
         SCENARIO("deep", .walk = {3000, 2, 200, 12, 0}),
         SCENARIO("from nanoseconds to hours", .walk = {6000, 2, 3, 44, 0}),
         SCENARIO("as short as a mark", .walk = {6000, 2, 3, 5, 0}, .mark_cost_ns = 9),
-        SCENARIO("owed time", USUAL(WALK_WAITS), .mark_cost_ns = 9),
+        SCENARIO("pending time", USUAL(WALK_WAITS), .mark_cost_ns = 9),
         SCENARIO("pauses", USUAL(WALK_TRAPS | WALK_WAITS), .mark_cost_ns = 9),
         SCENARIO("sloppy marks", USUAL(WALK_SLOPPY)),
         SCENARIO("late start", USUAL(0), .open_at_attach = 4),
