@@ -69,14 +69,8 @@ static gboolean has_need(int needs, int need)
     return (needs & need) == need;
 }
 
-void prepare_tests(int argc, char **argv, int needs)
+static void prepare_program(int needs)
 {
-    if (argc > 1)
-        cmocka_set_test_filter(argv[1]);
-    if (in_process()) {
-        cmocka_set_skip_filter("* (*)*");
-        needs = NEEDS_NOTHING;
-    }
     if (has_need(needs, NEEDS_PRIVILEGE) && !is_privileged())
         skip_program("these tests load BPF programs and change users; run them as root");
     if (has_need(needs, NEEDS_MOUNT_NAMESPACE)) {
@@ -96,6 +90,35 @@ void prepare_tests(int argc, char **argv, int needs)
     signal(SIGPIPE, SIG_IGN);
     setvbuf(stdout, NULL, _IOLBF, 0);
     umask(022);
+}
+
+static gboolean applies(const char *name)
+{
+    return !(in_process() && g_pattern_match_simple("* (*)*", name)) &&
+           (emulated() || !strstr(name, " (guest)"));
+}
+
+int run_cases(const struct CMUnitTest *tests, size_t n_tests, char **patterns, int needs)
+{
+    g_autofree struct CMUnitTest *chosen = g_new(struct CMUnitTest, n_tests);
+    g_autofree gboolean *used = g_new0(gboolean, g_strv_length(patterns) + 1);
+    size_t n_chosen = 0;
+    for (size_t i = 0; i < n_tests; i++) {
+        gboolean wanted = !patterns[0];
+        for (size_t p = 0; patterns[p]; p++)
+            if (g_pattern_match_simple(patterns[p], tests[i].name))
+                wanted = used[p] = TRUE;
+        if (wanted && applies(tests[i].name))
+            chosen[n_chosen++] = tests[i];
+    }
+    for (size_t p = 0; patterns[p]; p++) {
+        if (!used[p]) {
+            fprintf(stderr, "FAILED: no case matches '%s'\n", patterns[p]);
+            return 1;
+        }
+    }
+    prepare_program(in_process() ? NEEDS_NOTHING : needs);
+    return _cmocka_run_group_tests("tests", chosen, n_chosen, NULL, NULL) != 0;
 }
 
 /* ---- Each test ---- */

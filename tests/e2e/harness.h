@@ -4,7 +4,7 @@
  * the same time never see each other's. The harness owns whatever these functions return, and ends
  * the test's processes after it. Command lines are printf formats, split as a shell would.
  *
- * A test program takes a pattern of the tests to run:  test-counting 'nested*'
+ * A test program takes patterns of the cases to run:  test-counting 'nested*' threads
  */
 #pragma once
 
@@ -38,6 +38,8 @@ int tear_down(void **state);
 #define CASE(test, text) {#test ": " text, test, set_up, tear_down, (void *)(text)}
 /* Left out when in_process(), as are the direct variants. */
 #define BPF_ONLY(test) {#test " (bpf)", test, set_up, tear_down, NULL}
+/* For what touches the whole machine: left out unless emulated(). */
+#define GUEST_CASE(test, text) {#test " (guest): " text, test, set_up, tear_down, (void *)(text)}
 #define BOTH_MODES(test) TEST(test), {#test " (direct)", test, set_up_direct, tear_down, NULL}
 #define CASE_IN_BOTH_MODES(test, text)                                                             \
     CASE(test, text), {#test " (direct): " text, test, set_up_direct, tear_down, (void *)(text)}
@@ -51,10 +53,10 @@ enum {
     NEEDS_PID_NAMESPACE = 4 | NEEDS_MOUNT_NAMESPACE, /* the tests are its process 1 */
 };
 
-/* Exits with status 77 if a need can't be met. */
-void prepare_tests(int argc, char **argv, int needs);
-#define RUN_TESTS(tests, needs)                                                                    \
-    (prepare_tests(argc, argv, needs), cmocka_run_group_tests(tests, NULL, NULL) != 0)
+/* Gives the exit status. Exits with 77 if a need can't be met, and with 1 if a pattern matches no
+ * case. */
+int run_cases(const struct CMUnitTest *tests, size_t n_tests, char **patterns, int needs);
+#define RUN_TESTS(tests, needs) ((void)argc, run_cases(tests, G_N_ELEMENTS(tests), argv + 1, needs))
 
 /* Fails the test, after showing what its commands printed. */
 G_NORETURN G_GNUC_PRINTF(1, 2) void fail_test(const char *format, ...);

@@ -169,12 +169,8 @@ int main(int argc, char **argv)
         TEST(hits_of_a_thread_with_no_room_are_counted),
         TEST(an_unreadable_argument_is_counted),
         TEST(bytes_of_several_messages),
+        GUEST_CASE(a_cpu_that_comes_online_is_followed, "again"),
+        GUEST_CASE(a_cpu_that_comes_online_is_followed, "for the first time"),
     };
-    /* These change the whole machine, so they are for the test guests alone. */
-    const struct CMUnitTest of_guests[] = {
-        CASE(a_cpu_that_comes_online_is_followed, "again"),
-        CASE(a_cpu_that_comes_online_is_followed, "for the first time"),
-    };
-    const int failed = RUN_TESTS(tests, NEEDS_PRIVILEGE);
-    return failed || (emulated() && cmocka_run_group_tests(of_guests, NULL, NULL) != 0);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
 }

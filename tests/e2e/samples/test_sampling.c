@@ -192,9 +192,7 @@ int main(int argc, char **argv)
         TEST(code_that_is_gone_before_we_look),
         TEST(exec_gives_the_thread_to_the_new_program),
         TEST(checkpoint_has_the_samples_so_far),
+        GUEST_CASE(whole_machine, "--all"),
     };
-    /* The whole machine is sampled only where it is a guest of our own. */
-    const struct CMUnitTest guest_tests[] = {TEST(whole_machine)};
-    const int failed = RUN_TESTS(tests, emulated() ? NEEDS_PID_NAMESPACE : NEEDS_PRIVILEGE);
-    return (emulated() && cmocka_run_group_tests(guest_tests, NULL, NULL)) || failed;
+    return RUN_TESTS(tests, emulated() ? NEEDS_PID_NAMESPACE : NEEDS_PRIVILEGE);
 }
