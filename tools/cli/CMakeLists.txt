@@ -1,9 +1,11 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/(cmd_advise|cmd_serve|cmd_top|top_[a-z]+)\\.c$") # optional, below
+list(FILTER sources EXCLUDE REGEX "/(cmd_advise|cmd_serve|cmd_top|top_screen)\\.c$") # optional, below
 add_executable(cali-bpf ${sources})
-target_link_libraries(cali-bpf PRIVATE PkgConfig::JANSSON cali-bpf-session cali-bpf-loader
-                      cali-bpf-report cali-bpf-query cali-bpf-export)
-target_link_libraries(cali-bpf PRIVATE cali-bpf-diff cali-bpf-bench)
+target_link_libraries(cali-bpf PRIVATE PkgConfig::JANSSON cali-bpf-record-options cali-bpf-query
+                      cali-bpf-export cali-bpf-diff cali-bpf-bench)
+add_dependencies(cali-bpf cali-collector)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(SOURCE cmd_run.c PROPERTY COMPILE_DEFINITIONS BIN_TO_LIB="${bin_to_lib}")
 install(TARGETS cali-bpf)
 
 if(CALI_BPF_LUA)
@@ -13,7 +15,7 @@ endif()
 if(CALI_BPF_TOP)
   add_subdirectory(../top ../top)
   pkg_check_modules(NCURSES REQUIRED ncursesw)
-  target_sources(cali-bpf PRIVATE cmd_top.c top_guard.c top_screen.c)
+  target_sources(cali-bpf PRIVATE cmd_top.c top_screen.c)
   target_include_directories(cali-bpf SYSTEM PRIVATE ${NCURSES_INCLUDE_DIRS})
   target_link_libraries(cali-bpf PRIVATE cali-bpf-top ${NCURSES_LINK_LIBRARIES})
   target_compile_definitions(cali-bpf PRIVATE CALI_BPF_TOP)

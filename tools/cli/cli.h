@@ -1,8 +1,20 @@
-/* What the subcommands share. Nothing outside this folder prints or exits. */
+/*
+ * The `cali-bpf` command. main.c picks a subcommand from its table, and each cmd_NAME.c parses its
+ * options, calls the folders that do the work, and prints. No other folder depends on this one.
+ *
+ * The commands that record share recording.h, the loop around the loader's recorder: the status
+ * line, checkpoints, and the file at the end. launch.h has their signals, and for `run` the child
+ * process and its descendants. short_form.h makes `fprof`, `ecount` and `dcache` out of `run` or
+ * `attach` and a few options. bench_runs.h times repeated runs.
+ *
+ * The commands that read share reading.h: which files they are given, and where their output goes.
+ *
+ * A new subcommand is a cmd_NAME.c, its declaration below, and a line in main.c.
+ */
 #pragma once
 
-#include "loader/base/error.h"
-#include "tools/cali/output.h"
+#include "tools/session/record_options.h"
+#include "tools/session/session.h"
 
 /*
  * A subcommand gets its own name as argv[0] and returns the exit status. If it sets *error, main
@@ -25,29 +37,17 @@ int cb_cmd_snapshot(int argc, char **argv, GError **error);
 int cb_cmd_query(int argc, char **argv, GError **error);
 int cb_cmd_report(int argc, char **argv, GError **error);
 
-/* A subcommand's --help. */
-typedef struct {
-    const char *operands; /* "[FILE...]"; NULL if it takes none, and then any is refused */
-    const char *summary;
-    const char *details;    /* printed below the options; may be NULL */
-    const char *example;    /* one or more lines */
-    gboolean takes_command; /* options end at the first operand, which starts a command line */
-    /* Shared options that it has no use for. They are still read, so as to be refused by name. */
-    const char *unlisted[3];
-} CbUsage;
+/* ---- What other subcommands use of `run` and `attach` ---- */
 
-/*
- * Leaves the operands in (*argv)[1] onwards, without the "--". Prints --help and exits if asked to.
- * Declare text options as G_OPTION_ARG_FILENAME: a STRING fails on bytes outside the locale.
- */
-gboolean cb_parse_options(const CbUsage *usage, const GOptionEntry *options, int *argc,
-                          char ***argv, GError **error);
+/* Records a command, and gives its status as a shell would. Call it once in a process, before any
+ * thread is started. */
+int cb_run_command(CbRecordArguments *arguments, char **words, GError **error);
 
-/* One line on stderr, after "cali-bpf: ". All of it is made safe for a terminal, newlines too. */
-void cb_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* As one line that a shell would take. The caller frees it. */
+char *cb_run_command_line(char **words);
 
-/* Says why a file is not under the name that was asked for, if it is not. */
-void cb_say_if_renamed(const CbOutput *output);
+/* Fails if the recording, named `output` or NULL, would take the program's place. */
+gboolean cb_run_spare_program(const char *program, const char *output, GError **error);
 
-/* Tells of a finished recording, and of the command that shows it. */
-void cb_say_wrote(const char *path, const char *amount);
+/* Records running programs, and gives the exit status. */
+int cb_attach(const CbTargets *targets, GError **error);

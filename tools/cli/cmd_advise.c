@@ -4,9 +4,7 @@
 #include "tools/cali/decode.h"
 #include "tools/cali/newest.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/inputs.h"
-#include "tools/session/terminal.h"
-#include "tools/session/values.h"
+#include "tools/cli/reading.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* cali-bpf attach */
-#include "tools/cli/attach.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/launch.h"
 #include "tools/cli/recording.h"
-#include "tools/cli/signals.h"
 
 static const CbUsage usage = {
     .summary = "Record the marked regions of programs that are running, until Ctrl-C, SIGTERM,\n"

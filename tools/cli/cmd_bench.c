@@ -8,13 +8,9 @@
 #include "tools/cali/output.h"
 #include "tools/cali/ranks.h"
 #include "tools/cali/runs.h"
+#include "tools/cli/bench_runs.h"
+#include "tools/cli/cli.h"
 #include "tools/cli/launch.h"
-#include "tools/cli/run.h"
-#include "tools/cli/signals.h"
-#include "tools/cli/trials.h"
-#include "tools/session/caller.h"
-#include "tools/session/terminal.h"
-#include "tools/session/values.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,7 +34,7 @@ static const struct {
 typedef struct {
     guint n_runs, n_warmup;
     guint format; /* its place in `formats` */
-    CbTrialSetup setup;
+    CbBenchSetup setup;
 } Plan;
 
 static const CbUsage usage = {
@@ -173,21 +169,21 @@ static void show_progress(const Plan *plan, guint done, uint64_t since_ns)
             done ? " left" : "");
 }
 
-/* Gives the runs that count, as CbTrial; fewer if it was interrupted. */
-static GArray *make_runs(const Plan *plan, CbTrials *trials, GError **error)
+/* Gives the runs that count, as CbRunUsage; fewer if it was interrupted. */
+static GArray *make_runs(const Plan *plan, CbBenchRuns *bench, GError **error)
 {
-    g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(CbTrial));
+    g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(CbRunUsage));
     const gboolean on_terminal = isatty(STDERR_FILENO) && !plan->setup.show_output &&
                                  g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     const uint64_t since_ns = cb_bench_now_ns();
     guint done = 0;
-    for (CbTrial trial; runs->len < plan->n_runs; done++) {
+    for (CbRunUsage measured; runs->len < plan->n_runs; done++) {
         if (on_terminal)
             show_progress(plan, done, since_ns);
-        if (!cb_trials_run(trials, runs->len + 1, &trial, error))
+        if (!cb_bench_runs_next(bench, runs->len + 1, &measured, error))
             break;
         if (done >= plan->n_warmup)
-            g_array_append_val(runs, trial);
+            g_array_append_val(runs, measured);
     }
     if (on_terminal)
         fputs("\r\033[K", stderr);
@@ -195,35 +191,35 @@ static GArray *make_runs(const Plan *plan, CbTrials *trials, GError **error)
         return g_steal_pointer(&runs);
 
     g_autofree char *name = name_run(plan, done);
-    g_auto(GStrv) last_words = cb_trials_last_words(trials);
-    for (char **line = last_words; *line; line++)
+    g_auto(GStrv) last_errors = cb_bench_runs_last_errors(bench);
+    for (char **line = last_errors; *line; line++)
         cb_say("> %s", *line);
     g_prefix_error(error, "%s failed: ", name);
     return NULL;
 }
 
-static gboolean gather(CbProfile *benchmark, const Plan *plan, const CbTrials *trials,
+static gboolean gather(CbProfile *benchmark, const Plan *plan, const CbBenchRuns *bench,
                        const GArray *runs, CbPlatform *seen, GError **error)
 {
     uint64_t elapsed_ns = 0;
     *seen = (CbPlatform){.least_pace_ns = UINT64_MAX};
     for (guint i = 0; i < runs->len; i++) {
-        const CbTrial *trial = &g_array_index(runs, CbTrial, i);
-        g_autoptr(CbProfile) recording = cb_trials_recording(trials, i + 1, error);
+        const CbRunUsage *measured = &g_array_index(runs, CbRunUsage, i);
+        g_autoptr(CbProfile) recording = cb_bench_runs_recording(bench, i + 1, error);
         if (!recording)
             return FALSE;
         CbTallies figures = {0};
-        cb_tallies_add(&figures, CB_RUN_ELAPSED, trial->elapsed_ns);
-        cb_tallies_add(&figures, CB_RUN_USER, trial->user_ns);
-        cb_tallies_add(&figures, CB_RUN_SYSTEM, trial->system_ns);
-        cb_tallies_add(&figures, CB_RUN_CONTEXT_SWITCHES, trial->context_switches);
-        cb_tallies_add(&figures, CB_RUN_PAGE_FAULTS, trial->page_faults);
+        cb_tallies_add(&figures, CB_RUN_ELAPSED, measured->elapsed_ns);
+        cb_tallies_add(&figures, CB_RUN_USER, measured->user_ns);
+        cb_tallies_add(&figures, CB_RUN_SYSTEM, measured->system_ns);
+        cb_tallies_add(&figures, CB_RUN_CONTEXT_SWITCHES, measured->context_switches);
+        cb_tallies_add(&figures, CB_RUN_PAGE_FAULTS, measured->page_faults);
         cb_runs_add(benchmark, i + 1, recording, &figures);
         cb_tallies_clear(&figures);
-        elapsed_ns += trial->elapsed_ns;
-        seen->others_ns += trial->others_ns;
-        seen->least_pace_ns = MIN(seen->least_pace_ns, trial->pace_ns);
-        seen->most_pace_ns = MAX(seen->most_pace_ns, trial->pace_ns);
+        elapsed_ns += measured->elapsed_ns;
+        seen->others_ns += measured->others_ns;
+        seen->least_pace_ns = MIN(seen->least_pace_ns, measured->pace_ns);
+        seen->most_pace_ns = MAX(seen->most_pace_ns, measured->pace_ns);
     }
     seen->capacity_ns = elapsed_ns * cb_cpus_count(&plan->setup.cpus);
     cb_profile_set_number(benchmark, "runs", runs->len);
@@ -246,18 +242,18 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
     if (!match_rights_of_runs(plan.setup.arguments, error))
         return 1;
     g_autoptr(CbOutput) output = open_output(arguments.output, error);
-    g_autoptr(CbTrials) trials = output ? cb_trials_new(&plan.setup, error) : NULL;
-    if (!trials)
+    g_autoptr(CbBenchRuns) bench = output ? cb_bench_runs_new(&plan.setup, error) : NULL;
+    if (!bench)
         return 1;
     g_autoptr(CbProfile) benchmark = begin_benchmark(&plan);
-    g_autoptr(GArray) runs = make_runs(&plan, trials, error);
-    const int interruption = cb_trials_interruption(trials);
+    g_autoptr(GArray) runs = make_runs(&plan, bench, error);
+    const int interruption = cb_bench_runs_interruption(bench);
     if (runs && runs->len == 0) {
         cb_say("interrupted before any run was done; nothing was written");
         return CB_STATUS_SIGNALLED + interruption;
     }
     CbPlatform seen;
-    if (!runs || !gather(benchmark, &plan, trials, runs, &seen, error))
+    if (!runs || !gather(benchmark, &plan, bench, runs, &seen, error))
         return 1;
     g_autoptr(CbBenchResult) result = cb_bench_result_new(benchmark, &seen, error);
     if (!result)
@@ -265,7 +261,7 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
 
     /* The figures are shown even if the file fails, and the file is there even if the pipe does. */
     const gboolean written = cb_output_write_profile(output, benchmark, error);
-    cb_trials_free(g_steal_pointer(&trials));
+    cb_bench_runs_free(g_steal_pointer(&bench));
     const CbFormatOptions terminal = cb_describe_terminal(STDOUT_FILENO);
     formats[plan.format].print(result, &terminal, stdout);
     fflush(stdout);

@@ -2,10 +2,8 @@
 #include "tools/cali/decode.h"
 #include "tools/cali/newest.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/inputs.h"
+#include "tools/cli/reading.h"
 #include "tools/diff/format.h"
-#include "tools/session/terminal.h"
-#include "tools/session/values.h"
 
 #include <string.h>
 #include <unistd.h>

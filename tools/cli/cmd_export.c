@@ -1,9 +1,6 @@
 #include "tools/cli/cli.h"
-#include "tools/cli/destination.h"
-#include "tools/cli/inputs.h"
-#include "tools/cli/report_options.h"
+#include "tools/cli/reading.h"
 #include "tools/export/export.h"
-#include "tools/session/values.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,6 @@
 #include "loader/attach/inspect.h"
 #include "loader/base/text.h"
 #include "tools/cli/cli.h"
-#include "tools/session/pids.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,6 @@
 #include "loader/base/text.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/destination.h"
-#include "tools/cli/inputs.h"
+#include "tools/cli/reading.h"
 #include "tools/query/check.h"
 #include "tools/query/engine.h"
 #include "tools/query/flags.h"

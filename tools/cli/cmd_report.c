@@ -1,10 +1,7 @@
 #include "loader/model/samples.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/inputs.h"
-#include "tools/cli/report_options.h"
+#include "tools/cli/reading.h"
 #include "tools/report/format.h"
-#include "tools/session/terminal.h"
-#include "tools/session/values.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,5 +1,154 @@
 /* cali-bpf run */
-#include "tools/cli/run.h"
+#include "loader/attach/invitation.h"
+#include "loader/attach/machine.h"
+#include "loader/base/target.h"
+#include "loader/in_process.h"
+#include "loader/probes/probes.h"
+#include "loader/probes/request.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/launch.h"
+#include "tools/cli/recording.h"
+#include "usdt/collector_names.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* ---- Choosing the collector ---- */
+
+/* The first option that the in-process collector cannot serve, or NULL. */
+static const char *needs_bpf(const CbRecordOptions *options)
+{
+    if (options->sampling.off_cpu)
+        return "--off-cpu";
+    if (options->sampling.hz || options->sampling.period)
+        return "--sample";
+    if (!cb_counter_list_is_empty(&options->counters))
+        return "--counters";
+    if (options->probes)
+        return options->probes->functions->len ? "--func" : "--usdt";
+    return options->every_thread ? "recording threads that have no marks" : NULL;
+}
+
+/* The one that came with this command, in its installation or in the build tree. */
+static char *find_collector(GError **error)
+{
+    const char *given = g_getenv(COLLECTOR_VARIABLE);
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *bin = g_path_get_dirname(self ? self : "/");
+    g_autofree char *installed = g_canonicalize_filename(BIN_TO_LIB "/" COLLECTOR_FILE, bin);
+    g_autofree char *built = g_canonicalize_filename("../lib/" COLLECTOR_FILE, bin);
+    g_autofree char *file =
+        given && *given
+            ? g_canonicalize_filename(given, NULL)
+            : g_strdup(access(built, R_OK) == 0 && access(installed, R_OK) != 0 ? built
+                                                                                : installed);
+    if (access(file, R_OK) == 0)
+        return g_steal_pointer(&file);
+    cb_fail(error,
+            "cannot read the in-process collector, %s: %s; install it, or set " COLLECTOR_VARIABLE
+            " to its path",
+            file, g_strerror(errno));
+    return NULL;
+}
+
+/* The command can write to the tables that we read, so we must have no more rights than it. It
+ * reaches them through /proc, which the kernel allows on the same condition. */
+static gboolean give_up_privilege(GError **error)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[2] = {0};
+    return (cb_launch_become_caller() &&
+            (getuid() == 0 || syscall(SYS_capset, &header, none) == 0) &&
+            prctl(PR_SET_DUMPABLE, 1) == 0) ||
+           cb_fail(error, "cannot give up privilege for the in-process collector: %s",
+                   g_strerror(errno));
+}
+
+/* Sets record.in_process if that is asked for, or if BPF is not to be had and was not demanded, and
+ * then gets ready for it: call this before the command's process is made. */
+static gboolean choose_collector(CbRecordArguments *arguments, GError **error)
+{
+    CbRecordOptions *options = &arguments->record;
+    g_autoptr(GError) no_bpf = NULL;
+    if (!options->in_process && (arguments->demands_bpf || cb_require_features(&no_bpf)))
+        return TRUE;
+    const char *option = needs_bpf(options);
+    if (option && no_bpf)
+        return cb_fail(error, "%s needs BPF, and %s", option, no_bpf->message);
+    if (option)
+        return cb_fail_usage(error, "%s needs BPF, so it does not go with --collector in-process",
+                             option);
+
+    g_autofree char *collector = give_up_privilege(error) ? find_collector(error) : NULL;
+    if (!collector ||
+        (options->tables = cb_in_process_invite(options->invitation, collector, error)) < 0)
+        return FALSE;
+    options->in_process = TRUE;
+    if (no_bpf)
+        cb_say("%.*s, so the in-process collector records: no %swaiting times, context switches or "
+               "page faults",
+               (int)strcspn(no_bpf->message, ";"), no_bpf->message,
+               options->cpu_times ? "" : "CPU times (but see --cpu-times), ");
+    return TRUE;
+}
+
+/* ---- Running ---- */
+
+char *cb_run_command_line(char **words)
+{
+    g_autoptr(GString) packed = g_string_new(NULL);
+    for (; *words; words++)
+        g_string_append_len(packed, *words, (gssize)strlen(*words) + 1);
+    return cb_command_line(packed->str, packed->len);
+}
+
+gboolean cb_run_spare_program(const char *program, const char *output, GError **error)
+{
+    g_autofree char *path = output ? g_find_program_in_path(program) : NULL;
+    struct stat one, other;
+    return !path || stat(path, &one) != 0 || stat(output, &other) != 0 ||
+           one.st_dev != other.st_dev || one.st_ino != other.st_ino ||
+           cb_fail_usage(error, "%s is the program itself; give -o another file", output);
+}
+
+int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
+{
+    g_auto(CbLaunch) launch = {0};
+    cb_signals_hold();
+    g_autofree char *invitation = cb_invitation_name();
+    arguments->record.invitation = invitation;
+    if (!cb_run_spare_program(words[0], arguments->output, error) ||
+        !choose_collector(arguments, error))
+        return 1;
+    g_autofree char *command = cb_run_command_line(words);
+    if (arguments->record.probes)
+        cb_probes_set_gate();
+    if (!cb_launch_prepare(&launch, words, invitation, arguments->record.in_process, error))
+        return 1;
+    arguments->record.command = command;
+    arguments->record.pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_array_append_val(arguments->record.pids, launch.pid);
+
+    g_autoptr(CbRecording) recording = cb_recording_start(arguments, launch.pid, error);
+    const int stopped = recording ? cb_signals_check_start() : 1;
+    if (stopped) {
+        cb_launch_cancel(&launch);
+        return stopped;
+    }
+    g_autoptr(CbFamily) family = cb_family_new(&launch, !arguments->record.no_children);
+    g_autoptr(GError) cannot_run = NULL;
+    const int failure = cb_launch_go(&launch, words[0], &cannot_run);
+    if (cannot_run) {
+        cb_say("%s", cannot_run->message);
+        return failure;
+    }
+    cb_recording_complete(recording, 0, family, error);
+    return cb_launch_wait(&launch);
+}
 
 static const CbUsage usage = {
     .operands = "[--] COMMAND [ARGUMENT...]",

@@ -1,15 +1,13 @@
 /* cali-bpf serve. Clients and disks have threads of their own, so neither holds up the recording.
  */
 #include "tools/analysis/relay.h"
+#include "tools/cli/cli.h"
 #include "tools/cli/recording.h"
 #include "tools/serve/exposition.h"
 #include "tools/serve/http.h"
 #include "tools/serve/labels.h"
 #include "tools/serve/rotation.h"
 #include "tools/serve/usage.h"
-#include "tools/session/caller.h"
-#include "tools/session/targets.h"
-#include "tools/session/values.h"
 
 #define DEFAULT_RECORD_SECONDS 60
 #define DEFAULT_KEEP 60

@@ -5,8 +5,6 @@
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/cell.h"
 #include "tools/cli/cli.h"
-#include "tools/session/pids.h"
-#include "tools/session/values.h"
 
 #include <inttypes.h>
 #include <jansson.h>

@@ -3,12 +3,10 @@
 #include "tools/cali/decode.h"
 #include "tools/cali/output.h"
 #include "tools/cali/ranks.h"
-#include "tools/cli/inputs.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/reading.h"
 #include "tools/cli/recording.h"
 #include "tools/cli/top_screen.h"
-#include "tools/session/caller.h"
-#include "tools/session/targets.h"
-#include "tools/session/values.h"
 
 static const CbUsage usage = {
     .operands = "[FILE]",

@@ -1,8 +1,30 @@
-/* Starts the command of `run`, as the user who called sudo. It waits until it is let go. */
+/* The processes of `cali-bpf run`, and its signals. The command runs as the user behind sudo. */
 #pragma once
+
+#include "loader/model/profile.h"
 
 #include <glib.h>
 #include <sys/types.h>
+
+/* ---- Signals: a command that records blocks them, and reads them from a descriptor ---- */
+
+#define CB_STATUS_SIGNALLED 128
+
+/* Call first of all, so that none ends the start half way. Later calls change nothing. */
+void cb_signals_hold(void);
+/* In a child, before its exec. */
+void cb_signals_release(void);
+
+/* Holds them, and gives a signalfd. */
+int cb_signals_open(void);
+
+/* Launchers send the others to a job to have it save its state. */
+gboolean cb_signal_asks_to_stop(int signal_number);
+
+/* If such a signal has come, says so and gives the status to exit with; otherwise 0. */
+int cb_signals_check_start(void);
+
+/* ---- The command: forked first, and held before its exec until the recorder is ready ---- */
 
 typedef struct {
     pid_t pid;
@@ -41,3 +63,30 @@ void cb_launch_cancel(CbLaunch *launch);
 
 /* Waits for the command, unless that has been done, and gives its status as a shell would. */
 int cb_launch_wait(CbLaunch *launch);
+
+/* ---- Its descendants ---- */
+
+/*
+ * The command of `run` and all that it starts. Orphans become our children, so none is overlooked.
+ * One that is not recorded may be about to start a marked program, or may be a daemon that never
+ * will; so those are waited for, but only for a few seconds.
+ */
+typedef struct CbFamily CbFamily;
+
+/* Call before the command is let go. Without `follows_children`, only the command counts. */
+CbFamily *cb_family_new(CbLaunch *launch, gboolean follows_children);
+void cb_family_free(CbFamily *family);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbFamily, cb_family_free)
+
+/* Waits for those that have ended. Gives whether the command still runs. */
+gboolean cb_family_reap(CbFamily *family);
+
+/* Passes a signal on to the command; FALSE if that has ended. After one that asks to stop, little
+ * is waited for. */
+gboolean cb_family_signal(CbFamily *family, int signal_number);
+
+/* Whether to go on, when nothing has been recorded for so long. */
+gboolean cb_family_is_awaited(CbFamily *family, gint64 idle_us);
+
+/* Notes the fatal signals; and if the profile is complete, those that are left running. */
+void cb_family_account(CbFamily *family, CbProfile *profile);

@@ -5,10 +5,10 @@
 #include "tools/analysis/warnings.h"
 #include "tools/cali/output.h"
 #include "tools/cali/trace.h"
-#include "tools/cli/signals.h"
-#include "tools/session/caller.h"
+#include "tools/cli/launch.h"
 #include "tools/session/end_report.h"
-#include "tools/session/targets.h"
+#include "tools/session/record_options.h"
+#include "tools/session/session.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -357,7 +357,7 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, CbFamily 
                                  : cb_output_write_profile(recording->output, profile, error);
     const char *path = cb_output_path(recording->output);
     const gboolean reported =
-        cb_end_reports_print(recording->reports, profile, path, written ? error : NULL);
+        cb_end_reports_print(recording->reports, profile, path, NULL, written ? error : NULL);
     g_auto(GStrv) remarks = cb_profile_warnings(profile);
     for (char **remark = remarks; *remark && !cb_end_reports_are_seen(recording->reports); remark++)
         cb_say("%s", *remark);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "loader/recorder.h"
-#include "tools/cli/family.h"
+#include "tools/cli/launch.h"
 #include "tools/session/record_options.h"
 
 #include <sys/types.h>

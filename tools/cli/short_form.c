@@ -1,7 +1,6 @@
 #include "tools/cli/short_form.h"
 
-#include "tools/cli/attach.h"
-#include "tools/cli/run.h"
+#include "tools/cli/cli.h"
 
 int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error)
 {

@@ -1,11 +1,15 @@
 #include "tools/cli/top_screen.h"
 
 #include "loader/base/error.h"
-#include "tools/cli/top_guard.h"
 #include "tools/top/page.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define NCURSES_WIDECHAR 1
@@ -16,6 +20,56 @@
 #define CONTROL(letter) ((letter)&037)
 #define WAIT_MS 50
 #define ESCAPE_DELAY_MS 50
+
+/* A small process that puts the terminal right if this one dies with it taken over, even by
+ * SIGKILL. */
+typedef struct {
+    pid_t pid;
+    int fd;
+} Guard;
+
+/* The child of a process with threads: it makes system calls only. */
+static int stand_guard(int fd, const struct termios *ours, const struct termios *usual,
+                       const char *leave)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    prctl(PR_SET_NAME, "restore-tty");
+    dup2(fd, STDIN_FILENO);
+    closefrom(STDERR_FILENO + 1); /* or the probes would last as long as we do */
+    char nothing;
+    struct termios now;
+    if (read(STDIN_FILENO, &nothing, 1) != 0 || tcgetattr(STDOUT_FILENO, &now) != 0)
+        return 1;
+    if (now.c_lflag == ours->c_lflag) /* unless a shell has already set modes of its own */
+        tcsetattr(STDOUT_FILENO, TCSANOW, usual);
+    return write(STDOUT_FILENO, leave, strlen(leave)) < 0;
+}
+
+/* `usual` are the modes from before the terminal was taken over, and `leave` is written to it. */
+static Guard start_guard(const struct termios *usual, const char *leave)
+{
+    struct termios ours;
+    int ends[2];
+    if (tcgetattr(STDOUT_FILENO, &ours) != 0 || pipe2(ends, O_CLOEXEC) != 0)
+        return (Guard){-1, -1};
+    const pid_t pid = fork();
+    if (pid == 0)
+        _exit(stand_guard(ends[0], &ours, usual, leave));
+    close(ends[0]);
+    return (Guard){pid, ends[1]};
+}
+
+static void stop_guard(const Guard *guard)
+{
+    if (guard->pid > 0) {
+        kill(guard->pid, SIGKILL);
+        waitpid(guard->pid, NULL, 0);
+    }
+    if (guard->fd >= 0)
+        close(guard->fd);
+}
 
 static void mask_screen_signals(int how)
 {
@@ -131,7 +185,7 @@ void cb_screen_run(const CbSource *source, double interval_seconds, const gint *
     noecho();
     g_autofree char *leave = g_strconcat(capability("sgr0"), capability("cnorm"),
                                          capability("rmkx"), capability("rmcup"), NULL);
-    const CbGuard guard = cb_guard_start(&usual, leave);
+    const Guard guard = start_guard(&usual, leave);
     keypad(stdscr, TRUE);
     nodelay(stdscr, TRUE);
     set_escdelay(ESCAPE_DELAY_MS);
@@ -140,5 +194,5 @@ void cb_screen_run(const CbSource *source, double interval_seconds, const gint *
     show(browser, interval_seconds * G_USEC_PER_SEC, stop);
     mask_screen_signals(SIG_BLOCK);
     endwin();
-    cb_guard_dismiss(&guard);
+    stop_guard(&guard);
 }

@@ -1,5 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-set(cli ${PROJECT_SOURCE_DIR}/tools/cli)
 add_library(cali-collector MODULE ${sources})
 target_include_directories(cali-collector PRIVATE ${PROJECT_SOURCE_DIR}/include)
 # Marks must be cheap in a debug build too.
@@ -22,9 +21,4 @@ target_link_libraries(cali-bpf-writer PRIVATE cali-bpf-session cali-bpf-tables)
 target_link_options(cali-bpf-writer PRIVATE -Wl,--as-needed,--gc-sections)
 
 add_dependencies(cali-collector cali-bpf-writer)
-add_dependencies(cali-bpf cali-collector)
 install(TARGETS cali-collector cali-bpf-writer DESTINATION ${CMAKE_INSTALL_LIBDIR})
-
-file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(${cli}/collector_choice.c DIRECTORY ${cli} PROPERTIES
-                            COMPILE_DEFINITIONS BIN_TO_LIB="${bin_to_lib}")

@@ -3,7 +3,6 @@
 #include "loader/base/target.h"
 #include "loader/tables/clock.h"
 #include "tools/cali/stamp.h"
-#include "tools/cli/cli.h"
 #include "tools/collector/call.h"
 #include "tools/collector/cost.h"
 #include "tools/collector/launch.h"
@@ -15,6 +14,7 @@
 #include "tools/collector/settings.h"
 #include "tools/collector/threads.h"
 #include "tools/collector/trace_thread.h"
+#include "tools/session/session.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -151,7 +151,7 @@ static gboolean open_results(CbChannel *channel, GError **error)
     Session *session = channel->session;
     if (!session || session->mailbox || session->results.outputs)
         return TRUE;
-    const CbOrigin origin = {channel->directory, cb_life_pid(), is_child};
+    const CbOrigin origin = {channel->directory, cb_life_pid(), is_child, NULL};
     if (cb_results_open(&session->results, channel->config, &origin, error) &&
         (!channel->config->trace || !cb_launch_allows_thread() || cb_trace_thread_start(error)))
         return TRUE;

@@ -1,5 +1,4 @@
 /* The shared object's one symbol, and the table of usdt/collector.h that it gives. */
-#include "tools/cli/cli.h"
 #include "tools/collector/call.h"
 #include "tools/collector/channel.h"
 #include "tools/collector/guest.h"
@@ -9,6 +8,7 @@
 #include "tools/collector/settings.h"
 #include "tools/collector/threads.h"
 #include "tools/session/recipes.h"
+#include "tools/session/session.h"
 
 static void join(const char *tables)
 {
@@ -40,7 +40,7 @@ static char *add_channel(CbChannel **channels, const char *text, const struct se
                            ((CbRecipeDefault){defaults->recipe, defaults->key, defaults->value}));
     g_autoptr(GError) error = NULL;
     g_autoptr(CbConfig) config = cb_config_new();
-    if (!cb_config_add_recipes_with(config, text, list, extras, &error))
+    if (!cb_config_add_recipes(config, text, list, extras, &error))
         return strdup(error->message);
     if (channels && (config->records || config->reports->len))
         cb_channel_new(g_steal_pointer(&config), FALSE, channels);

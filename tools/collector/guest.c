@@ -1,12 +1,12 @@
 #include "tools/collector/guest.h"
 
-#include "tools/cli/cli.h"
 #include "tools/collector/call.h"
 #include "tools/collector/cost.h"
 #include "tools/collector/launch.h"
 #include "tools/collector/life.h"
 #include "tools/collector/program.h"
 #include "tools/collector/threads.h"
+#include "tools/session/session.h"
 
 #include <errno.h>
 #include <fcntl.h>

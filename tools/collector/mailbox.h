@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tools/session/config.h"
+#include "tools/session/session.h"
 
 #include <pthread.h>
 #include <stdint.h>
@@ -46,9 +47,7 @@ typedef struct {
     int32_t checkpoints; /* the files are wanted even if the process never asks for them */
     uint64_t duration_ns, answer;
     uint32_t which;
-    struct {
-        uint32_t colour, width;
-    } terminals[2]; /* by CbText */
+    CbTerminal terminals[2]; /* by CbText */
     char piece[15 * 1024];
 } CbMailbox;
 

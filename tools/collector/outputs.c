@@ -2,9 +2,8 @@
 
 #include "loader/base/text.h"
 #include "tools/cali/stamp.h"
-#include "tools/cli/cli.h"
-#include "tools/session/caller.h"
 #include "tools/session/end_report.h"
+#include "tools/session/session.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -22,6 +21,7 @@ struct CbOutputs {
     CbOutput *trace_output;
     CbTrace *trace;
     pid_t pid;
+    const CbTerminal *streams;
     gboolean trace_is_described, trace_has_totals;
 };
 
@@ -90,8 +90,12 @@ CbOutputs *cb_outputs_open(const CbConfig *config, const CbOrigin *origin, GErro
     cb_stamp_write_for(pid);
     const CbRank rank = getauxval(AT_SECURE) ? (CbRank){0} : cb_rank_of(pid, environ);
     CbOutputs *outputs = g_new(CbOutputs, 1);
-    *outputs = (CbOutputs){config, g_strdup(origin->directory), cb_ranks_new(rank),
-                           .reports = g_ptr_array_new_with_free_func(g_free), .pid = pid};
+    *outputs = (CbOutputs){config,
+                           g_strdup(origin->directory),
+                           cb_ranks_new(rank),
+                           .reports = g_ptr_array_new_with_free_func(g_free),
+                           .pid = pid,
+                           .streams = origin->streams};
     if (config->records) {
         g_autofree char *usual = cb_output_default_name(pid);
         outputs->recording = config->output ? file_name(config->output, rank, pid, origin->is_child)
@@ -164,7 +168,8 @@ static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, gboo
             return FALSE;
         g_ptr_array_add(reports, report);
     }
-    return cb_end_reports_print(reports, profile, program_invocation_short_name, error);
+    return cb_end_reports_print(reports, profile, program_invocation_short_name, outputs->streams,
+                                error);
 }
 
 gboolean cb_outputs_write(CbOutputs *outputs, CbProfile *profile, int verbosity, GError **error)

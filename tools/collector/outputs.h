@@ -3,6 +3,7 @@
 
 #include "tools/cali/trace.h"
 #include "tools/session/config.h"
+#include "tools/session/session.h"
 
 typedef struct CbOutputs CbOutputs;
 
@@ -11,6 +12,7 @@ typedef struct {
     const char *directory; /* the program's at the start */
     pid_t pid;
     gboolean is_child;
+    const CbTerminal *streams; /* as for cb_end_reports_print */
 } CbOrigin;
 
 /* Fixes their names, and checks that they can be written. A forked child's get its pid. */

@@ -1,8 +1,8 @@
 #include "tools/collector/regions.h"
 
-#include "tools/cli/cli.h"
 #include "tools/collector/call.h"
 #include "tools/collector/channel.h"
+#include "tools/session/session.h"
 
 #include <unistd.h>
 

@@ -4,14 +4,13 @@
 #include "tools/cali/traced.h"
 #include "tools/collector/launch.h"
 #include "tools/collector/settings.h"
-#include "tools/session/terminal.h"
+#include "tools/session/session.h"
 #include "usdt/collector_names.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-
 #include <sys/auxv.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -30,11 +29,8 @@ struct CbWriterCommand {
 
 static void describe_terminals(CbMailbox *mailbox)
 {
-    for (int text = CB_TEXT_OUT; text <= CB_TEXT_ERR; text++) {
-        const CbFormatOptions terminal = cb_measure_terminal(STDOUT_FILENO + text);
-        mailbox->terminals[text].colour = terminal.colour;
-        mailbox->terminals[text].width = terminal.width;
-    }
+    for (int text = CB_TEXT_OUT; text <= CB_TEXT_ERR; text++)
+        mailbox->terminals[text] = cb_measure_terminal(STDOUT_FILENO + text);
 }
 
 CbWriterCommand *cb_writer_command_new(const CbConfig *config, const char *directory,

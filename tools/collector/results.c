@@ -1,6 +1,6 @@
 #include "tools/collector/results.h"
 
-#include "tools/cli/cli.h"
+#include "tools/session/session.h"
 
 /* Threads that have ended wait for so many others, since each harvest looks at all. */
 #define NEWS_PER_HARVEST 64

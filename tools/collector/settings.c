@@ -1,9 +1,9 @@
 #include "tools/collector/settings.h"
 
 #include "loader/base/text.h"
-#include "tools/cli/cli.h"
 #include "tools/collector/call.h"
 #include "tools/collector/channel.h"
+#include "tools/session/session.h"
 
 #include <caliper/cali_config.h>
 #include <stdlib.h>

@@ -1,5 +1,4 @@
-# It parses options with the command's own code, so that the two never differ.
-add_library(cali-bpf-library SHARED error.c home.c profile.c recording.c table.c words.c)
+add_library(cali-bpf-library SHARED home.c profile.c recording.c table.c)
 add_library(cali-bpf::library ALIAS cali-bpf-library)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libcali-bpf.map)
 set_target_properties(cali-bpf-library PROPERTIES OUTPUT_NAME cali-bpf EXPORT_NAME library
@@ -8,8 +7,7 @@ target_include_directories(cali-bpf-library PUBLIC $<BUILD_INTERFACE:${PROJECT_S
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/cali-bpf>)
 file(RELATIVE_PATH to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 target_compile_definitions(cali-bpf-library PRIVATE CB_LIBRARY_TO_COMMAND="${to_bin}")
-target_link_libraries(cali-bpf-library PRIVATE PkgConfig::JANSSON cali-bpf-session cali-bpf-loader
-                      cali-bpf-query cali-bpf-report cali-bpf-analysis ${CMAKE_DL_LIBS})
+target_link_libraries(cali-bpf-library PRIVATE cali-bpf-record-options)
 # GLib cannot be unloaded, and keeps idle threads that have run this library's code.
 target_link_options(cali-bpf-library PRIVATE -Wl,--version-script=${version_script}
                     -Wl,--as-needed -Wl,-z,nodelete)

@@ -1,10 +1,46 @@
+#include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
 #include "tools/cali/output.h"
-#include "tools/library/internal.h"
+#include "tools/library/library.h"
 
 #include <fcntl.h>
 #include <unistd.h>
+
+/* ---- Errors ---- */
+
+static GPrivate message = G_PRIVATE_INIT(g_free);
+
+const char *cali_bpf_version(void)
+{
+    return CALI_BPF_VERSION;
+}
+
+const char *cali_bpf_error(void)
+{
+    const char *text = g_private_get(&message);
+    return text ? text : "";
+}
+
+int cb_library_fail(int number, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_private_replace(&message, cb_text_for_terminal(text));
+    return -number;
+}
+
+int cb_library_why_unwritable(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) != 0)
+        return errno;
+    return g_file_test(path, G_FILE_TEST_IS_DIR) ? EISDIR : EIO;
+}
+
+/* ---- Profiles ---- */
 
 cali_bpf_profile *cb_library_profile(CbProfile *profile)
 {
@@ -39,7 +75,7 @@ void cali_bpf_profile_free(cali_bpf_profile *profile)
     if (!profile)
         return;
     cb_profile_free(profile->profile);
-    g_strfreev(profile->remarks);
+    g_strfreev(profile->warnings);
     g_free(profile);
 }
 
@@ -92,5 +128,5 @@ const char *cali_bpf_profile_text(const cali_bpf_profile *profile, const char *n
 
 const char *cali_bpf_profile_remark(const cali_bpf_profile *profile, size_t index)
 {
-    return index < g_strv_length(profile->remarks) ? profile->remarks[index] : NULL;
+    return index < g_strv_length(profile->warnings) ? profile->warnings[index] : NULL;
 }

@@ -2,8 +2,8 @@
 #include "loader/recorder.h"
 #include "tools/analysis/relay.h"
 #include "tools/cali/trace.h"
-#include "tools/library/internal.h"
-#include "tools/library/words.h"
+#include "tools/library/library.h"
+#include "tools/session/record_options.h"
 
 #include <signal.h>
 
@@ -122,7 +122,7 @@ static void finish(cali_bpf_recording *self)
         cb_output_write_profile(self->output, profile, &self->error);
 }
 
-static gpointer look_after(gpointer data)
+static gpointer run_recording(gpointer data)
 {
     static GMutex starting; /* the kernel's features are found out once, for the whole process */
     cali_bpf_recording *self = data;
@@ -166,12 +166,34 @@ static int launch(cali_bpf_recording *self)
     sigset_t all, usual;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &usual);
-    self->thread = g_thread_try_new("cali-bpf", look_after, self, &self->error);
+    self->thread = g_thread_try_new("cali-bpf", run_recording, self, &self->error);
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
     if (!self->thread)
         return EAGAIN;
     await(self, RUNNING, -1);
     return self->start_errno;
+}
+
+/* The words are those that `cali-bpf attach` takes. */
+static gboolean parse_words(const char *const *words, CbTargets *targets, GError **error)
+{
+    g_autoptr(GPtrArray) line = g_ptr_array_new();
+    g_ptr_array_add(line, program_invocation_short_name);
+    for (; words && *words; words++)
+        g_ptr_array_add(line, (gpointer)*words);
+    int argc = (int)line->len;
+    g_ptr_array_add(line, NULL);
+    char **argv = (char **)line->pdata;
+    if (!cb_parse_targets(NULL, NULL, &argc, &argv, targets, error) ||
+        !cb_targets_check(targets, "a recording", error))
+        return FALSE;
+
+    const CbRecordArguments *arguments = &targets->arguments;
+    if (arguments->config && arguments->config->reports->len > 0)
+        return cb_fail_usage(error, "that --config prints a report, and the library prints "
+                                    "nothing; read a table instead");
+    return !arguments->trace || arguments->output ||
+           cb_fail_usage(error, "a trace needs a file; name one with -o");
 }
 
 int cali_bpf_recording_start(const char *const *options, cali_bpf_recording **recording)
@@ -180,8 +202,7 @@ int cali_bpf_recording_start(const char *const *options, cali_bpf_recording **re
     g_mutex_init(&self->lock);
     g_cond_init(&self->changed);
     self->relay = cb_relay_new();
-    const int failure =
-        cb_parse_words(options, &self->targets, &self->error) ? launch(self) : EINVAL;
+    const int failure = parse_words(options, &self->targets, &self->error) ? launch(self) : EINVAL;
     *recording = failure ? NULL : self;
     if (failure) {
         cb_library_fail(failure, "%s", self->error->message);

@@ -1,6 +1,6 @@
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/view.h"
-#include "tools/library/internal.h"
+#include "tools/library/library.h"
 #include "tools/report/labels.h"
 
 #include <string.h>

@@ -1,11 +1,5 @@
 #include "tools/session/end_report.h"
 
-#include "loader/base/error.h"
-#include "tools/cali/output.h"
-#include "tools/cli/cli.h"
-#include "tools/session/caller.h"
-#include "tools/session/terminal.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -50,7 +44,8 @@ void cb_end_report_free(CbEndReport *report)
     g_free(report);
 }
 
-static void format(const CbEndReport *end, const CbProfile *profile, const char *file, FILE *out)
+static void format(const CbEndReport *end, const CbProfile *profile, const char *file,
+                   const CbTerminal *streams, FILE *out)
 {
     const CbConfigReport *wanted = end->wanted;
     g_autoptr(CbReport) report = cb_report_new(CB_BY_PROGRAM, FALSE, FALSE);
@@ -62,6 +57,10 @@ static void format(const CbEndReport *end, const CbProfile *profile, const char 
         wanted->stats ? cb_columns_parse("count,inclusive,percent,self,min,mean,max", NULL) : NULL;
 
     CbFormatOptions options = cb_describe_terminal(end->fd);
+    if (streams && !end->output) {
+        options.colour = streams[end->fd == STDERR_FILENO].colour;
+        options.width = streams[end->fd == STDERR_FILENO].width;
+    }
     options.columns = columns;
     options.loop_summary = wanted->loop_summary;
     options.loop_series = wanted->loop_series;
@@ -97,7 +96,7 @@ static gboolean deliver(const CbEndReport *report, const char *text, size_t size
 }
 
 gboolean cb_end_reports_print(const GPtrArray *reports, const CbProfile *profile, const char *file,
-                              GError **error)
+                              const CbTerminal *streams, GError **error)
 {
     g_autoptr(GHashTable) done = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < reports->len; i++) {
@@ -113,7 +112,7 @@ gboolean cb_end_reports_print(const GPtrArray *reports, const CbProfile *profile
             const CbEndReport *report = reports->pdata[r];
             if (g_str_equal(report->destination, first->destination)) {
                 fputs(r > i ? "\n" : "", out);
-                format(report, profile, file, out);
+                format(report, profile, file, streams, out);
             }
         }
         fclose(out);

@@ -1,10 +1,8 @@
 /* A report that --config, or a command such as fprof, asks for at the end of a recording. */
 #pragma once
 
-#include "tools/report/format.h"
-#include "tools/session/config.h"
-
-#include <sys/types.h>
+#include "tools/session/recipes.h"
+#include "tools/session/session.h"
 
 typedef struct CbEndReport CbEndReport;
 
@@ -16,9 +14,10 @@ CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destin
 CbEndReport *cb_end_report_of(CbSubject subject);
 void cb_end_report_free(CbEndReport *report);
 
-/* Prints CbEndReports, those with one destination one after the other. `file` is the recording. */
+/* Prints CbEndReports, those with one destination one after the other. `file` is the recording.
+ * `streams` describes the stdout and stderr that they are meant for; NULL: this process's own. */
 gboolean cb_end_reports_print(const GPtrArray *reports, const CbProfile *profile, const char *file,
-                              GError **error);
+                              const CbTerminal *streams, GError **error);
 
-/* Whether one of them goes to a standard stream, and so shows the profile's remarks. */
+/* Whether one of them goes to a standard stream, and so shows the profile's warnings. */
 gboolean cb_end_reports_are_seen(const GPtrArray *reports);

@@ -73,6 +73,36 @@ static const Option options[] = {
     {"use.mpi", PROFILE, ACROSS_RANKS},
 };
 
+static void free_report(gpointer data)
+{
+    CbConfigReport *report = data;
+    g_free(report->output);
+    g_strfreev(report->loops);
+    g_free(report);
+}
+
+CbConfig *cb_config_new(void)
+{
+    CbConfig *config = g_new0(CbConfig, 1);
+    config->include = g_ptr_array_new_with_free_func(g_free);
+    config->exclude = g_ptr_array_new_with_free_func(g_free);
+    config->group_by = g_ptr_array_new_with_free_func(g_free);
+    config->reports = g_ptr_array_new_with_free_func(free_report);
+    return config;
+}
+
+void cb_config_free(CbConfig *config)
+{
+    if (!config)
+        return;
+    g_free(config->output);
+    g_ptr_array_unref(config->include);
+    g_ptr_array_unref(config->exclude);
+    g_ptr_array_unref(config->group_by);
+    g_ptr_array_unref(config->reports);
+    g_free(config);
+}
+
 static Kind kind_of(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++)
@@ -141,7 +171,7 @@ gboolean cb_config_add_regions(GPtrArray *globs, const char *text, GError **erro
 {
     g_autoptr(GPtrArray) terms = cb_terms_parse(text, error);
     for (guint i = 0; terms && i < terms->len; i++) {
-        const CbTerm *term = terms->pdata[i];
+        const CbConfigTerm *term = terms->pdata[i];
         gboolean is_prefix = strcmp(term->name, "startswith") == 0;
         if (term->value || (term->inside && !is_prefix && strcmp(term->name, "match") != 0))
             return cb_fail_usage(error,
@@ -156,7 +186,7 @@ gboolean cb_config_add_regions(GPtrArray *globs, const char *text, GError **erro
         if (!names)
             return FALSE;
         for (guint n = 0; n < names->len; n++)
-            add_glob(globs, ((const CbTerm *)names->pdata[n])->name, is_prefix ? "*" : "");
+            add_glob(globs, ((const CbConfigTerm *)names->pdata[n])->name, is_prefix ? "*" : "");
     }
     return terms != NULL;
 }
@@ -166,7 +196,7 @@ static char **parse_names(const char *text, GError **error)
     g_autoptr(GPtrArray) terms = cb_terms_parse(text, error);
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     for (guint i = 0; terms && i < terms->len; i++) {
-        const CbTerm *term = terms->pdata[i];
+        const CbConfigTerm *term = terms->pdata[i];
         if (term->value || term->inside) {
             cb_fail_usage(error, "'%s' is no list of names; put a name that has = or ( in quotes",
                           text);
@@ -243,7 +273,7 @@ static gboolean apply_flag(CbConfig *config, CbConfigReport *report, const Optio
 
 /* `report` is NULL for a recipe that prints none. */
 static gboolean apply(CbConfig *config, CbConfigReport *report, const Option *option,
-                      const CbTerm *term, GError **error)
+                      const CbConfigTerm *term, GError **error)
 {
     const char *value = term->value ? term->value : term->inside;
     if (option->effect >= STATS)
@@ -276,7 +306,7 @@ static gboolean apply(CbConfig *config, CbConfigReport *report, const Option *op
 static gboolean has_term(const GPtrArray *terms, const char *name)
 {
     for (guint i = 0; i < terms->len; i++)
-        if (strcmp(((const CbTerm *)terms->pdata[i])->name, name) == 0)
+        if (strcmp(((const CbConfigTerm *)terms->pdata[i])->name, name) == 0)
             return TRUE;
     return FALSE;
 }
@@ -299,7 +329,7 @@ static const CbRecipeDefault *find_default(const GArray *defaults, const char *r
 }
 
 /* An option in the outer list goes to every recipe that takes it, and has not got its own. */
-static gboolean add_recipe(CbConfig *config, const CbTerm *recipe, const GPtrArray *outer,
+static gboolean add_recipe(CbConfig *config, const CbConfigTerm *recipe, const GPtrArray *outer,
                            const GArray *defaults, GError **error)
 {
     const Kind kind = kind_of(recipe->name);
@@ -319,17 +349,17 @@ static gboolean add_recipe(CbConfig *config, const CbTerm *recipe, const GPtrArr
         if (given && option->kinds & kind && !has_term(own, option->name) &&
             !has_term(outer, option->name) &&
             !apply(config, report, option,
-                   &(CbTerm){(char *)given->option, (char *)given->value, NULL}, error))
+                   &(CbConfigTerm){(char *)given->option, (char *)given->value, NULL}, error))
             return FALSE;
     }
     for (guint i = 0; i < outer->len; i++) {
-        const CbTerm *term = outer->pdata[i];
+        const CbConfigTerm *term = outer->pdata[i];
         const Option *option = find_option(term->name, kind);
         if (option && !has_term(own, term->name) && !apply(config, report, option, term, error))
             return FALSE;
     }
     for (guint i = 0; i < own->len; i++) {
-        const CbTerm *term = own->pdata[i];
+        const CbConfigTerm *term = own->pdata[i];
         const Option *option = find_option(term->name, kind);
         g_autofree char *known = list_options(kind);
         if (!option)
@@ -342,22 +372,17 @@ static gboolean add_recipe(CbConfig *config, const CbTerm *recipe, const GPtrArr
            cb_fail_usage(error, "loop-report has nothing to show without summary and timeseries");
 }
 
-gboolean cb_config_add_recipes(CbConfig *config, const char *text, GError **error)
-{
-    return cb_config_add_recipes_with(config, text, NULL, NULL, error);
-}
-
-gboolean cb_config_add_recipes_with(CbConfig *config, const char *text, const GArray *defaults,
-                                    GPtrArray *extras, GError **error)
+gboolean cb_config_add_recipes(CbConfig *config, const char *text, const GArray *defaults,
+                               GPtrArray *extras, GError **error)
 {
     g_autoptr(GPtrArray) terms = cb_terms_parse(text, error);
     if (!terms)
         return FALSE;
     unsigned kinds = 0;
     for (guint i = 0; i < terms->len; i++)
-        kinds |= kind_of(((const CbTerm *)terms->pdata[i])->name);
+        kinds |= kind_of(((const CbConfigTerm *)terms->pdata[i])->name);
     for (guint i = 0; i < terms->len; i++) {
-        const CbTerm *term = terms->pdata[i];
+        const CbConfigTerm *term = terms->pdata[i];
         if (cb_is_recipe(term->name) && !add_recipe(config, term, terms, defaults, error))
             return FALSE;
         if (cb_is_recipe(term->name) || find_option(term->name, kinds))

@@ -1,25 +1,50 @@
 /* Caliper's recipes and their options, as far as cali-bpf has them. */
 #pragma once
 
-#include "tools/session/config.h"
+#include <glib.h>
+
+/* A report to print when the recording ends. */
+typedef struct {
+    char *output;   /* "stdout", "stderr" or a file's name */
+    gboolean stats; /* with the shortest, mean and longest visit */
+    /* A loop report has one or both of these. */
+    gboolean loop_summary;
+    gboolean loop_series;
+    char **loops; /* the names of those to show; NULL: all */
+} CbConfigReport;
+
+/* Read its members freely; they are the configuration's. */
+typedef struct {
+    gboolean trace;
+    gboolean records; /* it asks for a recording, which the command writes in any case */
+    gboolean cpu_times;
+    char *output;       /* the recording's name; NULL: the default */
+    GPtrArray *include; /* globs */
+    GPtrArray *exclude;
+    GPtrArray *group_by;
+    GPtrArray *reports; /* CbConfigReport */
+} CbConfig;
+
+/* One that asks for nothing. */
+CbConfig *cb_config_new(void);
+void cb_config_free(CbConfig *config);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbConfig, cb_config_free)
 
 #define CB_RECIPE_NAMES                                                                            \
     "runtime-report, runtime-profile, event-trace, loop-report, thread-trace and serial-trace"
 
 gboolean cb_is_recipe(const char *name);
 
-/* Adds a list such as "runtime-report(output=stdout),event-trace". */
-gboolean cb_config_add_recipes(CbConfig *config, const char *text, GError **error);
-
 typedef struct {
     const char *recipe; /* NULL: any that takes the option */
     const char *option, *value;
 } CbRecipeDefault;
 
-/* The same with defaults, newest first. `extras` gets the key and the value of each pair that is no
- * recipe's option, and owns them. Either may be NULL. */
-gboolean cb_config_add_recipes_with(CbConfig *config, const char *text, const GArray *defaults,
-                                    GPtrArray *extras, GError **error);
+/* Adds a list such as "runtime-report(output=stdout),event-trace". `defaults` are newest first.
+ * `extras` gets the key and the value of each pair that is no recipe's option, and owns them.
+ * Either may be NULL. */
+gboolean cb_config_add_recipes(CbConfig *config, const char *text, const GArray *defaults,
+                               GPtrArray *extras, GError **error);
 
 /* NULL past the last one. */
 const char *cb_recipe_name(size_t index);

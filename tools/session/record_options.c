@@ -1,10 +1,89 @@
 #include "tools/session/record_options.h"
 
+#include "loader/base/perf_events.h"
 #include "loader/probes/request.h"
-#include "tools/session/sample_options.h"
-#include "tools/session/values.h"
 
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DEFAULT_HZ 99
+#define MOST_HZ 100000
+#define LEAST_CLOCK_PERIOD_NS 10000 /* the kernel would use this in place of a shorter one */
+
+/* ---- Samples ---- */
+
+/* As they were typed. */
+typedef struct {
+    char *hz, *event, *period, *unwind;
+    gboolean off_cpu;
+} SampleOptions;
+
+static void clear_sample_options(SampleOptions *options)
+{
+    g_free(options->hz);
+    g_free(options->event);
+    g_free(options->period);
+    g_free(options->unwind);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SampleOptions, clear_sample_options)
+
+static gboolean parse_rate(const SampleOptions *options, CbSampling *sampling, GError **error)
+{
+    uint32_t hz = 0, period = 0;
+    if (options->hz && options->period)
+        return cb_fail_usage(error, "give only one of --sample and --sample-period");
+    if (!cb_parse_count("--sample", options->hz, 1, MOST_HZ, &hz, error) ||
+        !cb_parse_count("--sample-period", options->period, 1, UINT32_MAX, &period, error))
+        return FALSE;
+    if (hz || period) {
+        sampling->hz = hz;
+        sampling->period = period;
+    } else if (sampling->event && !sampling->hz && !sampling->period) {
+        sampling->hz = DEFAULT_HZ;
+    }
+    return TRUE;
+}
+
+static gboolean check_event(const CbSampling *sampling, GError **error)
+{
+    CbPerfEvent event;
+    if (!cb_perf_event_parse(sampling->event ? sampling->event : "cpu-clock", &event, error)) {
+        g_prefix_error(error, "--sample-event: ");
+        return FALSE;
+    }
+    if (sampling->period && sampling->period < LEAST_CLOCK_PERIOD_NS &&
+        event.attr.type == PERF_TYPE_SOFTWARE && !cb_perf_event_is_discrete(&event))
+        return cb_fail_usage(error,
+                             "--sample-period: that of %s is in nanoseconds, and at least %d",
+                             event.name, LEAST_CLOCK_PERIOD_NS);
+    return TRUE;
+}
+
+/* What `record` holds already is a command's default. */
+static gboolean parse_sampling(SampleOptions *options, CbRecordOptions *record, GError **error)
+{
+    CbSampling *sampling = &record->sampling;
+    if (options->event) {
+        g_free(sampling->event);
+        sampling->event = g_steal_pointer(&options->event);
+    }
+    sampling->off_cpu |= options->off_cpu;
+    if (!parse_rate(options, sampling, error) || !check_event(sampling, error))
+        return FALSE;
+    record->every_thread |= cb_sampling_is_on(sampling);
+    if (!options->unwind)
+        return TRUE;
+    static const char *const methods[] = {"fp", "dwarf", NULL};
+    guint method = 0;
+    if (!CB_PARSE_CHOICE("--unwind", options->unwind, methods, &method, error))
+        return FALSE;
+    sampling->dwarf = method == 1;
+    return cb_sampling_is_on(sampling) ||
+           cb_fail_usage(error, "--unwind goes with --sample or --off-cpu");
+}
+
+/* ---- What every recording takes ---- */
 
 static void log_to_stderr(const char *format, va_list arguments)
 {
@@ -120,6 +199,14 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
     return TRUE;
 }
 
+static GArray *join_entries(const GOptionEntry *own, const GOptionEntry *shared, guint n_shared)
+{
+    GArray *entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (; own && own->long_name; own++)
+        g_array_append_vals(entries, own, 1);
+    return g_array_append_vals(entries, shared, n_shared);
+}
+
 gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, int *argc,
                                  char ***argv, CbRecordArguments *arguments, GError **error)
 {
@@ -133,7 +220,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     g_auto(GStrv) counters = NULL;
     g_auto(GStrv) functions = NULL;
     g_auto(GStrv) pairs = NULL;
-    g_auto(CbSampleOptions) samples = {0};
+    g_auto(SampleOptions) samples = {0};
     gboolean verbose = FALSE;
     const GOptionEntry shared[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
@@ -171,12 +258,18 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
          "Fix the room for live threads; else it grows", "N"},
         {"verbose", 'v', 0, G_OPTION_ARG_NONE, &verbose,
          "Show the messages of libbpf and of the kernel's verifier", NULL},
+        {"sample", 0, 0, G_OPTION_ARG_FILENAME, &samples.hz,
+         "Also sample stacks, so many times a second, such as 99", "HZ"},
+        {"sample-event", 0, 0, G_OPTION_ARG_FILENAME, &samples.event,
+         "Sample this perf event in place of CPU time", "NAME"},
+        {"sample-period", 0, 0, G_OPTION_ARG_FILENAME, &samples.period,
+         "Take a sample every N events in place of at a rate", "N"},
+        {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &samples.off_cpu,
+         "Also record the stack and length of every wait", NULL},
+        {"unwind", 0, 0, G_OPTION_ARG_FILENAME, &samples.unwind,
+         "fp (the default) or dwarf: dwarf needs no frame pointers", "METHOD"},
     };
-    g_autoptr(GArray) options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
-    for (; own && own->long_name; own++)
-        g_array_append_vals(options, own, 1);
-    g_array_append_vals(options, shared, G_N_ELEMENTS(shared));
-    cb_sample_options_declare(&samples, options);
+    g_autoptr(GArray) options = join_entries(own, shared, G_N_ELEMENTS(shared));
     if (!cb_parse_options(usage, (GOptionEntry *)options->data, argc, argv, error))
         return FALSE;
 
@@ -187,8 +280,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
            apply_config(config, arguments, error) && check_output(arguments->output, error) &&
            check_group_by(record->group_by, error) &&
            parse_trace_buffer(trace_buffer, arguments, error) &&
-           cb_sample_options_apply(&samples, record, error) &&
-           parse_counters(counters, record, error) &&
+           parse_sampling(&samples, record, error) && parse_counters(counters, record, error) &&
            parse_probes(functions, pairs, record, error) &&
            cb_parse_count("--max-paths", max_paths, 1, CB_MOST_PATHS, &record->max_paths, error) &&
            cb_parse_count("--max-threads", max_threads, 1, CB_MOST_THREADS, &record->max_threads,
@@ -206,4 +298,113 @@ void cb_record_arguments_clear(CbRecordArguments *arguments)
     cb_probe_request_free(arguments->record.probes);
     cb_config_free(arguments->config);
     g_free(arguments->output);
+}
+
+/* ---- Running programs ---- */
+
+gboolean cb_parse_targets(const CbUsage *usage, const GOptionEntry *own, int *argc, char ***argv,
+                          CbTargets *targets, GError **error)
+{
+    CbRecordOptions *record = &targets->arguments.record;
+    g_auto(GStrv) pids = NULL;
+    g_autofree char *duration = NULL;
+    const GOptionEntry shared[] = {
+        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &pids, "These processes, and their children",
+         "PID[,PID...]"},
+        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &targets->cgroup,
+         "The processes in this cgroup and below it", "DIR"},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &record->all,
+         "Every marked process; with samples or counters, every process", NULL},
+        {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &duration, "Stop after this long", "SECONDS"},
+    };
+    g_autoptr(GArray) options = join_entries(own, shared, G_N_ELEMENTS(shared));
+    if (!cb_parse_record_options(usage, (GOptionEntry *)options->data, argc, argv,
+                                 &targets->arguments, error))
+        return FALSE;
+    record->cgroup = targets->cgroup;
+    return cb_parse_seconds("-d", duration, &targets->seconds, error) &&
+           (!pids || (record->pids = cb_parse_pids(pids, error)));
+}
+
+void cb_targets_clear(CbTargets *targets)
+{
+    cb_record_arguments_clear(&targets->arguments);
+    g_free(targets->cgroup);
+}
+
+int cb_targets_count(const CbTargets *targets)
+{
+    const CbRecordOptions *record = &targets->arguments.record;
+    return (record->pids != NULL) + (record->cgroup != NULL) + record->all;
+}
+
+gboolean cb_targets_check(const CbTargets *targets, const char *command, GError **error)
+{
+    const CbRecordOptions *record = &targets->arguments.record;
+    if (cb_targets_count(targets) != 1)
+        return cb_fail_usage(error, "%s needs exactly one of -p PID, --cgroup DIR and --all",
+                             command);
+    if (record->no_children && !record->pids)
+        return cb_fail_usage(error, "--no-children goes with -p: a cgroup or the whole machine "
+                                    "takes in children as it does any process");
+    return TRUE;
+}
+
+char *cb_targets_describe(const CbTargets *targets)
+{
+    const CbRecordOptions *record = &targets->arguments.record;
+    if (record->all)
+        return g_strdup(record->every_thread ? "every process" : "every marked process");
+    if (record->cgroup)
+        return g_strconcat("the cgroup ", record->cgroup, NULL);
+    if (record->pids->len == 1)
+        return g_strdup_printf("process %d", g_array_index(record->pids, pid_t, 0));
+    return g_strdup_printf("%u processes", record->pids->len);
+}
+
+pid_t cb_targets_pid(const CbTargets *targets)
+{
+    const GArray *pids = targets->arguments.record.pids;
+    return pids ? g_array_index(pids, pid_t, 0) : getpid();
+}
+
+static void add_option(GString *words, const char *option, const char *value)
+{
+    g_autofree char *quoted = g_shell_quote(value);
+    g_string_append_printf(words, "%s%s %s", words->len ? " " : "", option, quoted);
+}
+
+static void add_probes(GString *words, const CbProbeRequest *probes)
+{
+    for (guint i = 0; i < probes->functions->len; i++) {
+        const CbFunctionWish *wish = probes->functions->pdata[i];
+        add_option(words, "--func", wish->option + strlen("--func "));
+    }
+    const char *last = NULL; /* a preset makes several pairs */
+    for (guint i = 0; i < probes->pairs->len; i++) {
+        const CbPair *pair = probes->pairs->pdata[i];
+        if (g_strcmp0(pair->option, last) != 0)
+            add_option(words, "--usdt", pair->option + strlen("--usdt "));
+        last = pair->option;
+    }
+}
+
+void cb_targets_note(const CbRecordOptions *record, CbProfile *profile)
+{
+    g_autoptr(GString) targets = g_string_new(record->all ? "all" : NULL);
+    for (guint i = 0; record->pids && record->pids->len > 1 && i < record->pids->len; i++)
+        g_string_append_printf(targets, "%s%d", i ? "," : "",
+                               g_array_index(record->pids, pid_t, i));
+    if (targets->len > 0)
+        cb_profile_set_text(profile, "targets", targets->str);
+
+    g_autoptr(GString) words = g_string_new(record->no_children ? "--no-children" : NULL);
+    if (record->probes)
+        add_probes(words, record->probes);
+    for (char **glob = record->include; glob && *glob; glob++)
+        add_option(words, "--include", *glob);
+    for (char **glob = record->exclude; glob && *glob; glob++)
+        add_option(words, "--exclude", *glob);
+    if (words->len > 0)
+        cb_profile_set_text(profile, "region_options", words->str);
 }

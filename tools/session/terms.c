@@ -6,7 +6,7 @@
 
 static void free_term(gpointer data)
 {
-    CbTerm *term = data;
+    CbConfigTerm *term = data;
     g_free(term->name);
     g_free(term->value);
     g_free(term->inside);
@@ -55,7 +55,7 @@ char *cb_term_unquote(const char *text, size_t length)
 }
 
 /* Gives what follows the term, or NULL if a quote or parenthesis is not closed. */
-static const char *read_term(const char *at, CbTerm *term)
+static const char *read_term(const char *at, CbConfigTerm *term)
 {
     const char *end = find_stop(at, ",=()");
     if (!end)
@@ -95,7 +95,7 @@ GPtrArray *cb_terms_parse(const char *text, GError **error)
         return NULL;
     g_autoptr(GPtrArray) terms = g_ptr_array_new_with_free_func(free_term);
     for (const char *at = text; *at; at += *at == ',') {
-        CbTerm *term = g_new0(CbTerm, 1);
+        CbConfigTerm *term = g_new0(CbConfigTerm, 1);
         g_ptr_array_add(terms, term);
         at = read_term(at, term);
         if (!at) {

@@ -7,12 +7,12 @@ typedef struct {
     char *name;
     char *value;  /* after "=", or NULL */
     char *inside; /* between parentheses, as typed, or NULL */
-} CbTerm;
+} CbConfigTerm;
 
 /* Fails if a word begins with a single or typographic quote, which would become part of a name. */
 gboolean cb_terms_check_quotes(const char *text, GError **error);
 
-/* An array of CbTerm. Double quotes and backslashes keep punctuation as text. */
+/* An array of CbConfigTerm. Double quotes and backslashes keep punctuation as text. */
 GPtrArray *cb_terms_parse(const char *text, GError **error);
 
 /* Without its quotes, backslashes and outer white space. What stands in bare parentheses is a list

@@ -8,10 +8,9 @@
 #include "loader/tables/clock.h"
 #include "loader/tables/outside_fold.h"
 #include "tools/cali/encode.h"
-#include "tools/cli/cli.h"
 #include "tools/collector/mailbox.h"
 #include "tools/collector/results.h"
-#include "tools/session/terminal.h"
+#include "tools/session/session.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,17 +39,6 @@ static pid_t pid;
 static int texts[CB_TEXTS]; /* memory files; the first two are our standard streams */
 static off_t texts_read[CB_TEXTS];
 static gboolean ended; /* the process has */
-
-/* In place of tools/session/terminal.c: reports are for the process's streams. */
-CbFormatOptions cb_describe_terminal(int fd)
-{
-    const int text = fd == STDOUT_FILENO ? CB_TEXT_OUT : CB_TEXT_ERR;
-    CbFormatOptions options = {.unicode = g_get_charset(NULL)};
-    if (fd == texts[text] || g_getenv("COLUMNS"))
-        options.width = mailbox->terminals[text].width;
-    options.colour = fd == texts[text] && mailbox->terminals[text].colour;
-    return options;
-}
 
 static uint64_t now_ns(void)
 {
@@ -258,7 +246,8 @@ int main(int argc, char **argv)
         !cb_arena_create(arena, &results.options, CB_FD_TABLES, NULL))
         return 1;
     cb_readout_start(&results.readout, cb_clock_has_counter() ? &began : NULL);
-    if (!cb_results_open(&results, config, &(CbOrigin){argv[2], pid, mailbox->is_child}, NULL))
+    if (!cb_results_open(&results, config,
+                         &(CbOrigin){argv[2], pid, mailbox->is_child, mailbox->terminals}, NULL))
         return 1;
     GThread *watch = g_thread_try_new("watch", await_end, GINT_TO_POINTER(lock), NULL);
     if (watch && write(CB_FD_READY, "", 1) == 1) {

@@ -1,9 +1,10 @@
-#include "tools/cli/inputs.h"
+#include "tools/cli/reading.h"
 
 #include "tools/analysis/warnings.h"
 #include "tools/cali/jobs.h"
 #include "tools/cali/newest.h"
-#include "tools/cli/cli.h"
+#include "tools/session/options.h"
+#include "tools/session/session.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,6 +12,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* ---- Inputs ---- */
 
 #define FIRST_SHOWN_US 500000
 #define MAX_STALE_NAMED 4
@@ -155,4 +158,79 @@ void cb_inputs_tell_losses(const CbProfile *summary)
     g_auto(GStrv) doubts = cb_profile_doubts(summary);
     for (char **doubt = doubts; *doubt; doubt++)
         cb_say("%s", *doubt);
+}
+
+/* ---- The output ---- */
+
+FILE *cb_standard_stream(const char *path)
+{
+    if (!path || g_strv_contains((const char *[]){"-", "stdout", "/dev/stdout", NULL}, path))
+        return stdout;
+    return g_strv_contains((const char *[]){"stderr", "/dev/stderr", NULL}, path) ? stderr : NULL;
+}
+
+gboolean cb_spares_recordings(const char *path, GError **error)
+{
+    g_autofree char *name = g_path_get_basename(path ? path : "-");
+    return !cb_is_recording_name(name) ||
+           cb_fail_usage(error, "-o names the file to write, and %s is a recording's name", path);
+}
+
+/* Such as /dev/null, or the shell's >(COMMAND). Any other link is for CbOutput to check. */
+static gboolean is_stream(const char *path)
+{
+    struct stat status;
+    return g_str_has_prefix(path, "/dev/fd/") || g_str_has_prefix(path, "/proc/self/fd/") ||
+           (lstat(path, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)));
+}
+
+static gboolean write_and_close(FILE *out, const char *path, CbWriteOutput *write, void *data,
+                                GError **error)
+{
+    if (!out)
+        return cb_fail(error, "cannot write %s: %s", path, g_strerror(errno));
+    const gboolean made = write(out, path, data, error);
+    const gboolean flushed = fflush(out) == 0 && !ferror(out);
+    const int cause = errno;
+    if (fclose(out) == 0 && flushed)
+        return made;
+    return made && cb_fail(error, "cannot write %s: %s", path, g_strerror(flushed ? errno : cause));
+}
+
+gboolean cb_write_to(const char *path, char **inputs, CbWriteOutput *write, void *data,
+                     GError **error)
+{
+    FILE *standard = cb_standard_stream(path);
+    if (standard)
+        return write(standard, standard == stdout ? "standard output" : "standard error", data,
+                     error);
+    if (!cb_inputs_spare(inputs, path, error))
+        return FALSE;
+    if (is_stream(path))
+        return write_and_close(fopen(path, "ae"), path, write, data, error);
+    const CbCaller caller = cb_caller();
+    g_autoptr(CbOutput) output = cb_output_open(path, caller.uid, caller.gid, error);
+    const int fd = output ? cb_output_stream(output, error) : -1;
+    return fd >= 0 && write_and_close(fdopen(dup(fd), "w"), path, write, data, error) &&
+           cb_output_publish(output, error);
+}
+
+gboolean cb_parse_grouping(const char *text, CbGrouping *by, GError **error)
+{
+    static const struct {
+        const char *name;
+        CbGrouping by;
+    } groupings[] = {
+        {"thread", CB_BY_THREAD},
+        {"process", CB_BY_PROCESS},
+        {"program", CB_BY_PROGRAM},
+        {"rank", CB_BY_RANK},
+        {0},
+    };
+    guint index = 0;
+    if (!CB_PARSE_CHOICE("--by", text, groupings, &index, error))
+        return FALSE;
+    if (text)
+        *by = groupings[index].by;
+    return TRUE;
 }

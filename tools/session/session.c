@@ -1,4 +1,4 @@
-#include "tools/cli/cli.h"
+#include "tools/session/session.h"
 
 #include "loader/base/text.h"
 #include "tools/cali/newest.h"
@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 void cb_say(const char *format, ...)
@@ -36,4 +37,42 @@ void cb_say_wrote(const char *path, const char *amount)
                                 : g_strdup(path);
     cb_say("wrote %s (%s); `cali-bpf report%s%s` shows it", path, amount, found_unnamed ? "" : " ",
            found_unnamed ? "" : word);
+}
+
+CbTerminal cb_measure_terminal(int fd)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    const char *columns = g_getenv("COLUMNS");
+    CbTerminal terminal = {
+        .colour =
+            isatty(fd) && !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
+    };
+    guint64 width = 0;
+    struct winsize size;
+    if (columns && g_ascii_string_to_unsigned(columns, 10, 1, UINT16_MAX, &width, NULL))
+        terminal.width = width;
+    else if (ioctl(fd, TIOCGWINSZ, &size) == 0)
+        terminal.width = size.ws_col;
+    return terminal;
+}
+
+CbFormatOptions cb_describe_terminal(int fd)
+{
+    const CbTerminal terminal = cb_measure_terminal(fd);
+    return (CbFormatOptions){
+        .unicode = g_get_charset(NULL), .colour = terminal.colour, .width = terminal.width};
+}
+
+static gboolean id_in(const char *variable, guint64 *id)
+{
+    const char *text = g_getenv(variable);
+    return text && g_ascii_string_to_unsigned(text, 10, 0, (uid_t)-2, id, NULL);
+}
+
+CbCaller cb_caller(void)
+{
+    guint64 uid, gid;
+    if (getuid() == 0 && id_in("SUDO_UID", &uid) && id_in("SUDO_GID", &gid))
+        return (CbCaller){(uid_t)uid, (gid_t)gid};
+    return (CbCaller){(uid_t)-1, (gid_t)-1};
 }

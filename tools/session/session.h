@@ -1,0 +1,49 @@
+/*
+ * What the command, libcali-bpf and the in-process collector share, from the user's request to the
+ * last message of a recording:
+ *
+ *   options.h         parses a command line by GOption, and the kinds of value that options take.
+ *   record_options.h  turns the options of a recording into the loader's CbRecordOptions.
+ *   recipes.h         Caliper's configuration strings, such as "runtime-report(output=stdout)",
+ *                     become a CbConfig. terms.h is their syntax.
+ *   config.h          finds a CbConfig for --config, or for CALI_CONFIG and caliper.config.
+ *   end_report.h      prints the reports of a CbConfig when the recording ends.
+ *   this file         messages, the terminal, and the user behind sudo.
+ *
+ * The collector runs this inside the profiled program. So nothing here exits, other than after
+ * --help, and only record_options.c, a target of its own, needs the loader and thereby libbpf.
+ */
+#pragma once
+
+#include "loader/base/error.h"
+#include "tools/cali/output.h"
+#include "tools/report/format.h"
+
+#include <sys/types.h>
+
+/* One line on stderr, after "cali-bpf: ". All of it is made safe for a terminal, newlines too. */
+void cb_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Says why a file is not under the name that was asked for, if it is not. */
+void cb_say_if_renamed(const CbOutput *output);
+
+/* Tells of a finished recording, and of the command that shows it. */
+void cb_say_wrote(const char *path, const char *amount);
+
+/* Plain data, since the collector passes it to its writer process. */
+typedef struct {
+    uint32_t colour, width;
+} CbTerminal;
+
+/* Allocates nothing. */
+CbTerminal cb_measure_terminal(int fd);
+/* How a report should look on `fd`. */
+CbFormatOptions cb_describe_terminal(int fd);
+
+/* The user behind sudo, who owns the recordings and runs the commands. */
+typedef struct {
+    uid_t uid; /* both are -1 unless we are root by way of sudo */
+    gid_t gid;
+} CbCaller;
+
+CbCaller cb_caller(void);
