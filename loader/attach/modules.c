@@ -1,5 +1,7 @@
 #include "loader/attach/modules.h"
 
+#include "loader/attach/scope.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -281,22 +283,6 @@ guint cb_modules_drop_changed(CbModules *modules)
     return modules->dropped;
 }
 
-/* Twice, since a process may fork and go between the listing and the look. */
-static GHashTable *inodes_in_use(void)
-{
-    GHashTable *used = g_hash_table_new(NULL, NULL);
-    for (int pass = 0; pass < 2; pass++) {
-        g_autoptr(GArray) pids = cb_list_ids("/proc");
-        for (guint i = 0; i < pids->len; i++) {
-            g_autoptr(CbTarget) target = cb_target_open(g_array_index(pids, pid_t, i));
-            for (guint m = 0; target && m < target->mappings->len; m++)
-                g_hash_table_add(used,
-                                 (gpointer)g_array_index(target->mappings, CbMapping, m).inode);
-        }
-    }
-    return used;
-}
-
 static gboolean is_obsolete(const CbModule *module)
 {
     struct stat status;
@@ -317,8 +303,10 @@ gboolean cb_modules_sweep(CbModules *modules)
         if (is_plain(NULL, module, NULL))
             continue;
         const gboolean obsolete = is_obsolete(module);
-        if (obsolete && !used)
-            used = inodes_in_use();
+        if (obsolete && !used) { /* twice: a process may fork and exit while /proc is read */
+            cb_add_mapped_inodes(used = g_hash_table_new(NULL, NULL), NULL, NULL);
+            cb_add_mapped_inodes(used, NULL, NULL);
+        }
         if (!obsolete || g_hash_table_contains(used, (gpointer)module->inode)) {
             modules->annotated++;
             continue;

@@ -140,6 +140,19 @@ gboolean cb_scope_contains(const CbScope *scope, pid_t pid)
     return pid != getpid() && (scope->options->all || cb_kernel_is_followed(scope->kernel, pid));
 }
 
+void cb_add_mapped_inodes(GHashTable *inodes, gboolean (*counts)(const CbTarget *, const void *),
+                          const void *data)
+{
+    g_autoptr(GArray) pids = cb_list_ids("/proc");
+    for (guint i = 0; i < pids->len; i++) {
+        g_autoptr(CbTarget) target = cb_target_open(g_array_index(pids, pid_t, i));
+        if (!target || (counts && !counts(target, data)))
+            continue;
+        for (guint m = 0; m < target->mappings->len; m++)
+            g_hash_table_add(inodes, (gpointer)g_array_index(target->mappings, CbMapping, m).inode);
+    }
+}
+
 const GArray *cb_scope_roots(const CbScope *scope)
 {
     return scope->roots;

@@ -2,8 +2,8 @@
 file(RELATIVE_PATH presets ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/cali-bpf/presets)
 file(RELATIVE_PATH gate ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/cali-bpf)
 
-add_library(cali-bpf-probes OBJECT emulators.c exits.c files.c functions.c image.c installed.c
-            names.c pairs.c placing.c plan.c preset.c probes.c request.c sites.c survey.c traits.c)
+add_library(cali-bpf-probes OBJECT bystanders.c files.c functions.c installed.c pairs.c placing.c
+            plan.c probes.c request.c sites.c)
 add_dependencies(cali-bpf-probes cali-bpf-skeleton)
 target_include_directories(cali-bpf-probes PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cali-bpf-probes SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)

@@ -1,10 +1,8 @@
 #include "loader/probes/files.h"
 
 #include "loader/attach/machine.h"
-#include "loader/probes/emulators.h"
+#include "loader/probes/bystanders.h"
 #include "loader/probes/placing.h"
-#include "loader/probes/survey.h"
-#include "loader/probes/traits.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -44,7 +42,7 @@ struct CbProbedFiles {
     GHashTable
         *plain; /* the same with size and time, of files that have nothing to probe -> CbTrait */
     GHashTable *processes; /* pid -> Process */
-    CbSurvey *survey;
+    CbBystanders bystanders;
     GHashTable *emulated, *copiers; /* pids in scope */
     uint64_t epoch;
     uint64_t late; /* processes that ran without their probes for a moment */
@@ -93,7 +91,7 @@ CbProbedFiles *cb_probed_files_new(CbKernel *kernel, CbScope *scope, CbPlanner *
         .by_inode = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .plain = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
-        .survey = cb_survey_new(scope, planner->options->all),
+        .bystanders = {scope, planner->options->all, .inodes = g_hash_table_new(NULL, NULL)},
         .emulated = g_hash_table_new(NULL, NULL),
         .copiers = g_hash_table_new(NULL, NULL),
         .changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
@@ -109,7 +107,7 @@ void cb_probed_files_free(CbProbedFiles *files)
     g_ptr_array_unref(files->all);
     g_hash_table_unref(files->by_inode);
     g_hash_table_unref(files->plain);
-    cb_survey_free(files->survey);
+    g_hash_table_unref(files->bystanders.inodes);
     g_hash_table_unref(files->emulated);
     g_hash_table_unref(files->copiers);
     cb_uprobe_remove(files->changes); /* this too waits for the kernel */
@@ -225,14 +223,14 @@ static Process *process_of(CbProbedFiles *files, pid_t pid)
 
 static gboolean is_too_early(const File *file, pid_t pid)
 {
-    const CbTwinSemaphore *twin = &file->plan->twin;
-    g_autoptr(CbTarget) target = twin->offset ? cb_target_open(pid) : NULL;
+    const CbAliasedSemaphore *aliased = &file->plan->aliased;
+    g_autoptr(CbTarget) target = aliased->offset ? cb_target_open(pid) : NULL;
     for (guint i = 0; target && i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
-        const uint64_t into = twin->probe_offset - code->offset;
+        const uint64_t into = aliased->probe_offset - code->offset;
         if (code->inode == file->inode && code->executable && into < code->end - code->start)
-            return cb_target_data_address(target, code, twin->offset) !=
-                   code->start + into + twin->distance;
+            return cb_target_data_address(target, code, aliased->offset) !=
+                   code->start + into + aliased->distance;
     }
     return target != NULL; /* it has yet to map the file */
 }
@@ -281,10 +279,10 @@ static gboolean has_heirs(const CbProbedFiles *files, const File *file, guint tr
 /* Gives whether it did. */
 static gboolean place_for_everyone(CbProbedFiles *files, File *file, guint traits)
 {
-    if (file->shared || file->plan->twin.offset || files->epoch >= CB_MAX_EPOCH ||
+    if (file->shared || file->plan->aliased.offset || files->epoch >= CB_MAX_EPOCH ||
         !has_heirs(files, file, traits))
         return FALSE;
-    if (!cb_survey_finds(files->survey, file->inode)) {
+    if (!cb_bystanders_map(&files->bystanders, file->inode)) {
         file->everyone =
             cb_placing_place(files->kernel, file->plan, file->id, file->fd, NULL, files->epoch + 1);
         files->epoch += 2;
@@ -398,7 +396,7 @@ void cb_probed_files_narrow(CbProbedFiles *files, uint32_t id)
 void cb_probed_files_spare(CbProbedFiles *files, pid_t pid, const CbMapping *code)
 {
     const CbEmulator *starting = cb_emulator_of_file(code->path);
-    cb_survey_note(files->survey, pid, code);
+    cb_bystanders_note(&files->bystanders, pid, code);
     if (starting) /* its own have stayed through the exec */
         g_hash_table_remove(files->processes, GINT_TO_POINTER(pid));
     for (guint i = 0; i < files->all->len; i++) {
@@ -409,7 +407,7 @@ void cb_probed_files_spare(CbProbedFiles *files, pid_t pid, const CbMapping *cod
             g_autoptr(CbTarget) target = cb_target_open(pid);
             if (cb_emulator_of(target))
                 narrow(files, file, EMULATOR_GRACE_US);
-            else if (target && !cb_survey_is_target(files->survey, pid))
+            else if (target && cb_is_bystander(&files->bystanders, pid))
                 narrow(files, file, G_MAXINT64);
         }
     }
@@ -417,10 +415,10 @@ void cb_probed_files_spare(CbProbedFiles *files, pid_t pid, const CbMapping *cod
 
 void cb_probed_files_spare_all(CbProbedFiles *files)
 {
-    cb_survey_forget(files->survey);
+    files->bystanders.until_us = 0;
     for (guint i = 0; i < files->all->len; i++) {
         File *file = files->all->pdata[i];
-        if (file->everyone && cb_survey_finds(files->survey, file->inode))
+        if (file->everyone && cb_bystanders_map(&files->bystanders, file->inode))
             narrow(files, file, G_MAXINT64);
     }
 }

@@ -2,7 +2,7 @@
  * The files that have probes of --func and --usdt, and the processes that those are placed in.
  *
  * Only a probe that is placed for everyone who maps the file hears a forked child from its start.
- * But it slows all the others, and kills one under an emulator (emulators.h). So each recorded
+ * But it slows all the others, and kills one under an emulator (bystanders.h). So each recorded
  * process is probed alone, unless children may come and nobody else has the file; and as soon as
  * somebody maps it, it goes back to that.
  */
@@ -20,7 +20,7 @@ typedef enum {
     CB_NOTHING_TO_PLACE,
     CB_IN_PLACE,
     CB_JUST_PLACED, /* probes that begin regions; until now the process lacked them */
-    CB_TOO_EARLY,   /* for some of those (see CbTwinSemaphore); visit it again */
+    CB_TOO_EARLY,   /* for some of those (see CbAliasedSemaphore); visit it again */
 } CbPlacement;
 
 /* One file that the process has mapped, or is about to run. */

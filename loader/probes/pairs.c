@@ -5,6 +5,7 @@
 #include "usdt/arch.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* One place at which a region begins or ends. */
 typedef struct {
@@ -16,9 +17,7 @@ typedef struct {
 } Point;
 
 typedef struct {
-    CbPlanner *planner;
     CbSitePlan *sites;
-    const CbBinary *binary;
     const CbPair *pair;
     uint32_t index;
 } Search;
@@ -55,7 +54,7 @@ static gboolean parse_argument(const char *text, struct cb_operand *operand, cha
     return TRUE;
 }
 
-static gboolean read_argument(CbImage *image, const Point *point, int index,
+static gboolean read_argument(CbSitePlan *sites, const Point *point, int index,
                               struct cb_operand *operand, GError **error)
 {
     if (!point->probe)
@@ -68,7 +67,8 @@ static gboolean read_argument(CbImage *image, const Point *point, int index,
     if (!parse_argument(text, operand, &symbol))
         return cb_fail(error, "arg%d of %s is %s, which is no integer or pointer that can be read",
                        index, point->label, text);
-    const uint64_t address = symbol ? cb_image_variable(image, symbol) : point->at.address;
+    const uint64_t address =
+        symbol ? cb_symbols_variable(cb_site_plan_symbols(sites), symbol) : point->at.address;
     operand->displacement =
         (int64_t)((uint64_t)operand->displacement + address - point->at.address);
     return address || cb_fail(error, "arg%d of %s is %s, and that symbol is stripped or not unique",
@@ -80,14 +80,13 @@ static gboolean read_argument(CbImage *image, const Point *point, int index,
 static gboolean add_point(const Search *search, Point *point, GArray *points, GError **error)
 {
     const CbPair *pair = search->pair;
-    CbImage *image = search->sites->image;
     struct cb_action *action = &point->action;
     action->pair = search->index;
     if (pair->match != CB_NO_ARGUMENT && action->op != CB_ACTION_END_ALL &&
-        !read_argument(image, point, pair->match, &action->match, error))
+        !read_argument(search->sites, point, pair->match, &action->match, error))
         return FALSE;
     for (guint i = 0; action->op == CB_ACTION_BEGIN && i < pair->n_parts; i++)
-        if (!read_argument(image, point, pair->parts[i], &action->parts[i], error))
+        if (!read_argument(search->sites, point, pair->parts[i], &action->parts[i], error))
             return FALSE;
     g_array_append_vals(points, point, 1);
     return TRUE;
@@ -105,20 +104,36 @@ static gboolean is_same_name(const char *wanted, const char *name)
     return !*name;
 }
 
+/* Whether the file's page that holds this data is mapped for an earlier writable segment too, as
+ * lld and mold have it. */
+static gboolean is_mapped_twice(const CbElfFile *file, uint64_t address)
+{
+    const uint64_t page_size = (uint64_t)getpagesize();
+    const uint64_t page = cb_elf_offset(file, address, 1, CB_ELF_DATA) / page_size;
+    for (guint i = 0; i < file->loads->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(file->loads, GElf_Phdr, i);
+        if (segment->p_flags & PF_W && segment->p_vaddr + segment->p_filesz <= address &&
+            segment->p_offset / page_size <= page &&
+            page * page_size < segment->p_offset + segment->p_filesz)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static gboolean check_probe(CbSitePlan *sites, Point *point, GError **error)
 {
-    const CbImage *image = sites->image;
+    const CbElfFile *file = sites->file;
     const CbProbe *probe = point->probe;
     char code[ARCH_NOP_SIZE];
-    if (!cb_image_read_code(image, probe->address, code, sizeof code) ||
+    if (!cb_elf_read(file, probe->address, code, sizeof code, CB_ELF_CODE) ||
         memcmp(code, ARCH_NOP_BYTES, sizeof code) != 0)
         return cb_fail(error, "the probe %s is not on a plain nop", probe->name);
     point->at = (CbInstruction){.address = probe->address, .probing = CB_PROBE_EMULATED};
-    point->semaphore_offset = cb_image_offset(image, probe->semaphore, sizeof(uint16_t), FALSE);
-    if (point->semaphore_offset && cb_image_maps_twice(image, probe->semaphore))
-        sites->twin = (CbTwinSemaphore){point->semaphore_offset,
-                                        cb_image_offset(image, probe->address, 1, TRUE),
-                                        probe->semaphore - probe->address};
+    point->semaphore_offset = cb_elf_offset(file, probe->semaphore, sizeof(uint16_t), CB_ELF_DATA);
+    if (point->semaphore_offset && is_mapped_twice(file, probe->semaphore))
+        sites->aliased = (CbAliasedSemaphore){point->semaphore_offset,
+                                              cb_elf_offset(file, probe->address, 1, CB_ELF_CODE),
+                                              probe->semaphore - probe->address};
     return !probe->semaphore ||
            (point->semaphore_offset && probe->semaphore % sizeof(uint16_t) == 0) ||
            cb_fail(error, "the semaphore of %s is not in the file's writable data", probe->name);
@@ -128,18 +143,18 @@ static gboolean check_probe(CbSitePlan *sites, Point *point, GError **error)
 static gboolean is_provided(const Search *search, const CbProbe *probe)
 {
     return g_strcmp0(probe->provider, search->pair->provider) == 0 &&
-           cb_image_offset(search->sites->image, probe->address, 1, TRUE);
+           cb_elf_offset(search->sites->file, probe->address, 1, CB_ELF_CODE);
 }
 
 static gboolean find_probes(const Search *search, const char *name, uint32_t op, GArray *points,
                             GError **error)
 {
-    for (guint i = 0; i < search->binary->probes->len; i++) {
-        const CbProbe *probe = search->binary->probes->pdata[i];
+    for (guint i = 0; i < search->sites->binary->probes->len; i++) {
+        const CbProbe *probe = search->sites->binary->probes->pdata[i];
         Point point = {.probe = probe, .label = probe->name, .action.op = op};
         if (!is_provided(search, probe))
             continue;
-        g_hash_table_add(search->planner->present, search->pair->option);
+        g_hash_table_add(search->sites->planner->present, search->pair->option);
         if (is_same_name(name, probe->name) && (!check_probe(search->sites, &point, error) ||
                                                 !add_point(search, &point, points, error)))
             return FALSE;
@@ -151,16 +166,16 @@ static gboolean find_function(const Search *search, const char *name, uint32_t o
                               GError **error)
 {
     /* A program with our own marks has Caliper's functions too, and is recorded without probes. */
-    const CbFunctionSymbol *symbol = search->binary->annotated && strstr(name, "cali")
-                                         ? NULL
-                                         : cb_image_function(search->sites->image, name);
+    const CbSymbol *symbol = search->sites->binary->annotated && strstr(name, "cali")
+                                 ? NULL
+                                 : cb_symbols_function(cb_site_plan_symbols(search->sites), name);
     Point point = {.label = name, .action.op = op};
     if (!symbol)
         return TRUE;
     /* An instruction that has to be passed over might change the arguments. */
-    if (symbol->is_chooser || cb_image_is_go(search->sites->image) ||
-        !cb_probe_point(search->sites->image, symbol->extent.start, &point.at) ||
-        point.at.address != symbol->extent.start)
+    if (symbol->is_ifunc || cb_elf_is_go(search->sites->file) ||
+        !cb_probe_point(search->sites->file, symbol->range.start, &point.at) ||
+        point.at.address != symbol->range.start)
         return cb_fail(error, "a probe on the first instruction of %s is not safe", name);
     return add_point(search, &point, points, error);
 }
@@ -195,13 +210,14 @@ static void add_action(CbSitePlan *sites, const Point *point, const struct cb_ac
     site->site.actions = site->actions->len;
 }
 
-/* A semaphore goes up with any probe that names it, so this one is put where it costs nothing. */
+/* A semaphore goes up with any probe that names it, so this one goes in code that runs only once.
+ */
 static gboolean enable(const Search *search, GError **error)
 {
-    CbImage *image = search->sites->image;
+    const CbElfFile *file = search->sites->file;
     Point point = {0};
-    for (guint i = 0; i < search->binary->probes->len && !point.probe; i++) {
-        const CbProbe *probe = search->binary->probes->pdata[i];
+    for (guint i = 0; i < search->sites->binary->probes->len && !point.probe; i++) {
+        const CbProbe *probe = search->sites->binary->probes->pdata[i];
         if (is_provided(search, probe) && is_same_name(search->pair->enable, probe->name))
             point.probe = probe;
     }
@@ -209,8 +225,9 @@ static gboolean enable(const Search *search, GError **error)
         return TRUE;
     if (!check_probe(search->sites, &point, error))
         return FALSE;
-    CbInstruction at = {.address = cb_image_start_up(image)};
-    while (at.flow == CB_FLOW_ON && cb_probe_point(image, at.address + at.size, &at)) {
+    const uint64_t init = cb_elf_section_range(file->elf, ".init").start;
+    CbInstruction at = {.address = init ? init : file->header.e_entry};
+    while (at.flow == CB_FLOW_ON && cb_probe_point(file, at.address + at.size, &at)) {
         CbSite *site = cb_site_probe(search->sites, &at, 0);
         if (!site->semaphore_offset || site->semaphore_offset == point.semaphore_offset) {
             site->semaphore_offset = point.semaphore_offset;
@@ -223,11 +240,12 @@ static gboolean enable(const Search *search, GError **error)
 static void note_slowed_code(const Search *search, const Point *point)
 {
     const char *name = search->pair->slows;
-    const CbFunctionSymbol *slowed = name ? cb_image_function(search->sites->image, name) : NULL;
+    const CbSymbol *slowed =
+        name ? cb_symbols_function(cb_site_plan_symbols(search->sites), name) : NULL;
     struct cb_site *site = &cb_site_at(search->sites, point->at.address)->site;
     if (slowed) {
-        site->slowed_distance = (int64_t)(slowed->extent.start - point->at.address);
-        site->slowed_bytes = slowed->extent.end - slowed->extent.start;
+        site->slowed_distance = (int64_t)(slowed->range.start - point->at.address);
+        site->slowed_bytes = slowed->range.end - slowed->range.start;
     }
 }
 
@@ -254,17 +272,17 @@ static gboolean plan_pair(const Search *search, GError **error)
         !find_points(search, pair->aborts, CB_ACTION_END_ALL, points, error) ||
         !has_room(search->sites, points, error))
         return FALSE;
-    g_hash_table_add(search->planner->found, pair->option);
+    g_hash_table_add(search->sites->planner->found, pair->option);
     const char *fixed = pair->n_parts ? NULL : pair->text[0] ? pair->text[0] : pair->title;
-    if (fixed ? !cb_planner_keeps(search->planner, fixed)
-              : cb_filter_excludes(search->planner->options, pair->title))
+    if (fixed ? !cb_filter_keeps_text(search->sites->planner->options, fixed)
+              : cb_filter_excludes(search->sites->planner->options, pair->title))
         return FALSE;
     if (pair->enable && !enable(search, error))
         return FALSE;
 
-    const uint64_t name = fixed
-                              ? cb_planner_name(search->planner, pair->kind, fixed, CB_NAME_OF_PAIR)
-                              : search->index + 1;
+    const uint64_t name =
+        fixed ? cb_planner_name(search->sites->planner, pair->kind, fixed, CB_NAME_OF_PAIR)
+              : search->index + 1;
     const struct cb_action end_all = {.op = CB_ACTION_END_ALL, .pair = search->index};
     for (guint i = 0; i < points->len; i++) {
         Point *point = &g_array_index(points, Point, i);
@@ -277,16 +295,17 @@ static gboolean plan_pair(const Search *search, GError **error)
     return TRUE;
 }
 
-guint cb_plan_pairs(CbPlanner *planner, CbSitePlan *sites, const CbBinary *binary, const char *path)
+guint cb_plan_pairs(CbSitePlan *sites)
 {
+    CbPlanner *planner = sites->planner;
     const GPtrArray *pairs = planner->options->probes->pairs;
     guint planned = 0;
     for (guint i = 0; i < pairs->len; i++) {
-        const Search search = {planner, sites, binary, pairs->pdata[i], i};
+        const Search search = {sites, pairs->pdata[i], i};
         g_autoptr(GError) error = NULL;
         planned += plan_pair(&search, &error);
         if (error)
-            cb_planner_add_problem(planner, "%s: in %s, %s", search.pair->option, path,
+            cb_planner_add_problem(planner, "%s: in %s, %s", search.pair->option, sites->path,
                                    error->message);
     }
     return planned;

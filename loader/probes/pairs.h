@@ -1,9 +1,7 @@
 /* --usdt: the probes or functions of a file that begin and end regions, and their arguments. */
 #pragma once
 
-#include "loader/probes/plan.h"
-#include "loader/symbols/binary.h"
+#include "loader/probes/sites.h"
 
 /* Adds their sites, and gives how many of the pairs the file has. */
-guint cb_plan_pairs(CbPlanner *planner, CbSitePlan *sites, const CbBinary *binary,
-                    const char *path);
+guint cb_plan_pairs(CbSitePlan *sites);

@@ -3,9 +3,6 @@
 #include "loader/probes/functions.h"
 #include "loader/probes/pairs.h"
 #include "loader/tables/names.h"
-#include "usdt/hash.h"
-
-#define MAX_PROBLEMS 16
 
 CbPlanner *cb_planner_new(const CbRecordOptions *options, CbDefineFunc define, void *data)
 {
@@ -31,45 +28,17 @@ void cb_planner_free(CbPlanner *planner)
     g_free(planner);
 }
 
-uint64_t cb_planner_name(CbPlanner *planner, enum cali_abi_kind kind, const char *text,
-                         uint64_t of_pair)
+static char *miss_of_pattern(const CbPlanner *planner, const CbFunctionWish *pattern,
+                             gboolean at_end)
 {
-    const uint64_t name = hash_name(kind, 0, text, strlen(text)) >> 2 | CB_NAME_OF_PROBE | of_pair;
-    planner->define(name, kind, text, planner->data);
-    return name;
-}
-
-gboolean cb_planner_keeps(const CbPlanner *planner, const char *text)
-{
-    return cb_filter_keeps_text(planner->options, text);
-}
-
-const GPtrArray *cb_planner_problems(const CbPlanner *planner)
-{
-    return planner->problems;
-}
-
-void cb_planner_add_problem(CbPlanner *planner, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *problem = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    if (planner->problems->len < MAX_PROBLEMS &&
-        !g_ptr_array_find_with_equal_func(planner->problems, problem, g_str_equal, NULL))
-        g_ptr_array_add(planner->problems, g_steal_pointer(&problem));
-}
-
-static char *miss_of_wish(const CbPlanner *planner, const CbFunctionWish *wish, gboolean at_end)
-{
-    if (wish->library && !g_hash_table_contains(planner->present, wish->option))
+    if (pattern->library && !g_hash_table_contains(planner->present, pattern->option))
         return at_end ? g_strdup_printf("%s: no such library was loaded; ldd lists a program's",
-                                        wish->option)
+                                        pattern->option)
                       : NULL;
     return g_strdup_printf("%s: no function of the %s matches; it may be inlined, its symbol may "
                            "be stripped (nm -C lists those that are left)%s",
-                           wish->option, wish->library ? "library" : "program",
-                           wish->library ? "" : ", or it may be in a library (--func LIB:GLOB)");
+                           pattern->option, pattern->library ? "library" : "program",
+                           pattern->library ? "" : ", or it may be in a library (--func LIB:GLOB)");
 }
 
 GStrv cb_planner_misses(const CbPlanner *planner, gboolean at_end)
@@ -77,9 +46,9 @@ GStrv cb_planner_misses(const CbPlanner *planner, gboolean at_end)
     const CbProbeRequest *request = planner->options->probes;
     g_autoptr(GStrvBuilder) misses = g_strv_builder_new();
     for (guint i = 0; i < request->functions->len; i++) {
-        const CbFunctionWish *wish = request->functions->pdata[i];
-        g_autofree char *miss = miss_of_wish(planner, wish, at_end);
-        if (miss && !g_hash_table_contains(planner->found, wish->option))
+        const CbFunctionWish *pattern = request->functions->pdata[i];
+        g_autofree char *miss = miss_of_pattern(planner, pattern, at_end);
+        if (miss && !g_hash_table_contains(planner->found, pattern->option))
             g_strv_builder_add(misses, miss);
     }
     const char *last = "";
@@ -106,19 +75,28 @@ static int compare_sites(gconstpointer one, gconstpointer other)
                                   : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
+static void free_site(gpointer data)
+{
+    CbSite *site = data;
+    if (site->actions)
+        g_array_unref(site->actions);
+    g_free(site);
+}
+
 CbPlan *cb_planner_plan(CbPlanner *planner, int fd, const char *path)
 {
-    g_autoptr(CbBinary) binary = cb_binary_read(fd);
-    g_autoptr(CbImage) image = binary ? cb_image_open(fd, path) : NULL;
-    if (!image)
+    g_autoptr(CbElfFile) file = cb_elf_file_new(fd);
+    g_autoptr(CbBinary) binary = cb_elf_is_native(file) ? cb_binary_read(fd) : NULL;
+    if (!binary)
         return NULL;
     g_autoptr(GHashTable) by_address = g_hash_table_new(NULL, NULL);
-    CbSitePlan sites = {.image = image, .by_address = by_address};
+    CbSitePlan sites = {planner, path, file, binary, .by_address = by_address};
     g_autoptr(CbPlan) plan = g_new(CbPlan, 1);
-    plan->functions = cb_plan_functions(planner, &sites, binary, path);
-    plan->pairs = cb_plan_pairs(planner, &sites, binary, path);
-    plan->twin = sites.twin;
-    plan->sites = g_ptr_array_new_with_free_func((GDestroyNotify)cb_site_free);
+    plan->functions = cb_plan_functions(&sites);
+    plan->pairs = cb_plan_pairs(&sites);
+    plan->aliased = sites.aliased;
+    plan->sites = g_ptr_array_new_with_free_func(free_site);
+    cb_symbols_free(sites.symbols);
 
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, by_address);
@@ -156,4 +134,24 @@ gboolean cb_plan_is_displaced(const CbPlan *plan, const CbTarget *target, uint64
             return TRUE;
     }
     return FALSE;
+}
+
+guint cb_traits_of(int fd, const char *path)
+{
+    static const char *const forks[] = {"fork",   "__fork",  "_Fork", "clone",
+                                        "daemon", "forkpty", "vfork", NULL};
+    static const char *const vforks[] = {"vfork", NULL};
+    g_autoptr(CbElfFile) file = cb_elf_file_new(fd);
+    if (!cb_elf_is_native(file))
+        return 0;
+    if (!file->has_interpreter && cb_elf_is_program(file)) {
+        g_autoptr(CbSymbols) symbols = cb_symbols_for_probes(file, path);
+        const gboolean may_fork = !symbols->code->len || cb_symbols_function(symbols, "fork");
+        return CB_TRAIT_STATIC | CB_TRAIT_RUNS_AFTER_VFORK | (may_fork ? CB_TRAIT_FORKS : 0);
+    }
+    g_autofree char *name = g_path_get_basename(path);
+    return (cb_elf_imports(file->elf, forks) ? CB_TRAIT_FORKS : 0) |
+           (cb_elf_imports(file->elf, vforks) || g_str_has_prefix(name, "libc.so")
+                ? CB_TRAIT_RUNS_AFTER_VFORK
+                : 0);
 }

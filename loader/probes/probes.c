@@ -7,15 +7,16 @@
 #include "loader/probes/files.h"
 #include "loader/probes/gate/gate.h"
 #include "loader/probes/installed.h"
-#include "loader/probes/names.h"
 #include "loader/probes/placing.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define MAX_UNFINISHED 4096
 #define TIDIES_PER_CGROUP_SCAN 5
 
 struct CbProbes {
@@ -24,7 +25,7 @@ struct CbProbes {
     CbScope *scope;
     const CbRecordOptions *options;
     CbPlanner *planner;
-    CbProbeNames *names;
+    GHashTable *unfinished; /* name -> its CB_NAME_PARTS strings so far */
     CbProbedFiles *files;
     CbWatch *watch;
     int gate, epoll;
@@ -53,6 +54,55 @@ void cb_probes_set_gate(void)
 static void define(uint64_t name, enum cali_abi_kind kind, const char *text, void *probes)
 {
     cb_texts_define(((CbProbes *)probes)->texts, name, kind, text);
+}
+
+/* ---- Region names, which BPF sends in parts, one for each of a probe's arguments ---- */
+
+static void free_parts(gpointer parts)
+{
+    for (int i = 0; i < CB_NAME_PARTS; i++)
+        g_free(((char **)parts)[i]);
+    g_free(parts);
+}
+
+static char *text_of(const struct cb_event *event)
+{
+    if (event->type == CB_EVENT_NAME_NUMBER) {
+        const uint64_t value = ((const struct cb_name_number *)event)->value;
+        return event->length ? g_strdup_printf("%" PRId64, (int64_t)value)
+                             : g_strdup_printf("%" PRIu64, value);
+    }
+    const char *bytes = (const char *)(event + 1);
+    if (event->length <= CB_MAX_PART)
+        return g_strdup_printf("%.*s", event->length, bytes);
+    int length = CB_MAX_PART;
+    while (length > CB_MAX_PART - 3 && (bytes[length] & 0xc0) == 0x80) /* within a character */
+        length--;
+    return g_strdup_printf("%.*s...%016" PRIx64, length, bytes, event->address);
+}
+
+static void take_name_part(CbProbes *probes, const struct cb_event *event)
+{
+    const CbPair *pair = probes->options->probes->pairs->pdata[event->process / CB_NAME_PARTS];
+    const gpointer name = (gpointer)event->address;
+    char **parts = g_hash_table_lookup(probes->unfinished, name);
+    if (!parts) {
+        if (g_hash_table_size(probes->unfinished) == MAX_UNFINISHED)
+            g_hash_table_remove_all(probes->unfinished);
+        g_hash_table_insert(probes->unfinished, name, parts = g_new0(char *, CB_NAME_PARTS));
+    }
+    char **part = &parts[event->process % CB_NAME_PARTS];
+    g_free(*part);
+    *part = text_of(event);
+
+    g_autoptr(GString) text = g_string_new(pair->text[0]);
+    for (guint i = 0; i < pair->n_parts; i++) {
+        if (!parts[i])
+            return;
+        g_string_append(g_string_append(text, parts[i]), pair->text[i + 1]);
+    }
+    define(event->address, pair->kind, text->str, probes);
+    g_hash_table_remove(probes->unfinished, name);
 }
 
 /* ---- News ---- */
@@ -122,7 +172,7 @@ gboolean cb_probes_take(CbProbes *probes, const struct cb_event *event)
     if (!probes)
         return FALSE;
     if (event->type == CB_EVENT_NAME_TEXT || event->type == CB_EVENT_NAME_NUMBER)
-        cb_probe_names_take(probes->names, event);
+        take_name_part(probes, event);
     else if (event->type == CB_EVENT_FORK)
         take_fork(probes, event);
     else if (event->type == CB_EVENT_BYSTANDER)
@@ -256,7 +306,7 @@ static gboolean start(CbProbes *probes, GError **error)
         probe_command(probes);
     else if (visit_all(probes))
         visit_all(probes); /* for children that were forked meanwhile */
-    const GPtrArray *problems = cb_planner_problems(probes->planner);
+    const GPtrArray *problems = probes->planner->problems;
     g_auto(GStrv) misses = cb_planner_misses(probes->planner, FALSE);
     /* A command, a cgroup or the machine may yet bring what is missing. */
     const gboolean missing = misses[0] && options->pids && !options->invitation;
@@ -274,7 +324,7 @@ CbProbes *cb_probes_new(CbKernel *kernel, CbTexts *texts, CbScope *scope,
                          scope,
                          options,
                          cb_planner_new(options, define, probes),
-                         cb_probe_names_new(options->probes, define, probes),
+                         g_hash_table_new_full(NULL, NULL, NULL, free_parts),
                          .gate = -1,
                          .epoll = epoll_create1(EPOLL_CLOEXEC),
                          .forked = g_hash_table_new(NULL, NULL),
@@ -298,7 +348,7 @@ void cb_probes_free(CbProbes *probes)
     close(probes->epoll);
     cb_watch_free(probes->watch);
     cb_probed_files_free(probes->files);
-    cb_probe_names_free(probes->names);
+    g_hash_table_unref(probes->unfinished);
     cb_planner_free(probes->planner);
     g_hash_table_unref(probes->forked);
     g_hash_table_unref(probes->mapping);
@@ -329,7 +379,7 @@ void cb_probes_account(const CbProbes *probes, CbProfile *profile)
 {
     if (!probes)
         return;
-    const GPtrArray *problems = cb_planner_problems(probes->planner);
+    const GPtrArray *problems = probes->planner->problems;
     g_auto(GStrv) misses = cb_planner_misses(probes->planner, TRUE);
     for (guint i = 0; i < problems->len; i++)
         note(profile, "%s.", (const char *)problems->pdata[i]);

@@ -6,12 +6,10 @@
 #include <glib.h>
 
 #if defined(__x86_64__)
-#define CB_DWARF_STACK_POINTER 7
 #define CB_PUSHED_BY_CALL 8
 #define CB_CALL_SIZE 5 /* of a direct one */
 #define CB_CODE_ALIGNMENT 1
 #else
-#define CB_DWARF_STACK_POINTER 31
 #define CB_PUSHED_BY_CALL 0
 #define CB_CALL_SIZE 4
 #define CB_CODE_ALIGNMENT 4

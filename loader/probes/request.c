@@ -1,19 +1,23 @@
 #include "loader/probes/request.h"
 
 #include "loader/base/error.h"
-#include "loader/probes/preset.h"
+#include "loader/base/keys.h"
+#include "loader/base/lines.h"
+#include "loader/probes/installed.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void free_wish(gpointer data)
+#define SUFFIX ".ini" /* of presets */
+
+static void free_pattern(gpointer data)
 {
-    CbFunctionWish *wish = data;
-    g_free(wish->option);
-    g_free(wish->library);
-    g_free(wish->glob);
-    g_free(wish);
+    CbFunctionWish *pattern = data;
+    g_free(pattern->option);
+    g_free(pattern->library);
+    g_free(pattern->glob);
+    g_free(pattern);
 }
 
 static void free_pair(gpointer data)
@@ -60,25 +64,27 @@ static gboolean add_function(CbProbeRequest *request, const char *text, GError *
     if (!*text || colon == text || (colon && !colon[1]))
         return cb_fail_usage(
             error, "--func takes GLOB or LIB:GLOB, such as 'solve*' or libm:exp, not '%s'", text);
-    CbFunctionWish *wish = g_new(CbFunctionWish, 1);
-    *wish = (CbFunctionWish){g_strconcat("--func ", text, NULL),
-                             colon ? g_strndup(text, (size_t)(colon - text)) : NULL,
-                             g_strdup(colon ? colon + 1 : text)};
+    CbFunctionWish *pattern = g_new(CbFunctionWish, 1);
+    *pattern = (CbFunctionWish){g_strconcat("--func ", text, NULL),
+                                   colon ? g_strndup(text, (size_t)(colon - text)) : NULL,
+                                   g_strdup(colon ? colon + 1 : text)};
     /* The kernel names a mapped file without its links. */
-    char *real = colon && strchr(wish->library, '/') ? realpath(wish->library, NULL) : NULL;
+    char *real = colon && strchr(pattern->library, '/') ? realpath(pattern->library, NULL) : NULL;
     if (real) {
-        g_free(wish->library);
-        wish->library = real;
+        g_free(pattern->library);
+        pattern->library = real;
     }
-    g_ptr_array_add(request->functions, wish);
+    g_ptr_array_add(request->functions, pattern);
     return TRUE;
 }
 
-gboolean cb_wish_is_for(const CbFunctionWish *wish, const char *path, gboolean is_program)
+gboolean cb_pattern_is_for_file(const CbFunctionWish *pattern, const char *path,
+                                gboolean is_program)
 {
-    if (!wish->library)
+    if (!pattern->library)
         return is_program;
-    g_autofree char *name = strchr(wish->library, '/') ? g_strdup(path) : g_path_get_basename(path);
+    g_autofree char *name =
+        strchr(pattern->library, '/') ? g_strdup(path) : g_path_get_basename(path);
     if (g_str_has_suffix(name, " (deleted)"))
         name[strlen(name) - strlen(" (deleted)")] = '\0';
     /* libm.so.6 is also libm.so and libm; libopenblas-r0.3.so is also libopenblas. */
@@ -86,7 +92,7 @@ gboolean cb_wish_is_for(const CbFunctionWish *wish, const char *path, gboolean i
         if (*end && *end != '.' && *end != '-')
             continue;
         *end = '\0';
-        if (strcmp(wish->library, name) == 0 || fnmatch(wish->library, name, 0) == 0)
+        if (strcmp(pattern->library, name) == 0 || fnmatch(pattern->library, name, 0) == 0)
             return TRUE;
     }
     return FALSE;
@@ -94,7 +100,7 @@ gboolean cb_wish_is_for(const CbFunctionWish *wish, const char *path, gboolean i
 
 /* ---- Pairs ---- */
 
-CbPair *cb_probe_request_add_pair(CbProbeRequest *request, const char *option, const char *title)
+static CbPair *new_pair(CbProbeRequest *request, const char *option, const char *title)
 {
     CbPair *pair = g_new(CbPair, 1);
     *pair =
@@ -103,7 +109,7 @@ CbPair *cb_probe_request_add_pair(CbProbeRequest *request, const char *option, c
     return pair;
 }
 
-gboolean cb_parse_argument(const char *text, int *argument, GError **error)
+static gboolean parse_argument(const char *text, int *argument, GError **error)
 {
     guint64 number;
     if (!g_str_has_prefix(text, "arg") ||
@@ -115,7 +121,7 @@ gboolean cb_parse_argument(const char *text, int *argument, GError **error)
     return TRUE;
 }
 
-gboolean cb_pair_set_name(CbPair *pair, const char *pattern, GError **error)
+static gboolean set_name(CbPair *pair, const char *pattern, GError **error)
 {
     for (const char *open; (open = strchr(pattern, '{'));) {
         const char *close = strchr(open, '}');
@@ -124,7 +130,7 @@ gboolean cb_pair_set_name(CbPair *pair, const char *pattern, GError **error)
                                  CB_NAME_PARTS);
         g_autofree char *argument = g_strndup(open + 1, (size_t)(close - open - 1));
         pair->text[pair->n_parts] = g_strndup(pattern, (size_t)(open - pattern));
-        if (!cb_parse_argument(argument, &pair->parts[pair->n_parts++], error))
+        if (!parse_argument(argument, &pair->parts[pair->n_parts++], error))
             return FALSE;
         pattern = close + 1;
     }
@@ -153,7 +159,7 @@ static gboolean add_pair(CbProbeRequest *request, const char *text, GError **err
                              "python:gc__start,gc__done, not '%s'",
                              text);
     g_autofree char *title = title_of(words[0], words[1]);
-    CbPair *pair = cb_probe_request_add_pair(request, text, title);
+    CbPair *pair = new_pair(request, text, title);
     pair->provider = g_strndup(text, (size_t)(colon - text));
     pair->begins = g_strsplit(words[0], ",", 1);
     pair->ends = g_strsplit(words[1], ",", 1);
@@ -161,11 +167,153 @@ static gboolean add_pair(CbProbeRequest *request, const char *text, GError **err
         return TRUE;
     const char *name = words[2] + strlen("name=");
     g_autofree char *pattern = strchr(name, '{') ? g_strdup(name) : g_strdup_printf("{%s}", name);
-    if (cb_pair_set_name(pair, pattern, error))
+    if (set_name(pair, pattern, error))
         return TRUE;
     g_prefix_error(error, "%s: ", pair->option);
     return FALSE;
 }
+
+/* ---- Presets: files that list the regions of another's program (man cali-bpf-probes) ---- */
+
+static char **split_points(const char *value)
+{
+    g_auto(GStrv) words = g_strsplit_set(value, " \t,;", -1);
+    g_autoptr(GStrvBuilder) points = g_strv_builder_new();
+    for (char **word = words; *word; word++)
+        if (**word)
+            g_strv_builder_add(points, *word);
+    return g_strv_builder_end(points);
+}
+
+static gboolean set_kind(CbPair *pair, const char *value, GError **error)
+{
+    static const char *const kinds[] = {[CALI_ABI_REGION] = "region",
+                                        [CALI_ABI_PHASE] = "phase",
+                                        [CALI_ABI_COMM_REGION] = "comm.region",
+                                        [CALI_ABI_LOOP] = "loop"};
+    for (pair->kind = 0; pair->kind < G_N_ELEMENTS(kinds); pair->kind++)
+        if (g_ascii_strcasecmp(value, kinds[pair->kind]) == 0)
+            return TRUE;
+    return cb_fail_usage(error, "kind is region, phase, comm.region or loop, not '%s'", value);
+}
+
+static gboolean set_key(CbPair *pair, const char *key, const char *value, GError **error)
+{
+    if (g_str_equal(key, "begin")) {
+        pair->begins = split_points(value);
+    } else if (g_str_equal(key, "end")) {
+        pair->ends = split_points(value);
+    } else if (g_str_equal(key, "abort")) {
+        pair->aborts = split_points(value);
+    } else if (g_str_equal(key, "provider")) {
+        pair->provider = g_strdup(value);
+    } else if (g_str_equal(key, "enable")) {
+        pair->enable = g_strdup(value);
+    } else if (g_str_equal(key, "slows")) {
+        pair->slows = g_strdup(value);
+    } else if (g_str_equal(key, "name")) {
+        return set_name(pair, value, error);
+    } else if (g_str_equal(key, "match")) {
+        return parse_argument(value, &pair->match, error);
+    } else if (g_str_equal(key, "kind")) {
+        return set_kind(pair, value, error);
+    } else if (g_str_equal(key, "nests")) {
+        pair->never_nests = g_ascii_strcasecmp(value, "false") == 0;
+        if (!pair->never_nests && g_ascii_strcasecmp(value, "true") != 0)
+            return cb_fail_usage(error, "nests is true or false, not '%s'", value);
+    } else {
+        return cb_fail_usage(error,
+                             "there is no key '%s'; the keys are provider, begin, end, abort, "
+                             "enable, slows, name, match, kind and nests",
+                             key);
+    }
+    return TRUE;
+}
+
+typedef struct {
+    CbProbeRequest *request;
+    const char *name;
+    CbPair *pair;
+    GHashTable *keys; /* that it has been given */
+} Reader;
+
+static gboolean read_line(const CbLine *line, void *data, GError **error)
+{
+    Reader *reader = data;
+    if (!g_utf8_validate_len(line->text, line->length, NULL))
+        return cb_fail_usage(error, "it is not UTF-8 text; save it as that");
+    char *text = g_strstrip(line->text);
+    if (strchr(text, '\r'))
+        return cb_fail_usage(error, "lines end with CR alone; convert them to LF");
+    if (!*text || *text == '#' || *text == ';')
+        return TRUE;
+    for (char *at = text; (at = strchr(at + 1, '#'));)
+        if (g_ascii_isspace(at[-1]))
+            return cb_fail_usage(error, "a comment needs a line of its own");
+    if (*text == '[' && g_str_has_suffix(text, "]")) {
+        text[strlen(text) - 1] = '\0';
+        if (reader->request->pairs->len == CB_MAX_PAIRS)
+            return cb_fail_usage(error, "--usdt takes up to %d regions", CB_MAX_PAIRS);
+        reader->pair = new_pair(reader->request, reader->name, g_strstrip(text + 1));
+        g_hash_table_remove_all(reader->keys);
+        return TRUE;
+    }
+    char *equals = strchr(text, '=');
+    if (!equals || !reader->pair)
+        return cb_fail_usage(error, "expected [REGION], and after it lines of KEY = VALUE");
+    *equals = '\0';
+    char *key = g_ascii_strdown(g_strstrip(text), -1), *value = g_strstrip(equals + 1);
+    if (!g_hash_table_add(reader->keys, key))
+        return cb_fail_usage(error, "%s is given twice; several probes go on one line", key);
+    if (!*value)
+        return cb_fail_usage(error, "%s has no value; give one, or remove the line", key);
+    if (*value == '"' || *value == '\'')
+        return cb_fail_usage(error, "write the value of %s without quotes", key);
+    return set_key(reader->pair, key, value, error);
+}
+
+static gboolean read_file(Reader *reader, const char *path, GError **error)
+{
+    const guint first = reader->request->pairs->len;
+    if (!cb_lines_each(path, read_line, reader, error))
+        return FALSE;
+    for (guint i = first; i < reader->request->pairs->len; i++) {
+        const CbPair *pair = reader->request->pairs->pdata[i];
+        if (!pair->begins || !pair->begins[0] || !pair->ends || !pair->ends[0])
+            return cb_fail_usage(error, "%s: [%s] needs both begin and end", path, pair->title);
+    }
+    return reader->pair || cb_fail_usage(error, "%s has no [REGION]", path);
+}
+
+static gboolean fail_as_unknown(const char *name, const char *folder, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *file; entries && (file = g_dir_read_name(entries));)
+        if (g_str_has_suffix(file, SUFFIX))
+            g_ptr_array_add(names, g_strndup(file, strlen(file) - strlen(SUFFIX)));
+    g_ptr_array_sort(names, cb_compare_texts);
+    g_ptr_array_add(names, NULL);
+    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    return cb_fail_usage(error,
+                         "--usdt: there is no preset '%s'; give PROVIDER:BEGIN,END, a file, or one "
+                         "of those in %s: %s",
+                         name, folder, *list ? list : "it has none");
+}
+
+static gboolean read_preset(CbProbeRequest *request, const char *name, GError **error)
+{
+    g_autofree char *folder = cb_installed_path(CB_PRESETS_FOLDER);
+    g_autofree char *installed = g_strconcat(folder, "/", name, SUFFIX, NULL);
+    const gboolean is_path = strchr(name, '/') || g_str_has_suffix(name, SUFFIX);
+    if (!is_path && !g_file_test(installed, G_FILE_TEST_EXISTS))
+        return fail_as_unknown(name, folder, error);
+    g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Reader reader = {request, name, NULL, keys};
+    return read_file(&reader, is_path ? name : installed, error);
+}
+
+/* ---- The options ---- */
 
 static gboolean is_repeat(char **list, char **at)
 {
@@ -178,7 +326,7 @@ static gboolean is_repeat(char **list, char **at)
 CbProbeRequest *cb_probe_request_new(char **functions, char **pairs, GError **error)
 {
     g_autoptr(CbProbeRequest) request = g_new(CbProbeRequest, 1);
-    *request = (CbProbeRequest){g_ptr_array_new_with_free_func(free_wish),
+    *request = (CbProbeRequest){g_ptr_array_new_with_free_func(free_pattern),
                                 g_ptr_array_new_with_free_func(free_pair)};
     for (char **at = functions; at && *at; at++)
         if (!add_function(request, *at, error))
@@ -186,7 +334,7 @@ CbProbeRequest *cb_probe_request_new(char **functions, char **pairs, GError **er
     for (char **at = pairs; at && *at; at++) {
         const gboolean is_pair = strchr(*at, ':') && !g_file_test(*at, G_FILE_TEST_EXISTS);
         if (!is_repeat(pairs, at) &&
-            !(is_pair ? add_pair(request, *at, error) : cb_preset_read(request, *at, error)))
+            !(is_pair ? add_pair(request, *at, error) : read_preset(request, *at, error)))
             return NULL;
     }
     if (request->pairs->len <= CB_MAX_PAIRS)

@@ -43,13 +43,6 @@ CbProbeRequest *cb_probe_request_new(char **functions, char **pairs, GError **er
 void cb_probe_request_free(CbProbeRequest *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbProbeRequest, cb_probe_request_free)
 
-/* Whether the wish is for this file. */
-gboolean cb_wish_is_for(const CbFunctionWish *wish, const char *path, gboolean is_program);
-
-/* ---- For presets ---- */
-
-CbPair *cb_probe_request_add_pair(CbProbeRequest *request, const char *option, const char *title);
-/* "arg0" is the first. */
-gboolean cb_parse_argument(const char *text, int *argument, GError **error);
-/* Text with {argN} in it. */
-gboolean cb_pair_set_name(CbPair *pair, const char *pattern, GError **error);
+/* Whether the pattern is for this file. */
+gboolean cb_pattern_is_for_file(const CbFunctionWish *pattern, const char *path,
+                                gboolean is_program);

@@ -27,7 +27,7 @@ void cb_frames_free(CbFrames *frames)
 }
 
 /* Even with no symbols, one function's samples stay together and apart from another's. */
-static char *name_for_unnamed(const CbSite *site)
+static char *name_for_unnamed(const CbCodeAddress *site)
 {
     const char *path = site->image->origin.path;
     g_autofree char *file =
@@ -36,24 +36,24 @@ static char *name_for_unnamed(const CbSite *site)
                        : g_strdup_printf("[%s]", file);
 }
 
-static const char *function_at(const CbSite *site)
+static const char *function_at(const CbCodeAddress *site)
 {
-    return g_array_index(cb_site_places(site), CbPlace, 0).function;
+    return g_array_index(cb_code_address_lines(site), CbSourceLine, 0).function;
 }
 
 /* NULL if the store is closed to one of them. */
-static const CbFrame *add_sites(CbFrames *frames, const CbFrame *caller, CbSite *const *sites,
-                                guint n)
+static const CbFrame *add_sites(CbFrames *frames, const CbFrame *caller,
+                                CbCodeAddress *const *sites, guint n)
 {
     while (n-- > 0) {
-        const GArray *places = cb_site_places(sites[n]);
-        for (guint i = 0; i < places->len; i++) {
-            const CbPlace *place = &g_array_index(places, CbPlace, i);
-            g_autofree char *made_up = place->function ? NULL : name_for_unnamed(sites[n]);
-            const CbFrame frame = {.function = made_up ? made_up : place->function,
+        const GArray *lines = cb_code_address_lines(sites[n]);
+        for (guint i = 0; i < lines->len; i++) {
+            const CbSourceLine *level = &g_array_index(lines, CbSourceLine, i);
+            g_autofree char *made_up = level->function ? NULL : name_for_unnamed(sites[n]);
+            const CbFrame frame = {.function = made_up ? made_up : level->function,
                                    .module = sites[n]->image->origin.path,
-                                   .file = place->file,
-                                   .line = place->line,
+                                   .file = level->file,
+                                   .line = level->line,
                                    .inlined = i > 0};
             /* A kernel that hides its symbols is one frame. */
             if (caller && g_strcmp0(made_up, CB_KERNEL_MODULE) == 0 &&
@@ -67,7 +67,7 @@ static const CbFrame *add_sites(CbFrames *frames, const CbFrame *caller, CbSite 
 }
 
 /* The stack of a wait is taken from inside our own program. */
-static gboolean is_our_hook(const CbFrames *frames, const CbSite *site)
+static gboolean is_our_hook(const CbFrames *frames, const CbCodeAddress *site)
 {
     const char *function = function_at(site);
     return cb_images_is_kernel(frames->images, site->image) &&
@@ -95,7 +95,7 @@ gboolean cb_frames_are_of_trap(const CbFrames *frames, const CbStack *stack)
 
 const CbFrame *cb_frames_add(CbFrames *frames, const CbStack *stack, gboolean off_cpu, CbLoss *loss)
 {
-    CbSite *const *sites = stack->sites;
+    CbCodeAddress *const *sites = stack->sites;
     guint n = stack->n;
     for (; off_cpu && n > 1 && is_our_hook(frames, *sites); n--)
         sites++;

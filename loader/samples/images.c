@@ -22,9 +22,9 @@ struct CbImages {
 
 static void free_site(gpointer data)
 {
-    CbSite *site = data;
-    if (site->places)
-        g_array_unref(site->places);
+    CbCodeAddress *site = data;
+    if (site->lines)
+        g_array_unref(site->lines);
     g_free(site);
 }
 
@@ -49,7 +49,8 @@ static void free_image(gpointer data)
     CbImage *image = data;
     g_hash_table_unref(image->sites);
     cb_cfi_free(image->cfi);
-    cb_source_free(image->source);
+    cb_elf_file_free(image->file);
+    cb_debug_info_free(image->debug_info);
     if (image->fd >= 0)
         close(image->fd);
     if (image->origin.root >= 0)
@@ -67,18 +68,17 @@ static int unchanged_file(const CbImage *image)
                : -1;
 }
 
-/* In the reader's thread, which alone touches a source. */
+/* In the reader's thread, which alone touches debug information. */
 static void describe_site(gpointer data, gpointer images)
 {
-    CbSite *site = data;
+    CbCodeAddress *site = data;
     CbImage *image = site->image;
-    if (!image->source)
-        image->source = cb_images_is_kernel(images, image)
-                            ? cb_source_of_kernel()
-                            : cb_source_of_file(unchanged_file(image), &image->origin);
-    GArray *places = site->address ? cb_source_places(image->source, site->address, site->start)
-                                   : g_array_set_size(cb_places_new(), 1);
-    __atomic_store_n(&site->places, places, __ATOMIC_RELEASE);
+    if (!image->debug_info)
+        image->debug_info = cb_images_is_kernel(images, image)
+                                ? cb_debug_info_of_kernel()
+                                : cb_debug_info_of_file(unchanged_file(image), &image->origin);
+    GArray *lines = cb_debug_info_lines(image->debug_info, site->address, site->start);
+    __atomic_store_n(&site->lines, lines, __ATOMIC_RELEASE);
 }
 
 /* Every 64-bit process has the same one as we do. */
@@ -217,30 +217,29 @@ void cb_images_tidy(CbImages *images)
 
 /* ---- Sites ---- */
 
-static CbSite *site_at(CbImages *images, CbImage *image, uint64_t address)
+static CbCodeAddress *site_at(CbImages *images, CbImage *image, uint64_t address)
 {
-    CbSite *site = g_hash_table_lookup(image->sites, (gpointer)address);
+    CbCodeAddress *site = g_hash_table_lookup(image->sites, (gpointer)address);
     if (site)
         return site;
-    site = g_new(CbSite, 1);
-    *site = (CbSite){image, address,
-                     image->cfi && address ? cb_cfi_function_start(image->cfi, address) : 0, NULL};
+    site = g_new(CbCodeAddress, 1);
+    *site = (CbCodeAddress){image, address,
+                            image->cfi && address ? cb_cfi_function_start(image->cfi, address) : 0,
+                            NULL};
     g_hash_table_insert(image->sites, (gpointer)address, site);
     g_thread_pool_push(images->reader, site, NULL);
     return site;
 }
 
-CbSite *cb_images_site(CbImages *images, CbImage *image, uint64_t offset)
+CbCodeAddress *cb_images_site(CbImages *images, CbImage *image, uint64_t offset)
 {
-    uint64_t address = 0;
     image = image ? image : images->unknown;
     if (!image->cfi)
-        image->cfi = cb_cfi_new(unchanged_file(image));
-    cb_cfi_address(image->cfi, offset, &address);
-    return site_at(images, image, address);
+        image->cfi = cb_cfi_new(image->file = cb_elf_file_new(unchanged_file(image)));
+    return site_at(images, image, cb_elf_code_address(image->file, offset));
 }
 
-CbSite *cb_images_kernel_site(CbImages *images, uint64_t address)
+CbCodeAddress *cb_images_kernel_site(CbImages *images, uint64_t address)
 {
     return site_at(images, images->kernel, address);
 }

@@ -4,21 +4,22 @@
 
 #include "loader/base/target.h"
 #include "loader/symbols/cfi.h"
-#include "loader/symbols/source.h"
+#include "loader/symbols/debug_info.h"
 
 typedef struct CbImages CbImages;
 
 typedef struct {
-    CbOrigin origin; /* the path is also its name in a profile */
-    int fd;          /* -1 for the kernel, and for code whose file is not to be had */
-    guint users;     /* whoever keeps it, or one of its sites, counts here */
+    CbFileOrigin origin; /* the path is also its name in a profile */
+    int fd;              /* -1 for the kernel, and for code whose file is not to be had */
+    guint users;         /* whoever keeps it, or one of its sites, counts here */
 
     /* Private. */
     struct timespec modified;
     gint64 found_us;
     GHashTable *sites;
+    CbElfFile *file;
     CbCfi *cfi;
-    CbSource *source;
+    CbDebugInfo *debug_info;
 } CbImage;
 
 /* An instruction. */
@@ -26,8 +27,8 @@ typedef struct {
     CbImage *image;
     uint64_t address; /* as linked; 0 if unknown */
     uint64_t start;   /* of its function, if the call frame information says */
-    GArray *places;   /* CbPlace; NULL until the thread has been at it */
-} CbSite;
+    GArray *lines;    /* CbSourceLine; NULL until the thread has been at it */
+} CbCodeAddress;
 
 #define CB_UNKNOWN_CODE "[unknown]"
 #define CB_VDSO "[vdso]"
@@ -41,11 +42,11 @@ CbImage *cb_images_find(CbImages *images, pid_t tid, const CbMapping *code);
 void cb_images_tidy(CbImages *images);
 
 /* `image` may be NULL, for code of which nothing is known. */
-CbSite *cb_images_site(CbImages *images, CbImage *image, uint64_t offset);
-CbSite *cb_images_kernel_site(CbImages *images, uint64_t address);
+CbCodeAddress *cb_images_site(CbImages *images, CbImage *image, uint64_t offset);
+CbCodeAddress *cb_images_kernel_site(CbImages *images, uint64_t address);
 gboolean cb_images_is_kernel(const CbImages *images, const CbImage *image);
 
-static inline const GArray *cb_site_places(const CbSite *site)
+static inline const GArray *cb_code_address_lines(const CbCodeAddress *site)
 {
-    return __atomic_load_n(&site->places, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&site->lines, __ATOMIC_ACQUIRE);
 }

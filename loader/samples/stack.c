@@ -29,10 +29,10 @@ static gboolean peek(uint64_t address, uint64_t *word, const void *data)
     return FALSE;
 }
 
-static CbStep unwind_user(CbImages *images, const CbSpace *space, const struct cb_sample *sample,
-                          CbSite **sites, guint *n)
+static CbUnwindStep unwind_user(CbImages *images, const CbSpace *space,
+                                const struct cb_sample *sample, CbCodeAddress **sites, guint *n)
 {
-    CbCpu cpu = {sample->registers[CB_REGISTER_PC], .known = UINT64_MAX, .interrupted = TRUE};
+    CbRegisters cpu = {sample->registers[CB_REGISTER_PC], .known = UINT64_MAX, .interrupted = TRUE};
     for (int number = 0; number < CB_DWARF_REGISTERS; number++)
         cpu.registers[number] = sample->registers[CB_REGISTER_OF_DWARF(number)];
     if (!cpu.pc)
@@ -43,10 +43,10 @@ static CbStep unwind_user(CbImages *images, const CbSpace *space, const struct c
         CbImage *image = cb_space_find(space, cpu.pc - !cpu.interrupted, &offset);
         if (!image && depth > 0)
             break;
-        const CbSite *site = sites[(*n)++] = cb_images_site(images, image, offset);
-        const CbStep step = site->address
-                                ? cb_cfi_step(site->image->cfi, site->address, &cpu, peek, sample)
-                                : CB_STEP_NO_RULE;
+        const CbCodeAddress *site = sites[(*n)++] = cb_images_site(images, image, offset);
+        const CbUnwindStep step =
+            site->address ? cb_cfi_step(site->image->cfi, site->address, &cpu, peek, sample)
+                          : CB_STEP_NO_RULE;
         if (step != CB_STEP_CALLER)
             return step;
     }
@@ -55,16 +55,16 @@ static CbStep unwind_user(CbImages *images, const CbSpace *space, const struct c
 
 CbStack *cb_stack_unwind(CbImages *images, const CbSpace *space, const struct cb_sample *sample)
 {
-    CbSite *sites[CB_KERNEL_FRAMES + CB_MAX_USER_FRAMES];
+    CbCodeAddress *sites[CB_KERNEL_FRAMES + CB_MAX_USER_FRAMES];
     const uint64_t *words = (const uint64_t *)(sample + 1);
     guint n = 0;
     for (; n < MIN(sample->kernel_words, CB_KERNEL_FRAMES); n++)
         sites[n] = cb_images_kernel_site(images, words[n] - (n > 0));
-    const CbStep end = unwind_user(images, space, sample, sites, &n);
+    const CbUnwindStep end = unwind_user(images, space, sample, sites, &n);
     if (n == 0)
         sites[n++] = cb_images_kernel_site(images, 0);
 
-    CbStack *stack = g_malloc(sizeof *stack + n * sizeof(CbSite *));
+    CbStack *stack = g_malloc(sizeof *stack + n * sizeof(CbCodeAddress *));
     *stack = (CbStack){end, n};
     for (guint i = 0; i < n; i++) {
         stack->sites[i] = sites[i];
@@ -83,7 +83,7 @@ void cb_stack_free(CbStack *stack)
 gboolean cb_stack_is_described(const CbStack *stack)
 {
     for (guint i = 0; i < stack->n; i++)
-        if (!cb_site_places(stack->sites[i]))
+        if (!cb_code_address_lines(stack->sites[i]))
             return FALSE;
     return TRUE;
 }

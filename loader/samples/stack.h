@@ -6,13 +6,13 @@
 #define CB_MAX_USER_FRAMES 512
 
 typedef struct {
-    CbStep end;
+    CbUnwindStep end;
     guint n;
-    CbSite *sites[]; /* innermost first */
+    CbCodeAddress *sites[]; /* innermost first */
 } CbStack;
 
 CbStack *cb_stack_unwind(CbImages *images, const CbSpace *space, const struct cb_sample *sample);
 void cb_stack_free(CbStack *stack);
 
-/* Whether all its sites have their places. */
+/* Whether all its sites have their lines. */
 gboolean cb_stack_is_described(const CbStack *stack);

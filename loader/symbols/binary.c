@@ -11,8 +11,7 @@
 #define MAX_BUILD_ID 64
 
 typedef struct {
-    int fd;
-    Elf *elf;
+    const CbElfFile *file;
     CbBinary *binary;
     uint64_t base; /* of .stapsdt.base, or 0 */
     uint64_t note_bytes;
@@ -84,11 +83,11 @@ static gboolean is_note(const GElf_Nhdr *note, const char *owner_at, const char 
 
 static void read_notes(Reader *reader, uint64_t offset, uint64_t size, uint64_t address)
 {
-    if (size > MAX_NOTE_BYTES - reader->note_bytes || offset > INT64_MAX)
+    if (size > MAX_NOTE_BYTES - reader->note_bytes)
         return;
     reader->note_bytes += size;
     /* Whatever the segment's alignment says: see usdt/process.c. */
-    Elf_Data *data = elf_getdata_rawchunk(reader->elf, (int64_t)offset, size, ELF_T_NHDR);
+    Elf_Data *data = cb_elf_chunk(reader->file, offset, size, ELF_T_NHDR);
     GElf_Nhdr note;
     size_t owner, body;
     for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &owner, &body));) {
@@ -108,44 +107,32 @@ static void read_notes(Reader *reader, uint64_t offset, uint64_t size, uint64_t 
     }
 }
 
-static void read_sections(Reader *reader)
+static void read_all_notes(Reader *reader)
 {
-    size_t names = 0;
+    Elf *elf = reader->file->elf;
+    const CbRange base = cb_elf_section_range(elf, ".stapsdt.base");
+    reader->base = base.end - base.start == 1 ? base.start : 0;
     GElf_Shdr header;
-    elf_getshdrstrndx(reader->elf, &names);
-    for (Elf_Scn *at = NULL; (at = elf_nextscn(reader->elf, at)) && gelf_getshdr(at, &header);)
-        if (header.sh_size == 1 &&
-            g_strcmp0(elf_strptr(reader->elf, names, header.sh_name), ".stapsdt.base") == 0)
-            reader->base = header.sh_addr;
-    for (Elf_Scn *at = NULL; (at = elf_nextscn(reader->elf, at)) && gelf_getshdr(at, &header);)
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);)
         if (header.sh_type == SHT_NOTE && !(header.sh_flags & SHF_ALLOC))
             read_notes(reader, header.sh_offset, header.sh_size, 0);
-}
-
-/* The file offset of `size` bytes at `address` in a segment with these flags; else 0. */
-static uint64_t offset_of(const Reader *reader, uint64_t address, uint64_t size, uint32_t flags)
-{
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(reader->elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && (segment.p_flags & (PF_W | PF_X)) == flags &&
-            address >= segment.p_vaddr && size <= segment.p_filesz &&
-            address - segment.p_vaddr <= segment.p_filesz - size)
-            return address - segment.p_vaddr + segment.p_offset;
-    return 0;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_NOTE)
+            read_notes(reader, segment.p_offset, segment.p_filesz, segment.p_vaddr);
 }
 
-static gboolean file_has(const Reader *reader, uint64_t offset, const void *bytes, size_t size)
+static gboolean file_has(const CbElfFile *file, uint64_t offset, const void *bytes, size_t size)
 {
     char found[sizeof(uint64_t)];
-    return offset && offset < INT64_MAX &&
-           pread(reader->fd, found, size, (off_t)offset) == (ssize_t)size &&
+    return offset && pread(file->fd, found, size, (off_t)offset) == (ssize_t)size &&
            memcmp(found, bytes, size) == 0;
 }
 
-static gboolean has_nops(const Reader *reader, uint64_t offset, unsigned count)
+static gboolean has_nops(const CbElfFile *file, uint64_t offset, unsigned count)
 {
     for (unsigned nop = 0; nop < count; nop++)
-        if (!file_has(reader, offset + nop * ARCH_NOP_SIZE, ARCH_NOP_BYTES, ARCH_NOP_SIZE))
+        if (!file_has(file, offset + nop * ARCH_NOP_SIZE, ARCH_NOP_BYTES, ARCH_NOP_SIZE))
             return FALSE;
     return TRUE;
 }
@@ -158,35 +145,37 @@ static uint64_t checked_site(const Reader *reader, const char *name, unsigned se
         const CbProbe *probe = reader->binary->probes->pdata[i];
         if (strcmp(probe->provider, "cali") != 0 || strcmp(probe->name, name) != 0)
             continue;
-        const uint64_t offset = offset_of(reader, probe->address, count * ARCH_NOP_SIZE, PF_X);
+        const uint64_t offset =
+            cb_elf_offset(reader->file, probe->address, count * ARCH_NOP_SIZE, CB_ELF_CODE);
         if (!offset || probe->semaphore != reader->process + sizeof(uint16_t) * semaphore)
             return 0;
-        return has_nops(reader, offset, count) ? offset : 0;
+        return has_nops(reader->file, offset, count) ? offset : 0;
     }
     return 0;
 }
 
-static char *find_sites(const Reader *reader, const GElf_Ehdr *header, CbSites *sites)
+static char *find_sites(const Reader *reader, CbSites *sites)
 {
     if (reader->version != CALI_ABI_VERSION)
         return g_strdup_printf("its marks have format version %u, and this cali-bpf reads version "
                                "%u; use the cali-bpf that it was built with, or a newer one",
                                reader->version, CALI_ABI_VERSION);
-    if (header->e_machine != ARCH_ELF_MACHINE)
+    if (!cb_elf_is_native(reader->file))
         return g_strdup("it was built for another processor");
     if (reader->binary->probes->len == 0)
         return g_strdup("its .note.stapsdt section has been removed; strip it without -R");
 
     const uint64_t magic = CALI_ABI_MAGIC;
-    sites->process = offset_of(reader, reader->process, sizeof(struct cali_abi_process), PF_W);
+    sites->process =
+        cb_elf_offset(reader->file, reader->process, sizeof(struct cali_abi_process), CB_ELF_DATA);
     sites->drain = checked_site(reader, "drain", CALI_ABI_PRESENT, 1);
     sites->select = checked_site(reader, "select", CALI_ABI_SELECTED, CALI_ABI_SELECT_SITES);
-    if (has_nops(reader, sites->drain + CALI_ABI_SPARE_SELECT, CALI_ABI_SELECT_SITES))
+    if (has_nops(reader->file, sites->drain + CALI_ABI_SPARE_SELECT, CALI_ABI_SELECT_SITES))
         sites->spare_select = sites->drain + CALI_ABI_SPARE_SELECT;
     sites->direct = checked_site(reader, "direct", CALI_ABI_DIRECT, 1);
     sites->mute = checked_site(reader, "mute", CALI_ABI_MUTING, 1);
     if (sites->process && sites->drain && sites->select && sites->direct && sites->mute &&
-        file_has(reader, sites->process + offsetof(struct cali_abi_process, magic), &magic,
+        file_has(reader->file, sites->process + offsetof(struct cali_abi_process, magic), &magic,
                  sizeof magic))
         return NULL;
     return g_strdup("its probe notes do not match its code and data; rebuild it");
@@ -194,19 +183,13 @@ static char *find_sites(const Reader *reader, const GElf_Ehdr *header, CbSites *
 
 CbBinary *cb_binary_read(int fd)
 {
-    Reader reader = {.fd = fd, .elf = cb_elf_open(fd)};
-    GElf_Ehdr header;
-    if (gelf_getclass(reader.elf) == ELFCLASS64 && gelf_getehdr(reader.elf, &header)) {
-        reader.binary = g_new0(CbBinary, 1);
-        reader.binary->probes = g_ptr_array_new_with_free_func(free_probe);
-        read_sections(&reader);
-        GElf_Phdr segment;
-        for (int i = 0; gelf_getphdr(reader.elf, i, &segment); i++)
-            if (segment.p_type == PT_NOTE)
-                read_notes(&reader, segment.p_offset, segment.p_filesz, segment.p_vaddr);
-        if (reader.binary->annotated)
-            reader.binary->problem = find_sites(&reader, &header, &reader.binary->sites);
-    }
-    elf_end(reader.elf);
+    g_autoptr(CbElfFile) file = cb_elf_file_new(fd);
+    if (file->header.e_ident[EI_CLASS] != ELFCLASS64)
+        return NULL;
+    Reader reader = {.file = file, .binary = g_new0(CbBinary, 1)};
+    reader.binary->probes = g_ptr_array_new_with_free_func(free_probe);
+    read_all_notes(&reader);
+    if (reader.binary->annotated)
+        reader.binary->problem = find_sites(&reader, &reader.binary->sites);
     return reader.binary;
 }

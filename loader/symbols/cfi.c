@@ -1,41 +1,50 @@
 #include "loader/symbols/cfi.h"
 
-#include "loader/symbols/elf_file.h"
-#include "loader/symbols/ranges.h"
-
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
 #include <stdlib.h>
 
 #define MAX_OPERANDS 16
 #define ENTRY_STUB_BYTES 64
 
+/* A row of the table in .eh_frame_hdr. Both are relative to that section. */
+typedef struct {
+    int32_t start, fde;
+} IndexRow;
+
 struct CbCfi {
-    Elf *elf;
-    GArray *segments; /* ranges of offsets, whose values are their addresses */
+    const CbElfFile *file;
+    Elf *elf; /* apart: libdw may read the whole file, and libelf then leaks the sections it had */
     Dwarf_CFI *exceptions;
     Dwarf *dwarf; /* only if it has .debug_frame, and that was needed */
     gboolean lacks_debug_frame;
-    CbFrameIndex index;
+    const char *index; /* IndexRow, perhaps unaligned */
+    size_t index_rows;
 };
 
 /* ---- The file ---- */
 
-CbCfi *cb_cfi_new(int fd)
+/* Linkers write it in one form: this, the address of .eh_frame, a count, and sorted rows. */
+static void read_index(CbCfi *cfi)
+{
+    static const uint8_t form[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                   DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    uint32_t header[3];
+    const GElf_Phdr *segment = &cfi->file->frame_index;
+    const Elf_Data *data =
+        cb_elf_chunk(cfi->file, segment->p_offset, segment->p_filesz, ELF_T_BYTE);
+    if (!data || data->d_size < sizeof header || memcmp(data->d_buf, form, sizeof form) != 0)
+        return;
+    memcpy(header, data->d_buf, sizeof header);
+    cfi->index = (const char *)data->d_buf + sizeof header;
+    cfi->index_rows = MIN(header[2], (data->d_size - sizeof header) / sizeof(IndexRow));
+}
+
+CbCfi *cb_cfi_new(const CbElfFile *file)
 {
     CbCfi *cfi = g_new(CbCfi, 1);
-    *cfi = (CbCfi){.elf = cb_elf_open(fd), .segments = cb_ranges_new(), .lacks_debug_frame = TRUE};
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(cfi->elf, i, &segment); i++) {
-        const CbRange range = {segment.p_offset, segment.p_offset + segment.p_filesz,
-                               segment.p_vaddr, 0};
-        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
-            g_array_append_val(cfi->segments, range);
-        if (segment.p_type == PT_GNU_EH_FRAME && !cfi->index.entries)
-            cfi->index = cb_frame_index_read(cfi->elf, &segment);
-    }
-    cb_ranges_sort(cfi->segments);
+    *cfi = (CbCfi){file, cb_elf_open(file->fd), .lacks_debug_frame = TRUE};
+    read_index(cfi);
     if (gelf_getclass(cfi->elf) == ELFCLASS64) { /* other code numbers its registers otherwise */
         cfi->exceptions = dwarf_getcfi_elf(cfi->elf);
         cfi->lacks_debug_frame = !cb_elf_section(cfi->elf, ".debug_frame");
@@ -50,16 +59,7 @@ void cb_cfi_free(CbCfi *cfi)
     dwarf_cfi_end(cfi->exceptions);
     dwarf_end(cfi->dwarf);
     elf_end(cfi->elf);
-    g_array_unref(cfi->segments);
     g_free(cfi);
-}
-
-gboolean cb_cfi_address(const CbCfi *cfi, uint64_t offset, uint64_t *address)
-{
-    const CbRange *segment = cb_ranges_find(cfi->segments, offset);
-    if (segment)
-        *address = segment->value + offset - segment->start;
-    return segment != NULL;
 }
 
 static Dwarf_Frame *rules_at(CbCfi *cfi, uint64_t address)
@@ -72,25 +72,74 @@ static Dwarf_Frame *rules_at(CbCfi *cfi, uint64_t address)
     return dwarf_cfi_addrframe(dwarf_getcfi(cfi->dwarf), address, &rules) == 0 ? rules : NULL;
 }
 
+/* ---- Functions: libdw tells the rules at an address, but not where their function lies ---- */
+
+/* The start of the last function at or below `address`, or 0; and the address of its FDE. */
+static uint64_t search_index(const CbCfi *cfi, uint64_t address, uint64_t *fde)
+{
+    const uint64_t base = cfi->file->frame_index.p_vaddr;
+    uint64_t start = 0;
+    for (size_t low = 0, high = cfi->index_rows; low < high;) {
+        const size_t middle = (low + high) / 2;
+        IndexRow row;
+        memcpy(&row, cfi->index + middle * sizeof row, sizeof row);
+        if (base + row.start > address) {
+            high = middle;
+            continue;
+        }
+        start = base + row.start;
+        *fde = base + row.fde;
+        low = middle + 1;
+    }
+    return start;
+}
+
 uint64_t cb_cfi_function_start(CbCfi *cfi, uint64_t address)
 {
     Dwarf_Frame *rules = NULL;
     if (dwarf_cfi_addrframe(cfi->exceptions, address, &rules) != 0)
         return 0;
     free(rules);
-    uint64_t start = 0, description;
-    cb_frame_index_find(&cfi->index, address, &start, &description);
-    return start;
+    uint64_t fde;
+    return search_index(cfi, address, &fde);
+}
+
+gboolean cb_cfi_function_range(const CbCfi *cfi, uint64_t address, CbRange *range)
+{
+    struct {
+        int32_t length, cie, start;
+        uint32_t size;
+    } fde;
+    uint64_t at = 0;
+    range->start = search_index(cfi, address, &at);
+    if (!range->start || !cb_elf_read(cfi->file, at, &fde, sizeof fde, CB_ELF_ANY) ||
+        at + offsetof(__typeof__(fde), start) + fde.start != range->start)
+        return FALSE;
+    range->end = range->start + fde.size;
+    return cb_range_holds(range, address);
+}
+
+gboolean cb_cfi_has_frame(CbCfi *cfi, uint64_t address, uint64_t pushed_by_call)
+{
+    Dwarf_Frame *rules = NULL;
+    Dwarf_Op *cfa;
+    size_t length;
+    const gboolean has_frame = dwarf_cfi_addrframe(cfi->exceptions, address, &rules) == 0 &&
+                               dwarf_frame_cfa(rules, &cfa, &length) == 0 && length > 0 &&
+                               !(length == 1 && cfa->atom == DW_OP_bregx &&
+                                 cfa->number == CB_DWARF_SP && cfa->number2 == pushed_by_call);
+    free(rules);
+    return has_frame;
 }
 
 /* ---- Expressions ---- */
 
 typedef struct {
-    const CbCpu *cpu;
+    const CbRegisters *cpu;
     CbPeekFunc peek;
     const void *data;
     uint64_t cfa;
-    CbStep failure;
+    CbUnwindStep failure;
 } Machine;
 
 static gboolean load(Machine *machine, uint64_t address, uint64_t *word)
@@ -195,7 +244,7 @@ static gboolean restore(Machine *machine, Dwarf_Frame *rules, unsigned number, u
     return load(machine, address, value);
 }
 
-static CbStep follow(Dwarf_Frame *rules, Machine *machine, CbCpu *caller)
+static CbUnwindStep follow(Dwarf_Frame *rules, Machine *machine, CbRegisters *caller)
 {
     bool signal = false;
     Dwarf_Op room[3], *ops;
@@ -227,20 +276,20 @@ static CbStep follow(Dwarf_Frame *rules, Machine *machine, CbCpu *caller)
 /* A dynamic linker's first instructions are often the only ones of it that have no rules. */
 static gboolean is_entry_stub(CbCfi *cfi, uint64_t address)
 {
-    GElf_Ehdr header;
-    return cfi->exceptions && cfi->index.count && gelf_getehdr(cfi->elf, &header) &&
-           address - header.e_entry < ENTRY_STUB_BYTES &&
-           !cb_cfi_function_start(cfi, header.e_entry);
+    const uint64_t entry = cfi->file->header.e_entry;
+    return cfi->exceptions && cfi->index_rows && address - entry < ENTRY_STUB_BYTES &&
+           !cb_cfi_function_start(cfi, entry);
 }
 
-CbStep cb_cfi_step(CbCfi *cfi, uint64_t address, CbCpu *cpu, CbPeekFunc peek, const void *data)
+CbUnwindStep cb_cfi_step(CbCfi *cfi, uint64_t address, CbRegisters *cpu, CbPeekFunc peek,
+                         const void *data)
 {
     Dwarf_Frame *rules = rules_at(cfi, address);
     if (!rules)
         return is_entry_stub(cfi, address) ? CB_STEP_OUTERMOST : CB_STEP_NO_RULE;
     Machine machine = {cpu, peek, data, 0, CB_STEP_NO_RULE};
-    CbCpu caller = {0};
-    const CbStep step = follow(rules, &machine, &caller);
+    CbRegisters caller = {0};
+    const CbUnwindStep step = follow(rules, &machine, &caller);
     free(rules);
     *cpu = caller;
     return step;

@@ -1,27 +1,27 @@
-/* Where an ELF file's code is loaded, and how to get from a frame of it to its caller's. */
+/* Call frame information: where even a stripped file's functions lie, and how to unwind them. */
 #pragma once
 
 #include "bpf/sample.h"
-
-#include <glib.h>
+#include "loader/symbols/elf_file.h"
 
 typedef struct CbCfi CbCfi;
 
-/* The descriptor stays the caller's, and open. The file may hold anything. */
-CbCfi *cb_cfi_new(int fd);
+/* The file must outlive it. */
+CbCfi *cb_cfi_new(const CbElfFile *file);
 void cb_cfi_free(CbCfi *cfi);
 
-/* The address, as linked, of an offset in the file. FALSE if no code lies there. */
-gboolean cb_cfi_address(const CbCfi *cfi, uint64_t offset, uint64_t *address);
-/* Where the function at this address begins, which even a stripped file knows; or 0. */
+/* Of the function at this address. They give 0 or FALSE if .eh_frame does not say. */
 uint64_t cb_cfi_function_start(CbCfi *cfi, uint64_t address);
+gboolean cb_cfi_function_range(const CbCfi *cfi, uint64_t address, CbRange *range);
+/* Whether it has more on the stack here than the bytes that its call pushed. */
+gboolean cb_cfi_has_frame(CbCfi *cfi, uint64_t address, uint64_t pushed_by_call);
 
 typedef struct {
     uint64_t pc;
     uint64_t registers[CB_DWARF_REGISTERS];
     uint64_t known;       /* a bit for each */
     gboolean interrupted; /* so pc is the next to run, and not the one after a call */
-} CbCpu;
+} CbRegisters;
 
 /* Gives a word of the stack, or FALSE if it was not copied. */
 typedef gboolean (*CbPeekFunc)(uint64_t address, uint64_t *word, const void *data);
@@ -31,8 +31,9 @@ typedef enum {
     CB_STEP_OUTERMOST, /* the code says that it has none */
     CB_STEP_NO_MEMORY,
     CB_STEP_NO_RULE,
-} CbStep;
+} CbUnwindStep;
 
 /* `address` is the frame's as linked. Nothing is guessed: a frame pointer is followed only where
  * the call frame information says that it is one. */
-CbStep cb_cfi_step(CbCfi *cfi, uint64_t address, CbCpu *cpu, CbPeekFunc peek, const void *data);
+CbUnwindStep cb_cfi_step(CbCfi *cfi, uint64_t address, CbRegisters *cpu, CbPeekFunc peek,
+                         const void *data);

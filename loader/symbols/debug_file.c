@@ -58,7 +58,7 @@ static int open_below(int root, const char *path)
     return fd;
 }
 
-static int open_first(const GPtrArray *paths, const CbOrigin *origin, const Wanted *wanted)
+static int open_first(const GPtrArray *paths, const CbFileOrigin *origin, const Wanted *wanted)
 {
     for (guint i = 0; i < paths->len * (origin->root < 0 ? 1 : 2); i++) {
         const int fd = i < paths->len ? open_below(origin->root, paths->pdata[i])
@@ -83,7 +83,7 @@ static GPtrArray *paths_by_build_id(const Wanted *wanted)
     return paths;
 }
 
-int cb_debug_file_open(Elf *elf, const CbOrigin *origin)
+int cb_debug_file_open(Elf *elf, const CbFileOrigin *origin)
 {
     Wanted wanted = {0};
     wanted.length = dwelf_elf_gnu_build_id(elf, (const void **)&wanted.build_id);
@@ -98,7 +98,7 @@ int cb_debug_file_open(Elf *elf, const CbOrigin *origin)
     return open_first(paths, origin, &wanted);
 }
 
-int cb_debug_supplement_open(Dwarf *dwarf, const CbOrigin *origin)
+int cb_debug_supplement_open(Dwarf *dwarf, const CbFileOrigin *origin)
 {
     Wanted wanted = {0};
     const char *link = NULL;

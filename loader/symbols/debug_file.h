@@ -10,11 +10,11 @@
 typedef struct {
     char *path; /* as its process sees it */
     int root;   /* that process's root directory, or -1 if it is ours */
-} CbOrigin;
+} CbFileOrigin;
 
 /* Each gives a descriptor, or -1. What is found has the right build id or checksum. */
 
 /* By build id, or by .gnu_debuglink. */
-int cb_debug_file_open(Elf *elf, const CbOrigin *origin);
+int cb_debug_file_open(Elf *elf, const CbFileOrigin *origin);
 /* The part that dwz moved to a file that a package's programs share. */
-int cb_debug_supplement_open(Dwarf *dwarf, const CbOrigin *origin);
+int cb_debug_supplement_open(Dwarf *dwarf, const CbFileOrigin *origin);

@@ -1,12 +1,61 @@
 #include "loader/symbols/elf_file.h"
 
-#include <dwarf.h>
+#include "usdt/arch.h"
+
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* Ranges seldom nest, and then only a few deep: the entry points of a routine, say. */
+#define MAX_NESTED 16
+/* Linkers write a handful, and each look-up goes through them all. */
+#define MAX_LOADS 256
 
 #define HAS_EXTENDED_COUNTS(header)                                                                \
     (((header).e_shnum == 0 && (header).e_shoff != 0) || (header).e_phnum == PN_XNUM)
+
+/* ---- Ranges ---- */
+
+static int compare_starts(gconstpointer left, gconstpointer right)
+{
+    const CbRange *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+void cb_ranges_sort(GArray *ranges)
+{
+    g_array_sort(ranges, compare_starts);
+}
+
+static const CbRange *range_at(const GArray *ranges, size_t index)
+{
+    return (const void *)(ranges->data + index * g_array_get_element_size((GArray *)ranges));
+}
+
+guint cb_ranges_position(const GArray *ranges, uint64_t address)
+{
+    guint low = 0;
+    for (guint high = ranges->len; low < high;) {
+        const guint middle = low + (high - low) / 2;
+        if (range_at(ranges, middle)->start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const void *cb_ranges_find(const GArray *ranges, uint64_t address)
+{
+    const guint above = cb_ranges_position(ranges, address);
+    for (guint i = above; i > 0 && above - i < MAX_NESTED; i--)
+        if (address < range_at(ranges, i - 1)->end)
+            return range_at(ranges, i - 1);
+    return NULL;
+}
+
+/* ---- Sections ---- */
 
 /* libelf makes room for every section as it opens a file, and a sparse one can claim billions. */
 Elf *cb_elf_open(int fd)
@@ -37,6 +86,13 @@ Elf_Scn *cb_elf_section(Elf *elf, const char *name)
     return NULL;
 }
 
+CbRange cb_elf_section_range(Elf *elf, const char *name)
+{
+    GElf_Shdr header = {0};
+    gelf_getshdr(cb_elf_section(elf, name), &header);
+    return (CbRange){header.sh_addr, header.sh_addr + header.sh_size};
+}
+
 int cb_memory_file(const void *bytes, size_t size)
 {
     const int fd = memfd_create("elf", MFD_CLOEXEC);
@@ -46,44 +102,100 @@ int cb_memory_file(const void *bytes, size_t size)
     return -1;
 }
 
-/* Relative to the index, as each entry has them. */
-typedef struct {
-    int32_t start, description;
-} Entry;
+/* ---- Segments ---- */
 
-/* Linkers write it in one form: this, the address of .eh_frame, a count, and sorted entries. */
-CbFrameIndex cb_frame_index_read(Elf *elf, const GElf_Phdr *segment)
+CbElfFile *cb_elf_file_new(int fd)
 {
-    static const uint8_t form[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                   DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    uint32_t header[3];
-    const Elf_Data *data =
-        segment->p_offset <= INT64_MAX && segment->p_filesz >= sizeof header
-            ? elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, segment->p_filesz, ELF_T_BYTE)
-            : NULL;
-    if (!data || memcmp(data->d_buf, form, sizeof form) != 0)
-        return (CbFrameIndex){0};
-    memcpy(header, data->d_buf, sizeof header);
-    return (CbFrameIndex){(const char *)data->d_buf + sizeof header,
-                          MIN(header[2], (data->d_size - sizeof header) / sizeof(Entry)),
-                          segment->p_vaddr};
+    CbElfFile *file = g_new(CbElfFile, 1);
+    *file = (CbElfFile){fd, cb_elf_open(fd), .loads = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr))};
+    struct stat status;
+    if (!gelf_getehdr(file->elf, &file->header) || fstat(fd, &status) != 0)
+        return file;
+    const uint64_t size = (uint64_t)status.st_size;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_offset > size || segment.p_filesz > size - segment.p_offset ||
+            segment.p_vaddr > INT64_MAX)
+            continue;
+        if (segment.p_type == PT_LOAD && file->loads->len < MAX_LOADS)
+            g_array_append_val(file->loads, segment);
+        else if (segment.p_type == PT_GNU_EH_FRAME)
+            file->frame_index = segment;
+        else if (segment.p_type == PT_DYNAMIC)
+            file->dynamic = segment;
+        file->has_interpreter |= segment.p_type == PT_INTERP;
+    }
+    return file;
 }
 
-gboolean cb_frame_index_find(const CbFrameIndex *index, uint64_t address, uint64_t *start,
-                             uint64_t *description)
+void cb_elf_file_free(CbElfFile *file)
 {
-    size_t low = 0;
-    for (size_t high = index->count; low < high;) {
-        const size_t middle = (low + high) / 2;
-        Entry entry;
-        memcpy(&entry, index->entries + middle * sizeof entry, sizeof entry);
-        if (index->base + entry.start > address) {
-            high = middle;
-            continue;
-        }
-        *start = index->base + entry.start;
-        *description = index->base + entry.description;
-        low = middle + 1;
+    if (!file)
+        return;
+    elf_end(file->elf);
+    g_array_unref(file->loads);
+    g_free(file);
+}
+
+gboolean cb_elf_is_native(const CbElfFile *file)
+{
+    return gelf_getclass(file->elf) == ELFCLASS64 && file->header.e_machine == ARCH_ELF_MACHINE;
+}
+
+/* The C library has an interpreter too, and a static program may be position-independent. */
+gboolean cb_elf_is_program(const CbElfFile *file)
+{
+    if (file->header.e_type == ET_EXEC)
+        return TRUE;
+    Elf_Data *data = cb_elf_chunk(file, file->dynamic.p_offset, file->dynamic.p_filesz, ELF_T_DYN);
+    gboolean has_soname = FALSE;
+    GElf_Dyn entry;
+    for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
+        if (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE)
+            return TRUE;
+        has_soname |= entry.d_tag == DT_SONAME;
     }
-    return low > 0;
+    return file->has_interpreter && !has_soname;
+}
+
+gboolean cb_elf_is_go(const CbElfFile *file)
+{
+    return cb_elf_section(file->elf, ".go.buildinfo") ||
+           cb_elf_section(file->elf, ".note.go.buildid") || cb_elf_section(file->elf, ".gopclntab");
+}
+
+uint64_t cb_elf_offset(const CbElfFile *file, uint64_t address, uint64_t size, CbElfContent kind)
+{
+    for (guint i = 0; i < file->loads->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(file->loads, GElf_Phdr, i);
+        const uint64_t into = address - segment->p_vaddr;
+        if ((kind == CB_ELF_ANY || (segment->p_flags & (PF_W | PF_X)) == kind) &&
+            into < segment->p_filesz && size <= segment->p_filesz - into)
+            return segment->p_offset + into;
+    }
+    return 0;
+}
+
+gboolean cb_elf_read(const CbElfFile *file, uint64_t address, void *to, size_t size,
+                     CbElfContent kind)
+{
+    const uint64_t offset = cb_elf_offset(file, address, size, kind);
+    return offset && pread(file->fd, to, size, (off_t)offset) == (ssize_t)size;
+}
+
+uint64_t cb_elf_code_address(const CbElfFile *file, uint64_t offset)
+{
+    for (guint i = 0; i < file->loads->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(file->loads, GElf_Phdr, i);
+        if (segment->p_flags & PF_X && offset - segment->p_offset < segment->p_filesz)
+            return segment->p_vaddr + offset - segment->p_offset;
+    }
+    return 0;
+}
+
+Elf_Data *cb_elf_chunk(const CbElfFile *file, uint64_t offset, uint64_t size, Elf_Type type)
+{
+    return offset <= INT64_MAX && size
+               ? elf_getdata_rawchunk(file->elf, (int64_t)offset, size, type)
+               : NULL;
 }

@@ -32,17 +32,17 @@ DEFINE_TEST(libraries_and_globs)
 {
     g_autoptr(CbProbeRequest) request = cb_probe_request_new(
         LIST("ns::f*", "libm:ns::g", "name[abi:cxx11]", "/no/lib*.so:h"), NULL, NULL);
-    CbFunctionWish **wishes = (CbFunctionWish **)request->functions->pdata;
-    assert_string_equal(wishes[0]->glob, "ns::f*");
-    assert_string_equal(wishes[1]->glob, "ns::g");
-    assert_null(wishes[2]->library);
-    assert_true(cb_wish_is_for(wishes[0], "/bin/app", TRUE));
-    assert_false(cb_wish_is_for(wishes[0], "/lib/libm.so.6", FALSE));
-    assert_true(cb_wish_is_for(wishes[1], "/lib/libm.so.6", FALSE));
-    assert_true(cb_wish_is_for(wishes[1], "/lib/libm-2.31.so (deleted)", FALSE));
-    assert_false(cb_wish_is_for(wishes[1], "/lib/libmpi.so.40", FALSE));
-    assert_true(cb_wish_is_for(wishes[3], "/no/libx.so.1", FALSE));
-    assert_false(cb_wish_is_for(wishes[3], "/other/libx.so.1", FALSE));
+    CbFunctionWish **patterns = (CbFunctionWish **)request->functions->pdata;
+    assert_string_equal(patterns[0]->glob, "ns::f*");
+    assert_string_equal(patterns[1]->glob, "ns::g");
+    assert_null(patterns[2]->library);
+    assert_true(cb_pattern_is_for_file(patterns[0], "/bin/app", TRUE));
+    assert_false(cb_pattern_is_for_file(patterns[0], "/lib/libm.so.6", FALSE));
+    assert_true(cb_pattern_is_for_file(patterns[1], "/lib/libm.so.6", FALSE));
+    assert_true(cb_pattern_is_for_file(patterns[1], "/lib/libm-2.31.so (deleted)", FALSE));
+    assert_false(cb_pattern_is_for_file(patterns[1], "/lib/libmpi.so.40", FALSE));
+    assert_true(cb_pattern_is_for_file(patterns[3], "/no/libx.so.1", FALSE));
+    assert_false(cb_pattern_is_for_file(patterns[3], "/other/libx.so.1", FALSE));
     assert_refused(LIST(""), NULL, "--func takes");
     assert_refused(LIST("libm:"), NULL, "--func takes");
     assert_refused(LIST(":f"), NULL, "--func takes");
@@ -125,7 +125,7 @@ static char *plan_for(int fd, char **functions, char **pairs, CbPlan **plan)
     GString *told = g_string_new(NULL);
     g_autoptr(CbPlanner) planner = cb_planner_new(&options, collect_name, told);
     *plan = cb_planner_plan(planner, fd, "file");
-    const GPtrArray *problems = cb_planner_problems(planner);
+    const GPtrArray *problems = planner->problems;
     for (guint i = 0; i < problems->len; i++)
         g_string_append(told, problems->pdata[i]);
     return g_string_free(told, FALSE);

@@ -1,9 +1,9 @@
 #include "tools/bench/conditions.h"
 
 #include "loader/base/text.h"
+#include "loader/symbols/elf_file.h"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -180,20 +180,11 @@ void cb_note_compiler(CbProfile *profile, const char *executable)
     const int fd = open(executable, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = cb_elf_open(fd);
     GPtrArray *signatures = new_list();
-    size_t names = 0;
-    if (elf && elf_getshdrstrndx(elf, &names) == 0) {
-        for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-            GElf_Shdr header;
-            if (gelf_getshdr(section, &header) &&
-                g_strcmp0(elf_strptr(elf, names, header.sh_name), ".comment") == 0) {
-                add_comments(signatures, fd, &header);
-                break;
-            }
-        }
-    }
+    GElf_Shdr header;
+    if (gelf_getshdr(cb_elf_section(elf, ".comment"), &header))
+        add_comments(signatures, fd, &header);
     set_list(profile, "compiler", "; ", signatures);
     elf_end(elf);
     close(fd);

@@ -59,6 +59,9 @@ DEFINE_TEST(symbols_packed_into_a_stripped_file)
     output_of("xz symbols");
     output_of("objcopy --add-section .gnu_debugdata=symbols.xz app");
     expect_exactly(sample_app(), FILL " app :0$", 100);
+
+    /* --func reads the same tables. */
+    expect_visits(record_run("--func '*::fill' ./app"), "grid::Mesh<char>::fill(long)", 1);
 }
 
 static gboolean enter_own_root(void)

@@ -1,5 +1,5 @@
 /* The source at each address of a function in this program. */
-#include "loader/symbols/source.h"
+#include "loader/symbols/debug_info.h"
 
 #include <caliper/cali.h>
 #include <fcntl.h>
@@ -43,17 +43,17 @@ static GHashTable *functions_in(int fd, uintptr_t start, const char *name)
 {
     uintptr_t bias = 0;
     dl_iterate_phdr(take_bias, &bias);
-    CbSource *source = cb_source_of_file(fd, &(CbOrigin){"/proc/self/exe", -1});
+    CbDebugInfo *source = cb_debug_info_of_file(fd, &(CbFileOrigin){"/proc/self/exe", -1});
     close(fd);
     GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (uint64_t address = start - bias;; address++) {
-        g_autoptr(GArray) places = cb_source_places(source, address, 0);
-        if (g_strcmp0(g_array_index(places, CbPlace, 0).function, name) != 0)
+        g_autoptr(GArray) places = cb_debug_info_lines(source, address, 0);
+        if (g_strcmp0(g_array_index(places, CbSourceLine, 0).function, name) != 0)
             break;
-        const CbPlace *innermost = &g_array_index(places, CbPlace, places->len - 1);
+        const CbSourceLine *innermost = &g_array_index(places, CbSourceLine, places->len - 1);
         g_hash_table_add(names, g_strdup(innermost->function));
     }
-    cb_source_free(source);
+    cb_debug_info_free(source);
     return names;
 }
 
