@@ -140,7 +140,7 @@ static gboolean start(CbRecorder *self, GError **error)
     const CbRecordOptions *options = &self->options;
     const CbClockReading began = cb_clock_read();
     if (!allow_many_descriptors(error) || !cb_require_features(error) ||
-        !cb_counters_survey(&self->options.counters, error) ||
+        !cb_perf_counters_survey(&self->options.counters, error) ||
         !(self->scope = cb_scope_new(options, error)) ||
         !(self->kernel = cb_kernel_load(options, error)) ||
         !(self->events = cb_events_new(self->kernel, on_event, self, error)))

@@ -50,7 +50,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options,
     bpf->rodata->tracing = options->trace != NULL;
     bpf->rodata->every_thread = options->every_thread;
     bpf->rodata->groups = kernel->tables.groups;
-    cb_counters_configure(&options->counters, bpf);
+    cb_perf_counters_configure(&options->counters, bpf);
     cb_placing_configure(options, bpf);
     cb_trigger_configure(&options->sampling, bpf);
 
@@ -166,7 +166,7 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
         (cb_has(CB_FEATURE_EXIT_TRACEPOINT) && !hook_leaving(kernel, "sched_process_exit")) ||
         (cb_has(CB_FEATURE_EXEC_TRACEPOINT) && !hook_leaving(kernel, "sched_prepare_exec")) ||
         record_bpf__attach(bpf) || !hook_faults(kernel) ||
-        !(kernel->counters = cb_counters_attach(&options->counters, bpf)))
+        !(kernel->counters = cb_perf_counters_attach(&options->counters, bpf)))
         return fail_to("attach the BPF programs", error);
     return TRUE;
 }
@@ -193,7 +193,7 @@ void cb_kernel_free(CbKernel *kernel)
 {
     if (!kernel)
         return;
-    cb_counters_free(kernel->counters);
+    cb_perf_counters_free(kernel->counters);
     cb_overflows_free(kernel->faults);
     g_ptr_array_unref(kernel->links);
     cb_growth_free(kernel->growth);
@@ -232,7 +232,7 @@ static uint64_t skipped_events(const CbKernel *kernel)
 void cb_kernel_describe(const CbKernel *kernel, CbProfile *profile)
 {
     cb_overflows_describe(kernel->faults, profile);
-    cb_counters_describe(kernel->counters, profile);
+    cb_perf_counters_describe(kernel->counters, profile);
     cb_growth_describe(kernel->growth, profile);
     cb_profile_health(profile)->losses[CB_LOSS_KERNEL_EVENTS] += skipped_events(kernel);
 }

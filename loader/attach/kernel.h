@@ -11,7 +11,7 @@ typedef struct CbKernel {
     struct record_bpf *skeleton;
     GPtrArray *links;
     struct CbOverflows *faults;
-    struct CbCounters *counters;
+    struct CbPerfCounters *counters;
     struct CbGrowth *growth;
 } CbKernel;
 

@@ -25,7 +25,7 @@ const CbProcess *cb_profile_main_process(const CbProfile *profile)
         const CbRow *row = contents->rows->pdata[i];
         Build *build = g_hash_table_lookup(build_of, row->thread->process);
         build->region_ns += row->path ? row->metrics.self_ns : 0;
-        build->cpu_ns += row->metrics.counters[CB_COUNTER_CPU_NS];
+        build->cpu_ns += row->metrics.cpu_ns;
     }
 
     Build best = {0};

@@ -30,13 +30,9 @@ static void withhold(CbMetrics *metrics, gboolean self_too)
     metrics->unknown |= CB_UNKNOWN_INCLUSIVE | (self_too ? CB_UNKNOWN_TIME : 0);
     if (!self_too)
         return;
-    metrics->self_ns = 0;
-    for (CbCounter c = 0; c < CB_N_COUNTERS; c++) {
-        if (c != CB_COUNTER_CONTEXT_SWITCHES && c != CB_COUNTER_PAGE_FAULTS) {
-            metrics->measured &= ~(1U << c);
-            metrics->counters[c] = 0;
-        }
-    }
+    metrics->self_ns = metrics->cpu_ns = metrics->blocked_ns = metrics->runqueue_ns = 0;
+    metrics->user_ticks = metrics->system_ticks = 0;
+    metrics->measured &= 1U << CB_METRIC_CONTEXT_SWITCHES | 1U << CB_METRIC_PAGE_FAULTS;
 }
 
 void cb_withhold_uncertain_times(CbProfile *profile)
@@ -49,8 +45,7 @@ void cb_withhold_uncertain_times(CbProfile *profile)
             continue;
         /* A wait for a CPU grows with the CPU time, true or not. */
         sums[row->path->index].self_ns +=
-            row->metrics.self_ns -
-            MIN(row->metrics.counters[CB_COUNTER_RUNQUEUE_NS], row->metrics.self_ns);
+            row->metrics.self_ns - MIN(row->metrics.runqueue_ns, row->metrics.self_ns);
         sums[row->path->index].uncertain_ns += row->metrics.uncertain_ns;
     }
     for (guint i = contents->paths->len; i-- > 0;) {

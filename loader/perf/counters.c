@@ -14,7 +14,7 @@
 /* A prime, so that it keeps step with no timer of the program's. */
 #define SAMPLES_PER_SECOND 997
 
-struct CbCounters {
+struct CbPerfCounters {
     CbCounterList list;
     uint32_t hz;                           /* of the metered events' samples */
     CbOverflows *events[CB_MOST_COUNTERS]; /* NULL for one that needs no perf event of its own */
@@ -30,7 +30,7 @@ static char *names_of(const CbCounterList *list, unsigned sources, const char *b
     return *words ? g_strjoinv(between, words) : NULL;
 }
 
-gboolean cb_counters_survey(CbCounterList *list, GError **error)
+gboolean cb_perf_counters_survey(CbCounterList *list, GError **error)
 {
     gboolean any = !list->n_events || list->syscalls || list->io || list->memory;
     for (unsigned i = 0; i < list->n_events; i++) {
@@ -44,7 +44,7 @@ gboolean cb_counters_survey(CbCounterList *list, GError **error)
                           missing);
 }
 
-void cb_counters_configure(const CbCounterList *list, struct record_bpf *bpf)
+void cb_perf_counters_configure(const CbCounterList *list, struct record_bpf *bpf)
 {
     const uint32_t cpus = cb_perf_cpu_limit();
     gboolean hooked = FALSE;
@@ -68,7 +68,7 @@ void cb_counters_configure(const CbCounterList *list, struct record_bpf *bpf)
     bpf_program__set_autoload(bpf->progs.on_resident, list->memory);
 }
 
-static gboolean show_to_programs(const CbCounters *counters, unsigned counter,
+static gboolean show_to_programs(const CbPerfCounters *counters, unsigned counter,
                                  const struct record_bpf *bpf, uint32_t cpu)
 {
     const int fd = cb_overflows_fd(counters->events[counter], cpu);
@@ -77,7 +77,7 @@ static gboolean show_to_programs(const CbCounters *counters, unsigned counter,
            bpf_map_update_elem(bpf_map__fd(bpf->maps.perf_counters), &slot, &fd, BPF_ANY) == 0;
 }
 
-static gboolean hook(CbCounters *counters, unsigned counter, struct record_bpf *bpf)
+static gboolean hook(CbPerfCounters *counters, unsigned counter, struct record_bpf *bpf)
 {
     CbPerfEvent event = counters->list.events[counter];
     event.attr.freq = cb_counter_source(&counters->list, counter) == CB_SOURCE_METER;
@@ -90,15 +90,16 @@ static gboolean hook(CbCounters *counters, unsigned counter, struct record_bpf *
     return TRUE;
 }
 
-CbCounters *cb_counters_attach(const CbCounterList *list, struct record_bpf *bpf)
+CbPerfCounters *cb_perf_counters_attach(const CbCounterList *list, struct record_bpf *bpf)
 {
-    CbCounters *counters = g_new(CbCounters, 1);
+    CbPerfCounters *counters = g_new(CbPerfCounters, 1);
     /* The kernel refuses a rate above its limit, and near it keeps pausing the counter. */
-    *counters = (CbCounters){*list, .hz = CLAMP(cb_perf_max_rate_hz() / 4, 1, SAMPLES_PER_SECOND)};
+    *counters =
+        (CbPerfCounters){*list, .hz = CLAMP(cb_perf_max_rate_hz() / 4, 1, SAMPLES_PER_SECOND)};
     for (unsigned i = 0; i < list->n_events; i++) {
         if (cb_counter_source(list, i) >= CB_SOURCE_EACH && !hook(counters, i, bpf)) {
             const int cause = errno;
-            cb_counters_free(counters);
+            cb_perf_counters_free(counters);
             errno = cause;
             return NULL;
         }
@@ -106,14 +107,14 @@ CbCounters *cb_counters_attach(const CbCounterList *list, struct record_bpf *bpf
     return counters;
 }
 
-void cb_counters_reopen(CbCounters *counters, const struct record_bpf *bpf, uint32_t cpu)
+void cb_perf_counters_reopen(CbPerfCounters *counters, const struct record_bpf *bpf, uint32_t cpu)
 {
     for (unsigned i = 0; i < counters->list.n_events; i++)
         if (counters->events[i] && cb_overflows_reopen(counters->events[i], cpu))
             show_to_programs(counters, i, bpf, cpu);
 }
 
-void cb_counters_free(CbCounters *counters)
+void cb_perf_counters_free(CbPerfCounters *counters)
 {
     for (unsigned i = 0; counters && i < counters->list.n_events; i++)
         cb_overflows_free(counters->events[i]);
@@ -125,7 +126,7 @@ static gboolean is_in_any_row(const CbProfile *profile, const char *tally)
     const GPtrArray *rows = cb_profile_contents(profile)->rows;
     uint64_t value;
     for (guint i = 0; i < rows->len; i++)
-        if (cb_tallies_get(&((const CbRow *)rows->pdata[i])->metrics.tallies, tally, &value))
+        if (cb_counters_get(&((const CbRow *)rows->pdata[i])->metrics.counters, tally, &value))
             return TRUE;
     return FALSE;
 }
@@ -151,7 +152,7 @@ static void describe_misses(const CbOverflows *event, const char *name, CbProfil
                  name);
 }
 
-void cb_counters_describe(const CbCounters *counters, CbProfile *profile)
+void cb_perf_counters_describe(const CbPerfCounters *counters, CbProfile *profile)
 {
     const CbCounterList *list = &counters->list;
     if (cb_counter_list_is_empty(list))
@@ -171,7 +172,7 @@ void cb_counters_describe(const CbCounters *counters, CbProfile *profile)
                  "%s samples a second. What came after a thread's last sample is in no region.",
                  metered, rate);
     for (unsigned i = 0; i < list->n_events; i++) {
-        g_autofree char *tally = g_strconcat(CB_TALLY_COUNTER, list->events[i].name, NULL);
+        g_autofree char *tally = g_strconcat(CB_ATTRIBUTE(EVENTS), list->events[i].name, NULL);
         if (counters->events[i])
             describe_misses(counters->events[i], list->events[i].name, profile);
         if (cb_counter_source(list, i) == CB_SOURCE_METER && !is_in_any_row(profile, tally))
@@ -180,7 +181,7 @@ void cb_counters_describe(const CbCounters *counters, CbProfile *profile)
                      "processor's counters left no room for it.",
                      list->events[i].name);
     }
-    if (list->memory && !is_in_any_row(profile, CB_TALLY_MAX_RSS))
+    if (list->memory && !is_in_any_row(profile, CB_ATTRIBUTE(MAX_RSS)))
         add_note(profile,
                  "Resident memory was not measured: no thread faulted, slept or ran long.");
 }

@@ -15,7 +15,7 @@ uint32_t cb_cpus_follow(CbKernel *kernel, CbSampler *sampler, gboolean last)
         if (!plugged[cpu] || (__atomic_sub_fetch(&plugged[cpu], 1, __ATOMIC_RELAXED) && !last) ||
             cpu >= cb_perf_cpu_limit() || !cb_overflows_reopen(kernel->faults, cpu))
             continue;
-        cb_counters_reopen(kernel->counters, kernel->skeleton, cpu);
+        cb_perf_counters_reopen(kernel->counters, kernel->skeleton, cpu);
         cb_sampler_reopen(sampler, cpu);
         online++;
     }

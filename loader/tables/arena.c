@@ -153,7 +153,7 @@ static gboolean map_free_entry(const CbTables *tables, enum cb_pool_id pool, uin
 static void move_in(CbArena *arena)
 {
     const uint32_t cpu_times =
-        1U << CB_COUNTER_CPU_NS | 1U << CB_COUNTER_USER_TICKS | 1U << CB_COUNTER_SYSTEM_TICKS;
+        1U << CB_METRIC_CPU_NS | 1U << CB_METRIC_USER_TICKS | 1U << CB_METRIC_SYSTEM_TICKS;
     const CbArenaPiece *pieces = arena->pieces;
     CbArenaHeader *header = arena->header;
     CbTables *tables = &arena->tables;

@@ -36,17 +36,17 @@ CbMetrics cb_node_counters(const CbTables *tables, const struct cb_node *node)
     CbMetrics metrics = {
         .self_ns = node->self_ns,
         .uncertain_ns = node->uncertain_ns,
-        .measured = ((1U << CB_N_COUNTERS) - 1) & ~tables->unmeasured,
-        .counters = {[CB_COUNTER_CPU_NS] = node->self_ns - off_ns,
-                     [CB_COUNTER_BLOCKED_NS] = node->blocked_ns,
-                     [CB_COUNTER_RUNQUEUE_NS] = node->runqueue_ns,
-                     [CB_COUNTER_CONTEXT_SWITCHES] = node->context_switches,
-                     [CB_COUNTER_PAGE_FAULTS] = node->page_faults,
-                     [CB_COUNTER_USER_TICKS] = node->user_ticks,
-                     [CB_COUNTER_SYSTEM_TICKS] = node->system_ticks},
+        .measured = CB_OS_METRICS & ~tables->unmeasured,
+        .cpu_ns = node->self_ns - off_ns,
+        .blocked_ns = node->blocked_ns,
+        .runqueue_ns = node->runqueue_ns,
+        .context_switches = node->context_switches,
+        .page_faults = node->page_faults,
+        .user_ticks = node->user_ticks,
+        .system_ticks = node->system_ticks,
     };
     if (!tables->control->has_run_delay) /* then the two cannot be told apart */
-        metrics.measured &= ~(1U << CB_COUNTER_BLOCKED_NS | 1U << CB_COUNTER_RUNQUEUE_NS);
+        metrics.measured &= ~(1U << CB_METRIC_BLOCKED_NS | 1U << CB_METRIC_RUNQUEUE_NS);
     return metrics;
 }
 

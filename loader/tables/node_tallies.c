@@ -6,21 +6,15 @@
 
 G_STATIC_ASSERT(CB_MOST_COUNTERS == CB_MAX_COUNTERS);
 
-static void add(CbMetrics *metrics, const char *prefix, const char *name, uint64_t value)
-{
-    g_autofree char *whole = g_strconcat(prefix, name, NULL);
-    cb_tallies_add(&metrics->tallies, whole, value);
-}
-
 static void add_transfers(CbMetrics *metrics, unsigned transfer, uint64_t calls, uint64_t bytes)
 {
     if (transfer & CB_READS) {
-        cb_tallies_add(&metrics->tallies, CB_TALLY_READS, calls);
-        cb_tallies_add(&metrics->tallies, CB_TALLY_BYTES_READ, bytes);
+        cb_metrics_add(metrics, CB_METRIC_READS, NULL, calls);
+        cb_metrics_add(metrics, CB_METRIC_BYTES_READ, NULL, bytes);
     }
     if (transfer & CB_WRITES) {
-        cb_tallies_add(&metrics->tallies, CB_TALLY_WRITES, calls);
-        cb_tallies_add(&metrics->tallies, CB_TALLY_BYTES_WRITTEN, bytes);
+        cb_metrics_add(metrics, CB_METRIC_WRITES, NULL, calls);
+        cb_metrics_add(metrics, CB_METRIC_BYTES_WRITTEN, NULL, bytes);
     }
 }
 
@@ -30,10 +24,10 @@ void cb_node_add_exact_tallies(const CbCounterList *list, const struct cb_node *
     for (unsigned i = 0; i < list->n_events; i++) {
         const CbCounterSource source = cb_counter_source(list, i);
         if (source != CB_SOURCE_NONE && source != CB_SOURCE_METER)
-            add(metrics, CB_TALLY_COUNTER, list->events[i].name,
-                source == CB_SOURCE_FAULTS     ? node->page_faults
-                : source == CB_SOURCE_SWITCHES ? node->context_switches
-                                               : 0);
+            cb_metrics_add(metrics, CB_METRIC_EVENTS, list->events[i].name,
+                           source == CB_SOURCE_FAULTS     ? node->page_faults
+                           : source == CB_SOURCE_SWITCHES ? node->context_switches
+                                                          : 0);
     }
     if (list->io)
         add_transfers(metrics, CB_READS | CB_WRITES, 0, 0);
@@ -46,9 +40,9 @@ static void add_events(CbMetrics *metrics, const char *name, const struct cb_rea
         return;
     if (reading->running_ns && reading->enabled_ns > reading->running_ns) {
         count = (uint64_t)((__uint128_t)count * reading->enabled_ns / reading->running_ns);
-        add(metrics, CB_TALLY_ESTIMATED, name, count - reading->count);
+        cb_metrics_add(metrics, CB_METRIC_ESTIMATED_EVENTS, name, count - reading->count);
     }
-    add(metrics, CB_TALLY_COUNTER, name, count);
+    cb_metrics_add(metrics, CB_METRIC_EVENTS, name, count);
 }
 
 static void add_calls(const CbCounterList *list, uint32_t which, const struct cb_calls *calls,
@@ -60,11 +54,11 @@ static void add_calls(const CbCounterList *list, uint32_t which, const struct cb
     if (!list->syscalls)
         return;
     g_autofree char *name = cb_syscall_name(call);
-    add(metrics, CB_TALLY_SYSCALL_COUNT, name, calls->count);
-    add(metrics, CB_TALLY_SYSCALL_NS, name, calls->sum_ns + open_ns);
+    cb_metrics_add(metrics, CB_METRIC_SYSCALL_COUNT, name, calls->count);
+    cb_metrics_add(metrics, CB_METRIC_SYSCALL_NS, name, calls->sum_ns + open_ns);
     if (which >= CB_CALL_AS_SLEEP) {
-        add(metrics, CB_TALLY_SLEEP_COUNT, name, calls->count);
-        add(metrics, CB_TALLY_SLEEP_NS, name, calls->sum_ns + open_ns);
+        cb_metrics_add(metrics, CB_METRIC_SLEEP_COUNT, name, calls->count);
+        cb_metrics_add(metrics, CB_METRIC_SLEEP_NS, name, calls->sum_ns + open_ns);
     }
 }
 
@@ -81,7 +75,7 @@ void cb_node_add_tally(const CbCounterList *list, const struct cb_node *node, ui
         add_calls(list, which, &node->calls, open_ns, metrics);
         break;
     case CB_RESIDENT:
-        cb_tallies_add(&metrics->tallies, CB_TALLY_MAX_RSS,
+        cb_metrics_add(metrics, CB_METRIC_MAX_RSS, NULL,
                        node->max_resident_pages * (uint64_t)getpagesize());
         break;
     }

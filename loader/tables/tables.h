@@ -35,7 +35,7 @@ struct CbTables {
 
     uint32_t max_paths, max_threads; /* the options', or else the defaults for this machine */
     gboolean paths_are_fixed, threads_are_fixed; /* the user chose them */
-    uint32_t unmeasured; /* a bit for each CbCounter that nothing fills in */
+    uint32_t unmeasured; /* a bit for each CbMetricId that nothing fills in */
     gboolean is_own;     /* the tables are of this process, whose names are read in place */
 
     /* Private. */

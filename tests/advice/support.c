@@ -18,21 +18,21 @@ CbMetrics *add_times(CbProfile *profile, const CbThread *thread, const char *nam
                      uint64_t blocked_ms, uint64_t runqueue_ms)
 {
     CbMetrics *row = add_row(profile, thread, names, 1, (cpu_ms + blocked_ms + runqueue_ms) * MS);
-    set_counter(row, CB_COUNTER_CPU_NS, cpu_ms * MS);
-    set_counter(row, CB_COUNTER_BLOCKED_NS, blocked_ms * MS);
-    set_counter(row, CB_COUNTER_RUNQUEUE_NS, runqueue_ms * MS);
-    for (CbCounter counter = CB_COUNTER_CONTEXT_SWITCHES; counter < CB_N_COUNTERS; counter++)
+    set_counter(row, CB_METRIC_CPU_NS, cpu_ms * MS);
+    set_counter(row, CB_METRIC_BLOCKED_NS, blocked_ms * MS);
+    set_counter(row, CB_METRIC_RUNQUEUE_NS, runqueue_ms * MS);
+    for (CbMetricId counter = CB_METRIC_CONTEXT_SWITCHES; counter < CB_N_FIXED_METRICS; counter++)
         set_counter(row, counter, 0);
     return row;
 }
 
 void add_calls(CbMetrics *metrics, const char *call, uint64_t count, uint64_t ms)
 {
-    g_autofree char *count_name = g_strconcat(CB_TALLY_SYSCALL_COUNT, call, NULL);
-    g_autofree char *time_name = g_strconcat(CB_TALLY_SYSCALL_NS, call, NULL);
-    cb_tallies_add(&metrics->tallies, count_name, count);
-    cb_tallies_add(&metrics->tallies, time_name, ms * MS);
-    metrics->counters[CB_COUNTER_CONTEXT_SWITCHES] += count;
+    g_autofree char *count_name = g_strconcat(CB_ATTRIBUTE(SYSCALL_COUNT), call, NULL);
+    g_autofree char *time_name = g_strconcat(CB_ATTRIBUTE(SYSCALL_NS), call, NULL);
+    cb_counters_add(&metrics->counters, count_name, count);
+    cb_counters_add(&metrics->counters, time_name, ms * MS);
+    metrics->context_switches += count;
 }
 
 void add_samples(CbProfile *profile, const CbThread *thread, const char *names, const char *event,

@@ -94,7 +94,7 @@ static json_t *advise_on_loop(const uint64_t quarter_ms[4], uint64_t checkpoint_
         const uint64_t ns =
             (quarter_ms[i / 16] + (i % 8 ? 0 : checkpoint_ms) + (i ? 0 : warm_up_ms)) * MS;
         cb_series_add(&row->series, i, ns);
-        row->counters[CB_COUNTER_CPU_NS] = row->self_ns += ns;
+        row->cpu_ns = row->self_ns += ns;
     }
     return ADVISE(profile);
 }

@@ -19,8 +19,8 @@ static CbProfile *counted(const char *event, uint64_t count, const char *other,
     const CbThread *thread = add_thread(profile, "app", 1, 1);
     add_times(profile, thread, "rest", 500, 0, 0);
     CbMetrics *sweep = add_times(profile, thread, "sweep", 500, 0, 0);
-    cb_tallies_add(&sweep->tallies, event, count);
-    cb_tallies_add(&sweep->tallies, other, other_count);
+    cb_counters_add(&sweep->counters, event, count);
+    cb_counters_add(&sweep->counters, other, other_count);
     return profile;
 }
 
@@ -120,8 +120,8 @@ TEST(polls_are_split_into_sleeps_and_io)
     CbProfile *profile = with_calls();
     CbMetrics *row = add_times(profile, add_thread(profile, "app", 1, 1), "work", 500, 500, 0);
     add_calls(row, "poll", 10, 500);
-    cb_tallies_add(&row->tallies, CB_TALLY_SLEEP_COUNT "poll", 3);
-    cb_tallies_add(&row->tallies, CB_TALLY_SLEEP_NS "poll", 300 * MS);
+    cb_counters_add(&row->counters, "syscall.sleep.count#poll", 3);
+    cb_counters_add(&row->counters, "syscall.sleep.ns#poll", 300 * MS);
     json_auto_t *advice = ADVISE(profile);
     assert_ranking(advice, "sleeping 30, io-wait 20");
     assert_json_has(advice, "300 ms in 3 sleeps");
@@ -224,7 +224,7 @@ static CbProfile *waiting_in(const char *stack)
     CbProfile *profile = new_run(0);
     for (int tid = 1; tid <= 2; tid++) {
         const CbThread *thread = add_thread(profile, "app", 1, tid);
-        add_times(profile, thread, "work", 700, 300, 0)->counters[CB_COUNTER_CONTEXT_SWITCHES] = 50;
+        add_times(profile, thread, "work", 700, 300, 0)->context_switches = 50;
         add_samples(profile, thread, "work", CB_SAMPLE_OFF_CPU, stack, 50, 300 * MS);
     }
     return profile;
@@ -345,10 +345,10 @@ static CbProfile *faulting(uint64_t resident_mb)
 {
     CbProfile *profile = new_run(0);
     CbMetrics *row = add_times(profile, add_thread(profile, "app", 1, 1), "fill", 1000, 0, 0);
-    row->counters[CB_COUNTER_PAGE_FAULTS] = 250000;
-    row->counters[CB_COUNTER_USER_TICKS] = 200;
-    row->counters[CB_COUNTER_SYSTEM_TICKS] = 50;
-    cb_tallies_add(&row->tallies, CB_TALLY_MAX_RSS, resident_mb << 20);
+    row->page_faults = 250000;
+    row->user_ticks = 200;
+    row->system_ticks = 50;
+    cb_counters_add(&row->counters, CB_ATTRIBUTE(MAX_RSS), resident_mb << 20);
     return profile;
 }
 
@@ -395,20 +395,20 @@ TEST(limits_grow_with_the_recording)
 
 static void fill_at_random(CbMetrics *row, GRand *random)
 {
-    static const char *const tallies[] = {
+    const char *const tallies[] = {
         "counter.cycles",           "counter.instructions", "counter.cache-misses",
         "counter.cache-references", "syscall.ns#futex",     "syscall.count#futex",
-        "syscall.ns#read",          "syscall.count#read",   CB_TALLY_READS,
-        CB_TALLY_BYTES_READ,        CB_TALLY_MAX_RSS};
+        "syscall.ns#read",          "syscall.count#read",   CB_ATTRIBUTE(READS),
+        CB_ATTRIBUTE(BYTES_READ),   CB_ATTRIBUTE(MAX_RSS)};
 #define AMOUNT (g_rand_boolean(random) ? 0 : UINT64_C(1) << g_rand_int_range(random, 0, 44))
     *row = (CbMetrics){.count = AMOUNT, .threads = 1, .self_ns = AMOUNT, .overhead_ns = AMOUNT};
     row->unknown = g_rand_int_range(random, 0, 4) ? 0 : g_rand_int(random) & 31;
-    for (CbCounter counter = 0; counter < CB_N_COUNTERS; counter++)
+    for (CbMetricId counter = CB_FIRST_OS_METRIC; counter < CB_N_FIXED_METRICS; counter++)
         if (g_rand_int_range(random, 0, 6))
             set_counter(row, counter, AMOUNT);
     for (size_t i = 0; i < G_N_ELEMENTS(tallies); i++)
         if (g_rand_boolean(random))
-            cb_tallies_add(&row->tallies, tallies[i], AMOUNT);
+            cb_counters_add(&row->counters, tallies[i], AMOUNT);
     for (int i = g_rand_int_range(random, -200, 200); i > 0; i--) {
         cb_stats_add(&row->visits, AMOUNT);
         cb_series_add(&row->series, i, AMOUNT);

@@ -73,10 +73,10 @@ static void fill_row(CbMetrics *row, GRand *random)
     row->threads = 1;
     row->self_ns = row->visits.sum_ns;
     row->overhead_ns = 1000;
-    row->measured = (1U << CB_N_COUNTERS) - 1;
-    row->counters[CB_COUNTER_BLOCKED_NS] = row->self_ns / 10;
-    row->counters[CB_COUNTER_CPU_NS] = row->self_ns - row->self_ns / 10;
-    row->counters[CB_COUNTER_USER_TICKS] = 2;
+    row->measured = CB_OS_METRICS;
+    row->blocked_ns = row->self_ns / 10;
+    row->cpu_ns = row->self_ns - row->self_ns / 10;
+    row->user_ticks = 2;
 }
 
 uint64_t write_rank(const char *file, int64_t rank, unsigned n_regions)

@@ -12,7 +12,7 @@ static CbProfile *look(void *data)
     const CbThread *thread = add_thread(profile, "app", 10, 10);
     add_row(profile, thread, "main", 0, looks * 300);
     CbMetrics *solve = add_row(profile, thread, "main/solve", looks * 50, looks * 100);
-    set_counter(solve, CB_COUNTER_CPU_NS, looks * 20);
+    set_counter(solve, CB_METRIC_CPU_NS, looks * 20);
     for (uint64_t i = 0; i < looks * 50; i++)
         cb_stats_add(&solve->visits, i < 50 ? 1000000 : 8000000);
     if (looks > 3) {

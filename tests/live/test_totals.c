@@ -19,8 +19,8 @@ static CbProfile *look_with(int64_t pid, uint64_t count, uint64_t self_ns)
 {
     CbProfile *look = new_profile();
     CbMetrics *row = add_row(look, add_thread(look, "app", pid, pid), "main", count, self_ns);
-    cb_tallies_add(&row->tallies, CB_TALLY_READS, self_ns);
-    cb_tallies_add(&row->tallies, CB_TALLY_MAX_RSS, 4096);
+    cb_counters_add(&row->counters, CB_ATTRIBUTE(READS), self_ns);
+    cb_counters_add(&row->counters, CB_ATTRIBUTE(MAX_RSS), 4096);
     cb_profile_health(look)->overhead_ns = self_ns;
     return look;
 }
@@ -36,9 +36,9 @@ static void a_forecast_that_was_ahead_is_not_counted_twice(void **state G_GNUC_U
         uint64_t reads, resident;
         assert_int_equal(row->self_ns, gains[i]);
         assert_int_equal(row->count, i == 0);
-        assert_true(cb_tallies_get(&row->tallies, CB_TALLY_READS, &reads));
+        assert_true(cb_counters_get(&row->counters, CB_ATTRIBUTE(READS), &reads));
         assert_int_equal(reads, gains[i]);
-        assert_true(cb_tallies_get(&row->tallies, CB_TALLY_MAX_RSS, &resident));
+        assert_true(cb_counters_get(&row->counters, CB_ATTRIBUTE(MAX_RSS), &resident));
         assert_int_equal(resident, 4096);
         assert_int_equal(cb_profile_health(gain)->overhead_ns, gains[i]);
     }

@@ -21,12 +21,11 @@ static CbMetrics *add_visits(CbProfile *profile, const CbThread *thread, const c
 
 static void set_split(CbMetrics *row, uint64_t user_ms, uint64_t system_ms, uint64_t blocked_ms)
 {
-    set_counter(row, CB_COUNTER_CPU_NS, (user_ms + system_ms) * MS);
-    set_counter(row, CB_COUNTER_USER_TICKS, user_ms);
-    set_counter(row, CB_COUNTER_SYSTEM_TICKS, system_ms);
-    set_counter(row, CB_COUNTER_BLOCKED_NS, blocked_ms * MS);
-    set_counter(row, CB_COUNTER_RUNQUEUE_NS,
-                row->self_ns - (user_ms + system_ms + blocked_ms) * MS);
+    set_counter(row, CB_METRIC_CPU_NS, (user_ms + system_ms) * MS);
+    set_counter(row, CB_METRIC_USER_TICKS, user_ms);
+    set_counter(row, CB_METRIC_SYSTEM_TICKS, system_ms);
+    set_counter(row, CB_METRIC_BLOCKED_NS, blocked_ms * MS);
+    set_counter(row, CB_METRIC_RUNQUEUE_NS, row->self_ns - (user_ms + system_ms + blocked_ms) * MS);
 }
 
 /* Rank r has a thread that works 900 + 100 r ms in a loop, and one that works 300 ms there. */
@@ -122,8 +121,8 @@ static void save_paths(const char *file, guint n_paths, guint fan)
             cb_stats_add(&row->visits, visit * (MS + i));
         row->self_ns = row->visits.sum_ns;
         set_split(row, 20, 4, 6);
-        set_counter(row, CB_COUNTER_CONTEXT_SWITCHES, i % 100);
-        set_counter(row, CB_COUNTER_PAGE_FAULTS, i % 1000);
+        set_counter(row, CB_METRIC_CONTEXT_SWITCHES, i % 100);
+        set_counter(row, CB_METRIC_PAGE_FAULTS, i % 1000);
     }
     save_profile(profile, file);
 }

@@ -171,15 +171,14 @@ static void set_attributes(lua_State *lua, const CbStore *store)
 /* A query may name what any recording can have, whether or not this one does. */
 static void declare_usual_attributes(CbStore *store)
 {
-    static const char *const tallies[] = {CB_TALLY_READS, CB_TALLY_WRITES, CB_TALLY_BYTES_READ,
-                                          CB_TALLY_BYTES_WRITTEN, CB_TALLY_MAX_RSS};
     for (CbField field = 0; field < CB_N_FIELDS; field++)
         cb_store_attribute(store, cb_fields[field].name, cb_fields[field].type,
                            cb_fields[field].properties, NULL);
     for (CbKind kind = 0; kind < CB_N_KINDS; kind++)
         cb_store_attribute(store, cb_kind_name(kind), CB_TYPE_STRING, CB_PROPERTY_NESTED, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(tallies); i++)
-        cb_store_attribute(store, tallies[i], CB_TYPE_UINT, CB_PROPERTY_AS_VALUE, NULL);
+    for (CbMetricId id = CB_N_FIXED_METRICS; id < CB_N_METRICS; id++)
+        if (!cb_metric_table[id].label && !cb_metric_table[id].total_of)
+            cb_counter_declare(store, cb_metric_table[id].attribute, &cb_metric_table[id]);
 }
 
 static void set_losses(lua_State *lua, const CbProfile *summary)

@@ -2,9 +2,8 @@
 
 #include "loader/base/error.h"
 #include "loader/base/text.h"
+#include "loader/model/value.h"
 #include "tools/analysis/counters.h"
-#include "tools/analysis/report.h"
-#include "tools/cali/record.h"
 
 #include <string.h>
 
@@ -20,36 +19,17 @@ static uint64_t scale(uint64_t value, uint64_t times, uint64_t over)
     return (uint64_t)(((unsigned __int128)value * times + over / 2) / over);
 }
 
-static gboolean has_counter(uint32_t measured, uint32_t unknown, int counter)
+static gboolean get_metric(const CbFigures *figures, int id, uint64_t *value)
 {
-    return measured & 1U << counter && !(unknown & CB_UNKNOWN_COUNTER(counter));
+    *value = figures->own.fixed[id];
+    return cb_metrics_has(&figures->own, id) && !(id == CB_METRIC_SELF_NS && figures->self_unknown);
 }
 
-static gboolean get_own(const CbFigures *figures, int which, uint64_t *value)
+static gboolean get_split(const CbFigures *figures, int which, uint64_t *value)
 {
     const CbMetrics *own = &figures->own;
-    *value = which == CB_UNKNOWN_COUNT     ? own->count
-             : which == CB_UNKNOWN_OPEN    ? own->open
-             : which == CB_UNKNOWN_THREADS ? own->threads
-                                           : own->overhead_ns;
-    return !(own->unknown & (uint32_t)which);
-}
-
-static gboolean get_counter(const CbFigures *figures, int which, uint64_t *value)
-{
-    *value = figures->own.counters[which];
-    return has_counter(figures->own.measured, figures->own.unknown, which);
-}
-
-static gboolean get_self(const CbFigures *figures, int which, uint64_t *value)
-{
-    const CbMetrics *own = &figures->own;
-    if (which == WALL) {
-        *value = own->self_ns;
-        return !(own->unknown & CB_UNKNOWN_TIME) && !figures->self_unknown;
-    }
     uint64_t user_ns = 0;
-    if (!get_counter(figures, CB_COUNTER_CPU_NS, value) || !cb_metrics_user_ns(own, &user_ns))
+    if (!get_metric(figures, CB_METRIC_CPU_NS, value) || !cb_metrics_user_ns(own, &user_ns))
         return FALSE;
     *value = which == USER ? user_ns : *value - user_ns;
     return TRUE;
@@ -63,7 +43,7 @@ static gboolean get_inclusive(const CbFigures *figures, int which, uint64_t *val
         return FALSE;
     if (which == WALL)
         return !(figures->own.unknown & CB_UNKNOWN_TIME);
-    if (!has_counter(all->measured, all->unknown, CB_COUNTER_CPU_NS))
+    if (!(all->measured & ~all->unknown & 1U << CB_METRIC_CPU_NS))
         return FALSE;
     if (which == CPU)
         return TRUE;
@@ -89,7 +69,8 @@ static gboolean get_per_call(const CbFigures *figures, int which, uint64_t *valu
 
 static gboolean get_share(const CbFigures *figures, int of_self, uint64_t *value)
 {
-    if (figures->total_ns == 0 || !(of_self ? get_self : get_inclusive)(figures, WALL, value))
+    if (figures->total_ns == 0 || !(of_self ? get_metric(figures, CB_METRIC_SELF_NS, value)
+                                            : get_inclusive(figures, WALL, value)))
         return FALSE;
     *value = scale(*value, CB_WHOLE, figures->total_ns);
     return TRUE;
@@ -98,8 +79,8 @@ static gboolean get_share(const CbFigures *figures, int of_self, uint64_t *value
 static gboolean get_wait(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
 {
     uint64_t runqueue_ns = 0;
-    if (!get_counter(figures, CB_COUNTER_BLOCKED_NS, value) ||
-        !get_counter(figures, CB_COUNTER_RUNQUEUE_NS, &runqueue_ns))
+    if (!get_metric(figures, CB_METRIC_BLOCKED_NS, value) ||
+        !get_metric(figures, CB_METRIC_RUNQUEUE_NS, &runqueue_ns))
         return FALSE;
     *value += runqueue_ns;
     return TRUE;
@@ -108,7 +89,7 @@ static gboolean get_wait(const CbFigures *figures, int which G_GNUC_UNUSED, uint
 static gboolean get_cpu_share(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
 {
     uint64_t self_ns = figures->own.self_ns;
-    if (self_ns == 0 || !get_counter(figures, CB_COUNTER_CPU_NS, value))
+    if (self_ns == 0 || !get_metric(figures, CB_METRIC_CPU_NS, value))
         return FALSE;
     *value = scale(MIN(*value, self_ns), CB_WHOLE, self_ns);
     return TRUE;
@@ -117,8 +98,8 @@ static gboolean get_cpu_share(const CbFigures *figures, int which G_GNUC_UNUSED,
 static gboolean get_ticks(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
 {
     uint64_t system = 0;
-    gboolean has_user = get_counter(figures, CB_COUNTER_USER_TICKS, value);
-    gboolean has_system = get_counter(figures, CB_COUNTER_SYSTEM_TICKS, &system);
+    gboolean has_user = get_metric(figures, CB_METRIC_USER_TICKS, value);
+    gboolean has_system = get_metric(figures, CB_METRIC_SYSTEM_TICKS, &system);
     *value += system;
     return has_user || has_system;
 }
@@ -183,14 +164,19 @@ static gboolean get_of_ranks(const CbFigures *figures, int which, uint64_t *valu
 #define EXPORTED CB_COLUMN_EXPORTED
 #define SELF_SPLIT (CB_COLUMN_EXPORTED | CB_COLUMN_SELF_TICKS)
 #define SPLIT CB_COLUMN_INCLUSIVE_TICKS
+#define METRIC(id)                                                                                 \
+    {                                                                                              \
+        .get = get_metric, .which = CB_METRIC_##id                                                 \
+    }
 
-const CbColumn cb_columns[] = {
-    {"count", "Calls", CB_UNIT_COUNT, EXPORTED, get_own, CB_UNKNOWN_COUNT},
-    {"open", "Open", CB_UNIT_COUNT, EXPORTED, get_own, CB_UNKNOWN_OPEN},
-    {"threads", "Threads", CB_UNIT_COUNT, EXPORTED, get_own, CB_UNKNOWN_THREADS},
+/* In the order of CSV and JSON. cb_columns fills in those of METRIC from the table of metrics. */
+static CbColumn all_columns[] = {
+    METRIC(COUNT),
+    METRIC(OPEN),
+    METRIC(THREADS),
     {"inclusive_ns", "Inclusive", CB_UNIT_NS, EXPORTED, get_inclusive, WALL},
     {"percent", "%", CB_UNIT_SHARE, EXPORTED, get_share, FALSE},
-    {"self_ns", "Self", CB_UNIT_NS, EXPORTED, get_self, WALL},
+    METRIC(SELF_NS),
     {"self_percent", "Self%", CB_UNIT_SHARE, 0, get_share, TRUE},
     {"min_ns", "Min", CB_UNIT_NS, EXPORTED, get_stat, CB_STAT_MIN},
     {"max_ns", "Max", CB_UNIT_NS, EXPORTED, get_stat, CB_STAT_MAX},
@@ -199,18 +185,17 @@ const CbColumn cb_columns[] = {
     {"p50_ns", "p50", CB_UNIT_NS, EXPORTED, get_stat, 50},
     {"p90_ns", "p90", CB_UNIT_NS, EXPORTED, get_stat, 90},
     {"p99_ns", "p99", CB_UNIT_NS, EXPORTED, get_stat, 99},
-    {"cpu_ns", "CPU", CB_UNIT_NS, EXPORTED, get_counter, CB_COUNTER_CPU_NS},
+    METRIC(CPU_NS),
     {"cpu_percent", "CPU%", CB_UNIT_SHARE, 0, get_cpu_share, 0},
-    {"user_ns", "User", CB_UNIT_NS, SELF_SPLIT, get_self, USER},
-    {"system_ns", "System", CB_UNIT_NS, SELF_SPLIT, get_self, SYSTEM},
+    {"user_ns", "User", CB_UNIT_NS, SELF_SPLIT, get_split, USER},
+    {"system_ns", "System", CB_UNIT_NS, SELF_SPLIT, get_split, SYSTEM},
     {"ticks", "Ticks", CB_UNIT_COUNT, EXPORTED, get_ticks, 0},
     {"wait_ns", "Wait", CB_UNIT_NS, 0, get_wait, 0},
-    {"blocked_ns", "Blocked", CB_UNIT_NS, EXPORTED, get_counter, CB_COUNTER_BLOCKED_NS},
-    {"runqueue_ns", "Runqueue", CB_UNIT_NS, EXPORTED, get_counter, CB_COUNTER_RUNQUEUE_NS},
-    {"context_switches", "Switches", CB_UNIT_COUNT, EXPORTED, get_counter,
-     CB_COUNTER_CONTEXT_SWITCHES},
-    {"page_faults", "Faults", CB_UNIT_COUNT, EXPORTED, get_counter, CB_COUNTER_PAGE_FAULTS},
-    {"overhead_ns", "Overhead", CB_UNIT_NS, EXPORTED, get_own, CB_UNKNOWN_OVERHEAD},
+    METRIC(BLOCKED_NS),
+    METRIC(RUNQUEUE_NS),
+    METRIC(CONTEXT_SWITCHES),
+    METRIC(PAGE_FAULTS),
+    METRIC(OVERHEAD_NS),
     {"inclusive_cpu_ns", "Incl.CPU", CB_UNIT_NS, 0, get_inclusive, CPU},
     {"inclusive_user_ns", "Incl.user", CB_UNIT_NS, SPLIT, get_inclusive, USER},
     {"inclusive_system_ns", "Incl.sys", CB_UNIT_NS, SPLIT, get_inclusive, SYSTEM},
@@ -224,6 +209,22 @@ const CbColumn cb_columns[] = {
     {"slowest_rank", "Slowest", CB_UNIT_RANK, OF_RANKS, get_of_ranks, SLOWEST_RANK},
     {0},
 };
+
+const CbColumn *cb_columns(void)
+{
+    static gsize filled;
+    if (g_once_init_enter(&filled)) {
+        for (CbColumn *column = all_columns; column->get; column++) {
+            if (column->get != get_metric)
+                continue;
+            const CbMetric *metric = &cb_metric_table[column->which];
+            *column = (CbColumn){metric->column, metric->title, metric->unit,
+                                 EXPORTED,       get_metric,    column->which};
+        }
+        g_once_init_leave(&filled, 1);
+    }
+    return all_columns;
+}
 
 static const struct {
     const char *name;
@@ -250,7 +251,7 @@ const CbColumn *cb_column_find(const char *name)
 {
     g_autofree char *plain = g_strdelimit(g_ascii_strdown(name, -1), "-", '_');
     g_autofree char *timed = g_strconcat(plain, "_ns", NULL);
-    for (const CbColumn *column = cb_columns; column->name; column++)
+    for (const CbColumn *column = cb_columns(); column->name; column++)
         if (strcmp(column->name, plain) == 0 || strcmp(column->name, timed) == 0 ||
             g_ascii_strcasecmp(column->heading, name) == 0)
             return column;
@@ -285,16 +286,16 @@ GPtrArray *cb_columns_parse(const char *list, GError **error)
 char *cb_columns_describe(void)
 {
     g_autoptr(GString) names = g_string_new(" ");
-    for (const CbColumn *column = cb_columns; column->name; column++) {
+    for (const CbColumn *column = cb_columns(); column->name; column++) {
         size_t length = strlen(column->name) - (column->unit == CB_UNIT_NS ? strlen("_ns") : 0);
         g_string_append_printf(names, " %.*s", (int)length, column->name);
     }
     g_string_append(names, " counter.EVENT");
     for (const CbColumn *column = cb_ratio_columns; column->name; column++)
         g_string_append_printf(names, " %s", column->name);
-    g_string_append(names, " " CB_TALLY_SYSCALLS " " CB_TALLY_SYSCALLS_NS " " CB_TALLY_READS
-                           " " CB_TALLY_WRITES " " CB_TALLY_BYTES_READ " " CB_TALLY_BYTES_WRITTEN
-                           " " CB_TALLY_MAX_RSS);
+    for (CbMetricId id = CB_N_FIXED_METRICS; id < CB_N_METRICS; id++)
+        if (!cb_metric_table[id].label)
+            g_string_append_printf(names, " %s", cb_metric_table[id].attribute);
     g_autofree char *wrapped = cb_text_wrap(names->str, 79, 2);
     GString *text = g_string_new(NULL);
     g_string_printf(text, "Columns:\n%s\n\nPresets:", wrapped);

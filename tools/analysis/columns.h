@@ -25,15 +25,6 @@ typedef struct {
     uint64_t total_ns;     /* what its percentages are of */
 } CbFigures;
 
-typedef enum {
-    CB_UNIT_COUNT,
-    CB_UNIT_NS,
-    CB_UNIT_SHARE, /* in parts of CB_WHOLE */
-    CB_UNIT_RANK,
-    CB_UNIT_RATIO, /* in parts of CB_WHOLE too */
-    CB_UNIT_BYTES,
-} CbUnit;
-
 #define CB_WHOLE 1000000
 
 /* A split into user and system time is approximate below this. At 100, it is good to about 5%. */
@@ -55,8 +46,8 @@ typedef struct {
     int which;
 } CbColumn;
 
-/* Ends with a NULL name. */
-extern const CbColumn cb_columns[];
+/* The fixed metrics and what is derived from them. Ends with a NULL name. */
+const CbColumn *cb_columns(void);
 
 /* FALSE if it was not measured. */
 static inline gboolean cb_column_get(const CbColumn *column, const CbFigures *figures,

@@ -24,16 +24,16 @@ static gboolean get_event(const CbFigures *figures, const char *prefix, const ch
                           uint64_t *value)
 {
     g_autofree char *name = event ? g_strconcat(prefix, event, NULL) : NULL;
-    return name && cb_tallies_get(&figures->own.tallies, name, value);
+    return name && cb_counters_get(&figures->own.counters, name, value);
 }
 
 static gboolean get_ratio(const CbFigures *figures, int which, uint64_t *value)
 {
     const Ratio *ratio = &ratios[which];
     uint64_t part = 0, whole = 0;
-    if (!get_event(figures, CB_TALLY_COUNTER, ratio->whole[0], &whole))
-        get_event(figures, CB_TALLY_COUNTER, ratio->whole[1], &whole);
-    if (whole == 0 || !get_event(figures, CB_TALLY_COUNTER, ratio->part, &part))
+    if (!get_event(figures, CB_ATTRIBUTE(EVENTS), ratio->whole[0], &whole))
+        get_event(figures, CB_ATTRIBUTE(EVENTS), ratio->whole[1], &whole);
+    if (whole == 0 || !get_event(figures, CB_ATTRIBUTE(EVENTS), ratio->part, &part))
         return FALSE;
     *value = (uint64_t)(((unsigned __int128)part * CB_WHOLE + whole / 2) / whole);
     return TRUE;
@@ -51,42 +51,18 @@ const CbColumn cb_ratio_columns[] = {
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(cb_ratio_columns) == G_N_ELEMENTS(ratios) + 1);
 
-static gboolean get_tally(const CbFigures *figures, int name, uint64_t *value)
+static gboolean get_counter(const CbFigures *figures, int name, uint64_t *value)
 {
-    return cb_tallies_get(&figures->own.tallies, g_quark_to_string((GQuark)name), value);
+    return cb_counters_get(&figures->own.counters, g_quark_to_string((GQuark)name), value);
 }
 
-static const struct {
-    const char *name;
-    const char *heading;
-    CbUnit unit;
-} fixed[] = {
-    {CB_TALLY_SYSCALLS, "Syscalls", CB_UNIT_COUNT},
-    {CB_TALLY_SYSCALLS_NS, "In syscalls", CB_UNIT_NS},
-    {CB_TALLY_READS, "Reads", CB_UNIT_COUNT},
-    {CB_TALLY_BYTES_READ, "Read", CB_UNIT_BYTES},
-    {CB_TALLY_WRITES, "Writes", CB_UNIT_COUNT},
-    {CB_TALLY_BYTES_WRITTEN, "Written", CB_UNIT_BYTES},
-    {CB_TALLY_MAX_RSS, "Peak RSS", CB_UNIT_BYTES},
-};
-
-static gboolean describe(const char *name, CbColumn *column)
+/* perf's events go by perf's names, and the members of other families by their whole names. */
+static const char *heading_of(const char *name, const CbMetric *metric)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
-        if (g_str_equal(name, fixed[i].name)) {
-            *column = (CbColumn){.heading = fixed[i].heading, .unit = fixed[i].unit};
-            return TRUE;
-        }
-    }
-    if (!cb_is_tally_name(name))
-        return FALSE;
-    const gboolean is_event = g_str_has_prefix(name, CB_TALLY_COUNTER);
-    const gboolean is_time = is_event ? g_str_has_suffix(name, "-clock") : cb_is_syscall_time(name);
-    g_autofree char *heading =
-        cb_text_for_terminal(name + (is_event ? strlen(CB_TALLY_COUNTER) : 0));
-    *column = (CbColumn){.heading = g_intern_string(heading),
-                         .unit = is_time ? CB_UNIT_NS : CB_UNIT_COUNT};
-    return TRUE;
+    const char *events = CB_ATTRIBUTE(EVENTS);
+    g_autofree char *own =
+        cb_text_for_terminal(g_str_has_prefix(name, events) ? name + strlen(events) : name);
+    return metric->title ? metric->title : g_intern_string(own);
 }
 
 const CbColumn *cb_counter_column(const char *name)
@@ -96,13 +72,12 @@ const CbColumn *cb_counter_column(const char *name)
         if (g_ascii_strcasecmp(name, ratio->name) == 0)
             return ratio;
     CbColumn *column = g_datalist_get_data(&made, name);
-    CbColumn described;
-    if (column || !describe(name, &described))
+    const CbMetric *metric = column ? NULL : cb_metric_find(name);
+    if (!metric)
         return column;
-    column = g_memdup2(&described, sizeof described);
-    column->name = g_intern_string(name);
-    column->get = get_tally;
-    column->which = (int)g_quark_from_string(name);
+    column = g_new(CbColumn, 1);
+    *column = (CbColumn){g_intern_string(name), heading_of(name, metric),      metric->unit, 0,
+                         get_counter,           (int)g_quark_from_string(name)};
     g_datalist_set_data(&made, name, column);
     return column;
 }
@@ -114,38 +89,44 @@ static void add_if_known(GPtrArray *columns, const CbColumn *column, const CbFig
         g_ptr_array_add(columns, (gpointer)column);
 }
 
-static void add_by_prefix(GPtrArray *columns, const CbTallies *tallies, const char *prefix,
-                          const char *unless)
+static void add_families(GPtrArray *columns, const CbCounters *counters, CbDetail detail)
 {
-    for (uint32_t i = 0; i < tallies->n; i++) {
-        const char *name = tallies->items[i].name;
-        if (g_str_has_prefix(name, prefix) && !(unless && g_str_has_prefix(name, unless)))
-            g_ptr_array_add(columns, (gpointer)cb_counter_column(name));
+    for (uint32_t i = 0; i < counters->n; i++) {
+        const CbCounter *counter = &counters->items[i];
+        if (counter->metric->label && counter->metric->detail == detail)
+            g_ptr_array_add(columns, (gpointer)cb_counter_column(counter->name));
     }
 }
 
-GPtrArray *cb_counter_columns(const CbFigures *figures, CbCounterDetail detail)
+/* The counters that are no family and stand beside `leader`, each with those beside it. */
+static void add_singles(GPtrArray *columns, const CbFigures *figures, CbDetail detail,
+                        CbMetricId leader)
 {
-    const CbTallies *tallies = &figures->own.tallies;
+    for (CbMetricId id = CB_N_FIXED_METRICS; id < CB_N_METRICS; id++) {
+        const CbMetric *metric = &cb_metric_table[id];
+        if (!metric->label && metric->detail <= detail && metric->beside == leader) {
+            add_if_known(columns, cb_counter_column(metric->attribute), figures);
+            add_singles(columns, figures, detail, id);
+        }
+    }
+}
+
+GPtrArray *cb_counter_columns(const CbFigures *figures, CbDetail detail)
+{
     GPtrArray *columns = g_ptr_array_new();
-    add_by_prefix(columns, tallies, CB_TALLY_COUNTER, CB_TALLY_ESTIMATED);
+    add_families(columns, &figures->own.counters, CB_DETAIL_MAIN);
     for (const CbColumn *ratio = cb_ratio_columns; ratio->name; ratio++)
         add_if_known(columns, ratio, figures);
-    for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
-        add_if_known(columns, cb_counter_column(fixed[i].name), figures);
-    if (detail >= CB_COUNTERS_ESTIMATES)
-        add_by_prefix(columns, tallies, CB_TALLY_ESTIMATED, NULL);
-    if (detail >= CB_COUNTERS_CALLS) {
-        add_by_prefix(columns, tallies, CB_TALLY_SYSCALL_COUNT, NULL);
-        add_by_prefix(columns, tallies, CB_TALLY_SYSCALL_NS, NULL);
-    }
+    add_singles(columns, figures, detail, 0);
+    for (CbDetail more = CB_DETAIL_MAIN + 1; more <= detail; more++)
+        add_families(columns, &figures->own.counters, more);
     return columns;
 }
 
 static gboolean is_estimate(const CbFigures *figures, const char *event)
 {
     uint64_t part = 0;
-    return get_event(figures, CB_TALLY_ESTIMATED, event, &part) && part > 0;
+    return get_event(figures, CB_ATTRIBUTE(ESTIMATED_EVENTS), event, &part) && part > 0;
 }
 
 gboolean cb_counter_is_estimate(const CbColumn *column, const CbFigures *figures)
@@ -155,26 +136,30 @@ gboolean cb_counter_is_estimate(const CbColumn *column, const CbFigures *figures
         return is_estimate(figures, ratio->part) || is_estimate(figures, ratio->whole[0]) ||
                is_estimate(figures, ratio->whole[1]);
     }
-    return column->get == get_tally && g_str_has_prefix(column->name, CB_TALLY_COUNTER) &&
-           is_estimate(figures, column->name + strlen(CB_TALLY_COUNTER));
+    return column->get == get_counter && g_str_has_prefix(column->name, CB_ATTRIBUTE(EVENTS)) &&
+           is_estimate(figures, column->name + strlen(CB_ATTRIBUTE(EVENTS)));
 }
 
-void cb_counters_settle(CbTallies *tallies, const CbCoverage *coverage)
+void cb_counters_finish(CbCounters *counters, const CbCoverage *coverage)
 {
-    uint64_t n_calls = 0, calls_ns = 0;
+    uint64_t totals[CB_N_METRICS] = {0};
     uint32_t n_kept = 0;
-    for (uint32_t i = 0; i < tallies->n; i++) {
-        const CbTally tally = tallies->items[i];
-        if (!cb_coverage_has_tally(coverage, tally.name))
-            continue;
-        tallies->items[n_kept++] = tally;
-        n_calls += g_str_has_prefix(tally.name, CB_TALLY_SYSCALL_COUNT) ? tally.value : 0;
-        calls_ns += g_str_has_prefix(tally.name, CB_TALLY_SYSCALL_NS) ? tally.value : 0;
+    for (uint32_t i = 0; i < counters->n; i++) {
+        const CbCounter counter = counters->items[i];
+        if (cb_coverage_has_counter(coverage, &counter)) {
+            counters->items[n_kept++] = counter;
+            totals[counter.metric - cb_metric_table] += counter.value;
+        }
     }
-    tallies->n = n_kept;
-    if (cb_coverage_has_tally(coverage, CB_TALLY_SYSCALLS)) {
-        cb_tallies_add(tallies, CB_TALLY_SYSCALLS, n_calls);
-        cb_tallies_add(tallies, CB_TALLY_SYSCALLS_NS, calls_ns);
+    counters->n = n_kept;
+    for (CbMetricId id = CB_N_FIXED_METRICS; id < CB_N_METRICS; id++) {
+        const CbMetric *metric = &cb_metric_table[id];
+        if (!metric->total_of)
+            continue;
+        const CbCounter total = {g_intern_static_string(metric->attribute), metric,
+                                 totals[metric->total_of]};
+        if (cb_coverage_has_counter(coverage, &total))
+            cb_counters_put(counters, &total);
     }
 }
 
@@ -186,20 +171,20 @@ static int compare_syscalls(gconstpointer left, gconstpointer right)
     return strcmp(a->name, b->name);
 }
 
-GArray *cb_syscalls_list(const CbTallies *tallies)
+GArray *cb_syscalls_list(const CbCounters *counters)
 {
     GArray *calls = g_array_new(FALSE, FALSE, sizeof(CbSyscall));
-    for (uint32_t i = 0; i < tallies->n; i++) {
-        const CbTally *tally = &tallies->items[i];
-        const gboolean is_count = g_str_has_prefix(tally->name, CB_TALLY_SYSCALL_COUNT);
-        if (!is_count && !g_str_has_prefix(tally->name, CB_TALLY_SYSCALL_NS))
+    for (uint32_t i = 0; i < counters->n; i++) {
+        const CbCounter *counter = &counters->items[i];
+        const gboolean is_count = cb_counter_is(counter, CB_METRIC_SYSCALL_COUNT);
+        if (!is_count && !cb_counter_is(counter, CB_METRIC_SYSCALL_NS))
             continue;
-        CbSyscall call = {.name = strchr(tally->name, '#') + 1};
-        g_autofree char *count = g_strconcat(CB_TALLY_SYSCALL_COUNT, call.name, NULL);
-        g_autofree char *time = g_strconcat(CB_TALLY_SYSCALL_NS, call.name, NULL);
-        call.timed = cb_tallies_get(tallies, time, &call.time_ns);
+        CbSyscall call = {.name = cb_counter_member(counter)};
+        g_autofree char *count = g_strconcat(CB_ATTRIBUTE(SYSCALL_COUNT), call.name, NULL);
+        g_autofree char *time = g_strconcat(CB_ATTRIBUTE(SYSCALL_NS), call.name, NULL);
+        call.timed = cb_counters_get(counters, time, &call.time_ns);
         /* A call that began or ended beyond the recording may have one of the two only. */
-        if (cb_tallies_get(tallies, count, &call.count) == is_count)
+        if (cb_counters_get(counters, count, &call.count) == is_count)
             g_array_append_val(calls, call);
     }
     g_array_sort(calls, compare_syscalls);

@@ -5,30 +5,20 @@
 #include "tools/analysis/columns.h"
 #include "tools/analysis/coverage.h"
 
-/* The sums over all system calls, which a view adds to its tallies. */
-#define CB_TALLY_SYSCALLS "syscall.count"
-#define CB_TALLY_SYSCALLS_NS "syscall.ns"
-
-/* By a tally's name, or a ratio's such as "ipc". NULL if it can be neither. */
+/* By a counter's name, or a ratio's such as "ipc". NULL if it can be neither. */
 const CbColumn *cb_counter_column(const char *name);
 
 /* IPC and the miss rates. Ends with a NULL name. */
 extern const CbColumn cb_ratio_columns[];
 
-typedef enum {
-    CB_COUNTERS_MAIN,      /* perf's events, ratios, all system calls together, I/O and memory */
-    CB_COUNTERS_ESTIMATES, /* and the estimated parts of the events */
-    CB_COUNTERS_CALLS,     /* and each system call */
-} CbCounterDetail;
-
 /* The columns that have a value in these figures. The caller frees the array. */
-GPtrArray *cb_counter_columns(const CbFigures *figures, CbCounterDetail detail);
+GPtrArray *cb_counter_columns(const CbFigures *figures, CbDetail detail);
 
 /* Whether the column is a counter's or a ratio's, and rests on an estimate here. */
 gboolean cb_counter_is_estimate(const CbColumn *column, const CbFigures *figures);
 
-/* Drops the tallies that only some files have, and adds the sums over system calls. */
-void cb_counters_settle(CbTallies *tallies, const CbCoverage *coverage);
+/* Drops the counters that only some files have, and adds the totals of families. */
+void cb_counters_finish(CbCounters *counters, const CbCoverage *coverage);
 
 typedef struct {
     const char *name;
@@ -38,4 +28,4 @@ typedef struct {
 } CbSyscall;
 
 /* The calls that were made, the longest in sum first. The caller frees the array. */
-GArray *cb_syscalls_list(const CbTallies *tallies);
+GArray *cb_syscalls_list(const CbCounters *counters);

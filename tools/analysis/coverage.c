@@ -9,7 +9,7 @@
 /* Each table goes from an interned name to the number of files that have it. */
 struct CbCoverage {
     guint n_files;
-    GHashTable *families;
+    GHashTable *sources;
     GHashTable *events;
     GHashTable *missing;
 };
@@ -24,25 +24,19 @@ CbCoverage *cb_coverage_new(void)
 
 void cb_coverage_free(CbCoverage *coverage)
 {
-    g_hash_table_unref(coverage->families);
+    g_hash_table_unref(coverage->sources);
     g_hash_table_unref(coverage->events);
     g_hash_table_unref(coverage->missing);
     g_free(coverage);
 }
 
-/* What --counters calls the measurement that gives this tally. */
-static const char *family_of(const char *tally)
+/* What --counters calls the measurement that gives this counter. */
+static const char *source_of(const CbCounter *counter)
 {
-    static const char *const families[][2] = {
-        {CB_TALLY_ESTIMATED, NULL}, {CB_TALLY_COUNTER, NULL},
-        {"syscall.", "syscalls"},   {"io.", "io"},
-        {"memory.", "memory"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
-        if (g_str_has_prefix(tally, families[i][0]))
-            return g_intern_string(families[i][1] ? families[i][1]
-                                                  : tally + strlen(families[i][0]));
-    return g_intern_string(tally);
+    const CbMetric *metric = counter->metric;
+    return g_intern_string(metric->source  ? metric->source
+                           : metric->label ? cb_counter_member(counter)
+                                           : counter->name);
 }
 
 static guint count_of(GHashTable *counts, const char *name)
@@ -55,17 +49,17 @@ static void count(GHashTable *counts, const char *name)
     g_hash_table_insert(counts, (gpointer)name, GUINT_TO_POINTER(count_of(counts, name) + 1));
 }
 
-static void add_tallies(CbCoverage *coverage, const GPtrArray *rows)
+static void add_counters(CbCoverage *coverage, const GPtrArray *rows)
 {
     g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) families = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < rows->len; i++) {
-        const CbTallies *tallies = &((const CbRow *)rows->pdata[i])->metrics.tallies;
-        for (uint32_t t = 0; t < tallies->n; t++) {
-            const char *name = tallies->items[t].name;
-            if (g_hash_table_add(names, (gpointer)name) &&
-                g_hash_table_add(families, (gpointer)family_of(name)))
-                count(coverage->families, family_of(name));
+        const CbCounters *counters = &((const CbRow *)rows->pdata[i])->metrics.counters;
+        for (uint32_t t = 0; t < counters->n; t++) {
+            const CbCounter *counter = &counters->items[t];
+            if (g_hash_table_add(names, (gpointer)counter->name) &&
+                g_hash_table_add(sources, (gpointer)source_of(counter)))
+                count(coverage->sources, source_of(counter));
         }
     }
 }
@@ -75,7 +69,7 @@ void cb_coverage_add(CbCoverage *coverage, const CbProfile *profile)
     const CbContents *contents = cb_profile_contents(profile);
     /* An empty file adds no time either. */
     coverage->n_files += contents->rows->len > 0 || contents->samples->len > 0;
-    add_tallies(coverage, contents->rows);
+    add_counters(coverage, contents->rows);
 
     g_autoptr(GHashTable) events = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < contents->samples->len; i++) {
@@ -91,9 +85,9 @@ void cb_coverage_add(CbCoverage *coverage, const CbProfile *profile)
             count(coverage->missing, g_intern_string(*name));
 }
 
-gboolean cb_coverage_has_tally(const CbCoverage *coverage, const char *name)
+gboolean cb_coverage_has_counter(const CbCoverage *coverage, const CbCounter *counter)
 {
-    return count_of(coverage->families, family_of(name)) >= MAX(coverage->n_files, 1);
+    return count_of(coverage->sources, source_of(counter)) >= MAX(coverage->n_files, 1);
 }
 
 static GPtrArray *names_below(GHashTable *counts, guint limit)
@@ -141,7 +135,7 @@ void cb_coverage_warning(const CbCoverage *coverage, GStrvBuilder *remarks)
     remark(remarks, "Missing counters, which the machine could not count: ", coverage->missing,
            G_MAXUINT, ".");
     remark(remarks,
-           "Left out, since only some of the recordings measured them: ", coverage->families,
+           "Left out, since only some of the recordings measured them: ", coverage->sources,
            coverage->n_files, "; report those recordings by themselves.");
     remark(remarks, "Only some of the recordings have samples of ", coverage->events,
            coverage->n_files, ".");

@@ -13,8 +13,8 @@ void cb_coverage_free(CbCoverage *coverage);
 
 void cb_coverage_add(CbCoverage *coverage, const CbProfile *profile);
 
-/* Whether all the files measured it. Any system call's tally stands for those of all calls. */
-gboolean cb_coverage_has_tally(const CbCoverage *coverage, const char *name);
+/* Whether all the files measured it. Any system call's counter stands for those of all calls. */
+gboolean cb_coverage_has_counter(const CbCoverage *coverage, const CbCounter *counter);
 
 /* Both are sorted by name, and the caller frees the array. The first has the events that some file
  * has samples of; the second, perf's names of counters that some machine lacked. */

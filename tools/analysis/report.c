@@ -277,7 +277,7 @@ static const CbPath *find_path(Adding *adding, const CbThread *thread, const CbP
 static void add_outside(Adding *adding, const CbRow *row)
 {
     CbMetrics *sum = cb_profile_row(adding->report->sum, find_group(adding, row->thread), NULL);
-    cb_tallies_merge(&sum->tallies, &row->metrics.tallies);
+    cb_counters_merge(&sum->counters, &row->metrics.counters);
 }
 
 static void add_samples(Adding *adding, const CbProfile *profile)
@@ -309,9 +309,10 @@ static void add_row(Adding *adding, const CbRow *row)
         sum->threads -= MIN(*seen, row->metrics.threads);
         *seen = MAX(*seen, row->metrics.threads);
     }
-    for (int c = 0; c < CB_COUNTER_USER_TICKS; c++)
-        if (row->metrics.self_ns > 0 && !(row->metrics.measured & 1U << c))
-            sum->unknown |= CB_UNKNOWN_COUNTER(c);
+    /* A row without ticks only has no split of its CPU time. */
+    const uint32_t ticks = 1U << CB_METRIC_USER_TICKS | 1U << CB_METRIC_SYSTEM_TICKS;
+    if (row->metrics.self_ns > 0)
+        sum->unknown |= CB_OS_METRICS & ~ticks & ~row->metrics.measured;
     const CbProcess *process = row->thread->process;
     if (process->has_rank && process->rank >= 0 && report->by < CB_BY_RANK)
         cb_rank_times_add(report->rank_times, group, process->rank, path, row->metrics.self_ns);
@@ -342,7 +343,7 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
         const CbRow *row = from->rows->pdata[i];
         if (row->path)
             add_row(&adding, row);
-        else if (row->metrics.tallies.n > 0)
+        else if (row->metrics.counters.n > 0)
             add_outside(&adding, row);
         else /* it ran, but too briefly for a sample */
             count_thread(&adding, row->thread);

@@ -17,9 +17,6 @@ typedef enum {
     CB_BY_THREAD,
 } CbGrouping;
 
-/* In CbMetrics.unknown: some of a sum's time came without this counter, so its total is unknown. */
-#define CB_UNKNOWN_COUNTER(counter) (1U << (16 + (counter)))
-
 /* A group's rows that have the same values of the --group-by attributes. */
 typedef struct {
     const CbThread *group;

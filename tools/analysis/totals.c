@@ -170,19 +170,23 @@ static void gain_stats(const CbStats *before, CbStats *now, gboolean lossless, C
 }
 
 /* FALSE if none has grown. */
-static gboolean gain_tallies(const CbTallies *before, CbTallies *now, CbTallies *gain)
+static gboolean gain_counters(const CbCounters *before, CbCounters *now, CbCounters *gain)
 {
     gboolean grown = FALSE;
     for (uint32_t i = 0; i < before->n; i++)
-        cb_tallies_add(now, before->items[i].name, 0);
+        cb_counters_put(now, &(CbCounter){before->items[i].name, before->items[i].metric, 0});
     for (uint32_t i = 0; i < now->n; i++) {
-        CbTally *tally = &now->items[i];
+        CbCounter *counter = &now->items[i];
+        const CbMetric *metric = counter->metric;
         uint64_t earlier = 0;
-        cb_tallies_get(before, tally->name, &earlier);
-        const uint64_t more = gain_of(earlier, &tally->value);
-        grown |= more > 0;
-        cb_tallies_add(gain, tally->name,
-                       strcmp(tally->name, CB_TALLY_MAX_RSS) == 0 ? tally->value : more);
+        cb_counters_get(before, counter->name, &earlier);
+        grown |= counter->value > earlier;
+        /* A gauge may fall, unless it is a maximum. */
+        const uint64_t more = metric->is_gauge && metric->merge == CB_MERGE_SUM
+                                  ? 0
+                                  : gain_of(earlier, &counter->value);
+        cb_counters_put(
+            gain, &(CbCounter){counter->name, metric, metric->is_gauge ? counter->value : more});
     }
     return grown;
 }
@@ -192,10 +196,6 @@ static gboolean gain_metrics(const CbMetrics *before, CbMetrics *now, gboolean l
                              CbMetrics *gain)
 {
     *gain = (CbMetrics){
-        .count = gain_of(before->count, &now->count),
-        .open = now->open,
-        .self_ns = gain_of(before->self_ns, &now->self_ns),
-        .overhead_ns = gain_of(before->overhead_ns, &now->overhead_ns),
         .slowest_iteration =
             now->iterations.max_ns > before->iterations.max_ns ? now->slowest_iteration : -1,
         .measured = now->measured,
@@ -203,13 +203,16 @@ static gboolean gain_metrics(const CbMetrics *before, CbMetrics *now, gboolean l
     };
     gain_stats(&before->visits, &now->visits, lossless, &gain->visits);
     gain_stats(&before->iterations, &now->iterations, lossless, &gain->iterations);
-    gboolean busy = gain_tallies(&before->tallies, &now->tallies, &gain->tallies);
-    for (int c = 0; c < CB_N_COUNTERS; c++) {
-        gain->counters[c] = gain_of(before->counters[c], &now->counters[c]);
-        busy |= gain->counters[c] > 0;
+    gboolean busy = gain_counters(&before->counters, &now->counters, &gain->counters);
+    for (CbMetricId id = 0; id < CB_N_FIXED_METRICS; id++) {
+        if (id == CB_METRIC_THREADS)
+            continue;
+        gain->fixed[id] = cb_metric_table[id].is_gauge
+                              ? now->fixed[id]
+                              : gain_of(before->fixed[id], &now->fixed[id]);
+        busy |= gain->fixed[id] > 0 && id != CB_METRIC_OVERHEAD_NS;
     }
-    return busy || gain->count || gain->open || gain->self_ns || gain->visits.count ||
-           gain->iterations.count;
+    return busy || gain->visits.count || gain->iterations.count;
 }
 
 static void gain_rows(Places *places, const CbContents *before, const CbContents *now,

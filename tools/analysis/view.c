@@ -113,9 +113,9 @@ static CbInclusive own_part(const CbMetrics *own)
 {
     CbInclusive part = {
         .time_ns = own->self_ns,
-        .cpu_ns = own->counters[CB_COUNTER_CPU_NS],
-        .user_ticks = own->counters[CB_COUNTER_USER_TICKS],
-        .ticks = own->counters[CB_COUNTER_USER_TICKS] + own->counters[CB_COUNTER_SYSTEM_TICKS],
+        .cpu_ns = own->cpu_ns,
+        .user_ticks = own->user_ticks,
+        .ticks = own->user_ticks + own->system_ticks,
         .measured = own->measured,
         .unknown = own->unknown,
     };
@@ -365,25 +365,25 @@ static void add_rows(CbView *view, GHashTable *trees, GHashTable *sections)
     const CbContents *sum = cb_profile_contents(report->sum);
     for (guint i = 0; i < sum->rows->len; i++) {
         const CbRow *row = sum->rows->pdata[i];
-        cb_tallies_merge(&view->whole.own.tallies, &row->metrics.tallies);
+        cb_counters_merge(&view->whole.own.counters, &row->metrics.counters);
         if (row->path) {
             CbViewLine *line = find_line(view, g_hash_table_lookup(trees, row->thread), row->path);
             cb_metrics_merge(&line->figures.own, &row->metrics);
             view->total_ns += row->metrics.self_ns;
             view->has_regions = TRUE;
         } else {
-            CbTallies *outside = &find_section(view, sections, row->thread)->outside.own.tallies;
-            cb_tallies_merge(outside, &row->metrics.tallies);
-            cb_counters_settle(outside, report->coverage);
+            CbCounters *outside = &find_section(view, sections, row->thread)->outside.own.counters;
+            cb_counters_merge(outside, &row->metrics.counters);
+            cb_counters_finish(outside, report->coverage);
         }
     }
     for (guint i = 0; i < sum->samples->len && !view->has_regions; i++)
         view->has_regions = ((const CbSample *)sum->samples->pdata[i])->path != NULL;
-    if (view->whole.own.tallies.n == 0)
+    if (view->whole.own.counters.n == 0)
         return;
-    cb_counters_settle(&view->whole.own.tallies, report->coverage);
+    cb_counters_finish(&view->whole.own.counters, report->coverage);
     for (guint i = 0; i < view->all_lines->len; i++)
-        cb_counters_settle(&((CbViewLine *)view->all_lines->pdata[i])->figures.own.tallies,
+        cb_counters_finish(&((CbViewLine *)view->all_lines->pdata[i])->figures.own.counters,
                            report->coverage);
 }
 

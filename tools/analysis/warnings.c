@@ -423,7 +423,7 @@ GStrv cb_profile_warnings(const CbProfile *profile)
     uint64_t total_ns = 0;
     for (guint i = 0; i < contents->rows->len; i++) {
         const CbRow *row = contents->rows->pdata[i];
-        empty &= !row->path && row->metrics.tallies.n == 0;
+        empty &= !row->path && row->metrics.counters.n == 0;
         total_ns += row->path ? row->metrics.self_ns : 0;
     }
 

@@ -73,7 +73,8 @@ static CbRole find_role(CbContexts *contexts, const CbAttribute *attribute)
         if (g_str_has_prefix(name, cb_quantity_prefixes[part]) && !cb_type_is_text(attribute->type))
             role.part = part;
 
-    role.is_tally = attribute->type == CB_TYPE_UINT && cb_is_tally_name(name);
+    if (attribute->type == CB_TYPE_UINT && cb_metric_find_stored(name))
+        role.counter = (CbCounter){g_intern_string(name), cb_metric_find(name), 0};
     find_event(name, &role);
     if (role.subject)
         g_hash_table_add(contexts->subjects, (gpointer)role.subject);

@@ -28,8 +28,8 @@ typedef struct {
     uint64_t mark_bit;    /* a bit for an attribute that is marked, but is no part of the path */
     CbUse use;            /* of an attribute of the program's, in the files of cali-bpf */
     const char *own_name; /* what the program called it */
-    gboolean is_tally;
-    int part; /* a quantity's CbQuantityPart, or CB_NO_FIELD */
+    CbCounter counter;    /* with a NULL metric if it is none */
+    int part;             /* a quantity's CbQuantityPart, or CB_NO_FIELD */
 } CbRole;
 
 typedef struct {

@@ -229,26 +229,18 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
     }
     if (!(fields.present & ((UINT64_C(1) << CB_FIELD_RECORDS) - 1)))
         return TRUE;
-    CbMetrics metrics = {
-        .count = values[CB_FIELD_COUNT].u,
-        .open = values[CB_FIELD_OPEN].u,
-        .threads = values[CB_FIELD_THREADS].u,
-        .self_ns = values[CB_FIELD_SELF].u,
-        .overhead_ns = values[CB_FIELD_OVERHEAD].u,
-        .slowest_iteration = values[CB_FIELD_SLOWEST_ITERATION].i,
-        .unknown = (has(&fields, CB_FIELD_COUNT) ? 0 : CB_UNKNOWN_COUNT) |
-                   (has(&fields, CB_FIELD_OPEN) ? 0 : CB_UNKNOWN_OPEN) |
-                   (has(&fields, CB_FIELD_THREADS) ? 0 : CB_UNKNOWN_THREADS) |
-                   (has(&fields, CB_FIELD_SELF) ? 0 : CB_UNKNOWN_TIME) |
-                   (has(&fields, CB_FIELD_OVERHEAD) ? 0 : CB_UNKNOWN_OVERHEAD),
-    };
-    /* Only a recorder knows the overhead. */
-    if (context->path && has(&fields, CB_FIELD_OVERHEAD) && !has(&fields, CB_FIELD_INCLUSIVE))
-        metrics.unknown |= CB_UNKNOWN_INCLUSIVE;
-    for (int c = 0; c < CB_N_COUNTERS; c++) {
-        metrics.measured |= (uint32_t)has(&fields, CB_FIELD_COUNTERS + c) << c;
-        metrics.counters[c] = values[CB_FIELD_COUNTERS + c].u;
+    CbMetrics metrics = {.slowest_iteration = values[CB_FIELD_SLOWEST_ITERATION].i};
+    uint32_t present = 0;
+    for (int id = 0; id < CB_N_FIXED_METRICS; id++) {
+        present |= (uint32_t)has(&fields, CB_FIELD_OF(id)) << id;
+        metrics.fixed[id] = values[CB_FIELD_OF(id)].u;
     }
+    metrics.measured = present & CB_OS_METRICS;
+    metrics.unknown = ~present & ((1U << CB_FIRST_OS_METRIC) - 1);
+    /* Only a recorder knows the overhead. */
+    if (context->path && !(metrics.unknown & CB_UNKNOWN_OVERHEAD) &&
+        !has(&fields, CB_FIELD_INCLUSIVE))
+        metrics.unknown |= CB_UNKNOWN_INCLUSIVE;
     CbBucket buckets[2][N_BUCKETS];
     if (!read_stats(&values[CB_FIELD_VISITS], &metrics.visits, buckets[0]) ||
         !read_stats(&values[CB_FIELD_ITERATIONS], &metrics.iterations, buckets[1]))
@@ -264,10 +256,12 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
     cb_metrics_merge(row, &metrics);
     cb_intervals_note_open(decoder->intervals, row, metrics.open);
     add_quantities(decoder, record, row);
-    for (const CbEntry *entry = record->entries; entry < record->entries + record->n_entries;
-         entry++)
-        if (roles[entry->attribute->index].is_tally)
-            cb_tallies_add(&row->tallies, entry->attribute->name, entry->value.u);
+    for (size_t i = 0; i < record->n_entries; i++) {
+        const CbCounter *counter = &roles[record->entries[i].attribute->index].counter;
+        if (counter->metric)
+            cb_counters_put(&row->counters, &(CbCounter){counter->name, counter->metric,
+                                                         record->entries[i].value.u});
+    }
     if (has(&fields, CB_FIELD_SERIES) && !cb_series_parse(values[CB_FIELD_SERIES].s, &row->series))
         return cb_reader_fail(decoder->reader, error, "the time series makes no sense");
     return TRUE;

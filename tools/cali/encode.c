@@ -13,7 +13,7 @@ typedef struct {
     CbNames *names;
     GHashTable *group_nodes;
     GHashTable *thread_nodes;
-    GHashTable *tallies; /* from a name to its attribute */
+    GHashTable *counters; /* from a name to its attribute */
     GHashTable *
         quantities; /* from a CbQuantity, by name and type, to its CB_N_QUANTITY_PARTS attributes */
     const CbAttribute *fields[CB_N_FIELDS];
@@ -202,17 +202,14 @@ static void put_quantity(Encoder *encoder, const CbQuantity *quantity)
                         G_N_ELEMENTS(entries) - (rest == 0 || !isfinite(rest)));
 }
 
-static void put_tally(Encoder *encoder, const CbTally *tally)
+static void put_counter(Encoder *encoder, const CbCounter *counter)
 {
-    const CbAttribute *attribute = g_hash_table_lookup(encoder->tallies, tally->name);
+    const CbAttribute *attribute = g_hash_table_lookup(encoder->counters, counter->name);
     if (!attribute) {
-        const uint32_t adds_up =
-            strcmp(tally->name, CB_TALLY_MAX_RSS) != 0 ? CB_PROPERTY_AGGREGATABLE : 0;
-        attribute = cb_store_attribute(encoder->store, tally->name, CB_TYPE_UINT,
-                                       CB_PROPERTIES_QUIET | CB_PROPERTY_AS_VALUE | adds_up, NULL);
-        g_hash_table_insert(encoder->tallies, (gpointer)tally->name, (gpointer)attribute);
+        attribute = cb_counter_declare(encoder->store, counter->name, counter->metric);
+        g_hash_table_insert(encoder->counters, (gpointer)counter->name, (gpointer)attribute);
     }
-    g_array_append_vals(encoder->entries, (&(CbEntry){attribute, {.u = tally->value}}), 1);
+    g_array_append_vals(encoder->entries, (&(CbEntry){attribute, {.u = counter->value}}), 1);
 }
 
 static void put_number(Encoder *encoder, int field, uint64_t number)
@@ -247,23 +244,16 @@ static void put_stats(Encoder *encoder, int first, const CbStats *stats, GString
 
 static void put_metrics(Encoder *encoder, const CbMetrics *metrics)
 {
-    if (!(metrics->unknown & CB_UNKNOWN_TIME))
-        put_number(encoder, CB_FIELD_SELF, metrics->self_ns);
-    if (!(metrics->unknown & CB_UNKNOWN_COUNT))
-        put_number(encoder, CB_FIELD_COUNT, metrics->count);
-    if (!(metrics->unknown & CB_UNKNOWN_OPEN))
-        put_number(encoder, CB_FIELD_OPEN, metrics->open);
-    if (!(metrics->unknown & CB_UNKNOWN_THREADS))
-        put_number(encoder, CB_FIELD_THREADS, metrics->threads);
-    if (!(metrics->unknown & CB_UNKNOWN_OVERHEAD))
-        put_number(encoder, CB_FIELD_OVERHEAD, metrics->overhead_ns);
-    for (int c = 0; c < CB_N_COUNTERS; c++)
-        if (metrics->measured & 1U << c)
-            put_number(encoder, CB_FIELD_COUNTERS + c, metrics->counters[c]);
+    /* The self time leads, for those who read a record by eye. */
+    if (cb_metrics_has(metrics, CB_METRIC_SELF_NS))
+        put_number(encoder, CB_FIELD_OF(CB_METRIC_SELF_NS), metrics->self_ns);
+    for (int id = 0; id < CB_N_FIXED_METRICS; id++)
+        if (id != CB_METRIC_SELF_NS && cb_metrics_has(metrics, id))
+            put_number(encoder, CB_FIELD_OF(id), metrics->fixed[id]);
     uint64_t user_ns = 0;
     if (cb_metrics_user_ns(metrics, &user_ns)) {
         put_number(encoder, CB_FIELD_USER, user_ns);
-        put_number(encoder, CB_FIELD_SYSTEM, metrics->counters[CB_COUNTER_CPU_NS] - user_ns);
+        put_number(encoder, CB_FIELD_SYSTEM, metrics->cpu_ns - user_ns);
     }
     put_stats(encoder, CB_FIELD_VISITS, &metrics->visits, encoder->histograms[0]);
     put_stats(encoder, CB_FIELD_ITERATIONS, &metrics->iterations, encoder->histograms[1]);
@@ -275,8 +265,8 @@ static void put_metrics(Encoder *encoder, const CbMetrics *metrics)
     }
     for (uint32_t i = 0; i < metrics->n_quantities; i++)
         put_quantity(encoder, &metrics->quantities[i]);
-    for (uint32_t i = 0; i < metrics->tallies.n; i++)
-        put_tally(encoder, &metrics->tallies.items[i]);
+    for (uint32_t i = 0; i < metrics->counters.n; i++)
+        put_counter(encoder, &metrics->counters.items[i]);
 }
 
 /* Without metrics, the record is no row: it only says that `owner` or `path` was there. */
@@ -449,14 +439,14 @@ void cb_profile_encode(const CbProfile *profile, CbWriter *writer)
     g_autoptr(CbNames) names = cb_names_new();
     g_autoptr(GHashTable) group_nodes = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) thread_nodes = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) tallies = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) counters = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) quantities =
         g_hash_table_new_full(hash_quantity, equal_quantities, NULL, g_free);
     Encoder encoder = {
         .names = names,
         .group_nodes = group_nodes,
         .thread_nodes = thread_nodes,
-        .tallies = tallies,
+        .counters = counters,
         .quantities = quantities,
         .entries = entries,
         .series = series,

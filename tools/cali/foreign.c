@@ -44,10 +44,10 @@ struct CbForeign {
     GHashTable *traced_processes; /* by node */
     CbProcess *unranked;
     Thread *current;
-    GArray *metrics; /* CbMetric, by attribute index */
+    GArray *metrics; /* CbForeignMetric, by attribute index */
     GArray *recognised;
     /* Files give the same time under several names, so one of each kind is kept to. */
-    const CbAttribute *chosen[CB_N_METRIC_KINDS];
+    const CbAttribute *chosen[CB_N_FOREIGN_KINDS];
     gboolean has_events;
 };
 
@@ -95,7 +95,7 @@ CbForeign *cb_foreign_new(CbProfile *profile)
     foreign->threads = g_hash_table_new_full(hash_thread, equal_threads, NULL, free_thread);
     foreign->processes = g_hash_table_new(g_int64_hash, g_int64_equal);
     foreign->traced_processes = g_hash_table_new(NULL, NULL);
-    foreign->metrics = g_array_new(FALSE, TRUE, sizeof(CbMetric));
+    foreign->metrics = g_array_new(FALSE, TRUE, sizeof(CbForeignMetric));
     foreign->recognised = g_array_new(FALSE, TRUE, sizeof(gboolean));
     return foreign;
 }
@@ -211,16 +211,16 @@ static Row *find_row(CbForeign *foreign, Thread *thread, const CbPath *path)
     return row;
 }
 
-static const CbMetric *find_metric(CbForeign *foreign, const CbAttribute *attribute)
+static const CbForeignMetric *find_metric(CbForeign *foreign, const CbAttribute *attribute)
 {
     if (attribute->index >= foreign->metrics->len) {
         g_array_set_size(foreign->metrics, attribute->index + 1);
         g_array_set_size(foreign->recognised, attribute->index + 1);
     }
-    CbMetric *metric = &g_array_index(foreign->metrics, CbMetric, attribute->index);
+    CbForeignMetric *metric = &g_array_index(foreign->metrics, CbForeignMetric, attribute->index);
     if (!g_array_index(foreign->recognised, gboolean, attribute->index)) {
         g_array_index(foreign->recognised, gboolean, attribute->index) = TRUE;
-        *metric = cb_metric_recognise(attribute);
+        *metric = cb_foreign_metric_recognise(attribute);
         if (!foreign->chosen[metric->kind])
             foreign->chosen[metric->kind] = attribute;
     }
@@ -280,32 +280,32 @@ void cb_foreign_add(CbForeign *foreign, const CbRecord *record, const CbContext 
 {
     Thread *thread = find_thread(foreign, context);
     Row *row = find_row(foreign, thread, context->path);
-    uint64_t values[CB_N_METRIC_KINDS] = {0};
+    uint64_t values[CB_N_FOREIGN_KINDS] = {0};
     unsigned found = 0;
     for (size_t i = 0; i < record->n_entries; i++) {
         const CbEntry *entry = &record->entries[i];
-        const CbMetric *metric = find_metric(foreign, entry->attribute);
-        if (metric->kind != CB_METRIC_NONE && foreign->chosen[metric->kind] == entry->attribute) {
-            values[metric->kind] = cb_metric_ns(metric, entry);
+        const CbForeignMetric *metric = find_metric(foreign, entry->attribute);
+        if (metric->kind != CB_FOREIGN_NONE && foreign->chosen[metric->kind] == entry->attribute) {
+            values[metric->kind] = cb_foreign_metric_ns(metric, entry);
             found |= 1U << metric->kind;
         }
     }
-    gboolean has_inclusive = (found & 1U << CB_METRIC_INCLUSIVE_TIME) != 0;
-    thread->now.known = (found & 1U << CB_METRIC_OFFSET) != 0;
+    gboolean has_inclusive = (found & 1U << CB_FOREIGN_INCLUSIVE_TIME) != 0;
+    thread->now.known = (found & 1U << CB_FOREIGN_OFFSET) != 0;
     if (thread->now.known) {
-        thread->now.piece += values[CB_METRIC_OFFSET] < thread->now.ns;
-        thread->now.ns = values[CB_METRIC_OFFSET];
+        thread->now.piece += values[CB_FOREIGN_OFFSET] < thread->now.ns;
+        thread->now.ns = values[CB_FOREIGN_OFFSET];
     }
-    row->metrics->self_ns += values[CB_METRIC_SELF_TIME];
+    row->metrics->self_ns += values[CB_FOREIGN_SELF_TIME];
 
     if (context->event.attribute) {
         foreign->has_events = TRUE;
         add_event(thread, row, context, &roles[context->event.attribute->index],
-                  has_inclusive ? &values[CB_METRIC_INCLUSIVE_TIME] : NULL);
+                  has_inclusive ? &values[CB_FOREIGN_INCLUSIVE_TIME] : NULL);
     } else if (found) {
-        row->inclusive_ns += values[CB_METRIC_INCLUSIVE_TIME];
+        row->inclusive_ns += values[CB_FOREIGN_INCLUSIVE_TIME];
         row->has_inclusive |= has_inclusive;
-        row->ends += values[CB_METRIC_ENDS];
+        row->ends += values[CB_FOREIGN_ENDS];
         row->with_marks |= context->mark_bits;
         row->without_marks |= ~context->mark_bits;
     }
@@ -343,7 +343,7 @@ static void finish_thread(const CbForeign *foreign, const Thread *thread)
     for (const GList *item = rows; item; item = item->next) {
         Row *row = item->data;
         finish_counts(foreign, row);
-        if (foreign->chosen[CB_METRIC_SELF_TIME])
+        if (foreign->chosen[CB_FOREIGN_SELF_TIME])
             continue;
         if (row->has_inclusive && row->path)
             row->metrics->self_ns = row->inclusive_ns - MIN(row->below_ns, row->inclusive_ns);
@@ -366,16 +366,16 @@ void cb_foreign_finish(CbForeign *foreign)
         foreign->unranked->rank = (int64_t)rank->number;
     }
 
-    const CbAttribute *time = foreign->chosen[CB_METRIC_SELF_TIME];
-    time = time ? time : foreign->chosen[CB_METRIC_INCLUSIVE_TIME];
-    if (time && cb_metric_recognise(time).unit_assumed) {
+    const CbAttribute *time = foreign->chosen[CB_FOREIGN_SELF_TIME];
+    time = time ? time : foreign->chosen[CB_FOREIGN_INCLUSIVE_TIME];
+    if (time && cb_foreign_metric_recognise(time).unit_assumed) {
         g_autofree char *note =
             g_strdup_printf("The file gives no unit for %s; it is taken as seconds.", time->name);
         cb_profile_add_note(foreign->profile, note);
     } else if (!time && threads) {
         cb_profile_add_note(foreign->profile, "The file holds no times that can be added up.");
     }
-    if (foreign->chosen[CB_METRIC_ENDS] && !foreign->has_events)
+    if (foreign->chosen[CB_FOREIGN_ENDS] && !foreign->has_events)
         cb_profile_add_note(foreign->profile,
                             "Calls are Caliper's region.count, which also counts the ends of other "
                             "attributes; they are left out where the file shows that it did.");

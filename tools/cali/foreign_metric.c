@@ -4,19 +4,19 @@
 
 static const struct {
     const char *name;
-    CbMetricKind kind;
+    CbForeignKind kind;
     double unit_ns; /* 0 if it changed between Caliper's versions */
 } bases[] = {
-    {"time.duration.ns", CB_METRIC_SELF_TIME, 1},
-    {"time.duration", CB_METRIC_SELF_TIME, 0},
-    {"cupti.host.duration", CB_METRIC_SELF_TIME, 1},
-    {"rocm.host.duration", CB_METRIC_SELF_TIME, 1},
-    {"time.inclusive.duration.ns", CB_METRIC_INCLUSIVE_TIME, 1},
-    {"time.inclusive.duration", CB_METRIC_INCLUSIVE_TIME, 0},
-    {"time.offset.ns", CB_METRIC_OFFSET, 1},
-    {"time.offset", CB_METRIC_OFFSET, 0},
-    {"region.count", CB_METRIC_ENDS, 1},
-    {"rc.count", CB_METRIC_ENDS, 1},
+    {"time.duration.ns", CB_FOREIGN_SELF_TIME, 1},
+    {"time.duration", CB_FOREIGN_SELF_TIME, 0},
+    {"cupti.host.duration", CB_FOREIGN_SELF_TIME, 1},
+    {"rocm.host.duration", CB_FOREIGN_SELF_TIME, 1},
+    {"time.inclusive.duration.ns", CB_FOREIGN_INCLUSIVE_TIME, 1},
+    {"time.inclusive.duration", CB_FOREIGN_INCLUSIVE_TIME, 0},
+    {"time.offset.ns", CB_FOREIGN_OFFSET, 1},
+    {"time.offset", CB_FOREIGN_OFFSET, 0},
+    {"region.count", CB_FOREIGN_ENDS, 1},
+    {"rc.count", CB_FOREIGN_ENDS, 1},
 };
 
 static const struct {
@@ -43,7 +43,7 @@ static double stated_unit_ns(const CbAttribute *attribute)
     return 0;
 }
 
-CbMetric cb_metric_recognise(const CbAttribute *attribute)
+CbForeignMetric cb_foreign_metric_recognise(const CbAttribute *attribute)
 {
     const char *name = attribute->name;
     gboolean scaled = FALSE;
@@ -60,18 +60,19 @@ CbMetric cb_metric_recognise(const CbAttribute *attribute)
     }
 
     for (size_t i = 0; i < G_N_ELEMENTS(bases) && !cb_type_is_text(attribute->type); i++) {
-        if (strcmp(name, bases[i].name) != 0 || (inclusive && bases[i].kind != CB_METRIC_SELF_TIME))
+        if (strcmp(name, bases[i].name) != 0 ||
+            (inclusive && bases[i].kind != CB_FOREIGN_SELF_TIME))
             continue;
         double unit_ns = stated_unit_ns(attribute);
         if (unit_ns == 0 && !scaled)
             unit_ns = bases[i].unit_ns;
-        return (CbMetric){inclusive ? CB_METRIC_INCLUSIVE_TIME : bases[i].kind,
-                          unit_ns == 0 ? 1e9 : unit_ns, unit_ns == 0};
+        return (CbForeignMetric){inclusive ? CB_FOREIGN_INCLUSIVE_TIME : bases[i].kind,
+                                 unit_ns == 0 ? 1e9 : unit_ns, unit_ns == 0};
     }
-    return (CbMetric){CB_METRIC_NONE, 0, FALSE};
+    return (CbForeignMetric){CB_FOREIGN_NONE, 0, FALSE};
 }
 
-uint64_t cb_metric_ns(const CbMetric *metric, const CbEntry *entry)
+uint64_t cb_foreign_metric_ns(const CbForeignMetric *metric, const CbEntry *entry)
 {
     if (entry->attribute->type == CB_TYPE_DOUBLE)
         return cb_value_to_uint(CB_TYPE_DOUBLE, (CbValue){.d = entry->value.d * metric->unit_ns});

@@ -5,21 +5,21 @@
 #include "tools/cali/record.h"
 
 typedef enum {
-    CB_METRIC_NONE,
-    CB_METRIC_SELF_TIME,
-    CB_METRIC_INCLUSIVE_TIME,
-    CB_METRIC_ENDS,
-    CB_METRIC_OFFSET, /* when the record was made */
-    CB_N_METRIC_KINDS
-} CbMetricKind;
+    CB_FOREIGN_NONE,
+    CB_FOREIGN_SELF_TIME,
+    CB_FOREIGN_INCLUSIVE_TIME,
+    CB_FOREIGN_ENDS,
+    CB_FOREIGN_OFFSET, /* when the record was made */
+    CB_N_FOREIGN_KINDS
+} CbForeignKind;
 
 typedef struct {
-    CbMetricKind kind;
+    CbForeignKind kind;
     double unit_ns;
     gboolean unit_assumed; /* the file does not state it, and seconds were taken */
-} CbMetric;
+} CbForeignMetric;
 
 /* Only what can be added up is recognised: sum#time.duration is, and max#time.duration is not. */
-CbMetric cb_metric_recognise(const CbAttribute *attribute);
+CbForeignMetric cb_foreign_metric_recognise(const CbAttribute *attribute);
 
-uint64_t cb_metric_ns(const CbMetric *metric, const CbEntry *entry);
+uint64_t cb_foreign_metric_ns(const CbForeignMetric *metric, const CbEntry *entry);

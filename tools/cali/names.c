@@ -60,7 +60,7 @@ static gboolean is_reserved(const char *name)
         "rocm.host.duration",
         NULL,
     };
-    gboolean reserved = g_strv_contains(others, name) || cb_is_tally_name(name);
+    gboolean reserved = g_strv_contains(others, name) || cb_metric_find_stored(name);
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
         reserved |= g_str_has_prefix(name, prefixes[i]);
     for (int f = 0; f < CB_N_FIELDS; f++)

@@ -3,14 +3,14 @@
 #include "loader/base/error.h"
 #include "loader/base/text.h"
 
-static uint64_t figure(const CbTallies *figures, const char *name)
+static uint64_t figure(const CbCounters *figures, const char *name)
 {
     uint64_t value = 0;
-    cb_tallies_get(figures, name, &value);
+    cb_counters_get(figures, name, &value);
     return value;
 }
 
-void cb_runs_add(CbProfile *benchmark, uint32_t number, CbProfile *run, const CbTallies *figures)
+void cb_runs_add(CbProfile *benchmark, uint32_t number, CbProfile *run, const CbCounters *figures)
 {
     const CbContents *contents = cb_profile_contents(run);
     for (guint i = 0; i < contents->processes->len; i++)
@@ -23,17 +23,17 @@ void cb_runs_add(CbProfile *benchmark, uint32_t number, CbProfile *run, const Cb
         cb_profile_add_thread(benchmark, &(CbThread){.process = process, .merged = 1});
     CbMetrics *row = cb_profile_row(benchmark, thread, NULL);
     row->unknown = CB_UNKNOWN_OPEN | CB_UNKNOWN_THREADS | CB_UNKNOWN_TIME | CB_UNKNOWN_OVERHEAD;
-    cb_tallies_merge(&row->tallies, figures);
+    cb_counters_merge(&row->counters, figures);
     if (!contents->health.uncounted) {
-        cb_tallies_add(&row->tallies, CB_RUN_MARKS, contents->health.marks);
-        cb_tallies_add(&row->tallies, CB_RUN_OVERHEAD, contents->health.overhead_ns);
+        cb_counters_add(&row->counters, CB_RUN_MARKS, contents->health.marks);
+        cb_counters_add(&row->counters, CB_RUN_OVERHEAD, contents->health.overhead_ns);
     }
 }
 
 static gboolean has_figures(const CbRow *row)
 {
     uint64_t elapsed_ns;
-    return !row->path && cb_tallies_get(&row->metrics.tallies, CB_RUN_ELAPSED, &elapsed_ns);
+    return !row->path && cb_counters_get(&row->metrics.counters, CB_RUN_ELAPSED, &elapsed_ns);
 }
 
 GPtrArray *cb_runs_list(const CbProfile *profile, const char *file, GError **error)
@@ -51,7 +51,7 @@ GPtrArray *cb_runs_list(const CbProfile *profile, const char *file, GError **err
         const CbRow *row = contents->rows->pdata[i];
         in_order = row->thread->process->run == runs->len + 1;
         if (has_figures(row))
-            g_ptr_array_add(runs, (gpointer)&row->metrics.tallies);
+            g_ptr_array_add(runs, (gpointer)&row->metrics.counters);
     }
     if (!in_order)
         cb_fail(error,
@@ -67,8 +67,8 @@ GPtrArray *cb_runs_list(const CbProfile *profile, const char *file, GError **err
 
 static int compare_elapsed(gconstpointer left, gconstpointer right)
 {
-    const uint64_t a = figure(*(const CbTallies *const *)left, CB_RUN_ELAPSED);
-    const uint64_t b = figure(*(const CbTallies *const *)right, CB_RUN_ELAPSED);
+    const uint64_t a = figure(*(const CbCounters *const *)left, CB_RUN_ELAPSED);
+    const uint64_t b = figure(*(const CbCounters *const *)right, CB_RUN_ELAPSED);
     return (a > b) - (a < b);
 }
 
@@ -77,10 +77,10 @@ static gboolean is_kept(const CbProcess *process, const void *run_process)
     return process != run_process && process->run == ((const CbProcess *)run_process)->run;
 }
 
-static const CbProcess *process_with(const CbProfile *profile, const CbTallies *figures)
+static const CbProcess *process_with(const CbProfile *profile, const CbCounters *figures)
 {
     CbRow **row = (CbRow **)cb_profile_contents(profile)->rows->pdata;
-    while (&(*row)->metrics.tallies != figures)
+    while (&(*row)->metrics.counters != figures)
         row++;
     return (*row)->thread->process;
 }
@@ -92,7 +92,7 @@ CbProfile *cb_runs_choose(CbProfile *profile, const char *file, GError **error)
     if (!runs || runs->len == 0)
         return runs ? g_steal_pointer(&all) : NULL;
     g_ptr_array_sort(runs, compare_elapsed);
-    const CbTallies *median = runs->pdata[(runs->len - 1) / 2];
+    const CbCounters *median = runs->pdata[(runs->len - 1) / 2];
     const CbProcess *process = process_with(all, median);
 
     CbProfile *chosen = cb_profile_new();

@@ -10,19 +10,19 @@
 
 /* The tallies of that row. All but the last two are of the command and the children it waited for.
  */
-#define CB_RUN_ELAPSED CB_TALLY_BENCH "elapsed_ns"
-#define CB_RUN_USER CB_TALLY_BENCH "user_ns"
-#define CB_RUN_SYSTEM CB_TALLY_BENCH "system_ns"
-#define CB_RUN_CONTEXT_SWITCHES CB_TALLY_BENCH "context_switches"
-#define CB_RUN_PAGE_FAULTS CB_TALLY_BENCH "page_faults"
-#define CB_RUN_MARKS CB_TALLY_BENCH "marks"
-#define CB_RUN_OVERHEAD CB_TALLY_BENCH "overhead_ns"
+#define CB_RUN_ELAPSED "bench.command.elapsed_ns"
+#define CB_RUN_USER "bench.command.user_ns"
+#define CB_RUN_SYSTEM "bench.command.system_ns"
+#define CB_RUN_CONTEXT_SWITCHES "bench.command.context_switches"
+#define CB_RUN_PAGE_FAULTS "bench.command.page_faults"
+#define CB_RUN_MARKS "bench.command.marks"
+#define CB_RUN_OVERHEAD "bench.command.overhead_ns"
 
 /* Adds a copy of a recording as run `number`, which counts from 1, with the figures of its command.
  * `run` is left with that number. */
-void cb_runs_add(CbProfile *benchmark, uint32_t number, CbProfile *run, const CbTallies *figures);
+void cb_runs_add(CbProfile *benchmark, uint32_t number, CbProfile *run, const CbCounters *figures);
 
-/* The figures of each whole run, in order, as CbTallies; none unless the profile is a benchmark's.
+/* The figures of each whole run, in order, as CbCounters; none unless the profile is a benchmark's.
  * NULL if it is several recordings joined. The caller frees the array. */
 GPtrArray *cb_runs_list(const CbProfile *profile, const char *file, GError **error);
 

@@ -19,8 +19,6 @@ enum {
     [(first) + CB_STATS_HISTOGRAM] = {prefix ".histogram", CB_TYPE_STRING, VALUE | HIDDEN}
 /* clang-format on */
 
-#define COUNTER_FIELD(counter, name) [CB_FIELD_COUNTERS + (counter)] = {name, CB_TYPE_UINT, SUM}
-
 const char *const cb_quantity_prefixes[] = {"count#", "sum#", "min#", "max#", "rest#"};
 
 const CbFieldInfo cb_fields[CB_N_FIELDS] = {
@@ -38,22 +36,10 @@ const CbFieldInfo cb_fields[CB_N_FIELDS] = {
     [CB_FIELD_THREADS_MERGED] = {"thread.merged", CB_TYPE_UINT, OF_THREAD},
     [CB_FIELD_THREADS_CONTINUED] = {"thread.continued", CB_TYPE_UINT, OF_THREAD | HIDDEN},
     [CB_FIELD_THREAD_INDEX] = {"thread.index", CB_TYPE_UINT, OF_THREAD},
-    [CB_FIELD_COUNT] = {"region.count", CB_TYPE_UINT, SUM},
-    [CB_FIELD_OPEN] = {"region.open", CB_TYPE_UINT, SUM},
-    [CB_FIELD_THREADS] = {"region.threads", CB_TYPE_UINT, SUM},
-    [CB_FIELD_SELF] = {"time.duration.ns", CB_TYPE_UINT, SUM},
-    [CB_FIELD_OVERHEAD] = {"time.overhead.ns", CB_TYPE_UINT, SUM},
     [CB_FIELD_SLOWEST_ITERATION] = {"iteration.slowest", CB_TYPE_INT, VALUE},
     [CB_FIELD_SERIES] = {"iteration.series", CB_TYPE_STRING, VALUE | HIDDEN},
     STATS_FIELDS(CB_FIELD_VISITS, "visit"),
     STATS_FIELDS(CB_FIELD_ITERATIONS, "iteration"),
-    COUNTER_FIELD(CB_COUNTER_CPU_NS, "time.cpu.ns"),
-    COUNTER_FIELD(CB_COUNTER_BLOCKED_NS, "time.blocked.ns"),
-    COUNTER_FIELD(CB_COUNTER_RUNQUEUE_NS, "time.runqueue.ns"),
-    COUNTER_FIELD(CB_COUNTER_CONTEXT_SWITCHES, "context_switches"),
-    COUNTER_FIELD(CB_COUNTER_PAGE_FAULTS, "page_faults"),
-    COUNTER_FIELD(CB_COUNTER_USER_TICKS, "ticks.user"),
-    COUNTER_FIELD(CB_COUNTER_SYSTEM_TICKS, "ticks.system"),
     [CB_FIELD_RECORDS] = {"count", CB_TYPE_UINT, VALUE},
     [CB_FIELD_INCLUSIVE] = {"time.inclusive.duration.ns", CB_TYPE_UINT, SUM},
     [CB_FIELD_USER] = {"time.user.ns", CB_TYPE_UINT, SUM},
@@ -70,10 +56,19 @@ const CbFieldInfo cb_fields[CB_N_FIELDS] = {
     [CB_FIELD_SAMPLE_LINE] = {"sample.line", CB_TYPE_UINT, OF_THREAD},
     [CB_FIELD_SAMPLE_COUNT] = {"sample.count", CB_TYPE_UINT, SUM},
     [CB_FIELD_SAMPLE_WEIGHT] = {"sample.weight", CB_TYPE_UINT, SUM},
+#define FIXED(id, attribute, ...) [CB_FIELD_OF(CB_METRIC_##id)] = {attribute, CB_TYPE_UINT, SUM},
+#define COUNTER(...)
+#include "loader/model/metrics.def"
 };
 
 const CbNode *cb_node_field(const CbNode *node, CbField field)
 {
     node = cb_node_find(node, cb_fields[field].name);
     return node && node->attribute->type == cb_fields[field].type ? node : NULL;
+}
+
+const CbAttribute *cb_counter_declare(CbStore *store, const char *name, const CbMetric *metric)
+{
+    return cb_store_attribute(store, name, CB_TYPE_UINT,
+                              metric->merge == CB_MERGE_SUM ? SUM : VALUE, NULL);
 }

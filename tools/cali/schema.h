@@ -76,18 +76,14 @@ typedef enum {
     CB_FIELD_THREADS_CONTINUED,
     CB_FIELD_THREAD_INDEX,
     /* Immediate. */
-    CB_FIELD_COUNT,
-    CB_FIELD_OPEN,
-    CB_FIELD_THREADS,
-    CB_FIELD_SELF,
-    CB_FIELD_OVERHEAD,
-    CB_FIELD_SLOWEST_ITERATION,
+    CB_FIELD_METRICS, /* see CB_FIELD_OF */
+    CB_FIELD_SLOWEST_ITERATION = CB_FIELD_METRICS + CB_FIRST_OS_METRIC,
     CB_FIELD_SERIES,
     CB_FIELD_VISITS,
     CB_FIELD_ITERATIONS = CB_FIELD_VISITS + CB_N_STATS_FIELDS,
-    CB_FIELD_COUNTERS = CB_FIELD_ITERATIONS + CB_N_STATS_FIELDS,
+    CB_FIELD_OS_METRICS = CB_FIELD_ITERATIONS + CB_N_STATS_FIELDS,
     /* Immediate, and derived from the others for tools that only add columns up. */
-    CB_FIELD_RECORDS = CB_FIELD_COUNTERS + CB_N_COUNTERS,
+    CB_FIELD_RECORDS = CB_FIELD_OS_METRICS + CB_N_FIXED_METRICS - CB_FIRST_OS_METRIC,
     CB_FIELD_INCLUSIVE,
     CB_FIELD_USER,
     CB_FIELD_SYSTEM,
@@ -107,6 +103,11 @@ typedef enum {
     CB_N_FIELDS
 } CbField;
 
+/* The field of a fixed metric. */
+#define CB_FIELD_OF(id)                                                                            \
+    ((id) +                                                                                        \
+     ((id) < CB_FIRST_OS_METRIC ? CB_FIELD_METRICS : CB_FIELD_OS_METRICS - CB_FIRST_OS_METRIC))
+
 typedef struct {
     const char *name;
     CbType type;
@@ -117,3 +118,5 @@ extern const CbFieldInfo cb_fields[CB_N_FIELDS];
 
 /* As cb_node_find; NULL too if that attribute has another type than the field's. */
 const CbNode *cb_node_field(const CbNode *node, CbField field);
+
+const CbAttribute *cb_counter_declare(CbStore *store, const char *name, const CbMetric *metric);

@@ -208,14 +208,14 @@ static gboolean gather(CbProfile *benchmark, const Plan *plan, const CbBenchRuns
         g_autoptr(CbProfile) recording = cb_bench_runs_recording(bench, i + 1, error);
         if (!recording)
             return FALSE;
-        CbTallies figures = {0};
-        cb_tallies_add(&figures, CB_RUN_ELAPSED, measured->elapsed_ns);
-        cb_tallies_add(&figures, CB_RUN_USER, measured->user_ns);
-        cb_tallies_add(&figures, CB_RUN_SYSTEM, measured->system_ns);
-        cb_tallies_add(&figures, CB_RUN_CONTEXT_SWITCHES, measured->context_switches);
-        cb_tallies_add(&figures, CB_RUN_PAGE_FAULTS, measured->page_faults);
+        CbCounters figures = {0};
+        cb_counters_add(&figures, CB_RUN_ELAPSED, measured->elapsed_ns);
+        cb_counters_add(&figures, CB_RUN_USER, measured->user_ns);
+        cb_counters_add(&figures, CB_RUN_SYSTEM, measured->system_ns);
+        cb_counters_add(&figures, CB_RUN_CONTEXT_SWITCHES, measured->context_switches);
+        cb_counters_add(&figures, CB_RUN_PAGE_FAULTS, measured->page_faults);
         cb_runs_add(benchmark, i + 1, recording, &figures);
-        cb_tallies_clear(&figures);
+        cb_counters_clear(&figures);
         elapsed_ns += measured->elapsed_ns;
         seen->others_ns += measured->others_ns;
         seen->least_pace_ns = MIN(seen->least_pace_ns, measured->pace_ns);

@@ -107,14 +107,14 @@ static GHashTable *read_sums(const char *name, gboolean *timed)
     for (guint i = 0; i < rows->len; i++) {
         const CbRow *row = rows->pdata[i];
         const CbMetrics *metrics = &row->metrics;
-        *timed |= (metrics->measured & 1U << CB_COUNTER_CPU_NS) != 0;
+        *timed |= (metrics->measured & 1U << CB_METRIC_CPU_NS) != 0;
         if (!is_within(row->path, name))
             continue;
         const Sums more = {{[OCCURRENCES] = strcmp(row->path->name, name) == 0 ? metrics->count : 0,
                             [WALL_NS] = metrics->self_ns,
-                            [CPU_NS] = metrics->counters[CB_COUNTER_CPU_NS],
-                            [USER_TICKS] = metrics->counters[CB_COUNTER_USER_TICKS],
-                            [SYSTEM_TICKS] = metrics->counters[CB_COUNTER_SYSTEM_TICKS]}};
+                            [CPU_NS] = metrics->cpu_ns,
+                            [USER_TICKS] = metrics->user_ticks,
+                            [SYSTEM_TICKS] = metrics->system_ticks}};
         add_sums(sums_at(sums, ALL_THREADS), &more);
         add_sums(sums_at(sums, GINT_TO_POINTER(row->thread->tid)), &more);
     }
@@ -156,10 +156,10 @@ int cb_regions_get(const char *name, int threads, struct cali_bpf_region_stats *
         since_reset(now, forgotten_of(name, now),
                     threads == CALI_BPF_THIS_THREAD ? GINT_TO_POINTER(gettid()) : ALL_THREADS);
     const uint64_t cpu_ns = timed ? sums.of[CPU_NS] : 0;
-    const CbMetrics cpu = {.measured = 1U << CB_COUNTER_CPU_NS,
-                           .counters = {[CB_COUNTER_CPU_NS] = cpu_ns,
-                                        [CB_COUNTER_USER_TICKS] = sums.of[USER_TICKS],
-                                        [CB_COUNTER_SYSTEM_TICKS] = sums.of[SYSTEM_TICKS]}};
+    const CbMetrics cpu = {.measured = 1U << CB_METRIC_CPU_NS,
+                           .cpu_ns = cpu_ns,
+                           .user_ticks = sums.of[USER_TICKS],
+                           .system_ticks = sums.of[SYSTEM_TICKS]};
     /* With no tick to go by, it is user time, as it is in the kernel's own accounts. */
     uint64_t user_ns = cpu_ns;
     cb_metrics_user_ns(&cpu, &user_ns);

@@ -13,8 +13,9 @@
 #define LEAST_ROWS_OF_A_COPY 3
 
 typedef struct {
-    const char *name; /* interned */
-    uint64_t n_rows;  /* those with time that had it */
+    const char *name;       /* interned */
+    const CbMetric *metric; /* NULL unless it is a counter */
+    uint64_t n_rows;        /* those with time that had it */
     guint n_values;
     double *values;
 } Series;
@@ -37,15 +38,10 @@ struct CbSide {
     double *zeros;
 };
 
-static const char *const counter_names[] = {
-    [CB_COUNTER_CPU_NS] = "cpu_ns",           [CB_COUNTER_BLOCKED_NS] = "blocked_ns",
-    [CB_COUNTER_RUNQUEUE_NS] = "runqueue_ns", [CB_COUNTER_CONTEXT_SWITCHES] = "context_switches",
-    [CB_COUNTER_PAGE_FAULTS] = "page_faults",
-};
-
 gboolean cb_measure_is_time(const char *measure)
 {
-    return g_str_has_suffix(measure, "_ns") || cb_is_syscall_time(measure);
+    const CbMetric *metric = cb_metric_find(measure);
+    return metric ? metric->unit == CB_UNIT_NS : g_str_has_suffix(measure, "_ns");
 }
 
 static void free_measured(gpointer data)
@@ -116,7 +112,7 @@ static Series *make_series(const CbSide *side, CbMeasured *measured, const char 
     if (!series) {
         measured->series = g_renew(Series, measured->series, measured->n_series + 1);
         series = &measured->series[measured->n_series++];
-        *series = (Series){.name = g_intern_string(name)};
+        *series = (Series){.name = g_intern_string(name), .metric = cb_metric_find(name)};
     }
     const guint n_runs = side->contents.n_runs;
     if (!series->values || series->n_values < n_runs) {
@@ -132,8 +128,9 @@ static void add_value(const CbSide *side, CbMeasured *measured, const char *name
 {
     Series *series = make_series(side, measured, name);
     double *known = &series->values[run];
+    const CbMetric *metric = series->metric;
     const gboolean is_peak =
-        strcmp(name, CB_TALLY_MAX_RSS) == 0 || strcmp(name, CB_MEASURE_ELAPSED) == 0;
+        metric ? metric->merge == CB_MERGE_MAX : strcmp(name, CB_MEASURE_ELAPSED) == 0;
     *known = is_peak ? MAX(*known, (double)value) : *known + (double)value;
     series->n_rows += has_time;
 }
@@ -157,14 +154,14 @@ static void add_region_row(CbSide *side, CbMeasured *region, guint run, const Cb
     region->count_unknown |= (metrics->unknown & CB_UNKNOWN_COUNT) != 0;
     add_value(side, region, CB_MEASURE_SELF, run, metrics->self_ns, has_time);
     add_value(side, region, CB_MEASURE_COUNT, run, metrics->count, has_time);
-    for (size_t c = 0; c < G_N_ELEMENTS(counter_names); c++)
-        if (metrics->measured & 1U << c)
-            add_value(side, region, counter_names[c], run, metrics->counters[c], has_time);
-    for (uint32_t i = 0; i < metrics->tallies.n; i++) {
-        const CbTally *tally = &metrics->tallies.items[i];
+    for (CbMetricId id = CB_FIRST_OS_METRIC; id < CB_N_FIXED_METRICS; id++)
+        if (cb_metric_table[id].column && cb_metrics_has(metrics, id))
+            add_value(side, region, cb_metric_table[id].column, run, metrics->fixed[id], has_time);
+    for (uint32_t i = 0; i < metrics->counters.n; i++) {
+        const CbCounter *tally = &metrics->counters.items[i];
         if (g_str_has_prefix(tally->name, SYSCALL_PREFIX))
             g_hash_table_add(side->runs_with_syscalls, GUINT_TO_POINTER(run));
-        if (!g_str_has_prefix(tally->name, CB_TALLY_ESTIMATED))
+        if (tally->metric->detail != CB_DETAIL_ESTIMATES)
             add_value(side, region, tally->name, run, tally->value, has_time);
     }
 }
@@ -185,11 +182,11 @@ static void add_rows(CbSide *side, const CbProfile *profile, guint first_run, co
         if (number > runs->len) /* the file was cut short in this run */
             break;
         const guint run = first_run + (number > 0 ? (guint)number - 1 : 0);
-        const CbTallies *tallies = &row->metrics.tallies;
+        const CbCounters *tallies = &row->metrics.counters;
         if (number > 0 && tallies == runs->pdata[number - 1]) {
-            for (const CbTally *item = tallies->items; item < tallies->items + tallies->n; item++)
-                if (g_str_has_prefix(item->name, CB_TALLY_BENCH))
-                    add_value(side, side->command, item->name + strlen(CB_TALLY_BENCH), run,
+            for (const CbCounter *item = tallies->items; item < tallies->items + tallies->n; item++)
+                if (g_str_has_prefix(item->name, CB_ATTRIBUTE(BENCH)))
+                    add_value(side, side->command, item->name + strlen(CB_ATTRIBUTE(BENCH)), run,
                               item->value, FALSE);
         } else if (row->path || row->metrics.measured || tallies->n > 0) {
             const CbPath *path = row->path
@@ -265,7 +262,7 @@ static gboolean check_is_new(CbSide *side, const CbProfile *profile, char *file,
     for (guint i = 0; i < rows->len; i++) {
         const CbMetrics *metrics = &((const CbRow *)rows->pdata[i])->metrics;
         uint64_t elapsed_ns = 0;
-        cb_tallies_get(&metrics->tallies, CB_RUN_ELAPSED, &elapsed_ns);
+        cb_counters_get(&metrics->counters, CB_RUN_ELAPSED, &elapsed_ns);
         const uint64_t ns = metrics->self_ns + elapsed_ns;
         g_checksum_update(times, (const guchar *)&ns, sizeof ns);
         n_timed += ns > 0;

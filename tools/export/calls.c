@@ -139,7 +139,7 @@ static void add_section(Builder *builder, const CbView *view, const CbSection *s
         add_figures(builder->tree, call, &line->figures);
         g_ptr_array_add(above, call);
     }
-    if (section->outside.own.tallies.n > 0)
+    if (section->outside.own.counters.n > 0)
         add_figures(builder->tree, find_group(builder, root, CB_OUTSIDE_LABEL), &section->outside);
 }
 

@@ -59,12 +59,11 @@ static void add_of_regions(GArray *measures, const CbView *view)
         if (is_whole(view, column))
             add(measures, (CbMeasure){names[i][0], column->unit, column, NULL, FALSE});
     }
-    g_autoptr(GPtrArray) counters = cb_counter_columns(&view->whole, CB_COUNTERS_MAIN);
+    g_autoptr(GPtrArray) counters = cb_counter_columns(&view->whole, CB_DETAIL_MAIN);
     for (guint i = 0; i < counters->len; i++) {
         const CbColumn *column = counters->pdata[i];
-        const gboolean adds_up = column->unit != CB_UNIT_RATIO && column->unit != CB_UNIT_SHARE &&
-                                 !g_str_equal(column->name, CB_TALLY_MAX_RSS);
-        if (adds_up)
+        const CbMetric *metric = cb_metric_find(column->name); /* NULL for a ratio */
+        if (metric && metric->merge == CB_MERGE_SUM)
             add(measures, (CbMeasure){column->name, column->unit, column, NULL, FALSE});
     }
 }

@@ -46,7 +46,7 @@ typedef struct {
 
 /* What an attribute is to a timeline. */
 typedef struct {
-    CbMetric metric;
+    CbForeignMetric metric;
     gboolean is_shown;
 } Use;
 
@@ -178,9 +178,9 @@ static void learn_attributes(Reading *reading)
     for (guint i = reading->uses->len; i < cb_store_n_attributes(reading->store); i++) {
         const CbAttribute *attribute = cb_store_get_attribute(reading->store, i);
         const CbRole *role = &cb_contexts_roles(reading->contexts)[i];
-        Use use = {.metric = cb_metric_recognise(attribute)};
+        Use use = {.metric = cb_foreign_metric_recognise(attribute)};
         use.is_shown = !role->in_path && !role->event && !role->is_thread &&
-                       role->field == CB_NO_FIELD && use.metric.kind == CB_METRIC_NONE &&
+                       role->field == CB_NO_FIELD && use.metric.kind == CB_FOREIGN_NONE &&
                        !(attribute->properties & (CB_PROPERTY_HIDDEN | CB_PROPERTY_GLOBAL));
         g_array_append_val(reading->uses, use);
         if (role->in_path)
@@ -367,10 +367,11 @@ static void add_record(Reading *reading, const CbRecord *record)
     gboolean has_time = FALSE, has_duration = FALSE;
     for (size_t i = 0; i < record->n_entries; i++) {
         const CbEntry *entry = &record->entries[i];
-        const CbMetric *metric = &g_array_index(reading->uses, Use, entry->attribute->index).metric;
-        has_duration |= metric->kind == CB_METRIC_SELF_TIME;
-        has_time |= metric->kind == CB_METRIC_OFFSET;
-        now_ns = metric->kind == CB_METRIC_OFFSET ? cb_metric_ns(metric, entry) : now_ns;
+        const CbForeignMetric *metric =
+            &g_array_index(reading->uses, Use, entry->attribute->index).metric;
+        has_duration |= metric->kind == CB_FOREIGN_SELF_TIME;
+        has_time |= metric->kind == CB_FOREIGN_OFFSET;
+        now_ns = metric->kind == CB_FOREIGN_OFFSET ? cb_foreign_metric_ns(metric, entry) : now_ns;
     }
     if (!has_time)
         return;

@@ -152,8 +152,8 @@ int cali_bpf_table_number(const cali_bpf_table *table, size_t index, const char 
     if (at < G_N_ELEMENTS(own)) {
         found = own[at].value;
         known = own[at].known;
-    } else if (cb_is_tally_name(column)) {
-        known = cb_tallies_get(&row->line->figures.own.tallies, column, &found);
+    } else if (cb_metric_find(column)) {
+        known = cb_counters_get(&row->line->figures.own.counters, column, &found);
     } else if (cb_column_find(column)) {
         known = cb_column_get(cb_column_find(column), &row->line->figures, &found);
     } else {

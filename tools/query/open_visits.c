@@ -42,7 +42,7 @@ static CbEntry *find_open(const CbRecord *row)
 {
     for (size_t i = 0; i < row->n_entries; i++)
         if (row->entries[i].attribute->type == CB_TYPE_UINT &&
-            strcmp(row->entries[i].attribute->name, cb_fields[CB_FIELD_OPEN].name) == 0)
+            strcmp(row->entries[i].attribute->name, CB_ATTRIBUTE(OPEN)) == 0)
             return (CbEntry *)&row->entries[i];
     return NULL;
 }

@@ -3,8 +3,6 @@
 #include "tools/analysis/counters.h"
 #include "tools/report/counter_formats.h"
 
-#include <string.h>
-
 /* The member object of this name, made if there is none. */
 static json_t *member(json_t *object, const char *name)
 {
@@ -20,32 +18,19 @@ static void set_number(json_t *object, const char *name, uint64_t value)
     json_object_set_new(object, key, cb_json_uint(value));
 }
 
-static void add_tally(json_t *object, const CbTally *tally)
+static void add_counter(json_t *object, const CbCounter *counter)
 {
-    static const char *const io[][2] = {
-        {CB_TALLY_READS, "reads"},
-        {CB_TALLY_WRITES, "writes"},
-        {CB_TALLY_BYTES_READ, "bytes_read"},
-        {CB_TALLY_BYTES_WRITTEN, "bytes_written"},
-    };
-    const char *name = tally->name;
-    if (g_str_has_prefix(name, CB_TALLY_ESTIMATED)) {
-        if (tally->value > 0)
-            set_number(member(object, "counters_estimated"), name + strlen(CB_TALLY_ESTIMATED),
-                       tally->value);
-    } else if (g_str_has_prefix(name, CB_TALLY_COUNTER)) {
-        set_number(member(object, "counters"), name + strlen(CB_TALLY_COUNTER), tally->value);
-    } else if (g_str_equal(name, CB_TALLY_MAX_RSS)) {
-        set_number(object, "max_rss_bytes", tally->value);
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(io); i++)
-        if (g_str_equal(name, io[i][0]))
-            set_number(member(object, "io"), io[i][1], tally->value);
+    const CbMetric *metric = counter->metric;
+    const char *key =
+        metric->label && metric->json_object ? cb_counter_member(counter) : metric->json;
+    if (key && (counter->value > 0 || metric->detail != CB_DETAIL_ESTIMATES))
+        set_number(metric->json_object ? member(object, metric->json_object) : object, key,
+                   counter->value);
 }
 
-static void add_syscalls(json_t *object, const CbTallies *tallies)
+static void add_syscalls(json_t *object, const CbCounters *counters)
 {
-    g_autoptr(GArray) calls = cb_syscalls_list(tallies);
+    g_autoptr(GArray) calls = cb_syscalls_list(counters);
     for (guint i = 0; i < calls->len; i++) {
         const CbSyscall *call = &g_array_index(calls, CbSyscall, i);
         json_t *entry = member(object, call->name);
@@ -57,15 +42,15 @@ static void add_syscalls(json_t *object, const CbTallies *tallies)
 
 void cb_json_add_counters(json_t *object, const CbFigures *figures)
 {
-    const CbTallies *tallies = &figures->own.tallies;
-    if (tallies->n == 0)
+    const CbCounters *counters = &figures->own.counters;
+    if (counters->n == 0)
         return;
-    for (uint32_t i = 0; i < tallies->n; i++)
-        add_tally(object, &tallies->items[i]);
+    for (uint32_t i = 0; i < counters->n; i++)
+        add_counter(object, &counters->items[i]);
 
     uint64_t value = 0;
-    if (cb_tallies_get(tallies, CB_TALLY_SYSCALLS, &value))
-        add_syscalls(member(object, "syscalls"), tallies);
+    if (cb_counters_get(counters, CB_ATTRIBUTE(SYSCALLS), &value))
+        add_syscalls(member(object, "syscalls"), counters);
     for (const CbColumn *ratio = cb_ratio_columns; ratio->name; ratio++) {
         const double one = ratio->unit == CB_UNIT_SHARE ? 100 : 1;
         if (cb_column_get(ratio, figures, &value))

@@ -28,13 +28,13 @@ static void add_title(const Page *page, CbGrid *grid, const CbSection *section)
 static char *format_estimated(const CbColumn *column, const CbFigures *figures)
 {
     uint64_t value = 0, part = 0;
-    if (!g_str_has_prefix(column->name, CB_TALLY_COUNTER) ||
+    if (!g_str_has_prefix(column->name, CB_ATTRIBUTE(EVENTS)) ||
         !cb_counter_is_estimate(column, figures))
         return g_strdup("");
-    g_autofree char *name =
-        g_strconcat(CB_TALLY_ESTIMATED, column->name + strlen(CB_TALLY_COUNTER), NULL);
+    g_autofree char *name = g_strconcat(CB_ATTRIBUTE(ESTIMATED_EVENTS),
+                                        column->name + strlen(CB_ATTRIBUTE(EVENTS)), NULL);
     cb_column_get(column, figures, &value);
-    cb_tallies_get(&figures->own.tallies, name, &part);
+    cb_counters_get(&figures->own.counters, name, &part);
     return cb_format_share(part, value);
 }
 
@@ -91,7 +91,7 @@ static GPtrArray *add_regions(const Page *page, CbGrid *grid, gboolean as_tree)
                 as_tree && line->parent ? NULL : make_tag(line->values), CB_STYLE_PLAIN);
             g_ptr_array_add(rows, &line->figures);
         }
-        if (section->outside.own.tallies.n > 0) {
+        if (section->outside.own.counters.n > 0) {
             cb_grid_add_row(grid, 1, cb_path_label(NULL, FALSE), NULL, CB_STYLE_FAINT);
             g_ptr_array_add(rows, &section->outside);
         }
@@ -156,7 +156,7 @@ static CbSyscall sum_from(const GArray *calls, guint first)
 static void add_calls(CallTable *table, const char *label, const CbGroup *values,
                       const CbFigures *figures, guint top)
 {
-    g_autoptr(GArray) calls = cb_syscalls_list(&figures->own.tallies);
+    g_autoptr(GArray) calls = cb_syscalls_list(&figures->own.counters);
     if (calls->len == 0)
         return;
     add_call(table, 1, g_strdup(label), make_tag(values), sum_from(calls, 0));
@@ -198,7 +198,7 @@ void cb_print_counters(const CbView *view, const CbFormatOptions *options, gbool
                        FILE *out)
 {
     Page page = {.view = view, .options = options, .out = out};
-    g_autoptr(GPtrArray) columns = cb_counter_columns(&view->whole, CB_COUNTERS_MAIN);
+    g_autoptr(GPtrArray) columns = cb_counter_columns(&view->whole, CB_DETAIL_MAIN);
     print_totals(&page, columns);
     if (columns->len == 0)
         return;

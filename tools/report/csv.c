@@ -61,7 +61,7 @@ static gboolean is_own_heading(const char *name)
 {
     static const char *const names[] = {"path", "name", "file",        "rank", "program",
                                         "pid",  "tid",  "thread_name", NULL};
-    for (const CbColumn *column = cb_columns; column->name; column++)
+    for (const CbColumn *column = cb_columns(); column->name; column++)
         if (g_str_equal(name, column->name))
             return TRUE;
     return g_strv_contains(names, name) || cb_counter_column(name);
@@ -112,13 +112,13 @@ static void put_series(const CbView *view, const CbSection *section, const CbVie
 static GPtrArray *choose_columns(const CbView *view, gboolean of_counters)
 {
     GPtrArray *columns = of_counters ? cb_columns_parse("count,self", NULL) : g_ptr_array_new();
-    for (const CbColumn *column = cb_columns; column->name && !of_counters; column++)
+    for (const CbColumn *column = cb_columns(); column->name && !of_counters; column++)
         if (column->flags & CB_COLUMN_EXPORTED &&
             (view->merges_ranks || !(column->flags & CB_COLUMN_OF_RANKS)))
             g_ptr_array_add(columns, (gpointer)column);
     g_ptr_array_extend_and_steal(
         columns,
-        cb_counter_columns(&view->whole, of_counters ? CB_COUNTERS_CALLS : CB_COUNTERS_ESTIMATES));
+        cb_counter_columns(&view->whole, of_counters ? CB_DETAIL_CALLS : CB_DETAIL_ESTIMATES));
     return columns;
 }
 
@@ -153,7 +153,7 @@ void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out
                 put_series(view, section, line, out);
             }
         }
-        if (of_counters && section->outside.own.tallies.n > 0) {
+        if (of_counters && section->outside.own.counters.n > 0) {
             put_names(view, section, NULL, out);
             put_figures(view, &(CbViewLine){.figures = section->outside}, columns, FALSE, out);
         }

@@ -258,7 +258,7 @@ static void print_overview(Page *page)
     if (!page->options->columns)
         cb_print_counters(view, page->options, page->as_tree, page->out);
     print_samples(page, CB_SHOW_REGIONS,
-                  view->has_regions || view->whole.own.tallies.n ? "\n" : "");
+                  view->has_regions || view->whole.own.counters.n ? "\n" : "");
 }
 
 static void print_page(Page *page)

@@ -111,7 +111,7 @@ static json_t *make_iterations(const CbMetrics *metrics)
     if (metrics->iterations.untimed)
         return object;
     json_object_set_new(object, "sum_ns", cb_json_uint(metrics->iterations.sum_ns));
-    for (const CbColumn *column = cb_columns; column->name; column++) {
+    for (const CbColumn *column = cb_columns(); column->name; column++) {
         uint64_t value = 0;
         if (cb_column_is_stat(column) && cb_stat_get(&metrics->iterations, column->which, &value))
             json_object_set_new(object, column->name, cb_json_uint(value));
@@ -142,7 +142,7 @@ static json_t *make_region(const CbViewLine *line, json_t *path, json_t *identit
     json_object_update(object, identity);
     json_object_set_new(object, "attributes", cb_json_group(line->values));
     gboolean approximate = FALSE;
-    for (const CbColumn *column = cb_columns; column->name; column++) {
+    for (const CbColumn *column = cb_columns(); column->name; column++) {
         uint64_t value = 0;
         if (!(column->flags & CB_COLUMN_EXPORTED) || !cb_column_get(column, &line->figures, &value))
             continue;
@@ -167,7 +167,7 @@ static json_t *make_outside(const CbView *view)
     json_t *array = json_array();
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
-        if (section->outside.own.tallies.n == 0)
+        if (section->outside.own.counters.n == 0)
             continue;
         json_t *object = cb_identity_json(view->report, section->group);
         cb_json_add_counters(object, &section->outside);
@@ -205,7 +205,7 @@ void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *ou
         }
     }
     fputc(']', out);
-    if (view->whole.own.tallies.n > 0)
+    if (view->whole.own.counters.n > 0)
         cb_json_dump(",\n \"outside_regions\": ", make_outside(view), out);
     cb_sampled_json(view, options, out);
     fputs("}\n", out);

@@ -99,7 +99,7 @@ gboolean cb_format_check(const CbView *view, const CbFormatOptions *options, GEr
 {
     if (options->subject == CB_SHOW_COUNTERS) {
         g_autoptr(GPtrArray) missing = cb_coverage_missing(view->report->coverage);
-        return view->whole.own.tallies.n > 0 || missing->len > 0 ||
+        return view->whole.own.counters.n > 0 || missing->len > 0 ||
                cb_fail(error, "%s; record them with --counters LIST or `cali-bpf ecount`",
                        view->report->files->len > 1 ? "the recordings have no counters in common"
                                                     : "the recording has no counters");

@@ -1,7 +1,6 @@
 #include "tools/serve/exposition.h"
 
 #include "loader/base/error.h"
-#include "tools/analysis/costs.h"
 #include "tools/serve/labels.h"
 
 #include <inttypes.h>
@@ -61,7 +60,7 @@ typedef struct {
 
 typedef struct {
     GString *text;
-    const Family *announced;
+    const char *announced; /* the name of the last family */
 } Out;
 
 static gboolean is_in_seconds(const Family *family)
@@ -71,10 +70,10 @@ static gboolean is_in_seconds(const Family *family)
 
 static void announce(Out *out, const Family *family, const char *type)
 {
-    if (out->announced != family)
+    if (out->announced != family->name)
         g_string_append_printf(out->text, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n",
                                family->name, family->help, family->name, type);
-    out->announced = family;
+    out->announced = family->name;
 }
 
 /* Exactly, and with no zeros at the end. */
@@ -112,108 +111,23 @@ static char *label(const char *name, const char *value)
 
 /* ---- Regions ---- */
 
-enum {
-    CALLS = CB_N_COUNTERS,
-    OPEN,
-    SELF,
-    INCLUSIVE,
-    ITERATIONS,
-};
-
-static const struct {
-    Family family;
-    int what; /* one of those, or a CbCounter */
-} numbers[] = {
-    {{"region_calls_total", "Visits that have ended."}, CALLS},
-    {{"region_open", "Visits that are going on."}, OPEN},
-    {{"region_inclusive_seconds_total",
-      "Time in the region and those below it, summed over threads."},
-     INCLUSIVE},
-    {{"region_self_seconds_total", "Time in the region and in none below it, summed over threads."},
-     SELF},
-    {{"region_cpu_seconds_total", "Self time on a CPU."}, CB_COUNTER_CPU_NS},
-    {{"region_blocked_seconds_total", "Self time asleep."}, CB_COUNTER_BLOCKED_NS},
-    {{"region_runqueue_seconds_total", "Self time waiting for a CPU."}, CB_COUNTER_RUNQUEUE_NS},
-    {{"region_context_switches_total", "Context switches."}, CB_COUNTER_CONTEXT_SWITCHES},
-    {{"region_page_faults_total", "Page faults."}, CB_COUNTER_PAGE_FAULTS},
-    {{"region_user_ticks_total", "Scheduler ticks in user mode."}, CB_COUNTER_USER_TICKS},
-    {{"region_system_ticks_total", "Scheduler ticks in the kernel."}, CB_COUNTER_SYSTEM_TICKS},
-    {{"loop_iterations_total", "Iterations that have ended."}, ITERATIONS},
-};
-
-static gboolean get_number(const CbRegionTotals *totals, int what, uint64_t *value)
+static void put_metric(Out *out, CbMetricId id, const CbRegionTotals *totals)
 {
+    const CbMetric *metric = &cb_metric_table[id];
+    const Family family = {metric->prometheus, metric->help};
     const CbMetrics *own = &totals->own;
-    if (what < CB_N_COUNTERS) {
-        *value = own->counters[what];
-        return (own->measured & 1U << what) != 0;
+    if (id < CB_N_FIXED_METRICS) {
+        if (id < CB_FIRST_OS_METRIC || own->measured & 1U << id)
+            put(out, &family, totals->labels, NULL, own->fixed[id]);
+        return;
     }
-    const uint64_t values[] = {[CALLS] = own->count,
-                               [OPEN] = own->open,
-                               [SELF] = own->self_ns,
-                               [INCLUSIVE] = totals->inclusive_ns,
-                               [ITERATIONS] = own->iterations.count};
-    *value = values[what];
-    return what != ITERATIONS || *value > 0;
-}
-
-static const struct {
-    Family family;
-    const char *tally;
-    const char *label; /* for the rest of the tally's name; NULL if `tally` is all of it */
-} tallies[] = {
-    {{"region_events_estimated_total",
-      "The part of the events that is an estimate, for the time that the counter was shared."},
-     CB_TALLY_ESTIMATED,
-     "event"},
-    {{"region_clock_seconds_total", "The events of --counters that are times."},
-     CB_TALLY_COUNTER,
-     "event"},
-    {{"region_events_total", "Events of --counters."}, CB_TALLY_COUNTER, "event"},
-    {{"region_syscalls_total", "System calls."}, CB_TALLY_SYSCALL_COUNT, "syscall"},
-    {{"region_syscall_seconds_total", "Time in system calls."}, CB_TALLY_SYSCALL_NS, "syscall"},
-    {{"region_reads_total", "Calls that read."}, CB_TALLY_READS, NULL},
-    {{"region_writes_total", "Calls that wrote."}, CB_TALLY_WRITES, NULL},
-    {{"region_read_bytes_total", "Bytes read."}, CB_TALLY_BYTES_READ, NULL},
-    {{"region_written_bytes_total", "Bytes written."}, CB_TALLY_BYTES_WRITTEN, NULL},
-    {{"region_max_resident_bytes", "The largest resident size of a process in the region."},
-     CB_TALLY_MAX_RSS,
-     NULL},
-};
-
-/* A family has one unit, and some events are in nanoseconds. */
-static gboolean fits(size_t kind, const char *name)
-{
-    if (!tallies[kind].label)
-        return g_str_equal(name, tallies[kind].tally);
-    if (!g_str_has_prefix(name, tallies[kind].tally))
-        return FALSE;
-    const char *rest = name + strlen(tallies[kind].tally);
-    return !g_str_equal(tallies[kind].label, "event") ||
-           (!strchr(rest, '#') &&
-            is_in_seconds(&tallies[kind].family) == (cb_event_unit(rest) == CB_UNIT_NS));
-}
-
-/* The first that fits. */
-static size_t kind_of_tally(const char *name)
-{
-    size_t kind = 0;
-    while (kind < G_N_ELEMENTS(tallies) && !fits(kind, name))
-        kind++;
-    return kind;
-}
-
-static void put_tallies(Out *out, size_t kind, const CbRegionTotals *totals)
-{
-    for (uint32_t i = 0; i < totals->own.tallies.n; i++) {
-        const CbTally *tally = &totals->own.tallies.items[i];
-        if (kind_of_tally(tally->name) != kind)
+    for (uint32_t i = 0; i < own->counters.n; i++) {
+        const CbCounter *counter = &own->counters.items[i];
+        if (counter->metric != metric)
             continue;
         g_autofree char *more =
-            tallies[kind].label
-                ? label(tallies[kind].label, tally->name + strlen(tallies[kind].tally))
-                : NULL;
-        put(out, &tallies[kind].family, totals->labels, more, tally->value);
+            metric->label ? label(metric->label, cb_counter_member(counter)) : NULL;
+        put(out, &family, totals->labels, more, counter->value);
     }
 }
 
@@ -244,19 +158,25 @@ static void put_histogram(Out *out, const Family *family, const char *labels, co
 /* A family's lines must stand together. */
 static void put_regions(Out *out, const GPtrArray *regions, const GArray *bounds)
 {
+    static const Family inclusive = {"region_inclusive_seconds_total",
+                                     "Time in the region and those below it, summed over threads."};
+    static const Family n_iterations = {"loop_iterations_total", "Iterations that have ended."};
     static const Family visits = {
         "region_duration_seconds",
         "Inclusive times of the visits that were seen from begin to end."};
     static const Family iterations = {"loop_iteration_duration_seconds", "Times of iterations."};
     CbRegionTotals *const *all = (CbRegionTotals *const *)regions->pdata;
-    uint64_t value;
-    for (size_t n = 0; n < G_N_ELEMENTS(numbers); n++)
-        for (guint i = 0; i < regions->len; i++)
-            if (get_number(all[i], numbers[n].what, &value))
-                put(out, &numbers[n].family, all[i]->labels, NULL, value);
-    for (size_t kind = 0; kind < G_N_ELEMENTS(tallies); kind++)
-        for (guint i = 0; i < regions->len; i++)
-            put_tallies(out, kind, all[i]);
+    for (CbMetricId id = 0; id < CB_N_METRICS; id++) {
+        /* Two families are derived, and have their places among the table's. */
+        for (guint i = 0; i < regions->len; i++) {
+            if (id == CB_METRIC_SELF_NS)
+                put(out, &inclusive, all[i]->labels, NULL, all[i]->inclusive_ns);
+            else if (id == CB_N_FIXED_METRICS && all[i]->own.iterations.count > 0)
+                put(out, &n_iterations, all[i]->labels, NULL, all[i]->own.iterations.count);
+        }
+        for (guint i = 0; i < regions->len && cb_metric_table[id].prometheus; i++)
+            put_metric(out, id, all[i]);
+    }
     for (guint i = 0; i < regions->len; i++)
         put_histogram(out, &visits, all[i]->labels, &all[i]->own.visits, bounds);
     for (guint i = 0; i < regions->len; i++)

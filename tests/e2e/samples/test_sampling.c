@@ -92,9 +92,8 @@ DEFINE_TEST(waits_add_up_to_the_blocked_time)
                    50);
     expect_samples(samples, "bpf_", 0, 0);
     EXPECT_EQUAL(total_of(samples, " /short ").weight,
-                 (int64_t)row_of(samples, "short")->counters[CB_COUNTER_BLOCKED_NS]);
-    EXPECT_EQUAL(total_of(samples, " /long ").weight,
-                 (int64_t)row_of(samples, "long")->counters[CB_COUNTER_BLOCKED_NS]);
+                 (int64_t)row_of(samples, "short")->blocked_ns);
+    EXPECT_EQUAL(total_of(samples, " /long ").weight, (int64_t)row_of(samples, "long")->blocked_ns);
     EXPECT_AT_LEAST(total_of(samples, " /(short|long) ").weight, 1);
 }
 

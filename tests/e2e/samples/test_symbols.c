@@ -170,7 +170,7 @@ DEFINE_TEST(dropped_samples_are_counted)
     const CbRow *row = samples->rows->pdata[0];
     EXPECT_AT_LEAST(loss(profile, "samples"), 1);
     EXPECT_EQUAL(total_of(samples, "").count + loss(profile, "samples"),
-                 (int64_t)row->metrics.counters[CB_COUNTER_PAGE_FAULTS]);
+                 (int64_t)row->metrics.page_faults);
     expect_match(remarks(profile), "samples were dropped");
 }
 

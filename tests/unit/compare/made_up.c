@@ -13,10 +13,10 @@ CbProfile *new_benchmark(void)
 
 void add_run(CbProfile *benchmark, guint number, CbProfile *recording, uint64_t elapsed_ns)
 {
-    CbTallies figures = {0};
-    cb_tallies_add(&figures, CB_RUN_ELAPSED, elapsed_ns);
+    CbCounters figures = {0};
+    cb_counters_add(&figures, CB_RUN_ELAPSED, elapsed_ns);
     cb_runs_add(benchmark, number, recording, &figures);
-    cb_tallies_clear(&figures);
+    cb_counters_clear(&figures);
     cb_profile_free(recording);
 }
 

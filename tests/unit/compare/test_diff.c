@@ -82,9 +82,9 @@ static void regions_counters_and_run_metadata(void **state G_GNUC_UNUSED)
 {
     CbMetrics *row;
     CbProfile *old = single("main", 5000, &row);
-    set_counter(row, CB_COUNTER_PAGE_FAULTS, 100);
-    cb_tallies_add(&row->tallies, "counter.cache-misses", 400);
-    cb_tallies_add(&row->tallies, "syscall.count#read", 30);
+    set_counter(row, CB_METRIC_PAGE_FAULTS, 100);
+    cb_counters_add(&row->counters, "counter.cache-misses", 400);
+    cb_counters_add(&row->counters, "syscall.count#read", 30);
     add_row(old, add_thread(old, "solver", 1, 2), "main/before", 1, 700);
     cb_profile_set_text(old, "kernel", "6.1");
     cb_profile_set_text(old, "start", "Monday");
@@ -92,8 +92,8 @@ static void regions_counters_and_run_metadata(void **state G_GNUC_UNUSED)
     save_and_free(old, "old.cali");
 
     CbProfile *new = single("main", 5000, &row);
-    cb_tallies_add(&row->tallies, "counter.cache-misses", 600);
-    cb_tallies_add(&row->tallies, "syscall.count#write", 20);
+    cb_counters_add(&row->counters, "counter.cache-misses", 600);
+    cb_counters_add(&row->counters, "syscall.count#write", 20);
     add_row(new, add_thread(new, "solver", 1, 2), "main/after", 1, 900);
     cb_profile_set_text(new, "kernel", "6.12");
     cb_profile_set_text(new, "start", "Tuesday");
@@ -200,7 +200,7 @@ static void time_outside_the_regions_is_apart(void **state G_GNUC_UNUSED)
     CbProfile *profile = single("main", 1000, NULL);
     CbMetrics *outside = cb_profile_row(profile, add_thread(profile, "solver", 1, 2), NULL);
     outside->self_ns = 5000;
-    set_counter(outside, CB_COUNTER_PAGE_FAULTS, 70);
+    set_counter(outside, CB_METRIC_PAGE_FAULTS, 70);
     save_and_free(profile, "all.cali");
     save_and_free(single("main", 1000, NULL), "marked.cali");
 

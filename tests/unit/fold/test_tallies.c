@@ -55,11 +55,11 @@ static void a_multiplexed_count_is_scaled_and_flagged(void **state G_GNUC_UNUSED
                            .reading = {UINT64_C(3) << 40, UINT64_C(4) << 40, UINT64_C(1) << 40}};
     cb_node_add_exact_tallies(&list, &node, &metrics);
     cb_node_add_tally(&list, &node, 0, &metrics);
-    assert_true(cb_tallies_get(&metrics.tallies, "counter.instructions", &value));
+    assert_true(cb_counters_get(&metrics.counters, "counter.instructions", &value));
     assert_int_equal(value, UINT64_C(12) << 40);
-    assert_true(cb_tallies_get(&metrics.tallies, "counter.estimated#instructions", &value));
+    assert_true(cb_counters_get(&metrics.counters, "counter.estimated#instructions", &value));
     assert_int_equal(value, UINT64_C(9) << 40);
-    assert_false(cb_tallies_get(&metrics.tallies, "counter.cycles", &value));
+    assert_false(cb_counters_get(&metrics.counters, "counter.cycles", &value));
     cb_metrics_clear(&metrics);
 }
 

@@ -141,10 +141,10 @@ CbMetrics *add_row(CbProfile *profile, const CbThread *thread, const char *names
     return metrics;
 }
 
-void set_counter(CbMetrics *metrics, CbCounter counter, uint64_t value)
+void set_counter(CbMetrics *metrics, CbMetricId counter, uint64_t value)
 {
     metrics->measured |= 1U << counter;
-    metrics->counters[counter] = value;
+    metrics->fixed[counter] = value;
 }
 
 const CbRow *find_row(const CbProfile *profile, const char *names)

@@ -40,6 +40,6 @@ CbThread *add_thread(CbProfile *profile, const char *program, int64_t pid, int64
 const CbPath *make_path(CbProfile *profile, const char *names);
 CbMetrics *add_row(CbProfile *profile, const CbThread *thread, const char *names, uint64_t count,
                    uint64_t self_ns);
-void set_counter(CbMetrics *metrics, CbCounter counter, uint64_t value);
+void set_counter(CbMetrics *metrics, CbMetricId counter, uint64_t value);
 /* The first row with this path, of whatever kinds. Fails if there is none. */
 const CbRow *find_row(const CbProfile *profile, const char *names);

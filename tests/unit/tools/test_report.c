@@ -35,9 +35,9 @@ static void assert_csv(const char *arguments, const char *expected)
 
 static void set_waits(CbMetrics *metrics, uint64_t blocked_ns)
 {
-    set_counter(metrics, CB_COUNTER_CPU_NS, metrics->self_ns - blocked_ns);
-    set_counter(metrics, CB_COUNTER_BLOCKED_NS, blocked_ns);
-    set_counter(metrics, CB_COUNTER_RUNQUEUE_NS, 0);
+    set_counter(metrics, CB_METRIC_CPU_NS, metrics->self_ns - blocked_ns);
+    set_counter(metrics, CB_METRIC_BLOCKED_NS, blocked_ns);
+    set_counter(metrics, CB_METRIC_RUNQUEUE_NS, 0);
 }
 
 /* A main thread that is still in its loop, and two workers that it started there. */
@@ -58,8 +58,8 @@ static void save_solver(const char *name, const char *program)
     cb_stats_add(&loop->iterations, 100 * MS);
     cb_stats_add(&loop->iterations, 200 * MS);
     set_waits(loop, 0);
-    set_counter(loop, CB_COUNTER_USER_TICKS, 2);
-    set_counter(loop, CB_COUNTER_SYSTEM_TICKS, 1);
+    set_counter(loop, CB_METRIC_USER_TICKS, 2);
+    set_counter(loop, CB_METRIC_SYSTEM_TICKS, 1);
 
     for (int64_t tid = 11; tid <= 12; tid++) {
         CbThread *worker = add_thread(profile, program, 10, tid);

@@ -51,7 +51,7 @@ static void fill_metrics(GRand *rand, CbMetrics *metrics)
         metrics->slowest_iteration = (int64_t)random_number(rand);
     }
     metrics->visits.count += metrics->visits.count > 2; /* a short histogram */
-    for (CbCounter c = 0; c < CB_N_COUNTERS; c++)
+    for (CbMetricId c = CB_FIRST_OS_METRIC; c < CB_N_FIXED_METRICS; c++)
         if (g_rand_boolean(rand))
             set_counter(metrics, c, random_number(rand));
 }
@@ -158,7 +158,7 @@ static void dump_row(GString *out, const void *item)
     dump_path(out, row->path);
     DUMP(out, metrics->count, metrics->open, metrics->threads, metrics->self_ns,
          metrics->overhead_ns, metrics->slowest_iteration, metrics->measured, metrics->unknown);
-    dump_numbers(out, metrics->counters, CB_N_COUNTERS);
+    dump_numbers(out, metrics->fixed, CB_N_FIXED_METRICS);
     dump_stats(out, &metrics->visits);
     dump_stats(out, &metrics->iterations);
 }
@@ -248,7 +248,7 @@ static void a_cut_at_any_byte_is_noticed(void **state G_GNUC_UNUSED)
     g_autoptr(CbProfile) profile = new_profile();
     const CbThread *thread = add_thread(profile, "app", 1, 1);
     add_row(profile, thread, "a", 1, 123456);
-    set_counter(add_row(profile, thread, "a/b", 1, 123456), CB_COUNTER_PAGE_FAULTS, 789);
+    set_counter(add_row(profile, thread, "a/b", 1, 123456), CB_METRIC_PAGE_FAULTS, 789);
     cb_profile_health(profile)->marks = 4;
 
     for (int gzip = 0; gzip < 2; gzip++) {
@@ -267,8 +267,7 @@ static void a_cut_at_any_byte_is_noticed(void **state G_GNUC_UNUSED)
             assert_false(contents->health.complete);
             assert_int_equal(contents->health.marks, contents->health.uncounted ? 0 : 4);
             if (contents->rows->len == 2)
-                assert_int_equal(find_row(read, "a/b")->metrics.counters[CB_COUNTER_PAGE_FAULTS],
-                                 789);
+                assert_int_equal(find_row(read, "a/b")->metrics.page_faults, 789);
         }
     }
 }

@@ -71,18 +71,18 @@ static void tallies_add_up_but_for_the_high_water_mark(void **state G_GNUC_UNUSE
     g_autoptr(CbProfile) profile = new_profile();
     CbMetrics *row = add_row(profile, add_thread(profile, "app", 7, 7), "main", 1, 100);
     for (uint64_t value = 5; value > 3; value--) {
-        cb_tallies_add(&row->tallies, CB_TALLY_MAX_RSS, value);
-        cb_tallies_add(&row->tallies, CB_TALLY_COUNTER "cache-misses", value);
-        cb_tallies_add(&row->tallies, CB_TALLY_SYSCALL_COUNT "read", 0);
+        cb_counters_add(&row->counters, CB_ATTRIBUTE(MAX_RSS), value);
+        cb_counters_add(&row->counters, "counter.cache-misses", value);
+        cb_counters_add(&row->counters, "syscall.count#read", 0);
     }
     save_profile(profile, "a.cali");
     g_autoptr(CbProfile) read = load_profile("a.cali");
-    const CbTallies *tallies = &find_row(read, "main")->metrics.tallies;
+    const CbCounters *tallies = &find_row(read, "main")->metrics.counters;
     uint64_t value = 0;
     assert_int_equal(tallies->n, 3);
-    assert_true(cb_tallies_get(tallies, CB_TALLY_MAX_RSS, &value) && value == 5);
-    assert_true(cb_tallies_get(tallies, "syscall.count#read", &value) && value == 0);
-    assert_false(cb_tallies_get(tallies, "counter.cycles", &value));
+    assert_true(cb_counters_get(tallies, CB_ATTRIBUTE(MAX_RSS), &value) && value == 5);
+    assert_true(cb_counters_get(tallies, "syscall.count#read", &value) && value == 0);
+    assert_false(cb_counters_get(tallies, "counter.cycles", &value));
     assert_text(run("query -q 'SELECT sum(counter.cache-misses) FORMAT expand' a.cali", 0),
                 "sum#counter.cache-misses=9\n");
 }

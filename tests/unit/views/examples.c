@@ -27,9 +27,9 @@ void add_samples(CbProfile *profile, const CbThread *thread, const char *path, c
 
 static void add_regions(CbProfile *profile, const CbThread *thread)
 {
-    set_counter(add_row(profile, thread, "main", 1, 100 * MS), CB_COUNTER_PAGE_FAULTS, 1);
-    set_counter(add_row(profile, thread, "main/solve", 4, 600 * MS), CB_COUNTER_PAGE_FAULTS, 20);
-    set_counter(add_row(profile, thread, "main/io", 2, 300 * MS), CB_COUNTER_PAGE_FAULTS, 300);
+    set_counter(add_row(profile, thread, "main", 1, 100 * MS), CB_METRIC_PAGE_FAULTS, 1);
+    set_counter(add_row(profile, thread, "main/solve", 4, 600 * MS), CB_METRIC_PAGE_FAULTS, 20);
+    set_counter(add_row(profile, thread, "main/io", 2, 300 * MS), CB_METRIC_PAGE_FAULTS, 300);
 }
 
 void save_example(const char *name, Contents contents)

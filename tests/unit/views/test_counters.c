@@ -5,14 +5,14 @@
 
 static void tally(CbMetrics *row, const char *name, uint64_t value)
 {
-    cb_tallies_add(&row->tallies, name, value);
+    cb_counters_add(&row->counters, name, value);
 }
 
 static void count(CbMetrics *row, uint64_t cycles, uint64_t instructions, uint64_t rss_bytes)
 {
     tally(row, "counter.cycles", cycles);
     tally(row, "counter.instructions", instructions);
-    tally(row, CB_TALLY_MAX_RSS, rss_bytes);
+    tally(row, CB_ATTRIBUTE(MAX_RSS), rss_bytes);
 }
 
 static void save_counters(const char *name)
@@ -23,15 +23,15 @@ static void save_counters(const char *name)
     count(add_row(profile, thread, "main", 1, 100 * MS), 1000, 500, 1 << 20);
     CbMetrics *solve = add_row(profile, thread, "main/solve", 4, 600 * MS);
     count(solve, 2000, 5000, 3 << 20);
-    tally(solve, CB_TALLY_ESTIMATED "cycles", 1000);
-    tally(solve, CB_TALLY_SYSCALL_COUNT "read", 4);
-    tally(solve, CB_TALLY_SYSCALL_NS "read", 8000);
-    tally(solve, CB_TALLY_BYTES_READ, 4096);
+    tally(solve, "counter.estimated#cycles", 1000);
+    tally(solve, "syscall.count#read", 4);
+    tally(solve, "syscall.ns#read", 8000);
+    tally(solve, CB_ATTRIBUTE(BYTES_READ), 4096);
     CbMetrics *outside = cb_profile_row(profile, thread, NULL);
     outside->self_ns = 900 * MS;
     count(outside, 1000, 500, 2 << 20);
-    tally(outside, CB_TALLY_SYSCALL_COUNT "mmap", 2);
-    tally(outside, CB_TALLY_SYSCALL_NS "mmap", 1000);
+    tally(outside, "syscall.count#mmap", 2);
+    tally(outside, "syscall.ns#mmap", 1000);
     save_profile(profile, name);
 }
 

@@ -47,16 +47,16 @@ static void test_counters_and_losses(void **state G_GNUC_UNUSED)
     g_autoptr(CbProfile) profile = new_profile();
     cb_profile_health(profile)->losses[CB_LOSS_PATHS] = 3;
     const CbThread *thread = add_thread(profile, "app", 10, 10);
-    CbTallies *tallies = &add_row(profile, thread, "main", 1, MS)->tallies;
-    cb_tallies_add(tallies, "counter.cycles", 70);
-    cb_tallies_add(tallies, CB_TALLY_ESTIMATED "cycles", 7);
-    cb_tallies_add(tallies, CB_TALLY_MAX_RSS, 4096);
-    cb_tallies_add(&cb_profile_row(profile, thread, NULL)->tallies, "counter.cycles", 30);
+    CbCounters *tallies = &add_row(profile, thread, "main", 1, MS)->counters;
+    cb_counters_add(tallies, "counter.cycles", 70);
+    cb_counters_add(tallies, "counter.estimated#cycles", 7);
+    cb_counters_add(tallies, CB_ATTRIBUTE(MAX_RSS), 4096);
+    cb_counters_add(&cb_profile_row(profile, thread, NULL)->counters, "counter.cycles", 30);
     save_profile(profile, "a.cali");
     assert_prints(FOLDED "--event counter.cycles", "main 70\n(outside regions) 30\n");
     assert_says(FOLDED, 0, "3 marks were past the limit");
     assert_says(FOLDED, 0, "Partly estimates, since they shared the hardware: counter.cycles");
-    assert_says(FOLDED "--event " CB_TALLY_MAX_RSS, 1, "no event");
+    assert_says(FOLDED "--event memory.rss.max.bytes", 1, "no event");
 }
 
 static void test_a_failure_loses_nothing(void **state G_GNUC_UNUSED)

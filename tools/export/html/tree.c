@@ -83,7 +83,7 @@ static void add_section(CbBoxes *tree, const CbSection *section)
             last = last->parent;
         last = find_region(tree, last, line->path, &line->figures);
     }
-    if (section->outside.own.tallies.n > 0)
+    if (section->outside.own.counters.n > 0)
         find_region(tree, root, NULL, &section->outside);
 }
 
@@ -204,10 +204,10 @@ void cb_boxes_write(const CbBoxes *tree)
 
     static const char *const also[] = {"inclusive_cpu_ns", "inclusive_user_ns",
                                        "inclusive_system_ns", NULL};
-    for (const CbColumn *column = cb_columns; column->name; column++)
+    for (const CbColumn *column = cb_columns(); column->name; column++)
         if (column->flags & CB_COLUMN_EXPORTED || g_strv_contains(also, column->name))
             write_column(tree, column);
-    g_autoptr(GPtrArray) counters = cb_counter_columns(&tree->view->whole, CB_COUNTERS_MAIN);
+    g_autoptr(GPtrArray) counters = cb_counter_columns(&tree->view->whole, CB_DETAIL_MAIN);
     for (guint i = 0; i < counters->len; i++)
         write_column(tree, counters->pdata[i]);
 }
