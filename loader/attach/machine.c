@@ -65,7 +65,8 @@ static gboolean try_perf_events(void)
 
 static gboolean link_fails_with(int program, pid_t pid, int cause)
 {
-    return !worked(cb_uprobe_multi_link(program, "/", 0, 0, pid)) && errno == cause;
+    const CbUprobeList one = {&(uint64_t){0}, &(uint64_t){0}, NULL, 1};
+    return !worked(cb_uprobe_multi_link(program, "/", &one, pid)) && errno == cause;
 }
 
 /* A kernel that knows such links gets as far as finding that this is no regular file. The first

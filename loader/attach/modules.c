@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
@@ -20,7 +19,7 @@
 struct CbModules {
     CbKernel *kernel;
     const CbRecordOptions *options;
-    GHashTable *by_identity; /* device, inode, size and time -> CbModule */
+    GHashTable *by_identity; /* cb_file_identity -> CbModule */
     GHashTable *by_inode;    /* the newest of those; all that /proc and BPF agree on */
     GPtrArray *problems;
     int changes;
@@ -86,12 +85,7 @@ static void report(CbModules *modules, CbModule *module, const char *path, const
 
 static void report_errno(CbModules *modules, CbModule *module, const char *path)
 {
-    const int cause = errno;
-    g_autofree char *reason = g_strdup_printf(
-        "%s; %s", g_strerror(cause),
-        cause == EMFILE                     ? "raise the limit of open files (ulimit -n)"
-        : cause == EACCES || cause == EPERM ? "run with sudo, or add CAP_SYS_ADMIN"
-                                            : "`cali-bpf doctor` shows what this kernel allows");
+    g_autofree char *reason = cb_uprobe_explain(errno);
     report(modules, module, path, reason);
 }
 
@@ -121,8 +115,7 @@ static gboolean probe(CbModules *modules, CbModule *module)
 {
     const CbSites *sites = &module->binary->sites;
     const CbKernel *kernel = modules->kernel;
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", module->file);
-    module->watch = inotify_add_watch(modules->changes, path, IN_MODIFY);
+    module->watch = cb_uprobe_watch_file(modules->changes, module->file);
 
     /* Whoever opens it to write now waits until our probes have gone. We look, and want no signal.
      */
@@ -155,7 +148,6 @@ static gboolean is_same(gpointer key, gpointer value, gpointer other)
     return value == other;
 }
 
-/* The kernel would put our breakpoints into the new contents, at offsets that meant the old. */
 static void drop(CbModules *modules, CbModule *module)
 {
     const int lease = dup(module->file);
@@ -171,14 +163,11 @@ static void drop(CbModules *modules, CbModule *module)
 
 static void drop_modified(CbModules *modules)
 {
-    struct inotify_event event; /* the watch of a file brings no name */
-    while (read(modules->changes, &event, sizeof event) == sizeof event) {
+    for (int watch; (watch = cb_uprobe_next_written(modules->changes)) >= 0;) {
         GHashTableIter iterator;
-        CbModule *module;
         g_hash_table_iter_init(&iterator, modules->by_identity);
-        while (event.mask & IN_MODIFY &&
-               g_hash_table_iter_next(&iterator, NULL, (gpointer *)&module))
-            if (module->watch == event.wd && module->probed_ktime_ns)
+        for (CbModule *module; g_hash_table_iter_next(&iterator, NULL, (gpointer *)&module);)
+            if (module->watch == watch && module->probed_ktime_ns)
                 drop(modules, module);
     }
 }
@@ -190,9 +179,7 @@ CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code)
     if (file < 0 || fstat(file, &status) != 0)
         return NULL;
     drop_modified(modules);
-    g_autofree char *identity = g_strdup_printf(
-        "%jx %jx %jx %jx %lx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
-        (uintmax_t)status.st_size, (uintmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    g_autofree char *identity = cb_file_identity(&status);
     CbModule *module = g_hash_table_lookup(modules->by_identity, identity);
     /* One that was dropped may be back as it was: cp -p keeps the time. */
     if (module && (module->probed_ktime_ns || module->problem || is_plain(NULL, module, NULL))) {

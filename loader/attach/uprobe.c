@@ -1,10 +1,13 @@
 #include "loader/attach/uprobe.h"
 
+#include "bpf/probe_sites.h"
+
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,7 +15,7 @@
 #define SEMAPHORE_SHIFT 32 /* the uprobe PMU's format/ref_ctr_offset */
 #define CLOSING_THREADS 16
 
-int cb_uprobe_multi_links(int program, const char *path, const CbUprobeList *list, pid_t pid)
+int cb_uprobe_multi_link(int program, const char *path, const CbUprobeList *list, pid_t pid)
 {
     /* bpf_attr.link_create, for which libbpf 1.1 has no wrapper. */
     struct {
@@ -30,13 +33,6 @@ int cb_uprobe_multi_links(int program, const char *path, const CbUprobeList *lis
         .pid = (uint32_t)pid,
     };
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof link);
-}
-
-int cb_uprobe_multi_link(int program, const char *path, uint64_t offset, uint64_t semaphore_offset,
-                         pid_t pid)
-{
-    return cb_uprobe_multi_links(program, path,
-                                 &(CbUprobeList){&offset, &semaphore_offset, NULL, 1}, pid);
 }
 
 static int perf_uprobe(const CbUprobe *uprobe, const char *path, pid_t tid)
@@ -76,9 +72,37 @@ int cb_uprobe_place(const CbUprobe *uprobe, const CbTarget *only)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", uprobe->file);
     /* A link knows a process by its main thread's memory, and one that has left has none. */
     if (uprobe->multi_program >= 0 && (!only || only->tid == only->pid))
-        return cb_uprobe_multi_link(uprobe->multi_program, path, uprobe->offset,
-                                    uprobe->semaphore_offset, only ? only->pid : 0);
+        return cb_uprobe_multi_link(
+            uprobe->multi_program, path,
+            &(CbUprobeList){&uprobe->offset, &uprobe->semaphore_offset, NULL, 1},
+            only ? only->pid : 0);
     return perf_uprobe(uprobe, path, only ? only->tid : -1);
+}
+
+char *cb_uprobe_explain(int cause)
+{
+    return g_strdup_printf(
+        "%s; %s", g_strerror(cause),
+        cause == EMFILE ? "raise the limit of open files (ulimit -n)"
+        : cause == E2BIG
+            ? "a recording has room for " G_STRINGIFY(CB_MAX_SITES) " probes, so ask for fewer"
+        : cause == EACCES || cause == EPERM ? "run with sudo, or add CAP_SYS_ADMIN"
+                                            : "`cali-bpf doctor` shows what this kernel allows");
+}
+
+int cb_uprobe_watch_file(int inotify, int file)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
+    return inotify_add_watch(inotify, path, IN_MODIFY);
+}
+
+int cb_uprobe_next_written(int inotify)
+{
+    struct inotify_event event; /* the watch of a file brings no name */
+    while (read(inotify, &event, sizeof event) == sizeof event)
+        if (event.mask & IN_MODIFY)
+            return event.wd;
+    return -1;
 }
 
 /* A process may have several recordings, each in a thread of its own. */

@@ -1,4 +1,4 @@
-/* Placing one uprobe. Closing the descriptor removes it and lowers its semaphore. */
+/* Placing uprobes. Closing the descriptor removes one and lowers its semaphore. */
 #pragma once
 
 #include "loader/base/target.h"
@@ -20,9 +20,17 @@ typedef struct {
     uint32_t count;
 } CbUprobeList;
 
-int cb_uprobe_multi_links(int program, const char *path, const CbUprobeList *list, pid_t pid);
-int cb_uprobe_multi_link(int program, const char *path, uint64_t offset, uint64_t semaphore_offset,
-                         pid_t pid);
+/* All of them by one link, which needs uprobe-multi. A pid of 0 stands for all processes. */
+int cb_uprobe_multi_link(int program, const char *path, const CbUprobeList *list, pid_t pid);
+
+/* An errno of placing, and what to do about it. The caller frees it. */
+char *cb_uprobe_explain(int cause);
+
+/* A file that is written to must lose its probes before it next runs, or the kernel puts their
+ * breakpoints into the new contents. The first gives an inotify watch. The second gives the next
+ * watch whose file was written to, or -1. */
+int cb_uprobe_watch_file(int inotify, int file);
+int cb_uprobe_next_written(int inotify);
 
 /* Closes in the background, since the kernel waits out a grace period for each. */
 void cb_uprobe_remove(int fd);

@@ -222,6 +222,13 @@ int cb_mapping_open(pid_t tid, const CbMapping *mapping)
     return fd;
 }
 
+char *cb_file_identity(const struct stat *status)
+{
+    return g_strdup_printf("%jx %jx %jx %jx %lx", (uintmax_t)status->st_dev,
+                           (uintmax_t)status->st_ino, (uintmax_t)status->st_size,
+                           (uintmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
+}
+
 uint64_t cb_target_data_address(const CbTarget *target, const CbMapping *code, uint64_t offset)
 {
     for (guint i = 0; i < target->mappings->len; i++) {

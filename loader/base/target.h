@@ -3,7 +3,7 @@
 
 #include <glib.h>
 #include <stdint.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 typedef struct {
     uint64_t start, end, offset;
@@ -32,6 +32,9 @@ int cb_open_regular(const char *path, uint64_t inode);
 /* The mapped file, open for reading, even if deleted or in a container; -1 unless it is regular.
  * If the process is gone, the path is tried here. */
 int cb_mapping_open(pid_t tid, const CbMapping *mapping);
+
+/* A key for one version of one file: its device, inode, size and time. The caller frees it. */
+char *cb_file_identity(const struct stat *status);
 
 /* Where the file that `code` maps has this offset in its writable data; or 0. */
 uint64_t cb_target_data_address(const CbTarget *target, const CbMapping *code, uint64_t offset);

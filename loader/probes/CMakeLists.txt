@@ -2,14 +2,13 @@
 file(RELATIVE_PATH presets ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/cali-bpf/presets)
 file(RELATIVE_PATH gate ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/cali-bpf)
 
-add_library(cali-bpf-probes OBJECT bystanders.c files.c functions.c installed.c pairs.c placing.c
+add_library(cali-bpf-probes OBJECT bystanders.c files.c functions.c pairs.c placing.c
             plan.c probes.c request.c sites.c)
 add_dependencies(cali-bpf-probes cali-bpf-skeleton)
 target_include_directories(cali-bpf-probes PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cali-bpf-probes SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
 target_compile_definitions(cali-bpf-probes PRIVATE CB_PRESETS_FOLDER="${presets}"
-                           CB_GATE_PATH="${gate}/gate.so"
-                           CB_COMMAND_FOLDER="${CMAKE_INSTALL_FULL_BINDIR}")
+                           CB_GATE_PATH="${gate}/gate.so")
 target_link_libraries(cali-bpf-probes PRIVATE cali-bpf-base PkgConfig::LIBBPF PkgConfig::LIBDW)
 target_sources(cali-bpf-loader PRIVATE $<TARGET_OBJECTS:cali-bpf-probes>)
 

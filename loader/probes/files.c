@@ -37,10 +37,9 @@ struct CbProbedFiles {
     CbKernel *kernel;
     CbScope *scope;
     CbPlanner *planner;
-    GPtrArray *all;       /* File, by id less one */
-    GHashTable *by_inode; /* "device inode" -> File; we hold it open, so nothing else gets those */
-    GHashTable
-        *plain; /* the same with size and time, of files that have nothing to probe -> CbTrait */
+    GPtrArray *all;        /* File, by id less one */
+    GHashTable *by_inode;  /* "device inode" -> File; we hold it open, so nothing else gets those */
+    GHashTable *plain;     /* cb_file_identity of a file that has nothing to probe -> CbTrait */
     GHashTable *processes; /* pid -> Process */
     CbBystanders bystanders;
     GHashTable *emulated, *copiers; /* pids in scope */
@@ -116,14 +115,8 @@ void cb_probed_files_free(CbProbedFiles *files)
 
 static void report_errno(CbProbedFiles *files, const File *file)
 {
-    const int cause = errno;
-    cb_planner_add_problem(
-        files->planner, "cannot probe %s: %s; %s", file->path, g_strerror(cause),
-        cause == EMFILE ? "raise the limit of open files (ulimit -n)"
-        : cause == E2BIG
-            ? "a recording has room for " G_STRINGIFY(CB_MAX_SITES) " probes, so ask for fewer"
-        : cause == EACCES || cause == EPERM ? "run with sudo, or add CAP_SYS_ADMIN"
-                                            : "`cali-bpf doctor` shows what this kernel allows");
+    g_autofree char *reason = cb_uprobe_explain(errno);
+    cb_planner_add_problem(files->planner, "cannot probe %s: %s", file->path, reason);
 }
 
 /* ---- Files ---- */
@@ -138,8 +131,7 @@ static gboolean prepare(CbProbedFiles *files, File *file)
                                file->path, file->plan->sites->len, MAX_SINGLE_PROBES);
         return FALSE;
     }
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file->fd);
-    file->watch = inotify_add_watch(files->changes, path, IN_MODIFY);
+    file->watch = cb_uprobe_watch_file(files->changes, file->fd);
     errno = E2BIG;
     if (file->id < CB_MAX_PROBED_FILES && cb_placing_load(files->kernel, file->plan, file->id))
         return TRUE;
@@ -157,9 +149,7 @@ static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, guint 
     fstat(fd, &status);
     g_autofree char *inode =
         g_strdup_printf("%jx %jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
-    g_autofree char *version =
-        g_strdup_printf("%s %jx %jx %lx", inode, (uintmax_t)status.st_size,
-                        (uintmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    g_autofree char *version = cb_file_identity(&status);
     File *file = g_hash_table_lookup(files->by_inode, inode);
     gpointer plain = NULL;
     if (file && file->fd < 0)
@@ -479,14 +469,13 @@ int cb_probed_files_changes_fd(const CbProbedFiles *files)
     return files->changes;
 }
 
-/* The kernel would put our breakpoints into the new contents, at offsets that meant the old. */
 gboolean cb_probed_files_drop_changed(CbProbedFiles *files)
 {
     gboolean dropped = FALSE;
-    for (struct inotify_event event; read(files->changes, &event, sizeof event) == sizeof event;) {
-        for (guint i = 0; i < files->all->len && event.mask & IN_MODIFY; i++) {
+    for (int watch; (watch = cb_uprobe_next_written(files->changes)) >= 0;) {
+        for (guint i = 0; i < files->all->len; i++) {
             File *file = files->all->pdata[i];
-            if (file->fd < 0 || file->watch != event.wd)
+            if (file->fd < 0 || file->watch != watch)
                 continue;
             g_hash_table_foreach(files->processes, unplace, file);
             give_up(file);

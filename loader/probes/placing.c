@@ -149,9 +149,9 @@ GArray *cb_placing_place(CbKernel *kernel, const CbPlan *plan, uint32_t file, in
     int link = 0;
     if (cb_has(CB_FEATURE_UPROBE_MULTI)) {
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-        link = cb_uprobe_multi_links(program, path,
-                                     &(CbUprobeList){offsets, semaphores, cookies, count},
-                                     only ? only->pid : 0);
+        link = cb_uprobe_multi_link(program, path,
+                                    &(CbUprobeList){offsets, semaphores, cookies, count},
+                                    only ? only->pid : 0);
         g_array_append_val(placed, link);
     }
     for (uint32_t i = 0; i < count && link >= 0 && !cb_has(CB_FEATURE_UPROBE_MULTI); i++) {

@@ -2,11 +2,11 @@
 
 #include "loader/attach/invitation.h"
 #include "loader/base/error.h"
+#include "loader/base/installed.h"
 #include "loader/base/text.h"
 #include "loader/perf/watch.h"
 #include "loader/probes/files.h"
 #include "loader/probes/gate/gate.h"
-#include "loader/probes/installed.h"
 #include "loader/probes/placing.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "loader/probes/request.h"
 
 #include "loader/base/error.h"
+#include "loader/base/installed.h"
 #include "loader/base/keys.h"
 #include "loader/base/lines.h"
-#include "loader/probes/installed.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -66,8 +66,8 @@ static gboolean add_function(CbProbeRequest *request, const char *text, GError *
             error, "--func takes GLOB or LIB:GLOB, such as 'solve*' or libm:exp, not '%s'", text);
     CbFunctionWish *pattern = g_new(CbFunctionWish, 1);
     *pattern = (CbFunctionWish){g_strconcat("--func ", text, NULL),
-                                   colon ? g_strndup(text, (size_t)(colon - text)) : NULL,
-                                   g_strdup(colon ? colon + 1 : text)};
+                                colon ? g_strndup(text, (size_t)(colon - text)) : NULL,
+                                g_strdup(colon ? colon + 1 : text)};
     /* The kernel names a mapped file without its links. */
     char *real = colon && strchr(pattern->library, '/') ? realpath(pattern->library, NULL) : NULL;
     if (real) {

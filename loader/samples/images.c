@@ -14,7 +14,7 @@
 #define DELETED " (deleted)"
 
 struct CbImages {
-    GHashTable *by_identity; /* device, inode, size and time, or else the path -> CbImage */
+    GHashTable *by_identity; /* cb_file_identity, or else the path -> CbImage */
     GHashTable *by_mapping;  /* inode and path, all that is left of a process that has gone */
     CbImage *kernel, *vdso, *unknown;
     GThreadPool *reader;
@@ -157,11 +157,7 @@ static CbImage *find_file(CbImages *images, pid_t tid, const CbMapping *code)
     if (fd < 0 && image && unchanged_file(image) >= 0)
         return image;
 
-    g_autofree char *identity =
-        fd < 0 ? g_strdup(code->path)
-               : g_strdup_printf("%jx %jx %jx %jx %lx", (uintmax_t)status.st_dev,
-                                 (uintmax_t)status.st_ino, (uintmax_t)status.st_size,
-                                 (uintmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    g_autofree char *identity = fd < 0 ? g_strdup(code->path) : cb_file_identity(&status);
     image = g_hash_table_lookup(images->by_identity, identity);
     if (image && fd >= 0)
         close(fd);

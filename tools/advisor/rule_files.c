@@ -1,6 +1,7 @@
 #include "tools/advisor/rule_files.h"
 
 #include "loader/base/error.h"
+#include "loader/base/installed.h"
 #include "loader/base/keys.h"
 #include "loader/base/lines.h"
 
@@ -11,15 +12,12 @@
 #define MAX_RULE_KIB 1024
 #define EXTENSION ".lua"
 
-/* Relative to the executable, so that an installed tree can be moved. */
 static char *shipped(const CbAdviceOptions *options, const char *name)
 {
     if (options->data_directory)
         return g_build_filename(options->data_directory, name, NULL);
-    g_autofree char *executable = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *path =
-        g_build_filename(executable ? executable : "", "..", BIN_TO_ADVICE, name, NULL);
-    return g_canonicalize_filename(path, NULL);
+    g_autofree char *relative = g_build_filename(BIN_TO_ADVICE, name, NULL);
+    return cb_beside_command(relative);
 }
 
 char *cb_rule_id(const char *path)

@@ -1,5 +1,5 @@
 /* Presets and the like are found from where the library is, not from its user's program. */
-#include "loader/probes/installed.h"
+#include "loader/base/installed.h"
 
 #include <dlfcn.h>
 #include <glib.h>

@@ -1,0 +1,11 @@
+/* The files that come with the command, by their paths from its folder, so that a tree can be
+ * moved. */
+#pragma once
+
+/* The caller frees these. The second looks below the configured prefix too, for a command that was
+ * copied away by itself. */
+char *cb_beside_command(const char *relative);
+char *cb_installed_path(const char *relative);
+
+/* For a program other than the command, before any of that. The folder must last. */
+void cb_set_command_folder(const char *folder);
