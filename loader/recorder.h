@@ -1,8 +1,23 @@
-/* A recording, from loading the BPF programs to the profile. It prints and writes nothing. */
+/*
+ * A recording, from its start to the profile. It prints nothing and writes no file.
+ *
+ * A marked program keeps a stack of open regions for each thread. While it is recorded, the fold
+ * (bpf/fold/) aggregates its marks into tables, which tables/reader.h turns into a profile. Two
+ * back ends run that same fold:
+ *
+ * - bpf_back_end.c loads the BPF programs and places uprobes (attach/). Threads queue their marks
+ *   in a ring, and the programs fold them in the kernel, along with context switches and page
+ *   faults. It can attach to running processes, and it serves --sample (samples/), --counters
+ *   (perf/), --func and --usdt (probes/).
+ * - in_process_back_end.c needs no privilege. The command that `run` starts loads the in-process
+ *   collector, which folds each mark at once into memory that it shares with us.
+ *
+ * The caller drives either from one thread: start, work in a loop, stop, and take the profile. It
+ * may take snapshots in between.
+ */
 #pragma once
 
 #include "loader/tables/harvest.h"
-#include "loader/tables/options.h"
 
 typedef struct CbRecorder CbRecorder;
 
@@ -13,8 +28,8 @@ CbRecorder *cb_recorder_start(const CbRecordOptions *options, GError **error);
 void cb_recorder_free(CbRecorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRecorder, cb_recorder_free)
 
-/* Looks after the recording for a few milliseconds at most; less if `wake_fd` becomes readable.
- * Call it over and over. */
+/* Handles the recording's events for a few milliseconds at most; less if `wake_fd` becomes
+ * readable. Call it over and over. */
 void cb_recorder_work(CbRecorder *recorder, int wake_fd);
 
 /* Whether the processes that were named have ended, and with them every annotated descendant. */

@@ -2,12 +2,14 @@
 
 #include "loader/base/error.h"
 #include "loader/base/target.h"
+#include "usdt/collector_names.h"
 #include "usdt/ticket.h"
 
 #include <cali-bpf/abi.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -177,4 +179,22 @@ gboolean cb_invitation_is_held_by(pid_t pid, const char *name)
     g_autofree char *limits = cb_proc_text(pid, "limits");
     g_autofree char *ticket = g_strdup_printf(" %ju ", (uintmax_t)ticket_of(name));
     return filters_of(pid) <= filters_of(getpid()) && limits && strstr(limits, ticket);
+}
+
+int cb_in_process_invite(const char *invitation, const char *collector, GError **error)
+{
+    /* The name tells a program that the pid and the descriptor are still ours. */
+    const int fd = memfd_create(invitation, MFD_CLOEXEC);
+    g_autofree char *self = fd < 0 ? NULL : g_file_read_link("/proc/self", NULL);
+    if (!self) {
+        cb_fail(error, "cannot share memory with the command: %s; check `ulimit -a`, and /proc",
+                g_strerror(errno));
+        if (fd >= 0)
+            close(fd);
+        return -1;
+    }
+    g_autofree char *way = g_strdup_printf("%s/proc/%s/fd/%d", invitation, self, fd);
+    g_setenv(TABLES_VARIABLE, way, TRUE);
+    g_setenv(COLLECTOR_VARIABLE, collector, TRUE);
+    return fd;
 }

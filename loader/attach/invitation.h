@@ -42,3 +42,5 @@ void cb_invitation_remove_file(const char *name);
 gboolean cb_invitation_is_held_by(pid_t pid, const char *name);
 
 #define CB_ANSWERS_AT_A_TIME 64 /* so that a flood of callers cannot hold up the recording */
+
+int cb_in_process_invite(const char *invitation, const char *collector, GError **error);

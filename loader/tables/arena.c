@@ -1,6 +1,7 @@
 #include "loader/tables/arena.h"
 
 #include "loader/base/error.h"
+#include "loader/tables/run_metadata.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -27,6 +28,9 @@
 /* An entry is its size and an event. It never wraps, but may run on past the queue's end. */
 #define LONGEST_ENTRY (2UL * CALI_ABI_MAX_NAME)
 #define SENDER_WAIT_US 10000
+/* The program waits for this, and it gives the counter's rate to some ten parts in a million. */
+#define CALIBRATION_NS 3000000
+#define LEAD_TICKS (1ULL << 40)
 
 static uint64_t monotonic_ns(const CbTables *tables)
 {
@@ -34,6 +38,32 @@ static uint64_t monotonic_ns(const CbTables *tables)
     (void)tables;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static gboolean receive(CbTables *tables)
+{
+    cb_arena_receive((CbArena *)tables);
+    return TRUE;
+}
+
+static const char *build_id_of(const CbTables *tables, uint64_t process)
+{
+    const char *id = ((const CbArena *)tables)->programs[process].build_id;
+    return *id ? id : NULL;
+}
+
+static void describe(const CbTables *tables, const CbProcess *process, CbProfile *profile)
+{
+    const CbArena *arena = (const CbArena *)tables;
+    cb_profile_health(profile)->losses[CB_LOSS_UNACCOUNTED] +=
+        (uint64_t)MAX(__atomic_load_n(&arena->header->unaccounted, __ATOMIC_RELAXED), 0);
+    for (uint32_t i = cb_arena_used(arena, CB_POOL_PROCESSES); process && i-- > 1;) {
+        const CbArenaProgram *program = &arena->programs[i];
+        if (*program->path && g_strcmp0(program->build_id, process->build_id) == 0) {
+            cb_note_executable(profile, program->path, program->modified_s);
+            return;
+        }
+    }
 }
 
 /* ---- Memory ---- */
@@ -171,6 +201,9 @@ static void move_in(CbArena *arena)
     tables->groups = header->groups;
     tables->unmeasured = header->cpu_times ? ~cpu_times : UINT32_MAX;
     tables->ktime_ns = monotonic_ns;
+    tables->receive = receive;
+    tables->build_id = build_id_of;
+    tables->describe = describe;
     tables->map_elements = map_elements;
     tables->map_free_entry = map_free_entry;
 }
@@ -209,6 +242,19 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++)
         cb_pool_extend(&arena->tables, id, pools[id].limit);
     return TRUE;
+}
+
+void cb_arena_start(CbArena *arena, const CbClockReading *began)
+{
+    CbTables *tables = &arena->tables;
+    if (began) {
+        cb_clock_calibrate(tables, *began, CALIBRATION_NS);
+        /* The mark that starts a recording, or is under way then, has its stamp from before. */
+        tables->control->counter_base -= MIN(began->ticks, LEAD_TICKS);
+        cb_clock_align(tables);
+    }
+    tables->control->start_ns = cb_clock_now_ns(tables);
+    __atomic_store_n(&tables->control->on, 1, __ATOMIC_SEQ_CST);
 }
 
 gboolean cb_arena_join(CbArena *arena, int fd, GError **error)

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "loader/tables/tables.h"
+#include "loader/tables/clock.h"
 
 #include <pthread.h>
 
@@ -48,7 +48,7 @@ enum {
 };
 
 typedef struct {
-    CbTables tables;
+    CbTables tables; /* first, since its callbacks cast back */
     CbArenaPiece pieces[CB_PIECES];
     CbArenaHeader *header;
     /* By thread. In a shared arena each holds its own, which is robust: the kernel marks it when
@@ -58,11 +58,15 @@ typedef struct {
     char *queue;
 } CbArena;
 
-/* In the memory file `fd`, or with -1 in private memory. The clock is yet to be calibrated.
- * Neither of these allocates if `error` is NULL. */
+/* In the memory file `fd`, or with -1 in private memory. Neither of these allocates if `error` is
+ * NULL. */
 gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd, GError **error);
 gboolean cb_arena_join(CbArena *arena, int fd, GError **error);
 void cb_arena_clear(CbArena *arena);
+
+/* Calibrates the clock of a new arena, and turns the recording on. It allocates nothing. `began` is
+ * an earlier reading, or NULL to time marks by the monotonic clock. */
+void cb_arena_start(CbArena *arena, const CbClockReading *began);
 
 /* For a child that a signal handler has forked within a fold, which will go on. The first leaves
  * private zeros in the arena's place; the second moves it to `to` before that. */

@@ -74,8 +74,6 @@ CbHarvest *cb_harvest_new(CbTables *tables, CbTexts *texts, CbTracer *tracer,
 
 void cb_harvest_free(CbHarvest *harvest)
 {
-    if (!harvest)
-        return;
     g_hash_table_unref(harvest->owner_of_process);
     g_hash_table_unref(harvest->owner_of_program);
     g_hash_table_unref(harvest->keys_of_program);
@@ -122,7 +120,7 @@ static CbProcess *describe_process(CbHarvest *harvest, CbProfile *profile, uint3
         .has_continued = TRUE,
         .program = program_of(harvest, index),
         .command = own ? cb_texts_command(harvest->texts, index) : NULL,
-        .build_id = harvest->tables->build_id(process->executable_inode, harvest->tables->receiver),
+        .build_id = harvest->tables->build_id(harvest->tables, process->executable_inode),
     };
     return cb_profile_add_process(profile, &description);
 }
@@ -298,7 +296,7 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
         if (cb_state_of(&tables->threads[i].state) == CB_RETIRED)
             g_ptr_array_add(retired, &tables->threads[i]);
     gboolean received;
-    while (!(received = tables->receive(tables->receiver)) && last)
+    while (!(received = tables->receive(tables)) && last)
         ;
 
     const gint64 now_us = g_get_monotonic_time();
@@ -372,7 +370,7 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
     CbTables *tables = harvest->tables;
     CbProfile *profile = cb_profile_new();
     g_autoptr(GHashTable) added = g_hash_table_new(NULL, NULL);
-    tables->receive(tables->receiver);
+    tables->receive(tables);
     cb_profile_append(profile, harvest->done);
 
     for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_THREADS); i < size; i++) {

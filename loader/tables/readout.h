@@ -1,39 +1,27 @@
-/* An arena, and what reads a profile out of it: the in-process collector's counterpart of the
- * recorder's half that has nothing to do with the kernel. One thread at a time may use it. */
+/* An arena with its reader. */
 #pragma once
 
 #include "loader/tables/arena.h"
-#include "loader/tables/clock.h"
-#include "loader/tables/harvest.h"
-#include "loader/tables/latest.h"
+#include "loader/tables/reader.h"
 
 typedef struct {
     CbArena arena;
+    CbTableReader reader;
     CbTexts *texts;
     CbHarvest *harvest;
-    /* Private. */
-    const CbRecordOptions *options;
-    CbLatest *globals;
-    CbTracer *tracer;
-    GHashTable *peeked; /* a thread's index -> its next cb_batch, as far as it has been traced */
-    CbProfile *circumstances;
 } CbReadout;
 
-/* `options` must outlive it, and `fd` is as for cb_arena_create. `pid` is the recorded process.
- * Without `counter`, marks are timed by the monotonic clock. */
-CbReadout *cb_readout_new(const CbRecordOptions *options, int fd, pid_t pid, gboolean counter,
-                          GError **error);
-void cb_readout_free(CbReadout *readout);
+static inline void cb_readout_open(CbReadout *self, const CbRecordOptions *options, pid_t pid,
+                                   const char *mode)
+{
+    cb_table_reader_init(&self->reader, &self->arena.tables, options);
+    cb_table_reader_describe(&self->reader, pid, mode);
+    self->texts = self->reader.texts;
+    self->harvest = self->reader.harvest;
+}
 
-/* The same in steps, on an arena that has been created. The first allocates nothing, and marks may
- * be folded from then on. `began` is an earlier reading, or NULL for no counter. */
-void cb_readout_start(CbReadout *readout, const CbClockReading *began);
-void cb_readout_open(CbReadout *readout, const CbRecordOptions *options, pid_t pid,
-                     const char *mode);
-void cb_readout_clear(CbReadout *readout);
-
-/* Gives the trace the last marks of threads that are too idle to fill a batch. */
-void cb_readout_peek_at_batches(CbReadout *readout);
-
-/* A new profile of all up to `now_ns`. */
-CbProfile *cb_readout_profile(CbReadout *readout, uint64_t now_ns, gboolean complete);
+#define cb_readout_start(self, began) cb_arena_start(&(self)->arena, began)
+#define cb_readout_clear(self)                                                                     \
+    (cb_table_reader_clear(&(self)->reader), cb_arena_clear(&(self)->arena))
+#define cb_readout_peek_at_batches(self) cb_tracer_peek((self)->reader.tracer)
+#define cb_readout_profile(self, ...) cb_table_reader_profile(&(self)->reader, __VA_ARGS__)

@@ -306,7 +306,7 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
         g_array_append_val(indices, at);
     /* Their names were sent by now, and a process that has just ended cannot be asked for them. */
     if (options->steady && now_ns)
-        tables->receive(tables->receiver);
+        tables->receive(tables);
     rows->n_places = indices->len;
     Place *places = rows->places = g_new0(Place, indices->len);
     GHashTable *place_of = rows->place_of = g_hash_table_new(NULL, NULL);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "loader/model/profile.h"
-#include "loader/tables/options.h"
 
 #include <sys/types.h>
 
@@ -12,9 +11,5 @@ void cb_note_run_metadata(CbProfile *profile, pid_t pid);
 /* Sets the keys "executable" and "executable_modified". */
 void cb_note_executable(CbProfile *profile, const char *path, int64_t modified_s);
 
-/* What was asked for; and, of a profile that has its rows, what came of it. */
-/* For a recording that began before its circumstances were noted. */
+/* Moves the key "start" back, for a recording that began before its metadata was collected. */
 void cb_note_start(CbProfile *profile, uint64_t ago_ns);
-
-void cb_note_options(CbProfile *profile, const CbRecordOptions *options);
-void cb_note_outcome(CbProfile *profile, const CbRecordOptions *options);

@@ -18,11 +18,15 @@ struct CbTables {
     uint32_t *free_lists;
 
     /* Gets what the fold sends when it runs on the host, as if it came by the ring buffer. */
-    void (*send)(const struct cb_event *event, void *data);
-    /* Takes in what has been sent, or some of it. Gives whether that was all. */
-    gboolean (*receive)(void *data);
-    const char *(*build_id)(uint64_t inode, void *data); /* or NULL */
+    void (*send)(const struct cb_event *event, void *receiver);
     void *receiver;
+    /* Takes in what has been sent, or some of it. Gives whether that was all. */
+    gboolean (*receive)(CbTables *tables);
+    /* Of a cb_process's executable_inode; NULL if it has none. */
+    const char *(*build_id)(const CbTables *tables, uint64_t inode);
+    /* Adds what only the tables' owner knows, such as the executable of `process`, which may be
+     * NULL. */
+    void (*describe)(const CbTables *tables, const CbProcess *process, CbProfile *profile);
     uint64_t (*ktime_ns)(const CbTables *tables);
 
     /* Where the tables are mapped on demand; else NULL. The first gives how many of so many

@@ -47,10 +47,10 @@ static Entry *entry_of(CbTexts *texts, uint32_t process)
 
 static const CbName *keep(CbTexts *texts, uint32_t process, uint64_t address, CbName *name)
 {
-    if (name) {
+    if (name)
         g_hash_table_insert(entry_of(texts, process)->names, (gpointer)address, name);
+    if (name && texts->on_name)
         texts->on_name(process, address, name, texts->data);
-    }
     return name;
 }
 
@@ -66,12 +66,18 @@ void cb_texts_take(CbTexts *texts, const struct cb_event *event)
         keep(texts, event->process, event->address, cb_name_new(name, (const char *)(name + 1)));
 }
 
-CbTexts *cb_texts_new(CbTables *tables, CbNameFunc on_name, void *data)
+CbTexts *cb_texts_new(CbTables *tables)
 {
     CbTexts *texts = g_new(CbTexts, 1);
-    *texts = (CbTexts){tables, g_hash_table_new_full(NULL, NULL, NULL, free_entry), on_name,
-                       data,   g_hash_table_new_full(NULL, NULL, NULL, g_free),     0};
+    *texts = (CbTexts){tables, g_hash_table_new_full(NULL, NULL, NULL, free_entry),
+                       .defined = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return texts;
+}
+
+void cb_texts_watch(CbTexts *texts, CbNameFunc on_name, void *data)
+{
+    texts->on_name = on_name;
+    texts->data = data;
 }
 
 void cb_texts_define(CbTexts *texts, uint64_t name, enum cali_abi_kind kind, const char *text)
@@ -86,8 +92,6 @@ void cb_texts_define(CbTexts *texts, uint64_t name, enum cali_abi_kind kind, con
 
 void cb_texts_free(CbTexts *texts)
 {
-    if (!texts)
-        return;
     g_hash_table_unref(texts->entries);
     g_hash_table_unref(texts->defined);
     g_free(texts);
@@ -148,11 +152,11 @@ static void read_names_of(CbTexts *texts, const struct cb_thread *thread)
 
 void cb_texts_read_unsent(CbTexts *texts)
 {
-    const CbTables *tables = texts->tables;
+    CbTables *tables = texts->tables;
     __atomic_add_fetch(&tables->control->loader_progress, 1, __ATOMIC_RELAXED);
     if (!__atomic_exchange_n(&tables->control->wants_names, 0, __ATOMIC_SEQ_CST))
         return;
-    for (int i = 0; i < RECEIVES_PER_BUFFER && !tables->receive(tables->receiver); i++)
+    for (int i = 0; i < RECEIVES_PER_BUFFER && !tables->receive(tables); i++)
         ;
     const uint32_t n_processes = cb_pool_used(tables, CB_POOL_PROCESSES);
     g_autofree uint32_t *asked = g_new(uint32_t, n_processes);

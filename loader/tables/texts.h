@@ -10,7 +10,8 @@ typedef struct CbTexts CbTexts;
 /* Called once for each name of each process. */
 typedef void (*CbNameFunc)(uint32_t process, uint64_t address, const CbName *name, void *data);
 
-CbTexts *cb_texts_new(CbTables *tables, CbNameFunc on_name, void *data);
+CbTexts *cb_texts_new(CbTables *tables);
+void cb_texts_watch(CbTexts *texts, CbNameFunc on_name, void *data);
 void cb_texts_free(CbTexts *texts);
 
 /* A CB_EVENT_NAME or CB_EVENT_COMMAND. */

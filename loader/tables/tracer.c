@@ -19,6 +19,7 @@ typedef struct {
     CbTraceThread *trace;
     uint32_t process;
     uint64_t batches;
+    struct cb_batch *peeked; /* its next batch, as far as that has been traced; or NULL */
     Meaning meanings[MEANINGS];
 } Thread;
 
@@ -33,6 +34,7 @@ static void free_thread(gpointer data)
 {
     Thread *thread = data;
     thread->sink->thread_free(thread->trace);
+    g_free(thread->peeked);
     g_free(thread);
 }
 
@@ -46,8 +48,7 @@ CbTracer *cb_tracer_new(CbTables *tables, CbTexts *texts, const CbRecordOptions 
 
 void cb_tracer_free(CbTracer *tracer)
 {
-    if (tracer)
-        g_hash_table_unref(tracer->threads);
+    g_hash_table_unref(tracer->threads);
     g_free(tracer);
 }
 
@@ -59,12 +60,12 @@ static Thread *thread_at(CbTracer *tracer, uint32_t index)
     const struct cb_thread *source = &tracer->tables->threads[index];
     const struct cb_process *of = &tracer->tables->processes[source->process];
     g_autofree char *name = g_strndup(source->name, sizeof source->name);
-    const CbProcess process = {
-        .pid = of->pid,
-        .merged = 1,
-        .program = of->program,
-        .command = cb_texts_command(tracer->texts, source->process),
-        .build_id = tracer->tables->build_id(of->executable_inode, tracer->tables->receiver)};
+    const CbProcess process = {.pid = of->pid,
+                               .merged = 1,
+                               .program = of->program,
+                               .command = cb_texts_command(tracer->texts, source->process),
+                               .build_id =
+                                   tracer->tables->build_id(tracer->tables, of->executable_inode)};
     thread = g_new0(Thread, 1);
     thread->process = source->process;
     thread->sink = tracer->options->trace_sink;
@@ -181,9 +182,37 @@ static void add(CbTracer *tracer, Thread *thread, const struct cb_traced *mark)
 void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch)
 {
     Thread *thread = thread_at(tracer, (uint32_t)batch->header.address);
+    g_autofree struct cb_batch *seen = g_steal_pointer(&thread->peeked);
+    const gboolean continues =
+        seen && seen->count <= batch->count &&
+        memcmp(seen->marks, batch->marks, seen->count * sizeof *seen->marks) == 0;
     thread->batches++;
-    for (uint32_t i = 0; i < batch->count; i++)
+    for (uint32_t i = continues ? seen->count : 0; i < batch->count; i++)
         add(tracer, thread, &batch->marks[i]);
+}
+
+static gboolean is_between_marks(const struct cb_thread *thread)
+{
+    return cb_state_of(&thread->state) == CB_LIVE && !cb_state_of(&thread->lock);
+}
+
+void cb_tracer_peek(CbTracer *tracer)
+{
+    CbTables *tables = tracer->tables;
+    for (uint32_t i = 1, used = cb_pool_used(tables, CB_POOL_THREADS); i < used; i++) {
+        const struct cb_thread *thread = &tables->threads[i];
+        const uint64_t marks = thread->marks, sent = thread->batches_sent;
+        if (!tables->batches || !is_between_marks(thread) || !tables->batches[i].count)
+            continue;
+        tables->receive(tables);
+        struct cb_batch batch = tables->batches[i];
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (!is_between_marks(thread) || thread->marks != marks || thread->batches_sent != sent)
+            continue;
+        batch.header.address = i;
+        cb_tracer_take(tracer, &batch);
+        thread_at(tracer, i)->peeked = g_memdup2(&batch, sizeof batch);
+    }
 }
 
 gboolean cb_tracer_has_all(const CbTracer *tracer, const struct cb_thread *source)

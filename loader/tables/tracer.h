@@ -10,6 +10,8 @@ CbTracer *cb_tracer_new(CbTables *tables, CbTexts *texts, const CbRecordOptions 
 void cb_tracer_free(CbTracer *tracer);
 
 void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch);
+/* Traces the last marks of threads that are too idle to fill a batch. */
+void cb_tracer_peek(CbTracer *tracer);
 
 /* Whether all that the thread has sent has been taken. Only then may it be forgotten. */
 gboolean cb_tracer_has_all(const CbTracer *tracer, const struct cb_thread *thread);

@@ -2,7 +2,6 @@
 #include "loader/attach/invitation.h"
 #include "loader/attach/machine.h"
 #include "loader/base/target.h"
-#include "loader/in_process.h"
 #include "loader/probes/probes.h"
 #include "loader/probes/request.h"
 #include "tools/cli/cli.h"

@@ -1,18 +1,20 @@
-#include "loader/in_process.h"
-
+/*
+ * Recording without BPF. The command and its descendants load the in-process collector, which
+ * folds each mark at once into an arena that they share with us. So nothing is left in a process
+ * when it is killed, or calls exec or _exit. With no tracepoints to tell us of such ends, we poll
+ * for them, and retire the threads ourselves.
+ */
 #include "loader/attach/guests.h"
 #include "loader/attach/invitation.h"
 #include "loader/attach/machine.h"
+#include "loader/back_end.h"
 #include "loader/base/error.h"
-#include "loader/tables/clock.h"
+#include "loader/tables/arena.h"
 #include "loader/tables/outside_fold.h"
-#include "loader/tables/readout.h"
-#include "usdt/collector_names.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,73 +33,47 @@ typedef struct {
     gboolean is_located; /* its pid is one of ours */
 } Image;
 
-struct CbInProcess {
-    const CbRecordOptions *options;
-    CbReadout *readout;
+typedef struct {
+    CbRecorder base;
+    CbArena arena;
     CbGuests *guests;
     pid_t root;
     GArray *images;   /* Image, by process */
     GArray *alive_ns; /* by thread: when it was last known to run */
     uint32_t next_probed;
-    gboolean stopped;
     gint64 surveyed_us;
-};
+} InProcess;
 
-int cb_in_process_invite(const char *invitation, const char *collector, GError **error)
+static gboolean start(CbRecorder *base, GError **error)
 {
-    /* The name tells a program that the pid and the descriptor are still ours. */
-    const int fd = memfd_create(invitation, MFD_CLOEXEC);
-    g_autofree char *self = fd < 0 ? NULL : g_file_read_link("/proc/self", NULL);
-    if (!self) {
-        cb_fail(error, "cannot share memory with the command: %s; check `ulimit -a`, and /proc",
-                g_strerror(errno));
-        if (fd >= 0)
-            close(fd);
-        return -1;
-    }
-    g_autofree char *way = g_strdup_printf("%s/proc/%s/fd/%d", invitation, self, fd);
-    g_setenv(TABLES_VARIABLE, way, TRUE);
-    g_setenv(COLLECTOR_VARIABLE, collector, TRUE);
-    return fd;
-}
-
-CbInProcess *cb_in_process_start(const CbRecordOptions *options, GError **error)
-{
-    if (!options->invitation) {
-        cb_fail_usage(error, "the in-process collector cannot attach; start the program with "
+    InProcess *self = (InProcess *)base;
+    const CbRecordOptions *options = &base->options;
+    self->images = g_array_new(FALSE, TRUE, sizeof(Image));
+    self->alive_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    if (!options->invitation)
+        return cb_fail_usage(error,
+                             "the in-process collector cannot attach; start the program with "
                              "`cali-bpf run`, or with CALI_CONFIG=runtime-profile");
-        return NULL;
-    }
-    const pid_t root = g_array_index(options->pids, pid_t, 0);
-    CbReadout *readout =
-        cb_readout_new(options, options->tables, root, cb_has(CB_FEATURE_CYCLE_COUNTER), error);
-    if (!readout)
-        return NULL;
-    CbGuests *guests = cb_guests_new(options, readout->circumstances, error);
-    if (!guests) {
-        cb_readout_free(readout);
-        return NULL;
-    }
-    readout->arena.header->only_pid = options->no_children ? (uint32_t)root : 0;
-    CbInProcess *self = g_new(CbInProcess, 1);
-    *self = (CbInProcess){options,
-                          readout,
-                          guests,
-                          root,
-                          g_array_new(FALSE, TRUE, sizeof(Image)),
-                          .alive_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
-    return self;
+    const CbClockReading began = cb_clock_read();
+    if (!cb_arena_create(&self->arena, options, options->tables, error))
+        return FALSE;
+    self->root = g_array_index(options->pids, pid_t, 0);
+    self->arena.header->only_pid = options->no_children ? (uint32_t)self->root : 0;
+    cb_arena_start(&self->arena, cb_has(CB_FEATURE_CYCLE_COUNTER) ? &began : NULL);
+    cb_table_reader_init(&base->reader, &self->arena.tables, options);
+    cb_table_reader_describe(&base->reader, self->root, "run");
+    self->guests = cb_guests_new(options, base->reader.metadata, error);
+    return self->guests != NULL;
 }
 
-void cb_in_process_free(CbInProcess *self)
+static void clear(CbRecorder *base)
 {
-    if (!self)
-        return;
+    InProcess *self = (InProcess *)base;
     cb_guests_free(self->guests);
-    cb_readout_free(self->readout);
+    cb_table_reader_clear(&base->reader);
+    cb_arena_clear(&self->arena);
     g_array_unref(self->images);
     g_array_unref(self->alive_ns);
-    g_free(self);
 }
 
 static void *element_of(GArray *array, uint32_t index)
@@ -109,9 +85,9 @@ static void *element_of(GArray *array, uint32_t index)
 
 /* Looks into a new process, and gives it our number for it. One that is still being entered is not
  * located yet. */
-static Image image_of(CbInProcess *self, uint32_t index)
+static Image image_of(InProcess *self, uint32_t index)
 {
-    struct cb_process *process = &self->readout->arena.tables.processes[index];
+    struct cb_process *process = &self->arena.tables.processes[index];
     Image *image = element_of(self->images, index);
     const uint32_t pid_namespace = __atomic_load_n(&process->pid_namespace, __ATOMIC_ACQUIRE);
     if (!pid_namespace)
@@ -130,11 +106,11 @@ static Image image_of(CbInProcess *self, uint32_t index)
 
 /* ---- Threads and processes that have gone ---- */
 
-static void end_thread(CbInProcess *self, struct cb_thread *thread, uint64_t end_ns)
+static void end_thread(InProcess *self, struct cb_thread *thread, uint64_t end_ns)
 {
-    CbArena *arena = &self->readout->arena;
+    CbArena *arena = &self->arena;
     here.tables = &arena->tables;
-    here.texts = self->readout->texts;
+    here.texts = self->base.reader.texts;
     cb_arena_receive(arena); /* its trace must stay in order */
     /* It gave no warning, so how much of the time since its last mark it ran is unknown. */
     if (arena->header->cpu_times && !thread->leaving && thread->top != thread->root)
@@ -143,14 +119,14 @@ static void end_thread(CbInProcess *self, struct cb_thread *thread, uint64_t end
 }
 
 /* Its open regions get no time past the last moment at which it is known to have run. */
-static void end_dead_thread(CbInProcess *self, struct cb_thread *thread)
+static void end_dead_thread(InProcess *self, struct cb_thread *thread)
 {
-    CbArena *arena = &self->readout->arena;
+    CbArena *arena = &self->arena;
     const uint64_t end_ns =
         MAX(*(uint64_t *)element_of(self->alive_ns, thread->index), thread->last_ns);
     if (!thread->leaving && thread->top != thread->root &&
         cb_clock_now_ns(&arena->tables) > end_ns + NOTABLE_GAP_NS)
-        cb_profile_add_note(self->readout->circumstances,
+        cb_profile_add_note(self->base.reader.metadata,
                             "A process ended abruptly while the profiler was held up, so the "
                             "regions that were open in it may lack their last moments.");
     memset(&arena->lives[thread->index], 0, sizeof *arena->lives);
@@ -159,9 +135,9 @@ static void end_dead_thread(CbInProcess *self, struct cb_thread *thread)
 
 /* The kernel does not mark the lock of a thread that calls exec, unless it is the main one. So the
  * others take a system call each, and unless `thorough`, they take turns. */
-static void end_dead_threads(CbInProcess *self, gboolean thorough)
+static void end_dead_threads(InProcess *self, gboolean thorough)
 {
-    CbArena *arena = &self->readout->arena;
+    CbArena *arena = &self->arena;
     const uint64_t now_ns = cb_clock_now_ns(&arena->tables);
     const uint32_t first_probed = self->next_probed;
     guint probes = 0;
@@ -186,9 +162,9 @@ static void end_dead_threads(CbInProcess *self, gboolean thorough)
     }
 }
 
-static void end_process(CbInProcess *self, struct cb_process *process)
+static void end_process(InProcess *self, struct cb_process *process)
 {
-    CbArena *arena = &self->readout->arena;
+    CbArena *arena = &self->arena;
     const uint32_t used =
         process->held[CB_POOL_THREADS] ? cb_arena_used(arena, CB_POOL_THREADS) : 0;
     for (uint32_t i = 1; i < used; i++) {
@@ -202,9 +178,9 @@ static void end_process(CbInProcess *self, struct cb_process *process)
 }
 
 /* Gives how many still run. One with a live thread needs no closer look, unless `thorough`. */
-static guint end_dead_processes(CbInProcess *self, gboolean thorough)
+static guint end_dead_processes(InProcess *self, gboolean thorough)
 {
-    CbArena *arena = &self->readout->arena;
+    CbArena *arena = &self->arena;
     g_autoptr(GHashTable) newest = g_hash_table_new(NULL, NULL); /* pid -> cb_process */
     for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_PROCESSES); i < used; i++) {
         struct cb_process *process = &arena->tables.processes[i];
@@ -227,47 +203,43 @@ static guint end_dead_processes(CbInProcess *self, gboolean thorough)
     return g_hash_table_size(newest);
 }
 
-void cb_in_process_work(CbInProcess *self, int wake_fd)
+static void work(CbRecorder *base, int wake_fd)
 {
+    InProcess *self = (InProcess *)base;
     struct pollfd waits[] = {{wake_fd, POLLIN, 0}, {cb_guests_fd(self->guests), POLLIN, 0}};
-    poll(waits, G_N_ELEMENTS(waits), cb_arena_receive(&self->readout->arena) ? 1 : WORK_MS);
+    poll(waits, G_N_ELEMENTS(waits), cb_arena_receive(&self->arena) ? 1 : WORK_MS);
     cb_guests_respond(self->guests);
-    const gboolean is_due = g_get_monotonic_time() - self->surveyed_us >= SURVEY_US;
+    const gboolean is_due = cb_is_due(&self->surveyed_us, SURVEY_US);
     end_dead_threads(self, is_due);
     cb_guests_check_endings(self->guests);
-    cb_harvest_collect(self->readout->harvest, FALSE);
+    cb_harvest_collect(base->reader.harvest, FALSE);
     if (is_due) {
-        self->surveyed_us = g_get_monotonic_time();
         end_dead_processes(self, FALSE);
         cb_guests_survey(self->guests);
     }
 }
 
-gboolean cb_in_process_targets_ended(CbInProcess *self)
+static gboolean targets_ended(CbRecorder *base)
 {
+    InProcess *self = (InProcess *)base;
     siginfo_t state = {0};
     if (waitid(P_PID, (id_t)self->root, &state, WEXITED | WNOHANG | WNOWAIT) == 0 && !state.si_pid)
         return FALSE;
-    return self->options->no_children || !end_dead_processes(self, TRUE);
+    return base->options.no_children || !end_dead_processes(self, TRUE);
 }
 
-CbActivity cb_in_process_activity(const CbInProcess *self)
+static void stop(CbRecorder *base)
 {
-    return cb_harvest_activity(self->readout->harvest);
-}
-
-void cb_in_process_stop(CbInProcess *self)
-{
-    CbArena *arena = &self->readout->arena;
+    InProcess *self = (InProcess *)base;
+    CbArena *arena = &self->arena;
     struct cb_control *control = arena->tables.control;
     __atomic_store_n(&control->stop_ns, cb_clock_now_ns(&arena->tables), __ATOMIC_SEQ_CST);
     __atomic_store_n(&control->on, 0, __ATOMIC_SEQ_CST);
-    self->stopped = TRUE;
     for (int i = 0; i < SOMAXCONN / CB_ANSWERS_AT_A_TIME; i++)
         cb_guests_respond(self->guests);
     end_dead_threads(self, TRUE);
     cb_guests_finish(self->guests);
-    cb_harvest_collect(self->readout->harvest, FALSE);
+    cb_harvest_collect(base->reader.harvest, FALSE);
 
     /* A thread sets its lock with a plain store, which the first wait gives time to show. */
     int waits = 0;
@@ -281,17 +253,14 @@ void cb_in_process_stop(CbInProcess *self)
         }
         end_thread(self, thread, control->stop_ns);
     }
-    cb_harvest_collect(self->readout->harvest, TRUE);
 }
 
-CbProfile *cb_in_process_profile(CbInProcess *self)
+static void finish_profile(CbRecorder *base, CbProfile *profile)
 {
-    const CbTables *tables = &self->readout->arena.tables;
-    CbProfile *profile = cb_readout_profile(
-        self->readout, self->stopped ? tables->control->stop_ns : cb_clock_now_ns(tables),
-        self->stopped);
-    if (self->stopped && !tables->control->serial)
+    if (base->stopped && !base->reader.tables->control->serial)
         cb_profile_add_note(profile, "No program loaded the in-process collector. One that has "
                                      "marks does, unless it is linked statically or is set-uid.");
-    return profile;
 }
+
+const CbBackEnd cb_in_process_back_end = {sizeof(InProcess), start, clear,         work,
+                                          targets_ended,     stop,  finish_profile};

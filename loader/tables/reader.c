@@ -1,0 +1,141 @@
+#include "loader/tables/reader.h"
+
+#include "loader/model/main_program.h"
+#include "loader/tables/clock.h"
+#include "loader/tables/run_metadata.h"
+
+#define MAX_GLOBALS 4096 /* a process has at most 1,024, but processes keep coming */
+
+/* Of values that several threads sent, the latest wins. */
+static void take_global(CbTableReader *reader, const struct cb_global *event)
+{
+    const uint32_t process = event->header.process;
+    const CbName *name = cb_texts_name(reader->texts, process, event->header.address);
+    if (!name || name->kind != CALI_ABI_ATTRIBUTE ||
+        (g_hash_table_size(reader->global_set_ns) >= MAX_GLOBALS &&
+         !g_hash_table_contains(reader->global_set_ns, name->text))) {
+        cb_profile_health(reader->metadata)->losses[CB_LOSS_ATTRIBUTES]++;
+        return;
+    }
+    if (event->ns < (uint64_t)g_hash_table_lookup(reader->global_set_ns, name->text))
+        return;
+    g_hash_table_insert(reader->global_set_ns, g_strdup(name->text), (gpointer)event->ns);
+    cb_profile_set_global(reader->metadata, name->text, name->type,
+                          cb_texts_value(reader->texts, process, name, event->value));
+}
+
+void cb_table_reader_take(const struct cb_event *event, void *data)
+{
+    CbTableReader *reader = data;
+    if (event->type == CB_EVENT_TRACE)
+        cb_tracer_take(reader->tracer, (const struct cb_batch *)event);
+    else if (event->type == CB_EVENT_GLOBAL)
+        take_global(reader, (const struct cb_global *)event);
+    else
+        cb_texts_take(reader->texts, event);
+}
+
+void cb_table_reader_init(CbTableReader *reader, CbTables *tables, const CbRecordOptions *options)
+{
+    CbTexts *texts = cb_texts_new(tables);
+    CbTracer *tracer = cb_tracer_new(tables, texts, options);
+    *reader = (CbTableReader){tables,
+                              options,
+                              texts,
+                              tracer,
+                              cb_harvest_new(tables, texts, tracer, options),
+                              cb_profile_new(),
+                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    tables->receiver = reader;
+    /* Threads of our own process may be marking already, and test this. */
+    __atomic_store_n(&tables->send, cb_table_reader_take, __ATOMIC_RELEASE);
+}
+
+void cb_table_reader_clear(CbTableReader *reader)
+{
+    if (!reader->tables)
+        return;
+    cb_harvest_free(reader->harvest);
+    cb_tracer_free(reader->tracer);
+    cb_texts_free(reader->texts);
+    cb_profile_free(reader->metadata);
+    g_hash_table_unref(reader->global_set_ns);
+    *reader = (CbTableReader){0};
+}
+
+static void note_globs(CbProfile *profile, const char *key, char **globs)
+{
+    g_autofree char *joined = globs ? g_strjoinv(" ", globs) : NULL;
+    if (joined)
+        cb_profile_set_text(profile, key, joined);
+}
+
+void cb_table_reader_describe(CbTableReader *reader, pid_t pid, const char *mode)
+{
+    const CbRecordOptions *options = reader->options;
+    const uint64_t start_ns = reader->tables->control->start_ns;
+    CbProfile *profile = reader->metadata;
+    cb_note_run_metadata(profile, pid);
+    if (start_ns)
+        cb_note_start(profile, cb_clock_now_ns(reader->tables) - start_ns);
+    if (options->command)
+        cb_profile_set_text(profile, "command", options->command);
+    if (options->cgroup)
+        cb_profile_set_text(profile, "cgroup", options->cgroup);
+    note_globs(profile, "include", options->include);
+    note_globs(profile, "exclude", options->exclude);
+    note_globs(profile, "group_by", options->group_by);
+    cb_profile_set_text(profile, "collector", options->in_process ? "in-process" : "bpf");
+    cb_profile_set_text(profile, "mode", mode);
+}
+
+/* The build id of the program that was recorded, if they were all the same one. */
+static void note_build_id(CbProfile *profile)
+{
+    const GPtrArray *processes = cb_profile_contents(profile)->processes;
+    const char *build_id = NULL;
+    for (guint i = 0; i < processes->len; i++) {
+        const char *next = ((const CbProcess *)processes->pdata[i])->build_id;
+        if (!next || (build_id && !g_str_equal(build_id, next)))
+            return;
+        build_id = next;
+    }
+    if (build_id)
+        cb_profile_set_text(profile, "build_id", build_id);
+}
+
+static void note_unused_groups(CbProfile *profile, char **attributes)
+{
+    const GPtrArray *rows = cb_profile_contents(profile)->rows;
+    for (; attributes && *attributes; attributes++) {
+        gboolean used = FALSE;
+        for (guint i = 0; i < rows->len && !used; i++)
+            for (const CbGroup *group = ((CbRow *)rows->pdata[i])->group; group;
+                 group = group->parent)
+                used |= g_str_equal(group->attribute, *attributes);
+        g_autofree char *note = g_strdup_printf(
+            "--group-by %s: no attribute of that name had a value in any region. Regions and "
+            "nested attributes are in the path already; `cali-bpf snapshot` shows the others.",
+            *attributes);
+        if (!used)
+            cb_profile_add_note(profile, note);
+    }
+}
+
+CbProfile *cb_table_reader_profile(CbTableReader *reader, uint64_t now_ns, gboolean complete)
+{
+    const struct cb_control *control = reader->tables->control;
+    CbProfile *profile = cb_harvest_profile(reader->harvest, now_ns);
+    cb_profile_append_summary(profile, reader->metadata);
+    cb_profile_set_number(profile, "duration_ns", now_ns - control->start_ns);
+    reader->tables->describe(reader->tables, cb_profile_main_process(profile), profile);
+    note_build_id(profile);
+    note_unused_groups(profile, reader->options->group_by);
+
+    CbHealth *health = cb_profile_health(profile);
+    health->complete = complete;
+    health->losses[CB_LOSS_ATTRIBUTES] += control->lost_globals;
+    health->losses[CB_LOSS_THREADS] += control->lost_threads;
+    health->losses[CB_LOSS_THREAD_MARKS] += (uint64_t)MAX((int64_t)control->lost_thread_marks, 0);
+    return profile;
+}
