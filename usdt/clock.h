@@ -8,7 +8,7 @@
 
 static inline uint64_t clock_ns(clockid_t clock)
 {
-    struct timespec now;
+    struct timespec now = {0}; /* if the clock is that of a thread that has gone */
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }

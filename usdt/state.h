@@ -55,10 +55,10 @@ struct thread {
     uint16_t doubts;         /* marks since then that came from no deeper in the stack */
     uint16_t detours;        /* why even a plain mark must take the long way */
     uint32_t n_deep_names;   /* one more than there is room for, if there were more */
-    uint64_t deep_names[DEEP_NAMES]; /* those that began past the limit of depth */
-    uint64_t lives;                  /* how many threads have had this record; a fork counts */
-    struct pieces *pieces;           /* pieces.h */
-    struct follower *follower;       /* the in-process collector's */
+    uint64_t deep_names[DEEP_NAMES];      /* those that began past the limit of depth */
+    uint64_t lives;                       /* how many threads have had this record; a fork counts */
+    struct pieces *pieces;                /* pieces.h */
+    struct thread_state *collector_state; /* the in-process collector's */
     struct name *recent_names[RECENT_NAMES]; /* run-time ones, by the address of their text */
     struct cali_abi_thread abi;
 };

@@ -1,12 +1,16 @@
+# What the collector and its writer both run.
+add_library(cali-collector-results STATIC mailbox.c results.c)
+target_link_libraries(cali-collector-results PUBLIC cali-bpf-session cali-bpf-tables)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/(mailbox|results)\\.c$")
 add_library(cali-collector MODULE ${sources})
-target_include_directories(cali-collector PRIVATE ${PROJECT_SOURCE_DIR}/include)
-# Marks must be cheap in a debug build too.
-set_source_files_properties(cost.c marks.c PROPERTIES COMPILE_OPTIONS -O2)
+# Marks must be cheap in a debug build too, and threads.c measures them.
+set_source_files_properties(marks.c threads.c PROPERTIES COMPILE_OPTIONS -O2)
 target_compile_options(cali-collector PRIVATE -fno-semantic-interposition -ffunction-sections
                        -ftls-model=initial-exec) # the other models allocate at a first use
 
-target_link_libraries(cali-collector PRIVATE cali-bpf-session cali-bpf-tables)
+target_link_libraries(cali-collector PRIVATE cali-collector-results)
 # Sanitizers leave symbols undefined.
 target_link_options(cali-collector PRIVATE
                     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
@@ -14,10 +18,10 @@ target_link_options(cali-collector PRIVATE
                     $<$<NOT:$<OR:$<BOOL:${CALI_BPF_SANITIZE}>,$<BOOL:${CALI_BPF_SANITIZE_THREADS}>,$<BOOL:${CALI_BPF_FUZZ}>>>:-Wl,-z,defs>)
 
 # The collector finds it beside itself.
-add_executable(cali-bpf-writer writer/main.c mailbox.c outputs.c results.c)
+add_executable(cali-bpf-writer writer/main.c)
 set_target_properties(cali-bpf-writer PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-target_link_libraries(cali-bpf-writer PRIVATE cali-bpf-session cali-bpf-tables)
+target_link_libraries(cali-bpf-writer PRIVATE cali-collector-results)
 target_link_options(cali-bpf-writer PRIVATE -Wl,--as-needed,--gc-sections)
 
 add_dependencies(cali-collector cali-bpf-writer)

@@ -3,20 +3,14 @@
 #include "loader/base/target.h"
 #include "loader/tables/clock.h"
 #include "tools/cali/stamp.h"
-#include "tools/collector/call.h"
-#include "tools/collector/cost.h"
-#include "tools/collector/launch.h"
-#include "tools/collector/life.h"
-#include "tools/collector/program.h"
 #include "tools/collector/remote.h"
 #include "tools/collector/results.h"
 #include "tools/collector/sender.h"
-#include "tools/collector/settings.h"
+#include "tools/collector/spawn.h"
 #include "tools/collector/threads.h"
-#include "tools/collector/trace_thread.h"
-#include "tools/session/session.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -29,15 +23,15 @@
 
 /* What a channel has from its first start, and a forked child lacks. It has a mapping of its own,
  * since the child's first mark makes one. */
-typedef struct Session {
-    struct Session *inherited;
+typedef struct Recording {
+    struct Recording *inherited;
     CbResults results;  /* with a writer, only the arena */
     CbMailbox *mailbox; /* NULL without a writer */
     uint32_t process;
     int slot;
     uint64_t started_ns, duration_ns; /* the second is of the spans that have ended */
     GData *notes;
-} Session;
+} Recording;
 
 struct channel {
     CbChannel *next;
@@ -48,17 +42,15 @@ struct channel {
     CbRecordOptions options;
     CbWriterCommand *writer; /* NULL if the process does without */
 
-    Session *session;
+    Recording *recording;
     gboolean running;
 };
 
-static struct process *process;
 static GQueue channels = G_QUEUE_INIT;
-static gboolean is_child, has_counter;
+static gboolean has_counter;
 
-void cb_channels_init(struct process *state)
+void cb_channels_init(void)
 {
-    process = state;
     has_counter = cb_clock_has_counter();
 }
 
@@ -80,83 +72,138 @@ CbChannel *cb_channel_next(const CbChannel *channel)
     return channel->next;
 }
 
-/* ---- Sessions ---- */
+/* ---- The trace thread ---- */
 
-static CbArena *arena_of(Session *session)
+/* Where no writer could be started, this thread turns marks into a trace's records, which a mark
+ * cannot do itself. It runs only while such a trace is open. */
+#define STACK_BYTES (1 << 20)
+#define PAUSE_US 4000
+#define ROUNDS_PER_CHECK 64
+
+static gboolean trace_thread_runs;
+
+/* A program may end by pthread_exit in every thread, and must not then be kept alive by us. */
+static gboolean is_last_thread(void)
 {
-    return &session->results.readout.arena;
+    g_autofree char *state = cb_proc_field(getpid(), "State");
+    g_autofree char *threads = cb_proc_field(getpid(), "Threads");
+    return state && state[0] == 'Z' && g_strcmp0(threads, "2") == 0;
 }
 
-static uint64_t now_ns(Session *session)
+static gboolean poll_traces(unsigned round)
 {
-    return cb_clock_now_ns(&arena_of(session)->tables);
+    g_auto(CbCallState) call = cb_call_begin(); /* this thread is never in a forked child */
+    cb_call_lock(&call);
+    trace_thread_runs = cb_channels_poll() > 0 && (round % ROUNDS_PER_CHECK || !is_last_thread());
+    return trace_thread_runs;
+}
+
+static void *run_trace_thread(void *unused)
+{
+    pthread_setname_np(pthread_self(), "cali-bpf-trace");
+    for (unsigned round = 1; poll_traces(round); round++)
+        g_usleep(PAUSE_US);
+    return unused;
+}
+
+/* It inherits the call's mask, and so takes none of the program's signals. */
+static gboolean start_trace_thread(GError **error)
+{
+    if (trace_thread_runs)
+        return TRUE;
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int failure = pthread_create(&thread, &attributes, run_trace_thread, NULL);
+    pthread_attr_destroy(&attributes);
+    if (failure == EINVAL) /* the program's thread-local variables do not fit */
+        failure = pthread_create(&thread, NULL, run_trace_thread, NULL);
+    if (failure)
+        return cb_fail(error, "cannot start a thread for the trace: %s; check `ulimit -a`",
+                       g_strerror(failure));
+    pthread_detach(thread);
+    trace_thread_runs = TRUE;
+    return TRUE;
+}
+
+/* ---- Recordings ---- */
+
+static CbArena *arena_of(Recording *recording)
+{
+    return &recording->results.readout.arena;
+}
+
+static uint64_t now_ns(Recording *recording)
+{
+    return cb_clock_now_ns(&arena_of(recording)->tables);
 }
 
 /* Allocates and frees nothing, unless the results have been opened. */
-static void free_session(Session *session)
+static void free_recording(Recording *recording)
 {
-    const gboolean closed = session->slot < 0 || cb_slot_close(session->slot);
-    if (session->mailbox)
-        cb_remote_end(session->mailbox);
+    const gboolean closed = recording->slot < 0 || cb_slot_close(recording->slot);
+    if (recording->mailbox)
+        cb_remote_end(recording->mailbox);
     if (!closed)
         return;
-    if (session->notes)
-        g_datalist_clear(&session->notes);
-    cb_results_clear(&session->results);
-    munmap(session, sizeof *session);
+    if (recording->notes)
+        g_datalist_clear(&recording->notes);
+    cb_results_clear(&recording->results);
+    munmap(recording, sizeof *recording);
 }
 
-static gboolean make_arena(const CbChannel *channel, Session *session, GError **error)
+static gboolean make_arena(const CbChannel *channel, Recording *recording, GError **error)
 {
-    session->results.options = channel->options;
-    if (channel->writer && (session->mailbox = cb_remote_start(channel->writer, cb_life_pid(),
-                                                               is_child, arena_of(session))))
+    recording->results.options = channel->options;
+    if (channel->writer &&
+        (recording->mailbox = cb_remote_start(channel->writer, arena_of(recording))))
         return TRUE;
     const CbClockReading began = cb_clock_read();
-    if (is_child || !cb_launch_allows_thread())
-        session->results.options.trace_buffer_mb = UNREAD_TRACE_MB;
-    if (!cb_arena_create(arena_of(session), &session->results.options, -1, error))
+    if (cb_host.is_child || !cb_spawn_allows_thread())
+        recording->results.options.trace_buffer_mb = UNREAD_TRACE_MB;
+    if (!cb_arena_create(arena_of(recording), &recording->results.options, -1, error))
         return FALSE;
-    cb_readout_start(&session->results.readout, has_counter ? &began : NULL);
+    cb_readout_start(&recording->results.readout, has_counter ? &began : NULL);
     return TRUE;
 }
 
 /* With no `error`, this is safe in a signal handler. */
-static Session *new_session(const CbChannel *channel, GError **error)
+static Recording *new_recording(const CbChannel *channel, GError **error)
 {
-    Session *session =
-        mmap(NULL, sizeof *session, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (session == MAP_FAILED) {
+    Recording *recording =
+        mmap(NULL, sizeof *recording, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (recording == MAP_FAILED) {
         if (error)
             cb_fail(error, "there is no memory for the collector; check `ulimit -a`");
         return NULL;
     }
-    session->slot = -1;
-    if (make_arena(channel, session, error)) {
-        cb_calibrate_marks(arena_of(session));
-        session->process = cb_program_enter(arena_of(session));
-        if ((session->slot = cb_slot_open(arena_of(session), session->process)) >= 0)
-            return session;
+    recording->slot = -1;
+    if (make_arena(channel, recording, error)) {
+        cb_calibrate_marks(arena_of(recording));
+        recording->process = cb_program_enter(arena_of(recording));
+        if ((recording->slot = cb_slot_open(arena_of(recording), recording->process)) >= 0)
+            return recording;
         if (error)
             cb_fail(error, "%d configurations are in use already; delete a ConfigManager",
                     CB_SLOTS);
     }
-    free_session(session);
+    free_recording(recording);
     return NULL;
 }
 
-/* The part that allocates. If it fails, the channel is left without a session. */
+/* The part that allocates. If it fails, the channel is left without a recording. */
 static gboolean open_results(CbChannel *channel, GError **error)
 {
-    Session *session = channel->session;
-    if (!session || session->mailbox || session->results.outputs)
+    Recording *recording = channel->recording;
+    if (!recording || recording->mailbox || recording->results.outputs)
         return TRUE;
-    const CbOrigin origin = {channel->directory, cb_life_pid(), is_child, NULL};
-    if (cb_results_open(&session->results, channel->config, &origin, error) &&
-        (!channel->config->trace || !cb_launch_allows_thread() || cb_trace_thread_start(error)))
+    const CbResultsOwner owner = {channel->directory, cb_host.pid, cb_host.is_child, NULL};
+    if (cb_results_open(&recording->results, channel->config, &owner, error) &&
+        (!channel->config->trace || !cb_spawn_allows_thread() || start_trace_thread(error)))
         return TRUE;
     channel->running = FALSE;
-    g_clear_pointer(&channel->session, free_session);
+    g_clear_pointer(&channel->recording, free_recording);
     return FALSE;
 }
 
@@ -180,27 +227,27 @@ static gboolean prepare(CbChannel *channel, GError **error)
     cb_stamp_hand_down();
     const CbConfig *config = channel->config;
     /* The first three have work to do while the program only marks. */
-    if (channel->checkpoints || config->trace || !cb_life_sees_threads_end() ||
+    if (channel->checkpoints || config->trace || !cb_host.sees_threads_end ||
         ((config->records || config->reports->len) && memory_is_limited()))
         channel->writer =
             cb_writer_command_new(channel->config, channel->directory, channel->checkpoints);
     return TRUE;
 }
 
-static void run(CbChannel *channel, const Session *replaced)
+static void run(CbChannel *channel, const Recording *replaced)
 {
     channel->running = TRUE;
-    channel->session->started_ns = now_ns(channel->session);
-    cb_slot_start(channel->session->slot, replaced ? replaced->slot : -1);
+    channel->recording->started_ns = now_ns(channel->recording);
+    cb_slot_start(channel->recording->slot, replaced ? replaced->slot : -1);
 }
 
 gboolean cb_channel_start(CbChannel *channel, GError **error)
 {
-    if (channel->running && channel->session)
+    if (channel->running && channel->recording)
         return TRUE;
     channel->running = FALSE;
-    if (!channel->session &&
-        (!prepare(channel, error) || !(channel->session = new_session(channel, error)) ||
+    if (!channel->recording &&
+        (!prepare(channel, error) || !(channel->recording = new_recording(channel, error)) ||
          !open_results(channel, error)))
         return FALSE;
     run(channel, NULL);
@@ -209,139 +256,140 @@ gboolean cb_channel_start(CbChannel *channel, GError **error)
 
 void cb_channel_stop(CbChannel *channel)
 {
-    Session *session = channel->session;
-    if (channel->running && session) {
-        cb_slot_stop(session->slot);
-        session->duration_ns += now_ns(session) - session->started_ns;
+    Recording *recording = channel->recording;
+    if (channel->running && recording) {
+        cb_slot_stop(recording->slot);
+        recording->duration_ns += now_ns(recording) - recording->started_ns;
     }
     channel->running = FALSE;
 }
 
 /* ---- Reading ---- */
 
-static void pass_global(Session *session, const struct cali_abi_mark *value)
+static void pass_global(Recording *recording, const struct cali_abi_mark *value)
 {
-    CbArena *arena = arena_of(session);
+    CbArena *arena = arena_of(recording);
     const struct cb_global event = {{.type = CB_EVENT_GLOBAL,
-                                     .process = session->process,
+                                     .process = recording->process,
                                      .address = CALI_ABI_WORD_NAME(value->word)},
-                                    now_ns(session),
+                                    now_ns(recording),
                                     value->stamp};
-    if (!session->mailbox)
+    if (!recording->mailbox)
         arena->tables.send(&event.header, arena->tables.receiver);
     else if (!cb_send(arena, &event, sizeof event, "", 0))
         __atomic_add_fetch(&arena->tables.control->lost_globals, 1, __ATOMIC_RELAXED);
 }
 
 /* As they are now, though they may have been set while the channel was stopped. */
-static void take_globals(Session *session)
+static void take_globals(Recording *recording)
 {
-    CbArena *arena = arena_of(session);
+    CbArena *arena = arena_of(recording);
     struct cali_abi_mark values[CALI_ABI_MAX_VALUES];
     uint32_t version;
     int count = -1;
     for (int tries = 0; count < 0 && tries < 1000; tries++)
-        if ((count = cali_usdt_copy_values(&process->abi.values, values, &version)) < 0)
+        if ((count = cali_usdt_copy_values(&cb_host.library->abi.values, values, &version)) < 0)
             g_usleep(50);
     __atomic_add_fetch(&arena->tables.control->lost_globals, count < 0, __ATOMIC_RELAXED);
     for (int i = 0; i < count; i++) {
         const uint32_t flags = CALI_ABI_WORD_LEVEL(values[i].word);
         if (!(flags & CALI_ABI_VALUE_GLOBAL))
             continue;
-        if (session->mailbox)
-            cb_send_name(arena, session->process, CALI_ABI_WORD_NAME(values[i].word));
-        if (session->mailbox && (flags & CALI_ABI_VALUE_FORM) == CALI_ABI_VALUE_STRING &&
+        if (recording->mailbox)
+            cb_send_name(arena, recording->process, CALI_ABI_WORD_NAME(values[i].word));
+        if (recording->mailbox && (flags & CALI_ABI_VALUE_FORM) == CALI_ABI_VALUE_STRING &&
             values[i].stamp)
-            cb_send_name(arena, session->process, values[i].stamp);
-        pass_global(session, &values[i]);
+            cb_send_name(arena, recording->process, values[i].stamp);
+        pass_global(recording, &values[i]);
     }
 }
 
 /* Has the results take a profile of all so far, and gives its marks. */
 static uint64_t take(CbChannel *channel)
 {
-    Session *session = channel->session;
-    take_globals(session);
+    Recording *recording = channel->recording;
+    take_globals(recording);
     cb_threads_hold();
     const uint64_t duration_ns =
-        session->duration_ns + (channel->running ? now_ns(session) - session->started_ns : 0);
-    const uint64_t marks = session->mailbox ? cb_remote_take(session->mailbox, duration_ns)
-                                            : cb_results_take(&session->results, 0, duration_ns);
+        recording->duration_ns + (channel->running ? now_ns(recording) - recording->started_ns : 0);
+    const uint64_t marks = recording->mailbox
+                               ? cb_remote_take(recording->mailbox, duration_ns)
+                               : cb_results_take(&recording->results, 0, duration_ns);
     cb_threads_release();
     return marks;
 }
 
 CbProfile *cb_channel_profile(CbChannel *channel)
 {
-    Session *session = channel->session;
-    if (!session)
+    Recording *recording = channel->recording;
+    if (!recording)
         return NULL;
     take(channel);
-    return session->mailbox ? cb_remote_profile(session->mailbox)
-                            : g_steal_pointer(&session->results.taken);
+    return recording->mailbox ? cb_remote_profile(recording->mailbox)
+                              : g_steal_pointer(&recording->results.taken);
 }
 
 GData **cb_channel_notes(CbChannel *channel)
 {
-    return &channel->session->notes;
+    return &channel->recording->notes;
 }
 
 CbChannel *cb_channels_first(void)
 {
     for (const GList *item = channels.head; item; item = item->next)
-        if (((CbChannel *)item->data)->session)
+        if (((CbChannel *)item->data)->recording)
             return item->data;
     return NULL;
 }
 
 gboolean cb_channel_flush(CbChannel *channel, gboolean even_empty, GError **error)
 {
-    Session *session = channel->session;
-    if (!session || (!take(channel) && (is_child || !even_empty)))
+    Recording *recording = channel->recording;
+    if (!recording || (!take(channel) && (cb_host.is_child || !even_empty)))
         return TRUE;
     cb_outputs_flush_stdout(channel->config);
-    return session->mailbox ? cb_remote_write(session->mailbox, error)
-                            : cb_results_write(&session->results, cb_settings_verbosity(), error);
+    return recording->mailbox ? cb_remote_write(recording->mailbox, error)
+                              : cb_results_write(&recording->results, cb_host_verbosity(), error);
 }
 
-static void end_session(CbChannel *channel)
+static void end_recording(CbChannel *channel)
 {
-    Session *session = channel->session;
-    if (session && channel->config->trace) {
+    Recording *recording = channel->recording;
+    if (recording && channel->config->trace) {
         cb_channel_stop(channel);
         take(channel);
-        if (session->mailbox)
-            cb_remote_complete_trace(session->mailbox);
+        if (recording->mailbox)
+            cb_remote_complete_trace(recording->mailbox);
         else
-            cb_results_complete_trace(&session->results, cb_settings_verbosity());
+            cb_results_complete_trace(&recording->results, cb_host_verbosity());
     }
-    g_clear_pointer(&channel->session, free_session);
+    g_clear_pointer(&channel->recording, free_recording);
 }
 
 gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error)
 {
-    if (!channel->session)
+    if (!channel->recording)
         return TRUE;
     CbChannel old = *channel;
     channel->running = FALSE;
-    if (!(channel->session = new_session(channel, error)) || !open_results(channel, error)) {
+    if (!(channel->recording = new_recording(channel, error)) || !open_results(channel, error)) {
         *channel = old;
         cb_channel_flush(channel, TRUE, NULL);
         return FALSE;
     }
     cb_threads_hold();
     if (old.running)
-        run(channel, old.session);
+        run(channel, old.recording);
     cb_channel_stop(&old);
     cb_threads_release();
     const gboolean written = cb_channel_flush(&old, TRUE, error);
-    end_session(&old);
+    end_recording(&old);
     return written;
 }
 
 void cb_channel_free(CbChannel *channel)
 {
-    end_session(channel);
+    end_recording(channel);
     g_queue_remove(&channels, channel);
     cb_writer_command_free(channel->writer);
     cb_results_clear_plan(&channel->options);
@@ -352,16 +400,16 @@ void cb_channel_free(CbChannel *channel)
 
 /* ---- All of them ---- */
 
-guint cb_channels_tidy(void)
+guint cb_channels_poll(void)
 {
     guint traces = 0;
     for (const GList *item = channels.head; item; item = item->next) {
-        Session *session = ((CbChannel *)item->data)->session;
-        if (session && !session->mailbox) {
-            traces += session->results.options.trace != NULL;
-            cb_results_tidy(&session->results);
-        } else if (session && cb_results_have_news(&session->results, NEWS_PER_REMINDER)) {
-            cb_remote_ask(session->mailbox, CB_REQUEST_TIDY);
+        Recording *recording = ((CbChannel *)item->data)->recording;
+        if (recording && !recording->mailbox) {
+            traces += recording->results.options.trace != NULL;
+            cb_results_poll(&recording->results);
+        } else if (recording && cb_results_have_news(&recording->results, NEWS_PER_REMINDER)) {
+            cb_remote_ask(recording->mailbox, CB_REQUEST_POLL);
         }
     }
     return traces;
@@ -370,26 +418,25 @@ guint cb_channels_tidy(void)
 void cb_channels_forget(gboolean in_fold)
 {
     /* Freeing the rest would write to the parent's files. It stays reachable for leak checkers. */
-    static Session *inherited;
-    is_child = TRUE;
-    cb_trace_thread_forget();
+    static Recording *inherited;
+    trace_thread_runs = FALSE;
     for (const GList *item = channels.head; item; item = item->next) {
-        Session *session = g_steal_pointer(&((CbChannel *)item->data)->session);
-        if (session) {
-            (in_fold ? cb_arena_blank : cb_arena_unmap)(arena_of(session));
-            session->inherited = inherited;
-            inherited = session;
+        Recording *recording = g_steal_pointer(&((CbChannel *)item->data)->recording);
+        if (recording) {
+            (in_fold ? cb_arena_blank : cb_arena_unmap)(arena_of(recording));
+            recording->inherited = inherited;
+            inherited = recording;
         }
     }
 }
 
-void cb_channels_revive(void)
+void cb_channels_restart(void)
 {
     for (const GList *item = channels.head; item; item = item->next) {
         CbChannel *channel = item->data;
         if (!channel->running)
             continue;
-        if ((channel->session = new_session(channel, NULL)))
+        if ((channel->recording = new_recording(channel, NULL)))
             run(channel, NULL);
         else
             cb_say_plainly("cali-bpf: a forked child is not profiled: there is no memory for its "
@@ -411,7 +458,7 @@ void cb_channels_end(void)
     for (const GList *item = channels.head; item; item = item->next) {
         CbChannel *channel = item->data;
         /* On NFS, a trace that was never flushed has a draft to remove. */
-        if (channel->session && (channel->session->mailbox || channel->config->trace))
-            end_session(channel);
+        if (channel->recording && (channel->recording->mailbox || channel->config->trace))
+            end_recording(channel);
     }
 }

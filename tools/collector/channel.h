@@ -7,7 +7,7 @@
 
 typedef struct channel CbChannel;
 
-void cb_channels_init(struct process *process);
+void cb_channels_init(void);
 
 /* Takes the configuration. With `checkpoints`, its files are written without a flush too. It is
  * appended to `list`, which may be NULL. */
@@ -32,12 +32,12 @@ CbChannel *cb_channels_first(void);
 
 /* Moves what waits in the queues to the traces, and frees the room of threads that have ended.
  * Gives how many traces are open. */
-guint cb_channels_tidy(void);
+guint cb_channels_poll(void);
 
 /* A forked child starts from nothing, in three steps. The first two need no call, and are safe in
  * a signal handler; `in_fold` is as cb_threads_forget gives it. */
 void cb_channels_forget(gboolean in_fold);
-void cb_channels_revive(void);
+void cb_channels_restart(void);
 void cb_channels_open_results(void);
 
 /* Completes the traces that have grown since they were flushed, and ends the writers. */

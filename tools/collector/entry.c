@@ -1,12 +1,10 @@
 /* The shared object's one symbol, and the table of usdt/collector.h that it gives. */
-#include "tools/collector/call.h"
 #include "tools/collector/channel.h"
 #include "tools/collector/guest.h"
-#include "tools/collector/life.h"
-#include "tools/collector/program.h"
+#include "tools/collector/lifecycle.h"
+#include "tools/collector/marks.h"
 #include "tools/collector/regions.h"
 #include "tools/collector/settings.h"
-#include "tools/collector/threads.h"
 #include "tools/session/recipes.h"
 #include "tools/session/session.h"
 
@@ -89,9 +87,9 @@ static const char *recipe_text(const char *recipe, enum recipe_text which)
 }
 
 static const struct collector collector = {
-    .meet = cb_threads_meet,
-    .fold = cb_threads_fold,
-    .fold_nested = cb_threads_fold_nested,
+    .meet = cb_marks_prepare,
+    .fold = cb_marks_fold,
+    .fold_nested = cb_marks_fold_nested,
     .join = join,
     .configure = configure,
     .flush = flush,
@@ -112,11 +110,7 @@ const struct collector *cali_collector_open_1(struct process *process)
 {
     static gsize opened;
     if (g_once_init_enter(&opened)) {
-        cb_threads_init(process);
-        cb_channels_init(process);
-        cb_settings_init(process);
-        cb_program_init();
-        cb_life_init();
+        cb_lifecycle_init(process);
         g_once_init_leave(&opened, 1);
     }
     return &collector;

@@ -1,10 +1,7 @@
 #include "tools/collector/guest.h"
 
-#include "tools/collector/call.h"
-#include "tools/collector/cost.h"
-#include "tools/collector/launch.h"
-#include "tools/collector/life.h"
-#include "tools/collector/program.h"
+#include "tools/collector/sender.h"
+#include "tools/collector/spawn.h"
 #include "tools/collector/threads.h"
 #include "tools/session/session.h"
 
@@ -40,7 +37,7 @@ static void enter(void)
 {
     struct cb_control *control = arena->tables.control;
     const gboolean wanted = control->on && (!arena->header->only_pid ||
-                                            arena->header->only_pid == (uint32_t)cb_life_pid());
+                                            arena->header->only_pid == (uint32_t)cb_host.pid);
     const uint32_t process = wanted ? cb_program_enter(arena) : 0;
     if (process) {
         cb_slot_start(cb_slot_open_shared(arena, process), -1);
@@ -71,7 +68,7 @@ void cb_guest_join(const char *way)
  * waited for. A filter that the program has added may punish a socket with death. */
 static void leave_handle(void)
 {
-    if (had_seccomp ? !cb_launch_allows_thread() : prctl(PR_GET_SECCOMP) > 0)
+    if (had_seccomp ? !cb_spawn_allows_thread() : prctl(PR_GET_SECCOMP) > 0)
         return;
     const long fd = syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)

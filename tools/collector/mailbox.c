@@ -6,13 +6,13 @@
 
 #define PACKED_TYPE "(aybbbmayaayaayaaya(aybbbbaay))"
 
-void cb_mailbox_post(CbMailbox *mailbox, CbRequest request)
+void cb_mailbox_post(CbMailbox *mailbox, CbWriterRequest request)
 {
     __atomic_store_n(&mailbox->request, request, __ATOMIC_RELEASE);
     syscall(SYS_futex, &mailbox->request, FUTEX_WAKE, 1);
 }
 
-CbRequest cb_mailbox_wait(CbMailbox *mailbox, CbRequest seen, int timeout_ms)
+CbWriterRequest cb_mailbox_wait(CbMailbox *mailbox, CbWriterRequest seen, int timeout_ms)
 {
     const struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
     syscall(SYS_futex, &mailbox->request, FUTEX_WAIT, seen, &timeout);

@@ -23,14 +23,14 @@ enum {
 
 typedef enum {
     CB_REQUEST_NONE,  /* the last has been answered */
-    CB_REQUEST_TIDY,  /* these five are results.h's */
+    CB_REQUEST_POLL,  /* these five are results.h's */
     CB_REQUEST_TAKE,  /* the answer is the number of marks */
     CB_REQUEST_WRITE, /* what has been taken; the answer is 1 if it failed */
     CB_REQUEST_COMPLETE,
     CB_REQUEST_END,    /* and then the writer leaves */
     CB_REQUEST_ENCODE, /* what has been taken, as CB_TEXT_OUT */
-    CB_REQUEST_READ    /* the next piece of the text `which`; the answer is its size */
-} CbRequest;
+    CB_REQUEST_READ    /* the next chunk of the text `which`; the answer is its size */
+} CbWriterRequest;
 
 /* What requests have printed, and is for the process to pass on. */
 typedef enum {
@@ -38,7 +38,7 @@ typedef enum {
     CB_TEXT_ERR,
     CB_TEXT_FAILURE,
     CB_TEXTS
-} CbText;
+} CbWriterText;
 
 typedef struct {
     uint32_t request;      /* a futex; each side owns the rest in its turn */
@@ -47,13 +47,13 @@ typedef struct {
     int32_t checkpoints; /* the files are wanted even if the process never asks for them */
     uint64_t duration_ns, answer;
     uint32_t which;
-    CbTerminal terminals[2]; /* by CbText */
-    char piece[15 * 1024];
+    CbTerminal terminals[2]; /* by CbWriterText */
+    char chunk[15 * 1024];
 } CbMailbox;
 
-void cb_mailbox_post(CbMailbox *mailbox, CbRequest request);
+void cb_mailbox_post(CbMailbox *mailbox, CbWriterRequest request);
 /* Gives the request, which is still `seen` if nothing has come in time. */
-CbRequest cb_mailbox_wait(CbMailbox *mailbox, CbRequest seen, int timeout_ms);
+CbWriterRequest cb_mailbox_wait(CbMailbox *mailbox, CbWriterRequest seen, int timeout_ms);
 
 /* A configuration as a command-line argument, and back; NULL if it is not one. */
 char *cb_config_pack(const CbConfig *config);

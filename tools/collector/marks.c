@@ -1,9 +1,9 @@
-/* The half of threads.h that runs in a thread's own marks, and so in signal handlers too. */
-#include "tools/collector/life.h"
-#include "tools/collector/thread_state.h"
+#include "tools/collector/marks.h"
 
 #define NO_LIMIT_NS (UINT64_MAX / 2)
 #define MOST_LEFT_IN_RING (CALI_ABI_RING_SIZE / 2)
+
+void (*cb_before_first_mark)(void);
 
 /* The ring's marks may be from before a handler's, or from after it has jumped out. */
 static void fold_ring_until(const struct thread *record, struct cb_thread *thread, uint64_t stamp)
@@ -22,13 +22,13 @@ static void fold_ring_until(const struct thread *record, struct cb_thread *threa
 }
 
 static __attribute__((noinline)) void fold_queue(const struct thread *record,
-                                                 const struct follower *follower, uint32_t slot,
+                                                 const struct thread_state *state, uint32_t slot,
                                                  uint32_t queued)
 {
-    struct cb_thread *thread = follower->threads[slot];
+    struct cb_thread *thread = state->threads[slot];
     thread->audited = 0; /* a handler's marks are counted one by one, and it may never return */
-    for (uint32_t at = follower->dequeued; at != queued; at++) {
-        const struct nested_mark *mark = &follower->queue[at % QUEUE_SIZE];
+    for (uint32_t at = state->dequeued; at != queued; at++) {
+        const struct nested_mark *mark = &state->queue[at % QUEUE_SIZE];
         fold_ring_until(record, thread, mark->stamp);
         const uint64_t outer_operand = thread->operand;
         thread->operand = mark->operand;
@@ -47,17 +47,17 @@ static __attribute__((noinline)) void fold_slowly(const struct thread *record,
 }
 
 /* The lock of a cb_thread only tells `cali-bpf run` to wait, when it ends the recording. */
-INLINE void fold_into_slots(const struct thread *record, struct follower *follower, uint32_t slots)
+INLINE void fold_into_slots(const struct thread *record, struct thread_state *state, uint32_t slots)
 {
-    uint32_t queued = __atomic_load_n(&follower->queued, __ATOMIC_ACQUIRE);
+    uint32_t queued = __atomic_load_n(&state->queued, __ATOMIC_ACQUIRE);
     const uint64_t written = __atomic_load_n(&record->abi.head.written, __ATOMIC_ACQUIRE);
-    const gboolean has_queue = queued != follower->dequeued;
+    const gboolean has_queue = queued != state->dequeued;
     if (__builtin_expect(has_queue, 0)) {
         begin_slow_work();
-        queued = __atomic_load_n(&follower->queued, __ATOMIC_ACQUIRE);
+        queued = __atomic_load_n(&state->queued, __ATOMIC_ACQUIRE);
     }
     EACH_SLOT (slot, slots) {
-        struct cb_thread *thread = enter_slot(follower, slot);
+        struct cb_thread *thread = enter_slot(state, slot);
         if (__builtin_expect(!thread, 0)) /* a handler has forked, and this is the child */
             return;
         __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
@@ -65,10 +65,10 @@ INLINE void fold_into_slots(const struct thread *record, struct follower *follow
             if (__builtin_expect(written - thread->read > CB_CHUNK || thread->trace_broken, 0))
                 fold_slowly(record, thread);
             if (__builtin_expect(has_queue, 0))
-                fold_queue(record, follower, slot, queued);
+                fold_queue(record, state, slot, queued);
             const uint64_t limit_ns = CONTROL.ns_per_tick ? NO_LIMIT_NS : now_ns();
             const uint64_t first = __atomic_load_n(&thread->read, __ATOMIC_RELAXED);
-            if (__builtin_expect(!first && !thread->record, 0)) /* likewise: its tables are blank */
+            if (__builtin_expect(!first && !thread->record, 0)) /* likewise: see platform.h */
                 return;
             for (uint64_t at = first; at < written; at++) {
                 const struct cali_abi_mark *mark = &record->abi.ring[at % CALI_ABI_RING_SIZE];
@@ -79,7 +79,7 @@ INLINE void fold_into_slots(const struct thread *record, struct follower *follow
         __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
     }
     if (__builtin_expect(has_queue, 0))
-        __atomic_store_n(&follower->dequeued, queued, __ATOMIC_RELEASE);
+        __atomic_store_n(&state->dequeued, queued, __ATOMIC_RELEASE);
 }
 
 /* ---- Accounting: a record counts its marks, and each must be folded or lost ---- */
@@ -98,7 +98,8 @@ static uint64_t count_marks(const struct thread *record, uint64_t from, uint64_t
     return marks;
 }
 
-void cb_count_lost(uint32_t slots, uint64_t marks)
+/* Marks that no thread of the arena's can be blamed for. Needs no lock. */
+static void count_lost(uint32_t slots, uint64_t marks)
 {
     EACH_SLOT (slot, marks ? slots : 0) {
         CbArenaHeader *header = cb_slots[slot].arena->header;
@@ -108,33 +109,33 @@ void cb_count_lost(uint32_t slots, uint64_t marks)
 }
 
 /* In the slots that should have followed the thread, and have not. */
-static void count_unfolded(const struct thread *record, struct follower *follower, uint64_t until)
+static void count_unfolded(const struct thread *record, struct thread_state *state, uint64_t until)
 {
-    EACH_SLOT (slot, __atomic_load_n(&follower->known, __ATOMIC_ACQUIRE) & ~follower->folding) {
+    EACH_SLOT (slot, __atomic_load_n(&state->known, __ATOMIC_ACQUIRE) & ~state->folding) {
         struct cb_control *control = &cb_slots[slot].arena->header->control;
-        const uint64_t marks = count_marks(record, follower->unfolded_from[slot], until);
-        if (!(follower->starved >> slot & 1))
-            cb_count_lost(1U << slot, marks);
+        const uint64_t marks = count_marks(record, state->unfolded_from[slot], until);
+        if (!(state->starved >> slot & 1))
+            count_lost(1U << slot, marks);
         else if (control->on)
             __atomic_add_fetch(&control->lost_thread_marks, marks, __ATOMIC_RELAXED);
-        follower->unfolded_from[slot] = MAX(follower->unfolded_from[slot], until);
+        state->unfolded_from[slot] = MAX(state->unfolded_from[slot], until);
     }
 }
 
 /* Marks that never reached the ring. One may have been under way when the thread was adopted. */
-static void count_unrecorded(const struct thread *record, const struct follower *follower)
+static void count_unrecorded(const struct thread *record, const struct thread_state *state)
 {
     const struct cali_abi_head head = head_of(record);
     const uint64_t unrecorded = head.position >> CALI_ABI_DEPTH_BITS;
-    EACH_SLOT (slot, follower->folding & active_slots()) {
-        struct cb_thread *thread = enter_slot(follower, slot);
+    EACH_SLOT (slot, state->folding & active_slots()) {
+        struct cb_thread *thread = enter_slot(state, slot);
         if (thread->unrecorded == unrecorded || !CONTROL.on)
             continue;
         if (head.mask)
-            cb_count_lost(1U << slot, excess(unrecorded, thread->unrecorded + !thread->marks));
+            count_lost(1U << slot, excess(unrecorded, thread->unrecorded + !thread->marks));
         else
             thread->lost[CB_LOST_NO_COUNTER] += excess(unrecorded, thread->unrecorded);
-        cb_count_lost(1U << slot, count_marks(record, thread->read, head.written));
+        count_lost(1U << slot, count_marks(record, thread->read, head.written));
         start_following(thread, &head, thread->last_ns);
         thread->audited = 0;
     }
@@ -142,11 +143,11 @@ static void count_unrecorded(const struct thread *record, const struct follower 
 
 /* As bpf/fold/audit.h has it, if the thread is between marks. Its first such moment starts the
  * count. */
-static void audit_all(const struct thread *record, const struct follower *follower)
+static void audit_all(const struct thread *record, const struct thread_state *state)
 {
     const struct cali_abi_head before = head_of(record);
-    EACH_SLOT (slot, before.busy ? 0 : follower->folding) {
-        struct cb_thread *thread = enter_slot(follower, slot);
+    EACH_SLOT (slot, before.busy ? 0 : state->folding) {
+        struct cb_thread *thread = enter_slot(state, slot);
         const uint64_t lost = thread->lost[CB_LOST_UNACCOUNTED];
         const uint32_t unfolded = thread->unfolded;
         const uint8_t audited = thread->audited;
@@ -157,8 +158,9 @@ static void audit_all(const struct thread *record, const struct follower *follow
         else
             start_audit(thread, NO_LOSS);
         const struct cali_abi_head after = head_of(record);
-        if (after.busy || after.written != before.written || life_of(record) != follower->life ||
-            __atomic_load_n(&follower->queued, __ATOMIC_ACQUIRE) != follower->dequeued) {
+        if (after.busy || after.written != before.written ||
+            generation_of(record) != state->generation ||
+            __atomic_load_n(&state->queued, __ATOMIC_ACQUIRE) != state->dequeued) {
             thread->lost[CB_LOST_UNACCOUNTED] = lost;
             thread->unfolded = unfolded;
             thread->audited = audited;
@@ -190,31 +192,70 @@ void cb_step_back(const struct thread *record, struct cb_thread *thread, uint64_
     thread->read = first;
 }
 
-void cb_catch_up(const struct thread *record, struct follower *follower)
+void cb_catch_up(const struct thread *record, struct thread_state *state)
 {
-    const uint32_t slots = cb_reachable_slots(record, follower);
+    const uint32_t slots = cb_reachable_slots(record, state);
     const uint64_t written = head_of(record).written;
-    EACH_SLOT (slot, slots & ~follower->met)
-        reopen_ended(record, enter_slot(follower, slot), written);
-    fold_into_slots(record, follower, slots);
-    count_unfolded(record, follower, written);
-    __atomic_store_n(&follower->caught_up, written, __ATOMIC_RELEASE);
-    if (follower->life == life_of(record) && slots == follower->folding) {
-        count_unrecorded(record, follower);
-        audit_all(record, follower);
+    EACH_SLOT (slot, slots & ~state->checked)
+        reopen_ended(record, enter_slot(state, slot), written);
+    fold_into_slots(record, state, slots);
+    count_unfolded(record, state, written);
+    __atomic_store_n(&state->caught_up, written, __ATOMIC_RELEASE);
+    if (state->generation == generation_of(record) && slots == state->folding) {
+        count_unrecorded(record, state);
+        audit_all(record, state);
     }
+}
+
+void cb_bring_up_to_now(const struct thread *record, struct thread_state *state)
+{
+    /* First, or the marks that the thread makes meanwhile would be from before its time. */
+    uint64_t until_ns[CB_SLOTS] = {0};
+    EACH_SLOT (slot, state->folding)
+        until_ns[slot] = cb_clock_now_ns(&cb_slots[slot].arena->tables);
+    cb_catch_up(record, state);
+    if (!cb_is_alive(record, state))
+        return;
+    cb_charge_cpu_times(record, state);
+    EACH_SLOT (slot, state->folding) {
+        struct cb_thread *thread = enter_slot(state, slot);
+        const uint8_t paused = thread->paused;
+        if (!thread->leaving && CONTROL.on) {
+            take_late_ends(thread->index);
+            account_time(thread->index, until_ns[slot], 0);
+        }
+        thread->paused = paused;
+    }
+}
+
+void cb_retire_last_owner(const struct thread *record, struct thread_state *state)
+{
+    if (state->generation == generation_of(record))
+        return;
+    cb_catch_up(record, state);
+    EACH_SLOT (slot, UINT32_MAX) {
+        struct cb_thread *thread = enter_slot(state, slot);
+        if (thread && !is_shared())
+            retire_thread(thread, 0);
+        state->threads[slot] = NULL;
+    }
+    state->folding = state->checked = state->starved = state->known = 0;
+    state->dequeued = state->queued;
+    state->cpu = (CbCpuTimes){0};
+    state->left = FALSE;
+    state->generation = generation_of(record);
 }
 
 /* ---- A thread's own marks ---- */
 
-void cb_recover(const struct thread *record, struct follower *follower)
+void cb_recover(const struct thread *record, struct thread_state *state)
 {
-    if (follower->life != life_of(record))
+    if (state->generation != generation_of(record))
         return;
-    fold_into_slots(record, follower, follower->folding);
+    fold_into_slots(record, state, state->folding);
     const struct cali_abi_head head = head_of(record);
-    EACH_SLOT (slot, follower->folding) {
-        struct cb_thread *thread = enter_slot(follower, slot);
+    EACH_SLOT (slot, state->folding) {
+        struct cb_thread *thread = enter_slot(state, slot);
         if (CONTROL.on) {
             thread->lost[CB_LOST_RING]++;
             thread->audited = 0;
@@ -223,19 +264,19 @@ void cb_recover(const struct thread *record, struct follower *follower)
     }
 }
 
-/* Whoever holds the follower may be waiting for malloc, which this mark may have interrupted. So
+/* Whoever holds the state may be waiting for malloc, which this mark may have interrupted. So
  * marks stay in the ring while it has room, and the holder folds them as it lets go. */
 static __attribute__((noinline)) gboolean hold_slowly(const struct thread *record,
-                                                      struct follower *follower, gboolean must)
+                                                      struct thread_state *state, gboolean must)
 {
     begin_slow_work();
-    if (holder_of(follower) == OWNER) {
-        cb_recover(record, follower);
+    if (holder_of(state) == OWNER) {
+        cb_recover(record, state);
         return TRUE;
     }
-    for (int naps = 0; !try_hold(follower, OWNER); naps++) {
+    for (int naps = 0; !try_lock_state(state, OWNER); naps++) {
         const uint64_t left =
-            record->abi.head.written - __atomic_load_n(&follower->caught_up, __ATOMIC_ACQUIRE);
+            record->abi.head.written - __atomic_load_n(&state->caught_up, __ATOMIC_ACQUIRE);
         if (naps == CB_PATIENT_NAPS || (!must && left < MOST_LEFT_IN_RING))
             return FALSE;
         cb_nap();
@@ -243,26 +284,26 @@ static __attribute__((noinline)) gboolean hold_slowly(const struct thread *recor
     return TRUE;
 }
 
-INLINE void fold_and_let_go(const struct thread *record, struct follower *follower)
+INLINE void fold_and_unlock(const struct thread *record, struct thread_state *state)
 {
     for (;;) {
-        const gboolean timed = (follower->folding & cb_timed_slots) != 0;
-        if (__builtin_expect(timed | follower->starved, 0)) {
-            cb_charge_cpu_times(record, follower);
-            count_unfolded(record, follower, record->abi.head.written);
+        const gboolean timed = (state->folding & cb_timed_slots) != 0;
+        if (__builtin_expect(timed | state->starved, 0)) {
+            cb_charge_cpu_times(record, state);
+            count_unfolded(record, state, record->abi.head.written);
         }
-        fold_into_slots(record, follower, follower->folding);
-        if (__builtin_expect(timed | here.slow, 0))
-            cb_pass_overhead(record, follower);
-        let_go(follower);
-        if (__builtin_expect(here.slow, 0))
+        fold_into_slots(record, state, state->folding);
+        if (__builtin_expect(timed | cb_here.slow, 0))
+            cb_pass_overhead(record, state);
+        unlock_state(state);
+        if (__builtin_expect(cb_here.slow, 0))
             end_slow_work();
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
-        /* A handler may have come since we looked. */
-        if (__builtin_expect(__atomic_load_n(&follower->queued, __ATOMIC_RELAXED) ==
-                                 __atomic_load_n(&follower->dequeued, __ATOMIC_RELAXED),
+        /* A handler may have come since the queue was read. */
+        if (__builtin_expect(__atomic_load_n(&state->queued, __ATOMIC_RELAXED) ==
+                                 __atomic_load_n(&state->dequeued, __ATOMIC_RELAXED),
                              1) ||
-            !try_hold(follower, OWNER))
+            !try_lock_state(state, OWNER))
             return;
     }
 }
@@ -279,136 +320,137 @@ static uint64_t start_of_last_mark(const struct thread *record)
            (at && CALI_ABI_WORD_OP(ring[(at - 1) % CALI_ABI_RING_SIZE].word) == CALI_ABI_OP_VALUE);
 }
 
-static void meet(struct thread *record, struct follower *follower, uint32_t wanted, uint64_t first)
+static void enter_slots(struct thread *record, struct thread_state *state, uint32_t wanted,
+                        uint64_t first)
 {
     wanted &= active_slots();
-    count_unfolded(record, follower, first);
-    EACH_SLOT (slot, wanted & ~follower->folding & ~follower->met) {
-        if (cb_follow(record, follower, slot)) {
-            start_audit(follower->threads[slot], NO_LOSS);
-            cb_step_back(record, follower->threads[slot], first);
-            reopen_ended(record, follower->threads[slot], record->abi.head.written);
+    count_unfolded(record, state, first);
+    EACH_SLOT (slot, wanted & ~state->folding & ~state->checked) {
+        if (cb_start_folding(record, state, slot)) {
+            start_audit(state->threads[slot], NO_LOSS);
+            cb_step_back(record, state->threads[slot], first);
+            reopen_ended(record, state->threads[slot], record->abi.head.written);
         } else if (CONTROL.on) {
             __sync_fetch_and_add(&CONTROL.lost_threads, 1); /* which stands for its first mark */
             __atomic_sub_fetch(&CONTROL.lost_thread_marks, 1, __ATOMIC_RELAXED);
-            follower->starved |= 1U << slot;
+            state->starved |= 1U << slot;
         }
     }
-    __atomic_store_n(&follower->met, wanted, __ATOMIC_RELAXED);
+    __atomic_store_n(&state->checked, wanted, __ATOMIC_RELAXED);
 }
 
 /* From `first` on, the ring's marks are due to the slots that are active now. */
-static uint32_t note_due_slots(struct follower *follower, uint64_t first)
+static uint32_t note_due_slots(struct thread_state *state, uint64_t first)
 {
     const uint32_t wanted = active_slots();
-    EACH_SLOT (slot, wanted & ~__atomic_load_n(&follower->known, __ATOMIC_RELAXED))
-        follower->unfolded_from[slot] = first;
-    __atomic_or_fetch(&follower->known, wanted, __ATOMIC_RELEASE);
+    EACH_SLOT (slot, wanted & ~__atomic_load_n(&state->known, __ATOMIC_RELAXED))
+        state->unfolded_from[slot] = first;
+    __atomic_or_fetch(&state->known, wanted, __ATOMIC_RELEASE);
     return wanted;
 }
 
-/* Gives the follower, held; or NULL. With `has_marked`, a mark is in the ring already. */
-static __attribute__((noinline)) struct follower *hold_and_meet(struct thread *record,
-                                                                gboolean has_marked)
+/* Gives the state, held; or NULL. With `has_marked`, a mark is in the ring already. */
+static __attribute__((noinline)) struct thread_state *hold_and_enter_slots(struct thread *record,
+                                                                           gboolean has_marked)
 {
     begin_slow_work();
-    here.thread = record;
-    here.meeting = 1;
-    cb_life_thread_marks();
-    here.meeting = 0;
-    const uint32_t tid = (uint32_t)cb_life_tid();
+    cb_here.thread = record;
+    cb_here.in_first_mark = 1;
+    cb_before_first_mark();
+    cb_here.in_first_mark = 0;
+    const uint32_t tid = (uint32_t)cb_host_tid();
     if (tid_of(record) != tid) /* after a fork that ran no handlers, or in a vfork */
         record->abi.head.tid = tid;
     const uint64_t first = has_marked ? start_of_last_mark(record) : record->abi.head.written;
-    struct follower *follower = cb_follower_of(record);
-    if (follower && (try_hold(follower, OWNER) || hold_slowly(record, follower, TRUE))) {
-        cb_retire_last_life(record, follower);
-        if (follower->folding)
-            cb_settle(record, follower);
-        meet(record, follower, note_due_slots(follower, first), first);
+    struct thread_state *state = cb_state_of_thread(record);
+    if (state && (try_lock_state(state, OWNER) || hold_slowly(record, state, TRUE))) {
+        cb_retire_last_owner(record, state);
+        if (state->folding)
+            cb_bring_up_to_now(record, state);
+        enter_slots(record, state, note_due_slots(state, first), first);
         if (!has_marked) /* or that follows its fold */
-            cb_pass_overhead(record, follower);
-        return follower;
+            cb_pass_overhead(record, state);
+        return state;
     }
-    if (follower)
-        note_due_slots(follower, first);
+    if (state)
+        note_due_slots(state, first);
     else
-        cb_count_lost(active_slots(), has_marked);
+        count_lost(active_slots(), has_marked);
     end_slow_work();
     return NULL;
 }
 
-void cb_threads_meet(struct thread *thread)
+void cb_marks_prepare(struct thread *thread)
 {
-    struct follower *follower = here.paused ? NULL : hold_and_meet(thread, FALSE);
-    if (!follower)
+    struct thread_state *state = cb_here.paused ? NULL : hold_and_enter_slots(thread, FALSE);
+    if (!state)
         return;
-    EACH_SLOT (slot, follower->folding) {
-        struct cb_thread *met = enter_slot(follower, slot);
-        met->paused = CONTROL.ns_per_tick != 0; /* until the library has touched its ring */
+    EACH_SLOT (slot, state->folding) {
+        struct cb_thread *entered = enter_slot(state, slot);
+        entered->paused = CONTROL.ns_per_tick != 0; /* until the library has touched its ring */
         if (!thread->abi.head.mask) { /* this mark is told of now, in case no exit comes */
-            met->lost[CB_LOST_NO_COUNTER]++;
-            met->unrecorded++;
+            entered->lost[CB_LOST_NO_COUNTER]++;
+            entered->unrecorded++;
         }
     }
-    let_go(follower);
+    unlock_state(state);
     end_slow_work();
 }
 
-__attribute__((flatten)) void cb_threads_fold(struct thread *thread)
+__attribute__((flatten)) void cb_marks_fold(struct thread *thread)
 {
-    struct follower *follower = __atomic_load_n(&thread->follower, __ATOMIC_ACQUIRE);
+    struct thread_state *state = __atomic_load_n(&thread->collector_state, __ATOMIC_ACQUIRE);
     /* The program's own malloc, say, has marks. They wait in the ring until the call ends. */
-    if (__builtin_expect(here.paused, 0))
+    if (__builtin_expect(cb_here.paused, 0))
         return;
-    if (__builtin_expect(!follower ||
-                             __atomic_load_n(&follower->met, __ATOMIC_RELAXED) !=
+    if (__builtin_expect(!state ||
+                             __atomic_load_n(&state->checked, __ATOMIC_RELAXED) !=
                                  __atomic_load_n(&cb_active_slots, __ATOMIC_RELAXED) ||
-                             follower->life != life_of(thread),
+                             state->generation != generation_of(thread),
                          0)) {
-        if (!(follower = hold_and_meet(thread, TRUE)))
+        if (!(state = hold_and_enter_slots(thread, TRUE)))
             return;
-    } else if (__builtin_expect(!try_hold(follower, OWNER), 0) &&
-               !hold_slowly(thread, follower, FALSE)) {
+    } else if (__builtin_expect(!try_lock_state(state, OWNER), 0) &&
+               !hold_slowly(thread, state, FALSE)) {
         end_slow_work();
         return;
     }
-    fold_and_let_go(thread, follower);
+    fold_and_unlock(thread, state);
 }
 
-void cb_threads_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand)
+void cb_marks_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand)
 {
-    if (here.paused || here.slow) { /* no signal comes there, so the collector has led to it */
-        cb_count_lost(active_slots(), is_mark(word));
+    if (cb_here.paused ||
+        cb_here.slow) { /* no signal comes there, so the collector has led to it */
+        count_lost(active_slots(), is_mark(word));
         return;
     }
-    CbArena *const interrupted = here.arena;
-    struct follower *follower = __atomic_load_n(&thread->follower, __ATOMIC_ACQUIRE);
-    const gboolean is_first = !follower || follower->life != life_of(thread);
-    if (is_first && !(follower = hold_and_meet(thread, FALSE))) {
-        cb_count_lost(active_slots(), is_mark(word));
+    CbArena *const interrupted = cb_here.arena;
+    struct thread_state *state = __atomic_load_n(&thread->collector_state, __ATOMIC_ACQUIRE);
+    const gboolean is_first = !state || state->generation != generation_of(thread);
+    if (is_first && !(state = hold_and_enter_slots(thread, FALSE))) {
+        count_lost(active_slots(), is_mark(word));
         return;
     }
     begin_slow_work();
-    const gboolean interrupts_fold = !is_first && holder_of(follower) == OWNER;
-    const uint32_t counted = interrupts_fold ? follower->folding : 0;
+    const gboolean interrupts_fold = !is_first && holder_of(state) == OWNER;
+    const uint32_t counted = interrupts_fold ? state->folding : 0;
     EACH_SLOT (slot, counted)
-        follower->threads[slot]->lost[CB_LOST_RING]++;
-    const uint32_t queued = follower->queued;
-    const uint32_t waiting = queued - __atomic_load_n(&follower->dequeued, __ATOMIC_ACQUIRE);
+        state->threads[slot]->lost[CB_LOST_RING]++;
+    const uint32_t queued = state->queued;
+    const uint32_t waiting = queued - __atomic_load_n(&state->dequeued, __ATOMIC_ACQUIRE);
     if (waiting < QUEUE_SIZE) {
-        follower->queue[queued % QUEUE_SIZE] = (struct nested_mark){stamp, word, operand, counted};
-        __atomic_store_n(&follower->queued, queued + 1, __ATOMIC_RELEASE);
+        state->queue[queued % QUEUE_SIZE] = (struct nested_mark){stamp, word, operand, counted};
+        __atomic_store_n(&state->queued, queued + 1, __ATOMIC_RELEASE);
     }
-    cb_count_lost(active_slots() & ~counted &
-                      (waiting < QUEUE_SIZE ? ~__atomic_load_n(&follower->folding, __ATOMIC_RELAXED)
-                                            : UINT32_MAX),
-                  is_mark(word));
-    if (is_first ||
-        (!interrupts_fold &&
-         cb_wait_to_hold(follower, OWNER, waiting < QUEUE_SIZE / 2 ? 0 : CB_PATIENT_NAPS)))
-        fold_and_let_go(thread, follower);
+    count_lost(active_slots() & ~counted &
+                   (waiting < QUEUE_SIZE ? ~__atomic_load_n(&state->folding, __ATOMIC_RELAXED)
+                                         : UINT32_MAX),
+               is_mark(word));
+    if (is_first || (!interrupts_fold &&
+                     cb_wait_to_hold(state, OWNER, waiting < QUEUE_SIZE / 2 ? 0 : CB_PATIENT_NAPS)))
+        fold_and_unlock(thread, state);
     else
         end_slow_work();
-    here.arena = interrupted;
+    cb_here.arena = interrupted;
 }

@@ -1,7 +1,7 @@
 #include "tools/collector/regions.h"
 
-#include "tools/collector/call.h"
 #include "tools/collector/channel.h"
+#include "tools/collector/lifecycle.h"
 #include "tools/session/session.h"
 
 #include <unistd.h>

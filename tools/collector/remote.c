@@ -2,8 +2,8 @@
 
 #include "loader/base/error.h"
 #include "tools/cali/traced.h"
-#include "tools/collector/launch.h"
-#include "tools/collector/settings.h"
+#include "tools/collector/collector.h"
+#include "tools/collector/spawn.h"
 #include "tools/session/session.h"
 #include "usdt/collector_names.h"
 
@@ -23,7 +23,7 @@
 struct CbWriterCommand {
     char *argv[4];
     char **environment;
-    gboolean prints[2]; /* by CbText */
+    gboolean prints[2]; /* by CbWriterText */
     CbMailbox first;
 };
 
@@ -58,9 +58,9 @@ CbWriterCommand *cb_writer_command_new(const CbConfig *config, const char *direc
         command->prints[CB_TEXT_ERR] |= g_str_equal(output, "stderr");
     }
     command->first.checkpoints = checkpoints;
-    command->first.verbosity = cb_settings_verbosity();
+    command->first.verbosity = cb_host_verbosity();
     /* Not on the command line, where `pkill -f` would take the writer for the program. */
-    g_strlcpy(command->first.piece, program_invocation_short_name, sizeof command->first.piece);
+    g_strlcpy(command->first.chunk, program_invocation_short_name, sizeof command->first.chunk);
     describe_terminals(&command->first);
     return command;
 }
@@ -103,7 +103,7 @@ static gboolean launch_and_wait(const CbWriterCommand *command, int *fds)
     if (pipe2(ready, O_CLOEXEC) != 0)
         return FALSE;
     fds[CB_FD_READY - CB_FD_TABLES] = ready[1];
-    const gboolean launched = cb_launch(command->argv, command->environment, fds);
+    const gboolean launched = cb_spawn(command->argv, command->environment, fds);
     close(ready[1]);
     const gboolean runs = launched &&
                           poll(&(struct pollfd){ready[0], POLLIN, 0}, 1, START_TIMEOUT_MS) == 1 &&
@@ -112,12 +112,11 @@ static gboolean launch_and_wait(const CbWriterCommand *command, int *fds)
     return runs;
 }
 
-CbMailbox *cb_remote_start(const CbWriterCommand *command, pid_t pid, gboolean is_child,
-                           CbArena *arena)
+CbMailbox *cb_remote_start(const CbWriterCommand *command, CbArena *arena)
 {
-    if (!cb_launch_is_harmless())
+    if (!cb_spawn_is_harmless())
         return NULL;
-    int fds[CB_LAUNCH_FDS] = {-1, -1, -1, -1, -1};
+    int fds[CB_SPAWN_FDS] = {-1, -1, -1, -1, -1};
     /* First, or a closed stream's number would be one of ours. */
     for (int text = CB_TEXT_OUT; text <= CB_TEXT_ERR; text++)
         if (command->prints[text] && fcntl(STDOUT_FILENO + text, F_GETFD) >= 0)
@@ -127,8 +126,8 @@ CbMailbox *cb_remote_start(const CbWriterCommand *command, pid_t pid, gboolean i
     CbMailbox *mailbox = tables >= 0 && box >= 0 ? map_mailbox(box) : NULL;
     if (mailbox) {
         *mailbox = command->first;
-        mailbox->pid = pid;
-        mailbox->is_child = is_child;
+        mailbox->pid = cb_host.pid;
+        mailbox->is_child = cb_host.is_child;
         if (!launch_and_wait(command, fds) || !cb_arena_join(arena, tables, NULL)) {
             munmap(mailbox, sizeof *mailbox);
             mailbox = NULL;
@@ -139,7 +138,7 @@ CbMailbox *cb_remote_start(const CbWriterCommand *command, pid_t pid, gboolean i
     return mailbox;
 }
 
-gboolean cb_remote_ask(CbMailbox *mailbox, CbRequest request)
+gboolean cb_remote_ask(CbMailbox *mailbox, CbWriterRequest request)
 {
     cb_mailbox_post(mailbox, request);
     for (gboolean gone = FALSE; !gone;) {
@@ -156,22 +155,22 @@ uint64_t cb_remote_take(CbMailbox *mailbox, uint64_t duration_ns)
     return cb_remote_ask(mailbox, CB_REQUEST_TAKE) ? mailbox->answer : 1;
 }
 
-static GString *fetch(CbMailbox *mailbox, CbText which)
+static GString *fetch(CbMailbox *mailbox, CbWriterText which)
 {
     GString *text = g_string_new(NULL);
     mailbox->which = which;
     while (cb_remote_ask(mailbox, CB_REQUEST_READ) && mailbox->answer)
-        g_string_append_len(text, mailbox->piece, (gssize)mailbox->answer);
+        g_string_append_len(text, mailbox->chunk, (gssize)mailbox->answer);
     return text;
 }
 
-static void pass_on(CbMailbox *mailbox, CbText which)
+static void pass_on(CbMailbox *mailbox, CbWriterText which)
 {
     mailbox->which = which;
     while (cb_remote_ask(mailbox, CB_REQUEST_READ) && mailbox->answer) {
         ssize_t n = 0;
         for (size_t done = 0; done < mailbox->answer && n >= 0; done += (size_t)n)
-            n = write(STDOUT_FILENO + (int)which, mailbox->piece + done, mailbox->answer - done);
+            n = write(STDOUT_FILENO + (int)which, mailbox->chunk + done, mailbox->answer - done);
     }
 }
 

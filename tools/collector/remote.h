@@ -14,13 +14,12 @@ void cb_writer_command_free(CbWriterCommand *command);
 
 /* Starts a writer, and joins the arena that it makes; NULL if that fails for any reason. Safe in a
  * signal handler, with signals blocked. A forked child does not inherit the mailbox. */
-CbMailbox *cb_remote_start(const CbWriterCommand *command, pid_t pid, gboolean is_child,
-                           CbArena *arena);
+CbMailbox *cb_remote_start(const CbWriterCommand *command, CbArena *arena);
 /* Ends the writer, and unmaps the mailbox. */
 void cb_remote_end(CbMailbox *mailbox);
 
 /* Waits for the answer, and allocates nothing. FALSE if the writer has gone. */
-gboolean cb_remote_ask(CbMailbox *mailbox, CbRequest request);
+gboolean cb_remote_ask(CbMailbox *mailbox, CbWriterRequest request);
 
 /* As in results.h. The first three allocate nothing unless they fail, since a signal handler may
  * call exit. A writer that has gone is taken to have had marks, so that it is missed. */

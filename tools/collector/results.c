@@ -1,8 +1,225 @@
 #include "tools/collector/results.h"
 
-#include "tools/session/session.h"
+#include "loader/base/text.h"
+#include "tools/cali/stamp.h"
+#include "tools/cali/trace.h"
+#include "tools/session/end_report.h"
 
-/* Threads that have ended wait for so many others, since each harvest looks at all. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+/* ---- The files and reports ---- */
+
+/* Only a trace keeps descriptors open, which the program could close or run short of. */
+struct CbOutputs {
+    const CbConfig *config;
+    char *directory;
+    CbRanks *ranks;
+    char *recording;    /* NULL if there is none */
+    GPtrArray *reports; /* their destinations */
+    CbOutput *trace_output;
+    CbTrace *trace;
+    pid_t pid;
+    const CbTerminal *streams;
+    gboolean trace_is_described, trace_has_totals;
+};
+
+static gboolean is_stream(const char *name)
+{
+    return g_str_equal(name, "stdout") || g_str_equal(name, "stderr");
+}
+
+/* ".%p" goes before the extension. */
+static char *with_pid(const char *pattern)
+{
+    const char *base = strrchr(pattern, '/') ? strrchr(pattern, '/') + 1 : pattern;
+    const char *dot = *base ? strchr(base + 1, '.') : NULL;
+    const int length = (int)(dot ? (size_t)(dot - pattern) : strlen(pattern));
+    return g_strdup_printf("%.*s.%%p%s", length, pattern, pattern + length);
+}
+
+static char *file_name(const char *pattern, CbRank rank, pid_t pid, gboolean is_child)
+{
+    g_autofree char *own = is_child && !strstr(pattern, "%p") ? with_pid(pattern) : NULL;
+    return cb_rank_file_name(own ? own : pattern, rank, pid, rank.known);
+}
+
+/* The program may have changed its directory since the start. */
+static char *place_of(const CbOutputs *outputs, const char *name)
+{
+    g_autofree char *directory = g_get_current_dir();
+    return is_stream(name) || g_path_is_absolute(name) || g_str_equal(directory, outputs->directory)
+               ? g_strdup(name)
+               : g_build_filename(outputs->directory, name, NULL);
+}
+
+static CbOutput *open_file(const CbOutputs *outputs, const char *name, GError **error)
+{
+    const CbCaller caller = cb_caller();
+    g_autofree char *place = place_of(outputs, name);
+    return cb_output_reserve(place, outputs->pid, caller.uid, caller.gid, error);
+}
+
+static gboolean check_files(CbOutputs *outputs, GError **error)
+{
+    for (guint i = 0; i < outputs->reports->len; i++) {
+        const char *name = outputs->reports->pdata[i];
+        if (g_strcmp0(name, outputs->recording) == 0)
+            return cb_fail(error, "the report and the recording cannot both be %s; name them apart",
+                           name);
+        g_autoptr(CbOutput) file = is_stream(name) ? NULL : open_file(outputs, name, error);
+        if (!file && !is_stream(name))
+            return FALSE;
+    }
+    if (!outputs->recording)
+        return TRUE;
+    g_autoptr(CbOutput) file = open_file(outputs, outputs->recording, error);
+    if (!file || !outputs->config->trace)
+        return file != NULL;
+    outputs->trace_output = g_steal_pointer(&file);
+    outputs->trace = cb_trace_open(outputs->trace_output, outputs->ranks, error);
+    if (outputs->trace)
+        cb_trace_write_directly(outputs->trace);
+    return outputs->trace != NULL;
+}
+
+static void free_outputs(CbOutputs *outputs)
+{
+    if (!outputs)
+        return;
+    cb_trace_free(outputs->trace);
+    cb_output_free(outputs->trace_output);
+    cb_ranks_free(outputs->ranks);
+    g_ptr_array_unref(outputs->reports);
+    g_free(outputs->recording);
+    g_free(outputs->directory);
+    g_free(outputs);
+}
+
+/* Fixes their names, and checks that they can be written. A forked child's get its pid. */
+static CbOutputs *open_outputs(const CbConfig *config, const CbResultsOwner *owner, GError **error)
+{
+    const pid_t pid = owner->pid;
+    cb_stamp_write_for(pid);
+    const CbRank rank = getauxval(AT_SECURE) ? (CbRank){0} : cb_rank_of(pid, environ);
+    CbOutputs *outputs = g_new(CbOutputs, 1);
+    *outputs = (CbOutputs){config,
+                           g_strdup(owner->directory),
+                           cb_ranks_new(rank),
+                           .reports = g_ptr_array_new_with_free_func(g_free),
+                           .pid = pid,
+                           .streams = owner->streams};
+    if (config->records) {
+        g_autofree char *usual = cb_output_default_name(pid);
+        outputs->recording = config->output ? file_name(config->output, rank, pid, owner->is_child)
+                                            : file_name(usual, rank, pid, FALSE);
+    }
+    for (guint i = 0; i < config->reports->len; i++) {
+        const char *name = ((const CbConfigReport *)config->reports->pdata[i])->output;
+        g_ptr_array_add(outputs->reports, is_stream(name)
+                                              ? g_strdup(name)
+                                              : file_name(name, rank, pid, owner->is_child));
+    }
+    if (check_files(outputs, error))
+        return outputs;
+    free_outputs(outputs);
+    return NULL;
+}
+
+static gboolean write_recording(CbOutputs *outputs, CbProfile *profile, int verbosity,
+                                GError **error)
+{
+    cb_ranks_apply(outputs->ranks, profile);
+    if (!outputs->recording)
+        return TRUE;
+    outputs->trace_has_totals = TRUE;
+    g_autoptr(CbOutput) file =
+        outputs->trace ? NULL : open_file(outputs, outputs->recording, error);
+    if (outputs->trace ? !cb_trace_finish(outputs->trace, profile, error)
+                       : !file || !cb_output_write_profile(file, profile, error))
+        return FALSE;
+    g_autofree char *count =
+        outputs->trace ? cb_format_count_of(cb_trace_records(outputs->trace), "record", "records")
+                       : cb_format_count_of(cb_profile_health(profile)->marks, "mark", "marks");
+    const CbOutput *written = file ? file : outputs->trace_output;
+    cb_say_if_renamed(written);
+    if (verbosity > 0)
+        cb_say_wrote(cb_output_path(written), count);
+    return TRUE;
+}
+
+static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, gboolean to_streams,
+                              GError **error)
+{
+    g_autoptr(GPtrArray) reports =
+        g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
+    for (guint i = 0; i < outputs->reports->len; i++) {
+        if (!to_streams && is_stream(outputs->reports->pdata[i]))
+            continue;
+        g_autofree char *place = place_of(outputs, outputs->reports->pdata[i]);
+        CbEndReport *report =
+            cb_end_report_open(outputs->config->reports->pdata[i], place, outputs->pid, error);
+        if (!report)
+            return FALSE;
+        g_ptr_array_add(reports, report);
+    }
+    return cb_end_reports_print(reports, profile, program_invocation_short_name, outputs->streams,
+                                error);
+}
+
+gboolean cb_outputs_have_files(const CbOutputs *outputs)
+{
+    gboolean any = outputs->recording != NULL;
+    for (guint i = 0; i < outputs->reports->len; i++)
+        any |= !is_stream(outputs->reports->pdata[i]);
+    return any;
+}
+
+/* A trace without totals is read by its events. One that has some must be given newer ones. */
+static void write_trace_so_far(CbOutputs *outputs, const CbProfile *profile)
+{
+    if (outputs->trace_has_totals) {
+        cb_trace_finish(outputs->trace, profile, NULL);
+        return;
+    }
+    if (!outputs->trace_is_described) {
+        cb_trace_describe(outputs->trace, profile);
+        cb_output_preview(outputs->trace_output);
+        outputs->trace_is_described = TRUE;
+    }
+    cb_trace_flush(outputs->trace, NULL);
+}
+
+void cb_outputs_write_checkpoint(CbOutputs *outputs, CbProfile *profile)
+{
+    cb_ranks_apply(outputs->ranks, profile);
+    g_autoptr(CbOutput) file =
+        outputs->recording && !outputs->trace ? open_file(outputs, outputs->recording, NULL) : NULL;
+    if (file)
+        cb_output_write_profile(file, profile, NULL);
+    if (outputs->trace)
+        write_trace_so_far(outputs, profile);
+    print_reports(outputs, profile, FALSE, NULL);
+}
+
+void cb_outputs_flush_stdout(const CbConfig *config)
+{
+    for (guint i = 0; i < config->reports->len; i++) {
+        /* A thread may be holding the stream for good. */
+        if (is_stream(((const CbConfigReport *)config->reports->pdata[i])->output) &&
+            ftrylockfile(stdout) == 0) {
+            fflush(stdout);
+            funlockfile(stdout);
+        }
+    }
+}
+
+/* ---- From the arena to those ---- */
+
+/* Threads that have ended wait for so many others, since each harvest goes through all. */
 #define NEWS_PER_HARVEST 64
 
 /* Without repeats; NULL if it is empty. */
@@ -36,13 +253,13 @@ void cb_results_clear_plan(CbRecordOptions *options)
     g_free(options->group_by);
 }
 
-gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbOrigin *origin,
+gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbResultsOwner *owner,
                          GError **error)
 {
-    if (!(results->outputs = cb_outputs_open(config, origin, error)))
+    if (!(results->outputs = open_outputs(config, owner, error)))
         return FALSE;
-    results->options.trace = cb_outputs_trace(results->outputs);
-    cb_readout_open(&results->readout, &results->options, origin->pid, "self");
+    results->options.trace = results->outputs->trace;
+    cb_readout_open(&results->readout, &results->options, owner->pid, "self");
     return TRUE;
 }
 
@@ -50,7 +267,7 @@ void cb_results_clear(CbResults *results)
 {
     g_clear_pointer(&results->taken, cb_profile_free);
     cb_readout_clear(&results->readout);
-    g_clear_pointer(&results->outputs, cb_outputs_free);
+    g_clear_pointer(&results->outputs, free_outputs);
 }
 
 gboolean cb_results_have_news(CbResults *results, uint64_t threads)
@@ -63,7 +280,7 @@ gboolean cb_results_have_news(CbResults *results, uint64_t threads)
     return TRUE;
 }
 
-void cb_results_tidy(CbResults *results)
+void cb_results_poll(CbResults *results)
 {
     cb_arena_receive(&results->readout.arena);
     if (cb_results_have_news(results, NEWS_PER_HARVEST))
@@ -82,7 +299,9 @@ gboolean cb_results_write(CbResults *results, int verbosity, GError **error)
 {
     results->written = TRUE;
     results->written_marks = cb_profile_health(results->taken)->marks;
-    return cb_outputs_write(results->outputs, results->taken, verbosity, error);
+    const gboolean recorded = write_recording(results->outputs, results->taken, verbosity, error);
+    return print_reports(results->outputs, results->taken, TRUE, recorded ? error : NULL) &&
+           recorded;
 }
 
 void cb_results_complete_trace(CbResults *results, int verbosity)
@@ -90,6 +309,6 @@ void cb_results_complete_trace(CbResults *results, int verbosity)
     g_autoptr(GError) error = NULL;
     if (results->written && results->options.trace &&
         cb_profile_health(results->taken)->marks != results->written_marks &&
-        !cb_outputs_write_recording(results->outputs, results->taken, verbosity, &error))
+        !write_recording(results->outputs, results->taken, verbosity, &error))
         cb_say("%s", error->message);
 }

@@ -3,7 +3,18 @@
 #pragma once
 
 #include "loader/tables/readout.h"
-#include "tools/collector/outputs.h"
+#include "tools/session/config.h"
+#include "tools/session/session.h"
+
+typedef struct CbOutputs CbOutputs;
+
+/* Whose results they are. */
+typedef struct {
+    const char *directory; /* the program's at the start */
+    pid_t pid;
+    gboolean is_child;
+    const CbTerminal *streams; /* as for cb_end_reports_print */
+} CbResultsOwner;
 
 typedef struct {
     CbReadout readout;
@@ -20,14 +31,14 @@ gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GErro
 void cb_results_clear_plan(CbRecordOptions *options);
 
 /* The readout must have been started, and `options` planned. */
-gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbOrigin *origin,
+gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbResultsOwner *owner,
                          GError **error);
 void cb_results_clear(CbResults *results);
 
 /* Whether so many threads have ended since this last said so. */
 gboolean cb_results_have_news(CbResults *results, uint64_t threads);
 /* Moves what waits in the queue on, and frees the room of threads that have ended. */
-void cb_results_tidy(CbResults *results);
+void cb_results_poll(CbResults *results);
 
 /* Sets `taken` to a profile of all so far, and gives its marks. With a `now_ns` of 0, each thread
  * ends where it has been brought up to, and the profile is complete. */
@@ -38,3 +49,10 @@ gboolean cb_results_write(CbResults *results, int verbosity, GError **error);
 /* A trace's file has its name from the first write on, and goes on growing. This gives it `taken`
  * as its totals, if it has grown. */
 void cb_results_complete_trace(CbResults *results, int verbosity);
+
+/* Only the files, and without a word: a failure is told when the program asks for them. */
+gboolean cb_outputs_have_files(const CbOutputs *outputs);
+void cb_outputs_write_checkpoint(CbOutputs *outputs, CbProfile *profile);
+
+/* In the program, before a write: what it has printed comes before a report. */
+void cb_outputs_flush_stdout(const CbConfig *config);

@@ -1,8 +1,8 @@
 #include "tools/collector/settings.h"
 
 #include "loader/base/text.h"
-#include "tools/collector/call.h"
 #include "tools/collector/channel.h"
+#include "tools/collector/collector.h"
 #include "tools/session/session.h"
 
 #include <caliper/cali_config.h>
@@ -10,7 +10,6 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-static struct process *process;
 static CbChannel *channel;
 static gboolean cleared;
 
@@ -20,45 +19,6 @@ static struct {
     bool ignores_environment;
     char *complaint; /* held back, since the program's next setting may mend it */
 } applied;
-
-void cb_settings_init(struct process *state)
-{
-    process = state;
-}
-
-static gboolean reads_environment(void)
-{
-    return !getauxval(AT_SECURE) && !process->ignores_environment;
-}
-
-/* The list is newest first, so what is there already stays. */
-static char **add_list(char **settings, const struct setting *setting)
-{
-    for (; setting; setting = setting->next)
-        if (!strchr(setting->key, '='))
-            settings = g_environ_setenv(settings, setting->key, setting->value, FALSE);
-    return settings;
-}
-
-/* What overrides a file: the program's sets, and then the environment. */
-static char **overrides(void)
-{
-    char **settings = add_list(g_new0(char *, 1), process->settings);
-    for (char **at = environ; reads_environment() && at && *at; at++) {
-        g_auto(GStrv) pair = g_strsplit(*at, "=", 2);
-        if (g_str_has_prefix(*at, "CALI_") && !g_str_has_prefix(*at, "CALI_BPF_") && pair[1] &&
-            *pair[1])
-            settings = g_environ_setenv(settings, pair[0], pair[1], FALSE);
-    }
-    return settings;
-}
-
-int cb_settings_verbosity(void)
-{
-    g_auto(GStrv) settings = add_list(overrides(), process->presets);
-    const char *text = g_environ_getenv(settings, "CALI_LOG_VERBOSITY");
-    return text ? (int)CLAMP(g_ascii_strtoll(text, NULL, 10), 0, 2) : 1;
-}
 
 static void say_ignored(const char *key)
 {
@@ -71,9 +31,8 @@ static void say_ignored(const char *key)
 
 static gboolean is_asked_for(void)
 {
-    g_auto(GStrv) settings = add_list(overrides(), process->presets);
     for (const char *const *key = (const char *const[]){ASKING_SETTINGS, NULL}; *key; key++) {
-        const char *value = g_environ_getenv(settings, *key);
+        g_autofree char *value = cb_host_setting(*key);
         if (value && *value)
             return TRUE;
     }
@@ -82,6 +41,7 @@ static gboolean is_asked_for(void)
 
 gboolean cb_settings_confirm(void)
 {
+    const struct process *process = cb_host.library;
     if (!applied.once || applied.presets != process->presets ||
         applied.settings != process->settings ||
         applied.ignores_environment != process->ignores_environment)
@@ -94,8 +54,8 @@ gboolean cb_settings_confirm(void)
 /* Gives what is wrong, or NULL. */
 static char *start_channel(void)
 {
-    g_auto(GStrv) presets = add_list(g_new0(char *, 1), process->presets);
-    g_auto(GStrv) others = overrides();
+    g_auto(GStrv) presets = cb_host_presets();
+    g_auto(GStrv) others = cb_host_overrides();
     g_autoptr(GError) error = NULL;
     const CbSettings settings = {presets, others, !getauxval(AT_SECURE), say_ignored};
     CbConfig *config = cb_config_from_settings(&settings, &error);
@@ -111,6 +71,7 @@ static char *start_channel(void)
 
 void cb_settings_configure(void)
 {
+    const struct process *process = cb_host.library;
     applied.once = TRUE;
     applied.presets = process->presets;
     applied.settings = process->settings;
@@ -138,7 +99,7 @@ void cb_settings_flush(int options)
 void cb_settings_flush_at_exit(void)
 {
     /* The environment is inherited by programs that never get to a mark. */
-    if (!channel || !process->initialized)
+    if (!channel || !cb_host.library->initialized)
         return;
     cb_channel_stop(channel);
     g_autoptr(GError) error = NULL;

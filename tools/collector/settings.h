@@ -1,11 +1,7 @@
 /* The channel that CALI_CONFIG and the other settings ask for. Use in a call. */
 #pragma once
 
-#include "usdt/collector.h"
-
 #include <glib.h>
-
-void cb_settings_init(struct process *process);
 
 /* Whether the settings are the ones that were last applied. If the program has begun to mark by
  * now, what was wrong with them is said. This needs no call, and is safe in a signal handler. */
@@ -15,6 +11,3 @@ gboolean cb_settings_confirm(void);
 void cb_settings_configure(void);
 void cb_settings_flush(int options);
 void cb_settings_flush_at_exit(void);
-
-/* CALI_LOG_VERBOSITY: 0 for errors only. */
-int cb_settings_verbosity(void);

@@ -1,5 +1,7 @@
 #include "tools/collector/thread_state.h"
 
+#include "usdt/clock.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,59 +11,79 @@
 
 #define STEADY_TRIES 8
 
-__thread struct here here __attribute__((tls_model("initial-exec")));
 struct slot cb_slots[CB_SLOTS];
 const CbArena *cb_arena_of_run;
 uint32_t cb_active_slots, cb_timed_slots;
 
 /* ---- User and system time ---- */
 
-static uint64_t monotonic_ns(void)
+/* The kernel's numbering of a thread's clocks. The C library only ever asks for the last. */
+enum clock {
+    USER_AND_SYSTEM = 4,
+    USER,
+    ON_CPU
+};
+
+static uint64_t read_ns(pid_t tid, enum clock clock)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000ULL + now.tv_nsec;
+    return clock_ns((clockid_t)(~(unsigned)tid << 3 | clock));
 }
 
-void cb_skip_cpu_times(const struct thread *record, struct follower *follower)
+/* Updates the last reading. It stays as it is if the thread has gone. */
+static void read_cpu_times(pid_t tid, CbCpuTimes *times)
 {
-    if (!(follower->folding & cb_timed_slots))
+    const uint64_t cpu_ns = read_ns(tid, ON_CPU);
+    const uint64_t both_ms = read_ns(tid, USER_AND_SYSTEM) / 1000000;
+    if (cpu_ns > times->cpu_ns)
+        times->cpu_ns = cpu_ns;
+    if (both_ms <= times->user_ms + times->system_ms)
         return;
-    cb_cpu_times_read((pid_t)tid_of(record), &follower->cpu);
-    follower->cpu_read_ns = monotonic_ns();
+    const uint64_t user_ms = read_ns(tid, USER) / 1000000;
+    if (user_ms > times->user_ms)
+        times->user_ms = user_ms;
+    if (both_ms > times->user_ms + times->system_ms)
+        times->system_ms = both_ms - times->user_ms;
 }
 
-void cb_charge_cpu_times(const struct thread *record, struct follower *follower)
+void cb_skip_cpu_times(const struct thread *record, struct thread_state *state)
 {
-    if (!(follower->folding & cb_timed_slots))
+    if (!(state->folding & cb_timed_slots))
         return;
-    const CbCpuTimes before = follower->cpu;
-    const uint64_t elapsed_ns = monotonic_ns() - follower->cpu_read_ns;
-    cb_skip_cpu_times(record, follower);
-    EACH_SLOT (slot, follower->folding & cb_timed_slots) {
-        struct cb_thread *thread = enter_slot(follower, slot);
+    read_cpu_times((pid_t)tid_of(record), &state->cpu);
+    state->cpu_read_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+void cb_charge_cpu_times(const struct thread *record, struct thread_state *state)
+{
+    if (!(state->folding & cb_timed_slots))
+        return;
+    const CbCpuTimes before = state->cpu;
+    const uint64_t elapsed_ns = clock_ns(CLOCK_MONOTONIC) - state->cpu_read_ns;
+    cb_skip_cpu_times(record, state);
+    EACH_SLOT (slot, state->folding & cb_timed_slots) {
+        struct cb_thread *thread = enter_slot(state, slot);
         if (thread->paused || (is_shared() && !CONTROL.on))
             continue;
         struct cb_node *node = node_at(charged(thread));
-        node->user_ticks += (uint32_t)(follower->cpu.user_ms - before.user_ms);
-        node->system_ticks += (uint32_t)(follower->cpu.system_ms - before.system_ms);
-        thread->pending_blocked_ns = excess(elapsed_ns, follower->cpu.cpu_ns - before.cpu_ns);
+        node->user_ticks += (uint32_t)(state->cpu.user_ms - before.user_ms);
+        node->system_ticks += (uint32_t)(state->cpu.system_ms - before.system_ms);
+        thread->pending_blocked_ns = excess(elapsed_ns, state->cpu.cpu_ns - before.cpu_ns);
     }
 }
 
 /* ---- Wall time ---- */
 
-void cb_pass_overhead(const struct thread *record, struct follower *follower)
+void cb_pass_overhead(const struct thread *record, struct thread_state *state)
 {
-    const uint64_t cpu_before_ns = follower->cpu.cpu_ns;
-    cb_skip_cpu_times(record, follower);
+    const uint64_t cpu_before_ns = state->cpu.cpu_ns;
+    cb_skip_cpu_times(record, state);
     /* Reading a CPU clock makes the kernel see that a time slice is over, so on a full machine most
      * waits for a CPU begin here. They are the program's. Of the readings' own time, about a half
      * lies between the two. */
     const uint64_t ours_ns =
-        here.slow || here.paused ? UINT64_MAX : 3 * (follower->cpu.cpu_ns - cpu_before_ns);
-    EACH_SLOT (slot, follower->folding) {
-        struct cb_thread *thread = enter_slot(follower, slot);
+        cb_here.slow || cb_here.paused ? UINT64_MAX : 3 * (state->cpu.cpu_ns - cpu_before_ns);
+    EACH_SLOT (slot, state->folding) {
+        struct cb_thread *thread = enter_slot(state, slot);
         const uint8_t paused = thread->paused;
         if (!CONTROL.on)
             continue;
@@ -73,64 +95,43 @@ void cb_pass_overhead(const struct thread *record, struct follower *follower)
     }
 }
 
-static gboolean is_alive(const struct thread *record, const struct follower *follower)
+gboolean cb_is_alive(const struct thread *record, const struct thread_state *state)
 {
-    return follower->life == life_of(record) &&
-           (record == here.thread ||
-            (!follower->left && !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner)));
+    return state->generation == generation_of(record) &&
+           (record == cb_here.thread ||
+            (!state->left && !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner)));
 }
 
-uint32_t cb_reachable_slots(const struct thread *record, const struct follower *follower)
+uint32_t cb_reachable_slots(const struct thread *record, const struct thread_state *state)
 {
-    uint32_t mask = follower->folding;
-    EACH_SLOT (slot, is_alive(record, follower) ? 0 : follower->folding)
+    uint32_t mask = state->folding;
+    EACH_SLOT (slot, cb_is_alive(record, state) ? 0 : state->folding)
         mask &= ~((uint32_t)(cb_slots[slot].arena == cb_arena_of_run) << slot);
     return mask;
 }
 
-void cb_settle(const struct thread *record, struct follower *follower)
-{
-    /* First, or the marks that the thread makes meanwhile would be from before its time. */
-    uint64_t until_ns[CB_SLOTS] = {0};
-    EACH_SLOT (slot, follower->folding)
-        until_ns[slot] = cb_clock_now_ns(&cb_slots[slot].arena->tables);
-    cb_catch_up(record, follower);
-    if (!is_alive(record, follower))
-        return;
-    cb_charge_cpu_times(record, follower);
-    EACH_SLOT (slot, follower->folding) {
-        struct cb_thread *thread = enter_slot(follower, slot);
-        const uint8_t paused = thread->paused;
-        if (!thread->leaving && CONTROL.on) {
-            take_late_ends(thread->index);
-            account_time(thread->index, until_ns[slot], 0);
-        }
-        thread->paused = paused;
-    }
-}
-
 /* ---- Starting to follow ---- */
 
-struct follower *cb_follower_of(struct thread *record)
+struct thread_state *cb_state_of_thread(struct thread *record)
 {
-    struct follower *follower = __atomic_load_n(&record->follower, __ATOMIC_ACQUIRE);
-    if (follower)
-        return follower;
-    struct follower *fresh =
+    struct thread_state *state = __atomic_load_n(&record->collector_state, __ATOMIC_ACQUIRE);
+    if (state)
+        return state;
+    struct thread_state *fresh =
         mmap(NULL, sizeof *fresh, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (fresh == MAP_FAILED)
         return NULL;
     madvise(fresh, sizeof *fresh, MADV_WIPEONFORK);
-    if (__atomic_compare_exchange_n(&record->follower, &follower, fresh, false, __ATOMIC_SEQ_CST,
-                                    __ATOMIC_ACQUIRE))
+    if (__atomic_compare_exchange_n(&record->collector_state, &state, fresh, false,
+                                    __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE))
         return fresh;
     munmap(fresh, sizeof *fresh);
-    return follower;
+    return state;
 }
 
-gboolean cb_wait_to_hold(struct follower *follower, enum holder holder, int most_naps)
+gboolean cb_wait_to_hold(struct thread_state *state, enum holder holder, int most_naps)
 {
-    for (int naps = 0; !try_hold(follower, holder); naps++) {
+    for (int naps = 0; !try_lock_state(state, holder); naps++) {
         if (naps == most_naps)
             return FALSE;
         /* The owner may be waiting for room in a queue, whose reader is waiting for us. */
@@ -144,7 +145,7 @@ gboolean cb_wait_to_hold(struct follower *follower, enum holder holder, int most
 
 void cb_note_name(const struct thread *record, struct cb_thread *thread)
 {
-    if (record == here.thread) {
+    if (record == cb_here.thread) {
         prctl(PR_GET_NAME, thread->name);
         return;
     }
@@ -161,28 +162,10 @@ void cb_note_name(const struct thread *record, struct cb_thread *thread)
         close(fd);
 }
 
-void cb_retire_last_life(const struct thread *record, struct follower *follower)
-{
-    if (follower->life == life_of(record))
-        return;
-    cb_catch_up(record, follower);
-    EACH_SLOT (slot, UINT32_MAX) {
-        struct cb_thread *thread = enter_slot(follower, slot);
-        if (thread && !is_shared())
-            retire_thread(thread, 0);
-        follower->threads[slot] = NULL;
-    }
-    follower->folding = follower->met = follower->starved = follower->known = 0;
-    follower->dequeued = follower->queued;
-    follower->cpu = (CbCpuTimes){0};
-    follower->left = FALSE;
-    follower->life = life_of(record);
-}
-
 /* ThreadSanitizer would take the next thread's lock in the same place for a second one. */
 static int (*lock_unwatched)(pthread_mutex_t *mutex) = pthread_mutex_trylock;
 
-void cb_followers_init(void)
+void cb_thread_states_init(void)
 {
     void *const of_libc = dlsym(RTLD_NEXT, "pthread_mutex_trylock");
     if (of_libc)
@@ -196,8 +179,8 @@ static struct cb_thread *add_thread(const struct thread *record, uint32_t slot)
         return NULL;
     struct cb_thread *thread = &TABLES.threads[index];
     if (is_shared()) {
-        cb_arena_init_mutex(&here.arena->lives[index]);
-        (void)lock_unwatched(&here.arena->lives[index]);
+        cb_arena_init_mutex(&cb_here.arena->lives[index]);
+        (void)lock_unwatched(&cb_here.arena->lives[index]);
     }
     thread->sched_state = CB_ON_CPU;
     thread->lock = 0;
@@ -219,18 +202,18 @@ static gboolean read_context_steadily(const struct thread *record, struct cb_thr
     return FALSE;
 }
 
-gboolean cb_follow(const struct thread *record, struct follower *follower, uint32_t slot)
+gboolean cb_start_folding(const struct thread *record, struct thread_state *state, uint32_t slot)
 {
-    struct cb_thread *thread = enter_slot(follower, slot);
+    struct cb_thread *thread = enter_slot(state, slot);
     if (!thread && CONTROL.on)
-        thread = follower->threads[slot] = add_thread(record, slot);
+        thread = state->threads[slot] = add_thread(record, slot);
     if (!thread || !CONTROL.on)
         return FALSE;
     thread->paused = thread->leaving = thread->audited = 0;
     publish(&thread->lock, 1);
     if (read_context_steadily(record, thread)) {
         charged(thread); /* for a reader, which changes nothing */
-        follower->folding |= 1U << slot;
+        state->folding |= 1U << slot;
     }
     publish(&thread->lock, 0);
     return TRUE;

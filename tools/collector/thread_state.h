@@ -1,11 +1,10 @@
-/* What marks.c and threads.c share: a thread's places in the arenas. The functions need the
- * follower's lock, but for the two that get it. */
+/* A thread's places in the arenas. The functions need the state's lock, but for the two that get
+ * it.
+ */
 #pragma once
 
 #include "loader/tables/clock.h"
-#include "tools/collector/cpu_times.h"
 #include "tools/collector/platform.h"
-#include "tools/collector/threads.h"
 
 #define QUEUE_SIZE 4096
 
@@ -19,22 +18,27 @@ enum holder {
     OUTSIDER
 };
 
+/* The kernel measures the first exactly, and the other two by its timer's ticks. */
+typedef struct {
+    uint64_t cpu_ns, user_ms, system_ms;
+} CbCpuTimes;
+
 struct nested_mark {
     uint64_t stamp, word, operand;
     uint32_t counted; /* the slots that have it as lost, in case the handler never returns */
 };
 
 /* A thread record's places in the arenas. Any kind of fork leaves it all zero in the child. */
-struct follower {
+struct thread_state {
     uint32_t holder;  /* the lock of all the rest but `queued` */
     uint32_t folding; /* the slots that its marks go to */
-    uint32_t met;     /* those that the thread itself has seen to */
+    uint32_t checked; /* those that the thread itself has tried to enter */
     uint32_t starved; /* those of them that had no room for it */
     uint32_t known;   /* those for which `unfolded_from` is set */
     uint32_t queued, dequeued;
-    gboolean left; /* its thread is past its destructors, or among them */
-    gboolean held; /* by cb_threads_hold */
-    uint64_t life; /* the record's, when `threads` were made */
+    gboolean left;       /* its thread is past its destructors, or among them */
+    gboolean held;       /* by cb_threads_hold */
+    uint64_t generation; /* the record's, when `threads` were made */
     CbCpuTimes cpu;
     uint64_t cpu_read_ns; /* by the monotonic clock; 0 if never */
     /* Values of the record's head.written. */
@@ -55,52 +59,36 @@ extern uint32_t cb_active_slots,
     cb_timed_slots; /* masks; the second is of those with user and system time */
 
 /* What the thread has used up to now is not the program's. */
-void cb_skip_cpu_times(const struct thread *record, struct follower *follower);
+void cb_skip_cpu_times(const struct thread *record, struct thread_state *state);
 
 /* It falls to the regions that are open. Blocked stands for any time off the CPU here. */
-void cb_charge_cpu_times(const struct thread *record, struct follower *follower);
+void cb_charge_cpu_times(const struct thread *record, struct thread_state *state);
 
 /* The time since the last mark was ours. */
-void cb_pass_overhead(const struct thread *record, struct follower *follower);
+void cb_pass_overhead(const struct thread *record, struct thread_state *state);
+
+gboolean cb_is_alive(const struct thread *record, const struct thread_state *state);
 
 /* The slots in which the calling thread may touch this one. Once a thread has gone, `cali-bpf run`
  * gives its place to another; and it cannot go during a call unless it has left already. */
-uint32_t cb_reachable_slots(const struct thread *record, const struct follower *follower);
+uint32_t cb_reachable_slots(const struct thread *record, const struct thread_state *state);
 
-/* Folds what the thread has left in its ring, and counts as lost whatever else its record says that
- * it has marked. */
-void cb_catch_up(const struct thread *record, struct follower *follower);
+void cb_thread_states_init(void);
+struct thread_state *cb_state_of_thread(struct thread *record);
 
-/* Has a slot that has just begun to follow the thread fold its ring from `first` on. */
-void cb_step_back(const struct thread *record, struct cb_thread *thread, uint64_t first);
-
-/* Marks that no thread of the arena's can be blamed for. Needs no lock. */
-void cb_count_lost(uint32_t slots, uint64_t marks);
-
-/* Brings a thread that is followed already up to now. */
-void cb_settle(const struct thread *record, struct follower *follower);
-
-void cb_followers_init(void);
-struct follower *cb_follower_of(struct thread *record);
-
-gboolean cb_wait_to_hold(struct follower *follower, enum holder holder, int most_naps);
+gboolean cb_wait_to_hold(struct thread_state *state, enum holder holder, int most_naps);
 
 void cb_note_name(const struct thread *record, struct cb_thread *thread);
 
-/* The record has passed to a new thread. `cali-bpf run` sees for itself that the old has gone. */
-void cb_retire_last_life(const struct thread *record, struct follower *follower);
-
-gboolean cb_follow(const struct thread *record, struct follower *follower, uint32_t slot);
-
-/* A handler has left a fold for good. Its mark may be half counted, so the stack is read anew. */
-void cb_recover(const struct thread *record, struct follower *follower);
+/* Has the thread's marks go to the slot from now on. FALSE if there is no room for it. */
+gboolean cb_start_folding(const struct thread *record, struct thread_state *state, uint32_t slot);
 
 #pragma GCC visibility pop
 
-INLINE struct cb_thread *enter_slot(const struct follower *follower, uint32_t slot)
+INLINE struct cb_thread *enter_slot(const struct thread_state *state, uint32_t slot)
 {
-    here.arena = cb_slots[slot].arena;
-    return follower->threads[slot];
+    cb_here.arena = cb_slots[slot].arena;
+    return state->threads[slot];
 }
 
 INLINE uint64_t now_ns(void)
@@ -112,7 +100,7 @@ INLINE uint64_t now_ns(void)
  */
 INLINE gboolean is_shared(void)
 {
-    return here.arena == cb_arena_of_run;
+    return cb_here.arena == cb_arena_of_run;
 }
 
 INLINE uint32_t active_slots(void)
@@ -120,7 +108,7 @@ INLINE uint32_t active_slots(void)
     return __atomic_load_n(&cb_active_slots, __ATOMIC_SEQ_CST);
 }
 
-INLINE uint64_t life_of(const struct thread *record)
+INLINE uint64_t generation_of(const struct thread *record)
 {
     return __atomic_load_n(&record->lives, __ATOMIC_RELAXED);
 }
@@ -130,21 +118,21 @@ INLINE uint32_t tid_of(const struct thread *record)
     return __atomic_load_n(&record->abi.head.tid, __ATOMIC_RELAXED);
 }
 
-INLINE uint32_t holder_of(const struct follower *follower)
+INLINE uint32_t holder_of(const struct thread_state *state)
 {
-    return __atomic_load_n(&follower->holder, __ATOMIC_RELAXED);
+    return __atomic_load_n(&state->holder, __ATOMIC_RELAXED);
 }
 
-INLINE gboolean try_hold(struct follower *follower, enum holder holder)
+INLINE gboolean try_lock_state(struct thread_state *state, enum holder holder)
 {
     uint32_t nobody = NOBODY;
-    return __atomic_compare_exchange_n(&follower->holder, &nobody, holder, false, __ATOMIC_SEQ_CST,
+    return __atomic_compare_exchange_n(&state->holder, &nobody, holder, false, __ATOMIC_SEQ_CST,
                                        __ATOMIC_RELAXED);
 }
 
-INLINE void let_go(struct follower *follower)
+INLINE void unlock_state(struct thread_state *state)
 {
-    __atomic_store_n(&follower->holder, NOBODY, __ATOMIC_RELEASE);
+    __atomic_store_n(&state->holder, NOBODY, __ATOMIC_RELEASE);
 }
 
 INLINE struct cali_abi_head head_of(const struct thread *record)

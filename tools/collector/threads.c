@@ -1,47 +1,46 @@
-/* The half of threads.h that acts on all threads, from inside a call. */
-#include "tools/collector/life.h"
-#include "tools/collector/thread_state.h"
+#include "tools/collector/threads.h"
 
+#include "tools/collector/marks.h"
+#include "usdt/ring.h"
+
+#include <sys/auxv.h>
 #include <unistd.h>
-
-static struct process *process;
-static gboolean is_child;
-
-void cb_threads_init(struct process *state)
-{
-    process = state;
-    cb_followers_init();
-}
 
 #define EACH_RECORD(record)                                                                        \
     for (struct thread * (record) =                                                                \
-             thread_at(__atomic_load_n(&process->abi.threads, __ATOMIC_SEQ_CST));                  \
+             thread_at(__atomic_load_n(&cb_host.library->abi.threads, __ATOMIC_SEQ_CST));          \
          record; (record) = thread_at((record)->abi.head.next))
 
-static gboolean hold_from_outside(const struct thread *record, struct follower *follower)
+#define FORK_NAPS 5000 /* about half a second */
+
+/* Of calls. A fork holds it while the program's own fork handlers run, which may flush or mark. */
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static __thread unsigned forks_with_lock;
+
+static gboolean hold_from_outside(const struct thread *record, struct thread_state *state)
 {
-    if (follower->held)
+    if (state->held)
         return TRUE;
-    if (record != here.thread || holder_of(follower) != OWNER)
-        return cb_wait_to_hold(follower, OUTSIDER, CB_PATIENT_NAPS);
+    if (record != cb_here.thread || holder_of(state) != OWNER)
+        return cb_wait_to_hold(state, OUTSIDER, CB_PATIENT_NAPS);
     /* A handler that has interrupted a fold is calling exit. */
-    __atomic_store_n(&follower->holder, OUTSIDER, __ATOMIC_RELAXED);
-    cb_recover(record, follower);
+    __atomic_store_n(&state->holder, OUTSIDER, __ATOMIC_RELAXED);
+    cb_recover(record, state);
     return TRUE;
 }
 
-static void let_go_from_outside(const struct thread *record, struct follower *follower)
+static void release_from_outside(const struct thread *record, struct thread_state *state)
 {
-    if (follower->held)
+    if (state->held)
         return;
-    cb_catch_up(record, follower);
-    let_go(follower);
+    cb_catch_up(record, state);
+    unlock_state(state);
 }
 
-static void send_all(const struct thread *record, struct follower *follower, gboolean with_name)
+static void send_all(const struct thread *record, struct thread_state *state, gboolean with_name)
 {
-    EACH_SLOT (slot, cb_reachable_slots(record, follower)) {
-        struct cb_thread *thread = enter_slot(follower, slot);
+    EACH_SLOT (slot, cb_reachable_slots(record, state)) {
+        struct cb_thread *thread = enter_slot(state, slot);
         if (TRACING && CONTROL.on) {
             publish(&thread->lock, 1);
             unlock_thread(thread);
@@ -54,7 +53,7 @@ static void send_all(const struct thread *record, struct follower *follower, gbo
 /* The kernel counts in the same word, from the bottom. */
 static void set_active(uint32_t mask)
 {
-    uint16_t *semaphore = &process->abi.semaphores[CALI_ABI_SELECTED];
+    uint16_t *semaphore = &cb_host.library->abi.semaphores[CALI_ABI_SELECTED];
     __atomic_store_n(&cb_active_slots, mask, __ATOMIC_SEQ_CST);
     if (mask)
         __atomic_or_fetch(semaphore, COLLECTING, __ATOMIC_SEQ_CST);
@@ -85,50 +84,52 @@ int cb_slot_open_shared(CbArena *arena, uint32_t process_index)
 /* A fork that runs no handlers leaves the parent's other threads listed. */
 static gboolean has_thread(const struct thread *record)
 {
-    return life_of(record) && !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner) &&
-           (record == here.thread || !is_child ||
-            tgkill(cb_life_pid(), (pid_t)tid_of(record), 0) == 0);
+    return generation_of(record) &&
+           !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner) &&
+           (record == cb_here.thread || !cb_host.is_child ||
+            tgkill(cb_host.pid, (pid_t)tid_of(record), 0) == 0);
 }
 
 /* The new slot goes on from the very mark at which the old one stops. */
-static void hand_over(const struct thread *record, struct follower *follower, int old, int slot)
+static void hand_over(const struct thread *record, struct thread_state *state, int old, int slot)
 {
-    if (follower->folding >> slot & 1)
-        cb_step_back(record, enter_slot(follower, (uint32_t)slot), follower->threads[old]->read);
-    send_all(record, follower, record == here.thread);
-    __atomic_and_fetch(&follower->folding, ~(1U << old), __ATOMIC_SEQ_CST);
-    __atomic_and_fetch(&follower->known, ~(1U << old), __ATOMIC_SEQ_CST);
+    if (state->folding >> slot & 1)
+        cb_step_back(record, enter_slot(state, (uint32_t)slot), state->threads[old]->read);
+    send_all(record, state, record == cb_here.thread);
+    __atomic_and_fetch(&state->folding, ~(1U << old), __ATOMIC_SEQ_CST);
+    __atomic_and_fetch(&state->known, ~(1U << old), __ATOMIC_SEQ_CST);
 }
 
 void cb_slot_start(int slot, int old)
 {
     const uint32_t replaced = old < 0 ? 0 : 1U << old;
-    const uint32_t tid = (uint32_t)cb_life_tid();
+    const uint32_t tid = (uint32_t)cb_host_tid();
     set_active((cb_active_slots & ~replaced) | 1U << slot);
-    if (here.meeting) /* a forked child's first mark, and each thread sees to itself */
+    if (cb_here.in_first_mark) /* a forked child's first mark, and each thread sees to itself */
         return;
     EACH_RECORD (record) {
         if (!has_thread(record))
             continue;
         if (tid_of(record) == tid)
-            here.thread = record;
+            cb_here.thread = record;
         /* Only a thread itself can take the lock by which `run` knows that it lives. */
-        struct follower *follower = cb_slots[slot].arena != cb_arena_of_run || record == here.thread
-                                        ? cb_follower_of(record)
-                                        : NULL;
-        if (!follower || !hold_from_outside(record, follower))
+        struct thread_state *state =
+            cb_slots[slot].arena != cb_arena_of_run || record == cb_here.thread
+                ? cb_state_of_thread(record)
+                : NULL;
+        if (!state || !hold_from_outside(record, state))
             continue;
-        cb_retire_last_life(record, follower);
-        if (!(follower->folding >> slot & 1)) {
-            cb_settle(record, follower);
-            cb_follow(record, follower, (uint32_t)slot);
-            cb_skip_cpu_times(record, follower);
-            if (follower->folding & replaced)
-                hand_over(record, follower, old, slot);
+        cb_retire_last_owner(record, state);
+        if (!(state->folding >> slot & 1)) {
+            cb_bring_up_to_now(record, state);
+            cb_start_folding(record, state, (uint32_t)slot);
+            cb_skip_cpu_times(record, state);
+            if (state->folding & replaced)
+                hand_over(record, state, old, slot);
         }
-        if (record == here.thread && follower->folding >> slot & 1)
-            follower->threads[slot]->paused = 1; /* the rest of this call is overhead here too */
-        let_go_from_outside(record, follower);
+        if (record == cb_here.thread && state->folding >> slot & 1)
+            state->threads[slot]->paused = 1; /* the rest of this call is overhead here too */
+        release_from_outside(record, state);
     }
 }
 
@@ -137,22 +138,22 @@ static gboolean stop(int slot, gboolean for_good)
     gboolean all = TRUE;
     set_active(cb_active_slots & ~(1U << slot));
     EACH_RECORD (record) {
-        struct follower *follower = __atomic_load_n(&record->follower, __ATOMIC_SEQ_CST);
-        if (!follower)
+        struct thread_state *state = __atomic_load_n(&record->collector_state, __ATOMIC_SEQ_CST);
+        if (!state)
             continue;
-        const gboolean held = hold_from_outside(record, follower);
+        const gboolean held = hold_from_outside(record, state);
         if (held) {
-            cb_settle(record, follower);
-            send_all(record, follower, record == here.thread);
+            cb_bring_up_to_now(record, state);
+            send_all(record, state, record == cb_here.thread);
         }
-        __atomic_and_fetch(&follower->folding, ~(1U << slot), __ATOMIC_SEQ_CST);
-        __atomic_and_fetch(&follower->met, ~(1U << slot), __ATOMIC_SEQ_CST);
-        __atomic_and_fetch(&follower->starved, ~(1U << slot), __ATOMIC_SEQ_CST);
-        __atomic_and_fetch(&follower->known, ~(1U << slot), __ATOMIC_SEQ_CST);
+        __atomic_and_fetch(&state->folding, ~(1U << slot), __ATOMIC_SEQ_CST);
+        __atomic_and_fetch(&state->checked, ~(1U << slot), __ATOMIC_SEQ_CST);
+        __atomic_and_fetch(&state->starved, ~(1U << slot), __ATOMIC_SEQ_CST);
+        __atomic_and_fetch(&state->known, ~(1U << slot), __ATOMIC_SEQ_CST);
         if (held && for_good)
-            follower->threads[slot] = NULL;
+            state->threads[slot] = NULL;
         if (held)
-            let_go_from_outside(record, follower);
+            release_from_outside(record, state);
         all &= held;
     }
     return all;
@@ -171,47 +172,66 @@ gboolean cb_slot_close(int slot)
     return TRUE;
 }
 
+/* ---- Forks ---- */
+
+/* The thread that is in a call may be waiting for a lock that the forking one holds: its
+ * allocator's, say, taken by an earlier fork handler or by the code that a signal interrupted. */
 void cb_threads_before_fork(void)
 {
-    const struct follower *follower = here.thread ? here.thread->follower : NULL;
-    here.forks_in_fold = follower && holder_of(follower) == OWNER;
+    CB_SHIELDED;
+    forks_with_lock <<= 1;
+    for (int naps = 0; naps < FORK_NAPS && !(forks_with_lock & 1); naps++) {
+        if (pthread_mutex_trylock(&lock) == 0)
+            forks_with_lock |= 1;
+        else
+            cb_nap();
+    }
+    const struct thread_state *state = cb_here.thread ? cb_here.thread->collector_state : NULL;
+    cb_here.forks_in_fold = state && holder_of(state) == OWNER;
 }
 
 void cb_threads_after_fork(void)
 {
-    here.forks_in_fold = 0;
+    CB_SHIELDED;
+    if (forks_with_lock & 1)
+        pthread_mutex_unlock(&lock);
+    forks_with_lock >>= 1;
+    cb_here.forks_in_fold = 0;
 }
 
 gboolean cb_threads_forget(void)
 {
-    const gboolean in_fold = here.forks_in_fold;
-    here.forks_in_fold = 0;
-    is_child = TRUE;
+    const gboolean in_fold = cb_here.forks_in_fold;
+    cb_here.forks_in_fold = 0;
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    forks_with_lock = 0;
     memset(cb_slots, 0, sizeof cb_slots);
     cb_active_slots = 0;
     cb_arena_of_run = NULL;
-    if (here.thread)
-        here.thread->abi.head.tid = (uint32_t)gettid();
+    if (cb_here.thread)
+        cb_here.thread->abi.head.tid = (uint32_t)gettid();
     /* Under an emulator, the advice to wipe it may have gone unheeded. */
-    if (here.thread && here.thread->follower)
-        memset(here.thread->follower, 0, offsetof(struct follower, queue));
+    if (cb_here.thread && cb_here.thread->collector_state)
+        memset(cb_here.thread->collector_state, 0, offsetof(struct thread_state, queue));
     return in_fold;
 }
 
 void cb_threads_note_fork(void)
 {
-    struct follower *follower = here.thread ? here.thread->follower : NULL;
-    EACH_SLOT (slot, follower ? follower->folding : 0)
-        follower->threads[slot]->forked = 1;
+    struct thread_state *state = cb_here.thread ? cb_here.thread->collector_state : NULL;
+    EACH_SLOT (slot, state ? state->folding : 0)
+        state->threads[slot]->forked = 1;
 }
+
+/* ---- Calls ---- */
 
 void cb_threads_hold(void)
 {
     EACH_RECORD (record) {
-        struct follower *follower = __atomic_load_n(&record->follower, __ATOMIC_ACQUIRE);
-        if (follower && (follower->held = hold_from_outside(record, follower))) {
-            cb_settle(record, follower);
-            send_all(record, follower, record == here.thread);
+        struct thread_state *state = __atomic_load_n(&record->collector_state, __ATOMIC_ACQUIRE);
+        if (state && (state->held = hold_from_outside(record, state))) {
+            cb_bring_up_to_now(record, state);
+            send_all(record, state, record == cb_here.thread);
         }
     }
 }
@@ -219,79 +239,99 @@ void cb_threads_hold(void)
 void cb_threads_release(void)
 {
     EACH_RECORD (record) {
-        struct follower *follower = __atomic_load_n(&record->follower, __ATOMIC_ACQUIRE);
-        if (follower && follower->held) {
-            follower->held = FALSE;
-            let_go_from_outside(record, follower);
+        struct thread_state *state = __atomic_load_n(&record->collector_state, __ATOMIC_ACQUIRE);
+        if (state && state->held) {
+            state->held = FALSE;
+            release_from_outside(record, state);
         }
     }
 }
 
-/* The calling thread's follower, held; or NULL. */
-static struct follower *hold_own(void)
+/* The calling thread's state, held; or NULL. */
+static struct thread_state *hold_own(void)
 {
-    struct follower *follower = here.thread ? here.thread->follower : NULL;
-    return follower && follower->life == life_of(here.thread) &&
-                   hold_from_outside(here.thread, follower)
-               ? follower
+    struct thread_state *state = cb_here.thread ? cb_here.thread->collector_state : NULL;
+    return state && state->generation == generation_of(cb_here.thread) &&
+                   hold_from_outside(cb_here.thread, state)
+               ? state
                : NULL;
 }
 
 void cb_threads_pause(void)
 {
-    here.paused = 1;
-    struct follower *follower = hold_own();
-    if (!follower)
+    cb_here.paused = 1;
+    struct thread_state *state = hold_own();
+    if (!state)
         return;
-    cb_settle(here.thread, follower);
-    EACH_SLOT (slot, follower->folding)
-        follower->threads[slot]->paused = 1;
-    let_go(follower);
+    cb_bring_up_to_now(cb_here.thread, state);
+    EACH_SLOT (slot, state->folding)
+        state->threads[slot]->paused = 1;
+    unlock_state(state);
 }
 
 void cb_threads_resume(void)
 {
-    struct follower *follower = hold_own();
-    if (follower) {
-        cb_catch_up(here.thread, follower);
-        EACH_SLOT (slot, follower->folding)
-            follower->threads[slot]->paused = 0;
-        cb_pass_overhead(here.thread, follower);
-        EACH_SLOT (slot, IS_CHECKED ? follower->folding : 0) /* for map_element, if it ends here */
+    struct thread_state *state = hold_own();
+    if (state) {
+        cb_catch_up(cb_here.thread, state);
+        EACH_SLOT (slot, state->folding)
+            state->threads[slot]->paused = 0;
+        cb_pass_overhead(cb_here.thread, state);
+        EACH_SLOT (slot, IS_CHECKED ? state->folding : 0) /* for map_element, if it ends here */
             __atomic_add_fetch(&cb_slots[slot].arena->tables.control->news, 0, __ATOMIC_RELEASE);
-        let_go(follower);
+        unlock_state(state);
     }
-    here.paused = 0;
+    cb_here.paused = 0;
 }
 
-void *cb_threads_step_aside(void)
+/* The user's characters, and C's numbers, whatever the program has set. */
+static locale_t our_locale(void)
 {
-    here.paused = 1;
-    return here.arena;
+    static locale_t locale;
+    if (!locale && !getauxval(AT_SECURE))
+        locale = newlocale(LC_CTYPE_MASK, "", NULL);
+    if (!locale)
+        locale = newlocale(LC_ALL_MASK, "C", NULL);
+    return locale;
 }
 
-void cb_threads_step_back(void *interrupted)
+CbCallState cb_call_begin(void)
 {
+    CbCallState call = {.shield = cb_shield_begin()};
+    fegetenv(&call.floating_point);
+    fesetenv(FE_DFL_ENV);
+    return call;
+}
+
+void cb_call_lock(CbCallState *call)
+{
+    pthread_mutex_lock(&lock);
+    cb_threads_pause();
+    call->locale = uselocale(our_locale());
+}
+
+void cb_call_end(CbCallState *call)
+{
+    uselocale(call->locale);
+    fesetenv(&call->floating_point);
     cb_threads_resume();
-    here.arena = interrupted;
+    pthread_mutex_unlock(&lock);
+    cb_shield_end(&call->shield);
 }
 
-gboolean cb_threads_is_paused(void)
-{
-    return here.paused;
-}
+/* ---- Ends ---- */
 
 static void leave(const struct thread *record, gboolean thread_ends)
 {
-    struct follower *follower = __atomic_load_n(&record->follower, __ATOMIC_ACQUIRE);
-    if (!follower || !hold_from_outside(record, follower))
+    struct thread_state *state = __atomic_load_n(&record->collector_state, __ATOMIC_ACQUIRE);
+    if (!state || !hold_from_outside(record, state))
         return;
-    cb_settle(record, follower);
-    send_all(record, follower, TRUE);
-    EACH_SLOT (slot, cb_reachable_slots(record, follower))
-        follower->threads[slot]->leaving = 1;
-    follower->left |= thread_ends;
-    let_go(follower);
+    cb_bring_up_to_now(record, state);
+    send_all(record, state, TRUE);
+    EACH_SLOT (slot, cb_reachable_slots(record, state))
+        state->threads[slot]->leaving = 1;
+    state->left |= thread_ends;
+    unlock_state(state);
 }
 
 void cb_threads_leave(gboolean all)
@@ -299,7 +339,71 @@ void cb_threads_leave(gboolean all)
     if (all) {
         EACH_RECORD (record)
             leave(record, FALSE);
-    } else if (here.thread) {
-        leave(here.thread, TRUE);
+    } else if (cb_here.thread) {
+        leave(cb_here.thread, TRUE);
     }
+}
+
+/* ---- What a mark costs ---- */
+
+#define ROUNDS 32
+#define VISITS 32
+#define SOME_NAME 64
+
+/* The least of several rounds, so that none of the program's time is taken for ours. */
+static uint64_t time_marks(struct thread *record)
+{
+    uint64_t least = UINT64_MAX;
+    cb_here.paused = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        const uint64_t first = arch_counter();
+        for (int i = 0; i < 2 * VISITS; i++) {
+            ring_put(record, arch_counter(),
+                     CALI_ABI_WORD(i % 2 ? CALI_ABI_OP_END : CALI_ABI_OP_BEGIN, 0, SOME_NAME));
+            cb_marks_fold(record);
+        }
+        least = MIN(least, arch_counter() - first);
+    }
+    cb_here.paused = 1;
+    return least / VISITS / 2;
+}
+
+/* With a made-up thread, in an arena of its own. 0 if that could not be had. */
+static uint64_t measure_ticks(const struct cb_control *like)
+{
+    static const struct cali_abi_process no_values;
+    CbArena arena = {0};
+    if (!cb_arena_create(&arena, &(CbRecordOptions){.max_paths = 64, .max_threads = 4}, -1, NULL))
+        return 0;
+    arena.tables.control->counter_base = like->counter_base;
+    arena.tables.control->ns_per_tick = like->ns_per_tick;
+    arena.tables.control->on = 1;
+
+    g_autofree struct thread *record = g_new0(struct thread, 1);
+    g_autofree struct thread_state *state = record->collector_state = g_malloc0(sizeof *state);
+    record->abi.head = (struct cali_abi_head){.semaphores = (uint64_t)&no_values,
+                                              .self = (uint64_t)&record->abi,
+                                              .tid = (uint32_t)gettid()};
+    state->checked = cb_active_slots;
+    uint64_t ticks = 0;
+    const int slot = cb_slot_open(&arena, cb_program_enter(&arena));
+    if (slot >= 0) {
+        ticks = cb_start_folding(record, state, (uint32_t)slot) ? time_marks(record) : 0;
+        cb_slots[slot].arena = NULL;
+    }
+    cb_arena_clear(&arena);
+    return ticks;
+}
+
+void cb_calibrate_marks(CbArena *arena)
+{
+    struct cb_control *control = arena->tables.control;
+    static uint64_t ticks;
+    if (!control->ns_per_tick ||
+        __atomic_exchange_n(&arena->header->calibrated, 1, __ATOMIC_RELAXED))
+        return;
+    if (!ticks)
+        ticks = MAX(measure_ticks(control), 1);
+    control->mark_cost_ns =
+        MAX(control->mark_cost_ns, ticks * control->ns_per_tick >> CB_CLOCK_SHIFT);
 }

@@ -1,22 +1,30 @@
-/*
- * What the kernel programs are to BPF: runs the fold on the process's threads, into any number of
- * arenas at once, each in a slot. A thread folds each of its marks as it makes it.
- *
- * The first three functions are those of usdt/collector.h. The others are for whoever is inside a
- * call (call.h) or is starting a forked child (life.c), and so for one thread at a time.
- */
+/* Slots, and what acts on all threads. But for the calls and the fork handlers, it is for whoever
+ * is in a call or is starting a forked child (lifecycle.c), and so for one thread at a time. */
 #pragma once
 
-#include "loader/tables/arena.h"
-#include "usdt/collector.h"
+#include "tools/collector/collector.h"
 
-#define CB_SLOTS 32
+#include <fenv.h>
+#include <locale.h>
 
-void cb_threads_meet(struct thread *thread);
-void cb_threads_fold(struct thread *thread);
-void cb_threads_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand);
+/* One thread is in a call at a time. It is shielded there, numbers are in the C locale, and the
+ * time is overhead. The program's floating-point traps, flags and rounding neither act on a call
+ * nor change by it. */
+typedef struct {
+    CbShield shield;
+    fenv_t floating_point;
+    locale_t locale;
+} CbCallState;
 
-void cb_threads_init(struct process *process);
+/* In two steps, since a forked child must reset the lock in between: see CB_IN_A_CALL. */
+CbCallState cb_call_begin(void);
+void cb_call_lock(CbCallState *call);
+void cb_call_end(CbCallState *call);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CbCallState, cb_call_end)
+
+/* Sets the arena's mark_cost_ns, which is kept out of the regions' times, unless another process
+ * has. Only the first time needs a call. */
+void cb_calibrate_marks(CbArena *arena);
 
 /* -1 if all slots are taken. `process` is an index of the arena's. */
 int cb_slot_open(CbArena *arena, uint32_t process);
@@ -28,6 +36,7 @@ void cb_slot_stop(int slot);
 /* FALSE if a thread is stuck in a mark, and may yet write to the arena. */
 gboolean cb_slot_close(int slot);
 
+/* No call runs in between, so that the child finds nothing half done. */
 void cb_threads_before_fork(void);
 void cb_threads_after_fork(void); /* in the parent */
 /* In a forked child: no slot is open, though the marks are still recorded. Gives whether a signal
@@ -45,12 +54,5 @@ void cb_threads_release(void);
 void cb_threads_pause(void);
 void cb_threads_resume(void);
 
-/* The same for a forked child, which has nothing to settle, and may be within a fold. */
-void *cb_threads_step_aside(void);
-void cb_threads_step_back(void *interrupted);
-
 /* The calling thread's time, or every thread's, ends here unless it marks again. */
 void cb_threads_leave(gboolean all);
-
-/* Whether the calling thread is between a pause and a resume. */
-gboolean cb_threads_is_paused(void);

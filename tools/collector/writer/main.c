@@ -56,9 +56,9 @@ static gpointer await_end(gpointer lock)
 
 /* ---- Requests ---- */
 
-static size_t read_piece(CbText which)
+static size_t read_chunk(CbWriterText which)
 {
-    const ssize_t n = pread(texts[which], mailbox->piece, sizeof mailbox->piece, texts_read[which]);
+    const ssize_t n = pread(texts[which], mailbox->chunk, sizeof mailbox->chunk, texts_read[which]);
     if (n > 0) {
         texts_read[which] += n;
         return (size_t)n;
@@ -76,12 +76,12 @@ static gboolean write_taken(void)
     return !error;
 }
 
-static uint64_t answer(CbRequest request)
+static uint64_t answer(CbWriterRequest request)
 {
     if (request == CB_REQUEST_TAKE)
         return cb_results_take(&results, 0, mailbox->duration_ns);
     if (request == CB_REQUEST_READ)
-        return read_piece(mailbox->which % CB_TEXTS);
+        return read_chunk(mailbox->which % CB_TEXTS);
     if (request == CB_REQUEST_WRITE && results.taken)
         return !write_taken();
     if (request == CB_REQUEST_ENCODE && results.taken) {
@@ -159,7 +159,7 @@ static void write_the_rest(void)
     if (!cb_results_write(&results, 0, &error))
         cb_say("%s", error->message);
     for (int text = CB_TEXT_OUT; text <= CB_TEXT_ERR; text++)
-        for (size_t n; (n = read_piece(text)) && write(CB_FD_STDOUT + text, mailbox->piece, n) > 0;)
+        for (size_t n; (n = read_chunk(text)) && write(CB_FD_STDOUT + text, mailbox->chunk, n) > 0;)
             ;
 }
 
@@ -169,7 +169,7 @@ static void serve(void)
     while (!__atomic_load_n(&ended, __ATOMIC_ACQUIRE)) {
         const CbArenaHeader *header = results.readout.arena.header;
         const uint64_t received = header->received;
-        cb_results_tidy(&results);
+        cb_results_poll(&results);
         if (mailbox->checkpoints && g_get_monotonic_time() >= checkpoint_us) {
             const clock_t before = clock();
             write_checkpoint();
@@ -177,14 +177,14 @@ static void serve(void)
             checkpoint_us = g_get_monotonic_time() + MAX(CHECKPOINT_US, COST_FACTOR * cost_us);
         }
         drop_closed_streams();
-        const CbRequest request = cb_mailbox_wait(mailbox, CB_REQUEST_NONE,
-                                                  header->received != received ? BUSY_MS
-                                                  : header->tracing            ? TRACING_MS
-                                                                               : IDLE_MS);
+        const CbWriterRequest request = cb_mailbox_wait(mailbox, CB_REQUEST_NONE,
+                                                        header->received != received ? BUSY_MS
+                                                        : header->tracing            ? TRACING_MS
+                                                                                     : IDLE_MS);
         if (request == CB_REQUEST_NONE)
             continue;
-        if (request == CB_REQUEST_TIDY)
-            cb_results_tidy(&results);
+        if (request == CB_REQUEST_POLL)
+            cb_results_poll(&results);
         mailbox->answer = answer(request);
         cb_mailbox_post(mailbox, CB_REQUEST_NONE);
         if (request == CB_REQUEST_END)
@@ -216,7 +216,7 @@ static gboolean open_texts(void)
     return TRUE;
 }
 
-/* A failure is silent: the process then does the work itself, and meets what is wrong. */
+/* A failure is silent: the process then does the work itself, and reports what is wrong. */
 int main(int argc, char **argv)
 {
     static CbConfig *config;
@@ -236,7 +236,7 @@ int main(int argc, char **argv)
     if (mailbox == MAP_FAILED || !open_texts())
         return 1;
     pid = mailbox->pid;
-    program_invocation_short_name = g_strndup(mailbox->piece, sizeof mailbox->piece);
+    program_invocation_short_name = g_strndup(mailbox->chunk, sizeof mailbox->chunk);
     cb_arena_init_mutex(&mailbox->alive);
     (void)pthread_mutex_trylock(&mailbox->alive);
 
@@ -247,7 +247,8 @@ int main(int argc, char **argv)
         return 1;
     cb_readout_start(&results.readout, cb_clock_has_counter() ? &began : NULL);
     if (!cb_results_open(&results, config,
-                         &(CbOrigin){argv[2], pid, mailbox->is_child, mailbox->terminals}, NULL))
+                         &(CbResultsOwner){argv[2], pid, mailbox->is_child, mailbox->terminals},
+                         NULL))
         return 1;
     GThread *watch = g_thread_try_new("watch", await_end, GINT_TO_POINTER(lock), NULL);
     if (watch && write(CB_FD_READY, "", 1) == 1) {

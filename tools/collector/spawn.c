@@ -3,7 +3,7 @@
  * as it ends, so wait() does not know of it. Where the orphan would come back to this process (it
  * is init, or a subreaper), the go-between stays.
  */
-#include "tools/collector/launch.h"
+#include "tools/collector/spawn.h"
 
 #include <cali-bpf/abi.h>
 #include <fcntl.h>
@@ -29,7 +29,7 @@ typedef struct {
     const int *fds;
     char *stacks;
     gboolean stays;
-} Launch;
+} Spawn;
 
 static long filters_at_load;
 static gboolean forker_adopts, ancestor_adopts;
@@ -67,17 +67,17 @@ static gboolean children_stay_in_namespace(void)
            strcmp(own, theirs) == 0;
 }
 
-void cb_launch_init(void)
+void cb_spawn_init(void)
 {
     filters_at_load = count_seccomp_filters();
 }
 
-void cb_launch_before_fork(void)
+void cb_spawn_before_fork(void)
 {
     __atomic_store_n(&forker_adopts, adopts_orphans(), __ATOMIC_RELAXED);
 }
 
-void cb_launch_after_fork(void)
+void cb_spawn_after_fork(void)
 {
     ancestor_adopts |= forker_adopts;
 }
@@ -91,28 +91,28 @@ ON_OWN_STACK static void close_from(int first)
 
 ON_OWN_STACK static int become_program(void *argument)
 {
-    const Launch *launch = argument;
-    long moved[CB_LAUNCH_FDS];
-    for (int i = 0; i < CB_LAUNCH_FDS; i++)
-        moved[i] = syscall(SYS_fcntl, launch->fds[i], F_DUPFD, FIRST_FD + CB_LAUNCH_FDS);
+    const Spawn *spawn = argument;
+    long moved[CB_SPAWN_FDS];
+    for (int i = 0; i < CB_SPAWN_FDS; i++)
+        moved[i] = syscall(SYS_fcntl, spawn->fds[i], F_DUPFD, FIRST_FD + CB_SPAWN_FDS);
     const long null = syscall(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
-    for (int fd = 0; fd < FIRST_FD + CB_LAUNCH_FDS; fd++)
+    for (int fd = 0; fd < FIRST_FD + CB_SPAWN_FDS; fd++)
         if (fd != null && syscall(SYS_dup3, null, fd, 0) < 0)
             return 1;
-    for (int i = 0; i < CB_LAUNCH_FDS; i++)
+    for (int i = 0; i < CB_SPAWN_FDS; i++)
         syscall(SYS_dup3, moved[i], FIRST_FD + i, 0);
-    close_from(FIRST_FD + CB_LAUNCH_FDS);
-    syscall(SYS_execve, launch->argv[0], launch->argv, launch->environment);
+    close_from(FIRST_FD + CB_SPAWN_FDS);
+    syscall(SYS_execve, spawn->argv[0], spawn->argv, spawn->environment);
     return 1;
 }
 
 ON_OWN_STACK static int go_between(void *argument)
 {
-    const Launch *launch = argument;
+    const Spawn *spawn = argument;
     syscall(SYS_setsid);
-    const int pid = libc_clone(become_program, launch->stacks + STACK_BYTES,
+    const int pid = libc_clone(become_program, spawn->stacks + STACK_BYTES,
                                CLONE_VM | CLONE_VFORK | SIGCHLD, argument);
-    if (pid > 0 && launch->stays) {
+    if (pid > 0 && spawn->stays) {
         close_from(0);
         syscall(SYS_wait4, pid, NULL, 0, NULL);
     }
@@ -120,28 +120,28 @@ ON_OWN_STACK static int go_between(void *argument)
 }
 
 /* A filter that the program has added may punish a clone with death. */
-gboolean cb_launch_allows_thread(void)
+gboolean cb_spawn_allows_thread(void)
 {
     return count_seccomp_filters() <= MAX(filters_at_load, 0);
 }
 
-gboolean cb_launch_is_harmless(void)
+gboolean cb_spawn_is_harmless(void)
 {
-    return cb_launch_allows_thread() && !ancestor_adopts && children_stay_in_namespace();
+    return cb_spawn_allows_thread() && !ancestor_adopts && children_stay_in_namespace();
 }
 
-gboolean cb_launch(char *const *argv, char *const *environment, const int fds[CB_LAUNCH_FDS])
+gboolean cb_spawn(char *const *argv, char *const *environment, const int fds[CB_SPAWN_FDS])
 {
-    Launch launch = {argv, environment, fds,
-                     mmap(NULL, 2 * STACK_BYTES, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0),
-                     adopts_orphans()};
-    if (launch.stacks == MAP_FAILED)
+    Spawn spawn = {argv, environment, fds,
+                   mmap(NULL, 2 * STACK_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0),
+                   adopts_orphans()};
+    if (spawn.stacks == MAP_FAILED)
         return FALSE;
-    const int pid = libc_clone(go_between, launch.stacks + 2 * STACK_BYTES,
-                               launch.stays ? 0 : CLONE_VM | CLONE_VFORK, &launch);
-    if (pid > 0 && !launch.stays)
+    const int pid = libc_clone(go_between, spawn.stacks + 2 * STACK_BYTES,
+                               spawn.stays ? 0 : CLONE_VM | CLONE_VFORK, &spawn);
+    if (pid > 0 && !spawn.stays)
         syscall(SYS_wait4, pid, NULL, __WALL, NULL);
-    munmap(launch.stacks, 2 * STACK_BYTES);
+    munmap(spawn.stacks, 2 * STACK_BYTES);
     return pid > 0;
 }

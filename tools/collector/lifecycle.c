@@ -1,16 +1,13 @@
-#include "tools/collector/life.h"
+#include "tools/collector/lifecycle.h"
 
-#include "tools/collector/call.h"
 #include "tools/collector/channel.h"
 #include "tools/collector/guest.h"
-#include "tools/collector/launch.h"
-#include "tools/collector/sender.h"
+#include "tools/collector/marks.h"
 #include "tools/collector/settings.h"
-#include "tools/collector/threads.h"
+#include "tools/collector/spawn.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 /* glibc keeps the values of so many keys in the thread itself, and allocates for the others. */
@@ -25,15 +22,13 @@ typedef enum {
 
 /* On a page that any fork leaves zero in the child, though it may run no handlers. */
 static Stage *stage = &(Stage){RUNNING};
-static pid_t pid;
 static pthread_key_t thread_key;
-static gboolean has_key;
 
 static void forget_parent(void)
 {
-    pid = getpid();
-    cb_call_reset();
-    cb_launch_after_fork();
+    cb_host.pid = getpid();
+    cb_host.is_child = TRUE;
+    cb_spawn_after_fork();
     const gboolean in_fold = cb_threads_forget();
     cb_channels_forget(in_fold);
     cb_guest_join_again(in_fold);
@@ -44,7 +39,9 @@ static void advance(Stage goal, gboolean starts_channels)
     if (__atomic_load_n(stage, __ATOMIC_ACQUIRE) >= goal)
         return;
     CB_SHIELDED;
-    void *const interrupted = cb_threads_step_aside();
+    /* No pause yet, since the tables are the parent's. A handler may have forked within a fold. */
+    CbArena *const interrupted = cb_here.arena;
+    cb_here.paused = 1;
     Stage was;
     while ((was = __atomic_exchange_n(stage, CHANGING, __ATOMIC_ACQUIRE)) == CHANGING)
         cb_nap();
@@ -53,46 +50,32 @@ static void advance(Stage goal, gboolean starts_channels)
     else
         cb_threads_pause(); /* the time since the fork was the program's */
     if (was != RUNNING && starts_channels)
-        cb_channels_revive();
-    cb_threads_step_back(interrupted);
+        cb_channels_restart();
+    cb_threads_resume();
+    cb_here.arena = interrupted;
     __atomic_store_n(stage, MAX(was, goal), __ATOMIC_RELEASE);
 }
 
-void cb_life_catch_up(void)
+CbCallState cb_lifecycle_enter_call(void)
 {
+    CbCallState call = cb_call_begin();
     advance(RUNNING, TRUE);
+    cb_call_lock(&call);
+    cb_channels_open_results();
+    return call;
 }
 
 static void before_fork(void)
 {
-    cb_call_lock_for_fork();
-    cb_launch_before_fork();
     cb_threads_before_fork();
-}
-
-static void in_parent(void)
-{
-    cb_threads_after_fork();
-    cb_call_unlock_after_fork();
+    cb_spawn_before_fork();
 }
 
 static void in_child(void)
 {
-    if (getpid() != pid) /* an emulator may not have wiped it */
+    if (getpid() != cb_host.pid) /* an emulator may not have wiped it */
         *stage = FORKED;
     advance(UNSTARTED, FALSE);
-}
-
-pid_t cb_life_pid(void)
-{
-    return pid;
-}
-
-pid_t cb_life_tid(void)
-{
-    clockid_t clock; /* the C library's note of the thread's id is in there: see cpu_times.c */
-    return getpid() == pid || pthread_getcpuclockid(pthread_self(), &clock) != 0 ? gettid()
-                                                                                 : ~(clock >> 3);
 }
 
 static void end_thread(void *unused)
@@ -100,19 +83,14 @@ static void end_thread(void *unused)
     CB_IN_A_CALL;
     (void)unused;
     cb_threads_leave(FALSE);
-    cb_channels_tidy();
+    cb_channels_poll();
 }
 
-void cb_life_thread_marks(void)
+static void before_first_mark(void)
 {
-    cb_life_catch_up();
-    if (has_key)
+    advance(RUNNING, TRUE);
+    if (cb_host.sees_threads_end)
         pthread_setspecific(thread_key, &thread_key);
-}
-
-gboolean cb_life_sees_threads_end(void)
-{
-    return has_key;
 }
 
 /* The last key that needs no allocation. The C library of another dlmopen namespace hands out the
@@ -125,17 +103,22 @@ static void make_key(void)
            keys[n++] < KEYS_IN_THREAD)
         ;
     while (n-- > 0) {
-        if (has_key || keys[n] >= KEYS_IN_THREAD) {
+        if (cb_host.sees_threads_end || keys[n] >= KEYS_IN_THREAD) {
             pthread_key_delete(keys[n]);
         } else {
             thread_key = keys[n];
-            has_key = TRUE;
+            cb_host.sees_threads_end = TRUE;
         }
     }
 }
 
-void cb_life_init(void)
+void cb_lifecycle_init(struct process *library)
 {
+    cb_host.library = library;
+    cb_before_first_mark = before_first_mark;
+    cb_thread_states_init();
+    cb_channels_init();
+    cb_program_init();
     Stage *page =
         mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page != MAP_FAILED) {
@@ -143,16 +126,16 @@ void cb_life_init(void)
         *page = RUNNING;
         stage = page;
     }
-    pid = getpid();
+    cb_host.pid = getpid();
     make_key();
-    cb_launch_init();
-    pthread_atfork(before_fork, in_parent, in_child);
+    cb_spawn_init();
+    pthread_atfork(before_fork, cb_threads_after_fork, in_child);
 }
 
 /* This comes after the program's atexit handlers and destructors, whose marks so count. */
 __attribute__((destructor)) static void end_process(void)
 {
-    if (!pid || cb_threads_is_paused()) /* never opened, or exit was called from within a call */
+    if (!cb_host.pid || cb_here.paused) /* never opened, or exit was called from within a call */
         return;
     advance(RUNNING, FALSE);
     CB_IN_A_CALL;

@@ -1,0 +1,94 @@
+/*
+ * libcali-collector.so records a program without BPF. The annotation library loads it with dlopen
+ * when CALI_CONFIG, a ConfigManager or `cali-bpf run` asks for it, and calls it where it would
+ * otherwise hit the uprobe. It runs the same fold as the BPF programs (bpf/fold/), over tables in
+ * plain memory: an arena (loader/tables/arena.h). Each recording has one, in one of 32 slots.
+ *
+ * Its code runs in one of two contexts. A mark may have interrupted malloc, or be in a signal
+ * handler, and so may a fork handler: these never allocate, and wait only for a bounded time. All
+ * else happens in a call (CB_IN_A_CALL), which may allocate, and whose time counts as overhead.
+ *
+ * Each module uses only those below it:
+ *
+ *   entry.c, regions   the table of usdt/collector.h; <cali-bpf/region_stats.h>
+ *   lifecycle          entering a call; forks, and the ends of threads and of the process
+ *   settings, guest    the recording that CALI_CONFIG asks for, and that of `cali-bpf run`
+ *   channel            one configuration: its arena, started, stopped and flushed
+ *   remote, mailbox    talk to the channel's writer (writer/main.c), a process that reads the arena
+ *   results            an arena becomes files and reports, in the writer or else in the program
+ *   threads            slots, and what acts on all threads
+ *   marks              a thread folds its own marks: the hot path
+ *   thread_state       a thread's lock, clocks and places in the arenas; platform.h is the fold's
+ *   sender, spawn      events to an arena's reader; starting the writer unseen by the program
+ *   this file          the program that we are in
+ */
+#pragma once
+
+#include "loader/tables/arena.h"
+
+#include <signal.h>
+
+#define CB_SLOTS 32
+
+#pragma GCC visibility push(hidden)
+
+typedef struct {
+    struct process *library; /* the annotation library's state */
+    pid_t pid; /* in a child of vfork, the parent's, whose memory and thread record it is using */
+    gboolean is_child;         /* forked since the collector was loaded */
+    gboolean sees_threads_end; /* and so can free their room */
+} CbHost;
+
+extern CbHost cb_host;
+
+/* Small, since a library that is loaded late gets little static TLS. */
+typedef struct {
+    CbArena *arena;        /* the one that the fold works on */
+    struct thread *thread; /* once known */
+    uint64_t blocked;      /* the signals that were, before the slow work (platform.h) */
+    int saved_errno;
+    uint8_t slow;
+    uint8_t paused; /* it is in a call */
+    uint8_t in_first_mark, forks_in_fold;
+} CbCallingThread;
+
+extern __thread CbCallingThread cb_here __attribute__((tls_model("initial-exec")));
+
+/* ---- Safe in a signal handler ---- */
+
+/* The calling thread's id; in a child of vfork, that of its parent. */
+pid_t cb_host_tid(void);
+
+/* Neither is a cancellation point. */
+void cb_mask_signals(const uint64_t *mask, uint64_t *before);
+void cb_nap(void);
+#define CB_PATIENT_NAPS 20000 /* a few seconds */
+
+/* Within a shield there are no signals and no cancellation, and errno is kept. */
+typedef struct {
+    sigset_t blocked, pending;
+    int cancel_state, saved_errno;
+    int counter_mode; /* of PR_SET_TSC; within the shield, clocks can be read */
+} CbShield;
+
+CbShield cb_shield_begin(void);
+void cb_shield_end(CbShield *shield);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CbShield, cb_shield_end)
+/* For the rest of the block. */
+#define CB_SHIELDED G_GNUC_UNUSED g_auto(CbShield) shield = cb_shield_begin()
+
+/* Puts a line on stderr, as it is. */
+void cb_say_plainly(const char *line);
+
+/* ---- Caliper's settings. The caller frees each result ---- */
+
+/* As KEY=VALUE. A file overrides the first; the second, which are the program's sets and then the
+ * environment, override a file. */
+char **cb_host_presets(void);
+char **cb_host_overrides(void);
+/* From either of those; or NULL. */
+char *cb_host_setting(const char *key);
+/* CALI_LOG_VERBOSITY: 0 for errors only. */
+int cb_host_verbosity(void);
+
+#pragma GCC visibility pop
