@@ -1,7 +1,16 @@
 /* Every number that a report can show, under its one name in options, CSV and JSON. */
 #pragma once
 
-#include "tools/analysis/ranks.h"
+#include "loader/model/profile.h"
+
+/* A region's inclusive time in each rank that has it. All zero is the empty set. */
+typedef struct {
+    uint64_t n_ranks;
+    uint64_t sum_ns;
+    uint64_t min_ns;
+    uint64_t max_ns;
+    int64_t slowest; /* the lowest of those that took max_ns */
+} CbRankSpread;
 
 /* Sums over a path and all below it. */
 typedef struct {

@@ -9,77 +9,28 @@
 typedef struct {
     const CbReport *report;
     const CbCostQuery *query;
-    GHashTable *costs;
-    const CbSample *sample;
+    CbTree *tree;
+    const CbSectionSample *sample;
     const CbFrame *leaf;
 } Adding;
 
-static guint hash_cost(gconstpointer key)
+static CbTreeNode *charge(const Adding *adding, CbTreeNode *node, gboolean is_self)
 {
-    const CbCost *cost = key;
-    return CB_HASH((uintptr_t)cost->parent, (uintptr_t)cost->group, (uintptr_t)cost->path,
-                   (uintptr_t)cost->stack, (uintptr_t)cost->function, (uintptr_t)cost->file,
-                   cost->line);
-}
-
-/* A profile interns its strings. */
-static gboolean equal_costs(gconstpointer left, gconstpointer right)
-{
-    const CbCost *a = left, *b = right;
-    return a->parent == b->parent && a->level == b->level && a->group == b->group &&
-           a->path == b->path && a->stack == b->stack && a->function == b->function &&
-           a->module == b->module && a->file == b->file && a->line == b->line;
-}
-
-static CbCost make_key(const Adding *adding, const CbCost *parent, CbLevel level,
-                       const CbFrame *frame)
-{
-    const CbSample *sample = adding->sample;
-    CbCost key = {.parent = parent, .level = level, .group = parent->group, .path = parent->path};
-    if (level == CB_LEVEL_GROUP) {
-        key.group = sample->thread;
-    } else if (level == CB_LEVEL_REGION) {
-        key.path = adding->report->flat && sample->path
-                       ? cb_profile_path_like(adding->report->threads_by_name, NULL, sample->path)
-                       : sample->path;
-    } else if (level == CB_LEVEL_STACK) {
-        key.stack = frame;
-    } else if (level == CB_LEVEL_LINE) {
-        key.function = parent->function;
-        key.module = parent->module;
-        key.file = frame->file;
-        key.line = frame->file ? frame->line : 0;
-    } else {
-        key.function = frame->function;
-        key.module = frame->module;
+    const uint64_t amounts[] = {
+        [CB_COST_SAMPLES] = adding->sample->count, [CB_COST_WEIGHT] = adding->sample->weight};
+    const gboolean is_new = node->pass != adding->tree->n_passes;
+    node->pass = adding->tree->n_passes;
+    for (int c = 0; c < CB_N_SAMPLE_COSTS; c++) {
+        node->costs[c].self += is_self ? amounts[c] : 0;
+        node->costs[c].inclusive += is_new ? amounts[c] : 0;
     }
-    return key;
+    return node;
 }
 
-static void add_amount(CbAmount *amount, const CbSample *sample)
+static CbTreeNode *charge_child(const Adding *adding, CbTreeNode *parent, CbLevel level,
+                                const void *key, gboolean is_self)
 {
-    amount->count += sample->count;
-    amount->weight += sample->weight;
-}
-
-static CbCost *charge(Adding *adding, CbCost *parent, CbLevel level, const CbFrame *frame,
-                      gboolean is_self)
-{
-    const CbCost key = make_key(adding, parent, level, frame);
-    CbCost *cost = g_hash_table_lookup(adding->costs, &key);
-    if (!cost) {
-        cost = g_memdup2(&key, sizeof key);
-        g_hash_table_add(adding->costs, cost);
-        if (!parent->children)
-            parent->children = g_ptr_array_new_with_free_func((GDestroyNotify)cb_costs_free);
-        g_ptr_array_add(parent->children, cost);
-    }
-    if (is_self)
-        add_amount(&cost->self, adding->sample);
-    if (cost->last_counted != adding->sample)
-        add_amount(&cost->inclusive, adding->sample);
-    cost->last_counted = adding->sample;
-    return cost;
+    return charge(adding, cb_tree_child(adding->tree, parent, level, key), is_self);
 }
 
 static gboolean matches(const char *function, const char *wanted)
@@ -91,18 +42,18 @@ static gboolean matches(const char *function, const char *wanted)
 }
 
 /* `callee` is NULL for the innermost frame. */
-static void add_frame(Adding *adding, CbCost *cost, const CbLevel *level, const CbFrame *frame,
+static void add_frame(Adding *adding, CbTreeNode *node, const CbLevel *level, const CbFrame *frame,
                       const CbFrame *callee)
 {
     const char *wanted = adding->query->function;
     if (wanted && !matches(frame->function, wanted))
         return;
-    for (; *level != CB_LEVEL_TOTAL; level++)
-        cost = charge(adding, cost, *level, frame, !callee);
+    for (; *level != CB_LEVEL_ROOT; level++)
+        node = charge_child(adding, node, *level, frame, !callee);
     if (wanted && frame->caller)
-        charge(adding, cost, CB_LEVEL_CALLER, frame->caller, !callee);
+        charge_child(adding, node, CB_LEVEL_CALLER, frame->caller, !callee);
     if (wanted && callee)
-        charge(adding, cost, CB_LEVEL_CALLEE, callee, callee == adding->leaf);
+        charge_child(adding, node, CB_LEVEL_CALLEE, callee, callee == adding->leaf);
 }
 
 const CbFrame *cb_user_frame(const CbFrame *stack)
@@ -112,68 +63,59 @@ const CbFrame *cb_user_frame(const CbFrame *stack)
     return stack && !g_str_equal(stack->function, CB_UNKNOWN_CALLERS) ? stack : NULL;
 }
 
-static void add_sample(Adding *adding, CbCost *cost)
+static void add_sample(Adding *adding)
 {
-    const CbSample *sample = adding->sample;
-    add_amount(&cost->self, sample);
-    add_amount(&cost->inclusive, sample);
+    const CbSectionSample *sample = adding->sample;
+    const void *const keys[] = {
+        [CB_LEVEL_SECTION] = sample->section,
+        [CB_LEVEL_REGION] = adding->report->flat && sample->path
+                                ? cb_report_name(adding->report, sample->path)
+                                : sample->path,
+        [CB_LEVEL_FRAME] = sample->stack,
+    };
+    adding->tree->n_passes++;
+    CbTreeNode *node = charge(adding, adding->tree->root, TRUE);
     const CbLevel *level = adding->query->levels;
-    for (; *level != CB_LEVEL_TOTAL && *level < CB_LEVEL_FUNCTION; level++)
-        cost = charge(adding, cost, *level, sample->stack, TRUE);
+    for (; *level != CB_LEVEL_ROOT && *level <= CB_LEVEL_FRAME; level++)
+        node = charge_child(adding, node, *level, keys[*level], TRUE);
 
     const CbFrame *blocked =
         g_str_equal(sample->event, CB_SAMPLE_OFF_CPU) ? cb_user_frame(sample->stack) : NULL;
     adding->leaf = blocked ? blocked : sample->stack;
-    add_frame(adding, cost, level, adding->leaf, NULL);
+    add_frame(adding, node, level, adding->leaf, NULL);
     for (const CbFrame *callee = adding->leaf; adding->query->with_inclusive && callee->caller;
          callee = callee->caller)
-        add_frame(adding, cost, level, callee->caller, callee);
+        add_frame(adding, node, level, callee->caller, callee);
 }
 
 /* What is still equal keeps the order of the samples. */
-static int compare_costs(gconstpointer left, gconstpointer right, gpointer data)
+static int compare_costs(const CbTreeNode *a, const CbTreeNode *b, const void *data)
 {
     const CbCostQuery *query = data;
-    const CbCost *a = *(const CbCost *const *)left, *b = *(const CbCost *const *)right;
+    const CbCost *p = &a->costs[CB_COST_WEIGHT], *q = &b->costs[CB_COST_WEIGHT];
     int order = CB_COMPARE(a->level, b->level);
     if (!order && !query->by_inclusive)
-        order = CB_COMPARE(b->self.weight, a->self.weight);
-    order = order ? order : CB_COMPARE(b->inclusive.weight, a->inclusive.weight);
-    order = order ? order : CB_COMPARE(b->self.weight, a->self.weight);
-    order = order ? order : g_strcmp0(a->function, b->function);
-    order = order ? order : g_strcmp0(a->file, b->file);
-    return order ? order : CB_COMPARE(a->line, b->line);
+        order = CB_COMPARE(q->self, p->self);
+    order = order ? order : CB_COMPARE(q->inclusive, p->inclusive);
+    order = order ? order : CB_COMPARE(q->self, p->self);
+    if (order || a->level < CB_LEVEL_FUNCTION)
+        return order;
+    if (a->level != CB_LEVEL_LINE)
+        return strcmp(a->frame->function, b->frame->function);
+    order = g_strcmp0(a->frame->file, b->frame->file);
+    return order ? order : CB_COMPARE(cb_frame_line(a->frame), cb_frame_line(b->frame));
 }
 
-static void sort_costs(CbCost *cost, const CbCostQuery *query)
+CbTree *cb_costs_new(const CbReport *report, const CbCostQuery *query)
 {
-    if (!cost->children)
-        return;
-    g_ptr_array_sort_with_data(cost->children, compare_costs, (gpointer)query);
-    for (guint i = 0; i < cost->children->len; i++)
-        sort_costs(cost->children->pdata[i], query);
-}
-
-CbCost *cb_costs_new(const CbReport *report, const CbCostQuery *query)
-{
-    const GPtrArray *samples = cb_profile_contents(report->sum)->samples;
-    g_autoptr(GHashTable) costs = g_hash_table_new(hash_cost, equal_costs);
-    Adding adding = {.report = report, .query = query, .costs = costs};
-    CbCost *root = g_new0(CbCost, 1);
-    for (guint i = 0; i < samples->len; i++) {
-        adding.sample = samples->pdata[i];
+    Adding adding = {report, query, .tree = cb_tree_new(CB_N_SAMPLE_COSTS, FALSE)};
+    for (guint i = 0; i < report->samples->len; i++) {
+        adding.sample = report->samples->pdata[i];
         if (g_str_equal(adding.sample->event, query->event))
-            add_sample(&adding, root);
+            add_sample(&adding);
     }
-    sort_costs(root, query);
-    return root;
-}
-
-void cb_costs_free(CbCost *root)
-{
-    if (root && root->children)
-        g_ptr_array_unref(root->children);
-    g_free(root);
+    cb_tree_sort(adding.tree, compare_costs, query);
+    return adding.tree;
 }
 
 static int preference(const char *event)

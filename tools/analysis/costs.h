@@ -6,47 +6,19 @@
  */
 #pragma once
 
-#include "loader/model/samples.h"
-#include "tools/analysis/columns.h"
 #include "tools/analysis/report.h"
 
-typedef enum {
-    CB_LEVEL_TOTAL, /* the root; it also ends a list of levels */
-    CB_LEVEL_GROUP,
-    CB_LEVEL_REGION,
-    CB_LEVEL_STACK,
-    CB_LEVEL_FUNCTION,
-    CB_LEVEL_LINE,
-    CB_LEVEL_CALLER,
-    CB_LEVEL_CALLEE,
-} CbLevel;
-
-typedef struct {
-    uint64_t count;
-    uint64_t weight;
-} CbAmount;
-
-/* It has the members that its level and those above tell apart; the rest are zero. */
-typedef struct CbCost {
-    const struct CbCost *parent;
-    CbLevel level;
-    uint32_t line;
-    const CbThread *group;
-    const CbPath *path; /* NULL outside every region */
-    const CbFrame *stack;
-    const char *function;
-    const char *module;
-    const char *file;
-
-    CbAmount self;       /* where it was the innermost frame */
-    CbAmount inclusive;  /* where it was on the stack at all */
-    GPtrArray *children; /* CbCost, the costliest first; NULL if it has none */
-    const CbSample *last_counted;
-} CbCost;
+/* The costs of such a tree. Self is where the node was the innermost frame, and inclusive where it
+ * was on the stack at all. */
+enum {
+    CB_COST_SAMPLES,
+    CB_COST_WEIGHT,
+    CB_N_SAMPLE_COSTS
+};
 
 typedef struct {
     const char *event;
-    const CbLevel *levels; /* from the outermost */
+    const CbLevel *levels; /* from the outermost, ending with CB_LEVEL_ROOT */
     /* Without it, what has no self cost is left out, and inclusive cost is not known. */
     gboolean with_inclusive;
     gboolean by_inclusive; /* order by that, not by self cost */
@@ -55,10 +27,9 @@ typedef struct {
     const char *function;
 } CbCostQuery;
 
-/* Gives the root, which has all the samples. The report must outlive it. */
-CbCost *cb_costs_new(const CbReport *report, const CbCostQuery *query);
-void cb_costs_free(CbCost *root);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbCost, cb_costs_free)
+/* The root has all the samples, and the costliest child comes first. A region is one node, with
+ * its whole path, and a frame is a whole stack. The report must outlive the tree. */
+CbTree *cb_costs_new(const CbReport *report, const CbCostQuery *query);
 
 /* `wanted` if the report has samples of it. If it is NULL: CPU time, else any other event, else
  * time off the CPU. Otherwise NULL, with an error that says what there is. */

@@ -1,7 +1,7 @@
 #include "tools/analysis/report.h"
 
+#include "loader/base/keys.h"
 #include "loader/base/text.h"
-#include "loader/model/samples.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
@@ -12,48 +12,63 @@
 /* What is known while one profile is being added. */
 typedef struct {
     CbReport *report;
-    const CbPath **paths;    /* the sum's, by the index of the profile's */
-    GHashTable *groups;      /* by thread */
+    const CbPath **paths;    /* the report's, by the index of the profile's */
+    GHashTable *sections;    /* by thread */
+    GHashTable *places;      /* by thread, in the report's `threads` */
     GHashTable *counted;     /* threads and processes */
     GHashTable *images;      /* by pid, the last process counted */
     GHashTable *leaders;     /* by pid, the process whose main thread was last counted */
     GHashTable *nested;      /* by origin, a table like `paths` */
-    CbProfile *seen_by_name; /* threads_by_name, but for each of the profile's threads */
+    CbProfile *seen_by_name; /* how many threads each thread has been counted as, for each name */
     CbProfile *seen_by_path; /* the same for whole paths, where values are merged */
 } Adding;
 
-static guint hash_part(gconstpointer key)
+static guint hash_sample(gconstpointer key)
 {
-    const CbPart *part = key;
-    return g_direct_hash(part->group) * 31 + g_direct_hash(part->values);
+    const CbSectionSample *sample = key;
+    return CB_HASH((uintptr_t)sample->section, (uintptr_t)sample->path, (uintptr_t)sample->stack);
 }
 
-static gboolean equal_parts(gconstpointer left, gconstpointer right)
+static gboolean equal_samples(gconstpointer left, gconstpointer right)
 {
-    return memcmp(left, right, sizeof(CbPart)) == 0;
+    return memcmp(left, right, offsetof(CbSectionSample, count)) == 0;
+}
+
+static void free_section(gpointer data)
+{
+    CbSection *section = data;
+    cb_metrics_clear(&section->outside.own);
+    g_ptr_array_unref(section->lines);
+    g_free(section->title);
+    g_free(section);
 }
 
 CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
 {
-    CbReport *report = g_new0(CbReport, 1);
-    report->by = by;
-    report->flat = flat;
-    report->nest_threads = nest_threads;
-    report->sum = cb_profile_new();
-    report->threads_by_name = cb_profile_new();
-    report->parts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    report->part_threads = g_hash_table_new(hash_part, equal_parts);
-    report->disputed_globals = g_hash_table_new(NULL, NULL);
-    report->files = g_ptr_array_new_with_free_func(g_free);
-    report->file_of_group = g_hash_table_new(NULL, NULL);
-    report->disputed_meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    report->ranks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    report->rank_times = cb_rank_times_new();
-    report->builds_by_program =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
-    report->groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    report->coverage = cb_coverage_new();
-    report->intervals = cb_intervals_new();
+    CbReport *report = g_new(CbReport, 1);
+    *report = (CbReport){
+        .by = by,
+        .flat = flat,
+        .nest_threads = nest_threads,
+        .tree = cb_tree_new(CB_N_REPORT_COSTS, TRUE),
+        .sections = g_ptr_array_new_with_free_func(free_section),
+        .samples = g_ptr_array_new_with_free_func(g_free),
+        .summary = cb_profile_new(),
+        .files = g_ptr_array_new_with_free_func(g_free),
+        .ranks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .rank_times = cb_rank_times_new(),
+        .thread_times = cb_rank_times_new(),
+        .threads = g_array_new(FALSE, FALSE, sizeof(CbIdentity)),
+        .coverage = cb_coverage_new(),
+        .intervals = cb_intervals_new(),
+        .disputed_meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .disputed_globals = g_hash_table_new(NULL, NULL),
+        .builds_by_program = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                   (GDestroyNotify)g_hash_table_unref),
+        .sections_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .found_samples = g_hash_table_new(hash_sample, equal_samples),
+        .strings = g_string_chunk_new(256),
+    };
     return report;
 }
 
@@ -61,32 +76,43 @@ void cb_report_free(CbReport *report)
 {
     if (!report)
         return;
-    cb_profile_free(report->sum);
-    cb_profile_free(report->threads_by_name);
-    g_hash_table_unref(report->part_threads);
-    g_hash_table_unref(report->parts);
-    g_hash_table_unref(report->disputed_globals);
+    cb_tree_free(report->tree);
+    g_ptr_array_unref(report->sections);
+    g_ptr_array_unref(report->samples);
+    cb_profile_free(report->summary);
     g_ptr_array_unref(report->files);
-    g_hash_table_unref(report->file_of_group);
-    g_hash_table_unref(report->disputed_meta);
     g_hash_table_unref(report->ranks);
-    cb_rank_times_free(report->rank_times);
-    g_hash_table_unref(report->builds_by_program);
-    g_hash_table_unref(report->groups);
+    g_hash_table_unref(report->rank_times);
+    g_hash_table_unref(report->thread_times);
+    g_array_unref(report->threads);
     cb_coverage_free(report->coverage);
     cb_intervals_free(report->intervals);
+    g_hash_table_unref(report->disputed_meta);
+    g_hash_table_unref(report->disputed_globals);
+    g_hash_table_unref(report->builds_by_program);
+    g_hash_table_unref(report->sections_by_key);
+    g_hash_table_unref(report->found_samples);
+    g_string_chunk_free(report->strings);
     g_free(report);
 }
 
+const CbPath *cb_report_name(const CbReport *report, const CbPath *path)
+{
+    return cb_profile_path_like(report->summary, NULL, path);
+}
+
+/* ---- Metadata ---- */
+
 const CbMeta *cb_report_meta(const CbReport *report, const char *key)
 {
-    return g_hash_table_contains(report->disputed_meta, key) ? NULL
-                                                             : cb_profile_meta(report->sum, key);
+    return g_hash_table_contains(report->disputed_meta, key)
+               ? NULL
+               : cb_profile_meta(report->summary, key);
 }
 
 GPtrArray *cb_report_globals(const CbReport *report)
 {
-    const GPtrArray *all = cb_profile_contents(report->sum)->globals;
+    const GPtrArray *all = cb_profile_contents(report->summary)->globals;
     GPtrArray *agreed = g_ptr_array_new();
     for (guint i = 0; i < all->len; i++)
         if (!g_hash_table_contains(report->disputed_globals, all->pdata[i]))
@@ -99,7 +125,7 @@ static void compare_globals(CbReport *report, const CbProfile *profile)
     const GPtrArray *all = cb_profile_contents(profile)->globals;
     for (guint i = 0; i < all->len; i++) {
         const CbGlobal *global = all->pdata[i];
-        const CbGlobal *known = cb_profile_global(report->sum, global->attribute);
+        const CbGlobal *known = cb_profile_global(report->summary, global->attribute);
         if (!known)
             continue;
         g_autofree char *old = cb_value_to_text(known->type, known->value);
@@ -115,17 +141,19 @@ static void add_summary(CbReport *report, const CbProfile *profile)
     const GPtrArray *all = cb_profile_contents(profile)->meta;
     for (guint i = 0; i < all->len; i++) {
         const CbMeta *meta = all->pdata[i];
-        const CbMeta *known = cb_profile_meta(report->sum, meta->key);
+        const CbMeta *known = cb_profile_meta(report->summary, meta->key);
         if (known && !meta->text && strcmp(meta->key, "duration_ns") == 0)
-            cb_profile_set_number(report->sum, meta->key, MAX(known->number, duration_ns));
+            cb_profile_set_number(report->summary, meta->key, MAX(known->number, duration_ns));
         else if (known && (g_strcmp0(known->text, meta->text) || known->number != meta->number))
             g_hash_table_add(report->disputed_meta, g_strdup(meta->key));
     }
     compare_globals(report, profile);
-    cb_profile_append_summary(report->sum, profile);
+    cb_profile_append_summary(report->summary, profile);
 }
 
-static char *group_key(const CbReport *report, const CbThread *thread)
+/* ---- Sections ---- */
+
+static char *section_key(const CbReport *report, const CbThread *thread)
 {
     const CbProcess *process = thread->process;
     switch (report->by) {
@@ -143,24 +171,45 @@ static char *group_key(const CbReport *report, const CbThread *thread)
     }
 }
 
-static CbThread *make_group(CbReport *report, const CbThread *thread)
+static const char *keep(CbReport *report, const char *text)
 {
-    CbProcess process = {0};
-    if (report->by >= CB_BY_PROCESS)
-        process = *thread->process;
-    else if (report->by == CB_BY_PROGRAM)
-        process.program = thread->process->program;
-    else if (report->by == CB_BY_RANK)
-        process = (CbProcess){.has_rank = thread->process->has_rank, .rank = thread->process->rank};
+    return text ? g_string_chunk_insert_const(report->strings, text) : NULL;
+}
 
-    CbThread group = report->by == CB_BY_THREAD ? *thread : (CbThread){0};
-    group.process = cb_profile_add_process(report->sum, &process);
-    group.origin = NULL;
-    CbThread *made = cb_profile_add_thread(report->sum, &group);
-    if (report->by >= CB_BY_PROCESS)
-        g_hash_table_insert(report->file_of_group, made,
-                            report->files->pdata[report->files->len - 1]);
-    return made;
+static CbIdentity identify(CbReport *report, const CbThread *thread, CbGrouping by)
+{
+    const CbProcess *process = thread->process;
+    CbIdentity identity = {.by = by};
+    if (by == CB_BY_PROGRAM || by >= CB_BY_PROCESS)
+        identity.program = keep(report, process->program);
+    if (by >= CB_BY_RANK) {
+        identity.has_rank = process->has_rank;
+        identity.rank = process->rank;
+    }
+    if (by >= CB_BY_PROCESS) {
+        identity.file = report->files->pdata[report->files->len - 1];
+        identity.pid = process->pid;
+        identity.merged_processes = process->merged;
+    }
+    if (by == CB_BY_THREAD) {
+        identity.tid = thread->tid;
+        identity.merged_threads = thread->merged;
+        identity.thread_name = keep(report, thread->name);
+    }
+    return identity;
+}
+
+static CbSection *add_section(CbReport *report, const CbThread *thread)
+{
+    CbSection *section = g_new(CbSection, 1);
+    *section = (CbSection){
+        .identity = identify(report, thread, report->by),
+        .node = cb_tree_child(report->tree, report->tree->root, CB_LEVEL_SECTION, section),
+        .outside.own.unknown = UINT32_MAX,
+        .lines = g_ptr_array_new()};
+    g_ptr_array_add(report->sections, section);
+    cb_tree_child(report->tree, section->node, CB_LEVEL_VALUES, NULL);
+    return section;
 }
 
 /* Whether `seen` has another image of the same process, where the file does not say. One with the
@@ -204,39 +253,77 @@ static void note_rank_and_build(CbReport *report, const CbProcess *process)
         g_hash_table_add(builds, g_strdup(process->build_id));
 }
 
-static const CbThread *find_group(Adding *adding, const CbThread *thread)
+static CbSection *find_section(Adding *adding, const CbThread *thread)
 {
     CbReport *report = adding->report;
-    CbThread *group = g_hash_table_lookup(adding->groups, thread);
-    if (group)
-        return group;
+    CbSection *section = g_hash_table_lookup(adding->sections, thread);
+    if (section)
+        return section;
 
     count_thread(adding, thread);
     note_rank_and_build(report, thread->process);
-    g_autofree char *key = group_key(report, thread);
-    group = g_hash_table_lookup(report->groups, key);
-    if (!group) {
-        group = make_group(report, thread);
-        g_hash_table_insert(report->groups, g_steal_pointer(&key), group);
+    g_autofree char *key = section_key(report, thread);
+    section = g_hash_table_lookup(report->sections_by_key, key);
+    if (!section) {
+        section = add_section(report, thread);
+        g_hash_table_insert(report->sections_by_key, g_steal_pointer(&key), section);
     }
-    g_hash_table_insert(adding->groups, (gpointer)thread, group);
-    return group;
+    g_hash_table_insert(adding->sections, (gpointer)thread, section);
+    return section;
 }
 
-static const CbThread *find_part(CbReport *report, const CbThread *group, const CbGroup *values)
+static void append_merged(GString *title, uint64_t merged, const char *one, const char *many)
 {
-    if (!values || report->merge_values)
-        return group;
-    CbPart key = {group, cb_profile_group_like(report->sum, values)};
-    CbThread *thread = g_hash_table_lookup(report->part_threads, &key);
-    if (!thread) {
-        CbPart *part = g_memdup2(&key, sizeof key);
-        thread = cb_profile_add_thread(report->sum, group);
-        g_hash_table_insert(report->parts, thread, part);
-        g_hash_table_insert(report->part_threads, part, thread);
-    }
-    return thread;
+    g_autofree char *count = cb_format_count(merged);
+    g_string_append_printf(title, "%s short-lived %s", count, merged == 1 ? one : many);
 }
+
+static void append_thread(GString *title, const CbIdentity *who)
+{
+    if (who->tid != 0)
+        g_string_append_printf(title, "thread %" PRId64, who->tid);
+    else if (who->merged_threads > 0)
+        append_merged(title, who->merged_threads, "thread", "threads");
+    else
+        g_string_append(title, "unnumbered threads");
+    if (who->thread_name && *who->thread_name)
+        g_string_append_printf(title, " \"%s\"", who->thread_name);
+    g_string_append(title, " of ");
+}
+
+static void append_process(GString *title, const CbIdentity *who)
+{
+    if (who->has_rank)
+        g_string_append_printf(title, "rank %" PRId64 "%s", who->rank,
+                               who->merged_processes > 0 ? ", " : "");
+    if (who->pid != 0)
+        g_string_append_printf(title, "process %" PRId64, who->pid);
+    else if (who->merged_processes > 0)
+        append_merged(title, who->merged_processes, "process", "processes");
+    else if (!who->has_rank)
+        g_string_append(title, "unnumbered processes");
+    if (who->program)
+        g_string_append_printf(title, " (%s)", who->program);
+}
+
+char *cb_identity_title(const CbIdentity *who, gboolean with_file)
+{
+    g_autoptr(GString) title = g_string_new(NULL);
+    if (who->by == CB_BY_THREAD)
+        append_thread(title, who);
+    if (who->by >= CB_BY_PROCESS || who->has_rank)
+        append_process(title, who);
+    else if (who->program)
+        g_string_append_printf(title, "program %s", who->program);
+    else
+        g_string_append(title, who->by == CB_BY_RANK ? "without a rank" : "unnamed program");
+    if (with_file && who->file)
+        g_string_append_printf(title, " in %s", who->file);
+    title->str[0] = g_ascii_toupper(title->str[0]);
+    return cb_text_for_terminal(title->str);
+}
+
+/* ---- Rows and samples ---- */
 
 static const CbPath *nest_path(Adding *adding, const CbPath *origin, const CbPath *path)
 {
@@ -247,24 +334,36 @@ static const CbPath *nest_path(Adding *adding, const CbPath *origin, const CbPat
     }
     const CbPath *nested = g_hash_table_lookup(known, path);
     if (!nested) {
-        nested = cb_profile_graft(adding->report->sum, adding->paths[origin->index], path);
+        nested = cb_profile_graft(adding->report->summary, adding->paths[origin->index], path);
         g_hash_table_insert(known, (gpointer)path, (gpointer)nested);
     }
     return nested;
 }
 
 /* A thread that reaches one name by several paths is still one thread. */
-static void count_threads_by_name(Adding *adding, const CbThread *group, const CbRow *row)
+static void count_threads_by_name(Adding *adding, CbTreeNode *node, const CbRow *row)
 {
-    CbProfile *totals = adding->report->threads_by_name;
-    const CbPath *name = cb_profile_path_like(totals, NULL, row->path);
+    const CbPath *name = cb_report_name(adding->report, row->path);
     const CbGroup *values = adding->report->merge_values ? NULL : row->group;
     uint64_t *seen =
         &cb_profile_group_row(adding->seen_by_name, row->thread, name, values)->threads;
     if (row->metrics.threads > *seen) {
-        cb_profile_row(totals, group, name)->threads += row->metrics.threads - *seen;
+        node->costs[CB_COST_THREADS].self += row->metrics.threads - *seen;
         *seen = row->metrics.threads;
     }
+}
+
+static void add_thread_time(Adding *adding, CbTreeNode *node, const CbRow *row)
+{
+    CbReport *report = adding->report;
+    gpointer place = NULL;
+    if (!g_hash_table_lookup_extended(adding->places, row->thread, NULL, &place)) {
+        place = GUINT_TO_POINTER(report->threads->len);
+        g_hash_table_insert(adding->places, (gpointer)row->thread, place);
+        const CbIdentity identity = identify(report, row->thread, CB_BY_THREAD);
+        g_array_append_val(report->threads, identity);
+    }
+    cb_rank_times_add(report->thread_times, GPOINTER_TO_UINT(place), node, row->metrics.self_ns);
 }
 
 static const CbPath *find_path(Adding *adding, const CbThread *thread, const CbPath *path)
@@ -276,31 +375,44 @@ static const CbPath *find_path(Adding *adding, const CbThread *thread, const CbP
 
 static void add_outside(Adding *adding, const CbRow *row)
 {
-    CbMetrics *sum = cb_profile_row(adding->report->sum, find_group(adding, row->thread), NULL);
-    cb_counters_merge(&sum->counters, &row->metrics.counters);
+    CbSection *section = find_section(adding, row->thread);
+    if (!section->outside_order)
+        section->outside_order = ++adding->report->n_outside;
+    cb_counters_merge(&section->outside.own.counters, &row->metrics.counters);
 }
 
 static void add_samples(Adding *adding, const CbProfile *profile)
 {
-    const CbContents *from = cb_profile_contents(profile);
-    CbProfile *sum = adding->report->sum;
-    g_autofree const CbFrame **frames = cb_profile_copy_frames(sum, profile);
-    for (guint i = 0; i < from->samples->len; i++) {
-        CbSample sample = *(const CbSample *)from->samples->pdata[i];
-        sample.path = find_path(adding, sample.thread, sample.path);
-        sample.thread = find_group(adding, sample.thread);
-        sample.group = NULL;
-        sample.stack = frames[sample.stack->index];
-        cb_profile_add_sample(sum, &sample);
+    const GPtrArray *samples = cb_profile_contents(profile)->samples;
+    CbReport *report = adding->report;
+    g_autofree const CbFrame **frames = cb_profile_copy_frames(report->summary, profile);
+    for (guint i = 0; i < samples->len; i++) {
+        const CbSample *sample = samples->pdata[i];
+        const CbSectionSample key = {.section = find_section(adding, sample->thread),
+                                     .path = find_path(adding, sample->thread, sample->path),
+                                     .stack = frames[sample->stack->index],
+                                     .event = keep(report, sample->event)};
+        CbSectionSample *sum = g_hash_table_lookup(report->found_samples, &key);
+        if (!sum) {
+            sum = g_memdup2(&key, sizeof key);
+            g_hash_table_add(report->found_samples, sum);
+            g_ptr_array_add(report->samples, sum);
+        }
+        sum->count += sample->count;
+        sum->weight += sample->weight;
     }
 }
 
 static void add_row(Adding *adding, const CbRow *row)
 {
     CbReport *report = adding->report;
-    const CbThread *group = find_part(report, find_group(adding, row->thread), row->group);
+    const CbGroup *values =
+        report->merge_values ? NULL : cb_profile_group_like(report->summary, row->group);
+    CbTreeNode *top = cb_tree_child(report->tree, find_section(adding, row->thread)->node,
+                                    CB_LEVEL_VALUES, values);
     const CbPath *path = find_path(adding, row->thread, row->path);
-    CbMetrics *sum = cb_profile_row(report->sum, group, path);
+    CbTreeNode *node = cb_tree_region(report->tree, top, path);
+    CbMetrics *sum = &node->figures->own;
     cb_metrics_merge(sum, &row->metrics);
     if (report->by < CB_BY_PROCESS) /* or each file has rows of its own */
         cb_intervals_note_open(report->intervals, sum, row->metrics.open);
@@ -315,18 +427,19 @@ static void add_row(Adding *adding, const CbRow *row)
         sum->unknown |= CB_OS_METRICS & ~ticks & ~row->metrics.measured;
     const CbProcess *process = row->thread->process;
     if (process->has_rank && process->rank >= 0 && report->by < CB_BY_RANK)
-        cb_rank_times_add(report->rank_times, group, process->rank, path, row->metrics.self_ns);
-    if (report->on_row)
-        report->on_row(group, path, row, report->on_row_data);
+        cb_rank_times_add(report->rank_times, process->rank, node, row->metrics.self_ns);
+    if (report->keep_threads)
+        add_thread_time(adding, node, row);
     if (report->flat)
-        count_threads_by_name(adding, group, row);
+        count_threads_by_name(adding, node, row);
 }
 
 void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 {
     const CbContents *from = cb_profile_contents(profile);
-    g_autofree const CbPath **paths = cb_profile_copy_paths(report->sum, profile);
-    g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
+    g_autofree const CbPath **paths = cb_profile_copy_paths(report->summary, profile);
+    g_autoptr(GHashTable) sections = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) images = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) leaders = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -334,8 +447,8 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(CbProfile) seen_by_name = cb_profile_new();
     g_autoptr(CbProfile) seen_by_path = report->merge_values ? cb_profile_new() : NULL;
-    Adding adding = {report,  paths,  groups,       counted,     images,
-                     leaders, nested, seen_by_name, seen_by_path};
+    Adding adding = {report, paths,   sections, places,       counted,
+                     images, leaders, nested,   seen_by_name, seen_by_path};
 
     g_ptr_array_add(report->files, g_strdup(file));
     add_summary(report, profile);
@@ -361,6 +474,23 @@ gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *
     *truncated = cb_profile_health(profile)->truncated;
     cb_report_add(report, profile, path);
     return TRUE;
+}
+
+/* ---- Warnings ---- */
+
+static void warn_of_sum(const CbReport *report, GStrvBuilder *builder)
+{
+    g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(CbRegionMetrics));
+    CbRecordedSum sum = {regions, report->n_outside > 0, report->samples->len > 0, 0};
+    for (guint i = 0; i < report->tree->nodes->len; i++) {
+        const CbTreeNode *node = cb_tree_node(report->tree, i);
+        if (node->level == CB_LEVEL_REGION)
+            g_array_append_vals(regions, &(CbRegionMetrics){node->path, &node->figures->own}, 1);
+    }
+    for (guint i = 0; i < report->samples->len; i++)
+        sum.n_samples += ((const CbSectionSample *)report->samples->pdata[i])->count;
+    g_auto(GStrv) warnings = cb_summary_warnings(report->summary, &sum);
+    g_strv_builder_addv(builder, (const char **)warnings);
 }
 
 static void warn_of_ranks(const CbReport *report, GStrvBuilder *builder)
@@ -403,8 +533,6 @@ GStrv cb_report_warnings(const CbReport *report)
 
     warn_of_ranks(report, builder);
     cb_coverage_warning(report->coverage, builder);
-    g_auto(GStrv) remarks = cb_profile_warnings(report->sum);
-    for (char **sentence = remarks; *sentence; sentence++)
-        g_strv_builder_add(builder, *sentence);
+    warn_of_sum(report, builder);
     return g_strv_builder_end(builder);
 }

@@ -1,6 +1,6 @@
 /*
- * Adds profiles up by group and call path. Each is folded in as it comes, so thousands of files
- * need little more memory than their sum. view.h then picks and orders the lines to show.
+ * Adds profiles up into one tree. Each is added as it is read, so thousands of files need little
+ * more memory than their sum. view.h then picks and orders the lines to show.
  */
 #pragma once
 
@@ -17,11 +17,45 @@ typedef enum {
     CB_BY_THREAD,
 } CbGrouping;
 
-/* A group's rows that have the same values of the --group-by attributes. */
+/* Whose time it is. Only the members that the grouping tells apart are set. */
 typedef struct {
-    const CbThread *group;
-    const CbGroup *values;
-} CbPart;
+    CbGrouping by;
+    const char *file; /* by process or thread, since numbers mean nothing across files */
+    const char *program;
+    gboolean has_rank;
+    int64_t rank;
+    int64_t pid, tid; /* 0 where several short-lived ones were merged: */
+    uint64_t merged_processes, merged_threads;
+    const char *thread_name;
+} CbIdentity;
+
+/* The part of a report that has one identity. */
+struct CbSection {
+    CbIdentity identity;
+    CbTreeNode *node;
+    CbFigures outside;   /* of what happened outside every region: its counters alone are known */
+    guint outside_order; /* from 1, in the order in which sections got such counters; else 0 */
+    /* Set by the view. */
+    char *title;      /* NULL if it needs none */
+    GPtrArray *lines; /* the regions to show, as CbTreeNode, each before its children */
+    guint place;      /* among the view's sections */
+};
+
+/* A section's samples of one stack and event, whatever their --group-by values. */
+typedef struct {
+    CbSection *section;
+    const CbPath *path;
+    const CbFrame *stack;
+    const char *event;
+    uint64_t count, weight;
+} CbSectionSample;
+
+/* The costs of a report's tree. */
+enum {
+    CB_COST_RANK_NS, /* for cb_tree_sum_times */
+    CB_COST_THREADS, /* if flat: the threads that came to the node's name first by this path */
+    CB_N_REPORT_COSTS
+};
 
 /* Read its members freely; they are the report's. */
 typedef struct {
@@ -29,31 +63,33 @@ typedef struct {
     gboolean flat;
     gboolean nest_threads;
     gboolean merge_values; /* ignore --group-by; set it before adding */
-    /* If set, told each region's row as it is added, with the sum's group and path for it. */
-    void (*on_row)(const CbThread *group, const CbPath *path, const CbRow *row, void *data);
-    void *on_row_data;
-    /* Its threads are the groups. Each has only those members set that the grouping tells apart.
-     * It has the samples, whatever their values, and a row without a path only for tallies. */
-    CbProfile *sum;
-    /* Rows that have values go to further threads of the sum, so that each part adds up alone. */
-    GHashTable *parts;        /* from such a thread to its CbPart */
-    GHashTable *part_threads; /* the other way */
-    GHashTable *disputed_globals;
-    /* If flat: for each group and last name, as a path of depth 1: how many threads have it. */
-    CbProfile *threads_by_name;
+    gboolean keep_threads; /* fill thread_times; set it before adding */
+
+    CbTree *tree;
+    GPtrArray *sections; /* CbSection */
+    GPtrArray *samples;  /* CbSectionSample */
+    /* The files' health, notes, metadata and globals. It has no threads or rows, but owns the
+     * paths, values and frames of the tree and the samples. */
+    CbProfile *summary;
     GPtrArray *files;
-    GHashTable *file_of_group; /* by thread or process only */
-    GHashTable *disputed_meta; /* the keys on which the files disagree */
-    /* Of those that have regions, samples or tallies. The counts are 0 where the files do not say.
+    /* Of those that have regions, samples or counters. The counts are 0 where the files do not say.
      */
     uint64_t n_threads;
     uint64_t n_processes;
     GHashTable *ranks;
-    CbRankTimes *rank_times;       /* unless ranks, processes or threads are kept apart */
-    GHashTable *builds_by_program; /* to a set of build ids */
-    GHashTable *groups;
+    GHashTable *rank_times;   /* unless ranks, processes or threads are kept apart */
+    GHashTable *thread_times; /* the same, with a place in `threads` for a rank */
+    GArray *threads;          /* CbIdentity */
     CbCoverage *coverage;
     CbIntervals *intervals;
+
+    GHashTable *disputed_meta; /* the keys on which the files disagree */
+    GHashTable *disputed_globals;
+    GHashTable *builds_by_program; /* to a set of build ids */
+    GHashTable *sections_by_key;
+    GHashTable *found_samples;
+    guint n_outside;
+    GStringChunk *strings;
 } CbReport;
 
 /* A flat report has a line for each name, whatever its path.
@@ -68,6 +104,12 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 /* Reads a file and adds it to `report`, a CbReport. */
 gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *truncated,
                         void *report, GError **error);
+
+/* The path's last name alone, as a flat report has it. */
+const CbPath *cb_report_name(const CbReport *report, const CbPath *path);
+
+/* Such as `Thread 12 "worker" of process 10 (solver)`, safe for a terminal. The caller frees it. */
+char *cb_identity_title(const CbIdentity *identity, gboolean with_file);
 
 /* NULL if no file has the key, or they disagree. duration_ns is the longest recording's. */
 const CbMeta *cb_report_meta(const CbReport *report, const char *key);

@@ -1,273 +1,156 @@
 #include "tools/analysis/view.h"
 
-#include "loader/model/samples.h"
+#include "loader/base/keys.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/counters.h"
 
 #include <string.h>
 
-#define ALL_UNKNOWN UINT32_MAX
+/* ---- Figures ---- */
 
-/* A line, and what is needed only to make the view. */
-typedef struct Node {
-    CbViewLine line;
-    gboolean has_key;
-    uint64_t key;
-    struct Node
-        *counted_in;        /* in a flat report: its name's line, unless the name is above it too */
-    const CbRankTime *rank; /* the rank that is being added up, and its time here */
-    uint64_t rank_ns;
-} Node;
+/* Only sums over all the files are shown, so this waits until every file has been added. */
+static void finish_counters(CbView *view, const CbTree *tree)
+{
+    const CbReport *report = view->report;
+    CbCounters *whole = &view->whole.own.counters;
+    for (guint i = 0; i < tree->nodes->len; i++) {
+        const CbTreeNode *node = cb_tree_node(tree, i);
+        CbFigures *figures =
+            node->level == CB_LEVEL_SECTION ? &node->section->outside : node->figures;
+        if (figures->own.counters.n > 0)
+            cb_counters_merge(whole, &figures->own.counters);
+        if (node->level == CB_LEVEL_SECTION && node->section->outside_order)
+            cb_counters_finish(&figures->own.counters, report->coverage);
+    }
+    if (whole->n == 0)
+        return;
+    cb_counters_finish(whole, report->coverage);
+    for (guint i = 0; i < tree->nodes->len; i++)
+        if (cb_tree_node(tree, i)->level == CB_LEVEL_REGION)
+            cb_counters_finish(&cb_tree_node(tree, i)->figures->own.counters, report->coverage);
+}
 
-/* One group's lines. The root has no path and is not shown. */
+static CbTree *flatten(const CbReport *report)
+{
+    CbTree *tree = report->tree, *names = cb_tree_new(tree->n_costs, TRUE);
+    CbTreeNode *node = tree->root;
+    node->flat = names->root;
+    while ((node = cb_tree_next(node, tree->root))) {
+        const void *key =
+            node->level == CB_LEVEL_REGION ? cb_report_name(report, node->path) : node->key;
+        node->flat = cb_tree_child(names, node->top->flat, node->level, key);
+    }
+    cb_tree_flatten(tree, names);
+    for (guint i = 0; i < names->nodes->len; i++) {
+        CbTreeNode *name = cb_tree_node(names, i);
+        name->figures->own.threads = name->costs[CB_COST_THREADS].self;
+    }
+    return names;
+}
+
+static void add_to_spread(CbRankSpread *spread, int64_t rank, uint64_t inclusive_ns)
+{
+    if (spread->n_ranks == 0 || inclusive_ns > spread->max_ns ||
+        (inclusive_ns == spread->max_ns && rank < spread->slowest)) {
+        spread->max_ns = inclusive_ns;
+        spread->slowest = rank;
+    }
+    spread->min_ns = spread->n_ranks == 0 ? inclusive_ns : MIN(spread->min_ns, inclusive_ns);
+    spread->sum_ns += inclusive_ns;
+    spread->n_ranks++;
+}
+
+static GPtrArray *sum_times_by_name(CbTree *names, const GPtrArray *nodes)
+{
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(CbNodeTime));
+    for (guint i = 0; i < nodes->len; i++) {
+        const CbTreeNode *node = nodes->pdata[i];
+        const CbNodeTime time = {node->flat, node->costs[CB_COST_RANK_NS].inclusive};
+        if (node->level == CB_LEVEL_REGION && !node->is_repeat)
+            g_array_append_val(times, time);
+    }
+    return cb_tree_sum_times(names, times);
+}
+
+static void spread_rank(gpointer key, gpointer value G_GNUC_UNUSED, gpointer data)
+{
+    const CbRankTimes *rank = key;
+    CbView *view = data;
+    g_autoptr(GPtrArray) nodes = cb_tree_sum_times(view->report->tree, rank->times);
+    g_autoptr(GPtrArray) lines =
+        view->names ? sum_times_by_name(view->names, nodes) : g_ptr_array_ref(nodes);
+    for (guint i = 0; i < lines->len; i++) {
+        CbTreeNode *line = lines->pdata[i];
+        if (line->level == CB_LEVEL_REGION)
+            add_to_spread(&line->figures->ranks, rank->rank,
+                          line->costs[CB_COST_RANK_NS].inclusive);
+    }
+    view->merges_ranks = TRUE;
+}
+
+/* Of the root or a section, only the inclusive time is shown. */
+static void keep_only_time(const CbView *view, CbFigures *figures)
+{
+    const uint64_t time_ns = figures->inclusive.time_ns;
+    *figures =
+        (CbFigures){.own.unknown = time_ns > 0 ? ~(uint32_t)(CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE)
+                                               : UINT32_MAX,
+                    .inclusive.time_ns = time_ns,
+                    .self_unknown = TRUE,
+                    .total_ns = view->total_ns};
+}
+
+/* ---- Order ---- */
+
+/* A line's value in the column to sort by. */
 typedef struct {
-    Node *root;
-    GHashTable *nodes; /* by path */
-} Tree;
+    gboolean known;
+    uint64_t value;
+} Key;
 
-static void free_node(gpointer data)
+static int compare_keys(const Key *a, const Key *b)
 {
-    CbViewLine *line = data;
-    cb_metrics_clear(&line->figures.own);
-    if (line->children)
-        g_ptr_array_unref(line->children);
-    g_free(line);
+    return a->known && b->known ? CB_COMPARE(b->value, a->value) : CB_COMPARE(b->known, a->known);
 }
 
-static Node *new_node(CbView *view, const CbPath *path)
+static int compare_lines(const CbTreeNode *a, const CbTreeNode *b, const void *data)
 {
-    Node *node = g_new0(Node, 1);
-    node->line.path = path;
-    g_ptr_array_add(view->all_lines, node);
-    return node;
+    const Key *keys = data;
+    if (a->level != CB_LEVEL_REGION)
+        return 0;
+    int order = compare_keys(&keys[a->index], &keys[b->index]);
+    order = order ? order : strcmp(a->path->name, b->path->name);
+    return order ? order : CB_COMPARE(a->path->kind, b->path->kind);
 }
 
-static Tree *new_tree(CbView *view)
+static int compare_values(gconstpointer left, gconstpointer right)
 {
-    Tree *tree = g_new(Tree, 1);
-    *tree = (Tree){new_node(view, NULL), g_hash_table_new(NULL, NULL)};
-    g_hash_table_insert(tree->nodes, NULL, tree->root);
-    return tree;
-}
-
-static void free_tree(Tree *tree)
-{
-    g_hash_table_unref(tree->nodes);
-    g_free(tree);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tree, free_tree)
-
-/* Makes the line if need be, with those of its ancestors. */
-static CbViewLine *find_line(CbView *view, Tree *tree, const CbPath *path)
-{
-    CbViewLine *wanted = NULL;
-    CbViewLine *orphan = NULL;
-    for (;; path = path->parent) {
-        CbViewLine *line = g_hash_table_lookup(tree->nodes, path);
-        gboolean existed = line != NULL;
-        if (!existed) {
-            line = &new_node(view, path)->line;
-            g_hash_table_insert(tree->nodes, (gpointer)path, line);
-        }
-        if (orphan) {
-            line->children = line->children ? line->children : g_ptr_array_new();
-            g_ptr_array_add(line->children, orphan);
-            orphan->parent = path ? line : NULL;
-        }
-        wanted = wanted ? wanted : line;
-        if (existed || !path)
-            return wanted;
-        orphan = line;
-    }
-}
-
-/* All but the root, each before its children. Paths may be too deep to recurse over. */
-static GPtrArray *list_lines(const Tree *tree)
-{
-    GPtrArray *lines = g_ptr_array_new();
-    g_autoptr(GPtrArray) stack = g_ptr_array_new();
-    g_ptr_array_add(stack, tree->root);
-    while (stack->len > 0) {
-        CbViewLine *line = g_ptr_array_steal_index(stack, stack->len - 1);
-        if (line->path)
-            g_ptr_array_add(lines, line);
-        for (guint i = line->children ? line->children->len : 0; i-- > 0;)
-            g_ptr_array_add(stack, line->children->pdata[i]);
-    }
-    return lines;
-}
-
-static void add_inclusive(CbInclusive *into, const CbInclusive *from)
-{
-    into->time_ns += from->time_ns;
-    into->cpu_ns += from->cpu_ns;
-    into->user_ticks += from->user_ticks;
-    into->ticks += from->ticks;
-    into->split_cpu_ns += from->split_cpu_ns;
-    into->split_user_ns += from->split_user_ns;
-    into->measured |= from->measured;
-    into->unknown |= from->unknown;
-}
-
-static CbInclusive own_part(const CbMetrics *own)
-{
-    CbInclusive part = {
-        .time_ns = own->self_ns,
-        .cpu_ns = own->cpu_ns,
-        .user_ticks = own->user_ticks,
-        .ticks = own->user_ticks + own->system_ticks,
-        .measured = own->measured,
-        .unknown = own->unknown,
-    };
-    if (cb_metrics_user_ns(own, &part.split_user_ns))
-        part.split_cpu_ns = part.cpu_ns;
-    return part;
-}
-
-static void sum_up(const Tree *tree)
-{
-    g_autoptr(GPtrArray) lines = list_lines(tree);
-    for (guint i = lines->len; i-- > 0;) {
-        CbViewLine *line = lines->pdata[i];
-        CbInclusive part = own_part(&line->figures.own);
-        add_inclusive(&line->figures.inclusive, &part);
-        CbViewLine *parent = g_hash_table_lookup(tree->nodes, line->path->parent);
-        add_inclusive(&parent->figures.inclusive, &line->figures.inclusive);
-        parent->figures.self_unknown |= cb_metrics_time_is_in_parent(&line->figures.own);
-    }
-}
-
-/* Only a name's outermost visits add to its inclusive time: the inner ones lie within them. */
-static Tree *flatten(CbView *view, const CbThread *group, const Tree *tree)
-{
-    CbProfile *names = view->report->threads_by_name;
-    Tree *flat = new_tree(view);
-    g_autoptr(GPtrArray) lines = list_lines(tree);
-    g_autoptr(GPtrArray) above = g_ptr_array_new(); /* NULL where a name is repeated */
-    g_autoptr(GHashTable) is_above = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < lines->len; i++) {
-        CbViewLine *line = lines->pdata[i];
-        while (above->len >= line->path->depth)
-            g_hash_table_remove(is_above, g_ptr_array_steal_index(above, above->len - 1));
-
-        const CbPath *name = cb_profile_path_like(names, NULL, line->path);
-        Node *of_name = (Node *)find_line(view, flat, name);
-        CbFigures *figures = &of_name->line.figures;
-        gboolean outermost = g_hash_table_add(is_above, (gpointer)name);
-        g_ptr_array_add(above, outermost ? (gpointer)name : NULL);
-        ((Node *)line)->counted_in = outermost ? of_name : NULL;
-        if (outermost)
-            add_inclusive(&figures->inclusive, &line->figures.inclusive);
-        cb_metrics_merge(&figures->own, &line->figures.own);
-        figures->own.threads = cb_profile_row(names, group, name)->threads;
-        figures->self_unknown |= line->figures.self_unknown;
-    }
-    return flat;
-}
-
-static void spread_rank(const CbView *view, const Tree *tree, const CbRankTime *rank)
-{
-    g_autoptr(GPtrArray) reached = g_ptr_array_new();
-    for (guint i = 0; i < rank->times->len; i++) {
-        const CbPathTime *time = &g_array_index(rank->times, CbPathTime, i);
-        for (Node *above = g_hash_table_lookup(tree->nodes, time->path); above;
-             above = (Node *)above->line.parent) {
-            Node *node = view->report->flat ? above->counted_in : above;
-            if (!node)
-                continue;
-            if (node->rank != rank) {
-                node->rank = rank;
-                node->rank_ns = 0;
-                g_ptr_array_add(reached, node);
-            }
-            node->rank_ns += time->self_ns;
-        }
-    }
-    for (guint i = 0; i < reached->len; i++) {
-        Node *node = reached->pdata[i];
-        cb_rank_spread_add(&node->line.figures.ranks, rank->rank, node->rank_ns);
-    }
-}
-
-static void spread_ranks(CbView *view, const CbThread *group, const Tree *tree)
-{
-    if (g_hash_table_size(view->report->ranks) < 2)
-        return;
-    g_autoptr(GPtrArray) ranks = cb_rank_times_of(view->report->rank_times, group);
-    for (guint i = 0; i < ranks->len; i++)
-        spread_rank(view, tree, ranks->pdata[i]);
-    view->merges_ranks |= ranks->len > 0;
-}
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static int compare_keys(const Node *a, const Node *b)
-{
-    return a->has_key && b->has_key ? COMPARE(b->key, a->key) : COMPARE(b->has_key, a->has_key);
-}
-
-static int compare_nodes(gconstpointer left, gconstpointer right)
-{
-    const Node *a = *(const Node *const *)left;
-    const Node *b = *(const Node *const *)right;
-    const int by_key = compare_keys(a, b);
-    if (by_key != 0)
-        return by_key;
-    int by_name = strcmp(a->line.path->name, b->line.path->name);
-    return by_name != 0 ? by_name : (int)a->line.path->kind - (int)b->line.path->kind;
-}
-
-static void sort_children(CbViewLine *line, const CbColumn *column, uint64_t total_ns)
-{
-    if (!line->children)
-        return;
-    for (guint i = 0; i < line->children->len; i++) {
-        Node *child = line->children->pdata[i];
-        child->line.figures.total_ns = total_ns;
-        child->has_key = column && cb_column_get(column, &child->line.figures, &child->key);
-    }
-    g_ptr_array_sort(line->children, compare_nodes);
-}
-
-static GPtrArray *choose_lines(CbView *view, const Tree *tree, const CbViewOptions *options)
-{
-    g_autoptr(GList) nodes = g_hash_table_get_values(tree->nodes);
-    for (const GList *item = nodes; item; item = item->next)
-        sort_children(item->data, options->sort, view->total_ns);
-
-    /* Neither test can hide a line and keep its child. */
-    g_autoptr(GPtrArray) lines = list_lines(tree);
-    GPtrArray *shown = g_ptr_array_sized_new(lines->len);
-    for (guint i = 0; i < lines->len; i++) {
-        CbViewLine *line = lines->pdata[i];
-        if ((options->depth == 0 || line->path->depth <= options->depth) &&
-            (double)line->figures.inclusive.time_ns * 100 >=
-                options->min_percent * (double)view->total_ns)
-            g_ptr_array_add(shown, line);
-    }
-    view->n_hidden += lines->len - shown->len;
-    return shown;
+    return cb_groups_compare((*(const CbTreeNode *const *)left)->values,
+                             (*(const CbTreeNode *const *)right)->values);
 }
 
 /* By number, with those that stand for several last; programs by their time. */
 static int compare_sections(gconstpointer left, gconstpointer right)
 {
-    const CbSection *a = *(const CbSection *const *)left;
-    const CbSection *b = *(const CbSection *const *)right;
-    const CbProcess *p = a->group->process;
-    const CbProcess *q = b->group->process;
-    int order = COMPARE(q->has_rank, p->has_rank);
-    order = order ? order : COMPARE(p->rank, q->rank);
-    order = order ? order : COMPARE((uint64_t)p->pid - 1, (uint64_t)q->pid - 1);
-    order = order ? order : COMPARE((uint64_t)a->group->tid - 1, (uint64_t)b->group->tid - 1);
-    return order ? order : COMPARE(b->time_ns, a->time_ns);
+    const CbSection *a = *(const CbSection *const *)left, *b = *(const CbSection *const *)right;
+    const CbIdentity *p = &a->identity, *q = &b->identity;
+    int order = CB_COMPARE(q->has_rank, p->has_rank);
+    order = order ? order : CB_COMPARE(p->rank, q->rank);
+    order = order ? order : CB_COMPARE((uint64_t)p->pid - 1, (uint64_t)q->pid - 1);
+    order = order ? order : CB_COMPARE((uint64_t)p->tid - 1, (uint64_t)q->tid - 1);
+    order = order ? order : CB_COMPARE(cb_section_time_ns(b), cb_section_time_ns(a));
+    return order ? order : CB_COMPARE(a->outside_order - 1, b->outside_order - 1);
 }
 
-static int compare_first_lines(gconstpointer left, gconstpointer right)
+static int compare_first_lines(gconstpointer left, gconstpointer right, gpointer data)
 {
     const GPtrArray *a = (*(const CbSection *const *)left)->lines;
     const GPtrArray *b = (*(const CbSection *const *)right)->lines;
-    return a->len && b->len ? compare_keys(a->pdata[0], b->pdata[0]) : COMPARE(b->len, a->len);
+    const Key *keys = data;
+    if (!a->len || !b->len)
+        return CB_COMPARE(b->len, a->len);
+    return compare_keys(&keys[((const CbTreeNode *)a->pdata[0])->index],
+                        &keys[((const CbTreeNode *)b->pdata[0])->index]);
 }
 
 /* Lines that stay together. */
@@ -276,36 +159,30 @@ typedef struct {
     guint n_lines;
 } Block;
 
-static int compare_blocks(gconstpointer left, gconstpointer right)
+static int compare_blocks(gconstpointer left, gconstpointer right, gpointer keys)
 {
-    return compare_nodes(((const Block *)left)->lines, ((const Block *)right)->lines);
+    return compare_lines(*((const Block *)left)->lines, *((const Block *)right)->lines, keys);
 }
 
-static void sort_groups(CbSection *section, CbSortReach reach)
+static void sort_blocks(CbSection *section, CbSortReach reach, Key *keys)
 {
     g_autoptr(GPtrArray) lines = section->lines;
     g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(Block));
     for (guint i = 0; i < lines->len; i++) {
-        const CbViewLine *line = lines->pdata[i];
-        if (i == 0 || (reach == CB_SORT_ROOTS && !line->parent) ||
-            line->values != ((const CbViewLine *)lines->pdata[i - 1])->values)
+        const CbTreeNode *line = lines->pdata[i];
+        if (i == 0 || (reach == CB_SORT_ROOTS && !line->path->parent) ||
+            line->top != ((const CbTreeNode *)lines->pdata[i - 1])->top)
             g_array_append_vals(blocks, &(Block){&lines->pdata[i], 0}, 1);
         g_array_index(blocks, Block, blocks->len - 1).n_lines++;
     }
-    g_array_sort(blocks, compare_blocks);
+    g_array_sort_with_data(blocks, compare_blocks, keys);
     section->lines = g_ptr_array_sized_new(lines->len);
     for (guint b = 0; b < blocks->len; b++)
         for (guint i = 0; i < g_array_index(blocks, Block, b).n_lines; i++)
             g_ptr_array_add(section->lines, g_array_index(blocks, Block, b).lines[i]);
 }
 
-static void free_section(gpointer data)
-{
-    CbSection *section = data;
-    cb_metrics_clear(&section->outside.own);
-    g_ptr_array_unref(section->lines);
-    g_free(section);
-}
+/* ---- Lines ---- */
 
 static void add_name(GPtrArray *names, const char *name)
 {
@@ -321,112 +198,89 @@ static void add_attributes(CbView *view, const CbGroup *values)
     }
 }
 
-static void add_lines(CbView *view, CbSection *section, const CbGroup *values,
-                      const GPtrArray *lines)
+/* Neither test can hide a line and keep its child. */
+static gboolean is_hidden(const CbView *view, const CbTreeNode *line)
 {
-    add_attributes(view, values);
-    for (guint i = 0; i < lines->len; i++) {
-        CbViewLine *line = lines->pdata[i];
-        line->values = values;
-        g_ptr_array_add(section->lines, line);
-        for (uint32_t q = 0; q < line->figures.own.n_quantities; q++)
-            add_name(view->quantities, line->figures.own.quantities[q].attribute);
-    }
+    const CbViewOptions *options = &view->options;
+    return (options->depth > 0 && line->path->depth > options->depth) ||
+           (double)line->figures->inclusive.time_ns * 100 <
+               options->min_percent * (double)view->total_ns;
 }
 
-static CbPart part_of(const CbReport *report, const CbThread *thread)
+static void add_lines(CbView *view, const CbTreeNode *top)
 {
-    const CbPart *part = g_hash_table_lookup(report->parts, thread);
-    return part ? *part : (CbPart){thread, NULL};
-}
-
-static int compare_parts(gconstpointer left, gconstpointer right, gpointer report)
-{
-    return cb_groups_compare(part_of(report, *(const CbThread *const *)left).values,
-                             part_of(report, *(const CbThread *const *)right).values);
-}
-
-static CbSection *find_section(CbView *view, GHashTable *sections, const CbThread *group)
-{
-    CbSection *section = g_hash_table_lookup(sections, group);
-    if (!section) {
-        section = g_new(CbSection, 1);
-        *section = (CbSection){
-            .group = group, .lines = g_ptr_array_new(), .outside.own.unknown = ALL_UNKNOWN};
-        g_hash_table_insert(sections, (gpointer)group, section);
-        g_ptr_array_add(view->sections, section);
-    }
-    return section;
-}
-
-static void add_rows(CbView *view, GHashTable *trees, GHashTable *sections)
-{
-    const CbReport *report = view->report;
-    const CbContents *sum = cb_profile_contents(report->sum);
-    for (guint i = 0; i < sum->rows->len; i++) {
-        const CbRow *row = sum->rows->pdata[i];
-        cb_counters_merge(&view->whole.own.counters, &row->metrics.counters);
-        if (row->path) {
-            CbViewLine *line = find_line(view, g_hash_table_lookup(trees, row->thread), row->path);
-            cb_metrics_merge(&line->figures.own, &row->metrics);
-            view->total_ns += row->metrics.self_ns;
-            view->has_regions = TRUE;
-        } else {
-            CbCounters *outside = &find_section(view, sections, row->thread)->outside.own.counters;
-            cb_counters_merge(outside, &row->metrics.counters);
-            cb_counters_finish(outside, report->coverage);
+    add_attributes(view, top->values);
+    for (CbTreeNode *line = top->first_child; line; line = cb_tree_next(line, top)) {
+        view->has_regions = TRUE;
+        if (is_hidden(view, line)) {
+            view->n_hidden++;
+            continue;
         }
+        g_ptr_array_add(top->parent->section->lines, line);
+        for (uint32_t q = 0; q < line->figures->own.n_quantities; q++)
+            add_name(view->quantities, line->figures->own.quantities[q].attribute);
     }
-    for (guint i = 0; i < sum->samples->len && !view->has_regions; i++)
-        view->has_regions = ((const CbSample *)sum->samples->pdata[i])->path != NULL;
-    if (view->whole.own.counters.n == 0)
-        return;
-    cb_counters_finish(&view->whole.own.counters, report->coverage);
-    for (guint i = 0; i < view->all_lines->len; i++)
-        cb_counters_finish(&((CbViewLine *)view->all_lines->pdata[i])->figures.own.counters,
-                           report->coverage);
 }
 
-CbView *cb_view_new(const CbReport *report, const CbViewOptions *options)
+static void list_lines(CbView *view, CbTree *tree)
 {
-    const CbContents *sum = cb_profile_contents(report->sum);
-    CbView *view = g_new0(CbView, 1);
-    view->report = report;
-    view->options = *options;
-    view->whole.own.unknown = ALL_UNKNOWN;
-    view->sections = g_ptr_array_new_with_free_func(free_section);
-    view->attributes = g_ptr_array_new();
-    view->quantities = g_ptr_array_new();
-    view->all_lines = g_ptr_array_new_with_free_func(free_node);
-
-    g_autoptr(GHashTable) trees =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_tree);
-    for (guint i = 0; i < sum->threads->len; i++)
-        g_hash_table_insert(trees, sum->threads->pdata[i], new_tree(view));
-    g_autoptr(GHashTable) sections = g_hash_table_new(NULL, NULL);
-    add_rows(view, trees, sections);
-
-    g_autoptr(GPtrArray) threads = g_ptr_array_new();
-    g_ptr_array_extend(threads, sum->threads, NULL, NULL);
-    g_ptr_array_sort_with_data(threads, compare_parts, (gpointer)report);
-    for (guint i = 0; i < threads->len; i++) {
-        const CbThread *thread = threads->pdata[i];
-        const CbPart part = part_of(report, thread);
-        CbSection *section = find_section(view, sections, part.group);
-        const Tree *tree = g_hash_table_lookup(trees, thread);
-        sum_up(tree);
-        section->time_ns += tree->root->line.figures.inclusive.time_ns;
-        g_autoptr(Tree) flat = report->flat ? flatten(view, thread, tree) : NULL;
-        spread_ranks(view, thread, tree);
-        g_autoptr(GPtrArray) lines = choose_lines(view, flat ? flat : tree, options);
-        add_lines(view, section, part.values, lines);
+    const CbViewOptions *options = &view->options;
+    g_autofree Key *keys = g_new0(Key, tree->nodes->len);
+    g_autoptr(GPtrArray) tops = g_ptr_array_new();
+    for (guint i = 0; i < tree->nodes->len; i++) {
+        CbTreeNode *node = cb_tree_node(tree, i);
+        node->figures->total_ns = view->total_ns;
+        keys[i].known =
+            options->sort && cb_column_get(options->sort, node->figures, &keys[i].value);
     }
+    cb_tree_sort(tree, compare_lines, keys);
+
+    for (guint i = 0; i < view->report->tree->nodes->len; i++) {
+        CbTreeNode *node = cb_tree_node(view->report->tree, i);
+        if (node->level == CB_LEVEL_VALUES)
+            g_ptr_array_add(tops, node->flat ? node->flat : node);
+    }
+    g_ptr_array_sort(tops, compare_values);
+    for (guint i = 0; i < tops->len; i++)
+        add_lines(view, tops->pdata[i]);
+
     g_ptr_array_sort(view->sections, compare_sections);
-    if (options->reach != CB_SORT_SIBLINGS) {
-        for (guint i = 0; i < view->sections->len; i++)
-            sort_groups(view->sections->pdata[i], options->reach);
-        g_ptr_array_sort(view->sections, compare_first_lines);
+    if (options->reach == CB_SORT_SIBLINGS)
+        return;
+    for (guint i = 0; i < view->sections->len; i++)
+        sort_blocks(view->sections->pdata[i], options->reach, keys);
+    g_ptr_array_sort_with_data(view->sections, compare_first_lines, keys);
+}
+
+CbView *cb_view_new(CbReport *report, const CbViewOptions *options)
+{
+    CbView *view = g_new(CbView, 1);
+    *view = (CbView){.report = report,
+                     .options = *options,
+                     .sections = report->sections,
+                     .has_titles = report->sections->len > 1 || report->by > CB_BY_PROGRAM,
+                     .whole.own.unknown = UINT32_MAX,
+                     .attributes = g_ptr_array_new(),
+                     .quantities = g_ptr_array_new()};
+    CbTree *tree = report->tree;
+    finish_counters(view, tree);
+    cb_tree_sum(tree);
+    view->total_ns = tree->root->figures->inclusive.time_ns;
+    view->names = report->flat ? flatten(report) : NULL;
+    if (g_hash_table_size(report->ranks) > 1)
+        g_hash_table_foreach(report->rank_times, spread_rank, view);
+    list_lines(view, view->names ? view->names : tree);
+
+    keep_only_time(view, tree->root->figures);
+    for (guint i = 0; i < view->sections->len; i++) {
+        CbSection *section = view->sections->pdata[i];
+        keep_only_time(view, section->node->figures);
+        section->place = i;
+        if (view->has_titles)
+            section->title = cb_identity_title(&section->identity, report->files->len > 1);
     }
+    for (guint i = 0; i < report->samples->len && !view->has_regions; i++)
+        view->has_regions = ((const CbSectionSample *)report->samples->pdata[i])->path != NULL;
     return view;
 }
 
@@ -435,9 +289,8 @@ void cb_view_free(CbView *view)
     if (!view)
         return;
     cb_metrics_clear(&view->whole.own);
-    g_ptr_array_unref(view->sections);
     g_ptr_array_unref(view->attributes);
     g_ptr_array_unref(view->quantities);
-    g_ptr_array_unref(view->all_lines);
+    cb_tree_free(view->names);
     g_free(view);
 }

@@ -1,7 +1,6 @@
 /* The lines of a report, with their inclusive sums, sorted and cut. Every format prints these. */
 #pragma once
 
-#include "tools/analysis/columns.h"
 #include "tools/analysis/report.h"
 
 /* How far the sort reaches past siblings. */
@@ -18,26 +17,12 @@ typedef struct {
     CbSortReach reach;
 } CbViewOptions;
 
-typedef struct CbViewLine {
-    const struct CbViewLine *parent;
-    const CbPath *path;    /* of depth 1 in a flat report */
-    const CbGroup *values; /* of the --group-by attributes; a parent has the same */
-    CbFigures figures;
-    GPtrArray *children; /* NULL if it has none */
-} CbViewLine;
-
-typedef struct {
-    const CbThread *group;
-    uint64_t time_ns;
-    GPtrArray *lines;  /* CbViewLine: those to show, each before its children */
-    CbFigures outside; /* of what happened outside every region: its tallies alone are known */
-} CbSection;
-
 /* Read its members freely; they are the view's. */
 typedef struct {
     const CbReport *report;
     CbViewOptions options;
-    GPtrArray *sections; /* CbSection, one for each group */
+    GPtrArray *sections; /* CbSection, in the order to show them */
+    gboolean has_titles; /* whether they need any */
     uint64_t total_ns;   /* the time in regions, summed over all threads: 100% */
     uint64_t n_hidden;   /* lines that the options left out */
     CbFigures whole;     /* the same as a section's `outside`, for everything */
@@ -46,10 +31,22 @@ typedef struct {
     /* The names that the lines have values of. */
     GPtrArray *attributes;
     GPtrArray *quantities;
-    GPtrArray *all_lines;
+    CbTree *names; /* in a flat report the lines are of this tree, with paths of depth 1 */
 } CbView;
 
-/* The report must outlive the view. */
-CbView *cb_view_new(const CbReport *report, const CbViewOptions *options);
+/* Sums and sorts the report's own tree: a report has one view, is complete by then, and outlives
+ * it. */
+CbView *cb_view_new(CbReport *report, const CbViewOptions *options);
 void cb_view_free(CbView *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbView, cb_view_free)
+
+/* The --group-by values of a line. */
+static inline const CbGroup *cb_line_values(const CbTreeNode *line)
+{
+    return line->top->values;
+}
+
+static inline uint64_t cb_section_time_ns(const CbSection *section)
+{
+    return section->node->figures->inclusive.time_ns;
+}

@@ -325,13 +325,14 @@ static char *cure_for_tiny(const CbProfile *profile, const char *name)
     return g_strconcat("leave it out with --exclude ", pattern, NULL);
 }
 
-static void tell_tiny_regions(GPtrArray *remarks, const CbProfile *profile, uint64_t total_ns)
+static void tell_tiny_regions(GPtrArray *remarks, const CbProfile *profile, const GArray *regions)
 {
-    const CbContents *contents = cb_profile_contents(profile);
+    uint64_t total_ns = 0;
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    for (guint i = 0; i < contents->rows->len; i++) {
-        const CbRow *row = contents->rows->pdata[i];
-        if (!row->path || row->path->kind == CB_KIND_OVERFLOW)
+    for (guint i = 0; i < regions->len; i++) {
+        const CbRegionMetrics *row = &g_array_index(regions, CbRegionMetrics, i);
+        total_ns += row->metrics->self_ns;
+        if (row->path->kind == CB_KIND_OVERFLOW)
             continue;
         Cost *cost = g_hash_table_lookup(by_name, row->path->name);
         if (!cost) {
@@ -340,13 +341,13 @@ static void tell_tiny_regions(GPtrArray *remarks, const CbProfile *profile, uint
             g_hash_table_insert(by_name, (gpointer)cost->name, cost);
         }
         /* Visits whose ends were skipped have no time, and are not short for that. */
-        if (row->metrics.self_ns || row->metrics.visits.count || row->metrics.iterations.count ||
-            row->metrics.unknown)
-            cost->count += row->metrics.count + row->metrics.iterations.count;
-        cost->inclusive_ns += MAX(MAX(row->metrics.visits.sum_ns, row->metrics.iterations.sum_ns),
-                                  row->metrics.self_ns);
-        cost->overhead_ns += row->metrics.overhead_ns;
-        cost->untimed |= (row->metrics.unknown & CB_UNKNOWN_INCLUSIVE) != 0;
+        if (row->metrics->self_ns || row->metrics->visits.count || row->metrics->iterations.count ||
+            row->metrics->unknown)
+            cost->count += row->metrics->count + row->metrics->iterations.count;
+        cost->inclusive_ns += MAX(MAX(row->metrics->visits.sum_ns, row->metrics->iterations.sum_ns),
+                                  row->metrics->self_ns);
+        cost->overhead_ns += row->metrics->overhead_ns;
+        cost->untimed |= (row->metrics->unknown & CB_UNKNOWN_INCLUSIVE) != 0;
     }
 
     g_autoptr(GList) costs = g_list_sort(g_hash_table_get_values(by_name), compare_costs);
@@ -381,17 +382,27 @@ static void tell_whose_options(GPtrArray *remarks)
                         "include_regions, exclude_regions and group_by.");
 }
 
-char *cb_profile_amount(const CbProfile *profile)
+static uint64_t count_samples(const CbContents *contents)
 {
-    const CbContents *contents = cb_profile_contents(profile);
     uint64_t count = 0;
     for (guint i = 0; i < contents->samples->len; i++)
         count += ((const CbSample *)contents->samples->pdata[i])->count;
-    g_autofree char *marks = cb_format_count_of(contents->health.marks, "mark", "marks");
-    g_autofree char *samples = cb_format_count_of(count, "sample", "samples");
-    if (count && contents->health.marks)
+    return count;
+}
+
+static char *format_amount(uint64_t n_marks, uint64_t n_samples)
+{
+    g_autofree char *marks = cb_format_count_of(n_marks, "mark", "marks");
+    g_autofree char *samples = cb_format_count_of(n_samples, "sample", "samples");
+    if (n_samples && n_marks)
         return g_strconcat(marks, " and ", samples, NULL);
-    return g_strdup(count ? samples : marks);
+    return g_strdup(n_samples ? samples : marks);
+}
+
+char *cb_profile_amount(const CbProfile *profile)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    return format_amount(contents->health.marks, count_samples(contents));
 }
 
 static void tell_doubts(GPtrArray *remarks, const CbProfile *profile)
@@ -416,19 +427,25 @@ GStrv cb_profile_doubts(const CbProfile *profile)
 GStrv cb_profile_warnings(const CbProfile *profile)
 {
     const CbContents *contents = cb_profile_contents(profile);
-    const CbHealth *health = &contents->health;
-    GPtrArray *remarks = g_ptr_array_new();
-
-    gboolean empty = contents->samples->len == 0;
-    uint64_t total_ns = 0;
+    g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(CbRegionMetrics));
+    CbRecordedSum sum = {regions, FALSE, contents->samples->len > 0, count_samples(contents)};
     for (guint i = 0; i < contents->rows->len; i++) {
         const CbRow *row = contents->rows->pdata[i];
-        empty &= !row->path && row->metrics.counters.n == 0;
-        total_ns += row->path ? row->metrics.self_ns : 0;
+        if (row->path)
+            g_array_append_vals(regions, &(CbRegionMetrics){row->path, &row->metrics}, 1);
+        else
+            sum.has_counters_outside |= row->metrics.counters.n > 0;
     }
+    return cb_summary_warnings(profile, &sum);
+}
 
-    const CbMeta *unsampled =
-        contents->samples->len ? NULL : cb_profile_meta(profile, "sample_event");
+GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum)
+{
+    const CbHealth *health = &cb_profile_contents(profile)->health;
+    GPtrArray *remarks = g_ptr_array_new();
+    const gboolean empty =
+        !sum->has_samples && sum->regions->len == 0 && !sum->has_counters_outside;
+    const CbMeta *unsampled = sum->has_samples ? NULL : cb_profile_meta(profile, "sample_event");
     if (empty && health->uncounted && !health->truncated)
         remark(remarks, "The file holds no regions: no record has a value of a nested attribute.");
     else if (empty && cb_profile_meta(profile, "fatal_signal"))
@@ -448,12 +465,12 @@ GStrv cb_profile_warnings(const CbProfile *profile)
                         "outside its marked code, its marks may be compiled away (`cali-bpf list` "
                         "shows them), or --include and --exclude may have left none.");
     tell_doubts(remarks, profile);
-    tell_tiny_regions(remarks, profile, total_ns);
+    tell_tiny_regions(remarks, profile, sum->regions);
     if (meta_is(profile, "mode", "self"))
         tell_whose_options(remarks);
     if (health->overhead_ns > 0) {
         g_autofree char *overhead = cb_format_duration(health->overhead_ns);
-        g_autofree char *amount = cb_profile_amount(profile);
+        g_autofree char *amount = format_amount(health->marks, sum->n_samples);
         const CbMeta *collector = cb_profile_meta(profile, "collector");
         const gboolean hooked = collector && g_strcmp0(collector->text, "bpf") == 0;
         remark(remarks, "Profiling overhead: %s, kept out of the regions' times. It covers %s%s.",

@@ -13,6 +13,22 @@ char *cb_profile_amount(const CbProfile *profile);
  */
 GStrv cb_profile_warnings(const CbProfile *profile);
 
+typedef struct {
+    const CbPath *path;
+    const CbMetrics *metrics;
+} CbRegionMetrics;
+
+/* What the warnings need to know of the rows and samples. */
+typedef struct {
+    const GArray *regions; /* CbRegionMetrics */
+    gboolean has_counters_outside;
+    gboolean has_samples;
+    uint64_t n_samples;
+} CbRecordedSum;
+
+/* The same, where those are not in the profile. */
+GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum);
+
 /* Those of the remarks that need no rows: why it is incomplete, losses, mismatched ends, notes. */
 GStrv cb_profile_doubts(const CbProfile *profile);
 

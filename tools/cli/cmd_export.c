@@ -1,10 +1,36 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/reading.h"
-#include "tools/export/export.h"
+#include "tools/html/html.h"
 
 #include <unistd.h>
 
 #define DEFAULT_MIN_PERCENT 0.5
+
+/* The options that mean something to a format. */
+enum {
+    TAKES_BY = 1 << 0, /* and --nest-threads */
+    TAKES_EVENT = 1 << 1,
+    TAKES_MIN_PERCENT = 1 << 2,
+    OF_CALLS = TAKES_BY | TAKES_EVENT,
+};
+
+typedef struct {
+    const char *name;
+    CbExportWrite *write;
+    unsigned options;
+    gboolean is_binary;
+    const char *summary;
+} Format;
+
+static const Format formats[] = {
+    {"callgrind", cb_export_callgrind, OF_CALLS, FALSE, "For KCachegrind and callgrind_annotate"},
+    {"folded", cb_export_folded, OF_CALLS, FALSE, "A stack a line, for flame graphs"},
+    {"pprof", cb_export_pprof, OF_CALLS, TRUE, "For 'go tool pprof'"},
+    {"perfetto", cb_export_perfetto, 0, FALSE, "A trace's timeline, for ui.perfetto.dev"},
+    {"dot", cb_export_dot, OF_CALLS | TAKES_MIN_PERCENT, FALSE, "A call graph, for Graphviz"},
+    {"html", cb_export_html, OF_CALLS, FALSE, "One page to open in a browser, or to mail"},
+    {0},
+};
 
 /* As typed. */
 typedef struct {
@@ -45,7 +71,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {0},
     };
     g_autoptr(GString) details = g_string_new("Formats:");
-    for (const CbExportFormat *format = cb_export_formats; format->name; format++)
+    for (const Format *format = formats; format->name; format++)
         g_string_append_printf(details, "\n  %-10s %s", format->name, format->summary);
     const CbUsage usage = {
         .operands = "--format FORMAT [FILE...]",
@@ -58,18 +84,18 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
     return cb_parse_options(&usage, options, argc, argv, error);
 }
 
-static gboolean choose_options(const Arguments *arguments, const CbExportFormat *format,
-                               CbExport *job, GError **error)
+static gboolean choose_options(const Arguments *arguments, const Format *format, CbExport *job,
+                               GError **error)
 {
     const struct {
         const char *name;
         gboolean given;
-        CbExportOptions option;
+        unsigned option;
     } options[] = {
-        {"by", arguments->by != NULL, CB_EXPORT_BY},
-        {"nest-threads", arguments->nest_threads, CB_EXPORT_BY},
-        {"event", arguments->event != NULL, CB_EXPORT_EVENT},
-        {"min-percent", arguments->min_percent != NULL, CB_EXPORT_MIN_PERCENT},
+        {"by", arguments->by != NULL, TAKES_BY},
+        {"nest-threads", arguments->nest_threads, TAKES_BY},
+        {"event", arguments->event != NULL, TAKES_EVENT},
+        {"min-percent", arguments->min_percent != NULL, TAKES_MIN_PERCENT},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
         if (options[i].given && !(format->options & options[i].option))
@@ -83,7 +109,7 @@ static gboolean choose_options(const Arguments *arguments, const CbExportFormat 
 }
 
 typedef struct {
-    const CbExportFormat *format;
+    const Format *format;
     const CbExport *job;
 } Task;
 
@@ -98,15 +124,15 @@ int cb_cmd_export(int argc, char **argv, GError **error)
     g_auto(Arguments) arguments = {0};
     guint index = 0;
     if (!parse_arguments(&arguments, &argc, &argv, error) ||
-        !CB_PARSE_CHOICE("--format", arguments.format ? arguments.format : "", cb_export_formats,
-                         &index, error))
+        !CB_PARSE_CHOICE("--format", arguments.format ? arguments.format : "", formats, &index,
+                         error))
         return 2;
-    const CbExportFormat *format = &cb_export_formats[index];
-    g_autoptr(GStrvBuilder) remarks = g_strv_builder_new();
+    const Format *format = &formats[index];
+    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
     CbExport job = {.read_each = cb_inputs_read,
                     .by = CB_BY_PROGRAM,
                     .min_percent = DEFAULT_MIN_PERCENT,
-                    .remarks = remarks};
+                    .warnings = warnings};
     if (!choose_options(&arguments, format, &job, error))
         return 2;
     FILE *standard = cb_standard_stream(arguments.output);
@@ -121,7 +147,7 @@ int cb_cmd_export(int argc, char **argv, GError **error)
     const gboolean ok =
         cb_write_to(arguments.output, paths, write_export, &(Task){format, &job}, error);
     fflush(stdout);
-    g_auto(GStrv) sentences = g_strv_builder_end(remarks);
+    g_auto(GStrv) sentences = g_strv_builder_end(warnings);
     for (char **sentence = sentences; *sentence; sentence++)
         cb_say("%s", *sentence);
     return !ok;

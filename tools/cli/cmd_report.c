@@ -224,10 +224,10 @@ int cb_cmd_report(int argc, char **argv, GError **error)
         for (char **remark = remarks; *remark; remark++)
             cb_say("%s", *remark);
         if (!view->has_regions && options.subject == CB_SHOW_REGIONS &&
-            (view->whole.own.counters.n > 0 || cb_profile_contents(report->sum)->samples->len > 0))
+            (view->whole.own.counters.n > 0 || report->samples->len > 0))
             cb_say("there are no regions; --functions shows samples, and --counts counters");
     } else if (!format->for_people) {
-        cb_inputs_tell_losses(report->sum);
+        cb_inputs_tell_losses(report->summary);
     }
     return 0;
 }

@@ -1,5 +1,7 @@
 #include "tools/diff/diff.h"
 
+#include "loader/base/keys.h"
+#include "tools/analysis/tree.h"
 #include "tools/analysis/warnings.h"
 #include "tools/diff/differences.h"
 #include "tools/diff/statistics.h"
@@ -13,13 +15,12 @@ enum {
     N_SIDES
 };
 
+/* What is known of a node of the tree that has both sides' regions. */
 typedef struct {
-    const CbPath *path;
     const CbMeasured *measured[N_SIDES];
     double time_ns[N_SIDES]; /* 0 if unknown */
-    GPtrArray *children;     /* Node; NULL if it has none */
     CbDiffLine *line;
-} Node;
+} Pair;
 
 typedef struct {
     CbDiff *diff;
@@ -96,107 +97,74 @@ static void free_line(gpointer line)
 
 /* ---- The tree ---- */
 
-static Node *new_node(GPtrArray *nodes, const CbPath *path)
+static void measure_side(const Work *work, Pair *pair, int side, const CbPath *path)
 {
-    Node *node = g_new0(Node, 1);
-    node->path = path;
-    g_ptr_array_add(nodes, node);
-    return node;
+    pair->measured[side] = cb_side_region(work->sides[side], path);
+    pair->time_ns[side] =
+        fmax(0, summarise(work->sides[side], pair->measured[side], CB_MEASURE_INCLUSIVE).mean);
 }
 
-static void free_node(gpointer data)
+static void add_side(const Work *work, CbTree *tree, GArray *pairs, int side)
 {
-    Node *node = data;
-    if (node->children)
-        g_ptr_array_unref(node->children);
-    g_free(node);
-}
-
-static void measure_node(const Work *work, Node *node, int side, const CbPath *path)
-{
-    node->measured[side] = cb_side_region(work->sides[side], path);
-    node->time_ns[side] =
-        fmax(0, summarise(work->sides[side], node->measured[side], CB_MEASURE_INCLUSIVE).mean);
-}
-
-/* The root is node 0, and each other node follows by its path's index. */
-static Node *node_of(const GPtrArray *nodes, const CbPath *path)
-{
-    return nodes->pdata[path ? path->index + 1 : 0];
-}
-
-static void add_side(const Work *work, GPtrArray *nodes, int side)
-{
-    const GPtrArray *theirs =
-        cb_profile_contents(cb_side_contents(work->sides[side])->summary)->paths;
-    g_autofree const CbPath **ours = g_new0(const CbPath *, theirs->len);
-    measure_node(work, nodes->pdata[0], side, NULL);
+    const CbProfile *summary = cb_side_contents(work->sides[side])->summary;
+    const GPtrArray *theirs = cb_profile_contents(summary)->paths;
+    g_autofree const CbPath **ours = cb_profile_copy_paths(work->diff->paths, summary);
+    measure_side(work, &g_array_index(pairs, Pair, 0), side, NULL);
     for (guint i = 0; i < theirs->len; i++) {
-        const CbPath *path = theirs->pdata[i];
-        if (!cb_side_region(work->sides[side], path))
+        if (!cb_side_region(work->sides[side], theirs->pdata[i]))
             continue;
-        ours[i] = cb_profile_path_like(work->diff->paths,
-                                       path->parent ? ours[path->parent->index] : NULL, path);
-        if (ours[i]->index + 1 == nodes->len) {
-            Node *parent = node_of(nodes, ours[i]->parent);
-            parent->children = parent->children ? parent->children : g_ptr_array_new();
-            g_ptr_array_add(parent->children, new_node(nodes, ours[i]));
-        }
-        measure_node(work, node_of(nodes, ours[i]), side, path);
+        const CbTreeNode *node = cb_tree_region(tree, tree->root, ours[i]);
+        g_array_set_size(pairs, tree->nodes->len);
+        measure_side(work, &g_array_index(pairs, Pair, node->index), side, theirs->pdata[i]);
     }
 }
 
-static int compare_shortest_first(gconstpointer left, gconstpointer right)
+static int longest_first(const CbTreeNode *a, const CbTreeNode *b, const void *pairs)
 {
-    const Node *a = *(const Node *const *)left, *b = *(const Node *const *)right;
-    const double a_ns = MAX(a->time_ns[OLD], a->time_ns[NEW]);
-    const double b_ns = MAX(b->time_ns[OLD], b->time_ns[NEW]);
-    return a_ns != b_ns ? (a_ns > b_ns) - (a_ns < b_ns) : strcmp(b->path->name, a->path->name);
+    const double *a_ns = ((const Pair *)pairs)[a->index].time_ns;
+    const double *b_ns = ((const Pair *)pairs)[b->index].time_ns;
+    int order = CB_COMPARE(MAX(b_ns[OLD], b_ns[NEW]), MAX(a_ns[OLD], a_ns[NEW]));
+    order = order ? order : strcmp(a->path->name, b->path->name);
+    return order ? order : CB_COMPARE(b->index, a->index);
 }
 
 /* A child is never the larger, so it goes with its parent. */
-static gboolean is_large_enough(const Node *node, const Node *root, double min_percent)
+static gboolean is_large_enough(const Pair *pair, const Pair *root, double min_percent)
 {
     gboolean large = FALSE;
     for (int side = OLD; side < N_SIDES; side++)
         large |=
-            node->measured[side] && node->time_ns[side] * 100 >= min_percent * root->time_ns[side];
+            pair->measured[side] && pair->time_ns[side] * 100 >= min_percent * root->time_ns[side];
     return large;
 }
 
-/* Paths may be too deep to recurse over. */
 static void compare_regions(Work *work)
 {
     CbDiff *diff = work->diff;
-    g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(free_node);
-    g_autoptr(GPtrArray) stack = g_ptr_array_new();
-    Node *root = new_node(nodes, NULL);
-    add_side(work, nodes, OLD);
-    add_side(work, nodes, NEW);
-    if (root->measured[OLD] || root->measured[NEW])
-        diff->total = make_line(work, root->measured, CB_MEASURE_INCLUSIVE);
+    g_autoptr(CbTree) tree = cb_tree_new(0, FALSE);
+    g_autoptr(GArray) all = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Pair)), 1);
+    add_side(work, tree, all, OLD);
+    add_side(work, tree, all, NEW);
+    Pair *pairs = (Pair *)all->data;
+    if (pairs->measured[OLD] || pairs->measured[NEW])
+        diff->total = make_line(work, pairs->measured, CB_MEASURE_INCLUSIVE);
 
-    g_ptr_array_add(stack, root);
-    while (stack->len > 0) {
-        Node *node = g_ptr_array_steal_index(stack, stack->len - 1);
-        if (node->children) {
-            g_ptr_array_sort(node->children, compare_shortest_first);
-            g_ptr_array_extend(stack, node->children, NULL, NULL);
-        }
+    cb_tree_sort(tree, longest_first, pairs);
+    for (const CbTreeNode *node = tree->root; (node = cb_tree_next(node, tree->root));) {
+        Pair *pair = &pairs[node->index];
         /* What lies outside the regions comes and goes with the options, not with the program. */
-        if (!node->path ||
-            (node->path->kind != CB_KIND_REGION && !(node->measured[OLD] && node->measured[NEW])))
+        if (node->path->kind != CB_KIND_REGION && !(pair->measured[OLD] && pair->measured[NEW]))
             continue;
-        const CbDiffLine *parent = node_of(nodes, node->path->parent)->line;
+        const CbDiffLine *parent = pairs[node->parent->index].line;
         if ((node->path->parent && !parent) ||
-            !is_large_enough(node, root, diff->options.min_percent)) {
+            !is_large_enough(pair, pairs, diff->options.min_percent)) {
             diff->n_hidden++;
             continue;
         }
-        node->line = make_line(work, node->measured, CB_MEASURE_INCLUSIVE);
-        node->line->path = node->path;
-        node->line->parent = parent;
-        g_ptr_array_add(diff->regions, node->line);
+        pair->line = make_line(work, pair->measured, CB_MEASURE_INCLUSIVE);
+        pair->line->path = node->path;
+        pair->line->parent = parent;
+        g_ptr_array_add(diff->regions, pair->line);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "loader/base/error.h"
 #include "loader/model/samples.h"
 #include "tools/analysis/attributes.h"
+#include "tools/analysis/tree.h"
 #include "tools/cali/runs.h"
 
 #include <inttypes.h>
@@ -320,11 +321,35 @@ static gboolean check_ranks(const CbSide *side, GError **error)
     return TRUE;
 }
 
-static void add_series(const CbSide *side, CbMeasured *into, const double *values)
+/* Gives a tree with the inclusive time of each run, and the node of all regions together. What
+ * happened outside them is beside that node. */
+static CbTree *sum_times(const CbSide *side, CbTreeNode **total)
 {
-    double *sums = make_series(side, into, CB_MEASURE_INCLUSIVE)->values;
-    for (guint run = 0; run < side->contents.n_runs; run++)
-        sums[run] += values[run];
+    const GPtrArray *paths = cb_profile_contents(side->contents.summary)->paths;
+    CbTree *tree = cb_tree_new(side->contents.n_runs, FALSE);
+    *total = cb_tree_child(tree, tree->root, CB_LEVEL_SECTION, NULL);
+    for (guint i = 0; i < side->regions->len; i++) {
+        const CbPath *path = paths->pdata[i];
+        if (!side->regions->pdata[i])
+            continue;
+        CbTreeNode *node =
+            cb_tree_region(tree, path->kind == CB_KIND_REGION ? *total : tree->root, path);
+        const double *self_ns = make_series(side, side->regions->pdata[i], CB_MEASURE_SELF)->values;
+        for (guint run = 0; run < tree->n_costs; run++)
+            node->costs[run].self = cb_number_value(CB_TYPE_UINT, self_ns[run]).u;
+    }
+    cb_tree_sum(tree);
+    return tree;
+}
+
+/* Gives every series a value for each run. With a node, also sets the inclusive time. */
+static void complete(const CbSide *side, CbMeasured *measured, const CbTreeNode *node)
+{
+    double *inclusive_ns = node ? make_series(side, measured, CB_MEASURE_INCLUSIVE)->values : NULL;
+    for (guint run = 0; node && run < side->contents.n_runs; run++)
+        inclusive_ns[run] = (double)node->costs[run].inclusive;
+    for (guint s = 0; s < measured->n_series; s++)
+        make_series(side, measured, measured->series[s].name);
 }
 
 gboolean cb_side_finish(CbSide *side, GError **error)
@@ -332,28 +357,22 @@ gboolean cb_side_finish(CbSide *side, GError **error)
     if (!check_ranks(side, error))
         return FALSE;
     side->zeros = g_new0(double, side->contents.n_runs);
-    const GPtrArray *paths = cb_profile_contents(side->contents.summary)->paths;
-    for (guint i = side->regions->len; i-- > 0;) {
-        const CbPath *path = paths->pdata[i];
-        CbMeasured *region = side->regions->pdata[i];
-        if (!region)
-            continue;
-        for (guint s = 0; s < region->n_series; s++)
-            make_series(side, region, region->series[s].name);
-        add_series(side, region, make_series(side, region, CB_MEASURE_SELF)->values);
-        region->count_unknown |= path->kind != CB_KIND_REGION;
-        if (path->kind != CB_KIND_REGION)
-            continue;
-        if (!side->total)
-            side->total = g_new0(CbMeasured, 1);
-        CbMeasured *parent = path->parent ? make_region(side, path->parent) : side->total;
-        add_series(side, parent, find_series(region, CB_MEASURE_INCLUSIVE)->values);
-        parent->self_unknown |= path->parent ? region->time_in_parent : region->time_unknown;
+    CbTreeNode *total = NULL;
+    g_autoptr(CbTree) tree = sum_times(side, &total);
+    if (total->first_child)
+        complete(side, side->total = g_new0(CbMeasured, 1), total);
+    for (guint i = total->index + 1; i < tree->nodes->len; i++) {
+        const CbTreeNode *node = cb_tree_node(tree, i);
+        CbMeasured *region = make_region(side, node->path);
+        make_series(side, region, CB_MEASURE_SELF);
+        complete(side, region, node);
+        region->count_unknown |= node->top != total;
+        if (node->parent == total)
+            side->total->time_unknown |= region->time_unknown;
+        else if (node->path->parent)
+            make_region(side, node->path->parent)->self_unknown |= region->time_in_parent;
     }
-    if (side->total)
-        side->total->time_unknown = side->total->self_unknown;
-    for (guint s = 0; s < side->command->n_series; s++)
-        make_series(side, side->command, side->command->series[s].name);
+    complete(side, side->command, NULL);
     return TRUE;
 }
 

@@ -5,14 +5,10 @@ add_custom_command(OUTPUT pprof.pb-c.c pprof.pb-c.h DEPENDS pprof.proto
                    COMMAND ${PROTOC_C} -I ${CMAKE_CURRENT_SOURCE_DIR} --c_out=. pprof.proto)
 
 add_library(cali-bpf-export STATIC
-  export.c calls.c measures.c graph.c timeline.c           # what the formats share
+  export.c graph.c timeline.c # what the formats share
   callgrind.c dot.c folded.c perfetto.c
-  html/html.c html/tree.c html/details.c html/slices.c html/advice.c
   pprof.c ${CMAKE_CURRENT_BINARY_DIR}/pprof.pb-c.c)
 target_include_directories(cali-bpf-export PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cali-bpf-export
   PUBLIC cali-bpf-report
-  PRIVATE cali-bpf-html PkgConfig::PROTOBUF_C PkgConfig::ZLIB)
-if(CALI_BPF_LUA)
-  target_link_libraries(cali-bpf-export PRIVATE cali-bpf-advisor)
-endif()
+  PRIVATE PkgConfig::PROTOBUF_C PkgConfig::ZLIB)

@@ -1,4 +1,5 @@
 /* The Callgrind format, version 1, as Valgrind's manual describes it. */
+#include "tools/export/export.h"
 #include "tools/export/graph.h"
 
 #include <inttypes.h>
@@ -32,23 +33,23 @@ static void put_file(const Writer *writer, const char *key, const char *file)
 
 /* callgrind_annotate tells functions apart by file and name alone. Where the file is unknown, the
  * object stands in for it, in brackets so that no reader opens it as source. */
-static char *stand_in(const CbSymbol *symbol)
+static char *stand_in(const CbTreeNode *symbol)
 {
-    if (!symbol->module)
+    if (!cb_call_module(symbol))
         return g_strdup(REGIONS_OBJECT);
-    g_autofree char *name = g_path_get_basename(symbol->module);
+    g_autofree char *name = g_path_get_basename(cb_call_module(symbol));
     return *name == '[' ? g_steal_pointer(&name) : g_strconcat("[", name, "]", NULL);
 }
 
-static void put_object(const Writer *writer, const char *key, const CbSymbol *symbol)
+static void put_object(const Writer *writer, const char *key, const CbTreeNode *symbol)
 {
-    const char *object = symbol->module ? symbol->module : REGIONS_OBJECT;
+    const char *object = cb_call_module(symbol) ? cb_call_module(symbol) : REGIONS_OBJECT;
     put_name(writer, key, writer->objects, object, object);
 }
 
 static void put_function(const Writer *writer, const char *key, const CbVertex *vertex)
 {
-    put_name(writer, key, writer->functions, vertex, vertex->symbol->name);
+    put_name(writer, key, writer->functions, vertex, cb_call_name(vertex->symbol));
 }
 
 /* The file is named only if it changes: callgrind_annotate takes its working directory off the name
@@ -59,7 +60,7 @@ static void put_call(const Writer *writer, const CbEdge *edge, const char *file)
     if (edge->line)
         fprintf(writer->out, "%" PRIu32 " 0\n", edge->line);
     put_object(writer, "cob", edge->callee->symbol);
-    if (edge->callee->file != file)
+    if (!g_str_equal(edge->callee->file, file))
         put_file(writer, "cfi", edge->callee->file);
     put_function(writer, "cfn", edge->callee);
     /* After a count of 0, readers take the call's cost for the caller's own. */
@@ -90,8 +91,8 @@ static void put_edges(const Writer *writer, const CbVertex *vertex, uint64_t *to
         if (!edge->callee && is_free(writer, edge))
             continue;
         const char *edge_file = edge->file ? edge->file : vertex->file;
-        if (edge_file != file)
-            put_file(writer, edge_file == vertex->file ? "fe" : "fi", edge_file);
+        if (!g_str_equal(edge_file, file))
+            put_file(writer, g_str_equal(edge_file, vertex->file) ? "fe" : "fi", edge_file);
         file = edge_file;
         if (edge->callee)
             put_call(writer, edge, file);
@@ -102,13 +103,12 @@ static void put_edges(const Writer *writer, const CbVertex *vertex, uint64_t *to
     }
 }
 
-static void put_header(const CbCalls *calls, FILE *out)
+static void put_header(const CbCallTree *calls, const char *command, FILE *out)
 {
     fputs("# callgrind format\nversion: 1\ncreator: cali-bpf " CALI_BPF_VERSION "\n", out);
-    g_autofree char *command = cb_calls_command(calls);
     if (command)
         fprintf(out, "cmd: %s\n", command);
-    if (cb_profile_contents(calls->report->sum)->samples->len > 0)
+    if (calls->view->report->samples->len > 0)
         fputs("desc: Calls: visits for a region, but samples for a sampled function\n", out);
     fputs("positions: line\n", out);
 
@@ -127,22 +127,25 @@ static void put_header(const CbCalls *calls, FILE *out)
 
 gboolean cb_export_callgrind(const CbExport *job, FILE *out, GError **error)
 {
-    g_autoptr(CbCalls) calls = cb_calls_read(job, TRUE, error);
-    if (!calls)
+    g_auto(CbExportInput) input = {0};
+    if (!cb_export_read(job, CB_CALLS_BY_LINE, &input, error))
         return FALSE;
+    const CbCallTree *calls = input.calls;
     g_autoptr(GPtrArray) vertices = cb_graph_new(calls);
     g_autoptr(GHashTable) objects = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) stand_ins = g_ptr_array_new_with_free_func(g_free);
     const Writer writer = {out, calls->measures->len, objects, files, functions};
     for (guint i = 0; i < vertices->len; i++) {
         CbVertex *vertex = vertices->pdata[i];
-        g_autofree char *file = vertex->file ? NULL : stand_in(vertex->symbol);
-        if (file)
-            vertex->file = g_string_chunk_insert_const(calls->strings, file);
+        if (!vertex->file) {
+            g_ptr_array_add(stand_ins, stand_in(vertex->symbol));
+            vertex->file = stand_ins->pdata[stand_ins->len - 1];
+        }
     }
 
-    put_header(calls, out);
+    put_header(calls, input.command, out);
     g_autofree uint64_t *totals = g_new0(uint64_t, writer.n_measures);
     for (guint i = 0; i < vertices->len; i++) {
         const CbVertex *vertex = vertices->pdata[i];

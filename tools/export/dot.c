@@ -1,5 +1,6 @@
 /* A call graph in Graphviz's language. */
 #include "loader/base/text.h"
+#include "tools/export/export.h"
 #include "tools/export/graph.h"
 #include "tools/report/labels.h"
 
@@ -41,28 +42,28 @@ static unsigned scale(const Writer *writer, uint64_t cost, unsigned limit)
 
 static gboolean is_shown(const Writer *writer, const CbVertex *vertex)
 {
-    return vertex->inclusive > 0 && (double)vertex->inclusive >= writer->least;
+    const uint64_t cost = vertex->symbol->costs[0].inclusive;
+    return cost > 0 && (double)cost >= writer->least;
 }
 
 static void put_vertex(const Writer *writer, const CbVertex *vertex)
 {
-    static const char *const shapes[] = {
-        [CB_SYMBOL_GROUP] = "shape=folder",
-        [CB_SYMBOL_REGION] = "style=\"filled,rounded,bold\"",
-        [CB_SYMBOL_FUNCTION] = "shape=box",
-    };
-    const CbSymbol *symbol = vertex->symbol;
+    const CbTreeNode *symbol = vertex->symbol;
+    const char *shape = cb_call_module(symbol)      ? "shape=box"
+                        : cb_call_is_region(symbol) ? "style=\"filled,rounded,bold\""
+                                                    : "shape=folder";
     /* From white to orange with self cost: lightness tells them apart without colour vision. */
-    const unsigned heat = scale(writer, vertex->self, 255);
-    fprintf(writer->out, "  n%u [%s, fillcolor=\"#ff%02x%02x\", label=\"", symbol->index,
-            shapes[symbol->kind], 255 - heat / 2, 255 - heat);
-    put_line(symbol->name, writer->out);
-    g_autofree char *module = symbol->module ? g_path_get_basename(symbol->module) : NULL;
+    const unsigned heat = scale(writer, symbol->costs[0].self, 255);
+    fprintf(writer->out, "  n%u [%s, fillcolor=\"#ff%02x%02x\", label=\"", symbol->index, shape,
+            255 - heat / 2, 255 - heat);
+    put_line(cb_call_name(symbol), writer->out);
+    g_autofree char *module =
+        cb_call_module(symbol) ? g_path_get_basename(cb_call_module(symbol)) : NULL;
     if (module)
         put_line(module, writer->out);
-    put_cost(writer, "", vertex->inclusive);
-    if (vertex->self > 0)
-        put_cost(writer, "self ", vertex->self);
+    put_cost(writer, "", symbol->costs[0].inclusive);
+    if (symbol->costs[0].self > 0)
+        put_cost(writer, "self ", symbol->costs[0].self);
     fputs("\"];\n", writer->out);
 }
 
@@ -74,16 +75,16 @@ static void put_edge(const Writer *writer, const CbEdge *edge)
             cost > 0 ? "" : ", style=dashed");
     if (cost > 0)
         put_cost(writer, " ", cost);
-    if (edge->callee->symbol->kind == CB_SYMBOL_REGION && edge->count > 0) {
+    if (cb_call_is_region(edge->callee->symbol) && edge->count > 0) {
         g_autofree char *calls = cb_format_count_of(edge->count, "call", "calls");
         fprintf(writer->out, " %s\\n", calls);
     }
     fputs("\"];\n", writer->out);
 }
 
-static void put_title(const Writer *writer, const CbCalls *calls, guint n_hidden)
+static void put_title(const Writer *writer, const CbCallTree *calls, const char *command,
+                      guint n_hidden)
 {
-    g_autofree char *command = cb_calls_command(calls);
     g_autofree char *measure = cb_measure_describe(&g_array_index(calls->measures, CbMeasure, 0));
     g_autofree char *total = cb_format_value(writer->unit, writer->total);
     g_autofree char *whole = g_strdup_printf("%s: 100%% = %s", measure, total);
@@ -98,11 +99,12 @@ static void put_title(const Writer *writer, const CbCalls *calls, guint n_hidden
 
 gboolean cb_export_dot(const CbExport *job, FILE *out, GError **error)
 {
-    g_autoptr(CbCalls) calls = cb_calls_read(job, FALSE, error);
-    if (!calls)
+    g_auto(CbExportInput) input = {0};
+    if (!cb_export_read(job, CB_CALLS_BY_NAME, &input, error))
         return FALSE;
+    const CbCallTree *calls = input.calls;
     g_autoptr(GPtrArray) vertices = cb_graph_new(calls);
-    const uint64_t total = ((const CbVertex *)vertices->pdata[0])->inclusive;
+    const uint64_t total = calls->tree->root->costs[0].inclusive;
     const Writer writer = {out, g_array_index(calls->measures, CbMeasure, 0).unit, total,
                            (double)total * job->min_percent / 100};
 
@@ -115,7 +117,7 @@ gboolean cb_export_dot(const CbExport *job, FILE *out, GError **error)
     for (guint i = 1; i < vertices->len; i++) {
         const CbVertex *vertex = vertices->pdata[i];
         if (!is_shown(&writer, vertex)) {
-            n_hidden += vertex->inclusive > 0;
+            n_hidden += vertex->symbol->costs[0].inclusive > 0;
             continue;
         }
         put_vertex(&writer, vertex);
@@ -126,7 +128,7 @@ gboolean cb_export_dot(const CbExport *job, FILE *out, GError **error)
                 put_edge(&writer, edge);
         }
     }
-    put_title(&writer, calls, n_hidden);
+    put_title(&writer, calls, input.command, n_hidden);
     fputs("}\n", out);
     return TRUE;
 }

@@ -1,24 +1,50 @@
 #include "tools/export/export.h"
 
-#define OF_CALLS (CB_EXPORT_BY | CB_EXPORT_EVENT)
+#include "loader/base/text.h"
+#include "tools/analysis/counters.h"
 
-const CbExportFormat cb_export_formats[] = {
-    {"callgrind", cb_export_callgrind, OF_CALLS, FALSE, "For KCachegrind and callgrind_annotate"},
-    {"folded", cb_export_folded, OF_CALLS, FALSE, "A stack a line, for flame graphs"},
-    {"pprof", cb_export_pprof, OF_CALLS, TRUE, "For 'go tool pprof'"},
-    {"perfetto", cb_export_perfetto, 0, FALSE, "A trace's timeline, for ui.perfetto.dev"},
-    {"dot", cb_export_dot, OF_CALLS | CB_EXPORT_MIN_PERCENT, FALSE, "A call graph, for Graphviz"},
-    {"html", cb_export_html, OF_CALLS, FALSE, "One page to open in a browser, or to mail"},
-    {0},
-};
-
-CbReport *cb_export_report(const CbExport *job, GError **error)
+static void warn_of_estimates(const CbExport *job, const CbView *view, const GArray *measures)
 {
-    g_autoptr(CbReport) report = cb_report_new(job->by, FALSE, job->nest_threads);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint m = 0; m < measures->len; m++) {
+        const CbMeasure *measure = &g_array_index(measures, CbMeasure, m);
+        if (measure->column && cb_counter_is_estimate(measure->column, &view->whole))
+            g_ptr_array_add(names, (gpointer)measure->name);
+    }
+    g_autofree char *list = cb_names_to_text(names);
+    g_autofree char *sentence =
+        g_strconcat("Partly estimates, since they shared the hardware: ", list, ".", NULL);
+    if (names->len > 0)
+        g_strv_builder_add(job->warnings, sentence);
+}
+
+gboolean cb_export_read(const CbExport *job, CbCallIdentity by, CbExportInput *input,
+                        GError **error)
+{
+    CbReport *report = input->report = cb_report_new(job->by, FALSE, job->nest_threads);
     report->merge_values = TRUE;
     if (!job->read_each(job->paths, job->show_progress, cb_report_read, report, error))
-        return NULL;
-    g_auto(GStrv) remarks = cb_report_warnings(report);
-    g_strv_builder_addv(job->remarks, (const char **)remarks);
-    return g_steal_pointer(&report);
+        return FALSE;
+    g_auto(GStrv) warnings = cb_report_warnings(report);
+    g_strv_builder_addv(job->warnings, (const char **)warnings);
+
+    input->view = cb_view_new(report, &(CbViewOptions){0});
+    input->measures = cb_measures_list(input->view, job->event, error);
+    if (!input->measures)
+        return FALSE;
+    warn_of_estimates(job, input->view, input->measures);
+    input->calls = cb_call_tree_new(input->view, input->measures, by);
+    const CbMeta *command = cb_report_meta(report, "command");
+    if (command && command->text && *command->text)
+        input->command = cb_text_for_terminal(command->text);
+    return TRUE;
+}
+
+void cb_export_input_clear(CbExportInput *input)
+{
+    g_clear_pointer(&input->calls, cb_call_tree_free);
+    g_clear_pointer(&input->measures, g_array_unref);
+    cb_view_free(input->view);
+    cb_report_free(input->report);
+    g_free(input->command);
 }

@@ -1,8 +1,17 @@
-/* Recordings in other tools' formats. A format is one file here, and one line in export.c. */
+/*
+ * Recordings in other tools' formats.
+ *
+ * Perfetto's is a timeline, which timeline.h makes from a trace's records as they are read. The
+ * others are of calls. For those the files are added up into a report, with --group-by's rows
+ * merged, and analysis/calls.h hangs the samples below their regions. Folded stacks and pprof
+ * write each node of that tree with its stack. Callgrind and dot want one vertex for each name,
+ * which graph.h gives them.
+ *
+ * A format is one file here, and one line in the table of cli/cmd_export.c.
+ */
 #pragma once
 
-#include "loader/base/lines.h"
-#include "tools/analysis/report.h"
+#include "tools/analysis/calls.h"
 
 #include <stdio.h>
 
@@ -19,37 +28,29 @@ typedef struct {
     gboolean nest_threads;
     const char *event; /* NULL: the samples if there are any, and else the regions' time */
     double min_percent;
-    GStrvBuilder *remarks; /* takes sentences for the user */
+    GStrvBuilder *warnings; /* takes sentences for the user */
 } CbExport;
-
-/* The options that mean something to a format. */
-typedef enum {
-    CB_EXPORT_BY = 1 << 0, /* and nest_threads */
-    CB_EXPORT_EVENT = 1 << 1,
-    CB_EXPORT_MIN_PERCENT = 1 << 2,
-} CbExportOptions;
 
 /* Writes nothing if the recordings are of no use to it. The caller checks `out` for errors. */
 typedef gboolean CbExportWrite(const CbExport *job, FILE *out, GError **error);
 
-typedef struct {
-    const char *name;
-    CbExportWrite *write;
-    unsigned options;
-    gboolean is_binary;
-    const char *summary;
-} CbExportFormat;
-
-/* Ends with a NULL name. */
-extern const CbExportFormat cb_export_formats[];
-
 CbExportWrite cb_export_callgrind;
 CbExportWrite cb_export_dot;
 CbExportWrite cb_export_folded;
-CbExportWrite cb_export_html;
 CbExportWrite cb_export_perfetto;
 CbExportWrite cb_export_pprof;
 
-/* All the files added up, with --group-by's rows merged. Adds the report's remarks to the job's.
- * The caller frees the result. */
-CbReport *cb_export_report(const CbExport *job, GError **error);
+/* A job's files as a tree of calls, with all that the tree rests on. */
+typedef struct {
+    CbReport *report;
+    CbView *view;
+    GArray *measures; /* CbMeasure, the one to show first */
+    CbCallTree *calls;
+    char *command; /* that was recorded, safe for a terminal; NULL if unknown */
+} CbExportInput;
+
+/* Adds the report's warnings to the job's. The caller clears `input`, also after a failure. */
+gboolean cb_export_read(const CbExport *job, CbCallIdentity by, CbExportInput *input,
+                        GError **error);
+void cb_export_input_clear(CbExportInput *input);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CbExportInput, cb_export_input_clear)

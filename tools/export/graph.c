@@ -2,8 +2,6 @@
 
 #include "loader/base/keys.h"
 
-#include <string.h>
-
 typedef struct {
     GPtrArray *vertices;
     GHashTable *edges;
@@ -28,10 +26,11 @@ static void free_vertex(gpointer data)
     g_free(data);
 }
 
-static CbEdge *find_edge(Builder *builder, const CbCall *from, const CbVertex *callee)
+static CbEdge *find_edge(Builder *builder, const CbTreeNode *from, const CbVertex *callee)
 {
-    CbVertex *vertex = builder->vertices->pdata[from->symbol->index];
-    const CbEdge key = {.from = vertex, .callee = callee, .file = from->file, .line = from->line};
+    CbVertex *vertex = builder->vertices->pdata[from->flat->index];
+    const CbFrame *site = cb_call_site(from);
+    const CbEdge key = {.from = vertex, .callee = callee, .file = site->file, .line = site->line};
     CbEdge *edge = g_hash_table_lookup(builder->edges, &key);
     if (!edge) {
         edge = g_malloc0(sizeof *edge + builder->n_measures * sizeof *edge->costs);
@@ -40,40 +39,6 @@ static CbEdge *find_edge(Builder *builder, const CbCall *from, const CbVertex *c
         g_ptr_array_add(vertex->edges, edge);
     }
     return edge;
-}
-
-static void add_costs(uint64_t *into, const uint64_t *from, size_t n)
-{
-    for (size_t m = 0; m < n; m++)
-        into[m] += from[m];
-}
-
-/* By call: whether its symbol is above it too. Trees may be too deep to recurse over. */
-static gboolean *find_repeats(const CbCalls *tree)
-{
-    const guint n_calls = tree->calls->len;
-    g_autofree guint *next_child = g_new0(guint, n_calls);
-    g_autofree guint *sibling = g_new0(guint, n_calls);
-    for (guint i = n_calls; i-- > 1;) {
-        const guint parent = ((const CbCall *)tree->calls->pdata[i])->parent->index;
-        sibling[i] = next_child[parent];
-        next_child[parent] = i;
-    }
-
-    g_autofree guint *n_above = g_new0(guint, tree->symbols->len);
-    gboolean *repeats = g_new0(gboolean, n_calls);
-    for (const CbCall *call = tree->calls->pdata[0]; call;) {
-        const guint child = next_child[call->index];
-        if (child) {
-            next_child[call->index] = sibling[child];
-            call = tree->calls->pdata[child];
-            repeats[child] = n_above[call->symbol->index]++ > 0;
-        } else {
-            n_above[call->symbol->index]--;
-            call = call->parent;
-        }
-    }
-    return repeats;
 }
 
 /* A majority vote: a function's lines are in one file, but for the odd one that was included. */
@@ -95,35 +60,30 @@ static void find_home(CbVertex *vertex)
     }
 }
 
-GPtrArray *cb_graph_new(const CbCalls *calls)
+GPtrArray *cb_graph_new(const CbCallTree *calls)
 {
     const size_t n_measures = calls->measures->len;
     g_autoptr(GHashTable) edges = g_hash_table_new(hash_edge, equal_edges);
     Builder builder = {g_ptr_array_new_with_free_func(free_vertex), edges, n_measures};
-    for (guint i = 0; i < calls->symbols->len; i++) {
-        const CbVertex vertex = {.symbol = calls->symbols->pdata[i],
+    for (guint i = 0; i < calls->names->nodes->len; i++) {
+        const CbVertex vertex = {.symbol = cb_tree_node(calls->names, i),
                                  .edges = g_ptr_array_new_with_free_func(g_free)};
         g_ptr_array_add(builder.vertices, g_memdup2(&vertex, sizeof vertex));
     }
 
-    g_autofree gboolean *repeats = find_repeats(calls);
-    g_autofree uint64_t *sums = g_new0(uint64_t, calls->calls->len * n_measures);
-    for (guint i = calls->calls->len; i-- > 0;) {
-        const CbCall *call = calls->calls->pdata[i];
-        CbVertex *vertex = builder.vertices->pdata[call->symbol->index];
-        uint64_t *inclusive = &sums[i * n_measures];
-        add_costs(inclusive, call->self, n_measures);
-        add_costs(find_edge(&builder, call, NULL)->costs, call->self, n_measures);
-        vertex->self += call->self[0];
-        vertex->inclusive += repeats[i] ? 0 : inclusive[0];
+    for (guint i = calls->tree->nodes->len; i-- > 0;) {
+        const CbTreeNode *call = cb_tree_node(calls->tree, i);
+        CbEdge *own = find_edge(&builder, call, NULL);
+        for (size_t m = 0; m < n_measures; m++)
+            own->costs[m] += call->costs[m].self;
         if (!call->parent)
             break;
-        add_costs(&sums[call->parent->index * n_measures], inclusive, n_measures);
-        CbEdge *edge = find_edge(&builder, call->parent, vertex);
-        edge->count += call->count;
-        edge->is_recursive |= repeats[i] && inclusive[0] > 0;
-        if (!repeats[i])
-            add_costs(edge->costs, inclusive, n_measures);
+        CbEdge *edge =
+            find_edge(&builder, call->parent, builder.vertices->pdata[call->flat->index]);
+        edge->count += cb_call_count(calls, call);
+        edge->is_recursive |= call->is_repeat && call->costs[0].inclusive > 0;
+        for (size_t m = 0; m < n_measures && !call->is_repeat; m++)
+            edge->costs[m] += call->costs[m].inclusive;
     }
     for (guint i = 0; i < builder.vertices->len; i++)
         find_home(builder.vertices->pdata[i]);

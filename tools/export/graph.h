@@ -1,11 +1,11 @@
 /*
- * A tree of calls as a graph with one vertex for each symbol. A call into what is already on the
+ * A tree of calls as a graph with one vertex for each name. A call into what is already on the
  * stack carries no cost, so that the costs of the calls into a vertex add up to its inclusive cost
  * even under recursion.
  */
 #pragma once
 
-#include "tools/export/calls.h"
+#include "tools/analysis/calls.h"
 
 typedef struct CbVertex CbVertex;
 
@@ -21,14 +21,12 @@ typedef struct {
 } CbEdge;
 
 struct CbVertex {
-    const CbSymbol *symbol;
-    const char *file; /* where most of it is; NULL if unknown */
-    uint32_t line;    /* the first that was seen there */
-    GPtrArray *edges; /* CbEdge */
-    uint64_t self;    /* these two of the first measure */
-    uint64_t inclusive;
+    const CbTreeNode *symbol; /* of the tree of names; it has the self and inclusive costs */
+    const char *file;         /* where most of it is; NULL if unknown */
+    uint32_t line;            /* the first that was seen there */
+    GPtrArray *edges;         /* CbEdge */
 };
 
 /* CbVertex, by the index of its symbol; the root's is the first. The calls must outlive the array,
  * which the caller frees. */
-GPtrArray *cb_graph_new(const CbCalls *calls);
+GPtrArray *cb_graph_new(const CbCallTree *calls);

@@ -139,24 +139,25 @@ gboolean cb_export_perfetto(const CbExport *job, FILE *out, GError **error)
     const CbProfile *summary = cb_timeline_summary(timeline);
     g_auto(GStrv) doubts = cb_profile_doubts(summary);
     if (!cb_health_is_sound(&cb_profile_contents(summary)->health))
-        g_strv_builder_addv(job->remarks, (const char **)doubts);
+        g_strv_builder_addv(job->warnings, (const char **)doubts);
     if (!writer.has_begun)
-        g_strv_builder_add(job->remarks, "The trace has no events.");
+        g_strv_builder_add(job->warnings, "The trace has no events.");
     if (job->paths[1])
-        g_strv_builder_add(job->remarks, "Each file's times count from its own start, so the files "
-                                         "line up only as well as their starts did.");
+        g_strv_builder_add(job->warnings,
+                           "Each file's times count from its own start, so the files "
+                           "line up only as well as their starts did.");
     if (cb_timeline_n_gaps(timeline) > 0) {
         g_autofree char *gaps = cb_format_count_of(cb_timeline_n_gaps(timeline), "gap", "gaps");
         g_autofree char *sentence =
             g_strdup_printf("The timeline has %s where events were dropped.", gaps);
-        g_strv_builder_add(job->remarks, sentence);
+        g_strv_builder_add(job->warnings, sentence);
     }
     if (writer.n_too_deep > 0) {
         g_autofree char *slices = cb_format_count_of(writer.n_too_deep, "slice", "slices");
         g_autofree char *sentence = g_strdup_printf(
             "The timeline leaves out %s below the %d levels that Perfetto can show.", slices,
             MOST_DEPTH);
-        g_strv_builder_add(job->remarks, sentence);
+        g_strv_builder_add(job->warnings, sentence);
     }
     return TRUE;
 }

@@ -4,7 +4,7 @@
  */
 #include "loader/base/error.h"
 #include "loader/base/text.h"
-#include "tools/export/calls.h"
+#include "tools/export/export.h"
 
 #include "pprof.pb-c.h"
 
@@ -73,33 +73,33 @@ static uint64_t put_mapping(Writer *writer, const char *module)
 
 /* pprof merges by name, and a region is often named after a function. There is no system name:
  * given the same one twice, pprof would cut all that is in () or <> out of it. */
-static uint64_t put_function(Writer *writer, const CbCall *call)
+static uint64_t put_function(Writer *writer, const CbTreeNode *call)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
-    const void *const key[] = {call->symbol, call->file};
+    const void *const key[] = {call->flat, cb_call_site(call)->file};
     if (find_number(writer->functions, key, sizeof key, &function.id)) {
-        const gboolean bracket = writer->has_samples && call->symbol->kind == CB_SYMBOL_REGION;
-        g_autofree char *name = g_strdup_printf(bracket ? "[%s]" : "%s", call->symbol->name);
+        const gboolean bracket = writer->has_samples && cb_call_is_region(call);
+        g_autofree char *name = g_strdup_printf(bracket ? "[%s]" : "%s", cb_call_name(call));
         function.name = put_string(writer, name);
-        function.file = put_string(writer, call->file);
+        function.file = put_string(writer, cb_call_site(call)->file);
         PUT_ONE(writer, functions, &function);
     }
     return function.id;
 }
 
 /* The frame that `call` is, or is inlined into. */
-static const CbCall *real_frame(const CbCall *call)
+static const CbTreeNode *real_frame(const CbTreeNode *call)
 {
-    while (call->inlined && call->parent->symbol->kind == CB_SYMBOL_FUNCTION)
+    while (cb_call_site(call)->inlined && call->parent->level == CB_LEVEL_FRAME)
         call = call->parent;
     return call;
 }
 
-static uint64_t put_location(Writer *writer, const CbCall *call)
+static uint64_t put_location(Writer *writer, const CbTreeNode *call)
 {
     g_autoptr(GArray) key = g_array_new(FALSE, FALSE, sizeof(uint64_t[2]));
-    for (const CbCall *at = call, *end = real_frame(call)->parent; at != end; at = at->parent)
-        g_array_append_vals(key, (uint64_t[]){put_function(writer, at), at->line}, 1);
+    for (const CbTreeNode *at = call, *end = real_frame(call)->parent; at != end; at = at->parent)
+        g_array_append_vals(key, (uint64_t[]){put_function(writer, at), cb_call_site(at)->line}, 1);
     Pprof__Location location = PPROF__LOCATION__INIT;
     if (!find_number(writer->locations, key->data, key->len * sizeof(uint64_t[2]), &location.id))
         return location.id;
@@ -113,7 +113,7 @@ static uint64_t put_location(Writer *writer, const CbCall *call)
         g_ptr_array_add(lines, g_memdup2(&line, sizeof line));
     }
     location.mapping =
-        put_mapping(writer, call->symbol->module ? call->symbol->module : "[regions]");
+        put_mapping(writer, cb_call_module(call) ? cb_call_module(call) : "[regions]");
     location.n_lines = lines->len;
     location.lines = (Pprof__Line **)lines->pdata;
     PUT_ONE(writer, locations, &location);
@@ -138,22 +138,22 @@ static guint measure_at(const Writer *writer, guint position)
     return position == 0 ? writer->count : position - (position <= writer->count);
 }
 
-static void put_samples(Writer *writer, const CbCalls *calls)
+static void put_samples(Writer *writer, const CbCallTree *calls)
 {
-    g_autofree uint64_t *locations = g_new0(uint64_t, calls->calls->len);
+    g_autofree uint64_t *locations = g_new0(uint64_t, calls->tree->nodes->len);
     g_autofree int64_t *values = g_new(int64_t, calls->measures->len);
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    for (guint i = 1; i < calls->calls->len; i++) {
-        const CbCall *leaf = calls->calls->pdata[i];
+    for (guint i = 1; i < calls->tree->nodes->len; i++) {
+        const CbTreeNode *leaf = cb_tree_node(calls->tree, i);
         gboolean has_cost = FALSE;
         for (guint m = 0; m < calls->measures->len; m++) {
-            values[m] = (int64_t)MIN(leaf->self[measure_at(writer, m)], INT64_MAX);
+            values[m] = (int64_t)MIN(leaf->costs[measure_at(writer, m)].self, INT64_MAX);
             has_cost |= values[m] > 0;
         }
         if (!has_cost)
             continue;
         g_array_set_size(stack, 0);
-        for (const CbCall *call = leaf; call->parent; call = real_frame(call)->parent) {
+        for (const CbTreeNode *call = leaf; call->parent; call = real_frame(call)->parent) {
             if (!locations[call->index])
                 locations[call->index] = put_location(writer, call);
             g_array_append_val(stack, locations[call->index]);
@@ -167,7 +167,7 @@ static void put_samples(Writer *writer, const CbCalls *calls)
     }
 }
 
-static void put_header(Writer *writer, const CbCalls *calls)
+static void put_header(Writer *writer, const CbCallTree *calls, const char *command)
 {
     Pprof__Profile header = PPROF__PROFILE__INIT;
     put_string(writer, "");
@@ -184,29 +184,27 @@ static void put_header(Writer *writer, const CbCalls *calls)
         header.default_measure = m == 0 ? type.name : header.default_measure;
     }
 
-    const CbMeta *start = cb_report_meta(calls->report, "start");
+    const CbMeta *start = cb_report_meta(calls->view->report, "start");
     g_autoptr(GDateTime) time =
         start && start->text ? g_date_time_new_from_iso8601(start->text, NULL) : NULL;
     if (time && __builtin_mul_overflow(g_date_time_to_unix(time), 1000000000, &header.start_ns))
         header.start_ns = 0;
-    const CbMeta *duration = cb_report_meta(calls->report, "duration_ns");
+    const CbMeta *duration = cb_report_meta(calls->view->report, "duration_ns");
     header.duration_ns = duration ? (int64_t)duration->number : 0;
     pprof__profile__pack_to_buffer(&header, &writer->buffer);
 
-    g_autofree char *command = cb_calls_command(calls);
     if (command)
         PUT_ONE(writer, comments, put_string(writer, command));
 }
 
 /* The first mapping is the program's, and pprof names the profile after it. */
-static void put_program(Writer *writer, const CbCalls *calls)
+static void put_program(Writer *writer, const CbCallTree *calls)
 {
-    const CbThread *group = cb_profile_contents(calls->report->sum)->threads->pdata[0];
-    g_autofree char *program =
-        cb_text_for_terminal(group->process->program ? group->process->program : "[regions]");
+    const char *name = cb_tree_node(calls->view->report->tree, 1)->section->identity.program;
+    g_autofree char *program = cb_text_for_terminal(name ? name : "[regions]");
     const char *file = program;
-    for (guint i = 0; i < calls->symbols->len && file == program; i++) {
-        const char *module = ((const CbSymbol *)calls->symbols->pdata[i])->module;
+    for (guint i = 0; i < calls->names->nodes->len && file == program; i++) {
+        const char *module = cb_call_module(cb_tree_node(calls->names, i));
         const char *slash = module ? strrchr(module, '/') : NULL;
         file = slash && g_str_equal(slash + 1, program) ? module : program;
     }
@@ -215,23 +213,24 @@ static void put_program(Writer *writer, const CbCalls *calls)
 
 gboolean cb_export_pprof(const CbExport *job, FILE *out, GError **error)
 {
-    g_autoptr(CbCalls) calls = cb_calls_read(job, TRUE, error);
-    if (!calls)
+    g_auto(CbExportInput) input = {0};
+    if (!cb_export_read(job, CB_CALLS_BY_LINE, &input, error))
         return FALSE;
+    const CbCallTree *calls = input.calls;
     g_autoptr(GHashTable) strings = new_numbers();
     g_autoptr(GHashTable) mappings = new_numbers();
     g_autoptr(GHashTable) functions = new_numbers();
     g_autoptr(GHashTable) locations = new_numbers();
     Writer writer = {{append},
                      gzdopen(dup(fileno(out)), "wb"),
-                     cb_profile_contents(calls->report->sum)->samples->len > 0,
+                     calls->view->report->samples->len > 0,
                      find_count(calls->measures),
                      strings,
                      mappings,
                      functions,
                      locations};
     if (writer.file) {
-        put_header(&writer, calls);
+        put_header(&writer, calls, input.command);
         put_program(&writer, calls);
         put_samples(&writer, calls);
     }

@@ -1,15 +1,14 @@
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/view.h"
 #include "tools/library/library.h"
-#include "tools/report/labels.h"
 
 #include <string.h>
 
 #define GROUP_PREFIX "group."
 
 typedef struct {
-    const CbViewLine *line;
-    const CbThread *group;
+    const CbTreeNode *line;
+    const CbIdentity *identity;
     size_t parent;
 } Row;
 
@@ -58,8 +57,8 @@ static GArray *list_rows(const CbView *view)
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
         for (guint i = 0; i < section->lines->len; i++) {
-            CbViewLine *line = section->lines->pdata[i];
-            const Row row = {line, section->group,
+            CbTreeNode *line = section->lines->pdata[i];
+            const Row row = {line, &section->identity,
                              GPOINTER_TO_SIZE(g_hash_table_lookup(index_of, line->parent))};
             g_hash_table_insert(index_of, line, GSIZE_TO_POINTER(rows->len));
             g_array_append_val(rows, row);
@@ -131,17 +130,17 @@ int cali_bpf_table_number(const cali_bpf_table *table, size_t index, const char 
     if (index >= table->rows->len)
         return no_row(table, index);
     const Row *row = &g_array_index(table->rows, Row, index);
-    const CbProcess *process = row->group->process;
+    const CbIdentity *identity = row->identity;
     const struct {
         const char *name;
         gboolean known;
         uint64_t value;
     } own[] = {
         {"depth", TRUE, row->line->path->depth},
-        {"parent", row->line->parent != NULL, row->parent},
-        {"pid", process->pid != 0, (uint64_t)process->pid},
-        {"tid", row->group->tid != 0, (uint64_t)row->group->tid},
-        {"rank", process->has_rank, (uint64_t)process->rank},
+        {"parent", row->line->path->parent != NULL, row->parent},
+        {"pid", identity->pid != 0, (uint64_t)identity->pid},
+        {"tid", identity->tid != 0, (uint64_t)identity->tid},
+        {"rank", identity->has_rank, (uint64_t)identity->rank},
     };
     size_t at = 0;
     while (at < G_N_ELEMENTS(own) && !g_str_equal(column, own[at].name))
@@ -153,9 +152,9 @@ int cali_bpf_table_number(const cali_bpf_table *table, size_t index, const char 
         found = own[at].value;
         known = own[at].known;
     } else if (cb_metric_find(column)) {
-        known = cb_counters_get(&row->line->figures.own.counters, column, &found);
+        known = cb_counters_get(&row->line->figures->own.counters, column, &found);
     } else if (cb_column_find(column)) {
-        known = cb_column_get(cb_column_find(column), &row->line->figures, &found);
+        known = cb_column_get(cb_column_find(column), row->line->figures, &found);
     } else {
         return cb_library_fail(ENOENT, "there is no column of numbers '%s'", column);
     }
@@ -189,9 +188,10 @@ int cali_bpf_table_text(const cali_bpf_table *table, size_t index, const char *c
     } else if (g_str_equal(column, "kind")) {
         *text = cb_kind_name(row->line->path->kind);
     } else if (g_str_equal(column, "program")) {
-        *text = row->group->process->program;
+        *text = row->identity->program;
     } else if (g_str_has_prefix(column, GROUP_PREFIX)) {
-        const CbGroup *group = cb_group_find(row->line->values, column + strlen(GROUP_PREFIX));
+        const CbGroup *group =
+            cb_group_find(cb_line_values(row->line), column + strlen(GROUP_PREFIX));
         *text = group ? keep(table->texts, cb_value_to_text(group->type, group->value)) : NULL;
     } else {
         return cb_library_fail(ENOENT, "there is no column of texts '%s'", column);

@@ -26,11 +26,12 @@ gboolean cb_only_times_async_events(const CbView *view, const char *attribute)
 {
     if (strcmp(attribute, DURATION_ATTRIBUTE) != 0)
         return FALSE;
-    const GPtrArray *rows = cb_profile_contents(view->report->sum)->rows;
-    for (guint r = 0; r < rows->len; r++) {
-        const CbRow *row = rows->pdata[r];
-        for (uint32_t q = 0; !cb_is_async_end(row->path) && q < row->metrics.n_quantities; q++)
-            if (strcmp(row->metrics.quantities[q].attribute, attribute) == 0)
+    const GPtrArray *nodes = view->report->tree->nodes;
+    for (guint i = 0; i < nodes->len; i++) {
+        const CbTreeNode *node = nodes->pdata[i];
+        const CbMetrics *own = &node->figures->own;
+        for (uint32_t q = 0; q < own->n_quantities && !cb_is_async_end(node->path); q++)
+            if (strcmp(own->quantities[q].attribute, attribute) == 0)
                 return FALSE;
     }
     return TRUE;
@@ -70,13 +71,14 @@ static int compare_names(gconstpointer a, gconstpointer b, gpointer unused G_GNU
 void cb_print_async_events(const CbView *view, const CbFormatOptions *options, FILE *out)
 {
     g_autoptr(GTree) events = g_tree_new_full(compare_names, NULL, NULL, g_free);
-    const GPtrArray *rows = cb_profile_contents(view->report->sum)->rows;
-    for (guint r = 0; r < rows->len; r++) {
-        const CbRow *row = rows->pdata[r];
-        for (uint32_t q = 0; cb_is_async_end(row->path) && q < row->metrics.n_quantities; q++) {
-            const CbQuantity *quantity = &row->metrics.quantities[q];
+    const GPtrArray *nodes = view->report->tree->nodes;
+    for (guint i = 0; i < nodes->len; i++) {
+        const CbTreeNode *node = nodes->pdata[i];
+        const CbMetrics *own = &node->figures->own;
+        for (uint32_t q = 0; q < own->n_quantities && cb_is_async_end(node->path); q++) {
+            const CbQuantity *quantity = &own->quantities[q];
             if (quantity->count > 0 && strcmp(quantity->attribute, DURATION_ATTRIBUTE) == 0)
-                add_durations(events, row->path->name, quantity);
+                add_durations(events, node->path->name, quantity);
         }
     }
     if (g_tree_nnodes(events) == 0)

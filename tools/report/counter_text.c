@@ -3,7 +3,6 @@
 #include "tools/analysis/counters.h"
 #include "tools/report/counter_formats.h"
 #include "tools/report/grid.h"
-#include "tools/report/identity.h"
 #include "tools/report/labels.h"
 
 #include <string.h>
@@ -19,10 +18,10 @@ typedef struct {
     CbDoubts doubts;
 } Page;
 
-static void add_title(const Page *page, CbGrid *grid, const CbSection *section)
+static void add_title(CbGrid *grid, const CbSection *section)
 {
-    if (cb_view_has_titles(page->view))
-        cb_grid_add_title(grid, cb_identity_title(page->view->report, section->group));
+    if (section->title)
+        cb_grid_add_title(grid, g_strdup(section->title));
 }
 
 static char *format_estimated(const CbColumn *column, const CbFigures *figures)
@@ -83,13 +82,14 @@ static GPtrArray *add_regions(const Page *page, CbGrid *grid, gboolean as_tree)
     GPtrArray *rows = g_ptr_array_new();
     for (guint s = 0; s < page->view->sections->len; s++) {
         CbSection *section = page->view->sections->pdata[s];
-        add_title(page, grid, section);
+        add_title(grid, section);
         for (guint i = 0; i < section->lines->len; i++) {
-            CbViewLine *line = section->lines->pdata[i];
-            cb_grid_add_row(
-                grid, as_tree ? line->path->depth : 1, cb_path_label(line->path, !as_tree),
-                as_tree && line->parent ? NULL : make_tag(line->values), CB_STYLE_PLAIN);
-            g_ptr_array_add(rows, &line->figures);
+            CbTreeNode *line = section->lines->pdata[i];
+            cb_grid_add_row(grid, as_tree ? line->path->depth : 1,
+                            cb_path_label(line->path, !as_tree),
+                            as_tree && line->path->parent ? NULL : make_tag(cb_line_values(line)),
+                            CB_STYLE_PLAIN);
+            g_ptr_array_add(rows, line->figures);
         }
         if (section->outside.own.counters.n > 0) {
             cb_grid_add_row(grid, 1, cb_path_label(NULL, FALSE), NULL, CB_STYLE_FAINT);
@@ -179,11 +179,12 @@ static void print_syscalls(const Page *page, gboolean by_region)
     add_calls(&table, "(whole run)", NULL, &page->view->whole, top ? top : CALLS_OF_RUN);
     for (guint s = 0; by_region && s < page->view->sections->len; s++) {
         const CbSection *section = page->view->sections->pdata[s];
-        add_title(page, grid, section);
+        add_title(grid, section);
         for (guint i = 0; i < section->lines->len; i++) {
-            const CbViewLine *line = section->lines->pdata[i];
+            const CbTreeNode *line = section->lines->pdata[i];
             g_autofree char *label = cb_path_label(line->path, TRUE);
-            add_calls(&table, label, line->values, &line->figures, top ? top : CALLS_OF_REGION);
+            add_calls(&table, label, cb_line_values(line), line->figures,
+                      top ? top : CALLS_OF_REGION);
         }
         add_calls(&table, CB_OUTSIDE_LABEL, NULL, &section->outside, top ? top : CALLS_OF_REGION);
     }
@@ -203,7 +204,7 @@ void cb_print_counters(const CbView *view, const CbFormatOptions *options, gbool
     if (columns->len == 0)
         return;
 
-    const gboolean by_region = view->has_regions || cb_view_has_titles(view);
+    const gboolean by_region = view->has_regions || view->has_titles;
     if (options->subject == CB_SHOW_COUNTERS && view->has_regions) {
         g_ptr_array_insert(columns, 0, (gpointer)cb_column_find("count"));
         g_ptr_array_insert(columns, 1, (gpointer)cb_column_find("self"));

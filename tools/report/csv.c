@@ -30,14 +30,14 @@ static void put_names(const CbView *view, const CbSection *section, const CbPath
     cb_csv_put_text(text, out);
     putc_unlocked(',', out);
     cb_csv_put_text(path ? path->name : CB_OUTSIDE_LABEL, out);
-    cb_identity_put_csv(view->report, section->group, out);
+    cb_identity_put_csv(view->report, &section->identity, out);
 }
 
-static void put_figures(const CbView *view, const CbViewLine *line, const GPtrArray *columns,
-                        gboolean with_quantities, FILE *out)
+static void put_figures(const CbView *view, const CbGroup *values, const CbFigures *figures,
+                        const GPtrArray *columns, gboolean with_quantities, FILE *out)
 {
     for (guint i = 0; i < view->attributes->len; i++) {
-        const CbGroup *value = cb_group_find(line->values, view->attributes->pdata[i]);
+        const CbGroup *value = cb_group_find(values, view->attributes->pdata[i]);
         g_autofree char *text = value ? cb_value_to_text(value->type, value->value) : NULL;
         putc_unlocked(',', out);
         if (value && cb_type_is_text(value->type))
@@ -46,11 +46,11 @@ static void put_figures(const CbView *view, const CbViewLine *line, const GPtrAr
             fputs(text, out);
     }
     for (guint i = 0; i < columns->len; i++)
-        put_value(columns->pdata[i], &line->figures, out);
+        put_value(columns->pdata[i], figures, out);
     for (guint q = 0; q < view->quantities->len && with_quantities; q++) {
         for (int c = 0; c < CB_N_QUANTITY_COLUMNS; c++) {
             g_autofree char *text =
-                cb_quantity_text(&line->figures.own, view->quantities->pdata[q], c, FALSE);
+                cb_quantity_text(&figures->own, view->quantities->pdata[q], c, FALSE);
             fprintf(out, ",%s", text ? text : "");
         }
     }
@@ -97,11 +97,11 @@ static void put_headings(const CbView *view, const GPtrArray *columns, gboolean 
     putc_unlocked('\n', out);
 }
 
-static void put_series(const CbView *view, const CbSection *section, const CbViewLine *line,
+static void put_series(const CbView *view, const CbSection *section, const CbTreeNode *line,
                        FILE *out)
 {
-    for (uint32_t i = 0; i < line->figures.own.series.n_spans; i++) {
-        const CbSpan *span = &line->figures.own.series.spans[i];
+    for (uint32_t i = 0; i < line->figures->own.series.n_spans; i++) {
+        const CbSpan *span = &line->figures->own.series.spans[i];
         put_names(view, section, line->path, out);
         fprintf(out, ",%" PRId64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n",
                 span->first_iteration, span->count, span->sum_ns, cb_span_mean_ns(span),
@@ -145,17 +145,18 @@ void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
         for (guint i = 0; i < section->lines->len; i++) {
-            const CbViewLine *line = section->lines->pdata[i];
+            const CbTreeNode *line = section->lines->pdata[i];
             if (!options->loop_series) {
                 put_names(view, section, line->path, out);
-                put_figures(view, line, columns, with_quantities, out);
+                put_figures(view, cb_line_values(line), line->figures, columns, with_quantities,
+                            out);
             } else if (cb_shows_loop(line, options)) {
                 put_series(view, section, line, out);
             }
         }
         if (of_counters && section->outside.own.counters.n > 0) {
             put_names(view, section, NULL, out);
-            put_figures(view, &(CbViewLine){.figures = section->outside}, columns, FALSE, out);
+            put_figures(view, NULL, &section->outside, columns, FALSE, out);
         }
     }
 }

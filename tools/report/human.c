@@ -5,7 +5,6 @@
 #include "tools/report/counter_formats.h"
 #include "tools/report/grid.h"
 #include "tools/report/header.h"
-#include "tools/report/identity.h"
 #include "tools/report/labels.h"
 #include "tools/report/loops.h"
 #include "tools/report/sampled.h"
@@ -48,12 +47,13 @@ typedef struct {
 } Page;
 
 /* In a tree, the threads are told where their number changes. */
-static char *make_tag(Page *page, const CbViewLine *line)
+static char *make_tag(Page *page, const CbTreeNode *line)
 {
     if (cb_is_async_end(line->path))
         return g_strdup("(event's end)");
-    const CbMetrics *own = &line->figures.own;
-    uint64_t expected = page->as_tree && line->parent ? line->parent->figures.own.threads : 1;
+    const CbMetrics *own = &line->figures->own;
+    uint64_t expected =
+        page->as_tree && line->path->parent ? line->parent->figures->own.threads : 1;
     gboolean tell_threads = !(own->unknown & CB_UNKNOWN_THREADS) && own->threads > 0 &&
                             own->threads != MAX(expected, 1);
     page->has_open |= own->open > 0;
@@ -99,8 +99,7 @@ static void add_attribute_columns(Page *page, CbGrid *grid, const GPtrArray *lin
         const char *attribute = page->view->attributes->pdata[a];
         GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
         for (guint i = 0; i < lines->len; i++) {
-            const CbGroup *value =
-                cb_group_find(((const CbViewLine *)lines->pdata[i])->values, attribute);
+            const CbGroup *value = cb_group_find(cb_line_values(lines->pdata[i]), attribute);
             g_ptr_array_add(cells, value ? format_group_value(page, value) : NULL);
         }
         cb_grid_add_column(grid, make_heading(page, NULL, attribute), cells);
@@ -117,8 +116,8 @@ static void add_quantity_columns(Page *page, CbGrid *grid, gboolean tight, const
         for (int c = 0; c < (tight ? 1 : CB_N_QUANTITY_COLUMNS); c++) {
             GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
             for (guint i = 0; i < lines->len; i++) {
-                const CbViewLine *line = lines->pdata[i];
-                g_ptr_array_add(cells, cb_quantity_text(&line->figures.own, attribute, c, TRUE));
+                const CbTreeNode *line = lines->pdata[i];
+                g_ptr_array_add(cells, cb_quantity_text(&line->figures->own, attribute, c, TRUE));
             }
             cb_grid_add_column(grid, make_heading(page, cb_quantity_columns[c], attribute), cells);
         }
@@ -135,8 +134,8 @@ static void add_region_columns(Page *page, CbGrid *grid, const GPtrArray *column
         const CbColumn *column = columns->pdata[c];
         GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
         for (guint i = 0; i < lines->len; i++) {
-            const CbViewLine *line = lines->pdata[i];
-            char *cell = cb_format_cell(column, &line->figures, &page->doubts);
+            const CbTreeNode *line = lines->pdata[i];
+            char *cell = cb_format_cell(column, line->figures, &page->doubts);
             page->has_ranks |= cell && column->flags & CB_COLUMN_OF_RANKS;
             if (cell && strcmp(column->name, "cpu_ns") == 0)
                 page->cpu_legend = "CPU and waiting are parts of self time.";
@@ -179,16 +178,16 @@ static void print_regions(Page *page)
     g_autoptr(GPtrArray) lines = g_ptr_array_new();
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
-        if (cb_view_has_titles(view)) {
-            g_autofree char *who = cb_identity_title(view->report, section->group);
-            g_autofree char *time = cb_format_duration(section->time_ns);
-            cb_grid_add_title(grid, g_strconcat(who, section->time_ns ? ": " : NULL, time, NULL));
+        const uint64_t time_ns = cb_section_time_ns(section);
+        if (section->title) {
+            g_autofree char *time = cb_format_duration(time_ns);
+            cb_grid_add_title(grid, g_strconcat(section->title, time_ns ? ": " : NULL, time, NULL));
         }
         for (guint i = 0; i < section->lines->len; i++) {
-            CbViewLine *line = section->lines->pdata[i];
+            CbTreeNode *line = section->lines->pdata[i];
             cb_grid_add_row(grid, page->as_tree ? line->path->depth : 1,
                             cb_path_label(line->path, !page->as_tree), make_tag(page, line),
-                            choose_style(&line->figures));
+                            choose_style(line->figures));
             g_ptr_array_add(lines, line);
         }
     }

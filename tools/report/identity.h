@@ -7,10 +7,7 @@
 #include <stdio.h>
 
 /* A new object of the fields that are present. */
-json_t *cb_identity_json(const CbReport *report, const CbThread *group);
+json_t *cb_identity_json(const CbReport *report, const CbIdentity *identity);
 
-/* A comma and a cell for each field: its value, or its name if `group` is NULL. */
-void cb_identity_put_csv(const CbReport *report, const CbThread *group, FILE *out);
-
-/* Such as `Thread 12 "worker" of process 10 (solver)`, safe for a terminal. The caller frees it. */
-char *cb_identity_title(const CbReport *report, const CbThread *group);
+/* A comma and a cell for each field: its value, or its name if `identity` is NULL. */
+void cb_identity_put_csv(const CbReport *report, const CbIdentity *identity, FILE *out);

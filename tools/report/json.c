@@ -21,7 +21,7 @@ static json_t *texts(void *const *items, guint n_items)
 static json_t *make_meta(const CbReport *report)
 {
     json_t *object = json_object();
-    const GPtrArray *all = cb_profile_contents(report->sum)->meta;
+    const GPtrArray *all = cb_profile_contents(report->summary)->meta;
     for (guint i = 0; i < all->len; i++) {
         const CbMeta *meta = cb_report_meta(report, ((const CbMeta *)all->pdata[i])->key);
         if (!meta)
@@ -90,7 +90,7 @@ static void add_counted_health(json_t *object, const CbContents *contents)
 
 static json_t *make_health(const CbReport *report)
 {
-    const CbContents *contents = cb_profile_contents(report->sum);
+    const CbContents *contents = cb_profile_contents(report->summary);
     json_t *object = json_pack("{sbsb}", "complete", cb_health_is_complete(&contents->health),
                                "checkpoint", cb_health_is_checkpoint(&contents->health));
     if (!contents->health.uncounted)
@@ -134,19 +134,19 @@ static json_t *make_series(const CbSeries *series)
     return array;
 }
 
-static json_t *make_region(const CbViewLine *line, json_t *path, json_t *identity)
+static json_t *make_region(const CbTreeNode *line, json_t *path, json_t *identity)
 {
     json_t *object = json_pack("{sOss}", "path", path, "kind", cb_kind_name(line->path->kind));
     if (line->path->attribute)
         json_object_set_new(object, "attribute", cb_json_text(line->path->attribute));
     json_object_update(object, identity);
-    json_object_set_new(object, "attributes", cb_json_group(line->values));
+    json_object_set_new(object, "attributes", cb_json_group(cb_line_values(line)));
     gboolean approximate = FALSE;
     for (const CbColumn *column = cb_columns(); column->name; column++) {
         uint64_t value = 0;
-        if (!(column->flags & CB_COLUMN_EXPORTED) || !cb_column_get(column, &line->figures, &value))
+        if (!(column->flags & CB_COLUMN_EXPORTED) || !cb_column_get(column, line->figures, &value))
             continue;
-        approximate |= cb_column_is_approximate(column, &line->figures);
+        approximate |= cb_column_is_approximate(column, line->figures);
         json_object_set_new_nocheck(object, column->name,
                                     column->unit == CB_UNIT_SHARE
                                         ? json_real((double)value * 100 / CB_WHOLE)
@@ -154,11 +154,11 @@ static json_t *make_region(const CbViewLine *line, json_t *path, json_t *identit
     }
     if (approximate)
         json_object_set_new(object, "split_approximate", json_true());
-    if (line->figures.own.iterations.count > 0)
-        json_object_set_new(object, "iterations", make_iterations(&line->figures.own));
-    if (line->figures.own.n_quantities > 0)
-        json_object_set_new(object, "quantities", cb_json_quantities(&line->figures.own));
-    cb_json_add_counters(object, &line->figures);
+    if (line->figures->own.iterations.count > 0)
+        json_object_set_new(object, "iterations", make_iterations(&line->figures->own));
+    if (line->figures->own.n_quantities > 0)
+        json_object_set_new(object, "quantities", cb_json_quantities(&line->figures->own));
+    cb_json_add_counters(object, line->figures);
     return object;
 }
 
@@ -169,7 +169,7 @@ static json_t *make_outside(const CbView *view)
         const CbSection *section = view->sections->pdata[s];
         if (section->outside.own.counters.n == 0)
             continue;
-        json_t *object = cb_identity_json(view->report, section->group);
+        json_t *object = cb_identity_json(view->report, &section->identity);
         cb_json_add_counters(object, &section->outside);
         json_array_append_new(array, object);
     }
@@ -189,9 +189,9 @@ void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *ou
     json_auto_t *path = json_array();
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
-        json_auto_t *identity = cb_identity_json(view->report, section->group);
+        json_auto_t *identity = cb_identity_json(view->report, &section->identity);
         for (guint i = 0; i < section->lines->len; i++) {
-            const CbViewLine *line = section->lines->pdata[i];
+            const CbTreeNode *line = section->lines->pdata[i];
             while (json_array_size(path) >= line->path->depth)
                 json_array_remove(path, json_array_size(path) - 1);
             json_array_append_new(path, cb_json_text(line->path->name));
@@ -199,7 +199,7 @@ void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *ou
                 continue;
             json_t *region = make_region(line, path, identity);
             if (options->loop_series)
-                json_object_set_new(region, "series", make_series(&line->figures.own.series));
+                json_object_set_new(region, "series", make_series(&line->figures->own.series));
             cb_json_dump(before, region, out);
             before = ",\n  ";
         }

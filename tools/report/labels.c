@@ -60,36 +60,3 @@ char *cb_format_cell(const CbColumn *column, const CbFigures *figures, CbDoubts 
     doubts->has_estimate |= estimate;
     return approximate || estimate ? g_strconcat("~", text, NULL) : g_steal_pointer(&text);
 }
-
-char *cb_path_to_text(const CbPath *path)
-{
-    g_autoptr(GPtrArray) levels = cb_path_levels(path);
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < levels->len; i++) {
-        if (i > 0)
-            g_string_append_c(text, '/');
-        for (const char *c = ((const CbPath *)levels->pdata[i])->name; *c; c++) {
-            if (*c == '/' || *c == '\\')
-                g_string_append_c(text, '\\');
-            g_string_append_c(text, *c);
-        }
-    }
-    return cb_text_for_terminal(text->str);
-}
-
-/* Quotes show a name that would otherwise be invisible, or look like another. */
-char *cb_path_label(const CbPath *path, gboolean whole_path)
-{
-    if (!path)
-        return g_strdup(CB_OUTSIDE_LABEL);
-    g_autofree char *text = whole_path ? cb_path_to_text(path) : cb_text_for_terminal(path->name);
-    if (*text == '\0' || *text == ' ' || g_str_has_suffix(text, " ") ||
-        g_str_equal(text, CB_OUTSIDE_LABEL))
-        return g_strconcat("\"", text, "\"", NULL);
-    return g_steal_pointer(&text);
-}
-
-gboolean cb_view_has_titles(const CbView *view)
-{
-    return view->sections->len > 1 || view->report->by > CB_BY_PROGRAM;
-}

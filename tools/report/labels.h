@@ -3,8 +3,6 @@
 
 #include "tools/analysis/view.h"
 
-#define CB_OUTSIDE_LABEL "(outside regions)"
-
 char *cb_format_value(CbUnit unit, uint64_t value);
 
 /* Why some cells begin with "~", for a legend to explain. */
@@ -18,13 +16,3 @@ char *cb_format_cell(const CbColumn *column, const CbFigures *figures, CbDoubts 
 
 /* A percentage with one decimal, without the sign. NULL if `whole` is 0. */
 char *cb_format_share(uint64_t part, uint64_t whole);
-
-/* The names with "/" between them, and a backslash before each "/" and backslash within them; safe
- * for a terminal. The caller frees it. */
-char *cb_path_to_text(const CbPath *path);
-
-/* The path's last name, or all of them; safe for a terminal. NULL is outside every region. */
-char *cb_path_label(const CbPath *path, gboolean whole_path);
-
-/* Whether each section of the view needs a title. */
-gboolean cb_view_has_titles(const CbView *view);

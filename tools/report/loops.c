@@ -2,7 +2,6 @@
 
 #include "loader/base/text.h"
 #include "tools/report/grid.h"
-#include "tools/report/identity.h"
 #include "tools/report/labels.h"
 
 #include <inttypes.h>
@@ -20,9 +19,9 @@ static const CbGridLayout loop_layouts[] = {
     {"mean,max", 0, TRUE},
 };
 
-gboolean cb_shows_loop(const CbViewLine *line, const CbFormatOptions *options)
+gboolean cb_shows_loop(const CbTreeNode *line, const CbFormatOptions *options)
 {
-    const CbMetrics *own = &line->figures.own;
+    const CbMetrics *own = &line->figures->own;
     return (own->iterations.count > 0 || own->series.n_spans > 0) &&
            (!options->loops ||
             g_strv_contains((const char *const *)options->loops, line->path->name));
@@ -63,13 +62,13 @@ void cb_print_loops(const CbView *view, const CbFormatOptions *options, FILE *ou
     g_autoptr(GPtrArray) loops = g_ptr_array_new();
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
-        if (cb_view_has_titles(view))
-            cb_grid_add_title(grid, cb_identity_title(view->report, section->group));
+        if (section->title)
+            cb_grid_add_title(grid, g_strdup(section->title));
         for (guint i = 0; i < section->lines->len; i++) {
-            CbViewLine *line = section->lines->pdata[i];
-            if (line->figures.own.iterations.count > 0 && cb_shows_loop(line, options)) {
+            CbTreeNode *line = section->lines->pdata[i];
+            if (line->figures->own.iterations.count > 0 && cb_shows_loop(line, options)) {
                 cb_grid_add_row(grid, 1, cb_path_label(line->path, TRUE), NULL, CB_STYLE_PLAIN);
-                g_ptr_array_add(loops, &line->figures.own);
+                g_ptr_array_add(loops, &line->figures->own);
             }
         }
     }
@@ -141,17 +140,16 @@ static void print_series(const CbView *view, const CbFormatOptions *options, FIL
 {
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
-        g_autofree char *who =
-            cb_view_has_titles(view) ? cb_identity_title(view->report, section->group) : NULL;
+        const char *who = section->title;
         for (guint i = 0; i < section->lines->len; i++) {
-            const CbViewLine *line = section->lines->pdata[i];
-            if (!cb_shows_loop(line, options) || line->figures.own.series.n_spans == 0)
+            const CbTreeNode *line = section->lines->pdata[i];
+            if (!cb_shows_loop(line, options) || line->figures->own.series.n_spans == 0)
                 continue;
             g_autofree char *path = cb_path_to_text(line->path);
             g_autofree char *title = g_strconcat(who ? who : "", who ? ": " : "", path, NULL);
             fputc('\n', out);
             cb_print_text(title, 0, CB_STYLE_TITLE, options, out);
-            print_spans(&line->figures.own.series, options, out);
+            print_spans(&line->figures->own.series, options, out);
         }
     }
 }

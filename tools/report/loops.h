@@ -4,7 +4,7 @@
 #include "tools/report/format.h"
 
 /* Whether the line is a loop with iterations, and one of those that the options name. */
-gboolean cb_shows_loop(const CbViewLine *line, const CbFormatOptions *options);
+gboolean cb_shows_loop(const CbTreeNode *line, const CbFormatOptions *options);
 
 /* One table of the iterations of the loops that are shown. */
 void cb_print_loops(const CbView *view, const CbFormatOptions *options, FILE *out);

@@ -1,38 +1,30 @@
 #include "tools/report/sampled.h"
 
 #include "loader/base/error.h"
+#include "loader/base/keys.h"
 
 static const struct {
     CbLevel levels[5];
     gboolean with_inclusive;
 } shapes[] = {
-    [CB_SHOW_REGIONS] = {{CB_LEVEL_GROUP, CB_LEVEL_REGION, CB_LEVEL_FUNCTION}, FALSE},
-    [CB_SHOW_FUNCTIONS] = {{CB_LEVEL_GROUP, CB_LEVEL_FUNCTION}, TRUE},
-    [CB_SHOW_CALLERS] = {{CB_LEVEL_GROUP, CB_LEVEL_FUNCTION}, TRUE},
-    [CB_SHOW_LINES] = {{CB_LEVEL_GROUP, CB_LEVEL_REGION, CB_LEVEL_FUNCTION, CB_LEVEL_LINE}, FALSE},
+    [CB_SHOW_REGIONS] = {{CB_LEVEL_SECTION, CB_LEVEL_REGION, CB_LEVEL_FUNCTION}, FALSE},
+    [CB_SHOW_FUNCTIONS] = {{CB_LEVEL_SECTION, CB_LEVEL_FUNCTION}, TRUE},
+    [CB_SHOW_CALLERS] = {{CB_LEVEL_SECTION, CB_LEVEL_FUNCTION}, TRUE},
+    [CB_SHOW_LINES] = {{CB_LEVEL_SECTION, CB_LEVEL_REGION, CB_LEVEL_FUNCTION, CB_LEVEL_LINE},
+                       FALSE},
     [CB_SHOW_SOURCE] = {{CB_LEVEL_LINE}, TRUE},
-    [CB_SHOW_STACKS] = {{CB_LEVEL_GROUP, CB_LEVEL_REGION, CB_LEVEL_STACK}, FALSE},
+    [CB_SHOW_STACKS] = {{CB_LEVEL_SECTION, CB_LEVEL_REGION, CB_LEVEL_FRAME}, FALSE},
 };
 
-static int compare_places(gconstpointer left, gconstpointer right, gpointer places)
+static int compare_places(const CbTreeNode *a, const CbTreeNode *b, const void *data G_GNUC_UNUSED)
 {
-    return GPOINTER_TO_INT(g_hash_table_lookup(places, (*(const CbCost *const *)left)->group)) -
-           GPOINTER_TO_INT(g_hash_table_lookup(places, (*(const CbCost *const *)right)->group));
+    return a->level == CB_LEVEL_SECTION ? CB_COMPARE(a->section->place, b->section->place) : 0;
 }
 
-static void order_groups(const CbView *view, GPtrArray *groups)
+static gboolean has_grandchildren(const CbTreeNode *root)
 {
-    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
-    for (guint s = 0; s < view->sections->len; s++)
-        g_hash_table_insert(places, (gpointer)((const CbSection *)view->sections->pdata[s])->group,
-                            GINT_TO_POINTER(s));
-    g_ptr_array_sort_with_data(groups, compare_places, places);
-}
-
-static gboolean has_grandchildren(const CbCost *root)
-{
-    for (guint i = 0; i < root->children->len; i++)
-        if (((const CbCost *)root->children->pdata[i])->children)
+    for (const CbTreeNode *child = root->first_child; child; child = child->next_sibling)
+        if (child->first_child)
             return TRUE;
     return FALSE;
 }
@@ -49,47 +41,49 @@ CbSampled *cb_sampled_new(const CbView *view, const CbFormatOptions *options, Cb
     };
     if (!query.event)
         return NULL;
-    g_autoptr(CbCost) root = cb_costs_new(view->report, &query);
-    if (query.function && !has_grandchildren(root)) {
+    g_autoptr(CbTree) tree = cb_costs_new(view->report, &query);
+    if (query.function && !has_grandchildren(tree->root)) {
         cb_fail(error, "no sampled function matches '%s'; --functions lists them", query.function);
         return NULL;
     }
     /* Programs go by their cost, and the rest by number. */
-    if (query.levels[0] == CB_LEVEL_GROUP && view->report->by != CB_BY_PROGRAM)
-        order_groups(view, root->children);
+    if (query.levels[0] == CB_LEVEL_SECTION && view->report->by != CB_BY_PROGRAM)
+        cb_tree_sort(tree, compare_places, NULL);
+    const uint64_t total = tree->root->costs[CB_COST_WEIGHT].self;
     const CbSampled sampled = {
-        view, options, subject, query.event, g_steal_pointer(&root), query.with_inclusive};
+        view, options, subject, query.event, g_steal_pointer(&tree), total, query.with_inclusive};
     return g_memdup2(&sampled, sizeof sampled);
 }
 
 void cb_sampled_free(CbSampled *sampled)
 {
     if (sampled)
-        cb_costs_free(sampled->root);
+        cb_tree_free(sampled->tree);
     g_free(sampled);
 }
 
-GPtrArray *cb_sampled_children(const CbSampled *sampled, const CbCost *parent, CbLevel level,
+GPtrArray *cb_sampled_children(const CbSampled *sampled, const CbTreeNode *parent, CbLevel level,
                                guint top, CbRest *rest)
 {
     const CbViewOptions *cuts = &sampled->view->options;
-    const double least = cuts->min_percent * (double)sampled->root->self.weight / 100;
+    const double least = cuts->min_percent * (double)sampled->total / 100;
     top = level <= CB_LEVEL_REGION ? G_MAXUINT
           : sampled->options->top  ? sampled->options->top
                                    : top;
     GPtrArray *shown = g_ptr_array_new();
     *rest = (CbRest){0};
-    for (guint i = 0; parent->children && i < parent->children->len; i++) {
-        CbCost *cost = parent->children->pdata[i];
+    for (CbTreeNode *cost = parent->first_child; cost; cost = cost->next_sibling) {
         if (cost->level != level)
             continue;
-        const gboolean too_deep = cuts->depth && cost->path && cost->path->depth > cuts->depth;
-        if (shown->len < top && !too_deep && (double)cost->inclusive.weight >= least) {
+        const gboolean too_deep = level == CB_LEVEL_REGION && cuts->depth && cost->path &&
+                                  cost->path->depth > cuts->depth;
+        if (shown->len < top && !too_deep &&
+            (double)cost->costs[CB_COST_WEIGHT].inclusive >= least) {
             g_ptr_array_add(shown, cost);
         } else {
             rest->n++;
-            rest->self.count += cost->self.count;
-            rest->self.weight += cost->self.weight;
+            rest->costs[CB_COST_SAMPLES].self += cost->costs[CB_COST_SAMPLES].self;
+            rest->costs[CB_COST_WEIGHT].self += cost->costs[CB_COST_WEIGHT].self;
         }
     }
     return shown;

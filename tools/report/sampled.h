@@ -10,7 +10,8 @@ typedef struct {
     const CbFormatOptions *options;
     CbSubject subject; /* CB_SHOW_REGIONS stands for the functions of each region */
     const char *event;
-    CbCost *root;
+    CbTree *tree;
+    uint64_t total; /* the weight of all the samples */
     gboolean with_inclusive;
 } CbSampled;
 
@@ -25,9 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbSampled, cb_sampled_free)
  * options give none. Those that it cuts off are summed in `rest`. The caller frees the array. */
 typedef struct {
     guint n;
-    CbAmount self;
+    CbCost costs[CB_N_SAMPLE_COSTS]; /* their self costs */
 } CbRest;
-GPtrArray *cb_sampled_children(const CbSampled *sampled, const CbCost *parent, CbLevel level,
+GPtrArray *cb_sampled_children(const CbSampled *sampled, const CbTreeNode *parent, CbLevel level,
                                guint top, CbRest *rest);
 
 /* For people: the tables, with a line that says what 100% is. */

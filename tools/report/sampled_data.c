@@ -16,7 +16,7 @@ static const struct {
     [CB_SHOW_CALLERS] = {"calls", CB_LEVEL_FUNCTION, {"of", "relation", "name", "module"}},
     [CB_SHOW_LINES] = {"lines", CB_LEVEL_LINE, {"path", "name", "module", "source_file", "line"}},
     [CB_SHOW_SOURCE] = {"source", CB_LEVEL_LINE, {"source_file", "line"}},
-    [CB_SHOW_STACKS] = {"stacks", CB_LEVEL_STACK, {"path", "stack"}},
+    [CB_SHOW_STACKS] = {"stacks", CB_LEVEL_FRAME, {"path", "stack"}},
 };
 
 static const char *const number_names[] = {"samples", "weight", "inclusive_samples",
@@ -25,13 +25,14 @@ static const char *const number_names[] = {"samples", "weight", "inclusive_sampl
 typedef struct Writer {
     const CbSampled *sampled;
     FILE *out;
-    void (*put)(struct Writer *writer, const CbCost *cost);
+    void (*put)(struct Writer *writer, const CbTreeNode *cost);
     guint n_put;
 } Writer;
 
-static void put_entries(Writer *writer, const CbCost *parent)
+static void put_entries(Writer *writer, const CbTreeNode *parent)
 {
-    for (CbLevel level = CB_LEVEL_GROUP; parent->children && level <= CB_LEVEL_CALLEE; level++) {
+    for (CbLevel level = CB_LEVEL_SECTION; parent->first_child && level <= CB_LEVEL_CALLEE;
+         level++) {
         CbRest rest;
         g_autoptr(GPtrArray) shown =
             cb_sampled_children(writer->sampled, parent, level, G_MAXUINT, &rest);
@@ -43,26 +44,32 @@ static void put_entries(Writer *writer, const CbCost *parent)
     }
 }
 
+static const CbPath *path_of(const CbTreeNode *cost)
+{
+    return cb_tree_above(cost, CB_LEVEL_REGION)->path;
+}
+
 /* NULL if it is not known. */
-static const char *text_field(const CbCost *cost, const char *name)
+static const char *text_field(const CbTreeNode *cost, const char *name)
 {
     if (g_str_equal(name, "of"))
-        return cost->level >= CB_LEVEL_CALLER ? cost->parent->function : cost->function;
+        return cost->level >= CB_LEVEL_CALLER ? cost->parent->frame->function
+                                              : cost->frame->function;
     if (g_str_equal(name, "relation"))
         return cost->level == CB_LEVEL_CALLER   ? "caller"
                : cost->level == CB_LEVEL_CALLEE ? "callee"
                                                 : "self";
     if (g_str_equal(name, "module"))
-        return *cost->module ? cost->module : NULL;
-    return g_str_equal(name, "name") ? cost->function : cost->file;
+        return *cost->frame->module ? cost->frame->module : NULL;
+    return g_str_equal(name, "name") ? cost->frame->function : cost->frame->file;
 }
 
-static size_t list_numbers(const CbSampled *sampled, const CbCost *cost, uint64_t numbers[4])
+static size_t list_numbers(const CbSampled *sampled, const CbTreeNode *cost, uint64_t numbers[4])
 {
-    numbers[0] = cost->self.count;
-    numbers[1] = cost->self.weight;
-    numbers[2] = cost->inclusive.count;
-    numbers[3] = cost->inclusive.weight;
+    numbers[0] = cost->costs[CB_COST_SAMPLES].self;
+    numbers[1] = cost->costs[CB_COST_WEIGHT].self;
+    numbers[2] = cost->costs[CB_COST_SAMPLES].inclusive;
+    numbers[3] = cost->costs[CB_COST_WEIGHT].inclusive;
     return sampled->with_inclusive ? 4 : 2;
 }
 
@@ -74,29 +81,30 @@ static char *stack_to_text(const CbFrame *frame)
     return g_string_free(text, FALSE);
 }
 
-static void put_csv_field(const CbCost *cost, const char *name, FILE *out)
+static void put_csv_field(const CbTreeNode *cost, const char *name, FILE *out)
 {
     if (g_str_equal(name, "line")) {
-        if (cost->line > 0)
-            fprintf(out, "%" PRIu32, cost->line);
+        if (cb_frame_line(cost->frame) > 0)
+            fprintf(out, "%" PRIu32, cb_frame_line(cost->frame));
         return;
     }
-    g_autofree char *text = g_str_equal(name, "path")    ? cb_path_to_text(cost->path)
-                            : g_str_equal(name, "stack") ? stack_to_text(cost->stack)
+    g_autofree char *text = g_str_equal(name, "path")    ? cb_path_to_text(path_of(cost))
+                            : g_str_equal(name, "stack") ? stack_to_text(cost->frame)
                                                          : g_strdup(text_field(cost, name));
     if (text)
         cb_csv_put_text(text, out);
 }
 
-static void put_csv(Writer *writer, const CbCost *cost)
+static void put_csv(Writer *writer, const CbTreeNode *cost)
 {
     const char *const *names = lists[writer->sampled->subject].names;
     for (const char *const *name = names; *name; name++) {
         fputs(name == names ? "" : ",", writer->out);
         put_csv_field(cost, *name, writer->out);
     }
-    if (cost->group)
-        cb_identity_put_csv(writer->sampled->view->report, cost->group, writer->out);
+    const CbTreeNode *top = cb_tree_above(cost, CB_LEVEL_SECTION);
+    if (top)
+        cb_identity_put_csv(writer->sampled->view->report, &top->section->identity, writer->out);
     fputc(',', writer->out);
     cb_csv_put_text(writer->sampled->event, writer->out);
     uint64_t numbers[4];
@@ -113,10 +121,10 @@ void cb_sampled_csv(const CbSampled *sampled, FILE *out)
         cb_identity_put_csv(sampled->view->report, NULL, out);
     fputs(",event", out);
     uint64_t numbers[4];
-    for (size_t i = 0, n = list_numbers(sampled, sampled->root, numbers); i < n; i++)
+    for (size_t i = 0, n = list_numbers(sampled, sampled->tree->root, numbers); i < n; i++)
         fprintf(out, ",%s", number_names[i]);
     fputc('\n', out);
-    put_entries(&(Writer){sampled, out, put_csv, 0}, sampled->root);
+    put_entries(&(Writer){sampled, out, put_csv, 0}, sampled->tree->root);
 }
 
 static json_t *make_path(const CbPath *path)
@@ -141,19 +149,19 @@ static json_t *make_stack(const CbFrame *frame)
     return array;
 }
 
-static json_t *make_field(const CbCost *cost, const char *name)
+static json_t *make_field(const CbTreeNode *cost, const char *name)
 {
     if (g_str_equal(name, "path"))
-        return make_path(cost->path);
+        return make_path(path_of(cost));
     if (g_str_equal(name, "stack"))
-        return make_stack(cost->stack);
+        return make_stack(cost->frame);
     if (g_str_equal(name, "line"))
-        return cost->line ? json_integer(cost->line) : NULL;
+        return cb_frame_line(cost->frame) ? json_integer(cb_frame_line(cost->frame)) : NULL;
     const char *text = text_field(cost, name);
     return text ? cb_json_text(text) : NULL;
 }
 
-static void put_json(Writer *writer, const CbCost *cost)
+static void put_json(Writer *writer, const CbTreeNode *cost)
 {
     json_t *object = json_object();
     for (const char *const *name = lists[writer->sampled->subject].names; *name; name++) {
@@ -161,9 +169,10 @@ static void put_json(Writer *writer, const CbCost *cost)
         if (value)
             json_object_set_new(object, *name, value);
     }
-    if (cost->group)
-        json_object_update_new(object,
-                               cb_identity_json(writer->sampled->view->report, cost->group));
+    const CbTreeNode *top = cb_tree_above(cost, CB_LEVEL_SECTION);
+    if (top)
+        json_object_update_new(
+            object, cb_identity_json(writer->sampled->view->report, &top->section->identity));
     uint64_t numbers[4];
     for (size_t i = 0, n = list_numbers(writer->sampled, cost, numbers); i < n; i++)
         json_object_set_new(object, number_names[i], cb_json_uint(numbers[i]));
@@ -173,7 +182,7 @@ static void put_json(Writer *writer, const CbCost *cost)
 static void put_json_list(const CbSampled *sampled, FILE *out)
 {
     fprintf(out, ",\n \"%s\": [", lists[sampled->subject].member);
-    put_entries(&(Writer){sampled, out, put_json, 0}, sampled->root);
+    put_entries(&(Writer){sampled, out, put_json, 0}, sampled->tree->root);
     fputc(']', out);
 }
 
@@ -185,8 +194,8 @@ static json_t *make_summary(const CbSampled *sampled)
         json_array_append_new(events, cb_json_text(names->pdata[i]));
     return json_pack("{so ss so so so}", "event", cb_json_text(sampled->event), "unit",
                      cb_event_unit(sampled->event) == CB_UNIT_NS ? "ns" : "events", "samples",
-                     cb_json_uint(sampled->root->self.count), "weight",
-                     cb_json_uint(sampled->root->self.weight), "events", events);
+                     cb_json_uint(sampled->tree->root->costs[CB_COST_SAMPLES].self), "weight",
+                     cb_json_uint(sampled->total), "events", events);
 }
 
 void cb_sampled_json(const CbView *view, const CbFormatOptions *options, FILE *out)

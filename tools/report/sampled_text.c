@@ -1,7 +1,6 @@
 /* Trees of sampled costs as tables. */
 #include "loader/base/text.h"
 #include "tools/report/grid.h"
-#include "tools/report/identity.h"
 #include "tools/report/labels.h"
 #include "tools/report/sampled.h"
 
@@ -49,15 +48,17 @@ static void add_row(Table *table, uint32_t depth, char *label, CbStyle style, ch
         g_ptr_array_add(table->cells[c], cells && cells[c] ? cells[c] : g_strdup(""));
 }
 
-static void fill_self(const Table *table, const CbCost *parent, CbAmount self, char *cells[N_CELLS])
+static void fill_self(const Table *table, const CbTreeNode *parent, const CbCost *costs,
+                      char *cells[N_CELLS])
 {
-    cells[CELL_COUNT] = cb_format_count(self.count);
-    cells[CELL_SELF] = cb_format_value(cb_event_unit(table->sampled->event), self.weight);
-    cells[CELL_SELF_SHARE] = cb_format_share(self.weight, table->sampled->root->self.weight);
-    while (parent && parent->level != CB_LEVEL_REGION)
-        parent = parent->parent;
+    cells[CELL_COUNT] = cb_format_count(costs[CB_COST_SAMPLES].self);
+    cells[CELL_SELF] =
+        cb_format_value(cb_event_unit(table->sampled->event), costs[CB_COST_WEIGHT].self);
+    cells[CELL_SELF_SHARE] = cb_format_share(costs[CB_COST_WEIGHT].self, table->sampled->total);
+    parent = cb_tree_above(parent, CB_LEVEL_REGION);
     if (parent && table->sampled->view->has_regions)
-        cells[CELL_REGION_SHARE] = cb_format_share(self.weight, parent->self.weight);
+        cells[CELL_REGION_SHARE] =
+            cb_format_share(costs[CB_COST_WEIGHT].self, parent->costs[CB_COST_WEIGHT].self);
 }
 
 static char *place_label(const char *file, uint32_t line)
@@ -75,15 +76,15 @@ static char *frame_label(const CbFrame *frame)
     return g_strconcat(name, place ? " at " : NULL, place, NULL);
 }
 
-static char *cost_label(const CbCost *cost)
+static char *cost_label(const CbTreeNode *cost)
 {
     switch (cost->level) {
     case CB_LEVEL_REGION:
         return cb_path_label(cost->path, TRUE);
     case CB_LEVEL_LINE:
-        return place_label(cost->file, cost->line);
+        return place_label(cost->frame->file, cost->frame->line);
     default:
-        return cb_text_for_terminal(cost->function);
+        return cb_text_for_terminal(cost->frame->function);
     }
 }
 
@@ -104,35 +105,35 @@ static void add_callers(Table *table, const CbFrame *first, uint32_t depth)
                 (char *[N_CELLS]){[CELL_MODULE] = cb_text_for_terminal(base_name(frame->module))});
 }
 
-static void add_cost(Table *table, const CbCost *cost, uint32_t depth)
+static void add_cost(Table *table, const CbTreeNode *cost, uint32_t depth)
 {
     const CbSampled *sampled = table->sampled;
-    const uint64_t total = sampled->root->self.weight;
+    const uint64_t total = sampled->total;
     char *cells[N_CELLS] = {0};
     if (cost->level < CB_LEVEL_CALLER)
-        fill_self(table, cost->parent, cost->self, cells);
+        fill_self(table, cost->parent, cost->costs, cells);
     if (sampled->with_inclusive) {
         cells[CELL_INCLUSIVE] =
-            cb_format_value(cb_event_unit(sampled->event), cost->inclusive.weight);
-        cells[CELL_INCLUSIVE_SHARE] = cb_format_share(cost->inclusive.weight, total);
+            cb_format_value(cb_event_unit(sampled->event), cost->costs[CB_COST_WEIGHT].inclusive);
+        cells[CELL_INCLUSIVE_SHARE] = cb_format_share(cost->costs[CB_COST_WEIGHT].inclusive, total);
     }
-    const CbFrame *first = cost->stack ? first_shown(sampled, cost->stack) : NULL;
-    const char *module = first ? first->module : cost->module;
-    if (module && cost->level != CB_LEVEL_LINE)
-        cells[CELL_MODULE] = cb_text_for_terminal(base_name(module));
-    const gboolean is_hot = cost->level == CB_LEVEL_FUNCTION &&
-                            (double)cost->self.weight * 100 >= (double)total * HOT_PERCENT;
+    const CbFrame *first = cost->level == CB_LEVEL_FRAME ? first_shown(sampled, cost->frame) : NULL;
+    if (cost->level >= CB_LEVEL_FRAME && cost->level != CB_LEVEL_LINE)
+        cells[CELL_MODULE] = cb_text_for_terminal(base_name((first ? first : cost->frame)->module));
+    const gboolean is_hot =
+        cost->level == CB_LEVEL_FUNCTION &&
+        (double)cost->costs[CB_COST_WEIGHT].self * 100 >= (double)total * HOT_PERCENT;
     add_row(table, depth, first ? frame_label(first) : cost_label(cost),
             is_hot ? CB_STYLE_HOT : CB_STYLE_PLAIN, cells);
     if (first)
         add_callers(table, first, depth + 1);
 }
 
-static void add_children(Table *table, const CbCost *parent, uint32_t depth);
+static void add_children(Table *table, const CbTreeNode *parent, uint32_t depth);
 
-static void add_level(Table *table, const CbCost *parent, CbLevel level, uint32_t depth)
+static void add_level(Table *table, const CbTreeNode *parent, CbLevel level, uint32_t depth)
 {
-    const guint top = level == CB_LEVEL_STACK                  ? TOP_STACKS
+    const guint top = level == CB_LEVEL_FRAME                  ? TOP_STACKS
                       : depth == 1 || level >= CB_LEVEL_CALLER ? TOP_OUTER
                                                                : TOP_INNER;
     CbRest rest;
@@ -141,7 +142,7 @@ static void add_level(Table *table, const CbCost *parent, CbLevel level, uint32_
         add_row(table, depth++, g_strdup(level == CB_LEVEL_CALLER ? "called by" : "calls"),
                 CB_STYLE_FAINT, NULL);
     for (guint i = 0; i < shown->len; i++) {
-        const CbCost *cost = shown->pdata[i];
+        const CbTreeNode *cost = shown->pdata[i];
         const gboolean has_row = level != CB_LEVEL_REGION || table->sampled->view->has_regions;
         if (has_row)
             add_cost(table, cost, depth);
@@ -151,13 +152,13 @@ static void add_level(Table *table, const CbCost *parent, CbLevel level, uint32_
         return;
     char *cells[N_CELLS] = {0};
     if (level < CB_LEVEL_CALLER)
-        fill_self(table, parent, rest.self, cells);
+        fill_self(table, parent, rest.costs, cells);
     add_row(table, depth, g_strdup_printf("(%u more)", rest.n), CB_STYLE_FAINT, cells);
 }
 
-static void add_children(Table *table, const CbCost *parent, uint32_t depth)
+static void add_children(Table *table, const CbTreeNode *parent, uint32_t depth)
 {
-    for (CbLevel level = CB_LEVEL_REGION; parent->children && level <= CB_LEVEL_CALLEE; level++)
+    for (CbLevel level = CB_LEVEL_REGION; parent->first_child && level <= CB_LEVEL_CALLEE; level++)
         add_level(table, parent, level, depth);
 }
 
@@ -186,13 +187,14 @@ static void add_columns(const Table *table)
     }
 }
 
-static char *format_amount(const CbSampled *sampled, CbAmount amount)
+static char *format_amount(const CbSampled *sampled, const CbCost *costs)
 {
-    g_autofree char *weight = cb_format_value(cb_event_unit(sampled->event), amount.weight);
+    g_autofree char *weight =
+        cb_format_value(cb_event_unit(sampled->event), costs[CB_COST_WEIGHT].self);
     g_autofree char *event = cb_text_for_terminal(sampled->event);
-    g_autofree char *count = is_off_cpu(sampled)
-                                 ? cb_format_count_of(amount.count, "wait", "waits")
-                                 : cb_format_count_of(amount.count, "sample", "samples");
+    g_autofree char *count =
+        is_off_cpu(sampled) ? cb_format_count_of(costs[CB_COST_SAMPLES].self, "wait", "waits")
+                            : cb_format_count_of(costs[CB_COST_SAMPLES].self, "sample", "samples");
     const char *what = is_off_cpu(sampled)                 ? "blocked"
                        : g_str_equal(event, CB_SAMPLE_CPU) ? "of CPU time"
                                                            : event;
@@ -216,16 +218,15 @@ static void print_table(const CbSampled *sampled, FILE *out)
         table.cells[c] = g_ptr_array_new_with_free_func(g_free);
 
     CbRest rest;
-    g_autoptr(GPtrArray) groups =
-        cb_sampled_children(sampled, sampled->root, CB_LEVEL_GROUP, 0, &rest);
-    for (guint i = 0; i < groups->len; i++) {
-        const CbCost *group = groups->pdata[i];
-        if (cb_view_has_titles(view)) {
-            g_autofree char *who = cb_identity_title(view->report, group->group);
-            g_autofree char *amount = format_amount(sampled, group->self);
-            cb_grid_add_title(grid, g_strconcat(who, ": ", amount, NULL));
+    g_autoptr(GPtrArray) tops =
+        cb_sampled_children(sampled, sampled->tree->root, CB_LEVEL_SECTION, 0, &rest);
+    for (guint i = 0; i < tops->len; i++) {
+        const CbTreeNode *top = tops->pdata[i];
+        if (view->has_titles) {
+            g_autofree char *amount = format_amount(sampled, top->costs);
+            cb_grid_add_title(grid, g_strconcat(top->section->title, ": ", amount, NULL));
         }
-        add_children(&table, group, 1);
+        add_children(&table, top, 1);
     }
     add_columns(&table);
     cb_grid_print(grid, out);
@@ -249,7 +250,7 @@ static void print_other_events(const CbSampled *sampled, FILE *out)
 
 void cb_print_sampled(const CbSampled *sampled, FILE *out)
 {
-    g_autofree char *amount = format_amount(sampled, sampled->root->self);
+    g_autofree char *amount = format_amount(sampled, sampled->tree->root->costs);
     g_autofree char *sentence = g_strconcat("100% = ", amount, NULL);
     cb_print_text(sentence, 0, CB_STYLE_PLAIN, sampled->options, out);
     if (sampled->subject == CB_SHOW_SOURCE)

@@ -37,19 +37,19 @@ static void free_source(gpointer data)
     g_free(source);
 }
 
-static void show_around(GPtrArray *sources, GHashTable *by_name, const CbCost *cost)
+static void show_around(GPtrArray *sources, GHashTable *by_name, const CbTreeNode *cost)
 {
-    Source *source = g_hash_table_lookup(by_name, cost->file);
+    Source *source = g_hash_table_lookup(by_name, cost->frame->file);
     if (!source) {
         source = g_new0(Source, 1);
-        source->name = cost->file;
+        source->name = cost->frame->file;
         source->costs = g_hash_table_new(NULL, NULL);
         source->shown = g_tree_new_full(compare_lines, NULL, NULL, g_free);
-        g_hash_table_insert(by_name, (gpointer)cost->file, source);
+        g_hash_table_insert(by_name, (gpointer)cost->frame->file, source);
         g_ptr_array_add(sources, source);
     }
-    for (size_t line = MAX(cost->line, CONTEXT + 1) - CONTEXT; line <= (size_t)cost->line + CONTEXT;
-         line++)
+    for (size_t line = MAX(cb_frame_line(cost->frame), CONTEXT + 1) - CONTEXT;
+         line <= (size_t)cb_frame_line(cost->frame) + CONTEXT; line++)
         g_tree_insert(source->shown, GSIZE_TO_POINTER(line), NULL);
 }
 
@@ -57,29 +57,28 @@ static void show_around(GPtrArray *sources, GHashTable *by_name, const CbCost *c
 static GPtrArray *choose_sources(const CbSampled *sampled, uint64_t *unplaced_weight)
 {
     const CbFormatOptions *options = sampled->options;
-    const GPtrArray *lines = sampled->root->children;
-    const double least =
-        sampled->view->options.min_percent * (double)sampled->root->self.weight / 100;
+    CbTreeNode *first = sampled->tree->root->first_child;
+    const double least = sampled->view->options.min_percent * (double)sampled->total / 100;
     GPtrArray *sources = g_ptr_array_new_with_free_func(free_source);
     g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
     guint n_left = options->top ? options->top : TOP_LINES;
-    for (guint i = 0; i < lines->len && n_left > 0; i++) {
-        const CbCost *cost = lines->pdata[i];
-        const CbAmount amount = options->by_inclusive ? cost->inclusive : cost->self;
-        if (cost->line > 0 && amount.count > 0 && (double)amount.weight >= least) {
+    for (const CbTreeNode *cost = first; cost && n_left > 0; cost = cost->next_sibling) {
+        const CbCost *count = &cost->costs[CB_COST_SAMPLES], *weight = &cost->costs[CB_COST_WEIGHT];
+        if (cb_frame_line(cost->frame) > 0 &&
+            (options->by_inclusive ? count->inclusive : count->self) > 0 &&
+            (double)(options->by_inclusive ? weight->inclusive : weight->self) >= least) {
             show_around(sources, by_name, cost);
             n_left--;
         }
     }
-    for (guint i = 0; i < lines->len; i++) {
-        CbCost *cost = lines->pdata[i];
-        Source *source = g_hash_table_lookup(by_name, cost->file);
-        *unplaced_weight += cost->line == 0 ? cost->self.weight : 0;
+    for (CbTreeNode *cost = first; cost; cost = cost->next_sibling) {
+        Source *source = g_hash_table_lookup(by_name, cost->frame->file);
+        *unplaced_weight += cb_frame_line(cost->frame) == 0 ? cost->costs[CB_COST_WEIGHT].self : 0;
         if (!source)
             continue;
-        g_hash_table_insert(source->costs, GSIZE_TO_POINTER(cost->line), cost);
-        source->self_weight += cost->self.weight;
-        source->last_line = MAX(source->last_line, cost->line);
+        g_hash_table_insert(source->costs, GSIZE_TO_POINTER(cb_frame_line(cost->frame)), cost);
+        source->self_weight += cost->costs[CB_COST_WEIGHT].self;
+        source->last_line = MAX(source->last_line, cb_frame_line(cost->frame));
     }
     return sources;
 }
@@ -109,7 +108,7 @@ static char *clean_line(const char *text)
 
 static gboolean is_newer(const CbReport *report, const struct stat *status)
 {
-    const CbMeta *meta = cb_profile_meta(report->sum, "start");
+    const CbMeta *meta = cb_profile_meta(report->summary, "start");
     g_autoptr(GDateTime) start =
         meta && meta->text ? g_date_time_new_from_iso8601(meta->text, NULL) : NULL;
     return start && status->st_mtime > g_date_time_to_unix(start);
@@ -148,17 +147,19 @@ static char *read_source(const CbSampled *sampled, Source *source, const char *p
     return NULL;
 }
 
-static void print_line(const CbSampled *sampled, size_t line, const CbCost *cost, const char *text,
-                       FILE *out)
+static void print_line(const CbSampled *sampled, size_t line, const CbTreeNode *cost,
+                       const char *text, FILE *out)
 {
-    const uint64_t total = sampled->root->self.weight;
+    const uint64_t total = sampled->total;
     CbFormatOptions unwrapped = *sampled->options;
     const size_t room =
         unwrapped.width ? MAX(unwrapped.width, MARGIN_WIDTH + 10) - MARGIN_WIDTH : SIZE_MAX;
     unwrapped.width = 0;
-    g_autofree char *self =
-        cost && cost->self.count ? cb_format_share(cost->self.weight, total) : NULL;
-    g_autofree char *inclusive = cost ? cb_format_share(cost->inclusive.weight, total) : NULL;
+    g_autofree char *self = cost && cost->costs[CB_COST_SAMPLES].self
+                                ? cb_format_share(cost->costs[CB_COST_WEIGHT].self, total)
+                                : NULL;
+    g_autofree char *inclusive =
+        cost ? cb_format_share(cost->costs[CB_COST_WEIGHT].inclusive, total) : NULL;
     g_autofree char *number = g_strdup_printf("%zu", line);
     g_autofree char *fitted = cb_text_shorten(text ? text : "", room);
     g_autofree char *row =
@@ -170,7 +171,7 @@ static void print_source(const CbSampled *sampled, Source *source, FILE *out)
 {
     g_autofree char *path = locate(source->name, sampled->options->source_directory);
     g_autofree char *warning = read_source(sampled, source, path);
-    g_autofree char *share = cb_format_share(source->self_weight, sampled->root->self.weight);
+    g_autofree char *share = cb_format_share(source->self_weight, sampled->total);
     g_autofree char *name = cb_text_for_terminal(path);
     g_autofree char *title = g_strconcat(name, share ? ": " : NULL, share, "%", NULL);
     fputc('\n', out);
@@ -184,7 +185,7 @@ static void print_source(const CbSampled *sampled, Source *source, FILE *out)
     size_t previous = 0;
     for (GTreeNode *node = g_tree_node_first(source->shown); node; node = g_tree_node_next(node)) {
         const size_t line = GPOINTER_TO_SIZE(g_tree_node_key(node));
-        const CbCost *cost = g_hash_table_lookup(source->costs, g_tree_node_key(node));
+        const CbTreeNode *cost = g_hash_table_lookup(source->costs, g_tree_node_key(node));
         const char *text = g_tree_node_value(node);
         if (!cost && !text)
             continue;
@@ -203,7 +204,7 @@ void cb_print_source(const CbSampled *sampled, FILE *out)
         print_source(sampled, sources->pdata[i], out);
     if (unplaced_weight == 0)
         return;
-    g_autofree char *share = cb_format_share(unplaced_weight, sampled->root->self.weight);
+    g_autofree char *share = cb_format_share(unplaced_weight, sampled->total);
     g_autofree char *sentence = g_strdup_printf(
         "%s%% is in code without line numbers: the kernel, or what was built without -g.", share);
     fputc('\n', out);

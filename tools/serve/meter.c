@@ -2,6 +2,7 @@
 
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/totals.h"
+#include "tools/analysis/tree.h"
 #include "tools/serve/labels.h"
 
 #define TOO_MANY_REGIONS "(overflow: too many regions)"
@@ -9,21 +10,6 @@
 /* A program may hold this many times what is still free, so one that invents names leaves a fifth
  * for the others. */
 #define FAIR_SHARE 4
-
-/* A path of one program and group, during one update. */
-typedef struct Place {
-    struct Place *parent;
-    CbRegionTotals *totals;
-    char *path;
-    gboolean overflowed;
-    uint64_t inclusive_ns;
-} Place;
-
-typedef struct {
-    CbMeter *meter;
-    GHashTable *places; /* by a CbRow's thread, path and group */
-    GPtrArray *order;   /* parents first */
-} Update;
 
 static void free_totals(gpointer data)
 {
@@ -110,46 +96,67 @@ static CbRegionTotals *overflow_of(CbMeter *meter, const char *program)
     return totals_for(meter, labels);
 }
 
-static Place *new_place(Update *update, const CbRow *row, const CbPath *path, Place *parent)
+/* Where a node's gain goes. */
+typedef struct {
+    char *path; /* as a label's value */
+    CbRegionTotals *totals;
+} Target;
+
+static Target find_target(CbMeter *meter, const CbTreeNode *node, const Target *parent)
 {
-    CbMeter *meter = update->meter;
-    const char *program = row->thread->process->program ? row->thread->process->program : "";
-    Place *place = g_new0(Place, 1);
-    place->parent = parent;
-    place->path = cb_label_path(parent ? parent->path : NULL, path->name);
-    g_autofree char *labels = labels_of(program, place->path, path->name, row->group);
-    place->overflowed =
+    const char *program = node->top->parent->key;
+    Target target = {cb_label_path(parent->path, node->path->name), NULL};
+    g_autofree char *labels = labels_of(program, target.path, node->path->name, node->top->values);
+    const gboolean overflows =
         !g_hash_table_contains(meter->by_labels, labels) && !take_room(meter, program);
-    place->totals = place->overflowed ? overflow_of(meter, program) : totals_for(meter, labels);
-    meter->n_overflowed += place->overflowed;
-    g_ptr_array_add(update->order, place);
-    return place;
+    target.totals = overflows ? overflow_of(meter, program) : totals_for(meter, labels);
+    meter->n_overflowed += overflows;
+    return target;
 }
 
-/* Paths are no deeper than the fold allows. */
-static Place *place_of(Update *update, const CbRow *row, const CbPath *path)
+static void clear_target(gpointer target)
 {
-    if (!path)
-        return NULL;
-    g_autofree char *key =
-        g_strdup_printf("%p %p %p", (void *)row->thread, (void *)path, (void *)row->group);
-    Place *place = g_hash_table_lookup(update->places, key);
-    if (!place) {
-        place = new_place(update, row, path, place_of(update, row, path->parent));
-        g_hash_table_insert(update->places, g_steal_pointer(&key), place);
+    g_free(((Target *)target)->path);
+}
+
+/* The tree's sections are keyed by the programs' names. */
+static void add_gain(CbMeter *meter, const GPtrArray *rows)
+{
+    g_autoptr(CbTree) tree = cb_tree_new(1, FALSE);
+    g_autoptr(GArray) targets = g_array_new(FALSE, FALSE, sizeof(Target));
+    g_array_set_clear_func(targets, clear_target);
+    for (guint i = 0; i < rows->len; i++) {
+        const CbRow *row = rows->pdata[i];
+        if (!row->path)
+            continue;
+        const char *program = row->thread->process->program ? row->thread->process->program : "";
+        CbTreeNode *node = cb_tree_child(tree, tree->root, CB_LEVEL_SECTION, program);
+        node =
+            cb_tree_region(tree, cb_tree_child(tree, node, CB_LEVEL_VALUES, row->group), row->path);
+        while (targets->len < tree->nodes->len) {
+            const CbTreeNode *next = cb_tree_node(tree, targets->len);
+            Target target = {0};
+            if (next->level == CB_LEVEL_REGION)
+                target =
+                    find_target(meter, next, &g_array_index(targets, Target, next->parent->index));
+            g_array_append_val(targets, target);
+        }
+        node->costs[0].self = row->metrics.self_ns;
+        cb_metrics_merge(&g_array_index(targets, Target, node->index).totals->own, &row->metrics);
     }
-    return place;
+    cb_tree_sum(tree);
+    /* A parent and its child may share an overflow row, which must have their time once. */
+    for (guint i = 1; i < targets->len; i++) {
+        const CbTreeNode *node = cb_tree_node(tree, i);
+        CbRegionTotals *totals = g_array_index(targets, Target, i).totals;
+        if (totals && totals != g_array_index(targets, Target, node->parent->index).totals)
+            totals->inclusive_ns += node->costs[0].inclusive;
+    }
 }
 
-static void free_place(gpointer place)
+void cb_meter_update(CbMeter *meter, const CbProfile *snapshot)
 {
-    g_free(((Place *)place)->path);
-    g_free(place);
-}
-
-void cb_meter_update(CbMeter *meter, const CbProfile *look)
-{
-    CbProfile *now = cb_totals_of(look, NULL);
+    CbProfile *now = cb_totals_of(snapshot, NULL);
     g_autoptr(CbProfile) gain = cb_totals_gain(meter->reached, now, TRUE);
     cb_profile_free(meter->reached);
     meter->reached = now;
@@ -157,24 +164,5 @@ void cb_meter_update(CbMeter *meter, const CbProfile *look)
     meter->n_overflowed = 0;
     for (guint i = 0; i < meter->regions->len; i++)
         ((CbRegionTotals *)meter->regions->pdata[i])->own.open = 0;
-
-    g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) order = g_ptr_array_new_with_free_func(free_place);
-    Update update = {meter, places, order};
-    const GPtrArray *rows = cb_profile_contents(gain)->rows;
-    for (guint i = 0; i < rows->len; i++) {
-        const CbRow *row = rows->pdata[i];
-        Place *place = place_of(&update, row, row->path);
-        if (place) {
-            cb_metrics_merge(&place->totals->own, &row->metrics);
-            place->inclusive_ns = row->metrics.self_ns;
-        }
-    }
-    for (guint i = order->len; i-- > 0;) {
-        const Place *place = order->pdata[i];
-        if (place->parent)
-            place->parent->inclusive_ns += place->inclusive_ns;
-        if (!place->parent || place->parent->totals != place->totals)
-            place->totals->inclusive_ns += place->inclusive_ns;
-    }
+    add_gain(meter, cb_profile_contents(gain)->rows);
 }

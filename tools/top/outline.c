@@ -26,7 +26,7 @@ static void append_values(GString *text, const CbGroup *values)
 
 static char *heading_of(const CbSection *section, const CbGroup *values)
 {
-    GString *text = g_string_new(section->group->process->program);
+    GString *text = g_string_new(section->identity.program);
     append_values(text, values);
     return g_string_free(text, FALSE);
 }
@@ -36,11 +36,11 @@ static void add_section(CbOutline *outline, const CbSection *section)
     const guint headed = outline->view->sections->len > 1 || outline->view->attributes->len > 0;
     g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint64_t)); /* by depth */
     g_array_set_size(keys, 1);
-    const CbViewLine *last = NULL;
+    const CbTreeNode *last = NULL;
     for (guint i = 0; i < section->lines->len; i++) {
-        const CbViewLine *region = section->lines->pdata[i];
-        if (!last || last->values != region->values) {
-            char *heading = heading_of(section, region->values);
+        const CbTreeNode *region = section->lines->pdata[i];
+        if (!last || cb_line_values(last) != cb_line_values(region)) {
+            char *heading = heading_of(section, cb_line_values(region));
             const CbOutlineLine line = {.key = extend_key(1, heading), .heading = heading};
             g_ptr_array_add(outline->headings, heading);
             g_array_index(keys, uint64_t, 0) = line.key;

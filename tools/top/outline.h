@@ -14,7 +14,7 @@ typedef struct {
     uint64_t key; /* the same for the same line of another outline */
     uint32_t level;
     gboolean has_children, folded;
-    const CbViewLine *region; /* NULL for the heading of a program, or of attributes' values */
+    const CbTreeNode *region; /* NULL for the heading of a program, or of attributes' values */
     const char *heading;
 } CbOutlineLine;
 

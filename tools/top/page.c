@@ -119,14 +119,14 @@ static void add_summary(Page *page)
 static char *label_of(const CbOutlineLine *line, guint room)
 {
     const guint indent = MIN(2 * line->level, room - MIN(room, LEAST_NAME));
-    const CbViewLine *region = line->region;
+    const CbTreeNode *region = line->region;
     return g_strdup_printf("%*s%s%s%s", (int)indent, "",
                            line->folded         ? "+ "
                            : line->has_children ? "- "
                                                 : "  ",
                            region ? region->path->name : line->heading,
-                           region && cb_figures_are_of_iterations(&region->figures) ? " [loop]"
-                                                                                    : "");
+                           region && cb_figures_are_of_iterations(region->figures) ? " [loop]"
+                                                                                   : "");
 }
 
 /* The heading, and then a cell for each line in sight. */
@@ -138,7 +138,7 @@ static GPtrArray *cells_of(const Page *page, CbFigure figure, const CbOutlineLin
                                        cb_figure_column(figure)->heading, NULL));
     for (guint i = 0; i < n; i++)
         g_ptr_array_add(cells, lines[i].region
-                                   ? cb_figure_text(figure, &lines[i].region->figures, duration_ns)
+                                   ? cb_figure_text(figure, lines[i].region->figures, duration_ns)
                                    : g_strdup(""));
     return cells;
 }
@@ -251,7 +251,7 @@ static char *path_at_cursor(const CbBrowser *browser)
 {
     const GArray *lines = browser->outline->lines;
     const guint cursor = browser->scrolls[CB_PAGE_REGIONS].cursor;
-    const CbViewLine *region = browser->page == CB_PAGE_REGIONS && cursor < lines->len
+    const CbTreeNode *region = browser->page == CB_PAGE_REGIONS && cursor < lines->len
                                    ? g_array_index(lines, CbOutlineLine, cursor).region
                                    : NULL;
     return cb_path_to_text(region ? region->path : NULL);

@@ -2,6 +2,7 @@
 #include "tests/unit/views/examples.h"
 
 #include "tools/analysis/costs.h"
+#include "tools/export/export.h"
 #include "tools/export/graph.h"
 
 #define N_FUNCTIONS 5
@@ -48,19 +49,19 @@ static gboolean read_one(char **paths, gboolean show_progress G_GNUC_UNUSED, CbE
 static void check_report(const CbReport *report, const Expected *expected)
 {
     const CbCostQuery query = {.event = CB_SAMPLE_CPU,
-                               .levels = (const CbLevel[]){CB_LEVEL_FUNCTION, CB_LEVEL_TOTAL},
+                               .levels = (const CbLevel[]){CB_LEVEL_FUNCTION, CB_LEVEL_ROOT},
                                .with_inclusive = TRUE};
-    g_autoptr(CbCost) root = cb_costs_new(report, &query);
-    assert_int_equal(root->children->len, N_FUNCTIONS);
-    for (guint i = 0; i < root->children->len; i++) {
-        const CbCost *cost = root->children->pdata[i];
-        assert_int_equal(cost->self.weight, expected->self[*cost->function - 'a']);
-        assert_int_equal(cost->inclusive.weight, expected->inclusive[*cost->function - 'a']);
+    g_autoptr(CbTree) tree = cb_costs_new(report, &query);
+    assert_int_equal(tree->nodes->len, 1 + N_FUNCTIONS);
+    for (const CbTreeNode *node = tree->root->first_child; node; node = node->next_sibling) {
+        const int function = *node->frame->function - 'a';
+        assert_int_equal(node->costs[CB_COST_WEIGHT].self, expected->self[function]);
+        assert_int_equal(node->costs[CB_COST_WEIGHT].inclusive, expected->inclusive[function]);
     }
 }
 
 /* Readers find inclusive cost by adding up the calls into a function. */
-static void check_graph(const CbCalls *calls, const Expected *expected)
+static void check_graph(const CbCallTree *calls, const Expected *expected)
 {
     g_autoptr(GPtrArray) vertices = cb_graph_new(calls);
     Expected found = {0};
@@ -68,9 +69,9 @@ static void check_graph(const CbCalls *calls, const Expected *expected)
         const CbVertex *vertex = vertices->pdata[i];
         for (guint e = 0; e < vertex->edges->len; e++) {
             const CbEdge *edge = vertex->edges->pdata[e];
-            const CbSymbol *symbol = (edge->callee ? edge->callee : vertex)->symbol;
-            if (symbol->kind == CB_SYMBOL_FUNCTION)
-                (edge->callee ? found.inclusive : found.self)[*symbol->name - 'a'] +=
+            const CbTreeNode *symbol = (edge->callee ? edge->callee : vertex)->symbol;
+            if (symbol->level == CB_LEVEL_FUNCTION)
+                (edge->callee ? found.inclusive : found.self)[*cb_call_name(symbol) - 'a'] +=
                     edge->costs[0];
         }
     }
@@ -81,13 +82,13 @@ static void test_random_stacks(void **state G_GNUC_UNUSED)
 {
     for (guint32 seed = 1; seed <= N_SEEDS; seed++) {
         const Expected expected = save_random(seed);
-        g_autoptr(GStrvBuilder) remarks = g_strv_builder_new();
+        g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
         const CbExport job = {
-            .paths = (char *[]){"a.cali", NULL}, .read_each = read_one, .remarks = remarks};
-        g_autoptr(CbCalls) calls = cb_calls_read(&job, TRUE, NULL);
-        assert_non_null(calls);
-        check_report(calls->report, &expected);
-        check_graph(calls, &expected);
+            .paths = (char *[]){"a.cali", NULL}, .read_each = read_one, .warnings = warnings};
+        g_auto(CbExportInput) input = {0};
+        assert_true(cb_export_read(&job, CB_CALLS_BY_LINE, &input, NULL));
+        check_report(input.report, &expected);
+        check_graph(input.calls, &expected);
     }
 }
 

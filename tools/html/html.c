@@ -1,21 +1,21 @@
-/* A page that needs no server and no network. */
+#include "tools/html/html.h"
+
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
-#include "tools/export/export.h"
-#include "tools/export/html/advice.h"
-#include "tools/export/html/details.h"
-#include "tools/export/html/slices.h"
 #include "tools/report/header.h"
 #include "tools/report/labels.h"
+
+#ifdef CALI_BPF_LUA
+#include "tools/advisor/advisor.h"
+#endif
 
 #define MAX_FILES_NAMED 20
 
 typedef struct {
     CbReport *report;
-    CbThreadTimes *threads;
-    CbAdvisor *advisor;
+    struct CbAdvisor *advisor; /* NULL in a build without Lua */
 } Reading;
 
 static gboolean add_file(const char *path, const CbProgress *progress, gboolean *truncated,
@@ -26,9 +26,10 @@ static gboolean add_file(const char *path, const CbProgress *progress, gboolean 
     if (!profile)
         return FALSE;
     *truncated = cb_profile_health(profile)->truncated;
-    cb_thread_times_next_file(reading->threads);
     cb_report_add(reading->report, profile, path);
-    cb_page_advice_add(&reading->advisor, profile, path);
+#ifdef CALI_BPF_LUA
+    cb_advisor_add(reading->advisor, profile, path);
+#endif
     return TRUE;
 }
 
@@ -53,7 +54,7 @@ static void add_fact(json_t *rows, const char *key, char *value)
 static json_t *list_run_metadata(const CbReport *report)
 {
     json_t *rows = json_array();
-    const GPtrArray *all = cb_profile_contents(report->sum)->meta;
+    const GPtrArray *all = cb_profile_contents(report->summary)->meta;
     for (guint i = 0; i < all->len; i++) {
         const char *key = ((const CbMeta *)all->pdata[i])->key;
         const CbMeta *meta = cb_report_meta(report, key);
@@ -106,25 +107,25 @@ static json_t *list_health(const CbHealth *health)
 
 static void write_run(const CbExport *job, const CbReport *report, CbPage *page)
 {
-    const CbHealth *health = &cb_profile_contents(report->sum)->health;
+    const CbHealth *health = &cb_profile_contents(report->summary)->health;
     cb_page_set(page, "lists",
                 json_pack("[[so][so][so]]", "Circumstances", list_run_metadata(report), "Losses",
                           list_health(health), "The program's globals", list_globals(report)));
     cb_page_set(page, "alarm", json_boolean(!cb_health_is_sound(health)));
-    g_auto(GStrv) remarks = cb_report_warnings(report);
-    g_strv_builder_addv(job->remarks, (const char **)remarks);
-    for (char **remark = remarks; *remark; remark++)
-        cb_page_append(page, "remarks", cb_page_text(*remark));
+    g_auto(GStrv) warnings = cb_report_warnings(report);
+    g_strv_builder_addv(job->warnings, (const char **)warnings);
+    for (char **warning = warnings; *warning; warning++)
+        cb_page_append(page, "remarks", cb_page_text(*warning));
 }
 
 /* NULL on failure, with nothing written. */
-static CbPage *write_profile(const CbExport *job, const Reading *reading, FILE *out, GError **error)
+static CbPage *write_profile(const CbExport *job, CbReport *report, FILE *out, GError **error)
 {
-    g_autoptr(CbView) view = cb_view_new(reading->report, &(CbViewOptions){0});
+    g_autoptr(CbView) view = cb_view_new(report, &(CbViewOptions){0});
     g_autoptr(GArray) measures = cb_measures_list(view, job->event, job->event ? error : NULL);
     if (!measures && job->event)
         return NULL;
-    /* A recording of nothing still has circumstances, and remarks that say why. */
+    /* A recording of nothing still has metadata, and warnings that say why. */
     if (!measures)
         measures = g_array_new(FALSE, FALSE, sizeof(CbMeasure));
 
@@ -132,26 +133,62 @@ static CbPage *write_profile(const CbExport *job, const Reading *reading, FILE *
     CbPage *page = cb_page_begin(header[0] ? header[0] : "", out);
     for (guint i = 1; i < g_strv_length(header); i++)
         cb_page_append(page, "facts", cb_page_text(header[i]));
-    write_run(job, reading->report, page);
-    g_autoptr(CbBoxes) tree = cb_boxes_new(view, measures, page);
-    cb_boxes_write(tree);
-    cb_details_write(tree, reading->threads);
+    write_run(job, report, page);
+    g_autoptr(CbCallTree) calls = cb_call_tree_new(view, measures, CB_CALLS_BY_REGION);
+    cb_page_write_calls(calls, page);
     return page;
 }
+
+#ifdef CALI_BPF_LUA
+static void escape_texts(json_t *value)
+{
+    if (json_is_string(value)) {
+        json_auto_t *safe = cb_page_text(json_string_value(value));
+        json_string_set(value, json_string_value(safe));
+    }
+    for (size_t i = 0; i < json_array_size(value); i++)
+        escape_texts(json_array_get(value, i));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        escape_texts(json_object_iter_value(at));
+}
+
+static void write_advice(CbAdvisor *advisor, CbPage *page)
+{
+    const CbAdviceOptions options = cb_advice_defaults();
+    g_autoptr(GError) failure = NULL;
+    json_t *advice = cb_advisor_advise(advisor, &options, &failure);
+    if (!advice) {
+        cb_page_set(page, "noAdvice", cb_page_printf("There is no advice: %s.", failure->message));
+        return;
+    }
+    json_object_del(advice, "rule_files");
+    escape_texts(advice);
+    cb_page_set(page, "advice", advice);
+}
+#else
+static void write_advice(struct CbAdvisor *advisor G_GNUC_UNUSED, CbPage *page)
+{
+    cb_page_set(page, "noAdvice",
+                json_string("There is no advice: this cali-bpf was built without Lua."));
+}
+#endif
 
 gboolean cb_export_html(const CbExport *job, FILE *out, GError **error)
 {
     g_autoptr(CbReport) report = cb_report_new(job->by, FALSE, job->nest_threads);
-    report->merge_values = TRUE;
-    g_autoptr(CbThreadTimes) threads = cb_thread_times_new(report);
-    Reading reading = {report, threads, NULL};
-    CbPage *page = job->read_each(job->paths, job->show_progress, add_file, &reading, error)
-                       ? write_profile(job, &reading, out, error)
-                       : NULL;
-    cb_page_advice_finish(reading.advisor, page);
+    report->merge_values = report->keep_threads = TRUE;
+    Reading reading = {report, NULL};
+#ifdef CALI_BPF_LUA
+    g_autoptr(CbAdvisor) advisor = reading.advisor = cb_advisor_new();
+#endif
+    if (!job->read_each(job->paths, job->show_progress, add_file, &reading, error))
+        return FALSE;
+    CbPage *page = write_profile(job, report, out, error);
     if (!page)
         return FALSE;
-    cb_slices_write(job, page);
+    g_clear_pointer(&report, cb_report_free); /* the advisor needs the memory */
+    write_advice(reading.advisor, page);
+    cb_page_write_timeline(job, page);
     cb_page_end(page);
     return TRUE;
 }

@@ -1,9 +1,9 @@
-#include "tools/export/html/slices.h"
+/* As much of a trace as a page can hold: its longest slices. */
+#include "tools/html/html.h"
 
 #include "loader/base/text.h"
 #include "tools/analysis/cell.h"
 #include "tools/export/timeline.h"
-#include "tools/report/labels.h"
 
 #include <inttypes.h>
 
@@ -200,7 +200,7 @@ static json_t *list_slices(const Keeper *keeper, CbPage *page)
     return slices;
 }
 
-void cb_slices_write(const CbExport *job, CbPage *page)
+void cb_page_write_timeline(const CbExport *job, CbPage *page)
 {
     json_auto_t *labels = json_array();
     g_autoptr(GHashTable) tracks = g_hash_table_new_full(NULL, NULL, NULL, free_track);
@@ -214,7 +214,7 @@ void cb_slices_write(const CbExport *job, CbPage *page)
     cut(&keeper);
 
     if (keeper.n_pipes > 0)
-        g_strv_builder_add(job->remarks,
+        g_strv_builder_add(job->warnings,
                            "A trace that comes through a pipe gets no timeline; name its file.");
     if (keeper.n_traces == 0)
         return;
