@@ -50,7 +50,7 @@ int on_count(struct bpf_perf_event_data *event)
     return 0;
 }
 
-/* At each step by which a CPU goes online or offline; see loader/perf/cpus.h. */
+/* At each step by which a CPU goes online or offline; see loader/bpf_back_end.c. */
 #define CB_PLUGGING 2
 uint8_t plugged[8192];
 

@@ -8,7 +8,7 @@
 #include "loader/base/error.h"
 #include "loader/model/untimed.h"
 #include "loader/perf/counters.h"
-#include "loader/perf/cpus.h"
+#include "loader/perf/overflows.h"
 #include "loader/probes/placing.h"
 #include "loader/probes/probes.h"
 #include "loader/samples/sampler.h"
@@ -20,6 +20,8 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#include "record.skel.h"
 
 #define BASE_DESCRIPTORS 56
 #define RECORDER_NICENESS (-15)
@@ -35,6 +37,7 @@ typedef struct {
     CbScope *scope;
     CbKernel *kernel;
     CbEvents *events;
+    CbWatch *watch;
     CbModules *modules;
     CbMuter *muter;
     CbFinder *finder;
@@ -157,20 +160,23 @@ static gboolean start(CbRecorder *base, GError **error)
     tables->describe = note_executable;
     self->modules = cb_modules_new(self->kernel, options);
     self->muter = cb_muter_new(self->kernel, self->modules);
-    self->finder =
-        cb_finder_new(self->kernel, base->reader.texts, self->modules, self->scope, options, error);
+    if (!(self->watch = cb_watch_new(self->scope, options, error)))
+        return FALSE;
+    self->finder = cb_finder_new(self->kernel, base->reader.texts, self->modules, self->scope,
+                                 self->watch, options, error);
     if (!self->finder)
         return FALSE;
     cb_scope_start(self->scope, self->kernel);
     if (!cb_finder_probe_existing(self->finder, error))
         return FALSE;
 
-    if (options->probes && !(self->probes = cb_probes_new(self->kernel, base->reader.texts,
-                                                          self->scope, options, error)))
+    if (options->probes &&
+        !(self->probes = cb_probes_new(self->kernel, base->reader.texts, self->scope, self->watch,
+                                       options, error)))
         return FALSE;
     if (cb_sampling_is_on(&options->sampling) &&
-        !(self->sampler =
-              cb_sampler_new(self->kernel, self->scope, base->reader.harvest, options, error)))
+        !(self->sampler = cb_sampler_new(self->kernel, self->scope, self->watch,
+                                         base->reader.harvest, options, error)))
         return FALSE;
 
     note_run_metadata(self);
@@ -191,6 +197,7 @@ static void clear(CbRecorder *base)
     cb_muter_free(self->muter);
     cb_modules_free(self->modules);
     cb_finder_free(self->finder);
+    cb_watch_free(self->watch);
     cb_events_free(self->events);
     cb_table_reader_clear(&base->reader);
     cb_kernel_free(self->kernel);
@@ -198,18 +205,39 @@ static void clear(CbRecorder *base)
     cb_uprobe_wait_for_removals();
 }
 
+/* The kernel ends the perf events of a CPU that goes offline, as all but one do in a suspend. One
+ * that may still be on its way back waits for the next call, unless this is the `last`. */
+static void reopen_on_new_cpus(Bpf *self, gboolean last)
+{
+    CbKernel *kernel = self->kernel;
+    uint8_t *plugged = kernel->skeleton->bss->plugged;
+    const uint64_t before = self->new_cpus;
+    for (uint32_t cpu = 0; cpu < G_N_ELEMENTS(kernel->skeleton->bss->plugged); cpu++) {
+        /* The kernel sets it to CB_PLUGGING at each step, so it reaches 0 once all are done. */
+        if (!plugged[cpu] || (__atomic_sub_fetch(&plugged[cpu], 1, __ATOMIC_RELAXED) && !last) ||
+            cpu >= cb_perf_cpu_limit() || !cb_overflows_reopen(kernel->faults, cpu))
+            continue;
+        cb_perf_counters_reopen(kernel->counters, kernel->skeleton, cpu);
+        cb_sampler_reopen(self->sampler, cpu);
+        self->new_cpus++;
+    }
+    if (self->new_cpus != before)
+        cb_watch_reopen(self->watch);
+}
+
 static void work(CbRecorder *base, int wake_fd)
 {
     Bpf *self = (Bpf *)base;
-    int fds[CB_FINDER_FDS + 4] = {[CB_FINDER_FDS] = wake_fd,
-                                  cb_events_fd(self->events),
-                                  cb_sampler_fd(self->sampler),
-                                  cb_probes_fd(self->probes)};
+    int fds[8] = {[4] = wake_fd,
+                  cb_watch_fd(self->watch),
+                  cb_events_fd(self->events),
+                  cb_sampler_fd(self->sampler)};
     struct pollfd waits[G_N_ELEMENTS(fds)];
     cb_finder_fds(self->finder, fds);
+    cb_probes_fds(self->probes, fds + 2);
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
         waits[i] = (struct pollfd){fds[i], POLLIN, 0};
-    poll(waits, G_N_ELEMENTS(waits), WORK_MS);
+    poll(waits, G_N_ELEMENTS(waits), cb_watch_has_queued(self->watch) ? 0 : WORK_MS);
 
     cb_finder_respond(self->finder);
     cb_events_receive(self->events);
@@ -221,10 +249,11 @@ static void work(CbRecorder *base, int wake_fd)
         cb_harvest_collect(base->reader.harvest, FALSE);
     if (cb_is_due(&self->polled_us, POLL_US)) {
         cb_clock_align(&self->kernel->tables);
-        self->new_cpus += cb_cpus_follow(self->kernel, self->sampler, FALSE);
-        cb_finder_tidy(self->finder);
-        cb_muter_tidy(self->muter);
-        cb_probes_tidy(self->probes);
+        reopen_on_new_cpus(self, FALSE);
+        cb_finder_tick(self->finder);
+        cb_muter_tick(self->muter);
+        cb_probes_tick(self->probes);
+        cb_watch_tick(self->watch);
     }
 }
 
@@ -251,7 +280,7 @@ static void stop(CbRecorder *base)
     cb_clock_align(&kernel->tables);
     __atomic_store_n(&kernel->tables.control->stop_ns, cb_clock_now_ns(&kernel->tables),
                      __ATOMIC_SEQ_CST);
-    self->new_cpus += cb_cpus_follow(kernel, self->sampler, TRUE);
+    reopen_on_new_cpus(self, TRUE);
     cb_harvest_collect(base->reader.harvest, FALSE);
     for (uint32_t i = 1; i < cb_pool_used(&kernel->tables, CB_POOL_THREADS); i++)
         if (cb_state_of(&kernel->tables.threads[i].state) == CB_LIVE)

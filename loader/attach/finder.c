@@ -4,14 +4,12 @@
 #include "loader/attach/outside.h"
 #include "loader/base/error.h"
 #include "loader/base/text.h"
-#include "loader/perf/watch.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #define SPARE_SELECTIONS 256
 #define MAX_FIRST_PASSES 4
-#define TIDIES_PER_CGROUP_SCAN 5
 
 struct CbFinder {
     CbKernel *kernel;
@@ -19,18 +17,18 @@ struct CbFinder {
     CbModules *modules;
     CbScope *scope;
     const CbRecordOptions *options;
-    CbWatch *watch;
+    CbSubscriber *mappings;
     CbInvitation *invitations; /* NULL unless under `run` */
 
     GHashTable *selected;  /* "pid:inode" in this generation of selections */
-    GHashTable *strangers; /* pids that were looked for in the cgroup since the last tidy */
+    GHashTable *strangers; /* pids that were looked for in the cgroup since the last tick */
     GHashTable *emulated;  /* pids */
     guint selections_after_renewal;
-    gboolean renewing, must_scan;
-    guint tidies, dropped;
+    gboolean renewing;
+    guint dropped;
     uint64_t requests, unfollowed_forks;
     pid_t last_unseen, last_late;
-    uint64_t unseen_programs, lost_news, late_programs, longest_window_ns;
+    uint64_t unseen_programs, late_programs, longest_window_ns;
 };
 
 /* ---- One process ---- */
@@ -106,19 +104,16 @@ static void adopt_unmarked(CbFinder *finder, pid_t pid)
         cb_outside_adopt_unmarked(finder->kernel, finder->texts, target);
 }
 
-static void catch_up_with_all(CbFinder *finder, gboolean only_newcomers)
+static void on_scanned(pid_t pid, gboolean missed, void *data)
 {
-    g_autoptr(GArray) pids = cb_scope_members(finder->scope);
-    for (guint i = 0; i < pids->len; i++) {
-        const pid_t pid = g_array_index(pids, pid_t, i);
-        const gboolean newcomer = !cb_scope_contains(finder->scope, pid);
-        if (newcomer) { /* moved into the cgroup; what it did outside is no loss */
-            cb_kernel_follow(finder->kernel, pid);
-            catch_up_with(finder, pid, SELECT | PREEXISTING);
-            adopt_unmarked(finder, pid);
-        } else if (!only_newcomers) {
-            catch_up_with(finder, pid, SELECT);
-        }
+    CbFinder *finder = data;
+    if (!cb_scope_contains(finder->scope, pid)) {
+        /* It was moved into the cgroup; what it did outside is no loss. */
+        cb_kernel_follow(finder->kernel, pid);
+        catch_up_with(finder, pid, SELECT | PREEXISTING);
+        adopt_unmarked(finder, pid);
+    } else if (missed) {
+        catch_up_with(finder, pid, SELECT);
     }
 }
 
@@ -171,7 +166,7 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
         finder->options->invitation && cb_invitation_is_held_by(pid, finder->options->invitation);
     if (!catch_up_with(finder, pid, RESELECT))
         count_unseen(finder, pid, ktime_ns);
-    finder->must_scan = TRUE; /* it may have forked by now */
+    finder->mappings->must_scan = TRUE; /* it may have forked by now */
     if (may_wait)
         return;
     finder->late_programs += pid != finder->last_late;
@@ -180,19 +175,12 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
         MAX(finder->longest_window_ns, cb_kernel_ktime_ns(finder->kernel) - ktime_ns);
 }
 
-static void receive_news(CbFinder *finder)
-{
-    const uint64_t lost = cb_watch_receive(finder->watch);
-    finder->lost_news += lost;
-    finder->must_scan |= lost > 0;
-}
-
 static gboolean on_guest(pid_t pid, void *data)
 {
     CbFinder *finder = data;
     if (!cb_scope_contains(finder->scope, pid))
         return FALSE;
-    receive_news(finder); /* while it is sure to be there */
+    cb_watch_receive(finder->mappings); /* while it is sure to be there */
     visit(finder, pid, ADOPT);
     return TRUE;
 }
@@ -219,14 +207,14 @@ void cb_finder_respond(CbFinder *finder)
     if (dropped != finder->dropped) { /* perhaps only touched, and still running */
         finder->dropped = dropped;
         g_hash_table_remove_all(finder->selected);
-        catch_up_with_all(finder, FALSE);
+        cb_watch_scan(finder->mappings);
     }
     select_those_who_ask(finder);
     cb_invitation_respond(finder->invitations, on_guest, finder);
-    receive_news(finder);
+    cb_watch_receive(finder->mappings);
 }
 
-void cb_finder_tidy(CbFinder *finder)
+void cb_finder_tick(CbFinder *finder)
 {
     const uint64_t unfollowed_forks = finder->kernel->tables.control->unfollowed_forks;
     CbSelections *selections = cb_modules_selections(finder->modules);
@@ -244,22 +232,17 @@ void cb_finder_tidy(CbFinder *finder)
         finder->renewing = TRUE;
         cb_selections_start_renewal(selections);
         g_hash_table_remove_all(finder->selected);
-        catch_up_with_all(finder, FALSE);
+        cb_watch_scan(finder->mappings);
         finder->selections_after_renewal = cb_selections_count(selections);
-        finder->must_scan = TRUE; /* for the children forked before their parent's turn came */
+        finder->mappings->must_scan =
+            TRUE; /* for the children forked before their parent's turn came */
     }
-
-    if (finder->must_scan)
-        catch_up_with_all(finder, FALSE);
-    else if (finder->options->cgroup && ++finder->tidies % TIDIES_PER_CGROUP_SCAN == 0)
-        catch_up_with_all(finder, TRUE);
-    finder->must_scan = FALSE;
 }
 
 /* ---- The start ---- */
 
 CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, CbScope *scope,
-                        const CbRecordOptions *options, GError **error)
+                        CbWatch *watch, const CbRecordOptions *options, GError **error)
 {
     CbFinder *finder = g_new(CbFinder, 1);
     *finder = (CbFinder){kernel,
@@ -270,8 +253,9 @@ CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, Cb
                          .selected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                          .strangers = g_hash_table_new(NULL, NULL),
                          .emulated = g_hash_table_new(NULL, NULL)};
-    if ((finder->watch = cb_watch_new(on_mapped, finder, error)) &&
-        (!options->invitation || (finder->invitations = cb_invitation_new(options, error))))
+    finder->mappings =
+        cb_watch_subscribe(watch, &(CbSubscriber){on_mapped, NULL, on_scanned, .data = finder});
+    if (!options->invitation || (finder->invitations = cb_invitation_new(options, error)))
         return finder;
     cb_finder_free(finder);
     return NULL;
@@ -282,7 +266,6 @@ void cb_finder_free(CbFinder *finder)
     if (!finder)
         return;
     cb_invitation_free(finder->invitations);
-    cb_watch_free(finder->watch);
     g_hash_table_unref(finder->selected);
     g_hash_table_unref(finder->strangers);
     g_hash_table_unref(finder->emulated);
@@ -377,11 +360,10 @@ void cb_finder_adopt_existing(CbFinder *finder)
 
 /* ---- Questions ---- */
 
-void cb_finder_fds(const CbFinder *finder, int fds[CB_FINDER_FDS])
+void cb_finder_fds(const CbFinder *finder, int fds[2])
 {
-    fds[0] = cb_watch_fd(finder->watch);
-    fds[1] = cb_modules_changes_fd(finder->modules);
-    fds[2] = cb_invitation_fd(finder->invitations);
+    fds[0] = cb_modules_changes_fd(finder->modules);
+    fds[1] = cb_invitation_fd(finder->invitations);
 }
 
 guint cb_finder_count(CbFinder *finder, guint *annotated)
@@ -403,7 +385,7 @@ void cb_finder_account(const CbFinder *finder, CbProfile *profile)
     health->losses[CB_LOSS_UNSEEN_PROGRAMS] += finder->unseen_programs;
     /* Under `run`, a marked program calls on us by itself. */
     health->losses[finder->options->invitation ? CB_LOSS_KERNEL_EVENTS : CB_LOSS_UNSEEN_MAPPINGS] +=
-        finder->lost_news;
+        finder->mappings->lost;
     health->losses[CB_LOSS_EMULATED] += g_hash_table_size(finder->emulated);
     health->losses[CB_LOSS_BEFORE_ATTACH] += finder->kernel->tables.control->lost_unseen_marks;
 

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "loader/attach/modules.h"
-#include "loader/attach/scope.h"
+#include "loader/attach/watch.h"
 #include "loader/model/profile.h"
 #include "loader/tables/texts.h"
 
 typedef struct CbFinder CbFinder;
 
 CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, CbScope *scope,
-                        const CbRecordOptions *options, GError **error);
+                        CbWatch *watch, const CbRecordOptions *options, GError **error);
 void cb_finder_free(CbFinder *finder);
 
 /* Probes the processes that run already, so that they send their marks. Fails if a process that
@@ -18,12 +18,11 @@ gboolean cb_finder_probe_existing(CbFinder *finder, GError **error);
 /* Reads their threads' stacks. Call once the recording is on. */
 void cb_finder_adopt_existing(CbFinder *finder);
 
-#define CB_FINDER_FDS 3
-void cb_finder_fds(const CbFinder *finder, int fds[CB_FINDER_FDS]); /* some may be -1 */
+void cb_finder_fds(const CbFinder *finder, int fds[2]); /* either may be -1 */
 
 /* What cannot wait, since a new program is marking meanwhile; and ten times a second, what can. */
 void cb_finder_respond(CbFinder *finder);
-void cb_finder_tidy(CbFinder *finder);
+void cb_finder_tick(CbFinder *finder);
 
 /* How many processes in scope are running, and how many of those are annotated. */
 guint cb_finder_count(CbFinder *finder, guint *annotated);

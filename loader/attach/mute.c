@@ -108,7 +108,7 @@ static void mute(CbMuter *muter, Entry *entry)
     close(memory);
 }
 
-static gboolean tidy_entry(gpointer serial, gpointer data, gpointer muter)
+static gboolean tick_entry(gpointer serial, gpointer data, gpointer muter)
 {
     Entry *entry = data;
     (void)serial;
@@ -121,7 +121,7 @@ static gboolean tidy_entry(gpointer serial, gpointer data, gpointer muter)
     return FALSE;
 }
 
-void cb_muter_tidy(CbMuter *muter)
+void cb_muter_tick(CbMuter *muter)
 {
-    g_hash_table_foreach_remove(muter->entries, tidy_entry, muter);
+    g_hash_table_foreach_remove(muter->entries, tick_entry, muter);
 }

@@ -17,4 +17,4 @@ void cb_muter_free(CbMuter *muter);
 void cb_muter_add(CbMuter *muter, uint32_t process, uint64_t name);
 
 /* Mutes what was added, in the processes that still run. */
-void cb_muter_tidy(CbMuter *muter);
+void cb_muter_tick(CbMuter *muter);

@@ -4,7 +4,6 @@
 #include "loader/base/error.h"
 #include "loader/base/installed.h"
 #include "loader/base/text.h"
-#include "loader/perf/watch.h"
 #include "loader/probes/files.h"
 #include "loader/probes/gate/gate.h"
 #include "loader/probes/placing.h"
@@ -12,12 +11,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_UNFINISHED 4096
-#define TIDIES_PER_CGROUP_SCAN 5
 
 struct CbProbes {
     CbKernel *kernel;
@@ -27,8 +24,8 @@ struct CbProbes {
     CbPlanner *planner;
     GHashTable *unfinished; /* name -> its CB_NAME_PARTS strings so far */
     CbProbedFiles *files;
-    CbWatch *watch;
-    int gate, epoll;
+    CbSubscriber *mappings;
+    int gate;
 
     GHashTable *forked, *mapping; /* pids to visit, by the reason */
     GHashTable *too_early;        /* and to visit again */
@@ -36,8 +33,6 @@ struct CbProbes {
     GHashTable *maybe_late; /* pids that got their probes late, unless they wait at the gate */
     uint64_t late;
     uint32_t untold_forks;
-    guint tidies;
-    gboolean must_scan;
 };
 
 void cb_probes_set_gate(void)
@@ -140,7 +135,7 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
     if (placement != CB_NOTHING_TO_PLACE)
         g_hash_table_add(probes->mapping, GINT_TO_POINTER(pid));
     /* It may have forked before we asked to be told. */
-    probes->must_scan |= placement == CB_JUST_PLACED && !probes->options->invitation;
+    probes->mappings->must_scan |= placement == CB_JUST_PLACED && !probes->options->invitation;
 }
 
 static gboolean on_guest(pid_t pid, void *data)
@@ -217,48 +212,38 @@ static gboolean visit_again(gpointer pid, gpointer unused, gpointer probes)
     return cb_probed_files_visit(((CbProbes *)probes)->files, GPOINTER_TO_INT(pid)) != CB_TOO_EARLY;
 }
 
-/* Gives in how many processes it placed something new. */
-static guint visit_all(CbProbes *probes)
+/* One that has been moved into the cgroup is not late: what it did outside is no loss. */
+static void on_scanned(pid_t pid, gboolean missed, void *data)
 {
-    g_autoptr(GArray) pids = cb_scope_members(probes->scope);
-    guint placed = 0;
-    for (guint i = 0; i < pids->len; i++) {
-        const CbPlacement placement = visit(probes, g_array_index(pids, pid_t, i));
-        placed += placement == CB_JUST_PLACED;
-        if (placement != CB_NOTHING_TO_PLACE)
-            cb_probed_files_look_for_copies(probes->files, g_array_index(pids, pid_t, i));
-    }
-    return placed;
+    CbProbes *probes = data;
+    const CbPlacement placement = visit(probes, pid);
+    probes->late += missed && placement == CB_JUST_PLACED;
+    if (placement != CB_NOTHING_TO_PLACE)
+        cb_probed_files_look_for_copies(probes->files, pid);
 }
 
 void cb_probes_respond(CbProbes *probes)
 {
     if (!probes)
         return;
-    probes->must_scan |= cb_probed_files_drop_changed(probes->files);
+    probes->mappings->must_scan |= cb_probed_files_drop_changed(probes->files);
     g_hash_table_foreach_remove(probes->forked, visit_child, probes);
-    if (cb_watch_receive(probes->watch) > 0) {
-        probes->must_scan = TRUE;
+    if (cb_watch_receive(probes->mappings))
         cb_probed_files_spare_all(probes->files);
-    }
     cb_invitation_answer(probes->gate, on_guest, probes);
     g_hash_table_foreach_remove(probes->mapping, visit_mapper, probes);
     g_hash_table_foreach_remove(probes->too_early, visit_again, probes);
     g_hash_table_foreach_remove(probes->to_narrow, narrow, probes);
 }
 
-void cb_probes_tidy(CbProbes *probes)
+void cb_probes_tick(CbProbes *probes)
 {
     if (!probes)
         return;
     const uint32_t untold_forks = cb_placing_untold_forks(probes->kernel);
     cb_probed_files_forget_ended(probes->files);
-    if (probes->must_scan || untold_forks != probes->untold_forks)
-        probes->late += visit_all(probes);
-    else if (probes->options->cgroup && ++probes->tidies % TIDIES_PER_CGROUP_SCAN == 0)
-        visit_all(probes); /* for those who have been moved into it */
+    probes->mappings->must_scan |= untold_forks != probes->untold_forks;
     probes->untold_forks = untold_forks;
-    probes->must_scan = FALSE;
 }
 
 /* ---- The start ---- */
@@ -278,22 +263,13 @@ static void probe_command(CbProbes *probes)
                              &(CbMapping){.inode = status.st_ino, .path = path});
 }
 
-static gboolean listen_to(CbProbes *probes, int fd)
-{
-    return fd < 0 || epoll_ctl(probes->epoll, EPOLL_CTL_ADD, fd,
-                               &(struct epoll_event){.events = EPOLLIN}) == 0;
-}
-
 static gboolean start(CbProbes *probes, GError **error)
 {
     const CbRecordOptions *options = probes->options;
     g_autofree char *gate = g_strconcat(CB_GATE_PREFIX, options->invitation, NULL);
-    if (!(probes->watch = cb_watch_new(on_mapped, probes, error)) ||
-        (options->invitation && (probes->gate = cb_invitation_open(gate, error)) < 0))
+    if (options->invitation && (probes->gate = cb_invitation_open(gate, error)) < 0)
         return FALSE;
-    if (!listen_to(probes, cb_watch_fd(probes->watch)) || !listen_to(probes, probes->gate) ||
-        !listen_to(probes, cb_probed_files_changes_fd(probes->files)) ||
-        !cb_placing_start(probes->kernel))
+    if (!cb_placing_start(probes->kernel))
         return cb_fail(error,
                        "cannot place probes: %s; `cali-bpf doctor` shows what this kernel allows",
                        g_strerror(errno));
@@ -304,8 +280,11 @@ static gboolean start(CbProbes *probes, GError **error)
 
     if (options->invitation)
         probe_command(probes);
-    else if (visit_all(probes))
-        visit_all(probes); /* for children that were forked meanwhile */
+    else
+        cb_watch_scan(probes->mappings);
+    if (probes->late)
+        cb_watch_scan(probes->mappings); /* for children that were forked meanwhile */
+    probes->late = 0;                    /* nothing is being recorded yet */
     const GPtrArray *problems = probes->planner->problems;
     g_auto(GStrv) misses = cb_planner_misses(probes->planner, FALSE);
     /* A command, a cgroup or the machine may yet bring what is missing. */
@@ -315,7 +294,7 @@ static gboolean start(CbProbes *probes, GError **error)
     return !missing || cb_fail(error, "%s", misses[0]);
 }
 
-CbProbes *cb_probes_new(CbKernel *kernel, CbTexts *texts, CbScope *scope,
+CbProbes *cb_probes_new(CbKernel *kernel, CbTexts *texts, CbScope *scope, CbWatch *watch,
                         const CbRecordOptions *options, GError **error)
 {
     CbProbes *probes = g_new(CbProbes, 1);
@@ -325,8 +304,9 @@ CbProbes *cb_probes_new(CbKernel *kernel, CbTexts *texts, CbScope *scope,
                          options,
                          cb_planner_new(options, define, probes),
                          g_hash_table_new_full(NULL, NULL, NULL, free_parts),
+                         .mappings = cb_watch_subscribe(
+                             watch, &(CbSubscriber){on_mapped, NULL, on_scanned, .data = probes}),
                          .gate = -1,
-                         .epoll = epoll_create1(EPOLL_CLOEXEC),
                          .forked = g_hash_table_new(NULL, NULL),
                          .mapping = g_hash_table_new(NULL, NULL),
                          .too_early = g_hash_table_new(NULL, NULL),
@@ -345,8 +325,6 @@ void cb_probes_free(CbProbes *probes)
         return;
     if (probes->gate >= 0)
         close(probes->gate);
-    close(probes->epoll);
-    cb_watch_free(probes->watch);
     cb_probed_files_free(probes->files);
     g_hash_table_unref(probes->unfinished);
     cb_planner_free(probes->planner);
@@ -358,9 +336,10 @@ void cb_probes_free(CbProbes *probes)
     g_free(probes);
 }
 
-int cb_probes_fd(const CbProbes *probes)
+void cb_probes_fds(const CbProbes *probes, int fds[2])
 {
-    return probes ? probes->epoll : -1;
+    fds[0] = probes ? probes->gate : -1;
+    fds[1] = probes ? cb_probed_files_changes_fd(probes->files) : -1;
 }
 
 /* ---- The end ---- */

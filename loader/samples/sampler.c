@@ -124,12 +124,13 @@ static void forget(const struct cb_thread *thread, void *sampler)
 
 /* ---- For the recorder ---- */
 
-static gboolean start(CbSampler *self, const CbScope *scope, uint32_t max_paths, GError **error)
+static gboolean start(CbSampler *self, const CbScope *scope, CbWatch *watch, uint32_t max_paths,
+                      GError **error)
 {
     if (!(self->trigger = cb_trigger_new(self->kernel, self->sampling, error)) ||
-        !(self->images = cb_images_new(error)) ||
-        !(self->spaces = cb_spaces_new(self->kernel, scope, self->images, error)))
+        !(self->images = cb_images_new(error)))
         return FALSE;
+    self->spaces = cb_spaces_new(self->kernel, scope, watch, self->images);
     self->frames = cb_frames_new(self->images, FRAMES_PER_PATH * (size_t)max_paths);
     self->counts = cb_counts_new(cb_trigger_slots(self->trigger), cb_trigger_event(self->trigger));
     self->ring = ring_buffer__new(cb_trigger_ring(self->trigger), on_sent, self, NULL);
@@ -138,13 +139,13 @@ static gboolean start(CbSampler *self, const CbScope *scope, uint32_t max_paths,
                    g_strerror(errno));
 }
 
-CbSampler *cb_sampler_new(CbKernel *kernel, const CbScope *scope, CbHarvest *harvest,
-                          const CbRecordOptions *options, GError **error)
+CbSampler *cb_sampler_new(CbKernel *kernel, const CbScope *scope, CbWatch *watch,
+                          CbHarvest *harvest, const CbRecordOptions *options, GError **error)
 {
     CbSampler *sampler = g_new(CbSampler, 1);
     *sampler = (CbSampler){kernel, .sampling = &options->sampling,
                            .with_probes = options->probes != NULL, .steady = options->steady};
-    if (!start(sampler, scope, options->max_paths, error)) {
+    if (!start(sampler, scope, watch, options->max_paths, error)) {
         cb_sampler_free(sampler);
         return NULL;
     }

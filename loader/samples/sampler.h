@@ -7,14 +7,14 @@
  */
 #pragma once
 
-#include "loader/attach/scope.h"
+#include "loader/attach/watch.h"
 #include "loader/tables/harvest.h"
 
 typedef struct CbSampler CbSampler;
 
 /* Before the recording is on. */
-CbSampler *cb_sampler_new(CbKernel *kernel, const CbScope *scope, CbHarvest *harvest,
-                          const CbRecordOptions *options, GError **error);
+CbSampler *cb_sampler_new(CbKernel *kernel, const CbScope *scope, CbWatch *watch,
+                          CbHarvest *harvest, const CbRecordOptions *options, GError **error);
 void cb_sampler_free(CbSampler *sampler);
 /* On a CPU that has come online. */
 void cb_sampler_reopen(CbSampler *sampler, uint32_t cpu);

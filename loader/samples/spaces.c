@@ -1,7 +1,5 @@
 #include "loader/samples/spaces.h"
 
-#include "loader/perf/watch.h"
-
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <signal.h>
@@ -31,7 +29,7 @@ struct CbSpaces {
     CbKernel *kernel;
     const CbScope *scope;
     CbImages *images;
-    CbWatch *watch;
+    CbSubscriber *mappings;
     GHashTable *of_pid;
     GQueue changes; /* by time; each CPU's news comes apart from the others' */
     gboolean unsorted;
@@ -213,7 +211,7 @@ static void advance(CbSpaces *spaces, uint64_t ktime_ns)
 uint64_t cb_spaces_receive(CbSpaces *spaces)
 {
     const uint64_t now_ns = cb_kernel_ktime_ns(spaces->kernel);
-    if (cb_watch_receive(spaces->watch)) { /* no name is better than a wrong one */
+    if (cb_watch_receive(spaces->mappings)) { /* no name is better than a wrong one */
         g_queue_clear_full(&spaces->changes, free_change);
         g_hash_table_remove_all(spaces->of_pid);
     }
@@ -255,16 +253,13 @@ const CbSpace *cb_spaces_at(CbSpaces *spaces, const struct cb_process *process, 
     return &unknown;
 }
 
-CbSpaces *cb_spaces_new(CbKernel *kernel, const CbScope *scope, CbImages *images, GError **error)
+CbSpaces *cb_spaces_new(CbKernel *kernel, const CbScope *scope, CbWatch *watch, CbImages *images)
 {
     CbSpaces *spaces = g_new(CbSpaces, 1);
     *spaces = (CbSpaces){
-        kernel, scope, images, cb_watch_new_detailed(on_mapped, on_started, spaces, error),
+        kernel, scope, images,
+        cb_watch_subscribe(watch, &(CbSubscriber){on_mapped, on_started, .data = spaces}),
         .of_pid = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
-    if (!spaces->watch) {
-        cb_spaces_free(spaces);
-        return NULL;
-    }
     g_autoptr(GArray) pids = cb_scope_members(scope);
     for (guint i = 0; i < pids->len; i++)
         read_space(spaces, g_array_index(pids, pid_t, i));
@@ -275,7 +270,6 @@ void cb_spaces_free(CbSpaces *spaces)
 {
     if (!spaces)
         return;
-    cb_watch_free(spaces->watch);
     g_queue_clear_full(&spaces->changes, free_change);
     g_hash_table_unref(spaces->of_pid);
     g_free(spaces);

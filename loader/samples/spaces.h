@@ -1,14 +1,14 @@
 /* What code each process had where, at the time of a sample. The process may be gone by now. */
 #pragma once
 
-#include "loader/attach/scope.h"
+#include "loader/attach/watch.h"
 #include "loader/samples/images.h"
 
 typedef struct CbSpaces CbSpaces;
 typedef GArray CbSpace;
 
 /* Reads the processes that are in scope, and follows all changes from then on. */
-CbSpaces *cb_spaces_new(CbKernel *kernel, const CbScope *scope, CbImages *images, GError **error);
+CbSpaces *cb_spaces_new(CbKernel *kernel, const CbScope *scope, CbWatch *watch, CbImages *images);
 void cb_spaces_free(CbSpaces *spaces);
 
 /* Takes in the kernel's news. Gives the time up to which that is all of it. */
