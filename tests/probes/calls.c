@@ -216,15 +216,19 @@ static void signals(void)
 
 /* ---- Threads, processes and libraries ---- */
 
+static pthread_barrier_t all_done; /* so that no thread can leave its room to another */
+
 static void *worker(void *unused)
 {
     f1();
+    pthread_barrier_wait(&all_done);
     return unused;
 }
 
 REAL void f_family(void)
 {
     pthread_t threads[3];
+    pthread_barrier_init(&all_done, NULL, 3);
     for (int i = 0; i < 3; i++)
         pthread_create(&threads[i], NULL, worker, NULL);
     for (int i = 0; i < 3; i++)
