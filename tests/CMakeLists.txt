@@ -11,6 +11,16 @@ function(cali_bpf_test name label)
   set_tests_properties(${label}/${name} PROPERTIES LABELS ${label} TIMEOUT 600 SKIP_RETURN_CODE 77)
 endfunction()
 
+# Tests run side by side, except those that measure time or that disturb other recordings.
+function(run_alone)
+  set_tests_properties(${ARGN} PROPERTIES RUN_SERIAL ON)
+endfunction()
+
+# CTest starts the costliest first, so that none is left running by itself at the end.
+function(start_early)
+  set_tests_properties(${ARGN} PROPERTIES COST 1000)
+endfunction()
+
 add_subdirectory(unit)
 add_subdirectory(e2e)
 add_subdirectory(collector)

@@ -20,16 +20,12 @@ function(e2e_tests label)
 endfunction()
 
 # These also run in guests that have nothing but the build tree.
-e2e_tests(e2e attach attributes census cgroup children config counters counting damage endings endurance errors
-          escapes filters inspect libraries limits names output places run system_wide terminal
-          time trace)
-e2e_tests(e2e descendants output_names)
-e2e_tests(e2e hazards plugin_hosts stress)
-e2e_tests(e2e growth)
+e2e_tests(e2e attach attributes census cgroup children config counters counting damage descendants
+          endings endurance errors escapes filters growth hazards inspect libraries limits names
+          output output_names places plugin_hosts run stress system_wide terminal time trace)
 # These run compilers and other tools.
-e2e_tests(toolchain benchmarks bpftrace checkers header linking mpi)
+e2e_tests(toolchain benchmarks bpftrace checkers header in_process_config in_process_run linking mpi)
 add_subdirectory(samples)
-e2e_tests(toolchain in_process_config in_process_run)
 
 # The same tests again, of the other collector.
 foreach(name hazards plugin_hosts stress attributes census counting growth names trace)
@@ -37,3 +33,6 @@ foreach(name hazards plugin_hosts stress attributes census counting growth names
   set_tests_properties(toolchain/${name}-in-process PROPERTIES LABELS toolchain TIMEOUT 600
                        ENVIRONMENT CALI_BPF_TEST_COLLECTOR=in-process)
 endforeach()
+
+run_alone(e2e/time e2e/counters toolchain/benchmarks)
+start_early(e2e/endurance e2e/growth e2e/hazards e2e/descendants e2e/counting)

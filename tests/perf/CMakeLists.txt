@@ -6,8 +6,7 @@ endforeach()
 
 cali_bpf_test(watch e2e SOURCES test_watch.c LIBRARIES cali-bpf-loader e2e-harness)
 add_dependencies(test-watch cali-bpf e2e-targets)
-# Every recording on the machine gets its flood of news.
-set_tests_properties(e2e/watch PROPERTIES RUN_SERIAL ON)
+run_alone(e2e/watch) # every recording on the machine gets its flood of mmap records
 
 cali_bpf_test(events e2e SOURCES test_events.c LIBRARIES cali-bpf-loader e2e-harness PkgConfig::LIBBPF)
 add_dependencies(test-events cali-bpf e2e-targets)

@@ -51,3 +51,4 @@ endforeach()
 
 set_tests_properties(unit/probe-plans PROPERTIES ENVIRONMENT
   "ASAN_OPTIONS=fast_unwind_on_malloc=0;LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp")
+run_alone(toolchain/probe-costs)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What the scripts here share. CALI_BPF_BUILD names the build folder, and CALI_BPF_JOBS the number
-# of compilers to run at once.
+# of compilers and tests to run at once.
 set -euo pipefail
 
 source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
@@ -9,6 +9,8 @@ CALI_BPF_BUILD=$(realpath -m "${CALI_BPF_BUILD:-$source_dir/build}")
 # shellcheck disable=SC2034
 build_dir=$CALI_BPF_BUILD
 jobs=${CALI_BPF_JOBS:-$(nproc)}
+# shellcheck disable=SC2034
+test_jobs=$((jobs + jobs / 2)) # tests spend part of their time asleep
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
