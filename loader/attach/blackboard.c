@@ -7,7 +7,8 @@
 /* Past this, the list is taken to have been written over. */
 #define MAX_RECORDS 1048576
 
-uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code, const CbSites *sites)
+uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code,
+                               const CbMarkSites *sites)
 {
     struct cali_abi_process process;
     uint64_t address = cb_target_data_address(target, code, sites->process);

@@ -13,7 +13,8 @@ typedef struct {
 } CbMarkingThread;
 
 /* The address of the cali_abi_process of the module that `code` maps; 0 if it is not there yet. */
-uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code, const CbSites *sites);
+uint64_t cb_blackboard_address(const CbTarget *target, const CbMapping *code,
+                               const CbMarkSites *sites);
 
 gboolean cb_blackboard_is_emulated(const CbTarget *target, uint64_t process);
 

@@ -20,9 +20,9 @@ struct CbFinder {
     CbSubscriber *mappings;
     CbInvitation *invitations; /* NULL unless under `run` */
 
-    GHashTable *selected;  /* "pid:inode" in this generation of selections */
-    GHashTable *strangers; /* pids that were looked for in the cgroup since the last tick */
-    GHashTable *emulated;  /* pids */
+    GHashTable *selected; /* "pid:inode" in this generation of selections */
+    GHashTable *searched; /* pids that the cgroup was searched for since the last tick */
+    GHashTable *emulated; /* pids */
     guint selections_after_renewal;
     gboolean renewing;
     guint dropped;
@@ -55,7 +55,7 @@ static void note_emulated(CbFinder *finder, pid_t pid)
 }
 
 /* Gives how many of its files are probed, or -1 if it is gone. */
-static int visit(CbFinder *finder, pid_t pid, Steps steps)
+static int probe_process(CbFinder *finder, pid_t pid, Steps steps)
 {
     g_autoptr(CbTarget) target = cb_target_open(pid);
     if (!target)
@@ -90,10 +90,10 @@ static int visit(CbFinder *finder, pid_t pid, Steps steps)
     return probed;
 }
 
-/* In two looks: whatever the first missed, the process mapped after it had been selected. */
+/* The maps are read twice: the second read finds the files that it mapped while being selected. */
 static gboolean catch_up_with(CbFinder *finder, pid_t pid, Steps steps)
 {
-    return visit(finder, pid, steps) > 0 && visit(finder, pid, ADOPT) > 0;
+    return probe_process(finder, pid, steps) > 0 && probe_process(finder, pid, ADOPT) > 0;
 }
 
 static void adopt_unmarked(CbFinder *finder, pid_t pid)
@@ -117,11 +117,11 @@ static void on_scanned(pid_t pid, gboolean missed, void *data)
     }
 }
 
-/* ---- News ---- */
+/* ---- New mappings ---- */
 
 static gboolean has_just_joined_cgroup(CbFinder *finder, pid_t pid)
 {
-    if (!finder->options->cgroup || !g_hash_table_add(finder->strangers, GINT_TO_POINTER(pid)))
+    if (!finder->options->cgroup || !g_hash_table_add(finder->searched, GINT_TO_POINTER(pid)))
         return FALSE;
     g_autoptr(GArray) pids = cb_scope_members(finder->scope);
     for (guint i = 0; i < pids->len; i++)
@@ -134,9 +134,9 @@ static gboolean has_just_joined_cgroup(CbFinder *finder, pid_t pid)
 static void count_unseen(CbFinder *finder, pid_t pid, uint64_t ktime_ns)
 {
     const struct cb_control *control = finder->kernel->tables.control;
-    const gboolean met = control->marking[pid % CB_MARKING_SIZE].pid == (uint64_t)pid &&
-                         control->marking[pid % CB_MARKING_SIZE].until_ktime_ns >= ktime_ns;
-    finder->unseen_programs += pid != finder->last_unseen && !met &&
+    const gboolean tracked = control->marking[pid % CB_MARKING_SIZE].pid == (uint64_t)pid &&
+                             control->marking[pid % CB_MARKING_SIZE].until_ktime_ns >= ktime_ns;
+    finder->unseen_programs += pid != finder->last_unseen && !tracked &&
                                !g_hash_table_contains(finder->emulated, GINT_TO_POINTER(pid));
     finder->last_unseen = pid;
 }
@@ -157,7 +157,8 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
             count_unseen(finder, pid, ktime_ns);
         return;
     }
-    /* A process that maps a probed file is on trial, and asks if it needs more (usdt/listen.c). */
+    /* A process that maps a probed file records by itself during its start-up window, and asks
+     * to be selected (usdt/listen.c). */
     const uint64_t probed_ktime_ns = module->probed_ktime_ns;
     if (ktime_ns > probed_ktime_ns || ktime_ns < finder->kernel->tables.control->start_ktime_ns)
         return;
@@ -181,7 +182,7 @@ static gboolean on_guest(pid_t pid, void *data)
     if (!cb_scope_contains(finder->scope, pid))
         return FALSE;
     cb_watch_receive(finder->mappings); /* while it is sure to be there */
-    visit(finder, pid, ADOPT);
+    probe_process(finder, pid, ADOPT);
     return TRUE;
 }
 
@@ -197,7 +198,7 @@ static void select_those_who_ask(CbFinder *finder)
         if (process->wants_selecting != CB_ASKED || cb_state_of(&process->state) != CB_LIVE)
             continue;
         process->wants_selecting = CB_ANSWERED;
-        visit(finder, (pid_t)process->pid, RESELECT);
+        probe_process(finder, (pid_t)process->pid, RESELECT);
     }
 }
 
@@ -218,7 +219,7 @@ void cb_finder_tick(CbFinder *finder)
 {
     const uint64_t unfollowed_forks = finder->kernel->tables.control->unfollowed_forks;
     CbSelections *selections = cb_modules_selections(finder->modules);
-    g_hash_table_remove_all(finder->strangers);
+    g_hash_table_remove_all(finder->searched);
     if (cb_modules_sweep(finder->modules)) /* their inode numbers can now be used again */
         g_hash_table_remove_all(finder->selected);
     if (finder->renewing) {
@@ -234,8 +235,8 @@ void cb_finder_tick(CbFinder *finder)
         g_hash_table_remove_all(finder->selected);
         cb_watch_scan(finder->mappings);
         finder->selections_after_renewal = cb_selections_count(selections);
-        finder->mappings->must_scan =
-            TRUE; /* for the children forked before their parent's turn came */
+        /* For the children that were forked before their parent's turn came. */
+        finder->mappings->must_scan = TRUE;
     }
 }
 
@@ -251,7 +252,7 @@ CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, Cb
                          scope,
                          options,
                          .selected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                         .strangers = g_hash_table_new(NULL, NULL),
+                         .searched = g_hash_table_new(NULL, NULL),
                          .emulated = g_hash_table_new(NULL, NULL)};
     finder->mappings =
         cb_watch_subscribe(watch, &(CbSubscriber){on_mapped, NULL, on_scanned, .data = finder});
@@ -267,7 +268,7 @@ void cb_finder_free(CbFinder *finder)
         return;
     cb_invitation_free(finder->invitations);
     g_hash_table_unref(finder->selected);
-    g_hash_table_unref(finder->strangers);
+    g_hash_table_unref(finder->searched);
     g_hash_table_unref(finder->emulated);
     g_free(finder);
 }
@@ -309,7 +310,7 @@ gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)
             const pid_t pid = g_array_index(pids, pid_t, i);
             cb_kernel_follow(finder->kernel, pid);
             if (g_hash_table_add(visited, GINT_TO_POINTER(pid)) &&
-                visit(finder, pid, SELECT | PREEXISTING) > 0) {
+                probe_process(finder, pid, SELECT | PREEXISTING) > 0) {
                 note_with_ancestors(annotated, pid);
                 found++;
             }
@@ -344,11 +345,11 @@ void cb_finder_adopt_existing(CbFinder *finder)
                          i < kernel->tables.control->pools[CB_POOL_PROCESSES].size;
          i++)
         if (cb_state_of(&kernel->tables.processes[i].state) == CB_LIVE)
-            visit(finder, (pid_t)kernel->tables.processes[i].pid, ADOPT);
+            probe_process(finder, (pid_t)kernel->tables.processes[i].pid, ADOPT);
     if (!finder->options->every_thread)
         return;
 
-    /* Only now, or a thread that is inside a region would be met as one outside them all. */
+    /* Only now, or a thread that is inside a region would be adopted as if it were in none. */
     kernel->tables.control->own_pid = (uint32_t)getpid();
     if (finder->options->invitation)
         kernel->tables.control->launcher_pid = g_array_index(finder->options->pids, uint32_t, 0);
@@ -372,7 +373,7 @@ guint cb_finder_count(CbFinder *finder, guint *annotated)
     guint running = 0;
     *annotated = 0;
     for (guint i = 0; i < pids->len; i++) {
-        const int probed = visit(finder, g_array_index(pids, pid_t, i), PROBE);
+        const int probed = probe_process(finder, g_array_index(pids, pid_t, i), PROBE);
         running += probed >= 0;
         *annotated += probed > 0 || (probed == 0 && finder->options->every_thread);
     }

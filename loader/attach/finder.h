@@ -20,7 +20,8 @@ void cb_finder_adopt_existing(CbFinder *finder);
 
 void cb_finder_fds(const CbFinder *finder, int fds[2]); /* either may be -1 */
 
-/* What cannot wait, since a new program is marking meanwhile; and ten times a second, what can. */
+/* The first is urgent, as a new program is marking meanwhile. The second is ten times per second.
+ */
 void cb_finder_respond(CbFinder *finder);
 void cb_finder_tick(CbFinder *finder);
 

@@ -1,4 +1,4 @@
-/* Looks at a process without BPF, and without stopping it: its annotated files and open regions. */
+/* Reads a process without BPF, and without stopping it: its annotated files and open regions. */
 #pragma once
 
 #include "loader/attach/blackboard.h"
@@ -27,7 +27,7 @@ typedef struct {
     pid_t tid;
     char *name;
     char state;      /* as ps shows it */
-    gboolean steady; /* FALSE if it was marking too fast for its stack to be read in one piece */
+    gboolean steady; /* FALSE if it was marking too fast for its stack to be read consistently */
     uint64_t depth;  /* more than the regions, past the limit */
     GArray *regions; /* CbOpenRegion, outermost first */
     GArray *values;  /* CbSetValue, the process's and the thread's, oldest first */

@@ -6,7 +6,7 @@
 #include "loader/perf/counters.h"
 #include "loader/perf/overflows.h"
 #include "loader/probes/placing.h"
-#include "loader/samples/trigger.h"
+#include "loader/samples/sampler.h"
 #include "loader/tables/tables.h"
 
 #include <bpf/bpf.h>
@@ -52,7 +52,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options,
     bpf->rodata->groups = kernel->tables.groups;
     cb_perf_counters_configure(&options->counters, bpf);
     cb_placing_configure(options, bpf);
-    cb_trigger_configure(&options->sampling, bpf);
+    cb_sampler_configure(&options->sampling, bpf);
 
     const gboolean exit_seen = cb_has(CB_FEATURE_EXIT_TRACEPOINT);
     const gboolean exec_seen = cb_has(CB_FEATURE_EXEC_TRACEPOINT);

@@ -113,12 +113,12 @@ static gboolean add_selection(CbModules *modules, const CbModule *module, uint64
 
 static gboolean probe(CbModules *modules, CbModule *module)
 {
-    const CbSites *sites = &module->binary->sites;
+    const CbMarkSites *sites = &module->binary->sites;
     const CbKernel *kernel = modules->kernel;
     module->watch = cb_uprobe_watch_file(modules->changes, module->file);
 
-    /* Whoever opens it to write now waits until our probes have gone. We look, and want no signal.
-     */
+    /* Whoever opens it to write now waits until our probes have gone. We poll the lease, so its
+     * signal is one that is ignored by default, and has no owner to go to. */
     fcntl(module->file, F_SETSIG, SIGURG);
     module->leased = fcntl(module->file, F_SETLEASE, F_RDLCK) == 0;
     fcntl(module->file, F_SETOWN, 0);
@@ -230,7 +230,7 @@ gboolean cb_modules_may_select(CbModules *modules, const CbTarget *target)
 void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *target,
                        const CbMapping *code)
 {
-    const CbSites *sites = &module->binary->sites;
+    const CbMarkSites *sites = &module->binary->sites;
     const gboolean spare = !cb_target_maps_code(target, code->inode, sites->select);
     if ((spare ? sites->spare_select != 0 : !modules->options->all) &&
         !add_selection(modules, module, spare ? sites->spare_select : sites->select, target) &&

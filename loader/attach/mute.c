@@ -65,7 +65,7 @@ static gboolean write_token(const CbMuter *muter, int memory, uint64_t address)
            sizeof muter->token;
 }
 
-/* Whether the process heeds our token. One recorder at a time can have that. */
+/* Whether the process obeys our token. One recorder at a time can have that. */
 static gboolean claim(CbMuter *muter, Entry *entry, const CbTarget *target, int memory)
 {
     for (guint i = 0; i < target->mappings->len; i++) {

@@ -3,7 +3,7 @@
  * the same without it, so whatever fails here fails in silence.
  *
  * This is the only write to a recorded process: a token, into the annotation library's own records.
- * It counts only while our cali:mute probe is in place and we are the one listener.
+ * It counts only while our cali:mute probe is in place and no other recorder is attached.
  */
 #pragma once
 

@@ -30,7 +30,7 @@ static GArray *new_generation(void)
     return generation;
 }
 
-/* The file opens only for reading, so the lock is shared, and we look whether it is ours alone. */
+/* The file opens only for reading, so the lock is shared, and we check that it is ours alone. */
 static gboolean claim_site(int claim, unsigned site)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_start = site, .l_len = 1}, other = lock;

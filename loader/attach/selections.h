@@ -1,7 +1,8 @@
 /*
- * The cali:select probes that this recorder has placed. A process's semaphore counts the sites that
- * are probed in it, and marks are muted only while that is 1. So each recorder has a site of its
- * own.
+ * The cali:select probes that this recorder has placed. They never fire: the kernel raises their
+ * semaphore in the probed process, which turns its marks on, and a fork inherits it. The semaphore
+ * counts the probed sites, and marks are muted only while that is 1. So each recorder takes a site
+ * of its own, from a row of nops.
  */
 #pragma once
 

@@ -3,8 +3,8 @@
  *
  * A dummy perf event on each CPU delivers PERF_RECORD_MMAP2 for the whole machine, and when we
  * sample, forks and execs too. Whichever subscriber receives first moves the records from the perf
- * buffers to every subscriber's queue. Each then handles its queue when it is ready to, so slow
- * work (planning --func) never holds up urgent work (probing a new program's marks).
+ * buffers to every subscriber's queue. Each then handles its queue when it is ready to, so urgent
+ * work (probing a new program's marks) comes before slow work (planning --func).
  *
  * Records are lost when a buffer fills, or a CPU has just come online. Then, and for processes that
  * are moved into a recorded cgroup, subscribers catch up from /proc.

@@ -365,6 +365,15 @@ void cb_profile_add_note(CbProfile *profile, const char *note)
         g_ptr_array_add(profile->contents.notes, text);
 }
 
+void cb_profile_add_notef(CbProfile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *note = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    cb_profile_add_note(profile, note);
+}
+
 const CbMeta *cb_profile_meta(const CbProfile *profile, const char *key)
 {
     return g_hash_table_lookup(profile->meta, key);

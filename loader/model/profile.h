@@ -180,6 +180,7 @@ void cb_profile_add_mismatch(CbProfile *profile, const char *ended, const char *
 
 /* A sentence from the recorder that a report repeats under its table. Equal ones are kept once. */
 void cb_profile_add_note(CbProfile *profile, const char *note);
+G_GNUC_PRINTF(2, 3) void cb_profile_add_notef(CbProfile *profile, const char *format, ...);
 
 /* The run's circumstances, under their names in the JSON report's "meta". */
 void cb_profile_set_text(CbProfile *profile, const char *key, const char *value);

@@ -121,23 +121,14 @@ void cb_perf_counters_free(CbPerfCounters *counters)
     g_free(counters);
 }
 
-static gboolean is_in_any_row(const CbProfile *profile, const char *tally)
+static gboolean is_in_any_row(const CbProfile *profile, const char *counter)
 {
     const GPtrArray *rows = cb_profile_contents(profile)->rows;
     uint64_t value;
     for (guint i = 0; i < rows->len; i++)
-        if (cb_counters_get(&((const CbRow *)rows->pdata[i])->metrics.counters, tally, &value))
+        if (cb_counters_get(&((const CbRow *)rows->pdata[i])->metrics.counters, counter, &value))
             return TRUE;
     return FALSE;
-}
-
-G_GNUC_PRINTF(2, 3) static void add_note(CbProfile *profile, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *note = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    cb_profile_add_note(profile, note);
 }
 
 static void describe_misses(const CbOverflows *event, const char *name, CbProfile *profile)
@@ -146,10 +137,11 @@ static void describe_misses(const CbOverflows *event, const char *name, CbProfil
     const uint64_t throttles = cb_overflows_throttles(event);
     cb_profile_health(profile)->losses[CB_LOSS_PERF_EVENTS] += throttles;
     if (throttles > 0)
-        add_note(profile,
-                 "The kernel paused %s for interrupting too often, so its counts are too small; "
-                 "the limit is in " CB_PERF_MAX_RATE_FILE ".",
-                 name);
+        cb_profile_add_notef(
+            profile,
+            "The kernel paused %s for interrupting too often, so its counts are too small; "
+            "the limit is in " CB_PERF_MAX_RATE_FILE ".",
+            name);
 }
 
 void cb_perf_counters_describe(const CbPerfCounters *counters, CbProfile *profile)
@@ -167,21 +159,23 @@ void cb_perf_counters_describe(const CbPerfCounters *counters, CbProfile *profil
     g_autofree char *rate =
         cb_format_count(counters->hz < SAMPLES_PER_SECOND ? counters->hz : 1000);
     if (metered)
-        add_note(profile,
-                 "For %s the totals are counted, and are shared out among the regions by about "
-                 "%s samples a second. What came after a thread's last sample is in no region.",
-                 metered, rate);
+        cb_profile_add_notef(
+            profile,
+            "For %s the totals are counted, and are shared out among the regions by about "
+            "%s samples a second. What came after a thread's last sample is in no region.",
+            metered, rate);
     for (unsigned i = 0; i < list->n_events; i++) {
-        g_autofree char *tally = g_strconcat(CB_ATTRIBUTE(EVENTS), list->events[i].name, NULL);
+        g_autofree char *counter = g_strconcat(CB_ATTRIBUTE(EVENTS), list->events[i].name, NULL);
         if (counters->events[i])
             describe_misses(counters->events[i], list->events[i].name, profile);
-        if (cb_counter_source(list, i) == CB_SOURCE_METER && !is_in_any_row(profile, tally))
-            add_note(profile,
-                     "%s counted nothing: the event did not come, or other users of the "
-                     "processor's counters left no room for it.",
-                     list->events[i].name);
+        if (cb_counter_source(list, i) == CB_SOURCE_METER && !is_in_any_row(profile, counter))
+            cb_profile_add_notef(
+                profile,
+                "%s counted nothing: the event did not come, or other users of the "
+                "processor's counters left no room for it.",
+                list->events[i].name);
     }
     if (list->memory && !is_in_any_row(profile, CB_ATTRIBUTE(MAX_RSS)))
-        add_note(profile,
-                 "Resident memory was not measured: no thread faulted, slept or ran long.");
+        cb_profile_add_notef(
+            profile, "Resident memory was not measured: no thread faulted, slept or ran long.");
 }

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define NEWS_BYTES (2 * (size_t)getpagesize())
+#define RING_BYTES (2 * (size_t)getpagesize())
 /* A PERF_RECORD_THROTTLE and a PERF_RECORD_UNTHROTTLE: each a header, a time and two ids. */
 #define BYTES_PER_THROTTLE (2 * (sizeof(struct perf_event_header) + 3 * sizeof(uint64_t)))
 
@@ -18,7 +18,7 @@ typedef struct {
     uint64_t earlier_throttles; /* of the events that it had before */
     /* Our programs let no sample through, so only throttling is written here. The mapping is
      * read-only, which lets the kernel write on round the ring: its head is a count. */
-    struct perf_event_mmap_page *news;
+    struct perf_event_mmap_page *ring;
 } Cpu;
 
 struct CbOverflows {
@@ -55,10 +55,10 @@ static gboolean open_on(CbOverflows *overflows, uint32_t index)
         return event->attr.type != PERF_TYPE_SOFTWARE && cb_perf_means_no_such_event(errno);
     }
     if (can_be_throttled(event)) {
-        void *news = mmap(NULL, NEWS_BYTES, PROT_READ, MAP_SHARED, cpu->fd, 0);
-        if (news == MAP_FAILED)
+        void *ring = mmap(NULL, RING_BYTES, PROT_READ, MAP_SHARED, cpu->fd, 0);
+        if (ring == MAP_FAILED)
             return FALSE;
-        cpu->news = news;
+        cpu->ring = ring;
     }
     LIBBPF_OPTS(bpf_perf_event_opts, options,
                 .bpf_cookie =
@@ -69,14 +69,14 @@ static gboolean open_on(CbOverflows *overflows, uint32_t index)
 
 static uint64_t throttles_of(const Cpu *cpu)
 {
-    const uint64_t bytes = cpu->news ? __atomic_load_n(&cpu->news->data_head, __ATOMIC_RELAXED) : 0;
+    const uint64_t bytes = cpu->ring ? __atomic_load_n(&cpu->ring->data_head, __ATOMIC_RELAXED) : 0;
     return cpu->earlier_throttles + (bytes + BYTES_PER_THROTTLE - 1) / BYTES_PER_THROTTLE;
 }
 
 static void close_on(Cpu *cpu)
 {
-    if (cpu->news)
-        munmap(cpu->news, NEWS_BYTES);
+    if (cpu->ring)
+        munmap(cpu->ring, RING_BYTES);
     if (cpu->link)
         bpf_link__destroy(cpu->link);
     else if (cpu->fd >= 0)
@@ -160,13 +160,12 @@ void cb_overflows_describe(const CbOverflows *overflows, CbProfile *profile)
     const uint32_t lacking = count_cpus(overflows, TRUE);
     const gboolean crowded_out = was_crowded_out(overflows);
     cb_profile_health(profile)->losses[CB_LOSS_PERF_EVENTS] += lacking + crowded_out;
-    if (lacking) {
-        g_autofree char *note = g_strdup_printf(
+    if (lacking)
+        cb_profile_add_notef(
+            profile,
             "%u of the %u CPUs have no counter for %s, so what ran on them is missing from it; "
             "taskset can keep a program off them.",
             lacking, lacking + count_cpus(overflows, FALSE), overflows->event.name);
-        cb_profile_add_note(profile, note);
-    }
     if (crowded_out)
         cb_profile_add_note(profile, "Some CPU had no hardware counter free for sampling, and took "
                                      "no samples; stop other profilers, or name fewer --counters.");

@@ -1,4 +1,16 @@
-/* A perf event on every CPU that runs a BPF program at each overflow, and what it has missed. */
+/*
+ * A perf event on every CPU that runs a BPF program at each overflow. Page faults, --counters
+ * (counters.c) and --sample (loader/samples) are all built on it.
+ *
+ * Events are opened per CPU, for all tasks, and the program passes over the threads that are not
+ * recorded. It returns 0, so perf writes no samples. --counters takes rare software events one by
+ * one, with a period of 1. A hardware counter is read at each context switch, which gives a
+ * thread's exact total, and is sampled about 1,000 times per second to split that by region.
+ *
+ * What an event misses is a counted loss: the kernel may throttle it, one kind of core may lack it,
+ * and a pinned one may find no counter free. The kernel also ends the events of a CPU that goes
+ * offline, as all but one do in a suspend, so they are opened again when it is back.
+ */
 #pragma once
 
 #include "loader/base/perf_events.h"

@@ -22,9 +22,9 @@ typedef struct {
     uint64_t inode; /* as mappings show it */
     char *path;
     CbPlan *plan;
-    int fd, watch;    /* -1 once it has been written to, or if it could not be probed */
-    GArray *everyone; /* its probes for all who map it, or NULL */
-    gboolean shared;  /* with some process that must not get probes */
+    int fd, watch;       /* -1 once it has been written to, or if it could not be probed */
+    GArray *system_wide; /* its probes, if they are in all processes; or NULL */
+    gboolean shared;     /* with some process that must not get probes */
     guint traits;
 } File;
 
@@ -54,9 +54,9 @@ static gboolean has_regions(const File *file)
     return file->plan->functions || file->plan->pairs;
 }
 
-static void give_up(File *file)
+static void close_file(File *file)
 {
-    g_clear_pointer(&file->everyone, g_array_unref);
+    g_clear_pointer(&file->system_wide, g_array_unref);
     if (file->fd >= 0)
         close(file->fd);
     file->fd = file->watch = -1;
@@ -65,7 +65,7 @@ static void give_up(File *file)
 static void free_file(gpointer data)
 {
     File *file = data;
-    give_up(file);
+    close_file(file);
     cb_plan_free(file->plan);
     g_free(file->path);
     g_free(file);
@@ -172,7 +172,7 @@ static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, guint 
             g_hash_table_insert(files->by_inode, g_steal_pointer(&inode), file);
             return file;
         }
-        give_up(file);
+        close_file(file);
     } else {
         close(fd);
     }
@@ -226,7 +226,7 @@ static gboolean is_too_early(const File *file, pid_t pid)
 }
 
 /* Such probes stay through an exec, and wait for the file to be mapped. */
-static CbPlacement place_in(CbProbedFiles *files, File *file, const CbTarget *target)
+static CbProbeState place_in(CbProbedFiles *files, File *file, const CbTarget *target)
 {
     Process *process = process_of(files, target->pid);
     if (process && g_hash_table_contains(process->placed, file))
@@ -257,7 +257,7 @@ static void unplace(gpointer pid, gpointer process, gpointer file)
 
 /* Whether a process may come to run the file before we can know of it. `traits` are those of one
  * that has it now. */
-static gboolean has_heirs(const CbProbedFiles *files, const File *file, guint traits)
+static gboolean may_start_unseen(const CbProbedFiles *files, const File *file, guint traits)
 {
     const CbRecordOptions *options = files->planner->options;
     const gboolean gated = options->invitation && !(file->traits & CB_TRAIT_STATIC);
@@ -266,28 +266,28 @@ static gboolean has_heirs(const CbProbedFiles *files, const File *file, guint tr
             (options->cgroup || traits & CB_TRAIT_FORKS || (files->forking && !gated)));
 }
 
-/* Gives whether it did. */
-static gboolean place_for_everyone(CbProbedFiles *files, File *file, guint traits)
+/* Gives whether it did. Each change of mode starts an epoch (bpf/probe_sites.h). */
+static gboolean place_system_wide(CbProbedFiles *files, File *file, guint traits)
 {
     if (file->shared || file->plan->aliased.offset || files->epoch >= CB_MAX_EPOCH ||
-        !has_heirs(files, file, traits))
+        !may_start_unseen(files, file, traits))
         return FALSE;
     if (!cb_bystanders_map(&files->bystanders, file->inode)) {
-        file->everyone =
+        file->system_wide =
             cb_placing_place(files->kernel, file->plan, file->id, file->fd, NULL, files->epoch + 1);
         files->epoch += 2;
     }
-    file->shared = !file->everyone;
-    if (file->everyone)
+    file->shared = !file->system_wide;
+    if (file->system_wide)
         g_hash_table_foreach(files->processes, unplace, file);
     return !file->shared;
 }
 
-static CbPlacement place(CbProbedFiles *files, File *file, const CbTarget *target, guint traits)
+static CbProbeState place(CbProbedFiles *files, File *file, const CbTarget *target, guint traits)
 {
     const Process *process = process_of(files, target->pid);
     const gboolean had_them = process && g_hash_table_contains(process->placed, file);
-    if (!file->everyone && !place_for_everyone(files, file, traits))
+    if (!file->system_wide && !place_system_wide(files, file, traits))
         return place_in(files, file, target);
     return had_them || !has_regions(file) ? CB_IN_PLACE : CB_JUST_PLACED;
 }
@@ -302,23 +302,24 @@ static void refuse(CbProbedFiles *files, File *file, pid_t pid, const CbEmulator
                                file->path, pid, emulator->name);
 }
 
-CbPlacement cb_probed_files_meet(CbProbedFiles *files, pid_t pid, pid_t tid, const CbMapping *code)
+CbProbeState cb_probed_files_probe_mapping(CbProbedFiles *files, pid_t pid, pid_t tid,
+                                           const CbMapping *code)
 {
     guint traits = 0;
     File *file = find(files, tid, code, &traits);
-    CbPlacement placement = file ? CB_IN_PLACE : CB_NOTHING_TO_PLACE;
+    CbProbeState state = file ? CB_IN_PLACE : CB_NOTHING_TO_PLACE;
     g_autoptr(CbTarget) target = file ? cb_target_open(pid) : NULL;
     const CbEmulator *emulator = cb_emulator_of(target);
     if (file && emulator)
         refuse(files, file, pid, emulator);
-    else if (file && !file->everyone && has_regions(file))
-        placement = place(files, file, &(CbTarget){.pid = pid, .tid = pid}, traits);
+    else if (file && !file->system_wide && has_regions(file))
+        state = place(files, file, &(CbTarget){.pid = pid, .tid = pid}, traits);
     files->forking |= (traits & CB_TRAIT_FORKS) != 0;
-    return placement;
+    return state;
 }
 
-/* `narrowing` is a file to place in it although it is still placed for everyone. */
-static CbPlacement visit(CbProbedFiles *files, pid_t pid, const File *narrowing)
+/* `narrowing` is a file whose system-wide probes are about to go, so the process needs its own. */
+static CbProbeState probe_process(CbProbedFiles *files, pid_t pid, const File *narrowing)
 {
     g_autoptr(CbTarget) target = cb_target_open(pid);
     if (!target)
@@ -338,23 +339,23 @@ static CbPlacement visit(CbProbedFiles *files, pid_t pid, const File *narrowing)
         }
     }
     files->forking |= (traits & CB_TRAIT_FORKS) != 0;
-    CbPlacement placement = mapped->len ? CB_IN_PLACE : CB_NOTHING_TO_PLACE;
+    CbProbeState state = mapped->len ? CB_IN_PLACE : CB_NOTHING_TO_PLACE;
     for (guint i = 0; i < mapped->len; i++) {
         File *file = mapped->pdata[i];
-        CbPlacement now = CB_IN_PLACE;
+        CbProbeState now = CB_IN_PLACE;
         if (emulator)
             refuse(files, file, pid, emulator);
-        else if ((!file->everyone || file == narrowing) && (has_regions(file) || has_functions))
-            now =
-                file->everyone ? place_in(files, file, target) : place(files, file, target, traits);
-        placement = MAX(placement, now);
+        else if ((!file->system_wide || file == narrowing) && (has_regions(file) || has_functions))
+            now = file->system_wide ? place_in(files, file, target)
+                                    : place(files, file, target, traits);
+        state = MAX(state, now);
     }
-    return placement;
+    return state;
 }
 
-CbPlacement cb_probed_files_visit(CbProbedFiles *files, pid_t pid)
+CbProbeState cb_probed_files_probe_process(CbProbedFiles *files, pid_t pid)
 {
-    return visit(files, pid, NULL);
+    return probe_process(files, pid, NULL);
 }
 
 /* ---- Processes that must not have probes ---- */
@@ -364,17 +365,18 @@ static void narrow(CbProbedFiles *files, File *file, gint64 patience_us)
 {
     const gint64 began_us = g_get_monotonic_time();
     file->shared = TRUE;
-    if (!file->everyone)
+    if (!file->system_wide)
         return;
     cb_placing_watch_forks(files->kernel);
     g_autoptr(GArray) pids = cb_scope_members(files->scope);
     for (guint i = 0; i < pids->len; i++) {
         if (g_get_monotonic_time() - began_us >= patience_us)
-            g_clear_pointer(&file->everyone, g_array_unref);
+            g_clear_pointer(&file->system_wide, g_array_unref);
         files->late +=
-            visit(files, g_array_index(pids, pid_t, i), file) == CB_JUST_PLACED && !file->everyone;
+            probe_process(files, g_array_index(pids, pid_t, i), file) == CB_JUST_PLACED &&
+            !file->system_wide;
     }
-    g_clear_pointer(&file->everyone, g_array_unref);
+    g_clear_pointer(&file->system_wide, g_array_unref);
 }
 
 void cb_probed_files_narrow(CbProbedFiles *files, uint32_t id)
@@ -383,7 +385,7 @@ void cb_probed_files_narrow(CbProbedFiles *files, uint32_t id)
         narrow(files, files->all->pdata[id - 1], G_MAXINT64);
 }
 
-void cb_probed_files_spare(CbProbedFiles *files, pid_t pid, const CbMapping *code)
+void cb_probed_files_check_mapping(CbProbedFiles *files, pid_t pid, const CbMapping *code)
 {
     const CbEmulator *starting = cb_emulator_of_file(code->path);
     cb_bystanders_note(&files->bystanders, pid, code);
@@ -393,7 +395,7 @@ void cb_probed_files_spare(CbProbedFiles *files, pid_t pid, const CbMapping *cod
         File *file = files->all->pdata[i];
         if (starting && starting->maps_as_data) {
             narrow(files, file, 0);
-        } else if (file->everyone && file->inode == code->inode) {
+        } else if (file->system_wide && file->inode == code->inode) {
             g_autoptr(CbTarget) target = cb_target_open(pid);
             if (cb_emulator_of(target))
                 narrow(files, file, EMULATOR_GRACE_US);
@@ -403,17 +405,17 @@ void cb_probed_files_spare(CbProbedFiles *files, pid_t pid, const CbMapping *cod
     }
 }
 
-void cb_probed_files_spare_all(CbProbedFiles *files)
+void cb_probed_files_check_all(CbProbedFiles *files)
 {
     files->bystanders.until_us = 0;
     for (guint i = 0; i < files->all->len; i++) {
         File *file = files->all->pdata[i];
-        if (file->everyone && cb_bystanders_map(&files->bystanders, file->inode))
+        if (file->system_wide && cb_bystanders_map(&files->bystanders, file->inode))
             narrow(files, file, G_MAXINT64);
     }
 }
 
-void cb_probed_files_look_for_copies(CbProbedFiles *files, pid_t pid)
+void cb_probed_files_check_copies(CbProbedFiles *files, pid_t pid)
 {
     g_autoptr(CbTarget) target = cb_target_open(pid);
     for (guint i = 0; target && !cb_emulator_of(target) && i < files->all->len; i++) {
@@ -436,7 +438,7 @@ void cb_probed_files_note_fork(CbProbedFiles *files, pid_t parent, gboolean shar
     gboolean late = FALSE;
     for (const GList *at = placed; at; at = at->next) {
         const File *file = at->data;
-        late |= !file->everyone &&
+        late |= !file->system_wide &&
                 (shares_memory ? file->plan->functions && file->traits & CB_TRAIT_RUNS_AFTER_VFORK
                                : has_regions(file));
     }
@@ -478,7 +480,7 @@ gboolean cb_probed_files_drop_changed(CbProbedFiles *files)
             if (file->fd < 0 || file->watch != watch)
                 continue;
             g_hash_table_foreach(files->processes, unplace, file);
-            give_up(file);
+            close_file(file);
             dropped = TRUE;
         }
     }

@@ -1,10 +1,10 @@
 /*
  * The files that have probes of --func and --usdt, and the processes that those are placed in.
  *
- * Only a probe that is placed for everyone who maps the file hears a forked child from its start.
- * But it slows all the others, and kills one under an emulator (bystanders.h). So each recorded
- * process is probed alone, unless children may come and nobody else has the file; and as soon as
- * somebody maps it, it goes back to that.
+ * Only a system-wide uprobe, with no pid, covers a forked child from its first instruction. But it
+ * slows every other process that maps the file, and kills one under an emulator (bystanders.h). So
+ * each recorded process gets probes of its own, unless it may fork and no bystander maps the file.
+ * As soon as one does, the file goes back to probes per process.
  */
 #pragma once
 
@@ -20,25 +20,26 @@ typedef enum {
     CB_NOTHING_TO_PLACE,
     CB_IN_PLACE,
     CB_JUST_PLACED, /* probes that begin regions; until now the process lacked them */
-    CB_TOO_EARLY,   /* for some of those (see CbAliasedSemaphore); visit it again */
-} CbPlacement;
+    CB_TOO_EARLY,   /* for some of those (see CbAliasedSemaphore); try again */
+} CbProbeState;
 
 /* One file that the process has mapped, or is about to run. */
-CbPlacement cb_probed_files_meet(CbProbedFiles *files, pid_t pid, pid_t tid, const CbMapping *code);
+CbProbeState cb_probed_files_probe_mapping(CbProbedFiles *files, pid_t pid, pid_t tid,
+                                           const CbMapping *code);
 /* All that it has mapped. */
-CbPlacement cb_probed_files_visit(CbProbedFiles *files, pid_t pid);
+CbProbeState cb_probed_files_probe_process(CbProbedFiles *files, pid_t pid);
 
-/* Somebody who is not recorded has met a probe of this file. */
+/* A bystander has hit a probe of this file, which from now on is probed per process. */
 void cb_probed_files_narrow(CbProbedFiles *files, uint32_t id);
-/* Any process on the machine has mapped this. Takes probes away if it must not have them. */
-void cb_probed_files_spare(CbProbedFiles *files, pid_t pid, const CbMapping *code);
-/* The same, if such news was lost. */
-void cb_probed_files_spare_all(CbProbedFiles *files);
+/* Any process on the machine has mapped this. Does the same if that is a bystander. */
+void cb_probed_files_check_mapping(CbProbedFiles *files, pid_t pid, const CbMapping *code);
+/* The same, after records of mappings were lost. */
+void cb_probed_files_check_all(CbProbedFiles *files);
 
 gboolean cb_probed_files_have_refused(const CbProbedFiles *files, pid_t pid); /* an emulator */
 
 /* Counts the process if it runs a copy of probed code (gate/copies.h), where no probe can fire. */
-void cb_probed_files_look_for_copies(CbProbedFiles *files, pid_t pid);
+void cb_probed_files_check_copies(CbProbedFiles *files, pid_t pid);
 /* Counts the child as late, if it lacks probes of its parent that could have fired. */
 void cb_probed_files_note_fork(CbProbedFiles *files, pid_t parent, gboolean shares_memory);
 void cb_probed_files_count_losses(const CbProbedFiles *files, CbHealth *health);

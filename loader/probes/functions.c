@@ -364,7 +364,7 @@ static char *wanted_name(const GPtrArray *patterns, const char *name, GPtrArray 
     g_autofree char *brief = is_called ? demangle(&symbol, 0) : NULL;
     const guint before = matched->len;
     for (guint i = 0; brief && i < patterns->len; i++) {
-        const CbFunctionWish *pattern = patterns->pdata[i];
+        const CbFunctionPattern *pattern = patterns->pdata[i];
         g_autofree char *full = strchr(pattern->glob, '(') ? demangle(&symbol, DMGL_PARAMS) : NULL;
         if (matches(pattern->glob, full ? full : brief) || strcmp(pattern->glob, name) == 0)
             g_ptr_array_add(matched, pattern->option);
@@ -437,7 +437,7 @@ guint cb_plan_functions(CbSitePlan *sites)
     const GPtrArray *all = planner->options->probes->functions;
     g_autoptr(GPtrArray) patterns = g_ptr_array_new();
     for (guint i = 0; i < all->len; i++) {
-        CbFunctionWish *pattern = all->pdata[i];
+        CbFunctionPattern *pattern = all->pdata[i];
         if (cb_pattern_is_for_file(pattern, path, is_program)) {
             g_ptr_array_add(patterns, pattern);
             g_hash_table_add(planner->present, pattern->option);

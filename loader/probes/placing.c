@@ -32,7 +32,7 @@ void cb_placing_watch_forks(CbKernel *kernel)
     kernel->skeleton->bss->tell_forks = TRUE;
 }
 
-uint32_t cb_placing_untold_forks(const CbKernel *kernel)
+uint32_t cb_placing_unreported_forks(const CbKernel *kernel)
 {
     return kernel->skeleton->bss->untold_forks;
 }

@@ -14,7 +14,7 @@ gboolean cb_placing_start(CbKernel *kernel);
 
 /* Asks for a CB_EVENT_FORK of each new process; the second gives how many could not be sent. */
 void cb_placing_watch_forks(CbKernel *kernel);
-uint32_t cb_placing_untold_forks(const CbKernel *kernel);
+uint32_t cb_placing_unreported_forks(const CbKernel *kernel);
 
 void cb_placing_count_losses(const CbKernel *kernel, CbHealth *health);
 

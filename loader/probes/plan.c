@@ -28,7 +28,7 @@ void cb_planner_free(CbPlanner *planner)
     g_free(planner);
 }
 
-static char *miss_of_pattern(const CbPlanner *planner, const CbFunctionWish *pattern,
+static char *miss_of_pattern(const CbPlanner *planner, const CbFunctionPattern *pattern,
                              gboolean at_end)
 {
     if (pattern->library && !g_hash_table_contains(planner->present, pattern->option))
@@ -46,7 +46,7 @@ GStrv cb_planner_misses(const CbPlanner *planner, gboolean at_end)
     const CbProbeRequest *request = planner->options->probes;
     g_autoptr(GStrvBuilder) misses = g_strv_builder_new();
     for (guint i = 0; i < request->functions->len; i++) {
-        const CbFunctionWish *pattern = request->functions->pdata[i];
+        const CbFunctionPattern *pattern = request->functions->pdata[i];
         g_autofree char *miss = miss_of_pattern(planner, pattern, at_end);
         if (miss && !g_hash_table_contains(planner->found, pattern->option))
             g_strv_builder_add(misses, miss);

@@ -27,12 +27,12 @@ struct CbProbes {
     CbSubscriber *mappings;
     int gate;
 
-    GHashTable *forked, *mapping; /* pids to visit, by the reason */
-    GHashTable *too_early;        /* and to visit again */
+    GHashTable *forked, *mapping; /* pids to probe, by the reason */
+    GHashTable *too_early;        /* and to try again */
     GHashTable *to_narrow;        /* ids of files */
     GHashTable *maybe_late; /* pids that got their probes late, unless they wait at the gate */
     uint64_t late;
-    uint32_t untold_forks;
+    uint32_t unreported_forks;
 };
 
 void cb_probes_set_gate(void)
@@ -100,25 +100,25 @@ static void take_name_part(CbProbes *probes, const struct cb_event *event)
     g_hash_table_remove(probes->unfinished, name);
 }
 
-/* ---- News ---- */
+/* ---- Mappings and forks ---- */
 
-/* One that it is too early for is as late as one that has only just got its probes. */
-static CbPlacement keep_in_mind(CbProbes *probes, pid_t pid, CbPlacement placement)
+/* A process that cannot get its probes yet is tried again, and is late either way. */
+static CbProbeState retry_if_too_early(CbProbes *probes, pid_t pid, CbProbeState state)
 {
-    if (placement != CB_TOO_EARLY)
-        return placement;
+    if (state != CB_TOO_EARLY)
+        return state;
     g_hash_table_add(probes->too_early, GINT_TO_POINTER(pid));
     return CB_JUST_PLACED;
 }
 
-static CbPlacement visit(CbProbes *probes, pid_t pid)
+static CbProbeState probe_process(CbProbes *probes, pid_t pid)
 {
-    return keep_in_mind(probes, pid, cb_probed_files_visit(probes->files, pid));
+    return retry_if_too_early(probes, pid, cb_probed_files_probe_process(probes->files, pid));
 }
 
-static void note_placement(CbProbes *probes, pid_t pid, CbPlacement placement)
+static void note_if_late(CbProbes *probes, pid_t pid, CbProbeState state)
 {
-    if (placement == CB_JUST_PLACED)
+    if (state == CB_JUST_PLACED)
         g_hash_table_add(probes->maybe_late, GINT_TO_POINTER(pid));
 }
 
@@ -126,16 +126,16 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
 {
     CbProbes *probes = data;
     (void)ktime_ns;
-    cb_probed_files_spare(probes->files, pid, code);
+    cb_probed_files_check_mapping(probes->files, pid, code);
     if (!cb_scope_contains(probes->scope, pid))
         return;
-    const CbPlacement placement =
-        keep_in_mind(probes, pid, cb_probed_files_meet(probes->files, pid, tid, code));
-    note_placement(probes, pid, placement);
-    if (placement != CB_NOTHING_TO_PLACE)
+    const CbProbeState state = retry_if_too_early(
+        probes, pid, cb_probed_files_probe_mapping(probes->files, pid, tid, code));
+    note_if_late(probes, pid, state);
+    if (state != CB_NOTHING_TO_PLACE)
         g_hash_table_add(probes->mapping, GINT_TO_POINTER(pid));
     /* It may have forked before we asked to be told. */
-    probes->mappings->must_scan |= placement == CB_JUST_PLACED && !probes->options->invitation;
+    probes->mappings->must_scan |= state == CB_JUST_PLACED && !probes->options->invitation;
 }
 
 static gboolean on_guest(pid_t pid, void *data)
@@ -144,12 +144,12 @@ static gboolean on_guest(pid_t pid, void *data)
     if (!cb_scope_contains(probes->scope, pid))
         return FALSE;
     g_hash_table_remove(probes->too_early, GINT_TO_POINTER(pid));
-    visit(probes, pid);
-    cb_probed_files_look_for_copies(probes->files, pid);
+    probe_process(probes, pid);
+    cb_probed_files_check_copies(probes->files, pid);
     if (cb_probed_files_have_refused(probes->files, pid)) /* it may have had probes until now */
         cb_uprobe_wait_for_removals();
     if (g_hash_table_contains(probes->too_early, GINT_TO_POINTER(pid)))
-        note_placement(probes, pid, CB_JUST_PLACED);
+        note_if_late(probes, pid, CB_JUST_PLACED);
     else
         g_hash_table_remove(probes->maybe_late, GINT_TO_POINTER(pid));
     return TRUE;
@@ -185,41 +185,42 @@ static gboolean narrow(gpointer id, gpointer unused, gpointer probes)
 }
 
 /* take_fork has counted what it missed of its parent's probes. */
-static gboolean visit_child(gpointer pid, gpointer unused, gpointer data)
+static gboolean probe_child(gpointer pid, gpointer unused, gpointer data)
 {
     CbProbes *probes = data;
     CbBirth birth;
     (void)unused;
     const gboolean is_new_program =
         cb_birth_of(GPOINTER_TO_INT(pid), &birth) && birth.has_called_exec;
-    const CbPlacement placement = visit(probes, GPOINTER_TO_INT(pid));
+    const CbProbeState state = probe_process(probes, GPOINTER_TO_INT(pid));
     if (is_new_program)
-        note_placement(probes, GPOINTER_TO_INT(pid), placement);
+        note_if_late(probes, GPOINTER_TO_INT(pid), state);
     return TRUE;
 }
 
-static gboolean visit_mapper(gpointer pid, gpointer unused, gpointer data)
+static gboolean probe_mapper(gpointer pid, gpointer unused, gpointer data)
 {
     CbProbes *probes = data;
     (void)unused;
-    note_placement(probes, GPOINTER_TO_INT(pid), visit(probes, GPOINTER_TO_INT(pid)));
+    note_if_late(probes, GPOINTER_TO_INT(pid), probe_process(probes, GPOINTER_TO_INT(pid)));
     return TRUE;
 }
 
-static gboolean visit_again(gpointer pid, gpointer unused, gpointer probes)
+static gboolean probe_again(gpointer pid, gpointer unused, gpointer probes)
 {
     (void)unused;
-    return cb_probed_files_visit(((CbProbes *)probes)->files, GPOINTER_TO_INT(pid)) != CB_TOO_EARLY;
+    return cb_probed_files_probe_process(((CbProbes *)probes)->files, GPOINTER_TO_INT(pid)) !=
+           CB_TOO_EARLY;
 }
 
 /* One that has been moved into the cgroup is not late: what it did outside is no loss. */
 static void on_scanned(pid_t pid, gboolean missed, void *data)
 {
     CbProbes *probes = data;
-    const CbPlacement placement = visit(probes, pid);
-    probes->late += missed && placement == CB_JUST_PLACED;
-    if (placement != CB_NOTHING_TO_PLACE)
-        cb_probed_files_look_for_copies(probes->files, pid);
+    const CbProbeState state = probe_process(probes, pid);
+    probes->late += missed && state == CB_JUST_PLACED;
+    if (state != CB_NOTHING_TO_PLACE)
+        cb_probed_files_check_copies(probes->files, pid);
 }
 
 void cb_probes_respond(CbProbes *probes)
@@ -227,12 +228,12 @@ void cb_probes_respond(CbProbes *probes)
     if (!probes)
         return;
     probes->mappings->must_scan |= cb_probed_files_drop_changed(probes->files);
-    g_hash_table_foreach_remove(probes->forked, visit_child, probes);
+    g_hash_table_foreach_remove(probes->forked, probe_child, probes);
     if (cb_watch_receive(probes->mappings))
-        cb_probed_files_spare_all(probes->files);
+        cb_probed_files_check_all(probes->files);
     cb_invitation_answer(probes->gate, on_guest, probes);
-    g_hash_table_foreach_remove(probes->mapping, visit_mapper, probes);
-    g_hash_table_foreach_remove(probes->too_early, visit_again, probes);
+    g_hash_table_foreach_remove(probes->mapping, probe_mapper, probes);
+    g_hash_table_foreach_remove(probes->too_early, probe_again, probes);
     g_hash_table_foreach_remove(probes->to_narrow, narrow, probes);
 }
 
@@ -240,10 +241,10 @@ void cb_probes_tick(CbProbes *probes)
 {
     if (!probes)
         return;
-    const uint32_t untold_forks = cb_placing_untold_forks(probes->kernel);
+    const uint32_t unreported_forks = cb_placing_unreported_forks(probes->kernel);
     cb_probed_files_forget_ended(probes->files);
-    probes->mappings->must_scan |= untold_forks != probes->untold_forks;
-    probes->untold_forks = untold_forks;
+    probes->mappings->must_scan |= unreported_forks != probes->unreported_forks;
+    probes->unreported_forks = unreported_forks;
 }
 
 /* ---- The start ---- */
@@ -259,8 +260,8 @@ static void probe_command(CbProbes *probes)
     g_autofree char *path = found ? realpath(found, NULL) : NULL;
     struct stat status;
     if (path && stat(path, &status) == 0)
-        cb_probed_files_meet(probes->files, pid, pid,
-                             &(CbMapping){.inode = status.st_ino, .path = path});
+        cb_probed_files_probe_mapping(probes->files, pid, pid,
+                                      &(CbMapping){.inode = status.st_ino, .path = path});
 }
 
 static gboolean start(CbProbes *probes, GError **error)

@@ -1,4 +1,18 @@
-/* --func and --usdt during a recording: keeps their probes in every process that is in scope. */
+/*
+ * --func and --usdt: regions in programs that have no marks, made from uprobes.
+ *
+ *   request.c     parses the options and presets
+ *   plan.c        for each file that a recorded process maps, finds the instructions to probe:
+ *                 functions.c the entries and exits of functions, pairs.c the USDT probes
+ *   placing.c     writes what each site does into a BPF map, and attaches one program to them all
+ *   files.c       decides whether a file is probed per process or system-wide
+ *   probes.c      follows mappings and forks, so that each process in scope has its probes
+ *   gate/         an LD_AUDIT library, which under `run` holds a new program until that is done
+ *
+ * The BPF program (bpf/probes.h) finds its site by the attach cookie, and begins or ends a region
+ * in the same call tree as the marks. A process that ran before its probes were there is a counted
+ * loss. x86_64.c and aarch64.c decode instructions; nothing else here knows the processor.
+ */
 #pragma once
 
 #include "loader/attach/watch.h"

@@ -13,7 +13,7 @@
 
 static void free_pattern(gpointer data)
 {
-    CbFunctionWish *pattern = data;
+    CbFunctionPattern *pattern = data;
     g_free(pattern->option);
     g_free(pattern->library);
     g_free(pattern->glob);
@@ -64,10 +64,10 @@ static gboolean add_function(CbProbeRequest *request, const char *text, GError *
     if (!*text || colon == text || (colon && !colon[1]))
         return cb_fail_usage(
             error, "--func takes GLOB or LIB:GLOB, such as 'solve*' or libm:exp, not '%s'", text);
-    CbFunctionWish *pattern = g_new(CbFunctionWish, 1);
-    *pattern = (CbFunctionWish){g_strconcat("--func ", text, NULL),
-                                colon ? g_strndup(text, (size_t)(colon - text)) : NULL,
-                                g_strdup(colon ? colon + 1 : text)};
+    CbFunctionPattern *pattern = g_new(CbFunctionPattern, 1);
+    *pattern = (CbFunctionPattern){g_strconcat("--func ", text, NULL),
+                                   colon ? g_strndup(text, (size_t)(colon - text)) : NULL,
+                                   g_strdup(colon ? colon + 1 : text)};
     /* The kernel names a mapped file without its links. */
     char *real = colon && strchr(pattern->library, '/') ? realpath(pattern->library, NULL) : NULL;
     if (real) {
@@ -78,7 +78,7 @@ static gboolean add_function(CbProbeRequest *request, const char *text, GError *
     return TRUE;
 }
 
-gboolean cb_pattern_is_for_file(const CbFunctionWish *pattern, const char *path,
+gboolean cb_pattern_is_for_file(const CbFunctionPattern *pattern, const char *path,
                                 gboolean is_program)
 {
     if (!pattern->library)

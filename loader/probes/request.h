@@ -13,7 +13,7 @@ typedef struct {
     char *option;  /* as it was typed, for messages */
     char *library; /* a glob; NULL for the program itself */
     char *glob;
-} CbFunctionWish;
+} CbFunctionPattern;
 
 /* A region that lies between two points of a program. */
 typedef struct {
@@ -34,7 +34,7 @@ typedef struct {
 } CbPair;
 
 typedef struct CbProbeRequest {
-    GPtrArray *functions; /* CbFunctionWish */
+    GPtrArray *functions; /* CbFunctionPattern */
     GPtrArray *pairs;     /* CbPair */
 } CbProbeRequest;
 
@@ -44,5 +44,5 @@ void cb_probe_request_free(CbProbeRequest *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbProbeRequest, cb_probe_request_free)
 
 /* Whether the pattern is for this file. */
-gboolean cb_pattern_is_for_file(const CbFunctionWish *pattern, const char *path,
+gboolean cb_pattern_is_for_file(const CbFunctionPattern *pattern, const char *path,
                                 gboolean is_program);

@@ -1,6 +1,6 @@
 #include "loader/samples/counts.h"
 
-#include "loader/samples/frames.h"
+#include "loader/samples/stacks.h"
 
 typedef struct {
     const CbFrame *stack;
@@ -156,7 +156,7 @@ void cb_counts_add(const CbCounts *counts, const CbRows *rows, const CbThread *o
     g_hash_table_iter_init(&iterator, thread->slots);
     for (gpointer index, value; g_hash_table_iter_next(&iterator, &index, &value);) {
         const Slot *slot = value;
-        /* A thread that runs may have given it to a stack that we have yet to hear of. */
+        /* A thread that runs may have given it to a stack that we have yet to receive. */
         const volatile struct cb_sample_slot *shared = &counts->slots[GPOINTER_TO_UINT(index)];
         const uint64_t count = shared->count, weight = shared->weight;
         if (shared->key == slot->key)

@@ -20,12 +20,12 @@ struct CbImages {
     GThreadPool *reader;
 };
 
-static void free_site(gpointer data)
+static void free_address(gpointer data)
 {
-    CbCodeAddress *site = data;
-    if (site->lines)
-        g_array_unref(site->lines);
-    g_free(site);
+    CbCodeAddress *pc = data;
+    if (pc->lines)
+        g_array_unref(pc->lines);
+    g_free(pc);
 }
 
 static struct timespec modified_at(int fd)
@@ -40,14 +40,14 @@ static CbImage *new_image(const char *path, int fd)
     const CbImage image = {{g_strndup(path, length), -1},
                            fd,
                            .modified = modified_at(fd),
-                           .sites = g_hash_table_new_full(NULL, NULL, NULL, free_site)};
+                           .addresses = g_hash_table_new_full(NULL, NULL, NULL, free_address)};
     return g_memdup2(&image, sizeof image);
 }
 
 static void free_image(gpointer data)
 {
     CbImage *image = data;
-    g_hash_table_unref(image->sites);
+    g_hash_table_unref(image->addresses);
     cb_cfi_free(image->cfi);
     cb_elf_file_free(image->file);
     cb_debug_info_free(image->debug_info);
@@ -69,16 +69,16 @@ static int unchanged_file(const CbImage *image)
 }
 
 /* In the reader's thread, which alone touches debug information. */
-static void describe_site(gpointer data, gpointer images)
+static void symbolize(gpointer data, gpointer images)
 {
-    CbCodeAddress *site = data;
-    CbImage *image = site->image;
+    CbCodeAddress *pc = data;
+    CbImage *image = pc->image;
     if (!image->debug_info)
         image->debug_info = cb_images_is_kernel(images, image)
                                 ? cb_debug_info_of_kernel()
                                 : cb_debug_info_of_file(unchanged_file(image), &image->origin);
-    GArray *lines = cb_debug_info_lines(image->debug_info, site->address, site->start);
-    __atomic_store_n(&site->lines, lines, __ATOMIC_RELEASE);
+    GArray *lines = cb_debug_info_lines(image->debug_info, pc->address, pc->start);
+    __atomic_store_n(&pc->lines, lines, __ATOMIC_RELEASE);
 }
 
 /* Every 64-bit process has the same one as we do. */
@@ -98,7 +98,7 @@ CbImages *cb_images_new(GError **error)
                          new_image(CB_KERNEL_MODULE, -1),
                          new_image(CB_VDSO, open_vdso()),
                          new_image(CB_UNKNOWN_CODE, -1),
-                         g_thread_pool_new(describe_site, images, 1, TRUE, error)};
+                         g_thread_pool_new(symbolize, images, 1, TRUE, error)};
     if (images->reader)
         return images;
     g_prefix_error(error, "cannot start reading symbols: ");
@@ -195,7 +195,7 @@ static gboolean is_stale(gpointer key, gpointer value, gpointer until_us)
     return !image->users && image->found_us <= *(const gint64 *)until_us;
 }
 
-void cb_images_tidy(CbImages *images)
+void cb_images_evict(CbImages *images)
 {
     g_autoptr(GPtrArray) idle = g_ptr_array_new();
     GHashTableIter iterator;
@@ -211,33 +211,33 @@ void cb_images_tidy(CbImages *images)
     g_hash_table_foreach_remove(images->by_identity, is_stale, &until_us);
 }
 
-/* ---- Sites ---- */
+/* ---- Addresses ---- */
 
-static CbCodeAddress *site_at(CbImages *images, CbImage *image, uint64_t address)
+static CbCodeAddress *intern_address(CbImages *images, CbImage *image, uint64_t address)
 {
-    CbCodeAddress *site = g_hash_table_lookup(image->sites, (gpointer)address);
-    if (site)
-        return site;
-    site = g_new(CbCodeAddress, 1);
-    *site = (CbCodeAddress){image, address,
-                            image->cfi && address ? cb_cfi_function_start(image->cfi, address) : 0,
-                            NULL};
-    g_hash_table_insert(image->sites, (gpointer)address, site);
-    g_thread_pool_push(images->reader, site, NULL);
-    return site;
+    CbCodeAddress *pc = g_hash_table_lookup(image->addresses, (gpointer)address);
+    if (pc)
+        return pc;
+    pc = g_new(CbCodeAddress, 1);
+    *pc = (CbCodeAddress){image, address,
+                          image->cfi && address ? cb_cfi_function_start(image->cfi, address) : 0,
+                          NULL};
+    g_hash_table_insert(image->addresses, (gpointer)address, pc);
+    g_thread_pool_push(images->reader, pc, NULL);
+    return pc;
 }
 
-CbCodeAddress *cb_images_site(CbImages *images, CbImage *image, uint64_t offset)
+CbCodeAddress *cb_images_address(CbImages *images, CbImage *image, uint64_t offset)
 {
     image = image ? image : images->unknown;
     if (!image->cfi)
         image->cfi = cb_cfi_new(image->file = cb_elf_file_new(unchanged_file(image)));
-    return site_at(images, image, cb_elf_code_address(image->file, offset));
+    return intern_address(images, image, cb_elf_code_address(image->file, offset));
 }
 
-CbCodeAddress *cb_images_kernel_site(CbImages *images, uint64_t address)
+CbCodeAddress *cb_images_kernel_address(CbImages *images, uint64_t address)
 {
-    return site_at(images, images->kernel, address);
+    return intern_address(images, images->kernel, address);
 }
 
 gboolean cb_images_is_kernel(const CbImages *images, const CbImage *image)

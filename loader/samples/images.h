@@ -10,24 +10,24 @@ typedef struct CbImages CbImages;
 
 typedef struct {
     CbFileOrigin origin; /* the path is also its name in a profile */
-    int fd;              /* -1 for the kernel, and for code whose file is not to be had */
-    guint users;         /* whoever keeps it, or one of its sites, counts here */
+    int fd;              /* -1 for the kernel, and for code whose file cannot be opened */
+    guint users;         /* whoever keeps it, or one of its addresses, counts here */
 
     /* Private. */
     struct timespec modified;
     gint64 found_us;
-    GHashTable *sites;
+    GHashTable *addresses;
     CbElfFile *file;
     CbCfi *cfi;
     CbDebugInfo *debug_info;
 } CbImage;
 
-/* An instruction. */
+/* An instruction of an image, interned. */
 typedef struct {
     CbImage *image;
     uint64_t address; /* as linked; 0 if unknown */
     uint64_t start;   /* of its function, if the call frame information says */
-    GArray *lines;    /* CbSourceLine; NULL until the thread has been at it */
+    GArray *lines;    /* CbSourceLine; NULL until that thread has symbolized it */
 } CbCodeAddress;
 
 #define CB_UNKNOWN_CODE "[unknown]"
@@ -39,14 +39,14 @@ void cb_images_free(CbImages *images);
 /* Never NULL. Call it soon after the file was mapped: it is kept open from then on. */
 CbImage *cb_images_find(CbImages *images, pid_t tid, const CbMapping *code);
 /* Closes most of those that have no users. */
-void cb_images_tidy(CbImages *images);
+void cb_images_evict(CbImages *images);
 
 /* `image` may be NULL, for code of which nothing is known. */
-CbCodeAddress *cb_images_site(CbImages *images, CbImage *image, uint64_t offset);
-CbCodeAddress *cb_images_kernel_site(CbImages *images, uint64_t address);
+CbCodeAddress *cb_images_address(CbImages *images, CbImage *image, uint64_t offset);
+CbCodeAddress *cb_images_kernel_address(CbImages *images, uint64_t address);
 gboolean cb_images_is_kernel(const CbImages *images, const CbImage *image);
 
-static inline const GArray *cb_code_address_lines(const CbCodeAddress *site)
+static inline const GArray *cb_code_address_lines(const CbCodeAddress *pc)
 {
-    return __atomic_load_n(&site->lines, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&pc->lines, __ATOMIC_ACQUIRE);
 }

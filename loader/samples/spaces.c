@@ -7,11 +7,11 @@
 
 #define SWEEP_NS 1000000000
 
-/* A space is these, in order and apart. */
+/* A space is a sorted array of these, which do not overlap. */
 typedef struct {
     uint64_t start, end, offset;
     CbImage *image;
-} Piece;
+} Mapped;
 
 typedef struct {
     uint64_t ktime_ns;
@@ -22,7 +22,7 @@ typedef struct {
         FORGET
     } kind;
     pid_t pid, parent;
-    Piece piece;
+    Mapped mapped;
 } Change;
 
 struct CbSpaces {
@@ -31,22 +31,22 @@ struct CbSpaces {
     CbImages *images;
     CbSubscriber *mappings;
     GHashTable *of_pid;
-    GQueue changes; /* by time; each CPU's news comes apart from the others' */
+    GQueue changes; /* by time; each CPU has a perf buffer of its own */
     gboolean unsorted;
     uint64_t swept_ns;
 };
 
 /* ---- One space ---- */
 
-static void clear_piece(gpointer piece)
+static void clear_mapped(gpointer mapped)
 {
-    ((Piece *)piece)->image->users--;
+    ((Mapped *)mapped)->image->users--;
 }
 
 static CbSpace *new_space(CbSpaces *spaces, pid_t pid)
 {
-    CbSpace *space = g_array_new(FALSE, FALSE, sizeof(Piece));
-    g_array_set_clear_func(space, clear_piece);
+    CbSpace *space = g_array_new(FALSE, FALSE, sizeof(Mapped));
+    g_array_set_clear_func(space, clear_mapped);
     g_hash_table_insert(spaces->of_pid, GINT_TO_POINTER(pid), space);
     return space;
 }
@@ -56,55 +56,56 @@ static CbSpace *space_of(const CbSpaces *spaces, pid_t pid)
     return g_hash_table_lookup(spaces->of_pid, GINT_TO_POINTER(pid));
 }
 
-static void insert(CbSpace *space, guint at, Piece piece)
+static void insert(CbSpace *space, guint at, Mapped mapped)
 {
-    if (piece.start < piece.end) {
-        piece.image->users++;
-        g_array_insert_val(space, at, piece);
+    if (mapped.start < mapped.end) {
+        mapped.image->users++;
+        g_array_insert_val(space, at, mapped);
     }
 }
 
 /* Gives whether other code lay there. */
-static gboolean overlay(CbSpace *space, Piece piece)
+static gboolean overlay(CbSpace *space, Mapped mapped)
 {
     gboolean replaced = FALSE;
     guint at = space->len;
-    for (; at > 0 && g_array_index(space, Piece, at - 1).end > piece.start; at--) {
-        const Piece old = g_array_index(space, Piece, at - 1);
-        if (old.start >= piece.end)
+    for (; at > 0 && g_array_index(space, Mapped, at - 1).end > mapped.start; at--) {
+        const Mapped old = g_array_index(space, Mapped, at - 1);
+        if (old.start >= mapped.end)
             continue;
-        replaced |= old.image != piece.image;
+        replaced |= old.image != mapped.image;
         g_array_remove_index(space, at - 1);
         insert(space, at - 1,
-               (Piece){piece.end, old.end, old.offset + piece.end - old.start, old.image});
-        if (old.start < piece.start) {
-            insert(space, at - 1, (Piece){old.start, piece.start, old.offset, old.image});
+               (Mapped){mapped.end, old.end, old.offset + mapped.end - old.start, old.image});
+        if (old.start < mapped.start) {
+            insert(space, at - 1, (Mapped){old.start, mapped.start, old.offset, old.image});
             break;
         }
     }
-    insert(space, at, piece);
+    insert(space, at, mapped);
     return replaced;
 }
 
-static int compare_with_piece(const void *key, const void *element)
+static int compare_with_mapped(const void *key, const void *element)
 {
     const uint64_t address = *(const uint64_t *)key;
-    const Piece *piece = element;
-    return (address >= piece->end) - (address < piece->start);
+    const Mapped *mapped = element;
+    return (address >= mapped->end) - (address < mapped->start);
 }
 
 CbImage *cb_space_find(const CbSpace *space, uint64_t address, uint64_t *offset)
 {
-    const Piece *piece =
-        space->len ? bsearch(&address, space->data, space->len, sizeof *piece, compare_with_piece)
+    const Mapped *mapped =
+        space->len ? bsearch(&address, space->data, space->len, sizeof *mapped, compare_with_mapped)
                    : NULL;
-    *offset = piece ? piece->offset + address - piece->start : 0;
-    return piece ? piece->image : NULL;
+    *offset = mapped ? mapped->offset + address - mapped->start : 0;
+    return mapped ? mapped->image : NULL;
 }
 
-static Piece piece_of(CbSpaces *spaces, pid_t tid, const CbMapping *code)
+static Mapped mapped_of(CbSpaces *spaces, pid_t tid, const CbMapping *code)
 {
-    return (Piece){code->start, code->end, code->offset, cb_images_find(spaces->images, tid, code)};
+    return (Mapped){code->start, code->end, code->offset,
+                    cb_images_find(spaces->images, tid, code)};
 }
 
 static CbSpace *read_space(CbSpaces *spaces, pid_t pid)
@@ -114,12 +115,12 @@ static CbSpace *read_space(CbSpaces *spaces, pid_t pid)
     for (guint i = 0; target && i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
         if (code->executable)
-            overlay(space, piece_of(spaces, target->tid, code));
+            overlay(space, mapped_of(spaces, target->tid, code));
     }
     if (target)
         overlay(space,
-                piece_of(spaces, target->tid,
-                         &(CbMapping){target->vdso_start, target->vdso_end, .path = CB_VDSO}));
+                mapped_of(spaces, target->tid,
+                          &(CbMapping){target->vdso_start, target->vdso_end, .path = CB_VDSO}));
     return space;
 }
 
@@ -127,8 +128,8 @@ static CbSpace *read_space(CbSpaces *spaces, pid_t pid)
 
 static void add_change(CbSpaces *spaces, Change change)
 {
-    if (change.piece.image)
-        change.piece.image->users++;
+    if (change.mapped.image)
+        change.mapped.image->users++;
     g_queue_push_tail(&spaces->changes, g_memdup2(&change, sizeof change));
     spaces->unsorted = TRUE;
 }
@@ -136,8 +137,8 @@ static void add_change(CbSpaces *spaces, Change change)
 static void free_change(gpointer data)
 {
     Change *change = data;
-    if (change->piece.image)
-        clear_piece(&change->piece);
+    if (change->mapped.image)
+        clear_mapped(&change->mapped);
     g_free(change);
 }
 
@@ -150,7 +151,7 @@ static gboolean is_wanted(const CbSpaces *spaces, pid_t pid)
 static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktime_ns, void *spaces)
 {
     if (is_wanted(spaces, pid))
-        add_change(spaces, (Change){ktime_ns, MAP, pid, .piece = piece_of(spaces, tid, code)});
+        add_change(spaces, (Change){ktime_ns, MAP, pid, .mapped = mapped_of(spaces, tid, code)});
     else
         add_change(spaces, (Change){ktime_ns, FORGET, .pid = pid});
 }
@@ -176,14 +177,14 @@ static void apply(CbSpaces *spaces, const Change *change)
 {
     CbSpace *space = space_of(spaces, change->kind == FORK ? change->parent : change->pid);
     if (change->kind == MAP) {
-        if (space && overlay(space, change->piece))
+        if (space && overlay(space, change->mapped))
             start_epoch(spaces->kernel, change->pid);
     } else if (change->kind == EXEC) {
         new_space(spaces, change->pid);
     } else if (change->kind == FORK && space) {
         CbSpace *copy = new_space(spaces, change->pid);
         for (guint i = 0; i < space->len; i++)
-            insert(copy, i, g_array_index(space, Piece, i));
+            insert(copy, i, g_array_index(space, Mapped, i));
     } else {
         g_hash_table_remove(spaces->of_pid, GINT_TO_POINTER(change->pid));
     }
@@ -227,14 +228,14 @@ static void sweep(CbSpaces *spaces)
                                         .pid = GPOINTER_TO_INT(at->data)});
 }
 
-void cb_spaces_tidy(CbSpaces *spaces, uint64_t ktime_ns)
+void cb_spaces_expire(CbSpaces *spaces, uint64_t ktime_ns)
 {
     advance(spaces, ktime_ns);
     if (ktime_ns - spaces->swept_ns < SWEEP_NS)
         return;
     spaces->swept_ns = ktime_ns;
     sweep(spaces);
-    cb_images_tidy(spaces->images);
+    cb_images_evict(spaces->images);
 }
 
 const CbSpace *cb_spaces_at(CbSpaces *spaces, const struct cb_process *process, uint64_t ktime_ns)

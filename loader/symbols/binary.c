@@ -154,7 +154,7 @@ static uint64_t checked_site(const Reader *reader, const char *name, unsigned se
     return 0;
 }
 
-static char *find_sites(const Reader *reader, CbSites *sites)
+static char *find_sites(const Reader *reader, CbMarkSites *sites)
 {
     if (reader->version != CALI_ABI_VERSION)
         return g_strdup_printf("its marks have format version %u, and this cali-bpf reads version "

@@ -19,14 +19,14 @@ typedef struct {
     uint64_t drain, select, direct, mute; /* the sites of cali:drain and so on */
     uint64_t spare_select;                /* 0 if there is none */
     uint64_t process;                     /* the cali_abi_process, and so the semaphores */
-} CbSites;
+} CbMarkSites;
 
 typedef struct {
     GPtrArray *probes; /* CbProbe, of every provider */
     char *build_id;    /* NULL if it has none */
     gboolean annotated;
-    char *problem; /* not NULL: it is annotated, but must not be probed; "it ..." */
-    CbSites sites; /* if it is annotated and has no problem */
+    char *problem;     /* not NULL: it is annotated, but must not be probed; "it ..." */
+    CbMarkSites sites; /* if it is annotated and has no problem */
 } CbBinary;
 
 /* NULL if the file is not 64-bit ELF. Reads only the headers and notes, and at most 16 MB of those.
@@ -35,7 +35,7 @@ CbBinary *cb_binary_read(int fd);
 void cb_binary_free(CbBinary *binary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbBinary, cb_binary_free)
 
-static inline uint64_t cb_semaphore_offset(const CbSites *sites, int semaphore)
+static inline uint64_t cb_semaphore_offset(const CbMarkSites *sites, int semaphore)
 {
     return sites->process + sizeof(uint16_t) * (unsigned)semaphore;
 }

@@ -2,10 +2,11 @@
  * Reading programs and libraries: for the marks' probes, for --func and --usdt, and for samples.
  *
  *   elf_file.c    headers, segments and bytes; turns addresses into file offsets, and back
- *   binary.c      the notes: USDT probes, the build id, and where the annotation library's sites
- * are symbols.c     the symbol tables, and /proc/kallsyms cfi.c         .eh_frame and .debug_frame:
- * the bounds of functions, and one step of unwinding debug_info.c  DWARF: source lines and inlined
- * calls debug_file.c  finds separate debug files, inside the process's container too
+ *   binary.c      the notes: USDT probes, the build id, and the annotation library's sites
+ *   symbols.c     the symbol tables, and /proc/kallsyms
+ *   cfi.c         .eh_frame and .debug_frame: the bounds of functions, and one step of unwinding
+ *   debug_info.c  DWARF: source lines and inlined calls
+ *   debug_file.c  finds separate debug files, inside the process's container too
  *
  * We usually run as root, and anyone may have written a file, or may truncate it while we read. So
  * no file is mapped, and an offset is checked against the segments before a probe is put there.
@@ -36,7 +37,7 @@ typedef struct {
 void cb_symbols_free(CbSymbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbSymbols, cb_symbols_free)
 
-/* ---- For samples: whatever may name a piece of code ---- */
+/* ---- For samples: whatever may name an address ---- */
 
 /* Those of an ELF file and of its debug file, which may be NULL. Both may then be closed. */
 CbSymbols *cb_symbols_for_samples(Elf *elf, Elf *debug);

@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *file, size_t size)
     if (!binary || !binary->annotated || binary->problem)
         return 0;
 
-    const CbSites *sites = &binary->sites;
+    const CbMarkSites *sites = &binary->sites;
     const uint64_t nops[] = {sites->drain, sites->direct, sites->mute, sites->select,
                              sites->select + (CALI_ABI_SELECT_SITES - 1) * ARCH_NOP_SIZE};
     for (size_t i = 0; i < G_N_ELEMENTS(nops); i++)

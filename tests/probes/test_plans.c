@@ -32,7 +32,7 @@ DEFINE_TEST(libraries_and_globs)
 {
     g_autoptr(CbProbeRequest) request = cb_probe_request_new(
         LIST("ns::f*", "libm:ns::g", "name[abi:cxx11]", "/no/lib*.so:h"), NULL, NULL);
-    CbFunctionWish **patterns = (CbFunctionWish **)request->functions->pdata;
+    CbFunctionPattern **patterns = (CbFunctionPattern **)request->functions->pdata;
     assert_string_equal(patterns[0]->glob, "ns::f*");
     assert_string_equal(patterns[1]->glob, "ns::g");
     assert_null(patterns[2]->library);

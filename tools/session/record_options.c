@@ -377,8 +377,8 @@ static void add_option(GString *words, const char *option, const char *value)
 static void add_probes(GString *words, const CbProbeRequest *probes)
 {
     for (guint i = 0; i < probes->functions->len; i++) {
-        const CbFunctionWish *wish = probes->functions->pdata[i];
-        add_option(words, "--func", wish->option + strlen("--func "));
+        const CbFunctionPattern *pattern = probes->functions->pdata[i];
+        add_option(words, "--func", pattern->option + strlen("--func "));
     }
     const char *last = NULL; /* a preset makes several pairs */
     for (guint i = 0; i < probes->pairs->len; i++) {
