@@ -2,8 +2,9 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET GLOBAL zlib)
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c)
 add_library(cali-bpf-model STATIC ${sources})
 target_link_libraries(cali-bpf-model PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)
+file(RELATIVE_PATH to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 set_property(SOURCE base/installed.c PROPERTY COMPILE_DEFINITIONS
-             CB_COMMAND_FOLDER="${CMAKE_INSTALL_FULL_BINDIR}")
+             CB_COMMAND_FOLDER="${CMAKE_INSTALL_FULL_BINDIR}" CB_LIBRARY_TO_COMMAND="${to_bin}")
 
 # The in-process collector is loaded into users' programs with this, so it links no libbpf or libelf.
 file(GLOB sources CONFIGURE_DEPENDS tables/*.c)

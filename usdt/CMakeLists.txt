@@ -24,18 +24,35 @@ foreach(library cali-usdt cali-usdt-shared)
 endforeach()
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(SOURCE load.c PROPERTY COMPILE_DEFINITIONS CALI_USDT_BIN_TO_LIB="${bin_to_lib}"
-             CALI_USDT_HOME="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
-install(SCRIPT set_home.cmake)
-# For a library that has just been installed in `directory`.
-function(install_home library directory)
-  install(CODE "cali_usdt_set_home(\"${directory}/$<TARGET_FILE_NAME:${library}>\"
-                                   \"${CMAKE_INSTALL_LIBDIR}\")")
+set_property(SOURCE load.c PROPERTY COMPILE_DEFINITIONS CALI_USDT_BIN_TO_LIB="${bin_to_lib}")
+set(is_static $<STREQUAL:$<TARGET_PROPERTY:TYPE>,STATIC_LIBRARY>)
+set_property(SOURCE home.c PROPERTY COMPILE_DEFINITIONS
+             CALI_USDT_HOME="$<${is_static}:${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>")
+
+# Installs a static library in `directory`, with home.c compiled for the prefix of that moment.
+function(install_with_home library directory)
+  install(TARGETS ${library} ${ARGN} ARCHIVE DESTINATION ${directory})
+  set(flags "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS} -fPIC -fno-lto -g0")
+  if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILE_OPTIONS_TARGET)
+    string(APPEND flags " ${CMAKE_C_COMPILE_OPTIONS_TARGET}${CMAKE_C_COMPILER_TARGET}")
+  endif()
+  string(CONFIGURE [[
+    get_filename_component(top "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+    get_filename_component(home "@CMAKE_INSTALL_LIBDIR@" ABSOLUTE BASE_DIR "${top}")
+    get_filename_component(folder "@directory@" ABSOLUTE BASE_DIR "${top}")
+    set(object "$ENV{DESTDIR}${folder}/home.c.o")
+    string(REPLACE "\"" "\\\"" home "${home}")
+    separate_arguments(flags UNIX_COMMAND [=[@flags@]=])
+    execute_process(COMMAND "@CMAKE_C_COMPILER@" ${flags} "-DCALI_USDT_HOME=\"${home}\""
+                    -c "@PROJECT_SOURCE_DIR@/usdt/home.c" -o "${object}" COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND "@CMAKE_AR@" rs "$ENV{DESTDIR}${folder}/$<TARGET_FILE_NAME:@library@>"
+                    "${object}" COMMAND_ERROR_IS_FATAL ANY)
+    file(REMOVE "${object}")]] code @ONLY)
+  install(CODE "${code}")
 endfunction()
 
-install(TARGETS cali-usdt cali-usdt-shared EXPORT cali-bpf)
-install_home(cali-usdt ${CMAKE_INSTALL_LIBDIR})
-install_home(cali-usdt-shared ${CMAKE_INSTALL_LIBDIR})
+install_with_home(cali-usdt ${CMAKE_INSTALL_LIBDIR} EXPORT cali-bpf)
+install(TARGETS cali-usdt-shared EXPORT cali-bpf)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${include_dir})
 install(EXPORT cali-bpf NAMESPACE cali-bpf:: FILE cali-bpf-config.cmake DESTINATION ${package_dir})
 

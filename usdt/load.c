@@ -22,12 +22,25 @@ struct linker {
     char *(*error)(void);
 };
 
-/* The collector's directory: the build tree's, until set_home.cmake finds the label in an installed
- * library and writes that of the installation after it. */
-static volatile struct {
-    char label[8];
-    char directory[1024];
-} home = {{'c', 'a', 'l', 'i', 1, 'd', 'i', 'r'}, CALI_USDT_HOME};
+extern const char cali_usdt_home[] __attribute__((visibility("hidden"))); /* home.c */
+
+/* dlinfo, of the module at that address. */
+static bool describe_module(const void *address, int request, void *answer)
+{
+    __typeof__(dladdr1) *locate = dlsym ? dlsym(RTLD_DEFAULT, "dladdr1") : NULL;
+    __typeof__(dlinfo) *describe = dlsym ? dlsym(RTLD_DEFAULT, "dlinfo") : NULL;
+    Dl_info symbol;
+    void *module;
+    return locate && describe && locate(address, &symbol, &module, RTLD_DL_LINKMAP) &&
+           describe(module, request, answer) == 0;
+}
+
+static Lmid_t namespace_of(const void *address)
+{
+    Lmid_t namespace = LM_ID_BASE;
+    describe_module(address, RTLD_DI_LMID, &namespace);
+    return namespace;
+}
 
 static bool find_in(char *path, const char *directory, size_t length, const char *below)
 {
@@ -45,11 +58,15 @@ static const char *choose_file(const struct linker *linker, const char *file, ch
     if (file && *file)
         return file;
     Dl_info self;
-    if (!getauxval(AT_SECURE) && linker->address((const void *)&home, &self) &&
+    if (!getauxval(AT_SECURE) && linker->address(cali_usdt_home, &self) &&
         self.dli_fname[0] == '/' &&
         find_in(path, self.dli_fname, (size_t)(strrchr(self.dli_fname, '/') - self.dli_fname), ""))
         return path;
-    if (find_in(path, (const char *)home.directory, sizeof home.directory, ""))
+    char origin[PATH_MAX];
+    const char *home = *cali_usdt_home                                           ? cali_usdt_home
+                       : describe_module(cali_usdt_home, RTLD_DI_ORIGIN, origin) ? origin
+                                                                                 : NULL;
+    if (home && find_in(path, home, strlen(home), ""))
         return path;
     /* The installation has moved, or the program has. */
     for (const char *at = secure_getenv("PATH"); at && *at; at += strcspn(at, ":")) {
@@ -60,28 +77,16 @@ static const char *choose_file(const struct linker *linker, const char *file, ch
     return COLLECTOR_FILE;
 }
 
-static Lmid_t namespace_of(const void *address)
-{
-    __typeof__(dladdr1) *locate = dlsym ? dlsym(RTLD_DEFAULT, "dladdr1") : NULL;
-    __typeof__(dlinfo) *describe = dlsym ? dlsym(RTLD_DEFAULT, "dlinfo") : NULL;
-    Dl_info symbol;
-    void *module;
-    Lmid_t namespace = LM_ID_BASE;
-    if (locate && describe && locate(address, &symbol, &module, RTLD_DL_LINKMAP))
-        describe(module, RTLD_DI_LMID, &namespace);
-    return namespace;
-}
-
 char *cali_usdt_own_text(char *text)
 {
-    return text && namespace_of((const void *)&home) != LM_ID_BASE ? strdup(text) : text;
+    return text && namespace_of(cali_usdt_home) != LM_ID_BASE ? strdup(text) : text;
 }
 
 /* Sanitizers follow only dlopen. */
 static void *open_in(const struct linker *linker, Lmid_t namespace, const char *file, int flags)
 {
-    return namespace == namespace_of((const void *)&home) ? linker->open(file, flags)
-                                                          : linker->open_in(namespace, file, flags);
+    return namespace == namespace_of(cali_usdt_home) ? linker->open(file, flags)
+                                                     : linker->open_in(namespace, file, flags);
 }
 
 static struct linker find_linker(void)

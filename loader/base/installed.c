@@ -1,12 +1,23 @@
 #include "loader/base/installed.h"
 
+#include <dlfcn.h>
 #include <glib.h>
+#include <link.h>
+#include <stdlib.h>
 
-static const char *command_folder;
+/* Within libcali-bpf, the executable is somebody else's, so the library's own place counts. */
+static char *command_folder;
 
-void cb_set_command_folder(const char *folder)
+/* On loading, since the library's name may be relative to the working directory of that time. */
+__attribute__((constructor)) static void find_library(void)
 {
-    command_folder = folder;
+    Dl_info symbol;
+    struct link_map *self;
+    if (!dladdr1(&command_folder, &symbol, (void **)&self, RTLD_DL_LINKMAP) || !*self->l_name)
+        return;
+    g_autofree char *file = realpath(self->l_name, NULL);
+    g_autofree char *folder = g_path_get_dirname(file ? file : "/");
+    command_folder = g_canonicalize_filename(CB_LIBRARY_TO_COMMAND, folder);
 }
 
 char *cb_beside_command(const char *relative)

@@ -6,6 +6,3 @@
  * copied away by itself. */
 char *cb_beside_command(const char *relative);
 char *cb_installed_path(const char *relative);
-
-/* For a program other than the command, before any of that. The folder must last. */
-void cb_set_command_folder(const char *folder);

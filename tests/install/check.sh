@@ -12,7 +12,7 @@ cd "$scratch"
 set -x
 
 # Moved afterwards, so that nothing may rely on the place where it was installed.
-cmake --install "$build_dir" --prefix "$scratch/staging" >/dev/null
+cmake --install "$build_dir" --prefix staging >/dev/null
 mv staging prefix
 prefix/bin/cali-bpf --version
 test ! -e prefix/include/caliper
@@ -48,4 +48,4 @@ if [[ $method != cali-usdt-shared ]]; then
     [[ $(PATH='' LD_DEBUG=libs ./heat 20 2>&1) != *"$build_dir"* ]]
     mv prefix staging
 fi
-[[ $(PATH='' ./heat 20) == *relax* ]]
+[[ $(cd / && PATH='' "$scratch/heat" 20) == *relax* ]]

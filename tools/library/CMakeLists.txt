@@ -1,12 +1,10 @@
-add_library(cali-bpf-library SHARED home.c profile.c recording.c table.c)
+add_library(cali-bpf-library SHARED profile.c recording.c table.c)
 add_library(cali-bpf::library ALIAS cali-bpf-library)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libcali-bpf.map)
 set_target_properties(cali-bpf-library PROPERTIES OUTPUT_NAME cali-bpf EXPORT_NAME library
                       SOVERSION 1 LINK_DEPENDS ${version_script})
 target_include_directories(cali-bpf-library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/cali-bpf>)
-file(RELATIVE_PATH to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
-target_compile_definitions(cali-bpf-library PRIVATE CB_LIBRARY_TO_COMMAND="${to_bin}")
 target_link_libraries(cali-bpf-library PRIVATE cali-bpf-record-options)
 # GLib cannot be unloaded, and keeps idle threads that have run this library's code.
 target_link_options(cali-bpf-library PRIVATE -Wl,--version-script=${version_script}
