@@ -1,26 +1,26 @@
 /* What top shows, without a terminal. */
 #include "loader/base/text.h"
 #include "tests/unit/tools/support.h"
-#include "tools/top/page.h"
+#include "tools/top/browser.h"
 
 /* Every two seconds: 50 calls of 1 ms in the first, and of 8 ms from then on. */
-static CbProfile *look(void *data)
+static CbProfile *snapshot(void *data)
 {
-    const uint64_t looks = ++*(uint64_t *)data;
+    const uint64_t snapshots = ++*(uint64_t *)data;
     CbProfile *profile = new_profile();
-    cb_profile_set_number(profile, "duration_ns", looks * 2000000000);
+    cb_profile_set_number(profile, "duration_ns", snapshots * 2000000000);
     const CbThread *thread = add_thread(profile, "app", 10, 10);
-    add_row(profile, thread, "main", 0, looks * 300);
-    CbMetrics *solve = add_row(profile, thread, "main/solve", looks * 50, looks * 100);
-    set_counter(solve, CB_METRIC_CPU_NS, looks * 20);
-    for (uint64_t i = 0; i < looks * 50; i++)
+    add_row(profile, thread, "main", 0, snapshots * 300);
+    CbMetrics *solve = add_row(profile, thread, "main/solve", snapshots * 50, snapshots * 100);
+    set_counter(solve, CB_METRIC_CPU_NS, snapshots * 20);
+    for (uint64_t i = 0; i < snapshots * 50; i++)
         cb_stats_add(&solve->visits, i < 50 ? 1000000 : 8000000);
-    if (looks > 3) {
+    if (snapshots > 3) {
         thread = add_thread(profile, "other\033", 20, 20);
-        add_row(profile, thread, "\xe6\x97\xa5\xe6\x9c\xac\xff/a/b/c/d/e/f/g/h/i/j/k", looks,
-                looks);
-        add_row(profile, thread, "e\xcc\x81\n\xe2\x80\xae and a name that goes on and on", looks,
-                1);
+        add_row(profile, thread, "\xe6\x97\xa5\xe6\x9c\xac\xff/a/b/c/d/e/f/g/h/i/j/k", snapshots,
+                snapshots);
+        add_row(profile, thread, "e\xcc\x81\n\xe2\x80\xae and a name that goes on and on",
+                snapshots, 1);
     }
     return profile;
 }
@@ -38,7 +38,7 @@ static gboolean save(CbProfile *profile G_GNUC_UNUSED, const char *path G_GNUC_U
 
 static void assert_shows(CbBrowser *browser, const char *pattern)
 {
-    g_autoptr(GArray) lines = cb_page_draw(browser, 84, 24, TRUE);
+    g_autoptr(GArray) lines = cb_browser_draw(browser, 84, 24, TRUE);
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < lines->len; i++)
         g_string_append_printf(text, "%s %s\n", g_array_index(lines, CbScreenLine, i).left,
@@ -49,8 +49,8 @@ static void assert_shows(CbBrowser *browser, const char *pattern)
 
 static void saving_takes_a_tilde_for_home(void **state G_GNUC_UNUSED)
 {
-    uint64_t looks = 0;
-    const CbSource source = {"app", look, has_ended, save, &looks};
+    uint64_t snapshots = 0;
+    const CbSnapshotSource source = {"app", snapshot, has_ended, save, &snapshots};
     g_autoptr(CbBrowser) browser = cb_browser_new(&source);
     g_setenv("HOME", "/home/nobody-at-all", TRUE);
     g_unsetenv("SUDO_USER");
@@ -68,8 +68,9 @@ static void saving_takes_a_tilde_for_home(void **state G_GNUC_UNUSED)
 
 static void figures_of_an_interval(void **state G_GNUC_UNUSED)
 {
-    uint64_t looks = 0;
-    g_autoptr(CbBrowser) browser = cb_browser_new(&(CbSource){"", look, has_ended, save, &looks});
+    uint64_t snapshots = 0;
+    g_autoptr(CbBrowser) browser =
+        cb_browser_new(&(CbSnapshotSource){"", snapshot, has_ended, save, &snapshots});
     assert_shows(browser, "solve +25\\.0 +50 +25\\.0 +25\\.0 +100 ns +1\\.00 ms +20\\.0 +80\\.0\n");
     assert_shows(browser, "main +0 +0 +100\\.0 +75\\.0 +300 ns +- +- +-\n");
     cb_browser_tick(browser);
@@ -81,8 +82,9 @@ static void figures_of_an_interval(void **state G_GNUC_UNUSED)
 
 static void folds_and_the_cursor_outlast_an_update(void **state G_GNUC_UNUSED)
 {
-    uint64_t looks = 3;
-    g_autoptr(CbBrowser) browser = cb_browser_new(&(CbSource){"", look, has_ended, save, &looks});
+    uint64_t snapshots = 3;
+    g_autoptr(CbBrowser) browser =
+        cb_browser_new(&(CbSnapshotSource){"", snapshot, has_ended, save, &snapshots});
     cb_browser_press(browser, CB_KEY_DOWN);
     cb_browser_press(browser, '\n');
     cb_browser_tick(browser);
@@ -91,20 +93,22 @@ static void folds_and_the_cursor_outlast_an_update(void **state G_GNUC_UNUSED)
 
 static void left_stops_at_the_outermost_line(void **state G_GNUC_UNUSED)
 {
-    uint64_t looks = 3;
-    g_autoptr(CbBrowser) browser = cb_browser_new(&(CbSource){"", look, has_ended, save, &looks});
+    uint64_t snapshots = 3;
+    g_autoptr(CbBrowser) browser =
+        cb_browser_new(&(CbSnapshotSource){"", snapshot, has_ended, save, &snapshots});
     cb_browser_press(browser, '-');
     cb_browser_press(browser, CB_KEY_DOWN);
     cb_browser_press(browser, CB_KEY_LEFT);
-    assert_int_equal(browser->scrolls[CB_PAGE_REGIONS].cursor, 1);
+    assert_int_equal(browser->scrolls[CB_BROWSE_REGIONS].cursor, 1);
 }
 
 static void any_keys_fit_any_screen(void **state G_GNUC_UNUSED)
 {
     static const char letters[] = "\n\n\033 -+s<f/iprtw?jjka";
     g_autoptr(GRand) random = g_rand_new_with_seed(8);
-    uint64_t looks = 0;
-    g_autoptr(CbBrowser) browser = cb_browser_new(&(CbSource){"", look, has_ended, save, &looks});
+    uint64_t snapshots = 0;
+    g_autoptr(CbBrowser) browser =
+        cb_browser_new(&(CbSnapshotSource){"", snapshot, has_ended, save, &snapshots});
     for (int round = 0; round < 3000; round++) {
         const gunichar key =
             g_rand_boolean(random)
@@ -115,7 +119,7 @@ static void any_keys_fit_any_screen(void **state G_GNUC_UNUSED)
             cb_browser_tick(browser);
         const guint width = (guint)g_rand_int_range(random, 1, 140);
         const guint height = (guint)g_rand_int_range(random, 1, 30);
-        g_autoptr(GArray) lines = cb_page_draw(browser, width, height, round % 2);
+        g_autoptr(GArray) lines = cb_browser_draw(browser, width, height, round % 2);
         assert_int_equal(lines->len, height);
         for (guint i = 0; i < height; i++) {
             const CbScreenLine *line = &g_array_index(lines, CbScreenLine, i);

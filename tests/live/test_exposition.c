@@ -1,28 +1,26 @@
-/* From looks at a recording to the text that Prometheus reads, and to the rotating files. */
+/* From snapshots of a recording to the text that Prometheus reads, and to the rotating files. */
 #include "tests/unit/tools/support.h"
-#include "tools/serve/exposition.h"
-#include "tools/serve/labels.h"
-#include "tools/serve/rotation.h"
+#include "tools/serve/serve.h"
 
 #include <glib/gstdio.h>
 
 #define MAIN "{program=\"app\",path=\"main\",region=\"main\""
 
-static char *expose(CbMeter *meter, const CbProfile *look, const char *buckets)
+static char *expose(CbMeter *meter, const CbProfile *snapshot, const char *buckets)
 {
     g_autoptr(GArray) bounds = cb_bounds_parse(buckets, NULL);
-    cb_meter_update(meter, look);
+    cb_meter_update(meter, snapshot);
     return g_string_free(cb_exposition(meter, bounds), FALSE);
 }
 
 static void times_counters_and_tallies(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbMeter) meter = cb_meter_new(10);
-    for (int round = 0; round < 2; round++) { /* the second look is behind the first */
-        g_autoptr(CbProfile) look = new_profile();
-        const CbThread *thread = add_thread(look, "app", 1, 1);
-        CbMetrics *row = add_row(look, thread, "main", 3, round ? 1400000000 : 1500000000);
-        add_row(look, thread, "main/a/b", 1, 2);
+    for (int round = 0; round < 2; round++) { /* the second snapshot is behind the first */
+        g_autoptr(CbProfile) snapshot = new_profile();
+        const CbThread *thread = add_thread(snapshot, "app", 1, 1);
+        CbMetrics *row = add_row(snapshot, thread, "main", 3, round ? 1400000000 : 1500000000);
+        add_row(snapshot, thread, "main/a/b", 1, 2);
         set_counter(row, CB_METRIC_CPU_NS, 1000000000);
         cb_counters_add(&row->counters, "counter.cache-misses", 70);
         cb_counters_add(&row->counters, "counter.estimated#cache-misses", 7);
@@ -30,7 +28,7 @@ static void times_counters_and_tallies(void **state G_GNUC_UNUSED)
         cb_counters_add(&row->counters, "syscall.ns#read", 5000);
         cb_counters_add(&row->counters, CB_ATTRIBUTE(BYTES_READ), 9);
         cb_counters_add(&row->counters, CB_ATTRIBUTE(MAX_RSS), 4096);
-        g_autofree char *text = expose(meter, look, NULL);
+        g_autofree char *text = expose(meter, snapshot, NULL);
         assert_contains(text, "\ncali_bpf_region_calls_total" MAIN "} 3\n");
         assert_contains(text, "_self_seconds_total" MAIN "} 1.5\n");
         assert_contains(text, "_inclusive_seconds_total" MAIN "} 1.500000002\n");
@@ -50,22 +48,22 @@ static void times_counters_and_tallies(void **state G_GNUC_UNUSED)
 static void a_bound_counts_exactly_what_is_at_or_below_it(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbMeter) meter = cb_meter_new(10);
-    g_autoptr(CbProfile) look = new_profile();
-    CbMetrics *row = add_row(look, add_thread(look, "app", 1, 1), "main", 4, 1);
+    g_autoptr(CbProfile) snapshot = new_profile();
+    CbMetrics *row = add_row(snapshot, add_thread(snapshot, "app", 1, 1), "main", 4, 1);
     const uint64_t durations_ns[] = {1022, 1023, 1011125, 1011126};
     for (size_t i = 0; i < G_N_ELEMENTS(durations_ns); i++)
         cb_stats_add(&row->visits, durations_ns[i]);
-    g_autofree char *usual = expose(meter, look, NULL);
+    g_autofree char *usual = expose(meter, snapshot, NULL);
     assert_contains(usual, MAIN ",le=\"0.000001022\"} 1\n");
     assert_contains(usual, MAIN ",le=\"34.359738366\"} 4\n");
-    g_autofree char *own = expose(meter, look, "0.001, 0.001001");
+    g_autofree char *own = expose(meter, snapshot, "0.001, 0.001001");
     assert_contains(own, "histogram\ncali_bpf_region_duration_seconds_bucket" MAIN
                          ",le=\"0.001011125\"} 3\ncali_bpf_region_duration_seconds_bucket" MAIN
                          ",le=\"+Inf\"} 4\n");
 
     row->visits.count++;
-    cb_profile_health(look)->losses[CB_LOSS_HISTOGRAM] = 1;
-    g_autofree char *incomplete = expose(meter, look, NULL);
+    cb_profile_health(snapshot)->losses[CB_LOSS_HISTOGRAM] = 1;
+    g_autofree char *incomplete = expose(meter, snapshot, NULL);
     assert_lacks(incomplete, "_bucket");
 }
 
@@ -74,14 +72,14 @@ static void cardinality_is_bounded_and_nothing_is_lost(void **state G_GNUC_UNUSE
     g_autoptr(CbMeter) meter = cb_meter_new(20);
     uint64_t made = 0;
     for (int round = 0; round < 50; round++) {
-        g_autoptr(CbProfile) look = new_profile();
+        g_autoptr(CbProfile) snapshot = new_profile();
         g_autofree char *program = g_strdup_printf("p%d", round);
-        const CbThread *thread = add_thread(look, program, 1, 1);
+        const CbThread *thread = add_thread(snapshot, program, 1, 1);
         for (int i = 0; i < 100; i++, made++) {
             g_autofree char *path = g_strdup_printf("n%d/inner", i);
-            add_row(look, thread, path, 1, 1);
+            add_row(snapshot, thread, path, 1, 1);
         }
-        g_autofree char *text = expose(meter, look, "none");
+        g_autofree char *text = expose(meter, snapshot, "none");
         if (round == 1) /* the first has left it room */
             assert_contains(text, "{program=\"p1\",path=\"n0/inner\"");
     }
@@ -116,9 +114,9 @@ static void labels_keep_names_apart(void **state G_GNUC_UNUSED)
 
 static gboolean write_look(CbRotation *rotation, uint64_t count)
 {
-    g_autoptr(CbProfile) look = new_profile();
-    add_row(look, add_thread(look, "app", 1, 1), "main", count, count);
-    return cb_rotation_write(rotation, look, NULL);
+    g_autoptr(CbProfile) snapshot = new_profile();
+    add_row(snapshot, add_thread(snapshot, "app", 1, 1), "main", count, count);
+    return cb_rotation_write(rotation, snapshot, NULL);
 }
 
 static void an_interval_that_cannot_be_written_goes_into_the_next(void **state G_GNUC_UNUSED)

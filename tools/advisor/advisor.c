@@ -1,11 +1,10 @@
 #include "tools/advisor/advisor.h"
 
 #include "loader/base/error.h"
-#include "tools/advisor/rule_files.h"
+#include "tools/advisor/rules.h"
 #include "tools/advisor/runs.h"
-#include "tools/advisor/sandbox.h"
-#include "tools/analysis/cell.h"
 #include "tools/analysis/warnings.h"
+#include "tools/report/cells.h"
 
 /* What each record adds to a rule's limits, so that a large recording breaks no rule. */
 static const CbRuleLimits a_record = {.instructions = 5000, .memory_bytes = 2048, .cpu_ns = 500000};
@@ -104,15 +103,6 @@ static json_t *list_other_programs(const CbRecorded *recorded)
     return list;
 }
 
-static json_t *list_notes(const CbRecorded *recorded)
-{
-    const GPtrArray *notes = cb_profile_contents(recorded->profile)->notes;
-    json_t *list = json_array();
-    for (guint i = 0; i < notes->len; i++)
-        json_array_append_new(list, cb_json_text(notes->pdata[i]));
-    return list;
-}
-
 static json_t *describe_recordings(const GPtrArray *runs)
 {
     json_t *list = json_array();
@@ -127,12 +117,10 @@ static json_t *describe_recordings(const GPtrArray *runs)
             copy_meta(object, recorded,
                       (const char *const[]){"start", "duration_ns", "command", "host", NULL});
             json_object_set_new(object, "other_programs", list_other_programs(recorded));
-            json_object_set_new(object, "notes", list_notes(recorded));
+            const GPtrArray *notes = cb_profile_contents(recorded->profile)->notes;
+            json_object_set_new(object, "notes", cb_json_texts((char **)notes->pdata, notes->len));
             g_auto(GStrv) doubts = cb_profile_doubts(recorded->profile);
-            json_t *remarks = json_array();
-            for (char **doubt = doubts; *doubt; doubt++)
-                json_array_append_new(remarks, cb_json_text(*doubt));
-            json_object_set_new(object, "remarks", remarks);
+            json_object_set_new(object, "remarks", cb_json_texts(doubts, g_strv_length(doubts)));
             json_array_append_new(list, object);
         }
     }

@@ -1,32 +1,23 @@
 /*
- * Ranked advice on the recordings of one program. runs.h picks the recordings, sandbox.h runs each
- * rule, and bindings.h and library/ are what a rule sees. docs/advice.md describes the result.
- * The library is there only in a build with Lua, which defines CALI_BPF_LUA.
+ * Ranked advice on the recordings of one program.
+ *
+ * runs.h keeps the recordings of the newest build, and sorts them into runs: one execution each,
+ * with all its ranks. A rule is a Lua file (rules/, or the user's) that asks a run's records
+ * questions in CalQL, and calls advise() with a title, evidence and the share of time at stake.
+ * Each rule runs in a sandbox of its own (rules.h), where it sees only the C bindings and the Lua
+ * of library/. What the rules said is ranked by that share, and cut. The result is one JSON object,
+ * from which the text and the page's advice are printed. docs/advice.md describes it, and the API.
+ *
+ * This is there only in a build with Lua, which defines CALI_BPF_LUA.
  */
 #pragma once
 
-#include "loader/model/profile.h"
+#include "tools/advisor/rules.h"
+#include "tools/report/format.h"
 
 #include <jansson.h>
 
 typedef struct CbAdvisor CbAdvisor;
-
-/* What one rule may use. */
-typedef struct {
-    uint64_t instructions;
-    uint64_t memory_bytes;
-    uint64_t cpu_ns;
-} CbRuleLimits;
-
-typedef struct {
-    double min_index;
-    uint32_t min_count;
-    uint32_t max_count;
-    const char *const *rules; /* the user's files and directories, up to a NULL; may be NULL */
-    gboolean no_default_rules;
-    const char *data_directory; /* with library/ and rules/; NULL: this executable's */
-    CbRuleLimits limits;        /* for an empty recording; each record adds to them */
-} CbAdviceOptions;
 
 CbAdviceOptions cb_advice_defaults(void);
 
@@ -45,3 +36,9 @@ void cb_advisor_set_aside(CbAdvisor *advisor, const char *file, const char *reas
  * it, and is no failure. Each rule runs in a forked child, so call this with no other thread busy.
  */
 json_t *cb_advisor_advise(const CbAdvisor *advisor, const CbAdviceOptions *options, GError **error);
+
+/* For people. `advice` is from cb_advisor_advise. Of the options, the width and colour count. */
+void cb_advice_print(const json_t *advice, const CbFormatOptions *options, FILE *out);
+
+/* "FILE:LINE: MESSAGE" for one of its "broken_rules". The caller frees it. */
+char *cb_broken_rule_text(const json_t *broken);

@@ -1,8 +1,8 @@
-#include "tools/advisor/bindings.h"
+#include "tools/advisor/rules.h"
 
 #include "loader/base/text.h"
-#include "tools/analysis/cell.h"
 #include "tools/cali/record.h"
+#include "tools/report/cells.h"
 
 #include <lauxlib.h>
 #include <math.h>

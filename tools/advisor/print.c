@@ -1,4 +1,4 @@
-#include "tools/advisor/print.h"
+#include "tools/advisor/advisor.h"
 
 #include "loader/base/text.h"
 #include "tools/report/grid.h"

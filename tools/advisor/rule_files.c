@@ -1,4 +1,4 @@
-#include "tools/advisor/rule_files.h"
+#include "tools/advisor/rules.h"
 
 #include "loader/base/error.h"
 #include "loader/base/installed.h"

@@ -1,5 +1,5 @@
 /* Each run as a Lua table, and its queries. */
-#include "tools/advisor/bindings.h"
+#include "tools/advisor/rules.h"
 
 #include "tools/advisor/runs.h"
 #include "tools/analysis/warnings.h"

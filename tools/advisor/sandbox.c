@@ -1,8 +1,7 @@
-#include "tools/advisor/sandbox.h"
+#include "tools/advisor/rules.h"
 
 #include "loader/base/error.h"
 #include "loader/base/text.h"
-#include "tools/advisor/bindings.h"
 #include "tools/cali/record.h"
 
 #include <errno.h>

@@ -1,6 +1,3 @@
-pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET GLOBAL smartcols)
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(cali-bpf-analysis STATIC ${sources})
-target_link_libraries(cali-bpf-analysis PUBLIC cali-bpf-cali PkgConfig::JANSSON
-                      PRIVATE PkgConfig::SMARTCOLS)
+target_link_libraries(cali-bpf-analysis PUBLIC cali-bpf-cali)

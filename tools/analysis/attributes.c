@@ -2,7 +2,6 @@
 
 #include "loader/base/keys.h"
 #include "loader/base/text.h"
-#include "tools/analysis/cell.h"
 
 #include <math.h>
 #include <string.h>
@@ -46,6 +45,18 @@ const CbGroup *cb_group_find(const CbGroup *group, const char *attribute)
     return group;
 }
 
+char *cb_group_to_text(const CbGroup *group)
+{
+    GString *text = g_string_new(NULL);
+    for (; group; group = group->parent) {
+        g_autofree char *value = cb_value_to_text(group->type, group->value);
+        g_autofree char *pair =
+            g_strconcat(group->parent ? ", " : "", group->attribute, "=", value, NULL);
+        g_string_prepend(text, pair);
+    }
+    return g_string_free(text, FALSE);
+}
+
 /* The fewest digits that read back as the same number: 0.1, not 0.10000000000000001. */
 static char *double_text(double number)
 {
@@ -65,7 +76,7 @@ char *cb_value_to_text(CbType type, CbValue value)
 }
 
 /* Two programs may give one name two types. */
-static CbQuantity find_quantity(const CbMetrics *metrics, const char *attribute)
+CbQuantity cb_quantity_find(const CbMetrics *metrics, const char *attribute)
 {
     CbQuantity all = {0};
     for (uint32_t i = 0; i < metrics->n_quantities; i++) {
@@ -81,7 +92,7 @@ static CbQuantity find_quantity(const CbMetrics *metrics, const char *attribute)
     return all;
 }
 
-static long double column_of(const CbQuantity *quantity, int column)
+long double cb_quantity_number(const CbQuantity *quantity, int column)
 {
     const long double numbers[] = {quantity->sum, quantity->min, quantity->max};
     return numbers[column];
@@ -90,8 +101,8 @@ static long double column_of(const CbQuantity *quantity, int column)
 char *cb_quantity_text(const CbMetrics *metrics, const char *attribute, int column,
                        gboolean for_people)
 {
-    const CbQuantity quantity = find_quantity(metrics, attribute);
-    const long double number = column_of(&quantity, column);
+    const CbQuantity quantity = cb_quantity_find(metrics, attribute);
+    const long double number = cb_quantity_number(&quantity, column);
     const gboolean is_whole = quantity.type != CB_TYPE_DOUBLE;
     if (quantity.count == 0)
         return NULL;
@@ -103,50 +114,4 @@ char *cb_quantity_text(const CbMetrics *metrics, const char *attribute, int colu
     }
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
     return g_strdup(g_ascii_formatd(digits, sizeof digits, "%.6g", (double)number));
-}
-
-static json_t *json_number(CbType type, long double number)
-{
-    if (type != CB_TYPE_DOUBLE && number >= INT64_MIN && number <= INT64_MAX)
-        return json_integer((json_int_t)number);
-    if (isfinite((double)number))
-        return json_real((double)number);
-    return json_string(isnan(number) ? "nan" : number < 0 ? "-inf" : "inf");
-}
-
-json_t *cb_json_value(CbType type, CbValue value)
-{
-    if (type == CB_TYPE_BOOL)
-        return json_boolean(value.u);
-    /* As a real, one beyond Jansson's integers would be taken for its neighbours. */
-    if (type == CB_TYPE_INT || type == CB_TYPE_DOUBLE ||
-        (type == CB_TYPE_UINT && value.u <= INT64_MAX))
-        return json_number(type, cb_number_of(type, value));
-    g_autofree char *text = cb_value_to_text(type, value);
-    return cb_json_text(text);
-}
-
-json_t *cb_json_group(const CbGroup *group)
-{
-    if (!group)
-        return json_object();
-    json_t *object = cb_json_group(group->parent);
-    g_autofree char *key = cb_text_for_json(group->attribute);
-    json_object_set_new(object, key, cb_json_value(group->type, group->value));
-    return object;
-}
-
-json_t *cb_json_quantities(const CbMetrics *metrics)
-{
-    json_t *object = json_object();
-    for (uint32_t i = 0; i < metrics->n_quantities; i++) {
-        const CbQuantity quantity = find_quantity(metrics, metrics->quantities[i].attribute);
-        json_t *numbers = json_pack("{so}", "count", json_number(CB_TYPE_UINT, quantity.count));
-        for (int c = 0; c < CB_N_QUANTITY_COLUMNS; c++)
-            json_object_set_new(numbers, cb_quantity_columns[c],
-                                json_number(quantity.type, column_of(&quantity, c)));
-        g_autofree char *key = cb_text_for_json(metrics->quantities[i].attribute);
-        json_object_set_new(object, key, numbers);
-    }
-    return object;
 }

@@ -478,7 +478,7 @@ gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *
 
 /* ---- Warnings ---- */
 
-static void warn_of_sum(const CbReport *report, GStrvBuilder *builder)
+static void warn_of_sum(const CbReport *report, GStrvBuilder *warnings)
 {
     g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(CbRegionMetrics));
     CbRecordedSum sum = {regions, report->n_outside > 0, report->samples->len > 0, 0};
@@ -489,33 +489,31 @@ static void warn_of_sum(const CbReport *report, GStrvBuilder *builder)
     }
     for (guint i = 0; i < report->samples->len; i++)
         sum.n_samples += ((const CbSectionSample *)report->samples->pdata[i])->count;
-    g_auto(GStrv) warnings = cb_summary_warnings(report->summary, &sum);
-    g_strv_builder_addv(builder, (const char **)warnings);
+    g_auto(GStrv) of_sum = cb_summary_warnings(report->summary, &sum);
+    g_strv_builder_addv(warnings, (const char **)of_sum);
 }
 
-static void warn_of_ranks(const CbReport *report, GStrvBuilder *builder)
+static void warn_of_ranks(const CbReport *report, GStrvBuilder *warnings)
 {
     const CbMeta *size = cb_report_meta(report, "world_size");
     const guint n_ranks = g_hash_table_size(report->ranks);
     if (!size || size->text || n_ranks == 0 || n_ranks >= size->number)
         return;
-    g_autofree char *sentence =
-        g_strdup_printf("This is %u of the job's %" PRIu64
-                        " ranks; `cali-bpf report FILE...` merges the ranks' recordings.",
-                        n_ranks, size->number);
-    g_strv_builder_add(builder, sentence);
+    cb_warnings_add(warnings,
+                    "This is %u of the job's %" PRIu64
+                    " ranks; `cali-bpf report FILE...` merges the ranks' recordings.",
+                    n_ranks, size->number);
 }
 
 GStrv cb_report_warnings(const CbReport *report)
 {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
     guint n_programs = g_hash_table_size(report->builds_by_program);
-    if (report->by < CB_BY_PROCESS && report->by != CB_BY_PROGRAM && n_programs > 1) {
-        g_autofree char *sentence = g_strdup_printf(
+    if (report->by < CB_BY_PROCESS && report->by != CB_BY_PROGRAM && n_programs > 1)
+        cb_warnings_add(
+            warnings,
             "The regions of %u different programs are merged; --by program keeps them apart.",
             n_programs);
-        g_strv_builder_add(builder, sentence);
-    }
 
     g_autoptr(GList) programs =
         g_list_sort(g_hash_table_get_keys(report->builds_by_program), (GCompareFunc)strcmp);
@@ -525,14 +523,13 @@ GStrv cb_report_warnings(const CbReport *report)
         if (n_builds < 2)
             continue;
         g_autofree char *name = cb_text_for_terminal(item->data);
-        g_autofree char *sentence = g_strdup_printf(
-            "%u different builds named %s are merged; --by process keeps them apart.", n_builds,
-            name);
-        g_strv_builder_add(builder, sentence);
+        cb_warnings_add(warnings,
+                        "%u different builds named %s are merged; --by process keeps them apart.",
+                        n_builds, name);
     }
 
-    warn_of_ranks(report, builder);
-    cb_coverage_warning(report->coverage, builder);
-    warn_of_sum(report, builder);
-    return g_strv_builder_end(builder);
+    warn_of_ranks(report, warnings);
+    cb_coverage_warning(report->coverage, warnings);
+    warn_of_sum(report, warnings);
+    return g_strv_builder_end(warnings);
 }

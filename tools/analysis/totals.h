@@ -1,6 +1,6 @@
 /*
- * What happened between two looks at a recording. Threads and processes that end are summed with
- * others, so looks are compared by program, where everything only grows.
+ * What happened between two snapshots of a recording. Threads and processes that end are summed
+ * with others, so snapshots are compared by program, where everything only grows.
  */
 #pragma once
 

@@ -479,3 +479,12 @@ GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum)
     g_ptr_array_add(remarks, NULL);
     return (GStrv)g_ptr_array_free(remarks, FALSE);
 }
+
+void cb_warnings_add(GStrvBuilder *warnings, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_strv_builder_add(warnings, sentence);
+}

@@ -44,3 +44,5 @@ gboolean cb_health_is_sound(const CbHealth *health);
 
 /* The sum of the losses whose unit is marks. */
 uint64_t cb_health_lost_marks(const CbHealth *health);
+
+G_GNUC_PRINTF(2, 3) void cb_warnings_add(GStrvBuilder *warnings, const char *format, ...);

@@ -1,6 +1,5 @@
-#include "tools/analysis/cell.h"
 #include "tools/bench/result.h"
-#include "tools/diff/json_parts.h"
+#include "tools/report/cells.h"
 
 static json_t *make_summary(const CbBenchLine *line)
 {

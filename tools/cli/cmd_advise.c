@@ -1,6 +1,5 @@
 /* cali-bpf advise */
 #include "tools/advisor/advisor.h"
-#include "tools/advisor/print.h"
 #include "tools/cali/decode.h"
 #include "tools/cali/newest.h"
 #include "tools/cli/cli.h"

@@ -3,7 +3,7 @@
 #include "tools/cali/newest.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/reading.h"
-#include "tools/diff/format.h"
+#include "tools/diff/diff.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -3,11 +3,7 @@
 #include "tools/analysis/relay.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/recording.h"
-#include "tools/serve/exposition.h"
-#include "tools/serve/http.h"
-#include "tools/serve/labels.h"
-#include "tools/serve/rotation.h"
-#include "tools/serve/usage.h"
+#include "tools/serve/serve.h"
 
 #define DEFAULT_RECORD_SECONDS 60
 #define DEFAULT_KEEP 60
@@ -66,8 +62,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Server, clear_server)
 static GString *scrape(void *data)
 {
     Server *server = data;
-    g_autoptr(CbProfile) look = cb_relay_ask(server->relay);
-    cb_meter_update(server->meter, look);
+    g_autoptr(CbProfile) snapshot = cb_relay_ask(server->relay);
+    cb_meter_update(server->meter, snapshot);
     GString *text = cb_exposition(server->meter, server->bounds);
     cb_append_process_metrics(text, server->start_time_us);
     return text;
@@ -81,10 +77,10 @@ static gpointer write_recordings(gpointer data)
     for (gboolean last = FALSE; !last;) {
         const gint64 left_us = period_us - (g_get_monotonic_time() - start_us) % period_us;
         g_async_queue_timeout_pop(server->ending, (guint64)left_us);
-        g_autoptr(CbProfile) look = cb_relay_ask(server->relay);
+        g_autoptr(CbProfile) snapshot = cb_relay_ask(server->relay);
         g_autoptr(GError) error = NULL;
-        last = cb_profile_health(look)->complete;
-        if (!cb_rotation_write(server->rotation, look, &error) && (last || !server->unwritten))
+        last = cb_profile_health(snapshot)->complete;
+        if (!cb_rotation_write(server->rotation, snapshot, &error) && (last || !server->unwritten))
             cb_say("%s%s", error->message, last ? "" : " (the recording goes on)");
         server->unwritten = error != NULL;
     }

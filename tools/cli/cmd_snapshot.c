@@ -3,8 +3,8 @@
 #include "loader/base/text.h"
 #include "loader/model/profile.h"
 #include "tools/analysis/attributes.h"
-#include "tools/analysis/cell.h"
 #include "tools/cli/cli.h"
+#include "tools/report/cells.h"
 
 #include <inttypes.h>
 #include <jansson.h>

@@ -34,7 +34,7 @@ static CbProfile *hand_over(void *profile)
 static int browse(const char *path, GError **error)
 {
     const gint never = FALSE;
-    const CbSource source = {path, hand_over, NULL, save, cb_profile_read(path, error)};
+    const CbSnapshotSource source = {path, hand_over, NULL, save, cb_profile_read(path, error)};
     if (!source.data)
         return 1;
     cb_inputs_tell_losses(source.data);
@@ -45,7 +45,7 @@ static int browse(const char *path, GError **error)
 /* ---- A recording. The screen has a thread, so that a slow terminal never holds it up. ---- */
 
 typedef struct {
-    CbSource source;
+    CbSnapshotSource source;
     double interval_seconds;
     CbRelay *relay;
     CbRanks *ranks;

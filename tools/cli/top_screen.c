@@ -1,7 +1,7 @@
 #include "tools/cli/top_screen.h"
 
 #include "loader/base/error.h"
-#include "tools/top/page.h"
+#include "tools/top/browser.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -107,13 +107,14 @@ gboolean cb_screen_prepare(GError **error)
 static void draw(CbBrowser *browser)
 {
     static const attr_t looks[] = {
-        [CB_LOOK_PLAIN] = A_NORMAL, [CB_LOOK_BOLD] = A_BOLD, [CB_LOOK_BAR] = A_REVERSE};
-    g_autoptr(GArray) page = cb_page_draw(browser, (guint)COLS, (guint)LINES, g_get_charset(NULL));
+        [CB_EMPHASIS_PLAIN] = A_NORMAL, [CB_EMPHASIS_BOLD] = A_BOLD, [CB_EMPHASIS_BAR] = A_REVERSE};
+    g_autoptr(GArray) page =
+        cb_browser_draw(browser, (guint)COLS, (guint)LINES, g_get_charset(NULL));
     erase();
     for (int y = 0; y < LINES; y++) {
         const CbScreenLine *line = &g_array_index(page, CbScreenLine, y);
-        attr_set(looks[line->look], 0, NULL);
-        mvhline(y, 0, ' ' | looks[line->look], COLS);
+        attr_set(looks[line->emphasis], 0, NULL);
+        mvhline(y, 0, ' ' | looks[line->emphasis], COLS);
         mvaddstr(y, 0, line->left);
         mvaddstr(y, COLS - (int)strlen(line->right), line->right);
     }
@@ -175,7 +176,7 @@ static void show(CbBrowser *browser, double interval_us, const gint *stop)
     }
 }
 
-void cb_screen_run(const CbSource *source, double interval_seconds, const gint *stop)
+void cb_screen_run(const CbSnapshotSource *source, double interval_seconds, const gint *stop)
 {
     g_autoptr(CbBrowser) browser = cb_browser_new(source);
     struct termios usual;

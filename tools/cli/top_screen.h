@@ -8,4 +8,4 @@
 gboolean cb_screen_prepare(GError **error);
 
 /* Until the user quits, the terminal goes, or *stop is set. */
-void cb_screen_run(const CbSource *source, double interval_seconds, const gint *stop);
+void cb_screen_run(const CbSnapshotSource *source, double interval_seconds, const gint *stop);

@@ -1,9 +1,18 @@
-/* Lines two sides up by call path, and tells change from noise. docs/benchmarking.md has the
- * method.
+/*
+ * Compares two sets of runs by call path, and tells change from noise.
+ *
+ * side.h adds up each side's files into one value for each run, region and measure. The regions of
+ * both sides are then matched by their names in one tree (analysis/tree.h). Where both sides have
+ * repeated runs, each measure of each region gets a t-test of the means (statistics.h). With many
+ * regions some would pass it by chance, so Holm's correction is applied to each measure's tests
+ * together. --fail-above fails only on a time that is both significant and over the limit.
+ *
+ * docs/benchmarking.md has the method.
  */
 #pragma once
 
 #include "tools/diff/side.h"
+#include "tools/report/format.h"
 
 /* The chance that any region of two equal sides is called changed, for each measure. */
 #define CB_SIGNIFICANCE 0.05
@@ -41,7 +50,7 @@ typedef struct CbDiffLine {
     CbChange *changes;
 } CbDiffLine;
 
-/* A circumstance, or a global of the program, in which the sides differ. */
+/* An item of run metadata, or a global of the program, in which the sides differ. */
 typedef struct {
     char *key;
     char *old_text, *new_text; /* NULL where a side lacks it */
@@ -66,7 +75,7 @@ typedef struct {
     guint n_tested;         /* lines whose time was tested */
     GPtrArray *failures;    /* CbDiffLine: significantly slower, and by more than the limit */
     GPtrArray *differences; /* CbDifference */
-    GStrv remarks;          /* what a reader must know to trust it; safe for a terminal */
+    GStrv warnings;         /* what a reader must know to trust it; safe for a terminal */
     CbProfile *paths;       /* owns the lines' paths */
 } CbDiff;
 
@@ -80,3 +89,12 @@ const CbChange *cb_diff_change(const CbDiffLine *line, const char *measure);
 
 /* NULL if `failures` is a verdict. Otherwise the reason why there is none, and what to do. */
 const char *cb_diff_why_unjudged(const CbDiff *diff);
+
+/* Each writes to a stream, which the caller checks for errors. */
+void cb_diff_format_text(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
+void cb_diff_format_markdown(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
+void cb_diff_format_html(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
+void cb_diff_format_json(const CbDiff *diff, const CbFormatOptions *options, FILE *out);
+
+/* The path, or what stands for one; safe for a terminal. The caller frees it. */
+char *cb_diff_line_name(const CbDiff *diff, const CbDiffLine *line);

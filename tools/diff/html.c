@@ -1,8 +1,8 @@
 /* A comparison as one page, coloured by change. */
 #include "loader/base/text.h"
-#include "tools/diff/format.h"
-#include "tools/diff/json_parts.h"
+#include "tools/diff/diff.h"
 #include "tools/html/page.h"
+#include "tools/report/cells.h"
 #include "tools/report/labels.h"
 
 #include <math.h>
@@ -52,12 +52,12 @@ static void write_notes(const CbDiff *diff, CbPage *page)
                                   diff->tested ? "; figures are the means of a run" : ""));
     if (diff->options.has_limit)
         write_verdict(diff, page);
-    for (char **remark = diff->remarks; *remark; remark++)
-        cb_page_append(page, "remarks", cb_page_text(*remark));
+    for (char **warning = diff->warnings; *warning; warning++)
+        cb_page_append(page, "remarks", cb_page_text(*warning));
     g_autofree char *hidden = cb_format_count_of(diff->n_hidden, "region", "regions");
     if (diff->n_hidden > 0)
         cb_page_append(page, "remarks", cb_page_printf("Left out by --min-percent: %s.", hidden));
-    cb_page_set(page, "alarm", json_boolean(diff->failures->len > 0 || diff->remarks[0]));
+    cb_page_set(page, "alarm", json_boolean(diff->failures->len > 0 || diff->warnings[0]));
 
     json_t *rows = json_array();
     for (guint i = 0; i < diff->differences->len; i++) {

@@ -1,8 +1,7 @@
 #include "loader/base/text.h"
-#include "tools/analysis/cell.h"
 #include "tools/analysis/warnings.h"
-#include "tools/diff/format.h"
-#include "tools/diff/json_parts.h"
+#include "tools/diff/diff.h"
+#include "tools/report/cells.h"
 
 static json_t *make_side(const CbSideContents *side)
 {
@@ -38,10 +37,8 @@ static json_t *make_line(const CbDiffLine *line, GHashTable *failures)
     json_object_set_new(object, "presence", json_string(presences[line->presence]));
     if (failures)
         json_object_set_new(object, "failed", json_boolean(g_hash_table_contains(failures, line)));
-    for (guint i = 0; i < line->n_changes; i++) {
-        g_autofree char *key = cb_text_for_json(line->changes[i].measure);
-        json_object_set_new(object, key, make_change(&line->changes[i]));
-    }
+    for (guint i = 0; i < line->n_changes; i++)
+        cb_json_set(object, line->changes[i].measure, make_change(&line->changes[i]));
     return object;
 }
 
@@ -83,7 +80,7 @@ void cb_diff_format_json(const CbDiff *diff, const CbFormatOptions *options G_GN
         cb_json_dump(",\n \"failed\": ", json_boolean(diff->failures->len > 0), out);
     }
     cb_json_dump(",\n \"differences\": ", make_differences(diff), out);
-    cb_json_dump(",\n \"remarks\": ", cb_json_texts(diff->remarks, g_strv_length(diff->remarks)),
+    cb_json_dump(",\n \"remarks\": ", cb_json_texts(diff->warnings, g_strv_length(diff->warnings)),
                  out);
     cb_json_dump(",\n \"hidden_regions\": ", json_integer(diff->n_hidden), out);
     if (diff->command)

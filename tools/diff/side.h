@@ -26,10 +26,10 @@ typedef struct {
     guint n_runs;
     uint64_t n_samples;
     gboolean from_bench; /* every file is a benchmark's */
-    /* The paths, the health, the notes, and the first value of each circumstance and global. Paths
+    /* The paths, the health, the notes, and the first value of each metadata key and global. Paths
      * go by their names alone: all but CB_OUTSIDE are of CB_KIND_REGION. */
     CbProfile *summary;
-    /* From a circumstance or global to its distinct values: a GPtrArray of text, with one more
+    /* From a metadata key or global to its distinct values: a GPtrArray of text, with one more
      * than CB_MAX_DISTINCT at most. */
     GHashTable *meta, *globals;
 } CbSideContents;

@@ -1,5 +1,5 @@
 #include "loader/base/text.h"
-#include "tools/diff/format.h"
+#include "tools/diff/diff.h"
 #include "tools/diff/listing.h"
 #include "tools/report/labels.h"
 
@@ -196,8 +196,8 @@ static void print_all(const CbDiff *diff, const CbListing *listing)
     g_autofree char *hidden = cb_format_count_of(diff->n_hidden, "region", "regions");
     if (diff->n_hidden > 0)
         cb_listing_text(listing, CB_STYLE_PLAIN, "Left out by --min-percent: %s.", hidden);
-    for (char **remark = diff->remarks; *remark; remark++)
-        cb_listing_text(listing, CB_STYLE_PLAIN, "%s", *remark);
+    for (char **warning = diff->warnings; *warning; warning++)
+        cb_listing_text(listing, CB_STYLE_PLAIN, "%s", *warning);
     if (diff->options.has_limit && !cb_diff_why_unjudged(diff))
         print_verdict(listing, diff);
 }

@@ -2,6 +2,7 @@
 
 #include "loader/base/text.h"
 #include "tools/analysis/counters.h"
+#include "tools/analysis/warnings.h"
 
 static void warn_of_estimates(const CbExport *job, const CbView *view, const GArray *measures)
 {
@@ -12,10 +13,9 @@ static void warn_of_estimates(const CbExport *job, const CbView *view, const GAr
             g_ptr_array_add(names, (gpointer)measure->name);
     }
     g_autofree char *list = cb_names_to_text(names);
-    g_autofree char *sentence =
-        g_strconcat("Partly estimates, since they shared the hardware: ", list, ".", NULL);
     if (names->len > 0)
-        g_strv_builder_add(job->warnings, sentence);
+        cb_warnings_add(job->warnings, "Partly estimates, since they shared the hardware: %s.",
+                        list);
 }
 
 gboolean cb_export_read(const CbExport *job, CbCallIdentity by, CbExportInput *input,

@@ -4,10 +4,10 @@
  */
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
-#include "tools/analysis/cell.h"
 #include "tools/analysis/warnings.h"
 #include "tools/export/export.h"
 #include "tools/export/timeline.h"
+#include "tools/report/cells.h"
 
 #include <inttypes.h>
 
@@ -148,16 +148,13 @@ gboolean cb_export_perfetto(const CbExport *job, FILE *out, GError **error)
                            "line up only as well as their starts did.");
     if (cb_timeline_n_gaps(timeline) > 0) {
         g_autofree char *gaps = cb_format_count_of(cb_timeline_n_gaps(timeline), "gap", "gaps");
-        g_autofree char *sentence =
-            g_strdup_printf("The timeline has %s where events were dropped.", gaps);
-        g_strv_builder_add(job->warnings, sentence);
+        cb_warnings_add(job->warnings, "The timeline has %s where events were dropped.", gaps);
     }
     if (writer.n_too_deep > 0) {
         g_autofree char *slices = cb_format_count_of(writer.n_too_deep, "slice", "slices");
-        g_autofree char *sentence = g_strdup_printf(
-            "The timeline leaves out %s below the %d levels that Perfetto can show.", slices,
-            MOST_DEPTH);
-        g_strv_builder_add(job->warnings, sentence);
+        cb_warnings_add(job->warnings,
+                        "The timeline leaves out %s below the %d levels that Perfetto can show.",
+                        slices, MOST_DEPTH);
     }
     return TRUE;
 }

@@ -290,7 +290,7 @@ static const char *value_text(const Reading *reading, const CbEntry *entry)
 }
 
 /* `next` is the context that followed the waiting event, or NULL if none did. */
-static void settle_event(const Reading *reading, Thread *thread, const CbContext *next)
+static void finish_event(const Reading *reading, Thread *thread, const CbContext *next)
 {
     const char *subject = g_steal_pointer(&thread->subject);
     if (!subject)
@@ -380,7 +380,7 @@ static void add_record(Reading *reading, const CbRecord *record)
     Thread *thread = find_thread(reading, &context);
     /* After dropped events, even an equal path may be another visit. */
     const gboolean after_gap = thread->has_durations && !has_duration;
-    settle_event(reading, thread, after_gap ? NULL : &context);
+    finish_event(reading, thread, after_gap ? NULL : &context);
     while (after_gap && thread->open->len > 0)
         pop(reading, thread, TRUE);
     reading->timeline->n_gaps += after_gap;
@@ -439,7 +439,7 @@ gboolean cb_timeline_read(const char *path, const CbProgress *progress, gboolean
         return FALSE;
     }
     for (guint i = 0; i < in_order->len; i++)
-        settle_event(&reading, in_order->pdata[i], NULL);
+        finish_event(&reading, in_order->pdata[i], NULL);
     *truncated = cb_reader_truncated(reader);
     return reading.is_trace ||
            cb_fail(error,

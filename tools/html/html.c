@@ -4,7 +4,7 @@
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
-#include "tools/report/header.h"
+#include "tools/report/format.h"
 #include "tools/report/labels.h"
 
 #ifdef CALI_BPF_LUA

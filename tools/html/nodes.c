@@ -2,8 +2,8 @@
 #include "tools/html/html.h"
 
 #include "loader/base/keys.h"
-#include "tools/analysis/cell.h"
 #include "tools/analysis/counters.h"
+#include "tools/report/cells.h"
 
 /* Of more threads or ranks than these together, the page has only the longest and shortest. */
 #define N_LONGEST 12

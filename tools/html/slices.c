@@ -2,8 +2,8 @@
 #include "tools/html/html.h"
 
 #include "loader/base/text.h"
-#include "tools/analysis/cell.h"
 #include "tools/export/timeline.h"
+#include "tools/report/cells.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,9 @@
 #include "tools/analysis/attributes.h"
-#include "tools/analysis/cell.h"
 #include "tools/analysis/counters.h"
+#include "tools/report/cells.h"
 #include "tools/report/format.h"
-#include "tools/report/identity.h"
 #include "tools/report/labels.h"
-#include "tools/report/loops.h"
-#include "tools/report/sampled.h"
+#include "tools/report/parts.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,14 @@
-/* The formats of a report. Each writes to a stream, which the caller checks for errors. */
+/*
+ * The formats of a report. Each prints the lines of a view (analysis/view.h) as they are: sums,
+ * order and cuts were decided there, and analysis/columns.h gives every number its name and unit.
+ *
+ * text.c prints for people: a header, the regions, loops, counters and hot functions (parts.h), and
+ * the warnings. It tries ever narrower sets of columns until grid.h says that one fits the
+ * terminal. csv.c and json.c print whole numbers for programs, a region at a time. cells.h makes
+ * other people's text safe for each of these, and the other commands print through it too.
+ *
+ * Each format writes to a stream, which the caller checks for errors.
+ */
 #pragma once
 
 #include "tools/analysis/view.h"
@@ -41,7 +51,7 @@ typedef struct {
 /* Fails if the view lacks what the options ask for. The formats then show none of it. */
 gboolean cb_format_check(const CbView *view, const CbFormatOptions *options, GError **error);
 
-/* For people: a header, the regions, the loops' iterations and the remarks. */
+/* For people: a header, the regions, the loops' iterations and the warnings. */
 void cb_format_tree(const CbView *view, const CbFormatOptions *options, FILE *out);
 /* The same, with a whole path on each line. */
 void cb_format_table(const CbView *view, const CbFormatOptions *options, FILE *out);
@@ -49,3 +59,6 @@ void cb_format_table(const CbView *view, const CbFormatOptions *options, FILE *o
 void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out);
 /* The regions and their functions whatever the options, and then the subject. */
 void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *out);
+
+/* The lines above the regions: what ran, for how long, and what the percentages are of. */
+void cb_print_header(const CbView *view, const CbFormatOptions *options, FILE *out);

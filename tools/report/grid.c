@@ -1,7 +1,7 @@
 #include "tools/report/grid.h"
 
 #include "loader/base/text.h"
-#include "tools/analysis/cell.h"
+#include "tools/report/cells.h"
 
 #include <libsmartcols.h>
 #include <stdlib.h>

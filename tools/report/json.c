@@ -1,21 +1,61 @@
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
-#include "tools/analysis/cell.h"
+#include "tools/analysis/counters.h"
 #include "tools/analysis/warnings.h"
-#include "tools/report/counter_formats.h"
+#include "tools/report/cells.h"
 #include "tools/report/format.h"
-#include "tools/report/identity.h"
-#include "tools/report/loops.h"
-#include "tools/report/sampled.h"
+#include "tools/report/labels.h"
+#include "tools/report/parts.h"
 
 #include <jansson.h>
 
-static json_t *texts(void *const *items, guint n_items)
+/* The member object of this name, made if there is none. */
+static json_t *member(json_t *object, const char *name)
 {
-    json_t *array = json_array();
-    for (guint i = 0; i < n_items; i++)
-        json_array_append_new(array, cb_json_text(items[i]));
-    return array;
+    g_autofree char *key = cb_text_for_json(name);
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+static void add_counter(json_t *object, const CbCounter *counter)
+{
+    const CbMetric *metric = counter->metric;
+    const char *key =
+        metric->label && metric->json_object ? cb_counter_member(counter) : metric->json;
+    if (key && (counter->value > 0 || metric->detail != CB_DETAIL_ESTIMATES))
+        cb_json_set(metric->json_object ? member(object, metric->json_object) : object, key,
+                    cb_json_uint(counter->value));
+}
+
+static void add_syscalls(json_t *object, const CbCounters *counters)
+{
+    g_autoptr(GArray) calls = cb_syscalls_list(counters);
+    for (guint i = 0; i < calls->len; i++) {
+        const CbSyscall *call = &g_array_index(calls, CbSyscall, i);
+        json_t *entry = member(object, call->name);
+        cb_json_set(entry, "count", cb_json_uint(call->count));
+        if (call->timed)
+            cb_json_set(entry, "time_ns", cb_json_uint(call->time_ns));
+    }
+}
+
+static void add_counters(json_t *object, const CbFigures *figures)
+{
+    const CbCounters *counters = &figures->own.counters;
+    if (counters->n == 0)
+        return;
+    for (uint32_t i = 0; i < counters->n; i++)
+        add_counter(object, &counters->items[i]);
+
+    uint64_t value = 0;
+    if (cb_counters_get(counters, CB_ATTRIBUTE(SYSCALLS), &value))
+        add_syscalls(member(object, "syscalls"), counters);
+    for (const CbColumn *ratio = cb_ratio_columns; ratio->name; ratio++) {
+        const double one = ratio->unit == CB_UNIT_SHARE ? 100 : 1;
+        if (cb_column_get(ratio, figures, &value))
+            json_object_set_new(object, ratio->name, json_real((double)value * one / CB_WHOLE));
+    }
 }
 
 static json_t *make_meta(const CbReport *report)
@@ -24,11 +64,9 @@ static json_t *make_meta(const CbReport *report)
     const GPtrArray *all = cb_profile_contents(report->summary)->meta;
     for (guint i = 0; i < all->len; i++) {
         const CbMeta *meta = cb_report_meta(report, ((const CbMeta *)all->pdata[i])->key);
-        if (!meta)
-            continue;
-        g_autofree char *key = cb_text_for_json(meta->key);
-        json_object_set_new(object, key,
-                            meta->text ? cb_json_text(meta->text) : cb_json_uint(meta->number));
+        if (meta)
+            cb_json_set(object, meta->key,
+                        meta->text ? cb_json_text(meta->text) : cb_json_uint(meta->number));
     }
     return object;
 }
@@ -39,8 +77,7 @@ static json_t *make_globals(const CbReport *report)
     g_autoptr(GPtrArray) globals = cb_report_globals(report);
     for (guint i = 0; i < globals->len; i++) {
         const CbGlobal *global = globals->pdata[i];
-        g_autofree char *key = cb_text_for_json(global->attribute);
-        json_object_set_new(object, key, cb_json_value(global->type, global->value));
+        cb_json_set(object, global->attribute, cb_json_value(global->type, global->value));
     }
     return object;
 }
@@ -49,7 +86,8 @@ static json_t *make_totals(const CbView *view)
 {
     const CbReport *report = view->report;
     json_t *object = json_object();
-    json_object_set_new(object, "files", texts(report->files->pdata, report->files->len));
+    json_object_set_new(object, "files",
+                        cb_json_texts((char **)report->files->pdata, report->files->len));
     if (view->total_ns > 0)
         json_object_set_new(object, "region_ns", cb_json_uint(view->total_ns));
     if (report->n_threads > 0)
@@ -59,7 +97,7 @@ static json_t *make_totals(const CbView *view)
     if (g_hash_table_size(report->ranks) > 0)
         json_object_set_new(object, "ranks", cb_json_uint(g_hash_table_size(report->ranks)));
     json_object_set_new(object, "hidden_regions", cb_json_uint(view->n_hidden));
-    cb_json_add_counters(object, &view->whole);
+    add_counters(object, &view->whole);
     return object;
 }
 
@@ -96,12 +134,14 @@ static json_t *make_health(const CbReport *report)
     if (!contents->health.uncounted)
         add_counted_health(object, contents);
     json_object_set_new(object, "truncated", json_boolean(contents->health.truncated));
-    json_object_set_new(object, "notes", texts(contents->notes->pdata, contents->notes->len));
+    json_object_set_new(object, "notes",
+                        cb_json_texts((char **)contents->notes->pdata, contents->notes->len));
     g_autoptr(GPtrArray) missing = cb_coverage_missing(report->coverage);
     if (missing->len > 0)
-        json_object_set_new(object, "counters_missing", texts(missing->pdata, missing->len));
-    g_auto(GStrv) remarks = cb_report_warnings(report);
-    json_object_set_new(object, "remarks", texts((void **)remarks, g_strv_length(remarks)));
+        json_object_set_new(object, "counters_missing",
+                            cb_json_texts((char **)missing->pdata, missing->len));
+    g_auto(GStrv) warnings = cb_report_warnings(report);
+    json_object_set_new(object, "remarks", cb_json_texts(warnings, g_strv_length(warnings)));
     return object;
 }
 
@@ -158,7 +198,7 @@ static json_t *make_region(const CbTreeNode *line, json_t *path, json_t *identit
         json_object_set_new(object, "iterations", make_iterations(&line->figures->own));
     if (line->figures->own.n_quantities > 0)
         json_object_set_new(object, "quantities", cb_json_quantities(&line->figures->own));
-    cb_json_add_counters(object, line->figures);
+    add_counters(object, line->figures);
     return object;
 }
 
@@ -170,7 +210,7 @@ static json_t *make_outside(const CbView *view)
         if (section->outside.own.counters.n == 0)
             continue;
         json_t *object = cb_identity_json(view->report, &section->identity);
-        cb_json_add_counters(object, &section->outside);
+        add_counters(object, &section->outside);
         json_array_append_new(array, object);
     }
     return array;

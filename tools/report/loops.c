@@ -1,4 +1,4 @@
-#include "tools/report/loops.h"
+#include "tools/report/parts.h"
 
 #include "loader/base/text.h"
 #include "tools/report/grid.h"

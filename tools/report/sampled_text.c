@@ -2,7 +2,7 @@
 #include "loader/base/text.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
-#include "tools/report/sampled.h"
+#include "tools/report/parts.h"
 
 #include <string.h>
 
@@ -136,7 +136,7 @@ static void add_level(Table *table, const CbTreeNode *parent, CbLevel level, uin
     const guint top = level == CB_LEVEL_FRAME                  ? TOP_STACKS
                       : depth == 1 || level >= CB_LEVEL_CALLER ? TOP_OUTER
                                                                : TOP_INNER;
-    CbRest rest;
+    CbOmitted rest;
     g_autoptr(GPtrArray) shown = cb_sampled_children(table->sampled, parent, level, top, &rest);
     if (level >= CB_LEVEL_CALLER && shown->len + rest.n > 0)
         add_row(table, depth++, g_strdup(level == CB_LEVEL_CALLER ? "called by" : "calls"),
@@ -217,7 +217,7 @@ static void print_table(const CbSampled *sampled, FILE *out)
     for (Cell c = 0; c < N_CELLS; c++)
         table.cells[c] = g_ptr_array_new_with_free_func(g_free);
 
-    CbRest rest;
+    CbOmitted rest;
     g_autoptr(GPtrArray) tops =
         cb_sampled_children(sampled, sampled->tree->root, CB_LEVEL_SECTION, 0, &rest);
     for (guint i = 0; i < tops->len; i++) {

@@ -4,7 +4,7 @@
 #include "loader/base/text.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
-#include "tools/report/sampled.h"
+#include "tools/report/parts.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,14 +1,15 @@
-#include "tools/serve/exposition.h"
+#include "tools/serve/serve.h"
 
 #include "loader/base/error.h"
-#include "tools/serve/labels.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 #define PREFIX "cali_bpf_"
-#define FIRST_OCTAVE 10 /* a microsecond */
-#define LAST_OCTAVE 35  /* half a minute */
+#define FIRST_LOG2 10 /* a microsecond */
+#define LAST_LOG2 35  /* half a minute */
 #define MOST_BOUNDS 100
 #define NS_PER_SECOND UINT64_C(1000000000)
 
@@ -32,8 +33,8 @@ static gboolean add_bound(GArray *bounds, const char *word)
 GArray *cb_bounds_parse(const char *list, GError **error)
 {
     g_autoptr(GArray) bounds = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (uint32_t octave = FIRST_OCTAVE; !list && octave <= LAST_OCTAVE; octave++)
-        g_array_append_vals(bounds, &(uint32_t){octave * CB_STEPS_PER_OCTAVE}, 1);
+    for (uint32_t power = FIRST_LOG2; !list && power <= LAST_LOG2; power++)
+        g_array_append_vals(bounds, &(uint32_t){power * CB_STEPS_PER_OCTAVE}, 1);
     if (!list || g_str_equal(list, "none"))
         return g_steal_pointer(&bounds);
 
@@ -219,4 +220,33 @@ GString *cb_exposition(const CbMeter *meter, const GArray *bounds)
     put_regions(&out, meter->regions, bounds);
     put_health(&out, meter);
     return out.text;
+}
+
+/* ---- This process ---- */
+
+static void put_own(GString *text, const char *name, const char *type, const char *help,
+                    double value)
+{
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    g_string_append_printf(text, "# HELP %s %s\n# TYPE %s %s\n%s %s\n", name, help, name, type,
+                           name, g_ascii_formatd(digits, sizeof digits, "%.15g", value));
+}
+
+void cb_append_process_metrics(GString *text, gint64 start_time_us)
+{
+    struct timespec cpu;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    put_own(text, "process_cpu_seconds_total", "counter", "The profiler's own CPU time.",
+            (double)cpu.tv_sec + (double)cpu.tv_nsec / 1e9);
+    put_own(text, "process_start_time_seconds", "gauge", "When the profiler started, since 1970.",
+            (double)start_time_us / G_USEC_PER_SEC);
+
+    g_autofree char *sizes = NULL;
+    char *resident = NULL;
+    if (!g_file_get_contents("/proc/self/statm", &sizes, NULL, NULL))
+        return;
+    g_ascii_strtoull(sizes, &resident, 10);
+    put_own(text, "process_resident_memory_bytes", "gauge",
+            "The profiler's resident size, with the kernel's tables that it maps.",
+            g_ascii_strtod(resident, NULL) * (double)sysconf(_SC_PAGESIZE));
 }

@@ -1,7 +1,6 @@
-#include "tools/serve/http.h"
+#include "tools/serve/serve.h"
 
 #include "loader/base/error.h"
-#include "tools/serve/exposition.h"
 
 #include <errno.h>
 #include <microhttpd.h>

@@ -1,4 +1,4 @@
-#include "tools/serve/rotation.h"
+#include "tools/serve/serve.h"
 
 #include "loader/base/error.h"
 #include "loader/base/keys.h"
@@ -101,9 +101,9 @@ static void note_start(CbProfile *interval)
     cb_profile_set_text(interval, "start", text);
 }
 
-gboolean cb_rotation_write(CbRotation *rotation, const CbProfile *look, GError **error)
+gboolean cb_rotation_write(CbRotation *rotation, const CbProfile *snapshot, GError **error)
 {
-    g_autoptr(CbProfile) now = cb_totals_of(look, NULL);
+    g_autoptr(CbProfile) now = cb_totals_of(snapshot, NULL);
     g_autoptr(CbProfile) interval = cb_totals_gain(rotation->reached, now, FALSE);
     cb_profile_health(interval)->complete = TRUE;
     cb_profile_add_note(interval, NOTE);

@@ -1,2 +1,2 @@
-add_library(cali-bpf-top STATIC browser.c figures.c outline.c page.c picker.c)
+add_library(cali-bpf-top STATIC browser.c outline.c screen.c)
 target_link_libraries(cali-bpf-top PUBLIC cali-bpf-analysis cali-bpf-report)

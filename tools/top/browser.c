@@ -1,9 +1,10 @@
 #include "tools/top/browser.h"
 
+#include "loader/base/keys.h"
 #include "tools/cali/output.h"
-#include "tools/top/figures.h"
-#include "tools/top/picker.h"
+#include "tools/top/outline.h"
 
+#include <inttypes.h>
 #include <pwd.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@
 
 static const CbOutlineLine *line_at_cursor(const CbBrowser *self)
 {
-    const guint cursor = self->scrolls[CB_PAGE_REGIONS].cursor;
+    const guint cursor = self->scrolls[CB_BROWSE_REGIONS].cursor;
     return self->outline && cursor < self->outline->lines->len
                ? &g_array_index(self->outline->lines, CbOutlineLine, cursor)
                : NULL;
@@ -23,12 +24,12 @@ static const CbOutlineLine *line_at_cursor(const CbBrowser *self)
 /* The cursor stays with its region, unless it is at the top. */
 static void lay_out(CbBrowser *self)
 {
-    guint *cursor = &self->scrolls[CB_PAGE_REGIONS].cursor;
+    guint *cursor = &self->scrolls[CB_BROWSE_REGIONS].cursor;
     const uint64_t key = line_at_cursor(self) ? line_at_cursor(self)->key : 0;
     cb_outline_free(self->outline);
     self->outline = cb_outline_new(self->shown, &self->options);
     const GArray *lines = self->outline->lines;
-    for (guint i = 0; i<lines->len && * cursor> 0; i++)
+    for (guint i = 0; *cursor > 0 && i < lines->len; i++)
         if (g_array_index(lines, CbOutlineLine, i).key == key)
             *cursor = i;
     *cursor = MIN(*cursor, MAX(lines->len, 1) - 1);
@@ -44,23 +45,23 @@ static void choose(CbBrowser *self)
     lay_out(self);
 }
 
-static void look(CbBrowser *self)
+static void take_snapshot(CbBrowser *self)
 {
     self->live = self->source.has_ended && !self->source.has_ended(self->source.data);
     self->since_start |= !self->live;
     cb_profile_free(self->previous);
     self->previous = self->current;
-    self->current = self->source.look(self->source.data);
+    self->current = self->source.snapshot(self->source.data);
 }
 
-CbBrowser *cb_browser_new(const CbSource *source)
+CbBrowser *cb_browser_new(const CbSnapshotSource *source)
 {
     CbBrowser *self = g_new0(CbBrowser, 1);
     self->source = *source;
-    self->options.sort = CB_FIGURE_INCLUSIVE_SHARE;
+    self->options.sort = CB_TOP_INCLUSIVE_SHARE;
     self->options.folded = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     self->input = g_string_new(NULL);
-    look(self);
+    take_snapshot(self);
     choose(self);
     return self;
 }
@@ -86,7 +87,7 @@ void cb_browser_tick(CbBrowser *self)
 {
     if (!self->live || self->paused)
         return;
-    look(self);
+    take_snapshot(self);
     choose(self);
 }
 
@@ -160,6 +161,90 @@ static void open_prompt(CbBrowser *self, CbPrompt prompt, const char *text)
     g_string_assign(self->input, text ? text : "");
 }
 
+/* ---- Programs, processes and threads ---- */
+
+static void clear_candidate(gpointer data)
+{
+    CbCandidate *candidate = data;
+    g_free((char *)candidate->choice.program);
+    g_free(candidate->text);
+}
+
+/* A tree of candidates, each with its text for a key. */
+typedef struct {
+    CbTree *tree;
+    GStringChunk *texts;
+    GArray *found; /* CbCandidate, by index */
+} Candidates;
+
+/* Takes the text. */
+static CbTreeNode *find_candidate(Candidates *all, CbTreeNode *parent, CbChoice choice,
+                                  uint32_t depth, char *text)
+{
+    CbTreeNode *node = cb_tree_child(all->tree, parent, CB_LEVEL_SECTION,
+                                     g_string_chunk_insert_const(all->texts, text));
+    if (node->index < all->found->len) {
+        g_free(text);
+        return node;
+    }
+    choice.program = g_strdup(choice.program);
+    g_array_append_vals(all->found, &(CbCandidate){choice, depth, text, 0}, 1);
+    return node;
+}
+
+static CbTreeNode *find_thread(Candidates *all, const CbThread *thread)
+{
+    const CbProcess *process = thread->process;
+    const char *program = process->program ? process->program : "?";
+    CbChoice choice = {.program = process->program};
+    CbTreeNode *node =
+        find_candidate(all, all->tree->root, choice, 1, g_strconcat("program ", program, NULL));
+    if (!(choice.pid = process->pid))
+        return node;
+    g_autofree char *rank =
+        process->has_rank ? g_strdup_printf(", rank %" PRId64, process->rank) : g_strdup("");
+    node =
+        find_candidate(all, node, choice, 2,
+                       g_strdup_printf("process %" PRId64 " (%s%s)", process->pid, program, rank));
+    if (!(choice.tid = thread->tid))
+        return node;
+    return find_candidate(all, node, choice, 3,
+                          g_strdup_printf("thread %" PRId64 " (%s)", thread->tid,
+                                          thread->name ? thread->name : program));
+}
+
+static int busiest_first(const CbTreeNode *a, const CbTreeNode *b, const void *data G_GNUC_UNUSED)
+{
+    const int order = CB_COMPARE(b->costs[0].inclusive, a->costs[0].inclusive);
+    return order ? order : strcmp(a->key, b->key);
+}
+
+static GArray *list_candidates(const CbProfile *profile)
+{
+    const GPtrArray *rows = cb_profile_contents(profile)->rows;
+    g_autoptr(CbTree) tree = cb_tree_new(1, FALSE);
+    g_autoptr(GStringChunk) texts = g_string_chunk_new(1024);
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(CbCandidate));
+    g_array_append_vals(found, &(CbCandidate){.text = g_strdup("everything")}, 1);
+    for (guint i = 0; i < rows->len; i++) {
+        const CbRow *row = rows->pdata[i];
+        if (row->path)
+            find_thread(&(Candidates){tree, texts, found}, row->thread)->costs[0].self +=
+                row->metrics.self_ns;
+    }
+    cb_tree_sum(tree);
+    cb_tree_sort(tree, busiest_first, NULL);
+
+    GArray *candidates = g_array_new(FALSE, FALSE, sizeof(CbCandidate));
+    g_array_set_clear_func(candidates, clear_candidate);
+    for (const CbTreeNode *node = tree->root; node; node = cb_tree_next(node, tree->root)) {
+        CbCandidate *candidate = &g_array_index(found, CbCandidate, node->index);
+        candidate->time_ns = node->costs[0].inclusive;
+        g_array_append_vals(candidates, candidate, 1);
+    }
+    return candidates;
+}
+
 /* ---- Pages ---- */
 
 /* FALSE if the key is not one that moves. */
@@ -178,20 +263,20 @@ static gboolean move(CbBrowser *self, gunichar key, guint n_lines)
     return TRUE;
 }
 
-static void open_page(CbBrowser *self, CbPage page)
+static void open_page(CbBrowser *self, CbBrowserPage page)
 {
     self->page = page;
     self->scrolls[page] = (CbScroll){0};
-    if (page == CB_PAGE_THREADS) {
+    if (page == CB_BROWSE_THREADS) {
         g_clear_pointer(&self->candidates, g_array_unref);
-        self->candidates = cb_candidates_of(self->current);
+        self->candidates = list_candidates(self->current);
     }
 }
 
 static void pick(CbBrowser *self)
 {
     const CbCandidate *picked =
-        &g_array_index(self->candidates, CbCandidate, self->scrolls[CB_PAGE_THREADS].cursor);
+        &g_array_index(self->candidates, CbCandidate, self->scrolls[CB_BROWSE_THREADS].cursor);
     g_free((char *)self->choice.program);
     g_free(self->choice_text);
     self->choice = picked->choice;
@@ -211,7 +296,7 @@ static void set_folded(CbBrowser *self, const CbOutlineLine *line, gboolean fold
 static void fold(CbBrowser *self, gunichar key)
 {
     const CbOutlineLine *line = line_at_cursor(self);
-    guint *cursor = &self->scrolls[CB_PAGE_REGIONS].cursor;
+    guint *cursor = &self->scrolls[CB_BROWSE_REGIONS].cursor;
     if (!line)
         return;
     if (key == CB_KEY_LEFT && (line->folded || !line->has_children)) {
@@ -248,7 +333,7 @@ static void press_about_time(CbBrowser *self, gunichar key)
         cb_profile_free(self->base);
         g_clear_pointer(&self->previous, cb_profile_free);
         cb_profile_free(self->current);
-        self->current = self->source.look(self->source.data);
+        self->current = self->source.snapshot(self->source.data);
         self->base = cb_profile_new();
         cb_profile_append(self->base, self->current);
         self->paused = FALSE;
@@ -273,7 +358,8 @@ static void press_in_regions(CbBrowser *self, gunichar key)
     case 's':
     case '>':
     case '<':
-        options->sort = (options->sort + (key == '<' ? CB_N_FIGURES : 1)) % (CB_N_FIGURES + 1);
+        options->sort =
+            (options->sort + (key == '<' ? CB_N_TOP_COLUMNS : 1)) % (CB_N_TOP_COLUMNS + 1);
         lay_out(self);
         break;
     case 'f':
@@ -292,14 +378,14 @@ static void press_in_regions(CbBrowser *self, gunichar key)
         press_about_time(self, key);
         break;
     case 't':
-        open_page(self, CB_PAGE_THREADS);
+        open_page(self, CB_BROWSE_THREADS);
         break;
     case 'w':
         open_prompt(self, CB_PROMPT_SAVE, NULL);
         break;
     case '?':
     case 'h':
-        open_page(self, CB_PAGE_HELP);
+        open_page(self, CB_BROWSE_HELP);
         break;
     default:
         move(self, key, self->outline->lines->len);
@@ -311,14 +397,14 @@ gboolean cb_browser_press(CbBrowser *self, gunichar key)
     g_clear_pointer(&self->message, g_free);
     if (self->prompt) {
         press_in_prompt(self, key);
-    } else if (self->page == CB_PAGE_REGIONS) {
+    } else if (self->page == CB_BROWSE_REGIONS) {
         if (key == 'q')
             return FALSE;
         press_in_regions(self, key);
-    } else if (!move(self, key, self->page == CB_PAGE_HELP ? G_MAXINT : self->candidates->len)) {
-        if (key == '\n' && self->page == CB_PAGE_THREADS)
+    } else if (!move(self, key, self->page == CB_BROWSE_HELP ? G_MAXINT : self->candidates->len)) {
+        if (key == '\n' && self->page == CB_BROWSE_THREADS)
             pick(self);
-        self->page = CB_PAGE_REGIONS;
+        self->page = CB_BROWSE_REGIONS;
     }
     return TRUE;
 }

@@ -1,4 +1,12 @@
-/* What `top` shows, and what its keys do. It knows nothing of terminals. */
+/*
+ * What `top` shows, and what its keys do. It knows nothing of terminals: the command feeds it keys
+ * and ticks, and paints the lines that it gives back, so tests can do the same.
+ *
+ * Each tick takes a snapshot, which is a profile of everything so far. What is shown is its
+ * difference from the previous snapshot, or from the start (analysis/totals.h), for the chosen
+ * threads. That goes through a report and a view as a file would. outline.h folds and filters the
+ * view's lines, and screen.c fits them to the screen. A file is a source with a single snapshot.
+ */
 #pragma once
 
 #include "tools/analysis/totals.h"
@@ -19,10 +27,10 @@ enum {
 };
 
 typedef enum {
-    CB_PAGE_REGIONS,
-    CB_PAGE_THREADS,
-    CB_PAGE_HELP,
-} CbPage;
+    CB_BROWSE_REGIONS,
+    CB_BROWSE_THREADS,
+    CB_BROWSE_HELP,
+} CbBrowserPage;
 
 typedef enum {
     CB_PROMPT_NONE,
@@ -34,12 +42,20 @@ typedef enum {
 typedef struct {
     const char *title;
     /* A new profile of everything so far. */
-    CbProfile *(*look)(void *data);
-    /* NULL for a file, which is looked at once. */
+    CbProfile *(*snapshot)(void *data);
+    /* NULL for a file, which is read once. */
     gboolean (*has_ended)(void *data);
     gboolean (*save)(CbProfile *profile, const char *path, GError **error);
     void *data;
-} CbSource;
+} CbSnapshotSource;
+
+/* A program, process or thread that the screen can be narrowed to. */
+typedef struct {
+    CbChoice choice;
+    uint32_t depth; /* 0 for everything, 1 for a program, 2 for a process, 3 for a thread */
+    char *text;
+    uint64_t time_ns; /* in regions, since the start */
+} CbCandidate;
 
 typedef struct {
     guint cursor, first; /* the chosen line, and the first on the screen */
@@ -47,19 +63,19 @@ typedef struct {
 
 /* Read its members freely; they are the browser's. */
 typedef struct {
-    CbSource source;
+    CbSnapshotSource source;
     gboolean live, paused, since_start;
-    CbProfile *base, *previous, *current; /* looks; the first two may be NULL */
+    CbProfile *base, *previous, *current; /* snapshots; the first two may be NULL */
     CbProfile *shown;                     /* what was chosen of them */
     CbOutlineOptions options;
     CbOutline *outline;
 
     CbChoice choice;
     char *choice_text;  /* NULL for everything */
-    GArray *candidates; /* CbCandidate, of picker.h */
+    GArray *candidates; /* CbCandidate, each before its parts, the busiest first */
 
-    CbPage page;
-    CbScroll scrolls[CB_PAGE_HELP + 1];
+    CbBrowserPage page;
+    CbScroll scrolls[CB_BROWSE_HELP + 1];
     guint page_height; /* as last drawn */
     CbPrompt prompt;
     GString *input;
@@ -67,12 +83,29 @@ typedef struct {
     char *message;        /* until the next key */
 } CbBrowser;
 
-CbBrowser *cb_browser_new(const CbSource *source);
+CbBrowser *cb_browser_new(const CbSnapshotSource *source);
 void cb_browser_free(CbBrowser *browser);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbBrowser, cb_browser_free)
 
-/* Takes a new look, unless it is paused or nothing can change. */
+/* Takes a new snapshot, unless it is paused or nothing can change. */
 void cb_browser_tick(CbBrowser *browser);
 
 /* FALSE to quit. */
 gboolean cb_browser_press(CbBrowser *browser, gunichar key);
+
+typedef enum {
+    CB_EMPHASIS_PLAIN,
+    CB_EMPHASIS_BOLD,
+    CB_EMPHASIS_BAR,
+} CbEmphasis;
+
+/* Both texts are safe for a terminal, and together no wider than the screen. */
+typedef struct {
+    char *left;
+    char *right; /* ASCII, for the right edge */
+    CbEmphasis emphasis;
+} CbScreenLine;
+
+/* Exactly `height` lines; only ASCII unless `unicode`. Scrolls to keep the cursor in sight. The
+ * caller frees the array. */
+GArray *cb_browser_draw(CbBrowser *browser, guint width, guint height, gboolean unicode);

@@ -2,9 +2,94 @@
 
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
-#include "tools/top/figures.h"
 
 #include <string.h>
+
+/* ---- Columns ---- */
+
+const CbTopColumn cb_top_columns_by_importance[CB_N_TOP_COLUMNS] = {
+    CB_TOP_INCLUSIVE_SHARE, CB_TOP_SELF_SHARE, CB_TOP_RATE,    CB_TOP_P99,
+    CB_TOP_CPU_SHARE,       CB_TOP_WAIT_SHARE, CB_TOP_CALLS,   CB_TOP_SELF,
+    CB_TOP_INCLUSIVE,       CB_TOP_P50,        CB_TOP_BLOCKED, CB_TOP_RUNQUEUE,
+};
+
+gboolean cb_figures_are_of_iterations(const CbFigures *figures)
+{
+    return figures->own.iterations.count > 0;
+}
+
+static gboolean get_calls(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
+{
+    *value = figures->own.iterations.count;
+    return *value > 0 || cb_column_get(cb_column_find("count"), figures, value);
+}
+
+static gboolean get_percentile(const CbFigures *figures, int percent, uint64_t *value)
+{
+    const CbMetrics *own = &figures->own;
+    return cb_stat_get(cb_figures_are_of_iterations(figures) ? &own->iterations : &own->visits,
+                       percent, value);
+}
+
+static gboolean get_inclusive_share(const CbFigures *figures, int which G_GNUC_UNUSED,
+                                    uint64_t *value)
+{
+    return cb_column_get(cb_column_find("percent"), figures, value);
+}
+
+static gboolean get_wait_share(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
+{
+    if (!cb_column_get(cb_column_find("cpu_percent"), figures, value))
+        return FALSE;
+    *value = CB_WHOLE - *value;
+    return TRUE;
+}
+
+const CbColumn *cb_top_column(CbTopColumn id)
+{
+    /* Those with no function are the report's. */
+    static const CbColumn columns[CB_N_TOP_COLUMNS] = {
+        [CB_TOP_RATE] = {.heading = "Calls/s", .unit = CB_UNIT_COUNT, .get = get_calls},
+        [CB_TOP_CALLS] = {.heading = "Calls", .unit = CB_UNIT_COUNT, .get = get_calls},
+        [CB_TOP_INCLUSIVE_SHARE] = {.heading = "Incl%",
+                                    .unit = CB_UNIT_SHARE,
+                                    .get = get_inclusive_share},
+        [CB_TOP_SELF_SHARE] = {.name = "self_percent"},
+        [CB_TOP_INCLUSIVE] = {.name = "inclusive_ns"},
+        [CB_TOP_SELF] = {.name = "self_ns"},
+        [CB_TOP_P50] = {.heading = "p50", .unit = CB_UNIT_NS, .get = get_percentile, .which = 50},
+        [CB_TOP_P99] = {.heading = "p99", .unit = CB_UNIT_NS, .get = get_percentile, .which = 99},
+        [CB_TOP_CPU_SHARE] = {.name = "cpu_percent"},
+        [CB_TOP_WAIT_SHARE] = {.heading = "Wait%", .unit = CB_UNIT_SHARE, .get = get_wait_share},
+        [CB_TOP_BLOCKED] = {.name = "blocked_ns"},
+        [CB_TOP_RUNQUEUE] = {.name = "runqueue_ns"},
+    };
+    return columns[id].get ? &columns[id] : cb_column_find(columns[id].name);
+}
+
+static char *rate_text(double rate)
+{
+    if (rate >= 1e6)
+        return g_strdup_printf("%.2fM", rate / 1e6);
+    if (rate >= 100 || rate == 0)
+        return cb_format_count((uint64_t)(rate + 0.5));
+    return rate < 0.01 ? g_strdup("<0.01") : g_strdup_printf(rate < 1 ? "%.2f" : "%.1f", rate);
+}
+
+char *cb_top_cell(CbTopColumn id, const CbFigures *figures, uint64_t duration_ns)
+{
+    const CbColumn *column = cb_top_column(id);
+    uint64_t value;
+    if (!cb_column_get(column, figures, &value) || (id == CB_TOP_RATE && duration_ns == 0))
+        return g_strdup("-");
+    if (id == CB_TOP_RATE)
+        return rate_text((double)value * 1e9 / (double)duration_ns);
+    if (column->unit == CB_UNIT_SHARE)
+        return g_strdup_printf("%.1f", (double)value * 100 / CB_WHOLE);
+    return column->unit == CB_UNIT_NS ? cb_format_duration(value) : cb_format_count(value);
+}
+
+/* ---- Lines ---- */
 
 /* FNV-1a, with the final NUL. */
 static uint64_t extend_key(uint64_t key, const char *text)
@@ -15,20 +100,11 @@ static uint64_t extend_key(uint64_t key, const char *text)
     return key;
 }
 
-static void append_values(GString *text, const CbGroup *values)
-{
-    if (!values)
-        return;
-    append_values(text, values->parent);
-    g_autofree char *value = cb_value_to_text(values->type, values->value);
-    g_string_append_printf(text, "%s%s=%s", text->len ? ", " : "", values->attribute, value);
-}
-
 static char *heading_of(const CbSection *section, const CbGroup *values)
 {
-    GString *text = g_string_new(section->identity.program);
-    append_values(text, values);
-    return g_string_free(text, FALSE);
+    const char *program = section->identity.program ? section->identity.program : "";
+    g_autofree char *pairs = cb_group_to_text(values);
+    return g_strconcat(program, *program && values ? ", " : "", pairs, NULL);
 }
 
 static void add_section(CbOutline *outline, const CbSection *section)
@@ -97,7 +173,7 @@ CbOutline *cb_outline_new(const CbProfile *profile, const CbOutlineOptions *opti
 {
     CbOutline *outline = g_new(CbOutline, 1);
     const CbViewOptions order = {
-        .sort = options->sort < CB_N_FIGURES ? cb_figure_column(options->sort) : NULL,
+        .sort = options->sort < CB_N_TOP_COLUMNS ? cb_top_column(options->sort) : NULL,
         .reach = CB_SORT_GROUPS};
     outline->report = cb_report_new(CB_BY_PROGRAM, options->flat, FALSE);
     cb_report_add(outline->report, profile, "");

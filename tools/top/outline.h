@@ -1,10 +1,37 @@
-/* The lines of the region tree that are left after folding and filtering. */
+/* The columns of `top`, and the lines of the region tree that folding and filtering leave. */
 #pragma once
 
 #include "tools/analysis/view.h"
 
+/* From left to right. A loop's calls and percentiles are those of its iterations. */
+typedef enum {
+    CB_TOP_RATE,
+    CB_TOP_CALLS,
+    CB_TOP_INCLUSIVE_SHARE,
+    CB_TOP_SELF_SHARE,
+    CB_TOP_INCLUSIVE,
+    CB_TOP_SELF,
+    CB_TOP_P50,
+    CB_TOP_P99,
+    CB_TOP_CPU_SHARE,
+    CB_TOP_WAIT_SHARE,
+    CB_TOP_BLOCKED,
+    CB_TOP_RUNQUEUE,
+    CB_N_TOP_COLUMNS
+} CbTopColumn;
+
+/* A narrow screen has room for the first of these. */
+extern const CbTopColumn cb_top_columns_by_importance[CB_N_TOP_COLUMNS];
+
+const CbColumn *cb_top_column(CbTopColumn id);
+
+/* "-" if it was not measured. `duration_ns` is 0 if unknown. The caller frees the text. */
+char *cb_top_cell(CbTopColumn id, const CbFigures *figures, uint64_t duration_ns);
+
+gboolean cb_figures_are_of_iterations(const CbFigures *figures);
+
 typedef struct {
-    unsigned sort; /* a CbFigure; CB_N_FIGURES sorts by name */
+    unsigned sort; /* a CbTopColumn; CB_N_TOP_COLUMNS sorts by name */
     gboolean flat;
     char *filter;       /* part of a name, in any case; or NULL */
     GHashTable *folded; /* a set of keys */

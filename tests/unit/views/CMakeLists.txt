@@ -1,7 +1,7 @@
 add_library(views-test-support STATIC examples.c)
 target_link_libraries(views-test-support PUBLIC attributes-test-support cali-bpf-export)
 
-foreach(name tree samples counters costs export timeline)
+foreach(name call_tree tree samples counters costs export timeline)
   cali_bpf_test(views-${name} unit SOURCES test_${name}.c LIBRARIES views-test-support)
 endforeach()
 cali_bpf_test(views-readers toolchain SOURCES test_readers.c LIBRARIES views-test-support)

@@ -1,6 +1,6 @@
 /* A header and a line for each row. Text is quoted, and numbers keep every digit. */
-#include "tools/analysis/cell.h"
 #include "tools/query/printer.h"
+#include "tools/report/cells.h"
 
 #include <math.h>
 

@@ -1,8 +1,5 @@
 #include "tools/query/formats/json_parts.h"
 
-#include "loader/base/text.h"
-#include "tools/analysis/cell.h"
-
 #include <math.h>
 
 void cb_json_put(json_t *owned, FILE *out)
@@ -28,12 +25,6 @@ void cb_json_put_cell(CbPrinter *printer, const CbQueryColumn *column)
         fputs(text, printer->out);
     else
         cb_json_put_text(text, printer->out);
-}
-
-void cb_json_set(json_t *object, const char *key, json_t *owned)
-{
-    g_autofree char *valid = cb_text_for_json(key);
-    json_object_set_new(object, valid, owned);
 }
 
 json_t *cb_json_globals(const CbPrinter *printer)

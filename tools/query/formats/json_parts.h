@@ -2,8 +2,7 @@
 #pragma once
 
 #include "tools/query/printer.h"
-
-#include <jansson.h>
+#include "tools/report/cells.h"
 
 /* Prints the value and drops the reference to it. */
 void cb_json_put(json_t *owned, FILE *out);
@@ -13,9 +12,6 @@ void cb_json_put_text(const char *text, FILE *out);
 /* The column's cell in the loaded row: one number or boolean bare, anything else as text. Numbers
  * do not go through Jansson, which has neither 64 unsigned bits nor six fixed decimals. */
 void cb_json_put_cell(CbPrinter *printer, const CbQueryColumn *column);
-
-/* Sets a member whose key may be any bytes, taking the reference to its value. */
-void cb_json_set(json_t *object, const char *key, json_t *owned);
 
 /* A new object with the text of each global. */
 json_t *cb_json_globals(const CbPrinter *printer);

@@ -1,6 +1,6 @@
 /* The layout that Hatchet reads: rows as arrays, with nested values as indexes into "nodes". */
-#include "tools/analysis/cell.h"
 #include "tools/query/formats/json_parts.h"
+#include "tools/report/cells.h"
 
 typedef struct {
     json_t *list;

@@ -1,8 +1,8 @@
 #include "tools/query/formats/sheet.h"
 
 #include "loader/base/text.h"
-#include "tools/analysis/cell.h"
 #include "tools/query/rows.h"
+#include "tools/report/cells.h"
 
 #include <libsmartcols.h>
 #include <string.h>

@@ -1,8 +1,36 @@
-/* The samples that a report shows: which tree of costs each subject takes, and its formats. */
+/* The parts that the formats of format.h are made of. */
 #pragma once
 
 #include "tools/analysis/costs.h"
 #include "tools/report/format.h"
+
+/* ---- Counters (counters.c) ---- */
+
+#define CB_ESTIMATE_LEGEND                                                                         \
+    "~ marks a counter that is partly an estimate: it shared the hardware with others, and was "   \
+    "scaled up for the time that it was off."
+
+/* For people: the totals, each region's counters, and the system calls. */
+void cb_print_counters(const CbView *view, const CbFormatOptions *options, gboolean as_tree,
+                       FILE *out);
+
+/* ---- Loops (loops.c) ---- */
+
+/* Whether the line is a loop with iterations, and one of those that the options name. */
+gboolean cb_shows_loop(const CbTreeNode *line, const CbFormatOptions *options);
+
+/* One table of the iterations of the loops that are shown. */
+void cb_print_loops(const CbView *view, const CbFormatOptions *options, FILE *out);
+
+/* That table, bars of each loop's time series, or both, as the options ask. */
+void cb_print_loop_report(const CbView *view, const CbFormatOptions *options, FILE *out);
+
+static inline uint64_t cb_span_mean_ns(const CbSpan *span)
+{
+    return span->count > 0 ? (span->sum_ns + span->count / 2) / span->count : 0;
+}
+
+/* ---- Samples (sampled.c, sampled_text.c, source.c) ---- */
 
 /* Read its members freely. */
 typedef struct {
@@ -27,9 +55,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbSampled, cb_sampled_free)
 typedef struct {
     guint n;
     CbCost costs[CB_N_SAMPLE_COSTS]; /* their self costs */
-} CbRest;
+} CbOmitted;
 GPtrArray *cb_sampled_children(const CbSampled *sampled, const CbTreeNode *parent, CbLevel level,
-                               guint top, CbRest *rest);
+                               guint top, CbOmitted *rest);
 
 /* For people: the tables, with a line that says what 100% is. */
 void cb_print_sampled(const CbSampled *sampled, FILE *out);

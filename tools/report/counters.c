@@ -1,9 +1,10 @@
+/* Named counters for people: the totals, each region's, and the system calls. */
+#include "tools/analysis/counters.h"
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
-#include "tools/analysis/counters.h"
-#include "tools/report/counter_formats.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
+#include "tools/report/parts.h"
 
 #include <string.h>
 
@@ -15,7 +16,7 @@ typedef struct {
     const CbView *view;
     const CbFormatOptions *options;
     FILE *out;
-    CbDoubts doubts;
+    CbTildes tildes;
 } Page;
 
 static void add_title(CbGrid *grid, const CbSection *section)
@@ -46,7 +47,7 @@ static void print_totals(Page *page, const GPtrArray *columns)
     for (guint c = 0; c < columns->len; c++) {
         const CbColumn *column = columns->pdata[c];
         cb_grid_add_row(grid, 1, g_strdup(column->heading), NULL, CB_STYLE_PLAIN);
-        g_ptr_array_add(totals, cb_format_cell(column, whole, &page->doubts));
+        g_ptr_array_add(totals, cb_format_cell(column, whole, &page->tildes));
         g_ptr_array_add(estimated, format_estimated(column, whole));
     }
     g_autoptr(GPtrArray) missing = cb_coverage_missing(page->view->report->coverage);
@@ -66,14 +67,9 @@ static char *make_tag(const CbGroup *values)
 {
     if (!values)
         return NULL;
-    g_autoptr(GString) tag = g_string_new(NULL);
-    for (; values; values = values->parent) {
-        g_autofree char *value = cb_value_to_text(values->type, values->value);
-        g_autofree char *pair =
-            g_strconcat(values->parent ? ", " : "(", values->attribute, "=", value, NULL);
-        g_string_prepend(tag, pair);
-    }
-    return cb_text_for_terminal(g_string_append_c(tag, ')')->str);
+    g_autofree char *pairs = cb_group_to_text(values);
+    g_autofree char *tag = g_strconcat("(", pairs, ")", NULL);
+    return cb_text_for_terminal(tag);
 }
 
 /* Gives the rows' figures. The caller frees the array. */
@@ -103,7 +99,7 @@ static void add_column(Page *page, CbGrid *grid, const CbColumn *column, const G
 {
     GPtrArray *cells = g_ptr_array_new_full(rows->len, g_free);
     for (guint i = 0; i < rows->len; i++)
-        g_ptr_array_add(cells, cb_format_cell(column, rows->pdata[i], &page->doubts));
+        g_ptr_array_add(cells, cb_format_cell(column, rows->pdata[i], &page->tildes));
     cb_grid_add_column(grid, column->heading, cells);
 }
 
@@ -215,7 +211,7 @@ void cb_print_counters(const CbView *view, const CbFormatOptions *options, gbool
 
     g_autofree char *legend =
         g_strconcat(view->has_regions ? "A region's counters leave out the regions below it. " : "",
-                    page.doubts.has_estimate ? CB_ESTIMATE_LEGEND : "", NULL);
+                    page.tildes.has_estimate ? CB_ESTIMATE_LEGEND : "", NULL);
     if (*legend) {
         fputc('\n', out);
         cb_print_text(g_strchomp(legend), 0, CB_STYLE_FAINT, options, out);

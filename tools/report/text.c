@@ -1,14 +1,11 @@
-/* The tree and the table. */
+/* A report for people, as a tree or a table. */
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
-#include "tools/report/async.h"
-#include "tools/report/counter_formats.h"
 #include "tools/report/grid.h"
-#include "tools/report/header.h"
 #include "tools/report/labels.h"
-#include "tools/report/loops.h"
-#include "tools/report/sampled.h"
+#include "tools/report/parts.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MAX_VALUE_COLUMNS 32
@@ -43,13 +40,202 @@ typedef struct {
     const char *cpu_legend;
     gboolean has_ranks;
     gboolean has_open;
-    CbDoubts doubts;
+    CbTildes tildes;
 } Page;
+
+/* ---- The header ---- */
+
+static const char *meta_text(const CbReport *report, const char *key)
+{
+    const CbMeta *meta = cb_report_meta(report, key);
+    return meta && meta->text && *meta->text ? meta->text : NULL;
+}
+
+static void print_title(const CbReport *report, const CbFormatOptions *options, FILE *out)
+{
+    const char *command = meta_text(report, "command");
+    const char *caliper = meta_text(report, "cali.caliper.version");
+    g_autoptr(GString) title = g_string_new(NULL);
+    if (report->files->len > 1)
+        g_string_printf(title, "%u recordings%s", report->files->len, command ? " of " : "");
+    if (command)
+        g_string_append(title, command);
+    else if (report->files->len == 1)
+        g_string_append(title, strcmp(report->files->pdata[0], "-") == 0 ? "standard input"
+                                                                         : report->files->pdata[0]);
+    if (!command && caliper)
+        g_string_append_printf(title, " (Caliper %s)", caliper);
+
+    g_autofree char *safe = cb_text_for_terminal(title->str);
+    g_autofree char *fitted = cb_text_shorten(safe, options->width ? options->width : SIZE_MAX);
+    cb_print_text(fitted, 0, CB_STYLE_TITLE, options, out);
+}
+
+static void add_count(GPtrArray *facts, uint64_t count, const char *one, const char *many)
+{
+    if (count > 0)
+        g_ptr_array_add(facts, cb_format_count_of(count, one, many));
+}
+
+static void print_facts(const CbReport *report, const CbFormatOptions *options, FILE *out)
+{
+    g_autoptr(GPtrArray) facts = g_ptr_array_new_with_free_func(g_free);
+    const CbMeta *duration = cb_report_meta(report, "duration_ns");
+    if (duration && !duration->text) {
+        g_autofree char *elapsed = cb_format_duration(duration->number);
+        const gboolean several = cb_intervals_n_recordings(report->intervals) > 1;
+        g_ptr_array_add(facts,
+                        g_strconcat(elapsed, " elapsed", several ? " (the longest)" : "", NULL));
+    }
+    add_count(facts, g_hash_table_size(report->ranks), "rank", "ranks");
+    if (report->n_processes > 1)
+        add_count(facts, report->n_processes, "process", "processes");
+    add_count(facts, report->n_threads, "thread", "threads");
+    if (meta_text(report, "host"))
+        g_ptr_array_add(facts, g_strconcat("on ", meta_text(report, "host"), NULL));
+    if (meta_text(report, "start"))
+        g_ptr_array_add(facts, g_strconcat("from ", meta_text(report, "start"), NULL));
+    if (facts->len == 0)
+        return;
+
+    g_ptr_array_add(facts, NULL);
+    g_autofree char *joined = g_strjoinv(", ", (char **)facts->pdata);
+    g_autofree char *safe = cb_text_for_terminal(joined);
+    cb_print_text(safe, 0, CB_STYLE_PLAIN, options, out);
+}
+
+static void print_globals(const CbReport *report, const CbFormatOptions *options, FILE *out)
+{
+    g_autoptr(GPtrArray) globals = cb_report_globals(report);
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (guint i = 0; i < globals->len; i++) {
+        const CbGlobal *global = globals->pdata[i];
+        g_autofree char *value = cb_value_to_text(global->type, global->value);
+        g_string_append_printf(line, "%s%s=%s", i > 0 ? ", " : "", global->attribute, value);
+    }
+    g_autofree char *safe = cb_text_for_terminal(line->str);
+    if (*safe)
+        cb_print_text(safe, 0, CB_STYLE_PLAIN, options, out);
+}
+
+void cb_print_header(const CbView *view, const CbFormatOptions *options, FILE *out)
+{
+    const CbReport *report = view->report;
+    print_title(report, options, out);
+    print_facts(report, options, out);
+    print_globals(report, options, out);
+    if (view->total_ns == 0 || options->loop_summary || options->loop_series ||
+        options->subject != CB_SHOW_REGIONS)
+        return;
+
+    g_autofree char *total = cb_format_duration(view->total_ns);
+    const char *summed = report->n_threads == 1                 ? ""
+                         : report->n_threads > 1                ? ", summed over threads"
+                         : g_hash_table_size(report->ranks) > 1 ? ", summed over ranks"
+                                                                : ", summed over any threads";
+    g_autofree char *sentence = g_strdup_printf("100%% = %s in regions%s", total, summed);
+    cb_print_text(sentence, 0, CB_STYLE_PLAIN, options, out);
+}
+
+/* ---- Async events, by name over all threads and paths ---- */
+
+/* As usdt/compat/events.c names them. */
+#define END_ATTRIBUTE "async.end"
+#define DURATION_ATTRIBUTE "event.duration.ns"
+
+static const char *const async_headings[] = {"Count", "Total", "Mean", "Min", "Max"};
+
+typedef struct {
+    CbGrid *grid;
+    GPtrArray *columns[G_N_ELEMENTS(async_headings)];
+} AsyncTable;
+
+/* Such a path is no region, but the moment at which an event ended. */
+static gboolean is_async_end(const CbPath *path)
+{
+    return path && g_strcmp0(path->attribute, END_ATTRIBUTE) == 0;
+}
+
+/* Whether all values of this attribute are durations that the table of events shows. */
+static gboolean only_times_async_events(const CbView *view, const char *attribute)
+{
+    if (strcmp(attribute, DURATION_ATTRIBUTE) != 0)
+        return FALSE;
+    const GPtrArray *nodes = view->report->tree->nodes;
+    for (guint i = 0; i < nodes->len; i++) {
+        const CbTreeNode *node = nodes->pdata[i];
+        const CbMetrics *own = &node->figures->own;
+        for (uint32_t q = 0; q < own->n_quantities && !is_async_end(node->path); q++)
+            if (strcmp(own->quantities[q].attribute, attribute) == 0)
+                return FALSE;
+    }
+    return TRUE;
+}
+
+static void add_durations(GTree *events, const char *name, const CbQuantity *more)
+{
+    CbQuantity *all = g_tree_lookup(events, name);
+    if (!all) {
+        g_tree_insert(events, (gpointer)name, g_memdup2(more, sizeof *more));
+        return;
+    }
+    all->count += more->count;
+    all->sum += more->sum;
+    all->min = fminl(all->min, more->min);
+    all->max = fmaxl(all->max, more->max);
+}
+
+static gboolean add_async_row(gpointer name, gpointer durations, gpointer data)
+{
+    AsyncTable *table = data;
+    const CbQuantity *all = durations;
+    const long double times_ns[] = {all->sum, all->sum / all->count, all->min, all->max};
+    cb_grid_add_row(table->grid, 1, cb_text_for_terminal(name), NULL, CB_STYLE_PLAIN);
+    g_ptr_array_add(table->columns[0], cb_format_count(all->count));
+    for (size_t i = 0; i < G_N_ELEMENTS(times_ns); i++)
+        g_ptr_array_add(table->columns[i + 1],
+                        cb_format_duration(cb_number_value(CB_TYPE_UINT, times_ns[i]).u));
+    return FALSE;
+}
+
+static int compare_names(gconstpointer a, gconstpointer b, gpointer unused G_GNUC_UNUSED)
+{
+    return strcmp(a, b);
+}
+
+static void print_async_events(const CbView *view, const CbFormatOptions *options, FILE *out)
+{
+    g_autoptr(GTree) events = g_tree_new_full(compare_names, NULL, NULL, g_free);
+    const GPtrArray *nodes = view->report->tree->nodes;
+    for (guint i = 0; i < nodes->len; i++) {
+        const CbTreeNode *node = nodes->pdata[i];
+        const CbMetrics *own = &node->figures->own;
+        for (uint32_t q = 0; q < own->n_quantities && is_async_end(node->path); q++) {
+            const CbQuantity *quantity = &own->quantities[q];
+            if (quantity->count > 0 && strcmp(quantity->attribute, DURATION_ATTRIBUTE) == 0)
+                add_durations(events, node->path->name, quantity);
+        }
+    }
+    if (g_tree_nnodes(events) == 0)
+        return;
+
+    g_autoptr(CbGrid) grid = cb_grid_new("Async event", options);
+    AsyncTable table = {.grid = grid};
+    for (size_t c = 0; c < G_N_ELEMENTS(async_headings); c++)
+        table.columns[c] = g_ptr_array_new_with_free_func(g_free);
+    g_tree_foreach(events, add_async_row, &table);
+    cb_grid_start_columns(grid, FALSE);
+    for (size_t c = 0; c < G_N_ELEMENTS(async_headings); c++)
+        cb_grid_add_column(grid, async_headings[c], table.columns[c]);
+    cb_grid_print(grid, out);
+}
+
+/* ---- Regions ---- */
 
 /* In a tree, the threads are told where their number changes. */
 static char *make_tag(Page *page, const CbTreeNode *line)
 {
-    if (cb_is_async_end(line->path))
+    if (is_async_end(line->path))
         return g_strdup("(event's end)");
     const CbMetrics *own = &line->figures->own;
     uint64_t expected =
@@ -111,7 +297,7 @@ static void add_quantity_columns(Page *page, CbGrid *grid, gboolean tight, const
 {
     for (guint q = 0; q < page->view->quantities->len; q++) {
         const char *attribute = page->view->quantities->pdata[q];
-        if (cb_only_times_async_events(page->view, attribute))
+        if (only_times_async_events(page->view, attribute))
             continue;
         for (int c = 0; c < (tight ? 1 : CB_N_QUANTITY_COLUMNS); c++) {
             GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
@@ -135,7 +321,7 @@ static void add_region_columns(Page *page, CbGrid *grid, const GPtrArray *column
         GPtrArray *cells = g_ptr_array_new_full(lines->len, g_free);
         for (guint i = 0; i < lines->len; i++) {
             const CbTreeNode *line = lines->pdata[i];
-            char *cell = cb_format_cell(column, line->figures, &page->doubts);
+            char *cell = cb_format_cell(column, line->figures, &page->tildes);
             page->has_ranks |= cell && column->flags & CB_COLUMN_OF_RANKS;
             if (cell && strcmp(column->name, "cpu_ns") == 0)
                 page->cpu_legend = "CPU and waiting are parts of self time.";
@@ -211,11 +397,11 @@ static void print_legend(const Page *page)
     if (page->has_open)
         g_ptr_array_add(legend, g_strdup("Open visits were still running: their time counts, but "
                                          "they are not calls yet."));
-    if (page->doubts.has_approximate)
+    if (page->tildes.has_approximate)
         g_ptr_array_add(legend, g_strdup_printf("~ is approximate: user and system time are split "
                                                 "by fewer than %d scheduler ticks.",
                                                 CB_ENOUGH_TICKS));
-    if (page->doubts.has_estimate)
+    if (page->tildes.has_estimate)
         g_ptr_array_add(legend, g_strdup(CB_ESTIMATE_LEGEND));
     if (page->view->n_hidden > 0) {
         g_autofree char *count = cb_format_count_of(page->view->n_hidden, "line is", "lines are");
@@ -252,7 +438,7 @@ static void print_overview(Page *page)
     /* With groups, a loop's statistics lie in many rows; --loops gives them whole. */
     if (view->attributes->len == 0)
         cb_print_loops(view, page->options, page->out);
-    cb_print_async_events(view, page->options, page->out);
+    print_async_events(view, page->options, page->out);
     print_legend(page);
     if (!page->options->columns)
         cb_print_counters(view, page->options, page->as_tree, page->out);
@@ -276,11 +462,11 @@ static void print_page(Page *page)
         print_samples(page, page->options->subject, "");
     }
 
-    g_auto(GStrv) remarks = cb_report_warnings(page->view->report);
-    if (*remarks)
+    g_auto(GStrv) warnings = cb_report_warnings(page->view->report);
+    if (*warnings)
         fputc('\n', page->out);
-    for (char **remark = remarks; *remark; remark++)
-        cb_print_text(*remark, 2, CB_STYLE_PLAIN, page->options, page->out);
+    for (char **warning = warnings; *warning; warning++)
+        cb_print_text(*warning, 2, CB_STYLE_PLAIN, page->options, page->out);
 }
 
 void cb_format_tree(const CbView *view, const CbFormatOptions *options, FILE *out)
