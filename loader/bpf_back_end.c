@@ -123,7 +123,7 @@ static void note_run_metadata(Bpf *self)
 
     cb_table_reader_describe(&self->base.reader,
                              roots->len == 1 ? g_array_index(roots, pid_t, 0) : 0,
-                             options->invitation ? "run" : "attach");
+                             options->handshake_name ? "run" : "attach");
     cb_profile_set_text(profile, "marks", options->direct || !counter ? "direct" : "auto");
     if (!counter)
         cb_profile_add_note(profile, "This machine has no steady cycle counter, so each mark was "

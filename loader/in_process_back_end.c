@@ -4,27 +4,49 @@
  * when it is killed, or calls exec or _exit. With no tracepoints to tell us of such ends, we poll
  * for them, and retire the threads ourselves.
  */
-#include "loader/attach/guests.h"
-#include "loader/attach/invitation.h"
+#include "loader/attach/handshake.h"
 #include "loader/attach/machine.h"
 #include "loader/back_end.h"
+#include "loader/base/descendants.h"
 #include "loader/base/error.h"
+#include "loader/base/target.h"
+#include "loader/model/endings.h"
+#include "loader/symbols/binary.h"
 #include "loader/tables/arena.h"
 #include "loader/tables/outside_fold.h"
+#include "usdt/handshake.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Also how much too short an open region may be when its process ends without warning. */
 #define WORK_MS 5
-#define SURVEY_US 100000
+#define POLL_US 100000
+#define SCAN_PAUSE 100 /* times as long as the last scan for outsiders took */
+#define MAX_NAMED 8
+#define MAX_TRANSLATIONS 65536
 #define NOTABLE_GAP_NS 500000000
 #define PROBES_AT_A_TIME 64
 #define FOLD_WAIT_US 1000
 #define FOLD_WAITS 1000
+
+/* A client of the handshake that has been answered, and has yet to hang up. */
+typedef struct {
+    int fd;
+    CbProcessStatus status;
+    const char *cause; /* if it should fail */
+} Connection;
+
+/* Marked, and not recorded. It may be starting, so it counts only once it has gone like that. */
+typedef struct {
+    CbProcessStatus status;
+    guint sightings;
+    gboolean is_there;
+} Outsider;
 
 /* What we know of a process of the tables. */
 typedef struct {
@@ -36,45 +58,216 @@ typedef struct {
 typedef struct {
     CbRecorder base;
     CbArena arena;
-    CbGuests *guests;
+    CbHandshake *handshake;
+    CbEndings *endings;
     pid_t root;
     GArray *images;   /* Image, by process */
     GArray *alive_ns; /* by thread: when it was last known to run */
     uint32_t next_probed;
-    gint64 surveyed_us;
+    uint64_t inode; /* the memory file's */
+    uint32_t pid_namespace;
+    GArray *connections;
+    GHashTable *translations; /* "namespace pid" -> our pid */
+    GHashTable *marked_files; /* "inode path" -> whether it is */
+    GHashTable *joined;       /* pids that have connected, or are in the tables */
+    GHashTable *outsiders;    /* pid -> Outsider */
+    gint64 polled_us, next_scan_us;
 } InProcess;
 
-static gboolean start(CbRecorder *base, GError **error)
+/* ---- PID namespaces ---- */
+
+static uint32_t namespace_of(pid_t pid)
 {
-    InProcess *self = (InProcess *)base;
-    const CbRecordOptions *options = &base->options;
-    self->images = g_array_new(FALSE, TRUE, sizeof(Image));
-    self->alive_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-    if (!options->invitation)
-        return cb_fail_usage(error,
-                             "the in-process collector cannot attach; start the program with "
-                             "`cali-bpf run`, or with CALI_CONFIG=runtime-profile");
-    const CbClockReading began = cb_clock_read();
-    if (!cb_arena_create(&self->arena, options, options->tables, error))
-        return FALSE;
-    self->root = g_array_index(options->pids, pid_t, 0);
-    self->arena.header->only_pid = options->no_children ? (uint32_t)self->root : 0;
-    cb_arena_start(&self->arena, cb_has(CB_FEATURE_CYCLE_COUNTER) ? &began : NULL);
-    cb_table_reader_init(&base->reader, &self->arena.tables, options);
-    cb_table_reader_describe(&base->reader, self->root, "run");
-    self->guests = cb_guests_new(options, base->reader.metadata, error);
-    return self->guests != NULL;
+    g_autofree char *path = g_strdup_printf("/proc/%d/ns/pid", pid);
+    struct stat status;
+    return stat(path, &status) == 0 ? (uint32_t)status.st_ino : 0;
 }
 
-static void clear(CbRecorder *base)
+static char *translation_key(uint32_t pid_namespace, long pid)
 {
-    InProcess *self = (InProcess *)base;
-    cb_guests_free(self->guests);
-    cb_table_reader_clear(&base->reader);
-    cb_arena_clear(&self->arena);
-    g_array_unref(self->images);
-    g_array_unref(self->alive_ns);
+    return g_strdup_printf("%u %ld", pid_namespace, pid);
 }
+
+static void learn_translation(InProcess *self, pid_t pid)
+{
+    const uint32_t pid_namespace = namespace_of(pid);
+    g_autofree char *numbers =
+        pid_namespace != self->pid_namespace ? cb_proc_field(pid, "NSpid") : NULL;
+    const char *own = numbers ? strrchr(numbers, '\t') : NULL;
+    if (g_hash_table_size(self->translations) == MAX_TRANSLATIONS)
+        g_hash_table_remove_all(self->translations);
+    if (own)
+        g_hash_table_insert(self->translations,
+                            translation_key(pid_namespace, strtol(own, NULL, 10)),
+                            GINT_TO_POINTER(pid));
+}
+
+/* Our number for the process that has `pid` in the PID namespace of that inode; 0 if it is gone. */
+static pid_t translate_pid(InProcess *self, uint32_t pid_namespace, pid_t pid)
+{
+    if (pid_namespace == self->pid_namespace)
+        return pid;
+    g_autofree char *key = translation_key(pid_namespace, pid);
+    const pid_t known = GPOINTER_TO_INT(g_hash_table_lookup(self->translations, key));
+    if (!pid || (known && namespace_of(known) == pid_namespace))
+        return known;
+    g_autoptr(GArray) all = cb_list_descendants(); /* namespaces' inodes are used again */
+    for (guint i = 0; i < all->len; i++)
+        learn_translation(self, g_array_index(all, CbProcessStatus, i).pid);
+    return GPOINTER_TO_INT(g_hash_table_lookup(self->translations, key));
+}
+
+/* ---- Processes that join ---- */
+
+static void count_unreached(InProcess *self, const CbProcessStatus *status, const char *cause)
+{
+    g_autofree char *note = g_strdup_printf("Process %d (%s) has marks, and is not recorded: %s.",
+                                            status->pid, status->name, cause);
+    if (cb_profile_health(self->base.reader.metadata)->losses[CB_LOSS_UNREACHED]++ < MAX_NAMED)
+        cb_profile_add_note(self->base.reader.metadata, note);
+}
+
+/* For one that has connected, or appeared in the tables: a forked child does not wait for us. */
+static void add_client(InProcess *self, pid_t pid, pid_t parent, const char *program)
+{
+    g_hash_table_add(self->joined, GINT_TO_POINTER(pid));
+    g_hash_table_remove(self->outsiders, GINT_TO_POINTER(pid));
+    cb_report_process(&self->base.options, pid, parent);
+    cb_endings_watch(self->endings, pid, program, -1);
+}
+
+/* The handshake gives the tables to a process that has lost its environment or cannot see us in
+ * /proc, tells us of one that cannot join, and lets us read /proc while it is sure to be there. */
+static gboolean admit(CbClient *client, void *data)
+{
+    InProcess *self = data;
+    const gboolean only_root = self->base.options.no_children, is_ours = client->uid == geteuid();
+    Connection connection = {
+        client->fd,
+        {.pid = client->pid, .name = "ended"},
+        is_ours ? "it could not load the collector or map its tables, as when it is "
+                  "linked statically"
+                : "it runs as another user"};
+    const gboolean is_wanted =
+        only_root ? client->pid == self->root : cb_is_descendant(client->pid);
+    if (!cb_procfs_status(client->pid, &connection.status) ? !is_ours || only_root : !is_wanted)
+        return FALSE;
+    learn_translation(self, client->pid);
+    cb_endings_watch(self->endings, client->pid, connection.status.name, client->fd);
+    add_client(self, client->pid, 0, connection.status.name);
+    g_array_append_val(self->connections, connection);
+    client->is_kept = TRUE;
+    return is_wanted;
+}
+
+static void serve_clients(InProcess *self)
+{
+    cb_handshake_respond(self->handshake, admit, self);
+    for (guint i = self->connections->len; i-- > 0;) {
+        const Connection *connection = &g_array_index(self->connections, Connection, i);
+        char word = 0;
+        if (read(connection->fd, &word, 1) < 0 && errno == EAGAIN)
+            continue;
+        if (word == HANDSHAKE_FAILED)
+            count_unreached(self, &connection->status, connection->cause);
+        close(connection->fd);
+        g_array_remove_index_fast(self->connections, i);
+    }
+}
+
+/* ---- Marked processes that do not join ---- */
+
+static gboolean maps_tables(const InProcess *self, const CbTarget *target)
+{
+    for (guint i = 0; i < target->mappings->len; i++) {
+        const CbMapping *mapping = &g_array_index(target->mappings, CbMapping, i);
+        if (mapping->inode == self->inode &&
+            g_str_has_prefix(mapping->path, "/memfd:" HANDSHAKE_NAME_PREFIX))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* If we may not read its mappings, it is taken to have. */
+static gboolean has_joined(const InProcess *self, pid_t pid)
+{
+    g_autoptr(CbTarget) target = cb_target_open(pid);
+    return target ? maps_tables(self, target) : errno != ESRCH;
+}
+
+static gboolean is_marked(InProcess *self, const CbTarget *target, const CbMapping *code)
+{
+    g_autofree char *key = g_strdup_printf("%" G_GUINT64_FORMAT " %s", code->inode, code->path);
+    gpointer known;
+    if (g_hash_table_lookup_extended(self->marked_files, key, NULL, &known))
+        return known != NULL;
+    const int fd = cb_mapping_open(target->tid, code);
+    if (fd < 0)
+        return FALSE;
+    g_autoptr(CbBinary) binary = cb_binary_read(fd);
+    close(fd);
+    const gboolean marked = binary && binary->annotated;
+    g_hash_table_insert(self->marked_files, g_steal_pointer(&key), GINT_TO_POINTER(marked));
+    return marked;
+}
+
+static gboolean is_marked_and_outside(InProcess *self, pid_t pid)
+{
+    g_autoptr(CbTarget) target = cb_target_open(pid);
+    if (!target || maps_tables(self, target))
+        return FALSE;
+    for (guint i = 0; i < target->mappings->len; i++) {
+        const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
+        if (code->executable && is_marked(self, target, code))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean count_if_gone(gpointer pid, gpointer value, gpointer data)
+{
+    Outsider *outsider = value;
+    const gboolean is_gone = !outsider->is_there;
+    (void)pid;
+    outsider->is_there = FALSE;
+    if (is_gone && outsider->sightings > 1)
+        count_unreached(data, &outsider->status,
+                        "it is in a sandbox, or its annotation library is an older one");
+    return is_gone;
+}
+
+static gint64 cpu_time_us(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
+}
+
+static void scan_for_outsiders(InProcess *self)
+{
+    if (g_get_monotonic_time() < self->next_scan_us)
+        return;
+    const gint64 used_us = cpu_time_us();
+    g_autoptr(GArray) all = cb_list_descendants();
+    g_autoptr(GHashTable) joined = self->joined;
+    self->joined = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < all->len && !self->base.options.no_children; i++) {
+        const CbProcessStatus *status = &g_array_index(all, CbProcessStatus, i);
+        gpointer pid = GINT_TO_POINTER(status->pid);
+        if (g_hash_table_contains(joined, pid)) {
+            g_hash_table_add(self->joined, pid);
+        } else if (is_marked_and_outside(self, status->pid)) {
+            const Outsider *known = g_hash_table_lookup(self->outsiders, pid);
+            const Outsider outsider = {*status, known ? known->sightings + 1 : 1, TRUE};
+            g_hash_table_insert(self->outsiders, pid, g_memdup2(&outsider, sizeof outsider));
+        }
+    }
+    g_hash_table_foreach_remove(self->outsiders, count_if_gone, self);
+    self->next_scan_us =
+        g_get_monotonic_time() + MAX(POLL_US, SCAN_PAUSE * (cpu_time_us() - used_us));
+}
+
+/* ---- Threads and processes that have gone ---- */
 
 static void *element_of(GArray *array, uint32_t index)
 {
@@ -83,8 +276,8 @@ static void *element_of(GArray *array, uint32_t index)
     return array->data + (size_t)index * g_array_get_element_size(array);
 }
 
-/* Looks into a new process, and gives it our number for it. One that is still being entered is not
- * located yet. */
+/* Inspects a new process, and replaces its pid with the one in our namespace. One that is still
+ * being entered is not located yet. */
 static Image image_of(InProcess *self, uint32_t index)
 {
     struct cb_process *process = &self->arena.tables.processes[index];
@@ -94,17 +287,15 @@ static Image image_of(InProcess *self, uint32_t index)
         return (Image){0};
     if (image->serial == process->serial)
         return *image;
-    const pid_t pid = cb_guests_translate(self->guests, pid_namespace, (pid_t)process->pid);
-    const pid_t parent = cb_guests_translate(self->guests, pid_namespace, (pid_t)process->parent);
+    const pid_t pid = translate_pid(self, pid_namespace, (pid_t)process->pid);
+    const pid_t parent = translate_pid(self, pid_namespace, (pid_t)process->parent);
     *image = (Image){process->serial, pid != (pid_t)process->pid, pid != 0};
     if (pid) {
         process->pid = (uint32_t)pid;
-        cb_guests_add(self->guests, pid, parent, process->program);
+        add_client(self, pid, parent, process->program);
     }
     return *image;
 }
-
-/* ---- Threads and processes that have gone ---- */
 
 static void end_thread(InProcess *self, struct cb_thread *thread, uint64_t end_ns)
 {
@@ -177,7 +368,7 @@ static void end_process(InProcess *self, struct cb_process *process)
     retire(&process->state);
 }
 
-/* Gives how many still run. One with a live thread needs no closer look, unless `thorough`. */
+/* Gives how many still run. One with a live thread needs no further check, unless `thorough`. */
 static guint end_dead_processes(InProcess *self, gboolean thorough)
 {
     CbArena *arena = &self->arena;
@@ -192,8 +383,7 @@ static guint end_dead_processes(InProcess *self, gboolean thorough)
         struct cb_process *twin = g_hash_table_lookup(newest, GUINT_TO_POINTER(process->pid));
         const gboolean has_threads = process->held[CB_POOL_THREADS] > 0 && !image.is_foreign;
         if (twin ? twin->serial < process->serial /* one has called exec to become the other */
-                 : (has_threads && !thorough) ||
-                       cb_guests_has_joined(self->guests, (pid_t)process->pid)) {
+                 : (has_threads && !thorough) || has_joined(self, (pid_t)process->pid)) {
             g_hash_table_insert(newest, GUINT_TO_POINTER(process->pid), process);
             gone = twin;
         }
@@ -203,19 +393,72 @@ static guint end_dead_processes(InProcess *self, gboolean thorough)
     return g_hash_table_size(newest);
 }
 
+/* ---- The back end ---- */
+
+static gboolean start(CbRecorder *base, GError **error)
+{
+    InProcess *self = (InProcess *)base;
+    const CbRecordOptions *options = &base->options;
+    self->images = g_array_new(FALSE, TRUE, sizeof(Image));
+    self->alive_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    self->connections = g_array_new(FALSE, FALSE, sizeof(Connection));
+    self->translations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    self->marked_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    self->joined = g_hash_table_new(NULL, NULL);
+    self->outsiders = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    if (!options->handshake_name)
+        return cb_fail_usage(error,
+                             "the in-process collector cannot attach; start the program with "
+                             "`cali-bpf run`, or with CALI_CONFIG=runtime-profile");
+    const CbClockReading began = cb_clock_read();
+    if (!cb_arena_create(&self->arena, options, options->tables, error))
+        return FALSE;
+    struct stat file = {0};
+    fstat(options->tables, &file);
+    self->inode = file.st_ino;
+    self->pid_namespace = namespace_of(getpid());
+    self->root = g_array_index(options->pids, pid_t, 0);
+    self->arena.header->only_pid = options->no_children ? (uint32_t)self->root : 0;
+    cb_arena_start(&self->arena, cb_has(CB_FEATURE_CYCLE_COUNTER) ? &began : NULL);
+    cb_table_reader_init(&base->reader, &self->arena.tables, options);
+    cb_table_reader_describe(&base->reader, self->root, "run");
+    self->endings = cb_endings_new(base->reader.metadata);
+    self->next_scan_us = g_get_monotonic_time() + POLL_US;
+    self->handshake = cb_handshake_new(options, FALSE, error);
+    return self->handshake != NULL;
+}
+
+static void clear(CbRecorder *base)
+{
+    InProcess *self = (InProcess *)base;
+    for (guint i = 0; i < self->connections->len; i++)
+        close(g_array_index(self->connections, Connection, i).fd);
+    g_array_unref(self->connections);
+    g_hash_table_unref(self->translations);
+    g_hash_table_unref(self->marked_files);
+    g_hash_table_unref(self->joined);
+    g_hash_table_unref(self->outsiders);
+    g_clear_pointer(&self->endings, cb_endings_free);
+    cb_handshake_free(self->handshake);
+    cb_table_reader_clear(&base->reader);
+    cb_arena_clear(&self->arena);
+    g_array_unref(self->images);
+    g_array_unref(self->alive_ns);
+}
+
 static void work(CbRecorder *base, int wake_fd)
 {
     InProcess *self = (InProcess *)base;
-    struct pollfd waits[] = {{wake_fd, POLLIN, 0}, {cb_guests_fd(self->guests), POLLIN, 0}};
+    struct pollfd waits[] = {{wake_fd, POLLIN, 0}, {cb_handshake_fd(self->handshake), POLLIN, 0}};
     poll(waits, G_N_ELEMENTS(waits), cb_arena_receive(&self->arena) ? 1 : WORK_MS);
-    cb_guests_respond(self->guests);
-    const gboolean is_due = cb_is_due(&self->surveyed_us, SURVEY_US);
+    serve_clients(self);
+    const gboolean is_due = cb_is_due(&self->polled_us, POLL_US);
     end_dead_threads(self, is_due);
-    cb_guests_check_endings(self->guests);
+    cb_endings_check(self->endings);
     cb_harvest_collect(base->reader.harvest, FALSE);
     if (is_due) {
         end_dead_processes(self, FALSE);
-        cb_guests_survey(self->guests);
+        scan_for_outsiders(self);
     }
 }
 
@@ -236,9 +479,10 @@ static void stop(CbRecorder *base)
     __atomic_store_n(&control->stop_ns, cb_clock_now_ns(&arena->tables), __ATOMIC_SEQ_CST);
     __atomic_store_n(&control->on, 0, __ATOMIC_SEQ_CST);
     for (int i = 0; i < SOMAXCONN / CB_ANSWERS_AT_A_TIME; i++)
-        cb_guests_respond(self->guests);
+        serve_clients(self);
     end_dead_threads(self, TRUE);
-    cb_guests_finish(self->guests);
+    cb_endings_check(self->endings);
+    g_hash_table_foreach_remove(self->outsiders, count_if_gone, self);
     cb_harvest_collect(base->reader.harvest, FALSE);
 
     /* A thread sets its lock with a plain store, which the first wait gives time to show. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "usdt/collector_names.h"
+#include "usdt/handshake.h"
 #include "usdt/state.h"
 
 #include <cali-bpf/region_stats.h>
@@ -78,6 +78,12 @@ char *cali_usdt_own_text(char *text);
 void *cali_usdt_hold_module(const void *address, int flags);
 /* Loads the shared build of this library, if that lies beside the collector. */
 void cali_usdt_load_shared_copy(void);
+
+/* handshake.c. With BPF: waits until our file is probed. Gives whether we are wanted. */
+bool cali_usdt_wait_for_recorder(void);
+/* With the in-process collector: loads that and joins the recording, or tells `run` that we cannot.
+ */
+void cali_usdt_join_run(struct process *process);
 
 /* settings.c. Pushing fails only for want of memory. */
 bool cali_usdt_push_setting(struct setting **list, const char *recipe, const char *key,

@@ -7,7 +7,7 @@
  * A process that `cali-bpf run` started is invited: it waits until the recorder knows its file, and
  * its trial lasts until it is selected.
  */
-#include "usdt/handshake.h"
+#include "usdt/collector.h"
 
 /* In marks. Most short-lived processes never get as far as asking, which spares the recorder. */
 #define TRIAL_ASKS_AFTER 2048
@@ -24,7 +24,7 @@ static bool is_up(const struct process *process, int semaphore)
 
 void cali_usdt_start_trial(struct process *process)
 {
-    process->invited = cali_usdt_meet_recorder();
+    process->invited = cali_usdt_wait_for_recorder();
     if (!is_up(process, CALI_ABI_PRESENT) || process->abi.flags & CALI_ABI_EMULATED)
         return;
     process->mask |= SEMAPHORE_BITS(CALI_ABI_PRESENT);

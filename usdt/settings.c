@@ -1,7 +1,6 @@
 /* Caliper's settings, from the environment and from the program, and whether they ask for anything.
  */
 #include "usdt/collector.h"
-#include "usdt/handshake.h"
 
 #include <caliper/cali.h>
 #include <stdio.h>

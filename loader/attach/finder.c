@@ -1,6 +1,6 @@
 #include "loader/attach/finder.h"
 
-#include "loader/attach/invitation.h"
+#include "loader/attach/handshake.h"
 #include "loader/attach/outside.h"
 #include "loader/base/error.h"
 #include "loader/base/text.h"
@@ -18,7 +18,7 @@ struct CbFinder {
     CbScope *scope;
     const CbRecordOptions *options;
     CbSubscriber *mappings;
-    CbInvitation *invitations; /* NULL unless under `run` */
+    CbHandshake *handshake; /* NULL unless under `run` */
 
     GHashTable *selected; /* "pid:inode" in this generation of selections */
     GHashTable *searched; /* pids that the cgroup was searched for since the last tick */
@@ -163,8 +163,8 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
     if (ktime_ns > probed_ktime_ns || ktime_ns < finder->kernel->tables.control->start_ktime_ns)
         return;
     /* Under `run` it will most likely wait for us, but it may be unable to reach us. */
-    const gboolean may_wait =
-        finder->options->invitation && cb_invitation_is_held_by(pid, finder->options->invitation);
+    const gboolean may_wait = finder->options->handshake_name &&
+                              cb_handshake_is_expected_from(pid, finder->options->handshake_name);
     if (!catch_up_with(finder, pid, RESELECT))
         count_unseen(finder, pid, ktime_ns);
     finder->mappings->must_scan = TRUE; /* it may have forked by now */
@@ -176,13 +176,15 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
         MAX(finder->longest_window_ns, cb_kernel_ktime_ns(finder->kernel) - ktime_ns);
 }
 
-static gboolean on_guest(pid_t pid, void *data)
+static gboolean admit(CbClient *client, void *data)
 {
     CbFinder *finder = data;
+    const pid_t pid = client->pid;
     if (!cb_scope_contains(finder->scope, pid))
         return FALSE;
     cb_watch_receive(finder->mappings); /* while it is sure to be there */
     probe_process(finder, pid, ADOPT);
+    cb_report_process(finder->options, pid, 0);
     return TRUE;
 }
 
@@ -211,7 +213,7 @@ void cb_finder_respond(CbFinder *finder)
         cb_watch_scan(finder->mappings);
     }
     select_those_who_ask(finder);
-    cb_invitation_respond(finder->invitations, on_guest, finder);
+    cb_handshake_respond(finder->handshake, admit, finder);
     cb_watch_receive(finder->mappings);
 }
 
@@ -256,7 +258,7 @@ CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, Cb
                          .emulated = g_hash_table_new(NULL, NULL)};
     finder->mappings =
         cb_watch_subscribe(watch, &(CbSubscriber){on_mapped, NULL, on_scanned, .data = finder});
-    if (!options->invitation || (finder->invitations = cb_invitation_new(options, error)))
+    if (!options->handshake_name || (finder->handshake = cb_handshake_new(options, FALSE, error)))
         return finder;
     cb_finder_free(finder);
     return NULL;
@@ -266,7 +268,7 @@ void cb_finder_free(CbFinder *finder)
 {
     if (!finder)
         return;
-    cb_invitation_free(finder->invitations);
+    cb_handshake_free(finder->handshake);
     g_hash_table_unref(finder->selected);
     g_hash_table_unref(finder->searched);
     g_hash_table_unref(finder->emulated);
@@ -297,7 +299,7 @@ static gboolean has_marks_but_no_probes(CbFinder *finder, pid_t pid)
 gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)
 {
     finder->kernel->tables.control->start_ktime_ns = cb_kernel_ktime_ns(finder->kernel);
-    if (finder->options->invitation)
+    if (finder->options->handshake_name)
         return TRUE;
 
     /* Until a pass finds nobody new: a child forked before its parent's turn inherits nothing. */
@@ -351,10 +353,11 @@ void cb_finder_adopt_existing(CbFinder *finder)
 
     /* Only now, or a thread that is inside a region would be adopted as if it were in none. */
     kernel->tables.control->own_pid = (uint32_t)getpid();
-    if (finder->options->invitation)
+    if (finder->options->handshake_name)
         kernel->tables.control->launcher_pid = g_array_index(finder->options->pids, uint32_t, 0);
     __atomic_store_n(&kernel->tables.control->tracks_all_threads, 1, __ATOMIC_SEQ_CST);
-    g_autoptr(GArray) pids = finder->options->invitation ? NULL : cb_scope_members(finder->scope);
+    g_autoptr(GArray) pids =
+        finder->options->handshake_name ? NULL : cb_scope_members(finder->scope);
     for (guint i = 0; pids && i < pids->len; i++)
         adopt_unmarked(finder, g_array_index(pids, pid_t, i));
 }
@@ -364,7 +367,7 @@ void cb_finder_adopt_existing(CbFinder *finder)
 void cb_finder_fds(const CbFinder *finder, int fds[2])
 {
     fds[0] = cb_modules_changes_fd(finder->modules);
-    fds[1] = cb_invitation_fd(finder->invitations);
+    fds[1] = cb_handshake_fd(finder->handshake);
 }
 
 guint cb_finder_count(CbFinder *finder, guint *annotated)
@@ -385,7 +388,8 @@ void cb_finder_account(const CbFinder *finder, CbProfile *profile)
     CbHealth *health = cb_profile_health(profile);
     health->losses[CB_LOSS_UNSEEN_PROGRAMS] += finder->unseen_programs;
     /* Under `run`, a marked program calls on us by itself. */
-    health->losses[finder->options->invitation ? CB_LOSS_KERNEL_EVENTS : CB_LOSS_UNSEEN_MAPPINGS] +=
+    health->losses[finder->options->handshake_name ? CB_LOSS_KERNEL_EVENTS
+                                                   : CB_LOSS_UNSEEN_MAPPINGS] +=
         finder->mappings->lost;
     health->losses[CB_LOSS_EMULATED] += g_hash_table_size(finder->emulated);
     health->losses[CB_LOSS_BEFORE_ATTACH] += finder->kernel->tables.control->lost_unseen_marks;

@@ -98,7 +98,7 @@ void cb_scope_start(CbScope *scope, CbKernel *kernel)
     kernel->tables.control->cgroup_id = scope->cgroup_id;
     for (guint i = 0; i < scope->roots->len; i++)
         cb_kernel_follow(kernel, g_array_index(scope->roots, pid_t, i));
-    if (scope->roots->len && !scope->options->no_children && !scope->options->invitation)
+    if (scope->roots->len && !scope->options->no_children && !scope->options->handshake_name)
         follow_descendants(kernel);
 }
 

@@ -260,7 +260,7 @@ static void unplace(gpointer pid, gpointer process, gpointer file)
 static gboolean may_start_unseen(const CbProbedFiles *files, const File *file, guint traits)
 {
     const CbRecordOptions *options = files->planner->options;
-    const gboolean gated = options->invitation && !(file->traits & CB_TRAIT_STATIC);
+    const gboolean gated = options->handshake_name && !(file->traits & CB_TRAIT_STATIC);
     return options->all ||
            (has_regions(file) && !options->no_children &&
             (options->cgroup || traits & CB_TRAIT_FORKS || (files->forking && !gated)));

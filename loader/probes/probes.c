@@ -1,11 +1,10 @@
 #include "loader/probes/probes.h"
 
-#include "loader/attach/invitation.h"
+#include "loader/attach/handshake.h"
 #include "loader/base/error.h"
 #include "loader/base/installed.h"
 #include "loader/base/text.h"
 #include "loader/probes/files.h"
-#include "loader/probes/gate/gate.h"
 #include "loader/probes/placing.h"
 
 #include <errno.h>
@@ -25,7 +24,7 @@ struct CbProbes {
     GHashTable *unfinished; /* name -> its CB_NAME_PARTS strings so far */
     CbProbedFiles *files;
     CbSubscriber *mappings;
-    int gate;
+    CbHandshake *gate; /* NULL unless under `run` */
 
     GHashTable *forked, *mapping; /* pids to probe, by the reason */
     GHashTable *too_early;        /* and to try again */
@@ -135,12 +134,13 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
     if (state != CB_NOTHING_TO_PLACE)
         g_hash_table_add(probes->mapping, GINT_TO_POINTER(pid));
     /* It may have forked before we asked to be told. */
-    probes->mappings->must_scan |= state == CB_JUST_PLACED && !probes->options->invitation;
+    probes->mappings->must_scan |= state == CB_JUST_PLACED && !probes->options->handshake_name;
 }
 
-static gboolean on_guest(pid_t pid, void *data)
+static gboolean admit(CbClient *client, void *data)
 {
     CbProbes *probes = data;
+    const pid_t pid = client->pid;
     if (!cb_scope_contains(probes->scope, pid))
         return FALSE;
     g_hash_table_remove(probes->too_early, GINT_TO_POINTER(pid));
@@ -231,7 +231,7 @@ void cb_probes_respond(CbProbes *probes)
     g_hash_table_foreach_remove(probes->forked, probe_child, probes);
     if (cb_watch_receive(probes->mappings))
         cb_probed_files_check_all(probes->files);
-    cb_invitation_answer(probes->gate, on_guest, probes);
+    cb_handshake_respond(probes->gate, admit, probes);
     g_hash_table_foreach_remove(probes->mapping, probe_mapper, probes);
     g_hash_table_foreach_remove(probes->too_early, probe_again, probes);
     g_hash_table_foreach_remove(probes->to_narrow, narrow, probes);
@@ -267,8 +267,7 @@ static void probe_command(CbProbes *probes)
 static gboolean start(CbProbes *probes, GError **error)
 {
     const CbRecordOptions *options = probes->options;
-    g_autofree char *gate = g_strconcat(CB_GATE_PREFIX, options->invitation, NULL);
-    if (options->invitation && (probes->gate = cb_invitation_open(gate, error)) < 0)
+    if (options->handshake_name && !(probes->gate = cb_handshake_new(options, TRUE, error)))
         return FALSE;
     if (!cb_placing_start(probes->kernel))
         return cb_fail(error,
@@ -279,7 +278,7 @@ static gboolean start(CbProbes *probes, GError **error)
         define(CB_PROBE_NO_ROOM | pair, CALI_ABI_TOO_MANY_NAMES, "", probes);
     }
 
-    if (options->invitation)
+    if (options->handshake_name)
         probe_command(probes);
     else
         cb_watch_scan(probes->mappings);
@@ -289,7 +288,7 @@ static gboolean start(CbProbes *probes, GError **error)
     const GPtrArray *problems = probes->planner->problems;
     g_auto(GStrv) misses = cb_planner_misses(probes->planner, FALSE);
     /* A command, a cgroup or the machine may yet bring what is missing. */
-    const gboolean missing = misses[0] && options->pids && !options->invitation;
+    const gboolean missing = misses[0] && options->pids && !options->handshake_name;
     if (problems->len && options->pids && (missing || !cb_probed_files_any(probes->files)))
         return cb_fail(error, "%s", (const char *)problems->pdata[0]);
     return !missing || cb_fail(error, "%s", misses[0]);
@@ -307,7 +306,6 @@ CbProbes *cb_probes_new(CbKernel *kernel, CbTexts *texts, CbScope *scope, CbWatc
                          g_hash_table_new_full(NULL, NULL, NULL, free_parts),
                          .mappings = cb_watch_subscribe(
                              watch, &(CbSubscriber){on_mapped, NULL, on_scanned, .data = probes}),
-                         .gate = -1,
                          .forked = g_hash_table_new(NULL, NULL),
                          .mapping = g_hash_table_new(NULL, NULL),
                          .too_early = g_hash_table_new(NULL, NULL),
@@ -324,8 +322,7 @@ void cb_probes_free(CbProbes *probes)
 {
     if (!probes)
         return;
-    if (probes->gate >= 0)
-        close(probes->gate);
+    cb_handshake_free(probes->gate);
     cb_probed_files_free(probes->files);
     g_hash_table_unref(probes->unfinished);
     cb_planner_free(probes->planner);
@@ -339,7 +336,7 @@ void cb_probes_free(CbProbes *probes)
 
 void cb_probes_fds(const CbProbes *probes, int fds[2])
 {
-    fds[0] = probes ? probes->gate : -1;
+    fds[0] = cb_handshake_fd(probes ? probes->gate : NULL);
     fds[1] = probes ? cb_probed_files_changes_fd(probes->files) : -1;
 }
 

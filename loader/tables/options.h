@@ -64,15 +64,15 @@ typedef struct {
     gboolean all;
 
     /* The pid is a child of ours that has yet to call exec, and that hands this name down
-     * (invitation.h). */
-    const char *invitation;
+     * (attach/handshake.h). */
+    const char *handshake_name;
     const char *command; /* what it is going to run */
 
     /* Every thread in scope is recorded, with marks or none, and has a row with no path for what it
      * does outside every region. */
     gboolean every_thread;
-    gboolean in_process; /* by the in-process collector, which needs an invitation */
-    int tables;          /* and its memory file (in_process.h) */
+    gboolean in_process; /* by the in-process collector, which needs that name */
+    int tables;          /* and its memory file (attach/handshake.h) */
     gboolean cpu_times;  /* it measures user and system time too; BPF always does */
     gboolean sum_ended;  /* no thread or process that ends keeps rows of its own */
     gboolean steady;     /* a count stays under the program and path that a profile first gave it */

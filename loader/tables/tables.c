@@ -62,7 +62,7 @@ static uint64_t usable_memory_bytes(const CbRecordOptions *options)
     struct rlimit space = {RLIM_INFINITY, 0}, file = {RLIM_INFINITY, 0};
     sysinfo(&machine);
     getrlimit(RLIMIT_AS, &space);
-    if (options->in_process && options->invitation) /* the tables are in a memory file */
+    if (options->in_process && options->handshake_name) /* the tables are in a memory file */
         getrlimit(RLIMIT_FSIZE, &file);
     const uint64_t cgroup_bytes = cgroup_memory_bytes();
     return MIN(MIN((uint64_t)machine.totalram * machine.mem_unit, cgroup_bytes),

@@ -1,6 +1,6 @@
 /* `cali-bpf bench` with the real profiler. */
 #include "tests/e2e/harness.h"
-#include "usdt/collector_names.h"
+#include "usdt/handshake.h"
 
 static json_t *bench(const Launch *launch, const char *arguments)
 {

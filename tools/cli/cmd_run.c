@@ -1,5 +1,5 @@
 /* cali-bpf run */
-#include "loader/attach/invitation.h"
+#include "loader/attach/handshake.h"
 #include "loader/attach/machine.h"
 #include "loader/base/target.h"
 #include "loader/probes/probes.h"
@@ -7,7 +7,7 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/recording.h"
-#include "usdt/collector_names.h"
+#include "usdt/handshake.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -83,8 +83,8 @@ static gboolean choose_collector(CbRecordArguments *arguments, GError **error)
                              option);
 
     g_autofree char *collector = give_up_privilege(error) ? find_collector(error) : NULL;
-    if (!collector ||
-        (options->tables = cb_in_process_invite(options->invitation, collector, error)) < 0)
+    if (!collector || (options->tables = cb_handshake_share_tables(options->handshake_name,
+                                                                   collector, error)) < 0)
         return FALSE;
     options->in_process = TRUE;
     if (no_bpf)
@@ -118,15 +118,15 @@ int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
 {
     g_auto(CbLaunch) launch = {0};
     cb_signals_hold();
-    g_autofree char *invitation = cb_invitation_name();
-    arguments->record.invitation = invitation;
+    g_autofree char *handshake_name = cb_handshake_name();
+    arguments->record.handshake_name = handshake_name;
     if (!cb_run_spare_program(words[0], arguments->output, error) ||
         !choose_collector(arguments, error))
         return 1;
     g_autofree char *command = cb_run_command_line(words);
     if (arguments->record.probes)
         cb_probes_set_gate();
-    if (!cb_launch_prepare(&launch, words, invitation, arguments->record.in_process, error))
+    if (!cb_launch_prepare(&launch, words, handshake_name, arguments->record.in_process, error))
         return 1;
     arguments->record.command = command;
     arguments->record.pids = g_array_new(FALSE, FALSE, sizeof(pid_t));

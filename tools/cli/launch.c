@@ -1,6 +1,6 @@
 #include "tools/cli/launch.h"
 
-#include "loader/attach/invitation.h"
+#include "loader/attach/handshake.h"
 #include "loader/base/descendants.h"
 #include "loader/model/endings.h"
 #include "tools/session/session.h"
@@ -118,7 +118,7 @@ static G_NORETURN void be_child(char **command, int go, int failure)
 
 /* A signal does not say whom else it was sent to. This process is there to have been sent it too.
  */
-static G_NORETURN void be_witness(int questions, const char *invitation)
+static G_NORETURN void be_witness(int questions, const char *handshake_name)
 {
     sigset_t set;
     sigfillset(&set);
@@ -131,14 +131,14 @@ static G_NORETURN void be_witness(int questions, const char *invitation)
         const bool got_it = sigtimedwait(&set, NULL, &a_moment) == signal_number;
         send(questions, &got_it, 1, MSG_NOSIGNAL);
     }
-    if (invitation) /* we may have been killed */
-        cb_invitation_remove_file(invitation);
+    if (handshake_name) /* we may have been killed */
+        cb_handshake_remove_file(handshake_name);
     _exit(0);
 }
 
 /* -1 if that failed; every signal is then passed on. It is a grandchild, so that with no child
  * left we know that nothing of the command is. */
-static int start_witness(const char *invitation)
+static int start_witness(const char *handshake_name)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -147,7 +147,7 @@ static int start_witness(const char *invitation)
     if (child == 0) {
         close(ends[0]);
         if (fork() == 0)
-            be_witness(ends[1], invitation);
+            be_witness(ends[1], handshake_name);
         _exit(0);
     }
     if (child > 0)
@@ -164,18 +164,18 @@ void cb_launch_pass_on(const CbLaunch *launch, int signal_number)
         kill(launch->pid, signal_number);
 }
 
-gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation,
+gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *handshake_name,
                            gboolean in_process, GError **error)
 {
     int go[2], failure[2];
-    launch->witness = start_witness(invitation);
+    launch->witness = start_witness(handshake_name);
     launch->earlier_children = cb_list_descendants();
     if (pipe2(go, O_CLOEXEC) != 0 || pipe2(failure, O_CLOEXEC) != 0 || (launch->pid = fork()) < 0)
         return cb_fail(error, "cannot start a process: %s; check `ulimit -a`", g_strerror(errno));
     if (launch->pid == 0) {
         close(go[1]);
-        if (invitation)
-            cb_invitation_hand_down(invitation, in_process);
+        if (handshake_name)
+            cb_handshake_publish(handshake_name, in_process);
         be_child(command, go[0], failure[1]);
     }
     signal(SIGCHLD, SIG_DFL); /* if it came to us ignored, the status would be thrown away */

@@ -47,8 +47,9 @@ void cb_launch_observe(const CbLaunchObserver *new_observer);
 /* What the command's process does first. Nothing changes unless we are root by way of sudo. */
 gboolean cb_launch_become_caller(void);
 
-/* Call before any thread is started. `invitation` may be NULL; see loader/attach/invitation.h. */
-gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *invitation,
+/* Call before any thread is started. `handshake_name` may be NULL; see loader/attach/handshake.h.
+ */
+gboolean cb_launch_prepare(CbLaunch *launch, char **command, const char *handshake_name,
                            gboolean in_process, GError **error);
 void cb_launch_clear(CbLaunch *launch);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CbLaunch, cb_launch_clear)

@@ -69,7 +69,7 @@ static void find_ranks(CbRecording *recording, pid_t pid)
     const GArray *pids = recording->options.pids;
     g_auto(GStrv) environment = g_get_environ();
     const CbRank own = cb_rank_from_environment(environment);
-    const CbRank targets = recording->options.invitation ? own : rank_of_targets(pids);
+    const CbRank targets = recording->options.handshake_name ? own : rank_of_targets(pids);
     recording->options.on_process = cb_ranks_add_process;
     recording->options.on_process_data = recording->ranks = cb_ranks_new(targets);
     for (guint i = 0; pids && i < pids->len; i++)

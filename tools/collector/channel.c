@@ -131,7 +131,7 @@ static gboolean start_trace_thread(GError **error)
 
 static CbArena *arena_of(Recording *recording)
 {
-    return &recording->results.readout.arena;
+    return &recording->results.arena;
 }
 
 static uint64_t now_ns(Recording *recording)
@@ -164,7 +164,7 @@ static gboolean make_arena(const CbChannel *channel, Recording *recording, GErro
         recording->results.options.trace_buffer_mb = UNREAD_TRACE_MB;
     if (!cb_arena_create(arena_of(recording), &recording->results.options, -1, error))
         return FALSE;
-    cb_readout_start(&recording->results.readout, has_counter ? &began : NULL);
+    cb_arena_start(&recording->results.arena, has_counter ? &began : NULL);
     return TRUE;
 }
 

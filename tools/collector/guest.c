@@ -4,26 +4,22 @@
 #include "tools/collector/spawn.h"
 #include "tools/collector/threads.h"
 #include "tools/session/session.h"
+#include "usdt/handshake.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 /* A fold that a fork has interrupted goes on with the one that it began with. */
 static CbArena arenas[2], *arena = arenas;
 
-static struct sockaddr_un invitation = {.sun_family = AF_UNIX};
+static struct handshake_server server;
 static gboolean had_seccomp;
 
-static gboolean map_tables(const char *way, GError **error)
+static gboolean map_tables(const char *locator, GError **error)
 {
-    const char *path = strchr(way, '/');
+    const char *path = strchr(locator, '/');
     g_autofree char *expected =
-        g_strdup_printf("/memfd:%.*s (deleted)", (int)strcspn(way, "/"), way);
+        g_strdup_printf("/memfd:%.*s (deleted)", (int)strcspn(locator, "/"), locator);
     g_autofree char *file = path ? g_file_read_link(path, NULL) : NULL;
     const int fd = file && g_str_equal(file, expected) ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (fd < 0)
@@ -49,16 +45,15 @@ static void enter(void)
         cb_arena_unmap(arena);
 }
 
-void cb_guest_join(const char *way)
+void cb_guest_join(const char *locator)
 {
     g_autoptr(GError) error = NULL;
-    if (!map_tables(way, &error)) {
+    if (!map_tables(locator, &error)) {
         cb_say("%s is not recorded: it cannot reach `cali-bpf run`: %s",
                program_invocation_short_name, error->message);
         return;
     }
-    g_strlcpy(invitation.sun_path + 1, way,
-              MIN(strcspn(way, "/") + 1, sizeof invitation.sun_path - 1));
+    handshake_locate(&server, HANDSHAKE_ABSTRACT, locator);
     had_seccomp = prctl(PR_GET_SECCOMP) > 0;
     cb_calibrate_marks(arena);
     enter();
@@ -73,8 +68,7 @@ static void leave_handle(void)
     const long fd = syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return;
-    syscall(SYS_connect, fd, &invitation,
-            offsetof(struct sockaddr_un, sun_path) + 1 + strlen(invitation.sun_path + 1));
+    syscall(SYS_connect, fd, &server.address, server.address_size);
     syscall(SYS_close, fd);
 }
 

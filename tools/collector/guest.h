@@ -1,10 +1,10 @@
-/* Collecting for the `cali-bpf run` that started the process: see loader/in_process.h. */
+/* Collecting for the `cali-bpf run` that started the process: see loader/in_process_back_end.c. */
 #pragma once
 
 #include <glib.h>
 
-/* `way` is the value of TABLES_VARIABLE. */
-void cb_guest_join(const char *way);
+/* `locator` is the value of TABLES_VARIABLE. */
+void cb_guest_join(const char *locator);
 
 /* In a forked child, as a process of its own, if the parent had joined. Safe in a signal handler;
  * `in_fold` is as cb_threads_forget gives it. */

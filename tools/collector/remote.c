@@ -5,7 +5,7 @@
 #include "tools/collector/collector.h"
 #include "tools/collector/spawn.h"
 #include "tools/session/session.h"
-#include "usdt/collector_names.h"
+#include "usdt/handshake.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -259,21 +259,22 @@ gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbRes
     if (!(results->outputs = open_outputs(config, owner, error)))
         return FALSE;
     results->options.trace = results->outputs->trace;
-    cb_readout_open(&results->readout, &results->options, owner->pid, "self");
+    cb_table_reader_init(&results->reader, &results->arena.tables, &results->options);
+    cb_table_reader_describe(&results->reader, owner->pid, "self");
     return TRUE;
 }
 
 void cb_results_clear(CbResults *results)
 {
     g_clear_pointer(&results->taken, cb_profile_free);
-    cb_readout_clear(&results->readout);
+    cb_table_reader_clear(&results->reader);
+    cb_arena_clear(&results->arena);
     g_clear_pointer(&results->outputs, free_outputs);
 }
 
 gboolean cb_results_have_news(CbResults *results, uint64_t threads)
 {
-    const uint64_t news =
-        __atomic_load_n(&results->readout.arena.tables.control->news, __ATOMIC_RELAXED);
+    const uint64_t news = __atomic_load_n(&results->arena.tables.control->news, __ATOMIC_RELAXED);
     if (news - results->harvested_news < threads)
         return FALSE;
     results->harvested_news = news;
@@ -282,15 +283,15 @@ gboolean cb_results_have_news(CbResults *results, uint64_t threads)
 
 void cb_results_poll(CbResults *results)
 {
-    cb_arena_receive(&results->readout.arena);
+    cb_arena_receive(&results->arena);
     if (cb_results_have_news(results, NEWS_PER_HARVEST))
-        cb_harvest_collect(results->readout.harvest, FALSE);
+        cb_harvest_collect(results->reader.harvest, FALSE);
 }
 
 uint64_t cb_results_take(CbResults *results, uint64_t now_ns, uint64_t duration_ns)
 {
     cb_profile_free(results->taken);
-    results->taken = cb_readout_profile(&results->readout, now_ns, !now_ns);
+    results->taken = cb_table_reader_profile(&results->reader, now_ns, !now_ns);
     cb_profile_set_number(results->taken, "duration_ns", duration_ns);
     return cb_profile_health(results->taken)->marks;
 }

@@ -2,7 +2,8 @@
  * itself. */
 #pragma once
 
-#include "loader/tables/readout.h"
+#include "loader/tables/arena.h"
+#include "loader/tables/reader.h"
 #include "tools/session/config.h"
 #include "tools/session/session.h"
 
@@ -17,7 +18,8 @@ typedef struct {
 } CbResultsOwner;
 
 typedef struct {
-    CbReadout readout;
+    CbArena arena;
+    CbTableReader reader;
     CbRecordOptions options;
     CbOutputs *outputs; /* NULL until opened */
     CbProfile *taken;
@@ -30,7 +32,7 @@ typedef struct {
 gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GError **error);
 void cb_results_clear_plan(CbRecordOptions *options);
 
-/* The readout must have been started, and `options` planned. */
+/* The arena must have been started, and `options` planned. */
 gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbResultsOwner *owner,
                          GError **error);
 void cb_results_clear(CbResults *results);

@@ -42,7 +42,7 @@ static gboolean ended; /* the process has */
 
 static uint64_t now_ns(void)
 {
-    return cb_clock_now_ns(&results.readout.arena.tables);
+    return cb_clock_now_ns(&results.arena.tables);
 }
 
 static gpointer await_end(gpointer lock)
@@ -101,14 +101,14 @@ static uint64_t answer(CbWriterRequest request)
 /* Whether there is anything that the files lack. */
 static gboolean take_unasked(uint64_t until_ns)
 {
-    const uint64_t start_ns = results.readout.arena.tables.control->start_ns;
+    const uint64_t start_ns = results.arena.tables.control->start_ns;
     return cb_results_take(&results, until_ns, until_ns - start_ns) != results.written_marks;
 }
 
 static void write_checkpoint(void)
 {
     CbProfile *asked_for = g_steal_pointer(&results.taken);
-    cb_readout_peek_at_batches(&results.readout);
+    cb_tracer_peek(results.reader.tracer);
     if (cb_outputs_have_files(results.outputs) && take_unasked(now_ns()))
         cb_outputs_write_checkpoint(results.outputs, results.taken);
     cb_profile_free(results.taken);
@@ -136,10 +136,10 @@ static void drop_closed_streams(void)
 
 static void write_the_rest(void)
 {
-    CbArena *arena = &results.readout.arena;
+    CbArena *arena = &results.arena;
     const uint64_t ended_ns = now_ns();
     here.tables = &arena->tables;
-    here.texts = results.readout.texts;
+    here.texts = results.reader.texts;
     cb_arena_receive(arena);
     /* The pid may be another program's by now, so nothing more is read from it. */
     for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_PROCESSES); i < used; i++)
@@ -167,7 +167,7 @@ static void serve(void)
 {
     gint64 checkpoint_us = g_get_monotonic_time() + FIRST_CHECKPOINT_US;
     while (!__atomic_load_n(&ended, __ATOMIC_ACQUIRE)) {
-        const CbArenaHeader *header = results.readout.arena.header;
+        const CbArenaHeader *header = results.arena.header;
         const uint64_t received = header->received;
         cb_results_poll(&results);
         if (mailbox->checkpoints && g_get_monotonic_time() >= checkpoint_us) {
@@ -240,12 +240,12 @@ int main(int argc, char **argv)
     cb_arena_init_mutex(&mailbox->alive);
     (void)pthread_mutex_trylock(&mailbox->alive);
 
-    CbArena *arena = &results.readout.arena;
+    CbArena *arena = &results.arena;
     const CbClockReading began = cb_clock_read();
     if (!cb_results_plan(&results.options, config, NULL) ||
         !cb_arena_create(arena, &results.options, CB_FD_TABLES, NULL))
         return 1;
-    cb_readout_start(&results.readout, cb_clock_has_counter() ? &began : NULL);
+    cb_arena_start(&results.arena, cb_clock_has_counter() ? &began : NULL);
     if (!cb_results_open(&results, config,
                          &(CbResultsOwner){argv[2], pid, mailbox->is_child, mailbox->terminals},
                          NULL))
