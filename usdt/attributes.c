@@ -1,9 +1,10 @@
 /* Attributes. A nested one's values are frames of the thread's stack; the others' are in values.c.
  */
-#include "usdt/attributes.h"
 #include "usdt/ring.h"
 #include "usdt/sanitizers.h"
+#include "usdt/state.h"
 
+#include <caliper/cali.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>

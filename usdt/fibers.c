@@ -56,7 +56,7 @@ static void find_native_stack(struct thread *thread)
 {
     struct thread_tail *tail = tail_of(thread);
     const uintptr_t *words = (const uintptr_t *)pthread_self();
-    tail->stack_life = thread->lives;
+    tail->stack_generation = thread->generation;
     tail->stack_start = getauxval(AT_EXECFN) - MAIN_STACK_BYTES;
     tail->stack_size = MAIN_STACK_BYTES;
     for (size_t i = 0; i + 1 < DESCRIPTOR_BYTES / sizeof *words; i++)
@@ -279,7 +279,7 @@ void cali_usdt_follow_fiber(struct thread *thread, uintptr_t pointer, uint64_t e
     if (depth_of(thread) > CALI_ABI_MAX_DEPTH || thread->abi.head.busy ||
         ring_has_missed_marks(thread, thread->abi.head.position))
         return;
-    if (tail_of(thread)->stack_life != thread->lives)
+    if (tail_of(thread)->stack_generation != thread->generation)
         find_native_stack(thread);
     bool is_carved = false;
     const uintptr_t spacing =

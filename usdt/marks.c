@@ -6,9 +6,8 @@
 #include <string.h>
 
 #define HOT static inline __attribute__((always_inline))
-#define CALLERS_STACK                                                                              \
-    ((uintptr_t)__builtin_dwarf_cfa()) /* whichever way a mark takes from here                     \
-                                        */
+/* The same whichever way a mark takes from here. */
+#define CALLERS_STACK ((uintptr_t)__builtin_dwarf_cfa())
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 static __attribute__((noinline)) struct thread *ask_owner(void)

@@ -70,20 +70,21 @@ void cali_usdt_deliver(struct thread *thread, uint64_t listeners, uint64_t stamp
     leave_library(thread, 0);
 }
 
-/* No pause goes in the ring: it would give the unrecorded time before it to a region long closed.
- */
+/* Puts no pause in the ring, since a recorder would charge all the time since the last mark that it
+ * saw to a region that may have long been closed. */
 bool cali_usdt_show_stack(struct thread *thread)
 {
     thread->unrecorded = thread->abi.head.position >> CALI_ABI_DEPTH_BITS;
     cali_usdt_forget_fibers(thread);
     for (uint64_t level = 0; level < depth_of(thread) && level < CALI_ABI_MAX_DEPTH; level++)
-        if (stack_pointer_of(&thread->abi.stack[level])) /* an unrecorded begin leaves an old one */
+        if (stack_pointer_of(
+                &thread->abi.stack[level])) /* stale, if the begin took the inline path */
             thread->abi.stack[level].iteration = 0;
     if (cali_listeners_(&thread->abi) & COLLECTOR_BIT) {
         int counter = PR_TSC_ENABLE; /* BPF has its own way: see bpf/no_counter.h */
         arch_own_call(SYS_prctl, PR_GET_TSC, (long)&counter, 0, 0, 0);
-        if (counter !=
-            PR_TSC_ENABLE) { /* but for a moment, so that its marks are counted as lost */
+        /* It is switched on for a moment, so that the collector can count the marks as lost. */
+        if (counter != PR_TSC_ENABLE) {
             thread->abi.head.mask = 0;
             arch_own_call(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE, 0, 0, 0);
         }

@@ -11,7 +11,7 @@
 /* The rest of a mark that is in the ring: traps if it is time to, and leaves the library. */
 void cali_usdt_deliver(struct thread *thread, uint64_t listeners, uint64_t stamp, uint64_t word);
 /* Has the recorders read the stack, which has changed while none was listening. Gives false
- * if the thread turns out to have no cycle counter, and so heeds them no longer. */
+ * if the thread turns out to have no cycle counter, and so is recorded no longer. */
 bool cali_usdt_show_stack(struct thread *thread);
 /* Tells them the process's values, which another thread has changed. */
 void cali_usdt_show_process_values(struct thread *thread);

@@ -1,10 +1,22 @@
 /*
- * The library's own state, around the parts that a profiler reads (<cali-bpf/abi.h>).
+ * The annotation library: what CALI_MARK_BEGIN and its like expand to. It needs only libc.
+ *
+ * A USDT probe for each mark would cost a trap each. So a mark only writes to memory: it pushes or
+ * pops the thread's stack of open regions (inline, <cali-bpf/marks.h>), and if a USDT semaphore
+ * says that a profiler is attached, appends a time stamp and a name's address to the thread's ring
+ * (marks.c, ring.h). When half the ring is new, the thread executes the one probe, cali:drain
+ * (probes.c), and a BPF program reads all those marks at once. Without BPF, the in-process
+ * collector is called instead (collector.h). A profiler that attaches late reads the stack to learn
+ * what is open. <cali-bpf/abi.h> has the parts of the state that a profiler reads; this file has
+ * the rest.
+ *
+ * thread.c gives each thread its record, and names.c interns names. attributes.c and values.c keep
+ * attributes; ends.c and fibers.c deal with ends that do not match the stack. process.c starts and
+ * ends the library, and handshake.c waits for the `cali-bpf run` that launched the program.
  *
  * Several modules of a process may each hold a copy of the library. All use the state and the
- * probes of the first one loaded, so these layouts belong to CALI_ABI_VERSION too.
- * Nothing here calls malloc, and no region takes a lock: a mark may interrupt anything, itself
- * included.
+ * probes of one (copies.c), so these layouts belong to CALI_ABI_VERSION too. Nothing here calls
+ * malloc, and no region takes a lock: a mark may interrupt anything, itself included.
  */
 #pragma once
 
@@ -12,10 +24,11 @@
 #include "usdt/sanitizers.h"
 
 #include <cali-bpf/marks.h>
-#include <caliper/common/cali_types.h>
+#include <caliper/common/cali_variant.h>
 #include <linux/futex.h>
 #include <stdbool.h>
 #include <string.h>
+#include <time.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -24,11 +37,11 @@
 #define TRACER_BITS (SEMAPHORE_BITS(CALI_ABI_BEGIN) | SEMAPHORE_BITS(CALI_ABI_END))
 #define USUAL_MASK (SEMAPHORE_BITS(CALI_ABI_SELECTED) | TRACER_BITS)
 
-/* In the semaphore CALI_ABI_SELECTED, above the kernel's count: the in-process collector listens.
- */
+/* In the semaphore CALI_ABI_SELECTED, above the kernel's count: the in-process collector is on. */
 #define COLLECTING 0x4000ULL
 #define COLLECTOR_BIT (COLLECTING << 16 * CALI_ABI_SELECTED)
 
+#define NS_PER_SECOND UINT64_C(1000000000)
 #define NAME_ROOT_BITS 8
 #define RECENT_NAME_BITS 6
 #define RECENT_NAMES (1 << RECENT_NAME_BITS)
@@ -56,8 +69,8 @@ struct thread {
     uint16_t detours;        /* why even a plain mark must take the long way */
     uint32_t n_deep_names;   /* one more than there is room for, if there were more */
     uint64_t deep_names[DEEP_NAMES];      /* those that began past the limit of depth */
-    uint64_t lives;                       /* how many threads have had this record; a fork counts */
-    struct pieces *pieces;                /* pieces.h */
+    uint64_t generation;                  /* how many threads have had this record; a fork counts */
+    struct timer_table *timers;           /* compat/timers.h */
     struct thread_state *collector_state; /* the in-process collector's */
     struct name *recent_names[RECENT_NAMES]; /* run-time ones, by the address of their text */
     struct cali_abi_thread abi;
@@ -76,7 +89,7 @@ struct thread_tail {
     /* fibers.c */
     struct fibers *fibers;
     uintptr_t stack_start, stack_size; /* of the thread's own stack */
-    uint64_t stack_life;               /* the record's `lives` when that was found */
+    uint64_t stack_generation;         /* the record's `generation` when that was found */
 
     uint64_t nested_written, nested_resumed; /* ring.c: at the last trap of a handler's mark */
 
@@ -105,7 +118,7 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
 
     bool started;
     bool invited;
-    bool timing_pieces;
+    bool timers_on;
     uint64_t mask; /* for new threads */
     uint64_t trial_used;
     uint64_t reuse_cursor; /* the thread record to try next */
@@ -174,6 +187,14 @@ static inline struct name *name_at(uint64_t address)
 static inline uint64_t address_of(const struct name *name)
 {
     return (uint64_t)&name->abi;
+}
+
+/* For what the library times itself. Marks use the cycle counter. */
+static inline uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec now = {0}; /* if the clock is that of a thread that has gone */
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 /* ring.c: whether a signal handler has left the library for good, by longjmp. */
@@ -298,7 +319,14 @@ static inline __attribute__((always_inline)) bool is_far(const struct cali_abi_f
 void cali_usdt_follow_fiber(struct thread *thread, uintptr_t pointer, uint64_t ended);
 void cali_usdt_forget_fibers(struct thread *thread);
 
-/* attributes.c: ends the frames that another thread has asked it to. */
+/* attributes.c. `op` is CALI_ABI_OP_PUSH, _SET or _POP. The last needs no value. */
+void cali_usdt_update(enum cali_abi_op op, cali_id_t id, cali_variant_t value);
+
+/* CALI_INV_ID for a frame that a limit left nameless. */
+cali_id_t cali_usdt_attribute_of_frame(const struct name *name);
+/* A string's bits are the address of its name. */
+cali_variant_t cali_usdt_from_bits(const struct name *attribute, uint64_t bits);
+/* Ends the frames that another thread has asked it to. */
 void cali_usdt_take_ends(struct thread *thread);
 
 /* values.c: the values of the attributes that are not nested. CALI_ABI_OP_SHOW is a push that

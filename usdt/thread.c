@@ -94,8 +94,8 @@ static void take_new_mutex(struct thread *thread)
 
 static void introduce(struct thread *thread)
 {
-    __atomic_store_n(&thread->lives, thread->lives + 1, __ATOMIC_RELAXED);
-    thread->unrecorded = UINT64_MAX; /* so that the first mark that is recorded shows the stack */
+    __atomic_store_n(&thread->generation, thread->generation + 1, __ATOMIC_RELAXED);
+    thread->unrecorded = UINT64_MAX; /* so that its first recorded mark has the stack read */
     thread->abi.counts.asides = (uint32_t)thread->abi.head.written;
     thread->abi.counts.trapped = 0;
     __atomic_store_n(&thread->abi.head.tid, (uint32_t)syscall(SYS_gettid), __ATOMIC_RELEASE);

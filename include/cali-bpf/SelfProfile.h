@@ -26,12 +26,12 @@ class CALI_CLASS_ SelfProfile
         AllThreads = CALI_BPF_ALL_THREADS
     };
 
-    /* A piece that ends with its scope. If the start is refused, there is no end. */
+    /* A timer that ends with its scope. If the start is refused, there is no end. */
     class Piece
     {
       public:
-        explicit Piece(std::string name, unsigned max_going = 1)
-            : name_(std::move(name)), started_(start(name_.c_str(), max_going) == 0)
+        explicit Piece(std::string name, unsigned max_running = 1)
+            : name_(std::move(name)), started_(start(name_.c_str(), max_running) == 0)
         {
         }
         Piece(const Piece &) = delete;
@@ -59,9 +59,9 @@ class CALI_CLASS_ SelfProfile
     {
         return cali_bpf_self_is_active();
     }
-    static int start(const char *name, unsigned max_going = 1)
+    static int start(const char *name, unsigned max_running = 1)
     {
-        return cali_bpf_self_start_nested(name, max_going);
+        return cali_bpf_self_start_nested(name, max_running);
     }
     static int end(const char *name)
     {

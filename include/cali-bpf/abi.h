@@ -187,7 +187,7 @@ struct cali_abi_process {
 struct cali_abi_head {
     uint64_t position;
     uint64_t semaphores; /* address of the word to test, and so of the cali_abi_process */
-    uint64_t mask;       /* the part of that word that this thread heeds */
+    uint64_t mask;       /* the part of that word that this thread tests */
     uint64_t written;    /* marks put in the ring, ever */
     uint64_t self;       /* this record's address */
     uint64_t next;

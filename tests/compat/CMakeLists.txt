@@ -9,5 +9,5 @@ add_dependencies(test-drop-in cali-bpf cali-caliper cali-collector e2e-puppet)
 # The test compiles these against an installed prefix. Here they get the project's warnings and lint.
 enable_language(CXX)
 add_library(drop-in-programs OBJECT programs/classes.cpp programs/manager.cpp programs/plain.c
-            programs/pieces.cpp programs/switched.c)
+            programs/timers.cpp programs/switched.c)
 target_link_libraries(drop-in-programs PRIVATE cali-usdt)

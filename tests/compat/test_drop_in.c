@@ -167,20 +167,20 @@ DEFINE_TEST(fortran)
 
 DEFINE_TEST(openmp_threads_are_kept_apart)
 {
-    build("g++ -std=c++11 -fopenmp", "pieces.cpp");
+    build("g++ -std=c++11 -fopenmp", "timers.cpp");
     const Child *program = run_program("");
     const char *out = program->out.text->str;
     EXPECT_EQUAL(told(program, "right"), 4);
     EXPECT_EQUAL(told(program, "all"), 10);
     expect_match(out, "^ +10 .* work\n( +[1-4] .* thread \\d+\n){4}'once' was started too often");
     EXPECT_EQUAL(told(program, "once"), 1);
-    expect_match(program->err.text->str, "\\Acali-bpf: piece 'once' was started too often.*\n\\z");
+    expect_match(program->err.text->str, "\\Acali-bpf: timer 'once' was started too often.*\n\\z");
     expect_match(out, "^region=here$");
     EXPECT_EQUAL(told(program, "marked"), 3);
     EXPECT_EQUAL(told(program, "reset"), 0);
 }
 
-DEFINE_TEST(pieces_need_a_define)
+DEFINE_TEST(timers_need_a_define)
 {
     const char *compile = text_of("%s " WARNINGS " -I'%s/include' '%s/switched.c' -o program",
                                   (const char *)*state, SOURCE_DIRECTORY, PROGRAMS);
@@ -188,7 +188,7 @@ DEFINE_TEST(pieces_need_a_define)
     assert_string_equal(output_of("./program"), "evaluated 0, active 0, found 0, count 0\n");
     output_of("%s -DCALI_BPF_SELF_PROFILE -x none '%s' -pthread", compile, STATIC_LIBRARY);
     expect_match(output_of("./program"),
-                 "^evaluated 1, active 1, found 1, count 1\n.*System.*\n.* first\n.*\nNo piece");
+                 "^evaluated 1, active 1, found 1, count 1\n.*System.*\n.* first\n.*\nNo timer");
 }
 
 DEFINE_TEST(example_follows_its_measurements)
@@ -217,8 +217,8 @@ int main(int argc, char **argv)
         TEST(manager_and_region_profile),
         TEST(fortran),
         TEST(openmp_threads_are_kept_apart),
-        CASE(pieces_need_a_define, "gcc -std=c99"),
-        CASE(pieces_need_a_define, "clang++ -x c++ -std=c++11"),
+        CASE(timers_need_a_define, "gcc -std=c99"),
+        CASE(timers_need_a_define, "clang++ -x c++ -std=c++11"),
         TEST(example_follows_its_measurements),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);

@@ -1,4 +1,4 @@
-/* Timed pieces, with no collector and no privilege. Times are checked only against bounds that
+/* Named timers, with no collector and no privilege. Times are checked only against bounds that
  * hold however busy the machine is. */
 #include <setjmp.h>
 #include <stdarg.h>
@@ -61,7 +61,7 @@ static void test_timed_if_active_at_its_start(void **state G_GNUC_UNUSED)
 {
     assert_false(cali_bpf_self_is_active());
     assert_int_equal(cali_bpf_self_start("early"), 0);
-    expect_report(cali_bpf_self_print, "^No piece has been timed");
+    expect_report(cali_bpf_self_print, "^No timer has run");
     cali_bpf_self_activate();
     assert_true(cali_bpf_self_is_active());
     assert_int_equal(cali_bpf_self_end("early"), 0);
@@ -75,7 +75,7 @@ static void test_timed_if_active_at_its_start(void **state G_GNUC_UNUSED)
     cali_bpf_self_activate();
 }
 
-static void test_pieces_overlap(void **state G_GNUC_UNUSED)
+static void test_timers_overlap(void **state G_GNUC_UNUSED)
 {
     char name[] = "a";
     const uint64_t before_ns = now_ns(CLOCK_MONOTONIC);
@@ -154,7 +154,7 @@ static void test_user_and_system_time(void **state G_GNUC_UNUSED)
                     now_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
 }
 
-static void *leave_going(void *name)
+static void *leave_running(void *name)
 {
     return cali_bpf_self_start(name) == 0 ? NULL : occur("refused");
 }
@@ -164,7 +164,7 @@ static void test_ended_threads_count_for_all(void **state G_GNUC_UNUSED)
     struct cali_bpf_region_stats stats;
     for (int i = 0; i < 50; i++) {
         on_a_thread(occur, "shared");
-        on_a_thread(leave_going, "shared");
+        on_a_thread(leave_running, "shared");
     }
     assert_int_equal(cali_bpf_self_get("refused", ALL, &stats), -ENOENT);
     assert_int_equal(stats_of("shared", THIS).occurrences, 0);
@@ -246,7 +246,7 @@ static void test_report_has_averages_and_harmless_names(void **state G_GNUC_UNUS
         g_string_append_printf(row, " +%.9f", (double)(times_ns[i / 2] >> i % 2) / 1e9);
     g_string_append(row, "  \\Q\\x1b[2J\\x0a\\xc2\\x9b\\xff é%s\\E$");
     expect_report(cali_bpf_self_print, row->str);
-    expect_report(cali_bpf_self_print_wall, "\\A +Count +Wall \\(s\\) +Wall avg  Piece$");
+    expect_report(cali_bpf_self_print_wall, "\\A +Count +Wall \\(s\\) +Wall avg  Timer$");
 
     g_autofree char *long_name = g_strnfill(5000, '\a');
     assert_int_equal(cali_bpf_self_end(long_name), -ENOENT);
@@ -258,7 +258,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_timed_if_active_at_its_start), /* first: it activates */
-        cmocka_unit_test(test_pieces_overlap),
+        cmocka_unit_test(test_timers_overlap),
         cmocka_unit_test(test_only_the_outermost_is_timed),
         cmocka_unit_test(test_bad_arguments),
         cmocka_unit_test(test_user_and_system_time),

@@ -66,7 +66,7 @@ static void what_modules_and_the_collector_share_in_version_1(void **state __att
     SIZE(thread, 84816);
     FIELD(thread, trap_written, 16);
     FIELD(thread, busy_frame, 40);
-    FIELD(thread, lives, 184);
+    FIELD(thread, generation, 184);
     FIELD(thread, collector_state, 200);
     FIELD(thread, recent_names, 208);
     FIELD(thread, abi, 720);

@@ -1,7 +1,5 @@
 #include "tools/collector/thread_state.h"
 
-#include "usdt/clock.h"
-
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>

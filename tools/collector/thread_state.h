@@ -110,7 +110,7 @@ INLINE uint32_t active_slots(void)
 
 INLINE uint64_t generation_of(const struct thread *record)
 {
-    return __atomic_load_n(&record->lives, __ATOMIC_RELAXED);
+    return __atomic_load_n(&record->generation, __ATOMIC_RELAXED);
 }
 
 INLINE uint32_t tid_of(const struct thread *record)

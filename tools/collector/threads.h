@@ -39,8 +39,8 @@ gboolean cb_slot_close(int slot);
 /* No call runs in between, so that the child finds nothing half done. */
 void cb_threads_before_fork(void);
 void cb_threads_after_fork(void); /* in the parent */
-/* In a forked child: no slot is open, though the marks are still recorded. Gives whether a signal
- * handler has forked in the middle of a fold, which will go on when it returns. */
+/* In a forked child: no slot is open, though marks still come to the collector. Gives whether a
+ * signal handler has forked in the middle of a fold, which will go on when it returns. */
 gboolean cb_threads_forget(void);
 /* The calling thread's open regions are its parent's. */
 void cb_threads_note_fork(void);

@@ -1,5 +1,5 @@
 /* Caliper's calls for each type of value, by id and by name. */
-#include "usdt/attributes.h"
+#include "usdt/compat/compat.h"
 
 #define GLOBAL_PROPERTIES (CALI_ATTR_GLOBAL | CALI_ATTR_SKIP_EVENTS | CALI_ATTR_UNALIGNED)
 

@@ -1,6 +1,5 @@
 /* Async events and tracked memory: snapshots with the attributes that Caliper gives them. */
-#include "usdt/attributes.h"
-#include "usdt/clock.h"
+#include "usdt/compat/compat.h"
 #include "usdt/sanitizers.h"
 
 #include <cali-bpf/async_event.h>

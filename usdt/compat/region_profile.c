@@ -1,5 +1,5 @@
 /* The collector's times only grow, so each profile adds up differences between its readings. */
-#include "usdt/clock.h"
+#include "usdt/compat/compat.h"
 
 #include <cali-bpf/abi.h>
 #include <cali-bpf/region_profile.h>
@@ -10,14 +10,14 @@
 #include <string.h>
 
 /* A path counts for its name and for all names, each of its attribute and of any. */
-#define TALLIES_PER_PATH 4
+#define TOTALS_PER_PATH 4
 #define ANY_ATTRIBUTE ""
 #define MAX_DEPTH (CALI_ABI_MAX_DEPTH + 2) /* with the rows that stand for what is past a limit */
 
-struct tally {
+struct total {
     const char *attribute;
     const char *name; /* NULL for all names */
-    struct tally *next;
+    struct total *next;
     /* Exclusive, then inclusive. */
     uint64_t now_ns[2], last_ns[2], sum_ns[2];
     uint64_t fetched_ns;
@@ -27,12 +27,12 @@ struct tally {
 
 struct cali_bpf_region_profile {
     void *tree; /* of tsearch */
-    struct tally *tallies;
-    size_t n_tallies;
+    struct total *totals;
+    size_t n_totals;
     bool running;
     uint64_t read_at_ns, elapsed_ns;
 
-    const struct tally **fetched; /* those with a name */
+    const struct total **fetched; /* those with a name */
     size_t n_fetched;
     const char *fetched_attribute;
     uint64_t fetched_elapsed_ns;
@@ -40,7 +40,7 @@ struct cali_bpf_region_profile {
     /* While reading. */
     uint64_t seen_ns;
     uint32_t depth;
-    struct tally *path[MAX_DEPTH][TALLIES_PER_PATH];
+    struct total *path[MAX_DEPTH][TOTALS_PER_PATH];
 };
 
 static void *need(void *memory)
@@ -50,51 +50,51 @@ static void *need(void *memory)
     return memory;
 }
 
-static int compare_tallies(const void *one, const void *other)
+static int compare_totals(const void *one, const void *other)
 {
-    const struct tally *a = one, *b = other;
+    const struct total *a = one, *b = other;
     const int order = a->name && b->name ? strcmp(a->name, b->name) : !b->name - !a->name;
     return order ? order : strcmp(a->attribute, b->attribute);
 }
 
-static struct tally *find_tally(const struct cali_bpf_region_profile *profile,
+static struct total *find_total(const struct cali_bpf_region_profile *profile,
                                 const char *attribute, const char *name)
 {
-    const struct tally key = {.attribute = attribute, .name = name};
-    struct tally **found = tfind(&key, &profile->tree, compare_tallies);
+    const struct total key = {.attribute = attribute, .name = name};
+    struct total **found = tfind(&key, &profile->tree, compare_totals);
     return found ? *found : NULL;
 }
 
-static struct tally *tally_of(struct cali_bpf_region_profile *profile, const char *attribute,
+static struct total *total_of(struct cali_bpf_region_profile *profile, const char *attribute,
                               const char *name)
 {
-    struct tally *tally = find_tally(profile, attribute, name);
-    if (tally)
-        return tally;
+    struct total *total = find_total(profile, attribute, name);
+    if (total)
+        return total;
     const size_t attribute_size = strlen(attribute) + 1, name_size = name ? strlen(name) + 1 : 0;
-    tally = need(calloc(1, sizeof *tally + attribute_size + name_size));
-    if (!tally)
+    total = need(calloc(1, sizeof *total + attribute_size + name_size));
+    if (!total)
         return NULL;
-    char *texts = (char *)(tally + 1);
-    tally->attribute = memcpy(texts, attribute, attribute_size);
-    tally->name = name ? memcpy(texts + attribute_size, name, name_size) : NULL;
-    if (!need(tsearch(tally, &profile->tree, compare_tallies))) {
-        free(tally);
+    char *texts = (char *)(total + 1);
+    total->attribute = memcpy(texts, attribute, attribute_size);
+    total->name = name ? memcpy(texts + attribute_size, name, name_size) : NULL;
+    if (!need(tsearch(total, &profile->tree, compare_totals))) {
+        free(total);
         return NULL;
     }
-    tally->next = profile->tallies;
-    profile->tallies = tally;
-    profile->n_tallies++;
-    return tally;
+    total->next = profile->totals;
+    profile->totals = total;
+    profile->n_totals++;
+    return total;
 }
 
 static void leave_to(struct cali_bpf_region_profile *profile, uint32_t depth)
 {
     for (; profile->depth > depth; profile->depth--) {
-        for (int i = 0; i < TALLIES_PER_PATH; i++) {
-            struct tally *tally = profile->path[profile->depth - 1][i];
-            if (tally && --tally->open == 0)
-                tally->now_ns[1] += profile->seen_ns - tally->opened_at_ns;
+        for (int i = 0; i < TOTALS_PER_PATH; i++) {
+            struct total *total = profile->path[profile->depth - 1][i];
+            if (total && --total->open == 0)
+                total->now_ns[1] += profile->seen_ns - total->opened_at_ns;
         }
     }
 }
@@ -103,10 +103,10 @@ static void read_path(const struct cali_bpf_path *path, void *data)
 {
     struct cali_bpf_region_profile *profile = data;
     leave_to(profile, (path->depth < MAX_DEPTH ? path->depth : MAX_DEPTH) - 1);
-    struct tally **level = profile->path[profile->depth++];
-    for (int i = 0; i < TALLIES_PER_PATH; i++) {
+    struct total **level = profile->path[profile->depth++];
+    for (int i = 0; i < TOTALS_PER_PATH; i++) {
         level[i] =
-            tally_of(profile, i & 1 ? path->attribute : ANY_ATTRIBUTE, i & 2 ? path->name : NULL);
+            total_of(profile, i & 1 ? path->attribute : ANY_ATTRIBUTE, i & 2 ? path->name : NULL);
         if (!level[i])
             continue;
         level[i]->now_ns[0] += path->self_ns;
@@ -122,12 +122,12 @@ static void take_reading(struct cali_bpf_region_profile *profile)
     const uint64_t before_ns = clock_ns(CLOCK_MONOTONIC);
     cali_bpf_regions_each(read_path, profile);
     leave_to(profile, 0);
-    for (struct tally *tally = profile->tallies; tally; tally = tally->next) {
+    for (struct total *total = profile->totals; total; total = total->next) {
         for (int i = 0; i < 2; i++) {
-            if (profile->running && tally->now_ns[i] > tally->last_ns[i])
-                tally->sum_ns[i] += tally->now_ns[i] - tally->last_ns[i];
-            tally->last_ns[i] = tally->now_ns[i];
-            tally->now_ns[i] = 0;
+            if (profile->running && total->now_ns[i] > total->last_ns[i])
+                total->sum_ns[i] += total->now_ns[i] - total->last_ns[i];
+            total->last_ns[i] = total->now_ns[i];
+            total->now_ns[i] = 0;
         }
     }
     /* The elapsed time encloses both readings, so that no region of a thread can exceed it. */
@@ -181,8 +181,8 @@ void cali_bpf_region_profile_clear(struct cali_bpf_region_profile *profile)
         take_reading(profile);
         profile->running = true;
     }
-    for (struct tally *tally = profile->tallies; tally; tally = tally->next)
-        tally->sum_ns[0] = tally->sum_ns[1] = tally->fetched_ns = 0;
+    for (struct total *total = profile->totals; total; total = total->next)
+        total->sum_ns[0] = total->sum_ns[1] = total->fetched_ns = 0;
     profile->elapsed_ns = profile->fetched_elapsed_ns = 0;
     profile->n_fetched = 0;
 }
@@ -196,17 +196,17 @@ void cali_bpf_region_profile_fetch(struct cali_bpf_region_profile *profile, bool
         take_reading(profile);
     /* Functions once had an attribute of their own, and programs still ask for it. */
     attribute = !attribute ? ANY_ATTRIBUTE : strcmp(attribute, "function") ? attribute : "region";
-    const struct tally *all = find_tally(profile, attribute, NULL);
+    const struct total *all = find_total(profile, attribute, NULL);
     profile->fetched_attribute = all ? all->attribute : NULL;
     profile->fetched_elapsed_ns = profile->elapsed_ns;
     profile->n_fetched = 0;
     free(profile->fetched);
-    profile->fetched = need(calloc(profile->n_tallies + 1, sizeof(struct tally *)));
-    for (struct tally *tally = profile->tallies; tally; tally = tally->next) {
-        tally->fetched_ns = tally->sum_ns[inclusive];
-        if (profile->fetched && tally->name && tally->fetched_ns &&
-            strcmp(tally->attribute, attribute) == 0)
-            profile->fetched[profile->n_fetched++] = tally;
+    profile->fetched = need(calloc(profile->n_totals + 1, sizeof(struct total *)));
+    for (struct total *total = profile->totals; total; total = total->next) {
+        total->fetched_ns = total->sum_ns[inclusive];
+        if (profile->fetched && total->name && total->fetched_ns &&
+            strcmp(total->attribute, attribute) == 0)
+            profile->fetched[profile->n_fetched++] = total;
     }
 }
 
@@ -219,10 +219,10 @@ const char *cali_bpf_region_profile_name(const struct cali_bpf_region_profile *p
 double cali_bpf_region_profile_seconds(const struct cali_bpf_region_profile *profile,
                                        const char *name)
 {
-    const struct tally *tally = profile && profile->fetched_attribute
-                                    ? find_tally(profile, profile->fetched_attribute, name)
+    const struct total *total = profile && profile->fetched_attribute
+                                    ? find_total(profile, profile->fetched_attribute, name)
                                     : NULL;
-    return tally ? (double)tally->fetched_ns / NS_PER_SECOND : 0;
+    return total ? (double)total->fetched_ns / NS_PER_SECOND : 0;
 }
 
 double cali_bpf_region_profile_total_seconds(const struct cali_bpf_region_profile *profile)

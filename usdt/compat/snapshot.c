@@ -1,6 +1,5 @@
 /* The calling thread's attributes as they are now, as entries or packed in Caliper's manner. */
-#include "usdt/attributes.h"
-#include "usdt/compat/escape.h"
+#include "usdt/compat/compat.h"
 #include "usdt/sanitizers.h"
 
 #include <cali-bpf/self_profile.h>

@@ -1,8 +1,7 @@
 #include "usdt/compat/timers.h"
 
-#include "usdt/clock.h"
 #include "usdt/collector.h"
-#include "usdt/compat/escape.h"
+#include "usdt/compat/compat.h"
 #include "usdt/sanitizers.h"
 
 #include <sys/mman.h>
@@ -19,30 +18,30 @@ static void *map_zeros(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-/* A forked child has the parent's pieces going, but none of its totals, and new CPU clocks. A
+/* A forked child has the parent's timers running, but none of its totals, and new CPU clocks. A
  * reader that did not come along may have held the lock; none takes it until the pid is ours. */
-static void take_after_fork(struct pieces *table)
+static void take_after_fork(struct timer_table *table)
 {
     pthread_mutex_init(&table->lock, NULL);
-    for (struct piece *p = table->slots; p && p < table->slots + table->capacity; p++)
-        *p = (struct piece){.name = p->name,
+    for (struct timer *p = table->slots; p && p < table->slots + table->capacity; p++)
+        *p = (struct timer){.name = p->name,
                             .since.wall_ns = p->since.wall_ns,
-                            .going = p->going,
+                            .running = p->running,
                             .timed = p->timed};
 }
 
-static void take_from_ended_thread(struct pieces *table)
+static void take_from_ended_thread(struct timer_table *table)
 {
-    for (struct piece *p = table->slots; p && p < table->slots + table->capacity; p++) {
+    for (struct timer *p = table->slots; p && p < table->slots + table->capacity; p++) {
         add_stats(&p->earlier, &p->own);
-        *p = (struct piece){.name = p->name, .earlier = p->earlier, .mistakes = p->mistakes};
+        *p = (struct timer){.name = p->name, .earlier = p->earlier, .mistakes = p->mistakes};
     }
 }
 
-static struct pieces *take_table(struct thread *thread)
+static struct timer_table *take_table(struct thread *thread)
 {
     HIDDEN_FROM_SANITIZERS;
-    struct pieces *table = thread->pieces ? thread->pieces : map_zeros(sizeof *table);
+    struct timer_table *table = thread->timers ? thread->timers : map_zeros(sizeof *table);
     if (!table)
         return NULL;
     const pid_t pid = getpid();
@@ -51,33 +50,33 @@ static struct pieces *take_table(struct thread *thread)
     pthread_mutex_lock(&table->lock);
     if (table->pid == pid)
         take_from_ended_thread(table);
-    table->life = thread->lives;
+    table->generation = thread->generation;
     table->tid = thread->abi.head.tid;
     table->error[0] = '\0';
     __atomic_store_n(&table->pid, pid, __ATOMIC_RELEASE);
     pthread_mutex_unlock(&table->lock);
-    __atomic_store_n(&thread->pieces, table, __ATOMIC_RELEASE);
+    __atomic_store_n(&thread->timers, table, __ATOMIC_RELEASE);
     return table;
 }
 
 /* NULL if there is no memory. */
-static struct pieces *own_table(void)
+static struct timer_table *own_table(void)
 {
     struct thread *thread = cali_usdt_thread();
     if (!thread)
         return NULL;
-    return thread->pieces && thread->pieces->life == thread->lives ? thread->pieces
-                                                                   : take_table(thread);
+    return thread->timers && thread->timers->generation == thread->generation ? thread->timers
+                                                                              : take_table(thread);
 }
 
-void cali_usdt_each_table(void (*visit)(struct pieces *table, void *data), void *data)
+void cali_usdt_each_table(void (*visit)(struct timer_table *table, void *data), void *data)
 {
     HIDDEN_FROM_SANITIZERS;
-    const struct pieces *own = own_table();
+    const struct timer_table *own = own_table();
     const uint64_t first =
         __atomic_load_n(&cali_usdt_find_process()->abi.threads, __ATOMIC_ACQUIRE);
     for (struct thread *t = thread_at(first); own && t; t = thread_at(t->abi.head.next)) {
-        struct pieces *table = __atomic_load_n(&t->pieces, __ATOMIC_ACQUIRE);
+        struct timer_table *table = __atomic_load_n(&t->timers, __ATOMIC_ACQUIRE);
         if (!table || __atomic_load_n(&table->pid, __ATOMIC_ACQUIRE) != own->pid)
             continue;
         pthread_mutex_lock(&table->lock);
@@ -87,7 +86,7 @@ void cali_usdt_each_table(void (*visit)(struct pieces *table, void *data), void 
 }
 
 /* The name's slot, or the free one where it belongs. */
-static struct piece *slot_of(struct piece *slots, size_t capacity, const struct name *name)
+static struct timer *slot_of(struct timer *slots, size_t capacity, const struct name *name)
 {
     size_t at = name->abi.hash & (capacity - 1);
     while (slots[at].name && slots[at].name != name)
@@ -95,16 +94,16 @@ static struct piece *slot_of(struct piece *slots, size_t capacity, const struct 
     return &slots[at];
 }
 
-static struct piece *find_piece(const struct pieces *table, const struct name *name)
+static struct timer *find_timer(const struct timer_table *table, const struct name *name)
 {
-    struct piece *piece = table->slots ? slot_of(table->slots, table->capacity, name) : NULL;
-    return piece && piece->name ? piece : NULL;
+    struct timer *timer = table->slots ? slot_of(table->slots, table->capacity, name) : NULL;
+    return timer && timer->name ? timer : NULL;
 }
 
-static bool grow(struct pieces *table)
+static bool grow(struct timer_table *table)
 {
     const size_t capacity = table->slots ? 2 * table->capacity : FIRST_CAPACITY;
-    struct piece *slots = map_zeros(capacity * sizeof *slots);
+    struct timer *slots = map_zeros(capacity * sizeof *slots);
     if (!slots)
         return false;
     if (table->slots) {
@@ -118,17 +117,17 @@ static bool grow(struct pieces *table)
     return true;
 }
 
-static struct piece *add_piece(struct pieces *table, const struct name *name)
+static struct timer *add_timer(struct timer_table *table, const struct name *name)
 {
-    struct piece *piece = NULL;
+    struct timer *timer = NULL;
     pthread_mutex_lock(&table->lock);
     if (table->count < table->capacity / 2 || grow(table)) {
-        piece = slot_of(table->slots, table->capacity, name);
-        piece->name = name;
+        timer = slot_of(table->slots, table->capacity, name);
+        timer->name = name;
         table->count++;
     }
     pthread_mutex_unlock(&table->lock);
-    return piece;
+    return timer;
 }
 
 /* ---- Errors ---- */
@@ -136,7 +135,7 @@ static struct piece *add_piece(struct pieces *table, const struct name *name)
 int cali_usdt_self_fail(int code, const char *name, const char *problem)
 {
     HIDDEN_FROM_SANITIZERS;
-    struct pieces *table = own_table();
+    struct timer_table *table = own_table();
     char escaped[sizeof table->error / 2];
     if (table && name)
         snprintf(table->error, sizeof table->error, "'%s' %s",
@@ -148,20 +147,21 @@ int cali_usdt_self_fail(int code, const char *name, const char *problem)
 
 const char *cali_bpf_self_error(void)
 {
-    const struct pieces *table = own_table();
+    const struct timer_table *table = own_table();
     return table ? table->error : "out of memory";
 }
 
-/* The macros have no result to check, so a piece's first mistake on a thread is also printed. */
-static int note_mistake(struct pieces *table, struct piece *piece, int code, const char *problem)
+/* The macros have no result to check, so a timer's first mistake on a thread is also printed. */
+static int note_mistake(struct timer_table *table, struct timer *timer, int code,
+                        const char *problem)
 {
     pthread_mutex_lock(&table->lock);
-    const bool first = piece->mistakes++ == 0;
+    const bool first = timer->mistakes++ == 0;
     pthread_mutex_unlock(&table->lock);
-    cali_usdt_self_fail(code, piece->name->text, problem);
+    cali_usdt_self_fail(code, timer->name->text, problem);
     const int saved_errno = errno;
     if (first)
-        dprintf(STDERR_FILENO, "cali-bpf: piece %s\n", table->error);
+        dprintf(STDERR_FILENO, "cali-bpf: timer %s\n", table->error);
     errno = saved_errno;
     return -code;
 }
@@ -199,42 +199,42 @@ static struct cali_bpf_region_stats occurrence_since(const struct reading *since
                                           .system_ns = system_ns};
 }
 
-static int own_piece(const char *text, struct pieces **table, struct piece **piece)
+static int own_timer(const char *text, struct timer_table **table, struct timer **timer)
 {
     if (!text)
-        return cali_usdt_self_fail(EINVAL, NULL, "a piece's name is NULL");
+        return cali_usdt_self_fail(EINVAL, NULL, "a timer's name is NULL");
     *table = own_table();
     if (!*table)
         return -ENOMEM;
     const struct name *name = cali_usdt_intern(cali_usdt_thread(), CALI_ABI_STRING, text, false);
     if (name->abi.kind != CALI_ABI_STRING)
         return cali_usdt_self_fail(ENOSPC, text, "is one name too many; raise CALI_BPF_MAX_NAMES");
-    *piece = find_piece(*table, name);
-    if (!*piece)
-        *piece = add_piece(*table, name);
-    return *piece ? 0 : cali_usdt_self_fail(ENOMEM, text, "found no memory");
+    *timer = find_timer(*table, name);
+    if (!*timer)
+        *timer = add_timer(*table, name);
+    return *timer ? 0 : cali_usdt_self_fail(ENOMEM, text, "found no memory");
 }
 
-int cali_bpf_self_start_nested(const char *name, unsigned max_going)
+int cali_bpf_self_start_nested(const char *name, unsigned max_running)
 {
     HIDDEN_FROM_SANITIZERS;
-    struct pieces *table = NULL;
-    struct piece *piece = NULL;
-    const int result = own_piece(name, &table, &piece);
-    if (!piece)
+    struct timer_table *table = NULL;
+    struct timer *timer = NULL;
+    const int result = own_timer(name, &table, &timer);
+    if (!timer)
         return result;
-    if (piece->going >= max_going) {
+    if (timer->running >= max_running) {
         char problem[128];
         snprintf(problem, sizeof problem,
-                 "was started too often: %u may be going at once on a thread", max_going);
-        return note_mistake(table, piece, EBUSY, problem);
+                 "was started too often: %u may be running at once on a thread", max_running);
+        return note_mistake(table, timer, EBUSY, problem);
     }
-    if (piece->going++ > 0)
+    if (timer->running++ > 0)
         return 0;
-    piece->timed = cali_bpf_self_is_active();
-    if (piece->timed) {
-        read_cpu(&piece->since);
-        piece->since.wall_ns = clock_ns(CLOCK_MONOTONIC);
+    timer->timed = cali_bpf_self_is_active();
+    if (timer->timed) {
+        read_cpu(&timer->since);
+        timer->since.wall_ns = clock_ns(CLOCK_MONOTONIC);
     }
     return 0;
 }
@@ -247,35 +247,35 @@ int cali_bpf_self_start(const char *name)
 int cali_bpf_self_end(const char *name)
 {
     HIDDEN_FROM_SANITIZERS;
-    struct pieces *table = NULL;
-    struct piece *piece = NULL;
-    const int result = own_piece(name, &table, &piece);
-    if (!piece)
+    struct timer_table *table = NULL;
+    struct timer *timer = NULL;
+    const int result = own_timer(name, &table, &timer);
+    if (!timer)
         return result;
-    if (piece->going == 0)
-        return note_mistake(table, piece, ENOENT, "was ended with no start going on this thread");
-    if (--piece->going > 0 || !piece->timed)
+    if (timer->running == 0)
+        return note_mistake(table, timer, ENOENT, "was ended with no start running on this thread");
+    if (--timer->running > 0 || !timer->timed)
         return 0;
-    const struct cali_bpf_region_stats occurrence = occurrence_since(&piece->since);
+    const struct cali_bpf_region_stats occurrence = occurrence_since(&timer->since);
     pthread_mutex_lock(&table->lock);
-    add_stats(&piece->own, &occurrence);
+    add_stats(&timer->own, &occurrence);
     pthread_mutex_unlock(&table->lock);
     return 0;
 }
 
 void cali_bpf_self_activate(void)
 {
-    __atomic_store_n(&cali_usdt_find_process()->timing_pieces, true, __ATOMIC_RELAXED);
+    __atomic_store_n(&cali_usdt_find_process()->timers_on, true, __ATOMIC_RELAXED);
 }
 
 void cali_bpf_self_deactivate(void)
 {
-    __atomic_store_n(&cali_usdt_find_process()->timing_pieces, false, __ATOMIC_RELAXED);
+    __atomic_store_n(&cali_usdt_find_process()->timers_on, false, __ATOMIC_RELAXED);
 }
 
 bool cali_bpf_self_is_active(void)
 {
-    return __atomic_load_n(&cali_usdt_find_process()->timing_pieces, __ATOMIC_RELAXED);
+    return __atomic_load_n(&cali_usdt_find_process()->timers_on, __ATOMIC_RELAXED);
 }
 
 uint64_t cali_bpf_self_ticks_per_second(void)
@@ -287,37 +287,37 @@ uint64_t cali_bpf_self_ticks_per_second(void)
 
 struct search {
     const struct name *name;
-    const struct pieces *only; /* NULL for all threads */
+    const struct timer_table *only; /* NULL for all threads */
     bool resets;
     bool found; /* on any thread */
     struct cali_bpf_region_stats sum;
 };
 
-static void search_table(struct pieces *table, void *data)
+static void search_table(struct timer_table *table, void *data)
 {
     static const struct cali_bpf_region_stats nothing;
     struct search *search = data;
-    struct piece *piece = find_piece(table, search->name);
-    search->found |= piece != NULL;
-    if (!piece || (search->only && search->only != table))
+    struct timer *timer = find_timer(table, search->name);
+    search->found |= timer != NULL;
+    if (!timer || (search->only && search->only != table))
         return;
-    add_stats(&search->sum, &piece->own);
+    add_stats(&search->sum, &timer->own);
     if (!search->only)
-        add_stats(&search->sum, &piece->earlier);
+        add_stats(&search->sum, &timer->earlier);
     if (search->resets)
-        piece->own = nothing;
+        timer->own = nothing;
     if (search->resets && !search->only)
-        piece->earlier = nothing;
+        timer->earlier = nothing;
 }
 
 static int search_tables(const char *name, int threads, struct search *search)
 {
     HIDDEN_FROM_SANITIZERS;
-    struct pieces *own = own_table();
+    struct timer_table *own = own_table();
     if (!own)
         return -ENOMEM;
     if (!name)
-        return cali_usdt_self_fail(EINVAL, NULL, "a piece's name is NULL");
+        return cali_usdt_self_fail(EINVAL, NULL, "a timer's name is NULL");
     if (threads != CALI_BPF_THIS_THREAD && threads != CALI_BPF_ALL_THREADS)
         return cali_usdt_self_fail(EINVAL, name, "needs CALI_BPF_THIS_THREAD or _ALL_THREADS");
     search->name = cali_usdt_look_up(cali_usdt_find_process(), CALI_ABI_STRING, name);
@@ -343,7 +343,7 @@ int cali_bpf_self_get(const char *name, int threads, struct cali_bpf_region_stat
     stats->has_cpu_times = search.found;
     if (result || search.found)
         return result;
-    return cali_usdt_self_fail(ENOENT, name, "is not a piece, and no collector is timing regions");
+    return cali_usdt_self_fail(ENOENT, name, "is not a timer, and no collector is timing regions");
 }
 
 int cali_bpf_self_reset(const char *name, int threads)

@@ -1,5 +1,5 @@
 /*
- * The timed pieces of <cali-bpf/self_profile.h>. Each thread's record has a table of them, which
+ * The named timers of <cali-bpf/self_profile.h>. Each thread's record has a table of them, which
  * passes with the record to a later thread. It is mapped memory, like the record: a leak checker
  * would not find the pointer to anything from malloc.
  */
@@ -16,29 +16,29 @@ struct reading {
     uint64_t wall_ns, cpu_ns, system_ns;
 };
 
-struct piece {
+struct timer {
     const struct name *name; /* NULL in a free slot */
     struct cali_bpf_region_stats own;
     struct cali_bpf_region_stats earlier; /* of the threads that had the table before */
     uint64_t mistakes;
     /* Only the table's thread uses the rest. */
     struct reading since;
-    unsigned going;
+    unsigned running;
     bool timed;
 };
 
-struct pieces {
+struct timer_table {
     pthread_mutex_t lock; /* others hold it to read or reset; the owner, to change what they see */
-    uint64_t life;        /* the record's `lives` when its thread took the table */
+    uint64_t generation;  /* the record's `generation` when its thread took the table */
     pid_t pid;
     uint32_t tid;
     size_t count, capacity;
-    struct piece *slots;
+    struct timer *slots;
     char error[1024];
 };
 
 /* Calls `visit` for each table of this process, with its lock held. */
-void cali_usdt_each_table(void (*visit)(struct pieces *table, void *data), void *data);
+void cali_usdt_each_table(void (*visit)(struct timer_table *table, void *data), void *data);
 
 /* Keeps the message for cali_bpf_self_error, and gives -code. `name` may be NULL. */
 int cali_usdt_self_fail(int code, const char *name, const char *problem);

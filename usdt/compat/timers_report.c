@@ -1,6 +1,5 @@
-/* The table of timed pieces. Names come last, so that none can push a number out of its column. */
-#include "usdt/clock.h"
-#include "usdt/compat/escape.h"
+/* The table of named timers. Names come last, so that none can push a number out of its column. */
+#include "usdt/compat/compat.h"
 #include "usdt/compat/timers.h"
 #include "usdt/sanitizers.h"
 
@@ -22,7 +21,7 @@ struct rows {
     bool incomplete;
 };
 
-static void copy_table(struct pieces *table, void *data)
+static void copy_table(struct timer_table *table, void *data)
 {
     struct rows *rows = data;
     const size_t needed = rows->count + 2 * table->count;
@@ -34,7 +33,7 @@ static void copy_table(struct pieces *table, void *data)
         rows->at = more;
         rows->capacity = 2 * needed;
     }
-    for (const struct piece *p = table->slots; p && p < table->slots + table->capacity; p++) {
+    for (const struct timer *p = table->slots; p && p < table->slots + table->capacity; p++) {
         if (p->own.occurrences)
             rows->at[rows->count++] = (struct row){p->name, table->tid, 0, p->own};
         if (p->earlier.occurrences || p->mistakes)
@@ -49,7 +48,7 @@ static int compare_rows(const void *one, const void *other)
                               : (a->tid > b->tid) - (a->tid < b->tid);
 }
 
-/* Gives how many rows are left when those of a piece's ended threads are one. */
+/* Gives how many rows are left when those of a timer's ended threads are one. */
 static size_t sort_rows(struct row *rows, size_t count)
 {
     size_t kept = 0;
@@ -85,7 +84,7 @@ static void print_numbers(FILE *out, const struct cali_bpf_region_stats *stats, 
     }
 }
 
-static void print_piece(FILE *out, const struct row *rows, size_t count, size_t n_times)
+static void print_timer(FILE *out, const struct row *rows, size_t count, size_t n_times)
 {
     struct row sum = {0};
     size_t n_threads = 0;
@@ -129,15 +128,14 @@ static int print_report(FILE *out, size_t n_times)
     fprintf(out, "%10s", "Count");
     for (size_t i = 0; i < 2 * n_times; i++)
         fprintf(out, " %15s", headings[i]);
-    fputs("  Piece\n", out);
+    fputs("  Timer\n", out);
     for (size_t first = 0, next = 0; first < count; first = next) {
         while (next < count && rows.at[next].name == rows.at[first].name)
             next++;
-        print_piece(out, &rows.at[first], next - first, n_times);
+        print_timer(out, &rows.at[first], next - first, n_times);
     }
     if (count == 0)
-        fputs("No piece has been timed: one must start after cali_bpf_self_activate, and end.\n",
-              out);
+        fputs("No timer has run: one must start after cali_bpf_self_activate, and end.\n", out);
     const int code = fflush(out) != 0 ? errno : ferror(out) ? EIO : 0;
     funlockfile(out);
     free(rows.at);

@@ -17,11 +17,11 @@ int main()
     {
         const uint64_t mine = ++started;
         for (uint64_t i = 0; i < mine; i++) {
-            SelfProfile::Piece piece("work");
+            SelfProfile::Piece timer("work");
             if (i > 0)
                 continue;
 #ifdef _OPENMP
-#pragma omp barrier // all have the piece going at once
+#pragma omp barrier // all have the timer running at once
 #endif
         }
         right += SelfProfile::get("work").occurrences == mine;

@@ -1,4 +1,4 @@
-#include "usdt/compat/escape.h"
+#include "usdt/compat/compat.h"
 
 #include <stdint.h>
 #include <stdio.h>
