@@ -1,6 +1,7 @@
 /*
  * The in-process collector as the annotation library sees it: a shared object that is loaded only
- * when something asks for it. Programs carry this compiled in, so it belongs to CALI_ABI_VERSION.
+ * when something asks for it, and may be older or newer than the program. So its table only grows
+ * at the end, and it puts the table's size in process->collector_size.
  */
 #pragma once
 
@@ -38,15 +39,18 @@ enum recipe_text {
 };
 
 struct collector {
-    /* In the thread's own marks, and so in signal handlers too: before the first after unrecorded
-     * ones, after each, and in place of the ring for one that interrupted another. */
-    void (*meet)(struct thread *thread);
+    /* In the thread's own marks, and so in signal handlers too: before a mark that follows
+     * unrecorded ones, after each mark, and in place of the ring for one that interrupted another.
+     */
+    void (*prepare)(struct thread *thread);
     void (*fold)(struct thread *thread);
     void (*fold_nested)(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand);
 
     void (*join)(const char *tables);
     void (*configure)(void); /* by the process's settings, in place of any earlier ones */
     void (*flush)(int options);
+
+    /* Every table reaches this far. For the rest, use COLLECTOR_WITH. */
 
     /* Both give an error's text, to be freed; or NULL. Without `channels`, `add` only checks. */
     char *(*add)(struct channel **channels, const char *config, const struct setting *defaults,
@@ -62,6 +66,7 @@ struct collector {
     void (*regions_reset)(const char *name, int threads);
 };
 
+/* NULL if the program needs a feature that the collector does not know. */
 typedef const struct collector *collector_entry(struct process *process);
 
 #pragma GCC visibility push(hidden)
@@ -70,6 +75,10 @@ typedef const struct collector *collector_entry(struct process *process);
 const struct collector *cali_usdt_collector(struct process *process);
 /* The same, from `file` unless that is NULL or the environment names one. */
 const struct collector *cali_usdt_collector_at(struct process *process, const char *file);
+/* The collector, if it has been loaded and its table has this member. If the table is too short,
+ * that is said, once. */
+#define COLLECTOR_WITH(member) cali_usdt_collector_with(offsetof(struct collector, member))
+const struct collector *cali_usdt_collector_with(size_t offset);
 /* Makes a text of the collector's, or NULL, one that this copy of the library may free. In another
  * linker namespace, which has another heap, that leaves the original behind. */
 char *cali_usdt_own_text(char *text);

@@ -125,7 +125,7 @@ static int find_unregistered(struct dl_phdr_info *module, size_t size, void *own
 {
     struct process *copy = copy_in(module);
     (void)size;
-    if (copy && (copy->started || !(copy->abi.flags & CALI_ABI_DEFERS)))
+    if (copy && (copy->started || !(copy->abi.flags & CALI_ABI_FEATURE_DEFERS)))
         *(struct process **)owner = copy;
     return *(struct process **)owner != NULL;
 }

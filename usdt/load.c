@@ -14,6 +14,7 @@
 #pragma weak dlsym
 
 #define SHARED_FILE "libcali-usdt-shared.so.1"
+#define TOO_OLD COLLECTOR_FILE " is too old for this program; install a newer cali-bpf"
 
 struct linker {
     void *(*open)(const char *file, int flags);
@@ -123,6 +124,13 @@ void cali_usdt_load_shared_copy(void)
         open_in(&linker, LM_ID_BASE, path, RTLD_NOW | RTLD_LOCAL);
 }
 
+static bool table_reaches(const struct process *process, size_t offset)
+{
+    /* A collector that gives no size has the table as it was first released. */
+    return process->collector_size ? offset < process->collector_size
+                                   : offset <= offsetof(struct collector, regions_reset);
+}
+
 static const char *load(struct process *process, const char *file)
 {
     const struct linker linker = find_linker();
@@ -143,7 +151,10 @@ static const char *load(struct process *process, const char *file)
         return problem;
     }
     cali_usdt_hold_module(process, RTLD_NODELETE); /* the collector goes on reading its state */
-    __atomic_store_n(&process->collector, entry(process), __ATOMIC_RELEASE);
+    const struct collector *collector = entry(process);
+    if (!collector || !table_reaches(process, offsetof(struct collector, flush)))
+        return TOO_OLD;
+    __atomic_store_n(&process->collector, collector, __ATOMIC_RELEASE);
     return NULL;
 }
 
@@ -164,4 +175,16 @@ const struct collector *cali_usdt_collector_at(struct process *process, const ch
                 "cali-bpf: the program runs on without the in-process collector: %s\n", problem);
     errno = saved_errno;
     return __atomic_load_n(&process->collector, __ATOMIC_ACQUIRE);
+}
+
+const struct collector *cali_usdt_collector_with(size_t offset)
+{
+    static bool said;
+    const struct process *process = cali_usdt_find_process();
+    const struct collector *collector = __atomic_load_n(&process->collector, __ATOMIC_ACQUIRE);
+    if (!collector || table_reaches(process, offset))
+        return collector;
+    if (!__atomic_exchange_n(&said, true, __ATOMIC_RELAXED))
+        dprintf(STDERR_FILENO, "cali-bpf: some calls have no effect: " TOO_OLD "\n");
+    return NULL;
 }

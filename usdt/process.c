@@ -14,7 +14,7 @@ static struct name *attributes[MAX_ATTRIBUTES];
 __attribute__((section(".probes"))) struct process cali_usdt_process = {
     .abi.magic = CALI_ABI_MAGIC,
     .abi.mute_token = CALI_ABI_NO_TOKEN,
-    .abi.flags = CALI_ABI_DEFERS,
+    .abi.flags = CALI_ABI_FEATURES,
     .this_thread = cali_usdt_uncounted_thread,
     .counting_thread = cali_usdt_this_thread,
     .probe_drain = cali_usdt_probe_drain,

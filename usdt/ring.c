@@ -88,7 +88,7 @@ bool cali_usdt_show_stack(struct thread *thread)
             thread->abi.head.mask = 0;
             arch_own_call(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE, 0, 0, 0);
         }
-        thread->process->collector->meet(thread);
+        thread->process->collector->prepare(thread);
         if (counter != PR_TSC_ENABLE)
             arch_own_call(SYS_prctl, PR_SET_TSC, counter, 0, 0, 0);
     }

@@ -143,7 +143,8 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
     uint32_t n_records;
     bool ending; /* its destructor has run */
     bool may_be_unloaded;
-    bool inherited; /* copies.c: its threads' records are from a copy that was unloaded */
+    bool inherited;          /* copies.c: its threads' records are from a copy that was unloaded */
+    uint32_t collector_size; /* collector.h */
 };
 
 extern struct process cali_usdt_process;

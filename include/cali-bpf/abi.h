@@ -1,7 +1,10 @@
 /*
- * What an annotated program keeps in its memory for a profiler to read. Programs carry this layout
- * compiled in, so it and usdt/state.h may only grow into room that earlier builds leave zero. Any
- * other change needs a new CALI_ABI_VERSION. Applications use <caliper/cali.h>, not this.
+ * What an annotated program keeps in its memory for a profiler to read. Applications use
+ * <caliper/cali.h>, not this.
+ *
+ * Programs carry this layout compiled in, so it and usdt/state.h only grow, into room that earlier
+ * builds leave zero, and a feature bit (below) says what a program has. A loader reads one
+ * CALI_ABI_VERSION, and refuses any other.
  *
  * Addresses are integers because the readers live in other address spaces. They trust none of it.
  */
@@ -152,9 +155,19 @@ struct cali_abi_values {
 
 #define CALI_ABI_NO_TOKEN 2 /* mute_token at first, which no name has: a recorder's is odd */
 
-/* cali_abi_process.flags */
-#define CALI_ABI_DEFERS 1U   /* this copy of the library joins any that has started before it */
-#define CALI_ABI_EMULATED 2U /* the process runs a copy of its code, so it executes no probe */
+/*
+ * cali_abi_process.flags. Features are set in the file, so that a loader knows them before it
+ * places a probe. A reader may ignore those of the lower half. One of the upper half changes what
+ * the marks mean, so a reader that does not know it must refuse the program. A copy of the library
+ * uses a feature only if the copy whose state it shares has it too.
+ */
+#define CALI_ABI_FEATURE_DEFERS                                                                    \
+    1U                       /* this copy of the library joins any that has started before it */
+#define CALI_ABI_EMULATED 2U /* set at run time: it runs a copy of its code, and so hits no probe  \
+                              */
+#define CALI_ABI_FEATURES CALI_ABI_FEATURE_DEFERS /* all that this header describes */
+#define CALI_ABI_REQUIRED_FEATURES 0xffff0000U
+#define CALI_ABI_UNKNOWN_FEATURES(flags) ((flags) & ~(CALI_ABI_FEATURES | CALI_ABI_EMULATED))
 
 /* Such a process maps a memory file of this name as code, for a recorder to notice. */
 #define CALI_ABI_EMULATED_FILE "cali-bpf-emulated"

@@ -174,11 +174,20 @@ static char *find_sites(const Reader *reader, CbMarkSites *sites)
         sites->spare_select = sites->drain + CALI_ABI_SPARE_SELECT;
     sites->direct = checked_site(reader, "direct", CALI_ABI_DIRECT, 1);
     sites->mute = checked_site(reader, "mute", CALI_ABI_MUTING, 1);
-    if (sites->process && sites->drain && sites->select && sites->direct && sites->mute &&
-        file_has(reader->file, sites->process + offsetof(struct cali_abi_process, magic), &magic,
-                 sizeof magic))
-        return NULL;
-    return g_strdup("its probe notes do not match its code and data; rebuild it");
+    uint32_t *features = &reader->binary->features;
+    if (!sites->process || !sites->drain || !sites->select || !sites->direct || !sites->mute ||
+        !file_has(reader->file, sites->process + offsetof(struct cali_abi_process, magic), &magic,
+                  sizeof magic) ||
+        pread(reader->file->fd, features, sizeof *features,
+              (off_t)(sites->process + offsetof(struct cali_abi_process, flags))) !=
+            sizeof *features)
+        return g_strdup("its probe notes do not match its code and data; rebuild it");
+    const uint32_t missing = CALI_ABI_UNKNOWN_FEATURES(*features) & CALI_ABI_REQUIRED_FEATURES;
+    return missing
+               ? g_strdup_printf("its marks need features (%#x) that this cali-bpf does not have; "
+                                 "use the cali-bpf that it was built with, or a newer one",
+                                 missing)
+               : NULL;
 }
 
 CbBinary *cb_binary_read(int fd)

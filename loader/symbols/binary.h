@@ -27,6 +27,7 @@ typedef struct {
     gboolean annotated;
     char *problem;     /* not NULL: it is annotated, but must not be probed; "it ..." */
     CbMarkSites sites; /* if it is annotated and has no problem */
+    uint32_t features; /* likewise; as in cali_abi_process.flags */
 } CbBinary;
 
 /* NULL if the file is not 64-bit ELF. Reads only the headers and notes, and at most 16 MB of those.

@@ -96,6 +96,49 @@ DEFINE_TEST(unknown_format_version)
     expect_match(runner->err.text->str, "(version|format) 99");
 }
 
+/* Makes the puppet look as if it had been built with a later library. */
+static void add_features(uint32_t features)
+{
+    const struct cali_abi_process start = {
+        .magic = CALI_ABI_MAGIC, .mute_token = CALI_ABI_NO_TOKEN, .flags = CALI_ABI_FEATURES};
+    size_t size = 0;
+    char *file = read_file("puppet", &size);
+    struct cali_abi_process *process =
+        memmem(file, size, &start, offsetof(struct cali_abi_process, values));
+    EXPECT(process != NULL);
+    process->flags |= features;
+    write_file("puppet", file, size);
+}
+
+DEFINE_TEST(unknown_feature_that_is_required)
+{
+    const char *refusal = "need features \\(0x80000000\\).*newer";
+    add_features(0x80008000);
+    expect_match(output_of("cali-bpf list ./puppet"), refusal);
+    Child *target = start("./puppet work 1 pause");
+    expect_refusal(spawn_recorder(NULL, "attach -d 1 -p %d", target->pid), 1, refusal);
+    expect_refusal(spawn(NULL, "cali-bpf snapshot -p %d", target->pid), 1, refusal);
+    Child *runner = spawn_recorder(NULL, "run -- ./puppet work 1");
+    finish(runner);
+    expect_match(runner->err.text->str, refusal);
+
+    expect_refusal(spawn(NULL, "env CALI_CONFIG=runtime-report ./puppet work 1"), 0,
+                   "runs on without.*too old for this program");
+    runner = spawn_recorder(NULL, "run --collector in-process -- ./puppet work 1");
+    expect_exit(runner, 0);
+    expect_match(runner->err.text->str, "too old for this program");
+    EXPECT(json_is_false(member(report("out.cali"), "health/complete")));
+}
+
+DEFINE_TEST(unknown_feature_that_is_optional)
+{
+    EXPECT(!strstr(output_of("cali-bpf list ./puppet"), "features"));
+    add_features(0x8000);
+    expect_match(output_of("cali-bpf list ./puppet"), "marked .*features \\(0x8000\\)");
+    expect_only_work(record_run("-- ./puppet work 10"), 10);
+    expect_only_work(record_run("--collector in-process -- ./puppet work 10"), 10);
+}
+
 #define PRELINK_SHIFT 0x3000000
 
 static const char *damage;
@@ -169,6 +212,8 @@ int main(int argc, char **argv)
         CASE_IN_BOTH_MODES(scribbled_memory, "during the recording"),
         BOTH_MODES(seccomp_filter),
         TEST(unknown_format_version),
+        TEST(unknown_feature_that_is_required),
+        TEST(unknown_feature_that_is_optional),
         CASE(note_with_another_base, "base 0"),
         CASE(note_with_another_base, "prelinked"),
         TEST(foreign_probe_with_odd_arguments),

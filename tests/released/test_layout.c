@@ -1,6 +1,7 @@
 /*
- * The layout that built programs carry. If this fails, they are no longer read correctly: raise
- * CALI_ABI_VERSION, and keep a copy of the old layout for the loader, the collector and this test.
+ * What is built apart and must agree: a program's layout as a profiler reads it, and as its
+ * plug-ins' copies of the library and the collector do. If this fails, move the new field to room
+ * that was zero, and give it a feature bit (<cali-bpf/abi.h>).
  */
 #include "usdt/collector.h"
 
@@ -35,6 +36,7 @@ static void what_a_profiler_reads_in_version_1(void **state __attribute__((unuse
     FIELD(cali_abi_process, magic, 16);
     FIELD(cali_abi_process, threads, 24);
     FIELD(cali_abi_process, mute_token, 32);
+    FIELD(cali_abi_process, flags, 36);
     FIELD(cali_abi_process, values, 40);
     SIZE(cali_abi_head, 56);
     FIELD(cali_abi_head, semaphores, 8);
@@ -48,9 +50,11 @@ static void what_a_profiler_reads_in_version_1(void **state __attribute__((unuse
     FIELD(cali_abi_frame, iteration, 8);
     SIZE(cali_abi_thread, 84096);
     FIELD(cali_abi_thread, owner, 56);
+    FIELD(cali_abi_thread, counts, 104);
     FIELD(cali_abi_thread, stack, 120);
     FIELD(cali_abi_thread, ring, 16520);
     FIELD(cali_abi_thread, values, 82056);
+    assert_int_equal(CALI_ABI_REQUIRED_FEATURES, 0xffff0000);
     assert_int_equal(CALI_ABI_KINDS, 10);
     assert_int_equal(CALI_ABI_UNRECORDED, 0x1000000);
     assert_int_equal(CALI_ABI_WORD(CALI_ABI_OP_END, 3, 0x4000), 0x40000032);
@@ -59,16 +63,13 @@ static void what_a_profiler_reads_in_version_1(void **state __attribute__((unuse
 
 static void what_modules_and_the_collector_share_in_version_1(void **state __attribute__((unused)))
 {
-    SIZE(name, 80);
     FIELD(name, iteration, 32);
     FIELD(name, abi, 40);
     FIELD(name, text, 72);
-    SIZE(thread, 84816);
     FIELD(thread, trap_written, 16);
     FIELD(thread, busy_frame, 40);
     FIELD(thread, generation, 184);
     FIELD(thread, collector_state, 200);
-    FIELD(thread, recent_names, 208);
     FIELD(thread, abi, 720);
     FIELD(process, this_thread, 2080);
     FIELD(process, mask, 2120);
@@ -76,9 +77,11 @@ static void what_modules_and_the_collector_share_in_version_1(void **state __att
     FIELD(process, attributes, 2192);
     FIELD(process, too_deep, 2224);
     FIELD(process, names, 2384);
+    FIELD(process, collector_size, 4448);
     FIELD(collector, join, 24);
     FIELD(collector, add, 48);
     FIELD(collector, regions_start, 80);
+    FIELD(collector, regions_reset, 112);
     SIZE(setting, 32);
     FIELD(setting, key, 16);
 }

@@ -21,6 +21,10 @@ static void print_binary(const char *path, const CbBinary *binary)
     g_autofree char *shown = cb_text_for_terminal(path);
     if (binary->problem)
         printf("%s: marked, but %s\n", shown, binary->problem);
+    else if (CALI_ABI_UNKNOWN_FEATURES(binary->features))
+        printf(
+            "%s: marked (format version %d), with features (%#x) that only a newer cali-bpf uses\n",
+            shown, CALI_ABI_VERSION, CALI_ABI_UNKNOWN_FEATURES(binary->features));
     else if (binary->annotated)
         printf("%s: marked (format version %d)\n", shown, CALI_ABI_VERSION);
     else

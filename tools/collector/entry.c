@@ -87,7 +87,7 @@ static const char *recipe_text(const char *recipe, enum recipe_text which)
 }
 
 static const struct collector collector = {
-    .meet = cb_marks_prepare,
+    .prepare = cb_marks_prepare,
     .fold = cb_marks_fold,
     .fold_nested = cb_marks_fold_nested,
     .join = join,
@@ -109,7 +109,10 @@ collector_entry cali_collector_open_1;
 const struct collector *cali_collector_open_1(struct process *process)
 {
     static gsize opened;
+    if (CALI_ABI_UNKNOWN_FEATURES(process->abi.flags) & CALI_ABI_REQUIRED_FEATURES)
+        return NULL;
     if (g_once_init_enter(&opened)) {
+        process->collector_size = sizeof collector;
         cb_lifecycle_init(process);
         g_once_init_leave(&opened, 1);
     }

@@ -13,7 +13,7 @@ struct manager {
 
 static const struct collector *collector(void)
 {
-    return cali_usdt_collector(cali_usdt_find_process());
+    return cali_usdt_collector(cali_usdt_find_process()) ? COLLECTOR_WITH(recipe_text) : NULL;
 }
 
 /* Takes the text, which is NULL if all went well. */

@@ -4,15 +4,16 @@
 
 static const struct collector *loaded(void)
 {
-    return __atomic_load_n(&cali_usdt_find_process()->collector, __ATOMIC_ACQUIRE);
+    return COLLECTOR_WITH(regions_reset);
 }
 
 int cali_bpf_regions_start(unsigned flags)
 {
     if (flags & ~(unsigned)CALI_BPF_CPU_TIMES)
         return -EINVAL;
-    const struct collector *collector = cali_usdt_collector(cali_usdt_find_process());
-    return collector ? collector->regions_start(flags) : -ENOSYS;
+    return cali_usdt_collector(cali_usdt_find_process()) && loaded()
+               ? loaded()->regions_start(flags)
+               : -ENOSYS;
 }
 
 int cali_bpf_regions_stop(void)

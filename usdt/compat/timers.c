@@ -349,10 +349,8 @@ int cali_bpf_self_get(const char *name, int threads, struct cali_bpf_region_stat
 int cali_bpf_self_reset(const char *name, int threads)
 {
     struct search search = {.resets = true};
-    const struct collector *collector =
-        __atomic_load_n(&cali_usdt_find_process()->collector, __ATOMIC_ACQUIRE);
     const int result = search_tables(name, threads, &search);
-    if (result == 0 && !search.found && collector)
-        collector->regions_reset(name, threads);
+    if (result == 0 && !search.found && COLLECTOR_WITH(regions_reset))
+        COLLECTOR_WITH(regions_reset)->regions_reset(name, threads);
     return result;
 }
