@@ -12,7 +12,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct CbLines {
-    gzFile file;
+    gzFile file; /* NULL if `buffer` has held it all from the start */
     char *name;
     const CbProgress *progress;
     GString *buffer;
@@ -23,6 +23,15 @@ struct CbLines {
     gboolean cut_short;
 };
 
+CbLines *cb_lines_of_text(const char *name, const char *text, size_t length)
+{
+    CbLines *lines = g_new0(CbLines, 1);
+    lines->name = g_strdup(name);
+    lines->buffer = g_string_new_len(text, (gssize)length);
+    lines->at_end = TRUE;
+    return lines;
+}
+
 CbLines *cb_lines_open(const char *path, GError **error)
 {
     gboolean is_stdin = strcmp(path, "-") == 0;
@@ -32,10 +41,9 @@ CbLines *cb_lines_open(const char *path, GError **error)
         cb_fail(error, "cannot read %s: %s", name, g_strerror(errno));
         return NULL;
     }
-    CbLines *lines = g_new0(CbLines, 1);
+    CbLines *lines = cb_lines_of_text(name, "", 0);
     lines->file = file;
-    lines->name = g_strdup(name);
-    lines->buffer = g_string_new(NULL);
+    lines->at_end = FALSE;
     return lines;
 }
 
@@ -43,7 +51,7 @@ void cb_lines_free(CbLines *lines)
 {
     if (!lines)
         return;
-    gzclose(lines->file);
+    g_clear_pointer(&lines->file, gzclose);
     g_string_free(lines->buffer, TRUE);
     g_free(lines->name);
     g_free(lines);

@@ -26,6 +26,8 @@ typedef struct {
 
 /* "-" is standard input. */
 CbLines *cb_lines_open(const char *path, GError **error);
+/* Of a copy of plain text. `name` is for messages. */
+CbLines *cb_lines_of_text(const char *name, const char *text, size_t length);
 void cb_lines_free(CbLines *lines);
 
 /* `progress` may be NULL, and must outlive the reading. */

@@ -379,6 +379,18 @@ const CbMeta *cb_profile_meta(const CbProfile *profile, const char *key)
     return g_hash_table_lookup(profile->meta, key);
 }
 
+const char *cb_profile_text(const CbProfile *profile, const char *key)
+{
+    const CbMeta *meta = cb_profile_meta(profile, key);
+    return meta ? meta->text : NULL;
+}
+
+uint64_t cb_profile_number(const CbProfile *profile, const char *key)
+{
+    const CbMeta *meta = cb_profile_meta(profile, key);
+    return meta ? meta->number : 0;
+}
+
 static void set_meta(CbProfile *profile, const char *key, const char *text, uint64_t number)
 {
     char *own_key = cb_profile_intern(profile, key);

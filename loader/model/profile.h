@@ -186,6 +186,12 @@ G_GNUC_PRINTF(2, 3) void cb_profile_add_notef(CbProfile *profile, const char *fo
 void cb_profile_set_text(CbProfile *profile, const char *key, const char *value);
 void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value);
 
+/* A hash of the launcher's name for a parallel job. */
+#define CB_META_JOB "job"
+/* When a rank's process started, and when its recording was taken, since 1970. */
+#define CB_META_RANK_START "rank_start_us"
+#define CB_META_RANK_END "rank_end_us"
+
 /* Adds a copy of everything in `from` to `into`. Its threads and processes stay apart. */
 void cb_profile_append(CbProfile *into, const CbProfile *from);
 /* The same, without the processes that `keep` turns down. */
@@ -248,6 +254,9 @@ GPtrArray *cb_path_levels(const CbPath *path);
 
 /* NULL if the key was not set. */
 const CbMeta *cb_profile_meta(const CbProfile *profile, const char *key);
+/* NULL, and 0, also if it has a value of the other kind. */
+const char *cb_profile_text(const CbProfile *profile, const char *key);
+uint64_t cb_profile_number(const CbProfile *profile, const char *key);
 const CbGlobal *cb_profile_global(const CbProfile *profile, const char *attribute);
 
 /* The part of cb_profile_append that concerns the whole run: health, mismatches, notes and the

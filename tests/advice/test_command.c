@@ -160,6 +160,38 @@ TEST(the_manuals_rule_works)
     assert_ranking(advice, "c 20");
 }
 
+TEST(rules_can_query_each_metric_of_the_table)
+{
+    CbProfile *profile = new_run(0);
+    add_every_metric(add_row(profile, add_thread(profile, "app", 1, 1), "main", 0, 0));
+    save(profile, "run.cali");
+    g_autoptr(GString) rule = g_string_new(
+        "local function check(name, value)\n"
+        "  local rows = runs[1]:query('SELECT sum(\"' .. name .. '\") AS x GROUP BY path')\n"
+        "  assert(runs[1].attributes[name] and rows[1].x == value, name)\n"
+        "end\n"
+        "assert(not runs[1].attributes['sample.count'])\n");
+    for (CbMetricId id = 0; id < CB_N_METRICS; id++)
+        if (!cb_metric_table[id].total_of)
+            g_string_append_printf(rule, "check('%s', %" G_GUINT64_FORMAT ")\n", example_name(id),
+                                   example_value(id));
+    write_file("each.lua", g_string_append(rule, "return lacks('nothing: all checked')\n")->str);
+    json_auto_t *advice = json_of("--no-default-rules --rules each.lua");
+    assert_json_has(advice, "nothing: all checked");
+}
+
+/* Their names and starts interleave, so only the jobs' names tell which rank goes where. */
+TEST(jobs_that_overlap_are_runs_apart)
+{
+    CbProfile *parts[] = {rank_run(0, 0, 200), rank_run(0, 0, 1000), rank_run(0, 1, 1000),
+                          rank_run(0, 1, 200), NULL};
+    for (int i = 0; i < 4; i++)
+        cb_profile_set_text(parts[i], "job", i == 0 || i == 3 ? "short" : "long");
+    json_auto_t *advice = advise_on(parts);
+    assert_ranking(advice, "");
+    assert_null(entry_of(advice, "lacking", "rank-imbalance"));
+}
+
 TEST(names_stay_text)
 {
     CbProfile *profile = new_run(0);
@@ -197,6 +229,8 @@ int main(void)
         SCRATCH_TEST(users_rules_join_or_replace_the_shipped),
         SCRATCH_TEST(a_recordings_notes_are_told_once),
         SCRATCH_TEST(the_manuals_rule_works),
+        SCRATCH_TEST(rules_can_query_each_metric_of_the_table),
+        SCRATCH_TEST(jobs_that_overlap_are_runs_apart),
         SCRATCH_TEST(names_stay_text),
         SCRATCH_TEST(wrong_usage_is_refused),
     };

@@ -102,7 +102,7 @@ uint64_t write_rank(const char *file, int64_t rank, unsigned n_regions)
         total_ns += row->self_ns;
     }
     CbWriter *writer = start(file);
-    cb_profile_encode(profile, writer);
+    cb_profile_write(profile, writer);
     finish(writer);
     return total_ns;
 }

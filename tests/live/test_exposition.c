@@ -13,7 +13,7 @@ static char *expose(CbMeter *meter, const CbProfile *snapshot, const char *bucke
     return g_string_free(cb_exposition(meter, bounds), FALSE);
 }
 
-static void times_counters_and_tallies(void **state G_GNUC_UNUSED)
+static void times_and_counters(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbMeter) meter = cb_meter_new(10);
     for (int round = 0; round < 2; round++) { /* the second snapshot is behind the first */
@@ -42,6 +42,29 @@ static void times_counters_and_tallies(void **state G_GNUC_UNUSED)
         assert_contains(text, "gauge\ncali_bpf_region_max_resident_bytes" MAIN "} 4096\n");
         assert_lacks(text, "blocked");
         assert_lacks(text, "estimated#");
+    }
+}
+
+static void each_metric_of_the_table_has_its_series(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbMeter) meter = cb_meter_new(10);
+    g_autoptr(CbProfile) profile = new_profile();
+    add_every_metric(add_row(profile, add_thread(profile, "app", 1, 1), "main", 0, 0));
+    g_autofree char *text = expose(meter, profile, NULL);
+    for (CbMetricId id = 0; id < CB_N_METRICS; id++) {
+        const CbMetric *metric = &cb_metric_table[id];
+        if (!metric->prometheus)
+            continue;
+        g_autoptr(GString) line = g_string_new(metric->is_gauge ? "gauge" : "counter");
+        g_string_append_printf(line, "\ncali_bpf_%s" MAIN, metric->prometheus);
+        if (metric->label)
+            g_string_append_printf(line, ",%s=\"%s\"", metric->label,
+                                   example_name(id) + strlen(metric->attribute));
+        g_string_append_printf(line, "} %s%" G_GUINT64_FORMAT,
+                               metric->unit == CB_UNIT_NS ? "0.00000" : "", example_value(id));
+        while (metric->unit == CB_UNIT_NS && g_str_has_suffix(line->str, "0"))
+            g_string_truncate(line, line->len - 1);
+        assert_contains(text, g_string_append_c(line, '\n')->str);
     }
 }
 
@@ -138,7 +161,8 @@ static void an_interval_that_cannot_be_written_goes_into_the_next(void **state G
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(times_counters_and_tallies),
+        cmocka_unit_test(times_and_counters),
+        cmocka_unit_test(each_metric_of_the_table_has_its_series),
         cmocka_unit_test(a_bound_counts_exactly_what_is_at_or_below_it),
         cmocka_unit_test(cardinality_is_bounded_and_nothing_is_lost),
         cmocka_unit_test(labels_keep_names_apart),

@@ -230,9 +230,7 @@ json_t *cb_advisor_advise(const CbAdvisor *advisor, const CbAdviceOptions *optio
         else
             g_ptr_array_add(used, recorded);
     }
-    g_autoptr(GPtrArray) runs = cb_sort_into_runs(used, error);
-    if (!runs)
-        return NULL;
+    g_autoptr(GPtrArray) runs = cb_sort_into_runs(used);
 
     json_t *report = json_pack("{so so sO s[] s[] s[] s[]}", "focus", describe_focus(focus),
                                "recordings", describe_recordings(runs), "set_aside", unused,

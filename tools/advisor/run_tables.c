@@ -160,22 +160,19 @@ static void set_words(lua_State *lua, const CbRun *run, const char *key, const c
     lua_setfield(lua, -2, key);
 }
 
-static void set_attributes(lua_State *lua, const CbStore *store)
+static void set_attributes(lua_State *lua, const CbRun *run)
 {
+    g_autoptr(GList) names = g_hash_table_get_keys(run->attributes);
     lua_newtable(lua);
-    for (uint32_t i = 0; i < cb_store_n_attributes(store); i++)
-        set_flag(lua, cb_store_get_attribute(store, i)->name, TRUE);
+    for (const GList *name = names; name; name = name->next)
+        set_flag(lua, name->data, TRUE);
     lua_setfield(lua, -2, "attributes");
 }
 
-/* A query may name what any recording can have, whether or not this one does. */
-static void declare_usual_attributes(CbStore *store)
+/* A query may name what any recording can have, whether or not this one does. The encoder has
+ * declared all but the counters. */
+static void declare_counters(CbStore *store)
 {
-    for (CbField field = 0; field < CB_N_FIELDS; field++)
-        cb_store_attribute(store, cb_fields[field].name, cb_fields[field].type,
-                           cb_fields[field].properties, NULL);
-    for (CbKind kind = 0; kind < CB_N_KINDS; kind++)
-        cb_store_attribute(store, cb_kind_name(kind), CB_TYPE_STRING, CB_PROPERTY_NESTED, NULL);
     for (CbMetricId id = CB_N_FIXED_METRICS; id < CB_N_METRICS; id++)
         if (!cb_metric_table[id].label && !cb_metric_table[id].total_of)
             cb_counter_declare(store, cb_metric_table[id].attribute, &cb_metric_table[id]);
@@ -238,8 +235,8 @@ void cb_bindings_open_runs(lua_State *lua, const GPtrArray *runs)
         set_recordings(lua, run);
         set_words(lua, run, "arguments", "command");
         set_words(lua, run, "region_options", "region_options");
-        set_attributes(lua, run->store);
-        declare_usual_attributes(run->store);
+        set_attributes(lua, run);
+        declare_counters(run->store);
         lua_pushlightuserdata(lua, run);
         lua_pushcclosure(lua, query, 1);
         lua_setfield(lua, -2, "query");

@@ -1,24 +1,19 @@
 #include "tools/advisor/runs.h"
 
-#include "loader/base/error.h"
 #include "loader/model/main_program.h"
+#include "tools/analysis/jobs.h"
 #include "tools/analysis/totals.h"
 #include "tools/cali/encode.h"
 #include "tools/cali/intervals.h"
-#include "tools/cali/reader.h"
 #include "tools/cali/schema.h"
-#include "tools/query/rows.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 const char *cb_recorded_text(const CbRecorded *recorded, const char *key)
 {
-    const CbMeta *meta = cb_profile_meta(recorded->profile, key);
-    return meta && meta->text && *meta->text ? meta->text : NULL;
+    const char *text = cb_profile_text(recorded->profile, key);
+    return text && *text ? text : NULL;
 }
 
 static int64_t time_us(const CbRecorded *recorded, const char *key, int64_t otherwise_us)
@@ -40,7 +35,6 @@ CbRecorded *cb_recorded_new(const CbProfile *profile, const char *file)
         recorded->written_us =
             status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000;
     recorded->start_us = time_us(recorded, "start", recorded->written_us);
-    recorded->part = cb_job_part(profile, recorded->file);
     return recorded;
 }
 
@@ -127,7 +121,7 @@ static void free_run(gpointer data)
 {
     CbRun *run = data;
     g_ptr_array_unref(run->recordings);
-    g_hash_table_unref(run->ranks);
+    g_hash_table_unref(run->attributes);
     g_ptr_array_unref(run->records);
     cb_store_free(run->store);
     cb_profile_free(run->summary);
@@ -137,74 +131,42 @@ static void free_run(gpointer data)
 static CbRun *new_run(void)
 {
     CbRun *run = g_new(CbRun, 1);
-    *run = (CbRun){g_ptr_array_new(), g_hash_table_new(g_int64_hash, g_int64_equal),
-                   cb_profile_new(), cb_store_new(), g_ptr_array_new_with_free_func(g_free)};
+    *run = (CbRun){g_ptr_array_new(), cb_profile_new(), cb_store_new(),
+                   g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(g_free)};
     return run;
 }
 
-/* Whether it holds other ranks of the same job, or another interval of the same `serve`. */
-static gboolean belongs_to(const CbRecorded *recorded, const CbRun *run)
+typedef struct {
+    CbRun *run;
+    GHashTable *seen; /* nodes */
+} Collecting;
+
+static void note_attributes(Collecting *collecting, const CbNode *node)
 {
-    const CbRecorded *first = run->recordings->pdata[0];
-    const char *series = cb_recorded_text(recorded, CB_META_SERVE_ID);
-    if (series)
-        return g_strcmp0(series, cb_recorded_text(first, CB_META_SERVE_ID)) == 0;
-    const GPtrArray *processes = cb_profile_contents(recorded->profile)->processes;
-    gboolean ranked = FALSE;
-    for (guint i = 0; i < processes->len; i++) {
-        const CbProcess *process = processes->pdata[i];
-        if (process->has_rank && g_hash_table_contains(run->ranks, &process->rank))
-            return FALSE;
-        ranked |= process->has_rank;
+    for (; node && g_hash_table_add(collecting->seen, (gpointer)node); node = node->parent) {
+        if (node->declares)
+            g_hash_table_add(collecting->run->attributes, (gpointer)node->declares->name);
+        note_attributes(collecting, node->attribute->node);
     }
-    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(CbJobPart));
-    for (guint i = 0; ranked && i < run->recordings->len; i++)
-        g_array_append_val(parts, ((const CbRecorded *)run->recordings->pdata[i])->part);
-    return ranked && g_hash_table_size(run->ranks) > 0 &&
-           g_strcmp0(cb_recorded_text(recorded, "counters"), cb_recorded_text(first, "counters")) ==
-               0 &&
-           cb_job_admits(parts, &recorded->part);
 }
 
-static void join(CbRun *run, CbRecorded *recorded)
+static void collect(const CbRecord *record, void *data)
 {
-    const GPtrArray *processes = cb_profile_contents(recorded->profile)->processes;
-    for (guint i = 0; i < processes->len; i++) {
-        CbProcess *process = processes->pdata[i];
-        if (process->has_rank)
-            g_hash_table_add(run->ranks, &process->rank);
-    }
-    g_ptr_array_add(run->recordings, recorded);
-    cb_profile_append_summary(run->summary, recorded->profile);
-}
-
-static gboolean copy_records(CbRun *run, const CbProfile *profile, int fd, GError **error)
-{
-    CbWriter *writer = cb_writer_new(fd, "a copy of the recording in memory", FALSE);
-    cb_profile_encode(profile, writer);
-    if (!cb_writer_finish(writer, error))
-        return FALSE;
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    g_autoptr(CbReader) reader = cb_reader_open(path, run->store, error);
-    if (!reader)
-        return FALSE;
+    CbRun *run = ((Collecting *)data)->run;
+    for (size_t i = 0; i < record->n_refs; i++)
+        note_attributes(data, record->refs[i]);
+    for (size_t i = 0; i < record->n_entries; i++)
+        note_attributes(data, record->entries[i].attribute->node);
     /* A shell or a launcher waits all the time, and that is no fault of the program. */
-    const char *program = program_of(run->recordings->pdata[0]);
-    GError *failure = NULL;
-    for (const CbRecord *record; (record = cb_reader_next(reader, &failure));) {
-        CbEntry own;
-        if (!cb_record_find(record, cb_fields[CB_FIELD_PROGRAM].name, &own) ||
-            g_str_equal(own.value.s, program))
-            g_ptr_array_add(run->records, cb_record_copy(record, run->store));
-    }
-    if (failure)
-        g_propagate_error(error, failure);
-    return !failure;
+    CbEntry own;
+    if (!cb_record_find(record, cb_fields[CB_FIELD_PROGRAM].name, &own) ||
+        g_str_equal(own.value.s, program_of(run->recordings->pdata[0])))
+        g_ptr_array_add(run->records, cb_record_copy(record, run->store));
 }
 
 /* By way of a profile, a trace and a file of Caliper's get the attributes that rules know, and the
  * ranks' processes and threads get indexes of their own. */
-static gboolean make_records(CbRun *run, GError **error)
+static void make_records(CbRun *run)
 {
     g_autoptr(CbProfile) merged = cb_profile_new();
     g_autoptr(CbIntervals) intervals = cb_intervals_new();
@@ -224,12 +186,8 @@ static gboolean make_records(CbRun *run, GError **error)
         g_autoptr(CbProfile) parts = merged;
         merged = cb_totals_of(parts, NULL);
     }
-    const int fd = memfd_create("run", MFD_CLOEXEC);
-    if (fd < 0)
-        return cb_fail(error, "cannot make a file in memory: %s", g_strerror(errno));
-    const gboolean copied = copy_records(run, merged, fd, error);
-    close(fd);
-    return copied;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    cb_profile_encode(merged, run->store, collect, &(Collecting){run, seen});
 }
 
 static int oldest_first(gconstpointer left, gconstpointer right)
@@ -237,25 +195,33 @@ static int oldest_first(gconstpointer left, gconstpointer right)
     return compare_ages(*(const CbRecorded *const *)left, *(const CbRecorded *const *)right);
 }
 
-GPtrArray *cb_sort_into_runs(const GPtrArray *recordings, GError **error)
+GPtrArray *cb_sort_into_runs(const GPtrArray *recordings)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     g_ptr_array_extend(sorted, (GPtrArray *)recordings, NULL, NULL);
     g_ptr_array_sort(sorted, oldest_first);
 
-    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(free_run);
+    GPtrArray *runs = g_ptr_array_new_with_free_func(free_run);
+    g_autoptr(CbJobs) jobs = cb_jobs_new();
+    g_autoptr(GHashTable) by_serve_id = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < sorted->len; i++) {
-        guint at = 0;
-        while (at < runs->len && !belongs_to(sorted->pdata[i], runs->pdata[at]))
-            at++;
-        if (at == runs->len) {
-            g_ptr_array_insert(runs, 0, new_run());
-            at = 0;
+        CbRecorded *recorded = sorted->pdata[i];
+        const char *serve_id = cb_recorded_text(recorded, CB_META_SERVE_ID);
+        CbRun *run = serve_id ? g_hash_table_lookup(by_serve_id, serve_id) : NULL;
+        if (!run) {
+            /* A rule would take a counter that only some ranks have for the whole job's. */
+            const guint number = cb_jobs_add(jobs, recorded->profile, recorded->file,
+                                             cb_recorded_text(recorded, "counters"));
+            if (number == runs->len)
+                g_ptr_array_insert(runs, 0, new_run());
+            run = runs->pdata[runs->len - 1 - number];
         }
-        join(runs->pdata[at], sorted->pdata[i]);
+        if (serve_id)
+            g_hash_table_insert(by_serve_id, (gpointer)serve_id, run);
+        g_ptr_array_add(run->recordings, recorded);
+        cb_profile_append_summary(run->summary, recorded->profile);
     }
     for (guint i = 0; i < runs->len; i++)
-        if (!make_records(runs->pdata[i], error))
-            return NULL;
-    return g_steal_pointer(&runs);
+        make_records(runs->pdata[i]);
+    return runs;
 }

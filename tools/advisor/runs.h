@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tools/cali/jobs.h"
+#include "loader/model/profile.h"
 #include "tools/cali/record.h"
 
 /* Read the members of both freely. */
@@ -15,14 +15,13 @@ typedef struct {
     const CbProcess *main_process; /* NULL if it has no process */
     int64_t start_us;              /* when it began, or else when its file was written */
     int64_t written_us;
-    CbJobPart part;
 } CbRecorded;
 
 typedef struct {
     GPtrArray *recordings; /* CbRecorded, which it does not own */
-    GHashTable *ranks;
-    CbProfile *summary; /* their health and meta together */
+    CbProfile *summary;    /* their health and meta together */
     CbStore *store;
+    GHashTable *attributes; /* the names of those that its recordings have; the store has more */
     GPtrArray *records; /* CbRecord: the main program's, as one recording of ours would have them */
 } CbRun;
 
@@ -41,4 +40,4 @@ const CbRecorded *cb_choose_focus(const GPtrArray *recordings);
 char *cb_recorded_misfit(const CbRecorded *recorded, const CbRecorded *focus);
 
 /* An array of CbRun, the newest first. The recordings must outlive it. */
-GPtrArray *cb_sort_into_runs(const GPtrArray *recordings, GError **error);
+GPtrArray *cb_sort_into_runs(const GPtrArray *recordings);

@@ -1,22 +1,23 @@
 #include "tools/cali/decode.h"
 
+#include "loader/base/error.h"
 #include "tools/cali/foreign.h"
 #include "tools/cali/intervals.h"
 #include "tools/cali/reader.h"
 #include "tools/cali/runs.h"
 #include "tools/cali/stacks.h"
 #include "tools/cali/summary.h"
-#include "tools/cali/traced.h"
 
 #include <string.h>
 
 #define MAX_GROUP_DEPTH 64
 #define N_BUCKETS (UINT64_C(64) * CB_STEPS_PER_OCTAVE)
 
-typedef struct {
+struct CbDecoder {
     CbProfile *profile;
     CbStore *store;
-    CbReader *reader;
+    GError *failure; /* of the first record that made no sense */
+    CbForeign *foreign;
     CbContexts *contexts;
     GHashTable *owners; /* from the last node of a process or thread to that process or thread */
     GHashTable *frames; /* and from that of a frame to that frame */
@@ -25,7 +26,7 @@ typedef struct {
     CbProfile *events;
     CbForeign *event_rows;
     CbIntervals *intervals; /* of the recordings that were joined with cat */
-} Decoder;
+};
 
 typedef struct {
     uint64_t present; /* a bit for each field */
@@ -47,7 +48,7 @@ static void set_field(Fields *fields, const CbRole *roles, const CbEntry *entry)
     }
 }
 
-static Fields chain_fields(const Decoder *decoder, const CbNode *node)
+static Fields chain_fields(const CbDecoder *decoder, const CbNode *node)
 {
     Fields fields = {0};
     fields.values[CB_FIELD_PROCESSES_MERGED].u = 1;
@@ -58,7 +59,7 @@ static Fields chain_fields(const Decoder *decoder, const CbNode *node)
     return fields;
 }
 
-static const CbProcess *find_process(Decoder *decoder, const CbNode *node)
+static const CbProcess *find_process(CbDecoder *decoder, const CbNode *node)
 {
     CbProcess *process = g_hash_table_lookup(decoder->owners, node);
     if (process)
@@ -81,7 +82,7 @@ static const CbProcess *find_process(Decoder *decoder, const CbNode *node)
     return process;
 }
 
-static const CbThread *find_thread(Decoder *decoder, const CbContext *context)
+static const CbThread *find_thread(CbDecoder *decoder, const CbContext *context)
 {
     CbThread *thread = g_hash_table_lookup(decoder->owners, context->thread);
     if (thread)
@@ -137,7 +138,7 @@ static void hand_over_buckets(CbStats *into, CbStats *from)
     from->n_buckets = 0;
 }
 
-static const CbGroup *find_group(const Decoder *decoder, const CbNode *node)
+static const CbGroup *find_group(const CbDecoder *decoder, const CbNode *node)
 {
     const CbRole *role = &cb_contexts_roles(decoder->contexts)[node->attribute->index];
     const CbGroup *parent = node->parent ? find_group(decoder, node->parent) : NULL;
@@ -148,7 +149,7 @@ static const CbGroup *find_group(const Decoder *decoder, const CbNode *node)
 }
 
 /* A quantity's parts follow each other, its count first. */
-static void add_quantities(const Decoder *decoder, const CbRecord *record, CbMetrics *metrics)
+static void add_quantities(const CbDecoder *decoder, const CbRecord *record, CbMetrics *metrics)
 {
     CbQuantity quantity = {0};
     for (size_t i = 0; i < record->n_entries; i++) {
@@ -174,7 +175,7 @@ static void add_quantities(const Decoder *decoder, const CbRecord *record, CbMet
     cb_metrics_add_quantity(metrics, &quantity);
 }
 
-static gboolean read_group(const Decoder *decoder, const CbRecord *record, const CbGroup **group,
+static gboolean read_group(const CbDecoder *decoder, const CbRecord *record, const CbGroup **group,
                            GError **error)
 {
     for (size_t i = 0; i < record->n_refs; i++) {
@@ -182,14 +183,13 @@ static gboolean read_group(const Decoder *decoder, const CbRecord *record, const
         if (cb_contexts_roles(decoder->contexts)[node->attribute->index].use != CB_USE_GROUP)
             continue;
         if (node->depth > MAX_GROUP_DEPTH)
-            return cb_reader_fail(decoder->reader, error, "the row is grouped by over %d values",
-                                  MAX_GROUP_DEPTH);
+            return cb_fail(error, "the row is grouped by over %d values", MAX_GROUP_DEPTH);
         *group = find_group(decoder, node);
     }
     return TRUE;
 }
 
-static gboolean add_sample(Decoder *decoder, const CbRecord *record, CbSample *sample,
+static gboolean add_sample(CbDecoder *decoder, const CbRecord *record, CbSample *sample,
                            GError **error)
 {
     const CbRole *roles = cb_contexts_roles(decoder->contexts);
@@ -202,14 +202,14 @@ static gboolean add_sample(Decoder *decoder, const CbRecord *record, CbSample *s
             sample->event = chain_fields(decoder, node).values[CB_FIELD_SAMPLE_EVENT].s;
     }
     if (!sample->stack || !sample->event)
-        return cb_reader_fail(decoder->reader, error, "the sample has no stack or no event");
+        return cb_fail(error, "the sample has no stack or no event");
     if (!read_group(decoder, record, &sample->group, error))
         return FALSE;
     cb_profile_add_sample(decoder->profile, sample);
     return TRUE;
 }
 
-static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContext *context,
+static gboolean add_row(CbDecoder *decoder, const CbRecord *record, const CbContext *context,
                         GError **error)
 {
     if (!context->thread) {
@@ -244,7 +244,7 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
     CbBucket buckets[2][N_BUCKETS];
     if (!read_stats(&values[CB_FIELD_VISITS], &metrics.visits, buckets[0]) ||
         !read_stats(&values[CB_FIELD_ITERATIONS], &metrics.iterations, buckets[1]))
-        return cb_reader_fail(decoder->reader, error, "the histogram makes no sense");
+        return cb_fail(error, "the histogram makes no sense");
 
     const CbGroup *group = NULL;
     if (!read_group(decoder, record, &group, error))
@@ -263,11 +263,63 @@ static gboolean add_row(Decoder *decoder, const CbRecord *record, const CbContex
                                                          record->entries[i].value.u});
     }
     if (has(&fields, CB_FIELD_SERIES) && !cb_series_parse(values[CB_FIELD_SERIES].s, &row->series))
-        return cb_reader_fail(decoder->reader, error, "the time series makes no sense");
+        return cb_fail(error, "the time series makes no sense");
     return TRUE;
 }
 
-static void begin_events(Decoder *decoder)
+/* ---- Traces: the exact profile at the end of one, or else the sum of its events ---- */
+
+static gboolean is_chunk(const CbNode *node)
+{
+    return node && node->attribute->type == CB_TYPE_STRING &&
+           strcmp(node->attribute->name, CB_TRACE_PROFILE) == 0;
+}
+
+/* The text of the profile that the trace of this number ends with, or NULL. */
+static GString *exact_profile_text(const CbStore *store, uint64_t number)
+{
+    for (uint32_t i = cb_store_n_nodes(store); i-- > 0;) {
+        g_autoptr(GPtrArray) chunks = g_ptr_array_new();
+        const CbNode *node = cb_store_get_node(store, i);
+        for (; is_chunk(node); node = node->parent)
+            g_ptr_array_add(chunks, (gpointer)node->value.s);
+        if (chunks->len == 0 || !node || node->value.u != number)
+            continue;
+        GString *text = g_string_new(NULL);
+        for (guint p = chunks->len; p-- > 0;)
+            g_string_append(text, chunks->pdata[p]);
+        return text;
+    }
+    return NULL;
+}
+
+/* The paths of `events` are already those of `profile`. */
+static void adopt_events(CbProfile *profile, const CbProfile *events)
+{
+    const CbContents *from = cb_profile_contents(events);
+    g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
+    cb_profile_append_summary(profile, events);
+    for (guint i = 0; i < from->processes->len; i++) {
+        CbProcess *process = from->processes->pdata[i];
+        g_hash_table_insert(copies, process, cb_profile_add_process(profile, process));
+    }
+    for (guint i = 0; i < from->threads->len; i++) {
+        CbThread *thread = from->threads->pdata[i];
+        CbThread *copy = cb_profile_add_thread(profile, thread);
+        copy->process = g_hash_table_lookup(copies, thread->process);
+        g_hash_table_insert(copies, thread, copy);
+    }
+    for (guint i = 0; i < from->rows->len; i++) {
+        const CbRow *row = from->rows->pdata[i];
+        cb_metrics_merge(
+            cb_profile_row(profile, g_hash_table_lookup(copies, row->thread), row->path),
+            &row->metrics);
+    }
+    cb_profile_add_note(profile, "The trace does not end with its exact profile, so these figures "
+                                 "are from its events, and lack any that were dropped.");
+}
+
+static void begin_events(CbDecoder *decoder)
 {
     decoder->events = cb_profile_new();
     decoder->event_rows = cb_foreign_new(decoder->events);
@@ -275,36 +327,37 @@ static void begin_events(Decoder *decoder)
     health->complete = health->uncounted = TRUE;
 }
 
-static void end_events(Decoder *decoder, gboolean keep)
+static void end_events(CbDecoder *decoder, gboolean keep)
 {
     if (!decoder->events)
         return;
     if (keep) {
         cb_foreign_finish(decoder->event_rows);
-        cb_traced_adopt(decoder->profile, decoder->events);
+        adopt_events(decoder->profile, decoder->events);
     }
     cb_foreign_free(g_steal_pointer(&decoder->event_rows));
     cb_profile_free(g_steal_pointer(&decoder->events));
 }
 
 /* FALSE if the last globals of a trace come without its exact profile. */
-static gboolean add_exact_profile(Decoder *decoder, const CbEntry *number, GError **error)
+static gboolean add_exact_profile(CbDecoder *decoder, const CbEntry *number, GError **error)
 {
-    g_autoptr(GString) text = cb_traced_profile_text(decoder->store, number->value.u);
+    g_autoptr(GString) text = exact_profile_text(decoder->store, number->value.u);
     if (!text)
         return FALSE;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(CbProfile) exact = cb_traced_profile_read(text, &failure);
+    g_autoptr(CbProfile) exact = cb_profile_parse("the text", text->str, text->len, &failure);
     if (exact)
         cb_profile_append(decoder->profile, exact);
     else
-        cb_reader_fail(decoder->reader, error, "the trace's profile cannot be read (%s)",
-                       failure->message);
+        cb_fail(error, "the trace's profile cannot be read (%s)", failure->message);
     return TRUE;
 }
 
+/* ---- Recordings ---- */
+
 /* A header that is still held belongs to a recording whose end never came. */
-static void apply_header(Decoder *decoder)
+static void apply_header(CbDecoder *decoder)
 {
     if (!decoder->header)
         return;
@@ -314,14 +367,14 @@ static void apply_header(Decoder *decoder)
     g_clear_pointer(&decoder->header, g_ptr_array_unref);
 }
 
-static void begin_recording(Decoder *decoder)
+static void begin_recording(CbDecoder *decoder)
 {
     g_autoptr(CbProfile) summary = cb_profile_new();
     cb_summary_read(summary, decoder->header);
     cb_intervals_begin_file(decoder->intervals, summary);
 }
 
-static void add_globals(Decoder *decoder, const CbRecord *record, GError **error)
+static void add_globals(CbDecoder *decoder, const CbRecord *record, GError **error)
 {
     g_autoptr(GPtrArray) globals = cb_summary_nodes(decoder->store, record);
     CbEntry entry;
@@ -345,9 +398,86 @@ static void add_globals(Decoder *decoder, const CbRecord *record, GError **error
     cb_summary_read(decoder->events ? decoder->events : decoder->profile, globals);
 }
 
-CbProfile *cb_profile_read(const char *path, GError **error)
+CbDecoder *cb_decoder_new(CbStore *store)
 {
-    return cb_profile_read_watched(path, NULL, error);
+    CbProfile *profile = cb_profile_new();
+    cb_profile_health(profile)->complete = cb_profile_health(profile)->uncounted = TRUE;
+    const CbDecoder decoder = {profile,
+                               store,
+                               .foreign = cb_foreign_new(profile),
+                               .contexts = cb_contexts_new(store, profile),
+                               .owners = g_hash_table_new(NULL, NULL),
+                               .frames = g_hash_table_new(NULL, NULL),
+                               .intervals = cb_intervals_new()};
+    return g_memdup2(&decoder, sizeof decoder);
+}
+
+void cb_decoder_add(const CbRecord *record, void *data)
+{
+    CbDecoder *decoder = data;
+    if (decoder->failure)
+        return;
+    if (record->kind == CB_RECORD_GLOBALS) {
+        add_globals(decoder, record, &decoder->failure);
+        return;
+    }
+    CbContext context;
+    cb_contexts_get(decoder->contexts, record, &context);
+    if (context.process)
+        add_row(decoder, record, &context, &decoder->failure);
+    else
+        cb_foreign_add(decoder->events ? decoder->event_rows : decoder->foreign, record, &context,
+                       cb_contexts_roles(decoder->contexts));
+}
+
+CbProfile *cb_decoder_finish(CbDecoder *decoder, GError **error)
+{
+    apply_header(decoder);
+    CbProfile *profile = decoder->profile;
+    if (!decoder->failure) {
+        cb_foreign_finish(decoder->foreign);
+        cb_intervals_describe(decoder->intervals, profile);
+        cb_profile_health(profile)->complete &= !cb_profile_health(profile)->truncated;
+    }
+    cb_intervals_free(decoder->intervals);
+    g_hash_table_unref(decoder->frames);
+    g_hash_table_unref(decoder->owners);
+    cb_foreign_free(decoder->foreign);
+    cb_contexts_free(decoder->contexts);
+    if (decoder->failure) {
+        g_propagate_error(error, decoder->failure);
+        g_clear_pointer(&profile, cb_profile_free);
+    }
+    g_free(decoder);
+    return profile;
+}
+
+/* ---- Files and buffers ---- */
+
+static CbProfile *read_lines(CbLines *lines, GError **error)
+{
+    g_autoptr(CbStore) store = cb_store_new();
+    g_autoptr(CbReader) reader = cb_reader_new(lines, store);
+    CbDecoder *decoder = cb_decoder_new(store);
+    for (const CbRecord *record;
+         !decoder->failure && (record = cb_reader_next(reader, &decoder->failure));) {
+        cb_decoder_add(record, decoder);
+        if (decoder->failure) {
+            g_autoptr(GError) bare = g_steal_pointer(&decoder->failure);
+            cb_reader_fail(reader, &decoder->failure, "%s", bare->message);
+        }
+    }
+    cb_profile_health(decoder->profile)->truncated |= cb_reader_truncated(reader);
+    return cb_decoder_finish(decoder, error);
+}
+
+CbProfile *cb_profile_read_runs(const char *path, const CbProgress *progress, GError **error)
+{
+    CbLines *lines = cb_lines_open(path, error);
+    if (!lines)
+        return NULL;
+    cb_lines_watch(lines, progress);
+    return read_lines(lines, error);
 }
 
 CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress, GError **error)
@@ -356,48 +486,13 @@ CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress,
     return profile ? cb_runs_choose(profile, path, error) : NULL;
 }
 
-CbProfile *cb_profile_read_runs(const char *path, const CbProgress *progress, GError **error)
+CbProfile *cb_profile_read(const char *path, GError **error)
 {
-    g_autoptr(CbStore) store = cb_store_new();
-    g_autoptr(CbReader) reader = cb_reader_open(path, store, error);
-    if (!reader)
-        return NULL;
-    cb_reader_watch(reader, progress);
-    g_autoptr(CbProfile) profile = cb_profile_new();
-    g_autoptr(CbContexts) contexts = cb_contexts_new(store, profile);
-    g_autoptr(CbForeign) foreign = cb_foreign_new(profile);
-    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
-    g_autoptr(CbIntervals) intervals = cb_intervals_new();
-    Decoder decoder = {profile, store, reader, contexts, owners, frames, .intervals = intervals};
-    CbHealth *health = cb_profile_health(profile);
-    health->complete = health->uncounted = TRUE;
+    return cb_profile_read_watched(path, NULL, error);
+}
 
-    GError *failure = NULL;
-    while (!failure) {
-        const CbRecord *record = cb_reader_next(reader, &failure);
-        if (!record)
-            break;
-        if (record->kind == CB_RECORD_GLOBALS) {
-            add_globals(&decoder, record, &failure);
-            continue;
-        }
-        CbContext context;
-        cb_contexts_get(contexts, record, &context);
-        if (context.process)
-            add_row(&decoder, record, &context, &failure);
-        else
-            cb_foreign_add(decoder.events ? decoder.event_rows : foreign, record, &context,
-                           cb_contexts_roles(contexts));
-    }
-    apply_header(&decoder);
-    if (failure) {
-        g_propagate_error(error, failure);
-        return NULL;
-    }
-    cb_foreign_finish(foreign);
-    cb_intervals_describe(intervals, profile);
-    health->truncated |= cb_reader_truncated(reader);
-    health->complete &= !health->truncated;
-    return g_steal_pointer(&profile);
+CbProfile *cb_profile_parse(const char *name, const char *text, size_t length, GError **error)
+{
+    CbProfile *profile = read_lines(cb_lines_of_text(name, text, length), error);
+    return profile ? cb_runs_choose(profile, name, error) : NULL;
 }

@@ -8,7 +8,8 @@
 
 typedef struct {
     const CbContents *contents;
-    CbWriter *writer;
+    CbRecordFunc *take;
+    void *data;
     CbStore *store;
     CbNames *names;
     GHashTable *group_nodes;
@@ -125,9 +126,10 @@ static void declare_quantity(Encoder *encoder, const CbQuantity *quantity)
 
 static void write_globals(Encoder *encoder, const GPtrArray *refs)
 {
-    cb_writer_add(encoder->writer, &(CbRecord){.kind = CB_RECORD_GLOBALS,
-                                               .n_refs = refs->len,
-                                               .refs = (const CbNode *const *)refs->pdata});
+    encoder->take(&(CbRecord){.kind = CB_RECORD_GLOBALS,
+                              .n_refs = refs->len,
+                              .refs = (const CbNode *const *)refs->pdata},
+                  encoder->data);
 }
 
 static void chain_number(Encoder *encoder, const CbNode **chain, CbField field, uint64_t number)
@@ -282,11 +284,12 @@ static void write_record(Encoder *encoder, const CbNode *owner, const CbPath *pa
         put_number(encoder, CB_FIELD_INCLUSIVE, encoder->inclusive_ns[path->index]);
     if (metrics)
         put_metrics(encoder, metrics);
-    cb_writer_add(encoder->writer, &(CbRecord){.kind = CB_RECORD_SNAPSHOT,
-                                               .n_refs = 1 + (path != NULL) + (group != NULL),
-                                               .refs = path ? refs : refs + 1,
-                                               .n_entries = encoder->entries->len,
-                                               .entries = (CbEntry *)encoder->entries->data});
+    encoder->take(&(CbRecord){.kind = CB_RECORD_SNAPSHOT,
+                              .n_refs = 1 + (path != NULL) + (group != NULL),
+                              .refs = path ? refs : refs + 1,
+                              .n_entries = encoder->entries->len,
+                              .entries = (CbEntry *)encoder->entries->data},
+                  encoder->data);
 }
 
 static int compare_children_first(gconstpointer left, gconstpointer right)
@@ -416,19 +419,18 @@ static void write_samples(Encoder *encoder)
         put_number(encoder, CB_FIELD_RECORDS, 0);
         put_number(encoder, CB_FIELD_SAMPLE_COUNT, sample->count);
         put_number(encoder, CB_FIELD_SAMPLE_WEIGHT, sample->weight);
-        cb_writer_add(encoder->writer,
-                      &(CbRecord){.kind = CB_RECORD_SNAPSHOT,
+        encoder->take(&(CbRecord){.kind = CB_RECORD_SNAPSHOT,
                                   .n_refs = 3 + (path != NULL) + (sample->group != NULL),
                                   .refs = path ? refs : refs + 1,
                                   .n_entries = encoder->entries->len,
-                                  .entries = (CbEntry *)encoder->entries->data});
+                                  .entries = (CbEntry *)encoder->entries->data},
+                      encoder->data);
     }
 }
 
-void cb_profile_encode(const CbProfile *profile, CbWriter *writer)
+void cb_profile_encode(const CbProfile *profile, CbStore *store, CbRecordFunc *take, void *data)
 {
     const CbContents *contents = cb_profile_contents(profile);
-    g_autoptr(CbStore) store = cb_store_new();
     g_autofree const CbNode **path_nodes = g_new(const CbNode *, contents->paths->len);
     g_autofree uint64_t *inclusive_ns = g_new0(uint64_t, contents->paths->len);
     g_autofree gboolean *listed = g_new0(gboolean, contents->paths->len);
@@ -451,7 +453,8 @@ void cb_profile_encode(const CbProfile *profile, CbWriter *writer)
         .entries = entries,
         .series = series,
         .contents = contents,
-        .writer = writer,
+        .take = take,
+        .data = data,
         .store = store,
         .path_nodes = path_nodes,
         .inclusive_ns = inclusive_ns,
@@ -478,4 +481,15 @@ void cb_profile_encode(const CbProfile *profile, CbWriter *writer)
                    (CbValue){.u = contents->health.complete != FALSE});
     g_ptr_array_add(globals, (gpointer)complete);
     write_globals(&encoder, globals);
+}
+
+static void add_to_writer(const CbRecord *record, void *writer)
+{
+    cb_writer_add(writer, record);
+}
+
+void cb_profile_write(const CbProfile *profile, CbWriter *writer)
+{
+    g_autoptr(CbStore) store = cb_store_new();
+    cb_profile_encode(profile, store, add_to_writer, writer);
 }

@@ -40,12 +40,6 @@ void cb_intervals_free(CbIntervals *intervals)
     g_free(intervals);
 }
 
-static uint64_t number_of(const CbProfile *profile, const char *key)
-{
-    const CbMeta *meta = cb_profile_meta(profile, key);
-    return meta && !meta->text ? meta->number : 0;
-}
-
 static Series *find_series(CbIntervals *intervals, const char *id)
 {
     Series *series = g_hash_table_lookup(intervals->series_by_id, id);
@@ -60,14 +54,14 @@ static Series *find_series(CbIntervals *intervals, const char *id)
 uint64_t cb_intervals_begin_file(CbIntervals *intervals, const CbProfile *profile)
 {
     const CbMeta *id = cb_profile_meta(profile, CB_META_SERVE_ID);
-    const uint64_t duration_ns = number_of(profile, "duration_ns");
+    const uint64_t duration_ns = cb_profile_number(profile, "duration_ns");
     Series *series = intervals->current = id && id->text ? find_series(intervals, id->text) : NULL;
     if (!series) {
         intervals->n_whole++;
         return duration_ns;
     }
 
-    const uint64_t number = number_of(profile, CB_META_SERVE_INTERVAL);
+    const uint64_t number = cb_profile_number(profile, CB_META_SERVE_INTERVAL);
     const CbMeta *start = cb_profile_meta(profile, "start");
     if (start && (!series->start || number < series->earliest)) {
         g_free(series->start);

@@ -198,7 +198,7 @@ static gboolean encode(Attempt *attempt, GError **error)
         g_autofree char *stamp = cb_stamp_text(&reservation->own, g_get_real_time());
         cb_writer_stamp(writer, stamp);
     }
-    cb_profile_encode(attempt->profile, writer);
+    cb_profile_write(attempt->profile, writer);
     /* Some file systems tell of a full disk only at the sync. */
     return cb_writer_finish(writer, error) &&
            (fdatasync(fd) == 0 || fail_errno(attempt->path, errno, error));

@@ -1,7 +1,6 @@
 #include "tools/cali/ranks.h"
 
 #include "loader/base/procfs.h"
-#include "tools/cali/jobs.h"
 #include "tools/cali/stamp.h"
 
 #include <inttypes.h>

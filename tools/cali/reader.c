@@ -18,8 +18,11 @@ static inline void make_room(CbReader *reader, size_t used)
 CbReader *cb_reader_open(const char *path, CbStore *store, GError **error)
 {
     CbLines *lines = cb_lines_open(path, error);
-    if (!lines)
-        return NULL;
+    return lines ? cb_reader_new(lines, store) : NULL;
+}
+
+CbReader *cb_reader_new(CbLines *lines, CbStore *store)
+{
     CbReader *reader = g_new0(CbReader, 1);
     reader->lines = lines;
     reader->store = store;

@@ -11,6 +11,8 @@ typedef struct CbReader CbReader;
 /* "-" is standard input. Nodes go into `store`, which must outlive the reader; readers may share
  * one. */
 CbReader *cb_reader_open(const char *path, CbStore *store, GError **error);
+/* The same for any lines, such as those of a buffer. Takes them. */
+CbReader *cb_reader_new(CbLines *lines, CbStore *store);
 void cb_reader_free(CbReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbReader, cb_reader_free)
 

@@ -49,6 +49,9 @@ typedef struct {
     const CbEntry *entries;
 } CbRecord;
 
+/* Takes records one by one. Each lasts only for the call. */
+typedef void CbRecordFunc(const CbRecord *record, void *data);
+
 /* The types, and the attributes for name, type and properties: in every store, and in no file. */
 #define CB_N_BUILTIN_NODES 11
 
@@ -86,3 +89,9 @@ const CbNode *cb_node_find(const CbNode *node, const char *attribute_name);
 /* The record's innermost entry of the attribute with this name. It compares names, so a loop over
  * many records does better with a table by attribute index. */
 gboolean cb_record_find(const CbRecord *record, const char *attribute_name, CbEntry *entry);
+
+/* A copy in one block, for g_free, whose immediate text is the store's. */
+CbRecord *cb_record_copy(const CbRecord *record, CbStore *store);
+
+/* Appends every CbEntry of the record: those of its nodes, innermost first, then the immediate. */
+void cb_record_unfold(const CbRecord *record, GArray *entries);

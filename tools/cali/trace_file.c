@@ -136,7 +136,7 @@ static void embed(CbTraceFile *file, const CbProfile *profile)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     CbWriter *writer = cb_writer_new_text(text, 0);
-    cb_profile_encode(profile, writer);
+    cb_profile_write(profile, writer);
     cb_writer_finish(writer, NULL);
 
     uint64_t of =

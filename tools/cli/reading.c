@@ -1,7 +1,7 @@
 #include "tools/cli/reading.h"
 
+#include "tools/analysis/jobs.h"
 #include "tools/analysis/warnings.h"
-#include "tools/cali/jobs.h"
 #include "tools/cali/newest.h"
 #include "tools/session/options.h"
 #include "tools/session/session.h"

@@ -1,7 +1,7 @@
 #include "tools/collector/remote.h"
 
 #include "loader/base/error.h"
-#include "tools/cali/traced.h"
+#include "tools/cali/decode.h"
 #include "tools/collector/collector.h"
 #include "tools/collector/spawn.h"
 #include "tools/session/session.h"
@@ -197,7 +197,7 @@ CbProfile *cb_remote_profile(CbMailbox *mailbox)
     if (!cb_remote_ask(mailbox, CB_REQUEST_ENCODE))
         return NULL;
     g_autoptr(GString) text = fetch(mailbox, CB_TEXT_OUT);
-    return cb_traced_profile_read(text, NULL);
+    return cb_profile_parse("the profile", text->str, text->len, NULL);
 }
 
 void cb_remote_end(CbMailbox *mailbox)

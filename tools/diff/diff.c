@@ -5,7 +5,6 @@
 #include "tools/analysis/tree.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/intervals.h"
-#include "tools/cali/jobs.h"
 #include "tools/diff/statistics.h"
 
 #include <math.h>

@@ -3,6 +3,7 @@
 #include "loader/base/error.h"
 #include "loader/model/samples.h"
 #include "tools/analysis/attributes.h"
+#include "tools/analysis/jobs.h"
 #include "tools/analysis/tree.h"
 #include "tools/cali/runs.h"
 
@@ -33,6 +34,8 @@ struct CbSide {
     CbSideContents contents;
     GPtrArray *regions; /* CbMeasured or NULL, by path index */
     CbMeasured *total, *command;
+    CbJobs *jobs;
+    GArray *first_runs;       /* guint, for each run of `jobs` */
     GHashTable *runs_by_rank; /* how many each has so far; "" stands for no rank */
     GHashTable *fingerprints; /* to the file's name */
     GHashTable *runs_with_syscalls;
@@ -42,7 +45,9 @@ struct CbSide {
 gboolean cb_measure_is_time(const char *measure)
 {
     const CbMetric *metric = cb_metric_find(measure);
-    return metric ? metric->unit == CB_UNIT_NS : g_str_has_suffix(measure, "_ns");
+    /* perf's clocks are shown as perf counts them, like its other events. */
+    return metric ? metric->unit == CB_UNIT_NS && metric != &cb_metric_table[CB_METRIC_CLOCKS]
+                  : g_str_has_suffix(measure, "_ns");
 }
 
 static void free_measured(gpointer data)
@@ -72,6 +77,8 @@ CbSide *cb_side_new(void)
     };
     side->regions = g_ptr_array_new_with_free_func(free_measured);
     side->command = g_new0(CbMeasured, 1);
+    side->jobs = cb_jobs_new();
+    side->first_runs = g_array_new(FALSE, FALSE, sizeof(guint));
     side->runs_by_rank = new_text_table(NULL);
     side->fingerprints = new_text_table(NULL);
     side->runs_with_syscalls = g_hash_table_new(NULL, NULL);
@@ -89,6 +96,8 @@ void cb_side_free(CbSide *side)
     g_ptr_array_unref(side->regions);
     free_measured(side->total);
     free_measured(side->command);
+    cb_jobs_free(side->jobs);
+    g_array_unref(side->first_runs);
     g_hash_table_unref(side->runs_by_rank);
     g_hash_table_unref(side->fingerprints);
     g_hash_table_unref(side->runs_with_syscalls);
@@ -238,20 +247,11 @@ static void add_run_metadata(CbSideContents *contents, const CbProfile *profile)
         contents->n_samples += ((const CbSample *)from->samples->pdata[i])->count;
 }
 
-/* "" if there is none. A file of Caliper's may name its rank only in its records, and one of
- * several ranks goes by the lowest. */
+/* "" if there is none. */
 static char *rank_text(const CbProfile *profile)
 {
-    const GPtrArray *processes = cb_profile_contents(profile)->processes;
-    const CbProcess *lowest = NULL;
-    for (guint i = 0; i < processes->len; i++) {
-        const CbProcess *process = processes->pdata[i];
-        if (process->has_rank && (!lowest || process->rank < lowest->rank))
-            lowest = process;
-    }
-    const char *key = cb_profile_meta(profile, "rank") ? "rank" : "mpi.rank";
-    return lowest && !cb_profile_meta(profile, key) ? g_strdup_printf("%" PRId64, lowest->rank)
-                                                    : meta_text(profile, key);
+    int64_t rank = 0;
+    return cb_profile_rank(profile, &rank) ? g_strdup_printf("%" PRId64, rank) : g_strdup("");
 }
 
 /* A copy would count as a run that agrees perfectly, and make noise look like change. */
@@ -288,12 +288,16 @@ gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, G
     if (!runs || !check_is_new(side, profile, name, error))
         return FALSE;
 
-    /* The nth recording of each rank belongs to the nth run. */
+    /* What is one run of a job is several here, if it is a benchmark. */
+    const guint n_runs = MAX(runs->len, 1);
+    const guint job_run = cb_jobs_add(side->jobs, profile, file, NULL);
+    if (job_run == side->first_runs->len)
+        g_array_append_val(side->first_runs, contents->n_runs);
+    const guint first_run = g_array_index(side->first_runs, guint, job_run);
+    contents->n_runs = MAX(contents->n_runs, first_run + n_runs);
     char *rank = rank_text(profile);
-    const guint first_run = GPOINTER_TO_UINT(g_hash_table_lookup(side->runs_by_rank, rank));
-    const guint end = first_run + MAX(runs->len, 1);
-    g_hash_table_insert(side->runs_by_rank, rank, GUINT_TO_POINTER(end));
-    contents->n_runs = MAX(contents->n_runs, end);
+    const guint so_far = GPOINTER_TO_UINT(g_hash_table_lookup(side->runs_by_rank, rank));
+    g_hash_table_insert(side->runs_by_rank, rank, GUINT_TO_POINTER(so_far + n_runs));
     contents->from_bench &= runs->len > 0;
     add_run_metadata(contents, profile);
     add_rows(side, profile, first_run, runs);

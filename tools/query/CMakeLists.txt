@@ -1,6 +1,6 @@
 add_library(cali-bpf-query STATIC
   query.c scanner.c parser.c flags.c suggest.c check.c        # what is asked
-  datum.c lookup.c rows.c globals.c                           # values in records
+  datum.c lookup.c globals.c                           # values in records
   engine.c let.c filter.c order.c                             # a record's way through a query
   aggregate.c groups.c operators.c accumulator.c open_visits.c # aggregation
   layout.c printer.c                                          # the answer

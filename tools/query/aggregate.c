@@ -227,7 +227,7 @@ static void put_result(CbAggregator *aggregator, Result *result, const CbGroup *
             applied->formula(&totals));
 }
 
-void cb_aggregator_finish(CbAggregator *aggregator, CbSink *sink, void *data)
+void cb_aggregator_finish(CbAggregator *aggregator, CbRecordFunc *sink, void *data)
 {
     roll_up(aggregator);
     const GPtrArray *all = cb_groups_list(aggregator->groups);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tools/query/query.h"
-#include "tools/query/rows.h"
 
 typedef struct CbAggregator CbAggregator;
 
@@ -12,4 +11,4 @@ void cb_aggregator_free(CbAggregator *aggregator);
 void cb_aggregator_add(CbAggregator *aggregator, const CbRecord *record);
 
 /* Once, after the last record. */
-void cb_aggregator_finish(CbAggregator *aggregator, CbSink *sink, void *data);
+void cb_aggregator_finish(CbAggregator *aggregator, CbRecordFunc *sink, void *data);

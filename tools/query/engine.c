@@ -12,7 +12,7 @@
 struct CbEngine {
     const CbQuery *query;
     CbStore *store;
-    CbSink *sink;
+    CbRecordFunc *sink;
     void *data;
     CbLets *lets;
     CbFilter *filter;
@@ -27,7 +27,7 @@ struct CbEngine {
 
 static void process_later(const CbRecord *record, void *engine);
 
-CbEngine *cb_engine_new(const CbQuery *query, CbStore *store, CbSink *sink, void *data)
+CbEngine *cb_engine_new(const CbQuery *query, CbStore *store, CbRecordFunc *sink, void *data)
 {
     CbEngine *engine = g_new(CbEngine, 1);
     *engine = (CbEngine){

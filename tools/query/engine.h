@@ -8,12 +8,11 @@
 #include "loader/base/lines.h"
 #include "loader/model/profile.h"
 #include "tools/query/query.h"
-#include "tools/query/rows.h"
 
 typedef struct CbEngine CbEngine;
 
 /* The query and the store must outlive it. The sink also gets the files' globals records. */
-CbEngine *cb_engine_new(const CbQuery *query, CbStore *store, CbSink *sink, void *data);
+CbEngine *cb_engine_new(const CbQuery *query, CbStore *store, CbRecordFunc *sink, void *data);
 void cb_engine_free(CbEngine *engine);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbEngine, cb_engine_free)
 

@@ -1,7 +1,6 @@
 #include "tools/query/globals.h"
 
 #include "tools/cali/schema.h"
-#include "tools/query/rows.h"
 
 struct CbGlobals {
     CbStore *store;

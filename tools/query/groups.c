@@ -6,7 +6,6 @@
 #include "tools/query/groups.h"
 
 #include "tools/query/lookup.h"
-#include "tools/query/rows.h"
 
 #include <string.h>
 

@@ -1,7 +1,5 @@
 #include "tools/query/layout.h"
 
-#include "tools/query/rows.h"
-
 #include <string.h>
 
 static void free_column(gpointer data)

@@ -12,7 +12,7 @@ typedef struct {
 
 struct CbOpenVisits {
     CbStore *store;
-    CbSink *sink;
+    CbRecordFunc *sink;
     void *data;
     GHashTable *series_by_id;
     Series *current; /* NULL in an interval that is out of date */
@@ -24,7 +24,7 @@ static void free_series(gpointer data)
     g_free(data);
 }
 
-CbOpenVisits *cb_open_visits_new(CbStore *store, CbSink *sink, void *data)
+CbOpenVisits *cb_open_visits_new(CbStore *store, CbRecordFunc *sink, void *data)
 {
     const CbOpenVisits visits = {
         store, sink, data, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_series),

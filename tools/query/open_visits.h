@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "tools/query/rows.h"
+#include "tools/cali/record.h"
 
 typedef struct CbOpenVisits CbOpenVisits;
 
-CbOpenVisits *cb_open_visits_new(CbStore *store, CbSink *sink, void *data);
+CbOpenVisits *cb_open_visits_new(CbStore *store, CbRecordFunc *sink, void *data);
 void cb_open_visits_free(CbOpenVisits *visits);
 
 /* Takes each globals record. Returns whether the rows that follow are an interval's. */

@@ -2,7 +2,6 @@
 
 #include "loader/base/error.h"
 #include "loader/base/text.h"
-#include "tools/query/rows.h"
 
 #include <string.h>
 

@@ -66,7 +66,7 @@ CbPrinter *cb_printer_new(const CbQuery *query, CbStore *store, FILE *out, const
 void cb_printer_free(CbPrinter *printer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbPrinter, cb_printer_free)
 
-/* A CbSink. */
+/* A CbRecordFunc. */
 void cb_printer_add(const CbRecord *record, void *printer);
 
 gboolean cb_printer_finish(CbPrinter *printer, const CbRecord *globals, GError **error);

@@ -1,5 +1,6 @@
-/* The files that an earlier job has left are not taken for ranks of the later one. */
+/* Every command sorts ranks into the same jobs and runs, and leaves out an earlier job's files. */
 #include "tests/unit/compare/made_up.h"
+#include "tools/analysis/jobs.h"
 
 typedef struct {
     int first, last, size;
@@ -79,12 +80,71 @@ static void only_jobs_with_the_same_ranks_add_up(void **state G_GNUC_UNUSED)
     assert_report("a.* c.*", 2, 800);
 }
 
+/* The runs took 200 and 600 ms. Paired by name, both would take 400, with no margin. */
+static void assert_diff_pairs_ranks(const char *first_job, const char *second_job,
+                                    const char *later)
+{
+    g_free(run("rm -rf d; mkdir d", 0));
+    save_job("d/a", &(Job){0, 0, 2, first_job, "00:00", 100});
+    save_job("d/b", &(Job){0, 0, 2, second_job, later, 300});
+    save_job("d/c", &(Job){1, 1, 2, second_job, later, 300});
+    save_job("d/d", &(Job){1, 1, 2, first_job, "00:00", 100});
+    json_auto_t *diff = run_for_json("\"$0\" diff -f json d d", 0);
+    assert_close(number_at(diff, "old/runs"), 2);
+    assert_close(number_at(diff, "total/inclusive_ns/old"), 400e6);
+    assert_true(number_at(diff, "total/inclusive_ns/margin_percent") > 100);
+}
+
+static void diff_goes_by_jobs_and_not_by_names(void **state G_GNUC_UNUSED)
+{
+    assert_diff_pairs_ranks("x", "y", "00:00");
+    assert_diff_pairs_ranks(NULL, NULL, "05:00");
+    assert_diff_pairs_ranks(NULL, NULL, "00:10"); /* rank 1 would fit both, and takes the nearer */
+    assert_diff_pairs_ranks("x", "x", "00:10");   /* one job that ran the program twice */
+}
+
+static void a_further_file_of_one_rank_is_of_the_same_job(void **state G_GNUC_UNUSED)
+{
+    save_job("a", &(Job){0, 1, 2, "x", "00:00", 100});
+    save_job("b", &(Job){0, 0, 2, "x", "00:00", 50});
+    assert_report("a.* b.*", 2, 250);
+}
+
+/* `key` is where it has its rank: a key of the metadata, "process", or NULL. */
+static guint run_of(CbJobs *jobs, const char *key, int rank, const char *variant)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    CbProcess *process = (CbProcess *)add_thread(profile, "app", 1, 1)->process;
+    process->has_rank = g_strcmp0(key, "process") == 0;
+    process->rank = rank;
+    if (key && !process->has_rank)
+        cb_profile_set_number(profile, key, (uint64_t)rank);
+    return cb_jobs_add(jobs, profile, "none", variant);
+}
+
+static void a_rank_counts_wherever_it_is_named(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbJobs) jobs = cb_jobs_new();
+    assert_int_equal(run_of(jobs, "process", 0, NULL), 0);
+    assert_int_equal(run_of(jobs, "rank", 1, NULL), 0);
+    assert_int_equal(run_of(jobs, "mpi.rank", 2, NULL), 0);
+    assert_int_equal(run_of(jobs, "process", 2, NULL), 1);
+    assert_int_equal(run_of(jobs, "mpi.rank", 0, NULL), 1);
+    assert_int_equal(run_of(jobs, NULL, 3, NULL), 2);
+    assert_int_equal(run_of(jobs, NULL, 3, NULL), 3);
+    assert_int_equal(run_of(jobs, "rank", 3, "other counters"), 4);
+    assert_int_equal(run_of(jobs, "rank", 3, NULL), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(only_the_later_job_is_read),
         SCRATCH_TEST(ranks_that_ran_in_turn_are_one_job),
         SCRATCH_TEST(only_jobs_with_the_same_ranks_add_up),
+        SCRATCH_TEST(diff_goes_by_jobs_and_not_by_names),
+        SCRATCH_TEST(a_further_file_of_one_rank_is_of_the_same_job),
+        SCRATCH_TEST(a_rank_counts_wherever_it_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -147,6 +147,28 @@ void set_counter(CbMetrics *metrics, CbMetricId counter, uint64_t value)
     metrics->fixed[counter] = value;
 }
 
+const char *example_name(CbMetricId id)
+{
+    const CbMetric *metric = &cb_metric_table[id];
+    g_autofree char *name =
+        g_strconcat(metric->attribute, metric->label ? "some" : "", metric->suffix, NULL);
+    return g_intern_string(name);
+}
+
+uint64_t example_value(CbMetricId id)
+{
+    return 1001 + (cb_metric_table[id].total_of ? cb_metric_table[id].total_of : id);
+}
+
+void add_every_metric(CbMetrics *metrics)
+{
+    cb_metrics_clear(metrics);
+    for (CbMetricId id = 0; id < CB_N_METRICS; id++)
+        if (!cb_metric_table[id].total_of)
+            cb_metrics_add(metrics, id, example_name(id) + strlen(cb_metric_table[id].attribute),
+                           example_value(id));
+}
+
 const CbRow *find_row(const CbProfile *profile, const char *names)
 {
     const GPtrArray *rows = cb_profile_contents(profile)->rows;

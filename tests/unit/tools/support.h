@@ -41,5 +41,10 @@ const CbPath *make_path(CbProfile *profile, const char *names);
 CbMetrics *add_row(CbProfile *profile, const CbThread *thread, const char *names, uint64_t count,
                    uint64_t self_ns);
 void set_counter(CbMetrics *metrics, CbMetricId counter, uint64_t value);
+/* For walks through the table of metrics: an attribute of that metric, and a value that no other
+ * has. add_every_metric makes the row hold just those. */
+const char *example_name(CbMetricId id);
+uint64_t example_value(CbMetricId id);
+void add_every_metric(CbMetrics *metrics);
 /* The first row with this path, of whatever kinds. Fails if there is none. */
 const CbRow *find_row(const CbProfile *profile, const char *names);

@@ -1,5 +1,7 @@
 /* Writing a profile and reading it back loses nothing, and damage to the file harms no reader. */
 #include "tests/unit/tools/support.h"
+#include "tools/cali/decode.h"
+#include "tools/cali/encode.h"
 
 #include "tools/cali/decode.h"
 #include "tools/report/format.h"
@@ -230,6 +232,33 @@ static void random_profiles_survive(void **state G_GNUC_UNUSED)
     }
 }
 
+static void random_profiles_survive_without_a_file(void **state G_GNUC_UNUSED)
+{
+    for (guint32 seed = 0; seed < 100; seed++) {
+        g_autoptr(CbProfile) profile = random_profile(seed);
+        g_autofree char *expected = dump_profile(profile);
+
+        g_autoptr(CbStore) store = cb_store_new();
+        CbDecoder *decoder = cb_decoder_new(store);
+        cb_profile_encode(profile, store, cb_decoder_add, decoder);
+        g_autoptr(CbProfile) decoded = cb_decoder_finish(decoder, NULL);
+        assert_text(dump_profile(decoded), expected);
+
+        g_autoptr(GString) text = g_string_new(NULL);
+        CbWriter *writer = cb_writer_new_text(text, 0);
+        cb_profile_write(profile, writer);
+        assert_true(cb_writer_finish(writer, NULL));
+        g_autoptr(CbProfile) parsed = cb_profile_parse("buffer", text->str, text->len, NULL);
+        assert_text(dump_profile(parsed), expected);
+        g_autoptr(CbProfile) cut = cb_profile_parse("buffer", text->str, text->len - 2, NULL);
+        assert_true(cb_profile_health(cut)->truncated);
+    }
+    GError *error = NULL;
+    const char damaged[] = "__rec=globals\n__rec=ctx,ref=99\n";
+    assert_null(cb_profile_parse("buffer", damaged, strlen(damaged), &error));
+    assert_fails_with(&error, "buffer:2: node 99 is used but not defined");
+}
+
 static void the_deepest_path_of_the_longest_names_survives(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbProfile) profile = new_profile();
@@ -333,6 +362,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(random_profiles_survive),
+        cmocka_unit_test(random_profiles_survive_without_a_file),
         SCRATCH_TEST(the_deepest_path_of_the_longest_names_survives),
         SCRATCH_TEST(a_cut_at_any_byte_is_noticed),
         SCRATCH_TEST(joined_files_add_up),

@@ -86,7 +86,7 @@ static uint64_t answer(CbWriterRequest request)
         return !write_taken();
     if (request == CB_REQUEST_ENCODE && results.taken) {
         CbWriter *writer = cb_writer_new(texts[CB_TEXT_OUT], "profile", FALSE);
-        cb_profile_encode(results.taken, writer);
+        cb_profile_write(results.taken, writer);
         cb_writer_finish(writer, NULL);
     }
     if (request == CB_REQUEST_COMPLETE && results.taken)

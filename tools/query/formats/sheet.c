@@ -1,7 +1,6 @@
 #include "tools/query/formats/sheet.h"
 
 #include "loader/base/text.h"
-#include "tools/query/rows.h"
 #include "tools/report/cells.h"
 
 #include <libsmartcols.h>

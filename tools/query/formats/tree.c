@@ -3,7 +3,6 @@
  * ORDER BY, siblings are sorted by the foremost row in each one's subtree.
  */
 #include "tools/query/formats/sheet.h"
-#include "tools/query/rows.h"
 
 typedef struct {
     char *label;
