@@ -2,7 +2,7 @@
  * A thread that has forbidden itself the cycle counter would die at its first recorded mark. It
  * cannot ask about that without a system call, which a seccomp filter may punish, and we cannot
  * write to it. But it traps before it first reads the counter. So it waits there, target or not,
- * until the loader has cleared its mask (loader/attach/no_counter.c), and from then on ignores
+ * until the loader has cleared its mask (loader/attach/blackboard.c), and from then on ignores
  * the semaphores.
  */
 #pragma once
@@ -27,8 +27,7 @@ static long deafness_step(uint32_t step, void *context)
 
 SUBPROGRAM int wait_until_muted(uint64_t record)
 {
-    struct room_wait waiting = {.since_ns = our_time_ns(),
-                                   .address = FIELD_AT(record, head.mask)};
+    struct room_wait waiting = {.since_ns = our_time_ns(), .address = FIELD_AT(record, head.mask)};
     const struct task_struct *task = bpf_get_current_task_btf();
     struct cb_no_counter event = {{.type = CB_EVENT_NO_COUNTER, .address = record},
                                   tid_of(task),

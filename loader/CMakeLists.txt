@@ -30,6 +30,6 @@ string(REGEX MATCHALL "define SYS_[a-z0-9_]+" calls "${macros}")
 list(TRANSFORM calls REPLACE "define SYS_(.*)" "CALL(\\1)")
 list(JOIN calls "\n" calls)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/syscall_names.inc CONTENT "${calls}\n")
-target_include_directories(cali-bpf-base INTERFACE ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(cali-bpf-tables PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 add_subdirectory(probes)

@@ -2,7 +2,6 @@
 #include "loader/attach/finder.h"
 #include "loader/attach/machine.h"
 #include "loader/attach/mute.h"
-#include "loader/attach/no_counter.h"
 #include "loader/attach/outside.h"
 #include "loader/back_end.h"
 #include "loader/base/error.h"
@@ -28,7 +27,7 @@
 #define CALIBRATION_NS 20000000
 #define WORK_MS 20
 #define HARVEST_US 10000
-#define POLL_US 100000
+#define TICK_US 100000
 /* How long a target's children, none annotated, get to call exec once the target has gone. */
 #define ORPHAN_GRACE_US 200000
 
@@ -45,7 +44,7 @@ typedef struct {
     CbProbes *probes;
 
     uint64_t new_cpus;
-    gint64 harvested_us, polled_us, orphaned_us, counted_us;
+    gint64 harvested_us, ticked_us, orphaned_us, counted_us;
 } Bpf;
 
 static void on_name(uint32_t process, uint64_t address, const CbName *name, void *data)
@@ -65,7 +64,7 @@ static void on_event(const struct cb_event *event, void *data)
         cb_report_process(&self->base.options, (pid_t)process->pid, (pid_t)process->parent);
     }
     if (event->type == CB_EVENT_NO_COUNTER)
-        cb_no_counter_deafen((const struct cb_no_counter *)event);
+        cb_blackboard_stop_marks((const struct cb_no_counter *)event);
     else if (!cb_probes_take(self->probes, event))
         cb_table_reader_take(event, &self->base.reader);
 }
@@ -151,7 +150,6 @@ static gboolean start(CbRecorder *base, GError **error)
     if (options->direct) /* a trap empties the pipeline, and the next mark costs twice its least */
         tables->control->mark_cost_ns *= 2;
     self->base.options.max_paths = tables->max_paths;
-    cb_no_counter_calibrate(self->kernel);
     cb_table_reader_init(&base->reader, tables, options);
     cb_texts_watch(base->reader.texts, on_name, self);
     tables->send = on_event;
@@ -247,7 +245,7 @@ static void work(CbRecorder *base, int wake_fd)
     cb_sampler_receive(self->sampler);
     if (cb_is_due(&self->harvested_us, HARVEST_US))
         cb_harvest_collect(base->reader.harvest, FALSE);
-    if (cb_is_due(&self->polled_us, POLL_US)) {
+    if (cb_is_due(&self->ticked_us, TICK_US)) {
         cb_clock_align(&self->kernel->tables);
         reopen_on_new_cpus(self, FALSE);
         cb_finder_tick(self->finder);
@@ -260,7 +258,7 @@ static void work(CbRecorder *base, int wake_fd)
 static gboolean targets_ended(CbRecorder *base)
 {
     Bpf *self = (Bpf *)base;
-    if (!cb_scope_roots_ended(self->scope) || !cb_is_due(&self->counted_us, POLL_US))
+    if (!cb_scope_roots_ended(self->scope) || !cb_is_due(&self->counted_us, TICK_US))
         return FALSE;
     guint annotated;
     /* Twice: a daemon may fork and go between listing the processes and reading them. */

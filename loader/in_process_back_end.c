@@ -121,10 +121,10 @@ static pid_t translate_pid(InProcess *self, uint32_t pid_namespace, pid_t pid)
 
 static void count_unreached(InProcess *self, const CbProcessStatus *status, const char *cause)
 {
-    g_autofree char *note = g_strdup_printf("Process %d (%s) has marks, and is not recorded: %s.",
-                                            status->pid, status->name, cause);
     if (cb_profile_health(self->base.reader.metadata)->losses[CB_LOSS_UNREACHED]++ < MAX_NAMED)
-        cb_profile_add_note(self->base.reader.metadata, note);
+        cb_profile_add_notef(self->base.reader.metadata,
+                             "Process %d (%s) has marks, and is not recorded: %s.", status->pid,
+                             status->name, cause);
 }
 
 /* For one that has connected, or appeared in the tables: a forked child does not wait for us. */

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Past this, the list is taken to have been written over. */
 #define MAX_RECORDS 1048576
@@ -93,4 +94,22 @@ GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process_address, 
         !birth.has_called_exec)
         g_array_append_val(threads, inherited);
     return threads;
+}
+
+void cb_blackboard_stop_marks(const struct cb_no_counter *event)
+{
+    const int memory = cb_open_memory_to_write((pid_t)event->tid, event->executable_inode);
+    struct cali_abi_head head;
+    uint64_t magic;
+    const uint64_t none = 0;
+    if (pread(memory, &head, sizeof head, (off_t)event->header.address) == sizeof head &&
+        head.self == event->header.address && head.busy &&
+        pread(memory, &magic, sizeof magic,
+              (off_t)(head.semaphores + offsetof(struct cali_abi_process, magic))) ==
+            sizeof magic &&
+        magic == CALI_ABI_MAGIC)
+        (void)!pwrite(memory, &none, sizeof none,
+                      (off_t)(event->header.address + offsetof(struct cali_abi_head, mask)));
+    if (memory >= 0)
+        close(memory);
 }

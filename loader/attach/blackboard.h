@@ -1,6 +1,7 @@
 /* Reads what the annotation library keeps in another process, which may have written over it. */
 #pragma once
 
+#include "bpf/shared.h"
 #include "loader/base/target.h"
 #include "loader/symbols/binary.h"
 #include "loader/tables/names.h"
@@ -21,3 +22,6 @@ gboolean cb_blackboard_is_emulated(const CbTarget *target, uint64_t process);
 /* The live threads that have ever marked, as CbMarkingThread. Adds to `unseen`, unless it is NULL,
  * the marks of threads that ended without ever trapping. */
 GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process, uint64_t *unseen);
+
+/* Makes a thread that may not read the cycle counter ignore every recorder (bpf/no_counter.h). */
+void cb_blackboard_stop_marks(const struct cb_no_counter *event);

@@ -406,13 +406,11 @@ void cb_growth_free(CbGrowth *growth)
 void cb_growth_describe(const CbGrowth *growth, CbProfile *profile)
 {
     const int failure = __atomic_load_n(&growth->failure, __ATOMIC_RELAXED);
-    g_autofree char *note =
-        failure ? g_strdup_printf("The tables could not grow up to their limit: %s. Check the "
-                                  "profiler's memory limit and `ulimit -a`.",
-                                  g_strerror(failure))
-                : NULL;
-    if (note)
-        cb_profile_add_note(profile, note);
+    if (failure)
+        cb_profile_add_notef(profile,
+                             "The tables could not grow up to their limit: %s. Check the "
+                             "profiler's memory limit and `ulimit -a`.",
+                             g_strerror(failure));
     else if (growth->kernel->tables.control->ran_dry)
         cb_profile_add_note(profile,
                             "The tables did not grow in time: the profiler was stopped, or "

@@ -19,7 +19,7 @@ CbGrowth *cb_growth_new(CbKernel *kernel, gboolean tracing);
 gboolean cb_growth_start(CbGrowth *growth);
 void cb_growth_free(CbGrowth *growth);
 
-/* Has the thread also call `help` when it is asked for room; with NULL, no longer. */
+/* That thread also calls `help` whenever the programs ask for room. NULL ends that. */
 void cb_growth_set_helper(CbGrowth *growth, void (*help)(void *data), void *data);
 
 /* Says in a note if something was lost because the tables could not grow, or not in time. */

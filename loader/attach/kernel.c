@@ -11,12 +11,15 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "record.skel.h"
 
 #define CPUS_PER_TEXT_BYTES 32
+#define PASSING_FLAGS 0xffffU /* thread flags such as the need to reschedule */
 
 static void (*log_to)(const char *format, va_list arguments);
 
@@ -131,6 +134,25 @@ static gboolean fail_to(const char *action, GError **error)
             : "`cali-bpf doctor` shows what this kernel allows, and --verbose its reason");
 }
 
+/* Finds the thread flag that forbids reading the cycle counter (bpf/no_counter.h). Its number
+ * differs between kernels, so we set it on ourselves, with signals blocked: a handler may read the
+ * clock. */
+static void find_no_counter_flag(CbKernel *kernel)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    cb_kernel_ktime_ns(kernel);
+    const uint64_t usual = kernel->tables.control->asker_flags;
+    if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0) {
+        cb_kernel_ktime_ns(kernel);
+        prctl(PR_SET_TSC, PR_TSC_ENABLE);
+        kernel->tables.control->no_counter_flag =
+            kernel->tables.control->asker_flags & ~usual & ~(uint64_t)PASSING_FLAGS;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError **error)
 {
     struct record_bpf *bpf = kernel->skeleton = record_bpf__open();
@@ -161,6 +183,7 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
     kernel->tables.control->stop_ns = INT64_MAX;
     if (!cb_kernel_ktime_ns(kernel) || !kernel->tables.control->pid_namespace)
         return fail_to("run a BPF program", error);
+    find_no_counter_flag(kernel);
     /* A tracepoint runs its programs in the order of attaching, and on_exit must come second. */
     if (!hook_leaving(kernel, "signal_deliver") ||
         (cb_has(CB_FEATURE_EXIT_TRACEPOINT) && !hook_leaving(kernel, "sched_process_exit")) ||

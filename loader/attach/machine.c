@@ -84,7 +84,7 @@ static gpointer do_nothing(gpointer unused)
     return unused;
 }
 
-/* Has a thread of ours exit, and looks whether the tracepoint could still read our memory. */
+/* Has a thread of ours exit, and checks whether the tracepoint could still read our memory. */
 static gboolean try_exit_tracepoint(void)
 {
     const uint64_t secret = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
@@ -117,7 +117,7 @@ static gboolean try_exit_tracepoint(void)
 
 static gboolean try_exec_tracepoint(void)
 {
-    /* Not attached: so soon after the last trial, that would wait out a grace period. */
+    /* Not attached: so soon after the last test, that would wait out a grace period. */
     const int id = libbpf_find_vmlinux_btf_id("sched_prepare_exec", BPF_TRACE_RAW_TP);
     return id > 0 && worked(load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, id, 0));
 }
@@ -155,7 +155,7 @@ const CbFeatureInfo cb_features[CB_N_FEATURES] = {
                                       "this kernel has no sleepable uprobes; boot Linux 6.1 or "
                                       "later, built with CONFIG_UPROBE_EVENTS=y",
                                       try_sleepable_uprobes, TRUE},
-    [CB_FEATURE_PERF_EVENTS] = {"perf-events", TRUE, "page faults, and news of new programs",
+    [CB_FEATURE_PERF_EVENTS] = {"perf-events", TRUE, "page faults, and noticing new programs",
                                 "there is no privilege to open perf events; run with sudo, or "
                                 "with CAP_PERFMON and kernel.perf_event_paranoid at 2 or less",
                                 try_perf_events, FALSE},

@@ -12,6 +12,11 @@
 #define LOCK_WAIT_US 200
 #define LOCK_TRIES 10000
 
+static int thread_map(void)
+{
+    return ((CbKernel *)here.tables)->thread_of_tid;
+}
+
 /* ---- The start ---- */
 
 static void name_program(struct cb_process *process, pid_t tid)
@@ -55,13 +60,13 @@ uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *ta
 
 static void withdraw(struct cb_thread *thread)
 {
-    if (bpf_map_delete_elem(((CbKernel *)here.tables)->thread_of_tid, &thread->tid) == 0)
+    if (bpf_map_delete_elem(thread_map(), &thread->tid) == 0)
         __atomic_sub_fetch(&CONTROL.tid_filter[thread->tid % CB_TID_FILTER_SIZE], 1,
                            __ATOMIC_SEQ_CST);
 }
 
 /* Whether the stack that was read is the one that goes with the place in the ring. */
-static gboolean read_steadily(struct cb_thread *thread, uint64_t record)
+static gboolean read_consistently(struct cb_thread *thread, uint64_t record)
 {
     struct cali_abi_head before, after;
     if (!read_head(&before, record, 1))
@@ -78,22 +83,22 @@ static gboolean read_steadily(struct cb_thread *thread, uint64_t record)
 static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread *found)
 {
     here.tid = found->tid;
-    gboolean steady = FALSE;
-    for (int i = 0; i < ADOPTION_TRIES && !steady; i++)
-        steady = read_steadily(thread, found->record);
+    gboolean consistent = FALSE;
+    for (int i = 0; i < ADOPTION_TRIES && !consistent; i++)
+        consistent = read_consistently(thread, found->record);
     const gboolean exiting = cb_has_begun_to_exit(found->tid);
     const gboolean is_loss = !here.tables->processes[thread->process].preexisting;
-    steady = steady && !exiting;
-    if (steady && is_loss)
+    consistent = consistent && !exiting;
+    if (consistent && is_loss)
         thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unrecorded + (uint64_t)thread->unfolded;
     else if (exiting && is_loss && !found->has_trapped)
         CONTROL.lost_unseen_marks += found->unrecorded;
-    if (!steady) {
+    if (!consistent) {
         thread->record = thread->audited = 0;
         thread->top = thread->root;
         thread->overflow_depth = thread->slice = thread->groups_set = 0;
     }
-    return steady;
+    return consistent;
 }
 
 /* `found` has no record if the thread has shown no marks. */
@@ -109,15 +114,14 @@ static void adopt(uint32_t process, const CbMarkingThread *found)
     g_autofree char *name = cb_proc_text(found->tid, "comm");
     g_strlcpy(thread->name, name ? g_strchomp(name) : "", sizeof thread->name);
     thread->last_ns = cb_clock_now_ns(here.tables);
-    const gboolean steady = !found->record || read_context_of(thread, found);
+    const gboolean consistent = !found->record || read_context_of(thread, found);
     thread->off_since_ns = thread->last_ns;
 
     uint32_t *filter = &CONTROL.tid_filter[tid % CB_TID_FILTER_SIZE];
     charged(thread); /* for a checkpoint, which changes nothing */
     unlock_thread(thread);
     __atomic_add_fetch(filter, 1, __ATOMIC_SEQ_CST);
-    if (steady && bpf_map_update_elem(((CbKernel *)here.tables)->thread_of_tid, &tid, &index,
-                                      BPF_NOEXIST) == 0)
+    if (consistent && bpf_map_update_elem(thread_map(), &tid, &index, BPF_NOEXIST) == 0)
         return;
     __atomic_sub_fetch(filter, 1, __ATOMIC_SEQ_CST);
     memset(thread->lost, 0, sizeof thread->lost);
@@ -126,14 +130,14 @@ static void adopt(uint32_t process, const CbMarkingThread *found)
     retire(&thread->state);
 }
 
-/* A thread that was met before it showed any marks. */
+/* A thread that was first seen before it showed any marks. */
 static void give_record(struct cb_thread *thread, const CbMarkingThread *found)
 {
     if (thread->record || !try_lock(thread))
         return;
     if (!thread->record) {
         collect_off_cpu_time(thread, thread->taken_run_delay_ns);
-        /* If it is off its CPU, that wait is still to be owed, and falls to its open region. */
+        /* If it is off its CPU, that wait is charged later, to its open region. */
         const uint64_t until_ns =
             thread->sched_state == CB_ON_CPU ? cb_clock_now_ns(here.tables) : thread->off_since_ns;
         account_time(thread->index, until_ns, 0);
@@ -212,8 +216,7 @@ static void finish_orphan(struct cb_thread *thread, CbEvents *events, gboolean l
     const gboolean readable = target && read_ring(thread, target->tid, &head);
     const gboolean alive = cb_state_of(&process->state) == CB_LIVE;
     const gboolean copied = readable && alive;
-    if ((alive && !copied && !last) ||
-        bpf_map_delete_elem(((CbKernel *)here.tables)->thread_of_tid, &key))
+    if ((alive && !copied && !last) || bpf_map_delete_elem(thread_map(), &key))
         return;
     __atomic_sub_fetch(&CONTROL.orphans, 1, __ATOMIC_RELAXED);
     if (!try_lock(thread))
@@ -262,7 +265,7 @@ static void audit_from_outside(struct cb_thread *thread)
         thread->lost[CB_LOST_UNACCOUNTED] = unaccounted;
 }
 
-static gboolean seize(struct cb_thread *thread)
+static gboolean lock_and_withdraw(struct cb_thread *thread)
 {
     for (int tries = 0; cb_state_of(&thread->state) == CB_LIVE && tries < LOCK_TRIES; tries++) {
         if (try_lock(thread)) {
@@ -285,7 +288,7 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
     struct cali_abi_head head = {0};
     g_autofree CbRingCopy *ring = here.ring = g_malloc(sizeof *ring);
     const gboolean copied = !thread->record || copy_ring(thread, &head);
-    if (seize(thread)) {
+    if (lock_and_withdraw(thread)) {
         cb_events_receive_all(events); /* its trace must stay in order */
         collect_off_cpu_time(thread, thread->taken_run_delay_ns);
         if (!copied && !thread->leaving && !thread->past_stop)

@@ -36,7 +36,7 @@ struct CbSampler {
     CbKernel *kernel;
     const CbSampling *sampling;
     gboolean with_probes; /* so samples of their traps are dropped, as BPF does for marks */
-    gboolean steady;
+    gboolean monotonic;
     CbPerfEvent event;
     struct cb_sample_slot *slots;
     CbOverflows *events;
@@ -227,7 +227,7 @@ CbSampler *cb_sampler_new(CbKernel *kernel, const CbScope *scope, CbWatch *watch
     CbSampler *sampler = g_new(CbSampler, 1);
     *sampler =
         (CbSampler){kernel, .sampling = &options->sampling, .with_probes = options->probes != NULL,
-                    .steady = options->steady, .slots = MAP_FAILED};
+                    .monotonic = options->monotonic, .slots = MAP_FAILED};
     if (!start(sampler, scope, watch, options->max_paths, error)) {
         cb_sampler_free(sampler);
         return NULL;
@@ -336,6 +336,6 @@ void cb_sampler_describe(CbSampler *sampler, CbProfile *profile)
                              "not list them (%s).",
                              g_strerror(sampler->sleepers_failure));
     /* A checkpoint may be all that is left of a recording. A live one has them at its next poll. */
-    if (!sampler->steady)
+    if (!sampler->monotonic)
         health->losses[CB_LOSS_SAMPLES_PENDING] += sampler->waiting.length;
 }

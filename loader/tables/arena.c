@@ -73,28 +73,28 @@ static size_t aligned(size_t bytes)
     return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-/* Sets the sizes of the pieces, and gives that of the arena. */
-static uint64_t measure(CbArena *arena, const struct cb_pool *pools, gboolean tracing,
+/* Sets the sizes of the sections, and gives that of the arena. */
+static uint64_t lay_out(CbArena *arena, const struct cb_pool *pools, gboolean tracing,
                         uint64_t queue_bytes)
 {
     const size_t threads = pools[CB_POOL_THREADS].limit;
-    size_t shapes[CB_PIECES][2] = {
-        [CB_PIECE_BATCHES] = {sizeof(struct cb_batch), tracing ? threads : 0},
-        [CB_PIECE_LIVES] = {sizeof *arena->lives, threads},
-        [CB_PIECE_PROGRAMS] = {sizeof *arena->programs, pools[CB_POOL_PROCESSES].limit},
-        [CB_PIECE_QUEUE] = {1, queue_bytes + LONGEST_ENTRY},
+    size_t shapes[CB_SECTIONS][2] = {
+        [CB_SECTION_BATCHES] = {sizeof(struct cb_batch), tracing ? threads : 0},
+        [CB_SECTION_LIVES] = {sizeof *arena->lives, threads},
+        [CB_SECTION_PROGRAMS] = {sizeof *arena->programs, pools[CB_POOL_PROCESSES].limit},
+        [CB_SECTION_QUEUE] = {1, queue_bytes + LONGEST_ENTRY},
     };
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
         shapes[id][0] = cb_pool_element_size(id);
         shapes[id][1] = pools[id].limit;
-        shapes[CB_PIECE_LISTS + id][0] = sizeof *arena->tables.free_lists;
-        shapes[CB_PIECE_LISTS + id][1] = pools[id].list_size;
+        shapes[CB_SECTION_LISTS + id][0] = sizeof *arena->tables.free_lists;
+        shapes[CB_SECTION_LISTS + id][1] = pools[id].list_size;
     }
     uint64_t size = aligned(sizeof *arena->header);
-    for (int i = 0; i < CB_PIECES; i++) {
-        arena->pieces[i] = (CbArenaPiece){.element_size = shapes[i][0],
-                                          .size = aligned(shapes[i][0] * shapes[i][1])};
-        size += arena->pieces[i].size;
+    for (int i = 0; i < CB_SECTIONS; i++) {
+        arena->sections[i] = (CbArenaSection){.element_size = shapes[i][0],
+                                              .size = aligned(shapes[i][0] * shapes[i][1])};
+        size += arena->sections[i].size;
     }
     return size;
 }
@@ -116,19 +116,19 @@ static void *map(char *address, size_t size, int fd, size_t offset)
     return memory;
 }
 
-/* Maps the header and the start of each piece, or with a `base` of NULL the whole. */
-static gboolean map_pieces(CbArena *arena, char *base, uint64_t size, int fd)
+/* Maps the header and the start of each section, or with a `base` of NULL the whole. */
+static gboolean map_sections(CbArena *arena, char *base, uint64_t size, int fd)
 {
     const size_t page = (size_t)getpagesize();
     size_t offset = aligned(sizeof *arena->header);
     char *const header = map(base, base ? HEADER_BYTES : size, fd, 0);
-    for (int i = 0; header && i < CB_PIECES; offset += arena->pieces[i++].size) {
-        CbArenaPiece *piece = &arena->pieces[i];
-        piece->start = header + offset;
-        piece->mapped = base ? MIN(piece->size, MAX(FIRST_BYTES, page)) : piece->size;
-        if (base && piece->size && !map(piece->start, piece->mapped, fd, offset)) {
+    for (int i = 0; header && i < CB_SECTIONS; offset += arena->sections[i++].size) {
+        CbArenaSection *section = &arena->sections[i];
+        section->start = header + offset;
+        section->mapped = base ? MIN(section->size, MAX(FIRST_BYTES, page)) : section->size;
+        if (base && section->size && !map(section->start, section->mapped, fd, offset)) {
             while (i-- > 0)
-                munmap(arena->pieces[i].start, arena->pieces[i].mapped);
+                munmap(arena->sections[i].start, arena->sections[i].mapped);
             munmap(header, HEADER_BYTES);
             return FALSE;
         }
@@ -141,62 +141,62 @@ static gboolean map_pieces(CbArena *arena, char *base, uint64_t size, int fd)
 static gboolean map_sparsely(CbArena *arena, uint64_t size, int fd)
 {
     for (uint64_t place = 0; place < PLACES; place++)
-        if (map_pieces(arena, (char *)(FIRST_PLACE + place * PLACE_BYTES), size, fd))
+        if (map_sections(arena, (char *)(FIRST_PLACE + place * PLACE_BYTES), size, fd))
             return TRUE;
-    return map_pieces(arena, NULL, size, fd);
+    return map_sections(arena, NULL, size, fd);
 }
 
 /* Gives how many of the first `count` elements are mapped. Takes no lock: marks call it. */
 static uint32_t extend(const CbTables *tables, int which, uint32_t count)
 {
-    CbArenaPiece *piece = &((CbArena *)tables)->pieces[which];
-    size_t mapped = __atomic_load_n(&piece->mapped, __ATOMIC_ACQUIRE);
-    while (mapped < count * piece->element_size && mapped < piece->size) {
-        const size_t more = MIN(2 * mapped, piece->size);
-        munlock(piece->start, mapped); /* or it would use up what the program may lock */
+    CbArenaSection *section = &((CbArena *)tables)->sections[which];
+    size_t mapped = __atomic_load_n(&section->mapped, __ATOMIC_ACQUIRE);
+    while (mapped < count * section->element_size && mapped < section->size) {
+        const size_t more = MIN(2 * mapped, section->size);
+        munlock(section->start, mapped); /* or it would use up what the program may lock */
         /* If that fails and yet all is mapped, another thread was quicker. */
-        if (mremap(piece->start, mapped, more, 0) == MAP_FAILED &&
-            msync(piece->start, more, MS_ASYNC) != 0)
-            return (uint32_t)(mapped / piece->element_size);
-        if (__atomic_compare_exchange_n(&piece->mapped, &mapped, more, FALSE, __ATOMIC_SEQ_CST,
+        if (mremap(section->start, mapped, more, 0) == MAP_FAILED &&
+            msync(section->start, more, MS_ASYNC) != 0)
+            return (uint32_t)(mapped / section->element_size);
+        if (__atomic_compare_exchange_n(&section->mapped, &mapped, more, FALSE, __ATOMIC_SEQ_CST,
                                         __ATOMIC_ACQUIRE))
             mapped = more;
     }
     return count;
 }
 
-/* A pool's own piece comes last, so that none of its elements lacks what goes with it. */
+/* A pool's own section comes last, so that none of its elements lacks what goes with it. */
 static uint32_t map_elements(const CbTables *tables, enum cb_pool_id pool, uint32_t count)
 {
     if (pool == CB_POOL_THREADS)
-        count = extend(tables, CB_PIECE_LIVES, extend(tables, CB_PIECE_BATCHES, count));
+        count = extend(tables, CB_SECTION_LIVES, extend(tables, CB_SECTION_BATCHES, count));
     if (pool == CB_POOL_PROCESSES)
-        count = extend(tables, CB_PIECE_PROGRAMS, count);
+        count = extend(tables, CB_SECTION_PROGRAMS, count);
     return extend(tables, (int)pool, count);
 }
 
 static gboolean map_free_entry(const CbTables *tables, enum cb_pool_id pool, uint32_t place)
 {
-    return extend(tables, CB_PIECE_LISTS + (int)pool, place + 1) > place;
+    return extend(tables, CB_SECTION_LISTS + (int)pool, place + 1) > place;
 }
 
-static void move_in(CbArena *arena)
+static void point_at_sections(CbArena *arena)
 {
     const uint32_t cpu_times =
         1U << CB_METRIC_CPU_NS | 1U << CB_METRIC_USER_TICKS | 1U << CB_METRIC_SYSTEM_TICKS;
-    const CbArenaPiece *pieces = arena->pieces;
+    const CbArenaSection *sections = arena->sections;
     CbArenaHeader *header = arena->header;
     CbTables *tables = &arena->tables;
-    tables->nodes = (void *)pieces[CB_POOL_NODES].start;
-    tables->buckets = (void *)pieces[CB_POOL_BUCKETS].start;
-    tables->series = (void *)pieces[CB_POOL_SERIES].start;
-    tables->threads = (void *)pieces[CB_POOL_THREADS].start;
-    tables->processes = (void *)pieces[CB_POOL_PROCESSES].start;
-    tables->batches = header->tracing ? (void *)pieces[CB_PIECE_BATCHES].start : NULL;
-    tables->free_lists = (void *)pieces[CB_PIECE_LISTS].start;
-    arena->lives = (void *)pieces[CB_PIECE_LIVES].start;
-    arena->programs = (void *)pieces[CB_PIECE_PROGRAMS].start;
-    arena->queue = pieces[CB_PIECE_QUEUE].start;
+    tables->nodes = (void *)sections[CB_POOL_NODES].start;
+    tables->buckets = (void *)sections[CB_POOL_BUCKETS].start;
+    tables->series = (void *)sections[CB_POOL_SERIES].start;
+    tables->threads = (void *)sections[CB_POOL_THREADS].start;
+    tables->processes = (void *)sections[CB_POOL_PROCESSES].start;
+    tables->batches = header->tracing ? (void *)sections[CB_SECTION_BATCHES].start : NULL;
+    tables->free_lists = (void *)sections[CB_SECTION_LISTS].start;
+    arena->lives = (void *)sections[CB_SECTION_LIVES].start;
+    arena->programs = (void *)sections[CB_SECTION_PROGRAMS].start;
+    arena->queue = sections[CB_SECTION_QUEUE].start;
     tables->control = &header->control;
     tables->groups = header->groups;
     tables->unmeasured = header->cpu_times ? ~cpu_times : UINT32_MAX;
@@ -219,10 +219,10 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
         : options->trace_buffer_mb && options->trace_buffer_mb != CB_DEFAULT_TRACE_BUFFER_MB
             ? options->trace_buffer_mb << 20
             : TRACE_QUEUE_BYTES;
-    const uint64_t size = measure(arena, pools, options->trace != NULL, queue_bytes);
+    const uint64_t size = lay_out(arena, pools, options->trace != NULL, queue_bytes);
     /* Whoever shares it reads what others have taken, and so maps it whole. */
     if (fd < 0 ? !map_sparsely(arena, size, fd)
-               : ftruncate(fd, (off_t)size) != 0 || !map_pieces(arena, NULL, size, fd))
+               : ftruncate(fd, (off_t)size) != 0 || !map_sections(arena, NULL, size, fd))
         return error &&
                cb_fail(error, "cannot map %ju MB for the collector's tables: %s; check `ulimit -a`",
                        (uintmax_t)size >> 20, g_strerror(errno));
@@ -235,7 +235,7 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     header->cpu_times = options->cpu_times != FALSE;
     header->control.stop_ns = INT64_MAX;
     cb_arena_init_mutex(&header->sending);
-    move_in(arena);
+    point_at_sections(arena);
     arena->tables.is_own = fd < 0;
     cb_pools_start(&arena->tables, options, pools);
     header->groups = arena->tables.groups;
@@ -265,7 +265,7 @@ gboolean cb_arena_join(CbArena *arena, int fd, GError **error)
         const gboolean fits =
             (size_t)file.st_size >= sizeof *header &&
             strncmp(header->version, CALI_BPF_VERSION, sizeof header->version) == 0 &&
-            measure(arena, header->control.pools, header->tracing != 0, header->queue_bytes) ==
+            lay_out(arena, header->control.pools, header->tracing != 0, header->queue_bytes) ==
                 (uint64_t)file.st_size;
         munmap(header, HEADER_BYTES);
         if (!fits)
@@ -275,7 +275,7 @@ gboolean cb_arena_join(CbArena *arena, int fd, GError **error)
     if (!header || !map_sparsely(arena, (uint64_t)file.st_size, fd))
         return error &&
                cb_fail(error, "cannot map its tables: %s; check `ulimit -a`", g_strerror(errno));
-    move_in(arena);
+    point_at_sections(arena);
     return TRUE;
 }
 
@@ -290,8 +290,9 @@ void cb_arena_blank(CbArena *arena)
 {
     const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     (void)mmap(arena->header, HEADER_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
-    for (const CbArenaPiece *piece = arena->pieces; piece < arena->pieces + CB_PIECES; piece++)
-        (void)mmap(piece->start, piece->mapped, PROT_READ | PROT_WRITE, flags, -1, 0);
+    for (const CbArenaSection *section = arena->sections; section < arena->sections + CB_SECTIONS;
+         section++)
+        (void)mmap(section->start, section->mapped, PROT_READ | PROT_WRITE, flags, -1, 0);
     arena->header = NULL;
 }
 
@@ -305,11 +306,11 @@ void cb_arena_move(CbArena *arena, CbArena *to)
     *to = *arena;
     gboolean moved =
         map_sparsely(to, arena->header->size, -1) && move(arena->header, HEADER_BYTES, to->header);
-    for (int i = 0; moved && i < CB_PIECES; i++)
-        moved = move(arena->pieces[i].start, to->pieces[i].mapped = arena->pieces[i].mapped,
-                     to->pieces[i].start);
+    for (int i = 0; moved && i < CB_SECTIONS; i++)
+        moved = move(arena->sections[i].start, to->sections[i].mapped = arena->sections[i].mapped,
+                     to->sections[i].start);
     if (moved)
-        move_in(to);
+        point_at_sections(to);
     else
         to->header = NULL;
     cb_arena_blank(arena);
@@ -365,7 +366,7 @@ gboolean cb_arena_send(CbArena *arena, const void *head, size_t head_size, const
     /* All of the block that is being read is about to be given back. */
     const uint64_t oldest = header->tracing ? received : received / QUEUE_BLOCK * QUEUE_BLOCK;
     const gboolean fits = header->sent + size - oldest <= header->queue_bytes &&
-                          extend(&arena->tables, CB_PIECE_QUEUE, end) == end;
+                          extend(&arena->tables, CB_SECTION_QUEUE, end) == end;
     if (fits) {
         char *at = mempcpy(arena->queue + header->sent % header->queue_bytes, &size, sizeof size);
         memcpy(mempcpy(at, head, head_size), tail, tail_size);

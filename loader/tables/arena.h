@@ -1,5 +1,5 @@
 /*
- * The fold's tables in one piece of plain memory, with a queue in place of the kernel's ring
+ * The fold's tables in one block of plain memory, with a queue in place of the kernel's ring
  * buffer. The in-process collector writes to it as the kernel programs do to their maps. It is the
  * process's own, or a memory file that `cali-bpf run` shares with all that it starts.
  *
@@ -36,20 +36,20 @@ typedef struct {
 typedef struct {
     char *start;
     size_t element_size, size, mapped;
-} CbArenaPiece;
+} CbArenaSection;
 
 enum {
-    CB_PIECE_LISTS = CB_POOLS, /* the pools come first, and then their free lists */
-    CB_PIECE_BATCHES = 2 * CB_POOLS,
-    CB_PIECE_LIVES,
-    CB_PIECE_PROGRAMS,
-    CB_PIECE_QUEUE,
-    CB_PIECES
+    CB_SECTION_LISTS = CB_POOLS, /* the pools come first, and then their free lists */
+    CB_SECTION_BATCHES = 2 * CB_POOLS,
+    CB_SECTION_LIVES,
+    CB_SECTION_PROGRAMS,
+    CB_SECTION_QUEUE,
+    CB_SECTIONS
 };
 
 typedef struct {
     CbTables tables; /* first, since its callbacks cast back */
-    CbArenaPiece pieces[CB_PIECES];
+    CbArenaSection sections[CB_SECTIONS];
     CbArenaHeader *header;
     /* By thread. In a shared arena each holds its own, which is robust: the kernel marks it when
      * the thread ends, however that happens. */

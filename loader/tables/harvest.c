@@ -1,8 +1,9 @@
 #include "loader/tables/harvest.h"
 
 #include "loader/model/endings.h"
-#include "loader/tables/identities.h"
-#include "loader/tables/tables.h"
+
+#include <errno.h>
+#include <signal.h>
 
 /* Threads and processes that come and go keep rows of their own up to here. Later ones are summed
  * for each process or program, so that memory stays flat. */
@@ -14,6 +15,18 @@
 #define OTHER_PROGRAMS "(overflow: too many programs)"
 /* A name may be behind another CPU's unfinished entry in the ring buffer. */
 #define NAME_WAIT_US 200000
+/* Each pruning asks the kernel about every process that has left the tables. */
+#define PRUNE_INTERVAL_US 50000
+
+/* The tables have a cb_process for each program image, so a process that calls exec appears several
+ * times. This tells it from a new one, so that it is counted once. */
+typedef struct {
+    uint64_t image;        /* the serial of the one that counts the process */
+    uint64_t leader_image; /* and its main thread; exec makes its caller the main thread */
+    uint32_t leader;       /* that thread's index, or 0 */
+    uint64_t started_ns;   /* of the main thread, which exec keeps; 0 if not known */
+    gboolean exited;
+} Identity;
 
 /* A CbProcess of `done`. */
 typedef struct {
@@ -28,15 +41,16 @@ struct CbHarvest {
     CbTexts *texts;
     CbTracer *tracer;
     const CbRecordOptions *options;
-    CbProfile *done;
-    CbIdentities *identities;
+    CbProfile *done;              /* the rows of the threads that have ended */
+    GHashTable *identities;       /* pid -> Identity */
     GHashTable *owner_of_process; /* index -> Owner; owns those that are not in the next */
     GHashTable *owner_of_program; /* name -> Owner */
     GHashTable *keys_of_program;  /* name -> how many paths and groups it has brought */
-    GHashTable *admitted;         /* if `steady`: name -> the set of its paths and groups */
+    GHashTable *admitted;         /* if `monotonic`: name -> the set of its paths and groups */
     guint own_threads, own_processes;
     CbHarvestExtension extension; /* all zero if there is none */
     uint64_t news;
+    gint64 prune_due_us;
     gint64 waiting_since_us; /* for the ring buffer; 0 if not */
 };
 
@@ -63,7 +77,7 @@ CbHarvest *cb_harvest_new(CbTables *tables, CbTexts *texts, CbTracer *tracer,
         tracer,
         options,
         cb_profile_new(),
-        cb_identities_new(tables),
+        .identities = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .owner_of_process = g_hash_table_new_full(NULL, NULL, NULL, free_own_owner),
         .keys_of_program = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .admitted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
@@ -79,7 +93,7 @@ void cb_harvest_free(CbHarvest *harvest)
     g_hash_table_unref(harvest->keys_of_program);
     g_hash_table_unref(harvest->admitted);
     cb_profile_free(harvest->done);
-    cb_identities_free(harvest->identities);
+    g_hash_table_unref(harvest->identities);
     g_free(harvest);
 }
 
@@ -95,13 +109,66 @@ static void add_rows(const CbHarvest *harvest, const CbRows *rows, const CbThrea
         harvest->extension.add(rows, owner, harvest->extension.data);
 }
 
+/* ---- Processes that call exec ---- */
+
+/* Whether another image has been counted for the thread's process, and for the thread itself. */
+typedef struct {
+    gboolean process, thread;
+} Continued;
+
+/* Counts the thread and its image unless they are continued. It may be called again. */
+static Continued count_identity(CbHarvest *harvest, const struct cb_thread *thread)
+{
+    const struct cb_process *image = &harvest->tables->processes[thread->process];
+    const gboolean leads = thread->tid == image->pid;
+    Identity *known = g_hash_table_lookup(harvest->identities, GUINT_TO_POINTER(image->pid));
+    if (!known || (leads && known->started_ns && thread->started_ns &&
+                   known->started_ns != thread->started_ns)) {
+        known = g_memdup2(&(Identity){.image = image->serial}, sizeof *known);
+        g_hash_table_insert(harvest->identities, GUINT_TO_POINTER(image->pid), known);
+    }
+    if (leads && !known->leader)
+        *known = (Identity){known->image, image->serial, thread->index, thread->started_ns, FALSE};
+    return (Continued){
+        known->image != image->serial,
+        leads && (known->leader_image != image->serial || known->leader != thread->index)};
+}
+
+/* Not until the pruning after its exit: it may have brought a new image since the tables were read.
+ */
+static gboolean is_gone(gpointer pid, gpointer data, gpointer in_tables)
+{
+    Identity *identity = data;
+    if (g_hash_table_contains(in_tables, pid))
+        return FALSE;
+    const gboolean had_exited = identity->exited;
+    identity->exited = had_exited || (kill(GPOINTER_TO_INT(pid), 0) != 0 && errno == ESRCH);
+    return had_exited;
+}
+
+/* Forgets the processes that are gone, whose pids may be given out again. */
+static void prune_identities(CbHarvest *harvest)
+{
+    const gint64 now_us = g_get_monotonic_time();
+    if (now_us < harvest->prune_due_us)
+        return;
+    harvest->prune_due_us = now_us + PRUNE_INTERVAL_US;
+    const struct cb_process *images = harvest->tables->processes;
+    g_autoptr(GHashTable) in_tables = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_PROCESSES); i < size; i++)
+        if (cb_state_of(&images[i].state) != CB_FREE)
+            g_hash_table_add(in_tables, GUINT_TO_POINTER(images[i].pid));
+    g_hash_table_foreach_remove(harvest->identities, is_gone, in_tables);
+}
+
 /* ---- Whose rows they are ---- */
 
-/* In a steady recording, a program's first appearance settles whether it keeps its name. */
+/* In a monotonic recording, whether a program keeps its name is decided when it first appears, so
+ * that its counts never move to the overflow row later. */
 static const char *program_of(CbHarvest *harvest, uint32_t index)
 {
     const char *program = harvest->tables->processes[index].program;
-    if (!harvest->options->steady || g_hash_table_contains(harvest->admitted, program))
+    if (!harvest->options->monotonic || g_hash_table_contains(harvest->admitted, program))
         return program;
     if (g_hash_table_size(harvest->admitted) >= OWN_PROGRAMS)
         program = OTHER_PROGRAMS;
@@ -149,7 +216,7 @@ static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean continued, g
     const gboolean own =
         last || (has_rows_to_spare(harvest) && harvest->own_processes++ < OWN_PROCESSES);
     const char *program = program_of(harvest, index);
-    const gboolean named = own || harvest->options->steady ||
+    const gboolean named = own || harvest->options->monotonic ||
                            g_hash_table_contains(harvest->owner_of_program, program) ||
                            g_hash_table_size(harvest->owner_of_program) < OWN_PROGRAMS;
     if (!own)
@@ -175,7 +242,7 @@ static Owner *owner_of(CbHarvest *harvest, uint32_t index, gboolean continued, g
 static const CbThread *thread_for(CbHarvest *harvest, const struct cb_thread *thread,
                                   const CbPath *origin, gboolean last)
 {
-    const CbContinued continued = cb_identities_count(harvest->identities, thread);
+    const Continued continued = count_identity(harvest, thread);
     Owner *owner = owner_of(harvest, thread->process, continued.process, last);
     const gboolean own = last || (owner->process->pid && has_rows_to_spare(harvest) &&
                                   owner->own_threads++ < OWN_THREADS_PER_PROCESS &&
@@ -219,8 +286,8 @@ static void free_thread(CbTables *tables, struct cb_thread *thread)
     cb_pools_give_back(tables, CB_POOL_THREADS, thread->index, process);
 }
 
-/* Into `done`. Threads that come and go could bring new paths for ever. Programs share the room for
- * those as processes share the kernel's. */
+/* Reads into `done`. Threads that come and go could bring new paths for ever, so with `bounded`
+ * each program gets a fair share of max_paths, as each process does of the pools. */
 static CbRows *read_thread(CbHarvest *harvest, const struct cb_thread *thread, gboolean bounded,
                            uint64_t now_ns)
 {
@@ -240,7 +307,7 @@ static CbRows *read_thread(CbHarvest *harvest, const struct cb_thread *thread, g
 
 static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolean last)
 {
-    g_autoptr(CbRows) rows = read_thread(harvest, thread, !last || harvest->options->steady, 0);
+    g_autoptr(CbRows) rows = read_thread(harvest, thread, !last || harvest->options->monotonic, 0);
     add_rows(harvest, rows,
              cb_rows_empty(rows) ? NULL : thread_for(harvest, thread, cb_rows_origin(rows), last));
     cb_tracer_forget(harvest->tracer, thread);
@@ -248,7 +315,7 @@ static void collect_thread(CbHarvest *harvest, struct cb_thread *thread, gboolea
         harvest->extension.forget(thread, harvest->extension.data);
     if (!last)
         free_thread(harvest->tables, thread);
-    else /* the scheduler's hook may still be looking at it */
+    else /* the scheduler's hook may still be reading it */
         thread->state = CB_FREE;
 }
 
@@ -329,7 +396,7 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
         cb_texts_forget(harvest->texts, i);
         cb_pools_give_back(tables, CB_POOL_PROCESSES, i, NULL);
     }
-    cb_identities_prune(harvest->identities, cb_pool_used(harvest->tables, CB_POOL_PROCESSES));
+    prune_identities(harvest);
 }
 
 /* ---- What still runs ---- */
@@ -338,7 +405,7 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
 static const CbThread *running_thread(CbHarvest *harvest, CbProfile *profile, GHashTable *added,
                                       const struct cb_thread *thread, const CbPath *origin)
 {
-    const CbContinued continued = cb_identities_count(harvest->identities, thread);
+    const Continued continued = count_identity(harvest, thread);
     gpointer index = GUINT_TO_POINTER(thread->process);
     const Owner *owner = g_hash_table_lookup(harvest->owner_of_process, index);
     CbProcess *process = owner ? cb_profile_contents(profile)->processes->pdata[owner->position]
@@ -353,11 +420,12 @@ static const CbThread *running_thread(CbHarvest *harvest, CbProfile *profile, GH
     return described;
 }
 
-/* In a steady recording it takes its room in `done` now, or it could lose its paths as it ends. */
+/* A monotonic recording reserves the thread's paths in `done` now. Otherwise its counts could move
+ * to an overflow row when it exits, and a Prometheus counter would go down. */
 static CbRows *read_running(CbHarvest *harvest, CbProfile *profile, const struct cb_thread *thread,
                             uint64_t now_ns)
 {
-    if (!harvest->options->steady)
+    if (!harvest->options->monotonic)
         return cb_rows_read(harvest->tables, harvest->texts, harvest->options, profile, FALSE, NULL,
                             thread, now_ns);
     CbRows *rows = read_thread(harvest, thread, TRUE, now_ns);

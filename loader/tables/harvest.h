@@ -1,4 +1,5 @@
-/* Moves what has retired from the kernel's tables into a profile, and frees its room. */
+/* Moves threads and processes that have retired from the tables into a profile, and frees their
+ * elements. */
 #pragma once
 
 #include "loader/model/profile.h"
@@ -11,7 +12,7 @@ CbHarvest *cb_harvest_new(CbTables *tables, CbTexts *texts, CbTracer *tracer,
                           const CbRecordOptions *options);
 void cb_harvest_free(CbHarvest *harvest);
 
-/* What else a thread has, outside the kernel's tables. */
+/* What else a thread has, outside the tables: its samples. */
 typedef struct {
     gboolean (*has_all)(const struct cb_thread *thread, void *data); /* of one that has retired */
     void (*add)(const CbRows *rows, const CbThread *owner, void *data);

@@ -1,5 +1,5 @@
 /*
- * The part of the fold's surroundings (see bpf/fold/pool.h) that is the same wherever it runs on
+ * The part of the fold's platform layer (see bpf/fold/pool.h) that is the same wherever it runs on
  * the host. The includer defines TABLES, a CbTables, before this, and the rest after it.
  */
 #pragma once

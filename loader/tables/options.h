@@ -47,7 +47,7 @@ CbCounterSource cb_counter_source(const CbCounterList *list, unsigned event);
 /* Nothing is sampled if all is zero. */
 typedef struct {
     char *event;         /* perf's name; NULL for CPU time */
-    uint32_t hz, period; /* samples a second, or events a sample: one of the two */
+    uint32_t hz, period; /* samples per second, or events per sample: one of the two */
     gboolean dwarf;      /* unwind with call frame information instead of frame pointers */
     gboolean off_cpu;    /* also the stack of every wait */
 } CbSampling;
@@ -75,7 +75,7 @@ typedef struct {
     int tables;          /* and its memory file (attach/handshake.h) */
     gboolean cpu_times;  /* it measures user and system time too; BPF always does */
     gboolean sum_ended;  /* no thread or process that ends keeps rows of its own */
-    gboolean steady;     /* a count stays under the program and path that a profile first gave it */
+    gboolean monotonic;  /* no count moves to another program or path between snapshots */
     gboolean no_children;
     gboolean direct;
     char **include, **exclude; /* globs, or NULL */

@@ -1,4 +1,4 @@
-/* The fold, for a file that runs it from outside the thread. Set `here` first. */
+/* Compiles the fold into a file that runs it on behalf of another thread. Set `here` first. */
 #pragma once
 
 #include "loader/tables/texts.h"

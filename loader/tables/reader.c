@@ -113,12 +113,12 @@ static void note_unused_groups(CbProfile *profile, char **attributes)
             for (const CbGroup *group = ((CbRow *)rows->pdata[i])->group; group;
                  group = group->parent)
                 used |= g_str_equal(group->attribute, *attributes);
-        g_autofree char *note = g_strdup_printf(
-            "--group-by %s: no attribute of that name had a value in any region. Regions and "
-            "nested attributes are in the path already; `cali-bpf snapshot` shows the others.",
-            *attributes);
         if (!used)
-            cb_profile_add_note(profile, note);
+            cb_profile_add_notef(
+                profile,
+                "--group-by %s: no attribute of that name had a value in any region. Regions and "
+                "nested attributes are in the path already; `cali-bpf snapshot` shows the others.",
+                *attributes);
     }
 }
 

@@ -2,10 +2,8 @@
 
 #include "bpf/probe_sites.h"
 #include "loader/tables/names.h"
-#include "loader/tables/node_stats.h"
-#include "loader/tables/node_tallies.h"
+#include "loader/tables/nodes.h"
 #include "loader/tables/placement.h"
-#include "loader/tables/preview.h"
 
 #include <string.h>
 
@@ -98,7 +96,7 @@ static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const CbGroup *gr
     Row *row = g_hash_table_lookup(rows->known, &wanted);
     if (!row) {
         row = g_memdup2(&wanted, sizeof wanted);
-        row->metrics.measured = cb_node_counters(rows->tables, &(struct cb_node){0}).measured;
+        row->metrics.measured = cb_node_self_metrics(rows->tables, &(struct cb_node){0}).measured;
         g_hash_table_add(rows->known, row);
         g_ptr_array_add(rows->rows, row);
     }
@@ -143,11 +141,11 @@ static void add_visits(CbRows *rows, const struct cb_node *node, const Place *pl
 static void add_node(CbRows *rows, const struct cb_node *node, const Place *place)
 {
     const gboolean visited = node->count || node->partial_count || place->open || node->series;
-    const CbMetrics counters = cb_node_counters(rows->tables, node);
+    const CbMetrics self = cb_node_self_metrics(rows->tables, node);
     if ((place->path || rows->options->every_thread) && (visited || node->self_ns)) {
         CbMetrics *metrics = metrics_at(rows, place->path, place->group);
-        cb_metrics_merge(metrics, &counters);
-        cb_node_add_exact_tallies(&rows->options->counters, node, metrics);
+        cb_metrics_merge(metrics, &self);
+        cb_node_add_exact_counters(&rows->options->counters, node, metrics);
     }
     if (place->unplaced)
         rows->lost[CB_LOSS_PATHS] += 2 * node->count + node->partial_count;
@@ -170,13 +168,14 @@ static void add_quantity(CbRows *rows, const struct cb_node *node, const Place *
                              metrics_at(rows, place->path, place->group));
 }
 
-static void add_tally(CbRows *rows, uint32_t index, const struct cb_node *node, const Place *place)
+static void add_counter(CbRows *rows, uint32_t index, const struct cb_node *node,
+                        const Place *place)
 {
     const struct cb_thread *thread = &rows->thread;
     const gboolean in_call = index == thread->call && thread->last_ns > thread->call_since_ns;
-    cb_node_add_tally(&rows->options->counters, node,
-                      in_call ? thread->last_ns - thread->call_since_ns : 0,
-                      metrics_at(rows, place->path, place->group));
+    cb_node_add_counter(&rows->options->counters, node,
+                        in_call ? thread->last_ns - thread->call_since_ns : 0,
+                        metrics_at(rows, place->path, place->group));
 }
 
 static gboolean admit(CbRows *rows, gconstpointer key)
@@ -299,13 +298,13 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
     const uint32_t charged = rows->thread.slice ? rows->thread.slice : rows->thread.top;
     struct cb_node top = tables->nodes[charged];
     if (rows->thread.state == CB_LIVE)
-        cb_preview(tables, &rows->thread, &top, now_ns);
+        cb_node_advance(tables, &rows->thread, &top, now_ns);
 
     g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t)); /* newest first */
     for (uint32_t at = cb_state_of(&thread->nodes); at; at = tables->nodes[at].next)
         g_array_append_val(indices, at);
     /* Their names were sent by now, and a process that has just ended cannot be asked for them. */
-    if (options->steady && now_ns)
+    if (options->monotonic && now_ns)
         tables->receive(tables);
     rows->n_places = indices->len;
     Place *places = rows->places = g_new0(Place, indices->len);
@@ -345,7 +344,7 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
         }
         place->parent = g_hash_table_lookup(place_of, GUINT_TO_POINTER(node.parent));
         if (place->parent && node.role == CB_ROLE_COUNTER)
-            add_tally(rows, index, &node, place->parent);
+            add_counter(rows, index, &node, place->parent);
         else if (place->parent)
             read_node(rows, index, &node, place);
         else if (rows->thread.clock_ns || rows->thread.marks) /* else its adoption was given up */

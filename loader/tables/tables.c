@@ -141,11 +141,11 @@ void cb_pools_describe(const CbTables *tables, CbProfile *profile)
     if (tables->control->ran_dry) /* before any limit; growth.c tells of that */
         return;
     for (int of_paths = !tables->control->lost_threads; of_paths <= paths; of_paths++) {
-        g_autofree char *note = g_strdup_printf(
+        cb_profile_add_notef(
+            profile,
             "The limit was %u %s. %s in the environment sets it too, also for CALI_CONFIG.",
             of_paths ? tables->max_paths : tables->max_threads, of_paths ? "call paths" : "threads",
             of_paths ? CB_MAX_PATHS_VARIABLE : CB_MAX_THREADS_VARIABLE);
-        cb_profile_add_note(profile, note);
     }
 }
 

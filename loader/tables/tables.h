@@ -1,4 +1,11 @@
-/* The pools that the fold takes its elements from, wherever their memory is. */
+/*
+ * The fold's tables (bpf/shared.h) as arrays in our address space. They are mmapped BPF maps
+ * (attach/kernel.h) or plain memory (arena.h), and their owner fills in the callbacks. reader.h
+ * explains how they become a profile.
+ *
+ * Each array is a pool. The fold takes elements without a lock, from a free list or from the part
+ * that has never been used. Only the reader gives them back.
+ */
 #pragma once
 
 #include "bpf/shared.h"

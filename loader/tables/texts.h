@@ -1,4 +1,4 @@
-/* The names and command lines of recorded processes, which the kernel's tables only refer to. */
+/* The names and command lines of recorded processes, which the tables only refer to. */
 #pragma once
 
 #include "loader/base/target.h"

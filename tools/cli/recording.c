@@ -131,7 +131,7 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     recording->signals = cb_signals_open();
     recording->options = arguments->record;
     recording->options.sum_ended &= !wants_file;
-    recording->options.steady = watcher != NULL; /* it subtracts one look from the next */
+    recording->options.monotonic = watcher != NULL; /* it subtracts one look from the next */
     recording->options.trace_sink = &cb_trace_sink;
     recording->watcher = watcher;
     recording->reports = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);

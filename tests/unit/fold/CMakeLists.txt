@@ -5,4 +5,4 @@ target_include_directories(fold-test-support PUBLIC ${PROJECT_SOURCE_DIR}/includ
 foreach(name random arithmetic races pools garbage fast_path)
   cali_bpf_test(fold-${name} unit SOURCES test_${name}.c LIBRARIES fold-test-support)
 endforeach()
-cali_bpf_test(fold-tallies unit SOURCES test_tallies.c LIBRARIES cali-bpf-tables)
+cali_bpf_test(fold-counter_nodes unit SOURCES test_counter_nodes.c LIBRARIES cali-bpf-tables)

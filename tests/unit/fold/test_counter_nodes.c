@@ -1,5 +1,5 @@
 /* The names in --counters, and what becomes of the kernel's readings. */
-#include "loader/tables/node_tallies.h"
+#include "loader/tables/nodes.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -53,8 +53,8 @@ static void a_multiplexed_count_is_scaled_and_flagged(void **state G_GNUC_UNUSED
     assert_true(cb_counter_list_add(&list, "cycles,instructions", NULL));
     struct cb_node node = {.name = CB_COUNTER_KEY(CB_EVENTS, 1),
                            .reading = {UINT64_C(3) << 40, UINT64_C(4) << 40, UINT64_C(1) << 40}};
-    cb_node_add_exact_tallies(&list, &node, &metrics);
-    cb_node_add_tally(&list, &node, 0, &metrics);
+    cb_node_add_exact_counters(&list, &node, &metrics);
+    cb_node_add_counter(&list, &node, 0, &metrics);
     assert_true(cb_counters_get(&metrics.counters, "counter.instructions", &value));
     assert_int_equal(value, UINT64_C(12) << 40);
     assert_true(cb_counters_get(&metrics.counters, "counter.estimated#instructions", &value));
