@@ -120,7 +120,7 @@ SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, u
 INLINE void ask_for_selection(const struct cb_thread *thread, uint64_t flags)
 {
     struct cb_process *process = process_at(thread->process);
-    if (process && flags & CALI_ABI_STARTS_TRIAL) /* a reloaded plug-in may be another file */
+    if (process && flags & CALI_ABI_OPENS_WINDOW) /* a reloaded plug-in may be another file */
         process->wants_selecting = 0;
     if (!process || process->wants_selecting || !(flags & CALI_ABI_WANTS_SELECTING) ||
         control.scope == CB_SCOPE_ALL)

@@ -98,7 +98,7 @@ void cali_usdt_join_run(struct process *process);
 bool cali_usdt_push_setting(struct setting **list, const char *recipe, const char *key,
                             const char *value);
 bool cali_usdt_wants_collector(void); /* by the environment */
-void cali_usdt_heed_environment(struct process *process);
+void cali_usdt_apply_environment(struct process *process);
 void cali_usdt_initialize(struct process *process);
 
 #pragma GCC visibility pop

@@ -27,9 +27,67 @@ __attribute__((section(".probes"))) struct process cali_usdt_process = {
     .too_many_names.abi.kind = CALI_ABI_TOO_MANY_NAMES,
 };
 
+/* ---- The start-up window ---- */
+
+/*
+ * Marks are recorded once a recorder has selected the process, by raising a semaphore in it. It
+ * needs a millisecond or so to do that for a new process, and may not stop the process meanwhile.
+ * So one that starts while a recorder probes its file has a start-up window: it sends its first
+ * marks unasked, and the BPF program keeps or ignores them. That is all that an unwanted process
+ * pays.
+ *
+ * One that `cali-bpf run` launched first waits until its file is probed, and its window lasts until
+ * it is selected.
+ */
+/* In marks. Most short-lived processes never get as far as asking, which spares the recorder. */
+#define WINDOW_ASKS_AFTER 2048
+#define WINDOW_ENDS_AFTER 524288
+#define LAUNCHED_ASKS_AFTER 131072
+#define LAUNCHED_ENDS_AFTER 1048576
+#define LAUNCHED_GIVES_UP_AFTER 67108864 /* it has outlived its recorder */
+#define MARKS_PER_TRAP 64                /* what a trap costs */
+
+static bool is_up(const struct process *process, int semaphore)
+{
+    return __atomic_load_n(&process->abi.semaphores[semaphore], __ATOMIC_RELAXED) != 0;
+}
+
+static void open_window(struct process *process)
+{
+    process->launched = cali_usdt_wait_for_recorder();
+    if (!is_up(process, CALI_ABI_PRESENT) || process->abi.flags & CALI_ABI_EMULATED)
+        return;
+    process->mask |= SEMAPHORE_BITS(CALI_ABI_PRESENT);
+    /* Other modules' constructors may have marked already. */
+    EACH_THREAD (thread, process)
+        thread->abi.head.mask = process->mask;
+}
+
+uint64_t cali_usdt_use_window(struct thread *thread, uint64_t marks)
+{
+    struct process *process = thread->process;
+    if (!(thread->abi.head.mask & SEMAPHORE_BITS(CALI_ABI_PRESENT)))
+        return 0;
+
+    const uint64_t used =
+        __atomic_add_fetch(&process->window_used, marks + MARKS_PER_TRAP, __ATOMIC_RELAXED);
+    if (process->launched ? used > (is_up(process, CALI_ABI_SELECTED) ? LAUNCHED_ENDS_AFTER
+                                                                      : LAUNCHED_GIVES_UP_AFTER)
+                          : used > WINDOW_ENDS_AFTER) {
+        __atomic_store_n(&process->mask, USUAL_MASK, __ATOMIC_RELAXED);
+        thread->abi.head.mask = USUAL_MASK;
+    }
+    return (used == marks + MARKS_PER_TRAP ? CALI_ABI_OPENS_WINDOW : 0) |
+           (used > (process->launched ? LAUNCHED_ASKS_AFTER : WINDOW_ASKS_AFTER)
+                ? CALI_ABI_WANTS_SELECTING
+                : 0);
+}
+
+/* ---- Start and end ---- */
+
 static void after_fork(void)
 {
-    cali_usdt_process.trial_used = 0;
+    cali_usdt_process.window_used = 0;
     /* The thread that was changing the values has not come along. */
     cali_usdt_process.values_editor = NULL;
     cali_usdt_process.abi.values.version += cali_usdt_process.abi.values.version & 1;
@@ -46,9 +104,9 @@ static void start(struct process *process)
         process->max_names = limit;
     pthread_atfork(NULL, NULL, after_fork);
     cali_usdt_check_for_emulator(process);
-    cali_usdt_start_trial(process);
+    open_window(process);
     cali_usdt_map_drain_again(process);
-    cali_usdt_heed_environment(process);
+    cali_usdt_apply_environment(process);
 }
 
 static __attribute__((noinline)) struct process *join(struct process **found)

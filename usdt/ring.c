@@ -37,7 +37,7 @@ static void drain(struct thread *thread, uint64_t flags)
 {
     struct cali_abi_head *head = &thread->abi.head;
     flags |=
-        cali_usdt_use_trial(thread, head->written + MARKS_BETWEEN_TRAPS - thread->trap_written);
+        cali_usdt_use_window(thread, head->written + MARKS_BETWEEN_TRAPS - thread->trap_written);
     if (thread->process->ending)
         flags |= CALI_ABI_TRAPS_ALWAYS;
     thread->trap_written = head->written + MARKS_BETWEEN_TRAPS;

@@ -51,7 +51,7 @@ bool cali_usdt_wants_collector(void)
 }
 
 /* When the library is loaded, so that a first mark in a signal handler has nothing to load. */
-void cali_usdt_heed_environment(struct process *process)
+void cali_usdt_apply_environment(struct process *process)
 {
     cali_usdt_join_run(process);
     if (environment_asks() && cali_usdt_collector(process))

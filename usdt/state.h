@@ -117,10 +117,10 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
     void (*probe_end)(const char *text, uint64_t kind, int64_t iteration);
 
     bool started;
-    bool invited;
+    bool launched;
     bool timers_on;
     uint64_t mask; /* for new threads */
-    uint64_t trial_used;
+    uint64_t window_used;
     uint64_t reuse_cursor; /* the thread record to try next */
 
     /* collector.h */
@@ -356,9 +356,8 @@ static inline void drop_update(struct thread *thread)
     cali_usdt_mark(thread, CALI_ABI_OP_LOST, CALI_ABI_ATTRIBUTE, 0, 0);
 }
 
-/* listen.c: whom the process's marks are for. */
-void cali_usdt_start_trial(struct process *process);
-uint64_t cali_usdt_use_trial(struct thread *thread, uint64_t marks); /* gives cali:drain's flags */
+/* process.c: counts marks against the start-up window, and gives cali:drain's flags. */
+uint64_t cali_usdt_use_window(struct thread *thread, uint64_t marks);
 
 /* probes.c */
 void cali_usdt_probe_drain(uint64_t thread, uint64_t flags, uint64_t stamp, uint64_t word,

@@ -161,10 +161,8 @@ struct cali_abi_values {
  * the marks mean, so a reader that does not know it must refuse the program. A copy of the library
  * uses a feature only if the copy whose state it shares has it too.
  */
-#define CALI_ABI_FEATURE_DEFERS                                                                    \
-    1U                       /* this copy of the library joins any that has started before it */
-#define CALI_ABI_EMULATED 2U /* set at run time: it runs a copy of its code, and so hits no probe  \
-                              */
+#define CALI_ABI_FEATURE_DEFERS 1U /* this copy of the library joins any that started earlier */
+#define CALI_ABI_EMULATED 2U       /* set at run time: a copy of its code runs, and hits no probe */
 #define CALI_ABI_FEATURES CALI_ABI_FEATURE_DEFERS /* all that this header describes */
 #define CALI_ABI_REQUIRED_FEATURES 0xffff0000U
 #define CALI_ABI_UNKNOWN_FEATURES(flags) ((flags) & ~(CALI_ABI_FEATURES | CALI_ABI_EMULATED))
@@ -247,9 +245,9 @@ struct cali_abi_thread {
  * The arguments of cali:drain are (thread, flags, stamp, word, operand). The last three are zero,
  * unless a signal handler interrupted a mark: its own marks go there, to follow the ring's.
  */
-#define CALI_ABI_WANTS_SELECTING 1U /* flag: the process is using up its trial (usdt/listen.c) */
+#define CALI_ABI_WANTS_SELECTING 1U /* flag: its start-up window is running out */
 #define CALI_ABI_FIRST_TRAP 2U      /* flag: the first after unrecorded marks; it starts a pause */
-#define CALI_ABI_STARTS_TRIAL 4U    /* flag: the first of a trial */
+#define CALI_ABI_OPENS_WINDOW 4U    /* flag: the first of that window (usdt/process.c) */
 #define CALI_ABI_NOT_SELECTED 8U    /* flag: a new thread is about to mark with nobody listening */
 #define CALI_ABI_TRAPS_ALWAYS 16U   /* flag: the process is ending, and each later mark will trap */
 #define CALI_ABI_FOR_ENDED 32U      /* flag: `stamp` is the record of a thread that has ended */

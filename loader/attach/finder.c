@@ -158,7 +158,7 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
         return;
     }
     /* A process that maps a probed file records by itself during its start-up window, and asks
-     * to be selected (usdt/listen.c). */
+     * to be selected (usdt/process.c). */
     const uint64_t probed_ktime_ns = module->probed_ktime_ns;
     if (ktime_ns > probed_ktime_ns || ktime_ns < finder->kernel->tables.control->start_ktime_ns)
         return;

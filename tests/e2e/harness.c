@@ -205,7 +205,7 @@ gboolean in_process(void)
     return g_strcmp0(getenv("CALI_BPF_TEST_COLLECTOR"), "in-process") == 0;
 }
 
-int past_the_trial(void)
+int past_the_window(void)
 {
     return direct ? 2000 : 120000;
 }

@@ -83,9 +83,9 @@ int scaled(int usual, int when_emulated);
 const char *marks_mode(void);
 /* Whether the tests are of the in-process collector: CALI_BPF_TEST_COLLECTOR=in-process. */
 gboolean in_process(void);
-/* So much `work` that a new process must be selected before its trial is over. Keep it above
- * TRIAL_ENDS_AFTER of usdt/listen.c. */
-int past_the_trial(void);
+/* So much `work` that a new process must be selected before its start-up window is over. Keep it
+ * above WINDOW_ENDS_AFTER of usdt/process.c. */
+int past_the_window(void);
 
 /* For what no pipe can tell, such as a checkpoint. Fails the test if it never comes true. */
 #define POLL_UNTIL(condition)                                                                      \

@@ -147,9 +147,9 @@ DEFINE_TEST(bystanders_are_neither_counted_nor_slowed)
     EXPECT_EQUAL(semaphore(earlier, CALI_ABI_SELECTED), 0);
     EXPECT_EQUAL(told(earlier, "sent"), 0);
 
-    /* One that starts now pays for its trial (usdt/listen.c), and no more. */
+    /* One that starts now pays for its start-up window (usdt/process.c), and no more. */
     Child *later = start("./%s work %d show-semaphores count-sent { work 999 } pause", program,
-                         past_the_trial());
+                         past_the_window());
     EXPECT_EQUAL(told(later, "sent"), 0);
     EXPECT_EQUAL(semaphore(later, CALI_ABI_SELECTED), 0);
 
@@ -186,14 +186,14 @@ DEFINE_TEST(attach_to_what_run_started)
 DEFINE_TEST(one_recorder_leaves_the_children_of_another_target_alone)
 {
     Child *one = start("./puppet pause");
-    Child *other = start("./puppet pause fork { pause work %d }", past_the_trial());
+    Child *other = start("./puppet pause fork { pause work %d }", past_the_window());
     Child *leaving = attach("-p %d -o one.cali", one->pid);
     Child *staying = attach("-p %d", other->pid);
     advance(other);
     kill(leaving->pid, SIGINT);
     expect_exit(leaving, 0);
     resume(other);
-    expect_only_work(collect(staying), past_the_trial());
+    expect_only_work(collect(staying), past_the_window());
 }
 
 DEFINE_TEST(nothing_fired)

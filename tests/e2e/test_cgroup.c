@@ -67,7 +67,7 @@ DEFINE_TEST(members_and_nobody_else)
     advance(outsider);
     EXPECT_EQUAL(semaphore(outsider, CALI_ABI_SELECTED), 0);
 
-    const int count = past_the_trial();
+    const int count = past_the_window();
     start_in(cgroup, text_of("./puppet work %d pause", count));
     output_of("./puppet work 999");
     expect_only_work(stop(recorder), count + 321);

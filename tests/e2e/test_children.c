@@ -12,7 +12,7 @@ static json_t *rows_of(int64_t pid)
 DEFINE_TEST(forked_child)
 {
     set_variable("CALI_BPF_WITHOUT", *state);
-    const int count = past_the_trial();
+    const int count = past_the_window();
     Child *target = start("./puppet pause in outer { work 20 fork { tell-pid child work %d"
                           " fork { tell-pid grandchild work 300 } } work 1 }",
                           count);
@@ -40,10 +40,10 @@ DEFINE_TEST(vforked_child)
 DEFINE_TEST(child_runs_a_known_program)
 {
     Child *target = start("./puppet pause work 20 %s { exec ./puppet { tell-pid child work %d } }",
-                          (char *)*state, past_the_trial());
+                          (char *)*state, past_the_window());
     record_rest(target, "");
     expect_only_work(rows_of(target->pid), 20);
-    expect_only_work(rows_of(told(target, "child")), past_the_trial());
+    expect_only_work(rows_of(told(target, "child")), past_the_window());
 }
 
 DEFINE_TEST(child_runs_a_new_program)
@@ -75,12 +75,12 @@ DEFINE_TEST(run_misses_nothing_of_new_programs)
 DEFINE_TEST(double_forking_daemon)
 {
     Child *target = start("./puppet pause work 5 daemon { tell-pid daemon work %d pause } hang",
-                          past_the_trial());
+                          past_the_window());
     Child *recorder = attach("-p %d", target->pid);
     advance(target);
     stop(recorder);
     expect_only_work(rows_of(target->pid), 5);
-    expect_only_work(rows_of(told(target, "daemon")), past_the_trial());
+    expect_only_work(rows_of(told(target, "daemon")), past_the_window());
 }
 
 DEFINE_TEST(no_children)

@@ -77,12 +77,12 @@ DEFINE_TEST(exec_into_a_marked_program)
     json_t *profile =
         record_rest(start("./puppet pause begin first work 10 exec ./puppet { begin second work 200"
                           " threads 1 { work 3 exec ./puppet { in third { work %d } } } }",
-                          past_the_trial()),
+                          past_the_window()),
                     "");
     expect_work(profile, "first/", 10);
     expect_work(profile, "second/", 200);
     expect_work(profile, "", 3);
-    expect_work(profile, "third/", past_the_trial());
+    expect_work(profile, "third/", past_the_window());
     EXPECT_EQUAL(n_regions(profile), 15);
     expect_healthy(profile);
 }

@@ -90,7 +90,7 @@ static void excluded_marks_are_not_sent_under_run(void **state)
         spawn_recorder(NULL,
                        "run --exclude tiny -- ./puppet work 1 %s { work %d repeat 1000000 {"
                        " pause count-sent { visit tiny %d } } }",
-                       (const char *)*state, 2 * past_the_trial(), BATCH));
+                       (const char *)*state, 2 * past_the_window(), BATCH));
     EXPECT_AT_LEAST(advance_until_muted(recorder), 1);
 }
 

@@ -86,8 +86,8 @@ DEFINE_TEST(code_copied_under_run)
     bring("puppet-shared");
     bring_shared_library();
     expect_only_work(
-        record_run("-- ./%s work 1 copy-code work %d", (char *)*state, past_the_trial()),
-        1 + past_the_trial());
+        record_run("-- ./%s work 1 copy-code work %d", (char *)*state, past_the_window()),
+        1 + past_the_window());
 }
 
 DEFINE_TEST(code_copied_around_an_attach)
@@ -357,20 +357,20 @@ DEFINE_TEST(short_programs_are_recorded_or_counted)
                  visits(profile, "work") < 20 || loss(profile, "before_attach"));
 }
 
-/* The trial runs out, and threads come and go with nobody listening. */
+/* The start-up window runs out, and threads come and go with nobody listening. */
 DEFINE_TEST(threads_that_a_stopped_recorder_never_selected_are_counted)
 {
     Child *target =
         start("./puppet pause fork { exec ./puppet { work %d repeat 5 { threads 2 { work 1 } } } }"
               " pause",
-              past_the_trial());
+              past_the_window());
     Child *recorder = attach("-p %d", target->pid);
     kill(recorder->pid, SIGSTOP);
     advance(target);
     kill(recorder->pid, SIGCONT);
     json_t *profile = stop(recorder);
     EXPECT_AT_LEAST(loss(profile, "before_attach"), 10 * MARKS_PER_WORK);
-    expect_accounted_for(profile, (past_the_trial() + 10) * MARKS_PER_WORK);
+    expect_accounted_for(profile, (past_the_window() + 10) * MARKS_PER_WORK);
 }
 
 int main(int argc, char **argv)

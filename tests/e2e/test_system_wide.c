@@ -19,7 +19,7 @@ DEFINE_TEST(running_and_later_processes)
     Child *recorder = attach("--all");
     resume(first);
     resume(second);
-    const int count = past_the_trial();
+    const int count = past_the_window();
     Child *later = spawn(NULL, "./puppet work %d", count);
     expect_exit(first, 0);
     expect_exit(second, 0);

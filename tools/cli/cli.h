@@ -4,7 +4,7 @@
  *
  * The commands that record share recording.h, the loop around the loader's recorder: the status
  * line, checkpoints, and the file at the end. launch.h has their signals, and for `run` the child
- * process and its descendants. short_form.h makes `fprof`, `ecount` and `dcache` out of `run` or
+ * process and its descendants. short_form.c makes `fprof`, `ecount` and `dcache` out of `run` or
  * `attach` and a few options. bench_runs.h times repeated runs.
  *
  * The commands that read share reading.h: which files they are given, and where their output goes.
@@ -51,3 +51,16 @@ gboolean cb_run_spare_program(const char *program, const char *output, GError **
 
 /* Records running programs, and gives the exit status. */
 int cb_attach(const CbTargets *targets, GError **error);
+
+/* ---- Subcommands that are `run` or `attach` with fitting options, and print a report ---- */
+
+typedef struct {
+    const char *name;
+    const char *summary, *example;
+    uint32_t hz; /* at which it samples unless the options give a pace; 0: it does not */
+    CbSubject subject;
+    /* Adds its own options to those that the user gave. May be NULL. */
+    gboolean (*complete)(CbRecordOptions *record, GError **error);
+} CbShortForm;
+
+int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error);

@@ -1,7 +1,6 @@
 /* cali-bpf dcache */
 #include "loader/attach/machine.h"
 #include "tools/cli/cli.h"
-#include "tools/cli/short_form.h"
 
 #define USUAL_HZ 999
 

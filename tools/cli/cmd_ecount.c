@@ -1,6 +1,5 @@
 /* cali-bpf ecount */
 #include "tools/cli/cli.h"
-#include "tools/cli/short_form.h"
 
 static gboolean complete(CbRecordOptions *record, GError **error)
 {

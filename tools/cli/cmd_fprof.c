@@ -1,6 +1,5 @@
 /* cali-bpf fprof */
 #include "tools/cli/cli.h"
-#include "tools/cli/short_form.h"
 
 #define USUAL_HZ 999
 

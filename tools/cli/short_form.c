@@ -1,5 +1,3 @@
-#include "tools/cli/short_form.h"
-
 #include "tools/cli/cli.h"
 
 int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error)

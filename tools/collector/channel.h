@@ -25,7 +25,7 @@ gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error);
 
 /* A new profile of all so far, or NULL if it has never been started. */
 CbProfile *cb_channel_profile(CbChannel *channel);
-/* What regions.c keeps for as long as the tables last. It must have been started. */
+/* What entry.c's regions_reset keeps for as long as the tables last. It must have been started. */
 GData **cb_channel_notes(CbChannel *channel);
 /* The oldest that has been started, or NULL. */
 CbChannel *cb_channels_first(void);

@@ -10,9 +10,9 @@
  *
  * Each module uses only those below it:
  *
- *   entry.c, regions   the table of usdt/collector.h; <cali-bpf/region_stats.h>
+ *   entry.c            the table of usdt/collector.h
  *   lifecycle          entering a call; forks, and the ends of threads and of the process
- *   settings, guest    the recording that CALI_CONFIG asks for, and that of `cali-bpf run`
+ *   settings, client   the recording that CALI_CONFIG asks for, and that of `cali-bpf run`
  *   channel            one configuration: its arena, started, stopped and flushed
  *   remote, mailbox    talk to the channel's writer (writer/main.c), a process that reads the arena
  *   results            an arena becomes files and reports, in the writer or else in the program

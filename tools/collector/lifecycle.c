@@ -1,7 +1,7 @@
 #include "tools/collector/lifecycle.h"
 
 #include "tools/collector/channel.h"
-#include "tools/collector/guest.h"
+#include "tools/collector/client.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/settings.h"
 #include "tools/collector/spawn.h"
@@ -31,7 +31,7 @@ static void forget_parent(void)
     cb_spawn_after_fork();
     const gboolean in_fold = cb_threads_forget();
     cb_channels_forget(in_fold);
-    cb_guest_join_again(in_fold);
+    cb_client_join_again(in_fold);
 }
 
 static void advance(Stage goal, gboolean starts_channels)

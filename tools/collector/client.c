@@ -1,4 +1,4 @@
-#include "tools/collector/guest.h"
+#include "tools/collector/client.h"
 
 #include "tools/collector/sender.h"
 #include "tools/collector/spawn.h"
@@ -45,7 +45,7 @@ static void enter(void)
         cb_arena_unmap(arena);
 }
 
-void cb_guest_join(const char *locator)
+void cb_client_join(const char *locator)
 {
     g_autoptr(GError) error = NULL;
     if (!map_tables(locator, &error)) {
@@ -72,7 +72,7 @@ static void leave_handle(void)
     syscall(SYS_close, fd);
 }
 
-void cb_guest_join_again(gboolean in_fold)
+void cb_client_join_again(gboolean in_fold)
 {
     if (!arena->header)
         return;
