@@ -208,6 +208,8 @@ struct thread *cali_usdt_this_thread(void)
     return thread ? thread : first_mark();
 }
 
+/* A copy of the library that asks this way does not keep cali_abi_counts, so a recorder that
+ * checked them would report marks as lost that are not. */
 struct thread *cali_usdt_uncounted_thread(void)
 {
     struct thread *thread = cali_usdt_this_thread();

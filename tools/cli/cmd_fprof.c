@@ -8,7 +8,7 @@ int cb_cmd_fprof(int argc, char **argv, GError **error)
     static const CbShortForm form = {
         .name = "fprof",
         .summary = "Sample a program's stacks, " G_STRINGIFY(
-            USUAL_HZ) " times a second unless "
+            USUAL_HZ) " times per second unless "
                       "--sample says otherwise,\nand show the cost of each function.",
         .example = "sudo cali-bpf fprof -- ./solver\nsudo cali-bpf fprof -p 4242 -d 10",
         .subject = CB_SHOW_FUNCTIONS,

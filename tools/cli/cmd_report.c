@@ -219,10 +219,10 @@ int cb_cmd_report(int argc, char **argv, GError **error)
     format->print(view, &options, stdout);
 
     if (!format->has_warnings) {
-        g_auto(GStrv) remarks = cb_report_warnings(report);
+        g_auto(GStrv) warnings = cb_report_warnings(report);
         fflush(stdout);
-        for (char **remark = remarks; *remark; remark++)
-            cb_say("%s", *remark);
+        for (char **warning = warnings; *warning; warning++)
+            cb_say("%s", *warning);
         if (!view->has_regions && options.subject == CB_SHOW_REGIONS &&
             (view->whole.own.counters.n > 0 || report->samples->len > 0))
             cb_say("there are no regions; --functions shows samples, and --counts counters");

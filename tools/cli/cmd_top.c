@@ -53,7 +53,7 @@ typedef struct {
     gint targets_ended, recording_ended, screen_ended;
 } Live;
 
-static CbProfile *look(void *data)
+static CbProfile *take_snapshot(void *data)
 {
     Live *live = data;
     CbProfile *profile = cb_relay_ask(live->relay);
@@ -102,7 +102,8 @@ static int watch(const CbTargets *targets, double interval_seconds, GError **err
     g_autofree char *title = cb_targets_describe(targets);
     g_autoptr(CbRelay) relay = cb_relay_new();
     g_autoptr(CbRanks) ranks = cb_ranks_new((CbRank){0});
-    Live live = {{title, look, has_ended, save, &live}, interval_seconds, relay, .ranks = ranks};
+    Live live = {
+        {title, take_snapshot, has_ended, save, &live}, interval_seconds, relay, .ranks = ranks};
     const CbWatcher watcher = {step, end, &live};
     g_autoptr(CbRecording) recording =
         cb_recording_start_watched(&targets->arguments, cb_targets_pid(targets), &watcher, error);

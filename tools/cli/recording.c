@@ -131,7 +131,7 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     recording->signals = cb_signals_open();
     recording->options = arguments->record;
     recording->options.sum_ended &= !wants_file;
-    recording->options.monotonic = watcher != NULL; /* it subtracts one look from the next */
+    recording->options.monotonic = watcher != NULL; /* it subtracts one snapshot from the next */
     recording->options.trace_sink = &cb_trace_sink;
     recording->watcher = watcher;
     recording->reports = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
@@ -358,9 +358,10 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, CbFamily 
     const char *path = cb_output_path(recording->output);
     const gboolean reported =
         cb_end_reports_print(recording->reports, profile, path, NULL, written ? error : NULL);
-    g_auto(GStrv) remarks = cb_profile_warnings(profile);
-    for (char **remark = remarks; *remark && !cb_end_reports_are_seen(recording->reports); remark++)
-        cb_say("%s", *remark);
+    g_auto(GStrv) warnings = cb_profile_warnings(profile);
+    for (char **warning = warnings; *warning && !cb_end_reports_are_seen(recording->reports);
+         warning++)
+        cb_say("%s", *warning);
     if (!written)
         return FALSE;
     g_autofree char *amount = cb_profile_amount(profile);

@@ -106,15 +106,15 @@ gboolean cb_screen_prepare(GError **error)
 
 static void draw(CbBrowser *browser)
 {
-    static const attr_t looks[] = {
+    static const attr_t attributes_of[] = {
         [CB_EMPHASIS_PLAIN] = A_NORMAL, [CB_EMPHASIS_BOLD] = A_BOLD, [CB_EMPHASIS_BAR] = A_REVERSE};
     g_autoptr(GArray) page =
         cb_browser_draw(browser, (guint)COLS, (guint)LINES, g_get_charset(NULL));
     erase();
     for (int y = 0; y < LINES; y++) {
         const CbScreenLine *line = &g_array_index(page, CbScreenLine, y);
-        attr_set(looks[line->emphasis], 0, NULL);
-        mvhline(y, 0, ' ' | looks[line->emphasis], COLS);
+        attr_set(attributes_of[line->emphasis], 0, NULL);
+        mvhline(y, 0, ' ' | attributes_of[line->emphasis], COLS);
         mvaddstr(y, 0, line->left);
         mvaddstr(y, COLS - (int)strlen(line->right), line->right);
     }
