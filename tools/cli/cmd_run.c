@@ -1,6 +1,7 @@
 /* cali-bpf run */
 #include "loader/attach/handshake.h"
 #include "loader/attach/machine.h"
+#include "loader/base/installed.h"
 #include "loader/base/target.h"
 #include "loader/probes/probes.h"
 #include "loader/probes/request.h"
@@ -36,10 +37,8 @@ static const char *needs_bpf(const CbRecordOptions *options)
 static char *find_collector(GError **error)
 {
     const char *given = g_getenv(COLLECTOR_VARIABLE);
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *bin = g_path_get_dirname(self ? self : "/");
-    g_autofree char *installed = g_canonicalize_filename(BIN_TO_LIB "/" COLLECTOR_FILE, bin);
-    g_autofree char *built = g_canonicalize_filename("../lib/" COLLECTOR_FILE, bin);
+    g_autofree char *installed = cb_beside_command(BIN_TO_LIB "/" COLLECTOR_FILE);
+    g_autofree char *built = cb_beside_command("../lib/" COLLECTOR_FILE);
     g_autofree char *file =
         given && *given
             ? g_canonicalize_filename(given, NULL)
