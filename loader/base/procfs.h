@@ -22,3 +22,8 @@ typedef struct {
 
 /* FALSE, with errno set, if it is gone or cannot be read. */
 gboolean cb_procfs_status(pid_t pid, CbProcessStatus *status);
+
+/* The processes below this one that still run, as CbProcessStatus, parents first. `run` is a
+ * subreaper, so none of its command's leaves that tree. It reads all of /proc. */
+GArray *cb_list_descendants(void);
+gboolean cb_is_descendant(pid_t pid);

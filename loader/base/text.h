@@ -32,3 +32,16 @@ char *cb_text_shorten(const char *text, size_t width);
 /* UTF-8 text broken at spaces into lines of `width` columns (0: no limit), with all but the first
  * indented. A word longer than a line stays whole. */
 char *cb_text_wrap(const char *text, size_t width, size_t indent);
+
+/* Finds the name that a mistyped one was probably meant to be. Start with `typed` alone set, and
+ * offer every name that would have been right. */
+typedef struct {
+    const char *typed;
+    const char *best; /* one of those offered; NULL while none is close */
+    size_t cost;
+} CbSuggestion;
+
+void cb_suggestion_offer(CbSuggestion *suggestion, const char *name);
+
+/* "did you mean 'NAME'?", or `otherwise`. The caller frees it. */
+char *cb_suggestion_text(const CbSuggestion *suggestion, const char *otherwise);

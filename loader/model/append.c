@@ -1,10 +1,9 @@
 /* The part of profile.h that copies from one profile into another. */
-#include "loader/model/private.h"
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 
 const CbPath **cb_profile_copy_paths(CbProfile *into, const CbProfile *from)
 {
-    const GPtrArray *paths = from->contents.paths;
+    const GPtrArray *paths = cb_profile_contents(from)->paths;
     const CbPath **copies = g_new(const CbPath *, paths->len);
     for (guint i = 0; i < paths->len; i++) {
         const CbPath *path = paths->pdata[i];
@@ -15,7 +14,7 @@ const CbPath **cb_profile_copy_paths(CbProfile *into, const CbProfile *from)
 
 const CbFrame **cb_profile_copy_frames(CbProfile *into, const CbProfile *from)
 {
-    const GPtrArray *frames = from->contents.frames;
+    const GPtrArray *frames = cb_profile_contents(from)->frames;
     const CbFrame **copies = g_new(const CbFrame *, frames->len);
     for (guint i = 0; i < frames->len; i++) {
         const CbFrame *frame = frames->pdata[i];
@@ -29,8 +28,8 @@ static void append_samples(CbProfile *into, const CbProfile *from, const CbPath 
                            GHashTable *threads)
 {
     g_autofree const CbFrame **frames = cb_profile_copy_frames(into, from);
-    for (guint i = 0; i < from->contents.samples->len; i++) {
-        CbSample copy = *(const CbSample *)from->contents.samples->pdata[i];
+    for (guint i = 0; i < cb_profile_contents(from)->samples->len; i++) {
+        CbSample copy = *(const CbSample *)cb_profile_contents(from)->samples->pdata[i];
         copy.thread = g_hash_table_lookup(threads, copy.thread);
         if (!copy.thread)
             continue;
@@ -38,48 +37,6 @@ static void append_samples(CbProfile *into, const CbProfile *from, const CbPath 
         copy.group = cb_profile_group_like(into, copy.group);
         copy.stack = frames[copy.stack->index];
         cb_profile_add_sample(into, &copy);
-    }
-}
-
-void cb_profile_append_summary(CbProfile *into, const CbProfile *from)
-{
-    const CbContents *source = &from->contents;
-    CbHealth *health = &into->contents.health;
-
-    gboolean first =
-        !into->has_summary && into->contents.processes->len == 0 && into->contents.meta->len == 0;
-    into->has_summary = TRUE;
-    health->complete = (first || health->complete) && source->health.complete;
-    health->uncounted = (first || health->uncounted) && source->health.uncounted;
-    health->truncated |= source->health.truncated;
-    health->marks += source->health.marks;
-    health->overhead_ns += source->health.overhead_ns;
-    for (int loss = 0; loss < CB_N_LOSSES; loss++)
-        health->losses[loss] += source->health.losses[loss];
-
-    /* The total also covers the pairs that were not kept. */
-    uint64_t mismatched_ends = health->mismatched_ends + source->health.mismatched_ends;
-    for (guint i = 0; i < source->mismatches->len; i++) {
-        const CbMismatch *mismatch = source->mismatches->pdata[i];
-        cb_profile_add_mismatch(into, mismatch->ended, mismatch->open, mismatch->count);
-    }
-    health->mismatched_ends = mismatched_ends;
-
-    for (guint i = 0; i < source->notes->len; i++)
-        cb_profile_add_note(into, source->notes->pdata[i]);
-    for (guint i = 0; i < source->meta->len; i++) {
-        const CbMeta *meta = source->meta->pdata[i];
-        if (cb_profile_meta(into, meta->key))
-            continue;
-        if (meta->text)
-            cb_profile_set_text(into, meta->key, meta->text);
-        else
-            cb_profile_set_number(into, meta->key, meta->number);
-    }
-    for (guint i = 0; i < source->globals->len; i++) {
-        const CbGlobal *global = source->globals->pdata[i];
-        if (!cb_profile_global(into, global->attribute))
-            cb_profile_set_global(into, global->attribute, global->type, global->value);
     }
 }
 
@@ -92,7 +49,7 @@ void cb_profile_append_some(CbProfile *into, const CbProfile *from,
                             gboolean (*keep)(const CbProcess *process, const void *data),
                             const void *data)
 {
-    const CbContents *source = &from->contents;
+    const CbContents *source = cb_profile_contents(from);
     /* From each process and thread that is kept to its copy. */
     g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
 

@@ -166,7 +166,7 @@ typedef struct {
 /* Whether the fixed metric has a value here. */
 static inline gboolean cb_metrics_has(const CbMetrics *metrics, CbMetricId id)
 {
-    return ((metrics->measured | ~CB_OS_METRICS) & ~metrics->unknown) >> id & 1;
+    return ((metrics->measured | ~CB_OS_METRICS) & ~metrics->unknown & 1U << id) != 0;
 }
 
 /* Another tool's file leaves the time of a region that has none in its parent. A recorder does not.

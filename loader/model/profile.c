@@ -1,9 +1,24 @@
+#include "loader/model/profile.h"
+
 #include "loader/base/keys.h"
-#include "loader/model/private.h"
 
 #include <string.h>
 
 #define MAX_MISMATCHES 64
+
+struct CbProfile {
+    CbContents contents;
+    GHashTable *strings; /* interned, so that names compare as pointers */
+    GHashTable *paths;
+    GHashTable *rows;
+    GHashTable *notes;
+    GHashTable *meta;
+    GHashTable *groups; /* owns them */
+    GHashTable *globals;
+    GHashTable *frames;
+    GHashTable *samples;
+    gboolean has_summary, closed;
+};
 
 const char *cb_kind_name(CbKind kind)
 {
@@ -18,54 +33,6 @@ const char *cb_kind_name(CbKind kind)
 const char *cb_path_attribute(const CbPath *path)
 {
     return path->attribute ? path->attribute : cb_kind_name(path->kind);
-}
-
-const char *cb_loss_name(CbLoss loss)
-{
-    static const char *const names[] = {
-        [CB_LOSS_BEFORE_ATTACH] = "before_attach",
-        [CB_LOSS_RING] = "ring",
-        [CB_LOSS_CORRUPT] = "corrupt",
-        [CB_LOSS_DEPTH] = "depth",
-        [CB_LOSS_UNACCOUNTED] = "unaccounted",
-        [CB_LOSS_LAST_MARKS] = "last_marks",
-        [CB_LOSS_UNTIMED] = "untimed_visits",
-        [CB_LOSS_CLOCK] = "clock",
-        [CB_LOSS_EMULATED] = "emulated_programs",
-        [CB_LOSS_NO_COUNTER] = "counter_forbidden",
-        [CB_LOSS_UNSEEN_MAPPINGS] = "unseen_mappings",
-        [CB_LOSS_NAMES] = "names",
-        [CB_LOSS_PATHS] = "paths",
-        [CB_LOSS_THREADS] = "threads",
-        [CB_LOSS_THREAD_MARKS] = "thread_marks",
-        [CB_LOSS_HISTOGRAM] = "histogram",
-        [CB_LOSS_NAME_TEXT] = "name_text",
-        [CB_LOSS_KERNEL_EVENTS] = "kernel_events",
-        [CB_LOSS_UNSEEN_PROGRAMS] = "unseen_programs",
-        [CB_LOSS_ATTRIBUTES] = "attributes",
-        [CB_LOSS_SERIES] = "series",
-        [CB_LOSS_TRACE] = "trace",
-        [CB_LOSS_COUNTERS] = "counters",
-        [CB_LOSS_SAMPLES] = "samples",
-        [CB_LOSS_SAMPLE_THROTTLED] = "sample_throttled",
-        [CB_LOSS_SAMPLE_CODE] = "sample_code",
-        [CB_LOSS_SAMPLE_CALLERS] = "sample_callers",
-        [CB_LOSS_SAMPLE_UNWIND] = "sample_unwind",
-        [CB_LOSS_SAMPLE_STACKS] = "sample_stacks",
-        [CB_LOSS_PROBE_HITS] = "probe_hits",
-        [CB_LOSS_PROBE_ARGUMENTS] = "probe_arguments",
-        [CB_LOSS_UNPROBED] = "unprobed",
-        [CB_LOSS_COPIED_CODE] = "copied_code",
-        [CB_LOSS_TRAP_COST] = "trap_cost",
-        [CB_LOSS_CPUS] = "cpus",
-        [CB_LOSS_PERF_EVENTS] = "perf_events",
-        [CB_LOSS_SAMPLES_PENDING] = "samples_pending",
-        [CB_LOSS_TRACE_FILE] = "trace_file",
-        [CB_LOSS_UNREACHED] = "unreached",
-        [CB_LOSS_LEFT_RUNNING] = "left_running",
-    };
-    G_STATIC_ASSERT(G_N_ELEMENTS(names) == CB_N_LOSSES);
-    return names[loss];
 }
 
 static guint hash_path(gconstpointer key)
@@ -110,6 +77,33 @@ static gboolean equal_rows(gconstpointer left, gconstpointer right)
     return a->thread == b->thread && a->path == b->path && a->group == b->group;
 }
 
+static guint hash_frame(gconstpointer key)
+{
+    const CbFrame *frame = key;
+    return CB_HASH((uintptr_t)frame->caller, (uintptr_t)frame->function, frame->line);
+}
+
+static gboolean equal_frames(gconstpointer left, gconstpointer right)
+{
+    const CbFrame *a = left, *b = right;
+    return a->caller == b->caller && a->function == b->function && a->module == b->module &&
+           a->file == b->file && a->line == b->line && a->inlined == b->inlined;
+}
+
+static guint hash_sample(gconstpointer key)
+{
+    const CbSample *sample = key;
+    return CB_HASH((uintptr_t)sample->thread, (uintptr_t)sample->path, (uintptr_t)sample->stack,
+                   (uintptr_t)sample->group);
+}
+
+static gboolean equal_samples(gconstpointer left, gconstpointer right)
+{
+    const CbSample *a = left, *b = right;
+    return a->thread == b->thread && a->path == b->path && a->group == b->group &&
+           a->stack == b->stack && a->event == b->event;
+}
+
 static void free_row(gpointer data)
 {
     CbRow *row = data;
@@ -129,6 +123,8 @@ CbProfile *cb_profile_new(void)
         .notes = g_ptr_array_new(),
         .globals = g_ptr_array_new_with_free_func(g_free),
         .meta = g_ptr_array_new_with_free_func(g_free),
+        .frames = g_ptr_array_new_with_free_func(g_free),
+        .samples = g_ptr_array_new_with_free_func(g_free),
     };
     profile->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     profile->paths = g_hash_table_new(hash_path, equal_paths);
@@ -137,7 +133,8 @@ CbProfile *cb_profile_new(void)
     profile->meta = g_hash_table_new(g_str_hash, g_str_equal);
     profile->groups = g_hash_table_new_full(hash_group, equal_groups, g_free, NULL);
     profile->globals = g_hash_table_new(g_str_hash, g_str_equal);
-    cb_samples_init(profile);
+    profile->frames = g_hash_table_new(hash_frame, equal_frames);
+    profile->samples = g_hash_table_new(hash_sample, equal_samples);
     return profile;
 }
 
@@ -145,7 +142,10 @@ void cb_profile_free(CbProfile *profile)
 {
     if (!profile)
         return;
-    cb_samples_clear(profile);
+    g_hash_table_unref(profile->frames);
+    g_hash_table_unref(profile->samples);
+    g_ptr_array_unref(profile->contents.frames);
+    g_ptr_array_unref(profile->contents.samples);
     g_hash_table_unref(profile->paths);
     g_hash_table_unref(profile->rows);
     g_hash_table_unref(profile->notes);
@@ -174,7 +174,8 @@ CbHealth *cb_profile_health(CbProfile *profile)
     return &profile->contents.health;
 }
 
-char *cb_profile_intern(CbProfile *profile, const char *text)
+/* NULL for NULL. */
+static char *intern(CbProfile *profile, const char *text)
 {
     char *own = text ? g_hash_table_lookup(profile->strings, text) : NULL;
     if (text && !own)
@@ -204,6 +205,14 @@ static void *append_copy(GPtrArray *array, const void *item, size_t size)
     return copy;
 }
 
+static void *find_or_add(GHashTable *set, GPtrArray *list, const void *key, size_t size)
+{
+    void *item = g_hash_table_lookup(set, key);
+    if (!item)
+        g_hash_table_add(set, item = append_copy(list, key, size));
+    return item;
+}
+
 const CbPath *cb_profile_path_like(CbProfile *profile, const CbPath *parent, const CbPath *like)
 {
     const gboolean closed = profile->closed && like->kind != CB_KIND_OVERFLOW;
@@ -212,17 +221,13 @@ const CbPath *cb_profile_path_like(CbProfile *profile, const CbPath *parent, con
     CbPath key = {
         .parent = parent,
         .kind = like->kind,
-        .name = cb_profile_intern(profile, like->name),
-        .attribute = cb_profile_intern(profile, like->attribute),
+        .name = intern(profile, like->name),
+        .attribute = intern(profile, like->attribute),
         .index = profile->contents.paths->len,
         .depth = parent ? parent->depth + 1 : 1,
     };
-    CbPath *path = g_hash_table_lookup(profile->paths, &key);
-    if (!path && !closed) {
-        path = append_copy(profile->contents.paths, &key, sizeof key);
-        g_hash_table_add(profile->paths, path);
-    }
-    return path;
+    return closed ? g_hash_table_lookup(profile->paths, &key)
+                  : find_or_add(profile->paths, profile->contents.paths, &key, sizeof key);
 }
 
 const CbPath *cb_profile_path(CbProfile *profile, const CbPath *parent, CbKind kind,
@@ -243,7 +248,7 @@ static CbValue intern_value(CbProfile *profile, CbType type, CbValue value)
 {
     CbValue own = {0};
     if (cb_type_is_text(type))
-        own.s = cb_profile_intern(profile, value.s);
+        own.s = intern(profile, value.s);
     else
         own.u = type == CB_TYPE_BOOL ? value.u != 0 : value.u;
     return own;
@@ -254,8 +259,7 @@ const CbGroup *cb_profile_group(CbProfile *profile, const CbGroup *parent, const
 {
     if (profile->closed && cb_type_is_text(type) && is_new_text(profile, value.s))
         return NULL;
-    CbGroup key = {parent, cb_profile_intern(profile, attribute), type,
-                   intern_value(profile, type, value)};
+    CbGroup key = {parent, intern(profile, attribute), type, intern_value(profile, type, value)};
     CbGroup *group = g_hash_table_lookup(profile->groups, &key);
     if (!group && !profile->closed) {
         group = g_memdup2(&key, sizeof key);
@@ -279,7 +283,7 @@ const CbGlobal *cb_profile_global(const CbProfile *profile, const char *attribut
 
 void cb_profile_set_global(CbProfile *profile, const char *attribute, CbType type, CbValue value)
 {
-    char *name = cb_profile_intern(profile, attribute);
+    char *name = intern(profile, attribute);
     CbGlobal global = {name, type, intern_value(profile, type, value)};
     CbGlobal *known = g_hash_table_lookup(profile->globals, name);
     if (known)
@@ -309,16 +313,16 @@ const CbPath *cb_profile_graft(CbProfile *profile, const CbPath *parent, const C
 CbProcess *cb_profile_add_process(CbProfile *profile, const CbProcess *process)
 {
     CbProcess *copy = append_copy(profile->contents.processes, process, sizeof *process);
-    copy->program = cb_profile_intern(profile, process->program);
-    copy->command = cb_profile_intern(profile, process->command);
-    copy->build_id = cb_profile_intern(profile, process->build_id);
+    copy->program = intern(profile, process->program);
+    copy->command = intern(profile, process->command);
+    copy->build_id = intern(profile, process->build_id);
     return copy;
 }
 
 CbThread *cb_profile_add_thread(CbProfile *profile, const CbThread *thread)
 {
     CbThread *copy = append_copy(profile->contents.threads, thread, sizeof *thread);
-    copy->name = cb_profile_intern(profile, thread->name);
+    copy->name = intern(profile, thread->name);
     return copy;
 }
 
@@ -331,12 +335,37 @@ CbMetrics *cb_profile_group_row(CbProfile *profile, const CbThread *thread, cons
                                 const CbGroup *group)
 {
     CbRow key = {.thread = thread, .path = path, .group = group};
-    CbRow *row = g_hash_table_lookup(profile->rows, &key);
-    if (!row) {
-        row = append_copy(profile->contents.rows, &key, sizeof key);
-        g_hash_table_add(profile->rows, row);
-    }
+    CbRow *row = find_or_add(profile->rows, profile->contents.rows, &key, sizeof key);
     return &row->metrics;
+}
+
+const CbFrame *cb_profile_frame(CbProfile *profile, const CbFrame *caller, const CbFrame *frame)
+{
+    if (profile->closed && !g_hash_table_contains(profile->strings, frame->function))
+        return NULL;
+    const CbFrame key = {
+        .caller = caller,
+        .function = intern(profile, frame->function),
+        .module = intern(profile, frame->module ? frame->module : ""),
+        .file = intern(profile, frame->file && *frame->file ? frame->file : NULL),
+        .line = frame->line,
+        .inlined = frame->inlined != FALSE,
+        .index = profile->contents.frames->len,
+        .depth = caller ? caller->depth + 1 : 1,
+    };
+    return profile->closed
+               ? g_hash_table_lookup(profile->frames, &key)
+               : find_or_add(profile->frames, profile->contents.frames, &key, sizeof key);
+}
+
+void cb_profile_add_sample(CbProfile *profile, const CbSample *sample)
+{
+    CbSample key = *sample;
+    key.event = intern(profile, sample->event);
+    key.count = key.weight = 0;
+    CbSample *sum = find_or_add(profile->samples, profile->contents.samples, &key, sizeof key);
+    sum->count += sample->count;
+    sum->weight += sample->weight;
 }
 
 void cb_profile_add_mismatch(CbProfile *profile, const char *ended, const char *open,
@@ -352,15 +381,14 @@ void cb_profile_add_mismatch(CbProfile *profile, const char *ended, const char *
         }
     }
     if (mismatches->len < MAX_MISMATCHES) {
-        CbMismatch mismatch = {cb_profile_intern(profile, ended), cb_profile_intern(profile, open),
-                               count};
+        CbMismatch mismatch = {intern(profile, ended), intern(profile, open), count};
         append_copy(mismatches, &mismatch, sizeof mismatch);
     }
 }
 
 void cb_profile_add_note(CbProfile *profile, const char *note)
 {
-    char *text = cb_profile_intern(profile, note);
+    char *text = intern(profile, note);
     if (g_hash_table_add(profile->notes, text))
         g_ptr_array_add(profile->contents.notes, text);
 }
@@ -393,8 +421,8 @@ uint64_t cb_profile_number(const CbProfile *profile, const char *key)
 
 static void set_meta(CbProfile *profile, const char *key, const char *text, uint64_t number)
 {
-    char *own_key = cb_profile_intern(profile, key);
-    CbMeta value = {own_key, cb_profile_intern(profile, text), number};
+    char *own_key = intern(profile, key);
+    CbMeta value = {own_key, intern(profile, text), number};
     CbMeta *known = g_hash_table_lookup(profile->meta, key);
     if (known)
         *known = value;
@@ -412,4 +440,86 @@ void cb_profile_set_text(CbProfile *profile, const char *key, const char *value)
 void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value)
 {
     set_meta(profile, key, NULL, value);
+}
+
+void cb_profile_append_summary(CbProfile *into, const CbProfile *from)
+{
+    const CbContents *source = &from->contents;
+    CbHealth *health = &into->contents.health;
+
+    gboolean first =
+        !into->has_summary && into->contents.processes->len == 0 && into->contents.meta->len == 0;
+    into->has_summary = TRUE;
+    health->complete = (first || health->complete) && source->health.complete;
+    health->uncounted = (first || health->uncounted) && source->health.uncounted;
+    health->truncated |= source->health.truncated;
+    health->marks += source->health.marks;
+    health->overhead_ns += source->health.overhead_ns;
+    for (int loss = 0; loss < CB_N_LOSSES; loss++)
+        health->losses[loss] += source->health.losses[loss];
+
+    /* The total also covers the pairs that were not kept. */
+    uint64_t mismatched_ends = health->mismatched_ends + source->health.mismatched_ends;
+    for (guint i = 0; i < source->mismatches->len; i++) {
+        const CbMismatch *mismatch = source->mismatches->pdata[i];
+        cb_profile_add_mismatch(into, mismatch->ended, mismatch->open, mismatch->count);
+    }
+    health->mismatched_ends = mismatched_ends;
+
+    for (guint i = 0; i < source->notes->len; i++)
+        cb_profile_add_note(into, source->notes->pdata[i]);
+    for (guint i = 0; i < source->meta->len; i++) {
+        const CbMeta *meta = source->meta->pdata[i];
+        if (cb_profile_meta(into, meta->key))
+            continue;
+        if (meta->text)
+            cb_profile_set_text(into, meta->key, meta->text);
+        else
+            cb_profile_set_number(into, meta->key, meta->number);
+    }
+    for (guint i = 0; i < source->globals->len; i++) {
+        const CbGlobal *global = source->globals->pdata[i];
+        if (!cb_profile_global(into, global->attribute))
+            cb_profile_set_global(into, global->attribute, global->type, global->value);
+    }
+}
+
+/* ---- The main program ---- */
+
+typedef struct {
+    const CbProcess *first;
+    uint64_t region_ns, cpu_ns;
+} Build;
+
+const CbProcess *cb_profile_main_process(const CbProfile *profile)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    g_autoptr(GHashTable) builds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    g_autoptr(GHashTable) build_of = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < contents->processes->len; i++) {
+        CbProcess *process = contents->processes->pdata[i];
+        const char *key = process->build_id ? process->build_id : process->program;
+        Build *build = g_hash_table_lookup(builds, key ? key : "");
+        if (!build) {
+            build = g_new(Build, 1);
+            *build = (Build){.first = process};
+            g_hash_table_insert(builds, (gpointer)(key ? key : ""), build);
+        }
+        g_hash_table_insert(build_of, process, build);
+    }
+    for (guint i = 0; i < contents->rows->len; i++) {
+        const CbRow *row = contents->rows->pdata[i];
+        Build *build = g_hash_table_lookup(build_of, row->thread->process);
+        build->region_ns += row->path ? row->metrics.self_ns : 0;
+        build->cpu_ns += row->metrics.cpu_ns;
+    }
+
+    Build best = {0};
+    for (guint i = 0; i < contents->processes->len; i++) {
+        const Build *build = g_hash_table_lookup(build_of, contents->processes->pdata[i]);
+        if (!best.first || build->region_ns > best.region_ns ||
+            (build->region_ns == best.region_ns && build->cpu_ns > best.cpu_ns))
+            best = *build;
+    }
+    return best.first;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "loader/model/health.h"
 #include "loader/model/metrics.h"
 
 typedef struct CbProfile CbProfile;
@@ -53,7 +54,7 @@ typedef struct {
     const char *build_id;
     gboolean has_rank;
     int64_t rank; /* its number in a parallel job */
-    uint64_t run; /* from 1 in a benchmark (runs.h), and otherwise 0 */
+    uint64_t run; /* from 1 in a benchmark (benchmark.h), and otherwise 0 */
     /* How many of `merged` are a process that another image counts, from before or after an exec.
      * Older files do not say. */
     gboolean has_continued;
@@ -69,66 +70,6 @@ typedef struct {
     uint64_t continued;   /* as for a process */
 } CbThread;
 
-/* Why something is missing from a recording. The unit is marks unless another is given. */
-typedef enum {
-    CB_LOSS_BEFORE_ATTACH,   /* made by a new program before the profiler reached it */
-    CB_LOSS_RING,            /* overwritten or unreadable in a thread's ring */
-    CB_LOSS_CORRUPT,         /* made no sense: the program wrote over the library's memory */
-    CB_LOSS_DEPTH,           /* nested deeper than 1,024 levels */
-    CB_LOSS_UNACCOUNTED,     /* the difference from the threads' own counts of their marks */
-    CB_LOSS_LAST_MARKS,      /* threads whose ring could not be read at their end */
-    CB_LOSS_UNTIMED,         /* visits whose end was skipped, or came on another stack or thread */
-    CB_LOSS_CLOCK,           /* visits that were open when the cycle counter jumped */
-    CB_LOSS_EMULATED,        /* programs that ran under an emulator */
-    CB_LOSS_NO_COUNTER,      /* made by threads that may not read the cycle counter */
-    CB_LOSS_UNSEEN_MAPPINGS, /* news of mapped code that the profiler was too slow for */
-    CB_LOSS_NAMES,           /* past the program's limit of run-time names (CALI_BPF_MAX_NAMES) */
-    CB_LOSS_PATHS,           /* no room for another call path (--max-paths) */
-    CB_LOSS_THREADS,         /* threads for which there was no room (--max-threads) */
-    CB_LOSS_THREAD_MARKS,    /* their marks, beside the first of each */
-    CB_LOSS_HISTOGRAM,       /* visits missing from percentiles (--max-paths) */
-    CB_LOSS_NAME_TEXT,       /* regions whose name could not be read */
-    CB_LOSS_KERNEL_EVENTS,   /* context switches, faults, exits or mappings that were not seen */
-    CB_LOSS_UNSEEN_PROGRAMS, /* new programs that ended before they could be searched for marks */
-    CB_LOSS_ATTRIBUTES, /* attribute updates: past a limit, or with a value of the wrong type */
-    CB_LOSS_SERIES,     /* iterations missing from time series (--max-paths) */
-    CB_LOSS_TRACE,      /* events dropped from the trace; the totals have them (--trace-buffer) */
-    CB_LOSS_COUNTERS,   /* updates of a counter for which there was no room (--max-paths) */
-    CB_LOSS_SAMPLES,    /* samples that were dropped: the profiler fell behind */
-    CB_LOSS_SAMPLE_THROTTLED, /* times that the kernel paused sampling */
-    /* Samples that are there, but whose stacks lack something. Each counts under one cause. */
-    CB_LOSS_SAMPLE_CODE,    /* the function: its code is in no file that could be read */
-    CB_LOSS_SAMPLE_CALLERS, /* outer callers: their part of the stack was not copied */
-    CB_LOSS_SAMPLE_UNWIND,  /* outer callers: no call frame information, or too deep */
-    CB_LOSS_SAMPLE_STACKS,  /* all callers: no room for another stack (--max-paths) */
-    CB_LOSS_TRACE_FILE,     /* events of a trace whose file was written over */
-    CB_LOSS_UNREACHED,      /* marked processes below `run` that could not be recorded */
-    CB_LOSS_LEFT_RUNNING,   /* processes below `run` that outlived the recording */
-    /* --func and --usdt. */
-    CB_LOSS_PROBE_HITS,      /* hits whose thread had no room, or stayed locked */
-    CB_LOSS_PROBE_ARGUMENTS, /* reads of an argument that failed */
-    CB_LOSS_UNPROBED,        /* processes that ran for a moment without their probes */
-    CB_LOSS_COPIED_CODE,     /* processes that run a copy of probed code */
-    /* Traps, and perf events. */
-    CB_LOSS_TRAP_COST,       /* visits whose time traps have drowned */
-    CB_LOSS_CPUS,            /* times that a CPU came online, and was without our perf events */
-    CB_LOSS_PERF_EVENTS,     /* times that a CPU lacked a counter, or the kernel paused one */
-    CB_LOSS_SAMPLES_PENDING, /* samples whose symbols were still being read, in a checkpoint */
-    CB_N_LOSSES
-} CbLoss;
-
-typedef struct {
-    gboolean complete; /* FALSE in a checkpoint */
-    uint64_t marks;    /* begins and ends recorded */
-    uint64_t mismatched_ends;
-    uint64_t overhead_ns;
-    uint64_t losses[CB_N_LOSSES];
-    gboolean uncounted; /* from another tool, which counts none of the four above */
-    gboolean truncated; /* read from a file whose end is missing */
-} CbHealth;
-
-/* The cause's name in files and in JSON, such as "before_attach". */
-const char *cb_loss_name(CbLoss loss);
 /* Caliper's name for the attribute, such as "comm.region". */
 const char *cb_kind_name(CbKind kind);
 /* The same, or the name of the program's own attribute. */
@@ -208,7 +149,50 @@ static inline const CbPath *cb_path_copy(const CbPath *const *copies, const CbPa
     return path ? copies[path->index] : NULL;
 }
 
-/* Reading a profile. Everything is listed in the order in which it was added. */
+/* ---- Sampled stacks ---- */
+
+#define CB_SAMPLE_CPU "cpu-clock"   /* the weight is CPU time in nanoseconds */
+#define CB_SAMPLE_OFF_CPU "off-cpu" /* and here the time blocked; the count is of waits */
+
+/* One level of a stack. Interned: equal stacks of one profile are one pointer. */
+typedef struct CbFrame {
+    const struct CbFrame *caller; /* NULL for the outermost that was seen */
+    const char *function;         /* demangled; never NULL */
+    const char *module;           /* the path of its executable or library, or "[kernel]" */
+    const char *file;             /* NULL if unknown */
+    uint32_t line;                /* where it was, or made its call; 0 if unknown */
+    gboolean inlined;             /* into its caller */
+    uint32_t index; /* counts the profile's frames from 0; a caller's is the smaller */
+    uint32_t depth; /* 1 for the outermost */
+} CbFrame;
+
+#define CB_KERNEL_MODULE "[kernel]"
+/* The outermost function of a stack that could not be followed to its end. It is any number of
+ * frames, and no caller of the next. */
+#define CB_UNKNOWN_CALLERS "[unknown callers]"
+
+typedef struct {
+    const CbThread *thread;
+    const CbPath *path;   /* NULL outside every region */
+    const CbGroup *group; /* NULL if none */
+    const CbFrame *stack; /* the innermost frame; never NULL */
+    const char *event;    /* CB_SAMPLE_CPU, CB_SAMPLE_OFF_CPU, or a counter's name in perf */
+    uint64_t count;
+    uint64_t weight; /* how much of the event these samples stand for */
+} CbSample;
+
+/* A frame like `frame`, whose caller, index and depth are ignored, below `caller`. NULL if
+ * the profile is closed and lacks it. */
+const CbFrame *cb_profile_frame(CbProfile *profile, const CbFrame *caller, const CbFrame *frame);
+
+/* As cb_profile_copy_paths. */
+const CbFrame **cb_profile_copy_frames(CbProfile *into, const CbProfile *from);
+
+/* Adds to the sample with the same thread, path, group, stack and event, which are this profile's.
+ */
+void cb_profile_add_sample(CbProfile *profile, const CbSample *sample);
+
+/* ---- Reading: everything is listed in the order in which it was added ---- */
 
 typedef struct {
     const CbThread *thread;
@@ -238,7 +222,7 @@ typedef struct {
     GPtrArray *notes;      /* char */
     GPtrArray *meta;       /* CbMeta */
     GPtrArray *globals;    /* CbGlobal */
-    GPtrArray *frames;     /* CbFrame, of samples.h */
+    GPtrArray *frames;     /* CbFrame */
     GPtrArray *samples;    /* CbSample */
     CbHealth health;
 } CbContents;
@@ -263,3 +247,7 @@ const CbGlobal *cb_profile_global(const CbProfile *profile, const char *attribut
  * meta keys and globals that `into` lacks. The sum is complete if both are, or if `into` held
  * nothing yet. */
 void cb_profile_append_summary(CbProfile *into, const CbProfile *from);
+
+/* The program that a recording is about, when shells and launchers are in it too: a process of the
+ * build with the most time in regions, or else on a CPU. NULL if there is none. */
+const CbProcess *cb_profile_main_process(const CbProfile *profile);

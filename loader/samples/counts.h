@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/sample.h"
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "loader/tables/rows.h"
 
 typedef struct CbCounts CbCounts;

@@ -1,6 +1,6 @@
 #include "loader/samples/images.h"
 
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 
 #include <elf.h>
 #include <fcntl.h>

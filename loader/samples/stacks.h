@@ -1,7 +1,7 @@
 /* Unwinds what BPF copied for a sample, and interns the stacks by function and line. */
 #pragma once
 
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "loader/samples/spaces.h"
 
 #define CB_MAX_USER_FRAMES 512

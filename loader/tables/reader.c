@@ -1,6 +1,6 @@
 #include "loader/tables/reader.h"
 
-#include "loader/model/main_program.h"
+#include "loader/model/profile.h"
 #include "loader/tables/clock.h"
 #include "loader/tables/run_metadata.h"
 

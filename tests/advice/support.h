@@ -1,7 +1,7 @@
 /* Constructed recordings, and the advice on them. */
 #pragma once
 
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "tests/unit/tools/support.h"
 #include "tools/advisor/advisor.h"
 

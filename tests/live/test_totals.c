@@ -1,5 +1,5 @@
 /* The differences between snapshots of a recording. */
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "tests/unit/tools/support.h"
 #include "tools/analysis/totals.h"
 

@@ -1,10 +1,10 @@
 #include "tools/advisor/runs.h"
 
-#include "loader/model/main_program.h"
+#include "loader/model/intervals.h"
+#include "loader/model/profile.h"
 #include "tools/analysis/jobs.h"
 #include "tools/analysis/totals.h"
 #include "tools/cali/encode.h"
-#include "tools/cali/intervals.h"
 #include "tools/cali/schema.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "loader/base/keys.h"
 #include "loader/base/text.h"
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 
 #include <string.h>
 

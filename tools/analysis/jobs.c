@@ -1,7 +1,7 @@
 #include "tools/analysis/jobs.h"
 
 #include "loader/base/keys.h"
-#include "tools/cali/intervals.h"
+#include "loader/model/intervals.h"
 #include "tools/cali/reader.h"
 #include "tools/cali/schema.h"
 #include "tools/cali/summary.h"

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "loader/base/lines.h"
+#include "loader/model/intervals.h"
 #include "tools/analysis/coverage.h"
 #include "tools/analysis/ranks.h"
-#include "tools/cali/intervals.h"
 
 typedef enum {
     CB_BY_NOTHING,

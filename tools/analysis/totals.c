@@ -1,6 +1,6 @@
 #include "tools/analysis/totals.h"
 
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 
 #include <string.h>
 

@@ -19,7 +19,7 @@
  */
 #pragma once
 
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "tools/analysis/columns.h"
 
 #define CB_OUTSIDE_LABEL "(outside regions)"

@@ -1,7 +1,7 @@
 #include "tools/analysis/warnings.h"
 
 #include "loader/base/text.h"
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 
 #include <string.h>
 
@@ -14,140 +14,6 @@
 /* Overhead is shared out by marks, so with fewer visits one wait or flush would pass for their
  * cost. */
 #define MIN_TINY_VISITS 1000
-
-/* What a recording with a loss lacks. All but DETAIL make it incomplete. */
-typedef enum {
-    DATA,   /* programs, events, samples or updates: some count is short */
-    MARKS,  /* the same, and the loss is part of lost_marks */
-    DETAIL, /* everything is counted, but some of it is less exactly attributed */
-} Lack;
-
-static const struct {
-    Lack lack;
-    const char *one;
-    const char *many;
-    const char *cause_and_cure;
-} losses[] = {
-    [CB_LOSS_BEFORE_ATTACH] = {MARKS, "mark was", "marks were",
-                               "made before the profiler reached a new program; start it with "
-                               "`cali-bpf run` to miss none"},
-    [CB_LOSS_RING] = {MARKS, "mark was", "marks were",
-                      "overwritten or unreadable in a thread's ring; record with --marks direct"},
-    [CB_LOSS_CORRUPT] = {MARKS, "mark was", "marks were",
-                         "dropped as corrupt; look for a stray write in the program, over the "
-                         "annotation library's memory"},
-    [CB_LOSS_DEPTH] = {MARKS, "mark was", "marks were",
-                       "nested deeper than 1,024 levels; look for a missing end, or leave the "
-                       "recursive region out with --exclude"},
-    [CB_LOSS_UNACCOUNTED] = {MARKS, "mark is", "marks are",
-                             "unaccounted for: the threads' own counts differ from what was "
-                             "recorded or lost to a known cause"},
-    /* Here and for threads that were left out, one mark stands for an unknown number. */
-    [CB_LOSS_LAST_MARKS] = {MARKS, "thread's last marks", "threads' last marks",
-                            "may be missing: the process ended while their pages were swapped out "
-                            "or being moved; record with --marks direct"},
-    [CB_LOSS_UNTIMED] = {DATA, "visit has", "visits have",
-                         "no time, since the end was skipped or its moment is not known; the time "
-                         "is in the region around"},
-    [CB_LOSS_CLOCK] = {DATA, "visit has", "visits have",
-                       "no time: the cycle counter jumped, as when a machine is suspended or "
-                       "migrated"},
-    [CB_LOSS_EMULATED] = {DATA, "program was", "programs were",
-                          "not recorded: no probe fires under an emulator such as valgrind; run it "
-                          "natively, or for marks use `cali-bpf run --collector in-process`"},
-    [CB_LOSS_NO_COUNTER] = {MARKS, "mark was", "marks were",
-                            "not recorded: the thread has forbidden itself the cycle counter, by "
-                            "PR_SET_TSC or strict seccomp mode"},
-    [CB_LOSS_UNSEEN_MAPPINGS] = {DATA, "mapping of code was", "mappings of code were",
-                                 "not seen, so a short program may be missing; start it with "
-                                 "`cali-bpf run`"},
-    [CB_LOSS_NAMES] = {MARKS, "mark was", "marks were",
-                       "past the program's limit of run-time names, or of memory; raise "
-                       "CALI_BPF_MAX_NAMES in its environment, or its `ulimit -l` or `-v`"},
-    [CB_LOSS_PATHS] = {MARKS, "mark was", "marks were",
-                       "past the limit of call paths; raise --max-paths"},
-    [CB_LOSS_THREADS] = /* Each stands for its first mark. */
-    {MARKS, "thread was", "threads were",
-     "left out, wholly or at first, for want of room; raise --max-threads"},
-    [CB_LOSS_THREAD_MARKS] = {MARKS, "more mark was", "more marks were",
-                              "made by threads that were left out; raise --max-threads"},
-    [CB_LOSS_HISTOGRAM] = {DATA, "visit is", "visits are",
-                           "missing from the histograms, so some percentiles are left out; raise "
-                           "--max-paths"},
-    [CB_LOSS_NAME_TEXT] = {DATA, "region's name", "regions' names",
-                           "could not be read from the program; the counts and times are there"},
-    [CB_LOSS_KERNEL_EVENTS] = {DETAIL, "kernel event was", "kernel events were",
-                               "not seen, so CPU time, waiting, context switches and page faults "
-                               "may be inexact"},
-    [CB_LOSS_UNSEEN_PROGRAMS] = {MARKS, "new program", "new programs",
-                                 "ended before the search for marks; start short programs with "
-                                 "`cali-bpf run`"},
-    [CB_LOSS_ATTRIBUTES] = {DATA, "attribute update was", "attribute updates were",
-                            "dropped; look for a value of the wrong type, over 1,024 attributes, "
-                            "or over 127 values at once in a thread or process"},
-    [CB_LOSS_SERIES] = {DATA, "iteration is", "iterations are",
-                        "missing from the loops' time series; raise --max-paths"},
-    [CB_LOSS_TRACE] = {DATA, "event was", "events were",
-                       "dropped from the trace, so only a report's totals have them all; raise "
-                       "--trace-buffer, or leave busy regions out with --exclude"},
-    [CB_LOSS_COUNTERS] = {DATA, "counter update was", "counter updates were",
-                          "lost for want of room; raise --max-paths"},
-    [CB_LOSS_SAMPLES] = {DATA, "sample was", "samples were",
-                         "dropped because the profiler fell behind; sample less often"},
-    [CB_LOSS_SAMPLE_THROTTLED] = {DATA, "time", "times",
-                                  "the kernel paused sampling until its next tick, so the weights "
-                                  "are too small; sample less often"},
-    [CB_LOSS_SAMPLE_CODE] = {DETAIL, "sample is", "samples are",
-                             "in unknown code: it was made at run time, or its file or process "
-                             "was gone before the profiler could look"},
-    [CB_LOSS_SAMPLE_CALLERS] = {DETAIL, "sample lacks", "samples lack",
-                                "outer callers, so inclusive shares are too small; record with "
-                                "--unwind dwarf, or build with -fno-omit-frame-pointer"},
-    [CB_LOSS_SAMPLE_UNWIND] = {DETAIL, "sample lacks", "samples lack",
-                               "the callers of code with no call frame information, or those past "
-                               "512 frames"},
-    [CB_LOSS_SAMPLE_STACKS] = {DETAIL, "sample lacks", "samples lack",
-                               "callers for want of room for more stacks; raise --max-paths"},
-    [CB_LOSS_PROBE_HITS] = {MARKS, "hit of a probe was", "hits of probes were",
-                            "dropped while the thread had no room or the profiler held it; raise "
-                            "--max-threads, and do not stop the profiler"},
-    [CB_LOSS_PROBE_ARGUMENTS] = {DATA, "read", "reads",
-                                 "of a probe's argument failed, so regions may be misnamed or "
-                                 "ended wrongly; name and match them by other arguments"},
-    [CB_LOSS_UNPROBED] =
-        {DATA, "process", "processes",
-         "ran for a moment without the probes of --func or --usdt, so calls may "
-         "be missing; probe copies of the files that nobody else runs, linked by GNU "
-         "ld, under `cali-bpf run`"},
-    [CB_LOSS_COPIED_CODE] = {DATA, "process", "processes",
-                             "ran a copy of probed code, in which no probe fires; turn off the "
-                             "program's use of huge pages for code"},
-    [CB_LOSS_TRAP_COST] =
-        {DATA, "visit has", "visits have",
-         "no time, since the cost of probes or traps would drown it, and shares "
-         "are of the time that is known; use --sample in place of probes, end "
-         "other tracers, or leave the shortest --func regions out with --exclude"},
-    [CB_LOSS_CPUS] = {DATA, "time", "times",
-                      "a CPU came online, and its page faults, perf events and samples are missing "
-                      "for a moment; record between changes of the CPUs, such as a suspend"},
-    [CB_LOSS_PERF_EVENTS] =
-        {DATA, "time", "times",
-         "a CPU went without a perf event, whose counts or samples are so short; "
-         "a note below says why, and what to do"},
-    [CB_LOSS_SAMPLES_PENDING] = {DATA, "sample was", "samples were",
-                                 "still waiting for symbols at this checkpoint; let the recording "
-                                 "end"},
-    [CB_LOSS_TRACE_FILE] = {DATA, "event was", "events were",
-                            "lost when something wrote over the trace's file, so only a report's "
-                            "totals have them; give -o a name that the program leaves alone"},
-    [CB_LOSS_UNREACHED] = {DATA, "marked process was", "marked processes were",
-                           "out of the in-process collector's reach; record with BPF, by `sudo "
-                           "cali-bpf run`"},
-    [CB_LOSS_LEFT_RUNNING] = {DATA, "process was", "processes were",
-                              "still running at the end, and any later marks are missing; have "
-                              "the command wait for what it starts, or end it"},
-};
-G_STATIC_ASSERT(G_N_ELEMENTS(losses) == CB_N_LOSSES);
 
 /* Where the way of recording gives a loss another cause, or has tried the cure. The first fits. */
 static const struct {
@@ -170,41 +36,6 @@ static const struct {
      "outer callers beyond the part of the stack that is copied, so inclusive shares are too "
      "small; build with -fno-omit-frame-pointer"},
 };
-
-uint64_t cb_health_lost_marks(const CbHealth *health)
-{
-    uint64_t lost = 0;
-    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
-        lost += losses[loss].lack == MARKS ? health->losses[loss] : 0;
-    return lost;
-}
-
-/* CB_N_LOSSES if no loss leaves it incomplete. */
-static CbLoss first_shortfall(const CbHealth *health)
-{
-    CbLoss loss = 0;
-    while (loss < CB_N_LOSSES && (health->losses[loss] == 0 || losses[loss].lack == DETAIL))
-        loss++;
-    return loss;
-}
-
-gboolean cb_health_is_complete(const CbHealth *health)
-{
-    return health->complete && !health->truncated && first_shortfall(health) == CB_N_LOSSES;
-}
-
-gboolean cb_health_is_sound(const CbHealth *health)
-{
-    gboolean sound = cb_health_is_complete(health) && health->mismatched_ends == 0;
-    for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++)
-        sound &= health->losses[loss] == 0;
-    return sound;
-}
-
-gboolean cb_health_is_checkpoint(const CbHealth *health)
-{
-    return !health->complete && !health->truncated;
-}
 
 G_GNUC_PRINTF(2, 3) static void remark(GPtrArray *remarks, const char *format, ...)
 {
@@ -234,7 +65,7 @@ static char *explain(const CbProfile *profile, CbLoss loss)
         if (special_causes[i].loss == loss &&
             meta_is(profile, special_causes[i].meta_key, special_causes[i].meta_text))
             return g_strdup(special_causes[i].cause_and_cure);
-    const char *text = losses[loss].cause_and_cure;
+    const char *text = cb_loss_table[loss].cause_and_cure;
     /* To start the program ourselves is no cure if we did. */
     const char *cure = strstr(text, "; start ");
     const gboolean started = meta_is(profile, "mode", "run") || meta_is(profile, "mode", "bench");
@@ -246,8 +77,8 @@ char *cb_loss_warning(const CbProfile *profile, CbLoss loss)
     const uint64_t n_lost = cb_profile_contents(profile)->health.losses[loss];
     g_autofree char *count = cb_format_count(n_lost);
     g_autofree char *why = explain(profile, loss);
-    return g_strdup_printf("%s %s %s.", count, n_lost == 1 ? losses[loss].one : losses[loss].many,
-                           why);
+    return g_strdup_printf("%s %s %s.", count,
+                           n_lost == 1 ? cb_loss_table[loss].one : cb_loss_table[loss].many, why);
 }
 
 static void tell_losses(GPtrArray *remarks, const CbProfile *profile)
@@ -264,7 +95,8 @@ static void tell_losses(GPtrArray *remarks, const CbProfile *profile)
         if (health->losses[loss] == 0)
             continue;
         g_autofree char *sentence = cb_loss_warning(profile, loss);
-        remark(remarks, "%s%s", loss == first_shortfall(health) ? INCOMPLETE : "", sentence);
+        remark(remarks, "%s%s", loss == cb_health_first_shortfall(health) ? INCOMPLETE : "",
+               sentence);
     }
 }
 

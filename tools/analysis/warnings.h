@@ -35,14 +35,4 @@ GStrv cb_profile_doubts(const CbProfile *profile);
 /* The count, cause and cure of one loss. The caller frees it. */
 char *cb_loss_warning(const CbProfile *profile, CbLoss loss);
 
-/* What users are told as "complete": it is no checkpoint, no file was cut short, and no loss leaves
- * a count short. CbHealth's own `complete` only says that the recording has ended. */
-gboolean cb_health_is_complete(const CbHealth *health);
-gboolean cb_health_is_checkpoint(const CbHealth *health);
-/* Complete, with no loss of any kind and no mismatched end. */
-gboolean cb_health_is_sound(const CbHealth *health);
-
-/* The sum of the losses whose unit is marks. */
-uint64_t cb_health_lost_marks(const CbHealth *health);
-
 G_GNUC_PRINTF(2, 3) void cb_warnings_add(GStrvBuilder *warnings, const char *format, ...);

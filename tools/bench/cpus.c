@@ -1,7 +1,7 @@
 #include "tools/bench/cpus.h"
 
 #include "loader/base/error.h"
-#include "tools/cali/record.h"
+#include "loader/model/value.h"
 
 #include <time.h>
 #include <unistd.h>

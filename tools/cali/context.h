@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tools/cali/names.h"
+#include "tools/cali/record.h"
 #include "tools/cali/schema.h"
 
 #define CB_NO_FIELD (-1)
@@ -56,3 +57,25 @@ void cb_contexts_get(CbContexts *contexts, const CbRecord *record, CbContext *co
 
 /* The roles by attribute index, as of the last cb_contexts_get and until the next. */
 const CbRole *cb_contexts_roles(const CbContexts *contexts);
+
+/* ---- Caliper's times and counts, under the names that its aggregations give them ---- */
+
+typedef enum {
+    CB_FOREIGN_NONE,
+    CB_FOREIGN_SELF_TIME,
+    CB_FOREIGN_INCLUSIVE_TIME,
+    CB_FOREIGN_ENDS,
+    CB_FOREIGN_OFFSET, /* when the record was made */
+    CB_N_FOREIGN_KINDS
+} CbForeignKind;
+
+typedef struct {
+    CbForeignKind kind;
+    double unit_ns;
+    gboolean unit_assumed; /* the file does not state it, and seconds were taken */
+} CbForeignMetric;
+
+/* Only what can be added up is recognised: sum#time.duration is, and max#time.duration is not. */
+CbForeignMetric cb_foreign_metric_recognise(const CbAttribute *attribute);
+
+uint64_t cb_foreign_metric_ns(const CbForeignMetric *metric, const CbEntry *entry);

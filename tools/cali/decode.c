@@ -1,11 +1,10 @@
 #include "tools/cali/decode.h"
 
 #include "loader/base/error.h"
+#include "loader/model/benchmark.h"
+#include "loader/model/intervals.h"
 #include "tools/cali/foreign.h"
-#include "tools/cali/intervals.h"
 #include "tools/cali/reader.h"
-#include "tools/cali/runs.h"
-#include "tools/cali/stacks.h"
 #include "tools/cali/summary.h"
 
 #include <string.h>
@@ -189,6 +188,44 @@ static gboolean read_group(const CbDecoder *decoder, const CbRecord *record, con
     return TRUE;
 }
 
+/* The frame that ends in `node`, a node of CB_FIELD_STACK_FUNCTION. `known` remembers them. */
+static const CbFrame *find_frame(CbProfile *profile, const CbRole *roles, GHashTable *known,
+                                 const CbNode *node)
+{
+    g_autoptr(GPtrArray) unread = g_ptr_array_new();
+    const CbFrame *frame = NULL;
+    for (; node && !(frame = g_hash_table_lookup(known, node)); node = node->parent)
+        g_ptr_array_add(unread, (gpointer)node);
+
+    CbFrame next = {.module = frame ? frame->module : NULL, .file = frame ? frame->file : NULL};
+    for (guint i = unread->len; i-- > 0;) {
+        node = unread->pdata[i];
+        switch (roles[node->attribute->index].field) {
+        case CB_FIELD_STACK_MODULE:
+            next.module = node->value.s;
+            break;
+        case CB_FIELD_STACK_FILE:
+            next.file = node->value.s;
+            break;
+        case CB_FIELD_STACK_LINE:
+            next.line = (uint32_t)MIN(node->value.u, UINT32_MAX);
+            break;
+        case CB_FIELD_STACK_INLINED:
+            next.inlined = node->value.u != 0;
+            break;
+        case CB_FIELD_STACK_FUNCTION:
+            next.function = node->value.s;
+            frame = cb_profile_frame(profile, frame, &next);
+            g_hash_table_insert(known, (gpointer)node, (gpointer)frame);
+            next = (CbFrame){.module = frame->module, .file = frame->file};
+            break;
+        default:
+            break;
+        }
+    }
+    return frame;
+}
+
 static gboolean add_sample(CbDecoder *decoder, const CbRecord *record, CbSample *sample,
                            GError **error)
 {
@@ -197,7 +234,7 @@ static gboolean add_sample(CbDecoder *decoder, const CbRecord *record, CbSample 
         const CbNode *node = record->refs[i];
         const int field = roles[node->attribute->index].field;
         if (field == CB_FIELD_STACK_FUNCTION)
-            sample->stack = cb_frame_decode(decoder->profile, roles, decoder->frames, node);
+            sample->stack = find_frame(decoder->profile, roles, decoder->frames, node);
         else if (field >= CB_FIELD_SAMPLE_EVENT)
             sample->event = chain_fields(decoder, node).values[CB_FIELD_SAMPLE_EVENT].s;
     }

@@ -13,7 +13,7 @@ CbProfile *cb_profile_read(const char *path, GError **error);
 /* The same, telling `progress` how far it is. */
 CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress, GError **error);
 
-/* The same, with all the runs of a benchmark (runs.h). */
+/* The same, with all the runs of a benchmark (benchmark.h). */
 CbProfile *cb_profile_read_runs(const char *path, const CbProgress *progress, GError **error);
 
 /* cb_profile_read for the text of a file. `name` is for messages. */

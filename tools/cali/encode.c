@@ -1,6 +1,6 @@
 #include "tools/cali/encode.h"
 
-#include "tools/cali/stacks.h"
+#include "tools/cali/schema.h"
 #include "tools/cali/summary.h"
 
 #include <math.h>
@@ -398,22 +398,49 @@ static void write_rows(Encoder *encoder)
     }
 }
 
+/* A stack is a chain of nodes, outermost frame first. A frame is its module and file, where they
+ * differ from its caller's, its line and whether it was inlined, and last its function. */
+static const CbNode *make_frame(Encoder *encoder, const CbNode *chain, const CbFrame *frame)
+{
+    if (!frame->caller || frame->module != frame->caller->module)
+        chain_text(encoder, &chain, CB_FIELD_STACK_MODULE, frame->module);
+    if (frame->file != (frame->caller ? frame->caller->file : NULL))
+        chain_text(encoder, &chain, CB_FIELD_STACK_FILE, frame->file ? frame->file : "");
+    if (frame->line)
+        chain_number(encoder, &chain, CB_FIELD_STACK_LINE, frame->line);
+    if (frame->inlined)
+        chain_number(encoder, &chain, CB_FIELD_STACK_INLINED, 1);
+    chain_text(encoder, &chain, CB_FIELD_STACK_FUNCTION, frame->function);
+    return chain;
+}
+
+/* The sampled frame once more, with the event, under names that have one value in a record. */
+static const CbNode *make_sample(Encoder *encoder, const CbSample *sample)
+{
+    const CbNode *chain = NULL;
+    chain_text(encoder, &chain, CB_FIELD_SAMPLE_EVENT, sample->event);
+    chain_text(encoder, &chain, CB_FIELD_SAMPLE_MODULE, sample->stack->module);
+    chain_text(encoder, &chain, CB_FIELD_SAMPLE_FUNCTION, sample->stack->function);
+    chain_text(encoder, &chain, CB_FIELD_SAMPLE_FILE, sample->stack->file);
+    if (sample->stack->line)
+        chain_number(encoder, &chain, CB_FIELD_SAMPLE_LINE, sample->stack->line);
+    return chain;
+}
+
 static void write_samples(Encoder *encoder)
 {
     const CbContents *contents = encoder->contents;
     g_autofree const CbNode **stacks = g_new(const CbNode *, contents->frames->len);
     for (guint i = 0; i < contents->frames->len; i++) {
         const CbFrame *frame = contents->frames->pdata[i];
-        stacks[i] = cb_frame_encode(encoder->store, encoder->fields,
-                                    frame->caller ? stacks[frame->caller->index] : NULL, frame);
+        stacks[i] = make_frame(encoder, frame->caller ? stacks[frame->caller->index] : NULL, frame);
     }
     for (guint i = 0; i < contents->samples->len; i++) {
         const CbSample *sample = contents->samples->pdata[i];
         const CbPath *path = sample->path;
         const CbNode *refs[] = {path ? encoder->path_nodes[path->index] : NULL,
                                 g_hash_table_lookup(encoder->thread_nodes, sample->thread),
-                                stacks[sample->stack->index],
-                                cb_sample_encode(encoder->store, encoder->fields, sample),
+                                stacks[sample->stack->index], make_sample(encoder, sample),
                                 group_node(encoder, sample->group)};
         g_array_set_size(encoder->entries, 0);
         put_number(encoder, CB_FIELD_RECORDS, 0);

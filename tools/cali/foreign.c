@@ -1,7 +1,7 @@
 #include "tools/cali/foreign.h"
 
-#include "tools/cali/foreign_metric.h"
-#include "tools/cali/spans.h"
+#include "tools/cali/context.h"
+#include "tools/cali/pairing.h"
 
 #include <string.h>
 
@@ -9,11 +9,11 @@ typedef struct Row {
     struct Row *parent; /* that of an outermost region is the row without a path */
     const CbPath *path;
     CbMetrics *metrics;
-    /* By kind and name, the CbSpans of what was begun in it. They cannot go by path, since a begin
-     * comes before the file says whether its attribute is nested. */
+    /* By kind and name, the CbPairing of what was begun in it. They cannot go by path, since a
+     * begin comes before the file says whether its attribute is nested. */
     GHashTable *begun[CB_N_KINDS];
-    CbSpans *visits; /* its parent's */
-    CbSpans iterations;
+    CbPairing *visits; /* its parent's */
+    CbPairing iterations;
     uint64_t inclusive_ns;
     uint64_t below_ns;
     gboolean has_inclusive;
@@ -67,7 +67,7 @@ static gboolean equal_threads(gconstpointer left, gconstpointer right)
 
 static void free_spans(gpointer data)
 {
-    cb_spans_clear(data);
+    cb_pairing_clear(data);
     g_free(data);
 }
 
@@ -77,7 +77,7 @@ static void free_row(gpointer data)
     for (int kind = 0; kind < CB_N_KINDS; kind++)
         if (row->begun[kind])
             g_hash_table_unref(row->begun[kind]);
-    cb_spans_clear(&row->iterations);
+    cb_pairing_clear(&row->iterations);
     g_free(row);
 }
 
@@ -176,13 +176,13 @@ static Thread *find_thread(CbForeign *foreign, const CbContext *context)
     return thread;
 }
 
-static CbSpans *find_spans(Row *row, CbKind kind, const char *name)
+static CbPairing *find_spans(Row *row, CbKind kind, const char *name)
 {
     if (!row->begun[kind])
         row->begun[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_spans);
-    CbSpans *spans = g_hash_table_lookup(row->begun[kind], name);
+    CbPairing *spans = g_hash_table_lookup(row->begun[kind], name);
     if (!spans) {
-        spans = g_new0(CbSpans, 1);
+        spans = g_new0(CbPairing, 1);
         g_hash_table_insert(row->begun[kind], g_strdup(name), spans);
     }
     return spans;
@@ -227,7 +227,7 @@ static const CbForeignMetric *find_metric(CbForeign *foreign, const CbAttribute 
     return metric;
 }
 
-static CbSpans *find_visits(Row *row)
+static CbPairing *find_visits(Row *row)
 {
     /* An event does not say that its attribute is the program's own. */
     CbKind kind = row->path->attribute ? CB_KIND_REGION : row->path->kind;
@@ -244,27 +244,27 @@ static void add_event(const Thread *thread, Row *row, const CbContext *context, 
     if (row->path && role->event != CB_EVENT_BEGIN &&
         strcmp(role->subject, context->innermost->name) == 0) {
         row->metrics->count++;
-        cb_spans_end(find_visits(row), &thread->now, inclusive_ns, 0);
+        cb_pairing_end(find_visits(row), &thread->now, inclusive_ns, 0);
         row = row->parent;
     }
     if (cb_type_is_text(event->attribute->type)) {
         if (role->event != CB_EVENT_END)
-            cb_spans_begin(find_spans(row, role->kind, event->value.s), &thread->now);
+            cb_pairing_begin(find_spans(row, role->kind, event->value.s), &thread->now);
     } else if (row->path && row->path->kind == CB_KIND_LOOP &&
                g_str_has_prefix(role->subject, "iteration#")) {
         if (role->event == CB_EVENT_BEGIN)
-            cb_spans_begin(&row->iterations, &thread->now);
+            cb_pairing_begin(&row->iterations, &thread->now);
         else if (role->event == CB_EVENT_END)
-            cb_spans_end(&row->iterations, &thread->now, inclusive_ns, event->value.i);
+            cb_pairing_end(&row->iterations, &thread->now, inclusive_ns, event->value.i);
     }
 }
 
 static void finish_events(Row *row)
 {
     CbMetrics *metrics = row->metrics;
-    CbSpans *visits = find_visits(row);
-    cb_spans_finish(visits);
-    cb_spans_finish(&row->iterations);
+    CbPairing *visits = find_visits(row);
+    cb_pairing_finish(visits);
+    cb_pairing_finish(&row->iterations);
     cb_stats_merge(&metrics->visits, &visits->stats);
     cb_stats_merge(&metrics->iterations, &row->iterations.stats);
     cb_series_merge(&metrics->series, &row->iterations.series);
@@ -293,7 +293,7 @@ void cb_foreign_add(CbForeign *foreign, const CbRecord *record, const CbContext 
     gboolean has_inclusive = (found & 1U << CB_FOREIGN_INCLUSIVE_TIME) != 0;
     thread->now.known = (found & 1U << CB_FOREIGN_OFFSET) != 0;
     if (thread->now.known) {
-        thread->now.piece += values[CB_FOREIGN_OFFSET] < thread->now.ns;
+        thread->now.chunk += values[CB_FOREIGN_OFFSET] < thread->now.ns;
         thread->now.ns = values[CB_FOREIGN_OFFSET];
     }
     row->metrics->self_ns += values[CB_FOREIGN_SELF_TIME];

@@ -1,9 +1,47 @@
+#include "tools/cali/reader.h"
+
 #include "loader/base/error.h"
-#include "tools/cali/reader_parts.h"
 #include "tools/cali/schema.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+#define SHORT_RECORD 64 /* nodes, and values, that there is always room for */
+#define NO_ID UINT64_MAX
+
+typedef struct {
+    uint64_t id;
+    uint64_t attribute;
+    uint64_t parent;
+    uint64_t line;
+    const char *data;
+} NodeLine;
+
+struct CbReader {
+    CbLines *lines;
+    CbStore *store;
+    CbLine line;
+    char *at; /* in the line */
+
+    /* From the file's ids to nodes. Most are small. */
+    GPtrArray *dense;
+    GHashTable *sparse;
+    /* NodeLines by id. Early Caliper wrote some nodes before those that they refer to. */
+    GHashTable *deferred;
+
+    CbRecord record;
+    size_t capacity;
+    const CbNode **refs;
+    CbEntry *entries;
+    const char **texts;
+
+    /* Every writer ends with a globals record, which is how a cut between lines shows. */
+    gboolean globals_due;
+    gboolean seen_globals;
+    gboolean complete_due; /* ours has one at its start too, and marks the last */
+    gboolean seen_line;
+    gboolean truncated;
+};
 
 static inline void make_room(CbReader *reader, size_t used)
 {
@@ -76,8 +114,8 @@ static gboolean fail_syntax(const CbReader *reader, GError **error)
                           reader->at - reader->line.text + 1);
 }
 
-gboolean cb_reader_parse_value(const CbReader *reader, const CbAttribute *attribute,
-                               const char *text, CbValue *value, GError **error)
+static gboolean parse_value(const CbReader *reader, const CbAttribute *attribute, const char *text,
+                            CbValue *value, GError **error)
 {
     if (cb_value_parse(attribute->type, text, value))
         return TRUE;
@@ -88,7 +126,217 @@ gboolean cb_reader_parse_value(const CbReader *reader, const CbAttribute *attrib
                           cb_type_name(attribute->type), attribute->name);
 }
 
-/* The syntax of a line: key=value=value,key=value. */
+/* ---- From a file's ids to the store's nodes ---- */
+
+#define DENSE_IDS (1 << 20)
+#define MAX_FORWARD_REFERENCES 64
+
+static inline const CbNode *known_node(const CbReader *reader, uint64_t id)
+{
+    if (id < reader->dense->len)
+        return reader->dense->pdata[id];
+    return g_hash_table_lookup(reader->sparse, &id);
+}
+
+static gboolean check_attribute(const CbReader *reader, const CbNode *node, uint64_t id,
+                                GError **error)
+{
+    return node->declares ||
+           cb_reader_fail(reader, error, "node %" PRIu64 " is not an attribute", id);
+}
+
+static const CbNode *find_node(CbReader *reader, uint64_t id, int depth, GError **error);
+
+static const CbNode *define_node(CbReader *reader, const NodeLine *line, int depth, GError **error)
+{
+    const CbNode *parent = NULL;
+    if (line->parent != NO_ID) {
+        parent = find_node(reader, line->parent, depth, error);
+        if (!parent)
+            return NULL;
+    }
+    const CbNode *attribute = find_node(reader, line->attribute, depth, error);
+    CbValue value = {0};
+    if (!attribute || !check_attribute(reader, attribute, line->attribute, error) ||
+        !parse_value(reader, attribute->declares, line->data, &value, error))
+        return NULL;
+    if (parent && parent->depth >= CB_MAX_NODE_DEPTH) {
+        cb_reader_fail(reader, error, "nodes are nested more than %d deep", CB_MAX_NODE_DEPTH);
+        return NULL;
+    }
+    const CbNode *node = cb_store_node(reader->store, parent, attribute->declares, value);
+    if (!node) {
+        cb_reader_fail(reader, error, "attribute %.80s has no type", line->data);
+        return NULL;
+    }
+
+    if (node->declares && node->declares->properties & CB_PROPERTY_GLOBAL) {
+        reader->globals_due = !reader->seen_globals;
+        reader->complete_due |= strcmp(node->declares->name, CB_GLOBAL_FORMAT) == 0;
+    }
+    if (line->id >= DENSE_IDS) {
+        g_hash_table_insert(reader->sparse, g_memdup2(&line->id, sizeof line->id), (gpointer)node);
+    } else {
+        if (line->id >= reader->dense->len)
+            g_ptr_array_set_size(reader->dense, (gint)line->id + 1);
+        reader->dense->pdata[line->id] = (gpointer)node;
+    }
+    return node;
+}
+
+static const CbNode *find_node(CbReader *reader, uint64_t id, int depth, GError **error)
+{
+    const CbNode *node = known_node(reader, id);
+    if (node)
+        return node;
+
+    g_autofree NodeLine *line = NULL;
+    if (depth == MAX_FORWARD_REFERENCES ||
+        !g_hash_table_steal_extended(reader->deferred, &id, NULL, (gpointer *)&line)) {
+        cb_reader_fail(reader, error, "node %" PRIu64 " is used but not defined", id);
+        return NULL;
+    }
+    uint64_t current_line = reader->line.number;
+    reader->line.number = line->line;
+    node = define_node(reader, line, depth + 1, error);
+    reader->line.number = current_line;
+    return node;
+}
+
+static void defer_node(CbReader *reader, const NodeLine *line)
+{
+    size_t size = strlen(line->data) + 1;
+    NodeLine *copy = g_malloc(sizeof *copy + size);
+    *copy = *line;
+    copy->data = memcpy(copy + 1, line->data, size);
+    g_hash_table_replace(reader->deferred, &copy->id, copy);
+}
+
+static int compare_lines(gconstpointer left, gconstpointer right)
+{
+    uint64_t a = ((const NodeLine *)left)->line;
+    uint64_t b = ((const NodeLine *)right)->line;
+    return (a > b) - (a < b);
+}
+
+/* A node that refers to unknown ones waits until it is used, or until define_deferred. */
+static gboolean add_node(CbReader *reader, const NodeLine *line, GError **error)
+{
+    if (line->id < CB_N_BUILTIN_NODES)
+        return TRUE;
+    if (known_node(reader, line->attribute) &&
+        (line->parent == NO_ID || known_node(reader, line->parent)))
+        return define_node(reader, line, 0, error) != NULL;
+    defer_node(reader, line);
+    return TRUE;
+}
+
+static const CbNode *find_used_node(CbReader *reader, uint64_t id, gboolean must_be_attribute,
+                                    GError **error)
+{
+    const CbNode *node = find_node(reader, id, 0, error);
+    return node && (!must_be_attribute || check_attribute(reader, node, id, error)) ? node : NULL;
+}
+
+static void define_deferred(CbReader *reader, GError **error)
+{
+    g_autoptr(GList) lines = g_list_sort(g_hash_table_get_values(reader->deferred), compare_lines);
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (const GList *item = lines; item; item = item->next)
+        g_array_append_val(ids, ((NodeLine *)item->data)->id);
+    for (guint i = 0; i < ids->len; i++)
+        if (!find_node(reader, g_array_index(ids, uint64_t, i), 0, error))
+            return;
+}
+
+/* ---- The fast path ---- */
+
+/*
+ * Nearly all of a long file is records of one form: known ids, then
+ * attributes, then values with no escape in them. Anything else is left, untouched, to the general
+ * code, which also makes the complaints.
+ */
+
+/* Up to 19 digits, which cannot overflow. */
+static inline char *scan_short_number(char *at, uint64_t *number)
+{
+    const char *start = at;
+    uint64_t sum = 0;
+    for (unsigned digit; (digit = (guchar)*at - (unsigned)'0') < 10; at++)
+        sum = sum * 10 + digit;
+    *number = sum;
+    return at > start && at - start <= 19 ? at : NULL;
+}
+
+/* `at` is on the '=' before the first id. */
+static inline char *scan_known_ids(const CbReader *reader, char *at, const CbNode **nodes,
+                                   size_t *n_nodes)
+{
+    const CbNode *const *dense = (const CbNode *const *)reader->dense->pdata;
+    uint64_t n_dense = reader->dense->len;
+    size_t n = 0;
+    do {
+        uint64_t id = 0;
+        at = scan_short_number(at + 1, &id);
+        if (!at || id >= n_dense || !dense[id] || n == SHORT_RECORD)
+            return NULL;
+        nodes[n++] = dense[id];
+    } while (*at == '=');
+    *n_nodes = n;
+    return at;
+}
+
+static inline gboolean is_at(const char *at, const char *end, const char *word)
+{
+    return (size_t)(end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0;
+}
+
+/* Text is given its NUL only when the whole record has proved plain. */
+static inline char *scan_plain_value(char *at, CbEntry *entry)
+{
+    CbType type = entry->attribute->type;
+    if (type == CB_TYPE_UINT)
+        return scan_short_number(at, &entry->value.u);
+    char *end = at + strcspn(at, "=,\\");
+    char separator = *end;
+    *end = '\0';
+    gboolean valid = cb_value_parse(type, at, &entry->value);
+    *end = separator;
+    return valid ? end : NULL;
+}
+
+/* Whether it read the rest of the line into the record. If not, the line is as it was. */
+static gboolean read_plain(CbReader *reader)
+{
+    char *at = reader->at;
+    char *end = reader->line.text + reader->line.length;
+    const CbNode *attributes[SHORT_RECORD];
+    size_t n_refs = 0;
+    size_t n_entries = 0;
+    if (is_at(at, end, ",ref="))
+        at = scan_known_ids(reader, at + strlen(",ref"), reader->refs, &n_refs);
+    if (at && is_at(at, end, ",attr=")) {
+        at = scan_known_ids(reader, at + strlen(",attr"), attributes, &n_entries);
+        at = at && is_at(at, end, ",data=") ? at + strlen(",data") : NULL;
+    }
+    char *text_ends[SHORT_RECORD];
+    size_t n_texts = 0;
+    CbEntry *entries = reader->entries;
+    for (size_t i = 0; at && i < n_entries; i++) {
+        entries[i].attribute = attributes[i]->declares;
+        at = *at == '=' && entries[i].attribute ? scan_plain_value(at + 1, &entries[i]) : NULL;
+        if (at && cb_type_is_text(entries[i].attribute->type))
+            text_ends[n_texts++] = at;
+    }
+    if (!at || at != end)
+        return FALSE;
+    for (size_t i = 0; i < n_texts; i++)
+        *text_ends[i] = '\0';
+    reader->record = (CbRecord){CB_RECORD_SNAPSHOT, n_refs, reader->refs, n_entries, entries};
+    return TRUE;
+}
+
+/* ---- The syntax of a line: key=value=value,key=value ---- */
 
 static inline gboolean take(CbReader *reader, const char *word)
 {
@@ -168,7 +416,7 @@ static gboolean read_node(CbReader *reader, GError **error)
         return FALSE;
     if (line.id == NO_ID || line.attribute == NO_ID)
         return cb_reader_fail(reader, error, "the node has no id or no attr");
-    return cb_reader_add_node(reader, &line, error);
+    return add_node(reader, &line, error);
 }
 
 /* Reads the ids after "ref=" or "attr=". */
@@ -179,7 +427,7 @@ static inline gboolean read_ids(CbReader *reader, gboolean attributes, size_t *n
         uint64_t id = 0;
         if (!take_id(reader, &id))
             return fail_syntax(reader, error);
-        const CbNode *node = cb_reader_find_node(reader, id, attributes, error);
+        const CbNode *node = find_used_node(reader, id, attributes, error);
         if (!node)
             return FALSE;
         make_room(reader, *n);
@@ -228,7 +476,7 @@ static gboolean read_record(CbReader *reader, CbRecordKind kind, GError **error)
             continue;
         CbEntry *entry = &reader->entries[n_entries++];
         entry->attribute = attribute;
-        if (!cb_reader_parse_value(reader, attribute, reader->texts[i], &entry->value, error))
+        if (!parse_value(reader, attribute, reader->texts[i], &entry->value, error))
             return FALSE;
     }
     reader->record = (CbRecord){kind, n_refs, reader->refs, n_entries, reader->entries};
@@ -258,7 +506,7 @@ static gboolean check_globals(CbReader *reader, GError **error)
 static gboolean read_line(CbReader *reader, GError **error)
 {
     if (take(reader, "__rec=ctx"))
-        return cb_reader_read_plain(reader) || read_record(reader, CB_RECORD_SNAPSHOT, error);
+        return read_plain(reader) || read_record(reader, CB_RECORD_SNAPSHOT, error);
     if (take(reader, "__rec=globals"))
         return read_record(reader, CB_RECORD_GLOBALS, error);
     if (take(reader, "__rec=node,"))
@@ -325,6 +573,6 @@ const CbRecord *cb_reader_next(CbReader *reader, GError **error)
     else if (!reader->seen_line)
         cb_fail(error, "%s is empty; record it again", cb_lines_name(reader->lines));
     else if (!cb_reader_truncated(reader))
-        cb_reader_define_deferred(reader, error);
+        define_deferred(reader, error);
     return NULL;
 }

@@ -87,7 +87,7 @@ typedef enum {
     CB_FIELD_INCLUSIVE,
     CB_FIELD_USER,
     CB_FIELD_SYSTEM,
-    /* Of a sample (stacks.h): two chains of nodes, and two immediate values. */
+    /* Of a sample: two chains of nodes, and two immediate values. */
     CB_FIELD_STACK_MODULE,
     CB_FIELD_STACK_FILE,
     CB_FIELD_STACK_LINE,

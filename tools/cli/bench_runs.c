@@ -1,9 +1,10 @@
 #include "tools/cli/bench_runs.h"
 
 #include "tools/cali/decode.h"
-#include "tools/cali/ranks.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/launch.h"
+#include "tools/session/output/file_names.h"
+#include "tools/session/output/ranks.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* cali-bpf advise */
 #include "tools/advisor/advisor.h"
 #include "tools/cali/decode.h"
-#include "tools/cali/newest.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/reading.h"
+#include "tools/session/output/file_names.h"
 
 #include <unistd.h>
 

@@ -1,16 +1,17 @@
 /* cali-bpf bench */
 #include "loader/attach/machine.h"
 #include "loader/base/text.h"
+#include "loader/model/benchmark.h"
 #include "loader/symbols/binary.h"
 #include "loader/tables/run_metadata.h"
 #include "tools/bench/conditions.h"
 #include "tools/bench/result.h"
-#include "tools/cali/output.h"
-#include "tools/cali/ranks.h"
-#include "tools/cali/runs.h"
 #include "tools/cli/bench_runs.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/launch.h"
+#include "tools/session/output/file_names.h"
+#include "tools/session/output/output.h"
+#include "tools/session/output/ranks.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* cali-bpf diff */
 #include "tools/cali/decode.h"
-#include "tools/cali/newest.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/reading.h"
 #include "tools/diff/diff.h"
+#include "tools/session/output/file_names.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/reading.h"
 #include "tools/report/format.h"

@@ -1,12 +1,12 @@
 /* cali-bpf top */
 #include "tools/analysis/relay.h"
 #include "tools/cali/decode.h"
-#include "tools/cali/output.h"
-#include "tools/cali/ranks.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/reading.h"
 #include "tools/cli/recording.h"
 #include "tools/cli/top_screen.h"
+#include "tools/session/output/output.h"
+#include "tools/session/output/ranks.h"
 
 static const CbUsage usage = {
     .operands = "[FILE]",

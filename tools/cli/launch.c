@@ -1,7 +1,7 @@
 #include "tools/cli/launch.h"
 
 #include "loader/attach/handshake.h"
-#include "loader/base/descendants.h"
+#include "loader/base/procfs.h"
 #include "loader/model/endings.h"
 #include "tools/session/session.h"
 

@@ -1,6 +1,6 @@
 /* Picks the subcommand, and turns its failure into a message and an exit status. */
+#include "loader/base/text.h"
 #include "tools/cli/cli.h"
-#include "tools/query/suggest.h"
 
 #include <errno.h>
 #include <locale.h>

@@ -2,8 +2,8 @@
 
 #include "tools/analysis/jobs.h"
 #include "tools/analysis/warnings.h"
-#include "tools/cali/newest.h"
 #include "tools/session/options.h"
+#include "tools/session/output/file_names.h"
 #include "tools/session/session.h"
 
 #include <errno.h>

@@ -3,10 +3,11 @@
 #include "loader/attach/machine.h"
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
-#include "tools/cali/output.h"
-#include "tools/cali/trace.h"
 #include "tools/cli/launch.h"
 #include "tools/session/end_report.h"
+#include "tools/session/output/file_names.h"
+#include "tools/session/output/output.h"
+#include "tools/session/output/trace.h"
 #include "tools/session/record_options.h"
 #include "tools/session/session.h"
 

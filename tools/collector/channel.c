@@ -2,12 +2,12 @@
 
 #include "loader/base/target.h"
 #include "loader/tables/clock.h"
-#include "tools/cali/stamp.h"
 #include "tools/collector/remote.h"
 #include "tools/collector/results.h"
 #include "tools/collector/sender.h"
 #include "tools/collector/spawn.h"
 #include "tools/collector/threads.h"
+#include "tools/session/output/stamp.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,9 +1,10 @@
 #include "tools/collector/results.h"
 
 #include "loader/base/text.h"
-#include "tools/cali/stamp.h"
-#include "tools/cali/trace.h"
 #include "tools/session/end_report.h"
+#include "tools/session/output/file_names.h"
+#include "tools/session/output/stamp.h"
+#include "tools/session/output/trace.h"
 
 #include <errno.h>
 #include <stdio.h>

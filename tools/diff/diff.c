@@ -2,9 +2,9 @@
 
 #include "loader/base/keys.h"
 #include "loader/base/text.h"
+#include "loader/model/intervals.h"
 #include "tools/analysis/tree.h"
 #include "tools/analysis/warnings.h"
-#include "tools/cali/intervals.h"
 #include "tools/diff/statistics.h"
 
 #include <math.h>

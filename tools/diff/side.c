@@ -1,11 +1,11 @@
 #include "tools/diff/side.h"
 
 #include "loader/base/error.h"
-#include "loader/model/samples.h"
+#include "loader/model/benchmark.h"
+#include "loader/model/profile.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/jobs.h"
 #include "tools/analysis/tree.h"
-#include "tools/cali/runs.h"
 
 #include <inttypes.h>
 #include <string.h>

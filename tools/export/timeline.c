@@ -2,7 +2,6 @@
 
 #include "loader/base/error.h"
 #include "tools/cali/context.h"
-#include "tools/cali/foreign_metric.h"
 #include "tools/cali/reader.h"
 #include "tools/cali/summary.h"
 

@@ -1,8 +1,8 @@
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
-#include "tools/cali/output.h"
 #include "tools/library/library.h"
+#include "tools/session/output/output.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,8 +1,9 @@
 #include "loader/attach/machine.h"
 #include "loader/recorder.h"
 #include "tools/analysis/relay.h"
-#include "tools/cali/trace.h"
 #include "tools/library/library.h"
+#include "tools/session/output/file_names.h"
+#include "tools/session/output/trace.h"
 #include "tools/session/record_options.h"
 
 #include <signal.h>

@@ -1,9 +1,8 @@
 #include "tools/query/check.h"
 
+#include "loader/base/text.h"
 #include "tools/query/filter.h"
 #include "tools/query/operators.h"
-#include "tools/query/order.h"
-#include "tools/query/suggest.h"
 
 #include <string.h>
 

@@ -1,13 +1,129 @@
 #include "tools/query/engine.h"
 
 #include "tools/cali/reader.h"
+#include "tools/cali/record.h"
+#include "tools/cali/schema.h"
 #include "tools/cali/summary.h"
 #include "tools/query/aggregate.h"
 #include "tools/query/filter.h"
-#include "tools/query/globals.h"
+#include "tools/query/layout.h"
 #include "tools/query/let.h"
 #include "tools/query/open_visits.h"
-#include "tools/query/order.h"
+#include "tools/query/query.h"
+
+/* ---- The globals of all the files, as one record ---- */
+
+typedef struct Globals Globals;
+
+struct Globals {
+    CbStore *store;
+    CbRecord *header; /* a recording's first globals, which its last ones replace */
+    GPtrArray *nodes; /* a root for each value */
+    GHashTable *seen;
+    CbRecord record;
+};
+
+static Globals *new_globals(CbStore *store)
+{
+    Globals *globals = g_new0(Globals, 1);
+    globals->store = store;
+    globals->nodes = g_ptr_array_new();
+    globals->seen = g_hash_table_new(NULL, NULL);
+    return globals;
+}
+
+static void free_globals(Globals *globals)
+{
+    g_free(globals->header);
+    g_ptr_array_unref(globals->nodes);
+    g_hash_table_unref(globals->seen);
+    g_free(globals);
+}
+
+/* A value may be repeated within one record, and then stays so. */
+static void merge_globals(Globals *globals, const CbRecord *record)
+{
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));
+    cb_record_unfold(record, entries);
+    guint first = globals->nodes->len;
+    for (guint i = 0; i < entries->len; i++) {
+        const CbEntry *entry = &g_array_index(entries, CbEntry, i);
+        const CbNode *node = cb_store_node(globals->store, NULL, entry->attribute, entry->value);
+        if (node && !g_hash_table_contains(globals->seen, node))
+            g_ptr_array_add(globals->nodes, (gpointer)node);
+    }
+    for (guint i = first; i < globals->nodes->len; i++)
+        g_hash_table_add(globals->seen, globals->nodes->pdata[i]);
+}
+
+static void merge_header(Globals *globals)
+{
+    if (globals->header)
+        merge_globals(globals, globals->header);
+    g_clear_pointer(&globals->header, g_free);
+}
+
+static void add_globals(Globals *globals, const CbRecord *record)
+{
+    CbEntry entry;
+    gboolean is_last = cb_record_find(record, CB_GLOBAL_COMPLETE, &entry);
+    if (is_last)
+        g_clear_pointer(&globals->header, g_free);
+    merge_header(globals);
+    if (!is_last && cb_record_find(record, CB_GLOBAL_FORMAT, &entry))
+        globals->header = cb_record_copy(record, globals->store);
+    else
+        merge_globals(globals, record);
+}
+
+/* A value that several files share is in it once. It lasts until the next call on `globals`. */
+static const CbRecord *get_globals(Globals *globals)
+{
+    merge_header(globals);
+    globals->record = (CbRecord){CB_RECORD_GLOBALS, globals->nodes->len,
+                                 (const CbNode **)globals->nodes->pdata, 0, NULL};
+    return &globals->record;
+}
+
+/* ---- ORDER BY ---- */
+
+typedef struct {
+    CbDatum key;
+    gpointer row;
+} Keyed;
+
+static int compare(gconstpointer left, gconstpointer right, gpointer key)
+{
+    int order = cb_datum_compare(((const Keyed *)left)->key, ((const Keyed *)right)->key);
+    return ((const CbSortKey *)key)->descending ? -order : order;
+}
+
+static void sort_by(const CbQuery *query, CbStore *store, CbSortKey *key, GPtrArray *rows)
+{
+    g_autoptr(CbLayout) layout = cb_layout_new(store, 0);
+    const CbQueryColumn *column = cb_layout_add(layout, cb_order_attribute(query, key), NULL);
+    g_autoptr(GArray) keyed = g_array_sized_new(FALSE, FALSE, sizeof(Keyed), rows->len);
+    for (guint i = 0; i < rows->len; i++) {
+        cb_layout_load(layout, rows->pdata[i]);
+        Keyed item = {cb_layout_datum(layout, column), rows->pdata[i]};
+        if (item.key.present && cb_type_is_text(item.key.type))
+            item.key.value.s = cb_store_intern(store, item.key.value.s);
+        g_array_append_val(keyed, item);
+    }
+    g_array_sort_with_data(keyed, compare, key);
+    for (guint i = 0; i < rows->len; i++)
+        rows->pdata[i] = g_array_index(keyed, Keyed, i).row;
+}
+
+/* One stable sort after another, so that the last key decides first, as in Caliper. */
+/* Sorts rows (CbRecord) in place. Those that tie keep their order. */
+static void order_rows(const CbQuery *query, CbStore *store, GPtrArray *rows)
+{
+    for (guint k = 0; k < query->order->len; k++)
+        sort_by(query, store, &g_array_index(query->order, CbSortKey, k), rows);
+}
+
+/* ---- The engine ---- */
 
 struct CbEngine {
     const CbQuery *query;
@@ -17,7 +133,7 @@ struct CbEngine {
     CbLets *lets;
     CbFilter *filter;
     CbAggregator *aggregator; /* NULL if the query has no aggregation */
-    CbGlobals *globals;
+    Globals *globals;
     GPtrArray *unsorted;
     GPtrArray *late_globals; /* wait for the rows, since a whole file ends with globals */
     CbProfile *summary;
@@ -39,7 +155,7 @@ CbEngine *cb_engine_new(const CbQuery *query, CbStore *store, CbRecordFunc *sink
         .filter = cb_filter_new((const CbCondition *)query->conditions->data,
                                 query->conditions->len, store),
         .aggregator = query->aggregations->len > 0 ? cb_aggregator_new(query, store) : NULL,
-        .globals = cb_globals_new(store),
+        .globals = new_globals(store),
         .unsorted = g_ptr_array_new_with_free_func(g_free),
         .late_globals = g_ptr_array_new_with_free_func(g_free),
         .summary = cb_summary_new(),
@@ -55,7 +171,7 @@ void cb_engine_free(CbEngine *engine)
     cb_lets_free(engine->lets);
     cb_filter_free(engine->filter);
     g_clear_pointer(&engine->aggregator, cb_aggregator_free);
-    cb_globals_free(engine->globals);
+    free_globals(engine->globals);
     g_ptr_array_unref(engine->unsorted);
     g_ptr_array_unref(engine->late_globals);
     cb_profile_free(engine->summary);
@@ -110,7 +226,7 @@ void cb_engine_add(CbEngine *engine, const CbRecord *record)
     }
     engine->in_interval = engine->aggregator && cb_open_visits_begin(engine->open_visits, record);
     cb_summary_take(engine->summary, engine->store, record);
-    cb_globals_add(engine->globals, record);
+    add_globals(engine->globals, record);
     if (cb_engine_streams(engine))
         engine->sink(record, engine->data);
     else
@@ -154,7 +270,7 @@ static void process_attributes(CbEngine *engine)
 
 const CbRecord *cb_engine_finish(CbEngine *engine)
 {
-    const CbRecord *globals = cb_globals_get(engine->globals);
+    const CbRecord *globals = get_globals(engine->globals);
     if (engine->query->source == CB_SOURCE_GLOBALS)
         add_row(&(CbRecord){.n_refs = globals->n_refs, .refs = globals->refs}, engine);
     else if (engine->query->source == CB_SOURCE_ATTRIBUTES)
@@ -163,7 +279,7 @@ const CbRecord *cb_engine_finish(CbEngine *engine)
     if (engine->aggregator)
         cb_aggregator_finish(engine->aggregator, add_row, engine);
 
-    cb_order_rows(engine->query, engine->store, engine->unsorted);
+    order_rows(engine->query, engine->store, engine->unsorted);
     for (guint i = 0; i < engine->unsorted->len; i++)
         engine->sink(engine->unsorted->pdata[i], engine->data);
     for (guint i = 0; i < engine->late_globals->len; i++)

@@ -1,6 +1,6 @@
 #include "tools/query/filter.h"
 
-#include "tools/query/lookup.h"
+#include "tools/query/datum.h"
 
 typedef struct {
     const CbCondition *condition;

@@ -1,7 +1,7 @@
 /* SELECT: the columns of a result, and the values that one row has in each. */
 #pragma once
 
-#include "tools/query/lookup.h"
+#include "tools/query/datum.h"
 #include "tools/query/query.h"
 
 typedef enum {

@@ -1,7 +1,7 @@
 #include "tools/query/let.h"
 
+#include "tools/query/datum.h"
 #include "tools/query/filter.h"
-#include "tools/query/lookup.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "tools/query/open_visits.h"
 
-#include "tools/cali/intervals.h"
+#include "loader/model/intervals.h"
 #include "tools/cali/schema.h"
 
 #include <string.h>

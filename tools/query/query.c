@@ -96,3 +96,13 @@ const CbAttribute *cb_query_declare(const CbQuery *query, CbStore *store, const 
     properties |= CB_PROPERTY_AS_VALUE | CB_PROPERTY_SKIP_EVENTS;
     return cb_store_declare(store, name, type, properties, metadata, n_metadata);
 }
+
+const char *cb_order_attribute(const CbQuery *query, const CbSortKey *key)
+{
+    for (guint i = 0; i < query->selections->len; i++) {
+        const CbSelection *selection = &g_array_index(query->selections, CbSelection, i);
+        if (g_strcmp0(selection->alias, key->name) == 0 && !cb_query_selection(query, key->name))
+            return selection->name;
+    }
+    return key->name;
+}

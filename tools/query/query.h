@@ -111,3 +111,6 @@ void cb_query_set_option(CbQuery *query, const char *name, const char *value);
 /* An immediate attribute for something that the query computes, with its alias and unit. */
 const CbAttribute *cb_query_declare(const CbQuery *query, CbStore *store, const char *name,
                                     CbType type, uint32_t properties);
+
+/* The attribute that a key means, which it may name by an alias. */
+const char *cb_order_attribute(const CbQuery *query, const CbSortKey *key);

@@ -2,7 +2,7 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 
 add_library(cali-bpf-serve STATIC exposition.c http.c meter.c rotation.c)
 target_link_libraries(cali-bpf-serve PUBLIC cali-bpf-analysis
-                      PRIVATE PkgConfig::MICROHTTPD PkgConfig::ZLIB)
+                      PRIVATE cali-bpf-output PkgConfig::MICROHTTPD PkgConfig::ZLIB)
 
 # The unit names the command by its full path, which is known only when it is installed.
 install(CODE "

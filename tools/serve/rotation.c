@@ -2,9 +2,9 @@
 
 #include "loader/base/error.h"
 #include "loader/base/keys.h"
+#include "loader/model/intervals.h"
 #include "tools/analysis/totals.h"
-#include "tools/cali/intervals.h"
-#include "tools/cali/output.h"
+#include "tools/session/output/output.h"
 
 #include <errno.h>
 #include <string.h>

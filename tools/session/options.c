@@ -1,7 +1,7 @@
 #include "tools/session/options.h"
 
+#include "loader/base/text.h"
 #include "tools/cali/record.h"
-#include "tools/query/suggest.h"
 
 #include <math.h>
 #include <string.h>

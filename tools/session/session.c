@@ -1,8 +1,8 @@
 #include "tools/session/session.h"
 
 #include "loader/base/text.h"
-#include "tools/cali/newest.h"
-#include "tools/cali/ranks.h"
+#include "tools/session/output/file_names.h"
+#include "tools/session/output/ranks.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -16,8 +16,8 @@
 #pragma once
 
 #include "loader/base/error.h"
-#include "tools/cali/output.h"
 #include "tools/report/format.h"
+#include "tools/session/output/output.h"
 
 #include <sys/types.h>
 

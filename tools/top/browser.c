@@ -1,7 +1,7 @@
 #include "tools/top/browser.h"
 
 #include "loader/base/keys.h"
-#include "tools/cali/output.h"
+#include "tools/session/output/file_names.h"
 #include "tools/top/outline.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The samples in out.cali. */
 #pragma once
 
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "tests/e2e/harness.h"
 
 #define EACH_FAULT "--sample-event page-faults --sample-period 1"

@@ -1,6 +1,7 @@
 /* Ranks from launchers' variables, and the file names that keep them apart. */
 #include "tests/unit/tools/support.h"
-#include "tools/cali/ranks.h"
+#include "tools/session/output/file_names.h"
+#include "tools/session/output/ranks.h"
 
 static void launchers_are_understood(void **state G_GNUC_UNUSED)
 {

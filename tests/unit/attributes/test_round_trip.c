@@ -170,7 +170,8 @@ static void an_unfinished_trace_gives_its_events(void **state G_GNUC_UNUSED)
     Tracing t = start_tracing("t.cali");
     cb_trace_describe(t.trace, meta);
     trace_example(&t, 1000);
-    const CbTraceAttribute *stage = cb_trace_attribute(t.trace, "count", CB_TYPE_STRING, NESTED);
+    const CbTraceAttribute *stage =
+        cb_trace_sink.attribute(t.trace, "count", CB_TYPE_STRING, NESTED);
     on_stack(&t, CB_TRACE_BEGIN, stage, 0, text("first"));
     on_stack(&t, CB_TRACE_SET, stage, 0, text("second"));
     on_stack(&t, CB_TRACE_BEGIN, t.region, 1, text("inner"));
@@ -219,7 +220,7 @@ static void a_series_is_in_the_order_of_time(void **state G_GNUC_UNUSED)
 {
     Tracing t = start_tracing("t.cali");
     for (int64_t piece = 2; piece >= 0; piece--) {
-        cb_trace_add(t.thread, &(CbTraceEvent){.action = CB_TRACE_FORGET_ALL});
+        cb_trace_sink.add(t.thread, &(CbTraceEvent){.action = CB_TRACE_FORGET_ALL});
         t.now_ns = (uint64_t)piece * 1000 * STEP_NS;
         on_stack(&t, CB_TRACE_SHOW, t.loop, 0, text("mainloop"));
         for (int64_t i = piece * 100; i < piece * 100 + 100; i++) {

@@ -81,9 +81,9 @@ static void values_are_stacked_set_and_shown(void **state G_GNUC_UNUSED)
 {
     Tracing t = start_tracing("t.cali");
     const CbTraceAttribute *solver =
-        cb_trace_attribute(t.trace, "solver", CB_TYPE_STRING, CB_PROPERTY_THREAD_SCOPE);
+        cb_trace_sink.attribute(t.trace, "solver", CB_TYPE_STRING, CB_PROPERTY_THREAD_SCOPE);
     const CbTraceAttribute *size =
-        cb_trace_attribute(t.trace, "size", CB_TYPE_INT, CB_PROPERTY_PROCESS_SCOPE);
+        cb_trace_sink.attribute(t.trace, "size", CB_TYPE_INT, CB_PROPERTY_PROCESS_SCOPE);
     beside(&t, CB_TRACE_SHOW, size, 0, integer(INT64_MIN));
     beside(&t, CB_TRACE_SET, solver, 0, text("a,=\\\n "));
     beside(&t, CB_TRACE_SET, solver, 0, text("cg"));
@@ -114,7 +114,7 @@ static void gaps_and_drops_leave_no_false_times(void **state G_GNUC_UNUSED)
 {
     Tracing t = start_tracing("t.cali");
     on_stack(&t, CB_TRACE_BEGIN, t.region, 0, text("lost"));
-    cb_trace_add(t.thread, &(CbTraceEvent){.action = CB_TRACE_FORGET_ALL});
+    cb_trace_sink.add(t.thread, &(CbTraceEvent){.action = CB_TRACE_FORGET_ALL});
     on_stack(&t, CB_TRACE_SHOW, t.region, 1, text("shown"));
     on_stack(&t, CB_TRACE_SHOW, t.iteration, 4, integer(7));
     on_stack(&t, CB_TRACE_BEGIN, t.region, 3, text("late"));
@@ -130,15 +130,17 @@ static void gaps_and_drops_leave_no_false_times(void **state G_GNUC_UNUSED)
 static void properties_and_our_own_names_are_heeded(void **state G_GNUC_UNUSED)
 {
     Tracing t = start_tracing("t.cali");
-    beside(&t, CB_TRACE_SET, cb_trace_attribute(t.trace, "secret", CB_TYPE_INT, CB_PROPERTY_HIDDEN),
-           0, integer(1));
     beside(&t, CB_TRACE_SET,
-           cb_trace_attribute(t.trace, "quiet", CB_TYPE_STRING,
-                              CB_PROPERTY_SKIP_EVENTS | CB_PROPERTY_AS_VALUE),
+           cb_trace_sink.attribute(t.trace, "secret", CB_TYPE_INT, CB_PROPERTY_HIDDEN), 0,
+           integer(1));
+    beside(&t, CB_TRACE_SET,
+           cb_trace_sink.attribute(t.trace, "quiet", CB_TYPE_STRING,
+                                   CB_PROPERTY_SKIP_EVENTS | CB_PROPERTY_AS_VALUE),
            0, text("a=b"));
-    beside(&t, CB_TRACE_SET, cb_trace_attribute(t.trace, "time.duration.ns", CB_TYPE_UINT, 0), 0,
-           integer(5));
-    beside(&t, CB_TRACE_SET, cb_trace_attribute(t.trace, "time.duration.ns", CB_TYPE_DOUBLE, 0), 0,
+    beside(&t, CB_TRACE_SET, cb_trace_sink.attribute(t.trace, "time.duration.ns", CB_TYPE_UINT, 0),
+           0, integer(5));
+    beside(&t, CB_TRACE_SET,
+           cb_trace_sink.attribute(t.trace, "time.duration.ns", CB_TYPE_DOUBLE, 0), 0,
            (CbValue){.d = -0x1p-1022});
     stop_tracing(&t, NULL);
     assert_text(dump("t.cali", NULL, MEASURES),
@@ -187,7 +189,7 @@ static void a_full_disk_keeps_the_good_part(void **state G_GNUC_UNUSED)
     setrlimit(RLIMIT_FSIZE, &usual);
     assert_false(finished);
     assert_fails_with(&error, "cannot write t.cali: File too large");
-    cb_trace_thread_free(t.thread);
+    cb_trace_sink.thread_free(t.thread);
     cb_trace_free(t.trace);
     cb_output_free(t.output);
 

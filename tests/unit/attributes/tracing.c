@@ -7,14 +7,14 @@ Tracing start_tracing(const char *path)
     CbTrace *trace = tracing.trace = cb_trace_open(tracing.output, NULL, NULL);
     assert_non_null(trace);
     assert_true(cb_output_publish(tracing.output, NULL));
-    tracing.region = cb_trace_attribute(trace, "region", CB_TYPE_STRING, NESTED);
-    tracing.loop = cb_trace_attribute(trace, "loop", CB_TYPE_STRING, NESTED);
-    tracing.iteration = cb_trace_attribute(trace, "iteration#mainloop", CB_TYPE_INT,
-                                           CB_PROPERTY_AS_VALUE | CB_PROPERTY_THREAD_SCOPE);
+    tracing.region = cb_trace_sink.attribute(trace, "region", CB_TYPE_STRING, NESTED);
+    tracing.loop = cb_trace_sink.attribute(trace, "loop", CB_TYPE_STRING, NESTED);
+    tracing.iteration = cb_trace_sink.attribute(trace, "iteration#mainloop", CB_TYPE_INT,
+                                                CB_PROPERTY_AS_VALUE | CB_PROPERTY_THREAD_SCOPE);
     const CbProcess process = {
         .pid = 70, .merged = 1, .program = "app", .has_rank = TRUE, .rank = 3};
-    tracing.thread =
-        cb_trace_thread_new(trace, &(CbThread){.process = &process, .tid = 71, .name = "worker"});
+    tracing.thread = cb_trace_sink.thread_new(
+        trace, &(CbThread){.process = &process, .tid = 71, .name = "worker"});
     return tracing;
 }
 
@@ -22,7 +22,7 @@ void stop_tracing(Tracing *tracing, const CbProfile *profile)
 {
     assert_true(profile ? cb_trace_finish(tracing->trace, profile, NULL)
                         : cb_trace_flush(tracing->trace, NULL));
-    cb_trace_thread_free(tracing->thread);
+    cb_trace_sink.thread_free(tracing->thread);
     cb_trace_free(tracing->trace);
     cb_output_free(tracing->output);
 }
@@ -31,7 +31,7 @@ static void add(Tracing *tracing, CbTraceEvent *event)
 {
     tracing->now_ns += STEP_NS;
     event->offset_ns = event->clock_ns = tracing->now_ns;
-    cb_trace_add(tracing->thread, event);
+    cb_trace_sink.add(tracing->thread, event);
 }
 
 void on_stack(Tracing *tracing, CbTraceAction action, const CbTraceAttribute *attribute,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tests/unit/tools/support.h"
-#include "tools/cali/trace.h"
+#include "tools/session/output/trace.h"
 
 #define NESTED (CB_PROPERTY_NESTED | CB_PROPERTY_THREAD_SCOPE)
 #define STEP_NS UINT64_C(1500)

@@ -1,6 +1,6 @@
 #include "tests/unit/compare/made_up.h"
 
-#include "tools/cali/runs.h"
+#include "loader/model/benchmark.h"
 
 #include <math.h>
 

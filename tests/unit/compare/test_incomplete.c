@@ -1,6 +1,6 @@
 /* Every command that reads a recording says what it lacks. */
 #include "tests/unit/compare/made_up.h"
-#include "tools/cali/trace.h"
+#include "tools/session/output/trace.h"
 
 static void save_with_loss(CbLoss loss, uint64_t count, gboolean ended, const char *name)
 {

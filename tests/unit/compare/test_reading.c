@@ -1,5 +1,5 @@
 /* What the reading commands make of groups, samples, intervals and untidy files. */
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "tests/unit/compare/made_up.h"
 
 #define MS UINT64_C(1000000)

@@ -1,5 +1,5 @@
 add_library(tools-test-support STATIC support.c)
-target_link_libraries(tools-test-support PUBLIC cali-bpf-report PkgConfig::CMOCKA)
+target_link_libraries(tools-test-support PUBLIC cali-bpf-output cali-bpf-report PkgConfig::CMOCKA)
 target_compile_definitions(tools-test-support PUBLIC CALI_BPF_COMMAND="$<TARGET_FILE:cali-bpf>")
 add_dependencies(tools-test-support cali-bpf)
 

@@ -2,8 +2,8 @@
 
 #include "tools/analysis/view.h"
 #include "tools/cali/decode.h"
-#include "tools/cali/output.h"
 #include "tools/report/labels.h"
+#include "tools/session/output/output.h"
 
 #include <ftw.h>
 #include <stdio.h>

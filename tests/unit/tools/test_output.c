@@ -1,6 +1,7 @@
 #include "tests/unit/tools/support.h"
 
-#include "tools/cali/output.h"
+#include "tools/session/output/file_names.h"
+#include "tools/session/output/output.h"
 
 #include <signal.h>
 #include <stdio.h>

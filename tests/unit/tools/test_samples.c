@@ -1,5 +1,5 @@
 /* Samples and named counters, through a file and through a query. */
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "tests/unit/tools/support.h"
 
 static const char *pick(GRand *random, const char *const *choices, int n)

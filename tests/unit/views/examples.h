@@ -1,7 +1,7 @@
 /* Made-up recordings with samples and counters, for the tests of reports and exports. */
 #pragma once
 
-#include "loader/model/samples.h"
+#include "loader/model/profile.h"
 #include "tests/unit/tools/support.h"
 
 #include <jansson.h>

@@ -78,9 +78,12 @@ static void test_regions_iterations_and_threads(void **state G_GNUC_UNUSED)
 static void test_attributes(void **state G_GNUC_UNUSED)
 {
     Tracing tracing = start_tracing("a.cali");
-    const CbTraceAttribute *solver = cb_trace_attribute(tracing.trace, "solver", CB_TYPE_STRING, 0);
-    const CbTraceAttribute *error = cb_trace_attribute(tracing.trace, "error", CB_TYPE_DOUBLE, 0);
-    const CbTraceAttribute *stage = cb_trace_attribute(tracing.trace, "stage", CB_TYPE_INT, NESTED);
+    const CbTraceAttribute *solver =
+        cb_trace_sink.attribute(tracing.trace, "solver", CB_TYPE_STRING, 0);
+    const CbTraceAttribute *error =
+        cb_trace_sink.attribute(tracing.trace, "error", CB_TYPE_DOUBLE, 0);
+    const CbTraceAttribute *stage =
+        cb_trace_sink.attribute(tracing.trace, "stage", CB_TYPE_INT, NESTED);
     beside(&tracing, CB_TRACE_BEGIN, solver, 0, text("c\"g"));
     beside(&tracing, CB_TRACE_SET, error, 0, (CbValue){.d = INFINITY});
     beside(&tracing, CB_TRACE_SET, error, 0, (CbValue){.d = 0.5});
@@ -105,7 +108,7 @@ static void test_late_start_dropped_events_and_no_end(void **state G_GNUC_UNUSED
     on_stack(&tracing, CB_TRACE_SHOW, tracing.region, 0, text("main"));
     on_stack(&tracing, CB_TRACE_BEGIN, tracing.region, 1, text("a"));
     on_stack(&tracing, CB_TRACE_BEGIN, tracing.region, 2, text("b"));
-    cb_trace_add(tracing.thread, &(CbTraceEvent){.action = CB_TRACE_FORGET_ALL});
+    cb_trace_sink.add(tracing.thread, &(CbTraceEvent){.action = CB_TRACE_FORGET_ALL});
     on_stack(&tracing, CB_TRACE_SHOW, tracing.region, 0, text("main"));
     on_stack(&tracing, CB_TRACE_SHOW, tracing.region, 1, text("a"));
     on_stack(&tracing, CB_TRACE_END, tracing.region, 1, text(NULL));

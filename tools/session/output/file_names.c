@@ -1,0 +1,100 @@
+#include "tools/session/output/file_names.h"
+
+#include "loader/base/error.h"
+#include "loader/base/keys.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+char *cb_output_default_name(pid_t pid)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    g_autofree char *stamp = g_date_time_format(now, "%y%m%d-%H%M%S");
+    return g_strdup_printf("%s_%d_%08x.cali", stamp, (int)pid, g_random_int());
+}
+
+char *cb_name_with_part(const char *path, const char *part)
+{
+    const char *slash = strrchr(path, '/');
+    const char *base = slash ? slash + 1 : path;
+    size_t length = strlen(base) - (g_str_has_suffix(base, ".gz") ? strlen(".gz") : 0);
+    const char *dot = memrchr(base, '.', length);
+    const char *at = dot && dot > base ? dot : base + length;
+    return g_strdup_printf("%.*s%s%s", (int)(at - path), path, part, at);
+}
+
+char *cb_rank_file_name(const char *pattern, CbRank rank, pid_t pid, gboolean keep_apart)
+{
+    GString *name = g_string_new(NULL);
+    gboolean has_rank = FALSE;
+    for (const char *at = pattern; *at; at++) {
+        if (*at != '%' || !at[1] || !strchr("rhp%", at[1])) {
+            g_string_append_c(name, *at);
+        } else if (*++at == 'r') {
+            g_string_append_printf(name, "%" PRId64, rank.rank);
+            has_rank = TRUE;
+        } else if (*at == 'p') {
+            g_string_append_printf(name, "%d", (int)pid);
+        } else {
+            g_string_append(name, *at == 'h' ? g_get_host_name() : "%");
+        }
+    }
+    g_autofree char *plain = g_string_free(name, FALSE);
+    g_autofree char *part = g_strdup_printf(".rank%" PRId64, rank.rank);
+    /* What names a directory, or nothing, stays for the check of the file to refuse. */
+    if (keep_apart && !has_rank && rank.known && rank.size != 1 && *plain &&
+        !g_str_has_suffix(plain, "/") && !g_file_test(plain, G_FILE_TEST_IS_DIR))
+        return cb_name_with_part(plain, part);
+    return g_steal_pointer(&plain);
+}
+
+static gboolean is_later(const struct timespec *a, const struct timespec *b)
+{
+    return a->tv_sec != b->tv_sec ? a->tv_sec > b->tv_sec : a->tv_nsec > b->tv_nsec;
+}
+
+gboolean cb_is_recording_name(const char *name)
+{
+    return name[0] != '.' &&
+           (g_str_has_suffix(name, ".cali") || g_str_has_suffix(name, ".cali.gz"));
+}
+
+GStrv cb_list_recordings(GError **error)
+{
+    g_autoptr(GDir) directory = g_dir_open(".", 0, error);
+    if (!directory)
+        return NULL;
+
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const char *name = g_dir_read_name(directory); name; name = g_dir_read_name(directory))
+        if (cb_is_recording_name(name) && g_file_test(name, G_FILE_TEST_IS_REGULAR))
+            g_ptr_array_add(names, g_strdup(name));
+    if (names->len == 0) {
+        cb_fail(error, "there is no recording in this directory; name a file, or make one with "
+                       "`cali-bpf attach` or `cali-bpf run`");
+        return NULL;
+    }
+    g_ptr_array_sort(names, cb_compare_texts);
+    g_ptr_array_add(names, NULL);
+    return (GStrv)g_ptr_array_steal(names, NULL);
+}
+
+char *cb_newest_recording(GError **error)
+{
+    g_auto(GStrv) names = cb_list_recordings(error);
+    if (!names)
+        return NULL;
+
+    const char *newest = names[0];
+    struct timespec changed = {0};
+    for (char **name = names; *name; name++) {
+        struct stat status;
+        /* Default names sort by time, which settles a tie. */
+        if (stat(*name, &status) == 0 && !is_later(&changed, &status.st_mtim)) {
+            newest = *name;
+            changed = status.st_mtim;
+        }
+    }
+    return g_strdup(newest);
+}

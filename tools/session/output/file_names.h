@@ -1,0 +1,26 @@
+/* What recordings are called, and which of them a command takes when it is given none. */
+#pragma once
+
+#include "tools/session/output/launcher.h"
+
+/* YYMMDD-HHMMSS_PID_RANDOM.cali, in local time. The caller frees it. */
+char *cb_output_default_name(pid_t pid);
+
+/*
+ * Replaces %r with the rank (or 0), %h with the host, %p with `pid` and %% with %. With
+ * `keep_apart`, one of several ranks gets ".rankN" before the extension of a name without %r.
+ */
+char *cb_rank_file_name(const char *pattern, CbRank rank, pid_t pid, gboolean keep_apart);
+
+/* With `part` before the extension. The caller frees it. */
+char *cb_name_with_part(const char *path, const char *part);
+
+/* The name of the .cali or .cali.gz file in the working directory that was changed last.
+ * The caller frees it. */
+char *cb_newest_recording(GError **error);
+
+/* The names of all of them, sorted; an error if there is none. The caller frees the list. */
+GStrv cb_list_recordings(GError **error);
+
+/* Whether a directory's entry is taken for a recording. */
+gboolean cb_is_recording_name(const char *name);

@@ -1,0 +1,179 @@
+#include "tools/session/output/trace_file.h"
+
+#include "loader/base/error.h"
+#include "tools/cali/encode.h"
+#include "tools/cali/schema.h"
+#include "tools/cali/summary.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#define NAME_ATTRIBUTE 8
+#define PROPERTIES_ATTRIBUTE 10
+
+/* A chunk of the profile stays within a page when escaped, until there would be too many to nest.
+ */
+#define CHUNK_BYTES 2000
+#define MAX_CHUNKS 8192
+
+static void append_id(GString *out, const char *prefix, uint64_t id)
+{
+    g_string_append(out, prefix);
+    cb_value_append(out, CB_TYPE_UINT, (CbValue){.u = id});
+}
+
+uint64_t cb_trace_file_node(CbTraceFile *file, uint64_t parent, uint64_t attribute, CbType type,
+                            CbValue value)
+{
+    /* The value is never last, where Caliper's readers would lose its trailing white space. */
+    append_id(file->out, "__rec=node,id=", file->next_id);
+    if (parent != CB_NO_NODE)
+        append_id(file->out, ",attr=", attribute);
+    g_string_append(file->out, ",data=");
+    cb_writer_append_value(file->out, type, value);
+    if (parent != CB_NO_NODE)
+        append_id(file->out, ",parent=", parent);
+    else
+        append_id(file->out, ",attr=", attribute);
+    g_string_append_c(file->out, '\n');
+    return file->next_id++;
+}
+
+uint64_t cb_trace_file_attribute(CbTraceFile *file, const char *name, uint64_t metadata,
+                                 uint32_t properties)
+{
+    uint64_t parent = cb_trace_file_node(file, metadata, PROPERTIES_ATTRIBUTE, CB_TYPE_INT,
+                                         (CbValue){.i = properties});
+    return cb_trace_file_node(file, parent, NAME_ATTRIBUTE, CB_TYPE_STRING, (CbValue){.s = name});
+}
+
+static void write_globals(CbTraceFile *file, const CbStore *store, const CbNode *const *refs,
+                          size_t n_refs)
+{
+    CbWriter *writer = cb_writer_new_text(file->out, file->next_id - CB_N_BUILTIN_NODES);
+    cb_writer_add(writer, &(CbRecord){.kind = CB_RECORD_GLOBALS, .n_refs = n_refs, .refs = refs});
+    cb_writer_finish(writer, NULL);
+    file->next_id += cb_store_n_nodes(store) - CB_N_BUILTIN_NODES;
+}
+
+gboolean cb_trace_file_open(CbTraceFile *file, CbOutput *output, GError **error)
+{
+    *file = (CbTraceFile){
+        .out = g_string_new(NULL),
+        .names = cb_names_new(),
+        .output = output,
+        .fd = cb_output_stream(output, error),
+        .next_id = CB_N_BUILTIN_NODES,
+        .number = g_random_int(),
+    };
+    if (file->fd < 0)
+        return FALSE;
+    const char *stamp = cb_output_stamp(output);
+    file->next_id += stamp ? cb_writer_append_stamp(file->out, stamp) : 0;
+
+    g_autoptr(CbStore) store = cb_store_new();
+    const CbNode *chain = NULL;
+    cb_summary_add(store, &chain, CB_GLOBAL_FORMAT, CB_TYPE_UINT,
+                   (CbValue){.u = CB_FORMAT_VERSION});
+    cb_summary_add(store, &chain, CB_GLOBAL_TRACE, CB_TYPE_UINT, (CbValue){.u = file->number});
+    write_globals(file, store, &chain, 1);
+
+    uint64_t padding =
+        cb_trace_file_attribute(file, "cali-bpf.padding", CB_TYPE_STRING, CB_PROPERTIES_HIDDEN);
+    g_autofree char *filler = g_strdup_printf(
+        "__rec=node,id=%" PRIu64 ",attr=%" PRIu64 ",data=", file->next_id++, padding);
+    file->appender =
+        cb_appender_new(file->fd, g_str_has_suffix(cb_output_path(output), ".gz"), filler);
+    cb_trace_file_send(file);
+    return TRUE;
+}
+
+void cb_trace_file_clear(CbTraceFile *file)
+{
+    if (file->appender)
+        cb_appender_close(file->appender);
+    cb_names_free(file->names);
+    g_string_free(file->out, TRUE);
+}
+
+void cb_trace_file_send(CbTraceFile *file)
+{
+    if (file->out->len > 0)
+        file->out = cb_appender_swap(file->appender, file->out);
+}
+
+void cb_trace_file_describe(CbTraceFile *file, const CbProfile *profile)
+{
+    const GPtrArray *all = cb_profile_contents(profile)->meta;
+    g_autoptr(CbStore) store = cb_store_new();
+    const CbNode *chain = NULL;
+    for (guint i = 0; i < all->len; i++) {
+        const CbMeta *meta = all->pdata[i];
+        if (strcmp(meta->key, "duration_ns") != 0) /* not known yet */
+            cb_summary_add_meta(store, &chain, meta);
+    }
+    if (chain)
+        write_globals(file, store, &chain, 1);
+}
+
+static gboolean check(const CbTraceFile *file, int failure, GError **error)
+{
+    return failure == 0 ||
+           cb_fail(error,
+                   "cannot write %s: %s; the events before that are kept; make room, leave busy "
+                   "regions out, or choose another file",
+                   cb_output_path(file->output), g_strerror(failure));
+}
+
+gboolean cb_trace_file_flush(CbTraceFile *file, GError **error)
+{
+    cb_trace_file_send(file);
+    return check(file, cb_appender_failure(file->appender), error);
+}
+
+static void embed(CbTraceFile *file, const CbProfile *profile)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    CbWriter *writer = cb_writer_new_text(text, 0);
+    cb_profile_write(profile, writer);
+    cb_writer_finish(writer, NULL);
+
+    uint64_t of =
+        cb_trace_file_attribute(file, CB_TRACE_PROFILE_OF, CB_TYPE_UINT, CB_PROPERTIES_HIDDEN);
+    uint64_t chunks =
+        cb_trace_file_attribute(file, CB_TRACE_PROFILE, CB_TYPE_STRING, CB_PROPERTIES_HIDDEN);
+    uint64_t last =
+        cb_trace_file_node(file, CB_NO_NODE, of, CB_TYPE_UINT, (CbValue){.u = file->number});
+    const size_t chunk_bytes = MAX(CHUNK_BYTES, text->len / MAX_CHUNKS);
+    for (size_t at = 0, end = 0; at < text->len; at = end) {
+        end = MIN(at + chunk_bytes, text->len);
+        while ((text->str[end] & 0xc0) == 0x80) /* within a character */
+            end--;
+        g_autofree char *chunk = g_strndup(text->str + at, end - at);
+        last = cb_trace_file_node(file, last, chunks, CB_TYPE_STRING, (CbValue){.s = chunk});
+        if (file->out->len >= CB_APPENDER_BLOCK_BYTES / 2)
+            cb_trace_file_send(file);
+    }
+}
+
+gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile, GError **error)
+{
+    embed(file, profile);
+    g_autoptr(CbStore) store = cb_store_new();
+    g_autoptr(GPtrArray) refs = cb_summary_make(store, file->names, profile);
+    const CbNode *chain = NULL;
+    cb_summary_add(store, &chain, CB_GLOBAL_TRACE, CB_TYPE_UINT, (CbValue){.u = file->number});
+    cb_summary_add(store, &chain, CB_GLOBAL_COMPLETE, CB_TYPE_BOOL,
+                   (CbValue){.u = cb_profile_contents(profile)->health.complete != FALSE});
+    g_ptr_array_add(refs, (gpointer)chain);
+    write_globals(file, store, (const CbNode *const *)refs->pdata, refs->len);
+    cb_trace_file_send(file);
+
+    int failure = cb_appender_finish(file->appender);
+    /* Some file systems tell of a full disk only now. */
+    if (!failure && fdatasync(file->fd) != 0)
+        failure = errno;
+    return check(file, failure, error);
+}
