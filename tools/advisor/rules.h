@@ -47,7 +47,7 @@ char *cb_rule_read(const char *path, GError **error);
 json_t *cb_sandbox_run(const char *library, const char *rule, const GPtrArray *runs,
                        const CbRuleLimits *limits, int *line, GError **error);
 
-/* ---- What a rule sees (bindings.c, run_tables.c) ---- */
+/* ---- What a rule sees (bindings.c) ---- */
 
 /*
  * The part of the rules' API that is written in C. It runs only in a rule's own process, where what
@@ -65,6 +65,3 @@ typedef struct {
 
 /* Sets the globals. The runs (CbRun) and the outcome must outlive the state. */
 void cb_bindings_open(struct lua_State *lua, const GPtrArray *runs, CbOutcome *outcome);
-
-/* Sets `runs` alone (run_tables.c). */
-void cb_bindings_open_runs(struct lua_State *lua, const GPtrArray *runs);

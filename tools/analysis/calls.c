@@ -5,6 +5,8 @@
 #include "tools/analysis/costs.h"
 #include "tools/analysis/counters.h"
 
+#include <string.h>
+
 /* ---- Measures ---- */
 
 /* The formats cannot say "unknown", so a column that some region lacks is left out. */
@@ -45,21 +47,23 @@ static void add_sampled(GArray *measures, const CbReport *report)
     }
 }
 
+static void add_column(GArray *measures, const CbView *view, const char *name, CbMetricId id)
+{
+    const CbColumn *column = cb_column_find(cb_metric_table[id].column);
+    if (is_whole(view, column))
+        add(measures, (CbMeasure){name, column->unit, column, NULL, FALSE});
+}
+
 static void add_of_regions(GArray *measures, const CbView *view)
 {
-    static const char *const names[][2] = {
-        {"time", "self"},
-        {"calls", "count"},
-        {"cpu", "cpu"},
-        {"blocked", "blocked"},
-        {"runqueue", "runqueue"},
-        {"context_switches", "context_switches"},
-        {"page_faults", "page_faults"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        const CbColumn *column = cb_column_find(names[i][1]);
-        if (is_whole(view, column))
-            add(measures, (CbMeasure){names[i][0], column->unit, column, NULL, FALSE});
+    add_column(measures, view, "time", CB_METRIC_SELF_NS);
+    add_column(measures, view, "calls", CB_METRIC_COUNT);
+    for (CbMetricId id = CB_FIRST_OS_METRIC; id < CB_N_FIXED_METRICS; id++) {
+        g_autofree char *name = g_strdup(cb_metric_table[id].column);
+        if (name && g_str_has_suffix(name, "_ns"))
+            name[strlen(name) - strlen("_ns")] = '\0';
+        if (name)
+            add_column(measures, view, g_intern_string(name), id);
     }
     g_autoptr(GPtrArray) counters = cb_counter_columns(&view->whole, CB_DETAIL_MAIN);
     for (guint i = 0; i < counters->len; i++) {
@@ -145,8 +149,17 @@ static void merge_paths_and_frames(const Builder *builder, const CbContents *fro
                    : cb_profile_path(labels, cb_path_copy(builder->paths, path->parent),
                                      CB_KIND_REGION, label_of(builder, path->name));
     }
+    /* Most frames differ only in their callers, and a tree finds that out without reading text. */
+    g_autoptr(CbTree) sites = cb_tree_new(0, FALSE);
     for (guint i = 0; i < from->frames->len; i++) {
         const CbFrame *frame = from->frames->pdata[i];
+        CbTreeNode *site = cb_tree_child(sites, sites->root, CB_LEVEL_FUNCTION, frame);
+        if (builder->by == CB_CALLS_BY_LINE)
+            site = cb_tree_child(sites, site, CB_LEVEL_LINE, frame);
+        if (site->frame != frame && site->frame->inlined == frame->inlined) {
+            builder->frames[i] = builder->frames[site->frame->index];
+            continue;
+        }
         CbFrame like = {
             .function = label_of(builder, frame->function),
             .module = label_of(builder, *frame->module || is_raw ? frame->module : "[unknown]")};

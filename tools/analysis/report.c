@@ -110,6 +110,12 @@ const CbMeta *cb_report_meta(const CbReport *report, const char *key)
                : cb_profile_meta(report->summary, key);
 }
 
+const char *cb_report_text(const CbReport *report, const char *key)
+{
+    const CbMeta *meta = cb_report_meta(report, key);
+    return meta && meta->text && *meta->text ? meta->text : NULL;
+}
+
 GPtrArray *cb_report_globals(const CbReport *report)
 {
     const GPtrArray *all = cb_profile_contents(report->summary)->globals;

@@ -113,6 +113,7 @@ char *cb_identity_title(const CbIdentity *identity, gboolean with_file);
 
 /* NULL if no file has the key, or they disagree. duration_ns is the longest recording's. */
 const CbMeta *cb_report_meta(const CbReport *report, const char *key);
+const char *cb_report_text(const CbReport *report, const char *key); /* NULL if it is empty, too */
 
 /* The program's globals on which the files agree. The caller frees the array. */
 GPtrArray *cb_report_globals(const CbReport *report);

@@ -107,8 +107,7 @@ CbProfile *cb_totals_of(const CbProfile *profile, const CbChoice *choice)
 
 uint64_t cb_profile_duration_ns(const CbProfile *profile)
 {
-    const CbMeta *duration = profile ? cb_profile_meta(profile, "duration_ns") : NULL;
-    return duration ? duration->number : 0;
+    return profile ? cb_profile_number(profile, "duration_ns") : 0;
 }
 
 /* ---- Gains ---- */

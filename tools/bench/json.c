@@ -34,7 +34,7 @@ static json_t *make_command(const CbBenchResult *result)
     json_t *object = json_object();
     for (guint i = 0; i < names->len; i++) {
         CbBenchLine line = {.values = cb_side_values(result->side, command, names->pdata[i])};
-        line.time = cb_summarise(line.values, result->contents->n_runs);
+        line.time = cb_summarise(line.values, result->side->n_runs);
         json_object_set_new(object, names->pdata[i], make_summary(&line));
     }
     return object;
@@ -43,7 +43,7 @@ static json_t *make_command(const CbBenchResult *result)
 void cb_bench_format_json(const CbBenchResult *result, const CbFormatOptions *options G_GNUC_UNUSED,
                           FILE *out)
 {
-    cb_json_dump("{\"meta\": ", cb_json_meta(result->contents->summary), out);
+    cb_json_dump("{\"meta\": ", cb_json_meta(result->side->summary), out);
     cb_json_dump(",\n \"confidence\": ", json_real(CB_CONFIDENCE), out);
     cb_json_dump(",\n \"warnings\": ",
                  cb_json_texts(result->warnings, g_strv_length(result->warnings)), out);

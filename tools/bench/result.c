@@ -1,5 +1,7 @@
 #include "tools/bench/result.h"
 
+#include "loader/base/keys.h"
+#include "tools/analysis/tree.h"
 #include "tools/analysis/warnings.h"
 #include "tools/bench/warnings.h"
 
@@ -9,7 +11,7 @@
 static double mean_of(const CbSide *side, const CbMeasured *measured, const char *measure)
 {
     const double *values = cb_side_values(side, measured, measure);
-    return values ? cb_summarise(values, cb_side_contents(side)->n_runs).mean : NAN;
+    return values ? cb_summarise(values, side->n_runs).mean : NAN;
 }
 
 double cb_bench_mean(const CbBenchResult *result, const char *measure)
@@ -22,49 +24,37 @@ static CbBenchLine make_line(const CbSide *side, const CbPath *path, const CbMea
     const char *time = path ? CB_MEASURE_INCLUSIVE : CB_MEASURE_ELAPSED;
     CbBenchLine line = {path, measured ? cb_side_values(side, measured, time) : NULL, {0}, NAN};
     if (line.values) {
-        line.time = cb_summarise(line.values, cb_side_contents(side)->n_runs);
+        line.time = cb_summarise(line.values, side->n_runs);
         line.calls = mean_of(side, measured, CB_MEASURE_COUNT);
     }
     return line;
 }
 
-static int compare_shortest_first(gconstpointer left, gconstpointer right)
+static int longest_first(const CbTreeNode *a, const CbTreeNode *b, const void *data)
 {
-    const CbBenchLine *a = left, *b = right;
-    return a->time.median != b->time.median ? (a->time.median > b->time.median ? 1 : -1)
-                                            : strcmp(b->path->name, a->path->name);
+    const CbBenchLine *lines = data;
+    const int order = CB_COMPARE(lines[b->index].time.median, lines[a->index].time.median);
+    return order ? order : strcmp(a->path->name, b->path->name);
 }
 
+/* The command has no path, and so stands for the root. */
 static void add_regions(CbBenchResult *result)
 {
-    const GPtrArray *paths = cb_profile_contents(result->contents->summary)->paths;
-    g_autoptr(GHashTable) children =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    const CbSide *side = result->side;
+    const GPtrArray *paths = cb_profile_contents(side->summary)->paths;
+    g_autoptr(CbTree) tree = cb_tree_new(0, FALSE);
+    g_autofree CbBenchLine *lines = g_new0(CbBenchLine, paths->len + 1);
+    lines[0] = make_line(side, NULL, cb_side_command(side));
     for (guint i = 0; i < paths->len; i++) {
         const CbPath *path = paths->pdata[i];
-        const CbBenchLine line = make_line(result->side, path, cb_side_region(result->side, path));
-        if (!line.values)
-            continue;
-        if (!g_hash_table_contains(children, path->parent))
-            g_hash_table_insert(children, (gpointer)path->parent,
-                                g_array_new(FALSE, FALSE, sizeof line));
-        g_array_append_vals(g_hash_table_lookup(children, path->parent), &line, 1);
+        const CbTreeNode *node = cb_tree_region(tree, tree->root, path);
+        if (!path->parent || lines[node->parent->index].values)
+            lines[node->index] = make_line(side, path, cb_side_region(side, path));
     }
-
-    /* The command has no path, and so stands for the parent of the outermost regions. */
-    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(CbBenchLine));
-    const CbBenchLine command = make_line(result->side, NULL, cb_side_command(result->side));
-    g_array_append_val(stack, command);
-    while (stack->len > 0) {
-        const CbBenchLine line = g_array_index(stack, CbBenchLine, stack->len - 1);
-        g_array_set_size(stack, stack->len - 1);
-        g_array_append_val(result->lines, line);
-        GArray *below = g_hash_table_lookup(children, line.path);
-        if (below) {
-            g_array_sort(below, compare_shortest_first);
-            g_array_append_vals(stack, below->data, below->len);
-        }
-    }
+    cb_tree_sort(tree, longest_first, lines);
+    for (const CbTreeNode *node = tree->root; node; node = cb_tree_next(node, tree->root))
+        if (node == tree->root || lines[node->index].values)
+            g_array_append_val(result->lines, lines[node->index]);
 }
 
 CbBenchResult *cb_bench_result_new(CbProfile *benchmark, const CbPlatform *surroundings,
@@ -72,7 +62,6 @@ CbBenchResult *cb_bench_result_new(CbProfile *benchmark, const CbPlatform *surro
 {
     g_autoptr(CbBenchResult) result = g_new0(CbBenchResult, 1);
     result->side = cb_side_new();
-    result->contents = cb_side_contents(result->side);
     result->lines = g_array_new(FALSE, FALSE, sizeof(CbBenchLine));
     if (!cb_side_add(result->side, benchmark, "the benchmark", error) ||
         !cb_side_finish(result->side, error))
@@ -82,9 +71,9 @@ CbBenchResult *cb_bench_result_new(CbProfile *benchmark, const CbPlatform *surro
     g_autoptr(GPtrArray) warnings = cb_bench_warnings(result, surroundings);
     for (guint i = 0; i < warnings->len; i++) {
         cb_profile_add_note(benchmark, warnings->pdata[i]);
-        cb_profile_add_note(result->contents->summary, warnings->pdata[i]);
+        cb_profile_add_note(result->side->summary, warnings->pdata[i]);
     }
-    result->warnings = cb_profile_doubts(result->contents->summary);
+    result->warnings = cb_profile_doubts(result->side->summary);
     return g_steal_pointer(&result);
 }
 

@@ -21,7 +21,6 @@ typedef struct {
 
 typedef struct {
     CbSide *side;
-    const CbSideContents *contents;
     GArray *lines;  /* CbBenchLine: the command, then the regions, each before its children */
     GStrv warnings; /* safe for a terminal */
 } CbBenchResult;

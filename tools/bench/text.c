@@ -66,7 +66,7 @@ static void print_table(const CbListing *listing, const CbBenchResult *result)
     cb_listing_text(
         listing, CB_STYLE_PLAIN, "Times are of one run%s.%s%s",
         result->lines->len > 1 ? "; a region's is inclusive, and summed over threads" : "",
-        result->contents->n_runs > 1 ? " +/- is half the 95% confidence interval of the mean." : "",
+        result->side->n_runs > 1 ? " +/- is half the 95% confidence interval of the mean." : "",
         any_outlier ? " (N!) counts runs that are outliers; they are not left out." : "");
 }
 
@@ -120,10 +120,10 @@ static void print_conditions(const CbListing *listing, const CbProfile *summary)
 
 static void print_all(const CbBenchResult *result, const CbListing *listing)
 {
-    const CbProfile *summary = result->contents->summary;
+    const CbProfile *summary = result->side->summary;
     const CbMeta *command = cb_profile_meta(summary, "command");
     const CbMeta *warmup = cb_profile_meta(summary, "warmup");
-    g_autofree char *runs = cb_format_count_of(result->contents->n_runs, "run", "runs");
+    g_autofree char *runs = cb_format_count_of(result->side->n_runs, "run", "runs");
     cb_listing_text(listing, CB_STYLE_TITLE, "%s of %s, after %" G_GUINT64_FORMAT " to warm up",
                     runs, command && command->text ? command->text : "a command",
                     warmup ? warmup->number : 0);

@@ -64,7 +64,7 @@ static void warn_of_clock_speed(GPtrArray *warnings, const CbProfile *summary,
 
 static void warn_of_short_regions(GPtrArray *warnings, const CbBenchResult *result)
 {
-    const CbMeta *resolution = cb_profile_meta(result->contents->summary, "clock_resolution_ns");
+    const CbMeta *resolution = cb_profile_meta(result->side->summary, "clock_resolution_ns");
     const uint64_t least_ns = resolution ? STEPS_FOR_A_VISIT * resolution->number : 0;
     g_autoptr(GString) names = g_string_new(NULL);
     guint n_short = 0;
@@ -102,7 +102,7 @@ GPtrArray *cb_bench_warnings(const CbBenchResult *result, const CbPlatform *surr
     GPtrArray *warnings = g_ptr_array_new_with_free_func(g_free);
     const CbSummary *time = &g_array_index(result->lines, CbBenchLine, 0).time;
     warn_of_noise(warnings, time, surroundings);
-    warn_of_clock_speed(warnings, result->contents->summary, surroundings);
+    warn_of_clock_speed(warnings, result->side->summary, surroundings);
     warn_of_short_regions(warnings, result);
     warn_of_profiler(warnings, result, time->mean);
     return warnings;

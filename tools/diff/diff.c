@@ -33,7 +33,7 @@ typedef struct {
 static CbSummary summarise(const CbSide *side, const CbMeasured *measured, const char *measure)
 {
     const double *values = measured ? cb_side_values(side, measured, measure) : NULL;
-    return values ? cb_summarise(values, cb_side_contents(side)->n_runs) : (CbSummary){.mean = NAN};
+    return values ? cb_summarise(values, side->n_runs) : (CbSummary){.mean = NAN};
 }
 
 static double percent_of(double part, double whole)
@@ -107,7 +107,7 @@ static void measure_side(const Work *work, Pair *pair, int side, const CbPath *p
 
 static void add_side(const Work *work, CbTree *tree, GArray *pairs, int side)
 {
-    const CbProfile *summary = cb_side_contents(work->sides[side])->summary;
+    const CbProfile *summary = work->sides[side]->summary;
     const GPtrArray *theirs = cb_profile_contents(summary)->paths;
     g_autofree const CbPath **ours = cb_profile_copy_paths(work->diff->paths, summary);
     measure_side(work, &g_array_index(pairs, Pair, 0), side, NULL);
@@ -284,13 +284,13 @@ static void compare_tables(GPtrArray *differences, GHashTable *old_table, GHashT
     }
 }
 
-static gboolean is_ours(const CbSideContents *side)
+static gboolean is_ours(const CbSide *side)
 {
     return cb_profile_meta(side->summary, "version") != NULL;
 }
 
 /* CbDifference, by key. */
-static GPtrArray *find_differences(const CbSideContents *old_side, const CbSideContents *new_side)
+static GPtrArray *find_differences(const CbSide *old_side, const CbSide *new_side)
 {
     GPtrArray *differences = g_ptr_array_new_with_free_func(free_difference);
     const gboolean same_tool = is_ours(old_side) == is_ours(new_side);
@@ -308,7 +308,7 @@ static void add_warning(GStrvBuilder *warnings, const char *name, const char *se
 }
 
 /* What a side lacks, and how its files disagree, each after its name, as in "Old: ". */
-static void warn_of_side(const CbSideContents *side, const char *name, GStrvBuilder *warnings)
+static void warn_of_side(const CbSide *side, const char *name, GStrvBuilder *warnings)
 {
     g_autoptr(GList) keys = sorted_keys(side->meta, NULL);
     g_autoptr(GString) mixed = g_string_new(NULL);
@@ -339,8 +339,8 @@ CbDiff *cb_diff_new(const CbSide *old_side, const CbSide *new_side, const CbDiff
 {
     CbDiff *diff = g_new(CbDiff, 1);
     *diff = (CbDiff){
-        .old_side = cb_side_contents(old_side),
-        .new_side = cb_side_contents(new_side),
+        .old_side = old_side,
+        .new_side = new_side,
         .options = *options,
         .regions = g_ptr_array_new_with_free_func(free_line),
         .failures = g_ptr_array_new(),

@@ -65,7 +65,7 @@ typedef struct {
 
 /* Read its members freely; they are the diff's. Texts are raw bytes unless said otherwise. */
 typedef struct {
-    const CbSideContents *old_side, *new_side;
+    const CbSide *old_side, *new_side;
     CbDiffOptions options;
     gboolean tested;        /* both sides have repeated runs */
     CbDiffLine *command;    /* NULL unless both sides are benchmarks */

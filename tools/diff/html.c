@@ -14,7 +14,7 @@ static json_t *number(double value)
     return isfinite(value) ? cb_json_real(value) : json_null();
 }
 
-static json_t *describe_side(const char *name, const CbSideContents *side)
+static json_t *describe_side(const char *name, const CbSide *side)
 {
     const CbMeta *command = cb_profile_meta(side->summary, "command");
     g_autofree char *runs = cb_format_count_of(side->n_runs, "run", "runs");

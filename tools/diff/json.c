@@ -3,7 +3,7 @@
 #include "tools/diff/diff.h"
 #include "tools/report/cells.h"
 
-static json_t *make_side(const CbSideContents *side)
+static json_t *make_side(const CbSide *side)
 {
     const CbHealth *health = &cb_profile_contents(side->summary)->health;
     return json_pack("{sosIsbsb}", "files",

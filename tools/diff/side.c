@@ -15,9 +15,8 @@
 #define LEAST_ROWS_OF_A_COPY 3
 
 typedef struct {
-    const char *name;       /* interned */
-    const CbMetric *metric; /* NULL unless it is a counter */
-    uint64_t n_rows;        /* those with time that had it */
+    const char *name; /* interned */
+    uint64_t n_rows;  /* those with time that had it */
     guint n_values;
     double *values;
 } Series;
@@ -30,24 +29,13 @@ struct CbMeasured {
     gboolean time_in_parent;
 };
 
-struct CbSide {
-    CbSideContents contents;
-    GPtrArray *regions; /* CbMeasured or NULL, by path index */
-    CbMeasured *total, *command;
-    CbJobs *jobs;
-    GArray *first_runs;       /* guint, for each run of `jobs` */
-    GHashTable *runs_by_rank; /* how many each has so far; "" stands for no rank */
-    GHashTable *fingerprints; /* to the file's name */
-    GHashTable *runs_with_syscalls;
-    double *zeros;
-};
-
 gboolean cb_measure_is_time(const char *measure)
 {
+    if (g_str_has_suffix(measure, "_ns"))
+        return TRUE;
     const CbMetric *metric = cb_metric_find(measure);
     /* perf's clocks are shown as perf counts them, like its other events. */
-    return metric ? metric->unit == CB_UNIT_NS && metric != &cb_metric_table[CB_METRIC_CLOCKS]
-                  : g_str_has_suffix(measure, "_ns");
+    return metric && metric->unit == CB_UNIT_NS && metric != &cb_metric_table[CB_METRIC_CLOCKS];
 }
 
 static void free_measured(gpointer data)
@@ -67,8 +55,8 @@ static GHashTable *new_text_table(GDestroyNotify free_value)
 
 CbSide *cb_side_new(void)
 {
-    CbSide *side = g_new0(CbSide, 1);
-    side->contents = (CbSideContents){
+    CbSide *side = g_new(CbSide, 1);
+    *side = (CbSide){
         .files = g_ptr_array_new_with_free_func(g_free),
         .from_bench = TRUE,
         .summary = cb_profile_new(),
@@ -89,10 +77,10 @@ void cb_side_free(CbSide *side)
 {
     if (!side)
         return;
-    g_ptr_array_unref(side->contents.files);
-    cb_profile_free(side->contents.summary);
-    g_hash_table_unref(side->contents.meta);
-    g_hash_table_unref(side->contents.globals);
+    g_ptr_array_unref(side->files);
+    cb_profile_free(side->summary);
+    g_hash_table_unref(side->meta);
+    g_hash_table_unref(side->globals);
     g_ptr_array_unref(side->regions);
     free_measured(side->total);
     free_measured(side->command);
@@ -122,9 +110,9 @@ static Series *make_series(const CbSide *side, CbMeasured *measured, const char 
     if (!series) {
         measured->series = g_renew(Series, measured->series, measured->n_series + 1);
         series = &measured->series[measured->n_series++];
-        *series = (Series){.name = g_intern_string(name), .metric = cb_metric_find(name)};
+        *series = (Series){.name = g_intern_string(name)};
     }
-    const guint n_runs = side->contents.n_runs;
+    const guint n_runs = side->n_runs;
     if (!series->values || series->n_values < n_runs) {
         series->values = g_renew(double, series->values, n_runs);
         memset(series->values + series->n_values, 0, (n_runs - series->n_values) * sizeof(double));
@@ -134,14 +122,11 @@ static Series *make_series(const CbSide *side, CbMeasured *measured, const char 
 }
 
 static void add_value(const CbSide *side, CbMeasured *measured, const char *name, guint run,
-                      uint64_t value, gboolean has_time)
+                      uint64_t value, CbMerge merge, gboolean has_time)
 {
     Series *series = make_series(side, measured, name);
     double *known = &series->values[run];
-    const CbMetric *metric = series->metric;
-    const gboolean is_peak =
-        metric ? metric->merge == CB_MERGE_MAX : strcmp(name, CB_MEASURE_ELAPSED) == 0;
-    *known = is_peak ? MAX(*known, (double)value) : *known + (double)value;
+    *known = merge == CB_MERGE_MAX ? MAX(*known, (double)value) : *known + (double)value;
     series->n_rows += has_time;
 }
 
@@ -162,24 +147,41 @@ static void add_region_row(CbSide *side, CbMeasured *region, guint run, const Cb
     region->self_unknown |= (metrics->unknown & CB_UNKNOWN_TIME) != 0;
     region->time_in_parent |= cb_metrics_time_is_in_parent(metrics);
     region->count_unknown |= (metrics->unknown & CB_UNKNOWN_COUNT) != 0;
-    add_value(side, region, CB_MEASURE_SELF, run, metrics->self_ns, has_time);
-    add_value(side, region, CB_MEASURE_COUNT, run, metrics->count, has_time);
+    add_value(side, region, CB_MEASURE_SELF, run, metrics->self_ns, CB_MERGE_SUM, has_time);
+    add_value(side, region, CB_MEASURE_COUNT, run, metrics->count, CB_MERGE_SUM, has_time);
     for (CbMetricId id = CB_FIRST_OS_METRIC; id < CB_N_FIXED_METRICS; id++)
         if (cb_metric_table[id].column && cb_metrics_has(metrics, id))
-            add_value(side, region, cb_metric_table[id].column, run, metrics->fixed[id], has_time);
+            add_value(side, region, cb_metric_table[id].column, run, metrics->fixed[id],
+                      CB_MERGE_SUM, has_time);
     for (uint32_t i = 0; i < metrics->counters.n; i++) {
-        const CbCounter *tally = &metrics->counters.items[i];
-        if (g_str_has_prefix(tally->name, SYSCALL_PREFIX))
+        const CbCounter *counter = &metrics->counters.items[i];
+        if (g_str_has_prefix(counter->name, SYSCALL_PREFIX))
             g_hash_table_add(side->runs_with_syscalls, GUINT_TO_POINTER(run));
-        if (tally->metric->detail != CB_DETAIL_ESTIMATES)
-            add_value(side, region, tally->name, run, tally->value, has_time);
+        if (counter->metric->detail != CB_DETAIL_ESTIMATES)
+            add_value(side, region, counter->name, run, counter->value, counter->metric->merge,
+                      has_time);
+    }
+}
+
+/* A job takes as long as its slowest rank. */
+static void add_command_row(CbSide *side, guint run, const CbCounters *counters)
+{
+    for (const CbCounter *item = counters->items; item < counters->items + counters->n; item++) {
+        if (!g_str_has_prefix(item->name, CB_ATTRIBUTE(BENCH)))
+            continue;
+        const char *name = item->name + strlen(CB_ATTRIBUTE(BENCH));
+        const CbMetric *metric = cb_metric_find(name);
+        const CbMerge merge = metric                                  ? metric->merge
+                              : g_str_equal(name, CB_MEASURE_ELAPSED) ? CB_MERGE_MAX
+                                                                      : CB_MERGE_SUM;
+        add_value(side, side->command, name, run, item->value, merge, FALSE);
     }
 }
 
 static void add_rows(CbSide *side, const CbProfile *profile, guint first_run, const GPtrArray *runs)
 {
     const CbContents *from = cb_profile_contents(profile);
-    CbProfile *summary = side->contents.summary;
+    CbProfile *summary = side->summary;
     g_autofree const CbPath **paths = g_new(const CbPath *, from->paths->len);
     for (guint i = 0; i < from->paths->len; i++) {
         const CbPath *path = from->paths->pdata[i];
@@ -192,13 +194,10 @@ static void add_rows(CbSide *side, const CbProfile *profile, guint first_run, co
         if (number > runs->len) /* the file was cut short in this run */
             break;
         const guint run = first_run + (number > 0 ? (guint)number - 1 : 0);
-        const CbCounters *tallies = &row->metrics.counters;
-        if (number > 0 && tallies == runs->pdata[number - 1]) {
-            for (const CbCounter *item = tallies->items; item < tallies->items + tallies->n; item++)
-                if (g_str_has_prefix(item->name, CB_ATTRIBUTE(BENCH)))
-                    add_value(side, side->command, item->name + strlen(CB_ATTRIBUTE(BENCH)), run,
-                              item->value, FALSE);
-        } else if (row->path || row->metrics.measured || tallies->n > 0) {
+        const CbCounters *counters = &row->metrics.counters;
+        if (number > 0 && counters == runs->pdata[number - 1]) {
+            add_command_row(side, run, counters);
+        } else if (row->path || row->metrics.measured || counters->n > 0) {
             const CbPath *path = row->path
                                      ? paths[row->path->index]
                                      : cb_profile_path(summary, NULL, CB_KIND_OVERFLOW, CB_OUTSIDE);
@@ -230,21 +229,21 @@ static void add_distinct(GHashTable *table, const char *key, char *text)
         g_ptr_array_add(texts, text);
 }
 
-static void add_run_metadata(CbSideContents *contents, const CbProfile *profile)
+static void add_run_metadata(CbSide *side, const CbProfile *profile)
 {
     const CbContents *from = cb_profile_contents(profile);
     for (guint i = 0; i < from->meta->len; i++) {
         const char *key = ((const CbMeta *)from->meta->pdata[i])->key;
-        add_distinct(contents->meta, key, meta_text(profile, key));
+        add_distinct(side->meta, key, meta_text(profile, key));
     }
     for (guint i = 0; i < from->globals->len; i++) {
         const CbGlobal *global = from->globals->pdata[i];
-        add_distinct(contents->globals, global->attribute,
+        add_distinct(side->globals, global->attribute,
                      cb_value_to_text(global->type, global->value));
     }
-    cb_profile_append_summary(contents->summary, profile);
+    cb_profile_append_summary(side->summary, profile);
     for (guint i = 0; i < from->samples->len; i++)
-        contents->n_samples += ((const CbSample *)from->samples->pdata[i])->count;
+        side->n_samples += ((const CbSample *)from->samples->pdata[i])->count;
 }
 
 /* "" if there is none. */
@@ -281,9 +280,8 @@ static gboolean check_is_new(CbSide *side, const CbProfile *profile, char *file,
 
 gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, GError **error)
 {
-    CbSideContents *contents = &side->contents;
     char *name = g_strdup(file);
-    g_ptr_array_add(contents->files, name);
+    g_ptr_array_add(side->files, name);
     g_autoptr(GPtrArray) runs = cb_runs_list(profile, file, error);
     if (!runs || !check_is_new(side, profile, name, error))
         return FALSE;
@@ -292,21 +290,21 @@ gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, G
     const guint n_runs = MAX(runs->len, 1);
     const guint job_run = cb_jobs_add(side->jobs, profile, file, NULL);
     if (job_run == side->first_runs->len)
-        g_array_append_val(side->first_runs, contents->n_runs);
+        g_array_append_val(side->first_runs, side->n_runs);
     const guint first_run = g_array_index(side->first_runs, guint, job_run);
-    contents->n_runs = MAX(contents->n_runs, first_run + n_runs);
+    side->n_runs = MAX(side->n_runs, first_run + n_runs);
     char *rank = rank_text(profile);
     const guint so_far = GPOINTER_TO_UINT(g_hash_table_lookup(side->runs_by_rank, rank));
     g_hash_table_insert(side->runs_by_rank, rank, GUINT_TO_POINTER(so_far + n_runs));
-    contents->from_bench &= runs->len > 0;
-    add_run_metadata(contents, profile);
+    side->from_bench &= runs->len > 0;
+    add_run_metadata(side, profile);
     add_rows(side, profile, first_run, runs);
     return TRUE;
 }
 
 static gboolean check_ranks(const CbSide *side, GError **error)
 {
-    const char *first = side->contents.files->pdata[0];
+    const char *first = side->files->pdata[0];
     if (g_hash_table_size(side->runs_by_rank) > 1 && g_hash_table_contains(side->runs_by_rank, ""))
         return cb_fail(error,
                        "some of the recordings beside %s are of one rank and some of a whole run; "
@@ -316,12 +314,11 @@ static gboolean check_ranks(const CbSide *side, GError **error)
     gpointer rank, n_runs;
     g_hash_table_iter_init(&iterator, side->runs_by_rank);
     while (g_hash_table_iter_next(&iterator, &rank, &n_runs))
-        if (GPOINTER_TO_UINT(n_runs) != side->contents.n_runs)
+        if (GPOINTER_TO_UINT(n_runs) != side->n_runs)
             return cb_fail(error,
                            "the recordings beside %s have rank %s in only %u of %u runs; add the "
                            "missing ones, or remove those runs",
-                           first, (const char *)rank, GPOINTER_TO_UINT(n_runs),
-                           side->contents.n_runs);
+                           first, (const char *)rank, GPOINTER_TO_UINT(n_runs), side->n_runs);
     return TRUE;
 }
 
@@ -329,8 +326,8 @@ static gboolean check_ranks(const CbSide *side, GError **error)
  * happened outside them is beside that node. */
 static CbTree *sum_times(const CbSide *side, CbTreeNode **total)
 {
-    const GPtrArray *paths = cb_profile_contents(side->contents.summary)->paths;
-    CbTree *tree = cb_tree_new(side->contents.n_runs, FALSE);
+    const GPtrArray *paths = cb_profile_contents(side->summary)->paths;
+    CbTree *tree = cb_tree_new(side->n_runs, FALSE);
     *total = cb_tree_child(tree, tree->root, CB_LEVEL_SECTION, NULL);
     for (guint i = 0; i < side->regions->len; i++) {
         const CbPath *path = paths->pdata[i];
@@ -350,7 +347,7 @@ static CbTree *sum_times(const CbSide *side, CbTreeNode **total)
 static void complete(const CbSide *side, CbMeasured *measured, const CbTreeNode *node)
 {
     double *inclusive_ns = node ? make_series(side, measured, CB_MEASURE_INCLUSIVE)->values : NULL;
-    for (guint run = 0; node && run < side->contents.n_runs; run++)
+    for (guint run = 0; node && run < side->n_runs; run++)
         inclusive_ns[run] = (double)node->costs[run].inclusive;
     for (guint s = 0; s < measured->n_series; s++)
         make_series(side, measured, measured->series[s].name);
@@ -360,7 +357,7 @@ gboolean cb_side_finish(CbSide *side, GError **error)
 {
     if (!check_ranks(side, error))
         return FALSE;
-    side->zeros = g_new0(double, side->contents.n_runs);
+    side->zeros = g_new0(double, side->n_runs);
     CbTreeNode *total = NULL;
     g_autoptr(CbTree) tree = sum_times(side, &total);
     if (total->first_child)
@@ -382,11 +379,6 @@ gboolean cb_side_finish(CbSide *side, GError **error)
 
 /* ---- Reading ---- */
 
-const CbSideContents *cb_side_contents(const CbSide *side)
-{
-    return &side->contents;
-}
-
 const CbMeasured *cb_side_region(const CbSide *side, const CbPath *path)
 {
     if (!path)
@@ -396,7 +388,7 @@ const CbMeasured *cb_side_region(const CbSide *side, const CbPath *path)
 
 const CbMeasured *cb_side_command(const CbSide *side)
 {
-    return side->contents.from_bench ? side->command : NULL;
+    return side->from_bench ? side->command : NULL;
 }
 
 void cb_measured_list(const CbMeasured *measured, GPtrArray *names)
@@ -409,8 +401,8 @@ void cb_measured_list(const CbMeasured *measured, GPtrArray *names)
 const double *cb_side_values(const CbSide *side, const CbMeasured *measured, const char *measure)
 {
     const Series *series = find_series(measured, measure);
-    if (g_str_has_prefix(measure, SYSCALL_PREFIX)) { /* a call that was not made has no tally */
-        if (g_hash_table_size(side->runs_with_syscalls) < side->contents.n_runs)
+    if (g_str_has_prefix(measure, SYSCALL_PREFIX)) { /* a call that was not made has no counter */
+        if (g_hash_table_size(side->runs_with_syscalls) < side->n_runs)
             return NULL;
         return series ? series->values : side->zeros;
     }

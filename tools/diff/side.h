@@ -2,8 +2,9 @@
 #pragma once
 
 #include "loader/model/profile.h"
+#include "tools/analysis/jobs.h"
 
-/* Measures go by their names in the JSON report, and named counters by those of tallies.h. */
+/* Measures go by their names in the JSON report, and named counters by their attributes. */
 #define CB_MEASURE_INCLUSIVE "inclusive_ns"
 #define CB_MEASURE_SELF "self_ns"
 #define CB_MEASURE_COUNT "count"
@@ -19,8 +20,10 @@
 
 gboolean cb_measure_is_time(const char *measure);
 
-typedef struct CbSide CbSide;
+/* What was measured of one region, or of the command. The side owns it. */
+typedef struct CbMeasured CbMeasured;
 
+/* Read its first members freely, once it is finished. */
 typedef struct {
     GPtrArray *files;
     guint n_runs;
@@ -32,7 +35,16 @@ typedef struct {
     /* From a metadata key or global to its distinct values: a GPtrArray of text, with one more
      * than CB_MAX_DISTINCT at most. */
     GHashTable *meta, *globals;
-} CbSideContents;
+
+    GPtrArray *regions; /* CbMeasured or NULL, by path index */
+    CbMeasured *total, *command;
+    CbJobs *jobs;
+    GArray *first_runs;       /* guint, for each run of `jobs` */
+    GHashTable *runs_by_rank; /* how many each has so far; "" stands for no rank */
+    GHashTable *fingerprints; /* to the file's name */
+    GHashTable *runs_with_syscalls;
+    double *zeros;
+} CbSide;
 
 CbSide *cb_side_new(void);
 void cb_side_free(CbSide *side);
@@ -46,11 +58,6 @@ gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, G
 
 /* Call once, after the last file and before any of the functions below. */
 gboolean cb_side_finish(CbSide *side, GError **error);
-
-const CbSideContents *cb_side_contents(const CbSide *side);
-
-/* What was measured of one region, or of the command. The side owns it. */
-typedef struct CbMeasured CbMeasured;
 
 /* `path` is one of the summary's, or NULL for all regions together. NULL if no run has it. */
 const CbMeasured *cb_side_region(const CbSide *side, const CbPath *path);

@@ -44,7 +44,7 @@ static char *format_calls(const CbChange *calls)
     return g_strconcat(old ? old : "-", " -> ", new ? new : "-", NULL);
 }
 
-static void print_side(const CbListing *listing, const char *name, const CbSideContents *side)
+static void print_side(const CbListing *listing, const char *name, const CbSide *side)
 {
     const CbMeta *command = cb_profile_meta(side->summary, "command");
     g_autofree char *runs = cb_format_count_of(side->n_runs, "run", "runs");

@@ -34,9 +34,8 @@ gboolean cb_export_read(const CbExport *job, CbCallIdentity by, CbExportInput *i
         return FALSE;
     warn_of_estimates(job, input->view, input->measures);
     input->calls = cb_call_tree_new(input->view, input->measures, by);
-    const CbMeta *command = cb_report_meta(report, "command");
-    if (command && command->text && *command->text)
-        input->command = cb_text_for_terminal(command->text);
+    const char *command = cb_report_text(report, "command");
+    input->command = command ? cb_text_for_terminal(command) : NULL;
     return TRUE;
 }
 

@@ -184,9 +184,8 @@ static void put_header(Writer *writer, const CbCallTree *calls, const char *comm
         header.default_measure = m == 0 ? type.name : header.default_measure;
     }
 
-    const CbMeta *start = cb_report_meta(calls->view->report, "start");
-    g_autoptr(GDateTime) time =
-        start && start->text ? g_date_time_new_from_iso8601(start->text, NULL) : NULL;
+    const char *start = cb_report_text(calls->view->report, "start");
+    g_autoptr(GDateTime) time = start ? g_date_time_new_from_iso8601(start, NULL) : NULL;
     if (time && __builtin_mul_overflow(g_date_time_to_unix(time), 1000000000, &header.start_ns))
         header.start_ns = 0;
     const CbMeta *duration = cb_report_meta(calls->view->report, "duration_ns");

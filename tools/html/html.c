@@ -179,7 +179,8 @@ gboolean cb_export_html(const CbExport *job, FILE *out, GError **error)
     report->merge_values = report->keep_threads = TRUE;
     Reading reading = {report, NULL};
 #ifdef CALI_BPF_LUA
-    g_autoptr(CbAdvisor) advisor = reading.advisor = cb_advisor_new();
+    g_autoptr(CbAdvisor) advisor = cb_advisor_new();
+    reading.advisor = advisor;
 #endif
     if (!job->read_each(job->paths, job->show_progress, add_file, &reading, error))
         return FALSE;

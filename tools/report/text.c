@@ -45,16 +45,10 @@ typedef struct {
 
 /* ---- The header ---- */
 
-static const char *meta_text(const CbReport *report, const char *key)
-{
-    const CbMeta *meta = cb_report_meta(report, key);
-    return meta && meta->text && *meta->text ? meta->text : NULL;
-}
-
 static void print_title(const CbReport *report, const CbFormatOptions *options, FILE *out)
 {
-    const char *command = meta_text(report, "command");
-    const char *caliper = meta_text(report, "cali.caliper.version");
+    const char *command = cb_report_text(report, "command");
+    const char *caliper = cb_report_text(report, "cali.caliper.version");
     g_autoptr(GString) title = g_string_new(NULL);
     if (report->files->len > 1)
         g_string_printf(title, "%u recordings%s", report->files->len, command ? " of " : "");
@@ -91,10 +85,10 @@ static void print_facts(const CbReport *report, const CbFormatOptions *options, 
     if (report->n_processes > 1)
         add_count(facts, report->n_processes, "process", "processes");
     add_count(facts, report->n_threads, "thread", "threads");
-    if (meta_text(report, "host"))
-        g_ptr_array_add(facts, g_strconcat("on ", meta_text(report, "host"), NULL));
-    if (meta_text(report, "start"))
-        g_ptr_array_add(facts, g_strconcat("from ", meta_text(report, "start"), NULL));
+    if (cb_report_text(report, "host"))
+        g_ptr_array_add(facts, g_strconcat("on ", cb_report_text(report, "host"), NULL));
+    if (cb_report_text(report, "start"))
+        g_ptr_array_add(facts, g_strconcat("from ", cb_report_text(report, "start"), NULL));
     if (facts->len == 0)
         return;
 
