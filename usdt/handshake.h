@@ -103,7 +103,7 @@ static inline long handshake_own_filters(void)
     long filters = 0, length;
     while (wanted && (length = handshake_call(SYS_read, fd, text, sizeof text)) > 0) {
         for (const char *at = text; wanted && at < text + length; at++) {
-            if (*wanted)
+            if (*wanted) /* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): the call filled it */
                 wanted = *at == *wanted ? wanted + 1 : field + (*at == *field);
             else if (*at != '\n')
                 filters = filters * 10 + *at - '0';
