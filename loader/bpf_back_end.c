@@ -102,7 +102,7 @@ static gboolean allow_many_descriptors(GError **error)
                    (uintmax_t)limit.rlim_max, (uintmax_t)needed);
 }
 
-/* A new process has to be selected within its start-up window (usdt/listen.c), which we would miss
+/* A new process has to be selected within its start-up window (usdt/process.c), which we would miss
  * on a busy machine. The threads that write files do not inherit this. Without CAP_SYS_NICE we do
  * without. */
 static void raise_priority(void)

@@ -32,7 +32,8 @@ void cb_say_wrote(const char *path, const char *amount);
 
 /* Plain data, since the collector passes it to its writer process. */
 typedef struct {
-    uint32_t colour, width;
+    gboolean colour;
+    uint32_t width;
 } CbTerminal;
 
 /* Allocates nothing. */
