@@ -29,6 +29,7 @@ int cb_perf_event_open(const struct perf_event_attr *attr, int cpu);
  * is less if their numbers have gaps. */
 uint32_t cb_perf_cpu_limit(void);
 
-/* The most overflows a second that the kernel allows an event; it lowers that if they take long. */
+/* The most overflows per second that the kernel allows an event; it lowers that if they take long.
+ */
 #define CB_PERF_MAX_RATE_FILE "/proc/sys/kernel/perf_event_max_sample_rate"
 uint32_t cb_perf_max_rate_hz(void);

@@ -57,7 +57,7 @@ pid_t cb_parent_of(pid_t pid); /* 0 if it has none, or is gone */
 
 typedef struct {
     pid_t parent;
-    uint64_t ticks; /* on the clock of cb_ticks_since_boot, which has about 100 a second */
+    uint64_t ticks; /* on the clock of cb_ticks_since_boot, which has about 100 per second */
     gboolean has_called_exec;
 } CbBirth;
 

@@ -8,7 +8,7 @@
 
 #define CB_MAX_RUNS 100000
 
-/* The tallies of that row. All but the last two are of the command and the children it waited for.
+/* The counters of that row. All but the last two are of the command and the children it waited for.
  */
 #define CB_RUN_ELAPSED "bench.command.elapsed_ns"
 #define CB_RUN_USER "bench.command.user_ns"

@@ -53,9 +53,9 @@ static Series *find_series(CbIntervals *intervals, const char *id)
 
 uint64_t cb_intervals_begin_file(CbIntervals *intervals, const CbProfile *profile)
 {
-    const CbMeta *id = cb_profile_meta(profile, CB_META_SERVE_ID);
+    const char *id = cb_profile_text(profile, CB_META_SERVE_ID);
     const uint64_t duration_ns = cb_profile_number(profile, "duration_ns");
-    Series *series = intervals->current = id && id->text ? find_series(intervals, id->text) : NULL;
+    Series *series = intervals->current = id ? find_series(intervals, id) : NULL;
     if (!series) {
         intervals->n_whole++;
         return duration_ns;

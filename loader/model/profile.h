@@ -1,7 +1,20 @@
 /*
- * A profile: one row for each thread, call path and group, with the run's circumstances and losses.
- * The loader fills one from the kernel's maps; reports read one back from records.
- * The profile owns everything that these functions return.
+ * A profile: what one recording measured, as plain data with no tie to BPF or to a file format. The
+ * recorder fills one from its tables, tools/cali turns one into records and back, and every report
+ * starts from one.
+ *
+ * A row has the numbers (metrics.h) of one thread, one call path of marked regions, and one group,
+ * which is the values that the --group-by attributes had. Rows hold self values only, so they add
+ * up in any order; inclusive times are left to the analysis tree. A sample is like a row with a
+ * stack of frames beside its path, and a count and a weight for its numbers, as in perf.
+ *
+ * Paths, groups, frames and strings are interned: within one profile, equal means the same pointer,
+ * and a path's index serves for arrays beside it. The profile owns everything that these functions
+ * return, and never removes or moves any of it.
+ *
+ * The rest describes the whole run, and is called its summary: run metadata by key, the program's
+ * globals, notes for the reader, and the health (health.h), which counts what was lost. A profile
+ * may also hold the runs of a benchmark (benchmark.h), or be an interval of `serve` (intervals.h).
  */
 #pragma once
 
@@ -123,7 +136,7 @@ void cb_profile_add_mismatch(CbProfile *profile, const char *ended, const char *
 void cb_profile_add_note(CbProfile *profile, const char *note);
 G_GNUC_PRINTF(2, 3) void cb_profile_add_notef(CbProfile *profile, const char *format, ...);
 
-/* The run's circumstances, under their names in the JSON report's "meta". */
+/* Run metadata, under its names in the JSON report's "meta". */
 void cb_profile_set_text(CbProfile *profile, const char *key, const char *value);
 void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value);
 

@@ -70,9 +70,10 @@ void cb_stats_merge(CbStats *into, const CbStats *from)
 uint32_t cb_stats_bucket_of(uint64_t duration_ns)
 {
     uint64_t shifted = MIN(duration_ns, UINT64_MAX - 1) + 1;
-    uint32_t octave = 63 - (uint32_t)__builtin_clzll(shifted);
-    unsigned __int128 offset = shifted - (UINT64_C(1) << octave);
-    return octave * CB_STEPS_PER_OCTAVE + (uint32_t)((offset * CB_STEPS_PER_OCTAVE) >> octave);
+    uint32_t power = 63 - (uint32_t)__builtin_clzll(shifted);
+    unsigned __int128 offset = shifted - (UINT64_C(1) << power);
+    return power * CB_STEPS_PER_POWER_OF_2 +
+           (uint32_t)((offset * CB_STEPS_PER_POWER_OF_2) >> power);
 }
 
 void cb_stats_add(CbStats *stats, uint64_t duration_ns)
@@ -91,8 +92,9 @@ double cb_stats_stddev_ns(const CbStats *stats)
 
 double cb_stats_bucket_start(uint32_t bucket)
 {
-    double steps = CB_STEPS_PER_OCTAVE + bucket % CB_STEPS_PER_OCTAVE;
-    return ceil(ldexp(steps, (int)(bucket / CB_STEPS_PER_OCTAVE)) / CB_STEPS_PER_OCTAVE) - 1;
+    double steps = CB_STEPS_PER_POWER_OF_2 + bucket % CB_STEPS_PER_POWER_OF_2;
+    return ceil(ldexp(steps, (int)(bucket / CB_STEPS_PER_POWER_OF_2)) / CB_STEPS_PER_POWER_OF_2) -
+           1;
 }
 
 uint64_t cb_stats_bucket_middle(const CbStats *stats, uint32_t bucket)

@@ -5,11 +5,12 @@
 #include <stdint.h>
 
 /*
- * A duration d falls in octave o = floor(log2(d + 1)), and there in step
- * ((d + 1 - 2^o) * CB_STEPS_PER_OCTAVE) >> o. Its bucket is o * CB_STEPS_PER_OCTAVE + step.
+ * A log2 histogram whose buckets are each cut into equal steps. A duration d has the power
+ * p = floor(log2(d + 1)), and there the step ((d + 1 - 2^p) * CB_STEPS_PER_POWER_OF_2) >> p. Its
+ * bucket, here and in files, is p * CB_STEPS_PER_POWER_OF_2 + step.
  * The middle of a bucket is within 3.6% of everything in it.
  */
-#define CB_STEPS_PER_OCTAVE 14
+#define CB_STEPS_PER_POWER_OF_2 14
 
 typedef struct {
     uint32_t bucket;

@@ -1,5 +1,5 @@
 /*
- * Withholds the times that traps have drowned.
+ * Withholds the times that are too small beside the cost of traps to be trusted.
  *
  * A trap costs microseconds, and bpf/traps.h can take out only an estimate of that. What is left in
  * a function of ten nanoseconds is the estimate's error, and would rank it by its number of calls.

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 G_STATIC_ASSERT(CB_MOST_COUNTERS == CB_MAX_COUNTERS);
-G_STATIC_ASSERT(CB_BUCKET_STEPS == CB_STEPS_PER_OCTAVE);
+G_STATIC_ASSERT(CB_BUCKET_STEPS == CB_STEPS_PER_POWER_OF_2);
 
 void cb_node_advance(CbTables *tables, struct cb_thread *thread, struct cb_node *top,
                      uint64_t now_ns)

@@ -395,7 +395,7 @@ TEST(limits_grow_with_the_recording)
 
 static void fill_at_random(CbMetrics *row, GRand *random)
 {
-    const char *const tallies[] = {
+    const char *const counters[] = {
         "counter.cycles",           "counter.instructions", "counter.cache-misses",
         "counter.cache-references", "syscall.ns#futex",     "syscall.count#futex",
         "syscall.ns#read",          "syscall.count#read",   CB_ATTRIBUTE(READS),
@@ -406,9 +406,9 @@ static void fill_at_random(CbMetrics *row, GRand *random)
     for (CbMetricId counter = CB_FIRST_OS_METRIC; counter < CB_N_FIXED_METRICS; counter++)
         if (g_rand_int_range(random, 0, 6))
             set_counter(row, counter, AMOUNT);
-    for (size_t i = 0; i < G_N_ELEMENTS(tallies); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
         if (g_rand_boolean(random))
-            cb_counters_add(&row->counters, tallies[i], AMOUNT);
+            cb_counters_add(&row->counters, counters[i], AMOUNT);
     for (int i = g_rand_int_range(random, -200, 200); i > 0; i--) {
         cb_stats_add(&row->visits, AMOUNT);
         cb_series_add(&row->series, i, AMOUNT);

@@ -119,7 +119,7 @@ static json_t *describe_recordings(const GPtrArray *runs)
             json_object_set_new(object, "other_programs", list_other_programs(recorded));
             const GPtrArray *notes = cb_profile_contents(recorded->profile)->notes;
             json_object_set_new(object, "notes", cb_json_texts((char **)notes->pdata, notes->len));
-            g_auto(GStrv) doubts = cb_profile_doubts(recorded->profile);
+            g_auto(GStrv) doubts = cb_health_warnings(recorded->profile);
             json_object_set_new(object, "remarks", cb_json_texts(doubts, g_strv_length(doubts)));
             json_array_append_new(list, object);
         }

@@ -78,8 +78,8 @@ void cb_coverage_add(CbCoverage *coverage, const CbProfile *profile)
             count(coverage->events, g_intern_string(event));
     }
 
-    const CbMeta *missing = cb_profile_meta(profile, "counters_missing");
-    g_auto(GStrv) names = g_strsplit(missing && missing->text ? missing->text : "", " ", -1);
+    const char *missing = cb_profile_text(profile, "counters_missing");
+    g_auto(GStrv) names = g_strsplit(missing ? missing : "", " ", -1);
     for (char **name = names; *name; name++)
         if (**name)
             count(coverage->missing, g_intern_string(*name));
@@ -120,23 +120,23 @@ char *cb_names_to_text(const GPtrArray *names)
     return cb_text_for_terminal(text->str);
 }
 
-static void remark(GStrvBuilder *remarks, const char *before, GHashTable *counts, guint limit,
-                   const char *after)
+static void warn_of(GStrvBuilder *warnings, const char *before, GHashTable *counts, guint limit,
+                    const char *after)
 {
     g_autoptr(GPtrArray) names = names_below(counts, limit);
     g_autofree char *list = cb_names_to_text(names);
     g_autofree char *sentence = g_strconcat(before, list, after, NULL);
     if (names->len > 0)
-        g_strv_builder_add(remarks, sentence);
+        g_strv_builder_add(warnings, sentence);
 }
 
-void cb_coverage_warning(const CbCoverage *coverage, GStrvBuilder *remarks)
+void cb_coverage_add_warnings(const CbCoverage *coverage, GStrvBuilder *warnings)
 {
-    remark(remarks, "Missing counters, which the machine could not count: ", coverage->missing,
-           G_MAXUINT, ".");
-    remark(remarks,
-           "Left out, since only some of the recordings measured them: ", coverage->sources,
-           coverage->n_files, "; report those recordings by themselves.");
-    remark(remarks, "Only some of the recordings have samples of ", coverage->events,
-           coverage->n_files, ".");
+    warn_of(warnings, "Missing counters, which the machine could not count: ", coverage->missing,
+            G_MAXUINT, ".");
+    warn_of(warnings,
+            "Left out, since only some of the recordings measured them: ", coverage->sources,
+            coverage->n_files, "; report those recordings by themselves.");
+    warn_of(warnings, "Only some of the recordings have samples of ", coverage->events,
+            coverage->n_files, ".");
 }

@@ -13,7 +13,7 @@ void cb_coverage_free(CbCoverage *coverage);
 
 void cb_coverage_add(CbCoverage *coverage, const CbProfile *profile);
 
-/* Whether all the files measured it. Any system call's counter stands for those of all calls. */
+/* Whether all the files have some counter of its source, such as any system call's. */
 gboolean cb_coverage_has_counter(const CbCoverage *coverage, const CbCounter *counter);
 
 /* Both are sorted by name, and the caller frees the array. The first has the events that some file
@@ -22,7 +22,7 @@ GPtrArray *cb_coverage_events(const CbCoverage *coverage);
 GPtrArray *cb_coverage_missing(const CbCoverage *coverage);
 
 /* Adds a sentence for what is missing, and for what only some of the files have. */
-void cb_coverage_warning(const CbCoverage *coverage, GStrvBuilder *remarks);
+void cb_coverage_add_warnings(const CbCoverage *coverage, GStrvBuilder *warnings);
 
 /* With commas between; safe for a terminal. The caller frees the text. */
 char *cb_names_to_text(const GPtrArray *names);

@@ -535,7 +535,7 @@ GStrv cb_report_warnings(const CbReport *report)
     }
 
     warn_of_ranks(report, warnings);
-    cb_coverage_warning(report->coverage, warnings);
+    cb_coverage_add_warnings(report->coverage, warnings);
     warn_of_sum(report, warnings);
     return g_strv_builder_end(warnings);
 }

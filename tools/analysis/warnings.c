@@ -9,7 +9,7 @@
 #define MAX_MISMATCHES_TOLD 5
 #define MAX_TINY_TOLD 3
 #define MAX_NAME_CHARACTERS 80
-/* A region is worth a remark only if its marks cost this much, and 1% of all the time. */
+/* A region is worth a warning only if its marks cost this much, and 1% of all the time. */
 #define MIN_TINY_OVERHEAD_NS 1000000
 /* Overhead is shared out by marks, so with fewer visits one wait or flush would pass for their
  * cost. */
@@ -37,13 +37,13 @@ static const struct {
      "small; build with -fno-omit-frame-pointer"},
 };
 
-G_GNUC_PRINTF(2, 3) static void remark(GPtrArray *remarks, const char *format, ...)
+G_GNUC_PRINTF(2, 3) static void warn(GPtrArray *warnings, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     g_autofree char *sentence = g_strdup_vprintf(format, args);
     va_end(args);
-    g_ptr_array_add(remarks, cb_text_for_terminal(sentence));
+    g_ptr_array_add(warnings, cb_text_for_terminal(sentence));
 }
 
 static char *quote(const char *name)
@@ -55,8 +55,7 @@ static char *quote(const char *name)
 
 static gboolean meta_is(const CbProfile *profile, const char *key, const char *text)
 {
-    const CbMeta *meta = cb_profile_meta(profile, key);
-    return meta && g_strcmp0(meta->text, text) == 0;
+    return g_strcmp0(cb_profile_text(profile, key), text) == 0;
 }
 
 static char *explain(const CbProfile *profile, CbLoss loss)
@@ -81,26 +80,26 @@ char *cb_loss_warning(const CbProfile *profile, CbLoss loss)
                            n_lost == 1 ? cb_loss_table[loss].one : cb_loss_table[loss].many, why);
 }
 
-static void tell_losses(GPtrArray *remarks, const CbProfile *profile)
+static void tell_losses(GPtrArray *warnings, const CbProfile *profile)
 {
     const CbHealth *health = &cb_profile_contents(profile)->health;
     if (health->truncated)
-        remark(remarks, INCOMPLETE "a file was cut short, and only its whole records are shown.");
+        warn(warnings, INCOMPLETE "a file was cut short, and only its whole records are shown.");
     else if (!health->complete)
-        remark(remarks,
-               INCOMPLETE "it is a checkpoint of a profiler that was still running, or "
-                          "was killed%s.",
-               meta_is(profile, "mode", "self") ? ", or whose program called _exit or exec" : "");
+        warn(warnings,
+             INCOMPLETE "it is a checkpoint of a profiler that was still running, or "
+                        "was killed%s.",
+             meta_is(profile, "mode", "self") ? ", or whose program called _exit or exec" : "");
     for (CbLoss loss = 0; loss < CB_N_LOSSES; loss++) {
         if (health->losses[loss] == 0)
             continue;
         g_autofree char *sentence = cb_loss_warning(profile, loss);
-        remark(remarks, "%s%s", loss == cb_health_first_shortfall(health) ? INCOMPLETE : "",
-               sentence);
+        warn(warnings, "%s%s", loss == cb_health_first_shortfall(health) ? INCOMPLETE : "",
+             sentence);
     }
 }
 
-static void tell_mismatches(GPtrArray *remarks, const CbContents *contents)
+static void tell_mismatches(GPtrArray *warnings, const CbContents *contents)
 {
     uint64_t told = 0;
     for (guint i = 0; i < MIN(contents->mismatches->len, MAX_MISMATCHES_TOLD); i++) {
@@ -108,14 +107,13 @@ static void tell_mismatches(GPtrArray *remarks, const CbContents *contents)
         g_autofree char *ended = quote(mismatch->ended);
         g_autofree char *open = mismatch->open ? quote(mismatch->open) : g_strdup("no region");
         g_autofree char *times = cb_format_count_of(mismatch->count, "time", "times");
-        remark(remarks, "Mismatched end: %s was ended while %s was open (%s); look for %s.", ended,
-               open, times,
-               mismatch->open ? "a missing or misplaced end" : "an end without a begin");
+        warn(warnings, "Mismatched end: %s was ended while %s was open (%s); look for %s.", ended,
+             open, times, mismatch->open ? "a missing or misplaced end" : "an end without a begin");
         told += mismatch->count;
     }
     if (contents->health.mismatched_ends > told) {
         g_autofree char *count = cb_format_count(contents->health.mismatched_ends - told);
-        remark(remarks, "%s: %s.", told > 0 ? "Other mismatched ends" : "Mismatched ends", count);
+        warn(warnings, "%s: %s.", told > 0 ? "Other mismatched ends" : "Mismatched ends", count);
     }
 }
 
@@ -157,7 +155,7 @@ static char *cure_for_tiny(const CbProfile *profile, const char *name)
     return g_strconcat("leave it out with --exclude ", pattern, NULL);
 }
 
-static void tell_tiny_regions(GPtrArray *remarks, const CbProfile *profile, const GArray *regions)
+static void tell_tiny_regions(GPtrArray *warnings, const CbProfile *profile, const GArray *regions)
 {
     uint64_t total_ns = 0;
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -196,22 +194,21 @@ static void tell_tiny_regions(GPtrArray *remarks, const CbProfile *profile, cons
         g_autofree char *cure = cure_for_tiny(profile, cost->name);
         g_autofree char *takes =
             cost->untimed ? g_strdup(":") : g_strdup_printf(" well: it takes %s and", visit);
-        remark(remarks,
-               "%s is too short to time%s its marks cost %s, an overhead of %s in all; %s.", name,
-               takes, marks, all, cure);
+        warn(warnings, "%s is too short to time%s its marks cost %s, an overhead of %s in all; %s.",
+             name, takes, marks, all, cure);
         told++;
     }
 }
 
 /* A program that profiles itself has no command line of ours. */
-static void tell_whose_options(GPtrArray *remarks)
+static void tell_whose_options(GPtrArray *warnings)
 {
     gboolean named = FALSE;
-    for (guint i = 0; i < remarks->len; i++)
-        named |= strstr(remarks->pdata[i], "--") != NULL;
+    for (guint i = 0; i < warnings->len; i++)
+        named |= strstr(warnings->pdata[i], "--") != NULL;
     if (named)
-        remark(remarks, "Those options are for `cali-bpf run`. A recipe in CALI_CONFIG has "
-                        "include_regions, exclude_regions and group_by.");
+        warn(warnings, "Those options are for `cali-bpf run`. A recipe in CALI_CONFIG has "
+                       "include_regions, exclude_regions and group_by.");
 }
 
 static uint64_t count_samples(const CbContents *contents)
@@ -237,23 +234,23 @@ char *cb_profile_amount(const CbProfile *profile)
     return format_amount(contents->health.marks, count_samples(contents));
 }
 
-static void tell_doubts(GPtrArray *remarks, const CbProfile *profile)
+static void tell_health(GPtrArray *warnings, const CbProfile *profile)
 {
     const CbContents *contents = cb_profile_contents(profile);
-    tell_losses(remarks, profile);
-    tell_mismatches(remarks, contents);
+    tell_losses(warnings, profile);
+    tell_mismatches(warnings, contents);
     for (guint i = 0; i < contents->notes->len; i++)
-        remark(remarks, "%s", (const char *)contents->notes->pdata[i]);
+        warn(warnings, "%s", (const char *)contents->notes->pdata[i]);
 }
 
-GStrv cb_profile_doubts(const CbProfile *profile)
+GStrv cb_health_warnings(const CbProfile *profile)
 {
-    GPtrArray *remarks = g_ptr_array_new();
-    tell_doubts(remarks, profile);
+    GPtrArray *warnings = g_ptr_array_new();
+    tell_health(warnings, profile);
     if (meta_is(profile, "mode", "self"))
-        tell_whose_options(remarks);
-    g_ptr_array_add(remarks, NULL);
-    return (GStrv)g_ptr_array_free(remarks, FALSE);
+        tell_whose_options(warnings);
+    g_ptr_array_add(warnings, NULL);
+    return (GStrv)g_ptr_array_free(warnings, FALSE);
 }
 
 GStrv cb_profile_warnings(const CbProfile *profile)
@@ -274,42 +271,41 @@ GStrv cb_profile_warnings(const CbProfile *profile)
 GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum)
 {
     const CbHealth *health = &cb_profile_contents(profile)->health;
-    GPtrArray *remarks = g_ptr_array_new();
+    GPtrArray *warnings = g_ptr_array_new();
     const gboolean empty =
         !sum->has_samples && sum->regions->len == 0 && !sum->has_counters_outside;
     const CbMeta *unsampled = sum->has_samples ? NULL : cb_profile_meta(profile, "sample_event");
     if (empty && health->uncounted && !health->truncated)
-        remark(remarks, "The file holds no regions: no record has a value of a nested attribute.");
+        warn(warnings, "The file holds no regions: no record has a value of a nested attribute.");
     else if (empty && cb_profile_meta(profile, "fatal_signal"))
-        remark(remarks, "Nothing was recorded, and a signal has killed a process.");
+        warn(warnings, "Nothing was recorded, and a signal has killed a process.");
     else if (empty && (health->losses[CB_LOSS_EMULATED] || health->losses[CB_LOSS_NO_COUNTER]))
-        remark(remarks, "Nothing was recorded.");
+        warn(warnings, "Nothing was recorded.");
     else if (unsampled && g_strcmp0(unsampled->text, CB_SAMPLE_OFF_CPU) == 0)
-        remark(remarks, "No wait was seen: the program never blocked.");
+        warn(warnings, "No wait was seen: the program never blocked.");
     else if (unsampled)
-        remark(remarks,
-               "No sample was taken: the program was idle, or ran too briefly for the "
-               "rate; %s.",
-               cb_profile_meta(profile, "sample_period") ? "lower --sample-period"
-                                                         : "raise --sample");
+        warn(warnings,
+             "No sample was taken: the program was idle, or ran too briefly for the "
+             "rate; %s.",
+             cb_profile_meta(profile, "sample_period") ? "lower --sample-period"
+                                                       : "raise --sample");
     else if (empty && !health->truncated)
-        remark(remarks, "Nothing fired: no region was recorded. The program may have been idle or "
-                        "outside its marked code, its marks may be compiled away (`cali-bpf list` "
-                        "shows them), or --include and --exclude may have left none.");
-    tell_doubts(remarks, profile);
-    tell_tiny_regions(remarks, profile, sum->regions);
+        warn(warnings, "Nothing fired: no region was recorded. The program may have been idle or "
+                       "outside its marked code, its marks may be compiled away (`cali-bpf list` "
+                       "shows them), or --include and --exclude may have left none.");
+    tell_health(warnings, profile);
+    tell_tiny_regions(warnings, profile, sum->regions);
     if (meta_is(profile, "mode", "self"))
-        tell_whose_options(remarks);
+        tell_whose_options(warnings);
     if (health->overhead_ns > 0) {
         g_autofree char *overhead = cb_format_duration(health->overhead_ns);
         g_autofree char *amount = format_amount(health->marks, sum->n_samples);
-        const CbMeta *collector = cb_profile_meta(profile, "collector");
-        const gboolean hooked = collector && g_strcmp0(collector->text, "bpf") == 0;
-        remark(remarks, "Profiling overhead: %s, kept out of the regions' times. It covers %s%s.",
-               overhead, amount, hooked ? ", and the hooks on switches, faults and ticks" : "");
+        const gboolean hooked = meta_is(profile, "collector", "bpf");
+        warn(warnings, "Profiling overhead: %s, kept out of the regions' times. It covers %s%s.",
+             overhead, amount, hooked ? ", and the hooks on switches, faults and ticks" : "");
     }
-    g_ptr_array_add(remarks, NULL);
-    return (GStrv)g_ptr_array_free(remarks, FALSE);
+    g_ptr_array_add(warnings, NULL);
+    return (GStrv)g_ptr_array_free(warnings, FALSE);
 }
 
 void cb_warnings_add(GStrvBuilder *warnings, const char *format, ...)

@@ -29,8 +29,8 @@ typedef struct {
 /* The same, where those are not in the profile. */
 GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum);
 
-/* Those of the remarks that need no rows: why it is incomplete, losses, mismatched ends, notes. */
-GStrv cb_profile_doubts(const CbProfile *profile);
+/* Those of the warnings that need no rows: why it is incomplete, losses, mismatched ends, notes. */
+GStrv cb_health_warnings(const CbProfile *profile);
 
 /* The count, cause and cure of one loss. The caller frees it. */
 char *cb_loss_warning(const CbProfile *profile, CbLoss loss);

@@ -52,7 +52,7 @@ static void find_event(const char *name, CbRole *role)
         [CB_EVENT_SET] = "event.set#",
         [CB_EVENT_END] = "event.end#",
     };
-    for (CbEvent event = CB_EVENT_BEGIN; event <= CB_EVENT_END; event++) {
+    for (CbRecordEvent event = CB_EVENT_BEGIN; event <= CB_EVENT_END; event++) {
         if (g_str_has_prefix(name, prefixes[event])) {
             role->event = event;
             role->subject = name + strlen(prefixes[event]);

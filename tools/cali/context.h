@@ -15,7 +15,7 @@ typedef enum {
     CB_EVENT_BEGIN,
     CB_EVENT_SET,
     CB_EVENT_END,
-} CbEvent;
+} CbRecordEvent;
 
 /* What an attribute means to a profile. */
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
     gboolean in_path;
     gboolean in_origin;
     CbKind kind; /* for those two, and for an event's subject */
-    CbEvent event;
+    CbRecordEvent event;
     const char *subject;  /* the name of the attribute that the event is about */
     gboolean is_thread;   /* one of Caliper's thread numbers */
     uint64_t mark_bit;    /* a bit for an attribute that is marked, but is no part of the path */

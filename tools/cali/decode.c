@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define MAX_GROUP_DEPTH 64
-#define N_BUCKETS (UINT64_C(64) * CB_STEPS_PER_OCTAVE)
+#define N_BUCKETS (UINT64_C(64) * CB_STEPS_PER_POWER_OF_2)
 
 struct CbDecoder {
     CbProfile *profile;

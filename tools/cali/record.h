@@ -1,10 +1,22 @@
 /*
- * The record model, which is Caliper's. A record is a set of attribute:value entries. Those that
- * many records share are nodes of a tree, and a record refers to a node for it and its ancestors;
- * the others are immediate. An attribute is itself a node, below its type, metadata and properties.
+ * Records, and the .cali format that holds them. Both are Caliper's, so its tools read our files
+ * and ours read its; docs/file-format.md has the attributes.
+ *
+ * A record is a set of attribute:value entries. Those that many records share, such as a call path,
+ * are nodes of a tree, and a record refers to one node for it and all its ancestors; the others are
+ * immediate. An attribute is itself a node, below its type, metadata and properties. A file is a
+ * line for each node and each record, so it can be written and read as a stream.
  *
  * A CbStore owns its nodes, attributes and their strings. Equal nodes of one store are one pointer,
  * whichever file they came from. A record owns nothing.
+ *
+ *   file or buffer --reader.h--> records --decode.h--> profile
+ *   profile --encode.h--> records --writer.h--> file or buffer
+ *
+ * Any source of records fits any consumer, through CbRecordFunc, with no text between; the query
+ * engine is one more consumer. schema.h names a profile's attributes, names.h keeps the program's
+ * own from clashing with them, and summary.h has the globals. For the decoder, context.h finds what
+ * a record is about, and foreign.h adds up traces and the files that Caliper wrote.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The globals record of a profile or trace: its circumstances, health and the program's globals. */
+/* The globals record of a profile or trace: run metadata, health and the program's globals. */
 #pragma once
 
 #include "loader/model/profile.h"

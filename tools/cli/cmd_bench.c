@@ -200,10 +200,10 @@ static GArray *make_runs(const Plan *plan, CbBenchRuns *bench, GError **error)
 }
 
 static gboolean gather(CbProfile *benchmark, const Plan *plan, const CbBenchRuns *bench,
-                       const GArray *runs, CbPlatform *seen, GError **error)
+                       const GArray *runs, CbMachineState *seen, GError **error)
 {
     uint64_t elapsed_ns = 0;
-    *seen = (CbPlatform){.least_pace_ns = UINT64_MAX};
+    *seen = (CbMachineState){.least_pace_ns = UINT64_MAX};
     for (guint i = 0; i < runs->len; i++) {
         const CbRunUsage *measured = &g_array_index(runs, CbRunUsage, i);
         g_autoptr(CbProfile) recording = cb_bench_runs_recording(bench, i + 1, error);
@@ -253,7 +253,7 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
         cb_say("interrupted before any run was done; nothing was written");
         return CB_STATUS_SIGNALLED + interruption;
     }
-    CbPlatform seen;
+    CbMachineState seen;
     if (!runs || !gather(benchmark, &plan, bench, runs, &seen, error))
         return 1;
     g_autoptr(CbBenchResult) result = cb_bench_result_new(benchmark, &seen, error);

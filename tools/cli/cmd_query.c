@@ -194,8 +194,8 @@ static gboolean run(FILE *out, const char *out_name, void *data, GError **error)
     g_auto(GStrv) warnings = cb_query_check(query, store);
     for (char **warning = warnings; *warning; warning++)
         cb_say("warning: %s", *warning);
-    if (printer->remark)
-        cb_say("%s", printer->remark);
+    if (printer->warning)
+        cb_say("%s", printer->warning);
     return TRUE;
 }
 

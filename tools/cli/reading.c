@@ -155,7 +155,7 @@ void cb_inputs_tell_losses(const CbProfile *summary)
     if (cb_health_is_sound(&cb_profile_contents(summary)->health))
         return;
     fflush(stdout);
-    g_auto(GStrv) doubts = cb_profile_doubts(summary);
+    g_auto(GStrv) doubts = cb_health_warnings(summary);
     for (char **doubt = doubts; *doubt; doubt++)
         cb_say("%s", *doubt);
 }

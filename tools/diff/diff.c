@@ -328,7 +328,7 @@ static void warn_of_side(const CbSide *side, const char *name, GStrvBuilder *war
             count);
         add_warning(warnings, name, sentence);
     }
-    g_auto(GStrv) doubts = cb_profile_doubts(side->summary);
+    g_auto(GStrv) doubts = cb_health_warnings(side->summary);
     for (char **doubt = doubts; *doubt; doubt++)
         add_warning(warnings, name, *doubt);
 }

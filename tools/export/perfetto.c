@@ -137,7 +137,7 @@ gboolean cb_export_perfetto(const CbExport *job, FILE *out, GError **error)
     fprintf(out, "%s]}\n", writer.has_begun ? "" : OPENING);
 
     const CbProfile *summary = cb_timeline_summary(timeline);
-    g_auto(GStrv) doubts = cb_profile_doubts(summary);
+    g_auto(GStrv) doubts = cb_health_warnings(summary);
     if (!cb_health_is_sound(&cb_profile_contents(summary)->health))
         g_strv_builder_addv(job->warnings, (const char **)doubts);
     if (!writer.has_begun)

@@ -216,7 +216,7 @@ static void write_details(const CbCallTree *calls, CbPage *page)
         cb_page_append(page, "details", make_detail(&spreads, cb_tree_node(calls->tree, i)));
 
     json_t *starts = json_array();
-    for (uint32_t bucket = 0; bucket <= 64 * CB_STEPS_PER_OCTAVE; bucket++)
+    for (uint32_t bucket = 0; bucket <= 64 * CB_STEPS_PER_POWER_OF_2; bucket++)
         json_array_append_new(starts, json_real(cb_stats_bucket_start(bucket)));
     cb_page_set(page, "bucketStarts", starts);
 }

@@ -335,7 +335,7 @@ static Group *parent_group(Groups *groups, const Group *group)
 
 /* One of every group's accumulators. Operators that need the same one share it. */
 typedef struct {
-    CbPart part;
+    CbOperatorPart part;
     CbLookup operand;
     CbLookup earlier;     /* its own name, which the rows of an earlier query have */
     gboolean has_earlier; /* whether any attribute has that name */
@@ -344,7 +344,7 @@ typedef struct {
 } Slot;
 
 typedef struct {
-    const CbCall *call;
+    const CbQueryCall *call;
     guint n_parts;
     guint slots[CB_MAX_PARTS];
     const CbAttribute *attributes[CB_N_TYPES];
@@ -364,7 +364,8 @@ static Slot *slot_at(const CbAggregator *aggregator, guint index)
     return &g_array_index(aggregator->slots, Slot, index);
 }
 
-static guint find_slot(CbAggregator *aggregator, const CbCall *call, const CbPart *part)
+static guint find_slot(CbAggregator *aggregator, const CbQueryCall *call,
+                       const CbOperatorPart *part)
 {
     g_autofree char *text = cb_operator_part_name(call, part);
     const char *name = cb_store_intern(aggregator->store, text);
@@ -390,8 +391,8 @@ CbAggregator *cb_aggregator_new(const CbQuery *query, CbStore *store)
                                  0};
     for (guint i = 0; i < query->aggregations->len; i++) {
         Result *result = &aggregator->results[i];
-        result->call = &g_array_index(query->aggregations, CbCall, i);
-        const CbPart *parts = cb_operator_of(result->call)->parts;
+        result->call = &g_array_index(query->aggregations, CbQueryCall, i);
+        const CbOperatorPart *parts = cb_operator_of(result->call)->parts;
         for (guint p = 0; p < CB_MAX_PARTS && parts[p].prefix; p++)
             result->slots[result->n_parts++] = find_slot(aggregator, result->call, &parts[p]);
     }
@@ -541,8 +542,8 @@ static void put(CbAggregator *aggregator, GArray *entries, const CbAttribute **a
 static void put_result(CbAggregator *aggregator, Result *result, const Group *group,
                        GArray *entries)
 {
-    CbTotals totals = {.grand_total = slot_at(aggregator, result->slots[0])->grand_total,
-                       .factor = result->call->factor};
+    CbFormulaInput totals = {.grand_total = slot_at(aggregator, result->slots[0])->grand_total,
+                             .factor = result->call->factor};
     for (guint p = 0; p < result->n_parts; p++) {
         Slot *slot = slot_at(aggregator, result->slots[p]);
         totals.parts[p] = &group->accumulators[result->slots[p]];

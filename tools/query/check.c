@@ -57,14 +57,14 @@ static void check_condition(Check *check, const CbCondition *condition)
                  condition->attribute, cb_type_name(type), condition->value);
 }
 
-static void check_operand(Check *check, const CbCall *call, const char *name)
+static void check_operand(Check *check, const CbQueryCall *call, const char *name)
 {
     check_name(check, name);
     if (!call->signature->takes_text && types_of(check, name) == 1U << CB_TYPE_STRING)
         warn(check, "%s() needs a number, and '%s' is text", call->signature->name, name);
 }
 
-static void check_let(Check *check, const CbCall *call)
+static void check_let(Check *check, const CbQueryCall *call)
 {
     /* The operators that take a list are there for attributes that some files lack. */
     gboolean may_lack = FALSE;
@@ -78,9 +78,9 @@ static void check_let(Check *check, const CbCall *call)
 }
 
 /* The rows of an earlier query have the accumulator in place of the operand. */
-static void check_aggregation(Check *check, const CbCall *call)
+static void check_aggregation(Check *check, const CbQueryCall *call)
 {
-    const CbPart *parts = cb_operator_of(call)->parts;
+    const CbOperatorPart *parts = cb_operator_of(call)->parts;
     for (guint p = 0; p < CB_MAX_PARTS && parts[p].prefix && call->n_operands > 0; p++) {
         g_autofree char *accumulator = cb_operator_part_name(call, &parts[p]);
         if (types_of(check, accumulator) == 0)
@@ -96,9 +96,9 @@ static void check_grouping(Check *check)
     if (query->group_by && query->aggregations->len == 0)
         warn(check, "records are grouped only with an aggregation, such as count()");
     for (guint i = 0; i < query->aggregations->len; i++)
-        check_aggregation(check, &g_array_index(query->aggregations, CbCall, i));
+        check_aggregation(check, &g_array_index(query->aggregations, CbQueryCall, i));
     for (guint i = 0; i < query->aggregations->len; i++)
-        add_name(check, g_array_index(query->aggregations, CbCall, i).result, 0);
+        add_name(check, g_array_index(query->aggregations, CbQueryCall, i).result, 0);
 }
 
 /* A sum over the runs of a benchmark is easily taken for one run's. */
@@ -113,7 +113,7 @@ static void check_runs(Check *check)
         if (g_strcmp0(g_array_index(query->conditions, CbCondition, i).attribute, run) == 0)
             return;
     for (guint i = 0; i < query->aggregations->len; i++) {
-        const CbCall *call = &g_array_index(query->aggregations, CbCall, i);
+        const CbQueryCall *call = &g_array_index(query->aggregations, CbQueryCall, i);
         if (call->n_operands == 0 || !g_str_has_prefix(call->operands[0], "bench."))
             warn(check, "this is over all the runs of a benchmark; GROUP BY %s keeps them apart",
                  run);
@@ -131,7 +131,7 @@ GStrv cb_query_check(const CbQuery *query, const CbStore *store)
     }
 
     for (guint i = 0; i < query->lets->len; i++)
-        check_let(&check, &g_array_index(query->lets, CbCall, i));
+        check_let(&check, &g_array_index(query->lets, CbQueryCall, i));
     for (guint i = 0; i < query->conditions->len; i++)
         check_condition(&check, &g_array_index(query->conditions, CbCondition, i));
     check_grouping(&check);

@@ -187,7 +187,7 @@ const CbProfile *cb_engine_summary(const CbEngine *engine)
 gboolean cb_engine_streams(const CbEngine *engine)
 {
     const CbQuery *query = engine->query;
-    return !engine->aggregator && query->order->len == 0 && query->source == CB_SOURCE_SNAPSHOTS;
+    return !engine->aggregator && query->order->len == 0 && query->source == CB_QUERY_OF_SNAPSHOTS;
 }
 
 static void add_row(const CbRecord *row, void *data)
@@ -219,7 +219,7 @@ static void process_later(const CbRecord *record, void *engine)
 void cb_engine_add(CbEngine *engine, const CbRecord *record)
 {
     if (record->kind == CB_RECORD_SNAPSHOT) {
-        if (engine->query->source == CB_SOURCE_SNAPSHOTS &&
+        if (engine->query->source == CB_QUERY_OF_SNAPSHOTS &&
             !(engine->in_interval && cb_open_visits_hold(engine->open_visits, record)))
             process(engine, record);
         return;
@@ -271,9 +271,9 @@ static void process_attributes(CbEngine *engine)
 const CbRecord *cb_engine_finish(CbEngine *engine)
 {
     const CbRecord *globals = get_globals(engine->globals);
-    if (engine->query->source == CB_SOURCE_GLOBALS)
+    if (engine->query->source == CB_QUERY_OF_GLOBALS)
         add_row(&(CbRecord){.n_refs = globals->n_refs, .refs = globals->refs}, engine);
-    else if (engine->query->source == CB_SOURCE_ATTRIBUTES)
+    else if (engine->query->source == CB_QUERY_OF_ATTRIBUTES)
         process_attributes(engine);
     cb_open_visits_finish(engine->open_visits);
     if (engine->aggregator)

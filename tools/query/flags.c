@@ -139,7 +139,7 @@ gboolean cb_query_apply_flags(CbQuery *query, const CbQueryFlags *flags, GError 
     if (flags->list_attributes && flags->list_globals)
         return cb_fail_usage(error, "give only one of --list-attributes and --list-globals");
     if (flags->list_attributes || flags->list_globals)
-        query->source = flags->list_globals ? CB_SOURCE_GLOBALS : CB_SOURCE_ATTRIBUTES;
+        query->source = flags->list_globals ? CB_QUERY_OF_GLOBALS : CB_QUERY_OF_ATTRIBUTES;
     if (flags->select)
         g_array_set_size(query->conditions, 0);
     if (flags->sort_by)

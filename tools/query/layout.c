@@ -58,7 +58,7 @@ static gboolean is_omitted(const CbQuery *query, const char *name)
 void cb_layout_select(CbLayout *layout, const CbQuery *query)
 {
     layout->star = cb_query_selects_all(query) ? query : NULL;
-    if (query->source == CB_SOURCE_GLOBALS)
+    if (query->source == CB_QUERY_OF_GLOBALS)
         layout->flags |= CB_LAYOUT_EVERYTHING;
     for (guint i = 0; i < query->selections->len; i++) {
         const CbSelection *selection = &g_array_index(query->selections, CbSelection, i);

@@ -78,7 +78,7 @@ const CbSignature *cb_let_signature(size_t index)
 }
 
 typedef struct {
-    const CbCall *call;
+    const CbQueryCall *call;
     CbFilter *condition;
     guint n_operands;
     CbLookup operands[CB_MAX_OPERANDS];
@@ -101,7 +101,7 @@ CbLets *cb_lets_new(const CbQuery *query, CbStore *store)
     lets->store = store;
     for (guint i = 0; i < query->lets->len; i++) {
         Let *let = &lets->lets[i];
-        let->call = &g_array_index(query->lets, CbCall, i);
+        let->call = &g_array_index(query->lets, CbQueryCall, i);
         let->condition = cb_filter_new(&let->call->condition, 1, store);
         let->n_operands = MAX(let->call->n_operands, 1);
         for (guint k = 0; k < let->n_operands; k++)

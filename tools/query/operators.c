@@ -70,7 +70,7 @@ static gboolean is_nothing(CbDatum datum)
     return !datum.present || cb_datum_to_double(datum) == 0;
 }
 
-static CbDatum scaled(const CbTotals *totals)
+static CbDatum scaled(const CbFormulaInput *totals)
 {
     CbDatum sum = totals->parts[0]->value;
     return sum.present ? cb_datum_double(totals->factor * cb_datum_to_double(sum)) : sum;
@@ -83,19 +83,19 @@ static CbDatum quotient(double factor, CbDatum above, CbDatum below)
     return cb_datum_double(factor * cb_datum_to_double(above) / cb_datum_to_double(below));
 }
 
-static CbDatum ratio(const CbTotals *totals)
+static CbDatum ratio(const CbFormulaInput *totals)
 {
     return quotient(totals->factor, totals->parts[0]->value, totals->parts[1]->value);
 }
 
-static CbDatum percent(const CbTotals *totals)
+static CbDatum percent(const CbFormulaInput *totals)
 {
     const CbAccumulator *share = totals->parts[1] ? totals->parts[1] : totals->parts[0];
     return quotient(100, share->value, totals->grand_total);
 }
 
 /* As in Caliper, the average of whole numbers is whole. */
-static CbDatum average(const CbTotals *totals)
+static CbDatum average(const CbFormulaInput *totals)
 {
     CbDatum sum = totals->parts[0]->value;
     CbDatum count = totals->parts[1]->value;
@@ -109,7 +109,7 @@ static CbDatum average(const CbTotals *totals)
     return sum;
 }
 
-static CbDatum variance(const CbTotals *totals)
+static CbDatum variance(const CbFormulaInput *totals)
 {
     if (is_nothing(totals->parts[2]->value))
         return (CbDatum){0};
@@ -164,14 +164,14 @@ const CbOperator *cb_operator_at(size_t index)
     return index < G_N_ELEMENTS(operators) ? &operators[index] : NULL;
 }
 
-char *cb_operator_part_name(const CbCall *aggregation, const CbPart *part)
+char *cb_operator_part_name(const CbQueryCall *aggregation, const CbOperatorPart *part)
 {
     const char *subject = aggregation->n_operands > 0 ? aggregation->operands[part->operand]
                                                       : aggregation->factor_text;
     return g_strconcat(part->prefix, subject, NULL);
 }
 
-char *cb_operator_result_name(const CbCall *aggregation)
+char *cb_operator_result_name(const CbQueryCall *aggregation)
 {
     const CbOperator *applied = cb_operator_of(aggregation);
     if (!applied->prefix)

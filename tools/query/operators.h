@@ -67,37 +67,37 @@ typedef enum {
     CB_PART_HIDDEN = 1 << 0,
     CB_PART_INCLUSIVE = 1 << 1, /* takes in the paths below */
     CB_PART_PRIVATE = 1 << 2, /* no row carries it; its name is that of an exclusive accumulator */
-} CbPartFlags;
+} CbOperatorPartFlags;
 
 typedef struct {
     const char *prefix; /* of its name; NULL past the operator's last part */
     CbAccumulatorKind kind;
     unsigned flags;
     guint operand;
-} CbPart;
+} CbOperatorPart;
 
 /* What a formula reads. */
 typedef struct {
     const CbAccumulator *parts[CB_MAX_PARTS];
     CbDatum grand_total; /* of the first part, over all groups */
     double factor;
-} CbTotals;
+} CbFormulaInput;
 
 typedef struct {
     CbSignature signature;
     const char *prefix; /* of the result's name; NULL if the result is its one part */
-    CbDatum (*formula)(const CbTotals *totals);
-    CbPart parts[CB_MAX_PARTS];
+    CbDatum (*formula)(const CbFormulaInput *totals);
+    CbOperatorPart parts[CB_MAX_PARTS];
 } CbOperator;
 
 /* NULL past the last operator. */
 const CbOperator *cb_operator_at(size_t index);
 
-static inline const CbOperator *cb_operator_of(const CbCall *aggregation)
+static inline const CbOperator *cb_operator_of(const CbQueryCall *aggregation)
 {
     return (const CbOperator *)aggregation->signature;
 }
 
 /* The caller frees both names. */
-char *cb_operator_result_name(const CbCall *aggregation);
-char *cb_operator_part_name(const CbCall *aggregation, const CbPart *part);
+char *cb_operator_result_name(const CbQueryCall *aggregation);
+char *cb_operator_part_name(const CbQueryCall *aggregation, const CbOperatorPart *part);

@@ -257,7 +257,7 @@ static gboolean fail_arguments(Scanner *scanner, const CbSignature *signature)
                      form->str);
 }
 
-static gboolean parse_argument(Scanner *scanner, CbCall *call)
+static gboolean parse_argument(Scanner *scanner, CbQueryCall *call)
 {
     const CbSignature *signature = call->signature;
     const char *word = scan_argument(scanner, "an argument");
@@ -278,9 +278,9 @@ static gboolean parse_argument(Scanner *scanner, CbCall *call)
 }
 
 /* What follows an operator's name. With no arguments, the parentheses may be left out. */
-static gboolean parse_arguments(Scanner *scanner, const CbSignature *signature, CbCall *call)
+static gboolean parse_arguments(Scanner *scanner, const CbSignature *signature, CbQueryCall *call)
 {
-    *call = (CbCall){.signature = signature, .factor = 1};
+    *call = (CbQueryCall){.signature = signature, .factor = 1};
     if (scan_sign(scanner, "(") && !scan_sign(scanner, ")")) {
         do {
             if (!parse_argument(scanner, call))
@@ -295,11 +295,11 @@ static gboolean parse_arguments(Scanner *scanner, const CbSignature *signature, 
     return TRUE;
 }
 
-static const CbCall *find_call(const GArray *calls, const char *kept_result)
+static const CbQueryCall *find_call(const GArray *calls, const char *kept_result)
 {
     for (guint i = 0; i < calls->len; i++)
-        if (g_array_index(calls, CbCall, i).result == kept_result)
-            return &g_array_index(calls, CbCall, i);
+        if (g_array_index(calls, CbQueryCall, i).result == kept_result)
+            return &g_array_index(calls, CbQueryCall, i);
     return NULL;
 }
 
@@ -319,7 +319,7 @@ static gboolean parse_let(Scanner *scanner)
         return scan_expected(scanner, "'='");
 
     size_t index = 0;
-    CbCall call;
+    CbQueryCall call;
     if (!scan_choice(scanner, "a LET operator", let_name_at, &index) ||
         !parse_arguments(scanner, cb_let_signature(index), &call) ||
         (scan_keyword(scanner, "if") && !parse_condition(scanner, &call.condition)))
@@ -334,7 +334,7 @@ static const char *operator_name_at(size_t index)
     return cb_operator_at(index) ? cb_operator_at(index)->signature.name : NULL;
 }
 
-static gboolean parse_operator(Scanner *scanner, CbCall *call)
+static gboolean parse_operator(Scanner *scanner, CbQueryCall *call)
 {
     size_t index = 0;
     if (!scan_choice(scanner, "an aggregation", operator_name_at, &index) ||
@@ -353,11 +353,11 @@ static gboolean sees_call(const Scanner *scanner)
 }
 
 /* A result's name leaves out the factor, so of two that differ only there, one needs an alias. */
-static gboolean add_aggregation(Scanner *scanner, const char *start, CbCall *call,
+static gboolean add_aggregation(Scanner *scanner, const char *start, CbQueryCall *call,
                                 const char *alias)
 {
     GArray *aggregations = scanner->query->aggregations;
-    const CbCall *twin = find_call(aggregations, call->result);
+    const CbQueryCall *twin = find_call(aggregations, call->result);
     if (twin && twin->factor == call->factor)
         return TRUE;
     if (twin && (!alias || find_call(aggregations, alias))) {
@@ -387,7 +387,7 @@ static gboolean parse_selection(Scanner *scanner)
     }
     const char *start = scanner->token;
     CbSelection selection = {0};
-    CbCall call = {0};
+    CbQueryCall call = {0};
     if (!(sees_call(scanner) ? parse_operator(scanner, &call)
                              : parse_name(scanner, &selection.name)) ||
         !parse_label(scanner, "as", "a name", &selection.alias) ||
@@ -403,7 +403,7 @@ static gboolean parse_aggregation(Scanner *scanner)
 {
     scan_at_end(scanner);
     const char *start = scanner->token;
-    CbCall call;
+    CbQueryCall call;
     return parse_operator(scanner, &call) && add_aggregation(scanner, start, &call, NULL);
 }
 
@@ -432,7 +432,7 @@ static gboolean parse_group(Scanner *scanner)
 static gboolean parse_sort_key(Scanner *scanner)
 {
     CbSortKey key = {0};
-    CbCall call = {0};
+    CbQueryCall call = {0};
     if (!(sees_call(scanner) ? parse_operator(scanner, &call) : parse_name(scanner, &key.name)))
         return FALSE;
     key.name = call.signature ? call.result : key.name;

@@ -1,4 +1,4 @@
-/* FORMAT: prints an engine's rows. Each format is a file in formats/ and a line in printer.c. */
+/* FORMAT: prints an engine's rows. Each format is in formats/, with a line in printer.c. */
 #pragma once
 
 #include "tools/query/layout.h"
@@ -16,7 +16,7 @@ typedef struct {
     GPtrArray *held;         /* CbRecord: see cb_printer_hold */
     uint64_t n_printed;      /* the format's to count */
     const CbRecord *globals; /* at the end */
-    const char *remark;      /* what the format has to tell the user, or NULL */
+    const char *warning;     /* what the format has to tell the user, or NULL */
     void *state;             /* the format's */
 } CbPrinter;
 

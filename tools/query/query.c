@@ -5,9 +5,9 @@
 CbQuery *cb_query_new(void)
 {
     CbQuery *query = g_new0(CbQuery, 1);
-    query->lets = g_array_new(FALSE, FALSE, sizeof(CbCall));
+    query->lets = g_array_new(FALSE, FALSE, sizeof(CbQueryCall));
     query->conditions = g_array_new(FALSE, FALSE, sizeof(CbCondition));
-    query->aggregations = g_array_new(FALSE, FALSE, sizeof(CbCall));
+    query->aggregations = g_array_new(FALSE, FALSE, sizeof(CbQueryCall));
     query->order = g_array_new(FALSE, FALSE, sizeof(CbSortKey));
     query->selections = g_array_new(FALSE, FALSE, sizeof(CbSelection));
     query->omitted = g_ptr_array_new();

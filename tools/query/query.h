@@ -1,7 +1,18 @@
 /*
- * What a query asks for, as plain data. parser.h fills one from CalQL and flags.h from cali-query's
- * options; engine.h runs it on records, and printer.h prints the rows. result.h does it all for a
- * caller that wants values. The query owns its strings.
+ * CalQL, Caliper's query language, over a stream of records. docs/calql.md describes it.
+ *
+ * A CbQuery is what is asked, as plain data that owns its strings. parser.h fills one from CalQL,
+ * and flags.h from cali-query's options. engine.h then takes each record through the clauses:
+ *
+ *   LET (let.h) -> WHERE (filter.h) -> GROUP BY (aggregate.h, operators.h) -> ORDER BY
+ *
+ * What comes out is records again. layout.h picks SELECT's columns from them, for printer.h or for
+ * the advisor. Afterwards check.h warns of names that no file had.
+ *
+ * A file may have millions of records but has few nodes. So whatever depends only on a node, such
+ * as its group or the nearest value of an attribute (datum.h), is worked out once and kept in an
+ * array by node index. A record then costs the same however deep its path is, and memory grows with
+ * the nodes and groups, unless ORDER BY or a table has to hold the rows.
  */
 #pragma once
 
@@ -49,7 +60,7 @@ typedef struct {
     double factor; /* 1 unless given */
     const char *factor_text;
     CbCondition condition; /* LET only */
-} CbCall;
+} CbQueryCall;
 
 typedef struct {
     const char *name;
@@ -63,18 +74,18 @@ typedef struct {
 } CbSortKey;
 
 typedef enum {
-    CB_SOURCE_SNAPSHOTS,
-    CB_SOURCE_GLOBALS,    /* one row that holds them all, which only SELECT and FORMAT act on */
-    CB_SOURCE_ATTRIBUTES, /* one record for each */
-} CbSource;
+    CB_QUERY_OF_SNAPSHOTS,
+    CB_QUERY_OF_GLOBALS,    /* one row that holds them all, which only SELECT and FORMAT act on */
+    CB_QUERY_OF_ATTRIBUTES, /* one record for each */
+} CbQuerySource;
 
 typedef struct CbPrinterKind CbPrinterKind;
 
 typedef struct {
-    CbSource source;
-    GArray *lets;         /* CbCall */
+    CbQuerySource source;
+    GArray *lets;         /* CbQueryCall */
     GArray *conditions;   /* CbCondition */
-    GArray *aggregations; /* CbCall; with none, records pass through one by one */
+    GArray *aggregations; /* CbQueryCall; with none, records pass through one by one */
     GPtrArray *group_by;  /* names; NULL: every attribute that is not immediate */
     GArray *order;        /* CbSortKey, the weakest first */
     gboolean star;

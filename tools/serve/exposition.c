@@ -34,7 +34,7 @@ GArray *cb_bounds_parse(const char *list, GError **error)
 {
     g_autoptr(GArray) bounds = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t power = FIRST_LOG2; !list && power <= LAST_LOG2; power++)
-        g_array_append_vals(bounds, &(uint32_t){power * CB_STEPS_PER_OCTAVE}, 1);
+        g_array_append_vals(bounds, &(uint32_t){power * CB_STEPS_PER_POWER_OF_2}, 1);
     if (!list || g_str_equal(list, "none"))
         return g_steal_pointer(&bounds);
 

@@ -71,7 +71,7 @@ static void wrong_usage(void **state G_GNUC_UNUSED)
 static char *formatted(void (*format)(const CbBenchResult *, const CbFormatOptions *, FILE *))
 {
     g_autoptr(CbProfile) benchmark = SOLVER(1012, 987, 1003, 1041, 969, 995, 2022, 1008);
-    g_autoptr(CbBenchResult) result = cb_bench_result_new(benchmark, &(CbPlatform){0}, NULL);
+    g_autoptr(CbBenchResult) result = cb_bench_result_new(benchmark, &(CbMachineState){0}, NULL);
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);

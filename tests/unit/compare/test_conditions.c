@@ -72,9 +72,9 @@ static void a_machine_is_described(void **state G_GNUC_UNUSED)
 }
 
 /* Takes the benchmark. */
-static char *warnings_of(CbProfile *benchmark, CbPlatform surroundings)
+static char *warnings_of(CbProfile *benchmark, CbMachineState machine)
 {
-    g_autoptr(CbBenchResult) result = cb_bench_result_new(benchmark, &surroundings, NULL);
+    g_autoptr(CbBenchResult) result = cb_bench_result_new(benchmark, &machine, NULL);
     assert_int_equal(cb_profile_contents(benchmark)->notes->len, g_strv_length(result->warnings));
     cb_profile_free(benchmark);
     return g_strjoinv("\n", result->warnings);
@@ -97,13 +97,13 @@ static void assert_warns(char *warnings, const char *part)
 
 static void warnings_come_only_with_a_cause(void **state G_GNUC_UNUSED)
 {
-    const CbPlatform calm = {3000000000, 20000000, 50000, 51000};
+    const CbMachineState calm = {3000000000, 20000000, 50000, 51000};
     assert_text(warnings_of(steady("governor", "performance"), calm), "");
     assert_warns(warnings_of(steady("governor", "powersave"), calm), "governor is powersave");
     assert_warns(warnings_of(steady("turbo", "on"), calm), "turbo is on");
-    assert_warns(warnings_of(steady("turbo", "off"), (CbPlatform){3000000000, 900000000, 1, 1}),
+    assert_warns(warnings_of(steady("turbo", "off"), (CbMachineState){3000000000, 900000000, 1, 1}),
                  "other work took about 30%");
-    assert_warns(warnings_of(steady("turbo", "off"), (CbPlatform){3000000000, 0, 100, 120}),
+    assert_warns(warnings_of(steady("turbo", "off"), (CbMachineState){3000000000, 0, 100, 120}),
                  "up to 20% longer");
     assert_warns(warnings_of(SOLVER(800000, 1000000, 1200000), calm), "deviation is 20%");
     assert_warns(warnings_of(SOLVER(1000, 1000), calm), "--no-regions");

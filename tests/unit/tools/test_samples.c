@@ -66,7 +66,7 @@ static void samples_survive_a_file_and_a_merge(void **state G_GNUC_UNUSED)
                 "sum#sample.count=2000,count=0\n");
 }
 
-static void tallies_add_up_but_for_the_high_water_mark(void **state G_GNUC_UNUSED)
+static void counters_add_up_but_for_the_high_water_mark(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbProfile) profile = new_profile();
     CbMetrics *row = add_row(profile, add_thread(profile, "app", 7, 7), "main", 1, 100);
@@ -77,12 +77,12 @@ static void tallies_add_up_but_for_the_high_water_mark(void **state G_GNUC_UNUSE
     }
     save_profile(profile, "a.cali");
     g_autoptr(CbProfile) read = load_profile("a.cali");
-    const CbCounters *tallies = &find_row(read, "main")->metrics.counters;
+    const CbCounters *counters = &find_row(read, "main")->metrics.counters;
     uint64_t value = 0;
-    assert_int_equal(tallies->n, 3);
-    assert_true(cb_counters_get(tallies, CB_ATTRIBUTE(MAX_RSS), &value) && value == 5);
-    assert_true(cb_counters_get(tallies, "syscall.count#read", &value) && value == 0);
-    assert_false(cb_counters_get(tallies, "counter.cycles", &value));
+    assert_int_equal(counters->n, 3);
+    assert_true(cb_counters_get(counters, CB_ATTRIBUTE(MAX_RSS), &value) && value == 5);
+    assert_true(cb_counters_get(counters, "syscall.count#read", &value) && value == 0);
+    assert_false(cb_counters_get(counters, "counter.cycles", &value));
     assert_text(run("query -q 'SELECT sum(counter.cache-misses) FORMAT expand' a.cali", 0),
                 "sum#counter.cache-misses=9\n");
 }
@@ -91,7 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(samples_survive_a_file_and_a_merge),
-        SCRATCH_TEST(tallies_add_up_but_for_the_high_water_mark),
+        SCRATCH_TEST(counters_add_up_but_for_the_high_water_mark),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,11 +26,11 @@ static void merged_parts_give_the_statistics_of_the_whole(void **state G_GNUC_UN
     for (int round = 0; round < 200; round++) {
         uint64_t durations[500];
         size_t n = (size_t)g_rand_int_range(rand, 2, G_N_ELEMENTS(durations));
-        double octaves = g_rand_double_range(rand, 1, 40);
+        double most_log2 = g_rand_double_range(rand, 1, 40);
         CbStats parts[3] = {0};
         double mean = 0;
         for (size_t i = 0; i < n; i++) {
-            durations[i] = (uint64_t)exp2(g_rand_double_range(rand, 0, octaves));
+            durations[i] = (uint64_t)exp2(g_rand_double_range(rand, 0, most_log2));
             mean += (double)durations[i] / (double)n;
             cb_stats_add(&parts[g_rand_int_range(rand, 0, 3)], durations[i]);
         }

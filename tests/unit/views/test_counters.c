@@ -3,16 +3,16 @@
 
 #include "loader/base/text.h"
 
-static void tally(CbMetrics *row, const char *name, uint64_t value)
+static void add_counter(CbMetrics *row, const char *name, uint64_t value)
 {
     cb_counters_add(&row->counters, name, value);
 }
 
 static void count(CbMetrics *row, uint64_t cycles, uint64_t instructions, uint64_t rss_bytes)
 {
-    tally(row, "counter.cycles", cycles);
-    tally(row, "counter.instructions", instructions);
-    tally(row, CB_ATTRIBUTE(MAX_RSS), rss_bytes);
+    add_counter(row, "counter.cycles", cycles);
+    add_counter(row, "counter.instructions", instructions);
+    add_counter(row, CB_ATTRIBUTE(MAX_RSS), rss_bytes);
 }
 
 static void save_counters(const char *name)
@@ -23,15 +23,15 @@ static void save_counters(const char *name)
     count(add_row(profile, thread, "main", 1, 100 * MS), 1000, 500, 1 << 20);
     CbMetrics *solve = add_row(profile, thread, "main/solve", 4, 600 * MS);
     count(solve, 2000, 5000, 3 << 20);
-    tally(solve, "counter.estimated#cycles", 1000);
-    tally(solve, "syscall.count#read", 4);
-    tally(solve, "syscall.ns#read", 8000);
-    tally(solve, CB_ATTRIBUTE(BYTES_READ), 4096);
+    add_counter(solve, "counter.estimated#cycles", 1000);
+    add_counter(solve, "syscall.count#read", 4);
+    add_counter(solve, "syscall.ns#read", 8000);
+    add_counter(solve, CB_ATTRIBUTE(BYTES_READ), 4096);
     CbMetrics *outside = cb_profile_row(profile, thread, NULL);
     outside->self_ns = 900 * MS;
     count(outside, 1000, 500, 2 << 20);
-    tally(outside, "syscall.count#mmap", 2);
-    tally(outside, "syscall.ns#mmap", 1000);
+    add_counter(outside, "syscall.count#mmap", 2);
+    add_counter(outside, "syscall.ns#mmap", 1000);
     save_profile(profile, name);
 }
 
@@ -123,11 +123,11 @@ static void test_miss_rates(void **state G_GNUC_UNUSED)
         g_autoptr(CbProfile) profile = new_profile();
         const CbThread *thread = add_thread(profile, "app", 10, 10);
         CbMetrics *busy = add_row(profile, thread, "busy", 1, 2 * MS);
-        tally(busy, rates[i][1], 25);
-        tally(busy, rates[i][2], 200);
+        add_counter(busy, rates[i][1], 25);
+        add_counter(busy, rates[i][2], 200);
         CbMetrics *idle = add_row(profile, thread, "idle", 1, MS);
-        tally(idle, rates[i][1], 0);
-        tally(idle, rates[i][2], 0);
+        add_counter(idle, rates[i][1], 0);
+        add_counter(idle, rates[i][2], 0);
         save_profile(profile, "a.cali");
         json_auto_t *root = run_json("report -f json");
         const json_t *regions = json_object_get(root, "regions");
@@ -149,8 +149,8 @@ static void test_what_only_some_files_counted_is_left_out(void **state G_GNUC_UN
 static void test_counters_without_regions(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbProfile) profile = new_profile();
-    tally(cb_profile_row(profile, add_thread(profile, "app", 10, 10), NULL), "counter.task-clock",
-          5 * MS);
+    add_counter(cb_profile_row(profile, add_thread(profile, "app", 10, 10), NULL),
+                "counter.task-clock", 5 * MS);
     save_profile(profile, "a.cali");
     assert_prints("report a.cali",
                   "a.cali\n1 thread\n\nCounter       Total\ntask-clock  5.00 ms\n");

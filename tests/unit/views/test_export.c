@@ -47,10 +47,10 @@ static void test_counters_and_losses(void **state G_GNUC_UNUSED)
     g_autoptr(CbProfile) profile = new_profile();
     cb_profile_health(profile)->losses[CB_LOSS_PATHS] = 3;
     const CbThread *thread = add_thread(profile, "app", 10, 10);
-    CbCounters *tallies = &add_row(profile, thread, "main", 1, MS)->counters;
-    cb_counters_add(tallies, "counter.cycles", 70);
-    cb_counters_add(tallies, "counter.estimated#cycles", 7);
-    cb_counters_add(tallies, CB_ATTRIBUTE(MAX_RSS), 4096);
+    CbCounters *counters = &add_row(profile, thread, "main", 1, MS)->counters;
+    cb_counters_add(counters, "counter.cycles", 70);
+    cb_counters_add(counters, "counter.estimated#cycles", 7);
+    cb_counters_add(counters, CB_ATTRIBUTE(MAX_RSS), 4096);
     cb_counters_add(&cb_profile_row(profile, thread, NULL)->counters, "counter.cycles", 30);
     save_profile(profile, "a.cali");
     assert_prints(FOLDED "--event counter.cycles", "main 70\n(outside regions) 30\n");

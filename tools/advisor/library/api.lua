@@ -185,8 +185,8 @@ function histogram(rows, key)
     end
   end
   for bucket, count in pairs(counts) do
-    local octave, step = tonumber(bucket) // 14, tonumber(bucket) % 14
-    buckets[#buckets + 1] = { ns = 2 ^ octave * (1 + (step + 0.5) / 14) - 1, count = count }
+    local power, step = tonumber(bucket) // 14, tonumber(bucket) % 14
+    buckets[#buckets + 1] = { ns = 2 ^ power * (1 + (step + 0.5) / 14) - 1, count = count }
   end
   table.sort(buckets, function(a, b)
     return a.ns < b.ns

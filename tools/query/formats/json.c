@@ -88,8 +88,8 @@ static void drop_bare_path(CbPrinter *printer)
     for (guint c = columns->len; c-- > 0 && columns->len > 1;) {
         if (((const CbQueryColumn *)columns->pdata[c])->name.is_path) {
             g_ptr_array_remove_index(columns, c);
-            printer->remark = "as in cali-query, JSON leaves out a plain 'path'; select "
-                              "'path AS path' or '*' to have it";
+            printer->warning = "as in cali-query, JSON leaves out a plain 'path'; select "
+                               "'path AS path' or '*' to have it";
         }
     }
 }

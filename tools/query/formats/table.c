@@ -14,7 +14,7 @@ typedef struct {
     uint32_t level;      /* how far the label is indented */
 } SheetLine;
 
-/* libsmartcols holds every cell, so a long result is measured first and drawn in pieces. */
+/* libsmartcols holds every cell, so a long result is measured first and drawn in batches. */
 #define LINES_AT_ONCE 1024
 #define MIN_WIDTH 4
 #define MAX_LEVELS 64 /* deeper labels get their level as a number instead of more indentation */
@@ -82,7 +82,7 @@ static const SheetLine *load_line(const Sheet *sheet, const GArray *lines, guint
     return line;
 }
 
-static void draw_piece(const Sheet *sheet, const GArray *lines, guint first)
+static void draw_batch(const Sheet *sheet, const GArray *lines, guint first)
 {
     guint n_columns = sheet->n_labels + sheet->columns->len;
     struct libscols_table *table = cb_table_new(" ");
@@ -148,7 +148,7 @@ static void print_sheet(CbPrinter *printer, const char *label_title, const GPtrA
             widen(&sheet, c, make_cell(&sheet, line, c));
     }
     for (guint first = 0; first == 0 || first < lines->len; first += LINES_AT_ONCE)
-        draw_piece(&sheet, lines, first);
+        draw_batch(&sheet, lines, first);
 }
 
 /* ---- table ---- */
@@ -305,7 +305,7 @@ static gboolean end_tree(CbPrinter *printer, GError **error G_GNUC_UNUSED)
             cb_layout_load(layout, printer->held->pdata[i]);
     }
     if (printer->held->len > 0 && tree.root->children->len == 0)
-        printer->remark = "no row has a path to make a tree of; GROUP BY path, or use a table";
+        printer->warning = "no row has a path to make a tree of; GROUP BY path, or use a table";
 
     g_autoptr(GPtrArray) columns = g_ptr_array_new();
     for (guint c = 0; c < layout->columns->len; c++) {

@@ -431,7 +431,7 @@ const char *cb_output_stamp(CbOutput *output)
     return output->stream_stamp;
 }
 
-gboolean cb_output_is_spoilt(const CbOutput *output)
+gboolean cb_output_is_overwritten(const CbOutput *output)
 {
     const int fd = output->stream.fd;
     CbStamp stamp;

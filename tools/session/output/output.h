@@ -44,7 +44,7 @@ void cb_output_preview(CbOutput *output);
 /* For a stream that is a recording: what to begin it with (cb_writer_append_stamp), or NULL. */
 const char *cb_output_stamp(CbOutput *output);
 /* Whether someone has truncated or overwritten such a stream. */
-gboolean cb_output_is_spoilt(const CbOutput *output);
+gboolean cb_output_is_overwritten(const CbOutput *output);
 
 /* Where the file is: as the user gave it, unless that was taken. */
 const char *cb_output_path(const CbOutput *output);

@@ -239,7 +239,7 @@ gboolean cb_trace_finish(CbTrace *trace, const CbProfile *profile, GError **erro
     CbOutput *output = trace->file.output;
     g_autoptr(GError) failure = NULL;
     const gboolean whole = cb_trace_file_finish(&trace->file, profile, &failure);
-    if (!whole || !cb_output_is_spoilt(output))
+    if (!whole || !cb_output_is_overwritten(output))
         return cb_output_publish(output, error) &&
                (whole || cb_fail(error, "%s", failure->message));
     g_autoptr(CbProfile) totals = cb_profile_new();
