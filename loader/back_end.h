@@ -1,8 +1,9 @@
 /* What recorder.c needs of a way to record. */
 #pragma once
 
-#include "loader/recorder.h"
 #include "loader/tables/reader.h"
+
+typedef struct CbRecorder CbRecorder;
 
 typedef struct {
     size_t size; /* of its state, which begins with a CbRecorder and is zeroed */

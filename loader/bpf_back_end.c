@@ -129,6 +129,12 @@ static void note_run_metadata(Bpf *self)
                                      "timed in its trap, to within about a microsecond.");
 }
 
+static void configure(const CbRecordOptions *options, struct record_bpf *bpf)
+{
+    cb_placing_configure(options, bpf);
+    cb_sampler_configure(&options->sampling, bpf);
+}
+
 static gboolean start(CbRecorder *base, GError **error)
 {
     Bpf *self = (Bpf *)base;
@@ -137,7 +143,7 @@ static gboolean start(CbRecorder *base, GError **error)
     if (!allow_many_descriptors(error) || !cb_require_features(error) ||
         !cb_perf_counters_survey(&self->base.options.counters, error) ||
         !(self->scope = cb_scope_new(options, error)) ||
-        !(self->kernel = cb_kernel_load(options, error)) ||
+        !(self->kernel = cb_kernel_load(options, configure, error)) ||
         !(self->events = cb_events_new(self->kernel, on_event, self, error)))
         return FALSE;
     CbTables *tables = &self->kernel->tables;

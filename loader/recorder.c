@@ -1,3 +1,5 @@
+#include "loader/recorder.h"
+
 #include "loader/back_end.h"
 #include "loader/tables/clock.h"
 

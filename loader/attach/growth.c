@@ -1,7 +1,5 @@
 #include "loader/attach/growth.h"
 
-#include "loader/tables/tables.h"
-
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <poll.h>
@@ -50,8 +48,9 @@ typedef struct {
 } Job;
 
 struct CbGrowth {
-    CbKernel *kernel;
-    Table tables[TABLES];
+    CbTables *tables;
+    struct record_bpf *bpf;
+    Table arrays[TABLES];
     GMutex growing;
     Job jobs[JOBS_AT_ONCE];
     guint n_jobs;
@@ -154,7 +153,7 @@ static void finish_jobs(CbGrowth *growth)
     for (Job *job = growth->jobs; job < growth->jobs + growth->n_jobs; job++) {
         if (job->thread)
             pthread_join(job->thread, NULL);
-        __atomic_add_fetch(&growth->kernel->tables.control->loader_progress, 1, __ATOMIC_SEQ_CST);
+        __atomic_add_fetch(&growth->tables->control->loader_progress, 1, __ATOMIC_SEQ_CST);
         if (job->failure)
             __atomic_store_n(&growth->failure, job->failure, __ATOMIC_RELAXED);
         else if (job->chunk == job->table->chunks)
@@ -167,17 +166,17 @@ static void finish_jobs(CbGrowth *growth)
 
 /* What --max-paths and --max-threads ask for is there from the start. Histograms and series may
  * need several times their usual part of that, and still grow. */
-static uint64_t fixed_size(const CbKernel *kernel, enum cb_pool_id id)
+static uint64_t fixed_size(const CbTables *tables, enum cb_pool_id id)
 {
-    const uint32_t limit = kernel->tables.control->pools[id].limit;
+    const uint32_t limit = tables->control->pools[id].limit;
     if (id == CB_POOL_THREADS || id == CB_POOL_PROCESSES)
-        return kernel->tables.threads_are_fixed ? limit : 0;
-    return !kernel->tables.paths_are_fixed ? 0 : id == CB_POOL_NODES ? limit : limit / 4;
+        return tables->threads_are_fixed ? limit : 0;
+    return !tables->paths_are_fixed ? 0 : id == CB_POOL_NODES ? limit : limit / 4;
 }
 
-static uint32_t wanted_size(const CbKernel *kernel, enum cb_pool_id id)
+static uint32_t wanted_size(const CbTables *tables, enum cb_pool_id id)
 {
-    const struct cb_control *control = kernel->tables.control;
+    const struct cb_control *control = tables->control;
     const struct cb_pool *pool = &control->pools[id];
     const int64_t in_use = pool->limit - pool->available;
     const int64_t spare = pool->listed + pool->untouched;
@@ -186,7 +185,7 @@ static uint32_t wanted_size(const CbKernel *kernel, enum cb_pool_id id)
                                               (FIRST_THREADS + MIN(sysconf(_SC_NPROCESSORS_ONLN),
                                                                    2L * FIRST_THREADS));
     const int64_t size = pool->size + (spare < needed ? needed - spare + in_use / 4 : 0);
-    return (uint32_t)MIN(MAX((uint64_t)MAX(size, first), fixed_size(kernel, id)), pool->limit);
+    return (uint32_t)MIN(MAX((uint64_t)MAX(size, first), fixed_size(tables, id)), pool->limit);
 }
 
 /* Starts on as many of the missing chunks as can be made at once, a table after another. */
@@ -194,9 +193,9 @@ static void start_jobs(CbGrowth *growth, uint32_t first)
 {
     uint32_t sizes[CB_POOLS];
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++)
-        sizes[id] = wanted_size(growth->kernel, id);
+        sizes[id] = wanted_size(growth->tables, id);
     for (uint32_t step = first; step < JOBS_AT_ONCE; step++)
-        for (Table *table = growth->tables; table < growth->tables + TABLES; table++)
+        for (Table *table = growth->arrays; table < growth->arrays + TABLES; table++)
             if (table->memory && growth->n_jobs < JOBS_AT_ONCE &&
                 table->chunks + step < chunks_for(table, sizes[table->pool]))
                 start_job(growth, table, table->chunks + step, -1);
@@ -205,15 +204,15 @@ static void start_jobs(CbGrowth *growth, uint32_t first)
 /* Shows the programs the new chunks. After a failure, the pools' sizes become their limits. */
 static void publish_chunks(CbGrowth *growth)
 {
-    struct cb_control *control = growth->kernel->tables.control;
-    const Table *batches = &growth->tables[BATCHES];
+    struct cb_control *control = growth->tables->control;
+    const Table *batches = &growth->arrays[BATCHES];
     for (enum cb_pool_id id = 0; id < CB_POOLS; id++) {
-        const Table *table = &growth->tables[id];
+        const Table *table = &growth->arrays[id];
         struct cb_pool *pool = &control->pools[id];
         const uint32_t chunks = id == batches->pool && batches->memory
                                     ? MIN(table->chunks, batches->chunks)
                                     : table->chunks;
-        cb_pool_extend(&growth->kernel->tables, id, chunks << table->bits);
+        cb_pool_extend(growth->tables, id, chunks << table->bits);
         if (growth->failure) {
             __atomic_sub_fetch(&pool->available, pool->limit - pool->size, __ATOMIC_SEQ_CST);
             pool->limit = pool->size;
@@ -221,21 +220,18 @@ static void publish_chunks(CbGrowth *growth)
     }
 }
 
-/* The loader's own fold calls this too, as it adopts and finishes threads. */
-static void grow(CbTables *tables)
+void cb_growth_grow(CbGrowth *growth)
 {
-    CbKernel *kernel = (CbKernel *)tables;
-    CbGrowth *growth = kernel->growth;
+    const CbTables *tables = growth->tables;
     g_mutex_lock(&growth->growing);
-    struct cb_pool *series = &kernel->tables.control->pools[CB_POOL_SERIES];
+    struct cb_pool *series = &tables->control->pools[CB_POOL_SERIES];
     if (series->limit - series->available >
-        (int64_t)MANY_SERIES_PER_THREAD * kernel->tables.control->marking_threads +
-            FEW_SERIES_PER_TRAP)
+        (int64_t)MANY_SERIES_PER_THREAD * tables->control->marking_threads + FEW_SERIES_PER_TRAP)
         series->reserve_per_thread = VISITS_PER_TRAP / 2;
     do {
         finish_jobs(growth);
         publish_chunks(growth);
-        cb_pools_refill(&growth->kernel->tables);
+        cb_pools_refill(growth->tables);
         start_jobs(growth, 0);
     } while (growth->n_jobs);
     g_mutex_unlock(&growth->growing);
@@ -260,12 +256,12 @@ static gpointer serve(gpointer data)
     setpriority(PRIO_PROCESS, 0, URGENT_NICENESS);
     while (poll(waits, G_N_ELEMENTS(waits), -1) < 0 || !waits[0].revents) {
         ring_buffer__consume(growth->requests);
-        __atomic_store_n(&growth->kernel->tables.control->wants_room, 0, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&growth->tables->control->wants_room, 0, __ATOMIC_SEQ_CST);
         g_mutex_lock(&growth->helping);
         if (growth->help)
             growth->help(growth->help_data);
         g_mutex_unlock(&growth->helping);
-        grow(&growth->kernel->tables);
+        cb_growth_grow(growth);
         g_usleep(PAUSE_US); /* those who wait ask again at once */
     }
     return NULL;
@@ -286,15 +282,12 @@ static size_t reserved_bytes(const Table *table, const struct bpf_map *map)
     return chunk_bytes(table) * bpf_map__max_entries(map);
 }
 
-static struct bpf_map *map_of(const CbKernel *kernel, guint table)
+static struct bpf_map *map_of(const struct record_bpf *bpf, guint table)
 {
     struct bpf_map *const maps[TABLES] = {
-        [CB_POOL_NODES] = kernel->skeleton->maps.nodes,
-        [CB_POOL_BUCKETS] = kernel->skeleton->maps.buckets,
-        [CB_POOL_THREADS] = kernel->skeleton->maps.threads,
-        [CB_POOL_PROCESSES] = kernel->skeleton->maps.processes,
-        [CB_POOL_SERIES] = kernel->skeleton->maps.series,
-        [BATCHES] = kernel->skeleton->maps.batches,
+        [CB_POOL_NODES] = bpf->maps.nodes,     [CB_POOL_BUCKETS] = bpf->maps.buckets,
+        [CB_POOL_THREADS] = bpf->maps.threads, [CB_POOL_PROCESSES] = bpf->maps.processes,
+        [CB_POOL_SERIES] = bpf->maps.series,   [BATCHES] = bpf->maps.batches,
     };
     return maps[table];
 }
@@ -314,9 +307,8 @@ static gboolean create_map(struct bpf_map *map, uint32_t chunks, int pattern)
 /* A table with no `bits` is not in use, but Linux 6.1 verifies the code that refers to it. */
 static gboolean create_table(CbGrowth *growth, Table *table, struct bpf_map *map)
 {
-    const struct record_bpf *bpf = growth->kernel->skeleton;
-    const uint32_t limit =
-        table->bits ? growth->kernel->tables.control->pools[table->pool].limit : 1;
+    const struct record_bpf *bpf = growth->bpf;
+    const uint32_t limit = table->bits ? growth->tables->control->pools[table->pool].limit : 1;
     struct bpf_map *alias = map == bpf->maps.nodes     ? bpf->maps.first_nodes
                             : map == bpf->maps.buckets ? bpf->maps.first_buckets
                                                        : NULL;
@@ -338,7 +330,7 @@ static gboolean create_table(CbGrowth *growth, Table *table, struct bpf_map *map
     return TRUE;
 }
 
-CbGrowth *cb_growth_new(CbKernel *kernel, gboolean tracing)
+CbGrowth *cb_growth_new(CbTables *tables, struct record_bpf *bpf, gboolean tracing)
 {
     static const uint32_t bits[TABLES] = {
         [CB_POOL_NODES] = CB_NODE_BITS,     [CB_POOL_BUCKETS] = CB_BUCKET_BITS,
@@ -346,14 +338,14 @@ CbGrowth *cb_growth_new(CbKernel *kernel, gboolean tracing)
         [CB_POOL_SERIES] = CB_SERIES_BITS,  [BATCHES] = CB_THREAD_BITS,
     };
     CbGrowth *growth = g_new(CbGrowth, 1);
-    *growth = (CbGrowth){kernel, .stop_fd = -1};
-    kernel->tables.control->max_reserved_threads = reserved_threads();
+    *growth = (CbGrowth){tables, bpf, .stop_fd = -1};
+    tables->control->max_reserved_threads = reserved_threads();
     for (guint i = 0; i < TABLES; i++) {
-        growth->tables[i] = (Table){.pool = i == BATCHES ? CB_POOL_THREADS : i,
+        growth->arrays[i] = (Table){.pool = i == BATCHES ? CB_POOL_THREADS : i,
                                     .bits = i == BATCHES && !tracing ? 0 : bits[i],
                                     .element_size = i == BATCHES ? sizeof(struct cb_batch)
                                                                  : cb_pool_element_size(i)};
-        if (!create_table(growth, &growth->tables[i], map_of(kernel, i))) {
+        if (!create_table(growth, &growth->arrays[i], map_of(bpf, i))) {
             const int cause = errno;
             cb_growth_free(growth);
             errno = cause;
@@ -361,22 +353,21 @@ CbGrowth *cb_growth_new(CbKernel *kernel, gboolean tracing)
         }
     }
     start_jobs(growth, 1);
-    kernel->tables.nodes = (void *)growth->tables[CB_POOL_NODES].memory;
-    kernel->tables.buckets = (void *)growth->tables[CB_POOL_BUCKETS].memory;
-    kernel->tables.threads = (void *)growth->tables[CB_POOL_THREADS].memory;
-    kernel->tables.processes = (void *)growth->tables[CB_POOL_PROCESSES].memory;
-    kernel->tables.series = (void *)growth->tables[CB_POOL_SERIES].memory;
-    kernel->tables.batches = (void *)growth->tables[BATCHES].memory;
+    tables->nodes = (void *)growth->arrays[CB_POOL_NODES].memory;
+    tables->buckets = (void *)growth->arrays[CB_POOL_BUCKETS].memory;
+    tables->threads = (void *)growth->arrays[CB_POOL_THREADS].memory;
+    tables->processes = (void *)growth->arrays[CB_POOL_PROCESSES].memory;
+    tables->series = (void *)growth->arrays[CB_POOL_SERIES].memory;
+    tables->batches = (void *)growth->arrays[BATCHES].memory;
     return growth;
 }
 
 gboolean cb_growth_start(CbGrowth *growth)
 {
-    growth->kernel->tables.grow = grow;
-    grow(&growth->kernel->tables);
+    cb_growth_grow(growth);
     if ((errno = growth->failure))
         return FALSE;
-    const int requests = bpf_map__fd(growth->kernel->skeleton->maps.room_requests);
+    const int requests = bpf_map__fd(growth->bpf->maps.room_requests);
     if (!(growth->requests = ring_buffer__new(requests, on_request, NULL, NULL)) ||
         (growth->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0)
         return FALSE;
@@ -397,9 +388,9 @@ void cb_growth_free(CbGrowth *growth)
     if (growth->stop_fd >= 0)
         close(growth->stop_fd);
     for (guint i = 0; i < TABLES; i++)
-        if (growth->tables[i].memory)
-            munmap(growth->tables[i].memory,
-                   reserved_bytes(&growth->tables[i], map_of(growth->kernel, i)));
+        if (growth->arrays[i].memory)
+            munmap(growth->arrays[i].memory,
+                   reserved_bytes(&growth->arrays[i], map_of(growth->bpf, i)));
     g_free(growth);
 }
 
@@ -411,7 +402,7 @@ void cb_growth_describe(const CbGrowth *growth, CbProfile *profile)
                              "The tables could not grow up to their limit: %s. Check the "
                              "profiler's memory limit and `ulimit -a`.",
                              g_strerror(failure));
-    else if (growth->kernel->tables.control->ran_dry)
+    else if (growth->tables->control->ran_dry)
         cb_profile_add_note(profile,
                             "The tables did not grow in time: the profiler was stopped, or "
                             "got too little CPU. With --max-paths and --max-threads they "

@@ -5,9 +5,6 @@
 #include "loader/base/error.h"
 #include "loader/perf/counters.h"
 #include "loader/perf/overflows.h"
-#include "loader/probes/placing.h"
-#include "loader/samples/sampler.h"
-#include "loader/tables/tables.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -54,8 +51,6 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options,
     bpf->rodata->every_thread = options->every_thread;
     bpf->rodata->groups = kernel->tables.groups;
     cb_perf_counters_configure(&options->counters, bpf);
-    cb_placing_configure(options, bpf);
-    cb_sampler_configure(&options->sampling, bpf);
 
     const gboolean exit_seen = cb_has(CB_FEATURE_EXIT_TRACEPOINT);
     const gboolean exec_seen = cb_has(CB_FEATURE_EXEC_TRACEPOINT);
@@ -153,7 +148,8 @@ static void find_no_counter_flag(CbKernel *kernel)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError **error)
+static gboolean start(CbKernel *kernel, const CbRecordOptions *options,
+                      CbConfigureFunc configure_more, GError **error)
 {
     struct record_bpf *bpf = kernel->skeleton = record_bpf__open();
     if (!bpf)
@@ -163,7 +159,8 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options, GError *
         return FALSE;
     cb_growth_plan(options, pools);
     configure(kernel, options, pools);
-    if (!(kernel->growth = cb_growth_new(kernel, options->trace != NULL)))
+    configure_more(options, bpf);
+    if (!(kernel->growth = cb_growth_new(&kernel->tables, bpf, options->trace != NULL)))
         return fail_to("create the kernel's tables", error);
     if (record_bpf__load(bpf))
         return fail_to("load the BPF programs", error);
@@ -199,14 +196,22 @@ static uint64_t ktime_ns(const CbTables *tables)
     return cb_kernel_ktime_ns((const CbKernel *)tables);
 }
 
-CbKernel *cb_kernel_load(const CbRecordOptions *options, GError **error)
+/* For the loader's own fold, as it adopts and finishes threads. */
+static void grow(CbTables *tables)
+{
+    cb_growth_grow(((CbKernel *)tables)->growth);
+}
+
+CbKernel *cb_kernel_load(const CbRecordOptions *options, CbConfigureFunc configure_more,
+                         GError **error)
 {
     log_to = options->log;
     libbpf_set_print(log_libbpf);
     CbKernel *kernel = g_new0(CbKernel, 1);
     kernel->tables.ktime_ns = ktime_ns;
+    kernel->tables.grow = grow;
     kernel->links = g_ptr_array_new_with_free_func(destroy_link);
-    if (start(kernel, options, error))
+    if (start(kernel, options, configure_more, error))
         return kernel;
     cb_kernel_free(kernel);
     return NULL;

@@ -29,8 +29,12 @@ typedef struct CbKernel {
     struct CbGrowth *growth;
 } CbKernel;
 
+/* Sets up further programs and maps, before they are loaded. */
+typedef void (*CbConfigureFunc)(const CbRecordOptions *options, struct record_bpf *bpf);
+
 /* Nothing is recorded until control->on is set. */
-CbKernel *cb_kernel_load(const CbRecordOptions *options, GError **error);
+CbKernel *cb_kernel_load(const CbRecordOptions *options, CbConfigureFunc configure_more,
+                         GError **error);
 void cb_kernel_free(CbKernel *kernel);
 
 /* The kernel's monotonic clock, which a time namespace may have moved ours away from. */
