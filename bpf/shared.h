@@ -402,8 +402,8 @@ struct cb_control {
     uint64_t stalled_progress; /* one more than that was when a thread gave up waiting */
 
     uint64_t serial;
-    uint64_t news;     /* goes up when a thread or process retires */
-    uint64_t requests; /* and this when a process asks to be selected */
+    uint64_t retirements; /* goes up when a thread or process retires */
+    uint64_t requests;    /* and this when a process asks to be selected */
     uint64_t unfollowed_forks;
     uint64_t lost_threads, lost_thread_marks, lost_globals, lost_unseen_marks;
     int64_t orphans;
@@ -417,7 +417,7 @@ struct cb_control {
     uint32_t CB_CACHE_LINE tid_filter[CB_TID_FILTER_SIZE];
 
     /* A bit for each pid in scope. It stays set after the exit, until a fork uses the pid again,
-     * so that the loader can place news of a process that is already gone. */
+     * so that the loader can place the mappings of a process that is already gone. */
     uint64_t followed[CB_MAX_PIDS / 64];
 };
 

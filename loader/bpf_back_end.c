@@ -141,7 +141,7 @@ static gboolean start(CbRecorder *base, GError **error)
     const CbRecordOptions *options = &self->base.options;
     const CbClockReading began = cb_clock_read();
     if (!allow_many_descriptors(error) || !cb_require_features(error) ||
-        !cb_perf_counters_survey(&self->base.options.counters, error) ||
+        !cb_perf_counters_find_missing(&self->base.options.counters, error) ||
         !(self->scope = cb_scope_new(options, error)) ||
         !(self->kernel = cb_kernel_load(options, configure, error)) ||
         !(self->events = cb_events_new(self->kernel, on_event, self, error)))

@@ -88,7 +88,7 @@ void *cali_usdt_hold_module(const void *address, int flags);
 /* Loads the shared build of this library, if that lies beside the collector. */
 void cali_usdt_load_shared_copy(void);
 
-/* handshake.c. With BPF: waits until our file is probed. Gives whether we are wanted. */
+/* launch.c. With BPF: waits until our file is probed. Gives whether we are wanted. */
 bool cali_usdt_wait_for_recorder(void);
 /* With the in-process collector: loads that and joins the recording, or tells `run` that we cannot.
  */

@@ -42,9 +42,8 @@
 #define HANDSHAKE_RANDOM_MASK ((1ULL << HANDSHAKE_FILTERS_SHIFT) - 1)
 
 #define HANDSHAKE_NAME_PREFIX "cali-bpf-"
-#define HANDSHAKE_NAME_FORMAT                                                                      \
-    HANDSHAKE_NAME_PREFIX "%010llx-%llu" /* the number, and the filters                            \
-                                          */
+/* Of the random number, and the filters. */
+#define HANDSHAKE_NAME_FORMAT HANDSHAKE_NAME_PREFIX "%010llx-%llu"
 
 /* What comes before the name in a socket's address. The socket is abstract; the file is for
  * programs in another network namespace. The gate waits for --func and --usdt at a socket of its

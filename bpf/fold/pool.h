@@ -142,5 +142,5 @@ SUBPROGRAM uint32_t new_process(uint32_t pid)
 INLINE void retire(uint32_t *state)
 {
     publish(state, CB_RETIRED);
-    __sync_fetch_and_add(&CONTROL.news, 1);
+    __sync_fetch_and_add(&CONTROL.retirements, 1);
 }

@@ -30,7 +30,7 @@ static char *names_of(const CbCounterList *list, unsigned sources, const char *b
     return *words ? g_strjoinv(between, words) : NULL;
 }
 
-gboolean cb_perf_counters_survey(CbCounterList *list, GError **error)
+gboolean cb_perf_counters_find_missing(CbCounterList *list, GError **error)
 {
     gboolean any = !list->n_events || list->syscalls || list->io || list->memory;
     for (unsigned i = 0; i < list->n_events; i++) {
@@ -162,7 +162,7 @@ void cb_perf_counters_describe(const CbPerfCounters *counters, CbProfile *profil
         cb_profile_add_notef(
             profile,
             "For %s the totals are counted, and are shared out among the regions by about "
-            "%s samples a second. What came after a thread's last sample is in no region.",
+            "%s samples per second. What came after a thread's last sample is in no region.",
             metered, rate);
     for (unsigned i = 0; i < list->n_events; i++) {
         g_autofree char *counter = g_strconcat(CB_ATTRIBUTE(EVENTS), list->events[i].name, NULL);

@@ -7,7 +7,7 @@
 struct record_bpf;
 
 /* Sets the list's `missing`. Fails if that leaves nothing to count. */
-gboolean cb_perf_counters_survey(CbCounterList *list, GError **error);
+gboolean cb_perf_counters_find_missing(CbCounterList *list, GError **error);
 
 /* Before the programs are loaded. */
 void cb_perf_counters_configure(const CbCounterList *list, struct record_bpf *bpf);

@@ -91,7 +91,7 @@ static gboolean check_event(CbSampler *sampler, GError **error)
                        "virtual one; software events, such as page-faults, are always there",
                        sampler->event.name);
     return sampling->hz <= most_hz ||
-           cb_fail(error, "cannot sample %u times a second: " CB_PERF_MAX_RATE_FILE " allows %u",
+           cb_fail(error, "cannot sample %u times per second: " CB_PERF_MAX_RATE_FILE " allows %u",
                    sampling->hz, most_hz);
 }
 

@@ -49,7 +49,7 @@ struct CbHarvest {
     GHashTable *admitted;         /* if `monotonic`: name -> the set of its paths and groups */
     guint own_threads, own_processes;
     CbHarvestExtension extension; /* all zero if there is none */
-    uint64_t news;
+    uint64_t retirements;
     gint64 prune_due_us;
     gint64 waiting_since_us; /* for the ring buffer; 0 if not */
 };
@@ -351,11 +351,11 @@ static void add_process_summary(CbHarvest *harvest, CbProfile *profile, uint32_t
 void cb_harvest_collect(CbHarvest *harvest, gboolean last)
 {
     CbTables *tables = harvest->tables;
-    const uint64_t news = __atomic_load_n(&tables->control->news, __ATOMIC_ACQUIRE);
+    const uint64_t retirements = __atomic_load_n(&tables->control->retirements, __ATOMIC_ACQUIRE);
     cb_pools_refill(tables);
-    if (news == harvest->news && !harvest->waiting_since_us && !last)
+    if (retirements == harvest->retirements && !harvest->waiting_since_us && !last)
         return;
-    harvest->news = news;
+    harvest->retirements = retirements;
 
     /* Listed first: what a thread sent before it retired is then sure to be in the ring buffer. */
     g_autoptr(GPtrArray) retired = g_ptr_array_new();

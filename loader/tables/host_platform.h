@@ -48,7 +48,7 @@ INLINE struct cb_batch *batch_at(uint32_t index)
 INLINE int map_element(uint32_t pool, uint32_t index)
 {
     /* Another process may have freed it, so this is how ThreadSanitizer learns of the order. */
-    (void)__atomic_load_n(&CONTROL.news, __ATOMIC_ACQUIRE);
+    (void)__atomic_load_n(&CONTROL.retirements, __ATOMIC_ACQUIRE);
     return !TABLES.map_elements || TABLES.map_elements(&TABLES, pool, index + 1) > index;
 }
 

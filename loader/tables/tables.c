@@ -180,7 +180,7 @@ void cb_pool_extend(CbTables *tables, enum cb_pool_id id, uint32_t size)
     __atomic_add_fetch(&pool->untouched, size - before, __ATOMIC_SEQ_CST);
 }
 
-void *cb_pool_memory(const CbTables *tables, enum cb_pool_id pool)
+static void *memory_of(const CbTables *tables, enum cb_pool_id pool)
 {
     void *const arrays[CB_POOLS] = {
         [CB_POOL_NODES] = tables->nodes,     [CB_POOL_BUCKETS] = tables->buckets,
@@ -239,7 +239,7 @@ void cb_pools_give_back(CbTables *tables, enum cb_pool_id id, uint32_t index,
                         struct cb_process *holder)
 {
     const size_t size = cb_pool_element_size(id);
-    memset((char *)cb_pool_memory(tables, id) + index * size, 0, size);
+    memset((char *)memory_of(tables, id) + index * size, 0, size);
 
     g_mutex_lock(&tables->giving);
     if (!tables->to_give[id])

@@ -73,7 +73,6 @@ void cb_pools_clear(CbTables *tables);
 /* The first `size` elements have memory now. */
 void cb_pool_extend(CbTables *tables, enum cb_pool_id pool, uint32_t size);
 
-void *cb_pool_memory(const CbTables *tables, enum cb_pool_id pool);
 size_t cb_pool_element_size(enum cb_pool_id pool);
 
 /* Only the elements below this index have ever been taken, and only those may be read. */

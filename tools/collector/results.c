@@ -275,10 +275,11 @@ void cb_results_clear(CbResults *results)
 
 gboolean cb_results_have_news(CbResults *results, uint64_t threads)
 {
-    const uint64_t news = __atomic_load_n(&results->arena.tables.control->news, __ATOMIC_RELAXED);
-    if (news - results->harvested_news < threads)
+    const uint64_t retirements =
+        __atomic_load_n(&results->arena.tables.control->retirements, __ATOMIC_RELAXED);
+    if (retirements - results->harvested_retirements < threads)
         return FALSE;
-    results->harvested_news = news;
+    results->harvested_retirements = retirements;
     return TRUE;
 }
 

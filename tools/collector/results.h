@@ -23,7 +23,7 @@ typedef struct {
     CbRecordOptions options;
     CbOutputs *outputs; /* NULL until opened */
     CbProfile *taken;
-    uint64_t harvested_news;
+    uint64_t harvested_retirements;
     gboolean written;
     uint64_t written_marks;
 } CbResults;

@@ -278,7 +278,8 @@ void cb_threads_resume(void)
             state->threads[slot]->paused = 0;
         cb_pass_overhead(cb_here.thread, state);
         EACH_SLOT (slot, IS_CHECKED ? state->folding : 0) /* for map_element, if it ends here */
-            __atomic_add_fetch(&cb_slots[slot].arena->tables.control->news, 0, __ATOMIC_RELEASE);
+            __atomic_add_fetch(&cb_slots[slot].arena->tables.control->retirements, 0,
+                               __ATOMIC_RELEASE);
         unlock_state(state);
     }
     cb_here.paused = 0;

@@ -80,7 +80,7 @@ static void test_out_of_threads(void **state G_GNUC_UNUSED)
     /* No node for a root: the thread goes to the loader, which alone gives things back. */
     assert_int_equal(new_thread(new_process(2), 2, 0), 0);
     assert_int_equal(thread_at(2)->state, CB_RETIRED);
-    assert_int_equal(CONTROL.news, 1);
+    assert_int_equal(CONTROL.retirements, 1);
 
     assert_int_equal(new_thread(new_process(3), 3, 0), 0);
     assert_int_equal(CONTROL.pools[CB_POOL_THREADS].available, 0);
