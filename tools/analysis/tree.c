@@ -201,10 +201,12 @@ GPtrArray *cb_tree_sum_times(CbTree *tree, const GArray *times)
 {
     GPtrArray *reached = g_ptr_array_new(); /* parents first */
     g_autoptr(GPtrArray) fresh = g_ptr_array_new();
-    const guint pass = ++tree->n_passes;
+    const guint pass = tree->root->pass = ++tree->n_passes;
+    tree->root->costs[0].inclusive = 0;
+    g_ptr_array_add(reached, tree->root);
     for (guint i = 0; i < times->len; i++) {
         const CbNodeTime *time = &g_array_index(times, CbNodeTime, i);
-        for (CbTreeNode *node = time->node; node && node->pass != pass; node = node->parent) {
+        for (CbTreeNode *node = time->node; node->pass != pass; node = node->parent) {
             node->pass = pass;
             node->costs[0].inclusive = 0;
             g_ptr_array_add(fresh, node);

@@ -98,7 +98,7 @@ void cb_side_free(CbSide *side)
 static Series *find_series(const CbMeasured *measured, const char *name)
 {
     for (guint i = 0; i < measured->n_series; i++)
-        if (measured->series[i].name == name || strcmp(measured->series[i].name, name) == 0)
+        if (*measured->series[i].name == *name && strcmp(measured->series[i].name, name) == 0)
             return &measured->series[i];
     return NULL;
 }

@@ -117,15 +117,17 @@ static void add_cost(Table *table, const CbTreeNode *cost, uint32_t depth)
             cb_format_value(cb_event_unit(sampled->event), cost->costs[CB_COST_WEIGHT].inclusive);
         cells[CELL_INCLUSIVE_SHARE] = cb_format_share(cost->costs[CB_COST_WEIGHT].inclusive, total);
     }
-    const CbFrame *first = cost->level == CB_LEVEL_FRAME ? first_shown(sampled, cost->frame) : NULL;
+    const gboolean is_stack = cost->level == CB_LEVEL_FRAME;
+    const CbFrame *first = is_stack ? first_shown(sampled, cost->frame) : NULL;
     if (cost->level >= CB_LEVEL_FRAME && cost->level != CB_LEVEL_LINE)
-        cells[CELL_MODULE] = cb_text_for_terminal(base_name((first ? first : cost->frame)->module));
+        cells[CELL_MODULE] =
+            cb_text_for_terminal(base_name((is_stack ? first : cost->frame)->module));
     const gboolean is_hot =
         cost->level == CB_LEVEL_FUNCTION &&
         (double)cost->costs[CB_COST_WEIGHT].self * 100 >= (double)total * HOT_PERCENT;
-    add_row(table, depth, first ? frame_label(first) : cost_label(cost),
+    add_row(table, depth, is_stack ? frame_label(first) : cost_label(cost),
             is_hot ? CB_STYLE_HOT : CB_STYLE_PLAIN, cells);
-    if (first)
+    if (is_stack)
         add_callers(table, first, depth + 1);
 }
 

@@ -20,7 +20,8 @@ static CbTree *make_random(CbProfile *profile, GRand *random)
     CbTree *tree = cb_tree_new(1, FALSE);
     while (tree->nodes->len < N_NODES) {
         const CbPath *path = NULL;
-        for (int depth = g_rand_int_range(random, 1, 7); depth > 0; depth--) {
+        const uint32_t depth = (uint32_t)g_rand_int_range(random, 1, 7);
+        while (!path || path->depth < depth) {
             const char name[] = {(char)g_rand_int_range(random, 'a', 'e'), '\0'};
             path = cb_profile_path(profile, path, CB_KIND_REGION, name);
         }
@@ -56,11 +57,13 @@ static void test_a_name_counts_once_under_recursion(void **state G_GNUC_UNUSED)
         for (const CbTreeNode *name = names->root; name; name = cb_tree_next(name, names->root)) {
             CbCost expected = {0};
             for (guint i = 0; i < tree->nodes->len; i++) {
-                const CbTreeNode *node = cb_tree_node(tree, i), *above = node;
+                const CbTreeNode *node = cb_tree_node(tree, i);
+                const uint64_t self = node->costs[0].self;
+                const CbTreeNode *above = node;
                 while (above && above->flat != name)
                     above = above->parent;
-                expected.self += above == node ? node->costs[0].self : 0;
-                expected.inclusive += above ? node->costs[0].self : 0;
+                expected.self += above == node ? self : 0;
+                expected.inclusive += above ? self : 0;
             }
             assert_memory_equal(name->costs, &expected, sizeof expected);
         }
@@ -114,6 +117,7 @@ static void test_any_depth(void **state G_GNUC_UNUSED)
     cb_tree_sum(tree);
     cb_tree_sort(tree, costliest_first, NULL);
     g_autoptr(CbTree) names = flatten(profile, tree);
+    assert_int_equal(names->nodes->len, 3);
     assert_int_equal(tree->root->first_child->flat->costs[0].inclusive, 7);
 
     guint n = 0;
