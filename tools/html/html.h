@@ -6,7 +6,7 @@
  * and the advisor, and writes the run's metadata, the warnings and the advice. nodes.c writes the
  * tree of calls (analysis/calls.h) with every node's numbers, and slices.c a trace's timeline.
  *
- * All sums of regions are made in C, by the code that makes a text report's, so the two agree.
+ * The columns come from the view that a text report prints; the script sums only for its graphs.
  * Users' text is only ever in the JSON, and a content security policy allows no other script.
  */
 #pragma once
