@@ -38,7 +38,7 @@ static void add_code(CbSymbols *symbols, const char *name, CbRange range, gboole
 {
     const size_t length = strcspn(name, "@");
     const size_t oddness = MIN(strspn(name, "_"), 15) << 12 | MIN(length, 4095);
-    const CbSymbol symbol = {range, g_string_chunk_insert(symbols->names, name),
+    const CbSymbol symbol = {range, name,
                              (uint32_t)((exported ? 2U << 16 : 1U << 16) - 1 - oddness), is_ifunc};
     if (length)
         g_array_append_val(symbols->code, symbol);
@@ -54,8 +54,7 @@ static void add_symbol(CbSymbols *symbols, const GElf_Sym *symbol, const char *n
         const gboolean clash =
             g_hash_table_lookup_extended(symbols->variables, name, NULL, &known) &&
             known != (gpointer)start;
-        g_hash_table_insert(symbols->variables, g_string_chunk_insert(symbols->names, name),
-                            clash ? NULL : (gpointer)start);
+        g_hash_table_insert(symbols->variables, (gpointer)name, clash ? NULL : (gpointer)start);
     } else if (symbols->probed
                    ? is_function && size && cb_elf_offset(symbols->probed, start, size, CB_ELF_CODE)
                    : is_function || (type == STT_NOTYPE && size)) {
@@ -81,12 +80,19 @@ static void add_tables(CbSymbols *symbols, Elf *elf)
     static const uint32_t types[] = {SHT_DYNSYM, SHT_SYMTAB};
     for (size_t t = 0, strings = 0; t < G_N_ELEMENTS(types); t++) {
         Elf_Data *table = find_table(elf, types[t], &strings);
+        Elf_Scn *section = table ? elf_getscn(elf, strings) : NULL;
+        elf_compress(section, 0, 0); /* inflates it, if it is compressed */
+        const Elf_Data *text = elf_getdata(section, NULL);
+        if (!text || !text->d_buf)
+            continue;
+        /* Whole: names may overlap, so a copy of each could take the square of the file's size. */
+        const char *names =
+            g_string_chunk_insert_len(symbols->names, text->d_buf, (gssize)text->d_size);
         GElf_Sym symbol;
-        for (int i = 0; gelf_getsym(table, i, &symbol); i++) {
-            const char *name = elf_strptr(elf, strings, symbol.st_name);
-            if (name && *name && symbol.st_shndx != SHN_UNDEF)
-                add_symbol(symbols, &symbol, name);
-        }
+        for (int i = 0; gelf_getsym(table, i, &symbol); i++)
+            if (symbol.st_name < text->d_size && names[symbol.st_name] &&
+                symbol.st_shndx != SHN_UNDEF)
+                add_symbol(symbols, &symbol, names + symbol.st_name);
     }
 }
 
@@ -127,7 +133,7 @@ CbSymbols *cb_symbols_of_kernel(void)
         if (!address || strlen(rest) < 4 || !strchr("tTwW", rest[1]))
             continue;
         rest[3 + strcspn(rest + 3, "\t\n")] = '\0';
-        add_code(symbols, rest + 3,
+        add_code(symbols, g_string_chunk_insert(symbols->names, rest + 3),
                  (CbRange){address, address + MIN(MAX_KERNEL_FUNCTION_BYTES, ~address)},
                  g_ascii_isupper(rest[1]), FALSE);
     }

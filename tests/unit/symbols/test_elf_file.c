@@ -1,7 +1,8 @@
-#include "loader/symbols/elf_file.h"
+#include "loader/symbols/symbols.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -47,9 +48,50 @@ static void a_file_cannot_claim_any_number_of_sections(void **state G_GNUC_UNUSE
     assert_false(opens(ELFCLASS32, TRUE));
 }
 
+/* Names may overlap in the file, so a copy of each could take the square of its size. */
+static void overlapping_names_share_their_memory(void **state G_GNUC_UNUSED)
+{
+    enum {
+        FUNCTIONS = 64
+    };
+    struct Image {
+        Elf64_Ehdr header;
+        Elf64_Phdr segment;
+        Elf64_Shdr sections[3];
+        Elf64_Sym symbols[FUNCTIONS];
+        char names[4096];
+    } image = {
+        .header = {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                   .e_phoff = offsetof(struct Image, segment),
+                   .e_shoff = offsetof(struct Image, sections),
+                   .e_phnum = 1,
+                   .e_shnum = 3},
+        .segment = {PT_LOAD, PF_X, .p_filesz = sizeof image},
+        .sections[1] = {.sh_type = SHT_SYMTAB,
+                        .sh_offset = offsetof(struct Image, symbols),
+                        .sh_size = sizeof image.symbols,
+                        .sh_link = 2},
+        .sections[2] = {.sh_type = SHT_STRTAB,
+                        .sh_offset = offsetof(struct Image, names),
+                        .sh_size = sizeof image.names},
+    };
+    memset(image.names, 'f', sizeof image.names - 1);
+    for (uint32_t i = 0; i < FUNCTIONS; i++)
+        image.symbols[i] = (Elf64_Sym){i, STT_FUNC, .st_shndx = 1, .st_value = 1 + i, .st_size = 1};
+    const int fd = cb_memory_file(&image, sizeof image);
+    g_autoptr(CbElfFile) file = cb_elf_file_new(fd);
+    g_autoptr(CbSymbols) symbols = cb_symbols_for_probes(file, "/no/such/file");
+    assert_int_equal(symbols->code->len, FUNCTIONS);
+    const CbSymbol *functions = (const CbSymbol *)symbols->code->data;
+    assert_string_equal(functions[0].name, image.names);
+    for (uint32_t i = 0; i < FUNCTIONS; i++)
+        assert_ptr_equal(functions[i].name, functions[0].name + i);
+    close(fd);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_file_cannot_claim_any_number_of_sections)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_file_cannot_claim_any_number_of_sections),
+                                       cmocka_unit_test(overlapping_names_share_their_memory)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
