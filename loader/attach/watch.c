@@ -11,7 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Shared out among the CPUs. A program's start takes about half a kilobyte. */
+/* Shared out among the CPUs. A program's start takes about half a kilobyte. Each thread's fork and
+ * exit take room too: the kernel sends those to whoever asks for mappings. */
 #define TOTAL_PAGES 512
 #define MIN_PAGES 8
 #define TICKS_PER_CGROUP_POLL 5
@@ -104,7 +105,6 @@ static struct perf_buffer *open_buffers(CbWatch *watch)
     size_t pages = MIN_PAGES;
     while (2 * pages * cpus->len <= TOTAL_PAGES && pages < TOTAL_PAGES / 4)
         pages *= 2;
-    pages *= with_starts ? 2 : 1; /* each thread's start and exit then take room too */
 
     watch->ring_bytes = pages * (size_t)getpagesize();
     LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = (int)cpus->len, .cpus = (int *)cpus->data,
@@ -135,8 +135,7 @@ static void drain(CbWatch *watch)
 {
     watch->received_before = watch->received;
     watch->received = 0;
-    /* Not perf_buffer__poll: a perf event polls as ready only once, and our caller has seen that.
-     */
+    /* Not perf_buffer__poll: a perf event polls as ready only once, and our caller saw that. */
     perf_buffer__consume(watch->buffers);
     /* Reading interrupts each CPU, so only if a ring may have been full. It is emptied at the end
      * of a round, and may have filled up during the last one. */
@@ -260,8 +259,7 @@ gboolean cb_watch_has_queued(const CbWatch *watch)
     return bytes != 0;
 }
 
-/* Only the list is shared. A subscriber must read a process's maps after its own last step there.
- */
+/* Subscribers share the list of processes, but not their maps, which must be read afresh. */
 static void scan(const CbSubscriber *subscriber, gboolean missed, GArray **pids)
 {
     if (!*pids)
