@@ -1,6 +1,7 @@
 #include "loader/attach/scope.h"
 
 #include "loader/base/error.h"
+#include "loader/base/procfs.h"
 
 #include <errno.h>
 #include <linux/magic.h>

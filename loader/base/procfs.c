@@ -1,7 +1,5 @@
 #include "loader/base/procfs.h"
 
-#include "loader/base/target.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +60,18 @@ gboolean cb_procfs_status(pid_t pid, CbProcessStatus *status)
     };
     g_strlcpy(status->name, name + 1, MIN(sizeof status->name, (size_t)(rest - name)));
     return TRUE;
+}
+
+GArray *cb_list_ids(const char *directory)
+{
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GDir) dir = g_dir_open(directory, 0, NULL);
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        const pid_t id = (pid_t)strtol(name, NULL, 10);
+        if (id > 0)
+            g_array_append_val(ids, id);
+    }
+    return ids;
 }
 
 GArray *cb_list_descendants(void)

@@ -23,6 +23,9 @@ typedef struct {
 /* FALSE, with errno set, if it is gone or cannot be read. */
 gboolean cb_procfs_status(pid_t pid, CbProcessStatus *status);
 
+/* The numbers in a directory such as /proc, as pid_t. */
+GArray *cb_list_ids(const char *directory);
+
 /* The processes below this one that still run, as CbProcessStatus, parents first. `run` is a
  * subreaper, so none of its command's leaves that tree. It reads all of /proc. */
 GArray *cb_list_descendants(void);

@@ -18,18 +18,6 @@
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
 
-GArray *cb_list_ids(const char *directory)
-{
-    GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    g_autoptr(GDir) dir = g_dir_open(directory, 0, NULL);
-    for (const char *name; dir && (name = g_dir_read_name(dir));) {
-        const pid_t id = (pid_t)strtol(name, NULL, 10);
-        if (id > 0)
-            g_array_append_val(ids, id);
-    }
-    return ids;
-}
-
 GArray *cb_list_threads(pid_t pid)
 {
     g_autofree char *directory = g_strdup_printf("/proc/%d/task", pid);

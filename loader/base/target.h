@@ -71,6 +71,4 @@ gboolean cb_has_begun_to_exit(pid_t tid);
 /* Arguments that each end in a NUL, as one line that a shell would take. */
 char *cb_command_line(const char *arguments, size_t size);
 
-/* The numbers in a directory such as /proc, as pid_t. */
-GArray *cb_list_ids(const char *directory);
 GArray *cb_list_threads(pid_t pid);

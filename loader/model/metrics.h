@@ -54,8 +54,10 @@ typedef enum {
 typedef struct {
     const char *attribute; /* in .cali files and queries; of a family, how its names begin */
     CbUnit unit;
-    CbMerge merge;     /* over threads, processes and files; the fixed metrics all add up */
-    gboolean is_gauge; /* it is a state, so an interval has its latest value and not its growth */
+    CbMerge merge; /* over threads, processes and files; the fixed metrics all add up */
+    /* It is a state, so an interval has its latest value and not its growth. A counter that is one
+     * must merge by maximum, since the intervals of `serve` are merged like any other files. */
+    gboolean is_gauge;
 
     const char
         *column;       /* of a fixed metric, in CSV, JSON and --columns; counters use `attribute` */

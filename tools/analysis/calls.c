@@ -2,8 +2,8 @@
 
 #include "loader/base/error.h"
 #include "loader/base/text.h"
+#include "tools/analysis/columns.h"
 #include "tools/analysis/costs.h"
-#include "tools/analysis/counters.h"
 
 #include <string.h>
 

@@ -67,7 +67,7 @@ static inline gboolean cb_column_get(const CbColumn *column, const CbFigures *fi
 
 gboolean cb_column_is_approximate(const CbColumn *column, const CbFigures *figures);
 
-/* By its name, with or without the "_ns"; those of counters.h too. NULL if there is none. */
+/* By its name, with or without the "_ns"; a counter's too. NULL if there is none. */
 const CbColumn *cb_column_find(const char *name);
 
 /* From a list of names and presets with commas between. The caller frees the array. */
@@ -88,3 +88,27 @@ gboolean cb_stat_get(const CbStats *stats, int which, uint64_t *value_ns);
 
 /* Whether the column is one of those, with a CbStat or a percentile for its `which`. */
 gboolean cb_column_is_stat(const CbColumn *column);
+
+/* ---- The columns of counters and of their ratios, which last as long as the program ---- */
+
+/* By a counter's name, or a ratio's such as "ipc". NULL if it can be neither. */
+const CbColumn *cb_counter_column(const char *name);
+
+/* IPC and the miss rates. Ends with a NULL name. */
+extern const CbColumn cb_ratio_columns[];
+
+/* The columns that have a value in these figures. The caller frees the array. */
+GPtrArray *cb_counter_columns(const CbFigures *figures, CbDetail detail);
+
+/* Whether the column is a counter's or a ratio's, and rests on an estimate here. */
+gboolean cb_counter_is_estimate(const CbColumn *column, const CbFigures *figures);
+
+typedef struct {
+    const char *name;
+    uint64_t count;
+    uint64_t time_ns;
+    gboolean timed;
+} CbSyscall;
+
+/* The calls that were made, the longest in sum first. The caller frees the array. */
+GArray *cb_syscalls_list(const CbCounters *counters);

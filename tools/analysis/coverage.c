@@ -85,9 +85,33 @@ void cb_coverage_add(CbCoverage *coverage, const CbProfile *profile)
             count(coverage->missing, g_intern_string(*name));
 }
 
-gboolean cb_coverage_has_counter(const CbCoverage *coverage, const CbCounter *counter)
+/* Whether all the files have some counter of its source, such as any system call's. */
+static gboolean all_have(const CbCoverage *coverage, const CbCounter *counter)
 {
     return count_of(coverage->sources, source_of(counter)) >= MAX(coverage->n_files, 1);
+}
+
+void cb_counters_finish(CbCounters *counters, const CbCoverage *coverage)
+{
+    uint64_t totals[CB_N_METRICS] = {0};
+    uint32_t n_kept = 0;
+    for (uint32_t i = 0; i < counters->n; i++) {
+        const CbCounter counter = counters->items[i];
+        if (all_have(coverage, &counter)) {
+            counters->items[n_kept++] = counter;
+            totals[counter.metric - cb_metric_table] += counter.value;
+        }
+    }
+    counters->n = n_kept;
+    for (CbMetricId id = CB_N_FIXED_METRICS; id < CB_N_METRICS; id++) {
+        const CbMetric *metric = &cb_metric_table[id];
+        if (!metric->total_of)
+            continue;
+        const CbCounter total = {g_intern_static_string(metric->attribute), metric,
+                                 totals[metric->total_of]};
+        if (all_have(coverage, &total))
+            cb_counters_put(counters, &total);
+    }
 }
 
 static GPtrArray *names_below(GHashTable *counts, guint limit)

@@ -13,8 +13,8 @@ void cb_coverage_free(CbCoverage *coverage);
 
 void cb_coverage_add(CbCoverage *coverage, const CbProfile *profile);
 
-/* Whether all the files have some counter of its source, such as any system call's. */
-gboolean cb_coverage_has_counter(const CbCoverage *coverage, const CbCounter *counter);
+/* Drops the counters that only some files have, and adds the totals of families. */
+void cb_counters_finish(CbCounters *counters, const CbCoverage *coverage);
 
 /* Both are sorted by name, and the caller frees the array. The first has the events that some file
  * has samples of; the second, perf's names of counters that some machine lacked. */

@@ -179,11 +179,8 @@ static gboolean gain_counters(const CbCounters *before, CbCounters *now, CbCount
         const CbMetric *metric = counter->metric;
         uint64_t earlier = 0;
         cb_counters_get(before, counter->name, &earlier);
-        grown |= counter->value > earlier;
-        /* A gauge may fall, unless it is a maximum. */
-        const uint64_t more = metric->is_gauge && metric->merge == CB_MERGE_SUM
-                                  ? 0
-                                  : gain_of(earlier, &counter->value);
+        const uint64_t more = gain_of(earlier, &counter->value);
+        grown |= more > 0;
         cb_counters_put(
             gain, &(CbCounter){counter->name, metric, metric->is_gauge ? counter->value : more});
     }

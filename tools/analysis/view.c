@@ -2,7 +2,7 @@
 
 #include "loader/base/keys.h"
 #include "tools/analysis/attributes.h"
-#include "tools/analysis/counters.h"
+#include "tools/analysis/columns.h"
 
 #include <string.h>
 

@@ -449,11 +449,8 @@ CbDecoder *cb_decoder_new(CbStore *store)
     return g_memdup2(&decoder, sizeof decoder);
 }
 
-void cb_decoder_add(const CbRecord *record, void *data)
+static inline void add_record(CbDecoder *decoder, const CbRecord *record)
 {
-    CbDecoder *decoder = data;
-    if (decoder->failure)
-        return;
     if (record->kind == CB_RECORD_GLOBALS) {
         add_globals(decoder, record, &decoder->failure);
         return;
@@ -465,6 +462,12 @@ void cb_decoder_add(const CbRecord *record, void *data)
     else
         cb_foreign_add(decoder->events ? decoder->event_rows : decoder->foreign, record, &context,
                        cb_contexts_roles(decoder->contexts));
+}
+
+void cb_decoder_add(const CbRecord *record, void *decoder)
+{
+    if (!((CbDecoder *)decoder)->failure)
+        add_record(decoder, record);
 }
 
 CbProfile *cb_decoder_finish(CbDecoder *decoder, GError **error)
@@ -498,7 +501,7 @@ static CbProfile *read_lines(CbLines *lines, GError **error)
     CbDecoder *decoder = cb_decoder_new(store);
     for (const CbRecord *record;
          !decoder->failure && (record = cb_reader_next(reader, &decoder->failure));) {
-        cb_decoder_add(record, decoder);
+        add_record(decoder, record);
         if (decoder->failure) {
             g_autoptr(GError) bare = g_steal_pointer(&decoder->failure);
             cb_reader_fail(reader, &decoder->failure, "%s", bare->message);

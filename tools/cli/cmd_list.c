@@ -1,5 +1,6 @@
 /* cali-bpf list */
 #include "loader/attach/inspect.h"
+#include "loader/base/procfs.h"
 #include "loader/base/text.h"
 #include "tools/cli/cli.h"
 

@@ -1,7 +1,7 @@
 #include "tools/export/export.h"
 
 #include "loader/base/text.h"
-#include "tools/analysis/counters.h"
+#include "tools/analysis/columns.h"
 #include "tools/analysis/warnings.h"
 
 static void warn_of_estimates(const CbExport *job, const CbView *view, const GArray *measures)

@@ -2,7 +2,7 @@
 #include "tools/html/html.h"
 
 #include "loader/base/keys.h"
-#include "tools/analysis/counters.h"
+#include "tools/analysis/columns.h"
 #include "tools/report/cells.h"
 
 /* Of more threads or ranks than these together, the page has only the longest and shortest. */

@@ -1,7 +1,7 @@
 /* Named counters for people: the totals, each region's, and the system calls. */
-#include "tools/analysis/counters.h"
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
+#include "tools/analysis/columns.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
 #include "tools/report/parts.h"

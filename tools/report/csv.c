@@ -1,5 +1,5 @@
 #include "tools/analysis/attributes.h"
-#include "tools/analysis/counters.h"
+#include "tools/analysis/columns.h"
 #include "tools/report/cells.h"
 #include "tools/report/format.h"
 #include "tools/report/labels.h"

@@ -1,6 +1,6 @@
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
-#include "tools/analysis/counters.h"
+#include "tools/analysis/columns.h"
 #include "tools/analysis/warnings.h"
 #include "tools/report/cells.h"
 #include "tools/report/format.h"

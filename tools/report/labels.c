@@ -1,7 +1,7 @@
 #include "tools/report/labels.h"
 
 #include "loader/base/text.h"
-#include "tools/analysis/counters.h"
+#include "tools/analysis/columns.h"
 #include "tools/report/cells.h"
 
 #include <inttypes.h>

@@ -26,6 +26,8 @@ static void rows_are_complete_and_consistent(void **state G_GNUC_UNUSED)
             assert_int_equal(metric->merge, CB_MERGE_SUM);
         if (id >= CB_N_FIXED_METRICS && !metric->label && !metric->total_of)
             assert_true(metric->title && metric->json && metric->prometheus);
+        if (id >= CB_N_FIXED_METRICS)
+            assert_int_equal(metric->is_gauge, metric->merge == CB_MERGE_MAX);
         if (!metric->prometheus)
             continue;
         assert_non_null(metric->help);
