@@ -333,7 +333,7 @@ static void end_dead_threads(InProcess *self, gboolean thorough)
     const uint32_t first_probed = self->next_probed;
     guint probes = 0;
     self->next_probed = 0;
-    for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_THREADS); i < used; i++) {
+    for (uint32_t i = 1, used = cb_pool_used(&arena->tables, CB_POOL_THREADS); i < used; i++) {
         struct cb_thread *thread = &arena->tables.threads[i];
         if (cb_state_of(&thread->state) != CB_LIVE)
             continue;
@@ -357,7 +357,7 @@ static void end_process(InProcess *self, struct cb_process *process)
 {
     CbArena *arena = &self->arena;
     const uint32_t used =
-        process->held[CB_POOL_THREADS] ? cb_arena_used(arena, CB_POOL_THREADS) : 0;
+        process->held[CB_POOL_THREADS] ? cb_pool_used(&arena->tables, CB_POOL_THREADS) : 0;
     for (uint32_t i = 1; i < used; i++) {
         struct cb_thread *thread = &arena->tables.threads[i];
         if (cb_state_of(&thread->state) == CB_LIVE &&
@@ -373,7 +373,7 @@ static guint end_dead_processes(InProcess *self, gboolean thorough)
 {
     CbArena *arena = &self->arena;
     g_autoptr(GHashTable) newest = g_hash_table_new(NULL, NULL); /* pid -> cb_process */
-    for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_PROCESSES); i < used; i++) {
+    for (uint32_t i = 1, used = cb_pool_used(&arena->tables, CB_POOL_PROCESSES); i < used; i++) {
         struct cb_process *process = &arena->tables.processes[i];
         const Image image =
             cb_state_of(&process->state) == CB_LIVE ? image_of(self, i) : (Image){0};
@@ -487,7 +487,7 @@ static void stop(CbRecorder *base)
 
     /* A thread sets its lock with a plain store, which the first wait gives time to show. */
     int waits = 0;
-    for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_THREADS); i < used; i++) {
+    for (uint32_t i = 1, used = cb_pool_used(&arena->tables, CB_POOL_THREADS); i < used; i++) {
         struct cb_thread *thread = &arena->tables.threads[i];
         if (cb_state_of(&thread->state) != CB_LIVE)
             continue;

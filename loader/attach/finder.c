@@ -5,7 +5,6 @@
 #include "loader/base/error.h"
 #include "loader/base/text.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #define SPARE_SELECTIONS 256

@@ -20,10 +20,8 @@ void cb_finder_adopt_existing(CbFinder *finder);
 
 void cb_finder_fds(const CbFinder *finder, int fds[2]); /* either may be -1 */
 
-/* The first is urgent, as a new program is marking meanwhile. The second is ten times per second.
- */
-void cb_finder_respond(CbFinder *finder);
-void cb_finder_tick(CbFinder *finder);
+void cb_finder_respond(CbFinder *finder); /* urgent, as a new program is marking meanwhile */
+void cb_finder_tick(CbFinder *finder);    /* ten times per second */
 
 /* How many processes in scope are running, and how many of those are annotated. */
 guint cb_finder_count(CbFinder *finder, guint *annotated);

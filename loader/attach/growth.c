@@ -269,8 +269,6 @@ static gpointer serve(gpointer data)
 
 void cb_growth_set_helper(CbGrowth *growth, void (*help)(void *data), void *data)
 {
-    if (!growth)
-        return;
     g_mutex_lock(&growth->helping);
     growth->help = help;
     growth->help_data = data;

@@ -2,7 +2,6 @@
 
 #include "loader/base/error.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #define STACK_TRIES 1000

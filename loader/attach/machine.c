@@ -12,7 +12,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
-#include <string.h>
 #include <unistd.h>
 
 #define INSTRUCTION(opcode, to, from, offset, value)                                               \

@@ -2,7 +2,6 @@
 
 #include "loader/tables/clock.h"
 #include "loader/tables/outside_fold.h"
-#include "loader/tables/tables.h"
 
 #include <bpf/bpf.h>
 #include <string.h>

@@ -15,8 +15,7 @@ void cb_scope_start(CbScope *scope, CbKernel *kernel);
 gboolean cb_scope_contains(const CbScope *scope, pid_t pid);
 GArray *cb_scope_members(const CbScope *scope); /* pid_t */
 
-/* Adds the inode of each file that any process on the machine maps, if `counts` is NULL or says so.
- */
+/* Adds the inode of each file that any process maps, if `counts` is NULL or says so. */
 void cb_add_mapped_inodes(GHashTable *inodes, gboolean (*counts)(const CbTarget *, const void *),
                           const void *data);
 

@@ -1,7 +1,6 @@
-#include "loader/probes/pairs.h"
-
+/* --usdt: the probes or functions of a file that begin and end regions, and their arguments. */
 #include "loader/base/error.h"
-#include "loader/tables/names.h"
+#include "loader/probes/sites.h"
 #include "usdt/arch.h"
 
 #include <string.h>

@@ -1,9 +1,5 @@
 #include "loader/probes/plan.h"
 
-#include "loader/probes/functions.h"
-#include "loader/probes/pairs.h"
-#include "loader/tables/names.h"
-
 CbPlanner *cb_planner_new(const CbRecordOptions *options, CbDefineFunc define, void *data)
 {
     CbPlanner *planner = g_new(CbPlanner, 1);

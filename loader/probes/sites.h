@@ -66,3 +66,8 @@ gboolean cb_probe_point(const CbElfFile *file, uint64_t address, CbInstruction *
 /* Made if need be. */
 CbSite *cb_site_at(CbSitePlan *plan, uint64_t address);
 CbSite *cb_site_probe(CbSitePlan *plan, const CbInstruction *instruction, uint32_t flags);
+
+/* --func, in functions.c: adds their sites, and gives how many functions that was. */
+guint cb_plan_functions(CbSitePlan *sites);
+/* --usdt, in pairs.c: adds their sites, and gives how many of the pairs the file has. */
+guint cb_plan_pairs(CbSitePlan *sites);

@@ -86,8 +86,3 @@ gboolean cb_arena_send(CbArena *arena, const void *head, size_t head_size, const
 
 /* Passes what was in the queue at the call to tables.send. Gives whether there was anything. */
 gboolean cb_arena_receive(CbArena *arena);
-
-static inline uint32_t cb_arena_used(const CbArena *arena, enum cb_pool_id id)
-{
-    return cb_pool_used(&arena->tables, id);
-}

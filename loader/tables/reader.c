@@ -1,6 +1,5 @@
 #include "loader/tables/reader.h"
 
-#include "loader/model/profile.h"
 #include "loader/tables/clock.h"
 #include "loader/tables/run_metadata.h"
 
@@ -75,9 +74,7 @@ void cb_table_reader_describe(CbTableReader *reader, pid_t pid, const char *mode
     const CbRecordOptions *options = reader->options;
     const uint64_t start_ns = reader->tables->control->start_ns;
     CbProfile *profile = reader->metadata;
-    cb_note_run_metadata(profile, pid);
-    if (start_ns)
-        cb_note_start(profile, cb_clock_now_ns(reader->tables) - start_ns);
+    cb_note_run_metadata(profile, pid, start_ns ? cb_clock_now_ns(reader->tables) - start_ns : 0);
     if (options->command)
         cb_profile_set_text(profile, "command", options->command);
     if (options->cgroup)

@@ -37,14 +37,9 @@ void cb_note_executable(CbProfile *profile, const char *path, int64_t modified_s
     set_time(profile, "executable_modified", g_date_time_new_from_unix_local(modified_s));
 }
 
-void cb_note_start(CbProfile *profile, uint64_t ago_ns)
+void cb_note_run_metadata(CbProfile *profile, pid_t pid, uint64_t ago_ns)
 {
     const gint64 start_us = g_get_real_time() - (gint64)(ago_ns / 1000);
-    set_time(profile, "start", g_date_time_new_from_unix_local(start_us / G_USEC_PER_SEC));
-}
-
-void cb_note_run_metadata(CbProfile *profile, pid_t pid)
-{
     g_autoptr(CbTarget) target = pid ? cb_target_open(pid) : NULL;
     if (target) {
         set_if_known(profile, "command", cb_proc_command(target->tid));
@@ -64,6 +59,6 @@ void cb_note_run_metadata(CbProfile *profile, pid_t pid)
         profile, "clock_source",
         find_in_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", "(.+)"));
 
-    cb_note_start(profile, 0);
+    set_time(profile, "start", g_date_time_new_from_unix_local(start_us / G_USEC_PER_SEC));
     cb_profile_set_text(profile, "version", CALI_BPF_VERSION);
 }

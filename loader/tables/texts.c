@@ -1,7 +1,5 @@
 #include "loader/tables/texts.h"
 
-#include "loader/tables/tables.h"
-
 #include <errno.h>
 #include <string.h>
 

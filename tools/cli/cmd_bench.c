@@ -117,7 +117,7 @@ static CbProfile *begin_benchmark(const Plan *plan)
     g_auto(GStrv) environment = g_get_environ();
     g_autofree char *command = cb_run_command_line(plan->setup.words);
     cb_profile_health(benchmark)->complete = cb_profile_health(benchmark)->uncounted = TRUE;
-    cb_note_run_metadata(benchmark, 0);
+    cb_note_run_metadata(benchmark, 0, 0);
     cb_profile_set_text(benchmark, "command", command);
     cb_profile_set_text(benchmark, "mode", "bench");
     cb_profile_set_number(benchmark, "pid", (uint64_t)getpid());

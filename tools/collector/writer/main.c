@@ -142,9 +142,9 @@ static void write_the_rest(void)
     here.texts = results.reader.texts;
     cb_arena_receive(arena);
     /* The pid may be another program's by now, so nothing more is read from it. */
-    for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_PROCESSES); i < used; i++)
+    for (uint32_t i = 1, used = cb_pool_used(&arena->tables, CB_POOL_PROCESSES); i < used; i++)
         retire(&arena->tables.processes[i].state);
-    for (uint32_t i = 1, used = cb_arena_used(arena, CB_POOL_THREADS); i < used; i++) {
+    for (uint32_t i = 1, used = cb_pool_used(&arena->tables, CB_POOL_THREADS); i < used; i++) {
         struct cb_thread *thread = thread_at(i);
         if (cb_state_of(&thread->state) == CB_LIVE)
             retire_thread(thread, thread->leaving || !mailbox->checkpoints ? 0 : ended_ns);
