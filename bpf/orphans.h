@@ -9,6 +9,7 @@
 #pragma once
 
 #include "bpf/charge.h"
+#include "bpf/room.h"
 
 SUBPROGRAM int retire_orphan(uint32_t index, uint32_t drained)
 {
@@ -58,14 +59,37 @@ INLINE bool unlist_orphan(const struct cb_thread *thread)
     return true;
 }
 
-/* Gives the orphan of this record, locked, or 0. */
+struct orphan_claim {
+    uint64_t record;
+    uint32_t process, locked;
+};
+
+static long claim_step(uint32_t step, void *context)
+{
+    struct orphan_claim *claim = context;
+    const uint32_t index = find_orphan(claim->process, claim->record);
+    struct cb_thread *thread = thread_at(index);
+    (void)step;
+    if (index && thread && try_lock(thread))
+        claim->locked = index;
+    return !index || claim->locked;
+}
+
+/* Unlists the orphan of this record, and gives it locked, or 0. The caller is about to write to the
+ * ring or to end the process, so it waits for a holder of the lock that has been preempted. */
 SUBPROGRAM uint32_t claim_orphan(uint64_t record)
 {
     const uint32_t pid = pid_of(bpf_get_current_task_btf());
     const uint32_t *process = bpf_map_lookup_elem(&process_of_pid, &pid);
-    const uint32_t index = process ? find_orphan(*process, record) : 0;
-    struct cb_thread *thread = thread_at(index);
-    return index && thread && unlist_orphan(thread) && try_lock(thread) ? index : 0;
+    if (!process)
+        return 0;
+    struct orphan_claim claim = {record, *process, 0};
+    repeat(BPF_MAX_LOOPS, claim_step, &claim);
+    const uint32_t index = find_orphan(claim.process, record);
+    const struct cb_thread *thread = thread_at(index);
+    if (index && thread)
+        unlist_orphan(thread);
+    return claim.locked;
 }
 
 /* In a trap. */

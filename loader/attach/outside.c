@@ -215,11 +215,13 @@ static void finish_orphan(struct cb_thread *thread, CbEvents *events, gboolean l
     const gboolean readable = target && read_ring(thread, target->tid, &head);
     const gboolean alive = cb_state_of(&process->state) == CB_LIVE;
     const gboolean copied = readable && alive;
-    if ((alive && !copied && !last) || bpf_map_delete_elem(thread_map(), &key))
+    if ((alive && !copied && !last) || !try_lock(thread))
         return;
+    if (bpf_map_delete_elem(thread_map(), &key)) {
+        unlock_thread(thread);
+        return;
+    }
     __atomic_sub_fetch(&CONTROL.orphans, 1, __ATOMIC_RELAXED);
-    if (!try_lock(thread))
-        return;
     cb_events_receive_all(events); /* its trace must stay in order */
     here.copied_ring = FIELD_AT(thread->record, ring);
     if (copied)
