@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: links.sh SOURCE_DIRECTORY
-# Every link, anchor and man page that the manual names is there, and so is every page that the
-# code names. The README lists every page.
+# Every link, anchor and man page that the manual names is there, and so is every page and
+# source file that the code or the manual names. The README lists every page.
 set -euo pipefail
 cd "$1"
 status=0
@@ -34,11 +34,14 @@ for page in README.md docs/*.md; do
     [[ $page == README.md ]] || grep -qF "]($page) |" README.md || broken "README.md lacks $page"
 done
 
-sources=(README.md bpf collector docs include loader tests tools usdt)
+sources=(README.md bpf docs include loader tests tools usdt)
 while IFS=: read -r source name; do
     [[ -e docs/${name#docs/} ]] || broken "$source: there is no $name"
 done < <(grep -rIoP '\bdocs/[\w-]+\.md|^\.I \K[\w-]+\.md' "${sources[@]}")
 while IFS=: read -r source name; do
     compgen -G "docs/man/$name.[15]" >/dev/null || broken "$source: there is no man page $name"
 done < <(grep -rIoP '\bman \Kcali-bpf[a-z-]*[a-z](?![-\w])' "${sources[@]}")
+while IFS=: read -r source name; do
+    [[ -e $name ]] || broken "$source: there is no $name"
+done < <(grep -rIoP '(?<![\w/.<-])(bpf|loader|tests|tools|usdt)/[\w/-]+\.(c|h|def|js|lua|sh)\b' "${sources[@]}")
 exit $status
