@@ -239,6 +239,16 @@ static void child_forbids_clone(void)
     await_child(child);
 }
 
+/* In /proc, the count of filters comes after the list of groups, and so after the first page. */
+static void child_with_many_groups_forbids_clone(void)
+{
+    gid_t groups[1000];
+    for (size_t i = 0; i < sizeof groups / sizeof groups[0]; i++)
+        groups[i] = NOBODY - i;
+    REQUIRE(setgroups(sizeof groups / sizeof groups[0], groups) == 0);
+    child_forbids_clone();
+}
+
 static void child_unshares_pids(void)
 {
     const pid_t child = fork();
@@ -349,6 +359,7 @@ int main(int argc, char **argv)
         {"alone", has_no_thread_or_child},
         {"subreaper", adopts_only_its_own},
         {"seccomp", child_forbids_clone},
+        {"groups", child_with_many_groups_forbids_clone},
         {"unshare", child_unshares_pids},
         {"miscount", threads_miscount},
         {"mlockall", locks_its_memory},

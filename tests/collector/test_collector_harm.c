@@ -119,6 +119,12 @@ DEFINE_TEST(child_that_may_not_clone_is_recorded)
     expect_visits(all_files(), "child", 5);
 }
 
+DEFINE_TEST(also_if_it_has_many_groups)
+{
+    host(NULL, BY_PROFILE, "groups");
+    expect_visits(all_files(), "child", 5);
+}
+
 /* Anything of ours would be the namespace's init, and take it along as it ended. */
 DEFINE_TEST(child_that_has_unshared_its_pids_can_fork)
 {
@@ -255,6 +261,7 @@ int main(int argc, char **argv)
         EACH_WAY(program_gets_no_thread_and_no_child),
         TEST(subreaper_adopts_nothing_of_ours),
         EACH_WAY(child_that_may_not_clone_is_recorded),
+        TEST(also_if_it_has_many_groups),
         TEST(child_that_has_unshared_its_pids_can_fork),
         TEST(init_adopts_nothing_of_ours),
         EACH_WAY(ordinary_user_locks_all_memory),

@@ -5,7 +5,8 @@
  */
 #include "tools/collector/spawn.h"
 
-#include <cali-bpf/abi.h>
+#include "usdt/handshake.h"
+
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -34,24 +35,6 @@ typedef struct {
 static long filters_at_load;
 static gboolean forker_adopts, ancestor_adopts;
 
-static long count_seccomp_filters(void)
-{
-    static const char field[] = "\n" CALI_ABI_FILTERS_FIELD ":\t";
-    char status[4096];
-    const int fd = open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-    const ssize_t length = fd < 0 ? -1 : read(fd, status, sizeof status - 1);
-    if (fd >= 0)
-        close(fd);
-    if (length < 0)
-        return -1;
-    status[length] = '\0';
-    const char *at = strstr(status, field);
-    long count = 0;
-    for (at = at ? at + strlen(field) : ""; g_ascii_isdigit(*at); at++)
-        count = count * 10 + *at - '0';
-    return count;
-}
-
 static gboolean adopts_orphans(void)
 {
     int subreaper = 0;
@@ -69,7 +52,7 @@ static gboolean children_stay_in_namespace(void)
 
 void cb_spawn_init(void)
 {
-    filters_at_load = count_seccomp_filters();
+    filters_at_load = handshake_own_filters();
 }
 
 void cb_spawn_before_fork(void)
@@ -122,7 +105,7 @@ ON_OWN_STACK static int go_between(void *argument)
 /* A filter that the program has added may punish a clone with death. */
 gboolean cb_spawn_allows_thread(void)
 {
-    return count_seccomp_filters() <= MAX(filters_at_load, 0);
+    return handshake_own_filters() <= MAX(filters_at_load, 0);
 }
 
 gboolean cb_spawn_is_harmless(void)
