@@ -76,9 +76,9 @@ bool cali_usdt_show_stack(struct thread *thread)
 {
     thread->unrecorded = thread->abi.head.position >> CALI_ABI_DEPTH_BITS;
     cali_usdt_forget_fibers(thread);
+    /* A frame's stack pointer is stale if its begin took the inline path, which stores none. */
     for (uint64_t level = 0; level < depth_of(thread) && level < CALI_ABI_MAX_DEPTH; level++)
-        if (stack_pointer_of(
-                &thread->abi.stack[level])) /* stale, if the begin took the inline path */
+        if (stack_pointer_of(&thread->abi.stack[level]))
             thread->abi.stack[level].iteration = 0;
     if (cali_listeners_(&thread->abi) & COLLECTOR_BIT) {
         int counter = PR_TSC_ENABLE; /* BPF has its own way: see bpf/no_counter.h */

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* So many threads may end before the process waits for its writer to free their room. */
-#define NEWS_PER_REMINDER 512
+#define ENDED_THREADS_PER_POLL 512
 /* For a trace with no writer, whose events wait for the next call, since a mark can start no
  * thread. */
 #define UNREAD_TRACE_MB 256
@@ -408,7 +408,8 @@ guint cb_channels_poll(void)
         if (recording && !recording->mailbox) {
             traces += recording->results.options.trace != NULL;
             cb_results_poll(&recording->results);
-        } else if (recording && cb_results_have_news(&recording->results, NEWS_PER_REMINDER)) {
+        } else if (recording &&
+                   cb_results_threads_ended(&recording->results, ENDED_THREADS_PER_POLL)) {
             cb_remote_ask(recording->mailbox, CB_REQUEST_POLL);
         }
     }

@@ -420,8 +420,8 @@ __attribute__((flatten)) void cb_marks_fold(struct thread *thread)
 
 void cb_marks_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand)
 {
-    if (cb_here.paused ||
-        cb_here.slow) { /* no signal comes there, so the collector has led to it */
+    /* Signals are blocked in both, so this mark is in code that the collector itself has called. */
+    if (cb_here.paused || cb_here.slow) {
         count_lost(active_slots(), is_mark(word));
         return;
     }

@@ -221,7 +221,7 @@ void cb_outputs_flush_stdout(const CbConfig *config)
 /* ---- From the arena to those ---- */
 
 /* Threads that have ended wait for so many others, since each harvest goes through all. */
-#define NEWS_PER_HARVEST 64
+#define ENDED_THREADS_PER_HARVEST 64
 
 /* Without repeats; NULL if it is empty. */
 static char **list_of(const GPtrArray *names)
@@ -273,7 +273,7 @@ void cb_results_clear(CbResults *results)
     g_clear_pointer(&results->outputs, free_outputs);
 }
 
-gboolean cb_results_have_news(CbResults *results, uint64_t threads)
+gboolean cb_results_threads_ended(CbResults *results, uint64_t threads)
 {
     const uint64_t retirements =
         __atomic_load_n(&results->arena.tables.control->retirements, __ATOMIC_RELAXED);
@@ -286,7 +286,7 @@ gboolean cb_results_have_news(CbResults *results, uint64_t threads)
 void cb_results_poll(CbResults *results)
 {
     cb_arena_receive(&results->arena);
-    if (cb_results_have_news(results, NEWS_PER_HARVEST))
+    if (cb_results_threads_ended(results, ENDED_THREADS_PER_HARVEST))
         cb_harvest_collect(results->reader.harvest, FALSE);
 }
 

@@ -38,7 +38,7 @@ gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbRes
 void cb_results_clear(CbResults *results);
 
 /* Whether so many threads have ended since this last said so. */
-gboolean cb_results_have_news(CbResults *results, uint64_t threads);
+gboolean cb_results_threads_ended(CbResults *results, uint64_t threads);
 /* Moves what waits in the queue on, and frees the room of threads that have ended. */
 void cb_results_poll(CbResults *results);
 

@@ -65,9 +65,9 @@ int main(int argc, char **argv)
         profile = watch((const char *const *)argv + 1);
 
     print_hottest(profile);
-    const char *remark;
-    for (size_t i = 0; (remark = cali_bpf_profile_remark(profile, i)); i++)
-        puts(remark);
+    const char *warning;
+    for (size_t i = 0; (warning = cali_bpf_profile_remark(profile, i)); i++)
+        puts(warning);
     cali_bpf_profile_free(profile);
     return 0;
 }
