@@ -8,10 +8,11 @@
  *
  *   cb_process  one for each program image
  *   cb_thread   one for each thread: its position in the ring, its clock and its losses
- *   cb_node     one for each call path of a thread, with its counts and times. The nodes form a
- * tree, and the path from the root to `top` is the thread's stack cb_log2_bucket, cb_series   a
- * node's histogram, and a loop's time series cb_control  the settings, and the pools from which all
- * the above are allocated
+ *   cb_node     one for each call path of a thread, with its counts and times
+ *   cb_control  the settings, and the pools from which all the others are allocated
+ *
+ * A thread's nodes form a tree, and the path from its root to `top` is the thread's stack. A node's
+ * histogram is a list of cb_log2_bucket, and a loop's time series is a cb_series.
  *
  * The tables are BPF arrays that the loader has mapped with mmap, or plain shared memory for the
  * in-process collector. So elements refer to each other by index, and index 0 means none. A ring

@@ -291,8 +291,8 @@ INLINE void retire_thread(struct cb_thread *thread, uint64_t end_ns)
 
 /*
  * Turns the off-CPU time that sched_switch has added up since the last drain into pending time,
- * which the next mark accounts to its region. The end of a sleep is a wait
- * for a CPU, and the kernel's own run_delay says how long; that spares the machine a wake-up hook.
+ * which the next mark accounts to its region. The end of a sleep is a wait for a CPU, and the
+ * kernel's own run_delay says how long; that spares the machine a wake-up hook.
  */
 INLINE void collect_off_cpu_time(struct cb_thread *thread, uint64_t run_delay_ns)
 {
