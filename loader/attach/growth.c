@@ -269,6 +269,8 @@ static gpointer serve(gpointer data)
 
 void cb_growth_set_helper(CbGrowth *growth, void (*help)(void *data), void *data)
 {
+    if (!growth) /* a ring buffer can be read without any tables */
+        return;
     g_mutex_lock(&growth->helping);
     growth->help = help;
     growth->help_data = data;
