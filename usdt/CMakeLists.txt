@@ -24,10 +24,11 @@ foreach(library cali-usdt cali-usdt-shared)
 endforeach()
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(SOURCE load.c PROPERTY COMPILE_DEFINITIONS CALI_USDT_BIN_TO_LIB="${bin_to_lib}")
-set(is_static $<STREQUAL:$<TARGET_PROPERTY:TYPE>,STATIC_LIBRARY>)
+set(is_shared $<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>)
+set_property(SOURCE load.c PROPERTY COMPILE_DEFINITIONS CALI_USDT_BIN_TO_LIB="${bin_to_lib}"
+             CALI_USDT_IS_SHARED=${is_shared})
 set_property(SOURCE home.c PROPERTY COMPILE_DEFINITIONS
-             CALI_USDT_HOME="$<${is_static}:${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>")
+  CALI_USDT_HOME="$<IF:${is_shared},${CMAKE_INSTALL_FULL_LIBDIR},${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>")
 
 # Installs a static library in `directory`, with home.c compiled for the prefix of that moment.
 function(install_with_home library directory)

@@ -64,10 +64,10 @@ static const char *choose_file(const struct linker *linker, const char *file, ch
         find_in(path, self.dli_fname, (size_t)(strrchr(self.dli_fname, '/') - self.dli_fname), ""))
         return path;
     char origin[PATH_MAX];
-    const char *home = *cali_usdt_home                                           ? cali_usdt_home
-                       : describe_module(cali_usdt_home, RTLD_DI_ORIGIN, origin) ? origin
-                                                                                 : NULL;
-    if (home && find_in(path, home, strlen(home), ""))
+    if (CALI_USDT_IS_SHARED && describe_module(cali_usdt_home, RTLD_DI_ORIGIN, origin) &&
+        find_in(path, origin, strlen(origin), ""))
+        return path;
+    if (find_in(path, cali_usdt_home, strlen(cali_usdt_home), ""))
         return path;
     /* The installation has moved, or the program has. */
     for (const char *at = secure_getenv("PATH"); at && *at; at += strcspn(at, ":")) {
