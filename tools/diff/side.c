@@ -2,9 +2,7 @@
 
 #include "loader/base/error.h"
 #include "loader/model/benchmark.h"
-#include "loader/model/profile.h"
 #include "tools/analysis/attributes.h"
-#include "tools/analysis/jobs.h"
 #include "tools/analysis/tree.h"
 
 #include <inttypes.h>
@@ -31,11 +29,8 @@ struct CbMeasured {
 
 gboolean cb_measure_is_time(const char *measure)
 {
-    if (g_str_has_suffix(measure, "_ns"))
-        return TRUE;
     const CbMetric *metric = cb_metric_find(measure);
-    /* perf's clocks are shown as perf counts them, like its other events. */
-    return metric && metric->unit == CB_UNIT_NS && metric != &cb_metric_table[CB_METRIC_CLOCKS];
+    return metric ? metric->unit == CB_UNIT_NS : g_str_has_suffix(measure, "_ns");
 }
 
 static void free_measured(gpointer data)
@@ -198,9 +193,9 @@ static void add_rows(CbSide *side, const CbProfile *profile, guint first_run, co
         if (number > 0 && counters == runs->pdata[number - 1]) {
             add_command_row(side, run, counters);
         } else if (row->path || row->metrics.measured || counters->n > 0) {
-            const CbPath *path = row->path
-                                     ? paths[row->path->index]
-                                     : cb_profile_path(summary, NULL, CB_KIND_OVERFLOW, CB_OUTSIDE);
+            const CbPath *path =
+                row->path ? paths[row->path->index]
+                          : cb_profile_path(summary, NULL, CB_KIND_OVERFLOW, CB_OUTSIDE_LABEL);
             add_region_row(side, make_region(side, path), run, &row->metrics);
         }
     }

@@ -12,9 +12,6 @@
 
 #define CB_COMMAND_LABEL "(command)"
 #define CB_TOTAL_LABEL "(all regions)"
-/* The name of a path of CB_KIND_OVERFLOW for what happened outside every region, if that was
- * recorded. It is no part of all regions together. */
-#define CB_OUTSIDE "(outside regions)"
 
 #define CB_MAX_DISTINCT 4
 
@@ -30,7 +27,8 @@ typedef struct {
     uint64_t n_samples;
     gboolean from_bench; /* every file is a benchmark's */
     /* The paths, the health, the notes, and the first value of each metadata key and global. Paths
-     * go by their names alone: all but CB_OUTSIDE are of CB_KIND_REGION. */
+     * go by their names alone: all are of CB_KIND_REGION, but one of CB_KIND_OVERFLOW for what
+     * happened outside every region, which is no part of all regions together. */
     CbProfile *summary;
     /* From a metadata key or global to its distinct values: a GPtrArray of text, with one more
      * than CB_MAX_DISTINCT at most. */

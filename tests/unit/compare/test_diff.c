@@ -84,6 +84,7 @@ static void regions_counters_and_run_metadata(void **state G_GNUC_UNUSED)
     CbProfile *old = single("main", 5000, &row);
     set_counter(row, CB_METRIC_PAGE_FAULTS, 100);
     cb_counters_add(&row->counters, "counter.cache-misses", 400);
+    cb_counters_add(&row->counters, "counter.task-clock", 2000);
     cb_counters_add(&row->counters, "syscall.count#read", 30);
     add_row(old, add_thread(old, "solver", 1, 2), "main/before", 1, 700);
     cb_profile_set_text(old, "kernel", "6.1");
@@ -93,6 +94,7 @@ static void regions_counters_and_run_metadata(void **state G_GNUC_UNUSED)
 
     CbProfile *new = single("main", 5000, &row);
     cb_counters_add(&row->counters, "counter.cache-misses", 600);
+    cb_counters_add(&row->counters, "counter.task-clock", 4000);
     cb_counters_add(&row->counters, "syscall.count#write", 20);
     add_row(new, add_thread(new, "solver", 1, 2), "main/after", 1, 900);
     cb_profile_set_text(new, "kernel", "6.12");
@@ -110,7 +112,8 @@ static void regions_counters_and_run_metadata(void **state G_GNUC_UNUSED)
     assert_string_equal(text_at(diff, "regions/2/presence"), "gone");
 
     g_autofree char *text = run(DIFF "old.cali new.cali", 0);
-    assert_contains(text, "counter.cache-misses  400  600   +50.0%\n");
+    assert_contains(text, "counter.cache-misses      400      600   +50.0%\n");
+    assert_contains(text, "counter.task-clock  2.00 us  4.00 us  +100.0%\n");
     assert_contains(text, "differed\n- kernel: 6.1 -> 6.12\n- global size: (none) -> 64\n\n");
     assert_contains(text, "Old: The recording is incomplete: 3 marks were overwritten");
     assert_lacks(text, "Nothing fired");
