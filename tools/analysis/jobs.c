@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     guint number;
     const char *variant; /* interned */
-    int64_t start_us;
+    Part first;
     GHashTable *ranks;
 } Run;
 
@@ -130,23 +130,28 @@ static gboolean admits(const GArray *parts, const Part *part)
     return is_near;
 }
 
-static int64_t gap_us(int64_t start_us, const Part *part)
+/* Between their starts, but any two that ran at once are nearer than any that did not: a rank that
+ * is slow to start may do so just before the next run. */
+static int64_t distance(const Part *a, const Part *b)
 {
-    return start_us && part->start_us ? ABS(start_us - part->start_us) : INT64_MAX;
+    if (!a->start_us || !b->start_us)
+        return INT64_MAX;
+    const gboolean overlap = a->start_us <= b->end_us && b->start_us <= a->end_us;
+    return ABS(a->start_us - b->start_us) + (overlap ? 0 : INT64_MAX / 2);
 }
 
 static Job *add_to_job(CbJobs *jobs, const Part *part)
 {
     Job *best = NULL;
-    int64_t best_gap_us = 0;
+    int64_t best_distance = 0;
     for (guint i = 0; i < jobs->jobs->len; i++) {
         Job *job = &g_array_index(jobs->jobs, Job, i);
         const Part *first = &g_array_index(job->parts, Part, 0);
-        const int64_t job_gap_us =
-            part->job && part->job == first->job ? -1 : gap_us(first->start_us, part);
-        if ((!best || job_gap_us < best_gap_us) && admits(job->parts, part)) {
+        const int64_t job_distance =
+            part->job && part->job == first->job ? -1 : distance(first, part);
+        if ((!best || job_distance < best_distance) && admits(job->parts, part)) {
             best = job;
-            best_gap_us = job_gap_us;
+            best_distance = job_distance;
         }
     }
     if (!best) {
@@ -175,18 +180,18 @@ guint cb_jobs_add(CbJobs *jobs, const CbProfile *profile, const char *file, cons
     if (g_hash_table_size(ranks) == 0)
         return jobs->n_runs++;
     Part part = describe(profile, file);
-    part.file = NULL;
+    part.file = NULL; /* the caller's text need not last */
     variant = g_intern_string(variant);
     GArray *runs = add_to_job(jobs, &part)->runs;
     const Run *best = NULL;
     for (guint i = 0; i < runs->len; i++) {
         const Run *run = &g_array_index(runs, Run, i);
         if (run->variant == variant && count_shared(ranks, run->ranks) == 0 &&
-            (!best || gap_us(run->start_us, &part) < gap_us(best->start_us, &part)))
+            (!best || distance(&run->first, &part) < distance(&best->first, &part)))
             best = run;
     }
     if (!best) {
-        const Run run = {jobs->n_runs++, variant, part.start_us, g_steal_pointer(&ranks)};
+        const Run run = {jobs->n_runs++, variant, part, g_steal_pointer(&ranks)};
         g_array_append_val(runs, run);
         return run.number;
     }

@@ -7,8 +7,9 @@
  * host a rank started only after the same or a higher one had ended: launchers start them in order.
  *
  * A job has a further run for each further recording of one of its ranks, as when a script starts
- * the program twice. Where a recording fits several jobs or runs, it goes to the one that started
- * nearest to it, or else to the first. A recording with no rank is a run by itself.
+ * the program twice. Where a recording fits several jobs or runs, it prefers one that ran at the
+ * same time, then the one that started nearest to it, then the first. A recording with no rank is a
+ * run by itself.
  */
 #pragma once
 

@@ -190,6 +190,7 @@ static gboolean run(FILE *out, const char *out_name, void *data, GError **error)
         return FALSE;
 
     fflush(stdout);
+    cb_inputs_warn_of_stale(task->paths);
     cb_inputs_tell_losses(cb_engine_summary(engine));
     g_auto(GStrv) warnings = cb_query_check(query, store);
     for (char **warning = warnings; *warning; warning++)

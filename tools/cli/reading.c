@@ -43,28 +43,42 @@ GStrv cb_inputs_choose(int n_operands, char **operands, GError **error)
     return g_steal_pointer(&paths);
 }
 
+/* NULL if there are none. */
+static char *name_stale(char **paths, GHashTable *stale)
+{
+    GString *names = g_string_new(NULL);
+    guint n_stale = 0;
+    for (; *paths; paths++)
+        if (g_hash_table_contains(stale, *paths) && n_stale++ < MAX_STALE_NAMED)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", *paths);
+    if (n_stale > MAX_STALE_NAMED)
+        g_string_append_printf(names, " and %u more", n_stale - MAX_STALE_NAMED);
+    return g_string_free(names, n_stale == 0);
+}
+
 void cb_inputs_drop_stale(char **paths, gboolean are_summed)
 {
     g_autoptr(GHashTable) stale = cb_jobs_find_stale(paths, are_summed);
-    g_autoptr(GString) names = g_string_new(NULL);
-    guint n_dropped = 0;
-    char **kept = paths;
-    for (; *paths; paths++) {
-        char *path = g_steal_pointer(paths);
-        if (!g_hash_table_contains(stale, path)) {
-            *kept++ = path;
-            continue;
-        }
-        if (n_dropped++ < MAX_STALE_NAMED)
-            g_string_append_printf(names, "%s%s", names->len ? ", " : "", path);
-        g_free(path);
-    }
-    if (n_dropped > MAX_STALE_NAMED)
-        g_string_append_printf(names, " and %u more", n_dropped - MAX_STALE_NAMED);
-    if (n_dropped)
+    g_autofree char *names = name_stale(paths, stale);
+    if (names)
         cb_say("left out, as of an earlier job with other ranks: %s; give those by themselves to "
                "see that job",
-               names->str);
+               names);
+    for (char **kept = paths; *paths; paths++) {
+        char *path = g_steal_pointer(paths);
+        if (g_hash_table_contains(stale, path))
+            g_free(path);
+        else
+            *kept++ = path;
+    }
+}
+
+void cb_inputs_warn_of_stale(char **paths)
+{
+    g_autoptr(GHashTable) stale = cb_jobs_find_stale(paths, FALSE);
+    g_autofree char *names = name_stale(paths, stale);
+    if (names)
+        cb_say("warning: also read, though of an earlier job with other ranks: %s", names);
 }
 
 static int stat_input(const char *path, struct stat *status)

@@ -18,6 +18,8 @@ GStrv cb_inputs_choose(int n_operands, char **operands, GError **error);
 
 /* Takes the files of earlier jobs (jobs.h) out of the list, and names them. */
 void cb_inputs_drop_stale(char **paths, gboolean are_summed);
+/* Only names them. Whole jobs of different sizes, which a query may well compare, pass. */
+void cb_inputs_warn_of_stale(char **paths);
 
 /* Fails if writing to `output` would be a loss: it is one of the inputs, or one is not there. */
 gboolean cb_inputs_spare(char **paths, const char *output, GError **error);

@@ -1,6 +1,7 @@
 /* Every command sorts ranks into the same jobs and runs, and leaves out an earlier job's files. */
 #include "tests/unit/compare/made_up.h"
 #include "tools/analysis/jobs.h"
+#include "tools/cali/schema.h"
 
 typedef struct {
     int first, last, size;
@@ -58,6 +59,10 @@ static void only_the_later_job_is_read(void **state G_GNUC_UNUSED)
         g_autofree char *advice = run("\"$0\" advise -f json d/*", 0);
         assert_lacks(advice, pairs[i][1].first ? "rank0.cali" : "rank3.cali");
         assert_says("\"$0\" diff d d", 0, "left out, as of an earlier job");
+        assert_text(run("\"$0\" query -e d/* 2>said | grep -c =work", 0), "4\n");
+        assert_says("cat said >&2", 0,
+                    pairs[i][1].first ? "other ranks: d/run.rank0.cali, d/run.rank1.cali\n"
+                                      : "other ranks: d/run.rank2.cali, d/run.rank3.cali\n");
     }
 }
 
@@ -136,6 +141,25 @@ static void a_rank_counts_wherever_it_is_named(void **state G_GNUC_UNUSED)
     assert_int_equal(run_of(jobs, "rank", 3, NULL), 0);
 }
 
+/* As over ssh, rank 1 starts nearer to the next run's rank 0 than to its own. */
+static void a_late_rank_joins_the_ranks_that_ran_with_it(void **state G_GNUC_UNUSED)
+{
+    for (int is_named = 0; is_named < 2; is_named++) {
+        g_autoptr(CbJobs) jobs = cb_jobs_new();
+        for (uint64_t i = 0; i < 6; i++) {
+            const uint64_t rank = i / 3, launch_us = (1 + i % 3) * 800000;
+            g_autoptr(CbProfile) profile = new_profile();
+            if (is_named)
+                cb_profile_set_text(profile, CB_META_JOB, "x");
+            cb_profile_set_text(profile, "host", rank ? "far" : "near");
+            cb_profile_set_number(profile, "rank", rank);
+            cb_profile_set_number(profile, CB_META_RANK_START, launch_us + rank * 600000);
+            cb_profile_set_number(profile, CB_META_RANK_END, launch_us + 700000);
+            assert_int_equal(cb_jobs_add(jobs, profile, "none", NULL), i % 3);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +169,7 @@ int main(void)
         SCRATCH_TEST(diff_goes_by_jobs_and_not_by_names),
         SCRATCH_TEST(a_further_file_of_one_rank_is_of_the_same_job),
         SCRATCH_TEST(a_rank_counts_wherever_it_is_named),
+        SCRATCH_TEST(a_late_rank_joins_the_ranks_that_ran_with_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
