@@ -136,6 +136,23 @@ gboolean cb_lines_next(CbLines *lines, CbLine *line, GError **error)
     return TRUE;
 }
 
+char *cb_lines_read_text(const char *path, const char *what, size_t max_bytes, GError **error)
+{
+    GString *text = g_string_new(NULL);
+    GError *failure = NULL;
+    CbLines *lines = cb_lines_open(path, &failure);
+    for (CbLine line;
+         !failure && text->len <= max_bytes && cb_lines_next(lines, &line, &failure);) {
+        if (strlen(line.text) != line.length)
+            cb_fail(&failure, "%s is not plain text; save the %s as UTF-8", lines->name, what);
+        g_string_append_printf(text, "%s\n", line.text);
+    }
+    cb_lines_free(lines);
+    if (failure)
+        g_propagate_error(error, failure);
+    return g_string_free(text, failure != NULL);
+}
+
 gboolean cb_lines_each(const char *path,
                        gboolean (*take)(const CbLine *line, void *data, GError **error), void *data,
                        GError **error)

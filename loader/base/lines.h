@@ -42,6 +42,10 @@ const char *cb_lines_name(const CbLines *lines);
 /* Whether the gzip stream has ended too early. */
 gboolean cb_lines_cut_short(const CbLines *lines);
 
+/* A small file that a user typed, such as a "query" for `what`, with LF after each line. It stops
+ * once past `max_bytes`, which the caller can tell by the length. The caller frees it. */
+char *cb_lines_read_text(const char *path, const char *what, size_t max_bytes, GError **error);
+
 /* Calls `take` for each line of a file until it fails, and then puts "PATH:LINE: " before its
  * message. */
 gboolean cb_lines_each(const char *path,

@@ -76,23 +76,10 @@ GPtrArray *cb_find_rules(const CbAdviceOptions *options, GError **error)
 
 char *cb_rule_read(const char *path, GError **error)
 {
-    CbLines *lines = cb_lines_open(path, error);
-    if (!lines)
-        return NULL;
-    g_autoptr(GString) text = g_string_new(NULL);
-    GError *failure = NULL;
-    CbLine line;
-    while (!failure && cb_lines_next(lines, &line, &failure)) {
-        g_string_append_printf(text, "%s\n", line.text);
-        if (strlen(line.text) != line.length)
-            cb_fail(&failure, "it is not plain text; save the rule as Lua source in UTF-8");
-        else if (text->len > (size_t)MAX_RULE_KIB << 10)
-            cb_fail(&failure, "it is longer than %d KiB", MAX_RULE_KIB);
-    }
-    cb_lines_free(lines);
-    if (!failure)
-        return g_strdup(text->str);
-    g_propagate_error(error, failure);
+    g_autofree char *text = cb_lines_read_text(path, "rule", (size_t)MAX_RULE_KIB << 10, error);
+    if (!text || strlen(text) <= (size_t)MAX_RULE_KIB << 10)
+        return g_steal_pointer(&text);
+    cb_fail(error, "it is longer than %d KiB", MAX_RULE_KIB);
     return NULL;
 }
 

@@ -547,24 +547,10 @@ gboolean cb_query_parse_aggregations(CbQuery *query, const char *text, const cha
 
 char *cb_query_read_file(const char *path, GError **error)
 {
-    CbLines *lines = cb_lines_open(path, error);
-    if (!lines)
-        return NULL;
-    g_autoptr(GString) text = g_string_new(NULL);
-    GError *failure = NULL;
-    CbLine line;
     /* What is too long is left for the parser to refuse. */
-    while (!failure && text->len <= MAX_QUERY_BYTES && cb_lines_next(lines, &line, &failure)) {
-        if (strlen(line.text) != line.length)
-            cb_fail(&failure, "%s is not plain text; save the query as UTF-8",
-                    cb_lines_name(lines));
-        g_string_append_printf(text, "%s\n", line.text);
-    }
-    if (!failure && !text->str[strspn(text->str, " \t\n")])
-        cb_fail(&failure, "%s holds no query", cb_lines_name(lines));
-    cb_lines_free(lines);
-    if (!failure)
-        return g_strdup(text->str);
-    g_propagate_error(error, failure);
+    g_autofree char *text = cb_lines_read_text(path, "query", MAX_QUERY_BYTES, error);
+    if (!text || text[strspn(text, " \t\n")])
+        return g_steal_pointer(&text);
+    cb_fail(error, "%s holds no query", g_str_equal(path, "-") ? "standard input" : path);
     return NULL;
 }
