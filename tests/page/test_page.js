@@ -157,7 +157,7 @@ const tests = {
         await shows('#threads', '2 threads', 'Mean 650 ms');
     },
 
-    async 'losses, circumstances and advice are told'() {
+    async 'losses, run metadata and advice are told'() {
         await open('export rank9.cali');
         await shows('#remarks.alarm', '7 marks were past the limit of call paths');
         await shows('#lists', 'kernel 6.1.0', 'lost: paths 7');

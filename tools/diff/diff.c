@@ -407,7 +407,7 @@ const char *cb_diff_why_unjudged(const CbDiff *diff)
     if (!old->complete || !new->complete)
         return "a recording is a checkpoint, which has only part of a run; record it again";
     if (cb_health_lost_marks(old) > 0 || cb_health_lost_marks(new) > 0)
-        return "marks were lost, so some regions lack time; follow the remark's cure, and record "
+        return "marks were lost, so some regions lack time; do as the warning says, and record "
                "it again";
     if (!diff->tested)
         return "a single run cannot show that a slow-down is significant; record each side with "

@@ -109,7 +109,7 @@ static void write_run(const CbExport *job, const CbReport *report, CbPage *page)
 {
     const CbHealth *health = &cb_profile_contents(report->summary)->health;
     cb_page_set(page, "lists",
-                json_pack("[[so][so][so]]", "Circumstances", list_run_metadata(report), "Losses",
+                json_pack("[[so][so][so]]", "Run metadata", list_run_metadata(report), "Losses",
                           list_health(health), "The program's globals", list_globals(report)));
     cb_page_set(page, "alarm", json_boolean(!cb_health_is_sound(health)));
     g_auto(GStrv) warnings = cb_report_warnings(report);

@@ -102,7 +102,8 @@ void cb_label_append(GString *labels, const char *name, const char *value)
     g_string_append_c(labels, '"');
 }
 
-char *cb_label_of_attribute(const char *attribute)
+/* For --group-by: "group_solver". */
+static char *label_of_attribute(const char *attribute)
 {
     return g_strcanon(g_strconcat("group_", attribute, NULL),
                       G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
@@ -111,9 +112,9 @@ char *cb_label_of_attribute(const char *attribute)
 gboolean cb_labels_check_attributes(char **attributes, GError **error)
 {
     for (char **one = attributes; one && *one; one++) {
-        g_autofree char *label = cb_label_of_attribute(*one);
+        g_autofree char *label = label_of_attribute(*one);
         for (char **other = one + 1; *other; other++) {
-            g_autofree char *rival = cb_label_of_attribute(*other);
+            g_autofree char *rival = label_of_attribute(*other);
             if (g_str_equal(label, rival))
                 return cb_fail_usage(error, "--group-by %s and %s would both be the label %s", *one,
                                      *other, label);
@@ -135,7 +136,7 @@ static void append_group(GString *labels, const CbGroup *group)
     if (!group)
         return;
     append_group(labels, group->parent);
-    g_autofree char *name = cb_label_of_attribute(group->attribute);
+    g_autofree char *name = label_of_attribute(group->attribute);
     g_autofree char *value = cb_value_to_text(group->type, group->value);
     if (*value) /* to Prometheus, an empty label is no label */
         append_text(labels, name, value);

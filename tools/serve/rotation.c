@@ -58,8 +58,8 @@ CbRotation *cb_rotation_open(const char *folder, guint keep, uid_t owner, gid_t 
                              0};
     g_autofree char *name = next_name(rotation);
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autoptr(CbOutput) trial = cb_output_open(path, owner, group, error);
-    return trial ? g_steal_pointer(&rotation) : NULL;
+    g_autoptr(CbOutput) first_file = cb_output_open(path, owner, group, error);
+    return first_file ? g_steal_pointer(&rotation) : NULL;
 }
 
 void cb_rotation_free(CbRotation *rotation)

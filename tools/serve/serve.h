@@ -56,8 +56,6 @@ char *cb_label_path(const char *parent, const char *name);
 /* Appends name="value", escaped, after a comma if there is something before it. */
 void cb_label_append(GString *labels, const char *name, const char *value);
 
-/* The label for an attribute of --group-by: "group_solver". The caller frees it. */
-char *cb_label_of_attribute(const char *attribute);
 /* Fails if two of the attributes, which may be NULL, would have the same label. */
 gboolean cb_labels_check_attributes(char **attributes, GError **error);
 

@@ -1,4 +1,4 @@
-/* The parts that are only read: the header, the advice, and the run's circumstances. */
+/* The parts that are only read: the header, the advice, and the run's metadata. */
 
 const MOST_LISTED = 10;
 

@@ -115,7 +115,7 @@ function startTimeline({ tracks, slices, notes }) {
     }
 
     /** @param {number} begin @param {number} length @param {number} [wanted] A row to bring into sight. */
-    function look(begin, length, wanted) {
+    function show(begin, length, wanted) {
         view.length = Math.min(last - first, Math.max(length, 10));
         view.begin = Math.max(first, Math.min(begin, last - view.length));
         view.width = rows.width;
@@ -125,7 +125,7 @@ function startTimeline({ tracks, slices, notes }) {
 
     /** @param {number} factor @param {number} [pivot] From 0 at the left to 1 at the right. */
     function zoom(factor, pivot = 0.5) {
-        look(view.begin + view.length * pivot * (1 - factor), view.length * factor);
+        show(view.begin + view.length * pivot * (1 - factor), view.length * factor);
     }
 
     /**
@@ -143,7 +143,7 @@ function startTimeline({ tracks, slices, notes }) {
         const duration = span.end - span.begin;
         picked = span;
         byId('slice').textContent = describeSpan(span);
-        look(span.begin - duration / 4, duration * 1.5, lines.indexOf(lanes[span.track][span.depth]));
+        show(span.begin - duration / 4, duration * 1.5, lines.indexOf(lanes[span.track][span.depth]));
         const regions = keepChosen ? [] : findRegions(pathOf(span));
         if (regions.length === 1)
             choose(regions[0]);
@@ -170,17 +170,17 @@ function startTimeline({ tracks, slices, notes }) {
         window.addEventListener('pointermove', move => {
             wasDragged = wasDragged || Math.abs(move.clientX - down.clientX) > 3;
             if (wasDragged)
-                look(begin - (move.clientX - down.clientX) * view.length / view.width, view.length);
+                show(begin - (move.clientX - down.clientX) * view.length / view.width, view.length);
         }, { signal: dragging.signal });
         for (const end of ['pointerup', 'pointercancel'])
             window.addEventListener(end, () => dragging.abort(), { signal: dragging.signal });
     }
 
-    const reset = () => look(first, Infinity);
-    const redraw = () => look(view.begin, view.length);
+    const reset = () => show(first, Infinity);
+    const redraw = () => show(view.begin, view.length);
     onKeys(frame, {
-        'ArrowLeft': () => look(view.begin - view.length / 5, view.length),
-        'ArrowRight': () => look(view.begin + view.length / 5, view.length),
+        'ArrowLeft': () => show(view.begin - view.length / 5, view.length),
+        'ArrowRight': () => show(view.begin + view.length / 5, view.length),
         '+': () => zoom(0.5),
         '=': () => zoom(0.5),
         '-': () => zoom(2),
