@@ -3,25 +3,25 @@
 typedef struct {
     CbMetrics *sum;
     uint64_t count;
-} Open;
+} OpenCount;
 
 typedef struct {
     uint64_t duration_ns;
     uint64_t earliest, latest;
     char *start;  /* of the earliest */
     GArray *open; /* what the latest interval added */
-} Series;
+} IntervalSeries;
 
 struct CbIntervals {
     GHashTable *series_by_id;
-    guint n_whole;   /* files that are no interval */
-    Series *current; /* NULL if the file being added is one of those */
+    guint n_whole;           /* files that are no interval */
+    IntervalSeries *current; /* NULL if the file being added is one of those */
     gboolean outdated;
 };
 
 static void free_series(gpointer data)
 {
-    Series *series = data;
+    IntervalSeries *series = data;
     g_array_unref(series->open);
     g_free(series->start);
     g_free(series);
@@ -40,12 +40,12 @@ void cb_intervals_free(CbIntervals *intervals)
     g_free(intervals);
 }
 
-static Series *find_series(CbIntervals *intervals, const char *id)
+static IntervalSeries *find_series(CbIntervals *intervals, const char *id)
 {
-    Series *series = g_hash_table_lookup(intervals->series_by_id, id);
+    IntervalSeries *series = g_hash_table_lookup(intervals->series_by_id, id);
     if (!series) {
-        series = g_new0(Series, 1);
-        series->open = g_array_new(FALSE, FALSE, sizeof(Open));
+        series = g_new0(IntervalSeries, 1);
+        series->open = g_array_new(FALSE, FALSE, sizeof(OpenCount));
         g_hash_table_insert(intervals->series_by_id, g_strdup(id), series);
     }
     return series;
@@ -55,7 +55,7 @@ uint64_t cb_intervals_begin_file(CbIntervals *intervals, const CbProfile *profil
 {
     const char *id = cb_profile_text(profile, CB_META_SERVE_ID);
     const uint64_t duration_ns = cb_profile_number(profile, "duration_ns");
-    Series *series = intervals->current = id ? find_series(intervals, id) : NULL;
+    IntervalSeries *series = intervals->current = id ? find_series(intervals, id) : NULL;
     if (!series) {
         intervals->n_whole++;
         return duration_ns;
@@ -71,7 +71,7 @@ uint64_t cb_intervals_begin_file(CbIntervals *intervals, const CbProfile *profil
     intervals->outdated = number <= series->latest;
     if (!intervals->outdated) {
         for (guint i = 0; i < series->open->len; i++) {
-            const Open *open = &g_array_index(series->open, Open, i);
+            const OpenCount *open = &g_array_index(series->open, OpenCount, i);
             open->sum->open -= open->count;
         }
         g_array_set_size(series->open, 0);
@@ -88,7 +88,7 @@ void cb_intervals_note_open(CbIntervals *intervals, CbMetrics *sum, uint64_t ope
     if (intervals->outdated)
         sum->open -= open;
     else
-        g_array_append_vals(intervals->current->open, &(Open){sum, open}, 1);
+        g_array_append_vals(intervals->current->open, &(OpenCount){sum, open}, 1);
 }
 
 guint cb_intervals_n_recordings(const CbIntervals *intervals)

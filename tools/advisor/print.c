@@ -11,7 +11,7 @@
 typedef struct {
     const CbFormatOptions *options;
     FILE *out;
-} Page;
+} AdvicePage;
 
 static const char *text_at(const json_t *object, const char *key)
 {
@@ -24,7 +24,7 @@ static json_int_t number_at(const json_t *object, const char *key)
 }
 
 /* The text is wrapped, and stays to the right of its label. */
-static void put(const Page *page, const char *label, const char *text, CbStyle style)
+static void put(const AdvicePage *page, const char *label, const char *text, CbStyle style)
 {
     const size_t margin = strlen(label);
     CbFormatOptions options = *page->options;
@@ -40,13 +40,13 @@ static void put(const Page *page, const char *label, const char *text, CbStyle s
 }
 
 /* On one line, however long, so that it can be pasted. */
-static void put_command(const Page *page, const char *label, const char *command)
+static void put_command(const AdvicePage *page, const char *label, const char *command)
 {
     g_autofree char *safe = cb_text_for_terminal(command);
     fprintf(page->out, "%s%s\n", label, safe);
 }
 
-static void put_heading(const Page *page, const char *heading)
+static void put_heading(const AdvicePage *page, const char *heading)
 {
     fputc('\n', page->out);
     put(page, "", heading, CB_STYLE_TITLE);
@@ -58,7 +58,7 @@ static void add_fact(GString *facts, const char *label, const char *value)
         g_string_append_printf(facts, "%s%s%s", facts->len ? ", " : "", label, value);
 }
 
-static void put_facts(const Page *page, const char *label, GString *facts)
+static void put_facts(const AdvicePage *page, const char *label, GString *facts)
 {
     put(page, label, facts->len ? facts->str : "not recorded", CB_STYLE_PLAIN);
     g_string_truncate(facts, 0);
@@ -66,7 +66,7 @@ static void put_facts(const Page *page, const char *label, GString *facts)
 
 /* ---- What it is about ---- */
 
-static void print_focus(const Page *page, const json_t *focus)
+static void print_focus(const AdvicePage *page, const json_t *focus)
 {
     const char *executable = text_at(focus, "executable");
     const json_int_t n_cpus = number_at(focus, "cpus");
@@ -87,7 +87,7 @@ static void print_focus(const Page *page, const json_t *focus)
     put_facts(page, "  System      ", facts);
 }
 
-static void print_recordings(const Page *page, const json_t *recordings)
+static void print_recordings(const AdvicePage *page, const json_t *recordings)
 {
     put_heading(page, "Recordings");
     g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
@@ -117,7 +117,7 @@ static void print_recordings(const Page *page, const json_t *recordings)
     }
 }
 
-static void print_set_aside(const Page *page, const json_t *files)
+static void print_set_aside(const AdvicePage *page, const json_t *files)
 {
     const size_t n_files = json_array_size(files);
     if (n_files > 0)
@@ -133,7 +133,7 @@ static void print_set_aside(const Page *page, const json_t *files)
 }
 
 /* Files of one directory share a paragraph. */
-static void print_rule_files(const Page *page, const json_t *paths)
+static void print_rule_files(const AdvicePage *page, const json_t *paths)
 {
     put_heading(page, "Rule files");
     g_autoptr(GString) names = g_string_new(NULL);
@@ -169,7 +169,7 @@ static gboolean has_own_line(const json_t *evidence, const char *name)
     return FALSE;
 }
 
-static void print_piece(const Page *page, const json_t *piece)
+static void print_piece(const AdvicePage *page, const json_t *piece)
 {
     const json_t *evidence = json_object_get(piece, "evidence");
     g_autofree char *index =
@@ -202,7 +202,7 @@ static void print_piece(const Page *page, const json_t *piece)
         put_command(page, "       More: ", text_at(piece, "command"));
 }
 
-static void print_needs(const Page *page, const json_t *lacks)
+static void print_needs(const AdvicePage *page, const json_t *lacks)
 {
     for (size_t i = 0; i < json_array_size(lacks); i++) {
         const json_t *lack = json_array_get(lacks, i);
@@ -213,7 +213,7 @@ static void print_needs(const Page *page, const json_t *lacks)
 }
 
 /* Each command once, with all that it would bring; then what no command brings. */
-static void print_lacking(const Page *page, const json_t *lacking)
+static void print_lacking(const AdvicePage *page, const json_t *lacking)
 {
     json_auto_t *by_command = json_object();
     json_auto_t *out_of_reach = json_array();
@@ -244,7 +244,7 @@ char *cb_broken_rule_text(const json_t *broken)
                 : g_strdup_printf("%s: %s", file, text_at(broken, "message"));
 }
 
-static void print_broken(const Page *page, const json_t *rules)
+static void print_broken(const AdvicePage *page, const json_t *rules)
 {
     if (json_array_size(rules) > 0)
         put_heading(page, "Broken rules");
@@ -254,7 +254,7 @@ static void print_broken(const Page *page, const json_t *rules)
     }
 }
 
-static void print_cutoffs(const Page *page, const json_t *cutoffs)
+static void print_cutoffs(const AdvicePage *page, const json_t *cutoffs)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "Cut-offs: minimum index %g, minimum count %lld, maximum count %lld",
@@ -279,7 +279,7 @@ static const char *advice_heading(const json_t *advice)
 
 void cb_advice_print(const json_t *advice, const CbFormatOptions *options, FILE *out)
 {
-    const Page page = {options, out};
+    const AdvicePage page = {options, out};
     const json_t *pieces = json_object_get(advice, "advice");
     const json_t *cutoffs = json_object_get(advice, "cutoffs");
     print_focus(&page, json_object_get(advice, "focus"));

@@ -157,7 +157,7 @@ typedef struct {
     const char *library, *rule;
     const GPtrArray *runs;
     CbOutcome outcome;
-} Job;
+} RuleTask;
 
 static void run_chunk(lua_State *lua, const char *source, const char *name)
 {
@@ -178,7 +178,7 @@ static gboolean has_another_turn(lua_State *lua)
 
 static int run_job(lua_State *lua)
 {
-    Job *job = lua_touserdata(lua, 1);
+    RuleTask *job = lua_touserdata(lua, 1);
     open_safe_libraries(lua);
     cb_bindings_open(lua, job->runs, &job->outcome);
     lua_sethook(lua, on_step, LUA_MASKCOUNT | LUA_MASKLINE, INSTRUCTIONS_PER_HOOK);
@@ -209,7 +209,7 @@ static G_NORETURN void fail(const char *message)
     end(FAILED);
 }
 
-static G_NORETURN void be_child(Job *job, int out)
+static G_NORETURN void be_child(RuleTask *job, int out)
 {
     if (!start_watch())
         fail("cannot start the timer that keeps it within its limits");
@@ -252,7 +252,7 @@ static void explain(const Verdict *verdict, const CbRuleLimits *limits, int stat
                 WIFSIGNALED(status) ? g_strsignal(WTERMSIG(status)) : "no cause is known");
 }
 
-static json_t *supervise(Job *job, const CbRuleLimits *limits, Verdict *verdict, int out,
+static json_t *supervise(RuleTask *job, const CbRuleLimits *limits, Verdict *verdict, int out,
                          GError **error)
 {
     const pid_t pid = out >= 0 ? fork() : -1;
@@ -288,7 +288,7 @@ json_t *cb_sandbox_run(const char *library, const char *rule, const GPtrArray *r
         return NULL;
     }
     const int out = memfd_create("advice", MFD_CLOEXEC);
-    json_t *outcome = supervise(&(Job){.library = library, .rule = rule, .runs = runs}, limits,
+    json_t *outcome = supervise(&(RuleTask){.library = library, .rule = rule, .runs = runs}, limits,
                                 verdict, out, error);
     *line = verdict->line;
     if (out >= 0)

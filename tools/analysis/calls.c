@@ -122,10 +122,10 @@ typedef struct {
     GHashTable *labels;     /* from the report's strings */
     GHashTable *titles;     /* to the first node that has it */
     GPtrArray *stack;
-} Builder;
+} CallBuilder;
 
 /* Readers trim spaces, and take an empty name for none. */
-static const char *label_of(const Builder *builder, const char *text)
+static const char *label_of(const CallBuilder *builder, const char *text)
 {
     if (!text || builder->by == CB_CALLS_BY_REGION)
         return text;
@@ -138,7 +138,7 @@ static const char *label_of(const Builder *builder, const char *text)
 }
 
 /* Calls that are not to be told apart get the same path or frame. */
-static void merge_paths_and_frames(const Builder *builder, const CbContents *from)
+static void merge_paths_and_frames(const CallBuilder *builder, const CbContents *from)
 {
     CbProfile *labels = builder->calls->labels;
     const gboolean is_raw = builder->by == CB_CALLS_BY_REGION;
@@ -172,7 +172,7 @@ static void merge_paths_and_frames(const Builder *builder, const CbContents *fro
     }
 }
 
-static void add_figures(const Builder *builder, CbTreeNode *call, CbFigures *figures)
+static void add_figures(const CallBuilder *builder, CbTreeNode *call, CbFigures *figures)
 {
     if (builder->by == CB_CALLS_BY_REGION) {
         call->figures = figures;
@@ -188,7 +188,7 @@ static void add_figures(const Builder *builder, CbTreeNode *call, CbFigures *fig
     call->costs[measures->len].self += figures->own.count + figures->own.open;
 }
 
-static CbTreeNode *find_top(const Builder *builder, const CbSection *section)
+static CbTreeNode *find_top(const CallBuilder *builder, const CbSection *section)
 {
     CbTree *tree = builder->calls->tree;
     if (!section->title)
@@ -201,7 +201,7 @@ static CbTreeNode *find_top(const Builder *builder, const CbSection *section)
     return top;
 }
 
-static void add_section(const Builder *builder, CbSection *section)
+static void add_section(const CallBuilder *builder, CbSection *section)
 {
     CbTree *tree = builder->calls->tree;
     CbTreeNode *top = builder->tops[section->place] = find_top(builder, section);
@@ -215,7 +215,7 @@ static void add_section(const Builder *builder, CbSection *section)
         add_figures(builder, cb_tree_child(tree, top, CB_LEVEL_REGION, NULL), &section->outside);
 }
 
-static void add_sample(const Builder *builder, const CbSectionSample *sample)
+static void add_sample(const CallBuilder *builder, const CbSectionSample *sample)
 {
     const CbCallTree *calls = builder->calls;
     CbTreeNode *call = cb_tree_region(calls->tree, builder->tops[sample->section->place],
@@ -265,7 +265,7 @@ CbCallTree *cb_call_tree_new(const CbView *view, const GArray *measures, CbCallI
     g_autoptr(GHashTable) labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) titles = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
-    const Builder builder = {calls, by, paths, frames, tops, labels, titles, stack};
+    const CallBuilder builder = {calls, by, paths, frames, tops, labels, titles, stack};
     merge_paths_and_frames(&builder, from);
 
     calls->tree->root->figures = report->tree->root->figures;

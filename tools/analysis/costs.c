@@ -12,9 +12,9 @@ typedef struct {
     CbTree *tree;
     const CbSectionSample *sample;
     const CbFrame *leaf;
-} Adding;
+} Charging;
 
-static CbTreeNode *charge(const Adding *adding, CbTreeNode *node, gboolean is_self)
+static CbTreeNode *charge(const Charging *adding, CbTreeNode *node, gboolean is_self)
 {
     const uint64_t amounts[] = {
         [CB_COST_SAMPLES] = adding->sample->count, [CB_COST_WEIGHT] = adding->sample->weight};
@@ -27,7 +27,7 @@ static CbTreeNode *charge(const Adding *adding, CbTreeNode *node, gboolean is_se
     return node;
 }
 
-static CbTreeNode *charge_child(const Adding *adding, CbTreeNode *parent, CbLevel level,
+static CbTreeNode *charge_child(const Charging *adding, CbTreeNode *parent, CbLevel level,
                                 const void *key, gboolean is_self)
 {
     return charge(adding, cb_tree_child(adding->tree, parent, level, key), is_self);
@@ -42,8 +42,8 @@ static gboolean matches(const char *function, const char *wanted)
 }
 
 /* `callee` is NULL for the innermost frame. */
-static void add_frame(Adding *adding, CbTreeNode *node, const CbLevel *level, const CbFrame *frame,
-                      const CbFrame *callee)
+static void add_frame(Charging *adding, CbTreeNode *node, const CbLevel *level,
+                      const CbFrame *frame, const CbFrame *callee)
 {
     const char *wanted = adding->query->function;
     if (wanted && !matches(frame->function, wanted))
@@ -63,7 +63,7 @@ const CbFrame *cb_user_frame(const CbFrame *stack)
     return stack && !g_str_equal(stack->function, CB_UNKNOWN_CALLERS) ? stack : NULL;
 }
 
-static void add_sample(Adding *adding)
+static void add_sample(Charging *adding)
 {
     const CbSectionSample *sample = adding->sample;
     const void *const keys[] = {
@@ -108,7 +108,7 @@ static int compare_costs(const CbTreeNode *a, const CbTreeNode *b, const void *d
 
 CbTree *cb_costs_new(const CbReport *report, const CbCostQuery *query)
 {
-    Adding adding = {report, query, .tree = cb_tree_new(CB_N_SAMPLE_COSTS, FALSE)};
+    Charging adding = {report, query, .tree = cb_tree_new(CB_N_SAMPLE_COSTS, FALSE)};
     for (guint i = 0; i < report->samples->len; i++) {
         adding.sample = report->samples->pdata[i];
         if (g_str_equal(adding.sample->event, query->event))

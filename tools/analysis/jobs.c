@@ -19,22 +19,22 @@ typedef struct {
     uint64_t size;
     const char *job, *host;   /* interned */
     int64_t start_us, end_us; /* no later, and no earlier, than the true ones */
-} Part;
+} JobPart;
 
 typedef struct {
     guint number;
     const char *variant; /* interned */
-    Part first;
+    JobPart first;
     GHashTable *ranks;
-} Run;
+} JobRun;
 
 typedef struct {
-    GArray *parts; /* Part */
-    GArray *runs;  /* Run */
-} Job;
+    GArray *parts; /* JobPart */
+    GArray *runs;  /* JobRun */
+} RankedJob;
 
 struct CbJobs {
-    GArray *jobs; /* Job */
+    GArray *jobs; /* RankedJob */
     guint n_runs;
 };
 
@@ -77,18 +77,18 @@ static int64_t number_of(const CbProfile *profile, const char *key)
     return (int64_t)MIN(cb_profile_number(profile, key), INT64_MAX / 4);
 }
 
-static Part describe(const CbProfile *profile, const char *file)
+static JobPart describe(const CbProfile *profile, const char *file)
 {
     /* When a recorder attaches says nothing of when the rank started. */
     const gboolean attached = g_strcmp0(cb_profile_text(profile, "mode"), "attach") == 0;
-    Part part = {file,
-                 cb_profile_meta(profile, "rank") != NULL,
-                 number_of(profile, "rank"),
-                 cb_profile_number(profile, "world_size"),
-                 g_intern_string(cb_profile_text(profile, CB_META_JOB)),
-                 attached ? NULL : g_intern_string(cb_profile_text(profile, "host")),
-                 number_of(profile, CB_META_RANK_START),
-                 number_of(profile, CB_META_RANK_END)};
+    JobPart part = {file,
+                    cb_profile_meta(profile, "rank") != NULL,
+                    number_of(profile, "rank"),
+                    cb_profile_number(profile, "world_size"),
+                    g_intern_string(cb_profile_text(profile, CB_META_JOB)),
+                    attached ? NULL : g_intern_string(cb_profile_text(profile, "host")),
+                    number_of(profile, CB_META_RANK_START),
+                    number_of(profile, CB_META_RANK_END)};
     const char *text = cb_profile_text(profile, "start");
     g_autoptr(GDateTime) start = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
     if (start && !part.start_us) { /* that is in whole seconds */
@@ -105,18 +105,18 @@ static Part describe(const CbProfile *profile, const char *file)
 
 /* ---- The rule ---- */
 
-static gboolean started_again(const Part *later, const Part *earlier)
+static gboolean started_again(const JobPart *later, const JobPart *earlier)
 {
     return later->has_one_rank && earlier->has_one_rank && later->host &&
            later->host == earlier->host && earlier->start_us && later->rank <= earlier->rank &&
            later->start_us > earlier->end_us;
 }
 
-static gboolean admits(const GArray *parts, const Part *part)
+static gboolean admits(const GArray *parts, const JobPart *part)
 {
     gboolean is_near = FALSE;
     for (guint i = 0; i < parts->len; i++) {
-        const Part *other = &g_array_index(parts, Part, i);
+        const JobPart *other = &g_array_index(parts, JobPart, i);
         if (other->size != part->size)
             return FALSE;
         if (other->job && part->job)
@@ -132,7 +132,7 @@ static gboolean admits(const GArray *parts, const Part *part)
 
 /* Between their starts, but any two that ran at once are nearer than any that did not: a rank that
  * is slow to start may do so just before the next run. */
-static int64_t distance(const Part *a, const Part *b)
+static int64_t distance(const JobPart *a, const JobPart *b)
 {
     if (!a->start_us || !b->start_us)
         return INT64_MAX;
@@ -140,13 +140,13 @@ static int64_t distance(const Part *a, const Part *b)
     return ABS(a->start_us - b->start_us) + (overlap ? 0 : INT64_MAX / 2);
 }
 
-static Job *add_to_job(CbJobs *jobs, const Part *part)
+static RankedJob *add_to_job(CbJobs *jobs, const JobPart *part)
 {
-    Job *best = NULL;
+    RankedJob *best = NULL;
     int64_t best_distance = 0;
     for (guint i = 0; i < jobs->jobs->len; i++) {
-        Job *job = &g_array_index(jobs->jobs, Job, i);
-        const Part *first = &g_array_index(job->parts, Part, 0);
+        RankedJob *job = &g_array_index(jobs->jobs, RankedJob, i);
+        const JobPart *first = &g_array_index(job->parts, JobPart, 0);
         const int64_t job_distance =
             part->job && part->job == first->job ? -1 : distance(first, part);
         if ((!best || job_distance < best_distance) && admits(job->parts, part)) {
@@ -155,10 +155,10 @@ static Job *add_to_job(CbJobs *jobs, const Part *part)
         }
     }
     if (!best) {
-        const Job job = {g_array_new(FALSE, FALSE, sizeof(Part)),
-                         g_array_new(FALSE, FALSE, sizeof(Run))};
+        const RankedJob job = {g_array_new(FALSE, FALSE, sizeof(JobPart)),
+                               g_array_new(FALSE, FALSE, sizeof(JobRun))};
         g_array_append_val(jobs->jobs, job);
-        best = &g_array_index(jobs->jobs, Job, jobs->jobs->len - 1);
+        best = &g_array_index(jobs->jobs, RankedJob, jobs->jobs->len - 1);
     }
     g_array_append_vals(best->parts, part, 1);
     return best;
@@ -179,19 +179,19 @@ guint cb_jobs_add(CbJobs *jobs, const CbProfile *profile, const char *file, cons
     g_autoptr(GHashTable) ranks = ranks_of(profile);
     if (g_hash_table_size(ranks) == 0)
         return jobs->n_runs++;
-    Part part = describe(profile, file);
+    JobPart part = describe(profile, file);
     part.file = NULL; /* the caller's text need not last */
     variant = g_intern_string(variant);
     GArray *runs = add_to_job(jobs, &part)->runs;
-    const Run *best = NULL;
+    const JobRun *best = NULL;
     for (guint i = 0; i < runs->len; i++) {
-        const Run *run = &g_array_index(runs, Run, i);
+        const JobRun *run = &g_array_index(runs, JobRun, i);
         if (run->variant == variant && count_shared(ranks, run->ranks) == 0 &&
             (!best || distance(&run->first, &part) < distance(&best->first, &part)))
             best = run;
     }
     if (!best) {
-        const Run run = {jobs->n_runs++, variant, part, g_steal_pointer(&ranks)};
+        const JobRun run = {jobs->n_runs++, variant, part, g_steal_pointer(&ranks)};
         g_array_append_val(runs, run);
         return run.number;
     }
@@ -204,9 +204,9 @@ guint cb_jobs_add(CbJobs *jobs, const CbProfile *profile, const char *file, cons
 
 static void clear_job(gpointer data)
 {
-    const Job *job = data;
+    const RankedJob *job = data;
     for (guint i = 0; i < job->runs->len; i++)
-        g_hash_table_unref(g_array_index(job->runs, Run, i).ranks);
+        g_hash_table_unref(g_array_index(job->runs, JobRun, i).ranks);
     g_array_unref(job->runs);
     g_array_unref(job->parts);
 }
@@ -214,7 +214,7 @@ static void clear_job(gpointer data)
 CbJobs *cb_jobs_new(void)
 {
     CbJobs *jobs = g_new0(CbJobs, 1);
-    jobs->jobs = g_array_new(FALSE, FALSE, sizeof(Job));
+    jobs->jobs = g_array_new(FALSE, FALSE, sizeof(RankedJob));
     g_array_set_clear_func(jobs->jobs, clear_job);
     return jobs;
 }
@@ -229,7 +229,7 @@ void cb_jobs_free(CbJobs *jobs)
 
 /* Our recordings begin with globals, and have their run metadata there unless they are the traces
  * of a program that profiled itself. What cannot be read is for the command to complain of. */
-static Part read_part(const char *path)
+static JobPart read_part(const char *path)
 {
     g_autoptr(CbProfile) head = cb_profile_new();
     g_autoptr(CbStore) store = cb_store_new();
@@ -250,12 +250,12 @@ static Part read_part(const char *path)
         if (globals)
             cb_summary_read(head, globals);
     }
-    return cb_profile_meta(head, CB_META_SERVE_ID) ? (Part){0} : describe(head, path);
+    return cb_profile_meta(head, CB_META_SERVE_ID) ? (JobPart){0} : describe(head, path);
 }
 
 static int latest_first(gconstpointer left, gconstpointer right)
 {
-    return CB_COMPARE(((const Part *)right)->end_us, ((const Part *)left)->end_us);
+    return CB_COMPARE(((const JobPart *)right)->end_us, ((const JobPart *)left)->end_us);
 }
 
 GHashTable *cb_jobs_find_stale(char **paths, gboolean are_summed)
@@ -263,23 +263,23 @@ GHashTable *cb_jobs_find_stale(char **paths, gboolean are_summed)
     GHashTable *stale = g_hash_table_new(NULL, NULL);
     if (g_strv_length(paths) < 2)
         return stale;
-    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(Part));
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(JobPart));
     for (; *paths; paths++) {
-        const Part part = read_part(*paths);
+        const JobPart part = read_part(*paths);
         if (part.has_one_rank)
             g_array_append_val(parts, part);
     }
     g_array_sort(parts, latest_first);
     g_autoptr(CbJobs) jobs = cb_jobs_new();
     for (guint i = 0; i < parts->len; i++)
-        add_to_job(jobs, &g_array_index(parts, Part, i));
+        add_to_job(jobs, &g_array_index(parts, JobPart, i));
 
     g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
     for (guint j = 0; j < jobs->jobs->len; j++) {
-        const GArray *job = g_array_index(jobs->jobs, Job, j).parts;
+        const GArray *job = g_array_index(jobs->jobs, RankedJob, j).parts;
         g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
         for (guint i = 0; i < job->len; i++)
-            g_hash_table_add(ranks, GSIZE_TO_POINTER(g_array_index(job, Part, i).rank));
+            g_hash_table_add(ranks, GSIZE_TO_POINTER(g_array_index(job, JobPart, i).rank));
         gboolean fits = TRUE;
         for (guint k = 0; k < kept->len && fits; k++) {
             const guint shared = count_shared(ranks, kept->pdata[k]);
@@ -290,7 +290,7 @@ GHashTable *cb_jobs_find_stale(char **paths, gboolean are_summed)
         if (fits)
             g_ptr_array_add(kept, g_steal_pointer(&ranks));
         for (guint i = 0; i < job->len && !fits; i++)
-            g_hash_table_add(stale, (gpointer)g_array_index(job, Part, i).file);
+            g_hash_table_add(stale, (gpointer)g_array_index(job, JobPart, i).file);
     }
     return stale;
 }

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-typedef struct Row {
-    struct Row *parent; /* that of an outermost region is the row without a path */
+typedef struct ForeignRow {
+    struct ForeignRow *parent; /* that of an outermost region is the row without a path */
     const CbPath *path;
     CbMetrics *metrics;
     /* By kind and name, the CbPairing of what was begun in it. They cannot go by path, since a
@@ -21,7 +21,7 @@ typedef struct Row {
     /* The other marked attributes that some of its records have, and that some lack. */
     uint64_t with_marks;
     uint64_t without_marks;
-} Row;
+} ForeignRow;
 
 typedef struct {
     gboolean has_rank;
@@ -35,7 +35,7 @@ typedef struct {
     const CbThread *thread;
     GHashTable *rows; /* by path */
     CbMoment now;
-} Thread;
+} ForeignThread;
 
 struct CbForeign {
     CbProfile *profile;
@@ -43,7 +43,7 @@ struct CbForeign {
     GHashTable *processes;        /* by rank */
     GHashTable *traced_processes; /* by node */
     CbProcess *unranked;
-    Thread *current;
+    ForeignThread *current;
     GArray *metrics; /* CbForeignMetric, by attribute index */
     GArray *recognised;
     /* Files give the same time under several names, so one of each kind is kept to. */
@@ -73,7 +73,7 @@ static void free_spans(gpointer data)
 
 static void free_row(gpointer data)
 {
-    Row *row = data;
+    ForeignRow *row = data;
     for (int kind = 0; kind < CB_N_KINDS; kind++)
         if (row->begun[kind])
             g_hash_table_unref(row->begun[kind]);
@@ -83,7 +83,7 @@ static void free_row(gpointer data)
 
 static void free_thread(gpointer data)
 {
-    Thread *thread = data;
+    ForeignThread *thread = data;
     g_hash_table_unref(thread->rows);
     g_free(thread);
 }
@@ -152,7 +152,7 @@ static const CbThread *add_thread(CbForeign *foreign, const ThreadKey *key)
     return cb_profile_add_thread(foreign->profile, &described);
 }
 
-static Thread *find_thread(CbForeign *foreign, const CbContext *context)
+static ForeignThread *find_thread(CbForeign *foreign, const CbContext *context)
 {
     const CbEntry *number = &context->thread_number;
     ThreadKey key = {
@@ -164,9 +164,9 @@ static Thread *find_thread(CbForeign *foreign, const CbContext *context)
     if (foreign->current && equal_threads(&key, &foreign->current->key))
         return foreign->current;
 
-    Thread *thread = g_hash_table_lookup(foreign->threads, &key);
+    ForeignThread *thread = g_hash_table_lookup(foreign->threads, &key);
     if (!thread) {
-        thread = g_new0(Thread, 1);
+        thread = g_new0(ForeignThread, 1);
         thread->key = key;
         thread->rows = g_hash_table_new_full(NULL, NULL, NULL, free_row);
         thread->thread = add_thread(foreign, &key);
@@ -176,7 +176,7 @@ static Thread *find_thread(CbForeign *foreign, const CbContext *context)
     return thread;
 }
 
-static CbPairing *find_spans(Row *row, CbKind kind, const char *name)
+static CbPairing *find_spans(ForeignRow *row, CbKind kind, const char *name)
 {
     if (!row->begun[kind])
         row->begun[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_spans);
@@ -189,19 +189,19 @@ static CbPairing *find_spans(Row *row, CbKind kind, const char *name)
 }
 
 /* Makes the ancestors' rows too, so that they have the same unknowns. */
-static Row *find_row(CbForeign *foreign, Thread *thread, const CbPath *path)
+static ForeignRow *find_row(CbForeign *foreign, ForeignThread *thread, const CbPath *path)
 {
-    Row *row = g_hash_table_lookup(thread->rows, path);
+    ForeignRow *row = g_hash_table_lookup(thread->rows, path);
     if (row)
         return row;
     g_autoptr(GPtrArray) levels = cb_path_levels(path);
     for (guint depth = 0; depth <= levels->len; depth++) {
         const CbPath *level = depth > 0 ? levels->pdata[depth - 1] : NULL;
-        Row *parent = row;
+        ForeignRow *parent = row;
         row = g_hash_table_lookup(thread->rows, level);
         if (row)
             continue;
-        row = g_new0(Row, 1);
+        row = g_new0(ForeignRow, 1);
         row->parent = parent;
         row->path = level;
         row->iterations.keeps_series = TRUE;
@@ -227,7 +227,7 @@ static const CbForeignMetric *find_metric(CbForeign *foreign, const CbAttribute 
     return metric;
 }
 
-static CbPairing *find_visits(Row *row)
+static CbPairing *find_visits(ForeignRow *row)
 {
     /* An event does not say that its attribute is the program's own. */
     CbKind kind = row->path->attribute ? CB_KIND_REGION : row->path->kind;
@@ -237,8 +237,8 @@ static CbPairing *find_visits(Row *row)
 }
 
 /* An event's record has the context from before the event. A set is an end and a begin. */
-static void add_event(const Thread *thread, Row *row, const CbContext *context, const CbRole *role,
-                      const uint64_t *inclusive_ns)
+static void add_event(const ForeignThread *thread, ForeignRow *row, const CbContext *context,
+                      const CbRole *role, const uint64_t *inclusive_ns)
 {
     const CbEntry *event = &context->event;
     if (row->path && role->event != CB_EVENT_BEGIN &&
@@ -259,7 +259,7 @@ static void add_event(const Thread *thread, Row *row, const CbContext *context, 
     }
 }
 
-static void finish_events(Row *row)
+static void finish_events(ForeignRow *row)
 {
     CbMetrics *metrics = row->metrics;
     CbPairing *visits = find_visits(row);
@@ -278,8 +278,8 @@ static void finish_events(Row *row)
 void cb_foreign_add(CbForeign *foreign, const CbRecord *record, const CbContext *context,
                     const CbRole *roles)
 {
-    Thread *thread = find_thread(foreign, context);
-    Row *row = find_row(foreign, thread, context->path);
+    ForeignThread *thread = find_thread(foreign, context);
+    ForeignRow *row = find_row(foreign, thread, context->path);
     uint64_t values[CB_N_FOREIGN_KINDS] = {0};
     unsigned found = 0;
     for (size_t i = 0; i < record->n_entries; i++) {
@@ -311,7 +311,7 @@ void cb_foreign_add(CbForeign *foreign, const CbRecord *record, const CbContext 
     }
 }
 
-static void finish_counts(const CbForeign *foreign, Row *row)
+static void finish_counts(const CbForeign *foreign, ForeignRow *row)
 {
     CbMetrics *metrics = row->metrics;
     metrics->unknown = CB_UNKNOWN_THREADS | CB_UNKNOWN_OVERHEAD;
@@ -331,17 +331,17 @@ static void finish_counts(const CbForeign *foreign, Row *row)
 
 static int compare_children_first(gconstpointer left, gconstpointer right)
 {
-    const CbPath *a = ((const Row *)left)->path;
-    const CbPath *b = ((const Row *)right)->path;
+    const CbPath *a = ((const ForeignRow *)left)->path;
+    const CbPath *b = ((const ForeignRow *)right)->path;
     return (int)(b ? b->depth : 0) - (int)(a ? a->depth : 0);
 }
 
-static void finish_thread(const CbForeign *foreign, const Thread *thread)
+static void finish_thread(const CbForeign *foreign, const ForeignThread *thread)
 {
     g_autoptr(GList) rows =
         g_list_sort(g_hash_table_get_values(thread->rows), compare_children_first);
     for (const GList *item = rows; item; item = item->next) {
-        Row *row = item->data;
+        ForeignRow *row = item->data;
         finish_counts(foreign, row);
         if (foreign->chosen[CB_FOREIGN_SELF_TIME])
             continue;

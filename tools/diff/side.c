@@ -17,12 +17,12 @@ typedef struct {
     uint64_t n_rows;  /* those with time that had it */
     guint n_values;
     double *values;
-} Series;
+} RunValues;
 
 struct CbMeasured {
     uint64_t n_rows; /* those with time */
     guint n_series;
-    Series *series;
+    RunValues *series;
     gboolean time_unknown, self_unknown, count_unknown;
     gboolean time_in_parent;
 };
@@ -90,7 +90,7 @@ void cb_side_free(CbSide *side)
 
 /* ---- Values ---- */
 
-static Series *find_series(const CbMeasured *measured, const char *name)
+static RunValues *find_series(const CbMeasured *measured, const char *name)
 {
     for (guint i = 0; i < measured->n_series; i++)
         if (*measured->series[i].name == *name && strcmp(measured->series[i].name, name) == 0)
@@ -99,13 +99,13 @@ static Series *find_series(const CbMeasured *measured, const char *name)
 }
 
 /* With room for every run so far. */
-static Series *make_series(const CbSide *side, CbMeasured *measured, const char *name)
+static RunValues *make_series(const CbSide *side, CbMeasured *measured, const char *name)
 {
-    Series *series = find_series(measured, name);
+    RunValues *series = find_series(measured, name);
     if (!series) {
-        measured->series = g_renew(Series, measured->series, measured->n_series + 1);
+        measured->series = g_renew(RunValues, measured->series, measured->n_series + 1);
         series = &measured->series[measured->n_series++];
-        *series = (Series){.name = g_intern_string(name)};
+        *series = (RunValues){.name = g_intern_string(name)};
     }
     const guint n_runs = side->n_runs;
     if (!series->values || series->n_values < n_runs) {
@@ -119,7 +119,7 @@ static Series *make_series(const CbSide *side, CbMeasured *measured, const char 
 static void add_value(const CbSide *side, CbMeasured *measured, const char *name, guint run,
                       uint64_t value, CbMerge merge, gboolean has_time)
 {
-    Series *series = make_series(side, measured, name);
+    RunValues *series = make_series(side, measured, name);
     double *known = &series->values[run];
     *known = merge == CB_MERGE_MAX ? MAX(*known, (double)value) : *known + (double)value;
     series->n_rows += has_time;
@@ -395,7 +395,7 @@ void cb_measured_list(const CbMeasured *measured, GPtrArray *names)
 
 const double *cb_side_values(const CbSide *side, const CbMeasured *measured, const char *measure)
 {
-    const Series *series = find_series(measured, measure);
+    const RunValues *series = find_series(measured, measure);
     if (g_str_has_prefix(measure, SYSCALL_PREFIX)) { /* a call that was not made has no counter */
         if (g_hash_table_size(side->runs_with_syscalls) < side->n_runs)
             return NULL;

@@ -11,9 +11,9 @@ typedef struct {
     FILE *out;
     guint n_measures;
     GHashTable *objects, *files, *functions;
-} Writer;
+} Callgrind;
 
-static void put_name(const Writer *writer, const char *key, GHashTable *numbers,
+static void put_name(const Callgrind *writer, const char *key, GHashTable *numbers,
                      gconstpointer identity, const char *name)
 {
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, identity));
@@ -26,7 +26,7 @@ static void put_name(const Writer *writer, const char *key, GHashTable *numbers,
     fprintf(writer->out, "%s=(%u) %s\n", key, number, name);
 }
 
-static void put_file(const Writer *writer, const char *key, const char *file)
+static void put_file(const Callgrind *writer, const char *key, const char *file)
 {
     put_name(writer, key, writer->files, file, file);
 }
@@ -41,20 +41,20 @@ static char *stand_in(const CbTreeNode *symbol)
     return *name == '[' ? g_steal_pointer(&name) : g_strconcat("[", name, "]", NULL);
 }
 
-static void put_object(const Writer *writer, const char *key, const CbTreeNode *symbol)
+static void put_object(const Callgrind *writer, const char *key, const CbTreeNode *symbol)
 {
     const char *object = cb_call_module(symbol) ? cb_call_module(symbol) : REGIONS_OBJECT;
     put_name(writer, key, writer->objects, object, object);
 }
 
-static void put_function(const Writer *writer, const char *key, const CbVertex *vertex)
+static void put_function(const Callgrind *writer, const char *key, const CbVertex *vertex)
 {
     put_name(writer, key, writer->functions, vertex, cb_call_name(vertex->symbol));
 }
 
 /* The file is named only if it changes: callgrind_annotate takes its working directory off the name
  * after "fl" but not after "cfi", and would see two functions. */
-static void put_call(const Writer *writer, const CbEdge *edge, const char *file)
+static void put_call(const Callgrind *writer, const CbEdge *edge, const char *file)
 {
     /* callgrind_annotate shows a line's calls only if the line has a cost of its own. */
     if (edge->line)
@@ -68,14 +68,14 @@ static void put_call(const Writer *writer, const CbEdge *edge, const char *file)
             edge->callee->line);
 }
 
-static void put_costs(const Writer *writer, const uint64_t *costs)
+static void put_costs(const Callgrind *writer, const uint64_t *costs)
 {
     for (guint m = 0; m < writer->n_measures; m++)
         fprintf(writer->out, " %" PRIu64, costs[m]);
     fputc('\n', writer->out);
 }
 
-static gboolean is_free(const Writer *writer, const CbEdge *edge)
+static gboolean is_free(const Callgrind *writer, const CbEdge *edge)
 {
     for (guint m = 0; m < writer->n_measures; m++)
         if (edge->costs[m] > 0)
@@ -83,7 +83,7 @@ static gboolean is_free(const Writer *writer, const CbEdge *edge)
     return TRUE;
 }
 
-static void put_edges(const Writer *writer, const CbVertex *vertex, uint64_t *totals)
+static void put_edges(const Callgrind *writer, const CbVertex *vertex, uint64_t *totals)
 {
     const char *file = vertex->file;
     for (guint i = 0; i < vertex->edges->len; i++) {
@@ -136,7 +136,7 @@ gboolean cb_export_callgrind(const CbExport *job, FILE *out, GError **error)
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) stand_ins = g_ptr_array_new_with_free_func(g_free);
-    const Writer writer = {out, calls->measures->len, objects, files, functions};
+    const Callgrind writer = {out, calls->measures->len, objects, files, functions};
     for (guint i = 0; i < vertices->len; i++) {
         CbVertex *vertex = vertices->pdata[i];
         if (!vertex->file) {

@@ -12,7 +12,7 @@ typedef struct {
     CbUnit unit;
     uint64_t total;
     double least;
-} Writer;
+} Dot;
 
 /* One line of a quoted label, in which Graphviz would expand \N and &lt;. */
 static void put_line(const char *text, FILE *out)
@@ -28,25 +28,25 @@ static void put_line(const char *text, FILE *out)
     fputs("\\n", out);
 }
 
-static void put_cost(const Writer *writer, const char *before, uint64_t cost)
+static void put_cost(const Dot *writer, const char *before, uint64_t cost)
 {
     g_autofree char *value = cb_format_value(writer->unit, cost);
     g_autofree char *share = cb_format_share(cost, writer->total);
     fprintf(writer->out, "%s%s (%s%%)\\n", before, value, share);
 }
 
-static unsigned scale(const Writer *writer, uint64_t cost, unsigned limit)
+static unsigned scale(const Dot *writer, uint64_t cost, unsigned limit)
 {
     return (unsigned)((double)cost / (double)writer->total * limit);
 }
 
-static gboolean is_shown(const Writer *writer, const CbVertex *vertex)
+static gboolean is_shown(const Dot *writer, const CbVertex *vertex)
 {
     const uint64_t cost = vertex->symbol->costs[0].inclusive;
     return cost > 0 && (double)cost >= writer->least;
 }
 
-static void put_vertex(const Writer *writer, const CbVertex *vertex)
+static void put_vertex(const Dot *writer, const CbVertex *vertex)
 {
     const CbTreeNode *symbol = vertex->symbol;
     const char *shape = cb_call_module(symbol)      ? "shape=box"
@@ -67,7 +67,7 @@ static void put_vertex(const Writer *writer, const CbVertex *vertex)
     fputs("\"];\n", writer->out);
 }
 
-static void put_edge(const Writer *writer, const CbEdge *edge)
+static void put_edge(const Dot *writer, const CbEdge *edge)
 {
     const uint64_t cost = edge->costs[0];
     fprintf(writer->out, "  n%u -> n%u [penwidth=%u%s, label=\"", edge->from->symbol->index,
@@ -82,7 +82,7 @@ static void put_edge(const Writer *writer, const CbEdge *edge)
     fputs("\"];\n", writer->out);
 }
 
-static void put_title(const Writer *writer, const CbCallTree *calls, const char *command,
+static void put_title(const Dot *writer, const CbCallTree *calls, const char *command,
                       guint n_hidden)
 {
     g_autofree char *measure = cb_measure_describe(&g_array_index(calls->measures, CbMeasure, 0));
@@ -105,8 +105,8 @@ gboolean cb_export_dot(const CbExport *job, FILE *out, GError **error)
     const CbCallTree *calls = input.calls;
     g_autoptr(GPtrArray) vertices = cb_graph_new(calls);
     const uint64_t total = calls->tree->root->costs[0].inclusive;
-    const Writer writer = {out, g_array_index(calls->measures, CbMeasure, 0).unit, total,
-                           (double)total * job->min_percent / 100};
+    const Dot writer = {out, g_array_index(calls->measures, CbMeasure, 0).unit, total,
+                        (double)total * job->min_percent / 100};
 
     fputs("digraph calls {\n"
           "  graph [fontname=sans, labelloc=t];\n"

@@ -20,7 +20,7 @@ typedef struct {
     gboolean has_begun;
     GHashTable *depths; /* by tid */
     uint64_t n_too_deep;
-} Writer;
+} Perfetto;
 
 /* Most names need no escapes, and a trace has millions of them. */
 static void put_text(const char *text, FILE *out)
@@ -37,14 +37,14 @@ static void put_text(const char *text, FILE *out)
     putc_unlocked('"', out);
 }
 
-static void begin_event(Writer *writer, char phase, int64_t pid, int64_t tid)
+static void begin_event(Perfetto *writer, char phase, int64_t pid, int64_t tid)
 {
     fprintf(writer->out, "%s\n{\"ph\":\"%c\",\"pid\":%" PRId64 ",\"tid\":%" PRId64,
             writer->has_begun ? "," : OPENING, phase, pid, tid);
     writer->has_begun = TRUE;
 }
 
-static void put_metadata(Writer *writer, const CbTrack *track, const char *kind, const char *name)
+static void put_metadata(Perfetto *writer, const CbTrack *track, const char *kind, const char *name)
 {
     begin_event(writer, 'M', track->pid, track->tid);
     fprintf(writer->out, ",\"name\":\"%s\",\"args\":{\"name\":", kind);
@@ -86,7 +86,7 @@ static gboolean can_be_plotted(const CbSlice *slice)
     return json_is_number(value);
 }
 
-static gboolean is_too_deep(Writer *writer, int64_t tid, CbSliceStep step)
+static gboolean is_too_deep(Perfetto *writer, int64_t tid, CbSliceStep step)
 {
     gpointer key = GSIZE_TO_POINTER(tid);
     const guint around =
@@ -103,7 +103,7 @@ static void add_slice(const CbSlice *slice, void *data)
                                   [CB_SLICE_END] = 'E',
                                   [CB_SLICE_INSTANT] = 'i',
                                   [CB_SLICE_VALUE] = 'C'};
-    Writer *writer = data;
+    Perfetto *writer = data;
     const CbSliceStep step =
         slice->step == CB_SLICE_VALUE && !can_be_plotted(slice) ? CB_SLICE_INSTANT : slice->step;
     if (is_too_deep(writer, slice->tid, step))
@@ -129,7 +129,7 @@ static void add_slice(const CbSlice *slice, void *data)
 gboolean cb_export_perfetto(const CbExport *job, FILE *out, GError **error)
 {
     g_autoptr(GHashTable) depths = g_hash_table_new(NULL, NULL);
-    Writer writer = {.out = out, .depths = depths};
+    Perfetto writer = {.out = out, .depths = depths};
     g_autoptr(CbTimeline) timeline =
         cb_timeline_new(&(CbTimelineSink){add_track, add_slice, &writer});
     if (!job->read_each(job->paths, job->show_progress, cb_timeline_read, timeline, error))

@@ -20,11 +20,11 @@ typedef struct {
     guint count; /* the measure that is written first */
     /* From their text, or their parts' bytes, to their numbers. */
     GHashTable *strings, *mappings, *functions, *locations;
-} Writer;
+} Pprof;
 
 static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
 {
-    gzfwrite(bytes, 1, size, ((Writer *)buffer)->file);
+    gzfwrite(bytes, 1, size, ((Pprof *)buffer)->file);
 }
 
 #define PUT_ONE(writer, field, item)                                                               \
@@ -51,7 +51,7 @@ static gboolean find_number(GHashTable *numbers, const void *key, size_t size, u
     return g_hash_table_insert(numbers, g_steal_pointer(&bytes), GUINT_TO_POINTER(*number));
 }
 
-static int64_t put_string(Writer *writer, const char *text)
+static int64_t put_string(Pprof *writer, const char *text)
 {
     uint64_t number = 0;
     text = text ? text : "";
@@ -61,7 +61,7 @@ static int64_t put_string(Writer *writer, const char *text)
 }
 
 /* It says that everything is resolved, so that pprof does not go looking in the file. */
-static uint64_t put_mapping(Writer *writer, const char *module)
+static uint64_t put_mapping(Pprof *writer, const char *module)
 {
     Pprof__Mapping mapping = PPROF__MAPPING__INIT;
     mapping.file = put_string(writer, module);
@@ -73,7 +73,7 @@ static uint64_t put_mapping(Writer *writer, const char *module)
 
 /* pprof merges by name, and a region is often named after a function. There is no system name:
  * given the same one twice, pprof would cut all that is in () or <> out of it. */
-static uint64_t put_function(Writer *writer, const CbTreeNode *call)
+static uint64_t put_function(Pprof *writer, const CbTreeNode *call)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
     const void *const key[] = {call->flat, cb_call_site(call)->file};
@@ -95,7 +95,7 @@ static const CbTreeNode *real_frame(const CbTreeNode *call)
     return call;
 }
 
-static uint64_t put_location(Writer *writer, const CbTreeNode *call)
+static uint64_t put_location(Pprof *writer, const CbTreeNode *call)
 {
     g_autoptr(GArray) key = g_array_new(FALSE, FALSE, sizeof(uint64_t[2]));
     for (const CbTreeNode *at = call, *end = real_frame(call)->parent; at != end; at = at->parent)
@@ -133,12 +133,12 @@ static guint find_count(const GArray *measures)
     return 0;
 }
 
-static guint measure_at(const Writer *writer, guint position)
+static guint measure_at(const Pprof *writer, guint position)
 {
     return position == 0 ? writer->count : position - (position <= writer->count);
 }
 
-static void put_samples(Writer *writer, const CbCallTree *calls)
+static void put_samples(Pprof *writer, const CbCallTree *calls)
 {
     g_autofree uint64_t *locations = g_new0(uint64_t, calls->tree->nodes->len);
     g_autofree int64_t *values = g_new(int64_t, calls->measures->len);
@@ -167,7 +167,7 @@ static void put_samples(Writer *writer, const CbCallTree *calls)
     }
 }
 
-static void put_header(Writer *writer, const CbCallTree *calls, const char *command)
+static void put_header(Pprof *writer, const CbCallTree *calls, const char *command)
 {
     Pprof__Profile header = PPROF__PROFILE__INIT;
     put_string(writer, "");
@@ -197,7 +197,7 @@ static void put_header(Writer *writer, const CbCallTree *calls, const char *comm
 }
 
 /* The first mapping is the program's, and pprof names the profile after it. */
-static void put_program(Writer *writer, const CbCallTree *calls)
+static void put_program(Pprof *writer, const CbCallTree *calls)
 {
     const char *name = cb_tree_node(calls->view->report->tree, 1)->section->identity.program;
     g_autofree char *program = cb_text_for_terminal(name ? name : "[regions]");
@@ -220,14 +220,14 @@ gboolean cb_export_pprof(const CbExport *job, FILE *out, GError **error)
     g_autoptr(GHashTable) mappings = new_numbers();
     g_autoptr(GHashTable) functions = new_numbers();
     g_autoptr(GHashTable) locations = new_numbers();
-    Writer writer = {{append},
-                     gzdopen(dup(fileno(out)), "wb"),
-                     calls->view->report->samples->len > 0,
-                     find_count(calls->measures),
-                     strings,
-                     mappings,
-                     functions,
-                     locations};
+    Pprof writer = {{append},
+                    gzdopen(dup(fileno(out)), "wb"),
+                    calls->view->report->samples->len > 0,
+                    find_count(calls->measures),
+                    strings,
+                    mappings,
+                    functions,
+                    locations};
     if (writer.file) {
         put_header(&writer, calls, input.command);
         put_program(&writer, calls);

@@ -28,10 +28,10 @@ typedef struct {
     const CbNode *traced;
     int64_t rank;
     uint64_t number;
-} ThreadKey;
+} TraceThreadKey;
 
 typedef struct {
-    ThreadKey key;
+    TraceThreadKey key;
     int64_t pid, tid;
     GArray *open;
     uint64_t last_ns;
@@ -41,7 +41,7 @@ typedef struct {
     CbEntry value;
     GArray *entries;
     GStringChunk *texts;
-} Thread;
+} TraceThread;
 
 /* What an attribute is to a timeline. */
 typedef struct {
@@ -59,7 +59,7 @@ typedef struct {
     GPtrArray *in_order;
     GString *scratch;
     gboolean is_trace;
-} Reading;
+} TraceInput;
 
 CbTimeline *cb_timeline_new(const CbTimelineSink *sink)
 {
@@ -94,18 +94,18 @@ uint64_t cb_timeline_n_gaps(const CbTimeline *timeline)
 
 static guint hash_thread(gconstpointer data)
 {
-    const ThreadKey *key = data;
+    const TraceThreadKey *key = data;
     return g_direct_hash(key->traced) + (guint)key->rank * 4099 + (guint)key->number;
 }
 
 static gboolean equal_threads(gconstpointer left, gconstpointer right)
 {
-    return memcmp(left, right, sizeof(ThreadKey)) == 0;
+    return memcmp(left, right, sizeof(TraceThreadKey)) == 0;
 }
 
 static void free_thread(gpointer data)
 {
-    Thread *thread = data;
+    TraceThread *thread = data;
     g_array_unref(thread->open);
     g_array_unref(thread->entries);
     g_string_chunk_free(thread->texts);
@@ -128,13 +128,13 @@ static char *make_name(const CbNode *name, const char *unnamed, const CbNode *re
                                        : g_strdup(text);
 }
 
-static void add_track(Reading *reading, Thread *thread, gboolean has_rank)
+static void add_track(TraceInput *reading, TraceThread *thread, gboolean has_rank)
 {
     CbTimeline *timeline = reading->timeline;
     const CbNode *traced = thread->key.traced;
     const CbNode *pid = cb_node_field(traced, CB_FIELD_PID);
-    const ThreadKey process = {pid, thread->key.rank, 0};
-    const Thread *sibling = g_hash_table_lookup(reading->processes, &process);
+    const TraceThreadKey process = {pid, thread->key.rank, 0};
+    const TraceThread *sibling = g_hash_table_lookup(reading->processes, &process);
     if (!sibling)
         g_hash_table_insert(reading->processes, g_memdup2(&process, sizeof process), thread);
     thread->pid = sibling ? sibling->pid : claim_id(timeline, timeline->pids, pid);
@@ -150,15 +150,15 @@ static void add_track(Reading *reading, Thread *thread, gboolean has_rank)
                              timeline->sink.data);
 }
 
-static Thread *find_thread(Reading *reading, const CbContext *context)
+static TraceThread *find_thread(TraceInput *reading, const CbContext *context)
 {
     const CbEntry *number = &context->thread_number;
-    const ThreadKey key = {
+    const TraceThreadKey key = {
         context->traced_thread, context->rank.attribute ? context->rank.value.i : -1,
         number->attribute ? cb_value_to_uint(number->attribute->type, number->value) : 0};
-    Thread *thread = g_hash_table_lookup(reading->threads, &key);
+    TraceThread *thread = g_hash_table_lookup(reading->threads, &key);
     if (!thread) {
-        thread = g_new0(Thread, 1);
+        thread = g_new0(TraceThread, 1);
         thread->key = key;
         thread->open = g_array_new(FALSE, FALSE, sizeof(Open));
         thread->entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));
@@ -172,7 +172,7 @@ static Thread *find_thread(Reading *reading, const CbContext *context)
 
 /* ---- Attributes ---- */
 
-static void learn_attributes(Reading *reading)
+static void learn_attributes(TraceInput *reading)
 {
     for (guint i = reading->uses->len; i < cb_store_n_attributes(reading->store); i++) {
         const CbAttribute *attribute = cb_store_get_attribute(reading->store, i);
@@ -187,14 +187,14 @@ static void learn_attributes(Reading *reading)
     }
 }
 
-static CbEntry copy_entry(Thread *thread, CbEntry entry)
+static CbEntry copy_entry(TraceThread *thread, CbEntry entry)
 {
     if (cb_type_is_text(entry.attribute->type))
         entry.value.s = g_string_chunk_insert(thread->texts, entry.value.s);
     return entry;
 }
 
-static void keep_entry(const Reading *reading, Thread *thread, CbEntry entry)
+static void keep_entry(const TraceInput *reading, TraceThread *thread, CbEntry entry)
 {
     if (!g_array_index(reading->uses, Use, entry.attribute->index).is_shown)
         return;
@@ -206,7 +206,7 @@ static void keep_entry(const Reading *reading, Thread *thread, CbEntry entry)
 }
 
 /* Of each attribute, the innermost value. An event's own value goes before its context's. */
-static void keep_entries(const Reading *reading, Thread *thread, const CbRecord *record)
+static void keep_entries(const TraceInput *reading, TraceThread *thread, const CbRecord *record)
 {
     g_array_set_size(thread->entries, 0);
     g_string_chunk_clear(thread->texts);
@@ -219,7 +219,7 @@ static void keep_entries(const Reading *reading, Thread *thread, const CbRecord 
 
 /* ---- Slices ---- */
 
-static void emit(const Reading *reading, const Thread *thread, CbSlice slice)
+static void emit(const TraceInput *reading, const TraceThread *thread, CbSlice slice)
 {
     slice.pid = thread->pid;
     slice.tid = thread->tid;
@@ -227,20 +227,20 @@ static void emit(const Reading *reading, const Thread *thread, CbSlice slice)
     reading->timeline->sink.add_slice(&slice, reading->timeline->sink.data);
 }
 
-static const Open *top_of(const Thread *thread)
+static const Open *top_of(const TraceThread *thread)
 {
     static const Open nothing;
     return thread->open->len > 0 ? &g_array_index(thread->open, Open, thread->open->len - 1)
                                  : &nothing;
 }
 
-static void pop(const Reading *reading, Thread *thread, gboolean is_unseen)
+static void pop(const TraceInput *reading, TraceThread *thread, gboolean is_unseen)
 {
     emit(reading, thread, (CbSlice){.step = CB_SLICE_END, .is_unseen = is_unseen});
     g_array_set_size(thread->open, thread->open->len - 1);
 }
 
-static void push_region(const Reading *reading, Thread *thread, const CbPath *path,
+static void push_region(const TraceInput *reading, TraceThread *thread, const CbPath *path,
                         const GArray *entries)
 {
     emit(reading, thread,
@@ -257,13 +257,13 @@ static uint32_t depth_of(const CbPath *path)
     return path ? path->depth : 0;
 }
 
-static void close_below(const Reading *reading, Thread *thread, const CbPath *path)
+static void close_below(const TraceInput *reading, TraceThread *thread, const CbPath *path)
 {
     while (depth_of(top_of(thread)->path) > depth_of(path))
         pop(reading, thread, TRUE);
 }
 
-static void open_down_to(const Reading *reading, Thread *thread, const CbPath *path)
+static void open_down_to(const TraceInput *reading, TraceThread *thread, const CbPath *path)
 {
     if (top_of(thread)->path == path)
         return;
@@ -280,7 +280,7 @@ static void open_down_to(const Reading *reading, Thread *thread, const CbPath *p
         push_region(reading, thread, levels->pdata[i], NULL);
 }
 
-static const char *value_text(const Reading *reading, const CbEntry *entry)
+static const char *value_text(const TraceInput *reading, const CbEntry *entry)
 {
     if (cb_type_is_text(entry->attribute->type))
         return entry->value.s;
@@ -289,7 +289,7 @@ static const char *value_text(const Reading *reading, const CbEntry *entry)
 }
 
 /* `next` is the context that followed the waiting event, or NULL if none did. */
-static void finish_event(const Reading *reading, Thread *thread, const CbContext *next)
+static void finish_event(const TraceInput *reading, TraceThread *thread, const CbContext *next)
 {
     const char *subject = g_steal_pointer(&thread->subject);
     if (!subject)
@@ -313,7 +313,7 @@ static void finish_event(const Reading *reading, Thread *thread, const CbContext
     emit(reading, thread, slice);
 }
 
-static void add_iteration(const Reading *reading, Thread *thread, const CbRecord *record,
+static void add_iteration(const TraceInput *reading, TraceThread *thread, const CbRecord *record,
                           const CbEntry *number, const CbRole *role)
 {
     if (g_strcmp0(top_of(thread)->iteration, role->subject) == 0)
@@ -336,7 +336,7 @@ static void add_iteration(const Reading *reading, Thread *thread, const CbRecord
     g_array_append_val(thread->open, ((Open){top_of(thread)->path, role->subject}));
 }
 
-static void add_event(const Reading *reading, Thread *thread, const CbRecord *record,
+static void add_event(const TraceInput *reading, TraceThread *thread, const CbRecord *record,
                       const CbContext *context)
 {
     const CbRole *role = &cb_contexts_roles(reading->contexts)[context->event.attribute->index];
@@ -357,7 +357,7 @@ static void add_event(const Reading *reading, Thread *thread, const CbRecord *re
     }
 }
 
-static void add_record(Reading *reading, const CbRecord *record)
+static void add_record(TraceInput *reading, const CbRecord *record)
 {
     CbContext context;
     cb_contexts_get(reading->contexts, record, &context);
@@ -376,7 +376,7 @@ static void add_record(Reading *reading, const CbRecord *record)
         return;
     reading->is_trace = TRUE;
 
-    Thread *thread = find_thread(reading, &context);
+    TraceThread *thread = find_thread(reading, &context);
     /* After dropped events, even an equal path may be another visit. */
     const gboolean after_gap = thread->has_durations && !has_duration;
     finish_event(reading, thread, after_gap ? NULL : &context);
@@ -420,8 +420,8 @@ gboolean cb_timeline_read(const char *path, const CbProgress *progress, gboolean
         g_hash_table_new_full(hash_thread, equal_threads, g_free, NULL);
     g_autoptr(GPtrArray) in_order = g_ptr_array_new_with_free_func(free_thread);
     g_autoptr(GString) scratch = g_string_new(NULL);
-    Reading reading = {timeline, store,     contexts, uses,    nested,
-                       threads,  processes, in_order, scratch, FALSE};
+    TraceInput reading = {timeline, store,     contexts, uses,    nested,
+                          threads,  processes, in_order, scratch, FALSE};
 
     GError *failure = NULL;
     CbEntry entry;

@@ -16,12 +16,12 @@
 typedef struct {
     CbReport *report;
     struct CbAdvisor *advisor; /* NULL in a build without Lua */
-} Reading;
+} PageInput;
 
 static gboolean add_file(const char *path, const CbProgress *progress, gboolean *truncated,
                          void *data, GError **error)
 {
-    Reading *reading = data;
+    PageInput *reading = data;
     g_autoptr(CbProfile) profile = cb_profile_read_watched(path, progress, error);
     if (!profile)
         return FALSE;
@@ -177,7 +177,7 @@ gboolean cb_export_html(const CbExport *job, FILE *out, GError **error)
 {
     g_autoptr(CbReport) report = cb_report_new(job->by, FALSE, job->nest_threads);
     report->merge_values = report->keep_threads = TRUE;
-    Reading reading = {report, NULL};
+    PageInput reading = {report, NULL};
 #ifdef CALI_BPF_LUA
     g_autoptr(CbAdvisor) advisor = cb_advisor_new();
     reading.advisor = advisor;

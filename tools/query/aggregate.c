@@ -341,7 +341,7 @@ typedef struct {
     gboolean has_earlier; /* whether any attribute has that name */
     CbDatum grand_total;
     const CbAttribute *attributes[CB_N_TYPES];
-} Slot;
+} PartSlot;
 
 typedef struct {
     const CbQueryCall *call;
@@ -359,9 +359,9 @@ struct CbAggregator {
     uint32_t n_attributes; /* of the store, when the slots were last told */
 };
 
-static Slot *slot_at(const CbAggregator *aggregator, guint index)
+static PartSlot *slot_at(const CbAggregator *aggregator, guint index)
 {
-    return &g_array_index(aggregator->slots, Slot, index);
+    return &g_array_index(aggregator->slots, PartSlot, index);
 }
 
 static guint find_slot(CbAggregator *aggregator, const CbQueryCall *call,
@@ -373,7 +373,7 @@ static guint find_slot(CbAggregator *aggregator, const CbQueryCall *call,
         if (slot_at(aggregator, i)->earlier.name.text == name &&
             slot_at(aggregator, i)->part.flags == part->flags)
             return i;
-    Slot slot = {.part = *part, .earlier = cb_lookup_new(aggregator->store, name)};
+    PartSlot slot = {.part = *part, .earlier = cb_lookup_new(aggregator->store, name)};
     if (call->n_operands > 0)
         slot.operand = cb_lookup_new(aggregator->store, call->operands[part->operand]);
     g_array_append_val(aggregator->slots, slot);
@@ -385,7 +385,7 @@ CbAggregator *cb_aggregator_new(const CbQuery *query, CbStore *store)
     CbAggregator *aggregator = g_new(CbAggregator, 1);
     *aggregator = (CbAggregator){query,
                                  store,
-                                 g_array_new(FALSE, FALSE, sizeof(Slot)),
+                                 g_array_new(FALSE, FALSE, sizeof(PartSlot)),
                                  g_new0(Result, query->aggregations->len),
                                  NULL,
                                  0};
@@ -422,7 +422,7 @@ static void add_rising(CbAccumulator *accumulator, CbAccumulatorKind kind, CbDat
     cb_accumulator_merge(accumulator, kind, datum, store);
 }
 
-static inline void add_operand(const Slot *slot, CbAccumulator *accumulator, CbDatum datum,
+static inline void add_operand(const PartSlot *slot, CbAccumulator *accumulator, CbDatum datum,
                                CbStore *store)
 {
     if (slot->part.flags & CB_PART_INCLUSIVE)
@@ -432,7 +432,7 @@ static inline void add_operand(const Slot *slot, CbAccumulator *accumulator, CbD
 }
 
 /* An immediate that a record has twice counts twice. Of nested values, only the innermost does. */
-static inline void add_operands(Slot *slot, CbAccumulator *accumulator, const CbRecord *record,
+static inline void add_operands(PartSlot *slot, CbAccumulator *accumulator, const CbRecord *record,
                                 CbStore *store)
 {
     gboolean found = FALSE;
@@ -463,7 +463,7 @@ void cb_aggregator_add(CbAggregator *aggregator, const CbRecord *record)
         learn_attribute(aggregator);
     CbAccumulator *accumulators = group_of(aggregator->groups, record)->accumulators;
     for (guint i = 0; i < aggregator->slots->len; i++) {
-        Slot *slot = slot_at(aggregator, i);
+        PartSlot *slot = slot_at(aggregator, i);
         CbDatum earlier =
             slot->has_earlier ? cb_lookup_value(&slot->earlier, record) : (CbDatum){0};
         /* An earlier inclusive value does not rise: the rows above it have it already. */
@@ -545,7 +545,7 @@ static void put_result(CbAggregator *aggregator, Result *result, const Group *gr
     CbFormulaInput totals = {.grand_total = slot_at(aggregator, result->slots[0])->grand_total,
                              .factor = result->call->factor};
     for (guint p = 0; p < result->n_parts; p++) {
-        Slot *slot = slot_at(aggregator, result->slots[p]);
+        PartSlot *slot = slot_at(aggregator, result->slots[p]);
         totals.parts[p] = &group->accumulators[result->slots[p]];
         if (!(slot->part.flags & CB_PART_PRIVATE))
             put(aggregator, entries, slot->attributes, slot->earlier.name.text,

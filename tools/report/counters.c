@@ -17,7 +17,7 @@ typedef struct {
     const CbFormatOptions *options;
     FILE *out;
     CbTildes tildes;
-} Page;
+} CounterPage;
 
 static void add_title(CbGrid *grid, const CbSection *section)
 {
@@ -38,7 +38,7 @@ static char *format_estimated(const CbColumn *column, const CbFigures *figures)
     return cb_format_share(part, value);
 }
 
-static void print_totals(Page *page, const GPtrArray *columns)
+static void print_totals(CounterPage *page, const GPtrArray *columns)
 {
     const CbFigures *whole = &page->view->whole;
     g_autoptr(CbGrid) grid = cb_grid_new("Counter", page->options);
@@ -73,7 +73,7 @@ static char *make_tag(const CbGroup *values)
 }
 
 /* Gives the rows' figures. The caller frees the array. */
-static GPtrArray *add_regions(const Page *page, CbGrid *grid, gboolean as_tree)
+static GPtrArray *add_regions(const CounterPage *page, CbGrid *grid, gboolean as_tree)
 {
     GPtrArray *rows = g_ptr_array_new();
     for (guint s = 0; s < page->view->sections->len; s++) {
@@ -95,7 +95,8 @@ static GPtrArray *add_regions(const Page *page, CbGrid *grid, gboolean as_tree)
     return rows;
 }
 
-static void add_column(Page *page, CbGrid *grid, const CbColumn *column, const GPtrArray *rows)
+static void add_column(CounterPage *page, CbGrid *grid, const CbColumn *column,
+                       const GPtrArray *rows)
 {
     GPtrArray *cells = g_ptr_array_new_full(rows->len, g_free);
     for (guint i = 0; i < rows->len; i++)
@@ -104,7 +105,7 @@ static void add_column(Page *page, CbGrid *grid, const CbColumn *column, const G
 }
 
 /* As many tables as it takes to fit the width. */
-static void print_regions(Page *page, const GPtrArray *columns, gboolean as_tree)
+static void print_regions(CounterPage *page, const GPtrArray *columns, gboolean as_tree)
 {
     g_autoptr(CbGrid) grid = cb_grid_new(as_tree ? "Region" : "Path", page->options);
     g_autoptr(GPtrArray) rows = add_regions(page, grid, as_tree);
@@ -165,7 +166,7 @@ static void add_calls(CallTable *table, const char *label, const CbGroup *values
                  sum_from(calls, top));
 }
 
-static void print_syscalls(const Page *page, gboolean by_region)
+static void print_syscalls(const CounterPage *page, gboolean by_region)
 {
     const guint top = page->options->top;
     g_autoptr(CbGrid) grid = cb_grid_new("System call", page->options);
@@ -194,7 +195,7 @@ static void print_syscalls(const Page *page, gboolean by_region)
 void cb_print_counters(const CbView *view, const CbFormatOptions *options, gboolean as_tree,
                        FILE *out)
 {
-    Page page = {.view = view, .options = options, .out = out};
+    CounterPage page = {.view = view, .options = options, .out = out};
     g_autoptr(GPtrArray) columns = cb_counter_columns(&view->whole, CB_DETAIL_MAIN);
     print_totals(&page, columns);
     if (columns->len == 0)

@@ -19,12 +19,12 @@ typedef struct {
     char *tag;
     char *title; /* to print before it */
     CbStyle style;
-} Row;
+} GridRow;
 
 typedef struct {
     const char *heading;
     GPtrArray *cells;
-} Column;
+} GridColumn;
 
 struct CbGrid {
     const char *heading;
@@ -45,7 +45,7 @@ static const char *const escapes[] = {
 
 static void clear_row(gpointer data)
 {
-    Row *row = data;
+    GridRow *row = data;
     g_free(row->label);
     g_free(row->tag);
     g_free(row->title);
@@ -53,7 +53,7 @@ static void clear_row(gpointer data)
 
 static void clear_column(gpointer data)
 {
-    g_ptr_array_unref(((Column *)data)->cells);
+    g_ptr_array_unref(((GridColumn *)data)->cells);
 }
 
 CbGrid *cb_grid_new(const char *heading, const CbFormatOptions *options)
@@ -61,8 +61,8 @@ CbGrid *cb_grid_new(const char *heading, const CbFormatOptions *options)
     CbGrid *grid = g_new0(CbGrid, 1);
     grid->heading = heading;
     grid->options = options;
-    grid->rows = g_array_new(FALSE, FALSE, sizeof(Row));
-    grid->columns = g_array_new(FALSE, FALSE, sizeof(Column));
+    grid->rows = g_array_new(FALSE, FALSE, sizeof(GridRow));
+    grid->columns = g_array_new(FALSE, FALSE, sizeof(GridColumn));
     g_array_set_clear_func(grid->rows, clear_row);
     g_array_set_clear_func(grid->columns, clear_column);
     grid->labels_width = strlen(heading);
@@ -78,7 +78,7 @@ void cb_grid_free(CbGrid *grid)
 }
 
 /* What a row takes beside its label: indentation, its depth if that is not enough, and the tag. */
-static size_t trimmings_width(const Row *row, uint32_t max_level)
+static size_t trimmings_width(const GridRow *row, uint32_t max_level)
 {
     size_t width = (size_t)INDENT * (MIN(row->depth, max_level) - 1);
     if (row->depth > max_level) {
@@ -94,14 +94,14 @@ static size_t least_room(const CbGrid *grid, uint32_t max_level)
 {
     size_t room = 0;
     for (guint r = 0; r < grid->rows->len; r++) {
-        const Row *row = &g_array_index(grid->rows, Row, r);
+        const GridRow *row = &g_array_index(grid->rows, GridRow, r);
         size_t needed = trimmings_width(row, max_level) + MIN(row->label_width, MIN_LABEL);
         room = MAX(room, needed);
     }
     return room;
 }
 
-static char *fit_label(const Row *row, uint32_t max_level, size_t room)
+static char *fit_label(const GridRow *row, uint32_t max_level, size_t room)
 {
     size_t taken = trimmings_width(row, max_level);
     g_autofree char *depth = row->depth > max_level ? g_strdup_printf("[%u] ", row->depth) : NULL;
@@ -111,7 +111,8 @@ static char *fit_label(const Row *row, uint32_t max_level, size_t room)
 
 void cb_grid_add_row(CbGrid *grid, uint32_t depth, char *label, char *tag, CbStyle style)
 {
-    Row row = {depth, label, cb_text_width(label), tag, g_steal_pointer(&grid->next_title), style};
+    GridRow row = {depth, label, cb_text_width(label), tag, g_steal_pointer(&grid->next_title),
+                   style};
     g_array_append_val(grid->rows, row);
     size_t width = trimmings_width(&row, MAX_LEVELS) + row.label_width;
     grid->labels_width = MAX(grid->labels_width, width);
@@ -133,7 +134,7 @@ void cb_grid_add_column(CbGrid *grid, const char *heading, GPtrArray *cells)
         g_ptr_array_unref(cells);
         return;
     }
-    Column column = {heading, cells};
+    GridColumn column = {heading, cells};
     g_array_append_val(grid->columns, column);
     grid->columns_width += strlen(grid->gap) + MAX(width, cb_text_width(heading));
 }
@@ -178,7 +179,7 @@ static struct libscols_table *make_table(const CbGrid *grid)
     scols_table_enable_ascii(table, !grid->options->unicode);
     scols_table_new_column(table, grid->heading, 0, SCOLS_FL_TREE);
     for (guint c = 0; c < grid->columns->len; c++)
-        scols_table_new_column(table, g_array_index(grid->columns, Column, c).heading, 0,
+        scols_table_new_column(table, g_array_index(grid->columns, GridColumn, c).heading, 0,
                                SCOLS_FL_RIGHT);
 
     size_t room = room_for_labels(grid);
@@ -188,14 +189,14 @@ static struct libscols_table *make_table(const CbGrid *grid)
 
     struct libscols_line *above[MAX_LEVELS + 1] = {0};
     for (guint r = 0; r < grid->rows->len; r++) {
-        const Row *row = &g_array_index(grid->rows, Row, r);
+        const GridRow *row = &g_array_index(grid->rows, GridRow, r);
         uint32_t level = CLAMP(row->depth, 1, max_level);
         struct libscols_line *line = scols_table_new_line(table, above[level - 1]);
         above[level] = line;
         g_autofree char *label = fit_label(row, max_level, room);
         scols_line_set_data(line, 0, label);
         for (guint c = 0; c < grid->columns->len; c++) {
-            const char *cell = g_array_index(grid->columns, Column, c).cells->pdata[r];
+            const char *cell = g_array_index(grid->columns, GridColumn, c).cells->pdata[r];
             scols_line_set_data(line, c + 1, cell ? cell : "-");
         }
     }
@@ -213,7 +214,7 @@ void cb_grid_print(const CbGrid *grid, FILE *out)
     char *rest = text;
     const char *headings = strsep(&rest, "\n");
     for (guint r = 0; r < grid->rows->len && rest; r++) {
-        const Row *row = &g_array_index(grid->rows, Row, r);
+        const GridRow *row = &g_array_index(grid->rows, GridRow, r);
         if (r == 0 || row->title) {
             fputc('\n', out);
             if (row->title)

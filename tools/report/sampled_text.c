@@ -27,7 +27,7 @@ typedef struct {
     const CbSampled *sampled;
     CbGrid *grid;
     GPtrArray *cells[N_CELLS];
-} Table;
+} CostTable;
 
 static const char *base_name(const char *path)
 {
@@ -41,14 +41,15 @@ static gboolean is_off_cpu(const CbSampled *sampled)
 }
 
 /* Takes the label and the cells. */
-static void add_row(Table *table, uint32_t depth, char *label, CbStyle style, char *cells[N_CELLS])
+static void add_row(CostTable *table, uint32_t depth, char *label, CbStyle style,
+                    char *cells[N_CELLS])
 {
     cb_grid_add_row(table->grid, depth, label, NULL, style);
     for (Cell c = 0; c < N_CELLS; c++)
         g_ptr_array_add(table->cells[c], cells && cells[c] ? cells[c] : g_strdup(""));
 }
 
-static void fill_self(const Table *table, const CbTreeNode *parent, const CbCost *costs,
+static void fill_self(const CostTable *table, const CbTreeNode *parent, const CbCost *costs,
                       char *cells[N_CELLS])
 {
     cells[CELL_COUNT] = cb_format_count(costs[CB_COST_SAMPLES].self);
@@ -97,7 +98,7 @@ static const CbFrame *first_shown(const CbSampled *sampled, const CbFrame *stack
     return stack;
 }
 
-static void add_callers(Table *table, const CbFrame *first, uint32_t depth)
+static void add_callers(CostTable *table, const CbFrame *first, uint32_t depth)
 {
     const CbFrame *user = is_off_cpu(table->sampled) ? cb_user_frame(first->caller) : NULL;
     for (const CbFrame *frame = user ? user : first->caller; frame; frame = frame->caller)
@@ -105,7 +106,7 @@ static void add_callers(Table *table, const CbFrame *first, uint32_t depth)
                 (char *[N_CELLS]){[CELL_MODULE] = cb_text_for_terminal(base_name(frame->module))});
 }
 
-static void add_cost(Table *table, const CbTreeNode *cost, uint32_t depth)
+static void add_cost(CostTable *table, const CbTreeNode *cost, uint32_t depth)
 {
     const CbSampled *sampled = table->sampled;
     const uint64_t total = sampled->total;
@@ -131,9 +132,9 @@ static void add_cost(Table *table, const CbTreeNode *cost, uint32_t depth)
         add_callers(table, first, depth + 1);
 }
 
-static void add_children(Table *table, const CbTreeNode *parent, uint32_t depth);
+static void add_children(CostTable *table, const CbTreeNode *parent, uint32_t depth);
 
-static void add_level(Table *table, const CbTreeNode *parent, CbLevel level, uint32_t depth)
+static void add_level(CostTable *table, const CbTreeNode *parent, CbLevel level, uint32_t depth)
 {
     const guint top = level == CB_LEVEL_FRAME                  ? TOP_STACKS
                       : depth == 1 || level >= CB_LEVEL_CALLER ? TOP_OUTER
@@ -158,14 +159,14 @@ static void add_level(Table *table, const CbTreeNode *parent, CbLevel level, uin
     add_row(table, depth, g_strdup_printf("(%u more)", rest.n), CB_STYLE_FAINT, cells);
 }
 
-static void add_children(Table *table, const CbTreeNode *parent, uint32_t depth)
+static void add_children(CostTable *table, const CbTreeNode *parent, uint32_t depth)
 {
     for (CbLevel level = CB_LEVEL_REGION; parent->first_child && level <= CB_LEVEL_CALLEE; level++)
         add_level(table, parent, level, depth);
 }
 
 /* Columns give way in this order, while the names have too little room. */
-static void add_columns(const Table *table)
+static void add_columns(const CostTable *table)
 {
     static const Cell spare[] = {CELL_MODULE, CELL_REGION_SHARE, CELL_COUNT};
     const char *const headings[N_CELLS] = {
@@ -215,7 +216,7 @@ static void print_table(const CbSampled *sampled, FILE *out)
     const CbView *view = sampled->view;
     g_autoptr(CbGrid) grid =
         cb_grid_new(headings[sampled->subject][view->has_regions], sampled->options);
-    Table table = {.sampled = sampled, .grid = grid};
+    CostTable table = {.sampled = sampled, .grid = grid};
     for (Cell c = 0; c < N_CELLS; c++)
         table.cells[c] = g_ptr_array_new_with_free_func(g_free);
 

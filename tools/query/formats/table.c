@@ -187,27 +187,27 @@ typedef struct {
     uint32_t level;
     GPtrArray *rows;
     GPtrArray *children;
-} Branch;
+} TreeBranch;
 
 typedef struct {
     GArray *names;        /* CbTerm: the attributes that make the levels */
     GHashTable *branches; /* by parent, attribute and label */
-    Branch *root;
+    TreeBranch *root;
 } Tree;
 
 static void free_branch(gpointer data)
 {
-    Branch *branch = data;
+    TreeBranch *branch = data;
     g_free(branch->label);
     g_ptr_array_unref(branch->rows);
     g_ptr_array_unref(branch->children);
     g_free(branch);
 }
 
-static Branch *add_branch(Tree *tree, const char *key, const char *label, uint32_t level)
+static TreeBranch *add_branch(Tree *tree, const char *key, const char *label, uint32_t level)
 {
-    Branch *branch = g_new(Branch, 1);
-    *branch = (Branch){g_strdup(label), level, g_ptr_array_new(), g_ptr_array_new()};
+    TreeBranch *branch = g_new(TreeBranch, 1);
+    *branch = (TreeBranch){g_strdup(label), level, g_ptr_array_new(), g_ptr_array_new()};
     g_hash_table_insert(tree->branches, g_strdup(key), branch);
     return branch;
 }
@@ -220,9 +220,9 @@ static gboolean makes_level(const Tree *tree, const CbAttribute *attribute)
     return FALSE;
 }
 
-static Branch *find_branch(Tree *tree, const GArray *entries)
+static TreeBranch *find_branch(Tree *tree, const GArray *entries)
 {
-    Branch *branch = tree->root;
+    TreeBranch *branch = tree->root;
     g_autoptr(GString) key = g_string_new(NULL);
     for (guint i = entries->len; i-- > 0;) {
         const CbEntry *entry = &g_array_index(entries, CbEntry, i);
@@ -231,7 +231,7 @@ static Branch *find_branch(Tree *tree, const GArray *entries)
         g_string_printf(key, "%p %p ", (void *)branch, (const void *)entry->attribute->name);
         size_t label_start = key->len;
         cb_datum_append(key, cb_datum_of(entry->attribute, entry->value));
-        Branch *child = g_hash_table_lookup(tree->branches, key->str);
+        TreeBranch *child = g_hash_table_lookup(tree->branches, key->str);
         if (!child) {
             child = add_branch(tree, key->str, key->str + label_start,
                                branch == tree->root ? 0 : branch->level + 1);
@@ -243,7 +243,7 @@ static Branch *find_branch(Tree *tree, const GArray *entries)
 }
 
 /* Several rows of one path each get a line below its name. */
-static void add_lines(const Branch *branch, GArray *lines)
+static void add_lines(const TreeBranch *branch, GArray *lines)
 {
     const GPtrArray *rows = branch->rows;
     SheetLine line = {rows->len == 1 ? rows->pdata[0] : NULL, branch->label, branch->level};
@@ -259,7 +259,7 @@ static GArray *list_lines(const Tree *tree)
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
     g_ptr_array_add(stack, tree->root);
     while (stack->len > 0) {
-        const Branch *branch = g_ptr_array_steal_index(stack, stack->len - 1);
+        const TreeBranch *branch = g_ptr_array_steal_index(stack, stack->len - 1);
         if (branch != tree->root)
             add_lines(branch, lines);
         for (guint i = branch->children->len; i-- > 0;)
@@ -299,7 +299,7 @@ static gboolean end_tree(CbPrinter *printer, GError **error G_GNUC_UNUSED)
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));
     for (guint i = 0; i < printer->held->len; i++) {
         cb_record_unfold(printer->held->pdata[i], g_array_set_size(entries, 0));
-        Branch *branch = find_branch(&tree, entries);
+        TreeBranch *branch = find_branch(&tree, entries);
         g_ptr_array_add(branch->rows, printer->held->pdata[i]);
         if (branch != tree.root)
             cb_layout_load(layout, printer->held->pdata[i]);
