@@ -419,6 +419,13 @@ uint64_t cb_profile_number(const CbProfile *profile, const char *key)
     return meta ? meta->number : 0;
 }
 
+int64_t cb_profile_time_s(const CbProfile *profile, const char *key)
+{
+    const char *text = cb_profile_text(profile, key);
+    g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
+    return time ? g_date_time_to_unix(time) : 0;
+}
+
 static void set_meta(CbProfile *profile, const char *key, const char *text, uint64_t number)
 {
     char *own_key = intern(profile, key);

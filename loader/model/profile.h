@@ -254,6 +254,8 @@ const CbMeta *cb_profile_meta(const CbProfile *profile, const char *key);
 /* NULL, and 0, also if it has a value of the other kind. */
 const char *cb_profile_text(const CbProfile *profile, const char *key);
 uint64_t cb_profile_number(const CbProfile *profile, const char *key);
+/* A text in ISO 8601, in whole seconds since 1970; 0 if there is none. */
+int64_t cb_profile_time_s(const CbProfile *profile, const char *key);
 const CbGlobal *cb_profile_global(const CbProfile *profile, const char *attribute);
 
 /* The part of cb_profile_append that concerns the whole run: health, mismatches, notes and the

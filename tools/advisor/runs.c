@@ -1,7 +1,7 @@
 #include "tools/advisor/runs.h"
 
+#include "loader/base/keys.h"
 #include "loader/model/intervals.h"
-#include "loader/model/profile.h"
 #include "tools/analysis/jobs.h"
 #include "tools/analysis/totals.h"
 #include "tools/cali/encode.h"
@@ -16,13 +16,6 @@ const char *cb_recorded_text(const CbRecorded *recorded, const char *key)
     return text && *text ? text : NULL;
 }
 
-static int64_t time_us(const CbRecorded *recorded, const char *key, int64_t otherwise_us)
-{
-    const char *text = cb_recorded_text(recorded, key);
-    g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
-    return time ? g_date_time_to_unix(time) * G_USEC_PER_SEC : otherwise_us;
-}
-
 CbRecorded *cb_recorded_new(const CbProfile *profile, const char *file)
 {
     CbRecorded *recorded = g_new0(CbRecorded, 1);
@@ -34,7 +27,8 @@ CbRecorded *cb_recorded_new(const CbProfile *profile, const char *file)
     if (stat(file, &status) == 0)
         recorded->written_us =
             status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000;
-    recorded->start_us = time_us(recorded, "start", recorded->written_us);
+    const int64_t start_s = cb_profile_time_s(profile, "start");
+    recorded->start_us = start_s ? start_s * G_USEC_PER_SEC : recorded->written_us;
     return recorded;
 }
 
@@ -47,11 +41,9 @@ void cb_recorded_free(CbRecorded *recorded)
 
 static int compare_ages(const CbRecorded *a, const CbRecorded *b)
 {
-    if (a->start_us != b->start_us)
-        return a->start_us < b->start_us ? -1 : 1;
-    if (a->written_us != b->written_us)
-        return a->written_us < b->written_us ? -1 : 1;
-    return strcmp(a->file, b->file);
+    int order = CB_COMPARE(a->start_us, b->start_us);
+    order = order ? order : CB_COMPARE(a->written_us, b->written_us);
+    return order ? order : strcmp(a->file, b->file);
 }
 
 /* ---- Builds ---- */
@@ -67,18 +59,18 @@ static gboolean is_same_build(const CbRecorded *a, const CbRecorded *b)
     if (a->main_process && b->main_process && a->main_process->build_id &&
         b->main_process->build_id)
         return g_str_equal(a->main_process->build_id, b->main_process->build_id);
-    const int64_t a_us = time_us(a, "executable_modified", 0);
-    const int64_t b_us = time_us(b, "executable_modified", 0);
-    return g_str_equal(program_of(a), program_of(b)) && (!a_us || !b_us || a_us == b_us);
+    const int64_t a_s = cb_profile_time_s(a->profile, "executable_modified");
+    const int64_t b_s = cb_profile_time_s(b->profile, "executable_modified");
+    return g_str_equal(program_of(a), program_of(b)) && (!a_s || !b_s || a_s == b_s);
 }
 
 /* An old build may have been recorded last. */
 static gboolean is_newer_build(const CbRecorded *recorded, const CbRecorded *than)
 {
-    const int64_t own_us = time_us(recorded, "executable_modified", 0);
-    const int64_t other_us = time_us(than, "executable_modified", 0);
-    if (own_us && other_us && own_us != other_us && !is_same_build(recorded, than))
-        return own_us > other_us;
+    const int64_t own_s = cb_profile_time_s(recorded->profile, "executable_modified");
+    const int64_t other_s = cb_profile_time_s(than->profile, "executable_modified");
+    if (own_s && other_s && own_s != other_s && !is_same_build(recorded, than))
+        return own_s > other_s;
     return compare_ages(recorded, than) > 0;
 }
 

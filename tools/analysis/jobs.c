@@ -89,10 +89,9 @@ static JobPart describe(const CbProfile *profile, const char *file)
                     attached ? NULL : g_intern_string(cb_profile_text(profile, "host")),
                     number_of(profile, CB_META_RANK_START),
                     number_of(profile, CB_META_RANK_END)};
-    const char *text = cb_profile_text(profile, "start");
-    g_autoptr(GDateTime) start = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
-    if (start && !part.start_us) { /* that is in whole seconds */
-        part.start_us = g_date_time_to_unix(start) * G_USEC_PER_SEC;
+    const int64_t start_s = cb_profile_time_s(profile, "start");
+    if (start_s && !part.start_us) {
+        part.start_us = start_s * G_USEC_PER_SEC;
         part.end_us = part.start_us + G_USEC_PER_SEC + number_of(profile, "duration_ns") / 1000;
     }
     struct stat status; /* the head of a trace, or a benchmark, does not know when it ended */

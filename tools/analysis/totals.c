@@ -1,7 +1,5 @@
 #include "tools/analysis/totals.h"
 
-#include "loader/model/profile.h"
-
 #include <string.h>
 
 /* Finds the places in `profile` for the rows and samples of others. */

@@ -1,7 +1,6 @@
 #include "tools/analysis/warnings.h"
 
 #include "loader/base/text.h"
-#include "loader/model/profile.h"
 
 #include <string.h>
 
@@ -201,12 +200,12 @@ static void tell_tiny_regions(GPtrArray *warnings, const CbProfile *profile, con
 }
 
 /* A program that profiles itself has no command line of ours. */
-static void tell_whose_options(GPtrArray *warnings)
+static void tell_whose_options(GPtrArray *warnings, const CbProfile *profile)
 {
     gboolean named = FALSE;
     for (guint i = 0; i < warnings->len; i++)
         named |= strstr(warnings->pdata[i], "--") != NULL;
-    if (named)
+    if (named && meta_is(profile, "mode", "self"))
         warn(warnings, "Those options are for `cali-bpf run`. A recipe in CALI_CONFIG has "
                        "include_regions, exclude_regions and group_by.");
 }
@@ -247,8 +246,7 @@ GStrv cb_health_warnings(const CbProfile *profile)
 {
     GPtrArray *warnings = g_ptr_array_new();
     tell_health(warnings, profile);
-    if (meta_is(profile, "mode", "self"))
-        tell_whose_options(warnings);
+    tell_whose_options(warnings, profile);
     g_ptr_array_add(warnings, NULL);
     return (GStrv)g_ptr_array_free(warnings, FALSE);
 }
@@ -295,8 +293,7 @@ GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum)
                        "shows them), or --include and --exclude may have left none.");
     tell_health(warnings, profile);
     tell_tiny_regions(warnings, profile, sum->regions);
-    if (meta_is(profile, "mode", "self"))
-        tell_whose_options(warnings);
+    tell_whose_options(warnings, profile);
     if (health->overhead_ns > 0) {
         g_autofree char *overhead = cb_format_duration(health->overhead_ns);
         g_autofree char *amount = format_amount(health->marks, sum->n_samples);

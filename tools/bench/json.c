@@ -43,7 +43,7 @@ static json_t *make_command(const CbBenchResult *result)
 void cb_bench_format_json(const CbBenchResult *result, const CbFormatOptions *options G_GNUC_UNUSED,
                           FILE *out)
 {
-    cb_json_dump("{\"meta\": ", cb_json_meta(result->side->summary), out);
+    cb_json_dump("{\"meta\": ", cb_json_meta(result->side->summary, NULL), out);
     cb_json_dump(",\n \"confidence\": ", json_real(CB_CONFIDENCE), out);
     cb_json_dump(",\n \"warnings\": ",
                  cb_json_texts(result->warnings, g_strv_length(result->warnings)), out);

@@ -184,9 +184,9 @@ static void put_header(Pprof *writer, const CbCallTree *calls, const char *comma
         header.default_measure = m == 0 ? type.name : header.default_measure;
     }
 
-    const char *start = cb_report_text(calls->view->report, "start");
-    g_autoptr(GDateTime) time = start ? g_date_time_new_from_iso8601(start, NULL) : NULL;
-    if (time && __builtin_mul_overflow(g_date_time_to_unix(time), 1000000000, &header.start_ns))
+    const int64_t start_s = cb_profile_time_s(calls->view->report->summary, "start");
+    if (cb_report_meta(calls->view->report, "start") &&
+        __builtin_mul_overflow(start_s, 1000000000, &header.start_ns))
         header.start_ns = 0;
     const CbMeta *duration = cb_report_meta(calls->view->report, "duration_ns");
     header.duration_ns = duration ? (int64_t)duration->number : 0;

@@ -114,14 +114,15 @@ void cb_json_set_number(json_t *object, const char *key, double value)
         json_object_set_new(object, key, cb_json_real(value));
 }
 
-json_t *cb_json_meta(const CbProfile *profile)
+json_t *cb_json_meta(const CbProfile *profile, GHashTable *omitted_keys)
 {
     const GPtrArray *all = cb_profile_contents(profile)->meta;
     json_t *object = json_object();
     for (guint i = 0; i < all->len; i++) {
         const CbMeta *meta = all->pdata[i];
-        cb_json_set(object, meta->key,
-                    meta->text ? cb_json_text(meta->text) : cb_json_real((double)meta->number));
+        if (!omitted_keys || !g_hash_table_contains(omitted_keys, meta->key))
+            cb_json_set(object, meta->key,
+                        meta->text ? cb_json_text(meta->text) : cb_json_uint(meta->number));
     }
     return object;
 }

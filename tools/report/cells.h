@@ -18,7 +18,7 @@ json_t *cb_json_value(CbType type, CbValue value); /* a string if JSON cannot ho
 json_t *cb_json_path(const CbPath *path);
 json_t *cb_json_group(const CbGroup *group);
 json_t *cb_json_quantities(const CbMetrics *metrics);
-json_t *cb_json_meta(const CbProfile *profile);
+json_t *cb_json_meta(const CbProfile *profile, GHashTable *omitted_keys); /* those may be NULL */
 
 /* The key may be any bytes. Takes the value. */
 void cb_json_set(json_t *object, const char *key, json_t *value);

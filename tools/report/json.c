@@ -58,19 +58,6 @@ static void add_counters(json_t *object, const CbFigures *figures)
     }
 }
 
-static json_t *make_meta(const CbReport *report)
-{
-    json_t *object = json_object();
-    const GPtrArray *all = cb_profile_contents(report->summary)->meta;
-    for (guint i = 0; i < all->len; i++) {
-        const CbMeta *meta = cb_report_meta(report, ((const CbMeta *)all->pdata[i])->key);
-        if (meta)
-            cb_json_set(object, meta->key,
-                        meta->text ? cb_json_text(meta->text) : cb_json_uint(meta->number));
-    }
-    return object;
-}
-
 static json_t *make_globals(const CbReport *report)
 {
     json_t *object = json_object();
@@ -219,7 +206,8 @@ static json_t *make_outside(const CbView *view)
 /* A region a line, made as it is written, so that memory does not grow with the output. */
 void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *out)
 {
-    cb_json_dump("{\"meta\": ", make_meta(view->report), out);
+    cb_json_dump("{\"meta\": ", cb_json_meta(view->report->summary, view->report->disputed_meta),
+                 out);
     cb_json_dump(",\n \"globals\": ", make_globals(view->report), out);
     cb_json_dump(",\n \"health\": ", make_health(view->report), out);
     cb_json_dump(",\n \"totals\": ", make_totals(view), out);

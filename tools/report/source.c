@@ -106,14 +106,6 @@ static char *clean_line(const char *text)
     return g_string_free(line, FALSE);
 }
 
-static gboolean is_newer(const CbReport *report, const struct stat *status)
-{
-    const CbMeta *meta = cb_profile_meta(report->summary, "start");
-    g_autoptr(GDateTime) start =
-        meta && meta->text ? g_date_time_new_from_iso8601(meta->text, NULL) : NULL;
-    return start && status->st_mtime > g_date_time_to_unix(start);
-}
-
 /* Fills in the texts. Gives a warning that the caller frees, or NULL if all is well. */
 static char *read_source(const CbSampled *sampled, Source *source, const char *path)
 {
@@ -141,7 +133,8 @@ static char *read_source(const CbSampled *sampled, Source *source, const char *p
     if (n_lines < source->last_line)
         return g_strdup("The file has changed: it ends before a line that was sampled, so its text "
                         "does not match the figures.");
-    if (is_newer(sampled->view->report, &status))
+    const int64_t start_s = cb_profile_time_s(sampled->view->report->summary, "start");
+    if (start_s && status.st_mtime > start_s)
         return g_strdup("The file is newer than the recording, so its text may not match the "
                         "figures.");
     return NULL;
