@@ -171,10 +171,16 @@ static CbInclusive own_part(const CbMetrics *own)
     return part;
 }
 
+/* A sum that wrapped around would make `diff` take a huge time for a gain. */
+static void add_cost(CbCost *into, uint64_t amount)
+{
+    into->inclusive += MIN(amount, UINT64_MAX - into->inclusive);
+}
+
 static void add_inclusive(const CbTree *tree, CbTreeNode *into, const CbTreeNode *from)
 {
     for (guint c = 0; c < tree->n_costs; c++)
-        into->costs[c].inclusive += from->costs[c].inclusive;
+        add_cost(&into->costs[c], from->costs[c].inclusive);
     if (tree->has_figures)
         add_figures(&into->figures->inclusive, &from->figures->inclusive);
 }
@@ -184,7 +190,7 @@ void cb_tree_sum(CbTree *tree)
     for (guint i = tree->nodes->len; i-- > 0;) {
         CbTreeNode *node = cb_tree_node(tree, i);
         for (guint c = 0; c < tree->n_costs; c++)
-            node->costs[c].inclusive += node->costs[c].self;
+            add_cost(&node->costs[c], node->costs[c].self);
         if (tree->has_figures) {
             const CbInclusive part = own_part(&node->figures->own);
             add_figures(&node->figures->inclusive, &part);

@@ -119,6 +119,16 @@ static void regions_counters_and_run_metadata(void **state G_GNUC_UNUSED)
     assert_lacks(text, "Nothing fired");
 }
 
+static void a_huge_time_is_no_gain(void **state G_GNUC_UNUSED)
+{
+    save_and_free(single("main", 5000, NULL), "old.cali");
+    CbProfile *new = single("main", 1000, NULL);
+    add_row(new, add_thread(new, "solver", 1, 2), "main/work", 1, UINT64_MAX);
+    save_and_free(new, "new.cali");
+    json_auto_t *diff = run_for_json(DIFF "-f json old.cali new.cali", 0);
+    assert_true(number_at(diff, "regions/0/inclusive_ns/new") > 1e19);
+}
+
 static void save_rank(const char *name, uint64_t rank, uint64_t self_ns)
 {
     CbProfile *profile = single("main", self_ns, NULL);
@@ -246,6 +256,7 @@ int main(void)
         SCRATCH_TEST(the_limit_needs_both_size_and_significance),
         SCRATCH_TEST(single_runs_claim_nothing),
         SCRATCH_TEST(regions_counters_and_run_metadata),
+        SCRATCH_TEST(a_huge_time_is_no_gain),
         SCRATCH_TEST(directories_hold_runs_or_ranks),
         SCRATCH_TEST(calipers_ranks_and_copies_are_no_runs),
         SCRATCH_TEST(a_checkpoint_passes_no_limit),
