@@ -9,18 +9,18 @@ typedef struct {
     uint64_t serial;
     GArray *names; /* addresses still to be muted */
     int probe;
-} Entry;
+} MuteQueue;
 
 struct CbMuter {
     CbKernel *kernel;
     CbModules *modules;
     uint32_t token;
-    GHashTable *entries; /* serial -> Entry */
+    GHashTable *entries; /* serial -> MuteQueue */
 };
 
 static void free_entry(gpointer data)
 {
-    Entry *entry = data;
+    MuteQueue *entry = data;
     cb_uprobe_remove(entry->probe);
     g_array_unref(entry->names);
     g_free(entry);
@@ -44,16 +44,16 @@ void cb_muter_free(CbMuter *muter)
 void cb_muter_add(CbMuter *muter, uint32_t process, uint64_t name)
 {
     const uint64_t serial = muter->kernel->tables.processes[process].serial;
-    Entry *entry = g_hash_table_lookup(muter->entries, (gpointer)serial);
+    MuteQueue *entry = g_hash_table_lookup(muter->entries, (gpointer)serial);
     if (!entry) {
-        entry = g_new(Entry, 1);
-        *entry = (Entry){process, serial, g_array_new(FALSE, FALSE, sizeof name), -1};
+        entry = g_new(MuteQueue, 1);
+        *entry = (MuteQueue){process, serial, g_array_new(FALSE, FALSE, sizeof name), -1};
         g_hash_table_insert(muter->entries, (gpointer)serial, entry);
     }
     g_array_append_val(entry->names, name);
 }
 
-static gboolean is_running(const CbMuter *muter, const Entry *entry)
+static gboolean is_running(const CbMuter *muter, const MuteQueue *entry)
 {
     const struct cb_process *process = &muter->kernel->tables.processes[entry->process];
     return cb_state_of(&process->state) == CB_LIVE && process->serial == entry->serial;
@@ -66,7 +66,7 @@ static gboolean write_token(const CbMuter *muter, int memory, uint64_t address)
 }
 
 /* Whether the process obeys our token. One recorder at a time can have that. */
-static gboolean claim(CbMuter *muter, Entry *entry, const CbTarget *target, int memory)
+static gboolean claim(CbMuter *muter, MuteQueue *entry, const CbTarget *target, int memory)
 {
     for (guint i = 0; i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
@@ -91,7 +91,7 @@ static gboolean claim(CbMuter *muter, Entry *entry, const CbTarget *target, int 
     return FALSE;
 }
 
-static void mute(CbMuter *muter, Entry *entry)
+static void mute(CbMuter *muter, MuteQueue *entry)
 {
     const struct cb_process *process = &muter->kernel->tables.processes[entry->process];
     g_autoptr(CbTarget) target = cb_target_open((pid_t)process->pid);
@@ -110,7 +110,7 @@ static void mute(CbMuter *muter, Entry *entry)
 
 static gboolean tick_entry(gpointer serial, gpointer data, gpointer muter)
 {
-    Entry *entry = data;
+    MuteQueue *entry = data;
     (void)serial;
     if (!is_running(muter, entry))
         return TRUE;

@@ -39,7 +39,7 @@ typedef struct { /* PERF_RECORD_MMAP2; the time follows the path */
     uint64_t inode, generation;
     uint32_t protection, flags;
     char path[];
-} Mapped;
+} Mmap2Record;
 
 typedef struct { /* how that, PERF_RECORD_FORK and PERF_RECORD_COMM begin */
     struct perf_event_header header;
@@ -61,7 +61,7 @@ static enum bpf_perf_event_ret on_record(void *context, int cpu, struct perf_eve
     /* A pid of 0 is a process outside our PID namespace. */
     for (guint i = 0; (is_mapping || is_start) && task->pid && i < watch->subscribers->len; i++) {
         const CbSubscriber *subscriber = watch->subscribers->pdata[i];
-        if (subscriber->on_started || (is_mapping && ((const Mapped *)header)->inode))
+        if (subscriber->on_started || (is_mapping && ((const Mmap2Record *)header)->inode))
             g_byte_array_append(subscriber->queue, (const guint8 *)header, header->size);
     }
     return LIBBPF_PERF_EVENT_CONT;
@@ -227,7 +227,7 @@ static void deliver(const CbSubscriber *subscriber, struct perf_event_header *he
         subscriber->on_started((pid_t)task->pid, (pid_t)parent, ktime_ns, subscriber->data);
         return;
     }
-    Mapped *record = (Mapped *)header;
+    Mmap2Record *record = (Mmap2Record *)header;
     const CbMapping code = {record->start,      record->start + record->length,
                             record->offset,     record->inode,
                             .executable = TRUE, .path = record->path};

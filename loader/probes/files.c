@@ -26,19 +26,20 @@ typedef struct {
     GArray *system_wide; /* its probes, if they are in all processes; or NULL */
     gboolean shared;     /* with some process that must not get probes */
     guint traits;
-} File;
+} ProbedFile;
 
 typedef struct {
     int pidfd;
-    GHashTable *placed; /* File -> GArray of its probes in this process alone */
+    GHashTable *placed; /* ProbedFile -> GArray of its probes in this process alone */
 } Process;
 
 struct CbProbedFiles {
     CbKernel *kernel;
     CbScope *scope;
     CbPlanner *planner;
-    GPtrArray *all;        /* File, by id less one */
-    GHashTable *by_inode;  /* "device inode" -> File; we hold it open, so nothing else gets those */
+    GPtrArray *all; /* ProbedFile, by id less one */
+    GHashTable
+        *by_inode; /* "device inode" -> ProbedFile; we hold it open, so nothing else gets those */
     GHashTable *plain;     /* cb_file_identity of a file that has nothing to probe -> CbTrait */
     GHashTable *processes; /* pid -> Process */
     CbBystanders bystanders;
@@ -49,12 +50,12 @@ struct CbProbedFiles {
     gboolean forking; /* some process in scope may fork */
 };
 
-static gboolean has_regions(const File *file)
+static gboolean has_regions(const ProbedFile *file)
 {
     return file->plan->functions || file->plan->pairs;
 }
 
-static void close_file(File *file)
+static void close_file(ProbedFile *file)
 {
     g_clear_pointer(&file->system_wide, g_array_unref);
     if (file->fd >= 0)
@@ -64,7 +65,7 @@ static void close_file(File *file)
 
 static void free_file(gpointer data)
 {
-    File *file = data;
+    ProbedFile *file = data;
     close_file(file);
     cb_plan_free(file->plan);
     g_free(file->path);
@@ -113,7 +114,7 @@ void cb_probed_files_free(CbProbedFiles *files)
     g_free(files);
 }
 
-static void report_errno(CbProbedFiles *files, const File *file)
+static void report_errno(CbProbedFiles *files, const ProbedFile *file)
 {
     g_autofree char *reason = cb_uprobe_explain(errno);
     cb_planner_add_problem(files->planner, "cannot probe %s: %s", file->path, reason);
@@ -121,7 +122,7 @@ static void report_errno(CbProbedFiles *files, const File *file)
 
 /* ---- Files ---- */
 
-static gboolean prepare(CbProbedFiles *files, File *file)
+static gboolean prepare(CbProbedFiles *files, ProbedFile *file)
 {
     if (!cb_has(CB_FEATURE_UPROBE_MULTI) && file->plan->sites->len > MAX_SINGLE_PROBES) {
         cb_planner_add_problem(files->planner,
@@ -140,7 +141,7 @@ static gboolean prepare(CbProbedFiles *files, File *file)
 }
 
 /* NULL unless it has probes. Adds its traits to `traits`. */
-static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, guint *traits)
+static ProbedFile *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, guint *traits)
 {
     struct stat status = {0};
     const int fd = cb_mapping_open(tid, code);
@@ -150,7 +151,7 @@ static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, guint 
     g_autofree char *inode =
         g_strdup_printf("%jx %jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
     g_autofree char *version = cb_file_identity(&status);
-    File *file = g_hash_table_lookup(files->by_inode, inode);
+    ProbedFile *file = g_hash_table_lookup(files->by_inode, inode);
     gpointer plain = NULL;
     if (file && file->fd < 0)
         file = NULL;
@@ -164,9 +165,9 @@ static File *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, guint 
     CbPlan *plan = cb_planner_plan(files->planner, fd, code->path);
     *traits |= its_traits;
     if (plan) {
-        file = g_new(File, 1);
-        *file = (File){files->all->len + 1, code->inode, g_strdup(code->path), plan, fd, -1,
-                       .traits = its_traits};
+        file = g_new(ProbedFile, 1);
+        *file = (ProbedFile){files->all->len + 1, code->inode, g_strdup(code->path), plan, fd, -1,
+                             .traits = its_traits};
         g_ptr_array_add(files->all, file);
         if (prepare(files, file)) {
             g_hash_table_insert(files->by_inode, g_steal_pointer(&inode), file);
@@ -211,7 +212,7 @@ static Process *process_of(CbProbedFiles *files, pid_t pid)
     return process;
 }
 
-static gboolean is_too_early(const File *file, pid_t pid)
+static gboolean is_too_early(const ProbedFile *file, pid_t pid)
 {
     const CbAliasedSemaphore *aliased = &file->plan->aliased;
     g_autoptr(CbTarget) target = aliased->offset ? cb_target_open(pid) : NULL;
@@ -226,7 +227,7 @@ static gboolean is_too_early(const File *file, pid_t pid)
 }
 
 /* Such probes stay through an exec, and wait for the file to be mapped. */
-static CbProbeState place_in(CbProbedFiles *files, File *file, const CbTarget *target)
+static CbProbeState place_in(CbProbedFiles *files, ProbedFile *file, const CbTarget *target)
 {
     Process *process = process_of(files, target->pid);
     if (process && g_hash_table_contains(process->placed, file))
@@ -257,7 +258,7 @@ static void unplace(gpointer pid, gpointer process, gpointer file)
 
 /* Whether a process may come to run the file before we can know of it. `traits` are those of one
  * that has it now. */
-static gboolean may_start_unseen(const CbProbedFiles *files, const File *file, guint traits)
+static gboolean may_start_unseen(const CbProbedFiles *files, const ProbedFile *file, guint traits)
 {
     const CbRecordOptions *options = files->planner->options;
     const gboolean gated = options->handshake_name && !(file->traits & CB_TRAIT_STATIC);
@@ -267,7 +268,7 @@ static gboolean may_start_unseen(const CbProbedFiles *files, const File *file, g
 }
 
 /* Gives whether it did. Each change of mode starts an epoch (bpf/probe_sites.h). */
-static gboolean place_system_wide(CbProbedFiles *files, File *file, guint traits)
+static gboolean place_system_wide(CbProbedFiles *files, ProbedFile *file, guint traits)
 {
     if (file->shared || file->plan->aliased.offset || files->epoch >= CB_MAX_EPOCH ||
         !may_start_unseen(files, file, traits))
@@ -283,7 +284,8 @@ static gboolean place_system_wide(CbProbedFiles *files, File *file, guint traits
     return !file->shared;
 }
 
-static CbProbeState place(CbProbedFiles *files, File *file, const CbTarget *target, guint traits)
+static CbProbeState place(CbProbedFiles *files, ProbedFile *file, const CbTarget *target,
+                          guint traits)
 {
     const Process *process = process_of(files, target->pid);
     const gboolean had_them = process && g_hash_table_contains(process->placed, file);
@@ -292,7 +294,7 @@ static CbProbeState place(CbProbedFiles *files, File *file, const CbTarget *targ
     return had_them || !has_regions(file) ? CB_IN_PLACE : CB_JUST_PLACED;
 }
 
-static void refuse(CbProbedFiles *files, File *file, pid_t pid, const CbEmulator *emulator)
+static void refuse(CbProbedFiles *files, ProbedFile *file, pid_t pid, const CbEmulator *emulator)
 {
     file->shared = TRUE;
     if (has_regions(file) && g_hash_table_add(files->emulated, GINT_TO_POINTER(pid)))
@@ -306,7 +308,7 @@ CbProbeState cb_probed_files_probe_mapping(CbProbedFiles *files, pid_t pid, pid_
                                            const CbMapping *code)
 {
     guint traits = 0;
-    File *file = find(files, tid, code, &traits);
+    ProbedFile *file = find(files, tid, code, &traits);
     CbProbeState state = file ? CB_IN_PLACE : CB_NOTHING_TO_PLACE;
     g_autoptr(CbTarget) target = file ? cb_target_open(pid) : NULL;
     const CbEmulator *emulator = cb_emulator_of(target);
@@ -319,7 +321,7 @@ CbProbeState cb_probed_files_probe_mapping(CbProbedFiles *files, pid_t pid, pid_
 }
 
 /* `narrowing` is a file whose system-wide probes are about to go, so the process needs its own. */
-static CbProbeState probe_process(CbProbedFiles *files, pid_t pid, const File *narrowing)
+static CbProbeState probe_process(CbProbedFiles *files, pid_t pid, const ProbedFile *narrowing)
 {
     g_autoptr(CbTarget) target = cb_target_open(pid);
     if (!target)
@@ -330,9 +332,9 @@ static CbProbeState probe_process(CbProbedFiles *files, pid_t pid, const File *n
     guint traits = 0;
     for (guint i = 0; i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
-        File *file = code->executable || (emulator && emulator->maps_as_data)
-                         ? find(files, target->tid, code, &traits)
-                         : NULL;
+        ProbedFile *file = code->executable || (emulator && emulator->maps_as_data)
+                               ? find(files, target->tid, code, &traits)
+                               : NULL;
         if (file) {
             g_ptr_array_add(mapped, file);
             has_functions |= file->plan->functions > 0;
@@ -341,7 +343,7 @@ static CbProbeState probe_process(CbProbedFiles *files, pid_t pid, const File *n
     files->forking |= (traits & CB_TRAIT_FORKS) != 0;
     CbProbeState state = mapped->len ? CB_IN_PLACE : CB_NOTHING_TO_PLACE;
     for (guint i = 0; i < mapped->len; i++) {
-        File *file = mapped->pdata[i];
+        ProbedFile *file = mapped->pdata[i];
         CbProbeState now = CB_IN_PLACE;
         if (emulator)
             refuse(files, file, pid, emulator);
@@ -361,7 +363,7 @@ CbProbeState cb_probed_files_probe_process(CbProbedFiles *files, pid_t pid)
 /* ---- Processes that must not have probes ---- */
 
 /* Recorded processes get their own probes first, while `patience_us` lasts. */
-static void narrow(CbProbedFiles *files, File *file, gint64 patience_us)
+static void narrow(CbProbedFiles *files, ProbedFile *file, gint64 patience_us)
 {
     const gint64 began_us = g_get_monotonic_time();
     file->shared = TRUE;
@@ -392,7 +394,7 @@ void cb_probed_files_check_mapping(CbProbedFiles *files, pid_t pid, const CbMapp
     if (starting) /* its own have stayed through the exec */
         g_hash_table_remove(files->processes, GINT_TO_POINTER(pid));
     for (guint i = 0; i < files->all->len; i++) {
-        File *file = files->all->pdata[i];
+        ProbedFile *file = files->all->pdata[i];
         if (starting && starting->maps_as_data) {
             narrow(files, file, 0);
         } else if (file->system_wide && file->inode == code->inode) {
@@ -409,7 +411,7 @@ void cb_probed_files_check_all(CbProbedFiles *files)
 {
     files->bystanders.until_us = 0;
     for (guint i = 0; i < files->all->len; i++) {
-        File *file = files->all->pdata[i];
+        ProbedFile *file = files->all->pdata[i];
         if (file->system_wide && cb_bystanders_map(&files->bystanders, file->inode))
             narrow(files, file, G_MAXINT64);
     }
@@ -419,7 +421,7 @@ void cb_probed_files_check_copies(CbProbedFiles *files, pid_t pid)
 {
     g_autoptr(CbTarget) target = cb_target_open(pid);
     for (guint i = 0; target && !cb_emulator_of(target) && i < files->all->len; i++) {
-        const File *file = files->all->pdata[i];
+        const ProbedFile *file = files->all->pdata[i];
         if (file->fd >= 0 && has_regions(file) &&
             cb_plan_is_displaced(file->plan, target, file->inode))
             g_hash_table_add(files->copiers, GINT_TO_POINTER(pid));
@@ -437,7 +439,7 @@ void cb_probed_files_note_fork(CbProbedFiles *files, pid_t parent, gboolean shar
     g_autoptr(GList) placed = process ? g_hash_table_get_keys(process->placed) : NULL;
     gboolean late = FALSE;
     for (const GList *at = placed; at; at = at->next) {
-        const File *file = at->data;
+        const ProbedFile *file = at->data;
         late |= !file->system_wide &&
                 (shares_memory ? file->plan->functions && file->traits & CB_TRAIT_RUNS_AFTER_VFORK
                                : has_regions(file));
@@ -457,7 +459,7 @@ void cb_probed_files_count_losses(const CbProbedFiles *files, CbHealth *health)
 gboolean cb_probed_files_any(const CbProbedFiles *files)
 {
     for (guint i = 0; i < files->all->len; i++) {
-        const File *file = files->all->pdata[i];
+        const ProbedFile *file = files->all->pdata[i];
         if (file->fd >= 0 && has_regions(file))
             return TRUE;
     }
@@ -476,7 +478,7 @@ gboolean cb_probed_files_drop_changed(CbProbedFiles *files)
     gboolean dropped = FALSE;
     for (int watch; (watch = cb_uprobe_next_written(files->changes)) >= 0;) {
         for (guint i = 0; i < files->all->len; i++) {
-            File *file = files->all->pdata[i];
+            ProbedFile *file = files->all->pdata[i];
             if (file->fd < 0 || file->watch != watch)
                 continue;
             g_hash_table_foreach(files->processes, unplace, file);
@@ -493,7 +495,7 @@ uint64_t cb_probed_files_cut_short(const CbProbedFiles *files, const char **func
 {
     uint64_t total = 0, most = 0;
     for (guint i = 0; i < files->all->len; i++) {
-        const File *file = files->all->pdata[i];
+        const ProbedFile *file = files->all->pdata[i];
         for (guint s = 0; s < file->plan->sites->len; s++) {
             const CbSite *site = file->plan->sites->pdata[s];
             const uint64_t count =

@@ -38,7 +38,7 @@ typedef struct {
     GHashTable *escaping; /* starts of the functions that may jump to unknown code */
     guint planned, refused;
     char *first_refusal;
-} Search;
+} FunctionSearch;
 
 static void free_body(gpointer body)
 {
@@ -46,7 +46,7 @@ static void free_body(gpointer body)
     g_free(body);
 }
 
-static CbCfi *cfi_of(Search *search)
+static CbCfi *cfi_of(FunctionSearch *search)
 {
     if (!search->cfi)
         search->cfi = cb_cfi_new(search->plan->file);
@@ -54,7 +54,7 @@ static CbCfi *cfi_of(Search *search)
 }
 
 /* The function around an address, by the symbols or else .eh_frame. PLT stubs are in none. */
-static gboolean function_around(Search *search, uint64_t address, CbRange *range)
+static gboolean function_around(FunctionSearch *search, uint64_t address, CbRange *range)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(search->stubs); i++)
         if (cb_range_holds(&search->stubs[i], address))
@@ -98,7 +98,7 @@ static GArray *decode(const CbElfFile *file, const CbRange *range)
     return g_steal_pointer(&all);
 }
 
-static const Body *body_of(Search *search, const CbRange *range)
+static const Body *body_of(FunctionSearch *search, const CbRange *range)
 {
     Body *body = g_hash_table_lookup(search->bodies, (gpointer)range->start);
     if (body)
@@ -155,7 +155,7 @@ static gboolean add_escape(const CbElfFile *file, const CbInstruction *jump, GAr
     return TRUE;
 }
 
-static gboolean follow(Search *search, const CbInstruction *jump, GPtrArray *bodies)
+static gboolean follow(FunctionSearch *search, const CbInstruction *jump, GPtrArray *bodies)
 {
     CbRange range;
     const Body *next =
@@ -170,7 +170,8 @@ static gboolean follow(Search *search, const CbInstruction *jump, GPtrArray *bod
     return TRUE;
 }
 
-static gboolean find_exits(Search *search, const Body *first, GArray *found, gboolean *jumps)
+static gboolean find_exits(FunctionSearch *search, const Body *first, GArray *found,
+                           gboolean *jumps)
 {
     g_autoptr(GPtrArray) bodies = g_ptr_array_new();
     g_ptr_array_add(bodies, (gpointer)first);
@@ -191,7 +192,7 @@ static gboolean find_exits(Search *search, const Body *first, GArray *found, gbo
 }
 
 /* Gives NULL, or why the function cannot be probed. `text` must outlive the plan. */
-static const char *add_entry_and_exits(Search *search, const CbRange *range, uint64_t name,
+static const char *add_entry_and_exits(FunctionSearch *search, const CbRange *range, uint64_t name,
                                        const char *text)
 {
     const Body *body = body_of(search, range);
@@ -229,7 +230,7 @@ static const char *add_entry_and_exits(Search *search, const CbRange *range, uin
 /* ---- The places that calls return to ---- */
 
 /* Gives the address to search on from. The bytes at `address` only look like a call so far. */
-static uint64_t add_returns_in_caller(Search *search, uint64_t address)
+static uint64_t add_returns_in_caller(FunctionSearch *search, uint64_t address)
 {
     CbRange range;
     if (!function_around(search, address, &range))
@@ -249,7 +250,7 @@ static uint64_t add_returns_in_caller(Search *search, uint64_t address)
     return range.end;
 }
 
-static void search_for_calls(Search *search, const CbRange *code)
+static void search_for_calls(FunctionSearch *search, const CbRange *code)
 {
     g_autofree uint8_t *bytes = g_malloc(SCAN_BYTES);
     for (uint64_t at = code->start; at + CB_CALL_SIZE <= code->end;) {
@@ -265,7 +266,7 @@ static void search_for_calls(Search *search, const CbRange *code)
     }
 }
 
-static void add_return_addresses(Search *search)
+static void add_return_addresses(FunctionSearch *search)
 {
     const GArray *loads = search->plan->file->loads;
     for (guint i = 0; i < loads->len && g_hash_table_size(search->escaping); i++) {
@@ -282,7 +283,8 @@ static void add_return_addresses(Search *search)
 
 /* Each of these sets the stack pointer, and then returns or jumps through a register. A probe on
  * any other return or jump is only a waste: what it finds below the stack pointer is over too. */
-static void add_landings_in(Search *search, const CbRange *range, gboolean returns, GArray *callees)
+static void add_landings_in(FunctionSearch *search, const CbRange *range, gboolean returns,
+                            GArray *callees)
 {
     g_autoptr(GArray) all = decode(search->plan->file, range);
     for (guint i = 0; all && i < all->len; i++) {
@@ -300,7 +302,7 @@ static void add_landings_in(Search *search, const CbRange *range, gboolean retur
     }
 }
 
-static void add_landings(Search *search)
+static void add_landings(FunctionSearch *search)
 {
     static const struct {
         const char *name;
@@ -387,7 +389,7 @@ static gboolean is_plainer(const char *one, const char *other)
     return a != b ? a < b : strlen(one) < strlen(other);
 }
 
-static void add_function(Search *search, const CbSymbol *symbol, const char *name,
+static void add_function(FunctionSearch *search, const CbSymbol *symbol, const char *name,
                          const GPtrArray *matched)
 {
     CbPlanner *planner = search->plan->planner;
@@ -407,7 +409,7 @@ static void add_function(Search *search, const CbSymbol *symbol, const char *nam
         g_hash_table_add(planner->found, matched->pdata[i]);
 }
 
-static void add_matching(Search *search, const GPtrArray *patterns)
+static void add_matching(FunctionSearch *search, const GPtrArray *patterns)
 {
     CbSitePlan *plan = search->plan;
     const GArray *symbols = cb_site_plan_symbols(plan)->code;
@@ -459,7 +461,7 @@ guint cb_plan_functions(CbSitePlan *sites)
 
     g_autoptr(GHashTable) bodies = g_hash_table_new_full(NULL, NULL, NULL, free_body);
     g_autoptr(GHashTable) escaping = g_hash_table_new(NULL, NULL);
-    Search search = {sites, .bodies = bodies, .escaping = escaping};
+    FunctionSearch search = {sites, .bodies = bodies, .escaping = escaping};
     for (size_t i = 0; i < G_N_ELEMENTS(stub_sections); i++)
         search.stubs[i] = cb_elf_section_range(sites->file->elf, stub_sections[i]);
     if (patterns->len)

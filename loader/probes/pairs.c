@@ -19,7 +19,7 @@ typedef struct {
     CbSitePlan *sites;
     const CbPair *pair;
     uint32_t index;
-} Search;
+} PairSearch;
 
 /* ---- Arguments ---- */
 
@@ -76,7 +76,7 @@ static gboolean read_argument(CbSitePlan *sites, const Point *point, int index,
 
 /* ---- Points ---- */
 
-static gboolean add_point(const Search *search, Point *point, GArray *points, GError **error)
+static gboolean add_point(const PairSearch *search, Point *point, GArray *points, GError **error)
 {
     const CbPair *pair = search->pair;
     struct cb_action *action = &point->action;
@@ -139,13 +139,13 @@ static gboolean check_probe(CbSitePlan *sites, Point *point, GError **error)
 }
 
 /* The linker leaves the notes of code that it dropped, with no address. */
-static gboolean is_provided(const Search *search, const CbProbe *probe)
+static gboolean is_provided(const PairSearch *search, const CbProbe *probe)
 {
     return g_strcmp0(probe->provider, search->pair->provider) == 0 &&
            cb_elf_offset(search->sites->file, probe->address, 1, CB_ELF_CODE);
 }
 
-static gboolean find_probes(const Search *search, const char *name, uint32_t op, GArray *points,
+static gboolean find_probes(const PairSearch *search, const char *name, uint32_t op, GArray *points,
                             GError **error)
 {
     for (guint i = 0; i < search->sites->binary->probes->len; i++) {
@@ -161,8 +161,8 @@ static gboolean find_probes(const Search *search, const char *name, uint32_t op,
     return TRUE;
 }
 
-static gboolean find_function(const Search *search, const char *name, uint32_t op, GArray *points,
-                              GError **error)
+static gboolean find_function(const PairSearch *search, const char *name, uint32_t op,
+                              GArray *points, GError **error)
 {
     /* A program with our own marks has Caliper's functions too, and is recorded without probes. */
     const CbSymbol *symbol = search->sites->binary->annotated && strstr(name, "cali")
@@ -179,7 +179,7 @@ static gboolean find_function(const Search *search, const char *name, uint32_t o
     return add_point(search, &point, points, error);
 }
 
-static gboolean find_points(const Search *search, char **names, uint32_t op, GArray *points,
+static gboolean find_points(const PairSearch *search, char **names, uint32_t op, GArray *points,
                             GError **error)
 {
     for (; names && *names; names++)
@@ -211,7 +211,7 @@ static void add_action(CbSitePlan *sites, const Point *point, const struct cb_ac
 
 /* A semaphore goes up with any probe that names it, so this one goes in code that runs only once.
  */
-static gboolean enable(const Search *search, GError **error)
+static gboolean enable(const PairSearch *search, GError **error)
 {
     const CbElfFile *file = search->sites->file;
     Point point = {0};
@@ -236,7 +236,7 @@ static gboolean enable(const Search *search, GError **error)
     return cb_fail(error, "there is no place for a probe that enables %s", point.probe->name);
 }
 
-static void note_slowed_code(const Search *search, const Point *point)
+static void note_slowed_code(const PairSearch *search, const Point *point)
 {
     const char *name = search->pair->slows;
     const CbSymbol *slowed =
@@ -259,7 +259,7 @@ static gboolean has_room(const CbSitePlan *sites, const GArray *points, GError *
     return TRUE;
 }
 
-static gboolean plan_pair(const Search *search, GError **error)
+static gboolean plan_pair(const PairSearch *search, GError **error)
 {
     const CbPair *pair = search->pair;
     g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(Point));
@@ -300,7 +300,7 @@ guint cb_plan_pairs(CbSitePlan *sites)
     const GPtrArray *pairs = planner->options->probes->pairs;
     guint planned = 0;
     for (guint i = 0; i < pairs->len; i++) {
-        const Search search = {sites, pairs->pdata[i], i};
+        const PairSearch search = {sites, pairs->pdata[i], i};
         g_autoptr(GError) error = NULL;
         planned += plan_pair(&search, &error);
         if (error)

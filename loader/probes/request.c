@@ -235,11 +235,11 @@ typedef struct {
     const char *name;
     CbPair *pair;
     GHashTable *keys; /* that it has been given */
-} Reader;
+} PairParser;
 
 static gboolean read_line(const CbLine *line, void *data, GError **error)
 {
-    Reader *reader = data;
+    PairParser *reader = data;
     if (!g_utf8_validate_len(line->text, line->length, NULL))
         return cb_fail_usage(error, "it is not UTF-8 text; save it as that");
     char *text = g_strstrip(line->text);
@@ -272,7 +272,7 @@ static gboolean read_line(const CbLine *line, void *data, GError **error)
     return set_key(reader->pair, key, value, error);
 }
 
-static gboolean read_file(Reader *reader, const char *path, GError **error)
+static gboolean read_file(PairParser *reader, const char *path, GError **error)
 {
     const guint first = reader->request->pairs->len;
     if (!cb_lines_each(path, read_line, reader, error))
@@ -309,7 +309,7 @@ static gboolean read_preset(CbProbeRequest *request, const char *name, GError **
     if (!is_path && !g_file_test(installed, G_FILE_TEST_EXISTS))
         return fail_as_unknown(name, folder, error);
     g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Reader reader = {request, name, NULL, keys};
+    PairParser reader = {request, name, NULL, keys};
     return read_file(&reader, is_path ? name : installed, error);
 }
 

@@ -21,12 +21,12 @@ typedef struct {
     GHashTable *slots; /* index -> Slot */
     Count *last_wait;  /* of those that were sent */
     uint64_t taken;
-} Thread;
+} SampledThread;
 
 struct CbCounts {
     struct cb_sample_slot *slots;
     const char *event;
-    GHashTable *threads; /* index -> Thread */
+    GHashTable *threads; /* index -> SampledThread */
 };
 
 static guint hash_count(gconstpointer data)
@@ -44,7 +44,7 @@ static gboolean is_same_count(gconstpointer left, gconstpointer right)
 
 static void free_thread(gpointer data)
 {
-    Thread *thread = data;
+    SampledThread *thread = data;
     g_hash_table_unref(thread->slots);
     g_hash_table_unref(thread->known);
     g_ptr_array_unref(thread->counts);
@@ -64,12 +64,12 @@ void cb_counts_free(CbCounts *counts)
     g_free(counts);
 }
 
-static Thread *thread_at(const CbCounts *counts, uint32_t index)
+static SampledThread *thread_at(const CbCounts *counts, uint32_t index)
 {
     return g_hash_table_lookup(counts->threads, GUINT_TO_POINTER(index));
 }
 
-static Slot *slot_at(const Thread *thread, uint32_t index)
+static Slot *slot_at(const SampledThread *thread, uint32_t index)
 {
     return g_hash_table_lookup(thread->slots, GUINT_TO_POINTER(index));
 }
@@ -77,12 +77,12 @@ static Slot *slot_at(const Thread *thread, uint32_t index)
 void cb_counts_take(CbCounts *counts, const struct cb_sample *sample, const CbFrame *stack,
                     CbLoss loss, gboolean was_sent)
 {
-    Thread *thread = thread_at(counts, sample->thread);
+    SampledThread *thread = thread_at(counts, sample->thread);
     if (!thread) {
-        thread = g_new(Thread, 1);
-        *thread = (Thread){g_ptr_array_new_with_free_func(g_free),
-                           g_hash_table_new(hash_count, is_same_count),
-                           .slots = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+        thread = g_new(SampledThread, 1);
+        *thread = (SampledThread){g_ptr_array_new_with_free_func(g_free),
+                                  g_hash_table_new(hash_count, is_same_count),
+                                  .slots = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
         g_hash_table_insert(counts->threads, GUINT_TO_POINTER(sample->thread), thread);
     }
     const Count wanted = {stack, sample->node, sample->off_cpu != 0, .loss = loss};
@@ -112,7 +112,7 @@ void cb_counts_take(CbCounts *counts, const struct cb_sample *sample, const CbFr
 
 gboolean cb_counts_has_all(const CbCounts *counts, const struct cb_thread *thread)
 {
-    const Thread *ours = thread_at(counts, thread->index);
+    const SampledThread *ours = thread_at(counts, thread->index);
     return (ours ? ours->taken : 0) == thread->samples_sent;
 }
 
@@ -142,7 +142,7 @@ static void add(const Destination *to, const Count *of, uint64_t count, uint64_t
 void cb_counts_add(const CbCounts *counts, const CbRows *rows, const CbThread *owner)
 {
     const struct cb_thread *theirs = cb_rows_thread(rows);
-    const Thread *thread = thread_at(counts, theirs->index);
+    const SampledThread *thread = thread_at(counts, theirs->index);
     if (!thread)
         return;
     g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
@@ -170,7 +170,7 @@ void cb_counts_add(const CbCounts *counts, const CbRows *rows, const CbThread *o
 
 void cb_counts_forget(CbCounts *counts, uint32_t index)
 {
-    const Thread *thread = thread_at(counts, index);
+    const SampledThread *thread = thread_at(counts, index);
     g_autoptr(GList) slots = thread ? g_hash_table_get_keys(thread->slots) : NULL;
     for (const GList *at = slots; at; at = at->next) {
         struct cb_sample_slot *slot = &counts->slots[GPOINTER_TO_UINT(at->data)];

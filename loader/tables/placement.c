@@ -8,26 +8,26 @@ typedef struct {
     gboolean deep; /* it stands for the levels past the limit */
     uint64_t name;
     uint64_t children_ns; /* the visits of those that stay */
-} Entry;
+} PlacedNode;
 
 typedef struct {
     uint64_t outer, inner; /* names */
 } Nesting;
 
 struct CbPlacement {
-    Entry *entries;
+    PlacedNode *entries;
     GHashTable *entry_of; /* a node's index -> one of those */
 };
 
 static guint hash_child(gconstpointer data)
 {
-    const Entry *entry = data;
+    const PlacedNode *entry = data;
     return g_int64_hash(&entry->name) * 31 + entry->parent;
 }
 
 static gboolean is_same_child(gconstpointer one, gconstpointer other)
 {
-    const Entry *a = one, *b = other;
+    const PlacedNode *a = one, *b = other;
     return a->parent == b->parent && a->name == b->name;
 }
 
@@ -42,7 +42,7 @@ static gboolean is_same_nesting(gconstpointer one, gconstpointer other)
     return memcmp(one, other, sizeof(Nesting)) == 0;
 }
 
-static Entry *entry_at(const CbPlacement *placement, uint32_t index)
+static PlacedNode *entry_at(const CbPlacement *placement, uint32_t index)
 {
     return g_hash_table_lookup(placement->entry_of, GUINT_TO_POINTER(index));
 }
@@ -64,7 +64,7 @@ static gboolean is_new(const CbTables *tables, const CbPlacement *placement,
                        const struct cb_node *node)
 {
     const struct cb_node *parent = &tables->nodes[node->parent];
-    const Entry *around = entry_at(placement, node->parent);
+    const PlacedNode *around = entry_at(placement, node->parent);
     return around->skipped &&
            (around->deep || !parent->count ||
             ((parent->partial || around->unended) && node->made_ns >= parent->began_ns));
@@ -82,7 +82,7 @@ static uint32_t sound_ancestor(const CbPlacement *placement, uint32_t index)
  * to lie one within the other. */
 static uint32_t true_parent(const CbTables *tables, const CbPlacement *placement,
                             GHashTable *children, GHashTable *nestings, const struct cb_node *node,
-                            const Entry *entry)
+                            const PlacedNode *entry)
 {
     uint32_t parent = node->parent;
     if (node->misplaced && node->misplaced != CB_END_SKIPPED) {
@@ -90,11 +90,12 @@ static uint32_t true_parent(const CbTables *tables, const CbPlacement *placement
             parent = tables->nodes[parent].parent;
         return parent;
     }
-    const Entry *around = entry_at(placement, parent);
+    const PlacedNode *around = entry_at(placement, parent);
     if (!around || !around->skipped || node->role != CB_ROLE_PATH)
         return parent;
-    for (const Entry *left = around; left->skipped; left = entry_at(placement, left->parent))
-        if (g_hash_table_contains(children, &(Entry){.parent = left->parent, .name = node->name}))
+    for (const PlacedNode *left = around; left->skipped; left = entry_at(placement, left->parent))
+        if (g_hash_table_contains(children,
+                                  &(PlacedNode){.parent = left->parent, .name = node->name}))
             return left->parent;
     const gboolean stays = !around->deep && !entry->deep &&
                            (entry->skipped || !is_new(tables, placement, node) ||
@@ -109,7 +110,7 @@ CbPlacement *cb_placement_new(const CbTables *tables, const struct cb_thread *th
     if (!unended && !thread->has_misplaced)
         return NULL;
     CbPlacement *placement = g_new(CbPlacement, 1);
-    *placement = (CbPlacement){g_new0(Entry, indices->len), g_hash_table_new(NULL, NULL)};
+    *placement = (CbPlacement){g_new0(PlacedNode, indices->len), g_hash_table_new(NULL, NULL)};
     for (guint i = 0; i < indices->len; i++)
         g_hash_table_insert(placement->entry_of,
                             GUINT_TO_POINTER(g_array_index(indices, uint32_t, i)),
@@ -129,7 +130,7 @@ CbPlacement *cb_placement_new(const CbTables *tables, const struct cb_thread *th
     g_autoptr(GHashTable) children = g_hash_table_new(hash_child, is_same_child);
     for (guint i = indices->len; i-- > 0;) {
         const struct cb_node *node = &tables->nodes[g_array_index(indices, uint32_t, i)];
-        Entry *entry = &placement->entries[i];
+        PlacedNode *entry = &placement->entries[i];
         entry->skipped = entry->unended || node->misplaced == CB_END_SKIPPED ||
                          (entry->deep && entry_at(placement, node->parent)->skipped);
         entry->name = node->name;
@@ -139,7 +140,7 @@ CbPlacement *cb_placement_new(const CbTables *tables, const struct cb_thread *th
         g_hash_table_add(children, entry);
         if (entry->parent != node->parent)
             continue;
-        Entry *around = entry_at(placement, node->parent);
+        PlacedNode *around = entry_at(placement, node->parent);
         around->children_ns += node->sum_ns;
         if (around->skipped)
             g_hash_table_add(nestings,
@@ -159,14 +160,14 @@ void cb_placement_free(CbPlacement *placement)
 
 gboolean cb_placement_dissolves(const CbPlacement *placement, uint32_t index)
 {
-    const Entry *entry = placement ? entry_at(placement, index) : NULL;
+    const PlacedNode *entry = placement ? entry_at(placement, index) : NULL;
     return entry && entry->deep && entry->skipped;
 }
 
 gboolean cb_placement_correct(const CbPlacement *placement, uint32_t index, struct cb_node *node,
                               struct cb_node *surplus)
 {
-    const Entry *entry = entry_at(placement, index);
+    const PlacedNode *entry = entry_at(placement, index);
     node->parent = entry->parent;
     if (!entry->skipped)
         return FALSE;

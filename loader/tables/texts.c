@@ -11,12 +11,12 @@ typedef struct {
     GHashTable *names; /* address -> CbName */
     char *command;
     pid_t reader; /* a thread to read its memory through */
-} Entry;
+} ProcessTexts;
 
 struct CbTexts {
     CbTables *tables;
 
-    GHashTable *entries; /* process index -> Entry */
+    GHashTable *entries; /* process index -> ProcessTexts */
     CbNameFunc on_name;
     void *data;
     GHashTable *defined; /* name -> CbName */
@@ -25,17 +25,17 @@ struct CbTexts {
 
 static void free_entry(gpointer data)
 {
-    Entry *entry = data;
+    ProcessTexts *entry = data;
     g_hash_table_unref(entry->names);
     g_free(entry->command);
     g_free(entry);
 }
 
-static Entry *entry_of(CbTexts *texts, uint32_t process)
+static ProcessTexts *entry_of(CbTexts *texts, uint32_t process)
 {
-    Entry *entry = g_hash_table_lookup(texts->entries, GUINT_TO_POINTER(process));
+    ProcessTexts *entry = g_hash_table_lookup(texts->entries, GUINT_TO_POINTER(process));
     if (!entry) {
-        entry = g_new0(Entry, 1);
+        entry = g_new0(ProcessTexts, 1);
         entry->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         entry->reader = (pid_t)texts->tables->processes[process].pid;
         g_hash_table_insert(texts->entries, GUINT_TO_POINTER(process), entry);
@@ -54,7 +54,7 @@ static const CbName *keep(CbTexts *texts, uint32_t process, uint64_t address, Cb
 
 void cb_texts_take(CbTexts *texts, const struct cb_event *event)
 {
-    Entry *entry = entry_of(texts, event->process);
+    ProcessTexts *entry = entry_of(texts, event->process);
     const struct cali_abi_name *name = (const struct cali_abi_name *)(event + 1);
     if (event->type == CB_EVENT_COMMAND && !entry->command)
         entry->command = cb_command_line((const char *)(event + 1), event->length);
@@ -102,7 +102,7 @@ static gboolean still_runs(const CbTexts *texts, uint32_t process)
 }
 
 /* Finds another thread if the one that we read through has gone. */
-static gboolean change_reader(CbTexts *texts, uint32_t process, Entry *entry)
+static gboolean change_reader(CbTexts *texts, uint32_t process, ProcessTexts *entry)
 {
     if (errno != ESRCH)
         return FALSE;
@@ -116,7 +116,7 @@ const CbName *cb_texts_name(CbTexts *texts, uint32_t process, uint64_t address)
 {
     if (address & CB_NAME_OF_PROBE)
         return g_hash_table_lookup(texts->defined, (gpointer)address);
-    Entry *entry = entry_of(texts, process);
+    ProcessTexts *entry = entry_of(texts, process);
     const CbName *known = g_hash_table_lookup(entry->names, (gpointer)address);
     if (known || !still_runs(texts, process))
         return known;
@@ -172,7 +172,7 @@ void cb_texts_read_unsent(CbTexts *texts)
 
 const char *cb_texts_command(CbTexts *texts, uint32_t process)
 {
-    Entry *entry = entry_of(texts, process);
+    ProcessTexts *entry = entry_of(texts, process);
     if (!entry->command && still_runs(texts, process)) {
         g_autoptr(CbTarget) target = cb_target_open((pid_t)texts->tables->processes[process].pid);
         entry->command = target ? cb_proc_command(target->tid) : NULL;

@@ -21,18 +21,18 @@ typedef struct {
     uint64_t batches;
     struct cb_batch *peeked; /* its next batch, as far as that has been traced; or NULL */
     Meaning meanings[MEANINGS];
-} Thread;
+} TracedThread;
 
 struct CbTracer {
     CbTables *tables;
     CbTexts *texts;
     const CbRecordOptions *options;
-    GHashTable *threads; /* index -> Thread */
+    GHashTable *threads; /* index -> TracedThread */
 };
 
 static void free_thread(gpointer data)
 {
-    Thread *thread = data;
+    TracedThread *thread = data;
     thread->sink->thread_free(thread->trace);
     g_free(thread->peeked);
     g_free(thread);
@@ -52,9 +52,9 @@ void cb_tracer_free(CbTracer *tracer)
     g_free(tracer);
 }
 
-static Thread *thread_at(CbTracer *tracer, uint32_t index)
+static TracedThread *thread_at(CbTracer *tracer, uint32_t index)
 {
-    Thread *thread = g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(index));
+    TracedThread *thread = g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(index));
     if (thread)
         return thread;
     const struct cb_thread *source = &tracer->tables->threads[index];
@@ -66,7 +66,7 @@ static Thread *thread_at(CbTracer *tracer, uint32_t index)
                                .command = cb_texts_command(tracer->texts, source->process),
                                .build_id =
                                    tracer->tables->build_id(tracer->tables, of->executable_inode)};
-    thread = g_new0(Thread, 1);
+    thread = g_new0(TracedThread, 1);
     thread->process = source->process;
     thread->sink = tracer->options->trace_sink;
     thread->trace = thread->sink->thread_new(
@@ -95,7 +95,7 @@ static const CbTraceAttribute *attribute_for(CbTracer *tracer, uint32_t process,
                : sink->attribute(trace, cb_kind_name(kind), CB_TYPE_STRING, nested);
 }
 
-static const Meaning *meaning_of(CbTracer *tracer, Thread *thread, uint64_t address)
+static const Meaning *meaning_of(CbTracer *tracer, TracedThread *thread, uint64_t address)
 {
     Meaning *meaning =
         &thread->meanings[(address >> 3) * 0x9e3779b97f4a7c15U >> 32 & (MEANINGS - 1)];
@@ -130,7 +130,7 @@ static gboolean describe_frame(const Meaning *meaning, const struct cb_traced *m
     return !name || name->kind != CALI_ABI_ATTRIBUTE;
 }
 
-static gboolean describe_value(CbTracer *tracer, const Thread *thread, const Meaning *meaning,
+static gboolean describe_value(CbTracer *tracer, const TracedThread *thread, const Meaning *meaning,
                                const struct cb_traced *mark, CbTraceEvent *event)
 {
     const uint32_t op = CALI_ABI_WORD_OP(mark->word);
@@ -149,7 +149,7 @@ static gboolean describe_value(CbTracer *tracer, const Thread *thread, const Mea
     return TRUE;
 }
 
-static void add(CbTracer *tracer, Thread *thread, const struct cb_traced *mark)
+static void add(CbTracer *tracer, TracedThread *thread, const struct cb_traced *mark)
 {
     const uint32_t op = CALI_ABI_WORD_OP(mark->word);
     const uint64_t start_ns = tracer->tables->control->start_ns;
@@ -181,7 +181,7 @@ static void add(CbTracer *tracer, Thread *thread, const struct cb_traced *mark)
 
 void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch)
 {
-    Thread *thread = thread_at(tracer, (uint32_t)batch->header.address);
+    TracedThread *thread = thread_at(tracer, (uint32_t)batch->header.address);
     g_autofree struct cb_batch *seen = g_steal_pointer(&thread->peeked);
     const gboolean continues =
         seen && seen->count <= batch->count &&
@@ -217,7 +217,8 @@ void cb_tracer_peek(CbTracer *tracer)
 
 gboolean cb_tracer_has_all(const CbTracer *tracer, const struct cb_thread *source)
 {
-    const Thread *thread = g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(source->index));
+    const TracedThread *thread =
+        g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(source->index));
     return (thread ? thread->batches : 0) >= source->batches_sent;
 }
 

@@ -74,13 +74,13 @@ typedef struct {
     gboolean named; /* by the user */
     guint n_read;
     GError *first_failure;
-} Reading;
+} AdviseInput;
 
 /* A damaged file that merely lies in the directory does not stand in the way of the others. */
 static gboolean add_file(const char *path, const CbProgress *progress, gboolean *truncated,
                          void *data, GError **error)
 {
-    Reading *reading = data;
+    AdviseInput *reading = data;
     g_autoptr(GError) failure = NULL;
     g_autoptr(CbProfile) profile =
         cb_profile_read_watched(path, progress, reading->named ? error : &failure);
@@ -98,7 +98,7 @@ static gboolean add_file(const char *path, const CbProgress *progress, gboolean 
 
 static gboolean read_recordings(CbAdvisor *advisor, int n_operands, char **operands, GError **error)
 {
-    Reading reading = {advisor, .named = n_operands > 0};
+    AdviseInput reading = {advisor, .named = n_operands > 0};
     g_auto(GStrv) paths =
         reading.named ? cb_inputs_choose(n_operands, operands, error) : cb_list_recordings(error);
     if (paths)

@@ -111,11 +111,11 @@ static gboolean choose_options(const Arguments *arguments, const Format *format,
 typedef struct {
     const Format *format;
     const CbExport *job;
-} Task;
+} ExportTask;
 
 static gboolean write_export(FILE *out, const char *name G_GNUC_UNUSED, void *data, GError **error)
 {
-    const Task *task = data;
+    const ExportTask *task = data;
     return task->format->write(task->job, out, error);
 }
 
@@ -145,7 +145,7 @@ int cb_cmd_export(int argc, char **argv, GError **error)
         return 1;
     cb_inputs_drop_stale(paths, TRUE);
     const gboolean ok =
-        cb_write_to(arguments.output, paths, write_export, &(Task){format, &job}, error);
+        cb_write_to(arguments.output, paths, write_export, &(ExportTask){format, &job}, error);
     fflush(stdout);
     g_auto(GStrv) sentences = g_strv_builder_end(warnings);
     for (char **sentence = sentences; *sentence; sentence++)

@@ -169,11 +169,11 @@ typedef struct {
     CbQuery *query;
     char **paths;
     gboolean verbose;
-} Task;
+} QueryTask;
 
 static gboolean run(FILE *out, const char *out_name, void *data, GError **error)
 {
-    const Task *task = data;
+    const QueryTask *task = data;
     CbQuery *query = task->query;
     if (!query->format && isatty(fileno(out)))
         query->format = &cb_table_printer;
@@ -215,5 +215,5 @@ int cb_cmd_query(int argc, char **argv, GError **error)
         return 2;
     g_auto(GStrv) paths = choose_inputs(argc - 1, argv + 1, error);
     return !paths || !cb_write_to(arguments.output, paths, run,
-                                  &(Task){query, paths, arguments.verbose}, error);
+                                  &(QueryTask){query, paths, arguments.verbose}, error);
 }

@@ -14,7 +14,7 @@ typedef enum {
     STARTING,
     RUNNING,
     ENDED,
-} Stage;
+} RecordingStage;
 
 struct cali_bpf_recording {
     CbTargets targets;
@@ -29,7 +29,7 @@ struct cali_bpf_recording {
 
     GMutex lock;
     GCond changed;
-    Stage stage;
+    RecordingStage stage;
     /* To be read once it has ended. */
     GError *error;
     int start_errno;
@@ -37,7 +37,7 @@ struct cali_bpf_recording {
 
 /* ---- The recording's thread ---- */
 
-static void reach(cali_bpf_recording *self, Stage stage)
+static void reach(cali_bpf_recording *self, RecordingStage stage)
 {
     g_mutex_lock(&self->lock);
     self->stage = stage;
@@ -146,7 +146,7 @@ static gpointer run_recording(gpointer data)
 
 /* ---- The caller's threads ---- */
 
-static gboolean await(cali_bpf_recording *self, Stage stage, int timeout_ms)
+static gboolean await(cali_bpf_recording *self, RecordingStage stage, int timeout_ms)
 {
     const gint64 deadline_us = g_get_monotonic_time() + (gint64)timeout_ms * 1000;
     g_mutex_lock(&self->lock);

@@ -10,7 +10,7 @@ typedef struct {
     const CbTreeNode *line;
     const CbIdentity *identity;
     size_t parent;
-} Row;
+} TableRow;
 
 /* Made on demand: the paths of a deep tree are far larger than the tree. */
 typedef struct {
@@ -52,14 +52,14 @@ static gboolean find_grouping(const char *name, CbGrouping *by)
 
 static GArray *list_rows(const CbView *view)
 {
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(TableRow));
     g_autoptr(GHashTable) index_of = g_hash_table_new(NULL, NULL);
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
         for (guint i = 0; i < section->lines->len; i++) {
             CbTreeNode *line = section->lines->pdata[i];
-            const Row row = {line, &section->identity,
-                             GPOINTER_TO_SIZE(g_hash_table_lookup(index_of, line->parent))};
+            const TableRow row = {line, &section->identity,
+                                  GPOINTER_TO_SIZE(g_hash_table_lookup(index_of, line->parent))};
             g_hash_table_insert(index_of, line, GSIZE_TO_POINTER(rows->len));
             g_array_append_val(rows, row);
         }
@@ -129,7 +129,7 @@ int cali_bpf_table_number(const cali_bpf_table *table, size_t index, const char 
 {
     if (index >= table->rows->len)
         return no_row(table, index);
-    const Row *row = &g_array_index(table->rows, Row, index);
+    const TableRow *row = &g_array_index(table->rows, TableRow, index);
     const CbIdentity *identity = row->identity;
     const struct {
         const char *name;
@@ -180,7 +180,7 @@ int cali_bpf_table_text(const cali_bpf_table *table, size_t index, const char *c
     *text = NULL;
     if (index >= table->rows->len)
         return no_row(table, index);
-    const Row *row = &g_array_index(table->rows, Row, index);
+    const TableRow *row = &g_array_index(table->rows, TableRow, index);
     if (g_str_equal(column, "name")) {
         *text = row->line->path->name;
     } else if (g_str_equal(column, "path")) {
