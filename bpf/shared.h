@@ -129,6 +129,34 @@ struct cb_calls {
     uint64_t count, sum_ns, sum_results;
 };
 
+/* ---- MPI calls (fold/calls.h) and the work between them (fold/bursts.h) ---- */
+
+struct cb_like_calls {
+    uint64_t count;
+    uint64_t traffic[CALI_ABI_TRAFFICS];
+    uint64_t shortest_ns; /* plus 1; 0 if none was seen whole */
+};
+
+struct cb_bursts {
+    uint32_t snapshots, n_snapshots; /* a list, by `successor` */
+    uint32_t newest_path;            /* the thread's nodes up to this one have been looked at */
+    uint32_t last;                   /* the class of the last burst, while waits are put after it */
+    uint32_t n_classes;              /* nodes of classes, their parts and long calls */
+    uint64_t work_ns, waited_ns;     /* in that burst, and since */
+};
+
+/* The name of a class of bursts. `longest` is the node that had most of their time. */
+#define CB_BURST_KEY(site, step, longest)                                                          \
+    ((uint64_t)(longest) << 32 | (step) << CALI_ABI_SITE_BITS | (site))
+/* That of long calls: the class of the burst before them, and the step of their lag. */
+#define CB_LONG_CALL_KEY(bursts, step) ((uint64_t)(step) << 32 | (bursts))
+
+enum cb_call_state {
+    CB_NO_CALL,
+    CB_CALL_PATH,   /* it is an MPI call's */
+    CB_CALL_ENDING, /* and its `guess` is the like calls among which the open visit will count */
+};
+
 /* ---- Nodes ---- */
 
 #define CB_MAX_GROUPS 8
@@ -138,6 +166,11 @@ enum cb_role {
     CB_ROLE_TOO_DEEP,     /* its count is of the name's marks past the limit of depth */
     CB_ROLE_QUANTITY,     /* the name is an aggregatable attribute's */
     CB_ROLE_COUNTER,      /* the name is a CB_COUNTER_KEY */
+    CB_ROLE_LIKE_CALLS,   /* below an MPI call; the name is a CALI_ABI_CALL_CLASS */
+    CB_ROLE_LONG_CALLS,   /* below those; a CB_LONG_CALL_KEY */
+    CB_ROLE_BURSTS,       /* below the root; a CB_BURST_KEY */
+    CB_ROLE_BURST_PART,   /* below those; the index of the node whose time it has */
+    CB_ROLE_SNAPSHOT,     /* its parent's times at the end of the last burst */
     CB_ROLE_OTHER_VALUES, /* a slice for the values that there was no room for */
     CB_ROLE_SLICE         /* and up, one for each group: the name is that attribute's value */
 };
@@ -165,12 +198,14 @@ struct CB_CACHE_LINE cb_node {
         struct cb_reading reading;
         struct cb_calls calls;
         uint64_t max_resident_pages;
+        struct cb_like_calls like; /* their time is in self_ns, and long calls' lag in began_ns */
+        struct cb_bursts bursts;   /* of the root's snapshot */
     };
 
     uint64_t name;
     uint32_t children, branches[4]; /* the children form a trie on their names' bits */
     uint8_t role;
-    uint8_t without_series;
+    uint8_t without_series : 1, call_state : 2;
     uint8_t group, had_outer; /* slices.h */
     int64_t iteration;        /* the open visit's number */
     int64_t slowest_iteration;

@@ -26,14 +26,6 @@ HOT struct thread *self(void)
     return UNLIKELY(!abi) ? ask_owner() : thread_of(abi);
 }
 
-/* A name stays muted only while the recorder that muted it is the one listener. */
-HOT bool is_muted(const struct cali_abi_process *process, uint64_t listeners, uint64_t name)
-{
-    return __builtin_expect(process->semaphores[CALI_ABI_MUTING] != 0, 1) &&
-           __builtin_expect(name_at(name)->abi.muted == process->mute_token, 1) &&
-           __builtin_expect(listeners == 1ULL << 16 * CALI_ABI_SELECTED, 1);
-}
-
 HOT void move_stack(struct thread *thread, uint64_t step, enum cali_abi_op op, uint64_t level,
                     uint64_t name, uint64_t operand)
 {
@@ -95,25 +87,17 @@ static __attribute__((noinline)) void step_plainly(struct thread *thread, enum c
 HOT void mark_plainly(struct thread *thread, uint64_t listeners, uint64_t position,
                       enum cali_abi_op op, uint64_t level, uint64_t name, uintptr_t pointer)
 {
-    const struct cali_abi_process *process = &thread->process->abi;
-    if (is_muted(process, listeners, name)) {
+    if (is_muted(&thread->process->abi, listeners, name)) {
         move_stack_to(thread, position, op, level, name, pointer);
         return;
     }
-    if (UNLIKELY(!(listeners & RECORDER_BITS) || thread->abi.head.busy ||
-                 ring_has_missed_marks(thread, position) || ring_has_missed_values(thread))) {
+    if (UNLIKELY(!ring_is_ready(thread, listeners, position))) {
         step_plainly(thread, op, level, name, pointer);
         return;
     }
     enter_library_afresh(thread);
     move_stack_to(thread, position, op, level, name, pointer);
-    const uint64_t word = CALI_ABI_WORD(op, level, name), stamp = arch_counter();
-    ring_put(thread, stamp, word);
-    if (UNLIKELY(ring_is_due(thread, stamp) || listeners >= COLLECTOR_BIT ||
-                 process->semaphores[CALI_ABI_DIRECT]))
-        cali_usdt_deliver(thread, listeners, stamp, word);
-    else
-        leave_library(thread, 0);
+    ring_send(thread, listeners, arch_counter(), CALI_ABI_WORD(op, level, name));
 }
 
 struct thread *cali_usdt_thread(void)

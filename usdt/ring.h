@@ -56,6 +56,36 @@ static inline bool ring_is_due(const struct thread *thread, uint64_t stamp)
     return thread->abi.head.written >= thread->trap_written || stamp >= thread->trap_after;
 }
 
+/* A name stays muted only while the recorder that muted it is the one listener. */
+static inline __attribute__((always_inline)) bool is_muted(const struct cali_abi_process *process,
+                                                           uint64_t listeners, uint64_t name)
+{
+    return __builtin_expect(process->semaphores[CALI_ABI_MUTING] != 0, 1) &&
+           __builtin_expect(name_at(name)->abi.muted == process->mute_token, 1) &&
+           __builtin_expect(listeners == 1ULL << 16 * CALI_ABI_SELECTED, 1);
+}
+
+/* The usual case, in which a mark needs only to enter the library, move the stack and be sent. */
+static inline __attribute__((always_inline)) bool
+ring_is_ready(const struct thread *thread, uint64_t listeners, uint64_t position)
+{
+    return listeners & RECORDER_BITS && !thread->abi.head.busy &&
+           !ring_has_missed_marks(thread, position) && !ring_has_missed_values(thread);
+}
+
+/* Leaves the library. */
+static inline __attribute__((always_inline)) void
+ring_send(struct thread *thread, uint64_t listeners, uint64_t stamp, uint64_t word)
+{
+    ring_put(thread, stamp, word);
+    if (__builtin_expect(ring_is_due(thread, stamp) || listeners >= COLLECTOR_BIT ||
+                             thread->process->abi.semaphores[CALI_ABI_DIRECT],
+                         0))
+        cali_usdt_deliver(thread, listeners, stamp, word);
+    else
+        leave_library(thread, 0);
+}
+
 /* Call before the stack changes, within the library. Gives whether the mark is to be sent. */
 static inline bool ring_prepare(struct thread *thread)
 {

@@ -132,6 +132,30 @@ INLINE int account_time_quickly(volatile struct fast_path_time *time, struct cb_
     return 1;
 }
 
+/* A short call's entry, if the call's end follows it: fold_call_entry and end_call. That end is
+ * left to the caller. */
+INLINE int count_call_quickly(volatile struct fast_path_time *time, struct cb_node *call,
+                              uint32_t index, const struct cali_abi_mark *entry, int near)
+{
+    const uint64_t class = CALI_ABI_WORD_NAME(entry->word);
+    uint64_t clock_ns;
+    if (UNLIKELY((entry->word & CALI_ABI_WORD(15, CALI_ABI_CALL_FORM, 1)) !=
+                     CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL, 1) ||
+                 entry[1].word != call->end_word || !call->end_word))
+        return 0;
+    struct cb_node *like = NODE_AT(call->guess);
+    if (UNLIKELY(!like || like->name != class || like->role != CB_ROLE_LIKE_CALLS)) {
+        call->guess = link_child(index, class, CB_ROLE_LIKE_CALLS, 0);
+        if (!call->guess || !(like = NODE_AT(call->guess)))
+            return 0;
+    }
+    if (UNLIKELY(!account_time_quickly(time, call, entry[1].stamp, &clock_ns)))
+        return 0;
+    count_traffic(&like->like, entry->stamp, entry->word);
+    count_call(like, clock_ns - call->began_ns, 1);
+    return 1;
+}
+
 /* Folds the thread's chunk from one place up to another. Gives the first place that it left. */
 INLINE uint32_t fast_path(uint32_t thread_index, uint64_t from, uint64_t to, uint64_t limit_ns,
                           int near)
@@ -169,6 +193,14 @@ INLINE uint32_t fast_path(uint32_t thread_index, uint64_t from, uint64_t to, uin
                 break;
         } else {
             struct cb_node *child = guessed_child(top, word, near);
+            if (UNLIKELY(!child) && CALI_ABI_WORD_OP(word) == CALI_ABI_OP_VALUE) {
+                if (at >= CB_CHUNK - 1 || at + 1 >= to ||
+                    !count_call_quickly(&time, top, thread->top, mark, near))
+                    break;
+                thread->marks--; /* it is no mark */
+                at++;
+                continue;
+            }
             if (UNLIKELY(!child) &&
                 (!correct_guess(thread->top, word) || !(child = NODE_AT(top->guess))))
                 break;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/fold/calls.h"
 #include "bpf/fold/quantities.h"
 #include "bpf/fold/series.h"
 #include "bpf/fold/slices.h"
@@ -332,7 +333,7 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
     const uint64_t name = CALI_ABI_WORD_NAME(word);
     struct cb_node *top = node_at(thread->top);
     if (op == CALI_ABI_OP_VALUE) {
-        thread->operand = stamp;
+        fold_value(thread, stamp, word);
         return;
     }
     uint64_t ns = CONTROL.ns_per_tick ? ticks_to_ns(stamp) + thread->skew_ns : now_ns;
@@ -368,6 +369,8 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
             trace(thread->index, word, 0, 1);
         if (level < thread->overflow_depth)
             thread->overflow_depth = 0;
+        if (top->call_state == CB_CALL_ENDING)
+            end_call(thread->index);
         if (PROBING && top->run)
             end_mark_under_probes(thread, level);
         else if (top->depth == level + 1)

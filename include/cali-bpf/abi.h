@@ -113,6 +113,52 @@ struct cali_abi_mark {
 #define CALI_ABI_WORD_LEVEL(word) ((uint32_t)(word) >> 4 & 4095U)
 #define CALI_ABI_WORD_NAME(word) ((word) >> 16)
 
+/* ---- MPI calls ---- */
+
+/* A CALI_ABI_OP_VALUE with one of these in its level is no operand. It tells of the call that is on
+ * top of the stack, just before its end. A reader that takes it for an operand comes to no harm. */
+#define CALI_ABI_CALL_FORM 3072U /* mask */
+/* The name is a CALI_ABI_CALL_CLASS. The stamp has the bytes sent, and above them those received;
+ * the rest of the level has the messages likewise. */
+#define CALI_ABI_CALL 1024U
+/* The same, but the stamp is one more amount: the cali_abi_traffic in the rest of the level. */
+#define CALI_ABI_CALL_AMOUNT 2048U
+/* A burst of work ended with this call's begin. The name is the call's site. With
+ * CALI_ABI_LONG_CALL, it says instead that the call was long, and follows a CALI_ABI_CALL. */
+#define CALI_ABI_CALL_BURST 3072U
+#define CALI_ABI_LONG_CALL 1U
+
+#define CALI_ABI_MESSAGE_BITS 5
+#define CALI_ABI_SITE_BITS 16
+
+enum cali_abi_traffic {
+    CALI_ABI_BYTES_SENT,
+    CALI_ABI_BYTES_RECEIVED,
+    CALI_ABI_MESSAGES_SENT,
+    CALI_ABI_MESSAGES_RECEIVED,
+    CALI_ABI_TRAFFICS
+};
+
+enum cali_abi_call_kind {
+    CALI_ABI_LOCAL,          /* never waits for another rank */
+    CALI_ABI_POINT_TO_POINT, /* may wait for a peer */
+    CALI_ABI_COLLECTIVE,     /* may wait for a group */
+    CALI_ABI_FRUITLESS       /* a poll that found nothing */
+};
+
+/* `size` is a step on a scale of bytes (CALI_ABI_STEP). `who` is a collective's number of ranks;
+ * else 0, or one more than the peer's rank in MPI_COMM_WORLD. A class is odd, unlike a name. */
+#define CALI_ABI_CALL_CLASS(kind, size, who)                                                       \
+    ((uint64_t)(uint32_t)(who) << 16 | (uint64_t)(size) << 3 | (uint64_t)(kind) << 1 | 1)
+#define CALI_ABI_CLASS_KIND(class) ((uint32_t)(class) >> 1 & 3)
+#define CALI_ABI_CLASS_SIZE(class) ((uint32_t)(class) >> 3 & 8191)
+#define CALI_ABI_CLASS_WHO(class) ((uint32_t)((class) >> 16))
+
+/* A logarithmic scale with 2^bits steps to a doubling. `log` is that of `value`, rounded down. */
+#define CALI_ABI_STEP(value, log, bits)                                                            \
+    (((log) << (bits)) + ((value) << (bits) >> (log)) - (1U << (bits)))
+#define CALI_ABI_SIZE_STEP_BITS 2 /* of the bytes + 1 */
+
 /* ---- The values of attributes that are not nested ---- */
 
 #define CALI_ABI_MAX_VALUES 127

@@ -27,7 +27,7 @@ const CbMetric *cb_metric_find(const char *name)
 const CbMetric *cb_metric_find_stored(const char *name)
 {
     const CbMetric *metric = cb_metric_find(name);
-    return metric && !metric->total_of ? metric : NULL;
+    return metric && !metric->total_of && !metric->is_estimate ? metric : NULL;
 }
 
 /* ---- Counters ---- */
@@ -117,6 +117,7 @@ void cb_metrics_clear(CbMetrics *metrics)
     cb_stats_clear(&metrics->visits);
     cb_stats_clear(&metrics->iterations);
     cb_series_clear(&metrics->series);
+    cb_mpi_times_clear(&metrics->mpi);
     cb_counters_clear(&metrics->counters);
     for (uint32_t i = 0; i < metrics->n_quantities; i++)
         g_free((char *)metrics->quantities[i].attribute);
@@ -174,6 +175,7 @@ void cb_metrics_merge(CbMetrics *into, const CbMetrics *from)
     for (uint32_t i = 0; i < from->n_quantities; i++)
         cb_metrics_add_quantity(into, &from->quantities[i]);
     cb_series_merge(&into->series, &from->series);
+    cb_mpi_times_add(&into->mpi, from->mpi.items, from->mpi.n);
     cb_counters_merge(&into->counters, &from->counters);
 }
 

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "loader/model/mpi_times.h"
 #include "loader/model/series.h"
 #include "loader/model/stats.h"
 #include "loader/model/value.h"
@@ -71,8 +72,9 @@ typedef struct {
      * counters only if all have some. Without it, each counter is its own source. */
     const char *source;
     CbDetail detail;
-    CbMetricId beside;   /* if set, its column follows that one's and not the table's order */
-    CbMetricId total_of; /* if set, it is in no file: a report adds up that family for it */
+    CbMetricId beside;    /* if set, its column follows that one's and not the table's order */
+    CbMetricId total_of;  /* if set, it is in no file: a report adds up that family for it */
+    gboolean is_estimate; /* nor is this: a report works it out from all its files together */
 } CbMetric;
 
 extern const CbMetric cb_metric_table[CB_N_METRICS];
@@ -162,6 +164,7 @@ typedef struct {
     uint32_t n_quantities;
     CbQuantity *quantities; /* by name, then type */
     CbSeries series;
+    CbMpiTimes mpi;
     CbCounters counters;
 } CbMetrics;
 

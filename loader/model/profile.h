@@ -88,6 +88,12 @@ const char *cb_kind_name(CbKind kind);
 /* The same, or the name of the program's own attribute. */
 const char *cb_path_attribute(const CbPath *path);
 
+/* Whether it is an MPI call's, by Caliper's name for those. */
+static inline gboolean cb_path_is_mpi(const CbPath *path)
+{
+    return path && g_strcmp0(path->attribute, "mpi.function") == 0;
+}
+
 CbProfile *cb_profile_new(void);
 void cb_profile_free(CbProfile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbProfile, cb_profile_free)

@@ -1,6 +1,7 @@
 #include "loader/tables/rows.h"
 
 #include "bpf/probe_sites.h"
+#include "loader/tables/mpi_nodes.h"
 #include "loader/tables/names.h"
 #include "loader/tables/nodes.h"
 #include "loader/tables/placement.h"
@@ -61,6 +62,7 @@ struct CbRows {
     CbProfile *profile;
     uint64_t lost[CB_N_LOSSES];
     gboolean closed;
+    gboolean has_outside; /* its time outside every region has a row */
     GHashTable *admitted; /* paths and groups; may be NULL */
     const CbPath *origin;
     GPtrArray *rows;   /* Row, parents first */
@@ -142,7 +144,7 @@ static void add_node(CbRows *rows, const struct cb_node *node, const Place *plac
 {
     const gboolean visited = node->count || node->partial_count || place->open || node->series;
     const CbMetrics self = cb_node_self_metrics(rows->tables, node);
-    if ((place->path || rows->options->every_thread) && (visited || node->self_ns)) {
+    if ((place->path || rows->has_outside) && (visited || node->self_ns)) {
         CbMetrics *metrics = metrics_at(rows, place->path, place->group);
         cb_metrics_merge(metrics, &self);
         cb_node_add_exact_counters(&rows->options->counters, node, metrics);
@@ -281,6 +283,13 @@ static void read_node(CbRows *rows, uint32_t index, const struct cb_node *node, 
     add_node(rows, node, place);
 }
 
+static CbMetrics *find_row(uint32_t node, const CbPath **path, void *rows)
+{
+    const CbGroup *group;
+    cb_rows_locate(rows, node, path, &group);
+    return metrics_at(rows, *path, group);
+}
+
 CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *options,
                      CbProfile *profile, gboolean closed, GHashTable *admitted,
                      const struct cb_thread *thread, uint64_t now_ns)
@@ -301,8 +310,10 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
         cb_node_advance(tables, &rows->thread, &top, now_ns);
 
     g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t)); /* newest first */
+    g_autoptr(GArray) of_mpi = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t at = cb_state_of(&thread->nodes); at; at = tables->nodes[at].next)
-        g_array_append_val(indices, at);
+        g_array_append_val(cb_node_is_of_mpi(&tables->nodes[at]) ? of_mpi : indices, at);
+    rows->has_outside = options->every_thread || of_mpi->len > 0;
     /* Their names were sent by now, and a process that has just ended cannot be asked for them. */
     if (options->monotonic && now_ns)
         tables->receive(tables);
@@ -356,6 +367,8 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
         if (index == thread->origin)
             rows->origin = place->path;
     }
+    if (of_mpi->len > 0)
+        cb_mpi_nodes_read(tables, of_mpi, find_row, rows);
     cb_profile_close(profile, FALSE);
     return rows;
 }

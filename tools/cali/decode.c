@@ -301,6 +301,9 @@ static gboolean add_row(CbDecoder *decoder, const CbRecord *record, const CbCont
     }
     if (has(&fields, CB_FIELD_SERIES) && !cb_series_parse(values[CB_FIELD_SERIES].s, &row->series))
         return cb_fail(error, "the time series makes no sense");
+    if (has(&fields, CB_FIELD_MPI_TIMES) &&
+        !cb_mpi_times_parse(values[CB_FIELD_MPI_TIMES].s, &row->mpi))
+        return cb_fail(error, "the classes of MPI calls make no sense");
     return TRUE;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
     gboolean *listed;
     /* The record being made. */
     GArray *entries; /* CbEntry */
-    GString *series;
+    GString *series, *mpi_times;
     GString *histograms[2];
 } Encoder;
 
@@ -265,6 +265,10 @@ static void put_metrics(Encoder *encoder, const CbMetrics *metrics)
         cb_series_append(g_string_truncate(encoder->series, 0), &metrics->series);
         put(encoder, CB_FIELD_SERIES, (CbValue){.s = encoder->series->str});
     }
+    if (metrics->mpi.n > 0) {
+        cb_mpi_times_append(g_string_truncate(encoder->mpi_times, 0), &metrics->mpi);
+        put(encoder, CB_FIELD_MPI_TIMES, (CbValue){.s = encoder->mpi_times->str});
+    }
     for (uint32_t i = 0; i < metrics->n_quantities; i++)
         put_quantity(encoder, &metrics->quantities[i]);
     for (uint32_t i = 0; i < metrics->counters.n; i++)
@@ -464,6 +468,7 @@ void cb_profile_encode(const CbProfile *profile, CbStore *store, CbRecordFunc *t
     g_autoptr(GString) visits = g_string_new(NULL);
     g_autoptr(GString) iterations = g_string_new(NULL);
     g_autoptr(GString) series = g_string_new(NULL);
+    g_autoptr(GString) mpi_times = g_string_new(NULL);
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));
     g_autoptr(CbNames) names = cb_names_new();
     g_autoptr(GHashTable) group_nodes = g_hash_table_new(NULL, NULL);
@@ -479,6 +484,7 @@ void cb_profile_encode(const CbProfile *profile, CbStore *store, CbRecordFunc *t
         .quantities = quantities,
         .entries = entries,
         .series = series,
+        .mpi_times = mpi_times,
         .contents = contents,
         .take = take,
         .data = data,

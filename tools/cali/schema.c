@@ -38,6 +38,7 @@ const CbFieldInfo cb_fields[CB_N_FIELDS] = {
     [CB_FIELD_THREAD_INDEX] = {"thread.index", CB_TYPE_UINT, OF_THREAD},
     [CB_FIELD_SLOWEST_ITERATION] = {"iteration.slowest", CB_TYPE_INT, VALUE},
     [CB_FIELD_SERIES] = {"iteration.series", CB_TYPE_STRING, VALUE | HIDDEN},
+    [CB_FIELD_MPI_TIMES] = {"mpi.times", CB_TYPE_STRING, VALUE | HIDDEN},
     STATS_FIELDS(CB_FIELD_VISITS, "visit"),
     STATS_FIELDS(CB_FIELD_ITERATIONS, "iteration"),
     [CB_FIELD_RECORDS] = {"count", CB_TYPE_UINT, VALUE},
