@@ -40,6 +40,29 @@ static void append_samples(CbProfile *into, const CbProfile *from, const CbPath 
     }
 }
 
+void cb_profile_append_data(CbProfile *into, const CbProfile *from, GHashTable *owners)
+{
+    const CbContents *source = cb_profile_contents(from);
+    g_autofree const CbPath **paths = cb_profile_copy_paths(into, from);
+    for (guint i = 0; i < source->rows->len; i++) {
+        const CbRow *row = source->rows->pdata[i];
+        const CbThread *thread = g_hash_table_lookup(owners, row->thread);
+        if (thread)
+            cb_metrics_merge(cb_profile_group_row(into, thread, cb_path_copy(paths, row->path),
+                                                  cb_profile_group_like(into, row->group)),
+                             &row->metrics);
+    }
+    append_samples(into, from, paths, owners);
+    for (guint i = 0; i < source->spreads->len; i++) {
+        CbSpread copy = *(const CbSpread *)source->spreads->pdata[i];
+        if (!(copy.process = g_hash_table_lookup(owners, copy.process)))
+            continue;
+        copy.path = cb_path_copy(paths, copy.path);
+        copy.group = cb_profile_group_like(into, copy.group);
+        cb_profile_add_spread(into, &copy);
+    }
+}
+
 void cb_profile_append(CbProfile *into, const CbProfile *from)
 {
     cb_profile_append_some(into, from, NULL, NULL);
@@ -69,14 +92,5 @@ void cb_profile_append_some(CbProfile *into, const CbProfile *from,
         copy->origin = cb_path_copy(paths, thread->origin);
         g_hash_table_insert(copies, thread, copy);
     }
-    for (guint i = 0; i < source->rows->len; i++) {
-        const CbRow *row = source->rows->pdata[i];
-        if (!g_hash_table_contains(copies, row->thread))
-            continue;
-        cb_metrics_merge(cb_profile_group_row(into, g_hash_table_lookup(copies, row->thread),
-                                              cb_path_copy(paths, row->path),
-                                              cb_profile_group_like(into, row->group)),
-                         &row->metrics);
-    }
-    append_samples(into, from, paths, copies);
+    cb_profile_append_data(into, from, copies);
 }

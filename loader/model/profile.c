@@ -17,6 +17,7 @@ struct CbProfile {
     GHashTable *globals;
     GHashTable *frames;
     GHashTable *samples;
+    GHashTable *spreads;
     gboolean has_summary, closed;
 };
 
@@ -104,6 +105,17 @@ static gboolean equal_samples(gconstpointer left, gconstpointer right)
            a->stack == b->stack && a->event == b->event;
 }
 
+static guint hash_spread(gconstpointer key)
+{
+    const CbSpread *spread = key;
+    return CB_HASH((uintptr_t)spread->process, (uintptr_t)spread->path, (uintptr_t)spread->group);
+}
+
+static gboolean equal_spreads(gconstpointer left, gconstpointer right)
+{
+    return memcmp(left, right, offsetof(CbSpread, inclusive)) == 0;
+}
+
 static void free_row(gpointer data)
 {
     CbRow *row = data;
@@ -125,6 +137,7 @@ CbProfile *cb_profile_new(void)
         .meta = g_ptr_array_new_with_free_func(g_free),
         .frames = g_ptr_array_new_with_free_func(g_free),
         .samples = g_ptr_array_new_with_free_func(g_free),
+        .spreads = g_ptr_array_new_with_free_func(g_free),
     };
     profile->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     profile->paths = g_hash_table_new(hash_path, equal_paths);
@@ -135,6 +148,7 @@ CbProfile *cb_profile_new(void)
     profile->globals = g_hash_table_new(g_str_hash, g_str_equal);
     profile->frames = g_hash_table_new(hash_frame, equal_frames);
     profile->samples = g_hash_table_new(hash_sample, equal_samples);
+    profile->spreads = g_hash_table_new(hash_spread, equal_spreads);
     return profile;
 }
 
@@ -144,6 +158,8 @@ void cb_profile_free(CbProfile *profile)
         return;
     g_hash_table_unref(profile->frames);
     g_hash_table_unref(profile->samples);
+    g_hash_table_unref(profile->spreads);
+    g_ptr_array_unref(profile->contents.spreads);
     g_ptr_array_unref(profile->contents.frames);
     g_ptr_array_unref(profile->contents.samples);
     g_hash_table_unref(profile->paths);
@@ -368,6 +384,14 @@ void cb_profile_add_sample(CbProfile *profile, const CbSample *sample)
     sum->weight += sample->weight;
 }
 
+void cb_profile_add_spread(CbProfile *profile, const CbSpread *spread)
+{
+    const CbSpread key = {.process = spread->process, .path = spread->path, .group = spread->group};
+    CbSpread *sum = find_or_add(profile->spreads, profile->contents.spreads, &key, sizeof key);
+    cb_rank_spread_merge(&sum->inclusive, &spread->inclusive);
+    cb_usage_merge(&sum->usage, &spread->usage);
+}
+
 void cb_profile_add_mismatch(CbProfile *profile, const char *ended, const char *open,
                              uint64_t count)
 {
@@ -447,6 +471,26 @@ void cb_profile_set_text(CbProfile *profile, const char *key, const char *value)
 void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value)
 {
     set_meta(profile, key, NULL, value);
+}
+
+void cb_profile_unset_meta(CbProfile *profile, const char *key)
+{
+    CbMeta *meta = g_hash_table_lookup(profile->meta, key);
+    if (g_hash_table_remove(profile->meta, key))
+        g_ptr_array_remove(profile->contents.meta, meta);
+}
+
+gboolean cb_profile_limit_summary(CbProfile *profile, guint n_notes, guint n_globals)
+{
+    GPtrArray *notes = profile->contents.notes, *globals = profile->contents.globals;
+    const gboolean had_more = notes->len > n_notes || globals->len > n_globals;
+    while (notes->len > n_notes)
+        g_hash_table_remove(profile->notes, g_ptr_array_steal_index(notes, notes->len - 1));
+    while (globals->len > n_globals) {
+        g_autofree CbGlobal *global = g_ptr_array_steal_index(globals, globals->len - 1);
+        g_hash_table_remove(profile->globals, global->attribute);
+    }
+    return had_more;
 }
 
 void cb_profile_append_summary(CbProfile *into, const CbProfile *from)

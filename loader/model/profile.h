@@ -20,6 +20,8 @@
 
 #include "loader/model/health.h"
 #include "loader/model/metrics.h"
+#include "loader/model/spread.h"
+#include "loader/model/usage.h"
 
 typedef struct CbProfile CbProfile;
 
@@ -67,6 +69,8 @@ typedef struct {
     const char *build_id;
     gboolean has_rank;
     int64_t rank; /* its number in a parallel job */
+    /* If not 0, it is the sum of so many ranks. It then has no rank or pid, but has spreads. */
+    uint64_t n_ranks;
     uint64_t run; /* from 1 in a benchmark (benchmark.h), and otherwise 0 */
     /* How many of `merged` are a process that another image counts, from before or after an exec.
      * Older files do not say. */
@@ -145,12 +149,19 @@ G_GNUC_PRINTF(2, 3) void cb_profile_add_notef(CbProfile *profile, const char *fo
 /* Run metadata, under its names in the JSON report's "meta". */
 void cb_profile_set_text(CbProfile *profile, const char *key, const char *value);
 void cb_profile_set_number(CbProfile *profile, const char *key, uint64_t value);
+void cb_profile_unset_meta(CbProfile *profile, const char *key);
+/* Keeps only the first so many notes, and globals. Gives whether there were more. */
+gboolean cb_profile_limit_summary(CbProfile *profile, guint n_notes, guint n_globals);
 
 /* A hash of the launcher's name for a parallel job. */
 #define CB_META_JOB "job"
 /* When a rank's process started, and when its recording was taken, since 1970. */
 #define CB_META_RANK_START "rank_start_us"
 #define CB_META_RANK_END "rank_end_us"
+/* "mpi" if the rank is MPI's own, and not from the launcher's variables. */
+#define CB_META_RANK_SOURCE "rank_source"
+/* How many ranks were reduced into this profile in the program (tools/analysis/reduce.h). */
+#define CB_META_REDUCED "reduced_ranks"
 
 /* Adds a copy of everything in `from` to `into`. Its threads and processes stay apart. */
 void cb_profile_append(CbProfile *into, const CbProfile *from);
@@ -158,6 +169,9 @@ void cb_profile_append(CbProfile *into, const CbProfile *from);
 void cb_profile_append_some(CbProfile *into, const CbProfile *from,
                             gboolean (*keep)(const CbProcess *process, const void *data),
                             const void *data);
+/* Only the rows, samples and spreads. `owners` goes from each thread and process whose data is
+ * wanted to the one of `into` that gets it; several may go to one. */
+void cb_profile_append_data(CbProfile *into, const CbProfile *from, GHashTable *owners);
 
 /* Gives `into` all the paths of `from`, and lists them by their index there. The caller frees the
  * list. */
@@ -211,6 +225,21 @@ const CbFrame **cb_profile_copy_frames(CbProfile *into, const CbProfile *from);
  */
 void cb_profile_add_sample(CbProfile *profile, const CbSample *sample);
 
+/* ---- Ranks that were merged ---- */
+
+/* What the rows of a process with n_ranks cannot tell. The spreads of a process are to be trusted
+ * only if the one with no path counts all its ranks. */
+typedef struct {
+    const CbProcess *process;
+    const CbPath *path; /* NULL for the whole of each rank */
+    const CbGroup *group;
+    CbRankSpread inclusive;
+    CbTimeUsage usage;
+} CbSpread;
+
+/* Adds to the spread with the same process, path and group, which are this profile's. */
+void cb_profile_add_spread(CbProfile *profile, const CbSpread *spread);
+
 /* ---- Reading: everything is listed in the order in which it was added ---- */
 
 typedef struct {
@@ -243,6 +272,7 @@ typedef struct {
     GPtrArray *globals;    /* CbGlobal */
     GPtrArray *frames;     /* CbFrame */
     GPtrArray *samples;    /* CbSample */
+    GPtrArray *spreads;    /* CbSpread */
     CbHealth health;
 } CbContents;
 

@@ -18,9 +18,9 @@ typedef struct {
     /* Over threads. For the last two, each thread has its rank's figure. */
     uint64_t useful_ns, busiest_thread_ns, outside_mpi_ns;
     uint64_t max_elapsed_ns, max_useful_ns, max_outside_mpi_ns;
-} CbUsage;
+} CbTimeUsage;
 
-static inline void cb_usage_merge(CbUsage *into, const CbUsage *from)
+static inline void cb_usage_merge(CbTimeUsage *into, const CbTimeUsage *from)
 {
     into->n_ranks += from->n_ranks;
     into->n_threads += from->n_threads;

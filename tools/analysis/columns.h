@@ -3,15 +3,6 @@
 
 #include "loader/model/profile.h"
 
-/* A region's inclusive time in each rank that has it. All zero is the empty set. */
-typedef struct {
-    uint64_t n_ranks;
-    uint64_t sum_ns;
-    uint64_t min_ns;
-    uint64_t max_ns;
-    int64_t slowest; /* the lowest of those that took max_ns */
-} CbRankSpread;
-
 /* Sums over a path and all below it. */
 typedef struct {
     uint64_t time_ns;

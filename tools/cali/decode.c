@@ -5,6 +5,7 @@
 #include "loader/model/intervals.h"
 #include "tools/cali/foreign.h"
 #include "tools/cali/reader.h"
+#include "tools/cali/spreads.h"
 #include "tools/cali/summary.h"
 
 #include <string.h>
@@ -72,6 +73,7 @@ static const CbProcess *find_process(CbDecoder *decoder, const CbNode *node)
         .build_id = fields.values[CB_FIELD_BUILD_ID].s,
         .has_rank = has(&fields, CB_FIELD_RANK),
         .rank = fields.values[CB_FIELD_RANK].i,
+        .n_ranks = fields.values[CB_FIELD_RANKS].u,
         .run = fields.values[CB_FIELD_RUN].u,
         .has_continued = has(&fields, CB_FIELD_PROCESSES_CONTINUED),
         .continued = fields.values[CB_FIELD_PROCESSES_CONTINUED].u,
@@ -250,7 +252,12 @@ static gboolean add_row(CbDecoder *decoder, const CbRecord *record, const CbCont
                         GError **error)
 {
     if (!context->thread) {
-        find_process(decoder, context->process);
+        CbSpread spread = {.process = find_process(decoder, context->process),
+                           .path = context->path};
+        if (!read_group(decoder, record, &spread.group, error))
+            return FALSE;
+        if (spread.process->n_ranks && cb_spread_decode(record, &spread))
+            cb_profile_add_spread(decoder->profile, &spread);
         return TRUE;
     }
     const CbThread *thread = find_thread(decoder, context);

@@ -1,6 +1,7 @@
 #include "tools/cali/encode.h"
 
 #include "tools/cali/schema.h"
+#include "tools/cali/spreads.h"
 #include "tools/cali/summary.h"
 
 #include <math.h>
@@ -154,6 +155,8 @@ static const CbNode *make_process(Encoder *encoder, const CbProcess *process, gu
     chain_text(encoder, &chain, CB_FIELD_BUILD_ID, process->build_id);
     if (process->has_rank)
         chain_number(encoder, &chain, CB_FIELD_RANK, (uint64_t)process->rank);
+    if (process->n_ranks)
+        chain_number(encoder, &chain, CB_FIELD_RANKS, process->n_ranks);
     chain_number(encoder, &chain, CB_FIELD_PID, (uint64_t)process->pid);
     if (process->merged != 1)
         chain_number(encoder, &chain, CB_FIELD_PROCESSES_MERGED, process->merged);
@@ -275,12 +278,23 @@ static void put_metrics(Encoder *encoder, const CbMetrics *metrics)
         put_counter(encoder, &metrics->counters.items[i]);
 }
 
+static void finish_record(Encoder *encoder, const CbNode *owner, const CbPath *path,
+                          const CbGroup *group)
+{
+    const CbNode *refs[] = {path ? encoder->path_nodes[path->index] : NULL, owner,
+                            group_node(encoder, group)};
+    encoder->take(&(CbRecord){.kind = CB_RECORD_SNAPSHOT,
+                              .n_refs = 1 + (path != NULL) + (group != NULL),
+                              .refs = path ? refs : refs + 1,
+                              .n_entries = encoder->entries->len,
+                              .entries = (CbEntry *)encoder->entries->data},
+                  encoder->data);
+}
+
 /* Without metrics, the record is no row: it only says that `owner` or `path` was there. */
 static void write_record(Encoder *encoder, const CbNode *owner, const CbPath *path,
                          const CbGroup *group, const CbMetrics *metrics)
 {
-    const CbNode *refs[] = {path ? encoder->path_nodes[path->index] : NULL, owner,
-                            group_node(encoder, group)};
     g_array_set_size(encoder->entries, 0);
     /* Caliper's count() adds up this attribute, and counts 1 for a record without it. */
     put_number(encoder, CB_FIELD_RECORDS, metrics ? metrics->count : 0);
@@ -288,12 +302,7 @@ static void write_record(Encoder *encoder, const CbNode *owner, const CbPath *pa
         put_number(encoder, CB_FIELD_INCLUSIVE, encoder->inclusive_ns[path->index]);
     if (metrics)
         put_metrics(encoder, metrics);
-    encoder->take(&(CbRecord){.kind = CB_RECORD_SNAPSHOT,
-                              .n_refs = 1 + (path != NULL) + (group != NULL),
-                              .refs = path ? refs : refs + 1,
-                              .n_entries = encoder->entries->len,
-                              .entries = (CbEntry *)encoder->entries->data},
-                  encoder->data);
+    finish_record(encoder, owner, path, group);
 }
 
 static int compare_children_first(gconstpointer left, gconstpointer right)
@@ -399,6 +408,14 @@ static void write_rows(Encoder *encoder)
         const CbNode *owner = make_thread(encoder, process, thread, i);
         g_hash_table_insert(encoder->thread_nodes, (gpointer)thread, (gpointer)owner);
         write_thread(encoder, owner, g_hash_table_lookup(rows_of, thread));
+    }
+    for (guint i = 0; i < contents->spreads->len; i++) {
+        const CbSpread *spread = contents->spreads->pdata[i];
+        g_array_set_size(encoder->entries, 0);
+        put_number(encoder, CB_FIELD_RECORDS, 0);
+        cb_spread_encode(spread, encoder->store, encoder->entries);
+        finish_record(encoder, g_hash_table_lookup(process_nodes, spread->process), spread->path,
+                      spread->group);
     }
 }
 

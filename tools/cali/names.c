@@ -1,6 +1,7 @@
 #include "tools/cali/names.h"
 
 #include "tools/cali/schema.h"
+#include "tools/cali/spreads.h"
 
 #include <string.h>
 
@@ -40,6 +41,7 @@ static gboolean is_reserved(const char *name)
         "count#",         "rest#",
         "scsum#",         "scale#",
         "iscale#",        "inclusive#",
+        CB_SPREAD_PREFIX,
     };
     /* These mean something to Caliper's readers, or to ours in Caliper's files. */
     static const char *const others[] = {

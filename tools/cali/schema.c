@@ -27,6 +27,7 @@ const CbFieldInfo cb_fields[CB_N_FIELDS] = {
     [CB_FIELD_COMMAND] = {"process.command", CB_TYPE_STRING, OF_PROCESS},
     [CB_FIELD_BUILD_ID] = {"process.build_id", CB_TYPE_STRING, OF_PROCESS},
     [CB_FIELD_RANK] = {"mpi.rank", CB_TYPE_INT, OF_PROCESS},
+    [CB_FIELD_RANKS] = {"process.ranks", CB_TYPE_UINT, OF_PROCESS},
     [CB_FIELD_PID] = {"process.id", CB_TYPE_INT, OF_PROCESS},
     [CB_FIELD_PROCESSES_MERGED] = {"process.merged", CB_TYPE_UINT, OF_PROCESS},
     [CB_FIELD_PROCESSES_CONTINUED] = {"process.continued", CB_TYPE_UINT, OF_PROCESS | HIDDEN},
