@@ -142,12 +142,13 @@ struct cb_bursts {
     uint32_t newest_path;            /* the thread's nodes up to this one have been looked at */
     uint32_t last;                   /* the class of the last burst, while waits are put after it */
     uint32_t n_classes;              /* nodes of classes, their parts and long calls */
+    uint32_t round;                  /* goes up whenever that changes */
     uint64_t work_ns, waited_ns;     /* in that burst, and since */
 };
 
 /* The name of a class of bursts. `longest` is the node that had most of their time. */
 #define CB_BURST_KEY(site, step, longest)                                                          \
-    ((uint64_t)(longest) << 32 | (step) << CALI_ABI_SITE_BITS | (site))
+    ((uint64_t)(longest) << 32 | (step) << (CALI_ABI_SITE_BITS + 2) | (site))
 /* That of long calls: the class of the burst before them, and the step of their lag. */
 #define CB_LONG_CALL_KEY(bursts, step) ((uint64_t)(step) << 32 | (bursts))
 
@@ -220,6 +221,7 @@ struct CB_CACHE_LINE cb_node {
     uint64_t outer_iteration;
     union {
         uint64_t attribute; /* of a slice: the name of its attribute, or of the loop's iterations */
+        uint64_t round;     /* of like calls: the bursts' at the last long one */
         uint64_t made_ns;   /* of a path: the thread's clock at its first begin */
     };
     uint64_t uncertain_ns; /* self time below this may be all the traps' doing; see traps.h */

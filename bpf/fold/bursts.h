@@ -13,7 +13,8 @@
 
 #define BURST_STEP_BITS 3
 #define LAG_STEP_BITS 2
-#define LEAST_PART 64 /* a path with less than this part of a burst is left out of it */
+#define SHORT_BURST_NS 50000 /* all shorter ones are one class */
+#define LEAST_PART 256       /* a path with less than this part of a burst is left out of it */
 /* A burst that is shorter than this for each path joins the next, to bound the snapshots' cost. */
 #define BURST_NS_PER_PATH 4000
 #define BURST_SHARE 1 /* of the pool of nodes: paths come first */
@@ -111,8 +112,8 @@ static long share_step(uint32_t step, void *context)
         if (index && part) {
             state->bursts.n_classes += !part->self_ns;
             part->self_ns += path->self_ns - snapshot->self_ns;
-            part->blocked_ns += path->blocked_ns - snapshot->blocked_ns;
-            part->runqueue_ns += path->runqueue_ns - snapshot->runqueue_ns;
+            part->blocked_ns += excess(path->blocked_ns, snapshot->blocked_ns);
+            part->runqueue_ns += excess(path->runqueue_ns, snapshot->runqueue_ns);
         }
     }
     snapshot->self_ns = path->self_ns;
@@ -142,8 +143,8 @@ SUBPROGRAM int end_burst(uint32_t thread_index, uint32_t site)
     walk.at = is_first ? 0 : state->bursts.snapshots;
     repeat(MAX_WALK, measure_step, &walk);
     if (walk.found) {
-        const uint64_t key =
-            CB_BURST_KEY(site, step_of(state->bursts.work_ns, BURST_STEP_BITS), walk.found);
+        const uint64_t ns = SHORT_BURST_NS + excess(state->bursts.work_ns, SHORT_BURST_NS);
+        const uint64_t key = CB_BURST_KEY(site, step_of(ns, BURST_STEP_BITS), walk.found);
         walk.found = find_class(thread_index, &state->bursts, thread->root, key, CB_ROLE_BURSTS,
                                 state->bursts.work_ns);
         state->bursts.last = walk.found;
@@ -160,28 +161,31 @@ SUBPROGRAM int end_burst(uint32_t thread_index, uint32_t site)
     walk.at = state->bursts.snapshots;
     repeat(MAX_WALK, share_step, &walk);
     state->bursts.waited_ns = 0;
+    state->bursts.round++;
     return 0;
 }
 
 /*
  * The node for a long call among these like calls; or theirs, if there is no room. Its lag is the
- * time in long calls since the burst. Once that is over half the burst, a further wait is no longer
- * the burst's match, and counts as following no work.
+ * time in long calls since the burst. If the same calls wait again, a loop has come round with no
+ * work in it, unless the waits so far were slight.
  */
 SUBPROGRAM uint32_t find_long_calls(uint32_t thread_index, uint32_t like, uint32_t site,
                                     uint64_t ns)
 {
     const struct cb_thread *thread = thread_at(thread_index);
     const uint32_t index = thread ? bursts_of(thread) : 0;
-    struct cb_node *state = node_at(index);
-    if (!thread || !index || !state)
+    struct cb_node *state = node_at(index), *all = node_at(like);
+    if (!thread || !index || !state || !all)
         return like;
     struct cb_bursts *bursts = &state->bursts;
-    if (!bursts->last || bursts->waited_ns > bursts->work_ns / 2) {
+    if (!bursts->last || (all->round == bursts->round && bursts->waited_ns > bursts->work_ns / 8)) {
         bursts->last = find_class(thread_index, bursts, thread->root, CB_BURST_KEY(site, 1, 0),
                                   CB_ROLE_BURSTS, ns);
         bursts->work_ns = bursts->waited_ns = 0;
+        bursts->round++;
     }
+    all->round = bursts->round;
     bursts->waited_ns += ns;
     const uint64_t key = CB_LONG_CALL_KEY(bursts->last, step_of(bursts->waited_ns, LAG_STEP_BITS));
     const uint32_t found =

@@ -7,7 +7,7 @@
 
 #include "bpf/fold/bursts.h"
 
-#define SITE_OF(word) ((uint32_t)CALI_ABI_WORD_NAME(word) % (1U << CALI_ABI_SITE_BITS))
+#define SITE_OF(word) ((uint32_t)CALI_ABI_WORD_NAME(word) % (4U << CALI_ABI_SITE_BITS))
 #define MESSAGE_MASK ((1U << CALI_ABI_MESSAGE_BITS) - 1)
 
 INLINE void count_traffic(struct cb_like_calls *like, uint64_t bytes, uint64_t word)

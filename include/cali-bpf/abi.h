@@ -123,7 +123,8 @@ struct cali_abi_mark {
 #define CALI_ABI_CALL 1024U
 /* The same, but the stamp is one more amount: the cali_abi_traffic in the rest of the level. */
 #define CALI_ABI_CALL_AMOUNT 2048U
-/* A burst of work ended with this call's begin. The name is the call's site. With
+/* A burst of work ended with this call's begin. The name is the call's site, and above that a level
+ * from 0 to 3 for how long the call took beside the burst. With
  * CALI_ABI_LONG_CALL, it says instead that the call was long, and follows a CALI_ABI_CALL. */
 #define CALI_ABI_CALL_BURST 3072U
 #define CALI_ABI_LONG_CALL 1U

@@ -89,7 +89,7 @@ gboolean cb_mpi_times_parse(const char *text, CbMpiTimes *times)
         for (size_t at = 0; at < N_NUMBERS; at++)
             if ((at > 0 && *text++ != ':') || !(text = cb_scan_uint(text, &numbers[at])))
                 return FALSE;
-        if (numbers[0] < CB_MPI_POINT_TO_POINT || numbers[0] > CB_MPI_WORK)
+        if (numbers[0] < CB_MPI_POINT_TO_POINT || numbers[0] > CB_MPI_BURSTS)
             return FALSE;
         g_array_append_vals(items, numbers, 1);
     }

@@ -13,11 +13,12 @@ typedef enum {
     CB_MPI_POINT_TO_POINT = 1, /* calls, as in <cali-bpf/abi.h> */
     CB_MPI_COLLECTIVE,
     CB_MPI_FRUITLESS,
-    CB_MPI_WORK,
+    CB_MPI_WORK,   /* the row's part in a class of bursts */
+    CB_MPI_BURSTS, /* the whole class, in the row outside every region */
 } CbMpiKind;
 
-/* A class of bursts is named by the site of the call that ended them, the step of their length on a
- * logarithmic scale, and a hash of the path that had most of their time. */
+/* A class of bursts is named by the site of the call that ended them, how long that took, the step
+ * of their length on a logarithmic scale, and a hash of the path that had most of their time. */
 #define CB_BURSTS_SITE(bursts) ((uint16_t)(bursts))
 
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct {
             uint64_t lag_step;
         };
     };
-    uint64_t count; /* of work: the class's bursts, in the row that had most of their time */
+    uint64_t count; /* 0 for work */
     uint64_t sum_ns;
     union {
         struct {

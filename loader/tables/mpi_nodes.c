@@ -64,17 +64,26 @@ static void read_calls(MpiReading *reading, const struct cb_node *node)
 
 static void read_part(MpiReading *reading, const struct cb_node *node)
 {
-    const struct cb_node *bursts = &reading->nodes[node->parent];
     const CbPath *path = NULL;
     CbMetrics *metrics = reading->find((uint32_t)node->name, &path, reading->data);
     const CbMpiTime work = {.kind = CB_MPI_WORK,
                             .bursts = name_bursts(reading, node->parent),
-                            .count = bursts->name >> 32 == node->name ? bursts->count : 0,
                             .sum_ns = node->self_ns,
                             .blocked_ns = node->blocked_ns,
                             .runqueue_ns = node->runqueue_ns};
     if (!cb_path_is_mpi(path))
         add_time(reading, metrics, &work);
+}
+
+static void read_bursts(MpiReading *reading, uint32_t index, const struct cb_node *node)
+{
+    const CbPath *path = NULL;
+    const CbMpiTime bursts = {.kind = CB_MPI_BURSTS,
+                              .bursts = name_bursts(reading, index),
+                              .count = node->count,
+                              .sum_ns = node->self_ns};
+    if (bursts.count > 0)
+        add_time(reading, reading->find(node->parent, &path, reading->data), &bursts);
 }
 
 static void merge_times(gpointer metrics, gpointer list, gpointer data G_GNUC_UNUSED)
@@ -89,11 +98,14 @@ void cb_mpi_nodes_read(const CbTables *tables, const GArray *indices, CbFindRow 
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     MpiReading reading = {tables->nodes, find, data, times};
     for (guint i = 0; i < indices->len; i++) {
-        const struct cb_node node = tables->nodes[g_array_index(indices, uint32_t, i)];
+        const uint32_t index = g_array_index(indices, uint32_t, i);
+        const struct cb_node node = tables->nodes[index];
         if (node.role == CB_ROLE_LIKE_CALLS || node.role == CB_ROLE_LONG_CALLS)
             read_calls(&reading, &node);
         else if (node.role == CB_ROLE_BURST_PART)
             read_part(&reading, &node);
+        else if (node.role == CB_ROLE_BURSTS)
+            read_bursts(&reading, index, &node);
     }
     g_hash_table_foreach(times, merge_times, NULL);
 }

@@ -61,6 +61,7 @@ CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
         .threads = g_array_new(FALSE, FALSE, sizeof(CbIdentity)),
         .coverage = cb_coverage_new(),
         .intervals = cb_intervals_new(),
+        .mpi = cb_mpi_job_new(),
         .disputed_meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .disputed_globals = g_hash_table_new(NULL, NULL),
         .builds_by_program = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
@@ -87,6 +88,8 @@ void cb_report_free(CbReport *report)
     g_array_unref(report->threads);
     cb_coverage_free(report->coverage);
     cb_intervals_free(report->intervals);
+    cb_mpi_job_free(report->mpi);
+    cb_delays_free(report->delays);
     g_hash_table_unref(report->disputed_meta);
     g_hash_table_unref(report->disputed_globals);
     g_hash_table_unref(report->builds_by_program);
@@ -94,6 +97,13 @@ void cb_report_free(CbReport *report)
     g_hash_table_unref(report->found_samples);
     g_string_chunk_free(report->strings);
     g_free(report);
+}
+
+const CbDelays *cb_report_delays(const CbReport *report)
+{
+    if (!report->delays)
+        ((CbReport *)report)->delays = cb_delays_find(report->mpi);
+    return report->delays;
 }
 
 const CbPath *cb_report_name(const CbReport *report, const CbPath *path)
@@ -419,7 +429,10 @@ static void add_row(Adding *adding, const CbRow *row)
     const CbPath *path = find_path(adding, row->thread, row->path);
     CbTreeNode *node = cb_tree_region(report->tree, top, path);
     CbMetrics *sum = &node->figures->own;
-    cb_metrics_merge(sum, &row->metrics);
+    CbMetrics own = row->metrics;
+    own.mpi = (CbMpiTimes){0}; /* those are kept by rank */
+    cb_metrics_merge(sum, &own);
+    cb_mpi_job_add(report->mpi, row, node);
     if (report->by < CB_BY_PROCESS) /* or each file has rows of its own */
         cb_intervals_note_open(report->intervals, sum, row->metrics.open);
     if (report->merge_values) {
@@ -460,6 +473,8 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
     add_summary(report, profile);
     for (guint i = 0; i < from->rows->len; i++) {
         const CbRow *row = from->rows->pdata[i];
+        if (!row->path)
+            cb_mpi_job_add(report->mpi, row, NULL);
         if (row->path)
             add_row(&adding, row);
         else if (row->metrics.counters.n > 0)

@@ -7,6 +7,7 @@
 #include "loader/base/lines.h"
 #include "loader/model/intervals.h"
 #include "tools/analysis/coverage.h"
+#include "tools/analysis/delays.h"
 #include "tools/analysis/ranks.h"
 
 typedef enum {
@@ -82,6 +83,8 @@ typedef struct {
     GArray *threads;          /* CbIdentity */
     CbCoverage *coverage;
     CbIntervals *intervals;
+    CbMpiJob *mpi;
+    CbDelays *delays; /* see cb_report_delays */
 
     GHashTable *disputed_meta; /* the keys on which the files disagree */
     GHashTable *disputed_globals;
@@ -104,6 +107,9 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 /* Reads a file and adds it to `report`, a CbReport. */
 gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *truncated,
                         void *report, GError **error);
+
+/* Once all files are in. They are found at the first call, and are the report's. */
+const CbDelays *cb_report_delays(const CbReport *report);
 
 /* The path's last name alone, as a flat report has it. */
 const CbPath *cb_report_name(const CbReport *report, const CbPath *path);

@@ -263,6 +263,7 @@ CbView *cb_view_new(CbReport *report, const CbViewOptions *options)
                      .attributes = g_ptr_array_new(),
                      .quantities = g_ptr_array_new()};
     CbTree *tree = report->tree;
+    cb_mpi_job_estimate_waits(report->mpi);
     finish_counters(view, tree);
     cb_tree_sum(tree);
     view->total_ns = tree->root->figures->inclusive.time_ns;

@@ -61,15 +61,21 @@ static void put_traffic(struct thread *thread, const struct traffic *traffic, ui
     put_call(thread, fits ? traffic : &(struct traffic){0}, class);
 }
 
-static void put_burst(struct thread *thread, uint64_t name)
+static void put_burst(struct thread *thread, uint64_t name, uint64_t call_ticks)
 {
     struct call_times *times = &cali_mpi_times;
+    /* So that a rank's late bursts are not summed with those, nearly as long, after which it waits.
+     */
+    const uint64_t level = (call_ticks > times->work / 64) + (call_ticks > times->work / 8);
     const uint64_t packing = times->work / PACKING_PART < MOST_PACKING_TICKS
                                  ? times->work / PACKING_PART
                                  : MOST_PACKING_TICKS;
     times->next_burst = packing > LEAST_BURST_TICKS ? packing : LEAST_BURST_TICKS;
     times->work = 0;
-    ring_put_aside(thread, 0, CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL_BURST, site_of(name)));
+    times->has_waited = false;
+    ring_put_aside(thread, 0,
+                   CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL_BURST,
+                                 level << CALI_ABI_SITE_BITS | site_of(name)));
 }
 
 void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic)
@@ -80,8 +86,8 @@ void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic)
         cali_usdt_pop(name);
         return;
     }
-    const bool is_long =
-        traffic->kind != CALL_LOCAL && arch_counter() - cali_mpi_times.began >= LONG_CALL_TICKS;
+    const uint64_t ticks = arch_counter() - cali_mpi_times.began;
+    const bool is_long = traffic->kind != CALL_LOCAL && ticks >= LONG_CALL_TICKS;
     const uint64_t class = class_of(traffic, is_long ? peer_of(traffic) : 0);
     if (thread->detours & ON_FIBERS ||
         is_far(&thread->abi.stack[(depth_of(thread) - 1) % CALI_ABI_MAX_DEPTH]))
@@ -93,7 +99,7 @@ void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic)
                          thread->abi.stack[top].name == name && ring_prepare(thread);
     if (is_sent) {
         if (ends_burst(traffic))
-            put_burst(thread, name);
+            put_burst(thread, name, is_long ? ticks : 0);
         put_traffic(thread, traffic, class);
         if (is_long)
             ring_put_aside(thread, 0,
@@ -101,6 +107,11 @@ void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic)
                                          CALI_ABI_CALL_BURST | CALI_ABI_LONG_CALL, site_of(name)));
     }
     leave_library(thread, nested);
+    cali_mpi_times.has_waited |= is_long;
+    if (cali_mpi_times.has_waited && traffic->kind == CALL_COLLECTIVE) {
+        cali_mpi_times.next_burst = 1; /* the group starts afresh, so earlier waits are no lag */
+        cali_mpi_times.has_waited = false;
+    }
     if (!is_sent)
         drop_update(thread);
     cali_usdt_pop(name);

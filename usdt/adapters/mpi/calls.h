@@ -41,6 +41,7 @@ struct call_times {
     uint64_t work;         /* outside calls, since the last burst ended */
     uint64_t next_burst;   /* how much of that makes one */
     const void *return_address;
+    bool has_waited; /* in a long call, since then */
 };
 
 extern __thread struct call_times cali_mpi_times __attribute__((tls_model("initial-exec")));
@@ -118,7 +119,8 @@ static inline __attribute__((always_inline)) void call_end(uint64_t name,
         if (__builtin_expect(top < CALI_ABI_MAX_DEPTH && abi->stack[top].name == name &&
                                  !thread->detours && !is_far(&abi->stack[top]) &&
                                  ring_is_ready(thread, listeners, position) &&
-                                 fits_one_entry(traffic) && !ends_burst(traffic),
+                                 fits_one_entry(traffic) && !ends_burst(traffic) &&
+                                 !(cali_mpi_times.has_waited && traffic->kind == CALL_COLLECTIVE),
                              1)) {
             enter_library_afresh(thread);
             const uint64_t stamp = arch_counter();

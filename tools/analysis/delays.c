@@ -1,0 +1,463 @@
+#include "tools/analysis/delays.h"
+
+#include "loader/base/keys.h"
+#include "tools/analysis/blame.h"
+
+#include <math.h>
+
+#define LEAST_LATE                                                                                 \
+    0.01 /* of a class's bursts: on a busy machine the late rank waits a little too */
+#define LEAST_EXCESS 0.1 /* of the waiter's work, for a match that the wait does not confirm */
+#define NEAR 0.75        /* an excess between this part of a wait and its inverse is the wait */
+
+/* Long calls of one kind: one rank's for a known peer, or else all ranks' together. */
+typedef struct Wait {
+    CbCause *after;
+    const CbLikeCalls *like;
+    uint64_t lag_step;
+    const GPtrArray *peer; /* its classes */
+    struct Wait *pool;     /* the one of all ranks that it is in */
+    double count, sum_ns;
+    double earlier_ns; /* the sum of the waits between each and its burst */
+    double left_ns;    /* that has no cause yet */
+    double before_ns;  /* of a pool: that, before the present rule */
+} Wait;
+
+typedef enum {
+    PEER,        /* the bursts of the rank that it waited for */
+    SAME_SITE,   /* any rank's that ended at the same call as the waiter's */
+    SAME_WORK,   /* any rank's that ran the waiter's regions */
+    KNOWN_DELAY, /* those that an earlier rule has blamed; the wait was passed on */
+} Candidates;
+
+typedef enum {
+    BESIDE, /* they began when the waiter's did */
+    USUAL,  /* they took longer than is usual at their site */
+    AFTER,  /* they began when the waiter's ended */
+} Base;
+
+typedef struct {
+    Candidates candidates;
+    Base base;
+    double least, most; /* the excess, over the wait */
+} Rule;
+
+/* Each takes what the earlier ones left. Close matches come first. */
+static const Rule rules[] = {
+    {PEER, BESIDE, NEAR, 1 / NEAR},      {SAME_SITE, BESIDE, NEAR, 1 / NEAR},
+    {SAME_WORK, BESIDE, NEAR, 1 / NEAR}, {PEER, USUAL, NEAR, 1 / NEAR},
+    {PEER, AFTER, NEAR, 1 / NEAR},       {PEER, BESIDE, 0, 4},
+    {SAME_SITE, BESIDE, 0, 4},           {SAME_WORK, BESIDE, 0, 4},
+    {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},  {SAME_SITE, AFTER, NEAR, 1 / NEAR},
+    {PEER, AFTER, 0, 1 / NEAR},          {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},
+};
+
+typedef struct {
+    const CbMpiJob *job;
+    double others;         /* how many ranks one delay can hold up */
+    GPtrArray *ranks;      /* CbMpiRank, in order */
+    GPtrArray *causes;     /* owns them all */
+    GPtrArray *sums;       /* those of all ranks */
+    GHashTable *of_bursts; /* CbBursts -> CbCause */
+    GHashTable *of_rank;   /* CbMpiRank -> its CbCause */
+    GPtrArray *pools;      /* Wait */
+    GPtrArray *of_peers;   /* Wait */
+    double long_ns;        /* all their waits */
+} Search;
+
+/* ---- The classes of bursts ---- */
+
+/* A set whose items begin with their key, in the order of those: so the result is always the same.
+ */
+static int compare_keys(gconstpointer a, gconstpointer b)
+{
+    return CB_COMPARE(**(const int64_t *const *)a, **(const int64_t *const *)b);
+}
+
+static GPtrArray *in_order(GHashTable *set)
+{
+    GPtrArray *items = g_ptr_array_sized_new(g_hash_table_size(set));
+    GHashTableIter iter;
+    gpointer item = NULL;
+    for (g_hash_table_iter_init(&iter, set); g_hash_table_iter_next(&iter, &item, NULL);)
+        g_ptr_array_add(items, item);
+    g_ptr_array_sort(items, compare_keys);
+    return items;
+}
+
+static CbCause *add_cause(Search *search, uint64_t key, const CbMpiRank *rank)
+{
+    CbCause *cause = cb_cause_new(key, rank);
+    g_ptr_array_add(search->causes, cause);
+    return cause;
+}
+
+static void add_rank(Search *search, GHashTable *sums, const CbMpiRank *rank)
+{
+    g_autoptr(GPtrArray) classes = in_order(rank->bursts);
+    GPtrArray *own = g_ptr_array_new();
+    g_hash_table_insert(search->of_rank, (gpointer)rank, own);
+    for (guint i = 0; i < classes->len; i++) {
+        const CbBursts *bursts = classes->pdata[i];
+        CbCause *cause = add_cause(search, bursts->key, rank);
+        if (!(cause->sum = g_hash_table_lookup(sums, &bursts->key)))
+            g_hash_table_add(sums, cause->sum = add_cause(search, bursts->key, NULL));
+        cb_cause_add(cause, bursts);
+        cb_cause_add(cause->sum, bursts);
+        cause->late = cause->count;
+        g_ptr_array_add(cause->sum->members, cause);
+        g_ptr_array_add(own, cause);
+        g_hash_table_insert(search->of_bursts, (gpointer)bursts, cause);
+    }
+}
+
+static gboolean is_same_site(const CbCause *a, const CbCause *b)
+{
+    return CB_BURSTS_SITE(a->key) == CB_BURSTS_SITE(b->key);
+}
+
+static void find_usual(const GPtrArray *sums, CbCause *sum)
+{
+    for (guint i = 0; i < sums->len; i++) {
+        const CbCause *other = sums->pdata[i];
+        if (is_same_site(sum, other) && other->work_ns < sum->work_ns * (1 - LEAST_EXCESS) &&
+            other->count > (sum->usual ? sum->usual->count : 0))
+            sum->usual = other;
+    }
+}
+
+static void add_causes(Search *search)
+{
+    g_autoptr(GHashTable) sums = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (guint i = 0; i < search->ranks->len; i++)
+        add_rank(search, sums, search->ranks->pdata[i]);
+    for (guint i = 0; i < search->causes->len; i++)
+        cb_cause_finish(search->causes->pdata[i]);
+    search->sums = in_order(sums);
+    for (guint i = 0; i < search->sums->len; i++)
+        find_usual(search->sums, search->sums->pdata[i]);
+}
+
+/* ---- The waits ---- */
+
+static guint hash_pool(gconstpointer key)
+{
+    const Wait *pool = key;
+    return CB_HASH((uintptr_t)pool->after, (uintptr_t)pool->like, pool->lag_step, !pool->peer);
+}
+
+static gboolean equal_pools(gconstpointer a, gconstpointer b)
+{
+    return memcmp(a, b, offsetof(Wait, pool)) == 0;
+}
+
+static void add_wait(Search *search, GHashTable *pools, const CbLongCalls *calls)
+{
+    Wait wait = {g_hash_table_lookup(search->of_bursts, calls->after),
+                 calls->like,
+                 calls->lag_step,
+                 .count = calls->count,
+                 .sum_ns = calls->sum_ns - calls->count * cb_like_calls_rest_ns(calls->like),
+                 .earlier_ns = MAX(calls->lag_ns - calls->sum_ns, 0)};
+    if (!(wait.sum_ns > 0))
+        return;
+    search->long_ns += wait.left_ns = wait.sum_ns;
+    wait.after->late -= MIN(wait.count, 8 * wait.sum_ns / MAX(wait.after->work_ns, 1));
+    const CbMpiRank *peer = g_hash_table_lookup(search->job->ranks, &(int64_t){calls->peer - 1L});
+    wait.peer = calls->peer ? g_hash_table_lookup(search->of_rank, peer) : NULL;
+
+    /* Those with a peer have pools of their own, whose `peer` only says so. */
+    const Wait key = {wait.after->sum, wait.like, wait.lag_step,
+                      .peer = wait.peer ? search->sums : NULL};
+    if (!(wait.pool = g_hash_table_lookup(pools, &key))) {
+        g_hash_table_add(pools, wait.pool = g_memdup2(&key, sizeof key));
+        g_ptr_array_add(search->pools, wait.pool);
+    }
+    wait.pool->count += wait.count;
+    wait.pool->sum_ns += wait.sum_ns;
+    wait.pool->earlier_ns += wait.earlier_ns;
+    wait.pool->left_ns += wait.left_ns;
+    if (wait.peer)
+        g_ptr_array_add(search->of_peers, g_memdup2(&wait, sizeof wait));
+}
+
+static int compare_waits(gconstpointer a, gconstpointer b)
+{
+    return CB_COMPARE((*(const Wait *const *)b)->sum_ns, (*(const Wait *const *)a)->sum_ns);
+}
+
+static void add_waits(Search *search)
+{
+    g_autoptr(GHashTable) pools = g_hash_table_new(hash_pool, equal_pools);
+    for (guint r = 0; r < search->ranks->len; r++) {
+        const GArray *calls = ((const CbMpiRank *)search->ranks->pdata[r])->long_calls;
+        for (guint i = 0; i < calls->len; i++)
+            add_wait(search, pools, &g_array_index(calls, CbLongCalls, i));
+    }
+    g_ptr_array_sort(search->pools, compare_waits);
+    for (guint i = 0; i < search->causes->len; i++) {
+        CbCause *cause = search->causes->pdata[i];
+        if (cause->rank)
+            cause->sum->late += cause->late = MAX(cause->late, LEAST_LATE * cause->count);
+    }
+}
+
+/* ---- Matching ---- */
+
+typedef struct {
+    CbCause *cause;
+    const CbCause *base;
+    double excess_ns; /* of one burst */
+    double weight;
+    gboolean is_near;
+} Match;
+
+/* How often more the class can have held a rank up. */
+static double room_in(const Search *search, const CbCause *cause)
+{
+    return MAX(search->others * cause->sum->count - cause->sum->delayed, 0);
+}
+
+static Match match(const Search *search, const Rule *rule, const Wait *wait, CbCause *cause)
+{
+    const double wait_ns = wait->sum_ns / wait->count;
+    Match found = {cause, .base = rule->base == BESIDE  ? wait->after
+                                  : rule->base == USUAL ? cause->sum->usual
+                                                        : NULL};
+    if (rule->candidates == KNOWN_DELAY)
+        found.excess_ns =
+            cause->delayed > 0 ? (cause->caused_ns + cause->passed_on_ns) / cause->delayed : 0;
+    else if (rule->base == AFTER)
+        found.excess_ns = cause->work_ns;
+    else if (found.base)
+        found.excess_ns = cause->work_ns - found.base->work_ns -
+                          (rule->base == BESIDE ? wait->earlier_ns / wait->count : 0);
+    const double ratio = found.excess_ns / wait_ns;
+    if (!(ratio > rule->least && ratio < rule->most) || room_in(search, cause) <= 0 ||
+        (rule->candidates == SAME_SITE && !is_same_site(cause, wait->after)))
+        return found;
+    found.is_near = ratio > NEAR;
+    if (rule->candidates == KNOWN_DELAY) {
+        found.weight = cause->caused_ns;
+        return found;
+    }
+    const double overlap = rule->base == BESIDE ? cb_cause_overlap(cause, wait->after) : 0;
+    const gboolean is_clear = rule->least > 0 || rule->base != BESIDE ||
+                              found.excess_ns > LEAST_EXCESS * wait->after->work_ns;
+    if (is_clear && (rule->candidates != SAME_WORK || overlap > 0.5))
+        found.weight =
+            (rule->candidates == PEER && rule->base != BESIDE ? cause->count : cause->late) *
+            pow(0.05 + overlap, 4) / pow(1 + pow((ratio - 1) / 0.1, 2), 2);
+    return found;
+}
+
+static void explain(const Search *search, const Rule *rule, Wait *wait, const GPtrArray *candidates)
+{
+    if (wait->left_ns < 1)
+        return;
+    g_autoptr(GArray) matches = g_array_new(FALSE, FALSE, sizeof(Match));
+    double weights = 0;
+    for (guint i = 0; i < candidates->len; i++) {
+        const Match found = match(search, rule, wait, candidates->pdata[i]);
+        weights += found.weight;
+        if (found.weight > 0)
+            g_array_append_val(matches, found);
+    }
+    const double wait_ns = wait->sum_ns / wait->count, open_ns = wait->left_ns;
+    for (guint i = 0; i < matches->len; i++) {
+        const Match *found = &g_array_index(matches, Match, i);
+        CbCause *cause = found->cause;
+        const gboolean is_passed_on = rule->candidates == KNOWN_DELAY;
+        /* A delay that is passed on may add to others in one wait. */
+        const double each_ns =
+            is_passed_on ? found->excess_ns : MIN(wait_ns, 1.05 * found->excess_ns);
+        const double closed_ns = found->is_near && !is_passed_on ? wait_ns : each_ns;
+        const double share = found->weight / weights;
+        double times = MIN(share * open_ns / closed_ns, room_in(search, cause));
+        if (!is_passed_on)
+            times = MIN(times, share * wait->count);
+        if (rule->candidates == PEER)
+            times = MIN(times, cause->count);
+        wait->left_ns -= times * closed_ns;
+        cause->sum->delayed += times;
+        *(is_passed_on ? &cause->passed_on_ns : &cause->sum->caused_ns) += times * each_ns;
+        if (!is_passed_on)
+            cb_cause_blame(cause, found->base, MIN(each_ns, found->excess_ns), times * each_ns);
+    }
+}
+
+static void apply(const Search *search, const Rule *rule)
+{
+    for (guint i = 0; i < search->pools->len; i++) {
+        Wait *pool = search->pools->pdata[i];
+        pool->before_ns = pool->left_ns;
+        if (rule->candidates != PEER)
+            explain(search, rule, pool, search->sums);
+    }
+    for (guint i = 0; i < search->of_peers->len; i++) {
+        Wait *wait = search->of_peers->pdata[i];
+        const double before_ns = wait->left_ns;
+        if (rule->candidates == PEER) {
+            explain(search, rule, wait, wait->peer);
+            wait->pool->left_ns -= before_ns - wait->left_ns;
+        } else if (wait->pool->before_ns > 0) {
+            wait->left_ns *= wait->pool->left_ns / wait->pool->before_ns;
+        }
+    }
+}
+
+/* ---- The whole run, for what is left ---- */
+
+typedef struct {
+    const CbPath *path;
+    double sum_ns[CB_N_STATES], most_ns;
+    double blamed_ns;
+    double weights; /* of the ranks that are near the most */
+} Region;
+
+static Region *find_region(GHashTable *regions, const CbPath *path)
+{
+    Region *region = g_hash_table_lookup(regions, path);
+    if (!region)
+        g_hash_table_insert(regions, (gpointer)path,
+                            region = g_memdup2(&(Region){.path = path}, sizeof *region));
+    return region;
+}
+
+/* A class with no count, and so of sums. */
+static CbCause *whole_run_of(Search *search, const CbMpiRank *rank)
+{
+    g_autoptr(GPtrArray) classes = in_order(rank->bursts);
+    CbCause *run = add_cause(search, 0, rank);
+    for (guint i = 0; i < classes->len; i++)
+        cb_cause_add(run, classes->pdata[i]);
+    run->count = rank->n_ranks;
+    cb_cause_finish(run);
+    return run;
+}
+
+static double mean_ns(const Region *region, double n_ranks)
+{
+    return (region->sum_ns[0] + region->sum_ns[1] + region->sum_ns[2]) / n_ranks;
+}
+
+/* The wait that a region's imbalance can have caused, and has not been blamed for. */
+static double unblamed_ns(const Region *region, double n_ranks)
+{
+    return MAX((region->most_ns - mean_ns(region, n_ranks)) * n_ranks - region->blamed_ns, 0);
+}
+
+static double lateness(const CbCause *run, const CbBurstPart *part, const Region *region,
+                       double n_ranks)
+{
+    const double near_ns =
+        region->most_ns - (1 - NEAR) * (region->most_ns - mean_ns(region, n_ranks));
+    return run->count * MAX(cb_part_ns(part) - near_ns, 0);
+}
+
+#define EACH_PART(runs, run, part)                                                                 \
+    for (CbCause **at_ = (CbCause **)(runs)->pdata, *(run);                                        \
+         at_ < (CbCause **)(runs)->pdata + (runs)->len && ((run) = *at_); at_++)                   \
+        for (guint i_ = 0;                                                                         \
+             i_ < (run)->parts->len && ((part) = &g_array_index((run)->parts, CbBurstPart, i_));   \
+             i_++)
+
+static void blame_imbalance(Search *search, GHashTable *blame, double left_ns)
+{
+    g_autoptr(GHashTable) regions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GPtrArray) runs = g_ptr_array_new();
+    double n_ranks = 0, all_ns = 0;
+    for (guint i = 0; i < search->ranks->len; i++) {
+        CbCause *run = whole_run_of(search, search->ranks->pdata[i]);
+        n_ranks += run->count;
+        g_ptr_array_add(runs, run);
+    }
+    const CbBurstPart *part = NULL;
+    EACH_PART (runs, run, part) {
+        Region *region = find_region(regions, part->path);
+        region->most_ns = MAX(region->most_ns, cb_part_ns(part));
+        for (int state = 0; state < CB_N_STATES; state++)
+            region->sum_ns[state] += run->count * part->ns[state];
+    }
+    EACH_PART (runs, run, part) {
+        Region *region = find_region(regions, part->path);
+        region->weights += lateness(run, part, region, n_ranks);
+    }
+    GHashTableIter iter;
+    gpointer item = NULL;
+    for (g_hash_table_iter_init(&iter, blame); g_hash_table_iter_next(&iter, &item, NULL);)
+        find_region(regions, ((CbDelay *)item)->path)->blamed_ns +=
+            (double)((CbDelay *)item)->caused_wait_ns;
+    for (g_hash_table_iter_init(&iter, regions); g_hash_table_iter_next(&iter, NULL, &item);)
+        all_ns += unblamed_ns(item, n_ranks);
+
+    EACH_PART (runs, run, part) {
+        const Region *region = find_region(regions, part->path);
+        const double weight = lateness(run, part, region, n_ranks);
+        double excess_ns[CB_N_STATES];
+        for (int state = 0; state < CB_N_STATES; state++)
+            excess_ns[state] = part->ns[state] - region->sum_ns[state] / n_ranks;
+        if (weight > 0 && all_ns > 0)
+            cb_blame_add(blame, run->rank, part->path,
+                         unblamed_ns(region, n_ranks) * MIN(left_ns / all_ns, 1) * weight /
+                             region->weights,
+                         excess_ns);
+    }
+}
+
+/* ---- The result ---- */
+
+static int compare_delays(gconstpointer left, gconstpointer right)
+{
+    const CbDelay *a = left, *b = right;
+    if (a->caused_wait_ns != b->caused_wait_ns)
+        return CB_COMPARE(b->caused_wait_ns, a->caused_wait_ns);
+    return a->rank != b->rank
+               ? CB_COMPARE(a->rank, b->rank)
+               : CB_COMPARE(a->path ? a->path->index + 1 : 0, b->path ? b->path->index + 1 : 0);
+}
+
+static void list_delay(gpointer delay, gpointer value G_GNUC_UNUSED, gpointer delays)
+{
+    g_array_append_vals(delays, delay, 1);
+}
+
+CbDelays *cb_delays_find(CbMpiJob *job)
+{
+    cb_mpi_job_estimate_waits(job);
+    g_autoptr(GPtrArray) ranks = in_order(job->ranks);
+    g_autoptr(GPtrArray) causes = g_ptr_array_new_with_free_func((GDestroyNotify)cb_cause_free);
+    g_autoptr(GHashTable) of_bursts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) of_rank =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) of_peers = g_ptr_array_new_with_free_func(g_free);
+    Search search = {job, -1, ranks, causes, NULL, of_bursts, of_rank, pools, of_peers, 0};
+    for (guint i = 0; i < ranks->len; i++)
+        search.others += ((const CbMpiRank *)ranks->pdata[i])->n_ranks;
+    add_causes(&search);
+    add_waits(&search);
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
+        apply(&search, &rules[i]);
+
+    g_autoptr(GHashTable) blame = cb_blame_new();
+    for (guint i = 0; i < search.sums->len; i++)
+        cb_blame_add_sum(blame, search.sums->pdata[i]);
+    g_ptr_array_unref(search.sums);
+    double left_ns = MAX((double)job->wait_ns - search.long_ns, 0);
+    for (guint i = 0; i < pools->len; i++)
+        left_ns += ((const Wait *)pools->pdata[i])->left_ns;
+    blame_imbalance(&search, blame, left_ns);
+
+    const CbDelays found = {g_array_new(FALSE, FALSE, sizeof(CbDelay)), job->wait_ns};
+    g_hash_table_foreach(blame, list_delay, found.delays);
+    g_array_sort(found.delays, compare_delays);
+    return g_memdup2(&found, sizeof found);
+}
+
+void cb_delays_free(CbDelays *delays)
+{
+    if (delays)
+        g_array_unref(delays->delays);
+    g_free(delays);
+}
