@@ -71,3 +71,6 @@ foreach(library cali-usdt cali-usdt-shared)
 endforeach()
 
 add_subdirectory(compat)
+if(CALI_BPF_TOOLS OR top_level)
+  add_subdirectory(adapters)
+endif()

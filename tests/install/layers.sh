@@ -41,7 +41,7 @@ tools/export    $reading
 tools/html      $reading tools/advisor tools/export
 tools/diff      $reading tools/html
 tools/bench     $reading loader/symbols tools/diff
-tools/session   $reading loader/tables loader/probes
+tools/session   usdt $reading loader/tables loader/probes
 tools/serve     $reading tools/session
 tools/top       $reading tools/session
 tools/collector usdt bpf $model loader/tables tools/cali tools/session

@@ -26,6 +26,7 @@ int cb_cmd_bench(int argc, char **argv, GError **error);
 int cb_cmd_diff(int argc, char **argv, GError **error);
 int cb_cmd_dcache(int argc, char **argv, GError **error);
 int cb_cmd_ecount(int argc, char **argv, GError **error);
+int cb_cmd_env(int argc, char **argv, GError **error);
 int cb_cmd_fprof(int argc, char **argv, GError **error);
 int cb_cmd_doctor(int argc, char **argv, GError **error);
 int cb_cmd_export(int argc, char **argv, GError **error);
@@ -42,6 +43,13 @@ int cb_cmd_report(int argc, char **argv, GError **error);
 /* Records a command, and gives its status as a shell would. Call it once in a process, before any
  * thread is started. */
 int cb_run_command(CbRecordArguments *arguments, char **words, GError **error);
+
+/* The path of a library that came with this command, in its installation or in the build tree. The
+ * caller frees it. */
+char *cb_find_library(const char *name);
+
+/* Sets our own environment, so that the programs that we start load these adapters too. */
+gboolean cb_preload_adapters(CbAdapters adapters, GError **error);
 
 /* As one line that a shell would take. The caller frees it. */
 char *cb_run_command_line(char **words);

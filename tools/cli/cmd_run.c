@@ -33,17 +33,20 @@ static const char *needs_bpf(const CbRecordOptions *options)
     return options->every_thread ? "recording threads that have no marks" : NULL;
 }
 
-/* The one that came with this command, in its installation or in the build tree. */
+char *cb_find_library(const char *name)
+{
+    g_autofree char *libraries = cb_beside_command(BIN_TO_LIB);
+    g_autofree char *built_libraries = cb_beside_command("../lib");
+    g_autofree char *installed = g_build_filename(libraries, name, NULL);
+    g_autofree char *built = g_build_filename(built_libraries, name, NULL);
+    return g_strdup(access(built, R_OK) == 0 && access(installed, R_OK) != 0 ? built : installed);
+}
+
 static char *find_collector(GError **error)
 {
     const char *given = g_getenv(COLLECTOR_VARIABLE);
-    g_autofree char *installed = cb_beside_command(BIN_TO_LIB "/" COLLECTOR_FILE);
-    g_autofree char *built = cb_beside_command("../lib/" COLLECTOR_FILE);
     g_autofree char *file =
-        given && *given
-            ? g_canonicalize_filename(given, NULL)
-            : g_strdup(access(built, R_OK) == 0 && access(installed, R_OK) != 0 ? built
-                                                                                : installed);
+        given && *given ? g_canonicalize_filename(given, NULL) : cb_find_library(COLLECTOR_FILE);
     if (access(file, R_OK) == 0)
         return g_steal_pointer(&file);
     cb_fail(error,
@@ -120,6 +123,7 @@ int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
     g_autofree char *handshake_name = cb_handshake_name();
     arguments->record.handshake_name = handshake_name;
     if (!cb_run_spare_program(words[0], arguments->output, error) ||
+        (arguments->adapters && !cb_preload_adapters(arguments->adapters, error)) ||
         !choose_collector(arguments, error))
         return 1;
     g_autofree char *command = cb_run_command_line(words);

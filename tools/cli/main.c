@@ -37,6 +37,7 @@ static const Command commands[] = {
 #endif
     {"snapshot", cb_cmd_snapshot, "Show where every thread of a process is right now"},
     {"list", cb_cmd_list, "Show the probes in a file or process"},
+    {"env", cb_cmd_env, "Print the variables that load adapters, such as MPI's"},
     {"doctor", cb_cmd_doctor, "Check what this machine allows"},
 };
 

@@ -31,6 +31,7 @@ struct CbRecording {
     CbOutput *output; /* NULL if only the watcher wants the recording */
     const CbWatcher *watcher;
     CbRecordOptions options;
+    CbAdapters adapters;
     CbRanks *ranks;
     GPtrArray *reports; /* CbEndReport */
     CbRecorder *recorder;
@@ -114,6 +115,7 @@ static CbProfile *take_profile(CbRecording *recording)
     if (recording->family)
         cb_family_account(recording->family, profile);
     cb_targets_note(&recording->options, profile);
+    cb_adapters_note(recording->adapters, profile);
     return profile;
 }
 
@@ -135,6 +137,7 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     recording->options.monotonic = watcher != NULL; /* it subtracts one snapshot from the next */
     recording->options.trace_sink = &cb_trace_sink;
     recording->watcher = watcher;
+    recording->adapters = arguments->adapters;
     recording->reports = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
     if (arguments->subject != CB_SHOW_REGIONS)
         g_ptr_array_add(recording->reports, cb_end_report_of(arguments->subject));

@@ -24,5 +24,5 @@ set_target_properties(cali-bpf-writer PROPERTIES
 target_link_libraries(cali-bpf-writer PRIVATE cali-collector-results)
 target_link_options(cali-bpf-writer PRIVATE -Wl,--as-needed,--gc-sections)
 
-add_dependencies(cali-collector cali-bpf-writer)
+add_dependencies(cali-collector cali-bpf-writer cali-adapters)
 install(TARGETS cali-collector cali-bpf-writer DESTINATION ${CMAKE_INSTALL_LIBDIR})

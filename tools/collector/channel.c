@@ -2,6 +2,7 @@
 
 #include "loader/base/target.h"
 #include "loader/tables/clock.h"
+#include "tools/collector/adapters.h"
 #include "tools/collector/remote.h"
 #include "tools/collector/results.h"
 #include "tools/collector/sender.h"
@@ -251,6 +252,7 @@ gboolean cb_channel_start(CbChannel *channel, GError **error)
          !open_results(channel, error)))
         return FALSE;
     run(channel, NULL);
+    cb_adapters_want(channel->config->adapters, 0);
     return TRUE;
 }
 

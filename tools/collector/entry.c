@@ -1,4 +1,5 @@
 /* The shared object's one symbol, and the table of usdt/collector.h that it gives. */
+#include "tools/collector/adapters.h"
 #include "tools/collector/channel.h"
 #include "tools/collector/client.h"
 #include "tools/collector/lifecycle.h"
@@ -20,8 +21,11 @@ static void configure(void)
 {
     if (cb_settings_confirm())
         return;
-    CB_IN_A_CALL;
-    cb_settings_configure();
+    {
+        CB_IN_A_CALL;
+        cb_settings_configure();
+    }
+    cb_adapters_load_wanted();
 }
 
 static void flush(int options)
@@ -58,7 +62,7 @@ static char *add(CbChannel **channels, const char *text, const struct setting *d
 }
 
 /* Few programs ask for an error after a start or a flush, so it is said too. */
-static char *manage(CbChannel *channel, enum manager_op op)
+static char *manage_channels(CbChannel *channel, enum manager_op op)
 {
     CB_IN_A_CALL;
     char *first_error = NULL;
@@ -79,6 +83,13 @@ static char *manage(CbChannel *channel, enum manager_op op)
             first_error = strdup(error->message);
     }
     return first_error;
+}
+
+static char *manage(CbChannel *channels, enum manager_op op)
+{
+    char *error = manage_channels(channels, op);
+    cb_adapters_load_wanted();
+    return error;
 }
 
 static const char *recipe_text(const char *recipe, enum recipe_text which)

@@ -3,7 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS output/*.c)
 add_library(cali-bpf-output STATIC ${sources})
 target_link_libraries(cali-bpf-output PUBLIC cali-bpf-cali PRIVATE PkgConfig::ZLIB)
 
-add_library(cali-bpf-session STATIC config.c end_report.c options.c recipes.c session.c terms.c)
+add_library(cali-bpf-session STATIC adapters.c config.c end_report.c options.c recipes.c session.c
+            terms.c)
 target_link_libraries(cali-bpf-session PUBLIC cali-bpf-output cali-bpf-report)
 
 # Apart, so that the collector gets no libbpf from here.

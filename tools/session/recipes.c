@@ -16,15 +16,17 @@ typedef enum {
 static const struct {
     const char *name;
     Kind kind;
+    CbAdapters adapters;
     const char *description;
 } recipes[] = {
-    {"runtime-report", REPORT, "Print the tree of regions, with their counts and times"},
-    {"loop-report", LOOPS, "Print the loops, with their iterations over time"},
-    {"runtime-profile", PROFILE, "Write a recording of the regions"},
-    {"hatchet-region-profile", PROFILE, "The same as runtime-profile"},
-    {"event-trace", TRACE, "Write a recording with every begin, end and set"},
-    {"thread-trace", TRACE, "The same as event-trace"},
-    {"serial-trace", TRACE, "The same as event-trace"},
+    {"runtime-report", REPORT, 0, "Print the tree of regions, with their counts and times"},
+    {"loop-report", LOOPS, 0, "Print the loops, with their iterations over time"},
+    {"mpi-report", REPORT, CB_WITH(mpi), "Print the MPI calls, with their times and bytes"},
+    {"runtime-profile", PROFILE, 0, "Write a recording of the regions"},
+    {"hatchet-region-profile", PROFILE, 0, "The same as runtime-profile"},
+    {"event-trace", TRACE, 0, "Write a recording with every begin, end and set"},
+    {"thread-trace", TRACE, 0, "The same as event-trace"},
+    {"serial-trace", TRACE, 0, "The same as event-trace"},
 };
 
 typedef enum {
@@ -39,6 +41,7 @@ typedef enum {
     SUMMARY,
     SERIES,
     CPU_TIMES,
+    WITH_MPI,
     ALWAYS, /* asks for what is always there */
     ACROSS_RANKS,
 } Effect;
@@ -60,6 +63,9 @@ static const Option options[] = {
     {"summary", LOOPS, SUMMARY},
     {"timeseries", LOOPS, SERIES},
     {"cpu_times", ANY, CPU_TIMES},
+    {"profile.mpi", ANY, WITH_MPI},
+    {"mpi.message.size", ANY, WITH_MPI},
+    {"mpi.message.count", ANY, WITH_MPI},
     {"async_events", ANY, ALWAYS},
     {"calc.inclusive", REPORT, ALWAYS},
     {"time.inclusive", REPORT | PROFILE | TRACE, ALWAYS},
@@ -262,6 +268,8 @@ static gboolean apply_flag(CbConfig *config, CbConfigReport *report, const Optio
                              option->name);
     if (option->effect == CPU_TIMES)
         config->cpu_times |= flag;
+    else if (option->effect == WITH_MPI)
+        config->adapters |= flag ? CB_WITH(mpi) : 0;
     else if (report && option->effect == STATS)
         report->stats = flag;
     else if (report && option->effect == SUMMARY)
@@ -343,6 +351,8 @@ static gboolean add_recipe(CbConfig *config, const CbConfigTerm *recipe, const G
         report->loop_summary = report->loop_series = TRUE;
     config->trace |= kind == TRACE;
     config->records |= !report;
+    for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++)
+        config->adapters |= strcmp(recipe->name, recipes[i].name) == 0 ? recipes[i].adapters : 0;
 
     for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
         const CbRecipeDefault *given = find_default(defaults, recipe->name, option->name);

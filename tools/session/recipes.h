@@ -1,7 +1,7 @@
 /* Caliper's recipes and their options, as far as cali-bpf has them. */
 #pragma once
 
-#include <glib.h>
+#include "tools/session/adapters.h"
 
 /* A report to print when the recording ends. */
 typedef struct {
@@ -18,6 +18,7 @@ typedef struct {
     gboolean trace;
     gboolean records; /* it asks for a recording, which the command writes in any case */
     gboolean cpu_times;
+    CbAdapters adapters;
     char *output;       /* the recording's name; NULL: the default */
     GPtrArray *include; /* globs */
     GPtrArray *exclude;
@@ -31,7 +32,8 @@ void cb_config_free(CbConfig *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbConfig, cb_config_free)
 
 #define CB_RECIPE_NAMES                                                                            \
-    "runtime-report, runtime-profile, event-trace, loop-report, thread-trace and serial-trace"
+    "runtime-report, runtime-profile, event-trace, loop-report, mpi-report, thread-trace and "     \
+    "serial-trace"
 
 gboolean cb_is_recipe(const char *name);
 

@@ -190,6 +190,7 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
         return FALSE;
     }
     arguments->trace |= config->trace;
+    arguments->adapters |= config->adapters;
     arguments->record.cpu_times |= config->cpu_times;
     if (!arguments->output)
         arguments->output = g_strdup(config->output);
@@ -217,6 +218,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     g_autofree char *max_threads = NULL;
     g_autofree char *trace_buffer = NULL;
     g_auto(GStrv) config = NULL;
+    g_auto(GStrv) with = NULL;
     g_auto(GStrv) counters = NULL;
     g_auto(GStrv) functions = NULL;
     g_auto(GStrv) pairs = NULL;
@@ -242,6 +244,8 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         {"trace-buffer", 0, 0, G_OPTION_ARG_FILENAME, &trace_buffer,
          "Room for events that wait to be written (" G_STRINGIFY(CB_DEFAULT_TRACE_BUFFER_MB) ")",
          "MB"},
+        {"with", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &with,
+         cb_adapters_help(": make regions of these libraries' calls"), "LIST"},
         {"func", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &functions,
          "Make regions of the functions that match; may be repeated", "[LIB:]GLOB"},
         {"usdt", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &pairs,
@@ -277,6 +281,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
     record->max_paths = CB_DEFAULT_MAX_PATHS;
     record->max_threads = CB_DEFAULT_MAX_THREADS;
     return parse_choices(marks, collector, arguments, error) &&
+           cb_adapters_parse(with, &arguments->adapters, error) &&
            apply_config(config, arguments, error) && check_output(arguments->output, error) &&
            check_group_by(record->group_by, error) &&
            parse_trace_buffer(trace_buffer, arguments, error) &&
@@ -338,6 +343,17 @@ int cb_targets_count(const CbTargets *targets)
     return (record->pids != NULL) + (record->cgroup != NULL) + record->all;
 }
 
+static gboolean any_has_adapters(const GArray *pids)
+{
+    for (guint i = 0; pids && i < pids->len; i++) {
+        g_autofree char *path = g_strdup_printf("/proc/%d/maps", g_array_index(pids, pid_t, i));
+        g_autofree char *maps = NULL;
+        if (g_file_get_contents(path, &maps, NULL, NULL) && strstr(maps, "/" ADAPTERS_FILE))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 gboolean cb_targets_check(const CbTargets *targets, const char *command, GError **error)
 {
     const CbRecordOptions *record = &targets->arguments.record;
@@ -347,7 +363,12 @@ gboolean cb_targets_check(const CbTargets *targets, const char *command, GError 
     if (record->no_children && !record->pids)
         return cb_fail_usage(error, "--no-children goes with -p: a cgroup or the whole machine "
                                     "takes in children as it does any process");
-    return TRUE;
+    g_autofree char *with = cb_adapters_list(targets->arguments.adapters);
+    return !*with || any_has_adapters(record->pids) ||
+           cb_fail_usage(error,
+                         "%s cannot load an adapter into a program that is running; start that as "
+                         "`env $(cali-bpf env --with %s) PROGRAM`, and %s then needs no --with",
+                         command, with, command);
 }
 
 char *cb_targets_describe(const CbTargets *targets)

@@ -11,6 +11,7 @@ typedef struct {
     char *output; /* NULL: the default name */
     gboolean trace;
     gboolean demands_bpf;
+    CbAdapters adapters;
     CbConfig *config;  /* NULL without --config; all but its reports are in the members above */
     CbSubject subject; /* of a report on stdout at the end; there is none for CB_SHOW_REGIONS */
 } CbRecordArguments;

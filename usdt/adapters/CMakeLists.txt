@@ -1,0 +1,30 @@
+# cali_adapter_library(TARGET source...)
+function(cali_adapter_library target)
+  add_library(${target} MODULE ${ARGN})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  # Calls must be cheap in a debug build too.
+  target_compile_options(${target} PRIVATE -O2 -fvisibility=hidden -fno-plt)
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete,-z,now,--exclude-libs,ALL)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endfunction()
+
+# Any program may inherit this one, so it has no sanitizer, and no DWARF that valgrind 3.19 refuses.
+cali_adapter_library(cali-adapters load.c ../modules.c)
+target_compile_options(cali-adapters PRIVATE -fno-sanitize=all -gdwarf-4)
+target_link_options(cali-adapters PRIVATE -fno-sanitize=all
+                    LINKER:-soname,$<TARGET_FILE_NAME:cali-adapters>)
+
+add_library(cali-hooks OBJECT hooks.c ../modules.c)
+target_include_directories(cali-hooks PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(cali-hooks PRIVATE -O2 -fvisibility=hidden)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS adapters.def)
+file(STRINGS adapters.def names REGEX "^ADAPTER\\(")
+list(TRANSFORM names REPLACE "^ADAPTER\\(([a-z]+),.*" "\\1")
+foreach(name ${names})
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  cali_adapter_library(cali-${name} ${sources})
+  target_link_libraries(cali-${name} PRIVATE cali-hooks cali-usdt)
+  add_dependencies(cali-adapters cali-${name})
+endforeach()

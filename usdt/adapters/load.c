@@ -1,0 +1,127 @@
+/* libcali-adapters.so: loads each adapter that is asked for, once the process has its library. */
+#include "usdt/adapters/adapters.h"
+#include "usdt/adapters/hooks.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+static struct adapter {
+    const char *name, *symbol;
+    bool is_requested, makes_regions, is_claimed;
+    const struct adapter_entry *entry;
+} adapters[N_ADAPTERS] = {
+#define ADAPTER(NAME, SYMBOL) {.name = #NAME, .symbol = (SYMBOL)},
+#include "usdt/adapters/adapters.def"
+#undef ADAPTER
+};
+
+static char folder[PATH_MAX]; /* found at the start, since our own path may be relative */
+static bool has_requests;
+
+static void pass_on_quietness(const struct adapter *adapter)
+{
+    const struct adapter_entry *entry = __atomic_load_n(&adapter->entry, __ATOMIC_SEQ_CST);
+    if (entry)
+        __atomic_store_n(entry->is_quiet,
+                         !__atomic_load_n(&adapter->makes_regions, __ATOMIC_SEQ_CST),
+                         __ATOMIC_RELAXED);
+}
+
+static void load(struct adapter *adapter)
+{
+    char path[PATH_MAX + NAME_MAX];
+    if (__atomic_exchange_n(&adapter->is_claimed, true, __ATOMIC_RELAXED))
+        return;
+    snprintf(path, sizeof path, "%s/libcali-%s.so", folder, adapter->name);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!library) {
+        dprintf(STDERR_FILENO, "cali-bpf: the program runs on without the %s adapter: %s\n",
+                adapter->name, dlerror());
+        return;
+    }
+    __atomic_store_n(&adapter->entry, dlsym(library, ADAPTER_ENTRY), __ATOMIC_SEQ_CST);
+    pass_on_quietness(adapter);
+}
+
+static bool lists(const char *names, const char *name)
+{
+    for (const char *at = names; *at; at += strspn(at, ",")) {
+        const size_t length = strcspn(at, ",");
+        if (length == strlen(name) && memcmp(at, name, length) == 0)
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+EXPORTED adapters_entry cali_adapters_request;
+
+void cali_adapters_request(const char *names, bool quietly)
+{
+    const int saved_errno = errno;
+    __atomic_store_n(&has_requests, true, __ATOMIC_RELAXED);
+    for (struct adapter *adapter = adapters; adapter < adapters + N_ADAPTERS; adapter++) {
+        if (!lists(names, adapter->name) && !lists(names, "all"))
+            continue;
+        if (!quietly)
+            __atomic_store_n(&adapter->makes_regions, true, __ATOMIC_SEQ_CST);
+        if (!__atomic_exchange_n(&adapter->is_requested, true, __ATOMIC_RELAXED) &&
+            cali_modules_find(adapter->symbol))
+            load(adapter);
+        pass_on_quietness(adapter);
+    }
+    errno = saved_errno;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+EXPORTED void __gmon_start__(void);
+EXPORTED const char *__asan_default_options(void);
+
+/*
+ * The start-up code of every module calls this function of gprof's, if there is one, after the
+ * module is relocated and before its constructors. So we hear of each dlopen without wrapping it. A
+ * wrapper would become its caller, whose RUNPATH and $ORIGIN say where the file is searched for.
+ */
+void __gmon_start__(void)
+{
+    struct module module;
+    if (!__atomic_load_n(&has_requests, __ATOMIC_RELAXED) ||
+        !cali_module_at(__builtin_return_address(0), &module))
+        return;
+    const int saved_errno = errno;
+    for (struct adapter *adapter = adapters; adapter < adapters + N_ADAPTERS; adapter++) {
+        const struct adapter_entry *entry = __atomic_load_n(&adapter->entry, __ATOMIC_ACQUIRE);
+        if (entry)
+            entry->add_module(&module);
+        else if (__atomic_load_n(&adapter->is_requested, __ATOMIC_RELAXED) &&
+                 cali_module_find(&module, adapter->symbol))
+            load(adapter);
+    }
+    errno = saved_errno;
+}
+
+/* GCC's AddressSanitizer ends a program that has anything preloaded, for fear of another malloc. */
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+
+__attribute__((constructor)) static void on_load(void)
+{
+    const int saved_errno = errno;
+    Dl_info self;
+    if (dladdr(folder, &self) && realpath(self.dli_fname, folder))
+        *strrchr(folder, '/') = '\0';
+    const char *preloaded = secure_getenv("LD_PRELOAD"), *names = secure_getenv(ADAPTERS_VARIABLE);
+    if (preloaded && strstr(preloaded, ADAPTERS_FILE))
+        cali_adapters_request(names ? names : "all", false);
+    errno = saved_errno;
+}
