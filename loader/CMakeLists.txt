@@ -12,16 +12,20 @@ add_library(cali-bpf-tables STATIC ${sources})
 target_include_directories(cali-bpf-tables PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(cali-bpf-tables PUBLIC cali-bpf-model)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c attach/*.c perf/*.c samples/*.c symbols/*.c)
+# The collector's writer unwinds and symbolizes too, so this links no libbpf.
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw zlib)
+find_library(CALI_BPF_LIBIBERTY iberty REQUIRED) # for its demangler
+file(GLOB sources CONFIGURE_DEPENDS samples/*.c symbols/*.c)
+add_library(cali-bpf-samples STATIC ${sources})
+target_link_libraries(cali-bpf-samples PUBLIC cali-bpf-tables
+                      PRIVATE PkgConfig::LIBELF PkgConfig::LIBDW ${CALI_BPF_LIBIBERTY})
+
+file(GLOB sources CONFIGURE_DEPENDS *.c attach/*.c perf/*.c samples/kernel/*.c)
 add_library(cali-bpf-loader STATIC ${sources})
 add_dependencies(cali-bpf-loader cali-bpf-skeleton)
 target_include_directories(cali-bpf-loader SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
-target_link_libraries(cali-bpf-loader PUBLIC cali-bpf-tables
+target_link_libraries(cali-bpf-loader PUBLIC cali-bpf-samples
                       PRIVATE PkgConfig::LIBBPF PkgConfig::LIBELF)
-
-pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw zlib)
-find_library(CALI_BPF_LIBIBERTY iberty REQUIRED) # for its demangler
-target_link_libraries(cali-bpf-loader PRIVATE PkgConfig::LIBDW ${CALI_BPF_LIBIBERTY})
 
 # The system calls that this processor's C library knows, as CALL(name) lines.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null

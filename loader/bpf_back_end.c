@@ -10,7 +10,7 @@
 #include "loader/perf/overflows.h"
 #include "loader/probes/placing.h"
 #include "loader/probes/probes.h"
-#include "loader/samples/sampler.h"
+#include "loader/samples/kernel/source.h"
 #include "loader/tables/clock.h"
 #include "loader/tables/run_metadata.h"
 
@@ -40,7 +40,7 @@ typedef struct {
     CbModules *modules;
     CbMuter *muter;
     CbFinder *finder;
-    CbSampler *sampler;
+    CbKernelSamples *samples;
     CbProbes *probes;
 
     uint64_t new_cpus;
@@ -132,7 +132,7 @@ static void note_run_metadata(Bpf *self)
 static void configure(const CbRecordOptions *options, struct record_bpf *bpf)
 {
     cb_placing_configure(options, bpf);
-    cb_sampler_configure(&options->sampling, bpf);
+    cb_kernel_samples_configure(&options->sampling, bpf);
 }
 
 static gboolean start(CbRecorder *base, GError **error)
@@ -179,8 +179,8 @@ static gboolean start(CbRecorder *base, GError **error)
                                        options, error)))
         return FALSE;
     if (cb_sampling_is_on(&options->sampling) &&
-        !(self->sampler = cb_sampler_new(self->kernel, self->scope, self->watch,
-                                         base->reader.harvest, options, error)))
+        !(self->samples = cb_kernel_samples_new(self->kernel, self->scope, self->watch,
+                                                base->reader.harvest, options, error)))
         return FALSE;
 
     note_run_metadata(self);
@@ -189,14 +189,14 @@ static gboolean start(CbRecorder *base, GError **error)
     tables->control->start_ns = cb_clock_now_ns(tables);
     __atomic_store_n(&tables->control->on, 1, __ATOMIC_SEQ_CST);
     cb_finder_adopt_existing(self->finder);
-    cb_sampler_start(self->sampler);
+    cb_kernel_samples_start(self->samples);
     return TRUE;
 }
 
 static void clear(CbRecorder *base)
 {
     Bpf *self = (Bpf *)base;
-    cb_sampler_free(self->sampler);
+    cb_kernel_samples_free(self->samples);
     cb_probes_free(self->probes);
     cb_muter_free(self->muter);
     cb_modules_free(self->modules);
@@ -222,7 +222,7 @@ static void reopen_on_new_cpus(Bpf *self, gboolean last)
             cpu >= cb_perf_cpu_limit() || !cb_overflows_reopen(kernel->faults, cpu))
             continue;
         cb_perf_counters_reopen(kernel->counters, kernel->skeleton, cpu);
-        cb_sampler_reopen(self->sampler, cpu);
+        cb_kernel_samples_reopen(self->samples, cpu);
         self->new_cpus++;
     }
     if (self->new_cpus != before)
@@ -235,7 +235,7 @@ static void work(CbRecorder *base, int wake_fd)
     int fds[8] = {[4] = wake_fd,
                   cb_watch_fd(self->watch),
                   cb_events_fd(self->events),
-                  cb_sampler_fd(self->sampler)};
+                  cb_kernel_samples_fd(self->samples)};
     struct pollfd waits[G_N_ELEMENTS(fds)];
     cb_finder_fds(self->finder, fds);
     cb_probes_fds(self->probes, fds + 2);
@@ -248,7 +248,7 @@ static void work(CbRecorder *base, int wake_fd)
     cb_texts_read_unsent(base->reader.texts);
     cb_outside_finish_orphans(self->kernel, base->reader.texts, self->events);
     cb_probes_respond(self->probes);
-    cb_sampler_receive(self->sampler);
+    cb_kernel_samples_receive(self->samples);
     if (cb_is_due(&self->harvested_us, HARVEST_US))
         cb_harvest_collect(base->reader.harvest, FALSE);
     if (cb_is_due(&self->ticked_us, TICK_US)) {
@@ -289,14 +289,14 @@ static void stop(CbRecorder *base)
     for (uint32_t i = 1; i < cb_pool_used(&kernel->tables, CB_POOL_THREADS); i++)
         if (cb_state_of(&kernel->tables.threads[i].state) == CB_LIVE)
             cb_outside_finish(kernel, base->reader.texts, self->events, &kernel->tables.threads[i]);
-    cb_sampler_finish(self->sampler);
+    cb_kernel_samples_finish(self->samples);
 }
 
 static void finish_profile(CbRecorder *base, CbProfile *profile)
 {
     const Bpf *self = (Bpf *)base;
     cb_kernel_describe(self->kernel, profile);
-    cb_sampler_describe(self->sampler, profile);
+    cb_kernel_samples_describe(self->samples, profile);
     cb_finder_account(self->finder, profile);
     cb_probes_account(self->probes, profile);
     cb_withhold_uncertain_times(profile);

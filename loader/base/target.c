@@ -96,27 +96,34 @@ static void clear_mapping(gpointer mapping)
     g_free(((CbMapping *)mapping)->path);
 }
 
+gboolean cb_mapping_parse(char *line, CbMapping *mapping)
+{
+    char modes[5];
+    int path_at = 0;
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &mapping->start,
+               &mapping->end, modes, &mapping->offset, &mapping->inode, &path_at) != 5)
+        return FALSE;
+    mapping->writable = modes[1] == 'w';
+    mapping->executable = modes[2] == 'x';
+    mapping->path = line + path_at;
+    return TRUE;
+}
+
 static void parse_maps(char *text, CbTarget *target)
 {
     GArray *mappings = target->mappings = g_array_new(FALSE, FALSE, sizeof(CbMapping));
     g_array_set_clear_func(mappings, clear_mapping);
     for (char *line; (line = strsep(&text, "\n"));) {
-        CbMapping mapping = {0};
-        char modes[5];
-        int path_at = 0;
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
-                   &mapping.start, &mapping.end, modes, &mapping.offset, &mapping.inode,
-                   &path_at) != 5)
+        CbMapping mapping;
+        if (!cb_mapping_parse(line, &mapping))
             continue;
-        if (g_str_equal(line + path_at, "[vdso]")) {
+        if (g_str_equal(mapping.path, "[vdso]")) {
             target->vdso_start = mapping.start;
             target->vdso_end = mapping.end;
         }
         if (!mapping.inode)
             continue;
-        mapping.writable = modes[1] == 'w';
-        mapping.executable = modes[2] == 'x';
-        mapping.path = g_strdup(line + path_at);
+        mapping.path = g_strdup(mapping.path);
         g_array_append_val(mappings, mapping);
     }
 }

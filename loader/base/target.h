@@ -12,6 +12,9 @@ typedef struct {
     char *path; /* as the kernel prints it; it may be gone, or in another mount namespace */
 } CbMapping;
 
+/* Of a line of /proc/PID/maps, without its newline. The path points into the line. */
+gboolean cb_mapping_parse(char *line, CbMapping *mapping);
+
 typedef struct {
     pid_t pid;
     pid_t tid;        /* a thread that is alive: /proc shows nothing of a main thread that left */

@@ -1,8 +1,8 @@
-/* Unwinds what BPF copied for a sample, and interns the stacks by function and line. */
+/* Unwinds what was copied for a sample, and interns the stacks by function and line. */
 #pragma once
 
 #include "loader/model/profile.h"
-#include "loader/samples/spaces.h"
+#include "loader/samples/space.h"
 
 #define CB_MAX_USER_FRAMES 512
 

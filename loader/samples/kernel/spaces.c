@@ -1,17 +1,10 @@
-#include "loader/samples/spaces.h"
+#include "loader/samples/kernel/spaces.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 
 #define SWEEP_NS 1000000000
-
-/* A space is a sorted array of these, which do not overlap. */
-typedef struct {
-    uint64_t start, end, offset;
-    CbImage *image;
-} Mapped;
 
 typedef struct {
     uint64_t ktime_ns;
@@ -22,7 +15,7 @@ typedef struct {
         FORGET
     } kind;
     pid_t pid, parent;
-    Mapped mapped;
+    CbMapped mapped;
 } Change;
 
 struct CbSpaces {
@@ -36,17 +29,8 @@ struct CbSpaces {
     uint64_t swept_ns;
 };
 
-/* ---- One space ---- */
-
-static void clear_mapped(gpointer mapped)
+static CbSpace *put_space(CbSpaces *spaces, pid_t pid, CbSpace *space)
 {
-    ((Mapped *)mapped)->image->users--;
-}
-
-static CbSpace *new_space(CbSpaces *spaces, pid_t pid)
-{
-    CbSpace *space = g_array_new(FALSE, FALSE, sizeof(Mapped));
-    g_array_set_clear_func(space, clear_mapped);
     g_hash_table_insert(spaces->of_pid, GINT_TO_POINTER(pid), space);
     return space;
 }
@@ -56,71 +40,25 @@ static CbSpace *space_of(const CbSpaces *spaces, pid_t pid)
     return g_hash_table_lookup(spaces->of_pid, GINT_TO_POINTER(pid));
 }
 
-static void insert(CbSpace *space, guint at, Mapped mapped)
+static CbMapped mapped_of(CbSpaces *spaces, pid_t tid, const CbMapping *code)
 {
-    if (mapped.start < mapped.end) {
-        mapped.image->users++;
-        g_array_insert_val(space, at, mapped);
-    }
-}
-
-/* Gives whether other code lay there. */
-static gboolean overlay(CbSpace *space, Mapped mapped)
-{
-    gboolean replaced = FALSE;
-    guint at = space->len;
-    for (; at > 0 && g_array_index(space, Mapped, at - 1).end > mapped.start; at--) {
-        const Mapped old = g_array_index(space, Mapped, at - 1);
-        if (old.start >= mapped.end)
-            continue;
-        replaced |= old.image != mapped.image;
-        g_array_remove_index(space, at - 1);
-        insert(space, at - 1,
-               (Mapped){mapped.end, old.end, old.offset + mapped.end - old.start, old.image});
-        if (old.start < mapped.start) {
-            insert(space, at - 1, (Mapped){old.start, mapped.start, old.offset, old.image});
-            break;
-        }
-    }
-    insert(space, at, mapped);
-    return replaced;
-}
-
-static int compare_with_mapped(const void *key, const void *element)
-{
-    const uint64_t address = *(const uint64_t *)key;
-    const Mapped *mapped = element;
-    return (address >= mapped->end) - (address < mapped->start);
-}
-
-CbImage *cb_space_find(const CbSpace *space, uint64_t address, uint64_t *offset)
-{
-    const Mapped *mapped =
-        space->len ? bsearch(&address, space->data, space->len, sizeof *mapped, compare_with_mapped)
-                   : NULL;
-    *offset = mapped ? mapped->offset + address - mapped->start : 0;
-    return mapped ? mapped->image : NULL;
-}
-
-static Mapped mapped_of(CbSpaces *spaces, pid_t tid, const CbMapping *code)
-{
-    return (Mapped){code->start, code->end, code->offset,
-                    cb_images_find(spaces->images, tid, code)};
+    return (CbMapped){code->start, code->end, code->offset,
+                      cb_images_find(spaces->images, tid, code)};
 }
 
 static CbSpace *read_space(CbSpaces *spaces, pid_t pid)
 {
-    CbSpace *space = new_space(spaces, pid);
+    CbSpace *space = put_space(spaces, pid, cb_space_new(NULL));
     g_autoptr(CbTarget) target = cb_target_open(pid);
     for (guint i = 0; target && i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
         if (code->executable)
-            overlay(space, mapped_of(spaces, target->tid, code));
+            cb_space_overlay(space, mapped_of(spaces, target->tid, code));
     }
     if (target)
-        overlay(space,
-                mapped_of(spaces, target->tid,
-                          &(CbMapping){target->vdso_start, target->vdso_end, .path = CB_VDSO}));
+        cb_space_overlay(
+            space, mapped_of(spaces, target->tid,
+                             &(CbMapping){target->vdso_start, target->vdso_end, .path = CB_VDSO}));
     return space;
 }
 
@@ -138,7 +76,7 @@ static void free_change(gpointer data)
 {
     Change *change = data;
     if (change->mapped.image)
-        clear_mapped(&change->mapped);
+        change->mapped.image->users--;
     g_free(change);
 }
 
@@ -177,14 +115,12 @@ static void apply(CbSpaces *spaces, const Change *change)
 {
     CbSpace *space = space_of(spaces, change->kind == FORK ? change->parent : change->pid);
     if (change->kind == MAP) {
-        if (space && overlay(space, change->mapped))
+        if (space && cb_space_overlay(space, change->mapped))
             start_epoch(spaces->kernel, change->pid);
     } else if (change->kind == EXEC) {
-        new_space(spaces, change->pid);
+        put_space(spaces, change->pid, cb_space_new(NULL));
     } else if (change->kind == FORK && space) {
-        CbSpace *copy = new_space(spaces, change->pid);
-        for (guint i = 0; i < space->len; i++)
-            insert(copy, i, g_array_index(space, Mapped, i));
+        put_space(spaces, change->pid, cb_space_new(space));
     } else {
         g_hash_table_remove(spaces->of_pid, GINT_TO_POINTER(change->pid));
     }

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "loader/attach/watch.h"
-#include "loader/samples/images.h"
+#include "loader/samples/space.h"
 
 typedef struct CbSpaces CbSpaces;
-typedef GArray CbSpace;
 
 /* Reads the processes that are in scope, and follows all changes from then on. */
 CbSpaces *cb_spaces_new(CbKernel *kernel, const CbScope *scope, CbWatch *watch, CbImages *images);
@@ -18,5 +17,3 @@ void cb_spaces_expire(CbSpaces *spaces, uint64_t ktime_ns);
 
 /* Times must not go back by more than a moment. The result lasts until the next of these calls. */
 const CbSpace *cb_spaces_at(CbSpaces *spaces, const struct cb_process *process, uint64_t ktime_ns);
-/* NULL if no code is known to lie there. */
-CbImage *cb_space_find(const CbSpace *space, uint64_t address, uint64_t *offset);
