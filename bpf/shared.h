@@ -149,8 +149,9 @@ struct cb_bursts {
 /* The name of a class of bursts. `longest` is the node that had most of their time. */
 #define CB_BURST_KEY(site, step, longest)                                                          \
     ((uint64_t)(longest) << 32 | (step) << (CALI_ABI_SITE_BITS + 2) | (site))
-/* That of long calls: the class of the burst before them, and the step of their lag. */
-#define CB_LONG_CALL_KEY(bursts, step) ((uint64_t)(step) << 32 | (bursts))
+/* That of long calls: the class of the burst before them, their site, and the step of their lag. */
+#define CB_LONG_CALL_KEY(bursts, site, step)                                                       \
+    ((uint64_t)((step) << CALI_ABI_SITE_BITS | (site)) << 32 | (bursts))
 
 enum cb_call_state {
     CB_NO_CALL,

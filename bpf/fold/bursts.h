@@ -167,8 +167,9 @@ SUBPROGRAM int end_burst(uint32_t thread_index, uint32_t site)
 
 /*
  * The node for a long call among these like calls; or theirs, if there is no room. Its lag is the
- * time in long calls since the burst. If the same calls wait again, a loop has come round with no
- * work in it, unless the waits so far were slight.
+ * time in long calls since the burst. But it starts a new round, with no work before it, after a
+ * collective; and after waits that were not slight, if the rank has sent since or the same calls
+ * wait again.
  */
 SUBPROGRAM uint32_t find_long_calls(uint32_t thread_index, uint32_t like, uint32_t site,
                                     uint64_t ns)
@@ -179,7 +180,10 @@ SUBPROGRAM uint32_t find_long_calls(uint32_t thread_index, uint32_t like, uint32
     if (!thread || !index || !state || !all)
         return like;
     struct cb_bursts *bursts = &state->bursts;
-    if (!bursts->last || (all->round == bursts->round && bursts->waited_ns > bursts->work_ns / 8)) {
+    const uint32_t since = site >> CALI_ABI_SITE_BITS;
+    site %= 1U << CALI_ABI_SITE_BITS;
+    if (!bursts->last || since & CALI_ABI_SINCE_COLLECTIVE ||
+        ((since || all->round == bursts->round) && bursts->waited_ns > bursts->work_ns / 8)) {
         bursts->last = find_class(thread_index, bursts, thread->root, CB_BURST_KEY(site, 1, 0),
                                   CB_ROLE_BURSTS, ns);
         bursts->work_ns = bursts->waited_ns = 0;
@@ -187,7 +191,8 @@ SUBPROGRAM uint32_t find_long_calls(uint32_t thread_index, uint32_t like, uint32
     }
     all->round = bursts->round;
     bursts->waited_ns += ns;
-    const uint64_t key = CB_LONG_CALL_KEY(bursts->last, step_of(bursts->waited_ns, LAG_STEP_BITS));
+    const uint64_t key =
+        CB_LONG_CALL_KEY(bursts->last, site, step_of(bursts->waited_ns, LAG_STEP_BITS));
     const uint32_t found =
         bursts->last ? find_class(thread_index, bursts, like, key, CB_ROLE_LONG_CALLS, ns) : 0;
     struct cb_node *calls = node_at(found);

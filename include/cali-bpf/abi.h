@@ -124,10 +124,12 @@ struct cali_abi_mark {
 /* The same, but the stamp is one more amount: the cali_abi_traffic in the rest of the level. */
 #define CALI_ABI_CALL_AMOUNT 2048U
 /* A burst of work ended with this call's begin. The name is the call's site, and above that a level
- * from 0 to 3 for how long the call took beside the burst. With
- * CALI_ABI_LONG_CALL, it says instead that the call was long, and follows a CALI_ABI_CALL. */
+ * from 0 to 3 for how long the call took beside the burst. With CALI_ABI_LONG_CALL it says instead
+ * that the call was long, and above the site what has come since the last burst or long call. */
 #define CALI_ABI_CALL_BURST 3072U
 #define CALI_ABI_LONG_CALL 1U
+#define CALI_ABI_SINCE_SEND 1U
+#define CALI_ABI_SINCE_COLLECTIVE 2U
 
 #define CALI_ABI_MESSAGE_BITS 5
 #define CALI_ABI_SITE_BITS 16

@@ -19,7 +19,7 @@ typedef enum {
 
 /* A class of bursts is named by the site of the call that ended them, how long that took, the step
  * of their length on a logarithmic scale, and a hash of the path that had most of their time. */
-#define CB_BURSTS_SITE(bursts) ((uint16_t)(bursts))
+#define CB_MPI_SITE(bursts_or_lag) ((uint16_t)(bursts_or_lag))
 
 typedef struct {
     union {
@@ -30,7 +30,7 @@ typedef struct {
                 bursts;     /* 0: none. Of calls, that they were long and came after such a burst */
             uint64_t bytes; /* of a call, rounded down by up to a fifth */
             uint64_t who;   /* a collective's ranks; else one more than the peer's rank, or 0 */
-            uint64_t lag_step;
+            uint64_t lag;   /* of long calls: their site, and above it the step of their lag */
         };
     };
     uint64_t count; /* 0 for work */

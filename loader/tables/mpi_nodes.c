@@ -53,7 +53,7 @@ static void read_calls(MpiReading *reading, const struct cb_node *node)
                              .bursts = are_long ? name_bursts(reading, (uint32_t)node->name) : 0,
                              .bytes = bytes_of_class(like->name),
                              .who = CALI_ABI_CLASS_WHO(like->name),
-                             .lag_step = are_long ? node->name >> 32 : 0,
+                             .lag = are_long ? node->name >> 32 : 0,
                              .count = node->like.count,
                              .sum_ns = node->self_ns,
                              .shortest_ns = node->like.shortest_ns,

@@ -213,7 +213,7 @@ void cb_blame_add_sum(GHashTable *blame, const CbCause *sum)
     const CbCause *const *members = (const CbCause *const *)sum->members->pdata;
     if (sum->caused_ns <= 0)
         return;
-    const double scale = 1 + sum->passed_on_ns / sum->caused_ns;
+    const double scale = 1 + sum->passed_on / sum->delayed;
     share_out(blame, sum, members, sum->members->len, scale);
     for (guint m = 0; m < sum->members->len; m++)
         share_out(blame, members[m], &members[m], 1, scale);

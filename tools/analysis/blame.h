@@ -21,9 +21,8 @@ struct CbCause {
     GArray *blame;  /* beside those; NULL until there is any */
 
     /* Of a sum, with its members'. */
-    double caused_ns;
-    double delayed;      /* how often it has held a rank up */
-    double passed_on_ns; /* further waits, to be shared out as `caused_ns` was */
+    double delayed, caused_ns; /* how often it was matched with a wait, and for how long in all */
+    double passed_on; /* how often it held further ranks up, by as much and the same regions */
 };
 
 /* Each of these adds sums, and is followed by cb_cause_finish. */

@@ -8,13 +8,17 @@
 #define LEAST_LATE                                                                                 \
     0.01 /* of a class's bursts: on a busy machine the late rank waits a little too */
 #define LEAST_EXCESS 0.1 /* of the waiter's work, for a match that the wait does not confirm */
-#define NEAR 0.75        /* an excess between this part of a wait and its inverse is the wait */
+/* Bounds on a burst's excess, over a wait. One between NEAR and its inverse is all of that wait. */
+#define EXACT 0.92
+#define NEAR 0.75
+#define FAR 4
+#define SAME 0.5 /* of the waiter's work: with so much in common, two bursts ran the same code */
 
 /* Long calls of one kind: one rank's for a known peer, or else all ranks' together. */
 typedef struct Wait {
     CbCause *after;
     const CbLikeCalls *like;
-    uint64_t lag_step;
+    uint64_t lag;
     const GPtrArray *peer; /* its classes */
     struct Wait *pool;     /* the one of all ranks that it is in */
     double count, sum_ns;
@@ -24,9 +28,10 @@ typedef struct Wait {
 } Wait;
 
 typedef enum {
-    PEER,        /* the bursts of the rank that it waited for */
-    SAME_SITE,   /* any rank's that ended at the same call as the waiter's */
-    SAME_WORK,   /* any rank's that ran the waiter's regions */
+    PEER,      /* the bursts of the rank that it waited for */
+    SAME_SITE, /* any rank's that ended at the same call as the waiter's, or at the one that waited
+                */
+    SAME_WORK, /* any rank's that ran the waiter's regions */
     KNOWN_DELAY, /* those that an earlier rule has blamed; the wait was passed on */
 } Candidates;
 
@@ -44,12 +49,23 @@ typedef struct {
 
 /* Each takes what the earlier ones left. Close matches come first. */
 static const Rule rules[] = {
-    {PEER, BESIDE, NEAR, 1 / NEAR},      {SAME_SITE, BESIDE, NEAR, 1 / NEAR},
-    {SAME_WORK, BESIDE, NEAR, 1 / NEAR}, {PEER, USUAL, NEAR, 1 / NEAR},
-    {PEER, AFTER, NEAR, 1 / NEAR},       {PEER, BESIDE, 0, 4},
-    {SAME_SITE, BESIDE, 0, 4},           {SAME_WORK, BESIDE, 0, 4},
-    {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},  {SAME_SITE, AFTER, NEAR, 1 / NEAR},
-    {PEER, AFTER, 0, 1 / NEAR},          {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},
+    {PEER, BESIDE, EXACT, 1 / EXACT},
+    {SAME_SITE, BESIDE, EXACT, 1 / EXACT},
+    {SAME_WORK, BESIDE, EXACT, 1 / EXACT},
+    {PEER, USUAL, EXACT, 1 / EXACT},
+    {PEER, AFTER, EXACT, 1 / EXACT},
+    {PEER, BESIDE, NEAR, 1 / NEAR},
+    {SAME_SITE, BESIDE, NEAR, 1 / NEAR},
+    {SAME_WORK, BESIDE, NEAR, 1 / NEAR},
+    {PEER, USUAL, NEAR, 1 / NEAR},
+    {KNOWN_DELAY, BESIDE, NEAR, 1 / NEAR},
+    {PEER, BESIDE, 0, FAR},
+    {SAME_SITE, BESIDE, 0, FAR},
+    {SAME_WORK, BESIDE, 0, FAR},
+    {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},
+    {PEER, AFTER, 0, 1 / NEAR},
+    {SAME_SITE, AFTER, NEAR, 1 / NEAR},
+    {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},
 };
 
 typedef struct {
@@ -113,7 +129,7 @@ static void add_rank(Search *search, GHashTable *sums, const CbMpiRank *rank)
 
 static gboolean is_same_site(const CbCause *a, const CbCause *b)
 {
-    return CB_BURSTS_SITE(a->key) == CB_BURSTS_SITE(b->key);
+    return CB_MPI_SITE(a->key) == CB_MPI_SITE(b->key);
 }
 
 static void find_usual(const GPtrArray *sums, CbCause *sum)
@@ -143,7 +159,7 @@ static void add_causes(Search *search)
 static guint hash_pool(gconstpointer key)
 {
     const Wait *pool = key;
-    return CB_HASH((uintptr_t)pool->after, (uintptr_t)pool->like, pool->lag_step, !pool->peer);
+    return CB_HASH((uintptr_t)pool->after, (uintptr_t)pool->like, pool->lag, !pool->peer);
 }
 
 static gboolean equal_pools(gconstpointer a, gconstpointer b)
@@ -155,7 +171,7 @@ static void add_wait(Search *search, GHashTable *pools, const CbLongCalls *calls
 {
     Wait wait = {g_hash_table_lookup(search->of_bursts, calls->after),
                  calls->like,
-                 calls->lag_step,
+                 calls->lag,
                  .count = calls->count,
                  .sum_ns = calls->sum_ns - calls->count * cb_like_calls_rest_ns(calls->like),
                  .earlier_ns = MAX(calls->lag_ns - calls->sum_ns, 0)};
@@ -167,7 +183,7 @@ static void add_wait(Search *search, GHashTable *pools, const CbLongCalls *calls
     wait.peer = calls->peer ? g_hash_table_lookup(search->of_rank, peer) : NULL;
 
     /* Those with a peer have pools of their own, whose `peer` only says so. */
-    const Wait key = {wait.after->sum, wait.like, wait.lag_step,
+    const Wait key = {wait.after->sum, wait.like, wait.lag,
                       .peer = wait.peer ? search->sums : NULL};
     if (!(wait.pool = g_hash_table_lookup(pools, &key))) {
         g_hash_table_add(pools, wait.pool = g_memdup2(&key, sizeof key));
@@ -212,42 +228,59 @@ typedef struct {
     gboolean is_near;
 } Match;
 
-/* How often more the class can have held a rank up. */
-static double room_in(const Search *search, const CbCause *cause)
+/* How often more the class can have held a rank up. Only bursts that were seen to delay one rank
+ * can have passed that on to others. */
+static double room_in(const Search *search, const Rule *rule, const CbCause *cause)
 {
-    return MAX(search->others * cause->sum->count - cause->sum->delayed, 0);
+    const CbCause *sum = cause->sum;
+    const double bursts =
+        rule->candidates == KNOWN_DELAY ? MIN(sum->count, sum->delayed) : sum->count;
+    return MAX(search->others * bursts - sum->delayed - sum->passed_on, 0);
+}
+
+/* How much longer than its base each burst was, if the rule holds. */
+static double excess_of(const Rule *rule, const Wait *wait, const CbCause *cause)
+{
+    if (rule->candidates == KNOWN_DELAY)
+        return cause->delayed > 0 ? cause->caused_ns / cause->delayed : 0;
+    if (rule->base == BESIDE)
+        return cause->work_ns - wait->after->work_ns - wait->earlier_ns / wait->count;
+    if (rule->base == USUAL)
+        return cause->sum->usual ? cause->work_ns - cause->sum->usual->work_ns : 0;
+    return cause->work_ns;
+}
+
+static gboolean is_at_site(const Rule *rule, const Wait *wait, const CbCause *cause)
+{
+    return CB_MPI_SITE(cause->key) == CB_MPI_SITE(wait->lag) ||
+           (rule->base != AFTER && is_same_site(cause, wait->after));
 }
 
 static Match match(const Search *search, const Rule *rule, const Wait *wait, CbCause *cause)
 {
-    const double wait_ns = wait->sum_ns / wait->count;
-    Match found = {cause, .base = rule->base == BESIDE  ? wait->after
-                                  : rule->base == USUAL ? cause->sum->usual
-                                                        : NULL};
-    if (rule->candidates == KNOWN_DELAY)
-        found.excess_ns =
-            cause->delayed > 0 ? (cause->caused_ns + cause->passed_on_ns) / cause->delayed : 0;
-    else if (rule->base == AFTER)
-        found.excess_ns = cause->work_ns;
-    else if (found.base)
-        found.excess_ns = cause->work_ns - found.base->work_ns -
-                          (rule->base == BESIDE ? wait->earlier_ns / wait->count : 0);
-    const double ratio = found.excess_ns / wait_ns;
-    if (!(ratio > rule->least && ratio < rule->most) || room_in(search, cause) <= 0 ||
-        (rule->candidates == SAME_SITE && !is_same_site(cause, wait->after)))
+    const CbCause *usual = cause->sum->usual;
+    Match found = {cause, rule->base == USUAL ? usual : NULL, excess_of(rule, wait, cause), 0,
+                   FALSE};
+    const double ratio = found.excess_ns / (wait->sum_ns / wait->count);
+    if (!(ratio > rule->least && ratio < rule->most) || room_in(search, rule, cause) <= 0 ||
+        (rule->candidates == SAME_SITE && !is_at_site(rule, wait, cause)))
         return found;
     found.is_near = ratio > NEAR;
+    const double closeness = pow(1 + pow((ratio - 1) / 0.1, 2), -2);
     if (rule->candidates == KNOWN_DELAY) {
         found.weight = cause->caused_ns;
-        return found;
+    } else if (rule->base != BESIDE) {
+        found.weight = (rule->candidates == PEER ? cause->count : cause->late) * closeness;
+    } else if (rule->least > 0 || found.excess_ns > LEAST_EXCESS * wait->after->work_ns) {
+        const double overlap = cb_cause_overlap(cause, wait->after);
+        /* A waiter that ran other code says nothing of which region was long. */
+        const gboolean is_unusual =
+            overlap < SAME && usual &&
+            fabs(cause->work_ns - usual->work_ns - found.excess_ns) < (1 - NEAR) * found.excess_ns;
+        found.base = is_unusual ? usual : wait->after;
+        if (rule->candidates != SAME_WORK || overlap >= SAME)
+            found.weight = cause->late * closeness * pow(0.05 + overlap, 4);
     }
-    const double overlap = rule->base == BESIDE ? cb_cause_overlap(cause, wait->after) : 0;
-    const gboolean is_clear = rule->least > 0 || rule->base != BESIDE ||
-                              found.excess_ns > LEAST_EXCESS * wait->after->work_ns;
-    if (is_clear && (rule->candidates != SAME_WORK || overlap > 0.5))
-        found.weight =
-            (rule->candidates == PEER && rule->base != BESIDE ? cause->count : cause->late) *
-            pow(0.05 + overlap, 4) / pow(1 + pow((ratio - 1) / 0.1, 2), 2);
     return found;
 }
 
@@ -273,16 +306,19 @@ static void explain(const Search *search, const Rule *rule, Wait *wait, const GP
             is_passed_on ? found->excess_ns : MIN(wait_ns, 1.05 * found->excess_ns);
         const double closed_ns = found->is_near && !is_passed_on ? wait_ns : each_ns;
         const double share = found->weight / weights;
-        double times = MIN(share * open_ns / closed_ns, room_in(search, cause));
+        double times = MIN(share * open_ns / closed_ns, room_in(search, rule, cause));
         if (!is_passed_on)
             times = MIN(times, share * wait->count);
         if (rule->candidates == PEER)
             times = MIN(times, cause->count);
         wait->left_ns -= times * closed_ns;
-        cause->sum->delayed += times;
-        *(is_passed_on ? &cause->passed_on_ns : &cause->sum->caused_ns) += times * each_ns;
-        if (!is_passed_on)
+        if (is_passed_on) {
+            cause->passed_on += times;
+        } else {
+            cause->sum->delayed += times;
+            cause->sum->caused_ns += times * each_ns;
             cb_cause_blame(cause, found->base, MIN(each_ns, found->excess_ns), times * each_ns);
+        }
     }
 }
 

@@ -133,7 +133,7 @@ static void add_calls(CbMpiJob *job, CbMpiRank *rank, const CbMpiTime *calls, Cb
     const CbLongCalls long_calls = {like,
                                     find_bursts(rank, calls->bursts),
                                     is_collective ? 0 : (uint32_t)calls->who,
-                                    (uint32_t)calls->lag_step,
+                                    (uint32_t)calls->lag,
                                     (float)calls->count,
                                     (float)calls->sum_ns,
                                     (float)calls->lag_ns};

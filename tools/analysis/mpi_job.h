@@ -35,7 +35,7 @@ typedef struct {
     const CbLikeCalls *like;
     CbBursts *after;
     uint32_t peer; /* one more than its rank; 0 if not known */
-    uint32_t lag_step;
+    uint32_t lag;
     float count, sum_ns, lag_ns;
 } CbLongCalls;
 

@@ -72,23 +72,36 @@ static void put_burst(struct thread *thread, uint64_t name, uint64_t call_ticks)
                                  : MOST_PACKING_TICKS;
     times->next_burst = packing > LEAST_BURST_TICKS ? packing : LEAST_BURST_TICKS;
     times->work = 0;
-    times->has_waited = false;
+    times->since = 0;
     ring_put_aside(thread, 0,
                    CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL_BURST,
                                  level << CALI_ABI_SITE_BITS | site_of(name)));
 }
 
+void cali_mpi_put_entries(struct thread *thread, uint64_t name, const struct traffic *traffic,
+                          uint64_t ticks)
+{
+    const bool is_long = traffic->kind != CALL_LOCAL && ticks >= LONG_CALL_TICKS;
+    const uint64_t class = class_of(traffic, is_long ? peer_of(traffic) : 0);
+    if (ends_burst(traffic))
+        put_burst(thread, name, is_long ? ticks : 0);
+    put_traffic(thread, traffic, class);
+    if (is_long) {
+        ring_put_aside(thread, 0,
+                       CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL_BURST | CALI_ABI_LONG_CALL,
+                                     cali_mpi_times.since << CALI_ABI_SITE_BITS | site_of(name)));
+        cali_mpi_times.since = 0;
+    }
+    cali_mpi_times.since |= since_flags(traffic);
+}
+
 void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic)
 {
     struct thread *thread = cali_usdt_thread();
-    const uint64_t listeners = cali_listeners_(&thread->abi);
-    if (!(listeners & RECORDER_BITS)) {
+    if (!(cali_listeners_(&thread->abi) & RECORDER_BITS)) {
         cali_usdt_pop(name);
         return;
     }
-    const uint64_t ticks = arch_counter() - cali_mpi_times.began;
-    const bool is_long = traffic->kind != CALL_LOCAL && ticks >= LONG_CALL_TICKS;
-    const uint64_t class = class_of(traffic, is_long ? peer_of(traffic) : 0);
     if (thread->detours & ON_FIBERS ||
         is_far(&thread->abi.stack[(depth_of(thread) - 1) % CALI_ABI_MAX_DEPTH]))
         cali_usdt_follow_fiber(thread, arch_stack_pointer(), name);
@@ -97,21 +110,9 @@ void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic)
     const uint32_t nested = enter_library(thread);
     const bool is_sent = !nested && top < CALI_ABI_MAX_DEPTH &&
                          thread->abi.stack[top].name == name && ring_prepare(thread);
-    if (is_sent) {
-        if (ends_burst(traffic))
-            put_burst(thread, name, is_long ? ticks : 0);
-        put_traffic(thread, traffic, class);
-        if (is_long)
-            ring_put_aside(thread, 0,
-                           CALI_ABI_WORD(CALI_ABI_OP_VALUE,
-                                         CALI_ABI_CALL_BURST | CALI_ABI_LONG_CALL, site_of(name)));
-    }
+    if (is_sent)
+        cali_mpi_put_entries(thread, name, traffic, arch_counter() - cali_mpi_times.began);
     leave_library(thread, nested);
-    cali_mpi_times.has_waited |= is_long;
-    if (cali_mpi_times.has_waited && traffic->kind == CALL_COLLECTIVE) {
-        cali_mpi_times.next_burst = 1; /* the group starts afresh, so earlier waits are no lag */
-        cali_mpi_times.has_waited = false;
-    }
     if (!is_sent)
         drop_update(thread);
     cali_usdt_pop(name);

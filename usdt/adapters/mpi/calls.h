@@ -41,11 +41,14 @@ struct call_times {
     uint64_t work;         /* outside calls, since the last burst ended */
     uint64_t next_burst;   /* how much of that makes one */
     const void *return_address;
-    bool has_waited; /* in a long call, since then */
+    uint32_t since; /* CALI_ABI_SINCE_ flags */
 };
 
 extern __thread struct call_times cali_mpi_times __attribute__((tls_model("initial-exec")));
 
+/* All that goes in the ring before the end of a call that took so long. */
+void cali_mpi_put_entries(struct thread *thread, uint64_t name, const struct traffic *traffic,
+                          uint64_t ticks);
 void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic);
 
 #pragma GCC visibility pop
@@ -96,6 +99,13 @@ static inline void put_call(struct thread *thread, const struct traffic *traffic
                    CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL | messages, class));
 }
 
+static inline uint32_t since_flags(const struct traffic *traffic)
+{
+    return traffic->kind == CALL_COLLECTIVE ? CALI_ABI_SINCE_COLLECTIVE
+           : traffic->messages_sent         ? CALI_ABI_SINCE_SEND
+                                            : 0;
+}
+
 static inline bool ends_burst(const struct traffic *traffic)
 {
     return cali_mpi_times.work >= cali_mpi_times.next_burst &&
@@ -119,13 +129,13 @@ static inline __attribute__((always_inline)) void call_end(uint64_t name,
         if (__builtin_expect(top < CALI_ABI_MAX_DEPTH && abi->stack[top].name == name &&
                                  !thread->detours && !is_far(&abi->stack[top]) &&
                                  ring_is_ready(thread, listeners, position) &&
-                                 fits_one_entry(traffic) && !ends_burst(traffic) &&
-                                 !(cali_mpi_times.has_waited && traffic->kind == CALL_COLLECTIVE),
+                                 fits_one_entry(traffic) && !ends_burst(traffic),
                              1)) {
             enter_library_afresh(thread);
             const uint64_t stamp = arch_counter();
             if (__builtin_expect(stamp - cali_mpi_times.began < LONG_CALL_TICKS, 1)) {
                 cali_mpi_times.ended = traffic->kind == CALL_FRUITLESS ? 0 : stamp;
+                cali_mpi_times.since |= since_flags(traffic);
                 put_call(thread, traffic, class_of(traffic, 0));
                 *(volatile uint64_t *)&abi->head.position = position - 1;
                 ring_send(thread, listeners, stamp, CALI_ABI_WORD(CALI_ABI_OP_END, top, name));
