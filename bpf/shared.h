@@ -146,7 +146,9 @@ struct cb_bursts {
     uint64_t work_ns, waited_ns;     /* in that burst, and since */
 };
 
-/* The name of a class of bursts. `longest` is the node that had most of their time. */
+/* The name of like calls, which no mark can have. */
+#define CB_LIKE_CALLS_KEY(word) (1ULL << 60 | CALI_ABI_WORD_NAME(word))
+/* That of a class of bursts. `longest` is the node that had most of their time. */
 #define CB_BURST_KEY(site, step, longest)                                                          \
     ((uint64_t)(longest) << 32 | (step) << (CALI_ABI_SITE_BITS + 2) | (site))
 /* That of long calls: the class of the burst before them, their site, and the step of their lag. */
@@ -157,6 +159,7 @@ enum cb_call_state {
     CB_NO_CALL,
     CB_CALL_PATH,   /* it is an MPI call's */
     CB_CALL_ENDING, /* and its `guess` is the like calls among which the open visit will count */
+    CB_CALL_ENDING_LONG, /* and its `iteration` is the site */
 };
 
 /* ---- Nodes ---- */
@@ -168,7 +171,7 @@ enum cb_role {
     CB_ROLE_TOO_DEEP,     /* its count is of the name's marks past the limit of depth */
     CB_ROLE_QUANTITY,     /* the name is an aggregatable attribute's */
     CB_ROLE_COUNTER,      /* the name is a CB_COUNTER_KEY */
-    CB_ROLE_LIKE_CALLS,   /* below an MPI call; the name is a CALI_ABI_CALL_CLASS */
+    CB_ROLE_LIKE_CALLS,   /* below an MPI call; a CB_LIKE_CALLS_KEY */
     CB_ROLE_LONG_CALLS,   /* below those; a CB_LONG_CALL_KEY */
     CB_ROLE_BURSTS,       /* below the root; a CB_BURST_KEY */
     CB_ROLE_BURST_PART,   /* below those; the index of the node whose time it has */

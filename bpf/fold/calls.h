@@ -32,7 +32,7 @@ INLINE struct cb_node *find_like_calls(struct cb_thread *thread, struct cb_node 
                                        uint64_t class)
 {
     struct cb_node *like = node_at(call->guess);
-    if (like && like->name == class && like->role == CB_ROLE_LIKE_CALLS && !GROUPS)
+    if (like && like->name == class && !GROUPS)
         return like;
     call->guess =
         find_child(thread->index, charged(thread), class, CB_FAIR_SHARE, CB_ROLE_LIKE_CALLS);
@@ -55,11 +55,13 @@ SUBPROGRAM int fold_call_entry(uint32_t thread_index, uint64_t value, uint64_t w
     if (slice && !slice->call_state)
         slice->call_state = CB_CALL_PATH;
     if (form == CALI_ABI_CALL_BURST) {
-        if (level & CALI_ABI_LONG_CALL)
-            call->iteration = SITE_OF(word) + 1;
+        if (level & CALI_ABI_LONG_CALL && call->call_state == CB_CALL_ENDING) {
+            call->call_state = CB_CALL_ENDING_LONG;
+            call->iteration = SITE_OF(word);
+        }
         return 1;
     }
-    struct cb_node *like = find_like_calls(thread, call, CALI_ABI_WORD_NAME(word) | 1);
+    struct cb_node *like = find_like_calls(thread, call, CB_LIKE_CALLS_KEY(word));
     uint64_t which = level % CALI_ABI_TRAFFICS;
     __asm__("" : "+r"(which));
     if (like && form == CALI_ABI_CALL_AMOUNT && which < CALI_ABI_TRAFFICS) {
@@ -82,22 +84,29 @@ INLINE void fold_value(struct cb_thread *thread, uint64_t value, uint64_t word)
         end_burst(thread->index, SITE_OF(word));
 }
 
-/* The top is a call in the state CB_CALL_ENDING, and its time has been accounted. */
+/* As a visit opens: the last may have been closed by other means than its own end. */
+INLINE void forget_ending(struct cb_node *node)
+{
+    if (node->call_state >= CB_CALL_ENDING)
+        node->call_state = CB_CALL_PATH;
+}
+
+/* The top is a call that is ending, and its time has been accounted. */
 SUBPROGRAM int end_call(uint32_t thread_index)
 {
     struct cb_thread *thread = thread_at(thread_index);
     struct cb_node *call = thread ? node_at(thread->top) : 0;
     struct cb_node *calls = call ? node_at(call->guess) : 0;
-    if (!thread || !call || !calls)
+    if (!thread || !call || !calls || thread->past_stop)
         return 0;
     const uint64_t duration_ns = thread->clock_ns - call->began_ns;
+    const int is_long = call->call_state == CB_CALL_ENDING_LONG;
     call->call_state = CB_CALL_PATH;
     if (calls->role != CB_ROLE_LIKE_CALLS) /* a signal handler has marked since */
         return 0;
-    if (call->iteration)
+    if (is_long)
         calls = node_at(
-            find_long_calls(thread_index, call->guess, (uint32_t)call->iteration - 1, duration_ns));
-    call->iteration = 0;
+            find_long_calls(thread_index, call->guess, (uint32_t)call->iteration, duration_ns));
     if (calls)
         count_call(calls, duration_ns, !call->partial);
     return 0;

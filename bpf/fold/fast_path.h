@@ -40,7 +40,7 @@ INLINE int may_take_fast_path(const struct cb_thread *thread, uint64_t from)
     return !(GROUPS | TRACING | PROBING) && CONTROL.ns_per_tick &&
            CALI_ABI_WORD_OP(thread->chunk[from % CB_CHUNK].word) <= CALI_ABI_OP_END &&
            !(thread->operand | thread->overflow_depth | thread->skew_ns | thread->paused |
-             thread->pending_blocked_ns | thread->pending_runqueue_ns |
+             thread->past_stop | thread->pending_blocked_ns | thread->pending_runqueue_ns |
              thread->pending_overhead_ns);
 }
 
@@ -94,6 +94,7 @@ SUBPROGRAM int correct_guess(uint32_t parent_index, uint64_t word)
     child->iteration = 0;
     child->depth = (uint16_t)(level + 1);
     child->partial = child->is_iteration = 0;
+    forget_ending(child);
     return 1;
 }
 
@@ -137,14 +138,14 @@ INLINE int account_time_quickly(volatile struct fast_path_time *time, struct cb_
 INLINE int count_call_quickly(volatile struct fast_path_time *time, struct cb_node *call,
                               uint32_t index, const struct cali_abi_mark *entry, int near)
 {
-    const uint64_t class = CALI_ABI_WORD_NAME(entry->word);
+    const uint64_t class = CB_LIKE_CALLS_KEY(entry->word);
     uint64_t clock_ns;
-    if (UNLIKELY((entry->word & CALI_ABI_WORD(15, CALI_ABI_CALL_FORM, 1)) !=
-                     CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL, 1) ||
+    if (UNLIKELY((entry->word & CALI_ABI_WORD(15, CALI_ABI_CALL_FORM, 0)) !=
+                     CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL, 0) ||
                  entry[1].word != call->end_word || !call->end_word))
         return 0;
     struct cb_node *like = NODE_AT(call->guess);
-    if (UNLIKELY(!like || like->name != class || like->role != CB_ROLE_LIKE_CALLS)) {
+    if (UNLIKELY(!like || like->name != class)) {
         call->guess = link_child(index, class, CB_ROLE_LIKE_CALLS, 0);
         if (!call->guess || !(like = NODE_AT(call->guess)))
             return 0;

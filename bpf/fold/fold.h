@@ -175,6 +175,7 @@ INLINE void open_child(struct cb_thread *thread, struct cb_node *parent, struct 
     child->partial = 0;
     child->end_word = 0;
     child->is_iteration = is_iteration != 0;
+    forget_ending(child);
     parent->last_child = index;
     parent->guess = child->successor;
     thread->top = index;
@@ -369,7 +370,7 @@ INLINE void fold_mark(struct cb_thread *thread, uint64_t stamp, uint64_t word, u
             trace(thread->index, word, 0, 1);
         if (level < thread->overflow_depth)
             thread->overflow_depth = 0;
-        if (top->call_state == CB_CALL_ENDING)
+        if (top->call_state >= CB_CALL_ENDING)
             end_call(thread->index);
         if (PROBING && top->run)
             end_mark_under_probes(thread, level);

@@ -150,11 +150,11 @@ enum cali_abi_call_kind {
 };
 
 /* `size` is a step on a scale of bytes (CALI_ABI_STEP). `who` is a collective's number of ranks;
- * else 0, or one more than the peer's rank in MPI_COMM_WORLD. A class is odd, unlike a name. */
+ * else 0, or one more than the peer's rank in MPI_COMM_WORLD. */
 #define CALI_ABI_CALL_CLASS(kind, size, who)                                                       \
-    ((uint64_t)(uint32_t)(who) << 16 | (uint64_t)(size) << 3 | (uint64_t)(kind) << 1 | 1)
-#define CALI_ABI_CLASS_KIND(class) ((uint32_t)(class) >> 1 & 3)
-#define CALI_ABI_CLASS_SIZE(class) ((uint32_t)(class) >> 3 & 8191)
+    ((uint64_t)(uint32_t)(who) << 16 | (uint64_t)(size) << 2 | (kind))
+#define CALI_ABI_CLASS_KIND(class) ((uint32_t)(class) & 3)
+#define CALI_ABI_CLASS_SIZE(class) ((uint32_t)(class) >> 2 & 255)
 #define CALI_ABI_CLASS_WHO(class) ((uint32_t)((class) >> 16))
 
 /* A logarithmic scale with 2^bits steps to a doubling. `log` is that of `value`, rounded down. */

@@ -36,7 +36,7 @@ static uint64_t name_bursts(const MpiReading *reading, uint32_t index)
 static uint64_t bytes_of_class(uint64_t class)
 {
     const uint64_t step = CALI_ABI_CLASS_SIZE(class), steps = 1 << CALI_ABI_SIZE_STEP_BITS;
-    return ((steps + step % steps) << step / steps % 60 >> CALI_ABI_SIZE_STEP_BITS) - 1;
+    return ((steps + step % steps) << MIN(step / steps, 56) >> CALI_ABI_SIZE_STEP_BITS) - 1;
 }
 
 static void read_calls(MpiReading *reading, const struct cb_node *node)

@@ -94,6 +94,7 @@ static CbMpiRank *find_rank(CbMpiJob *job, const CbProcess *process)
 {
     const CbMpiRank key = {.rank = process->has_rank ? MAX(process->rank, -1) : -1, .n_ranks = 1};
     CbMpiRank *rank = find_or_add(job->ranks, &key, sizeof key);
+    rank->n_ranks = MAX(rank->n_ranks, (double)process->n_ranks);
     if (!rank->bursts) {
         rank->bursts = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_bursts, NULL);
         rank->long_calls = g_array_new(FALSE, FALSE, sizeof(CbLongCalls));

@@ -346,6 +346,29 @@ static void test_classes_stop_growing(void **state G_GNUC_UNUSED)
     assert_in_range(nodes_after(20000), early, MIN(early * 5 / 4, 4000));
 }
 
+/* ---- In files ---- */
+
+static void test_text_of_classes(void **state G_GNUC_UNUSED)
+{
+    const char *const bad[] = {"1:2:3",
+                               "0:0:0:0:0:0:0:0:0",
+                               "6:0:0:0:0:0:0:0:0",
+                               "1:0:0:0:0:0:0:0:",
+                               "1:0:0:0:0:0:0:0:0:0",
+                               "1:0:0:0:0:0:0:0:-1"};
+    CbMpiTimes times = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+        assert_false(cb_mpi_times_parse(bad[i], &times));
+    assert_true(cb_mpi_times_parse("4:9:0:0:0:0:50:20:10 1:0:7:3:0:2:100:0:0 ", &times));
+    assert_true(
+        cb_mpi_times_parse("1:0:7:4:0:1:30:31:0  4:9:0:0:0:0:5:2:1 1:0:7:3:0:1:40:41:0", &times));
+    cb_mpi_times_forget_peers(&times);
+    g_autoptr(GString) text = g_string_new(NULL);
+    cb_mpi_times_append(text, &times);
+    assert_string_equal(text->str, "1:0:7:0:0:4:170:31:0 4:9:0:0:0:0:55:22:11");
+    cb_mpi_times_clear(&times);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -363,6 +386,7 @@ int main(void)
         cmocka_unit_test(test_halo_then_collective),
         cmocka_unit_test(test_token_ring),
         cmocka_unit_test(test_classes_stop_growing),
+        cmocka_unit_test(test_text_of_classes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

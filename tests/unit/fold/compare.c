@@ -143,6 +143,10 @@ void assert_sound(const struct cb_thread *thread)
         assert_true(g_hash_table_add(listed, GUINT_TO_POINTER(at)));
         assert_false(g_hash_table_contains(listed, GUINT_TO_POINTER(node->parent)));
         assert_int_equal(node->parent == 0, at == thread->root);
+        if (node->role >= CB_ROLE_LIKE_CALLS && node->role <= CB_ROLE_SNAPSHOT) {
+            assert_int_not_equal(at, thread->top); /* these only repeat the paths' times */
+            continue;
+        }
         if (node->name > CB_NAME_OVERFLOW)
             assert_true(g_hash_table_contains(host.announced, (void *)node->name));
         if (node->role == CB_ROLE_QUANTITY || node->role == CB_ROLE_TOO_DEEP)

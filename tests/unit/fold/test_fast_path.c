@@ -11,6 +11,20 @@
 #define POOL_SIZE 4096
 #define MAX_DEPTH 3
 
+/* Before an MPI call's end: its traffic, and now and then the end of a burst, or that it was long.
+ */
+static void write_call_entries(Program *program, GRand *rand)
+{
+    const uint64_t class = CALI_ABI_CALL_CLASS(CALI_ABI_POINT_TO_POINT, random_below(rand, 3), 0);
+    if (random_below(rand, 20) == 0)
+        program_put(program, 0, CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL_BURST, 7));
+    program_put(program, random_bits(rand, 64),
+                CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL | random_below(rand, 1024), class));
+    if (random_below(rand, 20) == 0)
+        program_put(program, 0,
+                    CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL_BURST | CALI_ABI_LONG_CALL, 7));
+}
+
 /* Nested visits of a few names. One mark in `odd` is out of the ordinary, or plain wrong. */
 static void write_marks(Program *program, GRand *rand, uint64_t *stamp, uint32_t odd)
 {
@@ -22,6 +36,8 @@ static void write_marks(Program *program, GRand *rand, uint64_t *stamp, uint32_t
             program_push(program, NAME(random_below(rand, 3)));
             word = CALI_ABI_WORD(CALI_ABI_OP_BEGIN, depth, program->record.stack[depth].name);
         } else {
+            if (program->record.stack[depth - 1].name == NAME(0))
+                write_call_entries(program, rand);
             program_pop(program);
             word = CALI_ABI_WORD(CALI_ABI_OP_END, depth - 1, program->record.stack[depth - 1].name);
         }
@@ -71,7 +87,8 @@ static GArray *figures_of(const struct cb_thread *thread)
         const struct cb_node *node = node_at(index);
         APPEND(figures, node->name, node->parent, node->self_ns, node->count, node->sum_ns,
                node->min_ns, node->max_ns, node->squares_low, node->squares_high,
-               (uint64_t)node->slowest_iteration, node->partial_count);
+               (uint64_t)node->slowest_iteration, node->partial_count,
+               node->call_state != CB_NO_CALL);
         for (uint32_t at = node->buckets; at; at = bucket_at(at)->next)
             g_array_append_vals(figures, bucket_at(at),
                                 sizeof(struct cb_log2_bucket) / sizeof(uint64_t));
@@ -142,6 +159,34 @@ static void test_known_paths_in_any_order(void **state G_GNUC_UNUSED)
     assert_matches_model(program);
 }
 
+static void test_short_calls_of_any_class(void **state G_GNUC_UNUSED)
+{
+    const uint64_t calls = 10 * CB_CHUNK;
+    g_autoptr(Program) program = program_new();
+    host_start(POOL_SIZE, POOL_SIZE, 1);
+    program_attach(program);
+    for (int round = 0; round < 2; round++) {
+        host.steps = 0;
+        for (uint64_t i = 0; i < calls; i++) {
+            program_begin(program, NAME(0), 0);
+            program_run(program, 100);
+            program_put(program, 3ULL << 32 | UINT32_MAX,
+                        CALI_ABI_WORD(CALI_ABI_OP_VALUE,
+                                      CALI_ABI_CALL | 31 << CALI_ABI_MESSAGE_BITS | 1,
+                                      CALI_ABI_CALL_CLASS(CALI_ABI_COLLECTIVE, i % 2, 8)));
+            program_end(program, 1);
+        }
+        assert_true(program_drain(program));
+    }
+    assert_in_range(host.steps, 30, 30 * 2 + 2); /* a chunk may end between an entry and its mark */
+    const struct cb_node *like = node_at(program->thread->nodes);
+    const struct cb_like_calls expected = {
+        calls, {calls * UINT32_MAX, calls * 3, calls, calls * 31}, 101};
+    assert_memory_equal(&like->like, &expected, sizeof expected);
+    assert_int_equal(like->self_ns, calls * 100);
+    assert_int_equal(program->thread->marks, 4 * calls);
+}
+
 static void test_table_of_logarithms(void **state G_GNUC_UNUSED)
 {
     for (uint64_t value = 1; value < G_N_ELEMENTS(floor_log2_of); value++)
@@ -153,6 +198,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_same_as_one_by_one),
         cmocka_unit_test(test_known_paths_in_any_order),
+        cmocka_unit_test(test_short_calls_of_any_class),
         cmocka_unit_test(test_table_of_logarithms),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
