@@ -6,16 +6,6 @@
 /* A bit for each counter that is read from the processor, and not told of event by event. */
 const volatile uint32_t metered, cpus, measures_memory;
 
-/* The counter of this key below a node. The caller has the lock. Gives 0 if there is no room. */
-SUBPROGRAM uint32_t find_counter(uint32_t thread_index, uint32_t node, uint64_t key)
-{
-    struct cb_thread *thread = thread_at(thread_index);
-    const uint32_t index = find_child(thread_index, node, key, CB_FAIR_SHARE, CB_ROLE_COUNTER);
-    if (thread && !index)
-        thread->lost[CB_LOST_COUNTERS]++;
-    return index;
-}
-
 /* ---- Perf counters ---- */
 
 struct {

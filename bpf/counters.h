@@ -5,18 +5,6 @@
 
 /* ---- Perf events ---- */
 
-INLINE void count_events(const struct cb_thread *thread, uint32_t node, uint64_t which,
-                         const struct cb_reading *events)
-{
-    const uint32_t index = find_counter(thread->index, node, CB_COUNTER_KEY(CB_EVENTS, which));
-    struct cb_node *counter = node_at(index);
-    if (!index || !counter)
-        return;
-    counter->reading.count += events->count;
-    counter->reading.enabled_ns = events->enabled_ns;
-    counter->reading.running_ns = events->running_ns;
-}
-
 /*
  * At each discrete event, and at each sample of a metered one. A sample takes all that its thread
  * has counted since the last, so the total is exact. One that falls in the profiler's own time

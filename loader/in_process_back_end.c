@@ -14,6 +14,7 @@
 #include "loader/symbols/binary.h"
 #include "loader/tables/arena.h"
 #include "loader/tables/outside_fold.h"
+#include "loader/tables/polling.h"
 #include "usdt/handshake.h"
 
 #include <poll.h>
@@ -303,9 +304,7 @@ static void end_thread(InProcess *self, struct cb_thread *thread, uint64_t end_n
     here.tables = &arena->tables;
     here.texts = self->base.reader.texts;
     cb_arena_receive(arena); /* its trace must stay in order */
-    /* It gave no warning, so how much of the time since its last mark it ran is unknown. */
-    if (arena->header->cpu_times && !thread->leaving && thread->top != thread->root)
-        thread->lost[CB_LOST_KERNEL_EVENTS]++;
+    cb_polling_finish(arena, here.texts, thread, end_ns);
     retire_thread(thread, thread->leaving ? thread->last_ns : end_ns);
 }
 
@@ -411,8 +410,12 @@ static gboolean start(CbRecorder *base, GError **error)
                              "the in-process collector cannot attach; start the program with "
                              "`cali-bpf run`, or with CALI_CONFIG=runtime-profile");
     const CbClockReading began = cb_clock_read();
-    if (!cb_arena_create(&self->arena, options, options->tables, error))
+    if (!cb_counter_list_find_missing(&base->options.counters, TRUE, error) ||
+        !cb_arena_create(&self->arena, options, options->tables, error))
         return FALSE;
+    self->arena.header->counter_hz = cb_counter_rate_hz();
+    self->arena.header->harmless_filters = cb_perf_harmless_filters();
+    cb_polling_start(&self->arena);
     struct stat file = {0};
     fstat(options->tables, &file);
     self->inode = file.st_ino;
@@ -446,6 +449,12 @@ static void clear(CbRecorder *base)
     g_array_unref(self->alive_ns);
 }
 
+static gboolean has_our_ids(uint32_t process, void *self)
+{
+    const Image image = image_of(self, process);
+    return image.is_located && !image.is_foreign;
+}
+
 static void work(CbRecorder *base, int wake_fd)
 {
     InProcess *self = (InProcess *)base;
@@ -454,6 +463,7 @@ static void work(CbRecorder *base, int wake_fd)
     serve_clients(self);
     const gboolean is_due = cb_is_due(&self->polled_us, POLL_US);
     end_dead_threads(self, is_due);
+    cb_polling_work(&self->arena, WORK_MS, has_our_ids, self);
     cb_endings_check(self->endings);
     cb_harvest_collect(base->reader.harvest, FALSE);
     if (is_due) {
@@ -501,6 +511,7 @@ static void stop(CbRecorder *base)
 
 static void finish_profile(CbRecorder *base, CbProfile *profile)
 {
+    cb_polling_describe(&((InProcess *)base)->arena, profile);
     if (base->stopped && !base->reader.tables->control->serial)
         cb_profile_add_note(profile, "No program loaded the in-process collector. One that has "
                                      "marks does, unless it is linked statically or is set-uid.");

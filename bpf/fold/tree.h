@@ -70,6 +70,30 @@ SUBPROGRAM uint32_t find_child(uint32_t thread_index, uint32_t parent_index, uin
     return index;
 }
 
+/* ---- --counters ---- */
+
+/* The counter of this key below a node. The caller has the lock. Gives 0 if there is no room. */
+SUBPROGRAM uint32_t find_counter(uint32_t thread_index, uint32_t node, uint64_t key)
+{
+    struct cb_thread *thread = thread_at(thread_index);
+    const uint32_t index = find_child(thread_index, node, key, CB_FAIR_SHARE, CB_ROLE_COUNTER);
+    if (thread && !index)
+        thread->lost[CB_LOST_COUNTERS]++;
+    return index;
+}
+
+INLINE void count_events(const struct cb_thread *thread, uint32_t node, uint64_t which,
+                         const struct cb_reading *events)
+{
+    const uint32_t index = find_counter(thread->index, node, CB_COUNTER_KEY(CB_EVENTS, which));
+    struct cb_node *counter = node_at(index);
+    if (!index || !counter)
+        return;
+    counter->reading.count += events->count;
+    counter->reading.enabled_ns = events->enabled_ns;
+    counter->reading.running_ns = events->running_ns;
+}
+
 /* ---- Counting a visit ---- */
 
 /* BPF has no such instruction, and branches here would be mispredicted. */

@@ -1,12 +1,15 @@
 #include "loader/base/perf_events.h"
 
 #include "loader/base/error.h"
+#include "loader/base/procfs.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define HARDWARE(event) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##event
@@ -118,7 +121,7 @@ gboolean cb_perf_event_exists(const CbPerfEvent *event)
     struct perf_event_attr attr = event->attr;
     attr.disabled = 1;
     attr.sample_period = UINT32_MAX / 2;
-    const int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    const int fd = cb_perf_event_open_for(&attr, 0);
     if (fd >= 0)
         close(fd);
     /* Any other failure is not the counter's, and comes again, with its message, when it is used.
@@ -155,4 +158,81 @@ uint32_t cb_perf_cpu_limit(void)
 uint32_t cb_perf_max_rate_hz(void)
 {
     return last_number(CB_PERF_MAX_RATE_FILE, UINT32_MAX);
+}
+
+/* ---- Events of our own threads ---- */
+
+#define PARANOID_FILE "/proc/sys/kernel/perf_event_paranoid"
+
+int cb_perf_event_open_for(const struct perf_event_attr *attr, pid_t tid)
+{
+    struct perf_event_attr copy = *attr;
+    return (int)syscall(SYS_perf_event_open, &copy, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+char *cb_perf_explain_refusal(int cause)
+{
+    const gboolean is_denied = cause == EACCES || cause == EPERM;
+    const int paranoid = is_denied ? (int)last_number(PARANOID_FILE, 0) : 0;
+    if (paranoid > 2)
+        return g_strdup_printf("kernel.perf_event_paranoid is %d, and perf events need 2 or less",
+                               paranoid);
+    if (is_denied)
+        return g_strdup("a seccomp filter or a security module refuses perf_event_open");
+    switch (cause) {
+    case CB_PERF_FILTERED:
+        return g_strdup("a seccomp filter may punish perf_event_open with death");
+    case CB_PERF_UNWANTED:
+        return g_strdup("CALI_BPF_WITHOUT names perf-events");
+    case ENOMEM:
+        return g_strdup("perf events found too little locked memory; raise `ulimit -l`");
+    case EMFILE:
+        return g_strdup("no descriptor was free for perf_event_open; raise `ulimit -n`");
+    default:
+        return g_strconcat("perf_event_open failed: ", g_strerror(cause), NULL);
+    }
+}
+
+gboolean cb_perf_is_unwanted(void)
+{
+    const char *list = g_getenv("CALI_BPF_WITHOUT");
+    g_auto(GStrv) without = g_strsplit(list ? list : "", ",", -1);
+    return g_strv_contains((const char *const *)without, "perf-events");
+}
+
+static int try_event(gboolean with_kernel)
+{
+    const struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                         .size = sizeof attr,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .exclude_kernel = !with_kernel,
+                                         .context_switch = 1};
+    const int fd = cb_perf_event_open_for(&attr, 0);
+    return fd < 0 ? errno : (int)syscall(SYS_close, fd);
+}
+
+uint32_t cb_perf_harmless_filters(void)
+{
+    const uint32_t filters = cb_seccomp_filters(TRUE);
+    if (!filters)
+        return 0;
+    /* A fork that runs no handlers and sends no signal, so that the program's wait() misses it. */
+    const long child = syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
+    if (child == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        try_event(FALSE);
+        syscall(SYS_exit_group, 0);
+    }
+    int status = 1;
+    while (child > 0 && syscall(SYS_wait4, child, &status, __WALL, NULL) < 0 && errno == EINTR)
+        ;
+    return status == 0 ? filters : 0;
+}
+
+int cb_perf_try(gboolean with_kernel)
+{
+    if (cb_perf_is_unwanted())
+        return CB_PERF_UNWANTED;
+    return cb_seccomp_filters(FALSE) && !cb_perf_harmless_filters() ? CB_PERF_FILTERED
+                                                                    : try_event(with_kernel);
 }

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <linux/perf_event.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct {
     char name[48]; /* perf's first name for it, with any modifier: "faults" is "page-faults" */
@@ -33,3 +34,27 @@ uint32_t cb_perf_cpu_limit(void);
  */
 #define CB_PERF_MAX_RATE_FILE "/proc/sys/kernel/perf_event_max_sample_rate"
 uint32_t cb_perf_max_rate_hz(void);
+
+/* ---- Events of our own threads, which need no privilege ---- */
+
+/* For one thread, on any CPU; 0 is the caller. Gives -1 and errno on failure. */
+int cb_perf_event_open_for(const struct perf_event_attr *attr, pid_t tid);
+
+/* Why there are none: an errno, or one of these. */
+enum {
+    CB_PERF_FILTERED = -1, /* a seccomp filter may kill whoever tries */
+    CB_PERF_UNWANTED = -2,
+};
+
+/* As a clause. The caller frees it. */
+char *cb_perf_explain_refusal(int cause);
+
+/* By CALI_BPF_WITHOUT=perf-events. */
+gboolean cb_perf_is_unwanted(void);
+
+/* The number of the caller's seccomp filters, if a child survives perf_event_open under them, and
+ * else 0. Safe in a signal handler. */
+uint32_t cb_perf_harmless_filters(void);
+
+/* 0 if the caller can count its own events, with those in the kernel or without; else the cause. */
+int cb_perf_try(gboolean with_kernel);

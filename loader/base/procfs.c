@@ -1,8 +1,11 @@
 #include "loader/base/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -108,4 +111,39 @@ gboolean cb_is_descendant(pid_t pid)
         if (status.parent == getpid())
             return TRUE;
     return FALSE;
+}
+
+void cb_procfs_numbers(const char *path, const char *text, uint64_t *numbers, size_t n)
+{
+    const long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    char chunk[512] = "";
+    const char *wanted = text;
+    gboolean in_number = FALSE;
+    for (long length; n && (length = syscall(SYS_read, fd, chunk, sizeof chunk)) > 0;) {
+        for (const char *at = chunk; n && at < chunk + length; at++) {
+            if (*wanted) {
+                wanted = *at == *wanted ? wanted + 1 : text + (*at == *text);
+            } else if (g_ascii_isdigit(*at)) {
+                *numbers = (in_number ? *numbers * 10 : 0) + (uint64_t)(*at - '0');
+                in_number = TRUE;
+            } else if (in_number) {
+                in_number = FALSE;
+                numbers++;
+                n--;
+            }
+        }
+    }
+    syscall(SYS_close, fd);
+}
+
+uint32_t cb_seccomp_filters(gboolean may_open)
+{
+    uint64_t filters = 1;
+    if (prctl(PR_GET_SECCOMP) <= 0)
+        return 0;
+    if (may_open)
+        cb_procfs_numbers("/proc/thread-self/status", "\nSeccomp_filters:", &filters, 1);
+    return (uint32_t)filters;
 }

@@ -30,3 +30,11 @@ GArray *cb_list_ids(const char *directory);
  * subreaper, so none of its command's leaves that tree. It reads all of /proc. */
 GArray *cb_list_descendants(void);
 gboolean cb_is_descendant(pid_t pid);
+
+/* The `n` numbers that follow the first `text` in a file, or with "" those at its start. They stay
+ * as they are if there is none. Safe in a signal handler, and no cancellation point. */
+void cb_procfs_numbers(const char *path, const char *text, uint64_t *numbers, size_t n);
+
+/* How many seccomp filters the calling thread has. Counting past 1 opens a file, which a filter may
+ * punish, and is only done if `may_open`. Safe in a signal handler. */
+uint32_t cb_seccomp_filters(gboolean may_open);

@@ -1,8 +1,6 @@
 #include "loader/perf/counters.h"
 
 #include "bpf/shared.h"
-#include "loader/base/error.h"
-#include "loader/base/text.h"
 #include "loader/perf/overflows.h"
 #include "loader/tables/syscalls.h"
 
@@ -11,38 +9,11 @@
 
 #include "record.skel.h"
 
-/* A prime, so that it keeps step with no timer of the program's. */
-#define SAMPLES_PER_SECOND 997
-
 struct CbPerfCounters {
     CbCounterList list;
     uint32_t hz;                           /* of the metered events' samples */
     CbOverflows *events[CB_MOST_COUNTERS]; /* NULL for one that needs no perf event of its own */
 };
-
-static char *names_of(const CbCounterList *list, unsigned sources, const char *between)
-{
-    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-    for (unsigned i = 0; i < list->n_events; i++)
-        if (sources >> cb_counter_source(list, i) & 1)
-            g_strv_builder_add(names, list->events[i].name);
-    g_auto(GStrv) words = g_strv_builder_end(names);
-    return *words ? g_strjoinv(between, words) : NULL;
-}
-
-gboolean cb_perf_counters_find_missing(CbCounterList *list, GError **error)
-{
-    gboolean any = !list->n_events || list->syscalls || list->io || list->memory;
-    for (unsigned i = 0; i < list->n_events; i++) {
-        list->missing[i] = !cb_perf_event_exists(&list->events[i]);
-        any |= !list->missing[i];
-    }
-    g_autofree char *missing = names_of(list, 1U << CB_SOURCE_NONE, ", ");
-    return any || cb_fail(error,
-                          "this machine has no counter for %s; many virtual machines have none in "
-                          "hardware, but software events such as task-clock and page-faults work",
-                          missing);
-}
 
 void cb_perf_counters_configure(const CbCounterList *list, struct record_bpf *bpf)
 {
@@ -93,9 +64,7 @@ static gboolean hook(CbPerfCounters *counters, unsigned counter, struct record_b
 CbPerfCounters *cb_perf_counters_attach(const CbCounterList *list, struct record_bpf *bpf)
 {
     CbPerfCounters *counters = g_new(CbPerfCounters, 1);
-    /* The kernel refuses a rate above its limit, and near it keeps pausing the counter. */
-    *counters =
-        (CbPerfCounters){*list, .hz = CLAMP(cb_perf_max_rate_hz() / 4, 1, SAMPLES_PER_SECOND)};
+    *counters = (CbPerfCounters){*list, .hz = cb_counter_rate_hz()};
     for (unsigned i = 0; i < list->n_events; i++) {
         if (cb_counter_source(list, i) >= CB_SOURCE_EACH && !hook(counters, i, bpf)) {
             const int cause = errno;
@@ -121,16 +90,6 @@ void cb_perf_counters_free(CbPerfCounters *counters)
     g_free(counters);
 }
 
-static gboolean is_in_any_row(const CbProfile *profile, const char *counter)
-{
-    const GPtrArray *rows = cb_profile_contents(profile)->rows;
-    uint64_t value;
-    for (guint i = 0; i < rows->len; i++)
-        if (cb_counters_get(&((const CbRow *)rows->pdata[i])->metrics.counters, counter, &value))
-            return TRUE;
-    return FALSE;
-}
-
 static void describe_misses(const CbOverflows *event, const char *name, CbProfile *profile)
 {
     cb_overflows_describe(event, profile);
@@ -147,35 +106,13 @@ static void describe_misses(const CbOverflows *event, const char *name, CbProfil
 void cb_perf_counters_describe(const CbPerfCounters *counters, CbProfile *profile)
 {
     const CbCounterList *list = &counters->list;
-    if (cb_counter_list_is_empty(list))
-        return;
-    g_autofree char *events = names_of(list, ~(1U << CB_SOURCE_NONE), " ");
-    g_autofree char *all = g_strconcat(events ? events : "", list->syscalls ? " syscalls" : "",
-                                       list->io ? " io" : "", list->memory ? " memory" : "", NULL);
-    g_autofree char *missing = names_of(list, 1U << CB_SOURCE_NONE, " ");
-    g_autofree char *metered = names_of(list, 1U << CB_SOURCE_METER, ", ");
-    cb_profile_set_text(profile, "counters", g_strchug(all));
-    cb_profile_set_text(profile, "counters_missing", missing);
-    g_autofree char *rate =
-        cb_format_count(counters->hz < SAMPLES_PER_SECOND ? counters->hz : 1000);
-    if (metered)
-        cb_profile_add_notef(
-            profile,
-            "For %s the totals are counted, and are shared out among the regions by about "
-            "%s samples per second. What came after a thread's last sample is in no region.",
-            metered, rate);
-    for (unsigned i = 0; i < list->n_events; i++) {
-        g_autofree char *counter = g_strconcat(CB_ATTRIBUTE(EVENTS), list->events[i].name, NULL);
+    cb_counter_list_describe(list, counters->hz, "is in no region", profile);
+    for (unsigned i = 0; i < list->n_events; i++)
         if (counters->events[i])
             describe_misses(counters->events[i], list->events[i].name, profile);
-        if (cb_counter_source(list, i) == CB_SOURCE_METER && !is_in_any_row(profile, counter))
-            cb_profile_add_notef(
-                profile,
-                "%s counted nothing: the event did not come, or other users of the "
-                "processor's counters left no room for it.",
-                list->events[i].name);
-    }
-    if (list->memory && !is_in_any_row(profile, CB_ATTRIBUTE(MAX_RSS)))
-        cb_profile_add_notef(
-            profile, "Resident memory was not measured: no thread faulted, slept or ran long.");
+}
+
+gboolean cb_perf_counters_find_missing(CbCounterList *list, GError **error)
+{
+    return cb_counter_list_find_missing(list, FALSE, error);
 }

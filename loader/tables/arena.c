@@ -81,6 +81,7 @@ static uint64_t lay_out(CbArena *arena, const struct cb_pool *pools, gboolean tr
     size_t shapes[CB_SECTIONS][2] = {
         [CB_SECTION_BATCHES] = {sizeof(struct cb_batch), tracing ? threads : 0},
         [CB_SECTION_LIVES] = {sizeof *arena->lives, threads},
+        [CB_SECTION_WATCHES] = {sizeof *arena->watches, threads},
         [CB_SECTION_PROGRAMS] = {sizeof *arena->programs, pools[CB_POOL_PROCESSES].limit},
         [CB_SECTION_QUEUE] = {1, queue_bytes + LONGEST_ENTRY},
     };
@@ -168,8 +169,8 @@ static uint32_t extend(const CbTables *tables, int which, uint32_t count)
 /* A pool's own section comes last, so that none of its elements lacks what goes with it. */
 static uint32_t map_elements(const CbTables *tables, enum cb_pool_id pool, uint32_t count)
 {
-    if (pool == CB_POOL_THREADS)
-        count = extend(tables, CB_SECTION_LIVES, extend(tables, CB_SECTION_BATCHES, count));
+    for (int i = CB_SECTION_BATCHES; pool == CB_POOL_THREADS && i <= CB_SECTION_WATCHES; i++)
+        count = extend(tables, i, count);
     if (pool == CB_POOL_PROCESSES)
         count = extend(tables, CB_SECTION_PROGRAMS, count);
     return extend(tables, (int)pool, count);
@@ -180,10 +181,16 @@ static gboolean map_free_entry(const CbTables *tables, enum cb_pool_id pool, uin
     return extend(tables, CB_SECTION_LISTS + (int)pool, place + 1) > place;
 }
 
+static uint32_t unmeasured(const CbTables *tables, const struct cb_thread *thread)
+{
+    const CbArena *arena = (const CbArena *)tables;
+    const uint32_t ticks = 1U << CB_METRIC_USER_TICKS | 1U << CB_METRIC_SYSTEM_TICKS;
+    return ~((arena->header->cpu_times ? 1U << CB_METRIC_CPU_NS | ticks : 0) |
+             (arena->watches[thread->index].has_rings ? ~ticks : 0));
+}
+
 static void point_at_sections(CbArena *arena)
 {
-    const uint32_t cpu_times =
-        1U << CB_METRIC_CPU_NS | 1U << CB_METRIC_USER_TICKS | 1U << CB_METRIC_SYSTEM_TICKS;
     const CbArenaSection *sections = arena->sections;
     CbArenaHeader *header = arena->header;
     CbTables *tables = &arena->tables;
@@ -195,11 +202,12 @@ static void point_at_sections(CbArena *arena)
     tables->batches = header->tracing ? (void *)sections[CB_SECTION_BATCHES].start : NULL;
     tables->free_lists = (void *)sections[CB_SECTION_LISTS].start;
     arena->lives = (void *)sections[CB_SECTION_LIVES].start;
+    arena->watches = (void *)sections[CB_SECTION_WATCHES].start;
     arena->programs = (void *)sections[CB_SECTION_PROGRAMS].start;
     arena->queue = sections[CB_SECTION_QUEUE].start;
     tables->control = &header->control;
     tables->groups = header->groups;
-    tables->unmeasured = header->cpu_times ? ~cpu_times : UINT32_MAX;
+    tables->unmeasured = unmeasured;
     tables->ktime_ns = monotonic_ns;
     tables->receive = receive;
     tables->build_id = build_id_of;
@@ -233,6 +241,8 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     header->queue_bytes = queue_bytes;
     header->tracing = options->trace != NULL;
     header->cpu_times = options->cpu_times != FALSE;
+    header->counters = options->counters;
+    header->control.has_run_delay = 1;
     header->control.stop_ns = INT64_MAX;
     cb_arena_init_mutex(&header->sending);
     point_at_sections(arena);

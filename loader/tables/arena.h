@@ -13,12 +13,26 @@
 
 #include <pthread.h>
 
+/* What the threads tell of their perf events (tools/collector/events.h), for the notes. */
+typedef struct {
+    uint64_t threads, refused_threads; /* with rings of switches and faults, and without */
+    uint64_t uncounted_threads;        /* without some of --counters */
+    uint64_t sampled_ns;               /* run-queue time that polls have placed */
+    uint64_t kernel_faults;            /* that an ordinary user may not count */
+    int refusal;                       /* the last cause, for cb_perf_explain_refusal */
+    gboolean lacks_run_delay;
+} CbEventTotals;
+
 typedef struct {
     char version[32]; /* the layout changes with any release */
     uint64_t size, queue_bytes;
     uint32_t groups, tracing, cpu_times;
     uint32_t calibrated; /* the collector has measured its marks */
     uint32_t only_pid;   /* not 0: other processes stay out */
+    CbCounterList counters;
+    uint32_t counter_hz;
+    uint32_t harmless_filters; /* `cali-bpf run`'s cb_perf_harmless_filters */
+    CbEventTotals events;
     pthread_mutex_t sending;
     uint64_t sent, received; /* bytes, ever */
     uint64_t stalled;        /* one more than `received` was when a sender gave up waiting */
@@ -32,6 +46,28 @@ typedef struct {
     int64_t modified_s;
 } CbArenaProgram;
 
+/* Of /proc, about one thread (polling.h). What could not be read is 0. */
+typedef struct {
+    uint64_t at_ns; /* by CLOCK_MONOTONIC */
+    uint64_t cpu_ns, run_delay_ns, runs;
+    uint64_t resident_pages, peak_pages;
+} CbReading;
+
+typedef struct CB_CACHE_LINE {
+    /* The reader's. */
+    uint32_t version;        /* odd while it writes */
+    uint64_t polled_last_ns; /* the thread's last_ns at both readings */
+    CbReading readings[2];   /* the first since then, and the latest, with the largest size */
+
+    /* The thread's. All but the first are for resident.h. */
+    gboolean has_rings;
+    gboolean has_marked;            /* since the last reading that was placed */
+    uint64_t placed_ns, peak_pages; /* of that reading */
+    uint64_t grown_pages;           /* its size, and a page for each fault since */
+    uint32_t grower;                /* the node with the most of those faults, or 0 */
+    uint64_t grower_faults, grower_pages;
+} CbWatch;
+
 /* A part of the arena that is mapped from its start. */
 typedef struct {
     char *start;
@@ -42,6 +78,7 @@ enum {
     CB_SECTION_LISTS = CB_POOLS, /* the pools come first, and then their free lists */
     CB_SECTION_BATCHES = 2 * CB_POOLS,
     CB_SECTION_LIVES,
+    CB_SECTION_WATCHES,
     CB_SECTION_PROGRAMS,
     CB_SECTION_QUEUE,
     CB_SECTIONS
@@ -54,6 +91,8 @@ typedef struct {
     /* By thread. In a shared arena each holds its own, which is robust: the kernel marks it when
      * the thread ends, however that happens. */
     pthread_mutex_t *lives;
+    CbWatch *watches; /* by thread */
+    uint64_t poll_due_ns;
     CbArenaProgram *programs; /* by process, whose executable_inode is its index */
     char *queue;
 } CbArena;

@@ -14,6 +14,8 @@ void cb_node_advance(CbTables *tables, struct cb_thread *thread, struct cb_node 
     if (thread->leaving && tables->map_elements) /* in an arena: ended, and not yet retired */
         return;
     here.tables = tables;
+    if (tables->estimate)
+        tables->estimate(tables, thread, top, now_ns);
     collect_time_until(thread, now_ns);
     split_time(thread, top, now_ns, 0);
 }
@@ -46,14 +48,19 @@ void cb_node_stats(const CbTables *tables, const struct cb_node *node, CbStats *
     }
 }
 
-CbMetrics cb_node_self_metrics(const CbTables *tables, const struct cb_node *node)
+static uint64_t cpu_ns_of(const struct cb_node *node)
 {
-    const uint64_t off_ns = MIN(node->blocked_ns + node->runqueue_ns, node->self_ns);
+    return excess(node->self_ns, node->blocked_ns + node->runqueue_ns);
+}
+
+CbMetrics cb_node_self_metrics(const CbTables *tables, const struct cb_thread *thread,
+                               const struct cb_node *node)
+{
     CbMetrics metrics = {
         .self_ns = node->self_ns,
         .uncertain_ns = node->uncertain_ns,
-        .measured = CB_OS_METRICS & ~tables->unmeasured,
-        .cpu_ns = node->self_ns - off_ns,
+        .measured = CB_OS_METRICS & ~(tables->unmeasured ? tables->unmeasured(tables, thread) : 0),
+        .cpu_ns = cpu_ns_of(node),
         .blocked_ns = node->blocked_ns,
         .runqueue_ns = node->runqueue_ns,
         .context_switches = node->context_switches,
@@ -113,12 +120,14 @@ static void add_transfers(CbMetrics *metrics, unsigned transfer, uint64_t calls,
 void cb_node_add_exact_counters(const CbCounterList *list, const struct cb_node *node,
                                 CbMetrics *metrics)
 {
-    for (unsigned i = 0; i < list->n_events; i++) {
+    const gboolean has_events = cb_metrics_has(metrics, CB_METRIC_PAGE_FAULTS);
+    for (unsigned i = 0; i < list->n_events && has_events; i++) {
         const CbCounterSource source = cb_counter_source(list, i);
         if (source != CB_SOURCE_NONE && source != CB_SOURCE_METER)
             cb_metrics_add(metrics, CB_METRIC_EVENTS, list->events[i].name,
                            source == CB_SOURCE_FAULTS     ? node->page_faults
                            : source == CB_SOURCE_SWITCHES ? node->context_switches
+                           : source == CB_SOURCE_CPU_TIME ? cpu_ns_of(node)
                                                           : 0);
     }
     if (list->io)

@@ -8,7 +8,8 @@ void cb_node_advance(CbTables *tables, struct cb_thread *thread, struct cb_node 
                      uint64_t now_ns);
 
 /* Self time, and what the scheduler and the fault handler counted. */
-CbMetrics cb_node_self_metrics(const CbTables *tables, const struct cb_node *node);
+CbMetrics cb_node_self_metrics(const CbTables *tables, const struct cb_thread *thread,
+                               const struct cb_node *node);
 
 /* Of its whole visits. `stats` must be empty. */
 void cb_node_stats(const CbTables *tables, const struct cb_node *node, CbStats *stats);
@@ -17,7 +18,8 @@ void cb_node_add_series(const CbTables *tables, const struct cb_node *node, CbMe
 void cb_node_add_quantity(const struct cb_node *node, const char *attribute, CbType type,
                           CbMetrics *metrics);
 
-/* For a path's or slice's node: the counters that are exact, and so are there even when 0. */
+/* For a path's or slice's node: the counters that are exact, and so are there even when 0.
+ * `metrics` has its self metrics already. */
 void cb_node_add_exact_counters(const CbCounterList *list, const struct cb_node *node,
                                 CbMetrics *metrics);
 

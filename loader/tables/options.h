@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loader/base/perf_events.h"
+#include "loader/model/profile.h"
 #include "loader/model/trace_sink.h"
 
 #include <glib.h>
@@ -26,6 +27,7 @@ typedef struct {
     gboolean missing[CB_MOST_COUNTERS]; /* this machine lacks it; the recorder finds out */
     unsigned n_events;
     gboolean syscalls, io, memory;
+    gboolean user_only; /* the kernel's share may not be counted; the recorder finds out */
 } CbCounterList;
 
 /* Adds the names of a list with commas between. Repeats are dropped. */
@@ -38,11 +40,26 @@ typedef enum {
     CB_SOURCE_NONE,
     CB_SOURCE_FAULTS, /* these two are in every recording */
     CB_SOURCE_SWITCHES,
-    CB_SOURCE_EACH,  /* a program runs at each event */
-    CB_SOURCE_METER, /* read at context switches, and placed by samples */
+    CB_SOURCE_CPU_TIME, /* for a clock whose samples would miss the time in the kernel */
+    CB_SOURCE_EACH,     /* a program runs at each event */
+    CB_SOURCE_METER,    /* read at context switches, and placed by samples */
 } CbCounterSource;
 
 CbCounterSource cb_counter_source(const CbCounterList *list, unsigned event);
+
+/* Of its events with these sources, a bit for each; NULL if there is none. */
+char *cb_counter_list_names(const CbCounterList *list, unsigned sources, const char *between);
+
+/* Sets the list's `missing` and `user_only`. Fails if that leaves nothing to count. */
+gboolean cb_counter_list_find_missing(CbCounterList *list, gboolean in_process, GError **error);
+
+/* How often a metered event is sampled. */
+uint32_t cb_counter_rate_hz(void);
+
+/* Says in a profile what was counted, how, and what was not. `rest` ends the sentence on what came
+ * after a thread's last sample. */
+void cb_counter_list_describe(const CbCounterList *list, uint32_t hz, const char *rest,
+                              CbProfile *profile);
 
 /* Nothing is sampled if all is zero. */
 typedef struct {

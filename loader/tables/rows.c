@@ -98,7 +98,8 @@ static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const CbGroup *gr
     Row *row = g_hash_table_lookup(rows->known, &wanted);
     if (!row) {
         row = g_memdup2(&wanted, sizeof wanted);
-        row->metrics.measured = cb_node_self_metrics(rows->tables, &(struct cb_node){0}).measured;
+        row->metrics.measured =
+            cb_node_self_metrics(rows->tables, &rows->thread, &(struct cb_node){0}).measured;
         g_hash_table_add(rows->known, row);
         g_ptr_array_add(rows->rows, row);
     }
@@ -143,7 +144,7 @@ static void add_visits(CbRows *rows, const struct cb_node *node, const Place *pl
 static void add_node(CbRows *rows, const struct cb_node *node, const Place *place)
 {
     const gboolean visited = node->count || node->partial_count || place->open || node->series;
-    const CbMetrics self = cb_node_self_metrics(rows->tables, node);
+    const CbMetrics self = cb_node_self_metrics(rows->tables, &rows->thread, node);
     if ((place->path || rows->has_outside) && (visited || node->self_ns)) {
         CbMetrics *metrics = metrics_at(rows, place->path, place->group);
         cb_metrics_merge(metrics, &self);

@@ -41,13 +41,18 @@ struct CbTables {
     uint32_t (*map_elements)(const CbTables *tables, enum cb_pool_id pool, uint32_t count);
     gboolean (*map_free_entry)(const CbTables *tables, enum cb_pool_id pool, uint32_t place);
 
+    /* For an arena; else NULL. A bit for each CbMetricId that nothing fills in for the thread, and
+     * what it has done since its last mark (polling.h). */
+    uint32_t (*unmeasured)(const CbTables *tables, const struct cb_thread *thread);
+    void (*estimate)(const CbTables *tables, struct cb_thread *thread, struct cb_node *top,
+                     uint64_t end_ns);
+
     /* Returns once the pools have their reserves again. NULL where they need none. */
     void (*grow)(CbTables *tables);
 
     uint32_t max_paths, max_threads; /* the options', or else the defaults for this machine */
     gboolean paths_are_fixed, threads_are_fixed; /* the user chose them */
-    uint32_t unmeasured; /* a bit for each CbMetricId that nothing fills in */
-    gboolean is_own;     /* the tables are of this process, whose names are read in place */
+    gboolean is_own; /* the tables are of this process, whose names are read in place */
 
     /* Private. */
     GMutex giving; /* for the next two */

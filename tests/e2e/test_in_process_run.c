@@ -27,7 +27,7 @@ DEFINE_TEST(falls_back_without_privilege_and_says_so_in_one_line)
     json_t *profile = collect(run);
     expect_only_work(profile, 10);
     assert_string_equal(string(profile, "meta/collector"), "in-process");
-    expect_match(run->err.text->str, "\\Acali-bpf: .*privilege.*in-process.*page faults\n"
+    expect_match(run->err.text->str, "\\Acali-bpf: .*privilege.*in-process collector records\n"
                                      "(cali-bpf: Profiling overhead.*\n)?cali-bpf: wrote .*\n\\z");
     static const char *const absent[] = {"cpu_ns",      "user_ns",     "blocked_ns",
                                          "runqueue_ns", "page_faults", "context_switches"};
@@ -56,7 +56,8 @@ DEFINE_TEST(under_sudo_all_of_it_is_the_callers)
 DEFINE_TEST(what_it_cannot_do_is_refused_by_name)
 {
     expect_refusal(spawn_recorder(NULL, RUN "--sample 99 -- ./puppet"), 2, "--sample needs BPF");
-    expect_refusal(spawn_recorder(NULL, RUN "--counters io -- ./puppet"), 2, "--counters needs");
+    expect_refusal(spawn_recorder(NULL, RUN "--counters syscalls -- ./puppet"), 2,
+                   "--counters syscalls needs");
     expect_refusal(spawn_recorder(NULL, "run --collector any -- ./puppet"), 2, "--collector takes");
     expect_refusal(
         spawn_recorder(NULL, "attach --collector in-process -p %d", start("./puppet pause")->pid),
@@ -155,7 +156,7 @@ DEFINE_TEST(user_and_system_time_on_request)
     EXPECT_BETWEEN(number(user, "cpu_ns"), 180 * MS, number(user, "self_ns"));
     EXPECT_AT_LEAST(number(region(profile, "idle"), "self_ns"), 99 * MS);
     EXPECT_AT_MOST(number(region(profile, "idle"), "cpu_ns"), 20 * MS);
-    EXPECT(!json_object_get(user, "blocked_ns"));
+    EXPECT_AT_LEAST(number(region(profile, "idle"), "blocked_ns"), 99 * MS);
 }
 
 DEFINE_TEST(works_without_a_cycle_counter)

@@ -69,8 +69,9 @@ DEFINE_TEST(waiting_for_a_cpu)
 
 DEFINE_TEST(user_against_system_time)
 {
-    json_t *profile = record_run("-- ./puppet in user { spin 400000 } in system { spin-in-kernel"
-                                 " 400000 } visit instant 1");
+    json_t *profile = record_run("%s-- ./puppet in user { spin 400000 } in system { spin-in-kernel"
+                                 " 400000 } visit instant 1",
+                                 in_process() ? "--cpu-times " : "");
     json_t *user = region(profile, "user"), *system = region(profile, "system");
     EXPECT_EQUAL(number(user, "user_ns") + number(user, "system_ns"), number(user, "cpu_ns"));
     EXPECT_AT_LEAST(number(user, "user_ns"), number(user, "system_ns"));

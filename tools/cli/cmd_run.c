@@ -26,8 +26,10 @@ static const char *needs_bpf(const CbRecordOptions *options)
         return "--off-cpu";
     if (options->sampling.hz || options->sampling.period)
         return "--sample";
-    if (!cb_counter_list_is_empty(&options->counters))
-        return "--counters";
+    if (options->counters.syscalls)
+        return "--counters syscalls";
+    if (options->counters.io)
+        return "--counters io";
     if (options->probes)
         return options->probes->functions->len ? "--func" : "--usdt";
     return options->every_thread ? "recording threads that have no marks" : NULL;
@@ -90,10 +92,8 @@ static gboolean choose_collector(CbRecordArguments *arguments, GError **error)
         return FALSE;
     options->in_process = TRUE;
     if (no_bpf)
-        cb_say("%.*s, so the in-process collector records: no %swaiting times, context switches or "
-               "page faults",
-               (int)strcspn(no_bpf->message, ";"), no_bpf->message,
-               options->cpu_times ? "" : "CPU times (but see --cpu-times), ");
+        cb_say("%.*s, so the in-process collector records", (int)strcspn(no_bpf->message, ";"),
+               no_bpf->message);
     return TRUE;
 }
 

@@ -73,6 +73,11 @@ CbChannel *cb_channel_next(const CbChannel *channel)
     return channel->next;
 }
 
+gboolean cb_channel_has_cpu_times(const CbChannel *channel)
+{
+    return channel->config->cpu_times;
+}
+
 /* ---- The trace thread ---- */
 
 /* Where no writer could be started, this thread turns marks into a trace's records, which a mark

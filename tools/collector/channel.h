@@ -13,6 +13,7 @@ void cb_channels_init(void);
  * appended to `list`, which may be NULL. */
 CbChannel *cb_channel_new(CbConfig *config, gboolean checkpoints, CbChannel **list);
 CbChannel *cb_channel_next(const CbChannel *channel);
+gboolean cb_channel_has_cpu_times(const CbChannel *channel);
 void cb_channel_free(CbChannel *channel);
 
 gboolean cb_channel_start(CbChannel *channel, GError **error);

@@ -37,6 +37,7 @@ typedef struct {
     pid_t pid; /* in a child of vfork, the parent's, whose memory and thread record it is using */
     gboolean is_child;         /* forked since the collector was loaded */
     gboolean sees_threads_end; /* and so can free their room */
+    gboolean keeps_states;     /* a fork does not zero the threads' states: Linux before 4.14 */
 } CbHost;
 
 extern CbHost cb_host;

@@ -198,11 +198,10 @@ static GHashTable *read_sums(const char *name, gboolean *timed)
         return NULL;
     const GPtrArray *rows = cb_profile_contents(profile)->rows;
     GHashTable *sums = new_sums();
-    *timed = regions_channel && first_flags;
+    *timed = cb_channel_has_cpu_times(source());
     for (guint i = 0; i < rows->len; i++) {
         const CbRow *row = rows->pdata[i];
         const CbMetrics *metrics = &row->metrics;
-        *timed |= (metrics->measured & 1U << CB_METRIC_CPU_NS) != 0;
         if (!is_within(row->path, name))
             continue;
         const Sums more = {{[OCCURRENCES] = strcmp(row->path->name, name) == 0 ? metrics->count : 0,

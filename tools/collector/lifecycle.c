@@ -3,6 +3,7 @@
 #include "tools/collector/channel.h"
 #include "tools/collector/client.h"
 #include "tools/collector/marks.h"
+#include "tools/collector/perf_rings.h"
 #include "tools/collector/settings.h"
 #include "tools/collector/spawn.h"
 
@@ -117,6 +118,7 @@ void cb_lifecycle_init(struct process *library)
     cb_host.library = library;
     cb_before_first_mark = before_first_mark;
     cb_thread_states_init();
+    cb_perf_rings_init();
     cb_channels_init();
     cb_program_init();
     Stage *page =

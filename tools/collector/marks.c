@@ -196,6 +196,8 @@ void cb_catch_up(const struct thread *record, struct thread_state *state)
 {
     const uint32_t slots = cb_reachable_slots(record, state);
     const uint64_t written = head_of(record).written;
+    if (cb_has_new_events(&state->events) && cb_is_alive(record, state))
+        cb_events_charge(record, state);
     EACH_SLOT (slot, slots & ~state->checked)
         reopen_ended(record, enter_slot(state, slot), written);
     fold_into_slots(record, state, slots);
@@ -239,10 +241,11 @@ void cb_retire_last_owner(const struct thread *record, struct thread_state *stat
             retire_thread(thread, 0);
         state->threads[slot] = NULL;
     }
-    state->folding = state->checked = state->starved = state->known = 0;
+    state->folding = state->checked = state->starved = state->known = state->entered = 0;
     state->dequeued = state->queued;
     state->cpu = (CbCpuTimes){0};
     state->left = FALSE;
+    cb_events_close(state);
     state->generation = generation_of(record);
 }
 
@@ -288,11 +291,16 @@ INLINE void fold_and_unlock(const struct thread *record, struct thread_state *st
 {
     for (;;) {
         const gboolean timed = (state->folding & cb_timed_slots) != 0;
+        const gboolean has_events = cb_has_new_events(&state->events);
+        if (__builtin_expect(has_events, 0))
+            cb_events_charge(record, state);
         if (__builtin_expect(timed | state->starved, 0)) {
             cb_charge_cpu_times(record, state);
             count_unfolded(record, state, record->abi.head.written);
         }
         fold_into_slots(record, state, state->folding);
+        if (__builtin_expect(has_events, 0))
+            cb_events_trim(state);
         if (__builtin_expect(timed | cb_here.slow, 0))
             cb_pass_overhead(record, state);
         unlock_state(state);

@@ -1,6 +1,7 @@
 #include "tools/collector/results.h"
 
 #include "loader/base/text.h"
+#include "loader/tables/polling.h"
 #include "tools/session/end_report.h"
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/stamp.h"
@@ -295,6 +296,7 @@ uint64_t cb_results_take(CbResults *results, uint64_t now_ns, uint64_t duration_
     cb_profile_free(results->taken);
     results->taken = cb_table_reader_profile(&results->reader, now_ns, !now_ns);
     cb_profile_set_number(results->taken, "duration_ns", duration_ns);
+    cb_polling_describe(&results->arena, results->taken);
     return cb_profile_health(results->taken)->marks;
 }
 

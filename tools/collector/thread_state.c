@@ -65,7 +65,8 @@ void cb_charge_cpu_times(const struct thread *record, struct thread_state *state
         struct cb_node *node = node_at(charged(thread));
         node->user_ticks += (uint32_t)(state->cpu.user_ms - before.user_ms);
         node->system_ticks += (uint32_t)(state->cpu.system_ms - before.system_ms);
-        thread->pending_blocked_ns = excess(elapsed_ns, state->cpu.cpu_ns - before.cpu_ns);
+        if (!cb_has_rings(&state->events))
+            thread->pending_blocked_ns = excess(elapsed_ns, state->cpu.cpu_ns - before.cpu_ns);
     }
 }
 
@@ -78,15 +79,21 @@ void cb_pass_overhead(const struct thread *record, struct thread_state *state)
     /* Reading a CPU clock makes the kernel see that a time slice is over, so on a full machine most
      * waits for a CPU begin here. They are the program's. Of the readings' own time, about a half
      * lies between the two. */
-    const uint64_t ours_ns =
-        cb_here.slow || cb_here.paused ? UINT64_MAX : 3 * (state->cpu.cpu_ns - cpu_before_ns);
+    const gboolean is_all_ours = cb_here.slow || cb_here.paused;
+    const uint64_t ours_ns = is_all_ours ? UINT64_MAX : 3 * (state->cpu.cpu_ns - cpu_before_ns);
+    if (is_all_ours)
+        cb_events_skip(state);
     EACH_SLOT (slot, state->folding) {
         struct cb_thread *thread = enter_slot(state, slot);
         const uint8_t paused = thread->paused;
         if (!CONTROL.on)
             continue;
-        const uint64_t end_ns = now_ns();
+        uint64_t end_ns = now_ns();
         thread->pending_blocked_ns = excess(excess(end_ns, thread->last_ns), ours_ns);
+        if (cb_has_rings(&state->events)) { /* the next mark finds the wait in them */
+            end_ns -= thread->pending_blocked_ns;
+            thread->pending_blocked_ns = 0;
+        }
         thread->paused = 1;
         account_time(thread->index, end_ns, 0);
         thread->paused = paused;
@@ -119,7 +126,8 @@ struct thread_state *cb_state_of_thread(struct thread *record)
         mmap(NULL, sizeof *fresh, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (fresh == MAP_FAILED)
         return NULL;
-    madvise(fresh, sizeof *fresh, MADV_WIPEONFORK);
+    if (madvise(fresh, sizeof *fresh, MADV_WIPEONFORK) != 0)
+        cb_host.keeps_states = TRUE;
     if (__atomic_compare_exchange_n(&record->collector_state, &state, fresh, false,
                                     __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE))
         return fresh;
@@ -203,10 +211,12 @@ static gboolean read_context_steadily(const struct thread *record, struct cb_thr
 gboolean cb_start_folding(const struct thread *record, struct thread_state *state, uint32_t slot)
 {
     struct cb_thread *thread = enter_slot(state, slot);
-    if (!thread && CONTROL.on)
+    const gboolean is_new = !thread;
+    if (is_new && CONTROL.on)
         thread = state->threads[slot] = add_thread(record, slot);
     if (!thread || !CONTROL.on)
         return FALSE;
+    cb_events_follow(record, state, slot, is_new);
     thread->paused = thread->leaving = thread->audited = 0;
     publish(&thread->lock, 1);
     if (read_context_steadily(record, thread)) {

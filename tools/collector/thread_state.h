@@ -4,6 +4,7 @@
 #pragma once
 
 #include "loader/tables/clock.h"
+#include "tools/collector/events.h"
 #include "tools/collector/platform.h"
 
 #define QUEUE_SIZE 4096
@@ -35,8 +36,10 @@ struct thread_state {
     uint32_t checked; /* those that the thread itself has tried to enter */
     uint32_t starved; /* those of them that had no room for it */
     uint32_t known;   /* those for which `unfolded_from` is set */
+    uint32_t entered; /* those that have it in `threads` */
     uint32_t queued, dequeued;
     gboolean left;       /* its thread is past its destructors, or among them */
+    gboolean is_made_up; /* to time marks with */
     gboolean held;       /* by cb_threads_hold */
     uint64_t generation; /* the record's, when `threads` were made */
     CbCpuTimes cpu;
@@ -45,6 +48,7 @@ struct thread_state {
     uint64_t caught_up;               /* no mark before this is left in the ring */
     uint64_t unfolded_from[CB_SLOTS]; /* a slot that does not follow it has counted up to here */
     struct cb_thread *threads[CB_SLOTS];
+    CbThreadEvents events;
     struct nested_mark queue[QUEUE_SIZE]; /* of handlers that have interrupted a mark */
 };
 
@@ -61,7 +65,8 @@ extern uint32_t cb_active_slots,
 /* What the thread has used up to now is not the program's. */
 void cb_skip_cpu_times(const struct thread *record, struct thread_state *state);
 
-/* It falls to the regions that are open. Blocked stands for any time off the CPU here. */
+/* It falls to the regions that are open. For a thread with no rings (events.h), blocked stands for
+ * any time off the CPU. */
 void cb_charge_cpu_times(const struct thread *record, struct thread_state *state);
 
 /* The time since the last mark was ours. */

@@ -1,6 +1,7 @@
 #include "tools/collector/threads.h"
 
 #include "tools/collector/marks.h"
+#include "tools/collector/perf_rings.h"
 #include "usdt/ring.h"
 
 #include <sys/auxv.h>
@@ -39,6 +40,7 @@ static void release_from_outside(const struct thread *record, struct thread_stat
 
 static void send_all(const struct thread *record, struct thread_state *state, gboolean with_name)
 {
+    cb_events_settle(record, state);
     EACH_SLOT (slot, cb_reachable_slots(record, state)) {
         struct cb_thread *thread = enter_slot(state, slot);
         if (TRACING && CONTROL.on) {
@@ -150,8 +152,11 @@ static gboolean stop(int slot, gboolean for_good)
         __atomic_and_fetch(&state->checked, ~(1U << slot), __ATOMIC_SEQ_CST);
         __atomic_and_fetch(&state->starved, ~(1U << slot), __ATOMIC_SEQ_CST);
         __atomic_and_fetch(&state->known, ~(1U << slot), __ATOMIC_SEQ_CST);
-        if (held && for_good)
+        if (held && for_good) {
             state->threads[slot] = NULL;
+            if (!(state->entered &= ~(1U << slot)))
+                cb_events_close(state);
+        }
         if (held)
             release_from_outside(record, state);
         all &= held;
@@ -188,6 +193,8 @@ void cb_threads_before_fork(void)
     }
     const struct thread_state *state = cb_here.thread ? cb_here.thread->collector_state : NULL;
     cb_here.forks_in_fold = state && holder_of(state) == OWNER;
+    if (cb_here.forks_in_fold)
+        cb_events_before_fork(state);
 }
 
 void cb_threads_after_fork(void)
@@ -203,6 +210,9 @@ gboolean cb_threads_forget(void)
 {
     const gboolean in_fold = cb_here.forks_in_fold;
     cb_here.forks_in_fold = 0;
+    if (in_fold)
+        cb_events_blank();
+    cb_perf_rings_forget();
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     forks_with_lock = 0;
     memset(cb_slots, 0, sizeof cb_slots);
@@ -332,6 +342,8 @@ static void leave(const struct thread *record, gboolean thread_ends)
     EACH_SLOT (slot, cb_reachable_slots(record, state))
         state->threads[slot]->leaving = 1;
     state->left |= thread_ends;
+    if (thread_ends)
+        cb_events_close(state);
     unlock_state(state);
 }
 
@@ -386,6 +398,7 @@ static uint64_t measure_ticks(const struct cb_control *like)
                                               .self = (uint64_t)&record->abi,
                                               .tid = (uint32_t)gettid()};
     state->checked = cb_active_slots;
+    state->is_made_up = TRUE;
     uint64_t ticks = 0;
     const int slot = cb_slot_open(&arena, cb_program_enter(&arena));
     if (slot >= 0) {

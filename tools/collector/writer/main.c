@@ -7,6 +7,7 @@
  */
 #include "loader/tables/clock.h"
 #include "loader/tables/outside_fold.h"
+#include "loader/tables/polling.h"
 #include "tools/cali/encode.h"
 #include "tools/collector/mailbox.h"
 #include "tools/collector/results.h"
@@ -30,7 +31,7 @@
 #define COST_FACTOR 10 /* checkpoints of a million rows must not take a CPU from the program */
 #define BUSY_MS 1
 #define TRACING_MS 10
-#define IDLE_MS 100
+#define IDLE_MS 25
 #define STREAM_GRACE_US 200000
 
 static CbMailbox *mailbox;
@@ -146,8 +147,11 @@ static void write_the_rest(void)
         retire(&arena->tables.processes[i].state);
     for (uint32_t i = 1, used = cb_pool_used(&arena->tables, CB_POOL_THREADS); i < used; i++) {
         struct cb_thread *thread = thread_at(i);
-        if (cb_state_of(&thread->state) == CB_LIVE)
-            retire_thread(thread, thread->leaving || !mailbox->checkpoints ? 0 : ended_ns);
+        if (cb_state_of(&thread->state) != CB_LIVE)
+            continue;
+        const uint64_t end_ns = thread->leaving || !mailbox->checkpoints ? 0 : ended_ns;
+        cb_polling_finish(arena, here.texts, thread, end_ns);
+        retire_thread(thread, end_ns);
     }
     if (!take_unasked(ended_ns))
         return;
@@ -177,10 +181,12 @@ static void serve(void)
             checkpoint_us = g_get_monotonic_time() + MAX(CHECKPOINT_US, COST_FACTOR * cost_us);
         }
         drop_closed_streams();
-        const CbWriterRequest request = cb_mailbox_wait(mailbox, CB_REQUEST_NONE,
-                                                        header->received != received ? BUSY_MS
-                                                        : header->tracing            ? TRACING_MS
-                                                                                     : IDLE_MS);
+        const int poll_ms = cb_polling_work(&results.arena, IDLE_MS, NULL, NULL);
+        const int wait_ms = header->received != received ? BUSY_MS
+                            : header->tracing            ? TRACING_MS
+                                                         : IDLE_MS;
+        const CbWriterRequest request =
+            cb_mailbox_wait(mailbox, CB_REQUEST_NONE, MIN(poll_ms, wait_ms));
         if (request == CB_REQUEST_NONE)
             continue;
         if (request == CB_REQUEST_POLL)
@@ -245,6 +251,7 @@ int main(int argc, char **argv)
     if (!cb_results_plan(&results.options, config, NULL) ||
         !cb_arena_create(arena, &results.options, CB_FD_TABLES, NULL))
         return 1;
+    cb_polling_start(arena);
     cb_arena_start(&results.arena, cb_clock_has_counter() ? &began : NULL);
     if (!cb_results_open(&results, config,
                          &(CbResultsOwner){argv[2], pid, mailbox->is_child, mailbox->terminals},
