@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PACKED_TYPE "(aybbbmayaayaayaaya(aybbbbaay))"
+#define PACKED_TYPE "(aybbbmayaayaayaaya(aybbbbaayu))"
 
 void cb_mailbox_post(CbMailbox *mailbox, CbWriterRequest request)
 {
@@ -28,15 +28,15 @@ static GVariant *pack_list(const GPtrArray *list)
 char *cb_config_pack(const CbConfig *config)
 {
     GVariantBuilder reports;
-    g_variant_builder_init(&reports, G_VARIANT_TYPE("a(aybbbbaay)"));
+    g_variant_builder_init(&reports, G_VARIANT_TYPE("a(aybbbbaayu)"));
     for (guint i = 0; i < config->reports->len; i++) {
         const CbConfigReport *report = config->reports->pdata[i];
-        g_variant_builder_add(&reports, "(^aybbbb^aay)", report->output, report->stats,
+        g_variant_builder_add(&reports, "(^aybbbb^aayu)", report->output, report->stats,
                               report->loop_summary, report->loop_series, report->loops != NULL,
-                              report->loops ? report->loops : (char *[]){NULL});
+                              report->loops ? report->loops : (char *[]){NULL}, report->subject);
     }
     g_autoptr(GVariant) packed = g_variant_ref_sink(g_variant_new(
-        "(^aybbbm@ay@aay@aay@aaya(aybbbbaay))", CALI_BPF_VERSION, config->trace, config->records,
+        "(^aybbbm@ay@aay@aay@aaya(aybbbbaayu))", CALI_BPF_VERSION, config->trace, config->records,
         config->cpu_times, config->output ? g_variant_new_bytestring(config->output) : NULL,
         pack_list(config->include), pack_list(config->exclude), pack_list(config->group_by),
         &reports));
@@ -61,7 +61,7 @@ CbConfig *cb_config_unpack(const char *text)
     g_autoptr(GVariant) output = NULL;
     g_autoptr(GVariantIter) reports = NULL;
     char **include, **exclude, **group_by;
-    g_variant_get(packed, "(^aybbbm@ay^aay^aay^aaya(aybbbbaay))", &version, &config->trace,
+    g_variant_get(packed, "(^aybbbm@ay^aay^aay^aaya(aybbbbaayu))", &version, &config->trace,
                   &config->records, &config->cpu_times, &output, &include, &exclude, &group_by,
                   &reports);
     config->output = output ? g_variant_dup_bytestring(output, NULL) : NULL;
@@ -70,8 +70,8 @@ CbConfig *cb_config_unpack(const char *text)
     unpack_list(config->group_by, group_by);
     gboolean has_loops;
     for (CbConfigReport report = {0}; g_variant_iter_next(
-             reports, "(^aybbbb^aay)", &report.output, &report.stats, &report.loop_summary,
-             &report.loop_series, &has_loops, &report.loops);) {
+             reports, "(^aybbbb^aayu)", &report.output, &report.stats, &report.loop_summary,
+             &report.loop_series, &has_loops, &report.loops, &report.subject);) {
         if (!has_loops)
             g_clear_pointer(&report.loops, g_strfreev);
         g_ptr_array_add(config->reports, g_memdup2(&report, sizeof report));

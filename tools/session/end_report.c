@@ -16,6 +16,7 @@ CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destin
                                 GError **error)
 {
     CbEndReport report = {.wanted = wanted,
+                          .subject = wanted->subject,
                           .fd = g_str_equal(destination, "stdout") ? STDOUT_FILENO : STDERR_FILENO};
     if (report.fd == STDERR_FILENO && !g_str_equal(destination, "stderr")) {
         const CbCaller caller = cb_caller();

@@ -1,6 +1,7 @@
 #include "tools/session/recipes.h"
 
 #include "loader/base/error.h"
+#include "tools/report/format.h"
 #include "tools/session/terms.h"
 
 #include <string.h>
@@ -18,15 +19,18 @@ static const struct {
     Kind kind;
     CbAdapters adapters;
     const char *description;
+    CbSubject subject; /* of its report */
 } recipes[] = {
-    {"runtime-report", REPORT, 0, "Print the tree of regions, with their counts and times"},
-    {"loop-report", LOOPS, 0, "Print the loops, with their iterations over time"},
-    {"mpi-report", REPORT, CB_WITH(mpi), "Print the MPI calls, with their times and bytes"},
-    {"runtime-profile", PROFILE, 0, "Write a recording of the regions"},
-    {"hatchet-region-profile", PROFILE, 0, "The same as runtime-profile"},
-    {"event-trace", TRACE, 0, "Write a recording with every begin, end and set"},
-    {"thread-trace", TRACE, 0, "The same as event-trace"},
-    {"serial-trace", TRACE, 0, "The same as event-trace"},
+    {"runtime-report", REPORT, 0,
+     .description = "Print the tree of regions, with their counts and times"},
+    {"loop-report", LOOPS, 0, .description = "Print the loops, with their iterations over time"},
+    {"mpi-report", REPORT, CB_WITH(mpi),
+     .description = "Print the MPI calls, with their times and bytes"},
+    {"runtime-profile", PROFILE, 0, .description = "Write a recording of the regions"},
+    {"hatchet-region-profile", PROFILE, 0, .description = "The same as runtime-profile"},
+    {"event-trace", TRACE, 0, .description = "Write a recording with every begin, end and set"},
+    {"thread-trace", TRACE, 0, .description = "The same as event-trace"},
+    {"serial-trace", TRACE, 0, .description = "The same as event-trace"},
 };
 
 typedef enum {
@@ -351,8 +355,13 @@ static gboolean add_recipe(CbConfig *config, const CbConfigTerm *recipe, const G
         report->loop_summary = report->loop_series = TRUE;
     config->trace |= kind == TRACE;
     config->records |= !report;
-    for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++)
-        config->adapters |= strcmp(recipe->name, recipes[i].name) == 0 ? recipes[i].adapters : 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++) {
+        if (strcmp(recipe->name, recipes[i].name) != 0)
+            continue;
+        config->adapters |= recipes[i].adapters;
+        if (report)
+            report->subject = recipes[i].subject;
+    }
 
     for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
         const CbRecipeDefault *given = find_default(defaults, recipe->name, option->name);

@@ -10,7 +10,8 @@ typedef struct {
     /* A loop report has one or both of these. */
     gboolean loop_summary;
     gboolean loop_series;
-    char **loops; /* the names of those to show; NULL: all */
+    char **loops;    /* the names of those to show; NULL: all */
+    guint32 subject; /* a CbSubject */
 } CbConfigReport;
 
 /* Read its members freely; they are the configuration's. */
