@@ -31,6 +31,7 @@
 #define TABLES_VARIABLE "CALI_BPF_TABLES"
 #define COLLECTOR_VARIABLE "CALI_BPF_COLLECTOR_FILE"
 #define COLLECTOR_FILE "libcali-collector.so"
+#define SHARED_FILE "libcali-usdt-shared.so.1" /* the annotation library, beside that */
 
 /* The limit, from the top: a tag, whether the collector is the in-process one, how many seccomp
  * filters `run` has, and a random number. */

@@ -13,7 +13,6 @@
 /* All go through dlsym, since the mere name dlopen draws a warning in a static link. */
 #pragma weak dlsym
 
-#define SHARED_FILE "libcali-usdt-shared.so.1"
 #define TOO_OLD COLLECTOR_FILE " is too old for this program; install a newer cali-bpf"
 
 struct linker {

@@ -27,6 +27,8 @@ static const struct {
     {CB_LOSS_TRACE, "collector", "in-process",
      "dropped from the trace, so only a report's totals have them all; its writer stood still, so "
      "look at the disk"},
+    {CB_LOSS_SAMPLES, "collector", "in-process",
+     "dropped because the profiler fell behind, or was busy with their threads; sample less often"},
     {CB_LOSS_SAMPLES, "unwind", "dwarf",
      "dropped because the profiler fell behind; record with --unwind fp, which copies less"},
     {CB_LOSS_SAMPLES, "sample_event", CB_SAMPLE_OFF_CPU,

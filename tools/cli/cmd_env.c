@@ -23,10 +23,10 @@ gboolean cb_preload_adapters(CbAdapters adapters, GError **error)
 {
     g_autofree char *file = cb_find_library(ADAPTERS_FILE);
     if (access(file, R_OK) != 0)
-        return cb_fail(error, "--with: cannot read %s: %s; install it", file, g_strerror(errno));
+        return cb_fail(error, "cannot read %s: %s; install it", file, g_strerror(errno));
     if (strpbrk(file, SEPARATORS))
         return cb_fail(error,
-                       "--with: LD_PRELOAD cannot name %s; install cali-bpf where the path has no "
+                       "LD_PRELOAD cannot name %s; install cali-bpf where the path has no "
                        "blank or colon",
                        file);
     cb_adapters_parse((char *[]){(char *)g_getenv(ADAPTERS_VARIABLE), NULL}, &adapters, NULL);

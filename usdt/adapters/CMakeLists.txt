@@ -15,6 +15,8 @@ target_compile_options(cali-adapters PRIVATE -fno-sanitize=all -gdwarf-4)
 target_link_options(cali-adapters PRIVATE -fno-sanitize=all
                     LINKER:-soname,$<TARGET_FILE_NAME:cali-adapters>)
 
+add_dependencies(cali-adapters cali-usdt-shared)
+
 add_library(cali-hooks OBJECT hooks.c ../modules.c)
 target_include_directories(cali-hooks PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(cali-hooks PRIVATE -O2 -fvisibility=hidden)

@@ -22,6 +22,10 @@
  * pass on LD_PRELOAD alone, so without it they are all. */
 #define ADAPTERS_VARIABLE "CALI_BPF_WITH"
 
+/* If this is set, it also loads the annotation library, which brings the in-process collector into
+ * a program that has no marks. */
+#define EVERY_PROGRAM_VARIABLE "CALI_BPF_EVERY_PROGRAM"
+
 /* Of ADAPTERS_FILE: asks for more adapters, by such a list. See hooks.h for what is quiet. */
 #define ADAPTERS_ENTRY "cali_adapters_request"
 typedef void adapters_entry(const char *names, bool quietly);

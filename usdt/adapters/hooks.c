@@ -85,6 +85,7 @@ static bool redirect_module(const struct module *module, void *unused)
 void cali_hooks_install(struct hook *hooks, size_t n_hooks, hook_filter *filter)
 {
     HIDDEN_FROM_SANITIZERS;
+    free(by_name);
     if (!(by_name = calloc(n_hooks, sizeof(struct hook *))))
         return;
     for (size_t i = 0; i < n_hooks; i++)

@@ -24,7 +24,8 @@ struct hook {
 typedef bool hook_filter(const struct module *module, const struct hook *hook);
 
 /* For now and for modules that are loaded later. Call it once, from the adapter's constructor,
- * during which no other thread is loading anything. `filter` may be NULL if no hook is filtered. */
+ * during which no other thread is loading anything. `filter` may be NULL if no hook is filtered.
+ * The collector, which is told of no modules, calls it for each of its sets of hooks. */
 void cali_hooks_install(struct hook *hooks, size_t n_hooks, hook_filter *filter);
 
 /* It was loaded for its other work, as MPI's is for the reduction, and must make no regions. */

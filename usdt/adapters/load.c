@@ -1,6 +1,7 @@
 /* libcali-adapters.so: loads each adapter that is asked for, once the process has its library. */
 #include "usdt/adapters/adapters.h"
 #include "usdt/adapters/hooks.h"
+#include "usdt/handshake.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -34,18 +35,25 @@ static void pass_on_quietness(const struct adapter *adapter)
                          __ATOMIC_RELAXED);
 }
 
+static void *open_beside(const char *file)
+{
+    char path[PATH_MAX + NAME_MAX + 1];
+    snprintf(path, sizeof path, "%s/%s", folder, file);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!library)
+        dprintf(STDERR_FILENO, "cali-bpf: the program runs on without %s: %s\n", file, dlerror());
+    return library;
+}
+
 static void load(struct adapter *adapter)
 {
-    char path[PATH_MAX + NAME_MAX];
+    char file[NAME_MAX];
     if (__atomic_exchange_n(&adapter->is_claimed, true, __ATOMIC_RELAXED))
         return;
-    snprintf(path, sizeof path, "%s/libcali-%s.so", folder, adapter->name);
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (!library) {
-        dprintf(STDERR_FILENO, "cali-bpf: the program runs on without the %s adapter: %s\n",
-                adapter->name, dlerror());
+    snprintf(file, sizeof file, "libcali-%s.so", adapter->name);
+    void *library = open_beside(file);
+    if (!library)
         return;
-    }
     __atomic_store_n(&adapter->entry, dlsym(library, ADAPTER_ENTRY), __ATOMIC_SEQ_CST);
     pass_on_quietness(adapter);
 }
@@ -123,5 +131,7 @@ __attribute__((constructor)) static void on_load(void)
     const char *preloaded = secure_getenv("LD_PRELOAD"), *names = secure_getenv(ADAPTERS_VARIABLE);
     if (preloaded && strstr(preloaded, ADAPTERS_FILE))
         cali_adapters_request(names ? names : "all", false);
+    if (secure_getenv(EVERY_PROGRAM_VARIABLE))
+        open_beside(SHARED_FILE);
     errno = saved_errno;
 }
