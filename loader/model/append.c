@@ -47,10 +47,12 @@ void cb_profile_append_data(CbProfile *into, const CbProfile *from, GHashTable *
     for (guint i = 0; i < source->rows->len; i++) {
         const CbRow *row = source->rows->pdata[i];
         const CbThread *thread = g_hash_table_lookup(owners, row->thread);
-        if (thread)
-            cb_metrics_merge(cb_profile_group_row(into, thread, cb_path_copy(paths, row->path),
-                                                  cb_profile_group_like(into, row->group)),
-                             &row->metrics);
+        if (!thread)
+            continue;
+        const CbRow copy = {thread, cb_path_copy(paths, row->path),
+                            .group = cb_profile_group_like(into, row->group),
+                            .origin = cb_path_copy(paths, row->origin)};
+        cb_metrics_merge(cb_profile_row_like(into, &copy), &row->metrics);
     }
     append_samples(into, from, paths, owners);
     for (guint i = 0; i < source->spreads->len; i++) {

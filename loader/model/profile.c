@@ -36,6 +36,21 @@ const char *cb_path_attribute(const CbPath *path)
     return path->attribute ? path->attribute : cb_kind_name(path->kind);
 }
 
+static gboolean is_value_of(const CbPath *path, const char *attribute)
+{
+    return path && path->attribute && strcmp(path->attribute, attribute) == 0;
+}
+
+gboolean cb_path_is_openmp_parallel(const CbPath *path)
+{
+    return is_value_of(path, "omp.parallel");
+}
+
+gboolean cb_path_is_openmp_wait(const CbPath *path)
+{
+    return is_value_of(path, "omp.sync");
+}
+
 static guint hash_path(gconstpointer key)
 {
     const CbPath *path = key;
@@ -68,14 +83,16 @@ static gboolean equal_groups(gconstpointer left, gconstpointer right)
 static guint hash_row(gconstpointer key)
 {
     const CbRow *row = key;
-    return CB_HASH((uintptr_t)row->thread, (uintptr_t)row->path, (uintptr_t)row->group);
+    return CB_HASH((uintptr_t)row->thread, (uintptr_t)row->path, (uintptr_t)row->group,
+                   (uintptr_t)row->origin);
 }
 
 static gboolean equal_rows(gconstpointer left, gconstpointer right)
 {
     const CbRow *a = left;
     const CbRow *b = right;
-    return a->thread == b->thread && a->path == b->path && a->group == b->group;
+    return a->thread == b->thread && a->path == b->path && a->group == b->group &&
+           a->origin == b->origin;
 }
 
 static guint hash_frame(gconstpointer key)
@@ -350,7 +367,12 @@ CbMetrics *cb_profile_row(CbProfile *profile, const CbThread *thread, const CbPa
 CbMetrics *cb_profile_group_row(CbProfile *profile, const CbThread *thread, const CbPath *path,
                                 const CbGroup *group)
 {
-    CbRow key = {.thread = thread, .path = path, .group = group};
+    return cb_profile_row_like(profile, &(CbRow){thread, path, .group = group});
+}
+
+CbMetrics *cb_profile_row_like(CbProfile *profile, const CbRow *like)
+{
+    const CbRow key = {like->thread, like->path, .group = like->group, .origin = like->origin};
     CbRow *row = find_or_add(profile->rows, profile->contents.rows, &key, sizeof key);
     return &row->metrics;
 }

@@ -92,6 +92,10 @@ const char *cb_kind_name(CbKind kind);
 /* The same, or the name of the program's own attribute. */
 const char *cb_path_attribute(const CbPath *path);
 
+/* The regions of the OpenMP adapter. `path` may be NULL. */
+gboolean cb_path_is_openmp_parallel(const CbPath *path);
+gboolean cb_path_is_openmp_wait(const CbPath *path);
+
 /* Whether it is an MPI call's, by Caliper's name for those. */
 static inline gboolean cb_path_is_mpi(const CbPath *path)
 {
@@ -247,7 +251,13 @@ typedef struct {
     const CbPath *path; /* NULL for what happened outside every region */
     CbMetrics metrics;
     const CbGroup *group;
+    /* Of a worker of an OpenMP team: the path that it worked for, below which `path` belongs. Of
+     * rows that differ only in this, the first alone counts the thread in `threads`. */
+    const CbPath *origin;
 } CbRow;
+
+/* The row with the thread, path, group and origin of `like`, which are this profile's. */
+CbMetrics *cb_profile_row_like(CbProfile *profile, const CbRow *like);
 
 typedef struct {
     const char *ended;

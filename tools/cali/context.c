@@ -81,12 +81,14 @@ static CbRole find_role(CbContexts *contexts, const CbAttribute *attribute)
     contexts->is_early |= strcmp(name, "cali.snapshot.event.begin") == 0;
 
     role.in_origin = g_str_has_prefix(name, CB_ORIGIN_PREFIX);
+    role.in_row_origin = g_str_has_prefix(name, CB_ROW_ORIGIN_PREFIX);
     role.in_path = attribute->properties & CB_PROPERTY_NESTED ||
                    (contexts->is_early && attribute->type == CB_TYPE_STRING &&
                     g_hash_table_contains(contexts->subjects, name));
-    role.kind = kind_named(role.in_origin ? name + strlen(CB_ORIGIN_PREFIX)
-                           : role.subject ? role.subject
-                                          : name);
+    role.kind = kind_named(role.in_origin       ? name + strlen(CB_ORIGIN_PREFIX)
+                           : role.in_row_origin ? name + strlen(CB_ROW_ORIGIN_PREFIX)
+                           : role.subject       ? role.subject
+                                                : name);
     role.is_thread = strcmp(name, "pthread.id") == 0 || strcmp(name, "omp.thread.id") == 0;
     gboolean is_result = strchr(name, '#') && !g_str_has_prefix(name, "iteration#");
     if (!role.in_path && !is_result && !(attribute->properties & CB_PROPERTY_SKIP_EVENTS))
@@ -117,6 +119,8 @@ static inline void add_entry(CbContexts *contexts, CbContext *context, const CbE
         context->innermost = entry->attribute;
     } else if (role->in_origin) {
         context->origin = extend(contexts, context->origin, role, entry);
+    } else if (role->in_row_origin) {
+        context->row_origin = extend(contexts, context->row_origin, role, entry);
     } else if (role->event != CB_EVENT_NONE) {
         context->event = *entry;
     } else if (role->field == CB_FIELD_RANK) {
@@ -177,6 +181,8 @@ void cb_contexts_get(CbContexts *contexts, const CbRecord *record, CbContext *co
             context->thread = part->thread;
             context->origin = part->origin;
         }
+        if (part->row_origin)
+            context->row_origin = part->row_origin;
         if (part->traced_thread)
             context->traced_thread = part->traced_thread;
         if (part->event.attribute)

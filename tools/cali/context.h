@@ -21,8 +21,8 @@ typedef enum {
 typedef struct {
     int field; /* a CbField, or CB_NO_FIELD */
     gboolean in_path;
-    gboolean in_origin;
-    CbKind kind; /* for those two, and for an event's subject */
+    gboolean in_origin, in_row_origin;
+    CbKind kind; /* for those three, and for an event's subject */
     CbRecordEvent event;
     const char *subject;  /* the name of the attribute that the event is about */
     gboolean is_thread;   /* one of Caliper's thread numbers */
@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     const CbPath *path;
     const CbAttribute *innermost; /* that of the path's last name */
-    const CbPath *origin;
+    const CbPath *origin, *row_origin;
     const CbNode *process; /* these two in the files of cali-bpf */
     const CbNode *thread;
     const CbNode *traced_thread; /* the thread.id of an event of cali-bpf */

@@ -293,7 +293,8 @@ static gboolean add_row(CbDecoder *decoder, const CbRecord *record, const CbCont
     const CbGroup *group = NULL;
     if (!read_group(decoder, record, &group, error))
         return FALSE;
-    CbMetrics *row = cb_profile_group_row(decoder->profile, thread, context->path, group);
+    const CbRow key = {thread, context->path, .group = group, .origin = context->row_origin};
+    CbMetrics *row = cb_profile_row_like(decoder->profile, &key);
     hand_over_buckets(&row->visits, &metrics.visits);
     metrics.iterations.untimed = metrics.unknown & CB_UNKNOWN_INCLUSIVE && metrics.iterations.count;
     hand_over_buckets(&row->iterations, &metrics.iterations);

@@ -1,5 +1,6 @@
 #include "tools/cali/encode.h"
 
+#include "loader/base/keys.h"
 #include "tools/cali/schema.h"
 #include "tools/cali/spreads.h"
 #include "tools/cali/summary.h"
@@ -20,12 +21,12 @@ typedef struct {
         quantities; /* from a CbQuantity, by name and type, to its CB_N_QUANTITY_PARTS attributes */
     const CbAttribute *fields[CB_N_FIELDS];
     const CbAttribute *kinds[CB_N_KINDS];
-    const CbAttribute *origin_kinds[CB_N_KINDS];
     /* By path index. */
     const CbNode **path_nodes;
     uint64_t *inclusive_ns; /* of the thread being written; 0 between threads */
     gboolean *listed;
     /* The record being made. */
+    const CbNode *origin;
     GArray *entries; /* CbEntry */
     GString *series, *mpi_times;
     GString *histograms[2];
@@ -44,25 +45,25 @@ static void declare_attributes(Encoder *encoder)
             cb_store_attribute(encoder->store, field->name, field->type, field->properties,
                                g_str_has_suffix(field->name, ".ns") ? &nanoseconds : NULL);
     }
-    for (CbKind kind = 0; kind < CB_N_KINDS; kind++) {
-        g_autofree char *origin = g_strconcat(CB_ORIGIN_PREFIX, cb_kind_name(kind), NULL);
+    for (CbKind kind = 0; kind < CB_N_KINDS; kind++)
         encoder->kinds[kind] =
             cb_store_attribute(encoder->store, cb_kind_name(kind), CB_TYPE_STRING,
                                CB_PROPERTY_THREAD_SCOPE | CB_PROPERTY_NESTED, NULL);
-        encoder->origin_kinds[kind] =
-            cb_store_attribute(encoder->store, origin, CB_TYPE_STRING,
-                               CB_PROPERTY_THREAD_SCOPE | CB_PROPERTY_SKIP_EVENTS, NULL);
-    }
 }
 
-static const CbAttribute *path_attribute(Encoder *encoder, const CbPath *path, gboolean is_origin)
+/* With a prefix, it is that of an origin. */
+static const CbAttribute *path_attribute(Encoder *encoder, const CbPath *path, const char *prefix)
 {
-    if (!path->attribute)
-        return (is_origin ? encoder->origin_kinds : encoder->kinds)[path->kind];
-    const char *own = cb_names_claim(encoder->names, path->attribute, CB_USE_PATH, CB_TYPE_STRING);
-    g_autofree char *name = g_strconcat(is_origin ? CB_ORIGIN_PREFIX : "", own, NULL);
+    if (!path->attribute && !*prefix)
+        return encoder->kinds[path->kind];
+    const char *own = path->attribute ? cb_names_claim(encoder->names, path->attribute, CB_USE_PATH,
+                                                       CB_TYPE_STRING)
+                                      : cb_kind_name(path->kind);
+    g_autofree char *name = g_strconcat(prefix, own, NULL);
     uint32_t properties =
-        is_origin ? CB_PROPERTIES_QUIET : CB_PROPERTY_THREAD_SCOPE | CB_PROPERTY_NESTED;
+        *prefix ? CB_PROPERTIES_QUIET : CB_PROPERTY_THREAD_SCOPE | CB_PROPERTY_NESTED;
+    if (!path->attribute)
+        return cb_store_attribute(encoder->store, name, CB_TYPE_STRING, properties, NULL);
     return cb_store_marked_attribute(encoder->store, name, CB_TYPE_STRING, properties, CB_USE_PATH,
                                      path->attribute);
 }
@@ -166,15 +167,22 @@ static const CbNode *make_process(Encoder *encoder, const CbProcess *process, gu
     return chain;
 }
 
+static const CbNode *make_origin(Encoder *encoder, const CbNode *chain, const CbPath *origin,
+                                 const char *prefix)
+{
+    g_autoptr(GPtrArray) levels = cb_path_levels(origin);
+    for (guint i = 0; i < levels->len; i++) {
+        const CbPath *path = levels->pdata[i];
+        chain = cb_store_node(encoder->store, chain, path_attribute(encoder, path, prefix),
+                              (CbValue){.s = path->name});
+    }
+    return chain;
+}
+
 static const CbNode *make_thread(Encoder *encoder, const CbNode *chain, const CbThread *thread,
                                  guint index)
 {
-    g_autoptr(GPtrArray) origin = cb_path_levels(thread->origin);
-    for (guint i = 0; i < origin->len; i++) {
-        const CbPath *path = origin->pdata[i];
-        chain = cb_store_node(encoder->store, chain, path_attribute(encoder, path, TRUE),
-                              (CbValue){.s = path->name});
-    }
+    chain = make_origin(encoder, chain, thread->origin, CB_ORIGIN_PREFIX);
     chain_text(encoder, &chain, CB_FIELD_THREAD_NAME, thread->name);
     chain_number(encoder, &chain, CB_FIELD_TID, (uint64_t)thread->tid);
     if (thread->merged != 1)
@@ -282,13 +290,14 @@ static void finish_record(Encoder *encoder, const CbNode *owner, const CbPath *p
                           const CbGroup *group)
 {
     const CbNode *refs[] = {path ? encoder->path_nodes[path->index] : NULL, owner,
-                            group_node(encoder, group)};
-    encoder->take(&(CbRecord){.kind = CB_RECORD_SNAPSHOT,
-                              .n_refs = 1 + (path != NULL) + (group != NULL),
-                              .refs = path ? refs : refs + 1,
-                              .n_entries = encoder->entries->len,
-                              .entries = (CbEntry *)encoder->entries->data},
-                  encoder->data);
+                            group ? group_node(encoder, group) : encoder->origin, encoder->origin};
+    encoder->take(
+        &(CbRecord){.kind = CB_RECORD_SNAPSHOT,
+                    .n_refs = 1 + (path != NULL) + (group != NULL) + (encoder->origin != NULL),
+                    .refs = path ? refs : refs + 1,
+                    .n_entries = encoder->entries->len,
+                    .entries = (CbEntry *)encoder->entries->data},
+        encoder->data);
 }
 
 /* Without metrics, the record is no row: it only says that `owner` or `path` was there. */
@@ -312,10 +321,12 @@ static int compare_children_first(gconstpointer left, gconstpointer right)
     return (a < b) - (a > b);
 }
 
-/* Inclusive times are of one group, so that they add up both by path and by group. */
+/* Inclusive times are of one group and origin, so that they add up both by path and by group. */
 static void write_group(Encoder *encoder, const CbNode *owner, const GPtrArray *rows)
 {
-    const CbGroup *group = ((const CbRow *)rows->pdata[0])->group;
+    const CbRow *first = rows->pdata[0];
+    const CbGroup *group = first->group;
+    encoder->origin = make_origin(encoder, NULL, first->origin, CB_ROW_ORIGIN_PREFIX);
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     for (guint i = 0; i < rows->len; i++) {
         const CbRow *row = rows->pdata[i];
@@ -354,19 +365,33 @@ static void write_group(Encoder *encoder, const CbNode *owner, const GPtrArray *
         encoder->inclusive_ns[path->index] = 0;
         encoder->listed[path->index] = FALSE;
     }
+    encoder->origin = NULL;
+}
+
+static guint hash_group_and_origin(gconstpointer key)
+{
+    const CbRow *row = key;
+    return CB_HASH((uintptr_t)row->group, (uintptr_t)row->origin);
+}
+
+static gboolean equal_groups_and_origins(gconstpointer left, gconstpointer right)
+{
+    const CbRow *a = left, *b = right;
+    return a->group == b->group && a->origin == b->origin;
 }
 
 static void write_thread(Encoder *encoder, const CbNode *owner, const GPtrArray *rows)
 {
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) rows_of = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) rows_of =
+        g_hash_table_new(hash_group_and_origin, equal_groups_and_origins);
     for (guint i = 0; i < rows->len; i++) {
         CbRow *row = rows->pdata[i];
-        GPtrArray *members = g_hash_table_lookup(rows_of, row->group);
+        GPtrArray *members = g_hash_table_lookup(rows_of, row);
         if (!members) {
             members = g_ptr_array_new();
             g_ptr_array_add(groups, members);
-            g_hash_table_insert(rows_of, (gpointer)row->group, members);
+            g_hash_table_insert(rows_of, row, members);
         }
         g_ptr_array_add(members, row);
     }
@@ -520,7 +545,7 @@ void cb_profile_encode(const CbProfile *profile, CbStore *store, CbRecordFunc *t
         const CbPath *path = contents->paths->pdata[i];
         path_nodes[i] =
             cb_store_node(store, path->parent ? path_nodes[path->parent->index] : NULL,
-                          path_attribute(&encoder, path, FALSE), (CbValue){.s = path->name});
+                          path_attribute(&encoder, path, ""), (CbValue){.s = path->name});
     }
     write_rows(&encoder);
     write_samples(&encoder);

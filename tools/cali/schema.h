@@ -27,6 +27,7 @@
 
 /* Before a kind's name: a thread's origin, which must stay out of the record's own path. */
 #define CB_ORIGIN_PREFIX "thread.origin."
+#define CB_ROW_ORIGIN_PREFIX "worker.origin." /* the same for a row's */
 
 /* The kinds that are one attribute each. */
 #define CB_N_KINDS (CB_KIND_OVERFLOW + 1)
