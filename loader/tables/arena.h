@@ -61,10 +61,11 @@ typedef struct CB_CACHE_LINE {
 
     /* The thread's. All but the first are for resident.h. */
     gboolean has_rings;
-    gboolean has_marked;            /* since the last reading that was placed */
-    uint64_t placed_ns, peak_pages; /* of that reading */
-    uint64_t grown_pages;           /* its size, and a page for each fault since */
-    uint32_t grower;                /* the node with the most of those faults, or 0 */
+    gboolean has_marked;                          /* since the last reading that was placed */
+    uint64_t placed_ns, placed_pages, peak_pages; /* of that reading */
+    uint32_t riser;       /* the node on top then, if the size had risen; or 0 */
+    uint64_t grown_pages; /* its size, and a page for each fault since */
+    uint32_t grower;      /* the node with the most of those faults, or 0 */
     uint64_t grower_faults, grower_pages;
 } CbWatch;
 

@@ -198,6 +198,9 @@ static void describe_counters(const CbArenaHeader *header, CbProfile *profile)
                              "The counts of %s leave out the kernel, which an ordinary user may "
                              "not count here.",
                              in_user_mode);
+    if (list->io)
+        cb_profile_add_note(profile, "I/O is counted at the C library's functions and streams, so "
+                                     "system calls that a program makes by itself are missing.");
     if (list->memory)
         cb_profile_add_note(profile, "Peak RSS is placed in regions by sampling, so a short region "
                                      "may have none, or too little. The run's peak is exact.");

@@ -2,7 +2,8 @@
  * Places readings of the resident size (polling.h) in regions. Include it after the fold.
  *
  * A reading is true of the region that was open. A peak that came and went between two readings
- * shows in the kernel's high-water mark, and goes to the region whose page faults account for it.
+ * shows in the kernel's high-water mark, and goes to the region whose page faults account for it,
+ * or in which the size was last seen to rise: huge pages and MAP_POPULATE take few faults or none.
  */
 #pragma once
 
@@ -41,8 +42,14 @@ INLINE void place_resident(struct cb_thread *thread, CbWatch *watch, const CbRea
         note_resident_pages(thread, watch->grower, smaller(peak, watch->grower_pages));
     if (peak > reading->resident_pages) {
         const int is_of_top = !watch->has_marked || reading->resident_pages + faults >= peak;
-        note_resident_pages(thread, is_of_top ? top : thread->root, peak);
+        note_resident_pages(thread,
+                            is_of_top      ? top
+                            : watch->riser ? watch->riser
+                                           : thread->root,
+                            peak);
     }
+    watch->riser = watch->placed_ns && reading->resident_pages > watch->placed_pages ? top : 0;
+    watch->placed_pages = reading->resident_pages;
     watch->placed_ns = reading->at_ns;
     watch->peak_pages = MAX(watch->peak_pages, reading->peak_pages);
     watch->grown_pages = reading->resident_pages;

@@ -28,8 +28,6 @@ static const char *needs_bpf(const CbRecordOptions *options)
         return "--sample";
     if (options->counters.syscalls)
         return "--counters syscalls";
-    if (options->counters.io)
-        return "--counters io";
     if (options->probes)
         return options->probes->functions->len ? "--func" : "--usdt";
     return options->every_thread ? "recording threads that have no marks" : NULL;

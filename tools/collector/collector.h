@@ -38,6 +38,7 @@ typedef struct {
     gboolean is_child;         /* forked since the collector was loaded */
     gboolean sees_threads_end; /* and so can free their room */
     gboolean keeps_states;     /* a fork does not zero the threads' states: Linux before 4.14 */
+    gboolean counts_io;        /* some slot has asked for that */
 } CbHost;
 
 extern CbHost cb_host;

@@ -2,6 +2,7 @@
 #include "tools/collector/adapters.h"
 #include "tools/collector/channel.h"
 #include "tools/collector/client.h"
+#include "tools/collector/io.h"
 #include "tools/collector/lifecycle.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/settings.h"
@@ -13,8 +14,11 @@
 
 static void join(const char *tables)
 {
-    CB_IN_A_CALL;
-    cb_client_join(tables);
+    {
+        CB_IN_A_CALL;
+        cb_client_join(tables);
+    }
+    cb_io_redirect_if_wanted();
 }
 
 static void configure(void)
@@ -26,6 +30,7 @@ static void configure(void)
         cb_settings_configure();
     }
     cb_adapters_load_wanted();
+    cb_io_redirect_if_wanted();
 }
 
 static void flush(int options)
@@ -89,6 +94,7 @@ static char *manage(CbChannel *channels, enum manager_op op)
 {
     char *error = manage_channels(channels, op);
     cb_adapters_load_wanted();
+    cb_io_redirect_if_wanted();
     return error;
 }
 

@@ -8,6 +8,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define BARE_SAMPLE_BYTES sizeof(struct perf_event_header)
@@ -15,7 +16,6 @@
 #define METER_SAMPLE_BYTES (BARE_SAMPLE_BYTES + sizeof(struct cb_reading))
 #define METER_LOOK_BACK 4
 #define CLOCK_ERROR 1024 /* one part in so many, at worst */
-#define NEVER_EQUAL UINT64_MAX
 
 static gboolean user_only; /* the kernel lets us count no faults of its own */
 
@@ -29,6 +29,11 @@ static CbArenaHeader *current_header(void)
 static gboolean has_perf_counters(void)
 {
     return is_shared() && current_header()->counters.n_events;
+}
+
+static void ask_next_mark(CbThreadEvents *events)
+{
+    __atomic_store_n(&events->heads, UINT64_MAX, __ATOMIC_RELAXED);
 }
 
 /* ---- Opening and closing ---- */
@@ -46,8 +51,9 @@ void cb_events_close(struct thread_state *state)
 {
     CbThreadEvents *events = &state->events;
     events->reopens = state->left && (events->reopens || cb_has_rings(events));
-    events->heads = events->reopens ? NEVER_EQUAL : 0;
+    ask_next_mark(events);
     events->has_usage = FALSE;
+    events->log.state = CB_RUNS;
     for (int i = 0; i < CB_RINGS; i++) {
         const CbRingOffset offset = __atomic_exchange_n(&events->rings[i], 0, __ATOMIC_RELAXED);
         if (offset)
@@ -115,6 +121,48 @@ static void open_rings(struct thread_state *state, pid_t tid)
         cb_waits_start(&events->log, &events->rings[CB_RING_SWITCHES]);
     else
         cb_events_close(state);
+}
+
+/* ---- I/O ---- */
+
+void cb_events_add_io(CbThreadEvents *events, CbIoKind kind, uint64_t bytes)
+{
+    __atomic_add_fetch(&events->io[kind].sum_results, bytes, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&events->io[kind].count, 1, __ATOMIC_SEQ_CST);
+    ask_next_mark(events);
+}
+
+static gboolean has_io(const CbThreadEvents *events)
+{
+    uint64_t calls = 0;
+    for (int kind = 0; kind < CB_IO_KINDS; kind++)
+        calls |= __atomic_load_n(&events->io[kind].count, __ATOMIC_SEQ_CST);
+    return calls != 0;
+}
+
+void cb_events_charge_io(struct thread_state *state)
+{
+    static const uint32_t like[CB_IO_KINDS] = {SYS_read, SYS_write, SYS_sendfile};
+    for (int kind = 0; kind < CB_IO_KINDS; kind++) {
+        struct cb_calls *pending = &state->events.io[kind];
+        if (!__atomic_load_n(&pending->count, __ATOMIC_RELAXED))
+            continue;
+        const uint64_t count = __atomic_exchange_n(&pending->count, 0, __ATOMIC_ACQUIRE);
+        const uint64_t bytes = __atomic_exchange_n(&pending->sum_results, 0, __ATOMIC_RELAXED);
+        EACH_SLOT (slot, state->folding) {
+            struct cb_thread *thread = enter_slot(state, slot);
+            if (!thread || !CONTROL.on || !current_header()->counters.io)
+                continue;
+            __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
+            const uint32_t index =
+                find_counter(thread->index, charged(thread), CB_COUNTER_KEY(CB_CALL, like[kind]));
+            if (index) {
+                node_at(index)->calls.count += count;
+                node_at(index)->calls.sum_results += bytes;
+            }
+            __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
+        }
+    }
 }
 
 /* ---- Charging ---- */
@@ -223,6 +271,8 @@ static void take_events(struct thread_state *state, const CbReading *fresh, gboo
 {
     CbThreadEvents *events = &state->events;
     News news;
+    if (has_io(events))
+        cb_events_charge_io(state);
     news.readings[0] = news.readings[1] = (CbReading){0};
     find_readings(state, news.readings);
     if (fresh)
@@ -259,9 +309,10 @@ static void take_events(struct thread_state *state, const CbReading *fresh, gboo
     if (news.sched.unsettled.doubts)
         cb_waits_keep(&events->log, is_in_region ? find_doubts(state, nodes) : 0,
                       &news.sched.unsettled);
-    events->heads = at_each_mark || events->reopens
-                        ? NEVER_EQUAL
-                        : events->log.read_bytes + faults * BARE_SAMPLE_BYTES;
+    __atomic_store_n(&events->heads, events->log.read_bytes + faults * BARE_SAMPLE_BYTES,
+                     __ATOMIC_RELAXED);
+    if (at_each_mark || events->reopens || has_io(events))
+        ask_next_mark(events);
 }
 
 /* The marks' clock and the kernel's differ by parts in a million, so a long sleep may not quite fit
@@ -355,11 +406,11 @@ void cb_events_follow(const struct thread *record, struct thread_state *state, u
     /* What the process has had up to now is no region's. */
     watch->placed_ns = reading.at_ns;
     watch->peak_pages = reading.peak_pages;
-    watch->grown_pages = reading.resident_pages;
-    watch->grower_faults = watch->grower = 0;
+    watch->placed_pages = watch->grown_pages = reading.resident_pages;
+    watch->grower_faults = watch->grower = watch->riser = 0;
     reading.resident_pages = 0;
     take_events(state, &reading, record == cb_here.thread);
-    events->heads = NEVER_EQUAL; /* for the next mark to see what this slot asks for */
+    ask_next_mark(events); /* to see what this slot needs */
     enter_slot(state, slot);
 }
 

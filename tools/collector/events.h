@@ -23,15 +23,23 @@ enum {
     CB_RINGS = CB_RING_COUNTERS + CB_MOST_COUNTERS
 };
 
+typedef enum {
+    CB_IO_READ,
+    CB_IO_WRITE,
+    CB_IO_COPY,
+    CB_IO_KINDS
+} CbIoKind;
+
 typedef struct {
     uint64_t heads; /* the sum of the first two, while a mark has nothing to do */
     CbRingOffset rings[CB_RINGS];
-    uint64_t counts[CB_RINGS]; /* taken so far */
-    int refusal;               /* why it has no rings, or 0 */
-    gboolean reopens;          /* they were closed as the thread ended, and it may yet mark */
-    gboolean has_usage;        /* `faults_before` is set */
-    uint64_t faults_before;    /* getrusage's count, less the ring's */
-    uint64_t blocked_ns;       /* of the last charge */
+    uint64_t counts[CB_RINGS];       /* taken so far */
+    int refusal;                     /* why it has no rings, or 0 */
+    gboolean reopens;                /* they were closed as the thread ended, and it may yet mark */
+    gboolean has_usage;              /* `faults_before` is set */
+    uint64_t faults_before;          /* getrusage's count, less the ring's */
+    uint64_t blocked_ns;             /* of the last charge */
+    struct cb_calls io[CB_IO_KINDS]; /* io.h; yet to be charged */
     CbWaitLog log;
     uint32_t doubt_nodes[CB_SLOTS][CB_MOST_DOUBTS]; /* whose the log's doubts are, or 0 */
 } CbThreadEvents;
@@ -50,7 +58,7 @@ static inline gboolean cb_has_new_events(const CbThreadEvents *events)
 {
     return cb_ring_at(&events->rings[CB_RING_SWITCHES])->data_head +
                cb_ring_at(&events->rings[CB_RING_FAULTS])->data_head !=
-           events->heads;
+           __atomic_load_n(&events->heads, __ATOMIC_RELAXED);
 }
 
 /* Before the slot starts to fold the thread's marks. `is_new` if it has just added the thread. */
@@ -66,6 +74,11 @@ void cb_events_skip(struct thread_state *state);
 
 /* The same as cb_events_charge, with a fresh reading of /proc. Not for a mark. */
 void cb_events_settle(const struct thread *record, struct thread_state *state);
+
+/* For the thread itself, without the lock. */
+void cb_events_add_io(CbThreadEvents *events, CbIoKind kind, uint64_t bytes);
+/* Only that part of cb_events_charge. */
+void cb_events_charge_io(struct thread_state *state);
 
 void cb_events_close(struct thread_state *state);
 

@@ -238,6 +238,8 @@ gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GErro
 {
     *options = (CbRecordOptions){.in_process = TRUE,
                                  .cpu_times = config->cpu_times,
+                                 .every_thread = config->memory || config->io,
+                                 .counters = {.io = config->io, .memory = config->memory},
                                  .include = list_of(config->include),
                                  .exclude = list_of(config->exclude),
                                  .group_by = list_of(config->group_by),

@@ -9,7 +9,7 @@
 
 #define STEADY_TRIES 8
 
-struct slot cb_slots[CB_SLOTS];
+struct arena_slot cb_slots[CB_SLOTS];
 const CbArena *cb_arena_of_run;
 uint32_t cb_active_slots, cb_timed_slots;
 

@@ -54,7 +54,7 @@ struct thread_state {
 
 #pragma GCC visibility push(hidden)
 
-extern struct slot {
+extern struct arena_slot {
     CbArena *arena;
     uint32_t process;
 } cb_slots[CB_SLOTS];

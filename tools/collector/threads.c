@@ -70,6 +70,8 @@ int cb_slot_open(CbArena *arena, uint32_t process_index)
             cb_forget_sent_names(); /* an earlier arena may have had this one's address */
             cb_slots[slot].arena = arena;
             cb_slots[slot].process = process_index;
+            if (arena->header->counters.io)
+                __atomic_store_n(&cb_host.counts_io, TRUE, __ATOMIC_RELAXED);
             cb_timed_slots = (cb_timed_slots & ~(1U << slot)) | arena->header->cpu_times << slot;
             return slot;
         }

@@ -45,6 +45,8 @@ typedef enum {
     SUMMARY,
     SERIES,
     CPU_TIMES,
+    MEMORY,
+    IO,
     WITH_MPI,
     ALWAYS, /* asks for what is always there */
     ACROSS_RANKS,
@@ -67,6 +69,13 @@ static const Option options[] = {
     {"summary", LOOPS, SUMMARY},
     {"timeseries", LOOPS, SERIES},
     {"cpu_times", ANY, CPU_TIMES},
+    {"mem.highwatermark", ANY, MEMORY},
+    {"mem.pages", ANY, MEMORY},
+    {"io.bytes", ANY, IO},
+    {"io.bytes.read", ANY, IO},
+    {"io.bytes.written", ANY, IO},
+    {"io.read.bandwidth", ANY, IO},
+    {"io.write.bandwidth", ANY, IO},
     {"profile.mpi", ANY, WITH_MPI},
     {"mpi.message.size", ANY, WITH_MPI},
     {"mpi.message.count", ANY, WITH_MPI},
@@ -272,6 +281,10 @@ static gboolean apply_flag(CbConfig *config, CbConfigReport *report, const Optio
                              option->name);
     if (option->effect == CPU_TIMES)
         config->cpu_times |= flag;
+    else if (option->effect == MEMORY)
+        config->memory |= flag;
+    else if (option->effect == IO)
+        config->io |= flag;
     else if (option->effect == WITH_MPI)
         config->adapters |= flag ? CB_WITH(mpi) : 0;
     else if (report && option->effect == STATS)

@@ -19,6 +19,7 @@ typedef struct {
     gboolean trace;
     gboolean records; /* it asks for a recording, which the command writes in any case */
     gboolean cpu_times;
+    gboolean memory, io; /* as of --counters */
     CbAdapters adapters;
     char *output;       /* the recording's name; NULL: the default */
     GPtrArray *include; /* globs */

@@ -192,6 +192,9 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
     arguments->trace |= config->trace;
     arguments->adapters |= config->adapters;
     arguments->record.cpu_times |= config->cpu_times;
+    arguments->record.counters.memory |= config->memory;
+    arguments->record.counters.io |= config->io;
+    arguments->record.every_thread |= config->memory || config->io;
     if (!arguments->output)
         arguments->output = g_strdup(config->output);
     extend(&arguments->record.include, config->include);

@@ -1,7 +1,7 @@
 # cali_adapter_library(TARGET source...)
 function(cali_adapter_library target)
   add_library(${target} MODULE ${ARGN})
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   # Calls must be cheap in a debug build too.
   target_compile_options(${target} PRIVATE -O2 -fvisibility=hidden -fno-plt)
   target_link_options(${target} PRIVATE LINKER:-z,nodelete,-z,now,--exclude-libs,ALL)

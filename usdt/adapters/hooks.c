@@ -29,10 +29,12 @@ static bool is_own(const struct module *module)
     return cali_module_segment(module, (uintptr_t)&by_name) != NULL;
 }
 
-static bool take_definitions(const struct module *module, void *unused)
+/* What comes up to libc is never unloaded. That matters outside a constructor, where a dlopen here
+ * and one in another thread would each wait for the other's lock. */
+static bool take_definitions(const struct module *module, void *is_past_libc)
 {
-    bool is_held = false;
-    (void)unused;
+    bool is_held = !*(bool *)is_past_libc;
+    *(bool *)is_past_libc |= cali_module_find(module, "gnu_get_libc_version") != NULL;
     if (is_own(module))
         return false;
     for (size_t i = 0; i < n_installed; i++) {
@@ -93,7 +95,9 @@ void cali_hooks_install(struct hook *hooks, size_t n_hooks, hook_filter *filter)
     qsort(by_name, n_hooks, sizeof(struct hook *), compare_hooks);
     n_installed = n_hooks;
     accepts = filter;
-    cali_modules_each(take_definitions, NULL);
+    cali_modules_each(take_definitions, &(bool){false});
+    /* This waits for another thread's dlopen, whose module may be half bound to the old symbols. */
+    dladdr(hooks, &(Dl_info){0});
     cali_modules_each(redirect_module, NULL);
 }
 
@@ -102,7 +106,7 @@ static void add_module(const struct module *module)
     HIDDEN_FROM_SANITIZERS;
     if (!by_name)
         return;
-    take_definitions(module, NULL);
+    take_definitions(module, &(bool){true});
     redirect_module(module, NULL);
 }
 

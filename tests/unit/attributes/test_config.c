@@ -66,7 +66,7 @@ static void what_is_lacking_is_refused_by_name(void **state G_GNUC_UNUSED)
     assert_refused("spot", "'spot'");
     assert_refused("spot(output=x)", "'spot'");
     assert_refused("runtime-report,profile.cuda", "'profile.cuda'");
-    assert_refused("runtime-report(mem.highwatermark)", "no option 'mem.highwatermark'");
+    assert_refused("runtime-report(papi.topdown.all)", "no option 'papi.topdown.all'");
     assert_refused("event-trace(summary)", "no option 'summary'");
     assert_refused("runtime-report(aggregate_across_ranks)", "aggregate_across_ranks");
     assert_refused("runtime-profile(output.format=hatchet)", "output.format=hatchet");

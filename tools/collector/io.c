@@ -1,0 +1,113 @@
+#include "tools/collector/io.h"
+
+#include "tools/collector/marks.h"
+#include "usdt/adapters/hooks.h"
+
+#include <sys/socket.h>
+
+/* glibc's struct _IO_jump_t, which no header declares. */
+#define STREAM_TABLE_ENTRIES 21
+
+/* Each takes at most six arguments, all in integer registers. */
+typedef long Function(long, long, long, long, long, long);
+
+typedef enum {
+    OF_BYTES,
+    OF_MESSAGES /* an int, and the second argument has their lengths */
+} Result;
+
+// clang-format off
+#define READER(name) FUNCTION(name, CB_IO_READ, OF_BYTES)
+#define WRITER(name) FUNCTION(name, CB_IO_WRITE, OF_BYTES)
+#define COPIER(name) FUNCTION(name, CB_IO_COPY, OF_BYTES)
+#define FUNCTIONS                                                                                  \
+    READER(_IO_file_read) WRITER(_IO_file_write)                                                   \
+    READER(read) READER(__read_chk) READER(readv) READER(pread) READER(pread64)                    \
+    READER(__pread_chk) READER(__pread64_chk) READER(preadv) READER(preadv64) READER(preadv2)      \
+    READER(preadv64v2) READER(recv) READER(__recv_chk) READER(recvfrom) READER(__recvfrom_chk)     \
+    READER(recvmsg) FUNCTION(recvmmsg, CB_IO_READ, OF_MESSAGES)                                    \
+    WRITER(write) WRITER(writev) WRITER(pwrite) WRITER(pwrite64) WRITER(pwritev) WRITER(pwritev64) \
+    WRITER(pwritev2) WRITER(pwritev64v2) WRITER(send) WRITER(sendto) WRITER(sendmsg)               \
+    FUNCTION(sendmmsg, CB_IO_WRITE, OF_MESSAGES)                                                   \
+    COPIER(sendfile) COPIER(sendfile64) COPIER(splice) COPIER(copy_file_range)
+// clang-format on
+
+enum {
+#define FUNCTION(name, kind, result) HOOK_##name,
+    FUNCTIONS
+#undef FUNCTION
+        N_HOOKS
+};
+
+static struct hook hooks[N_HOOKS];
+
+static uint64_t bytes_of(Result form, long result, long messages)
+{
+    if (form == OF_BYTES)
+        return (uint64_t)MAX(result, 0);
+    uint64_t bytes = 0;
+    for (int i = 0; i < (int)result; i++)
+        bytes += ((const struct mmsghdr *)messages)[i].msg_len;
+    return bytes;
+}
+
+static void count(CbIoKind kind, uint64_t bytes)
+{
+    struct thread *record = cb_here.thread;
+    struct thread_state *state =
+        record ? __atomic_load_n(&record->collector_state, __ATOMIC_ACQUIRE) : NULL;
+    if (!state || cb_here.paused || cb_here.slow || state->generation != generation_of(record))
+        return;
+    cb_events_add_io(&state->events, kind, bytes);
+    /* If we have interrupted a mark, or another thread holds the state, the next mark takes it. */
+    if (record->abi.head.busy)
+        return;
+    enter_library_afresh(record);
+    if (try_lock_state(state, OWNER)) {
+        cb_events_charge_io(state);
+        unlock_state(state);
+        end_slow_work();
+    }
+    leave_library(record, 0);
+}
+
+#define FUNCTION(name, kind, form)                                                                 \
+    static long wrap_##name(long a, long b, long c, long d, long e, long f)                        \
+    {                                                                                              \
+        const long result = ((Function *)hooks[HOOK_##name].next)(a, b, c, d, e, f);               \
+        count(kind, bytes_of(form, result, b));                                                    \
+        return result;                                                                             \
+    }
+FUNCTIONS
+#undef FUNCTION
+
+static struct hook hooks[N_HOOKS] = {
+#define FUNCTION(symbol, kind, form) {.name = #symbol, .wrapper = wrap_##symbol},
+    FUNCTIONS
+#undef FUNCTION
+};
+
+/* A stream calls no function of the dynamic linker's, but the entries of a table. */
+static void redirect_streams(const char *table_name)
+{
+    void **table = cali_modules_find(table_name);
+    struct module library;
+    if (!table || !cali_module_at(table, &library))
+        return;
+    for (void **entry = table; entry < table + STREAM_TABLE_ENTRIES; entry++)
+        for (int i = HOOK__IO_file_read; i <= HOOK__IO_file_write; i++)
+            if (*entry && *entry == hooks[i].next)
+                cali_module_write(&library, (uintptr_t)entry, (uintptr_t)hooks[i].wrapper);
+}
+
+void cb_io_redirect_if_wanted(void)
+{
+    static gboolean is_redirected;
+    if (!__atomic_load_n(&cb_host.counts_io, __ATOMIC_RELAXED) ||
+        __atomic_exchange_n(&is_redirected, TRUE, __ATOMIC_RELAXED))
+        return;
+    CB_SHIELDED;
+    cali_hooks_install(hooks, N_HOOKS, NULL);
+    redirect_streams("_IO_file_jumps");
+    redirect_streams("_IO_wfile_jumps");
+}
