@@ -1,0 +1,187 @@
+/*
+ * The MPI adapter. It is built without MPI, and serves any of the three interfaces of abi.h.
+ *
+ * functions.def says of each function what its arguments mean. wrappers.c makes two tiny entry
+ * points of each row, which put the arguments in an array; all else is shared. A call is marked as
+ * a region (calls.h) and forwarded. If somebody records, and once MPI has accepted the arguments,
+ * traffic.c works out what was moved. requests.c carries that from the call that starts an
+ * operation to the one that completes it, and objects.c asks MPI about types and communicators.
+ *
+ * There are no Fortran wrappers. Each MPI's Fortran library converts the handles and calls the C
+ * function, as MPI_ or as PMPI_, and that call is the one that is redirected. A call that is made
+ * within another, by MPI itself or by another tool, is only forwarded.
+ */
+#pragma once
+
+#include "usdt/adapters/mpi/abi.h"
+#include "usdt/adapters/mpi/calls.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Where a function has one count or type for both directions, it is given as the sender's. */
+enum role {
+    SEND_BUFFER = 'b', /* only where it may be MPI_IN_PLACE */
+    SEND_COUNT = 'n',
+    SEND_COUNTS = 'v',
+    SEND_TYPE = 't',
+    SEND_TYPES = 'w',
+    RECEIVE_BUFFER = 'B',
+    RECEIVE_COUNT = 'N',
+    RECEIVE_COUNTS = 'V',
+    RECEIVE_TYPE = 'T',
+    RECEIVE_TYPES = 'W',
+    PARTITIONS = 'p',
+    DESTINATION = 'd',
+    SOURCE = 's',
+    ROOT = 'r',
+    OPERATOR = 'o',
+    COMMUNICATOR = 'c',
+    WINDOW = 'x',
+    NEW_HANDLE = 'C', /* of a communicator or window */
+    FREED_HANDLE = 'F',
+    NEW_REQUEST = 'R',
+    NEW_PERSISTENT = 'P',
+    REQUESTS = 'q',
+    N_REQUESTS = 'k',
+    N_COMPLETED = 'u',
+    INDICES = 'i',
+    FLAG = 'f',
+    STATUS = 'S',
+    FIRST_ROLE = 'A',
+    LAST_ROLE = 'z'
+};
+
+/* How a function's traffic follows from its arguments. */
+enum shape {
+    SHAPE_PLAIN, /* it has none */
+    SHAPE_MESSAGE,
+    SHAPE_MATCHED,
+    SHAPE_PARTITIONED,
+    SHAPE_PROBE,
+    SHAPE_ACCESS,
+    SHAPE_FETCH,
+    SHAPE_WRITE,
+    SHAPE_READ,
+    SHAPE_BCAST,
+    SHAPE_REDUCE,
+    SHAPE_GATHER,
+    SHAPE_SCATTER,
+    SHAPE_ALLGATHER,
+    SHAPE_ALLTOALL,
+    SHAPE_ALLREDUCE,
+    SHAPE_EXSCAN,
+    SHAPE_REDUCE_SCATTER,
+    SHAPE_NEIGHBOR_ALLGATHER,
+    SHAPE_NEIGHBOR_ALLTOALL,
+    SHAPE_START,
+    SHAPE_COMPLETE,
+    /* From here on they change what we know, even while dormant. */
+    SHAPE_FREE_REQUEST,
+    SHAPE_FREE,
+    SHAPE_FREE_TYPE, /* is no region */
+    SHAPE_INIT,
+    SHAPE_SESSION,
+    SHAPE_FINALIZE,
+};
+
+#define MAX_ARGUMENTS 13
+
+struct function {
+    uint64_t region; /* 0 until its first call, and while the adapter is quiet */
+    uint8_t shape, kind;
+    bool is_large;                              /* counts are 64 bits */
+    bool is_followed;                           /* even while dormant */
+    uint8_t places[LAST_ROLE - FIRST_ROLE + 1]; /* each role's argument, from 1; 0 if it has none */
+};
+
+/* A communicator or window. Another thread may free it, or this one before a request completes. */
+struct group {
+    mpi_handle handle; /* 0: none */
+    uint32_t frees;    /* cali_mpi_frees at a time when it was valid */
+    bool is_window;
+};
+
+struct call {
+    const struct function *function;
+    void *next;
+    uintptr_t *arguments;
+    struct group group; /* its `frees` is from before the call */
+    struct traffic traffic;
+};
+
+/* What a call moves, or a request. */
+struct operation {
+    uint64_t bytes_sent, bytes_received;
+    struct group group;
+    uint32_t ranks;
+    int peer;
+    uint8_t kind, messages_sent, messages_received;
+    enum __attribute__((packed)) {
+        IN_STATUS_NOTHING,
+        IN_STATUS_SOURCE,
+        IN_STATUS_MESSAGE, /* its source and size */
+        IN_STATUS_FILE_BYTES,
+    } in_status;
+};
+
+static inline bool has(const struct call *call, enum role role)
+{
+    return call->function->places[role - FIRST_ROLE] != 0;
+}
+
+static inline uintptr_t *place_of(const struct call *call, enum role role)
+{
+    return &call->arguments[call->function->places[role - FIRST_ROLE] - 1];
+}
+
+static inline int int_of(const struct call *call, enum role role)
+{
+    return (int)*place_of(call, role);
+}
+
+static inline void *pointer_of(const struct call *call, enum role role)
+{
+    return (void *)*place_of(call, role);
+}
+
+static inline mpi_handle handle_of(const struct call *call, enum role role)
+{
+    return *place_of(call, role) & cali_mpi_abi.handle_mask;
+}
+
+static inline mpi_handle handle_at(const void *array, size_t index)
+{
+    return cali_mpi_abi.handle_size == sizeof(uint32_t) ? ((const uint32_t *)array)[index]
+                                                        : ((const mpi_handle *)array)[index];
+}
+
+/* A function ignores the registers and stack words that it has no arguments in. */
+static inline __attribute__((always_inline)) int forward(void *next, const uintptr_t *a)
+{
+    typedef uintptr_t w;
+    return ((int (*)(w, w, w, w, w, w, w, w, w, w, w, w, w))next)(
+        a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+}
+
+/* traffic.c: forwards a call that is neither START nor COMPLETE, and fills in its traffic. */
+int cali_mpi_transfer(struct call *call);
+/* Adds the part of an operation that is known at its start. */
+static inline void count_start(struct traffic *traffic, const struct operation *operation)
+{
+    traffic->bytes_sent += operation->bytes_sent;
+    traffic->bytes_received += operation->bytes_received;
+    traffic->messages_sent += operation->messages_sent;
+    traffic->messages_received += operation->messages_received;
+}
+
+/* requests.c. The first is for use under the lock, and the next two forward the call. */
+void cali_mpi_add_request(mpi_handle request, const struct operation *operation,
+                          bool is_persistent);
+int cali_mpi_start(struct call *call);
+int cali_mpi_complete(struct call *call);
+void cali_mpi_remove_request(mpi_handle request);
+/* A dormant call may complete a request unseen, whose handle MPI then gives to another. */
+extern bool cali_mpi_has_active_requests;
+void cali_mpi_forget_active_requests(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,252 @@
+/*
+ * The operations of requests, by handle. What is known at the start is counted at the call that
+ * starts one; a receive is counted at the call that completes it, from its status.
+ *
+ * Only operations that start while somebody records are followed. A persistent request is described
+ * even while dormant, since a program makes those once, long before anybody attaches.
+ */
+#include "usdt/adapters/mpi/objects.h"
+
+#include <stdlib.h>
+
+#define FIRST_BITS 6
+#define REQUESTS_ON_STACK 64
+
+struct request {
+    mpi_handle handle; /* 0 in an empty slot */
+    uint64_t serial;   /* of its start. It is active if that is at least table.first_active */
+    bool is_persistent;
+    struct operation operation;
+};
+
+/* Open addressing. MPI reuses its handles, so entries stay until the table is next rebuilt. */
+static struct request no_slots[2];
+static struct {
+    struct request *slots;
+    unsigned bits;
+    size_t n_used, most_used;
+    uint64_t next_serial, first_active;
+} table = {.slots = no_slots, .bits = 1, .next_serial = 1, .first_active = 1};
+
+bool cali_mpi_has_active_requests;
+
+/* Its slot, or an empty one. */
+static inline struct request *find(mpi_handle handle)
+{
+    size_t index = handle * 0x9e3779b97f4a7c15ULL >> (64 - table.bits);
+    while (table.slots[index].handle != handle && table.slots[index].handle)
+        index = (index + 1) & (((size_t)1 << table.bits) - 1);
+    return &table.slots[index];
+}
+
+static bool is_active(const struct request *request)
+{
+    return request->serial >= table.first_active;
+}
+
+static __attribute__((noinline)) bool rebuild(void)
+{
+    struct request *const old = table.slots, *const end = old + ((size_t)1 << table.bits);
+    size_t n_kept = 0;
+    for (const struct request *at = old; at < end; at++)
+        n_kept += at->is_persistent || is_active(at);
+    unsigned bits = table.bits > FIRST_BITS ? table.bits : FIRST_BITS;
+    while (n_kept > (size_t)1 << (bits - 2))
+        bits++;
+    struct request *slots = calloc((size_t)1 << bits, sizeof *slots);
+    if (!slots)
+        return false;
+    table.slots = slots;
+    table.bits = bits;
+    table.n_used = n_kept;
+    table.most_used = (size_t)1 << (bits - 1);
+    for (const struct request *at = old; at < end; at++)
+        if (at->is_persistent || is_active(at))
+            *find(at->handle) = *at;
+    if (old != no_slots)
+        free(old);
+    return true;
+}
+
+static void activate(struct request *request)
+{
+    request->serial = table.next_serial++;
+    __atomic_store_n(&cali_mpi_has_active_requests, true, __ATOMIC_RELAXED);
+}
+
+void cali_mpi_add_request(mpi_handle handle, const struct operation *operation, bool is_persistent)
+{
+    struct request *request = find(handle);
+    if (!request->handle) {
+        if (!handle || (table.n_used >= table.most_used && !rebuild())) {
+            cali_mpi_lose_traffic();
+            return;
+        }
+        request = find(handle);
+        table.n_used++;
+    }
+    *request = (struct request){handle, 0, is_persistent, *operation};
+    if (!is_persistent)
+        activate(request);
+}
+
+void cali_mpi_remove_request(mpi_handle handle)
+{
+    LOCKED;
+    struct request *request = find(handle);
+    request->serial = 0;
+    request->is_persistent = false;
+}
+
+void cali_mpi_forget_active_requests(void)
+{
+    LOCKED;
+    table.first_active = table.next_serial;
+    __atomic_store_n(&cali_mpi_has_active_requests, false, __ATOMIC_RELAXED);
+}
+
+static int count_requests(const struct call *call)
+{
+    return has(call, N_REQUESTS) ? int_of(call, N_REQUESTS) : 1;
+}
+
+int cali_mpi_start(struct call *call)
+{
+    const int result = forward(call->next, call->arguments);
+    LOCKED;
+    for (int i = 0; result == MPI_SUCCESS && i < count_requests(call); i++) {
+        struct request *request = find(handle_at(pointer_of(call, REQUESTS), (size_t)i));
+        if (request->is_persistent) {
+            count_start(&call->traffic, &request->operation);
+            activate(request);
+        } else {
+            cali_mpi_lose_traffic(); /* it was made before the adapter was loaded */
+        }
+    }
+    return result;
+}
+
+/* ---- Waiting and testing ---- */
+
+struct completion {
+    struct call *call;
+    /* MPI overwrites the handles. Once it has, another thread may get the same ones, so with
+     * threads the whole entries are copied; and else only `handle` is set. */
+    struct request *before;
+    bool has_copies;
+    /* Of the peer so far: a source counts for more than a destination. */
+    enum {
+        NO_PEER,
+        DESTINATION_PEER,
+        SOURCE_PEER
+    } peer_rank;
+};
+
+static inline void weigh_peer(struct completion *completion, const struct operation *operation,
+                              int peer)
+{
+    struct call *call = completion->call;
+    const unsigned weight =
+        operation->in_status == IN_STATUS_MESSAGE || operation->messages_received
+            ? SOURCE_PEER
+            : DESTINATION_PEER;
+    if (weight > completion->peer_rank) {
+        completion->peer_rank = weight;
+        call->traffic.peer = peer;
+        call->group = operation->group;
+    } else if (weight == completion->peer_rank &&
+               (peer != call->traffic.peer || operation->group.handle != call->group.handle)) {
+        call->traffic.peer = -1;
+    }
+}
+
+static inline __attribute__((always_inline)) void finish(struct completion *completion, int index,
+                                                         const int *status)
+{
+    static const struct operation unknown = {.kind = CALL_POINT_TO_POINT, .peer = -1};
+    const struct request *before = &completion->before[index];
+    if (before->handle == cali_mpi_abi.request_null)
+        return;
+    struct request *now = find(before->handle);
+    const struct request *request = completion->has_copies ? before : now;
+    const struct operation *operation = is_active(request) ? &request->operation : &unknown;
+    if (now->serial == request->serial)
+        now->serial = 0;
+
+    struct traffic *traffic = &completion->call->traffic;
+    const int peer = count_end(traffic, operation, status);
+    traffic->bytes_awaited += operation->bytes_sent + operation->bytes_received;
+    if (operation->kind == CALL_COLLECTIVE) {
+        traffic->kind = CALL_COLLECTIVE;
+        traffic->ranks = operation->ranks;
+    } else if (operation->kind == CALL_POINT_TO_POINT) {
+        if (traffic->kind == CALL_LOCAL)
+            traffic->kind = CALL_POINT_TO_POINT;
+        weigh_peer(completion, operation, peer);
+    }
+}
+
+static inline __attribute__((always_inline)) void finish_all(struct completion *completion, int n,
+                                                             int result)
+{
+    struct call *call = completion->call;
+    const int *indices = has(call, INDICES) ? pointer_of(call, INDICES) : NULL;
+    const bool has_statuses = has(call, N_COMPLETED) || (has(call, N_REQUESTS) && !indices);
+    if (result != MPI_SUCCESS &&
+        (!has_statuses || cali_mpi_error_class(result) != cali_mpi_abi.err_in_status))
+        return;
+    const int n_completed = has(call, N_COMPLETED) ? *(const int *)pointer_of(call, N_COMPLETED)
+                            : indices              ? 1
+                                                   : n;
+    if (result == MPI_SUCCESS &&
+        (!n_completed || (has(call, FLAG) && !*(const int *)pointer_of(call, FLAG)))) {
+        call->traffic.kind = CALL_FRUITLESS;
+        return;
+    }
+    LOCKED;
+    const int *status = pointer_of(call, STATUS);
+    for (int i = 0; i < n_completed; i++, status += cali_mpi_abi.status_size / sizeof(int)) {
+        const int index = indices ? indices[i] : i;
+        if (index >= 0 && index < n &&
+            (result == MPI_SUCCESS || status[cali_mpi_abi.error_word] == MPI_SUCCESS))
+            finish(completion, index, status);
+    }
+}
+
+int cali_mpi_complete(struct call *call)
+{
+    struct request few_requests[REQUESTS_ON_STACK];
+    struct mpi_status few_statuses[REQUESTS_ON_STACK];
+    const int n = count_requests(call);
+    const void *handles = pointer_of(call, REQUESTS);
+    if (n <= 0 || !handles)
+        return forward(call->next, call->arguments);
+    struct completion completion = {.call = call, .before = few_requests};
+    void *statuses = few_statuses, *memory = NULL;
+    if (n > REQUESTS_ON_STACK) {
+        if (!(memory = malloc((size_t)n * (sizeof *few_requests + sizeof *few_statuses)))) {
+            cali_mpi_lose_traffic();
+            cali_mpi_forget_active_requests();
+            return forward(call->next, call->arguments);
+        }
+        completion.before = memory;
+        statuses = completion.before + n;
+    }
+    {
+        LOCKED;
+        completion.has_copies = locked_;
+        for (int i = 0; i < n; i++) {
+            const mpi_handle handle = handle_at(handles, (size_t)i);
+            if (completion.has_copies)
+                completion.before[i] = *find(handle);
+            completion.before[i].handle = handle;
+        }
+    }
+    if (*place_of(call, STATUS) == cali_mpi_abi.status_ignore)
+        *place_of(call, STATUS) = (uintptr_t)statuses;
+    const int result = forward(call->next, call->arguments);
+    finish_all(&completion, n, result);
+    if (memory)
+        free(memory);
+    return result;
+}

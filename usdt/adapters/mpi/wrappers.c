@@ -1,0 +1,252 @@
+/* The entry points, which of the program's calls they get, and a call's way through the adapter. */
+#include "usdt/adapters/hooks.h"
+#include "usdt/adapters/mpi/objects.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+#define FUNCTION(name, shape, kind, signature, is_large) INDEX_##name,
+#include "usdt/adapters/mpi/functions.def"
+#undef FUNCTION
+    N_FUNCTIONS
+};
+
+/* Each function has two: MPI_ and PMPI_. Their `next` differ if there is another tool. */
+static struct hook hooks[2 * N_FUNCTIONS];
+static struct function functions[N_FUNCTIONS];
+static bool is_known;
+
+/* The stack pointer of the call that this thread is in, or 0. An error handler may leave that call
+ * by an exception; the next one that is no deeper in the stack puts this right. */
+static __thread uintptr_t open_call __attribute__((tls_model("initial-exec")));
+
+/* ---- At the first call, when MPI's own constructors have run ---- */
+
+static void place_roles(struct function *function, const char *signature)
+{
+    uint8_t *places = function->places;
+    for (uint8_t i = 0; signature[i]; i++)
+        if (signature[i] != '-')
+            places[signature[i] - FIRST_ROLE] = i + 1;
+    if (!strpbrk(signature, "NVTW")) {
+        places[RECEIVE_COUNT - FIRST_ROLE] = places[SEND_COUNT - FIRST_ROLE];
+        places[RECEIVE_TYPE - FIRST_ROLE] = places[SEND_TYPE - FIRST_ROLE];
+    }
+    function->is_followed = function->shape >= SHAPE_FREE_REQUEST || strpbrk(signature, "PC");
+}
+
+static void stand_aside(void)
+{
+    const void *function = cali_modules_find("PMPI_Init");
+    struct module library = {.file = ""};
+    cali_module_at(function ? function : hooks[2 * INDEX_MPI_Init].next, &library);
+    if (!cali_adapter_is_quiet)
+        dprintf(STDERR_FILENO,
+                "cali-bpf: MPI calls are not recorded: %s has the ABI of neither Open MPI, MPICH "
+                "nor MPI 5\n",
+                *library.file ? library.file : "the program's MPI");
+}
+
+static void start(void)
+{
+    static const struct {
+        uint8_t shape, kind;
+        bool is_large;
+        char signature[MAX_ARGUMENTS + 1];
+    } rows[N_FUNCTIONS] = {
+#define FUNCTION(name, shape, kind, signature, is_large)                                           \
+    {SHAPE_##shape, CALL_##kind, is_large, signature},
+#include "usdt/adapters/mpi/functions.def"
+#undef FUNCTION
+    };
+    if (!(is_known = cali_mpi_open())) {
+        stand_aside();
+        return;
+    }
+    for (size_t i = 0; i < N_FUNCTIONS; i++) {
+        functions[i].shape = rows[i].shape;
+        functions[i].kind = rows[i].kind;
+        /* These take an MPI_Count, but in an MPI that has a _c form of them. */
+        functions[i].is_large = rows[i].is_large || (rows[i].shape == SHAPE_PARTITIONED &&
+                                                     !hooks[2 * INDEX_MPI_Psend_init_c].next);
+        place_roles(&functions[i], rows[i].signature);
+    }
+    cali_mpi_learn_threading();
+}
+
+/* ---- A call ---- */
+
+static inline bool is_anybody_recording(void)
+{
+    const struct cali_abi_thread *thread = cali_self_by_offset_();
+    return thread && cali_listeners_(thread) & RECORDER_BITS;
+}
+
+/* Within another call, as from an attribute's delete function, MPI may hold a lock of its own. */
+static void note_free(const struct call *call, bool is_nested)
+{
+    const void *handle = pointer_of(call, FREED_HANDLE);
+    if (!handle || (call->function->shape == SHAPE_FREE_TYPE &&
+                    !__atomic_load_n(&cali_mpi_is_threaded, __ATOMIC_RELAXED)))
+        return;
+    const bool is_locked = !is_nested && lock_tables();
+    cali_mpi_note_free(handle_at(handle, 0));
+    unlock_tables(&is_locked);
+}
+
+static __attribute__((noinline)) int follow(struct call *call, bool is_recorded)
+{
+    switch (call->function->shape) {
+    case SHAPE_FREE_REQUEST:
+        if (pointer_of(call, REQUESTS))
+            cali_mpi_remove_request(handle_at(pointer_of(call, REQUESTS), 0));
+        break;
+    case SHAPE_FREE:
+    case SHAPE_FREE_TYPE:
+        note_free(call, false);
+        break;
+    case SHAPE_SESSION: /* each has a thread level of its own */
+        __atomic_store_n(&cali_mpi_is_threaded, true, __ATOMIC_RELAXED);
+        break;
+    case SHAPE_FINALIZE:
+        if (is_recorded && cali_mpi_is_running()) {
+            LOCKED;
+            call->group.handle = cali_mpi_abi.comm_world;
+            call->traffic.kind = CALL_COLLECTIVE;
+            call->traffic.ranks = (uint32_t)cali_mpi_members(&call->group)->size;
+        }
+        break;
+    case SHAPE_INIT:
+        break;
+    default: {
+        const int result = is_recorded || has(call, NEW_PERSISTENT)
+                               ? cali_mpi_transfer(call)
+                               : forward(call->next, call->arguments);
+        if (result == MPI_SUCCESS && has(call, NEW_HANDLE))
+            cali_mpi_note_free(handle_at(pointer_of(call, NEW_HANDLE), 0));
+        return result;
+    }
+    }
+    return forward(call->next, call->arguments);
+}
+
+static inline __attribute__((always_inline)) int make_call(const struct function *function,
+                                                           uint64_t region, void *next,
+                                                           uintptr_t *arguments, const void *caller)
+{
+    /* A call that --exclude leaves out may start a request for one that it does not. */
+    const bool is_marked = call_begin(region, caller);
+    const bool is_recorded = is_marked || (region && is_anybody_recording());
+    if (!is_recorded && region &&
+        __builtin_expect(__atomic_load_n(&cali_mpi_has_active_requests, __ATOMIC_RELAXED), 0))
+        cali_mpi_forget_active_requests();
+    if (!is_recorded && !function->is_followed) {
+        const int result = forward(next, arguments);
+        call_end(region, NULL);
+        return result;
+    }
+    struct call call = {function, next, arguments, .group.frees = count_frees(),
+                        .traffic = {.kind = CALL_LOCAL, .peer = -1, .group = &call.group}};
+    const int result = function->is_followed               ? follow(&call, is_recorded)
+                       : function->shape == SHAPE_COMPLETE ? cali_mpi_complete(&call)
+                       : function->shape == SHAPE_START    ? cali_mpi_start(&call)
+                                                           : cali_mpi_transfer(&call);
+    call_end(region, is_marked ? &call.traffic : NULL);
+    return result;
+}
+
+static __attribute__((noinline)) int make_rare_call(size_t hook, uintptr_t *arguments,
+                                                    const void *caller, uintptr_t stack)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct function *function = &functions[hook / 2];
+    void *next = hooks[hook].next;
+    if (stack < open_call) {
+        if (function->shape == SHAPE_FREE || function->shape == SHAPE_FREE_TYPE)
+            note_free(&(struct call){function, .arguments = arguments}, true);
+        return forward(next, arguments);
+    }
+    open_call = stack;
+    const int saved_errno = errno;
+    pthread_once(&once, start);
+    const bool is_init = function->shape == SHAPE_INIT,
+               is_finalize = function->shape == SHAPE_FINALIZE;
+    if (is_finalize && cali_mpi_before_finalize && cali_mpi_is_running())
+        cali_mpi_before_finalize();
+    const uint64_t region = is_known && function->shape != SHAPE_FREE_TYPE &&
+                                    !__atomic_load_n(&cali_adapter_is_quiet, __ATOMIC_RELAXED)
+                                ? cali_mpi_name(hooks[hook & ~1UL].name)
+                                : 0;
+    if (!is_init && !is_finalize)
+        __atomic_store_n(&function->region, region, __ATOMIC_RELEASE);
+    errno = saved_errno;
+    const int result = make_call(function, region, next, arguments, caller);
+    if (is_init && result == MPI_SUCCESS) {
+        cali_mpi_learn_threading();
+        if (cali_mpi_after_init)
+            cali_mpi_after_init();
+    }
+    open_call = 0;
+    return result;
+}
+
+static __attribute__((noinline)) int enter(size_t hook, uintptr_t *arguments, const void *caller)
+{
+    const struct function *function = &functions[hook / 2];
+    const uint64_t region = __atomic_load_n(&function->region, __ATOMIC_ACQUIRE);
+    const uintptr_t stack = arch_stack_pointer();
+    if (__builtin_expect(!region || stack < open_call, 0))
+        return make_rare_call(hook, arguments, caller, stack);
+    open_call = stack;
+    const int result = make_call(function, region, hooks[hook].next, arguments, caller);
+    open_call = 0;
+    return result;
+}
+
+/* ---- The entry points ---- */
+
+// clang-format off
+/* Beyond the function's last argument there may be no stack to read. */
+#define IF_GIVEN(n, index) ((n) > (index) ? a##index : 0)
+#define ENTRY(name, hook, n) \
+    static int name(uintptr_t a0, uintptr_t a1, uintptr_t a2, uintptr_t a3, uintptr_t a4, \
+                    uintptr_t a5, uintptr_t a6, uintptr_t a7, uintptr_t a8, uintptr_t a9, \
+                    uintptr_t a10, uintptr_t a11, uintptr_t a12) \
+    { \
+        uintptr_t arguments[MAX_ARGUMENTS] = { \
+            a0, a1, a2, a3, a4, a5, IF_GIVEN(n, 6), IF_GIVEN(n, 7), IF_GIVEN(n, 8), \
+            IF_GIVEN(n, 9), IF_GIVEN(n, 10), IF_GIVEN(n, 11), IF_GIVEN(n, 12)}; \
+        return enter(hook, arguments, __builtin_return_address(0)); \
+    }
+#define FUNCTION(name, shape, kind, signature, is_large) \
+    ENTRY(wrap_##name, 2UL * INDEX_##name, sizeof(signature) - 1) \
+    ENTRY(wrap_P##name, 2UL * INDEX_##name + 1, sizeof(signature) - 1)
+#include "usdt/adapters/mpi/functions.def"
+#undef FUNCTION
+
+static struct hook hooks[2 * N_FUNCTIONS] = {
+#define FUNCTION(NAME, shape, kind, signature, is_large) \
+    {.name = #NAME, .wrapper = wrap_##NAME}, \
+    {.name = "P" #NAME, .wrapper = wrap_P##NAME, .is_filtered = true},
+#include "usdt/adapters/mpi/functions.def"
+#undef FUNCTION
+};
+// clang-format on
+
+/* A call of PMPI_ asks not to be profiled, unless it stands for the program's call of MPI_: in a
+ * Fortran binding, or in a tool's wrapper that the program reaches without the dynamic linker. */
+static bool stands_for_program(const struct module *module, const struct hook *hook)
+{
+    static const char *const bindings[] = {"mpi_init_", "mpi_init__", "mpi_init", "MPI_INIT",
+                                           "mpi_init_f08_"};
+    for (size_t i = 0; i < sizeof bindings / sizeof *bindings; i++)
+        if (cali_module_find(module, bindings[i]))
+            return true;
+    return cali_module_find(module, hook->name + 1) && !cali_module_find(module, "PMPI_Comm_rank");
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    cali_hooks_install(hooks, sizeof hooks / sizeof *hooks, stands_for_program);
+}
