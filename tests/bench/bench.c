@@ -20,10 +20,11 @@ static const struct {
     {"table", "solver", case_solver},        {"table", "accuracy", case_accuracy},
     {"table", "query", case_query},          {"more", "direct", case_direct},
     {"more", "group-by", case_group_by},     {"more", "threads", case_threads},
-    {"more", "in-process", case_in_process}, {"more", "attaching", case_attaching},
-    {"more", "bystander", case_bystander},   {"more", "memory", case_memory},
-    {"more", "trace", case_trace},           {"more", "samples", case_samples},
-    {"more", "functions", case_functions},   {"more", "reading", case_reading},
+    {"more", "in-process", case_in_process}, {"more", "events", case_events},
+    {"more", "attaching", case_attaching},   {"more", "bystander", case_bystander},
+    {"more", "memory", case_memory},         {"more", "trace", case_trace},
+    {"more", "samples", case_samples},       {"more", "functions", case_functions},
+    {"more", "reading", case_reading},
 };
 
 static gboolean choose(const char *word, gboolean *chosen)

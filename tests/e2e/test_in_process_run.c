@@ -29,10 +29,11 @@ DEFINE_TEST(falls_back_without_privilege_and_says_so_in_one_line)
     assert_string_equal(string(profile, "meta/collector"), "in-process");
     expect_match(run->err.text->str, "\\Acali-bpf: .*privilege.*in-process collector records\n"
                                      "(cali-bpf: Profiling overhead.*\n)?cali-bpf: wrote .*\n\\z");
-    static const char *const absent[] = {"cpu_ns",      "user_ns",     "blocked_ns",
-                                         "runqueue_ns", "page_faults", "context_switches"};
-    for (size_t i = 0; i < G_N_ELEMENTS(absent); i++)
-        CHECK(!json_object_get(region(profile, "work"), absent[i]), "it has %s", absent[i]);
+    json_t *work = region(profile, "work");
+    EXPECT_EQUAL(number(work, "cpu_ns") + number(work, "blocked_ns") + number(work, "runqueue_ns"),
+                 number(work, "self_ns"));
+    EXPECT(json_object_get(work, "page_faults") && json_object_get(work, "context_switches"));
+    EXPECT(!json_object_get(work, "user_ns"));
 }
 
 DEFINE_TEST(privilege_means_bpf)

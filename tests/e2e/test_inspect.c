@@ -129,9 +129,11 @@ DEFINE_TEST(doctor)
     expect_match(table, "BTF");
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
         expect_match(table, features[i]);
+    expect_match(table, "run-queue time.*\\byes$");
 
-    set_variable("CALI_BPF_WITHOUT", "uprobe-multi,cycle-counter");
+    set_variable("CALI_BPF_WITHOUT", "uprobe-multi,cycle-counter,perf-events");
     table = output_of("cali-bpf doctor");
+    expect_match(table, "run-queue time.*\\bno: CALI_BPF_WITHOUT");
     expect_match(table, "uprobe-multi.*\\b(no|off)\\b");
     expect_match(table, "cycle-counter.*\\b(no|off)\\b");
 }

@@ -67,6 +67,52 @@ DEFINE_TEST(waiting_for_a_cpu)
     expect_time(row, "blocked_ns", 0, number(row, "self_ns") / 20);
 }
 
+static int64_t delay_between(const Child *target, const char *from, const char *to)
+{
+    return told(target, to) - told(target, from);
+}
+
+/* Nothing preempts the sleeper, and the wait at the end of each sleep is not the next region's. */
+DEFINE_TEST(waiting_for_a_cpu_after_a_wake_up)
+{
+    Child *run = spawn_recorder(
+        NULL, "run -- ./puppet pin thread { spin 100000000 } wake-meekly tell-delay before"
+              " in meek { tell-delay first repeat 60 { sleep 500 } tell-delay last }"
+              " tell-delay after priority 1 in urgent { repeat 100 { sleep 500 } } tell-delay end");
+    json_t *profile = collect(run);
+    const int64_t delay_ns = delay_between(run, "first", "last");
+    EXPECT_AT_LEAST(delay_ns, 20 * MS);
+    expect_time(region(profile, "meek"), "runqueue_ns", delay_ns * 9 / 10,
+                delay_between(run, "before", "after"));
+    expect_time(region(profile, "urgent"), "runqueue_ns", 0,
+                delay_between(run, "after", "end") + delay_ns / 10);
+}
+
+/* Many times what the in-process collector's ring holds. */
+DEFINE_TEST(a_long_region_with_many_waits)
+{
+    Child *target = start("./puppet pin thread { spin 100000000 } pause tell-delay before"
+                          " measure many { tell-delay first repeat 800 { sleep 100 spin 100 }"
+                          " touch 2000 tell-delay last } tell-delay after");
+    json_t *profile = record_rest(target, "");
+    json_t *row = expect_as_measured(profile, target, "many");
+    EXPECT_EQUAL(loss(profile, "kernel_events"), 0);
+    expect_time(row, "runqueue_ns", delay_between(target, "first", "last") * 9 / 10,
+                delay_between(target, "before", "after"));
+    expect_time(row, "blocked_ns", 50 * MS,
+                told(target, "many.outer.wall_ns") - told(target, "many.inner.cpu_ns") -
+                    delay_between(target, "first", "last") + number(profile, "health/overhead_ns"));
+}
+
+DEFINE_TEST(blocked_from_before_the_start_to_the_end)
+{
+    Child *target = start("./puppet thread { in stuck { meet 2 hang } } meet 2 sleep 20000 pause"
+                          " sleep 100000");
+    json_t *stuck = region(record_rest(target, ""), "stuck");
+    expect_time(stuck, "blocked_ns", MAX(99 * MS, number(stuck, "self_ns") * 8 / 10),
+                number(stuck, "self_ns"));
+}
+
 DEFINE_TEST(user_against_system_time)
 {
     json_t *profile = record_run("%s-- ./puppet in user { spin 400000 } in system { spin-in-kernel"
@@ -187,6 +233,9 @@ int main(int argc, char **argv)
         CASE_IN_BOTH_MODES(sleeping_spinning_and_touching, ""),
         CASE(sleeping_spinning_and_touching, "cycle-counter"),
         BOTH_MODES(waiting_for_a_cpu),
+        TEST(waiting_for_a_cpu_after_a_wake_up),
+        TEST(a_long_region_with_many_waits),
+        TEST(blocked_from_before_the_start_to_the_end),
         TEST(user_against_system_time),
         TEST(counters_are_self_values),
         BOTH_MODES(statistics_of_visits),

@@ -1,10 +1,15 @@
 /* cali-bpf doctor */
 #include "loader/attach/machine.h"
+#include "loader/base/perf_events.h"
 #include "loader/recorder.h"
 #include "tools/cli/cli.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define NOBODY 65534
 
 static const CbUsage usage = {
     .summary = "Try what cali-bpf needs of this machine, and say how to mend what is missing.",
@@ -19,6 +24,45 @@ static gboolean try_recording(GError **error)
     const CbRecordOptions options = {.pids = nobody, .max_paths = 1, .max_threads = 1};
     g_autoptr(CbRecorder) recorder = cb_recorder_start(&options, error);
     return recorder != NULL;
+}
+
+static void print_offer(const char *what, const char *lack)
+{
+    printf("  %-53s%s%s\n", what, lack ? "no: " : "yes", lack ? lack : "");
+}
+
+static void print_offers(void)
+{
+    const int refusal = cb_perf_try(FALSE);
+    g_autofree char *why = refusal ? cb_perf_explain_refusal(refusal) : NULL;
+    CbCounterList cycles = {0};
+    const gboolean has_cycles = cb_counter_list_add(&cycles, "cycles", NULL) &&
+                                cb_counter_list_find_missing(&cycles, TRUE, NULL);
+    puts("\nWithout BPF, `cali-bpf run` and CALI_CONFIG record from inside the program. An "
+         "ordinary user gets:");
+    print_offer("regions, traces, samples, I/O and resident memory", NULL);
+    print_offer("CPU, blocked and run-queue time, switches and faults", why);
+    print_offer("hardware counters", why          ? "the same"
+                                     : has_cycles ? NULL
+                                                  : "this machine has none");
+    if (!refusal)
+        print_offer("faults and counts within the kernel",
+                    cycles.user_only ? "kernel.perf_event_paranoid is above 1" : NULL);
+    fflush(stdout);
+}
+
+/* In a child, which can give up root. */
+static void try_as_ordinary_user(void)
+{
+    fflush(stdout);
+    const pid_t child = fork();
+    if (child == 0) {
+        if (geteuid() != 0 || setuid(NOBODY) == 0)
+            print_offers();
+        _exit(0);
+    }
+    if (child > 0)
+        waitpid(child, NULL, 0);
 }
 
 int cb_cmd_doctor(int argc, char **argv, GError **error)
@@ -43,13 +87,9 @@ int cb_cmd_doctor(int argc, char **argv, GError **error)
         if (missing)
             printf("%28s%s%s\n", "", info->required ? "" : "without it, ", info->without);
     }
-    fflush(stdout);
-    if (!try_recording(error)) {
-        puts("\nWithout BPF, `cali-bpf run` still times a command's marked regions, from inside "
-             "it.");
-        fflush(stdout);
+    try_as_ordinary_user();
+    if (!try_recording(error))
         return 1;
-    }
     puts("\nThe BPF programs load and attach: recording works here.");
     return 0;
 }

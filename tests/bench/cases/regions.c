@@ -169,6 +169,7 @@ void case_in_process(void)
     print_cost("in-process: by run", (Player){.tool = &in_process_tool, .load = load}, 0, target);
     print_variant("in-process: 2 threads", &config_tool, NULL, threaded(2, REGIONS));
     print_variant("in-process: run-time names", &config_tool, NULL, load_of(&named_shape, REGIONS));
+    print_variant("in-process: --counters memory", &in_process_tool, "--counters memory", load);
     print_variant("in-process: --cpu-times", &in_process_tool, "--cpu-times",
                   load_of(&literal_shape, FEW_REGIONS));
 }

@@ -11,6 +11,8 @@ endfunction()
 bench_program(cruncher "" cruncher.c)
 bench_program(many-functions "" many_functions.c)
 bench_program(switcher "" switcher.c)
+bench_program(marked-switcher cali-usdt switcher.c)
+target_compile_definitions(bench-marked-switcher PRIVATE MARKED)
 
 set(workload workload.c shapes.c work.c)
 bench_program(static cali-usdt ${workload})

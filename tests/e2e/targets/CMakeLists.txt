@@ -17,7 +17,7 @@ function(e2e_target file type library)
   add_dependencies(e2e-targets e2e-${file})
 endfunction()
 
-add_library(e2e-unmarked-steps OBJECT puppet.c steps_counters.c steps_process.c)
+add_library(e2e-unmarked-steps OBJECT puppet.c steps_counters.c steps_process.c steps_waits.c)
 add_library(e2e-marked-steps OBJECT steps_attributes.c steps_collector.c
             steps_escapes.c steps_hazards.c steps_marks.c steps_memory.c steps_time.c)
 target_include_directories(e2e-marked-steps PRIVATE ${PROJECT_SOURCE_DIR}/include)
