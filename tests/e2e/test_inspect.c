@@ -131,11 +131,15 @@ DEFINE_TEST(doctor)
         expect_match(table, features[i]);
     expect_match(table, "run-queue time.*\\byes$");
 
-    set_variable("CALI_BPF_WITHOUT", "uprobe-multi,cycle-counter,perf-events");
+    set_variable("CALI_BPF_WITHOUT", "uprobe-multi,cycle-counter");
     table = output_of("cali-bpf doctor");
-    expect_match(table, "run-queue time.*\\bno: CALI_BPF_WITHOUT");
     expect_match(table, "uprobe-multi.*\\b(no|off)\\b");
     expect_match(table, "cycle-counter.*\\b(no|off)\\b");
+
+    set_variable("CALI_BPF_WITHOUT", "perf-events");
+    Child *without = spawn(NULL, "cali-bpf doctor");
+    expect_exit(without, 1);
+    expect_match(without->out.text->str, "run-queue time.*\\bno: CALI_BPF_WITHOUT");
 }
 
 int main(int argc, char **argv)

@@ -274,10 +274,15 @@ static void take_events(struct thread_state *state, const CbReading *fresh, gboo
     if (has_io(events))
         cb_events_charge_io(state);
     news.readings[0] = news.readings[1] = (CbReading){0};
-    find_readings(state, news.readings);
-    if (fresh)
-        news.readings[1] = *fresh;
-    cb_waits_take(&events->log, &events->rings[CB_RING_SWITCHES], news.readings, &news.sched);
+    const CbRingOffset *switches = &events->rings[CB_RING_SWITCHES];
+    if (fresh || cb_ring_head(switches) != events->log.read_bytes || events->log.state != CB_RUNS) {
+        find_readings(state, news.readings);
+        if (fresh)
+            news.readings[1] = *fresh;
+        cb_waits_take(&events->log, switches, news.readings, &news.sched);
+    } else {
+        memset(&news.sched, 0, offsetof(CbNewWaits, moved_ns));
+    }
     const uint64_t faults = cb_ring_head(&events->rings[CB_RING_FAULTS]) / BARE_SAMPLE_BYTES;
     news.faults = excess(faults, events->counts[CB_RING_FAULTS]);
     events->counts[CB_RING_FAULTS] = faults;

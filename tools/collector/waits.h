@@ -45,12 +45,12 @@ typedef struct {
 typedef struct {
     CbWaits waits;
     uint64_t switches;
-    CbWaits unsettled; /* the part that is still in doubt, for cb_waits_keep */
+    CbWaits unsettled;   /* the part that is still in doubt, for cb_waits_keep */
+    uint64_t sampled_ns; /* how much of what readings have moved could have belonged elsewhere */
     /* If a reading was used: the doubts that it has settled, and what it has moved in each from
      * blocked to run-queue time. The log is empty again. */
     uint32_t n_settled;
     int64_t moved_ns[CB_MOST_DOUBTS];
-    uint64_t sampled_ns; /* how much of all that was moved could have belonged elsewhere */
 } CbNewWaits;
 
 /* Where a ring is: so far from cb_no_ring. So in a forked child, which has zeros in place of the
