@@ -9,8 +9,9 @@
 #include <string.h>
 
 /* What takes long, or must not be left half done by a handler that never returns, begins with this.
- * It lasts until the thread unlocks, and the time from the mark to then is overhead. */
-static __attribute__((noinline, cold)) void begin_slow_work(void)
+ * It lasts until the thread unlocks, and the time from the mark to then is overhead. It is not
+ * `cold`: GCC would then take all of the fold for that, and optimise it for size. */
+static __attribute__((noinline)) void begin_slow_work(void)
 {
     const uint64_t all = UINT64_MAX;
     if (cb_here.slow || cb_here.paused)
