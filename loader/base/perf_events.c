@@ -184,6 +184,8 @@ char *cb_perf_explain_refusal(int cause)
         return g_strdup("a seccomp filter may punish perf_event_open with death");
     case CB_PERF_UNWANTED:
         return g_strdup("CALI_BPF_WITHOUT names perf-events");
+    case CB_PERF_OTHER_CLOCK:
+        return g_strdup("perf events do not follow the clock of the program's time namespace");
     case ENOMEM:
         return g_strdup("perf events found too little locked memory; raise `ulimit -l`");
     case EMFILE:

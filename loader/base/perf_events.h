@@ -44,6 +44,7 @@ int cb_perf_event_open_for(const struct perf_event_attr *attr, pid_t tid);
 enum {
     CB_PERF_FILTERED = -1, /* a seccomp filter may kill whoever tries */
     CB_PERF_UNWANTED = -2,
+    CB_PERF_OTHER_CLOCK = -3, /* their times would not be those of our time namespace */
 };
 
 /* As a clause. The caller frees it. */

@@ -12,8 +12,8 @@ set_target_properties(e2e-allocations e2e-awkward-host e2e-namespaces e2e-thread
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/targets)
 set_target_properties(e2e-allocations PROPERTIES ENABLE_EXPORTS ON)
 
-e2e_tests(e2e collector_harm collector_endings collector_events collector_table)
-e2e_tests(toolchain collector_sanitizers)
+e2e_tests(e2e collector_harm collector_endings collector_table)
+e2e_tests(toolchain collector_events collector_sanitizers)
 
 cali_bpf_test(waits unit SOURCES test_waits.c ${PROJECT_SOURCE_DIR}/tools/collector/waits.c
               LIBRARIES cali-bpf-tables)

@@ -65,6 +65,20 @@ DEFINE_TEST(a_filter_that_the_program_adds_is_not_tried)
     expect_match(remarks(profile), "in the regions of 1 thread: a seccomp filter");
 }
 
+DEFINE_TEST(switches_that_the_program_hides_are_a_loss)
+{
+    json_t *profile = collect(spawn_recorder(
+        NULL, RUN "-- ./puppet visit first 1 disable-perf repeat 10 { in nap { sleep 1000 } }"));
+    EXPECT_AT_LEAST(loss(profile, "kernel_events"), 8);
+}
+
+DEFINE_TEST(another_clock_gives_no_wrong_times)
+{
+    json_t *profile = profile_of("unshare --time --monotonic 1000 env '" PROFILE "' ./puppet " NAP);
+    expect_only_wall_time(region(profile, "nap"));
+    expect_match(remarks(profile), "time namespace");
+}
+
 DEFINE_TEST(no_mark_makes_a_system_call)
 {
     json_t *profile = collect(spawn_recorder(
@@ -151,6 +165,8 @@ int main(int argc, char **argv)
         CASE(forbidden_events_are_absent_and_named, "0"),
         TEST(what_needs_no_events_still_works_without),
         TEST(a_filter_that_the_program_adds_is_not_tried),
+        TEST(switches_that_the_program_hides_are_a_loss),
+        TEST(another_clock_gives_no_wrong_times),
         TEST(no_mark_makes_a_system_call),
         TEST(children_and_late_destructors_have_their_own),
         TEST(threads_take_no_descriptor_and_little_locked_memory),

@@ -116,6 +116,8 @@ static void open_rings(struct thread_state *state, pid_t tid)
     events->reopens = FALSE;
     /* Where a fork keeps the state, the child would look for rings that it does not have. */
     events->refusal = cb_host.keeps_states ? ENOSYS : cb_perf_refusal();
+    if (!events->refusal && cb_perf_clock_differs())
+        events->refusal = CB_PERF_OTHER_CLOCK;
     if (!events->refusal && open_faults(events, tid) &&
         open_ring(events, CB_RING_SWITCHES, &switches, tid))
         cb_waits_start(&events->log, &events->rings[CB_RING_SWITCHES]);
@@ -356,6 +358,21 @@ static void count_kernel_faults(struct thread_state *state)
                            __ATOMIC_RELAXED);
 }
 
+/* A program can switch our events off, with PR_TASK_PERF_EVENTS_DISABLE. `head` is the ring's from
+ * before the reading, and the count errs low by any switches since. */
+static void count_unseen_switches(struct thread_state *state, const CbReading *reading,
+                                  uint64_t head)
+{
+    CbThreadEvents *events = &state->events;
+    const uint64_t head_now = cb_ring_head(&events->rings[CB_RING_SWITCHES]);
+    const int64_t unseen =
+        (int64_t)(reading->runs - (head_now + CB_WAIT_BYTES / 2) / CB_WAIT_BYTES) -
+        events->unseen_runs;
+    events->unseen_runs = (int64_t)(reading->runs - head / CB_WAIT_BYTES);
+    EACH_SLOT (slot, unseen > 0 && events->log.settled_ns ? state->folding : 0)
+        state->threads[slot]->lost[CB_LOST_KERNEL_EVENTS] += (uint64_t)unseen;
+}
+
 /* Gives whether there was a reading. */
 static gboolean take_reading(const struct thread *record, struct thread_state *state,
                              uint32_t slots, CbReading *reading)
@@ -365,8 +382,11 @@ static gboolean take_reading(const struct thread *record, struct thread_state *s
     EACH_SLOT (slot, slots)
         with_memory |= cb_slots[slot].arena->header->counters.memory;
     *reading = (CbReading){0};
+    const uint64_t head = cb_ring_head(&state->events.rings[CB_RING_SWITCHES]);
     const gboolean has_read = (has_rings || with_memory) && !cb_is_sandboxed() &&
                               cb_reading_take(reading, 0, (pid_t)tid_of(record), with_memory);
+    if (has_rings && reading->runs)
+        count_unseen_switches(state, reading, head);
     if (has_read && has_rings && record == cb_here.thread)
         count_kernel_faults(state);
     return has_read;

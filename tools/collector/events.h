@@ -38,6 +38,7 @@ typedef struct {
     gboolean reopens;                /* they were closed as the thread ended, and it may yet mark */
     gboolean has_usage;              /* `faults_before` is set */
     uint64_t faults_before;          /* getrusage's count, less the ring's */
+    int64_t unseen_runs;             /* schedstat's count less the ring's, at most */
     uint64_t blocked_ns;             /* of the last charge */
     struct cb_calls io[CB_IO_KINDS]; /* io.h; yet to be charged */
     CbWaitLog log;

@@ -18,12 +18,18 @@
 static uint32_t filters_at_load;
 static int harmless_filters = UNTRIED;
 static gboolean is_unwanted;
-static uint64_t mapped_bytes;
+static uint64_t mapped_bytes, clock_offset[2];
 
 void cb_perf_rings_init(void)
 {
     filters_at_load = cb_seccomp_filters(TRUE);
     is_unwanted = cb_perf_is_unwanted();
+    cb_procfs_numbers("/proc/self/timens_offsets", "monotonic", clock_offset, 2);
+}
+
+gboolean cb_perf_clock_differs(void)
+{
+    return clock_offset[0] || clock_offset[1];
 }
 
 void cb_perf_rings_forget(void)

@@ -22,6 +22,9 @@ gboolean cb_is_sandboxed(void);
 /* 0 if the calling thread may try perf_event_open; else a cause for cb_perf_explain_refusal. */
 int cb_perf_refusal(void);
 
+/* Whether a time namespace has moved our CLOCK_MONOTONIC away from that of their records. */
+gboolean cb_perf_clock_differs(void);
+
 /* An event of a thread of this process, with a ring of one page. Ask cb_perf_refusal first. Gives
  * NULL and such a cause on failure. */
 const struct perf_event_mmap_page *cb_perf_ring_open(const struct perf_event_attr *attr, pid_t tid,

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #define LARGEST_PAGE 65536
-#define RECORD_BYTES 16UL /* a header and a time */
+#define RECORD_BYTES (CB_WAIT_BYTES / 2)
 /* Fewer than the smallest ring holds, since the kernel may write more while we read. */
 #define READABLE_BYTES (224 * RECORD_BYTES)
 #define TRIES 4

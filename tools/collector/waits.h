@@ -17,6 +17,7 @@
 #include "loader/tables/arena.h"
 
 #define CB_MOST_DOUBTS 64
+#define CB_WAIT_BYTES 32UL /* two records, each a header and a time */
 
 typedef struct {
     uint64_t runqueue_ns, blocked_ns;

@@ -28,6 +28,11 @@ STEP(wake_meekly, "wake-meekly")
     REQUIRE(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0);
 }
 
+STEP(disable_perf, "disable-perf")
+{
+    REQUIRE(prctl(PR_TASK_PERF_EVENTS_DISABLE) == 0);
+}
+
 static void add_filter(struct sock_filter *filter, unsigned short length)
 {
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
