@@ -35,8 +35,9 @@ INLINE int read_marks_made(uint64_t record, uint32_t *made)
 SUBPROGRAM int leave_out(uint32_t tid, uint64_t record)
 {
     uint32_t made;
-    if (!every_thread || !control.lost_threads) /* else track_task has counted it */
-        __sync_fetch_and_add(&control.lost_threads, 1);
+    const uint64_t member = member_of(pid_of(bpf_get_current_task_btf()));
+    if (!every_thread || !control.members[member].lost_threads) /* else track_task has counted it */
+        CB_ADD_LOST(control, member, lost_threads, 1);
     if (read_marks_made(record, &made))
         bpf_map_update_elem(&left_out, &tid, &(struct left_out){record, made + 1}, BPF_ANY);
     return 0;
@@ -52,7 +53,8 @@ SUBPROGRAM int count_left_out(uint32_t tid, uint32_t last)
         return 0;
     if (read_marks_made(entry->record, &made) && (int32_t)(made - entry->reported) > 0 &&
         our_time_ns() <= control.stop_ns) {
-        __sync_fetch_and_add(&control.lost_thread_marks, (uint32_t)(made - entry->reported));
+        const uint64_t member = member_of(pid_of(bpf_get_current_task_btf()));
+        CB_ADD_LOST(control, member, lost_thread_marks, (uint32_t)(made - entry->reported));
         entry->reported = made;
     }
     if (last)

@@ -67,6 +67,8 @@ SHARED_ARRAY(first_buckets, struct cb_log2_bucket, first_bucket_at)
 
 SHARED_ARRAY(free_lists, uint64_t, free_pair_at)
 SHARED_ARRAY(announced, uint64_t, announced_at)
+/* A byte for each pid in scope; all but empty unless the recording has members. */
+SHARED_ARRAY(member_of_pid, uint64_t, eight_members_at)
 
 INLINE uint32_t *free_entry_at(uint32_t pool, uint32_t place)
 {
@@ -217,7 +219,7 @@ INLINE void announce_global(uint32_t process_index, uint64_t attribute, uint64_t
         return;
     struct cb_global *event = bpf_ringbuf_reserve(&events, sizeof *event, 0);
     if (!event) {
-        __sync_fetch_and_add(&control.lost_globals, 1);
+        CB_ADD_LOST(control, process->member, lost_globals, 1);
         return;
     }
     *event = (struct cb_global){

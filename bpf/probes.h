@@ -306,7 +306,7 @@ SUBPROGRAM int note_stray_hit(uint64_t cookie)
     uint64_t *memo = announced_at((uint32_t)file % CB_ANNOUNCED_SIZE);
     struct cb_event event = {.type = CB_EVENT_BYSTANDER, .address = file};
     if (is_in_scope(pid)) {
-        if (pid && pid != control.own_pid && pid != control.launcher_pid)
+        if (pid && pid != control.own_pid && pid != control.members[0].launcher_pid)
             __sync_fetch_and_add(&lost_hits, 1);
     } else if (cookie & CB_FOR_EVERYONE && memo && *memo != file && tell_loader(&event)) {
         *memo = file;

@@ -407,10 +407,12 @@ int BPF_PROG(on_exec, struct task_struct *task)
         end_thread(thread, our_time_ns());
     if (control.scope == CB_SCOPE_CGROUP)
         set_followed(pid, is_in_scope(pid));
-    if (pid == control.launcher_pid)
-        control.launcher_pid = 0;
-    if (every_thread)
+    if (every_thread) {
+        struct cb_member *member = &control.members[member_of(pid)];
+        if (pid == member->launcher_pid)
+            member->launcher_pid = 0;
         track_current();
+    }
     return 0;
 }
 
@@ -461,6 +463,8 @@ int BPF_PROG(on_fork, struct task_struct *task, struct task_struct *child)
     const bool is_thread = child->tgid == task->tgid;
     if (!is_thread) {
         const bool in_scope = is_in_scope(pid_of(task));
+        if (in_scope)
+            hand_down_member(pid_of(task), pid_of(child));
         set_followed(pid_of(child), in_scope && control.follow_children);
         if (in_scope && !control.follow_children)
             __sync_fetch_and_add(&control.unfollowed_forks, 1);

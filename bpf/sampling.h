@@ -11,7 +11,6 @@
 
 /* How much of the stack is copied for a sample; 0 if none are taken. */
 const volatile uint32_t head_bytes;
-uint64_t lost_samples;
 
 /* One for each CPU, used under the lock of its current thread; and one for on_sleeper. */
 struct draft {
@@ -274,7 +273,8 @@ SUBPROGRAM int count_sample(uint32_t thread_index, uint32_t node)
     if (!send_sample(draft)) {
         if (!owner)
             slot->thread = 0;
-        __sync_fetch_and_add(&lost_samples, 1);
+        const struct cb_process *process = process_at(thread->process);
+        __sync_fetch_and_add(&control.members[process->member].lost_samples, 1);
         return 0;
     }
     thread->samples_sent++;

@@ -392,6 +392,7 @@ struct CB_CACHE_LINE cb_process {
     uint32_t parent;        /* its pid */
     uint32_t pid_namespace; /* the in-process collector's: an inode, or 0 until all else is set */
     uint32_t fatal_signal;
+    uint8_t member; /* see cb_member */
     int64_t held[CB_POOLS];
     struct cb_mismatch mismatches[CB_MISMATCH_SLOTS];
     char program[64];
@@ -410,6 +411,25 @@ enum cb_scope {
 #define CB_MAX_PIDS 4194304
 #define CB_CLOCK_SHIFT 24
 
+/* Several recordings can share the programs and tables (loader/recorder.h). Each is a member, with
+ * a number that is never used again, and that a fork inherits. An ordinary recording is member 0.
+ */
+#define CB_MEMBERS 256
+
+struct cb_member {
+    uint64_t start_ns;
+    uint32_t stopped;      /* its processes are out of scope */
+    uint32_t launcher_pid; /* its command's process, which has yet to call exec */
+    uint64_t lost_threads, lost_thread_marks, lost_globals, lost_unseen_marks; /* see CB_LOST */
+    uint64_t lost_samples;
+};
+
+/* Of those four losses, the control has the totals, which are member 0's if it is alone. */
+#define CB_LOST(control, member, what) ((member) ? (control).members[member].what : (control).what)
+#define CB_ADD_LOST(control, member, what, count)                                                  \
+    (__sync_fetch_and_add(&(control).what, count),                                                 \
+     __sync_fetch_and_add(&(control).members[member].what, count))
+
 struct cb_control {
     /* Time is the cycle counter since counter_base, in nanoseconds. */
     uint64_t counter_base;
@@ -426,7 +446,6 @@ struct cb_control {
     uint32_t
         tracks_all_threads; /* threads with no marks are taken in; set once those with marks are */
     uint32_t own_pid;       /* the loader's */
-    uint32_t launcher_pid;  /* its child that has yet to call exec */
     uint32_t has_run_delay;
     uint32_t exit_tracepoint_is_early;
     uint32_t pid_level; /* the loader's PID namespace */
@@ -453,6 +472,7 @@ struct cb_control {
     struct cb_marking {
         uint64_t pid, until_ktime_ns;
     } marking[CB_MARKING_SIZE];
+    struct cb_member members[CB_MEMBERS];
 
     /* How many recorded threads have a tid with these low bits. Every context switch on the
      * machine looks here, and nearly all look no further. */

@@ -79,11 +79,28 @@ INLINE void set_followed(uint32_t pid, bool followed)
         __sync_fetch_and_and(followed_word(pid), ~(1ULL << pid % 64));
 }
 
+/* The member of `pid`, which `child` gets too unless it is 0. */
+SUBPROGRAM uint64_t hand_down_member(uint32_t pid, uint32_t child)
+{
+    const uint8_t *from = (const uint8_t *)eight_members_at(pid / 8);
+    const uint8_t member = from ? from[pid % 8] : 0;
+    uint8_t *to = child ? (uint8_t *)eight_members_at(child / 8) : NULL;
+    if (to)
+        to[child % 8] = member;
+    return member;
+}
+
+/* Of a pid that is in scope. */
+INLINE uint64_t member_of(uint32_t pid)
+{
+    return hand_down_member(pid, 0) % CB_MEMBERS;
+}
+
 /* Of the current task. */
 SUBPROGRAM int is_in_scope(uint32_t pid)
 {
     if (control.scope == CB_SCOPE_PIDS)
-        return is_followed(pid);
+        return is_followed(pid) && !control.members[member_of(pid)].stopped;
     for (int level = 0; control.scope == CB_SCOPE_CGROUP && level < MAX_CGROUP_LEVEL; level++) {
         const uint64_t id = bpf_get_current_ancestor_cgroup_id(level);
         if (!id || id == control.cgroup_id)
@@ -103,6 +120,7 @@ SUBPROGRAM uint32_t process_for(uint32_t pid)
     if (!index || !process)
         return 0;
 
+    process->member = (uint8_t)member_of(pid);
     const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
     /* A parent that has just forked makes its child's. */
     const struct task_struct *task = bpf_get_current_task_btf();
@@ -174,8 +192,10 @@ INLINE uint32_t track_task(const struct task_struct *task)
 {
     const uint64_t now_ns = our_time_ns();
     const uint32_t tid = tid_of(task), pid = pid_of(task);
+    const uint64_t member = member_of(pid);
     if (!control.tracks_all_threads || !tid || task->flags & PF_EXITING ||
-        now_ns > control.stop_ns || pid == control.own_pid || pid == control.launcher_pid)
+        now_ns > control.stop_ns || pid == control.own_pid ||
+        pid == control.members[member].launcher_pid)
         return 0;
     struct cb_thread *thread = add_thread(task, now_ns);
     if (thread) {
@@ -188,7 +208,7 @@ INLINE uint32_t track_task(const struct task_struct *task)
     uint64_t *counted = announced_at((uint32_t)(key >> 32) % CB_ANNOUNCED_SIZE);
     if (counted && *counted != key && !bpf_map_lookup_elem(&thread_of_tid, &tid)) {
         *counted = key;
-        __sync_fetch_and_add(&control.lost_threads, 1);
+        CB_ADD_LOST(control, member, lost_threads, 1);
     }
     return 0;
 }

@@ -268,9 +268,9 @@ static gboolean targets_ended(CbRecorder *base)
         return FALSE;
     guint annotated;
     /* Twice: a daemon may fork and go between listing the processes and reading them. */
-    const guint running = cb_finder_count(self->finder, &annotated);
+    const guint running = cb_finder_count(self->finder, self->scope, &annotated);
     if (!running)
-        return !cb_finder_count(self->finder, &annotated);
+        return !cb_finder_count(self->finder, self->scope, &annotated);
     if (annotated || !self->orphaned_us)
         self->orphaned_us = self->counted_us;
     return self->counted_us - self->orphaned_us >= ORPHAN_GRACE_US;
@@ -296,8 +296,8 @@ static void finish_profile(CbRecorder *base, CbProfile *profile)
 {
     const Bpf *self = (Bpf *)base;
     cb_kernel_describe(self->kernel, profile);
-    cb_kernel_samples_describe(self->samples, profile);
-    cb_finder_account(self->finder, profile);
+    cb_kernel_samples_describe(self->samples, 0, profile);
+    cb_finder_account(self->finder, 0, profile);
     cb_probes_account(self->probes, profile);
     cb_withhold_uncertain_times(profile);
     cb_profile_health(profile)->losses[CB_LOSS_CPUS] += self->new_cpus;

@@ -5,10 +5,23 @@
 #include "loader/base/error.h"
 #include "loader/base/text.h"
 
+#include <errno.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #define SPARE_SELECTIONS 256
 #define MAX_FIRST_PASSES 4
+#define MAX_PROBLEMS 16
+
+/* What each of the recordings that share the finder has to itself. */
+typedef struct {
+    const CbRecordOptions *options;
+    CbHandshake *handshake; /* NULL unless under `run` */
+    GHashTable *emulated;   /* pids */
+    GPtrArray *problems;    /* sentences */
+    pid_t last_unseen, last_late;
+    uint64_t unseen_programs, late_programs, longest_window_ns;
+} Member;
 
 struct CbFinder {
     CbKernel *kernel;
@@ -17,18 +30,38 @@ struct CbFinder {
     CbScope *scope;
     const CbRecordOptions *options;
     CbSubscriber *mappings;
-    CbHandshake *handshake; /* NULL unless under `run` */
+    Member *members[CB_MEMBERS];
+    int handshakes; /* an epoll of theirs */
 
     GHashTable *selected; /* "pid:inode" in this generation of selections */
     GHashTable *searched; /* pids that the cgroup was searched for since the last tick */
-    GHashTable *emulated; /* pids */
     guint selections_after_renewal;
-    gboolean renewing;
+    gboolean renewing, must_renew;
     guint dropped;
     uint64_t requests, unfollowed_forks;
-    pid_t last_unseen, last_late;
-    uint64_t unseen_programs, late_programs, longest_window_ns;
 };
+
+static Member *member_of(const CbFinder *finder, pid_t pid)
+{
+    Member *member = finder->members[cb_kernel_member_of(finder->kernel, pid)];
+    return member ? member : finder->members[0];
+}
+
+/* `problem` may be NULL. */
+static void note_problem(CbFinder *finder, pid_t pid, const char *problem)
+{
+    GPtrArray *problems = member_of(finder, pid)->problems;
+    if (problem && problems->len < MAX_PROBLEMS &&
+        !g_ptr_array_find_with_equal_func(problems, problem, g_str_equal, NULL))
+        g_ptr_array_add(problems, g_strdup(problem));
+}
+
+static CbModule *find_module(CbFinder *finder, pid_t pid, pid_t tid, const CbMapping *code)
+{
+    CbModule *module = cb_modules_find(finder->modules, tid, code);
+    note_problem(finder, pid, module ? module->problem : NULL);
+    return module;
+}
 
 /* ---- One process ---- */
 
@@ -46,11 +79,12 @@ static void select_process(CbFinder *finder, CbModule *module, const CbTarget *t
     char *key = g_strdup_printf("%d:%" G_GUINT64_FORMAT, target->pid, code->inode);
     if (g_hash_table_add(finder->selected, key) || steps & RESELECT)
         cb_modules_select(finder->modules, module, target, code);
+    note_problem(finder, target->pid, module->problem);
 }
 
 static void note_emulated(CbFinder *finder, pid_t pid)
 {
-    g_hash_table_add(finder->emulated, GINT_TO_POINTER(pid));
+    g_hash_table_add(member_of(finder, pid)->emulated, GINT_TO_POINTER(pid));
 }
 
 /* Gives how many of its files are probed, or -1 if it is gone. */
@@ -63,8 +97,7 @@ static int probe_process(CbFinder *finder, pid_t pid, Steps steps)
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL); /* cali:drain may be mapped twice */
     for (guint i = 0; i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
-        CbModule *module =
-            code->executable ? cb_modules_find(finder->modules, target->tid, code) : NULL;
+        CbModule *module = code->executable ? find_module(finder, pid, target->tid, code) : NULL;
         if (!module || !module->probed_ktime_ns ||
             module->binary->sites.drain - code->offset >= code->end - code->start ||
             !g_hash_table_add(seen, module))
@@ -74,7 +107,11 @@ static int probe_process(CbFinder *finder, pid_t pid, Steps steps)
             note_emulated(finder, pid);
             return 0;
         }
-        if (steps & (SELECT | RESELECT) && !cb_modules_may_select(finder->modules, target))
+        g_autofree char *forbidden = steps & (SELECT | RESELECT)
+                                         ? cb_modules_forbid_selecting(finder->modules, target)
+                                         : NULL;
+        note_problem(finder, pid, forbidden);
+        if (forbidden)
             return 0;
         probed++;
         if (steps & PREEXISTING) {
@@ -135,9 +172,10 @@ static void count_unseen(CbFinder *finder, pid_t pid, uint64_t ktime_ns)
     const struct cb_control *control = finder->kernel->tables.control;
     const gboolean tracked = control->marking[pid % CB_MARKING_SIZE].pid == (uint64_t)pid &&
                              control->marking[pid % CB_MARKING_SIZE].until_ktime_ns >= ktime_ns;
-    finder->unseen_programs += pid != finder->last_unseen && !tracked &&
-                               !g_hash_table_contains(finder->emulated, GINT_TO_POINTER(pid));
-    finder->last_unseen = pid;
+    Member *member = member_of(finder, pid);
+    member->unseen_programs += pid != member->last_unseen && !tracked &&
+                               !g_hash_table_contains(member->emulated, GINT_TO_POINTER(pid));
+    member->last_unseen = pid;
 }
 
 static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktime_ns, void *data)
@@ -149,7 +187,7 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
         note_emulated(finder, pid);
         return;
     }
-    const CbModule *module = cb_modules_find(finder->modules, tid, code);
+    const CbModule *module = find_module(finder, pid, tid, code);
     if (!module) {
         g_autoptr(CbTarget) alive = cb_target_open(pid);
         if (!alive && !cb_modules_is_known(finder->modules, code->inode))
@@ -162,17 +200,18 @@ static void on_mapped(pid_t pid, pid_t tid, const CbMapping *code, uint64_t ktim
     if (ktime_ns > probed_ktime_ns || ktime_ns < finder->kernel->tables.control->start_ktime_ns)
         return;
     /* Under `run` it will most likely wait for us, but it may be unable to reach us. */
-    const gboolean may_wait = finder->options->handshake_name &&
-                              cb_handshake_is_expected_from(pid, finder->options->handshake_name);
+    Member *member = member_of(finder, pid);
+    const char *name = member->options->handshake_name;
+    const gboolean may_wait = name && cb_handshake_is_expected_from(pid, name);
     if (!catch_up_with(finder, pid, RESELECT))
         count_unseen(finder, pid, ktime_ns);
     finder->mappings->must_scan = TRUE; /* it may have forked by now */
     if (may_wait)
         return;
-    finder->late_programs += pid != finder->last_late;
-    finder->last_late = pid;
-    finder->longest_window_ns =
-        MAX(finder->longest_window_ns, cb_kernel_ktime_ns(finder->kernel) - ktime_ns);
+    member->late_programs += pid != member->last_late;
+    member->last_late = pid;
+    member->longest_window_ns =
+        MAX(member->longest_window_ns, cb_kernel_ktime_ns(finder->kernel) - ktime_ns);
 }
 
 static gboolean admit(CbClient *client, void *data)
@@ -183,8 +222,15 @@ static gboolean admit(CbClient *client, void *data)
         return FALSE;
     cb_watch_receive(finder->mappings); /* while it is sure to be there */
     probe_process(finder, pid, ADOPT);
-    cb_report_process(finder->options, pid, 0);
+    cb_report_process(member_of(finder, pid)->options, pid, 0);
     return TRUE;
+}
+
+static void answer_handshakes(CbFinder *finder)
+{
+    struct epoll_event ready[CB_MEMBERS];
+    for (int i = 0, n = epoll_wait(finder->handshakes, ready, CB_MEMBERS, 0); i < n; i++)
+        cb_handshake_respond(ready[i].data.ptr, admit, finder);
 }
 
 static void select_those_who_ask(CbFinder *finder)
@@ -212,7 +258,7 @@ void cb_finder_respond(CbFinder *finder)
         cb_watch_scan(finder->mappings);
     }
     select_those_who_ask(finder);
-    cb_handshake_respond(finder->handshake, admit, finder);
+    answer_handshakes(finder);
     cb_watch_receive(finder->mappings);
 }
 
@@ -228,10 +274,12 @@ void cb_finder_tick(CbFinder *finder)
         finder->renewing = FALSE;
     } else if (!finder->options->all &&
                (unfollowed_forks != finder->unfollowed_forks || /* they inherited the selection */
+                finder->must_renew ||
                 cb_selections_count(selections) >
                     2 * finder->selections_after_renewal + SPARE_SELECTIONS)) {
         finder->unfollowed_forks = unfollowed_forks;
         finder->renewing = TRUE;
+        finder->must_renew = FALSE;
         cb_selections_start_renewal(selections);
         g_hash_table_remove_all(finder->selected);
         cb_watch_scan(finder->mappings);
@@ -241,7 +289,37 @@ void cb_finder_tick(CbFinder *finder)
     }
 }
 
+void cb_finder_renew_selections(CbFinder *finder)
+{
+    finder->must_renew = TRUE;
+}
+
 /* ---- The start ---- */
+
+gboolean cb_finder_add_member(CbFinder *finder, const CbRecordOptions *options, GError **error)
+{
+    Member *member = finder->members[options->member] = g_new(Member, 1);
+    *member = (Member){options, .emulated = g_hash_table_new(NULL, NULL),
+                       .problems = g_ptr_array_new_with_free_func(g_free)};
+    if (!options->handshake_name)
+        return TRUE;
+    if (!(member->handshake = cb_handshake_new(options, FALSE, error)))
+        return FALSE;
+    struct epoll_event event = {EPOLLIN, {.ptr = member->handshake}};
+    return epoll_ctl(finder->handshakes, EPOLL_CTL_ADD, cb_handshake_fd(member->handshake),
+                     &event) == 0 ||
+           cb_fail(error, "cannot wait for the command: %s; check `ulimit -n`", g_strerror(errno));
+}
+
+void cb_finder_remove_member(CbFinder *finder, uint8_t number)
+{
+    g_autofree Member *member = g_steal_pointer(&finder->members[number]);
+    if (!member)
+        return;
+    cb_handshake_free(member->handshake);
+    g_hash_table_unref(member->emulated);
+    g_ptr_array_unref(member->problems);
+}
 
 CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, CbScope *scope,
                         CbWatch *watch, const CbRecordOptions *options, GError **error)
@@ -254,10 +332,10 @@ CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, Cb
                          options,
                          .selected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                          .searched = g_hash_table_new(NULL, NULL),
-                         .emulated = g_hash_table_new(NULL, NULL)};
+                         .handshakes = epoll_create1(EPOLL_CLOEXEC)};
     finder->mappings =
         cb_watch_subscribe(watch, &(CbSubscriber){on_mapped, NULL, on_scanned, .data = finder});
-    if (!options->handshake_name || (finder->handshake = cb_handshake_new(options, FALSE, error)))
+    if (cb_finder_add_member(finder, options, error))
         return finder;
     cb_finder_free(finder);
     return NULL;
@@ -267,10 +345,11 @@ void cb_finder_free(CbFinder *finder)
 {
     if (!finder)
         return;
-    cb_handshake_free(finder->handshake);
+    cb_finder_remove_member(finder, 0);
+    if (finder->handshakes >= 0)
+        close(finder->handshakes);
     g_hash_table_unref(finder->selected);
     g_hash_table_unref(finder->searched);
-    g_hash_table_unref(finder->emulated);
     g_free(finder);
 }
 
@@ -287,7 +366,7 @@ static gboolean has_marks_but_no_probes(CbFinder *finder, pid_t pid)
     for (guint i = 0; target && i < target->mappings->len; i++) {
         const CbMapping *data = &g_array_index(target->mappings, CbMapping, i);
         const CbModule *module =
-            data->writable ? cb_modules_find(finder->modules, target->tid, data) : NULL;
+            data->writable ? find_module(finder, pid, target->tid, data) : NULL;
         if (module && module->probed_ktime_ns &&
             !cb_target_maps_code(target, data->inode, module->binary->sites.drain))
             return TRUE;
@@ -319,12 +398,12 @@ gboolean cb_finder_probe_existing(CbFinder *finder, GError **error)
     }
 
     const GArray *roots = cb_scope_roots(finder->scope);
-    const GPtrArray *problems = cb_modules_problems(finder->modules);
+    const GPtrArray *problems = finder->members[0]->problems;
     for (guint i = 0; i < roots->len && !finder->options->every_thread; i++) {
         const pid_t pid = g_array_index(roots, pid_t, i);
         if (g_hash_table_contains(annotated, GINT_TO_POINTER(pid)))
             continue;
-        if (g_hash_table_size(finder->emulated) || has_marks_but_no_probes(finder, pid))
+        if (g_hash_table_size(finder->members[0]->emulated) || has_marks_but_no_probes(finder, pid))
             return cb_fail(error,
                            "cannot record process %d: no probe fires in code that is run by an "
                            "emulator such as valgrind, or was copied to huge pages; start it with "
@@ -352,8 +431,6 @@ void cb_finder_adopt_existing(CbFinder *finder)
 
     /* Only now, or a thread that is inside a region would be adopted as if it were in none. */
     kernel->tables.control->own_pid = (uint32_t)getpid();
-    if (finder->options->handshake_name)
-        kernel->tables.control->launcher_pid = g_array_index(finder->options->pids, uint32_t, 0);
     __atomic_store_n(&kernel->tables.control->tracks_all_threads, 1, __ATOMIC_SEQ_CST);
     g_autoptr(GArray) pids =
         finder->options->handshake_name ? NULL : cb_scope_members(finder->scope);
@@ -366,12 +443,12 @@ void cb_finder_adopt_existing(CbFinder *finder)
 void cb_finder_fds(const CbFinder *finder, int fds[2])
 {
     fds[0] = cb_modules_changes_fd(finder->modules);
-    fds[1] = cb_handshake_fd(finder->handshake);
+    fds[1] = finder->handshakes;
 }
 
-guint cb_finder_count(CbFinder *finder, guint *annotated)
+guint cb_finder_count(CbFinder *finder, const CbScope *scope, guint *annotated)
 {
-    g_autoptr(GArray) pids = cb_scope_members(finder->scope);
+    g_autoptr(GArray) pids = cb_scope_members(scope);
     guint running = 0;
     *annotated = 0;
     for (guint i = 0; i < pids->len; i++) {
@@ -382,25 +459,27 @@ guint cb_finder_count(CbFinder *finder, guint *annotated)
     return running;
 }
 
-void cb_finder_account(const CbFinder *finder, CbProfile *profile)
+void cb_finder_account(const CbFinder *finder, uint8_t number, CbProfile *profile)
 {
+    const Member *member = finder->members[number];
     CbHealth *health = cb_profile_health(profile);
-    health->losses[CB_LOSS_UNSEEN_PROGRAMS] += finder->unseen_programs;
+    health->losses[CB_LOSS_UNSEEN_PROGRAMS] += member->unseen_programs;
     /* Under `run`, a marked program calls on us by itself. */
-    health->losses[finder->options->handshake_name ? CB_LOSS_KERNEL_EVENTS
+    health->losses[member->options->handshake_name ? CB_LOSS_KERNEL_EVENTS
                                                    : CB_LOSS_UNSEEN_MAPPINGS] +=
         finder->mappings->lost;
-    health->losses[CB_LOSS_EMULATED] += g_hash_table_size(finder->emulated);
-    health->losses[CB_LOSS_BEFORE_ATTACH] += finder->kernel->tables.control->lost_unseen_marks;
+    health->losses[CB_LOSS_EMULATED] += g_hash_table_size(member->emulated);
+    health->losses[CB_LOSS_BEFORE_ATTACH] +=
+        CB_LOST(*finder->kernel->tables.control, number, lost_unseen_marks);
 
-    const GPtrArray *problems = cb_modules_problems(finder->modules);
+    const GPtrArray *problems = member->problems;
     for (guint i = 0; i < problems->len; i++)
         cb_profile_add_note(profile, problems->pdata[i]);
-    if (finder->late_programs &&
-        (health->losses[CB_LOSS_BEFORE_ATTACH] || finder->unseen_programs)) {
-        g_autofree char *count = cb_format_count_of(finder->late_programs, "program or library was",
+    if (member->late_programs &&
+        (health->losses[CB_LOSS_BEFORE_ATTACH] || member->unseen_programs)) {
+        g_autofree char *count = cb_format_count_of(member->late_programs, "program or library was",
                                                     "programs or libraries were");
-        g_autofree char *window = cb_format_duration(finder->longest_window_ns);
+        g_autofree char *window = cb_format_duration(member->longest_window_ns);
         g_autofree char *note = g_strdup_printf("%s new to the profiler, and ran for up to %s "
                                                 "before being probed. `cali-bpf run` has no "
                                                 "such window.",

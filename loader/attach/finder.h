@@ -12,6 +12,13 @@ CbFinder *cb_finder_new(CbKernel *kernel, CbTexts *texts, CbModules *modules, Cb
                         CbWatch *watch, const CbRecordOptions *options, GError **error);
 void cb_finder_free(CbFinder *finder);
 
+/* Serves the launch handshake of options->member, and keeps its losses apart, until it is removed.
+ */
+gboolean cb_finder_add_member(CbFinder *finder, const CbRecordOptions *options, GError **error);
+void cb_finder_remove_member(CbFinder *finder, uint8_t member);
+/* Some processes have left the scope, and so should stop sending their marks. */
+void cb_finder_renew_selections(CbFinder *finder);
+
 /* Probes the processes that run already, so that they send their marks. Fails if a process that
  * the user named has none that can be probed, in it or in a descendant. */
 gboolean cb_finder_probe_existing(CbFinder *finder, GError **error);
@@ -23,8 +30,8 @@ void cb_finder_fds(const CbFinder *finder, int fds[2]); /* either may be -1 */
 void cb_finder_respond(CbFinder *finder); /* urgent, as a new program is marking meanwhile */
 void cb_finder_tick(CbFinder *finder);    /* ten times per second */
 
-/* How many processes in scope are running, and how many of those are annotated. */
-guint cb_finder_count(CbFinder *finder, guint *annotated);
+/* How many processes in `scope` are running, and how many of those are annotated. */
+guint cb_finder_count(CbFinder *finder, const CbScope *scope, guint *annotated);
 
 /* Adds what may have been missed to the profile's losses and notes. */
-void cb_finder_account(const CbFinder *finder, CbProfile *profile);
+void cb_finder_account(const CbFinder *finder, uint8_t member, CbProfile *profile);

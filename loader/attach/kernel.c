@@ -43,6 +43,7 @@ static void configure(CbKernel *kernel, const CbRecordOptions *options,
     bpf_map__set_max_entries(bpf->maps.free_lists,
                              cb_pools_start(&kernel->tables, options, pools) / 2);
     bpf_map__set_max_entries(bpf->maps.announced, CB_ANNOUNCED_SIZE);
+    bpf_map__set_max_entries(bpf->maps.member_of_pid, options->has_members ? CB_MAX_PIDS / 8 : 1);
     bpf_map__set_max_entries(bpf->maps.thread_of_tid, threads);
     bpf_map__set_max_entries(bpf->maps.process_of_pid, threads);
     bpf_map__set_max_entries(bpf->maps.events,
@@ -81,7 +82,7 @@ static void *share(const struct bpf_map *map)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-static gboolean share_maps(CbKernel *kernel)
+static gboolean share_maps(CbKernel *kernel, const CbRecordOptions *options)
 {
     const struct record_bpf *bpf = kernel->skeleton;
     kernel->tables.control = &bpf->bss->control;
@@ -89,6 +90,7 @@ static gboolean share_maps(CbKernel *kernel)
     kernel->process_of_pid = bpf_map__fd(bpf->maps.process_of_pid);
     kernel->events = bpf_map__fd(bpf->maps.events);
     return (kernel->tables.free_lists = share(bpf->maps.free_lists)) &&
+           (!options->has_members || (kernel->member_of_pid = share(bpf->maps.member_of_pid))) &&
            cb_growth_start(kernel->growth);
 }
 
@@ -164,7 +166,7 @@ static gboolean start(CbKernel *kernel, const CbRecordOptions *options,
         return fail_to("create the kernel's tables", error);
     if (record_bpf__load(bpf))
         return fail_to("load the BPF programs", error);
-    if (!share_maps(kernel))
+    if (!share_maps(kernel, options))
         return fail_to("map the kernel's tables", error);
 
     const gboolean multi = cb_has(CB_FEATURE_UPROBE_MULTI);
@@ -228,6 +230,8 @@ void cb_kernel_free(CbKernel *kernel)
     cb_pools_clear(&kernel->tables);
     if (kernel->tables.free_lists)
         munmap(kernel->tables.free_lists, bytes_of(kernel->skeleton->maps.free_lists));
+    if (kernel->member_of_pid)
+        munmap(kernel->member_of_pid, CB_MAX_PIDS);
     record_bpf__destroy(kernel->skeleton);
     g_free(kernel);
 }
@@ -267,8 +271,9 @@ void cb_kernel_describe(const CbKernel *kernel, CbProfile *profile)
 
 gboolean cb_kernel_is_followed(const CbKernel *kernel, pid_t pid)
 {
-    return pid > 0 && pid < CB_MAX_PIDS &&
-           kernel->tables.control->followed[pid / 64] >> pid % 64 & 1;
+    const struct cb_control *control = kernel->tables.control;
+    return pid > 0 && pid < CB_MAX_PIDS && control->followed[pid / 64] >> pid % 64 & 1 &&
+           !control->members[cb_kernel_member_of(kernel, pid)].stopped;
 }
 
 void cb_kernel_follow(CbKernel *kernel, pid_t pid)

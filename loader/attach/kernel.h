@@ -27,6 +27,7 @@ typedef struct CbKernel {
     struct CbOverflows *faults;
     struct CbPerfCounters *counters;
     struct CbGrowth *growth;
+    uint8_t *member_of_pid; /* NULL unless the recording has members */
 } CbKernel;
 
 /* Sets up further programs and maps, before they are loaded. */
@@ -45,3 +46,9 @@ void cb_kernel_describe(const CbKernel *kernel, CbProfile *profile);
 
 gboolean cb_kernel_is_followed(const CbKernel *kernel, pid_t pid);
 void cb_kernel_follow(CbKernel *kernel, pid_t pid);
+
+/* Of a pid that is followed. */
+static inline uint8_t cb_kernel_member_of(const CbKernel *kernel, pid_t pid)
+{
+    return kernel->member_of_pid ? kernel->member_of_pid[pid % CB_MAX_PIDS] : 0;
+}

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #define MAX_PLAIN_FILES 8192
-#define MAX_PROBLEMS 16
 #define SPARE_MODULES 16
 #define LEASE_CHECK_US 20000
 
@@ -20,7 +19,6 @@ struct CbModules {
     const CbRecordOptions *options;
     GHashTable *by_identity; /* cb_file_identity -> CbModule */
     GHashTable *by_inode;    /* the newest of those; all that /proc and BPF agree on */
-    GPtrArray *problems;
     int changes;
     gint64 leases_checked_us;
     guint dropped;
@@ -55,7 +53,6 @@ CbModules *cb_modules_new(CbKernel *kernel, const CbRecordOptions *options)
         options,
         .by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_module),
         .by_inode = g_hash_table_new(NULL, NULL),
-        .problems = g_ptr_array_new_with_free_func(g_free),
         .changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
         .selections = cb_selections_new(),
     };
@@ -69,23 +66,20 @@ void cb_modules_free(CbModules *modules)
     cb_selections_free(modules->selections);
     g_hash_table_unref(modules->by_inode);
     g_hash_table_unref(modules->by_identity);
-    g_ptr_array_unref(modules->problems);
     cb_uprobe_remove(modules->changes); /* this too waits for the kernel */
     g_free(modules);
 }
 
-static void report(CbModules *modules, CbModule *module, const char *path, const char *reason)
+static void report(CbModule *module, const char *path, const char *reason)
 {
     g_free(module->problem);
     module->problem = g_strdup_printf("cannot probe %s: %s", path, reason);
-    if (modules->problems->len < MAX_PROBLEMS)
-        g_ptr_array_add(modules->problems, g_strdup(module->problem));
 }
 
-static void report_errno(CbModules *modules, CbModule *module, const char *path)
+static void report_errno(CbModule *module, const char *path)
 {
     g_autofree char *reason = cb_uprobe_explain(errno);
-    report(modules, module, path, reason);
+    report(module, path, reason);
 }
 
 static CbUprobe aim(CbUprobe uprobe, const CbModule *module, uint64_t offset, int semaphore)
@@ -204,26 +198,22 @@ CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code)
     if (module->binary)
         g_ptr_array_set_size(module->binary->probes, 0);
     if (module->binary && module->binary->problem)
-        report(modules, module, code->path, module->binary->problem);
+        report(module, code->path, module->binary->problem);
     else if (!is_plain(NULL, module, NULL) && !probe(modules, module))
-        report_errno(modules, module, code->path);
+        report_errno(module, code->path);
     if (!module->probed_ktime_ns)
         remove_probes(module);
     return module;
 }
 
-gboolean cb_modules_may_select(CbModules *modules, const CbTarget *target)
+char *cb_modules_forbid_selecting(CbModules *modules, const CbTarget *target)
 {
     g_autofree char *mode = cb_proc_field(target->tid, "Seccomp");
     if (modules->options->all || g_strcmp0(mode, G_STRINGIFY(SECCOMP_MODE_STRICT)) != 0)
-        return TRUE;
-    if (modules->problems->len < MAX_PROBLEMS)
-        g_ptr_array_add(
-            modules->problems,
-            g_strdup_printf("cannot record process %d: it is in strict seccomp mode, which forbids "
-                            "reading the cycle counter; give it a seccomp filter instead",
-                            target->pid));
-    return FALSE;
+        return NULL;
+    return g_strdup_printf("cannot record process %d: it is in strict seccomp mode, which forbids "
+                           "reading the cycle counter; give it a seccomp filter instead",
+                           target->pid);
 }
 
 void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *target,
@@ -234,7 +224,7 @@ void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *tar
     if ((spare ? sites->spare_select != 0 : !modules->options->all) &&
         !add_selection(modules, module, spare ? sites->spare_select : sites->select, target) &&
         errno != ESRCH && !module->problem)
-        report_errno(modules, module, code->path);
+        report_errno(module, code->path);
 }
 
 int cb_modules_place_mute(CbModules *modules, const CbModule *module, const CbTarget *target)
@@ -327,9 +317,4 @@ const CbModule *cb_modules_with_build_id(const CbModules *modules, const char *i
 gboolean cb_modules_is_known(const CbModules *modules, uint64_t inode)
 {
     return g_hash_table_contains(modules->by_inode, (gpointer)inode);
-}
-
-const GPtrArray *cb_modules_problems(const CbModules *modules)
-{
-    return modules->problems;
 }

@@ -30,8 +30,9 @@ void cb_modules_free(CbModules *modules);
  * opened. It lasts until the next call of any of these functions. */
 CbModule *cb_modules_find(CbModules *modules, pid_t tid, const CbMapping *code);
 
-/* FALSE, with a problem to say why, if its marks would crash it once they are recorded. */
-gboolean cb_modules_may_select(CbModules *modules, const CbTarget *target);
+/* If its marks would crash it once they are recorded, a sentence to say why; the caller frees it.
+ */
+char *cb_modules_forbid_selecting(CbModules *modules, const CbTarget *target);
 
 /* Has the process send its marks, and those of the children that it forks from now on. */
 void cb_modules_select(CbModules *modules, CbModule *module, const CbTarget *target,
@@ -54,4 +55,3 @@ gboolean cb_modules_sweep(CbModules *modules);
 const char *cb_modules_build_id(const CbModules *modules, uint64_t inode);          /* or NULL */
 const CbModule *cb_modules_with_build_id(const CbModules *modules, const char *id); /* or NULL */
 gboolean cb_modules_is_known(const CbModules *modules, uint64_t inode);
-const GPtrArray *cb_modules_problems(const CbModules *modules); /* of char */

@@ -43,6 +43,7 @@ uint32_t cb_outside_process(CbKernel *kernel, CbTexts *texts, const CbTarget *ta
     if (!index)
         return 0;
     struct cb_process *process = &kernel->tables.processes[index];
+    process->member = cb_kernel_member_of(kernel, target->pid);
     name_program(process, target->tid);
     cb_texts_command(texts, index);
 
@@ -91,7 +92,8 @@ static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread 
     if (consistent && is_loss)
         thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unrecorded + (uint64_t)thread->unfolded;
     else if (exiting && is_loss && !found->has_trapped)
-        CONTROL.lost_unseen_marks += found->unrecorded;
+        CB_ADD_LOST(CONTROL, here.tables->processes[thread->process].member, lost_unseen_marks,
+                    found->unrecorded);
     if (!consistent) {
         thread->record = thread->audited = 0;
         thread->top = thread->root;
@@ -101,12 +103,12 @@ static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread 
 }
 
 /* `found` has no record if the thread has shown no marks. */
-static void adopt(uint32_t process, const CbMarkingThread *found)
+static void adopt(pid_t pid, uint32_t process, const CbMarkingThread *found)
 {
     const uint32_t tid = (uint32_t)found->tid;
     const uint32_t index = process ? new_thread(process, tid, 0) : 0;
     if (!index) {
-        __atomic_add_fetch(&CONTROL.lost_threads, 1, __ATOMIC_RELAXED);
+        CB_ADD_LOST(CONTROL, cb_kernel_member_of((CbKernel *)here.tables, pid), lost_threads, 1);
         return;
     }
     struct cb_thread *thread = &here.tables->threads[index];
@@ -155,12 +157,12 @@ void cb_outside_adopt(CbKernel *kernel, CbTexts *texts, const CbTarget *target, 
     /* Only once: from now on, each of its threads is known. */
     if (process && !kernel->tables.processes[process].preexisting &&
         !kernel->tables.processes[process].adopted++)
-        kernel->tables.control->lost_unseen_marks += unseen;
+        CB_ADD_LOST(CONTROL, kernel->tables.processes[process].member, lost_unseen_marks, unseen);
     for (guint i = 0; i < threads->len; i++) {
         const CbMarkingThread *found = &g_array_index(threads, CbMarkingThread, i);
         uint32_t known;
         if (bpf_map_lookup_elem(kernel->thread_of_tid, &found->tid, &known) != 0)
-            adopt(process, found);
+            adopt(target->pid, process, found);
         else
             give_record(&kernel->tables.threads[known], found);
     }
@@ -182,7 +184,7 @@ void cb_outside_adopt_unmarked(CbKernel *kernel, CbTexts *texts, const CbTarget 
         uint32_t index;
         if (bpf_map_lookup_elem(kernel->thread_of_tid, &found.tid, &index) == 0)
             continue;
-        adopt(process, &found);
+        adopt(target->pid, process, &found);
         /* If it exited just before that, nothing else will take it out. */
         if (!is_alive(found.tid) &&
             bpf_map_lookup_elem(kernel->thread_of_tid, &found.tid, &index) == 0 &&
@@ -288,6 +290,8 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
      * write over; from then on they do nothing, and it may lap us. */
     struct cali_abi_head head = {0};
     g_autofree CbRingCopy *ring = here.ring = g_malloc(sizeof *ring);
+    /* When one member stops the programs go on, so each of its threads stops as we come to it. */
+    const uint64_t stop_ns = MIN(CONTROL.stop_ns, cb_clock_now_ns(&kernel->tables));
     const gboolean copied = !thread->record || copy_ring(thread, &head);
     if (lock_and_withdraw(thread)) {
         cb_events_receive_all(events); /* its trace must stay in order */
@@ -296,12 +300,12 @@ void cb_outside_finish(CbKernel *kernel, CbTexts *texts, CbEvents *events, struc
             thread->lost[CB_LOST_LAST_MARKS]++;
         else if (copied && head.written > thread->read && !thread->ring_borrowed)
             drain_to(thread, &head, cb_clock_now_ns(&kernel->tables), 1);
-        collect_time_until(thread, CONTROL.stop_ns);
+        collect_time_until(thread, stop_ns);
         if (copied && thread->record && !thread->ring_borrowed) {
             take_late_ends(thread->index);
             audit_from_outside(thread);
         }
-        retire_thread(thread, CONTROL.stop_ns);
+        retire_thread(thread, stop_ns);
     }
     here.copied_ring = 0;
 }

@@ -97,8 +97,14 @@ void cb_scope_start(CbScope *scope, CbKernel *kernel)
 {
     scope->kernel = kernel;
     kernel->tables.control->cgroup_id = scope->cgroup_id;
-    for (guint i = 0; i < scope->roots->len; i++)
-        cb_kernel_follow(kernel, g_array_index(scope->roots, pid_t, i));
+    for (guint i = 0; i < scope->roots->len; i++) {
+        const pid_t root = g_array_index(scope->roots, pid_t, i);
+        if (scope->options->handshake_name)
+            kernel->tables.control->members[scope->options->member].launcher_pid = (uint32_t)root;
+        if (scope->options->member)
+            kernel->member_of_pid[root % CB_MAX_PIDS] = scope->options->member;
+        cb_kernel_follow(kernel, root);
+    }
     if (scope->roots->len && !scope->options->no_children && !scope->options->handshake_name)
         follow_descendants(kernel);
 }
@@ -138,7 +144,9 @@ GArray *cb_scope_members(const CbScope *scope)
 
 gboolean cb_scope_contains(const CbScope *scope, pid_t pid)
 {
-    return pid != getpid() && (scope->options->all || cb_kernel_is_followed(scope->kernel, pid));
+    const uint8_t member = scope->options->member;
+    return pid != getpid() && (scope->options->all || cb_kernel_is_followed(scope->kernel, pid)) &&
+           (!member || cb_kernel_member_of(scope->kernel, pid) == member);
 }
 
 void cb_add_mapped_inodes(GHashTable *inodes, gboolean (*counts)(const CbTarget *, const void *),

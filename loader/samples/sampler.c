@@ -153,3 +153,13 @@ void cb_sampler_describe(const CbSampler *sampler, CbProfile *profile)
     if (!sampler->options->monotonic)
         cb_profile_health(profile)->losses[CB_LOSS_SAMPLES_PENDING] += sampler->waiting.length;
 }
+
+uint64_t cb_sampler_count_pending(const CbSampler *sampler, const CbTables *tables, uint8_t member)
+{
+    uint64_t count = 0;
+    for (const GList *at = sampler->waiting.head; at; at = at->next) {
+        const uint32_t thread = ((const Waiting *)at->data)->sample.thread;
+        count += tables->processes[tables->threads[thread].process].member == member;
+    }
+    return count;
+}

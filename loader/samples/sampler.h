@@ -51,3 +51,5 @@ void cb_sampler_await_symbols(CbSampler *sampler);
 
 /* Says in a profile how samples were taken, and how many it has yet to get. */
 void cb_sampler_describe(const CbSampler *sampler, CbProfile *profile);
+/* The part of the latter that is one member's (bpf/shared.h). */
+uint64_t cb_sampler_count_pending(const CbSampler *sampler, const CbTables *tables, uint8_t member);

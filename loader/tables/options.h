@@ -75,10 +75,12 @@ static inline gboolean cb_sampling_is_on(const CbSampling *sampling)
 }
 
 typedef struct {
-    /* One of these three. */
+    /* One of these four. */
     GArray *pids; /* pid_t */
     const char *cgroup;
     gboolean all;
+    gboolean has_members; /* nothing of its own, but see cb_recorder_join */
+    uint8_t member;       /* which sets this */
 
     /* The pid is a child of ours that has yet to call exec, and that hands this name down
      * (attach/handshake.h). */

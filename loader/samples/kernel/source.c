@@ -225,13 +225,16 @@ void cb_kernel_samples_finish(CbKernelSamples *self)
     }
 }
 
-void cb_kernel_samples_describe(CbKernelSamples *self, CbProfile *profile)
+void cb_kernel_samples_describe(CbKernelSamples *self, uint8_t member, CbProfile *profile)
 {
     if (!self)
         return;
     cb_sampler_describe(self->sampler, profile);
+    if (member)
+        cb_profile_health(profile)->losses[CB_LOSS_SAMPLES_PENDING] =
+            cb_sampler_count_pending(self->sampler, &self->kernel->tables, member);
     CbHealth *health = cb_profile_health(profile);
-    health->losses[CB_LOSS_SAMPLES] += self->kernel->skeleton->bss->lost_samples;
+    health->losses[CB_LOSS_SAMPLES] += self->kernel->tables.control->members[member].lost_samples;
     if (self->events) {
         health->losses[CB_LOSS_SAMPLE_THROTTLED] += cb_overflows_throttles(self->events);
         cb_overflows_describe(self->events, profile);

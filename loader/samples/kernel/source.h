@@ -35,4 +35,4 @@ void cb_kernel_samples_receive(CbKernelSamples *samples);
 void cb_kernel_samples_finish(CbKernelSamples *samples);
 
 /* Says in a profile how samples were taken, and how many were not. */
-void cb_kernel_samples_describe(CbKernelSamples *samples, CbProfile *profile);
+void cb_kernel_samples_describe(CbKernelSamples *samples, uint8_t member, CbProfile *profile);
