@@ -225,6 +225,82 @@ const CbColumn *cb_columns(void)
     return all_columns;
 }
 
+/* ---- Parallel jobs ---- */
+
+static gboolean get_factor(const CbFigures *figures, int which, uint64_t *value)
+{
+    const CbTimeUsage *sum = &figures->usage;
+    const double n = (double)sum->n_threads;
+    const double useful = (double)sum->useful_ns, outside = (double)sum->outside_mpi_ns;
+    const double busiest = (double)sum->busiest_thread_ns, elapsed = (double)sum->max_elapsed_ns;
+    const double fractions[CB_N_FACTORS][2] = {
+        [CB_PARALLEL] = {useful, n * elapsed},
+        [CB_LOAD_BALANCE] = {useful, n * (double)sum->max_useful_ns},
+        [CB_COMMUNICATION] = {(double)sum->max_useful_ns, elapsed},
+        [CB_MPI_PARALLEL] = {outside, n * elapsed},
+        [CB_MPI_LOAD_BALANCE] = {outside, n * (double)sum->max_outside_mpi_ns},
+        [CB_MPI_COMMUNICATION] = {(double)sum->max_outside_mpi_ns, elapsed},
+        [CB_OPENMP_PARALLEL] = {useful, outside},
+        [CB_OPENMP_LOAD_BALANCE] = {useful, busiest},
+        [CB_OPENMP_COMMUNICATION] = {busiest, outside},
+        [CB_SHARE_MPI] = {(double)sum->mpi_ns, (double)sum->elapsed_ns},
+        [CB_SHARE_WAITING] = {(double)MIN(figures->efficiency.mpi_wait_ns, sum->mpi_ns),
+                              (double)sum->elapsed_ns},
+    };
+    if (!(figures->efficiency.known & 1U << which) || fractions[which][1] == 0)
+        return FALSE;
+    *value = (uint64_t)(MIN(fractions[which][0] / fractions[which][1], 1) * CB_WHOLE + 0.5);
+    return TRUE;
+}
+
+static gboolean get_usage(const CbFigures *figures, int of_mpi, uint64_t *value)
+{
+    *value = of_mpi ? figures->usage.mpi_ns : figures->usage.max_elapsed_ns;
+    return (figures->efficiency.known & (of_mpi ? 1U << CB_SHARE_MPI : UINT32_MAX)) != 0;
+}
+
+static gboolean get_message_size(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
+{
+    uint64_t traffic[4] = {0};
+    for (int i = 0; i < 4; i++)
+        cb_counters_get(&figures->own.counters,
+                        cb_metric_table[CB_METRIC_MPI_BYTES_SENT + i].attribute, &traffic[i]);
+    const uint64_t n_messages = traffic[2] + traffic[3];
+    *value = n_messages ? scale(traffic[0] + traffic[1], 1, n_messages) : 0;
+    return n_messages > 0;
+}
+
+#define FACTOR(name, heading, which)                                                               \
+    [which] = {name "_percent", heading "%", CB_UNIT_SHARE, CB_COLUMN_EXPORTED, get_factor, which}
+
+const CbColumn cb_efficiency_columns[] = {
+    FACTOR("parallel", "Parallel", CB_PARALLEL),
+    FACTOR("load_balance", "Balance", CB_LOAD_BALANCE),
+    FACTOR("communication", "Comm", CB_COMMUNICATION),
+    FACTOR("mpi_parallel", "MPI.par", CB_MPI_PARALLEL),
+    FACTOR("mpi_load_balance", "MPI.bal", CB_MPI_LOAD_BALANCE),
+    FACTOR("mpi_communication", "MPI.comm", CB_MPI_COMMUNICATION),
+    FACTOR("openmp_parallel", "OMP.par", CB_OPENMP_PARALLEL),
+    FACTOR("openmp_load_balance", "OMP.bal", CB_OPENMP_LOAD_BALANCE),
+    FACTOR("openmp_communication", "OMP.comm", CB_OPENMP_COMMUNICATION),
+    FACTOR("mpi", "MPI", CB_SHARE_MPI),
+    FACTOR("mpi_wait", "Waiting", CB_SHARE_WAITING),
+    {"elapsed_ns", "Elapsed", CB_UNIT_NS, CB_COLUMN_EXPORTED, get_usage, FALSE},
+    {"mpi_ns", "In MPI", CB_UNIT_NS, CB_COLUMN_EXPORTED, get_usage, TRUE},
+    {"message_bytes", "Msg.size", CB_UNIT_BYTES, 0, get_message_size, 0},
+    {0},
+};
+
+gboolean cb_column_is_inferred(const CbColumn *column, const CbFigures *figures)
+{
+    if (column->get == get_factor)
+        return column->which == CB_SHARE_WAITING ||
+               (figures->efficiency.is_partial && column->which < CB_SHARE_MPI);
+    return strcmp(column->name, CB_ATTRIBUTE(MPI_WAIT_NS)) == 0;
+}
+
+/* ---- Finding columns ---- */
+
 static const struct {
     const char *name;
     const char *columns;
@@ -235,6 +311,7 @@ static const struct {
     {"percentiles", "count,min,p50,p90,p99,max"},
     {"counters", "cpu,blocked,runqueue,context_switches,page_faults"},
     {"balance", "ranks,rank_min,rank_mean,rank_max,slowest_rank"},
+    {"efficiency", "elapsed,parallel_percent,load_balance_percent,communication_percent"},
 };
 
 gboolean cb_column_is_approximate(const CbColumn *column, const CbFigures *figures)
@@ -250,10 +327,12 @@ const CbColumn *cb_column_find(const char *name)
 {
     g_autofree char *plain = g_strdelimit(g_ascii_strdown(name, -1), "-", '_');
     g_autofree char *timed = g_strconcat(plain, "_ns", NULL);
-    for (const CbColumn *column = cb_columns(); column->name; column++)
-        if (strcmp(column->name, plain) == 0 || strcmp(column->name, timed) == 0 ||
-            g_ascii_strcasecmp(column->heading, name) == 0)
-            return column;
+    const CbColumn *const lists[] = {cb_columns(), cb_efficiency_columns};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (const CbColumn *column = lists[i]; column->name; column++)
+            if (strcmp(column->name, plain) == 0 || strcmp(column->name, timed) == 0 ||
+                g_ascii_strcasecmp(column->heading, name) == 0)
+                return column;
     return cb_counter_column(name);
 }
 
@@ -284,13 +363,19 @@ GPtrArray *cb_columns_parse(const char *list, GError **error)
     return add_columns(columns, list, error) ? g_steal_pointer(&columns) : NULL;
 }
 
-char *cb_columns_describe(void)
+static void append_names(GString *names, const CbColumn *column)
 {
-    g_autoptr(GString) names = g_string_new(" ");
-    for (const CbColumn *column = cb_columns(); column->name; column++) {
+    for (; column->name; column++) {
         size_t length = strlen(column->name) - (column->unit == CB_UNIT_NS ? strlen("_ns") : 0);
         g_string_append_printf(names, " %.*s", (int)length, column->name);
     }
+}
+
+char *cb_columns_describe(void)
+{
+    g_autoptr(GString) names = g_string_new(" ");
+    append_names(names, cb_columns());
+    append_names(names, cb_efficiency_columns);
     g_string_append(names, " counter.EVENT");
     for (const CbColumn *column = cb_ratio_columns; column->name; column++)
         g_string_append_printf(names, " %s", column->name);
@@ -438,6 +523,8 @@ static gboolean is_estimate(const CbFigures *figures, const char *event)
 
 gboolean cb_counter_is_estimate(const CbColumn *column, const CbFigures *figures)
 {
+    if (cb_column_is_inferred(column, figures))
+        return TRUE;
     if (column->get == get_ratio) {
         const Ratio *ratio = &ratios[column->which];
         return is_estimate(figures, ratio->part) || is_estimate(figures, ratio->whole[0]) ||

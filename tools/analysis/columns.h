@@ -16,11 +16,38 @@ typedef struct {
     uint32_t unknown;
 } CbInclusive;
 
+/* What efficiency.h tells of a line. Each of three levels has the same three factors. */
+typedef enum {
+    CB_PARALLEL,
+    CB_LOAD_BALANCE,
+    CB_COMMUNICATION,
+    CB_MPI_PARALLEL,
+    CB_MPI_LOAD_BALANCE,
+    CB_MPI_COMMUNICATION,
+    CB_OPENMP_PARALLEL,
+    CB_OPENMP_LOAD_BALANCE,
+    CB_OPENMP_COMMUNICATION,
+    CB_SHARE_MPI, /* of the ranks' elapsed time */
+    CB_SHARE_WAITING,
+    CB_N_FACTORS
+} CbFactor;
+
+#define CB_FACTORS_FROM(first) (7U << (first))
+
+typedef struct {
+    uint32_t known;          /* as 1 << CbFactor */
+    gboolean is_partial;     /* some of the job's ranks are missing */
+    gboolean is_in_parallel; /* the line lies within one of OpenMP's parallel regions */
+    uint64_t mpi_wait_ns;    /* inclusive */
+} CbEfficiency;
+
 /* What is known of one line of a report. */
 typedef struct {
     CbMetrics own;
     CbInclusive inclusive;
-    CbRankSpread ranks;    /* all zero unless several ranks are merged */
+    CbRankSpread ranks; /* all zero unless several ranks are merged */
+    CbTimeUsage usage;  /* all zero without MPI or OpenMP */
+    CbEfficiency efficiency;
     gboolean self_unknown; /* it would be a difference with a time that is unknown */
     uint64_t total_ns;     /* what its percentages are of */
 } CbFigures;
@@ -88,10 +115,16 @@ const CbColumn *cb_counter_column(const char *name);
 /* IPC and the miss rates. Ends with a NULL name. */
 extern const CbColumn cb_ratio_columns[];
 
+/* The factors, by CbFactor, and then the times behind them. Ends with a NULL name. */
+extern const CbColumn cb_efficiency_columns[];
+
+/* Whether its value here is worked out from the ranks' files together, and is an estimate. */
+gboolean cb_column_is_inferred(const CbColumn *column, const CbFigures *figures);
+
 /* The columns that have a value in these figures. The caller frees the array. */
 GPtrArray *cb_counter_columns(const CbFigures *figures, CbDetail detail);
 
-/* Whether the column is a counter's or a ratio's, and rests on an estimate here. */
+/* Whether the column is inferred, or is a counter's or a ratio's and rests on an estimate here. */
 gboolean cb_counter_is_estimate(const CbColumn *column, const CbFigures *figures);
 
 typedef struct {

@@ -61,6 +61,7 @@ CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
         .threads = g_array_new(FALSE, FALSE, sizeof(CbIdentity)),
         .coverage = cb_coverage_new(),
         .intervals = cb_intervals_new(),
+        .teams = cb_teams_new(),
         .mpi = cb_mpi_job_new(),
         .disputed_meta = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .disputed_globals = g_hash_table_new(NULL, NULL),
@@ -88,6 +89,7 @@ void cb_report_free(CbReport *report)
     g_array_unref(report->threads);
     cb_coverage_free(report->coverage);
     cb_intervals_free(report->intervals);
+    cb_teams_free(report->teams);
     cb_mpi_job_free(report->mpi);
     cb_delays_free(report->delays);
     g_hash_table_unref(report->disputed_meta);
@@ -453,6 +455,19 @@ static void add_row(Adding *adding, const CbRow *row)
         count_threads_by_name(adding, node, row);
 }
 
+static CbTreeNode *find_team_node(const CbRow *row, const CbThread *leader, void *data)
+{
+    Adding *adding = data;
+    CbReport *report = adding->report;
+    const CbGroup *values =
+        report->merge_values ? NULL : cb_profile_group_like(report->summary, row->group);
+    CbTreeNode *top =
+        cb_tree_child(report->tree, find_section(adding, leader)->node, CB_LEVEL_VALUES, values);
+    return cb_tree_find_region(report->tree, top,
+                               row->origin && row->path ? nest_path(adding, row->origin, row->path)
+                                                        : find_path(adding, leader, row->path));
+}
+
 void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 {
     const CbContents *from = cb_profile_contents(profile);
@@ -482,6 +497,7 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
         else /* it ran, but too briefly for a sample */
             count_thread(&adding, row->thread);
     }
+    cb_teams_add(report->teams, profile, find_team_node, &adding);
     add_samples(&adding, profile);
     cb_coverage_add(report->coverage, profile);
 }

@@ -8,7 +8,7 @@
 #include "loader/model/intervals.h"
 #include "tools/analysis/coverage.h"
 #include "tools/analysis/delays.h"
-#include "tools/analysis/ranks.h"
+#include "tools/analysis/teams.h"
 
 typedef enum {
     CB_BY_NOTHING,
@@ -83,6 +83,7 @@ typedef struct {
     GArray *threads;          /* CbIdentity */
     CbCoverage *coverage;
     CbIntervals *intervals;
+    CbTeams *teams;
     CbMpiJob *mpi;
     CbDelays *delays; /* see cb_report_delays */
 
@@ -110,6 +111,12 @@ gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *
 
 /* Once all files are in. They are found at the first call, and are the report's. */
 const CbDelays *cb_report_delays(const CbReport *report);
+
+/* Whether the files have what waits and delays are estimated from; Caliper's do not. */
+static inline gboolean cb_report_knows_waits(const CbReport *report)
+{
+    return g_hash_table_size(report->mpi->likes) > 0;
+}
 
 /* The path's last name alone, as a flat report has it. */
 const CbPath *cb_report_name(const CbReport *report, const CbPath *path);

@@ -98,6 +98,12 @@ CbTreeNode *cb_tree_region(CbTree *tree, CbTreeNode *top, const CbPath *path)
     return like.parent;
 }
 
+CbTreeNode *cb_tree_find_region(const CbTree *tree, CbTreeNode *top, const CbPath *path)
+{
+    const CbTreeNode like = {.top = top, .path = path, .level = CB_LEVEL_REGION};
+    return path ? g_hash_table_lookup(tree->found, &like) : top;
+}
+
 const CbTreeNode *cb_tree_above(const CbTreeNode *node, CbLevel level)
 {
     while (node && node->level != level)
@@ -226,6 +232,18 @@ GPtrArray *cb_tree_sum_times(CbTree *tree, const GArray *times)
         node->parent->costs[0].inclusive += node->costs[0].inclusive;
     }
     return reached;
+}
+
+GPtrArray *cb_tree_sum_times_by_name(CbTree *names, const GPtrArray *nodes)
+{
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(CbNodeTime));
+    for (guint i = 0; i < nodes->len; i++) {
+        const CbTreeNode *node = nodes->pdata[i];
+        const CbNodeTime time = {node->flat, node->costs[0].inclusive};
+        if (node->level == CB_LEVEL_REGION && !node->is_repeat)
+            g_array_append_val(times, time);
+    }
+    return cb_tree_sum_times(names, times);
 }
 
 void cb_tree_flatten(CbTree *tree, CbTree *names)

@@ -95,6 +95,9 @@ CbTreeNode *cb_tree_child(CbTree *tree, CbTreeNode *parent, CbLevel level, const
 /* The same for a whole path below `top`, with a node for each of its names. NULL gives `top`. */
 CbTreeNode *cb_tree_region(CbTree *tree, CbTreeNode *top, const CbPath *path);
 
+/* The same, but NULL if the path has no node. */
+CbTreeNode *cb_tree_find_region(const CbTree *tree, CbTreeNode *top, const CbPath *path);
+
 /* The node itself or the nearest above it of this level; NULL if there is none. */
 const CbTreeNode *cb_tree_above(const CbTreeNode *node, CbLevel level);
 
@@ -119,6 +122,9 @@ typedef struct {
  * each has its inclusive time. The caller frees the array.
  */
 GPtrArray *cb_tree_sum_times(CbTree *tree, const GArray *times);
+
+/* The same for the flat tree `names`, from the nodes that cb_tree_sum_times has just listed. */
+GPtrArray *cb_tree_sum_times_by_name(CbTree *names, const GPtrArray *nodes);
 
 /*
  * Adds each node of a summed tree to its `flat` node in `names`, which has the same costs. Under

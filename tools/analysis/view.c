@@ -3,6 +3,7 @@
 #include "loader/base/keys.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/columns.h"
+#include "tools/analysis/efficiency.h"
 
 #include <string.h>
 
@@ -60,25 +61,13 @@ static void add_to_spread(CbRankSpread *spread, int64_t rank, uint64_t inclusive
     spread->n_ranks++;
 }
 
-static GPtrArray *sum_times_by_name(CbTree *names, const GPtrArray *nodes)
-{
-    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(CbNodeTime));
-    for (guint i = 0; i < nodes->len; i++) {
-        const CbTreeNode *node = nodes->pdata[i];
-        const CbNodeTime time = {node->flat, node->costs[CB_COST_RANK_NS].inclusive};
-        if (node->level == CB_LEVEL_REGION && !node->is_repeat)
-            g_array_append_val(times, time);
-    }
-    return cb_tree_sum_times(names, times);
-}
-
 static void spread_rank(gpointer key, gpointer value G_GNUC_UNUSED, gpointer data)
 {
     const CbRankTimes *rank = key;
     CbView *view = data;
     g_autoptr(GPtrArray) nodes = cb_tree_sum_times(view->report->tree, rank->times);
     g_autoptr(GPtrArray) lines =
-        view->names ? sum_times_by_name(view->names, nodes) : g_ptr_array_ref(nodes);
+        view->names ? cb_tree_sum_times_by_name(view->names, nodes) : g_ptr_array_ref(nodes);
     for (guint i = 0; i < lines->len; i++) {
         CbTreeNode *line = lines->pdata[i];
         if (line->level == CB_LEVEL_REGION)
@@ -88,7 +77,7 @@ static void spread_rank(gpointer key, gpointer value G_GNUC_UNUSED, gpointer dat
     view->merges_ranks = TRUE;
 }
 
-/* Of the root or a section, only the inclusive time is shown. */
+/* Of the root or a section, only the inclusive time and the efficiencies are shown. */
 static void keep_only_time(const CbView *view, CbFigures *figures)
 {
     const uint64_t time_ns = figures->inclusive.time_ns;
@@ -96,6 +85,8 @@ static void keep_only_time(const CbView *view, CbFigures *figures)
         (CbFigures){.own.unknown = time_ns > 0 ? ~(uint32_t)(CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE)
                                                : UINT32_MAX,
                     .inclusive.time_ns = time_ns,
+                    .usage = figures->usage,
+                    .efficiency = figures->efficiency,
                     .self_unknown = TRUE,
                     .total_ns = view->total_ns};
 }
@@ -270,6 +261,8 @@ CbView *cb_view_new(CbReport *report, const CbViewOptions *options)
     view->names = report->flat ? flatten(report) : NULL;
     if (g_hash_table_size(report->ranks) > 1)
         g_hash_table_foreach(report->rank_times, spread_rank, view);
+    view->rank_mpi = cb_usage_sum(report, view->names);
+    cb_efficiency_judge(report, view->names);
     list_lines(view, view->names ? view->names : tree);
 
     keep_only_time(view, tree->root->figures);
@@ -292,6 +285,7 @@ void cb_view_free(CbView *view)
     cb_metrics_clear(&view->whole.own);
     g_ptr_array_unref(view->attributes);
     g_ptr_array_unref(view->quantities);
+    g_array_unref(view->rank_mpi);
     cb_tree_free(view->names);
     g_free(view);
 }

@@ -28,6 +28,7 @@ typedef struct {
     CbFigures whole;     /* the same as a section's `outside`, for everything */
     gboolean has_regions;
     gboolean merges_ranks;
+    GArray *rank_mpi; /* CbRankMpi (efficiency.h), by rank */
     /* The names that the lines have values of. */
     GPtrArray *attributes;
     GPtrArray *quantities;

@@ -163,7 +163,9 @@ static void tell_tiny_regions(GPtrArray *warnings, const CbProfile *profile, con
     for (guint i = 0; i < regions->len; i++) {
         const CbRegionMetrics *row = &g_array_index(regions, CbRegionMetrics, i);
         total_ns += row->metrics->self_ns;
-        if (row->path->kind == CB_KIND_OVERFLOW)
+        /* Left out, an adapter's calls and waits would pass for work. */
+        if (row->path->kind == CB_KIND_OVERFLOW || cb_path_is_mpi(row->path) ||
+            cb_path_is_openmp_parallel(row->path) || cb_path_is_openmp_wait(row->path))
             continue;
         Cost *cost = g_hash_table_lookup(by_name, row->path->name);
         if (!cost) {
@@ -244,6 +246,27 @@ static void tell_health(GPtrArray *warnings, const CbProfile *profile)
         warn(warnings, "%s", (const char *)contents->notes->pdata[i]);
 }
 
+char *cb_adapter_suggestion(const CbProfile *profile)
+{
+    const char *unused = cb_profile_text(profile, CB_META_UNUSED_ADAPTERS);
+    const gboolean mpi = unused && strstr(unused, "mpi"),
+                   openmp = unused && strstr(unused, "openmp");
+    if (!mpi && !openmp)
+        return NULL;
+    const char *list = !openmp ? "mpi" : mpi ? "mpi,openmp" : "openmp";
+    g_autofree char *how =
+        meta_is(profile, "mode", "attach")
+            ? g_strdup_printf("start it with the variables of `cali-bpf env --with %s`", list)
+        : meta_is(profile, "mode", "self") && !openmp
+            ? g_strdup("add profile.mpi to the recipe")
+            : g_strconcat("record with --with ", list, NULL);
+    return g_strdup_printf("The program uses %s; to see who waits for whom, %s.",
+                           !openmp ? "MPI"
+                           : mpi   ? "MPI and OpenMP"
+                                   : "OpenMP",
+                           how);
+}
+
 GStrv cb_health_warnings(const CbProfile *profile)
 {
     GPtrArray *warnings = g_ptr_array_new();
@@ -293,6 +316,9 @@ GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum)
         warn(warnings, "Nothing fired: no region was recorded. The program may have been idle or "
                        "outside its marked code, its marks may be compiled away (`cali-bpf list` "
                        "shows them), or --include and --exclude may have left none.");
+    char *suggestion = empty ? cb_adapter_suggestion(profile) : NULL;
+    if (suggestion)
+        g_ptr_array_add(warnings, suggestion);
     tell_health(warnings, profile);
     tell_tiny_regions(warnings, profile, sum->regions);
     tell_whose_options(warnings, profile);

@@ -3,6 +3,9 @@
 
 #include "loader/model/profile.h"
 
+/* The adapters that were off, although the program has their libraries, with commas between. */
+#define CB_META_UNUSED_ADAPTERS "adapters_unused"
+
 /* "12 marks", "80 samples" or both. The caller frees it. */
 char *cb_profile_amount(const CbProfile *profile);
 
@@ -31,6 +34,9 @@ GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum);
 
 /* Those of the warnings that need no rows: why it is incomplete, losses, mismatched ends, notes. */
 GStrv cb_health_warnings(const CbProfile *profile);
+
+/* Which adapters the program could have used, or NULL. The caller frees it. */
+char *cb_adapter_suggestion(const CbProfile *profile);
 
 /* The count, cause and cure of one loss. The caller frees it. */
 char *cb_loss_warning(const CbProfile *profile, CbLoss loss);

@@ -105,7 +105,8 @@ static const CbPath *extend(CbContexts *contexts, const CbPath *parent, const Cb
         cb_value_append(number, entry->attribute->type, entry->value);
     }
     const char *name = number ? number->str : entry->value.s;
-    if (role->use == CB_USE_PATH)
+    /* Caliper's MPI calls are the same as ours. */
+    if (role->use == CB_USE_PATH || cb_path_is_mpi(&(CbPath){.attribute = role->own_name}))
         return cb_profile_attribute_path(contexts->profile, parent, role->own_name, name);
     return cb_profile_path(contexts->profile, parent, role->kind, name);
 }

@@ -73,6 +73,12 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
          "Show each loop, with a time series of its iterations", NULL},
         {"counts", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_COUNTERS],
          "Show what --counters counted, for the run and each region", NULL},
+        {"mpi", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_MPI],
+         "Show the time and traffic of MPI calls, by rank and region", NULL},
+        {"efficiency", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_EFFICIENCY],
+         "Show each region's parallel efficiency, and the delays", NULL},
+        {"delays", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_DELAYS],
+         "Show only which rank and region made others wait", NULL},
         {"functions", 0, 0, G_OPTION_ARG_NONE, &arguments->subjects[CB_SHOW_FUNCTIONS],
          "Show each sampled function's self and inclusive cost", NULL},
         {"callers", 0, 0, G_OPTION_ARG_FILENAME, &arguments->callers,
@@ -90,7 +96,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &arguments->event, "Show the samples of this event",
          "NAME"},
         {"top", 0, 0, G_OPTION_ARG_FILENAME, &arguments->top,
-         "Cut lists of functions, lines or stacks at N, or 'all'", "N"},
+         "Cut lists of functions, stacks or delays at N, or 'all'", "N"},
         {"columns", 0, 0, G_OPTION_ARG_FILENAME, &arguments->columns,
          "Columns and presets, with commas between", "LIST"},
         {"sort", 0, 0, G_OPTION_ARG_FILENAME, &arguments->sort,
@@ -109,6 +115,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         .details = details,
         .example = "cali-bpf report\n"
                    "cali-bpf report --flat --columns percentiles run.cali\n"
+                   "cali-bpf report --efficiency run.rank*.cali\n"
                    "cali-bpf report --callers solve --top 5",
     };
     return cb_parse_options(&usage, options, argc, argv, error);
@@ -139,8 +146,9 @@ static gboolean choose_subject(Arguments *arguments, CbFormatOptions *options, G
         options->subject = arguments->subjects[subject] ? (CbSubject)subject : options->subject;
     }
     if (n_subjects > 1)
-        return cb_fail_usage(error, "give only one of --loops, --counts, --functions, --callers, "
-                                    "--lines, --source and --stacks");
+        return cb_fail_usage(error, "give only one of --loops, --counts, --mpi, --efficiency, "
+                                    "--delays, --functions, --callers, --lines, --source and "
+                                    "--stacks");
     if (arguments->off_cpu && arguments->event)
         return cb_fail_usage(error, "--off-cpu chooses the event; leave out --event");
     if (arguments->off_cpu && n_subjects == 0)
@@ -149,6 +157,13 @@ static gboolean choose_subject(Arguments *arguments, CbFormatOptions *options, G
     if (options->event && (arguments->loops || options->subject == CB_SHOW_COUNTERS))
         return cb_fail_usage(error, "--loops and --counts show no samples; leave out %s",
                              arguments->off_cpu ? "--off-cpu" : "--event");
+    if ((options->event || arguments->columns) && cb_subject_is_parallel(options->subject))
+        return cb_fail_usage(error,
+                             "--mpi, --efficiency and --delays have their own columns, and no "
+                             "samples; leave out %s",
+                             arguments->columns   ? "--columns"
+                             : arguments->off_cpu ? "--off-cpu"
+                                                  : "--event");
     if (arguments->columns && (arguments->loops || options->subject != CB_SHOW_REGIONS))
         return cb_fail_usage(error, "a report of %s has its own columns; leave out --columns",
                              arguments->loops                       ? "--loops"
@@ -219,7 +234,7 @@ int cb_cmd_report(int argc, char **argv, GError **error)
     format->print(view, &options, stdout);
 
     if (!format->has_warnings) {
-        g_auto(GStrv) warnings = cb_report_warnings(report);
+        g_auto(GStrv) warnings = cb_format_warnings(view, &options);
         fflush(stdout);
         for (char **warning = warnings; *warning; warning++)
             cb_say("%s", *warning);

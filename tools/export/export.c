@@ -9,7 +9,9 @@ static void warn_of_estimates(const CbExport *job, const CbView *view, const GAr
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint m = 0; m < measures->len; m++) {
         const CbMeasure *measure = &g_array_index(measures, CbMeasure, m);
-        if (measure->column && cb_counter_is_estimate(measure->column, &view->whole))
+        if (measure->column && cb_column_is_inferred(measure->column, &view->whole))
+            cb_warnings_add(job->warnings, "The values of %s are estimates.", measure->name);
+        else if (measure->column && cb_counter_is_estimate(measure->column, &view->whole))
             g_ptr_array_add(names, (gpointer)measure->name);
     }
     g_autofree char *list = cb_names_to_text(names);

@@ -1,9 +1,9 @@
 /* Named counters for people: the totals, each region's, and the system calls. */
 #include "loader/base/text.h"
-#include "tools/analysis/attributes.h"
 #include "tools/analysis/columns.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
+#include "tools/report/parallel.h"
 #include "tools/report/parts.h"
 
 #include <string.h>
@@ -62,16 +62,6 @@ static void print_totals(CounterPage *page, const GPtrArray *columns)
     cb_grid_print(grid, page->out);
 }
 
-/* Tells apart the trees that --group-by gives. */
-static char *make_tag(const CbGroup *values)
-{
-    if (!values)
-        return NULL;
-    g_autofree char *pairs = cb_group_to_text(values);
-    g_autofree char *tag = g_strconcat("(", pairs, ")", NULL);
-    return cb_text_for_terminal(tag);
-}
-
 /* Gives the rows' figures. The caller frees the array. */
 static GPtrArray *add_regions(const CounterPage *page, CbGrid *grid, gboolean as_tree)
 {
@@ -81,10 +71,10 @@ static GPtrArray *add_regions(const CounterPage *page, CbGrid *grid, gboolean as
         add_title(grid, section);
         for (guint i = 0; i < section->lines->len; i++) {
             CbTreeNode *line = section->lines->pdata[i];
-            cb_grid_add_row(grid, as_tree ? line->path->depth : 1,
-                            cb_path_label(line->path, !as_tree),
-                            as_tree && line->path->parent ? NULL : make_tag(cb_line_values(line)),
-                            CB_STYLE_PLAIN);
+            cb_grid_add_row(
+                grid, as_tree ? line->path->depth : 1, cb_path_label(line->path, !as_tree),
+                as_tree && line->path->parent ? NULL : cb_format_values_tag(cb_line_values(line)),
+                CB_STYLE_PLAIN);
             g_ptr_array_add(rows, line->figures);
         }
         if (section->outside.own.counters.n > 0) {
@@ -156,7 +146,7 @@ static void add_calls(CallTable *table, const char *label, const CbGroup *values
     g_autoptr(GArray) calls = cb_syscalls_list(&figures->own.counters);
     if (calls->len == 0)
         return;
-    add_call(table, 1, g_strdup(label), make_tag(values), sum_from(calls, 0));
+    add_call(table, 1, g_strdup(label), cb_format_values_tag(values), sum_from(calls, 0));
     for (guint i = 0; i < MIN(calls->len, top); i++) {
         const CbSyscall call = g_array_index(calls, CbSyscall, i);
         add_call(table, 2, cb_text_for_terminal(call.name), NULL, call);
@@ -197,6 +187,9 @@ void cb_print_counters(const CbView *view, const CbFormatOptions *options, gbool
 {
     CounterPage page = {.view = view, .options = options, .out = out};
     g_autoptr(GPtrArray) columns = cb_counter_columns(&view->whole, CB_DETAIL_MAIN);
+    for (guint c = columns->len; options->subject != CB_SHOW_COUNTERS && c-- > 0;)
+        if (cb_column_is_of_runtime(columns->pdata[c]))
+            g_ptr_array_remove_index(columns, c);
     print_totals(&page, columns);
     if (columns->len == 0)
         return;
@@ -212,6 +205,7 @@ void cb_print_counters(const CbView *view, const CbFormatOptions *options, gbool
 
     g_autofree char *legend =
         g_strconcat(view->has_regions ? "A region's counters leave out the regions below it. " : "",
+                    page.tildes.has_inferred ? CB_INFERRED_LEGEND " " : "",
                     page.tildes.has_estimate ? CB_ESTIMATE_LEGEND : "", NULL);
     if (*legend) {
         fputc('\n', out);

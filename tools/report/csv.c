@@ -3,6 +3,7 @@
 #include "tools/report/cells.h"
 #include "tools/report/format.h"
 #include "tools/report/labels.h"
+#include "tools/report/parallel.h"
 #include "tools/report/parts.h"
 
 #include <inttypes.h>
@@ -22,13 +23,15 @@ static void put_value(const CbColumn *column, const CbFigures *figures, FILE *ou
         fprintf(out, ",%" PRIu64, value);
 }
 
-static void put_names(const CbView *view, const CbSection *section, const CbPath *path, FILE *out)
+/* `name` is for a row with no path. */
+static void put_names(const CbView *view, const CbIdentity *identity, const CbPath *path,
+                      const char *name, FILE *out)
 {
     g_autofree char *text = cb_path_to_text(path);
     cb_csv_put_text(text, out);
     putc_unlocked(',', out);
-    cb_csv_put_text(path ? path->name : CB_OUTSIDE_LABEL, out);
-    cb_identity_put_csv(view->report, &section->identity, out);
+    cb_csv_put_text(path ? path->name : name, out);
+    cb_identity_put_csv(view->report, identity, out);
 }
 
 static void put_figures(const CbView *view, const CbGroup *values, const CbFigures *figures,
@@ -100,15 +103,23 @@ static void put_series(const CbView *view, const CbSection *section, const CbTre
 {
     for (uint32_t i = 0; i < line->figures->own.series.n_spans; i++) {
         const CbSpan *span = &line->figures->own.series.spans[i];
-        put_names(view, section, line->path, out);
+        put_names(view, &section->identity, line->path, NULL, out);
         fprintf(out, ",%" PRId64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n",
                 span->first_iteration, span->count, span->sum_ns, cb_span_mean_ns(span),
                 span->max_ns);
     }
 }
 
-static GPtrArray *choose_columns(const CbView *view, gboolean of_counters)
+static GPtrArray *choose_columns(const CbView *view, CbSubject subject)
 {
+    const gboolean of_counters = subject == CB_SHOW_COUNTERS;
+    if (subject == CB_SHOW_EFFICIENCY) {
+        GPtrArray *factors = cb_columns_parse("count,ranks", NULL);
+        for (const CbColumn *column = cb_efficiency_columns; column->name; column++)
+            if (column->flags & CB_COLUMN_EXPORTED)
+                g_ptr_array_add(factors, (gpointer)column);
+        return factors;
+    }
     GPtrArray *columns = of_counters ? cb_columns_parse("count,self", NULL) : g_ptr_array_new();
     for (const CbColumn *column = cb_columns(); column->name && !of_counters; column++)
         if (column->flags & CB_COLUMN_EXPORTED &&
@@ -128,9 +139,14 @@ void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out
             cb_sampled_csv(sampled, out);
         return;
     }
+    if (options->subject == CB_SHOW_DELAYS) {
+        cb_delays_csv(view, options, out);
+        return;
+    }
     const gboolean of_counters = options->subject == CB_SHOW_COUNTERS;
-    const gboolean with_quantities = !options->columns && !of_counters;
-    g_autoptr(GPtrArray) chosen = choose_columns(view, of_counters);
+    const gboolean of_efficiency = options->subject == CB_SHOW_EFFICIENCY;
+    const gboolean with_quantities = !options->columns && options->subject == CB_SHOW_REGIONS;
+    g_autoptr(GPtrArray) chosen = choose_columns(view, options->subject);
     const GPtrArray *columns = options->columns ? options->columns : chosen;
 
     fputs("path,name", out);
@@ -140,12 +156,23 @@ void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out
     else
         put_headings(view, columns, with_quantities, out);
 
+    if (of_efficiency) {
+        put_names(view, &(CbIdentity){0}, NULL, CB_WHOLE_JOB_LABEL, out);
+        put_figures(view, NULL, view->report->tree->root->figures, columns, FALSE, out);
+    }
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
+        if (of_efficiency && view->report->by != CB_BY_NOTHING) {
+            put_names(view, &section->identity, NULL, CB_WHOLE_SECTION_LABEL, out);
+            put_figures(view, NULL, section->node->figures, columns, FALSE, out);
+        }
         for (guint i = 0; i < section->lines->len; i++) {
             const CbTreeNode *line = section->lines->pdata[i];
+            if (options->subject == CB_SHOW_MPI ? !cb_path_is_mpi(line->path)
+                                                : of_efficiency && !line->figures->efficiency.known)
+                continue;
             if (!options->loop_series) {
-                put_names(view, section, line->path, out);
+                put_names(view, &section->identity, line->path, NULL, out);
                 put_figures(view, cb_line_values(line), line->figures, columns, with_quantities,
                             out);
             } else if (cb_shows_loop(line, options)) {
@@ -153,7 +180,7 @@ void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out
             }
         }
         if (of_counters && section->outside.own.counters.n > 0) {
-            put_names(view, section, NULL, out);
+            put_names(view, &section->identity, NULL, CB_OUTSIDE_LABEL, out);
             put_figures(view, NULL, &section->outside, columns, FALSE, out);
         }
     }

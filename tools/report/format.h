@@ -19,6 +19,9 @@
 typedef enum {
     CB_SHOW_REGIONS, /* with their counters and hot functions; functions if there are no regions */
     CB_SHOW_COUNTERS,
+    CB_SHOW_MPI,        /* its calls, and then the job's efficiencies and the delays */
+    CB_SHOW_EFFICIENCY, /* of each region, and then the delays */
+    CB_SHOW_DELAYS,
     CB_SHOW_FUNCTIONS, /* self and inclusive cost */
     CB_SHOW_CALLERS,   /* and callees, of `function` */
     CB_SHOW_LINES,     /* by region, function and line */
@@ -29,6 +32,11 @@ typedef enum {
 static inline gboolean cb_subject_is_sampled(CbSubject subject)
 {
     return subject >= CB_SHOW_FUNCTIONS;
+}
+
+static inline gboolean cb_subject_is_parallel(CbSubject subject)
+{
+    return subject >= CB_SHOW_MPI && subject <= CB_SHOW_DELAYS;
 }
 
 typedef struct {
@@ -50,6 +58,9 @@ typedef struct {
 
 /* Fails if the view lacks what the options ask for. The formats then show none of it. */
 gboolean cb_format_check(const CbView *view, const CbFormatOptions *options, GError **error);
+
+/* The report's warnings, and those on its subject. The caller frees the list. */
+GStrv cb_format_warnings(const CbView *view, const CbFormatOptions *options);
 
 /* For people: a header, the regions, the loops' iterations and the warnings. */
 void cb_format_tree(const CbView *view, const CbFormatOptions *options, FILE *out);

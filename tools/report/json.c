@@ -5,6 +5,7 @@
 #include "tools/report/cells.h"
 #include "tools/report/format.h"
 #include "tools/report/labels.h"
+#include "tools/report/parallel.h"
 #include "tools/report/parts.h"
 
 #include <jansson.h>
@@ -26,6 +27,10 @@ static void add_counter(json_t *object, const CbCounter *counter)
     if (key && (counter->value > 0 || metric->detail != CB_DETAIL_ESTIMATES))
         cb_json_set(metric->json_object ? member(object, metric->json_object) : object, key,
                     cb_json_uint(counter->value));
+    if (key && metric->is_estimate) {
+        g_autofree char *flag = g_strconcat(key, "_estimated", NULL);
+        json_object_set_new(member(object, metric->json_object), flag, json_true());
+    }
 }
 
 static void add_syscalls(json_t *object, const CbCounters *counters)
@@ -69,7 +74,15 @@ static json_t *make_globals(const CbReport *report)
     return object;
 }
 
-static json_t *make_totals(const CbView *view)
+static void add_efficiency(json_t *object, const CbFigures *figures, const CbFormatOptions *options)
+{
+    json_t *efficiency =
+        cb_subject_is_parallel(options->subject) ? cb_efficiency_json(figures) : NULL;
+    if (efficiency)
+        json_object_set_new(object, "efficiency", efficiency);
+}
+
+static json_t *make_totals(const CbView *view, const CbFormatOptions *options)
 {
     const CbReport *report = view->report;
     json_t *object = json_object();
@@ -85,6 +98,7 @@ static json_t *make_totals(const CbView *view)
         json_object_set_new(object, "ranks", cb_json_uint(g_hash_table_size(report->ranks)));
     json_object_set_new(object, "hidden_regions", cb_json_uint(view->n_hidden));
     add_counters(object, &view->whole);
+    add_efficiency(object, report->tree->root->figures, options);
     return object;
 }
 
@@ -113,8 +127,9 @@ static void add_counted_health(json_t *object, const CbContents *contents)
     json_object_set_new(object, "mismatches", mismatches);
 }
 
-static json_t *make_health(const CbReport *report)
+static json_t *make_health(const CbView *view, const CbFormatOptions *options)
 {
+    const CbReport *report = view->report;
     const CbContents *contents = cb_profile_contents(report->summary);
     json_t *object = json_pack("{sbsb}", "complete", cb_health_is_complete(&contents->health),
                                "checkpoint", cb_health_is_checkpoint(&contents->health));
@@ -127,7 +142,7 @@ static json_t *make_health(const CbReport *report)
     if (missing->len > 0)
         json_object_set_new(object, "counters_missing",
                             cb_json_texts((char **)missing->pdata, missing->len));
-    g_auto(GStrv) warnings = cb_report_warnings(report);
+    g_auto(GStrv) warnings = cb_format_warnings(view, options);
     json_object_set_new(object, "remarks", cb_json_texts(warnings, g_strv_length(warnings)));
     return object;
 }
@@ -203,14 +218,26 @@ static json_t *make_outside(const CbView *view)
     return array;
 }
 
+static json_t *make_sections(const CbView *view, const CbFormatOptions *options)
+{
+    json_t *array = json_array();
+    for (guint s = 0; s < view->sections->len; s++) {
+        const CbSection *section = view->sections->pdata[s];
+        json_t *object = cb_identity_json(view->report, &section->identity);
+        add_efficiency(object, section->node->figures, options);
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
 /* A region a line, made as it is written, so that memory does not grow with the output. */
 void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *out)
 {
     cb_json_dump("{\"meta\": ", cb_json_meta(view->report->summary, view->report->disputed_meta),
                  out);
     cb_json_dump(",\n \"globals\": ", make_globals(view->report), out);
-    cb_json_dump(",\n \"health\": ", make_health(view->report), out);
-    cb_json_dump(",\n \"totals\": ", make_totals(view), out);
+    cb_json_dump(",\n \"health\": ", make_health(view, options), out);
+    cb_json_dump(",\n \"totals\": ", make_totals(view, options), out);
     fputs(",\n \"regions\": [", out);
 
     const char *before = "\n  ";
@@ -226,6 +253,7 @@ void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *ou
             if (options->loop_series && !cb_shows_loop(line, options))
                 continue;
             json_t *region = make_region(line, path, identity);
+            add_efficiency(region, line->figures, options);
             if (options->loop_series)
                 json_object_set_new(region, "series", make_series(&line->figures->own.series));
             cb_json_dump(before, region, out);
@@ -235,6 +263,11 @@ void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *ou
     fputc(']', out);
     if (view->whole.own.counters.n > 0)
         cb_json_dump(",\n \"outside_regions\": ", make_outside(view), out);
+    if (cb_subject_is_parallel(options->subject)) {
+        if (view->report->by != CB_BY_NOTHING)
+            cb_json_dump(",\n \"sections\": ", make_sections(view, options), out);
+        cb_delays_json(view, options, out);
+    }
     cb_sampled_json(view, options, out);
     fputs("}\n", out);
 }

@@ -1,6 +1,7 @@
 #include "tools/report/labels.h"
 
 #include "loader/base/text.h"
+#include "tools/analysis/attributes.h"
 #include "tools/analysis/columns.h"
 #include "tools/report/cells.h"
 
@@ -58,8 +59,18 @@ char *cb_format_cell(const CbColumn *column, const CbFigures *figures, CbTildes 
     const gboolean approximate = cb_column_is_approximate(column, figures);
     const gboolean estimate = cb_counter_is_estimate(column, figures);
     tildes->has_approximate |= approximate;
-    tildes->has_estimate |= estimate;
+    *(cb_column_is_inferred(column, figures) ? &tildes->has_inferred : &tildes->has_estimate) |=
+        estimate;
     return approximate || estimate ? g_strconcat("~", text, NULL) : g_steal_pointer(&text);
+}
+
+char *cb_format_values_tag(const CbGroup *values)
+{
+    if (!values)
+        return NULL;
+    g_autofree char *pairs = cb_group_to_text(values);
+    g_autofree char *tag = g_strconcat("(", pairs, ")", NULL);
+    return cb_text_for_terminal(tag);
 }
 
 /* ---- Whose lines a section holds ---- */

@@ -12,6 +12,7 @@ char *cb_format_value(CbUnit unit, uint64_t value);
 typedef struct {
     gboolean has_approximate;
     gboolean has_estimate;
+    gboolean has_inferred;
 } CbTildes;
 
 /* NULL if the figures have no value for the column. Adds to `tildes`. */
@@ -19,6 +20,9 @@ char *cb_format_cell(const CbColumn *column, const CbFigures *figures, CbTildes 
 
 /* A percentage with one decimal, without the sign. NULL if `whole` is 0. */
 char *cb_format_share(uint64_t part, uint64_t whole);
+
+/* Tells apart the trees that --group-by gives, as "(solver=cg)". NULL for no values. */
+char *cb_format_values_tag(const CbGroup *values);
 
 /* A new object of the fields that are present. */
 json_t *cb_identity_json(const CbReport *report, const CbIdentity *identity);

@@ -10,6 +10,8 @@
     "~ marks a counter that is partly an estimate: it shared the hardware with others, and was "   \
     "scaled up for the time that it was off."
 
+#define CB_INFERRED_LEGEND "~ marks what is estimated from the ranks' MPI calls."
+
 /* For people: the totals, each region's counters, and the system calls. */
 void cb_print_counters(const CbView *view, const CbFormatOptions *options, gboolean as_tree,
                        FILE *out);

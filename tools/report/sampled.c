@@ -5,6 +5,7 @@
 #include "loader/base/keys.h"
 #include "tools/report/cells.h"
 #include "tools/report/labels.h"
+#include "tools/report/parallel.h"
 
 #include <inttypes.h>
 
@@ -103,6 +104,8 @@ gboolean cb_format_check(const CbView *view, const CbFormatOptions *options, GEr
                        view->report->files->len > 1 ? "the recordings have no counters in common"
                                                     : "the recording has no counters");
     }
+    if (cb_subject_is_parallel(options->subject))
+        return cb_parallel_check(view, options->subject, error);
     if (options->subject == CB_SHOW_CALLERS) {
         g_autoptr(CbSampled) sampled = cb_sampled_new(view, options, options->subject, error);
         return sampled != NULL;

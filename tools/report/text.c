@@ -3,6 +3,7 @@
 #include "tools/analysis/attributes.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
+#include "tools/report/parallel.h"
 #include "tools/report/parts.h"
 
 #include <math.h>
@@ -397,6 +398,8 @@ static void print_legend(const Page *page)
                                                 CB_ENOUGH_TICKS));
     if (page->tildes.has_estimate)
         g_ptr_array_add(legend, g_strdup(CB_ESTIMATE_LEGEND));
+    if (page->tildes.has_inferred)
+        g_ptr_array_add(legend, g_strdup(CB_INFERRED_LEGEND));
     if (page->view->n_hidden > 0) {
         g_autofree char *count = cb_format_count_of(page->view->n_hidden, "line is", "lines are");
         g_ptr_array_add(legend, g_strconcat(count, " hidden by --depth or --min-percent.", NULL));
@@ -434,10 +437,25 @@ static void print_overview(Page *page)
         cb_print_loops(view, page->options, page->out);
     print_async_events(view, page->options, page->out);
     print_legend(page);
-    if (!page->options->columns)
+    if (!page->options->columns) {
+        cb_print_runtimes(view, page->options, page->out);
         cb_print_counters(view, page->options, page->as_tree, page->out);
+    }
     print_samples(page, CB_SHOW_REGIONS,
                   view->has_regions || view->whole.own.counters.n ? "\n" : "");
+}
+
+static void print_parallel(const Page *page)
+{
+    const CbView *view = page->view;
+    const CbSubject subject = page->options->subject;
+    if (subject == CB_SHOW_MPI)
+        cb_print_mpi(view, page->options, page->out);
+    if (subject != CB_SHOW_DELAYS)
+        cb_print_efficiency(view, page->options, page->as_tree, subject == CB_SHOW_MPI, page->out);
+    if (subject == CB_SHOW_EFFICIENCY)
+        cb_print_parallel_regions(view, page->options, page->out);
+    cb_print_delays(view, page->options, page->out);
 }
 
 static void print_page(Page *page)
@@ -452,11 +470,13 @@ static void print_page(Page *page)
         print_overview(page);
     } else if (page->options->subject == CB_SHOW_COUNTERS) {
         cb_print_counters(page->view, page->options, page->as_tree, page->out);
+    } else if (cb_subject_is_parallel(page->options->subject)) {
+        print_parallel(page);
     } else {
         print_samples(page, page->options->subject, "");
     }
 
-    g_auto(GStrv) warnings = cb_report_warnings(page->view->report);
+    g_auto(GStrv) warnings = cb_format_warnings(page->view, page->options);
     if (*warnings)
         fputc('\n', page->out);
     for (char **warning = warnings; *warning; warning++)

@@ -1,3 +1,5 @@
-cali_bpf_test(delays unit
-              SOURCES test_delays.c simulation.c ${PROJECT_SOURCE_DIR}/usdt/adapters/mpi/calls.c
-              LIBRARIES fold-test-support cali-bpf-tables cali-bpf-analysis cali-usdt)
+add_library(delays-test-support STATIC
+            simulation.c jobs.c ${PROJECT_SOURCE_DIR}/usdt/adapters/mpi/calls.c)
+target_link_libraries(delays-test-support PUBLIC
+                      fold-test-support tools-test-support cali-bpf-tables cali-usdt)
+cali_bpf_test(delays unit SOURCES test_delays.c LIBRARIES delays-test-support)

@@ -53,13 +53,18 @@ struct Simulation {
     GRand *rand;
     Rank *ranks;
     CbReport *report;
+    GPtrArray *profiles;
 };
 
 Simulation *simulation_new(int n_ranks, double noise, guint32 seed)
 {
-    const Simulation job = {n_ranks, noise, .rand = g_rand_new_with_seed(seed),
+    const Simulation job = {n_ranks,
+                            noise,
+                            .rand = g_rand_new_with_seed(seed),
                             .ranks = g_new0(Rank, n_ranks),
-                            .report = cb_report_new(CB_BY_NOTHING, FALSE, FALSE)};
+                            .report = cb_report_new(CB_BY_NOTHING, FALSE, FALSE),
+                            .profiles =
+                                g_ptr_array_new_with_free_func((GDestroyNotify)cb_profile_free)};
     for (int rank = 0; rank < n_ranks; rank++) {
         job.ranks[rank].steps = g_array_new(FALSE, FALSE, sizeof(Step));
         job.ranks[rank].inbox = g_array_new(FALSE, FALSE, sizeof(Message));
@@ -77,6 +82,7 @@ void simulation_free(Simulation *job)
         g_array_unref(job->ranks[rank].inbox);
     }
     cb_report_free(job->report);
+    g_ptr_array_unref(job->profiles);
     g_rand_free(job->rand);
     g_free(job->ranks);
     g_free(job);
@@ -333,9 +339,10 @@ static void record_rank(Simulation *job, int number)
     g_autoptr(CbStore) store = cb_store_new();
     CbDecoder *decoder = cb_decoder_new(store);
     cb_profile_encode(profile, store, cb_decoder_add, decoder);
-    g_autoptr(CbProfile) read = cb_decoder_finish(decoder, NULL);
+    CbProfile *read = cb_decoder_finish(decoder, NULL);
     assert_non_null(read);
     cb_report_add(job->report, read, "rank");
+    g_ptr_array_add(job->profiles, read);
 }
 
 const CbReport *simulate(Simulation *job)
@@ -344,6 +351,11 @@ const CbReport *simulate(Simulation *job)
     for (int rank = 0; rank < job->n_ranks; rank++)
         record_rank(job, rank);
     return job->report;
+}
+
+const CbProfile *simulated_profile(const Simulation *job, int rank)
+{
+    return job->profiles->pdata[rank];
 }
 
 double true_wait_ns(const Simulation *job)

@@ -30,6 +30,7 @@ void allreduce(Simulation *job, int rank, int site);
 
 /* The report is the job's. */
 const CbReport *simulate(Simulation *job);
+const CbProfile *simulated_profile(const Simulation *job, int rank);
 /* The time that calls really spent waiting, and the most nodes that a rank's thread had. */
 double true_wait_ns(const Simulation *job);
 uint64_t most_nodes(const Simulation *job);

@@ -5,3 +5,5 @@ foreach(name call_tree tree samples counters costs export timeline)
   cali_bpf_test(views-${name} unit SOURCES test_${name}.c LIBRARIES views-test-support)
 endforeach()
 cali_bpf_test(views-readers toolchain SOURCES test_readers.c LIBRARIES views-test-support)
+cali_bpf_test(views-parallel unit SOURCES test_parallel.c
+              LIBRARIES views-test-support delays-test-support)
