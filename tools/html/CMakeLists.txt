@@ -1,4 +1,4 @@
-add_library(cali-bpf-html STATIC html.c nodes.c page.c slices.c)
+add_library(cali-bpf-html STATIC html.c job.c nodes.c page.c slices.c)
 target_link_libraries(cali-bpf-html PUBLIC cali-bpf-export)
 if(CALI_BPF_LUA)
   target_link_libraries(cali-bpf-html PRIVATE cali-bpf-advisor)

@@ -136,6 +136,7 @@ static CbPage *write_profile(const CbExport *job, CbReport *report, FILE *out, G
     write_run(job, report, page);
     g_autoptr(CbCallTree) calls = cb_call_tree_new(view, measures, CB_CALLS_BY_REGION);
     cb_page_write_calls(calls, page);
+    cb_page_write_job(view, page);
     return page;
 }
 

@@ -4,7 +4,8 @@
  * The page is a fixed script and style (assets/), and one JSON object that the script draws.
  * page.h writes that frame, for `diff` too. For a recording, html.c reads the files into a report
  * and the advisor, and writes the run's metadata, the warnings and the advice. nodes.c writes the
- * tree of calls (analysis/calls.h) with every node's numbers, and slices.c a trace's timeline.
+ * tree of calls (analysis/calls.h) with every node's numbers, job.c a parallel job's delays, and
+ * slices.c a trace's timeline.
  *
  * The columns come from the view that a text report prints; the script sums only for its graphs.
  * Users' text is only ever in the JSON, and a content security policy allows no other script.
@@ -21,6 +22,9 @@ CbExportWrite cb_export_html;
 
 /* The report must have kept its threads. */
 void cb_page_write_calls(const CbCallTree *calls, CbPage *page);
+
+/* Nothing without MPI calls or OpenMP's regions. */
+void cb_page_write_job(const CbView *view, CbPage *page);
 
 /* Reads the job's files once more, and writes the longest slices of those that are traces, in
  * memory that does not grow with events. What is left out is told on the page. */

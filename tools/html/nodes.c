@@ -77,6 +77,8 @@ static void write_numbers(const CbCallTree *calls, CbPage *page)
     for (const CbColumn *column = cb_columns(); column->name; column++)
         if (column->flags & CB_COLUMN_EXPORTED || g_strv_contains(also, column->name))
             write_column(calls, column, page);
+    for (const CbColumn *column = cb_efficiency_columns; column->name; column++)
+        write_column(calls, column, page);
     g_autoptr(GPtrArray) counters = cb_counter_columns(&calls->view->whole, CB_DETAIL_MAIN);
     for (guint i = 0; i < counters->len; i++)
         write_column(calls, counters->pdata[i], page);

@@ -17,7 +17,7 @@ TEXT(cb_page_style, PART("style.css"));
 /* The scripts share one scope, and each uses only those before it. */
 TEXT(cb_page_script, PART("data.js") PART("text.js") PART("dom.js") PART("model.js")
                          PART("flame.js") PART("table.js") PART("charts.js") PART("detail.js")
-                             PART("timeline.js") PART("notes.js") PART("main.js"));
+                             PART("timeline.js") PART("notes.js") PART("job.js") PART("main.js"));
 
 struct CbPage {
     FILE *out;

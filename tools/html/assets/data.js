@@ -66,6 +66,13 @@
  */
 
 /**
+ * @typedef {object} Job
+ * @property {string[]} notes On the efficiencies.
+ * @property {?string} waiting
+ * @property {{label: string, depth: number, isPath: boolean, cells: string[]}[]} delays
+ */
+
+/**
  * @typedef {object} Data
  * @property {string} title
  * @property {string[]} [facts]
@@ -78,6 +85,7 @@
  * @property {Measure[]} [measures]
  * @property {Column[]} [columns]
  * @property {number[]} [bucketStarts]
+ * @property {Job} [job]
  * @property {Advice} [advice]
  * @property {string} [noAdvice]
  * @property {{tracks: string[], slices: Slice[], notes: string[]}} [timeline]

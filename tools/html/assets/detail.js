@@ -1,6 +1,7 @@
 /* The panel of the chosen node. */
 
 const MOST_CRUMBS = 8;
+const FACTORS = ['parallel_percent', 'load_balance_percent', 'communication_percent'];
 
 /** @param {number} node */
 function makeCrumbs(node) {
@@ -27,8 +28,7 @@ function changesChart(id, title, changes) {
     const lines = changes.map(readChange).map(it => [it.name.replace(/_ns$/, '').replace(/_/g, ' '),
         formatValue(it.unit, it.before), formatValue(it.unit, it.after),
         formatPercent(it.percent) + (it.verdict >= Verdict.HIGHER ? ' *' : '')]);
-    const table = make('table', '', ...[['', 'Old', 'New', 'Change'], ...lines].map((cells, line) =>
-        make('tr', '', ...cells.map(cell => make(line === 0 ? 'th' : 'td', '', cell)))));
+    const table = makeTable([['', 'Old', 'New', 'Change'], ...lines]);
     return changes.length === 0 ? [] : makeChart(id, title, table,
         tested ? make('p', 'keys', '* Significant: p is below 0.05, with Holm\'s correction.') : '');
 }
@@ -66,7 +66,7 @@ function profileDetail(node) {
             all.push([column.heading, figureText(column.name, node)]);
     return [
         detail.module === undefined ? '' : make('p', 'faint', `in ${data.names[detail.module]}`),
-        makeTiles(tiles),
+        makeTiles([...tiles, ...[...FACTORS, 'mpi.wait.ns', 'mpi.bytes.sent', 'mpi.bytes.received'].map(tile)]),
         hasOnlyCost ? make('p', 'keys', `Of ${measureLabel(state.measure)}.`) : '',
         open ? make('p', 'keys', `${countOf(open, 'visit')} had not ended.`) : '',
         ...histogramChart('visit', detail.iterations ? undefined : detail.visits),

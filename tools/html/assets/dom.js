@@ -38,6 +38,12 @@ function makePairs(pairs) {
     return list;
 }
 
+/** @param {(Node | string)[][]} rows The first has the headings. */
+function makeTable(rows) {
+    return make('table', '', ...rows.map((cells, line) =>
+        make('tr', '', ...cells.map(cell => make(line === 0 ? 'th' : 'td', '', cell)))));
+}
+
 /**
  * `left` and `width` are in pixels.
  * @param {string} className @param {number} left @param {number} width

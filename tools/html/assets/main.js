@@ -82,6 +82,8 @@ function mostTelling() {
 
 startTheme();
 showNotes();
+if (data.job)
+    showJob(data.job);
 startMeasures();
 startSearch();
 startFlame();
