@@ -172,7 +172,7 @@ TEST(rules_can_query_each_metric_of_the_table)
         "end\n"
         "assert(not runs[1].attributes['sample.count'])\n");
     for (CbMetricId id = 0; id < CB_N_METRICS; id++)
-        if (!cb_metric_table[id].total_of)
+        if (!cb_metric_table[id].total_of && !cb_metric_table[id].is_estimate)
             g_string_append_printf(rule, "check('%s', %" G_GUINT64_FORMAT ")\n", example_name(id),
                                    example_value(id));
     write_file("each.lua", g_string_append(rule, "return lacks('nothing: all checked')\n")->str);

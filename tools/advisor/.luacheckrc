@@ -8,7 +8,7 @@ local from_c = { "runs", "advise", "lacks", "format_count", "format_duration", "
 local from_library = { "advise_on", "format_percent", "group_by", "histogram", "newest_run",
   "next_turn", "run_in_turn",
   "percentile", "series", "short_name", "sort_by", "sum_of", "without_nesting", "worth_telling",
-  "balance", "cpus", "hardware", "waits" }
+  "balance", "cpus", "hardware", "parallel", "waits" }
 
 read_globals = from_c
 files["**/rules"] = { read_globals = from_library }

@@ -397,6 +397,7 @@ static void open_runs(lua_State *lua, const GPtrArray *runs)
         lua_pushlightuserdata(lua, run);
         lua_pushcclosure(lua, query, 1);
         lua_setfield(lua, -2, "query");
+        cb_job_bindings_open(lua, run);
         append(lua);
     }
     lua_setglobal(lua, "runs");

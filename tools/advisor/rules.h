@@ -47,7 +47,7 @@ char *cb_rule_read(const char *path, GError **error);
 json_t *cb_sandbox_run(const char *library, const char *rule, const GPtrArray *runs,
                        const CbRuleLimits *limits, int *line, GError **error);
 
-/* ---- What a rule sees (bindings.c) ---- */
+/* ---- What a rule sees (bindings.c, job_bindings.c) ---- */
 
 /*
  * The part of the rules' API that is written in C. It runs only in a rule's own process, where what
@@ -55,6 +55,7 @@ json_t *cb_sandbox_run(const char *library, const char *rule, const GPtrArray *r
  */
 
 struct lua_State;
+struct CbRun;
 
 /* What a rule has said so far. */
 typedef struct {
@@ -65,3 +66,6 @@ typedef struct {
 
 /* Sets the globals. The runs (CbRun) and the outcome must outlive the state. */
 void cb_bindings_open(struct lua_State *lua, const GPtrArray *runs, CbOutcome *outcome);
+
+/* Gives the run's table, which is on top, its methods on parallel jobs. */
+void cb_job_bindings_open(struct lua_State *lua, const struct CbRun *run);

@@ -117,6 +117,8 @@ static void free_run(gpointer data)
     g_ptr_array_unref(run->records);
     cb_store_free(run->store);
     cb_profile_free(run->summary);
+    cb_view_free(run->view);
+    cb_report_free(run->report);
     g_free(run);
 }
 
@@ -124,7 +126,7 @@ static CbRun *new_run(void)
 {
     CbRun *run = g_new(CbRun, 1);
     *run = (CbRun){g_ptr_array_new(), cb_profile_new(), cb_store_new(),
-                   g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(g_free)};
+                   g_hash_table_new(NULL, NULL), .records = g_ptr_array_new_with_free_func(g_free)};
     return run;
 }
 
@@ -182,6 +184,33 @@ static void make_records(CbRun *run)
     cb_profile_encode(merged, run->store, collect, &(Collecting){run, seen});
 }
 
+static gboolean is_parallel(const CbRun *run)
+{
+    for (guint i = 0; i < run->recordings->len; i++) {
+        const CbRecorded *recorded = run->recordings->pdata[i];
+        const GPtrArray *paths = cb_profile_contents(recorded->profile)->paths;
+        for (guint p = 0; p < paths->len; p++)
+            if (cb_path_is_mpi(paths->pdata[p]) || cb_path_is_openmp_parallel(paths->pdata[p]))
+                return TRUE;
+    }
+    return FALSE;
+}
+
+/* The delays are found here, or each rule's process would find them anew. */
+static void make_view(CbRun *run)
+{
+    if (!is_parallel(run))
+        return;
+    run->report = cb_report_new(CB_BY_NOTHING, FALSE, FALSE);
+    run->report->merge_values = TRUE;
+    for (guint i = 0; i < run->recordings->len; i++) {
+        const CbRecorded *recorded = run->recordings->pdata[i];
+        cb_report_add(run->report, recorded->profile, recorded->file);
+    }
+    run->view = cb_view_new(run->report, &(CbViewOptions){0});
+    cb_report_delays(run->report);
+}
+
 static int oldest_first(gconstpointer left, gconstpointer right)
 {
     return compare_ages(*(const CbRecorded *const *)left, *(const CbRecorded *const *)right);
@@ -213,7 +242,9 @@ GPtrArray *cb_sort_into_runs(const GPtrArray *recordings)
         g_ptr_array_add(run->recordings, recorded);
         cb_profile_append_summary(run->summary, recorded->profile);
     }
-    for (guint i = 0; i < runs->len; i++)
+    for (guint i = 0; i < runs->len; i++) {
         make_records(runs->pdata[i]);
+        make_view(runs->pdata[i]);
+    }
     return runs;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "loader/model/profile.h"
+#include "tools/analysis/view.h"
 #include "tools/cali/record.h"
 
 /* Read the members of both freely. */
@@ -17,12 +17,15 @@ typedef struct {
     int64_t written_us;
 } CbRecorded;
 
-typedef struct {
+typedef struct CbRun {
     GPtrArray *recordings; /* CbRecorded, which it does not own */
     CbProfile *summary;    /* their health and meta together */
     CbStore *store;
     GHashTable *attributes; /* the names of those that its recordings have; the store has more */
     GPtrArray *records; /* CbRecord: the main program's, as one recording of ours would have them */
+    /* Both are NULL unless it has MPI calls or OpenMP's regions. */
+    CbReport *report;
+    CbView *view;
 } CbRun;
 
 /* Copies the profile. */

@@ -69,7 +69,11 @@ function Run:record_command(words)
   for _, word in ipairs(self.region_options or {}) do
     options = options .. " " .. shell_word(word)
   end
-  if meta.mode == "attach" then
+  -- An attach finds its adapters loaded.
+  if meta.with and meta.mode ~= "attach" then
+    options = options .. " --with " .. shell_word(tostring(meta.with))
+  end
+  if meta.mode == "attach" and not options:find("--with ", 1, true) then
     local target = meta.cgroup and "--cgroup " .. shell_word(meta.cgroup)
       or meta.targets == "all" and "--all"
       or "-p " .. shell_word(tostring(meta.targets or meta.pid or "PID"))
@@ -78,7 +82,8 @@ function Run:record_command(words)
   local line = { "cali-bpf", (is_option and "run" or command) .. options, "--" }
   -- One rank's recorder saw the program's own command, without the launcher.
   if meta.rank and math.type(meta.world_size) and meta.world_size > 1 then
-    line[#line + 1] = "mpirun -n " .. meta.world_size
+    -- Around the launcher, it would see the ranks of one host only.
+    table.insert(line, options:find("--with ", 1, true) and 1 or #line + 1, "mpirun -n " .. meta.world_size)
   end
   for _, word in ipairs(self.arguments or { "COMMAND" }) do
     line[#line + 1] = shell_word(word)
@@ -113,7 +118,7 @@ local function describe(run, keys)
 end
 
 local SUBJECT = "command include exclude region_options affinity world_size"
-local METHOD = "collector counters sample_event sample_hz sample_period"
+local METHOD = "collector with counters sample_event sample_hz sample_period"
 local turn, n_turns = 1, 0
 
 -- A run replaces an older one that was measured in the same way: the user may have mended something.

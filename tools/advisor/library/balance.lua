@@ -7,6 +7,7 @@ local MIN_RATIO = 1.2 -- of the slowest to the mean
 function balance.is_waiting(row)
   local name = (row.name or ""):lower()
   return row.comm ~= nil or name:find("wait") or name:find("barrier") or name:find("^p?mpi_")
+    or name == "omp critical" or name == "omp lock"
 end
 
 local function most_of(shares, measure)

@@ -83,7 +83,7 @@ function cpus.waiting(run, crowded)
       table.move(pool, 1, #pool, #rows + 1, rows)
     end
   end
-  for _, region in ipairs(group_by(rows, "path")) do
+  for _, region in ipairs(group_by(parallel.own_rows(run, rows), "path")) do
     local ns = sum_of(region, "runqueue")
     local detail = ("%s without a CPU, %s on one"):format(format_duration(ns), format_duration(sum_of(region, "cpu")))
     findings[#findings + 1] = ns > 0 and { region = region.key, ns = ns, detail = detail } or nil

@@ -39,7 +39,7 @@ function hardware.regions(run, attributes)
   end
   local regions = {}
   local query = "SELECT path, sum(time.cpu.ns) AS cpu, %s GROUP BY path"
-  for _, row in ipairs(run:query(query:format(table.concat(terms, ", ")))) do
+  for _, row in ipairs(parallel.own_rows(run, run:query(query:format(table.concat(terms, ", "))))) do
     regions[#regions + 1] = row.n1 and (row.cpu or 0) >= MIN_CPU_NS and row or nil
   end
   return regions, note

@@ -76,6 +76,12 @@ function waits.rows(run)
     WHERE time.blocked.ns, time.duration.ns
     GROUP BY mpi.rank, process.id, thread.id, thread.index, thread.merged, path]])
   local was_started = run.meta.mode == "run" or run.meta.mode == "bench"
+  -- MPI's and OpenMP's waits have rules of their own, and their threads idle outside the regions.
+  local has_runtime = run:has("mpi.function") or run:has("omp.parallel")
+  for _, row in ipairs(all) do
+    row.is_idle = has_runtime and not row.path and row.tid ~= row.pid
+    row.blocked = parallel.is_runtime(run, row.path) and 0 or row.blocked
+  end
   local rows = {}
   for _, rank in ipairs(group_by(all, "rank")) do
     local threads, span_ns, cpu_ns = group_by(rank, "thread"), 0, sum_of(rank, "cpu")
@@ -102,7 +108,7 @@ function waits.rows(run)
         -- Such as a join or a monitor, in a program that now and then waits for something else.
         row.mostly_beside_work = #threads > 1 and not stops_work and blocked_of[row.thread] > 2 * idle_ns
         row.start_up_ns = was_started and not row.path and row.tid == row.pid and START_UP_NS or 0
-        if costs and row.blocked > 0 then
+        if costs and row.blocked > 0 and not row.is_idle then
           rows[#rows + 1] = row
         end
       end

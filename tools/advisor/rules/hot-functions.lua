@@ -4,6 +4,8 @@ local MIN_SAMPLES = 20
 local MAX_FUNCTIONS = 3
 local MIN_SHARE_EACH = 0.15
 local MIN_SHARE_TOGETHER = 0.6
+local RUNTIMES = { "libmpi", "libopen-pal", "mca_", "libucp", "libuct", "libfabric", "libpsm2", "libgomp", "libomp",
+  "libiomp" }
 
 local run = run_in_turn(function(run)
   return run:has_samples("cpu-clock") and run:query([[
@@ -15,16 +17,37 @@ if not run then
   return
 end
 
-local functions = run:query([[
-  SELECT sample.function AS name, sample.module AS module, sum(sample.weight) AS ns,
-    sum(sample.count) AS samples
-  WHERE sample.event=cpu-clock GROUP BY sample.function, sample.module ORDER BY ns DESC]])
-local sampled_ns = sum_of(functions, "ns")
+-- MPI and OpenMP wait by spinning, which is no work to speed up. Without their adapters, only the
+-- stack or the library tells.
+local function is_spinning(row)
+  local library = (row.module or ""):match("[^/]*$")
+  for _, name in ipairs(RUNTIMES) do
+    if library:sub(1, #name) == name then
+      return true
+    end
+  end
+  return parallel.is_runtime(run, row.path) or ("/" .. (row.stack or "")):find("/P?MPI_%u") ~= nil
+end
+
+local stacks, own = run:query([[
+  SELECT path, stack.function AS stack, sample.function AS name, sample.module AS module,
+    sum(sample.weight) AS ns, sum(sample.count) AS samples
+  WHERE sample.event=cpu-clock GROUP BY path, stack.function, sample.function, sample.module]]), {}
+for _, row in ipairs(stacks) do
+  row.id = ("%s\n%s"):format(row.name, row.module)
+  own[#own + 1] = not is_spinning(row) and row or nil
+end
+local functions = group_by(own, "id")
+for _, row in ipairs(functions) do
+  row.name, row.module, row.ns, row.samples = row[1].name, row[1].module, sum_of(row, "ns"), sum_of(row, "samples")
+end
+sort_by(functions, "ns")
+local sampled_ns, own_ns = sum_of(stacks, "ns"), sum_of(functions, "ns")
 local cpu_ns = run:sum("time.cpu.ns")
 
 local findings, hot_ns = {}, 0
 for _, row in ipairs(functions) do
-  if #findings < MAX_FUNCTIONS and row.ns > MIN_SHARE_EACH * sampled_ns
+  if #findings < MAX_FUNCTIONS and row.ns > MIN_SHARE_EACH * own_ns
     and row.module ~= "[kernel]" and not row.name:find("^%[[^+]*%]$") then
     hot_ns = hot_ns + row.ns
     findings[#findings + 1] = {
@@ -36,7 +59,7 @@ for _, row in ipairs(functions) do
   end
 end
 
-if hot_ns >= MIN_SHARE_TOGETHER * sampled_ns then
+if hot_ns >= MIN_SHARE_TOGETHER * own_ns then
   advise_on(run, findings, {
     class = "cpu",
     title = "A few functions dominate",

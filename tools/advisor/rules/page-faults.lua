@@ -11,10 +11,10 @@ if not run then
 end
 
 local findings = {}
-for _, row in ipairs(run:query([[
+for _, row in ipairs(parallel.own_rows(run, run:query([[
   SELECT path, sum(page_faults) AS faults, sum(time.cpu.ns) AS cpu, sum(ticks.user) AS user,
     sum(ticks.system) AS system
-  WHERE page_faults, time.cpu.ns GROUP BY path]])) do
+  WHERE page_faults, time.cpu.ns GROUP BY path]]))) do
   if row.faults >= MIN_FAULTS and row.faults * 1e9 >= MIN_FAULTS_A_CPU_SECOND * 1.0 * row.cpu then
     findings[#findings + 1] = {
       region = row.path,

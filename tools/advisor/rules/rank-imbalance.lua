@@ -11,6 +11,11 @@ if not run then
   return
 end
 
+-- Then late-ranks knows better.
+if parallel.has_waits(run) then
+  return
+end
+
 local rows = run:query([[
   LET leaf = leaf()
   SELECT mpi.rank AS member, path, leaf AS name, comm.region AS comm, sum(time.duration.ns) AS ns,

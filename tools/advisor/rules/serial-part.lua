@@ -6,6 +6,35 @@ if not run then
   lacks("each thread's CPU time", runs[1]:record_command(""))
   return
 end
+
+local function advise_on_serial(findings, of_ns, of)
+  advise_on(run, findings, {
+    class = "cpu",
+    title = "A long serial part",
+    what = "on one thread while the others had nothing to do",
+    of_ns = of_ns,
+    of = of,
+    min_percent = 25,
+    try = "Share these regions among the threads, or overlap them with the parallel part: more CPUs "
+      .. "cannot shorten them.",
+    command = run:read_command(parallel.has_teams(run) and "report --efficiency" or "report --nest-threads"),
+  })
+end
+
+-- With OpenMP's adapter, it is what the main threads compute outside parallel regions and MPI.
+if parallel.has_teams(run) then
+  local job, serial, findings = parallel.job(run), {}, {}
+  for _, row in ipairs(parallel.own_rows(run, run:query([[
+    SELECT path, process.id AS pid, thread.id AS tid, sum(time.cpu.ns) AS cpu
+    WHERE time.cpu.ns, NOT omp.parallel GROUP BY path, process.id, thread.id]]))) do
+    serial[#serial + 1] = row.pid == row.tid and row.pid ~= 0 and row or nil
+  end
+  for i, region in ipairs(job.threads > job.ranks and group_by(serial, "path") or {}) do
+    findings[i] = { region = region.key, ns = sum_of(region, "cpu") / job.ranks }
+  end
+  return advise_on_serial(findings, job.elapsed_ns, "elapsed")
+end
+
 local n_cpus = cpus.allowed(run.meta) or math.huge
 if n_cpus < 2 then
   return
@@ -63,14 +92,4 @@ for i, region in ipairs(group_by(findings, "region")) do
   by_region[i] = { region = region.key, ns = sum_of(region, "ns") }
 end
 
-advise_on(run, by_region, {
-  class = "cpu",
-  title = "A long serial part",
-  what = "on one thread while the others had nothing to do",
-  of_ns = spans_ns,
-  of = "in the longest thread of each process",
-  min_percent = 25,
-  try = "Share these regions among the threads, or overlap them with the parallel part: more CPUs "
-    .. "cannot shorten them.",
-  command = run:read_command("report --nest-threads"),
-})
+advise_on_serial(by_region, spans_ns, "in the longest thread of each process")

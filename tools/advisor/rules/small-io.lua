@@ -11,11 +11,11 @@ if not run then
 end
 
 local findings = {}
-for _, row in ipairs(run:query([[
+for _, row in ipairs(parallel.own_rows(run, run:query([[
   SELECT path, sum(time.cpu.ns) AS cpu, sum(ticks.user) AS user, sum(ticks.system) AS system,
     sum(io.reads) AS reads, sum(io.bytes.read) AS reads_bytes,
     sum(io.writes) AS writes, sum(io.bytes.written) AS writes_bytes
-  WHERE time.cpu.ns GROUP BY path]])) do
+  WHERE time.cpu.ns GROUP BY path]]))) do
   local calls, details = 0.0, {}
   for _, kind in ipairs({ "reads", "writes" }) do
     local count, bytes = row[kind] or 0, row[kind .. "_bytes"] or 0

@@ -31,9 +31,9 @@ local function commonest_call(row)
 end
 
 local findings = {}
-for _, row in ipairs(run:query(([[
+for _, row in ipairs(parallel.own_rows(run, run:query(([[
   SELECT path, sum(time.cpu.ns) AS cpu, sum(ticks.user) AS user, sum(ticks.system) AS system %s
-  WHERE ticks.user, ticks.system, time.cpu.ns GROUP BY path]]):format(table.concat(terms)))) do
+  WHERE ticks.user, ticks.system, time.cpu.ns GROUP BY path]]):format(table.concat(terms))))) do
   local ticks = row.user + row.system
   if row.system >= MIN_TICKS and row.system >= MIN_SHARE * ticks then
     findings[#findings + 1] = {

@@ -5,13 +5,18 @@ if not run then
   return
 end
 
-local rows = run:query([[
+-- openmp-imbalance has the teams' own figures.
+local of_teams = parallel.has_teams(run) and ", NOT omp.parallel" or ""
+local of_workers = parallel.has_teams(run) and run:has("worker.origin.omp.parallel")
+  and ", NOT worker.origin.omp.parallel" or ""
+
+local rows = run:query(([[
   LET leaf = leaf()
   SELECT process.index AS process, thread.index AS member, thread.id AS tid, path, leaf AS name,
     comm.region AS comm, sum(time.duration.ns) AS ns, sum(time.cpu.ns) AS cpu,
     sum(time.runqueue.ns) AS runqueue
-  WHERE time.duration.ns, path, NOT thread.merged
-  GROUP BY process.index, thread.index, thread.id, path, leaf]])
+  WHERE time.duration.ns, path, NOT thread.merged%s%s
+  GROUP BY process.index, thread.index, thread.id, path, leaf]]):format(of_teams, of_workers))
 
 local function label(row)
   return "thread " .. row.tid

@@ -7,6 +7,15 @@ if not run then
   return
 end
 
+-- An adapter's regions are no marks of the program's. Left out, their time would pass for work.
+local of_adapter = {}
+for _, attribute in ipairs({ "mpi.function", "omp.parallel", "omp.sync", "omp.task" }) do
+  local query = ("SELECT @ AS names, count() WHERE @ GROUP BY @"):gsub("@", attribute)
+  for _, row in ipairs(run:has(attribute) and run:query(query) or {}) do
+    of_adapter[row.names:match("[^/]*$")] = true
+  end
+end
+
 -- By name, as --exclude goes.
 local findings = {}
 for _, row in ipairs(run:query([[
@@ -14,7 +23,7 @@ for _, row in ipairs(run:query([[
   SELECT leaf AS name, sum(marked) AS visits, sum(time.inclusive.duration.ns) AS ns,
     sum(time.duration.ns) AS self_ns, sum(time.overhead.ns) AS overhead
   WHERE path, time.overhead.ns, NOT overflow GROUP BY leaf]])) do
-  if (row.visits or 0) > 0 and row.overhead > MIN_COST * (row.ns or row.self_ns or 0) then
+  if (row.visits or 0) > 0 and row.overhead > MIN_COST * (row.ns or row.self_ns or 0) and not of_adapter[row.name] then
     findings[#findings + 1] = {
       region = row.name,
       ns = row.overhead,
