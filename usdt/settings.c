@@ -75,13 +75,39 @@ static void apply_settings(struct process *process)
         process->collector->configure();
 }
 
-static bool is_in_time(const struct process *process, const char *call)
+static bool has_regions(struct name *const *names, size_t n) // NOLINT(misc-no-recursion)
 {
-    if (process->initialized)
+    for (size_t i = 0; i < n; i++) {
+        const struct name *name = __atomic_load_n(&names[i], __ATOMIC_ACQUIRE);
+        if (name && (name->abi.kind <= CALI_ABI_LOOP || has_regions(name->branches, 4)))
+            return true;
+    }
+    return false;
+}
+
+/* Many programs make their settings after MPI_Init, which an adapter turns into a mark. */
+static bool has_begun(struct process *process)
+{
+    if (__atomic_load_n(&process->begun_by_adapter, __ATOMIC_RELAXED) &&
+        !has_regions(process->names, 1 << NAME_ROOT_BITS))
+        return false;
+    return __atomic_load_n(&process->initialized, __ATOMIC_RELAXED);
+}
+
+static void begin(struct process *process)
+{
+    __atomic_store_n(&process->begun_by_adapter, false, __ATOMIC_RELAXED);
+    cali_usdt_initialize(process);
+}
+
+static bool is_in_time(struct process *process, const char *call)
+{
+    const bool is_late = has_begun(process);
+    if (is_late)
         dprintf(STDERR_FILENO,
                 "cali-bpf: %s has no effect after the first mark or cali_init; call it earlier\n",
                 call);
-    return !process->initialized;
+    return !is_late;
 }
 
 void cali_config_preset(const char *key, const char *value)
@@ -111,18 +137,18 @@ void cali_config_allow_read_env(int allow)
 
 void cali_init(void)
 {
-    cali_usdt_initialize(cali_usdt_find_process());
+    begin(cali_usdt_find_process());
 }
 
 int cali_is_initialized(void)
 {
-    return __atomic_load_n(&cali_usdt_find_process()->initialized, __ATOMIC_RELAXED);
+    return has_begun(cali_usdt_find_process());
 }
 
 void cali_flush(int options)
 {
     struct process *process = cali_usdt_find_process();
-    cali_usdt_initialize(process);
+    begin(process);
     if (process->collector)
         process->collector->flush(options);
 }

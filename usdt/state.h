@@ -145,6 +145,7 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
     bool may_be_unloaded;
     bool inherited;          /* copies.c: its threads' records are from a copy that was unloaded */
     uint32_t collector_size; /* collector.h */
+    bool begun_by_adapter;   /* settings.c: it is initialized, but not by the program */
 };
 
 extern struct process cali_usdt_process;

@@ -1,5 +1,6 @@
 /* cali-bpf env */
 #include "tools/cli/cli.h"
+#include "usdt/handshake.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -19,9 +20,19 @@ static char *extend_preload(const char *file)
     return g_string_free(g_string_append(list, file), FALSE);
 }
 
+/* Adapters belong with the collector, if that is named and has them. */
+static char *find_adapters(void)
+{
+    const char *collector = g_getenv(COLLECTOR_VARIABLE);
+    g_autofree char *folder = collector && *collector ? g_path_get_dirname(collector) : NULL;
+    g_autofree char *path = folder ? g_build_filename(folder, ADAPTERS_FILE, NULL) : NULL;
+    return path && access(path, R_OK) == 0 ? g_canonicalize_filename(path, NULL)
+                                           : cb_find_library(ADAPTERS_FILE);
+}
+
 gboolean cb_preload_adapters(CbAdapters adapters, GError **error)
 {
-    g_autofree char *file = cb_find_library(ADAPTERS_FILE);
+    g_autofree char *file = find_adapters();
     if (access(file, R_OK) != 0)
         return cb_fail(error, "cannot read %s: %s; install it", file, g_strerror(errno));
     if (strpbrk(file, SEPARATORS))

@@ -35,7 +35,7 @@ struct mpi_abi {
     size_t handle_size, status_size;
     mpi_handle handle_mask;      /* the rest of an argument's register is garbage */
     int source_word, error_word; /* MPI_SOURCE and MPI_ERROR in a status */
-    mpi_handle comm_world, comm_self, byte, request_null, no_op, errors_return;
+    mpi_handle comm_world, comm_self, byte, datatype_null, request_null, no_op, errors_return;
     uintptr_t in_place, status_ignore; /* which is MPI_STATUSES_IGNORE too */
     int proc_null, any_source, root, err_in_status, err_pending, thread_multiple;
     int cart, graph, dist_graph;
@@ -79,6 +79,7 @@ static inline bool mpi_abi_identify(struct mpi_abi *abi, mpi_lookup *find)
             .comm_world = (mpi_handle)find("ompi_mpi_comm_world"),
             .comm_self = (mpi_handle)find("ompi_mpi_comm_self"),
             .byte = (mpi_handle)find("ompi_mpi_byte"),
+            .datatype_null = (mpi_handle)find("ompi_mpi_datatype_null"),
             .request_null = (mpi_handle)find("ompi_request_null"),
             .no_op = (mpi_handle)find("ompi_mpi_op_no_op"),
             .errors_return = (mpi_handle)find("ompi_mpi_errors_return"),
@@ -91,7 +92,8 @@ static inline bool mpi_abi_identify(struct mpi_abi *abi, mpi_lookup *find)
             .family = MPI_MPICH, .handle_size = 4, .handle_mask = UINT32_MAX,
             .status_size = 20, .source_word = 2, .error_word = 4,
             .comm_world = 0x44000000, .comm_self = 0x44000001, .byte = 0x4c00010d,
-            .request_null = 0x2c000000, .no_op = 0x5800000e, .errors_return = 0x54000001,
+            .datatype_null = 0x0c000000, .request_null = 0x2c000000, .no_op = 0x5800000e,
+            .errors_return = 0x54000001,
             .in_place = UINTPTR_MAX, .status_ignore = 1, .proc_null = -1, .any_source = -2,
             .root = -3, .err_in_status = 17, .err_pending = 18, .thread_multiple = 3,
             .cart = 2, .graph = 1, .dist_graph = 3};
@@ -101,7 +103,7 @@ static inline bool mpi_abi_identify(struct mpi_abi *abi, mpi_lookup *find)
             .family = MPI_STANDARD_ABI, .handle_size = 8, .handle_mask = UINT64_MAX,
             .status_size = 32, .source_word = 0, .error_word = 2,
             .comm_world = 0x101, .comm_self = 0x102, .byte = 0x247,
-            .request_null = 0x180, .no_op = 0x3d, .errors_return = 0x143,
+            .datatype_null = 0x200, .request_null = 0x180, .no_op = 0x3d, .errors_return = 0x143,
             .in_place = 1, .status_ignore = 0, .proc_null = -3, .any_source = -1, .root = -4,
             .err_in_status = 19, .err_pending = 18, .thread_multiple = 4096,
             .cart = 211, .graph = 212, .dist_graph = 213};

@@ -124,6 +124,12 @@ struct operation {
     } in_status;
 };
 
+static inline bool is_anybody_recording(void)
+{
+    const struct cali_abi_thread *thread = cali_self_by_offset_();
+    return thread && cali_listeners_(thread) & RECORDER_BITS;
+}
+
 static inline bool has(const struct call *call, enum role role)
 {
     return call->function->places[role - FIRST_ROLE] != 0;

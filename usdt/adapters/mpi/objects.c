@@ -2,6 +2,9 @@
 
 #include "usdt/modules.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 #define RECENT_FREES 256
 #define CACHE_BITS 7
 
@@ -76,6 +79,13 @@ int cali_mpi_error_class(int error)
     return error > 0 && ASK(Error_class, error, &class) ? class : error;
 }
 
+int cali_mpi_raise_request_errors(int n, void *requests)
+{
+    int (*invoke)(int, void *, const char *) = cali_modules_find("ompi_errhandler_request_invoke");
+    return invoke && invoke(n, requests, "MPI_Waitall") == MPI_SUCCESS ? MPI_SUCCESS
+                                                                       : cali_mpi_abi.err_in_status;
+}
+
 bool cali_mpi_ask_status(const int *status, uint64_t *bytes)
 {
     int is_cancelled = 0, small = -1;
@@ -87,8 +97,13 @@ bool cali_mpi_ask_status(const int *status, uint64_t *bytes)
     return !(ASK(Test_cancelled, status, &is_cancelled) && is_cancelled);
 }
 
-void cali_mpi_lose_traffic(void)
+void cali_mpi_lose_traffic(const char *cause)
 {
+    static bool is_said;
+    if (!is_anybody_recording())
+        return;
+    if (!__atomic_exchange_n(&is_said, true, __ATOMIC_RELAXED))
+        dprintf(STDERR_FILENO, "cali-bpf: some MPI traffic is not counted: %s\n", cause);
     struct thread *thread = cali_usdt_thread();
     if (thread)
         drop_update(thread);

@@ -17,6 +17,8 @@ bool cali_mpi_is_running(void);
 /* Drops the lock, if that is so and the program may not call MPI from two threads at once. */
 void cali_mpi_learn_threading(void);
 int cali_mpi_error_class(int error);
+/* Has Open MPI report the errors of completed requests, and gives what its MPI_Waitall would. */
+int cali_mpi_raise_request_errors(int n, void *requests);
 
 /* ---- The lock of all the adapter's tables. It is never held during the program's call ---- */
 
@@ -58,8 +60,8 @@ static inline bool is_freed(mpi_handle handle, uint32_t since)
     return __builtin_expect(count_frees() != since, 0) && cali_mpi_search_frees(handle, since);
 }
 
-/* Counts a loss: some traffic cannot be known. */
-void cali_mpi_lose_traffic(void);
+/* Counts a loss, of traffic that cannot be known; and says the first one's cause. */
+void cali_mpi_lose_traffic(const char *cause);
 
 /* ---- Under the lock ---- */
 
@@ -70,7 +72,7 @@ static inline uint64_t type_size(mpi_handle type, uint32_t since)
 {
     int64_t size = 0;
     if (is_freed(type, since) || cali_mpi_ask_type_size(type, &size) != MPI_SUCCESS || size < 0) {
-        cali_mpi_lose_traffic();
+        cali_mpi_lose_traffic("a datatype was freed during a call");
         return 0;
     }
     return (uint64_t)size;

@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 
+#define NO_MEMORY "there is no memory for its requests"
 #define FIRST_BITS 6
 #define REQUESTS_ON_STACK 64
 
@@ -79,7 +80,7 @@ void cali_mpi_add_request(mpi_handle handle, const struct operation *operation, 
     struct request *request = find(handle);
     if (!request->handle) {
         if (!handle || (table.n_used >= table.most_used && !rebuild())) {
-            cali_mpi_lose_traffic();
+            cali_mpi_lose_traffic(NO_MEMORY);
             return;
         }
         request = find(handle);
@@ -120,7 +121,8 @@ int cali_mpi_start(struct call *call)
             count_start(&call->traffic, &request->operation);
             activate(request);
         } else {
-            cali_mpi_lose_traffic(); /* it was made before the adapter was loaded */
+            cali_mpi_lose_traffic(
+                "a persistent request is older than the adapter; start the recipe earlier");
         }
     }
     return result;
@@ -213,6 +215,17 @@ static inline __attribute__((always_inline)) void finish_all(struct completion *
     }
 }
 
+/* Open MPI's MPI_Waitall overlooks a persistent request's error if it has statuses to fill in. The
+ * program gave it none, and so must still hear of that. */
+static int restore_error(const struct call *call, int n)
+{
+    const int *error = (const int *)pointer_of(call, STATUS) + cali_mpi_abi.error_word;
+    for (int i = 0; i < n; i++, error += cali_mpi_abi.status_size / sizeof(int))
+        if (handle_at(pointer_of(call, REQUESTS), (size_t)i) != cali_mpi_abi.request_null && *error)
+            return cali_mpi_raise_request_errors(n, pointer_of(call, REQUESTS));
+    return MPI_SUCCESS;
+}
+
 int cali_mpi_complete(struct call *call)
 {
     struct request few_requests[REQUESTS_ON_STACK];
@@ -225,7 +238,7 @@ int cali_mpi_complete(struct call *call)
     void *statuses = few_statuses, *memory = NULL;
     if (n > REQUESTS_ON_STACK) {
         if (!(memory = malloc((size_t)n * (sizeof *few_requests + sizeof *few_statuses)))) {
-            cali_mpi_lose_traffic();
+            cali_mpi_lose_traffic(NO_MEMORY);
             cali_mpi_forget_active_requests();
             return forward(call->next, call->arguments);
         }
@@ -242,9 +255,13 @@ int cali_mpi_complete(struct call *call)
             completion.before[i].handle = handle;
         }
     }
-    if (*place_of(call, STATUS) == cali_mpi_abi.status_ignore)
+    const bool is_ignored = *place_of(call, STATUS) == cali_mpi_abi.status_ignore;
+    if (is_ignored)
         *place_of(call, STATUS) = (uintptr_t)statuses;
-    const int result = forward(call->next, call->arguments);
+    int result = forward(call->next, call->arguments);
+    if (is_ignored && cali_mpi_abi.family == MPI_OPEN_MPI && result == MPI_SUCCESS &&
+        has(call, N_REQUESTS) && !has(call, INDICES) && !has(call, FLAG))
+        result = restore_error(call, n);
     finish_all(&completion, n, result);
     if (memory)
         free(memory);

@@ -31,10 +31,12 @@ static int64_t count_at(const struct call *call, const struct side *side, int in
                                     : ((const int *)counts)[index];
 }
 
-/* With no elements, an MPI may not have looked at the type. */
+/* With no elements, an MPI may not have looked at the type; and MPICH 5 sends the null one. */
 INLINE uint64_t bytes_of(const struct call *call, int64_t count, mpi_handle type)
 {
-    return count > 0 ? (uint64_t)count * type_size(type, call->group.frees) : 0;
+    return count > 0 && type != cali_mpi_abi.datatype_null
+               ? (uint64_t)count * type_size(type, call->group.frees)
+               : 0;
 }
 
 INLINE uint64_t buffer_bytes(const struct call *call, const struct side *side)
@@ -154,7 +156,7 @@ INLINE void describe_collective(const struct call *call, struct operation *opera
 {
     struct members *members = cali_mpi_members(&call->group);
     if (!members) {
-        cali_mpi_lose_traffic();
+        cali_mpi_lose_traffic("a communicator was freed during a call");
         return;
     }
     operation->ranks = (uint32_t)(members->size + (members->is_inter ? members->n_peers : 0));
@@ -178,10 +180,18 @@ INLINE void describe_message(const struct call *call, struct operation *operatio
         operation->messages_sent = 1;
         operation->peer = int_of(call, DESTINATION);
     }
-    if (has_peer(call, SOURCE))
+    if (!has_peer(call, SOURCE)) {
+        if (!operation->messages_sent)
+            operation->kind = CALL_LOCAL;
+    } else if (has(call, DESTINATION) && has(call, NEW_REQUEST) &&
+               cali_mpi_abi.family != MPI_OPEN_MPI) {
+        /* MPICH, up to 5.0 at least, leaves an earlier request's status in this one. */
+        cali_mpi_lose_traffic("MPICH does not tell the size that MPI_Isendrecv received");
+        operation->messages_received = 1;
+        operation->peer = int_of(call, SOURCE);
+    } else {
         operation->in_status = IN_STATUS_MESSAGE;
-    else if (!operation->messages_sent)
-        operation->kind = CALL_LOCAL;
+    }
 }
 
 /* Both sides must give the same size. */

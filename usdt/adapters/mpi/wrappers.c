@@ -73,15 +73,12 @@ static void start(void)
         place_roles(&functions[i], rows[i].signature);
     }
     cali_mpi_learn_threading();
+    struct process *process = cali_usdt_find_process();
+    if (!__atomic_load_n(&process->initialized, __ATOMIC_RELAXED))
+        __atomic_store_n(&process->begun_by_adapter, true, __ATOMIC_RELAXED);
 }
 
 /* ---- A call ---- */
-
-static inline bool is_anybody_recording(void)
-{
-    const struct cali_abi_thread *thread = cali_self_by_offset_();
-    return thread && cali_listeners_(thread) & RECORDER_BITS;
-}
 
 /* Within another call, as from an attribute's delete function, MPI may hold a lock of its own. */
 static void note_free(const struct call *call, bool is_nested)

@@ -1,0 +1,100 @@
+/* What the MPI adapter records of each kind of call, with the real Open MPI and MPICH. */
+#include "tests/mpi/jobs.h"
+
+#include <stdlib.h>
+
+#define N_NUMBERS 5
+
+/* Of programs/traffic.h: the rank has these calls and no others. */
+static void expect_as_told(json_t *split, int rank)
+{
+    GHashTable *sums = keep(g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+                            (GDestroyNotify)g_hash_table_unref);
+    for (char *line = read_file(text_of("expected.%d", rank), NULL); *line; line++) {
+        char *path = strsep(&line, " ");
+        int64_t *sum = g_hash_table_lookup(sums, path);
+        if (!sum)
+            g_hash_table_insert(sums, path, sum = g_new0(int64_t, N_NUMBERS));
+        sum[0]++;
+        for (int i = 1; i < N_NUMBERS; i++)
+            sum[i] += strtol(line, &line, 10);
+    }
+    json_t *own = rows_with(split, "rank", rank);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, sums);
+    for (void *path, *numbers; g_hash_table_iter_next(&each, &path, &numbers);) {
+        const int64_t *sum = numbers;
+        expect_traffic(own, path, sum[0], sum[1], sum[2], sum[3], sum[4]);
+    }
+    int64_t n_calls = 0;
+    for (size_t i = 0; i < (size_t)n_regions(own); i++)
+        n_calls += g_str_has_prefix(name_of(json_array_get(member(own, "regions"), i)), "MPI");
+    EXPECT_EQUAL(n_calls, g_hash_table_size(sums));
+}
+
+static void expect_job_as_told(const char *files, int ranks)
+{
+    json_t *split = report("--by rank %s", files);
+    expect_healthy(split);
+    for (int rank = 0; rank < ranks; rank++)
+        expect_as_told(split, rank);
+}
+
+DEFINE_TEST(every_kind_of_call_as_an_ordinary_user)
+{
+    const char *mpi = *state, *launcher = mpirun(mpi, 3);
+    bring(text_of("traffic.%s", mpi));
+    expect_exit(spawn(prepare_ordinary_user(),
+                      "%s bin/cali-bpf run --with mpi -o %%r.cali -- ./traffic.%s", launcher, mpi),
+                0);
+    assert_string_equal(string(report("0.cali"), "meta/collector"), "in-process");
+    expect_job_as_told("0.cali 1.cali 2.cali", 3);
+}
+
+DEFINE_TEST(every_kind_of_call_around_the_launcher)
+{
+    const char *mpi = *state, *launcher = mpirun(mpi, 3);
+    bring(text_of("traffic.%s", mpi));
+    EXPECT_EQUAL(
+        number(record_run("--with mpi -- %s ./traffic.%s", launcher, mpi), "totals/processes"), 3);
+    expect_job_as_told("out.cali", 3);
+}
+
+DEFINE_TEST(threads_share_handles)
+{
+    const char *mpi = *state, *launcher = mpirun(mpi, 1);
+    bring(text_of("traffic.%s", mpi));
+    output_of("%s env CALI_CONFIG=runtime-profile(output=%%r.cali,use.mpi=false),profile.mpi "
+              "./traffic.%s threads",
+              launcher, mpi);
+    expect_job_as_told("0.cali", 1);
+}
+
+DEFINE_TEST(each_fortran_binding_counts_once)
+{
+    const char *mpi = *state, *launcher = mpirun(mpi, 2);
+    bring(text_of("bindings.%s", mpi));
+    json_t *profile = record_run("--with mpi -- %s ./bindings.%s", launcher, mpi);
+    const int64_t bytes = 2L * 4 * 111;
+    expect_healthy(profile);
+    expect_traffic(profile, "MPI_Irecv", 6, 0, 0, 0, 0);
+    expect_traffic(profile, "MPI_Isend", 6, bytes, 0, 6, 0);
+    expect_traffic(profile, "MPI_Waitall", 6, 0, bytes, 0, 6);
+    expect_traffic(profile, "MPI_Allreduce", 6, bytes, bytes, 0, 0);
+    expect_visits(profile, "MPI_Init", 2);
+    expect_visits(profile, "MPI_Finalize", 2);
+    EXPECT_EQUAL(n_regions(profile), 6);
+}
+
+#define WITH_BOTH(test) CASE(test, "openmpi"), CASE(test, "mpich")
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_BOTH(every_kind_of_call_as_an_ordinary_user),
+        WITH_BOTH(every_kind_of_call_around_the_launcher),
+        WITH_BOTH(threads_share_handles),
+        WITH_BOTH(each_fortran_binding_counts_once),
+    };
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+}
