@@ -27,15 +27,20 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set(is_shared $<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>)
 set_property(SOURCE load.c PROPERTY COMPILE_DEFINITIONS CALI_USDT_BIN_TO_LIB="${bin_to_lib}"
              CALI_USDT_IS_SHARED=${is_shared})
+set(room_for_home CALI_USDT_HOME_SIZE=4096)
 set_property(SOURCE home.c PROPERTY COMPILE_DEFINITIONS
-  CALI_USDT_HOME="$<IF:${is_shared},${CMAKE_INSTALL_FULL_LIBDIR},${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>")
+             CALI_USDT_HOME="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}" $<${is_shared}:${room_for_home}>)
 
-# Installs a static library in `directory`, with home.c compiled for the prefix of that moment.
+# Installs a library in `directory`, with home.c compiled for the prefix of that moment.
 function(install_with_home library directory)
-  install(TARGETS ${library} ${ARGN} ARCHIVE DESTINATION ${directory})
+  install(TARGETS ${library} ${ARGN} DESTINATION ${directory})
   set(flags "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS} -fPIC -fno-lto -g0")
   if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILE_OPTIONS_TARGET)
     string(APPEND flags " ${CMAKE_C_COMPILE_OPTIONS_TARGET}${CMAKE_C_COMPILER_TARGET}")
+  endif()
+  get_target_property(type ${library} TYPE)
+  if(type STREQUAL SHARED_LIBRARY)
+    string(APPEND flags " -D${room_for_home}")
   endif()
   string(CONFIGURE [[
     get_filename_component(top "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
@@ -46,14 +51,21 @@ function(install_with_home library directory)
     separate_arguments(flags UNIX_COMMAND [=[@flags@]=])
     execute_process(COMMAND "@CMAKE_C_COMPILER@" ${flags} "-DCALI_USDT_HOME=\"${home}\""
                     -c "@PROJECT_SOURCE_DIR@/usdt/home.c" -o "${object}" COMMAND_ERROR_IS_FATAL ANY)
-    execute_process(COMMAND "@CMAKE_AR@" rs "$ENV{DESTDIR}${folder}/$<TARGET_FILE_NAME:@library@>"
-                    "${object}" COMMAND_ERROR_IS_FATAL ANY)
+    set(installed "$ENV{DESTDIR}${folder}/$<TARGET_FILE_NAME:@library@>")
+    if("@type@" STREQUAL "SHARED_LIBRARY")
+      execute_process(COMMAND "@CMAKE_OBJCOPY@" -O binary -j .cali_home "${object}"
+                      COMMAND_ERROR_IS_FATAL ANY)
+      execute_process(COMMAND "@CMAKE_OBJCOPY@" --update-section ".cali_home=${object}"
+                      "${installed}" COMMAND_ERROR_IS_FATAL ANY)
+    else()
+      execute_process(COMMAND "@CMAKE_AR@" rs "${installed}" "${object}" COMMAND_ERROR_IS_FATAL ANY)
+    endif()
     file(REMOVE "${object}")]] code @ONLY)
   install(CODE "${code}")
 endfunction()
 
 install_with_home(cali-usdt ${CMAKE_INSTALL_LIBDIR} EXPORT cali-bpf)
-install(TARGETS cali-usdt-shared EXPORT cali-bpf)
+install_with_home(cali-usdt-shared ${CMAKE_INSTALL_LIBDIR} EXPORT cali-bpf)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${include_dir})
 install(EXPORT cali-bpf NAMESPACE cali-bpf:: FILE cali-bpf-config.cmake DESTINATION ${package_dir})
 

@@ -8,7 +8,6 @@ DEFINE_TEST(a_bystander_under_valgrind_notices_nothing)
     need_program("valgrind");
     bring("puppet-shared");
     bring_shared_library();
-    set_variable("CALI_BPF_COLLECTOR_FILE", COLLECTOR_LIBRARY); /* which is not installed yet */
     Child *earlier = start(VALGRIND " ./%s work 1 pause work 5000", (char *)*state);
     Child *target = start("./%s pause work 10", (char *)*state);
     Child *recorder = attach("-p %d", target->pid);

@@ -42,10 +42,15 @@ done
 # The collector is found by the command, by PATH, and where it was installed; not in the build tree.
 prefix/bin/cali-bpf run --collector in-process -o heat.cali -- ./heat 20
 [[ $(prefix/bin/cali-bpf report heat.cali) == *relax* ]]
+[[ $(prefix/bin/cali-bpf env --with mpi) == *"$scratch/prefix/$libdir/libcali-adapters.so"* ]]
+test -e "prefix/$libdir/libcali-mpi.so"
 export CALI_CONFIG='runtime-report(output=stdout)'
 [[ $(PATH=$scratch/prefix/bin ./heat 20) == *relax* ]]
-if [[ $method != cali-usdt-shared ]]; then
-    [[ $(PATH='' LD_DEBUG=libs ./heat 20 2>&1) != *"$build_dir"* ]]
-    mv prefix staging
+if [[ $method == cali-usdt-shared ]]; then
+    [[ $(PATH='' ./heat 20) == *relax* ]]
+    cp "prefix/$libdir/libcali-usdt-shared.so.1" .
+    LD_LIBRARY_PATH=$scratch
 fi
+[[ $(PATH='' LD_DEBUG=libs ./heat 20 2>&1) != *"$build_dir"* ]]
+mv prefix staging
 [[ $(cd / && PATH='' "$scratch/heat" 20) == *relax* ]]
