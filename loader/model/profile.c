@@ -408,7 +408,8 @@ void cb_profile_add_sample(CbProfile *profile, const CbSample *sample)
 
 void cb_profile_add_spread(CbProfile *profile, const CbSpread *spread)
 {
-    const CbSpread key = {.process = spread->process, .path = spread->path, .group = spread->group};
+    CbSpread key = {0};
+    memcpy(&key, spread, offsetof(CbSpread, inclusive));
     CbSpread *sum = find_or_add(profile->spreads, profile->contents.spreads, &key, sizeof key);
     cb_rank_spread_merge(&sum->inclusive, &spread->inclusive);
     cb_usage_merge(&sum->usage, &spread->usage);

@@ -237,11 +237,12 @@ typedef struct {
     const CbProcess *process;
     const CbPath *path; /* NULL for the whole of each rank */
     const CbGroup *group;
+    uint64_t by_name; /* 1: it is of all paths that end in this one's name, as in a flat report */
     CbRankSpread inclusive;
     CbTimeUsage usage;
 } CbSpread;
 
-/* Adds to the spread with the same process, path and group, which are this profile's. */
+/* Adds to the spread with the same process, path, group and by_name. Those are this profile's. */
 void cb_profile_add_spread(CbProfile *profile, const CbSpread *spread);
 
 /* ---- Reading: everything is listed in the order in which it was added ---- */

@@ -2,14 +2,25 @@
 
 #include "loader/tables/clock.h"
 #include "loader/tables/run_metadata.h"
+#include "usdt/job.h"
 
 #define MAX_GLOBALS 4096 /* a process has at most 1,024, but processes keep coming */
+#define MAX_PLACES 65536
 
 /* Of values that several threads sent, the latest wins. */
 static void take_global(CbTableReader *reader, const struct cb_global *event)
 {
     const uint32_t process = event->header.process;
     const CbName *name = cb_texts_name(reader->texts, process, event->header.address);
+    if (name && name->kind == CALI_ABI_ATTRIBUTE && g_str_equal(name->text, JOB_PLACE_NAME) &&
+        process < cb_pool_used(reader->tables, CB_POOL_PROCESSES)) {
+        if (g_hash_table_size(reader->places) == MAX_PLACES)
+            g_hash_table_remove_all(reader->places);
+        g_hash_table_insert(reader->places,
+                            GUINT_TO_POINTER(reader->tables->processes[process].pid),
+                            GSIZE_TO_POINTER(event->value));
+        return;
+    }
     if (!name || name->kind != CALI_ABI_ATTRIBUTE ||
         (g_hash_table_size(reader->global_set_ns) >= MAX_GLOBALS &&
          !g_hash_table_contains(reader->global_set_ns, name->text))) {
@@ -44,7 +55,8 @@ void cb_table_reader_init(CbTableReader *reader, CbTables *tables, const CbRecor
                               tracer,
                               cb_harvest_new(tables, texts, tracer, options),
                               cb_profile_new(),
-                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                              g_hash_table_new(NULL, NULL)};
     tables->receiver = reader;
     /* Threads of our own process may be marking already, and test this. */
     __atomic_store_n(&tables->send, cb_table_reader_take, __ATOMIC_RELEASE);
@@ -59,6 +71,7 @@ void cb_table_reader_clear(CbTableReader *reader)
     cb_texts_free(reader->texts);
     cb_profile_free(reader->metadata);
     g_hash_table_unref(reader->global_set_ns);
+    g_hash_table_unref(reader->places);
     *reader = (CbTableReader){0};
 }
 
@@ -119,6 +132,29 @@ static void note_unused_groups(CbProfile *profile, char **attributes)
     }
 }
 
+/* The ranks that MPI has given, and the size of their job if all agree on it. */
+static void note_ranks(CbProfile *profile, GHashTable *places)
+{
+    const GPtrArray *processes = cb_profile_contents(profile)->processes;
+    uint64_t size = 0;
+    gboolean agree = TRUE;
+    for (guint i = 0; i < processes->len; i++) {
+        CbProcess *process = processes->pdata[i];
+        const uint64_t place =
+            GPOINTER_TO_SIZE(g_hash_table_lookup(places, GSIZE_TO_POINTER(process->pid)));
+        if (!place)
+            continue;
+        process->has_rank = TRUE;
+        process->rank = (uint32_t)place;
+        agree &= !size || size == place >> 32;
+        size = place >> 32;
+    }
+    if (size)
+        cb_profile_set_text(profile, CB_META_RANK_SOURCE, "mpi");
+    if (size && agree)
+        cb_profile_set_number(profile, "world_size", size);
+}
+
 CbProfile *cb_table_reader_profile(CbTableReader *reader, uint64_t now_ns, gboolean complete)
 {
     const struct cb_control *control = reader->tables->control;
@@ -127,6 +163,7 @@ CbProfile *cb_table_reader_profile(CbTableReader *reader, uint64_t now_ns, gbool
     cb_profile_set_number(profile, "duration_ns", now_ns - control->start_ns);
     reader->tables->describe(reader->tables, cb_profile_main_process(profile), profile);
     note_build_id(profile);
+    note_ranks(profile, reader->places);
     note_unused_groups(profile, reader->options->group_by);
 
     CbHealth *health = cb_profile_health(profile);

@@ -27,6 +27,7 @@ typedef struct {
     CbHarvest *harvest;
     CbProfile *metadata;       /* meta keys, globals, notes and losses, for every snapshot */
     GHashTable *global_set_ns; /* a global attribute's name -> when it got its value */
+    GHashTable *places;        /* by pid, a JOB_PLACE */
 } CbTableReader;
 
 /* Becomes the receiver of the tables' events. `tables` and `options` must outlive it. */

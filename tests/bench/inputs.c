@@ -79,10 +79,10 @@ static void fill_row(CbMetrics *row, GRand *random)
     row->user_ticks = 2;
 }
 
-uint64_t write_rank(const char *file, int64_t rank, unsigned n_regions)
+CbProfile *make_rank(int64_t rank, unsigned n_regions, uint64_t *total_ns)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed((guint32)rank);
-    g_autoptr(CbProfile) profile = cb_profile_new();
+    CbProfile *profile = cb_profile_new();
     cb_profile_health(profile)->complete = TRUE;
     const CbProcess *process = cb_profile_add_process(
         profile,
@@ -92,15 +92,21 @@ uint64_t write_rank(const char *file, int64_t rank, unsigned n_regions)
         cb_profile_add_thread(profile, &(CbThread){process, process->pid, 1, "solver", NULL, 0});
 
     const GPtrArray *paths = cb_profile_contents(profile)->paths;
-    uint64_t total_ns = 0;
     for (unsigned i = 0; i < n_regions; i++) {
         g_autofree char *name = g_strdup_printf("region_%u", i);
         const CbPath *parent = i > 0 ? paths->pdata[(i - 1) / 4] : NULL;
         CbMetrics *row =
             cb_profile_row(profile, thread, cb_profile_path(profile, parent, CB_KIND_REGION, name));
         fill_row(row, random);
-        total_ns += row->self_ns;
+        *total_ns += row->self_ns;
     }
+    return profile;
+}
+
+uint64_t write_rank(const char *file, int64_t rank, unsigned n_regions)
+{
+    uint64_t total_ns = 0;
+    g_autoptr(CbProfile) profile = make_rank(rank, n_regions, &total_ns);
     CbWriter *writer = start(file);
     cb_profile_write(profile, writer);
     finish(writer);

@@ -264,7 +264,7 @@ static uint64_t number_at(const CbReport *report, const char *key)
 static uint64_t job_size(const CbReport *report)
 {
     const CbTeam *unranked = g_hash_table_lookup(report->teams->all, &(int64_t){CB_NO_RANK});
-    const uint64_t n_ranks = g_hash_table_size(report->ranks);
+    const uint64_t n_ranks = cb_report_n_ranks(report);
     const uint64_t said = MAX(number_at(report, "world_size"), number_at(report, "mpi.world.size"));
     /* Processes of an unknown launcher are ranks, though nothing says which. */
     return MAX(said, n_ranks ? n_ranks : unranked && unranked->has_mpi ? unranked->n_processes : 1);

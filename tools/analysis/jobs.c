@@ -10,6 +10,7 @@
 
 /* How far apart the clocks of a job's hosts, and its recorders' starts, may be. */
 #define SLACK_US (INT64_C(60) * G_USEC_PER_SEC)
+#define MAX_RANKS (1U << 20)
 
 /* One recording. From `size` on, 0 is unknown. */
 typedef struct {
@@ -19,6 +20,8 @@ typedef struct {
     uint64_t size;
     const char *job, *host;   /* interned */
     int64_t start_us, end_us; /* no later, and no earlier, than the true ones */
+    gboolean is_of_mpi;       /* its rank is MPI's own */
+    uint64_t n_reduced;       /* the ranks that it holds, if it is a job's own file */
 } JobPart;
 
 typedef struct {
@@ -88,7 +91,9 @@ static JobPart describe(const CbProfile *profile, const char *file)
                     g_intern_string(cb_profile_text(profile, CB_META_JOB)),
                     attached ? NULL : g_intern_string(cb_profile_text(profile, "host")),
                     number_of(profile, CB_META_RANK_START),
-                    number_of(profile, CB_META_RANK_END)};
+                    number_of(profile, CB_META_RANK_END),
+                    cb_profile_meta(profile, CB_META_RANK_SOURCE) != NULL,
+                    cb_profile_number(profile, CB_META_REDUCED)};
     const int64_t start_s = cb_profile_time_s(profile, "start");
     if (start_s && !part.start_us) {
         part.start_us = start_s * G_USEC_PER_SEC;
@@ -111,12 +116,21 @@ static gboolean started_again(const JobPart *later, const JobPart *earlier)
            later->start_us > earlier->end_us;
 }
 
+/* No rank of MPI's ends before all have started, whatever their launcher calls them. */
+static gboolean never_met(const JobPart *a, const JobPart *b)
+{
+    const int64_t slack_us = a->host && a->host == b->host ? 0 : SLACK_US;
+    return a->is_of_mpi && b->is_of_mpi && a->host && b->host && a->start_us && b->start_us &&
+           (a->start_us > b->end_us + slack_us || b->start_us > a->end_us + slack_us);
+}
+
 static gboolean admits(const GArray *parts, const JobPart *part)
 {
     gboolean is_near = FALSE;
     for (guint i = 0; i < parts->len; i++) {
         const JobPart *other = &g_array_index(parts, JobPart, i);
-        if (other->size != part->size)
+        if (other->size != part->size || other->n_reduced || part->n_reduced ||
+            never_met(other, part))
             return FALSE;
         if (other->job && part->job)
             return other->job == part->job;
@@ -265,7 +279,7 @@ GHashTable *cb_jobs_find_stale(char **paths, gboolean are_summed)
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(JobPart));
     for (; *paths; paths++) {
         const JobPart part = read_part(*paths);
-        if (part.has_one_rank)
+        if (part.has_one_rank || part.n_reduced)
             g_array_append_val(parts, part);
     }
     g_array_sort(parts, latest_first);
@@ -279,6 +293,9 @@ GHashTable *cb_jobs_find_stale(char **paths, gboolean are_summed)
         g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
         for (guint i = 0; i < job->len; i++)
             g_hash_table_add(ranks, GSIZE_TO_POINTER(g_array_index(job, JobPart, i).rank));
+        /* Which ranks those are is not in the start of the file. */
+        for (gsize r = 0; r < MIN(g_array_index(job, JobPart, 0).n_reduced, MAX_RANKS); r++)
+            g_hash_table_add(ranks, GSIZE_TO_POINTER(r));
         gboolean fits = TRUE;
         for (guint k = 0; k < kept->len && fits; k++) {
             const guint shared = count_shared(ranks, kept->pdata[k]);

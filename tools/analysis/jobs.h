@@ -6,6 +6,9 @@
  * different jobs if their numbers of ranks differ, if they are over a minute apart, or if on one
  * host a rank started only after the same or a higher one had ended: launchers start them in order.
  *
+ * Two ranks that MPI has numbered are of one job only if they ran at the same time, so steps that
+ * share a name are told apart. A file that a job has reduced its ranks into is a job by itself.
+ *
  * A job has a further run for each further recording of one of its ranks, as when a script starts
  * the program twice. Where a recording fits several jobs or runs, it prefers one that ran at the
  * same time, then the one that started nearest to it, then the first. A recording with no rank is a

@@ -56,6 +56,8 @@ CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
         .summary = cb_profile_new(),
         .files = g_ptr_array_new_with_free_func(g_free),
         .ranks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .merged_ranks = cb_merged_ranks_new(),
+        .jobs = g_hash_table_new(NULL, NULL),
         .rank_times = cb_rank_times_new(),
         .thread_times = cb_rank_times_new(),
         .threads = g_array_new(FALSE, FALSE, sizeof(CbIdentity)),
@@ -84,6 +86,8 @@ void cb_report_free(CbReport *report)
     cb_profile_free(report->summary);
     g_ptr_array_unref(report->files);
     g_hash_table_unref(report->ranks);
+    cb_merged_ranks_free(report->merged_ranks);
+    g_hash_table_unref(report->jobs);
     g_hash_table_unref(report->rank_times);
     g_hash_table_unref(report->thread_times);
     g_array_unref(report->threads);
@@ -106,6 +110,11 @@ const CbDelays *cb_report_delays(const CbReport *report)
     if (!report->delays)
         ((CbReport *)report)->delays = cb_delays_find(report->mpi);
     return report->delays;
+}
+
+uint64_t cb_report_n_ranks(const CbReport *report)
+{
+    return MAX(g_hash_table_size(report->ranks), report->merged_ranks->n_ranks);
 }
 
 const CbPath *cb_report_name(const CbReport *report, const CbPath *path)
@@ -178,7 +187,8 @@ static char *section_key(const CbReport *report, const CbThread *thread)
     case CB_BY_PROGRAM:
         return g_strdup(process->program ? process->program : "");
     case CB_BY_RANK:
-        return process->has_rank ? g_strdup_printf("%" PRId64, process->rank) : g_strdup("");
+        return process->has_rank ? g_strdup_printf("%" PRId64, process->rank)
+                                 : g_strdup(process->n_ranks ? "merged" : "");
     case CB_BY_PROCESS:
     case CB_BY_THREAD:
         /* Not by number: numbers are reused, and other files are of other runs or machines. */
@@ -203,6 +213,7 @@ static CbIdentity identify(CbReport *report, const CbThread *thread, CbGrouping 
     if (by >= CB_BY_RANK) {
         identity.has_rank = process->has_rank;
         identity.rank = process->rank;
+        identity.n_ranks = process->n_ranks;
     }
     if (by >= CB_BY_PROCESS) {
         identity.file = report->files->pdata[report->files->len - 1];
@@ -298,7 +309,9 @@ static void append_merged(GString *title, uint64_t merged, const char *one, cons
 
 static void append_thread(GString *title, const CbIdentity *who)
 {
-    if (who->tid != 0)
+    if (who->n_ranks)
+        g_string_append(title, "threads");
+    else if (who->tid != 0)
         g_string_append_printf(title, "thread %" PRId64, who->tid);
     else if (who->merged_threads > 0)
         append_merged(title, who->merged_threads, "thread", "threads");
@@ -314,7 +327,9 @@ static void append_process(GString *title, const CbIdentity *who)
     if (who->has_rank)
         g_string_append_printf(title, "rank %" PRId64 "%s", who->rank,
                                who->merged_processes > 0 ? ", " : "");
-    if (who->pid != 0)
+    if (who->n_ranks)
+        g_string_append_printf(title, "%" PRIu64 " other ranks", who->n_ranks);
+    else if (who->pid != 0)
         g_string_append_printf(title, "process %" PRId64, who->pid);
     else if (who->merged_processes > 0)
         append_merged(title, who->merged_processes, "process", "processes");
@@ -329,7 +344,7 @@ char *cb_identity_title(const CbIdentity *who, gboolean with_file)
     g_autoptr(GString) title = g_string_new(NULL);
     if (who->by == CB_BY_THREAD)
         append_thread(title, who);
-    if (who->by >= CB_BY_PROCESS || who->has_rank)
+    if (who->by >= CB_BY_PROCESS || who->has_rank || who->n_ranks)
         append_process(title, who);
     else if (who->program)
         g_string_append_printf(title, "program %s", who->program);
@@ -468,6 +483,33 @@ static CbTreeNode *find_team_node(const CbRow *row, const CbThread *leader, void
                                                         : find_path(adding, leader, row->path));
 }
 
+/* Apart, a process's threads have no one line that its spreads would be of. */
+static void add_spreads(Adding *adding, const CbProfile *profile)
+{
+    CbReport *report = adding->report;
+    const CbContents *from = cb_profile_contents(profile);
+    cb_merged_ranks_begin_file(report->merged_ranks, profile, report->nest_threads);
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    for (guint i = from->threads->len; from->spreads->len && i-- > 0;) {
+        CbThread *thread = from->threads->pdata[i];
+        g_hash_table_insert(threads, (gpointer)thread->process, thread);
+    }
+    for (guint i = 0; i < from->spreads->len; i++) {
+        const CbSpread *spread = from->spreads->pdata[i];
+        const CbThread *thread = g_hash_table_lookup(threads, spread->process);
+        if (!thread || (spread->path && report->by == CB_BY_THREAD))
+            continue;
+        CbTreeNode *node = find_section(adding, thread)->node;
+        const CbGroup *values =
+            report->merge_values ? NULL : cb_profile_group_like(report->summary, spread->group);
+        if (spread->path)
+            node = cb_tree_region(report->tree,
+                                  cb_tree_child(report->tree, node, CB_LEVEL_VALUES, values),
+                                  adding->paths[spread->path->index]);
+        cb_merged_ranks_add(report->merged_ranks, spread, node);
+    }
+}
+
 void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 {
     const CbContents *from = cb_profile_contents(profile);
@@ -499,6 +541,10 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
     }
     cb_teams_add(report->teams, profile, find_team_node, &adding);
     add_samples(&adding, profile);
+    add_spreads(&adding, profile);
+    if (cb_profile_text(profile, CB_META_JOB))
+        g_hash_table_add(report->jobs,
+                         (gpointer)keep(report, cb_profile_text(profile, CB_META_JOB)));
     cb_coverage_add(report->coverage, profile);
 }
 
@@ -532,14 +578,26 @@ static void warn_of_sum(const CbReport *report, GStrvBuilder *warnings)
 
 static void warn_of_ranks(const CbReport *report, GStrvBuilder *warnings)
 {
+    if (g_hash_table_size(report->jobs) > 1 && report->by < CB_BY_PROCESS)
+        cb_warnings_add(warnings,
+                        "These are %u jobs, added up rank by rank; report one job's files by "
+                        "themselves, or compare them with `cali-bpf diff`.",
+                        g_hash_table_size(report->jobs));
+    if (report->merged_ranks->misfits_some)
+        cb_warnings_add(warnings,
+                        "%" PRIu64 " ranks were added up in the program, so figures over ranks are "
+                        "known only for one job, with its own groups and nesting.",
+                        report->merged_ranks->n_merged);
     const CbMeta *size = cb_report_meta(report, "world_size");
-    const guint n_ranks = g_hash_table_size(report->ranks);
+    /* In a job's own file, a rank that made no mark is not missing. */
+    const uint64_t n_reduced = cb_profile_number(report->summary, CB_META_REDUCED);
+    const uint64_t n_ranks = MAX(cb_report_n_ranks(report), n_reduced);
     if (!size || size->text || n_ranks == 0 || n_ranks >= size->number)
         return;
-    cb_warnings_add(warnings,
-                    "This is %u of the job's %" PRIu64
-                    " ranks; `cali-bpf report FILE...` merges the ranks' recordings.",
-                    n_ranks, size->number);
+    cb_warnings_add(warnings, "This is %" PRIu64 " of the job's %" PRIu64 " ranks; %s.", n_ranks,
+                    size->number,
+                    n_reduced ? "the others had no such results at the time"
+                              : "`cali-bpf report FILE...` merges the ranks' recordings");
 }
 
 GStrv cb_report_warnings(const CbReport *report)

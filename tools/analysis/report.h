@@ -8,6 +8,7 @@
 #include "loader/model/intervals.h"
 #include "tools/analysis/coverage.h"
 #include "tools/analysis/delays.h"
+#include "tools/analysis/merged_ranks.h"
 #include "tools/analysis/teams.h"
 
 typedef enum {
@@ -25,6 +26,7 @@ typedef struct {
     const char *program;
     gboolean has_rank;
     int64_t rank;
+    uint64_t n_ranks; /* in place of one: so many were added up in the program */
     int64_t pid, tid; /* 0 where several short-lived ones were merged: */
     uint64_t merged_processes, merged_threads;
     const char *thread_name;
@@ -63,8 +65,9 @@ typedef struct {
     CbGrouping by;
     gboolean flat;
     gboolean nest_threads;
-    gboolean merge_values; /* ignore --group-by; set it before adding */
-    gboolean keep_threads; /* fill thread_times; set it before adding */
+    gboolean merge_values;   /* ignore --group-by; set it before adding */
+    gboolean keep_threads;   /* fill thread_times; set it before adding */
+    gboolean is_part_of_job; /* even a single rank gets figures over ranks */
 
     CbTree *tree;
     GPtrArray *sections; /* CbSection */
@@ -77,7 +80,9 @@ typedef struct {
      */
     uint64_t n_threads;
     uint64_t n_processes;
-    GHashTable *ranks;
+    GHashTable *ranks; /* those that are whole; see cb_report_n_ranks */
+    CbMergedRanks *merged_ranks;
+    GHashTable *jobs;         /* their names */
     GHashTable *rank_times;   /* unless ranks, processes or threads are kept apart */
     GHashTable *thread_times; /* the same, with a place in `threads` for a rank */
     GArray *threads;          /* CbIdentity */
@@ -117,6 +122,8 @@ static inline gboolean cb_report_knows_waits(const CbReport *report)
 {
     return g_hash_table_size(report->mpi->likes) > 0;
 }
+
+uint64_t cb_report_n_ranks(const CbReport *report);
 
 /* The path's last name alone, as a flat report has it. */
 const CbPath *cb_report_name(const CbReport *report, const CbPath *path);

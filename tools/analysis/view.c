@@ -49,18 +49,6 @@ static CbTree *flatten(const CbReport *report)
     return names;
 }
 
-static void add_to_spread(CbRankSpread *spread, int64_t rank, uint64_t inclusive_ns)
-{
-    if (spread->n_ranks == 0 || inclusive_ns > spread->max_ns ||
-        (inclusive_ns == spread->max_ns && rank < spread->slowest)) {
-        spread->max_ns = inclusive_ns;
-        spread->slowest = rank;
-    }
-    spread->min_ns = spread->n_ranks == 0 ? inclusive_ns : MIN(spread->min_ns, inclusive_ns);
-    spread->sum_ns += inclusive_ns;
-    spread->n_ranks++;
-}
-
 static void spread_rank(gpointer key, gpointer value G_GNUC_UNUSED, gpointer data)
 {
     const CbRankTimes *rank = key;
@@ -70,9 +58,10 @@ static void spread_rank(gpointer key, gpointer value G_GNUC_UNUSED, gpointer dat
         view->names ? cb_tree_sum_times_by_name(view->names, nodes) : g_ptr_array_ref(nodes);
     for (guint i = 0; i < lines->len; i++) {
         CbTreeNode *line = lines->pdata[i];
+        const uint64_t time_ns = line->costs[CB_COST_RANK_NS].inclusive;
         if (line->level == CB_LEVEL_REGION)
-            add_to_spread(&line->figures->ranks, rank->rank,
-                          line->costs[CB_COST_RANK_NS].inclusive);
+            cb_rank_spread_merge(&line->figures->ranks,
+                                 &(CbRankSpread){1, time_ns, time_ns, time_ns, rank->rank});
     }
     view->merges_ranks = TRUE;
 }
@@ -259,9 +248,10 @@ CbView *cb_view_new(CbReport *report, const CbViewOptions *options)
     cb_tree_sum(tree);
     view->total_ns = tree->root->figures->inclusive.time_ns;
     view->names = report->flat ? flatten(report) : NULL;
-    if (g_hash_table_size(report->ranks) > 1)
+    if (cb_report_n_ranks(report) > 1 || report->is_part_of_job)
         g_hash_table_foreach(report->rank_times, spread_rank, view);
     view->rank_mpi = cb_usage_sum(report, view->names);
+    cb_merged_ranks_apply(report->merged_ranks, tree, view->names, report->by < CB_BY_RANK);
     cb_efficiency_judge(report, view->names);
     list_lines(view, view->names ? view->names : tree);
 

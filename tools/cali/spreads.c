@@ -6,7 +6,11 @@ static const struct {
     const char *name;
     size_t offset;
 } numbers[] = {
-#define NUMBER(name, member) {CB_SPREAD_PREFIX name, offsetof(CbSpread, member)}
+#define NUMBER(name, member)                                                                       \
+    {                                                                                              \
+        CB_SPREAD_PREFIX name, offsetof(CbSpread, member)                                          \
+    }
+    NUMBER("by_name", by_name),
     NUMBER("count", inclusive.n_ranks),
     NUMBER("inclusive.sum.ns", inclusive.sum_ns),
     NUMBER("inclusive.min.ns", inclusive.min_ns),
@@ -23,7 +27,8 @@ static const struct {
     NUMBER("outside_mpi.sum.ns", usage.outside_mpi_ns),
     NUMBER("outside_mpi.max.ns", usage.max_outside_mpi_ns),
 };
-G_STATIC_ASSERT(G_N_ELEMENTS(numbers) * sizeof(uint64_t) == sizeof(CbRankSpread) + sizeof(CbTimeUsage));
+G_STATIC_ASSERT(sizeof(CbSpread) ==
+                offsetof(CbSpread, by_name) + G_N_ELEMENTS(numbers) * sizeof(uint64_t));
 
 void cb_spread_encode(const CbSpread *spread, CbStore *store, GArray *entries)
 {

@@ -94,8 +94,8 @@ static json_t *make_totals(const CbView *view, const CbFormatOptions *options)
         json_object_set_new(object, "threads", cb_json_uint(report->n_threads));
     if (report->n_processes > 0)
         json_object_set_new(object, "processes", cb_json_uint(report->n_processes));
-    if (g_hash_table_size(report->ranks) > 0)
-        json_object_set_new(object, "ranks", cb_json_uint(g_hash_table_size(report->ranks)));
+    if (cb_report_n_ranks(report) > 0)
+        json_object_set_new(object, "ranks", cb_json_uint(cb_report_n_ranks(report)));
     json_object_set_new(object, "hidden_regions", cb_json_uint(view->n_hidden));
     add_counters(object, &view->whole);
     add_efficiency(object, report->tree->root->figures, options);

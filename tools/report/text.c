@@ -6,6 +6,7 @@
 #include "tools/report/parallel.h"
 #include "tools/report/parts.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -82,7 +83,13 @@ static void print_facts(const CbReport *report, const CbFormatOptions *options, 
         g_ptr_array_add(facts,
                         g_strconcat(elapsed, " elapsed", several ? " (the longest)" : "", NULL));
     }
-    add_count(facts, g_hash_table_size(report->ranks), "rank", "ranks");
+    const uint64_t size = cb_profile_number(report->summary, "world_size");
+    g_autoptr(GList) ranks = g_hash_table_get_keys(report->ranks);
+    if (cb_report_n_ranks(report) == 1 && ranks && size > 1)
+        g_ptr_array_add(facts, g_strdup_printf("rank %" PRId64 " of %" PRIu64,
+                                               *(const int64_t *)ranks->data, size));
+    else
+        add_count(facts, cb_report_n_ranks(report), "rank", "ranks");
     if (report->n_processes > 1)
         add_count(facts, report->n_processes, "process", "processes");
     add_count(facts, report->n_threads, "thread", "threads");
@@ -124,10 +131,10 @@ void cb_print_header(const CbView *view, const CbFormatOptions *options, FILE *o
         return;
 
     g_autofree char *total = cb_format_duration(view->total_ns);
-    const char *summed = report->n_threads == 1                 ? ""
-                         : report->n_threads > 1                ? ", summed over threads"
-                         : g_hash_table_size(report->ranks) > 1 ? ", summed over ranks"
-                                                                : ", summed over any threads";
+    const char *summed = report->n_threads == 1          ? ""
+                         : report->n_threads > 1         ? ", summed over threads"
+                         : cb_report_n_ranks(report) > 1 ? ", summed over ranks"
+                                                         : ", summed over any threads";
     g_autofree char *sentence = g_strdup_printf("100%% = %s in regions%s", total, summed);
     cb_print_text(sentence, 0, CB_STYLE_PLAIN, options, out);
 }

@@ -2,6 +2,7 @@
 
 #include "loader/base/text.h"
 #include "tools/session/output/file_names.h"
+#include "tools/session/output/peers.h"
 #include "tools/session/output/ranks.h"
 
 #include <stdio.h>
@@ -16,6 +17,9 @@ void cb_say(const char *format, ...)
     g_autofree char *message = g_strdup_vprintf(format, args);
     va_end(args);
     g_autofree char *safe = cb_text_for_terminal(message);
+    const CbRank rank = cb_rank_from_environment(environ);
+    if (cb_rank_is_one_of_several(rank) && !cb_peers_raise_first(rank.job, safe))
+        return;
     /* Inside a program, a thread may hold the stream's lock, or it may be for wide characters. */
     dprintf(STDERR_FILENO, "cali-bpf: %s\n", safe);
 }

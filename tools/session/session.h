@@ -21,7 +21,8 @@
 
 #include <sys/types.h>
 
-/* One line on stderr, after "cali-bpf: ". All of it is made safe for a terminal, newlines too. */
+/* One line on stderr, after "cali-bpf: ". All of it is made safe for a terminal, newlines too.
+ * Nothing is said if another rank of the job has said the same on this host, and still runs. */
 void cb_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Says why a file is not under the name that was asked for, if it is not. */

@@ -23,18 +23,23 @@ local function uneven_regions(regions, measure, spare, label)
   local findings = {}
   for _, region in ipairs(regions) do
     local slowest = most_of(region, measure)
-    local mean_ns = sum_of(region, measure) / #region
+    local count, mean_ns = 0, 0
+    for _, share in ipairs(region) do
+      count, mean_ns = count + (share.weight or 1), mean_ns + share[measure] * (share.weight or 1)
+    end
+    mean_ns = mean_ns / count
     if #region > 1 and slowest[measure] > MIN_RATIO * mean_ns then
       local lost_ns = 0
       for _, share in ipairs(region) do
-        lost_ns = lost_ns + math.min(slowest[measure] - share[measure], spare[share.member])
+        lost_ns = lost_ns
+          + (share.weight or 1) * math.min(slowest[measure] - share[measure], spare[share.member])
       end
       findings[#findings + 1] = {
         region = slowest.path,
-        ns = lost_ns / #region,
+        ns = lost_ns / count,
         slowest = slowest.member,
         detail = ("%s took %s, and the mean of %d is %s"):format(label(slowest),
-          format_duration(slowest[measure]), #region, format_duration(mean_ns)),
+          format_duration(slowest[measure]), count, format_duration(mean_ns)),
       }
     end
   end
@@ -46,9 +51,10 @@ local function uneven_regions(regions, measure, spare, label)
   return kept
 end
 
--- Rows have `member`, `name`, `path`, `ns`, and perhaps `cpu`, `runqueue` and `comm`. Regions are
--- matched by name, since a worker's paths lack the regions around the main thread's. Gives the
--- findings, whose time is what an even split would save, and the longest member's time.
+-- Rows have `member`, `name`, `path`, `ns`, and perhaps `cpu`, `runqueue`, `comm` and `weight`, the
+-- number of members that one stands for. Regions are matched by name, since a worker's paths lack
+-- the regions around the main thread's. Gives the findings, whose time is what an even split would
+-- save, and the longest member's time.
 function balance.findings(rows, label, may_spin)
   local shares, members, span_ns = {}, group_by(rows, "member"), 0
   for _, member in ipairs(members) do

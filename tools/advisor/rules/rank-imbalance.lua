@@ -22,8 +22,23 @@ local rows = run:query([[
     sum(time.cpu.ns) AS cpu, sum(time.runqueue.ns) AS runqueue
   WHERE time.duration.ns, path, mpi.rank GROUP BY mpi.rank, path, leaf]])
 
+-- The ranks that were added up in the program take part as their mean, with their number.
+for _, row in ipairs(run:has("process.ranks") and run:query([[
+  LET leaf = leaf()
+  SELECT process.index AS pool, process.ranks AS weight, path, leaf AS name, comm.region AS comm,
+    sum(time.duration.ns) AS ns, sum(time.cpu.ns) AS cpu, sum(time.runqueue.ns) AS runqueue,
+    sum(region.threads) AS threads
+  WHERE time.duration.ns, path, process.ranks
+  GROUP BY process.index, process.ranks, path, leaf]]) or {}) do
+  row.member, row.weight = -1 - row.pool, math.max(math.min(row.weight, row.threads), 1)
+  for _, key in ipairs { "ns", "cpu", "runqueue" } do
+    row[key] = row[key] and row[key] / row.weight
+  end
+  rows[#rows + 1] = row
+end
+
 local findings, span_ns = balance.findings(rows, function(row)
-  return "rank " .. row.member
+  return row.weight and ("each of %d ranks"):format(row.weight) or "rank " .. row.member
 end, true)
 
 advise_on(run, findings, {

@@ -147,8 +147,12 @@ function spreadChart(node, what, spread) {
         rows.push(row);
     }
     const mean = what === 'rank' ? figure('rank_mean_ns', node) : Number(figure('inclusive_ns', node)) / count;
+    // Of a large job, only some ranks are kept whole.
+    const all = what === 'rank' ? Number(figure('ranks', node) ?? count) : count;
+    const longest = all > count ? Number(figure('rank_max_ns', node)) : shown[1];
+    const members = all > count ? `${formatCount(count)} of ${countOf(all, what)}` : countOf(count, what);
     const balance = !mean || pooled || count < 2 ? ''
-        : `Mean ${formatDuration(mean)}; the longest is ${(shown[1] / mean).toFixed(2)} times that.`;
-    return makeChart(`${what}s`, `Inclusive time in ${pooled ? 'threads' : countOf(count, what)}`, ...rows,
+        : `Mean ${formatDuration(mean)}; the longest is ${(longest / mean).toFixed(2)} times that.`;
+    return makeChart(`${what}s`, `Inclusive time in ${pooled ? 'threads' : members}`, ...rows,
         make('p', 'keys', balance));
 }

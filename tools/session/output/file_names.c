@@ -7,11 +7,22 @@
 #include <string.h>
 #include <sys/stat.h>
 
-char *cb_output_default_name(pid_t pid)
+char *cb_job_default_name(pid_t pid, uint64_t job)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "%y%m%d-%H%M%S");
-    return g_strdup_printf("%s_%d_%08x.cali", stamp, (int)pid, g_random_int());
+    return g_strdup_printf("%s_%d_%08x.cali", stamp, (int)pid,
+                           job ? (guint32)(job >> 32) : g_random_int());
+}
+
+char *cb_output_default_name(pid_t pid)
+{
+    return cb_job_default_name(pid, 0);
+}
+
+char *cb_job_default_wildcard(uint64_t job)
+{
+    return job ? g_strdup_printf("%%p_%08x.cali", (guint32)(job >> 32)) : g_strdup("%p.cali");
 }
 
 char *cb_name_with_part(const char *path, const char *part)
@@ -47,6 +58,32 @@ char *cb_rank_file_name(const char *pattern, CbRank rank, pid_t pid, gboolean ke
         !g_str_has_suffix(plain, "/") && !g_file_test(plain, G_FILE_TEST_IS_DIR))
         return cb_name_with_part(plain, part);
     return g_steal_pointer(&plain);
+}
+
+gboolean cb_name_is_per_process(const char *pattern)
+{
+    for (const char *at = pattern; (at = strchr(at, '%')) && at[1]; at += 2)
+        if (strchr("rhp", at[1]))
+            return TRUE;
+    return FALSE;
+}
+
+char *cb_rank_file_wildcard(const char *pattern, const char *rank)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    gboolean has_rank = FALSE;
+    for (const char *at = pattern; *at; at++) {
+        if (*at == '%' && at[1] && strchr("rhp%", at[1])) {
+            has_rank |= *++at == 'r';
+            g_string_append(name, *at == 'r' ? rank : *at == '%' ? "%" : "*");
+            continue;
+        }
+        if (!g_ascii_isalnum(*at) && !strchr("_./-%+,:=@", *at) && (guchar)*at < 0x80)
+            g_string_append_c(name, '\\');
+        g_string_append_c(name, *at);
+    }
+    g_autofree char *part = g_strconcat(has_rank ? "" : ".rank", has_rank ? "" : rank, NULL);
+    return cb_name_with_part(name->str, part);
 }
 
 static gboolean is_later(const struct timespec *a, const struct timespec *b)

@@ -5,12 +5,21 @@
 
 /* YYMMDD-HHMMSS_PID_RANDOM.cali, in local time. The caller frees it. */
 char *cb_output_default_name(pid_t pid);
+/* The same for a rank: the job, unless that is 0, is in place of RANDOM. */
+char *cb_job_default_name(pid_t pid, uint64_t job);
+/* A pattern for cb_rank_file_wildcard that covers those. */
+char *cb_job_default_wildcard(uint64_t job);
 
 /*
  * Replaces %r with the rank (or 0), %h with the host, %p with `pid` and %% with %. With
  * `keep_apart`, one of several ranks gets ".rankN" before the extension of a name without %r.
  */
 char *cb_rank_file_name(const char *pattern, CbRank rank, pid_t pid, gboolean keep_apart);
+
+/* Whether it has %r, %h or %p. */
+gboolean cb_name_is_per_process(const char *pattern);
+/* The names that a rank, or "*" for any, may have made of it; for glob() or a shell. */
+char *cb_rank_file_wildcard(const char *pattern, const char *rank);
 
 /* With `part` before the extension. The caller frees it. */
 char *cb_name_with_part(const char *path, const char *part);

@@ -2,6 +2,7 @@
 
 #include "loader/base/procfs.h"
 
+#include <string.h>
 #include <unistd.h>
 
 static gboolean read_number(char **environment, const char *name, int64_t *number)
@@ -14,22 +15,25 @@ static gboolean read_number(char **environment, const char *name, int64_t *numbe
 static const struct {
     const char *rank;
     const char *sizes[3]; /* the first that is set counts */
-    const char *job[3];   /* all count */
+    const char *job[4];   /* all count */
 } launchers[] = {
     {"OMPI_COMM_WORLD_RANK",
      {"OMPI_COMM_WORLD_SIZE"},
      {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},
     {"MV2_COMM_WORLD_RANK", {"MV2_COMM_WORLD_SIZE"}, {"MPIRUN_ID"}},
-    {"FLUX_TASK_RANK", {"FLUX_JOB_SIZE"}, {"FLUX_JOB_ID"}},
+    {"FLUX_TASK_RANK", {"FLUX_JOB_SIZE"}, {"FLUX_JOB_ID", "FLUX_JOB_ID_PATH"}},
     {"PMI_RANK", {"PMI_SIZE"}, {"PMI_JOBID", "I_MPI_HYDRA_UUID"}},
     {"JSM_NAMESPACE_RANK", {"JSM_NAMESPACE_SIZE"}, {"PMIX_NAMESPACE"}},
     {"PALS_RANKID", {NULL}, {"PALS_APID"}},
     {"ALPS_APP_PE", {NULL}, {"ALPS_APP_ID"}},
     {"PMIX_RANK", {"SLURM_STEP_NUM_TASKS"}, {"PMIX_NAMESPACE"}},
     {"MP_CHILD", {"MP_PROCS"}, {NULL}},
-    {"SLURM_PROCID", {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}, {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+    {"SLURM_PROCID",
+     {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"},
+     {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"}},
 };
 #define N_LAUNCHERS G_N_ELEMENTS(launchers)
+#define PMI 3
 #define SLURM (N_LAUNCHERS - 1)
 
 uint64_t cb_job_hash(const char *text)
@@ -88,6 +92,43 @@ static guint innermost(guint mask, const CbRank *ranks, pid_t pid)
     return mask;
 }
 
+/* MPICH's Hydra names no job to its ranks, but starts its proxy on every host with the one address
+ * at which mpiexec listens, and the number of the ranks' group. */
+static char *hydra_address(pid_t pid)
+{
+    CbProcessStatus status;
+    while (cb_procfs_status(pid, &status) && (pid = status.parent)) {
+        gsize size = 0;
+        g_autofree char *words = cb_procfs_read(pid, "cmdline", &size);
+        if (!words || !g_str_has_suffix(words, "pmi_proxy"))
+            continue;
+        GString *address = g_string_new(NULL);
+        for (const char *at = words, *before = ""; at < words + size;
+             before = at, at += strlen(at) + 1)
+            if (g_strv_contains(
+                    (const char *const[]){"--control-port", "--upstream-port", "--pgid", NULL},
+                    before))
+                g_string_append_printf(address, "%s ", at);
+        return g_string_free(address, address->len == 0);
+    }
+    return NULL;
+}
+
+/* Cray's and Slurm's launchers set PMI_RANK, but name the job in variables of their own. */
+static uint64_t find_job(const CbRank *chosen, const CbRank *all, pid_t pid, char **environment)
+{
+    g_autofree char *address =
+        g_environ_getenv(environment, "MPI_LOCALNRANKS") ? hydra_address(pid) : NULL;
+    if (address && chosen == &all[PMI])
+        return (chosen->job ^ cb_job_hash(address)) | 1;
+    uint64_t job = chosen->job;
+    for (const CbRank *other = all; other < all + N_LAUNCHERS && !job; other++)
+        if (other->known && other->rank == chosen->rank &&
+            (other->size == chosen->size || !other->size))
+            job = other->job;
+    return job;
+}
+
 CbRank cb_rank_of(pid_t pid, char **environment)
 {
     CbRank ranks[N_LAUNCHERS];
@@ -101,7 +142,11 @@ CbRank cb_rank_of(pid_t pid, char **environment)
         mask = innermost(mask, ranks, pid);
     /* A job of one task is likely to be the script that started the other launcher. */
     mask = mask & parallel ? mask & parallel : mask;
-    return mask ? ranks[g_bit_nth_lsf(mask, -1)] : (CbRank){0};
+    if (!mask)
+        return (CbRank){0};
+    CbRank *chosen = &ranks[g_bit_nth_lsf(mask, -1)];
+    chosen->job = find_job(chosen, ranks, pid, environment);
+    return *chosen;
 }
 
 CbRank cb_rank_from_environment(char **environment)

@@ -12,6 +12,11 @@ typedef struct {
     uint64_t job; /* a hash of the launcher's name for the job, or 0 likewise */
 } CbRank;
 
+static inline gboolean cb_rank_is_one_of_several(CbRank rank)
+{
+    return rank.known && (rank.size > 1 || (rank.size == 0 && rank.job));
+}
+
 /* Never 0. */
 uint64_t cb_job_hash(const char *text);
 

@@ -63,16 +63,46 @@ void cb_ranks_add_process(pid_t pid, pid_t parent, void *data)
         remember(ranks, pid, inherited);
 }
 
+/* What MPI says wins over the launcher's variables. A process that has the same variables as the
+ * one rank of MPI's that is there, such as its child, is of that rank too. */
+static CbRank rank_of_process(CbRanks *ranks, const CbProcess *process, const CbProcess *of_mpi,
+                              uint64_t mpi_size)
+{
+    const CbRank rank = cb_ranks_get(ranks, process->pid);
+    if (process->has_rank)
+        return (CbRank){TRUE, process->rank, (int64_t)mpi_size, rank.job};
+    const CbRank like = of_mpi ? cb_ranks_get(ranks, of_mpi->pid) : (CbRank){0};
+    return like.known && rank.known && like.rank == rank.rank && like.job == rank.job
+               ? (CbRank){TRUE, of_mpi->rank, (int64_t)mpi_size, rank.job}
+               : rank;
+}
+
+static const CbProcess *only_ranked(const GPtrArray *processes)
+{
+    const CbProcess *found = NULL;
+    for (guint i = 0; i < processes->len; i++) {
+        const CbProcess *process = processes->pdata[i];
+        if (process->has_rank && found)
+            return NULL;
+        found = process->has_rank ? process : found;
+    }
+    return found;
+}
+
 void cb_ranks_apply(CbRanks *ranks, CbProfile *profile)
 {
     const GPtrArray *processes = cb_profile_contents(profile)->processes;
     CbRank first = processes->len > 0 ? (CbRank){0} : ranks->fallback;
+    const gboolean has_mpi = cb_profile_meta(profile, CB_META_RANK_SOURCE) != NULL;
+    const CbProcess *of_mpi = has_mpi ? only_ranked(processes) : NULL;
+    const uint64_t mpi_size = cb_profile_number(profile, "world_size");
     gboolean one_rank = TRUE;
     gboolean one_size = TRUE;
     gboolean one_job = TRUE;
     for (guint i = 0; i < processes->len; i++) {
         CbProcess *process = processes->pdata[i];
-        CbRank rank = cb_ranks_get(ranks, process->pid);
+        const CbRank rank = has_mpi ? rank_of_process(ranks, process, of_mpi, mpi_size)
+                                    : cb_ranks_get(ranks, process->pid);
         if (!rank.known)
             continue;
         process->has_rank = TRUE;
