@@ -6,6 +6,9 @@ foreach(name rules more_data sandbox command)
   cali_bpf_test(advice-${name} unit SOURCES test_${name}.c LIBRARIES advice-test-support)
 endforeach()
 
+cali_bpf_test(advice-parallel unit SOURCES test_parallel.c
+              LIBRARIES advice-test-support delays-test-support)
+
 add_executable(defects defects.c)
 set_target_properties(defects PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(defects PRIVATE cali-usdt -pthread)

@@ -1,7 +1,7 @@
 add_executable(page-recordings recordings.c)
 set_target_properties(page-recordings PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-target_link_libraries(page-recordings PRIVATE views-test-support PkgConfig::CMOCKA)
+target_link_libraries(page-recordings PRIVATE views-test-support delays-test-support)
 add_dependencies(page-recordings cali-bpf)
 
 add_test(NAME toolchain/page COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/test_page.js

@@ -2,6 +2,7 @@
  * Writes made-up recordings into the working directory: those of the page's tests, or one of N call
  * paths for its benchmark. */
 #include "tests/unit/attributes/tracing.h"
+#include "tests/unit/delays/jobs.h"
 #include "tests/unit/views/examples.h"
 
 #include <stdlib.h>
@@ -146,6 +147,8 @@ int main(int argc, char **argv)
         save_run("old", run);
         save_run("new", run);
     }
+    save_late_job("late", "flux", 2, CB_BLOCKED);
+    save_late_job("hostile-job", hostile, IN_TURN, CB_ON_A_CPU);
     save_trace("trace.cali", 3);
     save_trace("long-trace.cali", 110000);
     save_paths("wide.cali", 3000, 3000);

@@ -12,6 +12,7 @@ const { Browser } = require('./browser.js');
 const [command, recordings, hasLua] = process.argv.slice(2);
 const HOSTILE = '</script><!--<script>alert(1)</script><img src=x onerror=alert(2)>&amp;"\'${x}\\n\\u202e\\xffé';
 const RANKS = Array.from({ length: 20 }, (_, rank) => `rank${rank}.cali`).join(' ');
+const jobFiles = name => [0, 1, 2, 3].map(rank => `${name}.${rank}.cali`).join(' ');
 let browser;
 
 function run(words, status = 0, input = '') {
@@ -69,6 +70,29 @@ const tests = {
         await shows('#lines [aria-selected=true]', 'sweep 510 ms 400 ms');
         await browser.click('#unzoom');
         await hasWidth('sweep', 0.51);
+    },
+
+    async 'a job has its efficiencies and delays, which lead to their regions'() {
+        await open(`export ${jobFiles('late')}`);
+        await shows('#job', 'Parallel% Balance% Comm% MPI% Waiting% (whole job) 1.92 s 62.5% 62.5% 100.0% 37.5% ~37.5%',
+            'flux 1.44 s 50.0% 50.0% 100.0%', 'Mostly they waited for rank 2, blocked in flux.',
+            'rank 2 ~2.88 s 100.0', '(no known cause)', 'All of these are estimates.');
+        await browser.click('#lines .name', 'MPI_Allreduce');
+        await shows('#detail', 'MPI wait ~2.88 s');
+        for (const table of ['first-of-type', 'last-of-type']) {
+            await browser.click('#lines .name', 'mesh');
+            await browser.click(`#job table:${table} .link`, 'flux');
+            assert.equal(await chosen(), 'flux');
+        }
+        await shows('#detail', 'Parallel% 50.0% Balance% 50.0% Comm% 100.0%');
+
+        await open(`export ${jobFiles('hostile-job')}`);
+        await shows('#job', 'several ranks, computing in <\\/script><!--<script>alert(1)');
+        await browser.click('#lines .name', 'mesh');
+        await browser.click('#job table:last-of-type .link');
+        assert.equal(await chosen(), HOSTILE);
+        await open('export example.cali');
+        assert.deepEqual(await browser.all('#job', 'hidden'), [true]);
     },
 
     async 'the width is any event'() {

@@ -266,8 +266,11 @@ static gboolean get_message_size(const CbFigures *figures, int which G_GNUC_UNUS
         cb_counters_get(&figures->own.counters,
                         cb_metric_table[CB_METRIC_MPI_BYTES_SENT + i].attribute, &traffic[i]);
     const uint64_t n_messages = traffic[2] + traffic[3];
-    *value = n_messages ? scale(traffic[0] + traffic[1], 1, n_messages) : 0;
-    return n_messages > 0;
+    /* A collective has bytes but no messages, so each call stands for one. */
+    const uint64_t n = n_messages ? n_messages : figures->own.count;
+    const uint64_t bytes = n_messages ? traffic[0] + traffic[1] : MAX(traffic[0], traffic[1]);
+    *value = n ? scale(bytes, 1, n) : 0;
+    return n_messages > 0 || (n > 0 && bytes > 0);
 }
 
 #define FACTOR(name, heading, which)                                                               \

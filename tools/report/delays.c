@@ -70,7 +70,8 @@ static void add_region(DelayTable *table, const CbRegionDelays *region, guint to
     guint n_rest = 0;
     for (guint i = 0; i < region->ranks->len; i++) {
         const CbDelay *delay = &g_array_index(region->ranks, CbDelay, i);
-        if (has_row(table, delay, i, top, RANKS_OF_REGION)) {
+        if (has_row(table, delay, i, top, RANKS_OF_REGION) ||
+            (n_rest == 0 && i + 1 == region->ranks->len)) {
             add_row(table, 2, cb_delay_rank_text(delay), delay);
         } else {
             cb_delay_add(&rest, delay);

@@ -236,7 +236,8 @@ void cb_print_mpi(const CbView *view, const CbFormatOptions *options, FILE *out)
     table.of_traffic = TRUE;
     print_calls(view, options, table, traffic_layouts, out);
     cb_print_paragraph(CB_STYLE_FAINT, options, out,
-                       "Calls, times and bytes are summed over the ranks.%s",
+                       "Calls, times and bytes are summed over the ranks. A collective has bytes "
+                       "but no messages, and its size is that of a call.%s",
                        has_waits(view) ? " " WAITING_LEGEND : "");
 }
 

@@ -17,6 +17,11 @@ for _, region in ipairs(group_by(run:mpi_calls(), "region")) do
   for _, call in ipairs(region) do
     local messages = math.max(call.messages_sent or 0, call.messages_received or 0)
     local bytes = math.max(call.bytes_sent or 0, call.bytes_received or 0)
+    -- A collective has bytes but no messages, so each call stands for one.
+    if messages == 0 and bytes > 0 then
+      messages, call.messages_sent, call.bytes_sent = call.count or 0, call.count or 0, bytes
+    end
+    call.messages_sent = call.messages_sent or 0
     call.rest_ns = math.max(call.ns - (call.wait_ns or 0), 0)
     if messages == 0 then
       waits_ns = waits_ns + (call.name:find("^MPI_Wait") and call.rest_ns or 0)
