@@ -15,9 +15,10 @@ static json_t *advice_on(const Defect *defect, const char *variant)
     const int n_ranks = g_str_equal(defect->rule, "rank-imbalance") ? 2 : 1;
     for (int rank = 0; rank < n_ranks; rank++) {
         const char *launcher = n_ranks > 1 ? text_of("PMI_RANK=%d PMI_SIZE=2", rank) : "";
-        output_of("nice -n -15 env %s " CALI_BPF_COMMAND " run -o %s.%%r.cali %s -- " DEFECTS
+        output_of("nice -n -15 env %s " CALI_BPF_COMMAND " run -o %s.%%r.cali %s %s -- " DEFECTS
                   " %s %s",
-                  launcher, variant, defect->options, defect->rule, variant);
+                  launcher, variant, in_process() ? "--collector in-process" : "", defect->options,
+                  defect->rule, variant);
     }
     json_t *advice = parse_json(output_of("cali-bpf advise --format json %s.0.cali %s", variant,
                                           n_ranks > 1 ? text_of("%s.1.cali", variant) : ""));
@@ -110,6 +111,8 @@ DEFINE_TEST(the_suggested_measurement_records_the_same_regions)
 // clang-format off
 #define DEFECT(rule, options, place) \
     {rule " " options, found_and_then_mended, set_up, tear_down, &(Defect){rule, options, place}}
+#define BPF_DEFECT(rule, options, place) \
+    {rule " (bpf) " options, found_and_then_mended, set_up, tear_down, &(Defect){rule, options, place}}
 // clang-format on
 
 int main(int argc, char **argv)
@@ -117,26 +120,28 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         DEFECT("blocked", "", "retry"),
         DEFECT("hot-functions", "--sample 499", "search"),
-        DEFECT("io-wait", SYSCALLS, "fetch"),
-        DEFECT("io-wait", "--off-cpu", "fetch"),
+        BPF_DEFECT("io-wait", SYSCALLS, "fetch"),
+        BPF_DEFECT("io-wait", "--off-cpu", "fetch"),
         DEFECT("latency-tail", "", "request"),
-        DEFECT("lock-contention", SYSCALLS, "update"),
-        DEFECT("lock-contention", "--off-cpu", "update"),
+        BPF_DEFECT("lock-contention", SYSCALLS, "update"),
+        BPF_DEFECT("lock-contention", "--off-cpu", "update"),
         DEFECT("losses", "", "step"),
         DEFECT("oversubscription", "", "work"),
         DEFECT("page-faults", "--counters memory", "fill"),
         DEFECT("rank-imbalance", "", "solve"),
         DEFECT("serial-part", "", "main/prepare"),
-        DEFECT("sleeping", SYSCALLS, "retry"),
+        BPF_DEFECT("sleeping", SYSCALLS, "retry"),
         DEFECT("slowing-iterations", "", "steps"),
-        DEFECT("small-io", SYSCALLS, "log"),
-        DEFECT("system-time", "", "look up"),
+        BPF_DEFECT("small-io", SYSCALLS, "log"),
+        DEFECT("small-io", "--counters io", "log"),
+        BPF_DEFECT("system-time", "", "look up"),
+        DEFECT("system-time", "--cpu-times", "look up"),
         DEFECT("thread-imbalance", "", "work"),
         DEFECT("tiny-regions", "", "add"),
-        TEST(a_poll_of_nothing_is_a_sleep),
+        BPF_ONLY(a_poll_of_nothing_is_a_sleep),
         TEST(a_rival_takes_the_cpu),
-        TEST(a_healthy_program_gets_no_advice),
-        TEST(the_suggested_measurement_finds_the_cause),
+        BPF_ONLY(a_healthy_program_gets_no_advice),
+        BPF_ONLY(the_suggested_measurement_finds_the_cause),
         TEST(the_suggested_measurement_records_the_same_regions),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);

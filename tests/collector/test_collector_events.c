@@ -136,6 +136,27 @@ DEFINE_TEST(threads_take_no_descriptor_and_little_locked_memory)
     expect_match(remarks(profile), "in the regions of \\d+ threads: .*locked memory");
 }
 
+static int64_t counted(const char *event, const char *name)
+{
+    return query_number(text_of("sum(counter.%s)", event), text_of("region=%s", name));
+}
+
+DEFINE_TEST(an_ordinary_user_has_ecount)
+{
+    MUST(mkdir("bin", 0755) == 0 && mkdir("lib", 0755) == 0 && chmod(".", 0777) == 0);
+    copy_file(CALI_BPF_COMMAND, "bin/cali-bpf");
+    const char *libraries = keep(g_path_get_dirname(COLLECTOR_LIBRARY), g_free);
+    output_of("cp " COLLECTOR_LIBRARY " %s/libcali-adapters.so lib", libraries);
+    json_t *profile = collect(spawn(&(Launch){.prepare = become_other_user},
+                                    "bin/cali-bpf ecount --counters task-clock,minor-faults,cs -o"
+                                    " out.cali -- ./puppet in pages { touch 500 }"
+                                    " in kernel { spin-in-kernel 50000 } " NAP));
+    EXPECT_BETWEEN(counted("minor-faults", "pages"), 500, 505);
+    EXPECT_AT_LEAST(counted("task-clock", "kernel"), 45 * MS);
+    EXPECT_EQUAL(counted("context-switches", "nap"),
+                 number(region(profile, "nap"), "context_switches"));
+}
+
 /* One thread sleeps and one spins, and neither comes to another mark. */
 #define STUCK "thread { in busy { meet 2 spin 100000000 } } in stuck { meet 2 tell-pid pid pause }"
 
@@ -169,6 +190,7 @@ int main(int argc, char **argv)
         TEST(another_clock_gives_no_wrong_times),
         TEST(no_mark_makes_a_system_call),
         TEST(children_and_late_destructors_have_their_own),
+        TEST(an_ordinary_user_has_ecount),
         TEST(threads_take_no_descriptor_and_little_locked_memory),
         CASE(threads_that_are_read_or_killed_between_marks, "cali-bpf " RUN "-o out.cali --"),
         CASE(threads_that_are_read_or_killed_between_marks, "env '" PROFILE "'"),

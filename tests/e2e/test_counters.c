@@ -13,17 +13,17 @@ static gboolean has_tally(const char *name, const char *region)
     return json_array_size(query("SELECT * WHERE region=%s, %s", region, name)) > 0;
 }
 
-DEFINE_TEST(exact_counters)
+/* From the script's `pause` on; in-process, from its start. */
+static json_t *record_script(Child **target, const char *options, const char *script)
 {
-    Child *target = start("./puppet pin in warm { ask-parent 1 copy 2 1 hop 1 } pause "
-                          "in calls { ask-parent 1000 } in moves { copy 100 30 } "
-                          "in pages { touch 500 } in hops { hop 7 } in nap { sleep 20000 } "
-                          "threads 2 { in worker { ask-parent 5 } } in idle { }");
-    json_t *profile = record_rest(target, "--counters syscalls,io,faults --counters "
-                                          "minor-faults,major-faults,cs,migrations");
-    expect_healthy(profile);
-    EXPECT_EQUAL(loss(profile, "counters"), 0);
+    if (!in_process())
+        return record_rest(*target = start("./puppet %s", script), options);
+    resume(*target = await_pause(spawn_recorder(NULL, "run %s -- ./puppet %s", options, script)));
+    return collect(*target);
+}
 
+static void expect_system_calls(json_t *profile)
+{
     EXPECT_EQUAL(tally("syscall.count#getppid", "calls"), 1000);
     EXPECT_EQUAL(tally("syscall.count#getppid", "worker"), 10);
     /* Counting a call takes over 10 ns, which is no cost of the marks. */
@@ -33,6 +33,24 @@ DEFINE_TEST(exact_counters)
     EXPECT_BETWEEN(tally("syscall.ns#clock_nanosleep", "nap"), 20 * MS,
                    number(region(profile, "nap"), "inclusive_ns") + 5 * MS);
     EXPECT_EQUAL(tally("syscall.count#read", "moves"), 31);
+}
+
+DEFINE_TEST(exact_counters)
+{
+    Child *target;
+    json_t *profile = record_script(
+        &target,
+        text_of("--counters %sio,faults --counters minor-faults,major-faults,cs,migrations",
+                in_process() ? "" : "syscalls,"),
+        "pin in warm { ask-parent 1 copy 2 1 hop 1 } pause "
+        "in calls { ask-parent 1000 } in moves { copy 100 30 } "
+        "in pages { touch 500 } in hops { hop 7 } in nap { sleep 20000 } "
+        "threads 2 { in worker { ask-parent 5 } } in idle { }");
+    expect_healthy(profile);
+    EXPECT_EQUAL(loss(profile, "counters"), 0);
+
+    if (!in_process())
+        expect_system_calls(profile);
     EXPECT_EQUAL(tally("io.reads", "moves"), 31);
     EXPECT_EQUAL(tally("io.writes", "moves"), 30);
     EXPECT_EQUAL(tally("io.bytes.read", "moves"), 3000);
@@ -48,6 +66,33 @@ DEFINE_TEST(exact_counters)
     /* Measured, and none. */
     EXPECT(has_tally("counter.cpu-migrations", "idle") && has_tally("io.reads", "idle"));
     EXPECT_EQUAL(tally("counter.cpu-migrations", "idle") + tally("io.reads", "idle"), 0);
+}
+
+DEFINE_TEST(streams_and_messages_count_as_io)
+{
+    Child *target;
+    record_script(&target, "--counters io",
+                  "pause in lines { stream 3000 } in messages { pass-messages }");
+    EXPECT_EQUAL(tally("io.bytes.written", "lines"), 30000);
+    EXPECT_EQUAL(tally("io.bytes.read", "lines"), 30000);
+    EXPECT_EQUAL(tally("io.bytes.written", "messages"), 50 + 14);
+    EXPECT_EQUAL(tally("io.bytes.read", "messages"), 50 + 64);
+}
+
+DEFINE_TEST(calipers_options_count_memory_and_io)
+{
+    record_run("--config runtime-profile,mem.highwatermark,io.bytes -- ./puppet"
+               " in low { touch 50 sleep 100000 } in high { touch 8192 sleep 100000 }"
+               " in moves { copy 100 30 } borrow 128");
+    const int64_t low = tally("memory.rss.max.bytes", "low");
+    EXPECT_BETWEEN(low, 1, 16 * MB);
+    EXPECT_BETWEEN(tally("memory.rss.max.bytes", "high") - low,
+                   8192 * (int64_t)getpagesize() - 2 * MB, 8192 * (int64_t)getpagesize() + 2 * MB);
+    EXPECT_AT_LEAST(
+        number(member(query("SELECT max(memory.rss.max.bytes) AS peak GROUP BY process.id"), "0"),
+               "peak"),
+        158 * MB);
+    EXPECT_EQUAL(tally("io.bytes.read", "moves"), 3000);
 }
 
 DEFINE_TEST(a_call_that_never_returns_and_the_high_water_mark)
@@ -71,9 +116,11 @@ DEFINE_TEST(a_call_that_never_returns_and_the_high_water_mark)
 /* The sleeps must not get what was counted just before them. */
 DEFINE_TEST(a_metered_counter_is_shared_out_by_samples)
 {
-    Child *target = start("./puppet pause measure all { repeat 100 { in long { spin 6000 } "
-                          "in nap { sleep 300 } in short { spin 2000 } in nap { sleep 300 } } }");
-    json_t *profile = record_rest(target, "--counters task-clock");
+    Child *target;
+    json_t *profile =
+        record_script(&target, "--counters task-clock",
+                      "pause measure all { repeat 100 { in long { spin 6000 } "
+                      "in nap { sleep 300 } in short { spin 2000 } in nap { sleep 300 } } }");
     const int64_t total = query_number("sum(counter.task-clock)", "process.id");
     const int64_t in_long = tally("counter.task-clock", "long");
     const int64_t in_short = tally("counter.task-clock", "short");
@@ -92,8 +139,8 @@ DEFINE_TEST(a_metered_counter_is_shared_out_by_samples)
 DEFINE_TEST(ecount_names_what_is_missing)
 {
     bring("puppet-unmarked");
-    Child *counted = spawn(NULL, "cali-bpf ecount --counters L1-icache-stores,page-faults "
-                                 "-o out.cali -- ./puppet-unmarked fork { } exit 3");
+    Child *counted = spawn_recorder(NULL, "ecount --counters L1-icache-stores,page-faults "
+                                          "-- ./puppet-unmarked fork { } exit 3");
     expect_exit(counted, 3);
     expect_match(counted->out.text->str, "page-faults");
     expect_match(counted->out.text->str, "L1-icache-stores");
@@ -111,7 +158,7 @@ DEFINE_TEST(ecount_counts_only_what_is_named)
 
 DEFINE_TEST(refusals)
 {
-    expect_refusal(spawn(NULL, "cali-bpf run --counters L1-icache-stores -- true"), 1,
+    expect_refusal(spawn_recorder(NULL, "run --counters L1-icache-stores -- true"), 1,
                    "no counter for L1-icache-stores");
     expect_refusal(spawn(NULL, "cali-bpf run --counters cycels -- true"), 2,
                    "unknown event 'cycels'");
@@ -124,10 +171,12 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         BOTH_MODES(exact_counters),
-        TEST(a_call_that_never_returns_and_the_high_water_mark),
+        TEST(streams_and_messages_count_as_io),
+        TEST(calipers_options_count_memory_and_io),
+        BPF_ONLY(a_call_that_never_returns_and_the_high_water_mark),
         TEST(a_metered_counter_is_shared_out_by_samples),
         TEST(ecount_names_what_is_missing),
-        TEST(ecount_counts_only_what_is_named),
+        BPF_ONLY(ecount_counts_only_what_is_named),
         TEST(refusals),
     };
     return RUN_TESTS(tests, NEEDS_PRIVILEGE);

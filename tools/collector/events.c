@@ -272,18 +272,15 @@ static void find_readings(const struct thread_state *state, CbReading readings[2
 static void take_events(struct thread_state *state, const CbReading *fresh, gboolean is_ours)
 {
     CbThreadEvents *events = &state->events;
-    News news;
+    News news = {0};
     if (has_io(events))
         cb_events_charge_io(state);
-    news.readings[0] = news.readings[1] = (CbReading){0};
     const CbRingOffset *switches = &events->rings[CB_RING_SWITCHES];
     if (fresh || cb_ring_head(switches) != events->log.read_bytes || events->log.state != CB_RUNS) {
         find_readings(state, news.readings);
         if (fresh)
             news.readings[1] = *fresh;
         cb_waits_take(&events->log, switches, news.readings, &news.sched);
-    } else {
-        memset(&news.sched, 0, offsetof(CbNewWaits, moved_ns));
     }
     const uint64_t faults = cb_ring_head(&events->rings[CB_RING_FAULTS]) / BARE_SAMPLE_BYTES;
     news.faults = excess(faults, events->counts[CB_RING_FAULTS]);
@@ -300,7 +297,7 @@ static void take_events(struct thread_state *state, const CbReading *fresh, gboo
             continue;
         __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
         correct_waits(events->doubt_nodes[slot], &news.sched);
-        const gboolean folds = state->folding >> slot & 1;
+        const gboolean folds = (state->folding >> slot & 1) != 0;
         const gboolean counts = folds && !is_ours && !thread->paused;
         if (counts) {
             nodes[slot] = charge_top(thread, &news);

@@ -3,7 +3,10 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +28,36 @@ STEP(copy, "copy")
         REQUIRE(read(fd, buffer, size) == size && write(fd, buffer, size / 2) == size / 2);
     close(fd);
     REQUIRE(read(fd, buffer, size) < 0);
+}
+
+/* stream LINES: writes them, of ten bytes each, through stdio, and reads them back. */
+STEP(stream, "stream")
+{
+    FILE *file = fopen("lines", "w+");
+    REQUIRE(file);
+    for (long left = take_number(script); left > 0; left--)
+        fprintf(file, "%9ld\n", left);
+    rewind(file);
+    while (getc(file) != EOF)
+        ;
+    fclose(file);
+}
+
+/* Sends 50 bytes of the file of `stream` to a socket, and two messages of 7, and takes all three.
+ */
+STEP(pass_messages, "pass-messages")
+{
+    static char buffer[64];
+    struct iovec small = {buffer, 7}, large = {buffer, sizeof buffer};
+    struct mmsghdr out[2], in[3];
+    for (int i = 0; i < 3; i++) {
+        out[i % 2] = (struct mmsghdr){.msg_hdr = {.msg_iov = &small, .msg_iovlen = 1}};
+        in[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = &large, .msg_iovlen = 1}};
+    }
+    int ends[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+    REQUIRE(sendfile(ends[0], open("lines", O_RDONLY), NULL, 50) == 50);
+    REQUIRE(sendmmsg(ends[0], out, 2, 0) == 2 && recvmmsg(ends[1], in, 3, 0, NULL) == 3);
 }
 
 /* borrow MEGABYTES: makes them resident without a fault, and gives them back. */

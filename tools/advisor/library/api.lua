@@ -40,6 +40,10 @@ function Run:counted(name)
   return lists(self.meta.counters, name)
 end
 
+function Run:is_in_process()
+  return self.meta.collector == "in-process"
+end
+
 function Run:could_not_count(name)
   return lists(self.meta.counters_missing, name)
 end
@@ -62,7 +66,7 @@ function Run:record_command(words)
     options = command == "" and "" or " " .. words
   end
   -- Without root, a plain run would again measure no more than this one did.
-  if words == "" and meta.collector == "in-process" then
+  if words == "" and self:is_in_process() then
     options = " --collector bpf"
   end
   -- Without these, the next recording would have other regions than this one.

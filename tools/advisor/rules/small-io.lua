@@ -6,7 +6,8 @@ local run = run_in_turn(function(run)
   return run:has("time.cpu.ns") and (run:counted("io") or run:has("io.reads") or run:has("io.writes"))
 end)
 if not run then
-  lacks("the number and size of reads and writes", runs[1]:record_command("--counters syscalls,io"))
+  local options = runs[1]:is_in_process() and "--cpu-times --counters io" or "--counters syscalls,io"
+  lacks("the number and size of reads and writes", runs[1]:record_command(options))
   return
 end
 
@@ -39,6 +40,6 @@ advise_on(run, findings, {
   what = "is an estimate of the kernel's time for them",
   try = "Buffer them, with stdio or setvbuf, flush less often (std::endl flushes), or gather them "
     .. "with readv and writev.",
-  command = run:counted("syscalls") and run:read_command("report --counts")
+  command = (run:counted("syscalls") or run:is_in_process()) and run:read_command("report --counts")
     or run:record_command("ecount --counters syscalls,io"),
 })

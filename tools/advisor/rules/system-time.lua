@@ -8,7 +8,8 @@ end) or newest_run("time.system.ns")
 if not run then
   -- One that ended within a tick has no system time to speak of.
   if not newest_run("ticks.system") then
-    lacks("user and system time", runs[1]:record_command("--counters syscalls,io"))
+    local options = runs[1]:is_in_process() and "--cpu-times" or "--counters syscalls,io"
+    lacks("user and system time", runs[1]:record_command(options))
   end
   return
 end
