@@ -11,6 +11,7 @@
 #include "loader/base/procfs.h"
 #include "loader/base/target.h"
 #include "loader/model/endings.h"
+#include "loader/samples/arena_source.h"
 #include "loader/symbols/binary.h"
 #include "loader/tables/arena.h"
 #include "loader/tables/outside_fold.h"
@@ -59,6 +60,7 @@ typedef struct {
 typedef struct {
     CbRecorder base;
     CbArena arena;
+    CbArenaSamples *samples;
     CbHandshake *handshake;
     CbEndings *endings;
     pid_t root;
@@ -425,6 +427,9 @@ static gboolean start(CbRecorder *base, GError **error)
     cb_arena_start(&self->arena, cb_has(CB_FEATURE_CYCLE_COUNTER) ? &began : NULL);
     cb_table_reader_init(&base->reader, &self->arena.tables, options);
     cb_table_reader_describe(&base->reader, self->root, "run");
+    if (cb_sampling_is_on(&options->sampling) &&
+        !(self->samples = cb_arena_samples_new(&self->arena, &base->reader, error)))
+        return FALSE;
     self->endings = cb_endings_new(base->reader.metadata);
     self->next_scan_us = g_get_monotonic_time() + POLL_US;
     self->handshake = cb_handshake_new(options, FALSE, error);
@@ -443,6 +448,7 @@ static void clear(CbRecorder *base)
     g_hash_table_unref(self->outsiders);
     g_clear_pointer(&self->endings, cb_endings_free);
     cb_handshake_free(self->handshake);
+    cb_arena_samples_free(self->samples);
     cb_table_reader_clear(&base->reader);
     cb_arena_clear(&self->arena);
     g_array_unref(self->images);
@@ -465,6 +471,7 @@ static void work(CbRecorder *base, int wake_fd)
     end_dead_threads(self, is_due);
     cb_polling_work(&self->arena, WORK_MS, has_our_ids, self);
     cb_endings_check(self->endings);
+    cb_arena_samples_poll(self->samples);
     cb_harvest_collect(base->reader.harvest, FALSE);
     if (is_due) {
         end_dead_processes(self, FALSE);
@@ -507,14 +514,18 @@ static void stop(CbRecorder *base)
         }
         end_thread(self, thread, control->stop_ns);
     }
+    cb_arena_samples_finish(self->samples);
 }
 
 static void finish_profile(CbRecorder *base, CbProfile *profile)
 {
     cb_polling_describe(&((InProcess *)base)->arena, profile);
+    cb_arena_samples_describe(((InProcess *)base)->samples, profile);
     if (base->stopped && !base->reader.tables->control->serial)
-        cb_profile_add_note(profile, "No program loaded the in-process collector. One that has "
-                                     "marks does, unless it is linked statically or is set-uid.");
+        cb_profile_add_notef(profile,
+                             "No program loaded the in-process collector. %s does, unless it is "
+                             "linked statically or is set-uid.",
+                             base->options.every_thread ? "Any" : "One that has marks");
 }
 
 const CbBackEnd cb_in_process_back_end = {sizeof(InProcess), start, clear,         work,

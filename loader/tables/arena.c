@@ -26,7 +26,7 @@
 #define MAX_QUEUE_BLOCKS 1024
 #define TRACE_QUEUE_BYTES (512 << 10)
 /* An entry is its size and an event. It never wraps, but may run on past the queue's end. */
-#define LONGEST_ENTRY (2UL * CALI_ABI_MAX_NAME)
+#define LONGEST_ENTRY MAX(2UL * CALI_ABI_MAX_NAME, sizeof(uint64_t) + sizeof(CbSampleEvent))
 #define SENDER_WAIT_US 10000
 /* The program waits for this, and it gives the counter's rate to some ten parts in a million. */
 #define CALIBRATION_NS 3000000
@@ -222,11 +222,13 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     if (!cb_pools_plan(&arena->tables, options, pools, error))
         return FALSE;
     const uint64_t blocks = (uint64_t)arena->tables.max_paths * QUEUE_BYTES_PER_PATH / QUEUE_BLOCK;
-    const uint64_t queue_bytes =
+    uint64_t queue_bytes =
         !options->trace ? CLAMP(blocks, 2, MAX_QUEUE_BLOCKS) * QUEUE_BLOCK
         : options->trace_buffer_mb && options->trace_buffer_mb != CB_DEFAULT_TRACE_BUFFER_MB
             ? options->trace_buffer_mb << 20
             : TRACE_QUEUE_BYTES;
+    if (cb_sampling_is_on(&options->sampling)) /* only a burst uses more than its start */
+        queue_bytes += CB_QUEUED_SAMPLE_BYTES;
     const uint64_t size = lay_out(arena, pools, options->trace != NULL, queue_bytes);
     /* Whoever shares it reads what others have taken, and so maps it whole. */
     if (fd < 0 ? !map_sparsely(arena, size, fd)
@@ -241,6 +243,7 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     header->queue_bytes = queue_bytes;
     header->tracing = options->trace != NULL;
     header->cpu_times = options->cpu_times != FALSE;
+    header->every_thread = options->every_thread != FALSE;
     header->counters = options->counters;
     header->control.has_run_delay = 1;
     header->control.stop_ns = INT64_MAX;
@@ -386,6 +389,20 @@ gboolean cb_arena_send(CbArena *arena, const void *head, size_t head_size, const
     return fits;
 }
 
+/* Samples are large. Sent to the same few pages again and again, they cost no page faults. */
+static void rewind_queue(CbArenaHeader *header)
+{
+    const uint64_t received = header->received;
+    if (!lock_queue(header))
+        return;
+    if (header->sent == received) {
+        const uint64_t start = (received / header->queue_bytes + 1) * header->queue_bytes;
+        __atomic_store_n(&header->received, start, __ATOMIC_RELEASE);
+        __atomic_store_n(&header->sent, start, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&header->sending);
+}
+
 gboolean cb_arena_receive(CbArena *arena)
 {
     CbArenaHeader *header = arena->header;
@@ -403,5 +420,7 @@ gboolean cb_arena_receive(CbArena *arena)
             madvise(arena->queue + place / QUEUE_BLOCK * QUEUE_BLOCK, QUEUE_BLOCK, MADV_REMOVE);
         __atomic_store_n(&header->received, next, __ATOMIC_RELEASE);
     }
+    if (end > first && header->sampling.tick_ns)
+        rewind_queue(header);
     return end > first;
 }

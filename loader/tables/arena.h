@@ -10,6 +10,7 @@
 #pragma once
 
 #include "loader/tables/clock.h"
+#include "loader/tables/self_sampling.h"
 
 #include <pthread.h>
 
@@ -26,13 +27,14 @@ typedef struct {
 typedef struct {
     char version[32]; /* the layout changes with any release */
     uint64_t size, queue_bytes;
-    uint32_t groups, tracing, cpu_times;
+    uint32_t groups, tracing, cpu_times, every_thread;
     uint32_t calibrated; /* the collector has measured its marks */
     uint32_t only_pid;   /* not 0: other processes stay out */
     CbCounterList counters;
     uint32_t counter_hz;
     uint32_t harmless_filters; /* `cali-bpf run`'s cb_perf_harmless_filters */
     CbEventTotals events;
+    CbSelfSampling sampling;
     pthread_mutex_t sending;
     uint64_t sent, received; /* bytes, ever */
     uint64_t stalled;        /* one more than `received` was when a sender gave up waiting */

@@ -145,19 +145,6 @@ static gboolean limit_memory(void)
            become_other_user();
 }
 
-/* The build tree may be closed to other users. */
-static void install_for_other_user(void)
-{
-    MUST(mkdir("bin", 0755) == 0 && mkdir("lib", 0755) == 0);
-    copy_file(CALI_BPF_COMMAND, "bin/cali-bpf");
-    copy_file(COLLECTOR_LIBRARY, "lib/libcali-collector.so");
-    copy_file(
-        text_of("%s/cali-bpf-writer", (char *)keep(g_path_get_dirname(COLLECTOR_LIBRARY), g_free)),
-        "lib/cali-bpf-writer");
-    set_variable("CALI_BPF_COLLECTOR_FILE", "lib/libcali-collector.so");
-    MUST(chown(".", OTHER_USER, OTHER_GROUP) == 0);
-}
-
 DEFINE_TEST(ordinary_user_locks_all_memory)
 {
     install_for_other_user();

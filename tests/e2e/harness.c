@@ -303,6 +303,19 @@ static void unmount(void *directory)
     umount2(directory, MNT_DETACH);
 }
 
+void install_for_other_user(void)
+{
+    const char *libraries = keep(g_path_get_dirname(COLLECTOR_LIBRARY), g_free);
+    g_autoptr(GDir) folder = g_dir_open(libraries, 0, NULL);
+    MUST(folder && mkdir("bin", 0755) == 0 && mkdir("lib", 0755) == 0);
+    copy_file(CALI_BPF_COMMAND, "bin/cali-bpf");
+    for (const char *name; (name = g_dir_read_name(folder));)
+        if (matches(name, "^(libcali-(?!bpf).*\\.so(\\.1)?|cali-bpf-writer)$"))
+            copy_file(text_of("%s/%s", libraries, name), text_of("lib/%s", name));
+    set_variable("CALI_BPF_COLLECTOR_FILE", "lib/libcali-collector.so");
+    MUST(chown(".", OTHER_USER, OTHER_GROUP) == 0);
+}
+
 gboolean mount_at(const char *directory, const char *type, const char *options)
 {
     EXPECT(own_mounts);

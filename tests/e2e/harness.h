@@ -114,6 +114,9 @@ void copy_file(const char *from, const char *to);
 void bring(const char *target);
 /* The same for libcali-usdt-shared, which the test's processes then load. */
 void bring_shared_library(void);
+/* The build tree may be closed to OTHER_USER. This gives them the scratch directory, with the
+ * command in bin/ and the collector and all that goes with it in lib/. */
+void install_for_other_user(void);
 /* FALSE if the kernel lacks the file system. Needs NEEDS_MOUNT_NAMESPACE. */
 gboolean mount_at(const char *directory, const char *type, const char *options);
 

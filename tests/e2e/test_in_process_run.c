@@ -11,15 +11,6 @@ static json_t *rows_of(int64_t pid)
     return rows_with(report("--by process out.cali"), "pid", pid);
 }
 
-/* The build tree may be closed to other users. */
-static void install_for_other_user(void)
-{
-    MUST(mkdir("bin", 0755) == 0 && mkdir("lib", 0755) == 0);
-    copy_file(CALI_BPF_COMMAND, "bin/cali-bpf");
-    copy_file(COLLECTOR_LIBRARY, "lib/libcali-collector.so");
-    MUST(chown(".", OTHER_USER, OTHER_GROUP) == 0);
-}
-
 DEFINE_TEST(falls_back_without_privilege_and_says_so_in_one_line)
 {
     install_for_other_user();
@@ -56,7 +47,7 @@ DEFINE_TEST(under_sudo_all_of_it_is_the_callers)
 
 DEFINE_TEST(what_it_cannot_do_is_refused_by_name)
 {
-    expect_refusal(spawn_recorder(NULL, RUN "--sample 99 -- ./puppet"), 2, "--sample needs BPF");
+    expect_refusal(spawn_recorder(NULL, RUN "--off-cpu -- ./puppet"), 2, "--off-cpu needs BPF");
     expect_refusal(spawn_recorder(NULL, RUN "--counters syscalls -- ./puppet"), 2,
                    "--counters syscalls needs");
     expect_refusal(spawn_recorder(NULL, "run --collector any -- ./puppet"), 2, "--collector takes");
@@ -64,7 +55,7 @@ DEFINE_TEST(what_it_cannot_do_is_refused_by_name)
         spawn_recorder(NULL, "attach --collector in-process -p %d", start("./puppet pause")->pid),
         2, "cannot attach");
     set_variable("CALI_BPF_WITHOUT", "bpf");
-    expect_refusal(spawn_recorder(NULL, "run --sample 99 -- ./puppet"), 1, "--sample needs.*sudo");
+    expect_refusal(spawn_recorder(NULL, "run --off-cpu -- ./puppet"), 1, "--off-cpu needs.*sudo");
     set_variable("CALI_BPF_COLLECTOR_FILE", "/nowhere/collector.so");
     expect_refusal(spawn_recorder(NULL, "run -- ./puppet"), 1, "/nowhere/collector.so");
     EXPECT(access("out.cali", F_OK) != 0);

@@ -44,7 +44,7 @@ tools/bench     $reading loader/symbols tools/diff
 tools/session   usdt $reading loader/tables loader/probes
 tools/serve     $reading tools/session
 tools/top       $reading tools/session
-tools/collector usdt bpf $model loader/tables tools/cali tools/session
+tools/collector usdt bpf $model loader/tables loader/samples tools/cali tools/session
 tools/library   $reading $recording tools/session
 tools/cli       usdt $reading $recording tools/query tools/advisor tools/export tools/html tools/diff tools/bench tools/session tools/serve tools/top
 END
@@ -77,7 +77,7 @@ sed -E 's/\.[ch]:/ /; s/\.h$//' <<<"$includes" | tsort >/dev/null ||
 
 libbpf='include [<"]\K(bpf/(bpf|btf|libbpf)\w*|\w+\.skel)\.h'
 forbid "reading tables and files needs no libbpf" "$libbpf" \
-    include usdt tools loader/{base,model,tables,symbols} bpf/fold
+    include usdt tools loader/{base,model,tables,symbols} loader/samples/*.[ch] bpf/fold
 forbid "the loader knows no format of output" 'include <\K(jansson|libsmartcols)\.h' loader
 forbid "what programs link or include needs only libc" \
     'include <\K(glib|gio/|gelf|libelf|elfutils/|zlib|jansson)[^>]*' include usdt

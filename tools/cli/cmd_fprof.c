@@ -10,7 +10,7 @@ int cb_cmd_fprof(int argc, char **argv, GError **error)
         .summary = "Sample a program's stacks, " G_STRINGIFY(
             USUAL_HZ) " times per second unless "
                       "--sample says otherwise,\nand show the cost of each function.",
-        .example = "sudo cali-bpf fprof -- ./solver\nsudo cali-bpf fprof -p 4242 -d 10",
+        .example = "cali-bpf fprof -- ./solver\nsudo cali-bpf fprof -p 4242 -d 10",
         .subject = CB_SHOW_FUNCTIONS,
         .hz = USUAL_HZ,
     };

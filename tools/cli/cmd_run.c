@@ -24,13 +24,11 @@ static const char *needs_bpf(const CbRecordOptions *options)
 {
     if (options->sampling.off_cpu)
         return "--off-cpu";
-    if (options->sampling.hz || options->sampling.period)
-        return "--sample";
     if (options->counters.syscalls)
         return "--counters syscalls";
     if (options->probes)
         return options->probes->functions->len ? "--func" : "--usdt";
-    return options->every_thread ? "recording threads that have no marks" : NULL;
+    return NULL;
 }
 
 char *cb_find_library(const char *name)
@@ -87,6 +85,9 @@ static gboolean choose_collector(CbRecordArguments *arguments, GError **error)
     g_autofree char *collector = give_up_privilege(error) ? find_collector(error) : NULL;
     if (!collector || (options->tables = cb_handshake_share_tables(options->handshake_name,
                                                                    collector, error)) < 0)
+        return FALSE;
+    if (options->every_thread &&
+        !(cb_preload_adapters(0, error) && g_setenv(EVERY_PROGRAM_VARIABLE, "1", TRUE)))
         return FALSE;
     options->in_process = TRUE;
     if (no_bpf)

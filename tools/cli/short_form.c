@@ -9,7 +9,6 @@ int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error
                    "`cali-bpf advise`. With a command, the exit status is the command's.",
         .example = form->example,
         .takes_command = TRUE,
-        .unlisted = {CB_IN_PROCESS_OPTIONS},
     };
     g_auto(CbTargets) targets = {.arguments.record.sampling.hz = form->hz};
     if (!cb_parse_targets(&usage, NULL, &argc, &argv, &targets, error))
@@ -25,7 +24,6 @@ int cb_short_form(const CbShortForm *form, int argc, char **argv, GError **error
 
     CbRecordArguments *arguments = &targets.arguments;
     arguments->record.every_thread = TRUE;
-    arguments->demands_bpf = TRUE;
     arguments->subject = form->subject;
     if (form->complete && !form->complete(&arguments->record, error))
         return 1;

@@ -232,8 +232,9 @@ static gboolean prepare(CbChannel *channel, GError **error)
     channel->directory = g_get_current_dir();
     cb_stamp_hand_down();
     const CbConfig *config = channel->config;
-    /* The first four have work to do while the program only marks. */
-    if (channel->checkpoints || config->trace || config->memory || !cb_host.sees_threads_end ||
+    /* The first five have work to do while the program only marks. */
+    if (channel->checkpoints || config->trace || config->memory || config->sample_hz ||
+        !cb_host.sees_threads_end ||
         ((config->records || config->reports->len) && memory_is_limited()))
         channel->writer =
             cb_writer_command_new(channel->config, channel->directory, channel->checkpoints);

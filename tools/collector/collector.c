@@ -16,6 +16,12 @@
 CbHost cb_host;
 __thread CbCallingThread cb_here __attribute__((tls_model("initial-exec")));
 
+gboolean cb_host_is_out_of_bounds(void)
+{
+    return __atomic_load_n(&cb_host.is_confined, __ATOMIC_RELAXED) &&
+           !__atomic_load_n(&cb_host.library->initialized, __ATOMIC_RELAXED);
+}
+
 pid_t cb_host_tid(void)
 {
     clockid_t clock; /* the C library's note of the thread's id is in there: see thread_state.c */

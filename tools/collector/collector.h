@@ -17,6 +17,8 @@
  *   remote, mailbox    talk to the channel's writer (writer/main.c), a process that reads the arena
  *   results            an arena becomes files and reports, in the writer or else in the program
  *   threads            slots, and what acts on all threads
+ *   every_thread       hooks by which threads with no marks are recorded too
+ *   sampling           a thread samples itself in a signal handler, and sends a raw_sample
  *   marks              a thread folds its own marks: the hot path
  *   thread_state       a thread's lock, clocks and places in the arenas; platform.h is the fold's
  *   sender, spawn      events to an arena's reader; starting the writer unseen by the program
@@ -39,6 +41,7 @@ typedef struct {
     gboolean sees_threads_end; /* and so can free their room */
     gboolean keeps_states;     /* a fork does not zero the threads' states: Linux before 4.14 */
     gboolean counts_io;        /* some slot has asked for that */
+    gboolean is_confined;      /* it was seen to add a seccomp filter (every_thread.c) */
 } CbHost;
 
 extern CbHost cb_host;
@@ -57,6 +60,10 @@ typedef struct {
 extern __thread CbCallingThread cb_here __attribute__((tls_model("initial-exec")));
 
 /* ---- Safe in a signal handler ---- */
+
+/* A program with no marks never asked for us. Once it has a filter, which may punish any system
+ * call of ours with death, we make none. */
+gboolean cb_host_is_out_of_bounds(void);
 
 /* The calling thread's id; in a child of vfork, that of its parent. */
 pid_t cb_host_tid(void);

@@ -2,6 +2,7 @@
 #include "tools/collector/adapters.h"
 #include "tools/collector/channel.h"
 #include "tools/collector/client.h"
+#include "tools/collector/every_thread.h"
 #include "tools/collector/io.h"
 #include "tools/collector/lifecycle.h"
 #include "tools/collector/marks.h"
@@ -19,6 +20,7 @@ static void join(const char *tables)
         cb_client_join(tables);
     }
     cb_io_redirect_if_wanted();
+    cb_every_thread_hook();
 }
 
 static void configure(void)
@@ -31,6 +33,7 @@ static void configure(void)
     }
     cb_adapters_load_wanted();
     cb_io_redirect_if_wanted();
+    cb_every_thread_hook();
 }
 
 static void flush(int options)
@@ -95,6 +98,7 @@ static char *manage(CbChannel *channels, enum manager_op op)
     char *error = manage_channels(channels, op);
     cb_adapters_load_wanted();
     cb_io_redirect_if_wanted();
+    cb_every_thread_hook();
     return error;
 }
 

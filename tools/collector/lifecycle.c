@@ -4,6 +4,8 @@
 #include "tools/collector/client.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/perf_rings.h"
+#include "tools/collector/raw_sample.h"
+#include "tools/collector/sampling.h"
 #include "tools/collector/settings.h"
 #include "tools/collector/spawn.h"
 
@@ -66,14 +68,26 @@ CbCallState cb_lifecycle_enter_call(void)
     return call;
 }
 
+static __thread gboolean handles_fork;
+
 static void before_fork(void)
 {
+    if (!(handles_fork = !cb_host_is_out_of_bounds()))
+        return;
     cb_threads_before_fork();
     cb_spawn_before_fork();
 }
 
+static void in_parent(void)
+{
+    if (handles_fork)
+        cb_threads_after_fork();
+}
+
 static void in_child(void)
 {
+    if (!handles_fork)
+        return;
     if (getpid() != cb_host.pid) /* an emulator may not have wiped it */
         *stage = FORKED;
     advance(UNSTARTED, FALSE);
@@ -81,6 +95,8 @@ static void in_child(void)
 
 static void end_thread(void *unused)
 {
+    if (cb_host_is_out_of_bounds())
+        return;
     CB_IN_A_CALL;
     (void)unused;
     cb_threads_leave(FALSE);
@@ -92,6 +108,7 @@ static void before_first_mark(void)
     advance(RUNNING, TRUE);
     if (cb_host.sees_threads_end)
         pthread_setspecific(thread_key, &thread_key);
+    cb_sampling_join();
 }
 
 /* The last key that needs no allocation. The C library of another dlmopen namespace hands out the
@@ -119,6 +136,7 @@ void cb_lifecycle_init(struct process *library)
     cb_before_first_mark = before_first_mark;
     cb_thread_states_init();
     cb_perf_rings_init();
+    cb_raw_samples_init();
     cb_channels_init();
     cb_program_init();
     Stage *page =
@@ -131,13 +149,15 @@ void cb_lifecycle_init(struct process *library)
     cb_host.pid = getpid();
     make_key();
     cb_spawn_init();
-    pthread_atfork(before_fork, cb_threads_after_fork, in_child);
+    pthread_atfork(before_fork, in_parent, in_child);
 }
 
 /* This comes after the program's atexit handlers and destructors, whose marks so count. */
 __attribute__((destructor)) static void end_process(void)
 {
     if (!cb_host.pid || cb_here.paused) /* never opened, or exit was called from within a call */
+        return;
+    if (cb_host_is_out_of_bounds())
         return;
     advance(RUNNING, FALSE);
     CB_IN_A_CALL;

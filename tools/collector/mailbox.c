@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PACKED_TYPE "(aybbbbbmayaayaayaaya(aybbbbaayu))"
+#define PACKED_TYPE "(aybbbbbumayaayaayaaya(aybbbbaayu))"
 
 void cb_mailbox_post(CbMailbox *mailbox, CbWriterRequest request)
 {
@@ -35,12 +35,12 @@ char *cb_config_pack(const CbConfig *config)
                               report->loop_summary, report->loop_series, report->loops != NULL,
                               report->loops ? report->loops : (char *[]){NULL}, report->subject);
     }
-    g_autoptr(GVariant) packed = g_variant_ref_sink(
-        g_variant_new("(^aybbbbbm@ay@aay@aay@aaya(aybbbbaayu))", CALI_BPF_VERSION, config->trace,
-                      config->records, config->cpu_times, config->memory, config->io,
-                      config->output ? g_variant_new_bytestring(config->output) : NULL,
-                      pack_list(config->include), pack_list(config->exclude),
-                      pack_list(config->group_by), &reports));
+    g_autoptr(GVariant) packed = g_variant_ref_sink(g_variant_new(
+        "(^aybbbbbum@ay@aay@aay@aaya(aybbbbaayu))", CALI_BPF_VERSION, config->trace,
+        config->records, config->cpu_times, config->memory, config->io, config->sample_hz,
+        config->output ? g_variant_new_bytestring(config->output) : NULL,
+        pack_list(config->include), pack_list(config->exclude), pack_list(config->group_by),
+        &reports));
     return g_variant_print(packed, FALSE);
 }
 
@@ -62,9 +62,9 @@ CbConfig *cb_config_unpack(const char *text)
     g_autoptr(GVariant) output = NULL;
     g_autoptr(GVariantIter) reports = NULL;
     char **include, **exclude, **group_by;
-    g_variant_get(packed, "(^aybbbbbm@ay^aay^aay^aaya(aybbbbaayu))", &version, &config->trace,
-                  &config->records, &config->cpu_times, &config->memory, &config->io, &output,
-                  &include, &exclude, &group_by, &reports);
+    g_variant_get(packed, "(^aybbbbbum@ay^aay^aay^aaya(aybbbbaayu))", &version, &config->trace,
+                  &config->records, &config->cpu_times, &config->memory, &config->io,
+                  &config->sample_hz, &output, &include, &exclude, &group_by, &reports);
     config->output = output ? g_variant_dup_bytestring(output, NULL) : NULL;
     unpack_list(config->include, include);
     unpack_list(config->exclude, exclude);

@@ -1,5 +1,7 @@
 #include "tools/collector/marks.h"
 
+#include "usdt/collector.h"
+
 #define NO_LIMIT_NS (UINT64_MAX / 2)
 #define MOST_LEFT_IN_RING (CALI_ABI_RING_SIZE / 2)
 
@@ -388,8 +390,52 @@ static __attribute__((noinline)) struct thread_state *hold_and_enter_slots(struc
     return NULL;
 }
 
+/* The library takes a thread's first record for a mark, after which settings are refused. So that
+ * is held off when we ask for one, and made up for at the first true mark. */
+static bool has_marked_yet;
+
+static void initialize_library(void)
+{
+    struct process *library = cb_host.library;
+    __atomic_store_n(&has_marked_yet, true, __ATOMIC_SEQ_CST);
+    if (!__atomic_exchange_n(&library->initialized, true, __ATOMIC_SEQ_CST) &&
+        (library->presets || library->settings))
+        library->collector->configure();
+}
+
+struct thread *cb_marks_own_record(void)
+{
+    struct process *library = cb_host.library;
+    const bool was_initialized = __atomic_exchange_n(&library->initialized, true, __ATOMIC_SEQ_CST);
+    struct thread *record =
+        library->counting_thread ? library->counting_thread() : library->this_thread();
+    if (!was_initialized)
+        __atomic_store_n(&library->initialized, false, __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&has_marked_yet, __ATOMIC_SEQ_CST))
+        __atomic_store_n(&library->initialized, true, __ATOMIC_SEQ_CST);
+    return record;
+}
+
+gboolean cb_marks_enter(void)
+{
+    const int saved_errno = errno;
+    struct thread *record = cb_marks_own_record();
+    errno = saved_errno;
+    if (!record || record->abi.head.busy)
+        return FALSE;
+    enter_library_afresh(record);
+    struct thread_state *state = hold_and_enter_slots(record, FALSE);
+    if (state) {
+        unlock_state(state);
+        end_slow_work();
+    }
+    leave_library(record, 0);
+    return state != NULL;
+}
+
 void cb_marks_prepare(struct thread *thread)
 {
+    initialize_library();
     struct thread_state *state = cb_here.paused ? NULL : hold_and_enter_slots(thread, FALSE);
     if (!state)
         return;

@@ -15,6 +15,11 @@ void cb_marks_prepare(struct thread *thread);
 void cb_marks_fold(struct thread *thread);
 void cb_marks_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand);
 
+/* For a thread that need not have marked. The first gives it a record, or NULL. The second has it
+ * enter the active slots, and gives whether it could. */
+struct thread *cb_marks_own_record(void);
+gboolean cb_marks_enter(void);
+
 /* ---- For any thread that holds the state's lock ---- */
 
 /* Folds what the thread has left in its ring, and counts as lost whatever else its record says that

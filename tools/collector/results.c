@@ -2,6 +2,7 @@
 
 #include "loader/base/text.h"
 #include "loader/tables/polling.h"
+#include "tools/collector/mailbox.h"
 #include "tools/session/end_report.h"
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/stamp.h"
@@ -238,7 +239,8 @@ gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GErro
 {
     *options = (CbRecordOptions){.in_process = TRUE,
                                  .cpu_times = config->cpu_times,
-                                 .every_thread = config->memory || config->io,
+                                 .every_thread = config->memory || config->io || config->sample_hz,
+                                 .sampling.hz = config->sample_hz,
                                  .counters = {.io = config->io, .memory = config->memory},
                                  .include = list_of(config->include),
                                  .exclude = list_of(config->exclude),
@@ -299,6 +301,11 @@ uint64_t cb_results_take(CbResults *results, uint64_t now_ns, uint64_t duration_
     results->taken = cb_table_reader_profile(&results->reader, now_ns, !now_ns);
     cb_profile_set_number(results->taken, "duration_ns", duration_ns);
     cb_polling_describe(&results->arena, results->taken);
+    if (results->options.sampling.hz && !results->arena.header->sampling.tick_ns)
+        cb_profile_add_note(
+            results->taken,
+            "No samples were taken: " CB_WRITER_FILE
+            ", which unwinds them, could not be started; use `cali-bpf run --sample`.");
     return cb_profile_health(results->taken)->marks;
 }
 

@@ -11,20 +11,13 @@
 
 struct arena_slot cb_slots[CB_SLOTS];
 const CbArena *cb_arena_of_run;
-uint32_t cb_active_slots, cb_timed_slots;
+uint32_t cb_active_slots, cb_timed_slots, cb_every_thread_slots;
 
 /* ---- User and system time ---- */
 
-/* The kernel's numbering of a thread's clocks. The C library only ever asks for the last. */
-enum clock {
-    USER_AND_SYSTEM = 4,
-    USER,
-    ON_CPU
-};
-
-static uint64_t read_ns(pid_t tid, enum clock clock)
+static uint64_t read_ns(pid_t tid, CbThreadClock clock)
 {
-    return clock_ns((clockid_t)(~(unsigned)tid << 3 | clock));
+    return clock_ns(cb_thread_clock(tid, clock));
 }
 
 /* Updates the last reading. It stays as it is if the thread has gone. */

@@ -19,6 +19,19 @@ enum holder {
     OUTSIDER
 };
 
+/* The kernel's numbering of a thread's clocks. The C library only ever asks for the last. */
+typedef enum {
+    USER_AND_SYSTEM = 4,
+    USER,
+    ON_CPU
+} CbThreadClock;
+
+/* A `tid` of 0 is the caller. */
+static inline clockid_t cb_thread_clock(pid_t tid, CbThreadClock clock)
+{
+    return (clockid_t)(~(unsigned)tid << 3 | clock);
+}
+
 /* The kernel measures the first exactly, and the other two by its timer's ticks. */
 typedef struct {
     uint64_t cpu_ns, user_ms, system_ms;
@@ -60,7 +73,8 @@ extern struct arena_slot {
 } cb_slots[CB_SLOTS];
 extern const CbArena *cb_arena_of_run; /* or NULL */
 extern uint32_t cb_active_slots,
-    cb_timed_slots; /* masks; the second is of those with user and system time */
+    cb_timed_slots;                    /* masks; the second is of those with user and system time */
+extern uint32_t cb_every_thread_slots; /* those that also want the threads with no marks */
 
 /* What the thread has used up to now is not the program's. */
 void cb_skip_cpu_times(const struct thread *record, struct thread_state *state);

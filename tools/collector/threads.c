@@ -2,6 +2,7 @@
 
 #include "tools/collector/marks.h"
 #include "tools/collector/perf_rings.h"
+#include "tools/collector/sampling.h"
 #include "usdt/ring.h"
 
 #include <sys/auxv.h>
@@ -73,6 +74,8 @@ int cb_slot_open(CbArena *arena, uint32_t process_index)
             if (arena->header->counters.io)
                 __atomic_store_n(&cb_host.counts_io, TRUE, __ATOMIC_RELAXED);
             cb_timed_slots = (cb_timed_slots & ~(1U << slot)) | arena->header->cpu_times << slot;
+            cb_every_thread_slots =
+                (cb_every_thread_slots & ~(1U << slot)) | arena->header->every_thread << slot;
             return slot;
         }
     }
@@ -109,8 +112,11 @@ void cb_slot_start(int slot, int old)
     const uint32_t replaced = old < 0 ? 0 : 1U << old;
     const uint32_t tid = (uint32_t)cb_host_tid();
     set_active((cb_active_slots & ~replaced) | 1U << slot);
+    cb_sampling_start((uint32_t)slot);
     if (cb_here.in_first_mark) /* a forked child's first mark, and each thread sees to itself */
         return;
+    if (cb_every_thread_slots >> slot & 1)
+        cb_marks_own_record();
     EACH_RECORD (record) {
         if (!has_thread(record))
             continue;
@@ -140,6 +146,7 @@ void cb_slot_start(int slot, int old)
 static gboolean stop(int slot, gboolean for_good)
 {
     gboolean all = TRUE;
+    cb_sampling_stop((uint32_t)slot);
     set_active(cb_active_slots & ~(1U << slot));
     EACH_RECORD (record) {
         struct thread_state *state = __atomic_load_n(&record->collector_state, __ATOMIC_SEQ_CST);
@@ -215,6 +222,7 @@ gboolean cb_threads_forget(void)
     if (in_fold)
         cb_events_blank();
     cb_perf_rings_forget();
+    cb_sampling_forget();
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     forks_with_lock = 0;
     memset(cb_slots, 0, sizeof cb_slots);
@@ -352,9 +360,12 @@ static void leave(const struct thread *record, gboolean thread_ends)
 void cb_threads_leave(gboolean all)
 {
     if (all) {
+        EACH_SLOT (slot, cb_active_slots)
+            cb_sampling_stop(slot);
         EACH_RECORD (record)
             leave(record, FALSE);
     } else if (cb_here.thread) {
+        cb_sampling_leave();
         leave(cb_here.thread, TRUE);
     }
 }

@@ -2,15 +2,19 @@
 
 #include "loader/base/error.h"
 #include "tools/report/format.h"
+#include "tools/session/options.h"
 #include "tools/session/terms.h"
 
 #include <string.h>
+
+#define CALIPER_SAMPLE_HZ 200
 
 typedef enum {
     REPORT = 1 << 0,
     LOOPS = 1 << 1,
     PROFILE = 1 << 2,
     TRACE = 1 << 3,
+    SAMPLES = 1 << 4, /* beside REPORT or PROFILE */
     ANY = REPORT | LOOPS | PROFILE | TRACE,
 } Kind;
 
@@ -24,10 +28,15 @@ static const struct {
     {"runtime-report", REPORT, 0,
      .description = "Print the tree of regions, with their counts and times"},
     {"loop-report", LOOPS, 0, .description = "Print the loops, with their iterations over time"},
-    {"mpi-report", REPORT, CB_WITH(mpi),
+    {"mpi-report", REPORT, CB_WITH(mpi), .subject = CB_SHOW_MPI,
      .description = "Print the MPI calls, with their times and bytes"},
+    {"sample-report", REPORT | SAMPLES, 0,
+     .description = "Print the regions, and the sampled functions in each"},
     {"runtime-profile", PROFILE, 0, .description = "Write a recording of the regions"},
     {"hatchet-region-profile", PROFILE, 0, .description = "The same as runtime-profile"},
+    {"sample-profile", PROFILE | SAMPLES, 0,
+     .description = "Write a recording of the regions and of sampled stacks"},
+    {"hatchet-sample-profile", PROFILE | SAMPLES, 0, .description = "The same as sample-profile"},
     {"event-trace", TRACE, 0, .description = "Write a recording with every begin, end and set"},
     {"thread-trace", TRACE, 0, .description = "The same as event-trace"},
     {"serial-trace", TRACE, 0, .description = "The same as event-trace"},
@@ -40,10 +49,13 @@ typedef enum {
     EXCLUDE,
     GROUP_BY,
     TARGET_LOOPS,
+    FREQUENCY,
     /* From here on they are true or false. */
     STATS,
     SUMMARY,
     SERIES,
+    STACKS,
+    LINES,
     CPU_TIMES,
     MEMORY,
     IO,
@@ -68,6 +80,11 @@ static const Option options[] = {
     {"region.stats", REPORT | PROFILE, STATS},
     {"summary", LOOPS, SUMMARY},
     {"timeseries", LOOPS, SERIES},
+    {"sample.frequency", SAMPLES, FREQUENCY},
+    {"callpath", SAMPLES, STACKS},
+    {"source.location", SAMPLES, LINES},
+    {"source.function", SAMPLES, ALWAYS},
+    {"source.module", SAMPLES, ALWAYS},
     {"cpu_times", ANY, CPU_TIMES},
     {"mem.highwatermark", ANY, MEMORY},
     {"mem.pages", ANY, MEMORY},
@@ -293,6 +310,10 @@ static gboolean apply_flag(CbConfig *config, CbConfigReport *report, const Optio
         report->loop_summary = flag;
     else if (report && option->effect == SERIES)
         report->loop_series = flag;
+    else if (report && flag && option->effect == STACKS)
+        report->subject = CB_SHOW_STACKS;
+    else if (report && flag && option->effect == LINES && report->subject != CB_SHOW_STACKS)
+        report->subject = CB_SHOW_LINES; /* stacks show their lines too */
     return TRUE;
 }
 
@@ -310,6 +331,8 @@ static gboolean apply(CbConfig *config, CbConfigReport *report, const Option *op
                                      value, error);
     if (option->effect == GROUP_BY)
         return cb_config_add_group_by(config, value, error);
+    if (option->effect == FREQUENCY)
+        return cb_parse_count(term->name, value, 1, CB_MOST_SAMPLE_HZ, &config->sample_hz, error);
     if (option->effect == FORMAT)
         return strcmp(value, "cali") == 0 ||
                cb_fail_usage(error,
@@ -368,6 +391,8 @@ static gboolean add_recipe(CbConfig *config, const CbConfigTerm *recipe, const G
         report->loop_summary = report->loop_series = TRUE;
     config->trace |= kind == TRACE;
     config->records |= !report;
+    if (kind & SAMPLES && !config->sample_hz)
+        config->sample_hz = CALIPER_SAMPLE_HZ;
     for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++) {
         if (strcmp(recipe->name, recipes[i].name) != 0)
             continue;

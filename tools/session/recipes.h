@@ -20,6 +20,7 @@ typedef struct {
     gboolean records; /* it asks for a recording, which the command writes in any case */
     gboolean cpu_times;
     gboolean memory, io; /* as of --counters */
+    guint32 sample_hz;   /* 0: no samples */
     CbAdapters adapters;
     char *output;       /* the recording's name; NULL: the default */
     GPtrArray *include; /* globs */
@@ -34,8 +35,11 @@ void cb_config_free(CbConfig *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbConfig, cb_config_free)
 
 #define CB_RECIPE_NAMES                                                                            \
-    "runtime-report, runtime-profile, event-trace, loop-report, mpi-report, thread-trace and "     \
+    "runtime-report, runtime-profile, event-trace, loop-report, mpi-report, sample-report, "       \
+    "thread-trace and "                                                                            \
     "serial-trace"
+
+#define CB_MOST_SAMPLE_HZ 100000
 
 gboolean cb_is_recipe(const char *name);
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #define DEFAULT_HZ 99
-#define MOST_HZ 100000
 #define LEAST_CLOCK_PERIOD_NS 10000 /* the kernel would use this in place of a shorter one */
 
 /* ---- Samples ---- */
@@ -33,7 +32,7 @@ static gboolean parse_rate(const SampleOptions *options, CbSampling *sampling, G
     uint32_t hz = 0, period = 0;
     if (options->hz && options->period)
         return cb_fail_usage(error, "give only one of --sample and --sample-period");
-    if (!cb_parse_count("--sample", options->hz, 1, MOST_HZ, &hz, error) ||
+    if (!cb_parse_count("--sample", options->hz, 1, CB_MOST_SAMPLE_HZ, &hz, error) ||
         !cb_parse_count("--sample-period", options->period, 1, UINT32_MAX, &period, error))
         return FALSE;
     if (hz || period) {
@@ -195,6 +194,8 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
     arguments->record.counters.memory |= config->memory;
     arguments->record.counters.io |= config->io;
     arguments->record.every_thread |= config->memory || config->io;
+    if (config->sample_hz)
+        arguments->record.sampling.hz = config->sample_hz;
     if (!arguments->output)
         arguments->output = g_strdup(config->output);
     extend(&arguments->record.include, config->include);
@@ -274,7 +275,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &samples.off_cpu,
          "Also record the stack and length of every wait", NULL},
         {"unwind", 0, 0, G_OPTION_ARG_FILENAME, &samples.unwind,
-         "fp (the default) or dwarf: dwarf needs no frame pointers", "METHOD"},
+         "fp (BPF's default) or dwarf: dwarf needs no frame pointers", "METHOD"},
     };
     g_autoptr(GArray) options = join_entries(own, shared, G_N_ELEMENTS(shared));
     if (!cb_parse_options(usage, (GOptionEntry *)options->data, argc, argv, error))

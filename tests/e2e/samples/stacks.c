@@ -2,6 +2,14 @@
 
 #include "tools/cali/decode.h"
 
+Child *sample_paused(const char *options, const char *command, Child **target)
+{
+    if (in_process())
+        return *target = await_pause(spawn_recorder(NULL, "run %s %s", options, command));
+    *target = start("%s", command);
+    return attach("-p %d %s", (*target)->pid, options);
+}
+
 const CbContents *read_samples(void)
 {
     g_autoptr(GError) error = NULL;

@@ -10,6 +10,10 @@ typedef struct {
     int64_t count, weight;
 } Total;
 
+/* Samples a puppet that has come to its first `pause`: by `attach`, or if in_process() by `run`,
+ * which is then the target too. Gives the recorder. */
+Child *sample_paused(const char *options, const char *command, Child **target);
+
 const CbContents *read_samples(void);
 
 /*

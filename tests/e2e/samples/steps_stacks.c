@@ -122,3 +122,41 @@ STEP(read_clock, "read-clock")
         for (int i = 0; i < 10000; i++)
             clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
+
+static long turns;
+
+APART void in_left(void)
+{
+    for (volatile long i = 0; i < turns; i++)
+        ;
+}
+
+APART void in_right(void)
+{
+    for (volatile long i = turns; i > 0; i--)
+        ;
+}
+
+/* huge-frame { ... }: its callers are beyond even a long copy of the stack. */
+STEP(huge_frame, "huge-frame")
+{
+    volatile char room[200000];
+    room[0] = 0;
+    perform(take_block(script));
+    room[1] = room[0];
+}
+
+/* left TURNS, right TURNS: the same work in two functions. */
+STEP(left, "left")
+{
+    turns = take_number(script);
+    in_left();
+    NO_TAIL_CALL;
+}
+
+STEP(right, "right")
+{
+    turns = take_number(script);
+    in_right();
+    NO_TAIL_CALL;
+}

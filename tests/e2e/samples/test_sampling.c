@@ -40,7 +40,8 @@ DEFINE_TEST(whole_stacks_with_regions_and_lines)
     EXPECT_EQUAL(total_of(samples, line).weight, 180);
     EXPECT_EQUAL(loss(profile, "samples"), 0);
     assert_string_equal(string(profile, "meta/sample_event"), "page-faults");
-    assert_string_equal(string(profile, "meta/unwind"), strstr(*state, "dwarf") ? "dwarf" : "fp");
+    assert_string_equal(string(profile, "meta/unwind"),
+                        strstr(*state, "dwarf") || in_process() ? "dwarf" : "fp");
 }
 
 DEFINE_TEST(no_caller_is_invented_without_frame_pointers)
@@ -59,7 +60,18 @@ DEFINE_TEST(no_caller_is_invented_without_frame_pointers)
                  total_of(samples, " ;\\[unknown callers\\]").count);
     expect_exactly(samples, " ;\\[unknown callers\\];\\[unknown\\] ", 40);
     EXPECT_EQUAL(loss(profile, "sample_code"), 40);
-    expect_match(remarks(profile), "lack outer callers.*--unwind dwarf");
+    if (in_process()) /* it always copies enough */
+        expect_exactly(samples, " ;_start;.*\\+poke ", 100);
+    else
+        expect_match(remarks(profile), "lack outer callers.*--unwind dwarf");
+}
+
+DEFINE_TEST(frame_pointers_lead_past_the_copy)
+{
+    bring("sampled-fp");
+    record_run(EACH_FAULT " --unwind dwarf ./sampled-fp deep 3 { huge-frame { faults 10 } }");
+    expect_exactly(read_samples(),
+                   " ;_start;.*(;descend){4};perform;step_huge_frame;perform" FAULTS, 10);
 }
 
 DEFINE_TEST(cpu_time_in_user_mode_kernel_and_vdso)
@@ -73,12 +85,18 @@ DEFINE_TEST(cpu_time_in_user_mode_kernel_and_vdso)
     const CbContents *samples = read_samples();
     /* At least 150 each are due, but a virtual CPU that is kept waiting misses its timer. */
     expect_samples(samples, "^cpu-clock sampled /user ;_start;.*spin_us", 10, MANY);
-    expect_samples(samples, " /kernel ;_start;.*;step_spin_in_kernel.*;vfs_read.* \\[kernel\\] ",
+    expect_samples(samples,
+                   in_process()
+                       ? " /kernel ;_start;.*;step_spin_in_kernel;.*read.* libc"
+                       : " /kernel ;_start;.*;step_spin_in_kernel.*;vfs_read.* \\[kernel\\] ",
                    10, MANY);
     expect_samples(samples, " /clock ;_start;.*;step_read_clock;.* \\[vdso\\] ", 1, MANY);
     expect_samples(samples, " /idle ", 0, 20);
     const Total all = total_of(samples, "");
-    EXPECT_EQUAL(all.weight, all.count * (1000 * MS / 499));
+    if (in_process()) /* a sample of the kernel stands for a tick */
+        EXPECT_BETWEEN(total_of(samples, " /kernel ").weight, us * US / 2, us * US * 2);
+    else
+        EXPECT_EQUAL(all.weight, all.count * (1000 * MS / 499));
     EXPECT_EQUAL(number(profile, "meta/sample_hz"), 499);
 }
 
@@ -97,16 +115,16 @@ DEFINE_TEST(waits_add_up_to_the_blocked_time)
     EXPECT_AT_LEAST(total_of(samples, " /(short|long) ").weight, 1);
 }
 
-static gboolean is_asleep(const Child *child)
+static gboolean is_in_state(pid_t pid, char state)
 {
-    return matches(read_file(text_of("/proc/%d/stat", child->pid), NULL), "\\) S ");
+    return matches(read_file(text_of("/proc/%d/stat", pid), NULL), text_of("\\) %c ", state));
 }
 
 DEFINE_TEST(unmarked_process_that_sleeps_throughout)
 {
     bring("puppet-unmarked");
     Child *target = start("./puppet-unmarked pause");
-    POLL_UNTIL(is_asleep(target));
+    POLL_UNTIL(is_in_state(target->pid, 'S'));
     collect(attach("-p %d --off-cpu -d 0.3", target->pid));
     const CbContents *samples = read_samples();
     expect_exactly(samples, "^off-cpu puppet-unmarked / ;_start;.*;step_pause;.*pipe_read", 1);
@@ -121,14 +139,17 @@ DEFINE_TEST(code_that_is_gone_before_we_look)
     bring("sampled-fp");
     bring("faults-alpha.so");
     bring("faults-omega.so");
-    Child *target =
-        start("./sampled in a { pause fork { faults 11 } repeat 3 { load ./faults-alpha.so "
-              "call 10 unload load ./faults-omega.so call 20 unload } } faults 5 exec "
-              "./sampled-fp { faults 13 }");
-    Child *recorder = attach("-p %d " EACH_FAULT, target->pid);
+    Child *target;
+    Child *recorder =
+        sample_paused(EACH_FAULT,
+                      "./sampled in a { pause fork { faults 11 } repeat 3 { load ./faults-alpha.so "
+                      "call 10 unload load ./faults-omega.so call 20 unload } } faults 5 exec "
+                      "./sampled-fp { faults 13 tell-pid last }",
+                      &target);
     kill(recorder->pid, SIGSTOP);
     resume(target);
-    expect_exit(target, 0);
+    await_text(target, &target->out, "last ");
+    POLL_UNTIL(is_in_state((pid_t)told(target, "last"), 'Z'));
     kill(recorder->pid, SIGCONT);
     EXPECT_EQUAL(loss(collect(recorder), "sample_code"), 0);
     const CbContents *samples = read_samples();
@@ -144,7 +165,7 @@ DEFINE_TEST(exec_gives_the_thread_to_the_new_program)
 {
     bring("sampled");
     bring("sampled-fp");
-    const int execs = scaled(2000, 10);
+    const int execs = in_process() ? 50 : scaled(2000, 10);
     record_run("--sample %d ./sampled repeat %d { fork { exec ./sampled-fp { in new { } } } }",
                scaled(10000, 499), execs);
     EXPECT_EQUAL(query_number("sum(region.count)", "region=new,process.program=sampled-fp"), execs);
@@ -153,14 +174,25 @@ DEFINE_TEST(exec_gives_the_thread_to_the_new_program)
 DEFINE_TEST(checkpoint_has_the_samples_so_far)
 {
     bring("sampled");
-    Child *target = start("./sampled pause in a { faults 100 } pause faults 50");
-    Child *recorder = attach("-p %d " EACH_FAULT, target->pid);
+    Child *target;
+    Child *recorder =
+        sample_paused(EACH_FAULT, "./sampled pause in a { faults 100 } pause faults 50", &target);
     advance(target);
     await_checkpoint("a", 1);
     POLL_UNTIL(total_of(read_samples(), " /a .*\\+poke ").count == 100);
     resume(target);
     collect(recorder);
     expect_exactly(read_samples(), "\\+poke ", 150);
+}
+
+DEFINE_TEST(recipe_samples)
+{
+    bring("sampled");
+    Child *run = spawn_recorder(
+        NULL, "run --config sample-report(sample.frequency=499) ./sampled in a { spin %d }",
+        scaled(100000, 2000000));
+    EXPECT_EQUAL(number(collect(run), "meta/sample_hz"), 499);
+    expect_match(run->err.text->str, "^a +1 (.|\n)*spin_us +\\d+");
 }
 
 DEFINE_TEST(whole_machine)
@@ -185,12 +217,14 @@ int main(int argc, char **argv)
         CASE(whole_stacks_with_regions_and_lines, "./sampled-fp"),
         CASE(whole_stacks_with_regions_and_lines, "--unwind dwarf ./sampled"),
         TEST(no_caller_is_invented_without_frame_pointers),
+        TEST(frame_pointers_lead_past_the_copy),
         TEST(cpu_time_in_user_mode_kernel_and_vdso),
-        TEST(waits_add_up_to_the_blocked_time),
-        TEST(unmarked_process_that_sleeps_throughout),
+        BPF_ONLY(waits_add_up_to_the_blocked_time),
+        BPF_ONLY(unmarked_process_that_sleeps_throughout),
         TEST(code_that_is_gone_before_we_look),
         TEST(exec_gives_the_thread_to_the_new_program),
         TEST(checkpoint_has_the_samples_so_far),
+        TEST(recipe_samples),
         GUEST_CASE(whole_machine, "--all"),
     };
     return RUN_TESTS(tests, emulated() ? NEEDS_PID_NAMESPACE : NEEDS_PRIVILEGE);

@@ -61,7 +61,8 @@ DEFINE_TEST(symbols_packed_into_a_stripped_file)
     expect_exactly(sample_app(), FILL " app :0$", 100);
 
     /* --func reads the same tables. */
-    expect_visits(record_run("--func '*::fill' ./app"), "grid::Mesh<char>::fill(long)", 1);
+    if (!in_process())
+        expect_visits(record_run("--func '*::fill' ./app"), "grid::Mesh<char>::fill(long)", 1);
 }
 
 static gboolean enter_own_root(void)
@@ -160,17 +161,21 @@ DEFINE_TEST(more_stacks_than_slots_and_than_room)
 DEFINE_TEST(dropped_samples_are_counted)
 {
     bring("sampled");
-    Child *target = start("./sampled pause branches 15 pause");
-    Child *recorder = attach("-p %d " EACH_FAULT, target->pid);
+    Child *target;
+    Child *recorder =
+        sample_paused(EACH_FAULT,
+                      text_of("./sampled pause in a { %s } pause",
+                              in_process() ? "huge-frame { branches 10 }" : "branches 15"),
+                      &target);
     kill(recorder->pid, SIGSTOP);
     advance(target);
     kill(recorder->pid, SIGCONT);
-    json_t *profile = stop(recorder);
+    resume(target);
+    json_t *profile = collect(recorder);
     const CbContents *samples = read_samples();
-    const CbRow *row = samples->rows->pdata[0];
     EXPECT_AT_LEAST(loss(profile, "samples"), 1);
-    EXPECT_EQUAL(total_of(samples, "").count + loss(profile, "samples"),
-                 (int64_t)row->metrics.page_faults);
+    EXPECT_EQUAL(total_of(samples, " /a ").count + loss(profile, "samples"),
+                 number(region(profile, "a"), "page_faults"));
     expect_match(remarks(profile), "samples were dropped");
 }
 
@@ -178,15 +183,19 @@ DEFINE_TEST(dropped_samples_are_counted)
 DEFINE_TEST(churn_leaves_memory_flat)
 {
     bring("sampled");
-    Child *target = start("./sampled pause repeat 3 { repeat 1200 { threads 1 { faults 2 } fork { "
-                          "faults 1 } } pause }");
-    Child *recorder = attach("-p %d " EACH_FAULT, target->pid);
+    Child *target;
+    Child *recorder =
+        sample_paused(EACH_FAULT,
+                      "./sampled pause repeat 3 { repeat 1200 { threads 1 { faults 2 } fork { "
+                      "faults 1 } } pause }",
+                      &target);
     advance(target);
     POLL_UNTIL(access("out.cali", F_OK) == 0 && total_of(read_samples(), "\\+poke ").count == 3600);
     const CbContents *first = read_samples();
     advance(target);
     advance(target);
-    json_t *profile = stop(recorder);
+    resume(target);
+    json_t *profile = collect(recorder);
     const CbContents *last = read_samples();
     expect_exactly(last, "\\+poke ", 3L * 3600);
     EXPECT_EQUAL(loss(profile, "samples") + loss(profile, "sample_code"), 0);
@@ -196,7 +205,7 @@ DEFINE_TEST(churn_leaves_memory_flat)
 DEFINE_TEST(fprof_prints_the_functions)
 {
     bring("sampled");
-    Child *fprof = spawn(NULL, "cali-bpf fprof -o out.cali -- ./sampled spin 200000 exit 3");
+    Child *fprof = spawn_recorder(NULL, "fprof -- ./sampled spin 200000 exit 3");
     expect_exit(fprof, 3);
     expect_match(text_of("%s%s", fprof->out.text->str, fprof->err.text->str), "^spin_us +\\d+");
 }
@@ -227,7 +236,7 @@ int main(int argc, char **argv)
         CASE(debug_link, "g++ -g -Wl,--build-id"),
         CASE(debug_link, "g++ -g -Wl,--build-id=none"),
         TEST(symbols_packed_into_a_stripped_file),
-        TEST(debug_file_by_build_id_in_a_container),
+        BPF_ONLY(debug_file_by_build_id_in_a_container),
         TEST(program_started_by_way_of_the_dynamic_linker),
         TEST(debug_link_that_names_a_fifo),
         TEST(signal_handlers_and_very_deep_stacks),

@@ -5,6 +5,7 @@
  * threads, a signal handler cannot start one, and none outlives SIGKILL. It blocks all signals, and
  * leaves when the process has ended or called exec, after writing what that had not.
  */
+#include "loader/samples/arena_source.h"
 #include "loader/tables/clock.h"
 #include "loader/tables/outside_fold.h"
 #include "loader/tables/polling.h"
@@ -36,6 +37,7 @@
 
 static CbMailbox *mailbox;
 static CbResults results;
+static CbArenaSamples *samples; /* or NULL */
 static pid_t pid;
 static int texts[CB_TEXTS]; /* memory files; the first two are our standard streams */
 static off_t texts_read[CB_TEXTS];
@@ -69,6 +71,15 @@ static size_t read_chunk(CbWriterText which)
     return 0;
 }
 
+/* As cb_results_take, whose callers in the program do without a symbolizer. */
+static uint64_t take_with_samples(uint64_t until_ns, uint64_t duration_ns)
+{
+    cb_arena_samples_finish(samples);
+    const uint64_t marks = cb_results_take(&results, until_ns, duration_ns);
+    cb_arena_samples_describe(samples, results.taken);
+    return marks;
+}
+
 static gboolean write_taken(void)
 {
     g_autoptr(GError) error = NULL;
@@ -80,7 +91,7 @@ static gboolean write_taken(void)
 static uint64_t answer(CbWriterRequest request)
 {
     if (request == CB_REQUEST_TAKE)
-        return cb_results_take(&results, 0, mailbox->duration_ns);
+        return take_with_samples(0, mailbox->duration_ns);
     if (request == CB_REQUEST_READ)
         return read_chunk(mailbox->which % CB_TEXTS);
     if (request == CB_REQUEST_WRITE && results.taken)
@@ -103,7 +114,7 @@ static uint64_t answer(CbWriterRequest request)
 static gboolean take_unasked(uint64_t until_ns)
 {
     const uint64_t start_ns = results.arena.tables.control->start_ns;
-    return cb_results_take(&results, until_ns, until_ns - start_ns) != results.written_marks;
+    return take_with_samples(until_ns, until_ns - start_ns) != results.written_marks;
 }
 
 static void write_checkpoint(void)
@@ -173,6 +184,7 @@ static void serve(void)
     while (!__atomic_load_n(&ended, __ATOMIC_ACQUIRE)) {
         const CbArenaHeader *header = results.arena.header;
         const uint64_t received = header->received;
+        cb_arena_samples_poll(samples);
         cb_results_poll(&results);
         if (mailbox->checkpoints && g_get_monotonic_time() >= checkpoint_us) {
             const clock_t before = clock();
@@ -256,6 +268,8 @@ int main(int argc, char **argv)
     if (!cb_results_open(&results, config,
                          &(CbResultsOwner){argv[2], pid, mailbox->is_child, mailbox->terminals},
                          NULL))
+        return 1;
+    if (config->sample_hz && !(samples = cb_arena_samples_new(arena, &results.reader, NULL)))
         return 1;
     GThread *watch = g_thread_try_new("watch", await_end, GINT_TO_POINTER(lock), NULL);
     if (watch && write(CB_FD_READY, "", 1) == 1) {

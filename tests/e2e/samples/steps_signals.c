@@ -1,0 +1,139 @@
+/* What a sampler's signal could disturb. Each step ends the puppet if it is disturbed. */
+#include "../targets/puppet.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/select.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define GUARD_BYTES 65536
+
+/* waits MICROSECONDS: of CPU time, in calls that a handler would cut short whatever its flags. */
+STEP(waits, "waits")
+{
+    static char buffer[1 << 18];
+    const int64_t until_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + take_number(script) * 1000;
+    const int zeros = open("/dev/zero", O_RDONLY), epoll = epoll_create1(0);
+    const struct timespec moment = {.tv_nsec = 1000};
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    sem_t never;
+    sem_init(&never, 0, 0);
+    for (int round = 0; clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns; round++) {
+        for (volatile int i = 0; i < 50000; i++)
+            ;
+        REQUIRE(read(zeros, buffer, sizeof buffer) == sizeof buffer);
+        REQUIRE(nanosleep(&moment, NULL) == 0);
+        REQUIRE(ppoll(NULL, 0, &moment, &none) == 0);
+        REQUIRE(select(0, NULL, NULL, NULL, &(struct timeval){.tv_usec = 1}) == 0);
+        REQUIRE(sigtimedwait(&all, NULL, &moment) == -1 && errno == EAGAIN);
+        REQUIRE(sem_timedwait(&never, &moment) == -1 && errno == ETIMEDOUT);
+        REQUIRE(poll(NULL, 0, round % 16 == 0) == 0);
+        REQUIRE(epoll_wait(epoll, &(struct epoll_event){0}, 1, round % 16 == 8) == 0);
+    }
+    close(zeros);
+    close(epoll);
+}
+
+STEP(block_signals, "block-signals")
+{
+    sigset_t all;
+    memset(&all, 0xff, sizeof all);
+    REQUIRE(sigprocmask(SIG_SETMASK, &all, NULL) == 0);
+}
+
+/* Also those that the C library keeps for itself. */
+STEP(block_raw, "block-raw")
+{
+    REQUIRE(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, NULL, 8) == 0);
+}
+
+STEP(reset_signals, "reset-signals")
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+}
+
+STEP(close_all, "close-all")
+{
+    for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
+        close(fd);
+}
+
+/* The C library has every other thread do it too, by the signal that samples use. */
+STEP(set_same_user, "set-same-user")
+{
+    REQUIRE(setuid(getuid()) == 0);
+}
+
+static volatile sig_atomic_t ticks;
+
+static void count_tick(int number)
+{
+    ticks += number == SIGPROF;
+}
+
+/* own-profiler { ... }: tells how many times SIGPROF came, at 100 Hz. */
+STEP(own_profiler, "own-profiler")
+{
+    const struct timeval period = {.tv_usec = 10000};
+    REQUIRE(sigaction(SIGPROF, &(struct sigaction){.sa_handler = count_tick}, NULL) == 0);
+    REQUIRE(setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL) == 0);
+    perform(take_block(script));
+    REQUIRE(setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL) == 0);
+    say("ticks %d", (int)ticks);
+}
+
+/* With no memory on either side. */
+static stack_t fenced_stack(size_t size)
+{
+    char *memory =
+        mmap(NULL, size + 3L * GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(memory != MAP_FAILED);
+    REQUIRE(mprotect(memory + GUARD_BYTES, size, PROT_READ | PROT_WRITE) == 0);
+    return (stack_t){memory + GUARD_BYTES, .ss_size = size};
+}
+
+/* signal-stack BYTES */
+STEP(signal_stack, "signal-stack")
+{
+    const stack_t stack = fenced_stack((size_t)take_number(script));
+    REQUIRE(sigaltstack(&stack, NULL) == 0);
+}
+
+static long fiber_steps;
+
+__attribute__((noinline)) void crunch_on_fiber(void)
+{
+    for (volatile long i = 0; i < fiber_steps; i++)
+        ;
+}
+
+/* tiny-fiber MICROSECONDS: of CPU time, on a stack with no room for a signal. */
+STEP(tiny_fiber, "tiny-fiber")
+{
+    static ucontext_t fiber, caller;
+    const int64_t until_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + take_number(script) * 1000;
+    const stack_t stack = fenced_stack(512);
+    fiber_steps = 1000000;
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns) {
+        REQUIRE(getcontext(&fiber) == 0);
+        fiber.uc_stack = stack;
+        fiber.uc_link = &caller;
+        makecontext(&fiber, crunch_on_fiber, 0);
+        REQUIRE(swapcontext(&caller, &fiber) == 0);
+    }
+}

@@ -1,0 +1,118 @@
+#include "tools/collector/every_thread.h"
+
+#include "tools/collector/marks.h"
+#include "tools/collector/perf_rings.h"
+#include "tools/collector/raw_sample.h"
+#include "tools/collector/sampling.h"
+#include "usdt/adapters/hooks.h"
+
+#include <dlfcn.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+enum {
+    HOOK_pthread_create,
+    HOOK_sigaltstack,
+    HOOK_dlclose,
+    HOOK_prctl,
+    HOOK_syscall,
+    N_HOOKS
+};
+
+static struct hook hooks[N_HOOKS];
+
+#define NEXT(function) ((__typeof__(function) *)hooks[HOOK_##function].next)
+
+typedef struct {
+    void *(*routine)(void *argument);
+    void *argument;
+} Start;
+
+/* Ends in a tail call, and so is on no sample's stack. */
+static void *start_thread(void *data)
+{
+    const Start start = *(Start *)data;
+    free(data);
+    if (active_slots() & cb_every_thread_slots && !cb_host_is_out_of_bounds() && !cb_is_sandboxed())
+        cb_marks_enter();
+    return start.routine(start.argument);
+}
+
+static int create_thread(pthread_t *thread, const pthread_attr_t *attributes,
+                         void *(*routine)(void *), void *argument)
+{
+    Start *start = malloc(sizeof *start);
+    if (!start)
+        return EAGAIN;
+    *start = (Start){routine, argument};
+    const int failure = NEXT(pthread_create)(thread, attributes, start_thread, start);
+    if (failure)
+        free(start);
+    if (!cb_host_is_out_of_bounds())
+        cb_sampling_keep_handler();
+    return failure;
+}
+
+static int set_signal_stack(const stack_t *stack, stack_t *old)
+{
+    if (stack)
+        cb_sampling_check_stack(stack);
+    return NEXT(sigaltstack)(stack, old);
+}
+
+static int unload(void *module)
+{
+    cb_raw_samples_note_unload();
+    const int result = NEXT(dlclose)(module);
+    cb_raw_samples_note_unload();
+    return result;
+}
+
+/* A seccomp filter may forbid even the return from a signal handler. Libraries try whether the
+ * kernel has filters by passing none. */
+static gboolean confines(gboolean is_strict, gboolean is_filter, long filter)
+{
+    return is_strict || (is_filter && filter);
+}
+
+static void before_confinement(gboolean of_all_threads)
+{
+    if (cb_host_is_out_of_bounds() || getpid() != cb_host.pid) /* as in a child of vfork */
+        return;
+    cb_sampling_give_up(of_all_threads);
+    __atomic_store_n(&cb_host.is_confined, TRUE, __ATOMIC_RELAXED);
+}
+
+static int control_process(int option, long a, long b, long c, long d)
+{
+    if (option == PR_SET_SECCOMP && confines(a == SECCOMP_MODE_STRICT, a == SECCOMP_MODE_FILTER, b))
+        before_confinement(FALSE);
+    return NEXT(prctl)(option, a, b, c, d);
+}
+
+static long call_kernel(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (number == SYS_seccomp &&
+        confines(a == SECCOMP_SET_MODE_STRICT && !b, a == SECCOMP_SET_MODE_FILTER, c))
+        before_confinement((b & SECCOMP_FILTER_FLAG_TSYNC) != 0);
+    return NEXT(syscall)(number, a, b, c, d, e, f);
+}
+
+static struct hook hooks[N_HOOKS] = {
+    [HOOK_pthread_create] = {"pthread_create", create_thread},
+    [HOOK_sigaltstack] = {"sigaltstack", set_signal_stack},
+    [HOOK_dlclose] = {"dlclose", unload},
+    [HOOK_prctl] = {"prctl", control_process},
+    [HOOK_syscall] = {"syscall", call_kernel},
+};
+
+void cb_every_thread_hook(void)
+{
+    static gboolean is_hooked;
+    if (!__atomic_load_n(&cb_every_thread_slots, __ATOMIC_RELAXED) ||
+        __atomic_exchange_n(&is_hooked, TRUE, __ATOMIC_RELAXED))
+        return;
+    CB_SHIELDED;
+    cali_hooks_install(hooks, N_HOOKS, NULL);
+}
