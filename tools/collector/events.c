@@ -1,7 +1,6 @@
 #include "tools/collector/events.h"
 
 #include "tools/collector/perf_rings.h"
-#include "tools/collector/thread_state.h"
 
 #include "loader/tables/polling.h"
 #include "loader/tables/resident.h"

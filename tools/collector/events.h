@@ -13,47 +13,9 @@
  */
 #pragma once
 
-#include "tools/collector/collector.h"
-#include "tools/collector/waits.h"
-
-enum {
-    CB_RING_SWITCHES,
-    CB_RING_FAULTS,
-    CB_RING_COUNTERS,
-    CB_RINGS = CB_RING_COUNTERS + CB_MOST_COUNTERS
-};
-
-typedef enum {
-    CB_IO_READ,
-    CB_IO_WRITE,
-    CB_IO_COPY,
-    CB_IO_KINDS
-} CbIoKind;
-
-typedef struct {
-    uint64_t heads; /* the sum of the first two, while a mark has nothing to do */
-    CbRingOffset rings[CB_RINGS];
-    uint64_t counts[CB_RINGS];       /* taken so far */
-    int refusal;                     /* why it has no rings, or 0 */
-    gboolean reopens;                /* they were closed as the thread ended, and it may yet mark */
-    gboolean has_usage;              /* `faults_before` is set */
-    uint64_t faults_before;          /* getrusage's count, less the ring's */
-    int64_t unseen_runs;             /* schedstat's count less the ring's, at most */
-    uint64_t blocked_ns;             /* of the last charge */
-    struct cb_calls io[CB_IO_KINDS]; /* io.h; yet to be charged */
-    CbWaitLog log;
-    uint32_t doubt_nodes[CB_SLOTS][CB_MOST_DOUBTS]; /* whose the log's doubts are, or 0 */
-} CbThreadEvents;
-
-struct thread;
-struct thread_state;
+#include "tools/collector/thread_state.h"
 
 #pragma GCC visibility push(hidden)
-
-static inline gboolean cb_has_rings(const CbThreadEvents *events)
-{
-    return events->rings[CB_RING_SWITCHES] != 0;
-}
 
 static inline gboolean cb_has_new_events(const CbThreadEvents *events)
 {

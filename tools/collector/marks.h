@@ -2,7 +2,8 @@
  * uprobe's BPF program is to the other collector. All of it is safe in a signal handler. */
 #pragma once
 
-#include "tools/collector/thread_state.h"
+#include "tools/collector/events.h"
+#include "tools/collector/following.h"
 
 #pragma GCC visibility push(hidden)
 

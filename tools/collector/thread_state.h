@@ -4,8 +4,8 @@
 #pragma once
 
 #include "loader/tables/clock.h"
-#include "tools/collector/events.h"
 #include "tools/collector/platform.h"
+#include "tools/collector/waits.h"
 
 #define QUEUE_SIZE 4096
 
@@ -41,6 +41,41 @@ struct nested_mark {
     uint64_t stamp, word, operand;
     uint32_t counted; /* the slots that have it as lost, in case the handler never returns */
 };
+
+enum {
+    CB_RING_SWITCHES,
+    CB_RING_FAULTS,
+    CB_RING_COUNTERS,
+    CB_RINGS = CB_RING_COUNTERS + CB_MOST_COUNTERS
+};
+
+typedef enum {
+    CB_IO_READ,
+    CB_IO_WRITE,
+    CB_IO_COPY,
+    CB_IO_KINDS
+} CbIoKind;
+
+/* events.h */
+typedef struct {
+    uint64_t heads; /* the sum of the first two, while a mark has nothing to do */
+    CbRingOffset rings[CB_RINGS];
+    uint64_t counts[CB_RINGS];       /* taken so far */
+    int refusal;                     /* why it has no rings, or 0 */
+    gboolean reopens;                /* they were closed as the thread ended, and it may yet mark */
+    gboolean has_usage;              /* `faults_before` is set */
+    uint64_t faults_before;          /* getrusage's count, less the ring's */
+    int64_t unseen_runs;             /* schedstat's count less the ring's, at most */
+    uint64_t blocked_ns;             /* of the last charge */
+    struct cb_calls io[CB_IO_KINDS]; /* io.h; yet to be charged */
+    CbWaitLog log;
+    uint32_t doubt_nodes[CB_SLOTS][CB_MOST_DOUBTS]; /* whose the log's doubts are, or 0 */
+} CbThreadEvents;
+
+static inline gboolean cb_has_rings(const CbThreadEvents *events)
+{
+    return events->rings[CB_RING_SWITCHES] != 0;
+}
 
 /* A thread record's places in the arenas. Any kind of fork leaves it all zero in the child. */
 struct thread_state {
@@ -83,9 +118,6 @@ void cb_skip_cpu_times(const struct thread *record, struct thread_state *state);
  * any time off the CPU. */
 void cb_charge_cpu_times(const struct thread *record, struct thread_state *state);
 
-/* The time since the last mark was ours. */
-void cb_pass_overhead(const struct thread *record, struct thread_state *state);
-
 gboolean cb_is_alive(const struct thread *record, const struct thread_state *state);
 
 /* The slots in which the calling thread may touch this one. Once a thread has gone, `cali-bpf run`
@@ -99,8 +131,8 @@ gboolean cb_wait_to_hold(struct thread_state *state, enum holder holder, int mos
 
 void cb_note_name(const struct thread *record, struct cb_thread *thread);
 
-/* Has the thread's marks go to the slot from now on. FALSE if there is no room for it. */
-gboolean cb_start_folding(const struct thread *record, struct thread_state *state, uint32_t slot);
+/* To the slot's arena, which the caller has entered. NULL if there is no room. */
+struct cb_thread *cb_add_thread(const struct thread *record, uint32_t slot);
 
 #pragma GCC visibility pop
 
