@@ -93,7 +93,9 @@ SUBPROGRAM uint64_t hand_down_member(uint32_t pid, uint32_t child)
 /* Of a pid that is in scope. */
 INLINE uint64_t member_of(uint32_t pid)
 {
-    return hand_down_member(pid, 0) % CB_MEMBERS;
+    uint64_t member = hand_down_member(pid, 0);
+    barrier_var(member);
+    return member % CB_MEMBERS;
 }
 
 /* Of the current task. */

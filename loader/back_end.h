@@ -23,6 +23,12 @@ struct CbRecorder {
     const CbBackEnd *back_end;
     CbRecordOptions options;
     gboolean stopped;
+    uint64_t stop_ns;
+
+    /* In place of the reader, for one whose tables are in another process; else NULL. */
+    CbProfile *(*profile)(CbRecorder *recorder);
+    CbActivity (*activity)(const CbRecorder *recorder);
+    gint64 remote_cost_us; /* what that process spent on the last profile, and its like */
 };
 
 extern const CbBackEnd cb_bpf_back_end, cb_in_process_back_end;

@@ -10,6 +10,7 @@
 #include "loader/perf/overflows.h"
 #include "loader/probes/placing.h"
 #include "loader/probes/probes.h"
+#include "loader/recorder.h"
 #include "loader/samples/kernel/source.h"
 #include "loader/tables/clock.h"
 #include "loader/tables/run_metadata.h"
@@ -31,9 +32,24 @@
 /* How long a target's children, none annotated, get to call exec once the target has gone. */
 #define ORPHAN_GRACE_US 200000
 
+/* Losses that hit the whole machine. A member has those from its start on. */
+static const CbLoss common_losses[] = {CB_LOSS_KERNEL_EVENTS, CB_LOSS_CPUS,
+                                       CB_LOSS_SAMPLE_THROTTLED};
+
+/* One recording. The first is its host's own, and others may join (cb_recorder_join). */
 typedef struct {
     CbRecorder base;
+    struct Bpf *host;
     CbScope *scope;
+    gint64 orphaned_us, counted_us;
+    uint64_t earlier_losses[G_N_ELEMENTS(common_losses)];
+} Recording;
+
+typedef struct Bpf {
+    Recording own;
+    Recording *members[CB_MEMBERS]; /* NULL once gone */
+    guint n_members;
+
     CbKernel *kernel;
     CbEvents *events;
     CbWatch *watch;
@@ -44,29 +60,34 @@ typedef struct {
     CbProbes *probes;
 
     uint64_t new_cpus;
-    gint64 harvested_us, ticked_us, orphaned_us, counted_us;
+    gint64 harvested_us, ticked_us;
 } Bpf;
 
 static void on_name(uint32_t process, uint64_t address, const CbName *name, void *data)
 {
     Bpf *self = data;
     /* An iteration's number may be wanted though its loop is not. */
-    if (!cb_filter_keeps(&self->base.options, name) &&
-        !(name->kind == CALI_ABI_ITERATION && self->base.options.group_by))
+    if (!cb_filter_keeps(&self->own.base.options, name) &&
+        !(name->kind == CALI_ABI_ITERATION && self->own.base.options.group_by))
         cb_muter_add(self->muter, process, address);
 }
 
 static void on_event(const struct cb_event *event, void *data)
 {
     Bpf *self = data;
-    if (event->type == CB_EVENT_COMMAND) {
+    Recording *recording = &self->own;
+    if (event->type == CB_EVENT_COMMAND || event->type == CB_EVENT_GLOBAL) {
         const struct cb_process *process = &self->kernel->tables.processes[event->process];
-        cb_report_process(&self->base.options, (pid_t)process->pid, (pid_t)process->parent);
+        if (!(recording = self->members[process->member]))
+            return;
+        if (event->type == CB_EVENT_COMMAND)
+            cb_report_process(&recording->base.options, (pid_t)process->pid,
+                              (pid_t)process->parent);
     }
     if (event->type == CB_EVENT_NO_COUNTER)
         cb_blackboard_stop_marks((const struct cb_no_counter *)event);
     else if (!cb_probes_take(self->probes, event))
-        cb_table_reader_take(event, &self->base.reader);
+        cb_table_reader_take(event, &recording->base.reader);
 }
 
 static gboolean receive(CbTables *tables)
@@ -113,14 +134,14 @@ static void raise_priority(void)
         setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
 }
 
-static void note_run_metadata(Bpf *self)
+static void note_run_metadata(Recording *recording)
 {
-    const CbRecordOptions *options = &self->base.options;
-    const GArray *roots = cb_scope_roots(self->scope);
-    const gboolean counter = self->kernel->tables.control->ns_per_tick != 0;
-    CbProfile *profile = self->base.reader.metadata;
+    const CbRecordOptions *options = &recording->base.options;
+    const GArray *roots = cb_scope_roots(recording->scope);
+    const gboolean counter = recording->host->kernel->tables.control->ns_per_tick != 0;
+    CbProfile *profile = recording->base.reader.metadata;
 
-    cb_table_reader_describe(&self->base.reader,
+    cb_table_reader_describe(&recording->base.reader,
                              roots->len == 1 ? g_array_index(roots, pid_t, 0) : 0,
                              options->handshake_name ? "run" : "attach");
     cb_profile_set_text(profile, "marks", options->direct || !counter ? "direct" : "auto");
@@ -138,11 +159,13 @@ static void configure(const CbRecordOptions *options, struct record_bpf *bpf)
 static gboolean start(CbRecorder *base, GError **error)
 {
     Bpf *self = (Bpf *)base;
-    const CbRecordOptions *options = &self->base.options;
+    const CbRecordOptions *options = &self->own.base.options;
     const CbClockReading began = cb_clock_read();
+    self->own.host = self;
+    self->members[self->n_members++] = &self->own;
     if (!allow_many_descriptors(error) || !cb_require_features(error) ||
-        !cb_perf_counters_find_missing(&self->base.options.counters, error) ||
-        !(self->scope = cb_scope_new(options, error)) ||
+        !cb_perf_counters_find_missing(&self->own.base.options.counters, error) ||
+        !(self->own.scope = cb_scope_new(options, error)) ||
         !(self->kernel = cb_kernel_load(options, configure, error)) ||
         !(self->events = cb_events_new(self->kernel, on_event, self, error)))
         return FALSE;
@@ -155,7 +178,7 @@ static gboolean start(CbRecorder *base, GError **error)
     tables->control->direct = options->direct || !tables->control->ns_per_tick;
     if (options->direct) /* a trap empties the pipeline, and the next mark costs twice its least */
         tables->control->mark_cost_ns *= 2;
-    self->base.options.max_paths = tables->max_paths;
+    self->own.base.options.max_paths = tables->max_paths;
     cb_table_reader_init(&base->reader, tables, options);
     cb_texts_watch(base->reader.texts, on_name, self);
     tables->send = on_event;
@@ -164,26 +187,26 @@ static gboolean start(CbRecorder *base, GError **error)
     tables->describe = note_executable;
     self->modules = cb_modules_new(self->kernel, options);
     self->muter = cb_muter_new(self->kernel, self->modules);
-    if (!(self->watch = cb_watch_new(self->scope, options, error)))
+    if (!(self->watch = cb_watch_new(self->own.scope, options, error)))
         return FALSE;
-    self->finder = cb_finder_new(self->kernel, base->reader.texts, self->modules, self->scope,
+    self->finder = cb_finder_new(self->kernel, base->reader.texts, self->modules, self->own.scope,
                                  self->watch, options, error);
     if (!self->finder)
         return FALSE;
-    cb_scope_start(self->scope, self->kernel);
+    cb_scope_start(self->own.scope, self->kernel);
     if (!cb_finder_probe_existing(self->finder, error))
         return FALSE;
 
     if (options->probes &&
-        !(self->probes = cb_probes_new(self->kernel, base->reader.texts, self->scope, self->watch,
-                                       options, error)))
+        !(self->probes = cb_probes_new(self->kernel, base->reader.texts, self->own.scope,
+                                       self->watch, options, error)))
         return FALSE;
     if (cb_sampling_is_on(&options->sampling) &&
-        !(self->samples = cb_kernel_samples_new(self->kernel, self->scope, self->watch,
+        !(self->samples = cb_kernel_samples_new(self->kernel, self->own.scope, self->watch,
                                                 base->reader.harvest, options, error)))
         return FALSE;
 
-    note_run_metadata(self);
+    note_run_metadata(&self->own);
     raise_priority();
     malloc_trim(0); /* libbpf is done with the kernel's type information, megabytes of it */
     tables->control->start_ns = cb_clock_now_ns(tables);
@@ -205,7 +228,7 @@ static void clear(CbRecorder *base)
     cb_events_free(self->events);
     cb_table_reader_clear(&base->reader);
     cb_kernel_free(self->kernel);
-    cb_scope_free(self->scope);
+    cb_scope_free(self->own.scope);
     cb_uprobe_wait_for_removals();
 }
 
@@ -229,9 +252,17 @@ static void reopen_on_new_cpus(Bpf *self, gboolean last)
         cb_watch_reopen(self->watch);
 }
 
-static void work(CbRecorder *base, int wake_fd)
+/* A host that has members has no threads of its own, and would take theirs. */
+static void collect(Bpf *self)
 {
-    Bpf *self = (Bpf *)base;
+    for (guint i = self->own.base.options.has_members; i < self->n_members; i++)
+        if (self->members[i] && !self->kernel->tables.control->members[i].stopped)
+            cb_harvest_collect(self->members[i]->base.reader.harvest, FALSE);
+}
+
+static void work_within(Bpf *self, int wake_fd, int wait_ms)
+{
+    CbTexts *texts = self->own.base.reader.texts;
     int fds[8] = {[4] = wake_fd,
                   cb_watch_fd(self->watch),
                   cb_events_fd(self->events),
@@ -241,16 +272,16 @@ static void work(CbRecorder *base, int wake_fd)
     cb_probes_fds(self->probes, fds + 2);
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
         waits[i] = (struct pollfd){fds[i], POLLIN, 0};
-    poll(waits, G_N_ELEMENTS(waits), cb_watch_has_queued(self->watch) ? 0 : WORK_MS);
+    poll(waits, G_N_ELEMENTS(waits), cb_watch_has_queued(self->watch) ? 0 : wait_ms);
 
     cb_finder_respond(self->finder);
     cb_events_receive(self->events);
-    cb_texts_read_unsent(base->reader.texts);
-    cb_outside_finish_orphans(self->kernel, base->reader.texts, self->events);
+    cb_texts_read_unsent(texts);
+    cb_outside_finish_orphans(self->kernel, texts, self->events);
     cb_probes_respond(self->probes);
     cb_kernel_samples_receive(self->samples);
     if (cb_is_due(&self->harvested_us, HARVEST_US))
-        cb_harvest_collect(base->reader.harvest, FALSE);
+        collect(self);
     if (cb_is_due(&self->ticked_us, TICK_US)) {
         cb_clock_align(&self->kernel->tables);
         reopen_on_new_cpus(self, FALSE);
@@ -261,19 +292,36 @@ static void work(CbRecorder *base, int wake_fd)
     }
 }
 
+static void work(CbRecorder *base, int wake_fd)
+{
+    work_within(((Recording *)base)->host, wake_fd, WORK_MS);
+}
+
 static gboolean targets_ended(CbRecorder *base)
 {
-    Bpf *self = (Bpf *)base;
+    Recording *self = (Recording *)base;
+    CbFinder *finder = self->host->finder;
     if (!cb_scope_roots_ended(self->scope) || !cb_is_due(&self->counted_us, TICK_US))
         return FALSE;
     guint annotated;
     /* Twice: a daemon may fork and go between listing the processes and reading them. */
-    const guint running = cb_finder_count(self->finder, self->scope, &annotated);
+    const guint running = cb_finder_count(finder, self->scope, &annotated);
     if (!running)
-        return !cb_finder_count(self->finder, self->scope, &annotated);
+        return !cb_finder_count(finder, self->scope, &annotated);
     if (annotated || !self->orphaned_us)
         self->orphaned_us = self->counted_us;
     return self->counted_us - self->orphaned_us >= ORPHAN_GRACE_US;
+}
+
+static void finish_threads(Recording *self)
+{
+    const Bpf *host = self->host;
+    for (uint32_t i = 1; i < cb_pool_used(&host->kernel->tables, CB_POOL_THREADS); i++) {
+        struct cb_thread *thread = &host->kernel->tables.threads[i];
+        if (cb_state_of(&thread->state) == CB_LIVE &&
+            host->kernel->tables.processes[thread->process].member == self->base.options.member)
+            cb_outside_finish(host->kernel, self->base.reader.texts, host->events, thread);
+    }
 }
 
 static void stop(CbRecorder *base)
@@ -285,23 +333,106 @@ static void stop(CbRecorder *base)
     __atomic_store_n(&kernel->tables.control->stop_ns, cb_clock_now_ns(&kernel->tables),
                      __ATOMIC_SEQ_CST);
     reopen_on_new_cpus(self, TRUE);
-    cb_harvest_collect(base->reader.harvest, FALSE);
-    for (uint32_t i = 1; i < cb_pool_used(&kernel->tables, CB_POOL_THREADS); i++)
-        if (cb_state_of(&kernel->tables.threads[i].state) == CB_LIVE)
-            cb_outside_finish(kernel, base->reader.texts, self->events, &kernel->tables.threads[i]);
+    collect(self);
+    finish_threads(&self->own);
     cb_kernel_samples_finish(self->samples);
 }
 
 static void finish_profile(CbRecorder *base, CbProfile *profile)
 {
-    const Bpf *self = (Bpf *)base;
-    cb_kernel_describe(self->kernel, profile);
-    cb_kernel_samples_describe(self->samples, 0, profile);
-    cb_finder_account(self->finder, 0, profile);
-    cb_probes_account(self->probes, profile);
+    const Recording *self = (Recording *)base;
+    const Bpf *host = self->host;
+    uint64_t *losses = cb_profile_health(profile)->losses;
+    cb_kernel_describe(host->kernel, profile);
+    cb_kernel_samples_describe(host->samples, base->options.member, profile);
+    cb_finder_account(host->finder, base->options.member, profile);
+    cb_probes_account(host->probes, profile);
     cb_withhold_uncertain_times(profile);
-    cb_profile_health(profile)->losses[CB_LOSS_CPUS] += self->new_cpus;
+    losses[CB_LOSS_CPUS] += host->new_cpus;
+    for (size_t i = 0; i < G_N_ELEMENTS(common_losses); i++)
+        losses[common_losses[i]] -= MIN(self->earlier_losses[i], losses[common_losses[i]]);
 }
 
 const CbBackEnd cb_bpf_back_end = {sizeof(Bpf),   start, clear,         work,
                                    targets_ended, stop,  finish_profile};
+
+/* ---- Members ---- */
+
+static struct cb_member *state_of(const Recording *self)
+{
+    return &self->host->kernel->tables.control->members[self->base.options.member];
+}
+
+static void stop_member(CbRecorder *base)
+{
+    Recording *self = (Recording *)base;
+    Bpf *host = self->host;
+    cb_finder_respond(host->finder);
+    cb_clock_align(&host->kernel->tables);
+    cb_harvest_collect(base->reader.harvest, FALSE);
+    g_autoptr(GArray) left_running = cb_scope_members(self->scope);
+    if (left_running->len)
+        cb_finder_renew_selections(host->finder);
+    __atomic_store_n(&state_of(self)->stopped, 1, __ATOMIC_SEQ_CST);
+    /* Twice: a thread that we had yet to come to may have started another. */
+    finish_threads(self);
+    finish_threads(self);
+    /* Symbols can take seconds, in which the other members must be served. */
+    while (cb_harvest_awaits_extension(base->reader.harvest))
+        work_within(host, -1, 1);
+}
+
+/* The elements of the threads that it had at its stop are never used again, since a program may
+ * still have a pointer to one. */
+static void clear_member(CbRecorder *base)
+{
+    Recording *self = (Recording *)base;
+    const CbTables *tables = &self->host->kernel->tables;
+    if (base->reader.tables && !base->stopped)
+        cb_recorder_stop(base);
+    for (uint32_t i = 1; i < cb_pool_used(tables, CB_POOL_PROCESSES); i++)
+        if (tables->processes[i].member == base->options.member)
+            cb_texts_forget(self->host->own.base.reader.texts, i);
+    self->host->members[base->options.member] = NULL;
+    cb_finder_remove_member(self->host->finder, base->options.member);
+    cb_table_reader_clear(&base->reader);
+    cb_scope_free(self->scope);
+}
+
+static const CbBackEnd member_back_end = {sizeof(Recording), NULL,        clear_member,  work,
+                                          targets_ended,     stop_member, finish_profile};
+
+CbRecorder *cb_recorder_join(CbRecorder *host_base, const CbRecordOptions *command, GError **error)
+{
+    Bpf *host = (Bpf *)host_base;
+    const pid_t pid = g_array_index(command->pids, pid_t, 0);
+    if (host->n_members == CB_MEMBERS || cb_kernel_is_followed(host->kernel, pid)) {
+        cb_fail(error, "process %d cannot be one more member of this recording", pid);
+        return NULL;
+    }
+    Recording *self = g_new(Recording, 1);
+    *self =
+        (Recording){{.back_end = &member_back_end, .options = host_base->options}, .host = host};
+    g_autoptr(CbRecorder) base = &self->base;
+    CbRecordOptions *options = &base->options;
+    options->has_members = FALSE;
+    options->member = (uint8_t)host->n_members++;
+    options->pids = command->pids;
+    options->handshake_name = command->handshake_name;
+    options->on_process = command->on_process;
+    options->on_process_data = command->on_process_data;
+    if (!(self->scope = cb_scope_new(options, error)) ||
+        !cb_finder_add_member(host->finder, options, error))
+        return NULL;
+
+    host->members[options->member] = self;
+    cb_table_reader_init_member(&base->reader, &host_base->reader, options);
+    g_autoptr(CbProfile) so_far = cb_profile_new();
+    finish_profile(base, so_far);
+    for (size_t i = 0; i < G_N_ELEMENTS(common_losses); i++)
+        self->earlier_losses[i] = cb_profile_health(so_far)->losses[common_losses[i]];
+    note_run_metadata(self);
+    state_of(self)->start_ns = cb_clock_now_ns(&host->kernel->tables);
+    cb_scope_start(self->scope, host->kernel);
+    return g_steal_pointer(&base);
+}

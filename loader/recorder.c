@@ -31,6 +31,8 @@ gboolean cb_recorder_targets_ended(CbRecorder *recorder)
 
 CbActivity cb_recorder_activity(const CbRecorder *recorder)
 {
+    if (recorder->activity)
+        return recorder->activity(recorder);
     return cb_harvest_activity(recorder->reader.harvest);
 }
 
@@ -38,14 +40,33 @@ void cb_recorder_stop(CbRecorder *recorder)
 {
     recorder->back_end->stop(recorder);
     recorder->stopped = TRUE;
+    const CbTables *tables = recorder->reader.tables;
+    if (!tables)
+        return;
+    recorder->stop_ns =
+        recorder->options.member ? cb_clock_now_ns(tables) : tables->control->stop_ns;
     cb_harvest_collect(recorder->reader.harvest, TRUE);
 }
 
 CbProfile *cb_recorder_profile(CbRecorder *recorder)
 {
-    const CbTables *tables = recorder->reader.tables;
-    const uint64_t now_ns = recorder->stopped ? tables->control->stop_ns : cb_clock_now_ns(tables);
-    CbProfile *profile = cb_table_reader_profile(&recorder->reader, now_ns, recorder->stopped);
+    if (recorder->profile)
+        return recorder->profile(recorder);
+    const gboolean stopped = recorder->stopped;
+    const uint64_t now_ns = stopped ? recorder->stop_ns : cb_clock_now_ns(recorder->reader.tables);
+    CbProfile *profile = cb_table_reader_profile(&recorder->reader, now_ns, stopped);
     recorder->back_end->finish_profile(recorder, profile);
     return profile;
+}
+
+gint64 cb_thread_cpu_us(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
+}
+
+gint64 cb_recorder_remote_cost_us(const CbRecorder *recorder)
+{
+    return recorder->remote_cost_us;
 }

@@ -24,6 +24,13 @@ typedef struct CbRecorder CbRecorder;
 /* Every mark that a process in scope makes after this returns is counted. */
 CbRecorder *cb_recorder_start(const CbRecordOptions *options, GError **error);
 
+/* A recording of a command that uses the programs, tables and probes of `host`, a recorder with BPF
+ * and options->has_members. Of `command`, only pids, handshake_name and on_process count; the other
+ * options are the host's, which must have no trace and no probes. The host's `work` serves all its
+ * members, and it is freed after them. It takes CB_MOST_MEMBERS in its life. */
+CbRecorder *cb_recorder_join(CbRecorder *host, const CbRecordOptions *command, GError **error);
+#define CB_MOST_MEMBERS (CB_MEMBERS - 1)
+
 /* Takes all probes and programs out of the kernel. */
 void cb_recorder_free(CbRecorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRecorder, cb_recorder_free)
@@ -42,3 +49,8 @@ void cb_recorder_stop(CbRecorder *recorder);
 
 /* A new profile of everything so far, which is complete once the recording has been stopped. */
 CbProfile *cb_recorder_profile(CbRecorder *recorder);
+
+/* For pacing snapshots: the CPU time that the calling thread has used, and that which the last one
+ * stands for in another process. */
+gint64 cb_thread_cpu_us(void);
+gint64 cb_recorder_remote_cost_us(const CbRecorder *recorder);

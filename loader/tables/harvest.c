@@ -102,6 +102,41 @@ void cb_harvest_extend(CbHarvest *harvest, const CbHarvestExtension *extension)
     harvest->extension = *extension;
 }
 
+static gboolean owns_process(const CbHarvest *harvest, uint32_t index)
+{
+    return !harvest->options->member ||
+           harvest->tables->processes[index].member == harvest->options->member;
+}
+
+/* Other members' threads are as good as free. */
+static uint32_t thread_state(const CbHarvest *harvest, uint32_t index)
+{
+    const struct cb_thread *thread = &harvest->tables->threads[index];
+    const uint32_t state = cb_state_of(&thread->state);
+    return state != CB_FREE && owns_process(harvest, thread->process) ? state : CB_FREE;
+}
+
+static uint32_t process_state(const CbHarvest *harvest, uint32_t index)
+{
+    const uint32_t state = cb_state_of(&harvest->tables->processes[index].state);
+    return owns_process(harvest, index) ? state : CB_FREE;
+}
+
+void cb_harvest_extend_like(CbHarvest *harvest, const CbHarvest *other)
+{
+    harvest->extension = other->extension;
+}
+
+gboolean cb_harvest_awaits_extension(const CbHarvest *harvest)
+{
+    const CbHarvestExtension *extension = &harvest->extension;
+    for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_THREADS); i < size; i++)
+        if (extension->has_all && thread_state(harvest, i) == CB_RETIRED &&
+            !extension->has_all(&harvest->tables->threads[i], extension->data))
+            return TRUE;
+    return FALSE;
+}
+
 static void add_rows(const CbHarvest *harvest, const CbRows *rows, const CbThread *owner)
 {
     cb_rows_add(rows, owner);
@@ -360,7 +395,7 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
     /* Listed first: what a thread sent before it retired is then sure to be in the ring buffer. */
     g_autoptr(GPtrArray) retired = g_ptr_array_new();
     for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_THREADS); i < size; i++)
-        if (cb_state_of(&tables->threads[i].state) == CB_RETIRED)
+        if (thread_state(harvest, i) == CB_RETIRED)
             g_ptr_array_add(retired, &tables->threads[i]);
     gboolean received;
     while (!(received = tables->receive(tables)) && last)
@@ -389,7 +424,7 @@ void cb_harvest_collect(CbHarvest *harvest, gboolean last)
     for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_PROCESSES); i < size && !last;
          i++) {
         struct cb_process *process = &tables->processes[i];
-        if (cb_state_of(&process->state) != CB_RETIRED || process->held[CB_POOL_THREADS])
+        if (process_state(harvest, i) != CB_RETIRED || process->held[CB_POOL_THREADS])
             continue;
         add_process_summary(harvest, harvest->done, i);
         g_hash_table_remove(harvest->owner_of_process, GUINT_TO_POINTER(i));
@@ -443,7 +478,7 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
 
     for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_THREADS); i < size; i++) {
         const struct cb_thread *thread = &tables->threads[i];
-        if (cb_state_of(&thread->state) == CB_FREE)
+        if (thread_state(harvest, i) == CB_FREE)
             continue;
         g_autoptr(CbRows) rows = read_running(harvest, profile, thread, now_ns);
         add_rows(harvest, rows,
@@ -452,9 +487,8 @@ CbProfile *cb_harvest_profile(CbHarvest *harvest, uint64_t now_ns)
                      : running_thread(harvest, profile, added, thread, cb_rows_origin(rows)));
     }
     for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_PROCESSES); i < size; i++)
-        if (cb_state_of(&tables->processes[i].state) != CB_FREE)
+        if (process_state(harvest, i) != CB_FREE)
             add_process_summary(harvest, profile, i);
-    cb_pools_describe(tables, profile);
     return profile;
 }
 
@@ -463,11 +497,13 @@ CbActivity cb_harvest_activity(const CbHarvest *harvest)
     const CbTables *tables = harvest->tables;
     CbActivity activity = {.marks = cb_profile_contents(harvest->done)->health.marks};
     for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_THREADS); i < size; i++) {
+        if (!owns_process(harvest, tables->threads[i].process))
+            continue;
         activity.threads += tables->threads[i].state == CB_LIVE &&
                             (tables->threads[i].record || harvest->options->every_thread);
         activity.marks += tables->threads[i].marks;
     }
     for (uint32_t i = 1, size = cb_pool_used(harvest->tables, CB_POOL_PROCESSES); i < size; i++)
-        activity.processes += tables->processes[i].state == CB_LIVE;
+        activity.processes += process_state(harvest, i) == CB_LIVE;
     return activity;
 }

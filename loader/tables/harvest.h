@@ -21,6 +21,10 @@ typedef struct {
 } CbHarvestExtension;
 
 void cb_harvest_extend(CbHarvest *harvest, const CbHarvestExtension *extension);
+/* That of `other`, if it has one. */
+void cb_harvest_extend_like(CbHarvest *harvest, const CbHarvest *other);
+/* Whether it has yet to get something of a thread that has retired. */
+gboolean cb_harvest_awaits_extension(const CbHarvest *harvest);
 
 /* Cheap if nothing has retired. With `last`, what retired did so because the recording ended. */
 void cb_harvest_collect(CbHarvest *harvest, gboolean last);

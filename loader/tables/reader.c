@@ -45,9 +45,9 @@ void cb_table_reader_take(const struct cb_event *event, void *data)
         cb_texts_take(reader->texts, event);
 }
 
-void cb_table_reader_init(CbTableReader *reader, CbTables *tables, const CbRecordOptions *options)
+static void init(CbTableReader *reader, CbTables *tables, CbTexts *texts,
+                 const CbRecordOptions *options)
 {
-    CbTexts *texts = cb_texts_new(tables);
     CbTracer *tracer = cb_tracer_new(tables, texts, options);
     *reader = (CbTableReader){tables,
                               options,
@@ -57,6 +57,18 @@ void cb_table_reader_init(CbTableReader *reader, CbTables *tables, const CbRecor
                               cb_profile_new(),
                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                               g_hash_table_new(NULL, NULL)};
+}
+
+void cb_table_reader_init_member(CbTableReader *reader, const CbTableReader *host,
+                                 const CbRecordOptions *options)
+{
+    init(reader, host->tables, host->texts, options);
+    cb_harvest_extend_like(reader->harvest, host->harvest);
+}
+
+void cb_table_reader_init(CbTableReader *reader, CbTables *tables, const CbRecordOptions *options)
+{
+    init(reader, tables, cb_texts_new(tables), options);
     tables->receiver = reader;
     /* Threads of our own process may be marking already, and test this. */
     __atomic_store_n(&tables->send, cb_table_reader_take, __ATOMIC_RELEASE);
@@ -68,7 +80,8 @@ void cb_table_reader_clear(CbTableReader *reader)
         return;
     cb_harvest_free(reader->harvest);
     cb_tracer_free(reader->tracer);
-    cb_texts_free(reader->texts);
+    if (!reader->options->member)
+        cb_texts_free(reader->texts);
     cb_profile_free(reader->metadata);
     g_hash_table_unref(reader->global_set_ns);
     g_hash_table_unref(reader->places);
@@ -82,10 +95,17 @@ static void note_globs(CbProfile *profile, const char *key, char **globs)
         cb_profile_set_text(profile, key, joined);
 }
 
+static uint64_t start_ns_of(const CbTableReader *reader)
+{
+    const struct cb_control *control = reader->tables->control;
+    return reader->options->member ? control->members[reader->options->member].start_ns
+                                   : control->start_ns;
+}
+
 void cb_table_reader_describe(CbTableReader *reader, pid_t pid, const char *mode)
 {
     const CbRecordOptions *options = reader->options;
-    const uint64_t start_ns = reader->tables->control->start_ns;
+    const uint64_t start_ns = start_ns_of(reader);
     CbProfile *profile = reader->metadata;
     cb_note_run_metadata(profile, pid, start_ns ? cb_clock_now_ns(reader->tables) - start_ns : 0);
     if (options->command)
@@ -160,7 +180,7 @@ CbProfile *cb_table_reader_profile(CbTableReader *reader, uint64_t now_ns, gbool
     const struct cb_control *control = reader->tables->control;
     CbProfile *profile = cb_harvest_profile(reader->harvest, now_ns);
     cb_profile_append_summary(profile, reader->metadata);
-    cb_profile_set_number(profile, "duration_ns", now_ns - control->start_ns);
+    cb_profile_set_number(profile, "duration_ns", now_ns - start_ns_of(reader));
     reader->tables->describe(reader->tables, cb_profile_main_process(profile), profile);
     note_build_id(profile);
     note_ranks(profile, reader->places);
@@ -168,8 +188,11 @@ CbProfile *cb_table_reader_profile(CbTableReader *reader, uint64_t now_ns, gbool
 
     CbHealth *health = cb_profile_health(profile);
     health->complete = complete;
-    health->losses[CB_LOSS_ATTRIBUTES] += control->lost_globals;
-    health->losses[CB_LOSS_THREADS] += control->lost_threads;
-    health->losses[CB_LOSS_THREAD_MARKS] += (uint64_t)MAX((int64_t)control->lost_thread_marks, 0);
+    const uint8_t member = reader->options->member;
+    health->losses[CB_LOSS_ATTRIBUTES] += CB_LOST(*control, member, lost_globals);
+    health->losses[CB_LOSS_THREADS] += CB_LOST(*control, member, lost_threads);
+    health->losses[CB_LOSS_THREAD_MARKS] +=
+        (uint64_t)MAX((int64_t)CB_LOST(*control, member, lost_thread_marks), 0);
+    cb_pools_describe(reader->tables, profile);
     return profile;
 }

@@ -32,6 +32,9 @@ typedef struct {
 
 /* Becomes the receiver of the tables' events. `tables` and `options` must outlive it. */
 void cb_table_reader_init(CbTableReader *reader, CbTables *tables, const CbRecordOptions *options);
+/* For options->member's part of the host's tables. The host keeps the events and the texts. */
+void cb_table_reader_init_member(CbTableReader *reader, const CbTableReader *host,
+                                 const CbRecordOptions *options);
 /* Also takes one that is all zero. */
 void cb_table_reader_clear(CbTableReader *reader);
 

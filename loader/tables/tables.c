@@ -140,7 +140,7 @@ void cb_pools_describe(const CbTables *tables, CbProfile *profile)
                            losses[CB_LOSS_SERIES] || losses[CB_LOSS_COUNTERS];
     if (tables->control->ran_dry) /* before any limit; growth.c tells of that */
         return;
-    for (int of_paths = !tables->control->lost_threads; of_paths <= paths; of_paths++) {
+    for (int of_paths = !losses[CB_LOSS_THREADS]; of_paths <= paths; of_paths++) {
         cb_profile_add_notef(
             profile,
             "The limit was %u %s. %s in the environment sets it too, also for CALI_CONFIG.",

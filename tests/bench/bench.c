@@ -25,6 +25,7 @@ static const struct {
     {"more", "memory", case_memory},         {"more", "trace", case_trace},
     {"more", "samples", case_samples},       {"more", "functions", case_functions},
     {"more", "reading", case_reading},       {"more", "reduction", case_reduction},
+    {"more", "ranks", case_ranks},
 };
 
 static gboolean choose(const char *word, gboolean *chosen)

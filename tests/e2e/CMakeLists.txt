@@ -22,7 +22,7 @@ endfunction()
 # These also run in guests that have nothing but the build tree.
 e2e_tests(e2e attach attributes census cgroup children config counters counting damage descendants
           endings endurance errors escapes filters growth hazards inspect libraries limits names
-          output output_names places plugin_hosts run stress system_wide terminal time trace)
+          output output_names places plugin_hosts run sharing stress system_wide terminal time trace)
 # These run compilers and other tools.
 e2e_tests(toolchain benchmarks bpftrace checkers header in_process_config in_process_run linking mpi)
 add_subdirectory(samples)

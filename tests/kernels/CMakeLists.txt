@@ -32,6 +32,7 @@ kernel_cases(collector_endings no_ending_loses_a_mark*)
 # Maps, perf buffers, scopes and privileges.
 kernel_cases(growth all_threads_at_once names_wait_*)
 kernel_cases(names name_on_an_untouched_page)
+kernel_cases(sharing each_rank_* a_signal_ends_* options_hold_*)
 kernel_cases(events)
 kernel_cases(watch)
 kernel_cases(cgroup members_and_nobody_else process_that_is_moved_in)

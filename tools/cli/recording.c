@@ -4,6 +4,7 @@
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cli/launch.h"
+#include "tools/cli/sharing.h"
 #include "tools/session/end_report.h"
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/output.h"
@@ -150,7 +151,7 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
                                                                caller.gid, error))) ||
         (arguments->trace &&
          !(recording->options.trace = cb_trace_open(recording->output, recording->ranks, error))) ||
-        !(recording->recorder = cb_recorder_start(&recording->options, error)))
+        !(recording->recorder = cb_recorder_share_or_start(&recording->options, error)))
         return NULL;
     return g_steal_pointer(&recording);
 }
@@ -223,19 +224,13 @@ static void finish_checkpoint(CbRecording *recording)
     recording->warned = error != NULL;
 }
 
-static gint64 own_cpu_us(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
-}
-
 /* Gives the time until the next. One of a million rows must not take a CPU from the program. */
 static gint64 start_checkpoint(CbRecording *recording)
 {
-    const gint64 before_us = own_cpu_us();
+    const gint64 before_us = cb_thread_cpu_us();
     recording->checkpoint = take_profile(recording);
-    const gint64 cost_us = own_cpu_us() - before_us;
+    const gint64 cost_us =
+        cb_thread_cpu_us() - before_us + cb_recorder_remote_cost_us(recording->recorder);
     recording->written = FALSE;
     recording->writer = g_thread_new("checkpoint", write_checkpoint, recording);
     return MAX(CHECKPOINT_US, CHECKPOINT_COST_FACTOR * cost_us);
