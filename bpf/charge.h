@@ -33,6 +33,14 @@ INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
     unlock_thread(thread);
 }
 
+/* When a process ends, its threads go in any order. */
+INLINE void note_work(const struct cb_thread *thread)
+{
+    if (thread->origin && !thread->orphaned_ns &&
+        !(bpf_get_current_task_btf()->signal->flags & SIGNAL_GROUP_EXIT))
+        cut_origin(thread->index);
+}
+
 /* Drains the current task, whose thread the caller has locked, or an orphan of its process. Gives
  * whether its top is true. */
 INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_sleep)
@@ -41,6 +49,8 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
     if (!thread->orphaned_ns)
         note_running(thread);
     thread->found_marks = 0;
+    if (every_thread)
+        note_work(thread);
     if (!thread->record || thread->ring_borrowed)
         return 1;
     /* Once its exit has woken a joiner, another thread may have its record. */
@@ -50,8 +60,10 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
     if (!read_head(&head, thread->record, may_sleep) || !drain_to(thread, &head, now_ns, may_sleep))
         return 0;
     thread->found_marks = thread->read != read_before;
-    if (thread->found_marks) /* so the signal was not fatal, or the exec failed */
-        thread->leaving = 0;
+    if (thread->found_marks) {
+        thread->leaving = 0; /* so the signal was not fatal, or the exec failed */
+        note_work(thread);
+    }
     /* In a trap, the library's counts are whole too. */
     if (now_ns > control.stop_ns && (may_sleep || !head.busy) && !thread->orphaned_ns)
         audit_last(thread);

@@ -484,10 +484,7 @@ SUBPROGRAM int hand_down_frames(uint32_t parent_tid, uint32_t child_tid, uint32_
     child->top = child->root;
     repeat(MAX_FRAMES, reopen_step, &walk);
     if (is_thread) {
-        child->origin = walk.at ? 0 : child->top;
-        child->lost[CB_LOST_PATHS] = 0;
-        child->top = child->root;
-        child->slice = child->groups_set = 0;
+        note_creator(child, parent, !walk.at);
     } else {
         child->hidden_pairs = parent->hidden_pairs;
         child->probes_unshown = 1;

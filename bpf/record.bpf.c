@@ -437,10 +437,8 @@ static __noinline int follow_child(struct cb_thread *parent, const struct task_s
         return 0; /* its first trap tries again, and counts a failure */
     if (is_thread) {
         read_stack(child->index, head.self, head.position, TO_FOLD);
-        child->origin = child->overflow_depth ? 0 : child->top;
-        child->lost[CB_LOST_PATHS] = 0;
-        child->top = child->root;
-        child->overflow_depth = child->slice = child->groups_set = child->context_unread = 0;
+        note_creator(child, parent, !child->overflow_depth);
+        child->overflow_depth = child->context_unread = 0;
     } else {
         start_following(child, &head, now_ns);
         start_audit(child, NO_LOSS);

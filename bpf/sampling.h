@@ -314,7 +314,7 @@ int on_sample(struct bpf_perf_event_data *event)
     struct cb_thread *thread = current_thread();
     if (thread &&
         (bpf_get_attach_cookie(event) & CB_COOKIE_OF_FAULT || !is_sample_of_trap(thread, event)))
-        CHARGE(thread, node, take_sample(event, thread->index, index));
+        CHARGE(thread, node, take_sample(event, thread->index, sampled_node(thread->index, index)));
     return 0;
 }
 

@@ -164,13 +164,23 @@ enum cb_call_state {
 
 /* ---- Nodes ---- */
 
+struct cb_start {
+    uint64_t no_visits;    /* in the place of `count` */
+    uint64_t clock_ns;     /* of the thread that created this one, at that time */
+    uint32_t creator, tid; /* that thread's index and id */
+    uint32_t was_in_team;
+};
+
 #define CB_MAX_GROUPS 8
 
 enum cb_role {
     CB_ROLE_PATH,
     CB_ROLE_TOO_DEEP,     /* its count is of the name's marks past the limit of depth */
+    CB_ROLE_ORIGIN,       /* a level of another thread's path (fold/origins.h) */
     CB_ROLE_QUANTITY,     /* the name is an aggregatable attribute's */
     CB_ROLE_COUNTER,      /* the name is a CB_COUNTER_KEY */
+    CB_ROLE_ORIGINS,      /* below the root. Named by flags, it is above the origins with those; by
+                             an operand of CALI_ABI_WORKS_FOR, it has that origin as its `guess` */
     CB_ROLE_LIKE_CALLS,   /* below an MPI call; a CB_LIKE_CALLS_KEY */
     CB_ROLE_LONG_CALLS,   /* below those; a CB_LONG_CALL_KEY */
     CB_ROLE_BURSTS,       /* below the root; a CB_BURST_KEY */
@@ -204,6 +214,7 @@ struct CB_CACHE_LINE cb_node {
         struct cb_calls calls;
         uint64_t max_resident_pages;
         struct cb_like_calls like; /* their time is in self_ns, and long calls' lag in began_ns */
+        struct cb_start start;     /* of the root */
         struct cb_bursts bursts;   /* of the root's snapshot */
     };
 
@@ -252,6 +263,7 @@ enum cb_loss_id {
     CB_LOST_SERIES,
     CB_LOST_TRACE,
     CB_LOST_COUNTERS,
+    CB_LOST_ORIGINS,
     CB_LOST_CAUSES
 };
 
@@ -275,7 +287,7 @@ struct CB_CACHE_LINE cb_thread {
     uint32_t lock; /* an event that finds it taken has interrupted a drain, and stays out */
     uint32_t index, process;
     uint32_t root, top, nodes;
-    uint32_t origin; /* the path that was open in the thread that started this one */
+    uint32_t origin; /* the path of its creator's visits that have lasted through all its work */
     uint32_t
         overflow_depth;  /* not 0: there was no room for the frame at this depth, or any above */
     uint32_t tid;        /* in the loader's PID namespace, like every id here */
@@ -392,7 +404,8 @@ struct CB_CACHE_LINE cb_process {
     uint32_t parent;        /* its pid */
     uint32_t pid_namespace; /* the in-process collector's: an inode, or 0 until all else is set */
     uint32_t fatal_signal;
-    uint8_t member; /* see cb_member */
+    uint8_t member;        /* see cb_member */
+    uint64_t first_record; /* of the first thread that marked */
     int64_t held[CB_POOLS];
     struct cb_mismatch mismatches[CB_MISMATCH_SLOTS];
     char program[64];

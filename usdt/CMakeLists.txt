@@ -28,6 +28,7 @@ set(is_shared $<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>)
 set_property(SOURCE load.c PROPERTY COMPILE_DEFINITIONS CALI_USDT_BIN_TO_LIB="${bin_to_lib}"
              CALI_USDT_IS_SHARED=${is_shared})
 set(room_for_home CALI_USDT_HOME_SIZE=4096)
+set_property(SOURCE teams.c PROPERTY COMPILE_DEFINITIONS CALI_USDT_IS_SHARED=${is_shared})
 set_property(SOURCE home.c PROPERTY COMPILE_DEFINITIONS
              CALI_USDT_HOME="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}" $<${is_shared}:${room_for_home}>)
 

@@ -39,8 +39,10 @@ static struct name *attribute_of(const struct thread *thread, cali_id_t id)
                : NULL;
 }
 
-static uint32_t with_scope(uint32_t properties)
+static uint32_t with_scope(const struct process *process, uint32_t properties)
 {
+    if (!(properties & CALI_ATTR_SCOPE_MASK) && has_process_scope(process))
+        properties |= CALI_ATTR_SCOPE_PROCESS;
     if (properties & CALI_ATTR_GLOBAL) /* its value is the whole run's, and no part of a path */
         return (properties & ~(CALI_ATTR_SCOPE_MASK | CALI_ATTR_NESTED)) | CALI_ATTR_SCOPE_PROCESS;
     return (properties & CALI_ATTR_SCOPE_MASK) == CALI_ATTR_SCOPE_PROCESS
@@ -66,7 +68,8 @@ cali_id_t cali_create_attribute(const char *name, cali_attr_type type, int prope
         return CALI_INV_ID;
     const struct cali_abi_name like = {.kind = CALI_ABI_ATTRIBUTE,
                                        .type = (uint16_t)type,
-                                       .properties = with_scope((uint32_t)properties)};
+                                       .properties =
+                                           with_scope(thread->process, (uint32_t)properties)};
     attribute = cali_usdt_intern_like(thread, &like, name, strlen(name));
     return attribute->abi.kind == CALI_ABI_ATTRIBUTE ? attribute->abi.id : CALI_INV_ID;
 }
@@ -243,6 +246,15 @@ static bool end_elsewhere(const struct thread *thread, struct name *attribute)
     __atomic_or_fetch(&holder->abi.counts.unseen, CALI_ABI_HAS_LATE_ENDS, __ATOMIC_RELEASE);
     __atomic_or_fetch(&holder->detours, ENDED_ELSEWHERE, __ATOMIC_SEQ_CST);
     return true;
+}
+
+bool cali_usdt_end_elsewhere(struct thread *thread, uint64_t name)
+{
+    struct name *attribute = attribute_of(thread, cali_usdt_attribute_of_frame(name_at(name)));
+    struct thread *holder =
+        attribute && !innermost_frame(thread, attribute) ? holder_of(thread, attribute) : NULL;
+    const struct cali_abi_frame *frame = holder ? innermost_frame(holder, attribute) : NULL;
+    return frame && frame->name == name && end_elsewhere(thread, attribute);
 }
 
 void cali_usdt_take_ends(struct thread *thread)

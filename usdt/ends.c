@@ -206,6 +206,8 @@ void cali_usdt_pop_mismatched(struct thread *thread, uint64_t name)
             pop_frame(thread);
         return;
     }
+    if (has_process_scope(thread->process) && cali_usdt_end_elsewhere(thread, name))
+        return;
     uint64_t found = count_frames(thread);
     const uint64_t top = found ? name_of_frame(thread, found - 1) : 0;
     if (cali_listeners_(&thread->abi) & RECORDER_BITS)

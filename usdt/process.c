@@ -133,6 +133,7 @@ struct process *cali_usdt_find_process(void)
 __attribute__((constructor(101))) static void on_load(void)
 {
     cali_usdt_find_process();
+    cali_usdt_watch_teams();
 }
 
 __attribute__((destructor(101))) static void on_unload(void)

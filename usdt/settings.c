@@ -50,9 +50,31 @@ bool cali_usdt_wants_collector(void)
     return environment_asks() || secure_getenv(TABLES_VARIABLE);
 }
 
+static const char *find_setting(const struct setting *setting, const char *key)
+{
+    while (setting && strcmp(setting->key, key) != 0)
+        setting = setting->next;
+    return setting ? setting->value : NULL;
+}
+
+static void apply_scope(struct process *process)
+{
+    static const char key[] = "CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE";
+    const char *scope = find_setting(process->settings, key);
+    if (!scope && !process->ignores_environment)
+        scope = secure_getenv(key);
+    if (!scope || !*scope)
+        scope = find_setting(process->presets, key);
+    if (scope && strcmp(scope, "process") == 0)
+        __atomic_or_fetch(&process->abi.flags, CALI_ABI_PROCESS_SCOPE, __ATOMIC_RELAXED);
+    else
+        __atomic_and_fetch(&process->abi.flags, ~CALI_ABI_PROCESS_SCOPE, __ATOMIC_RELAXED);
+}
+
 /* When the library is loaded, so that a first mark in a signal handler has nothing to load. */
 void cali_usdt_apply_environment(struct process *process)
 {
+    apply_scope(process);
     cali_usdt_join_run(process);
     if (environment_asks() && cali_usdt_collector(process))
         process->collector->configure();
@@ -70,6 +92,7 @@ void cali_usdt_initialize(struct process *process)
 
 static void apply_settings(struct process *process)
 {
+    apply_scope(process);
     if ((process->collector || list_asks(process->presets) || list_asks(process->settings)) &&
         cali_usdt_collector(process))
         process->collector->configure();

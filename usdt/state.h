@@ -11,8 +11,9 @@
  * the rest.
  *
  * thread.c gives each thread its record, and names.c interns names. attributes.c and values.c keep
- * attributes; ends.c and fibers.c deal with ends that do not match the stack. process.c starts and
- * ends the library, and launch.c waits for the `cali-bpf run` that launched the program.
+ * attributes; ends.c and fibers.c deal with ends that do not match the stack. teams.c and origins.c
+ * tell whose regions a worker works for. process.c starts and ends the library, and launch.c waits
+ * for the `cali-bpf run` that launched the program.
  *
  * Several modules of a process may each hold a copy of the library. All use the state and the
  * probes of one (copies.c), so these layouts belong to CALI_ABI_VERSION too. Nothing here calls
@@ -78,6 +79,7 @@ struct thread {
 
 #define ON_FIBERS 1U
 #define ENDED_ELSEWHERE 2U
+#define SHARES_REGIONS 4U /* process scope, in any thread but the first */
 
 #define UPPER_FRAMES (CALI_ABI_MAX_LEVEL + 1 - CALI_ABI_MAX_DEPTH)
 
@@ -97,6 +99,13 @@ struct thread_tail {
     struct {
         uint64_t name, depth;
     } upper[UPPER_FRAMES];
+
+    uint64_t origin; /* origins.c: what it works for, as it last told the recorders */
+    const struct thread *first_thread;
+    /* teams.c: the level of nesting of the team that it is in, or 0; and of the last that it joined
+     * as a worker */
+    int team_level, last_team_level;
+    uint64_t last_origin;
 };
 
 _Static_assert((sizeof(struct thread) + sizeof(struct thread_tail)) / 4096 ==
@@ -146,6 +155,8 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
     bool inherited;          /* copies.c: its threads' records are from a copy that was unloaded */
     uint32_t collector_size; /* collector.h */
     bool begun_by_adapter;   /* settings.c: it is initialized, but not by the program */
+
+    const struct team_observer *team_observer; /* teams.h */
 };
 
 extern struct process cali_usdt_process;
@@ -169,6 +180,11 @@ static inline bool has_ended(const struct thread *thread)
 {
     return __atomic_load_n(&thread->abi.owner[0], __ATOMIC_ACQUIRE) &
            (FUTEX_OWNER_DIED | (uint64_t)FUTEX_OWNER_DIED << 32);
+}
+
+static inline bool has_process_scope(const struct process *process)
+{
+    return __atomic_load_n(&process->abi.flags, __ATOMIC_RELAXED) & CALI_ABI_PROCESS_SCOPE;
 }
 
 static inline uint64_t depth_of(const struct thread *thread)
@@ -321,6 +337,15 @@ static inline __attribute__((always_inline)) bool is_far(const struct cali_abi_f
 void cali_usdt_follow_fiber(struct thread *thread, uintptr_t pointer, uint64_t ended);
 void cali_usdt_forget_fibers(struct thread *thread);
 
+/* origins.c: what a thread that works for this one would tell the recorders, and telling it. */
+uint64_t cali_usdt_origin_for(struct thread *thread, uint64_t flags);
+void cali_usdt_work_for(struct thread *thread, uint64_t origin);
+/* With process scope, before an outermost region: it works for what the first thread has open. */
+void cali_usdt_share_regions(struct thread *thread);
+
+/* teams.c: from the constructor. */
+void cali_usdt_watch_teams(void);
+
 /* attributes.c. `op` is CALI_ABI_OP_PUSH, _SET or _POP. The last needs no value. */
 void cali_usdt_update(enum cali_abi_op op, cali_id_t id, cali_variant_t value);
 
@@ -330,6 +355,8 @@ cali_id_t cali_usdt_attribute_of_frame(const struct name *name);
 cali_variant_t cali_usdt_from_bits(const struct name *attribute, uint64_t bits);
 /* Ends the frames that another thread has asked it to. */
 void cali_usdt_take_ends(struct thread *thread);
+/* With process scope: ends another thread's innermost region, if that has this name. */
+bool cali_usdt_end_elsewhere(struct thread *thread, uint64_t name);
 
 /* values.c: the values of the attributes that are not nested. CALI_ABI_OP_SHOW is a push that
  * is no event. */

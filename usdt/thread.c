@@ -124,6 +124,8 @@ static bool take_over(struct thread *thread)
     head->position = head->busy = 0;
     cali_usdt_forget_fibers(thread);
     thread->detours = 0;
+    if (tail_of(thread)->origin || tail_of(thread)->team_level)
+        tail_of(thread)->origin = tail_of(thread)->team_level = 0;
     if (thread->abi.values.version) /* or the page is untouched */
         thread->abi.values.count = thread->abi.values.version = thread->dropped_values = 0;
     return true;
@@ -173,6 +175,8 @@ static __attribute__((noinline)) struct thread *give_record(struct process *proc
         return NULL;
     thread->abi.head.mask = __atomic_load_n(&process->mask, __ATOMIC_RELAXED);
     thread->abi.counts.unseen |= CALI_ABI_KEEPS_COUNTS;
+    if (has_process_scope(process) && thread->abi.head.next)
+        thread->detours |= SHARES_REGIONS;
     introduce(thread);
     enter_library_afresh(thread);
     if (process->may_be_unloaded || !cali_usdt_self_offset)

@@ -146,6 +146,9 @@ INLINE int read_head(struct cali_abi_head *head, uint64_t record, int may_sleep)
 INLINE void start_following(struct cb_thread *thread, const struct cali_abi_head *head,
                             uint64_t now_ns)
 {
+    struct cb_process *process = head->next ? 0 : process_at(thread->process);
+    if (process)
+        process->first_record = head->self;
     thread->record = head->self;
     thread->own_tid = head->tid;
     thread->context_unread = 0;

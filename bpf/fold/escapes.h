@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "bpf/fold/origins.h"
+
 /* ---- Visits without a time ---- */
 
 struct untiming {
@@ -229,6 +231,8 @@ INLINE void fold_escape(struct cb_thread *thread, uint64_t ns, uint64_t word)
             thread->overflow_depth = 0;
         if (TRACING)
             trace(thread->index, CALI_ABI_WORD(CALI_ABI_OP_ESCAPE, level, 0), 0, 0);
+    } else if (what == CALI_ABI_SKIPPED && level == CALI_ABI_WORKS_FOR) {
+        work_for(thread->index);
     } else if (what == CALI_ABI_SKIPPED) {
         untime(thread->index, level, operand, CB_LOST_UNTIMED);
     } else if (what == CALI_ABI_OUTLIVED) {

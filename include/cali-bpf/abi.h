@@ -96,6 +96,19 @@ enum cali_abi_escape {
 #define CALI_ABI_IS_ENDING 8192U  /* an outer end is about to end them; else the process ends */
 #define CALI_ABI_BY_CALLEE 16384U /* it was deeper after all, so only the paths can tell */
 
+/*
+ * CALI_ABI_SKIPPED at this level, which no frame has, says whose regions the thread works for from
+ * now on. A reader that does not know that comes to no harm. The operand is 0 for nobody's, one of
+ * the next two, or a CALI_ABI_STRING with the flags below added. Its text is the addresses of those
+ * regions' names, outermost first.
+ */
+#define CALI_ABI_WORKS_FOR 4095U
+#define CALI_ABI_UNKNOWN_TASK 1U     /* no change; but it has made a task that will not say */
+#define CALI_ABI_UNKNOWN_ORIGIN 2U   /* they are past a limit */
+#define CALI_ABI_IN_TEAM 1U          /* as a worker of an OpenMP team */
+#define CALI_ABI_IN_PROCESS_SCOPE 2U /* they count as its own */
+#define CALI_ABI_ORIGIN_FLAGS 3U
+
 /* The other ops are asides, which the program did not ask for. */
 #define CALI_ABI_IS_MARK(op) (0x1f26U >> (op)&1)
 
@@ -212,9 +225,11 @@ struct cali_abi_values {
  */
 #define CALI_ABI_FEATURE_DEFERS 1U /* this copy of the library joins any that started earlier */
 #define CALI_ABI_EMULATED 2U       /* set at run time: a copy of its code runs, and hits no probe */
+#define CALI_ABI_PROCESS_SCOPE 4U  /* likewise: all threads share the first one's regions */
 #define CALI_ABI_FEATURES CALI_ABI_FEATURE_DEFERS /* all that this header describes */
 #define CALI_ABI_REQUIRED_FEATURES 0xffff0000U
-#define CALI_ABI_UNKNOWN_FEATURES(flags) ((flags) & ~(CALI_ABI_FEATURES | CALI_ABI_EMULATED))
+#define CALI_ABI_UNKNOWN_FEATURES(flags)                                                           \
+    ((flags) & ~(CALI_ABI_FEATURES | CALI_ABI_EMULATED | CALI_ABI_PROCESS_SCOPE))
 
 /* Such a process maps a memory file of this name as code, for a recorder to notice. */
 #define CALI_ABI_EMULATED_FILE "cali-bpf-emulated"

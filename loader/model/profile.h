@@ -83,7 +83,8 @@ typedef struct {
     int64_t tid;     /* 0 if this stands for several short-lived threads */
     uint64_t merged; /* how many threads it stands for; 1 unless tid is 0 */
     const char *name;
-    const CbPath *origin; /* what was open in the thread that started this one, if known */
+    const CbPath *origin; /* what was open in the thread that started this one, and stayed open
+                             while it worked */
     uint64_t continued;   /* as for a process */
 } CbThread;
 
@@ -256,6 +257,12 @@ typedef struct {
      * rows that differ only in this, the first alone counts the thread in `threads`. */
     const CbPath *origin;
 } CbRow;
+
+/* A worker's time outside its own regions, which is shown only below its origin. */
+static inline gboolean cb_row_is_only_for_nesting(const CbRow *row)
+{
+    return row->origin && !row->path && row->metrics.counters.n == 0;
+}
 
 /* The row with the thread, path, group and origin of `like`, which are this profile's. */
 CbMetrics *cb_profile_row_like(CbProfile *profile, const CbRow *like);

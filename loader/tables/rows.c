@@ -30,16 +30,22 @@ static const CbLoss losses[CB_LOST_CAUSES] = {
     [CB_LOST_SERIES] = CB_LOSS_SERIES,
     [CB_LOST_TRACE] = CB_LOSS_TRACE,
     [CB_LOST_COUNTERS] = CB_LOSS_COUNTERS,
+    [CB_LOST_ORIGINS] = CB_LOSS_ORIGINS,
 };
 
 /* Where a node's numbers go. An iteration, or a region that is left out, has no row of its own.
- * A slice has the place of its path, with a group. */
+ * A slice has the place of its path, with a group. A level of an origin has no path. */
 typedef struct Place {
     const struct Place *parent;
     const CbName *name;
     const CbPath *path;        /* for its time and counters */
     const CbPath *visits_path; /* for its visits; NULL if it is left out */
     const CbGroup *group;
+    const CbPath *origin;
+    const CbPath *sampled_path; /* the path below the origin, if there are samples */
+    unsigned origin_flags;
+    gboolean is_origin;
+    gboolean is_workers_wait; /* outside its own regions; it has visits, but is of the origin */
     gboolean open;
     gboolean unplaced; /* the profile was closed to its path, or to one further out */
 } Place;
@@ -47,6 +53,7 @@ typedef struct Place {
 typedef struct {
     const CbPath *path;
     const CbGroup *group;
+    const CbPath *origin;
     CbMetrics metrics;
 } Row;
 
@@ -86,15 +93,31 @@ static gboolean is_same_row(gconstpointer one, gconstpointer other)
     return a->path == b->path && a->group == b->group;
 }
 
+static guint hash_row_with_origin(gconstpointer data)
+{
+    return hash_row(data) + 961 * g_direct_hash(((const Row *)data)->origin);
+}
+
+static gboolean is_same_row_with_origin(gconstpointer one, gconstpointer other)
+{
+    return is_same_row(one, other) && ((const Row *)one)->origin == ((const Row *)other)->origin;
+}
+
 static void free_row(gpointer row)
 {
     cb_metrics_clear(&((Row *)row)->metrics);
     g_free(row);
 }
 
-static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const CbGroup *group)
+/* With process scope alone, nothing says that a thread outside its own regions is at work. */
+static const CbPath *origin_of(const Place *place)
 {
-    const Row wanted = {path, group, {.threads = 1}};
+    return place->origin_flags & CALI_ABI_IN_TEAM ? place->origin : NULL;
+}
+
+static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const Place *place)
+{
+    const Row wanted = {path, place->group, origin_of(place), {.threads = 1}};
     Row *row = g_hash_table_lookup(rows->known, &wanted);
     if (!row) {
         row = g_memdup2(&wanted, sizeof wanted);
@@ -134,7 +157,7 @@ static void add_visits(CbRows *rows, const struct cb_node *node, const Place *pl
         visits.count = node->count + node->partial_count;
         visits.open = place->open;
     }
-    cb_metrics_merge(metrics_at(rows, place->visits_path, place->group), &visits);
+    cb_metrics_merge(metrics_at(rows, place->visits_path, place), &visits);
     cb_metrics_clear(&visits);
 
     if (kind == CALI_ABI_TOO_DEEP || kind == CALI_ABI_TOO_MANY_NAMES)
@@ -145,14 +168,14 @@ static void add_node(CbRows *rows, const struct cb_node *node, const Place *plac
 {
     const gboolean visited = node->count || node->partial_count || place->open || node->series;
     const CbMetrics self = cb_node_self_metrics(rows->tables, &rows->thread, node);
-    if ((place->path || rows->has_outside) && (visited || node->self_ns)) {
-        CbMetrics *metrics = metrics_at(rows, place->path, place->group);
+    if ((place->path || origin_of(place) || rows->has_outside) && (visited || node->self_ns)) {
+        CbMetrics *metrics = metrics_at(rows, place->path, place);
         cb_metrics_merge(metrics, &self);
         cb_node_add_exact_counters(&rows->options->counters, node, metrics);
     }
     if (place->unplaced)
         rows->lost[CB_LOSS_PATHS] += 2 * node->count + node->partial_count;
-    if (place->visits_path && visited)
+    if ((place->visits_path || place->is_workers_wait) && visited)
         add_visits(rows, node, place);
 }
 
@@ -163,12 +186,26 @@ static const CbName *name_at(CbRows *rows, uint64_t address)
     return name;
 }
 
+/* The OpenMP adapter gives its counters as the values of attributes. */
+static const CbMetric *team_metric(const CbName *attribute)
+{
+    const CbMetric *metric = attribute && g_str_has_prefix(attribute->text, "omp.")
+                                 ? cb_metric_find(attribute->text)
+                                 : NULL;
+    return metric && attribute->type == CB_TYPE_UINT ? metric : NULL;
+}
+
 static void add_quantity(CbRows *rows, const struct cb_node *node, const Place *place)
 {
     const CbName *attribute = name_at(rows, node->name);
-    if (attribute)
+    const CbMetric *metric = team_metric(attribute);
+    if (metric)
+        cb_counters_add(&metrics_at(rows, place->path, place)->counters, metric->attribute,
+                        metric->merge == CB_MERGE_MAX ? node->quantity.max
+                                                      : node->quantity.sum_low);
+    else if (attribute)
         cb_node_add_quantity(node, attribute->text, attribute->type,
-                             metrics_at(rows, place->path, place->group));
+                             metrics_at(rows, place->path, place));
 }
 
 static void add_counter(CbRows *rows, uint32_t index, const struct cb_node *node,
@@ -178,7 +215,7 @@ static void add_counter(CbRows *rows, uint32_t index, const struct cb_node *node
     const gboolean in_call = index == thread->call && thread->last_ns > thread->call_since_ns;
     cb_node_add_counter(&rows->options->counters, node,
                         in_call ? thread->last_ns - thread->call_since_ns : 0,
-                        metrics_at(rows, place->path, place->group));
+                        metrics_at(rows, place->path, place));
 }
 
 static gboolean admit(CbRows *rows, gconstpointer key)
@@ -216,10 +253,11 @@ static const CbGroup *group_of(CbRows *rows, const struct cb_node *slice, const 
 
 static const CbPath *loop_of(const Place *iteration)
 {
-    for (const Place *place = iteration->parent; place; place = place->parent)
+    for (const Place *place = iteration->parent; place && place->is_origin == iteration->is_origin;
+         place = place->parent)
         if (place->name && place->name->kind == CALI_ABI_LOOP &&
             strcmp(place->name->text, iteration->name->text) == 0)
-            return place->path;
+            return place->is_origin ? place->origin : place->path;
     return NULL;
 }
 
@@ -242,10 +280,11 @@ static void count_too_deep(CbRows *rows, const struct cb_node *node, gboolean di
                             GINT_TO_POINTER(kept ? SOME_KEPT : ALL_LEFT_OUT));
 }
 
-static void find_path(CbRows *rows, uint32_t index, uint64_t address, Place *place)
+static void find_path(CbRows *rows, uint32_t index, uint64_t address, const CbPath *outer,
+                      Place *place)
 {
     const CbName *name = place->name = address == CB_NAME_OVERFLOW ? NULL : name_at(rows, address);
-    place->path = place->parent->path;
+    place->path = outer;
     place->unplaced = place->parent->unplaced;
     if (place->unplaced || !cb_filter_keeps(rows->options, name) ||
         is_left_out_deep(rows, name, index))
@@ -262,7 +301,50 @@ static void find_path(CbRows *rows, uint32_t index, uint64_t address, Place *pla
         !place->path || (place->path->kind != CB_KIND_OVERFLOW && !admit(rows, place->path));
     if (place->unplaced)
         place->path = place->visits_path =
-            cb_profile_path(rows->profile, place->parent->path, CB_KIND_OVERFLOW, TOO_MANY_PATHS);
+            cb_profile_path(rows->profile, outer, CB_KIND_OVERFLOW, TOO_MANY_PATHS);
+}
+
+static gboolean is_openmp_wait(CbRows *rows, uint64_t address)
+{
+    const CbName *attribute =
+        cb_texts_attribute_of(rows->texts, rows->thread.process,
+                              cb_texts_name(rows->texts, rows->thread.process, address));
+    return attribute && cb_path_is_openmp_wait(&(CbPath){.attribute = attribute->text});
+}
+
+/* Gives the place its path and its origin. */
+static void find_place(CbRows *rows, uint32_t index, uint64_t address, gboolean is_origin,
+                       Place *place)
+{
+    const Place *parent = place->parent;
+    const gboolean is_outermost = !parent->path && parent->origin;
+    const gboolean is_wait =
+        !is_origin && is_outermost && address != CB_NAME_OVERFLOW && is_openmp_wait(rows, address);
+    place->origin_flags = parent->origin_flags;
+    place->is_origin = is_origin;
+    if (is_origin || is_wait) {
+        find_path(rows, index, address, parent->origin, place);
+        place->is_workers_wait = is_wait && place->visits_path;
+        place->open &= is_wait;
+        place->origin = place->sampled_path = place->path;
+        place->path = place->visits_path = NULL;
+    } else if (is_outermost && parent->origin_flags & CALI_ABI_IN_PROCESS_SCOPE) {
+        find_path(rows, index, address, parent->origin, place);
+        place->sampled_path = place->path;
+        if (place->path == parent->origin) { /* it is left out */
+            place->origin = parent->origin;
+            place->path = NULL;
+        }
+    } else {
+        find_path(rows, index, address, parent->path, place);
+        place->origin = parent->origin;
+        const CbPath *nested =
+            !place->origin ? place->path
+            : place->path != parent->path && rows->options->every_thread
+                ? cb_profile_path_like(rows->profile, parent->sampled_path, place->path)
+                : NULL;
+        place->sampled_path = nested ? nested : parent->sampled_path;
+    }
 }
 
 static void read_node(CbRows *rows, uint32_t index, const struct cb_node *node, Place *place)
@@ -271,11 +353,14 @@ static void read_node(CbRows *rows, uint32_t index, const struct cb_node *node, 
         add_quantity(rows, node, place->parent);
         return;
     }
-    if (node->role == CB_ROLE_PATH) {
-        find_path(rows, index,
-                  (node->name & ~CB_NAME_OF_PAIR) == CB_PROBE_NO_ROOM ? CB_NAME_OVERFLOW
-                                                                      : node->name,
-                  place);
+    if (node->role == CB_ROLE_ORIGINS) {
+        place->origin_flags = node->name & CALI_ABI_ORIGIN_FLAGS;
+        place->open = FALSE;
+    } else if (node->role == CB_ROLE_PATH || node->role == CB_ROLE_ORIGIN) {
+        find_place(rows, index,
+                   (node->name & ~CB_NAME_OF_PAIR) == CB_PROBE_NO_ROOM ? CB_NAME_OVERFLOW
+                                                                       : node->name,
+                   node->role == CB_ROLE_ORIGIN, place);
     } else {
         *place = *place->parent;
         place->open = FALSE;
@@ -284,11 +369,31 @@ static void read_node(CbRows *rows, uint32_t index, const struct cb_node *node, 
     add_node(rows, node, place);
 }
 
+static const Place *place_at(const CbRows *rows, uint32_t node)
+{
+    static const Place outside;
+    const Place *place = g_hash_table_lookup(rows->place_of, GUINT_TO_POINTER(node));
+    return place ? place : &outside;
+}
+
+/* The efficiencies need its whole time. */
+static gboolean starts_teams(CbRows *rows, const GArray *indices)
+{
+    const struct cb_node *nodes = rows->tables->nodes;
+    for (guint i = 0; i < indices->len && !nodes[rows->thread.root].start.was_in_team; i++) {
+        const struct cb_node *node = &nodes[g_array_index(indices, uint32_t, i)];
+        if (node->role == CB_ROLE_QUANTITY &&
+            team_metric(cb_texts_name(rows->texts, rows->thread.process, node->name)))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static CbMetrics *find_row(uint32_t node, const CbPath **path, void *rows)
 {
-    const CbGroup *group;
-    cb_rows_locate(rows, node, path, &group);
-    return metrics_at(rows, *path, group);
+    const Place *place = place_at(rows, node);
+    *path = place->path;
+    return metrics_at(rows, *path, place);
 }
 
 CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *options,
@@ -304,7 +409,7 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
                      .admitted = admitted,
                      .thread = *thread,
                      .rows = g_ptr_array_new_with_free_func(free_row),
-                     .known = g_hash_table_new(hash_row, is_same_row)};
+                     .known = g_hash_table_new(hash_row_with_origin, is_same_row_with_origin)};
     const uint32_t charged = rows->thread.slice ? rows->thread.slice : rows->thread.top;
     struct cb_node top = tables->nodes[charged];
     if (rows->thread.state == CB_LIVE)
@@ -314,10 +419,10 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
     g_autoptr(GArray) of_mpi = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t at = cb_state_of(&thread->nodes); at; at = tables->nodes[at].next)
         g_array_append_val(cb_node_is_of_mpi(&tables->nodes[at]) ? of_mpi : indices, at);
-    rows->has_outside = options->every_thread || of_mpi->len > 0;
     /* Their names were sent by now, and a process that has just ended cannot be asked for them. */
     if (options->monotonic && now_ns)
         tables->receive(tables);
+    rows->has_outside = options->every_thread || of_mpi->len > 0 || starts_teams(rows, indices);
     rows->n_places = indices->len;
     Place *places = rows->places = g_new0(Place, indices->len);
     GHashTable *place_of = rows->place_of = g_hash_table_new(NULL, NULL);
@@ -364,7 +469,11 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
         const Place *owner =
             has_surplus ? g_hash_table_lookup(place_of, GUINT_TO_POINTER(surplus.parent)) : NULL;
         if (owner)
-            add_node(rows, &surplus, &(Place){.path = owner->path, .group = owner->group});
+            add_node(rows, &surplus,
+                     &(Place){.path = owner->path,
+                              .group = owner->group,
+                              .origin = owner->origin,
+                              .origin_flags = owner->origin_flags});
         if (index == thread->origin)
             rows->origin = place->path;
     }
@@ -400,10 +509,11 @@ void cb_rows_move(CbRows *rows, CbProfile *copy)
     for (guint i = 0; i < rows->rows->len; i++) {
         Row *row = rows->rows->pdata[i];
         row->path = path_in(copy, row->path);
+        row->origin = path_in(copy, row->origin);
         row->group = cb_profile_group_like(copy, row->group);
     }
     for (Place *place = rows->places; place < rows->places + rows->n_places; place++) {
-        place->path = path_in(copy, place->path);
+        place->sampled_path = path_in(copy, place->sampled_path);
         place->group = cb_profile_group_like(copy, place->group);
     }
     rows->origin = path_in(copy, rows->origin);
@@ -434,17 +544,18 @@ const struct cb_thread *cb_rows_thread(const CbRows *rows)
 
 void cb_rows_locate(const CbRows *rows, uint32_t node, const CbPath **path, const CbGroup **group)
 {
-    const Place *place = g_hash_table_lookup(rows->place_of, GUINT_TO_POINTER(node));
-    *path = place ? place->path : NULL;
-    *group = place ? place->group : NULL;
+    *path = place_at(rows, node)->sampled_path;
+    *group = place_at(rows, node)->group;
 }
 
 void cb_rows_add(const CbRows *rows, const CbThread *owner)
 {
+    g_autoptr(GHashTable) counted = g_hash_table_new(hash_row, is_same_row);
     for (guint i = 0; owner && i < rows->rows->len; i++) {
-        const Row *row = rows->rows->pdata[i];
-        cb_metrics_merge(cb_profile_group_row(rows->profile, owner, row->path, row->group),
-                         &row->metrics);
+        Row *row = rows->rows->pdata[i];
+        const CbRow key = {owner, row->path, .group = row->group, .origin = row->origin};
+        row->metrics.threads = g_hash_table_add(counted, row) != FALSE;
+        cb_metrics_merge(cb_profile_row_like(rows->profile, &key), &row->metrics);
     }
     CbHealth *health = cb_profile_health(rows->profile);
     health->marks += rows->thread.marks;

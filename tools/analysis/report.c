@@ -3,6 +3,7 @@
 #include "loader/base/keys.h"
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
+#include "tools/analysis/nesting.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
 
@@ -12,15 +13,15 @@
 /* What is known while one profile is being added. */
 typedef struct {
     CbReport *report;
-    const CbPath **paths;    /* the report's, by the index of the profile's */
-    GHashTable *sections;    /* by thread */
-    GHashTable *places;      /* by thread, in the report's `threads` */
-    GHashTable *counted;     /* threads and processes */
-    GHashTable *images;      /* by pid, the last process counted */
-    GHashTable *leaders;     /* by pid, the process whose main thread was last counted */
-    GHashTable *nested;      /* by origin, a table like `paths` */
+    const CbPath **paths; /* the report's, by the index of the profile's */
+    GHashTable *sections; /* by thread */
+    GHashTable *places;   /* by thread, in the report's `threads` */
+    GHashTable *counted;  /* threads and processes */
+    GHashTable *images;   /* by pid, the last process counted */
+    GHashTable *leaders;  /* by pid, the process whose main thread was last counted */
+    CbNesting *nesting;
     CbProfile *seen_by_name; /* how many threads each thread has been counted as, for each name */
-    CbProfile *seen_by_path; /* the same for whole paths, where values are merged */
+    CbProfile *seen_by_path; /* the same for whole paths, where values or origins are merged */
 } Adding;
 
 static guint hash_sample(gconstpointer key)
@@ -358,25 +359,10 @@ char *cb_identity_title(const CbIdentity *who, gboolean with_file)
 
 /* ---- Rows and samples ---- */
 
-static const CbPath *nest_path(Adding *adding, const CbPath *origin, const CbPath *path)
-{
-    GHashTable *known = g_hash_table_lookup(adding->nested, origin);
-    if (!known) {
-        known = g_hash_table_new(NULL, NULL);
-        g_hash_table_insert(adding->nested, (gpointer)origin, known);
-    }
-    const CbPath *nested = g_hash_table_lookup(known, path);
-    if (!nested) {
-        nested = cb_profile_graft(adding->report->summary, adding->paths[origin->index], path);
-        g_hash_table_insert(known, (gpointer)path, (gpointer)nested);
-    }
-    return nested;
-}
-
 /* A thread that reaches one name by several paths is still one thread. */
 static void count_threads_by_name(Adding *adding, CbTreeNode *node, const CbRow *row)
 {
-    const CbPath *name = cb_report_name(adding->report, row->path);
+    const CbPath *name = cb_report_name(adding->report, node->path);
     const CbGroup *values = adding->report->merge_values ? NULL : row->group;
     uint64_t *seen =
         &cb_profile_group_row(adding->seen_by_name, row->thread, name, values)->threads;
@@ -399,10 +385,11 @@ static void add_thread_time(Adding *adding, CbTreeNode *node, const CbRow *row)
     cb_rank_times_add(report->thread_times, GPOINTER_TO_UINT(place), node, row->metrics.self_ns);
 }
 
-static const CbPath *find_path(Adding *adding, const CbThread *thread, const CbPath *path)
+static const CbPath *find_path(Adding *adding, const CbThread *thread, const CbPath *origin,
+                               const CbPath *path)
 {
-    if (path && adding->report->nest_threads && thread->origin)
-        return nest_path(adding, thread->origin, path);
+    if (adding->report->nest_threads)
+        return cb_nesting_place(adding->nesting, thread, origin, path);
     return cb_path_copy(adding->paths, path);
 }
 
@@ -422,7 +409,7 @@ static void add_samples(Adding *adding, const CbProfile *profile)
     for (guint i = 0; i < samples->len; i++) {
         const CbSample *sample = samples->pdata[i];
         const CbSectionSample key = {.section = find_section(adding, sample->thread),
-                                     .path = find_path(adding, sample->thread, sample->path),
+                                     .path = find_path(adding, sample->thread, NULL, sample->path),
                                      .stack = frames[sample->stack->index],
                                      .event = keep(report, sample->event)};
         CbSectionSample *sum = g_hash_table_lookup(report->found_samples, &key);
@@ -443,7 +430,7 @@ static void add_row(Adding *adding, const CbRow *row)
         report->merge_values ? NULL : cb_profile_group_like(report->summary, row->group);
     CbTreeNode *top = cb_tree_child(report->tree, find_section(adding, row->thread)->node,
                                     CB_LEVEL_VALUES, values);
-    const CbPath *path = find_path(adding, row->thread, row->path);
+    const CbPath *path = find_path(adding, row->thread, row->origin, row->path);
     CbTreeNode *node = cb_tree_region(report->tree, top, path);
     CbMetrics *sum = &node->figures->own;
     CbMetrics own = row->metrics;
@@ -452,8 +439,9 @@ static void add_row(Adding *adding, const CbRow *row)
     cb_mpi_job_add(report->mpi, row, node);
     if (report->by < CB_BY_PROCESS) /* or each file has rows of its own */
         cb_intervals_note_open(report->intervals, sum, row->metrics.open);
-    if (report->merge_values) {
-        uint64_t *seen = &cb_profile_row(adding->seen_by_path, row->thread, path)->threads;
+    if (adding->seen_by_path) {
+        uint64_t *seen =
+            &cb_profile_group_row(adding->seen_by_path, row->thread, path, values)->threads;
         sum->threads -= MIN(*seen, row->metrics.threads);
         *seen = MAX(*seen, row->metrics.threads);
     }
@@ -479,8 +467,9 @@ static CbTreeNode *find_team_node(const CbRow *row, const CbThread *leader, void
     CbTreeNode *top =
         cb_tree_child(report->tree, find_section(adding, leader)->node, CB_LEVEL_VALUES, values);
     return cb_tree_find_region(report->tree, top,
-                               row->origin && row->path ? nest_path(adding, row->origin, row->path)
-                                                        : find_path(adding, leader, row->path));
+                               row->origin && row->path && !report->nest_threads
+                                   ? cb_nesting_graft(adding->nesting, row->origin, row->path)
+                                   : find_path(adding, leader, row->origin, row->path));
 }
 
 /* Apart, a process's threads have no one line that its spreads would be of. */
@@ -519,24 +508,30 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) images = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) leaders = g_hash_table_new(g_int64_hash, g_int64_equal);
-    g_autoptr(GHashTable) nested =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+    g_autoptr(CbNesting) nesting = cb_nesting_new(profile, report->summary);
     g_autoptr(CbProfile) seen_by_name = cb_profile_new();
-    g_autoptr(CbProfile) seen_by_path = report->merge_values ? cb_profile_new() : NULL;
+    g_autoptr(CbProfile) seen_by_path =
+        report->merge_values || report->nest_threads ? cb_profile_new() : NULL;
     Adding adding = {report, paths,   sections, places,       counted,
-                     images, leaders, nested,   seen_by_name, seen_by_path};
+                     images, leaders, nesting,  seen_by_name, seen_by_path};
 
     g_ptr_array_add(report->files, g_strdup(file));
     add_summary(report, profile);
     for (guint i = 0; i < from->rows->len; i++) {
         const CbRow *row = from->rows->pdata[i];
+        if (row->origin && report->nest_threads) {
+            CbRow nested = *row; /* its thread may have been counted for another origin */
+            nested.metrics.threads = MAX(nested.metrics.threads, 1);
+            add_row(&adding, &nested);
+            continue;
+        }
         if (!row->path)
             cb_mpi_job_add(report->mpi, row, NULL);
         if (row->path)
             add_row(&adding, row);
         else if (row->metrics.counters.n > 0)
             add_outside(&adding, row);
-        else /* it ran, but too briefly for a sample */
+        else if (!row->origin) /* it ran, but too briefly for a sample */
             count_thread(&adding, row->thread);
     }
     cb_teams_add(report->teams, profile, find_team_node, &adding);

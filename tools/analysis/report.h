@@ -102,7 +102,7 @@ typedef struct {
 } CbReport;
 
 /* A flat report has a line for each name, whatever its path.
- * With `nest_threads`, a thread's paths go below what was open in the thread that started it. */
+ * With `nest_threads`, a thread's paths go below the path that it worked for. */
 CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads);
 void cb_report_free(CbReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbReport, cb_report_free)

@@ -90,7 +90,7 @@ CbProfile *cb_totals_of(const CbProfile *profile, const CbChoice *choice)
     learn_paths_and_frames(&places, from);
     for (guint i = 0; i < from->rows->len; i++) {
         const CbRow *row = from->rows->pdata[i];
-        if (is_chosen(row->thread, choice))
+        if (is_chosen(row->thread, choice) && !cb_row_is_only_for_nesting(row))
             cb_metrics_merge(row_for(&places, places.profile, row), &row->metrics);
     }
     for (guint i = 0; i < from->samples->len; i++) {

@@ -192,7 +192,8 @@ static void add_rows(CbSide *side, const CbProfile *profile, guint first_run, co
         const CbCounters *counters = &row->metrics.counters;
         if (number > 0 && counters == runs->pdata[number - 1]) {
             add_command_row(side, run, counters);
-        } else if (row->path || row->metrics.measured || counters->n > 0) {
+        } else if ((row->path || row->metrics.measured || counters->n > 0) &&
+                   !cb_row_is_only_for_nesting(row)) {
             const CbPath *path =
                 row->path ? paths[row->path->index]
                           : cb_profile_path(summary, NULL, CB_KIND_OVERFLOW, CB_OUTSIDE_LABEL);
