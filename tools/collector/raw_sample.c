@@ -1,6 +1,6 @@
 #include "tools/collector/raw_sample.h"
 
-#include "tools/collector/thread_state.h"
+#include "tools/collector/events.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
