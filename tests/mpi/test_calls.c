@@ -51,6 +51,15 @@ DEFINE_TEST(every_kind_of_call_as_an_ordinary_user)
     expect_job_as_told("0.cali 1.cali 2.cali", 3);
 }
 
+/* With BPF, their profiles come by way of the node recorder. */
+DEFINE_TEST(every_kind_of_call_with_a_run_for_each_rank)
+{
+    const char *mpi = *state, *launcher = mpirun(mpi, 3);
+    bring(text_of("traffic.%s", mpi));
+    output_of("%s " CALI_BPF_COMMAND " run --with mpi -o %%r.cali -- ./traffic.%s", launcher, mpi);
+    expect_job_as_told("0.cali 1.cali 2.cali", 3);
+}
+
 DEFINE_TEST(every_kind_of_call_around_the_launcher)
 {
     const char *mpi = *state, *launcher = mpirun(mpi, 3);
@@ -91,6 +100,7 @@ DEFINE_TEST(each_fortran_binding_counts_once)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
+        CASE(every_kind_of_call_with_a_run_for_each_rank, "mpich"),
         WITH_BOTH(every_kind_of_call_as_an_ordinary_user),
         WITH_BOTH(every_kind_of_call_around_the_launcher),
         WITH_BOTH(threads_share_handles),
