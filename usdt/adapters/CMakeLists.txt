@@ -2,8 +2,9 @@
 function(cali_adapter_library target)
   add_library(${target} MODULE ${ARGN})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-  # Calls must be cheap in a debug build too.
-  target_compile_options(${target} PRIVATE -O2 -fvisibility=hidden -fno-plt)
+  # Calls must be cheap in a debug build too. Wide loads of fields that were just stored would stall.
+  target_compile_options(${target} PRIVATE -O2 -fvisibility=hidden -fno-plt
+                         -fno-tree-slp-vectorize)
   target_link_options(${target} PRIVATE LINKER:-z,nodelete,-z,now,--exclude-libs,ALL)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
   install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -18,6 +18,8 @@
 
 #pragma GCC visibility push(hidden)
 
+#define INLINE static inline __attribute__((always_inline))
+
 /* Where a function has one count or type for both directions, it is given as the sender's. */
 enum role {
     SEND_BUFFER = 'b', /* only where it may be MPI_IN_PLACE */
@@ -38,7 +40,6 @@ enum role {
     COMMUNICATOR = 'c',
     WINDOW = 'x',
     NEW_HANDLE = 'C', /* of a communicator or window */
-    FREED_HANDLE = 'F',
     NEW_REQUEST = 'R',
     NEW_PERSISTENT = 'P',
     REQUESTS = 'q',
@@ -77,7 +78,7 @@ enum shape {
     SHAPE_COMPLETE,
     /* From here on they change what we know, even while dormant. */
     SHAPE_FREE_REQUEST,
-    SHAPE_FREE,
+    SHAPE_FREE,      /* the handle at its one argument */
     SHAPE_FREE_TYPE, /* is no region */
     SHAPE_INIT,
     SHAPE_SESSION,
@@ -85,12 +86,21 @@ enum shape {
 };
 
 #define MAX_ARGUMENTS 13
+#define FEW_ARGUMENTS 7
+
+struct function;
+/* Forwards a call while somebody records, and fills in its traffic. */
+typedef int call_handler(const struct function *function, void *next, uintptr_t *arguments,
+                         struct traffic *traffic);
 
 struct function {
     uint64_t region; /* 0 until its first call, and while the adapter is quiet */
+    call_handler *handler;
+    const char *signature;
     uint8_t shape, kind;
-    bool is_large;                              /* counts are 64 bits */
-    bool is_followed;                           /* even while dormant */
+    bool is_large;    /* counts are 64 bits */
+    bool is_followed; /* even while dormant */
+    bool has_few_arguments;
     uint8_t places[LAST_ROLE - FIRST_ROLE + 1]; /* each role's argument, from 1; 0 if it has none */
 };
 
@@ -103,11 +113,24 @@ struct group {
 
 struct call {
     const struct function *function;
+    const char *signature; /* these two are the function's, but may be known to the compiler */
+    enum shape shape;
     void *next;
     uintptr_t *arguments;
-    struct group group; /* its `frees` is from before the call */
-    struct traffic traffic;
+    struct traffic *traffic;
+    uint32_t frees; /* cali_mpi_frees before the call */
 };
+
+/* A call_handler of an inline `body`, which takes a struct call. Where the signature and shape are
+ * constants, all that they rule out is compiled away, and a call costs half as much. */
+#define HANDLER(name, body, signature, shape)                                                      \
+    static int name(const struct function *function, void *next, uintptr_t *arguments,             \
+                    struct traffic *traffic)                                                       \
+    {                                                                                              \
+        const struct call call = {function,  signature, shape,        next,                        \
+                                  arguments, traffic,   count_frees()};                            \
+        return body(&call);                                                                        \
+    }
 
 /* What a call moves, or a request. */
 struct operation {
@@ -122,6 +145,7 @@ struct operation {
         IN_STATUS_MESSAGE, /* its source and size */
         IN_STATUS_FILE_BYTES,
     } in_status;
+    bool is_persistent;
 };
 
 static inline bool is_anybody_recording(void)
@@ -130,27 +154,34 @@ static inline bool is_anybody_recording(void)
     return thread && cali_listeners_(thread) & RECORDER_BITS;
 }
 
-static inline bool has(const struct call *call, enum role role)
+INLINE size_t place_number(const struct call *call, enum role role)
 {
-    return call->function->places[role - FIRST_ROLE] != 0;
+    const char *letter = __builtin_strchr(call->signature, role);
+    const size_t number = letter ? (size_t)(letter - call->signature) + 1 : 0;
+    return __builtin_constant_p(number) ? number : call->function->places[role - FIRST_ROLE];
 }
 
-static inline uintptr_t *place_of(const struct call *call, enum role role)
+INLINE bool has(const struct call *call, enum role role)
 {
-    return &call->arguments[call->function->places[role - FIRST_ROLE] - 1];
+    return place_number(call, role) != 0;
 }
 
-static inline int int_of(const struct call *call, enum role role)
+INLINE uintptr_t *place_of(const struct call *call, enum role role)
+{
+    return &call->arguments[place_number(call, role) - 1];
+}
+
+INLINE int int_of(const struct call *call, enum role role)
 {
     return (int)*place_of(call, role);
 }
 
-static inline void *pointer_of(const struct call *call, enum role role)
+INLINE void *pointer_of(const struct call *call, enum role role)
 {
     return (void *)*place_of(call, role);
 }
 
-static inline mpi_handle handle_of(const struct call *call, enum role role)
+INLINE mpi_handle handle_of(const struct call *call, enum role role)
 {
     return *place_of(call, role) & cali_mpi_abi.handle_mask;
 }
@@ -162,17 +193,22 @@ static inline mpi_handle handle_at(const void *array, size_t index)
 }
 
 /* A function ignores the registers and stack words that it has no arguments in. */
-static inline __attribute__((always_inline)) int forward(void *next, const uintptr_t *a)
+INLINE int forward(const struct function *function, void *next, const uintptr_t *a)
 {
     typedef uintptr_t w;
+    if (__builtin_expect(function->has_few_arguments, 1))
+        return ((int (*)(w, w, w, w, w, w, w))next)(a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
     return ((int (*)(w, w, w, w, w, w, w, w, w, w, w, w, w))next)(
         a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
 }
 
-/* traffic.c: forwards a call that is neither START nor COMPLETE, and fills in its traffic. */
-int cali_mpi_transfer(struct call *call);
+INLINE int forward_call(const struct call *call)
+{
+    return forward(call->function, call->next, call->arguments);
+}
+
 /* Adds the part of an operation that is known at its start. */
-static inline void count_start(struct traffic *traffic, const struct operation *operation)
+INLINE void count_start(struct traffic *traffic, const struct operation *operation)
 {
     traffic->bytes_sent += operation->bytes_sent;
     traffic->bytes_received += operation->bytes_received;
@@ -180,11 +216,13 @@ static inline void count_start(struct traffic *traffic, const struct operation *
     traffic->messages_received += operation->messages_received;
 }
 
-/* requests.c. The first is for use under the lock, and the next two forward the call. */
-void cali_mpi_add_request(mpi_handle request, const struct operation *operation,
-                          bool is_persistent);
-int cali_mpi_start(struct call *call);
-int cali_mpi_complete(struct call *call);
+/* traffic.c: for a function that neither starts nor completes requests that it is given. */
+call_handler *cali_mpi_transfer_handler(const struct function *function);
+
+/* requests.c: for one that does. */
+call_handler *cali_mpi_request_handler(const struct function *function);
+/* Under the lock. Gives the place for its operation, or NULL. */
+struct operation *cali_mpi_add_request(mpi_handle request, bool is_started);
 void cali_mpi_remove_request(mpi_handle request);
 /* A dormant call may complete a request unseen, whose handle MPI then gives to another. */
 extern bool cali_mpi_has_active_requests;

@@ -120,8 +120,7 @@ static inline bool read_status(const int *status, uint64_t *bytes)
 }
 
 /* Adds the part of an operation that its status tells, and gives the peer; or a negative number. */
-static inline int count_end(struct traffic *traffic, const struct operation *operation,
-                            const int *status)
+INLINE int count_end(struct traffic *traffic, const struct operation *operation, const int *status)
 {
     if (operation->in_status == IN_STATUS_NOTHING)
         return operation->peer;

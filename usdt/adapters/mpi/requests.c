@@ -16,7 +16,6 @@
 struct request {
     mpi_handle handle; /* 0 in an empty slot */
     uint64_t serial;   /* of its start. It is active if that is at least table.first_active */
-    bool is_persistent;
     struct operation operation;
 };
 
@@ -50,7 +49,7 @@ static __attribute__((noinline)) bool rebuild(void)
     struct request *const old = table.slots, *const end = old + ((size_t)1 << table.bits);
     size_t n_kept = 0;
     for (const struct request *at = old; at < end; at++)
-        n_kept += at->is_persistent || is_active(at);
+        n_kept += at->operation.is_persistent || is_active(at);
     unsigned bits = table.bits > FIRST_BITS ? table.bits : FIRST_BITS;
     while (n_kept > (size_t)1 << (bits - 2))
         bits++;
@@ -62,7 +61,7 @@ static __attribute__((noinline)) bool rebuild(void)
     table.n_used = n_kept;
     table.most_used = (size_t)1 << (bits - 1);
     for (const struct request *at = old; at < end; at++)
-        if (at->is_persistent || is_active(at))
+        if (at->operation.is_persistent || is_active(at))
             *find(at->handle) = *at;
     if (old != no_slots)
         free(old);
@@ -75,20 +74,22 @@ static void activate(struct request *request)
     __atomic_store_n(&cali_mpi_has_active_requests, true, __ATOMIC_RELAXED);
 }
 
-void cali_mpi_add_request(mpi_handle handle, const struct operation *operation, bool is_persistent)
+struct operation *cali_mpi_add_request(mpi_handle handle, bool is_started)
 {
     struct request *request = find(handle);
-    if (!request->handle) {
+    if (__builtin_expect(!request->handle, 0)) {
         if (!handle || (table.n_used >= table.most_used && !rebuild())) {
             cali_mpi_lose_traffic(NO_MEMORY);
-            return;
+            return NULL;
         }
         request = find(handle);
+        request->handle = handle;
         table.n_used++;
     }
-    *request = (struct request){handle, 0, is_persistent, *operation};
-    if (!is_persistent)
+    request->serial = 0;
+    if (is_started)
         activate(request);
+    return &request->operation;
 }
 
 void cali_mpi_remove_request(mpi_handle handle)
@@ -96,7 +97,7 @@ void cali_mpi_remove_request(mpi_handle handle)
     LOCKED;
     struct request *request = find(handle);
     request->serial = 0;
-    request->is_persistent = false;
+    request->operation.is_persistent = false;
 }
 
 void cali_mpi_forget_active_requests(void)
@@ -106,19 +107,19 @@ void cali_mpi_forget_active_requests(void)
     __atomic_store_n(&cali_mpi_has_active_requests, false, __ATOMIC_RELAXED);
 }
 
-static int count_requests(const struct call *call)
+INLINE int count_requests(const struct call *call)
 {
     return has(call, N_REQUESTS) ? int_of(call, N_REQUESTS) : 1;
 }
 
-int cali_mpi_start(struct call *call)
+INLINE int start(const struct call *call)
 {
-    const int result = forward(call->next, call->arguments);
+    const int result = forward_call(call);
     LOCKED;
     for (int i = 0; result == MPI_SUCCESS && i < count_requests(call); i++) {
         struct request *request = find(handle_at(pointer_of(call, REQUESTS), (size_t)i));
-        if (request->is_persistent) {
-            count_start(&call->traffic, &request->operation);
+        if (request->operation.is_persistent) {
+            count_start(call->traffic, &request->operation);
             activate(request);
         } else {
             cali_mpi_lose_traffic(
@@ -131,7 +132,6 @@ int cali_mpi_start(struct call *call)
 /* ---- Waiting and testing ---- */
 
 struct completion {
-    struct call *call;
     /* MPI overwrites the handles. Once it has, another thread may get the same ones, so with
      * threads the whole entries are copied; and else only `handle` is set. */
     struct request *before;
@@ -144,26 +144,26 @@ struct completion {
     } peer_rank;
 };
 
-static inline void weigh_peer(struct completion *completion, const struct operation *operation,
-                              int peer)
+INLINE void weigh_peer(const struct call *call, struct completion *completion,
+                       const struct operation *operation, int peer)
 {
-    struct call *call = completion->call;
     const unsigned weight =
         operation->in_status == IN_STATUS_MESSAGE || operation->messages_received
             ? SOURCE_PEER
             : DESTINATION_PEER;
     if (weight > completion->peer_rank) {
         completion->peer_rank = weight;
-        call->traffic.peer = peer;
-        call->group = operation->group;
+        call->traffic->peer = peer;
+        *call->traffic->group = operation->group;
     } else if (weight == completion->peer_rank &&
-               (peer != call->traffic.peer || operation->group.handle != call->group.handle)) {
-        call->traffic.peer = -1;
+               (peer != call->traffic->peer ||
+                operation->group.handle != call->traffic->group->handle)) {
+        call->traffic->peer = -1;
     }
 }
 
-static inline __attribute__((always_inline)) void finish(struct completion *completion, int index,
-                                                         const int *status)
+INLINE void finish(const struct call *call, struct completion *completion, int index,
+                   const int *status)
 {
     static const struct operation unknown = {.kind = CALL_POINT_TO_POINT, .peer = -1};
     const struct request *before = &completion->before[index];
@@ -175,7 +175,7 @@ static inline __attribute__((always_inline)) void finish(struct completion *comp
     if (now->serial == request->serial)
         now->serial = 0;
 
-    struct traffic *traffic = &completion->call->traffic;
+    struct traffic *traffic = call->traffic;
     const int peer = count_end(traffic, operation, status);
     traffic->bytes_awaited += operation->bytes_sent + operation->bytes_received;
     if (operation->kind == CALL_COLLECTIVE) {
@@ -184,14 +184,12 @@ static inline __attribute__((always_inline)) void finish(struct completion *comp
     } else if (operation->kind == CALL_POINT_TO_POINT) {
         if (traffic->kind == CALL_LOCAL)
             traffic->kind = CALL_POINT_TO_POINT;
-        weigh_peer(completion, operation, peer);
+        weigh_peer(call, completion, operation, peer);
     }
 }
 
-static inline __attribute__((always_inline)) void finish_all(struct completion *completion, int n,
-                                                             int result)
+INLINE void finish_all(const struct call *call, struct completion *completion, int n, int result)
 {
-    struct call *call = completion->call;
     const int *indices = has(call, INDICES) ? pointer_of(call, INDICES) : NULL;
     const bool has_statuses = has(call, N_COMPLETED) || (has(call, N_REQUESTS) && !indices);
     if (result != MPI_SUCCESS &&
@@ -202,7 +200,7 @@ static inline __attribute__((always_inline)) void finish_all(struct completion *
                                                    : n;
     if (result == MPI_SUCCESS &&
         (!n_completed || (has(call, FLAG) && !*(const int *)pointer_of(call, FLAG)))) {
-        call->traffic.kind = CALL_FRUITLESS;
+        call->traffic->kind = CALL_FRUITLESS;
         return;
     }
     LOCKED;
@@ -211,13 +209,13 @@ static inline __attribute__((always_inline)) void finish_all(struct completion *
         const int index = indices ? indices[i] : i;
         if (index >= 0 && index < n &&
             (result == MPI_SUCCESS || status[cali_mpi_abi.error_word] == MPI_SUCCESS))
-            finish(completion, index, status);
+            finish(call, completion, index, status);
     }
 }
 
 /* Open MPI's MPI_Waitall overlooks a persistent request's error if it has statuses to fill in. The
  * program gave it none, and so must still hear of that. */
-static int restore_error(const struct call *call, int n)
+INLINE int restore_error(const struct call *call, int n)
 {
     const int *error = (const int *)pointer_of(call, STATUS) + cali_mpi_abi.error_word;
     for (int i = 0; i < n; i++, error += cali_mpi_abi.status_size / sizeof(int))
@@ -226,21 +224,21 @@ static int restore_error(const struct call *call, int n)
     return MPI_SUCCESS;
 }
 
-int cali_mpi_complete(struct call *call)
+INLINE int complete(const struct call *call)
 {
     struct request few_requests[REQUESTS_ON_STACK];
     struct mpi_status few_statuses[REQUESTS_ON_STACK];
     const int n = count_requests(call);
     const void *handles = pointer_of(call, REQUESTS);
     if (n <= 0 || !handles)
-        return forward(call->next, call->arguments);
-    struct completion completion = {.call = call, .before = few_requests};
+        return forward_call(call);
+    struct completion completion = {.before = few_requests};
     void *statuses = few_statuses, *memory = NULL;
     if (n > REQUESTS_ON_STACK) {
         if (!(memory = malloc((size_t)n * (sizeof *few_requests + sizeof *few_statuses)))) {
             cali_mpi_lose_traffic(NO_MEMORY);
             cali_mpi_forget_active_requests();
-            return forward(call->next, call->arguments);
+            return forward_call(call);
         }
         completion.before = memory;
         statuses = completion.before + n;
@@ -258,12 +256,25 @@ int cali_mpi_complete(struct call *call)
     const bool is_ignored = *place_of(call, STATUS) == cali_mpi_abi.status_ignore;
     if (is_ignored)
         *place_of(call, STATUS) = (uintptr_t)statuses;
-    int result = forward(call->next, call->arguments);
+    int result = forward_call(call);
     if (is_ignored && cali_mpi_abi.family == MPI_OPEN_MPI && result == MPI_SUCCESS &&
         has(call, N_REQUESTS) && !has(call, INDICES) && !has(call, FLAG))
         result = restore_error(call, n);
-    finish_all(&completion, n, result);
+    finish_all(call, &completion, n, result);
     if (memory)
         free(memory);
     return result;
+}
+
+HANDLER(start_any, start, function->signature, SHAPE_START)
+HANDLER(complete_any, complete, function->signature, SHAPE_COMPLETE)
+HANDLER(wait_for_one, complete, "qS", SHAPE_COMPLETE)
+HANDLER(wait_for_all, complete, "kqS", SHAPE_COMPLETE)
+
+call_handler *cali_mpi_request_handler(const struct function *function)
+{
+    return function->shape == SHAPE_START            ? start_any
+           : strcmp(function->signature, "qS") == 0  ? wait_for_one
+           : strcmp(function->signature, "kqS") == 0 ? wait_for_all
+                                                     : complete_any;
 }

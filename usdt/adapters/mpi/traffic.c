@@ -5,8 +5,6 @@
  */
 #include "usdt/adapters/mpi/objects.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 /* The roles that describe a buffer. */
 struct side {
     enum role buffer, count, counts, type, types;
@@ -35,7 +33,7 @@ static int64_t count_at(const struct call *call, const struct side *side, int in
 INLINE uint64_t bytes_of(const struct call *call, int64_t count, mpi_handle type)
 {
     return count > 0 && type != cali_mpi_abi.datatype_null
-               ? (uint64_t)count * type_size(type, call->group.frees)
+               ? (uint64_t)count * type_size(type, call->frees)
                : 0;
 }
 
@@ -87,7 +85,7 @@ static void describe_rooted(const struct call *call, const struct members *membe
     const int root = int_of(call, ROOT);
     const bool is_root = root == (members->is_inter ? cali_mpi_abi.root : members->rank);
     const bool takes_part = root >= 0; /* in an intercommunicator, the root's side does not */
-    switch (call->function->shape) {
+    switch (call->shape) {
     case SHAPE_BCAST:
         if (is_root || takes_part)
             *(is_root ? &operation->bytes_sent : &operation->bytes_received) =
@@ -115,16 +113,18 @@ static void describe_neighbors(const struct call *call, const struct neighbors *
                                struct operation *operation)
 {
     operation->bytes_received = total_bytes(call, &received, neighbors->n_in, neighbors->absent);
-    if (call->function->shape == SHAPE_NEIGHBOR_ALLTOALL)
+    if (call->shape == SHAPE_NEIGHBOR_ALLTOALL)
         operation->bytes_sent = total_bytes(call, &sent, neighbors->n_out, neighbors->absent);
     else if (neighbors->n_out > __builtin_popcountll(neighbors->absent))
         operation->bytes_sent = buffer_bytes(call, &sent);
 }
 
-static __attribute__((noinline)) void
-describe_blocks(const struct call *call, struct members *members, struct operation *operation)
+static void describe_blocks(const struct call *call, struct members *members,
+                            struct operation *operation)
 {
-    switch (call->function->shape) {
+    switch (call->shape) {
+    case SHAPE_PLAIN:
+        break;
     case SHAPE_ALLGATHER:
         operation->bytes_sent = own_bytes(call, &sent, &received, members);
         operation->bytes_received = total_bytes(call, &received, members->n_peers, 0);
@@ -152,18 +152,14 @@ describe_blocks(const struct call *call, struct members *members, struct operati
     }
 }
 
-INLINE void describe_collective(const struct call *call, struct operation *operation)
+INLINE struct members *count_ranks(const struct call *call, struct operation *operation)
 {
-    struct members *members = cali_mpi_members(&call->group);
-    if (!members) {
+    struct members *members = cali_mpi_members(call->traffic->group);
+    if (members)
+        operation->ranks = (uint32_t)(members->size + (members->is_inter ? members->n_peers : 0));
+    else
         cali_mpi_lose_traffic("a communicator was freed during a call");
-        return;
-    }
-    operation->ranks = (uint32_t)(members->size + (members->is_inter ? members->n_peers : 0));
-    if (call->function->shape == SHAPE_ALLREDUCE)
-        operation->bytes_sent = operation->bytes_received = buffer_bytes(call, &sent);
-    else if (call->function->shape != SHAPE_PLAIN)
-        describe_blocks(call, members, operation);
+    return members;
 }
 
 /* ---- The rest ---- */
@@ -213,7 +209,7 @@ static void describe_access(const struct call *call, struct operation *operation
 {
     if (!has_peer(call, DESTINATION))
         return;
-    const bool has_operator = has(call, OPERATOR), is_fetch = call->function->shape == SHAPE_FETCH;
+    const bool has_operator = has(call, OPERATOR), is_fetch = call->shape == SHAPE_FETCH;
     operation->messages_sent =
         has(call, SEND_TYPE) && !(has_operator && handle_of(call, OPERATOR) == cali_mpi_abi.no_op);
     operation->messages_received = !has(call, SEND_TYPE) || has_operator || is_fetch;
@@ -227,13 +223,16 @@ static void describe_access(const struct call *call, struct operation *operation
                                                : 2 * operation->bytes_received;
 }
 
-INLINE void describe(const struct call *call, struct operation *operation)
+/* It takes a copy: a call whose address got out would no longer be a constant to the compiler. */
+static __attribute__((noinline)) void describe_uncommon(struct call copy,
+                                                        struct operation *operation)
 {
-    const enum shape shape = call->function->shape;
-    if (shape == SHAPE_MESSAGE)
-        describe_message(call, operation);
-    else if (operation->kind == CALL_COLLECTIVE)
-        describe_collective(call, operation);
+    const struct call *call = &copy;
+    const enum shape shape = call->shape;
+    struct members *members =
+        operation->kind == CALL_COLLECTIVE ? count_ranks(call, operation) : NULL;
+    if (members)
+        describe_blocks(call, members, operation);
     else if (shape == SHAPE_MATCHED)
         operation->in_status = IN_STATUS_MESSAGE;
     else if (shape == SHAPE_PROBE)
@@ -248,38 +247,50 @@ INLINE void describe(const struct call *call, struct operation *operation)
         operation->in_status = IN_STATUS_FILE_BYTES;
 }
 
-int cali_mpi_transfer(struct call *call)
+INLINE void describe(const struct call *call, struct operation *operation)
+{
+    if (call->shape == SHAPE_MESSAGE)
+        describe_message(call, operation);
+    else if (call->shape != SHAPE_ALLREDUCE)
+        describe_uncommon(*call, operation);
+    else if (count_ranks(call, operation))
+        operation->bytes_sent = operation->bytes_received = buffer_bytes(call, &sent);
+}
+
+INLINE int transfer(const struct call *call)
 {
     struct mpi_status own_status;
     if (has(call, STATUS) && *place_of(call, STATUS) == cali_mpi_abi.status_ignore) {
         own_status = (struct mpi_status){0};
         *place_of(call, STATUS) = (uintptr_t)&own_status;
     }
-    const int result = forward(call->next, call->arguments);
+    const int result = forward_call(call);
     if (result != MPI_SUCCESS)
         return result;
-    struct traffic *traffic = &call->traffic;
+    struct traffic *traffic = call->traffic;
     if (has(call, FLAG) && !*(const int *)pointer_of(call, FLAG)) {
         traffic->kind = CALL_FRUITLESS;
         return result;
     }
-    if (has(call, COMMUNICATOR)) {
-        call->group.handle = handle_of(call, COMMUNICATOR);
-    } else if (has(call, WINDOW)) {
-        call->group.handle = handle_of(call, WINDOW);
-        call->group.is_window = true;
-    }
+    const struct group group = {has(call, COMMUNICATOR) ? handle_of(call, COMMUNICATOR)
+                                : has(call, WINDOW)     ? handle_of(call, WINDOW)
+                                                        : 0,
+                                call->frees, has(call, WINDOW)};
+    *traffic->group = group;
 
     LOCKED;
-    struct operation operation = {.group = call->group, .peer = -1, .kind = call->function->kind};
+    const bool is_persistent = has(call, NEW_PERSISTENT);
+    struct operation operation = {
+        .group = group, .peer = -1, .kind = call->function->kind, .is_persistent = is_persistent};
     describe(call, &operation);
-    if (has(call, NEW_PERSISTENT)) {
-        cali_mpi_add_request(handle_at(pointer_of(call, NEW_PERSISTENT), 0), &operation, true);
-        return result;
-    }
-    count_start(traffic, &operation);
-    if (has(call, NEW_REQUEST)) {
-        cali_mpi_add_request(handle_at(pointer_of(call, NEW_REQUEST), 0), &operation, false);
+    if (!is_persistent)
+        count_start(traffic, &operation);
+    if (is_persistent || has(call, NEW_REQUEST)) {
+        const void *handle =
+            is_persistent ? pointer_of(call, NEW_PERSISTENT) : pointer_of(call, NEW_REQUEST);
+        struct operation *kept = cali_mpi_add_request(handle_at(handle, 0), !is_persistent);
+        if (kept)
+            *kept = operation;
         return result;
     }
     traffic->kind = operation.kind;
@@ -287,4 +298,24 @@ int cali_mpi_transfer(struct call *call)
     traffic->peer = has(call, STATUS) ? count_end(traffic, &operation, pointer_of(call, STATUS))
                                       : operation.peer;
     return result;
+}
+
+/* Those of programs' inner loops. */
+#define COMMON_CALLS(X)                                                                            \
+    X(send, "-ntd-c", SHAPE_MESSAGE)                                                               \
+    X(start_send, "-ntd-cR", SHAPE_MESSAGE)                                                        \
+    X(receive, "-NTs-cS", SHAPE_MESSAGE) X(start_receive, "-NTs-cR", SHAPE_MESSAGE)                \
+        X(reduce, "--nt-c", SHAPE_ALLREDUCE)
+
+#define DEFINE(name, signature, shape) HANDLER(transfer_##name, transfer, signature, shape)
+COMMON_CALLS(DEFINE)
+HANDLER(transfer_any, transfer, function->signature, function->shape)
+
+call_handler *cali_mpi_transfer_handler(const struct function *function)
+{
+#define CHOOSE(name, SIGNATURE, SHAPE)                                                             \
+    if (function->shape == (SHAPE) && strcmp(function->signature, SIGNATURE) == 0)                 \
+        return transfer_##name;
+    COMMON_CALLS(CHOOSE)
+    return transfer_any;
 }

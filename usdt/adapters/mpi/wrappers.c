@@ -23,17 +23,17 @@ static __thread uintptr_t open_call __attribute__((tls_model("initial-exec")));
 
 /* ---- At the first call, when MPI's own constructors have run ---- */
 
-static void place_roles(struct function *function, const char *signature)
+static void prepare(struct function *function)
 {
-    uint8_t *places = function->places;
+    const char *signature = function->signature;
     for (uint8_t i = 0; signature[i]; i++)
         if (signature[i] != '-')
-            places[signature[i] - FIRST_ROLE] = i + 1;
-    if (!strpbrk(signature, "NVTW")) {
-        places[RECEIVE_COUNT - FIRST_ROLE] = places[SEND_COUNT - FIRST_ROLE];
-        places[RECEIVE_TYPE - FIRST_ROLE] = places[SEND_TYPE - FIRST_ROLE];
-    }
+            function->places[signature[i] - FIRST_ROLE] = i + 1;
+    function->has_few_arguments = strlen(signature) <= FEW_ARGUMENTS;
     function->is_followed = function->shape >= SHAPE_FREE_REQUEST || strpbrk(signature, "PC");
+    function->handler = function->shape == SHAPE_START || function->shape == SHAPE_COMPLETE
+                            ? cali_mpi_request_handler(function)
+                            : cali_mpi_transfer_handler(function);
 }
 
 static void stand_aside(void)
@@ -70,7 +70,8 @@ static void start(void)
         /* These take an MPI_Count, but in an MPI that has a _c form of them. */
         functions[i].is_large = rows[i].is_large || (rows[i].shape == SHAPE_PARTITIONED &&
                                                      !hooks[2 * INDEX_MPI_Psend_init_c].next);
-        place_roles(&functions[i], rows[i].signature);
+        functions[i].signature = rows[i].signature;
+        prepare(&functions[i]);
     }
     cali_mpi_learn_threading();
     struct process *process = cali_usdt_find_process();
@@ -81,27 +82,28 @@ static void start(void)
 /* ---- A call ---- */
 
 /* Within another call, as from an attribute's delete function, MPI may hold a lock of its own. */
-static void note_free(const struct call *call, bool is_nested)
+static void note_free(const struct function *function, const uintptr_t *arguments, bool is_nested)
 {
-    const void *handle = pointer_of(call, FREED_HANDLE);
-    if (!handle || (call->function->shape == SHAPE_FREE_TYPE &&
-                    !__atomic_load_n(&cali_mpi_is_threaded, __ATOMIC_RELAXED)))
+    if (!arguments[0] || (function->shape == SHAPE_FREE_TYPE &&
+                          !__atomic_load_n(&cali_mpi_is_threaded, __ATOMIC_RELAXED)))
         return;
     const bool is_locked = !is_nested && lock_tables();
-    cali_mpi_note_free(handle_at(handle, 0));
+    cali_mpi_note_free(handle_at((const void *)arguments[0], 0));
     unlock_tables(&is_locked);
 }
 
-static __attribute__((noinline)) int follow(struct call *call, bool is_recorded)
+static __attribute__((noinline)) int follow(const struct call *call, bool is_recorded)
 {
-    switch (call->function->shape) {
+    const struct function *function = call->function;
+    struct traffic *traffic = call->traffic;
+    switch (call->shape) {
     case SHAPE_FREE_REQUEST:
         if (pointer_of(call, REQUESTS))
             cali_mpi_remove_request(handle_at(pointer_of(call, REQUESTS), 0));
         break;
     case SHAPE_FREE:
     case SHAPE_FREE_TYPE:
-        note_free(call, false);
+        note_free(function, call->arguments, false);
         break;
     case SHAPE_SESSION: /* each has a thread level of its own */
         __atomic_store_n(&cali_mpi_is_threaded, true, __ATOMIC_RELAXED);
@@ -109,47 +111,43 @@ static __attribute__((noinline)) int follow(struct call *call, bool is_recorded)
     case SHAPE_FINALIZE:
         if (is_recorded && cali_mpi_is_running()) {
             LOCKED;
-            call->group.handle = cali_mpi_abi.comm_world;
-            call->traffic.kind = CALL_COLLECTIVE;
-            call->traffic.ranks = (uint32_t)cali_mpi_members(&call->group)->size;
+            traffic->kind = CALL_COLLECTIVE;
+            traffic->ranks =
+                (uint32_t)cali_mpi_members(&(struct group){.handle = cali_mpi_abi.comm_world})
+                    ->size;
         }
         break;
-    case SHAPE_INIT:
+    default:
         break;
-    default: {
-        const int result = is_recorded || has(call, NEW_PERSISTENT)
-                               ? cali_mpi_transfer(call)
-                               : forward(call->next, call->arguments);
-        if (result == MPI_SUCCESS && has(call, NEW_HANDLE))
-            cali_mpi_note_free(handle_at(pointer_of(call, NEW_HANDLE), 0));
-        return result;
     }
-    }
-    return forward(call->next, call->arguments);
+    const bool is_described =
+        call->shape < SHAPE_FREE_REQUEST && (is_recorded || has(call, NEW_PERSISTENT));
+    const int result = is_described
+                           ? function->handler(function, call->next, call->arguments, traffic)
+                           : forward_call(call);
+    if (result == MPI_SUCCESS && has(call, NEW_HANDLE))
+        cali_mpi_note_free(handle_at(pointer_of(call, NEW_HANDLE), 0));
+    return result;
 }
 
-static inline __attribute__((always_inline)) int make_call(const struct function *function,
-                                                           uint64_t region, void *next,
-                                                           uintptr_t *arguments, const void *caller)
+/* `region` is 0 for a call that is none. */
+static __attribute__((noinline)) int make_call(const struct function *function, uint64_t region,
+                                               void *next, uintptr_t *arguments, const void *caller)
 {
     /* A call that --exclude leaves out may start a request for one that it does not. */
     const bool is_marked = call_begin(region, caller);
     const bool is_recorded = is_marked || (region && is_anybody_recording());
-    if (!is_recorded && region &&
-        __builtin_expect(__atomic_load_n(&cali_mpi_has_active_requests, __ATOMIC_RELAXED), 0))
+    struct group group = {0};
+    struct traffic traffic = {.kind = CALL_LOCAL, .peer = -1, .group = &group};
+    if (!is_recorded && region && __atomic_load_n(&cali_mpi_has_active_requests, __ATOMIC_RELAXED))
         cali_mpi_forget_active_requests();
-    if (!is_recorded && !function->is_followed) {
-        const int result = forward(next, arguments);
-        call_end(region, NULL);
-        return result;
-    }
-    struct call call = {function, next, arguments, .group.frees = count_frees(),
-                        .traffic = {.kind = CALL_LOCAL, .peer = -1, .group = &call.group}};
-    const int result = function->is_followed               ? follow(&call, is_recorded)
-                       : function->shape == SHAPE_COMPLETE ? cali_mpi_complete(&call)
-                       : function->shape == SHAPE_START    ? cali_mpi_start(&call)
-                                                           : cali_mpi_transfer(&call);
-    call_end(region, is_marked ? &call.traffic : NULL);
+    const int result = __builtin_expect(function->is_followed, 0)
+                           ? follow(&(struct call){function, function->signature, function->shape,
+                                                   next, arguments, &traffic, 0},
+                                    is_recorded)
+                       : is_recorded ? function->handler(function, next, arguments, &traffic)
+                                     : forward(function, next, arguments);
+    call_end(region, is_marked ? &traffic : NULL);
     return result;
 }
 
@@ -161,8 +159,8 @@ static __attribute__((noinline)) int make_rare_call(size_t hook, uintptr_t *argu
     void *next = hooks[hook].next;
     if (stack < open_call) {
         if (function->shape == SHAPE_FREE || function->shape == SHAPE_FREE_TYPE)
-            note_free(&(struct call){function, .arguments = arguments}, true);
-        return forward(next, arguments);
+            note_free(function, arguments, true);
+        return forward(function, next, arguments);
     }
     open_call = stack;
     const int saved_errno = errno;
@@ -196,7 +194,16 @@ static __attribute__((noinline)) int enter(size_t hook, uintptr_t *arguments, co
     if (__builtin_expect(!region || stack < open_call, 0))
         return make_rare_call(hook, arguments, caller, stack);
     open_call = stack;
-    const int result = make_call(function, region, hooks[hook].next, arguments, caller);
+    struct cali_abi_thread *thread = cali_self_by_offset_();
+    int result;
+    if (thread && !cali_listeners_(thread) && !function->is_followed &&
+        !__atomic_load_n(&cali_mpi_has_active_requests, __ATOMIC_RELAXED)) {
+        cali_open_(thread, region);
+        result = forward(function, hooks[hook].next, arguments);
+        cali_close_(thread, region);
+    } else {
+        result = make_call(function, region, hooks[hook].next, arguments, caller);
+    }
     open_call = 0;
     return result;
 }
