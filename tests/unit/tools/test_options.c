@@ -128,6 +128,14 @@ static void man_pages_have_every_option_and_no_other(void **state G_GNUC_UNUSED)
 /* The example's files and processes are not there, so it fails; but not as wrong usage. */
 static void assert_is_understood(const char *example)
 {
+    const char *inner = strstr(example, "$(cali-bpf ");
+    if (inner) { /* it needs no files, and its output is for the rest of the line */
+        inner += strlen("$(cali-bpf");
+        g_autofree char *command = g_strdup_printf("$0%.*s", (int)strcspn(inner, ")"), inner);
+        g_autofree char *variables = run(command, 0);
+        assert_contains(variables, "=");
+        return;
+    }
     g_autoptr(GString) line = g_string_new(example);
     g_string_truncate(line, strcspn(example, "|"));
     g_string_replace(line, "sudo ", "", 0);
