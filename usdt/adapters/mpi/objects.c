@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define RECENT_FREES 256
+#define FREES_BITS 12
 #define CACHE_BITS 7
 
 struct mpi_abi cali_mpi_abi;
@@ -112,28 +112,33 @@ void cali_mpi_lose_traffic(const char *cause)
 /* ---- Handles that have gone ---- */
 
 uint32_t cali_mpi_frees;
-static mpi_handle recent_frees[RECENT_FREES];
+static pthread_mutex_t frees_lock = PTHREAD_MUTEX_INITIALIZER; /* never held around MPI */
+/* By hash: the last handle to go, and cali_mpi_frees after it and after the last other one. */
+static struct last_free {
+    mpi_handle handle;
+    uint32_t own, others;
+} last_frees[1 << FREES_BITS];
 
 void cali_mpi_note_free(mpi_handle handle)
 {
-    static bool is_busy;
-    while (__atomic_exchange_n(&is_busy, true, __ATOMIC_ACQUIRE))
-        sched_yield();
-    const uint32_t frees = count_frees();
-    __atomic_store_n(&recent_frees[frees % RECENT_FREES], handle, __ATOMIC_RELAXED);
-    __atomic_store_n(&cali_mpi_frees, frees + 1, __ATOMIC_RELEASE);
-    __atomic_store_n(&is_busy, false, __ATOMIC_RELEASE);
+    struct last_free *last = &last_frees[hash_handle(handle, FREES_BITS)];
+    pthread_mutex_lock(&frees_lock);
+    *last = (struct last_free){handle, count_frees() + 1,
+                               last->handle == handle ? last->others : last->own};
+    __atomic_store_n(&cali_mpi_frees, last->own, __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&frees_lock);
 }
 
 bool cali_mpi_search_frees(mpi_handle handle, uint32_t since)
 {
+    const struct last_free *last = &last_frees[hash_handle(handle, FREES_BITS)];
     if (handle == cali_mpi_abi.comm_world)
         return false;
-    const uint32_t frees = count_frees();
-    for (uint32_t i = since; i != frees && frees - since < RECENT_FREES; i++)
-        if (__atomic_load_n(&recent_frees[i % RECENT_FREES], __ATOMIC_RELAXED) == handle)
-            return true;
-    return count_frees() - since >= RECENT_FREES;
+    pthread_mutex_lock(&frees_lock);
+    const uint32_t when = last->handle == handle ? last->own : last->others;
+    const bool is_since = when - since - 1 < count_frees() - since;
+    pthread_mutex_unlock(&frees_lock);
+    return is_since;
 }
 
 /* ---- Communicators and windows ---- */
@@ -158,7 +163,7 @@ struct members *cali_mpi_members(const struct group *group)
     static struct members cache[1 << CACHE_BITS];
     if (is_freed(group->handle, group->frees))
         return NULL;
-    struct members *members = &cache[group->handle * 0x9e3779b97f4a7c15ULL >> (64 - CACHE_BITS)];
+    struct members *members = &cache[hash_handle(group->handle, CACHE_BITS)];
     const uint32_t frees = count_frees();
     if (members->group.handle != group->handle || is_freed(group->handle, members->group.frees)) {
         *members = (struct members){.group = *group};

@@ -20,6 +20,11 @@ int cali_mpi_error_class(int error);
 /* Has Open MPI report the errors of completed requests, and gives what its MPI_Waitall would. */
 int cali_mpi_raise_request_errors(int n, void *requests);
 
+static inline size_t hash_handle(mpi_handle handle, unsigned bits)
+{
+    return handle * 0x9e3779b97f4a7c15ULL >> (64 - bits);
+}
+
 /* ---- The lock of all the adapter's tables. It is never held during the program's call ---- */
 
 extern bool cali_mpi_is_threaded;
@@ -45,7 +50,7 @@ static inline void unlock_tables(const bool *is_locked)
 /* ---- Handles that have gone ---- */
 
 extern uint32_t cali_mpi_frees;
-/* Before it is freed; and for a new one, which may have been another's. It needs no lock. */
+/* Before it is freed; and for a new one, which may have been another's. Not only under the lock. */
 void cali_mpi_note_free(mpi_handle handle);
 bool cali_mpi_search_frees(mpi_handle handle, uint32_t since);
 
@@ -54,7 +59,7 @@ static inline uint32_t count_frees(void)
     return __atomic_load_n(&cali_mpi_frees, __ATOMIC_ACQUIRE);
 }
 
-/* Also if that is too long ago to tell. */
+/* Rarely also if two others with its hash were. */
 static inline bool is_freed(mpi_handle handle, uint32_t since)
 {
     return __builtin_expect(count_frees() != since, 0) && cali_mpi_search_frees(handle, since);

@@ -33,7 +33,7 @@ bool cali_mpi_has_active_requests;
 /* Its slot, or an empty one. */
 static inline struct request *find(mpi_handle handle)
 {
-    size_t index = handle * 0x9e3779b97f4a7c15ULL >> (64 - table.bits);
+    size_t index = hash_handle(handle, table.bits);
     while (table.slots[index].handle != handle && table.slots[index].handle)
         index = (index + 1) & (((size_t)1 << table.bits) - 1);
     return &table.slots[index];
