@@ -8,38 +8,26 @@
 
 #define MAX_LEFT_OUT 16384
 
-struct left_out {
-    uint64_t record, reported;
-};
-
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, MAX_LEFT_OUT);
     __type(key, uint32_t); /* a tid */
-    __type(value, struct left_out);
+    __type(value, struct cb_left_out);
 } left_out SEC(".maps");
-
-INLINE int read_marks_made(uint64_t record, uint32_t *made)
-{
-    struct cali_abi_counts counts;
-    uint64_t written;
-    if (read_user(&written, sizeof written, FIELD_AT(record, head.written), 0) ||
-        read_user(&counts, sizeof counts, FIELD_AT(record, counts), 0) ||
-        !(counts.unseen & CALI_ABI_KEEPS_COUNTS))
-        return 0;
-    *made = (uint32_t)written - counts.asides + counts.trapped;
-    return 1;
-}
 
 /* At its first trap. The count of threads stands for the mark that it is about to make. */
 SUBPROGRAM int leave_out(uint32_t tid, uint64_t record)
 {
     uint32_t made;
     const uint64_t member = member_of(pid_of(bpf_get_current_task_btf()));
+    /* The loader may have come upon it too, and whoever makes the entry counts it. */
+    if (read_marks_made(record, &made) &&
+        bpf_map_update_elem(&left_out, &tid, &(struct cb_left_out){record, made + 1},
+                            BPF_NOEXIST) &&
+        bpf_map_lookup_elem(&left_out, &tid))
+        return 0;
     if (!every_thread || !control.members[member].lost_threads) /* else track_task has counted it */
         CB_ADD_LOST(control, member, lost_threads, 1);
-    if (read_marks_made(record, &made))
-        bpf_map_update_elem(&left_out, &tid, &(struct left_out){record, made + 1}, BPF_ANY);
     return 0;
 }
 
@@ -47,7 +35,7 @@ SUBPROGRAM int leave_out(uint32_t tid, uint64_t record)
  */
 SUBPROGRAM int count_left_out(uint32_t tid, uint32_t last)
 {
-    struct left_out *entry = control.lost_threads ? bpf_map_lookup_elem(&left_out, &tid) : NULL;
+    struct cb_left_out *entry = control.lost_threads ? bpf_map_lookup_elem(&left_out, &tid) : NULL;
     uint32_t made;
     if (!entry)
         return 0;

@@ -375,6 +375,11 @@ struct CB_CACHE_LINE cb_thread {
     struct cali_abi_mark chunk[CB_CHUNK];
 };
 
+/* A thread that found no room (left_out.h). */
+struct cb_left_out {
+    uint64_t record, reported;
+};
+
 enum {
     CB_ASKED = 1,
     CB_ANSWERED

@@ -16,6 +16,19 @@ INLINE uint32_t marks_folded(const struct cb_thread *thread)
     return (uint32_t)(thread->marks - thread->probe_marks);
 }
 
+/* For a thread that found no room (bpf/left_out.h). */
+INLINE int read_marks_made(uint64_t record, uint32_t *made)
+{
+    struct cali_abi_counts counts;
+    uint64_t written;
+    if (read_user(&written, sizeof written, FIELD_AT(record, head.written), 0) ||
+        read_user(&counts, sizeof counts, FIELD_AT(record, counts), 0) ||
+        !(counts.unseen & CALI_ABI_KEEPS_COUNTS))
+        return 0;
+    *made = (uint32_t)written - counts.asides + counts.trapped;
+    return 1;
+}
+
 static long late_end_step(uint32_t step, void *index)
 {
     struct cb_thread *thread = thread_at(*(const uint32_t *)index);

@@ -88,6 +88,7 @@ static gboolean share_maps(CbKernel *kernel, const CbRecordOptions *options)
     kernel->tables.control = &bpf->bss->control;
     kernel->thread_of_tid = bpf_map__fd(bpf->maps.thread_of_tid);
     kernel->process_of_pid = bpf_map__fd(bpf->maps.process_of_pid);
+    kernel->left_out = bpf_map__fd(bpf->maps.left_out);
     kernel->events = bpf_map__fd(bpf->maps.events);
     return (kernel->tables.free_lists = share(bpf->maps.free_lists)) &&
            (!options->has_members || (kernel->member_of_pid = share(bpf->maps.member_of_pid))) &&

@@ -19,8 +19,8 @@
 #include "loader/tables/tables.h"
 
 typedef struct CbKernel {
-    CbTables tables;                           /* first, since its callbacks cast back */
-    int thread_of_tid, process_of_pid, events; /* descriptors of maps */
+    CbTables tables;                                     /* first, since its callbacks cast back */
+    int thread_of_tid, process_of_pid, left_out, events; /* descriptors of maps */
     CbUprobe trap, hold; /* the programs for cali:drain, and for probes that never fire */
     struct record_bpf *skeleton;
     GPtrArray *links;

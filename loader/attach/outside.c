@@ -4,6 +4,7 @@
 #include "loader/tables/outside_fold.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -102,13 +103,37 @@ static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread 
     return consistent;
 }
 
+/* We come upon a thread at each scan, and its first trap may find no room either. Whoever makes its
+ * entry (bpf/left_out.h) counts it. */
+static gboolean is_newly_left_out(const CbMarkingThread *found)
+{
+    const int map = ((CbKernel *)here.tables)->left_out;
+    uint32_t made;
+    here.tid = found->tid;
+    if (!found->record || !read_marks_made(found->record, &made))
+        return !cb_has_begun_to_exit(found->tid);
+    const struct cb_left_out entry = {found->record, made + 1};
+    if (bpf_map_update_elem(map, &found->tid, &entry, BPF_NOEXIST) != 0)
+        return errno != EEXIST;
+    if (!cb_has_begun_to_exit(found->tid))
+        return !CONTROL.tracks_all_threads; /* else its events count it */
+    bpf_map_delete_elem(map, &found->tid);  /* its exit may have done that already */
+    return FALSE;
+}
+
 /* `found` has no record if the thread has shown no marks. */
 static void adopt(pid_t pid, uint32_t process, const CbMarkingThread *found)
 {
     const uint32_t tid = (uint32_t)found->tid;
+    struct cb_left_out entry;
+    /* Its next trap tries again, and settles the count of its marks. */
+    if (bpf_map_lookup_elem(((CbKernel *)here.tables)->left_out, &tid, &entry) == 0)
+        return;
     const uint32_t index = process ? new_thread(process, tid, 0) : 0;
     if (!index) {
-        CB_ADD_LOST(CONTROL, cb_kernel_member_of((CbKernel *)here.tables, pid), lost_threads, 1);
+        if (is_newly_left_out(found))
+            CB_ADD_LOST(CONTROL, cb_kernel_member_of((CbKernel *)here.tables, pid), lost_threads,
+                        1);
         return;
     }
     struct cb_thread *thread = &here.tables->threads[index];

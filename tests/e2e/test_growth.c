@@ -111,6 +111,17 @@ DEFINE_TEST(ten_thousand_live_threads)
                      threads);
 }
 
+/* A fork that is not followed has the profiler look at all threads again. */
+DEFINE_TEST(a_thread_without_room_is_counted_once)
+{
+    json_t *profile = record_run(
+        "--max-threads 4 --no-children -- ./puppet repeat 30 { thread { work 5 meet 31 meet 31"
+        " work 7 meet 31 } } meet 31 fork { } sleep 300000 meet 31 meet 31");
+    EXPECT_EQUAL(visits(profile, "work") / 12 + loss(profile, "threads"), 30);
+    EXPECT_EQUAL(number(profile, "health/marks") + number(profile, "health/lost_marks"),
+                 MARKS_PER_WORK * 30 * 12);
+}
+
 DEFINE_TEST(marks_of_threads_without_room_are_counted)
 {
     json_t *profile =
@@ -239,6 +250,7 @@ int main(int argc, char **argv)
         TEST(groups_on_every_thread),
         BPF_ONLY(system_calls_on_every_path),
         TEST(ten_thousand_live_threads),
+        BPF_ONLY(a_thread_without_room_is_counted_once),
         TEST(marks_of_threads_without_room_are_counted),
         BPF_ONLY(names_wait_for_the_profiler),
         BPF_ONLY(a_stopped_profiler_holds_nobody_up),
