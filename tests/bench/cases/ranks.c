@@ -121,7 +121,7 @@ void case_ranks(void)
     g_free(child_finish(&copier, 0));
     const Child switcher = child_start("'" BENCH_FOLDER "/bench-switcher'");
     await_ready(&switcher);
-    for (int round = 0; round < rounds_of(ROUNDS); round++)
+    for (int round = 0; round < (quick ? 1 : ROUNDS); round++)
         for (size_t i = 0; i < G_N_ELEMENTS(jobs); i++)
             play(&jobs[i], &switcher);
     g_free(child_finish(&switcher, 0));
