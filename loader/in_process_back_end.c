@@ -30,6 +30,7 @@
 #define POLL_US 100000
 #define SCAN_PAUSE 100 /* times as long as the last scan for outsiders took */
 #define MAX_NAMED 8
+#define WRITER_NAME "cali-bpf-writer" /* of a command that profiles itself too */
 #define MAX_TRANSLATIONS 65536
 #define NOTABLE_GAP_NS 500000000
 #define PROBES_AT_A_TIME 64
@@ -43,11 +44,11 @@ typedef struct {
     const char *cause; /* if it should fail */
 } Connection;
 
-/* Marked, and not recorded. It may be starting, so it counts only once it has gone like that. */
+/* Wanted, and not recorded. It may be starting, so it counts only once it has gone like that. */
 typedef struct {
     CbProcessStatus status;
     guint sightings;
-    gboolean is_there;
+    gboolean is_there, is_marked;
 } Outsider;
 
 /* What we know of a process of the tables. */
@@ -214,11 +215,8 @@ static gboolean is_marked(InProcess *self, const CbTarget *target, const CbMappi
     return marked;
 }
 
-static gboolean is_marked_and_outside(InProcess *self, pid_t pid)
+static gboolean has_marks(InProcess *self, const CbTarget *target)
 {
-    g_autoptr(CbTarget) target = cb_target_open(pid);
-    if (!target || maps_tables(self, target))
-        return FALSE;
     for (guint i = 0; i < target->mappings->len; i++) {
         const CbMapping *code = &g_array_index(target->mappings, CbMapping, i);
         if (code->executable && is_marked(self, target, code))
@@ -227,15 +225,34 @@ static gboolean is_marked_and_outside(InProcess *self, pid_t pid)
     return FALSE;
 }
 
+static void look_at_stranger(InProcess *self, const CbProcessStatus *status)
+{
+    g_autoptr(CbTarget) target = cb_target_open(status->pid);
+    if (!target || maps_tables(self, target) || g_str_equal(status->name, WRITER_NAME))
+        return;
+    const Outsider *known = g_hash_table_lookup(self->outsiders, GINT_TO_POINTER(status->pid));
+    const Outsider outsider = {*status, known ? known->sightings + 1 : 1, TRUE,
+                               has_marks(self, target)};
+    if (outsider.is_marked || self->base.options.every_thread)
+        g_hash_table_insert(self->outsiders, GINT_TO_POINTER(status->pid),
+                            g_memdup2(&outsider, sizeof outsider));
+}
+
 static gboolean count_if_gone(gpointer pid, gpointer value, gpointer data)
 {
     Outsider *outsider = value;
     const gboolean is_gone = !outsider->is_there;
     (void)pid;
     outsider->is_there = FALSE;
-    if (is_gone && outsider->sightings > 1)
+    if (!is_gone || outsider->sightings < 2)
+        return is_gone;
+    CbProfile *metadata = ((InProcess *)data)->base.reader.metadata;
+    if (outsider->is_marked)
         count_unreached(data, &outsider->status,
                         "it is in a sandbox, or its annotation library is an older one");
+    else if (cb_profile_health(metadata)->losses[CB_LOSS_NOT_PRELOADED]++ < MAX_NAMED)
+        cb_profile_add_notef(metadata, "Process %d (%s) is not recorded.", outsider->status.pid,
+                             outsider->status.name);
     return is_gone;
 }
 
@@ -257,13 +274,10 @@ static void scan_for_outsiders(InProcess *self)
     for (guint i = 0; i < all->len && !self->base.options.no_children; i++) {
         const CbProcessStatus *status = &g_array_index(all, CbProcessStatus, i);
         gpointer pid = GINT_TO_POINTER(status->pid);
-        if (g_hash_table_contains(joined, pid)) {
+        if (g_hash_table_contains(joined, pid))
             g_hash_table_add(self->joined, pid);
-        } else if (is_marked_and_outside(self, status->pid)) {
-            const Outsider *known = g_hash_table_lookup(self->outsiders, pid);
-            const Outsider outsider = {*status, known ? known->sightings + 1 : 1, TRUE};
-            g_hash_table_insert(self->outsiders, pid, g_memdup2(&outsider, sizeof outsider));
-        }
+        else
+            look_at_stranger(self, status);
     }
     g_hash_table_foreach_remove(self->outsiders, count_if_gone, self);
     self->next_scan_us =

@@ -108,7 +108,7 @@ static gboolean plan(CbArenaSamples *self, CbSelfSampling *how, GError **error)
         attr.sample_period = attr.freq ? sampling->hz : sampling->period;
         attr.pinned = attr.type != PERF_TYPE_SOFTWARE; /* or weights might be too small */
     }
-    attr.sample_type = PERF_SAMPLE_PERIOD;
+    attr.sample_type = PERF_SAMPLE_IP | (attr.freq ? PERF_SAMPLE_PERIOD : 0);
     attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
     attr.remove_on_exec = 1; /* its signal would kill the next program */
     if (!(self->refusal = refusal_of(&attr)))

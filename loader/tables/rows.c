@@ -522,7 +522,7 @@ void cb_rows_move(CbRows *rows, CbProfile *copy)
 
 gboolean cb_rows_empty(const CbRows *rows)
 {
-    return rows->rows->len == 0 ||
+    return (rows->rows->len == 0 && !rows->thread.samples_sent) ||
            (rows->thread.forked && !rows->thread.marks && rows->thread.clock_ns < IDLE_CHILD_NS &&
             !rows->options->every_thread);
 }

@@ -72,7 +72,7 @@ static uint64_t pinned_kb(void)
     return kb;
 }
 
-static const struct perf_event_mmap_page *map_ring(int fd)
+const struct perf_event_mmap_page *cb_perf_ring_map(int fd)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -107,7 +107,7 @@ const struct perf_event_mmap_page *cb_perf_ring_open(const struct perf_event_att
         *cause = errno;
         return NULL;
     }
-    const struct perf_event_mmap_page *ring = map_ring(fd);
+    const struct perf_event_mmap_page *ring = cb_perf_ring_map(fd);
     syscall(SYS_close, fd);
     if (!ring)
         *cause = ENOMEM;

@@ -29,6 +29,8 @@ gboolean cb_perf_clock_differs(void);
  * NULL and such a cause on failure. */
 const struct perf_event_mmap_page *cb_perf_ring_open(const struct perf_event_attr *attr, pid_t tid,
                                                      int *cause);
+/* For an event that is open already. NULL for want of locked memory. */
+const struct perf_event_mmap_page *cb_perf_ring_map(int fd);
 void cb_perf_ring_close(const struct perf_event_mmap_page *ring);
 
 #pragma GCC visibility pop

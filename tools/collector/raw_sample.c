@@ -46,6 +46,15 @@ __attribute__((no_sanitize("address", "thread"))) static size_t peek(uint64_t *t
 
 /* ---- The stack ---- */
 
+uint64_t cb_interrupted_at(const CbInterruption *interruption)
+{
+#if defined(__x86_64__)
+    return (uint64_t)interruption->context->uc_mcontext.gregs[REG_RIP];
+#else
+    return interruption->context->uc_mcontext.pc;
+#endif
+}
+
 static void copy_registers(const mcontext_t *cpu, uint64_t *registers)
 {
 #if defined(__x86_64__)
@@ -183,40 +192,60 @@ static gboolean send_sample(uint32_t slot, const ucontext_t *context, CbSampleEv
                      8UL * (sample->head_words + sample->record_words + sample->tail_words));
 }
 
-/* With the state held, by us or by the mark that we have interrupted, which is half folded. */
-static gboolean send_held(struct cb_thread *thread, gboolean in_fold, uint32_t slot,
-                          const ucontext_t *context, CbSampleEvent *draft)
-{
-    const uint64_t began_ns = now_ns();
-    draft->sample.thread = thread->index;
-    draft->sample.node = !in_fold ? charged(thread) : thread->slice ? thread->slice : thread->top;
-    const gboolean sent = send_sample(slot, context, draft);
-    if (!in_fold)
-        thread->pending_overhead_ns += excess(now_ns(), began_ns);
-    return sent;
-}
-
-void cb_raw_sample_send(uint32_t slot, uint64_t weight, const ucontext_t *context,
+void cb_raw_sample_send(const CbInterruption *interruption, uint32_t slot, uint64_t weight,
                         CbSampleEvent *draft)
 {
-    const struct thread *record = cb_here.thread;
-    struct thread_state *state = record ? record->collector_state : NULL;
-    CbArena *const interrupted = cb_here.arena;
-    const gboolean in_fold = state && holder_of(state) == OWNER;
-    /* While another thread holds it, marks stay in the ring, and the region is not known. */
-    const gboolean is_locked = state && !in_fold && try_lock_state(state, OWNER);
-    cb_here.slow = 1; /* signals are blocked already */
-    if (is_locked && cb_has_new_events(&state->events))
-        cb_events_charge(record, state);
+    const struct thread_state *state = interruption->state;
+    struct cb_thread *thread = state && state->folding >> slot & 1 ? state->threads[slot] : NULL;
     cb_here.arena = cb_slots[slot].arena;
-    draft->sample = (struct cb_sample){.weight = weight};
-    if (CONTROL.on && !((in_fold || is_locked) && state->folding >> slot & 1 &&
-                        send_held(state->threads[slot], in_fold, slot, context, draft)))
+    if (!CONTROL.on)
+        return;
+    /* A mark that is half folded must find the nodes as it left them. */
+    if (thread)
+        draft->sample = (struct cb_sample){
+            .weight = weight,
+            .thread = thread->index,
+            .node = !interruption->is_in_fold ? sampled_node(thread->index, charged(thread))
+                    : thread->slice           ? thread->slice
+                                              : thread->top};
+    if (!thread || !send_sample(slot, interruption->context, draft))
         __atomic_add_fetch(&cb_here.arena->header->sampling.dropped, 1, __ATOMIC_RELAXED);
-    if (is_locked) {
-        cb_events_skip(state);
-        unlock_state(state);
+}
+
+/* ---- The interruption ---- */
+
+CbInterruption cb_interruption_begin(const ucontext_t *context)
+{
+    CbInterruption self = {context, .is_of_collector = cb_here.paused || cb_here.slow,
+                           .arena = cb_here.arena};
+    struct thread_state *state = cb_here.thread ? cb_here.thread->collector_state : NULL;
+    if (self.is_of_collector)
+        return self;
+    cb_here.slow = 1; /* signals are blocked already */
+    self.is_in_fold = state && holder_of(state) == OWNER;
+    /* While another thread holds it, marks stay in the ring, and the region is not known. */
+    if (self.is_in_fold || (state && try_lock_state(state, OWNER)))
+        self.state = state;
+    if (self.state && !self.is_in_fold && cb_has_new_events(&state->events))
+        cb_events_charge(cb_here.thread, state);
+    self.began_ns = clock_ns(CLOCK_MONOTONIC);
+    return self;
+}
+
+void cb_interruption_end(const CbInterruption *self)
+{
+    if (self->is_of_collector)
+        return;
+    if (self->state && !self->is_in_fold) {
+        const uint64_t spent_ns = clock_ns(CLOCK_MONOTONIC) - self->began_ns;
+        cb_events_skip(self->state);
+        EACH_SLOT (slot, self->state->folding) {
+            struct cb_thread *thread = enter_slot(self->state, slot);
+            if (CONTROL.on)
+                thread->pending_overhead_ns += spent_ns;
+        }
+        unlock_state(self->state);
     }
     cb_here.slow = 0;
-    cb_here.arena = interrupted;
+    cb_here.arena = self->arena;
 }

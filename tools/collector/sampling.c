@@ -23,18 +23,20 @@
 #define USUAL_SIGNAL_FRAME_BYTES 4096UL
 #define SIGNAL_FRAME_AUXV 51 /* AT_MINSIGSTKSZ */
 
-#define RING_PAGES 2
 /* An event then stops, and is made anew. So its records fit in the ring, and its signals cannot
  * fill the queue of a thread that blocks them by a raw system call: the kernel would send SIGIO. */
-#define OVERFLOWS_PER_EVENT 256
+#define OVERFLOWS_PER_EVENT 128
 #define LEAST_SIGNAL_QUEUE 1024
+/* glibc blocks the signal for a moment, as in pthread_create, at whose end so many are placed. */
+#define FAULTS_WHILE_BLOCKED 16U
 
 /* Chance explains a shortfall of samples up to both of these. */
 #define MISSED_BY_CHANCE 10
 #define MISSED_PERCENT_BY_CHANCE 10
 
 typedef struct {
-    struct perf_event_mmap_page *ring; /* or NULL */
+    const struct perf_event_mmap_page *ring; /* or NULL */
+    uint64_t tail;
     int overflows_left;
 } Event;
 
@@ -138,11 +140,6 @@ static uint64_t weigh_expiry(Trigger *trigger, const CbSelfSampling *how, const 
 
 /* ---- Perf events ---- */
 
-static size_t ring_bytes(void)
-{
-    return (1 + RING_PAGES) * (size_t)getpagesize();
-}
-
 static Event open_event(struct perf_event_attr attr, uint64_t period, int overflows)
 {
     attr.sample_period = period;
@@ -153,46 +150,44 @@ static Event open_event(struct perf_event_attr attr, uint64_t period, int overfl
     const int fd = cb_perf_event_open_for(&attr, 0);
     if (fd < 0)
         return (Event){0};
-    void *ring = mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    /* Its page faults come now, and not while it is read. */
-    for (size_t at = 0; ring != MAP_FAILED && at < ring_bytes(); at += (size_t)getpagesize())
-        (void)((const volatile char *)ring)[at];
-    if (ring != MAP_FAILED)
-        ((volatile struct perf_event_mmap_page *)ring)->data_tail = 0;
-    if (ring != MAP_FAILED &&
+    const struct perf_event_mmap_page *ring = cb_perf_ring_map(fd);
+    if (ring &&
         (syscall(SYS_fcntl, fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, gettid()}) != 0 ||
          syscall(SYS_fcntl, fd, F_SETSIG, SIGNAL) != 0 ||
          syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC) != 0 ||
-         syscall(SYS_ioctl, fd, PERF_EVENT_IOC_REFRESH, overflows) != 0)) {
-        munmap(ring, ring_bytes());
-        ring = MAP_FAILED;
-    }
+         syscall(SYS_ioctl, fd, PERF_EVENT_IOC_REFRESH, overflows) != 0))
+        cb_perf_ring_close(g_steal_pointer(&ring));
     syscall(SYS_close, fd);
-    return (Event){ring == MAP_FAILED ? NULL : ring, overflows};
+    return (Event){ring, .overflows_left = overflows};
 }
 
-/* Empties the ring. Gives the number of overflows, and the period of the last. */
-static uint32_t read_overflows(uint32_t slot, Event *event, uint64_t *period)
+/* As a PERF_RECORD_SAMPLE has it. */
+typedef struct {
+    uint64_t ip, period;
+} Overflow;
+
+/* Empties the ring. Gives the number of overflows, and the first of them. */
+static uint32_t read_overflows(uint32_t slot, Event *event, Overflow *first)
 {
     CbSelfSampling *how = sampling_of(slot);
-    struct perf_event_mmap_page *ring = event->ring;
-    const char *data = (const char *)ring + ring->data_offset;
+    const struct perf_event_mmap_page *ring = event->ring;
+    const uint64_t *data = (const uint64_t *)ring + ring->data_offset / 8,
+                   words = ring->data_size / 8;
     const uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
-    uint32_t n = 0;
-    for (uint64_t at = ring->data_tail; at < head;) {
-        const struct perf_event_header *record = (const void *)(data + at % ring->data_size);
-        if (record->type == PERF_RECORD_SAMPLE) {
-            *period = how->events[0].freq
-                          ? *(const uint64_t *)(data + (at + sizeof *record) % ring->data_size)
-                          : how->events[0].sample_period;
-            count(&sampled_ns[slot], *period);
-            n++;
-        }
+    const gboolean is_overrun = head - event->tail > ring->data_size;
+    uint32_t n = is_overrun ? (uint32_t)event->overflows_left : 0;
+    for (uint64_t at = event->tail / 8; !is_overrun && at < head / 8;) {
+        const struct perf_event_header *record = (const void *)&data[at % words];
+        if (record->type == PERF_RECORD_SAMPLE && n++ == 0)
+            *first = (Overflow){data[(at + 1) % words], how->events[0].freq
+                                                            ? data[(at + 2) % words]
+                                                            : how->events[0].sample_period};
         if (record->type == PERF_RECORD_THROTTLE)
             count(&how->throttles, 1);
-        at += record->size;
+        at += record->size / 8;
     }
-    __atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
+    event->tail = head;
+    count(&sampled_ns[slot], n * how->events[0].sample_period);
     event->overflows_left -= (int)n;
     return n;
 }
@@ -203,7 +198,7 @@ static void skip_overflows(void)
 {
     EACH_SLOT (slot, own->armed)
         EACH (event, &own->triggers[slot])
-            read_overflows(slot, event, &(uint64_t){0});
+            read_overflows(slot, event, &(Overflow){0});
 }
 
 /* ---- A thread's triggers ---- */
@@ -232,7 +227,7 @@ static void disarm(Sampled *sampled, uint32_t slots)
         if (trigger->timer >= 0)
             syscall(SYS_timer_delete, trigger->timer);
         EACH (event, trigger)
-            munmap(g_steal_pointer(&event->ring), ring_bytes());
+            cb_perf_ring_close(g_steal_pointer(&event->ring));
     }
     sampled->armed &= ~slots;
 }
@@ -267,7 +262,7 @@ static void renew_event(uint32_t slot, Event *event)
     const struct perf_event_attr *attr = &how->events[event - own->triggers[slot].events];
     const Event fresh = open_event(*attr, attr->sample_period, OVERFLOWS_PER_EVENT);
     if (fresh.ring) {
-        munmap(event->ring, ring_bytes());
+        cb_perf_ring_close(event->ring);
         *event = fresh;
         return;
     }
@@ -300,35 +295,41 @@ __asm__(
 #define RESTORER NULL
 #endif
 
-static void serve_event(uint32_t slot, Event *event, gboolean is_ours, const ucontext_t *context)
+static void serve_event(uint32_t slot, Event *event, const CbInterruption *interruption)
 {
     CbSelfSampling *how = sampling_of(slot);
-    uint64_t period = 0;
-    const uint32_t overflows = read_overflows(slot, event, &period);
+    Overflow first = {0};
+    const uint32_t overflows = read_overflows(slot, event, &first);
+    const gboolean is_fault = !how->timer_ns && how->events[0].type == PERF_TYPE_SOFTWARE;
     /* As with BPF, the page faults of a mark are not the program's. */
-    is_ours |= !how->timer_ns && how->events[0].type == PERF_TYPE_SOFTWARE && cb_here.thread &&
-               cb_here.thread->abi.head.busy;
-    if (overflows && !is_ours) {
-        count(&how->dropped, overflows - 1); /* the thread has moved on since those */
-        cb_raw_sample_send(slot, period, context, &own->draft);
+    if (overflows && !interruption->is_of_collector &&
+        !(is_fault && cb_here.thread && cb_here.thread->abi.head.busy)) {
+        /* Either the later ones are this handler's doing, or the signal was blocked. */
+        const uint32_t due = first.ip == cb_interrupted_at(interruption) ? 1 : overflows;
+        const gboolean is_late = due > (is_fault ? FAULTS_WHILE_BLOCKED : 1);
+        count(&how->dropped, is_late ? due : 0);
+        for (uint32_t i = 0; !is_late && i < due; i++)
+            cb_raw_sample_send(interruption, slot, first.period, &own->draft);
     }
     if (event->overflows_left <= 0)
         renew_event(slot, event);
 }
 
-static void serve_triggers(const siginfo_t *info, gboolean is_ours, const ucontext_t *context)
+static void serve_triggers(const siginfo_t *info, const ucontext_t *context)
 {
+    const CbInterruption interruption = cb_interruption_begin(context);
     EACH_SLOT (slot, own->armed) {
         Trigger *trigger = &own->triggers[slot];
         const uint64_t weight = info->si_code == SI_TIMER && info->si_value.sival_int == (int)slot
                                     ? weigh_expiry(trigger, sampling_of(slot), info)
                                     : 0;
         count(&sampled_ns[slot], weight);
-        if (weight && !is_ours)
-            cb_raw_sample_send(slot, weight, context, &own->draft);
+        if (weight && !interruption.is_of_collector)
+            cb_raw_sample_send(&interruption, slot, weight, &own->draft);
         EACH (event, trigger)
-            serve_event(slot, event, is_ours, context);
+            serve_event(slot, event, &interruption);
     }
+    cb_interruption_end(&interruption);
     skip_overflows();
 }
 
@@ -352,19 +353,30 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     const int saved_errno = errno;
     int counter = PR_TSC_ENABLE;
     prctl(PR_GET_TSC, &counter);
-    const gboolean is_ours = cb_here.paused || cb_here.slow;
     hide_from_sanitizers();
     if (counter != PR_TSC_ENABLE) {
         /* No clock can be read. */
     } else if (info->si_code == SI_TIMER && info->si_value.sival_int == INTRODUCTION) {
-        if (!is_ours)
+        if (!cb_here.paused && !cb_here.slow)
             introduce_self(info->si_timerid, context);
     } else if (own && try_hold(own)) {
-        serve_triggers(info, is_ours, context);
+        serve_triggers(info, context);
         release(own);
     }
     show_to_sanitizers(NULL);
     errno = saved_errno;
+}
+
+/* The program before an exec may have blocked it by a raw system call. Our first shield would let
+ * it through, and it would end this one. */
+__attribute__((constructor)) static void drop_inherited_signals(void)
+{
+    const uint64_t signal = 1UL << (SIGNAL - 1);
+    uint64_t pending = 0;
+    arch_own_call(SYS_rt_sigpending, (long)&pending, sizeof pending, 0, 0, 0);
+    while (pending & signal && arch_own_call(SYS_rt_sigtimedwait, (long)&signal, 0,
+                                             (long)&(struct timespec){0}, sizeof signal, 0) > 0)
+        ;
 }
 
 void cb_sampling_keep_handler(void)

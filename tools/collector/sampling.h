@@ -14,7 +14,7 @@
  *   or handle. We pass glibc's own on to its handler.
  * - The handler runs on an alternate stack, which is ours unless the thread has one. A thread whose
  *   own is too small is not sampled, nor is one that confines itself by seccomp.
- * - A perf event is kept by its mapping, three pages of locked memory, and by no descriptor.
+ * - A perf event holds no descriptor, and only two pages of locked memory (perf_rings.h).
  *
  * Samples that never came, for whatever reason, are found by comparing the weights of those that
  * did with the process's CPU time. All of this is safe in a signal handler.

@@ -164,6 +164,26 @@ DEFINE_TEST(samples_that_never_came_are_counted)
     expect_match(remarks(profile), "due by the CPU time, but not taken");
 }
 
+DEFINE_TEST(signal_that_is_pending_at_an_exec)
+{
+    bring("sampled");
+    record_run("--collector in-process " FAST
+               " ./sampled block-raw spin 20000 exec ./sampled { in a { spin 50000 } }");
+    expect_cpu_time(read_samples(), " /a" SPINS, 50);
+}
+
+DEFINE_TEST(program_out_of_reach_is_named)
+{
+    bring("sampled-unmarked");
+    Child *run = await_pause(
+        spawn_recorder(NULL, RUN SLOW " sh -c 'LD_PRELOAD= ./sampled-unmarked pause; true'"));
+    POLL_UNTIL(access("out.cali", F_OK) == 0); /* the first checkpoint, several scans later */
+    resume(run);
+    json_t *profile = collect(run);
+    EXPECT_EQUAL(loss(profile, "not_preloaded"), 1);
+    expect_match(remarks(profile), "sampled-unmarke.*is not recorded");
+}
+
 DEFINE_TEST(where_perf_events_are_forbidden)
 {
     const Launch launch = {.prepare = g_str_equal(*state, "refused") ? refuse_perf_events
@@ -249,6 +269,8 @@ int main(int argc, char **argv)
         TEST(small_stacks_are_spared),
         TEST(program_that_confines_itself_survives),
         TEST(samples_that_never_came_are_counted),
+        TEST(signal_that_is_pending_at_an_exec),
+        TEST(program_out_of_reach_is_named),
         CASE(where_perf_events_are_forbidden, "refused"),
         CASE(where_perf_events_are_forbidden, "punished"),
         TEST(what_happens_in_the_kernel_is_refused),
