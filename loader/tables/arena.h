@@ -53,6 +53,7 @@ typedef struct {
     uint64_t at_ns; /* by CLOCK_MONOTONIC */
     uint64_t cpu_ns, run_delay_ns, runs;
     uint64_t resident_pages, peak_pages;
+    gboolean has_risen; /* the size, since the poll before */
 } CbReading;
 
 typedef struct CB_CACHE_LINE {
@@ -61,13 +62,17 @@ typedef struct CB_CACHE_LINE {
     uint64_t polled_last_ns; /* the thread's last_ns at both readings */
     CbReading readings[2];   /* the first since then, and the latest, with the largest size */
 
-    /* The thread's. All but the first are for resident.h. */
+    /* The thread's. */
     gboolean has_rings;
-    gboolean has_marked;                          /* since the last reading that was placed */
-    uint64_t placed_ns, placed_pages, peak_pages; /* of that reading */
-    uint32_t riser;       /* the node on top then, if the size had risen; or 0 */
-    uint64_t grown_pages; /* its size, and a page for each fault since */
-    uint32_t grower;      /* the node with the most of those faults, or 0 */
+    gboolean is_ending;       /* it has taken its last events, and is calling exec or _exit */
+    uint64_t charged_last_ns; /* its last_ns when it last took switches */
+
+    /* And for resident.h. */
+    gboolean has_marked;            /* since the last reading that was placed */
+    uint64_t placed_ns, peak_pages; /* of that reading */
+    uint32_t riser;                 /* the node on top then, if the size had risen; or 0 */
+    uint64_t grown_pages;           /* its size, and a page for each fault since */
+    uint32_t grower;                /* the node with the most of those faults, or 0 */
     uint64_t grower_faults, grower_pages;
 } CbWatch;
 

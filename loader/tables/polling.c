@@ -48,8 +48,9 @@ gboolean cb_reading_take(CbReading *reading, pid_t pid, pid_t tid, gboolean with
     snprintf(path, sizeof path, "%s/schedstat", directory);
     *reading = (CbReading){0};
     if (with_memory) {
+        reading->peak_pages =
+            status_pages(directory, "\nVmHWM:"); /* first, or growth would look like a peak */
         reading->resident_pages = status_pages(directory, "\nVmRSS:");
-        reading->peak_pages = status_pages(directory, "\nVmHWM:");
     }
     uint64_t numbers[3] = {0}, before_ns = 0;
     for (int i = 0; i < TRIES && (!i || reading->at_ns - before_ns > LONGEST_READING_NS); i++) {
@@ -84,6 +85,8 @@ static void poll_thread(const CbArena *arena, const struct cb_thread *thread)
     const gboolean has_marked = thread->last_ns != last_ns;
     if (has_marked && reading.at_ns - since_ns > LONGEST_READING_NS)
         reading.resident_pages = 0; /* it may be of another region */
+    reading.has_risen = watch->readings[1].resident_pages &&
+                        reading.resident_pages > watch->readings[1].resident_pages;
     __atomic_add_fetch(&watch->version, 1, __ATOMIC_SEQ_CST);
     if (watch->polled_last_ns != thread->last_ns) {
         watch->polled_last_ns = thread->last_ns;
@@ -137,7 +140,8 @@ static void estimate(const CbTables *tables, struct cb_thread *thread, struct cb
     const uint64_t delay_ns = smaller(latest->run_delay_ns - first->run_delay_ns, off_ns);
     thread->pending_runqueue_ns = scaled(delay_ns, window_ns, rest_ns);
     thread->pending_blocked_ns = scaled(off_ns - delay_ns, window_ns, rest_ns);
-    top->context_switches += latest->runs - first->runs;
+    if (watch->charged_last_ns != thread->last_ns) /* as at a sample, which is no mark */
+        top->context_switches += latest->runs - first->runs;
 }
 
 void cb_polling_start(CbArena *arena)
@@ -150,9 +154,13 @@ static void finish(CbArena *arena, struct cb_thread *thread, uint64_t end_ns)
     CbWatch *watch = &arena->watches[thread->index];
     /* A forked child that has not marked is mostly on its way to an exec, and gets no rows. */
     const gboolean has_rows = thread->marks || excess(end_ns, thread->last_ns) >= IDLE_CHILD_NS;
-    if ((watch->has_rings || arena->header->cpu_times) && thread->top != thread->root && has_rows)
-        thread->lost[CB_LOST_KERNEL_EVENTS]++;
-    estimate(&arena->tables, thread, node_at(charged(thread)), end_ns);
+    const gboolean has_events = watch->has_rings || arena->header->cpu_times;
+    if (!watch->is_ending) {
+        thread->lost[CB_LOST_KERNEL_EVENTS] +=
+            has_events &&
+            (arena->header->counters.n_events || (thread->top != thread->root && has_rows));
+        estimate(&arena->tables, thread, node_at(charged(thread)), end_ns);
+    }
     for (int i = 0; i < 2; i++)
         place_resident(thread, watch, &watch->readings[i], 0);
 }
@@ -198,6 +206,10 @@ static void describe_counters(const CbArenaHeader *header, CbProfile *profile)
                              "The counts of %s leave out the kernel, which an ordinary user may "
                              "not count here.",
                              in_user_mode);
+    if (list->n_events)
+        cb_profile_add_note(profile,
+                            "Each program is counted from the moment that the collector is loaded "
+                            "into it, so the totals lack its exec and dynamic linking.");
     if (list->io)
         cb_profile_add_note(profile, "I/O is counted at the C library's functions and streams, so "
                                      "system calls that a program makes by itself are missing.");

@@ -16,10 +16,12 @@ INLINE void note_resident_pages(struct cb_thread *thread, uint32_t node, uint64_
         node_at(index)->max_resident_pages = pages;
 }
 
-/* At each mark, after place_resident: the faults since the last one. */
-INLINE void note_growth(CbWatch *watch, uint32_t node, uint64_t faults)
+/* At each mark, after place_resident: the faults since the last one, when grown_pages was
+ * `before_pages`. A reading in between has some of those faults in it already. */
+INLINE void note_growth(CbWatch *watch, uint32_t node, uint64_t faults, uint64_t before_pages)
 {
-    watch->grown_pages += faults;
+    watch->grown_pages =
+        MAX(watch->grown_pages, smaller(watch->grown_pages, before_pages) + faults);
     if (faults > watch->grower_faults || (faults && node == watch->grower)) {
         watch->grower_faults = faults + (node == watch->grower ? watch->grower_faults : 0);
         watch->grower = node;
@@ -48,8 +50,7 @@ INLINE void place_resident(struct cb_thread *thread, CbWatch *watch, const CbRea
                                            : thread->root,
                             peak);
     }
-    watch->riser = watch->placed_ns && reading->resident_pages > watch->placed_pages ? top : 0;
-    watch->placed_pages = reading->resident_pages;
+    watch->riser = reading->has_risen ? top : 0;
     watch->placed_ns = reading->at_ns;
     watch->peak_pages = MAX(watch->peak_pages, reading->peak_pages);
     watch->grown_pages = reading->resident_pages;

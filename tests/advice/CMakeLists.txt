@@ -15,4 +15,7 @@ target_link_libraries(defects PRIVATE cali-usdt -pthread)
 cali_bpf_test(advice-defects toolchain SOURCES test_defects.c LIBRARIES e2e-harness)
 target_compile_definitions(test-advice-defects PRIVATE DEFECTS="$<TARGET_FILE:defects>")
 add_dependencies(test-advice-defects cali-bpf defects e2e-targets)
-run_alone(toolchain/advice-defects)
+add_test(NAME toolchain/advice-defects-in-process COMMAND test-advice-defects)
+set_tests_properties(toolchain/advice-defects-in-process PROPERTIES LABELS toolchain TIMEOUT 600
+                     ENVIRONMENT CALI_BPF_TEST_COLLECTOR=in-process)
+run_alone(toolchain/advice-defects toolchain/advice-defects-in-process)

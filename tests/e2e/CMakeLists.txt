@@ -28,11 +28,12 @@ e2e_tests(toolchain benchmarks bpftrace checkers header in_process_config in_pro
 add_subdirectory(samples)
 
 # The same tests again, of the other collector.
-foreach(name hazards plugin_hosts stress attributes census counting growth names trace time)
+foreach(name hazards plugin_hosts stress attributes census counting growth names trace time counters)
   add_test(NAME toolchain/${name}-in-process COMMAND test-${name})
   set_tests_properties(toolchain/${name}-in-process PROPERTIES LABELS toolchain TIMEOUT 600
                        ENVIRONMENT CALI_BPF_TEST_COLLECTOR=in-process)
 endforeach()
 
-run_alone(e2e/time e2e/counters toolchain/benchmarks toolchain/time-in-process)
+run_alone(e2e/time e2e/counters toolchain/benchmarks toolchain/time-in-process
+          toolchain/counters-in-process)
 start_early(e2e/endurance e2e/growth e2e/hazards e2e/descendants e2e/counting)

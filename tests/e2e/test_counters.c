@@ -149,6 +149,18 @@ DEFINE_TEST(ecount_names_what_is_missing)
     EXPECT_EQUAL(json_array_size(query("SELECT * WHERE counter.L1-icache-stores")), 0);
 }
 
+DEFINE_TEST(ecount_follows_unmarked_programs_to_their_ends)
+{
+    bring("puppet-unmarked");
+    json_t *profile =
+        collect(spawn_recorder(NULL, "ecount --counters io,page-faults -- ./puppet-unmarked "
+                                     "threads 2 { copy 100 10 } fork { copy 100 10 _exit 0 }"
+                                     " exec ./puppet { touch 1000 _exit 0 }"));
+    EXPECT_AT_LEAST(query_number("sum(counter.page-faults)", "process.id"), 1000);
+    EXPECT_EQUAL(query_number("sum(io.bytes.written)", "process.id"), 1500);
+    EXPECT_EQUAL(loss(profile, "kernel_events"), 0);
+}
+
 DEFINE_TEST(ecount_counts_only_what_is_named)
 {
     expect_exit(spawn(NULL, "cali-bpf ecount --counters syscalls -o out.cali -- true"), 0);
@@ -176,6 +188,7 @@ int main(int argc, char **argv)
         BPF_ONLY(a_call_that_never_returns_and_the_high_water_mark),
         TEST(a_metered_counter_is_shared_out_by_samples),
         TEST(ecount_names_what_is_missing),
+        TEST(ecount_follows_unmarked_programs_to_their_ends),
         BPF_ONLY(ecount_counts_only_what_is_named),
         TEST(refusals),
     };

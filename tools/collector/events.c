@@ -242,14 +242,17 @@ static uint32_t charge_top(struct cb_thread *thread, const News *news)
     thread->pending_runqueue_ns += news->sched.waits.runqueue_ns;
     node->context_switches += news->sched.switches;
     node->page_faults += news->faults;
+    CbWatch *watch = &cb_here.arena->watches[thread->index];
+    if (news->sched.switches)
+        watch->charged_last_ns = thread->last_ns;
     if (current_header()->counters.memory) {
-        CbWatch *watch = &cb_here.arena->watches[thread->index];
         CbReading polled[2];
+        const uint64_t before_pages = watch->grown_pages;
         const gboolean has_polled = cb_watch_copy(watch, polled);
         for (int i = 0; i < 2 && has_polled; i++)
             place_resident(thread, watch, &polled[i], news->faults);
         place_resident(thread, watch, &news->readings[1], news->faults);
-        note_growth(watch, index, news->faults);
+        note_growth(watch, index, news->faults, before_pages);
         watch->has_marked = 1;
     }
     return index;
@@ -427,8 +430,9 @@ void cb_events_follow(const struct thread *record, struct thread_state *state, u
     /* What the process has had up to now is no region's. */
     watch->placed_ns = reading.at_ns;
     watch->peak_pages = reading.peak_pages;
-    watch->placed_pages = watch->grown_pages = reading.resident_pages;
+    watch->grown_pages = reading.resident_pages;
     watch->grower_faults = watch->grower = watch->riser = 0;
+    watch->is_ending = FALSE;
     reading.resident_pages = 0;
     take_events(state, &reading, record == cb_here.thread);
     ask_next_mark(events); /* to see what this slot needs */

@@ -10,6 +10,7 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     HOOK_pthread_create,
@@ -17,10 +18,15 @@ enum {
     HOOK_dlclose,
     HOOK_prctl,
     HOOK_syscall,
+    HOOK__exit,
+    HOOK_execve,
+    HOOK_execv,
+    HOOK_execvp,
     N_HOOKS
 };
 
 static struct hook hooks[N_HOOKS];
+static gboolean is_confined; /* unlike cb_host's, also in a child of vfork */
 
 #define NEXT(function) ((__typeof__(function) *)hooks[HOOK_##function].next)
 
@@ -78,6 +84,7 @@ static gboolean confines(gboolean is_strict, gboolean is_filter, long filter)
 
 static void before_confinement(gboolean of_all_threads)
 {
+    __atomic_store_n(&is_confined, TRUE, __ATOMIC_RELAXED);
     if (cb_host_is_out_of_bounds() || getpid() != cb_host.pid) /* as in a child of vfork */
         return;
     cb_sampling_give_up(of_all_threads);
@@ -99,12 +106,52 @@ static long call_kernel(long number, long a, long b, long c, long d, long e, lon
     return NEXT(syscall)(number, a, b, c, d, e, f);
 }
 
+/* Shells end so, and with no mark, nothing else would ever take their events. */
+static void note_ending(gboolean ends)
+{
+    struct thread_state *state = cb_own_state();
+    if (!state || __atomic_load_n(&is_confined, __ATOMIC_RELAXED))
+        return;
+    CB_SHIELDED;
+    if (!cb_hold_between_marks(state))
+        return;
+    cb_bring_up_to_now(cb_here.thread, state);
+    EACH_SLOT (slot, state->folding) {
+        const struct cb_thread *thread = enter_slot(state, slot);
+        cb_here.arena->watches[thread->index].is_ending = ends;
+    }
+    cb_release_between_marks(state);
+}
+
+static void end_at_once(int status)
+{
+    note_ending(TRUE);
+    NEXT(_exit)(status);
+}
+
+#define WRAP_EXEC(function)                                                                        \
+    static int replace_by_##function(const char *file, char *const *words, char *const *variables) \
+    {                                                                                              \
+        note_ending(TRUE);                                                                         \
+        const int result =                                                                         \
+            ((__typeof__(execve) *)hooks[HOOK_##function].next)(file, words, variables);           \
+        note_ending(FALSE);                                                                        \
+        return result;                                                                             \
+    }
+WRAP_EXEC(execve)
+WRAP_EXEC(execv)
+WRAP_EXEC(execvp)
+
 static struct hook hooks[N_HOOKS] = {
     [HOOK_pthread_create] = {"pthread_create", create_thread},
     [HOOK_sigaltstack] = {"sigaltstack", set_signal_stack},
     [HOOK_dlclose] = {"dlclose", unload},
     [HOOK_prctl] = {"prctl", control_process},
     [HOOK_syscall] = {"syscall", call_kernel},
+    [HOOK__exit] = {"_exit", end_at_once},
+    [HOOK_execve] = {"execve", replace_by_execve},
+    [HOOK_execv] = {"execv", replace_by_execv},
+    [HOOK_execvp] = {"execvp", replace_by_execvp},
 };
 
 void cb_every_thread_hook(void)

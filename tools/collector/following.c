@@ -64,3 +64,31 @@ gboolean cb_start_folding(const struct thread *record, struct thread_state *stat
     publish(&thread->lock, 0);
     return TRUE;
 }
+
+struct thread_state *cb_own_state(void)
+{
+    const struct thread *record = cb_here.thread;
+    struct thread_state *state =
+        record ? __atomic_load_n(&record->collector_state, __ATOMIC_ACQUIRE) : NULL;
+    return state && !cb_here.paused && !cb_here.slow && state->generation == generation_of(record)
+               ? state
+               : NULL;
+}
+
+gboolean cb_hold_between_marks(struct thread_state *state)
+{
+    if (cb_here.thread->abi.head.busy)
+        return FALSE;
+    enter_library_afresh(cb_here.thread);
+    if (try_lock_state(state, OWNER))
+        return TRUE;
+    leave_library(cb_here.thread, 0);
+    return FALSE;
+}
+
+void cb_release_between_marks(struct thread_state *state)
+{
+    unlock_state(state);
+    end_slow_work();
+    leave_library(cb_here.thread, 0);
+}

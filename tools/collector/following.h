@@ -12,4 +12,11 @@ gboolean cb_start_folding(const struct thread *record, struct thread_state *stat
 /* The time since the last mark was ours. */
 void cb_pass_overhead(const struct thread *record, struct thread_state *state);
 
+/* For a wrapper of one of the program's calls, and without the lock. The first gives the calling
+ * thread's state, or NULL if it has none or the call is our own. The second takes its lock as a
+ * mark would, unless that means waiting. */
+struct thread_state *cb_own_state(void);
+gboolean cb_hold_between_marks(struct thread_state *state);
+void cb_release_between_marks(struct thread_state *state);
+
 #pragma GCC visibility pop

@@ -53,22 +53,14 @@ static uint64_t bytes_of(Result form, long result, long messages)
 
 static void count(CbIoKind kind, uint64_t bytes)
 {
-    struct thread *record = cb_here.thread;
-    struct thread_state *state =
-        record ? __atomic_load_n(&record->collector_state, __ATOMIC_ACQUIRE) : NULL;
-    if (!state || cb_here.paused || cb_here.slow || state->generation != generation_of(record))
+    struct thread_state *state = cb_own_state();
+    if (!state)
         return;
     cb_events_add_io(&state->events, kind, bytes);
-    /* If we have interrupted a mark, or another thread holds the state, the next mark takes it. */
-    if (record->abi.head.busy)
-        return;
-    enter_library_afresh(record);
-    if (try_lock_state(state, OWNER)) {
+    if (cb_hold_between_marks(state)) { /* or else the next mark takes it */
         cb_events_charge_io(state);
-        unlock_state(state);
-        end_slow_work();
+        cb_release_between_marks(state);
     }
-    leave_library(record, 0);
 }
 
 #define FUNCTION(name, kind, form)                                                                 \
