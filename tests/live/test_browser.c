@@ -80,6 +80,25 @@ static void figures_of_an_interval(void **state G_GNUC_UNUSED)
     assert_shows(browser, "4\\.00 s since the start(?s).*solve +25\\.0 +100 ");
 }
 
+static CbProfile *snapshot_with_mpi(void *data)
+{
+    CbProfile *profile = snapshot(data);
+    const CbPath *path = cb_profile_attribute_path(profile, NULL, "mpi.function", "MPI_Sendrecv");
+    CbMetrics *call =
+        cb_profile_row(profile, cb_profile_contents(profile)->threads->pdata[0], path);
+    cb_metrics_add(call, CB_METRIC_MPI_BYTES_SENT, NULL, 6000000);
+    cb_metrics_add(call, CB_METRIC_MPI_BYTES_RECEIVED, NULL, 4000000);
+    return profile;
+}
+
+static void mpi_calls_have_their_bytes_per_second(void **state G_GNUC_UNUSED)
+{
+    uint64_t snapshots = 0;
+    g_autoptr(CbBrowser) browser =
+        cb_browser_new(&(CbSnapshotSource){"", snapshot_with_mpi, has_ended, save, &snapshots});
+    assert_shows(browser, "MPI B/s\n(?s).*MPI_Sendrecv [^\n]* 5\\.00M\n");
+}
+
 static void folds_and_the_cursor_outlast_an_update(void **state G_GNUC_UNUSED)
 {
     uint64_t snapshots = 3;
@@ -135,6 +154,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(saving_takes_a_tilde_for_home),
         cmocka_unit_test(figures_of_an_interval),
+        cmocka_unit_test(mpi_calls_have_their_bytes_per_second),
         cmocka_unit_test(folds_and_the_cursor_outlast_an_update),
         cmocka_unit_test(left_stops_at_the_outermost_line),
         cmocka_unit_test(any_keys_fit_any_screen),

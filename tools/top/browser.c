@@ -358,8 +358,10 @@ static void press_in_regions(CbBrowser *self, gunichar key)
     case 's':
     case '>':
     case '<':
-        options->sort =
-            (options->sort + (key == '<' ? CB_N_TOP_COLUMNS : 1)) % (CB_N_TOP_COLUMNS + 1);
+        do
+            options->sort =
+                (options->sort + (key == '<' ? CB_N_TOP_COLUMNS : 1)) % (CB_N_TOP_COLUMNS + 1);
+        while (!cb_outline_has_column(self->outline, options->sort));
         lay_out(self);
         break;
     case 'f':

@@ -8,9 +8,11 @@
 /* ---- Columns ---- */
 
 const CbTopColumn cb_top_columns_by_importance[CB_N_TOP_COLUMNS] = {
-    CB_TOP_INCLUSIVE_SHARE, CB_TOP_SELF_SHARE, CB_TOP_RATE,    CB_TOP_P99,
-    CB_TOP_CPU_SHARE,       CB_TOP_WAIT_SHARE, CB_TOP_CALLS,   CB_TOP_SELF,
-    CB_TOP_INCLUSIVE,       CB_TOP_P50,        CB_TOP_BLOCKED, CB_TOP_RUNQUEUE,
+    CB_TOP_INCLUSIVE_SHARE, CB_TOP_SELF_SHARE, CB_TOP_RATE,
+    CB_TOP_MPI_RATE,        CB_TOP_P99,        CB_TOP_CPU_SHARE,
+    CB_TOP_WAIT_SHARE,      CB_TOP_CALLS,      CB_TOP_SELF,
+    CB_TOP_INCLUSIVE,       CB_TOP_P50,        CB_TOP_BLOCKED,
+    CB_TOP_RUNQUEUE,
 };
 
 gboolean cb_figures_are_of_iterations(const CbFigures *figures)
@@ -45,6 +47,16 @@ static gboolean get_wait_share(const CbFigures *figures, int which G_GNUC_UNUSED
     return TRUE;
 }
 
+static gboolean get_traffic(const CbFigures *figures, int which G_GNUC_UNUSED, uint64_t *value)
+{
+    const CbCounters *counters = &figures->own.counters;
+    uint64_t sent = 0, received = 0;
+    const gboolean known = cb_counters_get(counters, CB_ATTRIBUTE(MPI_BYTES_SENT), &sent);
+    cb_counters_get(counters, CB_ATTRIBUTE(MPI_BYTES_RECEIVED), &received);
+    *value = sent + received;
+    return known;
+}
+
 const CbColumn *cb_top_column(CbTopColumn id)
 {
     /* Those with no function are the report's. */
@@ -63,6 +75,7 @@ const CbColumn *cb_top_column(CbTopColumn id)
         [CB_TOP_WAIT_SHARE] = {.heading = "Wait%", .unit = CB_UNIT_SHARE, .get = get_wait_share},
         [CB_TOP_BLOCKED] = {.name = "blocked_ns"},
         [CB_TOP_RUNQUEUE] = {.name = "runqueue_ns"},
+        [CB_TOP_MPI_RATE] = {.heading = "MPI B/s", .unit = CB_UNIT_COUNT, .get = get_traffic},
     };
     return columns[id].get ? &columns[id] : cb_column_find(columns[id].name);
 }
@@ -80,9 +93,10 @@ char *cb_top_cell(CbTopColumn id, const CbFigures *figures, uint64_t duration_ns
 {
     const CbColumn *column = cb_top_column(id);
     uint64_t value;
-    if (!cb_column_get(column, figures, &value) || (id == CB_TOP_RATE && duration_ns == 0))
+    const gboolean is_rate = id == CB_TOP_RATE || id == CB_TOP_MPI_RATE;
+    if (!cb_column_get(column, figures, &value) || (is_rate && duration_ns == 0))
         return g_strdup("-");
-    if (id == CB_TOP_RATE)
+    if (is_rate)
         return rate_text((double)value * 1e9 / (double)duration_ns);
     if (column->unit == CB_UNIT_SHARE)
         return g_strdup_printf("%.1f", (double)value * 100 / CB_WHOLE);

@@ -17,6 +17,7 @@ typedef enum {
     CB_TOP_WAIT_SHARE,
     CB_TOP_BLOCKED,
     CB_TOP_RUNQUEUE,
+    CB_TOP_MPI_RATE, /* only where there are MPI calls */
     CB_N_TOP_COLUMNS
 } CbTopColumn;
 
@@ -55,3 +56,9 @@ typedef struct {
 /* Keeps nothing of its arguments. */
 CbOutline *cb_outline_new(const CbProfile *profile, const CbOutlineOptions *options);
 void cb_outline_free(CbOutline *outline);
+
+/* `column` is as CbOutlineOptions.sort. */
+static inline gboolean cb_outline_has_column(const CbOutline *outline, unsigned column)
+{
+    return column != CB_TOP_MPI_RATE || (outline && outline->report->teams->has_mpi);
+}

@@ -29,6 +29,7 @@ static const char *const help[] = {
     "Incl% and Self% are of all the time in regions, summed over the threads shown.",
     "A loop's calls and percentiles are those of its iterations.",
     "CPU% and Wait% split a region's self time; waiting is blocked or runnable.",
+    "MPI B/s is the bytes that a call sent and received. MPI may wait on a CPU.",
 };
 
 typedef struct {
@@ -182,7 +183,8 @@ static void add_regions(Screen *screen)
     guint widths[CB_N_TOP_COLUMNS];
     for (CbTopColumn id = 0; id < CB_N_TOP_COLUMNS; id++) {
         g_ptr_array_add(columns, cells_of(screen, id, lines, n));
-        widths[id] = width_of(id, columns->pdata[id]);
+        widths[id] =
+            cb_outline_has_column(browser->outline, id) ? width_of(id, columns->pdata[id]) : 0;
     }
     const guint room = drop_columns(screen, widths);
 
