@@ -47,6 +47,13 @@ TEST(a_late_rank_is_named_with_its_region_cause_and_next_step)
     }
 }
 
+TEST(a_late_rank_that_sleeps_in_a_barrier_does_no_io)
+{
+    json_auto_t *advice = advise_on_late("omp barrier", 2, CB_BLOCKED);
+    assert_ranking(advice, "late-ranks 37.5");
+    assert_json_has(advice, "Ranks wait for one whose threads are late");
+}
+
 /* Its balance is perfect and its communication efficiency poor, but not for the transfers. */
 TEST(a_moving_delay_is_no_fault_of_communication)
 {
@@ -178,6 +185,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_late_rank_is_named_with_its_region_cause_and_next_step),
+        cmocka_unit_test(a_late_rank_that_sleeps_in_a_barrier_does_no_io),
         cmocka_unit_test(a_moving_delay_is_no_fault_of_communication),
         cmocka_unit_test(samples_lead_to_the_late_ranks_file),
         cmocka_unit_test(transfers_and_small_messages),

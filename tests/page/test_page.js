@@ -74,6 +74,7 @@ const tests = {
 
     async 'a job has its efficiencies and delays, which lead to their regions'() {
         await open(`export ${jobFiles('late')}`);
+        assert.equal(await chosen(), 'flux');
         await shows('#job', 'Parallel% Balance% Comm% MPI% Waiting% (whole job) 1.92 s 62.5% 62.5% 100.0% 37.5% ~37.5%',
             'flux 1.44 s 50.0% 50.0% 100.0%', 'Mostly they waited for rank 2, blocked in flux.',
             'rank 2 ~2.88 s 100.0', '(no known cause)', 'All of these are estimates.');

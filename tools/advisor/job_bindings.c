@@ -104,9 +104,10 @@ static int delays(lua_State *lua)
     if (!view || !cb_report_knows_waits(view->report))
         return 0;
     const CbDelays *all = cb_report_delays(view->report);
+    g_autoptr(GArray) shown = cb_view_delays_of_ranks(view);
     lua_newtable(lua);
-    for (guint i = 0; i < all->delays->len; i++) {
-        const CbDelay *delay = &g_array_index(all->delays, CbDelay, i);
+    for (guint i = 0; i < shown->len; i++) {
+        const CbDelay *delay = &g_array_index(shown, CbDelay, i);
         push_row(lua, cb_delay_json(delay), delay->path);
         lua_pushstring(lua, cb_delay_cause(delay));
         lua_setfield(lua, -2, "cause");

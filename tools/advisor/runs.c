@@ -187,11 +187,10 @@ static void make_records(CbRun *run)
 static gboolean is_parallel(const CbRun *run)
 {
     for (guint i = 0; i < run->recordings->len; i++) {
-        const CbRecorded *recorded = run->recordings->pdata[i];
-        const GPtrArray *paths = cb_profile_contents(recorded->profile)->paths;
-        for (guint p = 0; p < paths->len; p++)
-            if (cb_path_is_mpi(paths->pdata[p]) || cb_path_is_openmp_parallel(paths->pdata[p]))
-                return TRUE;
+        const CbProfile *profile = ((const CbRecorded *)run->recordings->pdata[i])->profile;
+        if (cb_profile_has_path(profile, cb_path_is_mpi) ||
+            cb_profile_has_path(profile, cb_path_is_openmp_parallel))
+            return TRUE;
     }
     return FALSE;
 }

@@ -66,6 +66,9 @@ GPtrArray *cb_view_delays(const CbView *view)
     g_autoptr(GHashTable) by_path = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < all->len; i++) {
         CbDelay delay = g_array_index(all, CbDelay, i);
+        /* Whether the main thread slept or spun there says nothing of the threads it waited for. */
+        if (cb_path_is_openmp_wait(delay.path))
+            delay.cpu_ns = delay.blocked_ns = delay.runqueue_ns = 0;
         delay.path = shown_path(view, delay.path);
         CbRegionDelays *region = g_hash_table_lookup(by_path, delay.path);
         if (!region) {
@@ -106,6 +109,8 @@ uint64_t cb_unexplained_wait_ns(const CbDelays *delays)
 const char *cb_delay_cause(const CbDelay *delay)
 {
     const uint64_t most_ns = MAX(delay->cpu_ns, MAX(delay->blocked_ns, delay->runqueue_ns));
+    if (cb_path_is_openmp_wait(delay->path))
+        return "waiting for its threads";
     return most_ns == 0                   ? NULL
            : most_ns == delay->cpu_ns     ? "computing"
            : most_ns == delay->blocked_ns ? "blocked"

@@ -20,8 +20,13 @@ uint64_t cb_unexplained_wait_ns(const CbDelays *delays);
 
 void cb_delay_add(CbDelay *into, const CbDelay *from);
 
-/* What the late rank mostly did: "computing", "blocked" or "waiting for a CPU". NULL if that was
- * not measured. */
+static inline gboolean cb_delay_has_states(const CbDelay *delay)
+{
+    return delay->cpu_ns || delay->blocked_ns || delay->runqueue_ns;
+}
+
+/* What the late rank mostly did: "computing", "blocked", "waiting for a CPU" or "waiting for its
+ * threads". NULL if that was not measured. */
 const char *cb_delay_cause(const CbDelay *delay);
 
 /* Such as "rank 2". The caller frees it. */

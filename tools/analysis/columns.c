@@ -256,6 +256,9 @@ static gboolean get_factor(const CbFigures *figures, int which, uint64_t *value)
 static gboolean get_usage(const CbFigures *figures, int of_mpi, uint64_t *value)
 {
     *value = of_mpi ? figures->usage.mpi_ns : figures->usage.max_elapsed_ns;
+    /* What passes for one rank of several may be their sum. */
+    if (!of_mpi && figures->efficiency.is_partial && figures->usage.n_ranks == 1)
+        return FALSE;
     return (figures->efficiency.known & (of_mpi ? 1U << CB_SHARE_MPI : UINT32_MAX)) != 0;
 }
 

@@ -36,7 +36,7 @@ typedef enum {
 
 typedef struct {
     uint32_t known;          /* as 1 << CbFactor */
-    gboolean is_partial;     /* some of the job's ranks are missing */
+    gboolean is_partial;     /* some of the job's ranks, or of their time in MPI, are missing */
     gboolean is_in_parallel; /* the line lies within one of OpenMP's parallel regions */
     uint64_t mpi_wait_ns;    /* inclusive */
 } CbEfficiency;

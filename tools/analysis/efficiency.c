@@ -286,7 +286,7 @@ static uint32_t factors_of_ranks(const CbReport *report, const CbTreeNode *line,
     const CbTeams *teams = report->teams;
     const CbTimeUsage *usage = &line->figures->usage;
     const gboolean is_region = line->level == CB_LEVEL_REGION;
-    if (usage->max_useful_ns == 0 || (is_region && cb_path_is_overhead(line->path)) ||
+    if (usage->max_elapsed_ns == 0 || (is_region && cb_path_is_overhead(line->path)) ||
         (is_region ? (line->figures->own.unknown & (CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE)) != 0
                    : teams->lacks_outside))
         return 0;
@@ -302,8 +302,7 @@ static uint32_t factors_of_ranks(const CbReport *report, const CbTreeNode *line,
     if (usage->n_ranks > 1 || n_ranks == 1)
         return known;
     /* One rank shows no balance. Nor is a region efficient that the others have no part in. */
-    const gboolean is_apart =
-        report->by >= CB_BY_RANK || report->tree->root->figures->usage.n_ranks == 1;
+    const gboolean is_apart = report->by >= CB_BY_RANK && line->parent && cb_report_n_ranks(report);
     return known & (CB_FACTORS_FROM(CB_OPENMP_PARALLEL) | 1U << CB_SHARE_MPI |
                     (is_apart ? 1U << CB_PARALLEL | 1U << CB_MPI_PARALLEL : 0));
 }
@@ -319,9 +318,26 @@ static uint32_t known_factors(const CbReport *report, const CbTreeNode *line, ui
                : known;
 }
 
+/* Caliper begins to time MPI calls when MPI_Init is all but over. */
+static void doubt_callers_of_init(const CbReport *report)
+{
+    for (guint i = 0; cb_profile_health(report->summary)->uncounted && i < report->tree->nodes->len;
+         i++) {
+        const CbTreeNode *node = cb_tree_node(report->tree, i);
+        if (node->level != CB_LEVEL_REGION || !cb_path_is_mpi_setup(node->path) ||
+            !g_str_has_prefix(node->path->name, "MPI_Init"))
+            continue;
+        for (; node; node = node->parent) {
+            node->figures->efficiency.is_partial = TRUE;
+            if (node->flat)
+                node->flat->figures->efficiency.is_partial = TRUE;
+        }
+    }
+}
+
 void cb_efficiency_judge(const CbReport *report, CbTree *names)
 {
-    if (report->tree->root->figures->usage.n_ranks == 0)
+    if (report->tree->root->figures->usage.n_ranks == 0 || report->teams->has_sums)
         return;
     const uint64_t n_ranks = job_size(report);
     const gboolean is_partial = lacks_ranks(report), has_waits = cb_report_knows_waits(report);
@@ -335,6 +351,7 @@ void cb_efficiency_judge(const CbReport *report, CbTree *names)
             efficiency->is_partial = is_partial && (report->by < CB_BY_RANK || !line->parent);
         }
     }
+    doubt_callers_of_init(report);
 }
 
 gboolean cb_efficiency_has_runtimes_apart(const CbReport *report)
@@ -357,13 +374,26 @@ GStrv cb_efficiency_warnings(const CbReport *report)
     g_autofree char *counted = cb_format_count(report->tree->root->figures->usage.n_ranks);
     g_autofree char *all = cb_format_count(n_ranks);
     g_autofree char *helpers = cb_format_count_of(teams->n_mpi_helpers, "thread", "threads");
+    if (teams->has_sums) {
+        cb_warnings_add(warnings,
+                        "There are no efficiencies, since `serve` adds up a program's ranks "
+                        "and threads; use `cali-bpf attach`.");
+        return g_strv_builder_end(warnings);
+    }
     if (lacks_ranks(report) && g_hash_table_size(report->ranks) == 0)
-        cb_warnings_add(warnings, "The processes have no ranks, so they were not compared.");
+        cb_warnings_add(warnings,
+                        "There are no efficiencies, since the times are not kept apart by rank.");
+    else if (lacks_ranks(report) && report->tree->root->figures->usage.n_ranks == 1)
+        cb_warnings_add(warnings, "Efficiencies compare ranks, and only one's MPI calls are here.");
     else if (lacks_ranks(report))
         cb_warnings_add(warnings,
                         "The efficiencies are estimates: they rest on the MPI calls of %s of the "
                         "job's %s ranks, and the latest may be among the others.",
                         counted, all);
+    else if (report->tree->root->figures->efficiency.is_partial)
+        cb_warnings_add(
+            warnings, "~ marks the figures in which most of MPI_Init counts as useful time, since "
+                      "Caliper times only its end.");
     if (!teams->has_mpi && n_ranks > 1)
         cb_warnings_add(warnings, "MPI's efficiencies need --with mpi. Without it, OpenMP's take a "
                                   "rank's time in MPI for serial work.");

@@ -20,7 +20,7 @@ struct CbLikeCalls {
     double n_ranks; /* that made such calls */
 };
 
-/* The like calls of one node. */
+/* The like calls of one node. One with no `like` only says that the node is a call. */
 typedef struct {
     CbTreeNode *node;
     const CbLikeCalls *like;
@@ -147,7 +147,7 @@ void cb_mpi_job_add(CbMpiJob *job, const CbRow *row, CbTreeNode *node)
     CbMpiRank *rank = times->n > 0 ? find_rank(job, row->thread->process) : NULL;
     if (node &&
         cb_counters_get(&row->metrics.counters, CB_ATTRIBUTE(MPI_BYTES_SENT), &(uint64_t){0}))
-        cb_metrics_add(&node->figures->own, CB_METRIC_MPI_WAIT_NS, NULL, 0);
+        find_or_add(job->sums, &(NodeCalls){node, .like = NULL}, sizeof(NodeCalls));
     for (const CbMpiTime *time = times->items; rank && time < times->items + times->n; time++) {
         if (time->kind == CB_MPI_BURSTS) {
             CbBursts *bursts = find_bursts(rank, time->bursts);
@@ -192,8 +192,8 @@ static void estimate_rest(gpointer key, gpointer value G_GNUC_UNUSED, gpointer l
 static void add_wait(gpointer key, gpointer value G_GNUC_UNUSED, gpointer data)
 {
     const NodeCalls *calls = key;
-    const long double rest_ns = (long double)calls->like->rest_ns * calls->count;
-    const gboolean is_alone = calls->like->ranks == 1;
+    const long double rest_ns = calls->like ? (long double)calls->like->rest_ns * calls->count : 0;
+    const gboolean is_alone = !calls->like || calls->like->ranks == 1;
     const uint64_t wait_ns =
         is_alone || rest_ns > calls->sum_ns ? 0 : calls->sum_ns - (uint64_t)rest_ns;
     cb_metrics_add(&calls->node->figures->own, CB_METRIC_MPI_WAIT_NS, NULL, wait_ns);
@@ -202,7 +202,8 @@ static void add_wait(gpointer key, gpointer value G_GNUC_UNUSED, gpointer data)
 
 void cb_mpi_job_estimate_waits(CbMpiJob *job)
 {
-    if (job->has_waits)
+    /* With no classes, as in an interval of `serve`, waits are unknown and not 0. */
+    if (job->has_waits || g_hash_table_size(job->likes) == 0)
         return;
     job->has_waits = TRUE;
     g_hash_table_foreach(job->likes, estimate_rest, job->likes);

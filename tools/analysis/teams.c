@@ -1,6 +1,7 @@
 #include "tools/analysis/teams.h"
 
 #include "loader/base/keys.h"
+#include "loader/model/intervals.h"
 
 /* What a path is, or lies in; and what a thread has. */
 enum {
@@ -38,6 +39,15 @@ gboolean cb_path_is_mpi_setup(const CbPath *path)
     static const char *const names[] = {"MPI_Init",         "MPI_Init_thread",      "MPI_Finalize",
                                         "MPI_Session_init", "MPI_Session_finalize", NULL};
     return cb_path_is_mpi(path) && g_strv_contains(names, path->name);
+}
+
+gboolean cb_profile_has_path(const CbProfile *profile, gboolean (*is)(const CbPath *path))
+{
+    const GPtrArray *paths = cb_profile_contents(profile)->paths;
+    for (guint i = 0; i < paths->len; i++)
+        if (is(paths->pdata[i]))
+            return TRUE;
+    return FALSE;
 }
 
 static void free_team(gpointer data)
@@ -199,6 +209,7 @@ void cb_teams_add(CbTeams *teams, const CbProfile *profile, CbFindNode *find_nod
     const Joining joining = {teams, attached, paths, members, leaders};
     if (!classify_paths(&joining, contents->paths) && !attached)
         return;
+    teams->has_sums |= cb_profile_meta(profile, CB_META_SERVE_ID) != NULL;
     for (guint i = 0; i < contents->rows->len; i++)
         describe_thread(&joining, contents->rows->pdata[i]);
 

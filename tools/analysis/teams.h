@@ -32,6 +32,7 @@ typedef struct {
     GHashTable *all; /* a set of CbTeam */
     gboolean has_mpi, has_openmp;
     gboolean lacks_outside; /* some leader's time outside every region is unknown */
+    gboolean has_sums;      /* some file has only the sum of each program's threads */
     gboolean lacks_workers; /* some were too many to keep apart */
     uint64_t n_mpi_helpers; /* threads of no team that called MPI */
     /* The leaders' time in parallel regions, and the part of it that their counters cover. */
@@ -46,6 +47,8 @@ void cb_teams_free(CbTeams *teams);
 typedef CbTreeNode *CbFindNode(const CbRow *row, const CbThread *leader, void *data);
 
 void cb_teams_add(CbTeams *teams, const CbProfile *profile, CbFindNode *find_node, void *data);
+
+gboolean cb_profile_has_path(const CbProfile *profile, gboolean (*is)(const CbPath *path));
 
 /* MPI_Init and MPI_Finalize, whose time is the launcher's and not the program's. */
 gboolean cb_path_is_mpi_setup(const CbPath *path);

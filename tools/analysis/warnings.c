@@ -1,6 +1,7 @@
 #include "tools/analysis/warnings.h"
 
 #include "loader/base/text.h"
+#include "tools/analysis/teams.h"
 
 #include <string.h>
 
@@ -249,7 +250,11 @@ static void tell_health(GPtrArray *warnings, const CbProfile *profile)
 char *cb_adapter_suggestion(const CbProfile *profile)
 {
     const char *unused = cb_profile_text(profile, CB_META_UNUSED_ADAPTERS);
-    const gboolean mpi = unused && strstr(unused, "mpi"),
+    /* A recipe hooks MPI_Init in any case, to reduce the ranks. */
+    const gboolean is_hooked =
+        meta_is(profile, CB_META_RANK_SOURCE, "mpi") && meta_is(profile, "mode", "self");
+    const gboolean mpi = (unused && strstr(unused, "mpi")) ||
+                         (is_hooked && !cb_profile_has_path(profile, cb_path_is_mpi)),
                    openmp = unused && strstr(unused, "openmp");
     if (!mpi && !openmp)
         return NULL;

@@ -150,10 +150,12 @@ void cb_print_delays(const CbView *view, const CbFormatOptions *options, FILE *o
     if (rows->len == 0)
         return;
     CbDelayRow *row = (CbDelayRow *)rows->data;
-    const gboolean has_causes = row->cells[CB_N_DELAY_CELLS - 1] != NULL;
+    gboolean has_causes = FALSE;
     g_autoptr(CbGrid) grid = cb_grid_new("Region and late rank", options);
-    for (guint i = 0; i < rows->len; i++)
+    for (guint i = 0; i < rows->len; i++) {
+        has_causes |= row[i].cells[CB_N_DELAY_CELLS - 1] != NULL;
         cb_grid_add_row(grid, row[i].depth, g_steal_pointer(&row[i].label), NULL, CB_STYLE_PLAIN);
+    }
     cb_grid_start_columns(grid, options->width > 0 && options->width < ROOMY_WIDTH);
     for (size_t c = 0; c < CB_N_DELAY_CELLS; c++) {
         GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
@@ -181,7 +183,7 @@ static void put_row(const CbDelay *delay, const char *name, FILE *out)
     if (delay->rank >= 0)
         fprintf(out, "%" PRId64, delay->rank);
     fprintf(out, ",%" PRIu64, delay->caused_wait_ns);
-    if (cb_delay_cause(delay))
+    if (cb_delay_has_states(delay))
         fprintf(out, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",true\n", delay->cpu_ns,
                 delay->blocked_ns, delay->runqueue_ns);
     else
@@ -205,7 +207,7 @@ json_t *cb_delay_json(const CbDelay *delay)
         json_object_set_new(object, "rank", json_integer(delay->rank));
     json_object_set_new(object, "path", cb_json_path(delay->path));
     json_object_set_new(object, "caused_wait_ns", cb_json_uint(delay->caused_wait_ns));
-    if (cb_delay_cause(delay)) {
+    if (cb_delay_has_states(delay)) {
         json_object_set_new(object, "cpu_ns", cb_json_uint(delay->cpu_ns));
         json_object_set_new(object, "blocked_ns", cb_json_uint(delay->blocked_ns));
         json_object_set_new(object, "runqueue_ns", cb_json_uint(delay->runqueue_ns));

@@ -95,18 +95,20 @@ typedef struct {
 static void print_table(const EfficiencyPage *page, const CbGridLayout *layouts)
 {
     const CbView *view = page->view;
+    const CbFigures *job = view->report->tree->root->figures;
     const gboolean has_lines = !page->only_whole;
     CbFigureTable table = cb_figure_table_new(!has_lines      ? "Efficiency"
                                               : page->as_tree ? "Region"
                                                               : "Path",
                                               page->options);
-    cb_figure_table_add(&table, 1, g_strdup(CB_WHOLE_JOB_LABEL), NULL,
-                        view->report->tree->root->figures);
+    cb_figure_table_add(&table, 1, g_strdup(CB_WHOLE_JOB_LABEL), NULL, job);
     for (guint s = 0; s < view->sections->len && has_lines; s++) {
         const CbSection *section = view->sections->pdata[s];
         if (section->node->figures->usage.n_ranks == 0)
             continue;
-        if (section->title) {
+        /* A launcher or a shell is a program too, but has no part in the job. */
+        if (section->title && (view->report->by > CB_BY_PROGRAM ||
+                               section->node->figures->usage.n_ranks < job->usage.n_ranks)) {
             cb_grid_add_title(table.grid, g_strdup(section->title));
             cb_figure_table_add(&table, 1, g_strdup(CB_WHOLE_SECTION_LABEL), NULL,
                                 section->node->figures);

@@ -173,7 +173,9 @@ static void print_share(const CbView *view, const CbFormatOptions *options, FILE
     g_autofree char *mpi = cb_format_value(CB_UNIT_NS, job->usage.mpi_ns);
     g_autofree char *all = cb_format_duration(job->usage.elapsed_ns);
     g_autofree char *share = cb_format_share(job->usage.mpi_ns, job->usage.elapsed_ns);
-    g_autofree char *ranks = cb_format_count_of(job->usage.n_ranks, "rank", "ranks");
+    g_autofree char *ranks = cb_report_n_ranks(view->report)
+                                 ? cb_format_count_of(job->usage.n_ranks, "rank", "ranks")
+                                 : g_strdup("the program");
     cb_print_paragraph(CB_STYLE_PLAIN, options, out,
                        "MPI took %s, which is %s%% of the %s that %s ran, without MPI_Init and "
                        "MPI_Finalize.",
@@ -243,7 +245,7 @@ void cb_print_mpi(const CbView *view, const CbFormatOptions *options, FILE *out)
 
 /* ---- OpenMP ---- */
 
-#define WORK "count,inclusive=Elapsed,omp.threads,omp.work.ns,omp.imbalance.ns,omp.barrier.ns"
+#define WORK "count,inclusive,omp.threads,omp.work.ns,omp.imbalance.ns,omp.barrier.ns"
 
 static const CbGridLayout region_layouts[] = {
     {WORK ",omp.critical.ns,omp.lock.ns,omp.taskwait.ns", 40, FALSE},
@@ -269,8 +271,8 @@ void cb_print_parallel_regions(const CbView *view, const CbFormatOptions *option
     cb_figure_table_finish(&table, region_layouts, out);
     if (has_any)
         cb_print_paragraph(CB_STYLE_FAINT, options, out,
-                           "Work and waits are summed over the threads. Imbalance is the elapsed "
-                           "time that an even split would save.");
+                           "Work and waits are summed over the threads, and all times over any "
+                           "ranks. Imbalance is the time that an even split would save.");
 }
 
 void cb_print_runtimes(const CbView *view, const CbFormatOptions *options, FILE *out)

@@ -69,7 +69,9 @@ static void format(const CbEndReport *end, const CbProfile *profile, const char 
     options.subject = end->subject;
     if (end->subject != CB_SHOW_REGIONS && !cb_format_check(view, &options, NULL)) {
         fputs(cb_subject_is_sampled(end->subject) ? "Too little ran for a sample to be taken.\n\n"
-                                                  : "Nothing was counted.\n\n",
+              : end->subject == CB_SHOW_MPI       ? "No MPI call was recorded.\n\n"
+              : cb_subject_is_parallel(end->subject) ? "No parallel region was recorded.\n\n"
+                                                     : "Nothing was counted.\n\n",
               out);
         options.subject = CB_SHOW_REGIONS;
     }

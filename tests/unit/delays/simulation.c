@@ -289,6 +289,8 @@ static CbMetrics *find_row(uint32_t index, const CbPath **path, void *data)
     *path = !name ? NULL
             : name->abi.kind == CALI_ABI_NESTED
                 ? cb_profile_attribute_path(rows->profile, NULL, "mpi.function", name->text)
+            : g_str_equal(name->text, "omp barrier")
+                ? cb_profile_attribute_path(rows->profile, NULL, "omp.sync", name->text)
                 : cb_profile_path(rows->profile, NULL, CB_KIND_REGION, name->text);
     return cb_profile_row(rows->profile, rows->thread, *path);
 }

@@ -2,7 +2,7 @@
 #include "tests/unit/delays/jobs.h"
 #include "tests/unit/views/examples.h"
 
-#include "loader/base/text.h"
+#include "loader/model/intervals.h"
 
 #include <math.h>
 
@@ -182,8 +182,9 @@ TEST(test_missing_ranks_make_estimates)
     assert_says("report --efficiency -f csv a.[013].cali", 0, "The efficiencies are estimates");
 
     json_auto_t *one = run_json(JSON "a.0.cali");
-    assert_near(efficiency_of(one, NULL), "parallel", 0.5, 1e-4);
-    assert_near(efficiency_of(one, NULL), "load_balance", NONE, 0);
+    assert_null(efficiency_of(one, NULL));
+    assert_null(efficiency_of(one, "flux"));
+    assert_shows("report --efficiency a.0.cali", "only one's MPI calls are here");
 
     /* Without the adapter, a rank's waits would pass for work. */
     CbProfile *plain = new_rank(3, 4);
@@ -233,6 +234,16 @@ TEST(test_an_attach_counts_a_rank_that_only_worked)
     assert_null(json_object_get(efficiency_of(report, NULL), "estimated"));
 }
 
+/* It holds each program's sum, which says nothing of how the ranks differed. */
+TEST(test_an_interval_of_serve_has_no_efficiencies)
+{
+    CbProfile *profile = uneven_rank(0);
+    cb_profile_set_text(profile, CB_META_SERVE_ID, "1");
+    save_rank_as(profile, "a");
+    assert_hides(JSON "a.0.cali", "\"efficiency\"");
+    assert_shows("report --efficiency a.0.cali", "`serve` adds up");
+}
+
 TEST(test_a_file_of_calipers)
 {
     write_file("a.cali", "__rec=node,id=20,attr=10,data=276,parent=3\n"
@@ -254,6 +265,22 @@ TEST(test_a_file_of_calipers)
     assert_factors(efficiency_of(report, NULL), 650.0 / 900, 0.9);
     assert_factors(efficiency_of(report, "solve"), 550.0 / 800, 800.0 / 900);
     assert_says("report --delays a.cali", 1, "Caliper's files do not tell");
+    assert_null(json_object_get(efficiency_of(report, NULL), "estimated"));
+
+    g_free(run("{ cat a.cali; echo __rec=node,id=32,attr=22,data=MPI_Init; "
+               "echo __rec=ctx,ref=32,attr=24=26,data=0=1; } >init.cali",
+               0));
+    json_auto_t *init = run_json(JSON "init.cali");
+    assert_true(json_is_true(json_object_get(efficiency_of(init, NULL), "estimated")));
+    assert_null(json_object_get(efficiency_of(init, "solve"), "estimated"));
+
+    /* As in spot's files, which have sums over the ranks. */
+    g_free(run("{ sed 's/attr=24=26,data=.=/attr=26,data=/' a.cali; "
+               "echo __rec=node,id=40,attr=8,data=mpi.world.size,parent=23; "
+               "echo __rec=globals,attr=40,data=2; } >sums.cali",
+               0));
+    assert_hides(JSON "sums.cali", "\"efficiency\"");
+    assert_shows("report --efficiency sums.cali", "not kept apart by rank");
 }
 
 /* ---- Threads ---- */
@@ -291,7 +318,7 @@ TEST(test_openmp_alone)
     }
     assert_shows("report --efficiency a.0.cali | tr -s ' '", "`-cells 400 ms 62.5 62.5 100.0\n");
     assert_shows("report a.0.cali | tr -s ' '",
-                 "Parallel region Calls Elapsed Team Work Imbalance Barrier\n"
+                 "Parallel region Calls Inclusive Team Work Imbalance Barrier\n"
                  "main/omp parallel loop 1 400 ms 4 1.00 s 150 ms 600 ms\n");
     assert_hides("report a.0.cali", "Team time");
 }
@@ -387,6 +414,9 @@ TEST(test_a_moving_delay_is_one_regions)
     assert_shows("report --efficiency a.*.cali | tr -s ' '", "(whole job) 1.92 s 62.5 100.0 62.5 ");
     assert_shows("report --delays a.*.cali", "several ranks, computing in a\\x1bb.");
     assert_shows("report --delays --top 1 a.*.cali | tr -s ' '", "(3 more ranks) ~2.16 s 75.0");
+    save_late_job("c", "omp barrier", 1, CB_BLOCKED);
+    assert_shows("report --delays c.*.cali", "rank 1, waiting for its threads in omp barrier.");
+    assert_shows("report --delays c.*.cali | tr -s ' '", "rank 1 ~2.88 s 100.0 - - -\n");
     save_late_job("b", NULL, 1, CB_IN_RUNQUEUE);
     assert_shows("report --delays b.*.cali", "rank 1, waiting for a CPU outside every region.");
 }
@@ -414,20 +444,20 @@ TEST(test_calls_by_rank_function_and_region)
         save_rank_as(profile, "a");
     }
     assert_shows("report a.*.cali | tr -s ' '",
-                 "MPI call Calls Time % Waiting Sends Sent Receives Received\n"
-                 "MPI_Send 400 3.00 s 30.0 ~0 400 100 KiB 0 0 B\n"
-                 "MPI_Barrier 10 450 ms 4.5 ~0 0 0 B 0 0 B\n"
-                 "MPI_Init 10 20.0 s - ~0 0 0 B 0 0 B\n");
+                 "MPI call Calls Time % Sends Sent Receives Received\n"
+                 "MPI_Send 400 3.00 s 30.0 400 100 KiB 0 0 B\n"
+                 "MPI_Barrier 10 450 ms 4.5 0 0 B 0 0 B\n"
+                 "MPI_Init 10 20.0 s - 0 0 B 0 0 B\n");
     assert_hides("report a.*.cali", "Counter");
     assert_shows("report --mpi --top 2 a.*.cali | tr -s ' '", "Rank Elapsed In MPI MPI%\n"
                                                               "0 1.00 s 300 ms 30.0\n"
                                                               "(8 more) - - -\n"
                                                               "9 1.00 s 390 ms 39.0\n");
     assert_shows("report --mpi a.*.cali | tr -s ' '",
-                 "MPI_Send 400 3.00 s 30.0 ~0 - -\n"
-                 "|-halo 100 2.00 s 20.0 ~0 200 ms 200 ms\n"
-                 "`-(outside regions) 300 1.00 s 10.0 ~0 100 ms 100 ms\n"
-                 "MPI_Barrier 10 450 ms 4.5 ~0 0 90.0 ms\n");
+                 "MPI_Send 400 3.00 s 30.0 - -\n"
+                 "|-halo 100 2.00 s 20.0 200 ms 200 ms\n"
+                 "`-(outside regions) 300 1.00 s 10.0 100 ms 100 ms\n"
+                 "MPI_Barrier 10 450 ms 4.5 0 90.0 ms\n");
     assert_shows("report --mpi --flat a.*.cali | tr -s ' '",
                  "MPI_Send 400 100 KiB 0 0 B 256 B\n|-halo 100 100 KiB 0 0 B 1.00 KiB\n");
     assert_prints("report --mpi -f csv a.*.cali | wc -l", "5\n");
@@ -471,6 +501,7 @@ int main(void)
         SCRATCH_TEST(test_missing_ranks_make_estimates),
         SCRATCH_TEST(test_helpers_and_shells_do_not_count),
         SCRATCH_TEST(test_an_attach_counts_a_rank_that_only_worked),
+        SCRATCH_TEST(test_an_interval_of_serve_has_no_efficiencies),
         SCRATCH_TEST(test_a_file_of_calipers),
         SCRATCH_TEST(test_openmp_alone),
         SCRATCH_TEST(test_a_hybrid_job_has_both_sets_of_factors),

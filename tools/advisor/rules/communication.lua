@@ -34,7 +34,8 @@ parallel.advise(run, findings, {
   title = "Poor communication efficiency",
   what = delays and "is an estimate of the time in MPI that no late rank explains" or "in MPI, in even the busiest rank",
   min_percent = 10,
-  note = ("The communication efficiency is %s."):format(format_percent(efficiency, 1)),
+  note = ("The communication efficiency is %s."):format(format_percent(efficiency, 1))
+    .. (delays and "" or " Ranks that take turns to be late look the same, until recorded with --with mpi."),
   try = "Overlap the transfers with work by non-blocking calls, send less or less often, merge "
     .. "reductions, and keep the ranks that exchange most on one node. Fewer ranks may do as well.",
   command = run:read_command("report --mpi"),

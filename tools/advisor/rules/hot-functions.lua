@@ -60,11 +60,14 @@ for _, row in ipairs(functions) do
 end
 
 if hot_ns >= MIN_SHARE_TOGETHER * own_ns then
+  -- MPI's own threads sleep throughout, and would make any function look small.
+  local job = parallel.job(run)
   advise_on(run, findings, {
     class = "cpu",
     title = "A few functions dominate",
     what = "in " .. (#findings == 1 and "one function" or #findings .. " functions"),
-    of_ns = not cpu_ns and sampled_ns or nil,
+    of_ns = job and math.max(1.0 * job.threads * job.elapsed_ns, sampled_ns) or not cpu_ns and sampled_ns or nil,
+    of = job and "in the ranks and their threads" or nil,
     try = "Work on these first: call them less often, find a cheaper algorithm, and check that "
       .. "their inner loops are optimised and vectorised.",
     command = run:read_command("report --lines"),

@@ -35,6 +35,14 @@ local PIECES = {
         or run:record_command("--counters io")
     end,
   },
+  ["waiting for its threads"] = {
+    class = "cpu",
+    title = "Ranks wait for one whose threads are late",
+    try = "Even out the work among that rank's threads first, and then among the ranks.",
+    look = function(rank)
+      return parallel.read_rank(run, rank, "report --efficiency")
+    end,
+  },
   ["waiting for a CPU"] = {
     class = "system",
     title = "Ranks wait for one that has no CPU",

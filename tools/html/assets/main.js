@@ -67,8 +67,12 @@ function startSearch() {
     });
 }
 
-/** The region with most time of its own, or in a comparison the largest change in that. */
+/** The region that made ranks wait most, or has most time of its own, or the largest change in that. */
 function mostTelling() {
+    const delay = data.job && data.job.delays[0];
+    const [late] = delay && delay.isPath ? findRegions(namesOfPath(delay.label)) : [];
+    if (late)
+        return late;
     /** @param {number} node */
     const weigh = node => data.comparison
         ? Math.abs(directionOf(node) * (measures[0].self[node] - measures[1].self[node]))

@@ -8,12 +8,15 @@ function abridge(items) {
     return more > 0 ? [...items.slice(0, MOST_LISTED), `and ${formatCount(more)} more`] : items;
 }
 
+/** @param {string} path */
+const namesOfPath = path => (path.match(/(\\.|[^/])+/g) || []).map(name => name.replace(/\\([\\/])/g, '$1'));
+
 /**
  * A path as advice has it, or a function's name.
  * @param {string} text @param {boolean} isPath
  */
 function makeReference(text, isPath) {
-    const names = (text.match(/(\\.|[^/])+/g) || []).map(name => name.replace(/\\([\\/])/g, '$1'));
+    const names = namesOfPath(text);
     return makeButton(text, 'link', () => {
         const regions = isPath ? findRegions(names) : [];
         const search = /** @type {HTMLInputElement} */ (byId('search'));
