@@ -6,6 +6,7 @@
 #pragma once
 
 #include "usdt/handshake.h"
+#include "usdt/job.h"
 #include "usdt/state.h"
 
 #include <cali-bpf/region_stats.h>
@@ -38,6 +39,11 @@ enum recipe_text {
     RECIPE_DOCUMENTATION
 };
 
+enum job_event {
+    JOB_BEGINS, /* MPI_Init has returned */
+    JOB_ENDS    /* MPI_Finalize is about to begin */
+};
+
 struct collector {
     /* In the thread's own marks, and so in signal handlers too: before a mark that follows
      * unrecorded ones, after each mark, and in place of the ring for one that interrupted another.
@@ -64,6 +70,12 @@ struct collector {
     int (*regions_get)(const char *name, int threads, struct cali_bpf_region_stats *stats);
     int (*regions_each)(cali_bpf_path_fn visit, void *data);
     void (*regions_reset)(const char *name, int threads);
+
+    void (*job_event)(enum job_event event);
+    /* These channels are flushed only by the next, which gives an error's text as `manage` does. */
+    void (*make_collective)(struct channel *channels);
+    char *(*flush_collectively)(struct channel *channels, const void *communicator,
+                                cali_bpf_text_fn sink, void *data);
 };
 
 /* NULL if the program needs a feature that the collector does not know. */

@@ -16,6 +16,8 @@ extern "C++" {
 namespace cali
 {
 
+class CALI_CLASS_ CollectiveOutputChannel;
+
 class CALI_CLASS_ ConfigManager
 {
   public:
@@ -113,6 +115,8 @@ class CALI_CLASS_ ConfigManager
     }
 
   private:
+    friend class CollectiveOutputChannel;
+
     static void destroy(cali_ConfigManager *manager)
     {
         cali_ConfigManager_delete(manager);

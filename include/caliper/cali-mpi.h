@@ -1,4 +1,5 @@
-/* A process's rank comes from its launcher's environment, so MPI needs no set-up of its own. */
+/* MPI needs no set-up of its own: any recipe finds it. CollectiveOutputChannel.h and
+ * MpiChannelManager.h reduce results over a communicator of the program's choice. */
 #ifndef CALI_CALI_MPI_H
 #define CALI_CALI_MPI_H
 

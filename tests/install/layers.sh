@@ -44,7 +44,7 @@ tools/bench     $reading loader/symbols tools/diff
 tools/session   usdt $reading loader/tables loader/probes
 tools/serve     $reading tools/session
 tools/top       $reading tools/session
-tools/collector usdt bpf $model loader/tables loader/samples tools/cali tools/session
+tools/collector usdt bpf $model loader/tables loader/samples tools/cali tools/analysis tools/session
 tools/library   $reading $recording tools/session
 tools/cli       usdt $reading $recording tools/query tools/advisor tools/export tools/html tools/diff tools/bench tools/session tools/serve tools/top
 END

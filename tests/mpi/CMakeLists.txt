@@ -57,3 +57,10 @@ add_subdirectory(mock)
 
 mpi_test(calls)
 mpi_test(loading)
+enable_language(CXX)
+mpi_program(steps cali-usdt programs/steps.cpp)
+mpi_test(job)
+# The reduction's messages, and the job's name, are what depends on the MPI.
+add_test(NAME toolchain/mpi-job-mpich COMMAND test-mpi-job one_report* a_rank_without* comm* recordings*)
+set_tests_properties(toolchain/mpi-job-mpich PROPERTIES LABELS toolchain TIMEOUT 600
+                     ENVIRONMENT CALI_BPF_TEST_MPI=mpich)

@@ -8,6 +8,7 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/recording.h"
+#include "tools/session/output/launcher.h"
 #include "usdt/handshake.h"
 
 #include <errno.h>
@@ -90,7 +91,8 @@ static gboolean choose_collector(CbRecordArguments *arguments, GError **error)
         !(cb_preload_adapters(0, error) && g_setenv(EVERY_PROGRAM_VARIABLE, "1", TRUE)))
         return FALSE;
     options->in_process = TRUE;
-    if (no_bpf)
+    /* A job's one line says it. */
+    if (no_bpf && !cb_rank_is_one_of_several(cb_rank_from_environment(environ)))
         cb_say("%.*s, so the in-process collector records", (int)strcspn(no_bpf->message, ";"),
                no_bpf->message);
     return TRUE;

@@ -3,6 +3,7 @@
 #include "loader/attach/machine.h"
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
+#include "tools/cli/job_end.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/sharing.h"
 #include "tools/session/end_report.h"
@@ -43,6 +44,8 @@ struct CbRecording {
     /* For the names of files. */
     CbRank rank;
     gboolean launched;
+    char *pattern;      /* NULL: the default name */
+    gboolean is_in_job; /* a launcher has started one of us for each rank */
     pid_t pid;
     gboolean status_shown;
 
@@ -80,6 +83,9 @@ static void find_ranks(CbRecording *recording, pid_t pid)
     recording->launched = own.known;
     recording->rank = own.known ? own : targets;
     recording->pid = pid;
+    recording->is_in_job = recording->options.handshake_name && cb_rank_is_one_of_several(own);
+    if (recording->is_in_job)
+        cb_job_end_expect(own);
 }
 
 /* Only a launcher starts several profilers with one name. */
@@ -92,8 +98,7 @@ static gboolean open_reports(CbRecording *recording, const CbConfig *config, GEr
 {
     for (guint i = 0; config && i < config->reports->len; i++) {
         const CbConfigReport *wanted = config->reports->pdata[i];
-        const gboolean is_stream =
-            g_str_equal(wanted->output, "stdout") || g_str_equal(wanted->output, "stderr");
+        const gboolean is_stream = cb_output_is_stream(wanted->output);
         g_autofree char *name =
             is_stream ? g_strdup(wanted->output) : file_name(recording, wanted->output);
         g_autofree char *place = g_canonicalize_filename(name, NULL);
@@ -143,7 +148,9 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     if (arguments->subject != CB_SHOW_REGIONS)
         g_ptr_array_add(recording->reports, cb_end_report_of(arguments->subject));
     find_ranks(recording, pid);
-    g_autofree char *default_name = cb_output_default_name(pid);
+    recording->pattern = g_strdup(arguments->output);
+    g_autofree char *default_name =
+        cb_job_default_name(pid, recording->is_in_job ? recording->rank.job : 0);
     recording->path = file_name(recording, arguments->output ? arguments->output : default_name);
     if ((!recording->options.in_process && !cb_require_features(error)) ||
         !open_reports(recording, arguments->config, error) ||
@@ -166,6 +173,7 @@ void cb_recording_free(CbRecording *recording)
         cb_output_free(recording->output);
     close(recording->signals);
     g_free(recording->path);
+    g_free(recording->pattern);
     g_free(recording);
 }
 
@@ -334,6 +342,47 @@ static void record(CbRecording *recording, double seconds)
     }
 }
 
+/* ---- The end ---- */
+
+/* Takes those out of the recording's reports that rank 0 prints for all ranks. */
+static GPtrArray *take_job_reports(CbRecording *recording)
+{
+    GPtrArray *taken = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
+    for (guint i = recording->reports->len; i-- > 0;) {
+        const CbEndReport *report = recording->reports->pdata[i];
+        if (!cb_end_report_file(report) && cb_end_report_wanted(report)->across_ranks)
+            g_ptr_array_insert(taken, 0, g_ptr_array_steal_index(recording->reports, i));
+    }
+    return taken;
+}
+
+static gboolean end_in_job(CbRecording *recording, CbProfile *profile, GError **error)
+{
+    const CbJobFiles files = {recording->rank, recording->pattern};
+    const char *path = cb_output_path(recording->output);
+    g_autoptr(GPtrArray) of_job = take_job_reports(recording);
+    gboolean reported = cb_end_reports_print(recording->reports, profile, path, NULL, error);
+    gboolean has_warned = FALSE;
+    /* Every rank has an overhead, which is no warning, and is in its file. */
+    const uint64_t overhead_ns = cb_profile_health(profile)->overhead_ns;
+    cb_profile_health(profile)->overhead_ns = 0;
+    g_auto(GStrv) warnings = cb_profile_warnings(profile);
+    cb_profile_health(profile)->overhead_ns = overhead_ns;
+    for (char **warning = warnings;
+         *warning && !of_job->len && !cb_end_reports_are_seen(recording->reports); warning++)
+        has_warned |= cb_job_end_warn(files.rank, *warning);
+    cb_say_if_renamed(recording->output);
+    cb_job_end_leave(files.rank, has_warned);
+    if (files.rank.rank > 0)
+        return reported;
+    if (of_job->len) {
+        g_autoptr(CbProfile) sum = cb_job_end_gather(&files, profile, path, recording->signals);
+        reported &= cb_end_reports_print(of_job, sum, path, NULL, reported ? error : NULL);
+    }
+    cb_job_end_say_wrote(&files, path, recording->options.in_process);
+    return reported;
+}
+
 gboolean cb_recording_complete(CbRecording *recording, double seconds, CbFamily *family,
                                GError **error)
 {
@@ -354,6 +403,9 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, CbFamily 
     const gboolean written = recording->options.trace
                                  ? cb_trace_finish(recording->options.trace, profile, error)
                                  : cb_output_write_profile(recording->output, profile, error);
+    /* MPI may know better than the launcher that each process is a job by itself. */
+    if (written && recording->is_in_job && cb_profile_number(profile, "world_size") != 1)
+        return end_in_job(recording, profile, error);
     const char *path = cb_output_path(recording->output);
     const gboolean reported =
         cb_end_reports_print(recording->reports, profile, path, NULL, written ? error : NULL);

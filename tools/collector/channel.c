@@ -2,6 +2,7 @@
 
 #include "loader/base/target.h"
 #include "loader/tables/clock.h"
+#include "tools/analysis/reduce.h"
 #include "tools/collector/adapters.h"
 #include "tools/collector/remote.h"
 #include "tools/collector/results.h"
@@ -32,12 +33,15 @@ typedef struct Recording {
     int slot;
     uint64_t started_ns, duration_ns; /* the second is of the spans that have ended */
     GData *notes;
+    CbOutputPart part; /* as the results were last told; 0 until then */
 } Recording;
 
 struct channel {
     CbChannel *next;
     CbConfig *config;
     gboolean checkpoints;
+    CbShare *share; /* or NULL */
+    gboolean is_collective;
     /* From the first start on. */
     char *directory;
     CbRecordOptions options;
@@ -60,6 +64,8 @@ CbChannel *cb_channel_new(CbConfig *config, gboolean checkpoints, CbChannel **li
     CbChannel *channel = g_new0(CbChannel, 1);
     channel->config = config;
     channel->checkpoints = checkpoints;
+    if ((channel->share = cb_share_new(config, checkpoints)))
+        cb_adapters_want(0, CB_WITH(mpi));
     g_queue_push_tail(&channels, channel);
     while (list && *list)
         list = &(*list)->next;
@@ -204,7 +210,7 @@ static gboolean open_results(CbChannel *channel, GError **error)
     Recording *recording = channel->recording;
     if (!recording || recording->mailbox || recording->results.outputs)
         return TRUE;
-    const CbResultsOwner owner = {channel->directory, cb_host.pid, cb_host.is_child, NULL};
+    const CbResultsOwner owner = {channel->directory, cb_host.pid, cb_host.is_child, NULL, FALSE};
     if (cb_results_open(&recording->results, channel->config, &owner, error) &&
         (!channel->config->trace || !cb_spawn_allows_thread() || start_trace_thread(error)))
         return TRUE;
@@ -230,11 +236,15 @@ static gboolean prepare(CbChannel *channel, GError **error)
     if (!cb_results_plan(&channel->options, channel->config, error))
         return FALSE;
     channel->directory = g_get_current_dir();
+    if (channel->share)
+        channel->share->directory = g_strdup(channel->directory);
     cb_stamp_hand_down();
     const CbConfig *config = channel->config;
     /* The first five have work to do while the program only marks. */
     if (channel->checkpoints || config->trace || config->memory || config->sample_hz ||
         !cb_host.sees_threads_end ||
+        ((cb_world.is_open || cb_world.is_expected) && !channel->is_collective &&
+         cb_config_has_job_output(config, TRUE)) ||
         ((config->records || config->reports->len) && memory_is_limited()))
         channel->writer =
             cb_writer_command_new(channel->config, channel->directory, channel->checkpoints);
@@ -350,14 +360,51 @@ CbChannel *cb_channels_first(void)
     return NULL;
 }
 
+/* Also gives the share the names of the files that stand in for the job's. */
+static void set_part(CbChannel *channel, CbOutputPart part)
+{
+    Recording *recording = channel->recording;
+    recording->part = recording->results.part = part;
+    g_autoptr(GString) names =
+        recording->mailbox ? cb_remote_set_part(recording->mailbox, part) : g_string_new(NULL);
+    if (!recording->mailbox)
+        cb_results_list_stand_ins(&recording->results, names);
+    for (const char *name = names->str; name < names->str + names->len; name += strlen(name) + 1)
+        g_hash_table_add(channel->share->own_files, g_strdup(name));
+}
+
+static gboolean write_taken(CbChannel *channel, CbOutputPart part, GError **error)
+{
+    Recording *recording = channel->recording;
+    if (channel->share && part != (recording->part ? recording->part : CB_PART_ALL))
+        set_part(channel, part);
+    cb_outputs_flush_stdout(channel->config);
+    return recording->mailbox ? cb_remote_write(recording->mailbox, error)
+                              : cb_results_write(&recording->results, cb_host_verbosity(), error);
+}
+
 gboolean cb_channel_flush(CbChannel *channel, gboolean even_empty, GError **error)
 {
     Recording *recording = channel->recording;
     if (!recording || (!take(channel) && (cb_host.is_child || !even_empty)))
         return TRUE;
-    cb_outputs_flush_stdout(channel->config);
-    return recording->mailbox ? cb_remote_write(recording->mailbox, error)
-                              : cb_results_write(&recording->results, cb_host_verbosity(), error);
+    const CbOutputPart part = channel->is_collective ? CB_PART_ALL : cb_share_part(channel->share);
+    const gboolean written = write_taken(channel, part, error);
+    if (part == CB_PART_ALL)
+        return written;
+    if (part == CB_PART_MEANWHILE)
+        set_part(channel, part);
+    CbProfile *profile = recording->mailbox ? cb_remote_profile(recording->mailbox)
+                                            : cb_profile_copy(recording->results.taken);
+    return cb_share_flush(channel->share, profile, written ? error : NULL) && written;
+}
+
+gboolean cb_channel_flush_part(CbChannel *channel, CbOutputPart part, GError **error)
+{
+    if (!channel->recording)
+        return TRUE;
+    take(channel);
+    return write_taken(channel, part, error);
 }
 
 static void end_recording(CbChannel *channel)
@@ -399,11 +446,60 @@ void cb_channel_free(CbChannel *channel)
 {
     end_recording(channel);
     g_queue_remove(&channels, channel);
+    cb_share_release(channel->share);
     cb_writer_command_free(channel->writer);
     cb_results_clear_plan(&channel->options);
     g_free(channel->directory);
     cb_config_free(channel->config);
     g_free(channel);
+}
+
+/* ---- The job ---- */
+
+CbShare *cb_channel_share(const CbChannel *channel)
+{
+    return channel->share;
+}
+
+void cb_channel_adopt(CbChannel *channel)
+{
+    if (channel->share)
+        cb_share_withdraw(channel->share);
+    channel->is_collective = TRUE;
+}
+
+void cb_channels_offer(gboolean skips_empty)
+{
+    for (const GList *item = channels.head; item; item = item->next) {
+        CbChannel *channel = item->data;
+        g_autoptr(CbProfile) profile =
+            channel->share && !channel->is_collective ? cb_channel_profile(channel) : NULL;
+        if (profile && !(channel->checkpoints && skips_empty && !cb_profile_health(profile)->marks))
+            cb_offer_final(channel->share, g_steal_pointer(&profile));
+    }
+}
+
+void cb_channels_stop_standing_in(const CbShare *share)
+{
+    for (const GList *item = channels.head; item; item = item->next) {
+        CbChannel *channel = item->data;
+        if (channel->share == share && channel->recording)
+            set_part(channel, CB_PART_OWN);
+    }
+}
+
+void cb_channels_leave_job(void)
+{
+    cb_world.is_open = FALSE;
+    if (!cb_offers_note_joined())
+        return;
+    /* First, so that no writer makes a file again that is about to be removed. */
+    for (const GList *item = channels.head; item; item = item->next) {
+        CbChannel *channel = item->data;
+        if (channel->share && channel->recording && !channel->is_collective)
+            set_part(channel, cb_share_part(channel->share));
+    }
+    cb_offers_end();
 }
 
 /* ---- All of them ---- */
@@ -429,6 +525,7 @@ void cb_channels_forget(gboolean in_fold)
     /* Freeing the rest would write to the parent's files. It stays reachable for leak checkers. */
     static Recording *inherited;
     trace_thread_runs = FALSE;
+    cb_shares_forget();
     for (const GList *item = channels.head; item; item = item->next) {
         Recording *recording = g_steal_pointer(&((CbChannel *)item->data)->recording);
         if (recording) {

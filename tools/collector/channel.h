@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loader/model/profile.h"
+#include "tools/collector/shares.h"
 #include "tools/session/config.h"
 #include "usdt/collector.h"
 
@@ -34,6 +35,23 @@ CbChannel *cb_channels_first(void);
 /* Moves what waits in the queues to the traces, and frees the room of threads that have ended.
  * Gives how many traces are open. */
 guint cb_channels_poll(void);
+
+/* ---- For job.h ---- */
+
+/* NULL if none of its outputs is the job's. */
+CbShare *cb_channel_share(const CbChannel *channel);
+/* It is flushed collectively from now on, and has no part in MPI_Finalize. */
+void cb_channel_adopt(CbChannel *channel);
+/* A flush of only these outputs, and at once. */
+gboolean cb_channel_flush_part(CbChannel *channel, CbOutputPart part, GError **error);
+/* Offers each one's profile so far; the settings' not if it is empty and `skips_empty`. */
+void cb_channels_offer(gboolean skips_empty);
+/* Where the launcher gives no rank, a checkpoint would replace the job's file. */
+void cb_channels_stop_standing_in(const CbShare *share);
+/* Acts on which offers were reduced. All else stays this rank's own. */
+void cb_channels_leave_job(void);
+
+/* ---- Forks, and the end ---- */
 
 /* A forked child starts from nothing, in three steps. The first two need no call, and are safe in
  * a signal handler; `in_fold` is as cb_threads_forget gives it. */

@@ -11,9 +11,11 @@
  * Each module uses only those below it:
  *
  *   entry.c            the table of usdt/collector.h
+ *   job                reduces the results of an MPI job's ranks to one
  *   lifecycle          entering a call; forks, and the ends of threads and of the process
  *   settings, client   the recording that CALI_CONFIG asks for, and that of `cali-bpf run`
  *   channel            one configuration: its arena, started, stopped and flushed
+ *   shares             what a channel holds back for its job
  *   remote, mailbox    talk to the channel's writer (writer/main.c), a process that reads the arena
  *   results            an arena becomes files and reports, in the writer or else in the program
  *   threads            slots, and what acts on all threads

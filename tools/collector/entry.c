@@ -4,6 +4,7 @@
 #include "tools/collector/client.h"
 #include "tools/collector/every_thread.h"
 #include "tools/collector/io.h"
+#include "tools/collector/job.h"
 #include "tools/collector/lifecycle.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/settings.h"
@@ -32,12 +33,14 @@ static void configure(void)
         cb_settings_configure();
     }
     cb_adapters_load_wanted();
+    cb_job_look();
     cb_io_redirect_if_wanted();
     cb_every_thread_hook();
 }
 
 static void flush(int options)
 {
+    cb_job_look();
     CB_IN_A_CALL;
     cb_settings_flush(options);
 }
@@ -64,6 +67,8 @@ static char *add(CbChannel **channels, const char *text, const struct setting *d
 {
     g_autoptr(GPtrArray) extras = extra ? g_ptr_array_new_with_free_func(g_free) : NULL;
     char *error = add_channel(channels, text, defaults, extras);
+    cb_adapters_load_wanted();
+    cb_job_look();
     for (guint i = 0; extra && !error && i < extras->len; i += 2)
         extra(extras->pdata[i], extras->pdata[i + 1], data);
     return error;
@@ -95,6 +100,7 @@ static char *manage_channels(CbChannel *channel, enum manager_op op)
 
 static char *manage(CbChannel *channels, enum manager_op op)
 {
+    cb_job_look();
     char *error = manage_channels(channels, op);
     cb_adapters_load_wanted();
     cb_io_redirect_if_wanted();
@@ -347,6 +353,9 @@ static const struct collector collector = {
     .regions_get = regions_get,
     .regions_each = regions_each,
     .regions_reset = regions_reset,
+    .job_event = cb_job_event,
+    .make_collective = cb_job_adopt,
+    .flush_collectively = cb_job_flush,
 };
 
 collector_entry cali_collector_open_1;

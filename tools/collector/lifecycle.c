@@ -162,6 +162,8 @@ __attribute__((destructor)) static void end_process(void)
     advance(RUNNING, FALSE);
     CB_IN_A_CALL;
     cb_threads_leave(TRUE);
+    if (cb_world.is_open) /* without MPI_Finalize */
+        cb_channels_leave_job();
     cb_settings_flush_at_exit();
     cb_channels_end();
 }

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PACKED_TYPE "(aybbbbbumayaayaayaaya(aybbbbaayu))"
+#define PACKED_TYPE "(aybbbbbbumayaayaayaaya(aybbbbaayub))"
 
 void cb_mailbox_post(CbMailbox *mailbox, CbWriterRequest request)
 {
@@ -28,17 +28,18 @@ static GVariant *pack_list(const GPtrArray *list)
 char *cb_config_pack(const CbConfig *config)
 {
     GVariantBuilder reports;
-    g_variant_builder_init(&reports, G_VARIANT_TYPE("a(aybbbbaayu)"));
+    g_variant_builder_init(&reports, G_VARIANT_TYPE("a(aybbbbaayub)"));
     for (guint i = 0; i < config->reports->len; i++) {
         const CbConfigReport *report = config->reports->pdata[i];
-        g_variant_builder_add(&reports, "(^aybbbb^aayu)", report->output, report->stats,
+        g_variant_builder_add(&reports, "(^aybbbb^aayub)", report->output, report->stats,
                               report->loop_summary, report->loop_series, report->loops != NULL,
-                              report->loops ? report->loops : (char *[]){NULL}, report->subject);
+                              report->loops ? report->loops : (char *[]){NULL}, report->subject,
+                              report->across_ranks);
     }
     g_autoptr(GVariant) packed = g_variant_ref_sink(g_variant_new(
-        "(^aybbbbbum@ay@aay@aay@aaya(aybbbbaayu))", CALI_BPF_VERSION, config->trace,
-        config->records, config->cpu_times, config->memory, config->io, config->sample_hz,
-        config->output ? g_variant_new_bytestring(config->output) : NULL,
+        "(^aybbbbbbum@ay@aay@aay@aaya(aybbbbaayub))", CALI_BPF_VERSION, config->across_ranks,
+        config->trace, config->records, config->cpu_times, config->memory, config->io,
+        config->sample_hz, config->output ? g_variant_new_bytestring(config->output) : NULL,
         pack_list(config->include), pack_list(config->exclude), pack_list(config->group_by),
         &reports));
     return g_variant_print(packed, FALSE);
@@ -62,17 +63,19 @@ CbConfig *cb_config_unpack(const char *text)
     g_autoptr(GVariant) output = NULL;
     g_autoptr(GVariantIter) reports = NULL;
     char **include, **exclude, **group_by;
-    g_variant_get(packed, "(^aybbbbbum@ay^aay^aay^aaya(aybbbbaayu))", &version, &config->trace,
-                  &config->records, &config->cpu_times, &config->memory, &config->io,
-                  &config->sample_hz, &output, &include, &exclude, &group_by, &reports);
+    g_variant_get(packed, "(^aybbbbbbum@ay^aay^aay^aaya(aybbbbaayub))", &version,
+                  &config->across_ranks, &config->trace, &config->records, &config->cpu_times,
+                  &config->memory, &config->io, &config->sample_hz, &output, &include, &exclude,
+                  &group_by, &reports);
     config->output = output ? g_variant_dup_bytestring(output, NULL) : NULL;
     unpack_list(config->include, include);
     unpack_list(config->exclude, exclude);
     unpack_list(config->group_by, group_by);
     gboolean has_loops;
-    for (CbConfigReport report = {0}; g_variant_iter_next(
-             reports, "(^aybbbb^aayu)", &report.output, &report.stats, &report.loop_summary,
-             &report.loop_series, &has_loops, &report.loops, &report.subject);) {
+    for (CbConfigReport report = {0};
+         g_variant_iter_next(reports, "(^aybbbb^aayub)", &report.output, &report.stats,
+                             &report.loop_summary, &report.loop_series, &has_loops, &report.loops,
+                             &report.subject, &report.across_ranks);) {
         if (!has_loops)
             g_clear_pointer(&report.loops, g_strfreev);
         g_ptr_array_add(config->reports, g_memdup2(&report, sizeof report));

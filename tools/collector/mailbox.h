@@ -29,6 +29,7 @@ typedef enum {
     CB_REQUEST_COMPLETE,
     CB_REQUEST_END,    /* and then the writer leaves */
     CB_REQUEST_ENCODE, /* what has been taken, as CB_TEXT_OUT */
+    CB_REQUEST_PART,   /* to write only `part` from now on; the stand-ins so far, as CB_TEXT_OUT */
     CB_REQUEST_READ    /* the next chunk of the text `which`; the answer is its size */
 } CbWriterRequest;
 
@@ -47,6 +48,7 @@ typedef struct {
     int32_t checkpoints; /* the files are wanted even if the process never asks for them */
     uint64_t duration_ns, answer;
     uint32_t which;
+    uint32_t part;           /* a CbOutputPart */
     CbTerminal terminals[2]; /* by CbWriterText */
     char chunk[15 * 1024];
 } CbMailbox;

@@ -52,8 +52,10 @@ CbWriterCommand *cb_writer_command_new(const CbConfig *config, const char *direc
                                                          CALI_ABI_RECORDER_VARIABLE, NULL};
          *name; name++)
         command->environment = g_environ_unsetenv(command->environment, *name);
-    for (guint i = 0; checkpoints && i < config->reports->len; i++) {
-        const char *output = ((const CbConfigReport *)config->reports->pdata[i])->output;
+    for (guint i = 0; i < config->reports->len; i++) {
+        const CbConfigReport *report = config->reports->pdata[i];
+        const char *output =
+            checkpoints || cb_config_report_is_for_job(report) ? report->output : "";
         command->prints[CB_TEXT_OUT] |= g_str_equal(output, "stdout");
         command->prints[CB_TEXT_ERR] |= g_str_equal(output, "stderr");
     }
@@ -198,6 +200,13 @@ CbProfile *cb_remote_profile(CbMailbox *mailbox)
         return NULL;
     g_autoptr(GString) text = fetch(mailbox, CB_TEXT_OUT);
     return cb_profile_parse("the profile", text->str, text->len, NULL);
+}
+
+GString *cb_remote_set_part(CbMailbox *mailbox, uint32_t part)
+{
+    mailbox->part = part;
+    cb_remote_ask(mailbox, CB_REQUEST_PART);
+    return fetch(mailbox, CB_TEXT_OUT);
 }
 
 void cb_remote_end(CbMailbox *mailbox)

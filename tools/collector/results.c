@@ -20,20 +20,16 @@
 struct CbOutputs {
     const CbConfig *config;
     char *directory;
-    CbRanks *ranks;
-    char *recording;    /* NULL if there is none */
-    GPtrArray *reports; /* their destinations */
+    CbRanks *ranks;        /* NULL for the job's */
+    GHashTable *job_files; /* the absolute names of those that have been written */
+    char *recording;       /* NULL if there is none */
+    GPtrArray *reports;    /* their destinations */
     CbOutput *trace_output;
     CbTrace *trace;
     pid_t pid;
     const CbTerminal *streams;
     gboolean trace_is_described, trace_has_totals;
 };
-
-static gboolean is_stream(const char *name)
-{
-    return g_str_equal(name, "stdout") || g_str_equal(name, "stderr");
-}
 
 /* ".%p" goes before the extension. */
 static char *with_pid(const char *pattern)
@@ -54,7 +50,8 @@ static char *file_name(const char *pattern, CbRank rank, pid_t pid, gboolean is_
 static char *place_of(const CbOutputs *outputs, const char *name)
 {
     g_autofree char *directory = g_get_current_dir();
-    return is_stream(name) || g_path_is_absolute(name) || g_str_equal(directory, outputs->directory)
+    return cb_output_is_stream(name) || g_path_is_absolute(name) ||
+                   g_str_equal(directory, outputs->directory)
                ? g_strdup(name)
                : g_build_filename(outputs->directory, name, NULL);
 }
@@ -73,8 +70,9 @@ static gboolean check_files(CbOutputs *outputs, GError **error)
         if (g_strcmp0(name, outputs->recording) == 0)
             return cb_fail(error, "the report and the recording cannot both be %s; name them apart",
                            name);
-        g_autoptr(CbOutput) file = is_stream(name) ? NULL : open_file(outputs, name, error);
-        if (!file && !is_stream(name))
+        g_autoptr(CbOutput) file =
+            cb_output_is_stream(name) ? NULL : open_file(outputs, name, error);
+        if (!file && !cb_output_is_stream(name))
             return FALSE;
     }
     if (!outputs->recording)
@@ -89,13 +87,14 @@ static gboolean check_files(CbOutputs *outputs, GError **error)
     return outputs->trace != NULL;
 }
 
-static void free_outputs(CbOutputs *outputs)
+void cb_outputs_free(CbOutputs *outputs)
 {
     if (!outputs)
         return;
     cb_trace_free(outputs->trace);
     cb_output_free(outputs->trace_output);
     cb_ranks_free(outputs->ranks);
+    g_hash_table_unref(outputs->job_files);
     g_ptr_array_unref(outputs->reports);
     g_free(outputs->recording);
     g_free(outputs->directory);
@@ -103,39 +102,66 @@ static void free_outputs(CbOutputs *outputs)
 }
 
 /* Fixes their names, and checks that they can be written. A forked child's get its pid. */
-static CbOutputs *open_outputs(const CbConfig *config, const CbResultsOwner *owner, GError **error)
+CbOutputs *cb_outputs_open(const CbConfig *config, const CbResultsOwner *owner, GError **error)
 {
     const pid_t pid = owner->pid;
     cb_stamp_write_for(pid);
-    const CbRank rank = getauxval(AT_SECURE) ? (CbRank){0} : cb_rank_of(pid, environ);
+    const CbRank rank =
+        getauxval(AT_SECURE) || owner->is_job ? (CbRank){0} : cb_rank_of(pid, environ);
     CbOutputs *outputs = g_new(CbOutputs, 1);
-    *outputs = (CbOutputs){config,
-                           g_strdup(owner->directory),
-                           cb_ranks_new(rank),
-                           .reports = g_ptr_array_new_with_free_func(g_free),
-                           .pid = pid,
-                           .streams = owner->streams};
-    if (config->records) {
-        g_autofree char *usual = cb_output_default_name(pid);
+    *outputs =
+        (CbOutputs){config,
+                    g_strdup(owner->directory),
+                    owner->is_job ? NULL : cb_ranks_new(rank),
+                    .job_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                    .reports = g_ptr_array_new_with_free_func(g_free),
+                    .pid = pid,
+                    .streams = owner->streams};
+    if (owner->is_job ? cb_config_records_for_job(config) : config->records) {
+        g_autofree char *usual = cb_job_default_name(pid, rank.size != 1 ? rank.job : 0);
         outputs->recording = config->output ? file_name(config->output, rank, pid, owner->is_child)
                                             : file_name(usual, rank, pid, FALSE);
     }
     for (guint i = 0; i < config->reports->len; i++) {
         const char *name = ((const CbConfigReport *)config->reports->pdata[i])->output;
-        g_ptr_array_add(outputs->reports, is_stream(name)
+        g_ptr_array_add(outputs->reports, cb_output_is_stream(name)
                                               ? g_strdup(name)
                                               : file_name(name, rank, pid, owner->is_child));
     }
-    if (check_files(outputs, error))
+    if (owner->is_job || check_files(outputs, error))
         return outputs;
-    free_outputs(outputs);
+    cb_outputs_free(outputs);
     return NULL;
+}
+
+static CbOutputPart part_of_recording(const CbOutputs *outputs)
+{
+    return cb_config_records_for_job(outputs->config) ? CB_PART_JOB_FILES : CB_PART_OWN;
+}
+
+static CbOutputPart part_of_report(const CbConfigReport *report)
+{
+    return !cb_config_report_is_for_job(report)  ? CB_PART_OWN
+           : cb_output_is_stream(report->output) ? CB_PART_JOB_STREAMS
+                                                 : CB_PART_JOB_FILES;
+}
+
+static void note_job_file(CbOutputs *outputs, CbOutputPart part, const CbOutput *file)
+{
+    char *name = part == CB_PART_JOB_FILES && file ? realpath(cb_output_path(file), NULL) : NULL;
+    if (name)
+        g_hash_table_add(outputs->job_files, g_strdup(name));
+    free(name);
+}
+
+gboolean cb_outputs_have_written(const CbOutputs *outputs, const char *name)
+{
+    return g_hash_table_contains(outputs->job_files, name);
 }
 
 static gboolean write_recording(CbOutputs *outputs, CbProfile *profile, int verbosity,
                                 GError **error)
 {
-    cb_ranks_apply(outputs->ranks, profile);
     if (!outputs->recording)
         return TRUE;
     outputs->trace_has_totals = TRUE;
@@ -148,19 +174,21 @@ static gboolean write_recording(CbOutputs *outputs, CbProfile *profile, int verb
         outputs->trace ? cb_format_count_of(cb_trace_records(outputs->trace), "record", "records")
                        : cb_format_count_of(cb_profile_health(profile)->marks, "mark", "marks");
     const CbOutput *written = file ? file : outputs->trace_output;
+    note_job_file(outputs, part_of_recording(outputs), written);
     cb_say_if_renamed(written);
     if (verbosity > 0)
         cb_say_wrote(cb_output_path(written), count);
     return TRUE;
 }
 
-static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, gboolean to_streams,
-                              GError **error)
+static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, CbOutputPart part,
+                              gboolean to_streams, GError **error)
 {
     g_autoptr(GPtrArray) reports =
         g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
     for (guint i = 0; i < outputs->reports->len; i++) {
-        if (!to_streams && is_stream(outputs->reports->pdata[i]))
+        if (!(part & part_of_report(outputs->config->reports->pdata[i])) ||
+            (!to_streams && cb_output_is_stream(outputs->reports->pdata[i])))
             continue;
         g_autofree char *place = place_of(outputs, outputs->reports->pdata[i]);
         CbEndReport *report =
@@ -169,15 +197,32 @@ static gboolean print_reports(CbOutputs *outputs, const CbProfile *profile, gboo
             return FALSE;
         g_ptr_array_add(reports, report);
     }
-    return cb_end_reports_print(reports, profile, program_invocation_short_name, outputs->streams,
-                                error);
+    if (!cb_end_reports_print(reports, profile, program_invocation_short_name, outputs->streams,
+                              error))
+        return FALSE;
+    for (guint i = 0; i < reports->len; i++)
+        note_job_file(outputs, part_of_report(cb_end_report_wanted(reports->pdata[i])),
+                      cb_end_report_file(reports->pdata[i]));
+    return TRUE;
+}
+
+gboolean cb_outputs_write(CbOutputs *outputs, CbProfile *profile, CbOutputPart part, int verbosity,
+                          GError **error)
+{
+    if (outputs->ranks)
+        cb_ranks_apply(outputs->ranks, profile);
+    const CbOutputPart of_recording = part_of_recording(outputs);
+    const gboolean stands_in = part == CB_PART_MEANWHILE && of_recording != CB_PART_OWN;
+    const gboolean recorded = !(part & of_recording) ||
+                              write_recording(outputs, profile, stands_in ? 0 : verbosity, error);
+    return print_reports(outputs, profile, part, TRUE, recorded ? error : NULL) && recorded;
 }
 
 gboolean cb_outputs_have_files(const CbOutputs *outputs)
 {
     gboolean any = outputs->recording != NULL;
     for (guint i = 0; i < outputs->reports->len; i++)
-        any |= !is_stream(outputs->reports->pdata[i]);
+        any |= !cb_output_is_stream(outputs->reports->pdata[i]);
     return any;
 }
 
@@ -196,23 +241,25 @@ static void write_trace_so_far(CbOutputs *outputs, const CbProfile *profile)
     cb_trace_flush(outputs->trace, NULL);
 }
 
-void cb_outputs_write_checkpoint(CbOutputs *outputs, CbProfile *profile)
+void cb_outputs_write_checkpoint(CbOutputs *outputs, CbProfile *profile, CbOutputPart part)
 {
     cb_ranks_apply(outputs->ranks, profile);
     g_autoptr(CbOutput) file =
-        outputs->recording && !outputs->trace ? open_file(outputs, outputs->recording, NULL) : NULL;
-    if (file)
-        cb_output_write_profile(file, profile, NULL);
+        outputs->recording && !outputs->trace && part & part_of_recording(outputs)
+            ? open_file(outputs, outputs->recording, NULL)
+            : NULL;
+    if (file && cb_output_write_profile(file, profile, NULL))
+        note_job_file(outputs, part_of_recording(outputs), file);
     if (outputs->trace)
         write_trace_so_far(outputs, profile);
-    print_reports(outputs, profile, FALSE, NULL);
+    print_reports(outputs, profile, part, FALSE, NULL);
 }
 
 void cb_outputs_flush_stdout(const CbConfig *config)
 {
     for (guint i = 0; i < config->reports->len; i++) {
         /* A thread may be holding the stream for good. */
-        if (is_stream(((const CbConfigReport *)config->reports->pdata[i])->output) &&
+        if (cb_output_is_stream(((const CbConfigReport *)config->reports->pdata[i])->output) &&
             ftrylockfile(stdout) == 0) {
             fflush(stdout);
             funlockfile(stdout);
@@ -262,9 +309,10 @@ void cb_results_clear_plan(CbRecordOptions *options)
 gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbResultsOwner *owner,
                          GError **error)
 {
-    if (!(results->outputs = open_outputs(config, owner, error)))
+    if (!(results->outputs = cb_outputs_open(config, owner, error)))
         return FALSE;
     results->options.trace = results->outputs->trace;
+    results->part = CB_PART_ALL;
     cb_table_reader_init(&results->reader, &results->arena.tables, &results->options);
     cb_table_reader_describe(&results->reader, owner->pid, "self");
     return TRUE;
@@ -275,7 +323,7 @@ void cb_results_clear(CbResults *results)
     g_clear_pointer(&results->taken, cb_profile_free);
     cb_table_reader_clear(&results->reader);
     cb_arena_clear(&results->arena);
-    g_clear_pointer(&results->outputs, free_outputs);
+    g_clear_pointer(&results->outputs, cb_outputs_free);
 }
 
 gboolean cb_results_threads_ended(CbResults *results, uint64_t threads)
@@ -313,16 +361,24 @@ gboolean cb_results_write(CbResults *results, int verbosity, GError **error)
 {
     results->written = TRUE;
     results->written_marks = cb_profile_health(results->taken)->marks;
-    const gboolean recorded = write_recording(results->outputs, results->taken, verbosity, error);
-    return print_reports(results->outputs, results->taken, TRUE, recorded ? error : NULL) &&
-           recorded;
+    return cb_outputs_write(results->outputs, results->taken, results->part, verbosity, error);
+}
+
+void cb_results_list_stand_ins(const CbResults *results, GString *names)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, results->outputs->job_files);
+    for (gpointer name; g_hash_table_iter_next(&iterator, &name, NULL);)
+        g_string_append_len(names, name, (gssize)strlen(name) + 1);
 }
 
 void cb_results_complete_trace(CbResults *results, int verbosity)
 {
     g_autoptr(GError) error = NULL;
-    if (results->written && results->options.trace &&
-        cb_profile_health(results->taken)->marks != results->written_marks &&
-        !write_recording(results->outputs, results->taken, verbosity, &error))
+    if (!results->written || !results->options.trace ||
+        cb_profile_health(results->taken)->marks == results->written_marks)
+        return;
+    cb_ranks_apply(results->outputs->ranks, results->taken);
+    if (!write_recording(results->outputs, results->taken, verbosity, &error))
         cb_say("%s", error->message);
 }

@@ -15,7 +15,19 @@ typedef struct {
     pid_t pid;
     gboolean is_child;
     const CbTerminal *streams; /* as for cb_end_reports_print */
+    gboolean is_job;           /* the job's, and not this rank's */
 } CbResultsOwner;
+
+/* In an MPI job, some of a configuration's outputs are the job's (job.h), and the rest each rank's
+ * own. This says which to write. */
+typedef enum {
+    CB_PART_OWN = 1 << 0,
+    CB_PART_JOB_FILES = 1 << 1,
+    CB_PART_JOB_STREAMS = 1 << 2,
+    CB_PART_JOB = CB_PART_JOB_FILES | CB_PART_JOB_STREAMS,
+    CB_PART_MEANWHILE = CB_PART_OWN | CB_PART_JOB_FILES, /* those under the rank's own names */
+    CB_PART_ALL = CB_PART_OWN | CB_PART_JOB,
+} CbOutputPart;
 
 typedef struct {
     CbArena arena;
@@ -24,6 +36,7 @@ typedef struct {
     CbOutputs *outputs; /* NULL until opened */
     CbProfile *taken;
     uint64_t harvested_retirements;
+    CbOutputPart part; /* all, once opened */
     gboolean written;
     uint64_t written_marks;
 } CbResults;
@@ -52,9 +65,19 @@ gboolean cb_results_write(CbResults *results, int verbosity, GError **error);
  * as its totals, if it has grown. */
 void cb_results_complete_trace(CbResults *results, int verbosity);
 
+/* The names of the rank's own files that stand in for the job's, each with its NUL. */
+void cb_results_list_stand_ins(const CbResults *results, GString *names);
+
+/* For a profile that is no arena's. `config` must outlive them. */
+CbOutputs *cb_outputs_open(const CbConfig *config, const CbResultsOwner *owner, GError **error);
+void cb_outputs_free(CbOutputs *outputs);
+gboolean cb_outputs_write(CbOutputs *outputs, CbProfile *profile, CbOutputPart part, int verbosity,
+                          GError **error);
+gboolean cb_outputs_have_written(const CbOutputs *outputs, const char *name);
+
 /* Only the files, and without a word: a failure is told when the program asks for them. */
 gboolean cb_outputs_have_files(const CbOutputs *outputs);
-void cb_outputs_write_checkpoint(CbOutputs *outputs, CbProfile *profile);
+void cb_outputs_write_checkpoint(CbOutputs *outputs, CbProfile *profile, CbOutputPart part);
 
 /* In the program, before a write: what it has printed comes before a report. */
 void cb_outputs_flush_stdout(const CbConfig *config);

@@ -96,6 +96,11 @@ void cb_settings_flush(int options)
         cb_say("%s", error->message);
 }
 
+gboolean cb_settings_have_cleared(void)
+{
+    return cleared;
+}
+
 void cb_settings_flush_at_exit(void)
 {
     /* The environment is inherited by programs that never get to a mark. */

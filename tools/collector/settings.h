@@ -11,3 +11,5 @@ gboolean cb_settings_confirm(void);
 void cb_settings_configure(void);
 void cb_settings_flush(int options);
 void cb_settings_flush_at_exit(void);
+/* Whether a flush has started the recording again from nothing. */
+gboolean cb_settings_have_cleared(void);

@@ -32,7 +32,7 @@ CbEndReport *cb_end_report_open(const CbConfigReport *wanted, const char *destin
 
 CbEndReport *cb_end_report_of(CbSubject subject)
 {
-    static const CbConfigReport plain = {0};
+    static const CbConfigReport plain = {.output = "stdout", .across_ranks = TRUE};
     CbEndReport *report = cb_end_report_open(&plain, "stdout", 0, NULL);
     report->subject = subject;
     return report;
@@ -123,6 +123,32 @@ gboolean cb_end_reports_print(const GPtrArray *reports, const CbProfile *profile
             return FALSE;
     }
     return TRUE;
+}
+
+void cb_end_reports_append(GString *text, const GPtrArray *wanted, const CbProfile *profile,
+                           const char *file)
+{
+    g_autofree char *bytes = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&bytes, &size);
+    if (!out)
+        return;
+    for (guint i = 0; i < wanted->len; i++) {
+        fputs(i > 0 ? "\n" : "", out);
+        format(&(CbEndReport){.wanted = wanted->pdata[i], .fd = -1}, profile, file, NULL, out);
+    }
+    fclose(out);
+    g_string_append_len(text, bytes, (gssize)size);
+}
+
+const CbConfigReport *cb_end_report_wanted(const CbEndReport *report)
+{
+    return report->wanted;
+}
+
+const CbOutput *cb_end_report_file(const CbEndReport *report)
+{
+    return report->output;
 }
 
 gboolean cb_end_reports_are_seen(const GPtrArray *reports)

@@ -19,5 +19,13 @@ void cb_end_report_free(CbEndReport *report);
 gboolean cb_end_reports_print(const GPtrArray *reports, const CbProfile *profile, const char *file,
                               const CbTerminal *streams, GError **error);
 
+/* The text of CbConfigReports, one after the other, whatever their destinations. */
+void cb_end_reports_append(GString *text, const GPtrArray *wanted, const CbProfile *profile,
+                           const char *file);
+
+const CbConfigReport *cb_end_report_wanted(const CbEndReport *report);
+/* NULL for a standard stream. */
+const CbOutput *cb_end_report_file(const CbEndReport *report);
+
 /* Whether one of them goes to a standard stream, and so shows the profile's warnings. */
 gboolean cb_end_reports_are_seen(const GPtrArray *reports);

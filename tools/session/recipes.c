@@ -3,6 +3,7 @@
 #include "loader/base/error.h"
 #include "tools/report/format.h"
 #include "tools/session/options.h"
+#include "tools/session/output/file_names.h"
 #include "tools/session/terms.h"
 
 #include <string.h>
@@ -105,7 +106,7 @@ static const Option options[] = {
     {"order_by_time", REPORT, ALWAYS},
     {"print.metadata", REPORT, ALWAYS},
     {"event.timestamps", TRACE, ALWAYS},
-    {"aggregate_across_ranks", REPORT, ACROSS_RANKS},
+    {"aggregate_across_ranks", REPORT | LOOPS, ACROSS_RANKS},
     {"use.mpi", PROFILE, ACROSS_RANKS},
 };
 
@@ -139,6 +140,28 @@ void cb_config_free(CbConfig *config)
     g_free(config);
 }
 
+gboolean cb_config_records_for_job(const CbConfig *config)
+{
+    return config->records && config->across_ranks && !config->trace &&
+           !(config->output && cb_name_is_per_process(config->output));
+}
+
+gboolean cb_config_report_is_for_job(const CbConfigReport *report)
+{
+    return report->across_ranks && !cb_name_is_per_process(report->output);
+}
+
+gboolean cb_config_has_job_output(const CbConfig *config, gboolean only_streams)
+{
+    gboolean any = !only_streams && cb_config_records_for_job(config);
+    for (guint i = 0; i < config->reports->len; i++) {
+        const CbConfigReport *report = config->reports->pdata[i];
+        any |= cb_config_report_is_for_job(report) &&
+               (!only_streams || cb_output_is_stream(report->output));
+    }
+    return any;
+}
+
 static Kind kind_of(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++)
@@ -164,7 +187,7 @@ static char *list_options(unsigned kinds)
 {
     GString *list = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
-        if (options[i].kinds & kinds && options[i].effect != ACROSS_RANKS)
+        if (options[i].kinds & kinds)
             g_string_append_printf(list, "%s%s", list->len > 0 ? ", " : "", options[i].name);
     return g_string_free(list, FALSE);
 }
@@ -291,11 +314,8 @@ static gboolean apply_flag(CbConfig *config, CbConfigReport *report, const Optio
     gboolean flag = FALSE;
     if (!cb_config_parse_flag(option->name, text, &flag, error))
         return FALSE;
-    if (option->effect == ACROSS_RANKS && flag)
-        return cb_fail_usage(error,
-                             "cali-bpf does not have %s: each rank writes its own file, and "
-                             "`cali-bpf report *.cali` merges them",
-                             option->name);
+    if (option->effect == ACROSS_RANKS)
+        *(report ? &report->across_ranks : &config->across_ranks) = flag;
     if (option->effect == CPU_TIMES)
         config->cpu_times |= flag;
     else if (option->effect == MEMORY)
@@ -391,6 +411,7 @@ static gboolean add_recipe(CbConfig *config, const CbConfigTerm *recipe, const G
         report->loop_summary = report->loop_series = TRUE;
     config->trace |= kind == TRACE;
     config->records |= !report;
+    *(report ? &report->across_ranks : &config->across_ranks) = TRUE;
     if (kind & SAMPLES && !config->sample_hz)
         config->sample_hz = CALIPER_SAMPLE_HZ;
     for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++) {

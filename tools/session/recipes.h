@@ -7,6 +7,7 @@
 typedef struct {
     char *output;   /* "stdout", "stderr" or a file's name */
     gboolean stats; /* with the shortest, mean and longest visit */
+    gboolean across_ranks;
     /* A loop report has one or both of these. */
     gboolean loop_summary;
     gboolean loop_series;
@@ -17,7 +18,8 @@ typedef struct {
 /* Read its members freely; they are the configuration's. */
 typedef struct {
     gboolean trace;
-    gboolean records; /* it asks for a recording, which the command writes in any case */
+    gboolean records;      /* it asks for a recording, which the command writes in any case */
+    gboolean across_ranks; /* the recording */
     gboolean cpu_times;
     gboolean memory, io; /* as of --counters */
     guint32 sample_hz;   /* 0: no samples */
@@ -33,6 +35,11 @@ typedef struct {
 CbConfig *cb_config_new(void);
 void cb_config_free(CbConfig *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbConfig, cb_config_free)
+
+/* Whether an MPI job has one of these for all its ranks. Not if the name is to tell them apart. */
+gboolean cb_config_records_for_job(const CbConfig *config);
+gboolean cb_config_report_is_for_job(const CbConfigReport *report);
+gboolean cb_config_has_job_output(const CbConfig *config, gboolean only_streams);
 
 #define CB_RECIPE_NAMES                                                                            \
     "runtime-report, runtime-profile, event-trace, loop-report, mpi-report, sample-report, "       \

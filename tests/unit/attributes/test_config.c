@@ -68,7 +68,7 @@ static void what_is_lacking_is_refused_by_name(void **state G_GNUC_UNUSED)
     assert_refused("runtime-report,profile.cuda", "'profile.cuda'");
     assert_refused("runtime-report(papi.topdown.all)", "no option 'papi.topdown.all'");
     assert_refused("event-trace(summary)", "no option 'summary'");
-    assert_refused("runtime-report(aggregate_across_ranks)", "aggregate_across_ranks");
+    assert_refused("event-trace(aggregate_across_ranks)", "no option 'aggregate_across_ranks'");
     assert_refused("runtime-profile(output.format=hatchet)", "output.format=hatchet");
     assert_refused("runtime-profile(include_regions=regex(a.*))", "'regex'");
     assert_refused("runtime-profile(output=stdout)", "cannot go to stdout");

@@ -9,6 +9,7 @@
 #include "loader/tables/clock.h"
 #include "loader/tables/outside_fold.h"
 #include "loader/tables/polling.h"
+#include "tools/analysis/reduce.h"
 #include "tools/cali/encode.h"
 #include "tools/collector/mailbox.h"
 #include "tools/collector/results.h"
@@ -42,6 +43,9 @@ static pid_t pid;
 static int texts[CB_TEXTS]; /* memory files; the first two are our standard streams */
 static off_t texts_read[CB_TEXTS];
 static gboolean ended; /* the process has */
+
+/* A flush that waits for MPI_Finalize has its report printed here if the process dies first. */
+static CbProfile *unreported;
 
 static uint64_t now_ns(void)
 {
@@ -85,7 +89,21 @@ static gboolean write_taken(void)
     g_autoptr(GError) error = NULL;
     if (!cb_results_write(&results, mailbox->verbosity, &error))
         dprintf(texts[CB_TEXT_FAILURE], "%s", error->message);
+    if (results.part == CB_PART_MEANWHILE) {
+        cb_profile_free(unreported);
+        unreported = cb_profile_copy(results.taken);
+    }
     return !error;
+}
+
+static void set_part(void)
+{
+    results.part = mailbox->part;
+    if (results.part != CB_PART_MEANWHILE)
+        g_clear_pointer(&unreported, cb_profile_free);
+    g_autoptr(GString) names = g_string_new(NULL);
+    cb_results_list_stand_ins(&results, names);
+    (void)!write(texts[CB_TEXT_OUT], names->str, names->len);
 }
 
 static uint64_t answer(CbWriterRequest request)
@@ -103,6 +121,8 @@ static uint64_t answer(CbWriterRequest request)
     }
     if (request == CB_REQUEST_COMPLETE && results.taken)
         cb_results_complete_trace(&results, mailbox->verbosity);
+    if (request == CB_REQUEST_PART)
+        set_part();
     if (request == CB_REQUEST_END)
         cb_results_clear(&results);
     return 0;
@@ -122,7 +142,7 @@ static void write_checkpoint(void)
     CbProfile *asked_for = g_steal_pointer(&results.taken);
     cb_tracer_peek(results.reader.tracer);
     if (cb_outputs_have_files(results.outputs) && take_unasked(now_ns()))
-        cb_outputs_write_checkpoint(results.outputs, results.taken);
+        cb_outputs_write_checkpoint(results.outputs, results.taken, results.part);
     cb_profile_free(results.taken);
     results.taken = asked_for;
 }
@@ -164,14 +184,17 @@ static void write_the_rest(void)
         cb_polling_finish(arena, here.texts, thread, end_ns);
         retire_thread(thread, end_ns);
     }
-    if (!take_unasked(ended_ns))
-        return;
-    if (!mailbox->checkpoints) {
-        cb_results_complete_trace(&results, 0);
-        return;
-    }
+    const gboolean has_more = take_unasked(ended_ns);
     g_autoptr(GError) error = NULL;
-    if (!cb_results_write(&results, 0, &error))
+    if (results.part == CB_PART_MEANWHILE)
+        results.part = CB_PART_ALL;
+    if (has_more && mailbox->checkpoints)
+        cb_results_write(&results, 0, &error);
+    else if (unreported)
+        cb_outputs_write(results.outputs, unreported, CB_PART_JOB_STREAMS, 0, &error);
+    if (has_more && !mailbox->checkpoints)
+        cb_results_complete_trace(&results, 0);
+    if (error)
         cb_say("%s", error->message);
     for (int text = CB_TEXT_OUT; text <= CB_TEXT_ERR; text++)
         for (size_t n; (n = read_chunk(text)) && write(CB_FD_STDOUT + text, mailbox->chunk, n) > 0;)
@@ -265,9 +288,9 @@ int main(int argc, char **argv)
         return 1;
     cb_polling_start(arena);
     cb_arena_start(&results.arena, cb_clock_has_counter() ? &began : NULL);
-    if (!cb_results_open(&results, config,
-                         &(CbResultsOwner){argv[2], pid, mailbox->is_child, mailbox->terminals},
-                         NULL))
+    if (!cb_results_open(
+            &results, config,
+            &(CbResultsOwner){argv[2], pid, mailbox->is_child, mailbox->terminals, FALSE}, NULL))
         return 1;
     if (config->sample_hz && !(samples = cb_arena_samples_new(arena, &results.reader, NULL)))
         return 1;

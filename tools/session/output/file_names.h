@@ -16,6 +16,11 @@ char *cb_job_default_wildcard(uint64_t job);
  */
 char *cb_rank_file_name(const char *pattern, CbRank rank, pid_t pid, gboolean keep_apart);
 
+static inline gboolean cb_output_is_stream(const char *name)
+{
+    return g_str_equal(name, "stdout") || g_str_equal(name, "stderr");
+}
+
 /* Whether it has %r, %h or %p. */
 gboolean cb_name_is_per_process(const char *pattern);
 /* The names that a rank, or "*" for any, may have made of it; for glob() or a shell. */

@@ -1,0 +1,247 @@
+/* One job, one result, under Open MPI or, with CALI_BPF_TEST_MPI=mpich, under MPICH. */
+#include "tests/mpi/jobs.h"
+
+#include <glob.h>
+
+#define N_RANKS 3
+#define ALL_VISITS 6 /* of a step "work:" */
+#define PROFILE "runtime-profile(output=out.cali)"
+#define REPORT "runtime-report(output=stdout)"
+
+static const char *mpi(void)
+{
+    const char *name = g_getenv("CALI_BPF_TEST_MPI");
+    return name ? name : "openmpi";
+}
+
+static Child *launch_as(const Launch *who, const char *command)
+{
+    const char *launcher = mpirun(mpi(), N_RANKS);
+    if (access("steps", F_OK) != 0)
+        copy_file(text_of(TARGETS_DIRECTORY "/steps.%s", mpi()), "steps");
+    set_variable("NO_COLOR", "1"); /* Open MPI gives a rank a terminal */
+    set_variable("OMPI_MCA_odls_base_sigkill_timeout", "0");
+    set_variable("ASAN_OPTIONS", "detect_leaks=0"); /* both MPIs have some */
+    return spawn(who, "%s %s", launcher, command);
+}
+
+G_GNUC_PRINTF(1, 2) static Child *job(const char *format, ...)
+{
+    Child *child = launch_as(NULL, FORMATTED(format));
+    expect_exit(child, 0);
+    return child;
+}
+
+static int64_t count_of(const Stream *stream, const char *part)
+{
+    int64_t n = 0;
+    for (const char *at = stream->text->str; (at = strstr(at, part)); at++)
+        n++;
+    return n;
+}
+
+static const char *files_like(const char *pattern, int64_t count)
+{
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    const char *names =
+        keep(found.gl_pathc ? g_strjoinv(" ", found.gl_pathv) : g_strdup(""), g_free);
+    const int64_t n_found = (int64_t)found.gl_pathc;
+    globfree(&found);
+    CHECK(n_found == count, "%s is '%s'", pattern, names);
+    return names;
+}
+
+static json_t *expect_whole_job(const char *files, const char *path)
+{
+    json_t *merged = report("%s", files);
+    expect_visits(merged, path, ALL_VISITS);
+    EXPECT_EQUAL(number(merged, "totals/ranks"), N_RANKS);
+    json_t *split = report("--by rank %s", files);
+    for (int64_t rank = 0; rank < N_RANKS; rank++)
+        expect_visits(rows_with(split, "rank", rank), path, rank + 1);
+    return merged;
+}
+
+static void expect_reports(const Child *child, int64_t count)
+{
+    EXPECT_EQUAL(count_of(&child->out, "\nRegion "), count);
+}
+
+/* ---- Recipes ---- */
+
+/* Rank 1 stays until its checkpoint is there, which is after the others' patience has run out. */
+DEFINE_TEST(one_report_and_one_file_though_a_rank_is_late)
+{
+    const Child *child = job("env CALI_BPF_FINALIZE_WAIT=1 CALI_CONFIG='" PROFILE "," REPORT "'"
+                             " ./steps begin: main init work: w talk on 1 await: out.rank1.cali"
+                             " on 1 sleep: 700 finalize end: main");
+    json_t *merged = expect_whole_job(files_like("*.cali", 1), "main/w");
+    expect_visits(merged, "main", N_RANKS);
+    EXPECT_EQUAL(n_regions(merged), 2);
+    expect_healthy(merged);
+    expect_reports(child, 1);
+    expect_match(child->out.text->str, "Min/rank +Mean/rank +Max/rank");
+    expect_match(child->err.text->str, "\\Acali-bpf: wrote out.cali [^\n]*\n\\z");
+}
+
+DEFINE_TEST(options_and_names_keep_ranks_apart)
+{
+    const Child *child =
+        job("env CALI_CONFIG='" PROFILE ",use.mpi=false," REPORT ",aggregate_across_ranks=false,"
+            "runtime-report(output=r%%r.txt,aggregate_across_ranks),runtime-report(output=all.txt,"
+            "aggregate_across_ranks)' ./steps init work: w finalize");
+    expect_whole_job(files_like("out.rank*.cali", N_RANKS), "w");
+    expect_reports(child, N_RANKS);
+    expect_match(child->out.text->str, "rank 2 of 3");
+    files_like("r?.txt", N_RANKS);
+    expect_match(read_file(files_like("all*.txt", 1), NULL), "^w \\(.*\\) +6 ");
+}
+
+DEFINE_TEST(a_managers_flush)
+{
+    const Child *child = job("./steps %s", (const char *)*state);
+    expect_whole_job(files_like("*.cali", 1), "w");
+    expect_reports(child, 1);
+}
+#define MANAGER "manager: " PROFILE "," REPORT " "
+
+DEFINE_TEST(each_flush_has_its_report_of_the_ranks_that_made_it)
+{
+    const Child *child = job("./steps init manager: " REPORT " work: w flush talk"
+                             " on 0 flush-in-thread talk on 2 flush on 2 flush talk finalize");
+    expect_reports(child, 3);
+    expect_match(child->out.text->str, "^w \\(.*\\) +6 ");
+    expect_match(child->out.text->str, "^w \\(.*\\) +4 ");
+    expect_match(child->out.text->str, "rank 2 of 3");
+}
+
+DEFINE_TEST(regions_after_finalize_are_rank_0s_or_told_of)
+{
+    const Child *child = job("./steps init " MANAGER "work: w finalize work: late flush");
+    json_t *merged = expect_whole_job(files_like("*.cali", 1), "w");
+    expect_visits(merged, "late", 1);
+    expect_match(remarks(merged), "only rank 0");
+    expect_match(child->err.text->str, "began after MPI_Finalize");
+}
+
+DEFINE_TEST(a_forked_child_keeps_its_own_and_a_rank_needs_no_marks)
+{
+    job("env CALI_CONFIG=" PROFILE " ./steps init on 1 work: w on 1 fork: child finalize");
+    json_t *merged = report("out.cali");
+    expect_visits(merged, "w", 2);
+    EXPECT_EQUAL(n_regions(merged), 1);
+    EXPECT_EQUAL(number(merged, "meta/reduced_ranks"), N_RANKS);
+    expect_visits(report("%s", files_like("out.*.cali", 1)), "child", 2);
+}
+
+DEFINE_TEST(a_rank_without_a_recipe_is_not_disturbed)
+{
+    const Child *child =
+        job("sh -c '[ $OMPI_COMM_WORLD_RANK$PMI_RANK = 1 ] || export CALI_CONFIG=\"" PROFILE "\";"
+            " CALI_BPF_FINALIZE_WAIT=1 exec ./steps init work: w talk finalize'");
+    expect_visits(report("%s", files_like("out.rank[02].cali", 2)), "w", 4);
+    files_like("*.cali", 2);
+    EXPECT_EQUAL(count_of(&child->err, "each rank keeps its own results"), 1);
+}
+
+DEFINE_TEST(a_flush_outlives_a_job_that_fails)
+{
+    Child *child =
+        launch_as(NULL, text_of("./steps init " MANAGER "work: w flush barrier on 1 %s barrier",
+                                (const char *)*state));
+    EXPECT(finish(child) != 0);
+    expect_whole_job(files_like("out.rank*.cali", N_RANKS), "w");
+}
+
+/* A launcher stops passing output on when its job fails, so here each rank has a file. */
+DEFINE_TEST(a_report_outlives_a_rank_that_is_killed)
+{
+    finish(launch_as(NULL, "sh -c 'exec ./steps init manager: \"" REPORT "\" work: w flush barrier"
+                           " on 1 kill barrier >$OMPI_COMM_WORLD_RANK$PMI_RANK.txt'"));
+    POLL_UNTIL(matches(read_file("1.txt", NULL), "^w +2 "));
+}
+
+/* ---- Caliper's classes ---- */
+
+DEFINE_TEST(communicators_of_the_programs_choice)
+{
+    const Child *child =
+        job("./steps init halves: runtime-profile talk all-but-first: " PROFILE " talk finalize");
+    files_like("*.cali", 3);
+    expect_visits(report("half0.cali"), "work", 1 + 3);
+    expect_visits(report("half1.cali"), "work", 2);
+    expect_visits(report("out.cali"), "work", 2 + 3);
+    expect_visits(rows_with(report("--by rank out.cali"), "rank", 2), "work", 3);
+    EXPECT_EQUAL(count_of(&child->err, "cali-bpf:"), 1);
+}
+
+/* ---- run ---- */
+
+DEFINE_TEST(an_ordinary_user_gets_one_line_and_one_report)
+{
+    const Launch *other_user = prepare_ordinary_user();
+    Child *child = launch_as(other_user, "bin/cali-bpf run --config " REPORT
+                                         " -- ./steps init work: w finalize");
+    expect_exit(child, 0);
+    expect_reports(child, 1);
+    expect_match(child->out.text->str, "^w \\(.*\\) +6 ");
+    expect_match(child->err.text->str, "\\Acali-bpf: wrote [^\n]* 3 ranks[^\n]*\n\\z");
+    const char *command = strstr(child->err.text->str, "report ") + strlen("report ");
+    expect_whole_job(files_like(text_of("%.*s", (int)strcspn(command, "`"), command), N_RANKS),
+                     "w");
+
+    set_variable("CALI_BPF_COLLECTOR_FILE", "lib/libcali-collector.so");
+    expect_exit(launch_as(other_user, "env CALI_CONFIG=" PROFILE " ./steps init work: w finalize"),
+                0);
+    expect_whole_job(files_like("out*.cali", 1), "w");
+}
+
+DEFINE_TEST(a_warning_of_every_rank_is_given_once)
+{
+    const Child *child =
+        job(CALI_BPF_COMMAND " run -o out.cali -- ./steps init work: w end: never finalize");
+    expect_match(child->err.text->str, "^cali-bpf: rank .*never");
+    EXPECT_EQUAL(count_of(&child->err, "never"), 1);
+    EXPECT_EQUAL(count_of(&child->err, "wrote"), 1);
+}
+
+/* The launcher's variables are made to lie: all ranks say that they are the 7th of 9. */
+DEFINE_TEST(recordings_know_their_job_and_mpis_ranks)
+{
+    expect_match(
+        job(CALI_BPF_COMMAND " run -o a.cali -- ./steps init work: w finalize")->err.text->str,
+        "\\Acali-bpf: wrote a.rank0.cali, .* `cali-bpf report a.rank\\*.cali` merges them\n\\z");
+    job(CALI_BPF_COMMAND " run -o b.cali -- ./steps init work: w finalize");
+    const char *first = string(report("%s", files_like("a.*", N_RANKS)), "meta/job");
+    EXPECT(!g_str_equal(first, string(report("%s", files_like("b.*", N_RANKS)), "meta/job")));
+    expect_visits(report("a.rank0.cali b.rank1.cali b.rank2.cali"), "w", 2 + 3);
+    expect_match(remarks(report("%s", files_like("?.rank*", 2 * (int64_t)N_RANKS))), "2 jobs");
+
+    job("sh -c 'OMPI_COMM_WORLD_RANK=7 OMPI_COMM_WORLD_SIZE=9 exec " CALI_BPF_COMMAND
+        " run --with mpi -o c%%p.cali -- sh -c \"./steps init work: w finalize; true\"'");
+    json_t *merged = expect_whole_job(files_like("c*.rank7.cali", N_RANKS), "w");
+    EXPECT_EQUAL(number(merged, "meta/world_size"), N_RANKS);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(one_report_and_one_file_though_a_rank_is_late),
+        TEST(options_and_names_keep_ranks_apart),
+        CASE(a_managers_flush, "init " MANAGER "work: w flush delete finalize"),
+        CASE(a_managers_flush, MANAGER "init work: w finalize flush"),
+        CASE(a_managers_flush, "init " MANAGER "work: w finalize on 0 flush"),
+        TEST(each_flush_has_its_report_of_the_ranks_that_made_it),
+        TEST(regions_after_finalize_are_rank_0s_or_told_of),
+        TEST(a_forked_child_keeps_its_own_and_a_rank_needs_no_marks),
+        TEST(a_rank_without_a_recipe_is_not_disturbed),
+        CASE(a_flush_outlives_a_job_that_fails, "abort"),
+        TEST(a_report_outlives_a_rank_that_is_killed),
+        TEST(communicators_of_the_programs_choice),
+        TEST(an_ordinary_user_gets_one_line_and_one_report),
+        TEST(a_warning_of_every_rank_is_given_once),
+        TEST(recordings_know_their_job_and_mpis_ranks),
+    };
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+}
