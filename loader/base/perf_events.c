@@ -121,7 +121,11 @@ gboolean cb_perf_event_exists(const CbPerfEvent *event)
     struct perf_event_attr attr = event->attr;
     attr.disabled = 1;
     attr.sample_period = UINT32_MAX / 2;
-    const int fd = cb_perf_event_open_for(&attr, 0);
+    int fd = cb_perf_event_open_for(&attr, 0);
+    if (fd < 0 && errno == EACCES && !attr.exclude_user) { /* as it is for an ordinary user */
+        attr.exclude_kernel = attr.exclude_hv = 1;
+        fd = cb_perf_event_open_for(&attr, 0);
+    }
     if (fd >= 0)
         close(fd);
     /* Any other failure is not the counter's, and comes again, with its message, when it is used.

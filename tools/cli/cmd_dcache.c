@@ -1,5 +1,4 @@
 /* cali-bpf dcache */
-#include "loader/attach/machine.h"
 #include "tools/cli/cli.h"
 
 #define USUAL_HZ 999
@@ -21,8 +20,7 @@ static char *find_miss_event(GError **error)
 static gboolean complete(CbRecordOptions *record, GError **error)
 {
     CbSampling *sampling = &record->sampling;
-    if (!cb_require_features(error) ||
-        (!sampling->event && !(sampling->event = find_miss_event(error))))
+    if (!sampling->event && !(sampling->event = find_miss_event(error)))
         return FALSE;
     return cb_counter_list_add(&record->counters, sampling->event, error) &&
            cb_counter_list_add(&record->counters, "L1-dcache-loads,instructions", error);

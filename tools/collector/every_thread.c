@@ -4,6 +4,7 @@
 #include "tools/collector/perf_rings.h"
 #include "tools/collector/raw_sample.h"
 #include "tools/collector/sampling.h"
+#include "tools/collector/threads.h"
 #include "usdt/adapters/hooks.h"
 
 #include <dlfcn.h>
@@ -161,5 +162,7 @@ void cb_every_thread_hook(void)
         __atomic_exchange_n(&is_hooked, TRUE, __ATOMIC_RELAXED))
         return;
     CB_SHIELDED;
+    cb_threads_pause();
     cali_hooks_install(hooks, N_HOOKS, NULL);
+    cb_threads_resume();
 }

@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #define GUARD_BYTES 65536
+#define BURST_NS 20000000
 
 /* waits MICROSECONDS: of CPU time, in calls that a handler would cut short whatever its flags. */
 STEP(waits, "waits")
@@ -46,6 +47,43 @@ STEP(waits, "waits")
     }
     close(zeros);
     close(epoll);
+}
+
+/* burn MICROSECONDS, burn-in-kernel MICROSECONDS: of CPU time, and up to a few ticks more. Reading
+ * a CPU clock can end a time slice, so on a full machine `spin` misses the ticks that timers need.
+ */
+STEP(burn, "burn")
+{
+    const int64_t until_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + take_number(script) * 1000;
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
+        for (const int64_t end_ns = clock_ns(CLOCK_MONOTONIC) + BURST_NS;
+             clock_ns(CLOCK_MONOTONIC) < end_ns;)
+            for (volatile int i = 0; i < 30000; i++)
+                ;
+}
+
+STEP(burn_in_kernel, "burn-in-kernel")
+{
+    static char buffer[1 << 20];
+    const int64_t until_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + take_number(script) * 1000;
+    const int zeros = open("/dev/zero", O_RDONLY);
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
+        for (const int64_t end_ns = clock_ns(CLOCK_MONOTONIC) + BURST_NS;
+             clock_ns(CLOCK_MONOTONIC) < end_ns;)
+            REQUIRE(read(zeros, buffer, sizeof buffer) == sizeof buffer);
+    close(zeros);
+}
+
+/* crunch-for MICROSECONDS: of CPU time, much of it in the allocator. */
+STEP(crunch_for, "crunch-for")
+{
+    const int64_t until_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + take_number(script) * 1000;
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns) {
+        for (size_t size = 1; size < 5000; size++) {
+            void *volatile block = malloc(size);
+            free(block);
+        }
+    }
 }
 
 STEP(block_signals, "block-signals")

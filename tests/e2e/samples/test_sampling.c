@@ -94,7 +94,8 @@ DEFINE_TEST(cpu_time_in_user_mode_kernel_and_vdso)
     expect_samples(samples, " /idle ", 0, 20);
     const Total all = total_of(samples, "");
     if (in_process()) /* a sample of the kernel stands for a tick */
-        EXPECT_BETWEEN(total_of(samples, " /kernel ").weight, us * US / 2, us * US * 2);
+        EXPECT_BETWEEN(total_of(samples, " /kernel ").weight,
+                       total_of(samples, " /kernel ").count * (1000 * MS / 499), us * US * 2);
     else
         EXPECT_EQUAL(all.weight, all.count * (1000 * MS / 499));
     EXPECT_EQUAL(number(profile, "meta/sample_hz"), 499);

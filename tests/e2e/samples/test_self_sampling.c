@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 #define RUN "run --collector in-process "
-#define SPINS " ;_start;.*spin_us"
+#define BURNS " ;_start;.*step_burn"
 #define MANY INT64_MAX
 #ifdef __x86_64__
 #define LEAST_SIGNAL_STACK 2048 /* that the kernel takes */
@@ -106,27 +106,27 @@ DEFINE_TEST(no_call_is_cut_short)
     Child *run = spawn_recorder(
         NULL,
         RUN "%s ./sampled in plain { waits 100000 } reset-signals block-signals close-all thread { "
-            "meet 2 hang } meet 2 set-same-user in blocked { waits 100000 spin 50000 } exec "
+            "meet 2 hang } meet 2 set-same-user in blocked { waits 100000 burn 50000 } exec "
             "./sampled { "
-            "in own { spin 100000 } }",
+            "in own { burn 100000 } }",
         choose_trigger(state));
     json_t *profile = collect(run);
     const CbContents *samples = read_samples();
     /* On a full machine, a thread that sleeps so often may miss every tick. */
     expect_samples(samples, " /plain ;_start;.*step_waits", g_str_equal(*state, "timers") ? 0 : 10,
                    MANY);
-    expect_cpu_time(samples, " /blocked" SPINS, 50);
-    expect_cpu_time(samples, " /own" SPINS, 100);
+    expect_cpu_time(samples, " /blocked" BURNS, 50);
+    expect_cpu_time(samples, " /own" BURNS, 100);
     EXPECT_EQUAL(loss(profile, "unsampled_threads"), 0);
 }
 
 DEFINE_TEST(program_keeps_its_own_profiler)
 {
     bring("sampled");
-    Child *run = spawn_recorder(NULL, RUN SLOW " ./sampled own-profiler { spin 200000 }");
+    Child *run = spawn_recorder(NULL, RUN SLOW " ./sampled own-profiler { burn 200000 }");
     collect(run);
-    EXPECT_AT_LEAST(told(run, "ticks"), 5);
-    expect_cpu_time(read_samples(), SPINS, 200);
+    EXPECT_AT_LEAST(told(run, "ticks"), 10);
+    expect_cpu_time(read_samples(), BURNS, 200);
 }
 
 DEFINE_TEST(small_stacks_are_spared)
@@ -135,11 +135,11 @@ DEFINE_TEST(small_stacks_are_spared)
     json_t *profile = record_run(
         "--collector in-process " FAST
         " ./sampled tiny-fiber 50000 threads 1 { signal-stack 131072 "
-        "in large { spin 50000 } } threads 1 { signal-stack %d in small { spin 200000 } }",
+        "in large { burn 50000 } } threads 1 { signal-stack %d in small { burn 200000 } }",
         LEAST_SIGNAL_STACK);
     const CbContents *samples = read_samples();
     expect_samples(samples, ";crunch_on_fiber ", 10, MANY);
-    expect_samples(samples, " /large .*spin_us", 10, MANY);
+    expect_samples(samples, " /large .*step_burn", 10, MANY);
     expect_exactly(samples, " /small ", 0);
     EXPECT_EQUAL(loss(profile, "unsampled_threads"), 1);
     EXPECT_AT_LEAST(loss(profile, "samples_missed"), 200);
@@ -157,10 +157,10 @@ DEFINE_TEST(samples_that_never_came_are_counted)
 {
     bring("sampled");
     json_t *profile = record_run("--collector in-process " SLOW
-                                 " ./sampled threads 1 { block-raw spin 300000 } spin 50000");
+                                 " ./sampled threads 1 { block-raw burn 300000 } burn 50000");
     EXPECT_BETWEEN(total_of(read_samples(), "").weight / (1000 * MS / 97) +
                        loss(profile, "samples_missed"),
-                   32, 45);
+                   30, 50);
     expect_match(remarks(profile), "due by the CPU time, but not taken");
 }
 
@@ -168,8 +168,8 @@ DEFINE_TEST(signal_that_is_pending_at_an_exec)
 {
     bring("sampled");
     record_run("--collector in-process " FAST
-               " ./sampled block-raw spin 20000 exec ./sampled { in a { spin 50000 } }");
-    expect_cpu_time(read_samples(), " /a" SPINS, 50);
+               " ./sampled block-raw burn 20000 exec ./sampled { in a { burn 50000 } }");
+    expect_cpu_time(read_samples(), " /a" BURNS, 50);
 }
 
 DEFINE_TEST(program_out_of_reach_is_named)
@@ -190,11 +190,11 @@ DEFINE_TEST(where_perf_events_are_forbidden)
                                                                      : punish_perf_events};
     bring("sampled");
     json_t *profile = collect(spawn_recorder(
-        &launch, RUN FAST " ./sampled in a { spin 100000 } threads 1 { in b { spin-in-kernel "
+        &launch, RUN FAST " ./sampled in a { burn 100000 } threads 1 { in b { burn-in-kernel "
                           "100000 } } fork { in c { waits 30000 } }"));
     const CbContents *samples = read_samples();
-    expect_cpu_time(samples, " /a" SPINS, 100);
-    expect_cpu_time(samples, " /b ;(?!\\[unknown).*;step_spin_in_kernel;.*read", 100);
+    expect_cpu_time(samples, " /a" BURNS, 100);
+    expect_cpu_time(samples, " /b ;(?!\\[unknown).*;step_burn_in_kernel;.*read", 100);
     expect_samples(samples, " /c ;_start;", 1, MANY);
     expect_match(remarks(profile), "no kernel frames");
     expect_match(remarks(profile), "no other event than CPU time.*(forbidden|seccomp)");
@@ -210,6 +210,24 @@ DEFINE_TEST(what_happens_in_the_kernel_is_refused)
                    "cannot sample context-switches without BPF.*kernel");
 }
 
+/* Such a program has its own pthread_create and signal stacks, and minds what reads its stack. */
+DEFINE_TEST(program_with_a_sanitizer)
+{
+    output_of("cc -O1 -g -fsanitize=%s -D_GNU_SOURCE -o app " SOURCE_DIRECTORY
+              "/tests/e2e/targets/puppet.c " SOURCE_DIRECTORY
+              "/tests/e2e/targets/steps_process.c " SOURCE_DIRECTORY
+              "/tests/e2e/samples/steps_signals.c",
+              (const char *)*state);
+    const Launch filtered = {.prepare = refuse_perf_events};
+    for (int i = 0; i < 2; i++) {
+        Child *run = spawn_recorder(i ? &filtered : NULL,
+                                    RUN FAST " ./app threads 2 { crunch-for 50000 } set-same-user");
+        collect(run);
+        EXPECT(!matches(run->err.text->str, "Sanitizer"));
+        expect_samples(read_samples(), ";thread_main;.*step_crunch_for", 2, MANY);
+    }
+}
+
 /* ---- Recipes ---- */
 
 DEFINE_TEST(sample_report_in_the_environment)
@@ -218,14 +236,14 @@ DEFINE_TEST(sample_report_in_the_environment)
     set_variable("CALI_CONFIG", "sample-report(output=functions.txt,source.module),sample-report("
                                 "output=stacks.txt,callpath),sample-report(output=lines.txt,"
                                 "source.location),hatchet-sample-profile(output=out.cali)");
-    output_of("./sampled config-set CALI_LOG_VERBOSITY 0 threads 1 { spin 100000 } in a { spin "
+    output_of("./sampled config-set CALI_LOG_VERBOSITY 0 threads 1 { burn 100000 } in a { burn "
               "100000 }");
-    expect_match(read_file("functions.txt", NULL), "^a +1 (.|\n)*spin_us +\\d+");
-    expect_match(read_file("stacks.txt", NULL), "spin_us(.|\n)*step_in at steps_marks.c");
-    expect_match(read_file("lines.txt", NULL), "steps_time.c:\\d+ +\\d+");
+    expect_match(read_file("functions.txt", NULL), "^a +1 (.|\n)*step_burn +\\d+");
+    expect_match(read_file("stacks.txt", NULL), "step_burn(.|\n)*step_in at steps_marks.c");
+    expect_match(read_file("lines.txt", NULL), "steps_signals.c:\\d+ +\\d+");
     const CbContents *samples = read_samples();
-    expect_cpu_time(samples, " /a" SPINS, 100);
-    expect_cpu_time(samples, " / .*;thread_main;.*spin_us", 100);
+    expect_cpu_time(samples, " /a" BURNS, 100);
+    expect_cpu_time(samples, " / .*;thread_main;.*step_burn", 100);
     EXPECT_EQUAL(number(report("out.cali"), "meta/sample_hz"), 200);
 }
 
@@ -235,13 +253,13 @@ DEFINE_TEST(manager_samples_between_start_and_stop)
     bring("sampled");
     output_of(
         "./sampled manager 0 add sample-profile(output=out.cali,sample.frequency=1999) thread "
-        "{ meet 2 spin 100000 meet 2 } in before { spin 20000 } manager 0 start meet 2 meet 2 "
-        "in during { spin 50000 } manager 0 stop in between { spin 20000 } manager 0 start in "
-        "again { spin 50000 } manager 0 flush manager 0 delete spin 20000");
+        "{ meet 2 burn 100000 meet 2 } in before { burn 20000 } manager 0 start meet 2 meet 2 "
+        "in during { burn 50000 } manager 0 stop in between { burn 20000 } manager 0 start in "
+        "again { burn 50000 } manager 0 flush manager 0 delete burn 20000");
     const CbContents *samples = read_samples();
-    expect_cpu_time(samples, " / .*;thread_main;.*spin_us", 100);
-    expect_cpu_time(samples, " /during" SPINS, 50);
-    expect_cpu_time(samples, " /again" SPINS, 50);
+    expect_cpu_time(samples, " / .*;thread_main;.*step_burn", 100);
+    expect_cpu_time(samples, " /during" BURNS, 50);
+    expect_cpu_time(samples, " /again" BURNS, 50);
     expect_exactly(samples, " /(before|between) ", 0);
     expect_healthy(report("out.cali"));
 }
@@ -250,7 +268,7 @@ DEFINE_TEST(program_loads_nothing_to_unwind_with)
 {
     bring("sampled");
     set_variable("CALI_CONFIG", "sample-report");
-    Child *target = start("./sampled in a { spin 20000 } pause");
+    Child *target = start("./sampled in a { burn 20000 } pause");
     const char *maps = read_file(text_of("/proc/%d/maps", target->pid), NULL);
     EXPECT(matches(maps, "libcali-collector") && !matches(maps, "/lib(dw|elf|bpf)[-.]"));
     resume(target);
@@ -274,6 +292,8 @@ int main(int argc, char **argv)
         CASE(where_perf_events_are_forbidden, "refused"),
         CASE(where_perf_events_are_forbidden, "punished"),
         TEST(what_happens_in_the_kernel_is_refused),
+        CASE(program_with_a_sanitizer, "address"),
+        CASE(program_with_a_sanitizer, "thread"),
         TEST(sample_report_in_the_environment),
         TEST(manager_samples_between_start_and_stop),
         TEST(program_loads_nothing_to_unwind_with),

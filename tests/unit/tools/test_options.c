@@ -241,7 +241,7 @@ static void commands_as_people_type_them(void **state G_GNUC_UNUSED)
     assert_says("PMI_RANK=1 " RUN "-o a.cali ./app", 0, "`cali-bpf report a.rank1.cali` shows it");
     assert_says(RUN "-o 'a b' ./app", 0, "`cali-bpf report 'a b'` shows it");
     assert_says("mkdir d; " RUN "-o d/a.cali ./app", 0, "`cali-bpf report d/a.cali` shows it");
-    assert_says("CALI_BPF_WITHOUT=bpf $0 fprof ./app", 1, "cali-bpf: there is no privilege");
+    assert_says("CALI_BPF_WITHOUT=bpf $0 fprof -p $$", 1, "cali-bpf: there is no privilege");
 }
 
 int main(void)
