@@ -22,6 +22,8 @@
  *   every_thread       hooks by which threads with no marks are recorded too
  *   sampling           a thread samples itself in a signal handler, and sends a raw_sample
  *   marks              a thread folds its own marks: the hot path
+ *   following          a slot starts on a thread, and keeps our own time out
+ *   events             waits, faults and counters, from waits and perf_rings; io feeds it
  *   thread_state       a thread's lock, clocks and places in the arenas; platform.h is the fold's
  *   sender, spawn      events to an arena's reader; starting the writer unseen by the program
  *   this file          the program that we are in

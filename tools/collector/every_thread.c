@@ -144,15 +144,15 @@ WRAP_EXEC(execv)
 WRAP_EXEC(execvp)
 
 static struct hook hooks[N_HOOKS] = {
-    [HOOK_pthread_create] = {"pthread_create", create_thread},
-    [HOOK_sigaltstack] = {"sigaltstack", set_signal_stack},
-    [HOOK_dlclose] = {"dlclose", unload},
-    [HOOK_prctl] = {"prctl", control_process},
-    [HOOK_syscall] = {"syscall", call_kernel},
-    [HOOK__exit] = {"_exit", end_at_once},
-    [HOOK_execve] = {"execve", replace_by_execve},
-    [HOOK_execv] = {"execv", replace_by_execv},
-    [HOOK_execvp] = {"execvp", replace_by_execvp},
+    [HOOK_pthread_create] = {.name = "pthread_create", .wrapper = create_thread},
+    [HOOK_sigaltstack] = {.name = "sigaltstack", .wrapper = set_signal_stack},
+    [HOOK_dlclose] = {.name = "dlclose", .wrapper = unload},
+    [HOOK_prctl] = {.name = "prctl", .wrapper = control_process},
+    [HOOK_syscall] = {.name = "syscall", .wrapper = call_kernel},
+    [HOOK__exit] = {.name = "_exit", .wrapper = end_at_once},
+    [HOOK_execve] = {.name = "execve", .wrapper = replace_by_execve},
+    [HOOK_execv] = {.name = "execv", .wrapper = replace_by_execv},
+    [HOOK_execvp] = {.name = "execvp", .wrapper = replace_by_execvp},
 };
 
 void cb_every_thread_hook(void)
