@@ -1,6 +1,7 @@
 /* What the MPI adapter records of each kind of call, with the real Open MPI and MPICH. */
 #include "tests/mpi/jobs.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 #define N_NUMBERS 5
@@ -95,6 +96,65 @@ DEFINE_TEST(each_fortran_binding_counts_once)
     EXPECT_EQUAL(n_regions(profile), 6);
 }
 
+static const char *declaration_of(char role, gboolean is_large)
+{
+    static const char *const roles[][2] = {{"bB", "void \\*(send|recv)buf$"},
+                                           {"tT", "MPI_Datatype \\w+$"},
+                                           {"wW", "MPI_Datatype \\w+\\[\\]$"},
+                                           {"d", "int (dest|target_rank)$"},
+                                           {"s", "int (source|dest)$"},
+                                           {"r", "int root$"},
+                                           {"o", "MPI_Op op$"},
+                                           {"c", "MPI_Comm \\w+$"},
+                                           {"x", "MPI_Win win$"},
+                                           {"C", "MPI_(Comm|Win) \\*"},
+                                           {"RPq", "MPI_Request .*[*[]"},
+                                           {"k", "int (in)?count$"},
+                                           {"u", "int \\*outcount$"},
+                                           {"i", "int \\*indx$|indices"},
+                                           {"f", "int \\*flag$"},
+                                           {"S", "MPI_Status .*[*[]"},
+                                           {"p", "int partitions$"}};
+    if (strchr("nNvV", role))
+        return text_of("%s \\w*count%s$", is_large ? "MPI_Count" : "int",
+                       strchr("vV", role) ? "s\\[\\]" : "");
+    for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
+        if (strchr(roles[i][0], role))
+            return roles[i][1];
+    return ".";
+}
+
+/* An argument too few would be lost on the way. MPICH has all but some extensions of others. */
+DEFINE_TEST(the_table_agrees_with_mpi_h)
+{
+    static const struct {
+        const char *name, *signature;
+        gboolean is_large;
+    } rows[] = {
+#define FUNCTION(name, shape, kind, signature, is_large) {#name, signature, is_large},
+#include "usdt/adapters/mpi/functions.def"
+    };
+    need_program("mpicc.mpich");
+    const char *header = output_of("mpicc.mpich -E -P -include mpi.h -x c /dev/null");
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        const char *name = rows[i].name, *signature = rows[i].signature;
+        if (matches(name, "^MPIX_|^MPI_P(send|recv)_init_c$"))
+            continue;
+        const char *start = strstr(header, text_of("int %s(", name));
+        CHECK(start, "mpi.h has no %s", name);
+        start = strchr(start, '(') + 1;
+        char **arguments =
+            keep(g_strsplit(text_of("%.*s", (int)strcspn(start, ")"), start), ",", -1),
+                 (GDestroyNotify)g_strfreev);
+        CHECK(g_strv_length(arguments) == MAX(strlen(signature), 1), "%s has other arguments",
+              name);
+        for (size_t n = 0; signature[n]; n++)
+            CHECK(matches(arguments[n],
+                          declaration_of(signature[n], rows[i].is_large || strchr(signature, 'p'))),
+                  "in %s, %s is no '%c'", name, arguments[n], signature[n]);
+    }
+}
+
 #define WITH_BOTH(test) CASE(test, "openmpi"), CASE(test, "mpich")
 
 int main(int argc, char **argv)
@@ -103,6 +163,7 @@ int main(int argc, char **argv)
         CASE(every_kind_of_call_with_a_run_for_each_rank, "mpich"),
         WITH_BOTH(every_kind_of_call_as_an_ordinary_user),
         WITH_BOTH(every_kind_of_call_around_the_launcher),
+        TEST(the_table_agrees_with_mpi_h),
         WITH_BOTH(threads_share_handles),
         WITH_BOTH(each_fortran_binding_counts_once),
     };

@@ -223,11 +223,9 @@ static void describe_access(const struct call *call, struct operation *operation
                                                : 2 * operation->bytes_received;
 }
 
-/* It takes a copy: a call whose address got out would no longer be a constant to the compiler. */
-static __attribute__((noinline)) void describe_uncommon(struct call copy,
+static __attribute__((noinline)) void describe_uncommon(const struct call *call,
                                                         struct operation *operation)
 {
-    const struct call *call = &copy;
     const enum shape shape = call->shape;
     struct members *members =
         operation->kind == CALL_COLLECTIVE ? count_ranks(call, operation) : NULL;
@@ -249,12 +247,15 @@ static __attribute__((noinline)) void describe_uncommon(struct call copy,
 
 INLINE void describe(const struct call *call, struct operation *operation)
 {
-    if (call->shape == SHAPE_MESSAGE)
+    if (call->shape == SHAPE_MESSAGE) {
         describe_message(call, operation);
-    else if (call->shape != SHAPE_ALLREDUCE)
-        describe_uncommon(*call, operation);
-    else if (count_ranks(call, operation))
+    } else if (call->shape != SHAPE_ALLREDUCE) {
+        /* A call whose address got out would no longer be a constant to the compiler. */
+        const struct call copy = *call;
+        describe_uncommon(&copy, operation);
+    } else if (count_ranks(call, operation)) {
         operation->bytes_sent = operation->bytes_received = buffer_bytes(call, &sent);
+    }
 }
 
 INLINE int transfer(const struct call *call)
@@ -304,8 +305,8 @@ INLINE int transfer(const struct call *call)
 #define COMMON_CALLS(X)                                                                            \
     X(send, "-ntd-c", SHAPE_MESSAGE)                                                               \
     X(start_send, "-ntd-cR", SHAPE_MESSAGE)                                                        \
-    X(receive, "-NTs-cS", SHAPE_MESSAGE) X(start_receive, "-NTs-cR", SHAPE_MESSAGE)                \
-        X(reduce, "--nt-c", SHAPE_ALLREDUCE)
+    X(receive, "-NTs-cS", SHAPE_MESSAGE)                                                           \
+    X(start_receive, "-NTs-cR", SHAPE_MESSAGE) X(reduce, "--nt-c", SHAPE_ALLREDUCE)
 
 #define DEFINE(name, signature, shape) HANDLER(transfer_##name, transfer, signature, shape)
 COMMON_CALLS(DEFINE)
