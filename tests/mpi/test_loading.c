@@ -134,6 +134,15 @@ DEFINE_TEST(another_tool_keeps_working)
     assert_string_equal(recorder->out.text->str, "the tool saw it\n");
 }
 
+DEFINE_TEST(an_exception_ends_the_call)
+{
+    bring("thrower");
+    json_t *profile = record_run("--collector %s --with mpi -- ./thrower", (char *)*state);
+    expect_healthy(profile);
+    expect_visits(profile, "MPI_Barrier", 2);
+    EXPECT_EQUAL(n_regions(profile), 1);
+}
+
 DEFINE_TEST(other_programs_load_nothing)
 {
     Child *shell = spawn(NULL, "%s CALI_CONFIG=mpi-report sh -c 'cat /proc/$$/maps'", dormant());
@@ -226,6 +235,7 @@ int main(int argc, char **argv)
         TEST(the_program_may_still_configure_itself),
         CASE(another_tool_keeps_working, "caller-lazy"),
         CASE(another_tool_keeps_working, "caller-with-tool"),
+        BOTH_COLLECTORS(an_exception_ends_the_call),
         TEST(other_programs_load_nothing),
         TEST(a_sanitized_program_runs),
         CASE(attach_sees_a_dormant_job, "caller-lazy"),

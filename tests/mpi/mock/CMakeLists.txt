@@ -20,4 +20,8 @@ mpi_target(caller-host EXECUTABLE "-Wl,--enable-new-dtags,-rpath,${targets_direc
 mpi_target(caller-host-manager EXECUTABLE "cali-usdt;-Wl,-rpath,${targets_directory}" host.c)
 target_compile_definitions(mpi-caller-manager PRIVATE MANAGER)
 target_compile_definitions(mpi-caller-host-manager PRIVATE MANAGER)
+enable_language(CXX)
+# C++ compilers define this themselves, with another value.
+set_property(DIRECTORY PROPERTY COMPILE_DEFINITIONS $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE=>)
+mpi_target(thrower EXECUTABLE ${mock} thrower.cpp)
 mpi_program(caller "" caller.c)

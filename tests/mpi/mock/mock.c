@@ -24,6 +24,7 @@ static struct MPI_ABI_Handle {
     int bytes;
 } pool[8];
 static int stage, last_bytes;
+void (*mock_error_handler)(void);
 
 static int make_request(int use, int count, MPI_Request *request)
 {
@@ -45,6 +46,8 @@ DEFINE(Finalize, (void))
 
 DEFINE(Barrier, (MPI_Comm comm))
 {
+    if (comm != MPI_COMM_WORLD && mock_error_handler)
+        mock_error_handler();
     return comm != MPI_COMM_WORLD;
 }
 

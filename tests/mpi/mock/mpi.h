@@ -15,6 +15,8 @@ typedef struct {
 #define MPI_STATUSES_IGNORE ((MPI_Status *)0)
 #define MPI_PROC_NULL (-3)
 
+extern void (*mock_error_handler)(void);
+
 #define MPI_FUNCTION(name, parameters)                                                             \
     int MPI_##name parameters;                                                                     \
     int PMPI_##name parameters

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <unistd.h>
+#include <unwind.h>
 
 enum {
 #define FUNCTION(name, shape, kind, signature, is_large) INDEX_##name,
@@ -18,7 +19,7 @@ static struct function functions[N_FUNCTIONS];
 static bool is_known;
 
 /* The stack pointer of the call that this thread is in, or 0. An error handler may leave that call
- * by an exception; the next one that is no deeper in the stack puts this right. */
+ * by longjmp; the next one that is no deeper in the stack puts this right. */
 static __thread uintptr_t open_call __attribute__((tls_model("initial-exec")));
 
 /* ---- At the first call, when MPI's own constructors have run ---- */
@@ -40,7 +41,7 @@ static void stand_aside(void)
 {
     const void *function = cali_modules_find("PMPI_Init");
     struct module library = {.file = ""};
-    cali_module_at(function ? function : hooks[2 * INDEX_MPI_Init].next, &library);
+    cali_module_at(function ? function : hooks[2UL * INDEX_MPI_Init].next, &library);
     if (!cali_adapter_is_quiet)
         dprintf(STDERR_FILENO,
                 "cali-bpf: MPI calls are not recorded: %s has the ABI of neither Open MPI, MPICH "
@@ -69,7 +70,7 @@ static void start(void)
         functions[i].kind = rows[i].kind;
         /* These take an MPI_Count, but in an MPI that has a _c form of them. */
         functions[i].is_large = rows[i].is_large || (rows[i].shape == SHAPE_PARTITIONED &&
-                                                     !hooks[2 * INDEX_MPI_Psend_init_c].next);
+                                                     !hooks[2UL * INDEX_MPI_Psend_init_c].next);
         functions[i].signature = rows[i].signature;
         prepare(&functions[i]);
     }
@@ -210,6 +211,31 @@ static __attribute__((noinline)) int enter(size_t hook, uintptr_t *arguments, co
 
 /* ---- The entry points ---- */
 
+/* Their personality routine, which the unwinder calls when an error handler's exception passes. A
+ * cleanup attribute would do the same, but would need libgcc. */
+__attribute__((used, visibility("hidden"))) _Unwind_Reason_Code
+cali_mpi_unwind(int version, _Unwind_Action actions)
+{
+    const struct cali_abi_thread *thread = cali_self_by_offset_();
+    const uint64_t top = thread ? (cali_position_(thread) - 1) & CALI_ABI_DEPTH_MASK : UINT64_MAX;
+    (void)version;
+    if (!(actions & _UA_CLEANUP_PHASE))
+        return _URC_CONTINUE_UNWIND;
+    open_call = 0;
+    for (size_t i = 0; top < CALI_ABI_MAX_DEPTH && i < N_FUNCTIONS; i++) {
+        const uint64_t region = __atomic_load_n(&functions[i].region, __ATOMIC_RELAXED);
+        if (region == thread->stack[top].name)
+            cali_usdt_pop(region);
+    }
+    return _URC_CONTINUE_UNWIND;
+}
+
+#ifdef __GCC_HAVE_DWARF2_CFI_ASM
+#define SET_PERSONALITY __asm__(".cfi_personality 0x1b, cali_mpi_unwind") /* pcrel, sdata4 */
+#else
+#define SET_PERSONALITY (void)0
+#endif
+
 // clang-format off
 /* Beyond the function's last argument there may be no stack to read. */
 #define IF_GIVEN(n, index) ((n) > (index) ? a##index : 0)
@@ -221,6 +247,7 @@ static __attribute__((noinline)) int enter(size_t hook, uintptr_t *arguments, co
         uintptr_t arguments[MAX_ARGUMENTS] = { \
             a0, a1, a2, a3, a4, a5, IF_GIVEN(n, 6), IF_GIVEN(n, 7), IF_GIVEN(n, 8), \
             IF_GIVEN(n, 9), IF_GIVEN(n, 10), IF_GIVEN(n, 11), IF_GIVEN(n, 12)}; \
+        SET_PERSONALITY; \
         return enter(hook, arguments, __builtin_return_address(0)); \
     }
 #define FUNCTION(name, shape, kind, signature, is_large) \
