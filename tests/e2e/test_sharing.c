@@ -124,7 +124,7 @@ DEFINE_TEST(losses_and_globals_stay_with_their_rank)
 
 /* The first rank's limit of address space brings the tables' limits down to 8,192 threads, and to
  * the paths of five ranks. */
-#define SMALL_TABLES "prlimit --as=1073741824:"
+#define SMALL_TABLES "sh -c 'ulimit -S -v 1048576; exec \"$@\"' sh"
 
 DEFINE_TEST(threads_with_no_room_are_their_ranks_loss)
 {
