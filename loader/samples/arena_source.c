@@ -246,12 +246,13 @@ void cb_arena_samples_describe(const CbArenaSamples *self, CbProfile *profile)
                              : "time in the kernel counts for the function that entered it");
     if (!self->refusal)
         return;
+    const unsigned ticks = NS_PER_S / MAX(how->tick_ns, 1);
     if (how->timer_ns == how->tick_ns)
         cb_profile_set_number(profile, self->sampling->hz ? "sample_hz" : "sample_period",
-                              self->sampling->hz ? NS_PER_S / how->tick_ns : how->tick_ns);
+                              self->sampling->hz ? ticks : how->tick_ns);
     cb_profile_add_notef(
         profile,
         "Samples were taken by a timer, which fires only at the kernel's %u ticks per second, and "
         "no other event than CPU time can be sampled: %s.",
-        (unsigned)(NS_PER_S / how->tick_ns), self->refusal);
+        ticks, self->refusal);
 }

@@ -117,6 +117,7 @@ static void note_ending(gboolean ends)
     if (!cb_hold_between_marks(state))
         return;
     cb_bring_up_to_now(cb_here.thread, state);
+    cb_sampling_count_missed(state->folding);
     EACH_SLOT (slot, state->folding) {
         const struct cb_thread *thread = enter_slot(state, slot);
         cb_here.arena->watches[thread->index].is_ending = ends;

@@ -69,6 +69,7 @@ static __thread gboolean has_left;
 
 static uint32_t sampling_slots;
 static uint64_t started_ns[CB_SLOTS], sampled_ns[CB_SLOTS]; /* of the process's CPU time */
+static uint64_t missed[CB_SLOTS]; /* what the arena has been told since the start */
 static int introductions[MOST_INTRODUCTIONS], n_introductions;
 
 static CbSelfSampling *sampling_of(uint32_t slot)
@@ -252,7 +253,7 @@ static gboolean arm(uint32_t slot)
     own->armed |= 1U << slot;
     if (!has_events && trigger->timer < 0)
         disarm(own, 1U << slot);
-    return own->armed >> slot & 1;
+    return (own->armed >> slot & 1) != 0;
 }
 
 /* The new event comes first, or the kernel would take its hooks out and put them in again. */
@@ -383,7 +384,7 @@ void cb_sampling_keep_handler(void)
 {
     const Action ours = {on_signal, SA_SIGINFO | SA_RESTART | SA_ONSTACK | RESTORER_FLAG, RESTORER,
                          UINT64_MAX};
-    Action now;
+    Action now = {0};
     if (!__atomic_load_n(&sampling_slots, __ATOMIC_SEQ_CST) ||
         arch_own_call(SYS_rt_sigaction, SIGNAL, 0, (long)&now, sizeof now.mask, 0) != 0 ||
         now.handler == on_signal)
@@ -524,6 +525,27 @@ static uint64_t process_ns(const CbSelfSampling *how)
     return clock_ns(cb_thread_clock(0, how->user_time_only ? USER : ON_CPU) & ~USER_AND_SYSTEM);
 }
 
+static void count_missed(uint32_t slot)
+{
+    CbSelfSampling *how = sampling_of(slot);
+    const uint64_t period_ns = how->events[0].size ? how->events[0].sample_period : how->timer_ns;
+    const uint64_t used_ns = process_ns(how) - started_ns[slot];
+    const uint64_t missed_ns =
+        excess(used_ns, __atomic_load_n(&sampled_ns[slot], __ATOMIC_RELAXED));
+    const gboolean is_beyond_chance = how->timer_ns &&
+                                      missed_ns > MISSED_BY_CHANCE * how->timer_ns &&
+                                      missed_ns > used_ns / 100 * MISSED_PERCENT_BY_CHANCE;
+    const uint64_t now = is_beyond_chance ? missed_ns / period_ns : 0;
+    count(&how->missed, now - __atomic_exchange_n(&missed[slot], now, __ATOMIC_RELAXED));
+}
+
+void cb_sampling_count_missed(uint32_t slots)
+{
+    EACH_SLOT (slot, slots & __atomic_load_n(&sampling_slots, __ATOMIC_SEQ_CST))
+        if (getpid() == cb_host.pid) /* a child of vfork has a clock of its own */
+            count_missed(slot);
+}
+
 void cb_sampling_start(uint32_t slot)
 {
     const CbSelfSampling *how = sampling_of(slot);
@@ -531,7 +553,7 @@ void cb_sampling_start(uint32_t slot)
         return;
     cb_raw_samples_start(slot);
     started_ns[slot] = process_ns(how);
-    sampled_ns[slot] = 0;
+    sampled_ns[slot] = missed[slot] = 0;
     __atomic_or_fetch(&sampling_slots, 1U << slot, __ATOMIC_SEQ_CST);
     cb_sampling_join();
     if (!cb_is_sandboxed()) {
@@ -552,13 +574,7 @@ void cb_sampling_stop(uint32_t slot)
         each->tried &= ~(1U << slot);
         release(each);
     }
-    CbSelfSampling *how = sampling_of(slot);
-    const uint64_t period_ns = how->events[0].size ? how->events[0].sample_period : how->timer_ns;
-    const uint64_t used_ns = process_ns(how) - started_ns[slot];
-    const uint64_t missed_ns = excess(used_ns, sampled_ns[slot]);
-    if (how->timer_ns && missed_ns > MISSED_BY_CHANCE * how->timer_ns &&
-        missed_ns > used_ns / 100 * MISSED_PERCENT_BY_CHANCE)
-        count(&how->missed, missed_ns / period_ns);
+    count_missed(slot);
 }
 
 void cb_sampling_forget(void)

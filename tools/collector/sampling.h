@@ -29,6 +29,8 @@
  * that are there already join in when they next run. */
 void cb_sampling_start(uint32_t slot);
 void cb_sampling_stop(uint32_t slot);
+/* So far, in those slots, which must stay open meanwhile. A stop does it too. */
+void cb_sampling_count_missed(uint32_t slots);
 /* In a forked child. */
 void cb_sampling_forget(void);
 

@@ -247,6 +247,7 @@ void cb_threads_note_fork(void)
 
 void cb_threads_hold(void)
 {
+    cb_sampling_count_missed(cb_active_slots);
     EACH_RECORD (record) {
         struct thread_state *state = __atomic_load_n(&record->collector_state, __ATOMIC_ACQUIRE);
         if (state && (state->held = hold_from_outside(record, state))) {

@@ -155,9 +155,15 @@ DEFINE_TEST(program_that_confines_itself_survives)
 
 DEFINE_TEST(samples_that_never_came_are_counted)
 {
+    const char *steps = "threads 1 { block-raw burn 300000 } burn 50000";
     bring("sampled");
-    json_t *profile = record_run("--collector in-process " SLOW
-                                 " ./sampled threads 1 { block-raw burn 300000 } burn 50000");
+    if (g_str_equal(*state, "flush"))
+        output_of("./sampled manager 0 add sample-profile(output=out.cali,sample.frequency=97) "
+                  "manager 0 start %s manager 0 flush",
+                  steps);
+    else
+        record_run("--collector in-process " SLOW " ./sampled %s %s", steps, (const char *)*state);
+    json_t *profile = report("out.cali");
     EXPECT_BETWEEN(total_of(read_samples(), "").weight / (1000 * MS / 97) +
                        loss(profile, "samples_missed"),
                    30, 50);
@@ -286,7 +292,9 @@ int main(int argc, char **argv)
         TEST(program_keeps_its_own_profiler),
         TEST(small_stacks_are_spared),
         TEST(program_that_confines_itself_survives),
-        TEST(samples_that_never_came_are_counted),
+        CASE(samples_that_never_came_are_counted, "exit 0"),
+        CASE(samples_that_never_came_are_counted, "exec /bin/true { }"),
+        CASE(samples_that_never_came_are_counted, "flush"),
         TEST(signal_that_is_pending_at_an_exec),
         TEST(program_out_of_reach_is_named),
         CASE(where_perf_events_are_forbidden, "refused"),
