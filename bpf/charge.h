@@ -49,7 +49,7 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
     if (!thread->orphaned_ns)
         note_running(thread);
     thread->found_marks = 0;
-    if (every_thread)
+    if (every_thread || PROBING) /* then any event may be charged */
         note_work(thread);
     if (!thread->record || thread->ring_borrowed)
         return 1;

@@ -282,7 +282,7 @@ static uintptr_t choose_stub(const struct module *module, const struct slot *slo
     for (size_t i = 0; i < N_TEAM_ENTRIES; i++)
         if (functions[i] && strcmp(slot->name, own_entries[i].name) == 0 &&
             (slot->is_unbound || slot->target == (uintptr_t)functions[i]) &&
-            !cali_module_segment(module, (uintptr_t)functions[i]))
+            !cali_module_find(module, slot->name)) /* a runtime's own calls are within one */
             return (uintptr_t)cali_usdt_stub_for(&own_entries[i]);
     return 0;
 }

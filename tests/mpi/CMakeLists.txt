@@ -64,3 +64,7 @@ mpi_test(job)
 add_test(NAME toolchain/mpi-job-mpich COMMAND test-mpi-job one_report* a_rank_without* comm* recordings*)
 set_tests_properties(toolchain/mpi-job-mpich PROPERTIES LABELS toolchain TIMEOUT 600
                      ENVIRONMENT CALI_BPF_TEST_MPI=mpich)
+
+mpi_program(hybrid "cali-usdt;-fopenmp" programs/hybrid.c)
+set_property(SOURCE programs/hybrid.c PROPERTY COMPILE_OPTIONS -fopenmp)
+mpi_test(hybrid)

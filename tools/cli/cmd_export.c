@@ -64,7 +64,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &arguments->by,
          "thread, process, program or rank: keep each apart", "WHAT"},
         {"nest-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->nest_threads,
-         "Put threads below the region that started them", NULL},
+         "Put threads below the region that they worked for", NULL},
         {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &arguments->min_percent,
          "Leave what has a smaller share out of a graph (" G_STRINGIFY(DEFAULT_MIN_PERCENT) ")",
          "PERCENT"},

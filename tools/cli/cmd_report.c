@@ -66,7 +66,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"flat", 0, 0, G_OPTION_ARG_NONE, &arguments->flat,
          "One line for each name, whatever its path", NULL},
         {"nest-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->nest_threads,
-         "Put threads below the region that started them", NULL},
+         "Put threads below the region that they worked for", NULL},
         {"merge-groups", 0, 0, G_OPTION_ARG_NONE, &arguments->merge_groups,
          "Add up the rows that --group-by kept apart", NULL},
         {"loops", 0, 0, G_OPTION_ARG_NONE, &arguments->loops,

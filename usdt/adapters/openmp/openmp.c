@@ -350,7 +350,7 @@ _Static_assert(N_WAITS + N_TEAM_ENTRIES <= MOST_ENTRIES, "each needs a stub");
 /* A runtime's calls of its own functions are part of a call that we have seen. */
 static bool is_user(const struct module *module, const struct hook *hook)
 {
-    return !cali_module_segment(module, (uintptr_t)hook->next) &&
+    return !cali_module_find(module, hook->name) &&
            cali_usdt_binds_to(hook->name, hook->next);
 }
 
