@@ -24,8 +24,8 @@ static const struct {
     {"more", "attaching", case_attaching},   {"more", "bystander", case_bystander},
     {"more", "memory", case_memory},         {"more", "trace", case_trace},
     {"more", "samples", case_samples},       {"more", "functions", case_functions},
-    {"more", "reading", case_reading},       {"more", "reduction", case_reduction},
-    {"more", "ranks", case_ranks},
+    {"more", "reading", case_reading},       {"more", "openmp", case_openmp},
+    {"more", "reduction", case_reduction},   {"more", "ranks", case_ranks},
 };
 
 static gboolean choose(const char *word, gboolean *chosen)
