@@ -47,11 +47,11 @@ void cali_usdt_share_regions(struct thread *thread)
     if (depth_of(thread) || tail->team_level || !thread->abi.head.next ||
         !(cali_listeners_(&thread->abi) & RECORDER_BITS))
         return;
-    if (!tail->first_thread) /* new records go in front */
-        EACH_THREAD (each, thread->process)
-            tail->first_thread = each;
-    const uint64_t path =
-        has_ended(tail->first_thread) ? 0 : intern_path(thread, tail->first_thread, 0);
+    const struct thread *first = tail->first_thread ? tail->first_thread : thread;
+    for (const struct thread *next; (next = thread_at(first->abi.head.next));)
+        first = next; /* new records go in front */
+    tail->first_thread = first;
+    const uint64_t path = has_ended(first) ? 0 : intern_path(thread, first, 0);
     cali_usdt_work_for(thread,
                        path > CALI_ABI_UNKNOWN_ORIGIN ? path | CALI_ABI_IN_PROCESS_SCOPE : path);
 }

@@ -145,6 +145,15 @@ static void starters(void)
     pthread_join(right, NULL);
 }
 
+static void deep(void)
+{
+    for (int i = 0; i < 600; i++)
+        CALI_MARK_BEGIN("level");
+    team_in("bottom", 3, 0);
+    for (int i = 0; i < 600; i++)
+        CALI_MARK_END("level");
+}
+
 static void plugin(void)
 {
     void *module = dlopen("./plugin.so", RTLD_NOW);
@@ -342,9 +351,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {SCENE(phases), SCENE(forms),    SCENE(nested),  SCENE(tasks),   SCENE(starters),
-                  SCENE(plugin), SCENE(midway),   SCENE(samples), SCENE(pool),    SCENE(handover),
-                  SCENE(uneven), SCENE(critical), SCENE(lock),    SCENE(taskwait)};
+    } scenes[] = {SCENE(phases),   SCENE(forms),  SCENE(nested),   SCENE(tasks),   SCENE(starters),
+                  SCENE(plugin),   SCENE(deep),   SCENE(midway),   SCENE(samples), SCENE(pool),
+                  SCENE(handover), SCENE(uneven), SCENE(critical), SCENE(lock),    SCENE(taskwait)};
     if (argc > 1 && strcmp(argv[1], "process-scope") == 0)
         cali_config_set("CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE", "process");
     for (int i = 1; i < argc; i++)

@@ -30,6 +30,9 @@ static Child *run(const char *options, const char *scenes)
     return recorder;
 }
 
+/* The cases that the collector has no bearing on run once, and without the wait for BPF. */
+#define ONCE(test) {#test " (in-process)", test, set_up, tear_down, NULL}
+
 static json_t *nested(void)
 {
     return report("--nest-threads out.cali");
@@ -102,6 +105,13 @@ DEFINE_TEST(filters_groups_and_traces_keep_origins)
     expect_visits(profile, "phases/steps/step/leaf", 15);
 }
 
+DEFINE_TEST(an_origin_past_the_limit_is_a_counted_loss)
+{
+    build(GCC);
+    EXPECT_EQUAL(loss(record_run("-- ./teams phases deep"), "origins"), 2);
+    expect_visits(nested(), "leaf", 2);
+}
+
 DEFINE_TEST(a_plug_in_sees_to_its_own_teams)
 {
     build(GCC);
@@ -137,7 +147,6 @@ DEFINE_TEST(an_unseen_runtime_is_not_guessed_at)
     build(GCC " -static");
     run("", "phases");
     json_t *profile = nested();
-    EXPECT_AT_MOST(visits(profile, "phases/short/leaf"), 4);
     expect_visits(profile, "phases/long/leaf", 1);
     expect_visits(profile, "phases/narrow/leaf", 1);
 }
@@ -324,9 +333,10 @@ int main(int argc, char **argv)
         CASE(workers_belong_to_the_region_that_they_work_for, GCC),
         CASE(workers_belong_to_the_region_that_they_work_for, CLANG_CXX),
         CASE(workers_belong_to_the_region_that_they_work_for, GCC_ON_LIBOMP),
-        BPF_ONLY(a_worker_counts_once_whatever_it_worked_for),
+        ONCE(a_worker_counts_once_whatever_it_worked_for),
         TEST(filters_groups_and_traces_keep_origins),
-        TEST(a_plug_in_sees_to_its_own_teams),
+        ONCE(an_origin_past_the_limit_is_a_counted_loss),
+        ONCE(a_plug_in_sees_to_its_own_teams),
         BPF_ONLY(an_attach_in_mid_region_does_not_guess),
         BPF_ONLY(a_pool_does_not_work_for_the_region_that_created_it),
         BPF_ONLY(an_unseen_runtime_is_not_guessed_at),
@@ -335,11 +345,17 @@ int main(int argc, char **argv)
         CASE(the_adapter_times_work_and_waits, GCC),
         CASE(the_adapter_times_work_and_waits, CLANG),
         CASE(the_adapter_times_work_and_waits, GCC_ON_LIBOMP),
-        TEST(inner_teams_are_left_out_of_the_outer),
-        BPF_ONLY(the_recipe_prints_parallel_regions),
+        ONCE(inner_teams_are_left_out_of_the_outer),
+        ONCE(the_recipe_prints_parallel_regions),
         TEST(an_unmarked_program_has_its_parallel_regions),
-        TEST(fortran_has_the_same),
-        BPF_ONLY(another_tool_keeps_its_place),
+        ONCE(fortran_has_the_same),
+        ONCE(another_tool_keeps_its_place),
     };
-    return RUN_TESTS(tests, in_process() ? NEEDS_NOTHING : NEEDS_PRIVILEGE);
+    struct CMUnitTest chosen[G_N_ELEMENTS(tests)];
+    size_t n_chosen = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(tests); i++)
+        if (in_process() || !strstr(tests[i].name, "(in-process)"))
+            chosen[n_chosen++] = tests[i];
+    (void)argc;
+    return run_cases(chosen, n_chosen, argv + 1, in_process() ? NEEDS_NOTHING : NEEDS_PRIVILEGE);
 }

@@ -20,7 +20,7 @@ static void begin_parallel(void)
 
 static int initialize(look_up *find)
 {
-    ((int (*)(int, void *))find("ompt_set_callback"))(PARALLEL_BEGIN, begin_parallel);
+    ((int (*)(int, void *))find("ompt_set_callback"))(PARALLEL_BEGIN, (void *)begin_parallel);
     return 1;
 }
 
