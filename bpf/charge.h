@@ -33,12 +33,10 @@ INLINE void unlock(struct cb_thread *thread, uint64_t since_ns)
     unlock_thread(thread);
 }
 
-/* When a process ends, its threads go in any order. */
 INLINE void note_work(const struct cb_thread *thread)
 {
-    if (thread->origin && !thread->orphaned_ns &&
-        !(bpf_get_current_task_btf()->signal->flags & SIGNAL_GROUP_EXIT))
-        cut_origin(thread->index);
+    if (thread->origin && !thread->orphaned_ns)
+        cut_origin(thread->index, bpf_get_current_task_btf()->signal->flags & SIGNAL_GROUP_EXIT);
 }
 
 /* Drains the current task, whose thread the caller has locked, or an orphan of its process. Gives

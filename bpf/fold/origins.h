@@ -148,8 +148,9 @@ static long visit_step(uint32_t step, void *context)
 }
 
 /* The thread has just been at work. If the visit has ended by now, the thread is of a pool, and may
- * be working for any region within the visits that have not. */
-SUBPROGRAM int cut_origin(uint32_t thread_index)
+ * be working for any region within the visits that have not. When the process `is_ending`, its
+ * threads go in any order, and so a creator's end does not end its visits. */
+SUBPROGRAM int cut_origin(uint32_t thread_index, uint32_t is_ending)
 {
     struct cb_thread *thread = thread_at(thread_index);
     const struct cb_node *root = thread ? node_at(thread->root) : 0;
@@ -157,7 +158,10 @@ SUBPROGRAM int cut_origin(uint32_t thread_index)
     if (!thread || !root || !creator)
         return 0;
     struct visit_search search = {root->start.clock_ns, creator->top, thread->origin};
-    if (creator->state != CB_LIVE || creator->tid != root->start.tid)
+    const int is_there = creator->state != CB_FREE && creator->tid == root->start.tid;
+    if (is_ending && !is_there)
+        return 0;
+    if (!is_there || (creator->state != CB_LIVE && !is_ending))
         search.ours = 0;
     repeat(MAX_FRAMES, visit_step, &search);
     thread->origin = search.ours == thread->root ? 0 : search.ours;
