@@ -12,10 +12,11 @@ DEFINE_TEST(the_efficiencies_include_threads)
     const char *launcher = mpirun(*state, 2);
     bring(text_of("hybrid.%s", (char *)*state));
     set_variable("OMP_WAIT_POLICY", "passive");
-    Child *job = spawn(NULL, "%s %s ./hybrid.%s", launcher,
-                       by_recipe ? "env CALI_CONFIG='openmp-report,runtime-profile(output=out.cali),profile.mpi'"
-                                 : CALI_BPF_COMMAND " run --with mpi,openmp -o out.cali --",
-                       (char *)*state);
+    Child *job = spawn(
+        NULL, "%s %s ./hybrid.%s", launcher,
+        by_recipe ? "env CALI_CONFIG='openmp-report,runtime-profile(output=out.cali),profile.mpi'"
+                  : CALI_BPF_COMMAND " run --with mpi,openmp -o out.cali --",
+        (char *)*state);
     expect_exit(job, 0);
     const char *files = by_recipe ? "out.cali" : "out.rank0.cali out.rank1.cali";
     int64_t all_ns = 0, most_ns = 0;
@@ -35,12 +36,13 @@ DEFINE_TEST(the_efficiencies_include_threads)
 
     size_t i;
     json_t *row;
-    json_array_foreach (member(report("--nest-threads %s", files), "regions"), i, row)
-        if (strcmp(name_of(row), "work") == 0) {
-            EXPECT_EQUAL(number(row, "count"), 4);
-            expect_match(string(row, "path/1"), "^omp parallel main");
-            return;
-        }
+    json_array_foreach(member(report("--nest-threads %s", files), "regions"), i,
+                       row) if (strcmp(name_of(row), "work") == 0)
+    {
+        EXPECT_EQUAL(number(row, "count"), 4);
+        expect_match(string(row, "path/1"), "^omp parallel main");
+        return;
+    }
     fail_test("the work is missing");
 }
 

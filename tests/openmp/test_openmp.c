@@ -31,7 +31,10 @@ static Child *run(const char *options, const char *scenes)
 }
 
 /* The cases that the collector has no bearing on run once, and without the wait for BPF. */
-#define ONCE(test) {#test " (in-process)", test, set_up, tear_down, NULL}
+#define ONCE(test)                                                                                 \
+    {                                                                                              \
+#test ": once", test, set_up, tear_down, NULL                                              \
+    }
 
 static json_t *nested(void)
 {
@@ -204,6 +207,17 @@ DEFINE_TEST(process_scope_shares_regions)
     EXPECT_EQUAL(n_regions(nested()), n_regions(profile));
 }
 
+DEFINE_TEST(a_file_of_settings_may_give_process_scope)
+{
+    static const char settings[] = SCOPE "=process\nCALI_CONFIG=runtime-profile(output=out.cali)\n";
+    build(GCC);
+    write_file("own.config", settings, strlen(settings));
+    expect_refusal(spawn_recorder(NULL, "run --config own.config -- ./teams"), 2, "environment");
+    set_variable("CALI_CONFIG_FILE", "own.config");
+    output_of("./teams phases");
+    expect_visits(report("out.cali"), "phases/wide/leaf", 6);
+}
+
 /* ---- With the adapter ---- */
 
 /* The one parallel region just below the path. */
@@ -342,6 +356,7 @@ int main(int argc, char **argv)
         BPF_ONLY(an_unseen_runtime_is_not_guessed_at),
         CASE(samples_follow_the_work_and_idle_ones_have_no_region, GCC),
         TEST(process_scope_shares_regions),
+        ONCE(a_file_of_settings_may_give_process_scope),
         CASE(the_adapter_times_work_and_waits, GCC),
         CASE(the_adapter_times_work_and_waits, CLANG),
         CASE(the_adapter_times_work_and_waits, GCC_ON_LIBOMP),
@@ -354,7 +369,7 @@ int main(int argc, char **argv)
     struct CMUnitTest chosen[G_N_ELEMENTS(tests)];
     size_t n_chosen = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(tests); i++)
-        if (in_process() || !strstr(tests[i].name, "(in-process)"))
+        if (in_process() || !g_str_has_suffix(tests[i].name, ": once"))
             chosen[n_chosen++] = tests[i];
     (void)argc;
     return run_cases(chosen, n_chosen, argv + 1, in_process() ? NEEDS_NOTHING : NEEDS_PRIVILEGE);

@@ -64,6 +64,8 @@ static char *start_channel(void)
         return g_strdup("the settings ask for no output; enable the service recorder or report, or "
                         "set CALI_CONFIG=runtime-report");
     }
+    if (config && config->process_scope) /* the library reads all settings but a file's */
+        __atomic_or_fetch(&cb_host.library->abi.flags, CALI_ABI_PROCESS_SCOPE, __ATOMIC_RELAXED);
     if (config && cb_channel_start(channel = cb_channel_new(config, TRUE, NULL), &error))
         return NULL;
     return g_strconcat("the program runs on without a profile: ", error->message, NULL);

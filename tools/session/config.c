@@ -189,9 +189,13 @@ static gboolean apply(CbConfig *config, const File *file, const char *profile,
         return cb_config_add_regions(config->include, value, error);
     if (strcmp(key, "CALI_EVENT_EXCLUDE_REGIONS") == 0)
         return cb_config_add_regions(config->exclude, value, error);
-    if (strcmp(key, "CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE") == 0) /* the program reads it itself */
-        return g_str_equal(value, "process") || g_str_equal(value, "thread") ||
-               cb_fail_usage(error, "%s takes process or thread, not '%s'", key, value);
+    if (strcmp(key, "CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE") == 0) {
+        config->process_scope = g_str_equal(value, "process");
+        if (config->process_scope && !file->ignore)
+            return cb_fail_usage(error, "set %s in the program's environment instead", key);
+        if (config->process_scope || g_str_equal(value, "thread"))
+            return TRUE;
+    }
     if (g_strv_contains(always, key))
         return cb_config_parse_flag(key, value, &flag, error);
     if (g_strv_contains(read_elsewhere, key))

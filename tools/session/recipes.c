@@ -33,6 +33,8 @@ static const struct {
      .description = "Print the MPI calls, with their times and bytes"},
     {"sample-report", REPORT | SAMPLES, 0,
      .description = "Print the regions, and the sampled functions in each"},
+    {"openmp-report", REPORT, CB_WITH(openmp), .subject = CB_SHOW_EFFICIENCY,
+     .description = "Print the parallel regions, with their work, waits and efficiencies"},
     {"runtime-profile", PROFILE, 0, .description = "Write a recording of the regions"},
     {"hatchet-region-profile", PROFILE, 0, .description = "The same as runtime-profile"},
     {"sample-profile", PROFILE | SAMPLES, 0,

@@ -21,8 +21,9 @@ typedef struct {
     gboolean records;      /* it asks for a recording, which the command writes in any case */
     gboolean across_ranks; /* the recording */
     gboolean cpu_times;
-    gboolean memory, io; /* as of --counters */
-    guint32 sample_hz;   /* 0: no samples */
+    gboolean process_scope; /* only a program can set it for itself */
+    gboolean memory, io;    /* as of --counters */
+    guint32 sample_hz;      /* 0: no samples */
     CbAdapters adapters;
     char *output;       /* the recording's name; NULL: the default */
     GPtrArray *include; /* globs */
@@ -42,7 +43,8 @@ gboolean cb_config_report_is_for_job(const CbConfigReport *report);
 gboolean cb_config_has_job_output(const CbConfig *config, gboolean only_streams);
 
 #define CB_RECIPE_NAMES                                                                            \
-    "runtime-report, runtime-profile, event-trace, loop-report, mpi-report, sample-report, "       \
+    "runtime-report, runtime-profile, event-trace, loop-report, mpi-report, openmp-report, "       \
+    "sample-report, "                                                                              \
     "thread-trace and "                                                                            \
     "serial-trace"
 
