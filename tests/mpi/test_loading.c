@@ -77,7 +77,9 @@ DEFINE_TEST(a_manager_starts_after_the_first_calls)
 {
     bring("caller-manager");
     output_of("./caller-manager init reduce barriers " PROFILE " reduce barriers flush");
-    expect_only_collectives(report("out.cali"), 1);
+    json_t *profile = report("out.cali");
+    expect_only_collectives(profile, 1);
+    assert_string_equal(string(profile, "meta/with"), "mpi");
 }
 
 DEFINE_TEST(an_earlier_persistent_request_is_a_loss)

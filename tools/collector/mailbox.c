@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PACKED_TYPE "(aybbbbbbumayaayaayaaya(aybbbbaayub))"
+#define PACKED_TYPE "(aybbbbbbuumayaayaayaaya(aybbbbaayub))"
 
 void cb_mailbox_post(CbMailbox *mailbox, CbWriterRequest request)
 {
@@ -36,12 +36,13 @@ char *cb_config_pack(const CbConfig *config)
                               report->loops ? report->loops : (char *[]){NULL}, report->subject,
                               report->across_ranks);
     }
-    g_autoptr(GVariant) packed = g_variant_ref_sink(g_variant_new(
-        "(^aybbbbbbum@ay@aay@aay@aaya(aybbbbaayub))", CALI_BPF_VERSION, config->across_ranks,
-        config->trace, config->records, config->cpu_times, config->memory, config->io,
-        config->sample_hz, config->output ? g_variant_new_bytestring(config->output) : NULL,
-        pack_list(config->include), pack_list(config->exclude), pack_list(config->group_by),
-        &reports));
+    g_autoptr(GVariant) packed = g_variant_ref_sink(
+        g_variant_new("(^aybbbbbbuum@ay@aay@aay@aaya(aybbbbaayub))", CALI_BPF_VERSION,
+                      config->across_ranks, config->trace, config->records, config->cpu_times,
+                      config->memory, config->io, config->sample_hz, config->adapters,
+                      config->output ? g_variant_new_bytestring(config->output) : NULL,
+                      pack_list(config->include), pack_list(config->exclude),
+                      pack_list(config->group_by), &reports));
     return g_variant_print(packed, FALSE);
 }
 
@@ -63,10 +64,10 @@ CbConfig *cb_config_unpack(const char *text)
     g_autoptr(GVariant) output = NULL;
     g_autoptr(GVariantIter) reports = NULL;
     char **include, **exclude, **group_by;
-    g_variant_get(packed, "(^aybbbbbbum@ay^aay^aay^aaya(aybbbbaayub))", &version,
+    g_variant_get(packed, "(^aybbbbbbuum@ay^aay^aay^aaya(aybbbbaayub))", &version,
                   &config->across_ranks, &config->trace, &config->records, &config->cpu_times,
-                  &config->memory, &config->io, &config->sample_hz, &output, &include, &exclude,
-                  &group_by, &reports);
+                  &config->memory, &config->io, &config->sample_hz, &config->adapters, &output,
+                  &include, &exclude, &group_by, &reports);
     config->output = output ? g_variant_dup_bytestring(output, NULL) : NULL;
     unpack_list(config->include, include);
     unpack_list(config->exclude, exclude);

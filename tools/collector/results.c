@@ -349,6 +349,8 @@ uint64_t cb_results_take(CbResults *results, uint64_t now_ns, uint64_t duration_
     results->taken = cb_table_reader_profile(&results->reader, now_ns, !now_ns);
     cb_profile_set_number(results->taken, "duration_ns", duration_ns);
     cb_polling_describe(&results->arena, results->taken);
+    if (results->outputs)
+        cb_adapters_note(results->outputs->config->adapters, results->taken);
     if (results->options.sampling.hz && !results->arena.header->sampling.tick_ns)
         cb_profile_add_note(
             results->taken,
