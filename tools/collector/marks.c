@@ -464,7 +464,7 @@ __attribute__((flatten)) void cb_marks_fold(struct thread *thread)
                          0)) {
         if (!(state = hold_and_enter_slots(thread, TRUE)))
             return;
-    } else if (__builtin_expect(!try_lock_state(state, OWNER), 0) &&
+    } else if (__builtin_expect(!try_lock_own_state(state), 0) &&
                !hold_slowly(thread, state, FALSE)) {
         end_slow_work();
         return;

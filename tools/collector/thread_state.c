@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/membarrier.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct arena_slot cb_slots[CB_SLOTS];
@@ -98,18 +100,34 @@ struct thread_state *cb_state_of_thread(struct thread *record)
     return state;
 }
 
+/* Has each thread pass a memory barrier. Where that is forbidden, a nap outlasts any store. */
+static void order_other_threads(void)
+{
+    if (arch_own_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0, 0, 0) != 0)
+        cb_nap();
+}
+
 gboolean cb_wait_to_hold(struct thread_state *state, enum holder holder, int most_naps)
 {
-    for (int naps = 0; !try_lock_state(state, holder); naps++) {
-        if (naps == most_naps)
-            return FALSE;
+    const uint32_t is_other =
+        holder == OUTSIDER && (!cb_here.thread || cb_here.thread->collector_state != state);
+    __atomic_add_fetch(&state->outsiders, is_other, __ATOMIC_SEQ_CST);
+    if (is_other)
+        order_other_threads();
+    gboolean has_it;
+    for (int naps = 0;; naps++) {
+        has_it = !(is_other && __atomic_load_n(&state->is_locking, __ATOMIC_ACQUIRE)) &&
+                 try_lock_state(state, holder);
+        if (has_it || naps == most_naps)
+            break;
         /* The owner may be waiting for room in a queue, whose reader is waiting for us. */
         EACH_SLOT (slot, holder == OUTSIDER ? UINT32_MAX : 0)
             if (cb_slots[slot].arena && cb_slots[slot].arena->tables.send)
                 cb_arena_receive(cb_slots[slot].arena);
         cb_nap();
     }
-    return TRUE;
+    __atomic_sub_fetch(&state->outsiders, is_other, __ATOMIC_SEQ_CST);
+    return has_it;
 }
 
 void cb_note_name(const struct thread *record, struct cb_thread *thread)
@@ -136,6 +154,7 @@ static int (*lock_unwatched)(pthread_mutex_t *mutex) = pthread_mutex_trylock;
 
 void cb_thread_states_init(void)
 {
+    arch_own_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0, 0, 0);
     void *const of_libc = dlsym(RTLD_NEXT, "pthread_mutex_trylock");
     if (of_libc)
         lock_unwatched = of_libc;

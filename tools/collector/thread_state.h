@@ -79,12 +79,13 @@ static inline gboolean cb_has_rings(const CbThreadEvents *events)
 
 /* A thread record's places in the arenas. Any kind of fork leaves it all zero in the child. */
 struct thread_state {
-    uint32_t holder;  /* the lock of all the rest but `queued` */
-    uint32_t folding; /* the slots that its marks go to */
-    uint32_t checked; /* those that the thread itself has tried to enter */
-    uint32_t starved; /* those of them that had no room for it */
-    uint32_t known;   /* those for which `unfolded_from` is set */
-    uint32_t entered; /* those that have it in `threads` */
+    uint32_t holder;                /* the lock of all the rest but `queued` */
+    uint32_t is_locking, outsiders; /* see try_lock_own_state */
+    uint32_t folding;               /* the slots that its marks go to */
+    uint32_t checked;               /* those that the thread itself has tried to enter */
+    uint32_t starved;               /* those of them that had no room for it */
+    uint32_t known;                 /* those for which `unfolded_from` is set */
+    uint32_t entered;               /* those that have it in `threads` */
     uint32_t queued, dequeued;
     gboolean left;       /* its thread is past its destructors, or among them */
     gboolean is_made_up; /* to time marks with */
@@ -179,6 +180,24 @@ INLINE gboolean try_lock_state(struct thread_state *state, enum holder holder)
     uint32_t nobody = NOBODY;
     return __atomic_compare_exchange_n(&state->holder, &nobody, holder, false, __ATOMIC_SEQ_CST,
                                        __ATOMIC_RELAXED);
+}
+
+/*
+ * The same for a mark, without the atomic instruction that would be a fifth of its cost. This is
+ * Dekker's algorithm with the barrier left to the other side (cb_wait_to_hold): either we see that
+ * an outsider wants the lock, or it sees that we are here.
+ */
+INLINE gboolean try_lock_own_state(struct thread_state *state)
+{
+    __atomic_store_n(&state->is_locking, 1, __ATOMIC_RELAXED);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    const gboolean is_free = !__atomic_load_n(&state->outsiders, __ATOMIC_ACQUIRE) &&
+                             __atomic_load_n(&state->holder, __ATOMIC_ACQUIRE) == NOBODY;
+    if (__builtin_expect(is_free, 1))
+        __atomic_store_n(&state->holder, OWNER, __ATOMIC_RELAXED);
+    __atomic_store_n(&state->is_locking, 0, __ATOMIC_RELEASE);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return is_free;
 }
 
 INLINE void unlock_state(struct thread_state *state)
