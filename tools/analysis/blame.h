@@ -4,7 +4,15 @@
  */
 #pragma once
 
-#include "tools/analysis/delays.h"
+#include "tools/analysis/mpi_job.h"
+
+typedef struct {
+    int64_t rank;       /* negative for one of the ranks that a job has merged */
+    const CbPath *path; /* the report's; NULL outside every region */
+    uint64_t caused_wait_ns;
+    /* What the late rank was doing, as parts of that; all 0 if it was not measured. */
+    uint64_t cpu_ns, blocked_ns, runqueue_ns;
+} CbDelay;
 
 typedef struct CbCause CbCause;
 

@@ -1,7 +1,6 @@
 #include "tools/analysis/delays.h"
 
 #include "loader/base/keys.h"
-#include "tools/analysis/blame.h"
 
 #include <math.h>
 

@@ -129,7 +129,7 @@ static void add_calls(CbMpiJob *job, CbMpiRank *rank, const CbMpiTime *calls, Cb
     NodeCalls *sum = find_or_add(job->sums, &(NodeCalls){node, .like = like}, sizeof *sum);
     sum->count += calls->count;
     sum->sum_ns += calls->sum_ns;
-    if (!calls->bursts || !calls->count)
+    if (!calls->bursts || !calls->count || job->only_waits)
         return;
     const CbLongCalls long_calls = {like,
                                     find_bursts(rank, calls->bursts),
@@ -149,6 +149,8 @@ void cb_mpi_job_add(CbMpiJob *job, const CbRow *row, CbTreeNode *node)
         cb_counters_get(&row->metrics.counters, CB_ATTRIBUTE(MPI_BYTES_SENT), &(uint64_t){0}))
         find_or_add(job->sums, &(NodeCalls){node, .like = NULL}, sizeof(NodeCalls));
     for (const CbMpiTime *time = times->items; rank && time < times->items + times->n; time++) {
+        if (time->kind >= CB_MPI_WORK && job->only_waits)
+            continue;
         if (time->kind == CB_MPI_BURSTS) {
             CbBursts *bursts = find_bursts(rank, time->bursts);
             bursts->count += (double)time->count;

@@ -51,6 +51,7 @@ struct CbMpiRank {
 typedef struct {
     GHashTable *ranks; /* a set of CbMpiRank, by rank */
     GHashTable *likes, *sums;
+    gboolean only_waits; /* no delays will be asked for, so keep nothing by rank; set it at once */
     gboolean has_waits;
     uint64_t wait_ns;
 } CbMpiJob;

@@ -182,7 +182,7 @@ static void add_spreads_of_lines(CbProfile *into, const CbProcess *sum, const Cb
                                  gboolean flat)
 {
     g_autoptr(CbReport) report = cb_report_new(CB_BY_NOTHING, flat, FALSE);
-    report->is_part_of_job = TRUE;
+    report->is_part_of_job = report->mpi->only_waits = TRUE;
     cb_report_add(report, part, "");
     g_autoptr(CbView) view = cb_view_new(report, &(CbViewOptions){0});
     const CbTree *tree = view->report->tree;
