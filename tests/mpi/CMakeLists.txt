@@ -65,12 +65,9 @@ add_test(NAME toolchain/mpi-job-mpich COMMAND test-mpi-job one_report* a_rank_wi
 set_tests_properties(toolchain/mpi-job-mpich PROPERTIES LABELS toolchain TIMEOUT 600
                      ENVIRONMENT CALI_BPF_TEST_MPI=mpich)
 
-<<<<<<< HEAD
 mpi_program(hybrid "cali-usdt;-fopenmp" programs/hybrid.c)
 set_property(SOURCE programs/hybrid.c PROPERTY COMPILE_OPTIONS -fopenmp)
 mpi_test(hybrid)
-=======
 mpi_program(planted cali-usdt programs/planted.c)
 mpi_test(delays)
 run_alone(toolchain/mpi-delays)
->>>>>>> 744bbf5 (Test planted delays in real jobs, and keep no bursts where no delay is asked for)
