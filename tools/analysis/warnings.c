@@ -251,8 +251,9 @@ char *cb_adapter_suggestion(const CbProfile *profile)
 {
     const char *unused = cb_profile_text(profile, CB_META_UNUSED_ADAPTERS);
     /* A recipe hooks MPI_Init in any case, to reduce the ranks. */
-    const gboolean is_hooked =
-        meta_is(profile, CB_META_RANK_SOURCE, "mpi") && meta_is(profile, "mode", "self");
+    const gboolean is_hooked = (meta_is(profile, CB_META_RANK_SOURCE, "mpi") ||
+                                cb_profile_meta(profile, CB_META_REDUCED)) &&
+                               meta_is(profile, "mode", "self");
     const gboolean mpi = (unused && strstr(unused, "mpi")) ||
                          (is_hooked && !cb_profile_has_path(profile, cb_path_is_mpi)),
                    openmp = unused && strstr(unused, "openmp");

@@ -51,9 +51,6 @@ char *cb_find_library(const char *name);
 /* Sets our own environment, so that the programs that we start load these adapters too. */
 gboolean cb_preload_adapters(CbAdapters adapters, GError **error);
 
-/* Sets CB_META_UNUSED_ADAPTERS, once the profile has the rest of its metadata. */
-void cb_note_unused_adapters(CbProfile *profile);
-
 /* As one line that a shell would take. The caller frees it. */
 char *cb_run_command_line(char **words);
 

@@ -6,6 +6,7 @@
 #include "tools/cli/job_end.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/sharing.h"
+#include "tools/cli/unused_adapters.h"
 #include "tools/session/end_report.h"
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/output.h"
@@ -122,6 +123,8 @@ static CbProfile *take_profile(CbRecording *recording)
         cb_family_account(recording->family, profile);
     cb_targets_note(&recording->options, profile);
     cb_adapters_note(recording->adapters, profile);
+    if (!recording->watcher)
+        cb_note_unused_adapters(profile);
     return profile;
 }
 

@@ -440,7 +440,7 @@ TEST(test_calls_by_rank_function_and_region)
         add_time(profile, "", 700 - 10 * rank);
         add_traffic(add_time(profile, "halo/MPI_Send", 200), 10, 1024);
         add_traffic(add_time(profile, "MPI_Send", 100), 30, 0);
-        add_traffic(add_time(profile, "MPI_Barrier", 10 * rank), 0, 0);
+        add_traffic(add_time(profile, "MPI_Barrier", UINT64_C(10) * rank), 0, 0);
         save_rank_as(profile, "a");
     }
     assert_shows("report a.*.cali | tr -s ' '",
@@ -479,6 +479,16 @@ TEST(test_an_unused_adapter_is_suggested_once)
     }
     assert_prints("report a.*.cali | grep -c -- '--with mpi,openmp'", "1\n");
     assert_hides("report --loops a.*.cali", "--with");
+
+    CbProfile *reduced = new_rank(0, 1);
+    cb_profile_set_text(reduced, "mode", "self");
+    cb_profile_set_number(reduced, CB_META_REDUCED, 1);
+    add_time(reduced, "main", 100);
+    save_profile(reduced, "plain.cali");
+    assert_shows("report plain.cali", "add profile.mpi to the recipe");
+    add_time(reduced, "main/MPI_Barrier", 100);
+    save_rank_as(reduced, "calls");
+    assert_hides("report calls.0.cali", "profile.mpi");
 }
 
 TEST(test_polling_is_no_region_to_exclude)

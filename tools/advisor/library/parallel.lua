@@ -60,7 +60,7 @@ end
 function parallel.lacks(adapter, what)
   local meta = runs[1].meta
   if (" " .. tostring(meta.adapters_unused):gsub(",", " ") .. " "):find(" " .. adapter .. " ", 1, true) then
-    lacks(what, runs[1]:record_command("--with " .. adapter))
+    lacks(what, runs[1]:record_command("--with " .. shell_word(tostring(meta.adapters_unused))))
   end
 end
 

@@ -32,7 +32,8 @@ end
 parallel.advise(run, findings, {
   class = "general",
   title = "Poor communication efficiency",
-  what = delays and "is an estimate of the time in MPI that no late rank explains" or "in MPI, in even the busiest rank",
+  what = delays and "is an estimate of the time in MPI that no late rank explains"
+    or "in MPI, in even the busiest rank",
   min_percent = 10,
   note = ("The communication efficiency is %s."):format(format_percent(efficiency, 1))
     .. (delays and "" or " Ranks that take turns to be late look the same, until recorded with --with mpi."),
