@@ -103,12 +103,34 @@ CbProfile *make_rank(int64_t rank, unsigned n_regions, uint64_t *total_ns)
     return profile;
 }
 
+static void write_profile(const char *file, const CbProfile *profile)
+{
+    CbWriter *writer = start(file);
+    cb_profile_write(profile, writer);
+    finish(writer);
+}
+
 uint64_t write_rank(const char *file, int64_t rank, unsigned n_regions)
 {
     uint64_t total_ns = 0;
     g_autoptr(CbProfile) profile = make_rank(rank, n_regions, &total_ns);
-    CbWriter *writer = start(file);
-    cb_profile_write(profile, writer);
-    finish(writer);
+    write_profile(file, profile);
+    return total_ns;
+}
+
+uint64_t write_mpi_rank(const char *file, int64_t rank, unsigned n_regions)
+{
+    uint64_t total_ns = 0;
+    g_autoptr(CbProfile) profile = make_rank(rank, n_regions, &total_ns);
+    g_autoptr(GRand) random = g_rand_new_with_seed(~(guint32)rank);
+    const CbContents *contents = cb_profile_contents(profile);
+    for (unsigned i = 0; i < n_regions; i++) {
+        const CbPath *call = cb_profile_attribute_path(profile, contents->paths->pdata[i],
+                                                       "mpi.function", "MPI_Allreduce");
+        CbMetrics *row = cb_profile_row(profile, contents->threads->pdata[0], call);
+        fill_row(row, random);
+        total_ns += row->self_ns;
+    }
+    write_profile(file, profile);
     return total_ns;
 }

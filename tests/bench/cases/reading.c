@@ -108,16 +108,19 @@ void case_query(void)
                              .target = {AT_LEAST, 5}});
 }
 
-static void time_merge(void)
+static void time_merge(gboolean of_efficiency)
 {
     const long n_ranks = amount_of(N_RANKS);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, CALI_BPF_COMMAND, "report", "--format", "json", NULL);
+    if (of_efficiency)
+        g_strv_builder_add(builder, "--efficiency");
     uint64_t total_ns = 0;
     uint64_t max_ns = 0;
     for (int rank = 0; rank < n_ranks; rank++) {
         g_autofree char *file = g_strdup_printf("%d.cali", rank);
-        uint64_t rank_ns = write_rank(file, rank, N_REGIONS);
+        uint64_t rank_ns = of_efficiency ? write_mpi_rank(file, rank, N_REGIONS / 2)
+                                         : write_rank(file, rank, N_REGIONS);
         total_ns += rank_ns;
         max_ns = MAX(max_ns, rank_ns);
         g_strv_builder_add(builder, file);
@@ -132,8 +135,11 @@ static void time_merge(void)
         expect("the number of ranks", number_in(root, "ranks"), n_ranks);
         expect("the time", number_in(root, "inclusive_ns"), total_ns);
         expect("the slowest rank's time", number_in(root, "rank_max_ns"), max_ns);
+        expect("the elapsed time", number_in(json_object_get(root, "efficiency"), "elapsed_ns"),
+               of_efficiency ? max_ns : 0);
     }
-    table_print(&(Row){.label = "report: 4,096 ranks of 200 regions",
+    table_print(&(Row){.label = of_efficiency ? "  --efficiency, half of them MPI calls"
+                                              : "report: 4,096 ranks of 200 regions",
                        .unit = "s",
                        .ours = figure_of(&cost.elapsed_s),
                        .target = {UNDER, 3}},
@@ -147,5 +153,6 @@ void case_reading(void)
                        .unit = "s",
                        .ours = figure_of(&cost.elapsed_s)},
                 "%.1f MB", cost.memory_mb);
-    time_merge();
+    time_merge(FALSE);
+    time_merge(TRUE);
 }
