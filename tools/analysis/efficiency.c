@@ -65,7 +65,7 @@ static TeamPart *part_of(const Summing *summing, const CbTreeNode *line)
 /* All below an MPI call is MPI's. A task that runs in a barrier is work again. */
 static unsigned kind_below(unsigned above, const CbPath *path)
 {
-    const gboolean in_parallel = above & (PARALLEL | IN_OPENMP);
+    const gboolean in_parallel = (above & (PARALLEL | IN_OPENMP)) != 0;
     if (above & (IN_MPI | SETUP))
         return above;
     if (cb_path_is_mpi(path))
@@ -159,7 +159,7 @@ static CbTimeUsage usage_of(const TeamPart *part, const CbTeam *team, gboolean i
     uint64_t useful_ns = ns[SUM_SERIAL] + less(ns[SUM_TEAM_WORK], ns[SUM_MPI_IN_PARALLEL]);
     uint64_t busiest_ns = ns[SUM_SERIAL] + less(ns[SUM_TEAM_BUSIEST], ns[SUM_MPI_IN_PARALLEL]);
     if (is_in_parallel) {
-        n_threads = MIN(part->n_entered, n_threads);
+        n_threads = MAX(MIN(part->n_entered, n_threads), 1);
         useful_ns = ns[SUM_THREAD_WORK];
         busiest_ns = part->busiest_ns;
         elapsed_ns = MAX(part->longest_ns, useful_ns / n_threads);

@@ -47,38 +47,43 @@ static void add_row(DelayTable *table, uint32_t depth, char *label, const CbDela
     g_array_append_val(table->rows, row);
 }
 
+/* The first of a list has a row unless it is one of many like it. */
 static gboolean has_row(const DelayTable *table, const CbDelay *delay, guint place, guint top,
-                        guint usual_top)
+                        guint usual_top, uint64_t list_ns)
 {
-    return top ? place < top
-               : place == 0 ||
-                     (place < usual_top && delay->caused_wait_ns >= table->wait_ns / LEAST_PART);
+    const uint64_t least_ns = (place == 0 ? list_ns : table->wait_ns) / LEAST_PART;
+    return top ? place < top : place < usual_top && delay->caused_wait_ns >= least_ns;
 }
 
-static void add_rest(DelayTable *table, uint32_t depth, guint n, const char *one, const char *many,
+/* For the last `n` of `n_all`. */
+static void add_rest(DelayTable *table, uint32_t depth, guint n, guint n_all, const char *what,
                      const CbDelay *rest)
 {
-    g_autofree char *count = cb_format_count_of(n, one, many);
+    g_autofree char *count = cb_format_count(n);
     if (n > 0)
-        add_row(table, depth, g_strconcat("(", count, ")", NULL), rest);
+        add_row(
+            table, depth,
+            g_strdup_printf("(%s %s%s%s)", count, n < n_all ? "more " : "", what, n > 1 ? "s" : ""),
+            rest);
 }
 
 static void add_region(DelayTable *table, const CbRegionDelays *region, guint top)
 {
+    const GArray *ranks = region->ranks;
     add_row(table, 1, cb_path_label(region->sum.path, TRUE), &region->sum);
     CbDelay rest = {0};
     guint n_rest = 0;
-    for (guint i = 0; i < region->ranks->len; i++) {
-        const CbDelay *delay = &g_array_index(region->ranks, CbDelay, i);
-        if (has_row(table, delay, i, top, RANKS_OF_REGION) ||
-            (n_rest == 0 && i + 1 == region->ranks->len)) {
+    for (guint i = 0; i < ranks->len; i++) {
+        const CbDelay *delay = &g_array_index(ranks, CbDelay, i);
+        if (n_rest == 0 && (i + 1 == ranks->len || has_row(table, delay, i, top, RANKS_OF_REGION,
+                                                           region->sum.caused_wait_ns))) {
             add_row(table, 2, cb_delay_rank_text(delay), delay);
         } else {
             cb_delay_add(&rest, delay);
             n_rest++;
         }
     }
-    add_rest(table, 2, n_rest, "more rank", "more ranks", &rest);
+    add_rest(table, 2, n_rest, ranks->len, "rank", &rest);
 }
 
 GArray *cb_delay_rows(const CbView *view, guint top)
@@ -91,14 +96,14 @@ GArray *cb_delay_rows(const CbView *view, guint top)
     guint n_rest = 0;
     for (guint i = 0; i < regions->len; i++) {
         const CbRegionDelays *region = regions->pdata[i];
-        if (has_row(&table, &region->sum, i, top, REGIONS)) {
+        if (has_row(&table, &region->sum, i, top, REGIONS, 0)) {
             add_region(&table, region, top);
         } else {
             cb_delay_add(&rest, &region->sum);
             n_rest++;
         }
     }
-    add_rest(&table, 1, n_rest, "more region", "more regions", &rest);
+    add_rest(&table, 1, n_rest, regions->len, "region", &rest);
     if (delays->wait_ns > 0)
         add_row(&table, 1, g_strdup(UNEXPLAINED_LABEL),
                 &(CbDelay){.caused_wait_ns = cb_unexplained_wait_ns(delays)});

@@ -91,7 +91,7 @@ static GPtrArray *list_functions(const CbView *view, const CbSection *section)
     g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_path = g_hash_table_new(NULL, NULL);
     const CbTreeNode *top = section->node;
-    const gboolean has_whole = top->figures->efficiency.known & 1U << CB_SHARE_MPI;
+    const gboolean has_whole = (top->figures->efficiency.known & 1U << CB_SHARE_MPI) != 0;
     const uint64_t total_ns = has_whole ? top->figures->usage.elapsed_ns : 0;
     for (const CbTreeNode *node = top; node; node = cb_tree_next(node, top)) {
         if (node->level != CB_LEVEL_REGION || !cb_path_is_mpi(node->path))
@@ -151,7 +151,8 @@ static void print_calls(const CbView *view, const CbFormatOptions *options, Call
                         const CbGridLayout *layouts, FILE *out)
 {
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GPtrArray) rests = table.rests = g_ptr_array_new_with_free_func(free_calls);
+    g_autoptr(GPtrArray) rests = g_ptr_array_new_with_free_func(free_calls);
+    table.rests = rests;
     table.table = cb_figure_table_new(table.n_sites ? "Call and region" : "MPI call", options);
     for (guint s = 0; s < view->sections->len; s++) {
         const CbSection *section = view->sections->pdata[s];
