@@ -291,7 +291,7 @@ static void take_events(struct thread_state *state, const CbReading *fresh, gboo
     if (!fresh) /* the size may be of another arena's moment */
         news.readings[1].resident_pages = 0;
 
-    gboolean at_each_mark = events->log.state != CB_RUNS, is_in_region = FALSE;
+    gboolean is_in_region = events->is_counting = FALSE;
     uint32_t nodes[CB_SLOTS] = {0};
     EACH_SLOT (slot, state->entered) {
         struct cb_thread *thread = enter_slot(state, slot);
@@ -309,7 +309,7 @@ static void take_events(struct thread_state *state, const CbReading *fresh, gboo
         }
         for (unsigned i = 0; has_perf_counters() && i < current_header()->counters.n_events; i++)
             take_counter(events, i, counts ? thread : NULL);
-        at_each_mark |= folds && (has_perf_counters() || current_header()->counters.memory);
+        events->is_counting |= folds && (has_perf_counters() || current_header()->counters.memory);
         __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
     }
     if (news.sched.unsettled.doubts)
@@ -317,7 +317,7 @@ static void take_events(struct thread_state *state, const CbReading *fresh, gboo
                       &news.sched.unsettled);
     __atomic_store_n(&events->heads, events->log.read_bytes + faults * BARE_SAMPLE_BYTES,
                      __ATOMIC_RELAXED);
-    if (at_each_mark || events->reopens || has_io(events))
+    if (events->is_counting || events->log.state != CB_RUNS || events->reopens || has_io(events))
         ask_next_mark(events);
 }
 
@@ -435,8 +435,27 @@ void cb_events_follow(const struct thread *record, struct thread_state *state, u
     watch->is_ending = FALSE;
     reading.resident_pages = 0;
     take_events(state, &reading, record == cb_here.thread);
+    events->is_counting = FALSE;
     ask_next_mark(events); /* to see what this slot needs */
     enter_slot(state, slot);
+}
+
+/* With --counters, every mark comes here. This grows whenever there is anything new for it. */
+static uint64_t sum_of_heads(const struct thread_state *state)
+{
+    const CbThreadEvents *events = &state->events;
+    const unsigned counters =
+        cb_arena_of_run && cb_arena_of_run->header ? cb_arena_of_run->header->counters.n_events : 0;
+    uint64_t sum = 0;
+    for (unsigned i = 0; i < CB_RING_COUNTERS + counters; i++)
+        sum += cb_ring_head(&events->rings[i]);
+    EACH_SLOT (slot, state->folding) {
+        const struct cb_thread *thread = enter_slot(state, slot);
+        if (thread)
+            sum +=
+                __atomic_load_n(&cb_here.arena->watches[thread->index].version, __ATOMIC_RELAXED);
+    }
+    return sum;
 }
 
 void cb_events_charge(const struct thread *record, struct thread_state *state)
@@ -447,7 +466,13 @@ void cb_events_charge(const struct thread *record, struct thread_state *state)
         EACH_SLOT (slot, state->folding)
             cb_events_follow(record, state, slot, FALSE);
     }
+    CbThreadEvents *events = &state->events;
+    const uint64_t sum = sum_of_heads(state);
+    if (events->is_counting && sum == events->all_heads && events->log.state == CB_RUNS &&
+        !has_io(events))
+        return;
     take_events(state, NULL, FALSE);
+    events->all_heads = sum;
 }
 
 /* ---- Forks ---- */

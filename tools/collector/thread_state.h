@@ -58,7 +58,9 @@ typedef enum {
 
 /* events.h */
 typedef struct {
-    uint64_t heads; /* the sum of the first two, while a mark has nothing to do */
+    uint64_t heads;       /* the sum of the first two, while a mark has nothing to do */
+    gboolean is_counting; /* --counters has other rings or readings, so each mark must look */
+    uint64_t all_heads;
     CbRingOffset rings[CB_RINGS];
     uint64_t counts[CB_RINGS];       /* taken so far */
     int refusal;                     /* why it has no rings, or 0 */
