@@ -164,12 +164,14 @@ DEFINE_TEST(dropped_samples_are_counted)
     Child *target;
     Child *recorder =
         sample_paused(EACH_FAULT,
-                      text_of("./sampled pause in a { %s } pause",
+                      text_of("./sampled pause in a { %s pause }",
                               in_process() ? "huge-frame { branches 10 }" : "branches 15"),
                       &target);
     kill(recorder->pid, SIGSTOP);
     advance(target);
     kill(recorder->pid, SIGCONT);
+    /* Then there is room again, and nothing outside the region is dropped. */
+    POLL_UNTIL(access("out.cali", F_OK) == 0 && total_of(read_samples(), " /a ").count > 0);
     resume(target);
     json_t *profile = collect(recorder);
     const CbContents *samples = read_samples();
