@@ -26,6 +26,7 @@ static const struct {
     {"more", "samples", case_samples},       {"more", "functions", case_functions},
     {"more", "reading", case_reading},       {"more", "openmp", case_openmp},
     {"more", "reduction", case_reduction},   {"more", "ranks", case_ranks},
+    {"more", "mpi-calls", case_mpi_calls},   {"more", "mpi-solver", case_mpi_solver},
 };
 
 static gboolean choose(const char *word, gboolean *chosen)

@@ -40,3 +40,5 @@ if(CALI_BPF_CALIPER_PREFIX)
   bench_program(caliper ${caliper_library} ${workload})
   target_include_directories(bench-caliper SYSTEM PRIVATE ${CALI_BPF_CALIPER_PREFIX}/include)
 endif()
+
+add_subdirectory(mpi)
