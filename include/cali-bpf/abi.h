@@ -145,7 +145,7 @@ struct cali_abi_mark {
 #define CALI_ABI_SINCE_COLLECTIVE 2U
 
 #define CALI_ABI_MESSAGE_BITS 5
-#define CALI_ABI_SITE_BITS 16
+#define CALI_ABI_SITE_BITS 16 /* a hash: the low 7 of the function, and the rest of its caller */
 
 enum cali_abi_traffic {
     CALI_ABI_BYTES_SENT,

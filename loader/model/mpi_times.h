@@ -20,6 +20,8 @@ typedef enum {
 /* A class of bursts is named by the site of the call that ended them, how long that took, the step
  * of their length on a logarithmic scale, and a hash of the path that had most of their time. */
 #define CB_MPI_SITE(bursts_or_lag) ((uint16_t)(bursts_or_lag))
+#define CB_MPI_FUNCTION(bursts_or_lag) ((bursts_or_lag) % 128) /* the part of that which it gives  \
+                                                                */
 
 typedef struct {
     union {

@@ -40,7 +40,7 @@ DEFINE_TEST(planted)
     int64_t all_ns = 0;
     for (int rank = 0; rank < ranks; rank++)
         all_ns += told(job, text_of("caused-%d", rank));
-    EXPECT_AT_LEAST(all_ns, STEPS * 20 * MS);
+    EXPECT_AT_LEAST(all_ns, 20 * MS * STEPS);
     for (int rank = 0; rank < ranks; rank++) {
         const int64_t true_ns = told(job, text_of("caused-%d", rank));
         const int64_t found_ns = caused(profile, rank, NULL, "caused_wait_ns");

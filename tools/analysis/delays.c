@@ -31,6 +31,7 @@ typedef enum {
     SAME_SITE, /* any rank's that ended at the same call as the waiter's, or at the one that waited
                 */
     SAME_WORK, /* any rank's that ran the waiter's regions */
+    SAME_CALL, /* any rank's that ended at the waiter's collective, in another branch of the code */
     KNOWN_DELAY, /* those that an earlier rule has blamed; the wait was passed on */
 } Candidates;
 
@@ -48,23 +49,15 @@ typedef struct {
 
 /* Each takes what the earlier ones left. Close matches come first. */
 static const Rule rules[] = {
-    {PEER, BESIDE, EXACT, 1 / EXACT},
-    {SAME_SITE, BESIDE, EXACT, 1 / EXACT},
-    {SAME_WORK, BESIDE, EXACT, 1 / EXACT},
-    {PEER, USUAL, EXACT, 1 / EXACT},
-    {PEER, AFTER, EXACT, 1 / EXACT},
-    {PEER, BESIDE, NEAR, 1 / NEAR},
-    {SAME_SITE, BESIDE, NEAR, 1 / NEAR},
-    {SAME_WORK, BESIDE, NEAR, 1 / NEAR},
-    {PEER, USUAL, NEAR, 1 / NEAR},
-    {KNOWN_DELAY, BESIDE, NEAR, 1 / NEAR},
-    {PEER, BESIDE, 0, FAR},
-    {SAME_SITE, BESIDE, 0, FAR},
-    {SAME_WORK, BESIDE, 0, FAR},
-    {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},
-    {PEER, AFTER, 0, 1 / NEAR},
-    {SAME_SITE, AFTER, NEAR, 1 / NEAR},
-    {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},
+    {PEER, BESIDE, EXACT, 1 / EXACT},      {SAME_SITE, BESIDE, EXACT, 1 / EXACT},
+    {SAME_WORK, BESIDE, EXACT, 1 / EXACT}, {PEER, USUAL, EXACT, 1 / EXACT},
+    {PEER, AFTER, EXACT, 1 / EXACT},       {PEER, BESIDE, NEAR, 1 / NEAR},
+    {SAME_SITE, BESIDE, NEAR, 1 / NEAR},   {SAME_WORK, BESIDE, NEAR, 1 / NEAR},
+    {PEER, USUAL, NEAR, 1 / NEAR},         {KNOWN_DELAY, BESIDE, NEAR, 1 / NEAR},
+    {SAME_CALL, BESIDE, NEAR, 1 / NEAR},   {PEER, BESIDE, 0, FAR},
+    {SAME_SITE, BESIDE, 0, FAR},           {SAME_WORK, BESIDE, 0, FAR},
+    {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},    {PEER, AFTER, 0, 1 / NEAR},
+    {SAME_SITE, AFTER, NEAR, 1 / NEAR},    {KNOWN_DELAY, BESIDE, 0, 1 / NEAR},
 };
 
 typedef struct {
@@ -251,7 +244,10 @@ static double excess_of(const Rule *rule, const Wait *wait, const CbCause *cause
 
 static gboolean is_at_site(const Rule *rule, const Wait *wait, const CbCause *cause)
 {
-    return CB_MPI_SITE(cause->key) == CB_MPI_SITE(wait->lag) ||
+    if (rule->candidates == SAME_CALL)
+        return cb_like_calls_are_collective(wait->like) &&
+               CB_MPI_FUNCTION(cause->key) == CB_MPI_FUNCTION(wait->lag);
+    return rule->candidates != SAME_SITE || CB_MPI_SITE(cause->key) == CB_MPI_SITE(wait->lag) ||
            (rule->base != AFTER && is_same_site(cause, wait->after));
 }
 
@@ -262,7 +258,7 @@ static Match match(const Search *search, const Rule *rule, const Wait *wait, CbC
                    FALSE};
     const double ratio = found.excess_ns / (wait->sum_ns / wait->count);
     if (!(ratio > rule->least && ratio < rule->most) || room_in(search, rule, cause) <= 0 ||
-        (rule->candidates == SAME_SITE && !is_at_site(rule, wait, cause)))
+        !is_at_site(rule, wait, cause))
         return found;
     found.is_near = ratio > NEAR;
     const double closeness = pow(1 + pow((ratio - 1) / 0.1, 2), -2);

@@ -212,6 +212,11 @@ void cb_mpi_job_estimate_waits(CbMpiJob *job)
     g_hash_table_foreach(job->sums, add_wait, job);
 }
 
+gboolean cb_like_calls_are_collective(const CbLikeCalls *like)
+{
+    return like->kind == CB_MPI_COLLECTIVE;
+}
+
 double cb_like_calls_rest_ns(const CbLikeCalls *like)
 {
     return like->ranks == 1 ? INFINITY : like->rest_ns;

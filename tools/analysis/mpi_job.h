@@ -66,5 +66,6 @@ void cb_mpi_job_add(CbMpiJob *job, const CbRow *row, CbTreeNode *node);
  * the first call does anything. */
 void cb_mpi_job_estimate_waits(CbMpiJob *job);
 
+gboolean cb_like_calls_are_collective(const CbLikeCalls *like);
 /* From then on: how long such a call takes without a wait. */
 double cb_like_calls_rest_ns(const CbLikeCalls *like);

@@ -186,6 +186,18 @@ static void test_two_phases_and_graded_work(void **state G_GNUC_UNUSED)
     expect_delay(report, 1, "halves", STEPS * 10 * MS);
 }
 
+static void test_late_rank_in_its_own_branch(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(Simulation) job = simulation_new(4, NOISE, 13);
+    EACH (step, rank, 4) {
+        work(job, rank, "output", rank == step % 2 ? 10 * MS : 0);
+        allreduce(job, rank, rank == step % 2);
+    }
+    const CbReport *report = run(job);
+    for (int rank = 0; rank < 2; rank++)
+        expect_delay(report, rank, "output", 3 * STEPS * 5 * MS);
+}
+
 static void test_steps_too_short_to_keep_apart(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Simulation) job = simulation_new(4, NOISE, 5);
@@ -378,6 +390,7 @@ int main(void)
         cmocka_unit_test(test_random_ranks_sizes_and_regions),
         cmocka_unit_test(test_balanced_work_is_not_blamed),
         cmocka_unit_test(test_two_phases_and_graded_work),
+        cmocka_unit_test(test_late_rank_in_its_own_branch),
         cmocka_unit_test(test_steps_too_short_to_keep_apart),
         cmocka_unit_test(test_producer_and_consumer),
         cmocka_unit_test(test_moving_among_pairs),

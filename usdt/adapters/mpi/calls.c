@@ -45,8 +45,8 @@ static uint32_t peer_of(const struct traffic *traffic)
 /* The same on all ranks: a module is loaded at a whole number of pages. */
 static uint64_t site_of(uint64_t name)
 {
-    return ((uintptr_t)cali_mpi_times.return_address % 4096 ^ name_at(name)->abi.hash) %
-           (1U << CALI_ABI_SITE_BITS);
+    const uintptr_t offset = (uintptr_t)cali_mpi_times.return_address % 4096;
+    return offset % 509 << 7 | name_at(name)->abi.hash >> 57;
 }
 
 static void put_traffic(struct thread *thread, const struct traffic *traffic, uint64_t class)
