@@ -85,6 +85,15 @@ DEFINE_TEST(one_report_and_one_file_though_a_rank_is_late)
     expect_match(child->err.text->str, "\\Acali-bpf: wrote out.cali [^\n]*\n\\z");
 }
 
+DEFINE_TEST(a_trace_stays_each_ranks_beside_the_jobs_reports)
+{
+    const Child *child = job("env CALI_CONFIG='event-trace(output=t.cali)," REPORT "'"
+                             " ./steps init work: w cali-flush work: w finalize");
+    expect_visits(report("%s", files_like("t.rank*.cali", N_RANKS)), "w", 2 * (int64_t)ALL_VISITS);
+    expect_reports(child, 2);
+    expect_match(child->out.text->str, "(?s)^w \\(3 threads\\) +6 .*^w \\(3 threads\\) +12 ");
+}
+
 DEFINE_TEST(options_and_names_keep_ranks_apart)
 {
     const Child *child =
@@ -228,6 +237,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         TEST(one_report_and_one_file_though_a_rank_is_late),
+        TEST(a_trace_stays_each_ranks_beside_the_jobs_reports),
         TEST(options_and_names_keep_ranks_apart),
         CASE(a_managers_flush, "init " MANAGER "work: w flush delete finalize"),
         CASE(a_managers_flush, MANAGER "init work: w finalize flush"),

@@ -152,6 +152,9 @@ CbProfile *cb_job_end_gather(const CbJobFiles *files, const CbProfile *own, cons
     for (size_t i = 0; i < G_N_ELEMENTS(gathering.sums); i++)
         if (gathering.sums[i])
             sum = sum ? cb_reduce(gathering.sums[i], sum) : gathering.sums[i];
+    if (g_hash_table_size(ranks) < files->rank.size)
+        cb_profile_add_notef(sum, "Once all ranks have ended, `cali-bpf report %s` shows them all.",
+                             wildcard);
     return sum;
 }
 

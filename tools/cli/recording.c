@@ -371,8 +371,10 @@ static gboolean end_in_job(CbRecording *recording, CbProfile *profile, GError **
     cb_profile_health(profile)->overhead_ns = 0;
     g_auto(GStrv) warnings = cb_profile_warnings(profile);
     cb_profile_health(profile)->overhead_ns = overhead_ns;
-    for (char **warning = warnings;
-         *warning && !of_job->len && !cb_end_reports_are_seen(recording->reports); warning++)
+    /* Rank 0 may not see another rank's file, and so not its warnings. */
+    const gboolean are_shown =
+        cb_end_reports_are_seen(recording->reports) || (of_job->len && files.rank.rank == 0);
+    for (char **warning = warnings; *warning && !are_shown; warning++)
         has_warned |= cb_job_end_warn(files.rank, *warning);
     cb_say_if_renamed(recording->output);
     cb_job_end_leave(files.rank, has_warned);

@@ -118,6 +118,7 @@ int main(int, char **argv)
         {"kill", [](Word) { raise(SIGKILL); }},
         {"flush", [](Word) { manager->flush(); }},
         {"flush-in-thread", [](Word) { std::thread([] { manager->flush(); }).join(); }},
+        {"cali-flush", [](Word) { cali_flush(0); }},
         {"delete", [](Word) { manager.reset(); }},
         {"manager:", start_manager},
         {"begin:", [](Word name) { cali_begin_region(name); }},
