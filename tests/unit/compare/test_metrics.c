@@ -11,8 +11,11 @@ static void save_both(void)
     }
 }
 
+/* An estimate needs a whole job, and so has its walk in views/test_parallel.c. */
 static const char *column_of(CbMetricId id)
 {
+    if (cb_metric_table[id].is_estimate)
+        return NULL;
     return id < CB_N_FIXED_METRICS ? cb_metric_table[id].column : example_name(id);
 }
 
@@ -25,7 +28,8 @@ static void rows_are_complete_and_consistent(void **state G_GNUC_UNUSED)
         else
             assert_int_equal(metric->merge, CB_MERGE_SUM);
         if (id >= CB_N_FIXED_METRICS && !metric->label && !metric->total_of)
-            assert_true(metric->title && metric->json && metric->prometheus);
+            assert_true(metric->title && metric->json &&
+                        (metric->prometheus || metric->is_estimate));
         if (id >= CB_N_FIXED_METRICS)
             assert_int_equal(metric->is_gauge, metric->merge == CB_MERGE_MAX);
         if (!metric->prometheus)
@@ -74,7 +78,7 @@ static void json_has_each(void **state G_GNUC_UNUSED)
         if (metric->label && metric->json_object)
             key = example_name(id) + strlen(metric->attribute);
         json_t *object = metric->json_object ? json_at(region, metric->json_object) : region;
-        if (key)
+        if (key && !metric->is_estimate)
             assert_int_equal(json_integer_value(json_object_get(object, key)), example_value(id));
     }
 }
