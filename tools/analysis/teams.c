@@ -17,7 +17,7 @@ enum {
 typedef struct {
     const CbThread *thread;
     unsigned has; /* in its own rows, and not those of work for another */
-    uint64_t mpi_ns, time_ns;
+    uint64_t mpi_ns, time_ns, overhead_ns;
     int64_t key; /* of its times; 0 until a worker has any */
     /* Only a leader has these. */
     CbTeam *team;
@@ -106,6 +106,7 @@ static void describe_thread(const Joining *joining, const CbRow *row)
         member->has |= OUTSIDE;
     member->mpi_ns += kind & CALL ? row->metrics.self_ns : 0;
     member->time_ns += row->metrics.self_ns;
+    member->overhead_ns += row->metrics.overhead_ns;
 }
 
 /* How well a thread stands for its process; 0 if not at all. After an attach, a rank may have
@@ -199,6 +200,21 @@ static void add_row(const Joining *joining, const CbRow *row, CbFindNode *find_n
                             is_work || kind_of(joining, row->path->parent) & PARALLEL, node);
 }
 
+/* A thread is seen from its first mark. Where that is a parallel region, all before it was serial
+ * work, and the length of the recording tells how much. */
+static uint64_t unseen_start_ns(const CbProfile *profile, const TeamMember *leader)
+{
+    const CbProcess *process = leader->thread->process;
+    const uint64_t seen_ns = leader->time_ns + leader->overhead_ns;
+    const uint64_t duration_ns = cb_profile_number(profile, "duration_ns");
+    const gboolean is_whole = process->pid &&
+                              (uint64_t)process->pid == cb_profile_number(profile, "pid") &&
+                              !process->run;
+    return is_whole && (leader->has & (UNMARKED | CALL | SETUP)) == UNMARKED
+               ? duration_ns - MIN(seen_ns, duration_ns)
+               : 0;
+}
+
 void cb_teams_add(CbTeams *teams, const CbProfile *profile, CbFindNode *find_node, void *data)
 {
     const CbContents *contents = cb_profile_contents(profile);
@@ -225,10 +241,14 @@ void cb_teams_add(CbTeams *teams, const CbProfile *profile, CbFindNode *find_nod
         TeamMember *member = in_order->pdata[i];
         teams->has_mpi |= (member->has & (CALL | SETUP)) != 0;
         teams->has_openmp |= (member->has & PARALLEL) != 0;
-        if (member == g_hash_table_lookup(leaders, member->thread->process))
+        if (member == g_hash_table_lookup(leaders, member->thread->process)) {
             lead(&joining, member);
-        else if (member->has & CALL && member->thread->process->n_ranks == 0)
+            cb_rank_times_add(member->team->times, CB_TEAM_LEADER,
+                              find_node(&(CbRow){.thread = member->thread}, member->thread, data),
+                              unseen_start_ns(profile, member));
+        } else if (member->has & CALL && member->thread->process->n_ranks == 0) {
             teams->n_mpi_helpers += MAX(member->thread->merged, 1);
+        }
     }
     for (guint i = 0; i < contents->rows->len; i++)
         add_row(&joining, contents->rows->pdata[i], find_node, data);
