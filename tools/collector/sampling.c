@@ -40,12 +40,16 @@ typedef struct {
     int overflows_left;
 } Event;
 
+typedef struct {
+    uint64_t user_ns, system_ns;
+} TickTimes;
+
 /* What raises a thread's signal for one slot. */
 typedef struct {
     int timer; /* or -1 */
     Event events[CB_SAMPLED_EVENTS];
-    uint64_t system_ns;    /* at the timer's last signal, if it has an event too */
-    uint64_t unsampled_ns; /* of that */
+    TickTimes times;       /* at the timer's last signal */
+    uint64_t unsampled_ns; /* of the system time, if it has an event too */
 } Trigger;
 
 #define EACH(event, trigger)                                                                       \
@@ -116,25 +120,32 @@ static void end_introductions(void)
         syscall(SYS_timer_delete, introductions[n]);
 }
 
-static uint64_t system_ns(void)
+/* Both grow by whole ticks. */
+static TickTimes read_tick_times(void)
 {
     const uint64_t both_ns = clock_ns(cb_thread_clock(0, USER_AND_SYSTEM));
-    return excess(both_ns, clock_ns(cb_thread_clock(0, USER)));
+    const uint64_t user_ns = clock_ns(cb_thread_clock(0, USER));
+    return (TickTimes){user_ns, excess(both_ns, user_ns)};
 }
 
-/* A late signal says nothing of where the time before it went, so that is left to count as missed.
- * Beside an event, the timer fires at every tick, and the system time tells whether that one came
- * in the kernel. */
+/*
+ * A signal is late if it had to wait for the end of a long system call, whose time is then this
+ * place's. Otherwise it says nothing of where the time before it went, which is left to count as
+ * missed. Beside an event, the timer fires at every tick, and only those in the kernel count.
+ */
 static uint64_t weigh_expiry(Trigger *trigger, const CbSelfSampling *how, const siginfo_t *info)
 {
-    if (!trigger->events[0].ring)
-        return how->timer_ns * (info->si_overrun ? 2 : 1);
-    const uint64_t before_ns = trigger->system_ns;
-    trigger->system_ns = system_ns();
-    const uint64_t used_ns = excess(trigger->system_ns, before_ns);
-    if (used_ns < how->tick_ns / 2)
+    const gboolean has_event = trigger->events[0].ring != NULL;
+    const uint64_t usual_ns = 2 * (has_event ? how->tick_ns : how->timer_ns);
+    const TickTimes before = trigger->times;
+    trigger->times = read_tick_times();
+    const gboolean was_blocked = excess(trigger->times.user_ns, before.user_ns) > usual_ns;
+    const uint64_t system_ns = was_blocked ? 0 : excess(trigger->times.system_ns, before.system_ns);
+    if (!has_event)
+        return MIN(how->timer_ns * (1 + (uint64_t)info->si_overrun), usual_ns + system_ns);
+    if (system_ns < how->tick_ns / 2)
         return 0;
-    const uint64_t due_ns = trigger->unsampled_ns + MIN(used_ns, 2 * how->tick_ns);
+    const uint64_t due_ns = trigger->unsampled_ns + system_ns;
     trigger->unsampled_ns = due_ns % how->events[0].sample_period;
     return due_ns - trigger->unsampled_ns;
 }
@@ -240,7 +251,7 @@ static gboolean arm(uint32_t slot)
     Trigger *trigger = &own->triggers[slot];
     const uint64_t period = how->events[0].sample_period;
     const uint64_t phase_ns = how->timer_ns && period ? phase_of(gettid(), period) : 0;
-    *trigger = (Trigger){-1, .system_ns = system_ns(), .unsampled_ns = phase_ns};
+    *trigger = (Trigger){-1, .times = read_tick_times(), .unsampled_ns = phase_ns};
     gboolean has_events = period != 0;
     for (int i = 0; i < CB_SAMPLED_EVENTS && how->events[i].size; i++) {
         trigger->events[i] =

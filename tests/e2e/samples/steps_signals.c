@@ -14,6 +14,7 @@
 #include <sys/select.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -72,6 +73,21 @@ STEP(burn_in_kernel, "burn-in-kernel")
              clock_ns(CLOCK_MONOTONIC) < end_ns;)
             REQUIRE(read(zeros, buffer, sizeof buffer) == sizeof buffer);
     close(zeros);
+}
+
+/* One system call that lasts for many ticks. Tells its CPU time. */
+STEP(long_call, "long-call")
+{
+    static char buffer[1 << 16];
+    static struct iovec parts[512];
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        parts[i] = (struct iovec){buffer, sizeof buffer};
+    const int random = open("/dev/urandom", O_RDONLY);
+    const int64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    REQUIRE(readv(random, parts, sizeof parts / sizeof *parts) ==
+            sizeof buffer * (sizeof parts / sizeof *parts));
+    say("call-ms %d", (int)((clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) / 1000000));
+    close(random);
 }
 
 /* crunch-for MICROSECONDS: of CPU time, much of it in the allocator. */

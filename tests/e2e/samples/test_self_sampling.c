@@ -120,6 +120,14 @@ DEFINE_TEST(no_call_is_cut_short)
     EXPECT_EQUAL(loss(profile, "unsampled_threads"), 0);
 }
 
+DEFINE_TEST(long_system_call_has_all_its_time)
+{
+    bring("sampled");
+    Child *run = spawn_recorder(NULL, RUN "%s ./sampled in a { long-call }", choose_trigger(state));
+    collect(run);
+    expect_cpu_time(read_samples(), " /a ;_start;.*step_long_call;.*readv", told(run, "call-ms"));
+}
+
 DEFINE_TEST(program_keeps_its_own_profiler)
 {
     bring("sampled");
@@ -289,6 +297,8 @@ int main(int argc, char **argv)
         CASE(each_sample_is_in_its_exact_region, "perf events"),
         CASE(no_call_is_cut_short, "timers"),
         CASE(no_call_is_cut_short, "perf events"),
+        CASE(long_system_call_has_all_its_time, "timers"),
+        CASE(long_system_call_has_all_its_time, "perf events"),
         TEST(program_keeps_its_own_profiler),
         TEST(small_stacks_are_spared),
         TEST(program_that_confines_itself_survives),
