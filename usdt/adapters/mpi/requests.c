@@ -131,51 +131,56 @@ INLINE int start(const struct call *call)
 
 /* ---- Waiting and testing ---- */
 
+/* MPI overwrites the handles. Once it has, another thread may get the same ones, so with threads
+ * the whole entries are copied beforehand. */
+struct pending {
+    mpi_handle handle;
+    struct request *entry; /* NULL if it has yet to be looked up */
+    struct request copy;
+};
+
 struct completion {
-    /* MPI overwrites the handles. Once it has, another thread may get the same ones, so with
-     * threads the whole entries are copied; and else only `handle` is set. */
-    struct request *before;
-    bool has_copies;
+    struct pending *pending;
+    struct traffic traffic;
+    const struct group *group;
     /* Of the peer so far: a source counts for more than a destination. */
     enum {
         NO_PEER,
         DESTINATION_PEER,
         SOURCE_PEER
-    } peer_rank;
+    } peer_weight;
 };
 
-INLINE void weigh_peer(const struct call *call, struct completion *completion,
-                       const struct operation *operation, int peer)
+INLINE void weigh_peer(struct completion *completion, const struct operation *operation, int peer)
 {
     const unsigned weight =
         operation->in_status == IN_STATUS_MESSAGE || operation->messages_received
             ? SOURCE_PEER
             : DESTINATION_PEER;
-    if (weight > completion->peer_rank) {
-        completion->peer_rank = weight;
-        call->traffic->peer = peer;
-        *call->traffic->group = operation->group;
-    } else if (weight == completion->peer_rank &&
-               (peer != call->traffic->peer ||
-                operation->group.handle != call->traffic->group->handle)) {
-        call->traffic->peer = -1;
+    if (weight > completion->peer_weight) {
+        completion->peer_weight = weight;
+        completion->traffic.peer = peer;
+        completion->group = &operation->group;
+    } else if (weight == completion->peer_weight &&
+               (peer != completion->traffic.peer ||
+                operation->group.handle != completion->group->handle)) {
+        completion->traffic.peer = -1;
     }
 }
 
-INLINE void finish(const struct call *call, struct completion *completion, int index,
-                   const int *status)
+INLINE void finish(struct completion *completion, int index, const int *status)
 {
     static const struct operation unknown = {.kind = CALL_POINT_TO_POINT, .peer = -1};
-    const struct request *before = &completion->before[index];
-    if (before->handle == cali_mpi_abi.request_null)
+    struct pending *pending = &completion->pending[index];
+    if (pending->handle == cali_mpi_abi.request_null)
         return;
-    struct request *now = find(before->handle);
-    const struct request *request = completion->has_copies ? before : now;
+    struct request *request = pending->entry ? pending->entry : find(pending->handle);
     const struct operation *operation = is_active(request) ? &request->operation : &unknown;
-    if (now->serial == request->serial)
-        now->serial = 0;
+    struct request *kept = request == &pending->copy ? find(pending->handle) : request;
+    if (kept->serial == request->serial)
+        kept->serial = 0;
 
-    struct traffic *traffic = call->traffic;
+    struct traffic *traffic = &completion->traffic;
     const int peer = count_end(traffic, operation, status);
     traffic->bytes_awaited += operation->bytes_sent + operation->bytes_received;
     if (operation->kind == CALL_COLLECTIVE) {
@@ -184,11 +189,11 @@ INLINE void finish(const struct call *call, struct completion *completion, int i
     } else if (operation->kind == CALL_POINT_TO_POINT) {
         if (traffic->kind == CALL_LOCAL)
             traffic->kind = CALL_POINT_TO_POINT;
-        weigh_peer(call, completion, operation, peer);
+        weigh_peer(completion, operation, peer);
     }
 }
 
-INLINE void finish_all(const struct call *call, struct completion *completion, int n, int result)
+INLINE void finish_all(const struct call *call, struct pending *pending, int n, int result)
 {
     const int *indices = has(call, INDICES) ? pointer_of(call, INDICES) : NULL;
     const bool has_statuses = has(call, N_COMPLETED) || (has(call, N_REQUESTS) && !indices);
@@ -204,13 +209,18 @@ INLINE void finish_all(const struct call *call, struct completion *completion, i
         return;
     }
     LOCKED;
+    struct completion completion = {
+        pending, {.kind = CALL_LOCAL, .peer = -1, .group = call->traffic->group}, NULL, NO_PEER};
     const int *status = pointer_of(call, STATUS);
     for (int i = 0; i < n_completed; i++, status += cali_mpi_abi.status_size / sizeof(int)) {
         const int index = indices ? indices[i] : i;
         if (index >= 0 && index < n &&
             (result == MPI_SUCCESS || status[cali_mpi_abi.error_word] == MPI_SUCCESS))
-            finish(call, completion, index, status);
+            finish(&completion, index, status);
     }
+    *call->traffic = completion.traffic;
+    if (completion.group)
+        *call->traffic->group = *completion.group;
 }
 
 /* Open MPI's MPI_Waitall overlooks a persistent request's error if it has statuses to fill in. The
@@ -226,13 +236,13 @@ INLINE int restore_error(const struct call *call, int n)
 
 INLINE int complete(const struct call *call)
 {
-    struct request few_requests[REQUESTS_ON_STACK];
+    struct pending few_requests[REQUESTS_ON_STACK];
     struct mpi_status few_statuses[REQUESTS_ON_STACK];
     const int n = count_requests(call);
     const void *handles = pointer_of(call, REQUESTS);
     if (n <= 0 || !handles)
         return forward_call(call);
-    struct completion completion = {.before = few_requests};
+    struct pending *pending = few_requests;
     void *statuses = few_statuses, *memory = NULL;
     if (n > REQUESTS_ON_STACK) {
         if (!(memory = malloc((size_t)n * (sizeof *few_requests + sizeof *few_statuses)))) {
@@ -240,17 +250,20 @@ INLINE int complete(const struct call *call)
             cali_mpi_forget_active_requests();
             return forward_call(call);
         }
-        completion.before = memory;
-        statuses = completion.before + n;
+        pending = memory;
+        statuses = pending + n;
     }
     {
         LOCKED;
-        completion.has_copies = locked_;
+        /* Where all are going to complete, looking them up now overlaps with MPI's work. */
+        const bool is_eager = locked_ || !(has(call, FLAG) || has(call, INDICES));
         for (int i = 0; i < n; i++) {
-            const mpi_handle handle = handle_at(handles, (size_t)i);
-            if (completion.has_copies)
-                completion.before[i] = *find(handle);
-            completion.before[i].handle = handle;
+            pending[i].handle = handle_at(handles, (size_t)i);
+            pending[i].entry = is_eager ? find(pending[i].handle) : NULL;
+            if (locked_) {
+                pending[i].copy = *pending[i].entry;
+                pending[i].entry = &pending[i].copy;
+            }
         }
     }
     const bool is_ignored = *place_of(call, STATUS) == cali_mpi_abi.status_ignore;
@@ -260,7 +273,7 @@ INLINE int complete(const struct call *call)
     if (is_ignored && cali_mpi_abi.family == MPI_OPEN_MPI && result == MPI_SUCCESS &&
         has(call, N_REQUESTS) && !has(call, INDICES) && !has(call, FLAG))
         result = restore_error(call, n);
-    finish_all(call, &completion, n, result);
+    finish_all(call, pending, n, result);
     if (memory)
         free(memory);
     return result;
