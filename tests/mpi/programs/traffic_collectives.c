@@ -71,6 +71,8 @@ static void with_requests(void)
     BYTES(MPI_Allgatherv_c(out, large[rank], MPI_INT, in, large, far, MPI_INT, WORLD),
           4 * large[rank], 24);
     NOTHING(MPI_Allreduce_init(out, in, 4, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[0]));
+#elif OMPI_MAJOR_VERSION >= 5
+    NOTHING(MPI_Allreduce_init(out, in, 4, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[0]));
 #else
     NOTHING(MPIX_Allreduce_init(out, in, 4, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[0]));
 #endif

@@ -109,6 +109,8 @@ const struct neighbors *cali_mpi_neighbors(struct members *members);
 
 bool cali_mpi_ask_status(const int *status, uint64_t *bytes);
 
+// NOLINTBEGIN(clang-analyzer-core.*): MPI fills a status in, given its address as an integer
+
 /* False if the request was cancelled. The standard ABI hides both facts. */
 static inline bool read_status(const int *status, uint64_t *bytes)
 {
@@ -144,5 +146,6 @@ INLINE int count_end(struct traffic *traffic, const struct operation *operation,
     traffic->messages_received++;
     return source;
 }
+// NOLINTEND(clang-analyzer-core.*)
 
 #pragma GCC visibility pop
