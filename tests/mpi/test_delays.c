@@ -57,6 +57,38 @@ DEFINE_TEST(planted)
     }
 }
 
+/* Rank 0 computes in "flux". An ordinary user samples by `run` with Open MPI, and by a recipe with
+ * MPICH. */
+DEFINE_TEST(samples_show_what_the_late_rank_did)
+{
+    const char *mpi = *state, *launcher = mpirun(mpi, 2);
+    const gboolean by_recipe = strcmp(mpi, "mpich") == 0;
+    bring(text_of("planted.%s", mpi));
+    const Launch *user = prepare_ordinary_user();
+    expect_exit(
+        spawn(user, "%s %s ./planted.%s collective steady spin 5", launcher,
+              by_recipe
+                  ? "env CALI_BPF_COLLECTOR_FILE=lib/libcali-collector.so "
+                    "CALI_CONFIG=sample-profile(output=out.cali,sample.frequency=997,profile.mpi)"
+                  : "bin/cali-bpf run --sample 997 --with mpi -o out.cali",
+              mpi),
+        0);
+    json_t *profile =
+        report("--by rank %s", by_recipe ? "out.cali" : "out.rank0.cali out.rank1.cali");
+    json_t *functions = member(profile, "functions");
+    int64_t computing = 0, waiting = 0;
+    for (size_t i = 0; i < json_array_size(functions); i++) {
+        json_t *entry = json_array_get(functions, i);
+        const char *region = json_string_value(json_array_get(member(entry, "path"), 0));
+        if (g_strcmp0(region, number(entry, "rank") ? "MPI_Allreduce" : "flux") == 0)
+            *(number(entry, "rank") ? &waiting : &computing) += number(entry, "samples");
+    }
+    EXPECT_AT_LEAST(computing, 3);
+    EXPECT_AT_LEAST(waiting, by_recipe); /* Open MPI yields, and so may use next to no CPU */
+    EXPECT_EQUAL(loss(profile, "unsampled_threads") + loss(profile, "sample_callers"), 0);
+    assert_string_equal(string(profile, "meta/collector"), "in-process");
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -65,6 +97,8 @@ int main(int argc, char **argv)
         CASE(planted, "openmpi 4 in-process receive moving sleep"),
         CASE(planted, "mpich 2 in-process collective moving spin"),
         CASE(planted, "mpich 2 bpf receive steady spin"),
+        CASE(samples_show_what_the_late_rank_did, "openmpi"),
+        CASE(samples_show_what_the_late_rank_did, "mpich"),
     };
     return RUN_TESTS(tests, NEEDS_NOTHING);
 }
