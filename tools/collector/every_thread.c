@@ -41,7 +41,8 @@ static void *start_thread(void *data)
 {
     const Start start = *(Start *)data;
     free(data);
-    if (active_slots() & cb_every_thread_slots && !cb_host_is_out_of_bounds() && !cb_is_sandboxed())
+    if (active_slots() & __atomic_load_n(&cb_every_thread_slots, __ATOMIC_RELAXED) &&
+        !cb_host_is_out_of_bounds() && !cb_is_sandboxed())
         cb_marks_enter();
     return start.routine(start.argument);
 }

@@ -205,11 +205,11 @@ DEFINE_TEST(where_perf_events_are_forbidden)
     bring("sampled");
     json_t *profile = collect(spawn_recorder(
         &launch, RUN FAST " ./sampled in a { burn 100000 } threads 1 { in b { burn-in-kernel "
-                          "100000 } } fork { in c { waits 30000 } }"));
+                          "100000 } } fork { in c { burn 50000 } }"));
     const CbContents *samples = read_samples();
     expect_cpu_time(samples, " /a" BURNS, 100);
     expect_cpu_time(samples, " /b ;(?!\\[unknown).*;step_burn_in_kernel;.*read", 100);
-    expect_samples(samples, " /c ;_start;", 1, MANY);
+    expect_cpu_time(samples, " /c" BURNS, 50);
     expect_match(remarks(profile), "no kernel frames");
     expect_match(remarks(profile), "no other event than CPU time.*(forbidden|seccomp)");
     EXPECT_BETWEEN(number(profile, "meta/sample_hz"), 100, 1000);

@@ -184,22 +184,24 @@ DEFINE_TEST(dropped_samples_are_counted)
 /* Past the threads and processes that keep rows of their own, nothing grows. */
 DEFINE_TEST(churn_leaves_memory_flat)
 {
+    const int64_t rounds = in_process() ? 2 : 3; /* where each fault is a signal */
     bring("sampled");
     Child *target;
-    Child *recorder =
-        sample_paused(EACH_FAULT,
-                      "./sampled pause repeat 3 { repeat 1200 { threads 1 { faults 2 } fork { "
-                      "faults 1 } } pause }",
-                      &target);
+    Child *recorder = sample_paused(EACH_FAULT,
+                                    text_of("./sampled pause repeat %" PRId64
+                                            " { repeat 1200 { threads 1 { faults 2 } fork { "
+                                            "faults 1 } } pause }",
+                                            rounds),
+                                    &target);
     advance(target);
     POLL_UNTIL(access("out.cali", F_OK) == 0 && total_of(read_samples(), "\\+poke ").count == 3600);
     const CbContents *first = read_samples();
-    advance(target);
-    advance(target);
+    for (int round = 1; round < rounds; round++)
+        advance(target);
     resume(target);
     json_t *profile = collect(recorder);
     const CbContents *last = read_samples();
-    expect_exactly(last, "\\+poke ", 3L * 3600);
+    expect_exactly(last, "\\+poke ", rounds * 3600);
     EXPECT_EQUAL(loss(profile, "samples") + loss(profile, "sample_code"), 0);
     EXPECT_AT_MOST(last->samples->len, first->samples->len * 5 / 4);
 }
