@@ -60,14 +60,21 @@ static __attribute__((noinline)) void trap(struct thread *thread, uint64_t stamp
     resume(thread);
 }
 
+void cali_usdt_collect(struct thread *thread)
+{
+    thread->process->collector->fold(thread);
+    leave_library(thread, 0);
+}
+
 void cali_usdt_deliver(struct thread *thread, uint64_t listeners, uint64_t stamp, uint64_t word)
 {
     if (ring_is_due(thread, stamp) || listeners & TRACER_BITS ||
         thread->process->abi.semaphores[CALI_ABI_DIRECT])
         trap(thread, stamp, word);
     if (listeners & COLLECTOR_BIT)
-        thread->process->collector->fold(thread);
-    leave_library(thread, 0);
+        cali_usdt_collect(thread);
+    else
+        leave_library(thread, 0);
 }
 
 /* Puts no pause in the ring, since a recorder would charge all the time since the last mark that it

@@ -10,6 +10,8 @@
 
 /* The rest of a mark that is in the ring: traps if it is time to, and leaves the library. */
 void cali_usdt_deliver(struct thread *thread, uint64_t listeners, uint64_t stamp, uint64_t word);
+/* The same where only the in-process collector is to be told. */
+void cali_usdt_collect(struct thread *thread);
 /* Has the recorders read the stack, which has changed while none was listening. Gives false
  * if the thread turns out to have no cycle counter, and so is recorded no longer. */
 bool cali_usdt_show_stack(struct thread *thread);
@@ -78,12 +80,15 @@ static inline __attribute__((always_inline)) void
 ring_send(struct thread *thread, uint64_t listeners, uint64_t stamp, uint64_t word)
 {
     ring_put(thread, stamp, word);
-    if (__builtin_expect(ring_is_due(thread, stamp) || listeners >= COLLECTOR_BIT ||
-                             thread->process->abi.semaphores[CALI_ABI_DIRECT],
-                         0))
+    if (__builtin_expect(
+            ring_is_due(thread, stamp) || thread->process->abi.semaphores[CALI_ABI_DIRECT], 0))
+        cali_usdt_deliver(thread, listeners, stamp, word);
+    else if (__builtin_expect(listeners < COLLECTOR_BIT, 1))
+        leave_library(thread, 0);
+    else if (listeners >= 2 * COLLECTOR_BIT) /* other tracers */
         cali_usdt_deliver(thread, listeners, stamp, word);
     else
-        leave_library(thread, 0);
+        cali_usdt_collect(thread);
 }
 
 /* Call before the stack changes, within the library. Gives whether the mark is to be sent. */

@@ -7,7 +7,7 @@
 #include "loader/tables/tables.h"
 
 #define INLINE static inline
-#define SUBPROGRAM static __attribute__((unused))
+#define SUBPROGRAM static __attribute__((unused, noinline))
 #define CONTROL (*TABLES.control)
 #define GROUPS (TABLES.groups)
 #define TRACING (TABLES.batches != NULL)

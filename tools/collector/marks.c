@@ -40,6 +40,12 @@ static __attribute__((noinline)) void fold_queue(const struct thread *record,
     }
 }
 
+INLINE gboolean has_queue(const struct thread_state *state)
+{
+    return __atomic_load_n(&state->queued, __ATOMIC_RELAXED) !=
+           __atomic_load_n(&state->dequeued, __ATOMIC_RELAXED);
+}
+
 static __attribute__((noinline)) void fold_slowly(const struct thread *record,
                                                   struct cb_thread *thread)
 {
@@ -48,13 +54,28 @@ static __attribute__((noinline)) void fold_slowly(const struct thread *record,
     drain_to(thread, &head, now_ns(), 1);
 }
 
+/* FALSE if a handler has forked, and this is the child: see platform.h. */
+INLINE gboolean fold_up_to(const struct thread *record, struct cb_thread *thread, uint64_t written,
+                           uint64_t limit_ns)
+{
+    const uint64_t first = __atomic_load_n(&thread->read, __ATOMIC_RELAXED);
+    if (__builtin_expect(!first && !thread->record, 0))
+        return FALSE;
+    for (uint64_t at = first; at < written; at++) {
+        const struct cali_abi_mark *mark = &record->abi.ring[at % CALI_ABI_RING_SIZE];
+        thread->read = at + 1;
+        fold_mark(thread, mark->stamp, mark->word, limit_ns);
+    }
+    return TRUE;
+}
+
 /* The lock of a cb_thread only tells `cali-bpf run` to wait, when it ends the recording. */
 INLINE void fold_into_slots(const struct thread *record, struct thread_state *state, uint32_t slots)
 {
     uint32_t queued = __atomic_load_n(&state->queued, __ATOMIC_ACQUIRE);
     const uint64_t written = __atomic_load_n(&record->abi.head.written, __ATOMIC_ACQUIRE);
-    const gboolean has_queue = queued != state->dequeued;
-    if (__builtin_expect(has_queue, 0)) {
+    const gboolean is_queued = queued != state->dequeued;
+    if (__builtin_expect(is_queued, 0)) {
         begin_slow_work();
         queued = __atomic_load_n(&state->queued, __ATOMIC_ACQUIRE);
     }
@@ -66,21 +87,14 @@ INLINE void fold_into_slots(const struct thread *record, struct thread_state *st
         if (__builtin_expect(CONTROL.on, 1)) {
             if (__builtin_expect(written - thread->read > CB_CHUNK || thread->trace_broken, 0))
                 fold_slowly(record, thread);
-            if (__builtin_expect(has_queue, 0))
+            if (__builtin_expect(is_queued, 0))
                 fold_queue(record, state, slot, queued);
-            const uint64_t limit_ns = CONTROL.ns_per_tick ? NO_LIMIT_NS : now_ns();
-            const uint64_t first = __atomic_load_n(&thread->read, __ATOMIC_RELAXED);
-            if (__builtin_expect(!first && !thread->record, 0)) /* likewise: see platform.h */
+            if (!fold_up_to(record, thread, written, CONTROL.ns_per_tick ? NO_LIMIT_NS : now_ns()))
                 return;
-            for (uint64_t at = first; at < written; at++) {
-                const struct cali_abi_mark *mark = &record->abi.ring[at % CALI_ABI_RING_SIZE];
-                thread->read = at + 1;
-                fold_mark(thread, mark->stamp, mark->word, limit_ns);
-            }
         }
         __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
     }
-    if (__builtin_expect(has_queue, 0))
+    if (__builtin_expect(is_queued, 0))
         __atomic_store_n(&state->dequeued, queued, __ATOMIC_RELEASE);
 }
 
@@ -289,7 +303,8 @@ static __attribute__((noinline)) gboolean hold_slowly(const struct thread *recor
     return TRUE;
 }
 
-INLINE void fold_and_unlock(const struct thread *record, struct thread_state *state)
+static __attribute__((noinline)) void fold_and_unlock(const struct thread *record,
+                                                      struct thread_state *state)
 {
     for (;;) {
         const gboolean timed = (state->folding & cb_timed_slots) != 0;
@@ -310,10 +325,7 @@ INLINE void fold_and_unlock(const struct thread *record, struct thread_state *st
             end_slow_work();
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         /* A handler may have come since the queue was read. */
-        if (__builtin_expect(__atomic_load_n(&state->queued, __ATOMIC_RELAXED) ==
-                                 __atomic_load_n(&state->dequeued, __ATOMIC_RELAXED),
-                             1) ||
-            !try_lock_state(state, OWNER))
+        if (!has_queue(state) || !try_lock_state(state, OWNER))
             return;
     }
 }
@@ -451,6 +463,33 @@ void cb_marks_prepare(struct thread *thread)
     end_slow_work();
 }
 
+/* fold_and_unlock for one recording, with nothing to do but fold the newest marks. Gives whether
+ * that was all; if not, the state is still held. */
+INLINE gboolean fold_usual_case(const struct thread *record, struct thread_state *state)
+{
+    const uint32_t slots = state->folding;
+    if (__builtin_expect(!slots || slots & (slots - 1) || slots & cb_timed_slots ||
+                             state->starved || has_queue(state) ||
+                             cb_has_new_events(&state->events),
+                         0))
+        return FALSE;
+    const uint64_t written = __atomic_load_n(&record->abi.head.written, __ATOMIC_ACQUIRE);
+    struct cb_thread *thread = enter_slot(state, __builtin_ctz(slots));
+    if (__builtin_expect(!thread, 0))
+        return FALSE;
+    __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
+    const gboolean is_usual = CONTROL.on && CONTROL.ns_per_tick && !thread->trace_broken &&
+                              written - thread->read <= CB_CHUNK;
+    if (__builtin_expect(is_usual, 1) && !fold_up_to(record, thread, written, NO_LIMIT_NS))
+        return FALSE;
+    __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
+    if (__builtin_expect(!is_usual || cb_here.slow, 0))
+        return FALSE;
+    unlock_state(state);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return __builtin_expect(!has_queue(state), 1) || !try_lock_state(state, OWNER);
+}
+
 __attribute__((flatten)) void cb_marks_fold(struct thread *thread)
 {
     struct thread_state *state = __atomic_load_n(&thread->collector_state, __ATOMIC_ACQUIRE);
@@ -469,7 +508,8 @@ __attribute__((flatten)) void cb_marks_fold(struct thread *thread)
         end_slow_work();
         return;
     }
-    fold_and_unlock(thread, state);
+    if (__builtin_expect(!fold_usual_case(thread, state), 0))
+        fold_and_unlock(thread, state);
 }
 
 void cb_marks_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand)
