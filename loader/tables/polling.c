@@ -16,7 +16,8 @@
 #define PAUSE_FACTOR 200
 #define MEMORY_PAUSE_FACTOR 50
 #define MEMORY_MS 5
-#define NOTABLE_NS 1000000
+#define NOTABLE_NS 50000000
+#define NOTABLE_PERCENT 10
 #define NOTABLE_FAULTS 1000
 #define IDLE_CHILD_NS 100000000
 
@@ -190,9 +191,7 @@ static void describe_refusal(const CbArenaHeader *header, CbProfile *profile)
         "faults%s%s: %s.%s",
         header->cpu_times ? "" : "CPU, ", totals->threads ? ", in the regions of " : "",
         totals->threads ? some : "", why,
-        header->cpu_times ? ""
-                          : " CPU time needs no perf events with --cpu-times, or a recipe's "
-                            "cpu_times.");
+        header->cpu_times ? "" : " For CPU time, use --cpu-times, or a recipe's cpu_times.");
 }
 
 static void describe_counters(const CbArenaHeader *header, CbProfile *profile)
@@ -223,6 +222,25 @@ static void describe_counters(const CbArenaHeader *header, CbProfile *profile)
     }
 }
 
+/* A user can do nothing about these, so they are named only where they could mislead. */
+static void describe_errors(const CbArenaHeader *header, CbProfile *profile)
+{
+    const CbEventTotals *totals = &header->events;
+    const GPtrArray *rows = cb_profile_contents(profile)->rows;
+    uint64_t self_ns = 0, faults = 0;
+    for (guint i = 0; i < rows->len; i++) {
+        const CbMetrics *metrics = &((const CbRow *)rows->pdata[i])->metrics;
+        self_ns += metrics->self_ns;
+        faults += metrics->page_faults;
+    }
+    if (totals->sampled_ns >= MAX(NOTABLE_NS, self_ns / 100 * NOTABLE_PERCENT))
+        cb_profile_add_note(profile, "Threads often found no free CPU as they woke up. How that "
+                                     "run-queue time divides among regions is an estimate.");
+    if (totals->kernel_faults >= MAX(NOTABLE_FAULTS, header->counters.n_events ? 0 : faults))
+        cb_profile_add_note(profile, "Page faults within system calls, as when read fills new "
+                                     "memory, are left out: an ordinary user may not count them.");
+}
+
 void cb_polling_describe(const CbArena *arena, CbProfile *profile)
 {
     const CbEventTotals *totals = &arena->header->events;
@@ -231,10 +249,5 @@ void cb_polling_describe(const CbArena *arena, CbProfile *profile)
     if (totals->lacks_run_delay)
         cb_profile_add_note(profile, "Blocked time includes the wait for a CPU after a wake-up: "
                                      "/proc/PID/schedstat could not be read.");
-    if (totals->sampled_ns >= MAX(NOTABLE_NS, cb_profile_number(profile, "duration_ns") / 100))
-        cb_profile_add_note(profile, "Some run-queue time is placed in regions by sampling: the "
-                                     "waits for a CPU after wake-ups, which BPF places exactly.");
-    if (totals->kernel_faults >= NOTABLE_FAULTS)
-        cb_profile_add_note(profile, "Page faults within system calls, as when read fills new "
-                                     "memory, are left out: an ordinary user may not count them.");
+    describe_errors(arena->header, profile);
 }

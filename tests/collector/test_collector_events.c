@@ -65,6 +65,43 @@ DEFINE_TEST(a_filter_that_the_program_adds_is_not_tried)
     expect_match(remarks(profile), "in the regions of 1 thread: a seccomp filter");
 }
 
+/* The state is the steps up to the first mark. An exit holds the other thread from outside. */
+DEFINE_TEST(a_filter_may_punish_membarrier)
+{
+    bring("puppet-unmarked");
+    json_t *profile = collect(spawn_recorder(
+        NULL, RUN "-- %s { thread { in held { meet 2 hang } } meet 2 }", (char *)*state));
+    EXPECT_EQUAL(number(region(profile, "held"), "threads"), 1);
+}
+
+/* So short a region is over before a poll comes. */
+DEFINE_TEST(an_abrupt_end_has_the_peak)
+{
+    json_t *profile = collect(
+        spawn_recorder(NULL, RUN "--counters memory -- ./puppet in big { touch 20 _exit 0 }"));
+    EXPECT_AT_LEAST(number(region(profile, "big"), "max_rss_bytes"), 20 * sysconf(_SC_PAGESIZE));
+}
+
+DEFINE_TEST(a_child_of_vfork_does_not_end_its_parent)
+{
+    finish(spawn_recorder(NULL, RUN "--counters io -- ./puppet in a { vfork { } raise 9 }"));
+    EXPECT_EQUAL(loss(report("out.cali"), "kernel_events"), 1);
+}
+
+DEFINE_TEST(uncounted_faults_are_named_if_they_are_most)
+{
+    install_for_other_user();
+    for (int touched = 0; touched <= 3000; touched += 3000) {
+        json_t *profile =
+            collect(spawn(&(Launch){.prepare = become_other_user},
+                          "bin/cali-bpf run -o out.cali -- ./puppet in a { read-into 1500 "
+                          "touch %d }",
+                          touched + 1));
+        const gboolean are_most = number(region(profile, "a"), "page_faults") < 1500;
+        EXPECT_EQUAL(matches(remarks(profile), "faults within system calls"), are_most);
+    }
+}
+
 DEFINE_TEST(switches_that_the_program_hides_are_a_loss)
 {
     json_t *profile = collect(spawn_recorder(
@@ -143,10 +180,7 @@ static int64_t counted(const char *event, const char *name)
 
 DEFINE_TEST(an_ordinary_user_has_ecount)
 {
-    MUST(mkdir("bin", 0755) == 0 && mkdir("lib", 0755) == 0 && chmod(".", 0777) == 0);
-    copy_file(CALI_BPF_COMMAND, "bin/cali-bpf");
-    const char *libraries = keep(g_path_get_dirname(COLLECTOR_LIBRARY), g_free);
-    output_of("cp " COLLECTOR_LIBRARY " %s/libcali-adapters.so lib", libraries);
+    install_for_other_user();
     json_t *profile = collect(spawn(&(Launch){.prepare = become_other_user},
                                     "bin/cali-bpf ecount --counters task-clock,minor-faults,cs -o"
                                     " out.cali -- ./puppet in pages { touch 500 }"
@@ -186,6 +220,11 @@ int main(int argc, char **argv)
         CASE(forbidden_events_are_absent_and_named, "0"),
         TEST(what_needs_no_events_still_works_without),
         TEST(a_filter_that_the_program_adds_is_not_tried),
+        CASE(a_filter_may_punish_membarrier, "./puppet-unmarked punish-membarrier exec ./puppet"),
+        CASE(a_filter_may_punish_membarrier, "./puppet punish-membarrier repeat 1"),
+        TEST(an_abrupt_end_has_the_peak),
+        TEST(a_child_of_vfork_does_not_end_its_parent),
+        TEST(uncounted_faults_are_named_if_they_are_most),
         TEST(switches_that_the_program_hides_are_a_loss),
         TEST(another_clock_gives_no_wrong_times),
         TEST(no_mark_makes_a_system_call),

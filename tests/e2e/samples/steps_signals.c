@@ -1,6 +1,7 @@
 /* What a sampler's signal could disturb. Each step ends the puppet if it is disturbed. */
 #include "../targets/puppet.h"
 
+#include <aio.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -15,6 +16,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
+#include <threads.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -131,6 +133,35 @@ STEP(close_all, "close-all")
 STEP(set_same_user, "set-same-user")
 {
     REQUIRE(setuid(getuid()) == 0);
+}
+
+static int c11_main(void *block)
+{
+    perform(block);
+    return -7;
+}
+
+/* c11-thread { ... }: waits for it. */
+STEP(c11_thread, "c11-thread")
+{
+    thrd_t thread;
+    int result = 0;
+    REQUIRE(thrd_create(&thread, c11_main, take_block(script)) == thrd_success);
+    REQUIRE(thrd_join(thread, &result) == thrd_success && result == -7);
+}
+
+/* For which the C library starts a thread. */
+STEP(read_in_background, "read-in-background")
+{
+    char byte;
+    struct aiocb request = {.aio_fildes = open("/dev/zero", O_RDONLY),
+                            .aio_buf = &byte,
+                            .aio_nbytes = 1,
+                            .aio_sigevent.sigev_notify = SIGEV_NONE};
+    REQUIRE(aio_read(&request) == 0);
+    REQUIRE(aio_suspend(&(const struct aiocb *){&request}, 1, NULL) == 0);
+    REQUIRE(aio_return(&request) == 1);
+    close(request.aio_fildes);
 }
 
 static volatile sig_atomic_t ticks;

@@ -137,6 +137,27 @@ DEFINE_TEST(program_keeps_its_own_profiler)
     expect_cpu_time(read_samples(), BURNS, 200);
 }
 
+/* At a process's second thread, however that is started, the C library takes the signal back. */
+DEFINE_TEST(threads_that_are_not_of_pthread_create)
+{
+    bring("sampled");
+    record_run("--collector in-process " FAST " ./sampled fork { read-in-background in a { burn "
+               "50000 } } c11-thread { burn 50000 } in b { burn 50000 }");
+    const CbContents *samples = read_samples();
+    expect_cpu_time(samples, " /a" BURNS, 50);
+    expect_cpu_time(samples, " / .*;c11_main;.*step_burn", 50);
+    expect_cpu_time(samples, " /b" BURNS, 50);
+}
+
+DEFINE_TEST(own_hooks_are_in_no_sample)
+{
+    bring("sampled");
+    record_run("--collector in-process " EACH_FAULT " --counters io ./sampled faults 1");
+    const CbContents *samples = read_samples();
+    expect_exactly(samples, "\\+poke ", 1);
+    expect_exactly(samples, "cali_hooks_install", 0);
+}
+
 DEFINE_TEST(small_stacks_are_spared)
 {
     bring("sampled");
@@ -300,6 +321,8 @@ int main(int argc, char **argv)
         CASE(long_system_call_has_all_its_time, "timers"),
         CASE(long_system_call_has_all_its_time, "perf events"),
         TEST(program_keeps_its_own_profiler),
+        TEST(threads_that_are_not_of_pthread_create),
+        TEST(own_hooks_are_in_no_sample),
         TEST(small_stacks_are_spared),
         TEST(program_that_confines_itself_survives),
         CASE(samples_that_never_came_are_counted, "exit 0"),

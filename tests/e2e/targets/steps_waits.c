@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -43,16 +44,36 @@ static void add_filter(struct sock_filter *filter, unsigned short length)
 #define ON_CALL(call, action)                                                                      \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, action)
 
-/* forbid-perf ERRNO: perf_event_open fails so, or with 0 ends the process. */
-STEP(forbid_perf, "forbid-perf")
+static void forbid(uint32_t call, uint32_t cause)
 {
-    const uint32_t cause = (uint32_t)take_number(script);
     struct sock_filter filter[] = {
         LOAD_CALL,
-        ON_CALL(SYS_perf_event_open, cause ? SECCOMP_RET_ERRNO | cause : SECCOMP_RET_KILL_PROCESS),
+        ON_CALL(call, cause ? SECCOMP_RET_ERRNO | cause : SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     add_filter(filter, sizeof filter / sizeof *filter);
+}
+
+/* forbid-perf ERRNO: perf_event_open fails so, or with 0 ends the process. */
+STEP(forbid_perf, "forbid-perf")
+{
+    forbid(SYS_perf_event_open, (uint32_t)take_number(script));
+}
+
+STEP(punish_membarrier, "punish-membarrier")
+{
+    forbid(SYS_membarrier, 0);
+}
+
+/* read-into PAGES: fresh ones, whose faults the kernel takes. */
+STEP(read_into, "read-into")
+{
+    const long size = take_number(script) * sysconf(_SC_PAGESIZE);
+    char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const int zeros = open("/dev/zero", O_RDONLY);
+    madvise(pages, size, MADV_NOHUGEPAGE);
+    REQUIRE(read(zeros, pages, size) == size);
+    close(zeros);
 }
 
 /* Allows `sleep`, `touch` and `_exit`, and the signal mask that a path's first visits need. */
