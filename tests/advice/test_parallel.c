@@ -1,6 +1,8 @@
 /* Advice on parallel jobs: the rules that are for them, and the silence of those that are not. */
-#include "tests/advice/support.h"
 #include "tests/unit/delays/jobs.h"
+#include "tests/unit/delays/simulation.h"
+#undef MS /* the advice tests' is a whole number */
+#include "tests/advice/support.h"
 
 static json_t *advise_on_late(const char *region, int late, CbState state)
 {
@@ -62,6 +64,26 @@ TEST(a_moving_delay_is_no_fault_of_communication)
     assert_json_has(advice, "(outside regions): 4 ranks made others wait about 2.88 s");
 }
 
+/* The late rank's file is missing, so nothing explains the others' waits. */
+TEST(waiting_is_not_taken_for_transfers)
+{
+    g_autoptr(Simulation) job = simulation_new(3, 0, 1);
+    for (int turn = 0; turn < 3 * 20; turn++) {
+        work(job, turn % 3, "flux", turn % 3 == 2 ? 50e6 : 10e6);
+        allreduce(job, turn % 3, 0);
+    }
+    simulate(job);
+    CbProfile *ranks[3] = {0};
+    for (int rank = 0; rank < 2; rank++) {
+        ranks[rank] = cb_profile_new();
+        cb_profile_append(ranks[rank], simulated_profile(job, rank));
+        cb_profile_set_number(ranks[rank], "rank", (uint64_t)rank);
+        cb_profile_set_number(ranks[rank], "world_size", 3);
+    }
+    json_auto_t *advice = advise_on(ranks);
+    assert_json_has(entry_of(advice, "advice", "communication"), "waiting, not transfers");
+}
+
 TEST(samples_lead_to_the_late_ranks_file)
 {
     CbProfile *ranks[N_LATE_JOB_RANKS + 1] = {0};
@@ -87,6 +109,7 @@ TEST(transfers_and_small_messages)
 {
     json_auto_t *large = advise_on_traffic("halo/MPI_Send", 5000, 5000, 5000 << 16);
     assert_ranking(large, "communication 40");
+    assert_json_has(large, "Overlap the transfers");
     assert_json_has(large, "The communication efficiency is 60.0%.");
     assert_json_has(large, "halo/MPI_Send: 800 ms in all ranks, in 10,000 calls");
     json_auto_t *small = advise_on_traffic("halo/MPI_Send", 5000, 5000, 40000);
@@ -187,6 +210,7 @@ int main(void)
         cmocka_unit_test(a_late_rank_is_named_with_its_region_cause_and_next_step),
         cmocka_unit_test(a_late_rank_that_sleeps_in_a_barrier_does_no_io),
         cmocka_unit_test(a_moving_delay_is_no_fault_of_communication),
+        cmocka_unit_test(waiting_is_not_taken_for_transfers),
         cmocka_unit_test(samples_lead_to_the_late_ranks_file),
         cmocka_unit_test(transfers_and_small_messages),
         cmocka_unit_test(openmp_imbalance_locks_and_serial_work),

@@ -281,6 +281,16 @@ TEST(the_in_process_collector_is_not_suggested_again)
     assert_json_has(entry_of(advice, "lacking", "cpu-wait"), "run --collector bpf -- ./app");
 }
 
+TEST(without_root_the_next_step_needs_none)
+{
+    CbProfile *profile = new_run(0);
+    add_times(profile, add_thread(profile, "app", 1, 1), "work", 100, 900, 0);
+    cb_profile_set_text(profile, "collector", "in-process");
+    json_auto_t *advice = ADVISE(profile);
+    assert_json_has(entry_of(advice, "advice", "blocked"), "cali-bpf run --counters io -- ./app");
+    assert_json_has(entry_of(advice, "lacking", "io-wait"), "only root can count");
+}
+
 static CbProfile *two_threads(uint64_t first_ms, uint64_t second_ms, const char *rest,
                               gboolean spins)
 {
@@ -458,6 +468,7 @@ int main(void)
         cmocka_unit_test(own_threads_are_told_from_a_busy_machine),
         cmocka_unit_test(a_command_that_pins_has_fewer_cpus),
         cmocka_unit_test(the_in_process_collector_is_not_suggested_again),
+        cmocka_unit_test(without_root_the_next_step_needs_none),
         cmocka_unit_test(imbalance_is_what_an_even_split_saves),
         cmocka_unit_test(a_serial_part_is_not_overlapped),
         cmocka_unit_test(a_tail_counts_once_and_not_for_preemption),
