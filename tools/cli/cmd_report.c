@@ -223,7 +223,6 @@ int cb_cmd_report(int argc, char **argv, GError **error)
     g_autoptr(CbReport) report = cb_report_new(by, arguments.flat, arguments.nest_threads);
     report->merge_values = arguments.merge_groups || arguments.loops;
     report->mpi->only_waits = !cb_subject_is_parallel(options.subject);
-    report->mpi->only_waits = !cb_subject_is_parallel(options.subject);
     g_auto(GStrv) paths = cb_inputs_choose(argc - 1, argv + 1, error);
     if (paths)
         cb_inputs_drop_stale(paths, TRUE);
