@@ -111,7 +111,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
     const CbUsage usage = {
         .operands = "[FILE...]",
         .summary = "Show where the time went. Several files are merged; - is standard input.\n"
-                   "Without FILE, the newest recording in this directory is read.",
+                   "Without FILE, the newest recording or job in this directory is read.",
         .details = details,
         .example = "cali-bpf report\n"
                    "cali-bpf report --flat --columns percentiles run.cali\n"
