@@ -161,8 +161,8 @@ CbProfile *cb_job_end_gather(const CbJobFiles *files, const CbProfile *own, cons
 void cb_job_end_say_wrote(const CbJobFiles *files, const char *path, gboolean in_process)
 {
     g_autofree char *wildcard = wildcard_of(files, "*");
-    g_autofree char *size =
-        files->rank.size ? g_strdup_printf("%" PRId64 " ", files->rank.size) : g_strdup("");
+    g_autofree char *size = files->rank.size ? g_strdup_printf("%" PRId64 " ", files->rank.size)
+                                             : g_strdup("the job's ");
     cb_say("wrote %s, one of the files of %sranks%s; `cali-bpf report %s` merges them", path, size,
            in_process ? ", with the in-process collector" : "", wildcard);
 }

@@ -16,6 +16,7 @@ static void launchers_are_understood(void **state G_GNUC_UNUSED)
          {TRUE, 2, 4}},
         {"PMI_RANK=0 PMI_SIZE=8", {TRUE, 0, 8}},
         {"PMIX_RANK=5", {TRUE, 5, 0}},
+        {"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1 PMIX_RANK=0", {TRUE, 0, 1}},
         {"SLURM_JOB_ID=9 SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_NTASKS=16 SLURM_STEP_NUM_TASKS=4",
          {TRUE, 0, 4}},
         {"SLURM_PROCID=3 SLURM_NTASKS=1", {TRUE, 3, 0}},

@@ -33,7 +33,9 @@ static const struct {
      {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"}},
 };
 #define N_LAUNCHERS G_N_ELEMENTS(launchers)
+#define OPEN_MPI 0
 #define PMI 3
+#define PMIX 7
 #define SLURM (N_LAUNCHERS - 1)
 
 uint64_t cb_job_hash(const char *text)
@@ -140,6 +142,9 @@ CbRank cb_rank_of(pid_t pid, char **environment)
     }
     if (mask & (mask - 1))
         mask = innermost(mask, ranks, pid);
+    /* Open MPI sets PMIx's rank too, which has no size. */
+    if (mask & 1U << OPEN_MPI && !ranks[PMIX].size && ranks[PMIX].rank == ranks[OPEN_MPI].rank)
+        mask &= ~(1U << PMIX);
     /* A job of one task is likely to be the script that started the other launcher. */
     mask = mask & parallel ? mask & parallel : mask;
     if (!mask)
