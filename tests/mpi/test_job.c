@@ -125,6 +125,30 @@ DEFINE_TEST(each_flush_has_its_report_of_the_ranks_that_made_it)
     expect_match(child->out.text->str, "rank 2 of 3");
 }
 
+DEFINE_TEST(the_file_has_each_ranks_last_flush)
+{
+    expect_reports(job("./steps init " MANAGER "work: w flush on 0 flush finalize"), 2);
+    expect_whole_job(files_like("*.cali", 1), "w");
+}
+
+DEFINE_TEST(a_late_flush_that_rank_0_lacks_is_told_of)
+{
+    const Child *child = job("./steps init " MANAGER "work: w finalize on 1 flush");
+    expect_match(child->err.text->str, "\\Acali-bpf: [^\n]*rank 0 never flushed[^\n]*\n\\z");
+}
+
+DEFINE_TEST(a_job_of_one_rank_has_the_same_names)
+{
+    const char *launcher = mpirun(mpi(), 1);
+    set_variable("ASAN_OPTIONS", "detect_leaks=0");
+    expect_exit(spawn(NULL,
+                      "%s " TARGETS_DIRECTORY "/steps.%s init " MANAGER "work: w flush finalize",
+                      launcher, mpi()),
+                0);
+    files_like("*.cali", 1);
+    expect_visits(report("out.cali"), "w", 1);
+}
+
 DEFINE_TEST(regions_after_finalize_are_rank_0s_or_told_of)
 {
     const Child *child = job("./steps init " MANAGER "work: w finalize work: late flush");
@@ -166,8 +190,10 @@ DEFINE_TEST(a_flush_outlives_a_job_that_fails)
 /* A launcher stops passing output on when its job fails, so here each rank has a file. */
 DEFINE_TEST(a_report_outlives_a_rank_that_is_killed)
 {
-    finish(launch_as(NULL, "sh -c 'exec ./steps init manager: \"" REPORT "\" work: w flush barrier"
-                           " on 1 kill barrier >$OMPI_COMM_WORLD_RANK$PMI_RANK.txt'"));
+    finish(launch_as(NULL, text_of("sh -c 'exec ./steps init manager: \"" REPORT "\" work: w %s"
+                                   " barrier on 1 kill barrier"
+                                   " >$OMPI_COMM_WORLD_RANK$PMI_RANK.txt'",
+                                   (const char *)*state)));
     POLL_UNTIL(matches(read_file("1.txt", NULL), "^w +2 "));
 }
 
@@ -243,11 +269,15 @@ int main(int argc, char **argv)
         CASE(a_managers_flush, MANAGER "init work: w finalize flush"),
         CASE(a_managers_flush, "init " MANAGER "work: w finalize on 0 flush"),
         TEST(each_flush_has_its_report_of_the_ranks_that_made_it),
+        TEST(the_file_has_each_ranks_last_flush),
+        TEST(a_late_flush_that_rank_0_lacks_is_told_of),
+        TEST(a_job_of_one_rank_has_the_same_names),
         TEST(regions_after_finalize_are_rank_0s_or_told_of),
         TEST(a_forked_child_keeps_its_own_and_a_rank_needs_no_marks),
         TEST(a_rank_without_a_recipe_is_not_disturbed),
         CASE(a_flush_outlives_a_job_that_fails, "abort"),
-        TEST(a_report_outlives_a_rank_that_is_killed),
+        CASE(a_report_outlives_a_rank_that_is_killed, "flush"),
+        CASE(a_report_outlives_a_rank_that_is_killed, "flush delete"),
         TEST(communicators_of_the_programs_choice),
         TEST(an_ordinary_user_gets_one_line_and_one_report),
         TEST(a_warning_of_every_rank_is_given_once),

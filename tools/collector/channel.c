@@ -54,6 +54,10 @@ struct channel {
 static GQueue channels = G_QUEUE_INIT;
 static gboolean has_counter;
 
+/* The writers of the last channels that were freed with a report that waits for MPI_Finalize. They
+ * print it if the process dies first. */
+static CbMailbox *kept_writers[4];
+
 void cb_channels_init(void)
 {
     has_counter = cb_clock_has_counter();
@@ -244,7 +248,7 @@ static gboolean prepare(CbChannel *channel, GError **error)
     if (channel->checkpoints || config->trace || config->memory || config->sample_hz ||
         !cb_host.sees_threads_end ||
         ((cb_world.is_open || cb_world.is_expected) && !channel->is_collective &&
-         cb_config_has_job_output(config, TRUE)) ||
+         cb_job_parts(config) & CB_PART_JOB_STREAMS) ||
         ((config->records || config->reports->len) && memory_is_limited()))
         channel->writer =
             cb_writer_command_new(channel->config, channel->directory, channel->checkpoints);
@@ -442,8 +446,22 @@ gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error)
     return written;
 }
 
+/* In place of the oldest. */
+static void keep_writer(CbMailbox *mailbox)
+{
+    if (kept_writers[0])
+        cb_remote_end(kept_writers[0]);
+    memmove(kept_writers, kept_writers + 1, sizeof kept_writers - sizeof(CbMailbox *));
+    kept_writers[G_N_ELEMENTS(kept_writers) - 1] = mailbox;
+}
+
 void cb_channel_free(CbChannel *channel)
 {
+    Recording *recording = channel->recording;
+    if (recording && recording->mailbox && recording->part == CB_PART_MEANWHILE &&
+        cb_world.is_open && !channel->checkpoints && !channel->config->trace &&
+        cb_job_parts(channel->config) & CB_PART_JOB_STREAMS)
+        keep_writer(g_steal_pointer(&recording->mailbox));
     end_recording(channel);
     g_queue_remove(&channels, channel);
     cb_share_release(channel->share);
@@ -491,6 +509,8 @@ void cb_channels_stop_standing_in(const CbShare *share)
 void cb_channels_leave_job(void)
 {
     cb_world.is_open = FALSE;
+    for (size_t i = 0; i < G_N_ELEMENTS(kept_writers); i++)
+        keep_writer(NULL);
     if (!cb_offers_note_joined())
         return;
     /* First, so that no writer makes a file again that is about to be removed. */
@@ -526,6 +546,7 @@ void cb_channels_forget(gboolean in_fold)
     static Recording *inherited;
     trace_thread_runs = FALSE;
     cb_shares_forget();
+    memset(kept_writers, 0, sizeof kept_writers);
     for (const GList *item = channels.head; item; item = item->next) {
         Recording *recording = g_steal_pointer(&((CbChannel *)item->data)->recording);
         if (recording) {
@@ -561,6 +582,7 @@ void cb_channels_open_results(void)
 
 void cb_channels_end(void)
 {
+    cb_shares_tell_of_unwritten();
     for (const GList *item = channels.head; item; item = item->next) {
         CbChannel *channel = item->data;
         /* On NFS, a trace that was never flushed has a draft to remove. */

@@ -186,7 +186,7 @@ static gboolean deliver(const Tree *tree, const CbOffer *offer, CbProfile *other
         return TRUE;
     if (offer->is_final)
         cb_channels_stop_standing_in(share);
-    if (!cb_share_write(share, sum, CB_PART_JOB, &error))
+    if (!cb_share_write(share, sum, offer->part, &error))
         cb_say("%s; each rank keeps its own results", error->message);
     return !error;
 }

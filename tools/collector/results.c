@@ -146,6 +146,14 @@ static CbOutputPart part_of_report(const CbConfigReport *report)
                                                  : CB_PART_JOB_FILES;
 }
 
+CbOutputPart cb_job_parts(const CbConfig *config)
+{
+    CbOutputPart parts = cb_config_records_for_job(config) ? CB_PART_JOB_FILES : CB_PART_OWN;
+    for (guint i = 0; i < config->reports->len; i++)
+        parts |= part_of_report(config->reports->pdata[i]);
+    return parts & CB_PART_JOB;
+}
+
 static void note_job_file(CbOutputs *outputs, CbOutputPart part, const CbOutput *file)
 {
     char *name = part == CB_PART_JOB_FILES && file ? realpath(cb_output_path(file), NULL) : NULL;

@@ -29,6 +29,9 @@ typedef enum {
     CB_PART_ALL = CB_PART_OWN | CB_PART_JOB,
 } CbOutputPart;
 
+/* Those of CB_PART_JOB that it has. */
+CbOutputPart cb_job_parts(const CbConfig *config);
+
 typedef struct {
     CbArena arena;
     CbTableReader reader;

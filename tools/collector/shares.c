@@ -18,7 +18,7 @@ static GPtrArray *offers;
 CbShare *cb_share_new(const CbConfig *config, gboolean is_of_settings)
 {
     static GHashTable *counts; /* of the managers' channels, by configuration */
-    if (!cb_config_has_job_output(config, FALSE))
+    if (!cb_job_parts(config))
         return NULL;
     if (!counts)
         counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -78,6 +78,19 @@ gboolean cb_shares_are_wanted(void)
     return n_wanted > 0;
 }
 
+/* A rank that flushes after MPI_Finalize cannot know whether rank 0 will. */
+void cb_shares_tell_of_unwritten(void)
+{
+    for (const GList *item = shares.head; item; item = item->next) {
+        const CbShare *share = item->data;
+        if (share->has_joined && share->own && !share->is_of_settings && !share->outputs) {
+            cb_say("a ConfigManager's results were not written, since rank 0 never flushed it; "
+                   "after MPI_Finalize only rank 0 has the job's");
+            return;
+        }
+    }
+}
+
 CbOutputPart cb_share_part(const CbShare *share)
 {
     return !share              ? CB_PART_ALL
@@ -127,8 +140,9 @@ gboolean cb_share_write(CbShare *share, CbProfile *sum, CbOutputPart part, GErro
     if (!share->outputs && !(share->outputs = cb_outputs_open(share->config, &owner, error)))
         return FALSE;
     cb_outputs_flush_stdout(share->config);
-    return cb_outputs_write(share->outputs, sum, part,
-                            part == CB_PART_JOB ? cb_host_verbosity() : 0, error);
+    /* The settings' file was told of at MPI_Finalize. */
+    const gboolean is_quiet = share->is_of_settings && share->has_joined;
+    return cb_outputs_write(share->outputs, sum, part, is_quiet ? 0 : cb_host_verbosity(), error);
 }
 
 /* Where the launcher gives no rank, the job's file has taken the place of rank 0's. */
@@ -169,22 +183,26 @@ void cb_offer_final(CbShare *share, CbProfile *profile)
 {
     share->n_flushes += !share->n_flushes; /* another thread may free the channel meanwhile */
     share->n_visits = end_visits(profile);
-    add_offer(&(CbOffer){g_strconcat(share->id, " final", NULL), share, profile, .is_final = TRUE});
+    add_offer(&(CbOffer){g_strconcat(share->id, " final", NULL), share, profile, CB_PART_JOB,
+                         .is_final = TRUE});
 }
 
-/* A file holds only the last flush, but a stream gets each. */
-static void defer(CbShare *share, CbProfile *profile)
+/* A file holds each rank's last flush, however many that has made. A stream gets each flush. */
+static void defer(CbShare *share, const CbProfile *profile)
 {
     const guint number = ++share->n_flushes;
-    const gboolean prints = cb_config_has_job_output(share->config, TRUE);
-    if (prints && number == MAX_WAITING_REPORTS + 1)
+    const CbOutputPart parts = cb_job_parts(share->config);
+    if (parts & CB_PART_JOB_FILES)
+        add_offer(&(CbOffer){g_strconcat(share->id, " files", NULL), share,
+                             cb_profile_copy(profile), .part = CB_PART_JOB_FILES});
+    if (!(parts & CB_PART_JOB_STREAMS))
+        return;
+    if (number == MAX_WAITING_REPORTS + 1)
         cb_say("only %d reports wait for MPI_Finalize, so each further flush replaces the last; "
                "MpiChannelManager's collective_flush prints at once",
                MAX_WAITING_REPORTS);
-    add_offer(&(CbOffer){
-        .key = g_strdup_printf("%s %u", share->id, prints ? MIN(number, MAX_WAITING_REPORTS) : 0),
-        .share = share,
-        .profile = profile});
+    add_offer(&(CbOffer){g_strdup_printf("%s %u", share->id, MIN(number, MAX_WAITING_REPORTS)),
+                         share, cb_profile_copy(profile), .part = CB_PART_JOB_STREAMS});
 }
 
 gboolean cb_offers_note_joined(void)
@@ -203,13 +221,13 @@ void cb_offers_end(void)
     for (guint i = offers->len; i-- > 0;) {
         const CbOffer *offer = offers->pdata[i];
         CbShare *share = offer->share;
-        if ((!offer->is_final || share->is_of_settings) && g_hash_table_add(seen, share) &&
-            offer->is_reduced)
+        if (offer->part & CB_PART_JOB_FILES && (!offer->is_final || share->is_of_settings) &&
+            g_hash_table_add(seen, share) && offer->is_reduced)
             g_hash_table_foreach_remove(share->own_files, remove_own_file, share->outputs);
     }
     for (guint i = 0; i < offers->len; i++) {
         const CbOffer *offer = offers->pdata[i];
-        if (offer->is_reduced || offer->is_final)
+        if (offer->is_reduced || offer->part != CB_PART_JOB_STREAMS)
             continue;
         g_autoptr(GError) error = NULL;
         g_autoptr(CbProfile) own = cb_share_label(offer->profile, cb_world.size);
@@ -226,8 +244,7 @@ static gboolean flush_after_finalize(CbShare *share, CbProfile *now, GError **er
     const gboolean has_more = end_visits(now) > share->n_visits;
     /* The settings' reports were printed at MPI_Finalize. */
     const CbOutputPart part = share->is_of_settings ? CB_PART_JOB_FILES : CB_PART_JOB;
-    if (has_more &&
-        (!share->own || (share->is_of_settings && cb_config_has_job_output(share->config, TRUE))))
+    if (has_more && (!share->own || cb_job_parts(share->config) & ~part))
         cb_say("some regions began after MPI_Finalize, where the job's results end; "
                "aggregate_across_ranks=false or use.mpi=false keeps each rank's");
     if (!share->own || (share->is_of_settings && !has_more))
@@ -245,6 +262,6 @@ gboolean cb_share_flush(CbShare *share, CbProfile *profile, GError **error)
     if (taken && share->has_joined)
         return flush_after_finalize(share, taken, error);
     if (taken)
-        defer(share, g_steal_pointer(&taken));
+        defer(share, taken);
     return TRUE;
 }

@@ -25,6 +25,7 @@ typedef struct {
     char *key;
     CbShare *share;
     CbProfile *profile;
+    CbOutputPart part; /* which of the job's outputs it is for */
     gboolean is_final; /* taken at MPI_Finalize, and not flushed */
     gboolean is_reduced;
 } CbOffer;
@@ -48,6 +49,9 @@ void cb_share_release(CbShare *share);
 void cb_shares_forget(void);
 /* Whether the other ranks may expect this one at MPI_Finalize. */
 gboolean cb_shares_are_wanted(void);
+
+/* At the end, on rank 0: tells of managers whose results it has, but was never asked to write. */
+void cb_shares_tell_of_unwritten(void);
 
 /* Which of the outputs a flush of the channel is to write. `share` may be NULL. */
 CbOutputPart cb_share_part(const CbShare *share);

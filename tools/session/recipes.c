@@ -153,17 +153,6 @@ gboolean cb_config_report_is_for_job(const CbConfigReport *report)
     return report->across_ranks && !cb_name_is_per_process(report->output);
 }
 
-gboolean cb_config_has_job_output(const CbConfig *config, gboolean only_streams)
-{
-    gboolean any = !only_streams && cb_config_records_for_job(config);
-    for (guint i = 0; i < config->reports->len; i++) {
-        const CbConfigReport *report = config->reports->pdata[i];
-        any |= cb_config_report_is_for_job(report) &&
-               (!only_streams || cb_output_is_stream(report->output));
-    }
-    return any;
-}
-
 static Kind kind_of(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++)

@@ -40,7 +40,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbConfig, cb_config_free)
 /* Whether an MPI job has one of these for all its ranks. Not if the name is to tell them apart. */
 gboolean cb_config_records_for_job(const CbConfig *config);
 gboolean cb_config_report_is_for_job(const CbConfigReport *report);
-gboolean cb_config_has_job_output(const CbConfig *config, gboolean only_streams);
 
 #define CB_RECIPE_NAMES                                                                            \
     "runtime-report, runtime-profile, event-trace, loop-report, mpi-report, openmp-report, "       \
