@@ -101,7 +101,7 @@ static int mpi_calls(lua_State *lua)
 static int delays(lua_State *lua)
 {
     const CbView *view = view_of(lua);
-    if (!view || !cb_report_knows_waits(view->report))
+    if (!view || !cb_report_knows_delays(view->report))
         return 0;
     const CbDelays *all = cb_report_delays(view->report);
     g_autoptr(GArray) shown = cb_view_delays_of_ranks(view);

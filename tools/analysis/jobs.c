@@ -215,6 +215,11 @@ guint cb_jobs_add(CbJobs *jobs, const CbProfile *profile, const char *file, cons
     return best->number;
 }
 
+guint cb_jobs_count(const CbJobs *jobs)
+{
+    return jobs->jobs->len;
+}
+
 static void clear_job(gpointer data)
 {
     const RankedJob *job = data;

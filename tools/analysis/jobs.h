@@ -28,6 +28,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbJobs, cb_jobs_free)
  * Recordings that differ in `variant`, which may be NULL, share no run. Keeps no argument. */
 guint cb_jobs_add(CbJobs *jobs, const CbProfile *profile, const char *file, const char *variant);
 
+/* Of the recordings so far that have ranks. */
+guint cb_jobs_count(const CbJobs *jobs);
+
 /* The lowest of its processes' ranks, or else the one in its metadata. FALSE if it has none. */
 gboolean cb_profile_rank(const CbProfile *profile, int64_t *rank);
 

@@ -58,7 +58,8 @@ CbReport *cb_report_new(CbGrouping by, gboolean flat, gboolean nest_threads)
         .files = g_ptr_array_new_with_free_func(g_free),
         .ranks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .merged_ranks = cb_merged_ranks_new(),
-        .jobs = g_hash_table_new(NULL, NULL),
+        .jobs = cb_jobs_new(),
+        .inits = g_hash_table_new(NULL, NULL),
         .rank_times = cb_rank_times_new(),
         .thread_times = cb_rank_times_new(),
         .threads = g_array_new(FALSE, FALSE, sizeof(CbIdentity)),
@@ -88,7 +89,8 @@ void cb_report_free(CbReport *report)
     g_ptr_array_unref(report->files);
     g_hash_table_unref(report->ranks);
     cb_merged_ranks_free(report->merged_ranks);
-    g_hash_table_unref(report->jobs);
+    cb_jobs_free(report->jobs);
+    g_hash_table_unref(report->inits);
     g_hash_table_unref(report->rank_times);
     g_hash_table_unref(report->thread_times);
     g_array_unref(report->threads);
@@ -108,6 +110,10 @@ void cb_report_free(CbReport *report)
 
 const CbDelays *cb_report_delays(const CbReport *report)
 {
+    if (!report->delays && report->n_jobs > 1) {
+        const CbDelays none = {g_array_new(FALSE, FALSE, sizeof(CbDelay)), 0};
+        ((CbReport *)report)->delays = g_memdup2(&none, sizeof none);
+    }
     if (!report->delays)
         ((CbReport *)report)->delays = cb_delays_find(report->mpi);
     return report->delays;
@@ -499,6 +505,31 @@ static void add_spreads(Adding *adding, const CbProfile *profile)
     }
 }
 
+/* One file may hold several too, as when a script that was recorded starts them. A benchmark's runs
+ * are of one command, and are meant to be added up. */
+static void count_jobs(CbReport *report, const CbProfile *profile, const char *file)
+{
+    int64_t lowest = 0;
+    cb_jobs_add(report->jobs, profile, file, NULL);
+    if (cb_profile_rank(profile, &lowest) && g_hash_table_contains(report->ranks, &lowest))
+        report->n_jobs = MAX(report->n_jobs, cb_jobs_count(report->jobs));
+
+    const GPtrArray *rows = cb_profile_contents(profile)->rows;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < rows->len && !report->is_part_of_job; i++) {
+        const CbRow *row = rows->pdata[i];
+        const CbProcess *process = row->thread->process;
+        if (!process->has_rank || process->run > 1 || !row->metrics.count ||
+            !cb_path_is_mpi(row->path) || !g_str_has_prefix(row->path->name, "MPI_Init") ||
+            !g_hash_table_add(seen, (gpointer)process))
+            continue;
+        gpointer rank = GSIZE_TO_POINTER(process->rank);
+        const guint n = GPOINTER_TO_UINT(g_hash_table_lookup(report->inits, rank)) + 1;
+        g_hash_table_insert(report->inits, rank, GUINT_TO_POINTER(n));
+        report->n_jobs = MAX(report->n_jobs, n);
+    }
+}
+
 void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 {
     const CbContents *from = cb_profile_contents(profile);
@@ -517,6 +548,7 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
 
     g_ptr_array_add(report->files, g_strdup(file));
     add_summary(report, profile);
+    count_jobs(report, profile, file);
     for (guint i = 0; i < from->rows->len; i++) {
         const CbRow *row = from->rows->pdata[i];
         if (row->origin && report->nest_threads) {
@@ -537,9 +569,6 @@ void cb_report_add(CbReport *report, const CbProfile *profile, const char *file)
     cb_teams_add(report->teams, profile, find_team_node, &adding);
     add_samples(&adding, profile);
     add_spreads(&adding, profile);
-    if (cb_profile_text(profile, CB_META_JOB))
-        g_hash_table_add(report->jobs,
-                         (gpointer)keep(report, cb_profile_text(profile, CB_META_JOB)));
     cb_coverage_add(report->coverage, profile);
 }
 
@@ -573,11 +602,12 @@ static void warn_of_sum(const CbReport *report, GStrvBuilder *warnings)
 
 static void warn_of_ranks(const CbReport *report, GStrvBuilder *warnings)
 {
-    if (g_hash_table_size(report->jobs) > 1 && report->by < CB_BY_PROCESS)
-        cb_warnings_add(warnings,
-                        "These are %u jobs, added up rank by rank; report one job's files by "
-                        "themselves, or compare them with `cali-bpf diff`.",
-                        g_hash_table_size(report->jobs));
+    if (report->n_jobs > 1 && report->by < CB_BY_PROCESS)
+        cb_warnings_add(
+            warnings,
+            "These are %u jobs, added up, so nothing here compares ranks; report one job "
+            "by itself, or compare them with `cali-bpf diff`.",
+            report->n_jobs);
     if (report->merged_ranks->misfits_some)
         cb_warnings_add(warnings,
                         "%" PRIu64 " ranks were added up in the program, so figures over ranks are "

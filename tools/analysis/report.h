@@ -8,6 +8,7 @@
 #include "loader/model/intervals.h"
 #include "tools/analysis/coverage.h"
 #include "tools/analysis/delays.h"
+#include "tools/analysis/jobs.h"
 #include "tools/analysis/merged_ranks.h"
 #include "tools/analysis/teams.h"
 
@@ -82,7 +83,8 @@ typedef struct {
     uint64_t n_processes;
     GHashTable *ranks; /* those that are whole; see cb_report_n_ranks */
     CbMergedRanks *merged_ranks;
-    GHashTable *jobs;         /* their names */
+    /* Above 1, so many were added up rank by rank, and nothing compares their ranks. */
+    guint n_jobs;
     GHashTable *rank_times;   /* unless ranks, processes or threads are kept apart */
     GHashTable *thread_times; /* the same, with a place in `threads` for a rank */
     GArray *threads;          /* CbIdentity */
@@ -92,6 +94,8 @@ typedef struct {
     CbMpiJob *mpi;
     CbDelays *delays; /* see cb_report_delays */
 
+    CbJobs *jobs;
+    GHashTable *inits;         /* by rank, how many processes have called MPI_Init */
     GHashTable *disputed_meta; /* the keys on which the files disagree */
     GHashTable *disputed_globals;
     GHashTable *builds_by_program; /* to a set of build ids */
@@ -121,6 +125,11 @@ const CbDelays *cb_report_delays(const CbReport *report);
 static inline gboolean cb_report_knows_waits(const CbReport *report)
 {
     return g_hash_table_size(report->mpi->likes) > 0;
+}
+
+static inline gboolean cb_report_knows_delays(const CbReport *report)
+{
+    return cb_report_knows_waits(report) && report->n_jobs <= 1;
 }
 
 uint64_t cb_report_n_ranks(const CbReport *report);

@@ -248,11 +248,13 @@ CbView *cb_view_new(CbReport *report, const CbViewOptions *options)
     cb_tree_sum(tree);
     view->total_ns = tree->root->figures->inclusive.time_ns;
     view->names = report->flat ? flatten(report) : NULL;
-    if (cb_report_n_ranks(report) > 1 || report->is_part_of_job)
+    if (report->n_jobs <= 1 && (cb_report_n_ranks(report) > 1 || report->is_part_of_job))
         g_hash_table_foreach(report->rank_times, spread_rank, view);
     view->rank_mpi = cb_usage_sum(report, view->names);
+    report->merged_ranks->fits_no_line |= report->n_jobs > 1;
     cb_merged_ranks_apply(report->merged_ranks, tree, view->names, report->by < CB_BY_RANK);
-    cb_efficiency_judge(report, view->names);
+    if (report->n_jobs <= 1)
+        cb_efficiency_judge(report, view->names);
     list_lines(view, view->names ? view->names : tree);
 
     keep_only_time(view, tree->root->figures);

@@ -207,8 +207,11 @@ static void write_details(const CbCallTree *calls, CbPage *page)
     const CbReport *report = calls->view->report;
     g_autoptr(GHashTable) of_threads =
         report->threads->len > 1 ? list_shares(report->tree, report->thread_times) : NULL;
-    g_autoptr(GHashTable) of_ranks =
-        g_hash_table_size(report->ranks) > 1 ? list_shares(report->tree, report->rank_times) : NULL;
+    /* The ranks that a reduction has kept would pass for all. */
+    const gboolean has_all_ranks = report->n_jobs <= 1 && !report->merged_ranks->n_merged;
+    g_autoptr(GHashTable) of_ranks = g_hash_table_size(report->ranks) > 1 && has_all_ranks
+                                         ? list_shares(report->tree, report->rank_times)
+                                         : NULL;
     g_autoptr(GPtrArray) titles = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < report->threads->len; i++)
         g_ptr_array_add(titles,

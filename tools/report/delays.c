@@ -224,7 +224,7 @@ json_t *cb_delay_json(const CbDelay *delay)
 void cb_delays_json(const CbView *view, const CbFormatOptions *options, FILE *out)
 {
     const CbDelays *all = cb_report_delays(view->report);
-    if (!cb_report_knows_waits(view->report))
+    if (!cb_report_knows_delays(view->report))
         return;
     g_autoptr(GArray) delays = cb_view_delays_of_ranks(view);
     fputs(",\n \"delays\": [", out);

@@ -26,6 +26,11 @@ static const CbGridLayout runtime_layouts[] = {
 gboolean cb_parallel_check(const CbView *view, CbSubject subject, GError **error)
 {
     const CbTeams *teams = view->report->teams;
+    if (subject != CB_SHOW_MPI && view->report->n_jobs > 1)
+        return cb_fail(error,
+                       "efficiencies and delays are of one job, and these are %u; record "
+                       "and report each by itself",
+                       view->report->n_jobs);
     if (subject == CB_SHOW_EFFICIENCY)
         return teams->has_mpi || teams->has_openmp ||
                cb_fail(error, "efficiencies need the time in MPI or in OpenMP, since a rank or "

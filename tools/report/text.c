@@ -458,7 +458,7 @@ static void print_parallel(const Page *page)
     const CbSubject subject = page->options->subject;
     if (subject == CB_SHOW_MPI)
         cb_print_mpi(view, page->options, page->out);
-    if (subject != CB_SHOW_DELAYS)
+    if (subject != CB_SHOW_DELAYS && view->report->n_jobs <= 1)
         cb_print_efficiency(view, page->options, page->as_tree, subject == CB_SHOW_MPI, page->out);
     if (subject == CB_SHOW_EFFICIENCY)
         cb_print_parallel_regions(view, page->options, page->out);

@@ -149,6 +149,30 @@ static void other_jobs_files_are_left_out(void **state G_GNUC_UNUSED)
     assert_says("report job.cali new0.cali new1.cali", 0, "other ranks: new0.cali");
 }
 
+/* Were they one, the slow rank of one job would make up for that of the other. */
+static void ranks_of_two_jobs_are_not_compared(void **state G_GNUC_UNUSED)
+{
+    for (int rank = 0; rank < 2; rank++) {
+        save_rank_of_step(rank ? "old1.cali" : "old0.cali", rank, 100);
+        save_rank_of_step(rank ? "new1.cali" : "new0.cali", rank, 110);
+    }
+    static const char *const figures[][2] = {
+        {"report $f", "Max/rank"},
+        {"report --mpi $f", "Balance%"},
+        {"report --format json $f", "\"rank_max_ns"},
+        {"report --mpi --format json $f", "load_balance"},
+        {"$0 export -f html -o page.html $f; cat page.html", "Parallel% is the share"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) {
+        g_autofree char *of_one = g_strconcat("f='new*.cali'; ", figures[i][0], NULL);
+        g_autofree char *of_two = g_strconcat("f='*.cali'; ", figures[i][0], NULL);
+        g_autofree char *one = run(of_one, 0), *two = run(of_two, 0);
+        assert_contains(one, figures[i][1]);
+        assert_lacks(two, figures[i][1]);
+        assert_contains(two, "These are 2 jobs");
+    }
+    assert_says("report --efficiency *.cali", 1, "of one job, and these are 2");
+}
+
 static uint64_t job_of(const char *variables)
 {
     g_auto(GStrv) environment = g_strsplit(variables, " ", -1);
@@ -184,6 +208,7 @@ int main(void)
         SCRATCH_TEST(the_rank_to_mend_is_named),
         SCRATCH_TEST(what_cannot_be_exact_is_left_out),
         SCRATCH_TEST(other_jobs_files_are_left_out),
+        SCRATCH_TEST(ranks_of_two_jobs_are_not_compared),
         cmocka_unit_test(a_job_is_named_by_any_launcher_that_agrees),
         cmocka_unit_test(size_is_bounded),
     };

@@ -119,10 +119,9 @@ TEST(test_the_other_options)
     assert_near(efficiency_of(ranks, "solve"), "parallel", 400.0 / 900, 1e-4);
     assert_near(efficiency_of(ranks, "solve"), "load_balance", NONE, 0);
 
-    /* Two runs of one job are added up rank by rank. */
-    json_auto_t *twice = run_json("cat a.*.cali a.*.cali | " JSON "-");
-    assert_factors(efficiency_of(twice, NULL), 600.0 / 900, 0.9);
-    assert_near(efficiency_of(twice, NULL), "ranks", 4, 0);
+    /* No rank of one run has waited for any of another. */
+    g_free(run("cat a.*.cali a.*.cali >twice.cali", 0));
+    assert_says("report --efficiency twice.cali", 1, "of one job, and these are 2");
     assert_says("report --efficiency --columns self a.0.cali", 2, "leave out --columns");
     assert_says("report --efficiency --mpi a.0.cali", 2, "give only one of");
 }
