@@ -43,5 +43,9 @@ set_tests_properties(fuzz/symbols PROPERTIES ENVIRONMENT
 set(seed ${CMAKE_CURRENT_SOURCE_DIR}/seed)
 cali_bpf_fuzzer(cali LIBRARIES cali-bpf-query cali-bpf-report
                 SEEDS ${seed}/trace.cali ${seed}/recording.cali)
+# A reduced hybrid job is too large a seed for so many runs.
+add_test(NAME fuzz/job COMMAND fuzz-cali -seed=1 -runs=2000 -timeout=10 -verbosity=0
+                               -seed_inputs=${seed}/job.cali)
+set_tests_properties(fuzz/job PROPERTIES LABELS fuzz TIMEOUT 600)
 cali_bpf_fuzzer(calql LIBRARIES cali-bpf-query SEEDS ${seed}/query.calql)
 target_compile_definitions(fuzz-calql PRIVATE SEED_TRACE="${seed}/trace.cali")

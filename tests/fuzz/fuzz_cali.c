@@ -1,8 +1,10 @@
-/* Any bytes as a .cali file: read into a report, and through one of a few queries. */
+/* Any bytes as a .cali file: read into a report, which is printed, and through one of a few
+ * queries. */
 #include "tests/fuzz/query_run.h"
 #include "tools/analysis/view.h"
 #include "tools/cali/decode.h"
 #include "tools/query/parser.h"
+#include "tools/report/format.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,6 +16,15 @@ static const char *const queries[] = {
     "LET a=truncate(i,3), b=sum(t,i,w), c=leaf() SELECT *, count(), avg(b) FORMAT csv",
     "SELECT *, inclusive_sum(t), variance(w), max(kind) WHERE t>1 GROUP BY path, i FORMAT tree",
 };
+
+static void print_job(const CbView *view, size_t choice)
+{
+    static FILE *nowhere;
+    nowhere = nowhere ? nowhere : fopen("/dev/null", "we");
+    const CbFormatOptions options = {.subject = choice % 2 ? CB_SHOW_MPI : CB_SHOW_EFFICIENCY};
+    if (cb_format_check(view, &options, NULL))
+        (choice / 2 % 2 ? cb_format_tree : cb_format_json)(view, &options, nowhere);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -28,9 +39,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!profile == !error)
         g_error("a failure must have a message, and a success none");
     if (profile) {
-        g_autoptr(CbReport) report = cb_report_new(CB_BY_NOTHING, size % 2 == 0, TRUE);
+        g_autoptr(CbReport) report = cb_report_new(CB_BY_NOTHING, size % 2 == 0, size % 3 != 0);
         cb_report_add(report, profile, "input");
-        cb_view_free(cb_view_new(report, &(CbViewOptions){0}));
+        g_autoptr(CbView) view = cb_view_new(report, &(CbViewOptions){0});
+        print_job(view, size / 2);
         g_autoptr(CbQuery) query =
             cb_query_parse(queries[size % G_N_ELEMENTS(queries)], "query", NULL, NULL);
         run_query(query, path);
