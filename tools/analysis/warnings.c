@@ -282,22 +282,7 @@ GStrv cb_health_warnings(const CbProfile *profile)
     return (GStrv)g_ptr_array_free(warnings, FALSE);
 }
 
-GStrv cb_profile_warnings(const CbProfile *profile)
-{
-    const CbContents *contents = cb_profile_contents(profile);
-    g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(CbRegionMetrics));
-    CbRecordedSum sum = {regions, FALSE, contents->samples->len > 0, count_samples(contents)};
-    for (guint i = 0; i < contents->rows->len; i++) {
-        const CbRow *row = contents->rows->pdata[i];
-        if (row->path)
-            g_array_append_vals(regions, &(CbRegionMetrics){row->path, &row->metrics}, 1);
-        else
-            sum.has_counters_outside |= row->metrics.counters.n > 0;
-    }
-    return cb_summary_warnings(profile, &sum);
-}
-
-GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum)
+static GStrv warn_of_sum(const CbProfile *profile, const CbRecordedSum *sum, gboolean only_faults)
 {
     const CbHealth *health = &cb_profile_contents(profile)->health;
     GPtrArray *warnings = g_ptr_array_new();
@@ -325,10 +310,12 @@ GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum)
     char *suggestion = empty ? cb_adapter_suggestion(profile) : NULL;
     if (suggestion)
         g_ptr_array_add(warnings, suggestion);
-    tell_health(warnings, profile);
+    if (!only_faults || warnings->len > 0 || !cb_health_is_complete(health) ||
+        health->mismatched_ends > 0 || cb_profile_meta(profile, "fatal_signal"))
+        tell_health(warnings, profile);
     tell_tiny_regions(warnings, profile, sum->regions);
     tell_whose_options(warnings, profile);
-    if (health->overhead_ns > 0) {
+    if (health->overhead_ns > 0 && !only_faults) {
         g_autofree char *overhead = cb_format_duration(health->overhead_ns);
         g_autofree char *amount = format_amount(health->marks, sum->n_samples);
         const gboolean hooked = meta_is(profile, "collector", "bpf");
@@ -337,6 +324,36 @@ GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum)
     }
     g_ptr_array_add(warnings, NULL);
     return (GStrv)g_ptr_array_free(warnings, FALSE);
+}
+
+GStrv cb_summary_warnings(const CbProfile *profile, const CbRecordedSum *sum)
+{
+    return warn_of_sum(profile, sum, FALSE);
+}
+
+static GStrv warn_of_rows(const CbProfile *profile, gboolean only_faults)
+{
+    const CbContents *contents = cb_profile_contents(profile);
+    g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(CbRegionMetrics));
+    CbRecordedSum sum = {regions, FALSE, contents->samples->len > 0, count_samples(contents)};
+    for (guint i = 0; i < contents->rows->len; i++) {
+        const CbRow *row = contents->rows->pdata[i];
+        if (row->path)
+            g_array_append_vals(regions, &(CbRegionMetrics){row->path, &row->metrics}, 1);
+        else
+            sum.has_counters_outside |= row->metrics.counters.n > 0;
+    }
+    return warn_of_sum(profile, &sum, only_faults);
+}
+
+GStrv cb_profile_warnings(const CbProfile *profile)
+{
+    return warn_of_rows(profile, FALSE);
+}
+
+GStrv cb_profile_faults(const CbProfile *profile)
+{
+    return warn_of_rows(profile, TRUE);
 }
 
 void cb_warnings_add(GStrvBuilder *warnings, const char *format, ...)

@@ -16,6 +16,10 @@ char *cb_profile_amount(const CbProfile *profile);
  */
 GStrv cb_profile_warnings(const CbProfile *profile);
 
+/* The same without the overhead, and without the notes and lost details of a recording in which
+ * nothing went wrong. Those can wait for its report. */
+GStrv cb_profile_faults(const CbProfile *profile);
+
 typedef struct {
     const CbPath *path;
     const CbMetrics *metrics;

@@ -76,7 +76,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
     const CbUsage usage = {
         .operands = "--format FORMAT [FILE...]",
         .summary = "Write recordings for another tool. Several files are merged; - is standard "
-                   "input.\nWithout FILE, the newest recording in this directory is read.",
+                   "input.\nWithout FILE, the newest recording or job in this directory is read.",
         .details = details->str,
         .example = "cali-bpf export --format callgrind -o callgrind.out run.cali\n"
                    "cali-bpf export --format dot | dot -Tsvg >calls.svg",

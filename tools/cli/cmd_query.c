@@ -68,7 +68,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
     const CbUsage usage = {
         .operands = "[FILE...]",
         .summary = "Filter, aggregate and print the records of .cali files, as cali-query does.\n"
-                   "Without FILE, piped input is read, or else the newest recording here.",
+                   "Without FILE, piped input is read, or else the newest recording or job here.",
         .details =
             "CalQL's clauses, each optional, in any order:\n"
             "  LET name = operator(...) [IF condition], ...\n"

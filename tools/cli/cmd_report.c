@@ -111,7 +111,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
     const CbUsage usage = {
         .operands = "[FILE...]",
         .summary = "Show where the time went. Several files are merged; - is standard input.\n"
-                   "Without FILE, the newest recording in this directory is read.",
+                   "Without FILE, the newest recording or job in this directory is read.",
         .details = details,
         .example = "cali-bpf report\n"
                    "cali-bpf report --flat --columns percentiles run.cali\n"
@@ -222,7 +222,6 @@ int cb_cmd_report(int argc, char **argv, GError **error)
 
     g_autoptr(CbReport) report = cb_report_new(by, arguments.flat, arguments.nest_threads);
     report->merge_values = arguments.merge_groups || arguments.loops;
-    report->mpi->only_waits = !cb_subject_is_parallel(options.subject);
     report->mpi->only_waits = !cb_subject_is_parallel(options.subject);
     g_auto(GStrv) paths = cb_inputs_choose(argc - 1, argv + 1, error);
     if (paths)

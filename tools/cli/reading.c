@@ -31,16 +31,18 @@ typedef struct {
 
 GStrv cb_inputs_choose(int n_operands, char **operands, GError **error)
 {
-    g_auto(GStrv) paths = g_new0(char *, (size_t)n_operands + 2);
+    if (n_operands == 0) {
+        GStrv newest = cb_newest_recordings(error);
+        if (newest && newest[1])
+            cb_say("reading %s and the other ranks' files, of the newest job here", newest[0]);
+        else if (newest)
+            cb_say("reading %s, the newest recording here", newest[0]);
+        return newest;
+    }
+    GStrv paths = g_new0(char *, (size_t)n_operands + 1);
     for (int i = 0; i < n_operands; i++)
         paths[i] = g_strdup(operands[i]);
-    if (n_operands == 0) {
-        paths[0] = cb_newest_recording(error);
-        if (!paths[0])
-            return NULL;
-        cb_say("reading %s, the newest recording here", paths[0]);
-    }
-    return g_steal_pointer(&paths);
+    return paths;
 }
 
 /* NULL if there are none. */

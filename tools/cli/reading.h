@@ -13,7 +13,7 @@ gboolean cb_parse_grouping(const char *text, CbGrouping *by, GError **error);
 
 /* ---- The files that a command is given ---- */
 
-/* The operands, or else the newest recording here, which it names. The caller frees the list. */
+/* The operands, or else the newest recording or job here, which it names. The caller frees them. */
 GStrv cb_inputs_choose(int n_operands, char **operands, GError **error);
 
 /* Takes the files of earlier jobs (jobs.h) out of the list, and names them. */

@@ -366,11 +366,7 @@ static gboolean end_in_job(CbRecording *recording, CbProfile *profile, GError **
     g_autoptr(GPtrArray) of_job = take_job_reports(recording);
     gboolean reported = cb_end_reports_print(recording->reports, profile, path, NULL, error);
     gboolean has_warned = FALSE;
-    /* Every rank has an overhead, which is no warning, and is in its file. */
-    const uint64_t overhead_ns = cb_profile_health(profile)->overhead_ns;
-    cb_profile_health(profile)->overhead_ns = 0;
-    g_auto(GStrv) warnings = cb_profile_warnings(profile);
-    cb_profile_health(profile)->overhead_ns = overhead_ns;
+    g_auto(GStrv) warnings = cb_profile_faults(profile);
     /* Rank 0 may not see another rank's file, and so not its warnings. */
     const gboolean are_shown =
         cb_end_reports_are_seen(recording->reports) || (of_job->len && files.rank.rank == 0);

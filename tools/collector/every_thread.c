@@ -11,10 +11,22 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <threads.h>
 #include <unistd.h>
+
+#define ENDING_STACK_BYTES 8192
+
+/* These may start a thread of the C library's own. Their arguments are in integer registers. */
+// clang-format off
+#define STARTERS                                                                                   \
+    STARTER(aio_read) STARTER(aio_read64) STARTER(aio_write) STARTER(aio_write64)                  \
+    STARTER(aio_fsync) STARTER(aio_fsync64) STARTER(lio_listio) STARTER(lio_listio64)              \
+    STARTER(timer_create) STARTER(mq_notify) STARTER(getaddrinfo_a)
+// clang-format on
 
 enum {
     HOOK_pthread_create,
+    HOOK_thrd_create,
     HOOK_sigaltstack,
     HOOK_dlclose,
     HOOK_prctl,
@@ -23,7 +35,10 @@ enum {
     HOOK_execve,
     HOOK_execv,
     HOOK_execvp,
-    N_HOOKS
+#define STARTER(name) HOOK_##name,
+    STARTERS
+#undef STARTER
+        N_HOOKS
 };
 
 static struct hook hooks[N_HOOKS];
@@ -47,6 +62,13 @@ static void *start_thread(void *data)
     return start.routine(start.argument);
 }
 
+static int after_new_thread(int result)
+{
+    if (!cb_host_is_out_of_bounds())
+        cb_sampling_keep_handler();
+    return result;
+}
+
 static int create_thread(pthread_t *thread, const pthread_attr_t *attributes,
                          void *(*routine)(void *), void *argument)
 {
@@ -57,10 +79,30 @@ static int create_thread(pthread_t *thread, const pthread_attr_t *attributes,
     const int failure = NEXT(pthread_create)(thread, attributes, start_thread, start);
     if (failure)
         free(start);
-    if (!cb_host_is_out_of_bounds())
-        cb_sampling_keep_handler();
-    return failure;
+    return after_new_thread(failure);
 }
+
+/* Its routine gives an int, which start_thread passes on in the same register. */
+static int create_c11_thread(thrd_t *thread, void *routine, void *argument)
+{
+    Start *start = malloc(sizeof *start);
+    if (!start)
+        return thrd_nomem;
+    *start = (Start){routine, argument};
+    const int result = NEXT(thrd_create)(thread, (thrd_start_t)(void *)start_thread, start);
+    if (result != thrd_success)
+        free(start);
+    return after_new_thread(result);
+}
+
+#define STARTER(name)                                                                              \
+    static int start_by_##name(long a, long b, long c, long d)                                     \
+    {                                                                                              \
+        return after_new_thread(                                                                   \
+            ((int (*)(long, long, long, long))hooks[HOOK_##name].next)(a, b, c, d));               \
+    }
+STARTERS
+#undef STARTER
 
 static int set_signal_stack(const stack_t *stack, stack_t *old)
 {
@@ -108,16 +150,28 @@ static long call_kernel(long number, long a, long b, long c, long d, long e, lon
     return NEXT(syscall)(number, a, b, c, d, e, f);
 }
 
+/* As it may be in a handler of crashes. */
+static gboolean is_short_of_stack(void)
+{
+    stack_t stack = {0};
+    arch_own_call(SYS_sigaltstack, 0, (long)&stack, 0, 0, 0);
+    return stack.ss_flags & SS_ONSTACK &&
+           (char *)__builtin_frame_address(0) - (char *)stack.ss_sp < ENDING_STACK_BYTES;
+}
+
 /* Shells end so, and with no mark, nothing else would ever take their events. */
 static void note_ending(gboolean ends)
 {
     struct thread_state *state = cb_own_state();
-    if (!state || __atomic_load_n(&is_confined, __ATOMIC_RELAXED))
+    /* A child of vfork has the state of its parent, which goes on. */
+    if (!state || __atomic_load_n(&is_confined, __ATOMIC_RELAXED) || getpid() != cb_host.pid ||
+        is_short_of_stack())
         return;
     CB_SHIELDED;
     if (!cb_hold_between_marks(state))
         return;
     cb_bring_up_to_now(cb_here.thread, state);
+    cb_events_settle(cb_here.thread, state);
     cb_sampling_count_missed(state->folding);
     EACH_SLOT (slot, state->folding) {
         const struct cb_thread *thread = enter_slot(state, slot);
@@ -147,6 +201,7 @@ WRAP_EXEC(execvp)
 
 static struct hook hooks[N_HOOKS] = {
     [HOOK_pthread_create] = {.name = "pthread_create", .wrapper = create_thread},
+    [HOOK_thrd_create] = {.name = "thrd_create", .wrapper = create_c11_thread},
     [HOOK_sigaltstack] = {.name = "sigaltstack", .wrapper = set_signal_stack},
     [HOOK_dlclose] = {.name = "dlclose", .wrapper = unload},
     [HOOK_prctl] = {.name = "prctl", .wrapper = control_process},
@@ -155,6 +210,9 @@ static struct hook hooks[N_HOOKS] = {
     [HOOK_execve] = {.name = "execve", .wrapper = replace_by_execve},
     [HOOK_execv] = {.name = "execv", .wrapper = replace_by_execv},
     [HOOK_execvp] = {.name = "execvp", .wrapper = replace_by_execvp},
+#define STARTER(symbol) [HOOK_##symbol] = {.name = #symbol, .wrapper = start_by_##symbol},
+    STARTERS
+#undef STARTER
 };
 
 void cb_every_thread_hook(void)

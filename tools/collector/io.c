@@ -1,6 +1,7 @@
 #include "tools/collector/io.h"
 
 #include "tools/collector/marks.h"
+#include "tools/collector/threads.h"
 #include "usdt/adapters/hooks.h"
 
 #include <sys/socket.h>
@@ -99,7 +100,9 @@ void cb_io_redirect_if_wanted(void)
         __atomic_exchange_n(&is_redirected, TRUE, __ATOMIC_RELAXED))
         return;
     CB_SHIELDED;
+    cb_threads_pause();
     cali_hooks_install(hooks, N_HOOKS, NULL);
     redirect_streams("_IO_file_jumps");
     redirect_streams("_IO_wfile_jumps");
+    cb_threads_resume();
 }

@@ -100,10 +100,16 @@ struct thread_state *cb_state_of_thread(struct thread *record)
     return state;
 }
 
-/* Has each thread pass a memory barrier. Where that is forbidden, a nap outlasts any store. */
+/* A seccomp filter may punish so rare a system call with death. */
+static gboolean try_membarrier(int command)
+{
+    return prctl(PR_GET_SECCOMP) <= 0 && arch_own_call(SYS_membarrier, command, 0, 0, 0, 0) == 0;
+}
+
+/* Has each thread pass a memory barrier. Failing that, a nap outlasts any store. */
 static void order_other_threads(void)
 {
-    if (arch_own_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0, 0, 0) != 0)
+    if (!try_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
         cb_nap();
 }
 
@@ -154,7 +160,7 @@ static int (*lock_unwatched)(pthread_mutex_t *mutex) = pthread_mutex_trylock;
 
 void cb_thread_states_init(void)
 {
-    arch_own_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0, 0, 0);
+    try_membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
     void *const of_libc = dlsym(RTLD_NEXT, "pthread_mutex_trylock");
     if (of_libc)
         lock_unwatched = of_libc;

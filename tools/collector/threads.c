@@ -355,8 +355,11 @@ static void leave(const struct thread *record, gboolean thread_ends)
     EACH_SLOT (slot, cb_reachable_slots(record, state))
         state->threads[slot]->leaving = 1;
     state->left |= thread_ends;
-    if (thread_ends)
+    if (thread_ends) {
         cb_events_close(state);
+        /* It may have been cancelled within try_lock_own_state. */
+        __atomic_store_n(&state->is_locking, 0, __ATOMIC_RELEASE);
+    }
     unlock_state(state);
 }
 

@@ -47,9 +47,10 @@ CbTerminal cb_measure_terminal(int fd)
 {
     const char *no_colour = g_getenv("NO_COLOR");
     const char *columns = g_getenv("COLUMNS");
+    /* Open MPI gives each rank a terminal, wherever the job's output goes. */
+    const gboolean is_seen = isatty(fd) && !g_getenv("OMPI_COMM_WORLD_RANK");
     CbTerminal terminal = {
-        .colour =
-            isatty(fd) && !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
+        .colour = is_seen && !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
     };
     guint64 width = 0;
     struct winsize size;

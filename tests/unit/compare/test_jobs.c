@@ -66,6 +66,21 @@ static void only_the_later_job_is_read(void **state G_GNUC_UNUSED)
     }
 }
 
+static void with_no_file_the_newest_job_is_read(void **state G_GNUC_UNUSED)
+{
+    save_job("a", &(Job){0, 2, 3, "a", "00:00", 100});
+    save_job("b", &(Job){0, 2, 3, "b", "00:01", 200});
+    assert_report("", 3, 600);
+    assert_says("report", 0, "reading b.rank0.cali and the other ranks' files");
+
+    g_free(run("touch -d yesterday *.cali", 0));
+    save_job("260101-100200_7_0000aaaa", &(Job){0, 1, 2, "c", "00:02", 300});
+    g_free(run("touch -d yesterday *.cali", 0));
+    save_job("260101-100300_8_0000bbbb", &(Job){0, 0, 2, "d", "00:03", 400});
+    save_job("260101-100301_9_0000bbbb", &(Job){1, 1, 2, "d", "00:03", 400});
+    assert_report("", 2, 800);
+}
+
 static void ranks_that_ran_in_turn_are_one_job(void **state G_GNUC_UNUSED)
 {
     save_job("a", &(Job){0, 1, 4, NULL, "00:00", 100});
@@ -164,6 +179,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(only_the_later_job_is_read),
+        SCRATCH_TEST(with_no_file_the_newest_job_is_read),
         SCRATCH_TEST(ranks_that_ran_in_turn_are_one_job),
         SCRATCH_TEST(only_jobs_with_the_same_ranks_add_up),
         SCRATCH_TEST(diff_goes_by_jobs_and_not_by_names),

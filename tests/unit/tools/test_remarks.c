@@ -111,6 +111,24 @@ static void faults_are_told_with_their_cures(void **state G_GNUC_UNUSED)
     assert_contains(text, "\nA note.");
 }
 
+static void a_rank_speaks_only_of_faults(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    add_row(profile, add_thread(profile, "app", 1, 1), "work", 1, 1000);
+    CbHealth *health = cb_profile_health(profile);
+    health->overhead_ns = 100;
+    health->losses[CB_LOSS_SAMPLE_UNWIND] = 2;
+    cb_profile_add_note(profile, "A note.");
+    g_auto(GStrv) none = cb_profile_faults(profile);
+    assert_null(none[0]);
+
+    health->losses[CB_LOSS_PATHS] = 1;
+    g_auto(GStrv) faults = cb_profile_faults(profile);
+    assert_int_equal(g_strv_length(faults), 3);
+    assert_contains(faults[0], "--max-paths");
+    assert_string_equal(faults[2], "A note.");
+}
+
 static void only_costly_tiny_regions_are_flagged(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbProfile) profile = new_profile();
@@ -132,6 +150,7 @@ int main(void)
         cmocka_unit_test(a_cure_that_was_tried_is_not_offered),
         SCRATCH_TEST(every_recording_command_has_the_options_that_cures_name),
         cmocka_unit_test(faults_are_told_with_their_cures),
+        cmocka_unit_test(a_rank_speaks_only_of_faults),
         cmocka_unit_test(only_costly_tiny_regions_are_flagged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -346,6 +346,8 @@ static void a_terminal_gives_its_width_and_gets_colour(void **state G_GNUC_UNUSE
     g_autofree char *plain = run_on_terminal("NO_COLOR=1");
     assert_contains(coloured, "\033[1msolver");
     assert_lacks(plain, "\033");
+    g_autofree char *of_rank = run_on_terminal("OMPI_COMM_WORLD_RANK=0");
+    assert_lacks(of_rank, "\033");
     assert_contains(plain, " CPU%\r\n");
 }
 

@@ -181,7 +181,8 @@ function waits.run(by_calls)
   end) or run
   local plain = not run and newest_run("time.blocked.ns", "time.duration.ns")
   if not run and (not plain or worth_telling(plain:sum("time.blocked.ns"), plain:sum("time.duration.ns"))) then
-    lacks("the system calls in which threads blocked", runs[1]:record_command("--counters syscalls,io"))
+    local root = runs[1]:is_in_process() and ", which only root can count" or ""
+    lacks("the system calls in which threads blocked" .. root, runs[1]:record_command("--counters syscalls,io"))
   end
   return run
 end

@@ -44,6 +44,10 @@ advise_on(run, findings, explained and {
   title = "Blocked, for a cause that was not measured",
   what = "blocked",
   min_percent = 10,
-  try = "Record the system calls, which tell I/O from locks and sleep, and ask for advice again.",
-  command = run:record_command("--counters syscalls,io"),
+  try = run:is_in_process() and "See whether these regions read or write. If not, look in them for a lock or "
+      .. "a sleep; as root, --counters syscalls tells which."
+    or "Record the system calls, which tell I/O from locks and sleep, and ask for advice again.",
+  command = not run:is_in_process() and run:record_command("--counters syscalls,io")
+    or run:counted("io") and run:read_command("report --counts")
+    or run:record_command("--counters io"),
 })

@@ -117,7 +117,18 @@ GStrv cb_list_recordings(GError **error)
     return (GStrv)g_ptr_array_steal(names, NULL);
 }
 
-char *cb_newest_recording(GError **error)
+/* What the names of one job's files share. A default name's time and process differ. */
+static char *name_of_job(const char *name)
+{
+    static GRegex *own_parts;
+    if (!own_parts)
+        own_parts = g_regex_new("^\\d{6}-\\d{6}_\\d+(?=_[0-9a-f]{8}\\.rank\\d)|"
+                                "(?<=\\.rank)\\d+(?=\\.cali(\\.gz)?$)",
+                                G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_literal(own_parts, name, -1, 0, "/", 0, NULL);
+}
+
+GStrv cb_newest_recordings(GError **error)
 {
     g_auto(GStrv) names = cb_list_recordings(error);
     if (!names)
@@ -133,5 +144,12 @@ char *cb_newest_recording(GError **error)
             changed = status.st_mtim;
         }
     }
-    return g_strdup(newest);
+    g_autofree char *job = name_of_job(newest);
+    g_autoptr(GStrvBuilder) ranks = g_strv_builder_new();
+    for (char **name = names; *name; name++) {
+        g_autofree char *other = name_of_job(*name);
+        if (*name == newest || (job && g_strcmp0(job, other) == 0))
+            g_strv_builder_add(ranks, *name);
+    }
+    return g_strv_builder_end(ranks);
 }

@@ -29,9 +29,9 @@ char *cb_rank_file_wildcard(const char *pattern, const char *rank);
 /* With `part` before the extension. The caller frees it. */
 char *cb_name_with_part(const char *path, const char *part);
 
-/* The name of the .cali or .cali.gz file in the working directory that was changed last.
- * The caller frees it. */
-char *cb_newest_recording(GError **error);
+/* The name of the .cali or .cali.gz file in the working directory that was changed last, and if
+ * that is NAME.rankN.cali, those of the other ranks. The caller frees the list. */
+GStrv cb_newest_recordings(GError **error);
 
 /* The names of all of them, sorted; an error if there is none. The caller frees the list. */
 GStrv cb_list_recordings(GError **error);
