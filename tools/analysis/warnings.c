@@ -289,6 +289,7 @@ static GStrv warn_of_sum(const CbProfile *profile, const CbRecordedSum *sum, gbo
     const gboolean empty =
         !sum->has_samples && sum->regions->len == 0 && !sum->has_counters_outside;
     const CbMeta *unsampled = sum->has_samples ? NULL : cb_profile_meta(profile, "sample_event");
+    char *suggestion = empty ? cb_adapter_suggestion(profile) : NULL;
     if (empty && health->uncounted && !health->truncated)
         warn(warnings, "The file holds no regions: no record has a value of a nested attribute.");
     else if (empty && cb_profile_meta(profile, "fatal_signal"))
@@ -303,11 +304,12 @@ static GStrv warn_of_sum(const CbProfile *profile, const CbRecordedSum *sum, gbo
              "rate; %s.",
              cb_profile_meta(profile, "sample_period") ? "lower --sample-period"
                                                        : "raise --sample");
+    else if (suggestion)
+        warn(warnings, "Nothing fired: no region was recorded.");
     else if (empty && !health->truncated)
         warn(warnings, "Nothing fired: no region was recorded. The program may have been idle or "
                        "outside its marked code, its marks may be compiled away (`cali-bpf list` "
                        "shows them), or --include and --exclude may have left none.");
-    char *suggestion = empty ? cb_adapter_suggestion(profile) : NULL;
     if (suggestion)
         g_ptr_array_add(warnings, suggestion);
     if (!only_faults || warnings->len > 0 || !cb_health_is_complete(health) ||

@@ -126,16 +126,19 @@ static void print_table(const EfficiencyPage *page, const CbGridLayout *layouts)
 char *cb_efficiency_legend(const CbView *view)
 {
     const CbTeams *teams = view->report->teams;
-    return g_strdup_printf("Parallel%% is the share of the %s that is useful: not in %s. It is "
-                           "Balance%% (the mean useful "
-                           "time over the greatest) times Comm%% (the greatest over the elapsed "
-                           "time). Comm%% falls with %s.",
-                           teams->has_openmp ? "threads' time" : "ranks' time",
-                           !teams->has_openmp ? "MPI"
-                           : teams->has_mpi   ? "MPI, in OpenMP's waits, or idle"
-                                              : "OpenMP's waits, or idle",
-                           teams->has_mpi ? "transfers, and when ranks take turns to be late"
-                                          : "locks, and the runtime's own work");
+    return g_strdup_printf(
+        "Parallel%% is the share of the %s that is useful: not in %s. It is "
+        "Balance%% (the mean useful "
+        "time over the greatest) times Comm%% (the greatest over the elapsed "
+        "time). Comm%% falls with %s.",
+        teams->has_openmp ? "threads' time" : "ranks' time",
+        !teams->has_openmp ? "MPI"
+        : teams->has_mpi   ? "MPI, in OpenMP's waits, or idle"
+                           : "OpenMP's waits, or idle",
+        !teams->has_openmp ? "transfers, and when ranks take turns to be late"
+        : teams->has_mpi
+            ? "transfers, when ranks take turns to be late, and with OpenMP's locks and own work"
+            : "locks, and the runtime's own work");
 }
 
 void cb_print_efficiency(const CbView *view, const CbFormatOptions *options, gboolean as_tree,
@@ -147,7 +150,8 @@ void cb_print_efficiency(const CbView *view, const CbFormatOptions *options, gbo
     if (teams->has_mpi || !are_apart) {
         print_table(&page, job_layouts);
         g_autofree char *legend = cb_efficiency_legend(view);
-        cb_print_paragraph(CB_STYLE_FAINT, options, out, "%s", legend);
+        if (view->report->tree->root->figures->efficiency.known & CB_FACTORS_FROM(CB_PARALLEL))
+            cb_print_paragraph(CB_STYLE_FAINT, options, out, "%s", legend);
     }
     if (are_apart) {
         print_table(&page, runtime_layouts);

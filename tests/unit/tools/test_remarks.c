@@ -13,6 +13,9 @@ static void a_sound_recording_has_none_and_an_empty_one_says_why(void **state G_
     g_autoptr(CbProfile) profile = new_profile();
     g_autofree char *empty = remarks_of(profile);
     assert_contains(empty, "Nothing fired");
+    cb_profile_set_text(profile, CB_META_UNUSED_ADAPTERS, "mpi");
+    assert_text(remarks_of(profile), "Nothing fired: no region was recorded.\nThe program uses "
+                                     "MPI; to see who waits for whom, record with --with mpi.");
     add_row(profile, add_thread(profile, "app", 1, 1), "main", 1, 10);
     assert_text(remarks_of(profile), "");
 }

@@ -184,6 +184,8 @@ TEST(test_missing_ranks_make_estimates)
     assert_null(efficiency_of(one, NULL));
     assert_null(efficiency_of(one, "flux"));
     assert_shows("report --efficiency a.0.cali", "only one's MPI calls are here");
+    g_autofree char *alone = run("report --efficiency a.0.cali", 0);
+    assert_lacks(alone, "Parallel%");
 
     /* Without the adapter, a rank's waits would pass for work. */
     CbProfile *plain = new_rank(3, 4);
