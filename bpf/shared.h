@@ -264,6 +264,7 @@ enum cb_loss_id {
     CB_LOST_TRACE,
     CB_LOST_COUNTERS,
     CB_LOST_ORIGINS,
+    CB_LOST_MPI_TRAFFIC,
     CB_LOST_CAUSES
 };
 

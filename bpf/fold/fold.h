@@ -309,7 +309,9 @@ SUBPROGRAM int fold_rare_mark(uint32_t thread_index, uint64_t ns, uint64_t word)
         note_mismatch(thread, CALI_ABI_WORD_NAME(word), thread->operand);
     } else if (op == CALI_ABI_OP_LOST) {
         thread->unfolded++;
-        if (CALI_ABI_WORD_LEVEL(word) == CALI_ABI_ATTRIBUTE)
+        if (word == CALI_ABI_WORD(CALI_ABI_OP_LOST, CALI_ABI_ATTRIBUTE, CALI_ABI_LOST_TRAFFIC))
+            thread->lost[CB_LOST_MPI_TRAFFIC]++;
+        else if (CALI_ABI_WORD_LEVEL(word) == CALI_ABI_ATTRIBUTE)
             thread->lost[CB_LOST_ATTRIBUTES]++;
         else
             count_too_deep(thread_index, CALI_ABI_WORD_NAME(word), 1,

@@ -144,6 +144,10 @@ struct cali_abi_mark {
 #define CALI_ABI_SINCE_SEND 1U
 #define CALI_ABI_SINCE_COLLECTIVE 2U
 
+/* As the name of a CALI_ABI_OP_LOST of CALI_ABI_ATTRIBUTE: some of a call's traffic is not known.
+ */
+#define CALI_ABI_LOST_TRAFFIC 1U
+
 #define CALI_ABI_MESSAGE_BITS 5
 #define CALI_ABI_SITE_BITS 16 /* a hash: the low 7 of the function, and the rest of its caller */
 

@@ -60,8 +60,10 @@ static void read_values(CbThreadStack *stack, uint64_t address)
     for (uint32_t i = 0; i < MIN(values.count, CALI_ABI_MAX_VALUES); i++) {
         CbSetValue value = {cb_name_read(stack->tid, CALI_ABI_WORD_NAME(values.entries[i].word)),
                             NULL, values.entries[i].stamp};
-        if (!value.attribute)
+        if (!value.attribute || value.attribute->properties & CB_PROPERTY_HIDDEN) {
+            g_free(value.attribute);
             continue;
+        }
         if (value.attribute->type == CB_TYPE_STRING)
             value.text = cb_name_read(stack->tid, value.bits);
         g_array_append_val(stack->values, value);

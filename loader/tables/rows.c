@@ -31,6 +31,7 @@ static const CbLoss losses[CB_LOST_CAUSES] = {
     [CB_LOST_TRACE] = CB_LOSS_TRACE,
     [CB_LOST_COUNTERS] = CB_LOSS_COUNTERS,
     [CB_LOST_ORIGINS] = CB_LOSS_ORIGINS,
+    [CB_LOST_MPI_TRAFFIC] = CB_LOSS_MPI_TRAFFIC,
 };
 
 /* Where a node's numbers go. An iteration, or a region that is left out, has no row of its own.

@@ -68,6 +68,8 @@ DEFINE_TEST(every_kind_of_call_around_the_launcher)
     EXPECT_EQUAL(
         number(record_run("--with mpi -- %s ./traffic.%s", launcher, mpi), "totals/processes"), 3);
     expect_job_as_told("out.cali", 3);
+    /* The receive beside a failed one, in errors(). */
+    EXPECT_EQUAL(loss(report("out.cali"), "mpi_traffic"), strcmp(mpi, "openmpi") == 0 ? 3 : 0);
 }
 
 DEFINE_TEST(threads_share_handles)

@@ -87,8 +87,11 @@ DEFINE_TEST(an_earlier_persistent_request_is_a_loss)
     bring("caller-manager");
     Child *program = spawn(NULL, "./caller-manager init prepare " PROFILE " start wait flush");
     expect_exit(program, 0);
-    expect_match(program->err.text->str, "not counted: a persistent request is older");
-    EXPECT_EQUAL(loss(report("out.cali"), "attributes"), 1);
+    json_t *profile = report("out.cali");
+    EXPECT_EQUAL(loss(profile, "mpi_traffic"), 1);
+    EXPECT_EQUAL(loss(profile, "attributes"), 0);
+    expect_match(remarks(profile),
+                 "1 MPI operation's bytes are missing: .*persistent request older");
 }
 
 DEFINE_TEST(a_status_that_mpich_leaves_stale_is_a_loss)
@@ -99,7 +102,7 @@ DEFINE_TEST(a_status_that_mpich_leaves_stale_is_a_loss)
                                  " swap wait finalize");
     expect_traffic(profile, "MPI_Isendrecv", 1, 16, 0, 1, 1);
     expect_traffic(profile, "MPI_Waitall", 2, 0, 8, 0, 1);
-    EXPECT_EQUAL(loss(profile, "attributes"), 1);
+    EXPECT_EQUAL(loss(profile, "mpi_traffic"), 1);
 }
 
 DEFINE_TEST(recipes_reach_a_program_with_no_marks)
@@ -145,6 +148,14 @@ DEFINE_TEST(an_exception_ends_the_call)
     EXPECT_EQUAL(n_regions(profile), 1);
 }
 
+DEFINE_TEST(calls_after_a_longjmp_are_counted)
+{
+    bring("thrower");
+    json_t *profile = record_run("--collector %s --with mpi -- ./thrower jump", (char *)*state);
+    expect_visits(profile, "MPI_Barrier", 2);
+    EXPECT_EQUAL(n_regions(profile), 1);
+}
+
 DEFINE_TEST(other_programs_load_nothing)
 {
     Child *shell = spawn(NULL, "%s CALI_CONFIG=mpi-report sh -c 'cat /proc/$$/maps'", dormant());
@@ -181,6 +192,8 @@ DEFINE_TEST(attach_sees_a_dormant_job)
                            "send wait send-nowhere pause wait reduce pause finalize",
                            dormant(), (char *)*state);
     await_text(program, &program->out, "paused");
+    const char *snapshot = output_of("cali-bpf snapshot -p %d", program->pid);
+    CHECK(!strstr(snapshot, "cali-bpf.mpi"), "the adapter's own attribute shows: %s", snapshot);
     Child *recorder = attach("-p %d --with mpi", program->pid);
     go_on(program);
     json_t *first = stop(recorder);
@@ -238,6 +251,7 @@ int main(int argc, char **argv)
         CASE(another_tool_keeps_working, "caller-lazy"),
         CASE(another_tool_keeps_working, "caller-with-tool"),
         BOTH_COLLECTORS(an_exception_ends_the_call),
+        BOTH_COLLECTORS(calls_after_a_longjmp_are_counted),
         TEST(other_programs_load_nothing),
         TEST(a_sanitized_program_runs),
         CASE(attach_sees_a_dormant_job, "caller-lazy"),

@@ -190,6 +190,17 @@ static void errors(void)
     NOTHING(MPI_Start(&requests[0]));
     FAILS(MPI_ERR_IN_STATUS, MPI_Waitall(1, requests, MPI_STATUSES_IGNORE));
     REQUIRE(n_errors == 5);
+
+#if OMPI_MAJOR_VERSION == 4
+    /* Version 5 overlooks this one unless it is given statuses, so none are slipped in. */
+    for (int tag = 3; tag < 5; tag++)
+        PMPI_Send(out, 4, MPI_INT, next, tag, comm);
+    PMPI_Probe(previous, 4, comm, IGNORE);
+    NOTHING(MPI_Irecv(in, 8, MPI_INT, previous, 3, comm, &requests[0]));
+    NOTHING(MPI_Irecv(in + 8, 2, MPI_INT, previous, 4, comm, &requests[1]));
+    FAILS(MPI_ERR_IN_STATUS, MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+    REQUIRE(n_errors == 6);
+#endif
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)

@@ -144,5 +144,6 @@ static inline __attribute__((always_inline)) void call_end(uint64_t name,
             leave_library(thread, 0);
         }
     }
-    cali_mpi_end_slowly(name, traffic);
+    const struct traffic copy = *traffic; /* or the caller could not keep its own in registers */
+    cali_mpi_end_slowly(name, &copy);
 }

@@ -93,9 +93,13 @@ struct function;
 typedef int call_handler(const struct function *function, void *next, uintptr_t *arguments,
                          struct traffic *traffic);
 
+/* Makes the whole of a call, with its marks, while somebody records and MPI has no threads. */
+typedef int call_shortcut(const struct function *function, void *next, uintptr_t *arguments);
+
 struct function {
     uint64_t region; /* 0 until its first call, and while the adapter is quiet */
     call_handler *handler;
+    call_shortcut *shortcut; /* only those of programs' inner loops have one */
     const char *signature;
     uint8_t shape, kind;
     bool is_large;    /* counts are 64 bits */
@@ -119,17 +123,41 @@ struct call {
     uintptr_t *arguments;
     struct traffic *traffic;
     uint32_t frees; /* cali_mpi_frees before the call */
+    bool is_alone;  /* no other thread is in MPI */
 };
 
-/* A call_handler of an inline `body`, which takes a struct call. Where the signature and shape are
- * constants, all that they rule out is compiled away, and a call costs half as much. */
-#define HANDLER(name, body, signature, shape)                                                      \
+/* The call that this thread is in. */
+extern __thread struct open_call {
+    void *const *place; /* of its return address, in the stack; or NULL */
+    const void *return_address;
+} cali_mpi_open_call __attribute__((tls_model("initial-exec")));
+
+/* A call_handler of an inline `body`, which takes a struct call. */
+#define HANDLER(name, body)                                                                        \
     static int name(const struct function *function, void *next, uintptr_t *arguments,             \
                     struct traffic *traffic)                                                       \
     {                                                                                              \
-        const struct call call = {function,  signature, shape,        next,                        \
-                                  arguments, traffic,   count_frees()};                            \
-        return body(&call);                                                                        \
+        return body(&(struct call){function, function->signature, function->shape, next,           \
+                                   arguments, traffic, count_frees(), false});                     \
+    }
+
+/* A call_shortcut of the same. Its signature and shape are constants, so all that they rule out is
+ * compiled away, and its traffic stays in registers. */
+#define SHORTCUT(name, body, signature, shape)                                                     \
+    static int name(const struct function *function, void *next, uintptr_t *arguments)             \
+    {                                                                                              \
+        const uint64_t region = __atomic_load_n(&function->region, __ATOMIC_RELAXED);              \
+        const bool is_marked = call_begin(region, cali_mpi_open_call.return_address);              \
+        struct group group = {0};                                                                  \
+        struct traffic traffic = {.kind = CALL_LOCAL, .peer = -1, .group = &group};                \
+        const int result = body(&(struct call){function, signature, shape, next, arguments,        \
+                                               &traffic, count_frees(), true});                    \
+        if (is_marked)                                                                             \
+            call_end(region, &traffic);                                                            \
+        else                                                                                       \
+            call_end(region, NULL);                                                                \
+        cali_mpi_open_call.place = NULL;                                                           \
+        return result;                                                                             \
     }
 
 /* What a call moves, or a request. */
@@ -204,7 +232,14 @@ INLINE int forward(const struct function *function, void *next, const uintptr_t 
 
 INLINE int forward_call(const struct call *call)
 {
-    return forward(call->function, call->next, call->arguments);
+    typedef uintptr_t w;
+    const w *a = call->arguments;
+    const size_t n = __builtin_strlen(call->signature);
+    if (__builtin_constant_p(n) && n <= 3)
+        return ((int (*)(w, w, w))call->next)(a[0], a[1], a[2]);
+    if (__builtin_constant_p(n) && n <= FEW_ARGUMENTS)
+        return forward(&(struct function){.has_few_arguments = true}, call->next, a);
+    return forward(call->function, call->next, a);
 }
 
 /* Adds the part of an operation that is known at its start. */
@@ -216,11 +251,11 @@ INLINE void count_start(struct traffic *traffic, const struct operation *operati
     traffic->messages_received += operation->messages_received;
 }
 
-/* traffic.c: for a function that neither starts nor completes requests that it is given. */
-call_handler *cali_mpi_transfer_handler(const struct function *function);
+/* traffic.c: sets the handler and shortcut of a function that is given no requests. */
+void cali_mpi_prepare_transfer(struct function *function);
 
-/* requests.c: for one that does. */
-call_handler *cali_mpi_request_handler(const struct function *function);
+/* requests.c: the same for one that starts or completes them. */
+void cali_mpi_prepare_requests(struct function *function);
 /* Under the lock. Gives the place for its operation, or NULL. */
 struct operation *cali_mpi_add_request(mpi_handle request, bool is_started);
 void cali_mpi_remove_request(mpi_handle request);

@@ -2,16 +2,14 @@
 
 #include "usdt/modules.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
 #define FREES_BITS 12
 #define CACHE_BITS 7
+#define LAST_STATUS_PLACE 128
 
 struct mpi_abi cali_mpi_abi;
 bool cali_mpi_is_threaded = true;
 pthread_mutex_t cali_mpi_lock = PTHREAD_MUTEX_INITIALIZER;
-int (*cali_mpi_ask_type_size)(mpi_handle type, int64_t *size);
+struct known_type cali_mpi_types[1 << TYPE_BITS];
 
 /* ---- The functions that we ask with. None of them is wrapped ---- */
 
@@ -40,11 +38,22 @@ static struct {
 /* Whether there is such a function, and it succeeds. */
 #define ASK(name, ...) (pmpi.name && pmpi.name(__VA_ARGS__) == MPI_SUCCESS)
 
-static int ask_small_type_size(mpi_handle type, int64_t *size)
+/* Of Open MPI's predefined objects: the library's data, and the program's copies of some. */
+static struct range {
+    uintptr_t start, size;
+} static_data[2];
+
+static void find_static_data(const struct module *module, struct range *range)
 {
-    int small = -1;
-    *size = ASK(Type_size, type, &small) ? small : -1;
-    return MPI_SUCCESS;
+    for (const Elf64_Phdr *at = module->segments; at < module->segments + module->n_segments; at++)
+        if (at->p_type == PT_LOAD && at->p_flags & PF_W)
+            *range = (struct range){module->base + at->p_vaddr, at->p_memsz};
+}
+
+static bool find_in_program(const struct module *module, void *range)
+{
+    find_static_data(module, range);
+    return true;
 }
 
 bool cali_mpi_open(void)
@@ -53,9 +62,10 @@ bool cali_mpi_open(void)
         return false;
 #define FIND(name, parameters) pmpi.name = cali_modules_find("PMPI_" #name);
     QUESTIONS(FIND)
-    cali_mpi_ask_type_size = pmpi.Type_size_c   ? pmpi.Type_size_c
-                             : pmpi.Type_size_x ? pmpi.Type_size_x
-                                                : ask_small_type_size;
+    struct module library;
+    if (cali_module_at((const void *)pmpi.Comm_rank, &library))
+        find_static_data(&library, &static_data[0]);
+    cali_modules_each(find_in_program, &static_data[1]);
     return true;
 }
 
@@ -66,11 +76,20 @@ bool cali_mpi_is_running(void)
            !(ASK(Finalized, &is_finalized) && is_finalized);
 }
 
+static bool has_sessions;
+
 void cali_mpi_learn_threading(void)
 {
     int level = 0;
-    if (cali_mpi_is_running() && ASK(Query_thread, &level) && level < cali_mpi_abi.thread_multiple)
+    if (!__atomic_load_n(&has_sessions, __ATOMIC_RELAXED) && cali_mpi_is_running() &&
+        ASK(Query_thread, &level) && level < cali_mpi_abi.thread_multiple)
         __atomic_store_n(&cali_mpi_is_threaded, false, __ATOMIC_RELAXED);
+}
+
+void cali_mpi_note_session(void)
+{
+    __atomic_store_n(&has_sessions, true, __ATOMIC_RELAXED);
+    __atomic_store_n(&cali_mpi_is_threaded, true, __ATOMIC_RELAXED);
 }
 
 int cali_mpi_error_class(int error)
@@ -86,6 +105,18 @@ int cali_mpi_raise_request_errors(int n, void *requests)
                                                                        : cali_mpi_abi.err_in_status;
 }
 
+/* The place depends on how it was configured, so it is looked for in a request that is known. */
+size_t cali_mpi_find_request_status(void)
+{
+    const struct request_status known = {
+        .source = cali_mpi_abi.proc_null, .tag = -1, .completion = 1};
+    const char *request = cali_modules_find("ompi_request_empty");
+    for (size_t at = sizeof(void *); request && at < LAST_STATUS_PLACE; at += sizeof(void *))
+        if (memcmp(request + at, &known, sizeof known) == 0)
+            return at;
+    return 0;
+}
+
 bool cali_mpi_ask_status(const int *status, uint64_t *bytes)
 {
     int is_cancelled = 0, small = -1;
@@ -97,16 +128,11 @@ bool cali_mpi_ask_status(const int *status, uint64_t *bytes)
     return !(ASK(Test_cancelled, status, &is_cancelled) && is_cancelled);
 }
 
-void cali_mpi_lose_traffic(const char *cause)
+void cali_mpi_lose_traffic(void)
 {
-    static bool is_said;
-    if (!is_anybody_recording())
-        return;
-    if (!__atomic_exchange_n(&is_said, true, __ATOMIC_RELAXED))
-        dprintf(STDERR_FILENO, "cali-bpf: some MPI traffic is not counted: %s\n", cause);
-    struct thread *thread = cali_usdt_thread();
+    struct thread *thread = is_anybody_recording() ? cali_usdt_thread() : NULL;
     if (thread)
-        drop_update(thread);
+        cali_usdt_mark(thread, CALI_ABI_OP_LOST, CALI_ABI_ATTRIBUTE, CALI_ABI_LOST_TRAFFIC, 0);
 }
 
 /* ---- Handles that have gone ---- */
@@ -139,6 +165,32 @@ bool cali_mpi_search_frees(mpi_handle handle, uint32_t since)
     const bool is_since = when - since - 1 < count_frees() - since;
     pthread_mutex_unlock(&frees_lock);
     return is_since;
+}
+
+/* ---- Datatypes ---- */
+
+static bool is_predefined(mpi_handle type)
+{
+    if (cali_mpi_abi.family == MPI_OPEN_MPI)
+        return type - static_data[0].start < static_data[0].size ||
+               type - static_data[1].start < static_data[1].size;
+    return cali_mpi_abi.family == MPI_MPICH ? type >> 30 == 1 : type < 1024;
+}
+
+uint64_t cali_mpi_ask_type_size(mpi_handle type, uint32_t since)
+{
+    int64_t size = -1;
+    int small = -1;
+    if (!is_freed(type, since) && !ASK(Type_size_c, type, &size) &&
+        !ASK(Type_size_x, type, &size) && ASK(Type_size, type, &small))
+        size = small;
+    if (size < 0) {
+        cali_mpi_lose_traffic();
+        return 0;
+    }
+    if (is_predefined(type))
+        cali_mpi_types[hash_handle(type, TYPE_BITS)] = (struct known_type){type, (uint64_t)size};
+    return (uint64_t)size;
 }
 
 /* ---- Communicators and windows ---- */

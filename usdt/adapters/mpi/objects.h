@@ -16,7 +16,19 @@ bool cali_mpi_open(void);
 bool cali_mpi_is_running(void);
 /* Drops the lock, if that is so and the program may not call MPI from two threads at once. */
 void cali_mpi_learn_threading(void);
+/* For good: each session has a thread level of its own. */
+void cali_mpi_note_session(void);
 int cali_mpi_error_class(int error);
+
+/* Within each of Open MPI's request objects. */
+struct request_status {
+    int source, tag, error, is_cancelled;
+    size_t bytes;
+    uintptr_t completion; /* 1 once it is complete */
+};
+
+/* Its offset, once MPI is initialized; 0 if that is not known. */
+size_t cali_mpi_find_request_status(void);
 /* Has Open MPI report the errors of completed requests, and gives what its MPI_Waitall would. */
 int cali_mpi_raise_request_errors(int n, void *requests);
 
@@ -45,7 +57,10 @@ static inline void unlock_tables(const bool *is_locked)
 }
 
 /* To the end of the scope. */
-#define LOCKED __attribute__((cleanup(unlock_tables), unused)) const bool locked_ = lock_tables()
+#define LOCKED_UNLESS(is_alone)                                                                    \
+    __attribute__((cleanup(unlock_tables), unused)) const bool locked_ =                           \
+        !(is_alone) && lock_tables()
+#define LOCKED LOCKED_UNLESS(false)
 
 /* ---- Handles that have gone ---- */
 
@@ -65,22 +80,26 @@ static inline bool is_freed(mpi_handle handle, uint32_t since)
     return __builtin_expect(count_frees() != since, 0) && cali_mpi_search_frees(handle, since);
 }
 
-/* Counts a loss, of traffic that cannot be known; and says the first one's cause. */
-void cali_mpi_lose_traffic(const char *cause);
+/* Counts a loss, of traffic that cannot be known. Its text in losses.def has the causes. */
+void cali_mpi_lose_traffic(void);
 
 /* ---- Under the lock ---- */
 
-extern int (*cali_mpi_ask_type_size)(mpi_handle type, int64_t *size);
+#define TYPE_BITS 6
+
+/* Only predefined ones: a library may free any other unseen, and MPI then reuses its handle. */
+extern struct known_type {
+    mpi_handle handle;
+    uint64_t size;
+} cali_mpi_types[1 << TYPE_BITS];
+
+uint64_t cali_mpi_ask_type_size(mpi_handle type, uint32_t since);
 
 /* `since` is cali_mpi_frees from before the call that accepted the type. */
 static inline uint64_t type_size(mpi_handle type, uint32_t since)
 {
-    int64_t size = 0;
-    if (is_freed(type, since) || cali_mpi_ask_type_size(type, &size) != MPI_SUCCESS || size < 0) {
-        cali_mpi_lose_traffic("a datatype was freed during a call");
-        return 0;
-    }
-    return (uint64_t)size;
+    const struct known_type *known = &cali_mpi_types[hash_handle(type, TYPE_BITS)];
+    return known->handle == type ? known->size : cali_mpi_ask_type_size(type, since);
 }
 
 struct neighbors {

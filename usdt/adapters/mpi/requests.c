@@ -9,7 +9,6 @@
 
 #include <stdlib.h>
 
-#define NO_MEMORY "there is no memory for its requests"
 #define FIRST_BITS 6
 #define REQUESTS_ON_STACK 64
 
@@ -79,7 +78,7 @@ struct operation *cali_mpi_add_request(mpi_handle handle, bool is_started)
     struct request *request = find(handle);
     if (__builtin_expect(!request->handle, 0)) {
         if (!handle || (table.n_used >= table.most_used && !rebuild())) {
-            cali_mpi_lose_traffic(NO_MEMORY);
+            cali_mpi_lose_traffic();
             return NULL;
         }
         request = find(handle);
@@ -122,8 +121,7 @@ INLINE int start(const struct call *call)
             count_start(call->traffic, &request->operation);
             activate(request);
         } else {
-            cali_mpi_lose_traffic(
-                "a persistent request is older than the adapter; start the recipe earlier");
+            cali_mpi_lose_traffic(); /* it is older than the adapter */
         }
     }
     return result;
@@ -168,7 +166,8 @@ INLINE void weigh_peer(struct completion *completion, const struct operation *op
     }
 }
 
-INLINE void finish(struct completion *completion, int index, const int *status)
+INLINE void finish(const struct call *call, struct completion *completion, int index,
+                   const int *status)
 {
     static const struct operation unknown = {.kind = CALL_POINT_TO_POINT, .peer = -1};
     struct pending *pending = &completion->pending[index];
@@ -176,7 +175,8 @@ INLINE void finish(struct completion *completion, int index, const int *status)
         return;
     struct request *request = pending->entry ? pending->entry : find(pending->handle);
     const struct operation *operation = is_active(request) ? &request->operation : &unknown;
-    struct request *kept = request == &pending->copy ? find(pending->handle) : request;
+    struct request *kept =
+        !call->is_alone && request == &pending->copy ? find(pending->handle) : request;
     if (kept->serial == request->serial)
         kept->serial = 0;
 
@@ -208,7 +208,7 @@ INLINE void finish_all(const struct call *call, struct pending *pending, int n, 
         call->traffic->kind = CALL_FRUITLESS;
         return;
     }
-    LOCKED;
+    LOCKED_UNLESS(call->is_alone);
     struct completion completion = {
         pending, {.kind = CALL_LOCAL, .peer = -1, .group = call->traffic->group}, NULL, NO_PEER};
     const int *status = pointer_of(call, STATUS);
@@ -216,15 +216,49 @@ INLINE void finish_all(const struct call *call, struct pending *pending, int n, 
         const int index = indices ? indices[i] : i;
         if (index >= 0 && index < n &&
             (result == MPI_SUCCESS || status[cali_mpi_abi.error_word] == MPI_SUCCESS))
-            finish(&completion, index, status);
+            finish(call, &completion, index, status);
     }
     *call->traffic = completion.traffic;
     if (completion.group)
         *call->traffic->group = *completion.group;
 }
 
-/* Open MPI's MPI_Waitall overlooks a persistent request's error if it has statuses to fill in. The
- * program gave it none, and so must still hear of that. */
+/*
+ * Which errors Open MPI's MPI_Waitall reports depends on whether it has statuses to fill in.
+ * Without them, version 5 overlooks a request that had failed before the call. So if there is one,
+ * the call must go without, and what the other requests received is lost.
+ */
+static size_t status_offset = SIZE_MAX; /* until it has been looked for */
+
+INLINE bool has_failed(const struct pending *pending, size_t offset)
+{
+    const volatile struct request_status *status = (const void *)(pending->handle + offset);
+    return is_active(pending->entry) && status->completion == 1 && status->error;
+}
+
+static __attribute__((noinline)) void lose_others(const struct pending *pending, int n,
+                                                  size_t offset)
+{
+    for (const struct pending *at = pending; at < pending + n; at++)
+        if (is_active(at->entry) && at->entry->operation.in_status && !has_failed(at, offset))
+            cali_mpi_lose_traffic();
+}
+
+INLINE bool has_early_failure(const struct pending *pending, int n)
+{
+    size_t offset = __atomic_load_n(&status_offset, __ATOMIC_RELAXED);
+    if (__builtin_expect(offset == SIZE_MAX, 0))
+        __atomic_store_n(&status_offset, offset = cali_mpi_find_request_status(), __ATOMIC_RELAXED);
+    for (int i = 0; offset && i < n; i++) {
+        if (__builtin_expect(has_failed(&pending[i], offset), 0)) {
+            lose_others(pending, n, offset);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* With statuses it overlooks a persistent request's error, of which the program must still hear. */
 INLINE int restore_error(const struct call *call, int n)
 {
     const int *error = (const int *)pointer_of(call, STATUS) + cali_mpi_abi.error_word;
@@ -246,7 +280,7 @@ INLINE int complete(const struct call *call)
     void *statuses = few_statuses, *memory = NULL;
     if (n > REQUESTS_ON_STACK) {
         if (!(memory = malloc((size_t)n * (sizeof *few_requests + sizeof *few_statuses)))) {
-            cali_mpi_lose_traffic(NO_MEMORY);
+            cali_mpi_lose_traffic();
             cali_mpi_forget_active_requests();
             return forward_call(call);
         }
@@ -254,7 +288,7 @@ INLINE int complete(const struct call *call)
         statuses = pending + n;
     }
     {
-        LOCKED;
+        LOCKED_UNLESS(call->is_alone);
         /* Where all are going to complete, looking them up now overlaps with MPI's work. */
         const bool is_eager = locked_ || !(has(call, FLAG) || has(call, INDICES));
         for (int i = 0; i < n; i++) {
@@ -267,27 +301,33 @@ INLINE int complete(const struct call *call)
         }
     }
     const bool is_ignored = *place_of(call, STATUS) == cali_mpi_abi.status_ignore;
-    if (is_ignored)
-        *place_of(call, STATUS) = (uintptr_t)statuses;
-    int result = forward_call(call);
-    if (is_ignored && cali_mpi_abi.family == MPI_OPEN_MPI && result == MPI_SUCCESS &&
-        has(call, N_REQUESTS) && !has(call, INDICES) && !has(call, FLAG))
-        result = restore_error(call, n);
-    finish_all(call, pending, n, result);
+    const bool is_sensitive = is_ignored && cali_mpi_abi.family == MPI_OPEN_MPI &&
+                              has(call, N_REQUESTS) && !has(call, INDICES) && !has(call, FLAG);
+    int result;
+    if (is_sensitive && has_early_failure(pending, n)) {
+        result = forward_call(call);
+    } else {
+        if (is_ignored)
+            *place_of(call, STATUS) = (uintptr_t)statuses;
+        result = forward_call(call);
+        if (is_sensitive && result == MPI_SUCCESS)
+            result = restore_error(call, n);
+        finish_all(call, pending, n, result);
+    }
     if (memory)
         free(memory);
     return result;
 }
 
-HANDLER(start_any, start, function->signature, SHAPE_START)
-HANDLER(complete_any, complete, function->signature, SHAPE_COMPLETE)
-HANDLER(wait_for_one, complete, "qS", SHAPE_COMPLETE)
-HANDLER(wait_for_all, complete, "kqS", SHAPE_COMPLETE)
+HANDLER(start_any, start)
+HANDLER(complete_any, complete)
+SHORTCUT(wait_for_one, complete, "qS", SHAPE_COMPLETE)
+SHORTCUT(wait_for_all, complete, "kqS", SHAPE_COMPLETE)
 
-call_handler *cali_mpi_request_handler(const struct function *function)
+void cali_mpi_prepare_requests(struct function *function)
 {
-    return function->shape == SHAPE_START            ? start_any
-           : strcmp(function->signature, "qS") == 0  ? wait_for_one
-           : strcmp(function->signature, "kqS") == 0 ? wait_for_all
-                                                     : complete_any;
+    function->handler = function->shape == SHAPE_START ? start_any : complete_any;
+    function->shortcut = strcmp(function->signature, "qS") == 0    ? wait_for_one
+                         : strcmp(function->signature, "kqS") == 0 ? wait_for_all
+                                                                   : NULL;
 }

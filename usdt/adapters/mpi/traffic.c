@@ -158,7 +158,7 @@ INLINE struct members *count_ranks(const struct call *call, struct operation *op
     if (members)
         operation->ranks = (uint32_t)(members->size + (members->is_inter ? members->n_peers : 0));
     else
-        cali_mpi_lose_traffic("a communicator was freed during a call");
+        cali_mpi_lose_traffic();
     return members;
 }
 
@@ -182,7 +182,7 @@ INLINE void describe_message(const struct call *call, struct operation *operatio
     } else if (has(call, DESTINATION) && has(call, NEW_REQUEST) &&
                cali_mpi_abi.family != MPI_OPEN_MPI) {
         /* MPICH, up to 5.0 at least, leaves an earlier request's status in this one. */
-        cali_mpi_lose_traffic("MPICH does not tell the size that MPI_Isendrecv received");
+        cali_mpi_lose_traffic();
         operation->messages_received = 1;
         operation->peer = int_of(call, SOURCE);
     } else {
@@ -279,7 +279,7 @@ INLINE int transfer(const struct call *call)
                                 call->frees, has(call, WINDOW)};
     *traffic->group = group;
 
-    LOCKED;
+    LOCKED_UNLESS(call->is_alone);
     const bool is_persistent = has(call, NEW_PERSISTENT);
     struct operation operation = {
         .group = group, .peer = -1, .kind = call->function->kind, .is_persistent = is_persistent};
@@ -306,17 +306,18 @@ INLINE int transfer(const struct call *call)
     X(send, "-ntd-c", SHAPE_MESSAGE)                                                               \
     X(start_send, "-ntd-cR", SHAPE_MESSAGE)                                                        \
     X(receive, "-NTs-cS", SHAPE_MESSAGE)                                                           \
-    X(start_receive, "-NTs-cR", SHAPE_MESSAGE) X(reduce, "--nt-c", SHAPE_ALLREDUCE)
+    X(start_receive, "-NTs-cR", SHAPE_MESSAGE)                                                     \
+    X(exchange, "-ntd--NTs-cS", SHAPE_MESSAGE) X(reduce, "--nt-c", SHAPE_ALLREDUCE)
 
-#define DEFINE(name, signature, shape) HANDLER(transfer_##name, transfer, signature, shape)
+#define DEFINE(name, signature, shape) SHORTCUT(transfer_##name, transfer, signature, shape)
 COMMON_CALLS(DEFINE)
-HANDLER(transfer_any, transfer, function->signature, function->shape)
+HANDLER(transfer_any, transfer)
 
-call_handler *cali_mpi_transfer_handler(const struct function *function)
+void cali_mpi_prepare_transfer(struct function *function)
 {
+    function->handler = transfer_any;
 #define CHOOSE(name, SIGNATURE, SHAPE)                                                             \
     if (function->shape == (SHAPE) && strcmp(function->signature, SIGNATURE) == 0)                 \
-        return transfer_##name;
+        function->shortcut = transfer_##name;
     COMMON_CALLS(CHOOSE)
-    return transfer_any;
 }

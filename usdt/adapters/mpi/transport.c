@@ -214,7 +214,10 @@ void cali_mpi_after_init(void)
         return;
     /* Quiet, it must make no mark: the program may have settings yet to give. */
     if (!cali_adapter_is_quiet)
-        cali_set_global_uint_byname(JOB_PLACE_NAME, JOB_PLACE(rank, size));
+        cali_set_uint(cali_create_attribute(JOB_PLACE_NAME, CALI_TYPE_UINT,
+                                            CALI_ATTR_GLOBAL | CALI_ATTR_SKIP_EVENTS |
+                                                CALI_ATTR_UNALIGNED | CALI_ATTR_HIDDEN),
+                      JOB_PLACE(rank, size));
     tell_collector(JOB_BEGINS);
 }
 

@@ -15,12 +15,19 @@ enum {
 
 /* Each function has two: MPI_ and PMPI_. Their `next` differ if there is another tool. */
 static struct hook hooks[2 * N_FUNCTIONS];
-static struct function functions[N_FUNCTIONS];
+static struct function functions[N_FUNCTIONS] = {
+#define FUNCTION(name, SHAPE, KIND, SIGNATURE, IS_LARGE)                                           \
+    {.signature = (SIGNATURE),                                                                     \
+     .shape = SHAPE_##SHAPE,                                                                       \
+     .kind = CALL_##KIND,                                                                          \
+     .is_large = (IS_LARGE),                                                                       \
+     .has_few_arguments = sizeof(SIGNATURE) - 1 <= FEW_ARGUMENTS},
+#include "usdt/adapters/mpi/functions.def"
+#undef FUNCTION
+};
 static bool is_known;
 
-/* The stack pointer of the call that this thread is in, or 0. An error handler may leave that call
- * by longjmp; the next one that is no deeper in the stack puts this right. */
-static __thread uintptr_t open_call __attribute__((tls_model("initial-exec")));
+__thread struct open_call cali_mpi_open_call __attribute__((tls_model("initial-exec")));
 
 /* ---- At the first call, when MPI's own constructors have run ---- */
 
@@ -30,11 +37,14 @@ static void prepare(struct function *function)
     for (uint8_t i = 0; signature[i]; i++)
         if (signature[i] != '-')
             function->places[signature[i] - FIRST_ROLE] = i + 1;
-    function->has_few_arguments = strlen(signature) <= FEW_ARGUMENTS;
+    /* These take an MPI_Count, but in an MPI that has a _c form of them. */
+    if (function->shape == SHAPE_PARTITIONED && !hooks[2UL * INDEX_MPI_Psend_init_c].next)
+        function->is_large = true;
     function->is_followed = function->shape >= SHAPE_FREE_REQUEST || strpbrk(signature, "PC");
-    function->handler = function->shape == SHAPE_START || function->shape == SHAPE_COMPLETE
-                            ? cali_mpi_request_handler(function)
-                            : cali_mpi_transfer_handler(function);
+    if (function->shape == SHAPE_START || function->shape == SHAPE_COMPLETE)
+        cali_mpi_prepare_requests(function);
+    else
+        cali_mpi_prepare_transfer(function);
 }
 
 static void stand_aside(void)
@@ -51,29 +61,12 @@ static void stand_aside(void)
 
 static void start(void)
 {
-    static const struct {
-        uint8_t shape, kind;
-        bool is_large;
-        char signature[MAX_ARGUMENTS + 1];
-    } rows[N_FUNCTIONS] = {
-#define FUNCTION(name, shape, kind, signature, is_large)                                           \
-    {SHAPE_##shape, CALL_##kind, is_large, signature},
-#include "usdt/adapters/mpi/functions.def"
-#undef FUNCTION
-    };
     if (!(is_known = cali_mpi_open())) {
         stand_aside();
         return;
     }
-    for (size_t i = 0; i < N_FUNCTIONS; i++) {
-        functions[i].shape = rows[i].shape;
-        functions[i].kind = rows[i].kind;
-        /* These take an MPI_Count, but in an MPI that has a _c form of them. */
-        functions[i].is_large = rows[i].is_large || (rows[i].shape == SHAPE_PARTITIONED &&
-                                                     !hooks[2UL * INDEX_MPI_Psend_init_c].next);
-        functions[i].signature = rows[i].signature;
+    for (size_t i = 0; i < N_FUNCTIONS; i++)
         prepare(&functions[i]);
-    }
     cali_mpi_learn_threading();
     struct process *process = cali_usdt_find_process();
     if (!__atomic_load_n(&process->initialized, __ATOMIC_RELAXED))
@@ -106,8 +99,8 @@ static __attribute__((noinline)) int follow(const struct call *call, bool is_rec
     case SHAPE_FREE_TYPE:
         note_free(function, call->arguments, false);
         break;
-    case SHAPE_SESSION: /* each has a thread level of its own */
-        __atomic_store_n(&cali_mpi_is_threaded, true, __ATOMIC_RELAXED);
+    case SHAPE_SESSION:
+        cali_mpi_note_session();
         break;
     case SHAPE_FINALIZE:
         if (is_recorded && cali_mpi_is_running()) {
@@ -132,11 +125,11 @@ static __attribute__((noinline)) int follow(const struct call *call, bool is_rec
 }
 
 /* `region` is 0 for a call that is none. */
-static __attribute__((noinline)) int make_call(const struct function *function, uint64_t region,
-                                               void *next, uintptr_t *arguments, const void *caller)
+static int make_call(const struct function *function, uint64_t region, void *next,
+                     uintptr_t *arguments)
 {
     /* A call that --exclude leaves out may start a request for one that it does not. */
-    const bool is_marked = call_begin(region, caller);
+    const bool is_marked = call_begin(region, cali_mpi_open_call.return_address);
     const bool is_recorded = is_marked || (region && is_anybody_recording());
     struct group group = {0};
     struct traffic traffic = {.kind = CALL_LOCAL, .peer = -1, .group = &group};
@@ -144,7 +137,7 @@ static __attribute__((noinline)) int make_call(const struct function *function, 
         cali_mpi_forget_active_requests();
     const int result = __builtin_expect(function->is_followed, 0)
                            ? follow(&(struct call){function, function->signature, function->shape,
-                                                   next, arguments, &traffic, 0},
+                                                   next, arguments, &traffic, 0, false},
                                     is_recorded)
                        : is_recorded ? function->handler(function, next, arguments, &traffic)
                                      : forward(function, next, arguments);
@@ -152,19 +145,39 @@ static __attribute__((noinline)) int make_call(const struct function *function, 
     return result;
 }
 
-static __attribute__((noinline)) int make_rare_call(size_t hook, uintptr_t *arguments,
-                                                    const void *caller, uintptr_t stack)
+static void end_abandoned_call(void)
+{
+    const struct cali_abi_thread *thread = cali_self_by_offset_();
+    const uint64_t top = thread ? (cali_position_(thread) - 1) & CALI_ABI_DEPTH_MASK : UINT64_MAX;
+    cali_mpi_open_call.place = NULL;
+    for (size_t i = 0; top < CALI_ABI_MAX_DEPTH && i < N_FUNCTIONS; i++) {
+        const uint64_t region = __atomic_load_n(&functions[i].region, __ATOMIC_RELAXED);
+        if (region == thread->stack[top].name)
+            cali_usdt_pop(region);
+    }
+}
+
+/* An error handler may leave a call by longjmp. A later call then has the same place, or its
+ * callers have written over the first one's return address. */
+__attribute__((no_sanitize("address"))) static bool is_abandoned(void *const *place)
+{
+    const struct open_call *open = &cali_mpi_open_call;
+    return place == open->place || *open->place != open->return_address;
+}
+
+static __attribute__((noinline)) int make_rare_call(struct function *function, void *next,
+                                                    uintptr_t *arguments, void *const *place)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct function *function = &functions[hook / 2];
-    void *next = hooks[hook].next;
-    if (stack < open_call) {
+    if ((uintptr_t)place < (uintptr_t)cali_mpi_open_call.place && !is_abandoned(place)) {
         if (function->shape == SHAPE_FREE || function->shape == SHAPE_FREE_TYPE)
             note_free(function, arguments, true);
         return forward(function, next, arguments);
     }
-    open_call = stack;
     const int saved_errno = errno;
+    if (cali_mpi_open_call.place && is_abandoned(place))
+        end_abandoned_call();
+    cali_mpi_open_call = (struct open_call){place, *place};
     pthread_once(&once, start);
     const bool is_init = function->shape == SHAPE_INIT,
                is_finalize = function->shape == SHAPE_FINALIZE;
@@ -172,41 +185,58 @@ static __attribute__((noinline)) int make_rare_call(size_t hook, uintptr_t *argu
         cali_mpi_before_finalize();
     const uint64_t region = is_known && function->shape != SHAPE_FREE_TYPE &&
                                     !__atomic_load_n(&cali_adapter_is_quiet, __ATOMIC_RELAXED)
-                                ? cali_mpi_name(hooks[hook & ~1UL].name)
+                                ? cali_mpi_name(hooks[2 * (function - functions)].name)
                                 : 0;
     if (!is_init && !is_finalize)
         __atomic_store_n(&function->region, region, __ATOMIC_RELEASE);
     errno = saved_errno;
-    const int result = make_call(function, region, next, arguments, caller);
+    const int result = make_call(function, region, next, arguments);
     if (is_init && result == MPI_SUCCESS) {
         cali_mpi_learn_threading();
         if (cali_mpi_after_init)
             cali_mpi_after_init();
     }
-    open_call = 0;
+    cali_mpi_open_call.place = NULL;
     return result;
 }
 
-static __attribute__((noinline)) int enter(size_t hook, uintptr_t *arguments, const void *caller)
+static __attribute__((noinline)) int make_dormant_call(const struct function *function, void *next,
+                                                       uintptr_t *arguments, uint64_t region,
+                                                       struct cali_abi_thread *thread)
 {
-    const struct function *function = &functions[hook / 2];
-    const uint64_t region = __atomic_load_n(&function->region, __ATOMIC_ACQUIRE);
-    const uintptr_t stack = arch_stack_pointer();
-    if (__builtin_expect(!region || stack < open_call, 0))
-        return make_rare_call(hook, arguments, caller, stack);
-    open_call = stack;
-    struct cali_abi_thread *thread = cali_self_by_offset_();
-    int result;
-    if (thread && !cali_listeners_(thread) && !function->is_followed &&
-        !__atomic_load_n(&cali_mpi_has_active_requests, __ATOMIC_RELAXED)) {
-        cali_open_(thread, region);
-        result = forward(function, hooks[hook].next, arguments);
-        cali_close_(thread, region);
-    } else {
-        result = make_call(function, region, hooks[hook].next, arguments, caller);
-    }
-    open_call = 0;
+    cali_open_(thread, region);
+    const int result = forward(function, next, arguments);
+    cali_close_(thread, region);
+    cali_mpi_open_call.place = NULL;
     return result;
+}
+
+static __attribute__((noinline)) int make_other_call(const struct function *function, void *next,
+                                                     uintptr_t *arguments, uint64_t region)
+{
+    const int result = make_call(function, region, next, arguments);
+    cali_mpi_open_call.place = NULL;
+    return result;
+}
+
+/* It only chooses, and so needs no frame. `place` is that of the call's return address. */
+static __attribute__((noinline)) int enter(struct function *function, void *next,
+                                           uintptr_t *arguments, void *const *place)
+{
+    const uint64_t region = __atomic_load_n(&function->region, __ATOMIC_ACQUIRE);
+    if (__builtin_expect(!region || cali_mpi_open_call.place, 0))
+        return make_rare_call(function, next, arguments, place);
+    cali_mpi_open_call = (struct open_call){place, *place};
+    struct cali_abi_thread *thread = cali_self_by_offset_();
+    if (__builtin_expect(!thread || function->is_followed, 0))
+        return make_other_call(function, next, arguments, region);
+    const uint64_t listeners = cali_listeners_(thread);
+    if (!listeners && !__atomic_load_n(&cali_mpi_has_active_requests, __ATOMIC_RELAXED))
+        return make_dormant_call(function, next, arguments, region, thread);
+    if (listeners & RECORDER_BITS && function->shortcut &&
+        !__atomic_load_n(&cali_mpi_is_threaded, __ATOMIC_RELAXED))
+        return function->shortcut(function, next, arguments);
+    return make_other_call(function, next, arguments, region);
 }
 
 /* ---- The entry points ---- */
@@ -216,17 +246,9 @@ static __attribute__((noinline)) int enter(size_t hook, uintptr_t *arguments, co
 __attribute__((used, visibility("hidden"))) _Unwind_Reason_Code
 cali_mpi_unwind(int version, _Unwind_Action actions)
 {
-    const struct cali_abi_thread *thread = cali_self_by_offset_();
-    const uint64_t top = thread ? (cali_position_(thread) - 1) & CALI_ABI_DEPTH_MASK : UINT64_MAX;
     (void)version;
-    if (!(actions & _UA_CLEANUP_PHASE))
-        return _URC_CONTINUE_UNWIND;
-    open_call = 0;
-    for (size_t i = 0; top < CALI_ABI_MAX_DEPTH && i < N_FUNCTIONS; i++) {
-        const uint64_t region = __atomic_load_n(&functions[i].region, __ATOMIC_RELAXED);
-        if (region == thread->stack[top].name)
-            cali_usdt_pop(region);
-    }
+    if (actions & _UA_CLEANUP_PHASE)
+        end_abandoned_call();
     return _URC_CONTINUE_UNWIND;
 }
 
@@ -244,11 +266,13 @@ cali_mpi_unwind(int version, _Unwind_Action actions)
                     uintptr_t a5, uintptr_t a6, uintptr_t a7, uintptr_t a8, uintptr_t a9, \
                     uintptr_t a10, uintptr_t a11, uintptr_t a12) \
     { \
-        uintptr_t arguments[MAX_ARGUMENTS] = { \
+        uintptr_t few[FEW_ARGUMENTS] = {a0, a1, a2, a3, a4, a5, IF_GIVEN(n, 6)}; \
+        uintptr_t many[MAX_ARGUMENTS] = { \
             a0, a1, a2, a3, a4, a5, IF_GIVEN(n, 6), IF_GIVEN(n, 7), IF_GIVEN(n, 8), \
             IF_GIVEN(n, 9), IF_GIVEN(n, 10), IF_GIVEN(n, 11), IF_GIVEN(n, 12)}; \
         SET_PERSONALITY; \
-        return enter(hook, arguments, __builtin_return_address(0)); \
+        return enter(&functions[(hook) / 2], hooks[hook].next, (n) <= FEW_ARGUMENTS ? few : many, \
+                     (void *const *)__builtin_frame_address(0) + 1); \
     }
 #define FUNCTION(name, shape, kind, signature, is_large) \
     ENTRY(wrap_##name, 2UL * INDEX_##name, sizeof(signature) - 1) \
