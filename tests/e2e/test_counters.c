@@ -95,6 +95,16 @@ DEFINE_TEST(calipers_options_count_memory_and_io)
     EXPECT_EQUAL(tally("io.bytes.read", "moves"), 3000);
 }
 
+DEFINE_TEST(calipers_bandwidth_is_per_second_of_self_time)
+{
+    output_of("env 'CALI_CONFIG=runtime-report(output=rates.txt,io.read.bandwidth),"
+              "runtime-profile(output=out.cali)' ./puppet in moves { copy 100 30 sleep 10000 }");
+    expect_match(read_file("rates.txt", NULL), "Read/s +Written/s\nmoves .*B +[\\d.]+ (Ki)?B\n");
+    const int64_t rate = 3000 * 1000 * MS / number(region(report("out.cali"), "moves"), "self_ns");
+    expect_match(output_of("cali-bpf report --format csv --columns read_rate out.cali"),
+                 text_of("moves.*,(%" PRId64 "|%" PRId64 ")\r?\n", rate, rate + 1));
+}
+
 DEFINE_TEST(a_call_that_never_returns_and_the_high_water_mark)
 {
     Child *target = start("./puppet pause in low { touch 50 } in high { borrow 64 } "
@@ -185,6 +195,7 @@ int main(int argc, char **argv)
         BOTH_MODES(exact_counters),
         TEST(streams_and_messages_count_as_io),
         TEST(calipers_options_count_memory_and_io),
+        TEST(calipers_bandwidth_is_per_second_of_self_time),
         BPF_ONLY(a_call_that_never_returns_and_the_high_water_mark),
         TEST(a_metered_counter_is_shared_out_by_samples),
         TEST(ecount_names_what_is_missing),

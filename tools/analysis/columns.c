@@ -159,6 +159,17 @@ static gboolean get_of_ranks(const CbFigures *figures, int which, uint64_t *valu
     return which == N_RANKS || !(figures->own.unknown & (CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE));
 }
 
+/* Per second of self time. */
+static gboolean get_rate(const CbFigures *figures, int id, uint64_t *value)
+{
+    uint64_t amount = 0, self_ns = 0;
+    if (!cb_counters_get(&figures->own.counters, cb_metric_table[id].attribute, &amount) ||
+        !get_metric(figures, CB_METRIC_SELF_NS, &self_ns) || !self_ns)
+        return FALSE;
+    *value = scale(amount, 1000000000, self_ns);
+    return TRUE;
+}
+
 #define OF_RANKS (CB_COLUMN_EXPORTED | CB_COLUMN_OF_RANKS)
 #define EXPORTED CB_COLUMN_EXPORTED
 #define SELF_SPLIT (CB_COLUMN_EXPORTED | CB_COLUMN_SELF_TICKS)
@@ -201,6 +212,8 @@ static CbColumn all_columns[] = {
     {"wall_per_call_ns", "Wall/call", CB_UNIT_NS, 0, get_per_call, WALL},
     {"user_per_call_ns", "User/call", CB_UNIT_NS, SPLIT, get_per_call, USER},
     {"system_per_call_ns", "Sys/call", CB_UNIT_NS, SPLIT, get_per_call, SYSTEM},
+    {"read_rate", "Read/s", CB_UNIT_BYTES, 0, get_rate, CB_METRIC_BYTES_READ},
+    {"write_rate", "Written/s", CB_UNIT_BYTES, 0, get_rate, CB_METRIC_BYTES_WRITTEN},
     {"ranks", "Ranks", CB_UNIT_COUNT, OF_RANKS, get_of_ranks, N_RANKS},
     {"rank_min_ns", "Min/rank", CB_UNIT_NS, OF_RANKS, get_of_ranks, RANK_MIN},
     {"rank_mean_ns", "Mean/rank", CB_UNIT_NS, OF_RANKS, get_of_ranks, RANK_MEAN},

@@ -4,6 +4,7 @@
 #include "tools/collector/threads.h"
 #include "usdt/adapters/hooks.h"
 
+#include <aio.h>
 #include <sys/socket.h>
 
 /* glibc's struct _IO_jump_t, which no header declares. */
@@ -14,7 +15,8 @@ typedef long Function(long, long, long, long, long, long);
 
 typedef enum {
     OF_BYTES,
-    OF_MESSAGES /* an int, and the second argument has their lengths */
+    OF_MESSAGES, /* an int, and the second argument has their lengths */
+    OF_REQUEST   /* bytes, which a thread of the C library's has moved for the first argument */
 } Result;
 
 // clang-format off
@@ -30,6 +32,7 @@ typedef enum {
     WRITER(write) WRITER(writev) WRITER(pwrite) WRITER(pwrite64) WRITER(pwritev) WRITER(pwritev64) \
     WRITER(pwritev2) WRITER(pwritev64v2) WRITER(send) WRITER(sendto) WRITER(sendmsg)               \
     FUNCTION(sendmmsg, CB_IO_WRITE, OF_MESSAGES)                                                   \
+    FUNCTION(aio_return, CB_IO_KINDS, OF_REQUEST) FUNCTION(aio_return64, CB_IO_KINDS, OF_REQUEST)  \
     COPIER(sendfile) COPIER(sendfile64) COPIER(splice) COPIER(copy_file_range)
 // clang-format on
 
@@ -44,7 +47,7 @@ static struct hook hooks[N_HOOKS];
 
 static uint64_t bytes_of(Result form, long result, long messages)
 {
-    if (form == OF_BYTES)
+    if (form != OF_MESSAGES)
         return (uint64_t)MAX(result, 0);
     uint64_t bytes = 0;
     for (int i = 0; i < (int)result; i++)
@@ -52,10 +55,17 @@ static uint64_t bytes_of(Result form, long result, long messages)
     return bytes;
 }
 
+/* glibc notes the operation in any request, with a higher bit for the 64-bit functions. */
+static CbIoKind kind_of_request(long request)
+{
+    const int operation = ((const struct aiocb *)request)->aio_lio_opcode & 127;
+    return operation == LIO_READ ? CB_IO_READ : operation == LIO_WRITE ? CB_IO_WRITE : CB_IO_KINDS;
+}
+
 static void count(CbIoKind kind, uint64_t bytes)
 {
     struct thread_state *state = cb_own_state();
-    if (!state)
+    if (!state || kind == CB_IO_KINDS)
         return;
     cb_events_add_io(&state->events, kind, bytes);
     if (cb_hold_between_marks(state)) { /* or else the next mark takes it */
@@ -68,7 +78,7 @@ static void count(CbIoKind kind, uint64_t bytes)
     static long wrap_##name(long a, long b, long c, long d, long e, long f)                        \
     {                                                                                              \
         const long result = ((Function *)hooks[HOOK_##name].next)(a, b, c, d, e, f);               \
-        count(kind, bytes_of(form, result, b));                                                    \
+        count((form) == OF_REQUEST ? kind_of_request(a) : (kind), bytes_of(form, result, b));      \
         return result;                                                                             \
     }
 FUNCTIONS

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PACKED_TYPE "(aybbbbbbuumayaayaayaaya(aybbbbaayub))"
+#define PACKED_TYPE "(aybbbbbbuumayaayaayaaya(aybbbbaayubb))"
 
 void cb_mailbox_post(CbMailbox *mailbox, CbWriterRequest request)
 {
@@ -28,16 +28,16 @@ static GVariant *pack_list(const GPtrArray *list)
 char *cb_config_pack(const CbConfig *config)
 {
     GVariantBuilder reports;
-    g_variant_builder_init(&reports, G_VARIANT_TYPE("a(aybbbbaayub)"));
+    g_variant_builder_init(&reports, G_VARIANT_TYPE("a(aybbbbaayubb)"));
     for (guint i = 0; i < config->reports->len; i++) {
         const CbConfigReport *report = config->reports->pdata[i];
-        g_variant_builder_add(&reports, "(^aybbbb^aayub)", report->output, report->stats,
+        g_variant_builder_add(&reports, "(^aybbbb^aayubb)", report->output, report->stats,
                               report->loop_summary, report->loop_series, report->loops != NULL,
                               report->loops ? report->loops : (char *[]){NULL}, report->subject,
-                              report->across_ranks);
+                              report->across_ranks, report->io_rates);
     }
     g_autoptr(GVariant) packed = g_variant_ref_sink(
-        g_variant_new("(^aybbbbbbuum@ay@aay@aay@aaya(aybbbbaayub))", CALI_BPF_VERSION,
+        g_variant_new("(^aybbbbbbuum@ay@aay@aay@aaya(aybbbbaayubb))", CALI_BPF_VERSION,
                       config->across_ranks, config->trace, config->records, config->cpu_times,
                       config->memory, config->io, config->sample_hz, config->adapters,
                       config->output ? g_variant_new_bytestring(config->output) : NULL,
@@ -64,7 +64,7 @@ CbConfig *cb_config_unpack(const char *text)
     g_autoptr(GVariant) output = NULL;
     g_autoptr(GVariantIter) reports = NULL;
     char **include, **exclude, **group_by;
-    g_variant_get(packed, "(^aybbbbbbuum@ay^aay^aay^aaya(aybbbbaayub))", &version,
+    g_variant_get(packed, "(^aybbbbbbuum@ay^aay^aay^aaya(aybbbbaayubb))", &version,
                   &config->across_ranks, &config->trace, &config->records, &config->cpu_times,
                   &config->memory, &config->io, &config->sample_hz, &config->adapters, &output,
                   &include, &exclude, &group_by, &reports);
@@ -74,9 +74,9 @@ CbConfig *cb_config_unpack(const char *text)
     unpack_list(config->group_by, group_by);
     gboolean has_loops;
     for (CbConfigReport report = {0};
-         g_variant_iter_next(reports, "(^aybbbb^aayub)", &report.output, &report.stats,
+         g_variant_iter_next(reports, "(^aybbbb^aayubb)", &report.output, &report.stats,
                              &report.loop_summary, &report.loop_series, &has_loops, &report.loops,
-                             &report.subject, &report.across_ranks);) {
+                             &report.subject, &report.across_ranks, &report.io_rates);) {
         if (!has_loops)
             g_clear_pointer(&report.loops, g_strfreev);
         g_ptr_array_add(config->reports, g_memdup2(&report, sizeof report));

@@ -199,6 +199,10 @@ void cb_print_counters(const CbView *view, const CbFormatOptions *options, gbool
         g_ptr_array_insert(columns, 0, (gpointer)cb_column_find("count"));
         g_ptr_array_insert(columns, 1, (gpointer)cb_column_find("self"));
     }
+    if (options->io_rates) {
+        g_ptr_array_add(columns, (gpointer)cb_column_find("read_rate"));
+        g_ptr_array_add(columns, (gpointer)cb_column_find("write_rate"));
+    }
     if (by_region)
         print_regions(&page, columns, as_tree);
     print_syscalls(&page, by_region);

@@ -44,6 +44,7 @@ typedef struct {
     size_t width;             /* to fit; 0 if there is no limit */
     gboolean colour;
     gboolean unicode; /* whether tree lines may be drawn with more than ASCII */
+    gboolean io_rates;
     /* With either of these, the report is of loops. */
     gboolean loop_summary;
     gboolean loop_series;

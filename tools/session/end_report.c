@@ -63,6 +63,7 @@ static void format(const CbEndReport *end, const CbProfile *profile, const char 
         options.width = streams[end->fd == STDERR_FILENO].width;
     }
     options.columns = columns;
+    options.io_rates = wanted->io_rates;
     options.loop_summary = wanted->loop_summary;
     options.loop_series = wanted->loop_series;
     options.loops = wanted->loops;

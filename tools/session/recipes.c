@@ -62,6 +62,7 @@ typedef enum {
     CPU_TIMES,
     MEMORY,
     IO,
+    IO_RATES,
     WITH_MPI,
     ALWAYS, /* asks for what is always there */
     ACROSS_RANKS,
@@ -94,8 +95,8 @@ static const Option options[] = {
     {"io.bytes", ANY, IO},
     {"io.bytes.read", ANY, IO},
     {"io.bytes.written", ANY, IO},
-    {"io.read.bandwidth", ANY, IO},
-    {"io.write.bandwidth", ANY, IO},
+    {"io.read.bandwidth", ANY, IO_RATES},
+    {"io.write.bandwidth", ANY, IO_RATES},
     {"profile.mpi", ANY, WITH_MPI},
     {"mpi.message.size", ANY, WITH_MPI},
     {"mpi.message.count", ANY, WITH_MPI},
@@ -307,11 +308,13 @@ static gboolean apply_flag(CbConfig *config, CbConfigReport *report, const Optio
         return FALSE;
     if (option->effect == ACROSS_RANKS)
         *(report ? &report->across_ranks : &config->across_ranks) = flag;
+    if (report && option->effect == IO_RATES)
+        report->io_rates |= flag;
     if (option->effect == CPU_TIMES)
         config->cpu_times |= flag;
     else if (option->effect == MEMORY)
         config->memory |= flag;
-    else if (option->effect == IO)
+    else if (option->effect == IO || option->effect == IO_RATES)
         config->io |= flag;
     else if (option->effect == WITH_MPI)
         config->adapters |= flag ? CB_WITH(mpi) : 0;

@@ -8,6 +8,7 @@ typedef struct {
     char *output;   /* "stdout", "stderr" or a file's name */
     gboolean stats; /* with the shortest, mean and longest visit */
     gboolean across_ranks;
+    gboolean io_rates;
     /* A loop report has one or both of these. */
     gboolean loop_summary;
     gboolean loop_series;

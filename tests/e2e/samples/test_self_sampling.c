@@ -149,6 +149,15 @@ DEFINE_TEST(threads_that_are_not_of_pthread_create)
     expect_cpu_time(samples, " /b" BURNS, 50);
 }
 
+/* MPI's non-blocking I/O is made so. */
+DEFINE_TEST(io_in_the_background_is_counted)
+{
+    bring("sampled");
+    json_t *profile =
+        record_run("--collector in-process --counters io ./sampled in a { read-in-background }");
+    EXPECT_EQUAL(number(region(profile, "a"), "io/bytes_read"), 1);
+}
+
 DEFINE_TEST(own_hooks_are_in_no_sample)
 {
     bring("sampled");
@@ -322,6 +331,7 @@ int main(int argc, char **argv)
         CASE(long_system_call_has_all_its_time, "perf events"),
         TEST(program_keeps_its_own_profiler),
         TEST(threads_that_are_not_of_pthread_create),
+        TEST(io_in_the_background_is_counted),
         TEST(own_hooks_are_in_no_sample),
         TEST(small_stacks_are_spared),
         TEST(program_that_confines_itself_survives),
