@@ -26,6 +26,13 @@ static void expect_only_wall_time(json_t *row)
         CHECK(!json_object_get(row, from_rings[i]), "it has %s", from_rings[i]);
 }
 
+/* Only the sum is exact: on a full machine, a nap gets a share of the next wake-up's delay. */
+static void expect_nap(json_t *row)
+{
+    expect_between(name_of(row), number(row, "blocked_ns") + number(row, "runqueue_ns"), 19 * MS,
+                   number(row, "self_ns"));
+}
+
 /* The filter is there before the collector, and refuses with EACCES or kills. */
 DEFINE_TEST(forbidden_events_are_absent_and_named)
 {
@@ -60,7 +67,7 @@ DEFINE_TEST(a_filter_that_the_program_adds_is_not_tried)
     json_t *profile =
         collect(spawn_recorder(NULL, RUN "-- ./puppet visit first 1 forbid-perf 0 " NAP
                                          " threads 1 { in later { sleep 20000 } }"));
-    EXPECT_AT_LEAST(number(region(profile, "nap"), "blocked_ns"), 19 * MS);
+    expect_nap(region(profile, "nap"));
     expect_only_wall_time(region(profile, "later"));
     expect_match(remarks(profile), "in the regions of 1 thread: a seccomp filter");
 }
@@ -135,8 +142,7 @@ DEFINE_TEST(children_and_late_destructors_have_their_own)
                                  " exec ./puppet { in replaced { sleep 20000 } }"));
     static const char *const names[] = {"nap", "forked", "raw", "ending", "replaced"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        expect_between(names[i], number(region(profile, names[i]), "blocked_ns"), 19 * MS,
-                       number(region(profile, names[i]), "self_ns"));
+        expect_nap(region(profile, names[i]));
 }
 
 #define MEMLOCK_KB 256
@@ -169,7 +175,7 @@ DEFINE_TEST(threads_take_no_descriptor_and_little_locked_memory)
     json_t *profile = report("out.cali");
     EXPECT_EQUAL(number(region(profile, "held"), "threads"), threads);
     EXPECT(!json_object_get(region(profile, "held"), "blocked_ns"));
-    EXPECT_AT_LEAST(number(region(profile, "nap"), "blocked_ns"), 19 * MS);
+    expect_nap(region(profile, "nap"));
     expect_match(remarks(profile), "in the regions of \\d+ threads: .*locked memory");
 }
 
