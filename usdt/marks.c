@@ -118,6 +118,8 @@ static void take_detours(struct thread *thread, uintptr_t pointer, uint64_t ende
         cali_usdt_take_ends(thread);
     if ((ended || thread->detours & ON_FIBERS) && cali_listeners_(&thread->abi) & RECORDER_BITS)
         cali_usdt_follow_fiber(thread, pointer, ended);
+    if (!ended && thread->detours & OWES_ORIGIN && !depth_of(thread))
+        cali_usdt_work_for(thread, tail_of(thread)->origin);
     if (!ended && thread->detours & SHARES_REGIONS)
         cali_usdt_share_regions(thread);
 }

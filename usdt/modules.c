@@ -49,6 +49,9 @@ static void read_entry(struct module *module, const Elf64_Dyn *entry)
     case DT_PLTRELSZ:
         module->relocations[entry->d_tag == DT_PLTRELSZ].size = value;
         break;
+    case DT_RELACOUNT:
+        module->n_relative = value;
+        break;
     default:
         break;
     }
@@ -204,7 +207,8 @@ bool cali_module_redirect(const struct module *module, slot_chooser *choose, voi
 {
     bool is_done = true;
     for (int table = 0; table < 2; table++) {
-        for (size_t i = 0; i < module->relocations[table].size / sizeof(Elf64_Rela); i++) {
+        for (size_t i = table ? 0 : module->n_relative;
+             i < module->relocations[table].size / sizeof(Elf64_Rela); i++) {
             const Elf64_Rela *entry = &module->relocations[table].entries[i];
             const unsigned type = ELF64_R_TYPE(entry->r_info);
             const uintptr_t address = module->base + entry->r_offset;

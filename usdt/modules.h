@@ -23,6 +23,8 @@ struct module {
         const Elf64_Rela *entries;
         size_t size;
     } relocations[2]; /* of data, and of the PLT */
+    size_t
+        n_relative; /* the first so many of the data's have no symbol; most of a large library's */
 };
 
 /* In the order of loading, until `visit` gives true. Gives whether it did. */

@@ -38,6 +38,8 @@ uint64_t cali_usdt_origin_for(struct thread *thread, uint64_t flags)
 void cali_usdt_work_for(struct thread *thread, uint64_t origin)
 {
     tail_of(thread)->origin = origin;
+    if (!depth_of(thread) != !(thread->detours & OWES_ORIGIN))
+        __atomic_xor_fetch(&thread->detours, OWES_ORIGIN, __ATOMIC_RELAXED);
     cali_usdt_mark(thread, CALI_ABI_OP_ESCAPE, CALI_ABI_WORKS_FOR, CALI_ABI_SKIPPED, origin);
 }
 

@@ -80,6 +80,7 @@ struct thread {
 #define ON_FIBERS 1U
 #define ENDED_ELSEWHERE 2U
 #define SHARES_REGIONS 4U /* process scope, in any thread but the first */
+#define OWES_ORIGIN 8U    /* its origin changed within a region, where recorders ignore that */
 
 #define UPPER_FRAMES (CALI_ABI_MAX_LEVEL + 1 - CALI_ABI_MAX_DEPTH)
 

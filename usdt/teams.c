@@ -17,7 +17,21 @@ enum {
 
 static const struct entry *entries[MOST_ENTRIES];
 static void *task_bodies[TASK_STUBS]; /* by stub: a hash table that only grows */
-static int (*get_level)(void);
+typedef int level_getter(void);
+static level_getter *level_getters[2];
+
+/* GCC's runtime and LLVM's may both be loaded, privately, and each knows only its own teams. */
+static level_getter **level_getter_for(const char *name)
+{
+    return &level_getters[*name == '_'];
+}
+
+/* The calling thread's level of nesting, or -1. */
+static int level_in(const struct entry *entry)
+{
+    level_getter *get_level = __atomic_load_n(level_getter_for(entry->name), __ATOMIC_RELAXED);
+    return get_level ? get_level() : -1;
+}
 
 static const struct team_observer *observer_of(const struct process *process)
 {
@@ -39,6 +53,14 @@ static struct thread *recorded_thread(void)
     }
     struct thread *thread = cali_usdt_thread();
     return thread && cali_listeners_(&thread->abi) & RECORDER_BITS ? thread : NULL;
+}
+
+void cali_usdt_begin_serial_work(void)
+{
+    /* With process scope, it matters which thread is the first to mark. */
+    struct thread *thread = has_process_scope(cali_usdt_find_process()) ? NULL : recorded_thread();
+    if (thread)
+        cali_usdt_work_for(thread, tail_of(thread)->origin);
 }
 
 /* ---- Parallel regions ---- */
@@ -87,9 +109,7 @@ static void run_kmpc_body(int32_t *global_id, int32_t *bound_id, const struct te
 static void run_team(struct team *team)
 {
     struct stub_call call = *team->call;
-    /* The adapter's tree is in wall time whatever the scope, since its efficiencies rest on that.
-     */
-    const bool is_shared = has_process_scope(team->starter->process) && !team->observer;
+    const bool is_shared = has_process_scope(team->starter->process);
     team->origin = cali_usdt_origin_for(
         team->starter, CALI_ABI_IN_TEAM | (is_shared ? CALI_ABI_IN_PROCESS_SCOPE : 0));
     if (team->entry->n_arguments) {
@@ -111,13 +131,14 @@ static void run_team(struct team *team)
 static void *start_team(const struct entry *entry, struct stub_call *call)
 {
     struct thread *thread = recorded_thread();
-    if (!thread || !get_level)
+    const int outer_level = thread ? level_in(entry) : -1;
+    if (outer_level < 0)
         return *entry->next;
     struct team team = {.call = call,
                         .starter = thread,
                         .entry = entry,
                         .observer = observer_of(thread->process),
-                        .level = get_level() + 1};
+                        .level = outer_level + 1};
     if (entry->n_arguments) {
         team.body = (void *)call->registers[0];
         team.data = call->registers[1];
@@ -184,7 +205,7 @@ static void *make_task(const struct entry *entry, struct stub_call *call)
 {
     struct thread *thread = recorded_thread();
     const int level = thread ? tail_of(thread)->team_level : 0;
-    if (!level || !get_level || level != get_level())
+    if (!level || level != level_in(entry))
         return *entry->next;
     const uintptr_t stub = stub_for_task((void *)call->registers[entry->detail]);
     if (stub)
@@ -246,7 +267,6 @@ void *cali_usdt_stub_for(struct entry *entry)
 
 struct entry *cali_usdt_team_entries(void)
 {
-    get_level = cali_modules_find("omp_get_level");
     return own_entries;
 }
 
@@ -262,7 +282,7 @@ static bool count_definition(const struct module *module, void *data)
     return definitions->count > 1;
 }
 
-bool cali_usdt_binds_to(const char *name, const void *function)
+static bool binds_to(const char *name, const void *function)
 {
     if (!cali_modules_each(count_definition, &(struct definitions){name, 0}))
         return true;
@@ -271,17 +291,49 @@ bool cali_usdt_binds_to(const char *name, const void *function)
     return program && dlsym(program, name) == function;
 }
 
-static void *functions[N_TEAM_ENTRIES];
+bool cali_usdt_adopt_function(const char *name, const void *function)
+{
+    struct module runtime;
+    if (!binds_to(name, function))
+        return false;
+    if (!*level_getter_for(name) && cali_module_at(function, &runtime)) {
+        void *getter = cali_module_find(&runtime, "omp_get_level"); /* a tool's wrapper has none */
+        __atomic_store_n(level_getter_for(name),
+                         (level_getter *)(getter ? getter : cali_modules_find("omp_get_level")),
+                         __ATOMIC_RELAXED);
+    }
+    return true;
+}
+
+/* Each search goes through all modules, so a plug-in makes only those for its own calls. */
+static void *function_of(struct entry *entry)
+{
+    static void *functions[N_TEAM_ENTRIES];
+    if (!entry->next) {
+        void *function = cali_modules_find(entry->name);
+        entry->next = &functions[entry - own_entries];
+        *entry->next =
+            function && cali_usdt_adopt_function(entry->name, function) ? function : NULL;
+    }
+    return *entry->next;
+}
+
+/* Asked of every symbol that any module imports, so it is inline. */
+static bool begins_with(const char *name, const char *prefix)
+{
+    while (*prefix && *name == *prefix)
+        name++, prefix++;
+    return !*prefix;
+}
 
 static uintptr_t choose_stub(const struct module *module, const struct slot *slot, void *unused)
 {
     (void)unused;
-    if (strncmp(slot->name, "GOMP_", strlen("GOMP_")) != 0 &&
-        strncmp(slot->name, "__kmpc_", strlen("__kmpc_")) != 0)
+    if (!begins_with(slot->name, "GOMP_") && !begins_with(slot->name, "__kmpc_"))
         return 0;
     for (size_t i = 0; i < N_TEAM_ENTRIES; i++)
-        if (functions[i] && strcmp(slot->name, own_entries[i].name) == 0 &&
-            (slot->is_unbound || slot->target == (uintptr_t)functions[i]) &&
+        if (strcmp(slot->name, own_entries[i].name) == 0 && function_of(&own_entries[i]) &&
+            (slot->is_unbound || slot->target == (uintptr_t)function_of(&own_entries[i])) &&
             !cali_module_find(module, slot->name)) /* a runtime's own calls are within one */
             return (uintptr_t)cali_usdt_stub_for(&own_entries[i]);
     return 0;
@@ -301,17 +353,14 @@ void cali_usdt_watch_teams(void)
     /* The adapter's copy leaves this to the adapter, which also hears of later modules. */
     if (cali_modules_find("omp_get_level") && cali_module_at(entries, &own) &&
         !cali_module_find(&own, ADAPTER_ENTRY)) {
-        get_level = cali_modules_find("omp_get_level");
-        for (size_t i = 0; i < N_TEAM_ENTRIES; i++) {
-            void *function = cali_modules_find(own_entries[i].name);
-            functions[i] = cali_usdt_binds_to(own_entries[i].name, function) ? function : NULL;
-            own_entries[i].next = &functions[i];
-        }
         /* No other module may be left pointing into a plug-in that is unloaded. */
-        if (!*own.file || CALI_USDT_IS_SHARED)
-            cali_modules_each(redirect, NULL);
-        else
+        if (*own.file && !CALI_USDT_IS_SHARED) {
             redirect(&own, NULL);
+        } else {
+            for (size_t i = 0; i < N_TEAM_ENTRIES; i++) /* not under the lock of the list */
+                function_of(&own_entries[i]);
+            cali_modules_each(redirect, NULL);
+        }
     }
     errno = saved_errno;
 }

@@ -65,8 +65,13 @@ struct entry *cali_usdt_team_entries(void);
 #define N_TEAM_ENTRIES 16
 #define MOST_ENTRIES 64
 
-/* Whether lazy binding would surely give this function, which is the first of its name. Two
- * runtimes may be loaded privately, and a program that mixed them would go wrong. */
-bool cali_usdt_binds_to(const char *name, const void *function);
+/* A thread is timed from its first mark, so this makes one: all until the first parallel region is
+ * serial work. Call it once there is an observer. */
+void cali_usdt_begin_serial_work(void);
+
+/* Call it before a stub takes the place of this function, which is the first of its name. False
+ * unless lazy binding would surely give it: two runtimes may be loaded privately, and a program
+ * that mixed them would go wrong. */
+bool cali_usdt_adopt_function(const char *name, const void *function);
 
 #pragma GCC visibility pop

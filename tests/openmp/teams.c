@@ -111,6 +111,24 @@ static void nested(void)
     omp_set_max_active_levels(1);
 }
 
+/* The workers' regions last from one parallel region into the next. */
+static void span(void)
+{
+    CALI_MARK_BEGIN("before");
+#pragma omp parallel num_threads(3)
+    if (omp_get_thread_num())
+        CALI_MARK_BEGIN("held");
+    CALI_MARK_END("before");
+    CALI_MARK_BEGIN("after");
+#pragma omp parallel num_threads(3)
+    {
+        if (omp_get_thread_num())
+            CALI_MARK_END("held");
+        leaf(0);
+    }
+    CALI_MARK_END("after");
+}
+
 /* Most run in the barrier that ends the region. */
 static void tasks(void)
 {
@@ -291,6 +309,35 @@ static __attribute__((noinline)) void uneven(void)
     tell_team("uneven", work_ns, wait_ns);
 }
 
+/* Teams of 3 and 4, side by side. In each, one thread works at a time. */
+static void queues(void)
+{
+    long all_ns = 0, most_ns = 0, n_inside = 0, own_ns[2 * TEAM] = {0};
+    omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(2)
+    {
+        const int outer = omp_get_thread_num();
+        omp_lock_t turns;
+        omp_init_lock(&turns);
+#pragma omp parallel num_threads(3 + outer)
+        {
+            __sync_fetch_and_add(&n_inside, 1);
+            omp_set_lock(&turns);
+            const long since_ns = clock_ns(CLOCK_MONOTONIC);
+            for (leaf(30 * MS); __atomic_load_n(&n_inside, __ATOMIC_RELAXED) < 7;)
+                nap(MS);
+            own_ns[outer * TEAM + omp_get_thread_num()] = clock_ns(CLOCK_MONOTONIC) - since_ns;
+            omp_unset_lock(&turns);
+        }
+    }
+    omp_set_max_active_levels(1);
+    for (int i = 0; i < 2 * TEAM; i++) {
+        all_ns += own_ns[i];
+        most_ns = own_ns[i] > most_ns ? own_ns[i] : most_ns;
+    }
+    printf("queues-work %ld\nqueues-most %ld\n", all_ns, most_ns);
+}
+
 static void critical(void)
 {
     long work_ns[TEAM], wait_ns = 0;
@@ -353,7 +400,8 @@ int main(int argc, char **argv)
         void (*play)(void);
     } scenes[] = {SCENE(phases),   SCENE(forms),  SCENE(nested),   SCENE(tasks),   SCENE(starters),
                   SCENE(plugin),   SCENE(deep),   SCENE(midway),   SCENE(samples), SCENE(pool),
-                  SCENE(handover), SCENE(uneven), SCENE(critical), SCENE(lock),    SCENE(taskwait)};
+                  SCENE(handover), SCENE(uneven), SCENE(critical), SCENE(lock),    SCENE(taskwait),
+                  SCENE(span),     SCENE(queues)};
     if (argc > 1 && strcmp(argv[1], "process-scope") == 0)
         cali_config_set("CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE", "process");
     for (int i = 1; i < argc; i++)

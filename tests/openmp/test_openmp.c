@@ -31,10 +31,12 @@ static Child *run(const char *options, const char *scenes)
 }
 
 /* The cases that the collector has no bearing on run once, and without the wait for BPF. */
-#define ONCE(test)                                                                                 \
+#define ONCE_AS(name, test, text)                                                                  \
     {                                                                                              \
-#test ": once", test, set_up, tear_down, NULL                                              \
+        name ": once", test, set_up, tear_down, text                                               \
     }
+#define ONCE(test) ONCE_AS(#test, test, NULL)
+#define ONCE_WITH(test, text) ONCE_AS(#test ": " text, test, text)
 
 static json_t *nested(void)
 {
@@ -97,6 +99,15 @@ DEFINE_TEST(a_worker_counts_once_whatever_it_worked_for)
     EXPECT_EQUAL(number(region(report("out.cali"), "leaf"), "threads"), 3);
     EXPECT_EQUAL(query_number("sum(region.count)", "worker.origin.region=uneven"), 3);
     expect_visits(nested(), "uneven/leaf", 4);
+}
+
+DEFINE_TEST(a_region_may_outlast_its_team)
+{
+    build(GCC);
+    run("", "span");
+    json_t *profile = nested();
+    expect_visits(profile, "span/before/held", 2);
+    expect_visits(profile, "span/after/leaf", 3);
 }
 
 DEFINE_TEST(filters_groups_and_traces_keep_origins)
@@ -232,6 +243,16 @@ static json_t *parallel_in(json_t *profile, const char *path)
     fail_test("there is no parallel region in %s", path);
 }
 
+static void expect_balance(json_t *profile, const Child *program, const char *scene, int n_threads)
+{
+    const double balance =
+        json_number_value(member(region(profile, scene), "efficiency/load_balance"));
+    const int64_t expected = 100 * told(program, text_of("%s-work", scene)) / n_threads /
+                             told(program, text_of("%s-most", scene));
+    EXPECT_BETWEEN((int64_t)(100 * balance), expected - 5, expected + 5);
+    EXPECT_EQUAL(number(profile, "totals/efficiency/threads"), n_threads);
+}
+
 /* On a loaded machine, a thread may wait for a CPU between the program's clock and ours. */
 static void expect_team(json_t *profile, const Child *program, const char *scene, const char *wait)
 {
@@ -266,11 +287,7 @@ DEFINE_TEST(the_adapter_times_work_and_waits)
                 number(tasks, "openmp/time_ns") / 10);
     EXPECT_EQUAL(number(region(profile, "uneven"), "threads"), 1);
     EXPECT_EQUAL(visits(profile, "omp barrier"), 0);
-
-    const double balance =
-        json_number_value(member(region(profile, "uneven"), "efficiency/load_balance"));
-    const int64_t expected = 25 * told(program, "uneven-work") / told(program, "uneven-most");
-    EXPECT_BETWEEN((int64_t)(100 * balance), expected - 5, expected + 5);
+    expect_balance(profile, program, "uneven", 4);
 
     const char *name = name_of(parallel_in(profile, "uneven"));
     expect_match(name,
@@ -298,6 +315,42 @@ DEFINE_TEST(inner_teams_are_left_out_of_the_outer)
     EXPECT_AT_MOST(number(outer, "openmp/work_ns"), told(program, "first") / 3);
 }
 
+DEFINE_TEST(nested_teams_count_as_their_peak)
+{
+    build(GCC);
+    set_variable(SCOPE, *state);
+    const Child *program = run("--with openmp", "queues");
+    json_t *profile = report("--efficiency out.cali");
+    json_t *outer = parallel_in(profile, "queues");
+    EXPECT_EQUAL(number(outer, "openmp/peak_threads"), 7);
+    EXPECT_EQUAL(number(profile, "totals/efficiency/threads"), 7);
+    /* Threads start and wake within these, which the program does not time. */
+    const int64_t most_ns = told(program, "queues-most"), work_ns = told(program, "queues-work");
+    EXPECT_BETWEEN(number(outer, "openmp/busiest_ns"), most_ns, 2 * most_ns);
+    const double balance =
+        json_number_value(member(region(profile, "queues"), "efficiency/load_balance"));
+    const int64_t expected = 100 * work_ns / 7 / number(outer, "openmp/busiest_ns");
+    EXPECT_BETWEEN((int64_t)(100 * balance), expected - 5, 100);
+}
+
+DEFINE_TEST(the_adapter_honours_process_scope)
+{
+    build(GCC);
+    const Child *program = run("--with openmp", "process-scope uneven");
+    json_t *profile = report("--efficiency out.cali");
+    expect_visits(profile, "uneven/omp parallel uneven._omp_fn.0/leaf", 4);
+    expect_balance(profile, program, "uneven", 4);
+}
+
+DEFINE_TEST(the_adapter_is_suggested_for_a_library)
+{
+    static const char source[] = "void enter(void);\nint main(void) { enter(); }\n";
+    write_file("user.c", source, strlen(source));
+    build_with(GCC " -shared -fPIC -DIS_PLUGIN", "teams.c", "-o libinner.so");
+    output_of("gcc user.c -L. -linner -Wl,-rpath,'$ORIGIN' -o user");
+    expect_match(remarks(record_run("-- ./user")), "uses OpenMP; .* --with openmp\\.");
+}
+
 DEFINE_TEST(the_recipe_prints_parallel_regions)
 {
     build(GCC);
@@ -317,6 +370,57 @@ DEFINE_TEST(an_unmarked_program_has_its_parallel_regions)
     expect_match(name_of(row), "^omp parallel plain\\+0x\\w+$");
     EXPECT_EQUAL(number(row, "openmp/threads"), 3);
     expect_visits(nested(), text_of("%s/omp barrier", name_of(row)), 3 * 7 + 1);
+}
+
+/* A script comes first, so the length of the recording says nothing. */
+DEFINE_TEST(work_before_the_first_parallel_region_counts)
+{
+    static const char source[] = "#include <unistd.h>\nint main(void) {\nusleep(100000);\n"
+                                 "#pragma omp parallel num_threads(2)\nusleep(1);\n}\n";
+    write_file("plain.c", source, strlen(source));
+    output_of(GCC " plain.c -o plain");
+    set_variable("OMP_WAIT_POLICY", "passive");
+    const int64_t duration_ns =
+        number(record_run("--with openmp -- sh -c 'sleep 0.1; ./plain; true'"), "meta/duration_ns");
+    EXPECT_BETWEEN(number(report("--efficiency out.cali"), "totals/efficiency/elapsed_ns"),
+                   100 * MS, duration_ns - 100 * MS);
+}
+
+DEFINE_TEST(a_plug_in_does_not_inherit_the_names_of_another)
+{
+    static const char plugin[] = "#include <unistd.h>\nvoid NAME(void) {\n"
+                                 "#pragma omp parallel num_threads(2)\nusleep(1);\n}\n";
+    static const char host[] = "#include <dlfcn.h>\nint main(int n, char **words) {\n"
+                               "for (int i = 1; i < n; i += 2) {\n"
+                               "void *module = dlopen(words[i], RTLD_NOW);\n"
+                               "((void (*)(void))dlsym(module, words[i + 1]))();\n"
+                               "dlclose(module);\n}}\n";
+    write_file("plugin.c", plugin, strlen(plugin));
+    write_file("host.c", host, strlen(host));
+    output_of(GCC " -shared -fPIC -DNAME=a plugin.c -o a.so");
+    output_of(GCC " -shared -fPIC -DNAME=b plugin.c -o b.so");
+    output_of("gcc host.c -Wl,--no-as-needed -lgomp -o host");
+    set_variable("OMP_WAIT_POLICY", "passive");
+    json_t *profile = record_run("--with openmp -- ./host ./a.so a ./a.so a ./b.so b");
+    expect_visits(profile, "omp parallel a._omp_fn.0", 2);
+    expect_visits(profile, "omp parallel b._omp_fn.0", 1);
+}
+
+/* As in Python, where each package may bring its own. The text has the options. */
+DEFINE_TEST(a_second_runtime_has_its_own_levels)
+{
+    static const char host[] = "#include <dlfcn.h>\nint main(void) {\n"
+                               "dlopen(\"libgomp.so.1\", RTLD_NOW);\n"
+                               "void *module = dlopen(\"./plugin.so\", RTLD_NOW);\n"
+                               "return ((int (*)(int, char **))dlsym(module, \"main\"))"
+                               "(2, (char *[]){\"\", \"tasks\"});\n}\n";
+    write_file("host.c", host, strlen(host));
+    output_of("gcc host.c -o teams");
+    build_with(CLANG " -shared -fPIC", "teams.c", "-o plugin.so");
+    run(*state, "");
+    json_t *profile = nested();
+    const char *inner = **(char **)state ? name_of(parallel_in(profile, "tasks")) : NULL;
+    expect_visits(profile, inner ? text_of("tasks/%s/leaf", inner) : "tasks/leaf", 48);
 }
 
 DEFINE_TEST(fortran_has_the_same)
@@ -348,6 +452,7 @@ int main(int argc, char **argv)
         CASE(workers_belong_to_the_region_that_they_work_for, CLANG_CXX),
         CASE(workers_belong_to_the_region_that_they_work_for, GCC_ON_LIBOMP),
         ONCE(a_worker_counts_once_whatever_it_worked_for),
+        TEST(a_region_may_outlast_its_team),
         TEST(filters_groups_and_traces_keep_origins),
         ONCE(an_origin_past_the_limit_is_a_counted_loss),
         ONCE(a_plug_in_sees_to_its_own_teams),
@@ -361,8 +466,16 @@ int main(int argc, char **argv)
         CASE(the_adapter_times_work_and_waits, CLANG),
         CASE(the_adapter_times_work_and_waits, GCC_ON_LIBOMP),
         ONCE(inner_teams_are_left_out_of_the_outer),
+        ONCE_WITH(nested_teams_count_as_their_peak, "thread"),
+        ONCE_WITH(nested_teams_count_as_their_peak, "process"),
+        TEST(the_adapter_honours_process_scope),
+        ONCE(the_adapter_is_suggested_for_a_library),
         ONCE(the_recipe_prints_parallel_regions),
         TEST(an_unmarked_program_has_its_parallel_regions),
+        TEST(work_before_the_first_parallel_region_counts),
+        ONCE(a_plug_in_does_not_inherit_the_names_of_another),
+        ONCE_WITH(a_second_runtime_has_its_own_levels, ""),
+        ONCE_WITH(a_second_runtime_has_its_own_levels, "--with openmp"),
         ONCE(fortran_has_the_same),
         ONCE(another_tool_keeps_its_place),
     };

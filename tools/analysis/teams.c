@@ -16,13 +16,13 @@ enum {
 
 typedef struct {
     const CbThread *thread;
-    unsigned has; /* in its own rows, and not those of work for another */
-    uint64_t mpi_ns, time_ns, overhead_ns;
+    unsigned has;          /* in its own rows, and not those of work for another */
+    gboolean starts_teams; /* outermost ones */
+    uint64_t mpi_ns, time_ns;
     int64_t key; /* of its times; 0 until a worker has any */
     /* Only a leader has these. */
     CbTeam *team;
     int64_t n_workers;
-    uint64_t n_outer, n_inner; /* the largest OpenMP team, and the largest within one */
 } TeamMember;
 
 /* What is known while one profile is being added. */
@@ -89,15 +89,30 @@ static gboolean classify_paths(const Joining *joining, const GPtrArray *paths)
     return any != 0;
 }
 
-static void describe_thread(const Joining *joining, const CbRow *row)
+static void add_thread(const Joining *joining, const CbRow *row)
 {
     TeamMember *member = g_hash_table_lookup(joining->members, row->thread);
     if (!member) {
         member = g_memdup2(&(TeamMember){.thread = row->thread}, sizeof *member);
         g_hash_table_insert(joining->members, (gpointer)row->thread, member);
     }
+    member->starts_teams |=
+        cb_path_is_openmp_parallel(row->path) &&
+        !((kind_of(joining, row->origin) | kind_of(joining, row->path->parent)) & PARALLEL);
+}
+
+/* Whether it is a worker's. With process scope, the origin is part of the path. */
+static gboolean is_for_another(const Joining *joining, const TeamMember *member, const CbRow *row)
+{
+    return kind_of(joining, row->origin) & PARALLEL ||
+           (kind_of(joining, row->path) & PARALLEL && !member->starts_teams);
+}
+
+static void describe_thread(const Joining *joining, const CbRow *row)
+{
+    TeamMember *member = g_hash_table_lookup(joining->members, row->thread);
     const unsigned kind = kind_of(joining, row->path);
-    if (kind_of(joining, row->origin) & PARALLEL)
+    if (is_for_another(joining, member, row))
         return;
     if (row->path)
         member->has |=
@@ -106,7 +121,6 @@ static void describe_thread(const Joining *joining, const CbRow *row)
         member->has |= OUTSIDE;
     member->mpi_ns += kind & CALL ? row->metrics.self_ns : 0;
     member->time_ns += row->metrics.self_ns;
-    member->overhead_ns += row->metrics.overhead_ns;
 }
 
 /* How well a thread stands for its process; 0 if not at all. After an attach, a rank may have
@@ -157,33 +171,28 @@ static uint64_t counter_of(const CbRow *row, CbMetricId id)
     return value;
 }
 
-/* The teams of one region may differ in size, so its mean work goes by their mean size. Inner teams
- * run side by side. */
-static void add_parallel_region(CbTeams *teams, TeamMember *leader, const CbRow *row,
-                                gboolean is_inner, CbTreeNode *node)
+/* An outer team's counters leave out the work of the teams within it, but its busiest thread and
+ * its peak cover them. */
+static void add_parallel_region(CbTeams *teams, CbTeam *team, const CbRow *row, gboolean is_inner,
+                                CbTreeNode *node)
 {
-    CbTeam *team = leader->team;
     const uint64_t size = CLAMP(counter_of(row, CB_METRIC_OMP_THREADS), 1, UINT16_MAX);
-    uint64_t *largest = is_inner ? &leader->n_inner : &leader->n_outer;
-    *largest = MAX(*largest, size);
-    team->n_threads = MAX(team->n_threads, MAX(leader->n_outer, 1) * MAX(leader->n_inner, 1));
-
-    const uint64_t work_ns = counter_of(row, CB_METRIC_OMP_WORK_NS);
+    const uint64_t peak = CLAMP(counter_of(row, CB_METRIC_OMP_PEAK_THREADS), size, UINT16_MAX);
+    team->n_threads = MAX(team->n_threads, peak);
+    cb_rank_times_add(team->times, CB_TEAM_WORK, node, counter_of(row, CB_METRIC_OMP_WORK_NS));
+    if (is_inner)
+        return;
     const uint64_t team_ns = counter_of(row, CB_METRIC_OMP_TIME_NS);
-    const uint64_t elapsed_ns = CLAMP(row->metrics.visits.sum_ns, team_ns / size, team_ns);
-    const uint64_t mean_ns = team_ns ? (unsigned __int128)work_ns * elapsed_ns / team_ns : 0;
-    const uint64_t busiest_ns = mean_ns + counter_of(row, CB_METRIC_OMP_IMBALANCE_NS);
-    teams->counted_ns += is_inner ? 0 : elapsed_ns;
-    cb_rank_times_add(team->times, CB_TEAM_WORK, node, work_ns);
+    teams->counted_ns += team_ns ? MAX(row->metrics.visits.sum_ns, team_ns / size) : 0;
     cb_rank_times_add(team->times, CB_TEAM_BUSIEST, node,
-                      busiest_ns / (is_inner ? MAX(leader->n_outer, 1) : 1));
+                      counter_of(row, CB_METRIC_OMP_BUSIEST_NS));
 }
 
 static void add_row(const Joining *joining, const CbRow *row, CbFindNode *find_node, void *data)
 {
     TeamMember *member = g_hash_table_lookup(joining->members, row->thread);
     TeamMember *leader = g_hash_table_lookup(joining->leaders, row->thread->process);
-    const gboolean is_work = (kind_of(joining, row->origin) & PARALLEL) != 0;
+    const gboolean is_work = is_for_another(joining, member, row);
     if (!leader || (is_work ? !row->path : member != leader))
         return;
     CbTreeNode *node = find_node(row, leader->thread, data);
@@ -196,23 +205,8 @@ static void add_row(const Joining *joining, const CbRow *row, CbFindNode *find_n
     if (member == leader && (is_work || kind_of(joining, row->path) & PARALLEL))
         joining->teams->parallel_ns += row->metrics.self_ns;
     if (cb_path_is_openmp_parallel(row->path))
-        add_parallel_region(joining->teams, leader, row,
+        add_parallel_region(joining->teams, leader->team, row,
                             is_work || kind_of(joining, row->path->parent) & PARALLEL, node);
-}
-
-/* A thread is seen from its first mark. Where that is a parallel region, all before it was serial
- * work, and the length of the recording tells how much. */
-static uint64_t unseen_start_ns(const CbProfile *profile, const TeamMember *leader)
-{
-    const CbProcess *process = leader->thread->process;
-    const uint64_t seen_ns = leader->time_ns + leader->overhead_ns;
-    const uint64_t duration_ns = cb_profile_number(profile, "duration_ns");
-    const gboolean is_whole = process->pid &&
-                              (uint64_t)process->pid == cb_profile_number(profile, "pid") &&
-                              !process->run;
-    return is_whole && (leader->has & (UNMARKED | CALL | SETUP)) == UNMARKED
-               ? duration_ns - MIN(seen_ns, duration_ns)
-               : 0;
 }
 
 void cb_teams_add(CbTeams *teams, const CbProfile *profile, CbFindNode *find_node, void *data)
@@ -226,6 +220,8 @@ void cb_teams_add(CbTeams *teams, const CbProfile *profile, CbFindNode *find_nod
     if (!classify_paths(&joining, contents->paths) && !attached)
         return;
     teams->has_sums |= cb_profile_meta(profile, CB_META_SERVE_ID) != NULL;
+    for (guint i = 0; i < contents->rows->len; i++)
+        add_thread(&joining, contents->rows->pdata[i]);
     for (guint i = 0; i < contents->rows->len; i++)
         describe_thread(&joining, contents->rows->pdata[i]);
 
@@ -241,14 +237,10 @@ void cb_teams_add(CbTeams *teams, const CbProfile *profile, CbFindNode *find_nod
         TeamMember *member = in_order->pdata[i];
         teams->has_mpi |= (member->has & (CALL | SETUP)) != 0;
         teams->has_openmp |= (member->has & PARALLEL) != 0;
-        if (member == g_hash_table_lookup(leaders, member->thread->process)) {
+        if (member == g_hash_table_lookup(leaders, member->thread->process))
             lead(&joining, member);
-            cb_rank_times_add(member->team->times, CB_TEAM_LEADER,
-                              find_node(&(CbRow){.thread = member->thread}, member->thread, data),
-                              unseen_start_ns(profile, member));
-        } else if (member->has & CALL && member->thread->process->n_ranks == 0) {
+        else if (member->has & CALL && member->thread->process->n_ranks == 0)
             teams->n_mpi_helpers += MAX(member->thread->merged, 1);
-        }
     }
     for (guint i = 0; i < contents->rows->len; i++)
         add_row(&joining, contents->rows->pdata[i], find_node, data);

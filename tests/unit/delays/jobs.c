@@ -72,6 +72,7 @@ CbMetrics *add_parallel(CbProfile *profile, const char *names, int n, const uint
     cb_metrics_add(row, CB_METRIC_OMP_THREADS, NULL, n);
     cb_metrics_add(row, CB_METRIC_OMP_TIME_NS, NULL, n * most_ns);
     cb_metrics_add(row, CB_METRIC_OMP_WORK_NS, NULL, sum_ns);
+    cb_metrics_add(row, CB_METRIC_OMP_BUSIEST_NS, NULL, most_ns);
     cb_metrics_add(row, CB_METRIC_OMP_IMBALANCE_NS, NULL, most_ns - sum_ns / n);
     cb_metrics_add(row, CB_METRIC_OMP_BARRIER_NS, NULL, n * most_ns - sum_ns);
     return row;

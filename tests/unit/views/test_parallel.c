@@ -351,19 +351,6 @@ TEST(test_a_hybrid_job_has_both_sets_of_factors)
     assert_shows("report --efficiency threads.*.cali", "MPI's efficiencies need --with mpi");
 }
 
-TEST(test_work_before_the_first_parallel_region_counts)
-{
-    CbProfile *profile = new_rank(0, 0);
-    cb_profile_set_number(profile, "pid", 100);
-    cb_profile_set_number(profile, "duration_ns", 1000 * MS);
-    add_time(profile, "", 100);
-    add_parallel(profile, "omp parallel", 2, (uint64_t[]){400, 400});
-    save_rank_as(profile, "a");
-    json_auto_t *report = run_json(JSON "a.0.cali");
-    assert_factors(efficiency_of(report, NULL), 0.7, 1);
-    assert_factors(efficiency_of(report, "omp parallel"), 1, 1);
-}
-
 TEST(test_an_unfinished_parallel_region_has_no_figures)
 {
     CbProfile *profile = new_rank(0, 0);
@@ -531,7 +518,6 @@ int main(void)
         SCRATCH_TEST(test_a_file_of_calipers),
         SCRATCH_TEST(test_openmp_alone),
         SCRATCH_TEST(test_a_hybrid_job_has_both_sets_of_factors),
-        SCRATCH_TEST(test_work_before_the_first_parallel_region_counts),
         SCRATCH_TEST(test_an_unfinished_parallel_region_has_no_figures),
         SCRATCH_TEST(test_mpi_in_a_parallel_region_is_no_work),
         SCRATCH_TEST(test_the_delays_in_each_format),

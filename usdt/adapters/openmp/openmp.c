@@ -25,7 +25,8 @@ enum activity {
     IDLE, /* in a team's sums: until a worker began */
     WORK,
     IN_INNER_TEAM,
-    BARRIER, /* the waits from here on */
+    INNER_BUSIEST, /* the part of that for which an inner team's busiest thread worked */
+    BARRIER,       /* the waits from here on */
     CRITICAL,
     TASKWAIT,
     LOCK,
@@ -38,6 +39,8 @@ struct __attribute__((aligned(64))) sums {
     uint32_t size;
     uint64_t began_ns, most_busy_ns;
     uint64_t ns[ACTIVITIES];
+    struct sums *outermost;                     /* of an inner team; else NULL */
+    uint64_t inner_workers, most_inner_workers; /* of an outermost team */
 };
 
 /* A thread's part in a team. */
@@ -56,6 +59,8 @@ enum metric {
     THREADS = ACTIVITIES,
     TIME,
     IMBALANCE,
+    BUSIEST,
+    PEAK_THREADS,
     METRICS
 };
 
@@ -85,7 +90,8 @@ static void make_names(void)
         [WORK] = "omp.work.ns",         [BARRIER] = "omp.barrier.ns",
         [CRITICAL] = "omp.critical.ns", [TASKWAIT] = "omp.taskwait.ns",
         [LOCK] = "omp.lock.ns",         [THREADS] = "omp.threads",
-        [TIME] = "omp.time.ns",         [IMBALANCE] = "omp.imbalance.ns"};
+        [TIME] = "omp.time.ns",         [IMBALANCE] = "omp.imbalance.ns",
+        [BUSIEST] = "omp.busiest.ns",   [PEAK_THREADS] = "omp.peak.threads"};
     parallel_attribute = make_attribute("omp.parallel", CALI_TYPE_STRING, CALI_ATTR_NESTED);
     const struct name *sync = make_attribute("omp.sync", CALI_TYPE_STRING, CALI_ATTR_NESTED);
     for (int wait = BARRIER; wait < ACTIVITIES; wait++)
@@ -111,11 +117,14 @@ static uint64_t name_region(const struct team *team)
     return make_region(parallel_attribute, text);
 }
 
+/* Goes up as modules come, since one may have the addresses of another that was unloaded. */
+static uint64_t generation = 1;
+
 static uint64_t region_of(const struct team *team)
 {
     static struct {
         void *body;
-        uint64_t name;
+        uint64_t name, generation;
     } known[KNOWN_REGIONS];
     const size_t first = hash_mix(0, (uintptr_t)team->body);
     for (size_t i = 0; i < KNOWN_REGIONS; i++) {
@@ -125,10 +134,12 @@ static uint64_t region_of(const struct team *team)
                                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED)) &&
             body != team->body)
             continue;
-        uint64_t name = __atomic_load_n(&slot->name, __ATOMIC_ACQUIRE);
-        if (!name)
-            __atomic_store_n(&slot->name, name = name_region(team), __ATOMIC_RELEASE);
-        return name;
+        const uint64_t now = __atomic_load_n(&generation, __ATOMIC_RELAXED);
+        if (__atomic_load_n(&slot->generation, __ATOMIC_ACQUIRE) != now) {
+            __atomic_store_n(&slot->name, name_region(team), __ATOMIC_RELEASE);
+            __atomic_store_n(&slot->generation, now, __ATOMIC_RELEASE);
+        }
+        return __atomic_load_n(&slot->name, __ATOMIC_ACQUIRE);
     }
     return name_region(team);
 }
@@ -154,20 +165,24 @@ static uint64_t switch_to(enum activity activity)
     return now_ns;
 }
 
+static void raise_to(uint64_t *most, uint64_t value)
+{
+    for (uint64_t known = __atomic_load_n(most, __ATOMIC_RELAXED);
+         known < value && !__atomic_compare_exchange_n(most, &known, value, true, __ATOMIC_RELAXED,
+                                                       __ATOMIC_RELAXED);)
+        ;
+}
+
 static void add_to_sums(void)
 {
-    own.busy_ns += own.ns[WORK] + own.ns[IN_INNER_TEAM];
+    own.busy_ns += own.ns[WORK] + own.ns[INNER_BUSIEST];
     for (int activity = 0; activity < ACTIVITIES; activity++) {
         if (own.sums && own.ns[activity] && activity != BARRIER)
             __atomic_add_fetch(&own.sums->ns[activity], own.ns[activity], __ATOMIC_RELAXED);
         own.ns[activity] = 0;
     }
-    for (uint64_t most = own.sums ? __atomic_load_n(&own.sums->most_busy_ns, __ATOMIC_RELAXED)
-                                  : UINT64_MAX;
-         most < own.busy_ns &&
-         !__atomic_compare_exchange_n(&own.sums->most_busy_ns, &most, own.busy_ns, true,
-                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED);)
-        ;
+    if (own.sums)
+        raise_to(&own.sums->most_busy_ns, own.busy_ns);
 }
 
 /* ---- Teams ---- */
@@ -190,23 +205,31 @@ static uint64_t take(uint64_t *sum)
     return __atomic_exchange_n(sum, 0, __ATOMIC_RELAXED);
 }
 
-static void give_metrics(struct thread *thread, struct sums *sums, uint64_t ended_ns)
+/* Gives the work of the busiest thread. */
+static uint64_t give_metrics(struct thread *thread, struct sums *sums, uint64_t ended_ns)
 {
     uint64_t values[METRICS], accounted_ns = 0;
     for (int activity = 0; activity < ACTIVITIES; activity++)
         accounted_ns += values[activity] = take(&sums->ns[activity]);
+    accounted_ns -= values[INNER_BUSIEST];
     const uint64_t size = __atomic_exchange_n(&sums->size, 0, __ATOMIC_RELAXED);
     const uint64_t all_ns = size * (ended_ns - sums->began_ns);
     values[THREADS] = size;
     values[TIME] = all_ns - values[IN_INNER_TEAM];
     values[BARRIER] = all_ns > accounted_ns ? all_ns - accounted_ns : 0;
+    values[BUSIEST] = take(&sums->most_busy_ns);
     values[IMBALANCE] =
-        take(&sums->most_busy_ns) - (size ? (values[WORK] + values[IN_INNER_TEAM]) / size : 0);
+        values[BUSIEST] - (size ? (values[WORK] + values[INNER_BUSIEST]) / size : 0);
+    const uint64_t inner_workers = take(&sums->most_inner_workers);
+    values[PEAK_THREADS] = inner_workers ? size + inner_workers : 0;
+    if (sums->outermost && size > 1)
+        __atomic_sub_fetch(&sums->outermost->inner_workers, size - 1, __ATOMIC_RELAXED);
     __atomic_store_n(&sums->is_taken, false, __ATOMIC_RELEASE);
     for (int metric = 0; metric < METRICS; metric++)
         if (metrics[metric] && values[metric])
             cali_usdt_mark(thread, CALI_ABI_OP_TRIGGER, cali_usdt_value_flags(metrics[metric]) | 1,
                            address_of(metrics[metric]), values[metric]);
+    return values[BUSIEST];
 }
 
 static void observe_team(void (*run)(struct team *team), struct team *team)
@@ -218,19 +241,24 @@ static void observe_team(void (*run)(struct team *team), struct team *team)
     const uint64_t began_ns = switch_to(outer_activity == WORK ? IN_INNER_TEAM : IDLE);
     const struct share outer = own;
     own.activity = IDLE;
-    if (sums)
+    if (sums) {
+        struct sums *around = outer_activity == WORK ? outer.sums : NULL;
         sums->began_ns = began_ns;
+        sums->outermost = around && around->outermost ? around->outermost : around;
+    }
 
     run(team);
 
     const uint64_t ended_ns = switch_to(IDLE);
     add_to_sums();
     own = outer;
-    own.ns[IN_INNER_TEAM] += outer_activity == WORK ? ended_ns - began_ns : 0;
-    if (sums)
-        give_metrics(team->starter, sums, ended_ns);
-    else
+    const uint64_t busiest_ns = sums ? give_metrics(team->starter, sums, ended_ns) : 0;
+    if (!sums)
         drop_update(team->starter);
+    if (outer_activity == WORK) {
+        own.ns[IN_INNER_TEAM] += ended_ns - began_ns;
+        own.ns[INNER_BUSIEST] += busiest_ns;
+    }
     cali_usdt_pop(region);
     begin_activity(outer_activity, ended_ns);
 }
@@ -243,6 +271,10 @@ static void observe_body(const struct team *team, bool is_starter, const uintptr
     if (own.sums) {
         own.ns[IDLE] = now_ns - own.sums->began_ns;
         __atomic_add_fetch(&own.sums->size, 1, __ATOMIC_RELAXED);
+        struct sums *outermost = own.sums->outermost;
+        if (outermost && !is_starter)
+            raise_to(&outermost->most_inner_workers,
+                     __atomic_add_fetch(&outermost->inner_workers, 1, __ATOMIC_RELAXED));
     }
     cali_usdt_call(team->body, words, n_words);
     switch_to(is_starter ? BARRIER : IDLE);
@@ -350,8 +382,9 @@ _Static_assert(N_WAITS + N_TEAM_ENTRIES <= MOST_ENTRIES, "each needs a stub");
 /* A runtime's calls of its own functions are part of a call that we have seen. */
 static bool is_user(const struct module *module, const struct hook *hook)
 {
+    __atomic_add_fetch(&generation, 1, __ATOMIC_RELAXED);
     return !cali_module_find(module, hook->name) &&
-           cali_usdt_binds_to(hook->name, hook->next);
+           cali_usdt_adopt_function(hook->name, hook->next);
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -370,4 +403,5 @@ __attribute__((constructor)) static void on_load(void)
         try_lock[i] = cali_modules_find(lock_tests[i]);
     cali_hooks_install(hooks, N_TEAM_ENTRIES + N_WAITS, is_user);
     __atomic_store_n(&cali_usdt_find_process()->team_observer, &observer, __ATOMIC_RELEASE);
+    cali_usdt_begin_serial_work();
 }
