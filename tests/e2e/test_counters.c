@@ -100,7 +100,7 @@ DEFINE_TEST(calipers_bandwidth_is_per_second_of_self_time)
     output_of("env 'CALI_CONFIG=runtime-report(output=rates.txt,io.read.bandwidth),"
               "runtime-profile(output=out.cali)' ./puppet in moves { copy 100 30 sleep 10000 }");
     expect_match(read_file("rates.txt", NULL), "Read/s +Written/s\nmoves .*B +[\\d.]+ (Ki)?B\n");
-    const int64_t rate = 3000 * 1000 * MS / number(region(report("out.cali"), "moves"), "self_ns");
+    const int64_t rate = MS * 1000 * 3000 / number(region(report("out.cali"), "moves"), "self_ns");
     expect_match(output_of("cali-bpf report --format csv --columns read_rate out.cali"),
                  text_of("moves.*,(%" PRId64 "|%" PRId64 ")\r?\n", rate, rate + 1));
 }
