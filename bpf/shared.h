@@ -143,6 +143,7 @@ struct cb_bursts {
     uint32_t last;                   /* the class of the last burst, while waits are put after it */
     uint32_t n_classes;              /* nodes of classes, their parts and long calls */
     uint32_t round;                  /* goes up whenever that changes */
+    uint64_t polled_ns;              /* before the call that is ending */
     uint64_t work_ns, waited_ns;     /* in that burst, and since */
 };
 
@@ -213,7 +214,7 @@ struct CB_CACHE_LINE cb_node {
         struct cb_reading reading;
         struct cb_calls calls;
         uint64_t max_resident_pages;
-        struct cb_like_calls like; /* their time is in self_ns, and long calls' lag in began_ns */
+        struct cb_like_calls like; /* with self_ns; long ones also with lag_ns and polled_ns */
         struct cb_start start;     /* of the root */
         struct cb_bursts bursts;   /* of the root's snapshot */
     };
@@ -233,11 +234,15 @@ struct CB_CACHE_LINE cb_node {
 
     uint32_t user_ticks, system_ticks;
     uint64_t blocked_ns, runqueue_ns, context_switches, page_faults;
-    uint64_t outer_iteration;
+    union {
+        uint64_t outer_iteration;
+        uint64_t lag_ns;
+    };
     union {
         uint64_t attribute; /* of a slice: the name of its attribute, or of the loop's iterations */
-        uint64_t round;     /* of like calls: the bursts' at the last long one */
-        uint64_t made_ns;   /* of a path: the thread's clock at its first begin */
+        uint64_t polled_ns;
+        uint64_t round;   /* of like calls: the bursts' at the last long one */
+        uint64_t made_ns; /* of a path: the thread's clock at its first begin */
     };
     uint64_t uncertain_ns; /* self time below this may be all the traps' doing; see traps.h */
 };

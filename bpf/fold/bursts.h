@@ -11,7 +11,10 @@
 
 #include "bpf/fold/slices.h"
 
-#define BURST_STEP_BITS 3
+/* Long bursts are few, so they can have the finer classes in which a small delay stands out. */
+#define BURST_STEP_BITS 5
+#define COARSE_BURST_NS (1 << 21)
+#define COARSE_STEPS 4
 #define LAG_STEP_BITS 2
 #define SHORT_BURST_NS 50000 /* all shorter ones are one class */
 #define LEAST_PART 256       /* a path with less than this part of a burst is left out of it */
@@ -122,6 +125,55 @@ static long share_step(uint32_t step, void *context)
     return 0;
 }
 
+/* Gives new paths their snapshots. Gives false if it is too soon for a walk. */
+INLINE int start_walk(const struct cb_thread *thread, struct cb_node *state,
+                      struct burst_walk *walk)
+{
+    if (thread->clock_ns - state->began_ns <
+        (uint64_t)state->bursts.n_snapshots * BURST_NS_PER_PATH)
+        return 0;
+    state->began_ns = thread->clock_ns;
+    repeat(MAX_WALK, add_snapshot_step, walk);
+    state->bursts.newest_path = thread->nodes;
+    return 1;
+}
+
+static long sleep_step(uint32_t step, void *context)
+{
+    struct burst_walk *walk = context;
+    const struct cb_node *snapshot = node_at(walk->at);
+    const struct cb_node *path = snapshot ? node_at(snapshot->parent) : 0;
+    struct cb_node *state = node_at(walk->state);
+    (void)step;
+    if (!walk->at || !snapshot || !path || !state)
+        return 1;
+    if (!path->call_state)
+        state->bursts.polled_ns += excess(path->blocked_ns + path->runqueue_ns,
+                                          snapshot->blocked_ns + snapshot->runqueue_ns);
+    walk->at = snapshot->successor;
+    return 0;
+}
+
+/* What a thread does between polls is no part of its next burst. */
+SUBPROGRAM int end_polling(uint32_t thread_index, uint64_t ticks, uint32_t adds_sleeps)
+{
+    const struct cb_thread *thread = thread_at(thread_index);
+    if (!thread)
+        return 0;
+    struct burst_walk walk = {thread_index, bursts_of(thread), thread->nodes, 0};
+    struct cb_node *state = node_at(walk.state);
+    if (!walk.state || !state)
+        return 0;
+    state->bursts.polled_ns = (ticks >> 8) * CONTROL.ns_per_tick >> (CB_CLOCK_SHIFT - 8);
+    if (!start_walk(thread, state, &walk))
+        return 0;
+    walk.at = adds_sleeps ? state->bursts.snapshots : 0;
+    repeat(MAX_WALK, sleep_step, &walk);
+    walk.at = state->bursts.snapshots;
+    repeat(MAX_WALK, share_step, &walk);
+    return 0;
+}
+
 /* The first only takes the snapshots: nothing is known of how it began. */
 SUBPROGRAM int end_burst(uint32_t thread_index, uint32_t site)
 {
@@ -130,21 +182,19 @@ SUBPROGRAM int end_burst(uint32_t thread_index, uint32_t site)
         return 0;
     struct burst_walk walk = {thread_index, bursts_of(thread), thread->nodes, 0};
     struct cb_node *state = node_at(walk.state);
-    if (!walk.state || !state ||
-        thread->clock_ns - state->began_ns <
-            (uint64_t)state->bursts.n_snapshots * BURST_NS_PER_PATH)
+    if (!walk.state || !state)
         return 0;
     const int is_first = !state->bursts.newest_path;
-    state->began_ns = thread->clock_ns;
-    repeat(MAX_WALK, add_snapshot_step, &walk);
-    state->bursts.newest_path = thread->nodes;
-
+    if (!start_walk(thread, state, &walk))
+        return 0;
     state->bursts.work_ns = state->bursts.waited_ns = 0;
     walk.at = is_first ? 0 : state->bursts.snapshots;
     repeat(MAX_WALK, measure_step, &walk);
     if (walk.found) {
         const uint64_t ns = SHORT_BURST_NS + excess(state->bursts.work_ns, SHORT_BURST_NS);
-        const uint64_t key = CB_BURST_KEY(site, step_of(ns, BURST_STEP_BITS), walk.found);
+        const uint32_t step =
+            step_of(ns, BURST_STEP_BITS) | (ns < COARSE_BURST_NS ? COARSE_STEPS - 1 : 0);
+        const uint64_t key = CB_BURST_KEY(site, step, walk.found);
         walk.found = find_class(thread_index, &state->bursts, thread->root, key, CB_ROLE_BURSTS,
                                 state->bursts.work_ns);
         state->bursts.last = walk.found;
@@ -160,7 +210,7 @@ SUBPROGRAM int end_burst(uint32_t thread_index, uint32_t site)
     }
     walk.at = state->bursts.snapshots;
     repeat(MAX_WALK, share_step, &walk);
-    state->bursts.waited_ns = 0;
+    state->bursts.waited_ns = state->bursts.polled_ns = 0;
     state->bursts.round++;
     return 0;
 }
@@ -180,6 +230,9 @@ SUBPROGRAM uint32_t find_long_calls(uint32_t thread_index, uint32_t like, uint32
     if (!thread || !index || !state || !all)
         return like;
     struct cb_bursts *bursts = &state->bursts;
+    const uint64_t polled_ns = bursts->polled_ns;
+    bursts->polled_ns = 0;
+    ns += polled_ns;
     const uint32_t since = site >> CALI_ABI_SITE_BITS;
     site %= 1U << CALI_ABI_SITE_BITS;
     if (!bursts->last || since & CALI_ABI_SINCE_COLLECTIVE ||
@@ -198,6 +251,7 @@ SUBPROGRAM uint32_t find_long_calls(uint32_t thread_index, uint32_t like, uint32
     struct cb_node *calls = node_at(found);
     if (!found || !calls)
         return like;
-    calls->began_ns += bursts->waited_ns;
+    calls->lag_ns += bursts->waited_ns;
+    calls->polled_ns += polled_ns;
     return found;
 }

@@ -74,14 +74,18 @@ SUBPROGRAM int fold_call_entry(uint32_t thread_index, uint64_t value, uint64_t w
     return 1;
 }
 
-/* A CALI_ABI_OP_VALUE. The burst's end is not called from the above, to spare the stack a frame. */
+/* A CALI_ABI_OP_VALUE. The walks are not called from the above, to spare the stack a frame. */
 INLINE void fold_value(struct cb_thread *thread, uint64_t value, uint64_t word)
 {
-    if (!CALI_ABI_WORD_LEVEL(word))
+    const uint32_t level = CALI_ABI_WORD_LEVEL(word);
+    if (!level)
         thread->operand = value;
-    else if (fold_call_entry(thread->index, value, word) &&
-             CALI_ABI_WORD_LEVEL(word) == CALI_ABI_CALL_BURST)
+    else if (!fold_call_entry(thread->index, value, word))
+        return;
+    else if (level == CALI_ABI_CALL_BURST)
         end_burst(thread->index, SITE_OF(word));
+    else if (level == (CALI_ABI_CALL_BURST | CALI_ABI_POLLED))
+        end_polling(thread->index, value, SITE_OF(word));
 }
 
 /* As a visit opens: the last may have been closed by other means than its own end. */

@@ -141,6 +141,9 @@ struct cali_abi_mark {
  * that the call was long, and above the site what has come since the last burst or long call. */
 #define CALI_ABI_CALL_BURST 3072U
 #define CALI_ABI_LONG_CALL 1U
+/* Or that the call ends a loop of polls. The stamp is the ticks for which that waited; with a name
+ * of 1, its sleeps are still to be added. */
+#define CALI_ABI_POLLED 2U
 #define CALI_ABI_SINCE_SEND 1U
 #define CALI_ABI_SINCE_COLLECTIVE 2U
 

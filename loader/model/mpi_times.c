@@ -27,6 +27,7 @@ static void merge(CbMpiTime *into, const CbMpiTime *from)
 {
     into->count += from->count;
     into->sum_ns += from->sum_ns;
+    into->polled_ns += from->polled_ns;
     if (into->kind == CB_MPI_WORK) {
         into->blocked_ns += from->blocked_ns;
         into->runqueue_ns += from->runqueue_ns;

@@ -20,8 +20,9 @@ typedef enum {
 /* A class of bursts is named by the site of the call that ended them, how long that took, the step
  * of their length on a logarithmic scale, and a hash of the path that had most of their time. */
 #define CB_MPI_SITE(bursts_or_lag) ((uint16_t)(bursts_or_lag))
-#define CB_MPI_FUNCTION(bursts_or_lag) ((bursts_or_lag) % 128) /* the part of that which it gives  \
-                                                                */
+#define CB_MPI_FUNCTION(bursts_or_lag)                                                             \
+    ((bursts_or_lag) % 128) /* the part of that which it gives                                     \
+                             */
 
 typedef struct {
     union {
@@ -46,6 +47,7 @@ typedef struct {
             uint64_t blocked_ns, runqueue_ns;
         };
     };
+    uint64_t polled_ns; /* of long calls: how long the loops of polls that they ended had waited */
 } CbMpiTime;
 
 /* Sorted by key. All zero is the empty list. */
@@ -60,7 +62,7 @@ void cb_mpi_times_add(CbMpiTimes *times, const CbMpiTime *items, uint32_t n);
 /* For a row that stands for many ranks, and would otherwise grow with their number. */
 void cb_mpi_times_forget_peers(CbMpiTimes *times);
 
-/* The text form: each item's nine numbers with colons between, and spaces between the items. */
+/* The text form: each item's ten numbers with colons between, and spaces between the items. */
 void cb_mpi_times_append(GString *out, const CbMpiTimes *times);
 /* Adds what the text holds. FALSE if it makes no sense. */
 gboolean cb_mpi_times_parse(const char *text, CbMpiTimes *times);

@@ -57,7 +57,8 @@ static void read_calls(MpiReading *reading, const struct cb_node *node)
                              .count = node->like.count,
                              .sum_ns = node->self_ns,
                              .shortest_ns = node->like.shortest_ns,
-                             .lag_ns = node->began_ns};
+                             .lag_ns = node->lag_ns,
+                             .polled_ns = are_long ? node->polled_ns : 0};
     if (calls.kind != CALI_ABI_LOCAL && calls.count > 0)
         add_time(reading, metrics, &calls);
 }

@@ -6,7 +6,7 @@
 
 #define LEAST_LATE                                                                                 \
     0.01 /* of a class's bursts: on a busy machine the late rank waits a little too */
-#define LEAST_EXCESS 0.1 /* of the waiter's work, for a match that the wait does not confirm */
+#define LEAST_EXCESS 0.03 /* of the waiter's work, for a match that the wait does not confirm */
 /* Bounds on a burst's excess, over a wait. One between NEAR and its inverse is all of that wait. */
 #define EXACT 0.92
 #define NEAR 0.75
@@ -475,12 +475,14 @@ CbDelays *cb_delays_find(CbMpiJob *job)
     for (guint i = 0; i < search.sums->len; i++)
         cb_blame_add_sum(blame, search.sums->pdata[i]);
     g_ptr_array_unref(search.sums);
-    double left_ns = MAX((double)job->wait_ns - search.long_ns, 0);
+    const uint64_t wait_ns =
+        job->wait_ns + (uint64_t)CLAMP(job->polled_ns - job->fruitless_ns, 0, 0x1p62);
+    double left_ns = MAX((double)wait_ns - search.long_ns, 0);
     for (guint i = 0; i < pools->len; i++)
         left_ns += ((const Wait *)pools->pdata[i])->left_ns;
     blame_imbalance(&search, blame, left_ns);
 
-    const CbDelays found = {g_array_new(FALSE, FALSE, sizeof(CbDelay)), job->wait_ns};
+    const CbDelays found = {g_array_new(FALSE, FALSE, sizeof(CbDelay)), wait_ns};
     g_hash_table_foreach(blame, list_delay, found.delays);
     g_array_sort(found.delays, compare_delays);
     return g_memdup2(&found, sizeof found);

@@ -15,7 +15,8 @@
 
 typedef struct {
     GArray *delays;   /* CbDelay, greatest first */
-    uint64_t wait_ns; /* of all ranks; more than the delays' sum if some has no known cause */
+    uint64_t wait_ns; /* of all ranks, also between polls; more than the delays' sum if some has no
+                         known cause */
 } CbDelays;
 
 /* When all of the job's rows are in. */

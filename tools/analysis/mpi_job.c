@@ -129,6 +129,8 @@ static void add_calls(CbMpiJob *job, CbMpiRank *rank, const CbMpiTime *calls, Cb
     NodeCalls *sum = find_or_add(job->sums, &(NodeCalls){node, .like = like}, sizeof *sum);
     sum->count += calls->count;
     sum->sum_ns += calls->sum_ns;
+    job->polled_ns += (double)calls->polled_ns;
+    job->fruitless_ns += calls->kind == CB_MPI_FRUITLESS ? (double)calls->sum_ns : 0;
     if (!calls->bursts || !calls->count || job->only_waits)
         return;
     const CbLongCalls long_calls = {like,
@@ -136,7 +138,7 @@ static void add_calls(CbMpiJob *job, CbMpiRank *rank, const CbMpiTime *calls, Cb
                                     is_collective ? 0 : (uint32_t)calls->who,
                                     (uint32_t)calls->lag,
                                     (float)calls->count,
-                                    (float)calls->sum_ns,
+                                    (float)calls->sum_ns + (float)calls->polled_ns,
                                     (float)calls->lag_ns};
     g_array_append_val(rank->long_calls, long_calls);
 }

@@ -54,6 +54,7 @@ typedef struct {
     gboolean only_waits; /* no delays will be asked for, so keep nothing by rank; set it at once */
     gboolean has_waits;
     uint64_t wait_ns;
+    double polled_ns, fruitless_ns; /* loops of polls: their whole waits, and their calls alone */
 } CbMpiJob;
 
 CbMpiJob *cb_mpi_job_new(void);

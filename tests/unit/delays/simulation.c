@@ -32,7 +32,8 @@ typedef struct {
     const char *region;
     CbState state;
     int peer; /* or the site */
-    double ns;
+    double ns, gap_ns;
+    gboolean is_fruitless;
 } Step;
 
 typedef struct {
@@ -114,6 +115,12 @@ void send_to(Simulation *job, int rank, int to)
 void receive(Simulation *job, int rank, int from)
 {
     add_call(job, rank, RECEIVE, from);
+}
+
+void poll_for(Simulation *job, int rank, int from, double gap_ns, CbState state)
+{
+    const Step step = {RECEIVE, "poll", state, from, .gap_ns = gap_ns};
+    g_array_append_val(job->ranks[rank].steps, step);
 }
 
 static int neighbour(const Simulation *job, int rank, int side)
@@ -248,15 +255,15 @@ static void mark_work(Program *program, const Step *step)
         program_run(program, (uint64_t)step->ns);
     if (name)
         program_end(program, 1);
-    cali_mpi_times.work += (uint64_t)step->ns * TICKS_A_NS;
 }
 
 static void mark_call(Program *program, struct thread *scratch, const Step *step, int n_ranks)
 {
-    const uint64_t name = cali_mpi_name(functions[step->op]);
+    const uint64_t name = cali_mpi_name(step->gap_ns > 0 ? "MPI_Test" : functions[step->op]);
     const gboolean sends = step->op == SEND || step->op == ISEND;
-    const uint64_t received = step->op == WAITALL ? 2 : step->op == RECEIVE;
-    const struct traffic traffic = {.kind = step->op == ISEND       ? CALL_LOCAL
+    const uint64_t received = step->op == WAITALL ? 2 : step->op == RECEIVE && !step->is_fruitless;
+    const struct traffic traffic = {.kind = step->is_fruitless      ? CALL_FRUITLESS
+                                            : step->op == ISEND     ? CALL_LOCAL
                                             : step->op == ALLREDUCE ? CALL_COLLECTIVE
                                                                     : CALL_POINT_TO_POINT,
                                     .bytes_sent = sends ? MESSAGE_BYTES : 0,
@@ -266,7 +273,9 @@ static void mark_call(Program *program, struct thread *scratch, const Step *step
                                     .ranks = n_ranks,
                                     .peer = step->peer};
     program_begin(program, name, 0);
+    note_call_began(stamp_of(program->now_ns));
     program_run(program, (uint64_t)step->ns);
+    cali_mpi_times.ended = stamp_of(program->now_ns);
     cali_mpi_times.return_address = GINT_TO_POINTER(step->op == ALLREDUCE ? step->peer : 0);
     scratch->abi.head.written = 0;
     cali_mpi_put_entries(scratch, name, &traffic, (uint64_t)step->ns * TICKS_A_NS);
@@ -329,6 +338,18 @@ static void record_rank(Simulation *job, int number)
     for (guint i = 0; i < steps->len; i++) {
         Step step = g_array_index(steps, Step, i);
         step.ns *= rate;
+        for (; step.gap_ns > 0 && step.ns > step.gap_ns + 2 * CALL_NS;
+             step.ns -= step.gap_ns + CALL_NS) {
+            mark_call(program, scratch,
+                      &(Step){RECEIVE, .ns = CALL_NS, .gap_ns = step.gap_ns, .is_fruitless = TRUE},
+                      job->n_ranks);
+            mark_work(program, &(Step){WORK, step.region, step.state, .ns = step.gap_ns});
+        }
+        if (step.gap_ns > 0) {
+            mark_work(program,
+                      &(Step){WORK, step.region, step.state, .ns = step.ns - CALL_NS / 2.0});
+            step.ns = CALL_NS / 2.0;
+        }
         if (step.op == WORK)
             mark_work(program, &step);
         else

@@ -24,6 +24,8 @@ void work(Simulation *job, int rank, const char *region, double ns);
 void spend(Simulation *job, int rank, const char *region, double ns, CbState state);
 void send_to(Simulation *job, int rank, int to);
 void receive(Simulation *job, int rank, int from);
+/* The same by a loop of MPI_Test, with `gap_ns` in the region "poll" between them. */
+void poll_for(Simulation *job, int rank, int from, double gap_ns, CbState state);
 /* Isend to both neighbours in a ring, `overlap_ns` of work, and Waitall for theirs. */
 void exchange(Simulation *job, int rank, double overlap_ns);
 void allreduce(Simulation *job, int rank, int site);

@@ -252,6 +252,32 @@ static void test_moving_among_pairs(void **state G_GNUC_UNUSED)
         expect_delay(report, rank, "flux", STEPS / 3.0 * 10 * MS);
 }
 
+/* Spinning or sleeping between polls is waiting. Computing is not. */
+static void test_loops_of_polls(void **state G_GNUC_UNUSED)
+{
+    const struct {
+        double gap_ns;
+        CbState state;
+    } loops[] = {{1 * US, CB_ON_A_CPU}, {200 * US, CB_BLOCKED}, {200 * US, CB_ON_A_CPU}};
+    for (size_t i = 0; i < G_N_ELEMENTS(loops); i++) {
+        g_autoptr(Simulation) job = simulation_new(4, NOISE / 5, 14);
+        EACH (step, rank, 4) {
+            work(job, rank, "flux", 5 * MS + (rank == step % 2 * 2 ? 3 * MS : 0));
+            if (rank % 2 == 0)
+                send_to(job, rank, rank + 1);
+            else
+                poll_for(job, rank, rank - 1, loops[i].gap_ns, loops[i].state);
+        }
+        const CbReport *report = i < 2 ? run(job) : simulate(job);
+        for (int rank = 0; rank < 4 && i < 2; rank += 2)
+            expect_delay(report, rank, "flux", STEPS / 2.0 * 3 * MS);
+        expect_innocent(report, ANY_RANK, "poll");
+        if (i == 2)
+            expect_between(report, (double)cb_report_delays(report)->wait_ns, 0,
+                           true_wait_ns(job) / 20);
+    }
+}
+
 /* The master's wait for the first worker is for its usual work, and the rest for the late one. */
 static void test_gathering_from_workers(void **state G_GNUC_UNUSED)
 {
@@ -292,6 +318,22 @@ static void test_passed_on_round_a_ring(void **state G_GNUC_UNUSED)
         const CbReport *report = run(job);
         for (int rank = moves ? 0 : 2; rank < (moves ? 8 : 3); rank++)
             expect_delay(report, rank, "flux", true_wait_ns(job) / (moves ? 8 : 1));
+    }
+}
+
+/* Most ranks do not wait in a given step, and their bursts are nearly as long as a late one. */
+static void test_small_and_moving_round_a_ring(void **state G_GNUC_UNUSED)
+{
+    for (int work_ms = 30; work_ms < 60; work_ms++) {
+        g_autoptr(Simulation) job = simulation_new(4, NOISE / 5, work_ms);
+        EACH (step, rank, 4) {
+            work(job, rank, "mesh", work_ms * MS);
+            work(job, rank, "flux", rank == step % 4 ? 3 * MS : 0);
+            send_to(job, rank, (rank + 1) % 4);
+            receive(job, rank, (rank + 3) % 4);
+        }
+        const CbReport *report = run(job);
+        expect_delay(report, ANY_RANK, "flux", true_wait_ns(job));
     }
 }
 
@@ -363,21 +405,21 @@ static void test_classes_stop_growing(void **state G_GNUC_UNUSED)
 static void test_text_of_classes(void **state G_GNUC_UNUSED)
 {
     const char *const bad[] = {"1:2:3",
-                               "0:0:0:0:0:0:0:0:0",
-                               "6:0:0:0:0:0:0:0:0",
-                               "1:0:0:0:0:0:0:0:",
-                               "1:0:0:0:0:0:0:0:0:0",
-                               "1:0:0:0:0:0:0:0:-1"};
+                               "0:0:0:0:0:0:0:0:0:0",
+                               "6:0:0:0:0:0:0:0:0:0",
+                               "1:0:0:0:0:0:0:0:0:",
+                               "1:0:0:0:0:0:0:0:0:0:0",
+                               "1:0:0:0:0:0:0:0:0:-1"};
     CbMpiTimes times = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
         assert_false(cb_mpi_times_parse(bad[i], &times));
-    assert_true(cb_mpi_times_parse("4:9:0:0:0:0:50:20:10 1:0:7:3:0:2:100:0:0 ", &times));
-    assert_true(
-        cb_mpi_times_parse("1:0:7:4:0:1:30:31:0  4:9:0:0:0:0:5:2:1 1:0:7:3:0:1:40:41:0", &times));
+    assert_true(cb_mpi_times_parse("4:9:0:0:0:0:50:20:10:0 1:0:7:3:0:2:100:0:0:0 ", &times));
+    assert_true(cb_mpi_times_parse(
+        "1:0:7:4:0:1:30:31:0:0  4:9:0:0:0:0:5:2:1:0 1:0:7:3:0:1:40:41:0:0", &times));
     cb_mpi_times_forget_peers(&times);
     g_autoptr(GString) text = g_string_new(NULL);
     cb_mpi_times_append(text, &times);
-    assert_string_equal(text->str, "1:0:7:0:0:4:170:31:0 4:9:0:0:0:0:55:22:11");
+    assert_string_equal(text->str, "1:0:7:0:0:4:170:31:0:0 4:9:0:0:0:0:55:22:11:0");
     cb_mpi_times_clear(&times);
 }
 
@@ -394,8 +436,10 @@ int main(void)
         cmocka_unit_test(test_steps_too_short_to_keep_apart),
         cmocka_unit_test(test_producer_and_consumer),
         cmocka_unit_test(test_moving_among_pairs),
+        cmocka_unit_test(test_loops_of_polls),
         cmocka_unit_test(test_gathering_from_workers),
         cmocka_unit_test(test_passed_on_round_a_ring),
+        cmocka_unit_test(test_small_and_moving_round_a_ring),
         cmocka_unit_test(test_halo_then_collective),
         cmocka_unit_test(test_token_ring),
         cmocka_unit_test(test_classes_stop_growing),

@@ -73,18 +73,46 @@ static void put_burst(struct thread *thread, uint64_t name, uint64_t call_ticks)
     times->next_burst = packing > LEAST_BURST_TICKS ? packing : LEAST_BURST_TICKS;
     times->work = 0;
     times->since = 0;
+    times->polls_began = 0;
     ring_put_aside(thread, 0,
                    CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL_BURST,
                                  level << CALI_ABI_SITE_BITS | site_of(name)));
 }
 
+/* Gives for how long the polls before this call have waited at most. */
+static uint64_t end_polling(struct thread *thread)
+{
+    struct call_times *times = &cali_mpi_times;
+    const uint64_t ticks = times->polls_began ? times->began - times->polls_began : 0;
+    /* A loop that mostly spins has gaps only for traps and interrupts. Another may work in them. */
+    const bool has_gaps = times->poll_gaps > ticks / 2;
+    if (ticks >= LONG_CALL_TICKS)
+        ring_put_aside(
+            thread, has_gaps ? ticks - times->poll_gaps : ticks,
+            CALI_ABI_WORD(CALI_ABI_OP_VALUE, CALI_ABI_CALL_BURST | CALI_ABI_POLLED, has_gaps));
+    times->polls_began = 0;
+    return ticks;
+}
+
 void cali_mpi_put_entries(struct thread *thread, uint64_t name, const struct traffic *traffic,
                           uint64_t ticks)
 {
-    const bool is_long = traffic->kind != CALL_LOCAL && ticks >= LONG_CALL_TICKS;
-    const uint64_t class = class_of(traffic, is_long ? peer_of(traffic) : 0);
+    const bool is_poll = traffic->kind == CALL_FRUITLESS;
+    if (!is_poll && cali_mpi_times.polls_began && name != cali_mpi_times.poll_name) {
+        cali_mpi_times.work += cali_mpi_times.poll_gaps; /* it was not waiting for what it polled */
+        cali_mpi_times.polls_began = 0;
+    }
     if (ends_burst(traffic))
-        put_burst(thread, name, is_long ? ticks : 0);
+        put_burst(thread, name, is_poll ? UINT64_MAX : ticks >= LONG_CALL_TICKS ? ticks : 0);
+    if (!is_poll) {
+        ticks += end_polling(thread);
+    } else if (!cali_mpi_times.polls_began) {
+        cali_mpi_times.polls_began = cali_mpi_times.began;
+        cali_mpi_times.poll_gaps = 0;
+        cali_mpi_times.poll_name = name;
+    }
+    const bool is_long = traffic->kind != CALL_LOCAL && !is_poll && ticks >= LONG_CALL_TICKS;
+    const uint64_t class = class_of(traffic, is_long ? peer_of(traffic) : 0);
     put_traffic(thread, traffic, class);
     if (is_long) {
         ring_put_aside(thread, 0,
@@ -117,5 +145,5 @@ void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic)
         drop_update(thread);
     cali_usdt_pop(name);
     const uint64_t last = (thread->abi.head.written - 1) % CALI_ABI_RING_SIZE;
-    cali_mpi_times.ended = traffic->kind == CALL_FRUITLESS ? 0 : thread->abi.ring[last].stamp;
+    cali_mpi_times.ended = thread->abi.ring[last].stamp;
 }

@@ -37,9 +37,12 @@ uint64_t cali_mpi_name(const char *function);
 
 /* In ticks of the cycle counter. */
 struct call_times {
-    uint64_t began, ended; /* the last call; `ended` is 0 after a fruitless one */
+    uint64_t began, ended; /* the last call */
     uint64_t work;         /* outside calls, since the last burst ended */
     uint64_t next_burst;   /* how much of that makes one */
+    uint64_t polls_began;  /* the first of the fruitless calls just before; 0 if there were none */
+    uint64_t poll_gaps;    /* the time between those, where it was too long for a mere loop */
+    uint64_t poll_name;
     const void *return_address;
     uint32_t since; /* CALI_ABI_SINCE_ flags */
 };
@@ -54,6 +57,20 @@ void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic);
 #pragma GCC visibility pop
 
 #define LONG_CALL_TICKS (arch_counter_moment() >> 11) /* about 50 microseconds */
+
+#define SPIN_TICKS (arch_counter_moment() >> 15)    /* 3 microseconds */
+#define POLL_GAP_TICKS (arch_counter_moment() >> 6) /* 1.5 ms: more between two polls is work */
+
+static inline void note_call_began(uint64_t stamp)
+{
+    struct call_times *times = &cali_mpi_times;
+    const uint64_t gap = stamp - times->ended;
+    times->began = stamp;
+    if (__builtin_expect(!times->polls_began, 1) || gap >= POLL_GAP_TICKS)
+        times->work += gap;
+    else if (gap >= SPIN_TICKS)
+        times->poll_gaps += gap;
+}
 
 /* Gives whether anybody records. If not, the traffic need not be worked out. */
 static inline __attribute__((always_inline)) bool call_begin(uint64_t name,
@@ -70,10 +87,8 @@ static inline __attribute__((always_inline)) bool call_begin(uint64_t name,
     cali_open_(abi, name);
     if (abi->head.written == written)
         return false;
-    struct call_times *times = &cali_mpi_times;
-    times->began = abi->ring[(abi->head.written - 1) % CALI_ABI_RING_SIZE].stamp;
-    times->work += times->ended ? times->began - times->ended : 0;
-    times->return_address = return_address;
+    note_call_began(abi->ring[(abi->head.written - 1) % CALI_ABI_RING_SIZE].stamp);
+    cali_mpi_times.return_address = return_address;
     return true;
 }
 
@@ -126,15 +141,16 @@ static inline __attribute__((always_inline)) void call_end(uint64_t name,
         struct thread *thread = thread_of(abi);
         const uint64_t listeners = cali_listeners_(abi), position = cali_position_(abi);
         const uint64_t top = (position - 1) & CALI_ABI_DEPTH_MASK;
-        if (__builtin_expect(top < CALI_ABI_MAX_DEPTH && abi->stack[top].name == name &&
-                                 !thread->detours && !is_far(&abi->stack[top]) &&
-                                 ring_is_ready(thread, listeners, position) &&
-                                 fits_one_entry(traffic) && !ends_burst(traffic),
-                             1)) {
+        if (__builtin_expect(
+                top < CALI_ABI_MAX_DEPTH && abi->stack[top].name == name && !thread->detours &&
+                    !is_far(&abi->stack[top]) && ring_is_ready(thread, listeners, position) &&
+                    fits_one_entry(traffic) && !ends_burst(traffic) &&
+                    (traffic->kind == CALL_FRUITLESS) == (cali_mpi_times.polls_began != 0),
+                1)) {
             enter_library_afresh(thread);
             const uint64_t stamp = arch_counter();
             if (__builtin_expect(stamp - cali_mpi_times.began < LONG_CALL_TICKS, 1)) {
-                cali_mpi_times.ended = traffic->kind == CALL_FRUITLESS ? 0 : stamp;
+                cali_mpi_times.ended = stamp;
                 cali_mpi_times.since |= since_flags(traffic);
                 put_call(thread, traffic, class_of(traffic, 0));
                 *(volatile uint64_t *)&abi->head.position = position - 1;
