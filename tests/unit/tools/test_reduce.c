@@ -25,7 +25,8 @@ static CbProfile *make_rank(int rank, int n_ranks)
     const uint64_t work_ns =
         rank == SLOW_RANK ? 5000000000 : (uint64_t)g_rand_int_range(random, 1000000000, 2000000000);
     add_row(profile, thread, "main", 1, (uint64_t)g_rand_int_range(random, 1000, 2000));
-    add_row(profile, thread, "main/solve", 3, work_ns);
+    CbMetrics *solve = add_row(profile, thread, "main/solve", 3, work_ns);
+    cb_series_add(&solve->series, 0, work_ns);
     if (rank % 7 == 3)
         add_row(profile, thread, "main/solve/rare", 2, (uint64_t)g_rand_int_range(random, 1, 999));
     const CbPath *call = cb_profile_attribute_path(profile, make_path(profile, "main/solve"),
@@ -112,7 +113,31 @@ static void the_rank_to_mend_is_named(void **state G_GNUC_UNUSED)
 #if CALI_BPF_TEST_LUA
     assert_same("$0 advise $f | grep -o 'rank 41 took[^)]*is [0-9.]* .*s'", "the mean of 75 is");
 #endif
+    /* The page would show those that were kept as if they were all. */
+#define SPREADS_OF(files) "$0 export -f html -o p.html " files "; grep -q 'ranks.:{.shown' p.html"
+    g_free(run(SPREADS_OF("r*.cali"), 0));
+    g_free(run(SPREADS_OF("job.cali"), 1));
 }
+
+#if CALI_BPF_TEST_LUA
+static void advice_knows_a_job_on_several_hosts(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) job = reduce(0, N_RANKS, N_RANKS, 0);
+    const GPtrArray *rows = cb_profile_contents(job)->rows;
+    for (guint i = 0; i < rows->len; i++) {
+        CbMetrics *row = &((CbRow *)rows->pdata[i])->metrics;
+        set_counter(row, CB_METRIC_CPU_NS, 0);
+        set_counter(row, CB_METRIC_RUNQUEUE_NS, row->self_ns);
+    }
+    cb_profile_set_number(job, "cpus", 2); /* of each host */
+    save_profile(job, "job.cali");
+    g_autofree char *advice = run("$0 advise job.cali", 0);
+    assert_lacks(advice, "Broken rules");
+    assert_contains(advice, "mpirun -n 75");
+    assert_contains(advice, "Waiting for a CPU");
+    assert_lacks(advice, "More threads than CPUs");
+}
+#endif
 
 /* Which of one run's ranks is which of the other's is no longer known. */
 static void what_cannot_be_exact_is_left_out(void **state G_GNUC_UNUSED)
@@ -206,6 +231,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(reads_as_the_ranks_own_files),
         SCRATCH_TEST(the_rank_to_mend_is_named),
+#if CALI_BPF_TEST_LUA
+        SCRATCH_TEST(advice_knows_a_job_on_several_hosts),
+#endif
         SCRATCH_TEST(what_cannot_be_exact_is_left_out),
         SCRATCH_TEST(other_jobs_files_are_left_out),
         SCRATCH_TEST(ranks_of_two_jobs_are_not_compared),

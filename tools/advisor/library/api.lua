@@ -85,7 +85,7 @@ function Run:record_command(words)
   end
   local line = { "cali-bpf", (is_option and "run" or command) .. options, "--" }
   -- One rank's recorder saw the program's own command, without the launcher.
-  if meta.rank and math.type(meta.world_size) and meta.world_size > 1 then
+  if (meta.rank or meta.reduced_ranks) and math.type(meta.world_size) and meta.world_size > 1 then
     -- Around the launcher, it would see the ranks of one host only.
     table.insert(line, options:find("--with ", 1, true) and 1 or #line + 1, "mpirun -n " .. meta.world_size)
   end

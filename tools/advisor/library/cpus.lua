@@ -67,7 +67,8 @@ function cpus.pools(run)
       pool.threads = pool.threads + (thread[1].merged or 1)
       span_ns = math.max(span_ns, sum_of(thread, "ns") / (thread[1].merged or 1))
     end
-    pool.cpus = cpus.allowed(pool.key)
+    -- A job's own file names no host if its ranks had several.
+    pool.cpus = (pool.key.host or not pool.key.reduced_ranks) and cpus.allowed(pool.key) or nil
     pool.runnable = (sum_of(pool, "cpu") + sum_of(pool, "runqueue")) / math.max(span_ns, 1)
     pool.crowded = pool.cpus ~= nil and pool.threads > pool.cpus and pool.runnable > 1.1 * pool.cpus
   end

@@ -23,7 +23,7 @@ end
 local queued_ns = {}
 for _, row in ipairs(run:query([[
   SELECT thread.index AS thread, path, inclusive_sum(time.runqueue.ns) AS ns
-  WHERE path GROUP BY thread.index, path]])) do
+  WHERE path, thread.index GROUP BY thread.index, path]])) do
   queued_ns[row.thread .. "/" .. row.path] = row.ns
 end
 
