@@ -47,6 +47,21 @@ DEFINE_TEST(an_unknown_mpi_is_left_alone)
     EXPECT_EQUAL(n_regions(record_run("--with mpi -- ./caller-unknown init reduce finalize")), 0);
 }
 
+DEFINE_TEST(a_static_mpi_is_explained)
+{
+    const char *why = "No MPI call was recorded.* linked statically";
+    bring("caller-static");
+    bring("caller-lazy");
+    Child *recorder = spawn_recorder(
+        NULL, "run --collector %s --with mpi -- ./caller-static reduce", (char *)*state);
+    expect_match(remarks(collect(recorder)), why);
+    expect_match(recorder->err.text->str, why);
+    EXPECT(!matches(recorder->err.text->str, "Nothing fired"));
+    EXPECT(!matches(
+        remarks(record_run("--collector %s --with mpi -- ./caller-lazy reduce", (char *)*state)),
+        why));
+}
+
 DEFINE_TEST(without_the_option_there_are_no_calls)
 {
     bring("caller-manager");
@@ -240,6 +255,7 @@ int main(int argc, char **argv)
         CASE(however_the_program_is_linked, "caller-bound"),
         CASE(however_the_program_is_linked, "caller-fixed"),
         TEST(an_unknown_mpi_is_left_alone),
+        BOTH_COLLECTORS(a_static_mpi_is_explained),
         TEST(without_the_option_there_are_no_calls),
         BOTH_COLLECTORS(mpi_comes_with_a_plugin),
         TEST(a_manager_starts_before_there_is_an_mpi),

@@ -282,6 +282,16 @@ GStrv cb_health_warnings(const CbProfile *profile)
     return (GStrv)g_ptr_array_free(warnings, FALSE);
 }
 
+/* Not for `--with all`, which asks for them only if there are any. */
+static gboolean lacks_mpi_calls(const CbProfile *profile)
+{
+    if (!meta_is(profile, "with", "mpi") || !meta_is(profile, "mode", "run") ||
+        !cb_profile_contents(profile)->health.complete || cb_profile_meta(profile, "include") ||
+        cb_profile_meta(profile, "exclude") || cb_profile_meta(profile, "fatal_signal"))
+        return FALSE;
+    return !cb_profile_has_path(profile, cb_path_is_mpi);
+}
+
 static GStrv warn_of_sum(const CbProfile *profile, const CbRecordedSum *sum, gboolean only_faults)
 {
     const CbHealth *health = &cb_profile_contents(profile)->health;
@@ -290,6 +300,11 @@ static GStrv warn_of_sum(const CbProfile *profile, const CbRecordedSum *sum, gbo
         !sum->has_samples && sum->regions->len == 0 && !sum->has_counters_outside;
     const CbMeta *unsampled = sum->has_samples ? NULL : cb_profile_meta(profile, "sample_event");
     char *suggestion = empty ? cb_adapter_suggestion(profile) : NULL;
+    const gboolean lacks_mpi = lacks_mpi_calls(profile);
+    if (lacks_mpi)
+        warn(warnings, "No MPI call was recorded. The program made none, or its MPI is unknown or "
+                       "linked statically (`ldd` must list it), or its ranks ran on other nodes "
+                       "(put `cali-bpf run` after the launcher).");
     if (empty && health->uncounted && !health->truncated)
         warn(warnings, "The file holds no regions: no record has a value of a nested attribute.");
     else if (empty && cb_profile_meta(profile, "fatal_signal"))
@@ -304,9 +319,9 @@ static GStrv warn_of_sum(const CbProfile *profile, const CbRecordedSum *sum, gbo
              "rate; %s.",
              cb_profile_meta(profile, "sample_period") ? "lower --sample-period"
                                                        : "raise --sample");
-    else if (suggestion)
+    else if (suggestion && !lacks_mpi)
         warn(warnings, "Nothing fired: no region was recorded.");
-    else if (empty && !health->truncated)
+    else if (empty && !health->truncated && !lacks_mpi)
         warn(warnings, "Nothing fired: no region was recorded. The program may have been idle or "
                        "outside its marked code, its marks may be compiled away (`cali-bpf list` "
                        "shows them), or --include and --exclude may have left none.");
