@@ -265,7 +265,9 @@ static Match match(const Search *search, const Rule *rule, const Wait *wait, CbC
     if (rule->candidates == KNOWN_DELAY) {
         found.weight = cause->caused_ns;
     } else if (rule->base != BESIDE) {
-        found.weight = (rule->candidates == PEER ? cause->count : cause->late) * closeness;
+        /* Bursts after which the ranks waited themselves may just be the waiter's own. */
+        const double late = cause->late > cause->count / 2 ? cause->late : 0;
+        found.weight = (rule->candidates == PEER ? cause->count : late) * closeness;
     } else if (rule->least > 0 || found.excess_ns > LEAST_EXCESS * wait->after->work_ns) {
         const double overlap = cb_cause_overlap(cause, wait->after);
         /* A waiter that ran other code says nothing of which region was long. */

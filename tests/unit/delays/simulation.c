@@ -44,6 +44,7 @@ typedef struct {
 typedef struct {
     GArray *steps, *inbox;
     guint at;
+    gboolean is_left_out;
     double now_ns;
 } Rank;
 
@@ -372,13 +373,19 @@ const CbReport *simulate(Simulation *job)
 {
     play(job);
     for (int rank = 0; rank < job->n_ranks; rank++)
-        record_rank(job, rank);
+        if (!job->ranks[rank].is_left_out)
+            record_rank(job, rank);
     return job->report;
 }
 
 const CbProfile *simulated_profile(const Simulation *job, int rank)
 {
     return job->profiles->pdata[rank];
+}
+
+void leave_out(Simulation *job, int rank)
+{
+    job->ranks[rank].is_left_out = TRUE;
 }
 
 double true_wait_ns(const Simulation *job)

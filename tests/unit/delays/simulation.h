@@ -30,6 +30,9 @@ void poll_for(Simulation *job, int rank, int from, double gap_ns, CbState state)
 void exchange(Simulation *job, int rank, double overlap_ns);
 void allreduce(Simulation *job, int rank, int site);
 
+/* Its recording is lost. */
+void leave_out(Simulation *job, int rank);
+
 /* The report is the job's. */
 const CbReport *simulate(Simulation *job);
 const CbProfile *simulated_profile(const Simulation *job, int rank);

@@ -198,6 +198,17 @@ static void test_late_rank_in_its_own_branch(void **state G_GNUC_UNUSED)
         expect_delay(report, rank, "output", 3 * STEPS * 5 * MS);
 }
 
+static void test_late_rank_not_recorded(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(Simulation) job = simulation_new(4, NOISE, 15);
+    EACH (step, rank, 4) {
+        work(job, rank, "flux", rank == 3 ? 40 * MS : 20 * MS);
+        allreduce(job, rank, 0);
+    }
+    leave_out(job, 3);
+    expect_innocent(run(job), ANY_RANK, "flux");
+}
+
 static void test_steps_too_short_to_keep_apart(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Simulation) job = simulation_new(4, NOISE, 5);
@@ -433,6 +444,7 @@ int main(void)
         cmocka_unit_test(test_balanced_work_is_not_blamed),
         cmocka_unit_test(test_two_phases_and_graded_work),
         cmocka_unit_test(test_late_rank_in_its_own_branch),
+        cmocka_unit_test(test_late_rank_not_recorded),
         cmocka_unit_test(test_steps_too_short_to_keep_apart),
         cmocka_unit_test(test_producer_and_consumer),
         cmocka_unit_test(test_moving_among_pairs),
