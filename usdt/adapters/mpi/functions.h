@@ -5,7 +5,8 @@
  * points of each row, which put the arguments in an array; all else is shared. A call is marked as
  * a region (calls.h) and forwarded. If somebody records, and once MPI has accepted the arguments,
  * traffic.c works out what was moved. requests.c carries that from the call that starts an
- * operation to the one that completes it, and objects.c asks MPI about types and communicators.
+ * operation to the one that completes it, and objects.c asks MPI about types and communicators. For
+ * the calls of inner loops, the same code is also compiled with their signatures as constants.
  *
  * There are no Fortran wrappers. Each MPI's Fortran library converts the handles and calls the C
  * function, as MPI_ or as PMPI_, and that call is the one that is redirected. A call that is made
