@@ -1,7 +1,7 @@
 /* Delays that are planted in real jobs come out as the program itself measured them. */
 #include "tests/mpi/jobs.h"
 
-#define STEPS 12
+#define STEPS 8
 
 /* Of the rank's delays in that region, or with NULL in any. */
 static int64_t caused(json_t *profile, int rank, const char *region, const char *key)
@@ -18,8 +18,7 @@ static int64_t caused(json_t *profile, int rank, const char *region, const char 
 }
 
 /* MPI RANKS COLLECTOR, and the program's arguments. MPICH spins, so it gets no more ranks than
- * CPUs. The in-process ranks are an ordinary user's. The program cannot measure waits in
- * MPI_Finalize. */
+ * CPUs. The in-process ranks are an ordinary user's. */
 DEFINE_TEST(planted)
 {
     char **words = keep(g_strsplit(*state, " ", 4), (GDestroyNotify)g_strfreev);
@@ -30,7 +29,7 @@ DEFINE_TEST(planted)
         skip_test("BPF needs root");
     bring(text_of("planted.%s", words[0]));
     Child *job = spawn(uses_bpf ? NULL : prepare_ordinary_user(),
-                       "%s %s run --collector %s --with mpi --exclude MPI_Finalize -o %%r.cali -- "
+                       "%s %s run --collector %s --with mpi -o %%r.cali -- "
                        "./planted.%s %s %d",
                        launcher, uses_bpf ? CALI_BPF_COMMAND : "bin/cali-bpf", words[2], words[0],
                        words[3], STEPS);
@@ -40,7 +39,7 @@ DEFINE_TEST(planted)
     int64_t all_ns = 0;
     for (int rank = 0; rank < ranks; rank++)
         all_ns += told(job, text_of("caused-%d", rank));
-    EXPECT_AT_LEAST(all_ns, 20 * MS * STEPS);
+    EXPECT_AT_LEAST(all_ns, 40 * MS * STEPS);
     for (int rank = 0; rank < ranks; rank++) {
         const int64_t true_ns = told(job, text_of("caused-%d", rank));
         const int64_t found_ns = caused(profile, rank, NULL, "caused_wait_ns");

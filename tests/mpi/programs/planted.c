@@ -14,7 +14,7 @@
 #include <time.h>
 
 #define WORK_NS 5000000
-#define DELAY_NS 30000000
+#define DELAY_NS 60000000
 
 static int64_t now_ns(clockid_t clock)
 {
@@ -32,8 +32,10 @@ static void pass(int64_t ns, bool spins)
         ;
 }
 
-static void tell(const int64_t *entries_ns, int size, int steps, int group)
+/* The second of a pair receives, and so is the only one that can wait. */
+static void tell(const int64_t *entries_ns, int size, int steps, bool is_collective)
 {
+    const int group = is_collective ? size : 2;
     int64_t *caused_ns = calloc(size, sizeof *caused_ns);
     for (int step = 0; step < steps; step++) {
         for (int first = 0; first < size; first += group) {
@@ -41,7 +43,7 @@ static void tell(const int64_t *entries_ns, int size, int steps, int group)
             for (int rank = first; rank < first + group; rank++)
                 if (entries_ns[rank * steps + step] > entries_ns[last * steps + step])
                     last = rank;
-            for (int rank = first; rank < first + group; rank++)
+            for (int rank = first + !is_collective; rank < first + group; rank++)
                 caused_ns[last] +=
                     entries_ns[last * steps + step] - entries_ns[rank * steps + step];
         }
@@ -79,14 +81,14 @@ int main(int argc, char **argv)
         if (is_collective)
             MPI_Allreduce(&value, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
         else if (rank % 2 == 0)
-            MPI_Ssend(&value, 1, MPI_DOUBLE, rank + 1, 0, MPI_COMM_WORLD);
+            MPI_Send(&value, 1, MPI_DOUBLE, rank + 1, 0, MPI_COMM_WORLD);
         else
             MPI_Recv(&value, 1, MPI_DOUBLE, rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
     PMPI_Gather(entries_ns, steps, MPI_INT64_T, entries_ns + steps, steps, MPI_INT64_T, 0,
                 MPI_COMM_WORLD);
     if (rank == 0)
-        tell(entries_ns + steps, size, steps, is_collective ? size : 2);
+        tell(entries_ns + steps, size, steps, is_collective);
     free(entries_ns);
     return MPI_Finalize();
 }

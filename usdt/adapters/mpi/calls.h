@@ -14,7 +14,7 @@
 enum call_kind {
     CALL_LOCAL = CALI_ABI_LOCAL,                   /* Isend, Irecv, Put, Init, file I/O */
     CALL_POINT_TO_POINT = CALI_ABI_POINT_TO_POINT, /* also a Wait or Test that completed one */
-    CALL_COLLECTIVE = CALI_ABI_COLLECTIVE,         /* likewise; Win_fence, Comm_split, Finalize */
+    CALL_COLLECTIVE = CALI_ABI_COLLECTIVE,         /* likewise; Win_fence, Comm_split */
     CALL_FRUITLESS = CALI_ABI_FRUITLESS,           /* a Test or Iprobe that found nothing */
 };
 
@@ -59,14 +59,16 @@ void cali_mpi_end_slowly(uint64_t name, const struct traffic *traffic);
 #define LONG_CALL_TICKS (arch_counter_moment() >> 11) /* about 50 microseconds */
 
 #define SPIN_TICKS (arch_counter_moment() >> 15)    /* 3 microseconds */
-#define POLL_GAP_TICKS (arch_counter_moment() >> 6) /* 1.5 ms: more between two polls is work */
+#define POLL_GAP_TICKS (arch_counter_moment() >> 6) /* 1.5 ms: more after a first poll is work */
 
 static inline void note_call_began(uint64_t stamp)
 {
     struct call_times *times = &cali_mpi_times;
     const uint64_t gap = stamp - times->ended;
     times->began = stamp;
-    if (__builtin_expect(!times->polls_began, 1) || gap >= POLL_GAP_TICKS)
+    /* A loop that is under way may lose its CPU for any time. */
+    if (__builtin_expect(!times->polls_began, 1) ||
+        (gap >= POLL_GAP_TICKS && times->ended - times->polls_began < LONG_CALL_TICKS))
         times->work += gap;
     else if (gap >= SPIN_TICKS)
         times->poll_gaps += gap;

@@ -102,15 +102,6 @@ static __attribute__((noinline)) int follow(const struct call *call, bool is_rec
     case SHAPE_SESSION:
         cali_mpi_note_session();
         break;
-    case SHAPE_FINALIZE:
-        if (is_recorded && cali_mpi_is_running()) {
-            LOCKED;
-            traffic->kind = CALL_COLLECTIVE;
-            traffic->ranks =
-                (uint32_t)cali_mpi_members(&(struct group){.handle = cali_mpi_abi.comm_world})
-                    ->size;
-        }
-        break;
     default:
         break;
     }
