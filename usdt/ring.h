@@ -80,12 +80,11 @@ static inline __attribute__((always_inline)) void
 ring_send(struct thread *thread, uint64_t listeners, uint64_t stamp, uint64_t word)
 {
     ring_put(thread, stamp, word);
-    if (__builtin_expect(
-            ring_is_due(thread, stamp) || thread->process->abi.semaphores[CALI_ABI_DIRECT], 0))
-        cali_usdt_deliver(thread, listeners, stamp, word);
-    else if (__builtin_expect(listeners < COLLECTOR_BIT, 1))
+    const bool traps =
+        ring_is_due(thread, stamp) || thread->process->abi.semaphores[CALI_ABI_DIRECT];
+    if (__builtin_expect(!traps && listeners < COLLECTOR_BIT, 1))
         leave_library(thread, 0);
-    else if (listeners >= 2 * COLLECTOR_BIT) /* other tracers */
+    else if (traps || listeners >= 2 * COLLECTOR_BIT) /* or other tracers listen */
         cali_usdt_deliver(thread, listeners, stamp, word);
     else
         cali_usdt_collect(thread);
