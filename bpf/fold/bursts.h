@@ -48,7 +48,7 @@ INLINE uint32_t find_class(uint32_t thread_index, struct cb_bursts *bursts, uint
 }
 
 struct burst_walk {
-    uint32_t thread, state, at, found;
+    uint32_t thread, state, at, found, adds_sleeps;
 };
 
 static long add_snapshot_step(uint32_t step, void *context)
@@ -106,6 +106,9 @@ static long share_step(uint32_t step, void *context)
     walk->at = snapshot->successor;
     if (path->self_ns == snapshot->self_ns)
         return 0;
+    if (walk->adds_sleeps && !path->call_state)
+        state->bursts.polled_ns += excess(path->blocked_ns + path->runqueue_ns,
+                                          snapshot->blocked_ns + snapshot->runqueue_ns);
     if (walk->found && !path->call_state &&
         path->self_ns - snapshot->self_ns >=
             smaller(state->bursts.work_ns / LEAST_PART, state->bursts.waited_ns)) {
@@ -138,37 +141,19 @@ INLINE int start_walk(const struct cb_thread *thread, struct cb_node *state,
     return 1;
 }
 
-static long sleep_step(uint32_t step, void *context)
-{
-    struct burst_walk *walk = context;
-    const struct cb_node *snapshot = node_at(walk->at);
-    const struct cb_node *path = snapshot ? node_at(snapshot->parent) : 0;
-    struct cb_node *state = node_at(walk->state);
-    (void)step;
-    if (!walk->at || !snapshot || !path || !state)
-        return 1;
-    if (!path->call_state)
-        state->bursts.polled_ns += excess(path->blocked_ns + path->runqueue_ns,
-                                          snapshot->blocked_ns + snapshot->runqueue_ns);
-    walk->at = snapshot->successor;
-    return 0;
-}
-
 /* What a thread does between polls is no part of its next burst. */
 SUBPROGRAM int end_polling(uint32_t thread_index, uint64_t ticks, uint32_t adds_sleeps)
 {
     const struct cb_thread *thread = thread_at(thread_index);
     if (!thread)
         return 0;
-    struct burst_walk walk = {thread_index, bursts_of(thread), thread->nodes, 0};
+    struct burst_walk walk = {thread_index, bursts_of(thread), thread->nodes, 0, adds_sleeps};
     struct cb_node *state = node_at(walk.state);
     if (!walk.state || !state)
         return 0;
     state->bursts.polled_ns = (ticks >> 8) * CONTROL.ns_per_tick >> (CB_CLOCK_SHIFT - 8);
     if (!start_walk(thread, state, &walk))
         return 0;
-    walk.at = adds_sleeps ? state->bursts.snapshots : 0;
-    repeat(MAX_WALK, sleep_step, &walk);
     walk.at = state->bursts.snapshots;
     repeat(MAX_WALK, share_step, &walk);
     return 0;
@@ -180,7 +165,7 @@ SUBPROGRAM int end_burst(uint32_t thread_index, uint32_t site)
     const struct cb_thread *thread = thread_at(thread_index);
     if (!thread)
         return 0;
-    struct burst_walk walk = {thread_index, bursts_of(thread), thread->nodes, 0};
+    struct burst_walk walk = {thread_index, bursts_of(thread), thread->nodes, 0, 0};
     struct cb_node *state = node_at(walk.state);
     if (!walk.state || !state)
         return 0;
