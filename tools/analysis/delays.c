@@ -389,8 +389,7 @@ static double lateness(const CbCause *run, const CbBurstPart *part, const Region
 }
 
 #define EACH_PART(runs, run, part)                                                                 \
-    for (CbCause **at_ = (CbCause **)(runs)->pdata, *(run);                                        \
-         at_ < (CbCause **)(runs)->pdata + (runs)->len && ((run) = *at_); at_++)                   \
+    for (guint r_ = 0; r_ < (runs)->len && ((run) = (runs)->pdata[r_]); r_++)                      \
         for (guint i_ = 0;                                                                         \
              i_ < (run)->parts->len && ((part) = &g_array_index((run)->parts, CbBurstPart, i_));   \
              i_++)
@@ -401,10 +400,11 @@ static void blame_imbalance(Search *search, GHashTable *blame, double left_ns)
     g_autoptr(GPtrArray) runs = g_ptr_array_new();
     double n_ranks = 0, all_ns = 0;
     for (guint i = 0; i < search->ranks->len; i++) {
-        CbCause *run = whole_run_of(search, search->ranks->pdata[i]);
-        n_ranks += run->count;
-        g_ptr_array_add(runs, run);
+        CbCause *whole = whole_run_of(search, search->ranks->pdata[i]);
+        n_ranks += whole->count;
+        g_ptr_array_add(runs, whole);
     }
+    const CbCause *run = NULL;
     const CbBurstPart *part = NULL;
     EACH_PART (runs, run, part) {
         Region *region = find_region(regions, part->path);

@@ -275,7 +275,7 @@ gboolean cb_parse_record_options(const CbUsage *usage, const GOptionEntry *own, 
         {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &samples.off_cpu,
          "Also record the stack and length of every wait", NULL},
         {"unwind", 0, 0, G_OPTION_ARG_FILENAME, &samples.unwind,
-         "fp or dwarf: dwarf needs no frame pointers; fp is the default with BPF", "METHOD"},
+         "fp or dwarf: BPF's default, fp, needs frame pointers", "METHOD"},
     };
     g_autoptr(GArray) options = join_entries(own, shared, G_N_ELEMENTS(shared));
     if (!cb_parse_options(usage, (GOptionEntry *)options->data, argc, argv, error))

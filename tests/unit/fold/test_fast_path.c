@@ -161,7 +161,7 @@ static void test_known_paths_in_any_order(void **state G_GNUC_UNUSED)
 
 static void test_short_calls_of_any_class(void **state G_GNUC_UNUSED)
 {
-    const uint64_t calls = 10 * CB_CHUNK;
+    const uint64_t calls = 10ULL * CB_CHUNK;
     g_autoptr(Program) program = program_new();
     host_start(POOL_SIZE, POOL_SIZE, 1);
     program_attach(program);
