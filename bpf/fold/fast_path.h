@@ -247,8 +247,8 @@ SUBPROGRAM uint32_t fold_near_fast_path(uint32_t thread, uint64_t from, uint64_t
 INLINE uint32_t fold_best_fast_path(uint32_t thread, uint64_t from, uint64_t to, uint64_t limit_ns,
                                     int in_trap)
 {
-    return in_trap && CONTROL.pools[CB_POOL_NODES].taken < 1 << CB_NODE_BITS &&
-                   CONTROL.pools[CB_POOL_BUCKETS].taken < 1 << CB_BUCKET_BITS
+    return in_trap && PEEK(CONTROL.pools[CB_POOL_NODES].taken) < 1 << CB_NODE_BITS &&
+                   PEEK(CONTROL.pools[CB_POOL_BUCKETS].taken) < 1 << CB_BUCKET_BITS
                ? fold_near_fast_path(thread, from, to, limit_ns)
                : fold_fast_path(thread, from, to, limit_ns);
 }
