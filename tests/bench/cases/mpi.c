@@ -13,7 +13,6 @@
 #define CALL_ROUNDS 101
 #define CALLS 20000
 #define SOLVER_ROUNDS 501
-#define ITERATIONS 50
 #define CALLS_PER_ITERATION 5
 
 #define PROGRAM BENCH_FOLDER "/bench-mpi"
@@ -74,7 +73,7 @@ static gboolean writes_files(int way)
 static Child start_job(const Work *work, int way)
 {
     g_autofree char *output = g_strdup_printf("-o %s-%d-%%r.cali --", work->mode, way);
-    g_autofree char *fifo = g_strdup_printf("turns-%d", way);
+    g_autofree char *fifo = g_strdup_printf("turns-%s-%d", work->mode, way);
     if (work->ranks > 1 && mkfifo(fifo, 0600) != 0)
         die("cannot make %s", fifo);
     const Child child = child_start(
@@ -173,16 +172,22 @@ void case_mpi_calls(void)
                                                  amount_of(CALLS / 3), "MPI_Waitall", 1, 16});
 }
 
-void case_mpi_solver(void)
+static void print_slower(const char *mode, long iterations)
 {
-    const Work work = {"solver", 2, N_WAYS, SOLVER_ROUNDS, ITERATIONS, "MPI_Allreduce", 2, 8};
+    const Work work = {mode, 2, N_WAYS, SOLVER_ROUNDS, iterations, "MPI_Allreduce", 2, 8};
     g_autofree Job *jobs = compare(&work);
     const Series *baseline = &jobs[BASELINE].ns;
     for (int way = 0; way < N_WAYS; way++) {
-        g_autofree char *text = g_strdup_printf("MPI solver slower: %s", ways[way].name);
+        g_autofree char *text = g_strdup_printf("%s slower: %s", mode, ways[way].name);
         const Target target = {way <= IN_PROCESS ? UNDER : NO_TARGET, 1};
         if (jobs[way].ns.rounds && way != BASELINE)
             table_print(&(Row){text, "%", excess_of(&jobs[way].ns, baseline), target, 0, {0}},
                         "%.0f/s", CALLS_PER_ITERATION * 1e9 / figure_of(baseline).median);
     }
+}
+
+void case_mpi_solver(void)
+{
+    print_slower("large-solver", 10);
+    print_slower("small-solver", 50);
 }

@@ -1,6 +1,6 @@
 /*
  * usage: bench-mpi reduce|exchange
- *        bench-mpi solver FIFO
+ *        bench-mpi small-solver|large-solver FIFO
  * It has no marks. The first two, on one rank, make the same calls as MPI_ and as PMPI_, and answer
  * with the difference for one call. The solver, on two, answers with the time of one iteration.
  */
@@ -57,14 +57,14 @@ static Timing time_exchange(long n)
 
 /* ---- Conjugate gradients for Poisson's equation. Each rank has a square, with a halo ---- */
 
-#define SIDE 192
+#define MOST_SIDE 576
 #define EACH_POINT                                                                                 \
-    for (int i = 1; i <= SIDE; i++)                                                                \
-        for (int j = 1; j <= SIDE; j++)
+    for (int i = 1; i <= side; i++)                                                                \
+        for (int j = 1; j <= side; j++)
 
-typedef double Grid[SIDE + 2][SIDE + 2];
+typedef double Grid[MOST_SIDE + 2][MOST_SIDE + 2];
 static Grid solution, residual, direction, product;
-static int rank;
+static int rank, side;
 static FILE *turns; /* rank 1 sleeps on this between rounds, while other jobs have the CPUs */
 
 static double dot(Grid a, Grid b)
@@ -79,8 +79,8 @@ static double dot(Grid a, Grid b)
 static void multiply(void)
 {
     MPI_Request requests[2];
-    MPI_Irecv(direction[rank ? 0 : SIDE + 1], SIDE + 2, MPI_DOUBLE, !rank, 0, WORLD, &requests[0]);
-    MPI_Isend(direction[rank ? 1 : SIDE], SIDE + 2, MPI_DOUBLE, !rank, 0, WORLD, &requests[1]);
+    MPI_Irecv(direction[rank ? 0 : side + 1], side + 2, MPI_DOUBLE, !rank, 0, WORLD, &requests[0]);
+    MPI_Isend(direction[rank ? 1 : side], side + 2, MPI_DOUBLE, !rank, 0, WORLD, &requests[1]);
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     EACH_POINT
     product[i][j] = 4 * direction[i][j] - direction[i - 1][j] - direction[i + 1][j] -
@@ -94,7 +94,7 @@ static void solve(void)
         solution[i][j] = 0;
         direction[i][j] = residual[i][j] = 1;
     }
-    double square = 2.0 * SIDE * SIDE;
+    double square = 2.0 * side * side;
     for (long iteration = 0; iteration < size; iteration++) {
         multiply();
         const double step = square / dot(direction, product), before = square;
@@ -131,6 +131,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(WORLD, &rank);
     if (argc < 2 || (argc > 2 && !(turns = fopen(argv[2], rank ? "r" : "w"))))
         return 2;
+    side = strcmp(argv[1], "large-solver") == 0 ? MOST_SIDE : MOST_SIDE / 3;
     if (rank == 0)
         serve_rounds(turns                            ? time_solver
                      : strcmp(argv[1], "reduce") == 0 ? time_reduce
