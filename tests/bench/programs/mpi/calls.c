@@ -107,7 +107,7 @@ static void solve(void)
         EACH_POINT
         direction[i][j] = residual[i][j] + square / before * direction[i][j];
     }
-    if (!isfinite(square) || solution[1][1] <= 0)
+    if (!isfinite(square) || solution[side / 2][side / 2] <= 0)
         MPI_Abort(WORLD, 1);
 }
 
