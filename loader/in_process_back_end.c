@@ -27,6 +27,10 @@
 
 /* Also how much too short an open region may be when its process ends without warning. */
 #define WORK_MS 5
+/* Each wake-up takes a rank's CPU, and all ranks then wait for that one. So a rank's recorder wakes
+ * less often, once it has had nothing to receive for a while. */
+#define RANK_WORK_MS 50
+#define QUIET_US 1000000
 #define POLL_US 100000
 #define SCAN_PAUSE 100 /* times as long as the last scan for outsiders took */
 #define MAX_NAMED 8
@@ -75,7 +79,7 @@ typedef struct {
     GHashTable *marked_files; /* "inode path" -> whether it is */
     GHashTable *joined;       /* pids that have connected, or are in the tables */
     GHashTable *outsiders;    /* pid -> Outsider */
-    gint64 polled_us, next_scan_us;
+    gint64 polled_us, next_scan_us, received_us;
 } InProcess;
 
 /* ---- PID namespaces ---- */
@@ -479,7 +483,12 @@ static void work(CbRecorder *base, int wake_fd)
 {
     InProcess *self = (InProcess *)base;
     struct pollfd waits[] = {{wake_fd, POLLIN, 0}, {cb_handshake_fd(self->handshake), POLLIN, 0}};
-    poll(waits, G_N_ELEMENTS(waits), cb_arena_receive(&self->arena) ? 1 : WORK_MS);
+    const gboolean has_received = cb_arena_receive(&self->arena);
+    if (has_received || !self->received_us)
+        self->received_us = g_get_monotonic_time();
+    const gboolean is_quiet = base->options.is_rank && !base->options.counters.memory &&
+                              g_get_monotonic_time() - self->received_us > QUIET_US;
+    poll(waits, G_N_ELEMENTS(waits), has_received ? 1 : is_quiet ? RANK_WORK_MS : WORK_MS);
     serve_clients(self);
     const gboolean is_due = cb_is_due(&self->polled_us, POLL_US);
     end_dead_threads(self, is_due);

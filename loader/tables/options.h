@@ -86,6 +86,7 @@ typedef struct {
      * (attach/handshake.h). */
     const char *handshake_name;
     const char *command; /* what it is going to run */
+    gboolean is_rank;    /* of a parallel job, which likely leaves no CPU free for us */
 
     /* Every thread in scope is recorded, with marks or none, and has a row with no path for what it
      * does outside every region. */

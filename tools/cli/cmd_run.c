@@ -91,8 +91,8 @@ static gboolean choose_collector(CbRecordArguments *arguments, GError **error)
         !(cb_preload_adapters(0, error) && g_setenv(EVERY_PROGRAM_VARIABLE, "1", TRUE)))
         return FALSE;
     options->in_process = TRUE;
-    /* A job's one line says it. */
-    if (no_bpf && !cb_rank_is_one_of_several(cb_rank_from_environment(environ)))
+    options->is_rank = cb_rank_is_one_of_several(cb_rank_from_environment(environ));
+    if (no_bpf && !options->is_rank) /* or the job's one line says it */
         cb_say("%.*s, so the in-process collector records", (int)strcspn(no_bpf->message, ";"),
                no_bpf->message);
     return TRUE;
