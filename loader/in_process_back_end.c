@@ -33,6 +33,7 @@
 #define QUIET_US 1000000
 #define POLL_US 100000
 #define SCAN_PAUSE 100 /* times as long as the last scan for outsiders took */
+#define RANK_SCAN_PAUSE 1000
 #define MAX_NAMED 8
 #define WRITER_NAME "cali-bpf-writer" /* of a command that profiles itself too */
 #define MAX_TRANSLATIONS 65536
@@ -284,8 +285,8 @@ static void scan_for_outsiders(InProcess *self)
             look_at_stranger(self, status);
     }
     g_hash_table_foreach_remove(self->outsiders, count_if_gone, self);
-    self->next_scan_us =
-        g_get_monotonic_time() + MAX(POLL_US, SCAN_PAUSE * (cpu_time_us() - used_us));
+    const gint64 pause = self->base.options.is_rank ? RANK_SCAN_PAUSE : SCAN_PAUSE;
+    self->next_scan_us = g_get_monotonic_time() + MAX(POLL_US, pause * (cpu_time_us() - used_us));
 }
 
 /* ---- Threads and processes that have gone ---- */
