@@ -34,6 +34,8 @@
 #define POLL_US 100000
 #define SCAN_PAUSE 100 /* times as long as the last scan for outsiders took */
 #define RANK_SCAN_PAUSE 1000
+#define QUICK_SCANS 8 /* at the start; one more follows whenever an outsider has been seen once */
+#define QUICK_SCAN_PAUSE 10
 #define MAX_NAMED 8
 #define WRITER_NAME "cali-bpf-writer" /* of a command that profiles itself too */
 #define MAX_TRANSLATIONS 65536
@@ -81,6 +83,7 @@ typedef struct {
     GHashTable *joined;       /* pids that have connected, or are in the tables */
     GHashTable *outsiders;    /* pid -> Outsider */
     gint64 polled_us, next_scan_us, received_us;
+    guint quick_scans;
 } InProcess;
 
 /* ---- PID namespaces ---- */
@@ -238,9 +241,12 @@ static void look_at_stranger(InProcess *self, const CbProcessStatus *status)
     const Outsider *known = g_hash_table_lookup(self->outsiders, GINT_TO_POINTER(status->pid));
     const Outsider outsider = {*status, known ? known->sightings + 1 : 1, TRUE,
                                has_marks(self, target)};
-    if (outsider.is_marked || self->base.options.every_thread)
-        g_hash_table_insert(self->outsiders, GINT_TO_POINTER(status->pid),
-                            g_memdup2(&outsider, sizeof outsider));
+    if (!outsider.is_marked && !self->base.options.every_thread)
+        return;
+    g_hash_table_insert(self->outsiders, GINT_TO_POINTER(status->pid),
+                        g_memdup2(&outsider, sizeof outsider));
+    if (!known)
+        self->quick_scans = MAX(self->quick_scans, 1);
 }
 
 static gboolean count_if_gone(gpointer pid, gpointer value, gpointer data)
@@ -285,7 +291,10 @@ static void scan_for_outsiders(InProcess *self)
             look_at_stranger(self, status);
     }
     g_hash_table_foreach_remove(self->outsiders, count_if_gone, self);
-    const gint64 pause = self->base.options.is_rank ? RANK_SCAN_PAUSE : SCAN_PAUSE;
+    const gint64 pause = self->quick_scans            ? QUICK_SCAN_PAUSE
+                         : self->base.options.is_rank ? RANK_SCAN_PAUSE
+                                                      : SCAN_PAUSE;
+    self->quick_scans -= self->quick_scans > 0;
     self->next_scan_us = g_get_monotonic_time() + MAX(POLL_US, pause * (cpu_time_us() - used_us));
 }
 
@@ -451,6 +460,7 @@ static gboolean start(CbRecorder *base, GError **error)
         return FALSE;
     self->endings = cb_endings_new(base->reader.metadata);
     self->next_scan_us = g_get_monotonic_time() + POLL_US;
+    self->quick_scans = QUICK_SCANS;
     self->handshake = cb_handshake_new(options, FALSE, error);
     return self->handshake != NULL;
 }
