@@ -483,6 +483,8 @@ INLINE gboolean fold_usual_case(const struct thread *record, struct thread_state
     if (__builtin_expect(is_usual, 1) && !fold_up_to(record, thread, written, NO_LIMIT_NS))
         return FALSE;
     __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
+    if (__builtin_expect(is_usual && cb_here.slow, 0)) /* or its faults would go to the new top */
+        cb_pass_overhead(record, state);
     if (__builtin_expect(!is_usual || cb_here.slow, 0))
         return FALSE;
     unlock_state(state);
