@@ -129,7 +129,11 @@ DEFINE_TEST(doctor)
     expect_match(table, "BTF");
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++)
         expect_match(table, features[i]);
-    expect_match(table, "run-queue time.*\\byes$");
+    const gint64 paranoia =
+        g_ascii_strtoll(read_file("/proc/sys/kernel/perf_event_paranoid", NULL), NULL, 10);
+    expect_match(table, paranoia <= 2
+                            ? "run-queue time.*\\byes$"
+                            : "run-queue time.*\\bno: kernel.perf_event_paranoid is [3-9]");
 
     set_variable("CALI_BPF_WITHOUT", "uprobe-multi,cycle-counter");
     table = output_of("cali-bpf doctor");
