@@ -5,9 +5,14 @@
 #define PROFILE "runtime-profile(output=out.cali,use.mpi=false,profile.mpi)"
 #define BOTH_COLLECTORS(test) CASE(test, "bpf"), CASE(test, "in-process")
 
+static const char *dormant_by(const char *command)
+{
+    return g_strdelimit(text_of("env %s", output_of("%s env --with mpi", command)), "\n", ' ');
+}
+
 static const char *dormant(void)
 {
-    return g_strdelimit(text_of("env %s", output_of("cali-bpf env --with mpi")), "\n", ' ');
+    return dormant_by("cali-bpf");
 }
 
 /* The steps `reduce` and `barriers`, and nothing else. */
@@ -201,11 +206,14 @@ DEFINE_TEST(attach_sees_a_dormant_job)
     if (strcmp(*state, "caller.mpich") == 0)
         need_program("mpirun.mpich");
     bring(*state);
+    /* With copies of the adapters. If another test's recorder probed them, the program would have a
+     * start-up window, in which it follows the first receive too. */
+    install_for_other_user();
     Child *program = spawn(NULL,
                            "%s UCX_TLS=self ./%s init prepare receive pause "
                            "send wait receive start wait receive pause "
                            "send wait send-nowhere pause wait reduce pause finalize",
-                           dormant(), (char *)*state);
+                           dormant_by("bin/cali-bpf"), (char *)*state);
     await_text(program, &program->out, "paused");
     const char *snapshot = output_of("cali-bpf snapshot -p %d", program->pid);
     CHECK(!strstr(snapshot, "cali-bpf.mpi"), "the adapter's own attribute shows: %s", snapshot);
