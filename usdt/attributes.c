@@ -1,5 +1,6 @@
 /* Attributes. A nested one's values are frames of the thread's stack; the others' are in values.c.
  */
+#include "usdt/metadata.h"
 #include "usdt/ring.h"
 #include "usdt/sanitizers.h"
 #include "usdt/state.h"
@@ -14,26 +15,66 @@
 
 /* ---- Making and finding them ---- */
 
-/* The macros' attributes, by the kind of their frames. */
-static const char *const built_in[] = {
-    [CALI_ABI_REGION] = "region",
-    [CALI_ABI_PHASE] = "phase",
-    [CALI_ABI_COMM_REGION] = "comm.region",
-    [CALI_ABI_LOOP] = "loop",
+/* What exists in Caliper from the start. Here each is made when it is first asked for, by its name
+ * or by a second id, which is known beforehand. */
+enum {
+    REGION = CALI_ABI_REGION, /* the macros', by the kind of their frames */
+    PHASE = CALI_ABI_PHASE,
+    COMM_REGION = CALI_ABI_COMM_REGION,
+    LOOP = CALI_ABI_LOOP,
+    AGGREGATABLE,
+    SYMBOL_ADDRESS,
+    MEMORY_ADDRESS,
+    ITERATION,
+    SUBSCRIPTION_EVENT,
+    ALIAS,
+    UNIT,
+    N_PREDEFINED
 };
+
+static const struct {
+    const char *name;
+    cali_attr_type type;
+    int properties;
+} predefined[N_PREDEFINED] = {
+    [REGION] = {"region", CALI_TYPE_STRING, CALI_ATTR_NESTED},
+    [PHASE] = {"phase", CALI_TYPE_STRING, CALI_ATTR_NESTED | CALI_ATTR_LEVEL_4},
+    [COMM_REGION] = {"comm.region", CALI_TYPE_STRING, CALI_ATTR_NESTED | CALI_ATTR_LEVEL_1},
+    [LOOP] = {"loop", CALI_TYPE_STRING, CALI_ATTR_NESTED},
+    [AGGREGATABLE] = {"class.aggregatable", CALI_TYPE_BOOL, CALI_ATTR_SKIP_EVENTS},
+    [SYMBOL_ADDRESS] = {"class.symboladdress", CALI_TYPE_BOOL, CALI_ATTR_SKIP_EVENTS},
+    [MEMORY_ADDRESS] = {"class.memoryaddress", CALI_TYPE_BOOL, CALI_ATTR_SKIP_EVENTS},
+    [ITERATION] = {"class.iteration", CALI_TYPE_BOOL, CALI_ATTR_SKIP_EVENTS},
+    [SUBSCRIPTION_EVENT] = {"subscription_event", CALI_TYPE_BOOL, CALI_ATTR_SKIP_EVENTS},
+    [ALIAS] = {"attribute.alias", CALI_TYPE_STRING, CALI_ATTR_SKIP_EVENTS},
+    [UNIT] = {"attribute.unit", CALI_TYPE_STRING, CALI_ATTR_SKIP_EVENTS},
+};
+
+#define SECOND_IDS 0x10000
+
+cali_id_t cali_region_attr_id = SECOND_IDS + REGION;
+cali_id_t cali_annotation_attr_id = SECOND_IDS + REGION;
+cali_id_t cali_phase_attr_id = SECOND_IDS + PHASE;
+cali_id_t cali_loop_attr_id = SECOND_IDS + LOOP;
+cali_id_t cali_class_aggregatable_attr_id = SECOND_IDS + AGGREGATABLE;
+cali_id_t cali_class_symboladdress_attr_id = SECOND_IDS + SYMBOL_ADDRESS;
+cali_id_t cali_class_memoryaddress_attr_id = SECOND_IDS + MEMORY_ADDRESS;
+cali_id_t cali_class_iteration_attr_id = SECOND_IDS + ITERATION;
 
 /* The kind of frame that an attribute of this name has, if it is nested at all. */
 static unsigned frame_kind_of(const char *name)
 {
-    for (unsigned kind = 0; kind < sizeof built_in / sizeof built_in[0]; kind++)
-        if (strcmp(name, built_in[kind]) == 0)
+    for (unsigned kind = 0; kind <= CALI_ABI_LOOP; kind++)
+        if (strcmp(name, predefined[kind].name) == 0)
             return kind;
     return strncmp(name, ITERATION_PREFIX, PREFIX_LENGTH) == 0 ? CALI_ABI_ITERATION
                                                                : CALI_ABI_NESTED;
 }
 
-static struct name *attribute_of(const struct thread *thread, cali_id_t id)
+struct name *cali_usdt_attribute(const struct thread *thread, cali_id_t id)
 {
+    if (id - SECOND_IDS < N_PREDEFINED)
+        id = cali_find_attribute(predefined[id - SECOND_IDS].name);
     return thread && id < MAX_ATTRIBUTES
                ? __atomic_load_n(&thread->process->attributes[id], __ATOMIC_ACQUIRE)
                : NULL;
@@ -44,10 +85,25 @@ static uint32_t with_scope(const struct process *process, uint32_t properties)
     if (!(properties & CALI_ATTR_SCOPE_MASK) && has_process_scope(process))
         properties |= CALI_ATTR_SCOPE_PROCESS;
     if (properties & CALI_ATTR_GLOBAL) /* its value is the whole run's, and no part of a path */
-        return (properties & ~(CALI_ATTR_SCOPE_MASK | CALI_ATTR_NESTED)) | CALI_ATTR_SCOPE_PROCESS;
+        return (properties & ~(CALI_ATTR_SCOPE_MASK | CALI_ATTR_NESTED)) | CALI_ATTR_SCOPE_PROCESS |
+               CALI_ATTR_UNALIGNED;
     return (properties & CALI_ATTR_SCOPE_MASK) == CALI_ATTR_SCOPE_PROCESS
                ? properties
                : (properties & ~CALI_ATTR_SCOPE_MASK) | CALI_ATTR_SCOPE_THREAD;
+}
+
+/* Gives the attribute the metadata that was planned for it, if any. */
+static void add_metadata(struct process *process, const char *name, struct cali_abi_name *like)
+{
+    const struct name *planned = cali_usdt_look_up(process, PLANNED_ATTRIBUTE, name);
+    const struct name *text =
+        planned ? __atomic_load_n(&planned->metadata, __ATOMIC_ACQUIRE) : NULL;
+    struct metadatum entry;
+    if (!text)
+        return;
+    like->attribute = address_of(text);
+    if (find_metadatum(text->text, predefined[AGGREGATABLE].name, &entry) && entry.bits)
+        like->properties |= CALI_ATTR_AGGREGATABLE;
 }
 
 cali_id_t cali_create_attribute(const char *name, cali_attr_type type, int properties)
@@ -59,18 +115,25 @@ cali_id_t cali_create_attribute(const char *name, cali_attr_type type, int prope
     if (attribute)
         return attribute->abi.id;
 
-    const unsigned kind = frame_kind_of(name);
-    if (kind != CALI_ABI_NESTED) {
-        type = kind == CALI_ABI_ITERATION ? CALI_TYPE_INT : CALI_TYPE_STRING;
-        properties = kind == CALI_ABI_ITERATION ? CALI_ATTR_ASVALUE : CALI_ATTR_NESTED;
+    for (int i = 0; i < N_PREDEFINED; i++)
+        if (strcmp(name, predefined[i].name) == 0) {
+            type = predefined[i].type;
+            properties = predefined[i].properties;
+        }
+    if (frame_kind_of(name) == CALI_ABI_ITERATION) {
+        type = CALI_TYPE_INT;
+        properties = CALI_ATTR_ASVALUE;
     }
-    if (type < CALI_TYPE_INT || type > CALI_TYPE_BOOL)
+    if (type <= CALI_TYPE_INV || type > CALI_MAXTYPE)
         return CALI_INV_ID;
-    const struct cali_abi_name like = {.kind = CALI_ABI_ATTRIBUTE,
-                                       .type = (uint16_t)type,
-                                       .properties =
-                                           with_scope(thread->process, (uint32_t)properties)};
+    struct cali_abi_name like = {.kind = CALI_ABI_ATTRIBUTE,
+                                 .type = (uint16_t)type,
+                                 .properties = with_scope(thread->process, (uint32_t)properties)};
+    add_metadata(thread->process, name, &like);
     attribute = cali_usdt_intern_like(thread, &like, name, strlen(name));
+    /* For a trace: BPF follows one reference, which from a region leads only to its attribute. */
+    if (attribute->abi.attribute && attribute->abi.properties & CALI_ATTR_NESTED)
+        cali_usdt_mark(thread, CALI_ABI_OP_SHOW, 0, address_of(attribute), 0);
     return attribute->abi.kind == CALI_ABI_ATTRIBUTE ? attribute->abi.id : CALI_INV_ID;
 }
 
@@ -95,35 +158,63 @@ cali_id_t cali_usdt_attribute_of_frame(const struct name *name)
         return name_at(name->abi.attribute)->abi.id;
     if (name->abi.kind == CALI_ABI_ITERATION)
         return cali_make_loop_iteration_attribute(name->text);
-    return name->abi.kind <= CALI_ABI_LOOP ? cali_find_attribute(built_in[name->abi.kind])
+    return name->abi.kind <= CALI_ABI_LOOP ? cali_find_attribute(predefined[name->abi.kind].name)
                                            : CALI_INV_ID;
 }
 
 const char *cali_attribute_name(cali_id_t id)
 {
-    const struct name *attribute = attribute_of(cali_usdt_thread(), id);
+    const struct name *attribute = cali_usdt_attribute(cali_usdt_thread(), id);
     return attribute ? attribute->text : NULL;
 }
 
 cali_attr_type cali_attribute_type(cali_id_t id)
 {
-    const struct name *attribute = attribute_of(cali_usdt_thread(), id);
+    const struct name *attribute = cali_usdt_attribute(cali_usdt_thread(), id);
     return attribute ? (cali_attr_type)attribute->abi.type : CALI_TYPE_INV;
 }
 
 int cali_attribute_properties(cali_id_t id)
 {
-    const struct name *attribute = attribute_of(cali_usdt_thread(), id);
+    const struct name *attribute = cali_usdt_attribute(cali_usdt_thread(), id);
     return attribute ? (int)attribute->abi.properties : CALI_ATTR_DEFAULT;
 }
 
 /* ---- Values ---- */
+
+#define MAX_USER_DATA (CALI_ABI_MAX_NAME / 3)
+
+/* Recorders get the bytes as Caliper prints them. */
+static __attribute__((noinline)) struct name *
+intern_user_data(struct thread *thread, const struct cali_abi_name *like, cali_variant_t data)
+{
+    const unsigned char *bytes = data.value.unmanaged_const_ptr;
+    const size_t size = cali_variant_get_size(data);
+    char text[3 * MAX_USER_DATA], *end = text;
+    for (size_t i = 0; i < size; i++) {
+        if (i == 0 || bytes[i] > 15)
+            *end++ = "0123456789abcdef"[bytes[i] >> 4];
+        *end++ = "0123456789abcdef"[bytes[i] & 15];
+        *end++ = ':';
+    }
+    mark_initialized(text, sizeof text);
+    struct name *name = cali_usdt_intern_like(thread, like, text, (size_t)(end - text));
+    struct name *copy = cali_usdt_intern_like(thread, &(struct cali_abi_name){.kind = USER_DATA},
+                                              (const char *)bytes, size);
+    if (name->abi.kind == like->kind)
+        __atomic_store_n(&name->bytes, copy, __ATOMIC_RELEASE);
+    return name;
+}
 
 static struct name *intern_text(struct thread *thread, unsigned kind, const struct name *attribute,
                                 cali_variant_t text)
 {
     const struct cali_abi_name like = {
         .kind = (uint16_t)kind, .attribute = kind == CALI_ABI_NESTED ? address_of(attribute) : 0};
+    if (cali_variant_get_type(text) == CALI_TYPE_USR)
+        return intern_user_data(thread, &like, text);
+    if (cali_variant_get_type(text) == CALI_TYPE_TYPE)
+        text = cali_make_variant_from_string(cali_type2string(cali_variant_to_type(text, NULL)));
     const char *bytes = text.value.unmanaged_const_ptr;
     return cali_usdt_intern_like(thread, &like, bytes, strnlen(bytes, cali_variant_get_size(text)));
 }
@@ -135,7 +226,14 @@ static bool convert(const struct name *attribute, cali_variant_t value, uint64_t
     *bits = 0;
     switch (attribute->abi.type) {
     case CALI_TYPE_STRING:
-        return cali_variant_get_type(value) == CALI_TYPE_STRING;
+    case CALI_TYPE_TYPE:
+        return cali_variant_get_type(value) == attribute->abi.type;
+    case CALI_TYPE_USR:
+        return cali_variant_get_type(value) == CALI_TYPE_USR &&
+               cali_variant_get_size(value) <= MAX_USER_DATA;
+    case CALI_TYPE_PTR:
+        *bits = value.value.v_uint;
+        return cali_variant_get_type(value) == CALI_TYPE_PTR;
     case CALI_TYPE_INT:
         *bits = (uint64_t)cali_variant_to_int64(value, &fits);
         return fits;
@@ -151,13 +249,12 @@ static bool convert(const struct name *attribute, cali_variant_t value, uint64_t
     }
 }
 
-/* The same, with a string as the address of its copy. */
-static bool to_bits(struct thread *thread, const struct name *attribute, cali_variant_t value,
-                    uint64_t *bits)
+bool cali_usdt_to_bits(struct thread *thread, const struct name *attribute, cali_variant_t value,
+                       uint64_t *bits)
 {
     if (!convert(attribute, value, bits))
         return false;
-    if (attribute->abi.type == CALI_TYPE_STRING)
+    if (is_text_type(attribute->abi.type))
         *bits = address_of(intern_text(thread, CALI_ABI_STRING, attribute, value));
     return true;
 }
@@ -166,7 +263,13 @@ cali_variant_t cali_usdt_from_bits(const struct name *attribute, uint64_t bits)
 {
     if (attribute->abi.type == CALI_TYPE_STRING)
         return cali_make_variant_from_string(name_at(bits)->text);
-    return (cali_variant_t){attribute->abi.type, {bits}};
+    if (attribute->abi.type == CALI_TYPE_TYPE)
+        return cali_make_variant_from_type(cali_string2type(name_at(bits)->text));
+    if (attribute->abi.type != CALI_TYPE_USR)
+        return (cali_variant_t){attribute->abi.type, {bits}};
+    const struct name *copy = __atomic_load_n(&name_at(bits)->bytes, __ATOMIC_ACQUIRE);
+    return copy ? cali_make_variant(CALI_TYPE_USR, copy->text, copy->abi.length)
+                : cali_make_empty_variant();
 }
 
 /* ---- Those on the stack ---- */
@@ -250,7 +353,8 @@ static bool end_elsewhere(const struct thread *thread, struct name *attribute)
 
 bool cali_usdt_end_elsewhere(struct thread *thread, uint64_t name)
 {
-    struct name *attribute = attribute_of(thread, cali_usdt_attribute_of_frame(name_at(name)));
+    struct name *attribute =
+        cali_usdt_attribute(thread, cali_usdt_attribute_of_frame(name_at(name)));
     struct thread *holder =
         attribute && !innermost_frame(thread, attribute) ? holder_of(thread, attribute) : NULL;
     const struct cali_abi_frame *frame = holder ? innermost_frame(holder, attribute) : NULL;
@@ -284,7 +388,7 @@ static uint64_t frame_name(struct thread *thread, struct name *attribute, cali_v
     const unsigned type = attribute->abi.type;
     if (kind == CALI_ABI_ITERATION)
         return iteration_name(thread, attribute);
-    if (type == CALI_TYPE_STRING)
+    if (is_text_type(type))
         return address_of(intern_text(thread, kind, attribute, value));
 
     char text[32];
@@ -356,11 +460,12 @@ static void drop_value(struct thread *thread, enum cali_abi_op op, const struct 
 void cali_usdt_update(enum cali_abi_op op, cali_id_t id, cali_variant_t value)
 {
     struct thread *thread = cali_usdt_thread();
-    struct name *attribute = attribute_of(thread, id);
+    struct name *attribute = cali_usdt_attribute(thread, id);
     uint64_t bits = 0;
     if (attribute && is_on_stack(attribute))
         update_stack(thread, op, attribute, value);
-    else if (attribute && (op == CALI_ABI_OP_POP || to_bits(thread, attribute, value, &bits)))
+    else if (attribute &&
+             (op == CALI_ABI_OP_POP || cali_usdt_to_bits(thread, attribute, value, &bits)))
         cali_usdt_change_value(thread, op, attribute, bits);
     else if (thread)
         drop_value(thread, op, attribute);
@@ -369,13 +474,13 @@ void cali_usdt_update(enum cali_abi_op op, cali_id_t id, cali_variant_t value)
 cali_variant_t cali_get(cali_id_t id)
 {
     struct thread *thread = cali_usdt_thread();
-    struct name *attribute = attribute_of(thread, id);
+    struct name *attribute = cali_usdt_attribute(thread, id);
     uint64_t bits;
     if (attribute && is_on_stack(attribute)) {
         const struct cali_abi_frame *frame = innermost_frame(thread, attribute);
         struct thread *holder = frame ? NULL : holder_of(thread, attribute);
         if (frame || (holder && (frame = innermost_frame(holder, attribute))))
-            return cali_usdt_from_bits(attribute, attribute->abi.type == CALI_TYPE_STRING
+            return cali_usdt_from_bits(attribute, is_text_type(attribute->abi.type)
                                                       ? frame->name
                                                       : (uint64_t)frame->iteration);
     } else if (attribute && cali_usdt_get_value(thread, attribute, &bits)) {
@@ -403,9 +508,9 @@ void cali_push_snapshot(int scope, int count, const cali_id_t ids[], const cali_
     if (!thread)
         return;
     for (int i = 0; i < count; i++) {
-        const struct name *attribute = attribute_of(thread, ids[i]);
+        const struct name *attribute = cali_usdt_attribute(thread, ids[i]);
         uint64_t bits;
-        if (attribute && to_bits(thread, attribute, values[i], &bits))
+        if (attribute && cali_usdt_to_bits(thread, attribute, values[i], &bits))
             cali_usdt_mark(thread, CALI_ABI_OP_TRIGGER, cali_usdt_value_flags(attribute),
                            address_of(attribute), bits);
         else

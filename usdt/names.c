@@ -53,7 +53,8 @@ static inline struct name *find(struct process *process, const struct key *key, 
     *link = &process->names[bits >> (64 - NAME_ROOT_BITS)];
     for (struct name *name; (name = __atomic_load_n(*link, __ATOMIC_ACQUIRE)); bits >>= 2) {
         if (name->abi.hash == key->hash && name->abi.kind == key->kind &&
-            name->abi.attribute == key->attribute && name->abi.length == stored_length(key) &&
+            (name->abi.attribute == key->attribute || key->kind == CALI_ABI_ATTRIBUTE) &&
+            name->abi.length == stored_length(key) &&
             memcmp(name->text, key->text, kept_length(key)) == 0)
             return name;
         *link = &name->branches[bits & 3];
@@ -167,9 +168,10 @@ struct name *cali_usdt_intern(struct thread *thread, unsigned kind, const char *
 struct name *cali_usdt_intern_like(struct thread *thread, const struct cali_abi_name *like,
                                    const char *text, size_t length)
 {
-    struct key key = key_of(like->kind, like->attribute, text, length);
+    const bool is_attribute = like->kind == CALI_ABI_ATTRIBUTE;
+    struct key key = key_of(like->kind, is_attribute ? 0 : like->attribute, text, length);
     key.like = like;
-    return intern(thread, &key, like->kind == CALI_ABI_ATTRIBUTE);
+    return intern(thread, &key, is_attribute);
 }
 
 struct name *cali_usdt_look_up(struct process *process, unsigned kind, const char *text)

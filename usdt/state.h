@@ -50,10 +50,20 @@
 #define MAX_ATTRIBUTES 1024
 #define MARKS_BETWEEN_TRAPS (CALI_ABI_RING_SIZE / 2) /* so one that is missed loses nothing */
 
+/* Kinds of names that no recorder sees. */
+enum {
+    PLANNED_ATTRIBUTE = 0x100, /* one that has metadata, and may be made later */
+    USER_DATA
+};
+
 /* A node of a trie on the hash's bits. */
 struct name {
     struct name *branches[4];
-    struct name *iteration; /* of a loop or its iteration attribute: the iterations' name */
+    union {
+        struct name *iteration; /* of a loop or its iteration attribute: the iterations' name */
+        struct name *metadata;  /* of a PLANNED_ATTRIBUTE */
+        struct name *bytes;     /* of the text that stands for user data: its USER_DATA */
+    };
     struct cali_abi_name abi;
     char text[8]; /* as long as it needs to be */
 };
@@ -350,6 +360,11 @@ void cali_usdt_watch_teams(void);
 /* attributes.c. `op` is CALI_ABI_OP_PUSH, _SET or _POP. The last needs no value. */
 void cali_usdt_update(enum cali_abi_op op, cali_id_t id, cali_variant_t value);
 
+/* NULL for an id that is no attribute's. `thread` may be NULL. */
+struct name *cali_usdt_attribute(const struct thread *thread, cali_id_t id);
+/* False if the value is not one of the attribute's. */
+bool cali_usdt_to_bits(struct thread *thread, const struct name *attribute, cali_variant_t value,
+                       uint64_t *bits);
 /* CALI_INV_ID for a frame that a limit left nameless. */
 cali_id_t cali_usdt_attribute_of_frame(const struct name *name);
 /* A string's bits are the address of its name. */

@@ -1,5 +1,6 @@
 /* The values of attributes that are not nested: one list for each thread, and one for the process.
  */
+#include "usdt/metadata.h"
 #include "usdt/state.h"
 
 #include <caliper/cali.h>
@@ -17,9 +18,9 @@ uint64_t cali_usdt_value_flags(const struct name *attribute)
     const struct cali_abi_name *abi = &attribute->abi;
     uint64_t flags = abi->type == CALI_TYPE_INT      ? CALI_ABI_VALUE_SIGNED
                      : abi->type == CALI_TYPE_DOUBLE ? CALI_ABI_VALUE_DOUBLE
-                     : abi->type == CALI_TYPE_STRING ? CALI_ABI_VALUE_STRING
+                     : is_text_type(abi->type)       ? CALI_ABI_VALUE_STRING
                                                      : CALI_ABI_VALUE_UNSIGNED;
-    if (abi->properties & CALI_ATTR_AGGREGATABLE && abi->type != CALI_TYPE_STRING)
+    if (abi->properties & CALI_ATTR_AGGREGATABLE && !is_text_type(abi->type))
         flags |= CALI_ABI_VALUE_AGGREGATABLE;
     if (abi->properties & CALI_ATTR_GLOBAL)
         flags |= CALI_ABI_VALUE_GLOBAL;

@@ -45,7 +45,7 @@ enum cali_abi_kind {
 
 struct cali_abi_name {  /* the text follows, with a NUL */
     uint64_t hash;      /* usdt/hash.h */
-    uint64_t attribute; /* of CALI_ABI_NESTED: the attribute's name */
+    uint64_t attribute; /* of CALI_ABI_NESTED: the attribute; of that: 0, or usdt/metadata.h */
     uint32_t muted;     /* the marks are skipped while this equals the process's mute_token */
     uint16_t kind;
     uint16_t length;

@@ -16,6 +16,7 @@ extern "C++" {
 #include <map> /* programs rely on getting it from here */
 #include <memory>
 #include <utility>
+#include <vector>
 
 namespace cali
 {
@@ -136,6 +137,19 @@ class CALI_CLASS_ Annotation
     Annotation(const char *name, int properties = CALI_ATTR_DEFAULT)
         : name_(name ? name : "(null)"), properties_(properties), id_(CALI_INV_ID)
     {
+    }
+    typedef std::map<const char *, Variant> MetadataListType;
+    Annotation(const char *name, const MetadataListType &metadata,
+               int properties = CALI_ATTR_DEFAULT)
+        : Annotation(name, properties)
+    {
+        std::vector<cali_id_t> ids;
+        std::vector<cali_variant_t> values;
+        for (const auto &entry : metadata) {
+            ids.push_back(cali_create_attribute(entry.first, entry.second.type(), 0));
+            values.push_back(entry.second.c_variant());
+        }
+        cali_bpf_describe_attribute(name, static_cast<int>(ids.size()), ids.data(), values.data());
     }
     Annotation(const Annotation &other)
         : name_(other.name_), properties_(other.properties_), id_(other.id_.load())

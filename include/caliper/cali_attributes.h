@@ -17,6 +17,15 @@
 /* `properties` are cali_attr_properties. If the name exists, that attribute is given as it is.
  * "region", "phase", "comm.region", "loop" and "iteration#LOOP" are those of the macros. */
 CALI_API_(cali_id_t, cali_create_attribute(const char *name, cali_attr_type type, int properties), CALI_INV_ID)
+/* The same, described by values of other attributes, such as "attribute.unit". With their names,
+ * they may take about 4,000 bytes. "class.aggregatable" is as CALI_ATTR_AGGREGATABLE. */
+CALI_API_(cali_id_t, cali_create_attribute_with_metadata(const char *name, cali_attr_type type, int properties, int count, const cali_id_t ids[], const cali_variant_t values[]), CALI_INV_ID)
+/* Gives such metadata to an attribute that has yet to be made. */
+CALI_API_(void, cali_bpf_describe_attribute(const char *name, int count, const cali_id_t ids[], const cali_variant_t values[]), )
+/* The value of `describing` in the metadata of `id`, or an empty variant. */
+CALI_API_(cali_variant_t, cali_bpf_attribute_metadata(cali_id_t id, cali_id_t describing), cali_make_empty_variant())
+/* The ids of all attributes are below this. */
+CALI_API_(cali_id_t, cali_bpf_attribute_count(void), 0)
 CALI_API_(cali_id_t, cali_make_loop_iteration_attribute(const char *loop), CALI_INV_ID)
 CALI_API_(cali_id_t, cali_find_attribute(const char *name), CALI_INV_ID)
 CALI_API_(const char *, cali_attribute_name(cali_id_t id), NULL)
@@ -70,6 +79,16 @@ CALI_API_(const char *, cali_get_current_region_or(const char *otherwise), other
 /* An event with `count` values of its own. A trace gets a record of it, with the whole context
  * whatever `scope` says, and the values of aggregatable attributes are summed. */
 CALI_API_(void, cali_push_snapshot(int scope, int count, const cali_id_t ids[], const cali_variant_t values[]), )
+
+/* Every call takes these for the attributes that they name, but cali_find_attribute gives others. */
+#ifndef CALI_DISABLE
+extern __attribute__((visibility("default"))) cali_id_t cali_region_attr_id, cali_annotation_attr_id,
+    cali_phase_attr_id, cali_loop_attr_id, cali_class_aggregatable_attr_id,
+    cali_class_symboladdress_attr_id, cali_class_memoryaddress_attr_id, cali_class_iteration_attr_id;
+#else
+#define cali_annotation_attr_id CALI_INV_ID
+#define cali_loop_attr_id CALI_INV_ID
+#endif
 
 #include "../cali-bpf/api_end.h"
 // clang-format on

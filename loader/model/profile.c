@@ -1,6 +1,7 @@
 #include "loader/model/profile.h"
 
 #include "loader/base/keys.h"
+#include "loader/model/declarations.h"
 
 #include <string.h>
 
@@ -15,6 +16,7 @@ struct CbProfile {
     GHashTable *meta;
     GHashTable *groups; /* owns them */
     GHashTable *globals;
+    GHashTable *declarations; /* by name; owns them */
     GHashTable *frames;
     GHashTable *samples;
     GHashTable *spreads;
@@ -140,6 +142,12 @@ static void free_row(gpointer data)
     g_free(row);
 }
 
+static void free_declaration(gpointer declaration)
+{
+    g_free((gpointer)((CbDeclaration *)declaration)->metadata);
+    g_free(declaration);
+}
+
 CbProfile *cb_profile_new(void)
 {
     CbProfile *profile = g_new0(CbProfile, 1);
@@ -163,6 +171,7 @@ CbProfile *cb_profile_new(void)
     profile->meta = g_hash_table_new(g_str_hash, g_str_equal);
     profile->groups = g_hash_table_new_full(hash_group, equal_groups, g_free, NULL);
     profile->globals = g_hash_table_new(g_str_hash, g_str_equal);
+    profile->declarations = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_declaration);
     profile->frames = g_hash_table_new(hash_frame, equal_frames);
     profile->samples = g_hash_table_new(hash_sample, equal_samples);
     profile->spreads = g_hash_table_new(hash_spread, equal_spreads);
@@ -185,6 +194,7 @@ void cb_profile_free(CbProfile *profile)
     g_hash_table_unref(profile->meta);
     g_hash_table_unref(profile->groups);
     g_hash_table_unref(profile->globals);
+    g_hash_table_unref(profile->declarations);
     g_ptr_array_unref(profile->contents.globals);
     g_ptr_array_unref(profile->contents.paths);
     g_ptr_array_unref(profile->contents.processes);
@@ -324,6 +334,45 @@ void cb_profile_set_global(CbProfile *profile, const char *attribute, CbType typ
     else
         g_hash_table_insert(profile->globals, name,
                             append_copy(profile->contents.globals, &global, sizeof global));
+}
+
+const CbDeclaration *cb_profile_declaration(const CbProfile *profile, const char *name)
+{
+    return g_hash_table_lookup(profile->declarations, name);
+}
+
+const CbDeclaration *cb_profile_declare(CbProfile *profile, const CbDeclaration *like)
+{
+    char *name = intern(profile, like->name);
+    CbDeclaration *own = g_hash_table_lookup(profile->declarations, name);
+    if (!own) {
+        own = g_new(CbDeclaration, 1);
+        *own = (CbDeclaration){name, like->type, like->properties, 0, NULL};
+        g_hash_table_insert(profile->declarations, name, own);
+    }
+    if (own->n_metadata)
+        return own;
+    CbMetadata *metadata = g_new(CbMetadata, like->n_metadata);
+    for (size_t i = 0; i < like->n_metadata; i++) {
+        const CbMetadata *entry = &like->metadata[i];
+        metadata[i] =
+            (CbMetadata){intern(profile, entry->attribute), entry->type, entry->properties,
+                         intern_value(profile, entry->type, entry->value)};
+    }
+    own->metadata = metadata;
+    own->n_metadata = like->n_metadata;
+    return own;
+}
+
+static void copy_declaration(gpointer name, gpointer declaration, gpointer into)
+{
+    (void)name;
+    cb_profile_declare(into, declaration);
+}
+
+void cb_profile_append_declarations(CbProfile *into, const CbProfile *from)
+{
+    g_hash_table_foreach(from->declarations, copy_declaration, into);
 }
 
 GPtrArray *cb_path_levels(const CbPath *path)
@@ -556,6 +605,7 @@ void cb_profile_append_summary(CbProfile *into, const CbProfile *from)
         if (!cb_profile_global(into, global->attribute))
             cb_profile_set_global(into, global->attribute, global->type, global->value);
     }
+    cb_profile_append_declarations(into, from);
 }
 
 /* ---- The main program ---- */

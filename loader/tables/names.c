@@ -2,22 +2,35 @@
 
 #include "loader/base/target.h"
 #include "usdt/hash.h"
+#include "usdt/metadata.h"
 
-#include <caliper/common/cali_types.h>
 #include <string.h>
 
 #define ITERATION_PREFIX "iteration#"
+
+/* User data and types come as text. */
+static CbType type_of(uint64_t type)
+{
+    return is_text_type(type)      ? CB_TYPE_STRING
+           : type == CALI_TYPE_PTR ? CB_TYPE_ADDR
+                                   : (CbType)(type - CALI_TYPE_INT + CB_TYPE_INT);
+}
+
+static gboolean is_type(uint64_t type)
+{
+    return type > CALI_TYPE_INV && type <= CALI_MAXTYPE;
+}
 
 CbName *cb_name_new(const struct cali_abi_name *header, const char *text)
 {
     const gboolean is_attribute = header->kind == CALI_ABI_ATTRIBUTE;
     if (header->kind >= CALI_ABI_KINDS || memchr(text, 0, header->length) ||
-        (is_attribute && (header->type < CALI_TYPE_INT || header->type > CALI_TYPE_BOOL)))
+        (is_attribute && !is_type(header->type)))
         return NULL;
     CbName *name = g_malloc0(sizeof *name + header->length + 1);
     name->kind = header->kind;
     name->attribute = header->attribute;
-    name->type = is_attribute ? (CbType)(header->type - CALI_TYPE_INT + CB_TYPE_INT) : CB_TYPE_INT;
+    name->type = is_attribute ? type_of(header->type) : CB_TYPE_INT;
     name->properties =
         is_attribute ? header->properties : CB_PROPERTY_AS_VALUE | CB_PROPERTY_THREAD_SCOPE;
     memcpy(name->text, text, header->length);
@@ -32,6 +45,26 @@ CbName *cb_name_read(pid_t tid, uint64_t address)
         !cb_read_memory(tid, text, header.length, address + sizeof header))
         return NULL;
     return cb_name_new(&header, text);
+}
+
+const CbDeclaration *cb_name_declare(const CbName *attribute, const CbName *metadata,
+                                     CbProfile *profile)
+{
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbMetadata));
+    g_autoptr(GStringChunk) texts = g_string_chunk_new(256);
+    const char *at = metadata ? metadata->text : "";
+    for (struct metadatum read; next_metadatum(&at, &read) && is_type(read.type);) {
+        CbMetadata entry = {g_string_chunk_insert_len(texts, read.name, (gssize)read.name_length),
+                            type_of(read.type),
+                            (uint32_t)read.properties,
+                            {.u = read.bits}};
+        if (is_text_type(read.type))
+            entry.value.s = g_string_chunk_insert_len(texts, read.text, (gssize)read.bits);
+        g_array_append_val(entries, entry);
+    }
+    return cb_profile_declare(profile, &(CbDeclaration){attribute->text, attribute->type,
+                                                        attribute->properties, entries->len,
+                                                        (const void *)entries->data});
 }
 
 const char *cb_name_label(const CbName *name)

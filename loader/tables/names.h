@@ -1,14 +1,14 @@
 /* A name of the probe ABI (a region's, a loop's or an attribute's), as the loader keeps it. */
 #pragma once
 
-#include "loader/model/profile.h"
+#include "loader/model/declarations.h"
 #include "loader/tables/options.h"
 
 #include <cali-bpf/abi.h>
 
 typedef struct {
     enum cali_abi_kind kind;
-    uint64_t attribute; /* of CALI_ABI_NESTED: where its attribute's name is */
+    uint64_t attribute; /* of CALI_ABI_NESTED: where its attribute is; of that, its metadata */
     CbType type;        /* of an attribute's values, or of a loop's iteration numbers */
     uint32_t properties;
     char text[];
@@ -17,6 +17,10 @@ typedef struct {
 /* NULL if these cannot be a name's. The caller frees it with g_free. */
 CbName *cb_name_new(const struct cali_abi_name *header, const char *text);
 CbName *cb_name_read(pid_t tid, uint64_t address);
+
+/* `metadata` is the name that the attribute refers to, or NULL. */
+const CbDeclaration *cb_name_declare(const CbName *attribute, const CbName *metadata,
+                                     CbProfile *profile);
 
 /* What to call it: the limits' names have no text of their own. */
 const char *cb_name_label(const CbName *name);

@@ -180,6 +180,7 @@ CbProfile *cb_table_reader_profile(CbTableReader *reader, uint64_t now_ns, gbool
     const struct cb_control *control = reader->tables->control;
     CbProfile *profile = cb_harvest_profile(reader->harvest, now_ns);
     cb_profile_append_summary(profile, reader->metadata);
+    cb_texts_declare(reader->texts, profile);
     cb_profile_set_number(profile, "duration_ns", now_ns - start_ns_of(reader));
     reader->tables->describe(reader->tables, cb_profile_main_process(profile), profile);
     note_build_id(profile);

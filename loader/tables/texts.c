@@ -6,9 +6,11 @@
 #define MAX_DEFINED_BYTES (128 << 20)
 #define RECEIVES_PER_BUFFER 16 /* enough to empty it of names; a trace may never let up */
 #define BYTES_PER_NAME 64      /* beside its text */
+#define MAX_DECLARATIONS 8192  /* a process has at most 1,024, but processes keep coming */
 
 typedef struct {
-    GHashTable *names; /* address -> CbName */
+    GHashTable *names;     /* address -> CbName */
+    GPtrArray *undeclared; /* those of attributes, whose metadata may come after them */
     char *command;
     pid_t reader; /* a thread to read its memory through */
 } ProcessTexts;
@@ -21,12 +23,15 @@ struct CbTexts {
     void *data;
     GHashTable *defined; /* name -> CbName */
     size_t defined_bytes;
+    CbProfile *declared;
+    guint n_declared;
 };
 
 static void free_entry(gpointer data)
 {
     ProcessTexts *entry = data;
     g_hash_table_unref(entry->names);
+    g_ptr_array_unref(entry->undeclared);
     g_free(entry->command);
     g_free(entry);
 }
@@ -37,6 +42,7 @@ static ProcessTexts *entry_of(CbTexts *texts, uint32_t process)
     if (!entry) {
         entry = g_new0(ProcessTexts, 1);
         entry->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        entry->undeclared = g_ptr_array_new();
         entry->reader = (pid_t)texts->tables->processes[process].pid;
         g_hash_table_insert(texts->entries, GUINT_TO_POINTER(process), entry);
     }
@@ -47,6 +53,8 @@ static const CbName *keep(CbTexts *texts, uint32_t process, uint64_t address, Cb
 {
     if (name)
         g_hash_table_insert(entry_of(texts, process)->names, (gpointer)address, name);
+    if (name && name->kind == CALI_ABI_ATTRIBUTE)
+        g_ptr_array_add(entry_of(texts, process)->undeclared, name);
     if (name && texts->on_name)
         texts->on_name(process, address, name, texts->data);
     return name;
@@ -59,16 +67,21 @@ void cb_texts_take(CbTexts *texts, const struct cb_event *event)
     if (event->type == CB_EVENT_COMMAND && !entry->command)
         entry->command = cb_command_line((const char *)(event + 1), event->length);
     /* The kernel read the length twice, and the program may have changed it in between. */
-    if (event->type == CB_EVENT_NAME && sizeof *name + name->length == event->length &&
-        !g_hash_table_contains(entry->names, (gpointer)event->address))
-        keep(texts, event->process, event->address, cb_name_new(name, (const char *)(name + 1)));
+    if (event->type != CB_EVENT_NAME || sizeof *name + name->length != event->length ||
+        g_hash_table_contains(entry->names, (gpointer)event->address))
+        return;
+    keep(texts, event->process, event->address, cb_name_new(name, (const char *)(name + 1)));
+    /* BPF sends a nested attribute without its metadata, so that is read while it can be. */
+    if (name->properties & CB_PROPERTY_NESTED && name->attribute)
+        cb_texts_name(texts, event->process, name->attribute);
 }
 
 CbTexts *cb_texts_new(CbTables *tables)
 {
     CbTexts *texts = g_new(CbTexts, 1);
     *texts = (CbTexts){tables, g_hash_table_new_full(NULL, NULL, NULL, free_entry),
-                       .defined = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                       .defined = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                       .declared = cb_profile_new()};
     return texts;
 }
 
@@ -92,6 +105,7 @@ void cb_texts_free(CbTexts *texts)
 {
     g_hash_table_unref(texts->entries);
     g_hash_table_unref(texts->defined);
+    cb_profile_free(texts->declared);
     g_free(texts);
 }
 
@@ -188,6 +202,33 @@ const CbName *cb_texts_attribute_of(CbTexts *texts, uint32_t process, const CbNa
     return attribute && attribute->kind == CALI_ABI_ATTRIBUTE ? attribute : NULL;
 }
 
+const CbDeclaration *cb_texts_declaration(CbTexts *texts, uint32_t process, const CbName *attribute)
+{
+    if (!attribute || attribute->kind != CALI_ABI_ATTRIBUTE)
+        return NULL;
+    const CbDeclaration *known = cb_profile_declaration(texts->declared, attribute->text);
+    if (known ? known->n_metadata || !attribute->attribute : texts->n_declared == MAX_DECLARATIONS)
+        return known;
+    texts->n_declared += !known;
+    const uint64_t metadata = attribute->attribute;
+    return cb_name_declare(attribute, metadata ? cb_texts_name(texts, process, metadata) : NULL,
+                           texts->declared);
+}
+
+static void declare_new(gpointer process, gpointer entry, gpointer texts)
+{
+    GPtrArray *undeclared = ((ProcessTexts *)entry)->undeclared;
+    for (guint i = 0, n = undeclared->len; i < n; i++)
+        cb_texts_declaration(texts, GPOINTER_TO_UINT(process), undeclared->pdata[i]);
+    g_ptr_array_set_size(undeclared, 0);
+}
+
+void cb_texts_declare(CbTexts *texts, CbProfile *profile)
+{
+    g_hash_table_foreach(texts->entries, declare_new, texts);
+    cb_profile_append_declarations(profile, texts->declared);
+}
+
 CbValue cb_texts_value(CbTexts *texts, uint32_t process, const CbName *attribute, uint64_t bits)
 {
     if (attribute->type == CB_TYPE_STRING)
@@ -197,5 +238,6 @@ CbValue cb_texts_value(CbTexts *texts, uint32_t process, const CbName *attribute
 
 void cb_texts_forget(CbTexts *texts, uint32_t process)
 {
+    declare_new(GUINT_TO_POINTER(process), entry_of(texts, process), texts);
     g_hash_table_remove(texts->entries, GUINT_TO_POINTER(process));
 }

@@ -30,6 +30,12 @@ void cb_texts_read_unsent(CbTexts *texts);
 
 /* The nested attribute that `name`, which may be NULL, is a value of; else NULL. */
 const CbName *cb_texts_attribute_of(CbTexts *texts, uint32_t process, const CbName *name);
+/* What the program said of `attribute`, which may be NULL or another kind of name; or NULL. It
+ * lasts as long as the texts. */
+const CbDeclaration *cb_texts_declaration(CbTexts *texts, uint32_t process,
+                                          const CbName *attribute);
+/* Gives the profile those of every attribute that has been seen. */
+void cb_texts_declare(CbTexts *texts, CbProfile *profile);
 /* What 64 bits stand for as a value of the attribute. */
 CbValue cb_texts_value(CbTexts *texts, uint32_t process, const CbName *attribute, uint64_t bits);
 

@@ -9,6 +9,7 @@
 #include <string.h>
 
 typedef struct {
+    const CbProfile *profile;
     const CbContents *contents;
     CbRecordFunc *take;
     void *data;
@@ -65,7 +66,7 @@ static const CbAttribute *path_attribute(Encoder *encoder, const CbPath *path, c
     if (!path->attribute)
         return cb_store_attribute(encoder->store, name, CB_TYPE_STRING, properties, NULL);
     return cb_store_marked_attribute(encoder->store, name, CB_TYPE_STRING, properties, CB_USE_PATH,
-                                     path->attribute);
+                                     path->attribute, encoder->profile);
 }
 
 static const CbNode *group_node(Encoder *encoder, const CbGroup *group)
@@ -77,7 +78,7 @@ static const CbNode *group_node(Encoder *encoder, const CbGroup *group)
     const char *name = cb_names_claim(encoder->names, group->attribute, CB_USE_GROUP, group->type);
     const CbAttribute *attribute =
         cb_store_marked_attribute(encoder->store, name, group->type, CB_PROPERTY_THREAD_SCOPE,
-                                  CB_USE_GROUP, group->attribute);
+                                  CB_USE_GROUP, group->attribute, encoder->profile);
     node = cb_store_node(encoder->store, parent, attribute, group->value);
     g_hash_table_insert(encoder->group_nodes, (gpointer)group, (gpointer)node);
     return node;
@@ -104,7 +105,7 @@ static const CbAttribute *declare_part(Encoder *encoder, const CbQuantity *quant
     uint32_t properties = CB_PROPERTIES_QUIET | CB_PROPERTY_AS_VALUE |
                           (part == CB_QUANTITY_REST ? CB_PROPERTY_HIDDEN : 0);
     return cb_store_marked_attribute(encoder->store, name, type, properties, CB_USE_QUANTITY,
-                                     quantity->attribute);
+                                     quantity->attribute, encoder->profile);
 }
 
 /* An attribute has one type in a file, so one sum that is too large makes doubles of them all. */
@@ -528,6 +529,7 @@ void cb_profile_encode(const CbProfile *profile, CbStore *store, CbRecordFunc *t
         .series = series,
         .mpi_times = mpi_times,
         .contents = contents,
+        .profile = profile,
         .take = take,
         .data = data,
         .store = store,

@@ -112,12 +112,60 @@ const char *cb_use_marker(CbUse use)
     return markers[use];
 }
 
+/* Such metadata says what an attribute is in a file, and so is not the program's to give. */
+static gboolean is_structural(const char *name)
+{
+    return g_str_has_prefix(name, "cali.attribute.") || g_str_has_prefix(name, CB_GLOBAL_PREFIX);
+}
+
+const CbAttribute *cb_store_described(CbStore *store, const char *name, CbType type,
+                                      uint32_t properties, const CbDeclaration *declaration,
+                                      const CbEntry *extra)
+{
+    if (!declaration)
+        return cb_store_attribute(store, name, type, properties, extra);
+    g_autofree CbEntry *entries = g_new(CbEntry, declaration->n_metadata + 1);
+    size_t n = 0;
+    for (size_t i = 0; i < declaration->n_metadata; i++) {
+        const CbMetadata *entry = &declaration->metadata[i];
+        if (!is_structural(entry->attribute))
+            entries[n++] = (CbEntry){
+                cb_store_attribute(store, entry->attribute, entry->type, entry->properties, NULL),
+                entry->value};
+    }
+    if (extra)
+        entries[n++] = *extra;
+    properties |= declaration->properties & CB_PROPERTY_LEVEL_MASK;
+    return cb_store_declare(store, name, type, properties, entries, n);
+}
+
 const CbAttribute *cb_store_marked_attribute(CbStore *store, const char *file_name, CbType type,
-                                             uint32_t properties, CbUse use, const char *name)
+                                             uint32_t properties, CbUse use, const char *name,
+                                             const CbProfile *profile)
 {
     const CbAttribute *marker =
         cb_store_attribute(store, cb_use_marker(use), CB_TYPE_STRING, CB_PROPERTIES_HIDDEN, NULL);
-    return cb_store_attribute(store, file_name, type, properties, &(CbEntry){marker, {.s = name}});
+    return cb_store_described(store, file_name, type, properties,
+                              cb_profile_declaration(profile, name),
+                              &(CbEntry){marker, {.s = name}});
+}
+
+void cb_attribute_declare(const CbAttribute *attribute, CbProfile *profile)
+{
+    g_autofree CbMetadata *room = g_new(CbMetadata, attribute->node->depth);
+    CbMetadata *first = room + attribute->node->depth;
+    CbDeclaration declaration = {.type = attribute->type, .properties = attribute->properties};
+    for (const CbNode *node = attribute->node; node; node = node->parent) {
+        const CbAttribute *of = node->attribute;
+        if (is_structural(of->name))
+            continue;
+        *--first = (CbMetadata){of->name, of->type, of->properties, node->value};
+        declaration.n_metadata++;
+    }
+    declaration.metadata = first;
+    cb_attribute_use(attribute, &declaration.name);
+    if (declaration.n_metadata || CB_PROPERTY_LEVEL(attribute->properties))
+        cb_profile_declare(profile, &declaration);
 }
 
 CbUse cb_attribute_use(const CbAttribute *attribute, const char **name)
@@ -131,4 +179,12 @@ CbUse cb_attribute_use(const CbAttribute *attribute, const char **name)
     }
     *name = attribute->name;
     return CB_USE_NONE;
+}
+
+void cb_store_declare_marked(const CbStore *store, CbProfile *profile)
+{
+    const char *name;
+    for (uint32_t i = 0; i < cb_store_n_attributes(store); i++)
+        if (cb_attribute_use(cb_store_get_attribute(store, i), &name) != CB_USE_NONE)
+            cb_attribute_declare(cb_store_get_attribute(store, i), profile);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "loader/model/declarations.h"
 #include "tools/cali/record.h"
 
 typedef enum {
@@ -28,9 +29,19 @@ const char *cb_names_claim(CbNames *names, const char *name, CbUse use, CbType t
 /* The attribute whose value, in another's metadata, is the program's name for that other. */
 const char *cb_use_marker(CbUse use);
 
-/* Declares `file_name` with the marker for `use`. */
+/* Declares an attribute with the metadata and level of `declaration`, and one more entry. Either
+ * may be NULL. */
+const CbAttribute *cb_store_described(CbStore *store, const char *name, CbType type,
+                                      uint32_t properties, const CbDeclaration *declaration,
+                                      const CbEntry *extra);
+
+/* Declares `file_name` with the marker for `use`, and what the profile has on `name`. */
 const CbAttribute *cb_store_marked_attribute(CbStore *store, const char *file_name, CbType type,
-                                             uint32_t properties, CbUse use, const char *name);
+                                             uint32_t properties, CbUse use, const char *name,
+                                             const CbProfile *profile);
+/* The other way: gives the profile the attribute's metadata and level, if it has any. */
+void cb_attribute_declare(const CbAttribute *attribute, CbProfile *profile);
+void cb_store_declare_marked(const CbStore *store, CbProfile *profile); /* each that has a marker */
 
 /* What the marker says. Without one, CB_USE_NONE and the attribute's own name. */
 CbUse cb_attribute_use(const CbAttribute *attribute, const char **name);

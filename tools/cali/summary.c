@@ -73,8 +73,9 @@ GPtrArray *cb_summary_make(CbStore *store, CbNames *names, const CbProfile *prof
     for (guint i = 0; i < contents->globals->len; i++) {
         const CbGlobal *global = contents->globals->pdata[i];
         const char *name = cb_names_claim(names, global->attribute, CB_USE_GLOBAL, global->type);
-        const CbAttribute *attribute = cb_store_marked_attribute(
-            store, name, global->type, CB_PROPERTIES_GLOBAL, CB_USE_GLOBAL, global->attribute);
+        const CbAttribute *attribute =
+            cb_store_marked_attribute(store, name, global->type, CB_PROPERTIES_GLOBAL,
+                                      CB_USE_GLOBAL, global->attribute, profile);
         g_ptr_array_add(refs, (gpointer)cb_store_node(store, NULL, attribute, global->value));
     }
     return refs;
@@ -121,6 +122,7 @@ void cb_summary_read(CbProfile *profile, const GPtrArray *globals)
         const char *name = node->attribute->name;
         const char *text = cb_type_is_text(node->attribute->type) ? node->value.s : NULL;
         uint64_t number = cb_value_to_uint(node->attribute->type, node->value);
+        cb_attribute_declare(node->attribute, profile);
         if (cb_attribute_use(node->attribute, &name) == CB_USE_GLOBAL) {
             cb_profile_set_global(profile, name, node->attribute->type, node->value);
         } else if (g_str_has_prefix(name, CB_GLOBAL_META_PREFIX)) {

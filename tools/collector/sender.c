@@ -79,11 +79,12 @@ static void send_one(CbArena *arena, uint32_t process, uint64_t address)
         remember(key_of(arena, address));
 }
 
-void cb_send_name(CbArena *arena, uint32_t process, uint64_t address)
+/* A nested value refers to its attribute, and that to its metadata. */
+void cb_send_name(CbArena *arena, uint32_t process, uint64_t address) // NOLINT(misc-no-recursion)
 {
     const uint64_t attribute = ((const struct cali_abi_name *)address)->attribute;
     if (attribute && cb_name_is_unsent(arena, attribute))
-        send_one(arena, process, attribute);
+        cb_send_name(arena, process, attribute);
     send_one(arena, process, address);
 }
 

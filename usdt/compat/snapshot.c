@@ -1,5 +1,6 @@
 /* The calling thread's attributes as they are now, as entries or packed in Caliper's manner. */
 #include "usdt/compat/compat.h"
+#include "usdt/metadata.h"
 #include "usdt/sanitizers.h"
 
 #include <cali-bpf/self_profile.h>
@@ -40,7 +41,7 @@ static void visit_context(int scope, visitor visit, void *data)
         for (uint64_t level = 0; level < depth && level < CALI_ABI_MAX_DEPTH; level++) {
             const struct cali_abi_frame *frame = &thread->abi.stack[level];
             const cali_id_t id = cali_usdt_attribute_of_frame(name_at(frame->name));
-            const bool is_text = cali_attribute_type(id) == CALI_TYPE_STRING;
+            const bool is_text = is_text_type(cali_attribute_type(id));
             visit_shown(id, is_text ? frame->name : (uint64_t)frame->iteration, visit, data);
         }
         visit_values(&thread->abi.values, visit, data);
@@ -129,10 +130,11 @@ static void unpack(const unsigned char *snapshot, const cali_id_t *only, size_t 
                    cali_entry_proc_fn visit, void *data)
 {
     const unsigned char *at = snapshot;
+    const struct name *chosen = only ? cali_usdt_attribute(cali_usdt_thread(), *only) : NULL;
     bool wanted = true;
     for (cali_id_t id; cali_attribute_name(id = get_number(&at) - 1);) {
         const uint64_t bits = get_number(&at);
-        if (wanted && (!only || id == *only))
+        if (wanted && (!only || (chosen && id == chosen->abi.id)))
             wanted = visit(data, id, value_of(id, bits));
     }
     if (bytes_read)

@@ -34,6 +34,9 @@ class Variant
     explicit Variant(const char *value) : value_(cali_make_variant_from_string(value))
     {
     }
+    explicit Variant(cali_attr_type value) : value_(cali_make_variant_from_type(value))
+    {
+    }
     template <class Integer,
               typename std::enable_if<std::is_integral<Integer>::value, int>::type = 0>
     explicit Variant(Integer value)
@@ -55,7 +58,7 @@ class Variant
     {
         return cali_variant_is_empty(value_);
     }
-    explicit operator bool() const
+    operator bool() const
     {
         return !empty();
     }
@@ -72,6 +75,32 @@ class Variant
         return cali_variant_get_size(value_);
     }
 
+    bool has_unmanaged_data() const
+    {
+        return type() == CALI_TYPE_STRING || type() == CALI_TYPE_USR;
+    }
+    /* The same value, with any bytes that it points to copied to `room`. */
+    Variant copy(void *room) const
+    {
+        return has_unmanaged_data() ? Variant(type(), memcpy(room, data(), size()), size()) : *this;
+    }
+
+    void *get_ptr() const
+    {
+        return cali_variant_get_ptr(value_);
+    }
+    cali_id_t to_id(bool *ok = nullptr) const
+    {
+        bool fits;
+        const cali_id_t id = to_uint(&fits);
+        if (ok)
+            *ok = fits;
+        return fits ? id : CALI_INV_ID;
+    }
+    cali_attr_type to_attr_type(bool *ok = nullptr) const
+    {
+        return cali_variant_to_type(value_, ok);
+    }
     int to_int(bool *ok = nullptr) const
     {
         return cali_variant_to_int(value_, ok);
@@ -98,7 +127,18 @@ class Variant
         case CALI_TYPE_INV:
             return std::string();
         case CALI_TYPE_STRING:
-            return std::string(static_cast<const char *>(data()), size());
+            return std::string(chars(), size() - (size() && !chars()[size() - 1]));
+        case CALI_TYPE_USR: {
+            std::string text;
+            for (size_t i = 0; i < size(); i++)
+                text += hexadecimal(static_cast<unsigned char>(chars()[i]), i ? 1 : 2) + ':';
+            return text;
+        }
+        case CALI_TYPE_ADDR:
+        case CALI_TYPE_PTR:
+            return hexadecimal(value_.value.v_uint, 1);
+        case CALI_TYPE_TYPE:
+            return cali_type2string(to_attr_type());
         case CALI_TYPE_BOOL:
             return to_bool() ? "true" : "false";
         case CALI_TYPE_DOUBLE:
@@ -112,8 +152,15 @@ class Variant
 
     friend bool operator==(const Variant &a, const Variant &b)
     {
-        return a.type() == b.type() && a.size() == b.size() &&
-               (a.empty() || memcmp(a.data(), b.data(), a.size()) == 0);
+        return cali_variant_eq(a.value_, b.value_);
+    }
+    friend bool operator<(const Variant &a, const Variant &b)
+    {
+        return cali_variant_compare(a.value_, b.value_) < 0;
+    }
+    friend bool operator>(const Variant &a, const Variant &b)
+    {
+        return b < a;
     }
     friend bool operator!=(const Variant &a, const Variant &b)
     {
@@ -125,6 +172,18 @@ class Variant
     }
 
   private:
+    const char *chars() const
+    {
+        return static_cast<const char *>(data());
+    }
+    static std::string hexadecimal(uint64_t number, size_t least_digits)
+    {
+        std::string digits;
+        for (; number || digits.size() < least_digits; number >>= 4)
+            digits.insert(digits.begin(), "0123456789abcdef"[number & 15]);
+        return digits;
+    }
+
     cali_variant_t value_;
 };
 

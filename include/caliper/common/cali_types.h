@@ -4,11 +4,12 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef uint64_t cali_id_t;
 #define CALI_INV_ID 0xFFFFFFFFFFFFFFFF
 
-/* An attribute can be of int, uint, string, addr, double or bool. */
+/* A recording has `usr` (up to 1,365 bytes) and `type` as strings, and `ptr` as `addr`. */
 typedef enum {
     CALI_TYPE_INV = 0,
     CALI_TYPE_USR = 1,
@@ -22,6 +23,8 @@ typedef enum {
     CALI_TYPE_PTR = 9
 } cali_attr_type;
 
+#define CALI_MAXTYPE CALI_TYPE_PTR
+
 static inline const char *cali_type2string(cali_attr_type type)
 {
     static const char *const names[] = {"inv",  "usr",    "int",  "uint", "string",
@@ -29,10 +32,19 @@ static inline const char *cali_type2string(cali_attr_type type)
     return (unsigned)type <= CALI_TYPE_PTR ? names[type] : "invalid";
 }
 
+static inline cali_attr_type cali_string2type(const char *text)
+{
+    int type = CALI_MAXTYPE;
+    while (type > CALI_TYPE_INV && strcmp(text, cali_type2string((cali_attr_type)type)) != 0)
+        type--;
+    return (cali_attr_type)type;
+}
+
 typedef enum {
     CALI_ATTR_DEFAULT = 0,        /* thread scope, not nested */
     CALI_ATTR_SCOPE_PROCESS = 12, /* every thread has the same value */
     CALI_ATTR_SCOPE_THREAD = 20,
+    CALI_ATTR_SCOPE_TASK = 24,     /* the same as thread scope */
     CALI_ATTR_SKIP_EVENTS = 64,    /* its updates get no records in a trace */
     CALI_ATTR_HIDDEN = 128,        /* it is not in a trace's records at all */
     CALI_ATTR_NESTED = 256,        /* its values are regions: part of the thread's path */
@@ -58,7 +70,9 @@ typedef enum {
 
 typedef enum {
     CALI_SCOPE_PROCESS = 1,
-    CALI_SCOPE_THREAD = 2
+    CALI_SCOPE_THREAD = 2,
+    CALI_SCOPE_TASK = 4, /* nothing has this scope or the next */
+    CALI_SCOPE_CHANNEL = 8
 } cali_context_scope_t;
 
 #endif

@@ -14,6 +14,8 @@ typedef struct {
         bool v_bool;
         double v_double;
         int64_t v_int;
+        cali_attr_type v_type;
+        void *unmanaged_ptr;
         const void *unmanaged_const_ptr;
     } value;
 } cali_variant_t;
@@ -54,19 +56,32 @@ static inline cali_variant_t cali_make_variant_from_double(double value)
     return variant;
 }
 
-/* `data` points to a value of the type, or for a string to its `size` bytes. An integer may have
- * 1, 2, 4 or 8 bytes, and a double may be a float. Gives an empty variant for anything else. */
+static inline cali_variant_t cali_make_variant_from_type(cali_attr_type value)
+{
+    const cali_variant_t variant = {CALI_TYPE_TYPE, {(uint64_t)value}};
+    return variant;
+}
+
+static inline cali_variant_t cali_make_variant_from_ptr(void *value)
+{
+    const cali_variant_t variant = {CALI_TYPE_PTR, {(uintptr_t)value}};
+    return variant;
+}
+
+/* `data` points to a value of the type, or for a string or user data to its `size` bytes; a `ptr`
+ * is `data` itself. An integer may have 1, 2, 4 or 8 bytes, and a double may be a float. Gives an
+ * empty variant for anything else. */
 static inline cali_variant_t cali_make_variant(cali_attr_type type, const void *data, size_t size)
 {
     cali_variant_t variant = {(uint64_t)type, {0}};
     float single;
-    if (type == CALI_TYPE_STRING && data) {
-        variant.type_and_size |= (uint64_t)size << 32;
+    if (type == CALI_TYPE_PTR || ((type == CALI_TYPE_STRING || type == CALI_TYPE_USR) && data)) {
+        variant.type_and_size |= type == CALI_TYPE_PTR ? 0 : (uint64_t)size << 32;
         variant.value.unmanaged_const_ptr = data;
         return variant;
     }
     if (!data || size == 0 || size > 8 || (size & (size - 1)) || type < CALI_TYPE_INT ||
-        type > CALI_TYPE_BOOL || (type == CALI_TYPE_DOUBLE && size < sizeof single))
+        type > CALI_TYPE_TYPE || (type == CALI_TYPE_DOUBLE && size < sizeof single))
         return cali_make_empty_variant();
     if (type == CALI_TYPE_DOUBLE && size == sizeof single) {
         memcpy(&single, data, sizeof single);
@@ -97,18 +112,59 @@ static inline bool cali_variant_is_empty(cali_variant_t variant)
 static inline size_t cali_variant_get_size(cali_variant_t variant)
 {
     const cali_attr_type type = cali_variant_get_type(variant);
-    return type == CALI_TYPE_STRING ? (size_t)(variant.type_and_size >> 32)
-           : type == CALI_TYPE_BOOL ? sizeof(bool)
-           : type == CALI_TYPE_INV  ? 0
-                                    : sizeof variant.value;
+    return type == CALI_TYPE_STRING || type == CALI_TYPE_USR ? (size_t)(variant.type_and_size >> 32)
+           : type == CALI_TYPE_TYPE                          ? sizeof(cali_attr_type)
+           : type == CALI_TYPE_BOOL                          ? sizeof(bool)
+           : type == CALI_TYPE_INV                           ? 0
+                                                             : sizeof variant.value;
 }
 
 static inline const void *cali_variant_get_data(const cali_variant_t *variant)
 {
     const cali_attr_type type = cali_variant_get_type(*variant);
-    return type == CALI_TYPE_STRING ? variant->value.unmanaged_const_ptr
-           : type == CALI_TYPE_INV  ? NULL
-                                    : (const void *)&variant->value;
+    return type == CALI_TYPE_STRING || type == CALI_TYPE_USR || type == CALI_TYPE_PTR
+               ? variant->value.unmanaged_const_ptr
+           : type == CALI_TYPE_INV ? NULL
+                                   : (const void *)&variant->value;
+}
+
+static inline void *cali_variant_get_ptr(cali_variant_t variant)
+{
+    return cali_variant_get_type(variant) == CALI_TYPE_PTR ? variant.value.unmanaged_ptr : NULL;
+}
+
+/* Below, at or above 0. Variants are ordered by type first. */
+static inline int cali_variant_compare(cali_variant_t a, cali_variant_t b)
+{
+    const cali_attr_type type = cali_variant_get_type(a);
+    const size_t a_size = cali_variant_get_size(a), b_size = cali_variant_get_size(b);
+    if (type != cali_variant_get_type(b))
+        return (int)type - (int)cali_variant_get_type(b);
+    if (type == CALI_TYPE_STRING || type == CALI_TYPE_USR) {
+        const int order = memcmp(a.value.unmanaged_const_ptr, b.value.unmanaged_const_ptr,
+                                 a_size < b_size ? a_size : b_size);
+        return order ? order : (a_size > b_size) - (a_size < b_size);
+    }
+    if (type == CALI_TYPE_DOUBLE)
+        return (a.value.v_double > b.value.v_double) - (a.value.v_double < b.value.v_double);
+    if (type == CALI_TYPE_INT)
+        return (a.value.v_int > b.value.v_int) - (a.value.v_int < b.value.v_int);
+    return (a.value.v_uint > b.value.v_uint) - (a.value.v_uint < b.value.v_uint);
+}
+
+static inline bool cali_variant_eq(cali_variant_t a, cali_variant_t b)
+{
+    return cali_variant_compare(a, b) == 0 &&
+           (cali_variant_get_type(a) != CALI_TYPE_DOUBLE || a.value.v_uint == b.value.v_uint);
+}
+
+static inline cali_attr_type cali_variant_to_type(cali_variant_t variant, bool *ok)
+{
+    const bool is_type =
+        cali_variant_get_type(variant) == CALI_TYPE_TYPE && variant.value.v_uint <= CALI_MAXTYPE;
+    if (ok)
+        *ok = is_type;
+    return is_type ? (cali_attr_type)variant.value.v_uint : CALI_TYPE_INV;
 }
 
 /* Conversions between numbers. Each gives 0, and sets *ok (if not NULL) to false, for a string, an
@@ -117,7 +173,7 @@ static inline const void *cali_variant_get_data(const cali_variant_t *variant)
 static inline double cali_variant_to_double(cali_variant_t variant, bool *ok)
 {
     const cali_attr_type type = cali_variant_get_type(variant);
-    const bool number = type != CALI_TYPE_STRING && type != CALI_TYPE_INV;
+    const bool number = type != CALI_TYPE_STRING && type >= CALI_TYPE_INT && type <= CALI_TYPE_BOOL;
     if (ok)
         *ok = number;
     return !number                    ? 0

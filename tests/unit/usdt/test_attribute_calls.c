@@ -28,7 +28,8 @@ static void test_making_and_finding(void **state G_GNUC_UNUSED)
     assert_string_equal(cali_attribute_name(id), "size");
     assert_int_equal(cali_attribute_type(id), CALI_TYPE_UINT);
     assert_int_equal(cali_attribute_properties(id), CALI_ATTR_ASVALUE | CALI_ATTR_SCOPE_THREAD);
-    assert_int_equal(cali_create_attribute("blob", CALI_TYPE_USR, 0), CALI_INV_ID);
+    assert_int_equal(cali_create_attribute("blob", (cali_attr_type)(CALI_MAXTYPE + 1), 0),
+                     CALI_INV_ID);
     assert_null(cali_attribute_name(CALI_INV_ID));
     assert_null(cali_attribute_name(1000));
 }
