@@ -1,5 +1,5 @@
 /* The part of profile.h that copies from one profile into another. */
-#include "loader/model/profile.h"
+#include "loader/model/monitor.h"
 
 const CbPath **cb_profile_copy_paths(CbProfile *into, const CbProfile *from)
 {
@@ -40,6 +40,22 @@ static void append_samples(CbProfile *into, const CbProfile *from, const CbPath 
     }
 }
 
+/* A sum of ranks has none: they do not add up, and would grow with the job. */
+static void append_snapshots(CbProfile *into, const CbProfile *from, const CbPath **paths,
+                             GHashTable *threads)
+{
+    for (guint i = 0; i < cb_profile_contents(from)->snapshots->len; i++) {
+        CbSnapshot copy = *(const CbSnapshot *)cb_profile_contents(from)->snapshots->pdata[i];
+        const gboolean has_rank = copy.thread->process->has_rank;
+        copy.thread = g_hash_table_lookup(threads, copy.thread);
+        if (!copy.thread || (has_rank && !copy.thread->process->has_rank))
+            continue;
+        copy.path = cb_path_copy(paths, copy.path);
+        copy.values = cb_profile_group_like(into, copy.values);
+        cb_profile_add_snapshot(into, &copy);
+    }
+}
+
 void cb_profile_append_data(CbProfile *into, const CbProfile *from, GHashTable *owners)
 {
     const CbContents *source = cb_profile_contents(from);
@@ -55,6 +71,7 @@ void cb_profile_append_data(CbProfile *into, const CbProfile *from, GHashTable *
         cb_metrics_merge(cb_profile_row_like(into, &copy), &row->metrics);
     }
     append_samples(into, from, paths, owners);
+    append_snapshots(into, from, paths, owners);
     for (guint i = 0; i < source->spreads->len; i++) {
         CbSpread copy = *(const CbSpread *)source->spreads->pdata[i];
         if (!(copy.process = g_hash_table_lookup(owners, copy.process)))

@@ -2,6 +2,7 @@
 
 #include "loader/base/keys.h"
 #include "loader/model/declarations.h"
+#include "loader/model/monitor.h"
 
 #include <string.h>
 
@@ -162,6 +163,7 @@ CbProfile *cb_profile_new(void)
         .meta = g_ptr_array_new_with_free_func(g_free),
         .frames = g_ptr_array_new_with_free_func(g_free),
         .samples = g_ptr_array_new_with_free_func(g_free),
+        .snapshots = g_ptr_array_new_with_free_func(cb_snapshot_free),
         .spreads = g_ptr_array_new_with_free_func(g_free),
     };
     profile->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -185,6 +187,7 @@ void cb_profile_free(CbProfile *profile)
     g_hash_table_unref(profile->frames);
     g_hash_table_unref(profile->samples);
     g_hash_table_unref(profile->spreads);
+    g_ptr_array_unref(profile->contents.snapshots);
     g_ptr_array_unref(profile->contents.spreads);
     g_ptr_array_unref(profile->contents.frames);
     g_ptr_array_unref(profile->contents.samples);

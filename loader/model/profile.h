@@ -174,8 +174,8 @@ void cb_profile_append(CbProfile *into, const CbProfile *from);
 void cb_profile_append_some(CbProfile *into, const CbProfile *from,
                             gboolean (*keep)(const CbProcess *process, const void *data),
                             const void *data);
-/* Only the rows, samples and spreads. `owners` goes from each thread and process whose data is
- * wanted to the one of `into` that gets it; several may go to one. */
+/* Only the rows, samples, snapshots and spreads. `owners` goes from each thread and process whose
+ * data is wanted to the one of `into` that gets it; several may go to one. */
 void cb_profile_append_data(CbProfile *into, const CbProfile *from, GHashTable *owners);
 
 /* Gives `into` all the paths of `from`, and lists them by their index there. The caller frees the
@@ -290,6 +290,7 @@ typedef struct {
     GPtrArray *globals;    /* CbGlobal */
     GPtrArray *frames;     /* CbFrame */
     GPtrArray *samples;    /* CbSample */
+    GPtrArray *snapshots;  /* CbSnapshot (monitor.h) */
     GPtrArray *spreads;    /* CbSpread */
     CbHealth health;
 } CbContents;

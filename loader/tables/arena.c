@@ -1,6 +1,7 @@
 #include "loader/tables/arena.h"
 
 #include "loader/base/error.h"
+#include "loader/tables/monitor_log.h"
 #include "loader/tables/run_metadata.h"
 
 #include <errno.h>
@@ -27,6 +28,8 @@
 #define TRACE_QUEUE_BYTES (512 << 10)
 /* An entry is its size and an event. It never wraps, but may run on past the queue's end. */
 #define LONGEST_ENTRY MAX(2UL * CALI_ABI_MAX_NAME, sizeof(uint64_t) + sizeof(CbSampleEvent))
+#define LOG_BYTES_PER_PATH 64
+#define MOST_DEFAULT_LOG_BYTES (32 << 20)
 #define SENDER_WAIT_US 10000
 /* The program waits for this, and it gives the counter's rate to some ten parts in a million. */
 #define CALIBRATION_NS 3000000
@@ -75,12 +78,14 @@ static size_t aligned(size_t bytes)
 
 /* Sets the sizes of the sections, and gives that of the arena. */
 static uint64_t lay_out(CbArena *arena, const struct cb_pool *pools, gboolean tracing,
-                        uint64_t queue_bytes)
+                        uint64_t queue_bytes, uint64_t log_bytes)
 {
     const size_t threads = pools[CB_POOL_THREADS].limit;
     size_t shapes[CB_SECTIONS][2] = {
         [CB_SECTION_BATCHES] = {sizeof(struct cb_batch), tracing ? threads : 0},
         [CB_SECTION_LIVES] = {sizeof *arena->lives, threads},
+        [CB_SECTION_MONITORED] = {sizeof(CbMonitored), log_bytes ? threads : 0},
+        [CB_SECTION_MONITOR_LOG] = {sizeof(uint64_t), log_bytes / sizeof(uint64_t)},
         [CB_SECTION_WATCHES] = {sizeof *arena->watches, threads},
         [CB_SECTION_PROGRAMS] = {sizeof *arena->programs, pools[CB_POOL_PROCESSES].limit},
         [CB_SECTION_QUEUE] = {1, queue_bytes + LONGEST_ENTRY},
@@ -205,6 +210,12 @@ static void point_at_sections(CbArena *arena)
     arena->watches = (void *)sections[CB_SECTION_WATCHES].start;
     arena->programs = (void *)sections[CB_SECTION_PROGRAMS].start;
     arena->queue = sections[CB_SECTION_QUEUE].start;
+    if (header->monitors.log_bytes) {
+        tables->monitors = &header->monitors;
+        tables->monitored = (void *)sections[CB_SECTION_MONITORED].start;
+        tables->monitor_log = sections[CB_SECTION_MONITOR_LOG].start;
+        tables->monitor_log_used = &header->monitor_log_used;
+    }
     tables->control = &header->control;
     tables->groups = header->groups;
     tables->unmeasured = unmeasured;
@@ -214,6 +225,14 @@ static void point_at_sections(CbArena *arena)
     tables->describe = describe;
     tables->map_elements = map_elements;
     tables->map_free_entry = map_free_entry;
+}
+
+static uint64_t plan_log(const CbTables *tables, const CbMonitors *monitors)
+{
+    const uint64_t bytes = (uint64_t)tables->max_paths * LOG_BYTES_PER_PATH;
+    if (!monitors || (!monitors->n && !monitors->counts_iterations))
+        return 0;
+    return tables->paths_are_fixed ? bytes : MIN(bytes, MOST_DEFAULT_LOG_BYTES);
 }
 
 gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd, GError **error)
@@ -229,7 +248,8 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
             : TRACE_QUEUE_BYTES;
     if (cb_sampling_is_on(&options->sampling)) /* only a burst uses more than its start */
         queue_bytes += CB_QUEUED_SAMPLE_BYTES;
-    const uint64_t size = lay_out(arena, pools, options->trace != NULL, queue_bytes);
+    const uint64_t log_bytes = plan_log(&arena->tables, options->monitors);
+    const uint64_t size = lay_out(arena, pools, options->trace != NULL, queue_bytes, log_bytes);
     /* Whoever shares it reads what others have taken, and so maps it whole. */
     if (fd < 0 ? !map_sparsely(arena, size, fd)
                : ftruncate(fd, (off_t)size) != 0 || !map_sections(arena, NULL, size, fd))
@@ -245,6 +265,9 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     header->cpu_times = options->cpu_times != FALSE;
     header->every_thread = options->every_thread != FALSE;
     header->counters = options->counters;
+    if (log_bytes)
+        header->monitors = *options->monitors;
+    header->monitors.log_bytes = log_bytes;
     header->control.has_run_delay = 1;
     header->control.stop_ns = INT64_MAX;
     cb_arena_init_mutex(&header->sending);
@@ -278,8 +301,8 @@ gboolean cb_arena_join(CbArena *arena, int fd, GError **error)
         const gboolean fits =
             (size_t)file.st_size >= sizeof *header &&
             strncmp(header->version, CALI_BPF_VERSION, sizeof header->version) == 0 &&
-            lay_out(arena, header->control.pools, header->tracing != 0, header->queue_bytes) ==
-                (uint64_t)file.st_size;
+            lay_out(arena, header->control.pools, header->tracing != 0, header->queue_bytes,
+                    header->monitors.log_bytes) == (uint64_t)file.st_size;
         munmap(header, HEADER_BYTES);
         if (!fits)
             return error &&
@@ -353,6 +376,17 @@ gboolean cb_arena_holder_died(const pthread_mutex_t *mutex)
     memcpy(words, mutex, sizeof words);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     return ((words[0] | words[1]) & FUTEX_OWNER_DIED) != 0;
+}
+
+void *cb_arena_log(CbArena *arena, size_t size)
+{
+    CbTables *tables = &arena->tables;
+    const uint64_t end = __atomic_add_fetch(tables->monitor_log_used, size, __ATOMIC_RELAXED);
+    const uint32_t words = (uint32_t)(end / sizeof(uint64_t));
+    return end <= tables->monitors->log_bytes &&
+                   extend(tables, CB_SECTION_MONITOR_LOG, words) == words
+               ? tables->monitor_log + end - size
+               : NULL;
 }
 
 /* ---- The queue ---- */

@@ -35,6 +35,8 @@ typedef struct {
     uint32_t harmless_filters; /* `cali-bpf run`'s cb_perf_harmless_filters */
     CbEventTotals events;
     CbSelfSampling sampling;
+    CbMonitors monitors;
+    uint64_t monitor_log_used;
     pthread_mutex_t sending;
     uint64_t sent, received; /* bytes, ever */
     uint64_t stalled;        /* one more than `received` was when a sender gave up waiting */
@@ -86,8 +88,10 @@ enum {
     CB_SECTION_LISTS = CB_POOLS, /* the pools come first, and then their free lists */
     CB_SECTION_BATCHES = 2 * CB_POOLS,
     CB_SECTION_LIVES,
+    CB_SECTION_MONITORED,
     CB_SECTION_WATCHES,
     CB_SECTION_PROGRAMS,
+    CB_SECTION_MONITOR_LOG,
     CB_SECTION_QUEUE,
     CB_SECTIONS
 };
@@ -125,6 +129,9 @@ void cb_arena_unmap(CbArena *arena);
 /* Makes a lock that processes share, and that its holder's end gives up. */
 void cb_arena_init_mutex(pthread_mutex_t *mutex);
 gboolean cb_arena_holder_died(const pthread_mutex_t *mutex);
+
+/* Room for an entry of the monitors' log, of whole words; or NULL. Safe in a signal handler. */
+void *cb_arena_log(CbArena *arena, size_t size);
 
 /* `head` starts with a cb_event; `tail` follows it. FALSE if there is no room now. Signal handlers
  * may call this, if signals are blocked in every call. */

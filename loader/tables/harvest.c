@@ -1,6 +1,7 @@
 #include "loader/tables/harvest.h"
 
 #include "loader/model/endings.h"
+#include "loader/tables/monitor_log.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -318,6 +319,8 @@ static void free_thread(CbTables *tables, struct cb_thread *thread)
         next_node = tables->nodes[node].next;
         cb_pools_give_back(tables, CB_POOL_NODES, node, process);
     }
+    if (tables->monitored)
+        tables->monitored[thread->index] = (CbMonitored){0};
     cb_pools_give_back(tables, CB_POOL_THREADS, thread->index, process);
 }
 

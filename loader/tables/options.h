@@ -2,7 +2,7 @@
 #pragma once
 
 #include "loader/base/perf_events.h"
-#include "loader/model/profile.h"
+#include "loader/model/monitor.h"
 #include "loader/model/trace_sink.h"
 
 #include <glib.h>
@@ -107,6 +107,7 @@ typedef struct {
     CbSampling sampling;           /* needs every_thread */
     CbCounterList counters;        /* and so do these */
     struct CbProbeRequest *probes; /* and --func and --usdt; or NULL */
+    const CbMonitors *monitors;    /* or NULL. Only the in-process collector runs them */
 
     /* Called for each new process, while /proc is still likely to show it; may be NULL. */
     void (*on_process)(pid_t pid, pid_t parent, void *data);

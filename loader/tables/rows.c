@@ -1,6 +1,7 @@
 #include "loader/tables/rows.h"
 
 #include "bpf/probe_sites.h"
+#include "loader/tables/monitor_log.h"
 #include "loader/tables/mpi_nodes.h"
 #include "loader/tables/names.h"
 #include "loader/tables/nodes.h"
@@ -79,6 +80,7 @@ struct CbRows {
     guint n_places;
     GHashTable *place_of; /* a node's index -> one of those */
     GHashTable *deep;     /* the index of a frame past the limit of depth -> that enum; or NULL */
+    uint64_t last_snapshot;
     struct cb_thread thread; /* a copy */
 };
 
@@ -411,6 +413,9 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
                      .thread = *thread,
                      .rows = g_ptr_array_new_with_free_func(free_row),
                      .known = g_hash_table_new(hash_row_with_origin, is_same_row_with_origin)};
+    if (tables->monitored)
+        rows->last_snapshot =
+            __atomic_load_n(&tables->monitored[thread->index].last, __ATOMIC_ACQUIRE);
     const uint32_t charged = rows->thread.slice ? rows->thread.slice : rows->thread.top;
     struct cb_node top = tables->nodes[charged];
     if (rows->thread.state == CB_LIVE)
@@ -549,6 +554,11 @@ void cb_rows_locate(const CbRows *rows, uint32_t node, const CbPath **path, cons
     *group = place_at(rows, node)->group;
 }
 
+static const CbPath *path_of_node(uint32_t node, const void *rows)
+{
+    return place_at(rows, node)->sampled_path;
+}
+
 void cb_rows_add(const CbRows *rows, const CbThread *owner)
 {
     g_autoptr(GHashTable) counted = g_hash_table_new(hash_row, is_same_row);
@@ -558,6 +568,9 @@ void cb_rows_add(const CbRows *rows, const CbThread *owner)
         row->metrics.threads = g_hash_table_add(counted, row) != FALSE;
         cb_metrics_merge(cb_profile_row_like(rows->profile, &key), &row->metrics);
     }
+    if (owner && rows->tables->monitors)
+        cb_monitor_log_read(rows->tables, rows->texts, &rows->options->counters, &rows->thread,
+                            rows->last_snapshot, path_of_node, rows, rows->profile, owner);
     CbHealth *health = cb_profile_health(rows->profile);
     health->marks += rows->thread.marks;
     health->overhead_ns += rows->thread.overhead_ns + rows->thread.held_ns;

@@ -23,6 +23,11 @@ struct CbTables {
     struct cb_thread *threads;
     struct cb_process *processes;
     uint32_t *free_lists;
+    /* Of an arena with monitors (monitor_log.h); else NULL. The second goes by thread. */
+    const CbMonitors *monitors;
+    struct CbMonitored *monitored;
+    char *monitor_log;
+    uint64_t *monitor_log_used; /* bytes; more than there are once it is full */
 
     /* Gets what the fold sends when it runs on the host, as if it came by the ring buffer. */
     void (*send)(const struct cb_event *event, void *receiver);

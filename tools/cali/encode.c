@@ -1,6 +1,7 @@
 #include "tools/cali/encode.h"
 
 #include "loader/base/keys.h"
+#include "tools/cali/monitor_records.h"
 #include "tools/cali/schema.h"
 #include "tools/cali/spreads.h"
 #include "tools/cali/summary.h"
@@ -502,6 +503,19 @@ static void write_samples(Encoder *encoder)
     }
 }
 
+static void write_snapshots(Encoder *encoder)
+{
+    g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < encoder->contents->snapshots->len; i++) {
+        const CbSnapshot *snapshot = encoder->contents->snapshots->pdata[i];
+        g_array_set_size(encoder->entries, 0);
+        put_number(encoder, CB_FIELD_RECORDS, 0);
+        cb_snapshot_encode(snapshot, encoder->store, declared, encoder->entries);
+        finish_record(encoder, g_hash_table_lookup(encoder->thread_nodes, snapshot->thread),
+                      snapshot->path, snapshot->values);
+    }
+}
+
 void cb_profile_encode(const CbProfile *profile, CbStore *store, CbRecordFunc *take, void *data)
 {
     const CbContents *contents = cb_profile_contents(profile);
@@ -551,6 +565,7 @@ void cb_profile_encode(const CbProfile *profile, CbStore *store, CbRecordFunc *t
     }
     write_rows(&encoder);
     write_samples(&encoder);
+    write_snapshots(&encoder);
 
     /* All of them again, since Caliper's Python reader keeps only the last globals record. */
     const CbNode *complete = NULL;

@@ -1,11 +1,21 @@
 #include "tools/collector/marks.h"
 
+#include "tools/collector/monitor.h"
 #include "usdt/collector.h"
 
 #define NO_LIMIT_NS (UINT64_MAX / 2)
 #define MOST_LEFT_IN_RING (CALI_ABI_RING_SIZE / 2)
 
 void (*cb_before_first_mark)(void);
+
+static __attribute__((noinline)) void
+fold_any_mark(const struct thread *record, struct cb_thread *thread, uint64_t stamp, uint64_t word)
+{
+    if (TABLES.monitors)
+        fold_monitored_mark(record, thread, stamp, word, now_ns());
+    else
+        fold_mark(thread, stamp, word, now_ns());
+}
 
 /* The ring's marks may be from before a handler's, or from after it has jumped out. */
 static void fold_ring_until(const struct thread *record, struct cb_thread *thread, uint64_t stamp)
@@ -18,7 +28,7 @@ static void fold_ring_until(const struct thread *record, struct cb_thread *threa
             return;
         while (thread->read <= at) {
             mark = &record->abi.ring[thread->read++ % CALI_ABI_RING_SIZE];
-            fold_mark(thread, mark->stamp, mark->word, now_ns());
+            fold_any_mark(record, thread, mark->stamp, mark->word);
         }
     }
 }
@@ -34,7 +44,7 @@ static __attribute__((noinline)) void fold_queue(const struct thread *record,
         fold_ring_until(record, thread, mark->stamp);
         const uint64_t outer_operand = thread->operand;
         thread->operand = mark->operand;
-        fold_mark(thread, mark->stamp, mark->word, now_ns());
+        fold_any_mark(record, thread, mark->stamp, mark->word);
         thread->operand = outer_operand;
         thread->lost[CB_LOST_RING] -= mark->counted >> slot & 1;
     }
@@ -56,7 +66,7 @@ static __attribute__((noinline)) void fold_slowly(const struct thread *record,
 
 /* FALSE if a handler has forked, and this is the child: see platform.h. */
 INLINE gboolean fold_up_to(const struct thread *record, struct cb_thread *thread, uint64_t written,
-                           uint64_t limit_ns)
+                           uint64_t limit_ns, gboolean is_monitored)
 {
     const uint64_t first = __atomic_load_n(&thread->read, __ATOMIC_RELAXED);
     if (__builtin_expect(!first && !thread->record, 0))
@@ -64,7 +74,10 @@ INLINE gboolean fold_up_to(const struct thread *record, struct cb_thread *thread
     for (uint64_t at = first; at < written; at++) {
         const struct cali_abi_mark *mark = &record->abi.ring[at % CALI_ABI_RING_SIZE];
         thread->read = at + 1;
-        fold_mark(thread, mark->stamp, mark->word, limit_ns);
+        if (is_monitored)
+            fold_monitored_mark(record, thread, mark->stamp, mark->word, limit_ns);
+        else
+            fold_mark(thread, mark->stamp, mark->word, limit_ns);
     }
     return TRUE;
 }
@@ -85,11 +98,14 @@ INLINE void fold_into_slots(const struct thread *record, struct thread_state *st
             return;
         __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
         if (__builtin_expect(CONTROL.on, 1)) {
-            if (__builtin_expect(written - thread->read > CB_CHUNK || thread->trace_broken, 0))
+            /* Monitors would not see what is folded in chunks. */
+            const uint64_t most = TABLES.monitors ? CALI_ABI_RING_SIZE - CB_CHUNK : CB_CHUNK;
+            if (__builtin_expect(written - thread->read > most || thread->trace_broken, 0))
                 fold_slowly(record, thread);
             if (__builtin_expect(is_queued, 0))
                 fold_queue(record, state, slot, queued);
-            if (!fold_up_to(record, thread, written, CONTROL.ns_per_tick ? NO_LIMIT_NS : now_ns()))
+            if (!fold_up_to(record, thread, written, CONTROL.ns_per_tick ? NO_LIMIT_NS : now_ns(),
+                            TABLES.monitors != NULL))
                 return;
         }
         __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
@@ -465,13 +481,15 @@ void cb_marks_prepare(struct thread *thread)
 
 /* fold_and_unlock for one recording, with nothing to do but fold the newest marks. Gives whether
  * that was all; if not, the state is still held. */
-INLINE gboolean fold_usual_case(const struct thread *record, struct thread_state *state)
+INLINE gboolean fold_usual_case(const struct thread *record, struct thread_state *state,
+                                gboolean is_monitored)
 {
     const uint32_t slots = state->folding;
-    if (__builtin_expect(!slots || slots & (slots - 1) || slots & cb_timed_slots ||
-                             state->starved || has_queue(state) ||
-                             cb_has_new_events(&state->events),
-                         0))
+    if (__builtin_expect(
+            !slots || slots & (slots - 1) ||
+                slots & (is_monitored ? cb_timed_slots | ~cb_slow_slots : cb_slow_slots) ||
+                state->starved || has_queue(state) || cb_has_new_events(&state->events),
+            0))
         return FALSE;
     const uint64_t written = __atomic_load_n(&record->abi.head.written, __ATOMIC_ACQUIRE);
     struct cb_thread *thread = enter_slot(state, __builtin_ctz(slots));
@@ -480,7 +498,8 @@ INLINE gboolean fold_usual_case(const struct thread *record, struct thread_state
     __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
     const gboolean is_usual = CONTROL.on && CONTROL.ns_per_tick && !thread->trace_broken &&
                               written - thread->read <= CB_CHUNK;
-    if (__builtin_expect(is_usual, 1) && !fold_up_to(record, thread, written, NO_LIMIT_NS))
+    if (__builtin_expect(is_usual, 1) &&
+        !fold_up_to(record, thread, written, NO_LIMIT_NS, is_monitored))
         return FALSE;
     __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
     if (__builtin_expect(is_usual && cb_here.slow, 0)) /* or its faults would go to the new top */
@@ -490,6 +509,13 @@ INLINE gboolean fold_usual_case(const struct thread *record, struct thread_state
     unlock_state(state);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     return __builtin_expect(!has_queue(state), 1) || !try_lock_state(state, OWNER);
+}
+
+static __attribute__((flatten, noinline)) void fold_other_cases(const struct thread *record,
+                                                                struct thread_state *state)
+{
+    if (!fold_usual_case(record, state, TRUE))
+        fold_and_unlock(record, state);
 }
 
 __attribute__((flatten)) void cb_marks_fold(struct thread *thread)
@@ -510,8 +536,8 @@ __attribute__((flatten)) void cb_marks_fold(struct thread *thread)
         end_slow_work();
         return;
     }
-    if (__builtin_expect(!fold_usual_case(thread, state), 0))
-        fold_and_unlock(thread, state);
+    if (__builtin_expect(!fold_usual_case(thread, state, FALSE), 0))
+        fold_other_cases(thread, state);
 }
 
 void cb_marks_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word, uint64_t operand)

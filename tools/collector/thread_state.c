@@ -11,7 +11,7 @@
 
 struct arena_slot cb_slots[CB_SLOTS];
 const CbArena *cb_arena_of_run;
-uint32_t cb_active_slots, cb_timed_slots, cb_every_thread_slots;
+uint32_t cb_active_slots, cb_timed_slots, cb_slow_slots, cb_every_thread_slots;
 
 /* ---- User and system time ---- */
 

@@ -112,6 +112,7 @@ extern struct arena_slot {
 extern const CbArena *cb_arena_of_run; /* or NULL */
 extern uint32_t cb_active_slots,
     cb_timed_slots;                    /* masks; the second is of those with user and system time */
+extern uint32_t cb_slow_slots;         /* those, and the ones with monitors */
 extern uint32_t cb_every_thread_slots; /* those that also want the threads with no marks */
 
 /* What the thread has used up to now is not the program's. */

@@ -74,6 +74,8 @@ int cb_slot_open(CbArena *arena, uint32_t process_index)
             if (arena->header->counters.io)
                 __atomic_store_n(&cb_host.counts_io, TRUE, __ATOMIC_RELAXED);
             cb_timed_slots = (cb_timed_slots & ~(1U << slot)) | arena->header->cpu_times << slot;
+            cb_slow_slots = (cb_slow_slots & ~(1U << slot)) |
+                            (uint32_t)(arena->header->cpu_times || arena->tables.monitors) << slot;
             __atomic_store_n(&cb_every_thread_slots,
                              (cb_every_thread_slots & ~(1U << slot)) | arena->header->every_thread
                                                                            << slot,
