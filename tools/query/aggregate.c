@@ -412,13 +412,19 @@ void cb_aggregator_free(CbAggregator *aggregator)
     g_free(aggregator);
 }
 
-/* Takes in what also belongs to the paths above. */
-static void add_rising(CbAccumulator *accumulator, CbAccumulatorKind kind, CbDatum datum,
-                       CbStore *store)
+static void merge_rising(CbAccumulator *accumulator, CbAccumulatorKind kind, CbDatum datum,
+                         CbStore *store)
 {
     CbAccumulator rising = {.value = accumulator->rising};
     cb_accumulator_merge(&rising, kind, datum, store);
     accumulator->rising = rising.value;
+}
+
+/* Takes in what also belongs to the paths above. */
+static void add_rising(CbAccumulator *accumulator, CbAccumulatorKind kind, CbDatum datum,
+                       CbStore *store)
+{
+    merge_rising(accumulator, kind, datum, store);
     cb_accumulator_merge(accumulator, kind, datum, store);
 }
 
@@ -557,6 +563,25 @@ static void put_result(CbAggregator *aggregator, Result *result, const Group *gr
             applied->formula(&totals));
 }
 
+/* Begins a row with the group's key. */
+static void put_key(const Group *group, GPtrArray *refs, GArray *entries)
+{
+    g_ptr_array_set_size(refs, 0);
+    for (size_t i = 0; i < group->rest->n_refs; i++)
+        g_ptr_array_add(refs, (gpointer)group->rest->refs[i]);
+    if (group->path)
+        g_ptr_array_add(refs, (gpointer)group->path);
+    g_array_set_size(entries, 0);
+    g_array_append_vals(entries, group->rest->entries, (guint)group->rest->n_entries);
+}
+
+static void send_row(const GPtrArray *refs, const GArray *entries, CbRecordFunc *sink, void *data)
+{
+    sink(&(CbRecord){CB_RECORD_SNAPSHOT, refs->len, (const CbNode **)refs->pdata, entries->len,
+                     (const CbEntry *)entries->data},
+         data);
+}
+
 void cb_aggregator_finish(CbAggregator *aggregator, CbRecordFunc *sink, void *data)
 {
     roll_up(aggregator);
@@ -570,17 +595,77 @@ void cb_aggregator_finish(CbAggregator *aggregator, CbRecordFunc *sink, void *da
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));
     for (guint g = 0; g < all->len; g++) {
         const Group *group = all->pdata[g];
-        g_ptr_array_set_size(refs, 0);
-        for (size_t i = 0; i < group->rest->n_refs; i++)
-            g_ptr_array_add(refs, (gpointer)group->rest->refs[i]);
-        if (group->path)
-            g_ptr_array_add(refs, (gpointer)group->path);
-        g_array_set_size(entries, 0);
-        g_array_append_vals(entries, group->rest->entries, (guint)group->rest->n_entries);
+        put_key(group, refs, entries);
         for (guint i = 0; i < aggregator->query->aggregations->len; i++)
             put_result(aggregator, &aggregator->results[i], group, entries);
-        sink(&(CbRecord){CB_RECORD_SNAPSHOT, refs->len, (const CbNode **)refs->pdata, entries->len,
-                         (const CbEntry *)entries->data},
-             data);
+        send_row(refs, entries, sink, data);
+    }
+}
+
+/* ---- Partial results ---- */
+
+/* Before the number of a slot, in the name of its accumulator's value. */
+#define PARTIAL "cali-bpf.partial#"
+/* After that number, for the part of a value that has yet to rise. */
+#define RISING "^"
+
+static gboolean is_wide(const PartSlot *slot)
+{
+    return slot->part.kind == CB_ACCUMULATE_WIDE_SUM ||
+           slot->part.kind == CB_ACCUMULATE_WIDE_SQUARES;
+}
+
+static void put_partial(CbStore *store, GArray *entries, const char *name, CbDatum datum)
+{
+    if (!datum.present)
+        return;
+    const CbEntry entry = {cb_store_attribute(store, name, datum.type, CB_PROPERTY_AS_VALUE, NULL),
+                           datum.value};
+    g_array_append_val(entries, entry);
+}
+
+void cb_aggregator_dump(CbAggregator *aggregator, CbRecordFunc *sink, void *data)
+{
+    const GPtrArray *all = list_groups(aggregator->groups);
+    g_autoptr(GPtrArray) refs = g_ptr_array_new();
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (guint g = 0; g < all->len; g++) {
+        const Group *group = all->pdata[g];
+        put_key(group, refs, entries);
+        for (guint i = 0; i < aggregator->slots->len; i++) {
+            const CbAccumulator *accumulator = &group->accumulators[i];
+            g_string_printf(name, PARTIAL "%u", i);
+            put_partial(aggregator->store, entries, name->str, accumulator->value);
+            /* A wide sum goes as two terms, the second being what the first lost to rounding. */
+            if (is_wide(slot_at(aggregator, i)) && accumulator->value.present)
+                put_partial(
+                    aggregator->store, entries, name->str,
+                    cb_datum_double((double)(accumulator->wide - accumulator->value.value.d)));
+            else if (rises(aggregator, group, i))
+                put_partial(aggregator->store, entries, g_string_append(name, RISING)->str,
+                            accumulator->rising);
+        }
+        send_row(refs, entries, sink, data);
+    }
+}
+
+void cb_aggregator_merge(CbAggregator *aggregator, const CbRecord *dumped)
+{
+    CbAccumulator *accumulators = group_of(aggregator->groups, dumped)->accumulators;
+    for (size_t e = 0; e < dumped->n_entries; e++) {
+        const CbAttribute *attribute = dumped->entries[e].attribute;
+        char *rest = NULL;
+        const guint64 i = g_str_has_prefix(attribute->name, PARTIAL)
+                              ? g_ascii_strtoull(attribute->name + strlen(PARTIAL), &rest, 10)
+                              : G_MAXUINT64;
+        if (i >= aggregator->slots->len)
+            continue;
+        const CbAccumulatorKind kind = slot_at(aggregator, (guint)i)->part.kind;
+        const CbDatum datum = cb_datum_of(attribute, dumped->entries[e].value);
+        if (g_strcmp0(rest, RISING) == 0)
+            merge_rising(&accumulators[i], kind, datum, aggregator->store);
+        else
+            cb_accumulator_merge(&accumulators[i], kind, datum, aggregator->store);
     }
 }

@@ -12,3 +12,8 @@ void cb_aggregator_add(CbAggregator *aggregator, const CbRecord *record);
 
 /* Once, after the last record. */
 void cb_aggregator_finish(CbAggregator *aggregator, CbRecordFunc *sink, void *data);
+
+/* In place of that: a record for each group, from which cb_aggregator_merge goes on as if it had
+ * seen this one's records. */
+void cb_aggregator_dump(CbAggregator *aggregator, CbRecordFunc *sink, void *data);
+void cb_aggregator_merge(CbAggregator *aggregator, const CbRecord *dumped);

@@ -154,7 +154,9 @@ CbEngine *cb_engine_new(const CbQuery *query, CbStore *store, CbRecordFunc *sink
         .lets = cb_lets_new(query, store),
         .filter = cb_filter_new((const CbCondition *)query->conditions->data,
                                 query->conditions->len, store),
-        .aggregator = query->aggregations->len > 0 ? cb_aggregator_new(query, store) : NULL,
+        .aggregator = query->aggregations->len > 0 || (query->always_groups && query->group_by)
+                          ? cb_aggregator_new(query, store)
+                          : NULL,
         .globals = new_globals(store),
         .unsorted = g_ptr_array_new_with_free_func(g_free),
         .late_globals = g_ptr_array_new_with_free_func(g_free),
@@ -285,4 +287,20 @@ const CbRecord *cb_engine_finish(CbEngine *engine)
     for (guint i = 0; i < engine->late_globals->len; i++)
         engine->sink(engine->late_globals->pdata[i], engine->data);
     return globals;
+}
+
+void cb_engine_dump(CbEngine *engine)
+{
+    if (engine->aggregator)
+        cb_aggregator_dump(engine->aggregator, engine->sink, engine->data);
+    for (guint i = 0; i < engine->unsorted->len; i++)
+        engine->sink(engine->unsorted->pdata[i], engine->data);
+}
+
+void cb_engine_merge(CbEngine *engine, const CbRecord *dumped)
+{
+    if (engine->aggregator)
+        cb_aggregator_merge(engine->aggregator, dumped);
+    else
+        add_row(dumped, engine);
 }

@@ -30,3 +30,8 @@ const CbProfile *cb_engine_summary(const CbEngine *engine);
 
 /* Once, after the last record. Returns the globals of all the files, which are the engine's. */
 const CbRecord *cb_engine_finish(CbEngine *engine);
+
+/* In place of that, where the records are spread over several engines with one query: the sink gets
+ * records that stand for all so far, and that another engine takes by cb_engine_merge. */
+void cb_engine_dump(CbEngine *engine);
+void cb_engine_merge(CbEngine *engine, const CbRecord *dumped);

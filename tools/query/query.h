@@ -83,16 +83,19 @@ typedef struct CbPrinterKind CbPrinterKind;
 
 typedef struct {
     CbQuerySource source;
-    GArray *lets;         /* CbQueryCall */
-    GArray *conditions;   /* CbCondition */
-    GArray *aggregations; /* CbQueryCall; with none, records pass through one by one */
-    GPtrArray *group_by;  /* names; NULL: every attribute that is not immediate */
-    GArray *order;        /* CbSortKey, the weakest first */
+    GArray *lets;           /* CbQueryCall */
+    GArray *conditions;     /* CbCondition */
+    GArray *aggregations;   /* CbQueryCall; with none, records pass through one by one */
+    GPtrArray *group_by;    /* names; NULL: every attribute that is not immediate */
+    gboolean always_groups; /* a GROUP BY holds with no aggregation too, as in mpireport */
+    GArray *order;          /* CbSortKey, the weakest first */
     gboolean star;
     GArray *selections;          /* CbSelection */
     GPtrArray *omitted;          /* names that a star leaves out */
     const CbPrinterKind *format; /* NULL if none was named */
     GHashTable *format_options;  /* a flag's value is "true" */
+    /* For a recipe's output, which scripts parse: Caliper's padding, cuts and order of columns. */
+    gboolean in_calipers_layout;
     GStringChunk *strings;
 } CbQuery;
 

@@ -1,4 +1,5 @@
 /* The formats json and json-split. */
+#include "loader/base/keys.h"
 #include "tools/query/printer.h"
 #include "tools/report/cells.h"
 
@@ -121,6 +122,19 @@ static gboolean is_repeated(const GPtrArray *columns, guint index)
     return FALSE;
 }
 
+/* Caliper's order: text before numbers, and each by name. */
+static int compare_members(gconstpointer left, gconstpointer right, gpointer quote_all)
+{
+    const CbQueryColumn *pair[] = {*(const CbQueryColumn *const *)left,
+                                   *(const CbQueryColumn *const *)right};
+    int is_bare[2];
+    for (int i = 0; i < 2; i++)
+        is_bare[i] =
+            !quote_all && !pair[i]->from_node && !cb_type_is_text(pair[i]->attribute->type);
+    return is_bare[0] != is_bare[1] ? is_bare[0] - is_bare[1]
+                                    : strcmp(pair[0]->title, pair[1]->title);
+}
+
 static void put_row(CbPrinter *printer, const CbRecord *row)
 {
     CbLayout *layout = printer->layout;
@@ -134,12 +148,17 @@ static void put_row(CbPrinter *printer, const CbRecord *row)
 
     gboolean pretty = has(printer, "pretty");
     gboolean quote_all = has(printer, "quote-all");
-    char before = '{';
+    g_autoptr(GPtrArray) members = g_ptr_array_sized_new(layout->columns->len);
     for (guint c = 0; c < layout->columns->len; c++) {
-        const CbQueryColumn *column = layout->columns->pdata[c];
-        if (column->values->len == 0 || is_repeated(layout->columns, c))
-            continue;
-        putc_unlocked(before, out);
+        CbQueryColumn *column = layout->columns->pdata[c];
+        if (column->values->len > 0 && !is_repeated(layout->columns, c))
+            g_ptr_array_add(members, column);
+    }
+    if (printer->query->in_calipers_layout)
+        g_ptr_array_sort_with_data(members, compare_members, GINT_TO_POINTER(quote_all));
+    for (guint c = 0; c < members->len; c++) {
+        const CbQueryColumn *column = members->pdata[c];
+        putc_unlocked(c > 0 ? ',' : '{', out);
         fputs(pretty ? "\n\t" : "", out);
         put_text(column->title, out);
         putc_unlocked(':', out);
@@ -148,7 +167,6 @@ static void put_row(CbPrinter *printer, const CbRecord *row)
             put_text(cb_layout_text(layout, column), out);
         else
             put_cell(printer, column);
-        before = ',';
     }
     fputs(pretty ? "\n}" : "}", out);
 }
@@ -212,10 +230,23 @@ typedef struct {
     GHashTable *indexes; /* by column, parent and label; each is one more than the index */
 } Nodes;
 
+/* Hatchet needs the rank as a number, and our recordings have it in a node. */
 static gboolean is_value(const CbQueryColumn *column)
 {
-    return column->attribute->properties & CB_PROPERTY_AS_VALUE &&
-           !(column->attribute->properties & CB_PROPERTY_NESTED);
+    const CbAttribute *attribute = column->attribute;
+    return (attribute->properties & CB_PROPERTY_AS_VALUE ||
+            g_str_equal(attribute->name, "mpi.rank")) &&
+           !(attribute->properties & CB_PROPERTY_NESTED);
+}
+
+/* Caliper's order: as they were declared, and the path last. */
+static int compare_columns(gconstpointer left, gconstpointer right)
+{
+    const CbAttribute *a = (*(const CbQueryColumn *const *)left)->attribute;
+    const CbAttribute *b = (*(const CbQueryColumn *const *)right)->attribute;
+    const int order =
+        CB_COMPARE(a->properties & CB_PROPERTY_NESTED, b->properties & CB_PROPERTY_NESTED);
+    return order ? order : CB_COMPARE(a->index, b->index);
 }
 
 static size_t find_node(Nodes *nodes, const CbQueryColumn *column)
@@ -269,9 +300,13 @@ static gboolean end_split(CbPrinter *printer, GError **error G_GNUC_UNUSED)
     json_t *metadata = json_array();
     for (guint c = 0; c < printer->layout->columns->len; c++) {
         CbQueryColumn *column = printer->layout->columns->pdata[c];
-        if (!column->attribute)
-            continue;
-        g_ptr_array_add(columns, column);
+        if (column->attribute)
+            g_ptr_array_add(columns, column);
+    }
+    if (printer->query->in_calipers_layout)
+        g_ptr_array_sort(columns, compare_columns);
+    for (guint c = 0; c < columns->len; c++) {
+        const CbQueryColumn *column = columns->pdata[c];
         json_array_append_new(titles, cb_json_text(column->title));
         json_t *description = json_pack("{sb}", "is_value", is_value(column));
         if (column->name.text == column->attribute->name)

@@ -1,12 +1,10 @@
 /* The formats table and tree. */
 #include "loader/base/text.h"
 #include "tools/query/printer.h"
-#include "tools/report/cells.h"
 
-#include <libsmartcols.h>
 #include <string.h>
 
-/* ---- Aligned columns, which libsmartcols draws ---- */
+/* ---- Aligned columns ---- */
 
 typedef struct {
     const CbRecord *row; /* NULL for a line that has only its label */
@@ -14,13 +12,18 @@ typedef struct {
     uint32_t level;      /* how far the label is indented */
 } SheetLine;
 
-/* libsmartcols holds every cell, so a long result is measured first and drawn in batches. */
-#define LINES_AT_ONCE 1024
 #define MIN_WIDTH 4
 #define MAX_LEVELS 64 /* deeper labels get their level as a number instead of more indentation */
 
+/* Where Caliper cuts text unless it is told otherwise. */
+#define TABLE_WIDTH 60
+#define TREE_WIDTH 48
+#define GLOBAL_NAME_WIDTH 24
+#define GLOBAL_TEXT_WIDTH 52
+
 typedef struct {
     CbPrinter *printer;
+    gboolean is_calipers; /* the layout */
     const char *label_title;
     const GPtrArray *columns;
     guint n_labels; /* 0 or 1: the columns before `columns` */
@@ -38,88 +41,129 @@ static gboolean holds_numbers(const CbQueryColumn *column)
     return column && column->attribute && cb_type_is_quantity(column->attribute->type);
 }
 
-static char *fit(const char *text, size_t width)
+/* Caliper's cut: equal parts of both ends around "~~". It falls between characters. */
+static char *clamp(const char *text, size_t width)
+{
+    const size_t length = (size_t)g_utf8_strlen(text, -1);
+    if (length <= width)
+        return g_strdup(text);
+    if (width < MIN_WIDTH)
+        return g_utf8_substring(text, 0, (glong)width);
+    const size_t kept = width / 2 - 1;
+    return g_strdup_printf("%.*s~~%s", (int)(g_utf8_offset_to_pointer(text, (glong)kept) - text),
+                           text, g_utf8_offset_to_pointer(text, (glong)(length - kept)));
+}
+
+static char *fit(gboolean is_calipers, const char *text, size_t width)
 {
     g_autofree char *safe = cb_text_for_terminal(text);
-    return strlen(safe) <= width ? g_steal_pointer(&safe) : cb_text_shorten(safe, width);
+    return strlen(safe) <= width ? g_steal_pointer(&safe)
+           : is_calipers         ? clamp(safe, width)
+                                 : cb_text_shorten(safe, width);
 }
 
-static char *make_title(const Sheet *sheet, guint c)
+static char *make_label(const Sheet *sheet, const SheetLine *line, size_t width)
 {
-    const CbQueryColumn *column = column_at(sheet, c);
-    return fit(column ? column->title : sheet->label_title, sheet->max_width);
-}
-
-/* The line's row is loaded. A number is never cut. */
-static char *make_cell(const Sheet *sheet, const SheetLine *line, guint c)
-{
-    const CbQueryColumn *column = column_at(sheet, c);
-    if (column && (!line->row || column->values->len == 0))
-        return NULL;
-    if (column)
-        return fit(cb_layout_text(sheet->printer->layout, column),
-                   holds_numbers(column) ? SIZE_MAX : sheet->max_width);
-
-    size_t indent = 2 * (size_t)MIN(line->level, MAX_LEVELS);
-    g_autofree char *label = fit(line->label, sheet->max_width - MIN(indent, sheet->max_width));
+    const size_t indent = 2 * (size_t)MIN(line->level, MAX_LEVELS);
+    if (sheet->is_calipers && indent >= width)
+        return g_strdup_printf("%*s..", (int)width - 2, "");
+    g_autofree char *label = fit(sheet->is_calipers, line->label, width - MIN(indent, width));
     if (line->level > MAX_LEVELS)
         return g_strdup_printf("%*s[%u] %s", (int)indent, "", line->level + 1, label);
     return g_strdup_printf("%*s%s", (int)indent, "", label);
 }
 
-static void widen(Sheet *sheet, guint c, char *owned)
+/* Of the titles if `line` is NULL; otherwise its row is loaded. A number is never cut. */
+static char *make_cell(const Sheet *sheet, const SheetLine *line, guint c, size_t width)
 {
-    size_t width = owned ? cb_text_width(owned) : 0;
-    sheet->widths[c] = MAX(sheet->widths[c], MAX(width, MIN_WIDTH));
-    g_free(owned);
+    const CbQueryColumn *column = column_at(sheet, c);
+    if (!line)
+        return fit(sheet->is_calipers, column ? column->title : sheet->label_title, width);
+    if (!column)
+        return make_label(sheet, line, width);
+    if (!line->row || column->values->len == 0)
+        return g_strdup("");
+    return fit(sheet->is_calipers, cb_layout_text(sheet->printer->layout, column),
+               holds_numbers(column) ? SIZE_MAX : width);
 }
 
-static const SheetLine *load_line(const Sheet *sheet, const GArray *lines, guint index)
+static void measure_line(const Sheet *sheet, const SheetLine *line)
 {
-    const SheetLine *line = &g_array_index(lines, SheetLine, index);
-    if (line->row)
-        cb_layout_load(sheet->printer->layout, line->row);
-    return line;
-}
-
-static void draw_batch(const Sheet *sheet, const GArray *lines, guint first)
-{
-    guint n_columns = sheet->n_labels + sheet->columns->len;
-    struct libscols_table *table = cb_table_new(" ");
-    for (guint c = 0; c < n_columns; c++)
-        scols_table_new_column(table, "", (double)sheet->widths[c],
-                               holds_numbers(column_at(sheet, c)) ? SCOLS_FL_RIGHT : 0);
-    /* The titles are a line like the others, since libsmartcols prints none above no lines. */
-    scols_table_enable_noheadings(table, TRUE);
-    struct libscols_line *titles = first == 0 ? scols_table_new_line(table, NULL) : NULL;
-    for (guint c = 0; c < n_columns && titles; c++)
-        scols_line_refer_data(titles, c, make_title(sheet, c));
-
-    for (guint i = first; i < MIN(lines->len, first + LINES_AT_ONCE); i++) {
-        const SheetLine *line = load_line(sheet, lines, i);
-        struct libscols_line *drawn = scols_table_new_line(table, NULL);
-        for (guint c = 0; c < n_columns; c++)
-            scols_line_refer_data(drawn, c, make_cell(sheet, line, c));
+    for (guint c = 0; c < sheet->n_labels + sheet->columns->len; c++) {
+        g_autofree char *cell = make_cell(sheet, line, c, sheet->max_width);
+        size_t width = MAX(cb_text_width(cell), MIN_WIDTH);
+        if (sheet->is_calipers && strstr(cell, "~~")) { /* a cut may fall one short of the limit */
+            g_autofree char *whole = make_cell(sheet, line, c, SIZE_MAX);
+            width = MAX(width, MIN(cb_text_width(whole), sheet->max_width));
+        }
+        sheet->widths[c] = MAX(sheet->widths[c], width);
     }
-    g_autofree char *text = cb_table_draw(table);
-    for (char *rest = text; rest;)
-        fprintf(sheet->printer->out, "%s\n", g_strchomp(strsep(&rest, "\n")));
+}
+
+static void append_padded(GString *out, const char *text, size_t width, gboolean to_right)
+{
+    const int room = (int)(width - MIN(width, cb_text_width(text)));
+    g_string_append_printf(out, "%*s%s%*s ", to_right ? room : 0, "", text, to_right ? 0 : room,
+                           "");
+}
+
+static void draw_line(const Sheet *sheet, const SheetLine *line)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    /* Caliper leaves out the cells of a line that has only its label. */
+    const guint n_columns = sheet->is_calipers && line && !line->row
+                                ? sheet->n_labels
+                                : sheet->n_labels + sheet->columns->len;
+    for (guint c = 0; c < n_columns; c++) {
+        g_autofree char *cell = make_cell(sheet, line, c, sheet->max_width);
+        append_padded(text, cell, sheet->widths[c],
+                      holds_numbers(column_at(sheet, c)) && (line || !sheet->is_calipers));
+    }
+    fprintf(sheet->printer->out, "%s\n", sheet->is_calipers ? text->str : g_strchomp(text->str));
+}
+
+static void each_line(const Sheet *sheet, const GArray *lines,
+                      void (*visit)(const Sheet *sheet, const SheetLine *line))
+{
+    visit(sheet, NULL);
+    for (guint i = 0; i < lines->len; i++) {
+        const SheetLine *line = &g_array_index(lines, SheetLine, i);
+        if (line->row)
+            cb_layout_load(sheet->printer->layout, line->row);
+        visit(sheet, line);
+    }
 }
 
 static void put_globals(CbPrinter *printer)
 {
+    const gboolean is_calipers = printer->query->in_calipers_layout;
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));
     cb_record_unfold(printer->globals, entries);
-    size_t width = 0;
-    for (guint i = 0; i < entries->len; i++)
-        width = MAX(width, strlen(g_array_index(entries, CbEntry, i).attribute->name));
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
+    size_t name_width = 0, number_width = 0;
     for (guint i = 0; i < entries->len; i++) {
         const CbEntry *entry = &g_array_index(entries, CbEntry, i);
-        g_string_printf(line, "%-*s : ", (int)MIN(width, 40), entry->attribute->name);
-        cb_datum_append(line, cb_datum_of(entry->attribute, entry->value));
-        cb_printer_put(printer, line->str);
-        putc_unlocked('\n', printer->out);
+        GString *value = g_string_new(NULL);
+        cb_datum_append(value, cb_datum_of(entry->attribute, entry->value));
+        name_width = MAX(name_width, strlen(entry->attribute->name));
+        if (cb_type_is_quantity(entry->attribute->type))
+            number_width = MAX(number_width, value->len);
+        g_ptr_array_add(values, g_string_free(value, FALSE));
+    }
+    name_width = MIN(name_width, is_calipers ? GLOBAL_NAME_WIDTH : 40);
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (guint i = 0; i < entries->len; i++) {
+        const CbAttribute *attribute = g_array_index(entries, CbEntry, i).attribute;
+        g_autofree char *name = fit(TRUE, attribute->name, is_calipers ? name_width : SIZE_MAX);
+        g_autofree char *value =
+            fit(TRUE, values->pdata[i], is_calipers ? GLOBAL_TEXT_WIDTH : SIZE_MAX);
+        append_padded(g_string_truncate(line, 0), name, name_width, FALSE);
+        g_string_append(line, ": ");
+        if (is_calipers && cb_type_is_quantity(attribute->type))
+            append_padded(line, values->pdata[i], number_width, TRUE);
+        else
+            g_string_append(line, value);
+        fprintf(printer->out, "%s\n", line->str);
     }
 }
 
@@ -129,26 +173,21 @@ static void print_sheet(CbPrinter *printer, const char *label_title, const GPtrA
 {
     if (cb_query_option(printer->query, "print-globals"))
         put_globals(printer);
+    const gboolean is_calipers = printer->query->in_calipers_layout;
     const char *option = cb_query_option(printer->query, "column-width");
-    gint64 max_width = option ? g_ascii_strtoll(option, NULL, 10) : 0;
-    guint n_labels = label_title != NULL;
-    guint n_columns = n_labels + columns->len;
-    if (n_columns == 0)
+    gint64 max_width = is_calipers ? (label_title ? TREE_WIDTH : TABLE_WIDTH) : 0;
+    if (option)
+        max_width = g_ascii_strtoll(option, NULL, 10);
+    const guint n_labels = label_title != NULL;
+    if (n_labels + columns->len == 0)
         return;
-    g_autofree size_t *widths = g_new0(size_t, n_columns);
-    Sheet sheet = {
-        printer, label_title, columns, n_labels, max_width > 0 ? (size_t)max_width : SIZE_MAX,
-        widths};
-
-    for (guint c = 0; c < n_columns; c++)
-        widen(&sheet, c, make_title(&sheet, c));
-    for (guint i = 0; i < lines->len; i++) {
-        const SheetLine *line = load_line(&sheet, lines, i);
-        for (guint c = 0; c < n_columns; c++)
-            widen(&sheet, c, make_cell(&sheet, line, c));
-    }
-    for (guint first = 0; first == 0 || first < lines->len; first += LINES_AT_ONCE)
-        draw_batch(&sheet, lines, first);
+    g_autofree size_t *widths = g_new0(size_t, n_labels + columns->len);
+    const Sheet sheet = {printer,     is_calipers,
+                         label_title, columns,
+                         n_labels,    max_width > 0 ? (size_t)MAX(max_width, MIN_WIDTH) : SIZE_MAX,
+                         widths};
+    each_line(&sheet, lines, measure_line);
+    each_line(&sheet, lines, draw_line);
 }
 
 /* ---- table ---- */
@@ -310,7 +349,8 @@ static gboolean end_tree(CbPrinter *printer, GError **error G_GNUC_UNUSED)
     g_autoptr(GPtrArray) columns = g_ptr_array_new();
     for (guint c = 0; c < layout->columns->len; c++) {
         CbQueryColumn *column = layout->columns->pdata[c];
-        if (!column->attribute ? !column->name.is_path : !makes_level(&tree, column->attribute))
+        if (column->attribute ? !makes_level(&tree, column->attribute)
+                              : !column->name.is_path && !printer->query->in_calipers_layout)
             g_ptr_array_add(columns, column);
     }
     g_autoptr(GArray) lines = list_lines(&tree);
