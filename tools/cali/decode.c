@@ -3,6 +3,7 @@
 #include "loader/base/error.h"
 #include "loader/model/benchmark.h"
 #include "loader/model/intervals.h"
+#include "tools/cali/embedded.h"
 #include "tools/cali/foreign.h"
 #include "tools/cali/reader.h"
 #include "tools/cali/spreads.h"
@@ -26,6 +27,8 @@ struct CbDecoder {
     CbProfile *events;
     CbForeign *event_rows;
     CbIntervals *intervals; /* of the recordings that were joined with cat */
+    uint32_t n_searched;    /* nodes of the store, for an embedded profile */
+    gboolean is_within_file, has_exact_rows;
 };
 
 typedef struct {
@@ -317,30 +320,6 @@ static gboolean add_row(CbDecoder *decoder, const CbRecord *record, const CbCont
 
 /* ---- Traces: the exact profile at the end of one, or else the sum of its events ---- */
 
-static gboolean is_chunk(const CbNode *node)
-{
-    return node && node->attribute->type == CB_TYPE_STRING &&
-           strcmp(node->attribute->name, CB_TRACE_PROFILE) == 0;
-}
-
-/* The text of the profile that the trace of this number ends with, or NULL. */
-static GString *exact_profile_text(const CbStore *store, uint64_t number)
-{
-    for (uint32_t i = cb_store_n_nodes(store); i-- > 0;) {
-        g_autoptr(GPtrArray) chunks = g_ptr_array_new();
-        const CbNode *node = cb_store_get_node(store, i);
-        for (; is_chunk(node); node = node->parent)
-            g_ptr_array_add(chunks, (gpointer)node->value.s);
-        if (chunks->len == 0 || !node || node->value.u != number)
-            continue;
-        GString *text = g_string_new(NULL);
-        for (guint p = chunks->len; p-- > 0;)
-            g_string_append(text, chunks->pdata[p]);
-        return text;
-    }
-    return NULL;
-}
-
 /* The paths of `events` are already those of `profile`. */
 static void adopt_events(CbProfile *profile, const CbProfile *events)
 {
@@ -387,19 +366,43 @@ static void end_events(CbDecoder *decoder, gboolean keep)
     cb_profile_free(g_steal_pointer(&decoder->events));
 }
 
-/* FALSE if the last globals of a trace come without its exact profile. */
-static gboolean add_exact_profile(CbDecoder *decoder, const CbEntry *number, GError **error)
+/* FALSE if there is none. */
+static gboolean add_embedded(CbDecoder *decoder, const CbNode *last, GError **error)
 {
-    g_autoptr(GString) text = exact_profile_text(decoder->store, number->value.u);
-    if (!text)
+    if (!last)
         return FALSE;
+    g_autoptr(GString) text = cb_embedded_text(last);
     g_autoptr(GError) failure = NULL;
-    g_autoptr(CbProfile) exact = cb_profile_parse("the text", text->str, text->len, &failure);
+    g_autoptr(CbProfile) exact =
+        text ? cb_profile_parse("the text", text->str, text->len, &failure) : NULL;
     if (exact)
         cb_profile_append(decoder->profile, exact);
     else
-        cb_fail(error, "the trace's profile cannot be read (%s)", failure->message);
+        cb_fail(error, "the file's exact profile cannot be read (%s)",
+                failure ? failure->message : "it is damaged");
     return TRUE;
+}
+
+/* FALSE if the last globals of a trace come without its exact profile. */
+static gboolean add_exact_profile(CbDecoder *decoder, const CbEntry *number, GError **error)
+{
+    return add_embedded(decoder,
+                        cb_embedded_find(decoder->store, 0, CB_EMBEDDED_IN_TRACE, &number->value.u),
+                        error);
+}
+
+/* Whether the record is one of a recipe's file, whose exact profile has come before it. */
+static gboolean is_stood_for(CbDecoder *decoder, const CbRecord *record)
+{
+    if (!decoder->is_within_file)
+        decoder->has_exact_rows = add_embedded(
+            decoder,
+            cb_embedded_find(decoder->store, decoder->n_searched, CB_EMBEDDED_FOR_ROWS, NULL),
+            &decoder->failure);
+    decoder->is_within_file = record->kind != CB_RECORD_GLOBALS;
+    if (!decoder->is_within_file)
+        decoder->n_searched = cb_store_n_nodes(decoder->store);
+    return decoder->has_exact_rows;
 }
 
 /* ---- Recordings ---- */
@@ -456,12 +459,15 @@ CbDecoder *cb_decoder_new(CbStore *store)
                                .contexts = cb_contexts_new(store, profile),
                                .owners = g_hash_table_new(NULL, NULL),
                                .frames = g_hash_table_new(NULL, NULL),
-                               .intervals = cb_intervals_new()};
+                               .intervals = cb_intervals_new(),
+                               .n_searched = cb_store_n_nodes(store)};
     return g_memdup2(&decoder, sizeof decoder);
 }
 
 static inline void add_record(CbDecoder *decoder, const CbRecord *record)
 {
+    if (is_stood_for(decoder, record))
+        return;
     if (record->kind == CB_RECORD_GLOBALS) {
         add_globals(decoder, record, &decoder->failure);
         return;

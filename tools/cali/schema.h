@@ -17,11 +17,8 @@
 #define CB_GLOBAL_MISMATCH_OPEN "cali-bpf.mismatch.open"
 #define CB_GLOBAL_MISMATCH_COUNT "cali-bpf.mismatch.count"
 #define CB_GLOBAL_NOTE "cali-bpf.note"
-/* A number that tells one trace from another. The trace's exact profile is a chain of nodes of
- * CB_TRACE_PROFILE below a node of CB_TRACE_PROFILE_OF with that number. No record refers to it. */
+/* A number that tells one trace from another, and finds its exact profile (embedded.h). */
 #define CB_GLOBAL_TRACE "cali-bpf.trace"
-#define CB_TRACE_PROFILE_OF "cali-bpf.profile.of"
-#define CB_TRACE_PROFILE "cali-bpf.profile"
 #define CB_GLOBAL_LOSS_PREFIX "cali-bpf.lost."
 #define CB_GLOBAL_META_PREFIX "run."
 

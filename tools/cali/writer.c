@@ -55,7 +55,7 @@ uint64_t cb_writer_append_stamp(GString *out, const char *stamp)
                            "__rec=node,id=%d,attr=%d,data=%s\n",
                            id, CB_PROPERTIES_HIDDEN, CB_TYPE_STRING, id + 1, id, id + 2, id + 1,
                            stamp);
-    return 3;
+    return CB_STAMP_IDS;
 }
 
 void cb_writer_stamp(CbWriter *writer, const char *stamp)
@@ -63,14 +63,24 @@ void cb_writer_stamp(CbWriter *writer, const char *stamp)
     writer->id_offset = cb_writer_append_stamp(writer->out, stamp);
 }
 
+static void put(CbWriter *writer, const GString *text)
+{
+    if (!writer->failure && text->len > 0 && gzfwrite(text->str, text->len, 1, writer->file) != 1)
+        writer->failure = errno ? errno : EIO;
+}
+
 static void flush(CbWriter *writer)
 {
     if (writer->is_text)
         return;
-    if (!writer->failure && writer->out->len > 0 &&
-        gzfwrite(writer->out->str, writer->out->len, 1, writer->file) != 1)
-        writer->failure = errno ? errno : EIO;
+    put(writer, writer->out);
     g_string_truncate(writer->out, 0);
+}
+
+void cb_writer_add_text(CbWriter *writer, const GString *text)
+{
+    flush(writer);
+    put(writer, text);
 }
 
 /*
@@ -195,6 +205,11 @@ void cb_writer_add(CbWriter *writer, const CbRecord *record)
     g_string_append_c(out, '\n');
     if (out->len >= FLUSH_BYTES)
         flush(writer);
+}
+
+void cb_writer_add_node(CbWriter *writer, const CbNode *node)
+{
+    need_node(writer, node);
 }
 
 gboolean cb_writer_finish(CbWriter *writer, GError **error)

@@ -7,12 +7,23 @@
 #include <string.h>
 #include <sys/stat.h>
 
-char *cb_job_default_name(pid_t pid, uint64_t job)
+static char *default_name(pid_t pid, uint64_t job, int digits)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "%y%m%d-%H%M%S");
-    return g_strdup_printf("%s_%d_%08x.cali", stamp, (int)pid,
-                           job ? (guint32)(job >> 32) : g_random_int());
+    const uint64_t bits = job ? job : (uint64_t)g_random_int() << 32 | g_random_int();
+    return g_strdup_printf("%s_%d_%0*" PRIx64 ".cali", stamp, (int)pid, digits,
+                           bits >> (64 - 4 * digits));
+}
+
+char *cb_job_default_name(pid_t pid, uint64_t job)
+{
+    return default_name(pid, job, 8);
+}
+
+char *cb_recipe_default_name(pid_t pid, uint64_t job)
+{
+    return default_name(pid, job, 12);
 }
 
 char *cb_output_default_name(pid_t pid)
@@ -60,9 +71,73 @@ char *cb_rank_file_name(const char *pattern, CbRank rank, pid_t pid, gboolean ke
     return g_steal_pointer(&plain);
 }
 
+static gboolean is_code(char letter)
+{
+    return letter && strchr("rhp%", letter);
+}
+
+/* For each % of the pattern, the length of the attribute that it would begin, or 0. */
+static size_t *find_attributes(const char *pattern)
+{
+    const size_t n = strlen(pattern);
+    size_t *lengths = g_new0(size_t, n + 1);
+    g_autofree gboolean *leaves_one = g_new0(gboolean, n + 2); /* the text from here on, of its % */
+    for (size_t i = n, next = 0; i-- > 0;) {
+        leaves_one[i] = leaves_one[i + 1];
+        if (pattern[i] != '%')
+            continue;
+        const gboolean may_be_name = next > i + 1 && !memchr(pattern + i, '/', next - i);
+        const gboolean fits_name = may_be_name && !leaves_one[next + 1];
+        const gboolean fits_code = is_code(pattern[i + 1]) && !leaves_one[i + 2];
+        const gboolean is_name =
+            !is_code(pattern[i + 1]) ||
+            (fits_name != fits_code ? fits_name : g_ascii_isalpha(pattern[i + 2]));
+        lengths[i] = may_be_name && is_name ? next - i - 1 : 0;
+        leaves_one[i] = lengths[i] ? !fits_name : !fits_code;
+        next = i;
+    }
+    return lengths;
+}
+
+char *cb_name_fill(const char *pattern, CbNameValue *value, void *data)
+{
+    g_autofree size_t *lengths = find_attributes(pattern);
+    GString *name = g_string_new(NULL);
+    for (size_t i = 0; pattern[i]; i++) {
+        if (!lengths[i]) {
+            g_string_append_c(name, pattern[i]);
+            if (pattern[i] == '%')
+                g_string_append_c(name, is_code(pattern[i + 1]) ? pattern[++i] : '%');
+            continue;
+        }
+        g_autofree char *attribute = g_strndup(pattern + i + 1, lengths[i]);
+        g_autofree char *text = value(attribute, data);
+        g_strdelimit(text, text[strspn(text, ".")] ? "/" : ".", '_');
+        for (const char *at = text; *at; at++)
+            g_string_append_len(name, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
+        i += lengths[i] + 1;
+    }
+    if (name->str[0] == '/' && pattern[0] != '/')
+        g_string_prepend_c(name, '.');
+    return g_string_free(name, FALSE);
+}
+
+static char *list_attribute(const char *attribute, void *names)
+{
+    g_ptr_array_add(names, g_strdup(attribute));
+    return g_strdup("");
+}
+
+void cb_name_list_attributes(const char *pattern, GPtrArray *names)
+{
+    g_free(cb_name_fill(pattern, list_attribute, names));
+}
+
 gboolean cb_name_is_per_process(const char *pattern)
 {
-    for (const char *at = pattern; (at = strchr(at, '%')) && at[1]; at += 2)
+    g_autoptr(GPtrArray) attributes = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *codes = cb_name_fill(pattern, list_attribute, attributes);
+    for (const char *at = codes; (at = strchr(at, '%')) && at[1]; at += 2)
         if (strchr("rhp", at[1]))
             return TRUE;
     return FALSE;
@@ -122,7 +197,7 @@ static char *name_of_job(const char *name)
 {
     static GRegex *own_parts;
     if (!own_parts)
-        own_parts = g_regex_new("^\\d{6}-\\d{6}_\\d+(?=_[0-9a-f]{8}\\.rank\\d)|"
+        own_parts = g_regex_new("^\\d{6}-\\d{6}_\\d+(?=_[0-9a-f]{8,12}\\.rank\\d)|"
                                 "(?<=\\.rank)\\d+(?=\\.cali(\\.gz)?$)",
                                 G_REGEX_RAW, 0, NULL);
     return g_regex_replace_literal(own_parts, name, -1, 0, "/", 0, NULL);

@@ -7,6 +7,8 @@
 char *cb_output_default_name(pid_t pid);
 /* The same for a rank: the job, unless that is 0, is in place of RANDOM. */
 char *cb_job_default_name(pid_t pid, uint64_t job);
+/* The same for a recipe's file, whose RANDOM is as long as in Caliper. */
+char *cb_recipe_default_name(pid_t pid, uint64_t job);
 /* A pattern for cb_rank_file_wildcard that covers those. */
 char *cb_job_default_wildcard(uint64_t job);
 
@@ -15,6 +17,19 @@ char *cb_job_default_wildcard(uint64_t job);
  * `keep_apart`, one of several ranks gets ".rankN" before the extension of a name without %r.
  */
 char *cb_rank_file_name(const char *pattern, CbRank rank, pid_t pid, gboolean keep_apart);
+
+/* An attribute's value for a name. The caller frees it. */
+typedef char *CbNameValue(const char *attribute, void *data);
+
+/*
+ * A recipe's name may also have Caliper's %attribute%. This replaces those, and gives a pattern for
+ * cb_rank_file_name. Where "%r", "%h" or "%p" could begin an attribute, the reading that leaves no
+ * % over is taken; if both do, it is an attribute if a letter follows. A value never adds a
+ * directory: its slashes, and its dots if it has nothing else, become underscores.
+ */
+char *cb_name_fill(const char *pattern, CbNameValue *value, void *data);
+/* The attributes that it would ask for, which are appended. `names` frees them. */
+void cb_name_list_attributes(const char *pattern, GPtrArray *names);
 
 static inline gboolean cb_output_is_stream(const char *name)
 {

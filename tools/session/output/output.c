@@ -9,10 +9,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_OTHER_NAMES 100000
+#define APPEND_WAITS 1000
+#define APPEND_WAIT_US 2000
 
 /* What a process knows of a name that it has reserved. It outlasts the CbOutput. */
 typedef struct {
@@ -28,6 +31,7 @@ struct CbOutput {
     char *base;         /* the working directory, and below, its identity */
     struct stat base_status;
     gboolean is_link; /* a link that takes the file's place later is not followed */
+    gboolean is_scratch;
     uid_t owner;
     gid_t group;
     Reservation *reservation; /* or NULL */
@@ -36,13 +40,20 @@ struct CbOutput {
     CbDraft stream;
 };
 
+/* What a file is to hold: one of the first two. */
+typedef struct {
+    const CbProfile *profile;
+    const GString *text;
+    gboolean is_cali;
+} Content;
+
 /* One attempt to put the file under a name. */
 typedef struct {
     CbOutput *output;
     const char *path;
-    const CbProfile *profile; /* NULL for the stream */
-    gboolean is_given;        /* under any other name, only our own file is replaced */
-    char *name;               /* in the draft's directory */
+    const Content *content; /* NULL for the stream */
+    gboolean is_given;      /* under any other name, only our own file is replaced */
+    char *name;             /* in the draft's directory */
     CbDraft draft;
     gboolean is_taken;
 } Attempt;
@@ -146,10 +157,15 @@ static gboolean is_growing(int file)
     return locked;
 }
 
+/* It has its stamp in an extended attribute. */
+static gboolean is_report(const Attempt *attempt)
+{
+    return attempt->content ? !attempt->content->is_cali : !attempt->output->stream_stamp;
+}
+
 static gboolean must_keep(const Attempt *attempt, int fd)
 {
     const Reservation *reservation = attempt->output->reservation;
-    const gboolean is_report = !attempt->profile && !attempt->output->stream_stamp;
     struct stat file;
     CbStamp stamp;
     if (fstat(fd, &file) != 0 || is_unchanged(&file, &reservation->written))
@@ -158,7 +174,7 @@ static gboolean must_keep(const Attempt *attempt, int fd)
         return !attempt->is_given;
     const gboolean is_new = !is_unchanged(&file, &reservation->before);
     if (!cb_stamp_read_recording(fd, &stamp) && !cb_stamp_read_attribute(fd, &stamp))
-        return !attempt->is_given || (is_new && is_report && !reservation->has_attributes);
+        return !attempt->is_given || (is_new && is_report(attempt) && !reservation->has_attributes);
     return attempt->is_given
                ? cb_stamp_protects(&stamp, &reservation->own, is_new || is_growing(fd))
                : stamp.writer != reservation->own.writer;
@@ -193,11 +209,14 @@ static gboolean encode(Attempt *attempt, GError **error)
     const Reservation *reservation = attempt->output->reservation;
     const int fd = attempt->draft.fd;
     CbWriter *writer = cb_writer_new(fd, attempt->path, g_str_has_suffix(attempt->path, ".gz"));
-    if (reservation) {
+    if (reservation && attempt->content->is_cali) {
         g_autofree char *stamp = cb_stamp_text(&reservation->own, g_get_real_time());
         cb_writer_stamp(writer, stamp);
     }
-    cb_profile_write(attempt->profile, writer);
+    if (attempt->content->text)
+        cb_writer_add_text(writer, attempt->content->text);
+    else
+        cb_profile_write(attempt->content->profile, writer);
     /* Some file systems tell of a full disk only at the sync. */
     return cb_writer_finish(writer, error) &&
            (fdatasync(fd) == 0 || fail_errno(attempt->path, errno, error));
@@ -207,11 +226,11 @@ static gboolean fill_draft(Attempt *attempt, GError **error)
 {
     CbOutput *output = attempt->output;
     CbDraft *draft = &attempt->draft;
-    if (attempt->profile ? !cb_draft_create(draft) : !cb_draft_take(draft, &output->stream))
+    if (attempt->content ? !cb_draft_create(draft) : !cb_draft_take(draft, &output->stream))
         return fail_errno(attempt->path, errno, error);
-    if (attempt->profile && !encode(attempt, error))
+    if (attempt->content && !encode(attempt, error))
         return FALSE;
-    if (!attempt->profile && !output->stream_stamp && output->reservation) {
+    if (is_report(attempt) && output->reservation) {
         g_autofree char *stamp = cb_stamp_text(&output->reservation->own, g_get_real_time());
         cb_stamp_set_attribute(draft->fd, stamp);
     }
@@ -221,7 +240,7 @@ static gboolean fill_draft(Attempt *attempt, GError **error)
 static gboolean is_in_place(const Attempt *attempt)
 {
     struct stat named, stream;
-    return !attempt->profile && fstat(attempt->output->stream.fd, &stream) == 0 &&
+    return !attempt->content && fstat(attempt->output->stream.fd, &stream) == 0 &&
            fstatat(attempt->draft.directory, attempt->name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
            is_same_file(&named, &stream);
 }
@@ -260,12 +279,12 @@ static char *detour_path(const CbOutput *output, const char *path, guint detour)
 }
 
 /* Gives the name that the file got, or NULL. */
-static char *write_near(CbOutput *output, const char *wanted, guint *detour,
-                        const CbProfile *profile, gboolean is_last, GError **error)
+static char *write_near(CbOutput *output, const char *wanted, guint *detour, const Content *content,
+                        gboolean is_last, GError **error)
 {
     for (; *detour < MAX_OTHER_NAMES; ++*detour) {
         g_autofree char *path = detour_path(output, wanted, *detour);
-        g_auto(Attempt) attempt = {output, path, profile, !*detour, .draft = CB_DRAFT_INIT};
+        g_auto(Attempt) attempt = {output, path, content, !*detour, .draft = CB_DRAFT_INIT};
         if (make_attempt(&attempt, is_last, error))
             return g_steal_pointer(&path);
         if (!attempt.is_taken)
@@ -285,18 +304,18 @@ static void resume_detour(CbOutput *output)
         output->reservation->detour = 1;
 }
 
-static char *rescue(CbOutput *output, const CbProfile *profile)
+static char *rescue(CbOutput *output, const Content *content)
 {
     g_autofree char *name = g_path_get_basename(output->given);
     g_autofree char *temporary = g_build_filename(g_get_tmp_dir(), name, NULL);
     const char *const places[] = {output->given, name, temporary};
     char *path = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(places) && !path; i++)
-        path = write_near(output, places[i], &(guint){1}, profile, FALSE, NULL);
+        path = write_near(output, places[i], &(guint){1}, content, FALSE, NULL);
     return path;
 }
 
-static gboolean write_version(CbOutput *output, const CbProfile *profile, gboolean is_last,
+static gboolean write_version(CbOutput *output, const Content *content, gboolean is_last,
                               GError **error)
 {
     Reservation *reservation = output->reservation;
@@ -304,13 +323,13 @@ static gboolean write_version(CbOutput *output, const CbProfile *profile, gboole
         resume_detour(output);
     g_autoptr(GError) failure = NULL;
     char *path = write_near(output, output->given, reservation ? &reservation->detour : &(guint){0},
-                            profile, is_last, &failure);
+                            content, is_last, &failure);
     if (path) {
         g_free(output->path);
         output->path = path;
         return TRUE;
     }
-    g_autofree char *elsewhere = reservation && is_last ? rescue(output, profile) : NULL;
+    g_autofree char *elsewhere = reservation && is_last ? rescue(output, content) : NULL;
     if (!elsewhere || !failure) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
@@ -333,6 +352,25 @@ CbOutput *cb_output_new(const char *path, uid_t owner, gid_t group)
     output->is_link = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
     stat(".", &output->base_status);
     return output;
+}
+
+CbOutput *cb_output_new_scratch(void)
+{
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "a temporary file", NULL);
+    CbOutput *output = cb_output_new(path, (uid_t)-1, (gid_t)-1);
+    output->is_scratch = TRUE;
+    return output;
+}
+
+gboolean cb_output_make_directory(const char *path, uid_t owner, gid_t group, GError **error)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (g_str_has_suffix(path, "/") || g_file_test(parent, G_FILE_TEST_IS_DIR))
+        return TRUE;
+    g_autofree char *name = NULL;
+    const int fd =
+        cb_resolve_output(path, &(CbResolveOptions){owner, group, .create = TRUE}, &name, error);
+    return fd >= 0 && close(fd) == 0;
 }
 
 /* Goes through every step of a write but the rename, with one byte to meet a full disk. */
@@ -391,7 +429,56 @@ CbOutput *cb_output_reserve(const char *path, pid_t pid, uid_t owner, gid_t grou
 
 gboolean cb_output_write_profile(CbOutput *output, const CbProfile *profile, GError **error)
 {
-    return write_version(output, profile, cb_profile_contents(profile)->health.complete, error);
+    return write_version(output, &(Content){profile, NULL, TRUE},
+                         cb_profile_contents(profile)->health.complete, error);
+}
+
+gboolean cb_output_write_text(CbOutput *output, const GString *text, gboolean is_cali,
+                              gboolean is_last, GError **error)
+{
+    return write_version(output, &(Content){NULL, text, is_cali}, is_last, error);
+}
+
+/* Gives an errno value. What does not fit is taken back, under a lock that other runs obey. */
+static int append_whole(int fd, const GString *text, gboolean gzip)
+{
+    for (int waits = 0;
+         waits < APPEND_WAITS && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; waits++)
+        g_usleep(APPEND_WAIT_US);
+    const off_t before = lseek(fd, 0, SEEK_END);
+    CbWriter *writer = cb_writer_new(fd, "", gzip);
+    cb_writer_add_text(writer, text);
+    errno = 0;
+    if (cb_writer_finish(writer, NULL) && fdatasync(fd) == 0)
+        return 0;
+    const int code = errno ? errno : EIO;
+    if (before >= 0)
+        (void)!ftruncate(fd, before);
+    return code;
+}
+
+gboolean cb_output_append(CbOutput *output, const GString *text, GError **error)
+{
+    const char *path = output->given;
+    g_auto(Attempt) attempt = {output, path, .is_given = TRUE, .draft = CB_DRAFT_INIT};
+    if (!find_directory(&attempt, TRUE, error))
+        return FALSE;
+    const int flags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    int fd = openat(attempt.draft.directory, attempt.name, flags | O_CREAT | O_EXCL, 0666);
+    if (fd >= 0)
+        (void)!fchown(fd, output->owner, output->group);
+    else if (errno == EEXIST)
+        fd = openat(attempt.draft.directory, attempt.name, flags);
+    struct stat file = {0};
+    int code = fd < 0 || fstat(fd, &file) != 0 ? errno : 0;
+    /* Root must not be led to another's file by a hard link. */
+    if (!code && output->owner != (uid_t)-1 && file.st_nlink > 1 && file.st_uid != output->owner)
+        code = EPERM;
+    if (!code && S_ISREG(file.st_mode))
+        code = append_whole(fd, text, g_str_has_suffix(path, ".gz"));
+    if (fd >= 0)
+        close(fd);
+    return code ? fail_errno(path, code, error) : check_regular(path, file.st_mode, error);
 }
 
 int cb_output_stream(CbOutput *output, GError **error)
@@ -414,12 +501,18 @@ gboolean cb_output_publish(CbOutput *output, GError **error)
                        "cannot write %s: the program has closed its descriptor; record it "
                        "with `cali-bpf run`",
                        output->given);
-    return write_version(output, NULL, TRUE, error);
+    return output->is_scratch || write_version(output, NULL, TRUE, error);
 }
 
 void cb_output_preview(CbOutput *output)
 {
-    write_version(output, NULL, FALSE, NULL);
+    if (!output->is_scratch)
+        write_version(output, NULL, FALSE, NULL);
+}
+
+char *cb_output_stream_path(const CbOutput *output)
+{
+    return g_strdup_printf("/proc/thread-self/fd/%d", output->stream.fd);
 }
 
 const char *cb_output_stamp(CbOutput *output)

@@ -21,6 +21,12 @@ CbOutput *cb_output_open(const char *path, uid_t owner, gid_t group, GError **er
 /* The same with no check, for a name whose directory has passed it before. */
 CbOutput *cb_output_new(const char *path, uid_t owner, gid_t group);
 
+/* For a stream that never gets a name, in the temporary directory. */
+CbOutput *cb_output_new_scratch(void);
+
+/* Makes the directories that lead to a file, as carefully as cb_output_open looks them up. */
+gboolean cb_output_make_directory(const char *path, uid_t owner, gid_t group, GError **error);
+
 /*
  * cb_output_open for what cannot be made again: the results of process `pid`. A file of the same
  * job, or one written meanwhile, is never replaced (stamp.h); this one then gets the pid in its
@@ -33,6 +39,13 @@ CbOutput *cb_output_reserve(const char *path, pid_t pid, uid_t owner, gid_t grou
  * profile gets its directory back if that is gone; a checkpoint leaves that to the program. */
 gboolean cb_output_write_profile(CbOutput *output, const CbProfile *profile, GError **error);
 
+/* The same for any text; `is_last` is not for a checkpoint. A .cali stream must leave its first
+ * CB_STAMP_IDS ids unused. */
+gboolean cb_output_write_text(CbOutput *output, const GString *text, gboolean is_cali,
+                              gboolean is_last, GError **error);
+/* Adds all of the text to the end of the file under the given name, whoever wrote that, or none. */
+gboolean cb_output_append(CbOutput *output, const GString *text, GError **error);
+
 /* For a file that grows instead: a descriptor that the output owns, or -1. The old file stays
  * until cb_output_publish puts this one in its place. If more is written after that, call it again
  * at the end, in case the name has been lost. */
@@ -40,6 +53,9 @@ int cb_output_stream(CbOutput *output, GError **error);
 gboolean cb_output_publish(CbOutput *output, GError **error);
 /* The same as a checkpoint, which may fail. */
 void cb_output_preview(CbOutput *output);
+
+/* A name by which this thread can read the stream. The caller frees it. */
+char *cb_output_stream_path(const CbOutput *output);
 
 /* For a stream that is a recording: what to begin it with (cb_writer_append_stamp), or NULL. */
 const char *cb_output_stamp(CbOutput *output);

@@ -1,9 +1,10 @@
 #include "tools/session/output/trace_file.h"
 
 #include "loader/base/error.h"
-#include "tools/cali/encode.h"
+#include "tools/cali/embedded.h"
 #include "tools/cali/schema.h"
 #include "tools/cali/summary.h"
+#include "tools/cali/writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,11 +13,6 @@
 
 #define NAME_ATTRIBUTE 8
 #define PROPERTIES_ATTRIBUTE 10
-
-/* A chunk of the profile stays within a page when escaped, until there would be too many to nest.
- */
-#define CHUNK_BYTES 2000
-#define MAX_CHUNKS 8192
 
 static void append_id(GString *out, const char *prefix, uint64_t id)
 {
@@ -135,27 +131,12 @@ gboolean cb_trace_file_flush(CbTraceFile *file, GError **error)
 
 static void embed(CbTraceFile *file, const CbProfile *profile)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    CbWriter *writer = cb_writer_new_text(text, 0);
-    cb_profile_write(profile, writer);
+    g_autoptr(CbStore) store = cb_store_new();
+    CbWriter *writer = cb_writer_new_text(file->out, file->next_id - CB_N_BUILTIN_NODES);
+    cb_writer_add_node(writer,
+                       cb_embed_profile(store, CB_EMBEDDED_IN_TRACE, file->number, profile));
     cb_writer_finish(writer, NULL);
-
-    uint64_t of =
-        cb_trace_file_attribute(file, CB_TRACE_PROFILE_OF, CB_TYPE_UINT, CB_PROPERTIES_HIDDEN);
-    uint64_t chunks =
-        cb_trace_file_attribute(file, CB_TRACE_PROFILE, CB_TYPE_STRING, CB_PROPERTIES_HIDDEN);
-    uint64_t last =
-        cb_trace_file_node(file, CB_NO_NODE, of, CB_TYPE_UINT, (CbValue){.u = file->number});
-    const size_t chunk_bytes = MAX(CHUNK_BYTES, text->len / MAX_CHUNKS);
-    for (size_t at = 0, end = 0; at < text->len; at = end) {
-        end = MIN(at + chunk_bytes, text->len);
-        while ((text->str[end] & 0xc0) == 0x80) /* within a character */
-            end--;
-        g_autofree char *chunk = g_strndup(text->str + at, end - at);
-        last = cb_trace_file_node(file, last, chunks, CB_TYPE_STRING, (CbValue){.s = chunk});
-        if (file->out->len >= CB_APPENDER_BLOCK_BYTES / 2)
-            cb_trace_file_send(file);
-    }
+    file->next_id += cb_store_n_nodes(store) - CB_N_BUILTIN_NODES;
 }
 
 gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile, GError **error)
