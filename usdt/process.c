@@ -20,6 +20,7 @@ __attribute__((section(".probes"))) struct process cali_usdt_process = {
     .probe_drain = cali_usdt_probe_drain,
     .probe_begin = cali_usdt_probe_begin,
     .probe_end = cali_usdt_probe_end,
+    .import_adiak = cali_usdt_import_adiak,
     .mask = USUAL_MASK,
     .attributes = attributes,
     .max_names = DEFAULT_MAX_NAMES,
@@ -88,6 +89,7 @@ uint64_t cali_usdt_use_window(struct thread *thread, uint64_t marks)
 static void after_fork(void)
 {
     cali_usdt_process.window_used = 0;
+    cali_usdt_process.is_forked = true;
     /* The thread that was changing the values has not come along. */
     cali_usdt_process.values_editor = NULL;
     cali_usdt_process.abi.values.version += cali_usdt_process.abi.values.version & 1;
@@ -134,14 +136,17 @@ __attribute__((constructor(101))) static void on_load(void)
 {
     cali_usdt_find_process();
     cali_usdt_watch_teams();
+    cali_usdt_tell_adiak(ADIAK_AT_LOAD);
 }
 
 __attribute__((destructor(101))) static void on_unload(void)
 {
     HIDDEN_FROM_SANITIZERS;
     const int saved_errno = errno;
-    if (cali_usdt_find_process() == &cali_usdt_process)
+    if (cali_usdt_find_process() == &cali_usdt_process) {
+        cali_usdt_import_adiak(ADIAK_AT_EXIT, NULL);
         cali_usdt_flush_rings(&cali_usdt_process);
+    }
     cali_usdt_leave_copies();
     errno = saved_errno;
 }

@@ -7,6 +7,9 @@
 #define CB_PROPERTY_LEVEL_MASK 0x70000U
 #define CB_PROPERTY_LEVEL(properties) (((properties)&CB_PROPERTY_LEVEL_MASK) >> 16)
 
+/* The metadata by which a global is known to be Adiak's. */
+#define CB_ADIAK_CATEGORY "adiak.category"
+
 /* A value of one attribute that describes another, such as attribute.unit. */
 typedef struct {
     const char *attribute;

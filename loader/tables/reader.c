@@ -2,6 +2,7 @@
 
 #include "loader/tables/clock.h"
 #include "loader/tables/run_metadata.h"
+#include "usdt/adiak.h"
 #include "usdt/job.h"
 
 #define MAX_GLOBALS 4096 /* a process has at most 1,024, but processes keep coming */
@@ -19,6 +20,10 @@ static void take_global(CbTableReader *reader, const struct cb_global *event)
         g_hash_table_insert(reader->places,
                             GUINT_TO_POINTER(reader->tables->processes[process].pid),
                             GSIZE_TO_POINTER(event->value));
+        return;
+    }
+    if (name && name->kind == CALI_ABI_ATTRIBUTE && g_str_equal(name->text, ADIAK_LOG_NAME)) {
+        cb_adiak_log_take(reader->adiak, reader->texts, event);
         return;
     }
     if (!name || name->kind != CALI_ABI_ATTRIBUTE ||
@@ -56,7 +61,8 @@ static void init(CbTableReader *reader, CbTables *tables, CbTexts *texts,
                               cb_harvest_new(tables, texts, tracer, options),
                               cb_profile_new(),
                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                              g_hash_table_new(NULL, NULL)};
+                              g_hash_table_new(NULL, NULL),
+                              cb_adiak_log_new()};
 }
 
 void cb_table_reader_init_member(CbTableReader *reader, const CbTableReader *host,
@@ -85,6 +91,7 @@ void cb_table_reader_clear(CbTableReader *reader)
     cb_profile_free(reader->metadata);
     g_hash_table_unref(reader->global_set_ns);
     g_hash_table_unref(reader->places);
+    cb_adiak_log_free(reader->adiak);
     *reader = (CbTableReader){0};
 }
 
@@ -180,6 +187,7 @@ CbProfile *cb_table_reader_profile(CbTableReader *reader, uint64_t now_ns, gbool
     const struct cb_control *control = reader->tables->control;
     CbProfile *profile = cb_harvest_profile(reader->harvest, now_ns);
     cb_profile_append_summary(profile, reader->metadata);
+    cb_adiak_log_describe(reader->adiak, profile);
     cb_texts_declare(reader->texts, profile);
     cb_profile_set_number(profile, "duration_ns", now_ns - start_ns_of(reader));
     reader->tables->describe(reader->tables, cb_profile_main_process(profile), profile);

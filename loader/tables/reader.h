@@ -17,6 +17,7 @@
  */
 #pragma once
 
+#include "loader/tables/adiak_log.h"
 #include "loader/tables/harvest.h"
 
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
     CbProfile *metadata;       /* meta keys, globals, notes and losses, for every snapshot */
     GHashTable *global_set_ns; /* a global attribute's name -> when it got its value */
     GHashTable *places;        /* by pid, a JOB_PLACE */
+    CbAdiakLog *adiak;
 } CbTableReader;
 
 /* Becomes the receiver of the tables' events. `tables` and `options` must outlive it. */

@@ -60,5 +60,6 @@ void cb_note_run_metadata(CbProfile *profile, pid_t pid, uint64_t ago_ns)
         find_in_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", "(.+)"));
 
     set_time(profile, "start", g_date_time_new_from_unix_local(start_us / G_USEC_PER_SEC));
+    cb_profile_set_number(profile, "start_us", (uint64_t)start_us);
     cb_profile_set_text(profile, "version", CALI_BPF_VERSION);
 }

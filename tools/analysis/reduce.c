@@ -41,7 +41,7 @@ static uint64_t take_number(CbProfile *profile, const char *key)
 /* What only some ranks say of themselves, such as their host, is not true of the job. */
 static void drop_disputed(CbProfile *profile, const CbProfile *other)
 {
-    static const char *const of_any[] = {"start", "command", "counters_missing", NULL};
+    static const char *const of_any[] = {"start", "start_us", "command", "counters_missing", NULL};
     const GPtrArray *all = cb_profile_contents(profile)->meta;
     for (guint i = all->len; i-- > 0;) {
         const CbMeta *own = all->pdata[i], *theirs = cb_profile_meta(other, own->key);

@@ -134,3 +134,9 @@ int cb_host_verbosity(void)
     g_autofree char *text = cb_host_setting("CALI_LOG_VERBOSITY");
     return text ? (int)CLAMP(g_ascii_strtoll(text, NULL, 10), 0, 2) : 1;
 }
+
+void cb_host_import_adiak(enum adiak_moment moment)
+{
+    if (cb_host.library->import_adiak && !cb_here.paused)
+        cb_host.library->import_adiak(moment, NULL);
+}

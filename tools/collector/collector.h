@@ -31,6 +31,7 @@
 #pragma once
 
 #include "loader/tables/arena.h"
+#include "usdt/adiak.h"
 
 #include <signal.h>
 
@@ -92,6 +93,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CbShield, cb_shield_end)
 
 /* Puts a line on stderr, as it is. */
 void cb_say_plainly(const char *line);
+
+/* Brings the globals up to date with Adiak. It makes marks, and so comes before a call begins. */
+void cb_host_import_adiak(enum adiak_moment moment);
 
 /* ---- Caliper's settings. The caller frees each result ---- */
 

@@ -233,6 +233,8 @@ static const GPtrArray *collect_offers(void)
 void cb_job_event(enum job_event event)
 {
     cb_job_look();
+    if (event == JOB_ENDS)
+        cb_host_import_adiak(ADIAK_AT_EXIT);
     const GPtrArray *offers = event == JOB_ENDS ? collect_offers() : NULL;
     if (!offers)
         return;
@@ -308,6 +310,7 @@ static void flush_channel(const Tree *tree, CbChannel *channel, GString *text, G
 char *cb_job_flush(CbChannel *channel, const void *communicator, cali_bpf_text_fn sink, void *data)
 {
     cb_job_look();
+    cb_host_import_adiak(ADIAK_AT_FLUSH);
     Tree tree = {0};
     if (communicator && transport && rank_pid == getpid())
         tree.link = transport->open(communicator, &tree.rank, &tree.size);

@@ -159,6 +159,7 @@ __attribute__((destructor)) static void end_process(void)
         return;
     if (cb_host_is_out_of_bounds())
         return;
+    cb_host_import_adiak(ADIAK_AT_EXIT);
     advance(RUNNING, FALSE);
     CB_IN_A_CALL;
     cb_threads_leave(TRUE);

@@ -82,9 +82,16 @@ static void send_one(CbArena *arena, uint32_t process, uint64_t address)
 /* A nested value refers to its attribute, and that to its metadata. */
 void cb_send_name(CbArena *arena, uint32_t process, uint64_t address) // NOLINT(misc-no-recursion)
 {
-    const uint64_t attribute = ((const struct cali_abi_name *)address)->attribute;
-    if (attribute && cb_name_is_unsent(arena, attribute))
-        cb_send_name(arena, process, attribute);
+    const struct cali_abi_name *name = (const struct cali_abi_name *)address;
+    /* A string is a piece of Adiak's log if it refers to any, and there may be very many. */
+    for (uint64_t at = name->attribute; at && cb_name_is_unsent(arena, at);
+         at = ((const struct cali_abi_name *)at)->attribute) {
+        if (name->kind != CALI_ABI_STRING) {
+            cb_send_name(arena, process, at);
+            break;
+        }
+        send_one(arena, process, at);
+    }
     send_one(arena, process, address);
 }
 

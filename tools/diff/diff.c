@@ -208,6 +208,7 @@ static void apply_limit(gpointer data, gpointer state)
 /* These differ between any two recordings. The last four are Caliper's. */
 static const char *const passing[] = {
     "start",
+    "start_us",
     "pid",
     "targets",
     "duration_ns",
