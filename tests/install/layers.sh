@@ -41,12 +41,13 @@ tools/export    $reading
 tools/html      $reading tools/advisor tools/export
 tools/diff      $reading tools/html
 tools/bench     $reading loader/symbols tools/diff
-tools/session   usdt $reading loader/tables loader/probes
+tools/recipes   usdt $reading loader/tables tools/query
+tools/session   usdt $reading loader/tables loader/probes tools/query tools/recipes
 tools/serve     $reading tools/session
 tools/top       $reading tools/session
-tools/collector usdt bpf $model loader/tables loader/samples tools/cali tools/analysis tools/session
-tools/library   $reading $recording tools/session
-tools/cli       usdt $reading $recording tools/query tools/advisor tools/export tools/html tools/diff tools/bench tools/session tools/serve tools/top
+tools/collector usdt bpf $model loader/tables loader/samples tools/cali tools/analysis tools/query tools/recipes tools/session
+tools/library   $reading $recording tools/recipes tools/session
+tools/cli       usdt $reading $recording tools/query tools/advisor tools/export tools/html tools/diff tools/bench tools/recipes tools/session tools/serve tools/top
 END
 
 for file in */CMakeLists.txt; do

@@ -8,7 +8,7 @@
 #include "tools/collector/lifecycle.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/settings.h"
-#include "tools/session/recipes.h"
+#include "tools/recipes/recipes.h"
 #include "tools/session/session.h"
 #include "usdt/collector.h"
 
@@ -49,13 +49,12 @@ static char *add_channel(CbChannel **channels, const char *text, const struct se
                          GPtrArray *extras)
 {
     CB_IN_A_CALL;
-    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(CbRecipeDefault));
+    g_autoptr(CbRecipes) recipes = cb_recipes_new();
     for (; defaults; defaults = defaults->next)
-        g_array_append_val(list,
-                           ((CbRecipeDefault){defaults->recipe, defaults->key, defaults->value}));
+        cb_recipes_set_default(recipes, defaults->recipe, defaults->key, defaults->value);
     g_autoptr(GError) error = NULL;
     g_autoptr(CbConfig) config = cb_config_new();
-    if (!cb_config_add_recipes(config, text, list, extras, &error))
+    if (!cb_recipes_add(recipes, text, extras, config, &error))
         return strdup(error->message);
     if (channels && (config->records || config->reports->len))
         cb_channel_new(g_steal_pointer(&config), FALSE, channels);
@@ -111,8 +110,18 @@ static char *manage(CbChannel *channels, enum manager_op op)
 static const char *recipe_text(const char *recipe, enum recipe_text which)
 {
     CB_IN_A_CALL;
-    g_autofree char *text = cb_recipe_describe(recipe, which == RECIPE_DOCUMENTATION);
+    const CbJson *found = cb_catalog_recipe(NULL, recipe);
+    if (!found || which == RECIPE_DESCRIPTION)
+        return cb_json_get(found, "description", NULL);
+    g_autofree char *text = cb_catalog_document(NULL, recipe);
     return g_intern_string(text);
+}
+
+static const char *recipe_name(size_t index)
+{
+    CB_IN_A_CALL;
+    g_autoptr(GPtrArray) names = cb_catalog_recipe_names(NULL);
+    return index < names->len ? names->pdata[index] : NULL;
 }
 
 /* ---- <cali-bpf/region_stats.h> ---- */
@@ -346,7 +355,7 @@ static const struct collector collector = {
     .flush = flush,
     .add = add,
     .manage = manage,
-    .recipe_name = cb_recipe_name,
+    .recipe_name = recipe_name,
     .recipe_text = recipe_text,
     .regions_start = regions_start,
     .regions_stop = regions_stop,

@@ -56,7 +56,3 @@ typedef struct {
 void cb_mailbox_post(CbMailbox *mailbox, CbWriterRequest request);
 /* Gives the request, which is still `seen` if nothing has come in time. */
 CbWriterRequest cb_mailbox_wait(CbMailbox *mailbox, CbWriterRequest seen, int timeout_ms);
-
-/* A configuration as a command-line argument, and back; NULL if it is not one. */
-char *cb_config_pack(const CbConfig *config);
-CbConfig *cb_config_unpack(const char *text);

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "loader/model/profile.h"
-#include "usdt/adapters/adapters.h"
-
-typedef unsigned CbAdapters;
-#define CB_WITH(name) (1U << ADAPTER_##name)
+#include "tools/recipes/config.h"
 
 /* Adds those of each list, which has commas between. `lists` may be NULL. */
 gboolean cb_adapters_parse(char **lists, CbAdapters *adapters, GError **error);

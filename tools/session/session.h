@@ -4,9 +4,6 @@
  *
  *   options.h         parses a command line by GOption, and the kinds of value that options take.
  *   record_options.h  turns the options of a recording into the loader's CbRecordOptions.
- *   recipes.h         Caliper's configuration strings, such as "runtime-report(output=stdout)",
- *                     become a CbConfig. terms.h is their syntax.
- *   config.h          finds a CbConfig for --config, or for CALI_CONFIG and caliper.config.
  *   end_report.h      prints the reports of a CbConfig when the recording ends.
  *   this file         messages, the terminal, and the user behind sudo.
  *

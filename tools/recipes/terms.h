@@ -18,3 +18,9 @@ GPtrArray *cb_terms_parse(const char *text, GError **error);
 /* Without its quotes, backslashes and outer white space. What stands in bare parentheses is a list
  * that is yet to be parsed, and keeps them. The caller frees it. */
 char *cb_term_unquote(const char *text, size_t length);
+
+/* The words between `separators`, unquoted, and without the empty ones. The caller frees them. */
+GStrv cb_terms_split(const char *text, const char *separators);
+
+/* What follows the "=" or stands in the parentheses; NULL if the name stands alone. */
+gboolean cb_term_value(const CbConfigTerm *term, const char **value, GError **error);

@@ -1,4 +1,4 @@
-#include "tools/session/terms.h"
+#include "tools/recipes/terms.h"
 
 #include "loader/base/error.h"
 
@@ -110,4 +110,28 @@ GPtrArray *cb_terms_parse(const char *text, GError **error)
             g_ptr_array_remove_index(terms, terms->len - 1);
     }
     return g_steal_pointer(&terms);
+}
+
+GStrv cb_terms_split(const char *text, const char *separators)
+{
+    GPtrArray *words = g_ptr_array_new();
+    for (const char *at = text; *at; at += *at != '\0') {
+        const char *end = find_stop(at, separators);
+        const size_t length = end ? (size_t)(end - at) : strlen(at);
+        char *word = cb_term_unquote(at, length);
+        if (*word)
+            g_ptr_array_add(words, word);
+        else
+            g_free(word);
+        at += length;
+    }
+    g_ptr_array_add(words, NULL);
+    return (GStrv)g_ptr_array_free(words, FALSE);
+}
+
+gboolean cb_term_value(const CbConfigTerm *term, const char **value, GError **error)
+{
+    *value = term->value ? term->value : term->inside && *term->inside ? term->inside : NULL;
+    return !term->value || *term->value ||
+           cb_fail_usage(error, "Expected value after \"%s=\"", term->name);
 }
