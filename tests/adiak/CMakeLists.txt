@@ -18,3 +18,5 @@ foreach(program adiak-static adiak-old adiak-shared adiak-late)
   target_link_libraries(${program} PRIVATE cali-usdt ${CMAKE_DL_LIBS})
   add_dependencies(test-adiak ${program})
 endforeach()
+
+cali_bpf_test(globals unit SOURCES test_globals.c LIBRARIES cali-bpf-recipes tools-test-support)

@@ -65,6 +65,15 @@ DEFINE_TEST(a_manager_has_values_from_before_and_after_its_start)
     expect_each(file(), "45");
 }
 
+DEFINE_TEST(one_that_is_loaded_later_is_read_at_a_flush_and_at_exit)
+{
+    bring("libmock-adiak.so");
+    run("adiak-late", "start '" PROFILE "' load ./libmock-adiak.so each mark flush change flush");
+    expect_each(file(), "45");
+    expect_healthy(record_run("-- ./adiak-late mark load ./libmock-adiak.so each"));
+    expect_each(file(), "-30");
+}
+
 DEFINE_TEST(settings_may_follow_values_which_outlast_adiak)
 {
     run("adiak-static", "each configure '" PROFILE "' mark count clean");
@@ -110,6 +119,12 @@ DEFINE_TEST(attach_has_the_values_from_before)
     expect_each(file(), "-30");
 }
 
+DEFINE_TEST(a_reference_is_read_again_at_a_flush)
+{
+    run("adiak-static", "start '" PROFILE "' refer mark flush");
+    expect_global(file(), "own", "{1,3}");
+}
+
 DEFINE_TEST(a_wild_pointer_is_told_of)
 {
     bring("adiak-static");
@@ -130,11 +145,13 @@ int main(int argc, char **argv)
         CASE(a_manager_has_values_from_before_and_after_its_start, "adiak-static"),
         CASE(a_manager_has_values_from_before_and_after_its_start, "adiak-shared"),
         CASE(a_manager_has_values_from_before_and_after_its_start, "adiak-old"),
+        TEST(one_that_is_loaded_later_is_read_at_a_flush_and_at_exit),
         TEST(settings_may_follow_values_which_outlast_adiak),
         TEST(a_killed_program_keeps_its_values_and_has_no_stale_one),
         CASE(run_has_every_category, "bpf"),
         CASE(run_has_every_category, "in-process"),
         TEST(attach_has_the_values_from_before),
+        TEST(a_reference_is_read_again_at_a_flush),
         TEST(a_wild_pointer_is_told_of),
         TEST(a_plugin_with_marks_may_come_and_go),
     };

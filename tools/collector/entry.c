@@ -41,6 +41,7 @@ static void configure(void)
 static void flush(int options)
 {
     cb_job_look();
+    cb_host_import_adiak(ADIAK_AT_FLUSH);
     CB_IN_A_CALL;
     cb_settings_flush(options);
 }
@@ -100,6 +101,8 @@ static char *manage_channels(CbChannel *channel, enum manager_op op)
 static char *manage(CbChannel *channels, enum manager_op op)
 {
     cb_job_look();
+    if (op == MANAGER_FLUSH)
+        cb_host_import_adiak(ADIAK_AT_FLUSH);
     char *error = manage_channels(channels, op);
     cb_adapters_load_wanted();
     cb_io_redirect_if_wanted();
