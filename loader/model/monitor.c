@@ -16,17 +16,32 @@ gboolean cb_monitor_watches(const CbMonitor *monitor, const char *loop)
     return !*monitor->loops;
 }
 
+CbMetrics *cb_snapshot_sums(CbSnapshot *snapshot)
+{
+    if (!snapshot->sums)
+        snapshot->sums = g_new0(CbMetrics, 1);
+    return snapshot->sums;
+}
+
+void cb_snapshot_clear(CbSnapshot *snapshot)
+{
+    if (snapshot->sums)
+        cb_metrics_clear(snapshot->sums);
+    g_clear_pointer(&snapshot->sums, g_free);
+}
+
 void cb_profile_add_snapshot(CbProfile *profile, const CbSnapshot *snapshot)
 {
     CbSnapshot *copy = g_new(CbSnapshot, 1);
     *copy = *snapshot;
-    copy->counters = (CbCounters){0};
-    cb_counters_merge(&copy->counters, &snapshot->counters);
+    copy->sums = NULL;
+    if (snapshot->sums)
+        cb_metrics_merge(cb_snapshot_sums(copy), snapshot->sums);
     g_ptr_array_add(cb_profile_contents(profile)->snapshots, copy);
 }
 
 void cb_snapshot_free(gpointer snapshot)
 {
-    cb_counters_clear(&((CbSnapshot *)snapshot)->counters);
+    cb_snapshot_clear(snapshot);
     g_free(snapshot);
 }

@@ -17,8 +17,8 @@
 typedef enum {
     CB_MONITOR_LOOPS = 1 << 0,
     CB_MONITOR_REGIONS = 1 << 1,
-    CB_MONITOR_SUMS = 1 << 2,   /* with the growth of the thread's counts and counters */
-    CB_MONITOR_PARTS = 1 << 3,  /* and that of each path */
+    CB_MONITOR_SUMS = 1 << 2,   /* with the thread's counts, counters and quantities */
+    CB_MONITOR_PARTS = 1 << 3,  /* and those of each path */
     CB_MONITOR_MEMORY = 1 << 4, /* with the sizes of the process */
 } CbMonitorFlags;
 
@@ -56,7 +56,7 @@ gboolean cb_monitor_watches(const CbMonitor *monitor, const char *loop);
     NUMBER(START_ITERATION, "start_iteration")                                                     \
     NUMBER(IS_PART, "is_part") /* one path's share of the next snapshot that is none */            \
     NUMBER(ENDS, "ends")       /* of regions and iterations */                                     \
-    NUMBER(COLLECTIVES, "collectives")                                                             \
+    NUMBER(EVENTS, "events")   /* of a part: those, and the begins of its children */              \
     NUMBER(TIME_US, "time.us") /* since 1970 */                                                    \
     NUMBER(VIRTUAL_PAGES, "pages.virtual")                                                         \
     NUMBER(RESIDENT_PAGES, "pages.resident")                                                       \
@@ -92,8 +92,12 @@ typedef struct {
     const CbPath *path;
     const CbGroup *values; /* of the open iterations and the program's attributes */
     CbSnapshotNumbers numbers;
-    CbCounters counters;
+    CbMetrics *sums; /* only its counters and quantities; NULL if there are none */
 } CbSnapshot;
+
+/* Its sums, to add to. */
+CbMetrics *cb_snapshot_sums(CbSnapshot *snapshot);
+void cb_snapshot_clear(CbSnapshot *snapshot);
 
 /* Appends a copy. Its thread, path and values are this profile's. */
 void cb_profile_add_snapshot(CbProfile *profile, const CbSnapshot *snapshot);

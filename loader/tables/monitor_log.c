@@ -33,42 +33,38 @@ static const CbGroup *read_values(const LogReading *reading, const CbLoggedSnaps
 /* The node of a path or slice that this one is, or is about. */
 static uint32_t find_owner(const struct cb_node *nodes, uint32_t index)
 {
-    while (nodes[index].role == CB_ROLE_COUNTER || nodes[index].role == CB_ROLE_LIKE_CALLS ||
-           nodes[index].role == CB_ROLE_LONG_CALLS)
+    while (nodes[index].role == CB_ROLE_COUNTER || cb_node_is_of_monitor(nodes, index))
         index = nodes[index].parent;
     return index;
 }
 
 static void add_growth(const LogReading *reading, const CbLoggedGrowth *logged, CbSnapshot *sum)
 {
-    const struct cb_node *nodes = reading->tables->nodes, *node = &nodes[logged->node];
+    const struct cb_node *node = &reading->tables->nodes[logged->node];
     const CbAmounts *growth = &logged->growth;
     CbMetrics metrics = {0};
     if (node->role == CB_ROLE_COUNTER) {
         cb_node_add_counter(reading->counters,
                             &(struct cb_node){.name = node->name, .calls = growth->calls}, 0,
                             &metrics);
-    } else if (node->role == CB_ROLE_LIKE_CALLS || node->role == CB_ROLE_LONG_CALLS) {
-        const uint64_t class =
-            (node->role == CB_ROLE_LIKE_CALLS ? node : &nodes[node->parent])->name;
-        for (int which = 0; which < CALI_ABI_TRAFFICS; which++)
-            cb_metrics_add(&metrics, CB_METRIC_MPI_BYTES_SENT + which, NULL,
-                           growth->like.traffic[which]);
-        if (CALI_ABI_CLASS_KIND(class) == CALI_ABI_COLLECTIVE)
-            cb_snapshot_add(&sum->numbers, CB_SNAPSHOT_COLLECTIVES, growth->like.count);
+    } else if (node->role == CB_ROLE_QUANTITY) {
+        const CbName *name = cb_texts_name(reading->texts, reading->thread->process, node->name);
+        if (name)
+            cb_node_add_quantity(&(struct cb_node){.quantity = growth->quantity}, name->text,
+                                 name->type, &metrics);
     } else {
         const struct cb_node like = {.self_ns = growth->self_ns,
-                                     .blocked_ns = growth->blocked_ns,
-                                     .runqueue_ns = growth->runqueue_ns,
+                                     .blocked_ns = growth->waits_ns,
                                      .context_switches = growth->context_switches,
                                      .page_faults = growth->page_faults};
         metrics = cb_node_self_metrics(reading->tables, reading->thread, &like);
         cb_node_add_exact_counters(reading->counters, &like, &metrics);
         cb_snapshot_add(&sum->numbers, CB_SNAPSHOT_ENDS, growth->ends);
-        if (cb_snapshot_has(&sum->numbers, CB_SNAPSHOT_IS_PART))
-            cb_snapshot_add(&sum->numbers, CB_SNAPSHOT_DURATION_NS, growth->self_ns);
     }
-    cb_counters_merge(&sum->counters, &metrics.counters);
+    if (metrics.counters.n)
+        cb_counters_merge(&cb_snapshot_sums(sum)->counters, &metrics.counters);
+    if (metrics.n_quantities)
+        cb_metrics_add_quantity(cb_snapshot_sums(sum), metrics.quantities);
     cb_metrics_clear(&metrics);
 }
 
@@ -79,21 +75,39 @@ static CbSnapshot start_snapshot(const LogReading *reading, uint32_t monitor, ui
     return snapshot;
 }
 
+static CbSnapshot *part_of(const LogReading *reading, GHashTable *parts, uint32_t monitor,
+                           uint32_t node)
+{
+    const GPtrArray *all = cb_profile_contents(reading->profile)->snapshots;
+    CbSnapshot part = start_snapshot(reading, monitor, node);
+    if (!g_hash_table_contains(parts, part.path)) {
+        cb_snapshot_add(&part.numbers, CB_SNAPSHOT_IS_PART, 1);
+        cb_profile_add_snapshot(reading->profile, &part);
+        g_hash_table_insert(parts, (gpointer)part.path, all->pdata[all->len - 1]);
+    }
+    return g_hash_table_lookup(parts, part.path);
+}
+
 /* One for each path, oldest first. The log has the newest node first. */
 static void add_parts(const LogReading *reading, const CbLoggedSnapshot *entry,
                       const CbLoggedGrowth *growths)
 {
-    const GPtrArray *all = cb_profile_contents(reading->profile)->snapshots;
+    const struct cb_node *nodes = reading->tables->nodes;
     g_autoptr(GHashTable) parts = g_hash_table_new(NULL, NULL);
     for (uint32_t i = entry->n_growths; i-- > 0;) {
-        CbSnapshot part = start_snapshot(
-            reading, entry->monitor, find_owner(reading->tables->nodes, (uint32_t)growths[i].node));
-        if (!g_hash_table_contains(parts, part.path)) {
-            cb_snapshot_add(&part.numbers, CB_SNAPSHOT_IS_PART, 1);
-            cb_profile_add_snapshot(reading->profile, &part);
-            g_hash_table_insert(parts, (gpointer)part.path, all->pdata[all->len - 1]);
-        }
-        add_growth(reading, &growths[i], g_hash_table_lookup(parts, part.path));
+        const CbAmounts *growth = &growths[i].growth;
+        uint32_t node = find_owner(nodes, (uint32_t)growths[i].node);
+        CbSnapshot *part = part_of(reading, parts, entry->monitor, node);
+        add_growth(reading, &growths[i], part);
+        if (node != growths[i].node)
+            continue;
+        cb_snapshot_add(&part->numbers, CB_SNAPSHOT_DURATION_NS, growth->self_ns);
+        cb_snapshot_add(&part->numbers, CB_SNAPSHOT_EVENTS, growth->ends);
+        while (nodes[node].role >= CB_ROLE_OTHER_VALUES)
+            node = nodes[node].parent;
+        if (growth->begins)
+            cb_snapshot_add(&part_of(reading, parts, entry->monitor, nodes[node].parent)->numbers,
+                            CB_SNAPSHOT_EVENTS, growth->begins);
     }
 }
 
@@ -101,16 +115,18 @@ static void read_entry(const LogReading *reading, const CbLoggedSnapshot *entry)
 {
     const CbLoggedGrowth *growths =
         (const CbLoggedGrowth *)((const struct cali_abi_mark *)(entry + 1) + entry->n_values);
-    if (reading->tables->monitors->each[entry->monitor].flags & CB_MONITOR_PARTS)
+    const gboolean has_parts =
+        (reading->tables->monitors->each[entry->monitor].flags & CB_MONITOR_PARTS) != 0;
+    if (has_parts)
         add_parts(reading, entry, growths);
     CbSnapshot snapshot = start_snapshot(reading, entry->monitor, entry->node);
     snapshot.values = read_values(reading, entry);
     snapshot.numbers = entry->numbers;
     cb_snapshot_add(&snapshot.numbers, CB_SNAPSHOT_MONITOR, reading->ids[entry->monitor]);
-    for (uint32_t i = 0; i < entry->n_growths; i++)
+    for (uint32_t i = 0; i < entry->n_growths && !has_parts; i++)
         add_growth(reading, &growths[i], &snapshot);
     cb_profile_add_snapshot(reading->profile, &snapshot);
-    cb_counters_clear(&snapshot.counters);
+    cb_snapshot_clear(&snapshot);
 }
 
 static void read_rests(const LogReading *reading)

@@ -12,19 +12,28 @@
 #include "loader/tables/texts.h"
 
 /* The names of those nodes, by the monitor's index. 0 is taken by bpf/fold/bursts.h. */
-#define CB_KEY_OF_LAST(monitor) (1U + (monitor)) /* `like` has the CbAmounts at the last one */
+/* `like` has the CbAmounts at the last snapshot. The quantities since then are its children. */
+#define CB_KEY_OF_LAST(monitor) (1U + (monitor))
 /* max_ns: the last long visit; sum_ns: all long visits of its children. */
 #define CB_KEY_OF_LENGTHS(monitor) (16U + (monitor))
 #define CB_KEY_OF_REST(monitor) (32U + (monitor)) /* count: iterations; self_ns */
 
-/* The numbers of a node that only grow. Which they are depends on its role. */
+static inline gboolean cb_node_is_of_monitor(const struct cb_node *nodes, uint32_t index)
+{
+    const struct cb_node *node = &nodes[index];
+    if (node->role == CB_ROLE_QUANTITY)
+        node = &nodes[node->parent];
+    return node->role == CB_ROLE_SNAPSHOT && node->name;
+}
+
+/* The numbers of a node that snapshots have. Which they are depends on its role. */
 typedef union {
     uint64_t words[6];
     struct {
-        uint64_t self_ns, ends, blocked_ns, runqueue_ns, context_switches, page_faults;
+        uint64_t self_ns, ends, begins, waits_ns, context_switches, page_faults;
     };
     struct cb_calls calls;
-    struct cb_like_calls like;
+    struct cb_quantity quantity;
 } CbAmounts;
 
 typedef struct {

@@ -424,7 +424,8 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
     g_autoptr(GArray) indices = g_array_new(FALSE, FALSE, sizeof(uint32_t)); /* newest first */
     g_autoptr(GArray) of_mpi = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t at = cb_state_of(&thread->nodes); at; at = tables->nodes[at].next)
-        g_array_append_val(cb_node_is_of_mpi(&tables->nodes[at]) ? of_mpi : indices, at);
+        if (!cb_node_is_of_monitor(tables->nodes, at))
+            g_array_append_val(cb_node_is_of_mpi(&tables->nodes[at]) ? of_mpi : indices, at);
     /* Their names were sent by now, and a process that has just ended cannot be asked for them. */
     if (options->monotonic && now_ns)
         tables->receive(tables);

@@ -78,17 +78,25 @@ static gboolean has_time(const struct cb_node *node)
            node->role >= CB_ROLE_OTHER_VALUES;
 }
 
-static CbAmounts amounts_of(const struct cb_node *node, gboolean is_root)
+static gboolean is_open(const struct cb_thread *thread, const struct cb_node *node)
 {
-    if (has_time(node))
-        return (CbAmounts){{node->self_ns, is_root ? 0 : node->count + node->partial_count,
-                            node->blocked_ns, node->runqueue_ns, node->context_switches,
-                            node->page_faults}};
+    const struct cb_node *open = node_at(thread->top);
+    while (open->depth > node->depth)
+        open = node_at(open->parent);
+    return node->depth && open == node && !node->partial;
+}
+
+static CbAmounts amounts_of(const struct cb_thread *thread, const struct cb_node *node)
+{
+    if (has_time(node)) {
+        const uint64_t whole = node->parent ? node->count : 0;
+        return (CbAmounts){{node->self_ns, whole + node->partial_count,
+                            whole + is_open(thread, node), node->blocked_ns + node->runqueue_ns,
+                            node->context_switches, node->page_faults}};
+    }
     CbAmounts amounts = {0};
     if (node->role == CB_ROLE_COUNTER && node->name >> 32 != CB_RESIDENT)
         amounts.calls = node->calls;
-    if (node->role == CB_ROLE_LIKE_CALLS || node->role == CB_ROLE_LONG_CALLS)
-        memcpy(&amounts, &node->like, offsetof(struct cb_like_calls, shortest_ns));
     return amounts;
 }
 
@@ -102,6 +110,13 @@ static void put_growth(uint32_t node, const CbAmounts *now, void *last, CbLogged
         out->growth.words[i] = excess(now->words[i], before.words[i]);
 }
 
+static gboolean is_new_quantity(const Watcher *watcher, const struct cb_node *node)
+{
+    return node->role == CB_ROLE_QUANTITY && node->quantity.count &&
+           node_at(node->parent)->role == CB_ROLE_SNAPSHOT &&
+           node_at(node->parent)->name == CB_KEY_OF_LAST(watcher->index);
+}
+
 /* Without parts, all paths are added up, and stand as the root. */
 static uint32_t put_growths(const Watcher *watcher, uint32_t most, CbLoggedGrowth *out)
 {
@@ -111,7 +126,11 @@ static uint32_t put_growths(const Watcher *watcher, uint32_t most, CbLoggedGrowt
     CbAmounts of_paths = {0};
     uint32_t n = !has_parts;
     for (uint32_t at = thread->nodes; at; at = node_at(at)->next) {
-        const CbAmounts now = amounts_of(node_at(at), at == thread->root);
+        if (is_new_quantity(watcher, node_at(at)) && n < most && (n++, out)) {
+            out[n - 1] = (CbLoggedGrowth){at, {.quantity = node_at(at)->quantity}};
+            node_at(at)->quantity = (struct cb_quantity){0};
+        }
+        const CbAmounts now = amounts_of(thread, node_at(at));
         const gboolean is_summed = !has_parts && has_time(node_at(at));
         for (size_t i = 0; is_summed && i < G_N_ELEMENTS(now.words); i++)
             of_paths.words[i] += now.words[i];
@@ -374,6 +393,22 @@ static void tell_monitors(const struct thread *record, struct cb_thread *thread,
             watch_loop(&watcher, node, loop, opens);
         else if (watcher.monitor->flags & CB_MONITOR_REGIONS && !is_iteration)
             (opens ? begin_region : end_region)(&watcher, node);
+    }
+}
+
+void cb_monitor_value(struct cb_thread *thread, uint64_t word, uint64_t value)
+{
+    for (uint32_t i = 0; i < TABLES.monitors->n; i++) {
+        const uint64_t flags = TABLES.monitors->each[i].flags;
+        if (!(flags & CB_MONITOR_SUMS))
+            continue;
+        const uint32_t last =
+            find_child(thread->index, flags & CB_MONITOR_PARTS ? charged(thread) : thread->root,
+                       CB_KEY_OF_LAST(i), CB_FAIR_SHARE, CB_ROLE_SNAPSHOT);
+        thread->lost[CB_LOST_COUNTERS] += !last;
+        if (last)
+            count_quantity(thread->index, last, CALI_ABI_WORD_NAME(word),
+                           CALI_ABI_WORD_LEVEL(word) & CALI_ABI_VALUE_FORM, value);
     }
 }
 

@@ -20,6 +20,8 @@
 /* `was` is the thread's top from before the mark. */
 void cb_monitor_mark(const struct thread *record, struct cb_thread *thread, uint32_t was,
                      gboolean has_opened);
+/* The mark has given an aggregatable attribute this value. */
+void cb_monitor_value(struct cb_thread *thread, uint64_t word, uint64_t value);
 
 #pragma GCC visibility pop
 
@@ -34,9 +36,14 @@ INLINE void fold_monitored_mark(const struct thread *record, struct cb_thread *t
                                 uint64_t stamp, uint64_t word, uint64_t limit_ns)
 {
     const uint32_t was = thread->top, op = CALI_ABI_WORD_OP(word);
+    const uint64_t operand = thread->operand;
     fold_mark(thread, stamp, word, limit_ns);
-    if (op > CALI_ABI_OP_END || thread->past_stop)
+    if (__builtin_expect(op > CALI_ABI_OP_END || thread->past_stop, 0)) {
+        if ((op == CALI_ABI_OP_PUSH || op == CALI_ABI_OP_SET || op == CALI_ABI_OP_TRIGGER) &&
+            CALI_ABI_WORD_LEVEL(word) & CALI_ABI_VALUE_AGGREGATABLE && !thread->past_stop)
+            cb_monitor_value(thread, word, operand);
         return;
+    }
     const gboolean has_opened = op == CALI_ABI_OP_BEGIN && !thread->overflow_depth;
     const struct cb_node *inner = node_at(has_opened ? thread->top : was);
     if (__builtin_expect(
