@@ -435,6 +435,8 @@ static void update_stack(struct thread *thread, enum cali_abi_op op, struct name
                                                     CALI_ABI_TOO_MANY_NAMES);
     const bool ended =
         op != CALI_ABI_OP_PUSH && !frame && !nameless && end_elsewhere(thread, attribute);
+    if (op == CALI_ABI_OP_SET && cali_listeners_(&thread->abi) & RECORDER_BITS)
+        cali_usdt_mark(thread, CALI_ABI_OP_SHOW, 0, address_of(attribute), CALI_ABI_WILL_SET);
     if (!ended && (op == CALI_ABI_OP_POP || (op == CALI_ABI_OP_SET && (frame || nameless))))
         cali_usdt_pop(frame && !nameless ? frame->name : address_of(attribute));
     if (op == CALI_ABI_OP_POP)

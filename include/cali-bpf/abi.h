@@ -197,6 +197,10 @@ enum cali_abi_call_kind {
 #define CALI_ABI_VALUE_GLOBAL 1024U
 #define CALI_ABI_VALUE_OF_PROCESS 2048U
 
+/* The operand of a CALI_ABI_OP_SHOW with no values: the end, if any, and the begin of that nested
+ * attribute which follow are one set. */
+#define CALI_ABI_WILL_SET 1U
+
 /* Oldest first. Each entry is a CALI_ABI_OP_SHOW, with its value in place of the stamp. */
 struct cali_abi_values {
     uint32_t count;

@@ -19,6 +19,10 @@
 #define CB_GLOBAL_NOTE "cali-bpf.note"
 /* A number that tells one trace from another, and finds its exact profile (embedded.h). */
 #define CB_GLOBAL_TRACE "cali-bpf.trace"
+/* Before a field's name. A channel's trace has only Caliper's attributes in its records. It says
+ * whose the next ones are by repeating the line of a node: the thread's id, below its other fields.
+ */
+#define CB_TRACE_OWNER_PREFIX "cali-bpf.of."
 #define CB_GLOBAL_LOSS_PREFIX "cali-bpf.lost."
 #define CB_GLOBAL_META_PREFIX "run."
 

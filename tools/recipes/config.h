@@ -27,6 +27,8 @@ typedef struct {
 typedef struct {
     GPtrArray *specs; /* CbChannelSpec */
     gboolean trace;
+    const CbChannelSpec *trace_spec; /* whose services its records are of; or NULL */
+    const CbChannelSpec *validator;  /* the one with that service, which follows the trace too */
     gboolean records;      /* it asks for a recording, which the command writes in any case */
     gboolean across_ranks; /* the recording */
     gboolean cpu_times;
