@@ -61,8 +61,9 @@ DEFINE_TEST(file_is_written_at_exec_and_not_later)
 
 DEFINE_TEST(reports_of_a_terminated_program)
 {
-    Child *child = start("env CALI_CONFIG='runtime-report,runtime-report(output=out.txt)' ./puppet"
-                         " work 5 pause");
+    Child *child =
+        start("env CALI_CONFIG='detailed-report,detailed-report(output=out.txt)' ./puppet"
+              " work 5 pause");
     kill(child->pid, SIGTERM);
     POLL_UNTIL(!find_writer());
     expect_exit(child, 128 + SIGTERM);

@@ -13,7 +13,7 @@ DEFINE_TEST(a_bystander_under_valgrind_notices_nothing)
     Child *recorder = attach("-p %d", target->pid);
     output_of(VALGRIND " ./%s work 5000 threads 1 { work 1 }", (char *)*state);
     expect_match(
-        output_of("env CALI_CONFIG=runtime-report(output=stdout) valgrind -q ./%s work 5000",
+        output_of("env CALI_CONFIG=detailed-report(output=stdout) valgrind -q ./%s work 5000",
                   (char *)*state),
         "work .* 5,000");
     resume(earlier);

@@ -97,7 +97,7 @@ DEFINE_TEST(calipers_options_count_memory_and_io)
 
 DEFINE_TEST(calipers_bandwidth_is_per_second_of_self_time)
 {
-    output_of("env 'CALI_CONFIG=runtime-report(output=rates.txt,io.read.bandwidth),"
+    output_of("env 'CALI_CONFIG=detailed-report(output=rates.txt,io.bandwidth),"
               "runtime-profile(output=out.cali)' ./puppet in moves { copy 100 30 sleep 10000 }");
     expect_match(read_file("rates.txt", NULL), "Read/s +Written/s\nmoves .*B +[\\d.]+ (Ki)?B\n");
     const int64_t rate = MS * 1000 * 3000 / number(region(report("out.cali"), "moves"), "self_ns");

@@ -45,7 +45,7 @@ DEFINE_TEST(nothing_is_loaded_unasked)
 
 DEFINE_TEST(report_on_stderr_and_no_trace_in_the_program)
 {
-    Child *child = ran("CALI_CONFIG=runtime-report ./puppet work 1234 tell-collector"
+    Child *child = ran("CALI_CONFIG=detailed-report ./puppet work 1234 tell-collector"
                        " tell-inheritance");
     expect_match(said(child), "^work +1,234 ");
     EXPECT_EQUAL(told(child, "loaded"), 1);
@@ -103,15 +103,15 @@ DEFINE_TEST(trouble_is_one_line_and_the_program_runs_on)
 {
     static const char *const cases[][3] = {
         {"CALI_CONFIG=runtime-reprot", "", "CALI_CONFIG.*runtime-reprot"},
-        {"CALI_CONFIG_PROFILE=mine", "", "no recipe 'mine'"},
+        {"CALI_CONFIG_PROFILE=mine", "", "no profile or recipe 'mine'"},
         {"CALI_CONFIG_FILE=none.config", "", "none.config"},
         {"CALI_SERVICES_ENABLE=event,trace", "", "no output"},
         {"'CALI_CONFIG=runtime-profile(output=none/a.cali)'", "", "none/a.cali"},
         {"CALI_CONFIG=runtime-report CALI_BPF_COLLECTOR_FILE=/none.so",
          "manager 0 add loop-report manager 0 start", "without the in-process collector.*/none.so"},
         {"", "init config-set CALI_CONFIG runtime-report", "cali_config_set has no effect"},
-        {"CALI_LOG_VERBOSITY=0 CALI_PAPI_COUNTERS=x CALI_CONFIG=" PROFILE, "",
-         "CALI_PAPI_COUNTERS is ignored"},
+        {"CALI_LOG_VERBOSITY=0 CALI_PAPA_COUNTERS=x CALI_CONFIG=" PROFILE, "",
+         "CALI_PAPA_COUNTERS is ignored"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         expect_match(said(ran("%s ./puppet %s work 1", cases[i][0], cases[i][1])),
@@ -134,7 +134,7 @@ DEFINE_TEST(set_uid_program_ignores_the_environment)
 
 DEFINE_TEST(ranks_have_files_of_their_own)
 {
-    ran("PMI_RANK=3 PMI_SIZE=4 CALI_CONFIG=" PROFILE ",'runtime-report(output=r%%r.txt)' ./puppet"
+    ran("PMI_RANK=3 PMI_SIZE=4 CALI_CONFIG=" PROFILE ",'detailed-report(output=r%%r.txt)' ./puppet"
         " cd / work 5");
     EXPECT_EQUAL(number(report("out.rank3.cali"), "meta/rank"), 3);
     expect_match(read_file("r3.txt", NULL), "^work +5 ");
@@ -237,9 +237,9 @@ DEFINE_TEST(stderr_stays_the_programs)
 
 DEFINE_TEST(floating_point_stays_the_programs)
 {
-    expect_match(
-        said(ran("CALI_CONFIG=runtime-report," TRACE " ./puppet strict-floats { work 3 flush 0 }")),
-        "^work +3 ");
+    expect_match(said(ran("CALI_CONFIG=detailed-report," TRACE
+                          " ./puppet strict-floats { work 3 flush 0 }")),
+                 "^work +3 ");
 }
 
 DEFINE_TEST(fork_handler_may_flush)
@@ -350,9 +350,10 @@ DEFINE_TEST(defaults_extras_and_errors)
             " manager 0 add 'runtime-profile(output=c.cali)' manager 0 tell-error"
             " manager 0 add 'runtime-report(x)' manager 0 tell-error manager 0 start work 1"
             " manager 0 flush tell-recipes");
-    expect_match(child->out.text->str, "\\Aextra size=3\nerror 0\nmessage \nerror 1\n.*option 'x'");
+    expect_match(child->out.text->str,
+                 "\\Aextra size=3\nerror 0\nmessage \nerror 1\nmessage Unknown option: x");
     expect_match(child->out.text->str, "^recipe event-trace: Write");
-    expect_match(child->out.text->str, "Options: output,");
+    expect_match(child->out.text->str, "^  Options:\n   \\w");
     expect_only_work(report("a.cali"), 1);
     expect_only_work(report("c.cali"), 1);
     expect_match(read_file("b", NULL), "^work ");

@@ -65,7 +65,7 @@ DEFINE_TEST(self_profile_is_under_its_name)
     Child *program =
         await_pause(spawn(NULL,
                           "env 'CALI_CONFIG=%s(output=out/d/x.cali),"
-                          "runtime-report(output=out/r.txt)' ./puppet work 3 pause work 7",
+                          "detailed-report(output=out/r.txt)' ./puppet work 3 pause work 7",
                           (char *)*state));
     output_of("rm -r out");
     resume(program);
@@ -176,7 +176,7 @@ DEFINE_TEST(child_that_outlives_its_parent_keeps_its_file)
 
 DEFINE_TEST(one_family_keeps_its_reports)
 {
-    output_of("env 'CALI_CONFIG=runtime-report(output=r.txt)' ./puppet work 1"
+    output_of("env 'CALI_CONFIG=detailed-report(output=r.txt)' ./puppet work 1"
               " vfork { exec ./puppet { work 2 } }");
     const char *both = output_of("cat %s", files_like("r*.txt", 2));
     expect_match(both, "^work +1 ");

@@ -6,7 +6,7 @@
 #define N_RANKS 3
 #define ALL_VISITS 6 /* of a step "work:" */
 #define PROFILE "runtime-profile(output=out.cali)"
-#define REPORT "runtime-report(output=stdout)"
+#define REPORT "detailed-report(output=stdout)"
 
 static const char *mpi(void)
 {
@@ -96,10 +96,10 @@ DEFINE_TEST(a_trace_stays_each_ranks_beside_the_jobs_reports)
 
 DEFINE_TEST(options_and_names_keep_ranks_apart)
 {
-    const Child *child =
-        job("env CALI_CONFIG='" PROFILE ",use.mpi=false," REPORT ",aggregate_across_ranks=false,"
-            "runtime-report(output=r%%r.txt,aggregate_across_ranks),runtime-report(output=all.txt,"
-            "aggregate_across_ranks)' ./steps init work: w finalize");
+    const Child *child = job(
+        "env CALI_CONFIG='" PROFILE ",use.mpi=false," REPORT ",aggregate_across_ranks=false,"
+        "detailed-report(output=r%%r.txt,aggregate_across_ranks),detailed-report(output=all.txt,"
+        "aggregate_across_ranks)' ./steps init work: w finalize");
     expect_whole_job(files_like("out.rank*.cali", N_RANKS), "w");
     expect_reports(child, N_RANKS);
     expect_match(child->out.text->str, "rank 2 of 3");

@@ -128,11 +128,10 @@ DEFINE_TEST(a_status_that_mpich_leaves_stale_is_a_loss)
 DEFINE_TEST(recipes_reach_a_program_with_no_marks)
 {
     bring("caller-lazy");
-    expect_match(
-        output_of(
-            "%s CALI_CONFIG=mpi-report(output=stdout) sh -c './caller-lazy reduce reduce; exit'",
-            dormant()),
-        "^MPI_Allreduce +2 ");
+    expect_match(output_of("%s CALI_CONFIG=detailed-report(mpi,output=stdout) sh -c './caller-lazy "
+                           "reduce reduce; exit'",
+                           dormant()),
+                 "^MPI_Allreduce +2 ");
     expect_only_collectives(
         record_run("--config runtime-report,profile.mpi -- ./caller-lazy reduce barriers"), 1);
 }
@@ -142,7 +141,7 @@ DEFINE_TEST(the_program_may_still_configure_itself)
 {
     bring("caller-manager");
     expect_match(
-        output_of("%s ./caller-manager init set:runtime-report(output=stdout) mark", dormant()),
+        output_of("%s ./caller-manager init set:detailed-report(output=stdout) mark", dormant()),
         "^marked +1 ");
     expect_refusal(spawn(NULL, "%s ./caller-manager init mark set:runtime-report", dormant()), 0,
                    "has no effect");
