@@ -1,7 +1,7 @@
 # Recordings on disk. Apart, since serve and top need nothing else of a session.
 file(GLOB sources CONFIGURE_DEPENDS output/*.c)
 add_library(cali-bpf-output STATIC ${sources})
-target_link_libraries(cali-bpf-output PUBLIC cali-bpf-cali PRIVATE PkgConfig::ZLIB)
+target_link_libraries(cali-bpf-output PUBLIC cali-bpf-cali PRIVATE cali-bpf-recipes PkgConfig::ZLIB)
 
 add_library(cali-bpf-session STATIC adapters.c end_report.c options.c session.c)
 target_link_libraries(cali-bpf-session PUBLIC cali-bpf-output cali-bpf-recipes)
