@@ -12,8 +12,8 @@
  *
  * thread.c gives each thread its record, and names.c interns names. attributes.c and values.c keep
  * attributes; ends.c and fibers.c deal with ends that do not match the stack. teams.c and origins.c
- * tell whose regions a worker works for. adiak.c makes globals of Adiak's values. process.c starts
- * and ends the library, and launch.c waits for the `cali-bpf run` that launched the program.
+ * tell whose regions a worker works for. adiak_import.c makes globals of Adiak's values. process.c
+ * starts and ends the library, and launch.c waits for the `cali-bpf run` that launched the program.
  *
  * Several modules of a process may each hold a copy of the library. All use the state and the
  * probes of one (copies.c), so these layouts belong to CALI_ABI_VERSION too. Nothing here calls

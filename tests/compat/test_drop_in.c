@@ -52,6 +52,16 @@ DEFINE_TEST(links_by_cmake)
     expect_match(output_of("readelf -n program"), "Provider: cali");
 }
 
+/* The project names Adiak's target without having looked for it. */
+DEFINE_TEST(cmake_brings_adiak_along)
+{
+    static const char package[] = "add_library(adiak::adiak INTERFACE IMPORTED)\n";
+    write_file("adiak-config.cmake", package, sizeof package - 1);
+    links_by_cmake(&(void *){text_of("-DLANGUAGE=C -DSOURCE=plain.c -Dadiak_DIR='%s' "
+                                     "'-DALSO=adiak::adiak;caliper-mpi'",
+                                     (char *)keep(g_get_current_dir(), g_free))});
+}
+
 DEFINE_TEST(tracked_memory)
 {
     build("clang -std=c99", "plain.c");
@@ -203,11 +213,12 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         CASE(links_by_hand, "-L" PREFIX "/lib64 -lcaliper"),
-        CASE(links_by_hand, "-L" PREFIX "/lib -lcaliper -lcaliper -fuse-ld=lld"),
+        CASE(links_by_hand, "-L" PREFIX "/lib -lcaliper-mpi -lcaliper -lcaliper -fuse-ld=lld"),
         CASE(links_by_hand, "-L" PREFIX "/lib -lcaliper -fuse-ld=mold"),
         CASE(links_by_hand, PREFIX "/lib/libcaliper.so"),
         CASE(links_by_cmake, "-DLANGUAGE=C -DSOURCE=plain.c"),
         CASE(links_by_cmake, "-DLANGUAGE=Fortran -DSOURCE=module.f90"),
+        TEST(cmake_brings_adiak_along),
         TEST(tracked_memory),
         CASE(classes, "g++ -std=c++11 -fno-elide-constructors"),
         CASE(classes, "clang++ -std=c++20 -O1"),

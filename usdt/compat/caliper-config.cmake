@@ -9,4 +9,20 @@ if(NOT TARGET caliper)
     IMPORTED_LOCATION "${caliper_LIB_DIR}/libcaliper.a"
     INTERFACE_INCLUDE_DIRECTORIES "${caliper_INCLUDE_DIR};${caliper_INCLUDE_DIR}/caliper/fortran"
     INTERFACE_LINK_LIBRARIES "pthread;dl")
+
+  # A Caliper with Adiak brings it along, and some projects count on that. Here it must have been
+  # pointed at, by adiak_DIR or CMAKE_PREFIX_PATH.
+  if(NOT TARGET adiak::adiak AND NOT TARGET adiak)
+    find_package(adiak CONFIG QUIET NO_SYSTEM_ENVIRONMENT_PATH NO_CMAKE_PACKAGE_REGISTRY
+                 NO_CMAKE_SYSTEM_PATH)
+  endif()
+  if(TARGET adiak::adiak)
+    set_property(TARGET caliper APPEND PROPERTY INTERFACE_LINK_LIBRARIES adiak::adiak)
+  endif()
+endif()
+
+# Older versions of Caliper kept MPI apart.
+if(NOT TARGET caliper-mpi)
+  add_library(caliper-mpi INTERFACE IMPORTED)
+  set_target_properties(caliper-mpi PROPERTIES INTERFACE_LINK_LIBRARIES caliper)
 endif()

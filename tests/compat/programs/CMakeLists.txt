@@ -4,4 +4,4 @@ project(user LANGUAGES ${LANGUAGE})
 
 find_package(caliper 2.8 REQUIRED)
 add_executable(program ${SOURCE})
-target_link_libraries(program PRIVATE caliper)
+target_link_libraries(program PRIVATE caliper ${ALSO})
