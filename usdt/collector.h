@@ -44,6 +44,39 @@ enum job_event {
     JOB_ENDS    /* MPI_Finalize is about to begin */
 };
 
+/* What each takes beside `id`, and after the semicolon what it gives. */
+enum channel_op {
+    CHANNEL_CREATE, /* text, flags, settings; id */
+    CHANNEL_DELETE,
+    CHANNEL_START,
+    CHANNEL_STOP,
+    CHANNEL_FLUSH, /* flags */
+    CHANNEL_CLEAR,
+    CHANNEL_PUSH,          /* marks, each with its operand in place of the stamp */
+    CHANNEL_DESCRIBE,      /* ; its name in text, and in flags whether it is active */
+    CHANNEL_FIND,          /* ; the same and the id, of the first from that id on */
+    CHANNEL_LIST_SETTINGS, /* visit */
+    CHANNEL_ADD_METADATA,  /* one setting */
+    CHANNEL_REPORT,        /* text, sink */
+    CHANNEL_MAKE_COLLECTIVE,
+    CHANNEL_FLUSH_COLLECTIVELY /* communicator, sink */
+};
+
+/* One of <caliper/cali_channels.h>. */
+struct channel_call {
+    enum channel_op op;
+    int flags;
+    cali_id_t id;
+    const char *text;
+    const struct setting *settings;
+    const struct cali_abi_mark *marks;
+    size_t n_marks;
+    const void *communicator;
+    cali_bpf_extra_fn visit;
+    cali_bpf_text_fn sink;
+    void *data;
+};
+
 struct collector {
     /* In the thread's own marks, and so in signal handlers too: before a mark that follows
      * unrecorded ones, after each mark, and in place of the ring for one that interrupted another.
@@ -76,6 +109,8 @@ struct collector {
     void (*make_collective)(struct channel *channels);
     char *(*flush_collectively)(struct channel *channels, const void *communicator,
                                 cali_bpf_text_fn sink, void *data);
+
+    void (*channel_call)(struct channel_call *call);
 };
 
 /* NULL if the program needs a feature that the collector does not know. */

@@ -2,8 +2,8 @@
 #ifndef CALI_REGIONPROFILE_H
 #define CALI_REGIONPROFILE_H
 
-#include "../cali-bpf/classes.h"
 #include "../cali-bpf/region_profile.h"
+#include "ChannelController.h"
 
 extern "C++" {
 
@@ -15,22 +15,23 @@ extern "C++" {
 namespace cali
 {
 
-class CALI_CLASS_ RegionProfile
+class CALI_CLASS_ RegionProfile : public ChannelController
 {
   public:
     /* In seconds: of each name, of all regions, and from start to stop. */
     typedef std::tuple<std::map<std::string, double>, double, double> region_profile_t;
 
-    RegionProfile() : profile_(cali_bpf_region_profile_new(), cali_bpf_region_profile_free)
+    /* It has no channel: all of them read one recording. */
+    RegionProfile()
+        : ChannelController("region-profile", 0, config_map_t()),
+          profile_(cali_bpf_region_profile_new(), cali_bpf_region_profile_free)
     {
-    }
-    void start()
-    {
-        cali_bpf_region_profile_start(profile_.get());
-    }
-    void stop()
-    {
-        cali_bpf_region_profile_stop(profile_.get());
+        const auto profile = profile_;
+        state_->run_stand_in = [profile](bool starts) {
+            if (!starts)
+                cali_bpf_region_profile_stop(profile.get());
+            return starts && cali_bpf_region_profile_start(profile.get()) == 0;
+        };
     }
     void clear()
     {

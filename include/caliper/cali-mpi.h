@@ -7,6 +7,10 @@
 
 #include <mpi.h>
 
+#ifdef __cplusplus
+#include "SnapshotRecord.h"
+#endif
+
 static inline void cali_mpi_init(void)
 {
     cali_init();

@@ -13,6 +13,7 @@
 #define CALI_CALI_H
 
 #include "cali_attributes.h"
+#include "cali_channels.h"
 #include "cali_config.h"
 #include "cali_snapshots.h"
 #include "caliper-config.h"

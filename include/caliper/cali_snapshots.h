@@ -1,13 +1,11 @@
 /*
  * Caliper's calls to pull a snapshot of the calling thread's attributes. <caliper/cali.h> includes
- * this. A channel is only a handle for them: one with settings is refused, on stderr.
+ * this. Every channel gives the same, with no times. They are safe in a signal handler.
  */
 #ifndef CALI_CALI_SNAPSHOTS_H
 #define CALI_CALI_SNAPSHOTS_H
 
 #include "common/cali_variant.h"
-
-typedef struct _cali_configset_t *cali_configset_t;
 
 /* Gives 0 to stop. */
 typedef int (*cali_entry_proc_fn)(void *data, cali_id_t id, cali_variant_t value);
@@ -15,16 +13,12 @@ typedef int (*cali_entry_proc_fn)(void *data, cali_id_t id, cali_variant_t value
 // clang-format off
 #include "../cali-bpf/api_begin.h"
 
-/* The list of keys and values ends with a NULL key. */
-CALI_API_(cali_configset_t, cali_create_configset(const char *settings[][2]), NULL)
-CALI_API_(void, cali_delete_configset(cali_configset_t settings), )
-/* CALI_INV_ID, unless `flags` is 0 and the settings are empty. */
-CALI_API_(cali_id_t, cali_create_channel(const char *name, int flags, cali_configset_t settings), CALI_INV_ID)
-CALI_API_(void, cali_delete_channel(cali_id_t channel), )
-
 /* `scope` is of cali_context_scope_t bits. Gives the size that the snapshot needs, and it is whole
  * only if that is at most `size`; 0 for an invalid channel. It means nothing to another process. */
 CALI_API_(size_t, cali_channel_pull_snapshot(cali_id_t channel, int scope, size_t size, unsigned char *snapshot), 0)
+
+/* The same as cali_get. */
+CALI_API_(cali_variant_t, cali_channel_get(cali_id_t channel, cali_id_t id), cali_make_empty_variant())
 
 /* These go from the outermost value, and add the snapshot's size to *bytes_read if not NULL. */
 CALI_API_(void, cali_unpack_snapshot(const unsigned char *snapshot, size_t *bytes_read, cali_entry_proc_fn visit, void *data), )

@@ -1,7 +1,9 @@
 /* What a program said of its attributes when it made them: their properties and metadata. */
 #pragma once
 
-#include "loader/model/profile.h"
+#include "loader/model/value.h"
+
+typedef struct CbProfile CbProfile;
 
 /* From 0 to 7. Recipes can leave out the regions of attributes below a level. */
 #define CB_PROPERTY_LEVEL_MASK 0x70000U

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loader/model/declarations.h"
+#include "loader/model/profile.h"
 #include "loader/tables/options.h"
 
 #include <cali-bpf/abi.h>

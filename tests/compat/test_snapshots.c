@@ -101,17 +101,11 @@ static void test_small_buffer_tells_the_size(void **state G_GNUC_UNUSED)
     assert_int_equal(cali_channel_pull_snapshot(channel, BOTH, sizeof packed, packed), needed);
 }
 
-static void test_channel_with_settings_is_refused(void **state G_GNUC_UNUSED)
+static void test_invalid_channel_gives_nothing(void **state G_GNUC_UNUSED)
 {
-    const char *settings[][2] = {{"CALI_SERVICES_ENABLE", "trace"}, {NULL, NULL}};
-    cali_configset_t some = cali_create_configset(settings);
-    cali_configset_t none = cali_create_configset(settings + 1);
-    assert_int_equal(cali_create_channel("tracing", 0, some), CALI_INV_ID);
-    assert_int_equal(cali_create_channel("inactive", 1, none), CALI_INV_ID);
-    assert_int_not_equal(cali_create_channel("plain", 0, none), CALI_INV_ID);
     assert_int_equal(cali_channel_pull_snapshot(CALI_INV_ID, BOTH, 0, NULL), 0);
-    cali_delete_configset(some);
-    cali_delete_configset(none);
+    assert_true(
+        cali_variant_is_empty(cali_channel_get(CALI_INV_ID, cali_find_attribute("solver"))));
 }
 
 int main(void)
@@ -121,7 +115,7 @@ int main(void)
         cmocka_unit_test(test_pulled),
         cmocka_unit_test(test_found_in_a_snapshot),
         cmocka_unit_test(test_small_buffer_tells_the_size),
-        cmocka_unit_test(test_channel_with_settings_is_refused),
+        cmocka_unit_test(test_invalid_channel_gives_nothing),
     };
     return cmocka_run_group_tests(tests, set_context, NULL);
 }

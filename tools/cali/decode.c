@@ -492,6 +492,7 @@ CbProfile *cb_decoder_finish(CbDecoder *decoder, GError **error)
     apply_header(decoder);
     CbProfile *profile = decoder->profile;
     if (!decoder->failure) {
+        cb_store_declare_marked(decoder->store, profile);
         cb_foreign_finish(decoder->foreign);
         cb_intervals_describe(decoder->intervals, profile);
         cb_profile_health(profile)->complete &= !cb_profile_health(profile)->truncated;

@@ -83,6 +83,16 @@ CbChannel *cb_channel_next(const CbChannel *channel)
     return channel->next;
 }
 
+const CbConfig *cb_channel_config(const CbChannel *channel)
+{
+    return channel->config;
+}
+
+int cb_channel_running_slot(const CbChannel *channel)
+{
+    return channel->running && channel->recording ? channel->recording->slot : -1;
+}
+
 gboolean cb_channel_has_cpu_times(const CbChannel *channel)
 {
     return channel->config->cpu_times;
@@ -444,6 +454,14 @@ gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error)
     const gboolean written = cb_channel_flush(&old, TRUE, error);
     end_recording(&old);
     return written;
+}
+
+gboolean cb_channel_clear(CbChannel *channel, GError **error)
+{
+    const gboolean was_running = channel->running;
+    cb_channel_stop(channel);
+    end_recording(channel);
+    return !was_running || cb_channel_start(channel, error);
 }
 
 /* In place of the oldest. */

@@ -14,6 +14,9 @@ void cb_channels_init(void);
  * appended to `list`, which may be NULL. */
 CbChannel *cb_channel_new(CbConfig *config, gboolean checkpoints, CbChannel **list);
 CbChannel *cb_channel_next(const CbChannel *channel);
+const CbConfig *cb_channel_config(const CbChannel *channel);
+/* -1 unless it is running. */
+int cb_channel_running_slot(const CbChannel *channel);
 gboolean cb_channel_has_cpu_times(const CbChannel *channel);
 void cb_channel_free(CbChannel *channel);
 
@@ -24,6 +27,8 @@ gboolean cb_channel_flush(CbChannel *channel, gboolean even_empty, GError **erro
 /* The same, and starts again from nothing. What threads mark during the writing goes to the next.
  */
 gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error);
+/* Starts again from nothing, and writes nothing. */
+gboolean cb_channel_clear(CbChannel *channel, GError **error);
 
 /* A new profile of all so far, or NULL if it has never been started. */
 CbProfile *cb_channel_profile(CbChannel *channel);

@@ -109,18 +109,26 @@ char **cb_host_presets(void)
     return add_list(g_new0(char *, 1), cb_host.library->presets);
 }
 
-char **cb_host_overrides(void)
+static char **add_environment(char **settings)
 {
-    const gboolean reads_environment =
-        !getauxval(AT_SECURE) && !cb_host.library->ignores_environment;
-    char **settings = add_list(g_new0(char *, 1), cb_host.library->settings);
-    for (char **at = environ; reads_environment && at && *at; at++) {
+    for (char **at = environ; !getauxval(AT_SECURE) && at && *at; at++) {
         g_auto(GStrv) pair = g_strsplit(*at, "=", 2);
         if (g_str_has_prefix(*at, "CALI_") && !g_str_has_prefix(*at, "CALI_BPF_") && pair[1] &&
             *pair[1])
             settings = g_environ_setenv(settings, pair[0], pair[1], FALSE);
     }
     return settings;
+}
+
+char **cb_host_environment(void)
+{
+    return add_environment(g_new0(char *, 1));
+}
+
+char **cb_host_overrides(void)
+{
+    char **settings = add_list(g_new0(char *, 1), cb_host.library->settings);
+    return cb_host.library->ignores_environment ? settings : add_environment(settings);
 }
 
 char *cb_host_setting(const char *key)

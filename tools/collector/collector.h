@@ -103,6 +103,8 @@ void cb_host_import_adiak(enum adiak_moment moment);
  * environment, override a file. */
 char **cb_host_presets(void);
 char **cb_host_overrides(void);
+/* The environment's alone, unless the program is set-uid. */
+char **cb_host_environment(void);
 /* From either of those; or NULL. */
 char *cb_host_setting(const char *key);
 /* CALI_LOG_VERBOSITY: 0 for errors only. */

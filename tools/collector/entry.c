@@ -1,6 +1,7 @@
 /* The shared object's one symbol, and the table of usdt/collector.h that it gives. */
 #include "tools/collector/adapters.h"
 #include "tools/collector/channel.h"
+#include "tools/collector/channel_call.h"
 #include "tools/collector/client.h"
 #include "tools/collector/every_thread.h"
 #include "tools/collector/io.h"
@@ -368,6 +369,7 @@ static const struct collector collector = {
     .job_event = cb_job_event,
     .make_collective = cb_job_adopt,
     .flush_collectively = cb_job_flush,
+    .channel_call = cb_channel_call,
 };
 
 collector_entry cali_collector_open_1;

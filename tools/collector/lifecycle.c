@@ -2,6 +2,7 @@
 
 #include "tools/collector/channel.h"
 #include "tools/collector/client.h"
+#include "tools/collector/created.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/perf_rings.h"
 #include "tools/collector/raw_sample.h"
@@ -166,5 +167,6 @@ __attribute__((destructor)) static void end_process(void)
     if (cb_world.is_open) /* without MPI_Finalize */
         cb_channels_leave_job();
     cb_settings_flush_at_exit();
+    cb_created_flush_at_exit();
     cb_channels_end();
 }

@@ -444,7 +444,24 @@ struct thread *cb_marks_own_record(void)
     return record;
 }
 
-gboolean cb_marks_enter(void)
+/* The thread's own count lacks these, so the audit is told. */
+static void fold_pushed(const struct thread *record, struct thread_state *state, int slot,
+                        const struct cali_abi_mark *marks, size_t count)
+{
+    fold_into_slots(record, state, state->folding);
+    struct cb_thread *thread = state->folding >> slot & 1 ? enter_slot(state, slot) : NULL;
+    if (!thread || !CONTROL.on)
+        return;
+    const uint64_t operand = thread->operand;
+    for (size_t i = 0; i < count; i++) {
+        thread->operand = marks[i].stamp;
+        fold_any_mark(record, thread, arch_counter(), marks[i].word);
+        thread->unfolded--;
+    }
+    thread->operand = operand;
+}
+
+static gboolean enter_and_push(int slot, const struct cali_abi_mark *marks, size_t count)
 {
     const int saved_errno = errno;
     struct thread *record = cb_marks_own_record();
@@ -453,12 +470,25 @@ gboolean cb_marks_enter(void)
         return FALSE;
     enter_library_afresh(record);
     struct thread_state *state = hold_and_enter_slots(record, FALSE);
+    if (state && count)
+        fold_pushed(record, state, slot, marks, count);
     if (state) {
         unlock_state(state);
         end_slow_work();
     }
     leave_library(record, 0);
     return state != NULL;
+}
+
+gboolean cb_marks_enter(void)
+{
+    return enter_and_push(0, NULL, 0);
+}
+
+void cb_marks_push(int slot, const struct cali_abi_mark *marks, size_t count)
+{
+    if (!enter_and_push(slot, marks, count))
+        count_lost(1U << slot, count);
 }
 
 void cb_marks_prepare(struct thread *thread)

@@ -21,6 +21,10 @@ void cb_marks_fold_nested(struct thread *thread, uint64_t stamp, uint64_t word, 
 struct thread *cb_marks_own_record(void);
 gboolean cb_marks_enter(void);
 
+/* Folds marks into one slot only, as the calling thread's. Each has its operand in place of a
+ * stamp, and leaves the stack as it is. */
+void cb_marks_push(int slot, const struct cali_abi_mark *marks, size_t count);
+
 /* ---- For any thread that holds the state's lock ---- */
 
 /* Folds what the thread has left in its ring, and counts as lost whatever else its record says that

@@ -98,6 +98,11 @@ void cb_settings_flush(int options)
         cb_say("%s", error->message);
 }
 
+CbChannel *cb_settings_channel(void)
+{
+    return channel;
+}
+
 gboolean cb_settings_have_cleared(void)
 {
     return cleared;

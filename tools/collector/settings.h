@@ -1,7 +1,7 @@
 /* The channel that CALI_CONFIG and the other settings ask for. Use in a call. */
 #pragma once
 
-#include <glib.h>
+#include "tools/collector/channel.h"
 
 /* Whether the settings are the ones that were last applied. If the program has begun to mark by
  * now, what was wrong with them is said. This needs no call, and is safe in a signal handler. */
@@ -11,5 +11,7 @@ gboolean cb_settings_confirm(void);
 void cb_settings_configure(void);
 void cb_settings_flush(int options);
 void cb_settings_flush_at_exit(void);
+/* NULL if they ask for none. */
+CbChannel *cb_settings_channel(void);
 /* Whether a flush has started the recording again from nothing. */
 gboolean cb_settings_have_cleared(void);

@@ -5,11 +5,8 @@
 
 #include <cali-bpf/self_profile.h>
 #include <sched.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #define COPY_TRIES 10000
-#define THE_CHANNEL 0 /* without settings, all are alike */
 
 /* A string's bits are the address of its name. */
 typedef void (*visitor)(cali_id_t id, uint64_t bits, void *data);
@@ -116,7 +113,7 @@ size_t cali_channel_pull_snapshot(cali_id_t channel, int scope, size_t size,
                                   unsigned char *snapshot)
 {
     struct packed packed = {snapshot, 0, size};
-    if (channel != THE_CHANNEL)
+    if (channel == CALI_INV_ID)
         return 0;
     visit_context(scope, pack, &packed);
     put_number(&packed, 0);
@@ -168,38 +165,7 @@ cali_variant_t cali_find_first_in_snapshot(const unsigned char *snapshot, cali_i
     return innermost;
 }
 
-/* ---- Channels ---- */
-
-struct _cali_configset_t {
-    char first_key[128]; /* all that a refusal needs */
-};
-
-cali_configset_t cali_create_configset(const char *settings[][2])
+cali_variant_t cali_channel_get(cali_id_t channel, cali_id_t id)
 {
-    cali_configset_t set = calloc(1, sizeof *set);
-    if (set && settings && settings[0][0])
-        cali_usdt_escape(settings[0][0], set->first_key, sizeof set->first_key);
-    return set;
-}
-
-void cali_delete_configset(cali_configset_t settings)
-{
-    free(settings);
-}
-
-cali_id_t cali_create_channel(const char *name, int flags, cali_configset_t settings)
-{
-    char escaped[128];
-    if (flags == 0 && (!settings || !settings->first_key[0]))
-        return THE_CHANNEL;
-    dprintf(STDERR_FILENO,
-            "cali-bpf: channel '%s' is not made: a channel takes no %s; use ConfigManager\n",
-            cali_usdt_escape(name ? name : "", escaped, sizeof escaped),
-            flags ? "flags" : settings->first_key);
-    return CALI_INV_ID;
-}
-
-void cali_delete_channel(cali_id_t channel)
-{
-    (void)channel;
+    return channel == CALI_INV_ID ? cali_make_empty_variant() : cali_get(id);
 }
