@@ -30,6 +30,12 @@ void cb_snapshot_clear(CbSnapshot *snapshot)
     g_clear_pointer(&snapshot->sums, g_free);
 }
 
+static void free_snapshot(gpointer snapshot)
+{
+    cb_snapshot_clear(snapshot);
+    g_free(snapshot);
+}
+
 void cb_profile_add_snapshot(CbProfile *profile, const CbSnapshot *snapshot)
 {
     CbSnapshot *copy = g_new(CbSnapshot, 1);
@@ -37,11 +43,7 @@ void cb_profile_add_snapshot(CbProfile *profile, const CbSnapshot *snapshot)
     copy->sums = NULL;
     if (snapshot->sums)
         cb_metrics_merge(cb_snapshot_sums(copy), snapshot->sums);
-    g_ptr_array_add(cb_profile_contents(profile)->snapshots, copy);
-}
-
-void cb_snapshot_free(gpointer snapshot)
-{
-    cb_snapshot_clear(snapshot);
-    g_free(snapshot);
+    GPtrArray *all = cb_profile_contents(profile)->snapshots;
+    g_ptr_array_set_free_func(all, free_snapshot);
+    g_ptr_array_add(all, copy);
 }

@@ -101,5 +101,3 @@ void cb_snapshot_clear(CbSnapshot *snapshot);
 
 /* Appends a copy. Its thread, path and values are this profile's. */
 void cb_profile_add_snapshot(CbProfile *profile, const CbSnapshot *snapshot);
-/* For the profile's list of them. */
-void cb_snapshot_free(gpointer snapshot);

@@ -2,7 +2,6 @@
 
 #include "loader/base/keys.h"
 #include "loader/model/declarations.h"
-#include "loader/model/monitor.h"
 
 #include <string.h>
 
@@ -163,7 +162,7 @@ CbProfile *cb_profile_new(void)
         .meta = g_ptr_array_new_with_free_func(g_free),
         .frames = g_ptr_array_new_with_free_func(g_free),
         .samples = g_ptr_array_new_with_free_func(g_free),
-        .snapshots = g_ptr_array_new_with_free_func(cb_snapshot_free),
+        .snapshots = g_ptr_array_new(), /* monitor.c has it free them */
         .spreads = g_ptr_array_new_with_free_func(g_free),
     };
     profile->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

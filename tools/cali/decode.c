@@ -5,6 +5,7 @@
 #include "loader/model/intervals.h"
 #include "tools/cali/embedded.h"
 #include "tools/cali/foreign.h"
+#include "tools/cali/monitor_records.h"
 #include "tools/cali/reader.h"
 #include "tools/cali/spreads.h"
 #include "tools/cali/summary.h"
@@ -251,6 +252,18 @@ static gboolean add_sample(CbDecoder *decoder, const CbRecord *record, CbSample 
     return TRUE;
 }
 
+static gboolean add_if_snapshot(CbDecoder *decoder, const CbRecord *record, CbSnapshot *snapshot,
+                                GError **error)
+{
+    if (!cb_snapshot_decode(record, snapshot))
+        return TRUE;
+    const gboolean is_sound = read_group(decoder, record, &snapshot->values, error);
+    if (is_sound)
+        cb_profile_add_snapshot(decoder->profile, snapshot);
+    cb_snapshot_clear(snapshot);
+    return is_sound;
+}
+
 static gboolean add_row(CbDecoder *decoder, const CbRecord *record, const CbContext *context,
                         GError **error)
 {
@@ -275,7 +288,8 @@ static gboolean add_row(CbDecoder *decoder, const CbRecord *record, const CbCont
         return add_sample(decoder, record, &sample, error);
     }
     if (!(fields.present & ((UINT64_C(1) << CB_FIELD_RECORDS) - 1)))
-        return TRUE;
+        return add_if_snapshot(decoder, record,
+                               &(CbSnapshot){.thread = thread, .path = context->path}, error);
     CbMetrics metrics = {.slowest_iteration = values[CB_FIELD_SLOWEST_ITERATION].i};
     uint32_t present = 0;
     for (int id = 0; id < CB_N_FIXED_METRICS; id++) {

@@ -162,6 +162,23 @@ STEP(loop, "loop")
     say("surely-slowest %d", block_ns > 2 * others_ns);
 }
 
+/* iterate NAME FIRST STRIDE COUNT { ... }: each iteration does the block. */
+STEP(iterate, "iterate")
+{
+    const char *name = take_word(script);
+    const long first = take_number(script), stride = take_number(script);
+    const long count = take_number(script);
+    char **block = take_block(script);
+
+    CALI_MARK_LOOP_BEGIN(loop, name);
+    for (long i = 0; i < count; i++) {
+        CALI_MARK_ITERATION_BEGIN(loop, first + i * stride);
+        perform(block);
+        CALI_MARK_ITERATION_END(loop);
+    }
+    CALI_MARK_LOOP_END(loop);
+}
+
 /* ---- Awkward places ---- */
 
 static volatile sig_atomic_t handled;
