@@ -63,6 +63,7 @@ void cb_stats_merge(CbStats *into, const CbStats *from)
     }
     into->squared_deviations += from->squared_deviations;
     into->untimed |= from->untimed;
+    into->only_sum |= from->only_sum;
     into->count += from->count;
     into->sum_ns += from->sum_ns;
 }

@@ -27,6 +27,7 @@ typedef struct {
     uint32_t n_buckets;
     CbBucket *buckets; /* ascending; their counts fall short of `count` if some were lost */
     gboolean untimed;  /* only `count` is known */
+    gboolean only_sum; /* only that and sum_ns are, as in another tool's aggregates */
 } CbStats;
 
 void cb_stats_clear(CbStats *stats);

@@ -105,7 +105,7 @@ static gboolean get_ticks(const CbFigures *figures, int which G_GNUC_UNUSED, uin
 
 gboolean cb_stat_get(const CbStats *stats, int which, uint64_t *value_ns)
 {
-    if (stats->count == 0 || stats->untimed)
+    if (stats->count == 0 || stats->untimed || (stats->only_sum && which != CB_STAT_MEAN))
         return FALSE;
     switch (which) {
     case CB_STAT_MIN:
@@ -146,7 +146,11 @@ enum {
 static gboolean get_of_ranks(const CbFigures *figures, int which, uint64_t *value)
 {
     const CbRankSpread *ranks = &figures->ranks;
-    if (ranks->n_ranks == 0)
+    static const uint64_t lacks[] = {[N_RANKS] = CB_SPREAD_LACKS_COUNT,
+                                     [RANK_MIN] = CB_SPREAD_LACKS_MIN,
+                                     [RANK_MAX] = CB_SPREAD_LACKS_MAX,
+                                     [SLOWEST_RANK] = CB_SPREAD_LACKS_SLOWEST};
+    if (ranks->n_ranks == 0 || ranks->lacks & lacks[which])
         return FALSE;
     const uint64_t values[] = {
         [N_RANKS] = ranks->n_ranks,
@@ -467,12 +471,14 @@ static gboolean get_counter(const CbFigures *figures, int name, uint64_t *value)
     return cb_counters_get(&figures->own.counters, g_quark_to_string((GQuark)name), value);
 }
 
-/* perf's events go by perf's names, and the members of other families by their whole names. */
+/* perf's events go by perf's names, a file's columns by their own, and the members of other
+ * families by their whole names. */
 static const char *heading_of(const char *name, const CbMetric *metric)
 {
-    const char *events = CB_ATTRIBUTE(EVENTS);
+    const char *prefix =
+        g_strcmp0(metric->label, "column") == 0 ? metric->attribute : CB_ATTRIBUTE(EVENTS);
     g_autofree char *own =
-        cb_text_for_terminal(g_str_has_prefix(name, events) ? name + strlen(events) : name);
+        cb_text_for_terminal(g_str_has_prefix(name, prefix) ? name + strlen(prefix) : name);
     return metric->title ? metric->title : g_intern_string(own);
 }
 

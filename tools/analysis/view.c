@@ -60,8 +60,9 @@ static void spread_rank(gpointer key, gpointer value G_GNUC_UNUSED, gpointer dat
         CbTreeNode *line = lines->pdata[i];
         const uint64_t time_ns = line->costs[CB_COST_RANK_NS].inclusive;
         if (line->level == CB_LEVEL_REGION)
-            cb_rank_spread_merge(&line->figures->ranks,
-                                 &(CbRankSpread){1, time_ns, time_ns, time_ns, rank->rank});
+            cb_rank_spread_merge(
+                &line->figures->ranks,
+                &(CbRankSpread){1, time_ns, time_ns, time_ns, .slowest = rank->rank});
     }
     view->merges_ranks = TRUE;
 }

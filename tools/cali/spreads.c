@@ -16,6 +16,8 @@ static const struct {
     NUMBER("inclusive.min.ns", inclusive.min_ns),
     NUMBER("inclusive.max.ns", inclusive.max_ns),
     NUMBER("slowest", inclusive.slowest),
+    NUMBER("lacks", inclusive.lacks),
+    NUMBER("self.max.ns", inclusive.max_self_ns),
     NUMBER("teams", usage.n_ranks),
     NUMBER("threads", usage.n_threads),
     NUMBER("elapsed.sum.ns", usage.elapsed_ns),
@@ -30,10 +32,18 @@ static const struct {
 G_STATIC_ASSERT(sizeof(CbSpread) ==
                 offsetof(CbSpread, by_name) + G_N_ELEMENTS(numbers) * sizeof(uint64_t));
 
+static gboolean is_of_other_tools(size_t offset)
+{
+    return offset == offsetof(CbSpread, inclusive.lacks) ||
+           offset == offsetof(CbSpread, inclusive.max_self_ns);
+}
+
 void cb_spread_encode(const CbSpread *spread, CbStore *store, GArray *entries)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
         const uint64_t value = G_STRUCT_MEMBER(uint64_t, spread, numbers[i].offset);
+        if (!spread->inclusive.lacks && is_of_other_tools(numbers[i].offset))
+            continue;
         const CbEntry entry = {cb_store_attribute(store, numbers[i].name, CB_TYPE_UINT,
                                                   CB_PROPERTIES_QUIET | CB_PROPERTY_AS_VALUE, NULL),
                                {.u = value}};
