@@ -104,6 +104,7 @@ DEFINE_TEST(run_has_every_category)
     expect_healthy(profile);
     EXPECT_EQUAL(loss(profile, "attributes"), 0);
     EXPECT_AT_MOST(number(profile, "health/marks"), MANY_VALUES + 500);
+    EXPECT_AT_MOST((int64_t)strlen(output_of("cali-bpf report out.cali")), 4000);
     json_t *whole = file();
     expect_each(whole, "45");
     expect_global(whole, "private", "7");

@@ -229,6 +229,10 @@ static const char *const passing[] = {
     NULL,
 };
 
+/* The same of the globals: Adiak's. */
+static const char *const passing_globals[] = {"launchdate", "launchday", "walltime",
+                                              "cputime",    "systime",   NULL};
+
 /* Options that any recording states if they were given, and that change what the regions hold. */
 static const char *const filters[] = {"include", "exclude", NULL};
 
@@ -271,7 +275,7 @@ static void compare_tables(GPtrArray *differences, GHashTable *old_table, GHashT
     for (const GList *item = keys; item; item = item->next) {
         const char *key = item->data;
         if ((item->prev && strcmp(item->prev->data, key) == 0) ||
-            (!is_global && g_strv_contains(passing, key)))
+            g_strv_contains(is_global ? passing_globals : passing, key))
             continue;
         CbDifference *difference = g_new(CbDifference, 1);
         *difference = (CbDifference){g_strdup(key), join_values(old_table, key),

@@ -135,15 +135,23 @@ static void print_counters(const CbListing *listing, const CbDiff *diff, const G
     cb_listing_print(table);
 }
 
+/* A global may list every library or host. */
+static char *shown_value(const char *text)
+{
+    g_autofree char *whole = cb_text_for_terminal(text ? text : "(none)");
+    return cb_text_shorten(whole, 200);
+}
+
 static void print_differences(const CbListing *listing, const CbDiff *diff)
 {
     if (diff->differences->len > 0)
         cb_listing_section(listing, "What else differed");
     for (guint i = 0; i < diff->differences->len; i++) {
         const CbDifference *difference = diff->differences->pdata[i];
+        g_autofree char *old_text = shown_value(difference->old_text);
+        g_autofree char *new_text = shown_value(difference->new_text);
         cb_listing_item(listing, "%s%s: %s -> %s", difference->is_global ? "global " : "",
-                        difference->key, difference->old_text ? difference->old_text : "(none)",
-                        difference->new_text ? difference->new_text : "(none)");
+                        difference->key, old_text, new_text);
     }
 }
 

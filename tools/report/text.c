@@ -106,15 +106,24 @@ static void print_facts(const CbReport *report, const CbFormatOptions *options, 
     cb_print_text(safe, 0, CB_STYLE_PLAIN, options, out);
 }
 
+/* Adiak's may be many, and some list every library or host. */
+#define MAX_GLOBALS_SHOWN 32
+#define MAX_GLOBAL_WIDTH 60
+
 static void print_globals(const CbReport *report, const CbFormatOptions *options, FILE *out)
 {
     g_autoptr(GPtrArray) globals = cb_report_globals(report);
     g_autoptr(GString) line = g_string_new(NULL);
-    for (guint i = 0; i < globals->len; i++) {
+    for (guint i = 0; i < MIN(globals->len, MAX_GLOBALS_SHOWN); i++) {
         const CbGlobal *global = globals->pdata[i];
         g_autofree char *value = cb_value_to_text(global->type, global->value);
-        g_string_append_printf(line, "%s%s=%s", i > 0 ? ", " : "", global->attribute, value);
+        g_autofree char *whole = cb_text_for_terminal(value);
+        g_autofree char *shown = cb_text_shorten(whole, MAX_GLOBAL_WIDTH);
+        g_string_append_printf(line, "%s%s=%s", i > 0 ? ", " : "", global->attribute, shown);
     }
+    if (globals->len > MAX_GLOBALS_SHOWN)
+        g_string_append_printf(line, ", and %u more that `cali-bpf query -G -e` shows",
+                               globals->len - MAX_GLOBALS_SHOWN);
     g_autofree char *safe = cb_text_for_terminal(line->str);
     if (*safe)
         cb_print_text(safe, 0, CB_STYLE_PLAIN, options, out);
