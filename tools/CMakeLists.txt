@@ -15,3 +15,4 @@ add_subdirectory(library)
 add_subdirectory(cli)
 add_subdirectory(collector)
 add_subdirectory(package)
+target_link_libraries(cali-bpf-recipes PUBLIC cali-bpf-tables) # to find which counters there are

@@ -16,6 +16,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
 
 #define ADAPTERS_FILE "libcali-adapters.so"
 /* The names of those that a preloaded ADAPTERS_FILE is to load, with commas between. A launcher may
@@ -29,6 +30,25 @@
 /* Of ADAPTERS_FILE: asks for more adapters, by such a list. See hooks.h for what is quiet. */
 #define ADAPTERS_ENTRY "cali_adapters_request"
 typedef void adapters_entry(const char *names, bool quietly);
+
+/* Such a list may also have words that ask an adapter for more than its usual regions. The name of
+ * one of MPI's other functions (mpi/queries.def) is such a word, and so are these. */
+#define MPI_WISH_ALL "MPI_*"
+#define MPI_WISH_WITHOUT "-" /* before a name */
+#define MPI_WISH_MESSAGES "mpi.messages"
+#define MPI_WISH_GAPS "mpi.gaps"
+#define OPENMP_WISH_IDS "openmp.ids"
+
+static inline bool adapters_list_has(const char *names, const char *name)
+{
+    for (const char *at = names; *at; at += strspn(at, ",")) {
+        const size_t length = strcspn(at, ",");
+        if (length == strlen(name) && memcmp(at, name, length) == 0)
+            return true;
+        at += length;
+    }
+    return false;
+}
 
 enum adapter_index {
 #define ADAPTER(name, symbol) ADAPTER_##name,

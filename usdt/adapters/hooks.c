@@ -39,7 +39,8 @@ static bool take_definitions(const struct module *module, void *is_past_libc)
         return false;
     for (size_t i = 0; i < n_installed; i++) {
         struct hook *hook = by_name[i];
-        if (hook->next || !(hook->next = cali_module_find(module, hook->name)))
+        if (__atomic_load_n(&hook->is_off, __ATOMIC_RELAXED) || hook->next ||
+            !(hook->next = cali_module_find(module, hook->name)))
             continue;
         if (!is_held && *module->file)
             dlopen(module->file, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
@@ -95,9 +96,15 @@ void cali_hooks_install(struct hook *hooks, size_t n_hooks, hook_filter *filter)
     qsort(by_name, n_hooks, sizeof(struct hook *), compare_hooks);
     n_installed = n_hooks;
     accepts = filter;
+    cali_hooks_refresh();
+}
+
+void cali_hooks_refresh(void)
+{
+    HIDDEN_FROM_SANITIZERS;
     cali_modules_each(take_definitions, &(bool){false});
     /* This waits for another thread's dlopen, whose module may be half bound to the old symbols. */
-    dladdr(hooks, &(Dl_info){0});
+    dladdr(&by_name, &(Dl_info){0});
     cali_modules_each(redirect_module, NULL);
 }
 
@@ -110,5 +117,10 @@ static void add_module(const struct module *module)
     redirect_module(module, NULL);
 }
 
-__attribute__((visibility("default")))
-const struct adapter_entry cali_adapter = {add_module, &cali_adapter_is_quiet};
+__attribute__((weak)) void cali_adapter_take_wishes(const char *words)
+{
+    (void)words;
+}
+
+__attribute__((visibility("default"))) const struct adapter_entry cali_adapter = {
+    add_module, &cali_adapter_is_quiet, cali_adapter_take_wishes};

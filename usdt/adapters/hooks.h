@@ -18,6 +18,7 @@ struct hook {
      * before the wrapper can be reached, and stays NULL if there is no such function. */
     void *next;
     bool is_filtered;  /* only for the modules that the filter accepts, and so never for dlsym */
+    bool is_off;       /* until it is cleared, and cali_hooks_refresh is called */
     bool is_published; /* private: the symbol has been rewritten */
 };
 
@@ -28,6 +29,12 @@ typedef bool hook_filter(const struct module *module, const struct hook *hook);
  * The collector, which is told of no modules, calls it for each of its sets of hooks. */
 void cali_hooks_install(struct hook *hooks, size_t n_hooks, hook_filter *filter);
 
+void cali_hooks_refresh(void);
+
+/* An adapter may define this, to read the words of each request (adapters.h), perhaps repeatedly.
+ */
+void cali_adapter_take_wishes(const char *words) __attribute__((visibility("hidden")));
+
 /* It was loaded for its other work, as MPI's is for the reduction, and must make no regions. */
 extern bool cali_adapter_is_quiet __attribute__((visibility("hidden")));
 
@@ -36,4 +43,5 @@ extern bool cali_adapter_is_quiet __attribute__((visibility("hidden")));
 struct adapter_entry {
     void (*add_module)(const struct module *module); /* relocated, but yet to run constructors */
     bool *is_quiet;
+    void (*take_wishes)(const char *words);
 };

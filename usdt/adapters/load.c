@@ -26,13 +26,21 @@ static struct adapter {
 static char folder[PATH_MAX]; /* found at the start, since our own path may be relative */
 static bool has_requests;
 
-static void pass_on_quietness(const struct adapter *adapter)
+static struct request {
+    struct request *next;
+    char words[];
+} * requests;
+
+static void pass_on_requests(const struct adapter *adapter)
 {
     const struct adapter_entry *entry = __atomic_load_n(&adapter->entry, __ATOMIC_SEQ_CST);
-    if (entry)
-        __atomic_store_n(entry->is_quiet,
-                         !__atomic_load_n(&adapter->makes_regions, __ATOMIC_SEQ_CST),
-                         __ATOMIC_RELAXED);
+    if (!entry)
+        return;
+    __atomic_store_n(entry->is_quiet, !__atomic_load_n(&adapter->makes_regions, __ATOMIC_SEQ_CST),
+                     __ATOMIC_RELAXED);
+    for (const struct request *request = __atomic_load_n(&requests, __ATOMIC_SEQ_CST); request;
+         request = request->next)
+        entry->take_wishes(request->words);
 }
 
 static void *open_beside(const char *file)
@@ -55,18 +63,22 @@ static void load(struct adapter *adapter)
     if (!library)
         return;
     __atomic_store_n(&adapter->entry, dlsym(library, ADAPTER_ENTRY), __ATOMIC_SEQ_CST);
-    pass_on_quietness(adapter);
+    pass_on_requests(adapter);
 }
 
-static bool lists(const char *names, const char *name)
+/* For an adapter that is loaded later. */
+static void keep_request(const char *names)
 {
-    for (const char *at = names; *at; at += strspn(at, ",")) {
-        const size_t length = strcspn(at, ",");
-        if (length == strlen(name) && memcmp(at, name, length) == 0)
-            return true;
-        at += length;
-    }
-    return false;
+    struct request *request = __atomic_load_n(&requests, __ATOMIC_SEQ_CST);
+    while (request && strcmp(request->words, names) != 0)
+        request = request->next;
+    if (request || !(request = malloc(sizeof *request + strlen(names) + 1)))
+        return;
+    memcpy(request->words, names, strlen(names) + 1);
+    request->next = __atomic_load_n(&requests, __ATOMIC_SEQ_CST);
+    while (!__atomic_compare_exchange_n(&requests, &request->next, request, true, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_SEQ_CST))
+        ;
 }
 
 EXPORTED adapters_entry cali_adapters_request;
@@ -75,15 +87,17 @@ void cali_adapters_request(const char *names, bool quietly)
 {
     const int saved_errno = errno;
     __atomic_store_n(&has_requests, true, __ATOMIC_RELAXED);
+    if (strchr(names, ','))
+        keep_request(names);
     for (struct adapter *adapter = adapters; adapter < adapters + N_ADAPTERS; adapter++) {
-        if (!lists(names, adapter->name) && !lists(names, "all"))
+        if (!adapters_list_has(names, adapter->name) && !adapters_list_has(names, "all"))
             continue;
         if (!quietly)
             __atomic_store_n(&adapter->makes_regions, true, __ATOMIC_SEQ_CST);
         if (!__atomic_exchange_n(&adapter->is_requested, true, __ATOMIC_RELAXED) &&
             cali_modules_find(adapter->symbol))
             load(adapter);
-        pass_on_quietness(adapter);
+        pass_on_requests(adapter);
     }
     errno = saved_errno;
 }

@@ -80,7 +80,7 @@ enum shape {
     /* From here on they change what we know, even while dormant. */
     SHAPE_FREE_REQUEST,
     SHAPE_FREE,      /* the handle at its one argument */
-    SHAPE_FREE_TYPE, /* is no region */
+    SHAPE_FREE_TYPE, /* is a region only with the queries */
     SHAPE_INIT,
     SHAPE_SESSION,
     SHAPE_FINALIZE,
@@ -165,7 +165,11 @@ extern __thread struct open_call {
 struct operation {
     uint64_t bytes_sent, bytes_received;
     struct group group;
-    uint32_t ranks;
+    uint64_t posted_ns; /* see messages.h, for the tag too */
+    union {
+        uint32_t ranks;
+        int tag;
+    };
     int peer;
     uint8_t kind, messages_sent, messages_received;
     enum __attribute__((packed)) {
@@ -174,7 +178,7 @@ struct operation {
         IN_STATUS_MESSAGE, /* its source and size */
         IN_STATUS_FILE_BYTES,
     } in_status;
-    bool is_persistent;
+    bool is_persistent, is_traced;
 };
 
 static inline bool is_anybody_recording(void)

@@ -5,6 +5,7 @@
  * Only operations that start while somebody records are followed. A persistent request is described
  * even while dormant, since a program makes those once, long before anybody attaches.
  */
+#include "usdt/adapters/mpi/messages.h"
 #include "usdt/adapters/mpi/objects.h"
 
 #include <stdlib.h>
@@ -120,6 +121,8 @@ INLINE int start(const struct call *call)
         if (request->operation.is_persistent) {
             count_start(call->traffic, &request->operation);
             activate(request);
+            if (traces_messages(call))
+                cali_mpi_trace_start(&request->operation);
         } else {
             cali_mpi_lose_traffic(); /* it is older than the adapter */
         }
@@ -182,6 +185,8 @@ INLINE void finish(const struct call *call, struct completion *completion, int i
 
     struct traffic *traffic = &completion->traffic;
     const int peer = count_end(traffic, operation, status);
+    if (traces_messages(call))
+        cali_mpi_trace_end(operation, status);
     traffic->bytes_awaited += operation->bytes_sent + operation->bytes_received;
     if (operation->kind == CALL_COLLECTIVE) {
         traffic->kind = CALL_COLLECTIVE;
@@ -276,6 +281,8 @@ INLINE int complete(const struct call *call)
     const void *handles = pointer_of(call, REQUESTS);
     if (n <= 0 || !handles)
         return forward_call(call);
+    if (traces_messages(call))
+        cali_mpi_note_wait();
     struct pending *pending = few_requests;
     void *statuses = few_statuses, *memory = NULL;
     if (n > REQUESTS_ON_STACK) {

@@ -3,6 +3,7 @@
  * own block included, with or without MPI_IN_PLACE. They do not depend on MPI's algorithm, and it
  * has no messages. An argument that the standard calls insignificant may be garbage.
  */
+#include "usdt/adapters/mpi/messages.h"
 #include "usdt/adapters/mpi/objects.h"
 
 /* The roles that describe a buffer. */
@@ -284,6 +285,8 @@ INLINE int transfer(const struct call *call)
     struct operation operation = {
         .group = group, .peer = -1, .kind = call->function->kind, .is_persistent = is_persistent};
     describe(call, &operation);
+    if (traces_messages(call))
+        cali_mpi_trace_call(call, &operation);
     if (!is_persistent)
         count_start(traffic, &operation);
     if (is_persistent || has(call, NEW_REQUEST)) {

@@ -1,6 +1,8 @@
 /* The entry points, which of the program's calls they get, and a call's way through the adapter. */
-#include "usdt/adapters/hooks.h"
+#include "usdt/adapters/adapters.h"
+#include "usdt/adapters/mpi/messages.h"
 #include "usdt/adapters/mpi/objects.h"
+#include "usdt/adapters/mpi/queries.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -14,7 +16,7 @@ enum {
 };
 
 /* Each function has two: MPI_ and PMPI_. Their `next` differ if there is another tool. */
-static struct hook hooks[2 * N_FUNCTIONS];
+static struct hook hooks[2 * N_FUNCTIONS + N_QUERIES];
 static struct function functions[N_FUNCTIONS] = {
 #define FUNCTION(name, SHAPE, KIND, SIGNATURE, IS_LARGE)                                           \
     {.signature = (SIGNATURE),                                                                     \
@@ -25,7 +27,7 @@ static struct function functions[N_FUNCTIONS] = {
 #include "usdt/adapters/mpi/functions.def"
 #undef FUNCTION
 };
-static bool is_known;
+static bool is_known, shows_type_free;
 
 __thread struct open_call cali_mpi_open_call __attribute__((tls_model("initial-exec")));
 
@@ -174,7 +176,9 @@ static __attribute__((noinline)) int make_rare_call(struct function *function, v
                is_finalize = function->shape == SHAPE_FINALIZE;
     if (is_finalize && cali_mpi_before_finalize && cali_mpi_is_running())
         cali_mpi_before_finalize();
-    const uint64_t region = is_known && function->shape != SHAPE_FREE_TYPE &&
+    const uint64_t region = is_known &&
+                                    (function->shape != SHAPE_FREE_TYPE ||
+                                     __atomic_load_n(&shows_type_free, __ATOMIC_RELAXED)) &&
                                     !__atomic_load_n(&cali_adapter_is_quiet, __ATOMIC_RELAXED)
                                 ? cali_mpi_name(hooks[2 * (function - functions)].name)
                                 : 0;
@@ -225,7 +229,8 @@ static __attribute__((noinline)) int enter(struct function *function, void *next
     if (!listeners && !__atomic_load_n(&cali_mpi_has_active_requests, __ATOMIC_RELAXED))
         return make_dormant_call(function, next, arguments, region, thread);
     if (listeners & RECORDER_BITS && function->shortcut &&
-        !__atomic_load_n(&cali_mpi_is_threaded, __ATOMIC_RELAXED))
+        !(__atomic_load_n(&cali_mpi_is_threaded, __ATOMIC_RELAXED) |
+          __atomic_load_n(&cali_mpi_traces_messages, __ATOMIC_RELAXED)))
         return function->shortcut(function, next, arguments);
     return make_other_call(function, next, arguments, region);
 }
@@ -271,7 +276,7 @@ cali_mpi_unwind(int version, _Unwind_Action actions)
 #include "usdt/adapters/mpi/functions.def"
 #undef FUNCTION
 
-static struct hook hooks[2 * N_FUNCTIONS] = {
+static struct hook hooks[2 * N_FUNCTIONS + N_QUERIES] = {
 #define FUNCTION(NAME, shape, kind, signature, is_large) \
     {.name = #NAME, .wrapper = wrap_##NAME}, \
     {.name = "P" #NAME, .wrapper = wrap_P##NAME, .is_filtered = true},
@@ -292,7 +297,19 @@ static bool stands_for_program(const struct module *module, const struct hook *h
     return cali_module_find(module, hook->name + 1) && !cali_module_find(module, "PMPI_Comm_rank");
 }
 
+void cali_adapter_take_wishes(const char *words)
+{
+    if (adapters_list_has(words, MPI_WISH_MESSAGES))
+        __atomic_store_n(&cali_mpi_traces_messages, true, __ATOMIC_RELAXED);
+    if (adapters_list_has(words, MPI_WISH_GAPS))
+        __atomic_store_n(&cali_mpi_times_gaps, true, __ATOMIC_RELAXED);
+    if (adapters_list_has(words, MPI_WISH_ALL) || adapters_list_has(words, "MPI_Type_free"))
+        __atomic_store_n(&shows_type_free, true, __ATOMIC_RELAXED);
+    cali_mpi_choose_queries(words);
+}
+
 __attribute__((constructor)) static void on_load(void)
 {
+    cali_mpi_prepare_queries(&hooks[2UL * N_FUNCTIONS]);
     cali_hooks_install(hooks, sizeof hooks / sizeof *hooks, stands_for_program);
 }

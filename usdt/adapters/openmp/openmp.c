@@ -10,6 +10,7 @@
  * No call brings a worker back from the barrier that ends a region. So the team's waits at barriers
  * are not timed, but are what is left of its time.
  */
+#include "usdt/adapters/adapters.h"
 #include "usdt/adapters/hooks.h"
 #include "usdt/adapters/openmp/names.h"
 #include "usdt/hash.h"
@@ -263,6 +264,26 @@ static void observe_team(void (*run)(struct team *team), struct team *team)
     begin_activity(outer_activity, ended_ns);
 }
 
+/* Set only if a recipe asks for Caliper's omp.thread.id. */
+static int (*thread_number)(void);
+
+void cali_adapter_take_wishes(const char *words)
+{
+    if (adapters_list_has(words, OPENMP_WISH_IDS))
+        __atomic_store_n(&thread_number, cali_modules_find("omp_get_thread_num"), __ATOMIC_RELAXED);
+}
+
+static cali_id_t begin_thread_id(void)
+{
+    int (*const ask)(void) = __atomic_load_n(&thread_number, __ATOMIC_RELAXED);
+    const cali_id_t id = ask ? cali_create_attribute("omp.thread.id", CALI_TYPE_INT,
+                                                     CALI_ATTR_SCOPE_THREAD | CALI_ATTR_SKIP_EVENTS)
+                             : CALI_INV_ID;
+    if (id != CALI_INV_ID)
+        cali_begin_int(id, ask());
+    return id;
+}
+
 static void observe_body(const struct team *team, bool is_starter, const uintptr_t *words,
                          size_t n_words)
 {
@@ -276,7 +297,10 @@ static void observe_body(const struct team *team, bool is_starter, const uintptr
             raise_to(&outermost->most_inner_workers,
                      __atomic_add_fetch(&outermost->inner_workers, 1, __ATOMIC_RELAXED));
     }
+    const cali_id_t thread_id = begin_thread_id();
     cali_usdt_call(team->body, words, n_words);
+    if (thread_id != CALI_INV_ID)
+        cali_end(thread_id);
     switch_to(is_starter ? BARRIER : IDLE);
     if (!is_starter)
         add_to_sums();

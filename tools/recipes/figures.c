@@ -1,0 +1,118 @@
+/* What the services other than event and timer put in snapshots, from a row's other numbers. */
+#include "tools/recipes/counter_names.h"
+#include "tools/recipes/snapshot_parts.h"
+
+#include <unistd.h>
+
+/* Whether a service takes a snapshot for each of its values. Others are read at the marks. */
+static gboolean has_own_snapshots(const CbQuantity *quantity)
+{
+    static const char *const prefixes[] = {
+        "mpi.",       "total.",     "iter.", "event.duration.ns", "alloc.total_size",
+        "alloc.size", "alloc.tally"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(quantity->attribute, prefixes[i]))
+            return TRUE;
+    return FALSE;
+}
+
+/* It is in each such snapshot, and no other of these is. */
+static gboolean counts_snapshots(const CbQuantity *quantity)
+{
+    static const char *const names[] = {"mpi.send.count",
+                                        "mpi.recv.count",
+                                        "mpi.coll.count",
+                                        "total.send.count",
+                                        "iter.count",
+                                        "event.duration.ns",
+                                        NULL};
+    return g_strv_contains(names, quantity->attribute);
+}
+
+static gboolean add_quantities(const CbSnapshotter *maker, const CbRow *row,
+                               const CbRegionContext *context, const CbNode *others)
+{
+    const gboolean is_async = cb_path_is_async_event(row->path);
+    if (is_async && !maker->has_async_events)
+        return FALSE;
+    if (is_async)
+        others = cb_service_node(maker, others, "async.end", CB_TYPE_STRING,
+                                 (CbValue){.s = row->path->name});
+    CbSum *sum = NULL;
+    for (uint32_t i = 0; i < row->metrics.n_quantities; i++) {
+        const CbQuantity *quantity = &row->metrics.quantities[i];
+        if (!has_own_snapshots(quantity))
+            continue;
+        sum = cb_sums_at(maker->sums, context->node, others, context->closed);
+        sum->count += counts_snapshots(quantity) ? quantity->count : 0;
+        cb_sum_add(sum, quantity, CB_PARTS_OF_ALL);
+    }
+    if (maker->has_loop_statistics && row->metrics.iterations.count > 0) {
+        sum = cb_sums_at(maker->sums, context->node, others, context->opened + 1);
+        sum->count += row->metrics.iterations.count;
+        cb_sum_add_durations(sum, "iter.duration.ns", &row->metrics.iterations);
+    }
+    return sum != NULL;
+}
+
+static gboolean add_io(const CbSnapshotter *maker, const CbRow *row, const CbRegionContext *context,
+                       const CbNode *others, gboolean is_read)
+{
+    const char *name = is_read ? CB_ATTRIBUTE(BYTES_READ) : CB_ATTRIBUTE(BYTES_WRITTEN);
+    uint64_t bytes = 0, calls = 0;
+    cb_counters_get(&row->metrics.counters, name, &bytes);
+    cb_counters_get(&row->metrics.counters, is_read ? CB_ATTRIBUTE(READS) : CB_ATTRIBUTE(WRITES),
+                    &calls);
+    if (!maker->has_io || bytes == 0)
+        return FALSE;
+    others = cb_service_node(maker, others, "io.region", CB_TYPE_STRING,
+                             (CbValue){.s = is_read ? "read" : "write"});
+    CbSum *sum = cb_sums_at(maker->sums, context->node, others, context->closed);
+    sum->count += calls;
+    cb_sum_add_number(sum, name, bytes, CB_PART_OF_SUM | CB_PART_OF_AVG);
+    return TRUE;
+}
+
+gboolean cb_figures_add_events(const CbSnapshotter *maker, const CbRow *row,
+                               const CbRegionContext *context, const CbNode *others)
+{
+    gboolean any = add_quantities(maker, row, context, others);
+    any |= add_io(maker, row, context, others, TRUE);
+    any |= add_io(maker, row, context, others, FALSE);
+    return any;
+}
+
+static void add_cpu_times(const CbMetrics *metrics, CbSum *sum)
+{
+    for (CbMetricId id = CB_FIRST_OS_METRIC; id <= CB_METRIC_PAGE_FAULTS; id++)
+        if (cb_metrics_has(metrics, id))
+            cb_sum_add_number(sum, cb_metric_table[id].attribute, metrics->fixed[id],
+                              CB_PART_OF_SUM);
+    uint64_t user_ns = 0;
+    if (cb_metrics_user_ns(metrics, &user_ns)) {
+        cb_sum_add_number(sum, "time.user.ns", user_ns, CB_PART_OF_SUM);
+        cb_sum_add_number(sum, "time.system.ns", metrics->cpu_ns - user_ns, CB_PART_OF_SUM);
+    }
+}
+
+void cb_figures_add_readings(const CbSnapshotter *maker, const CbRow *row, CbSum *sum)
+{
+    const CbMetrics *metrics = &row->metrics;
+    gboolean has_sizes = FALSE;
+    for (uint32_t i = 0; i < metrics->n_quantities; i++) {
+        has_sizes |= g_str_has_prefix(metrics->quantities[i].attribute, "memstat.");
+        if (!has_own_snapshots(&metrics->quantities[i]))
+            cb_sum_add(sum, &metrics->quantities[i], CB_PARTS_OF_ALL);
+    }
+    uint64_t value = 0;
+    if (maker->has_memstat && !has_sizes &&
+        cb_counters_get(&metrics->counters, CB_ATTRIBUTE(MAX_RSS), &value))
+        cb_sum_add_number(sum, "memstat.vmrss", value / (uint64_t)getpagesize(), CB_PART_OF_MAX);
+    for (guint i = 0; i < maker->counters->len; i++) {
+        const CbCounterName *name = maker->counters->pdata[i];
+        if (name->counter && cb_counters_get(&metrics->counters, name->counter, &value))
+            cb_sum_add_number(sum, name->attribute, value, CB_PART_OF_SUM | CB_PART_OF_AVG);
+    }
+    if (maker->has_cpu_times)
+        add_cpu_times(metrics, sum);
+}
