@@ -54,6 +54,7 @@ typedef void adiak_importer(enum adiak_moment moment, const struct adiak_functio
 #pragma GCC visibility push(hidden)
 
 adiak_importer cali_usdt_import_adiak;
+void cali_usdt_adiak_after_fork(void);
 /* Calls the process's importer, if it has one. */
 void cali_usdt_tell_adiak(enum adiak_moment moment);
 

@@ -83,7 +83,6 @@ WEAK int adiak_num_subvals(struct datatype *type);
 WEAK int adiak_get_subval(struct datatype *type, union value *value, int index,
                           struct datatype **subtype, union value *element);
 WEAK extern struct shared_state adiak_public;
-#pragma weak dlsym
 
 struct adiak_functions {
     __typeof__(adiak_register_cb) *register_tool;
@@ -238,7 +237,8 @@ static struct variable *variables[BUCKETS];
 static const struct piece *newest;
 static pid_t holder; /* the process that last held an entry back */
 static struct adiak_functions watched[MAX_ADIAKS];
-static bool has_references;
+static bool has_references, is_forked;
+static bool is_found; /* for reading without the lock */
 
 static void free_entry(struct piece *piece)
 {
@@ -390,8 +390,9 @@ static void on_change(const char *name, int category, const char *subcategory, u
 
 /* ---- Finding Adiak ---- */
 
-static void unlock_in_child(void)
+void cali_usdt_adiak_after_fork(void)
 {
+    is_forked = true;
     lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 }
 
@@ -406,11 +407,9 @@ static struct adiak_functions *place_of(const struct adiak_functions *adiak)
 
 static void watch(struct adiak_functions *adiak)
 {
-    /* Copies of Adiak share the state that this finds. adiak_clean leaves it with no list of tools,
-     * which adiak_register_cb does not expect. */
-    struct shared_state *state = dlsym ? dlsym(RTLD_DEFAULT, "adiak_public") : NULL;
-    if (!state)
-        state = adiak->state;
+    /* It has no list of tools after adiak_clean, which adiak_register_cb does not expect; nor if it
+     * uses that of another copy, which is then watched itself. */
+    struct shared_state *state = adiak->state;
     if (!state || !state->tools)
         return;
     /* Adiak 0.2 would make other collective calls, which a rank without us would not. */
@@ -430,6 +429,7 @@ static void import(struct adiak_functions adiak, enum adiak_moment moment)
         adiak.element = NULL; /* it is a newer copy's, if there is one */
     if (pthread_mutex_lock(&lock) != 0)
         return;
+    __atomic_store_n(&is_found, true, __ATOMIC_RELAXED);
     struct adiak_functions *place = place_of(&adiak);
     const bool is_new = !place || !place->list,
                watches = place && is_new && moment == ADIAK_AT_LOAD;
@@ -443,8 +443,6 @@ static void import(struct adiak_functions adiak, enum adiak_moment moment)
     /* A tool cannot take its leave of Adiak, so neither may be unloaded. */
     cali_usdt_hold_module((void *)adiak.list, RTLD_NODELETE);
     cali_usdt_hold_module(watched, RTLD_NODELETE);
-    if (place == watched)
-        pthread_atfork(NULL, NULL, unlock_in_child);
     watch(place);
 }
 
@@ -471,11 +469,11 @@ void cali_usdt_import_adiak(enum adiak_moment moment, const struct adiak_functio
     if (moment == ADIAK_AT_LOAD && linked)
         import(*linked, moment);
     /* In a forked child, the list of modules may have been left locked. */
-    if ((moment == ADIAK_AT_LOAD ||
-         ((is_recorded || moment == ADIAK_AT_FLUSH) && !cali_usdt_process.is_forked)) &&
+    if ((moment == ADIAK_AT_LOAD || ((is_recorded || moment == ADIAK_AT_FLUSH) && !is_forked)) &&
         cali_modules_each(find_in, &exported))
         import(exported, moment);
-    if (moment != ADIAK_AT_LOAD && pthread_mutex_lock(&lock) == 0) {
+    if (moment != ADIAK_AT_LOAD && __atomic_load_n(&is_found, __ATOMIC_RELAXED) &&
+        pthread_mutex_lock(&lock) == 0) {
         /* At exit, what they refer to may be gone. */
         for (size_t i = 0; moment == ADIAK_AT_FLUSH && has_references && i < MAX_ADIAKS; i++)
             if (watched[i].list)

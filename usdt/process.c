@@ -89,7 +89,7 @@ uint64_t cali_usdt_use_window(struct thread *thread, uint64_t marks)
 static void after_fork(void)
 {
     cali_usdt_process.window_used = 0;
-    cali_usdt_process.is_forked = true;
+    cali_usdt_adiak_after_fork();
     /* The thread that was changing the values has not come along. */
     cali_usdt_process.values_editor = NULL;
     cali_usdt_process.abi.values.version += cali_usdt_process.abi.values.version & 1;

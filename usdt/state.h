@@ -170,7 +170,6 @@ struct __attribute__((aligned(ARCH_MAX_PAGE_SIZE))) process {
 
     const struct team_observer *team_observer; /* teams.h */
     adiak_importer *import_adiak;
-    bool is_forked;
 };
 
 extern struct process cali_usdt_process;
