@@ -1,6 +1,7 @@
 /* The events of a trace, and the interface through which the loader hands them to their writer. */
 #pragma once
 
+#include "loader/model/declarations.h"
 #include "loader/model/profile.h"
 
 typedef struct CbTrace CbTrace;
@@ -14,6 +15,11 @@ typedef enum {
     CB_TRACE_LEAVE,    /* the frames from its level up are no longer context, and have not ended */
     CB_TRACE_TRIGGER,  /* an entry for the next CB_TRACE_SNAPSHOT; no record of its own */
     CB_TRACE_SNAPSHOT, /* cali_push_snapshot; no attribute */
+    /* An entry for the next event's record, if that makes one. With a level above 0, it goes below
+     * the last, as a stack's frames do. */
+    CB_TRACE_READING,
+    CB_TRACE_SAMPLE,   /* a record of the readings; no attribute */
+    CB_TRACE_WILL_SET, /* the attribute's next END, if any, and BEGIN are one set */
     /* Context only, with no record and no times. */
     CB_TRACE_SHOW,       /* as BEGIN, for what began unseen; its end has no inclusive duration */
     CB_TRACE_FORGET_ALL, /* events were dropped, or the thread is new: SHOWs follow. The next
@@ -41,6 +47,10 @@ typedef struct {
      * iteration#LOOP an int, AS_VALUE | THREAD_SCOPE. SKIP_EVENTS and HIDDEN are heeded. */
     const CbTraceAttribute *(*attribute)(CbTrace *trace, const char *name, CbType type,
                                          uint32_t properties);
+    /* The same with metadata. NULL for a reading that the trace leaves out. */
+    const CbTraceAttribute *(*declared)(CbTrace *trace, const CbDeclaration *declaration);
+    /* Whether a nested attribute's numbers are to be given as such, and not as text. */
+    gboolean (*keeps_types)(const CbTrace *trace);
     /* Copies what it needs of `thread` and its process. */
     CbTraceThread *(*thread_new)(CbTrace *trace, const CbThread *thread);
     void (*thread_free)(CbTraceThread *thread);

@@ -2,6 +2,7 @@
 
 #include "loader/base/error.h"
 #include "loader/samples/sampler.h"
+#include "loader/samples/traced_stacks.h"
 
 #include <errno.h>
 #include <string.h>
@@ -28,6 +29,7 @@ typedef struct {
 struct CbArenaSamples {
     CbArena *arena;
     const CbSampling *sampling;
+    CbTableReader *reader;
     CbPerfEvent event;
     char *refusal; /* why the perf event cannot be had; or NULL */
     CbSampler *sampler;
@@ -85,6 +87,8 @@ static void set_events(CbSelfSampling *how, const struct perf_event_attr *attr)
 static gboolean plan(CbArenaSamples *self, CbSelfSampling *how, GError **error)
 {
     const CbSampling *sampling = self->sampling;
+    if (!cb_sampling_is_on(sampling)) /* only marks' stacks come */
+        return TRUE;
     if (!cb_perf_event_parse(sampling->event ? sampling->event : CB_SAMPLE_CPU, &self->event,
                              error))
         return FALSE;
@@ -150,6 +154,14 @@ static void take_code(CbArenaSamples *self, const struct cb_event *event)
 
 static void take_sample(CbArenaSamples *self, const CbSampleEvent *event)
 {
+    const CbRecordOptions *options = self->reader->options;
+    if (options->trace && (!event->sample.weight || options->readings & CB_READS_SAMPLES))
+        cb_tracer_add_stack(self->reader->tracer, event->sample.thread,
+                            cb_traced_stack_new(cb_sampler_images(self->sampler),
+                                                space_of(self, &event->header), &event->sample,
+                                                options->skipped_calls));
+    if (!event->sample.weight)
+        return;
     if (!cb_sampler_has_room(self->sampler))
         cb_sampler_await_symbols(self->sampler);
     /* Not by the thread, which could be killed between sending and counting. */
@@ -192,6 +204,8 @@ void cb_arena_samples_finish(CbArenaSamples *self)
         return;
     cb_arena_receive(self->arena);
     cb_sampler_await_symbols(self->sampler);
+    if (self->reader->options->readings & CB_READS_SAMPLES)
+        cb_tracer_peek(self->reader->tracer);
 }
 
 /* ---- For the reader ---- */
@@ -200,9 +214,12 @@ CbArenaSamples *cb_arena_samples_new(CbArena *arena, CbTableReader *reader, GErr
 {
     CbTables *tables = &arena->tables;
     CbArenaSamples *self = g_new(CbArenaSamples, 1);
-    *self = (CbArenaSamples){arena, &reader->options->sampling,
+    *self = (CbArenaSamples){arena,
+                             &reader->options->sampling,
+                             reader,
                              .processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
-                             .send = tables->send, .receiver = tables->receiver};
+                             .send = tables->send,
+                             .receiver = tables->receiver};
     if (!plan(self, &arena->header->sampling, error) ||
         !(self->sampler = cb_sampler_new(reader->options, tables->max_paths, NULL, self->event.name,
                                          reader->harvest, error))) {
@@ -231,10 +248,12 @@ void cb_arena_samples_describe(const CbArenaSamples *self, CbProfile *profile)
     if (!self)
         return;
     const CbSelfSampling *how = &self->arena->header->sampling;
-    cb_sampler_describe(self->sampler, profile);
-    cb_profile_set_text(profile, "unwind", "dwarf");
     uint64_t *losses = cb_profile_health(profile)->losses;
     losses[CB_LOSS_SAMPLES] += how->dropped;
+    if (!cb_sampling_is_on(self->sampling))
+        return;
+    cb_sampler_describe(self->sampler, profile);
+    cb_profile_set_text(profile, "unwind", "dwarf");
     losses[CB_LOSS_SAMPLES_MISSED] += how->missed;
     losses[CB_LOSS_SAMPLE_THROTTLED] += how->throttles;
     losses[CB_LOSS_UNSAMPLED_THREADS] += how->unsampled_threads;

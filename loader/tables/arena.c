@@ -2,6 +2,7 @@
 
 #include "loader/base/error.h"
 #include "loader/tables/monitor_log.h"
+#include "loader/tables/readings.h"
 #include "loader/tables/run_metadata.h"
 
 #include <errno.h>
@@ -262,7 +263,8 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     header->size = size;
     header->queue_bytes = queue_bytes;
     header->tracing = options->trace != NULL;
-    header->cpu_times = options->cpu_times != FALSE;
+    header->readings = options->trace ? options->readings : 0;
+    header->cpu_times = options->cpu_times || header->readings & CB_READS_ANY_AT_MARKS;
     header->every_thread = options->every_thread != FALSE;
     header->counters = options->counters;
     if (log_bytes)

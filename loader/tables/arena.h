@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     char version[32]; /* the layout changes with any release */
     uint64_t size, queue_bytes;
-    uint32_t groups, tracing, cpu_times, every_thread;
+    uint32_t groups, tracing, readings, cpu_times, every_thread;
     uint32_t calibrated; /* the collector has measured its marks */
     uint32_t only_pid;   /* not 0: other processes stay out */
     CbCounterList counters;

@@ -104,6 +104,8 @@ typedef struct {
     CbTrace *trace;                /* NULL unless tracing; the caller's */
     const CbTraceSink *trace_sink; /* the functions that write to it */
     uint32_t trace_buffer_mb;      /* a power of two from 8 to 1024 */
+    uint32_t readings;             /* for a trace of the in-process collector: see readings.h */
+    uint32_t skipped_calls;        /* the innermost of a mark's stack */
     CbSampling sampling;           /* needs every_thread */
     CbCounterList counters;        /* and so do these */
     struct CbProbeRequest *probes; /* and --func and --usdt; or NULL */

@@ -12,11 +12,13 @@ typedef struct {
     uint64_t address;
     const CbName *name;
     const CbTraceAttribute *attribute; /* NULL if it is left out */
+    CbValue value;                     /* of a frame that is no iteration */
 } Meaning;
 
 typedef struct {
     const CbTraceSink *sink;
     CbTraceThread *trace;
+    CbTraceReadings readings;
     uint32_t process;
     uint64_t batches;
     struct cb_batch *peeked; /* its next batch, as far as that has been traced; or NULL */
@@ -34,6 +36,7 @@ static void free_thread(gpointer data)
 {
     TracedThread *thread = data;
     thread->sink->thread_free(thread->trace);
+    cb_readings_clear(&thread->readings);
     g_free(thread->peeked);
     g_free(thread);
 }
@@ -72,27 +75,44 @@ static TracedThread *thread_at(CbTracer *tracer, uint32_t index)
     thread->trace = thread->sink->thread_new(
         tracer->options->trace,
         &(CbThread){.process = &process, .tid = source->tid, .merged = 1, .name = name});
+    thread->readings = (CbTraceReadings){thread->sink, tracer->options->trace, thread->trace,
+                                         .wanted = tracer->options->readings};
     g_hash_table_insert(tracer->threads, GUINT_TO_POINTER(index), thread);
     return thread;
 }
 
-static const CbTraceAttribute *attribute_for(CbTracer *tracer, uint32_t process, const CbName *name)
+static void find_meaning(CbTracer *tracer, uint32_t process, Meaning *meaning)
 {
     CbTrace *trace = tracer->options->trace;
     const CbTraceSink *sink = tracer->options->trace_sink;
-    const uint32_t nested = CB_PROPERTY_NESTED | CB_PROPERTY_THREAD_SCOPE;
+    const CbName *name = meaning->name;
     if (!cb_filter_keeps(tracer->options, name))
-        return NULL;
-    if (name && (name->kind == CALI_ABI_ATTRIBUTE || name->kind == CALI_ABI_ITERATION)) {
+        return;
+    meaning->value.s = cb_name_label(name);
+    if (name && name->kind == CALI_ABI_ITERATION) {
         g_autofree char *label = cb_name_attribute(name);
-        return sink->attribute(trace, label, name->type, name->properties);
+        meaning->attribute = sink->attribute(trace, label, name->type, name->properties);
+        return;
     }
-    const CbName *own = cb_texts_attribute_of(tracer->texts, process, name);
-    const CbKind kind = cb_name_kind(name);
-    return own ? sink->attribute(trace, own->text, CB_TYPE_STRING,
-                                 own->properties &
-                                     ~(CB_PROPERTY_AS_VALUE | CB_PROPERTY_AGGREGATABLE))
-               : sink->attribute(trace, cb_kind_name(kind), CB_TYPE_STRING, nested);
+    const gboolean is_attribute = name && name->kind == CALI_ABI_ATTRIBUTE;
+    const CbName *own = is_attribute ? name : cb_texts_attribute_of(tracer->texts, process, name);
+    if (!own) {
+        meaning->attribute =
+            sink->attribute(trace, cb_kind_name(cb_name_kind(name)), CB_TYPE_STRING,
+                            CB_PROPERTY_NESTED | CB_PROPERTY_THREAD_SCOPE);
+        return;
+    }
+    const CbDeclaration *known = cb_texts_declaration(tracer->texts, process, own);
+    CbDeclaration declaration = {own->text, own->type, own->properties,
+                                 known ? known->n_metadata : 0, known ? known->metadata : NULL};
+    /* A frame has its value as text, which is how our own format keeps it. */
+    if (!is_attribute &&
+        !(sink->keeps_types(trace) && cb_value_parse(own->type, name->text, &meaning->value))) {
+        declaration.type = CB_TYPE_STRING;
+        declaration.properties &= ~(CB_PROPERTY_AS_VALUE | CB_PROPERTY_AGGREGATABLE);
+        meaning->value.s = cb_name_label(name);
+    }
+    meaning->attribute = sink->declared(trace, &declaration);
 }
 
 static const Meaning *meaning_of(CbTracer *tracer, TracedThread *thread, uint64_t address)
@@ -100,8 +120,9 @@ static const Meaning *meaning_of(CbTracer *tracer, TracedThread *thread, uint64_
     Meaning *meaning =
         &thread->meanings[(address >> 3) * 0x9e3779b97f4a7c15U >> 32 & (MEANINGS - 1)];
     if (meaning->address != address) {
-        const CbName *name = cb_texts_name(tracer->texts, thread->process, address);
-        *meaning = (Meaning){address, name, attribute_for(tracer, thread->process, name)};
+        *meaning =
+            (Meaning){address, .name = cb_texts_name(tracer->texts, thread->process, address)};
+        find_meaning(tracer, thread->process, meaning);
     }
     return meaning;
 }
@@ -126,7 +147,7 @@ static gboolean describe_frame(const Meaning *meaning, const struct cb_traced *m
     if (name && name->kind == CALI_ABI_ITERATION)
         event->value.u = mark->operand;
     else
-        event->value.s = cb_name_label(name);
+        event->value = meaning->value;
     return !name || name->kind != CALI_ABI_ATTRIBUTE;
 }
 
@@ -135,8 +156,12 @@ static gboolean describe_value(CbTracer *tracer, const TracedThread *thread, con
 {
     const uint32_t op = CALI_ABI_WORD_OP(mark->word);
     const uint32_t count = CALI_ABI_WORD_LEVEL(mark->word) & CALI_ABI_VALUE_COUNT;
-    if (!meaning->name || meaning->name->kind != CALI_ABI_ATTRIBUTE ||
-        (op == CALI_ABI_OP_TRIGGER ? count != 0 : op != CALI_ABI_OP_POP && count == 0))
+    if (!meaning->name || meaning->name->kind != CALI_ABI_ATTRIBUTE)
+        return FALSE;
+    event->action = CB_TRACE_WILL_SET;
+    if (op == CALI_ABI_OP_SHOW && count == 0)
+        return mark->operand == CALI_ABI_WILL_SET;
+    if ((op == CALI_ABI_OP_TRIGGER ? count != 0 : op != CALI_ABI_OP_POP && count == 0))
         return FALSE;
     event->action = op == CALI_ABI_OP_PUSH   ? CB_TRACE_BEGIN
                     : op == CALI_ABI_OP_SET  ? CB_TRACE_SET
@@ -156,7 +181,14 @@ static void add(CbTracer *tracer, TracedThread *thread, const struct cb_traced *
     /* One on, since a clock of 0 means that it is unknown. */
     CbTraceEvent event = {.offset_ns = MAX(mark->ns, start_ns) - start_ns,
                           .clock_ns = mark->clock_ns + 1};
+    if (op == CALI_ABI_OP_VALUE) {
+        cb_readings_add(&thread->readings, mark->word, mark->operand, &event);
+        return;
+    }
+    if (thread->readings.wanted && mark->ns)
+        cb_readings_precede(&thread->readings, &event);
     if (op == CALI_ABI_OP_NONE) {
+        thread->readings.clock_ns = event.clock_ns;
         event.action = CB_TRACE_FORGET_ALL;
         event.clock_ns = mark->operand ? 0 : event.clock_ns;
     } else if (op == CALI_ABI_OP_FORGET) {
@@ -191,6 +223,12 @@ void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch)
         add(tracer, thread, &batch->marks[i]);
 }
 
+void cb_tracer_add_stack(CbTracer *tracer, uint32_t thread, CbTracedStack *stack)
+{
+    stack->ns -= MIN(stack->ns, tracer->tables->control->start_ns);
+    cb_readings_add_stack(&thread_at(tracer, thread)->readings, stack);
+}
+
 static gboolean is_between_marks(const struct cb_thread *thread)
 {
     return cb_state_of(&thread->state) == CB_LIVE && !cb_state_of(&thread->lock);
@@ -202,16 +240,22 @@ void cb_tracer_peek(CbTracer *tracer)
     for (uint32_t i = 1, used = cb_pool_used(tables, CB_POOL_THREADS); i < used; i++) {
         const struct cb_thread *thread = &tables->threads[i];
         const uint64_t marks = thread->marks, sent = thread->batches_sent;
-        if (!tables->batches || !is_between_marks(thread) || !tables->batches[i].count)
+        TracedThread *known = g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(i));
+        if (!tables->batches || !is_between_marks(thread) ||
+            (!tables->batches[i].count && !(known && known->readings.stacks.length)))
             continue;
         tables->receive(tables);
         struct cb_batch batch = tables->batches[i];
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
-        if (!is_between_marks(thread) || thread->marks != marks || thread->batches_sent != sent)
+        if (!is_between_marks(thread) || thread->marks != marks || thread->batches_sent != sent ||
+            memcmp(batch.marks, tables->batches[i].marks, sizeof batch.marks) != 0)
             continue;
         batch.header.address = i;
         cb_tracer_take(tracer, &batch);
-        thread_at(tracer, i)->peeked = g_memdup2(&batch, sizeof batch);
+        known = thread_at(tracer, i);
+        known->batches--;
+        known->peeked = g_memdup2(&batch, sizeof batch);
+        cb_readings_drain(&known->readings);
     }
 }
 
@@ -224,5 +268,8 @@ gboolean cb_tracer_has_all(const CbTracer *tracer, const struct cb_thread *sourc
 
 void cb_tracer_forget(CbTracer *tracer, const struct cb_thread *thread)
 {
+    TracedThread *known = g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(thread->index));
+    if (known)
+        cb_readings_drain(&known->readings);
     g_hash_table_remove(tracer->threads, GUINT_TO_POINTER(thread->index));
 }

@@ -1,6 +1,7 @@
 /* Turns the batches of marks that the fold sends into the events of a trace. */
 #pragma once
 
+#include "loader/tables/readings.h"
 #include "loader/tables/texts.h"
 
 typedef struct CbTracer CbTracer;
@@ -10,6 +11,8 @@ CbTracer *cb_tracer_new(CbTables *tables, CbTexts *texts, const CbRecordOptions 
 void cb_tracer_free(CbTracer *tracer);
 
 void cb_tracer_take(CbTracer *tracer, const struct cb_batch *batch);
+/* Takes a stack of the thread with that index, before the batch with the marks that follow it. */
+void cb_tracer_add_stack(CbTracer *tracer, uint32_t thread, CbTracedStack *stack);
 /* Traces the last marks of threads that are too idle to fill a batch. */
 void cb_tracer_peek(CbTracer *tracer);
 

@@ -1,10 +1,12 @@
 #include "tools/collector/io.h"
 
 #include "tools/collector/marks.h"
+#include "tools/collector/readings.h"
 #include "tools/collector/threads.h"
 #include "usdt/adapters/hooks.h"
 
 #include <aio.h>
+#include <stdio.h>
 #include <sys/socket.h>
 
 /* glibc's struct _IO_jump_t, which no header declares. */
@@ -74,10 +76,20 @@ static void count(CbIoKind kind, uint64_t bytes)
     }
 }
 
+static int descriptor_of(int hook, long first)
+{
+    return hook <= HOOK__IO_file_write ? ((const FILE *)first)->_fileno : (int)first;
+}
+
 #define FUNCTION(name, kind, form)                                                                 \
     static long wrap_##name(long a, long b, long c, long d, long e, long f)                        \
     {                                                                                              \
+        const gboolean is_traced =                                                                 \
+            ((kind) == CB_IO_READ || (kind) == CB_IO_WRITE) &&                                     \
+            cb_readings_begin_io(descriptor_of(HOOK_##name, a), (kind) == CB_IO_WRITE);            \
         const long result = ((Function *)hooks[HOOK_##name].next)(a, b, c, d, e, f);               \
+        if (is_traced)                                                                             \
+            cb_readings_end_io(bytes_of(form, result, b), (kind) == CB_IO_WRITE);                  \
         count((form) == OF_REQUEST ? kind_of_request(a) : (kind), bytes_of(form, result, b));      \
         return result;                                                                             \
     }

@@ -1,6 +1,7 @@
 #include "tools/collector/marks.h"
 
 #include "tools/collector/monitor.h"
+#include "tools/collector/readings.h"
 #include "usdt/collector.h"
 
 #define NO_LIMIT_NS (UINT64_MAX / 2)
@@ -330,8 +331,11 @@ static __attribute__((noinline)) void fold_and_unlock(const struct thread *recor
         if (__builtin_expect(timed | state->starved, 0)) {
             cb_charge_cpu_times(record, state);
             count_unfolded(record, state, record->abi.head.written);
+            cb_readings_take(record, state);
         }
         fold_into_slots(record, state, state->folding);
+        if (__builtin_expect(timed, 0))
+            cb_readings_send(record, state);
         if (__builtin_expect(has_events, 0))
             cb_events_trim(state);
         if (__builtin_expect(timed | cb_here.slow, 0))

@@ -139,9 +139,11 @@ static uint64_t version_of_code(uint32_t slot)
     return (at * HASH_MULTIPLIER + unloaded) * HASH_MULTIPLIER + samples / SAMPLES_PER_RESENDING;
 }
 
-/* Never waits for the reader. */
+/* Waits for the reader only if the event's `address` says that the thread is in a mark. */
 static gboolean offer(const struct cb_event *event, const void *body, size_t size)
 {
+    if (event->address)
+        return cb_send(cb_here.arena, event, sizeof *event, body, size);
     const CbArenaHeader *header = cb_here.arena->header;
     const uint64_t sent = __atomic_load_n(&header->sent, __ATOMIC_ACQUIRE);
     return excess(sent, __atomic_load_n(&header->received, __ATOMIC_ACQUIRE)) <
@@ -178,7 +180,8 @@ static gboolean send_sample(uint32_t slot, const ucontext_t *context, CbSampleEv
     const uint32_t process = cb_slots[slot].process;
     const uint64_t version = version_of_code(slot);
     draft->header = (struct cb_event){CB_EVENT_SAMPLE, .process = process,
-                                      .serial = TABLES.processes[process].serial};
+                                      .serial = TABLES.processes[process].serial,
+                                      .address = !draft->sample.weight};
     if (version != __atomic_load_n(&sent_code_of[slot], __ATOMIC_ACQUIRE)) {
         if (!send_code(draft->header, (char *)draft->words, 4 * PAGE))
             return FALSE; /* none is better than one with the wrong names */
@@ -203,6 +206,7 @@ void cb_raw_sample_send(const CbInterruption *interruption, uint32_t slot, uint6
     /* A mark that is half folded must find the nodes as it left them. */
     if (thread)
         draft->sample = (struct cb_sample){
+            .ktime_ns = now_ns(),
             .weight = weight,
             .thread = thread->index,
             .node = !interruption->is_in_fold ? sampled_node(thread->index, charged(thread))

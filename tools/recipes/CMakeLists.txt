@@ -8,4 +8,4 @@ set_source_files_properties(embedded.c PROPERTIES OBJECT_DEPENDS "${data}"
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(cali-bpf-recipes STATIC ${sources})
 target_link_libraries(cali-bpf-recipes PUBLIC cali-bpf-query cali-bpf-report)
-target_include_directories(cali-bpf-recipes PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(cali-bpf-recipes PUBLIC ${PROJECT_SOURCE_DIR}/include)

@@ -5,6 +5,7 @@
 #include "tools/cali/schema.h"
 #include "tools/cali/summary.h"
 #include "tools/cali/writer.h"
+#include "tools/recipes/globals.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -139,11 +140,23 @@ static void embed(CbTraceFile *file, const CbProfile *profile)
     file->next_id += cb_store_n_nodes(store) - CB_N_BUILTIN_NODES;
 }
 
-gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile, GError **error)
+/* The trace has its own word on whether it is complete. */
+static void keep_globals(const CbRecord *record, void *refs)
+{
+    for (size_t i = 0; i < record->n_refs; i++)
+        if (!g_str_equal(record->refs[i]->attribute->name, CB_GLOBAL_COMPLETE))
+            g_ptr_array_add(refs, (gpointer)record->refs[i]);
+}
+
+gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile,
+                              const CbChannelSpec *spec, GError **error)
 {
     embed(file, profile);
     g_autoptr(CbStore) store = cb_store_new();
-    g_autoptr(GPtrArray) refs = cb_summary_make(store, file->names, profile);
+    g_autoptr(GPtrArray) refs =
+        spec ? g_ptr_array_new() : cb_summary_make(store, file->names, profile);
+    if (spec)
+        cb_snapshots_globals(profile, spec, store, keep_globals, refs);
     const CbNode *chain = NULL;
     cb_summary_add(store, &chain, CB_GLOBAL_TRACE, CB_TYPE_UINT, (CbValue){.u = file->number});
     cb_summary_add(store, &chain, CB_GLOBAL_COMPLETE, CB_TYPE_BOOL,

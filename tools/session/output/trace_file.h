@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/cali/names.h"
+#include "tools/recipes/spec.h"
 #include "tools/session/output/appender.h"
 #include "tools/session/output/output.h"
 
@@ -34,4 +35,6 @@ void cb_trace_file_send(CbTraceFile *file);
 /* As in trace.h. */
 void cb_trace_file_describe(CbTraceFile *file, const CbProfile *profile);
 gboolean cb_trace_file_flush(CbTraceFile *file, GError **error);
-gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile, GError **error);
+/* With a spec, the last globals are that channel's. */
+gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile,
+                              const CbChannelSpec *spec, GError **error);

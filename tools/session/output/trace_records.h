@@ -8,6 +8,7 @@
 #include "tools/cali/schema.h"
 #include "tools/session/output/ranks.h"
 #include "tools/session/output/trace_file.h"
+#include "tools/session/output/trace_style.h"
 
 #include <string.h>
 
@@ -20,11 +21,17 @@ typedef struct {
 } Word;
 
 struct CbTraceAttribute {
+    const char *name, *file_name;
     CbType type;
-    uint32_t properties;
+    uint32_t properties; /* as in the file */
     gboolean immediate;
+    gboolean in_path;       /* else its frames are kept beside the stack */
+    gboolean is_of_process; /* in the program */
+    gboolean is_subscribed; /* see cb_trace_style_subscribes */
+    gboolean has_events;    /* unless a filter rejects the value */
+    gboolean is_mpi_function, is_place, is_memory_address;
     uint64_t id;
-    uint64_t event_ids[N_EVENTS];
+    uint64_t event_ids[N_EVENTS]; /* 0 until it is declared */
     Word word;
     Word event_words[N_EVENTS];
 };
@@ -38,16 +45,20 @@ typedef struct {
     Word word;
     Word event_words[N_EVENTS]; /* empty until the event's node is written */
     char *escaped;              /* with its "=", for an immediate string */
+    gboolean has_events, opens_branch;
 } Value;
 
 typedef struct {
     const CbTraceAttribute *attribute;
     Value *value; /* NULL for an immediate number, which is in `number` */
     Word number;
+    uint64_t bits;     /* of a number */
     const Value *path; /* on the stack: the innermost node at or below this level */
     uint32_t level;
     gboolean covered; /* by a later value of its attribute */
     gboolean has_begin;
+    gboolean is_begun; /* and not set, so that an end is due */
+    gboolean opens_branch, on_stack;
     uint64_t begin_ns;
 } Frame;
 
@@ -57,30 +68,43 @@ typedef enum {
     COLUMN_COUNT,
     COLUMN_INCLUSIVE,
     COLUMN_INCLUSIVE_US,
+    COLUMN_RANK,
     N_COLUMNS
 } Column;
 
+typedef struct CbTraceBlocks CbTraceBlocks;
+typedef struct CbValidator CbValidator;
+
 struct CbTrace {
     CbTraceFile file;
+    CbTraceStyle *style;   /* NULL for our own format */
+    CbTraceBlocks *blocks; /* NULL without the alloc service */
+    GHashTable *threads;
+    CbValidator *validator;       /* or NULL */
+    const CbTraceThread *writing; /* the thread that the file has last named */
+    CbRank rank;                  /* of a trace with a style, which has one process */
+    uint64_t world_size;          /* 0 until MPI has told it */
     CbRanks *ranks;
     GHashTable *attributes;
     GHashTable *values;
     size_t cached_bytes;
     uint64_t records;
-    Word columns[N_COLUMNS];
-    uint64_t identity[CB_FIELD_THREAD_INDEX]; /* by field; 0 until it is declared */
-    uint64_t pthread_id;
-    uint64_t event_markers[N_EVENTS];
-    uint64_t use_markers[CB_USE_GROUP + 1];
-    uint64_t iteration_class;
+    Word columns[N_COLUMNS]; /* empty if no record has it */
 };
 
 struct CbTraceThread {
     CbTrace *trace;
-    Word word;
-    GArray *stack;    /* Frame */
-    GArray *beside;   /* Frame: all else, and the stack's immediate values again */
-    GArray *triggers; /* Frame */
+    Word word;           /* the node that all its records have */
+    uint64_t world_size; /* as in that */
+    char *identity;      /* with a style: the line that names it */
+    int64_t tid;
+    gboolean is_master, is_announced;
+    GArray *stack;                   /* Frame */
+    GArray *beside;                  /* Frame: all else, and the stack's immediate values again */
+    GArray *triggers;                /* Frame */
+    GArray *readings;                /* Frame */
+    const CbTraceAttribute *setting; /* see CB_TRACE_WILL_SET */
+    guint open_branches;
     gboolean has_clock;
     uint64_t clock_ns;
 };
@@ -90,6 +114,12 @@ void cb_trace_declare(CbTrace *trace);
 
 const CbTraceAttribute *cb_trace_intern_attribute(CbTrace *trace, const char *name, CbType type,
                                                   uint32_t properties);
+
+const CbTraceAttribute *cb_trace_intern_declared(CbTrace *trace, const CbDeclaration *declaration);
+
+/* The node of a value that is not immediate. */
+uint64_t cb_trace_add_node(CbTrace *trace, uint64_t parent, const char *name, CbType type,
+                           uint32_t properties, CbValue value);
 
 /* The frame holds a reference to its value until it is cleared. */
 void cb_trace_fill_frame(CbTrace *trace, Frame *frame, const CbTraceEvent *event,

@@ -1,0 +1,163 @@
+#include "tools/collector/readings.h"
+
+#include "tools/collector/events.h"
+#include "tools/collector/following.h"
+#include "tools/collector/perf_rings.h"
+#include "tools/collector/raw_sample.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* A mark, its operand, and the asides that may follow it. With more unfolded, a reading would go to
+ * an earlier mark than its own. */
+#define MOST_UNFOLDED 4
+
+static uint32_t wanted_by(uint32_t slot)
+{
+    return cb_slots[slot].arena->header->readings;
+}
+
+static uint32_t slots_with(const struct thread_state *state, uint32_t wanted)
+{
+    uint32_t slots = 0;
+    EACH_SLOT (slot, state->folding)
+        slots |= (uint32_t)((wanted_by(slot) & wanted) != 0) << slot;
+    return slots;
+}
+
+static void put(const struct cb_thread *thread, CbTraceReading what, uint64_t operand)
+{
+    trace(thread->index, CALI_ABI_WORD(CALI_ABI_OP_VALUE, what, 0), operand, 0);
+}
+
+static void read_cpu(const struct cb_thread *thread)
+{
+    unsigned cpu = 0, node = 0;
+    if (arch_own_call(SYS_getcpu, (long)&cpu, (long)&node, 0, 0, 0) == 0)
+        put(thread, CB_READ_CPU, (uint64_t)node << 32 | cpu);
+}
+
+/* It is opened each time: the program may close any descriptor. */
+static void read_memory(const struct cb_thread *thread)
+{
+    const long fd =
+        arch_own_call(SYS_openat, AT_FDCWD, (long)"/proc/self/statm", O_RDONLY | O_CLOEXEC, 0, 0);
+    if (fd < 0)
+        return;
+    char text[160] = "";
+    arch_own_call(SYS_read, fd, (long)text, sizeof text - 1, 0, 0);
+    arch_own_call(SYS_close, fd, 0, 0, 0, 0);
+    uint64_t pages[6];
+    const char *at = text;
+    for (size_t i = 0; i < G_N_ELEMENTS(pages); i++, at += *at == ' ')
+        if (!(at = cb_scan_uint(at, &pages[i])))
+            return;
+    put(thread, CB_READ_VMSIZE, pages[0]);
+    put(thread, CB_READ_VMRSS, pages[1]);
+    put(thread, CB_READ_VMDATA, pages[5]);
+}
+
+static __attribute__((noinline)) void read_own_stack(struct thread_state *state, uint32_t slot)
+{
+    if (!state->stack_draft) {
+        void *draft = mmap(NULL, sizeof(CbSampleEvent), PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        state->stack_draft = draft == MAP_FAILED ? NULL : draft;
+    }
+    CbSampleEvent *draft = state->stack_draft;
+    ucontext_t context = {0};
+    if (!draft || getcontext(&context) != 0)
+        return;
+    cb_raw_sample_send(&(CbInterruption){&context, .is_in_fold = TRUE, .state = state}, slot, 0,
+                       draft);
+    put(state->threads[slot], CB_READ_STACK, excess(draft->sample.ktime_ns, CONTROL.start_ns));
+}
+
+static gboolean is_snapshot(const struct thread *record)
+{
+    const uint64_t written = record->abi.head.written;
+    for (uint64_t at = written; at > 0 && written - at < MOST_UNFOLDED;) {
+        const uint32_t op = CALI_ABI_WORD_OP(record->abi.ring[--at % CALI_ABI_RING_SIZE].word);
+        if (CALI_ABI_IS_MARK(op))
+            return op == CALI_ABI_OP_SNAPSHOT;
+    }
+    return FALSE;
+}
+
+void cb_readings_take(const struct thread *record, struct thread_state *state)
+{
+    EACH_SLOT (slot, slots_with(state, CB_READS_CPU | CB_READS_MEMORY | CB_READS_STACKS)) {
+        struct cb_thread *thread = enter_slot(state, slot);
+        const uint32_t wanted = wanted_by(slot);
+        if (!thread || !CONTROL.on ||
+            record->abi.head.written - thread->read - 1 >= MOST_UNFOLDED ||
+            (!(wanted & CB_READS_EVENTS) && !is_snapshot(record)))
+            continue;
+        begin_slow_work();
+        if (cb_is_sandboxed())
+            return;
+        __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
+        if (wanted & CB_READS_CPU)
+            read_cpu(thread);
+        if (wanted & CB_READS_MEMORY)
+            read_memory(thread);
+        if (wanted & CB_READS_STACKS && !TABLES.is_own) /* only a writer can unwind it */
+            read_own_stack(state, slot);
+        __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
+    }
+}
+
+void cb_readings_send(const struct thread *record, struct thread_state *state)
+{
+    EACH_SLOT (slot, slots_with(state, CB_READS_ONE_ORDER)) {
+        struct cb_thread *thread = enter_slot(state, slot);
+        if (thread && (wanted_by(slot) & CB_READS_EVENTS || is_snapshot(record))) {
+            __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
+            unlock_thread(thread);
+        }
+    }
+}
+
+/* ---- I/O ---- */
+
+static uint64_t device_of(int fd)
+{
+    struct stat file = {0};
+    return !cb_is_sandboxed() && arch_own_call(SYS_fstat, fd, (long)&file, 0, 0, 0) == 0
+               ? file.st_dev
+               : 0;
+}
+
+static gboolean put_io(CbTraceReading what, gboolean is_write, int fd, uint64_t bytes)
+{
+    struct thread_state *state = cb_own_state();
+    if (!state || !cb_hold_between_marks(state))
+        return FALSE;
+    const uint32_t slots = slots_with(state, CB_READS_IO);
+    const uint64_t operand = slots && what == CB_READ_IO_BEGIN ? device_of(fd) : bytes;
+    if (slots && cb_has_new_events(&state->events)) /* waits, which come before the time does */
+        cb_events_charge(cb_here.thread, state);
+    EACH_SLOT (slot, slots) {
+        struct cb_thread *thread = enter_slot(state, slot);
+        if (!thread || !CONTROL.on)
+            continue;
+        __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
+        account_time(thread->index, now_ns(), 0);
+        trace(thread->index, CALI_ABI_WORD(CALI_ABI_OP_VALUE, what, is_write), operand, 1);
+        __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
+    }
+    cb_release_between_marks(state);
+    return slots != 0;
+}
+
+gboolean cb_readings_begin_io(int fd, gboolean is_write)
+{
+    return put_io(CB_READ_IO_BEGIN, is_write, fd, 0);
+}
+
+void cb_readings_end_io(uint64_t bytes, gboolean is_write)
+{
+    put_io(CB_READ_IO_END, is_write, -1, bytes);
+}

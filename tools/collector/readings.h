@@ -1,0 +1,19 @@
+/* Takes what a trace is to have beside the marks (loader/tables/readings.h). All of it is safe in a
+ * signal handler. A slot with readings has CPU times too, so its marks take the slow way. */
+#pragma once
+
+#include "loader/tables/readings.h"
+#include "tools/collector/thread_state.h"
+
+#pragma GCC visibility push(hidden)
+
+/* In the thread's own mark, with its state held: before the mark is folded, and after. */
+void cb_readings_take(const struct thread *record, struct thread_state *state);
+void cb_readings_send(const struct thread *record, struct thread_state *state);
+
+/* Around a call of the program's that reads or writes. The first gives whether the second is due.
+ */
+gboolean cb_readings_begin_io(int fd, gboolean is_write);
+void cb_readings_end_io(uint64_t bytes, gboolean is_write);
+
+#pragma GCC visibility pop
