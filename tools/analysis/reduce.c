@@ -287,3 +287,22 @@ CbProfile *cb_reduce(CbProfile *first, CbProfile *second)
     }
     return reduced;
 }
+
+void cb_reduction_add(CbReduction *reduction, CbProfile *profile)
+{
+    CbProfile **sum = reduction->sums;
+    for (; *sum; sum++)
+        profile = cb_reduce(g_steal_pointer(sum), profile);
+    *sum = profile;
+}
+
+CbProfile *cb_reduction_finish(CbReduction *reduction)
+{
+    CbProfile *sum = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(reduction->sums); i++) {
+        CbProfile *earlier = g_steal_pointer(&reduction->sums[i]);
+        if (earlier)
+            sum = sum ? cb_reduce(earlier, sum) : earlier;
+    }
+    return sum;
+}

@@ -20,5 +20,15 @@ void cb_reduce_begin(CbProfile *profile, int64_t rank, uint64_t n_ranks);
 /* Takes both, and gives their sum. `first` has the lower ranks, and its globals win. */
 CbProfile *cb_reduce(CbProfile *first, CbProfile *second);
 
+/* Reduces any number, in their order, with few steps between large profiles. All zero is empty. */
+typedef struct {
+    CbProfile *sums[64]; /* of 2^i profiles */
+} CbReduction;
+
+/* Takes the profile. */
+void cb_reduction_add(CbReduction *reduction, CbProfile *profile);
+/* Gives the sum, or NULL, and leaves it empty. */
+CbProfile *cb_reduction_finish(CbReduction *reduction);
+
 /* For one that is still needed afterwards. NULL for NULL. */
 CbProfile *cb_profile_copy(const CbProfile *profile);

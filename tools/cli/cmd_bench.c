@@ -9,6 +9,7 @@
 #include "tools/cli/bench_runs.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/launch.h"
+#include "tools/session/destinations.h"
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/output.h"
 #include "tools/session/output/ranks.h"
@@ -75,7 +76,7 @@ static gboolean parse_plan(int argc, char **argv, CbRecordArguments *arguments, 
         return FALSE;
     if (argc < 2)
         return cb_fail_usage(error, "bench needs a command, as in `cali-bpf bench -- ./app`");
-    if (arguments->trace || (arguments->config && arguments->config->reports->len > 0))
+    if (arguments->trace || cb_config_has_reports(arguments->config))
         return cb_fail_usage(error, "bench makes no trace and no report of --config; use "
                                     "`cali-bpf run` for those");
     if (no_regions && arguments->record.every_thread)

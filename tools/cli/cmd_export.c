@@ -1,7 +1,10 @@
 #include "tools/cli/cli.h"
+#include "tools/cli/export_spot.h"
 #include "tools/cli/reading.h"
 #include "tools/html/html.h"
+#include "tools/session/output/stamp.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #define DEFAULT_MIN_PERCENT 0.5
@@ -11,6 +14,7 @@ enum {
     TAKES_BY = 1 << 0, /* and --nest-threads */
     TAKES_EVENT = 1 << 1,
     TAKES_MIN_PERCENT = 1 << 2,
+    TAKES_OPTIONS = 1 << 3,
     OF_CALLS = TAKES_BY | TAKES_EVENT,
 };
 
@@ -29,6 +33,8 @@ static const Format formats[] = {
     {"perfetto", cb_export_perfetto, 0, FALSE, "A trace's timeline, for ui.perfetto.dev"},
     {"dot", cb_export_dot, OF_CALLS | TAKES_MIN_PERCENT, FALSE, "A call graph, for Graphviz"},
     {"html", cb_export_html, OF_CALLS, FALSE, "One page to open in a browser, or to mail"},
+    {"spot", cb_export_spot, TAKES_OPTIONS, FALSE,
+     "A job's .cali file for Thicket, Hatchet and SPOT"},
     {0},
 };
 
@@ -39,6 +45,7 @@ typedef struct {
     char *event;
     char *by;
     char *min_percent;
+    char *options;
     gboolean nest_threads;
 } Arguments;
 
@@ -49,6 +56,7 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->event);
     g_free(arguments->by);
     g_free(arguments->min_percent);
+    g_free(arguments->options);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -56,7 +64,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
 {
     const GOptionEntry options[] = {
         {"format", 'f', 0, G_OPTION_ARG_FILENAME, &arguments->format,
-         "callgrind, folded, pprof, perfetto, dot or html", "FORMAT"},
+         "callgrind, folded, pprof, perfetto, dot, html or spot", "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
          "Write to this file, not to standard output", "FILE"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &arguments->event,
@@ -68,6 +76,8 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
         {"min-percent", 0, 0, G_OPTION_ARG_FILENAME, &arguments->min_percent,
          "Leave what has a smaller share out of a graph (" G_STRINGIFY(DEFAULT_MIN_PERCENT) ")",
          "PERCENT"},
+        {"options", 0, 0, G_OPTION_ARG_FILENAME, &arguments->options,
+         "Those of the recipe spot, such as timeseries", "LIST"},
         {0},
     };
     g_autoptr(GString) details = g_string_new("Formats:");
@@ -84,6 +94,21 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
     return cb_parse_options(&usage, options, argc, argv, error);
 }
 
+/* A spot file has a recording's name, and may replace an earlier one. But with that name forgotten,
+ * -o takes the first input's. */
+static gboolean spares_own_recordings(const char *path, GError **error)
+{
+    const int fd = cb_standard_stream(path) || !g_file_test(path, G_FILE_TEST_IS_REGULAR)
+                       ? -1
+                       : open(path, O_PATH | O_CLOEXEC);
+    CbStamp stamp;
+    const gboolean is_recording = fd >= 0 && cb_stamp_read_recording(fd, &stamp);
+    if (fd >= 0)
+        close(fd);
+    return !is_recording ||
+           cb_fail_usage(error, "-o names the file to write, and %s is a recording", path);
+}
+
 static gboolean choose_options(const Arguments *arguments, const Format *format, CbExport *job,
                                GError **error)
 {
@@ -96,6 +121,7 @@ static gboolean choose_options(const Arguments *arguments, const Format *format,
         {"nest-threads", arguments->nest_threads, TAKES_BY},
         {"event", arguments->event != NULL, TAKES_EVENT},
         {"min-percent", arguments->min_percent != NULL, TAKES_MIN_PERCENT},
+        {"options", arguments->options != NULL, TAKES_OPTIONS},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
         if (options[i].given && !(format->options & options[i].option))
@@ -103,7 +129,9 @@ static gboolean choose_options(const Arguments *arguments, const Format *format,
                                  options[i].name);
     job->event = arguments->event;
     job->nest_threads = arguments->nest_threads;
-    return cb_spares_recordings(arguments->output, error) &&
+    job->options = arguments->options;
+    return (format->write == cb_export_spot ? spares_own_recordings
+                                            : cb_spares_recordings)(arguments->output, error) &&
            cb_parse_grouping(arguments->by, &job->by, error) &&
            cb_parse_percent("--min-percent", arguments->min_percent, 100, &job->min_percent, error);
 }

@@ -1,5 +1,6 @@
 #include "tools/cli/job_end.h"
 
+#include "loader/base/keys.h"
 #include "tools/analysis/reduce.h"
 #include "tools/cali/decode.h"
 #include "tools/cli/launch.h"
@@ -55,19 +56,16 @@ typedef struct {
     const CbProfile *own;
     gboolean must_overlap; /* the job's name does not tell its files from older ones */
     GHashTable *versions;  /* of the files that have been read: a name, time and size each */
-    GHashTable *ranks;
-    CbProfile *sums[64]; /* of 2^i ranks, so that few steps are between large profiles */
+    GHashTable *ranks;     /* to the names of their files */
+    CbReduction reduction;
 } Gathering;
 
-static void add_rank(Gathering *gathering, CbProfile *profile)
+static void add_rank(Gathering *gathering, CbProfile *profile, const char *path)
 {
     const uint64_t rank = cb_profile_number(profile, "rank");
-    g_hash_table_add(gathering->ranks, GSIZE_TO_POINTER(rank));
+    g_hash_table_insert(gathering->ranks, GSIZE_TO_POINTER(rank), g_strdup(path));
     cb_reduce_begin(profile, (int64_t)rank, cb_profile_number(profile, "world_size"));
-    CbProfile **sum = gathering->sums;
-    for (; *sum; sum++)
-        profile = cb_reduce(g_steal_pointer(sum), profile);
-    *sum = profile;
+    cb_reduction_add(&gathering->reduction, profile);
 }
 
 static gboolean is_wanted(const Gathering *gathering, CbProfile *profile)
@@ -98,7 +96,7 @@ static gboolean add_new_files(Gathering *gathering, const char *wildcard)
             continue;
         g_autoptr(CbProfile) profile = cb_profile_read(found.gl_pathv[i], NULL);
         if (profile && is_wanted(gathering, profile))
-            add_rank(gathering, g_steal_pointer(&profile));
+            add_rank(gathering, g_steal_pointer(&profile), found.gl_pathv[i]);
     }
     globfree(&found);
     return g_hash_table_size(gathering->ranks) > before;
@@ -129,16 +127,21 @@ static gboolean nap_is_interrupted(int signals)
            cb_signal_asks_to_stop((int)received.ssi_signo);
 }
 
+static int compare_ranks(gconstpointer left, gconstpointer right)
+{
+    return CB_COMPARE(GPOINTER_TO_SIZE(left), GPOINTER_TO_SIZE(right));
+}
+
 CbProfile *cb_job_end_gather(const CbJobFiles *files, const CbProfile *own, const char *path,
-                             int interrupt)
+                             int interrupt, GPtrArray *paths)
 {
     g_autoptr(GHashTable) versions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) ranks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Gathering gathering = {.own = own,
                            .must_overlap = !files->rank.job || !is_only_file_of_rank(files, path),
                            .versions = versions,
                            .ranks = ranks};
-    add_rank(&gathering, cb_profile_copy(own));
+    add_rank(&gathering, cb_profile_copy(own), NULL);
 
     g_autofree char *wildcard = wildcard_of(files, "*");
     gint64 news_us = g_get_monotonic_time();
@@ -148,10 +151,12 @@ CbProfile *cb_job_end_gather(const CbJobFiles *files, const CbProfile *own, cons
     } while (g_hash_table_size(ranks) < files->rank.size &&
              g_get_monotonic_time() - news_us < PATIENCE_US && !nap_is_interrupted(interrupt));
 
-    CbProfile *sum = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(gathering.sums); i++)
-        if (gathering.sums[i])
-            sum = sum ? cb_reduce(gathering.sums[i], sum) : gathering.sums[i];
+    g_autoptr(GList) found = g_list_sort(g_hash_table_get_keys(ranks), compare_ranks);
+    for (const GList *item = found; item; item = item->next)
+        if (g_hash_table_lookup(ranks, item->data))
+            g_ptr_array_add(paths, g_strdup(g_hash_table_lookup(ranks, item->data)));
+
+    CbProfile *sum = cb_reduction_finish(&gathering.reduction);
     if (g_hash_table_size(ranks) < files->rank.size)
         cb_profile_add_notef(sum, "Once all ranks have ended, `cali-bpf report %s` shows them all.",
                              wildcard);

@@ -19,9 +19,10 @@ void cb_job_end_leave(CbRank rank, gboolean has_warned);
 gboolean cb_job_end_warn(CbRank rank, const char *warning);
 
 /* For rank 0: the sum of `own`, which is at `path`, and of the other ranks' files. It waits some
- * seconds for those, unless `interrupt` becomes readable. */
+ * seconds for those, unless `interrupt` becomes readable. Appends their names to `paths`, by rank.
+ */
 CbProfile *cb_job_end_gather(const CbJobFiles *files, const CbProfile *own, const char *path,
-                             int interrupt);
+                             int interrupt, GPtrArray *paths);
 
 /* The job's one line. */
 void cb_job_end_say_wrote(const CbJobFiles *files, const char *path, gboolean in_process);

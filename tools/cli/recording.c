@@ -7,13 +7,15 @@
 #include "tools/cli/launch.h"
 #include "tools/cli/sharing.h"
 #include "tools/cli/unused_adapters.h"
-#include "tools/session/end_report.h"
+#include "tools/recipes/rank_files.h"
+#include "tools/session/destinations.h"
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/output.h"
 #include "tools/session/output/trace.h"
 #include "tools/session/record_options.h"
 #include "tools/session/session.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
@@ -36,7 +38,8 @@ struct CbRecording {
     CbRecordOptions options;
     CbAdapters adapters;
     CbRanks *ranks;
-    GPtrArray *reports; /* CbEndReport */
+    GPtrArray *own_reports;       /* CbConfigOutput: that of a command such as fprof */
+    CbDestinations *destinations; /* all but the recording itself */
     CbRecorder *recorder;
     int signals;
     CbFamily *family;          /* NULL unless we have started the command */
@@ -95,24 +98,35 @@ static char *file_name(const CbRecording *recording, const char *pattern)
     return cb_rank_file_name(pattern, recording->rank, recording->pid, recording->launched);
 }
 
-static gboolean open_reports(CbRecording *recording, const CbConfig *config, GError **error)
+static gboolean open_destinations(CbRecording *recording, const CbRecordArguments *arguments,
+                                  GError **error)
 {
-    for (guint i = 0; config && i < config->reports->len; i++) {
-        const CbConfigReport *wanted = config->reports->pdata[i];
-        const gboolean is_stream = cb_output_is_stream(wanted->output);
-        g_autofree char *name =
-            is_stream ? g_strdup(wanted->output) : file_name(recording, wanted->output);
-        g_autofree char *place = g_canonicalize_filename(name, NULL);
-        g_autofree char *own_place = g_canonicalize_filename(recording->path, NULL);
-        if (!is_stream && g_str_equal(place, own_place))
-            return cb_fail_usage(
-                error, "the report and the recording cannot both be %s; name them apart", name);
-        CbEndReport *report = cb_end_report_open(wanted, name, recording->pid, error);
-        if (!report)
-            return FALSE;
-        g_ptr_array_add(recording->reports, report);
+    CbDestinations *destinations = recording->destinations =
+        cb_destinations_new(&(CbOwner){.pid = recording->pid,
+                                       .rank = recording->rank,
+                                       .keeps_ranks_apart = recording->launched,
+                                       .has_job_names = recording->is_in_job,
+                                       .title = recording->path});
+    if (arguments->subject != CB_SHOW_REGIONS) {
+        CbConfigOutput *report =
+            cb_config_output_new(recording->own_reports, NULL, CB_OUTPUT_DETAILED, "stdout");
+        report->details.subject = arguments->subject;
+        report->across_ranks = TRUE;
+        cb_destinations_add(destinations, report, FALSE, NULL);
     }
-    return TRUE;
+    const CbConfig *config = arguments->config;
+    const CbConfigOutput *own = config ? cb_config_recording(config) : NULL;
+    for (guint i = 0; config && i < config->outputs->len; i++)
+        if (config->outputs->pdata[i] != own &&
+            !cb_destinations_add(destinations, config->outputs->pdata[i], TRUE, error))
+            return FALSE;
+    if (cb_destinations_have(destinations, recording->path))
+        return cb_fail_usage(error,
+                             "the report and the recording cannot both be %s; name them apart",
+                             recording->path);
+    const CbCaller caller = cb_caller();
+    return !arguments->is_named_by_config ||
+           cb_output_make_directory(recording->path, caller.uid, caller.gid, error);
 }
 
 static CbProfile *take_profile(CbRecording *recording)
@@ -147,16 +161,14 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     recording->options.trace_sink = &cb_trace_sink;
     recording->watcher = watcher;
     recording->adapters = arguments->adapters;
-    recording->reports = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
-    if (arguments->subject != CB_SHOW_REGIONS)
-        g_ptr_array_add(recording->reports, cb_end_report_of(arguments->subject));
+    recording->own_reports = g_ptr_array_new_with_free_func(cb_config_output_free);
     find_ranks(recording, pid);
     recording->pattern = g_strdup(arguments->output);
     g_autofree char *default_name =
         cb_job_default_name(pid, recording->is_in_job ? recording->rank.job : 0);
     recording->path = file_name(recording, arguments->output ? arguments->output : default_name);
     if ((!recording->options.in_process && !cb_require_features(error)) ||
-        !open_reports(recording, arguments->config, error) ||
+        !open_destinations(recording, arguments, error) ||
         (wants_file && !(recording->output = cb_output_reserve(recording->path, pid, caller.uid,
                                                                caller.gid, error))) ||
         (arguments->trace &&
@@ -170,7 +182,8 @@ void cb_recording_free(CbRecording *recording)
 {
     cb_recorder_free(recording->recorder);
     cb_trace_free(recording->options.trace);
-    g_ptr_array_unref(recording->reports);
+    cb_destinations_free(recording->destinations);
+    g_ptr_array_unref(recording->own_reports);
     cb_ranks_free(recording->ranks);
     if (recording->output)
         cb_output_free(recording->output);
@@ -347,40 +360,59 @@ static void record(CbRecording *recording, double seconds)
 
 /* ---- The end ---- */
 
-/* Takes those out of the recording's reports that rank 0 prints for all ranks. */
-static GPtrArray *take_job_reports(CbRecording *recording)
+/* Takes the profile. */
+static CbFlush *make_flush(const CbRecording *recording, CbProfile *profile)
 {
-    GPtrArray *taken = g_ptr_array_new_with_free_func((GDestroyNotify)cb_end_report_free);
-    for (guint i = recording->reports->len; i-- > 0;) {
-        const CbEndReport *report = recording->reports->pdata[i];
-        if (!cb_end_report_file(report) && cb_end_report_wanted(report)->across_ranks)
-            g_ptr_array_insert(taken, 0, g_ptr_array_steal_index(recording->reports, i));
-    }
-    return taken;
+    CbFlush *flush = cb_flush_new(profile);
+    const GPtrArray *processes = cb_profile_contents(profile)->processes;
+    const char *unused = cb_profile_text(profile, CB_META_UNUSED_ADAPTERS);
+    flush->has_mpi = recording->is_in_job || (unused && strstr(unused, "mpi"));
+    for (guint i = 0; i < processes->len; i++)
+        flush->has_mpi |= ((const CbProcess *)processes->pdata[i])->has_rank;
+    return flush;
 }
 
-static gboolean end_in_job(CbRecording *recording, CbProfile *profile, GError **error)
+/* On rank 0. */
+static gboolean write_for_job(CbRecording *recording, const CbJobFiles *files, CbFlush *flush,
+                              GError **error)
+{
+    g_autoptr(GPtrArray) outputs = cb_destinations_list(recording->destinations, CB_PART_JOB);
+    if (outputs->len == 0)
+        return TRUE;
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    flush->sum = cb_job_end_gather(files, flush->profile, flush->trace, recording->signals, paths);
+    if (paths->len + 1 < files->rank.size &&
+        !cb_destinations_show_warnings(recording->destinations, CB_PART_JOB)) {
+        g_autofree char *note = g_strdup_printf("The job's results are of %u of its %" PRId64
+                                                " ranks; the others had not ended.",
+                                                paths->len + 1, files->rank.size);
+        cb_profile_add_note(flush->sum, note);
+        cb_say("%s", note);
+    }
+    for (guint i = 0; i < outputs->len; i++)
+        if (!cb_flush_add_files(flush, outputs->pdata[i], paths, error))
+            return FALSE;
+    return cb_destinations_write(recording->destinations, flush, CB_PART_JOB, 1, error);
+}
+
+static gboolean end_in_job(CbRecording *recording, CbFlush *flush, GError **error)
 {
     const CbJobFiles files = {recording->rank, recording->pattern};
-    const char *path = cb_output_path(recording->output);
-    g_autoptr(GPtrArray) of_job = take_job_reports(recording);
-    gboolean reported = cb_end_reports_print(recording->reports, profile, path, NULL, error);
+    gboolean reported =
+        cb_destinations_write(recording->destinations, flush, CB_PART_OWN, 0, error);
     gboolean has_warned = FALSE;
-    g_auto(GStrv) warnings = cb_profile_faults(profile);
+    g_auto(GStrv) warnings = cb_profile_faults(flush->profile);
     /* Rank 0 may not see another rank's file, and so not its warnings. */
-    const gboolean are_shown =
-        cb_end_reports_are_seen(recording->reports) || (of_job->len && files.rank.rank == 0);
+    const gboolean are_shown = cb_destinations_show_warnings(
+        recording->destinations, files.rank.rank == 0 ? CB_PART_ALL : CB_PART_OWN);
     for (char **warning = warnings; *warning && !are_shown; warning++)
         has_warned |= cb_job_end_warn(files.rank, *warning);
     cb_say_if_renamed(recording->output);
     cb_job_end_leave(files.rank, has_warned);
     if (files.rank.rank > 0)
         return reported;
-    if (of_job->len) {
-        g_autoptr(CbProfile) sum = cb_job_end_gather(&files, profile, path, recording->signals);
-        reported &= cb_end_reports_print(of_job, sum, path, NULL, reported ? error : NULL);
-    }
-    cb_job_end_say_wrote(&files, path, recording->options.in_process);
+    reported &= write_for_job(recording, &files, flush, reported ? error : NULL);
+    cb_job_end_say_wrote(&files, flush->trace, recording->options.in_process);
     return reported;
 }
 
@@ -392,7 +424,8 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, CbFamily 
         describe_trace(recording);
     record(recording, seconds);
     cb_recorder_stop(recording->recorder);
-    g_autoptr(CbProfile) profile = take_profile(recording);
+    CbProfile *profile = take_profile(recording);
+    g_autoptr(CbFlush) flush = make_flush(recording, profile);
     cb_recorder_free(g_steal_pointer(&recording->recorder));
     clear_status(recording);
     if (recording->watcher)
@@ -404,14 +437,15 @@ gboolean cb_recording_complete(CbRecording *recording, double seconds, CbFamily 
     const gboolean written = recording->options.trace
                                  ? cb_trace_finish(recording->options.trace, profile, error)
                                  : cb_output_write_profile(recording->output, profile, error);
+    const char *path = flush->trace = g_strdup(cb_output_path(recording->output));
     /* MPI may know better than the launcher that each process is a job by itself. */
     if (written && recording->is_in_job && cb_profile_number(profile, "world_size") != 1)
-        return end_in_job(recording, profile, error);
-    const char *path = cb_output_path(recording->output);
-    const gboolean reported =
-        cb_end_reports_print(recording->reports, profile, path, NULL, written ? error : NULL);
+        return end_in_job(recording, flush, error);
+    const gboolean reported = cb_destinations_write(recording->destinations, flush, CB_PART_ALL, 1,
+                                                    written ? error : NULL);
     g_auto(GStrv) warnings = cb_profile_warnings(profile);
-    for (char **warning = warnings; *warning && !cb_end_reports_are_seen(recording->reports);
+    for (char **warning = warnings;
+         *warning && !cb_destinations_show_warnings(recording->destinations, CB_PART_ALL);
          warning++)
         cb_say("%s", *warning);
     if (!written)

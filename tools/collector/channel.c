@@ -4,6 +4,7 @@
 #include "loader/tables/clock.h"
 #include "tools/analysis/reduce.h"
 #include "tools/collector/adapters.h"
+#include "tools/collector/context.h"
 #include "tools/collector/remote.h"
 #include "tools/collector/results.h"
 #include "tools/collector/sender.h"
@@ -45,6 +46,7 @@ struct channel {
     /* From the first start on. */
     char *directory;
     CbRecordOptions options;
+    GPtrArray *named;        /* the attributes in its files' names */
     CbWriterCommand *writer; /* NULL if the process does without */
 
     Recording *recording;
@@ -222,10 +224,10 @@ static Recording *new_recording(const CbChannel *channel, GError **error)
 static gboolean open_results(CbChannel *channel, GError **error)
 {
     Recording *recording = channel->recording;
-    if (!recording || recording->mailbox || recording->results.outputs)
+    if (!recording || recording->mailbox || recording->results.config)
         return TRUE;
-    const CbResultsOwner owner = {channel->directory, cb_host.pid, cb_host.is_child, NULL, FALSE};
-    if (cb_results_open(&recording->results, channel->config, &owner, error) &&
+    const CbOwner owner = {channel->directory, cb_host.pid, .is_child = cb_host.is_child};
+    if (cb_results_open(&recording->results, channel->config, owner, error) &&
         (!channel->config->trace || !cb_spawn_allows_thread() || start_trace_thread(error)))
         return TRUE;
     channel->running = FALSE;
@@ -250,6 +252,7 @@ static gboolean prepare(CbChannel *channel, GError **error)
     if (!cb_results_plan(&channel->options, channel->config, error))
         return FALSE;
     channel->directory = g_get_current_dir();
+    channel->named = cb_attributes_in_names(channel->config);
     if (channel->share)
         channel->share->directory = g_strdup(channel->directory);
     cb_stamp_hand_down();
@@ -259,7 +262,7 @@ static gboolean prepare(CbChannel *channel, GError **error)
         !cb_host.sees_threads_end ||
         ((cb_world.is_open || cb_world.is_expected) && !channel->is_collective &&
          cb_job_parts(config) & CB_PART_JOB_STREAMS) ||
-        ((config->records || config->reports->len) && memory_is_limited()))
+        (config->outputs->len && memory_is_limited()))
         channel->writer =
             cb_writer_command_new(channel->config, channel->directory, channel->checkpoints);
     return TRUE;
@@ -336,11 +339,17 @@ static void take_globals(Recording *recording)
     }
 }
 
+static char *context_of(Recording *recording)
+{
+    return recording->mailbox ? recording->mailbox->context : recording->results.context;
+}
+
 /* Has the results take a profile of all so far, and gives its marks. */
 static uint64_t take(CbChannel *channel)
 {
     Recording *recording = channel->recording;
     take_globals(recording);
+    cb_context_describe(channel->named, context_of(recording), CB_CONTEXT_BYTES);
     cb_threads_hold();
     const uint64_t duration_ns =
         recording->duration_ns + (channel->running ? now_ns(recording) - recording->started_ns : 0);
@@ -361,6 +370,40 @@ CbProfile *cb_channel_profile(CbChannel *channel)
                               : g_steal_pointer(&recording->results.taken);
 }
 
+/* Of what has been taken. */
+static CbFlush *fetch_flush(const CbChannel *channel)
+{
+    Recording *recording = channel->recording;
+    CbFlush *flush = cb_flush_new(recording->mailbox ? cb_remote_profile(recording->mailbox)
+                                                     : cb_profile_copy(recording->results.taken));
+    if (!flush)
+        return NULL;
+    flush->context = cb_context_parse(context_of(recording));
+    for (guint i = 0; i < channel->config->outputs->len; i++) {
+        const CbConfigOutput *output = channel->config->outputs->pdata[i];
+        if (!cb_config_output_reads_trace(output) || cb_part_of(output) == CB_PART_OWN)
+            continue;
+        GBytes *partial = recording->mailbox ? cb_remote_traced(recording->mailbox, i)
+                                             : cb_results_traced(&recording->results, i);
+        if (partial)
+            cb_flush_set_traced(flush, output, partial);
+        else
+            cb_profile_add_notef(
+                flush->profile,
+                "Rank %d's trace could not be read back, so its records are missing.",
+                cb_world.rank);
+    }
+    return flush;
+}
+
+CbFlush *cb_channel_take_flush(CbChannel *channel)
+{
+    if (!channel->recording)
+        return NULL;
+    take(channel);
+    return fetch_flush(channel);
+}
+
 GData **cb_channel_notes(CbChannel *channel)
 {
     return &channel->recording->notes;
@@ -378,11 +421,11 @@ CbChannel *cb_channels_first(void)
 static void set_part(CbChannel *channel, CbOutputPart part)
 {
     Recording *recording = channel->recording;
-    recording->part = recording->results.part = part;
+    recording->part = part;
     g_autoptr(GString) names =
         recording->mailbox ? cb_remote_set_part(recording->mailbox, part) : g_string_new(NULL);
     if (!recording->mailbox)
-        cb_results_list_stand_ins(&recording->results, names);
+        cb_results_set_part(&recording->results, part, names);
     for (const char *name = names->str; name < names->str + names->len; name += strlen(name) + 1)
         g_hash_table_add(channel->share->own_files, g_strdup(name));
 }
@@ -408,9 +451,7 @@ gboolean cb_channel_flush(CbChannel *channel, gboolean even_empty, GError **erro
         return written;
     if (part == CB_PART_MEANWHILE)
         set_part(channel, part);
-    CbProfile *profile = recording->mailbox ? cb_remote_profile(recording->mailbox)
-                                            : cb_profile_copy(recording->results.taken);
-    return cb_share_flush(channel->share, profile, written ? error : NULL) && written;
+    return cb_share_flush(channel->share, fetch_flush(channel), written ? error : NULL) && written;
 }
 
 gboolean cb_channel_flush_part(CbChannel *channel, CbOutputPart part, GError **error)
@@ -486,6 +527,7 @@ void cb_channel_free(CbChannel *channel)
     cb_writer_command_free(channel->writer);
     cb_results_clear_plan(&channel->options);
     g_free(channel->directory);
+    g_clear_pointer(&channel->named, g_ptr_array_unref);
     cb_config_free(channel->config);
     g_free(channel);
 }
@@ -508,10 +550,11 @@ void cb_channels_offer(gboolean skips_empty)
 {
     for (const GList *item = channels.head; item; item = item->next) {
         CbChannel *channel = item->data;
-        g_autoptr(CbProfile) profile =
-            channel->share && !channel->is_collective ? cb_channel_profile(channel) : NULL;
-        if (profile && !(channel->checkpoints && skips_empty && !cb_profile_health(profile)->marks))
-            cb_offer_final(channel->share, g_steal_pointer(&profile));
+        g_autoptr(CbFlush) flush =
+            channel->share && !channel->is_collective ? cb_channel_take_flush(channel) : NULL;
+        if (flush &&
+            !(channel->checkpoints && skips_empty && !cb_profile_health(flush->profile)->marks))
+            cb_offer_final(channel->share, g_steal_pointer(&flush));
     }
 }
 

@@ -3,7 +3,6 @@
 
 #include "loader/model/profile.h"
 #include "tools/collector/shares.h"
-#include "tools/session/config.h"
 #include "usdt/collector.h"
 
 typedef struct channel CbChannel;
@@ -47,6 +46,8 @@ guint cb_channels_poll(void);
 CbShare *cb_channel_share(const CbChannel *channel);
 /* It is flushed collectively from now on, and has no part in MPI_Finalize. */
 void cb_channel_adopt(CbChannel *channel);
+/* As cb_channel_profile, with all else that the job's outputs need. */
+CbFlush *cb_channel_take_flush(CbChannel *channel);
 /* A flush of only these outputs, and at once. */
 gboolean cb_channel_flush_part(CbChannel *channel, CbOutputPart part, GError **error);
 /* Offers each one's profile so far; the settings' not if it is empty and `skips_empty`. */

@@ -58,7 +58,7 @@ static char *add_channel(CbChannel **channels, const char *text, const struct se
     g_autoptr(CbConfig) config = cb_config_new();
     if (!cb_recipes_add(recipes, text, extras, config, &error))
         return strdup(error->message);
-    if (channels && (config->records || config->reports->len))
+    if (channels && config->outputs->len)
         cb_channel_new(g_steal_pointer(&config), FALSE, channels);
     return NULL;
 }

@@ -6,7 +6,6 @@
 #include "tools/collector/channel.h"
 #include "tools/collector/lifecycle.h"
 #include "tools/collector/settings.h"
-#include "tools/session/end_report.h"
 #include "tools/session/output/launcher.h"
 #include "tools/session/output/peers.h"
 #include "usdt/modules.h"
@@ -87,49 +86,212 @@ static char *broadcast(const Tree *tree, const char *own)
     return text;
 }
 
-static gboolean add_received(CbProfile **sum, const char *text, size_t size)
+/* What a rank has for one result. The first two are NULL if it only passes the others' on. */
+typedef struct {
+    const CbConfig *config;
+    CbFlush *own; /* labelled */
+    CbOutputPart part;
+    CbProfile *others; /* the sum of the ranks below it */
+} Gathering;
+
+static void gathering_clear(Gathering *gathering)
 {
     CB_IN_A_CALL;
-    if (!text || text[0] != WHOLE)
-        return FALSE;
-    CbProfile *part = size > 1 ? cb_profile_parse("a rank", text + 1, size - 1, NULL) : NULL;
-    *sum = cb_share_add(*sum, part);
-    return part || size == 1;
+    cb_flush_free(gathering->own);
+    cb_profile_free(gathering->others);
 }
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Gathering, gathering_clear)
 
-static void append_encoded(GString *text, const CbProfile *profile)
-{
-    CbWriter *writer = cb_writer_new_text(text, 0);
-    cb_profile_write(profile, writer);
-    cb_writer_finish(writer, NULL);
-}
-
-static GString *encode_sum(const Tree *tree, const CbProfile *own, CbProfile *others)
+static void gathering_init(Gathering *gathering, const Tree *tree, const CbShare *share,
+                           const CbFlush *flush, CbOutputPart part)
 {
     CB_IN_A_CALL;
-    g_autoptr(CbProfile) sum = cb_share_add(cb_share_label(own, tree->size), others);
-    GString *text = g_string_append_c(g_string_new(NULL), WHOLE);
-    if (sum)
-        append_encoded(text, sum);
-    return text;
+    *gathering = (Gathering){share->config, cb_share_label(flush, tree->size), part, NULL};
 }
 
-/* On rank 0, sets `others` to the sum of all but its own, and gives whether that is whole. `own`
- * may be NULL. */
-static gboolean gather(const Tree *tree, const CbProfile *own, CbProfile **others)
+/* One trip up the tree. `add` takes what a child has sent, and `append` gives what goes to the
+ * parent. Gives whether all of it was whole. */
+static gboolean send_up(const Tree *tree,
+                        gboolean (*add)(void *data, const char *text, size_t size),
+                        gboolean (*append)(void *data, GString *text), void *data)
 {
     gboolean is_whole = TRUE;
     for (int64_t step = 1; has_child(tree, step); step *= 2) {
         size_t size = 0;
         char *text = transport->receive(tree->link, tree->rank + (int)step, &size);
-        is_whole &= add_received(others, text, size);
+        CB_IN_A_CALL;
+        is_whole &= text && text[0] == WHOLE && (size == 1 || add(data, text + 1, size - 1));
         free(text);
     }
-    if (tree->rank) {
-        g_autoptr(GString) text = encode_sum(tree, own, g_steal_pointer(others));
-        text->str[0] = is_whole ? WHOLE : SPOILT;
-        transport->send(tree->link, parent_of(tree), text->str, text->len);
+    if (!tree->rank)
+        return is_whole;
+    g_autoptr(GString) text = g_string_append_c(g_string_new(NULL), WHOLE);
+    {
+        CB_IN_A_CALL;
+        if (!is_whole || !append(data, text))
+            text->str[0] = SPOILT;
     }
+    transport->send(tree->link, parent_of(tree), text->str, text->len);
+    return is_whole;
+}
+
+/* ---- Profiles ---- */
+
+static gboolean add_profile(void *data, const char *text, size_t size)
+{
+    Gathering *gathering = data;
+    CbProfile *part = cb_profile_parse("a rank", text, size, NULL);
+    gathering->others = cb_share_add(gathering->others, part);
+    return part != NULL;
+}
+
+static gboolean is_wanted(const Gathering *gathering, const CbConfigOutput *output)
+{
+    return (cb_part_of(output) & gathering->part) != 0;
+}
+
+static gboolean no_process(const CbProcess *process G_GNUC_UNUSED, const void *data G_GNUC_UNUSED)
+{
+    return FALSE;
+}
+
+/* Unless an output needs more, it is only the summary, for the losses and notes. */
+static CbProfile *profile_to_send(const Gathering *gathering)
+{
+    const GPtrArray *outputs = gathering->config->outputs;
+    for (guint i = 0; i < outputs->len; i++)
+        if (is_wanted(gathering, outputs->pdata[i]) &&
+            cb_config_output_needs_profile(outputs->pdata[i]))
+            return cb_profile_copy(gathering->own->profile);
+    CbProfile *summary = cb_profile_new();
+    cb_profile_append_some(summary, gathering->own->profile, no_process, NULL);
+    return summary;
+}
+
+static gboolean append_profile(void *data, GString *text)
+{
+    Gathering *gathering = data;
+    g_autoptr(CbProfile) sum = cb_share_add(gathering->own ? profile_to_send(gathering) : NULL,
+                                            g_steal_pointer(&gathering->others));
+    CbWriter *writer = cb_writer_new_text(text, 0);
+    if (sum)
+        cb_profile_write(sum, writer);
+    return cb_writer_finish(writer, NULL);
+}
+
+/* ---- Sections ---- */
+
+/* The output's index, that of its section with the spec, the sources, and the two queries. */
+#define QUESTION "(uuuayay)"
+
+typedef struct {
+    const CbConfigOutput *output; /* NULL where the rank only passes rows on */
+    const CbFlush *own;
+    CbOutputSection *section;
+} Round;
+
+static gboolean add_partial(void *round, const char *text, size_t size)
+{
+    g_ptr_array_add(((Round *)round)->section->partials, g_bytes_new(text, size));
+    return TRUE;
+}
+
+static gboolean append_partial(void *data, GString *text)
+{
+    const Round *round = data;
+    g_autoptr(GBytes) partial = cb_section_partial(round->section, round->output, round->own);
+    if (partial)
+        g_string_append_len(text, g_bytes_get_data(partial, NULL),
+                            (gssize)g_bytes_get_size(partial));
+    return partial != NULL;
+}
+
+/* NULL past the last section. Those before `index` have their rows. */
+static char *next_question(Round *round, CbFlush *own, guint index)
+{
+    CB_IN_A_CALL;
+    const CbConfigOutput *output = round->output;
+    const GPtrArray *sections = cb_flush_sections(own, output);
+    if (index > 0)
+        cb_flush_follow(own, output, index - 1);
+    if (index == sections->len)
+        return NULL;
+    const CbOutputSection *section = round->section = sections->pdata[index];
+    guint like = 0;
+    while (like < output->sections->len &&
+           ((const CbOutputSection *)output->sections->pdata[like])->spec != section->spec)
+        like++;
+    g_autoptr(GVariant) question =
+        g_variant_ref_sink(g_variant_new("(uuu^ay^ay)", output->index, like, section->sources,
+                                         section->local_query ? section->local_query : "",
+                                         section->cross_query ? section->cross_query : ""));
+    return g_variant_print(question, FALSE);
+}
+
+/* On rank 0: has the others run each section, and keeps their rows in its own flush. */
+static gboolean ask_for_rows(const Tree *tree, const Gathering *gathering)
+{
+    gboolean is_whole = TRUE;
+    for (guint i = 0; gathering->own && i < gathering->config->outputs->len; i++) {
+        Round round = {.output = gathering->config->outputs->pdata[i]};
+        for (guint index = 0; is_whole && is_wanted(gathering, round.output); index++) {
+            g_autofree char *question = next_question(&round, gathering->own, index);
+            if (!question)
+                break;
+            free(broadcast(tree, question));
+            is_whole = send_up(tree, add_partial, append_partial, &round);
+        }
+    }
+    free(broadcast(tree, ""));
+    return is_whole;
+}
+
+static void read_question(const char *text, const Gathering *gathering, GPtrArray *sections,
+                          Round *round)
+{
+    CB_IN_A_CALL;
+    g_autoptr(GVariant) question =
+        g_variant_parse(G_VARIANT_TYPE(QUESTION), text, NULL, NULL, NULL);
+    guint index = G_MAXUINT, like = 0, sources = 0;
+    const char *local = NULL, *cross = NULL;
+    if (question)
+        g_variant_get(question, "(uuu^&ay^&ay)", &index, &like, &sources, &local, &cross);
+    *round = (Round){.section = cb_sections_add(sections, sources, local, cross)};
+    if (!gathering->own || index >= gathering->config->outputs->len)
+        return;
+    round->output = gathering->config->outputs->pdata[index];
+    round->own = gathering->own;
+    if (like < round->output->sections->len)
+        round->section->spec =
+            ((const CbOutputSection *)round->output->sections->pdata[like])->spec;
+}
+
+static void answer_questions(const Tree *tree, const Gathering *gathering)
+{
+    for (;;) {
+        g_autofree char *question = broadcast(tree, "");
+        if (!question || !*question)
+            return;
+        g_autoptr(GPtrArray) sections = cb_sections_new();
+        Round round;
+        read_question(question, gathering, sections, &round);
+        send_up(tree, add_partial, append_partial, &round);
+    }
+}
+
+/* On rank 0, gives whether it has all that the others had. */
+static gboolean gather(const Tree *tree, Gathering *gathering)
+{
+    const gboolean is_whole = send_up(tree, add_profile, append_profile, gathering);
+    if (tree->rank == 0 && !gathering->own && gathering->others && gathering->config) {
+        CB_IN_A_CALL;
+        g_autoptr(CbFlush) nothing = cb_flush_new(cb_profile_new());
+        cb_profile_health(nothing->profile)->complete = TRUE;
+        gathering->own = cb_share_label(nothing, tree->size);
+    }
+    if (tree->rank == 0)
+        return ask_for_rows(tree, gathering) && is_whole;
+    answer_questions(tree, gathering);
     return is_whole;
 }
 
@@ -166,27 +328,39 @@ static bool is_patient(void)
     return (guint64)(now_us - since_us) < wait_s() * G_USEC_PER_SEC;
 }
 
-/* Takes `others`. A manager's final profile is kept for a flush after MPI_Finalize. */
-static gboolean deliver(const Tree *tree, const CbOffer *offer, CbProfile *others)
+static gboolean writes_unasked(const CbConfig *config)
+{
+    for (guint i = 0; i < config->outputs->len; i++)
+        if (((const CbConfigOutput *)config->outputs->pdata[i])->at_finalize)
+            return TRUE;
+    return FALSE;
+}
+
+/* A final flush is kept for one after MPI_Finalize. */
+static gboolean deliver(const CbOffer *offer, Gathering *gathering)
 {
     CB_IN_A_CALL;
     CbShare *share = offer->share;
+    CbFlush *own = gathering->own;
+    const CbProfile *others = gathering->others;
     if (offer->is_final) {
-        share->own = cb_share_label(offer->profile, tree->size);
-        share->others = cb_profile_copy(others);
+        share->own = g_steal_pointer(&gathering->own);
+        share->others = g_steal_pointer(&gathering->others);
     }
-    if (offer->is_final && !share->is_of_settings) {
-        cb_profile_free(others);
+    const gboolean is_unasked = offer->is_final && !share->is_of_settings;
+    if (is_unasked && !writes_unasked(share->config))
         return TRUE;
-    }
-    g_autoptr(GError) error = NULL;
-    g_autoptr(CbProfile) sum = cb_share_add(cb_share_label(offer->profile, tree->size), others);
     /* The settings are inherited by programs that never get to a mark. */
-    if (offer->is_final && !cb_host.library->initialized && !cb_profile_contents(sum)->rows->len)
+    if (offer->is_final && !cb_host.library->initialized &&
+        !cb_profile_contents(own->profile)->rows->len &&
+        !(others &&
+          (cb_profile_contents(others)->rows->len || cb_profile_contents(others)->health.marks)))
         return TRUE;
-    if (offer->is_final)
+    if (offer->is_final && !is_unasked)
         cb_channels_stop_standing_in(share);
-    if (!cb_share_write(share, sum, offer->part, &error))
+    g_autoptr(GError) error = NULL;
+    if (!cb_share_write(share, own, others, offer->part | (is_unasked ? CB_PART_UNASKED : 0), NULL,
+                        &error))
         cb_say("%s; each rank keeps its own results", error->message);
     return !error;
 }
@@ -209,10 +383,11 @@ static void reduce_offers(const Tree *tree, const GPtrArray *offers)
         free(key);
         if (is_over)
             return;
-        g_autoptr(CbProfile) others = NULL;
-        const gboolean is_written = gather(tree, offer ? offer->profile : NULL, &others) &&
-                                    tree->rank == 0 && offer &&
-                                    deliver(tree, offer, g_steal_pointer(&others));
+        g_auto(Gathering) gathering = {0};
+        if (offer)
+            gathering_init(&gathering, tree, offer->share, offer->flush, offer->part);
+        const gboolean is_written =
+            gather(tree, &gathering) && tree->rank == 0 && offer && deliver(offer, &gathering);
         if (tell_all(tree, is_written) && offer)
             offer->is_reduced = TRUE;
     }
@@ -265,24 +440,18 @@ void cb_job_adopt(CbChannel *channel)
     }
 }
 
-/* Takes `others`. Appends to `text`, if there is one, in place of the job's outputs. */
-static void write_sum(CbShare *share, const CbProfile *own, CbProfile *others, int n_ranks,
-                      GString *text, GError **error)
+static void write_gathered(CbShare *share, const Gathering *gathering, GString *text,
+                           GError **error)
 {
     CB_IN_A_CALL;
-    g_autoptr(CbProfile) sum = cb_share_add(cb_share_label(own, n_ranks), others);
-    if (sum && !text)
-        cb_share_write(share, sum, CB_PART_JOB, error);
-    else if (sum && share->config->reports->len)
-        cb_end_reports_append(text, share->config->reports, sum, program_invocation_short_name);
-    else if (sum)
-        append_encoded(text, sum);
+    if (gathering->own)
+        cb_share_write(share, gathering->own, gathering->others, CB_PART_JOB, text, error);
 }
 
-static CbProfile *take_profile(CbChannel *channel)
+static CbFlush *take_flush(CbChannel *channel)
 {
     CB_IN_A_CALL;
-    return cb_channel_profile(channel);
+    return cb_channel_take_flush(channel);
 }
 
 static void flush_own(CbChannel *channel, gboolean has_joined, GError **error)
@@ -297,11 +466,15 @@ static void flush_own(CbChannel *channel, gboolean has_joined, GError **error)
 static void flush_channel(const Tree *tree, CbChannel *channel, GString *text, GError **error)
 {
     CbShare *share = cb_channel_share(channel);
-    g_autoptr(CbProfile) own = share ? take_profile(channel) : NULL;
-    g_autoptr(CbProfile) others = NULL;
-    gboolean has_joined = share && (tree->link || text) && gather(tree, own, &others);
+    g_auto(Gathering) gathering = {0};
+    gboolean has_joined = share && (tree->link || text);
+    if (has_joined) {
+        g_autoptr(CbFlush) own = take_flush(channel);
+        gathering_init(&gathering, tree, share, own, CB_PART_JOB);
+        has_joined = gather(tree, &gathering);
+    }
     if (has_joined && tree->rank == 0)
-        write_sum(share, own, g_steal_pointer(&others), tree->size, text, error);
+        write_gathered(share, &gathering, text, error);
     if (share && tree->link)
         has_joined = tell_all(tree, has_joined && !*error);
     flush_own(channel, has_joined, error);

@@ -1,7 +1,9 @@
 /*
  * One job, one result. The profiles of an MPI job's ranks go up a binomial tree, on a communicator
  * of our own (usdt/job.h). Each rank adds what its children send to its own, in bounded size
- * (tools/analysis/reduce.h), and rank 0 writes the file and prints the report.
+ * (tools/analysis/reduce.h); that is only their losses and notes, unless an output shows or embeds
+ * the profile. Then rank 0 sends each section's queries down the tree, and their partial results
+ * come up it (tools/recipes/sections.h), exact for any number of ranks. Rank 0 writes the outputs.
  *
  * That happens in MPI_Finalize, and in a collective_flush. An ordinary flush calls no MPI: it may
  * be made by some ranks only, or by a thread that MPI does not allow. It writes the rank's own

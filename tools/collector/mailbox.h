@@ -4,13 +4,18 @@
  */
 #pragma once
 
-#include "tools/session/config.h"
+#include "tools/recipes/settings.h"
+#include "tools/session/adapters.h"
 #include "tools/session/session.h"
 
 #include <pthread.h>
 #include <stdint.h>
 
 #define CB_WRITER_FILE "cali-bpf-writer"
+
+/* A context is the attributes for files' names: a name, a value, ..., and an empty name, each with
+ * its NUL. */
+#define CB_CONTEXT_BYTES 1024
 
 /* The writer's descriptors at its start. It writes a byte to the third once it is ready. */
 enum {
@@ -30,6 +35,7 @@ typedef enum {
     CB_REQUEST_END,    /* and then the writer leaves */
     CB_REQUEST_ENCODE, /* what has been taken, as CB_TEXT_OUT */
     CB_REQUEST_PART,   /* to write only `part` from now on; the stand-ins so far, as CB_TEXT_OUT */
+    CB_REQUEST_TRACED, /* of the output `which`, as CB_TEXT_OUT; the answer is 0 if it failed */
     CB_REQUEST_READ    /* the next chunk of the text `which`; the answer is its size */
 } CbWriterRequest;
 
@@ -50,7 +56,8 @@ typedef struct {
     uint32_t which;
     uint32_t part;           /* a CbOutputPart */
     CbTerminal terminals[2]; /* by CbWriterText */
-    char chunk[15 * 1024];
+    char context[CB_CONTEXT_BYTES];
+    char chunk[14 * 1024];
 } CbMailbox;
 
 void cb_mailbox_post(CbMailbox *mailbox, CbWriterRequest request);

@@ -4,7 +4,7 @@
 #include "tools/cali/decode.h"
 #include "tools/collector/collector.h"
 #include "tools/collector/spawn.h"
-#include "tools/session/session.h"
+#include "tools/session/destinations.h"
 #include "usdt/handshake.h"
 
 #include <dlfcn.h>
@@ -52,12 +52,11 @@ CbWriterCommand *cb_writer_command_new(const CbConfig *config, const char *direc
                                                          CALI_ABI_RECORDER_VARIABLE, NULL};
          *name; name++)
         command->environment = g_environ_unsetenv(command->environment, *name);
-    for (guint i = 0; i < config->reports->len; i++) {
-        const CbConfigReport *report = config->reports->pdata[i];
-        const char *output =
-            checkpoints || cb_config_report_is_for_job(report) ? report->output : "";
-        command->prints[CB_TEXT_OUT] |= g_str_equal(output, "stdout");
-        command->prints[CB_TEXT_ERR] |= g_str_equal(output, "stderr");
+    for (guint i = 0; i < config->outputs->len; i++) {
+        const CbConfigOutput *output = config->outputs->pdata[i];
+        const int stream = cb_stream_of(output);
+        if (stream >= 0 && (checkpoints || cb_part_of(output) != CB_PART_OWN))
+            command->prints[stream - STDOUT_FILENO] = TRUE;
     }
     command->first.checkpoints = checkpoints;
     command->first.verbosity = cb_host_verbosity();
@@ -200,6 +199,14 @@ CbProfile *cb_remote_profile(CbMailbox *mailbox)
         return NULL;
     g_autoptr(GString) text = fetch(mailbox, CB_TEXT_OUT);
     return cb_profile_parse("the profile", text->str, text->len, NULL);
+}
+
+GBytes *cb_remote_traced(CbMailbox *mailbox, guint output)
+{
+    mailbox->which = output;
+    const gboolean is_whole = cb_remote_ask(mailbox, CB_REQUEST_TRACED) && mailbox->answer;
+    g_autoptr(GBytes) partial = g_string_free_to_bytes(fetch(mailbox, CB_TEXT_OUT));
+    return is_whole ? g_steal_pointer(&partial) : NULL;
 }
 
 GString *cb_remote_set_part(CbMailbox *mailbox, uint32_t part)

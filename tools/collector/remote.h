@@ -27,5 +27,6 @@ uint64_t cb_remote_take(CbMailbox *mailbox, uint64_t duration_ns);
 gboolean cb_remote_write(CbMailbox *mailbox, GError **error);
 void cb_remote_complete_trace(CbMailbox *mailbox);
 CbProfile *cb_remote_profile(CbMailbox *mailbox);
+GBytes *cb_remote_traced(CbMailbox *mailbox, guint output);
 /* Sets the results' CbOutputPart, and gives their stand-ins. The caller frees those. */
 GString *cb_remote_set_part(CbMailbox *mailbox, uint32_t part);

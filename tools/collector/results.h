@@ -4,40 +4,23 @@
 
 #include "loader/tables/arena.h"
 #include "loader/tables/reader.h"
-#include "tools/session/config.h"
-#include "tools/session/session.h"
-
-typedef struct CbOutputs CbOutputs;
-
-/* Whose results they are. */
-typedef struct {
-    const char *directory; /* the program's at the start */
-    pid_t pid;
-    gboolean is_child;
-    const CbTerminal *streams; /* as for cb_end_reports_print */
-    gboolean is_job;           /* the job's, and not this rank's */
-} CbResultsOwner;
-
-/* In an MPI job, some of a configuration's outputs are the job's (job.h), and the rest each rank's
- * own. This says which to write. */
-typedef enum {
-    CB_PART_OWN = 1 << 0,
-    CB_PART_JOB_FILES = 1 << 1,
-    CB_PART_JOB_STREAMS = 1 << 2,
-    CB_PART_JOB = CB_PART_JOB_FILES | CB_PART_JOB_STREAMS,
-    CB_PART_MEANWHILE = CB_PART_OWN | CB_PART_JOB_FILES, /* those under the rank's own names */
-    CB_PART_ALL = CB_PART_OWN | CB_PART_JOB,
-} CbOutputPart;
-
-/* Those of CB_PART_JOB that it has. */
-CbOutputPart cb_job_parts(const CbConfig *config);
+#include "tools/collector/mailbox.h"
+#include "tools/session/destinations.h"
+#include "tools/session/output/ranks.h"
 
 typedef struct {
     CbArena arena;
     CbTableReader reader;
     CbRecordOptions options;
-    CbOutputs *outputs; /* NULL until opened */
+    const CbConfig *config; /* NULL until opened, as are the next two */
+    CbDestinations *destinations;
+    CbRanks *ranks;
+    /* Only a trace keeps descriptors open, which the program could close or run short of. Its file
+     * is a scratch file unless it has a fixed name. */
+    CbOutput *trace_output;
+    gboolean trace_has_name, trace_is_described, trace_has_totals;
     CbProfile *taken;
+    char context[CB_CONTEXT_BYTES]; /* of what was taken */
     uint64_t harvested_retirements;
     CbOutputPart part; /* all, once opened */
     gboolean written;
@@ -48,9 +31,9 @@ typedef struct {
 gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GError **error);
 void cb_results_clear_plan(CbRecordOptions *options);
 
-/* The arena must have been started, and `options` planned. */
-gboolean cb_results_open(CbResults *results, const CbConfig *config, const CbResultsOwner *owner,
-                         GError **error);
+/* The arena must have been started, and `options` planned. Of the owner, it needs the directory,
+ * the pid, is_child and the streams. */
+gboolean cb_results_open(CbResults *results, const CbConfig *config, CbOwner owner, GError **error);
 void cb_results_clear(CbResults *results);
 
 /* Whether so many threads have ended since this last said so. */
@@ -68,19 +51,22 @@ gboolean cb_results_write(CbResults *results, int verbosity, GError **error);
  * as its totals, if it has grown. */
 void cb_results_complete_trace(CbResults *results, int verbosity);
 
-/* The names of the rank's own files that stand in for the job's, each with its NUL. */
-void cb_results_list_stand_ins(const CbResults *results, GString *names);
-
-/* For a profile that is no arena's. `config` must outlive them. */
-CbOutputs *cb_outputs_open(const CbConfig *config, const CbResultsOwner *owner, GError **error);
-void cb_outputs_free(CbOutputs *outputs);
-gboolean cb_outputs_write(CbOutputs *outputs, CbProfile *profile, CbOutputPart part, int verbosity,
-                          GError **error);
-gboolean cb_outputs_have_written(const CbOutputs *outputs, const char *name);
+/* Writes the job's reports from an earlier profile, as this rank's own. */
+gboolean cb_results_write_unreported(CbResults *results, CbProfile *profile, GError **error);
 
 /* Only the files, and without a word: a failure is told when the program asks for them. */
-gboolean cb_outputs_have_files(const CbOutputs *outputs);
-void cb_outputs_write_checkpoint(CbOutputs *outputs, CbProfile *profile, CbOutputPart part);
+gboolean cb_results_have_files(const CbResults *results);
+void cb_results_write_checkpoint(CbResults *results);
+
+/* Sets `part`, and appends the names of the rank's own files that stand in for the job's, each with
+ * its NUL. */
+void cb_results_set_part(CbResults *results, CbOutputPart part, GString *names);
+
+/* The partial of an output that reads the trace, by its index; NULL if that fails. */
+GBytes *cb_results_traced(CbResults *results, guint output);
+
+/* A context as CbFlush has it. */
+GHashTable *cb_context_parse(const char *context);
 
 /* In the program, before a write: what it has printed comes before a report. */
 void cb_outputs_flush_stdout(const CbConfig *config);

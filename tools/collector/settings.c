@@ -59,7 +59,7 @@ static char *start_channel(void)
     g_autoptr(GError) error = NULL;
     const CbSettings settings = {presets, others, !getauxval(AT_SECURE), say_ignored};
     CbConfig *config = cb_config_from_settings(&settings, &error);
-    if (config && !config->records && !config->reports->len) {
+    if (config && !config->outputs->len) {
         cb_config_free(config);
         return g_strdup("the settings ask for no output; enable the service recorder or report, or "
                         "set CALI_CONFIG=runtime-report");

@@ -63,9 +63,9 @@ void cb_share_release(CbShare *share)
     if (share->n_flushes)
         return;
     g_queue_remove(&shares, share);
-    cb_outputs_free(share->outputs);
+    cb_destinations_free(share->destinations);
     cb_profile_free(share->others);
-    cb_profile_free(share->own);
+    cb_flush_free(share->own);
     g_hash_table_unref(share->own_files);
     cb_config_free(share->config);
     g_free(share->directory);
@@ -83,7 +83,7 @@ void cb_shares_tell_of_unwritten(void)
 {
     for (const GList *item = shares.head; item; item = item->next) {
         const CbShare *share = item->data;
-        if (share->has_joined && share->own && !share->is_of_settings && !share->outputs) {
+        if (share->has_joined && share->own && !share->is_of_settings && !share->is_written) {
             cb_say("a ConfigManager's results were not written, since rank 0 never flushed it; "
                    "after MPI_Finalize only rank 0 has the job's");
             return;
@@ -101,14 +101,15 @@ CbOutputPart cb_share_part(const CbShare *share)
 
 /* ---- Profiles ---- */
 
-CbProfile *cb_share_label(const CbProfile *profile, int n_ranks)
+CbFlush *cb_share_label(const CbFlush *flush, int n_ranks)
 {
-    CbProfile *copy = cb_profile_copy(profile);
-    if (!copy)
+    if (!flush)
         return NULL;
+    CbFlush *copy = cb_flush_copy(flush);
     g_autoptr(CbRanks) ranks = cb_ranks_new(cb_rank_from_environment(environ));
-    cb_ranks_apply(ranks, copy);
-    cb_reduce_begin(copy, cb_world.rank, (uint64_t)n_ranks);
+    cb_ranks_apply(ranks, copy->profile);
+    cb_reduce_begin(copy->profile, cb_world.rank, (uint64_t)n_ranks);
+    copy->has_mpi = cb_world.size > 0;
     return copy;
 }
 
@@ -131,24 +132,38 @@ static uint64_t end_visits(CbProfile *profile)
     return n_visits;
 }
 
-gboolean cb_share_write(CbShare *share, CbProfile *sum, CbOutputPart part, GError **error)
+static void open_destinations(CbShare *share)
 {
-    g_autofree char *here = g_get_current_dir();
-    const CbResultsOwner owner = {.directory = share->directory ? share->directory : here,
-                                  .pid = cb_host.pid,
-                                  .is_job = TRUE};
-    if (!share->outputs && !(share->outputs = cb_outputs_open(share->config, &owner, error)))
-        return FALSE;
+    const GPtrArray *outputs = share->config->outputs;
+    share->destinations = cb_destinations_new(
+        &(CbOwner){.directory = share->directory, .pid = cb_host.pid, .tells_losses = TRUE});
+    for (guint i = 0; i < outputs->len; i++)
+        cb_destinations_add(share->destinations, outputs->pdata[i], FALSE, NULL);
+}
+
+gboolean cb_share_write(CbShare *share, CbFlush *own, const CbProfile *others, CbOutputPart part,
+                        GString *text, GError **error)
+{
+    if (!share->destinations)
+        open_destinations(share);
+    cb_profile_free(own->sum);
+    own->sum = cb_share_add(cb_profile_copy(own->profile), cb_profile_copy(others));
+    if (text) {
+        cb_destinations_tell_losses(share->destinations, own->sum, part);
+        return cb_destinations_print(share->destinations, own, part, text, error);
+    }
+    share->is_written = TRUE;
     cb_outputs_flush_stdout(share->config);
     /* The settings' file was told of at MPI_Finalize. */
     const gboolean is_quiet = share->is_of_settings && share->has_joined;
-    return cb_outputs_write(share->outputs, sum, part, is_quiet ? 0 : cb_host_verbosity(), error);
+    return cb_destinations_write(share->destinations, own, part, is_quiet ? 0 : cb_host_verbosity(),
+                                 error);
 }
 
 /* Where the launcher gives no rank, the job's file has taken the place of rank 0's. */
-static gboolean remove_own_file(gpointer name, gpointer value G_GNUC_UNUSED, gpointer job_outputs)
+static gboolean remove_own_file(gpointer name, gpointer value G_GNUC_UNUSED, gpointer of_job)
 {
-    if (!job_outputs || !cb_outputs_have_written(job_outputs, name))
+    if (!of_job || !g_hash_table_contains(cb_destinations_job_files(of_job), name))
         unlink(name);
     return TRUE;
 }
@@ -158,7 +173,7 @@ static gboolean remove_own_file(gpointer name, gpointer value G_GNUC_UNUSED, gpo
 static void free_offer(gpointer data)
 {
     CbOffer *offer = data;
-    cb_profile_free(offer->profile);
+    cb_flush_free(offer->flush);
     g_free(offer->key);
     g_free(offer);
 }
@@ -170,7 +185,7 @@ GPtrArray *cb_offers(void)
     return offers;
 }
 
-/* Takes the key and the profile. It replaces one with that key. */
+/* Takes the key and the flush. It replaces one with that key. */
 static void add_offer(const CbOffer *offer)
 {
     for (guint i = cb_offers()->len; i-- > 0;)
@@ -179,22 +194,22 @@ static void add_offer(const CbOffer *offer)
     g_ptr_array_add(offers, g_memdup2(offer, sizeof *offer));
 }
 
-void cb_offer_final(CbShare *share, CbProfile *profile)
+void cb_offer_final(CbShare *share, CbFlush *flush)
 {
     share->n_flushes += !share->n_flushes; /* another thread may free the channel meanwhile */
-    share->n_visits = end_visits(profile);
-    add_offer(&(CbOffer){g_strconcat(share->id, " final", NULL), share, profile, CB_PART_JOB,
+    share->n_visits = end_visits(flush->profile);
+    add_offer(&(CbOffer){g_strconcat(share->id, " final", NULL), share, flush, CB_PART_JOB,
                          .is_final = TRUE});
 }
 
 /* A file holds each rank's last flush, however many that has made. A stream gets each flush. */
-static void defer(CbShare *share, const CbProfile *profile)
+static void defer(CbShare *share, const CbFlush *flush)
 {
     const guint number = ++share->n_flushes;
     const CbOutputPart parts = cb_job_parts(share->config);
     if (parts & CB_PART_JOB_FILES)
-        add_offer(&(CbOffer){g_strconcat(share->id, " files", NULL), share,
-                             cb_profile_copy(profile), .part = CB_PART_JOB_FILES});
+        add_offer(&(CbOffer){g_strconcat(share->id, " files", NULL), share, cb_flush_copy(flush),
+                             .part = CB_PART_JOB_FILES});
     if (!(parts & CB_PART_JOB_STREAMS))
         return;
     if (number == MAX_WAITING_REPORTS + 1)
@@ -202,7 +217,7 @@ static void defer(CbShare *share, const CbProfile *profile)
                "MpiChannelManager's collective_flush prints at once",
                MAX_WAITING_REPORTS);
     add_offer(&(CbOffer){g_strdup_printf("%s %u", share->id, MIN(number, MAX_WAITING_REPORTS)),
-                         share, cb_profile_copy(profile), .part = CB_PART_JOB_STREAMS});
+                         share, cb_flush_copy(flush), .part = CB_PART_JOB_STREAMS});
 }
 
 gboolean cb_offers_note_joined(void)
@@ -223,15 +238,15 @@ void cb_offers_end(void)
         CbShare *share = offer->share;
         if (offer->part & CB_PART_JOB_FILES && (!offer->is_final || share->is_of_settings) &&
             g_hash_table_add(seen, share) && offer->is_reduced)
-            g_hash_table_foreach_remove(share->own_files, remove_own_file, share->outputs);
+            g_hash_table_foreach_remove(share->own_files, remove_own_file, share->destinations);
     }
     for (guint i = 0; i < offers->len; i++) {
         const CbOffer *offer = offers->pdata[i];
         if (offer->is_reduced || offer->part != CB_PART_JOB_STREAMS)
             continue;
         g_autoptr(GError) error = NULL;
-        g_autoptr(CbProfile) own = cb_share_label(offer->profile, cb_world.size);
-        if (!cb_share_write(offer->share, own, CB_PART_JOB_STREAMS, &error))
+        g_autoptr(CbFlush) own = cb_share_label(offer->flush, cb_world.size);
+        if (!cb_share_write(offer->share, own, NULL, CB_PART_JOB_STREAMS, NULL, &error))
             cb_say("%s", error->message);
     }
     g_clear_pointer(&offers, g_ptr_array_unref);
@@ -239,9 +254,9 @@ void cb_offers_end(void)
 
 /* ---- Flushes ---- */
 
-static gboolean flush_after_finalize(CbShare *share, CbProfile *now, GError **error)
+static gboolean flush_after_finalize(CbShare *share, CbFlush *now, GError **error)
 {
-    const gboolean has_more = end_visits(now) > share->n_visits;
+    const gboolean has_more = end_visits(now->profile) > share->n_visits;
     /* The settings' reports were printed at MPI_Finalize. */
     const CbOutputPart part = share->is_of_settings ? CB_PART_JOB_FILES : CB_PART_JOB;
     if (has_more && (!share->own || cb_job_parts(share->config) & ~part))
@@ -249,16 +264,24 @@ static gboolean flush_after_finalize(CbShare *share, CbProfile *now, GError **er
                "aggregate_across_ranks=false or use.mpi=false keeps each rank's");
     if (!share->own || (share->is_of_settings && !has_more))
         return TRUE;
-    g_autoptr(CbProfile) sum = cb_share_add(
-        cb_share_label(has_more ? now : share->own, cb_world.size), cb_profile_copy(share->others));
+    g_autoptr(CbFlush) own = cb_share_label(has_more ? now : share->own, cb_world.size);
+    /* Attributes, for the name and the globals, are as they are now. */
+    g_clear_pointer(&own->context, g_hash_table_unref);
+    own->context = g_hash_table_ref(now->context);
+    own->sections = share->own->sections ? g_hash_table_ref(share->own->sections) : NULL;
     if (has_more)
-        cb_profile_add_note(sum, "Only rank 0's profile goes on past MPI_Finalize.");
-    return cb_share_write(share, sum, part, error);
+        cb_profile_add_note(own->profile, "Only rank 0's profile goes on past MPI_Finalize.");
+    const GPtrArray *globals = cb_profile_contents(now->profile)->globals;
+    for (guint i = 0; i < globals->len; i++) {
+        const CbGlobal *global = globals->pdata[i];
+        cb_profile_set_global(own->profile, global->attribute, global->type, global->value);
+    }
+    return cb_share_write(share, own, share->others, part, NULL, error);
 }
 
-gboolean cb_share_flush(CbShare *share, CbProfile *profile, GError **error)
+gboolean cb_share_flush(CbShare *share, CbFlush *flush, GError **error)
 {
-    g_autoptr(CbProfile) taken = profile;
+    g_autoptr(CbFlush) taken = flush;
     if (taken && share->has_joined)
         return flush_after_finalize(share, taken, error);
     if (taken)

@@ -17,14 +17,16 @@ typedef struct {
     gboolean has_joined;
     uint64_t n_visits; /* at MPI_Finalize */
     /* On rank 0. The first is NULL if no other rank had anything. */
-    CbProfile *others, *own;
-    CbOutputs *outputs;
+    CbProfile *others;
+    CbFlush *own;
+    CbDestinations *destinations; /* from the first write on */
+    gboolean is_written;          /* by a flush of the program's */
 } CbShare;
 
 typedef struct {
     char *key;
     CbShare *share;
-    CbProfile *profile;
+    CbFlush *flush;
     CbOutputPart part; /* which of the job's outputs it is for */
     gboolean is_final; /* taken at MPI_Finalize, and not flushed */
     gboolean is_reduced;
@@ -55,21 +57,24 @@ void cb_shares_tell_of_unwritten(void);
 
 /* Which of the outputs a flush of the channel is to write. `share` may be NULL. */
 CbOutputPart cb_share_part(const CbShare *share);
-/* Takes the flushed profile, unless that part was CB_PART_ALL. */
-gboolean cb_share_flush(CbShare *share, CbProfile *profile, GError **error);
+/* Takes the flush, unless that part was CB_PART_ALL. */
+gboolean cb_share_flush(CbShare *share, CbFlush *flush, GError **error);
 
 /* The CbOffer that wait, oldest first. */
 GPtrArray *cb_offers(void);
-/* Takes the profile. */
-void cb_offer_final(CbShare *share, CbProfile *profile);
+/* Takes the flush. */
+void cb_offer_final(CbShare *share, CbFlush *flush);
 /* Sets `has_joined` where a final one was reduced. Gives whether there are any offers. */
 gboolean cb_offers_note_joined(void);
 /* Removes the files that stood in for those that were reduced, prints the reports of the others as
  * this rank's own, and forgets all. */
 void cb_offers_end(void);
 
-/* A copy of this rank's profile to send, as one of `n_ranks`. */
-CbProfile *cb_share_label(const CbProfile *profile, int n_ranks);
+/* A copy of this rank's flush to send, as one of `n_ranks`. NULL for NULL. */
+CbFlush *cb_share_label(const CbFlush *flush, int n_ranks);
 /* Either may be NULL. Takes both. */
 CbProfile *cb_share_add(CbProfile *first, CbProfile *second);
-gboolean cb_share_write(CbShare *share, CbProfile *sum, CbOutputPart part, GError **error);
+/* `own` has been labelled, and has the other ranks' rows. `others` is their sum, or NULL. With a
+ * `text`, the outputs are appended to that. */
+gboolean cb_share_write(CbShare *share, CbFlush *own, const CbProfile *others, CbOutputPart part,
+                        GString *text, GError **error);

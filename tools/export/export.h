@@ -28,6 +28,7 @@ typedef struct {
     gboolean nest_threads;
     const char *event; /* NULL: the samples if there are any, and else the regions' time */
     double min_percent;
+    const char *options;    /* of the recipe spot, or NULL */
     GStrvBuilder *warnings; /* takes sentences for the user */
 } CbExport;
 

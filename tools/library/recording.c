@@ -2,6 +2,7 @@
 #include "loader/recorder.h"
 #include "tools/analysis/relay.h"
 #include "tools/library/library.h"
+#include "tools/session/destinations.h"
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/trace.h"
 #include "tools/session/record_options.h"
@@ -190,7 +191,7 @@ static gboolean parse_words(const char *const *words, CbTargets *targets, GError
         return FALSE;
 
     const CbRecordArguments *arguments = &targets->arguments;
-    if (arguments->config && arguments->config->reports->len > 0)
+    if (cb_config_has_reports(arguments->config))
         return cb_fail_usage(error, "that --config prints a report, and the library prints "
                                     "nothing; read a table instead");
     return !arguments->trace || arguments->output ||

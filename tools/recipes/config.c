@@ -5,14 +5,6 @@
 
 #include <string.h>
 
-static void free_report(gpointer data)
-{
-    CbConfigReport *report = data;
-    g_free(report->output);
-    g_strfreev(report->loops);
-    g_free(report);
-}
-
 CbConfig *cb_config_new(void)
 {
     CbConfig *config = g_new0(CbConfig, 1);
@@ -20,7 +12,7 @@ CbConfig *cb_config_new(void)
     config->include = g_ptr_array_new_with_free_func(g_free);
     config->exclude = g_ptr_array_new_with_free_func(g_free);
     config->group_by = g_ptr_array_new_with_free_func(g_free);
-    config->reports = g_ptr_array_new_with_free_func(free_report);
+    config->outputs = g_ptr_array_new_with_free_func(cb_config_output_free);
     return config;
 }
 
@@ -28,11 +20,10 @@ void cb_config_free(CbConfig *config)
 {
     if (!config)
         return;
-    g_free(config->output);
     g_ptr_array_unref(config->include);
     g_ptr_array_unref(config->exclude);
     g_ptr_array_unref(config->group_by);
-    g_ptr_array_unref(config->reports);
+    g_ptr_array_unref(config->outputs);
     g_ptr_array_unref(config->specs);
     g_free(config);
 }

@@ -1,7 +1,7 @@
 /* What to measure and to write for any number of specs. All of it is derived from those. */
 #pragma once
 
-#include "tools/recipes/spec.h"
+#include "tools/recipes/outputs.h"
 #include "usdt/adapters/adapters.h"
 
 #define CB_MOST_SAMPLE_HZ 100000
@@ -10,37 +10,21 @@
 typedef unsigned CbAdapters;
 #define CB_WITH(name) (1U << ADAPTER_##name)
 
-/* A report to print when the recording ends. */
-typedef struct {
-    char *output;   /* "stdout", "stderr" or a file's name */
-    gboolean stats; /* with the shortest, mean and longest visit */
-    gboolean across_ranks;
-    gboolean io_rates;
-    /* A loop report has one or both of these. */
-    gboolean loop_summary;
-    gboolean loop_series;
-    char **loops;    /* the names of those to show; NULL: all */
-    guint32 subject; /* a CbSubject */
-} CbConfigReport;
-
 /* Read its members freely; they are the configuration's. */
 typedef struct {
     GPtrArray *specs; /* CbChannelSpec */
     gboolean trace;
     const CbChannelSpec *trace_spec; /* whose services its records are of; or NULL */
     const CbChannelSpec *validator;  /* the one with that service, which follows the trace too */
-    gboolean records;      /* it asks for a recording, which the command writes in any case */
-    gboolean across_ranks; /* the recording */
     gboolean cpu_times;
     gboolean process_scope; /* only a program can set it for itself */
     gboolean memory, io;    /* as of --counters */
     guint32 sample_hz;      /* 0: no samples */
     CbAdapters adapters;
-    char *output;       /* the recording's name; NULL: the default */
     GPtrArray *include; /* globs */
     GPtrArray *exclude;
     GPtrArray *group_by;
-    GPtrArray *reports; /* CbConfigReport */
+    GPtrArray *outputs; /* CbConfigOutput */
 } CbConfig;
 
 /* One that asks for nothing. */

@@ -2,6 +2,7 @@
 
 #include "loader/base/perf_events.h"
 #include "loader/probes/request.h"
+#include "tools/session/destinations.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -196,8 +197,12 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
     arguments->record.every_thread |= config->memory || config->io;
     if (config->sample_hz)
         arguments->record.sampling.hz = config->sample_hz;
-    if (!arguments->output)
-        arguments->output = g_strdup(config->output);
+    const CbConfigOutput *named = arguments->output ? NULL : cb_config_recording(config);
+    if (named && (named->name || named->directory)) {
+        arguments->output = named->name ? cb_pattern_of(named)
+                                        : g_build_filename(named->directory, "%h_%p.cali", NULL);
+        arguments->is_named_by_config = TRUE;
+    }
     extend(&arguments->record.include, config->include);
     extend(&arguments->record.exclude, config->exclude);
     extend(&arguments->record.group_by, config->group_by);

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "loader/tables/options.h"
+#include "tools/recipes/settings.h"
 #include "tools/report/format.h"
-#include "tools/session/config.h"
+#include "tools/session/adapters.h"
 #include "tools/session/options.h"
 
 typedef struct {
     CbRecordOptions record;
-    char *output; /* NULL: the default name */
+    char *output;                /* NULL: the default name */
+    gboolean is_named_by_config; /* and so has its directory made */
     gboolean trace;
     gboolean demands_bpf;
     CbAdapters adapters;

@@ -4,7 +4,8 @@
  *
  *   options.h         parses a command line by GOption, and the kinds of value that options take.
  *   record_options.h  turns the options of a recording into the loader's CbRecordOptions.
- *   end_report.h      prints the reports of a CbConfig when the recording ends.
+ *   destinations.h    takes the outputs of a CbConfig to their files and streams.
+ *   end_report.h      our own text report, as one of those.
  *   this file         messages, the terminal, and the user behind sudo.
  *
  * The collector runs this inside the profiled program. So nothing here exits, other than after

@@ -8,3 +8,4 @@ foreach(name stats text profile reader round_trip foreign options output remarks
 endforeach()
 target_compile_definitions(test-tools-options PRIVATE MAN_DIRECTORY="${PROJECT_SOURCE_DIR}/docs/man")
 target_compile_definitions(test-tools-reduce PRIVATE CALI_BPF_TEST_LUA=$<BOOL:${CALI_BPF_LUA}>)
+cali_bpf_test(tools-sections unit SOURCES test_sections.c LIBRARIES tools-test-support cali-bpf-recipes)

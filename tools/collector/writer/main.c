@@ -98,18 +98,29 @@ static gboolean write_taken(void)
 
 static void set_part(void)
 {
-    results.part = mailbox->part;
-    if (results.part != CB_PART_MEANWHILE)
+    if (mailbox->part != CB_PART_MEANWHILE)
         g_clear_pointer(&unreported, cb_profile_free);
     g_autoptr(GString) names = g_string_new(NULL);
-    cb_results_list_stand_ins(&results, names);
+    cb_results_set_part(&results, mailbox->part, names);
     (void)!write(texts[CB_TEXT_OUT], names->str, names->len);
+}
+
+static gboolean give_traced(void)
+{
+    g_autoptr(GBytes) partial = cb_results_traced(&results, mailbox->which);
+    gsize size = 0;
+    const void *text = partial ? g_bytes_get_data(partial, &size) : NULL;
+    return partial && (size == 0 || write(texts[CB_TEXT_OUT], text, size) == (ssize_t)size);
 }
 
 static uint64_t answer(CbWriterRequest request)
 {
-    if (request == CB_REQUEST_TAKE)
+    if (request == CB_REQUEST_TAKE) {
+        memcpy(results.context, mailbox->context, sizeof results.context - 2);
         return take_with_samples(0, mailbox->duration_ns);
+    }
+    if (request == CB_REQUEST_TRACED && results.taken)
+        return give_traced();
     if (request == CB_REQUEST_READ)
         return read_chunk(mailbox->which % CB_TEXTS);
     if (request == CB_REQUEST_WRITE && results.taken)
@@ -141,8 +152,8 @@ static void write_checkpoint(void)
 {
     CbProfile *asked_for = g_steal_pointer(&results.taken);
     cb_tracer_peek(results.reader.tracer);
-    if (cb_outputs_have_files(results.outputs) && take_unasked(now_ns()))
-        cb_outputs_write_checkpoint(results.outputs, results.taken, results.part);
+    if (cb_results_have_files(&results) && take_unasked(now_ns()))
+        cb_results_write_checkpoint(&results);
     cb_profile_free(results.taken);
     results.taken = asked_for;
 }
@@ -191,7 +202,7 @@ static void write_the_rest(void)
     if (has_more && mailbox->checkpoints)
         cb_results_write(&results, 0, &error);
     else if (unreported)
-        cb_outputs_write(results.outputs, unreported, CB_PART_JOB_STREAMS, 0, &error);
+        cb_results_write_unreported(&results, unreported, &error);
     if (has_more && !mailbox->checkpoints)
         cb_results_complete_trace(&results, 0);
     if (error)
@@ -288,9 +299,9 @@ int main(int argc, char **argv)
         return 1;
     cb_polling_start(arena);
     cb_arena_start(&results.arena, cb_clock_has_counter() ? &began : NULL);
-    if (!cb_results_open(
-            &results, config,
-            &(CbResultsOwner){argv[2], pid, mailbox->is_child, mailbox->terminals, FALSE}, NULL))
+    if (!cb_results_open(&results, config,
+                         (CbOwner){argv[2], pid, mailbox->is_child, .streams = mailbox->terminals},
+                         NULL))
         return 1;
     if (config->sample_hz && !(samples = cb_arena_samples_new(arena, &results.reader, NULL)))
         return 1;

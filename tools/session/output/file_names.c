@@ -76,6 +76,11 @@ static gboolean is_code(char letter)
     return letter && strchr("rhp%", letter);
 }
 
+static gboolean may_name_attribute(const char *text, size_t length)
+{
+    return strcspn(text, "/%") >= length && strspn(text, "_-.,:=+@ ") < length;
+}
+
 /* For each % of the pattern, the length of the attribute that it would begin, or 0. */
 static size_t *find_attributes(const char *pattern)
 {
@@ -86,7 +91,8 @@ static size_t *find_attributes(const char *pattern)
         leaves_one[i] = leaves_one[i + 1];
         if (pattern[i] != '%')
             continue;
-        const gboolean may_be_name = next > i + 1 && !memchr(pattern + i, '/', next - i);
+        const gboolean may_be_name =
+            next > i + 1 && may_name_attribute(pattern + i + 1, next - i - 1);
         const gboolean fits_name = may_be_name && !leaves_one[next + 1];
         const gboolean fits_code = is_code(pattern[i + 1]) && !leaves_one[i + 2];
         const gboolean is_name =

@@ -1,0 +1,138 @@
+/* Where recipes' outputs go: Caliper's names, appended reports, streams, and checkpoints. */
+#include "tests/e2e/harness.h"
+
+#include <glob.h>
+
+#define LAPS                                                                                       \
+    "attribute problem int global set problem 64 attribute lap int %s manager 0 add '%s'"          \
+    " manager 0 start work 1 set lap 1 manager 0 flush work 1 set lap 2 manager 0 flush"
+
+G_GNUC_PRINTF(1, 2) static Child *ran(const char *format, ...)
+{
+    Child *child = spawn(NULL, "env %s", FORMATTED(format));
+    expect_exit(child, 0);
+    return child;
+}
+
+static const char *files_like(const char *pattern)
+{
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    const char *names =
+        keep(found.gl_pathc ? g_strjoinv(" ", found.gl_pathv) : g_strdup(""), g_free);
+    globfree(&found);
+    return names;
+}
+
+/* The visits of `work` in each runtime-report(region.count) of the text. */
+static const char *reports_in(const char *text)
+{
+    g_autoptr(GRegex) line = g_regex_new("^work .* (\\d+) $", G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    const char *counts = "";
+    for (g_regex_match(line, text, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL))
+        counts = text_of("%s%s%s", counts, *counts ? " " : "",
+                         (char *)keep(g_match_info_fetch(match, 1), g_free));
+    return counts;
+}
+
+static void expect_reports(const char *file, const char *counts)
+{
+    assert_string_equal(reports_in(read_file(file, NULL)), counts);
+}
+
+DEFINE_TEST(names_have_attributes_extensions_and_directories)
+{
+    ran("./puppet " LAPS, (const char *)*state,
+        "runtime-report(output=a%lap%.txt,region.count),runtime-profile(output=b%problem%.cali),"
+        "runtime-profile(output=c),runtime-profile(output=c,output.format=json),spot(outdir=d/"
+        "%lap%),"
+        "event-trace(output=e/t%lap%.cali)");
+    assert_string_equal(files_like("[a-c]*"), "a1.txt a2.txt b64.cali c.cali c.json");
+    expect_reports("a1.txt", "1");
+    expect_reports("a2.txt", "2");
+    expect_only_work(report("b64.cali"), 2);
+    expect_match(files_like("d/1/*"), "\\Ad/1/\\d{6}-\\d{6}_\\d+_\\w{12}\\.cali\\z");
+    expect_only_work(report("e/t1.cali"), 1);
+    expect_only_work(report("e/t2.cali"), 2);
+}
+
+DEFINE_TEST(reports_append_unless_told_not_to)
+{
+    for (int run = 0; run < 2; run++)
+        ran("./puppet " LAPS, "global",
+            "runtime-report(output=a.txt),runtime-report(output=b.txt,output.append=false),"
+            "region.count");
+    expect_reports("a.txt", "1 2 1 2");
+    expect_reports("b.txt", "2");
+}
+
+DEFINE_TEST(a_checkpoint_stays_beside_an_appended_report)
+{
+    set_variable("CALI_CONFIG", "runtime-report(output=a.txt,region.count)");
+    ran("./puppet work 7");
+    Child *child = start("./puppet work 1 flush 0 work 2 pause");
+    const char *checkpoint = text_of("a.checkpoint-%d.txt", (int)child->pid);
+    POLL_UNTIL(access(checkpoint, F_OK) == 0 &&
+               g_str_equal(reports_in(read_file(checkpoint, NULL)), "3"));
+    expect_reports("a.txt", "7 1");
+    MUST(kill(child->pid, SIGKILL) == 0);
+    finish(child);
+    POLL_UNTIL(access(checkpoint, F_OK) != 0);
+    expect_reports("a.txt", "7 1 3");
+}
+
+DEFINE_TEST(every_format_may_go_to_a_stream)
+{
+    const char *text = ran("%s ./puppet work 3", (const char *)*state)->out.text->str;
+    write_file("piped", text, strlen(text));
+    expect_only_work(report("piped"), 3);
+    assert_string_equal(files_like("*.cali"), "");
+}
+
+DEFINE_TEST(the_report_service_runs_its_query)
+{
+    const Child *child =
+        ran("CALI_SERVICES_ENABLE=event,%s,report 'CALI_REPORT_CONFIG=SELECT region,count() AS n "
+            "WHERE event.end#region GROUP BY region ORDER BY region' ./puppet work 3 end never",
+            (const char *)*state);
+    assert_string_equal(child->out.text->str, "region     n    \n"
+                                              "work          3 \n"
+                                              "work/left     3 \n"
+                                              "work/right    3 \n");
+    expect_match(child->err.text->str, "\\Acali-bpf: .*never");
+}
+
+DEFINE_TEST(run_keeps_its_format_and_makes_the_rest)
+{
+    expect_exit(
+        spawn(NULL,
+              "cali-bpf run %s --config 'runtime-profile(output=new/own),spot(output=s%%n%%.cali),"
+              "runtime-report(output=r.txt,region.count)' -- ./puppet attribute n int global"
+              " set n 5 work 3",
+              (const char *)*state),
+        0);
+    expect_match(output_of("cali-bpf query -e new/own.cali"), "thread.id=");
+    expect_match(output_of("cali-bpf query -e s5.cali"), "sum#sum#rc.count=3,");
+    expect_reports("r.txt", "3");
+    expect_refusal(spawn(NULL, "cali-bpf export -f spot -o new/own.cali s5.cali"), 2,
+                   "is a recording");
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        CASE(names_have_attributes_extensions_and_directories, "global"),
+        CASE(names_have_attributes_extensions_and_directories, "plain"),
+        TEST(reports_append_unless_told_not_to),
+        TEST(a_checkpoint_stays_beside_an_appended_report),
+        CASE(every_format_may_go_to_a_stream, "CALI_CONFIG=spot,output=stdout"),
+        CASE(every_format_may_go_to_a_stream, "CALI_CONFIG=event-trace,output=stdout"),
+        CASE(the_report_service_runs_its_query, "aggregate"),
+        CASE(the_report_service_runs_its_query, "trace"),
+        CASE(run_keeps_its_format_and_makes_the_rest, ""),
+        CASE(run_keeps_its_format_and_makes_the_rest, "--collector in-process"),
+    };
+    return RUN_TESTS(tests, NEEDS_NOTHING);
+}

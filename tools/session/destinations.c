@@ -1,0 +1,598 @@
+#include "tools/session/destinations.h"
+
+#include "loader/base/text.h"
+#include "tools/analysis/warnings.h"
+#include "tools/session/end_report.h"
+#include "tools/session/output/file_names.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define COPY_BYTES (1 << 16)
+
+typedef struct {
+    const CbConfigOutput *output;
+    CbOutputPart part;
+    int stream;       /* as of cb_stream_of */
+    char *pattern;    /* NULL for a stream */
+    char *name;       /* NULL too if that depends on attributes */
+    char *checkpoint; /* the file beside it, once there is one */
+} Destination;
+
+struct CbDestinations {
+    CbOwner owner;
+    GPtrArray *all;
+    GHashTable *job_files;
+    GHashTable *said;
+    gboolean has_default_name;
+};
+
+/* ---- Names ---- */
+
+int cb_stream_of(const CbConfigOutput *output)
+{
+    const char *name = output->name ? output->name : "";
+    name += g_str_has_prefix(name, "/dev/") ? strlen("/dev/") : 0;
+    return g_str_equal(name, "stdout")   ? STDOUT_FILENO
+           : g_str_equal(name, "stderr") ? STDERR_FILENO
+                                         : -1;
+}
+
+static char *in_directory(const CbConfigOutput *output, const char *name)
+{
+    return output->directory ? g_build_filename(output->directory, name, NULL) : g_strdup(name);
+}
+
+char *cb_pattern_of(const CbConfigOutput *output)
+{
+    if (cb_stream_of(output) >= 0 || !output->name)
+        return NULL;
+    g_autofree char *pattern = in_directory(output, output->name);
+    if (output->across_ranks)
+        return g_steal_pointer(&pattern);
+    g_auto(GStrv) parts = g_strsplit(pattern, "%mpi.rank%", -1);
+    return g_strjoinv("%r", parts);
+}
+
+/* The default name has no %, but its directory may. */
+static char *variable_part_of(const CbConfigOutput *output)
+{
+    char *pattern = cb_pattern_of(output);
+    return pattern ? pattern : cb_stream_of(output) >= 0 ? g_strdup("") : in_directory(output, "");
+}
+
+static gboolean has_attributes(const char *pattern)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    cb_name_list_attributes(pattern, names);
+    return names->len > 0;
+}
+
+GPtrArray *cb_attributes_in_names(const CbConfig *config)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < config->outputs->len; i++) {
+        g_autofree char *pattern = variable_part_of(config->outputs->pdata[i]);
+        cb_name_list_attributes(pattern, names);
+    }
+    return names;
+}
+
+const CbConfigOutput *cb_config_recording(const CbConfig *config)
+{
+    for (guint i = 0; i < config->outputs->len; i++) {
+        const CbConfigOutput *output = config->outputs->pdata[i];
+        g_autofree char *pattern = variable_part_of(output);
+        if (output->is_recording && cb_stream_of(output) < 0 && !has_attributes(pattern))
+            return output;
+    }
+    return NULL;
+}
+
+gboolean cb_config_has_reports(const CbConfig *config)
+{
+    return config && config->outputs->len > (cb_config_recording(config) != NULL);
+}
+
+CbOutputPart cb_part_of(const CbConfigOutput *output)
+{
+    g_autofree char *pattern = variable_part_of(output);
+    if (!output->across_ranks || cb_name_is_per_process(pattern))
+        return CB_PART_OWN;
+    return cb_stream_of(output) >= 0 || output->append || has_attributes(pattern)
+               ? CB_PART_JOB_STREAMS
+               : CB_PART_JOB_FILES;
+}
+
+CbOutputPart cb_job_parts(const CbConfig *config)
+{
+    CbOutputPart parts = CB_PART_OWN;
+    for (guint i = 0; i < config->outputs->len; i++)
+        parts |= cb_part_of(config->outputs->pdata[i]);
+    return parts & CB_PART_JOB;
+}
+
+static void say_once(CbDestinations *destinations, const char *sentence)
+{
+    if (g_hash_table_add(destinations->said, g_strdup(sentence)))
+        cb_say("%s", sentence);
+}
+
+typedef struct {
+    CbDestinations *destinations; /* NULL: say nothing */
+    const Destination *destination;
+    const CbFlush *flush;
+} Naming;
+
+static char *value_for_name(const char *attribute, void *data)
+{
+    const Naming *naming = data;
+    const Destination *destination = naming->destination;
+    char *value = cb_flush_value(naming->flush, destination->output->spec, attribute);
+    if (!value && naming->destinations) {
+        g_autofree char *sentence =
+            g_strdup_printf("the attribute %s has no value, so it is left out of the name %s",
+                            attribute, destination->pattern);
+        say_once(naming->destinations, sentence);
+    }
+    return value ? value : g_strdup("");
+}
+
+/* ".%p" goes before the extension. */
+static char *with_pid(const char *pattern)
+{
+    const char *base = strrchr(pattern, '/') ? strrchr(pattern, '/') + 1 : pattern;
+    const char *dot = *base ? strchr(base + 1, '.') : NULL;
+    const int length = (int)(dot ? (size_t)(dot - pattern) : strlen(pattern));
+    return g_strdup_printf("%.*s.%%p%s", length, pattern, pattern + length);
+}
+
+static char *make_name(const CbOwner *owner, Naming *naming)
+{
+    const Destination *destination = naming->destination;
+    g_autofree char *filled = cb_name_fill(destination->pattern, value_for_name, naming);
+    if (g_str_equal(filled, "/dev/null"))
+        return g_steal_pointer(&filled);
+    g_autofree char *own = owner->is_child && destination->output->name && !strstr(filled, "%p")
+                               ? with_pid(filled)
+                               : NULL;
+    return cb_rank_file_name(own ? own : filled, owner->rank, owner->pid,
+                             owner->keeps_ranks_apart &&
+                                 (!owner->has_job_names || destination->part == CB_PART_OWN));
+}
+
+/* The program may have changed its directory since the start. */
+static char *place_of(const CbOwner *owner, const char *name)
+{
+    g_autofree char *directory = g_get_current_dir();
+    return !owner->directory || g_path_is_absolute(name) || g_str_equal(directory, owner->directory)
+               ? g_strdup(name)
+               : g_build_filename(owner->directory, name, NULL);
+}
+
+static CbOutput *open_file(const CbOwner *owner, const char *name, gboolean makes_directory,
+                           GError **error)
+{
+    const CbCaller caller = cb_caller();
+    g_autofree char *place = place_of(owner, name);
+    g_autoptr(GError) failure = NULL;
+    if (makes_directory)
+        cb_output_make_directory(place, caller.uid, caller.gid, &failure);
+    /* A name that has been reserved before is not checked again, and its file can be rescued. */
+    CbOutput *file =
+        cb_output_reserve(place, owner->pid, caller.uid, caller.gid, failure ? NULL : error);
+    if (!file && failure)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return file;
+}
+
+/* ---- The list ---- */
+
+static void free_destination(gpointer data)
+{
+    Destination *destination = data;
+    g_free(destination->pattern);
+    g_free(destination->name);
+    g_free(destination->checkpoint);
+    g_free(destination);
+}
+
+CbDestinations *cb_destinations_new(const CbOwner *owner)
+{
+    CbDestinations *destinations = g_new(CbDestinations, 1);
+    *destinations =
+        (CbDestinations){*owner, g_ptr_array_new_with_free_func(free_destination),
+                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), FALSE};
+    destinations->owner.directory = g_strdup(owner->directory);
+    destinations->owner.title =
+        g_strdup(owner->title ? owner->title : program_invocation_short_name);
+    return destinations;
+}
+
+void cb_destinations_free(CbDestinations *destinations)
+{
+    if (!destinations)
+        return;
+    g_ptr_array_unref(destinations->all);
+    g_hash_table_unref(destinations->job_files);
+    g_hash_table_unref(destinations->said);
+    g_free((char *)destinations->owner.directory);
+    g_free((char *)destinations->owner.title);
+    g_free(destinations);
+}
+
+static gboolean is_text(const CbConfigOutput *output)
+{
+    return output->kind == CB_OUTPUT_TEXT || output->kind == CB_OUTPUT_DETAILED;
+}
+
+static gboolean is_discarded(const Destination *destination)
+{
+    return g_strcmp0(destination->name, "/dev/null") == 0;
+}
+
+static const Destination *find_file(const CbDestinations *destinations, const char *path)
+{
+    g_autofree char *wanted = g_canonicalize_filename(path, NULL);
+    for (guint i = 0; i < destinations->all->len; i++) {
+        const Destination *destination = destinations->all->pdata[i];
+        g_autofree char *place =
+            destination->name ? g_canonicalize_filename(destination->name, NULL) : NULL;
+        if (g_strcmp0(place, wanted) == 0)
+            return destination;
+    }
+    return NULL;
+}
+
+gboolean cb_destinations_have(const CbDestinations *destinations, const char *path)
+{
+    return find_file(destinations, path) != NULL;
+}
+
+gboolean cb_destinations_add(CbDestinations *destinations, const CbConfigOutput *output,
+                             gboolean checks, GError **error)
+{
+    const CbOwner *owner = &destinations->owner;
+    Destination *new = g_new(Destination, 1);
+    *new = (Destination){output, cb_part_of(output), cb_stream_of(output),
+                         .pattern = cb_pattern_of(output)};
+    if (!new->pattern &&new->stream < 0) {
+        /* The first default names of a job's ranks have their random part in common. */
+        const gboolean is_shared = owner->rank.size != 1 && !destinations->has_default_name;
+        g_autofree char *usual =
+            cb_recipe_default_name(owner->pid, is_shared ? owner->rank.job : 0);
+        new->pattern = in_directory(output, usual);
+        destinations->has_default_name = TRUE;
+    }
+    if (new->pattern && !has_attributes(new->pattern))
+        new->name = make_name(owner, &(Naming){.destination = new});
+    const Destination *twin = new->name ? find_file(destinations, new->name) : NULL;
+    g_ptr_array_add(destinations->all, new);
+    if (!checks || !new->name || is_discarded(new))
+        return TRUE;
+    if (twin && (!is_text(output) || !is_text(twin->output)))
+        return cb_fail_usage(error, "%s cannot both be %s; name them apart",
+                             is_text(output) || is_text(twin->output)
+                                 ? "the report and the recording"
+                                 : "two recordings",
+                             new->name);
+    g_autoptr(CbOutput) file = open_file(owner, new->name, TRUE, error);
+    return file != NULL;
+}
+
+CbOutput *cb_destinations_take_trace(CbDestinations *destinations, GError **error)
+{
+    for (guint i = 0; i < destinations->all->len; i++) {
+        const Destination *destination = destinations->all->pdata[i];
+        if (destination->output->kind != CB_OUTPUT_TRACE || !destination->name ||
+            is_discarded(destination))
+            continue;
+        CbOutput *file = open_file(&destinations->owner, destination->name, TRUE, error);
+        g_ptr_array_remove_index(destinations->all, i);
+        return file;
+    }
+    return NULL;
+}
+
+static gboolean is_in(const Destination *destination, CbOutputPart part)
+{
+    return destination->part & part &&
+           (!(part & CB_PART_UNASKED) || destination->output->at_finalize);
+}
+
+GPtrArray *cb_destinations_list(const CbDestinations *destinations, CbOutputPart part)
+{
+    GPtrArray *outputs = g_ptr_array_new();
+    for (guint i = 0; i < destinations->all->len; i++) {
+        const Destination *destination = destinations->all->pdata[i];
+        if (is_in(destination, part))
+            g_ptr_array_add(outputs, (gpointer)destination->output);
+    }
+    return outputs;
+}
+
+gboolean cb_destinations_show_warnings(const CbDestinations *destinations, CbOutputPart part)
+{
+    for (guint i = 0; i < destinations->all->len; i++) {
+        const Destination *destination = destinations->all->pdata[i];
+        if (is_in(destination, part) && destination->stream >= 0 &&
+            destination->output->kind == CB_OUTPUT_DETAILED)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+GHashTable *cb_destinations_job_files(const CbDestinations *destinations)
+{
+    return destinations->job_files;
+}
+
+/* ---- Writing ---- */
+
+static const CbProfile *whole_of(const CbFlush *flush)
+{
+    return flush->sum ? flush->sum : flush->profile;
+}
+
+static gboolean append_output(const CbOwner *owner, const CbConfigOutput *output, int stream,
+                              const CbFlush *flush, GString *text, GError **error)
+{
+    if (output->kind != CB_OUTPUT_DETAILED)
+        return cb_output_print(output, flush, text, error);
+    const CbTerminal terminal = owner->streams && stream >= 0
+                                    ? owner->streams[stream == STDERR_FILENO]
+                                    : cb_measure_terminal(stream);
+    g_string_append(text, text->len ? "\n" : "");
+    cb_end_report_append(text, &output->details, whole_of(flush), owner->title, terminal);
+    return TRUE;
+}
+
+gboolean cb_destinations_print(const CbDestinations *destinations, const CbFlush *flush,
+                               CbOutputPart part, GString *text, GError **error)
+{
+    g_autoptr(GPtrArray) outputs = cb_destinations_list(destinations, part);
+    gboolean ok = TRUE;
+    for (guint i = 0; ok && i < outputs->len; i++)
+        ok = append_output(&destinations->owner, outputs->pdata[i], -1, flush, text, error);
+    return ok;
+}
+
+static gboolean fail_to_write(const char *name, GError **error)
+{
+    return cb_fail(error, "cannot write to %s: %s", name, g_strerror(errno ? errno : EIO));
+}
+
+/* In one piece, so that the reports of ranks that share a stream are not mixed line by line. */
+static gboolean put_on_stream(const Destination *destination, const GString *text, GError **error)
+{
+    for (size_t done = 0; done < text->len;) {
+        const ssize_t n = write(destination->stream, text->str + done, text->len - done);
+        if (n < 0)
+            return cb_fail(error, "cannot write the report to %s: %s", destination->output->name,
+                           g_strerror(errno));
+        done += (size_t)n;
+    }
+    return TRUE;
+}
+
+static gboolean copy_trace(const char *trace, int fd, const char *name, GError **error)
+{
+    gzFile from = trace ? gzopen(trace, "rbe") : NULL;
+    gzFile to =
+        from ? gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), g_str_has_suffix(name, ".gz") ? "wb1" : "wbT")
+             : NULL;
+    g_autofree char *block = g_malloc(COPY_BYTES);
+    int n = -1;
+    while (to && (n = gzread(from, block, COPY_BYTES)) > 0 && gzwrite(to, block, (unsigned)n) == n)
+        ;
+    const gboolean ok = (to && gzclose(to) == Z_OK && n == 0) || fail_to_write(name, error);
+    if (from)
+        gzclose(from);
+    return ok;
+}
+
+/* What goes to one file or stream at one time. */
+typedef struct {
+    Destination *first;
+    char *name; /* NULL for a stream */
+    GString *text;
+    gboolean appends;
+} Delivery;
+
+static void free_delivery(gpointer data)
+{
+    Delivery *delivery = data;
+    g_free(delivery->name);
+    g_string_free(delivery->text, TRUE);
+    g_free(delivery);
+}
+
+/* Takes the name. Reports with one destination go one after the other. */
+static Delivery *find_delivery(GPtrArray *deliveries, Destination *destination, char *name)
+{
+    for (guint i = 0; i < deliveries->len; i++) {
+        Delivery *delivery = deliveries->pdata[i];
+        if (is_text(destination->output) && is_text(delivery->first->output) &&
+            delivery->first->stream == destination->stream &&
+            g_strcmp0(delivery->name, name) == 0) {
+            g_free(name);
+            return delivery;
+        }
+    }
+    Delivery *new = g_new(Delivery, 1);
+    *new = (Delivery){destination, name, .text = g_string_new(NULL)};
+    g_ptr_array_add(deliveries, new);
+    return new;
+}
+
+static gboolean is_checkpointed(const Destination *destination)
+{
+    return destination->stream < 0 && destination->output->kind != CB_OUTPUT_TRACE &&
+           !cb_config_output_reads_trace(destination->output) && !is_discarded(destination);
+}
+
+/* Keeps the first error, as all below do. */
+static GPtrArray *prepare(CbDestinations *destinations, const CbFlush *flush, CbOutputPart part,
+                          gboolean is_checkpoint, GError **error)
+{
+    GPtrArray *deliveries = g_ptr_array_new_with_free_func(free_delivery);
+    for (guint i = 0; i < destinations->all->len; i++) {
+        Destination *destination = destinations->all->pdata[i];
+        const CbConfigOutput *output = destination->output;
+        if (!is_in(destination, part) || is_discarded(destination) ||
+            (is_checkpoint && !is_checkpointed(destination)))
+            continue;
+        Naming naming = {is_checkpoint ? NULL : destinations, destination, flush};
+        Delivery *delivery = find_delivery(deliveries, destination,
+                                           destination->name || !destination->pattern
+                                               ? g_strdup(destination->name)
+                                               : make_name(&destinations->owner, &naming));
+        delivery->appends |= output->append;
+        if (output->kind != CB_OUTPUT_TRACE &&
+            !append_output(&destinations->owner, output, destination->stream, flush, delivery->text,
+                           *error ? NULL : error))
+            g_ptr_array_remove(deliveries, delivery);
+    }
+    return deliveries;
+}
+
+static void note_job_file(CbDestinations *destinations, const Destination *destination,
+                          const CbOutput *file)
+{
+    char *name =
+        destination->part == CB_PART_JOB_FILES ? realpath(cb_output_path(file), NULL) : NULL;
+    if (name)
+        g_hash_table_add(destinations->job_files, g_strdup(name));
+    free(name);
+}
+
+static void drop_checkpoint(Destination *destination)
+{
+    if (destination->checkpoint)
+        unlink(destination->checkpoint);
+    g_clear_pointer(&destination->checkpoint, g_free);
+}
+
+static gboolean fill_file(CbOutput *file, const Delivery *delivery, const CbFlush *flush,
+                          GError **error)
+{
+    const CbOutputKind kind = delivery->first->output->kind;
+    if (kind == CB_OUTPUT_TRACE) {
+        const int fd = cb_output_stream(file, error);
+        return fd >= 0 && copy_trace(flush->trace, fd, delivery->name, error) &&
+               cb_output_publish(file, error);
+    }
+    return delivery->appends
+               ? cb_output_append(file, delivery->text, error)
+               : cb_output_write_text(file, delivery->text, kind == CB_OUTPUT_CALI, TRUE, error);
+}
+
+static gboolean deliver(CbDestinations *destinations, const Delivery *delivery,
+                        const CbFlush *flush, int verbosity, GError **error)
+{
+    Destination *first = delivery->first;
+    if (first->stream >= 0)
+        return first->output->kind == CB_OUTPUT_TRACE
+                   ? copy_trace(flush->trace, first->stream, first->output->name, error)
+                   : put_on_stream(first, delivery->text, error);
+    g_autoptr(CbOutput) file = open_file(&destinations->owner, delivery->name, TRUE, error);
+    if (!file || !fill_file(file, delivery, flush, error)) {
+        g_clear_pointer(&first->checkpoint, g_free); /* it is all there is, and stays */
+        return FALSE;
+    }
+    drop_checkpoint(first);
+    note_job_file(destinations, first, file);
+    cb_say_if_renamed(file);
+    if (verbosity > 0 &&
+        (first->output->embeds_profile || first->output->kind == CB_OUTPUT_TRACE)) {
+        g_autofree char *amount = cb_profile_amount(whole_of(flush));
+        cb_say_wrote(cb_output_path(file), amount);
+    }
+    return TRUE;
+}
+
+void cb_destinations_tell_losses(CbDestinations *destinations, const CbProfile *profile,
+                                 CbOutputPart part)
+{
+    if (!destinations->owner.tells_losses || cb_destinations_show_warnings(destinations, part))
+        return;
+    g_auto(GStrv) warnings = cb_health_warnings(profile);
+    for (char **warning = warnings; *warning; warning++)
+        say_once(destinations, *warning);
+}
+
+gboolean cb_destinations_write(CbDestinations *destinations, const CbFlush *flush,
+                               CbOutputPart part, int verbosity, GError **error)
+{
+    GError *failure = NULL;
+    g_autoptr(GPtrArray) deliveries = prepare(destinations, flush, part, FALSE, &failure);
+    gboolean is_final = FALSE; /* not all are files that stand in for the job's */
+    for (guint i = 0; i < deliveries->len; i++) {
+        const Delivery *delivery = deliveries->pdata[i];
+        const gboolean stands_in =
+            part == CB_PART_MEANWHILE && delivery->first->part != CB_PART_OWN;
+        deliver(destinations, delivery, flush, stands_in ? 0 : verbosity,
+                failure ? NULL : &failure);
+        is_final |= !stands_in;
+    }
+    if (is_final)
+        cb_destinations_tell_losses(destinations, whole_of(flush), part);
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
+}
+
+/* ---- Checkpoints ---- */
+
+gboolean cb_destinations_have_files(const CbDestinations *destinations)
+{
+    for (guint i = 0; i < destinations->all->len; i++)
+        if (is_checkpointed(destinations->all->pdata[i]))
+            return TRUE;
+    return FALSE;
+}
+
+static void write_checkpoint(CbDestinations *destinations, const Delivery *delivery)
+{
+    Destination *first = delivery->first;
+    const gboolean is_beside = delivery->appends || !first->name;
+    g_autofree char *part = g_strdup_printf(".checkpoint-%d", (int)destinations->owner.pid);
+    g_autofree char *name = cb_name_with_part(delivery->name, is_beside ? part : "");
+    g_autoptr(CbOutput) file = open_file(&destinations->owner, name, FALSE, NULL);
+    /* A directory that depends on attributes is not made before their values are final. */
+    if (!file && !first->name) {
+        g_autofree char *base = g_path_get_basename(name);
+        file = open_file(&destinations->owner, base, FALSE, NULL);
+    }
+    if (!file || !cb_output_write_text(file, delivery->text, first->output->kind == CB_OUTPUT_CALI,
+                                       FALSE, NULL))
+        return;
+    g_autofree char *place = g_canonicalize_filename(cb_output_path(file), NULL);
+    if (!is_beside) {
+        note_job_file(destinations, first, file);
+    } else if (g_strcmp0(place, first->checkpoint) != 0) {
+        drop_checkpoint(first);
+        first->checkpoint = g_steal_pointer(&place);
+    }
+}
+
+void cb_destinations_write_checkpoint(CbDestinations *destinations, const CbFlush *flush,
+                                      CbOutputPart part)
+{
+    g_autoptr(GError) ignored = NULL;
+    g_autoptr(GPtrArray) deliveries = prepare(
+        destinations, flush, part & CB_PART_JOB_FILES ? part | CB_PART_JOB : part, TRUE, &ignored);
+    for (guint i = 0; i < deliveries->len; i++)
+        write_checkpoint(destinations, deliveries->pdata[i]);
+}
+
+void cb_destinations_drop_checkpoints(CbDestinations *destinations, CbOutputPart part)
+{
+    for (guint i = 0; i < destinations->all->len; i++)
+        if (is_in(destinations->all->pdata[i], part))
+            drop_checkpoint(destinations->all->pdata[i]);
+}
