@@ -66,6 +66,7 @@ gboolean cb_monitor_watches(const CbMonitor *monitor, const char *loop);
     NUMBER(IS_PART, "is_part") /* one path's share of the next snapshot that is none */            \
     NUMBER(ENDS, "ends")       /* of regions and iterations */                                     \
     NUMBER(EVENTS, "events")   /* of a part: those, and the begins of its children */              \
+    NUMBER(CPU_NS, "cpu.ns")                                                                       \
     NUMBER(TIME_US, "time.us") /* since 1970 */                                                    \
     NUMBER(VIRTUAL_PAGES, "pages.virtual")                                                         \
     NUMBER(RESIDENT_PAGES, "pages.resident")                                                       \

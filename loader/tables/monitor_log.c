@@ -60,6 +60,8 @@ static void add_growth(const LogReading *reading, const CbLoggedGrowth *logged, 
         metrics = cb_node_self_metrics(reading->tables, reading->thread, &like);
         cb_node_add_exact_counters(reading->counters, &like, &metrics);
         cb_snapshot_add(&sum->numbers, CB_SNAPSHOT_ENDS, growth->ends);
+        if (cb_metrics_has(&metrics, CB_METRIC_CPU_NS))
+            cb_snapshot_add(&sum->numbers, CB_SNAPSHOT_CPU_NS, metrics.cpu_ns);
     }
     if (metrics.counters.n)
         cb_counters_merge(&cb_snapshot_sums(sum)->counters, &metrics.counters);

@@ -24,6 +24,7 @@ e2e_tests(e2e attach attributes census cgroup children config counters counting 
           endings endurance errors escapes filters growth hazards inspect libraries limits names
           output output_names places plugin_hosts run sharing stress system_wide terminal time trace)
 # These run compilers and other tools.
+e2e_tests(toolchain series)
 e2e_tests(toolchain benchmarks bpftrace checkers header in_process_config in_process_run linking mpi
           recipe_outputs)
 add_subdirectory(samples)

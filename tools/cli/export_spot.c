@@ -5,6 +5,7 @@
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
 #include "tools/query/parser.h"
+#include "tools/recipes/monitors.h"
 #include "tools/recipes/rank_files.h"
 #include "tools/recipes/recipes.h"
 #include "tools/recipes/reduced.h"
@@ -158,6 +159,9 @@ gboolean cb_export_spot(const CbExport *job, FILE *out, GError **error)
     const CbProfile *whole = flush->sum ? flush->sum : flush->profile;
     g_auto(GStrv) warnings = cb_health_warnings(whole);
     g_strv_builder_addv(job->warnings, (const char **)warnings);
+    const char *shortfall = cb_monitors_shortfall(flush->profile, output->spec);
+    if (shortfall)
+        g_strv_builder_add(job->warnings, shortfall);
     const uint64_t n_ranks = flush->sum ? (uint64_t)g_tree_nnodes(inputs.paths)
                                         : MAX(cb_profile_number(whole, CB_META_REDUCED),
                                               cb_profile_meta(whole, "rank") != NULL);

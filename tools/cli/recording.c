@@ -7,6 +7,7 @@
 #include "tools/cli/launch.h"
 #include "tools/cli/sharing.h"
 #include "tools/cli/unused_adapters.h"
+#include "tools/recipes/monitors.h"
 #include "tools/recipes/rank_files.h"
 #include "tools/session/destinations.h"
 #include "tools/session/output/file_names.h"
@@ -37,6 +38,7 @@ struct CbRecording {
     const CbWatcher *watcher;
     CbRecordOptions options;
     CbAdapters adapters;
+    const CbConfig *config; /* or NULL */
     CbRanks *ranks;
     GPtrArray *own_reports;       /* CbConfigOutput: that of a command such as fprof */
     CbDestinations *destinations; /* all but the recording itself */
@@ -137,6 +139,11 @@ static CbProfile *take_profile(CbRecording *recording)
         cb_family_account(recording->family, profile);
     cb_targets_note(&recording->options, profile);
     cb_adapters_note(recording->adapters, profile);
+    for (guint i = 0; recording->config && i < recording->config->specs->len; i++) {
+        const char *shortfall = cb_monitors_shortfall(profile, recording->config->specs->pdata[i]);
+        if (shortfall)
+            cb_profile_add_note(profile, shortfall);
+    }
     if (!recording->watcher)
         cb_note_unused_adapters(profile);
     return profile;
@@ -160,6 +167,7 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
     recording->options.monotonic = watcher != NULL; /* it subtracts one snapshot from the next */
     recording->options.trace_sink = &cb_trace_sink;
     recording->watcher = watcher;
+    recording->config = arguments->config;
     recording->adapters = arguments->adapters;
     recording->own_reports = g_ptr_array_new_with_free_func(cb_config_output_free);
     find_ranks(recording, pid);

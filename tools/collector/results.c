@@ -34,6 +34,7 @@ gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GErro
                                  .include = list_of(config->include),
                                  .exclude = list_of(config->exclude),
                                  .group_by = list_of(config->group_by),
+                                 .monitors = &config->monitors,
                                  .trace_sink = &cb_trace_sink,
                                  .trace = config->trace ? (CbTrace *)config : NULL};
     return !options->group_by || g_strv_length(options->group_by) <= CB_MAX_GROUP_BY ||

@@ -1,6 +1,7 @@
 /* What to measure and to write for any number of specs. All of it is derived from those. */
 #pragma once
 
+#include "loader/model/monitor.h"
 #include "tools/recipes/outputs.h"
 #include "usdt/adapters/adapters.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     gboolean memory, io;    /* as of --counters */
     guint32 sample_hz;      /* 0: no samples */
     CbAdapters adapters;
+    CbMonitors monitors;
     GPtrArray *include; /* globs */
     GPtrArray *exclude;
     GPtrArray *group_by;

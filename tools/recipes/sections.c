@@ -11,6 +11,7 @@
 #include "tools/query/parser.h"
 #include "tools/query/printer.h"
 #include "tools/recipes/globals.h"
+#include "tools/recipes/monitors.h"
 #include "tools/recipes/reduced.h"
 #include "tools/recipes/snapshots.h"
 
@@ -21,6 +22,7 @@ static const struct {
     CbSourceFunc *give;
 } sources[] = {
     {CB_FROM_AGGREGATE, cb_snapshots_aggregate},
+    {CB_FROM_LOOP_MONITOR, cb_snapshots_monitors},
 };
 
 /* ---- Flushes ---- */

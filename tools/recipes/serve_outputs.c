@@ -2,7 +2,7 @@
 #include "loader/base/error.h"
 #include "tools/query/parser.h"
 #include "tools/query/printer.h"
-#include "tools/recipes/config.h"
+#include "tools/recipes/monitors.h"
 #include "tools/report/format.h"
 
 #define USE_MPI "CALI_BPF_USE_MPI"
@@ -118,6 +118,7 @@ gboolean cb_serve_spot(CbConfig *config, CbChannelSpec *spec, GError **error)
     g_array_append_val(output->globals, version);
     cb_config_output_set_global(output, "spot.timeseries.metrics", "");
     cb_config_output_set_global(output, "spot.metrics", "");
+    cb_spot_add_series(output);
     return TRUE;
 }
 

@@ -195,6 +195,7 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
     arguments->record.counters.memory |= config->memory;
     arguments->record.counters.io |= config->io;
     arguments->record.every_thread |= config->memory || config->io;
+    arguments->record.monitors = &config->monitors;
     if (config->sample_hz)
         arguments->record.sampling.hz = config->sample_hz;
     const CbConfigOutput *named = arguments->output ? NULL : cb_config_recording(config);
