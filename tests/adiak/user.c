@@ -37,7 +37,7 @@ static void load(const char *file)
 
 static void fork_and_use(const char *step)
 {
-    if (fork() == 0) {
+    if (use && fork() == 0) {
         use(step);
         exit(0);
     }
