@@ -61,6 +61,19 @@ cali_id_t cali_class_symboladdress_attr_id = SECOND_IDS + SYMBOL_ADDRESS;
 cali_id_t cali_class_memoryaddress_attr_id = SECOND_IDS + MEMORY_ADDRESS;
 cali_id_t cali_class_iteration_attr_id = SECOND_IDS + ITERATION;
 
+/* As cali::Attribute. No header of Caliper's has these, but programs declare them. */
+#define CXX_ATTRIBUTE(length, name, which)                                                         \
+    cali_id_t cali_usdt_##name __asm__("_ZN4cali" #length #name "E") = SECOND_IDS + (which)
+
+CXX_ATTRIBUTE(11, region_attr, REGION);
+CXX_ATTRIBUTE(10, phase_attr, PHASE);
+CXX_ATTRIBUTE(16, comm_region_attr, COMM_REGION);
+CXX_ATTRIBUTE(9, loop_attr, LOOP);
+CXX_ATTRIBUTE(23, class_aggregatable_attr, AGGREGATABLE);
+CXX_ATTRIBUTE(24, class_symboladdress_attr, SYMBOL_ADDRESS);
+CXX_ATTRIBUTE(24, class_memoryaddress_attr, MEMORY_ADDRESS);
+CXX_ATTRIBUTE(20, class_iteration_attr, ITERATION);
+
 /* The kind of frame that an attribute of this name has, if it is nested at all. */
 static unsigned frame_kind_of(const char *name)
 {

@@ -180,7 +180,10 @@ class CALI_CLASS_ Caliper
     /* An entry for each global that has a value. */
     std::vector<Entry> get_globals()
     {
-        std::vector<Entry> globals;
+        const Attribute version = create_attribute("cali.caliper.version", CALI_TYPE_STRING,
+                                                   CALI_ATTR_GLOBAL | CALI_ATTR_SKIP_EVENTS);
+        std::vector<Entry> globals = {
+            Node::intern(nullptr, version.id(), Variant(CALIPER_VERSION))};
         for (const Attribute &attribute : find_attributes_with_prop(CALI_ATTR_GLOBAL)) {
             const Entry entry = attribute.is_hidden() ? Entry() : get(attribute);
             if (!entry.empty())

@@ -11,9 +11,9 @@
 #include "SnapshotRecord.h"
 #endif
 
+/* Settings may still follow it. */
 static inline void cali_mpi_init(void)
 {
-    cali_init();
 }
 
 #endif

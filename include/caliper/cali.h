@@ -20,6 +20,10 @@
 
 #ifdef __cplusplus
 #include "Annotation.h"
+
+/* Programs name their own guards with these. */
+#define CALI_CONCAT_(prefix, suffix) prefix##suffix
+#define CALI_CREATE_VAR_NAME(prefix, suffix) CALI_CONCAT_(prefix, suffix)
 #endif
 
 #ifndef CALI_DISABLE

@@ -11,3 +11,10 @@ enable_language(CXX)
 add_library(drop-in-programs OBJECT programs/classes.cpp programs/manager.cpp programs/plain.c
             programs/timers.cpp programs/switched.c)
 target_link_libraries(drop-in-programs PRIVATE cali-usdt)
+
+add_executable(core-program programs/core.cpp)
+target_link_libraries(core-program PRIVATE cali-usdt)
+set_target_properties(core-program PROPERTIES CXX_STANDARD 11)
+cali_bpf_test(core e2e SOURCES test_core.c LIBRARIES e2e-harness)
+target_compile_definitions(test-core PRIVATE CORE_PROGRAM="$<TARGET_FILE:core-program>")
+add_dependencies(test-core cali-bpf cali-collector core-program e2e-puppet)

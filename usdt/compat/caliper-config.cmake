@@ -1,6 +1,7 @@
 # Caliper's CMake package, by cali-bpf. An exported target would make every user enable Fortran.
 get_filename_component(caliper_INSTALL_PREFIX "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 set(caliper_INCLUDE_DIR "${caliper_INSTALL_PREFIX}/include")
+set(caliper_INCLUDE_PATH "${caliper_INCLUDE_DIR}")
 set(caliper_LIB_DIR "${caliper_INSTALL_PREFIX}/lib")
 
 if(NOT TARGET caliper)

@@ -11,7 +11,19 @@ extern "C++" {
 namespace cali
 {
 
-class CALI_CLASS_ Attribute
+namespace detail
+{
+
+/* Only a template can define a static member in a header. */
+template <class Class> struct WithInvalid {
+    static const Class invalid;
+};
+template <class Class> const Class WithInvalid<Class>::invalid = Class();
+
+} // namespace detail
+
+/* It is its id and no more: the library, which is C, defines cali::region_attr and its like. */
+class CALI_CLASS_ Attribute : public detail::WithInvalid<Attribute>
 {
   public:
     constexpr Attribute() : id_(CALI_INV_ID)
@@ -33,7 +45,7 @@ class CALI_CLASS_ Attribute
     }
     cali_id_t id() const
     {
-        return id_;
+        return id_ < cali_bpf_attribute_count() || !*this ? id_ : with_id(id_).id_;
     }
     const char *name_c_str() const
     {
@@ -89,19 +101,19 @@ class CALI_CLASS_ Attribute
 
     friend bool operator==(const Attribute &a, const Attribute &b)
     {
-        return a.id_ == b.id_;
+        return a.id() == b.id();
     }
     friend bool operator!=(const Attribute &a, const Attribute &b)
     {
-        return a.id_ != b.id_;
+        return a.id() != b.id();
     }
     friend bool operator<(const Attribute &a, const Attribute &b)
     {
-        return a.id_ < b.id_;
+        return a.id() < b.id();
     }
     friend std::ostream &operator<<(std::ostream &out, const Attribute &attribute)
     {
-        return out << "{ \"id\" : " << attribute.id_ << ", \"name\" : \"" << attribute.name()
+        return out << "{ \"id\" : " << attribute.id() << ", \"name\" : \"" << attribute.name()
                    << "\", \"type\" : \"" << cali_type2string(attribute.type()) << "\" }";
     }
 

@@ -136,6 +136,49 @@ static void test_too_many_values_leave_the_outer_ones_right(void **state G_GNUC_
     assert_int_equal(errno, EDOM);
 }
 
+static void test_user_data_pointers_and_types(void **state G_GNUC_UNUSED)
+{
+    char bytes[] = {1, 0, 0, 'x'}, too_long[2000] = "";
+    const cali_variant_t values[] = {cali_make_variant(CALI_TYPE_USR, bytes, sizeof bytes),
+                                     cali_make_variant_from_ptr(bytes),
+                                     cali_make_variant_from_type(CALI_TYPE_DOUBLE)};
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+        const cali_attr_type type = cali_variant_get_type(values[i]);
+        const cali_id_t id = cali_create_attribute(cali_type2string(type), type, 0);
+        cali_bpf_set_variant(id, values[i]);
+        cali_set_int(id, 3);
+        assert_true(cali_variant_eq(cali_get(id), values[i]));
+    }
+    cali_set(cali_find_attribute("usr"), too_long, sizeof too_long);
+    bytes[3] = 'y';
+    const cali_variant_t kept = cali_get(cali_find_attribute("usr"));
+    assert_int_equal(cali_variant_get_size(kept), sizeof bytes);
+    assert_memory_equal(cali_variant_get_data(&kept), "\1\0\0x", sizeof bytes);
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
+        cali_end_byname(cali_type2string(cali_variant_get_type(values[i])));
+}
+
+static void test_metadata(void **state G_GNUC_UNUSED)
+{
+    g_autofree char *too_long = g_strnfill(5000, 'x');
+    const cali_id_t ids[] = {cali_find_attribute("attribute.alias"), CALI_INV_ID,
+                             cali_find_attribute("attribute.unit"),
+                             cali_class_aggregatable_attr_id};
+    const cali_variant_t values[] = {
+        cali_make_variant_from_string(too_long), cali_make_variant_from_int(1),
+        cali_make_variant_from_string("1 2 "), cali_make_variant_from_bool(true)};
+    const cali_id_t id =
+        cali_create_attribute_with_metadata("heat", CALI_TYPE_DOUBLE, 0, 4, ids, values);
+    assert_true(cali_variant_is_empty(cali_bpf_attribute_metadata(id, ids[0])));
+    assert_true(cali_variant_eq(cali_bpf_attribute_metadata(id, ids[2]), values[2]));
+    assert_true(cali_attribute_properties(id) & CALI_ATTR_AGGREGATABLE);
+    assert_int_equal(cali_find_attribute("heat"), id);
+
+    assert_int_equal(
+        cali_create_attribute_with_metadata("heat", CALI_TYPE_INT, 0, 1, ids, &values[2]), id);
+    assert_true(cali_variant_is_empty(cali_bpf_attribute_metadata(id, ids[0])));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +187,8 @@ int main(void)
         cmocka_unit_test(test_types),
         cmocka_unit_test(test_nested_values_are_regions),
         cmocka_unit_test(test_scopes),
+        cmocka_unit_test(test_user_data_pointers_and_types),
+        cmocka_unit_test(test_metadata),
         cmocka_unit_test(test_too_many_values_leave_the_outer_ones_right),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
