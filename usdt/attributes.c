@@ -119,6 +119,20 @@ static void add_metadata(struct process *process, const char *name, struct cali_
         like->properties |= CALI_ATTR_AGGREGATABLE;
 }
 
+static void send_metadata(struct thread *thread, const struct name *attribute)
+{
+    const struct cali_abi_name like = {
+        .kind = CALI_ABI_ATTRIBUTE,
+        .type = CALI_TYPE_STRING,
+        .properties = with_scope(thread->process,
+                                 CALI_ATTR_GLOBAL | CALI_ATTR_HIDDEN | CALI_ATTR_SKIP_EVENTS)};
+    const struct name *carrier =
+        cali_usdt_intern_like(thread, &like, METADATA_CARRIER, sizeof METADATA_CARRIER - 1);
+    if (carrier->abi.kind == CALI_ABI_ATTRIBUTE)
+        cali_usdt_mark(thread, CALI_ABI_OP_SET, cali_usdt_value_flags(carrier) | 1,
+                       address_of(carrier), attribute->abi.attribute);
+}
+
 cali_id_t cali_create_attribute(const char *name, cali_attr_type type, int properties)
 {
     struct thread *thread = cali_usdt_thread();
@@ -144,9 +158,8 @@ cali_id_t cali_create_attribute(const char *name, cali_attr_type type, int prope
                                  .properties = with_scope(thread->process, (uint32_t)properties)};
     add_metadata(thread->process, name, &like);
     attribute = cali_usdt_intern_like(thread, &like, name, strlen(name));
-    /* For a trace: BPF follows one reference, which from a region leads only to its attribute. */
     if (attribute->abi.attribute && attribute->abi.properties & CALI_ATTR_NESTED)
-        cali_usdt_mark(thread, CALI_ABI_OP_SHOW, 0, address_of(attribute), 0);
+        send_metadata(thread, attribute);
     return attribute->abi.kind == CALI_ABI_ATTRIBUTE ? attribute->abi.id : CALI_INV_ID;
 }
 

@@ -12,6 +12,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* BPF follows one reference, which from a region leads only to its attribute. So a nested one's
+ * metadata is also sent as a value of this global, which readers drop. */
+#define METADATA_CARRIER "cali-bpf.metadata"
+
 struct metadatum {
     uint64_t type, properties, name_length, bits;
     const char *name, *text; /* neither ends in a NUL */

@@ -4,6 +4,7 @@
 #include "loader/tables/run_metadata.h"
 #include "usdt/adiak.h"
 #include "usdt/job.h"
+#include "usdt/metadata.h"
 
 #define MAX_GLOBALS 4096 /* a process has at most 1,024, but processes keep coming */
 #define MAX_PLACES 65536
@@ -13,6 +14,8 @@ static void take_global(CbTableReader *reader, const struct cb_global *event)
 {
     const uint32_t process = event->header.process;
     const CbName *name = cb_texts_name(reader->texts, process, event->header.address);
+    if (name && g_str_equal(name->text, METADATA_CARRIER))
+        return;
     if (name && name->kind == CALI_ABI_ATTRIBUTE && g_str_equal(name->text, JOB_PLACE_NAME) &&
         process < cb_pool_used(reader->tables, CB_POOL_PROCESSES)) {
         if (g_hash_table_size(reader->places) == MAX_PLACES)

@@ -71,7 +71,7 @@ void cb_texts_take(CbTexts *texts, const struct cb_event *event)
         g_hash_table_contains(entry->names, (gpointer)event->address))
         return;
     keep(texts, event->process, event->address, cb_name_new(name, (const char *)(name + 1)));
-    /* BPF sends a nested attribute without its metadata, so that is read while it can be. */
+    /* A nested attribute from before the recording comes without its metadata. */
     if (name->properties & CB_PROPERTY_NESTED && name->attribute)
         cb_texts_name(texts, event->process, name->attribute);
 }

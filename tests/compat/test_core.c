@@ -34,13 +34,12 @@ static void expect_attribute(const char *name, const char *pattern)
                  pattern);
 }
 
-/* The program waits, since BPF has the metadata of a nested attribute read from it. */
 DEFINE_TEST(metadata_reaches_the_file)
 {
-    Child *recorder = spawn_recorder(NULL, "run %s -- '%s' metadata", (char *)*state, CORE_PROGRAM);
-    await_text(recorder, &recorder->out, "described mass 1\n");
-    type_into(recorder, "\n");
-    expect_healthy(collect(recorder));
+    assert_string_equal(play("metadata")->out.text->str, "described mass 1\n");
+    json_t *profile = record_run("%s -- '%s' metadata", (char *)*state, CORE_PROGRAM);
+    expect_healthy(profile);
+    EXPECT_EQUAL((int64_t)json_object_size(member(profile, "globals")), 1);
     expect_attribute("size", "\"category\": ?\"input\"");
     expect_attribute("stage", "\"weight\": ?-2.5");
     expect_attribute(strstr(*state, "--trace") ? "mass" : "sum#mass",

@@ -81,8 +81,6 @@ void metadata()
                            CALI_ATTR_NESTED | CALI_ATTR_LEVEL_3);
     const cali::Annotation::Guard guard(stage.begin("setup"));
     caliper.set(mass, cali::Variant(7));
-    std::cout.flush();
-    std::cin.get();
 }
 
 cali::config_map_t counting(const char *file)
@@ -90,6 +88,7 @@ cali::config_map_t counting(const char *file)
     return {{"CALI_SERVICES_ENABLE", "aggregate,event,report"},
             {"CALI_REPORT_CONFIG", "SELECT region,sum(sum#region.count) AS n WHERE region "
                                    "GROUP BY region ORDER BY region FORMAT expand"},
+            {"CALI_REPORT_APPEND", "true"},
             {"CALI_REPORT_FILENAME", file}};
 }
 
