@@ -58,13 +58,14 @@ DEFINE_TEST(an_inner_loop_is_watched_at_each_entry)
         "0:2:1:2 0::3:1 1:2:1:2 1::3:1 ");
 }
 
-DEFINE_TEST(times_add_up_to_the_loops_own)
+DEFINE_TEST(snapshots_come_when_the_time_is_over)
 {
-    ran("CALI_CONFIG='runtime-profile(output=whole.cali)' " MONITOR
+    ran(MONITOR
         "CALI_LOOP_MONITOR_TIME_INTERVAL=0.001 ./puppet iterate steps 0 1 5 { sleep 1500 }");
     assert_string_equal(listed("loop.iterations", "loop"), "1 1 1 1 1 0 ");
-    EXPECT_EQUAL(query_number("sum(time.duration.ns)", "loop"),
-                 number(region(report("whole.cali"), "steps"), "inclusive_ns"));
+    EXPECT_EQUAL(query_number("count()", "loop,time.duration.ns>1000000"), 5);
+    EXPECT_EQUAL(json_array_size(query("SELECT count() WHERE loop")),
+                 1); /* iterations are values */
 }
 
 DEFINE_TEST(each_thread_has_a_series)
@@ -191,12 +192,15 @@ DEFINE_TEST(wrong_options_are_named)
 DEFINE_TEST(the_command_says_when_it_has_only_spans)
 {
     const char *run = CALI_BPF_COMMAND " run --collector in-process";
-    const Child *exact = ran("%s --config 'loop-report(iteration_interval=75)' -o exact.cali --"
+    const Child *exact = ran("%s --config 'loop-report(iteration_interval=75)' -o out.cali --"
                              " ./puppet iterate steps 0 1 130 { }",
                              run);
     expect_match(printed(exact), BLOCKS " +0 +75 .*\n +75 +55 ");
     EXPECT(!matches(exact->err.text->str, "spans"));
+    EXPECT_EQUAL(query_number("sum(snapshot.duration.ns)", "loop"),
+                 number(region(report("out.cali"), "steps"), "inclusive_ns"));
 
+    MUST(unlink("out.cali") == 0);
     ran("%s -o plain.cali -- ./puppet iterate steps 0 1 130 { }", run);
     const Child *export =
         ran(CALI_BPF_COMMAND
@@ -212,7 +216,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         TEST(snapshots_come_at_the_ends_and_the_interval),
         TEST(an_inner_loop_is_watched_at_each_entry),
-        TEST(times_add_up_to_the_loops_own),
+        TEST(snapshots_come_when_the_time_is_over),
         TEST(each_thread_has_a_series),
         TEST(skipped_ends_lose_no_iteration),
         TEST(a_full_log_makes_the_series_coarser_and_says_so),

@@ -169,6 +169,30 @@ static void put_readings(Series *series, const CbSnapshot *snapshot)
         put_quantity(series, &snapshot->sums->quantities[i]);
 }
 
+/* Puts those that Caliper stores as values, and gives the others' node. */
+static const CbNode *put_values(Series *series, const CbGroup *values)
+{
+    if (!values)
+        return NULL;
+    const CbNode *node = put_values(series, values->parent);
+    const CbDeclaration *declared = cb_profile_declaration(series->profile, values->attribute);
+    const gboolean is_iteration = g_str_has_prefix(values->attribute, "iteration#");
+    const uint32_t properties =
+        declared ? declared->properties
+                 : CB_PROPERTY_THREAD_SCOPE | (is_iteration ? CB_PROPERTY_AS_VALUE : 0);
+    const CbEntry iteration = {cb_store_attribute(series->store, "class.iteration", CB_TYPE_BOOL,
+                                                  CB_PROPERTIES_QUIET, NULL),
+                               {.u = 1}};
+    const CbEntry entry = {cb_store_described(series->store, values->attribute, values->type,
+                                              properties, declared,
+                                              is_iteration ? &iteration : NULL),
+                           values->value};
+    if (!(properties & CB_PROPERTY_AS_VALUE))
+        return cb_store_node(series->store, node, entry.attribute, entry.value);
+    g_array_append_val(series->entries, entry);
+    return node;
+}
+
 static void add_snapshot(Series *series, const CbSnapshot *snapshot)
 {
     const CbProcess *process = snapshot->thread->process;
@@ -190,9 +214,8 @@ static void add_snapshot(Series *series, const CbSnapshot *snapshot)
     if (cb_snapshot_has(&snapshot->numbers, CB_SNAPSHOT_TIME_US))
         flush_parts(series, snapshot);
     put_readings(series, snapshot);
-    const CbNode *refs[] = {
-        path_node(series, snapshot->path),
-        cb_group_node(series->profile, series->store, NULL, snapshot->values, NULL)};
+    const CbNode *refs[] = {path_node(series, snapshot->path),
+                            put_values(series, snapshot->values)};
     series->take(&(CbRecord){CB_RECORD_SNAPSHOT, (size_t)(!!refs[0] + !!refs[1]), refs + !refs[0],
                              series->entries->len, (const CbEntry *)series->entries->data},
                  series->data);
@@ -234,6 +257,8 @@ static void add_spans(Series *series, const CbRow *row, const CbPath *loop)
     /* Wide spans of a loop that was entered again hold iterations from its end and its start. */
     const gboolean has_starts =
         spans->width == 1 || metrics->count + metrics->open <= MAX(row->thread->merged, 1);
+    /* The time of a worker's iterations is in that of the loop already. */
+    const gboolean is_timed = !metrics->iterations.untimed && !(row->origin && loop != row->path);
     CbSnapshot block = {row->thread, loop, NULL, {0}, NULL};
     uint64_t steps = 0, sum_ns = 0;
     for (const CbSpan *span = spans->spans; span < spans->spans + spans->n_spans; span++) {
@@ -242,7 +267,7 @@ static void add_spans(Series *series, const CbRow *row, const CbPath *loop)
             cb_snapshot_add(&block.numbers, CB_SNAPSHOT_START_ITERATION,
                             (uint64_t)span->first_iteration);
         cb_snapshot_add(&block.numbers, CB_SNAPSHOT_ITERATIONS, span->count);
-        if (!metrics->iterations.untimed)
+        if (is_timed)
             cb_snapshot_add(&block.numbers, CB_SNAPSHOT_DURATION_NS, span->sum_ns);
         sum_ns += span->sum_ns;
         steps += spans->width;
