@@ -31,8 +31,8 @@ DEFINE_TEST(a_profile_names_the_files)
 DEFINE_TEST(a_report_that_cannot_be_written_is_refused_at_once)
 {
     expect_refusal(
-        spawn_recorder(NULL, "run --config 'runtime-report(output=no/r.txt)' -- touch ran"), 1,
-        "no/r.txt");
+        spawn_recorder(NULL, "run --config 'runtime-report(output=puppet/r.txt)' -- touch ran"), 1,
+        "puppet/r.txt");
     expect_refusal(
         spawn_recorder(NULL, "run --config 'runtime-report(output=./out.cali)' -- touch ran"), 2,
         "cannot both be");

@@ -106,7 +106,7 @@ DEFINE_TEST(trouble_is_one_line_and_the_program_runs_on)
         {"CALI_CONFIG_PROFILE=mine", "", "no profile or recipe 'mine'"},
         {"CALI_CONFIG_FILE=none.config", "", "none.config"},
         {"CALI_SERVICES_ENABLE=event,trace", "", "no output"},
-        {"'CALI_CONFIG=runtime-profile(output=none/a.cali)'", "", "none/a.cali"},
+        {"'CALI_CONFIG=runtime-profile(output=puppet/a.cali)'", "", "cannot write puppet/a.cali"},
         {"CALI_CONFIG=runtime-report CALI_BPF_COLLECTOR_FILE=/none.so",
          "manager 0 add loop-report manager 0 start", "without the in-process collector.*/none.so"},
         {"", "init config-set CALI_CONFIG runtime-report", "cali_config_set has no effect"},
@@ -316,7 +316,9 @@ DEFINE_TEST(managers_are_independent)
         " manager 1 stop");
     expect_only_work(report("a.cali"), 21);
     expect_visits(report("b.cali"), "work/right", 360);
-    expect_visits(report("b.cali"), "work/left", 0);
+    const char *events = output_of("cali-bpf query -e b.cali");
+    expect_match(events, "event.end#region=right");
+    EXPECT(!matches(events, "event.end#region=left"));
 }
 
 DEFINE_TEST(starting_others_is_not_the_programs_time)

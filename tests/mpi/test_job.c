@@ -197,6 +197,62 @@ DEFINE_TEST(a_report_outlives_a_rank_that_is_killed)
     POLL_UNTIL(matches(read_file("1.txt", NULL), "^w +2 "));
 }
 
+/* ---- Cross queries ---- */
+
+static void expect_spot(const char *file)
+{
+    assert_string_equal(
+        output_of(
+            "cali-bpf query -q 'SELECT region,min#sum#rc.count AS min,max#sum#rc.count AS max,"
+            "sum#sum#rc.count AS sum WHERE region FORMAT expand' %s",
+            file),
+        "region=w,min=1,max=3,sum=6\nregion=rare,min=2,max=2,sum=2\n");
+    expect_whole_job(file, "w");
+}
+
+DEFINE_TEST(spot_has_the_paths_of_all_ranks)
+{
+    job("%s work: w on 1 work: rare %s", (const char *)*state,
+        strstr(*state, "manager:") ? "finalize flush" : "finalize");
+    expect_spot(files_like("s*.cali", 1));
+    files_like("s3.cali", 1);
+}
+#define SPOT "spot(output=s%mpi.world.size%.cali)"
+
+DEFINE_TEST(ranks_add_up_though_their_names_and_metadata_differ)
+{
+    job("sh -c 'r=$OMPI_COMM_WORLD_RANK$PMI_RANK; CALI_CONFIG=\"spot(output=s$r.cali),"
+        "metadata(node=$r)\" exec ./steps init work: w on 1 work: rare finalize'");
+    files_like("*.cali", 1);
+    expect_spot("s0.cali");
+}
+
+DEFINE_TEST(a_jobs_report_is_appended_for_each_flush)
+{
+    job("./steps init manager: runtime-report(output=r.txt,region.count) work: w flush work: w "
+        "flush"
+        " finalize");
+    expect_match(read_file(files_like("r*.txt", 1), NULL),
+                 "\\APath +Min time/rank.*\nw .* 6 \nPath.*\nw .* 12 \n\\z");
+}
+
+DEFINE_TEST(a_cross_query_reads_each_ranks_trace)
+{
+    const Child *child =
+        job("env CALI_SERVICES_ENABLE=event,trace,mpireport"
+            " 'CALI_MPIREPORT_LOCAL_CONFIG=SELECT count() WHERE event.end#region"
+            " GROUP BY region' 'CALI_MPIREPORT_CONFIG=SELECT region,max(count),"
+            "sum(count) GROUP BY region FORMAT expand' ./steps init work: w finalize");
+    expect_match(child->out.text->str, "\\Aregion=w,max#count=3,sum#count=6\\s*\\z");
+}
+
+DEFINE_TEST(a_collective_flush_prints_its_ranks_report)
+{
+    job("./steps init halves: runtime-report(region.count) finalize");
+    expect_match(read_file("half0.cali", NULL), "^work .* 1 +2 +3 +4 $");
+    expect_match(read_file("half1.cali", NULL), "^work .* 2 +2 +2 +2 $");
+}
+
 /* ---- Caliper's classes ---- */
 
 DEFINE_TEST(communicators_of_the_programs_choice)
@@ -278,6 +334,13 @@ int main(int argc, char **argv)
         CASE(a_flush_outlives_a_job_that_fails, "abort"),
         CASE(a_report_outlives_a_rank_that_is_killed, "flush"),
         CASE(a_report_outlives_a_rank_that_is_killed, "flush delete"),
+        CASE(spot_has_the_paths_of_all_ranks, "./steps init manager: " SPOT),
+        CASE(spot_has_the_paths_of_all_ranks,
+             CALI_BPF_COMMAND " run --config " SPOT " -- ./steps init"),
+        TEST(ranks_add_up_though_their_names_and_metadata_differ),
+        TEST(a_jobs_report_is_appended_for_each_flush),
+        TEST(a_cross_query_reads_each_ranks_trace),
+        TEST(a_collective_flush_prints_its_ranks_report),
         TEST(communicators_of_the_programs_choice),
         TEST(an_ordinary_user_gets_one_line_and_one_report),
         TEST(a_warning_of_every_rank_is_given_once),

@@ -51,6 +51,7 @@ struct channel {
 
     Recording *recording;
     gboolean running;
+    guint n_clears;
 };
 
 static GQueue channels = G_QUEUE_INIT;
@@ -184,8 +185,8 @@ static void free_recording(Recording *recording)
 static gboolean make_arena(const CbChannel *channel, Recording *recording, GError **error)
 {
     recording->results.options = channel->options;
-    if (channel->writer &&
-        (recording->mailbox = cb_remote_start(channel->writer, arena_of(recording))))
+    if (channel->writer && (recording->mailbox = cb_remote_start(channel->writer, channel->n_clears,
+                                                                 arena_of(recording))))
         return TRUE;
     const CbClockReading began = cb_clock_read();
     if (cb_host.is_child || !cb_spawn_allows_thread())
@@ -226,7 +227,8 @@ static gboolean open_results(CbChannel *channel, GError **error)
     Recording *recording = channel->recording;
     if (!recording || recording->mailbox || recording->results.config)
         return TRUE;
-    const CbOwner owner = {channel->directory, cb_host.pid, .is_child = cb_host.is_child};
+    const CbOwner owner = {channel->directory, cb_host.pid, .is_child = cb_host.is_child,
+                           .n_clears = channel->n_clears};
     if (cb_results_open(&recording->results, channel->config, owner, error) &&
         (!channel->config->trace || !cb_spawn_allows_thread() || start_trace_thread(error)))
         return TRUE;
@@ -481,6 +483,7 @@ gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error)
     if (!channel->recording)
         return TRUE;
     CbChannel old = *channel;
+    channel->n_clears++;
     channel->running = FALSE;
     if (!(channel->recording = new_recording(channel, error)) || !open_results(channel, error)) {
         *channel = old;

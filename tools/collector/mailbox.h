@@ -53,7 +53,7 @@ typedef struct {
     int32_t pid, is_child, verbosity;
     int32_t checkpoints; /* the files are wanted even if the process never asks for them */
     uint64_t duration_ns, answer;
-    uint32_t which;
+    uint32_t which, n_clears;
     uint32_t part;           /* a CbOutputPart */
     CbTerminal terminals[2]; /* by CbWriterText */
     char context[CB_CONTEXT_BYTES];

@@ -113,7 +113,7 @@ static gboolean launch_and_wait(const CbWriterCommand *command, int *fds)
     return runs;
 }
 
-CbMailbox *cb_remote_start(const CbWriterCommand *command, CbArena *arena)
+CbMailbox *cb_remote_start(const CbWriterCommand *command, guint n_clears, CbArena *arena)
 {
     if (!cb_spawn_is_harmless())
         return NULL;
@@ -128,6 +128,7 @@ CbMailbox *cb_remote_start(const CbWriterCommand *command, CbArena *arena)
     if (mailbox) {
         *mailbox = command->first;
         mailbox->pid = cb_host.pid;
+        mailbox->n_clears = n_clears;
         mailbox->is_child = cb_host.is_child;
         if (!launch_and_wait(command, fds) || !cb_arena_join(arena, tables, NULL)) {
             munmap(mailbox, sizeof *mailbox);

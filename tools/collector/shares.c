@@ -15,6 +15,34 @@ static GQueue shares = G_QUEUE_INIT; /* so that those which outlive their channe
 static guint n_wanted;
 static GPtrArray *offers;
 
+static void add_to_digest(GChecksum *digest, const char *text)
+{
+    g_checksum_update(digest, (const guchar *)text, (gssize)strlen(text) + 1);
+}
+
+/* What must be equal for ranks to add up. Their metadata and the names of their files may differ,
+ * by a host or a time stamp; as in Caliper, rank 0's are taken. */
+static char *digest_of(const CbConfig *config)
+{
+    g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
+    for (guint i = 0; i < config->specs->len; i++) {
+        const CbChannelSpec *spec = config->specs->pdata[i];
+        g_autoptr(GList) keys =
+            g_list_sort(g_hash_table_get_keys(spec->settings), (GCompareFunc)g_strcmp0);
+        for (const GList *key = keys; key; key = key->next) {
+            if (g_str_has_suffix(key->data, "_FILENAME") ||
+                g_str_has_suffix(key->data, "_DIRECTORY"))
+                continue;
+            add_to_digest(digest, key->data);
+            add_to_digest(digest, cb_spec_text(spec, key->data, ""));
+        }
+        add_to_digest(digest, spec->name);
+    }
+    for (guint i = 0; i < config->outputs->len; i++)
+        g_checksum_update(digest, &(guchar){cb_part_of(config->outputs->pdata[i])}, 1);
+    return g_strdup(g_checksum_get_string(digest));
+}
+
 CbShare *cb_share_new(const CbConfig *config, gboolean is_of_settings)
 {
     static GHashTable *counts; /* of the managers' channels, by configuration */
@@ -23,7 +51,7 @@ CbShare *cb_share_new(const CbConfig *config, gboolean is_of_settings)
     if (!counts)
         counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *packed = cb_config_pack(config);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, packed, -1);
+    g_autofree char *digest = digest_of(config);
     const guint number =
         is_of_settings ? 0 : GPOINTER_TO_UINT(g_hash_table_lookup(counts, digest)) + 1;
     if (number)

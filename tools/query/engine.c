@@ -119,6 +119,11 @@ static void sort_by(const CbQuery *query, CbStore *store, CbSortKey *key, GPtrAr
 /* Sorts rows (CbRecord) in place. Those that tie keep their order. */
 static void order_rows(const CbQuery *query, CbStore *store, GPtrArray *rows)
 {
+    for (guint i = 0; query->reverses_ties && i < rows->len / 2; i++) {
+        gpointer first = rows->pdata[i];
+        rows->pdata[i] = rows->pdata[rows->len - 1 - i];
+        rows->pdata[rows->len - 1 - i] = first;
+    }
     for (guint k = 0; k < query->order->len; k++)
         sort_by(query, store, &g_array_index(query->order, CbSortKey, k), rows);
 }

@@ -96,6 +96,7 @@ typedef struct {
     GHashTable *format_options;  /* a flag's value is "true" */
     /* For a recipe's output, which scripts parse: Caliper's padding, cuts and order of columns. */
     gboolean in_calipers_layout;
+    gboolean reverses_ties; /* of ORDER BY, as Caliper's trees do */
     GStringChunk *strings;
 } CbQuery;
 

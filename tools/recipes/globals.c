@@ -59,7 +59,9 @@ static void add_calipers(Globals *globals, const CbProfile *profile, const CbCha
                    start_us / G_USEC_PER_SEC == start_s ? start_us % G_USEC_PER_SEC * 1000 : 0);
     }
     const uint64_t n_ranks = cb_profile_number(profile, "world_size");
-    if (n_ranks && cb_spec_has_service(spec, "mpi"))
+    if (n_ranks &&
+        (cb_spec_has_service(spec, "mpi") || cb_profile_meta(profile, CB_META_REDUCED) ||
+         cb_profile_meta(profile, CB_META_RANK_SOURCE) || cb_spec_has_service(spec, "spot")))
         add_number(globals, "mpi.world.size", CB_TYPE_INT, n_ranks);
     const uint64_t hz = cb_profile_number(profile, "sample_hz");
     if (hz && cb_spec_has_service(spec, "sampler"))

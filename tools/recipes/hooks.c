@@ -24,6 +24,8 @@ gboolean cb_hook_profile_file(const CbOptions *options, CbChannelSpec *spec, GEr
     cb_spec_set(spec, "CALI_MPIREPORT_FILENAME", file);
     cb_spec_set(spec, "CALI_REPORT_CONFIG", query);
     cb_spec_set(spec, "CALI_MPIREPORT_CONFIG", query);
+    if (!cb_options_is_set(options, "output"))
+        cb_spec_set(spec, "CALI_BPF_DEFAULT_NAME", "true");
     cb_spec_set(spec, "CALI_BPF_EMBED_PROFILE", is_cali ? "true" : "false");
     return TRUE;
 }

@@ -15,8 +15,8 @@
 
 /* The records that one of Caliper's services would flush for a process (NULL: all of them). */
 typedef void CbSourceFunc(const CbProfile *profile, const CbProcess *process,
-                              const CbChannelSpec *spec, CbStore *store, CbRecordFunc *take,
-                              void *data);
+                          const CbChannelSpec *spec, CbStore *store, CbRecordFunc *take,
+                          void *data);
 
 typedef enum {
     CB_FROM_AGGREGATE = 1 << 0,
@@ -75,6 +75,7 @@ struct CbConfigOutput {
     const CbChannelSpec *spec;
     char *name;      /* stdout, stderr or a pattern (file_names.h); NULL: the default name */
     char *directory; /* for a file's name, or NULL */
+    gboolean has_recipes_name; /* the user gave none, so a flush that clears begins another file */
     gboolean append;
     gboolean across_ranks;   /* an MPI job has one for all its ranks */
     gboolean at_finalize;    /* MPI_Finalize writes it, even with no flush */

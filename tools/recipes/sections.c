@@ -116,6 +116,7 @@ static CbQuery *parse(const char *text, gboolean is_of_job, GError **error)
         query->in_calipers_layout = TRUE;
         query->always_groups = is_of_job;
         query->format = query->format ? query->format : &cb_table_printer;
+        query->reverses_ties = query->format == &cb_tree_printer;
     }
     return query;
 }

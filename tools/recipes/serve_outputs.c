@@ -90,6 +90,7 @@ gboolean cb_serve_recipe_report(CbConfig *config, CbChannelSpec *spec, GError **
                                                                                     error))
         return FALSE;
     CbConfigOutput *output = config->outputs->pdata[config->outputs->len - 1];
+    output->has_recipes_name = cb_spec_flag(spec, "CALI_BPF_DEFAULT_NAME", FALSE);
     output->is_recording = output->embeds_profile =
         cb_spec_flag(spec, "CALI_BPF_EMBED_PROFILE", FALSE);
     return cb_spec_text(spec, USE_MPI, NULL) ||

@@ -268,6 +268,11 @@ gboolean cb_destinations_add(CbDestinations *destinations, const CbConfigOutput 
         new->pattern = in_directory(output, usual);
         destinations->has_default_name = TRUE;
     }
+    if (output->has_recipes_name && owner->n_clears && new->pattern) {
+        g_autofree char *first = new->pattern;
+        g_autofree char *number = g_strdup_printf("-%u", owner->n_clears + 1);
+        new->pattern = cb_name_with_part(first, number);
+    }
     if (new->pattern && !has_attributes(new->pattern))
         new->name = make_name(owner, &(Naming){.destination = new});
     const Destination *twin = new->name ? find_file(destinations, new->name) : NULL;

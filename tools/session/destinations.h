@@ -50,6 +50,7 @@ typedef struct {
     pid_t pid;
     gboolean is_child;         /* its files get its pid */
     const CbTerminal *streams; /* the stdout and stderr that they are meant for; NULL: our own */
+    guint n_clears;            /* flushes so far that started again from nothing */
     CbRank rank;
     gboolean keeps_ranks_apart; /* as for cb_rank_file_name */
     gboolean has_job_names;     /* the job's outputs are written for the job, not for the rank */

@@ -300,7 +300,8 @@ int main(int argc, char **argv)
     cb_polling_start(arena);
     cb_arena_start(&results.arena, cb_clock_has_counter() ? &began : NULL);
     if (!cb_results_open(&results, config,
-                         (CbOwner){argv[2], pid, mailbox->is_child, .streams = mailbox->terminals},
+                         (CbOwner){argv[2], pid, mailbox->is_child, .streams = mailbox->terminals,
+                                   .n_clears = mailbox->n_clears},
                          NULL))
         return 1;
     if (config->sample_hz && !(samples = cb_arena_samples_new(arena, &results.reader, NULL)))

@@ -292,7 +292,7 @@ static void add_lines(const TreeBranch *branch, GArray *lines)
 }
 
 /* Paths may be too deep to recurse over. */
-static GArray *list_lines(const Tree *tree)
+static GArray *list_lines(const Tree *tree, gboolean is_newest_first)
 {
     GArray *lines = g_array_new(FALSE, FALSE, sizeof(SheetLine));
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
@@ -301,8 +301,8 @@ static GArray *list_lines(const Tree *tree)
         const TreeBranch *branch = g_ptr_array_steal_index(stack, stack->len - 1);
         if (branch != tree->root)
             add_lines(branch, lines);
-        for (guint i = branch->children->len; i-- > 0;)
-            g_ptr_array_add(stack, branch->children->pdata[i]);
+        for (guint n = branch->children->len, i = 0; i < n; i++)
+            g_ptr_array_add(stack, branch->children->pdata[is_newest_first ? i : n - 1 - i]);
     }
     return lines;
 }
@@ -353,7 +353,8 @@ static gboolean end_tree(CbPrinter *printer, GError **error G_GNUC_UNUSED)
                               : !column->name.is_path && !printer->query->in_calipers_layout)
             g_ptr_array_add(columns, column);
     }
-    g_autoptr(GArray) lines = list_lines(&tree);
+    g_autoptr(GArray) lines =
+        list_lines(&tree, printer->query->reverses_ties && printer->query->order->len == 0);
     print_sheet(printer, "Path", columns, lines);
     return TRUE;
 }
