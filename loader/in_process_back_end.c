@@ -443,7 +443,6 @@ static gboolean start(CbRecorder *base, GError **error)
     if (!cb_counter_list_find_missing(&base->options.counters, TRUE, error) ||
         !cb_arena_create(&self->arena, options, options->tables, error))
         return FALSE;
-    self->arena.header->counter_hz = cb_counter_rate_hz();
     self->arena.header->harmless_filters = cb_perf_harmless_filters();
     cb_polling_start(&self->arena);
     struct stat file = {0};

@@ -36,15 +36,15 @@ typedef enum {
     CB_READ_PAGES = 1 << 1,    /* the sizes of the process */
     CB_READ_HEAP = 1 << 2,     /* the bytes that regions have allocated, and each allocation */
     CB_READ_MESSAGES = 1 << 3, /* at the end of a comm region, the MPI messages of that visit */
-} CbReadings;
+} CbGauges;
 
 /* All that a recording runs. All zero is none. */
 typedef struct {
     uint32_t n;
     gboolean counts_iterations; /* of each visit of each loop, as the quantity CB_ITERATION_COUNT */
     gboolean watch_regions;     /* some do */
-    uint32_t readings;
-    uint64_t log_bytes; /* for their snapshots; the arena sets it */
+    uint32_t gauges;            /* CbGauges */
+    uint64_t log_bytes;         /* for their snapshots; the arena sets it */
     CbMonitor each[CB_MAX_MONITORS];
 } CbMonitors;
 

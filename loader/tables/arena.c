@@ -231,7 +231,7 @@ static void point_at_sections(CbArena *arena)
 static uint64_t plan_log(const CbTables *tables, const CbMonitors *monitors)
 {
     const uint64_t bytes = (uint64_t)tables->max_paths * LOG_BYTES_PER_PATH;
-    if (!monitors || (!monitors->n && !monitors->counts_iterations))
+    if (!monitors || (!monitors->n && !monitors->counts_iterations && !monitors->gauges))
         return 0;
     return tables->paths_are_fixed ? bytes : MIN(bytes, MOST_DEFAULT_LOG_BYTES);
 }
@@ -267,6 +267,7 @@ gboolean cb_arena_create(CbArena *arena, const CbRecordOptions *options, int fd,
     header->cpu_times = options->cpu_times || header->readings & CB_READS_ANY_AT_MARKS;
     header->every_thread = options->every_thread != FALSE;
     header->counters = options->counters;
+    header->counter_hz = options->counters.rate_hz;
     if (log_bytes)
         header->monitors = *options->monitors;
     header->monitors.log_bytes = log_bytes;

@@ -83,6 +83,7 @@ gboolean cb_counter_list_find_missing(CbCounterList *list, gboolean in_process, 
     const gboolean asks = in_process && list->n_events;
     const int refusal = asks ? cb_perf_try(FALSE) : 0;
     list->user_only = asks && !refusal && cb_perf_try(TRUE) != 0;
+    list->rate_hz = cb_counter_rate_hz();
     gboolean any = !list->n_events || list->syscalls || list->io || list->memory;
     for (unsigned i = 0; i < list->n_events; i++) {
         list->missing[i] = refusal || !is_countable(list, list->events[i]);

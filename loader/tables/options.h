@@ -28,6 +28,7 @@ typedef struct {
     unsigned n_events;
     gboolean syscalls, io, memory;
     gboolean user_only; /* the kernel's share may not be counted; the recorder finds out */
+    uint32_t rate_hz;   /* cb_counter_rate_hz; the same */
 } CbCounterList;
 
 /* Adds the names of a list with commas between. Repeats are dropped. */
@@ -50,7 +51,7 @@ CbCounterSource cb_counter_source(const CbCounterList *list, unsigned event);
 /* Of its events with these sources, a bit for each; NULL if there is none. */
 char *cb_counter_list_names(const CbCounterList *list, unsigned sources, const char *between);
 
-/* Sets the list's `missing` and `user_only`. Fails if that leaves nothing to count. */
+/* Sets the list's `missing`, `user_only` and `rate_hz`. Fails if that leaves nothing to count. */
 gboolean cb_counter_list_find_missing(CbCounterList *list, gboolean in_process, GError **error);
 
 /* How often a metered event is sampled. */

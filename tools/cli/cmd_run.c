@@ -8,6 +8,7 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/recording.h"
+#include "tools/recipes/measurements.h"
 #include "tools/session/output/launcher.h"
 #include "usdt/handshake.h"
 
@@ -117,6 +118,16 @@ gboolean cb_run_spare_program(const char *program, const char *output, GError **
            cb_fail_usage(error, "%s is the program itself; give -o another file", output);
 }
 
+/* After the adapters' names, which are in the variable already. */
+static void pass_on_wishes(const CbConfig *config)
+{
+    g_auto(GStrv) wishes = cb_config_adapter_wishes(config);
+    for (char **words = wishes; *words; words++) {
+        g_autofree char *all = g_strjoin(",", g_getenv(ADAPTERS_VARIABLE), *words, NULL);
+        g_setenv(ADAPTERS_VARIABLE, all, TRUE);
+    }
+}
+
 int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
 {
     g_auto(CbLaunch) launch = {0};
@@ -127,6 +138,8 @@ int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
         (arguments->adapters && !cb_preload_adapters(arguments->adapters, error)) ||
         !choose_collector(arguments, error))
         return 1;
+    if (arguments->config)
+        pass_on_wishes(arguments->config);
     g_autofree char *command = cb_run_command_line(words);
     if (arguments->record.probes)
         cb_probes_set_gate();

@@ -7,6 +7,7 @@
 #include "tools/cli/launch.h"
 #include "tools/cli/sharing.h"
 #include "tools/cli/unused_adapters.h"
+#include "tools/recipes/measurements.h"
 #include "tools/recipes/monitors.h"
 #include "tools/recipes/rank_files.h"
 #include "tools/session/destinations.h"
@@ -144,6 +145,8 @@ static CbProfile *take_profile(CbRecording *recording)
         if (shortfall)
             cb_profile_add_note(profile, shortfall);
     }
+    if (recording->config)
+        cb_config_note_unmeasured(recording->config, profile);
     if (!recording->watcher)
         cb_note_unused_adapters(profile);
     return profile;

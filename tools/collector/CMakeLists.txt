@@ -6,7 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(mailbox|results)\\.c$")
 add_library(cali-collector MODULE ${sources})
 # Marks must be cheap in a debug build too, and threads.c measures them.
-set_source_files_properties(events.c every_thread.c io.c marks.c monitor.c threads.c waits.c PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(events.c every_thread.c gauges.c heap.c io.c marks.c monitor.c threads.c waits.c PROPERTIES COMPILE_OPTIONS -O2)
 target_compile_options(cali-collector PRIVATE -fno-semantic-interposition -ffunction-sections
                        -ftls-model=initial-exec) # the other models allocate at a first use
 

@@ -1,11 +1,14 @@
 #include "tools/collector/adapters.h"
 
 #include "tools/collector/collector.h"
+#include "tools/collector/heap.h"
+#include "tools/recipes/measurements.h"
 #include "tools/session/session.h"
 
 #include <dlfcn.h>
 
 static CbAdapters wanted, wanted_quietly;
+static GSList *wishes; /* calls add to it, and whoever loads takes it whole */
 
 void cb_adapters_want(CbAdapters adapters, CbAdapters quiet)
 {
@@ -13,10 +16,20 @@ void cb_adapters_want(CbAdapters adapters, CbAdapters quiet)
     __atomic_or_fetch(&wanted, adapters, __ATOMIC_RELAXED);
 }
 
-static void load(CbAdapters adapters, bool quietly)
+void cb_adapters_want_for(const CbConfig *config)
+{
+    cb_adapters_want(config->adapters, 0);
+    g_autofree char **more = cb_config_adapter_wishes(config);
+    GSList *all = __atomic_exchange_n(&wishes, NULL, __ATOMIC_ACQUIRE);
+    for (char **words = more; *words; words++)
+        all = g_slist_prepend(all, *words);
+    __atomic_store_n(&wishes, all, __ATOMIC_RELEASE);
+}
+
+static void load(CbAdapters adapters, const GSList *more, bool quietly)
 {
     Dl_info collector;
-    if (!adapters || !dladdr(&wanted, &collector))
+    if ((!adapters && !more) || !dladdr(&wanted, &collector))
         return;
     CB_SHIELDED;
     g_autofree char *names = cb_adapters_list(adapters);
@@ -28,6 +41,8 @@ static void load(CbAdapters adapters, bool quietly)
     if (!library)
         library = dlopen(file, flags);
     adapters_entry *request = library ? dlsym(library, ADAPTERS_ENTRY) : NULL;
+    for (; request && more; more = more->next)
+        request(more->data, false);
     if (request)
         request(names, quietly);
     else if (!quietly)
@@ -37,6 +52,9 @@ static void load(CbAdapters adapters, bool quietly)
 
 void cb_adapters_load_wanted(void)
 {
-    load(__atomic_exchange_n(&wanted, 0, __ATOMIC_RELAXED), false);
-    load(__atomic_exchange_n(&wanted_quietly, 0, __ATOMIC_RELAXED), true);
+    GSList *more = __atomic_exchange_n(&wishes, NULL, __ATOMIC_ACQUIRE);
+    load(__atomic_exchange_n(&wanted, 0, __ATOMIC_RELAXED), more, false);
+    g_slist_free_full(more, g_free);
+    load(__atomic_exchange_n(&wanted_quietly, 0, __ATOMIC_RELAXED), NULL, true);
+    cb_heap_redirect_if_wanted();
 }

@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "tools/collector/thread_state.h"
+#include "tools/collector/gauges.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -37,6 +37,8 @@ INLINE void fold_monitored_mark(const struct thread *record, struct cb_thread *t
 {
     const uint32_t was = thread->top, op = CALI_ABI_WORD_OP(word);
     const uint64_t operand = thread->operand;
+    if (__builtin_expect(TABLES.monitors->gauges != 0, 0))
+        cb_gauges_take(record, thread, word);
     fold_mark(thread, stamp, word, limit_ns);
     if (__builtin_expect(op > CALI_ABI_OP_END || thread->past_stop, 0)) {
         if ((op == CALI_ABI_OP_PUSH || op == CALI_ABI_OP_SET || op == CALI_ABI_OP_TRIGGER) &&

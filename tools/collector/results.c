@@ -2,6 +2,7 @@
 
 #include "loader/base/text.h"
 #include "loader/tables/polling.h"
+#include "tools/recipes/measurements.h"
 #include "tools/session/output/stamp.h"
 #include "tools/session/output/trace.h"
 
@@ -37,6 +38,11 @@ gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GErro
                                  .monitors = &config->monitors,
                                  .trace_sink = &cb_trace_sink,
                                  .trace = config->trace ? (CbTrace *)config : NULL};
+    cb_config_add_counters(config, &options->counters);
+    if (options->counters.n_events > 0) {
+        options->every_thread = TRUE;
+        cb_counter_list_find_missing(&options->counters, TRUE, NULL);
+    }
     return !options->group_by || g_strv_length(options->group_by) <= CB_MAX_GROUP_BY ||
            cb_fail(error, "rows can be grouped by up to %d attributes; a trace has them all",
                    CB_MAX_GROUP_BY);

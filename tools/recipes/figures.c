@@ -45,7 +45,13 @@ static gboolean add_quantities(const CbSnapshotter *maker, const CbRow *row,
             continue;
         sum = cb_sums_at(maker->sums, context->node, others, context->closed);
         sum->count += counts_snapshots(quantity) ? quantity->count : 0;
-        cb_sum_add(sum, quantity, CB_PARTS_OF_ALL);
+        cb_sum_add(sum, quantity,
+                   g_str_equal(quantity->attribute, "alloc.tally")
+                       ? CB_PART_OF_MAX | CB_PART_HAS_NO_PREFIX
+                       : CB_PARTS_OF_ALL);
+        if (g_str_equal(quantity->attribute, "alloc.size"))
+            cb_sum_add_number(sum, "alloc.count", quantity->count,
+                              CB_PART_OF_SUM | CB_PART_HAS_NO_PREFIX);
     }
     if (maker->has_loop_statistics && row->metrics.iterations.count > 0) {
         sum = cb_sums_at(maker->sums, context->node, others, context->opened + 1);

@@ -10,5 +10,6 @@ void cb_config_add_counters(const CbConfig *config, CbCounterList *list);
 /* For each spec, what it asks of the adapters (usdt/adapters/adapters.h). The caller frees it. */
 GStrv cb_config_adapter_wishes(const CbConfig *config);
 
-/* Of CbReadings (loader/model/monitor.h). */
-uint32_t cb_config_readings(const CbConfig *config);
+/* Adds a note on what it asks for that only the in-process collector reads, if that was not used.
+ */
+void cb_config_note_unmeasured(const CbConfig *config, CbProfile *profile);

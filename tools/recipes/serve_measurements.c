@@ -161,26 +161,34 @@ static gboolean reads_levels(const CbQuery *query, const GArray *calls)
     return FALSE;
 }
 
+static uint32_t gauges_of(const CbChannelSpec *spec)
+{
+    g_autoptr(CbQuery) query = local_query(spec);
+    uint32_t gauges = 0;
+    if (query && (reads_levels(query, query->lets) || reads_levels(query, query->aggregations)))
+        gauges |= CB_READ_VALUES;
+    if (cb_spec_has_service(spec, "memstat"))
+        gauges |= CB_READ_PAGES;
+    if (cb_spec_has_service(spec, "allocstats") && cb_spec_has_service(spec, "sysalloc"))
+        gauges |= CB_READ_HEAP;
+    if (cb_spec_has_service(spec, "mpi") && cb_spec_flag(spec, "CALI_MPI_MSG_PATTERN", FALSE))
+        gauges |= CB_READ_MESSAGES;
+    return gauges;
+}
+
 /* ---- For the collectors ---- */
 
-uint32_t cb_config_readings(const CbConfig *config)
+void cb_config_note_unmeasured(const CbConfig *config, CbProfile *profile)
 {
-    uint32_t readings = 0;
-    for (guint i = 0; i < config->specs->len; i++) {
-        const CbChannelSpec *spec = config->specs->pdata[i];
-        if (!cb_spec_has_service(spec, "aggregate") || !cb_spec_has_service(spec, "event"))
-            continue;
-        g_autoptr(CbQuery) query = local_query(spec);
-        if (query && (reads_levels(query, query->lets) || reads_levels(query, query->aggregations)))
-            readings |= CB_READ_VALUES;
-        if (cb_spec_has_service(spec, "memstat"))
-            readings |= CB_READ_PAGES;
-        if (cb_spec_has_service(spec, "allocstats") && cb_spec_has_service(spec, "sysalloc"))
-            readings |= CB_READ_HEAP;
-        if (cb_spec_has_service(spec, "mpi") && cb_spec_flag(spec, "CALI_MPI_MSG_PATTERN", FALSE))
-            readings |= CB_READ_MESSAGES;
-    }
-    return readings;
+    static const char *const names[] = {
+        "the values of attributes in the regions after they were set", "VmSize and Data",
+        "the heap", "the messages of each visit of a comm region"}; /* by CbGauges */
+    if (g_strcmp0(cb_profile_text(profile, "collector"), "in-process") == 0)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (config->monitors.gauges >> i & 1)
+            cb_profile_add_notef(profile, "Not measured with BPF: %s; use --collector in-process.",
+                                 names[i]);
 }
 
 static void add_events(const GPtrArray *names, CbCounterList *list)
@@ -265,6 +273,8 @@ gboolean cb_serve_aggregate(CbConfig *config, CbChannelSpec *spec, GError **erro
     if (!filter || !add_group_by(config, cb_spec_text(spec, "CALI_AGGREGATE_KEY", ""), error))
         return FALSE;
     group_as_queried(config, spec);
+    if (cb_spec_has_service(spec, "event") && !cb_spec_has_service(spec, "detailed_report"))
+        config->monitors.gauges |= gauges_of(spec);
     return TRUE;
 }
 

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #define N_PARTS 4
+#define NO_PREFIX N_PARTS
 #define VALUE (CB_PROPERTIES_QUIET | CB_PROPERTY_AS_VALUE)
 
 typedef struct {
@@ -105,11 +106,11 @@ void cb_sum_add_durations(CbSum *sum, const char *attribute, const CbStats *stat
 
 static const CbAttribute *result_attribute(CbSums *sums, const char *name, CbType type, int part)
 {
-    static const char *const prefixes[N_PARTS] = {"min#", "max#", "sum#", "avg#"};
+    static const char *const prefixes[] = {"min#", "max#", "sum#", "avg#", ""};
     const CbAttribute **parts = g_hash_table_lookup(sums->results[type], name);
     if (!parts)
         g_hash_table_insert(sums->results[type], g_strdup(name),
-                            parts = g_new0(const CbAttribute *, N_PARTS));
+                            parts = g_new0(const CbAttribute *, G_N_ELEMENTS(prefixes)));
     if (!parts[part]) {
         g_autofree char *whole = g_strconcat(prefixes[part], name, NULL);
         parts[part] = cb_store_attribute(sums->store, whole, type, VALUE, NULL);
@@ -134,8 +135,10 @@ static void put_figure(CbSums *sums, const Figure *figure, uint64_t snapshots, G
                     numbers[part]
                 ? values->type
                 : CB_TYPE_DOUBLE;
-        const CbEntry entry = {result_attribute(sums, values->attribute, type, part),
-                               cb_number_value(type, numbers[part])};
+        const CbEntry entry = {
+            result_attribute(sums, values->attribute, type,
+                             figure->parts & CB_PART_HAS_NO_PREFIX ? NO_PREFIX : part),
+            cb_number_value(type, numbers[part])};
         g_array_append_val(entries, entry);
     }
 }

@@ -11,6 +11,7 @@ typedef enum {
     CB_PART_OF_SUM = 4,
     CB_PART_OF_AVG = 8, /* with a count of 0, over all the record's snapshots */
     CB_PARTS_OF_ALL = 15,
+    CB_PART_HAS_NO_PREFIX = 16, /* beside one other: the attribute itself has that part */
 } CbFigureParts;
 
 typedef struct {

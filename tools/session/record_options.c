@@ -2,6 +2,7 @@
 
 #include "loader/base/perf_events.h"
 #include "loader/probes/request.h"
+#include "tools/recipes/measurements.h"
 #include "tools/session/destinations.h"
 
 #include <stdio.h>
@@ -194,7 +195,8 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
     arguments->record.cpu_times |= config->cpu_times;
     arguments->record.counters.memory |= config->memory;
     arguments->record.counters.io |= config->io;
-    arguments->record.every_thread |= config->memory || config->io;
+    cb_config_add_counters(config, &arguments->record.counters);
+    arguments->record.every_thread |= !cb_counter_list_is_empty(&arguments->record.counters);
     arguments->record.monitors = &config->monitors;
     if (config->sample_hz)
         arguments->record.sampling.hz = config->sample_hz;

@@ -1,0 +1,25 @@
+/*
+ * What Caliper's services read at every snapshot, for a slot that asks (CbGauges). Each reading
+ * is a value of a quantity of the path that was open up to the mark, so rows have its range.
+ *
+ * The sizes of the process cost a read of /proc, whose time is no region's. A path that has been
+ * visited very often gets them only about once per millisecond.
+ *
+ * All is safe in a signal handler, and needs the state's lock.
+ */
+#pragma once
+
+#include "tools/collector/thread_state.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Just before the mark is folded. */
+void cb_gauges_take(const struct thread *record, struct cb_thread *thread, uint64_t word);
+
+extern gboolean cb_heap_is_wanted; /* by some slot */
+/* heap.c keeps it: the bytes that regions have allocated, and that have not been freed. */
+extern uint64_t *cb_heap_bytes;
+void cb_gauges_note_allocation(struct cb_thread *thread, uint64_t size, uint64_t all_bytes,
+                               const uint64_t *paths_bytes);
+
+#pragma GCC visibility pop
