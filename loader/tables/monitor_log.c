@@ -135,13 +135,18 @@ static void read_rests(const LogReading *reading)
 {
     const struct cb_node *nodes = reading->tables->nodes;
     for (uint32_t at = reading->thread->nodes; at; at = nodes[at].next) {
-        const uint64_t monitor = nodes[at].name - CB_KEY_OF_REST(0);
-        if (nodes[at].role != CB_ROLE_SNAPSHOT || monitor >= CB_MAX_MONITORS)
+        const uint64_t place = nodes[at].name >> 8;
+        const uint64_t monitor = nodes[at].name - CB_KEY_OF_REST(0, place);
+        if (nodes[at].role != CB_ROLE_SNAPSHOT || monitor >= CB_MAX_MONITORS ||
+            place > CB_REST_PLACES)
             continue;
         CbSnapshot rest = start_snapshot(reading, (uint32_t)monitor, nodes[at].parent);
+        cb_snapshot_add(&rest.numbers, CB_SNAPSHOT_EVENTS, nodes[at].count);
         cb_snapshot_add(&rest.numbers, CB_SNAPSHOT_DURATION_NS, nodes[at].self_ns);
         if (reading->tables->monitors->each[monitor].flags & CB_MONITOR_LOOPS)
-            cb_snapshot_add(&rest.numbers, CB_SNAPSHOT_ITERATIONS, nodes[at].count);
+            cb_snapshot_add(&rest.numbers, CB_SNAPSHOT_ITERATIONS, nodes[at].sum_ns);
+        if (place)
+            cb_snapshot_add(&rest.numbers, CB_SNAPSHOT_START_ITERATION, place - 1);
         cb_profile_add_snapshot(reading->profile, &rest);
     }
 }

@@ -3,7 +3,7 @@
  *
  * All threads append to one log of a fixed size, which is never emptied. Each entry names its
  * thread's entry before. What a monitor remembers of a path is in a node below it, of
- * CB_ROLE_SNAPSHOT. So is the sum of the snapshots that there was no room for.
+ * CB_ROLE_SNAPSHOT. So are the rests: the sums of snapshots that there was no room for.
  */
 #pragma once
 
@@ -16,7 +16,9 @@
 #define CB_KEY_OF_LAST(monitor) (1U + (monitor))
 /* max_ns: the last long visit; sum_ns: all long visits of its children. */
 #define CB_KEY_OF_LENGTHS(monitor) (16U + (monitor))
-#define CB_KEY_OF_REST(monitor) (32U + (monitor)) /* count: iterations; self_ns */
+/* `place` is one more than the start iteration, or 0. count: snapshots; sum_ns: iterations. */
+#define CB_KEY_OF_REST(monitor, place) (32U + (monitor) + ((uint64_t)(place) << 8))
+#define CB_REST_PLACES 4096
 
 static inline gboolean cb_node_is_of_monitor(const struct cb_node *nodes, uint32_t index)
 {

@@ -88,7 +88,8 @@ DEFINE_TEST(a_full_log_makes_the_series_coarser_and_says_so)
     expect_match(child->err.text->str, "snapshots were merged with others");
     EXPECT_EQUAL(query_number("sum(loop.iterations)", "loop=long,loop.start_iteration"), 50000);
     EXPECT_EQUAL(query_number("sum(loop.iterations)", "loop=often"), 6000);
-    EXPECT_BETWEEN(query_number("count()", "loop.iterations"), 200, 1000);
+    EXPECT_AT_LEAST(query_number("count()", "loop=often,loop.start_iteration=1"), 3000 - 1025);
+    EXPECT_BETWEEN(json_array_size(query("SELECT *")), 200, 1000);
 }
 
 DEFINE_TEST(timeseries_has_a_profile_of_each_interval)

@@ -226,22 +226,37 @@ static gboolean log_snapshot(const Watcher *watcher, uint32_t node)
     return TRUE;
 }
 
+/* Whether the snapshots for this loop or region go to the rests. */
+static gboolean is_only_summed(uint32_t subject)
+{
+    return coarseness() > (node_at(subject)->count > OFTEN ? 0 : COARSENINGS);
+}
+
+static void add_to_rest(const Watcher *watcher, uint32_t node)
+{
+    const CbMonitorState *state = watcher->state;
+    const uint64_t place = state->has_start && state->start_iteration < CB_REST_PLACES
+                               ? state->start_iteration + 1
+                               : 0;
+    struct cb_node *rest = note_on(watcher, node, CB_KEY_OF_REST(watcher->index, place));
+    TABLES.monitored[watcher->thread->index].merged++;
+    if (!rest) {
+        watcher->thread->lost[CB_LOST_SERIES] += state->iterations;
+        return;
+    }
+    rest->count++;
+    rest->sum_ns += state->iterations;
+    rest->self_ns += excess(watcher->thread->clock_ns, state->since_ns);
+}
+
 /* `node` is its context, and `subject` the loop or region that it is taken for. */
 static void take_snapshot(const Watcher *watcher, uint32_t node, uint32_t subject)
 {
     CbMonitorState *state = watcher->state;
     const uint64_t now = watcher->thread->clock_ns;
-    const uint32_t most = node_at(subject)->count > OFTEN ? 0 : COARSENINGS;
-    state->has_gap = coarseness() > most || !log_snapshot(watcher, node);
-    if (state->has_gap) {
-        struct cb_node *rest = note_on(watcher, node, CB_KEY_OF_REST(watcher->index));
-        if (rest) {
-            rest->count += state->iterations;
-            rest->self_ns += excess(now, state->since_ns);
-        }
-        TABLES.monitored[watcher->thread->index].merged++;
-        watcher->thread->lost[CB_LOST_SERIES] += rest ? 0 : state->iterations;
-    }
+    state->has_gap = is_only_summed(subject) || !log_snapshot(watcher, node);
+    if (state->has_gap)
+        add_to_rest(watcher, node);
     state->since_ns = state->due_ns = now;
     state->iterations = state->due_iterations = state->times_due = 0;
     state->has_start = FALSE;
@@ -299,7 +314,7 @@ static void end_iteration(const Watcher *watcher, uint32_t iteration)
     if (!since || !((monitor->iterations && since >= monitor->iterations) ||
                     (monitor->ns && now - state->due_ns > monitor->ns)))
         return;
-    if (++state->times_due >= UINT64_C(1) << coarseness()) {
+    if (++state->times_due >= UINT64_C(1) << coarseness() || is_only_summed(state->target)) {
         take_snapshot(watcher, iteration, state->target);
         return;
     }

@@ -213,6 +213,7 @@ static void add_snapshot(Series *series, const CbSnapshot *snapshot)
                VALUE);
     if (cb_snapshot_has(&snapshot->numbers, CB_SNAPSHOT_TIME_US))
         flush_parts(series, snapshot);
+    put_number(series, snapshot, CB_SNAPSHOT_EVENTS, "count", CB_TYPE_UINT, VALUE);
     put_readings(series, snapshot);
     const CbNode *refs[] = {path_node(series, snapshot->path),
                             put_values(series, snapshot->values)};
