@@ -136,6 +136,37 @@ gboolean cb_lines_next(CbLines *lines, CbLine *line, GError **error)
     return TRUE;
 }
 
+char cb_lines_peek(CbLines *lines)
+{
+    const GString *buffer = lines->buffer;
+    if (buffer->len == 0 && !lines->at_end && !refill(lines, NULL))
+        return '\0';
+    const char *at = buffer->str + lines->start;
+    at += g_str_has_prefix(at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    return at[strspn(at, " \t\r\n")];
+}
+
+GString *cb_lines_rest(CbLines *lines, size_t max_mib, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    GString *buffer = lines->buffer;
+    if (g_str_has_prefix(buffer->str + lines->start, BYTE_ORDER_MARK))
+        lines->start += strlen(BYTE_ORDER_MARK);
+    for (;;) {
+        g_string_append_len(text, buffer->str + lines->start, (gssize)(buffer->len - lines->start));
+        lines->start = lines->searched = buffer->len;
+        if (text->len > max_mib << 20) {
+            cb_fail(error, "%s is over %zu MiB long, and would have to be held whole", lines->name,
+                    max_mib);
+            return NULL;
+        }
+        if (lines->at_end)
+            return g_steal_pointer(&text);
+        if (!refill(lines, error))
+            return NULL;
+    }
+}
+
 char *cb_lines_read_text(const char *path, const char *what, size_t max_bytes, GError **error)
 {
     GString *text = g_string_new(NULL);

@@ -36,6 +36,14 @@ void cb_lines_watch(CbLines *lines, const CbProgress *progress);
 /* FALSE at the end, or with *error set. */
 gboolean cb_lines_next(CbLines *lines, CbLine *line, GError **error);
 
+/* Before the first line: the first byte that is not blank, or NUL if the first 64 KiB have none. A
+ * failure to read comes again with that line. */
+char cb_lines_peek(CbLines *lines);
+
+/* All that has not been read, without a byte-order mark, however long its lines. The caller frees
+ * it. */
+GString *cb_lines_rest(CbLines *lines, size_t max_mib, GError **error);
+
 /* For messages. */
 const char *cb_lines_name(const CbLines *lines);
 

@@ -2,6 +2,7 @@
 
 #include "loader/base/keys.h"
 #include "loader/base/text.h"
+#include "tools/cali/foreign_columns.h"
 
 #include <math.h>
 #include <string.h>
@@ -114,4 +115,40 @@ char *cb_quantity_text(const CbMetrics *metrics, const char *attribute, int colu
     }
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
     return g_strdup(g_ascii_formatd(digits, sizeof digits, "%.6g", (double)number));
+}
+
+const char *cb_file_column_title(const char *attribute)
+{
+    return g_str_has_prefix(attribute, CB_FILE_COLUMN) ? attribute + strlen(CB_FILE_COLUMN) : NULL;
+}
+
+gboolean cb_file_column_get(const CbMetrics *metrics, const char *attribute, double *least,
+                            double *greatest)
+{
+    const CbQuantity quantity = cb_quantity_find(metrics, attribute);
+    *least = (double)(isnan(quantity.sum) ? fminl(quantity.min, quantity.max) : quantity.sum);
+    *greatest = (double)(isnan(quantity.sum) ? fmaxl(quantity.min, quantity.max) : quantity.sum);
+    return quantity.count > 0 && isfinite(*least) && isfinite(*greatest);
+}
+
+static char *number_text(const char *attribute, double number, gboolean for_people)
+{
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    if (!for_people)
+        return double_text(number);
+    if (number >= 0 && g_str_has_suffix(attribute, CB_IN_SECONDS))
+        return cb_format_duration(cb_foreign_round(number * 1e9));
+    if (number >= 0 && number < 1e18 && (number >= 1e6 || number == floor(number)))
+        return cb_format_count((uint64_t)round(number));
+    return g_strdup(g_ascii_formatd(digits, sizeof digits, "%.6g", number));
+}
+
+char *cb_file_column_text(const CbMetrics *metrics, const char *attribute, gboolean for_people)
+{
+    double least = 0, greatest = 0;
+    if (!cb_file_column_get(metrics, attribute, &least, &greatest))
+        return NULL;
+    g_autofree char *from = number_text(attribute, least, for_people);
+    g_autofree char *to = number_text(attribute, greatest, for_people);
+    return g_strconcat(from, least == greatest ? NULL : " to ", to, NULL);
 }

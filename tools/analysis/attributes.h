@@ -25,3 +25,19 @@ long double cb_quantity_number(const CbQuantity *quantity, int column);
  * if there is none. The caller frees it. */
 char *cb_quantity_text(const CbMetrics *metrics, const char *attribute, int column,
                        gboolean for_people);
+
+/* ---- The quantities that are columns of a file of Caliper's (cali/foreign_columns.h) ---- */
+
+/* How the title of one that is a time ends. For people, each value gets a unit of its own. */
+#define CB_IN_SECONDS " [sec]"
+
+/* NULL if the attribute is no such quantity's. */
+const char *cb_file_column_title(const char *attribute);
+
+/* The two differ only if the line has several values that cannot be combined. FALSE if it has none.
+ */
+gboolean cb_file_column_get(const CbMetrics *metrics, const char *attribute, double *least,
+                            double *greatest);
+
+/* The value, or "LEAST to GREATEST"; NULL if there is none. The caller frees it. */
+char *cb_file_column_text(const CbMetrics *metrics, const char *attribute, gboolean for_people);

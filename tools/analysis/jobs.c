@@ -256,7 +256,7 @@ static JobPart read_part(const char *path)
             ? cb_reader_open(path, store, NULL)
             : NULL;
     gboolean is_ours = FALSE;
-    while (reader && !cb_profile_meta(head, "start")) {
+    while (reader && !cb_reader_is_json(reader) && !cb_profile_meta(head, "start")) {
         g_autoptr(GError) error = NULL;
         const CbRecord *record = cb_reader_next(reader, &error);
         CbEntry format;

@@ -221,6 +221,7 @@ static CbIdentity identify(CbReport *report, const CbThread *thread, CbGrouping 
         identity.has_rank = process->has_rank;
         identity.rank = process->rank;
         identity.n_ranks = process->n_ranks;
+        identity.is_whole_job = process->n_ranks && process->merged == 0;
     }
     if (by >= CB_BY_PROCESS) {
         identity.file = report->files->pdata[report->files->len - 1];
@@ -335,7 +336,8 @@ static void append_process(GString *title, const CbIdentity *who)
         g_string_append_printf(title, "rank %" PRId64 "%s", who->rank,
                                who->merged_processes > 0 ? ", " : "");
     if (who->n_ranks)
-        g_string_append_printf(title, "%" PRIu64 " other ranks", who->n_ranks);
+        g_string_append_printf(title, "%" PRIu64 " %sranks", who->n_ranks,
+                               who->is_whole_job ? "" : "other ");
     else if (who->pid != 0)
         g_string_append_printf(title, "process %" PRId64, who->pid);
     else if (who->merged_processes > 0)

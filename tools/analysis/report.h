@@ -27,8 +27,9 @@ typedef struct {
     const char *program;
     gboolean has_rank;
     int64_t rank;
-    uint64_t n_ranks; /* in place of one: so many were added up in the program */
-    int64_t pid, tid; /* 0 where several short-lived ones were merged: */
+    uint64_t n_ranks;      /* in place of one: so many were added up in the program */
+    gboolean is_whole_job; /* by Caliper, which keeps none apart */
+    int64_t pid, tid;      /* 0 where several short-lived ones were merged: */
     uint64_t merged_processes, merged_threads;
     const char *thread_name;
 } CbIdentity;

@@ -198,8 +198,10 @@ static void add_lines(CbView *view, const CbTreeNode *top)
             continue;
         }
         g_ptr_array_add(top->parent->section->lines, line);
-        for (uint32_t q = 0; q < line->figures->own.n_quantities; q++)
-            add_name(view->quantities, line->figures->own.quantities[q].attribute);
+        for (uint32_t q = 0; q < line->figures->own.n_quantities; q++) {
+            const char *name = line->figures->own.quantities[q].attribute;
+            add_name(cb_file_column_title(name) ? view->file_columns : view->quantities, name);
+        }
     }
 }
 
@@ -242,7 +244,8 @@ CbView *cb_view_new(CbReport *report, const CbViewOptions *options)
                      .has_titles = report->sections->len > 1 || report->by > CB_BY_PROGRAM,
                      .whole.own.unknown = UINT32_MAX,
                      .attributes = g_ptr_array_new(),
-                     .quantities = g_ptr_array_new()};
+                     .quantities = g_ptr_array_new(),
+                     .file_columns = g_ptr_array_new()};
     CbTree *tree = report->tree;
     cb_mpi_job_estimate_waits(report->mpi);
     finish_counters(view, tree);
@@ -254,6 +257,8 @@ CbView *cb_view_new(CbReport *report, const CbViewOptions *options)
     view->rank_mpi = cb_usage_sum(report, view->names);
     report->merged_ranks->fits_no_line |= report->n_jobs > 1;
     cb_merged_ranks_apply(report->merged_ranks, tree, view->names, report->by < CB_BY_RANK);
+    view->merges_ranks |= report->merged_ranks->n_merged && report->by < CB_BY_RANK &&
+                          !report->merged_ranks->fits_no_line;
     if (report->n_jobs <= 1)
         cb_efficiency_judge(report, view->names);
     list_lines(view, view->names ? view->names : tree);
@@ -278,6 +283,7 @@ void cb_view_free(CbView *view)
     cb_metrics_clear(&view->whole.own);
     g_ptr_array_unref(view->attributes);
     g_ptr_array_unref(view->quantities);
+    g_ptr_array_unref(view->file_columns);
     g_array_unref(view->rank_mpi);
     cb_tree_free(view->names);
     g_free(view);

@@ -32,6 +32,7 @@ typedef struct {
     /* The names that the lines have values of. */
     GPtrArray *attributes;
     GPtrArray *quantities;
+    GPtrArray *file_columns; /* see attributes.h */
     CbTree *names; /* in a flat report the lines are of this tree, with paths of depth 1 */
 } CbView;
 
@@ -45,6 +46,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbView, cb_view_free)
 static inline const CbGroup *cb_line_values(const CbTreeNode *line)
 {
     return line->top->values;
+}
+
+/* A loop of a time series of Caliper's that has no place among the regions. */
+static inline gboolean cb_line_is_only_series(const CbTreeNode *line)
+{
+    const CbMetrics *own = &line->figures->own;
+    return own->series.n_spans > 0 && own->unknown & CB_UNKNOWN_COUNT &&
+           own->unknown & CB_UNKNOWN_INCLUSIVE && !line->first_child;
 }
 
 static inline uint64_t cb_section_time_ns(const CbSection *section)

@@ -1,5 +1,7 @@
 #include "tools/cali/context.h"
 
+#include "tools/cali/foreign_names.h"
+
 #include <string.h>
 
 struct CbContexts {
@@ -90,8 +92,9 @@ static CbRole find_role(CbContexts *contexts, const CbAttribute *attribute)
                            : role.subject       ? role.subject
                                                 : name);
     role.is_thread = strcmp(name, "pthread.id") == 0 || strcmp(name, "omp.thread.id") == 0;
-    gboolean is_result = strchr(name, '#') && !g_str_has_prefix(name, "iteration#");
-    if (!role.in_path && !is_result && !(attribute->properties & CB_PROPERTY_SKIP_EVENTS))
+    role.is_result = role.use == CB_USE_NONE && cb_name_is_result(name);
+    const gboolean is_derived = strchr(name, '#') && !g_str_has_prefix(name, "iteration#");
+    if (!role.in_path && !is_derived && !(attribute->properties & CB_PROPERTY_SKIP_EVENTS))
         role.mark_bit = UINT64_C(1) << contexts->n_marked++ % 64;
     return role;
 }
@@ -115,6 +118,7 @@ static inline void add_entry(CbContexts *contexts, CbContext *context, const CbE
 {
     const CbRole *role = &cb_contexts_roles(contexts)[entry->attribute->index];
     context->mark_bits |= role->mark_bit;
+    context->has_results |= role->is_result;
     if (role->in_path) {
         context->path = extend(contexts, context->path, role, entry);
         context->innermost = entry->attribute;
@@ -196,83 +200,4 @@ void cb_contexts_get(CbContexts *contexts, const CbRecord *record, CbContext *co
     }
     for (size_t i = 0; i < record->n_entries; i++)
         add_entry(contexts, context, &record->entries[i]);
-}
-
-/* ---- Caliper's metrics ---- */
-
-static const struct {
-    const char *name;
-    CbForeignKind kind;
-    double unit_ns; /* 0 if it changed between Caliper's versions */
-} bases[] = {
-    {"time.duration.ns", CB_FOREIGN_SELF_TIME, 1},
-    {"time.duration", CB_FOREIGN_SELF_TIME, 0},
-    {"cupti.host.duration", CB_FOREIGN_SELF_TIME, 1},
-    {"rocm.host.duration", CB_FOREIGN_SELF_TIME, 1},
-    {"time.inclusive.duration.ns", CB_FOREIGN_INCLUSIVE_TIME, 1},
-    {"time.inclusive.duration", CB_FOREIGN_INCLUSIVE_TIME, 0},
-    {"time.offset.ns", CB_FOREIGN_OFFSET, 1},
-    {"time.offset", CB_FOREIGN_OFFSET, 0},
-    {"region.count", CB_FOREIGN_ENDS, 1},
-    {"rc.count", CB_FOREIGN_ENDS, 1},
-};
-
-static const struct {
-    const char *prefix;
-    gboolean scales;
-    gboolean includes;
-} operators[] = {
-    {"sum#", FALSE, FALSE},      {"scsum#", FALSE, FALSE}, {"scale#", TRUE, FALSE},
-    {"inclusive#", FALSE, TRUE}, {"iscale#", TRUE, TRUE},
-};
-
-static double stated_unit_ns(const CbAttribute *attribute)
-{
-    static const char *const units[] = {"nsec", "usec", "msec", "sec"};
-    const CbNode *unit = cb_node_find(attribute->node, "attribute.unit");
-    if (!unit)
-        unit = cb_node_find(attribute->node, "time.unit");
-    if (!unit || !cb_type_is_text(unit->attribute->type))
-        return 0;
-    double size_ns = 1;
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++, size_ns *= 1000)
-        if (strcmp(unit->value.s, units[i]) == 0)
-            return size_ns;
-    return 0;
-}
-
-CbForeignMetric cb_foreign_metric_recognise(const CbAttribute *attribute)
-{
-    const char *name = attribute->name;
-    gboolean scaled = FALSE;
-    gboolean inclusive = FALSE;
-    for (size_t i = 0; i < G_N_ELEMENTS(operators);) {
-        if (g_str_has_prefix(name, operators[i].prefix)) {
-            name += strlen(operators[i].prefix);
-            scaled |= operators[i].scales;
-            inclusive |= operators[i].includes;
-            i = 0;
-        } else {
-            i++;
-        }
-    }
-
-    for (size_t i = 0; i < G_N_ELEMENTS(bases) && !cb_type_is_text(attribute->type); i++) {
-        if (strcmp(name, bases[i].name) != 0 ||
-            (inclusive && bases[i].kind != CB_FOREIGN_SELF_TIME))
-            continue;
-        double unit_ns = stated_unit_ns(attribute);
-        if (unit_ns == 0 && !scaled)
-            unit_ns = bases[i].unit_ns;
-        return (CbForeignMetric){inclusive ? CB_FOREIGN_INCLUSIVE_TIME : bases[i].kind,
-                                 unit_ns == 0 ? 1e9 : unit_ns, unit_ns == 0};
-    }
-    return (CbForeignMetric){CB_FOREIGN_NONE, 0, FALSE};
-}
-
-uint64_t cb_foreign_metric_ns(const CbForeignMetric *metric, const CbEntry *entry)
-{
-    if (entry->attribute->type == CB_TYPE_DOUBLE)
-        return cb_value_to_uint(CB_TYPE_DOUBLE, (CbValue){.d = entry->value.d * metric->unit_ns});
-    return cb_value_to_uint(entry->attribute->type, entry->value) * (uint64_t)metric->unit_ns;
 }

@@ -27,6 +27,7 @@ typedef struct {
     const char *subject;  /* the name of the attribute that the event is about */
     gboolean is_thread;   /* one of Caliper's thread numbers */
     uint64_t mark_bit;    /* a bit for an attribute that is marked, but is no part of the path */
+    gboolean is_result;   /* a query has aggregated it */
     CbUse use;            /* of an attribute of the program's, in the files of cali-bpf */
     const char *own_name; /* what the program called it */
     CbCounter counter;    /* with a NULL metric if it is none */
@@ -44,6 +45,7 @@ typedef struct {
     CbEntry rank;
     CbEntry thread_number;
     uint64_t mark_bits;
+    gboolean has_results;
 } CbContext;
 
 typedef struct CbContexts CbContexts;
@@ -57,25 +59,3 @@ void cb_contexts_get(CbContexts *contexts, const CbRecord *record, CbContext *co
 
 /* The roles by attribute index, as of the last cb_contexts_get and until the next. */
 const CbRole *cb_contexts_roles(const CbContexts *contexts);
-
-/* ---- Caliper's times and counts, under the names that its aggregations give them ---- */
-
-typedef enum {
-    CB_FOREIGN_NONE,
-    CB_FOREIGN_SELF_TIME,
-    CB_FOREIGN_INCLUSIVE_TIME,
-    CB_FOREIGN_ENDS,
-    CB_FOREIGN_OFFSET, /* when the record was made */
-    CB_N_FOREIGN_KINDS
-} CbForeignKind;
-
-typedef struct {
-    CbForeignKind kind;
-    double unit_ns;
-    gboolean unit_assumed; /* the file does not state it, and seconds were taken */
-} CbForeignMetric;
-
-/* Only what can be added up is recognised: sum#time.duration is, and max#time.duration is not. */
-CbForeignMetric cb_foreign_metric_recognise(const CbAttribute *attribute);
-
-uint64_t cb_foreign_metric_ns(const CbForeignMetric *metric, const CbEntry *entry);

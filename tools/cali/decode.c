@@ -129,6 +129,11 @@ static gboolean read_stats(const CbValue *values, CbStats *stats, CbBucket *buck
     return TRUE;
 }
 
+static gboolean has_only_sum(const Fields *fields, int first)
+{
+    return has(fields, first + CB_STATS_SUM) && !has(fields, first + CB_STATS_MAX);
+}
+
 /* A row is nearly always new, and then takes its histogram in one piece, not a bucket at a time. */
 static void hand_over_buckets(CbStats *into, CbStats *from)
 {
@@ -232,6 +237,25 @@ static const CbFrame *find_frame(CbProfile *profile, const CbRole *roles, GHashT
     return frame;
 }
 
+/* cali-query blanks a stack's modules, files and lines. The sampled frame has them once more. */
+static const CbFrame *restore_leaf(const CbDecoder *decoder, const CbRecord *record,
+                                   const CbFrame *stack)
+{
+    CbFrame leaf = *stack;
+    for (size_t i = 0; i < record->n_refs; i++) {
+        const CbNode *node = record->refs[i];
+        if (cb_contexts_roles(decoder->contexts)[node->attribute->index].field <
+            CB_FIELD_SAMPLE_EVENT)
+            continue;
+        const Fields fields = chain_fields(decoder, node);
+        if (has(&fields, CB_FIELD_SAMPLE_MODULE))
+            leaf.module = fields.values[CB_FIELD_SAMPLE_MODULE].s;
+        leaf.file = fields.values[CB_FIELD_SAMPLE_FILE].s;
+        leaf.line = (uint32_t)MIN(fields.values[CB_FIELD_SAMPLE_LINE].u, UINT32_MAX);
+    }
+    return cb_profile_frame(decoder->profile, stack->caller, &leaf);
+}
+
 static gboolean add_sample(CbDecoder *decoder, const CbRecord *record, CbSample *sample,
                            GError **error)
 {
@@ -246,6 +270,8 @@ static gboolean add_sample(CbDecoder *decoder, const CbRecord *record, CbSample 
     }
     if (!sample->stack || !sample->event)
         return cb_fail(error, "the sample has no stack or no event");
+    if (!*sample->stack->module)
+        sample->stack = restore_leaf(decoder, record, sample->stack);
     if (!read_group(decoder, record, &sample->group, error))
         return FALSE;
     cb_profile_add_sample(decoder->profile, sample);
@@ -306,6 +332,8 @@ static gboolean add_row(CbDecoder *decoder, const CbRecord *record, const CbCont
     if (!read_stats(&values[CB_FIELD_VISITS], &metrics.visits, buckets[0]) ||
         !read_stats(&values[CB_FIELD_ITERATIONS], &metrics.iterations, buckets[1]))
         return cb_fail(error, "the histogram makes no sense");
+    metrics.visits.only_sum = has_only_sum(&fields, CB_FIELD_VISITS);
+    metrics.iterations.only_sum = has_only_sum(&fields, CB_FIELD_ITERATIONS);
 
     const CbGroup *group = NULL;
     if (!read_group(decoder, record, &group, error))
@@ -363,7 +391,7 @@ static void adopt_events(CbProfile *profile, const CbProfile *events)
 static void begin_events(CbDecoder *decoder)
 {
     decoder->events = cb_profile_new();
-    decoder->event_rows = cb_foreign_new(decoder->events);
+    decoder->event_rows = cb_foreign_new(decoder->events, decoder->profile, decoder->store);
     CbHealth *health = cb_profile_health(decoder->events);
     health->complete = health->uncounted = TRUE;
 }
@@ -469,7 +497,7 @@ CbDecoder *cb_decoder_new(CbStore *store)
     cb_profile_health(profile)->complete = cb_profile_health(profile)->uncounted = TRUE;
     const CbDecoder decoder = {profile,
                                store,
-                               .foreign = cb_foreign_new(profile),
+                               .foreign = cb_foreign_new(profile, profile, store),
                                .contexts = cb_contexts_new(store, profile),
                                .owners = g_hash_table_new(NULL, NULL),
                                .frames = g_hash_table_new(NULL, NULL),
@@ -480,15 +508,21 @@ CbDecoder *cb_decoder_new(CbStore *store)
 
 static inline void add_record(CbDecoder *decoder, const CbRecord *record)
 {
-    if (is_stood_for(decoder, record))
+    if (is_stood_for(decoder, record)) {
+        CbEntry version; /* `diff` goes by it */
+        if (record->kind == CB_RECORD_GLOBALS && cb_record_find(record, CB_SPOT_VERSION, &version))
+            cb_profile_set_number(decoder->profile, CB_SPOT_VERSION,
+                                  cb_value_to_uint(version.attribute->type, version.value));
         return;
+    }
     if (record->kind == CB_RECORD_GLOBALS) {
         add_globals(decoder, record, &decoder->failure);
         return;
     }
     CbContext context;
     cb_contexts_get(decoder->contexts, record, &context);
-    if (context.process)
+    /* What a query has aggregated is no row of ours, though it may still name its process. */
+    if (context.process && !context.has_results)
         add_row(decoder, record, &context, &decoder->failure);
     else
         cb_foreign_add(decoder->events ? decoder->event_rows : decoder->foreign, record, &context,

@@ -240,6 +240,8 @@ static void put_stats(Encoder *encoder, int first, const CbStats *stats, GString
     if (stats->untimed)
         return;
     put_number(encoder, first + CB_STATS_SUM, stats->sum_ns);
+    if (stats->only_sum)
+        return;
     put_number(encoder, first + CB_STATS_MIN, stats->min_ns);
     put_number(encoder, first + CB_STATS_MAX, stats->max_ns);
     if (stats->squared_deviations != 0)
@@ -272,7 +274,8 @@ static void put_metrics(Encoder *encoder, const CbMetrics *metrics)
     }
     put_stats(encoder, CB_FIELD_VISITS, &metrics->visits, encoder->histograms[0]);
     put_stats(encoder, CB_FIELD_ITERATIONS, &metrics->iterations, encoder->histograms[1]);
-    if (metrics->iterations.count > 0 && !metrics->iterations.untimed)
+    if (metrics->iterations.count > 0 && !metrics->iterations.untimed &&
+        !metrics->iterations.only_sum)
         put(encoder, CB_FIELD_SLOWEST_ITERATION, (CbValue){.i = metrics->slowest_iteration});
     if (metrics->series.n_spans > 0) {
         cb_series_append(g_string_truncate(encoder->series, 0), &metrics->series);

@@ -168,12 +168,26 @@ void cb_attribute_declare(const CbAttribute *attribute, CbProfile *profile)
         cb_profile_declare(profile, &declaration);
 }
 
+/* cali-query blanks the markers, which are hidden. An empty name has none here either. */
+static const char *name_in_file(const CbAttribute *attribute, CbUse use)
+{
+    static const char *const origins[] = {CB_ORIGIN_PREFIX, CB_ROW_ORIGIN_PREFIX};
+    const char *name = attribute->name;
+    if (use == CB_USE_QUANTITY && strchr(name, '#'))
+        name = strchr(name, '#') + 1;
+    for (size_t i = 0; use == CB_USE_PATH && i < G_N_ELEMENTS(origins); i++)
+        name += g_str_has_prefix(name, origins[i]) ? strlen(origins[i]) : 0;
+    while (g_str_has_prefix(name, "user."))
+        name += strlen("user.");
+    return name;
+}
+
 CbUse cb_attribute_use(const CbAttribute *attribute, const char **name)
 {
     for (CbUse use = CB_USE_PATH; use <= CB_USE_QUANTITY; use++) {
         const CbNode *marker = cb_node_find(attribute->node, cb_use_marker(use));
         if (marker && marker->attribute->type == CB_TYPE_STRING) {
-            *name = marker->value.s;
+            *name = *marker->value.s ? marker->value.s : name_in_file(attribute, use);
             return use;
         }
     }

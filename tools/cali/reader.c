@@ -1,6 +1,7 @@
 #include "tools/cali/reader.h"
 
 #include "loader/base/error.h"
+#include "tools/cali/json_reader.h"
 #include "tools/cali/schema.h"
 
 #include <inttypes.h>
@@ -20,6 +21,7 @@ typedef struct {
 struct CbReader {
     CbLines *lines;
     CbStore *store;
+    CbJsonReader *json; /* if the file is JSON, it does all the work */
     CbLine line;
     char *at; /* in the line */
 
@@ -77,6 +79,7 @@ void cb_reader_free(CbReader *reader)
 {
     if (!reader)
         return;
+    cb_json_reader_free(reader->json);
     cb_lines_free(reader->lines);
     g_ptr_array_unref(reader->dense);
     g_hash_table_unref(reader->sparse);
@@ -156,9 +159,13 @@ static const CbNode *define_node(CbReader *reader, const NodeLine *line, int dep
             return NULL;
     }
     const CbNode *attribute = find_node(reader, line->attribute, depth, error);
+    if (!attribute || !check_attribute(reader, attribute, line->attribute, error))
+        return NULL;
+    /* cali-query blanks the nodes of hidden attributes. */
     CbValue value = {0};
-    if (!attribute || !check_attribute(reader, attribute, line->attribute, error) ||
-        !parse_value(reader, attribute->declares, line->data, &value, error))
+    const gboolean is_blanked = !*line->data && !cb_type_is_text(attribute->declares->type) &&
+                                attribute->declares->properties & CB_PROPERTY_HIDDEN;
+    if (!is_blanked && !parse_value(reader, attribute->declares, line->data, &value, error))
         return NULL;
     if (parent && parent->depth >= CB_MAX_NODE_DEPTH) {
         cb_reader_fail(reader, error, "nodes are nested more than %d deep", CB_MAX_NODE_DEPTH);
@@ -544,7 +551,7 @@ static gboolean next_line(CbReader *reader, GError **error)
     if (!reader->seen_line && !g_str_has_prefix(reader->at, "__rec="))
         return cb_fail(error,
                        "%s is not a profile; give a .cali file that `cali-bpf attach`, "
-                       "`cali-bpf run` or Caliper wrote",
+                       "`cali-bpf run` or Caliper wrote, or Caliper's JSON",
                        cb_lines_name(reader->lines));
     if (!reader->seen_line && strstr(reader->at, "\r__rec="))
         return cb_fail(error, "%s ends its lines with CR alone; convert them to LF",
@@ -553,8 +560,25 @@ static gboolean next_line(CbReader *reader, GError **error)
     return TRUE;
 }
 
+gboolean cb_reader_is_json(CbReader *reader)
+{
+    if (reader->seen_line)
+        return reader->json != NULL;
+    const char first = cb_lines_peek(reader->lines);
+    return first == '{' || first == '[';
+}
+
 const CbRecord *cb_reader_next(CbReader *reader, GError **error)
 {
+    if (!reader->seen_line && cb_reader_is_json(reader)) {
+        reader->seen_line = TRUE;
+        reader->json = cb_json_reader_new(reader->lines, reader->store, error);
+        if (!reader->json)
+            return NULL;
+    }
+    if (reader->json)
+        return cb_json_reader_next(reader->json);
+
     GError *failure = NULL;
     while (!failure && next_line(reader, &failure)) {
         gboolean is_record = read_line(reader, &failure);

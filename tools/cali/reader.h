@@ -1,4 +1,5 @@
-/* Reads a .cali stream one record at a time. Memory grows with its nodes, not with its records. */
+/* Reads a .cali stream one record at a time. Memory grows with its nodes, not with its records.
+ * A file in one of Caliper's JSON layouts gives records too (json_reader.h). */
 #pragma once
 
 #include "loader/base/lines.h"
@@ -18,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbReader, cb_reader_free)
 
 /* As cb_lines_watch. */
 void cb_reader_watch(CbReader *reader, const CbProgress *progress);
+
+/* It can tell before the first record, and without reading far. */
+gboolean cb_reader_is_json(CbReader *reader);
 
 /* NULL at the end, or with *error set. The record and its immediate strings last until the next
  * call; its nodes are the store's. */

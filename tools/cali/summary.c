@@ -113,6 +113,17 @@ static void read_health(CbHealth *health, const char *name, uint64_t number)
     }
 }
 
+/* Its other globals are the program's, or Adiak's. */
+static gboolean is_of_caliper(const char *name)
+{
+    static const char *const prefixes[] = {
+        "cali.", "spot.", "opts:", "starttime.", "mpi.world.size", "mpi.rank", "sample.frequency"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(name, prefixes[i]))
+            return TRUE;
+    return FALSE;
+}
+
 void cb_summary_read(CbProfile *profile, const GPtrArray *globals)
 {
     CbHealth *health = cb_profile_health(profile);
@@ -129,6 +140,8 @@ void cb_summary_read(CbProfile *profile, const GPtrArray *globals)
             read_meta(profile, name + strlen(CB_GLOBAL_META_PREFIX), node);
         } else if (!g_str_has_prefix(name, CB_GLOBAL_PREFIX)) {
             read_meta(profile, name, node);
+            if (!is_of_caliper(name))
+                cb_profile_set_global(profile, name, node->attribute->type, node->value);
         } else if (text && strcmp(name, CB_GLOBAL_NOTE) == 0) {
             cb_profile_add_note(profile, text);
         } else if (strcmp(name, CB_GLOBAL_MISMATCH_ENDED) == 0) {

@@ -107,6 +107,7 @@ int cb_cmd_diff(int argc, char **argv, GError **error)
     g_autoptr(CbSide) new_side = cb_side_new();
     if (!read_side(argv[1], old_side, error) || !read_side(argv[2], new_side, error))
         return 1;
+    cb_sides_align(old_side, new_side);
     g_autoptr(CbDiff) diff = cb_diff_new(old_side, new_side, &options);
     const CbFormatOptions terminal = cb_describe_terminal(STDOUT_FILENO);
     formats[format].print(diff, &terminal, stdout);

@@ -48,7 +48,8 @@ static void write_notes(const CbDiff *diff, CbPage *page)
     cb_page_append(page, "facts", describe_side("Old", diff->old_side));
     cb_page_append(page, "facts", describe_side("New", diff->new_side));
     cb_page_append(page, "facts",
-                   cb_page_printf("Times are inclusive, and summed over threads%s",
+                   cb_page_printf("Times are inclusive, and %s%s",
+                                  diff->old_side->per_rank ? "per rank" : "summed over threads",
                                   diff->tested ? "; figures are the means of a run" : ""));
     if (diff->options.has_limit)
         write_verdict(diff, page);

@@ -66,6 +66,8 @@ void cb_diff_format_json(const CbDiff *diff, const CbFormatOptions *options G_GN
 
     cb_json_dump("{\"old\": ", make_side(diff->old_side), out);
     cb_json_dump(",\n \"new\": ", make_side(diff->new_side), out);
+    if (diff->old_side->per_rank)
+        cb_json_dump(",\n \"per_rank\": ", json_true(), out);
     if (diff->tested)
         cb_json_dump(
             ",\n \"test\": ",

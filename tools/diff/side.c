@@ -4,6 +4,7 @@
 #include "loader/model/benchmark.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/tree.h"
+#include "tools/cali/foreign.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -24,7 +25,7 @@ struct CbMeasured {
     guint n_series;
     RunValues *series;
     gboolean time_unknown, self_unknown, count_unknown;
-    gboolean time_in_parent;
+    gboolean time_in_parent, is_timeless;
 };
 
 gboolean cb_measure_is_time(const char *measure)
@@ -62,6 +63,7 @@ CbSide *cb_side_new(void)
     side->command = g_new0(CbMeasured, 1);
     side->jobs = cb_jobs_new();
     side->first_runs = g_array_new(FALSE, FALSE, sizeof(guint));
+    side->n_ranks = g_array_new(FALSE, TRUE, sizeof(double));
     side->runs_by_rank = new_text_table(NULL);
     side->fingerprints = new_text_table(NULL);
     side->runs_with_syscalls = g_hash_table_new(NULL, NULL);
@@ -81,6 +83,7 @@ void cb_side_free(CbSide *side)
     free_measured(side->command);
     cb_jobs_free(side->jobs);
     g_array_unref(side->first_runs);
+    g_array_unref(side->n_ranks);
     g_hash_table_unref(side->runs_by_rank);
     g_hash_table_unref(side->fingerprints);
     g_hash_table_unref(side->runs_with_syscalls);
@@ -134,10 +137,17 @@ static CbMeasured *make_region(CbSide *side, const CbPath *path)
     return side->regions->pdata[path->index];
 }
 
+/* A row of Caliper's for a time series or a GPU's kernel. It is no part of any time. */
+static gboolean is_timeless(const CbMetrics *metrics)
+{
+    return metrics->unknown & CB_UNKNOWN_COUNT && metrics->unknown & CB_UNKNOWN_INCLUSIVE;
+}
+
 static void add_region_row(CbSide *side, CbMeasured *region, guint run, const CbMetrics *metrics)
 {
     const gboolean has_time = metrics->self_ns > 0;
     region->n_rows += has_time;
+    region->is_timeless |= is_timeless(metrics);
     region->time_unknown |= (metrics->unknown & (CB_UNKNOWN_TIME | CB_UNKNOWN_INCLUSIVE)) != 0;
     region->self_unknown |= (metrics->unknown & CB_UNKNOWN_TIME) != 0;
     region->time_in_parent |= cb_metrics_time_is_in_parent(metrics);
@@ -190,6 +200,8 @@ static void add_rows(CbSide *side, const CbProfile *profile, guint first_run, co
             break;
         const guint run = first_run + (number > 0 ? (guint)number - 1 : 0);
         const CbCounters *counters = &row->metrics.counters;
+        if (is_timeless(&row->metrics) && counters->n == 0)
+            continue;
         if (number > 0 && counters == runs->pdata[number - 1]) {
             add_command_row(side, run, counters);
         } else if ((row->path || row->metrics.measured || counters->n > 0) &&
@@ -234,8 +246,9 @@ static void add_run_metadata(CbSide *side, const CbProfile *profile)
     }
     for (guint i = 0; i < from->globals->len; i++) {
         const CbGlobal *global = from->globals->pdata[i];
-        add_distinct(side->globals, global->attribute,
-                     cb_value_to_text(global->type, global->value));
+        if (!from->health.uncounted || !cb_profile_meta(profile, global->attribute))
+            add_distinct(side->globals, global->attribute,
+                         cb_value_to_text(global->type, global->value));
     }
     cb_profile_append_summary(side->summary, profile);
     for (guint i = 0; i < from->samples->len; i++)
@@ -274,6 +287,23 @@ static gboolean check_is_new(CbSide *side, const CbProfile *profile, char *file,
     return TRUE;
 }
 
+static void count_ranks(CbSide *side, const CbProfile *profile, guint first_run, guint n_runs)
+{
+    const GPtrArray *processes = cb_profile_contents(profile)->processes;
+    g_autoptr(GHashTable) ranks = g_hash_table_new(g_int64_hash, g_int64_equal);
+    double n_ranks = 0;
+    for (guint i = 0; i < processes->len; i++) {
+        CbProcess *process = processes->pdata[i];
+        n_ranks += (double)process->n_ranks;
+        n_ranks += process->has_rank && g_hash_table_add(ranks, &process->rank);
+        side->is_reduced |= process->n_ranks && process->merged == 0;
+    }
+    side->is_reduced |= cb_profile_meta(profile, CB_SPOT_VERSION) != NULL;
+    g_array_set_size(side->n_ranks, side->n_runs);
+    for (guint run = first_run; run < first_run + n_runs; run++)
+        g_array_index(side->n_ranks, double, run) += n_ranks;
+}
+
 gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, GError **error)
 {
     char *name = g_strdup(file);
@@ -293,6 +323,7 @@ gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, G
     const guint so_far = GPOINTER_TO_UINT(g_hash_table_lookup(side->runs_by_rank, rank));
     g_hash_table_insert(side->runs_by_rank, rank, GUINT_TO_POINTER(so_far + n_runs));
     side->from_bench &= runs->len > 0;
+    count_ranks(side, profile, first_run, n_runs);
     add_run_metadata(side, profile);
     add_rows(side, profile, first_run, runs);
     return TRUE;
@@ -365,12 +396,35 @@ gboolean cb_side_finish(CbSide *side, GError **error)
         complete(side, region, node);
         region->count_unknown |= node->top != total;
         if (node->parent == total)
-            side->total->time_unknown |= region->time_unknown;
+            side->total->time_unknown |= region->time_unknown && !region->is_timeless;
         else if (node->path->parent)
             make_region(side, node->path->parent)->self_unknown |= region->time_in_parent;
     }
     complete(side, side->command, NULL);
     return TRUE;
+}
+
+static void divide_by_ranks(gpointer data, gpointer state)
+{
+    const CbMeasured *measured = data;
+    CbSide *side = state;
+    for (guint s = 0; measured && s < measured->n_series; s++) {
+        const RunValues *series = &measured->series[s];
+        const CbMetric *metric = cb_metric_find(series->name);
+        for (guint run = 0; run < series->n_values && !(metric && metric->is_gauge); run++)
+            series->values[run] /= MAX(g_array_index(side->n_ranks, double, run), 1);
+    }
+}
+
+void cb_sides_align(CbSide *old_side, CbSide *new_side)
+{
+    CbSide *const sides[] = {old_side, new_side};
+    for (size_t i = 0; i < G_N_ELEMENTS(sides) && (old_side->is_reduced || new_side->is_reduced);
+         i++) {
+        g_ptr_array_foreach(sides[i]->regions, divide_by_ranks, sides[i]);
+        divide_by_ranks(sides[i]->total, sides[i]);
+        sides[i]->per_rank = TRUE;
+    }
 }
 
 /* ---- Reading ---- */

@@ -26,6 +26,8 @@ typedef struct {
     guint n_runs;
     uint64_t n_samples;
     gboolean from_bench; /* every file is a benchmark's */
+    gboolean is_reduced; /* some file is spot's, or was otherwise reduced over ranks by Caliper */
+    gboolean per_rank;   /* see cb_sides_align */
     /* The paths, the health, the notes, and the first value of each metadata key and global. Paths
      * go by their names alone: all are of CB_KIND_REGION, but one of CB_KIND_OVERFLOW for what
      * happened outside every region, which is no part of all regions together. */
@@ -38,6 +40,7 @@ typedef struct {
     CbMeasured *total, *command;
     CbJobs *jobs;
     GArray *first_runs;       /* guint, for each run of `jobs` */
+    GArray *n_ranks;          /* double, for each of the side's runs */
     GHashTable *runs_by_rank; /* how many each has so far; "" stands for no rank */
     GHashTable *fingerprints; /* to the file's name */
     GHashTable *runs_with_syscalls;
@@ -57,6 +60,10 @@ gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, G
 /* Call once, after the last file and before any of the functions below. */
 gboolean cb_side_finish(CbSide *side, GError **error);
 
+/* Once both are finished. Reduced profiles are of runs at any scale, so if either side has one, the
+ * sums of both become those of one rank. */
+void cb_sides_align(CbSide *old_side, CbSide *new_side);
+
 /* `path` is one of the summary's, or NULL for all regions together. NULL if no run has it. */
 const CbMeasured *cb_side_region(const CbSide *side, const CbPath *path);
 /* NULL unless every run is a benchmark's. */
@@ -65,6 +72,6 @@ const CbMeasured *cb_side_command(const CbSide *side);
 /* Adds the names of its measures, from g_intern_string, unless they are there. */
 void cb_measured_list(const CbMeasured *measured, GPtrArray *names);
 
-/* A value for each run, summed over threads; 0 in a run that did not enter the region. NULL if any
- * part of it was not measured. */
+/* A value for each run, summed over threads, or a rank's mean; 0 in a run that did not enter the
+ * region. NULL if any part of it was not measured. */
 const double *cb_side_values(const CbSide *side, const CbMeasured *measured, const char *measure);

@@ -188,7 +188,8 @@ static void print_all(const CbDiff *diff, const CbListing *listing)
     if (lines->len == 0)
         cb_listing_text(listing, CB_STYLE_PLAIN, "There is no region to compare.");
     else
-        cb_listing_text(listing, CB_STYLE_PLAIN, "Times are inclusive, and summed over threads.%s",
+        cb_listing_text(listing, CB_STYLE_PLAIN, "Times are inclusive, and %s.%s",
+                        diff->old_side->per_rank ? "per rank" : "summed over threads",
                         diff->tested ? " Figures are the means of a run; +/- is half the 95% "
                                        "confidence interval of the change."
                                      : "");

@@ -2,6 +2,7 @@
 
 #include "loader/base/error.h"
 #include "tools/cali/context.h"
+#include "tools/cali/foreign_names.h"
 #include "tools/cali/reader.h"
 #include "tools/cali/summary.h"
 
@@ -178,9 +179,10 @@ static void learn_attributes(TraceInput *reading)
         const CbAttribute *attribute = cb_store_get_attribute(reading->store, i);
         const CbRole *role = &cb_contexts_roles(reading->contexts)[i];
         Use use = {.metric = cb_foreign_metric_recognise(attribute)};
-        use.is_shown = !role->in_path && !role->event && !role->is_thread &&
-                       role->field == CB_NO_FIELD && use.metric.kind == CB_FOREIGN_NONE &&
-                       !(attribute->properties & (CB_PROPERTY_HIDDEN | CB_PROPERTY_GLOBAL));
+        use.is_shown =
+            !role->in_path && !role->event && !role->is_thread && role->field == CB_NO_FIELD &&
+            (use.metric.kind == CB_FOREIGN_NONE || use.metric.kind > CB_FOREIGN_OFFSET) &&
+            !(attribute->properties & (CB_PROPERTY_HIDDEN | CB_PROPERTY_GLOBAL));
         g_array_append_val(reading->uses, use);
         if (role->in_path)
             g_hash_table_add(reading->nested, (gpointer)attribute->name);

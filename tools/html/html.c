@@ -58,6 +58,9 @@ static json_t *list_run_metadata(const CbReport *report)
     for (guint i = 0; i < all->len; i++) {
         const char *key = ((const CbMeta *)all->pdata[i])->key;
         const CbMeta *meta = cb_report_meta(report, key);
+        if (meta && cb_profile_health(report->summary)->uncounted &&
+            cb_profile_global(report->summary, key)) /* Caliper's globals are both */
+            continue;
         add_fact(rows, key,
                  !meta                          ? g_strdup("(differs between the files)")
                  : meta->text                   ? g_strdup(meta->text)

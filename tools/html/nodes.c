@@ -2,6 +2,7 @@
 #include "tools/html/html.h"
 
 #include "loader/base/keys.h"
+#include "tools/analysis/attributes.h"
 #include "tools/analysis/columns.h"
 #include "tools/report/cells.h"
 
@@ -67,6 +68,22 @@ static void write_column(const CbCallTree *calls, const CbColumn *column, CbPage
                                  "values", values, "rough", rough));
 }
 
+/* A line whose values cannot be combined has none here. */
+static void write_file_column(const CbCallTree *calls, const char *name, CbPage *page)
+{
+    json_t *values = json_array();
+    for (guint i = 0; i < calls->n_of_view; i++) {
+        double least = 0, greatest = 0;
+        const gboolean known = cb_file_column_get(&cb_tree_node(calls->tree, i)->figures->own, name,
+                                                  &least, &greatest);
+        json_array_append_new(values, known && least == greatest ? json_real(least) : json_null());
+    }
+    cb_page_append(page, "columns",
+                   json_pack("{so so ss so s[]}", "name", cb_page_text(name), "heading",
+                             cb_page_text(cb_file_column_title(name)), "unit", "real", "values",
+                             values, "rough"));
+}
+
 static void write_numbers(const CbCallTree *calls, CbPage *page)
 {
     for (guint m = 0; m < calls->measures->len; m++)
@@ -82,6 +99,8 @@ static void write_numbers(const CbCallTree *calls, CbPage *page)
     g_autoptr(GPtrArray) counters = cb_counter_columns(&calls->view->whole, CB_DETAIL_MAIN);
     for (guint i = 0; i < counters->len; i++)
         write_column(calls, counters->pdata[i], page);
+    for (guint i = 0; i < calls->view->file_columns->len; i++)
+        write_file_column(calls, calls->view->file_columns->pdata[i], page);
 }
 
 /* ---- Spreads ---- */
@@ -164,7 +183,7 @@ static void add_spread(json_t *detail, const Spreads *spreads, const CbFigures *
 
 static void add_histogram(json_t *detail, const char *key, const CbStats *stats)
 {
-    if (stats->count == 0)
+    if (stats->count == 0 || stats->only_sum)
         return;
     json_t *numbers = json_pack("[ooo]", cb_json_uint(stats->count), cb_json_uint(stats->min_ns),
                                 cb_json_uint(stats->max_ns));
@@ -175,13 +194,15 @@ static void add_histogram(json_t *detail, const char *key, const CbStats *stats)
     json_object_set_new(detail, key, numbers);
 }
 
-static void add_series(json_t *detail, const CbSeries *series)
+static void add_series(json_t *detail, const CbMetrics *loop)
 {
+    const CbSeries *series = &loop->series;
     json_auto_t *spans = json_array();
     for (const CbSpan *span = series->spans; span != series->spans + series->n_spans; span++)
         json_array_append_new(
             spans, json_pack("[Iooo]", (json_int_t)span->first_iteration, cb_json_uint(span->count),
-                             cb_json_uint(span->sum_ns), cb_json_uint(span->max_ns)));
+                             cb_json_uint(span->sum_ns),
+                             loop->iterations.only_sum ? json_null() : cb_json_uint(span->max_ns)));
     json_object_set(detail, "series", spans);
 }
 
@@ -196,7 +217,7 @@ static json_t *make_detail(const Spreads *spreads, const CbTreeNode *node)
     add_histogram(detail, "visits", &own->visits);
     add_histogram(detail, "iterations", &own->iterations);
     if (own->series.n_spans > 0)
-        add_series(detail, &own->series);
+        add_series(detail, own);
     add_spread(detail, spreads, node->figures, TRUE);
     add_spread(detail, spreads, node->figures, FALSE);
     return detail;

@@ -75,6 +75,8 @@ json_t *cb_json_quantities(const CbMetrics *metrics)
 {
     json_t *object = json_object();
     for (uint32_t i = 0; i < metrics->n_quantities; i++) {
+        if (cb_file_column_title(metrics->quantities[i].attribute))
+            continue;
         const CbQuantity quantity = cb_quantity_find(metrics, metrics->quantities[i].attribute);
         json_t *numbers = json_pack("{so}", "count", json_number(CB_TYPE_UINT, quantity.count));
         for (int c = 0; c < CB_N_QUANTITY_COLUMNS; c++)

@@ -1,5 +1,6 @@
 /* Named counters for people: the totals, each region's, and the system calls. */
 #include "loader/base/text.h"
+#include "tools/analysis/attributes.h"
 #include "tools/analysis/columns.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
@@ -71,6 +72,8 @@ static GPtrArray *add_regions(const CounterPage *page, CbGrid *grid, gboolean as
         add_title(grid, section);
         for (guint i = 0; i < section->lines->len; i++) {
             CbTreeNode *line = section->lines->pdata[i];
+            if (cb_line_is_only_series(line))
+                continue;
             cb_grid_add_row(
                 grid, as_tree ? line->path->depth : 1, cb_path_label(line->path, !as_tree),
                 as_tree && line->path->parent ? NULL : cb_format_values_tag(cb_line_values(line)),
@@ -89,8 +92,12 @@ static void add_column(CounterPage *page, CbGrid *grid, const CbColumn *column,
                        const GPtrArray *rows)
 {
     GPtrArray *cells = g_ptr_array_new_full(rows->len, g_free);
-    for (guint i = 0; i < rows->len; i++)
-        g_ptr_array_add(cells, cb_format_cell(column, rows->pdata[i], &page->tildes));
+    for (guint i = 0; i < rows->len; i++) {
+        const CbFigures *figures = rows->pdata[i];
+        g_ptr_array_add(cells, column->get
+                                   ? cb_format_cell(column, figures, &page->tildes)
+                                   : cb_file_column_text(&figures->own, column->name, TRUE));
+    }
     cb_grid_add_column(grid, column->heading, cells);
 }
 
@@ -111,6 +118,24 @@ static void print_regions(CounterPage *page, const GPtrArray *columns, gboolean 
         }
         cb_grid_print(grid, page->out);
     }
+}
+
+/* They are no integers, so they go as columns with no `get`. */
+static void print_file_columns(CounterPage *page, gboolean as_tree)
+{
+    const GPtrArray *names = page->view->file_columns;
+    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) headings = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < names->len; i++) {
+        char *heading = cb_text_for_terminal(cb_file_column_title(names->pdata[i]));
+        if (g_str_has_suffix(heading, CB_IN_SECONDS))
+            heading[strlen(heading) - strlen(CB_IN_SECONDS)] = '\0';
+        g_ptr_array_add(headings, heading);
+        const CbColumn column = {names->pdata[i], .heading = heading};
+        g_ptr_array_add(columns, g_memdup2(&column, sizeof column));
+    }
+    if (columns->len > 0)
+        print_regions(page, columns, as_tree);
 }
 
 typedef struct {
@@ -190,6 +215,7 @@ void cb_print_counters(const CbView *view, const CbFormatOptions *options, gbool
     for (guint c = columns->len; options->subject != CB_SHOW_COUNTERS && c-- > 0;)
         if (cb_column_is_of_runtime(columns->pdata[c]))
             g_ptr_array_remove_index(columns, c);
+    print_file_columns(&page, as_tree);
     print_totals(&page, columns);
     if (columns->len == 0)
         return;

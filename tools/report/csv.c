@@ -55,6 +55,11 @@ static void put_figures(const CbView *view, const CbGroup *values, const CbFigur
             fprintf(out, ",%s", text ? text : "");
         }
     }
+    for (guint c = 0; c < view->file_columns->len && with_quantities; c++) {
+        g_autofree char *text =
+            cb_file_column_text(&figures->own, view->file_columns->pdata[c], FALSE);
+        fprintf(out, ",%s", text ? text : "");
+    }
     putc_unlocked('\n', out);
 }
 
@@ -95,6 +100,10 @@ static void put_headings(const CbView *view, const GPtrArray *columns, gboolean 
             cb_csv_put_text(name, out);
         }
     }
+    for (guint c = 0; c < view->file_columns->len && with_quantities; c++) {
+        putc_unlocked(',', out);
+        cb_csv_put_text(view->file_columns->pdata[c], out);
+    }
     putc_unlocked('\n', out);
 }
 
@@ -104,9 +113,11 @@ static void put_series(const CbView *view, const CbSection *section, const CbTre
     for (uint32_t i = 0; i < line->figures->own.series.n_spans; i++) {
         const CbSpan *span = &line->figures->own.series.spans[i];
         put_names(view, &section->identity, line->path, NULL, out);
-        fprintf(out, ",%" PRId64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n",
-                span->first_iteration, span->count, span->sum_ns, cb_span_mean_ns(span),
-                span->max_ns);
+        fprintf(out, ",%" PRId64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",", span->first_iteration,
+                span->count, span->sum_ns, cb_span_mean_ns(span));
+        if (!line->figures->own.iterations.only_sum)
+            fprintf(out, "%" PRIu64, span->max_ns);
+        putc_unlocked('\n', out);
     }
 }
 
@@ -171,11 +182,11 @@ void cb_format_csv(const CbView *view, const CbFormatOptions *options, FILE *out
             if (options->subject == CB_SHOW_MPI ? !cb_path_is_mpi(line->path)
                                                 : of_efficiency && !line->figures->efficiency.known)
                 continue;
-            if (!options->loop_series) {
+            if (!options->loop_series && !cb_line_is_only_series(line)) {
                 put_names(view, &section->identity, line->path, NULL, out);
                 put_figures(view, cb_line_values(line), line->figures, columns, with_quantities,
                             out);
-            } else if (cb_shows_loop(line, options)) {
+            } else if (options->loop_series && cb_shows_loop(line, options)) {
                 put_series(view, section, line, out);
             }
         }

@@ -158,22 +158,38 @@ static json_t *make_iterations(const CbMetrics *metrics)
         if (cb_column_is_stat(column) && cb_stat_get(&metrics->iterations, column->which, &value))
             json_object_set_new(object, column->name, cb_json_uint(value));
     }
-    json_object_set_new(object, "slowest", json_integer(metrics->slowest_iteration));
+    if (!metrics->iterations.only_sum)
+        json_object_set_new(object, "slowest", json_integer(metrics->slowest_iteration));
     return object;
 }
 
-static json_t *make_series(const CbSeries *series)
+static json_t *make_series(const CbMetrics *metrics)
 {
     json_t *array = json_array();
-    for (uint32_t i = 0; i < series->n_spans; i++) {
-        const CbSpan *span = &series->spans[i];
+    for (uint32_t i = 0; i < metrics->series.n_spans; i++) {
+        const CbSpan *span = &metrics->series.spans[i];
         json_array_append_new(
             array,
-            json_pack("{sIsosososo}", "first_iteration", (json_int_t)span->first_iteration, "count",
-                      cb_json_uint(span->count), "sum_ns", cb_json_uint(span->sum_ns), "mean_ns",
-                      cb_json_uint(cb_span_mean_ns(span)), "max_ns", cb_json_uint(span->max_ns)));
+            json_pack("{sIsososo so*}", "first_iteration", (json_int_t)span->first_iteration,
+                      "count", cb_json_uint(span->count), "sum_ns", cb_json_uint(span->sum_ns),
+                      "mean_ns", cb_json_uint(cb_span_mean_ns(span)), "max_ns",
+                      metrics->iterations.only_sum ? NULL : cb_json_uint(span->max_ns)));
     }
     return array;
+}
+
+static void add_quantities(json_t *object, const CbMetrics *metrics)
+{
+    for (uint32_t i = 0; i < metrics->n_quantities; i++) {
+        const char *name = metrics->quantities[i].attribute, *title = cb_file_column_title(name);
+        double least = 0, greatest = 0;
+        if (!title && !json_object_get(object, "quantities"))
+            json_object_set_new(object, "quantities", cb_json_quantities(metrics));
+        else if (title && cb_file_column_get(metrics, name, &least, &greatest))
+            cb_json_set(member(object, "columns"), title,
+                        least == greatest ? json_real(least)
+                                          : json_pack("{sfsf}", "min", least, "max", greatest));
+    }
 }
 
 static json_t *make_region(const CbTreeNode *line, json_t *path, json_t *identity)
@@ -198,8 +214,7 @@ static json_t *make_region(const CbTreeNode *line, json_t *path, json_t *identit
         json_object_set_new(object, "split_approximate", json_true());
     if (line->figures->own.iterations.count > 0)
         json_object_set_new(object, "iterations", make_iterations(&line->figures->own));
-    if (line->figures->own.n_quantities > 0)
-        json_object_set_new(object, "quantities", cb_json_quantities(&line->figures->own));
+    add_quantities(object, &line->figures->own);
     add_counters(object, line->figures);
     return object;
 }
@@ -250,12 +265,12 @@ void cb_format_json(const CbView *view, const CbFormatOptions *options, FILE *ou
             while (json_array_size(path) >= line->path->depth)
                 json_array_remove(path, json_array_size(path) - 1);
             json_array_append_new(path, cb_json_text(line->path->name));
-            if (options->loop_series && !cb_shows_loop(line, options))
+            if (options->loop_series ? !cb_shows_loop(line, options) : cb_line_is_only_series(line))
                 continue;
             json_t *region = make_region(line, path, identity);
             add_efficiency(region, line->figures, options);
             if (options->loop_series)
-                json_object_set_new(region, "series", make_series(&line->figures->own.series));
+                json_object_set_new(region, "series", make_series(&line->figures->own));
             cb_json_dump(before, region, out);
             before = ",\n  ";
         }

@@ -35,7 +35,7 @@ static void add_loop_columns(CbGrid *grid, const CbGridLayout *layout, const GPt
     for (guint i = 0; i < loops->len; i++) {
         const CbMetrics *loop = loops->pdata[i];
         g_ptr_array_add(counts, cb_format_count(loop->iterations.count));
-        g_ptr_array_add(slowest, loop->iterations.untimed
+        g_ptr_array_add(slowest, loop->iterations.untimed || loop->iterations.only_sum
                                      ? NULL
                                      : g_strdup_printf("#%" PRId64, loop->slowest_iteration));
     }
@@ -96,8 +96,10 @@ static void put_time(uint64_t time_ns, FILE *out)
     fprintf(out, "%*s", TIME_COLUMNS, text);
 }
 
-static void print_spans(const CbSeries *series, const CbFormatOptions *options, FILE *out)
+static void print_spans(const CbMetrics *loop, const CbFormatOptions *options, FILE *out)
 {
+    const CbSeries *series = &loop->series;
+    const gboolean has_max = !loop->iterations.only_sum;
     int first_width = strlen("Iteration");
     int count_width = strlen("Count");
     uint64_t longest_ns = 1;
@@ -111,12 +113,13 @@ static void print_spans(const CbSeries *series, const CbFormatOptions *options, 
         single &= span->count == 1;
     }
 
-    int used = fprintf(out, "%*s", first_width, series->width > 1 ? "From" : "Iteration");
+    int used =
+        fprintf(out, "%*s", first_width, series->width > 1 || !has_max ? "From" : "Iteration");
     if (single)
         used += fprintf(out, "%*s", TIME_COLUMNS, "Time");
     else
-        used += fprintf(out, "  %*s%*s%*s", count_width, "Count", TIME_COLUMNS, "Max", TIME_COLUMNS,
-                        "Mean");
+        used += fprintf(out, "  %*s%*s%*s", count_width, "Count", TIME_COLUMNS,
+                        has_max ? "Max" : "Time", TIME_COLUMNS, "Mean");
     fputc('\n', out);
     const int room = options->width
                          ? CLAMP((int)options->width - used - 2, LEAST_BAR_COLUMNS, BAR_COLUMNS)
@@ -128,7 +131,7 @@ static void print_spans(const CbSeries *series, const CbFormatOptions *options, 
         if (!single) {
             g_autofree char *count = cb_format_count(span->count);
             fprintf(out, "  %*s", count_width, count);
-            put_time(span->max_ns, out);
+            put_time(has_max ? span->max_ns : span->sum_ns, out);
         }
         put_time(cb_span_mean_ns(span), out);
         fputs("  ", out);
@@ -149,7 +152,7 @@ static void print_series(const CbView *view, const CbFormatOptions *options, FIL
             g_autofree char *title = g_strconcat(who ? who : "", who ? ": " : "", path, NULL);
             fputc('\n', out);
             cb_print_text(title, 0, CB_STYLE_TITLE, options, out);
-            print_spans(&line->figures->own.series, options, out);
+            print_spans(&line->figures->own, options, out);
         }
     }
 }

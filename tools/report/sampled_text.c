@@ -200,6 +200,7 @@ static char *format_amount(const CbSampled *sampled, const CbCost *costs)
                             : cb_format_count_of(costs[CB_COST_SAMPLES].self, "sample", "samples");
     const char *what = is_off_cpu(sampled)                 ? "blocked"
                        : g_str_equal(event, CB_SAMPLE_CPU) ? "of CPU time"
+                       : g_str_equal(event, "wall-clock")  ? "of wall time"
                                                            : event;
     return g_strdup_printf("%s %s, in %s", weight, what, count);
 }

@@ -382,6 +382,8 @@ static void print_regions(Page *page)
         }
         for (guint i = 0; i < section->lines->len; i++) {
             CbTreeNode *line = section->lines->pdata[i];
+            if (cb_line_is_only_series(line))
+                continue;
             cb_grid_add_row(grid, page->as_tree ? line->path->depth : 1,
                             cb_path_label(line->path, !page->as_tree), make_tag(page, line),
                             choose_style(line->figures));

@@ -83,3 +83,36 @@ function balance.findings(rows, label, may_spin)
   local blocking = uneven_regions(regions, "not_queued", gone, label)
   return sum_of(blocking, "ns") > 2 * sum_of(findings, "ns") and blocking or findings, span_ns
 end
+
+-- The same for a profile that has only each path's mean and greatest over ranks: the findings, the
+-- largest first, and the mean rank's time. Self times are used where the file has their greatest.
+function balance.findings_of_spreads(run)
+  local self_ns, findings, kept, n_ranks, total_ns = {}, {}, {}, 1, 0
+  for _, row in ipairs(run:query([[
+    SELECT path, sum(time.duration.ns) AS ns, max(process.ranks) AS ranks
+    WHERE path, time.duration.ns GROUP BY path]])) do
+    self_ns[row.path], n_ranks, total_ns = row.ns, math.max(n_ranks, row.ranks or 1), total_ns + row.ns
+  end
+  for _, row in ipairs(run:query([[
+    LET leaf = leaf()
+    SELECT path, leaf AS name, comm.region AS comm, ranks.count AS count, ranks.inclusive.sum.ns AS sum,
+      ranks.inclusive.max.ns AS most, ranks.self.max.ns AS most_self
+    WHERE path, ranks.lacks, ranks.by_name=0]])) do
+    local is_self = row.most_self > 0 and self_ns[row.path] ~= nil
+    local most_ns = is_self and row.most_self or row.most
+    local mean_ns = (is_self and self_ns[row.path] or row.sum) / math.max(row.count, 1)
+    findings[#findings + 1] = most_ns > MIN_RATIO * mean_ns and {
+      region = row.path,
+      ns = most_ns - mean_ns,
+      is_self = is_self,
+      is_waiting = balance.is_waiting(row),
+      detail = ("one rank took %s%s, and the mean is %s"):format(format_duration(most_ns),
+        is_self and " of self time" or "", format_duration(mean_ns)),
+    } or nil
+  end
+  -- An inclusive time is uneven for what is uneven within it, be that work or waiting.
+  for _, finding in ipairs(findings[1] and findings[1].is_self and findings or without_nesting(findings)) do
+    kept[#kept + 1] = not finding.is_waiting and finding or nil
+  end
+  return sort_by(kept, "ns"), total_ns / n_ranks
+end

@@ -7,10 +7,15 @@ local MIN_SHARE_TOGETHER = 0.6
 local RUNTIMES = { "libmpi", "libopen-pal", "mca_", "libucp", "libuct", "libfabric", "libpsm2", "libgomp", "libomp",
   "libiomp" }
 
+-- The second is that of Caliper's sampler.
+local function event_of(run)
+  return run:has_samples("cpu-clock") and "cpu-clock" or run:has_samples("wall-clock") and "wall-clock"
+end
+
 local run = run_in_turn(function(run)
-  return run:has_samples("cpu-clock") and run:query([[
-    SELECT sum(sample.count) AS samples WHERE sample.event=cpu-clock GROUP BY sample.event
-  ]])[1].samples >= MIN_SAMPLES
+  return event_of(run) and run:query(([[
+    SELECT sum(sample.count) AS samples WHERE sample.event=%s GROUP BY sample.event
+  ]]):format(event_of(run)))[1].samples >= MIN_SAMPLES
 end)
 if not run then
   lacks(("%d or more samples of its functions"):format(MIN_SAMPLES), runs[1]:record_command("fprof"))
@@ -29,10 +34,10 @@ local function is_spinning(row)
   return parallel.is_runtime(run, row.path) or ("/" .. (row.stack or "")):find("/P?MPI_%u") ~= nil
 end
 
-local stacks, own = run:query([[
+local stacks, own = run:query(([[
   SELECT path, stack.function AS stack, sample.function AS name, sample.module AS module,
     sum(sample.weight) AS ns, sum(sample.count) AS samples
-  WHERE sample.event=cpu-clock GROUP BY path, stack.function, sample.function, sample.module]]), {}
+  WHERE sample.event=%s GROUP BY path, stack.function, sample.function, sample.module]]):format(event_of(run))), {}
 for _, row in ipairs(stacks) do
   row.id = ("%s\n%s"):format(row.name, row.module)
   own[#own + 1] = not is_spinning(row) and row or nil
@@ -53,8 +58,8 @@ for _, row in ipairs(functions) do
     findings[#findings + 1] = {
       func = row.name,
       ns = row.ns / sampled_ns * (cpu_ns or sampled_ns),
-      detail = ("%s of the CPU time, by %s samples"):format(format_percent(row.ns, sampled_ns),
-        format_count(row.samples)),
+      detail = ("%s of the %s time, by %s samples"):format(format_percent(row.ns, sampled_ns),
+        event_of(run) == "cpu-clock" and "CPU" or "wall", format_count(row.samples)),
     }
   end
 end

@@ -1,6 +1,15 @@
 -- One rank has more of a region's work than the others, which wait for it.
+local piece = {
+  class = "cpu",
+  title = "Imbalance across ranks",
+  what = "would be saved by an even split",
+  min_percent = 10,
+  try = "Partition by cost instead of by size, and again as the load moves. If the slowest rank's "
+    .. "share is fair, look at its host.",
+}
+
 local run = run_in_turn(function(run)
-  return run:has("mpi.rank", "time.duration.ns")
+  return run:has("ranks.lacks") or run:has("mpi.rank", "time.duration.ns")
     and #run:query("SELECT mpi.rank, count() WHERE mpi.rank GROUP BY mpi.rank") > 1
 end)
 if not run then
@@ -8,6 +17,24 @@ if not run then
   if math.type(size) and size > 1 then
     lacks("the recordings of the job's other ranks", runs[1]:record_command(""))
   end
+  return
+end
+
+piece.command = run:read_command("report --columns balance")
+
+-- Caliper has reduced the ranks. Two regions may be longest in different ones, so their savings do
+-- not add up.
+if run:has("ranks.lacks") then
+  local findings
+  findings, piece.of_ns = balance.findings_of_spreads(run)
+  local others = {}
+  for i = 2, math.min(#findings, 4) do
+    others[#others + 1] = worth_telling(findings[i].ns, piece.of_ns) and short_name(findings[i].region) or nil
+  end
+  piece.of = "in the mean rank"
+  piece.note = "The file does not say which rank."
+    .. (#others > 0 and (" Also uneven: %s."):format(table.concat(others, ", ")) or "")
+  advise_on(run, { findings[1] }, piece)
   return
 end
 
@@ -37,18 +64,9 @@ for _, row in ipairs(run:has("process.ranks") and run:query([[
   rows[#rows + 1] = row
 end
 
-local findings, span_ns = balance.findings(rows, function(row)
+local findings
+findings, piece.of_ns = balance.findings(rows, function(row)
   return row.weight and ("each of %d ranks"):format(row.weight) or "rank " .. row.member
 end, true)
-
-advise_on(run, findings, {
-  class = "cpu",
-  title = "Imbalance across ranks",
-  what = "would be saved by an even split",
-  of_ns = span_ns,
-  of = "in the longest rank",
-  min_percent = 10,
-  try = "Partition by cost instead of by size, and again as the load moves. If the slowest rank's "
-    .. "share is fair, look at its host.",
-  command = run:read_command("report --columns balance"),
-})
+piece.of = "in the longest rank"
+advise_on(run, findings, piece)

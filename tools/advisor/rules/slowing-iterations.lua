@@ -44,6 +44,8 @@ local function growth_of(row)
     mean_excess_ns = mean_excess_ns + (quarter.mean_ns - quarters[1].mean_ns) * quarter.count
   end
   local ns = math.min(typical_excess_ns, mean_excess_ns - (queued_ns[row.thread .. "/" .. row.path] or 0))
+  -- Caliper's series of a reduced job is one rank's, and its regions' times are those of all.
+  ns = ns * (row.merged == 0 and row.ranks or 1)
   local first, last = quarters[1], quarters[4]
   return ns > 0 and last.typical_ns >= MIN_GROWTH * first.typical_ns and last.mean_ns > first.mean_ns and {
     ns = ns,
@@ -54,7 +56,8 @@ end
 
 local findings = {}
 for _, loop in ipairs(group_by(run:query([[
-  SELECT thread.index AS thread, path, iteration.series AS series
+  SELECT thread.index AS thread, path, iteration.series AS series, process.merged AS merged,
+    process.ranks AS ranks
   WHERE path, iteration.series]]), "path")) do
   local threads = {}
   for _, row in ipairs(loop) do

@@ -60,16 +60,17 @@ function histogramChart(what, numbers) {
 function seriesChart(spans) {
     if (!spans)
         return [];
-    const top = Math.max(1, ...spans.map(span => span[3]));
+    const top = Math.max(1, ...spans.map(span => span[3] ?? span[2] / span[1]));
     const single = spans.every(span => span[1] === 1);
     const bars = spans.map(([first, count, sum, greatest]) => ({
         height: sum / count / top,
-        peak: single ? 0 : greatest / top,
+        peak: single ? 0 : (greatest ?? 0) / top,
         tip: count === 1 ? `iteration ${first}: ${formatDuration(sum)}`
-            : `${countOf(count, 'iteration')} from ${first}: mean ${formatDuration(sum / count || 0)}, ` +
-              `longest ${formatDuration(greatest)}`,
+            : `${countOf(count, 'iteration')} from ${first}: mean ${formatDuration(sum / count || 0)}` +
+              (greatest === null ? '' : `, longest ${formatDuration(greatest)}`),
     }));
-    const scale = single ? `longest ${formatDuration(top)}` : `bar: mean; line: longest (${formatDuration(top)})`;
+    const scale = single ? `longest ${formatDuration(top)}`
+        : spans[0][3] === null ? `bar: mean (up to ${formatDuration(top)})` : `bar: mean; line: longest (${formatDuration(top)})`;
     return makeChart('series', 'Iterations over time', makePlot(bars),
         makeEnds(`#${spans[0][0]}`, scale, `#${spans[spans.length - 1][0]}${single ? '' : '…'}`));
 }
@@ -130,21 +131,41 @@ function splitChart(node) {
         make('p', 'keys', 'Waiting is for a CPU.', isRough ? ' ~ marks a split from under 100 ticks.' : ''));
 }
 
+/** @param {string} label @param {number} ns @param {number} longest */
+function makeMember(label, ns, longest) {
+    const row = make('div', 'member', make('span', '', label), make('span', '', formatDuration(ns)));
+    row.style.setProperty('--part', `${100 * ns / (longest || 1)}%`);
+    row.title = label;
+    return row;
+}
+
+/**
+ * Of ranks that were added up before they were written.
+ * @param {number} node
+ */
+function rankRangeChart(node) {
+    const [longest, mean, shortest] = ['rank_max_ns', 'rank_mean_ns', 'rank_min_ns'].map(key => figure(key, node));
+    if (longest === null || !mean)
+        return [];
+    const count = figure('ranks', node);
+    return makeChart('ranks', `Inclusive time in ${count === null ? 'ranks' : countOf(count, 'rank')}`,
+        makeMember('Longest', longest, longest), makeMember('Mean', mean, longest),
+        shortest === null ? '' : makeMember('Shortest', shortest, longest),
+        make('p', 'keys', `The longest is ${(longest / mean).toFixed(2)} times the mean.`));
+}
+
 /** @param {number} node @param {'thread' | 'rank'} what @param {Spread | undefined} spread */
 function spreadChart(node, what, spread) {
     if (!spread)
-        return [];
+        return what === 'rank' ? rankRangeChart(node) : [];
     const { shown, gap = [0, 0], pooled } = spread;
     const count = shown.length / 2 + gap[1];
     const rows = [];
     for (let i = 0; i < shown.length; i += 2) {
         const label = what === 'rank' ? `Rank ${shown[i]}` : data.names[shown[i]];
-        const row = make('div', 'member', make('span', '', label), make('span', '', formatDuration(shown[i + 1])));
-        row.style.setProperty('--part', `${100 * shown[i + 1] / (shown[1] || 1)}%`);
-        row.title = label;
         if (gap[1] > 0 && i === 2 * gap[0])
             rows.push(make('p', 'faint', `${formatCount(gap[1])} more in between`));
-        rows.push(row);
+        rows.push(makeMember(label, shown[i + 1], shown[1]));
     }
     const mean = what === 'rank' ? figure('rank_mean_ns', node) : Number(figure('inclusive_ns', node)) / count;
     // Of a large job, only some ranks are kept whole.

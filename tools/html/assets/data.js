@@ -1,7 +1,7 @@
 /* What cali-bpf wrote into the page. Null or a missing member stands for "not measured". */
 'use strict';
 
-/** @typedef {'ns' | 'count' | 'bytes' | 'share' | 'ratio' | 'rank'} Unit */
+/** @typedef {'ns' | 'count' | 'bytes' | 'share' | 'ratio' | 'real' | 'rank'} Unit */
 
 /**
  * A cost that adds up along the tree.
@@ -40,7 +40,7 @@
  * @property {number} [module] A name.
  * @property {number[]} [visits] Count, least, greatest, and then pairs of a bucket and its count.
  * @property {number[]} [iterations] The same.
- * @property {[number, number, number, number][]} [series] First iteration, count, sum, greatest.
+ * @property {[number, number, number, ?number][]} [series] First iteration, count, sum, greatest.
  * @property {Spread} [threads]
  * @property {Spread} [ranks]
  * @property {Change[]} [changes] The first is that of the time.

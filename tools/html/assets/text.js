@@ -51,6 +51,7 @@ function formatValue(unit, value) {
     case 'bytes': return formatBytes(value);
     case 'share': return formatShare(value, 1e6);
     case 'ratio': return (value / 1e6).toFixed(2);
+    case 'real': return value >= 1e6 ? formatCount(Math.round(value)) : String(Number(value.toPrecision(6)));
     case 'rank': return String(value);
     default: return formatCount(value);
     }
