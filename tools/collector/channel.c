@@ -287,7 +287,7 @@ gboolean cb_channel_start(CbChannel *channel, GError **error)
          !open_results(channel, error)))
         return FALSE;
     run(channel, NULL);
-    cb_adapters_want(channel->config->adapters, 0);
+    cb_adapters_want_for(channel->config);
     return TRUE;
 }
 
