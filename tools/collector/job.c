@@ -150,11 +150,6 @@ static gboolean is_wanted(const Gathering *gathering, const CbConfigOutput *outp
     return (cb_part_of(output) & gathering->part) != 0;
 }
 
-static gboolean no_process(const CbProcess *process G_GNUC_UNUSED, const void *data G_GNUC_UNUSED)
-{
-    return FALSE;
-}
-
 /* Unless an output needs more, it is only the summary, for the losses and notes. */
 static CbProfile *profile_to_send(const Gathering *gathering)
 {
@@ -164,7 +159,7 @@ static CbProfile *profile_to_send(const Gathering *gathering)
             cb_config_output_needs_profile(outputs->pdata[i]))
             return cb_profile_copy(gathering->own->profile);
     CbProfile *summary = cb_profile_new();
-    cb_profile_append_some(summary, gathering->own->profile, no_process, NULL);
+    cb_profile_append_summary(summary, gathering->own->profile);
     return summary;
 }
 

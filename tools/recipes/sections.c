@@ -338,8 +338,9 @@ static void keep_globals(const CbRecord *record, void *data)
 /* As in Caliper they are rank 0's, but the losses and notes are those of the whole job. */
 static GPtrArray *list_globals(const CbFlush *flush, const CbChannelSpec *spec, CbStore *store)
 {
-    g_autoptr(CbProfile) of_job = flush->sum ? cb_profile_copy(flush->profile) : NULL;
+    g_autoptr(CbProfile) of_job = flush->sum ? cb_profile_new() : NULL;
     if (of_job) {
+        cb_profile_append_summary(of_job, flush->profile);
         const CbContents *sum = cb_profile_contents(flush->sum);
         *cb_profile_health(of_job) = sum->health;
         for (guint i = 0; i < sum->notes->len; i++)
