@@ -1,5 +1,5 @@
 add_executable(traced traced.c)
-target_link_libraries(traced PRIVATE cali-usdt Threads::Threads)
+target_link_libraries(traced PRIVATE cali-usdt -pthread)
 target_compile_options(traced PRIVATE -fno-optimize-sibling-calls)
 
 cali_bpf_test(trace-services unit SOURCES test_services.c LIBRARIES e2e-harness)

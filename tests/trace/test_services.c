@@ -121,7 +121,7 @@ DEFINE_TEST(blocks_are_followed_across_threads)
          "CALI_ALLOC_RESOLVE_ADDRESSES=true CALI_ALLOC_RECORD_HIGHWATERMARK=true");
     assert_string_equal(
         records("", "^(at|alloc.address)="),
-        "alloc.region.highwatermark=336 alloc.total_size=336 alloc.uid=1 mem.alloc=grid \n"
+        "alloc.region.highwatermark=0 alloc.total_size=336 alloc.uid=1 mem.alloc=grid \n"
         "alloc.index#at=41 alloc.label#at=grid alloc.region.highwatermark=336 alloc.uid#at=1 \n"
         "alloc.region.highwatermark=336 \n"
         "alloc.region.highwatermark=336 alloc.total_size=-336 alloc.uid=1 mem.free=grid \n");

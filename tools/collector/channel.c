@@ -464,7 +464,17 @@ gboolean cb_channel_flush_part(CbChannel *channel, CbOutputPart part, GError **e
     return write_taken(channel, part, error);
 }
 
-static void end_recording(CbChannel *channel)
+static void validate(Recording *recording)
+{
+    g_autofree char *verdict = recording->mailbox
+                                   ? cb_remote_validate(recording->mailbox)
+                                   : cb_results_validate(&recording->results, cb_host_verbosity());
+    g_auto(GStrv) lines = g_strsplit(verdict, "\n", -1);
+    for (char **line = lines; *line; line++)
+        cb_say("validator: %s", *line);
+}
+
+static void end_recording(CbChannel *channel, gboolean is_last)
 {
     Recording *recording = channel->recording;
     if (recording && channel->config->trace) {
@@ -474,6 +484,8 @@ static void end_recording(CbChannel *channel)
             cb_remote_complete_trace(recording->mailbox);
         else
             cb_results_complete_trace(&recording->results, cb_host_verbosity());
+        if (is_last && channel->config->validator)
+            validate(recording);
     }
     g_clear_pointer(&channel->recording, free_recording);
 }
@@ -496,7 +508,7 @@ gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error)
     cb_channel_stop(&old);
     cb_threads_release();
     const gboolean written = cb_channel_flush(&old, TRUE, error);
-    end_recording(&old);
+    end_recording(&old, FALSE);
     return written;
 }
 
@@ -504,7 +516,7 @@ gboolean cb_channel_clear(CbChannel *channel, GError **error)
 {
     const gboolean was_running = channel->running;
     cb_channel_stop(channel);
-    end_recording(channel);
+    end_recording(channel, TRUE);
     return !was_running || cb_channel_start(channel, error);
 }
 
@@ -524,7 +536,7 @@ void cb_channel_free(CbChannel *channel)
         cb_world.is_open && !channel->checkpoints && !channel->config->trace &&
         cb_job_parts(channel->config) & CB_PART_JOB_STREAMS)
         keep_writer(g_steal_pointer(&recording->mailbox));
-    end_recording(channel);
+    end_recording(channel, TRUE);
     g_queue_remove(&channels, channel);
     cb_share_release(channel->share);
     cb_writer_command_free(channel->writer);
@@ -651,6 +663,6 @@ void cb_channels_end(void)
         CbChannel *channel = item->data;
         /* On NFS, a trace that was never flushed has a draft to remove. */
         if (channel->recording && (channel->recording->mailbox || channel->config->trace))
-            end_recording(channel);
+            end_recording(channel, TRUE);
     }
 }

@@ -28,12 +28,13 @@ enum {
 
 typedef enum {
     CB_REQUEST_NONE,  /* the last has been answered */
-    CB_REQUEST_POLL,  /* these five are results.h's */
+    CB_REQUEST_POLL,  /* these six are results.h's */
     CB_REQUEST_TAKE,  /* the answer is the number of marks */
     CB_REQUEST_WRITE, /* what has been taken; the answer is 1 if it failed */
     CB_REQUEST_COMPLETE,
-    CB_REQUEST_END,    /* and then the writer leaves */
-    CB_REQUEST_ENCODE, /* what has been taken, as CB_TEXT_OUT */
+    CB_REQUEST_VALIDATE, /* the lines come as CB_TEXT_OUT */
+    CB_REQUEST_END,      /* and then the writer leaves */
+    CB_REQUEST_ENCODE,   /* what has been taken, as CB_TEXT_OUT */
     CB_REQUEST_PART,   /* to write only `part` from now on; the stand-ins so far, as CB_TEXT_OUT */
     CB_REQUEST_TRACED, /* of the output `which`, as CB_TEXT_OUT; the answer is 0 if it failed */
     CB_REQUEST_READ    /* the next chunk of the text `which`; the answer is its size */

@@ -194,6 +194,12 @@ void cb_remote_complete_trace(CbMailbox *mailbox)
         pass_on(mailbox, CB_TEXT_ERR);
 }
 
+char *cb_remote_validate(CbMailbox *mailbox)
+{
+    cb_remote_ask(mailbox, CB_REQUEST_VALIDATE);
+    return g_string_free(fetch(mailbox, CB_TEXT_OUT), FALSE);
+}
+
 CbProfile *cb_remote_profile(CbMailbox *mailbox)
 {
     if (!cb_remote_ask(mailbox, CB_REQUEST_ENCODE))

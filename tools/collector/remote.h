@@ -26,6 +26,7 @@ gboolean cb_remote_ask(CbMailbox *mailbox, CbWriterRequest request);
 uint64_t cb_remote_take(CbMailbox *mailbox, uint64_t duration_ns);
 gboolean cb_remote_write(CbMailbox *mailbox, GError **error);
 void cb_remote_complete_trace(CbMailbox *mailbox);
+char *cb_remote_validate(CbMailbox *mailbox);
 CbProfile *cb_remote_profile(CbMailbox *mailbox);
 GBytes *cb_remote_traced(CbMailbox *mailbox, guint output);
 /* Sets the results' CbOutputPart, and gives their stand-ins. The caller frees those. */

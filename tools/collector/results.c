@@ -5,6 +5,7 @@
 #include "tools/recipes/measurements.h"
 #include "tools/session/output/stamp.h"
 #include "tools/session/output/trace.h"
+#include "tools/session/output/trace_style.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -43,6 +44,8 @@ gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GErro
         options->every_thread = TRUE;
         cb_counter_list_find_missing(&options->counters, TRUE, NULL);
     }
+    if (config->trace_spec)
+        cb_trace_style_plan(config->trace_spec, options);
     return !options->group_by || g_strv_length(options->group_by) <= CB_MAX_GROUP_BY ||
            cb_fail(error, "rows can be grouped by up to %d attributes; a trace has them all",
                    CB_MAX_GROUP_BY);
@@ -66,7 +69,8 @@ static gboolean open_trace(CbResults *results, GError **error)
     results->trace_has_name = results->trace_output != NULL;
     if (!results->trace_output)
         results->trace_output = cb_output_new_scratch();
-    CbTrace *trace = cb_trace_open(results->trace_output, results->ranks, error);
+    CbTrace *trace =
+        cb_trace_open_for(results->config, results->trace_output, results->ranks, error);
     if (trace)
         cb_trace_write_directly(trace);
     return (results->options.trace = trace) != NULL;
@@ -225,6 +229,21 @@ void cb_results_complete_trace(CbResults *results, int verbosity)
     cb_ranks_apply(results->ranks, results->taken);
     if (!finish_trace(results, verbosity, &error))
         cb_say("%s", error->message);
+}
+
+char *cb_results_validate(CbResults *results, int verbosity)
+{
+    CbTrace *trace = results->config ? results->options.trace : NULL;
+    g_auto(GStrv) errors = trace ? cb_trace_validate(trace, results->taken) : NULL;
+    GString *lines = g_string_new(NULL);
+    for (char **error = errors; errors && *error; error++) {
+        g_autofree char *safe = cb_text_for_terminal(*error);
+        g_string_append_printf(lines, "%s\n", safe);
+    }
+    if (errors && (*errors || verbosity > 0))
+        g_string_append(lines, *errors ? "Annotation nesting errors found"
+                                       : "No annotation nesting errors found");
+    return g_string_free(lines, FALSE);
 }
 
 gboolean cb_results_have_files(const CbResults *results)

@@ -50,6 +50,8 @@ gboolean cb_results_write(CbResults *results, int verbosity, GError **error);
 /* A trace's file has its name from the first write on, and goes on growing. This gives it `taken`
  * as its totals, if it has grown. */
 void cb_results_complete_trace(CbResults *results, int verbosity);
+/* The validator service's lines, once the last profile has been taken. The caller frees them. */
+char *cb_results_validate(CbResults *results, int verbosity);
 
 /* Writes the job's reports from an earlier profile, as this rank's own. */
 gboolean cb_results_write_unreported(CbResults *results, CbProfile *profile, GError **error);

@@ -132,6 +132,10 @@ static uint64_t answer(CbWriterRequest request)
     }
     if (request == CB_REQUEST_COMPLETE && results.taken)
         cb_results_complete_trace(&results, mailbox->verbosity);
+    if (request == CB_REQUEST_VALIDATE && results.taken) {
+        g_autofree char *verdict = cb_results_validate(&results, mailbox->verbosity);
+        dprintf(texts[CB_TEXT_OUT], "%s", verdict);
+    }
     if (request == CB_REQUEST_PART)
         set_part();
     if (request == CB_REQUEST_END)
@@ -304,7 +308,8 @@ int main(int argc, char **argv)
                                    .n_clears = mailbox->n_clears},
                          NULL))
         return 1;
-    if (config->sample_hz && !(samples = cb_arena_samples_new(arena, &results.reader, NULL)))
+    if ((config->sample_hz || results.options.readings & CB_READS_STACKS) &&
+        !(samples = cb_arena_samples_new(arena, &results.reader, NULL)))
         return 1;
     GThread *watch = g_thread_try_new("watch", await_end, GINT_TO_POINTER(lock), NULL);
     if (watch && write(CB_FD_READY, "", 1) == 1) {

@@ -117,10 +117,22 @@ static gboolean is_context(CbTrace *trace, const CbTraceEvent *event)
             cb_region_filter_shows_mpi(trace->style->filter, event->value.s));
 }
 
+/* A thread's context is read during its first mark, when a set has stored its value already. */
+static gboolean was_shown_early(const CbTraceThread *thread, const CbTraceEvent *event)
+{
+    const Frame *old = thread->has_marked ? NULL : innermost(thread, event);
+    if (!old || old->attribute != event->attribute)
+        return FALSE;
+    return cb_type_is_text(event->attribute->type)
+               ? strcmp(old->value->value.s, event->value.s) == 0
+               : old->bits == event->value.u;
+}
+
 static void begin(CbTraceThread *thread, const CbTraceEvent *event)
 {
     /* The time before a set belongs to the old value, which therefore stays for the record. */
-    drop_from(thread, event, (uint64_t)event->level + (event->action == CB_TRACE_SET));
+    const gboolean keeps_old = event->action == CB_TRACE_SET && !was_shown_early(thread, event);
+    drop_from(thread, event, (uint64_t)event->level + keeps_old);
     if (!is_context(thread->trace, event))
         return;
     Frame frame;
@@ -192,6 +204,7 @@ static void forget_all(CbTraceThread *thread, const CbTraceEvent *event)
     g_array_set_size(thread->triggers, 0);
     thread->open_branches = 0;
     thread->setting = NULL;
+    thread->has_marked = FALSE;
     thread->has_clock = event->clock_ns != 0;
     thread->clock_ns = event->clock_ns;
 }
@@ -255,6 +268,7 @@ static void add_event(CbTraceThread *thread, const CbTraceEvent *event)
         cb_trace_announce(thread, event);
     if (!thread->setting || !continue_set(thread, event))
         dispatch(thread, event);
+    thread->has_marked |= event->action <= CB_TRACE_END || event->action == CB_TRACE_SNAPSHOT;
     if (thread->readings->len > 0 && event->action != CB_TRACE_READING)
         g_array_set_size(thread->readings, 0);
     /* Short of a block's size, so that the next record seldom has to move it. */

@@ -10,6 +10,7 @@ typedef struct {
 struct CbTraceBlocks {
     GTree *tree; /* Block, by its start */
     uint64_t uids, active_bytes, peak_bytes;
+    uint64_t shown_bytes; /* a call's own record has the total from before it */
     gboolean records_calls, resolves, records_active, records_peak;
 };
 
@@ -103,7 +104,6 @@ static void track(CbTraceThread *thread, const Block *old, const char *label)
         forget(blocks, old);
     g_tree_insert(blocks->tree, block, block);
     blocks->active_bytes += block->bytes;
-    blocks->peak_bytes = MAX(blocks->peak_bytes, blocks->active_bytes);
     describe(thread, block, FALSE);
 }
 
@@ -123,10 +123,17 @@ static void resolve(CbTraceThread *thread, const char *name, uint64_t address)
         (CbValue){.s = block->label});
 }
 
+static void catch_up(CbTraceBlocks *blocks)
+{
+    blocks->shown_bytes = blocks->active_bytes;
+    blocks->peak_bytes = MAX(blocks->peak_bytes, blocks->active_bytes);
+}
+
 gboolean cb_trace_blocks_take(CbTraceThread *thread)
 {
     CbTraceBlocks *blocks = thread->trace->blocks;
     const GArray *triggers = thread->triggers;
+    catch_up(blocks);
     const Frame *label = find(triggers, "mem.alloc", TRUE);
     const Block key = {.start = number_in(triggers, "alloc.address")};
     const Block *old = g_tree_lookup(blocks->tree, &key);
@@ -151,13 +158,16 @@ void cb_trace_blocks_measure(CbTraceThread *thread)
 {
     CbTrace *trace = thread->trace;
     CbTraceBlocks *blocks = trace->blocks;
+    if (!blocks->records_calls)
+        catch_up(blocks);
     if (blocks->records_active)
         add(trace, thread->readings, "mem.active", CB_TYPE_UINT, NUMBER,
-            (CbValue){.u = blocks->active_bytes});
+            (CbValue){.u = blocks->shown_bytes});
     if (blocks->records_peak)
         add(trace, thread->readings, "alloc.region.highwatermark", CB_TYPE_UINT,
             CB_PROPERTY_PROCESS_SCOPE | CB_PROPERTY_SKIP_EVENTS | CB_PROPERTY_AS_VALUE |
                 CB_PROPERTY_AGGREGATABLE,
             (CbValue){.u = blocks->peak_bytes});
-    blocks->peak_bytes = blocks->active_bytes;
+    blocks->peak_bytes = blocks->shown_bytes;
+    catch_up(blocks);
 }

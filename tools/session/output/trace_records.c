@@ -266,6 +266,12 @@ static void declare(CbTrace *trace, CbTraceAttribute *attribute, const CbDeclara
                                      CB_PROPERTIES_HIDDEN, (CbValue){.s = name});
     if (!is_ours && !is_built_in(name, attribute) && !keeps_name(trace, name))
         name = cb_names_claim(file->names, name, use, attribute->type);
+    /* What cali_datatracker gives in other types than a record has (trace_blocks.h). Caliper's
+     * tools would look for those records under the first attribute of the name. */
+    if (trace->style && attribute->type == CB_TYPE_UINT && strcmp(name, "alloc.total_size") == 0)
+        name = CB_GLOBAL_PREFIX "alloc.total_size";
+    if (trace->style && attribute->type == CB_TYPE_BOOL && strcmp(name, "mem.free") == 0)
+        name = CB_GLOBAL_PREFIX "mem.free";
     attribute->id = cb_trace_file_attribute(file, name, metadata, attribute->properties);
     attribute->word = id_word(attribute->id);
     attribute->file_name = name == declaration->name ? attribute->name : name;

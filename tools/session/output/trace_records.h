@@ -105,6 +105,7 @@ struct CbTraceThread {
     GArray *readings;                /* Frame */
     const CbTraceAttribute *setting; /* see CB_TRACE_WILL_SET */
     guint open_branches;
+    gboolean has_marked; /* since its context was last shown */
     gboolean has_clock;
     uint64_t clock_ns;
 };
