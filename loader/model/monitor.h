@@ -65,13 +65,13 @@ gboolean cb_monitor_watches(const CbMonitor *monitor, const char *loop);
     NUMBER(START_ITERATION, "start_iteration")                                                     \
     NUMBER(IS_PART, "is_part") /* one path's share of the next snapshot that is none */            \
     NUMBER(ENDS, "ends")       /* of regions and iterations */                                     \
-    NUMBER(EVENTS, "events")   /* of a part: those, and the begins of its children */              \
+    NUMBER(EVENTS,                                                                                 \
+           "events") /* a part's ends and its children's begins; or the snapshots of a sum */      \
     NUMBER(CPU_NS, "cpu.ns")                                                                       \
     NUMBER(TIME_US, "time.us") /* since 1970 */                                                    \
     NUMBER(VIRTUAL_PAGES, "pages.virtual")                                                         \
     NUMBER(RESIDENT_PAGES, "pages.resident")                                                       \
-    NUMBER(DATA_PAGES, "pages.data")                                                               \
-    NUMBER(PEAK_BYTES, "peak.bytes") /* the largest resident size seen since the one before */
+    NUMBER(DATA_PAGES, "pages.data")
 
 typedef enum {
 #define NUMBER(id, name) CB_SNAPSHOT_##id,

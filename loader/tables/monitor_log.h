@@ -60,9 +60,7 @@ typedef struct {
     /* Since the last snapshot. */
     uint64_t since_ns, iterations, start_iteration;
     uint64_t due_ns, due_iterations, times_due; /* when one was last due, and how often */
-    /* At the last snapshot. */
-    CbAmounts of_paths;
-    uint64_t resident_bytes, peak_bytes;
+    CbAmounts of_paths;                         /* at the last snapshot */
 } CbMonitorState;
 
 typedef struct CbMonitored {

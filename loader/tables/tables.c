@@ -137,8 +137,7 @@ void cb_pools_describe(const CbTables *tables, CbProfile *profile)
 {
     const uint64_t *losses = cb_profile_health(profile)->losses;
     const gboolean paths = losses[CB_LOSS_PATHS] || losses[CB_LOSS_HISTOGRAM] ||
-                           losses[CB_LOSS_SERIES] || losses[CB_LOSS_COUNTERS] ||
-                           losses[CB_LOSS_SNAPSHOTS];
+                           losses[CB_LOSS_SERIES] || losses[CB_LOSS_COUNTERS];
     if (tables->control->ran_dry) /* before any limit; growth.c tells of that */
         return;
     for (int of_paths = !losses[CB_LOSS_THREADS]; of_paths <= paths; of_paths++) {

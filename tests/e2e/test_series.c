@@ -148,6 +148,15 @@ DEFINE_TEST(recipes_have_their_own_intervals)
     expect_visits(report("out.cali"), "steps/a", 14);
 }
 
+DEFINE_TEST(values_have_their_range_in_each_interval)
+{
+    ran("CALI_BPF_LOOP_MONITOR_SUMS=true " MONITOR EVERY "1 ./puppet attribute size int summed"
+        " loop steps 3 1 { event size 5 event size 9 }");
+    assert_string_equal(
+        listed("loop.start_iteration,min#size,max#size,sum#size", "loop.iterations=1"),
+        "0::: 1:5:9:14 2::: ");
+}
+
 DEFINE_TEST(a_manager_may_start_and_flush_within_the_loop)
 {
     const char *text =
@@ -225,6 +234,7 @@ int main(int argc, char **argv)
         TEST(regions_that_were_long_are_measured),
         TEST(loop_report_has_blocks),
         TEST(recipes_have_their_own_intervals),
+        TEST(values_have_their_range_in_each_interval),
         TEST(a_manager_may_start_and_flush_within_the_loop),
         TEST(a_killed_program_leaves_its_series),
         TEST(loop_stats_are_of_each_entry),

@@ -1,7 +1,7 @@
 #include "tools/collector/gauges.h"
 
 #include "loader/base/procfs.h"
-#include "loader/model/monitor.h"
+#include "loader/tables/monitor_log.h"
 #include "tools/collector/perf_rings.h"
 
 #include <caliper/common/cali_types.h>
@@ -36,6 +36,27 @@ typedef enum {
 #define KEY_OF_PAGES 81 /* below a path: when they were last read */
 #define KEY_OF_PEER(rank) (UINT64_C(1) << 32 | (uint32_t)(rank))
 
+/* Counts the loss, and gives 0, if there is no room. */
+static uint32_t node_below(struct cb_thread *thread, uint32_t parent, uint64_t key)
+{
+    const uint32_t index = find_child(thread->index, parent, key, CB_FAIR_SHARE, CB_ROLE_SNAPSHOT);
+    thread->lost[CB_LOST_COUNTERS] += !index;
+    return index;
+}
+
+void cb_count_for_snapshots(struct cb_thread *thread, uint64_t attribute, uint32_t form,
+                            uint64_t value)
+{
+    for (uint32_t i = 0; i < TABLES.monitors->n; i++) {
+        const uint64_t flags = TABLES.monitors->each[i].flags;
+        const uint32_t owner = flags & CB_MONITOR_PARTS ? charged(thread) : thread->root;
+        const uint32_t last =
+            flags & CB_MONITOR_SUMS ? node_below(thread, owner, CB_KEY_OF_LAST(i)) : 0;
+        if (last)
+            count_quantity(thread->index, last, attribute, form, value);
+    }
+}
+
 static void note(struct cb_thread *thread, Quantity quantity, uint64_t value)
 {
     static const struct {
@@ -51,14 +72,7 @@ static void note(struct cb_thread *thread, Quantity quantity, uint64_t value)
         QUANTITIES(NAME)};
     count_quantity(thread->index, charged(thread), (uint64_t)&names[quantity],
                    CALI_ABI_VALUE_UNSIGNED, value);
-}
-
-/* Counts the loss, and gives 0, if there is no room. */
-static uint32_t node_below(struct cb_thread *thread, uint32_t parent, uint64_t key)
-{
-    const uint32_t index = find_child(thread->index, parent, key, CB_FAIR_SHARE, CB_ROLE_SNAPSHOT);
-    thread->lost[CB_LOST_COUNTERS] += !index;
-    return index;
+    cb_count_for_snapshots(thread, (uint64_t)&names[quantity], CALI_ABI_VALUE_UNSIGNED, value);
 }
 
 /* ---- The program's values, and the process's sizes ---- */

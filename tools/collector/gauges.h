@@ -13,6 +13,10 @@
 
 #pragma GCC visibility push(hidden)
 
+/* Adds a value of a quantity to the next snapshot of each monitor that has sums. */
+void cb_count_for_snapshots(struct cb_thread *thread, uint64_t attribute, uint32_t form,
+                            uint64_t value);
+
 /* Just before the mark is folded. */
 void cb_gauges_take(const struct thread *record, struct cb_thread *thread, uint64_t word);
 

@@ -5,8 +5,6 @@
 #include "tools/collector/perf_rings.h"
 
 #include <caliper/common/cali_types.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #define COARSENINGS 24 /* in the second half of the log */
 #define OFTEN 1024
@@ -146,31 +144,22 @@ static uint32_t put_growths(const Watcher *watcher, uint32_t most, CbLoggedGrowt
     return n;
 }
 
-static void put_memory(CbMonitorState *state, CbSnapshotNumbers *numbers)
+static void put_memory(CbSnapshotNumbers *numbers)
 {
     uint64_t statm[6] = {0};
-    struct rusage usage;
-    if (cb_is_sandboxed() || getrusage(RUSAGE_SELF, &usage) != 0)
-        return;
-    cb_procfs_numbers("/proc/self/statm", "", statm, G_N_ELEMENTS(statm));
+    if (!cb_is_sandboxed())
+        cb_procfs_numbers("/proc/self/statm", "", statm, G_N_ELEMENTS(statm));
     if (!statm[0])
         return;
-    const uint64_t resident_bytes = statm[1] * (uint64_t)getpagesize();
-    const uint64_t peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
-    const gboolean has_risen = state->peak_bytes && peak_bytes > state->peak_bytes;
     cb_snapshot_add(numbers, CB_SNAPSHOT_VIRTUAL_PAGES, statm[0]);
     cb_snapshot_add(numbers, CB_SNAPSHOT_RESIDENT_PAGES, statm[1]);
     cb_snapshot_add(numbers, CB_SNAPSHOT_DATA_PAGES, statm[5]);
-    cb_snapshot_add(numbers, CB_SNAPSHOT_PEAK_BYTES,
-                    MAX(resident_bytes, has_risen ? peak_bytes : state->resident_bytes));
-    state->resident_bytes = resident_bytes;
-    state->peak_bytes = peak_bytes;
 }
 
 static void put_numbers(const Watcher *watcher, CbSnapshotNumbers *numbers)
 {
     const struct cb_thread *thread = watcher->thread;
-    CbMonitorState *state = watcher->state;
+    const CbMonitorState *state = watcher->state;
     const uint64_t flags = watcher->monitor->flags;
     cb_snapshot_add(numbers, CB_SNAPSHOT_OFFSET_NS, excess(thread->last_ns, CONTROL.start_ns));
     cb_snapshot_add(numbers, CB_SNAPSHOT_DURATION_NS, excess(thread->clock_ns, state->since_ns));
@@ -182,7 +171,7 @@ static void put_numbers(const Watcher *watcher, CbSnapshotNumbers *numbers)
         cb_snapshot_add(numbers, CB_SNAPSHOT_TIME_US,
                         (uint64_t)g_get_real_time() - excess(now_ns(), thread->last_ns) / 1000);
     if (flags & CB_MONITOR_MEMORY)
-        put_memory(state, numbers);
+        put_memory(numbers);
 }
 
 /* ---- The log ---- */
@@ -408,22 +397,6 @@ static void tell_monitors(const struct thread *record, struct cb_thread *thread,
             watch_loop(&watcher, node, loop, opens);
         else if (watcher.monitor->flags & CB_MONITOR_REGIONS && !is_iteration)
             (opens ? begin_region : end_region)(&watcher, node);
-    }
-}
-
-void cb_monitor_value(struct cb_thread *thread, uint64_t word, uint64_t value)
-{
-    for (uint32_t i = 0; i < TABLES.monitors->n; i++) {
-        const uint64_t flags = TABLES.monitors->each[i].flags;
-        if (!(flags & CB_MONITOR_SUMS))
-            continue;
-        const uint32_t last =
-            find_child(thread->index, flags & CB_MONITOR_PARTS ? charged(thread) : thread->root,
-                       CB_KEY_OF_LAST(i), CB_FAIR_SHARE, CB_ROLE_SNAPSHOT);
-        thread->lost[CB_LOST_COUNTERS] += !last;
-        if (last)
-            count_quantity(thread->index, last, CALI_ABI_WORD_NAME(word),
-                           CALI_ABI_WORD_LEVEL(word) & CALI_ABI_VALUE_FORM, value);
     }
 }
 

@@ -20,8 +20,6 @@
 /* `was` is the thread's top from before the mark. */
 void cb_monitor_mark(const struct thread *record, struct cb_thread *thread, uint32_t was,
                      gboolean has_opened);
-/* The mark has given an aggregatable attribute this value. */
-void cb_monitor_value(struct cb_thread *thread, uint64_t word, uint64_t value);
 
 #pragma GCC visibility pop
 
@@ -43,7 +41,8 @@ INLINE void fold_monitored_mark(const struct thread *record, struct cb_thread *t
     if (__builtin_expect(op > CALI_ABI_OP_END || thread->past_stop, 0)) {
         if ((op == CALI_ABI_OP_PUSH || op == CALI_ABI_OP_SET || op == CALI_ABI_OP_TRIGGER) &&
             CALI_ABI_WORD_LEVEL(word) & CALI_ABI_VALUE_AGGREGATABLE && !thread->past_stop)
-            cb_monitor_value(thread, word, operand);
+            cb_count_for_snapshots(thread, CALI_ABI_WORD_NAME(word),
+                                   CALI_ABI_WORD_LEVEL(word) & CALI_ABI_VALUE_FORM, operand);
         return;
     }
     const gboolean has_opened = op == CALI_ABI_OP_BEGIN && !thread->overflow_depth;

@@ -1,4 +1,5 @@
 /* What the services other than event and timer put in snapshots, from a row's other numbers. */
+#include "loader/model/monitor.h"
 #include "tools/recipes/counter_names.h"
 #include "tools/recipes/snapshot_parts.h"
 
@@ -39,11 +40,13 @@ static gboolean add_quantities(const CbSnapshotter *maker, const CbRow *row,
         others = cb_service_node(maker, others, "async.end", CB_TYPE_STRING,
                                  (CbValue){.s = row->path->name});
     CbSum *sum = NULL;
+    gboolean has_counts = FALSE;
     for (uint32_t i = 0; i < row->metrics.n_quantities; i++) {
         const CbQuantity *quantity = &row->metrics.quantities[i];
         if (!has_own_snapshots(quantity))
             continue;
         sum = cb_sums_at(maker->sums, context->node, others, context->closed);
+        has_counts |= g_str_equal(quantity->attribute, CB_ITERATION_COUNT);
         sum->count += counts_snapshots(quantity) ? quantity->count : 0;
         cb_sum_add(sum, quantity,
                    g_str_equal(quantity->attribute, "alloc.tally")
@@ -57,6 +60,10 @@ static gboolean add_quantities(const CbSnapshotter *maker, const CbRow *row,
         sum = cb_sums_at(maker->sums, context->node, others, context->opened + 1);
         sum->count += row->metrics.iterations.count;
         cb_sum_add_durations(sum, "iter.duration.ns", &row->metrics.iterations);
+        /* Only the in-process collector counts those of each visit. */
+        if (!has_counts && row->metrics.count == 1 && !row->metrics.open && !row->group)
+            cb_sum_add_number(sum, CB_ITERATION_COUNT, row->metrics.iterations.count,
+                              CB_PART_OF_MAX);
     }
     return sum != NULL;
 }

@@ -13,3 +13,6 @@ GStrv cb_config_adapter_wishes(const CbConfig *config);
 /* Adds a note on what it asks for that only the in-process collector reads, if that was not used.
  */
 void cb_config_note_unmeasured(const CbConfig *config, CbProfile *profile);
+
+/* The CbGauges that its services and its query need. */
+uint32_t cb_spec_gauges(const CbChannelSpec *spec);

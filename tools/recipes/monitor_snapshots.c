@@ -8,6 +8,7 @@
 #include "tools/recipes/sums.h"
 
 #define VALUE (CB_PROPERTIES_QUIET | CB_PROPERTY_AS_VALUE)
+#define HEAP "alloc.region.highwatermark"
 #define AMOUNT (VALUE | CB_PROPERTY_AGGREGATABLE)
 
 typedef struct {
@@ -26,6 +27,9 @@ typedef struct {
     /* Of the thread in hand. */
     const CbThread *thread;
     uint64_t n_snapshots, offset_ns;
+    /* Of the snapshot in hand, and its parts. */
+    gboolean has_heap;
+    uint64_t heap_bytes, allocations;
 } Series;
 
 /* `name` must be a literal or interned. */
@@ -72,6 +76,20 @@ static void each_counter(Series *series, const CbMetrics *sums,
     }
 }
 
+static void note_heap(Series *series, const CbSnapshot *snapshot)
+{
+    for (uint32_t i = 0;
+         series->has_allocstats && snapshot->sums && i < snapshot->sums->n_quantities; i++) {
+        const CbQuantity *quantity = &snapshot->sums->quantities[i];
+        if (g_str_equal(quantity->attribute, HEAP)) {
+            series->has_heap = TRUE;
+            series->heap_bytes =
+                MAX(series->heap_bytes, cb_number_value(CB_TYPE_UINT, quantity->max).u);
+        }
+        series->allocations += g_str_equal(quantity->attribute, "alloc.size") ? quantity->count : 0;
+    }
+}
+
 /* ---- Parts: the profile of each interval, as the service timeseries has it ---- */
 
 static void add_to_sum(void *sum, const char *name, uint64_t value)
@@ -93,6 +111,7 @@ static void add_part(Series *series, const CbSnapshot *part)
                                  numbers[CB_SNAPSHOT_ENDS], 1, 1},
                    CB_PARTS_OF_ALL);
     add_to_sum(sum, "time.duration.ns", numbers[CB_SNAPSHOT_DURATION_NS]);
+    note_heap(series, part);
     if (part->sums)
         each_counter(series, part->sums, add_to_sum, sum);
     for (uint32_t i = 0; part->sums && i < part->sums->n_quantities; i++)
@@ -152,9 +171,12 @@ static void put_readings(Series *series, const CbSnapshot *snapshot)
                    AMOUNT);
         put_number(series, snapshot, CB_SNAPSHOT_DATA_PAGES, "memstat.data", CB_TYPE_UINT, AMOUNT);
     }
-    if (series->has_allocstats)
-        put_number(series, snapshot, CB_SNAPSHOT_PEAK_BYTES, "alloc.region.highwatermark",
-                   CB_TYPE_UINT, AMOUNT);
+    note_heap(series, snapshot);
+    if (series->has_heap) {
+        add_to_record(series, HEAP, series->heap_bytes);
+        add_to_record(series, "alloc.count", series->allocations);
+    }
+    series->heap_bytes = series->allocations = series->has_heap = 0;
     if (series->has_timer) {
         put_number(series, snapshot, CB_SNAPSHOT_OFFSET_NS, "time.offset.ns", CB_TYPE_UINT, VALUE);
         put_number(series, snapshot, CB_SNAPSHOT_DURATION_NS, "time.duration.ns", CB_TYPE_UINT,

@@ -161,7 +161,7 @@ static gboolean reads_levels(const CbQuery *query, const GArray *calls)
     return FALSE;
 }
 
-static uint32_t gauges_of(const CbChannelSpec *spec)
+uint32_t cb_spec_gauges(const CbChannelSpec *spec)
 {
     g_autoptr(CbQuery) query = local_query(spec);
     uint32_t gauges = 0;
@@ -274,7 +274,7 @@ gboolean cb_serve_aggregate(CbConfig *config, CbChannelSpec *spec, GError **erro
         return FALSE;
     group_as_queried(config, spec);
     if (cb_spec_has_service(spec, "event") && !cb_spec_has_service(spec, "detailed_report"))
-        config->monitors.gauges |= gauges_of(spec);
+        config->monitors.gauges |= cb_spec_gauges(spec);
     return TRUE;
 }
 
@@ -338,9 +338,11 @@ gboolean cb_serve_io(CbConfig *config, CbChannelSpec *spec, GError **error G_GNU
     return TRUE;
 }
 
-gboolean cb_serve_memory(CbConfig *config, UNUSED_SPEC)
+/* A monitor takes its own readings. */
+gboolean cb_serve_memory(CbConfig *config, CbChannelSpec *spec, GError **error G_GNUC_UNUSED)
 {
-    config->memory = TRUE;
+    config->memory |=
+        cb_spec_has_service(spec, "event") || !cb_spec_has_service(spec, "loop_monitor");
     return TRUE;
 }
 

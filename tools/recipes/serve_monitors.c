@@ -3,6 +3,7 @@
 
 #include "loader/base/error.h"
 #include "loader/base/text.h"
+#include "tools/recipes/measurements.h"
 #include "tools/recipes/options.h"
 
 #include <math.h>
@@ -47,10 +48,9 @@ static size_t put_loops(const CbChannelSpec *spec, CbMonitor *monitor)
 
 gboolean cb_spec_monitor(const CbChannelSpec *spec, CbMonitorFlags kind, CbMonitor *monitor)
 {
-    static const char *const counting[] = {"io", "mpi", "papi", "libpfm", NULL};
-    static const char *const sizing[] = {"memstat", "allocstats", NULL};
-    *monitor =
-        (CbMonitor){kind | (has_any_service(spec, sizing) ? CB_MONITOR_MEMORY : 0), 0, 0, ""};
+    static const char *const counting[] = {"io", "mpi", "papi", "libpfm", "allocstats", NULL};
+    *monitor = (CbMonitor){kind | (cb_spec_has_service(spec, "memstat") ? CB_MONITOR_MEMORY : 0), 0,
+                           0, ""};
     if (kind == CB_MONITOR_REGIONS) {
         monitor->ns = whole_number(
             1e9 * cb_spec_number(spec, "CALI_REGION_MONITOR_TIME_INTERVAL", USUAL_REGION_S));
@@ -77,6 +77,8 @@ static gboolean add_monitor(CbConfig *config, CbChannelSpec *spec, CbMonitorFlag
         return TRUE;
     }
     cb_spec_monitor(spec, kind, &monitor);
+    if (monitor.flags & CB_MONITOR_SUMS)
+        monitors->gauges |= cb_spec_gauges(spec) & (CB_READ_HEAP | CB_READ_MESSAGES);
     for (uint32_t i = 0; i < monitors->n; i++)
         if (memcmp(&monitors->each[i], &monitor, sizeof monitor) == 0)
             return TRUE;
@@ -107,7 +109,7 @@ static void take_over(CbChannelSpec *spec, const CbChannelSpec *other)
 }
 
 /* It comes before the services that its options may add. */
-gboolean cb_serve_timeseries(CbConfig *config G_GNUC_UNUSED, CbChannelSpec *spec, GError **error)
+gboolean cb_serve_timeseries(CbConfig *config, CbChannelSpec *spec, GError **error)
 {
     if (!cb_spec_has_service(spec, "loop_monitor")) {
         cb_spec_note_unserved(spec, "timeseries without loop_monitor");
@@ -133,6 +135,7 @@ gboolean cb_serve_timeseries(CbConfig *config G_GNUC_UNUSED, CbChannelSpec *spec
             cb_spec_note_unserved(spec, name);
         }
     }
+    config->monitors.gauges |= cb_spec_gauges(profile);
     take_over(spec, profile);
     return TRUE;
 }
