@@ -55,6 +55,19 @@ DEFINE_TEST(channels_record_while_active)
     EXPECT(access("deleted.txt", F_OK) != 0 && access("silent.txt", F_OK) != 0);
 }
 
+DEFINE_TEST(stopped_channels_make_room)
+{
+    EXPECT(!matches(play("turns")->err.text->str, "running|lost|incomplete"));
+    for (int64_t i = 0; i < 40; i += 13) {
+        json_t *profile = report("%" PRId64 ".cali", i);
+        expect_healthy(profile);
+        expect_visits(profile, "all/own", 3 * (i + 1));
+        EXPECT_EQUAL(number(region(profile, "all/own"), "threads"), 1);
+        expect_visits(profile, "other", 6);
+        EXPECT_EQUAL(number(region(profile, "other"), "threads"), 3);
+    }
+}
+
 DEFINE_TEST(mistakes_are_named)
 {
     const Child *program = play("mistakes");
@@ -106,6 +119,7 @@ int main(int argc, char **argv)
         CASE(metadata_reaches_the_file, "--trace"),
         CASE(metadata_reaches_the_file, "--collector in-process"),
         TEST(channels_record_while_active),
+        TEST(stopped_channels_make_room),
         TEST(mistakes_are_named),
         TEST(environment_gives_what_is_lacking),
         TEST(pushed_snapshots_stay_in_their_channel),

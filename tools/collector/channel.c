@@ -32,6 +32,7 @@ typedef struct Recording {
     CbMailbox *mailbox; /* NULL without a writer */
     uint32_t process;
     int slot;
+    GArray *parked; /* in place of a slot, which it gave up while it was stopped */
     uint64_t started_ns, duration_ns; /* the second is of the spans that have ended */
     GData *notes;
     CbOutputPart part; /* as the results were last told; 0 until then */
@@ -176,6 +177,7 @@ static void free_recording(Recording *recording)
         cb_remote_end(recording->mailbox);
     if (!closed)
         return;
+    g_clear_pointer(&recording->parked, g_array_unref);
     if (recording->notes)
         g_datalist_clear(&recording->notes);
     cb_results_clear(&recording->results);
@@ -197,6 +199,25 @@ static gboolean make_arena(const CbChannel *channel, Recording *recording, GErro
     return TRUE;
 }
 
+/* If all slots are taken, a stopped channel gives up its own; but not for a caller with no `error`,
+ * which may be a signal handler. */
+static gboolean take_slot(Recording *recording, GError **error)
+{
+    const GList *item = error ? channels.head : NULL;
+    while ((recording->slot = cb_slot_open(arena_of(recording), recording->process)) < 0 && item) {
+        const CbChannel *other = item->data;
+        Recording *idle = other->running ? NULL : other->recording;
+        if (idle && idle->slot >= 0 && (idle->parked = cb_slot_park(idle->slot)))
+            idle->slot = -1;
+        item = item->next;
+    }
+    if (recording->slot >= 0 && recording->parked)
+        cb_slot_resume(recording->slot, g_steal_pointer(&recording->parked));
+    if (recording->slot < 0 && error)
+        cb_fail(error, "%d configurations are running already; stop one", CB_SLOTS);
+    return recording->slot >= 0;
+}
+
 /* With no `error`, this is safe in a signal handler. */
 static Recording *new_recording(const CbChannel *channel, GError **error)
 {
@@ -211,11 +232,8 @@ static Recording *new_recording(const CbChannel *channel, GError **error)
     if (make_arena(channel, recording, error)) {
         cb_calibrate_marks(arena_of(recording));
         recording->process = cb_program_enter(arena_of(recording));
-        if ((recording->slot = cb_slot_open(arena_of(recording), recording->process)) >= 0)
+        if (take_slot(recording, error))
             return recording;
-        if (error)
-            cb_fail(error, "%d configurations are in use already; delete a ConfigManager",
-                    CB_SLOTS);
     }
     free_recording(recording);
     return NULL;
@@ -285,6 +303,8 @@ gboolean cb_channel_start(CbChannel *channel, GError **error)
     if (!channel->recording &&
         (!prepare(channel, error) || !(channel->recording = new_recording(channel, error)) ||
          !open_results(channel, error)))
+        return FALSE;
+    if (channel->recording->slot < 0 && !take_slot(channel->recording, error))
         return FALSE;
     run(channel, NULL);
     cb_adapters_want_for(channel->config);
@@ -496,8 +516,9 @@ gboolean cb_channel_flush_and_clear(CbChannel *channel, GError **error)
         return TRUE;
     CbChannel old = *channel;
     channel->n_clears++;
+    Recording *fresh = new_recording(channel, error); /* which may park a stopped one */
     channel->running = FALSE;
-    if (!(channel->recording = new_recording(channel, error)) || !open_results(channel, error)) {
+    if (!(channel->recording = fresh) || !open_results(channel, error)) {
         *channel = old;
         cb_channel_flush(channel, TRUE, NULL);
         return FALSE;

@@ -263,17 +263,21 @@ void cb_bring_up_to_now(const struct thread *record, struct thread_state *state)
     }
 }
 
+void cb_retire_from_slot(struct thread_state *state, uint32_t slot)
+{
+    struct cb_thread *thread = enter_slot(state, slot);
+    if (thread && !is_shared())
+        retire_thread(thread, 0);
+    state->threads[slot] = NULL;
+}
+
 void cb_retire_last_owner(const struct thread *record, struct thread_state *state)
 {
     if (state->generation == generation_of(record))
         return;
     cb_catch_up(record, state);
-    EACH_SLOT (slot, UINT32_MAX) {
-        struct cb_thread *thread = enter_slot(state, slot);
-        if (thread && !is_shared())
-            retire_thread(thread, 0);
-        state->threads[slot] = NULL;
-    }
+    EACH_SLOT (slot, UINT32_MAX)
+        cb_retire_from_slot(state, slot);
     state->folding = state->checked = state->starved = state->known = state->entered = 0;
     state->dequeued = state->queued;
     state->cpu = (CbCpuTimes){0};

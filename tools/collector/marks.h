@@ -39,6 +39,7 @@ void cb_bring_up_to_now(const struct thread *record, struct thread_state *state)
 
 /* The record has passed to a new thread. `cali-bpf run` sees for itself that the old has gone. */
 void cb_retire_last_owner(const struct thread *record, struct thread_state *state);
+void cb_retire_from_slot(struct thread_state *state, uint32_t slot);
 
 /* A handler has left a fold for good. Its mark may be half counted, so the stack is read anew. */
 void cb_recover(const struct thread *record, struct thread_state *state);

@@ -193,6 +193,45 @@ gboolean cb_slot_close(int slot)
     return TRUE;
 }
 
+typedef struct {
+    const struct thread *record;
+    uint64_t generation;
+    struct cb_thread *thread;
+} Place;
+
+GArray *cb_slot_park(int slot)
+{
+    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(Place));
+    cb_threads_hold();
+    gboolean all = TRUE;
+    EACH_RECORD (record) {
+        const struct thread_state *state =
+            __atomic_load_n(&record->collector_state, __ATOMIC_ACQUIRE);
+        all &= !state || state->held;
+        if (state && state->held && state->threads[slot])
+            g_array_append_val(places, ((Place){record, state->generation, state->threads[slot]}));
+    }
+    all = all && cb_slot_close(slot);
+    cb_threads_release();
+    return all ? g_steal_pointer(&places) : NULL;
+}
+
+void cb_slot_resume(int slot, GArray *places)
+{
+    for (guint i = 0; i < places->len; i++) {
+        const Place *place = &g_array_index(places, Place, i);
+        struct thread_state *state = place->record->collector_state;
+        if (!hold_from_outside(place->record, state))
+            continue;
+        state->threads[slot] = place->thread;
+        memset(state->events.doubt_nodes[slot], 0, sizeof state->events.doubt_nodes[slot]);
+        if (state->generation != place->generation)
+            cb_retire_from_slot(state, (uint32_t)slot);
+        release_from_outside(place->record, state);
+    }
+    g_array_unref(places);
+}
+
 /* ---- Forks ---- */
 
 /* The thread that is in a call may be waiting for a lock that the forking one holds: its

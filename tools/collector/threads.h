@@ -36,6 +36,12 @@ void cb_slot_stop(int slot);
 /* FALSE if a thread is stuck in a mark, and may yet write to the arena. */
 gboolean cb_slot_close(int slot);
 
+/* Closes a stopped slot, so that another arena can have it. Gives the threads' places in its own,
+ * or NULL as cb_slot_close gives FALSE. */
+GArray *cb_slot_park(int slot);
+/* Takes those, for a slot that has just been opened for the same arena. */
+void cb_slot_resume(int slot, GArray *places);
+
 /* No call runs in between, so that the child finds nothing half done. */
 void cb_threads_before_fork(void);
 void cb_threads_after_fork(void); /* in the parent */

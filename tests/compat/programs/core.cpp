@@ -114,6 +114,24 @@ void channels()
         std::cout << "channel " << channel.name() << '\n';
 }
 
+// More than can run at once, as RAJAPerf has with one for each variant and tuning.
+void turns()
+{
+    std::vector<cali_id_t> all(40);
+    for (size_t i = 0; i < all.size(); i++)
+        all[i] = cali::create_channel("turn", CALI_CHANNEL_LEAVE_INACTIVE,
+                                      {{"CALI_SERVICES_ENABLE", "aggregate,event,recorder"},
+                                       {"CALI_RECORDER_FILENAME", std::to_string(i) + ".cali"}});
+    CALI_CXX_MARK_SCOPE("all");
+    for (int round = 0; round < 3; round++)
+        for (size_t i = 0; i < all.size(); i++) {
+            cali_activate_channel(all[i]);
+            visit("own", static_cast<int>(i) + 1);
+            std::thread(visit, "other", 2).join();
+            cali_deactivate_channel(all[i]);
+        }
+}
+
 void mistakes()
 {
     std::cout << "refused "
@@ -225,9 +243,10 @@ void controllers()
 int main(int argc, char **argv)
 {
     const std::map<std::string, void (*)()> scenarios = {
-        {"attributes", attributes},  {"metadata", metadata},       {"channels", channels},
-        {"mistakes", mistakes},      {"environment", environment}, {"reports", reports},
-        {"controllers", controllers}};
+        {"attributes", attributes},   {"metadata", metadata},
+        {"channels", channels},       {"mistakes", mistakes},
+        {"environment", environment}, {"reports", reports},
+        {"controllers", controllers}, {"turns", turns}};
     const auto scenario = scenarios.find(argc > 1 ? argv[1] : "");
     if (scenario == scenarios.end())
         return 2;
