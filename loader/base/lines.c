@@ -32,6 +32,12 @@ CbLines *cb_lines_of_text(const char *name, const char *text, size_t length)
     return lines;
 }
 
+void cb_lines_continue(CbLines *lines, const char *text, size_t length)
+{
+    g_string_append_len(g_string_truncate(lines->buffer, 0), text, (gssize)length);
+    lines->start = lines->searched = 0;
+}
+
 CbLines *cb_lines_open(const char *path, GError **error)
 {
     gboolean is_stdin = strcmp(path, "-") == 0;

@@ -28,6 +28,8 @@ typedef struct {
 CbLines *cb_lines_open(const char *path, GError **error);
 /* Of a copy of plain text. `name` is for messages. */
 CbLines *cb_lines_of_text(const char *name, const char *text, size_t length);
+/* More of that text, once all so far has been read. */
+void cb_lines_continue(CbLines *lines, const char *text, size_t length);
 void cb_lines_free(CbLines *lines);
 
 /* `progress` may be NULL, and must outlive the reading. */

@@ -159,6 +159,19 @@ DEFINE_TEST(samples_and_events_have_stacks)
                  number(region(report("out.cali"), "burn"), "inclusive_ns"));
 }
 
+/* Several blocks of lines go through the query, and none to a file. */
+DEFINE_TEST(report_adds_events_up_as_they_come)
+{
+    Child *child = spawn(
+        NULL,
+        "env CALI_SERVICES_ENABLE=event,trace,report CALI_REPORT_CONFIG='SELECT count(),"
+        "max(iteration#steps) WHERE event.end#iteration#steps GROUP BY loop FORMAT expand' " TRACED
+        " steps");
+    expect_exit(child, 0);
+    expect_match(child->out.text->str, "\\A.*count=30000,max#iteration#steps=29999\n"
+                                       ".*count=60000,max#iteration#steps=29999\n\\z");
+}
+
 DEFINE_TEST(validator_names_mistakes)
 {
     const char *said = play("mistakes", "validator", "")->err.text->str;
@@ -181,6 +194,7 @@ int main(int argc, char **argv)
         TEST(cpu_and_memory_are_read_at_each_event),
         TEST(reads_are_events),
         TEST(samples_and_events_have_stacks),
+        TEST(report_adds_events_up_as_they_come),
         TEST(validator_names_mistakes),
     };
     return RUN_TESTS(tests, NEEDS_NOTHING);

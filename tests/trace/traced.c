@@ -115,6 +115,23 @@ static __attribute__((noinline)) void burn(void)
     CALI_MARK_END("burn");
 }
 
+static void iterate(void)
+{
+    CALI_MARK_LOOP_BEGIN(loop, "steps");
+    for (int i = 0; i < 30000; i++) {
+        CALI_MARK_ITERATION_BEGIN(loop, i);
+        CALI_MARK_ITERATION_END(loop);
+    }
+    CALI_MARK_LOOP_END(loop);
+}
+
+static void steps(void)
+{
+    iterate();
+    cali_flush(0);
+    iterate();
+}
+
 static void *leave_open(void *unused)
 {
     CALI_MARK_BEGIN("outer");
@@ -137,9 +154,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"values", values}, {"regions", regions},  {"threads", threads},
-                  {"blocks", blocks}, {"machine", machine},  {"io", io},
-                  {"burn", burn},     {"mistakes", mistakes}};
+    } scenes[] = {{"values", values}, {"regions", regions},   {"threads", threads},
+                  {"blocks", blocks}, {"machine", machine},   {"io", io},
+                  {"burn", burn},     {"mistakes", mistakes}, {"steps", steps}};
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {
             scenes[i].play();

@@ -31,6 +31,9 @@ struct CbReader {
     /* NodeLines by id. Early Caliper wrote some nodes before those that they refer to. */
     GHashTable *deferred;
 
+    gboolean adds_owners;
+    const CbNode *owner; /* of the records from here on; or NULL */
+
     CbRecord record;
     size_t capacity;
     const CbNode **refs;
@@ -95,6 +98,11 @@ void cb_reader_watch(CbReader *reader, const CbProgress *progress)
     cb_lines_watch(reader->lines, progress);
 }
 
+void cb_reader_add_owners(CbReader *reader)
+{
+    reader->adds_owners = TRUE;
+}
+
 gboolean cb_reader_truncated(const CbReader *reader)
 {
     return reader->truncated || reader->globals_due || reader->complete_due ||
@@ -150,6 +158,18 @@ static gboolean check_attribute(const CbReader *reader, const CbNode *node, uint
 
 static const CbNode *find_node(CbReader *reader, uint64_t id, int depth, GError **error);
 
+/* The same chain, of the fields themselves. */
+static const CbNode *owner_at(CbStore *store, const CbNode *node)
+{
+    if (!node || node->depth > CB_FIELD_THREAD_INDEX ||
+        !g_str_has_prefix(node->attribute->name, CB_TRACE_OWNER_PREFIX))
+        return NULL;
+    const CbAttribute *field =
+        cb_store_attribute(store, node->attribute->name + strlen(CB_TRACE_OWNER_PREFIX),
+                           node->attribute->type, CB_PROPERTIES_QUIET, NULL);
+    return cb_store_node(store, owner_at(store, node->parent), field, node->value);
+}
+
 static const CbNode *define_node(CbReader *reader, const NodeLine *line, int depth, GError **error)
 {
     const CbNode *parent = NULL;
@@ -177,6 +197,8 @@ static const CbNode *define_node(CbReader *reader, const NodeLine *line, int dep
         return NULL;
     }
 
+    if (reader->adds_owners && g_str_has_prefix(node->attribute->name, CB_TRACE_OWNER_PREFIX))
+        reader->owner = owner_at(reader->store, node);
     if (node->declares && node->declares->properties & CB_PROPERTY_GLOBAL) {
         reader->globals_due = !reader->seen_globals;
         reader->complete_due |= strcmp(node->declares->name, CB_GLOBAL_FORMAT) == 0;
@@ -568,6 +590,19 @@ gboolean cb_reader_is_json(CbReader *reader)
     return first == '{' || first == '[';
 }
 
+static inline void add_owner(CbReader *reader)
+{
+    CbRecord *record = &reader->record;
+    if (record->kind == CB_RECORD_GLOBALS)
+        reader->owner = NULL;
+    if (!reader->owner)
+        return;
+    make_room(reader, record->n_refs);
+    reader->refs[record->n_refs++] = reader->owner;
+    record->refs = reader->refs;
+    record->entries = reader->entries;
+}
+
 const CbRecord *cb_reader_next(CbReader *reader, GError **error)
 {
     if (!reader->seen_line && cb_reader_is_json(reader)) {
@@ -589,6 +624,7 @@ const CbRecord *cb_reader_next(CbReader *reader, GError **error)
             g_clear_error(&failure);
             reader->truncated = TRUE;
         } else if (is_record) {
+            add_owner(reader);
             return &reader->record;
         }
     }

@@ -23,6 +23,10 @@ void cb_reader_watch(CbReader *reader, const CbProgress *progress);
 /* It can tell before the first record, and without reading far. */
 gboolean cb_reader_is_json(CbReader *reader);
 
+/* From now on, each record of a channel's trace also has the nodes that say whose it is, as one of
+ * our own traces has (CB_TRACE_OWNER_PREFIX). */
+void cb_reader_add_owners(CbReader *reader);
+
 /* NULL at the end, or with *error set. The record and its immediate strings last until the next
  * call; its nodes are the store's. */
 const CbRecord *cb_reader_next(CbReader *reader, GError **error);

@@ -73,6 +73,8 @@ static gboolean open_trace(CbResults *results, GError **error)
         cb_trace_open_for(results->config, results->trace_output, results->ranks, error);
     if (trace)
         cb_trace_write_directly(trace);
+    if (trace && (results->running_query = cb_running_query_new(results->config)))
+        cb_trace_divert(trace, cb_running_query_add, results->running_query);
     return (results->options.trace = trace) != NULL;
 }
 
@@ -83,6 +85,7 @@ static void close_outputs(CbResults *results)
     cb_destinations_drop_checkpoints(results->destinations, CB_PART_ALL);
     g_clear_pointer(&results->options.trace, cb_trace_free);
     g_clear_pointer(&results->trace_output, cb_output_free);
+    g_clear_pointer(&results->running_query, cb_running_query_free);
     g_clear_pointer(&results->destinations, cb_destinations_free);
     g_clear_pointer(&results->ranks, cb_ranks_free);
     results->config = NULL;
@@ -181,6 +184,8 @@ static LentFlush *lend(const CbResults *results, CbProfile *profile)
     CbFlush *flush = cb_flush_new(profile);
     flush->has_mpi = cb_profile_meta(profile, CB_META_RANK_SOURCE) != NULL;
     flush->trace = results->trace_output ? cb_output_stream_path(results->trace_output) : NULL;
+    if (results->running_query && cb_trace_flush(results->options.trace, NULL))
+        flush->summed = cb_running_query_dump(results->running_query);
     flush->context = cb_context_parse(results->context);
     return flush;
 }

@@ -5,6 +5,7 @@
 #include "loader/tables/arena.h"
 #include "loader/tables/reader.h"
 #include "tools/collector/mailbox.h"
+#include "tools/recipes/running_query.h"
 #include "tools/session/destinations.h"
 #include "tools/session/output/ranks.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     CbRanks *ranks;
     /* Only a trace keeps descriptors open, which the program could close or run short of. Its file
      * is a scratch file unless it has a fixed name. */
+    CbRunningQuery *running_query; /* or NULL */
     CbOutput *trace_output;
     gboolean trace_has_name, trace_is_described, trace_has_totals;
     CbProfile *taken;

@@ -413,6 +413,7 @@ gboolean cb_timeline_read(const char *path, const CbProgress *progress, gboolean
     if (!reader)
         return FALSE;
     cb_reader_watch(reader, progress);
+    cb_reader_add_owners(reader);
     g_autoptr(CbProfile) paths = cb_profile_new();
     g_autoptr(CbContexts) contexts = cb_contexts_new(store, paths);
     g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(Use));

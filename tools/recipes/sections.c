@@ -37,6 +37,7 @@ CbFlush *cb_flush_copy(const CbFlush *flush)
     CbFlush *copy = cb_flush_new(cb_profile_copy(flush->profile));
     copy->has_mpi = flush->has_mpi;
     copy->trace = g_strdup(flush->trace);
+    copy->summed = flush->summed ? g_bytes_ref(flush->summed) : NULL;
     copy->traced = flush->traced ? g_hash_table_ref(flush->traced) : NULL;
     copy->context = flush->context ? g_hash_table_ref(flush->context) : NULL;
     return copy;
@@ -49,6 +50,7 @@ void cb_flush_free(CbFlush *flush)
     cb_profile_free(flush->profile);
     cb_profile_free(flush->sum);
     g_free(flush->trace);
+    g_bytes_unref(flush->summed);
     g_clear_pointer(&flush->traced, g_hash_table_unref);
     g_clear_pointer(&flush->context, g_hash_table_unref);
     g_clear_pointer(&flush->sections, g_hash_table_unref);
@@ -121,6 +123,11 @@ static CbQuery *parse(const char *text, gboolean is_of_job, GError **error)
     return query;
 }
 
+CbQuery *cb_section_first_query(const CbOutputSection *section)
+{
+    return parse(section->local_query, section->cross_query != NULL, NULL);
+}
+
 static gboolean parse_queries(Run *run, GError **error)
 {
     const char *local = run->section->local_query, *cross = run->section->cross_query;
@@ -161,12 +168,20 @@ static gboolean read_records(CbLines *lines, CbStore *store, CbRecordFunc *take,
     return !failure;
 }
 
-static gboolean merge_partial(const Run *run, GBytes *partial, GError **error)
+static gboolean merge_partial(const Run *run, CbEngine *engine, GBytes *partial, GError **error)
 {
     gsize size = 0;
     const char *text = g_bytes_get_data(partial, &size);
     return size == 0 || read_records(cb_lines_of_text("a rank's rows", text, size), run->store,
-                                     add_dumped, run->engine, error);
+                                     add_dumped, engine, error);
+}
+
+static gboolean add_trace(const Run *run, CbEngine *engine, GError **error)
+{
+    const CbFlush *flush = run->flush;
+    return flush->summed ? merge_partial(run, engine, flush->summed, error)
+                         : !flush->trace || read_records(cb_lines_open(flush->trace, error),
+                                                         run->store, add_snapshot, engine, error);
 }
 
 /* `processes` may be NULL for all. `take` gets the rows of the local query, if there is one. */
@@ -183,9 +198,7 @@ static gboolean add_rank(const Run *run, const GPtrArray *processes, CbRecordFun
             sources[s].give(run->flush->profile, processes ? processes->pdata[p] : NULL,
                             section->spec ? section->spec : run->output->spec, run->store,
                             add_snapshot, first);
-    if (section->sources & CB_FROM_TRACE && run->flush->trace &&
-        !read_records(cb_lines_open(run->flush->trace, error), run->store, add_snapshot, first,
-                      error))
+    if (section->sources & CB_FROM_TRACE && !add_trace(run, first, error))
         return FALSE;
     if (local)
         cb_engine_finish(local);
@@ -242,7 +255,7 @@ static gboolean add_own(const Run *run, GError **error)
 {
     GBytes *traced = find_for(run->flush->traced, run->output);
     if (run->section->sources & CB_FROM_TRACE && traced)
-        return merge_partial(run, traced, error);
+        return merge_partial(run, run->engine, traced, error);
     g_autoptr(GPtrArray) all = list_processes(run->flush->profile);
     if (!run->local || run->section->sources & CB_FROM_TRACE || all->len == 0 ||
         !((const CbProcess *)all->pdata[0])->has_rank)
@@ -265,7 +278,7 @@ static gboolean feed(Run *run, CbRecordFunc *sink, void *data, GError **error)
     run->engine = cb_engine_new(run->last, run->store, sink, data);
     gboolean ok = !run->flush || add_own(run, error);
     for (guint i = 0; ok && i < run->section->partials->len; i++)
-        ok = merge_partial(run, run->section->partials->pdata[i], error);
+        ok = merge_partial(run, run->engine, run->section->partials->pdata[i], error);
     return ok;
 }
 

@@ -13,6 +13,7 @@
  */
 #pragma once
 
+#include "tools/query/query.h"
 #include "tools/recipes/outputs.h"
 
 /* All that outputs are made from. It owns its members, and all but the first may be NULL. */
@@ -20,6 +21,7 @@ typedef struct {
     CbProfile *profile; /* one rank's, or that of several, each of which then has its local query */
     gboolean has_mpi;
     char *trace;         /* the name of its trace's file */
+    GBytes *summed;      /* in place of that: the groups of its running query */
     GHashTable *traced;  /* in place of that: by an output's index, its first section's partial */
     GHashTable *context; /* by attribute: the values that the flushing thread had, as text */
     /* On rank 0 of a job. */
@@ -41,6 +43,9 @@ void cb_flush_set_traced(CbFlush *flush, const CbConfigOutput *output, GBytes *p
 GPtrArray *cb_flush_sections(CbFlush *flush, const CbConfigOutput *output);
 /* Appends those that follow from the one at `index`, whose partials are all there. */
 void cb_flush_follow(CbFlush *flush, const CbConfigOutput *output, guint index);
+
+/* The one that takes its records; NULL if it is faulty. The caller frees it. */
+CbQuery *cb_section_first_query(const CbOutputSection *section);
 
 /* Of this rank's rows and the section's partials. A rank that only passes those on has neither an
  * output nor a flush. NULL if one of them cannot be read. */

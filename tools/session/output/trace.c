@@ -351,6 +351,12 @@ void cb_trace_write_directly(CbTrace *trace)
     cb_appender_finish(trace->file.appender);
 }
 
+void cb_trace_divert(CbTrace *trace, CbTraceLinesFunc *take, void *data)
+{
+    trace->file.take = take;
+    trace->file.take_data = data;
+}
+
 uint64_t cb_trace_records(const CbTrace *trace)
 {
     return trace->records;

@@ -11,6 +11,7 @@
 #include "tools/recipes/config.h"
 #include "tools/session/output/output.h"
 #include "tools/session/output/ranks.h"
+#include "tools/session/output/trace_file.h"
 
 /* What takes the events, for CbRecordOptions. */
 extern const CbTraceSink cb_trace_sink;
@@ -23,6 +24,8 @@ CbTrace *cb_trace_open_for(const CbConfig *config, CbOutput *output, CbRanks *ra
                            GError **error);
 /* From now on the caller's thread does the writing, and the trace has none of its own. */
 void cb_trace_write_directly(CbTrace *trace);
+/* Right after it is opened: its attributes and records go to `take`, in place of the file. */
+void cb_trace_divert(CbTrace *trace, CbTraceLinesFunc *take, void *data);
 uint64_t cb_trace_records(const CbTrace *trace);
 /* Writes the profile's meta, so that a trace that is never finished says what it is of. */
 void cb_trace_describe(CbTrace *trace, const CbProfile *profile);

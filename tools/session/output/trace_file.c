@@ -97,8 +97,11 @@ void cb_trace_file_clear(CbTraceFile *file)
 
 void cb_trace_file_send(CbTraceFile *file)
 {
-    if (file->out->len > 0)
+    if (file->out->len > 0 && file->take)
+        file->take(file->out, file->take_data);
+    else if (file->out->len > 0)
         file->out = cb_appender_swap(file->appender, file->out);
+    g_string_truncate(file->out, 0);
 }
 
 void cb_trace_file_describe(CbTraceFile *file, const CbProfile *profile)
@@ -151,6 +154,8 @@ static void keep_globals(const CbRecord *record, void *refs)
 gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile,
                               const CbChannelSpec *spec, GError **error)
 {
+    if (file->take)
+        return cb_trace_file_flush(file, error);
     embed(file, profile);
     g_autoptr(CbStore) store = cb_store_new();
     g_autoptr(GPtrArray) refs =

@@ -6,10 +6,14 @@
 #include "tools/session/output/appender.h"
 #include "tools/session/output/output.h"
 
+typedef void CbTraceLinesFunc(const GString *lines, void *data);
+
 /* Records are appended to `out` directly. */
 typedef struct {
     GString *out;
     CbNames *names;
+    CbTraceLinesFunc *take; /* or NULL */
+    void *take_data;
     /* Private. */
     CbOutput *output;
     int fd;
