@@ -187,10 +187,10 @@ static void describe_refusal(const CbArenaHeader *header, CbProfile *profile)
     g_autofree char *some = cb_format_count_of(totals->refused_threads, "thread", "threads");
     cb_profile_add_notef(
         profile,
-        "There is no %sblocked or run-queue time, and no count of context switches or page "
+        "%s or run-queue time, and no count of context switches or page "
         "faults%s%s: %s.%s",
-        header->cpu_times ? "" : "CPU, ", totals->threads ? ", in the regions of " : "",
-        totals->threads ? some : "", why,
+        header->cpu_times ? "There is no blocked" : CB_NOTE_NO_WAITS,
+        totals->threads ? ", in the regions of " : "", totals->threads ? some : "", why,
         header->cpu_times ? "" : " For CPU time, use --cpu-times, or a recipe's cpu_times.");
 }
 
@@ -234,11 +234,13 @@ static void describe_errors(const CbArenaHeader *header, CbProfile *profile)
         faults += metrics->page_faults;
     }
     if (totals->sampled_ns >= MAX(NOTABLE_NS, self_ns / 100 * NOTABLE_PERCENT))
-        cb_profile_add_note(profile, "Threads often found no free CPU as they woke up. How that "
-                                     "run-queue time divides among regions is an estimate.");
+        cb_profile_add_note(profile, CB_NOTE_RUN_QUEUE
+                            " as they woke up. How that "
+                            "run-queue time divides among regions is an estimate.");
     if (totals->kernel_faults >= MAX(NOTABLE_FAULTS, header->counters.n_events ? 0 : faults))
-        cb_profile_add_note(profile, "Page faults within system calls, as when read fills new "
-                                     "memory, are left out: an ordinary user may not count them.");
+        cb_profile_add_note(profile, CB_NOTE_FAULTS
+                            ", as when read fills new "
+                            "memory, are left out: an ordinary user may not count them.");
 }
 
 void cb_polling_describe(const CbArena *arena, CbProfile *profile)
@@ -247,7 +249,7 @@ void cb_polling_describe(const CbArena *arena, CbProfile *profile)
     describe_refusal(arena->header, profile);
     describe_counters(arena->header, profile);
     if (totals->lacks_run_delay)
-        cb_profile_add_note(profile, "Blocked time includes the wait for a CPU after a wake-up: "
-                                     "/proc/PID/schedstat could not be read.");
+        cb_profile_add_note(profile, CB_NOTE_BLOCKED " the wait for a CPU after a wake-up: "
+                                                     "/proc/PID/schedstat could not be read.");
     describe_errors(arena->header, profile);
 }

@@ -31,5 +31,11 @@ int cb_polling_work(CbArena *arena, int least_ms, gboolean (*is_ours)(uint32_t p
  * readings have it. */
 void cb_polling_finish(CbArena *arena, CbTexts *texts, struct cb_thread *thread, uint64_t end_ns);
 
+/* How its notes on waits and page faults begin, for outputs that have no such columns. */
+#define CB_NOTE_NO_WAITS "There is no CPU, blocked"
+#define CB_NOTE_RUN_QUEUE "Threads often found no free CPU"
+#define CB_NOTE_FAULTS "Page faults within system calls"
+#define CB_NOTE_BLOCKED "Blocked time includes"
+
 /* Says in a profile what is missing and why, and what was placed by polls. */
 void cb_polling_describe(const CbArena *arena, CbProfile *profile);

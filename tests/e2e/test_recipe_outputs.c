@@ -104,6 +104,26 @@ DEFINE_TEST(the_report_service_runs_its_query)
     expect_match(child->err.text->str, "\\Acali-bpf: .*never");
 }
 
+DEFINE_TEST(a_trace_that_goes_on_after_a_flush_counts_once)
+{
+    ran("./puppet manager 0 add event-trace,output=out.cali manager 0 start work 20 manager 0 flush"
+        " work 5");
+    json_t *profile = report("out.cali");
+    expect_only_work(profile, 25);
+    EXPECT_EQUAL(number(profile, "totals/threads"), 1);
+    EXPECT_EQUAL(number(profile, "health/marks"), 25 * MARKS_PER_WORK);
+}
+
+DEFINE_TEST(nothing_is_said_of_columns_that_a_recipe_lacks)
+{
+    const Child *child =
+        ran("CALI_BPF_WITHOUT=perf-events CALI_CONFIG=spot,output=stdout ./puppet work 1");
+    assert_string_equal(child->err.text->str, "");
+    EXPECT(!strstr(child->out.text->str, "cali-bpf.note"));
+    write_file("out.cali", child->out.text->str, child->out.text->len);
+    expect_match(remarks(report("out.cali")), "There is no CPU, blocked or run-queue time");
+}
+
 DEFINE_TEST(run_keeps_its_format_and_makes_the_rest)
 {
     expect_exit(
@@ -131,6 +151,8 @@ int main(int argc, char **argv)
         CASE(every_format_may_go_to_a_stream, "CALI_CONFIG=event-trace,output=stdout"),
         CASE(the_report_service_runs_its_query, "aggregate"),
         CASE(the_report_service_runs_its_query, "trace"),
+        TEST(a_trace_that_goes_on_after_a_flush_counts_once),
+        TEST(nothing_is_said_of_columns_that_a_recipe_lacks),
         CASE(run_keeps_its_format_and_makes_the_rest, ""),
         CASE(run_keeps_its_format_and_makes_the_rest, "--collector in-process"),
     };

@@ -27,9 +27,11 @@ struct CbDecoder {
     /* Within a trace of ours: what its events add up to, in case its exact profile never comes. */
     CbProfile *events;
     CbForeign *event_rows;
+    const CbNode *exact; /* its last one so far (embedded.h); the events are those since */
+    gboolean has_later_events;
     CbIntervals *intervals; /* of the recordings that were joined with cat */
     uint32_t n_searched;    /* nodes of the store, for an embedded profile */
-    gboolean is_within_file, has_exact_rows;
+    gboolean is_embedded, is_within_file, has_exact_rows;
 };
 
 typedef struct {
@@ -408,15 +410,18 @@ static void end_events(CbDecoder *decoder, gboolean keep)
     cb_profile_free(g_steal_pointer(&decoder->events));
 }
 
-/* FALSE if there is none. */
+static CbProfile *read_lines(CbLines *lines, gboolean is_embedded, GError **error);
+
+/* FALSE if there is none. One within another could inflate without bound. */
 static gboolean add_embedded(CbDecoder *decoder, const CbNode *last, GError **error)
 {
-    if (!last)
+    if (!last || decoder->is_embedded)
         return FALSE;
     g_autoptr(GString) text = cb_embedded_text(last);
     g_autoptr(GError) failure = NULL;
     g_autoptr(CbProfile) exact =
-        text ? cb_profile_parse("the text", text->str, text->len, &failure) : NULL;
+        text ? read_lines(cb_lines_of_text("the text", text->str, text->len), TRUE, &failure)
+             : NULL;
     if (exact)
         cb_profile_append(decoder->profile, exact);
     else
@@ -425,12 +430,28 @@ static gboolean add_embedded(CbDecoder *decoder, const CbNode *last, GError **er
     return TRUE;
 }
 
-/* FALSE if the last globals of a trace come without its exact profile. */
-static gboolean add_exact_profile(CbDecoder *decoder, const CbEntry *number, GError **error)
+/* A trace goes on after a flush, and each exact profile takes the place of all before it. FALSE if
+ * these globals come without one. */
+static gboolean note_exact_profile(CbDecoder *decoder, const CbEntry *number)
 {
-    return add_embedded(decoder,
-                        cb_embedded_find(decoder->store, 0, CB_EMBEDDED_IN_TRACE, &number->value.u),
-                        error);
+    const CbNode *last =
+        cb_embedded_find(decoder->store, 0, CB_EMBEDDED_IN_TRACE, &number->value.u);
+    if (!last)
+        return FALSE;
+    decoder->exact = last;
+    decoder->has_later_events = FALSE;
+    end_events(decoder, FALSE);
+    begin_events(decoder);
+    return TRUE;
+}
+
+static void end_trace(CbDecoder *decoder)
+{
+    if (!decoder->exact)
+        return;
+    add_embedded(decoder, g_steal_pointer(&decoder->exact),
+                 decoder->failure ? NULL : &decoder->failure);
+    end_events(decoder, decoder->has_later_events);
 }
 
 /* Whether the record is one of a recipe's file, whose exact profile has come before it. */
@@ -452,6 +473,7 @@ static gboolean is_stood_for(CbDecoder *decoder, const CbRecord *record)
 /* A header that is still held belongs to a recording whose end never came. */
 static void apply_header(CbDecoder *decoder)
 {
+    end_trace(decoder);
     if (!decoder->header)
         return;
     end_events(decoder, TRUE);
@@ -467,17 +489,17 @@ static void begin_recording(CbDecoder *decoder)
     cb_intervals_begin_file(decoder->intervals, summary);
 }
 
-static void add_globals(CbDecoder *decoder, const CbRecord *record, GError **error)
+static void add_globals(CbDecoder *decoder, const CbRecord *record)
 {
     g_autoptr(GPtrArray) globals = cb_summary_nodes(decoder->store, record);
     CbEntry entry;
     if (cb_record_find(record, CB_GLOBAL_COMPLETE, &entry)) {
         g_clear_pointer(&decoder->header, g_ptr_array_unref);
-        gboolean exact = decoder->events && cb_record_find(record, CB_GLOBAL_TRACE, &entry) &&
-                         add_exact_profile(decoder, &entry, error);
-        end_events(decoder, !exact);
-        if (exact)
+        if (decoder->events && cb_record_find(record, CB_GLOBAL_TRACE, &entry) &&
+            note_exact_profile(decoder, &entry))
             return;
+        end_trace(decoder);
+        end_events(decoder, TRUE);
     } else if (cb_record_find(record, CB_GLOBAL_FORMAT, &entry)) {
         apply_header(decoder);
         /* Files may be joined with cat, and those of one run have equal nodes. */
@@ -516,9 +538,10 @@ static inline void add_record(CbDecoder *decoder, const CbRecord *record)
         return;
     }
     if (record->kind == CB_RECORD_GLOBALS) {
-        add_globals(decoder, record, &decoder->failure);
+        add_globals(decoder, record);
         return;
     }
+    decoder->has_later_events = TRUE;
     CbContext context;
     cb_contexts_get(decoder->contexts, record, &context);
     /* What a query has aggregated is no row of ours, though it may still name its process. */
@@ -560,11 +583,12 @@ CbProfile *cb_decoder_finish(CbDecoder *decoder, GError **error)
 
 /* ---- Files and buffers ---- */
 
-static CbProfile *read_lines(CbLines *lines, GError **error)
+static CbProfile *read_lines(CbLines *lines, gboolean is_embedded, GError **error)
 {
     g_autoptr(CbStore) store = cb_store_new();
     g_autoptr(CbReader) reader = cb_reader_new(lines, store);
     CbDecoder *decoder = cb_decoder_new(store);
+    decoder->is_embedded = is_embedded;
     for (const CbRecord *record;
          !decoder->failure && (record = cb_reader_next(reader, &decoder->failure));) {
         add_record(decoder, record);
@@ -583,7 +607,7 @@ CbProfile *cb_profile_read_runs(const char *path, const CbProgress *progress, GE
     if (!lines)
         return NULL;
     cb_lines_watch(lines, progress);
-    return read_lines(lines, error);
+    return read_lines(lines, FALSE, error);
 }
 
 CbProfile *cb_profile_read_watched(const char *path, const CbProgress *progress, GError **error)
@@ -599,6 +623,6 @@ CbProfile *cb_profile_read(const char *path, GError **error)
 
 CbProfile *cb_profile_parse(const char *name, const char *text, size_t length, GError **error)
 {
-    CbProfile *profile = read_lines(cb_lines_of_text(name, text, length), error);
+    CbProfile *profile = read_lines(cb_lines_of_text(name, text, length), FALSE, error);
     return profile ? cb_runs_choose(profile, name, error) : NULL;
 }

@@ -5,6 +5,7 @@
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
 #include "tools/query/parser.h"
+#include "tools/recipes/globals.h"
 #include "tools/recipes/monitors.h"
 #include "tools/recipes/rank_files.h"
 #include "tools/recipes/recipes.h"
@@ -157,7 +158,7 @@ gboolean cb_export_spot(const CbExport *job, FILE *out, GError **error)
     fwrite(text->str, 1, text->len, out);
 
     const CbProfile *whole = flush->sum ? flush->sum : flush->profile;
-    g_auto(GStrv) warnings = cb_health_warnings(whole);
+    g_auto(GStrv) warnings = cb_recipe_warnings(whole, output->spec);
     g_strv_builder_addv(job->warnings, (const char **)warnings);
     const char *shortfall = cb_monitors_shortfall(flush->profile, output->spec);
     if (shortfall)

@@ -1,5 +1,6 @@
 #include "tools/recipes/globals.h"
 
+#include "loader/tables/polling.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/names.h"
 #include "tools/cali/schema.h"
@@ -101,6 +102,22 @@ static void add_programs(Globals *globals, const CbProfile *profile, const CbCha
     }
 }
 
+GStrv cb_recipe_warnings(const CbProfile *profile, const CbChannelSpec *spec)
+{
+    static const char *const of_waits[] = {CB_NOTE_NO_WAITS, CB_NOTE_RUN_QUEUE, CB_NOTE_FAULTS,
+                                           CB_NOTE_BLOCKED};
+    if (cb_spec_has_service(spec, "cpu_times"))
+        return cb_health_warnings(profile);
+    g_autoptr(CbProfile) summary = cb_profile_new();
+    cb_profile_append_summary(summary, profile);
+    GPtrArray *notes = cb_profile_contents(summary)->notes;
+    for (size_t kind = 0; kind < G_N_ELEMENTS(of_waits); kind++)
+        for (guint i = notes->len; i-- > 0;)
+            if (g_str_has_prefix(notes->pdata[i], of_waits[kind]))
+                g_ptr_array_remove_index(notes, i);
+    return cb_health_warnings(summary);
+}
+
 static void add_shortcomings(Globals *globals, const CbProfile *profile, const CbChannelSpec *spec)
 {
     const CbHealth *health = &cb_profile_contents(profile)->health;
@@ -114,7 +131,7 @@ static void add_shortcomings(Globals *globals, const CbProfile *profile, const C
     if (cb_health_is_checkpoint(health))
         add_number(globals, CB_GLOBAL_COMPLETE, CB_TYPE_BOOL, FALSE);
 
-    g_auto(GStrv) warnings = cb_health_warnings(profile);
+    g_auto(GStrv) warnings = cb_recipe_warnings(profile, spec);
     g_autofree char *note = g_strjoinv(" ", warnings);
     if (*note)
         add_text(globals, CB_GLOBAL_NOTE, note);

@@ -15,3 +15,7 @@
  */
 void cb_snapshots_globals(const CbProfile *profile, const CbChannelSpec *spec, CbStore *store,
                           CbRecordFunc *take, void *data);
+
+/* The profile's losses and notes, but for notes on measurements that the spec's records lack. The
+ * caller frees the list. */
+GStrv cb_recipe_warnings(const CbProfile *profile, const CbChannelSpec *spec);

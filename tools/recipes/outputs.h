@@ -73,8 +73,8 @@ struct CbConfigOutput {
     CbOutputKind kind;
     guint index; /* among its configuration's */
     const CbChannelSpec *spec;
-    char *name;      /* stdout, stderr or a pattern (file_names.h); NULL: the default name */
-    char *directory; /* for a file's name, or NULL */
+    char *name;                /* a stream's, or a pattern (file_names.h); NULL: the default one */
+    char *directory;           /* for a file's name, or NULL */
     gboolean has_recipes_name; /* the user gave none, so a flush that clears begins another file */
     gboolean append;
     gboolean across_ranks;   /* an MPI job has one for all its ranks */

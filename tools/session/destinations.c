@@ -2,6 +2,7 @@
 
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
+#include "tools/recipes/globals.h"
 #include "tools/session/end_report.h"
 #include "tools/session/output/file_names.h"
 
@@ -28,6 +29,7 @@ struct CbDestinations {
     GHashTable *job_files;
     GHashTable *said;
     gboolean has_default_name;
+    GPtrArray *specs; /* of all that were added */
 };
 
 /* ---- Names ---- */
@@ -203,10 +205,12 @@ static void free_destination(gpointer data)
 CbDestinations *cb_destinations_new(const CbOwner *owner)
 {
     CbDestinations *destinations = g_new(CbDestinations, 1);
-    *destinations =
-        (CbDestinations){*owner, g_ptr_array_new_with_free_func(free_destination),
-                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), FALSE};
+    *destinations = (CbDestinations){*owner,
+                                     g_ptr_array_new_with_free_func(free_destination),
+                                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                     FALSE,
+                                     g_ptr_array_new()};
     destinations->owner.directory = g_strdup(owner->directory);
     destinations->owner.title =
         g_strdup(owner->title ? owner->title : program_invocation_short_name);
@@ -218,6 +222,7 @@ void cb_destinations_free(CbDestinations *destinations)
     if (!destinations)
         return;
     g_ptr_array_unref(destinations->all);
+    g_ptr_array_unref(destinations->specs);
     g_hash_table_unref(destinations->job_files);
     g_hash_table_unref(destinations->said);
     g_free((char *)destinations->owner.directory);
@@ -277,6 +282,7 @@ gboolean cb_destinations_add(CbDestinations *destinations, const CbConfigOutput 
         new->name = make_name(owner, &(Naming){.destination = new});
     const Destination *twin = new->name ? find_file(destinations, new->name) : NULL;
     g_ptr_array_add(destinations->all, new);
+    g_ptr_array_add(destinations->specs, (gpointer)output->spec);
     if (!checks || !new->name || is_discarded(new))
         return TRUE;
     if (twin && (!is_text(output) || !is_text(twin->output)))
@@ -525,9 +531,11 @@ void cb_destinations_tell_losses(CbDestinations *destinations, const CbProfile *
 {
     if (!destinations->owner.tells_losses || cb_destinations_show_warnings(destinations, part))
         return;
-    g_auto(GStrv) warnings = cb_health_warnings(profile);
-    for (char **warning = warnings; *warning; warning++)
-        say_once(destinations, *warning);
+    for (guint i = 0; i < destinations->specs->len; i++) {
+        g_auto(GStrv) warnings = cb_recipe_warnings(profile, destinations->specs->pdata[i]);
+        for (char **warning = warnings; *warning; warning++)
+            say_once(destinations, *warning);
+    }
 }
 
 gboolean cb_destinations_write(CbDestinations *destinations, const CbFlush *flush,
