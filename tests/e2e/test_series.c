@@ -150,8 +150,9 @@ DEFINE_TEST(recipes_have_their_own_intervals)
 
 DEFINE_TEST(values_have_their_range_in_each_interval)
 {
-    ran("CALI_BPF_LOOP_MONITOR_SUMS=true " MONITOR EVERY "1 ./puppet attribute size int summed"
-        " loop steps 3 1 { event size 5 event size 9 }");
+    ran(MONITOR "CALI_SERVICES_ENABLE=loop_monitor,io,trace,recorder " EVERY
+                "1 ./puppet attribute size int summed"
+                " loop steps 3 1 { event size 5 event size 9 }");
     assert_string_equal(
         listed("loop.start_iteration,min#size,max#size,sum#size", "loop.iterations=1"),
         "0::: 1:5:9:14 2::: ");

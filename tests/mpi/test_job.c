@@ -227,6 +227,16 @@ DEFINE_TEST(ranks_add_up_though_their_names_and_metadata_differ)
     expect_spot("s0.cali");
 }
 
+DEFINE_TEST(blocks_of_iterations_are_the_jobs)
+{
+    const Child *child = job("./steps init manager: loop-report(iteration_interval=1,"
+                             "timeseries.maxrows=2,mpi.message.count) loop: steps"
+                             " on 2 lone-loop: rare finalize flush");
+    EXPECT_EQUAL(count_of(&child->out, "Loop summary"), 1);
+    expect_match(child->out.text->str, "^ +0 +5 +[0-9.]+ +[0-9.]+( +5){4} *\r?\n +5 +5 ");
+    expect_match(child->out.text->str, "\\(rare\\):\\s+-+\\s+Block .*\n(.*\n)? +7 +1 ");
+}
+
 DEFINE_TEST(a_jobs_report_is_appended_for_each_flush)
 {
     job("./steps init manager: runtime-report(output=r.txt,region.count) work: w flush work: w "
@@ -338,6 +348,7 @@ int main(int argc, char **argv)
         CASE(spot_has_the_paths_of_all_ranks,
              CALI_BPF_COMMAND " run --config " SPOT " -- ./steps init"),
         TEST(ranks_add_up_though_their_names_and_metadata_differ),
+        TEST(blocks_of_iterations_are_the_jobs),
         TEST(a_jobs_report_is_appended_for_each_flush),
         TEST(a_cross_query_reads_each_ranks_trace),
         TEST(a_collective_flush_prints_its_ranks_report),

@@ -54,6 +54,22 @@ void talk(const char *)
     require(sum == size * (size - 1) / 2);
 }
 
+// Ten iterations, each with a message to a neighbour.
+void loop(const char *name)
+{
+    CALI_CXX_MARK_LOOP_BEGIN(steps, name);
+    for (int i = 0; i < 10; i++) {
+        CALI_CXX_MARK_LOOP_ITERATION(steps, i);
+        talk(nullptr);
+    }
+    CALI_CXX_MARK_LOOP_END(steps);
+}
+
+void lone_loop(const char *name)
+{
+    cali::Loop(name).iteration(7);
+}
+
 void fork_and_work(const char *name)
 {
     const pid_t child = fork();
@@ -124,6 +140,8 @@ int main(int, char **argv)
         {"begin:", [](Word name) { cali_begin_region(name); }},
         {"end:", [](Word name) { cali_end_region(name); }},
         {"work:", work},
+        {"loop:", loop},
+        {"lone-loop:", lone_loop},
         {"fork:", fork_and_work},
         {"sleep:", [](Word ms) { usleep(1000 * std::stoi(ms)); }},
         {"await:", await_file},
