@@ -5,6 +5,13 @@
 #ifndef CALI_CALI_CONFIG_H
 #define CALI_CALI_CONFIG_H
 
+#include "caliper-config.h"
+
+static inline const char *cali_caliper_version(void)
+{
+    return CALIPER_VERSION;
+}
+
 typedef enum {
     CALI_FLUSH_CLEAR_BUFFERS = 1 /* and then start again from nothing */
 } cali_flush_opt;

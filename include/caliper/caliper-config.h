@@ -1,4 +1,5 @@
-/* The version of Caliper whose interface these headers have. None of its CALIPER_HAVE_ is set. */
+/* The version of Caliper whose interface these headers have. None of its CALIPER_HAVE_ is set.
+ * It must have no semicolon: projects read it into a CMake variable, which they do not quote. */
 #ifndef CALIPER_CONFIG_H
 #define CALIPER_CONFIG_H
 
@@ -9,10 +10,5 @@
 
 /* Tells these headers from Caliper's own. */
 #define CALIPER_IS_CALI_BPF 1
-
-static inline const char *cali_caliper_version(void)
-{
-    return CALIPER_VERSION;
-}
 
 #endif
