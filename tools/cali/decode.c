@@ -587,6 +587,7 @@ static CbProfile *read_lines(CbLines *lines, gboolean is_embedded, GError **erro
 {
     g_autoptr(CbStore) store = cb_store_new();
     g_autoptr(CbReader) reader = cb_reader_new(lines, store);
+    cb_reader_add_owners(reader);
     CbDecoder *decoder = cb_decoder_new(store);
     decoder->is_embedded = is_embedded;
     for (const CbRecord *record;
