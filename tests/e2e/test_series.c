@@ -212,7 +212,9 @@ DEFINE_TEST(the_command_says_when_it_has_only_spans)
                  number(region(report("out.cali"), "steps"), "inclusive_ns"));
 
     MUST(unlink("out.cali") == 0);
-    ran("%s -o plain.cali -- ./puppet iterate steps 0 1 130 { }", run);
+    ran("%s -o plain.cali -- ./puppet iterate steps 0 1 130 { }"
+        " repeat 3 { iterate again 0 1 33 { } }",
+        run);
     const Child *export =
         ran(CALI_BPF_COMMAND
             " export --format spot --options 'timeseries,timeseries.iteration_interval=75' "

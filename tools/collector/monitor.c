@@ -132,11 +132,11 @@ static uint32_t put_growths(const Watcher *watcher, uint32_t most, CbLoggedGrowt
         const gboolean is_summed = !has_parts && has_time(node_at(at));
         for (size_t i = 0; is_summed && i < G_N_ELEMENTS(now.words); i++)
             of_paths.words[i] += now.words[i];
-        if (is_summed || memcmp(&now, &none, sizeof now) == 0)
+        if (is_summed || memcmp(now.words, none.words, sizeof now.words) == 0)
             continue;
         struct cb_node *last = note_on(watcher, at, CB_KEY_OF_LAST(watcher->index));
         thread->lost[CB_LOST_COUNTERS] += !last && out;
-        if (last && n < most && memcmp(&now, &last->like, sizeof now) != 0 && (n++, out))
+        if (last && n < most && memcmp(now.words, &last->like, sizeof now.words) != 0 && (n++, out))
             put_growth(at, &now, &last->like, &out[n - 1]);
     }
     if (out && !has_parts)

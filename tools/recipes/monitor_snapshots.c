@@ -272,14 +272,24 @@ static const CbPath *loop_of_spans(const CbMonitor *monitor, const CbRow *row,
     return loop;
 }
 
+/* If they do not, a span may hold both the end of a loop and its next start. */
+static gboolean numbers_go_on(const CbSeries *spans)
+{
+    for (uint32_t i = 1; i < spans->n_spans; i++)
+        if ((__int128)spans->spans[i].first_iteration - spans->spans[i - 1].first_iteration <
+            spans->width)
+            return FALSE;
+    return TRUE;
+}
+
 static void add_spans(Series *series, const CbRow *row, const CbPath *loop)
 {
     const CbMetrics *metrics = &row->metrics;
     const CbMonitor *monitor = &series->monitor;
     const CbSeries *spans = &metrics->series;
-    /* Wide spans of a loop that was entered again hold iterations from its end and its start. */
-    const gboolean has_starts =
-        spans->width == 1 || metrics->count + metrics->open <= MAX(row->thread->merged, 1);
+    const uint64_t entries = metrics->count + metrics->open; /* 0 if they are in other rows */
+    const gboolean is_entered_once = entries && entries <= MAX(row->thread->merged, 1);
+    const gboolean has_starts = is_entered_once || spans->width == 1 || numbers_go_on(spans);
     /* The time of a worker's iterations is in that of the loop already. */
     const gboolean is_timed = !metrics->iterations.untimed && !(row->origin && loop != row->path);
     CbSnapshot block = {row->thread, loop, NULL, {0}, NULL};
@@ -294,9 +304,9 @@ static void add_spans(Series *series, const CbRow *row, const CbPath *loop)
             cb_snapshot_add(&block.numbers, CB_SNAPSHOT_DURATION_NS, span->sum_ns);
         sum_ns += span->sum_ns;
         steps += spans->width;
-        const gboolean is_last = span + 1 == spans->spans + spans->n_spans ||
-                                 (metrics->count + metrics->open > 1 &&
-                                  span[1].first_iteration <= span->first_iteration);
+        const gboolean is_last =
+            span + 1 == spans->spans + spans->n_spans ||
+            (!is_entered_once && span[1].first_iteration <= span->first_iteration);
         if (is_last || (monitor->iterations && steps >= monitor->iterations) ||
             (monitor->ns && block.numbers.of[CB_SNAPSHOT_DURATION_NS] > monitor->ns)) {
             add_snapshot(series, &block);
