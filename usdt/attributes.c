@@ -62,8 +62,10 @@ cali_id_t cali_class_memoryaddress_attr_id = SECOND_IDS + MEMORY_ADDRESS;
 cali_id_t cali_class_iteration_attr_id = SECOND_IDS + ITERATION;
 
 /* As cali::Attribute. No header of Caliper's has these, but programs declare them. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define CXX_ATTRIBUTE(length, name, which)                                                         \
     cali_id_t cali_usdt_##name __asm__("_ZN4cali" #length #name "E") = SECOND_IDS + (which)
+// NOLINTEND(bugprone-macro-parentheses)
 
 CXX_ATTRIBUTE(11, region_attr, REGION);
 CXX_ATTRIBUTE(10, phase_attr, PHASE);
