@@ -47,5 +47,9 @@ cali_bpf_fuzzer(cali LIBRARIES cali-bpf-query cali-bpf-report
 add_test(NAME fuzz/job COMMAND fuzz-cali -seed=1 -runs=2000 -timeout=10 -verbosity=0
                                -seed_inputs=${seed}/job.cali)
 set_tests_properties(fuzz/job PROPERTIES LABELS fuzz TIMEOUT 600)
+# Caliper's own files: a spot profile with a time series and samples, and its JSON layouts.
+add_test(NAME fuzz/caliper COMMAND fuzz-cali -seed=1 -runs=20000 -timeout=10 -verbosity=0
+                                   -seed_inputs=${seed}/spot.cali,${seed}/split.json,${seed}/records.json)
+set_tests_properties(fuzz/caliper PROPERTIES LABELS fuzz TIMEOUT 600)
 cali_bpf_fuzzer(calql LIBRARIES cali-bpf-query SEEDS ${seed}/query.calql)
 target_compile_definitions(fuzz-calql PRIVATE SEED_TRACE="${seed}/trace.cali")

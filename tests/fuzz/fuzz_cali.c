@@ -1,4 +1,4 @@
-/* Any bytes as a .cali file: read into a report, which is printed, and through one of a few
+/* Any bytes as a .cali or JSON file: read into a report, which is printed, and through one of a few
  * queries. */
 #include "tests/fuzz/query_run.h"
 #include "tools/analysis/view.h"
@@ -21,9 +21,13 @@ static void print_job(const CbView *view, size_t choice)
 {
     static FILE *nowhere;
     nowhere = nowhere ? nowhere : fopen("/dev/null", "we");
-    const CbFormatOptions options = {.subject = choice % 2 ? CB_SHOW_MPI : CB_SHOW_EFFICIENCY};
-    if (cb_format_check(view, &options, NULL))
-        (choice / 2 % 2 ? cb_format_tree : cb_format_json)(view, &options, nowhere);
+    static const CbFormatOptions choices[] = {{.subject = CB_SHOW_MPI},
+                                              {.subject = CB_SHOW_EFFICIENCY},
+                                              {.subject = CB_SHOW_REGIONS},
+                                              {.loop_summary = TRUE, .loop_series = TRUE}};
+    const CbFormatOptions *options = &choices[choice % G_N_ELEMENTS(choices)];
+    if (cb_format_check(view, options, NULL))
+        (choice / 4 % 2 ? cb_format_tree : cb_format_json)(view, options, nowhere);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

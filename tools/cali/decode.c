@@ -23,7 +23,8 @@ struct CbDecoder {
     CbContexts *contexts;
     GHashTable *owners; /* from the last node of a process or thread to that process or thread */
     GHashTable *frames; /* and from that of a frame to that frame */
-    GPtrArray *header;  /* the globals of a first record, to use if the last one is missing */
+    GHashTable *threads_by_path; /* one of those whose records have it */
+    GPtrArray *header; /* the globals of a first record, to use if the last one is missing */
     /* Within a trace of ours: what its events add up to, in case its exact profile never comes. */
     CbProfile *events;
     CbForeign *event_rows;
@@ -306,6 +307,8 @@ static gboolean add_row(CbDecoder *decoder, const CbRecord *record, const CbCont
     }
     const CbThread *thread = find_thread(decoder, context);
     const CbRole *roles = cb_contexts_roles(decoder->contexts);
+    if (!decoder->header)
+        g_hash_table_insert(decoder->threads_by_path, (gpointer)context->path, (gpointer)thread);
     Fields fields = {0};
     for (size_t i = 0; i < record->n_entries; i++)
         set_field(&fields, roles, &record->entries[i]);
@@ -523,6 +526,7 @@ CbDecoder *cb_decoder_new(CbStore *store)
                                .contexts = cb_contexts_new(store, profile),
                                .owners = g_hash_table_new(NULL, NULL),
                                .frames = g_hash_table_new(NULL, NULL),
+                               .threads_by_path = g_hash_table_new(NULL, NULL),
                                .intervals = cb_intervals_new(),
                                .n_searched = cb_store_n_nodes(store)};
     return g_memdup2(&decoder, sizeof decoder);
@@ -558,18 +562,40 @@ void cb_decoder_add(const CbRecord *record, void *decoder)
         add_record(decoder, record);
 }
 
+/* A recording has a record for each path above one that it has, unless a query has left it out.
+ * Such a region must not pass for one with no calls. */
+static void add_filtered_paths(CbDecoder *decoder)
+{
+    const GPtrArray *paths = cb_profile_contents(decoder->profile)->paths;
+    GHashTable *threads = decoder->threads_by_path;
+    for (guint i = paths->len; g_hash_table_size(threads) > 0 && i-- > 0;) {
+        const CbPath *path = paths->pdata[i];
+        const CbThread *thread = g_hash_table_lookup(threads, path);
+        if (!thread || !path->parent || g_hash_table_contains(threads, path->parent))
+            continue;
+        g_hash_table_insert(threads, (gpointer)path->parent, (gpointer)thread);
+        cb_profile_row(decoder->profile, thread, path->parent)->unknown =
+            CB_UNKNOWN_COUNT | CB_UNKNOWN_OPEN | CB_UNKNOWN_THREADS | CB_UNKNOWN_OVERHEAD;
+        cb_profile_add_note(decoder->profile, "A query has left records out of this recording, so "
+                                              "times are only those of the records that remain.");
+        cb_profile_unset_meta(decoder->profile, "sample_event");
+    }
+}
+
 CbProfile *cb_decoder_finish(CbDecoder *decoder, GError **error)
 {
     apply_header(decoder);
     CbProfile *profile = decoder->profile;
     if (!decoder->failure) {
         cb_store_declare_marked(decoder->store, profile);
+        add_filtered_paths(decoder);
         cb_foreign_finish(decoder->foreign);
         cb_intervals_describe(decoder->intervals, profile);
         cb_profile_health(profile)->complete &= !cb_profile_health(profile)->truncated;
     }
     cb_intervals_free(decoder->intervals);
     g_hash_table_unref(decoder->frames);
+    g_hash_table_unref(decoder->threads_by_path);
     g_hash_table_unref(decoder->owners);
     cb_foreign_free(decoder->foreign);
     cb_contexts_free(decoder->contexts);

@@ -659,5 +659,8 @@ void cb_foreign_finish(CbForeign *foreign)
         foreign->unranked->has_rank = TRUE;
         foreign->unranked->rank = (int64_t)rank->number;
     }
+    /* A recording of ours that a query has reshaped has lost its samples, if it had any. */
+    if (rows->len > 0 && !foreign->has_events && cb_profile_contents(profile)->samples->len == 0)
+        cb_profile_unset_meta(profile, "sample_event");
     add_notes(foreign, &finish, rows->len > 0);
 }

@@ -182,6 +182,8 @@ static const char *make_name(const CbForeignColumn *column, const char *title)
     }
     g_autofree char *trimmed = g_strstrip(g_strdup(title));
     const char *unit = cb_attribute_text(column->attribute, "attribute.unit");
+    if (!unit && column->metric.kind && column->metric.unit_ns == 1e9)
+        unit = "sec";
     g_autofree char *lower_title = g_ascii_strdown(trimmed, -1);
     g_autofree char *lower_unit = g_ascii_strdown(unit ? unit : "", -1);
     const gboolean is_plain = g_str_equal(lower_unit, "count") || strstr(lower_title, lower_unit);

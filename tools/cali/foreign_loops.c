@@ -31,9 +31,9 @@ static GHashTable *list_names(const CbProfile *profile)
                 continue;
             if (is_loop)
                 g_hash_table_add(loops, (gpointer)path->name);
-            gpointer known = (gpointer)path;
-            g_hash_table_lookup_extended(names, path->name, NULL, &known);
-            g_hash_table_insert(names, (gpointer)path->name, known == path ? known : NULL);
+            const gboolean is_only = !g_hash_table_contains(names, path->name) ||
+                                     g_hash_table_lookup(names, path->name) == path;
+            g_hash_table_insert(names, (gpointer)path->name, is_only ? (gpointer)path : NULL);
         }
     }
     return names;

@@ -232,8 +232,19 @@ static gboolean has_any(const char *name, const char *const *parts)
 static gboolean is_bookkeeping(const CbAttribute *attribute, const Name *name)
 {
     static const char *const prefixes[] = {
-        "cali.",      "iteration#",           "pthread.",       "scount#",
-        "o_a_v.slot", "timeseries.starttime", "aggregate.slot", "mpi.world.size",
+        "cali.",
+        "iteration#",
+        "pthread.",
+        "scount#",
+        "o_a_v.slot",
+        "timeseries.starttime",
+        "aggregate.slot",
+        "mpi.world.size",
+        /* What describes attributes, and strays into cali-query's json-split. */
+        "attribute.",
+        "class.",
+        "time.unit",
+        "subscription_event",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
         if (g_str_has_prefix(name->base, prefixes[i]))

@@ -141,7 +141,7 @@ static void add_sums(Reducing *reducing, Reduced *record)
         time[CB_OVER_SUM].number *= ranks_of(reducing, record);
         record->totals->of[kind] += time[CB_OVER_SUM].number;
         record->totals->from[kind] = time[CB_OVER_SUM].column;
-        reducing->assumes_ranks |= record->n_ranks == 0 && reducing->n_ranks != 1;
+        reducing->assumes_ranks |= record->path && record->n_ranks == 0 && reducing->n_ranks != 1;
     }
 }
 

@@ -7,22 +7,19 @@
 #include <string.h>
 
 #define MAX_DEPTH 16384
+#define MAX_SHARING 64
+#define NO_NODE SIZE_MAX
 #define CALL_PATH "source.function#callpath.address"
 
 typedef struct {
     const char *title;
+    guint index;
     json_t *metadata;  /* may be NULL */
     gboolean is_index; /* its cells are places in "nodes" */
     gboolean is_nested, is_joined;
     gboolean has_text, has_real;
     const CbAttribute *attribute;
 } Column;
-
-typedef struct {
-    const Column *column; /* the one whose cells lead to it */
-    guint depth;
-    const CbNode *made;
-} Node;
 
 struct CbJsonReader {
     const char *name;
@@ -32,7 +29,7 @@ struct CbJsonReader {
     gboolean is_split;
     GPtrArray *columns;
     GHashTable *by_title;
-    Node *known; /* as "nodes" */
+    GHashTable *made; /* CbNode or NULL, by key_of: columns share the nodes that are equal */
     size_t next_row;
     GPtrArray *refs, *unmade;
     GArray *entries;
@@ -131,7 +128,7 @@ static CbValue value_of(const CbJsonReader *reader, const json_t *cell, CbType t
 static Column *add_column(CbJsonReader *reader, const char *title, json_t *metadata)
 {
     Column *column = g_new(Column, 1);
-    *column = (Column){title, .metadata = metadata};
+    *column = (Column){title, reader->columns->len, .metadata = metadata};
     g_ptr_array_add(reader->columns, column);
     g_hash_table_insert(reader->by_title, (gpointer)title, column);
     return column;
@@ -167,9 +164,20 @@ static const json_t *node_member(const CbJsonReader *reader, size_t index, const
     return json_is_null(value) ? NULL : value;
 }
 
+static size_t parent_of(const CbJsonReader *reader, size_t index)
+{
+    const json_t *parent = node_member(reader, index, "parent");
+    return parent ? (size_t)json_integer_value(parent) : NO_NODE;
+}
+
+static gpointer key_of(const CbJsonReader *reader, const Column *column, size_t index)
+{
+    return GSIZE_TO_POINTER(column->index * json_array_size(reader->nodes) + index);
+}
+
 static gboolean check_nodes(CbJsonReader *reader, GError **error)
 {
-    reader->known = g_new0(Node, json_array_size(reader->nodes));
+    g_autofree guint *depths = g_new(guint, json_array_size(reader->nodes));
     for (size_t i = 0; i < json_array_size(reader->nodes); i++) {
         const json_t *parent = node_member(reader, i, "parent");
         const size_t above = (size_t)json_integer_value(parent);
@@ -177,8 +185,8 @@ static gboolean check_nodes(CbJsonReader *reader, GError **error)
             return refuse(reader, error, "node %zu has no \"label\"", i);
         if (parent && (!json_is_integer(parent) || above >= i))
             return refuse(reader, error, "the parent of node %zu is no earlier node", i);
-        reader->known[i].depth = parent ? reader->known[above].depth + 1 : 1;
-        if (reader->known[i].depth > MAX_DEPTH)
+        depths[i] = parent ? depths[above] + 1 : 1;
+        if (depths[i] > MAX_DEPTH)
             return refuse(reader, error, "nodes are nested more than %d deep", MAX_DEPTH);
     }
     return TRUE;
@@ -204,14 +212,13 @@ static gboolean learn_cell(CbJsonReader *reader, Column *column, const json_t *c
     if (!json_is_integer(cell) || index >= json_array_size(reader->nodes))
         return refuse(reader, error, "in row %zu, %.80s is no place in \"nodes\"", row,
                       column->title);
-    while (!reader->known[index].column) {
-        reader->known[index].column = column;
+    for (; index != NO_NODE && !g_hash_table_contains(reader->made, key_of(reader, column, index));
+         index = parent_of(reader, index)) {
+        g_hash_table_insert(reader->made, key_of(reader, column, index), NULL);
         learn_type(column, node_member(reader, index, "label"));
-        if (reader->known[index].depth > 1)
-            index = (size_t)json_integer_value(node_member(reader, index, "parent"));
     }
-    return reader->known[index].column == column ||
-           refuse(reader, error, "node %zu is in two columns", index);
+    return g_hash_table_size(reader->made) <= MAX_SHARING * json_array_size(reader->nodes) ||
+           refuse(reader, error, "its nodes are each in over %d columns", MAX_SHARING);
 }
 
 static gboolean learn_row(CbJsonReader *reader, size_t index, GError **error)
@@ -307,6 +314,7 @@ CbJsonReader *cb_json_reader_new(CbLines *lines, CbStore *store, GError **error)
                              document,
                              .columns = g_ptr_array_new_with_free_func(g_free),
                              .by_title = g_hash_table_new(g_str_hash, g_str_equal),
+                             .made = g_hash_table_new(NULL, NULL),
                              .refs = g_ptr_array_new(),
                              .unmade = g_ptr_array_new(),
                              .entries = g_array_new(FALSE, FALSE, sizeof(CbEntry))};
@@ -324,28 +332,27 @@ void cb_json_reader_free(CbJsonReader *reader)
     g_ptr_array_unref(reader->refs);
     g_ptr_array_unref(reader->unmade);
     g_array_unref(reader->entries);
-    g_free(reader->known);
+    g_hash_table_unref(reader->made);
     json_decref(reader->document);
     g_free(reader);
 }
 
 /* ---- Records ---- */
 
-static const CbNode *make_node(CbJsonReader *reader, size_t index)
+static const CbNode *make_node(CbJsonReader *reader, const Column *column, size_t index)
 {
-    while (!reader->known[index].made) {
+    const CbNode *node = NULL;
+    for (; index != NO_NODE &&
+           !(node = g_hash_table_lookup(reader->made, key_of(reader, column, index)));
+         index = parent_of(reader, index))
         g_ptr_array_add(reader->unmade, GSIZE_TO_POINTER(index));
-        if (reader->known[index].depth == 1)
-            break;
-        index = (size_t)json_integer_value(node_member(reader, index, "parent"));
-    }
-    const CbNode *node = reader->known[index].made;
+    const CbAttribute *attribute = column->attribute;
     for (guint i = reader->unmade->len; i-- > 0;) {
         index = GPOINTER_TO_SIZE(reader->unmade->pdata[i]);
-        const CbAttribute *attribute = reader->known[index].column->attribute;
-        node = reader->known[index].made =
+        node =
             cb_store_node(reader->store, node, attribute,
                           value_of(reader, node_member(reader, index, "label"), attribute->type));
+        g_hash_table_insert(reader->made, key_of(reader, column, index), (gpointer)node);
     }
     g_ptr_array_set_size(reader->unmade, 0);
     return node;
@@ -369,7 +376,7 @@ static void add_cell(CbJsonReader *reader, const Column *column, const json_t *c
     const CbAttribute *attribute = column->attribute;
     const CbNode *node = NULL;
     if (column->is_index) {
-        node = make_node(reader, (size_t)json_integer_value(cell));
+        node = make_node(reader, column, (size_t)json_integer_value(cell));
     } else {
         const CbEntry entry = {attribute, value_of(reader, cell, attribute->type)};
         if (column->is_joined)

@@ -3,9 +3,10 @@ target_link_libraries(tools-test-support PUBLIC cali-bpf-output cali-bpf-report 
 target_compile_definitions(tools-test-support PUBLIC CALI_BPF_COMMAND="$<TARGET_FILE:cali-bpf>")
 add_dependencies(tools-test-support cali-bpf)
 
-foreach(name stats text profile reader round_trip foreign options output remarks reduce report samples)
+foreach(name stats text profile reader round_trip foreign reduced json_files options output remarks reduce report samples)
   cali_bpf_test(tools-${name} unit SOURCES test_${name}.c LIBRARIES tools-test-support)
 endforeach()
 target_compile_definitions(test-tools-options PRIVATE MAN_DIRECTORY="${PROJECT_SOURCE_DIR}/docs/man")
 target_compile_definitions(test-tools-reduce PRIVATE CALI_BPF_TEST_LUA=$<BOOL:${CALI_BPF_LUA}>)
 cali_bpf_test(tools-sections unit SOURCES test_sections.c LIBRARIES tools-test-support cali-bpf-recipes)
+target_compile_definitions(test-tools-reduced PRIVATE CALI_BPF_TEST_LUA=$<BOOL:${CALI_BPF_LUA}>)
