@@ -106,8 +106,9 @@ static void find_meaning(CbTracer *tracer, uint32_t process, Meaning *meaning)
     CbDeclaration declaration = {own->text, own->type, own->properties,
                                  known ? known->n_metadata : 0, known ? known->metadata : NULL};
     /* A frame has its value as text, which is how our own format keeps it. */
-    if (!is_attribute &&
-        !(sink->keeps_types(trace) && cb_value_parse(own->type, name->text, &meaning->value))) {
+    if (!is_attribute && !(sink->keeps_types(trace) &&
+                           cb_value_parse(own->type == CB_TYPE_ADDR ? CB_TYPE_UINT : own->type,
+                                          name->text, &meaning->value))) {
         declaration.type = CB_TYPE_STRING;
         declaration.properties &= ~(CB_PROPERTY_AS_VALUE | CB_PROPERTY_AGGREGATABLE);
         meaning->value.s = cb_name_label(name);

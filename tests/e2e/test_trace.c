@@ -72,6 +72,14 @@ DEFINE_TEST(excluded_regions_are_not_traced)
     EXPECT_EQUAL(records("region=work"), 0);
 }
 
+DEFINE_TEST(regions_that_a_recipe_filters_are_still_context)
+{
+    expect_only_work(record_run("--config 'event-trace(exclude_regions=work)' -- ./puppet work 10"),
+                     10);
+    EXPECT_EQUAL(records("time.offset.ns"), 40);
+    EXPECT_EQUAL(records("region=work, thread.id"), 40);
+}
+
 DEFINE_TEST(drops_are_counted_and_the_totals_stay_exact)
 {
     const int64_t count = 40000; /* twice what the buffer holds */
@@ -116,6 +124,7 @@ int main(int argc, char **argv)
         TEST(late_trace_has_the_context_from_before),
         BPF_ONLY(last_marks_of_a_thread_that_runs_on),
         TEST(excluded_regions_are_not_traced),
+        TEST(regions_that_a_recipe_filters_are_still_context),
         BPF_ONLY(drops_are_counted_and_the_totals_stay_exact),
         BPF_ONLY(killed_profiler_leaves_the_events),
     };

@@ -184,6 +184,8 @@ CbRecording *cb_recording_start_watched(const CbRecordArguments *arguments, pid_
                                                                caller.gid, error))) ||
         (arguments->trace &&
          !(recording->options.trace = cb_trace_open(recording->output, recording->ranks, error))) ||
+        (arguments->trace &&
+         !cb_trace_select(recording->options.trace, arguments->config, error)) ||
         !(recording->recorder = cb_recorder_share_or_start(&recording->options, error)))
         return NULL;
     return g_steal_pointer(&recording);

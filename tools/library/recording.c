@@ -63,6 +63,8 @@ static int open_file(cali_bpf_recording *self)
     arguments->record.trace_sink = &cb_trace_sink;
     if (self->output && arguments->trace)
         arguments->record.trace = cb_trace_open(self->output, self->ranks, &self->error);
+    if (arguments->record.trace)
+        cb_trace_select(arguments->record.trace, arguments->config, &self->error);
     return self->error ? cb_library_why_unwritable(path) : 0;
 }
 

@@ -101,7 +101,7 @@ static gboolean passes_filter(const Frame *frame)
 
 static gboolean is_in_branch(const CbTraceThread *thread)
 {
-    const CbTraceStyle *style = thread->trace->style;
+    const CbTraceStyle *style = thread->trace->selection;
     return thread->open_branches || !style || !cb_region_filter_has_branches(style->filter);
 }
 
@@ -114,7 +114,7 @@ static gboolean is_context(CbTrace *trace, const CbTraceEvent *event)
     }
     return !(attribute->properties & CB_PROPERTY_HIDDEN) &&
            (!attribute->is_mpi_function ||
-            cb_region_filter_shows_mpi(trace->style->filter, event->value.s));
+            cb_region_filter_shows_mpi(trace->selection->filter, event->value.s));
 }
 
 /* A thread's context is read during its first mark, when a set has stored its value already. */
@@ -331,7 +331,7 @@ CbTrace *cb_trace_open_for(const CbConfig *config, CbOutput *output, CbRanks *ra
     trace->ranks = ranks;
     trace->threads = g_hash_table_new(NULL, NULL);
     if (!cb_trace_file_open(file, output, error) ||
-        (spec && !(trace->style = cb_trace_style_new(spec, error))))
+        (spec && !(trace->selection = trace->style = cb_trace_style_new(spec, error))))
         return NULL;
     if (spec && cb_spec_has_service(spec, "alloc"))
         trace->blocks = cb_trace_blocks_new(spec);
@@ -344,6 +344,12 @@ CbTrace *cb_trace_open_for(const CbConfig *config, CbOutput *output, CbRanks *ra
 CbTrace *cb_trace_open(CbOutput *output, CbRanks *ranks, GError **error)
 {
     return cb_trace_open_for(NULL, output, ranks, error);
+}
+
+gboolean cb_trace_select(CbTrace *trace, const CbConfig *config, GError **error)
+{
+    return !config || !config->trace_spec ||
+           (trace->selection = cb_trace_style_new(config->trace_spec, error));
 }
 
 void cb_trace_write_directly(CbTrace *trace)
@@ -408,7 +414,7 @@ void cb_trace_free(CbTrace *trace)
     g_clear_pointer(&trace->validator, cb_validator_free);
     g_clear_pointer(&trace->blocks, cb_trace_blocks_free);
     g_hash_table_unref(trace->threads);
-    cb_trace_style_free(trace->style);
+    cb_trace_style_free(trace->selection);
     g_free(trace);
 }
 

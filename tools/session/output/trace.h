@@ -22,6 +22,9 @@ CbTrace *cb_trace_open(CbOutput *output, CbRanks *ranks, GError **error);
 /* The same for a program's own configuration, which must outlive it too. */
 CbTrace *cb_trace_open_for(const CbConfig *config, CbOutput *output, CbRanks *ranks,
                            GError **error);
+/* For one in our own format, before any event: it is to have only those that the configuration's
+ * would. That may be NULL. */
+gboolean cb_trace_select(CbTrace *trace, const CbConfig *config, GError **error);
 /* From now on the caller's thread does the writing, and the trace has none of its own. */
 void cb_trace_write_directly(CbTrace *trace);
 /* Right after it is opened: its attributes and records go to `take`, in place of the file. */

@@ -4,6 +4,7 @@
 #include "usdt/job.h"
 
 #define SCOPE_MASK 60
+#define HOT static inline __attribute__((always_inline))
 
 /* ---- Records ---- */
 
@@ -41,6 +42,7 @@ static void declare_columns(CbTrace *trace)
         if (!wanted[c])
             continue;
         uint64_t metadata = columns[c].type;
+        trace->wanted_columns |= 1U << c;
         if (columns[c].unit)
             metadata = cb_trace_add_node(trace, metadata, "time.unit", CB_TYPE_STRING,
                                          CB_PROPERTIES_QUIET, (CbValue){.s = columns[c].unit});
@@ -66,7 +68,7 @@ typedef enum {
     PART_DATA,
 } Part;
 
-static inline char *put_frames(char *at, const GArray *frames, Part part)
+HOT char *put_frames(char *at, const GArray *frames, Part part)
 {
     for (guint i = 0; frames && i < frames->len; i++) {
         const Frame *frame = frame_at(frames, i);
@@ -120,7 +122,7 @@ static char *put_microseconds(char *at, uint64_t ns)
     return end;
 }
 
-static size_t bytes_for_all(const GArray *frames)
+HOT size_t bytes_for_all(const GArray *frames)
 {
     size_t bytes = 0;
     for (guint i = 0; frames && i < frames->len; i++)
@@ -137,10 +139,10 @@ typedef struct {
     uint64_t numbers[N_COLUMNS];
 } Entries;
 
-static inline char *put_column(char *at, const CbTrace *trace, const Entries *entries,
-                               Column column, Part part)
+HOT char *put_column(char *at, const CbTrace *trace, const Entries *entries, Column column,
+                     Part part)
 {
-    if (!(entries->columns >> column & 1) || !trace->columns[column].length)
+    if (!(entries->columns >> column & 1))
         return at;
     if (part == PART_ATTRIBUTES)
         return put_word(at, &trace->columns[column]);
@@ -149,8 +151,7 @@ static inline char *put_column(char *at, const CbTrace *trace, const Entries *en
 }
 
 /* With a style, in Caliper's order, which is that of the columns of `SELECT *`. */
-static inline char *put_entries(char *at, const CbTraceThread *thread, const Entries *entries,
-                                Part part)
+HOT char *put_entries(char *at, const CbTraceThread *thread, const Entries *entries, Part part)
 {
     const CbTrace *trace = thread->trace;
     if (!trace->style)
@@ -162,10 +163,12 @@ static inline char *put_entries(char *at, const CbTraceThread *thread, const Ent
         at =
             put_column(put_frames(at, entries->triggers, part), trace, entries, COLUMN_COUNT, part);
     at = put_frames(at, thread->readings, part);
-    for (Column column = 0; column < COLUMN_RANK; column++)
-        if (column != COLUMN_COUNT || !trace->style)
-            at = put_column(at, trace, entries, column, part);
-    return at;
+    at = put_column(at, trace, entries, COLUMN_OFFSET, part);
+    at = put_column(at, trace, entries, COLUMN_DURATION, part);
+    if (!trace->style)
+        at = put_column(at, trace, entries, COLUMN_COUNT, part);
+    at = put_column(at, trace, entries, COLUMN_INCLUSIVE, part);
+    return put_column(at, trace, entries, COLUMN_INCLUSIVE_US, part);
 }
 
 void cb_trace_write_record(CbTraceThread *thread, const CbTraceEvent *event, const Frame *subject)
@@ -185,9 +188,10 @@ void cb_trace_write_record(CbTraceThread *thread, const CbTraceEvent *event, con
         .subject = immediate ? subject : NULL,
         .event = immediate ? &subject->attribute->event_words[event->action] : NULL,
         .columns =
-            1U << COLUMN_OFFSET | thread->has_clock << COLUMN_DURATION | is_end << COLUMN_COUNT |
-            trace->rank.known << COLUMN_RANK |
-            (is_end && subject->has_begin) * (1U << COLUMN_INCLUSIVE | 1U << COLUMN_INCLUSIVE_US),
+            trace->wanted_columns &
+            (1U << COLUMN_OFFSET | thread->has_clock << COLUMN_DURATION | is_end << COLUMN_COUNT |
+             trace->rank.known << COLUMN_RANK |
+             (is_end && subject->has_begin) * (1U << COLUMN_INCLUSIVE | 1U << COLUMN_INCLUSIVE_US)),
         .numbers = {event->offset_ns, now_ns - thread->clock_ns, 1, inclusive_ns, inclusive_ns,
                     (uint64_t)trace->rank.rank},
     };
@@ -287,27 +291,32 @@ static uint32_t own_properties(CbType type, uint32_t properties)
            (immediate ? CB_PROPERTY_AS_VALUE : 0);
 }
 
-static CbTraceAttribute *new_attribute(const CbTraceStyle *style, const CbDeclaration *declaration)
+static CbTraceAttribute *new_attribute(const CbTrace *trace, const CbDeclaration *declaration)
 {
+    const CbTraceStyle *style = trace->style, *selection = trace->selection;
     const char *name = declaration->name;
+    const uint32_t filtered =
+        selection ? cb_trace_style_properties(selection, name, declaration->properties)
+                  : declaration->properties;
     const uint32_t properties =
-        style ? cb_trace_style_properties(style, name, declaration->properties)
-              : own_properties(declaration->type, declaration->properties);
+        style ? filtered : own_properties(declaration->type, declaration->properties);
     const gboolean is_subscribed = !style || cb_trace_style_subscribes(style, name);
     const size_t size = strlen(name) + 1;
     CbTraceAttribute *attribute = g_malloc(sizeof *attribute + size);
     *attribute = (CbTraceAttribute){
         .type = declaration->type,
         .properties = properties,
+        .filtered_properties = filtered,
         .immediate = (properties & CB_PROPERTY_AS_VALUE) != 0,
         .in_path = (properties & (CB_PROPERTY_NESTED | CB_PROPERTY_AS_VALUE)) == CB_PROPERTY_NESTED,
         .is_of_process = (declaration->properties & SCOPE_MASK) == CB_PROPERTY_PROCESS_SCOPE,
         .is_subscribed = is_subscribed,
-        .has_events = !(properties & CB_PROPERTY_SKIP_EVENTS) && is_subscribed &&
-                      (!style || (style->has_events && cb_region_filter_triggers(
-                                                           style->filter, name, properties, NULL))),
+        .has_events =
+            !(filtered & CB_PROPERTY_SKIP_EVENTS) && is_subscribed &&
+            (!selection || (selection->has_events &&
+                            cb_region_filter_triggers(selection->filter, name, filtered, NULL))),
         .is_mpi_function =
-            style && declaration->type == CB_TYPE_STRING && strcmp(name, "mpi.function") == 0,
+            selection && declaration->type == CB_TYPE_STRING && strcmp(name, "mpi.function") == 0,
         .is_place = style && strcmp(name, JOB_PLACE_NAME) == 0,
     };
     attribute->name = memcpy(attribute + 1, name, size);
@@ -325,7 +334,7 @@ static const CbTraceAttribute *intern(CbTrace *trace, const CbDeclaration *decla
                                        is_ours, declaration->name);
     CbTraceAttribute *attribute = g_hash_table_lookup(trace->attributes, key);
     if (!attribute) {
-        attribute = new_attribute(trace->style, declaration);
+        attribute = new_attribute(trace, declaration);
         if (is_ours && !trace->style)
             attribute->properties = declaration->properties;
         g_hash_table_insert(trace->attributes, g_steal_pointer(&key), attribute);
@@ -401,10 +410,12 @@ static Value *add_value(CbTrace *trace, const Value *key)
     *value = (Value){.parent = key->parent, .attribute = attribute, .value = key->value};
     if (text_size > 0)
         value->value.s = memcpy(value + 1, key->value.s, text_size);
-    const CbRegionFilter *filter = trace->style && text_size > 0 ? trace->style->filter : NULL;
-    value->has_events = attribute->has_events &&
-                        (!filter || cb_region_filter_triggers(filter, attribute->name,
-                                                              attribute->properties, key->value.s));
+    const CbRegionFilter *filter =
+        trace->selection && text_size > 0 ? trace->selection->filter : NULL;
+    value->has_events =
+        attribute->has_events &&
+        (!filter || cb_region_filter_triggers(filter, attribute->name,
+                                              attribute->filtered_properties, key->value.s));
     value->opens_branch = filter && cb_region_filter_has_branches(filter) &&
                           cb_region_filter_opens_branch(filter, key->value.s);
     if (attribute->immediate) {

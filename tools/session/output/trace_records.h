@@ -23,7 +23,8 @@ typedef struct {
 struct CbTraceAttribute {
     const char *name, *file_name;
     CbType type;
-    uint32_t properties; /* as in the file */
+    uint32_t properties;          /* as in the file */
+    uint32_t filtered_properties; /* as the selection sees them */
     gboolean immediate;
     gboolean in_path;       /* else its frames are kept beside the stack */
     gboolean is_of_process; /* in the program */
@@ -77,8 +78,9 @@ typedef struct CbValidator CbValidator;
 
 struct CbTrace {
     CbTraceFile file;
-    CbTraceStyle *style;   /* NULL for our own format */
-    CbTraceBlocks *blocks; /* NULL without the alloc service */
+    CbTraceStyle *style;     /* NULL for our own format */
+    CbTraceStyle *selection; /* whose filters choose the events: that, another, or NULL */
+    CbTraceBlocks *blocks;   /* NULL without the alloc service */
     GHashTable *threads;
     CbValidator *validator;       /* or NULL */
     const CbTraceThread *writing; /* the thread that the file has last named */
@@ -89,7 +91,8 @@ struct CbTrace {
     GHashTable *values;
     size_t cached_bytes;
     uint64_t records;
-    Word columns[N_COLUMNS]; /* empty if no record has it */
+    unsigned wanted_columns; /* a bit for each */
+    Word columns[N_COLUMNS];
 };
 
 struct CbTraceThread {
@@ -145,10 +148,14 @@ static inline char *put_uint(char *at, uint64_t number)
     char digits[40];
     char *first = digits + 20;
     memset(first, 0, 20);
-    do {
-        *--first = (char)('0' + number % 10);
-        number /= 10;
-    } while (number > 0);
+#define TEN(d) d "0" d "1" d "2" d "3" d "4" d "5" d "6" d "7" d "8" d "9"
+    static const char pairs[] =
+        TEN("0") TEN("1") TEN("2") TEN("3") TEN("4") TEN("5") TEN("6") TEN("7") TEN("8") TEN("9");
+#undef TEN
+    for (; number >= 100; number /= 100)
+        memcpy(first -= 2, pairs + 2 * (number % 100), 2);
+    memcpy(first -= 2, pairs + 2 * number, 2);
+    first += number < 10;
     memcpy(at, first, 20);
     return at + (digits + 20 - first);
 }
