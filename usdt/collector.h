@@ -77,6 +77,32 @@ struct channel_call {
     void *data;
 };
 
+struct recipes; /* what the collector keeps for a ConfigManager */
+
+/* What each takes, and after the semicolon what `visit` gets. */
+enum recipes_op {
+    RECIPES_ADD,   /* text, channels, both flags; the extras */
+    RECIPES_CHECK, /* text, allows_extras; the recipes' options, by cali_bpf_option_part */
+    RECIPES_ADD_CONFIG_SPEC, /* text, and keeps_apart if the program makes its channels; the name */
+    RECIPES_ADD_OPTION_SPEC, /* text */
+    RECIPES_LOAD,            /* text */
+    RECIPES_LIST,            /* text or NULL; that recipe's documentation, or all descriptions */
+    RECIPES_LEND,            /* channels, and in id the index, which becomes that channel's id */
+    RECIPES_DELETE
+};
+
+struct manager_call {
+    enum recipes_op op;
+    bool allows_extras, keeps_apart;
+    struct recipes **recipes;       /* NULL: a new manager's, for this call only */
+    const struct setting *defaults; /* to be added first, in this order */
+    struct channel **channels;
+    const char *text;
+    cali_id_t id;
+    cali_bpf_extra_fn visit;
+    void *data;
+};
+
 struct collector {
     /* In the thread's own marks, and so in signal handlers too: before a mark that follows
      * unrecorded ones, after each mark, and in place of the ring for one that interrupted another.
@@ -111,6 +137,7 @@ struct collector {
                                 cali_bpf_text_fn sink, void *data);
 
     void (*channel_call)(struct channel_call *call);
+    char *(*manager_call)(struct manager_call *call); /* gives an error's text as `add` does */
 };
 
 /* NULL if the program needs a feature that the collector does not know. */

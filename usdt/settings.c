@@ -57,7 +57,8 @@ static const char *find_setting(const struct setting *setting, const char *key)
     return setting ? setting->value : NULL;
 }
 
-static void apply_scope(struct process *process)
+/* Gives whether the setting is sound. If not, the collector is to say so. */
+static bool apply_scope(struct process *process)
 {
     static const char key[] = "CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE";
     const char *scope = find_setting(process->settings, key);
@@ -69,14 +70,15 @@ static void apply_scope(struct process *process)
         __atomic_or_fetch(&process->abi.flags, CALI_ABI_PROCESS_SCOPE, __ATOMIC_RELAXED);
     else
         __atomic_and_fetch(&process->abi.flags, ~CALI_ABI_PROCESS_SCOPE, __ATOMIC_RELAXED);
+    return !scope || !*scope || strcmp(scope, "process") == 0 || strcmp(scope, "thread") == 0;
 }
 
 /* When the library is loaded, so that a first mark in a signal handler has nothing to load. */
 void cali_usdt_apply_environment(struct process *process)
 {
-    apply_scope(process);
+    const bool is_sound = apply_scope(process);
     cali_usdt_join_run(process);
-    if (environment_asks() && cali_usdt_collector(process))
+    if ((environment_asks() || !is_sound) && cali_usdt_collector(process))
         process->collector->configure();
 }
 
@@ -92,8 +94,8 @@ void cali_usdt_initialize(struct process *process)
 
 static void apply_settings(struct process *process)
 {
-    apply_scope(process);
-    if ((process->collector || list_asks(process->presets) || list_asks(process->settings)) &&
+    if ((!apply_scope(process) || process->collector || list_asks(process->presets) ||
+         list_asks(process->settings)) &&
         cali_usdt_collector(process))
         process->collector->configure();
 }

@@ -139,6 +139,14 @@ DEFINE_TEST(manager_and_region_profile)
     expect_match(out, "^added 10 mine 7$");
     expect_visits(report("out.cali"), "work", 5);
 
+    expect_match(
+        run_program("channels")->out.text->str,
+        "\\Acheck: own needs an output\ndescribed: Ours\nchannels 3\nerror 0\nunknown 1\n");
+    expect_match(read_file("report.txt", NULL), "visits *\nwork .* 1 *$");
+    expect_match(read_file("own.txt", NULL), "path=work,visits=21$");
+    expect_visits(report("profile.cali"), "work", 321);
+    expect_visits(report("parsed.cali"), "work", 320);
+
     const Child *times = run_program("regions");
     EXPECT_BETWEEN(told(times, "inclusive.sleep"), 19 * MS, told(times, "inclusive.steps"));
     EXPECT_EQUAL(told(times, "inclusive.sleep"), told(times, "exclusive.sleep"));

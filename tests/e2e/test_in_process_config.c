@@ -119,6 +119,36 @@ DEFINE_TEST(trouble_is_one_line_and_the_program_runs_on)
     expect_only_work(report("out.cali"), 1);
 }
 
+DEFINE_TEST(what_is_not_served_is_said_once_and_the_rest_is_made)
+{
+    expect_match(said(ran("CALI_LOG_VERBOSITY=0 CALI_CONFIG=" PROFILE ",cuda.gputime ./puppet"
+                          " config-set CALI_LOG_VERBOSITY 0 work 3")),
+                 "\\Acali-bpf: runtime-profile goes without cuda.gputime, .*\n\\z");
+    expect_only_work(report("out.cali"), 3);
+    expect_match(read_file("out.cali", NULL), "data=cuda.gputime");
+}
+
+DEFINE_TEST(the_log_goes_where_it_is_told)
+{
+    write_text("my.config", "CALI_LOG_LOGFILE=log\nCALI_CONFIG=runtime-profile,profile.cuda\n");
+    assert_string_equal(said(ran("CALI_CONFIG_FILE=my.config ./puppet cd / work 1")), "");
+    expect_match(read_file("log", NULL),
+                 "\\A== CALIPER: .*profile.cuda.*\n== CALIPER: wrote .*\n\\z");
+    assert_string_equal(said(ran("CALI_LOG_LOGFILE=none CALI_CONFIG=wrong ./puppet work 1")), "");
+    expect_match(ran("CALI_LOG_LOGFILE=stdout CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE=x ./puppet")
+                     ->out.text->str,
+                 "^== CALIPER: Invalid value \"x\"");
+}
+
+DEFINE_TEST(recipes_and_services_are_separate_channels)
+{
+    const char *both = "CALI_CONFIG=" PROFILE " CALI_SERVICES_ENABLE=event,aggregate,recorder"
+                       " CALI_RECORDER_FILENAME=own.cali CALI_CHANNEL_FLUSH_ON_EXIT=false";
+    ran("%s ./puppet work 1 flush 0 work 20", both);
+    expect_only_work(report("own.cali"), 1);
+    expect_only_work(report("out.cali"), 21);
+}
+
 DEFINE_TEST(set_uid_program_ignores_the_environment)
 {
     MUST(mount_at("setuid", "tmpfs", "mode=777"));
@@ -405,6 +435,9 @@ int main(int argc, char **argv)
         TEST(marks_before_and_after_main),
         TEST(sets_beat_the_environment_beats_the_file_beats_presets),
         TEST(trouble_is_one_line_and_the_program_runs_on),
+        TEST(what_is_not_served_is_said_once_and_the_rest_is_made),
+        TEST(the_log_goes_where_it_is_told),
+        TEST(recipes_and_services_are_separate_channels),
         TEST(set_uid_program_ignores_the_environment),
         TEST(ranks_have_files_of_their_own),
         TEST(flush_that_clears),

@@ -6,6 +6,7 @@
 #include "tools/query/flags.h"
 #include "tools/query/parser.h"
 #include "tools/query/printer.h"
+#include "tools/recipes/listings.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -80,7 +81,9 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
             "  GROUP BY path | attribute, ...\n"
             "  ORDER BY attribute [ASC | DESC], ...\n"
             "  FORMAT table | tree | json | json-split | csv | expand | cali\n"
-            "Without a format, a terminal gets a table, and anything else a .cali stream.",
+            "Without a format, a terminal gets a table, and anything else a .cali stream.\n"
+            "--help=configs and --help=services list Caliper's recipes and services, and\n"
+            "--help=NAME the options or settings of one.",
         .example = "cali-bpf query -q 'SELECT count(), sum(time.duration.ns) GROUP BY path' -T\n"
                    "cali-bpf query --list-attributes -t run.cali",
         .unlisted = {"caliper-config"},
@@ -200,8 +203,30 @@ static gboolean run(FILE *out, const char *out_name, void *data, GError **error)
     return TRUE;
 }
 
+/* Of cali-query's --help=TOPIC and --help TOPIC. Those of CalQL are in the plain help. */
+static const char *take_topic(int argc, char **argv)
+{
+    static const char *const of_calql[] = {"calql", "let", "select", "where", "format", "", NULL};
+    static char plain[] = "--help";
+    for (int i = 1; i < argc && !g_str_equal(argv[i], "--"); i++) {
+        const gboolean is_apart = g_str_equal(argv[i], "--help") || g_str_equal(argv[i], "-h");
+        const char *topic = g_str_has_prefix(argv[i], "--help=") ? strchr(argv[i], '=') + 1
+                            : is_apart && i + 1 < argc && *argv[i + 1] != '-' ? argv[i + 1]
+                                                                              : NULL;
+        if (!topic)
+            continue;
+        argv[i] = plain;
+        return g_strv_contains(of_calql, topic) ? NULL : topic;
+    }
+    return NULL;
+}
+
 int cb_cmd_query(int argc, char **argv, GError **error)
 {
+    const char *topic = take_topic(argc, argv);
+    g_autofree char *listing = topic ? cb_listing_of(topic, error) : NULL;
+    if (topic)
+        return listing && puts(listing) >= 0 ? 0 : 2;
     g_auto(Arguments) arguments = {0};
     if (!parse_arguments(&arguments, &argc, &argv, error))
         return 2;

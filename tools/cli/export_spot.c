@@ -106,7 +106,7 @@ static CbConfig *make_config(const CbExport *job, gboolean has_mpi_calls, GError
         cb_recipes_set_default(recipes, NULL, "profile.mpi", "true");
     g_autofree char *text = g_strdup_printf("spot(%s)", job->options ? job->options : "");
     g_autoptr(CbConfig) config = cb_config_new();
-    if (!cb_recipes_add(recipes, text, NULL, config, error)) {
+    if (!cb_recipes_add(recipes, text, config, error)) {
         g_prefix_error(error, "--options: ");
         return NULL;
     }

@@ -1,5 +1,6 @@
 #include "tools/collector/collector.h"
 
+#include "tools/session/session.h"
 #include "usdt/collector.h"
 #include "usdt/sanitizers.h"
 
@@ -13,7 +14,7 @@
 
 #define NAP_NS 50000
 
-CbHost cb_host;
+CbHost cb_host = {.verbosity = 1};
 __thread CbCallingThread cb_here __attribute__((tls_model("initial-exec")));
 
 gboolean cb_host_is_out_of_bounds(void)
@@ -90,7 +91,7 @@ void cb_shield_end(CbShield *shield)
 void cb_say_plainly(const char *line)
 {
     CB_SHIELDED;
-    (void)!write(STDERR_FILENO, line, strlen(line));
+    cb_log_write(line);
 }
 
 /* ---- Settings ---- */
@@ -139,8 +140,7 @@ char *cb_host_setting(const char *key)
 
 int cb_host_verbosity(void)
 {
-    g_autofree char *text = cb_host_setting("CALI_LOG_VERBOSITY");
-    return text ? (int)CLAMP(g_ascii_strtoll(text, NULL, 10), 0, 2) : 1;
+    return cb_host.verbosity;
 }
 
 void cb_host_import_adiak(enum adiak_moment moment)

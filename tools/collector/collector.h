@@ -11,6 +11,7 @@
  * Each module uses only those below it:
  *
  *   entry.c            the table of usdt/collector.h
+ *   manager            ConfigManagers: their recipes, and the channels that those make
  *   job                reduces the results of an MPI job's ranks to one
  *   lifecycle          entering a call; forks, and the ends of threads and of the process
  *   settings, client   the recording that CALI_CONFIG asks for, and that of `cali-bpf run`
@@ -47,6 +48,7 @@ typedef struct {
     gboolean keeps_states;     /* a fork does not zero the threads' states: Linux before 4.14 */
     gboolean counts_io;        /* some slot has asked for that */
     gboolean is_confined;      /* it was seen to add a seccomp filter (every_thread.c) */
+    int verbosity;
 } CbHost;
 
 extern CbHost cb_host;
@@ -91,7 +93,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CbShield, cb_shield_end)
 /* For the rest of the block. */
 #define CB_SHIELDED G_GNUC_UNUSED g_auto(CbShield) shield = cb_shield_begin()
 
-/* Puts a line on stderr, as it is. */
+/* Puts a line in the log, as it is. */
 void cb_say_plainly(const char *line);
 
 /* Brings the globals up to date with Adiak. It makes marks, and so comes before a call begins. */

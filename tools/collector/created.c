@@ -105,6 +105,7 @@ static cali_id_t create(const struct channel_call *call, GError **error)
         g_prefix_error(error, "channel '%s' is not made: ", call->text);
         return CALI_INV_ID;
     }
+    cb_settings_admit(config);
     const cali_id_t id = add_known((Known){.spec = spec, .config = g_steal_pointer(&config)});
     if (!(call->flags & CALI_CHANNEL_LEAVE_INACTIVE))
         start(known.tail->data, error);

@@ -7,9 +7,9 @@
 #include "tools/collector/io.h"
 #include "tools/collector/job.h"
 #include "tools/collector/lifecycle.h"
+#include "tools/collector/manager.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/settings.h"
-#include "tools/recipes/recipes.h"
 #include "tools/session/session.h"
 #include "usdt/collector.h"
 
@@ -45,87 +45,6 @@ static void flush(int options)
     cb_host_import_adiak(ADIAK_AT_FLUSH);
     CB_IN_A_CALL;
     cb_settings_flush(options);
-}
-
-static char *add_channel(CbChannel **channels, const char *text, const struct setting *defaults,
-                         GPtrArray *extras)
-{
-    CB_IN_A_CALL;
-    g_autoptr(CbRecipes) recipes = cb_recipes_new();
-    for (; defaults; defaults = defaults->next)
-        cb_recipes_set_default(recipes, defaults->recipe, defaults->key, defaults->value);
-    g_autoptr(GError) error = NULL;
-    g_autoptr(CbConfig) config = cb_config_new();
-    if (!cb_recipes_add(recipes, text, extras, config, &error))
-        return strdup(error->message);
-    if (channels && config->outputs->len)
-        cb_channel_new(g_steal_pointer(&config), FALSE, channels);
-    return NULL;
-}
-
-static char *add(CbChannel **channels, const char *text, const struct setting *defaults,
-                 cali_bpf_extra_fn extra, void *data)
-{
-    g_autoptr(GPtrArray) extras = extra ? g_ptr_array_new_with_free_func(g_free) : NULL;
-    char *error = add_channel(channels, text, defaults, extras);
-    cb_adapters_load_wanted();
-    cb_job_look();
-    for (guint i = 0; extra && !error && i < extras->len; i += 2)
-        extra(extras->pdata[i], extras->pdata[i + 1], data);
-    return error;
-}
-
-/* Few programs ask for an error after a start or a flush, so it is said too. */
-static char *manage_channels(CbChannel *channel, enum manager_op op)
-{
-    CB_IN_A_CALL;
-    char *first_error = NULL;
-    for (CbChannel *next; channel; channel = next) {
-        g_autoptr(GError) error = NULL;
-        next = cb_channel_next(channel);
-        if (op == MANAGER_START)
-            cb_channel_start(channel, &error);
-        else if (op == MANAGER_STOP)
-            cb_channel_stop(channel);
-        else if (op == MANAGER_FLUSH)
-            cb_channel_flush(channel, TRUE, &error);
-        else
-            cb_channel_free(channel);
-        if (error)
-            cb_say("%s", error->message);
-        if (error && !first_error)
-            first_error = strdup(error->message);
-    }
-    return first_error;
-}
-
-static char *manage(CbChannel *channels, enum manager_op op)
-{
-    cb_job_look();
-    if (op == MANAGER_FLUSH)
-        cb_host_import_adiak(ADIAK_AT_FLUSH);
-    char *error = manage_channels(channels, op);
-    cb_adapters_load_wanted();
-    cb_io_redirect_if_wanted();
-    cb_every_thread_hook();
-    return error;
-}
-
-static const char *recipe_text(const char *recipe, enum recipe_text which)
-{
-    CB_IN_A_CALL;
-    const CbJson *found = cb_catalog_recipe(NULL, recipe);
-    if (!found || which == RECIPE_DESCRIPTION)
-        return cb_json_get(found, "description", NULL);
-    g_autofree char *text = cb_catalog_document(NULL, recipe);
-    return g_intern_string(text);
-}
-
-static const char *recipe_name(size_t index)
-{
-    CB_IN_A_CALL;
-    g_autoptr(GPtrArray) names = cb_catalog_recipe_names(NULL);
-    return index < names->len ? names->pdata[index] : NULL;
 }
 
 /* ---- <cali-bpf/region_stats.h> ---- */
@@ -357,10 +276,10 @@ static const struct collector collector = {
     .join = join,
     .configure = configure,
     .flush = flush,
-    .add = add,
-    .manage = manage,
-    .recipe_name = recipe_name,
-    .recipe_text = recipe_text,
+    .add = cb_manager_add,
+    .manage = cb_manager_manage,
+    .recipe_name = cb_manager_recipe_name,
+    .recipe_text = cb_manager_recipe_text,
     .regions_start = regions_start,
     .regions_stop = regions_stop,
     .regions_get = regions_get,
@@ -370,6 +289,7 @@ static const struct collector collector = {
     .make_collective = cb_job_adopt,
     .flush_collectively = cb_job_flush,
     .channel_call = cb_channel_call,
+    .manager_call = cb_manager_call,
 };
 
 collector_entry cali_collector_open_1;

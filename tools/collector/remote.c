@@ -58,6 +58,9 @@ CbWriterCommand *cb_writer_command_new(const CbConfig *config, const char *direc
         if (stream >= 0 && (checkpoints || cb_part_of(output) != CB_PART_OWN))
             command->prints[stream - STDOUT_FILENO] = TRUE;
     }
+    const char *log = cb_log_destination();
+    command->environment = log ? g_environ_setenv(command->environment, CB_LOG_VARIABLE, log, TRUE)
+                               : g_environ_unsetenv(command->environment, CB_LOG_VARIABLE);
     command->first.checkpoints = checkpoints;
     command->first.verbosity = cb_host_verbosity();
     /* Not on the command line, where `pkill -f` would take the writer for the program. */

@@ -1,8 +1,8 @@
 #include "tools/collector/settings.h"
 
-#include "loader/base/text.h"
 #include "tools/collector/channel.h"
 #include "tools/collector/collector.h"
+#include "tools/recipes/settings.h"
 #include "tools/session/session.h"
 
 #include <caliper/cali_config.h>
@@ -10,8 +10,17 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-static CbChannel *channel;
+#define SHARED_PREFIX "CALI_CALIPER_"
+
+enum {
+    OF_SERVICES,
+    OF_RECIPES,
+    N_CHANNELS
+};
+
+static CbChannel *channels[N_CHANNELS];
 static gboolean cleared;
+static CbChannelSpec *shared; /* the settings that are the process's, and so every channel's */
 
 static struct {
     gboolean once;
@@ -20,13 +29,67 @@ static struct {
     char *complaint; /* held back, since the program's next setting may mend it */
 } applied;
 
-static void say_ignored(const char *key)
+static void say_once(const char *line)
 {
     static GHashTable *said;
     if (!said)
         said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (g_hash_table_add(said, g_strdup(key)))
-        cb_say("%s is ignored: cali-bpf has no such setting", key);
+    if (g_hash_table_add(said, g_strdup(line)))
+        cb_say("%s", line);
+}
+
+static void say_ignored(const char *key)
+{
+    g_autofree char *line = g_strconcat(key, " is ignored: cali-bpf has no such setting", NULL);
+    say_once(line);
+}
+
+static void share_setting(gpointer key, gpointer value, gpointer spec)
+{
+    if (g_str_has_prefix(key, SHARED_PREFIX))
+        cb_spec_set(spec, key, value);
+}
+
+static void adopt(const CbChannelSpec *all)
+{
+    cb_spec_free(shared);
+    g_hash_table_foreach(all->settings, share_setting, shared = cb_spec_new(""));
+    cb_log_to(cb_spec_text(all, "CALI_LOG_LOGFILE", NULL));
+    cb_host.verbosity = (int)CLAMP(cb_spec_number(all, "CALI_LOG_VERBOSITY", 1), 0, 2);
+    const char *scope = cb_spec_text(all, CB_SCOPE, "thread");
+    if (g_str_equal(scope, "process")) { /* the library reads all settings but a file's */
+        __atomic_or_fetch(&cb_host.library->abi.flags, CALI_ABI_PROCESS_SCOPE, __ATOMIC_RELAXED);
+    } else if (!g_str_equal(scope, "thread")) {
+        g_autofree char *line = g_strdup_printf(
+            "Invalid value \"%s\" for " CB_SCOPE ": it takes thread or process", scope);
+        say_once(line);
+    }
+}
+
+/* Where no file is read. */
+static void adopt_without_file(void)
+{
+    g_autoptr(CbChannelSpec) all = cb_spec_new("");
+    g_auto(GStrv) presets = cb_host_presets();
+    g_auto(GStrv) others = cb_host_overrides();
+    for (int i = 0; i < 2; i++) {
+        for (char **pair = i ? others : presets; *pair; pair++) {
+            g_auto(GStrv) parts = g_strsplit(*pair, "=", 2);
+            cb_spec_set(all, parts[0], parts[1]);
+        }
+    }
+    adopt(all);
+}
+
+void cb_settings_admit(CbConfig *config)
+{
+    if (!shared)
+        adopt_without_file();
+    for (guint i = 0; i < config->specs->len; i++)
+        g_hash_table_foreach(shared->settings, share_setting, config->specs->pdata[i]);
+    g_auto(GStrv) warnings = cb_config_warnings(config);
+    for (char **warning = warnings; *warning; warning++)
+        say_once(*warning);
 }
 
 static gboolean is_asked_for(void)
@@ -51,24 +114,54 @@ gboolean cb_settings_confirm(void)
     return TRUE;
 }
 
+static gboolean has_flag(const CbConfig *config, const char *key)
+{
+    return cb_spec_flag(config->specs->pdata[0], key, TRUE);
+}
+
+/* CALI_CONFIG's recipes are always written at exit, whatever their own settings say. */
+static gboolean flushes_at_exit(int which, const CbConfig *config)
+{
+    return which == OF_RECIPES || has_flag(config, "CALI_CHANNEL_FLUSH_ON_EXIT");
+}
+
+/* Takes the configuration, if it has any use. */
+static gboolean start_channel(int which, CbConfig **config, GError **error)
+{
+    if (!(*config)->specs->len)
+        return TRUE;
+    cb_settings_admit(*config);
+    const CbChannelSpec *spec = (*config)->specs->pdata[0];
+    /* Without a check, the program means to read the channel itself. */
+    if (!(*config)->outputs->len && !(*config)->validator &&
+        (which == OF_RECIPES || has_flag(*config, "CALI_CHANNEL_CONFIG_CHECK")))
+        return spec->unserved->len ||
+               cb_fail(error, "the settings ask for no output; enable the service recorder or "
+                              "report, or set CALI_CONFIG=runtime-report");
+    const gboolean checkpoints = flushes_at_exit(which, *config);
+    channels[which] = cb_channel_new(g_steal_pointer(config), checkpoints, NULL);
+    return cb_channel_start(channels[which], error);
+}
+
 /* Gives what is wrong, or NULL. */
-static char *start_channel(void)
+static char *start_channels(void)
 {
     g_auto(GStrv) presets = cb_host_presets();
     g_auto(GStrv) others = cb_host_overrides();
     g_autoptr(GError) error = NULL;
-    const CbSettings settings = {presets, others, !getauxval(AT_SECURE), say_ignored};
-    CbConfig *config = cb_config_from_settings(&settings, &error);
-    if (config && !config->outputs->len) {
-        cb_config_free(config);
-        return g_strdup("the settings ask for no output; enable the service recorder or report, or "
-                        "set CALI_CONFIG=runtime-report");
+    const CbSettings settings = {presets, others, !getauxval(AT_SECURE), adopt, say_ignored};
+    g_autoptr(CbConfig) of_recipes = cb_config_new();
+    g_autoptr(CbConfig) of_services = cb_config_new();
+    if (cb_settings_apply(&settings, of_recipes, of_services, &error)) {
+        start_channel(OF_RECIPES, &of_recipes, &error);
+        start_channel(OF_SERVICES, &of_services, error ? NULL : &error);
     }
-    if (config && config->process_scope) /* the library reads all settings but a file's */
-        __atomic_or_fetch(&cb_host.library->abi.flags, CALI_ABI_PROCESS_SCOPE, __ATOMIC_RELAXED);
-    if (config && cb_channel_start(channel = cb_channel_new(config, TRUE, NULL), &error))
-        return NULL;
-    return g_strconcat("the program runs on without a profile: ", error->message, NULL);
+    gboolean has_profile = FALSE;
+    for (int i = 0; i < N_CHANNELS; i++)
+        has_profile |= channels[i] && cb_channel_running_slot(channels[i]) >= 0;
+    return error ? g_strconcat(error->message,
+                               has_profile ? "" : "; the program runs on without a profile", NULL)
+                 : NULL;
 }
 
 void cb_settings_configure(void)
@@ -79,28 +172,31 @@ void cb_settings_configure(void)
     applied.settings = process->settings;
     applied.ignores_environment = process->ignores_environment;
     g_clear_pointer(&applied.complaint, g_free);
-    g_clear_pointer(&channel, cb_channel_free);
-    g_autofree char *complaint = is_asked_for() ? start_channel() : NULL;
-    g_autofree char *safe = complaint ? cb_text_for_terminal(complaint) : NULL;
+    for (int i = 0; i < N_CHANNELS; i++)
+        g_clear_pointer(&channels[i], cb_channel_free);
+    adopt_without_file();
+    g_autofree char *complaint = is_asked_for() ? start_channels() : NULL;
     if (complaint && !process->initialized && (process->presets || process->settings))
-        applied.complaint = g_strconcat("cali-bpf: ", safe, "\n", NULL);
+        applied.complaint = cb_log_line(complaint);
     else if (complaint)
         cb_say("%s", complaint);
 }
 
 void cb_settings_flush(int options)
 {
-    g_autoptr(GError) error = NULL;
     const gboolean clears = (options & CALI_FLUSH_CLEAR_BUFFERS) != 0;
     cleared |= clears;
-    if (channel && !(clears ? cb_channel_flush_and_clear(channel, &error)
-                            : cb_channel_flush(channel, TRUE, &error)))
-        cb_say("%s", error->message);
+    for (int i = 0; i < N_CHANNELS; i++) {
+        g_autoptr(GError) error = NULL;
+        if (channels[i] && !(clears ? cb_channel_flush_and_clear(channels[i], &error)
+                                    : cb_channel_flush(channels[i], TRUE, &error)))
+            cb_say("%s", error->message);
+    }
 }
 
 CbChannel *cb_settings_channel(void)
 {
-    return channel;
+    return channels[OF_SERVICES] ? channels[OF_SERVICES] : channels[OF_RECIPES];
 }
 
 gboolean cb_settings_have_cleared(void)
@@ -111,11 +207,16 @@ gboolean cb_settings_have_cleared(void)
 void cb_settings_flush_at_exit(void)
 {
     /* The environment is inherited by programs that never get to a mark. */
-    if (!channel || !cb_host.library->initialized)
+    if (!cb_host.library->initialized)
         return;
-    cb_channel_stop(channel);
-    g_autoptr(GError) error = NULL;
-    /* Nothing must take the place of what the last flush wrote. */
-    if (!cb_channel_flush(channel, !cleared, &error))
-        cb_say("%s", error->message);
+    for (int i = 0; i < N_CHANNELS; i++)
+        if (channels[i])
+            cb_channel_stop(channels[i]);
+    for (int i = 0; i < N_CHANNELS; i++) {
+        g_autoptr(GError) error = NULL;
+        /* Nothing must take the place of what the last flush wrote. */
+        if (channels[i] && flushes_at_exit(i, cb_channel_config(channels[i])) &&
+            !cb_channel_flush(channels[i], !cleared, &error))
+            cb_say("%s", error->message);
+    }
 }

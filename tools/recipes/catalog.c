@@ -130,10 +130,11 @@ static gboolean add_recipes(CbCatalog *catalog, const CbJson *recipes, GError **
     return TRUE;
 }
 
-gboolean cb_catalog_add_recipe(CbCatalog *catalog, const char *json, GError **error)
+const char *cb_catalog_add_recipe(CbCatalog *catalog, const char *json, GError **error)
 {
     const CbJson *recipes = cb_json_parse(catalog->pool, json, error);
-    return recipes && add_recipes(catalog, recipes, error);
+    return recipes && add_recipes(catalog, recipes, error) ? cb_json_get(recipes, "name", "")
+                                                           : NULL;
 }
 
 gboolean cb_catalog_add_options(CbCatalog *catalog, const char *json, GError **error)

@@ -13,7 +13,8 @@ typedef struct CbCatalog CbCatalog;
 CbCatalog *cb_catalog_new(void);
 void cb_catalog_free(CbCatalog *catalog);
 
-gboolean cb_catalog_add_recipe(CbCatalog *catalog, const char *json, GError **error);
+/* Gives its name, or NULL. */
+const char *cb_catalog_add_recipe(CbCatalog *catalog, const char *json, GError **error);
 /* One, or a list. */
 gboolean cb_catalog_add_options(CbCatalog *catalog, const char *json, GError **error);
 /* A file of one recipe, of a list of them, or of {"options": [...], "configs": [...]}. */

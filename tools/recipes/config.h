@@ -18,9 +18,8 @@ typedef struct {
     const CbChannelSpec *trace_spec; /* whose services its records are of; or NULL */
     const CbChannelSpec *validator;  /* the one with that service, which follows the trace too */
     gboolean cpu_times;
-    gboolean process_scope; /* only a program can set it for itself */
-    gboolean memory, io;    /* as of --counters */
-    guint32 sample_hz;      /* 0: no samples */
+    gboolean memory, io; /* as of --counters */
+    guint32 sample_hz;   /* 0: no samples */
     CbAdapters adapters;
     CbMonitors monitors;
     GPtrArray *include; /* globs */

@@ -161,6 +161,16 @@ gboolean cb_options_is_enabled(const CbOptions *options, const char *name)
     return option && g_ptr_array_find(options->enabled, option, NULL);
 }
 
+const GPtrArray *cb_options_values(const CbOptions *options)
+{
+    return options->values;
+}
+
+const GPtrArray *cb_options_enabled(const CbOptions *options)
+{
+    return options->enabled;
+}
+
 char *cb_options_enabled_flags(const CbOptions *options)
 {
     GString *list = g_string_new(NULL);

@@ -25,6 +25,9 @@ const char *cb_options_get(const CbOptions *options, const char *name, const cha
 gboolean cb_options_is_set(const CbOptions *options, const char *name);
 /* Set and not false, or inherited by one that is; and served. */
 gboolean cb_options_is_enabled(const CbOptions *options, const char *name);
+/* Name, value, ...; and the CbJson of the enabled ones, in order. */
+const GPtrArray *cb_options_values(const CbOptions *options);
+const GPtrArray *cb_options_enabled(const CbOptions *options);
 /* The enabled flags, with commas between. The caller frees it. */
 char *cb_options_enabled_flags(const CbOptions *options);
 /* `start`, and then each enabled option's query for the level, such as "local" or "cross". The

@@ -145,16 +145,20 @@ GPtrArray *cb_recipes_parse(CbRecipes *recipes, const char *text, GPtrArray *ext
     return g_steal_pointer(&found);
 }
 
-gboolean cb_recipes_add(CbRecipes *recipes, const char *text, GPtrArray *extras, CbConfig *config,
-                        GError **error)
+gboolean cb_recipes_add_one(const CbOptions *options, CbConfig *config, GError **error)
 {
-    g_autoptr(GPtrArray) found = cb_recipes_parse(recipes, text, extras, error);
-    for (guint i = 0; found && i < found->len; i++) {
-        CbChannelSpec *spec = cb_options_make_spec(found->pdata[i], error);
-        if (!spec || !cb_config_add_spec(config, spec, error)) {
-            g_prefix_error(error, "%s: ", cb_options_recipe_name(found->pdata[i]));
+    CbChannelSpec *spec = cb_options_make_spec(options, error);
+    if (spec && cb_config_add_spec(config, spec, error))
+        return TRUE;
+    g_prefix_error(error, "%s: ", cb_options_recipe_name(options));
+    return FALSE;
+}
+
+gboolean cb_recipes_add(CbRecipes *recipes, const char *text, CbConfig *config, GError **error)
+{
+    g_autoptr(GPtrArray) found = cb_recipes_parse(recipes, text, NULL, error);
+    for (guint i = 0; found && i < found->len; i++)
+        if (!cb_recipes_add_one(found->pdata[i], config, error))
             return FALSE;
-        }
-    }
     return found != NULL;
 }

@@ -42,9 +42,9 @@ void cb_recipes_set_default(CbRecipes *recipes, const char *recipe, const char *
 GPtrArray *cb_recipes_parse(CbRecipes *recipes, const char *text, GPtrArray *extras,
                             GError **error);
 
+gboolean cb_recipes_add_one(const CbOptions *options, CbConfig *config, GError **error);
 /* Parses the list, and adds each recipe's spec. */
-gboolean cb_recipes_add(CbRecipes *recipes, const char *text, GPtrArray *extras, CbConfig *config,
-                        GError **error);
+gboolean cb_recipes_add(CbRecipes *recipes, const char *text, CbConfig *config, GError **error);
 
 /* "did you mean...", or where the recipes are listed. The caller frees it. */
 char *cb_recipes_suggest(const CbCatalog *catalog, const char *name);

@@ -45,15 +45,3 @@ gboolean cb_setting_is_known(const char *key)
     }
     return FALSE;
 }
-
-char *cb_service_document(const CbService *service)
-{
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s service:\n %s%s", service->name, service->description,
-                    service->is_served ? "" : " (left out)");
-    for (const CbSetting *setting = cb_settings; setting->key; setting++)
-        if (g_str_equal(setting->service, service->name))
-            g_string_append_printf(text, "\n  %s=%s\n   %s", setting->key, setting->usual,
-                                   setting->description);
-    return g_string_free(text, FALSE);
-}

@@ -22,6 +22,3 @@ gboolean cb_service_is_served(const char *name);
 
 /* Whether it is in the table, or belongs to a service that is not served. */
 gboolean cb_setting_is_known(const char *key);
-
-/* The service with its settings. The caller frees it. */
-char *cb_service_document(const CbService *service);

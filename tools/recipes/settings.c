@@ -10,7 +10,6 @@
 #include <string.h>
 
 #define DEFAULT_PROFILE "default"
-#define SCOPE "CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE"
 
 typedef struct {
     const char *profile;
@@ -25,9 +24,9 @@ typedef struct {
     const char *path; /* of the last file; NULL if there is none */
     GStringChunk *strings;
     GArray *settings;
-    GPtrArray *profiles;             /* the names, without the default's */
-    void (*ignore)(const char *key); /* NULL for --config */
-    const char *profile;             /* that of the line being read */
+    GPtrArray *profiles;     /* the names, without the default's */
+    const CbSettings *given; /* NULL for --config */
+    const char *profile;     /* that of the line being read */
 } File;
 
 #define QUIET_MPI_CALLS "MPI_Comm_rank,MPI_Comm_size,MPI_Wtick,MPI_Wtime"
@@ -67,12 +66,12 @@ static const char *const built_in[][3] = {
      "avg(sum#t) AS \"Avg time/rank\", percent_total(sum#t) AS \"Time % (total)\" FORMAT tree"},
 };
 
-static File new_file(void (*ignore)(const char *key))
+static File new_file(const CbSettings *given)
 {
     return (File){.strings = g_string_chunk_new(1024),
                   .settings = g_array_new(FALSE, FALSE, sizeof(Setting)),
                   .profiles = g_ptr_array_new(),
-                  .ignore = ignore};
+                  .given = given};
 }
 
 static void clear_file(File *file)
@@ -208,7 +207,7 @@ static gboolean refuse_profile(const File *file, const char *name, GError **erro
             "there is no profile or recipe '%s', and no caliper.config or CALI_CONFIG_FILE; %s",
             name, advice);
     }
-    if (file->ignore)
+    if (file->given)
         return cb_fail_usage(error, "%s has the profiles %s; choose one with CALI_CONFIG_PROFILE",
                              file->path, list->str);
     return cb_fail_usage(error, "%s has the profiles %s; choose one with --config %s:NAME",
@@ -292,25 +291,13 @@ static gboolean check_key(const File *file, const Setting *setting, GError **err
     if (cb_setting_is_known(setting->key))
         return TRUE;
     /* Settings that were made for Caliper must not cost a long job its profile. */
-    if (file->ignore) {
-        file->ignore(setting->key);
+    if (file->given) {
+        file->given->ignore(setting->key);
         return TRUE;
     }
     cb_fail_usage(error, "cali-bpf has no setting '%s'; cali-bpf-config(5) lists those it has",
                   setting->key);
     return blame(setting, error);
-}
-
-static gboolean apply_scope(CbConfig *config, const File *file, const CbChannelSpec *spec,
-                            GError **error)
-{
-    const char *scope = cb_spec_text(spec, SCOPE, "thread");
-    config->process_scope = g_str_equal(scope, "process");
-    if (config->process_scope && !file->ignore)
-        return cb_fail_usage(error, "set " SCOPE " in the program's environment instead");
-    if (!config->process_scope && !g_str_equal(scope, "thread") && file->ignore)
-        file->ignore(SCOPE);
-    return TRUE;
 }
 
 /* With no services to have them, a few settings go to the recipes. */
@@ -354,34 +341,47 @@ static void complete_services(CbChannelSpec *spec)
     }
 }
 
-static gboolean apply(CbConfig *config, const File *file, GError **error)
+/* The last of each key. */
+static CbChannelSpec *gather(const File *file)
 {
-    g_autoptr(CbChannelSpec) spec = cb_spec_new(DEFAULT_PROFILE);
-    for (guint i = file->settings->len; i-- > 0;) {
+    CbChannelSpec *spec = cb_spec_new(DEFAULT_PROFILE);
+    for (guint i = 0; i < file->settings->len; i++) {
         const Setting *setting = &g_array_index(file->settings, Setting, i);
-        if (!g_str_equal(setting->profile, DEFAULT_PROFILE) ||
-            g_hash_table_contains(spec->settings, setting->key))
-            continue;
-        if (!check_key(file, setting, error))
-            return FALSE;
-        cb_spec_set(spec, setting->key, setting->value);
+        if (g_str_equal(setting->profile, DEFAULT_PROFILE))
+            cb_spec_set(spec, setting->key, setting->value);
     }
-    if (!apply_scope(config, file, spec, error))
+    return spec;
+}
+
+static gboolean apply(const File *file, CbConfig *of_recipes, CbConfig *of_services, GError **error)
+{
+    g_autoptr(CbChannelSpec) spec = gather(file);
+    if (file->given) {
+        file->given->adopt(spec);
+    } else if (!g_str_equal(cb_spec_text(spec, CB_SCOPE, "thread"), "thread")) {
+        cb_fail_usage(error, "set " CB_SCOPE " in the program's environment instead");
         return blame_named(file, error);
+    }
+    for (guint i = 0; i < file->settings->len; i++) {
+        const Setting *setting = &g_array_index(file->settings, Setting, i);
+        if (g_str_equal(setting->profile, DEFAULT_PROFILE) && !check_key(file, setting, error))
+            return FALSE;
+    }
 
     const char *list = cb_spec_text(spec, "CALI_CONFIG", NULL);
     const gboolean has_channel = cb_spec_text(spec, CB_SERVICES, NULL) || !list;
     g_autoptr(CbRecipes) recipes = cb_recipes_new();
     if (!has_channel)
         hand_settings_on(spec, recipes);
-    if (list && !cb_recipes_add(recipes, list, NULL, config, error)) {
-        g_prefix_error(error, "CALI_CONFIG: ");
+    if (list && !cb_recipes_add(recipes, list, of_recipes, error)) {
+        g_prefix_error(error, "CALI_CONFIG: error: ");
         return blame_named(file, error);
     }
     if (!has_channel)
         return TRUE;
     complete_services(spec);
-    return cb_config_add_spec(config, g_steal_pointer(&spec), error) || blame_named(file, error);
+    return cb_config_add_spec(of_services, g_steal_pointer(&spec), error) ||
+           blame_named(file, error);
 }
 
 /* ---- Finding it ---- */
@@ -400,13 +400,13 @@ static gboolean add_file(CbConfig *config, const char *path, const char *names, 
     if (file.settings->len == 0)
         return cb_fail_usage(
             error, "%s has no settings; add a line such as CALI_CONFIG=runtime-report", path);
-    return apply(config, &file, error);
+    return apply(&file, config, config, error);
 }
 
 static gboolean add_recipes(CbConfig *config, const char *text, GError **error)
 {
     g_autoptr(CbRecipes) recipes = cb_recipes_new();
-    return cb_recipes_add(recipes, text, NULL, config, error) &&
+    return cb_recipes_add(recipes, text, config, error) &&
            (config->specs->len ||
             cb_fail_usage(error, "no recipe is named; `cali-bpf query --help=configs` lists them"));
 }
@@ -453,21 +453,21 @@ static gboolean read_files(File *file, const char *paths, GError **error)
     return TRUE;
 }
 
-CbConfig *cb_config_from_settings(const CbSettings *settings, GError **error)
+gboolean cb_settings_apply(const CbSettings *settings, CbConfig *of_recipes, CbConfig *of_services,
+                           GError **error)
 {
     const char *paths = g_environ_getenv(settings->overrides, "CALI_CONFIG_FILE");
     if (!paths)
         paths = g_environ_getenv(settings->presets, "CALI_CONFIG_FILE");
     if (!paths && settings->reads_usual_file && exists("caliper.config"))
         paths = "caliper.config";
-    g_auto(File) file = new_file(settings->ignore);
+    g_auto(File) file = new_file(settings);
     add_pairs(&file, settings->presets);
     if (paths && !read_files(&file, paths, error))
-        return NULL;
+        return FALSE;
     add_pairs(&file, settings->overrides);
     if (!take_profiles(&file, NULL, error))
-        return NULL;
+        return FALSE;
     add_pairs(&file, settings->overrides);
-    g_autoptr(CbConfig) config = cb_config_new();
-    return apply(config, &file, error) ? g_steal_pointer(&config) : NULL;
+    return apply(&file, of_recipes, of_services, error);
 }

@@ -5,6 +5,8 @@
 
 #include "tools/recipes/config.h"
 
+#define CB_SCOPE "CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE"
+
 /*
  * `text` is a list of recipes, a key file, FILE:PROFILE, or a profile of ./caliper.config.
  * `environment` gives CALI_CONFIG_FILE and CALI_CONFIG_PROFILE, and may be NULL.
@@ -16,7 +18,11 @@ typedef struct {
     char **presets;   /* a file overrides these */
     char **overrides; /* and these a file */
     gboolean reads_usual_file;
+    /* Gets all of them, before anything is said or made of them. */
+    void (*adopt)(const CbChannelSpec *all);
     void (*ignore)(const char *key); /* gets the unknown ones, a file's too */
 } CbSettings;
 
-CbConfig *cb_config_from_settings(const CbSettings *settings, GError **error);
+/* Adds the specs of CALI_CONFIG to one configuration, and that of the services to the other. */
+gboolean cb_settings_apply(const CbSettings *settings, CbConfig *of_recipes, CbConfig *of_services,
+                           GError **error);

@@ -5,10 +5,51 @@
 #include "tools/session/output/peers.h"
 #include "tools/session/output/ranks.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+static const char *log_destination;
+
+void cb_log_to(const char *destination)
+{
+    const gboolean is_file =
+        destination && !cb_output_is_stream(destination) && !g_str_equal(destination, "none");
+    g_autofree char *path = is_file ? g_canonicalize_filename(destination, NULL) : NULL;
+    __atomic_store_n(&log_destination, g_intern_string(path ? path : destination),
+                     __ATOMIC_RELEASE);
+}
+
+const char *cb_log_destination(void)
+{
+    return __atomic_load_n(&log_destination, __ATOMIC_ACQUIRE);
+}
+
+char *cb_log_line(const char *message)
+{
+    g_autofree char *safe = cb_text_for_terminal(message);
+    return g_strconcat(cb_log_destination() ? "== CALIPER: " : "cali-bpf: ", safe, "\n", NULL);
+}
+
+/* Inside a program, a thread may hold a stream's lock, or it may be for wide characters. No
+ * descriptor is kept, since the program may close it. */
+void cb_log_write(const char *line)
+{
+    const char *to = cb_log_destination() ? cb_log_destination() : "stderr";
+    const int file =
+        *to == '/'
+            ? open(to, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666)
+            : -1;
+    if (strcmp(to, "none") != 0)
+        (void)!write(file >= 0                   ? file
+                     : strcmp(to, "stdout") == 0 ? STDOUT_FILENO
+                                                 : STDERR_FILENO,
+                     line, strlen(line));
+    if (file >= 0)
+        close(file);
+}
 
 void cb_say(const char *format, ...)
 {
@@ -16,12 +57,10 @@ void cb_say(const char *format, ...)
     va_start(args, format);
     g_autofree char *message = g_strdup_vprintf(format, args);
     va_end(args);
-    g_autofree char *safe = cb_text_for_terminal(message);
+    g_autofree char *line = cb_log_line(message);
     const CbRank rank = cb_rank_from_environment(environ);
-    if (cb_rank_is_one_of_several(rank) && !cb_peers_raise_first(rank.job, safe))
-        return;
-    /* Inside a program, a thread may hold the stream's lock, or it may be for wide characters. */
-    dprintf(STDERR_FILENO, "cali-bpf: %s\n", safe);
+    if (!cb_rank_is_one_of_several(rank) || cb_peers_raise_first(rank.job, line))
+        cb_log_write(line);
 }
 
 void cb_say_if_renamed(const CbOutput *output)

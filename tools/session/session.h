@@ -23,6 +23,16 @@
  * Nothing is said if another rank of the job has said the same on this host, and still runs. */
 void cb_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* CALI_LOG_LOGFILE: from now on those lines go to "stderr", "stdout", "none" or the end of a file,
+ * and begin as the lines of Caliper's log do, by which scripts pick them out. NULL undoes that. */
+void cb_log_to(const char *destination);
+/* That again, with a file's whole path; or NULL. */
+const char *cb_log_destination(void);
+/* The two halves of cb_say. The caller frees the line; writing it is safe in a signal handler. */
+char *cb_log_line(const char *message);
+void cb_log_write(const char *line);
+#define CB_LOG_VARIABLE "CALI_BPF_LOG" /* tells a writer process the destination */
+
 /* Says why a file is not under the name that was asked for, if it is not. */
 void cb_say_if_renamed(const CbOutput *output);
 

@@ -82,12 +82,16 @@ module caliper_mod
         procedure :: set_default_parameter => configmanager_set_default_parameter
         procedure :: set_default_parameter_for_config => &
             configmanager_set_default_parameter_for_config
+        procedure :: add_config_spec => configmanager_add_config_spec
+        procedure :: add_option_spec => configmanager_add_option_spec
         procedure :: add => configmanager_add
         procedure :: error => configmanager_error
         procedure :: error_msg => configmanager_error_msg
         procedure :: start => configmanager_start
         procedure :: stop => configmanager_stop
         procedure :: flush => configmanager_flush
+        procedure :: get_instance => configmanager_get_instance
+        procedure :: set_instance => configmanager_set_instance
         procedure :: associated => configmanager_associated
     end type
 
@@ -282,6 +286,18 @@ module caliper_mod
             type(c_manager) :: manager
         end subroutine
         subroutine c_manager_add(manager, config) bind(c, name='cali_ConfigManager_add')
+            import
+            type(c_manager) :: manager
+            character(kind=c_char), intent(in) :: config(*)
+        end subroutine
+        subroutine c_manager_add_config_spec(manager, config) &
+                bind(c, name='cali_ConfigManager_add_config_spec')
+            import
+            type(c_manager) :: manager
+            character(kind=c_char), intent(in) :: config(*)
+        end subroutine
+        subroutine c_manager_add_option_spec(manager, config) &
+                bind(c, name='cali_ConfigManager_add_option_spec')
             import
             type(c_manager) :: manager
             character(kind=c_char), intent(in) :: config(*)
@@ -639,6 +655,30 @@ contains
         class(configmanager) :: obj
         character(len=*), intent(in) :: config
         call c_manager_add(obj%c, c_text(config))
+    end subroutine
+
+    recursive subroutine configmanager_add_config_spec(obj, spec)
+        class(configmanager) :: obj
+        character(len=*), intent(in) :: spec
+        call c_manager_add_config_spec(obj%c, c_text(spec))
+    end subroutine
+
+    recursive subroutine configmanager_add_option_spec(obj, spec)
+        class(configmanager) :: obj
+        character(len=*), intent(in) :: spec
+        call c_manager_add_option_spec(obj%c, c_text(spec))
+    end subroutine
+
+    recursive function configmanager_get_instance(obj) result(cxxptr)
+        class(configmanager), intent(in) :: obj
+        type(c_ptr) :: cxxptr
+        cxxptr = obj%c%addr
+    end function
+
+    recursive subroutine configmanager_set_instance(obj, cxxmem)
+        class(configmanager), intent(inout) :: obj
+        type(c_ptr), intent(in) :: cxxmem
+        obj%c%addr = cxxmem
     end subroutine
 
     recursive function configmanager_error(obj) result(outcome)

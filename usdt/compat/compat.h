@@ -5,7 +5,7 @@
  * - The marks. attribute_calls.c (a function for each type of value) and events.c (async events,
  *   tracked memory) make marks, snapshot.c reads the thread's own stack and values, and metadata.c
  * describes attributes.
- * - The in-process collector, which is loaded at the first need (usdt/collector.h). manager.c is
+ * - The in-process collector, which is loaded at the first need (usdt/collector.h). manager.h is
  *   ConfigManager, channels.c has the channel calls, and region_profile.c reads the regions' times
  * back.
  * - Nothing: the named timers (timers.h) read clocks themselves, and no recording has them.

@@ -1,15 +1,20 @@
 /* ConfigManager in C. One that is given no recipe never loads the collector. */
-#include "usdt/collector.h"
+#include "usdt/compat/manager.h"
 
 #include <stdlib.h>
 
 #define NO_MEMORY "there is no memory for a ConfigManager"
 
 struct manager {
-    struct setting *defaults;
+    struct setting *defaults; /* that the collector has yet to be told */
+    struct recipes *recipes;
     struct channel *channels;
     char *error;
 };
+
+/* Only a program that asks for a manager's channels links this. The recipes of any other can share
+ * their tables, so that a mark is folded once. */
+#pragma weak cali_bpf_manager_channel
 
 static const struct collector *collector(void)
 {
@@ -33,6 +38,53 @@ static void manage(cali_ConfigManager *handle, enum manager_op op)
         note_error(manager, cali_usdt_own_text(collector()->manage(manager->channels, op)));
 }
 
+static void free_settings(struct setting *list)
+{
+    for (struct setting *next; list; list = next) {
+        next = list->next;
+        free(list);
+    }
+}
+
+char *cali_usdt_manager_call(cali_ConfigManager *handle, struct manager_call *call)
+{
+    struct manager *self = handle ? handle->addr : NULL;
+    if ((handle && !self) || !collector())
+        return NULL;
+    if (self && !call->channels)
+        call->channels = &self->channels;
+    /* An older collector has the built-in recipes alone. */
+    if (cali_usdt_find_process()->collector_size <= offsetof(struct collector, manager_call) &&
+        call->op == RECIPES_ADD)
+        return cali_usdt_own_text(collector()->add(
+            call->channels, call->text, self ? self->defaults : NULL, call->visit, call->data));
+    if (!COLLECTOR_WITH(manager_call))
+        return NULL;
+    struct setting *oldest_first = NULL;
+    while (self && self->defaults) {
+        struct setting *newest = self->defaults;
+        self->defaults = newest->next;
+        newest->next = oldest_first;
+        oldest_first = newest;
+    }
+    call->defaults = oldest_first;
+    call->recipes = self ? &self->recipes : NULL;
+    char *error = cali_usdt_own_text(collector()->manager_call(call));
+    free_settings(oldest_first);
+    return error;
+}
+
+bool cali_usdt_manager_has_channels(const cali_ConfigManager *handle)
+{
+    return handle->addr && ((const struct manager *)handle->addr)->channels;
+}
+
+/* Gives whether that went well. */
+static bool change(cali_ConfigManager *handle, struct manager_call call)
+{
+    return handle->addr && note_error(handle->addr, cali_usdt_manager_call(handle, &call));
+}
+
 cali_ConfigManager *cali_ConfigManager_new(cali_ConfigManager *manager)
 {
     *manager = (cali_ConfigManager){.addr = calloc(1, sizeof(struct manager))};
@@ -45,10 +97,9 @@ void cali_ConfigManager_delete(cali_ConfigManager *manager)
     if (!self)
         return;
     manage(manager, MANAGER_DELETE);
-    for (struct setting *next; self->defaults; self->defaults = next) {
-        next = self->defaults->next;
-        free(self->defaults);
-    }
+    if (self->recipes)
+        change(manager, (struct manager_call){.op = RECIPES_DELETE});
+    free_settings(self->defaults);
     free(self->error);
     free(self);
     manager->addr = NULL;
@@ -77,10 +128,21 @@ static bool is_blank(const char *config)
 bool cali_bpf_manager_add(cali_ConfigManager *manager, const char *config, cali_bpf_extra_fn extra,
                           void *data)
 {
-    struct manager *self = manager->addr;
-    return self && (is_blank(config) || !collector() ||
-                    note_error(self, cali_usdt_own_text(collector()->add(
-                                         &self->channels, config, self->defaults, extra, data))));
+    if (is_blank(config))
+        return manager->addr != NULL;
+    return change(manager, (struct manager_call){RECIPES_ADD, .allows_extras = extra != NULL,
+                                                 .keeps_apart = cali_bpf_manager_channel != NULL,
+                                                 .text = config, .visit = extra, .data = data});
+}
+
+bool cali_bpf_manager_parse(cali_ConfigManager *manager, const char *config,
+                            cali_ConfigManager *owner)
+{
+    struct manager *other = owner->addr;
+    return other && (is_blank(config) ||
+                     change(manager, (struct manager_call){
+                                         RECIPES_ADD, .allows_extras = true, .keeps_apart = true,
+                                         .channels = &other->channels, .text = config}));
 }
 
 void cali_ConfigManager_add(cali_ConfigManager *manager, const char *config)
@@ -88,20 +150,39 @@ void cali_ConfigManager_add(cali_ConfigManager *manager, const char *config)
     cali_bpf_manager_add(manager, config, NULL, NULL);
 }
 
+void cali_bpf_manager_add_spec(cali_ConfigManager *manager, const char *spec, bool is_own,
+                               cali_bpf_extra_fn visit, void *data)
+{
+    change(manager, (struct manager_call){RECIPES_ADD_CONFIG_SPEC, .keeps_apart = is_own,
+                                          .text = spec ? spec : "", .visit = visit, .data = data});
+}
+
 void cali_ConfigManager_add_config_spec(cali_ConfigManager *manager, const char *spec)
 {
-    (void)spec;
-    if (manager->addr)
-        note_error(manager->addr, strdup("cali-bpf has no recipes of a program's own "
-                                         "(add_config_spec); use the built-in ones"));
+    cali_bpf_manager_add_spec(manager, spec, false, NULL, NULL);
 }
 
 void cali_ConfigManager_add_option_spec(cali_ConfigManager *manager, const char *spec)
 {
-    (void)spec;
-    if (manager->addr)
-        note_error(manager->addr, strdup("cali-bpf has no options of a program's own "
-                                         "(add_option_spec); use the built-in ones"));
+    change(manager, (struct manager_call){RECIPES_ADD_OPTION_SPEC, .text = spec ? spec : ""});
+}
+
+void cali_bpf_manager_load(cali_ConfigManager *manager, const char *file)
+{
+    change(manager, (struct manager_call){RECIPES_LOAD, .text = file ? file : ""});
+}
+
+void cali_bpf_manager_list(cali_ConfigManager *manager, const char *recipe, cali_bpf_extra_fn visit,
+                           void *data)
+{
+    change(manager,
+           (struct manager_call){RECIPES_LIST, .text = recipe, .visit = visit, .data = data});
+}
+
+void cali_bpf_manager_set_error(cali_ConfigManager *manager, const char *text)
+{
+    if (manager->addr && text)
+        note_error(manager->addr, strdup(text));
 }
 
 const char *cali_bpf_manager_error_text(const cali_ConfigManager *manager)
@@ -163,19 +244,17 @@ void cali_bpf_manager_flush_collectively(cali_ConfigManager *manager, const void
         manage(manager, MANAGER_FLUSH);
 }
 
-static void ignore_extra(const char *key, const char *value, void *data)
+char *cali_bpf_manager_check(cali_ConfigManager *manager, const char *config, bool allow_extra,
+                             cali_bpf_extra_fn visit, void *data)
 {
-    (void)key;
-    (void)value;
-    (void)data;
+    struct manager_call call = {RECIPES_CHECK, .allows_extras = allow_extra, .text = config,
+                                .visit = visit, .data = data};
+    return is_blank(config) ? NULL : cali_usdt_manager_call(manager, &call);
 }
 
 char *cali_bpf_config_check(const char *config, bool allow_extra)
 {
-    return is_blank(config) || !collector()
-               ? NULL
-               : cali_usdt_own_text(
-                     collector()->add(NULL, config, NULL, allow_extra ? ignore_extra : NULL, NULL));
+    return cali_bpf_manager_check(NULL, config, allow_extra, NULL, NULL);
 }
 
 const char *cali_bpf_recipe_name(size_t index)

@@ -38,6 +38,58 @@ void manager()
     mgr.flush();
 }
 
+class Own : public cali::ChannelController
+{
+  public:
+    Own(const char *recipe, const cali::config_map_t &initial,
+        const cali::ConfigManager::Options &options)
+        : ChannelController(recipe, 0, initial)
+    {
+        config()["CALI_REPORT_FILENAME"] = options.get("output");
+        config()["CALI_REPORT_CONFIG"] =
+            options.build_query("local", "GROUP BY path SELECT path FORMAT expand");
+        options.update_channel_config(config());
+    }
+    static cali::ChannelController *create(const char *recipe, const cali::config_map_t &initial,
+                                           const cali::ConfigManager::Options &options)
+    {
+        return new Own(recipe, initial, options);
+    }
+    static std::string check(const cali::ConfigManager::Options &options)
+    {
+        return options.is_set("output") ? "" : "own needs an output";
+    }
+};
+
+// Each channel has another number of visits.
+void channels()
+{
+    cali::ConfigManager mgr;
+    mgr.add_option_spec(R"({"name": "visits", "type": "bool", "category": "metric",
+        "query": {"local": "SELECT sum(sum#region.count) AS visits"}})");
+    mgr.add_config_spec(
+        {R"({"name": "own", "description": "Ours", "categories": ["metric", "output"],
+        "services": ["event", "aggregate", "report"], "config": {"CALI_CHANNEL_FLUSH_ON_EXIT": false}})",
+         Own::create, Own::check});
+    mgr.set_default_parameter("visits", "true");
+    std::cout << "check: " << mgr.check("own") << '\n'
+              << "described: " << mgr.get_description_for_spec("own") << '\n';
+    mgr.add(
+        "own(output=own.txt),runtime-profile(output=profile),runtime-report(output=report.txt)");
+    const cali::ConfigManager::ChannelList parsed = mgr.parse("runtime-profile(output=parsed)");
+    mgr.start();
+    visit("work", 1);
+    mgr.get_channel("runtime-report")->stop();
+    parsed.at(0)->start();
+    visit("work", 20);
+    mgr.get_channel("own")->stop();
+    visit("work", 300);
+    mgr.flush();
+    parsed[0]->flush();
+    std::cout << "channels " << mgr.get_all_channels().size() << "\nerror " << mgr.error()
+              << "\nunknown " << !mgr.get_channel("spot") << '\n';
+}
+
 void print(const char *title, const cali::RegionProfile::region_profile_t &times)
 {
     for (const auto &name : std::get<0>(times))
@@ -70,9 +122,11 @@ void region_profile()
 
 } // namespace
 
-int main(int argc, char **)
+int main(int argc, char **argv)
 {
-    if (argc > 1)
+    if (argc > 1 && argv[1] == std::string("channels"))
+        channels();
+    else if (argc > 1)
         region_profile();
     else
         manager();

@@ -19,7 +19,8 @@ program user
 
     mgr = ConfigManager()
     call mgr%set_default_parameter('output', 'out.cali')
-    call mgr%add('runtime-profile(group_by=solver)   ')
+    call mgr%add_option_spec('{"name": "mine", "category": "metric", "type": "bool"}  ')
+    call mgr%add('runtime-profile(group_by=solver,mine)   ')
     call mgr%start
 
     call cali_set_global_int_byname('cells', -64)

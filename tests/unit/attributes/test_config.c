@@ -1,5 +1,6 @@
 /* From configuration strings, specs and key files to the specs of channels. */
 #include "tests/unit/tools/support.h"
+#include "tools/recipes/listings.h"
 #include "tools/recipes/recipes.h"
 #include "tools/recipes/services.h"
 #include "tools/recipes/settings.h"
@@ -49,7 +50,7 @@ static char *add(CbRecipes *recipes, const char *text)
 {
     GError *error = NULL;
     CbConfig *config = cb_config_new();
-    cb_recipes_add(recipes, text, NULL, config, &error);
+    cb_recipes_add(recipes, text, config, &error);
     return describe(config, error);
 }
 
@@ -58,11 +59,17 @@ static void ignore(const char *key)
     fail_msg("%s is ignored", key);
 }
 
+static void adopt(const CbChannelSpec *all)
+{
+    assert_string_equal(all->name, "default");
+}
+
 static char *settle(char **overrides)
 {
     GError *error = NULL;
-    CbConfig *config =
-        cb_config_from_settings(&(CbSettings){(char *[]){NULL}, overrides, TRUE, ignore}, &error);
+    CbConfig *config = cb_config_new();
+    cb_settings_apply(&(CbSettings){(char *[]){NULL}, overrides, TRUE, adopt, ignore}, config,
+                      config, &error);
     return describe(config, error);
 }
 
@@ -83,7 +90,7 @@ static void assert_refused(const char *text, const char *part)
 
 static void recipes_and_their_options(void **state G_GNUC_UNUSED)
 {
-    EXPECT_PARTS(load("thread-trace"), "event-trace: CALI_SERVICES_ENABLE=");
+    EXPECT_PARTS(load("thread-trace"), "pthread", ",trace");
     EXPECT_PARTS(load("runtime-report"), "CALI_REPORT_FILENAME=stderr\n",
                  "CALI_REPORT_APPEND=true\n", "global opts:order_as_visited=true\n",
                  "FORMAT tree()");
@@ -142,6 +149,32 @@ static void mistakes_are_refused_by_name(void **state G_GNUC_UNUSED)
     assert_refused("", "no recipe");
 }
 
+/* Each of Benchpark's modes, and strings of other applications' scripts. */
+static void what_people_write_is_accepted(void **state G_GNUC_UNUSED)
+{
+    static const char *const texts[] = {
+        "spot(output=a.cali, ,profile.mpi,time.exclusive),",
+        "spot(output=a.cali,profile.cuda,cuda.gputime,profile.hip,rocm.gputime)",
+        "spot(output=a.cali, topdown-counters.all,topdown-counters.toplevel)",
+        "spot(output=a.cali, \n    topdown.all, topdown.toplevel)",
+        "spot(output=a.cali),runtime-report(calc.inclusive,region.count,max_column_width=60)",
+        "runtime-report,rocm-activity-report",
+        "cuda-activity-report,show_kernels,cuda.memcpy",
+        "hatchet-region-profile,umpire.totals,profile.kokkos,use.mpi=false",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        EXPECT_PARTS(load(texts[i]), "!error: ", ": CALI_SERVICES_ENABLE=aggregate,");
+}
+
+static void topics_are_listed(void **state G_GNUC_UNUSED)
+{
+    EXPECT_PARTS(cb_listing_of("configs", NULL), "\n spot  ", "\n hatchet-region-profile ");
+    EXPECT_PARTS(cb_listing_of("services", NULL), "\n recorder ", "CrayPAT (left out)\n");
+    EXPECT_PARTS(cb_listing_of("spot", NULL), "\n   outdir ", "GPUs (left out)\n", "!max_column");
+    EXPECT_PARTS(cb_listing_of("report", NULL), "\n  CALI_REPORT_FILENAME=stdout\n");
+    assert_null(cb_listing_of("nonsense", NULL));
+}
+
 static void defaults_and_extras(void **state G_GNUC_UNUSED)
 {
     g_autoptr(CbRecipes) recipes = cb_recipes_new();
@@ -194,14 +227,14 @@ static void a_programs_own_specs(void **state G_GNUC_UNUSED)
     g_autoptr(CbRecipes) recipes = cb_recipes_new();
     CbCatalog *catalog = cb_recipes_catalog(recipes);
     assert_true(cb_catalog_add_options(catalog, OWN_OPTIONS, NULL));
-    assert_true(cb_catalog_add_recipe(catalog, OWN_RECIPE, NULL));
+    assert_non_null(cb_catalog_add_recipe(catalog, OWN_RECIPE, NULL));
     EXPECT_PARTS(add(recipes, "spot(size,base=2)"), "CALI_X=<2>\n", "select\n max(y2)",
                  "group by k , l select any(max#Size) as \"The size\" unit \"m\" , k");
     EXPECT_PARTS(add(recipes, "ours(output=o.cali)"), "mine: CALI_RECORDER_FILENAME=o.cali\n",
                  "CALI_Y=1\n", "=event,trace,recorder,timer\n");
     EXPECT_PARTS(add(recipes, "mine(size)"), "Unknown option: size");
     EXPECT_PARTS(cb_catalog_document(catalog, "mine"), "\n  Options:\n   deep   \n   output Where");
-    assert_false(cb_catalog_add_recipe(catalog, OWN_RECIPE, NULL));
+    assert_null(cb_catalog_add_recipe(catalog, OWN_RECIPE, NULL));
     assert_refused("mine(deep)", "Unknown config or parameter: mine");
 }
 
@@ -348,7 +381,7 @@ static void untidy_files_read_like_clean_ones(void **state G_GNUC_UNUSED)
 static void faults_in_files_have_their_line(void **state G_GNUC_UNUSED)
 {
     write_file("f", "\nCALI_CONFIG=spit\n");
-    assert_refused("f", "f:2: CALI_CONFIG: Unknown config or parameter: spit");
+    assert_refused("f", "f:2: CALI_CONFIG: error: Unknown config or parameter: spit");
     write_file("f", "CALI_SAMPLER_FREQUENZY=10\n");
     assert_refused("f", "f:1: cali-bpf has no setting 'CALI_SAMPLER_FREQUENZY'");
     write_file("f", "CALI_SERVICES_ENABLE=report\nCALI_REPORT_APPEND=sure\n");
@@ -372,6 +405,8 @@ int main(void)
         SCRATCH_TEST(profiles_have_calipers_names),
         SCRATCH_TEST(what_is_not_served_is_named_and_left_out),
         SCRATCH_TEST(mistakes_are_refused_by_name),
+        SCRATCH_TEST(what_people_write_is_accepted),
+        SCRATCH_TEST(topics_are_listed),
         SCRATCH_TEST(defaults_and_extras),
         SCRATCH_TEST(metadata_is_typed_or_read),
         SCRATCH_TEST(a_programs_own_specs),

@@ -285,6 +285,7 @@ int main(int argc, char **argv)
         return 2;
     }
     close(CB_FD_MAILBOX);
+    cb_log_to(g_getenv(CB_LOG_VARIABLE));
     raise_limit(RLIMIT_AS);
     raise_limit(RLIMIT_FSIZE);
     setlocale(LC_CTYPE, "");
