@@ -5,7 +5,8 @@
 
 #define LAPS                                                                                       \
     "attribute problem int global set problem 64 attribute lap int %s manager 0 add '%s'"          \
-    " manager 0 start work 1 set lap 1 manager 0 flush work 1 set lap 2 manager 0 flush"
+    " manager 0 start work 1 set lap 1 manager 0 flush work 1 set lap 2 manager 0 flush"           \
+    " manager 0 delete"
 
 G_GNUC_PRINTF(1, 2) static Child *ran(const char *format, ...)
 {
@@ -107,7 +108,7 @@ DEFINE_TEST(the_report_service_runs_its_query)
 DEFINE_TEST(a_trace_that_goes_on_after_a_flush_counts_once)
 {
     ran("./puppet manager 0 add event-trace,output=out.cali manager 0 start work 20 manager 0 flush"
-        " work 5");
+        " work 5 manager 0 delete");
     json_t *profile = report("out.cali");
     expect_only_work(profile, 25);
     EXPECT_EQUAL(number(profile, "totals/threads"), 1);
