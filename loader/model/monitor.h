@@ -36,6 +36,7 @@ typedef enum {
     CB_READ_PAGES = 1 << 1,    /* the sizes of the process */
     CB_READ_HEAP = 1 << 2,     /* the bytes that regions have allocated, and each allocation */
     CB_READ_MESSAGES = 1 << 3, /* at the end of a comm region, the MPI messages of that visit */
+    CB_READ_IO_TIME = 1 << 4,  /* how long each call that reads or writes took */
 } CbGauges;
 
 /* All that a recording runs. All zero is none. */

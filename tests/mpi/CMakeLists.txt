@@ -57,6 +57,8 @@ add_subdirectory(mock)
 
 mpi_test(calls)
 mpi_test(loading)
+mpi_program(messages cali-usdt programs/messages.c)
+mpi_test(messages)
 enable_language(CXX)
 mpi_program(steps cali-usdt programs/steps.cpp)
 mpi_test(job)

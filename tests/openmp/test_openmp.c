@@ -354,9 +354,16 @@ DEFINE_TEST(the_adapter_is_suggested_for_a_library)
 DEFINE_TEST(the_recipe_prints_parallel_regions)
 {
     build(GCC);
-    set_variable("CALI_CONFIG", "openmp-report(output=stdout)");
+    set_variable("CALI_CONFIG", "detailed-report(openmp,output=stdout),openmp-report(output=tree),"
+                                "openmp-report(output=threads,show_threads,show_regions=false)");
     expect_match(output_of("./teams process-scope uneven"),
                  "omp parallel uneven\\._omp_fn\\.0 .* 4 ");
+    const char *tree = read_file("tree", NULL);
+    expect_match(tree, "^Path +#Threads Time \\(thread\\) Time \\(total\\) Work % +Barrier % "
+                       "Time \\(work\\) Time \\(barrier\\)(.|\n)* 4( +\\d+\\.\\d+){6}");
+    EXPECT(!matches(tree, "omp parallel"));
+    for (int id = 0; id < 4; id++)
+        expect_match(read_file("threads", NULL), text_of("^ +4( +\\d+\\.\\d+)+ +%d ", id));
 }
 
 DEFINE_TEST(an_unmarked_program_has_its_parallel_regions)

@@ -9,7 +9,7 @@
 #define OFTEN 1024
 #define PAGES_INTERVAL_NS 1000000
 
-gboolean cb_heap_is_wanted;
+uint32_t cb_gauges_wanted;
 uint64_t *cb_heap_bytes;
 
 // clang-format off
@@ -21,7 +21,8 @@ uint64_t *cb_heap_bytes;
     X(DESTINATIONS, INT, "total.dest.ranks") X(SOURCES, INT, "total.src.ranks")                    \
     X(VIRTUAL_PAGES, UINT, "memstat.vmsize") X(RESIDENT_PAGES, UINT, "memstat.vmrss")              \
     X(DATA_PAGES, UINT, "memstat.data") X(HEAP_BYTES, UINT, "alloc.region.highwatermark")          \
-    X(ALLOCATION, UINT, "alloc.size") X(PATHS_BYTES, UINT, "alloc.tally")
+    X(ALLOCATION, UINT, "alloc.size") X(PATHS_BYTES, UINT, "alloc.tally")                      \
+    X(READ_NS, UINT, "io.read.ns") X(WRITE_NS, UINT, "io.write.ns")
 // clang-format on
 
 typedef enum {
@@ -180,7 +181,23 @@ static void end_comm_region(struct cb_thread *thread)
     }
 }
 
-/* ---- Marks ---- */
+/* ---- Calls and marks ---- */
+
+void cb_gauges_note_io(const struct thread_state *state, CbIoKind kind, uint64_t ns)
+{
+    EACH_SLOT (slot, state->folding) {
+        struct cb_thread *thread = enter_slot(state, slot);
+        if (!thread || !CONTROL.on || !TABLES.monitors ||
+            !(TABLES.monitors->gauges & CB_READ_IO_TIME))
+            continue;
+        __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
+        if (kind != CB_IO_WRITE)
+            note(thread, READ_NS, kind == CB_IO_COPY ? ns / 2 : ns);
+        if (kind != CB_IO_READ)
+            note(thread, WRITE_NS, kind == CB_IO_COPY ? ns / 2 : ns);
+        __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
+    }
+}
 
 void cb_gauges_note_allocation(struct cb_thread *thread, uint64_t size, uint64_t all_bytes,
                                const uint64_t *paths_bytes)

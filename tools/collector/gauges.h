@@ -20,7 +20,11 @@ void cb_count_for_snapshots(struct cb_thread *thread, uint64_t attribute, uint32
 /* Just before the mark is folded. */
 void cb_gauges_take(const struct thread *record, struct cb_thread *thread, uint64_t word);
 
-extern gboolean cb_heap_is_wanted; /* by some slot */
+extern uint32_t cb_gauges_wanted; /* by any slot so far */
+
+/* Between marks. A copy's time is shared between its read and its write. */
+void cb_gauges_note_io(const struct thread_state *state, CbIoKind kind, uint64_t ns);
+
 /* heap.c keeps it: the bytes that regions have allocated, and that have not been freed. */
 extern uint64_t *cb_heap_bytes;
 void cb_gauges_note_allocation(struct cb_thread *thread, uint64_t size, uint64_t all_bytes,

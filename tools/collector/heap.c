@@ -292,7 +292,7 @@ static struct hook hooks[N_HOOKS] = {
 void cb_heap_redirect_if_wanted(void)
 {
     static gboolean is_tried;
-    if (!__atomic_load_n(&cb_heap_is_wanted, __ATOMIC_RELAXED) ||
+    if (!(__atomic_load_n(&cb_gauges_wanted, __ATOMIC_RELAXED) & CB_READ_HEAP) ||
         __atomic_exchange_n(&is_tried, TRUE, __ATOMIC_RELAXED))
         return;
     CB_SHIELDED;

@@ -1,5 +1,6 @@
 #include "tools/collector/io.h"
 
+#include "tools/collector/gauges.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/readings.h"
 #include "tools/collector/threads.h"
@@ -64,14 +65,25 @@ static CbIoKind kind_of_request(long request)
     return operation == LIO_READ ? CB_IO_READ : operation == LIO_WRITE ? CB_IO_WRITE : CB_IO_KINDS;
 }
 
-static void count(CbIoKind kind, uint64_t bytes)
+/* 0 unless a recipe asks for the calls' times. */
+static uint64_t read_clock(void)
 {
+    return __atomic_load_n(&cb_gauges_wanted, __ATOMIC_RELAXED) & CB_READ_IO_TIME && cb_own_state()
+               ? clock_ns(CLOCK_MONOTONIC)
+               : 0;
+}
+
+static void count(CbIoKind kind, uint64_t bytes, uint64_t began_ns)
+{
+    const uint64_t ended_ns = began_ns ? read_clock() : 0;
     struct thread_state *state = cb_own_state();
     if (!state || kind == CB_IO_KINDS)
         return;
     cb_events_add_io(&state->events, kind, bytes);
     if (cb_hold_between_marks(state)) { /* or else the next mark takes it */
         cb_events_charge_io(state);
+        if (ended_ns)
+            cb_gauges_note_io(state, kind, ended_ns - began_ns);
         cb_release_between_marks(state);
     }
 }
@@ -87,10 +99,12 @@ static int descriptor_of(int hook, long first)
         const gboolean is_traced =                                                                 \
             ((kind) == CB_IO_READ || (kind) == CB_IO_WRITE) &&                                     \
             cb_readings_begin_io(descriptor_of(HOOK_##name, a), (kind) == CB_IO_WRITE);            \
+        const uint64_t began_ns = (form) == OF_REQUEST ? 0 : read_clock();                         \
         const long result = ((Function *)hooks[HOOK_##name].next)(a, b, c, d, e, f);               \
         if (is_traced)                                                                             \
             cb_readings_end_io(bytes_of(form, result, b), (kind) == CB_IO_WRITE);                  \
-        count((form) == OF_REQUEST ? kind_of_request(a) : (kind), bytes_of(form, result, b));      \
+        count((form) == OF_REQUEST ? kind_of_request(a) : (kind), bytes_of(form, result, b),       \
+              began_ns);                                                                           \
         return result;                                                                             \
     }
 FUNCTIONS

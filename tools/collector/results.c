@@ -33,8 +33,6 @@ gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GErro
                                  .every_thread = config->memory || config->io || config->sample_hz,
                                  .sampling.hz = config->sample_hz,
                                  .counters = {.io = config->io, .memory = config->memory},
-                                 .include = list_of(config->include),
-                                 .exclude = list_of(config->exclude),
                                  .group_by = list_of(config->group_by),
                                  .monitors = &config->monitors,
                                  .trace_sink = &cb_trace_sink,
@@ -53,8 +51,6 @@ gboolean cb_results_plan(CbRecordOptions *options, const CbConfig *config, GErro
 
 void cb_results_clear_plan(CbRecordOptions *options)
 {
-    g_free(options->include);
-    g_free(options->exclude);
     g_free(options->group_by);
 }
 

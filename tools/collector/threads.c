@@ -74,8 +74,7 @@ int cb_slot_open(CbArena *arena, uint32_t process_index)
             cb_slots[slot].process = process_index;
             if (arena->header->counters.io)
                 __atomic_store_n(&cb_host.counts_io, TRUE, __ATOMIC_RELAXED);
-            if (arena->header->monitors.gauges & CB_READ_HEAP)
-                __atomic_store_n(&cb_heap_is_wanted, TRUE, __ATOMIC_RELAXED);
+            __atomic_or_fetch(&cb_gauges_wanted, arena->header->monitors.gauges, __ATOMIC_RELAXED);
             cb_timed_slots = (cb_timed_slots & ~(1U << slot)) | arena->header->cpu_times << slot;
             cb_slow_slots = (cb_slow_slots & ~(1U << slot)) |
                             (uint32_t)(arena->header->cpu_times || arena->tables.monitors) << slot;

@@ -223,10 +223,12 @@ static void add_times(const Walk *walk, const CbRow *row)
     const gboolean has_ends = place->is_region && context->triggers && metrics->count > 0;
     CbSum *sum =
         cb_sums_at(maker->sums, heir->timed ? heir->timed : heir->node, others, heir->closed);
-    if (maker->has_timer && has_ends && is_leaf(metrics))
+    const uint64_t elsewhere_ns = cb_figures_time_of_events(maker, metrics);
+    if (maker->has_timer && has_ends && is_leaf(metrics) && !elsewhere_ns)
         cb_sum_add_durations(sum, TIME, &metrics->visits);
     else if (maker->has_timer && cb_metrics_has(metrics, CB_METRIC_SELF_NS))
-        cb_sum_add_number(sum, TIME, metrics->self_ns, CB_PART_OF_SUM | CB_PART_OF_AVG);
+        cb_sum_add_number(sum, TIME, metrics->self_ns - elsewhere_ns,
+                          CB_PART_OF_SUM | CB_PART_OF_AVG);
     if (maker->has_inclusive_times && has_ends)
         cb_sum_add_durations(sum, "time.inclusive.duration.ns", &metrics->visits);
     if (maker->has_inclusive_times && has_iteration_events(walk, row, place))

@@ -9,8 +9,6 @@ CbConfig *cb_config_new(void)
 {
     CbConfig *config = g_new0(CbConfig, 1);
     config->specs = cb_specs_new();
-    config->include = g_ptr_array_new_with_free_func(g_free);
-    config->exclude = g_ptr_array_new_with_free_func(g_free);
     config->group_by = g_ptr_array_new_with_free_func(g_free);
     config->outputs = g_ptr_array_new_with_free_func(cb_config_output_free);
     return config;
@@ -20,8 +18,6 @@ void cb_config_free(CbConfig *config)
 {
     if (!config)
         return;
-    g_ptr_array_unref(config->include);
-    g_ptr_array_unref(config->exclude);
     g_ptr_array_unref(config->group_by);
     g_ptr_array_unref(config->outputs);
     g_ptr_array_unref(config->specs);

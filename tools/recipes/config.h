@@ -22,8 +22,6 @@ typedef struct {
     guint32 sample_hz;   /* 0: no samples */
     CbAdapters adapters;
     CbMonitors monitors;
-    GPtrArray *include; /* globs */
-    GPtrArray *exclude;
     GPtrArray *group_by;
     GPtrArray *outputs; /* CbConfigOutput */
 } CbConfig;

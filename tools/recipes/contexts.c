@@ -124,11 +124,19 @@ void cb_region_contexts_free(CbRegionContexts *contexts)
     g_free(contexts);
 }
 
+uint32_t cb_region_level(const CbProfile *profile, const CbPath *path)
+{
+    const CbDeclaration *declared =
+        path->attribute ? cb_profile_declaration(profile, path->attribute) : NULL;
+    return declared                            ? declared->properties & CB_PROPERTY_LEVEL_MASK
+           : path->kind == CB_KIND_PHASE       ? PHASE_LEVEL
+           : path->kind == CB_KIND_COMM_REGION ? COMM_LEVEL
+                                               : 0;
+}
+
 static const CbAttribute *attribute_of(const CbRegionContexts *contexts, const CbPath *path)
 {
-    const uint32_t level = path->kind == CB_KIND_PHASE         ? PHASE_LEVEL
-                           : path->kind == CB_KIND_COMM_REGION ? COMM_LEVEL
-                                                               : 0;
+    const uint32_t level = cb_region_level(contexts->profile, path);
     const CbDeclaration *declared =
         path->attribute ? cb_profile_declaration(contexts->profile, path->attribute) : NULL;
     const uint32_t own =

@@ -55,6 +55,9 @@ gboolean cb_region_contexts_iterations_trigger(const CbRegionContexts *contexts,
 
 void cb_region_contexts_pass_on_times(CbRegionContexts *contexts);
 
+/* That of its attribute, as the bits of its properties. */
+uint32_t cb_region_level(const CbProfile *profile, const CbPath *path);
+
 /* The values of a group, below `parent`. */
 const CbNode *cb_group_node(const CbProfile *profile, CbStore *store, const CbNode *parent,
                             const CbGroup *group, const char *without);

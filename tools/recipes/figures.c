@@ -5,6 +5,9 @@
 
 #include <unistd.h>
 
+#define READ_TIME "io.read.ns"
+#define WRITE_TIME "io.write.ns"
+
 /* Whether a service takes a snapshot for each of its values. Others are read at the marks. */
 static gboolean has_own_snapshots(const CbQuantity *quantity)
 {
@@ -68,22 +71,50 @@ static gboolean add_quantities(const CbSnapshotter *maker, const CbRow *row,
     return sum != NULL;
 }
 
+typedef struct {
+    uint64_t bytes, calls;
+    const CbQuantity *times; /* NULL unless each call was timed */
+} Transfers;
+
+static Transfers find_transfers(const CbSnapshotter *maker, const CbMetrics *metrics,
+                                gboolean is_read)
+{
+    Transfers found = {0};
+    if (!maker->has_io)
+        return found;
+    cb_counters_get(&metrics->counters,
+                    is_read ? CB_ATTRIBUTE(BYTES_READ) : CB_ATTRIBUTE(BYTES_WRITTEN), &found.bytes);
+    cb_counters_get(&metrics->counters, is_read ? CB_ATTRIBUTE(READS) : CB_ATTRIBUTE(WRITES),
+                    &found.calls);
+    for (uint32_t i = 0; maker->has_timer && found.bytes > 0 && i < metrics->n_quantities; i++)
+        if (g_str_equal(metrics->quantities[i].attribute, is_read ? READ_TIME : WRITE_TIME) &&
+            metrics->quantities[i].count == found.calls)
+            found.times = &metrics->quantities[i];
+    return found;
+}
+
 static gboolean add_io(const CbSnapshotter *maker, const CbRow *row, const CbRegionContext *context,
                        const CbNode *others, gboolean is_read)
 {
-    const char *name = is_read ? CB_ATTRIBUTE(BYTES_READ) : CB_ATTRIBUTE(BYTES_WRITTEN);
-    uint64_t bytes = 0, calls = 0;
-    cb_counters_get(&row->metrics.counters, name, &bytes);
-    cb_counters_get(&row->metrics.counters, is_read ? CB_ATTRIBUTE(READS) : CB_ATTRIBUTE(WRITES),
-                    &calls);
-    if (!maker->has_io || bytes == 0)
+    const Transfers found = find_transfers(maker, &row->metrics, is_read);
+    if (found.bytes == 0)
         return FALSE;
     others = cb_service_node(maker, others, "io.region", CB_TYPE_STRING,
                              (CbValue){.s = is_read ? "read" : "write"});
-    CbSum *sum = cb_sums_at(maker->sums, context->node, others, context->closed);
-    sum->count += calls;
-    cb_sum_add_number(sum, name, bytes, CB_PART_OF_SUM | CB_PART_OF_AVG);
+    CbSum *sum = cb_sums_at(maker->sums, context->node, others, context->closed + 1);
+    sum->count += found.calls;
+    cb_sum_add_number(sum, is_read ? CB_ATTRIBUTE(BYTES_READ) : CB_ATTRIBUTE(BYTES_WRITTEN),
+                      found.bytes, CB_PART_OF_SUM | CB_PART_OF_AVG);
+    if (found.times)
+        cb_sum_add_number(sum, "time.duration.ns", (uint64_t)found.times->sum, CB_PART_OF_SUM);
     return TRUE;
+}
+
+uint64_t cb_figures_time_of_events(const CbSnapshotter *maker, const CbMetrics *metrics)
+{
+    const CbQuantity *reads = find_transfers(maker, metrics, TRUE).times;
+    const CbQuantity *writes = find_transfers(maker, metrics, FALSE).times;
+    return MIN((uint64_t)((reads ? reads->sum : 0) + (writes ? writes->sum : 0)), metrics->self_ns);
 }
 
 gboolean cb_figures_add_events(const CbSnapshotter *maker, const CbRow *row,
@@ -113,8 +144,10 @@ void cb_figures_add_readings(const CbSnapshotter *maker, const CbRow *row, CbSum
     const CbMetrics *metrics = &row->metrics;
     gboolean has_sizes = FALSE;
     for (uint32_t i = 0; i < metrics->n_quantities; i++) {
-        has_sizes |= g_str_has_prefix(metrics->quantities[i].attribute, "memstat.");
-        if (!has_own_snapshots(&metrics->quantities[i]))
+        const char *name = metrics->quantities[i].attribute;
+        has_sizes |= g_str_has_prefix(name, "memstat.");
+        if (!has_own_snapshots(&metrics->quantities[i]) && !g_str_equal(name, READ_TIME) &&
+            !g_str_equal(name, WRITE_TIME))
             cb_sum_add(sum, &metrics->quantities[i], CB_PARTS_OF_ALL);
     }
     uint64_t value = 0;

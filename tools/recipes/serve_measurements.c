@@ -17,38 +17,6 @@ static const char *const always_kept[] = {"path",       "prop:nested", "region",
                                           "annotation", "loop",        "phase",  "comm.region",
                                           "mpi.rank",   "pthread.id",  NULL};
 
-static void add_glob(GPtrArray *globs, const char *name, const char *suffix)
-{
-    GString *glob = g_string_new(NULL);
-    for (; *name; name++)
-        g_string_append_printf(glob, "%s%c", strchr("*?[\\", *name) ? "\\" : "", *name);
-    g_ptr_array_add(globs, g_string_free(g_string_append(glob, suffix), FALSE));
-}
-
-static gboolean add_regions(GPtrArray *globs, const char *text, GError **error)
-{
-    g_autoptr(GPtrArray) terms = cb_terms_parse(text, error);
-    for (guint i = 0; terms && i < terms->len; i++) {
-        const CbConfigTerm *term = terms->pdata[i];
-        gboolean is_prefix = strcmp(term->name, "startswith") == 0;
-        if (term->value || (term->inside && !is_prefix && strcmp(term->name, "match") != 0))
-            return cb_fail_usage(error,
-                                 "regions cannot be chosen with '%s'; use their names, "
-                                 "match(NAME), startswith(TEXT), or --include and --exclude",
-                                 term->name);
-        if (!term->inside) {
-            add_glob(globs, term->name, "");
-            continue;
-        }
-        g_autoptr(GPtrArray) names = cb_terms_parse(term->inside, error);
-        if (!names)
-            return FALSE;
-        for (guint n = 0; n < names->len; n++)
-            add_glob(globs, ((const CbConfigTerm *)names->pdata[n])->name, is_prefix ? "*" : "");
-    }
-    return terms != NULL;
-}
-
 static char **parse_names(const char *text, GError **error)
 {
     g_autoptr(GPtrArray) terms = cb_terms_parse(text, error);
@@ -173,6 +141,8 @@ uint32_t cb_spec_gauges(const CbChannelSpec *spec)
         gauges |= CB_READ_HEAP;
     if (cb_spec_has_service(spec, "mpi") && cb_spec_flag(spec, "CALI_MPI_MSG_PATTERN", FALSE))
         gauges |= CB_READ_MESSAGES;
+    if (cb_spec_has_service(spec, "io") && cb_spec_flag(spec, "CALI_BPF_IO_TIME", FALSE))
+        gauges |= CB_READ_IO_TIME;
     return gauges;
 }
 
@@ -182,7 +152,8 @@ void cb_config_note_unmeasured(const CbConfig *config, CbProfile *profile)
 {
     static const char *const names[] = {
         "the values of attributes in the regions after they were set", "VmSize and Data",
-        "the heap", "the messages of each visit of a comm region"}; /* by CbGauges */
+        "the heap", "the messages of each visit of a comm region",
+        "the bandwidth of I/O"}; /* by CbGauges */
     if (g_strcmp0(cb_profile_text(profile, "collector"), "in-process") == 0)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
@@ -258,12 +229,6 @@ GStrv cb_config_adapter_wishes(const CbConfig *config)
 gboolean cb_serve_event(CbConfig *config, CbChannelSpec *spec, GError **error)
 {
     g_autoptr(CbRegionFilter) filter = cb_region_filter_new(spec, error);
-    if (filter && cb_spec_has_service(spec, "detailed_report") &&
-        !(add_regions(config->include, cb_spec_text(spec, "CALI_EVENT_INCLUDE_REGIONS", ""),
-                      error) &&
-          add_regions(config->exclude, cb_spec_text(spec, "CALI_EVENT_EXCLUDE_REGIONS", ""),
-                      error)))
-        return FALSE;
     return filter && add_group_by(config, cb_spec_text(spec, "CALI_BPF_GROUP_BY", ""), error);
 }
 
@@ -288,6 +253,8 @@ gboolean cb_serve_counters(CbConfig *config G_GNUC_UNUSED, CbChannelSpec *spec,
     if (cb_spec_flag(spec, "CALI_LIBPFM_ENABLE_SAMPLING", FALSE))
         cb_spec_note_unserved(spec, "libpfm's samples");
     cb_counter_list_find_missing(&list, TRUE, NULL);
+    if (cb_spec_has_service(spec, "event") && !cb_spec_has_service(spec, "aggregate"))
+        list.n_events = 0; /* a trace's events have none */
     for (guint i = 0; i < names->len; i++) {
         const CbCounterName *name = names->pdata[i];
         gboolean is_counted = FALSE;
@@ -330,19 +297,20 @@ gboolean cb_serve_cpu_times(CbConfig *config, UNUSED_SPEC)
     return TRUE;
 }
 
-gboolean cb_serve_io(CbConfig *config, CbChannelSpec *spec, GError **error G_GNUC_UNUSED)
+gboolean cb_serve_io(CbConfig *config, UNUSED_SPEC)
 {
-    if (cb_spec_flag(spec, "CALI_BPF_IO_RATES", FALSE)) /* no call is timed */
-        cb_spec_note_unserved(spec, "the bandwidth of I/O");
     config->io = TRUE;
     return TRUE;
 }
 
-/* A monitor takes its own readings. */
+/* Monitors, traces and gauges take their own readings. Our report, and a recording, have the peak
+ * resident size. */
 gboolean cb_serve_memory(CbConfig *config, CbChannelSpec *spec, GError **error G_GNUC_UNUSED)
 {
     config->memory |=
-        cb_spec_has_service(spec, "event") || !cb_spec_has_service(spec, "loop_monitor");
+        cb_spec_has_service(spec, "detailed_report") ||
+        cb_spec_flag(spec, "CALI_BPF_EMBED_PROFILE", FALSE) ||
+        (cb_spec_has_service(spec, "aggregate") && cb_spec_has_service(spec, "recorder"));
     return TRUE;
 }
 

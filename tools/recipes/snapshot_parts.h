@@ -28,6 +28,8 @@ const CbNode *cb_service_node(const CbSnapshotter *maker, const CbNode *parent,
  * whether there are any. */
 gboolean cb_figures_add_events(const CbSnapshotter *maker, const CbRow *row,
                                const CbRegionContext *context, const CbNode *others);
+/* The part of the self time that those have taken with them. */
+uint64_t cb_figures_time_of_events(const CbSnapshotter *maker, const CbMetrics *metrics);
 /* Those that every snapshot reads, and so go with the time. */
 void cb_figures_add_readings(const CbSnapshotter *maker, const CbRow *row, CbSum *sum);
 

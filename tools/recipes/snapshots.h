@@ -22,3 +22,7 @@
 void cb_snapshots_aggregate(const CbProfile *profile, const CbProcess *process,
                             const CbChannelSpec *spec, CbStore *store, CbRecordFunc *take,
                             void *data);
+
+/* For our own report: a copy without the regions that trigger no snapshots. As with --exclude,
+ * their time goes to the region around. NULL if the spec leaves out none. */
+CbProfile *cb_profile_filter(const CbProfile *profile, const CbChannelSpec *spec);

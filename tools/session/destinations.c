@@ -3,6 +3,7 @@
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
 #include "tools/recipes/globals.h"
+#include "tools/recipes/snapshots.h"
 #include "tools/session/end_report.h"
 #include "tools/session/output/file_names.h"
 
@@ -358,7 +359,9 @@ static gboolean append_output(const CbOwner *owner, const CbConfigOutput *output
                                     ? owner->streams[stream == STDERR_FILENO]
                                     : cb_measure_terminal(stream);
     g_string_append(text, text->len ? "\n" : "");
-    cb_end_report_append(text, &output->details, whole_of(flush), owner->title, terminal);
+    g_autoptr(CbProfile) filtered = cb_profile_filter(whole_of(flush), output->spec);
+    cb_end_report_append(text, &output->details, filtered ? filtered : whole_of(flush),
+                         owner->title, terminal);
     return TRUE;
 }
 

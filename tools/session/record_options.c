@@ -193,7 +193,7 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
     arguments->trace |= config->trace;
     arguments->adapters |= config->adapters;
     arguments->record.cpu_times |= config->cpu_times;
-    arguments->record.counters.memory |= config->memory;
+    arguments->record.counters.memory |= config->memory || config->monitors.gauges & CB_READ_PAGES;
     arguments->record.counters.io |= config->io;
     cb_config_add_counters(config, &arguments->record.counters);
     arguments->record.every_thread |= !cb_counter_list_is_empty(&arguments->record.counters);
@@ -206,8 +206,6 @@ static gboolean apply_config(char **given, CbRecordArguments *arguments, GError 
                                         : g_build_filename(named->directory, "%h_%p.cali", NULL);
         arguments->is_named_by_config = TRUE;
     }
-    extend(&arguments->record.include, config->include);
-    extend(&arguments->record.exclude, config->exclude);
     extend(&arguments->record.group_by, config->group_by);
     return TRUE;
 }

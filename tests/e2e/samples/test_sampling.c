@@ -190,7 +190,7 @@ DEFINE_TEST(recipe_samples)
 {
     bring("sampled");
     Child *run = spawn_recorder(
-        NULL, "run --config sample-report(sample.frequency=499) ./sampled in a { spin %d }",
+        NULL, "run --config detailed-report(sample.frequency=499) ./sampled in a { spin %d }",
         scaled(100000, 2000000));
     EXPECT_EQUAL(number(collect(run), "meta/sample_hz"), 499);
     expect_match(run->err.text->str, "^a +1 (.|\n)*spin_us +\\d+");

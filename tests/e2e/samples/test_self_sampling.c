@@ -236,6 +236,12 @@ DEFINE_TEST(where_perf_events_are_forbidden)
     json_t *profile = collect(spawn_recorder(
         &launch, RUN FAST " ./sampled in a { burn 100000 } threads 1 { in b { burn-in-kernel "
                           "100000 } } fork { in c { burn 50000 } }"));
+    expect_match(read_file("tree.txt", NULL),
+                 "^Path +Samples Time \\(sec\\) Module +Source +Function(.|\n)*^a(.|\n)*"
+                 " \\d+ +0\\.\\d+ \\S*sampled +\\S*steps_signals.c:\\d+ +step_burn");
+    expect_match(read_file("calls.txt", NULL), "^ +step_in(.|\n)*^ +step_burn");
+    EXPECT_BETWEEN(query_number("sum(count)", "region=a,source.function#cali.sampler.pc"), 10,
+                   10000);
     const CbContents *samples = read_samples();
     expect_cpu_time(samples, " /a" BURNS, 100);
     expect_cpu_time(samples, " /b ;(?!\\[unknown).*;step_burn_in_kernel;.*read", 100);
@@ -277,9 +283,11 @@ DEFINE_TEST(program_with_a_sanitizer)
 DEFINE_TEST(sample_report_in_the_environment)
 {
     bring("sampled");
-    set_variable("CALI_CONFIG", "sample-report(output=functions.txt,source.module),sample-report("
-                                "output=stacks.txt,callpath),sample-report(output=lines.txt,"
-                                "source.location),hatchet-sample-profile(output=out.cali)");
+    set_variable("CALI_CONFIG",
+                 "detailed-report(output=functions.txt,samples),detailed-report(output=stacks.txt,"
+                 "callpath),detailed-report(output=lines.txt,source.location),sample-report("
+                 "output=tree.txt,source.module,source.location),sample-report(output=calls.txt,"
+                 "callpath),hatchet-sample-profile(output=out.cali)");
     output_of("./sampled config-set CALI_LOG_VERBOSITY 0 threads 1 { burn 100000 } in a { burn "
               "100000 }");
     expect_match(read_file("functions.txt", NULL), "^a +1 (.|\n)*step_burn +\\d+");

@@ -233,10 +233,31 @@ static uint64_t give_metrics(struct thread *thread, struct sums *sums, uint64_t 
     return values[BUSIEST];
 }
 
+/* Set only if a recipe asks for Caliper's omp.thread.id. */
+static int (*thread_number)(void);
+
+void cali_adapter_take_wishes(const char *words)
+{
+    if (adapters_list_has(words, OPENMP_WISH_IDS))
+        __atomic_store_n(&thread_number, cali_modules_find("omp_get_thread_num"), __ATOMIC_RELAXED);
+}
+
+static cali_id_t begin_thread_id(bool is_starter)
+{
+    int (*const ask)(void) = __atomic_load_n(&thread_number, __ATOMIC_RELAXED);
+    const cali_id_t id = ask ? cali_create_attribute("omp.thread.id", CALI_TYPE_INT,
+                                                     CALI_ATTR_SCOPE_THREAD | CALI_ATTR_SKIP_EVENTS)
+                             : CALI_INV_ID;
+    if (id != CALI_INV_ID)
+        cali_begin_int(id, is_starter ? 0 : ask());
+    return id;
+}
+
 static void observe_team(void (*run)(struct team *team), struct team *team)
 {
     const uint64_t region = region_of(team);
     const enum activity outer_activity = own.activity;
+    const cali_id_t thread_id = begin_thread_id(true);
     cali_usdt_push(region, 0);
     struct sums *sums = team->observed = take_sums();
     const uint64_t began_ns = switch_to(outer_activity == WORK ? IN_INNER_TEAM : IDLE);
@@ -261,27 +282,9 @@ static void observe_team(void (*run)(struct team *team), struct team *team)
         own.ns[INNER_BUSIEST] += busiest_ns;
     }
     cali_usdt_pop(region);
+    if (thread_id != CALI_INV_ID)
+        cali_end(thread_id);
     begin_activity(outer_activity, ended_ns);
-}
-
-/* Set only if a recipe asks for Caliper's omp.thread.id. */
-static int (*thread_number)(void);
-
-void cali_adapter_take_wishes(const char *words)
-{
-    if (adapters_list_has(words, OPENMP_WISH_IDS))
-        __atomic_store_n(&thread_number, cali_modules_find("omp_get_thread_num"), __ATOMIC_RELAXED);
-}
-
-static cali_id_t begin_thread_id(void)
-{
-    int (*const ask)(void) = __atomic_load_n(&thread_number, __ATOMIC_RELAXED);
-    const cali_id_t id = ask ? cali_create_attribute("omp.thread.id", CALI_TYPE_INT,
-                                                     CALI_ATTR_SCOPE_THREAD | CALI_ATTR_SKIP_EVENTS)
-                             : CALI_INV_ID;
-    if (id != CALI_INV_ID)
-        cali_begin_int(id, ask());
-    return id;
 }
 
 static void observe_body(const struct team *team, bool is_starter, const uintptr_t *words,
@@ -297,7 +300,7 @@ static void observe_body(const struct team *team, bool is_starter, const uintptr
             raise_to(&outermost->most_inner_workers,
                      __atomic_add_fetch(&outermost->inner_workers, 1, __ATOMIC_RELAXED));
     }
-    const cali_id_t thread_id = begin_thread_id();
+    const cali_id_t thread_id = is_starter ? CALI_INV_ID : begin_thread_id(false);
     cali_usdt_call(team->body, words, n_words);
     if (thread_id != CALI_INV_ID)
         cali_end(thread_id);
