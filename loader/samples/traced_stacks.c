@@ -26,11 +26,21 @@ static gboolean is_profilers(const CbCodeAddress *address)
             (g_str_has_prefix(function, "cali_") || g_str_has_prefix(function, "cali::")));
 }
 
+/* A tail call can leave one of those as the library's outermost frame. */
+static gboolean is_librarys_own(const CbCodeAddress *address)
+{
+    const CbSourceLine *outermost = &g_array_index(cb_code_address_lines(address), CbSourceLine, 0);
+    const char *function = outermost->function ? outermost->function : "";
+    return (!outermost->file || strstr(outermost->file, "usdt/")) &&
+           (strstr(function, "_slowly") || strstr(function, "_plainly") ||
+            g_str_has_prefix(function, "update_stack"));
+}
+
 static guint count_profilers(const CbStack *stack)
 {
     guint n = 0;
     for (guint i = 0; i < stack->n && i <= n + MOST_UNRECOGNISED; i++)
-        if (is_profilers(stack->addresses[i]))
+        if (is_profilers(stack->addresses[i]) || (i == n && is_librarys_own(stack->addresses[i])))
             n = i + 1;
     return n;
 }

@@ -98,16 +98,12 @@ static void pass_symbols(const CbTraceReadings *readings, const char *of, const 
     }
 }
 
-static void pass_stack(const CbTraceReadings *readings, const CbTracedStack *stack)
+static void pass_stack(const CbTraceReadings *readings, const CbTracedCall *calls, guint n)
 {
-    if (stack->pc) {
-        pass_number(readings, "cali.sampler.pc", CB_TYPE_ADDR, NUMBER, stack->pc);
-        pass_symbols(readings, "cali.sampler.pc", stack->calls, MIN(stack->n, 1));
-    }
     if (readings->wanted & CB_READS_STACKS) {
-        pass_calls(readings, "callpath.address", N_LOOKUPS, stack->calls, stack->n);
-        pass_calls(readings, "callpath.regname", FUNCTION, stack->calls, stack->n);
-        pass_symbols(readings, "callpath.address", stack->calls, stack->n);
+        pass_calls(readings, "callpath.address", N_LOOKUPS, calls, n);
+        pass_calls(readings, "callpath.regname", FUNCTION, calls, n);
+        pass_symbols(readings, "callpath.address", calls, n);
     }
 }
 
@@ -117,18 +113,42 @@ void cb_readings_add_stack(CbTraceReadings *readings, CbTracedStack *stack)
 }
 
 /* The thread's clock has run on from its last event, but no further than to its next. */
+static void pass_sample(CbTraceReadings *readings, uint64_t ns, uint64_t until_clock_ns,
+                        uint64_t pc, const CbTracedCall *calls, guint n)
+{
+    ns = MAX(ns, readings->offset_ns);
+    readings->clock_ns = MIN(readings->clock_ns + ns - readings->offset_ns, until_clock_ns);
+    readings->offset_ns = ns;
+    pass_number(readings, "cali.sampler.pc", CB_TYPE_ADDR, NUMBER, pc);
+    pass_symbols(readings, "cali.sampler.pc", calls, MIN(n, 1));
+    pass_stack(readings, calls, n);
+    pass(readings, (CbTraceEvent){.action = CB_TRACE_SAMPLE});
+}
+
 static void pass_samples(CbTraceReadings *readings, uint64_t until_ns, uint64_t until_clock_ns)
 {
     for (CbTracedStack *stack;
          (stack = g_queue_peek_head(&readings->stacks)) && stack->ns <= until_ns;) {
-        if (stack->pc) {
-            const uint64_t ns = MAX(stack->ns, readings->offset_ns);
-            readings->clock_ns = MIN(readings->clock_ns + ns - readings->offset_ns, until_clock_ns);
-            readings->offset_ns = ns;
-            pass_stack(readings, stack);
-            pass(readings, (CbTraceEvent){.action = CB_TRACE_SAMPLE});
-        }
+        if (stack->pc)
+            pass_sample(readings, stack->ns, until_clock_ns, stack->pc, stack->calls, stack->n);
         g_free(g_queue_pop_head(&readings->stacks));
+    }
+}
+
+/* Caliper's timer also fires while a thread waits; ours interrupts no wait. So that samples still
+ * go by the wall clock, those that were due then are spread over the time between the two marks. */
+static void pass_waits(CbTraceReadings *readings, const CbTraceEvent *event)
+{
+    static const CbTracedCall off_cpu = {.function = "[off CPU]", .module = "[off CPU]"};
+    const uint64_t from_ns = MIN(readings->offset_ns, event->offset_ns);
+    const uint64_t span_ns = event->offset_ns - from_ns;
+    readings->unsampled_ns += MIN(readings->values[CB_READ_OFF_CPU], span_ns);
+    const uint64_t n = readings->unsampled_ns / readings->period_ns;
+    readings->unsampled_ns %= readings->period_ns;
+    for (uint64_t i = 0; i < n; i++) {
+        const uint64_t ns = from_ns + span_ns / n * i + span_ns / n / 2;
+        pass_samples(readings, ns, event->clock_ns);
+        pass_sample(readings, ns, event->clock_ns, 0, &off_cpu, 1);
     }
 }
 
@@ -144,6 +164,8 @@ void cb_readings_precede(CbTraceReadings *readings, const CbTraceEvent *event)
     static const char *const sizes[] = {[CB_READ_VMSIZE] = "memstat.vmsize",
                                         [CB_READ_VMRSS] = "memstat.vmrss",
                                         [CB_READ_VMDATA] = "memstat.data"};
+    if (readings->present >> CB_READ_OFF_CPU & 1 && readings->period_ns)
+        pass_waits(readings, event);
     pass_samples(readings, event->offset_ns, event->clock_ns);
     readings->offset_ns = event->offset_ns;
     readings->clock_ns = event->clock_ns;
@@ -163,7 +185,7 @@ void cb_readings_precede(CbTraceReadings *readings, const CbTraceEvent *event)
          item = item->next) {
         const CbTracedStack *stack = item->data;
         if (!stack->pc && stack->ns == values[CB_READ_STACK]) {
-            pass_stack(readings, stack);
+            pass_stack(readings, stack->calls, stack->n);
             g_free(item->data);
             g_queue_delete_link(&readings->stacks, item);
             break;
@@ -247,10 +269,11 @@ void cb_readings_add(CbTraceReadings *readings, uint64_t word, uint64_t operand,
 {
     const CbTraceReading what = CALI_ABI_WORD_LEVEL(word);
     if (what < CB_N_READINGS) {
+        const gboolean adds = what == CB_READ_OFF_CPU && readings->present >> what & 1;
+        readings->values[what] = operand + (adds ? readings->values[what] : 0);
         readings->present |= 1U << what;
-        readings->values[what] = operand;
     } else if (what <= CB_READ_IO_END) {
-        readings->present = 0;
+        readings->present &= 1U << CB_READ_OFF_CPU;
         cb_readings_precede(readings, when);
         pass_io(readings, what, CALI_ABI_WORD_NAME(word) != 0, operand);
     }

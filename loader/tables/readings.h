@@ -16,7 +16,8 @@ typedef enum {
     CB_READ_VMSIZE, /* these three in pages */
     CB_READ_VMRSS,
     CB_READ_VMDATA,
-    CB_READ_STACK, /* its time */
+    CB_READ_STACK,   /* its time */
+    CB_READ_OFF_CPU, /* nanoseconds, since the last mark */
     CB_N_READINGS,
     /* Events, with a time of their own. The word's name is 1 for a write. */
     CB_READ_IO_BEGIN = CB_N_READINGS, /* the file's device, or 0 if it is no file */
@@ -29,10 +30,10 @@ enum {
     CB_READS_MEMORY = 1 << 1,
     CB_READS_STACKS = 1 << 2,
     CB_READS_ONE_ORDER = 1 << 3, /* all threads' snapshots arrive in the order of time */
-    CB_READS_ANY_AT_MARKS = (1 << 4) - 1,
-    CB_READS_EVENTS = 1 << 4, /* those are for every mark, and not for snapshots alone */
-    CB_READS_IO = 1 << 5,
-    CB_READS_SAMPLES = 1 << 6,
+    CB_READS_SAMPLES = 1 << 4,
+    CB_READS_ANY_AT_MARKS = (1 << 5) - 1,
+    CB_READS_EVENTS = 1 << 5, /* those are for every mark, and not for snapshots alone */
+    CB_READS_IO = 1 << 6,
 };
 
 /* Its texts last for ever. */
@@ -49,16 +50,18 @@ typedef struct {
     CbTracedCall calls[]; /* innermost first */
 } CbTracedStack;
 
-/* One thread's. Set the first four members, and zero the rest. */
+/* One thread's. Set the first five members, and zero the rest. */
 typedef struct {
     const CbTraceSink *sink;
     CbTrace *trace;
     CbTraceThread *thread;
     uint32_t wanted;
+    uint64_t period_ns; /* of samples; or 0 */
 
     uint32_t present; /* a bit for each of the next */
     uint64_t values[CB_N_READINGS];
     GQueue stacks;
+    uint64_t unsampled_ns;        /* of its time off the CPU */
     uint64_t offset_ns, clock_ns; /* of the last event */
 } CbTraceReadings;
 

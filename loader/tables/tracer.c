@@ -75,8 +75,10 @@ static TracedThread *thread_at(CbTracer *tracer, uint32_t index)
     thread->trace = thread->sink->thread_new(
         tracer->options->trace,
         &(CbThread){.process = &process, .tid = source->tid, .merged = 1, .name = name});
+    const uint32_t hz = tracer->options->sampling.hz;
     thread->readings = (CbTraceReadings){thread->sink, tracer->options->trace, thread->trace,
-                                         .wanted = tracer->options->readings};
+                                         .wanted = tracer->options->readings,
+                                         .period_ns = hz ? 1000000000 / hz : 0};
     g_hash_table_insert(tracer->threads, GUINT_TO_POINTER(index), thread);
     return thread;
 }

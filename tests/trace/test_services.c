@@ -153,10 +153,13 @@ DEFINE_TEST(samples_and_events_have_stacks)
 {
     play("burn", "event,timer,sampler,callpath,symbollookup," TRACE,
          "CALI_SAMPLER_FREQUENCY=250 CALI_CALLPATH_USE_NAME=true");
-    expect_match(records("WHERE event.end#region", NOTHING), "callpath.regname=\\S*/main/burn ");
+    expect_match(records("WHERE NOT cali.sampler.pc", NOTHING),
+                 "\\A(.*callpath.regname=\\S*/main/burn .*\n){4}\\z");
     EXPECT_AT_LEAST(query_number("count()", "region=burn,source.function#cali.sampler.pc=burn"), 5);
     EXPECT_EQUAL(query_number("sum(time.duration.ns)", "region=burn"),
                  number(region(report("out.cali"), "burn"), "inclusive_ns"));
+    const int64_t ticks = number(region(report("out.cali"), "nap"), "inclusive_ns") / (4 * MS);
+    EXPECT_BETWEEN(query_number("count()", "region=nap,cali.sampler.pc"), ticks - 2, ticks + 3);
 }
 
 /* Several blocks of lines go through the query, and none to a file. */

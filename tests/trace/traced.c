@@ -113,6 +113,9 @@ static __attribute__((noinline)) void burn(void)
         for (volatile int i = 0; i < 100000; i++)
             ;
     CALI_MARK_END("burn");
+    CALI_MARK_BEGIN("nap");
+    usleep(50000);
+    CALI_MARK_END("nap");
 }
 
 static void iterate(void)

@@ -86,8 +86,29 @@ static gboolean is_snapshot(const struct thread *record)
     return FALSE;
 }
 
+static uint64_t waited_by_top(struct cb_thread *thread)
+{
+    const struct cb_node *top = node_at(charged(thread));
+    return top->blocked_ns + top->runqueue_ns;
+}
+
+static void read_waits(struct cb_thread *thread, uint64_t before_ns)
+{
+    const uint64_t ns = excess(waited_by_top(thread), before_ns) + thread->pending_blocked_ns +
+                        thread->pending_runqueue_ns;
+    __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
+    if (ns)
+        put(thread, CB_READ_OFF_CPU, ns);
+    __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
+}
+
 void cb_readings_take(const struct thread *record, struct thread_state *state)
 {
+    EACH_SLOT (slot, slots_with(state, CB_READS_SAMPLES)) {
+        struct cb_thread *thread = enter_slot(state, slot);
+        if (thread && CONTROL.on)
+            read_waits(thread, state->waited_ns[slot]);
+    }
     EACH_SLOT (slot, slots_with(state, CB_READS_CPU | CB_READS_MEMORY | CB_READS_STACKS)) {
         struct cb_thread *thread = enter_slot(state, slot);
         const uint32_t wanted = wanted_by(slot);
@@ -111,6 +132,11 @@ void cb_readings_take(const struct thread *record, struct thread_state *state)
 
 void cb_readings_send(const struct thread *record, struct thread_state *state)
 {
+    EACH_SLOT (slot, slots_with(state, CB_READS_SAMPLES)) {
+        struct cb_thread *thread = enter_slot(state, slot);
+        if (thread && CONTROL.on)
+            state->waited_ns[slot] = waited_by_top(thread);
+    }
     EACH_SLOT (slot, slots_with(state, CB_READS_ONE_ORDER)) {
         struct cb_thread *thread = enter_slot(state, slot);
         if (thread && (wanted_by(slot) & CB_READS_EVENTS || is_snapshot(record))) {

@@ -99,7 +99,8 @@ struct thread_state {
     uint64_t caught_up;               /* no mark before this is left in the ring */
     uint64_t unfolded_from[CB_SLOTS]; /* a slot that does not follow it has counted up to here */
     struct cb_thread *threads[CB_SLOTS];
-    void *stack_draft; /* a CbSampleEvent for readings.c, or NULL */
+    void *stack_draft;            /* a CbSampleEvent for readings.c, or NULL */
+    uint64_t waited_ns[CB_SLOTS]; /* likewise: by the path on top, as of the last mark */
     CbThreadEvents events;
     struct nested_mark queue[QUEUE_SIZE]; /* of handlers that have interrupted a mark */
 };
