@@ -27,6 +27,8 @@ struct setting {
 
 struct channel;
 
+typedef void (*cali_bpf_text_fn)(const char *bytes, size_t size, void *data);
+
 enum manager_op {
     MANAGER_START,
     MANAGER_STOP,
@@ -52,14 +54,14 @@ enum channel_op {
     CHANNEL_STOP,
     CHANNEL_FLUSH, /* flags */
     CHANNEL_CLEAR,
-    CHANNEL_PUSH,          /* marks, each with its operand in place of the stamp */
-    CHANNEL_DESCRIBE,      /* ; its name in text, and in flags whether it is active */
-    CHANNEL_FIND,          /* ; the same and the id, of the first from that id on */
-    CHANNEL_LIST_SETTINGS, /* visit */
-    CHANNEL_ADD_METADATA,  /* one setting */
-    CHANNEL_REPORT,        /* text, sink */
-    CHANNEL_MAKE_COLLECTIVE,
-    CHANNEL_FLUSH_COLLECTIVELY /* communicator, sink */
+    CHANNEL_PUSH,            /* marks, each with its operand in place of the stamp */
+    CHANNEL_DESCRIBE,        /* ; its name in text, and in flags whether it is active */
+    CHANNEL_FIND,            /* ; the same and the id, of the first from that id on */
+    CHANNEL_LIST_SETTINGS,   /* visit */
+    CHANNEL_ADD_METADATA,    /* one setting */
+    CHANNEL_REPORT,          /* text, sink */
+    CHANNEL_MAKE_COLLECTIVE, /* ; channel, for make_collective, unless that is done at its start */
+    CHANNEL_FLUSH_COLLECTIVELY /* ; channel, for flush_collectively, if it reduces anything */
 };
 
 /* One of <caliper/cali_channels.h>. */
@@ -71,7 +73,7 @@ struct channel_call {
     const struct setting *settings;
     const struct cali_abi_mark *marks;
     size_t n_marks;
-    const void *communicator;
+    struct channel *channel;
     cali_bpf_extra_fn visit;
     cali_bpf_text_fn sink;
     void *data;
@@ -131,9 +133,9 @@ struct collector {
     void (*regions_reset)(const char *name, int threads);
 
     void (*job_event)(enum job_event event);
-    /* These channels are flushed only by the next, which gives an error's text as `manage` does. */
-    void (*make_collective)(struct channel *channels);
-    char *(*flush_collectively)(struct channel *channels, const void *communicator,
+    /* The channel is flushed only by the next, which gives an error's text as `manage` does. */
+    void (*make_collective)(struct channel *channel);
+    char *(*flush_collectively)(struct channel *channel, const void *communicator,
                                 cali_bpf_text_fn sink, void *data);
 
     void (*channel_call)(struct channel_call *call);

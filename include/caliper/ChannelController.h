@@ -100,7 +100,7 @@ class CALI_CLASS_ ChannelController
     /* Makes the channel, unless that has been done, and leaves it inactive. */
     Channel create()
     {
-        if (channel())
+        if (channel() || state_->run_stand_in)
             return channel();
         Caliper caliper;
         state_->channel = Channel(create_channel(

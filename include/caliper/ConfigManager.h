@@ -17,8 +17,6 @@ extern "C++" {
 namespace cali
 {
 
-class CALI_CLASS_ CollectiveOutputChannel;
-
 class CALI_CLASS_ ConfigManager
 {
   public:
@@ -266,8 +264,6 @@ class CALI_CLASS_ ConfigManager
     }
 
   private:
-    friend class CollectiveOutputChannel;
-
     /* The recipes that have functions of the program's, and the channels that those have made. */
     struct Own {
         std::map<std::string, ConfigInfo> infos;

@@ -21,9 +21,14 @@ class CALI_CLASS_ MpiChannelManager
     /* Takes the manager's recipes over; it need not outlive this. */
     void add(const ConfigManager &manager)
     {
-        const CollectiveOutputChannel channel(manager);
-        if (comm_ != MPI_COMM_NULL)
-            channels_->push_back(channel);
+        for (const auto &controller : manager.get_all_channels())
+            add(controller);
+    }
+    void add(const std::shared_ptr<ChannelController> &controller)
+    {
+        const auto channel = CollectiveOutputChannel::from(controller);
+        if (channel && comm_ != MPI_COMM_NULL)
+            channels_->push_back(*channel);
     }
 
     void start()

@@ -55,8 +55,9 @@ CALI_API_(void, cali_bpf_channel_report(cali_id_t channel, const char *query, vo
 /* From now on MPI_Finalize does not flush it. */
 CALI_API_(void, cali_bpf_channel_make_collective(cali_id_t channel), )
 /* `communicator` points to an MPI_Comm, or is NULL for this rank alone. With a sink, that gets the
- * results on rank 0, in place of the channel's output. */
-CALI_API_(void, cali_bpf_channel_flush_collectively(cali_id_t channel, const void *communicator, void (*sink)(const char *bytes, size_t size, void *data), void *data), )
+ * results on rank 0, in place of the channel's output. Gives false, and does nothing, if it has
+ * no output that is reduced over ranks. */
+CALI_API_(bool, cali_bpf_channel_flush_collectively(cali_id_t channel, const void *communicator, void (*sink)(const char *bytes, size_t size, void *data), void *data), false)
 
 #include "../cali-bpf/api_end.h"
 // clang-format on

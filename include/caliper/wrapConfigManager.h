@@ -80,12 +80,6 @@ enum cali_bpf_option_part {
 };
 CALI_API_(char *, cali_bpf_manager_check(cali_ConfigManager *manager, const char *config, bool allow_extra, cali_bpf_extra_fn visit, void *data), NULL)
 
-/* For CollectiveOutputChannel.h. `communicator` is the address of an MPI_Comm, or NULL for this
- * process alone. With a `sink`, that gets the text in place of the recipes' outputs. */
-typedef void (*cali_bpf_text_fn)(const char *bytes, size_t size, void *data);
-CALI_API_(void, cali_bpf_manager_make_collective(cali_ConfigManager *manager), )
-CALI_API_(void, cali_bpf_manager_flush_collectively(cali_ConfigManager *manager, const void *communicator, cali_bpf_text_fn sink, void *data), )
-
 /* The recipes by number from 0, then NULL. A recipe's one line, or that and its options; NULL if
  * there is no such recipe. These texts last for good. */
 CALI_API_(const char *, cali_bpf_recipe_name(size_t index), NULL)

@@ -265,6 +265,13 @@ DEFINE_TEST(a_collective_flush_prints_its_ranks_report)
 
 /* ---- Caliper's classes ---- */
 
+DEFINE_TEST(a_controller_is_flushed_collectively_and_only_so)
+{
+    const Child *child = job("./steps init controller: new/sum.txt finalize");
+    assert_string_equal(read_file("new/sum.txt", NULL), "region=work,n=3\n");
+    assert_string_equal(child->out.text->str, "");
+}
+
 DEFINE_TEST(communicators_of_the_programs_choice)
 {
     const Child *child =
@@ -352,6 +359,7 @@ int main(int argc, char **argv)
         TEST(a_jobs_report_is_appended_for_each_flush),
         TEST(a_cross_query_reads_each_ranks_trace),
         TEST(a_collective_flush_prints_its_ranks_report),
+        TEST(a_controller_is_flushed_collectively_and_only_so),
         TEST(communicators_of_the_programs_choice),
         TEST(an_ordinary_user_gets_one_line_and_one_report),
         TEST(a_warning_of_every_rank_is_given_once),

@@ -16,7 +16,7 @@ void cb_channel_call(struct channel_call *request)
     const gboolean starts = op == CHANNEL_CREATE || op == CHANNEL_START;
     g_autoptr(GPtrArray) settings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) text = g_string_new(NULL);
-    CbCallRest rest = {NULL, -1, settings, text};
+    CbCallRest rest = {-1, settings, text};
     if (writes)
         cb_host_import_adiak(ADIAK_AT_FLUSH);
     if (writes || starts)
@@ -38,8 +38,4 @@ void cb_channel_call(struct channel_call *request)
         request->visit(settings->pdata[i], settings->pdata[i + 1], request->data);
     if (text->len)
         request->sink(text->str, text->len, request->data);
-    if (op == CHANNEL_MAKE_COLLECTIVE && rest.channel)
-        cb_job_adopt(rest.channel);
-    if (op == CHANNEL_FLUSH_COLLECTIVELY && rest.channel)
-        free(cb_job_flush(rest.channel, request->communicator, request->sink, request->data));
 }

@@ -85,13 +85,18 @@ static CbChannelSpec *spec_of(const struct channel_call *call)
     return spec;
 }
 
-static void start(Known *channel, GError **error)
+static void instantiate(Known *channel)
 {
     if (channel->config && cb_spec_text(channel->spec, CB_SERVICES, NULL)) {
         channel->channel = cb_channel_new(g_steal_pointer(&channel->config), FALSE, NULL);
         if (channel->is_collective)
             cb_channel_adopt(channel->channel);
     }
+}
+
+static void start(Known *channel, GError **error)
+{
+    instantiate(channel);
     channel->is_active = TRUE;
     if (channel->channel)
         cb_channel_start(channel->channel, error);
@@ -168,7 +173,6 @@ static void add_setting(gpointer key, gpointer value, gpointer list)
 
 static void act_on(Known *channel, struct channel_call *call, CbCallRest *rest, GError **error)
 {
-    rest->channel = channel->channel;
     switch (call->op) {
     case CHANNEL_DELETE:
         delete_known(channel);
@@ -209,6 +213,12 @@ static void act_on(Known *channel, struct channel_call *call, CbCallRest *rest, 
         break;
     case CHANNEL_MAKE_COLLECTIVE:
         channel->is_collective = TRUE;
+        call->channel = channel->channel;
+        break;
+    case CHANNEL_FLUSH_COLLECTIVELY:
+        instantiate(channel); /* the other ranks wait for it, started or not */
+        if (channel->channel && cb_channel_share(channel->channel))
+            call->channel = channel->channel;
         break;
     default:
         break;

@@ -4,9 +4,8 @@
 
 #include "tools/collector/channel.h"
 
-/* What is left to do after the call, where the program's code and MPI may run. */
+/* What is left to do after the call, where marks are folded and the program's code may run. */
 typedef struct {
-    CbChannel *channel;
     int slot;            /* to push a snapshot to, or -1 */
     GPtrArray *settings; /* key, value, ... */
     GString *text;

@@ -427,8 +427,7 @@ void cb_job_event(enum job_event event)
 void cb_job_adopt(CbChannel *channel)
 {
     CB_IN_A_CALL;
-    for (; channel; channel = cb_channel_next(channel))
-        cb_channel_adopt(channel);
+    cb_channel_adopt(channel);
     if (cb_world.is_open && !cb_shares_are_wanted()) {
         cb_world.is_open = has_opened = FALSE;
         cb_peers_lower(job, ON_ITS_WAY);
@@ -477,24 +476,17 @@ static void flush_channel(const Tree *tree, CbChannel *channel, GString *text, G
 
 char *cb_job_flush(CbChannel *channel, const void *communicator, cali_bpf_text_fn sink, void *data)
 {
-    cb_job_look();
-    cb_host_import_adiak(ADIAK_AT_FLUSH);
     Tree tree = {0};
     if (communicator && transport && rank_pid == getpid())
         tree.link = transport->open(communicator, &tree.rank, &tree.size);
     if (!tree.link)
         tree = (Tree){.size = 1};
     g_autoptr(GString) text = sink ? g_string_new(NULL) : NULL;
-    char *first_error = NULL;
-    for (; channel; channel = cb_channel_next(channel)) {
-        g_autoptr(GError) error = NULL;
-        flush_channel(&tree, channel, text, &error);
-        if (error && !first_error)
-            first_error = strdup(error->message);
-    }
+    g_autoptr(GError) error = NULL;
+    flush_channel(&tree, channel, text, &error);
     if (tree.link)
         transport->close(tree.link);
     if (text && text->len)
         sink(text->str, text->len, data);
-    return first_error;
+    return error ? strdup(error->message) : NULL;
 }

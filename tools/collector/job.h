@@ -21,6 +21,6 @@ void cb_job_look(void);
 
 /* As in usdt/collector.h. */
 void cb_job_event(enum job_event event);
-void cb_job_adopt(struct channel *channels);
-char *cb_job_flush(struct channel *channels, const void *communicator, cali_bpf_text_fn sink,
+void cb_job_adopt(struct channel *channel);
+char *cb_job_flush(struct channel *channel, const void *communicator, cali_bpf_text_fn sink,
                    void *data);

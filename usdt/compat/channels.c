@@ -152,14 +152,19 @@ void cali_bpf_channel_report(cali_id_t channel, const char *query, cali_bpf_text
     ASK(REPORT, .id = channel, .text = query ? query : "", .sink = sink, .data = data);
 }
 
-void cali_bpf_channel_make_collective(cali_id_t channel)
+void cali_bpf_channel_make_collective(cali_id_t id)
 {
-    ASK(MAKE_COLLECTIVE, .id = channel);
+    struct channel *channel = ASK(MAKE_COLLECTIVE, .id = id).channel;
+    if (channel)
+        COLLECTOR_WITH(make_collective)->make_collective(channel);
 }
 
-void cali_bpf_channel_flush_collectively(cali_id_t channel, const void *communicator,
+bool cali_bpf_channel_flush_collectively(cali_id_t id, const void *communicator,
                                          cali_bpf_text_fn sink, void *data)
 {
-    ASK(FLUSH_COLLECTIVELY, .id = channel, .communicator = communicator, .sink = sink,
-        .data = data);
+    struct channel *channel = ASK(FLUSH_COLLECTIVELY, .id = id).channel;
+    if (channel) /* an error has been said */
+        free(cali_usdt_own_text(COLLECTOR_WITH(flush_collectively)
+                                    ->flush_collectively(channel, communicator, sink, data)));
+    return channel != NULL;
 }

@@ -226,24 +226,6 @@ void cali_ConfigManager_flush(cali_ConfigManager *manager)
     manage(manager, MANAGER_FLUSH);
 }
 
-void cali_bpf_manager_make_collective(cali_ConfigManager *manager)
-{
-    const struct manager *self = manager->addr;
-    if (self && self->channels && COLLECTOR_WITH(make_collective))
-        collector()->make_collective(self->channels);
-}
-
-void cali_bpf_manager_flush_collectively(cali_ConfigManager *manager, const void *communicator,
-                                         cali_bpf_text_fn sink, void *data)
-{
-    struct manager *self = manager->addr;
-    if (self && self->channels && COLLECTOR_WITH(flush_collectively))
-        note_error(self, cali_usdt_own_text(collector()->flush_collectively(
-                             self->channels, communicator, sink, data)));
-    else
-        manage(manager, MANAGER_FLUSH);
-}
-
 char *cali_bpf_manager_check(cali_ConfigManager *manager, const char *config, bool allow_extra,
                              cali_bpf_extra_fn visit, void *data)
 {

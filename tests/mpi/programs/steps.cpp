@@ -113,6 +113,24 @@ void all_but_first(const char *recipe)
     channels.collective_flush();
 }
 
+// The last rank never starts it.
+void own_controller(const char *file)
+{
+    const auto controller = std::make_shared<cali::ChannelController>(
+        "own", 0,
+        cali::config_map_t{{"CALI_SERVICES_ENABLE", "aggregate,event,mpireport"},
+                           {"CALI_MPIREPORT_CONFIG",
+                            "SELECT region,sum(sum#region.count) AS n "
+                            "WHERE region GROUP BY region FORMAT expand"}});
+    const auto channel = cali::CollectiveOutputChannel::from(controller);
+    if (rank < size - 1)
+        channel->start();
+    work("work");
+    cali::OutputStream out;
+    out.set_filename(file);
+    channel->collective_flush(out, MPI_COMM_WORLD);
+}
+
 void start_manager(const char *recipe)
 {
     manager.reset(new cali::ConfigManager(recipe));
@@ -146,6 +164,7 @@ int main(int, char **argv)
         {"sleep:", [](Word ms) { usleep(1000 * std::stoi(ms)); }},
         {"await:", await_file},
         {"halves:", halves},
+        {"controller:", own_controller},
         {"all-but-first:", all_but_first},
     };
     for (argv++; *argv; argv++) {
