@@ -4,8 +4,14 @@
 json_t *query(const char *format, ...)
 {
     const char *text = text_of("%s FORMAT json", FORMATTED(format));
-    return parse_json(
-        output_of("cali-bpf query -q %s out.cali", (char *)keep(g_shell_quote(text), g_free)));
+    /* A recipe's file has Caliper's rows, and the questions are about ours. */
+    const gboolean is_recipes =
+        strstr(read_file("out.cali", NULL), "=cali-bpf.profile.rows,") != NULL;
+    if (is_recipes)
+        output_of("cali-bpf export -f cali -o exact out.cali");
+    return parse_json(output_of("cali-bpf query -q %s %s",
+                                (char *)keep(g_shell_quote(text), g_free),
+                                is_recipes ? "exact" : "out.cali"));
 }
 
 int64_t query_number(const char *what, const char *where)

@@ -43,7 +43,9 @@ DEFINE_TEST(each_rank_has_its_file)
 
 DEFINE_TEST(placeholders_name_the_rank_and_host)
 {
-    launch("run -o %h-%r.cali --config 'detailed-report(output=report.txt)' -- ./puppet work 1");
+    launch("run -o %h-%r.cali --config 'detailed-report(output=job.txt),"
+           "detailed-report(output=report.txt,aggregate_across_ranks=false)' -- ./puppet work 1");
+    expect_match(read_file("job.txt", NULL), text_of("^work .* +%d ", N_RANKS));
     for (int rank = 0; rank < N_RANKS; rank++) {
         EXPECT_EQUAL(number(report("%s-%d.cali", g_get_host_name(), rank), "meta/rank"), rank);
         expect_match(read_file(text_of("report.rank%d.txt", rank), NULL), "^work +1 ");

@@ -15,6 +15,7 @@ enum {
     TAKES_EVENT = 1 << 1,
     TAKES_MIN_PERCENT = 1 << 2,
     TAKES_OPTIONS = 1 << 3,
+    WRITES_CALI = 1 << 4, /* so -o may have a recording's name */
     OF_CALLS = TAKES_BY | TAKES_EVENT,
 };
 
@@ -33,8 +34,9 @@ static const Format formats[] = {
     {"perfetto", cb_export_perfetto, 0, FALSE, "A trace's timeline, for ui.perfetto.dev"},
     {"dot", cb_export_dot, OF_CALLS | TAKES_MIN_PERCENT, FALSE, "A call graph, for Graphviz"},
     {"html", cb_export_html, OF_CALLS, FALSE, "One page to open in a browser, or to mail"},
-    {"spot", cb_export_spot, TAKES_OPTIONS, FALSE,
+    {"spot", cb_export_spot, TAKES_OPTIONS | WRITES_CALI, FALSE,
      "A job's .cali file for Thicket, Hatchet and SPOT"},
+    {"cali", cb_export_cali, WRITES_CALI, FALSE, "Our own records of a recipe's file, for queries"},
     {0},
 };
 
@@ -64,7 +66,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
 {
     const GOptionEntry options[] = {
         {"format", 'f', 0, G_OPTION_ARG_FILENAME, &arguments->format,
-         "callgrind, folded, pprof, perfetto, dot, html or spot", "FORMAT"},
+         "callgrind, folded, pprof, perfetto, dot, html, spot or cali", "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
          "Write to this file, not to standard output", "FILE"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &arguments->event,
@@ -94,7 +96,7 @@ static gboolean parse_arguments(Arguments *arguments, int *argc, char ***argv, G
     return cb_parse_options(&usage, options, argc, argv, error);
 }
 
-/* A spot file has a recording's name, and may replace an earlier one. But with that name forgotten,
+/* Such an export may replace an earlier one. But with that name forgotten,
  * -o takes the first input's. */
 static gboolean spares_own_recordings(const char *path, GError **error)
 {
@@ -130,8 +132,8 @@ static gboolean choose_options(const Arguments *arguments, const Format *format,
     job->event = arguments->event;
     job->nest_threads = arguments->nest_threads;
     job->options = arguments->options;
-    return (format->write == cb_export_spot ? spares_own_recordings
-                                            : cb_spares_recordings)(arguments->output, error) &&
+    return (format->options & WRITES_CALI ? spares_own_recordings
+                                          : cb_spares_recordings)(arguments->output, error) &&
            cb_parse_grouping(arguments->by, &job->by, error) &&
            cb_parse_percent("--min-percent", arguments->min_percent, 100, &job->min_percent, error);
 }

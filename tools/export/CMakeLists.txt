@@ -6,7 +6,7 @@ add_custom_command(OUTPUT pprof.pb-c.c pprof.pb-c.h DEPENDS pprof.proto
 
 add_library(cali-bpf-export STATIC
   export.c graph.c timeline.c # what the formats share
-  callgrind.c dot.c folded.c perfetto.c
+  cali.c callgrind.c dot.c folded.c perfetto.c
   pprof.c ${CMAKE_CURRENT_BINARY_DIR}/pprof.pb-c.c)
 target_include_directories(cali-bpf-export PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cali-bpf-export

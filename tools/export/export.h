@@ -35,6 +35,7 @@ typedef struct {
 /* Writes nothing if the recordings are of no use to it. The caller checks `out` for errors. */
 typedef gboolean CbExportWrite(const CbExport *job, FILE *out, GError **error);
 
+CbExportWrite cb_export_cali;
 CbExportWrite cb_export_callgrind;
 CbExportWrite cb_export_dot;
 CbExportWrite cb_export_folded;

@@ -35,7 +35,7 @@ static CbConfig *config_of(const char *recipe)
 {
     g_autoptr(CbRecipes) recipes = cb_recipes_new();
     CbConfig *config = cb_config_new();
-    assert_true(cb_recipes_add(recipes, recipe, NULL, config, NULL));
+    assert_true(cb_recipes_add(recipes, recipe, config, NULL));
     return config;
 }
 
@@ -160,6 +160,10 @@ static void a_recipes_file_reads_as_its_exact_profile(void **state G_GNUC_UNUSED
     assert_int_equal(find_row(one, "main/work")->thread->tid, 101);
     assert_text(run("query -e -q 'SELECT region,max#inclusive#sum#time.duration AS t' b.cali", 0),
                 "region=main,t=0.004000\nregion=main/work,t=0.002000\n");
+
+    assert_text(
+        run("$0 export -f cali b.cali | query -e -q 'SELECT thread.id WHERE region=work' -", 0),
+        "thread.id=101\n");
 
     g_free(run("cat a.cali b.cali >both.cali; query b.cali -o rows.cali", 0));
     g_autoptr(CbProfile) both = load_profile("both.cali");

@@ -79,7 +79,7 @@ static void test_a_failure_loses_nothing(void **state G_GNUC_UNUSED)
 static void test_wrong_usage(void **state G_GNUC_UNUSED)
 {
     assert_says("$0 export", 2, "--format takes callgrind, folded, pprof, perfetto, dot");
-    assert_says("$0 export -f svg", 2, "or html, not 'svg'");
+    assert_says("$0 export -f svg", 2, "html, spot or cali, not 'svg'");
     assert_says("$0 export -f perfetto --by rank", 2, "takes no --by");
     assert_says(FOLDED "--min-percent 1", 2, "takes no --min-percent");
 }
