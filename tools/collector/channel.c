@@ -426,6 +426,18 @@ CbFlush *cb_channel_take_flush(CbChannel *channel)
     return fetch_flush(channel);
 }
 
+gboolean cb_channel_report(CbChannel *channel, const CbChannelSpec *spec, const char *query,
+                           GString *text, GError **error)
+{
+    Recording *recording = channel->recording;
+    guint index = 0;
+    if (!recording || !g_ptr_array_find(channel->config->specs, spec, &index))
+        return TRUE;
+    take(channel);
+    return recording->mailbox ? cb_remote_report(recording->mailbox, index, query, text, error)
+                              : cb_results_report(&recording->results, index, query, text, error);
+}
+
 GData **cb_channel_notes(CbChannel *channel)
 {
     return &channel->recording->notes;

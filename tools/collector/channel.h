@@ -31,6 +31,9 @@ gboolean cb_channel_clear(CbChannel *channel, GError **error);
 
 /* A new profile of all so far, or NULL if it has never been started. */
 CbProfile *cb_channel_profile(CbChannel *channel);
+/* Appends what a query makes of all so far, with the records of one of its specs. */
+gboolean cb_channel_report(CbChannel *channel, const CbChannelSpec *spec, const char *query,
+                           GString *text, GError **error);
 /* What entry.c's regions_reset keeps for as long as the tables last. It must have been started. */
 GData **cb_channel_notes(CbChannel *channel);
 /* The oldest that has been started, or NULL. */

@@ -26,9 +26,11 @@ void cb_channel_call(struct channel_call *request)
         cb_created_act(request, &rest);
     }
 
-    if (starts) {
+    if (starts || op == CHANNEL_FLUSH_COLLECTIVELY) { /* which needs MPI's, started or not */
         cb_adapters_load_wanted();
         cb_job_look();
+    }
+    if (starts) {
         cb_io_redirect_if_wanted();
         cb_every_thread_hook();
     }

@@ -211,6 +211,11 @@ static void act_on(Known *channel, struct channel_call *call, CbCallRest *rest, 
             cb_fail(error, "channel '%s' has been started, and takes no more metadata",
                     channel->spec->name);
         break;
+    case CHANNEL_REPORT:
+        if (channel->channel &&
+            !cb_channel_report(channel->channel, channel->spec, call->text, rest->text, error))
+            g_prefix_error(error, "no query is run on channel '%s': ", channel->spec->name);
+        break;
     case CHANNEL_MAKE_COLLECTIVE:
         channel->is_collective = TRUE;
         call->channel = channel->channel;

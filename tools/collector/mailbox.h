@@ -37,6 +37,7 @@ typedef enum {
     CB_REQUEST_ENCODE,   /* what has been taken, as CB_TEXT_OUT */
     CB_REQUEST_PART,   /* to write only `part` from now on; the stand-ins so far, as CB_TEXT_OUT */
     CB_REQUEST_TRACED, /* of the output `which`, as CB_TEXT_OUT; the answer is 0 if it failed */
+    CB_REQUEST_REPORT, /* the query in `chunk` on the spec `which`; answered as a write is */
     CB_REQUEST_READ    /* the next chunk of the text `which`; the answer is its size */
 } CbWriterRequest;
 

@@ -211,6 +211,22 @@ CbProfile *cb_remote_profile(CbMailbox *mailbox)
     return cb_profile_parse("the profile", text->str, text->len, NULL);
 }
 
+gboolean cb_remote_report(CbMailbox *mailbox, guint spec, const char *query, GString *text,
+                          GError **error)
+{
+    mailbox->which = spec;
+    if (g_strlcpy(mailbox->chunk, query, sizeof mailbox->chunk) >= sizeof mailbox->chunk)
+        return cb_fail(error, "the query is longer than %zu bytes", sizeof mailbox->chunk - 1);
+    if (!cb_remote_ask(mailbox, CB_REQUEST_REPORT))
+        return cb_fail(error, CB_WRITER_FILE ", which has the records, was killed");
+    const gboolean failed = mailbox->answer != 0;
+    g_autoptr(GString) answer = fetch(mailbox, failed ? CB_TEXT_FAILURE : CB_TEXT_OUT);
+    if (failed)
+        return cb_fail(error, "%s", answer->str);
+    g_string_append_len(text, answer->str, (gssize)answer->len);
+    return TRUE;
+}
+
 GBytes *cb_remote_traced(CbMailbox *mailbox, guint output)
 {
     mailbox->which = output;

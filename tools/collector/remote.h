@@ -28,6 +28,8 @@ gboolean cb_remote_write(CbMailbox *mailbox, GError **error);
 void cb_remote_complete_trace(CbMailbox *mailbox);
 char *cb_remote_validate(CbMailbox *mailbox);
 CbProfile *cb_remote_profile(CbMailbox *mailbox);
+gboolean cb_remote_report(CbMailbox *mailbox, guint spec, const char *query, GString *text,
+                          GError **error);
 GBytes *cb_remote_traced(CbMailbox *mailbox, guint output);
 /* Sets the results' CbOutputPart, and gives their stand-ins. The caller frees those. */
 GString *cb_remote_set_part(CbMailbox *mailbox, uint32_t part);

@@ -299,6 +299,15 @@ void cb_results_set_part(CbResults *results, CbOutputPart part, GString *names)
         g_string_append_len(names, name, (gssize)strlen(name) + 1);
 }
 
+gboolean cb_results_report(CbResults *results, guint spec, const char *query, GString *text,
+                           GError **error)
+{
+    const GPtrArray *specs = results->config->specs;
+    g_autoptr(LentFlush) flush = lend(results, results->taken);
+    return (!results->options.trace || cb_trace_flush(results->options.trace, error)) &&
+           cb_spec_report(specs->pdata[spec % specs->len], query, flush, text, error);
+}
+
 GBytes *cb_results_traced(CbResults *results, guint output)
 {
     const GPtrArray *outputs = results->config->outputs;

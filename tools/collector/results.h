@@ -66,6 +66,9 @@ void cb_results_write_checkpoint(CbResults *results);
  * its NUL. */
 void cb_results_set_part(CbResults *results, CbOutputPart part, GString *names);
 
+/* Appends what a query makes of `taken`, with the records of the spec at that index. */
+gboolean cb_results_report(CbResults *results, guint spec, const char *query, GString *text,
+                           GError **error);
 /* The partial of an output that reads the trace, by its index; NULL if that fails. */
 GBytes *cb_results_traced(CbResults *results, guint output);
 

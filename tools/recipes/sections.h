@@ -56,5 +56,9 @@ GBytes *cb_section_partial(const CbOutputSection *section, const CbConfigOutput 
 gboolean cb_output_print(const CbConfigOutput *output, const CbFlush *flush, GString *text,
                          GError **error);
 
+/* Appends what the query makes of the records that the spec's buffers hold. */
+gboolean cb_spec_report(const CbChannelSpec *spec, const char *query, const CbFlush *flush,
+                        GString *text, GError **error);
+
 /* The value of an attribute for a file's name, or NULL. The caller frees it. */
 char *cb_flush_value(const CbFlush *flush, const CbChannelSpec *spec, const char *attribute);

@@ -3,6 +3,7 @@
 #include "tools/query/parser.h"
 #include "tools/query/printer.h"
 #include "tools/recipes/monitors.h"
+#include "tools/recipes/sections.h"
 #include "tools/report/format.h"
 
 #define USE_MPI "CALI_BPF_USE_MPI"
@@ -31,6 +32,19 @@ static gboolean take_format(CbConfigOutput *output, const char *key, GError **er
     if (query)
         output->kind = query->format == &cb_cali_printer ? CB_OUTPUT_CALI : CB_OUTPUT_TEXT;
     return query != NULL;
+}
+
+gboolean cb_spec_report(const CbChannelSpec *spec, const char *query, const CbFlush *flush,
+                        GString *text, GError **error)
+{
+    g_autoptr(CbQuery) parsed = cb_query_parse(query, "the query", NULL, error);
+    if (!parsed)
+        return FALSE;
+    g_autoptr(GPtrArray) outputs = g_ptr_array_new_with_free_func(cb_config_output_free);
+    CbConfigOutput *output = cb_config_output_new(
+        outputs, spec, parsed->format == &cb_cali_printer ? CB_OUTPUT_CALI : CB_OUTPUT_TEXT, NULL);
+    cb_sections_add(output->sections, sources_of(spec), query, NULL);
+    return cb_output_print(output, flush, text, error);
 }
 
 gboolean cb_serve_recorder(CbConfig *config, CbChannelSpec *spec, GError **error G_GNUC_UNUSED)

@@ -105,6 +105,19 @@ static void set_part(void)
     (void)!write(texts[CB_TEXT_OUT], names->str, names->len);
 }
 
+static gboolean give_report(void)
+{
+    g_autofree char *query = g_strndup(mailbox->chunk, sizeof mailbox->chunk);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GError) error = NULL;
+    if (cb_results_report(&results, mailbox->which, query, text, &error) &&
+        write(texts[CB_TEXT_OUT], text->str, text->len) != (ssize_t)text->len)
+        cb_fail(&error, "there is no room for its result");
+    if (error)
+        dprintf(texts[CB_TEXT_FAILURE], "%s", error->message);
+    return !error;
+}
+
 static gboolean give_traced(void)
 {
     g_autoptr(GBytes) partial = cb_results_traced(&results, mailbox->which);
@@ -121,6 +134,8 @@ static uint64_t answer(CbWriterRequest request)
     }
     if (request == CB_REQUEST_TRACED && results.taken)
         return give_traced();
+    if (request == CB_REQUEST_REPORT && results.taken)
+        return !give_report();
     if (request == CB_REQUEST_READ)
         return read_chunk(mailbox->which % CB_TEXTS);
     if (request == CB_REQUEST_WRITE && results.taken)
