@@ -138,6 +138,8 @@ static gboolean start_channel(int which, CbConfig **config, GError **error)
         return spec->unserved->len ||
                cb_fail(error, "the settings ask for no output; enable the service recorder or "
                               "report, or set CALI_CONFIG=runtime-report");
+    for (guint i = 0; i < (*config)->specs->len; i++)
+        cb_spec_set((*config)->specs->pdata[i], CB_STARTS_ITSELF, "true");
     const gboolean checkpoints = flushes_at_exit(which, *config);
     channels[which] = cb_channel_new(g_steal_pointer(config), checkpoints, NULL);
     return cb_channel_start(channels[which], error);

@@ -259,16 +259,28 @@ static void add_time_outside(const Walk *walk, const Thread *thread)
         add_times(walk, &(CbRow){.metrics.self_ns = all_ns - MIN(inside_ns, all_ns)});
 }
 
+/* Caliper starts at the program's first call of it, and so has no row for an MPI_Init outside all
+ * regions. In a short run, that row would take most of the time. */
+static gboolean precedes_caliper(const CbSnapshotter *maker, const CbRow *row)
+{
+    return cb_path_is_mpi(row->path) && !row->path->parent &&
+           (g_str_equal(row->path->name, "MPI_Init") ||
+            g_str_equal(row->path->name, "MPI_Init_thread")) &&
+           cb_spec_flag(maker->spec, CB_STARTS_ITSELF, FALSE);
+}
+
 static void flush_events(const CbSnapshotter *maker, const Thread *thread, GHashTable *teams)
 {
     g_autoptr(CbRegionContexts) contexts = cb_region_contexts_new(
         maker->profile, thread->rows, maker->filter, maker->has_ompt, maker->store);
     const Walk walk = {maker, contexts, teams};
     for (guint i = 0; i < thread->rows->len; i++)
-        add_events(&walk, thread->rows->pdata[i]);
+        if (!precedes_caliper(maker, thread->rows->pdata[i]))
+            add_events(&walk, thread->rows->pdata[i]);
     cb_region_contexts_pass_on_times(contexts);
     for (guint i = 0; i < thread->rows->len; i++)
-        add_times(&walk, thread->rows->pdata[i]);
+        if (!precedes_caliper(maker, thread->rows->pdata[i]))
+            add_times(&walk, thread->rows->pdata[i]);
     add_time_outside(&walk, thread);
     cb_sums_flush(maker->sums, maker->rank, maker->take, maker->data);
 }

@@ -4,6 +4,8 @@
 #include <glib.h>
 
 #define CB_SERVICES "CALI_SERVICES_ENABLE"
+/* True of a channel that started with the program, and not at its call. */
+#define CB_STARTS_ITSELF "CALI_BPF_STARTS_ITSELF"
 
 typedef struct {
     char *name;           /* the recipe's, or "default": the global cali.channel */
