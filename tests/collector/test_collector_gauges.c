@@ -33,6 +33,14 @@ DEFINE_TEST(the_heap_is_followed_exactly)
     EXPECT_EQUAL(number(row_at(rows, "empty"), "Mem HWM"), 0);
 }
 
+DEFINE_TEST(run_follows_the_heap_too)
+{
+    bring("gauged");
+    const char *text = output_of("cali-bpf run --collector in-process -o out.cali --config "
+                                 "runtime-report(output=stdout,mem.highwatermark) ./gauged heap");
+    expect_match(text, "^grow .* 0\\.003500 *$");
+}
+
 DEFINE_TEST(pages_are_read_at_each_mark)
 {
     json_t *rows = rows_of("mem.pages", "pages");
@@ -71,9 +79,8 @@ DEFINE_TEST(bandwidth_is_of_the_time_in_the_calls)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        TEST(the_heap_is_followed_exactly),
-        TEST(pages_are_read_at_each_mark),
-        TEST(a_query_has_the_values_that_it_names),
+        TEST(the_heap_is_followed_exactly),          TEST(run_follows_the_heap_too),
+        TEST(pages_are_read_at_each_mark),           TEST(a_query_has_the_values_that_it_names),
         TEST(bandwidth_is_of_the_time_in_the_calls),
     };
     return RUN_TESTS(tests, NEEDS_NOTHING);

@@ -16,17 +16,18 @@ DEFINE_TEST(messages_have_calipers_figures)
 {
     const char *text = report_with(*state, "mpi.message.size,mpi.message.count,comm.stats");
     expect_match(text, "^ +MPI_Isend" TIMES "80 +133 +240 +6 *$");
-    expect_match(text, "^ +MPI_Waitall" TIMES "80 +133 +240 +6( +0\\.\\d+){3} *$");
+    expect_match(text, "^ +MPI_Waitall" TIMES "80 +133 +240 +6 *$");
     expect_match(text, "^ +MPI_Allreduce" TIMES "12 +12 +12 +4 *$");
     /* Sends, receives, peers twice, collectives, and bytes twice. */
-    expect_match(text, "^ +halo" TIMES "(0 +3 +6 +){2}(0 +1 +0 +){2}1( +0 +480 +800){2} *$");
+    expect_match(text, "^ +halo" TIMES
+                       "(0 +3 +6 +){2}(0 +1 +0 +){2}1( +0 +480 +800){2}( +0\\.\\d+){3} *$");
     expect_match(text, "MPI_Type_commit(.|\n)*MPI_Pack(.|\n)*MPI_Type_free");
     EXPECT(!matches(text, "MPI_Comm_rank|MPI_Wtime"));
 }
 
 DEFINE_TEST(lists_choose_the_calls)
 {
-    const char *text = report_with("mpich", "region.count,profile.mpi,mpi.exclude=MPI_Pack,mpi."
+    const char *text = report_with("mpich", "region.count,mpi.exclude=MPI_Pack,mpi."
                                             "include=\"MPI_Wtime,MPI_Pack,MPI_Isend\"");
     expect_match(text, "^  MPI_Wtime" TIMES "2 *\n  halo.*\n    MPI_Isend" TIMES "6 *$");
     EXPECT(!matches(text, "MPI_(?!Wtime|Isend)"));

@@ -19,10 +19,12 @@
  *   shares             what a channel holds back for its job
  *   remote, mailbox    talk to the channel's writer (writer/main.c), a process that reads the arena
  *   results            an arena becomes files and reports, in the writer or else in the program
+ *   heap               wrappers of malloc, for the recipes that ask
  *   threads            slots, and what acts on all threads
  *   every_thread       hooks by which threads with no marks are recorded too
  *   sampling           a thread samples itself in a signal handler, and sends a raw_sample
  *   marks              a thread folds its own marks: the hot path
+ *   monitor, gauges    what some recipes read at a mark: time series, memory, messages
  *   following          a slot starts on a thread, and keeps our own time out
  *   events             waits, faults and counters, from waits and perf_rings; io feeds it
  *   thread_state       a thread's lock, clocks and places in the arenas; platform.h is the fold's

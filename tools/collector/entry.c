@@ -21,6 +21,7 @@ static void join(const char *tables)
         CB_IN_A_CALL;
         cb_client_join(tables);
     }
+    cb_adapters_load_wanted();
     cb_io_redirect_if_wanted();
     cb_every_thread_hook();
 }

@@ -1,6 +1,7 @@
 #include "tools/recipes/counter_names.h"
 
 #include "loader/model/metrics.h"
+#include "tools/recipes/terms.h"
 
 #include <string.h>
 
@@ -59,13 +60,10 @@ static void free_name(gpointer data)
     g_free(name);
 }
 
-/* These lists are split at commas only, since a name may have colons. */
 static void add_names(GPtrArray *names, const char *list, const char *prefix)
 {
-    g_auto(GStrv) words = g_strsplit(list, ",", -1);
+    g_auto(GStrv) words = cb_terms_split(list, ",");
     for (char **word = words; *word; word++) {
-        if (!*g_strstrip(g_strdelimit(*word, "\"", ' ')))
-            continue;
         CbCounterName *name = g_new0(CbCounterName, 1);
         name->attribute = g_strconcat(prefix, *word, NULL);
         if (find_event(*word, &name->event))

@@ -42,6 +42,9 @@ static gboolean add_quantities(const CbSnapshotter *maker, const CbRow *row,
     if (is_async)
         others = cb_service_node(maker, others, "async.end", CB_TYPE_STRING,
                                  (CbValue){.s = row->path->name});
+    /* Caliper ends the gaps of MPI_Irecv before this one call begins. */
+    if (is_async && context->node && g_str_equal(context->node->value.s, "MPI_Waitall"))
+        context = context->parent;
     CbSum *sum = NULL;
     gboolean has_counts = FALSE;
     for (uint32_t i = 0; i < row->metrics.n_quantities; i++) {

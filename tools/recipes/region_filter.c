@@ -112,9 +112,9 @@ static gboolean read_level(const char *text, guint64 *level, GError **error)
 CbRegionFilter *cb_region_filter_new(const CbChannelSpec *spec, GError **error)
 {
     g_autoptr(CbRegionFilter) filter = g_new0(CbRegionFilter, 1);
-    filter->attributes = cb_spec_list(spec, "CALI_EVENT_TRIGGER");
-    filter->mpi_only = cb_spec_list(spec, "CALI_MPI_WHITELIST");
-    filter->mpi_except = cb_spec_list(spec, "CALI_MPI_BLACKLIST");
+    filter->attributes = cb_terms_split(cb_spec_text(spec, "CALI_EVENT_TRIGGER", ""), ",:");
+    filter->mpi_only = cb_terms_split(cb_spec_text(spec, "CALI_MPI_WHITELIST", ""), ",:");
+    filter->mpi_except = cb_terms_split(cb_spec_text(spec, "CALI_MPI_BLACKLIST", ""), ",:");
     return read_patterns(&filter->include, spec, "CALI_EVENT_INCLUDE_REGIONS", error) &&
                    read_patterns(&filter->exclude, spec, "CALI_EVENT_EXCLUDE_REGIONS", error) &&
                    read_patterns(&filter->branches, spec, "CALI_EVENT_INCLUDE_BRANCHES", error) &&

@@ -2,13 +2,16 @@
  */
 #include "tools/recipes/options.h"
 
+#include <math.h>
+
 #define STACK "source.function#callpath.address"
 
-/* As text for a query, whatever the locale. The sampler refuses a rate below 1. */
+/* The text is part of a column's name, so it has Caliper's six places unless those are too few. */
 static const char *seconds_per_sample(const CbChannelSpec *spec, char text[G_ASCII_DTOSTR_BUF_SIZE])
 {
     const double hz = cb_spec_number(spec, "CALI_SAMPLER_FREQUENCY", 1);
-    return g_ascii_formatd(text, G_ASCII_DTOSTR_BUF_SIZE, "%.9f", 1 / MAX(hz, 1));
+    return g_ascii_formatd(text, G_ASCII_DTOSTR_BUF_SIZE,
+                           hz <= 1000 || fmod(1e6, hz) == 0 ? "%.6f" : "%.9f", 1 / MAX(hz, 1));
 }
 
 static void set_query(const CbOptions *options, CbChannelSpec *spec, const char *key,

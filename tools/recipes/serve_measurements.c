@@ -13,9 +13,10 @@
 
 #define OPENMP_THREAD "omp.thread.id"
 
-static const char *const always_kept[] = {"path",       "prop:nested", "region", "function",
-                                          "annotation", "loop",        "phase",  "comm.region",
-                                          "mpi.rank",   "pthread.id",  NULL};
+static const char *const always_kept[] = {
+    "path",  "prop:nested", "region",   "function",   "annotation",        "loop",
+    "phase", "comm.region", "mpi.rank", "pthread.id", "pthread.is_master", "mpi.function",
+    NULL};
 
 static char **parse_names(const char *text, GError **error)
 {
@@ -37,12 +38,7 @@ static gboolean add_group_by(CbConfig *config, const char *text, GError **error)
 {
     g_auto(GStrv) names = parse_names(text, error);
     for (char **name = names; names && *name; name++) {
-        if (g_str_has_prefix(*name, "event."))
-            return cb_fail_usage(
-                error,
-                "rows cannot be grouped by %s; record a trace, and group it with `cali-bpf query`",
-                *name);
-        if (!g_strv_contains(always_kept, *name))
+        if (!g_strv_contains(always_kept, *name) && !g_str_has_prefix(*name, "event."))
             g_ptr_array_add(config->group_by, g_strdup(*name));
     }
     return names != NULL;
@@ -187,8 +183,8 @@ void cb_config_add_counters(const CbConfig *config, CbCounterList *list)
 
 static void wish_for_mpi(const CbChannelSpec *spec, GString *words)
 {
-    g_auto(GStrv) only = cb_spec_list(spec, "CALI_MPI_WHITELIST");
-    g_auto(GStrv) except = cb_spec_list(spec, "CALI_MPI_BLACKLIST");
+    g_auto(GStrv) only = cb_terms_split(cb_spec_text(spec, "CALI_MPI_WHITELIST", ""), ",:");
+    g_auto(GStrv) except = cb_terms_split(cb_spec_text(spec, "CALI_MPI_BLACKLIST", ""), ",:");
     const gboolean has_patterns = cb_spec_flag(spec, "CALI_MPI_MSG_PATTERN", FALSE);
     if (!*only && !*except)
         return;

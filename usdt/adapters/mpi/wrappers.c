@@ -229,8 +229,8 @@ static __attribute__((noinline)) int enter(struct function *function, void *next
     if (!listeners && !__atomic_load_n(&cali_mpi_has_active_requests, __ATOMIC_RELAXED))
         return make_dormant_call(function, next, arguments, region, thread);
     if (listeners & RECORDER_BITS && function->shortcut &&
-        !(__atomic_load_n(&cali_mpi_is_threaded, __ATOMIC_RELAXED) |
-          __atomic_load_n(&cali_mpi_traces_messages, __ATOMIC_RELAXED)))
+        !__atomic_load_n(&cali_mpi_is_threaded, __ATOMIC_RELAXED) &&
+        !__atomic_load_n(&cali_mpi_traces_messages, __ATOMIC_RELAXED))
         return function->shortcut(function, next, arguments);
     return make_other_call(function, next, arguments, region);
 }
