@@ -17,7 +17,7 @@ DEFINE_TEST(a_profile_names_the_files)
 {
     const char text[] =
         "# [other]\nCALI_SERVICE_ENABLE=trace\n# "
-        "[mine]\nCALI_SERVICES_ENABLE=event,report,recorder\nCALI_RECORDER_FILENAME=mine."
+        "[mine]\nCALI_SERVICES_ENABLE=event,report\nCALI_RECORDER_FILENAME=mine."
         "cali\nCALI_REPORT_FILENAME=mine.txt\n"
         "CALI_REPORT_CONFIG=\"SELECT sum(sum#region.count) GROUP BY path FORMAT tree\"\n";
     write_file("caliper.config", text, strlen(text));

@@ -128,6 +128,16 @@ DEFINE_TEST(what_is_not_served_is_said_once_and_the_rest_is_made)
     expect_match(read_file("out.cali", NULL), "data=cuda.gputime");
 }
 
+DEFINE_TEST(a_report_is_in_the_order_of_visits_or_of_time)
+{
+    const char *steps = "./puppet visit short 1 in long { sleep 30000 } visit last 1";
+    expect_match(said(ran("CALI_CONFIG=runtime-report %s", steps)),
+                 "\\APath +Time \\(E\\) .*\nshort .*\nlong .*\nlast ");
+    expect_match(
+        said(ran("CALI_CONFIG=runtime-report,order_by_time,aggregate_across_ranks %s", steps)),
+        "\\APath +Min time/rank .*\nlong ");
+}
+
 DEFINE_TEST(the_log_goes_where_it_is_told)
 {
     write_text("my.config", "CALI_LOG_LOGFILE=log\nCALI_CONFIG=runtime-profile,profile.cuda\n");
@@ -436,6 +446,7 @@ int main(int argc, char **argv)
         TEST(sets_beat_the_environment_beats_the_file_beats_presets),
         TEST(trouble_is_one_line_and_the_program_runs_on),
         TEST(what_is_not_served_is_said_once_and_the_rest_is_made),
+        TEST(a_report_is_in_the_order_of_visits_or_of_time),
         TEST(the_log_goes_where_it_is_told),
         TEST(recipes_and_services_are_separate_channels),
         TEST(set_uid_program_ignores_the_environment),

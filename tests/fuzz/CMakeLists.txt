@@ -53,3 +53,4 @@ add_test(NAME fuzz/caliper COMMAND fuzz-cali -seed=1 -runs=20000 -timeout=10 -ve
 set_tests_properties(fuzz/caliper PROPERTIES LABELS fuzz TIMEOUT 600)
 cali_bpf_fuzzer(calql LIBRARIES cali-bpf-query SEEDS ${seed}/query.calql)
 target_compile_definitions(fuzz-calql PRIVATE SEED_TRACE="${seed}/trace.cali")
+cali_bpf_fuzzer(recipes LIBRARIES cali-bpf-recipes SEEDS ${seed}/recipes.txt OPTIONS -runs=10000)

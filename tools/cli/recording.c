@@ -118,6 +118,9 @@ static gboolean open_destinations(CbRecording *recording, const CbRecordArgument
         cb_destinations_add(destinations, report, FALSE, NULL);
     }
     const CbConfig *config = arguments->config;
+    g_auto(GStrv) warnings = config ? cb_config_warnings(config) : NULL;
+    for (char **warning = warnings; warning && *warning; warning++)
+        cb_say("%s", *warning);
     const CbConfigOutput *own = config ? cb_config_recording(config) : NULL;
     for (guint i = 0; config && i < config->outputs->len; i++)
         if (config->outputs->pdata[i] != own &&

@@ -71,7 +71,10 @@ gboolean cb_options_add(CbOptions *options, const char *name, const char *value,
     if (!value && *type && !is_flag(option))
         return cb_fail_usage(error, "%s needs a value, as in %s=...", name, name);
     value = value ? value : "true";
-    if (!cb_text_check_type(name, type, value, error))
+    const gboolean is_for_a_query =
+        cb_json_member(option, "query") && !cb_json_member(option, "config");
+    if (!cb_text_check_type(name, type, value, error) ||
+        (option && !is_for_a_query && !cb_terms_check_quotes(value, error)))
         return FALSE;
     g_ptr_array_add(options->values, g_strdup(name));
     g_ptr_array_add(options->values, g_strdup(value));
@@ -87,9 +90,13 @@ static gboolean refuse_option(const CbOptions *options, const char *name, GError
     g_autoptr(GPtrArray) names = cb_catalog_option_names(options->catalog, options->recipe);
     for (guint i = 0; i < names->len; i++)
         cb_suggestion_offer(&suggestion, names->pdata[i]);
+    const gboolean is_built_in =
+        cb_catalog_recipe(NULL, name_of(options->recipe)) == options->recipe;
     g_autofree char *listing =
         g_strdup_printf("`cali-bpf query --help=%s` lists those it has", name_of(options->recipe));
-    g_autofree char *advice = cb_suggestion_text(&suggestion, listing);
+    g_autofree char *advice = cb_suggestion_text(
+        &suggestion,
+        is_built_in ? listing : "its spec has no such option, nor a category with one");
     return cb_fail_usage(error, "Unknown option: %s (of %s); %s", name, name_of(options->recipe),
                          advice);
 }

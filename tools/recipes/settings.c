@@ -341,6 +341,15 @@ static void complete_services(CbChannelSpec *spec)
     }
 }
 
+static gboolean has_recording(const CbConfig *config)
+{
+    for (guint i = 0; i < config->specs->len; i++)
+        if (cb_spec_has_service(config->specs->pdata[i], "recorder") ||
+            cb_spec_flag(config->specs->pdata[i], "CALI_BPF_EMBED_PROFILE", FALSE))
+            return TRUE;
+    return FALSE;
+}
+
 /* The last of each key. */
 static CbChannelSpec *gather(const File *file)
 {
@@ -377,7 +386,11 @@ static gboolean apply(const File *file, CbConfig *of_recipes, CbConfig *of_servi
         g_prefix_error(error, "CALI_CONFIG: error: ");
         return blame_named(file, error);
     }
-    if (!has_channel)
+    /* The command writes a recording in any case, and this names it. */
+    if (!file->given && cb_spec_text(spec, "CALI_RECORDER_FILENAME", NULL) &&
+        (has_channel || !has_recording(of_recipes)))
+        cb_spec_add_service(spec, "recorder");
+    else if (!has_channel)
         return TRUE;
     complete_services(spec);
     return cb_config_add_spec(of_services, g_steal_pointer(&spec), error) ||

@@ -35,10 +35,12 @@ static const char *find_stop(const char *at, const char *stops)
 
 char *cb_term_unquote(const char *text, size_t length)
 {
-    g_autofree char *typed = g_strstrip(g_strndup(text, length));
+    g_autofree char *typed = g_strchug(g_strndup(text, length));
     GString *plain = g_string_new(NULL);
+    size_t kept = 0; /* up to the last that is no bare blank */
     gboolean quoted = FALSE;
     for (const char *at = typed; *at; at++) {
+        const gboolean is_blank = !quoted && g_ascii_isspace(*at);
         const char *close = *at == '(' && !quoted ? find_stop(at + 1, ")") : NULL;
         if (close && *close) {
             g_string_append_len(plain, at, close + 1 - at);
@@ -50,8 +52,9 @@ char *cb_term_unquote(const char *text, size_t length)
         } else {
             g_string_append_c(plain, *at);
         }
+        kept = is_blank ? kept : plain->len;
     }
-    return g_string_free(plain, FALSE);
+    return g_string_free(g_string_truncate(plain, kept), FALSE);
 }
 
 /* Gives what follows the term, or NULL if a quote or parenthesis is not closed. */
@@ -75,26 +78,32 @@ static const char *read_term(const char *at, CbConfigTerm *term)
     return end;
 }
 
-gboolean cb_terms_check_quotes(const char *text, GError **error)
+static gboolean check_word(const char *word, const char *text, GError **error)
 {
     static const char *const wrong[] = {"'", "\u2018", "\u201c", "\u201e"};
-    for (const char *word = text; word && *word;) {
+    word += strspn(word, " \t\r\n");
+    for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
+        if (g_str_has_prefix(word, wrong[i]))
+            return cb_fail_usage(error, "use plain double quotes, not %s, in %s", wrong[i], text);
+    return TRUE;
+}
+
+gboolean cb_terms_check_quotes(const char *text, GError **error)
+{
+    for (const char *word = text; word && *word; word = find_stop(word, ",=()")) {
         word += strspn(word, " \t\r\n,=()");
-        for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
-            if (g_str_has_prefix(word, wrong[i]))
-                return cb_fail_usage(error, "use plain double quotes, not %s, in %s", wrong[i],
-                                     text);
-        word = find_stop(word, ",=()");
+        if (!check_word(word, text, error))
+            return FALSE;
     }
     return TRUE;
 }
 
 GPtrArray *cb_terms_parse(const char *text, GError **error)
 {
-    if (!cb_terms_check_quotes(text, error))
-        return NULL;
     g_autoptr(GPtrArray) terms = g_ptr_array_new_with_free_func(free_term);
     for (const char *at = text; *at; at += *at == ',') {
+        if (!check_word(at, text, error))
+            return NULL;
         CbConfigTerm *term = g_new0(CbConfigTerm, 1);
         g_ptr_array_add(terms, term);
         at = read_term(at, term);

@@ -19,7 +19,8 @@ program user
 
     mgr = ConfigManager()
     call mgr%set_default_parameter('output', 'out.cali')
-    call mgr%add_option_spec('{"name": "mine", "category": "metric", "type": "bool"}  ')
+    call mgr%add_option_spec('{"name": "mine", "category": "metric", "type": "bool", "query": ' // &
+        '{"local": "LET n=first(sum#region.count), b=first(sum#bytes) SELECT sum(n), sum(b)"}}  ')
     call mgr%add('runtime-profile(group_by=solver,mine)   ')
     call mgr%start
 

@@ -105,6 +105,7 @@ static void recipes_and_their_options(void **state G_GNUC_UNUSED)
                  "SPOT_OPTIONS=time.variance,node.order,time.exclusive\n");
     EXPECT_PARTS(load("runtime-report(local_query=\"select sum(x) as \\\"X y\\\"\")"),
                  " select sum(x) as \"X y\" ");
+    EXPECT_PARTS(load("spot(output=a\\  ,metadata(c='d'))"), "FILENAME=a \n", "global c='d'\n");
 }
 
 static void profiles_have_calipers_names(void **state G_GNUC_UNUSED)
@@ -309,7 +310,9 @@ static void every_built_in_recipe_is_sound(void **state G_GNUC_UNUSED)
     "\"my steps.cali\"\n\n"                                                                        \
     "[solvers]\nCALI_CONFIG=runtime-report(output=\"a b\")\nCALI_AGGREGATE_KEY=path,solver\n"
 #define STEPS "default: CALI_RECORDER_FILENAME=my steps.cali\n", "=event:trace:", "!runtime-report"
-#define SOLVERS "runtime-report: CALI_REPORT_FILENAME=a b\n", "GROUP_BY=path,solver\n", "!default: "
+#define SOLVERS                                                                                    \
+    "runtime-report: CALI_REPORT_FILENAME=a b\n", "GROUP_BY=path,solver\n",                        \
+        "default: CALI_RECORDER_FILENAME=all.cali\n"
 
 static void a_profile_is_chosen(void **state G_GNUC_UNUSED)
 {
