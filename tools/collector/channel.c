@@ -606,6 +606,26 @@ void cb_channels_offer(gboolean skips_empty)
     }
 }
 
+gboolean cb_writes_at_finalize(const CbConfig *config)
+{
+    for (guint i = 0; i < config->outputs->len; i++)
+        if (((const CbConfigOutput *)config->outputs->pdata[i])->at_finalize)
+            return TRUE;
+    return FALSE;
+}
+
+void cb_channels_finalize_alone(void)
+{
+    for (const GList *item = channels.head; item; item = item->next) {
+        CbChannel *channel = item->data;
+        g_autoptr(GError) error = NULL;
+        if (channel->share && !channel->checkpoints && !channel->is_collective &&
+            cb_writes_at_finalize(channel->config) &&
+            !cb_channel_flush_part(channel, CB_PART_JOB | CB_PART_UNASKED, &error))
+            cb_say("%s", error->message);
+    }
+}
+
 void cb_channels_stop_standing_in(const CbShare *share)
 {
     for (const GList *item = channels.head; item; item = item->next) {

@@ -55,6 +55,10 @@ CbFlush *cb_channel_take_flush(CbChannel *channel);
 gboolean cb_channel_flush_part(CbChannel *channel, CbOutputPart part, GError **error);
 /* Offers each one's profile so far; the settings' not if it is empty and `skips_empty`. */
 void cb_channels_offer(gboolean skips_empty);
+/* Whether MPI_Finalize writes some output of it, even with no flush. */
+gboolean cb_writes_at_finalize(const CbConfig *config);
+/* A job of one rank adds nothing up. This writes those outputs where exit will not. */
+void cb_channels_finalize_alone(void);
 /* Where the launcher gives no rank, a checkpoint would replace the job's file. */
 void cb_channels_stop_standing_in(const CbShare *share);
 /* Acts on which offers were reduced. All else stays this rank's own. */

@@ -323,14 +323,6 @@ static bool is_patient(void)
     return (guint64)(now_us - since_us) < wait_s() * G_USEC_PER_SEC;
 }
 
-static gboolean writes_unasked(const CbConfig *config)
-{
-    for (guint i = 0; i < config->outputs->len; i++)
-        if (((const CbConfigOutput *)config->outputs->pdata[i])->at_finalize)
-            return TRUE;
-    return FALSE;
-}
-
 /* A final flush is kept for one after MPI_Finalize. */
 static gboolean deliver(const CbOffer *offer, Gathering *gathering)
 {
@@ -343,7 +335,7 @@ static gboolean deliver(const CbOffer *offer, Gathering *gathering)
         share->others = g_steal_pointer(&gathering->others);
     }
     const gboolean is_unasked = offer->is_final && !share->is_of_settings;
-    if (is_unasked && !writes_unasked(share->config))
+    if (is_unasked && !cb_writes_at_finalize(share->config))
         return TRUE;
     /* The settings are inherited by programs that never get to a mark. */
     if (offer->is_final && !cb_host.library->initialized &&
@@ -406,6 +398,10 @@ void cb_job_event(enum job_event event)
     if (event == JOB_ENDS)
         cb_host_import_adiak(ADIAK_AT_EXIT);
     const GPtrArray *offers = event == JOB_ENDS ? collect_offers() : NULL;
+    if (event == JOB_ENDS && cb_world.size == 1 && rank_pid == cb_host.pid) {
+        CB_IN_A_CALL;
+        cb_channels_finalize_alone();
+    }
     if (!offers)
         return;
     Tree tree;
