@@ -49,7 +49,8 @@ static gboolean refuse(const CbJsonReader *reader, GError **error, const char *f
 
 /* ---- Text ---- */
 
-/* Caliper writes names byte for byte, and numbers as printf does: nan and inf too. */
+/* Caliper writes names byte for byte, and numbers as printf does: nan and inf too. Python
+ * spells those NaN and Infinity. */
 static char *mend(const GString *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text->str, (gssize)text->len);
@@ -57,9 +58,9 @@ static char *mend(const GString *text)
     gboolean in_string = FALSE;
     for (const char *at = valid; *at; at++) {
         const char *word = at + (*at == '-');
-        if (!in_string && (strncmp(word, "nan", 3) == 0 || strncmp(word, "inf", 3) == 0)) {
+        if (!in_string && (g_ascii_strncasecmp(word, "nan", 3) == 0 || g_ascii_strncasecmp(word, "inf", 3) == 0)) {
             g_string_append(mended, "null");
-            at = word + 2;
+            at = word + (g_str_has_prefix(word, "Infinity") ? strlen("Infinity") : 3) - 1;
             continue;
         }
         in_string ^= *at == '"';
