@@ -125,26 +125,39 @@ void cb_metrics_clear(CbMetrics *metrics)
     *metrics = (CbMetrics){0};
 }
 
+/* As with fminl, a NaN gives way to a number. Another tool's columns have many. */
+static void merge_quantity(CbQuantity *into, const CbQuantity *from)
+{
+    into->count += from->count;
+    if (!isnan(into->sum))
+        into->sum += from->sum;
+    if (isnan(into->min) || isless(from->min, into->min))
+        into->min = from->min;
+    if (isnan(into->max) || isgreater(from->max, into->max))
+        into->max = from->max;
+}
+
 void cb_metrics_add_quantity(CbMetrics *metrics, const CbQuantity *quantity)
 {
     if (quantity->count == 0)
         return;
+    const uint32_t n = metrics->n_quantities;
     uint32_t at = 0;
-    for (; at < metrics->n_quantities; at++) {
-        CbQuantity *known = &metrics->quantities[at];
+    for (uint32_t end = n; at < end;) {
+        const uint32_t middle = at + (end - at) / 2;
+        CbQuantity *known = &metrics->quantities[middle];
         int order = strcmp(known->attribute, quantity->attribute);
         order = order ? order : (int)known->type - (int)quantity->type;
-        if (order > 0)
-            break;
         if (order == 0) {
-            known->count += quantity->count;
-            known->sum += quantity->sum;
-            known->min = fminl(known->min, quantity->min);
-            known->max = fmaxl(known->max, quantity->max);
+            merge_quantity(known, quantity);
             return;
         }
+        at = order < 0 ? middle + 1 : at;
+        end = order < 0 ? end : middle;
     }
-    metrics->quantities = g_renew(CbQuantity, metrics->quantities, metrics->n_quantities + 1);
+    /* The room doubles. */
+    if ((n & (n - 1)) == 0)
+        metrics->quantities = g_renew(CbQuantity, metrics->quantities, n ? 2 * (size_t)n : 1);
     CbQuantity *place = &metrics->quantities[at];
     memmove(place + 1, place, (metrics->n_quantities++ - at) * sizeof *place);
     *place = *quantity;

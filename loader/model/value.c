@@ -1,5 +1,6 @@
 #include "loader/model/value.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -21,8 +22,25 @@ static gboolean parse_type(const char *text, uint64_t *type)
     return strcmp(text, "ptr") == 0;
 }
 
+/* Caliper's doubles have six decimals. Up to 15 digits make an exact integer, and its quotient by
+ * an exact power of ten is rounded once, as strtod's result is. */
+static gboolean parse_short_decimal(const char *text, double *number)
+{
+    uint64_t whole = 0, fraction = 0, scale = 1;
+    const char *point = cb_scan_uint(text, &whole);
+    const char *end = point && *point == '.' ? cb_scan_uint(point + 1, &fraction) : NULL;
+    if (!end || *end != '\0' || end - text > DBL_DIG + 1)
+        return FALSE;
+    while (++point < end)
+        scale *= 10;
+    *number = (double)(whole * scale + fraction) / (double)scale;
+    return TRUE;
+}
+
 static gboolean parse_double(const char *text, double *number)
 {
+    if (parse_short_decimal(text, number))
+        return TRUE;
     char *end = NULL;
     *number = g_ascii_strtod(text, &end);
     return end != text && *end == '\0';

@@ -58,7 +58,8 @@ static char *mend(const GString *text)
     gboolean in_string = FALSE;
     for (const char *at = valid; *at; at++) {
         const char *word = at + (*at == '-');
-        if (!in_string && (g_ascii_strncasecmp(word, "nan", 3) == 0 || g_ascii_strncasecmp(word, "inf", 3) == 0)) {
+        if (!in_string && (g_ascii_strncasecmp(word, "nan", 3) == 0 ||
+                           g_ascii_strncasecmp(word, "inf", 3) == 0)) {
             g_string_append(mended, "null");
             at = word + (g_str_has_prefix(word, "Infinity") ? strlen("Infinity") : 3) - 1;
             continue;

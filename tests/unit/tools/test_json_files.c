@@ -53,7 +53,7 @@ static void columns_may_share_nodes(void **state G_GNUC_UNUSED)
 static void rows_as_objects_are_read_too(void **state G_GNUC_UNUSED)
 {
 #define RECORDS                                                                                    \
-    "[{\"path\": \"top\", \"mpi.rank\": \"1\", \"time\": 2.5, \"a\": -nan, \"b\": Infinity},\n"                  \
+    "[{\"path\": \"top\", \"mpi.rank\": \"1\", \"time\": 2.5, \"a\": -nan, \"b\": Infinity},\n"    \
     " {\"path\": \"top/\xff nan\", \"mpi.rank\": 1, \"time\": \"1.000000\"}]"
     const char *const files[] = {RECORDS, "{\"records\": " RECORDS ", \"globals\": {}}"};
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
