@@ -46,9 +46,9 @@ static gboolean check_members(const CbJson *spec, GError **error)
         return fail_in(spec, "'name' missing", error);
     CB_JSON_EACH_MEMBER(member, spec)
     {
-        const char opening = g_strv_contains(objects, member->key) ? '{'
-                             : g_strv_contains(lists, member->key) ? '['
-                                                                   : 0;
+        const int opening = g_strv_contains(objects, member->key) ? '{'
+                            : g_strv_contains(lists, member->key) ? '['
+                                                                  : 0;
         gboolean is_sound =
             !opening || member->opening == opening || (opening == '[' && member->text);
         for (const CbJson *inner = member->first; opening && inner; inner = inner->next)

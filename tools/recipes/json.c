@@ -85,9 +85,10 @@ static gunichar utf16_unit(const char *at)
 static void read_escape(Parser *parser)
 {
     gunichar unit = utf16_unit(parser->at);
-    if (!unit) {
-        const char letter = parser->at[1];
-        *parser->out++ = (char)(letter == 'n' ? '\n' : letter == 't' ? '\t' : letter);
+    if (!unit && !g_str_has_prefix(parser->at, "\\u0000")) {
+        static const char letters[] = "bfnrt", meant[] = "\b\f\n\r\t";
+        const char *letter = strchr(letters, parser->at[1]);
+        *parser->out++ = *(letter ? &meant[letter - letters] : &parser->at[1]);
         parser->at += 2;
         return;
     }
@@ -97,7 +98,7 @@ static void read_escape(Parser *parser)
         unit = 0x10000 + ((unit & 0x3ff) << 10) + (low & 0x3ff);
         parser->at += 6;
     }
-    parser->out += g_unichar_to_utf8(unit, parser->out);
+    parser->out += unit ? g_unichar_to_utf8(unit, parser->out) : 0;
 }
 
 static const char *read_word(Parser *parser, const char *stops)

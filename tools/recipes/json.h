@@ -36,6 +36,7 @@ static inline const CbJson *cb_json_first_item(const CbJson *list)
     return list && list->opening == '[' ? list->first : list;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared
 #define CB_JSON_EACH_ITEM(item, list)                                                              \
     for (const CbJson *item##_list = (list), *item = cb_json_first_item(item##_list); item;        \
          item = item == item##_list ? NULL : item->next)
@@ -45,5 +46,6 @@ static inline const CbJson *cb_json_first_item(const CbJson *list)
                       *member = member##_of && member##_of->opening == '{' ? member##_of->first    \
                                                                            : NULL;                 \
          member; member = member->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 gboolean cb_json_has_word(const CbJson *list, const char *word);

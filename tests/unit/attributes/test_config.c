@@ -198,10 +198,11 @@ static void metadata_is_typed_or_read(void **state G_GNUC_UNUSED)
 {
     EXPECT_PARTS(load("spot(metadata(a=1,b=\"x, y\")),metadata(c=3)"),
                  "global a=1\nspot: global b=x, y\nspot: global c=3\n", "!opts:metadata");
-    write_file("m.json",
-               "\xef\xbb\xbf{\"a\": {\"b\": 1, \"c\": {\"d\": \"\\u00e9\\ud83d\\ude00\"}},\r\n"
-               " \"list\": [1, 2], \"no\": false}\r\n");
-    EXPECT_PARTS(load("spot,metadata(file=m.json)"), "global a.b=1\n", "global a.c.d=é😀\n",
+    write_file(
+        "m.json",
+        "\xef\xbb\xbf{\"a\": {\"b\": 1, \"c\": {\"d\": \"\\u00e9\\ud83d\\ude00\\r\\u0000\"}},\r\n"
+        " \"list\": [1, 2], \"no\": false}\r\n");
+    EXPECT_PARTS(load("spot,metadata(file=m.json)"), "global a.b=1\n", "global a.c.d=é😀\r\n",
                  "global list=[1, 2]\n", "global no=false\n");
     EXPECT_PARTS(load("spot,metadata(file=m.json,keys=\"a.c,no,gone\")"),
                  "global a.c.d=", "global no=", "!a.b",
