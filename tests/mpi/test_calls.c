@@ -76,7 +76,9 @@ DEFINE_TEST(threads_share_handles)
 {
     const char *mpi = *state, *launcher = mpirun(mpi, 1);
     bring(text_of("traffic.%s", mpi));
-    output_of("%s env CALI_CONFIG=runtime-profile(output=%%r.cali,use.mpi=false),profile.mpi "
+    output_of("%s env CALI_CONFIG=runtime-profile(output=%%r.cali,use.mpi=false),profile.mpi,"
+              "mpi.exclude(MPI_Comm_rank,MPI_Comm_size,MPI_Error_class,MPI_Type_commit,"
+              "MPI_Type_contiguous,MPI_Type_free,MPI_Wtime) "
               "./traffic.%s threads",
               launcher, mpi);
     expect_job_as_told("0.cali", 1);

@@ -4,6 +4,9 @@
 #include "tools/recipes/terms.h"
 
 #include <string.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 /* PAPI's presets that a generic event counts on every processor that has both. */
 static const char *const presets[][2] = {
@@ -12,15 +15,9 @@ static const char *const presets[][2] = {
     {"PAPI_TOT_INS", "instructions"},
     {"PAPI_BR_INS", "branches"},
     {"PAPI_BR_MSP", "branch-misses"},
-    {"PAPI_LD_INS", "L1-dcache-loads"},
-    {"PAPI_SR_INS", "L1-dcache-stores"},
-    {"PAPI_L1_DCR", "L1-dcache-loads"},
     {"PAPI_L1_DCW", "L1-dcache-stores"},
     {"PAPI_L1_ICM", "L1-icache-load-misses"},
-    {"PAPI_L1_LDM", "L1-dcache-load-misses"},
     {"PAPI_L1_STM", "L1-dcache-store-misses"},
-    {"PAPI_L3_TCA", "cache-references"},
-    {"PAPI_L3_TCM", "cache-misses"},
     {"PAPI_L3_LDM", "LLC-load-misses"},
     {"PAPI_L3_STM", "LLC-store-misses"},
     {"PAPI_TLB_IM", "iTLB-load-misses"},
@@ -38,6 +35,24 @@ static const char *const presets[][2] = {
     {"PAGE_FAULTS_MAJ", "major-faults"},
 };
 
+/* On other processors these events count other levels, or stores too. */
+static const char *const presets_of_intel[][2] = {
+    {"PAPI_LD_INS", "L1-dcache-loads"},  {"PAPI_SR_INS", "L1-dcache-stores"},
+    {"PAPI_L1_DCR", "L1-dcache-loads"},  {"PAPI_L1_LDM", "L1-dcache-load-misses"},
+    {"PAPI_L3_TCA", "cache-references"}, {"PAPI_L3_TCM", "cache-misses"},
+};
+
+static gboolean is_intel(void)
+{
+#ifdef __x86_64__
+    unsigned words[4] = {0};
+    return __get_cpuid(0, &words[0], &words[1], &words[2], &words[3]) &&
+           words[1] == signature_INTEL_ebx;
+#else
+    return FALSE;
+#endif
+}
+
 /* Both libraries count in user mode unless they are told otherwise. */
 static gboolean find_event(const char *name, CbPerfEvent *event)
 {
@@ -47,6 +62,9 @@ static gboolean find_event(const char *name, CbPerfEvent *event)
     for (size_t i = 0; i < G_N_ELEMENTS(presets); i++)
         if (g_ascii_strcasecmp(name, presets[i][0]) == 0)
             name = presets[i][1];
+    for (size_t i = 0; i < G_N_ELEMENTS(presets_of_intel); i++)
+        if (g_ascii_strcasecmp(name, presets_of_intel[i][0]) == 0 && is_intel())
+            name = presets_of_intel[i][1];
     g_autofree char *bare = g_strdelimit(g_strdup(name), "_", '-');
     g_autofree char *of_user = g_strconcat(bare, ":u", NULL);
     return cb_perf_event_parse(of_user, event, NULL) || cb_perf_event_parse(bare, event, NULL);

@@ -250,7 +250,7 @@ gboolean cb_serve_counters(CbConfig *config G_GNUC_UNUSED, CbChannelSpec *spec,
         cb_spec_note_unserved(spec, "libpfm's samples");
     cb_counter_list_find_missing(&list, TRUE, NULL);
     if (cb_spec_has_service(spec, "event") && !cb_spec_has_service(spec, "aggregate"))
-        list.n_events = 0; /* a trace's events have none */
+        cb_spec_note_unserved(spec, "counters in each event");
     for (guint i = 0; i < names->len; i++) {
         const CbCounterName *name = names->pdata[i];
         gboolean is_counted = FALSE;

@@ -92,17 +92,20 @@ void cali_mpi_prepare_queries(struct hook *hooks)
     queries = memcpy(hooks, all, sizeof all);
 }
 
+bool cali_mpi_is_wished(const char *words, const char *function)
+{
+    char refusal[64];
+    snprintf(refusal, sizeof refusal, MPI_WISH_WITHOUT "%s", function);
+    return (adapters_list_has(words, MPI_WISH_ALL) || adapters_list_has(words, function)) &&
+           !adapters_list_has(words, refusal);
+}
+
 void cali_mpi_choose_queries(const char *words)
 {
-    const bool wants_all = adapters_list_has(words, MPI_WISH_ALL);
     bool is_changed = false;
-    for (struct hook *hook = queries; hook < queries + N_QUERIES; hook++) {
-        char refusal[64];
-        snprintf(refusal, sizeof refusal, MPI_WISH_WITHOUT "%s", hook->name);
-        if ((wants_all || adapters_list_has(words, hook->name)) &&
-            !adapters_list_has(words, refusal))
+    for (struct hook *hook = queries; hook < queries + N_QUERIES; hook++)
+        if (cali_mpi_is_wished(words, hook->name))
             is_changed |= __atomic_exchange_n(&hook->is_off, false, __ATOMIC_RELAXED);
-    }
     if (is_changed)
         cali_hooks_refresh();
 }

@@ -17,7 +17,9 @@ enum {
 /* Fills in so many hooks, which the caller installs. */
 void cali_mpi_prepare_queries(struct hook *hooks);
 
-/* Turns on those that the words of a request ask for (adapters.h). */
+/* By the words of a request (adapters.h). */
+bool cali_mpi_is_wished(const char *words, const char *function);
+/* Turns on those that are. */
 void cali_mpi_choose_queries(const char *words);
 
 #pragma GCC visibility pop

@@ -303,7 +303,7 @@ void cali_adapter_take_wishes(const char *words)
         __atomic_store_n(&cali_mpi_traces_messages, true, __ATOMIC_RELAXED);
     if (adapters_list_has(words, MPI_WISH_GAPS))
         __atomic_store_n(&cali_mpi_times_gaps, true, __ATOMIC_RELAXED);
-    if (adapters_list_has(words, MPI_WISH_ALL) || adapters_list_has(words, "MPI_Type_free"))
+    if (cali_mpi_is_wished(words, "MPI_Type_free"))
         __atomic_store_n(&shows_type_free, true, __ATOMIC_RELAXED);
     cali_mpi_choose_queries(words);
 }
