@@ -256,6 +256,13 @@ DEFINE_TEST(a_cross_query_reads_each_ranks_trace)
     expect_match(child->out.text->str, "\\Aregion=w,max#count=3,sum#count=6\\s*\\z");
 }
 
+DEFINE_TEST(mpireport_writes_at_finalize_unasked)
+{
+    const Child *child = job("./steps init channel: 'SELECT region,sum(region.count) WHERE region"
+                             " GROUP BY region FORMAT expand' work: w finalize");
+    expect_match(child->out.text->str, "\\Aregion=w,sum#region.count=6\\s*\\z");
+}
+
 DEFINE_TEST(a_collective_flush_prints_its_ranks_report)
 {
     job("./steps init halves: runtime-report(region.count) finalize");
@@ -303,6 +310,21 @@ DEFINE_TEST(an_ordinary_user_gets_one_line_and_one_report)
     expect_exit(launch_as(other_user, "env CALI_CONFIG=" PROFILE " ./steps init work: w finalize"),
                 0);
     expect_whole_job(files_like("out*.cali", 1), "w");
+}
+
+DEFINE_TEST(one_recorder_around_the_launcher_tells_ranks_apart)
+{
+    const char *settings = text_of(
+        "CALI_SERVICES_ENABLE=event,%s,mpireport\n"
+        "CALI_MPIREPORT_LOCAL_CONFIG=SELECT count() WHERE event.end#region GROUP BY region\n"
+        "CALI_MPIREPORT_CONFIG=SELECT max(count),sum(count) GROUP BY region FORMAT expand\n",
+        (const char *)*state);
+    write_file("my.config", settings, strlen(settings));
+    set_variable("ASAN_OPTIONS", "detect_leaks=0");
+    expect_match(output_of("cali-bpf run --config my.config -- %s " TARGETS_DIRECTORY
+                           "/steps.%s init work: w finalize",
+                           mpirun(mpi(), N_RANKS), mpi()),
+                 "\\Amax#count=3,sum#count=6\n\\z");
 }
 
 DEFINE_TEST(a_warning_of_every_rank_is_given_once)
@@ -358,10 +380,13 @@ int main(int argc, char **argv)
         TEST(blocks_of_iterations_are_the_jobs),
         TEST(a_jobs_report_is_appended_for_each_flush),
         TEST(a_cross_query_reads_each_ranks_trace),
+        TEST(mpireport_writes_at_finalize_unasked),
         TEST(a_collective_flush_prints_its_ranks_report),
         TEST(a_controller_is_flushed_collectively_and_only_so),
         TEST(communicators_of_the_programs_choice),
         TEST(an_ordinary_user_gets_one_line_and_one_report),
+        CASE(one_recorder_around_the_launcher_tells_ranks_apart, "aggregate"),
+        CASE(one_recorder_around_the_launcher_tells_ranks_apart, "trace"),
         TEST(a_warning_of_every_rank_is_given_once),
         TEST(recordings_know_their_job_and_mpis_ranks),
     };

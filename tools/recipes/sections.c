@@ -184,6 +184,17 @@ static gboolean add_trace(const Run *run, CbEngine *engine, GError **error)
                                                          run->store, add_snapshot, engine, error);
 }
 
+/* Those of the section's sources but the trace. */
+static void give_records(const Run *run, const CbProcess *process, CbRecordFunc *take, void *data)
+{
+    const CbOutputSection *section = run->section;
+    for (size_t s = 0; s < G_N_ELEMENTS(sources); s++)
+        if (section->sources & sources[s].source)
+            sources[s].give(run->flush->profile, process,
+                            section->spec ? section->spec : run->output->spec, run->store, take,
+                            data);
+}
+
 /* `processes` may be NULL for all. `take` gets the rows of the local query, if there is one. */
 static gboolean add_rank(const Run *run, const GPtrArray *processes, CbRecordFunc *take, void *data,
                          GError **error)
@@ -192,12 +203,8 @@ static gboolean add_rank(const Run *run, const GPtrArray *processes, CbRecordFun
     g_autoptr(CbEngine) local =
         run->local ? cb_engine_new(run->local, run->store, take, data) : NULL;
     CbEngine *first = local ? local : run->engine;
-    for (size_t s = 0; s < G_N_ELEMENTS(sources); s++)
-        for (guint p = 0;
-             section->sources & sources[s].source && p < (processes ? processes->len : 1); p++)
-            sources[s].give(run->flush->profile, processes ? processes->pdata[p] : NULL,
-                            section->spec ? section->spec : run->output->spec, run->store,
-                            add_snapshot, first);
+    for (guint p = 0; p < (processes ? processes->len : 1); p++)
+        give_records(run, processes ? processes->pdata[p] : NULL, add_snapshot, first);
     if (section->sources & CB_FROM_TRACE && !add_trace(run, first, error))
         return FALSE;
     if (local)
@@ -251,12 +258,60 @@ static gboolean add_sums_of_ranks(const Run *run, GError **error)
     return TRUE;
 }
 
+typedef struct {
+    const Run *run;
+    CbLookup rank;
+    GTree *engines; /* of the local query, by rank from 1 */
+} RankSorter;
+
+static void add_to_rank(const CbRecord *record, void *data)
+{
+    RankSorter *sorter = data;
+    const Run *run = sorter->run;
+    const CbDatum rank = cb_lookup_value(&sorter->rank, record);
+    gpointer key = GSIZE_TO_POINTER(cb_datum_is_number(rank) ? rank.value.u + 1 : 0);
+    if (record->kind == CB_RECORD_SNAPSHOT && !g_tree_lookup(sorter->engines, key))
+        g_tree_insert(sorter->engines, key,
+                      cb_engine_new(run->local, run->store, add_snapshot, run->engine));
+    add_snapshot(record, g_tree_lookup(sorter->engines, key));
+}
+
+static int compare_keys(gconstpointer left, gconstpointer right, gpointer data G_GNUC_UNUSED)
+{
+    return CB_COMPARE(GPOINTER_TO_SIZE(left), GPOINTER_TO_SIZE(right));
+}
+
+static gboolean finish_rank(gpointer key G_GNUC_UNUSED, gpointer engine,
+                            gpointer data G_GNUC_UNUSED)
+{
+    cb_engine_finish(engine);
+    return FALSE;
+}
+
+/* The command's trace of a launcher has several ranks, and each has its local query. */
+static gboolean add_traced_ranks(const Run *run, const GPtrArray *processes, GError **error)
+{
+    g_autoptr(GTree) engines =
+        g_tree_new_full(compare_keys, NULL, NULL, (GDestroyNotify)cb_engine_free);
+    RankSorter sorter = {run, cb_lookup_new(run->store, "mpi.rank"), engines};
+    for (guint p = 0; p < processes->len; p++)
+        give_records(run, processes->pdata[p], add_to_rank, &sorter);
+    const gboolean ok = read_records(cb_lines_open(run->flush->trace, error), run->store,
+                                     add_to_rank, &sorter, error);
+    g_tree_foreach(engines, finish_rank, NULL);
+    cb_lookup_clear(&sorter.rank);
+    return ok;
+}
+
 static gboolean add_own(const Run *run, GError **error)
 {
     GBytes *traced = find_for(run->flush->traced, run->output);
     if (run->section->sources & CB_FROM_TRACE && traced)
         return merge_partial(run, run->engine, traced, error);
     g_autoptr(GPtrArray) all = list_processes(run->flush->profile);
+    if (run->local && run->section->sources & CB_FROM_TRACE && run->flush->trace && all->len > 1 &&
+        compare_ranks(&all->pdata[0], &all->pdata[all->len - 1]) != 0)
+        return add_traced_ranks(run, all, error);
     if (!run->local || run->section->sources & CB_FROM_TRACE || all->len == 0 ||
         !((const CbProcess *)all->pdata[0])->has_rank)
         return add_rank(run, NULL, add_snapshot, run->engine, error);

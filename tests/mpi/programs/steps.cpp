@@ -131,6 +131,15 @@ void own_controller(const char *file)
     channel->collective_flush(out, MPI_COMM_WORLD);
 }
 
+// Nothing flushes it.
+void create_channel(const char *query)
+{
+    cali::create_channel("own", 0,
+                         {{"CALI_SERVICES_ENABLE", "aggregate,event,mpi,mpireport"},
+                          {"CALI_CHANNEL_FLUSH_ON_EXIT", "false"},
+                          {"CALI_MPIREPORT_CONFIG", query}});
+}
+
 void start_manager(const char *recipe)
 {
     manager.reset(new cali::ConfigManager(recipe));
@@ -155,6 +164,7 @@ int main(int, char **argv)
         {"cali-flush", [](Word) { cali_flush(0); }},
         {"delete", [](Word) { manager.reset(); }},
         {"manager:", start_manager},
+        {"channel:", create_channel},
         {"begin:", [](Word name) { cali_begin_region(name); }},
         {"end:", [](Word name) { cali_end_region(name); }},
         {"work:", work},
