@@ -37,7 +37,9 @@ struct CbDestinations {
 
 int cb_stream_of(const CbConfigOutput *output)
 {
-    const char *name = output->name ? output->name : "";
+    const char *name = output->name;
+    if (!name)
+        return -1;
     name += g_str_has_prefix(name, "/dev/") ? strlen("/dev/") : 0;
     return g_str_equal(name, "stdout")   ? STDOUT_FILENO
            : g_str_equal(name, "stderr") ? STDERR_FILENO
