@@ -219,6 +219,15 @@ DEFINE_TEST(spot_has_the_paths_of_all_ranks)
 }
 #define SPOT "spot(output=s%mpi.world.size%.cali)"
 
+DEFINE_TEST(settings_give_no_row_for_a_bare_init)
+{
+    job("env CALI_CONFIG=spot,profile.mpi,output=s.cali ./steps init work: w finalize");
+    const char *rows = output_of("cali-bpf query -e s.cali");
+    expect_match(rows, "region=w,");
+    EXPECT(!strstr(rows, "MPI_Init"));
+    expect_visits(report("s.cali"), "MPI_Init_thread", N_RANKS);
+}
+
 DEFINE_TEST(ranks_add_up_though_their_names_and_metadata_differ)
 {
     job("sh -c 'r=$OMPI_COMM_WORLD_RANK$PMI_RANK; CALI_CONFIG=\"spot(output=s$r.cali),"
@@ -376,6 +385,7 @@ int main(int argc, char **argv)
         CASE(spot_has_the_paths_of_all_ranks, "./steps init manager: " SPOT),
         CASE(spot_has_the_paths_of_all_ranks,
              CALI_BPF_COMMAND " run --config " SPOT " -- ./steps init"),
+        TEST(settings_give_no_row_for_a_bare_init),
         TEST(ranks_add_up_though_their_names_and_metadata_differ),
         TEST(blocks_of_iterations_are_the_jobs),
         TEST(a_jobs_report_is_appended_for_each_flush),
