@@ -1,7 +1,6 @@
 /* usage: traced SCENE */
 #include <caliper/cali.h>
 #include <caliper/cali_datatracker.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -100,10 +99,14 @@ static void io(void)
 {
     char bytes[16];
     CALI_MARK_BEGIN("load");
-    const int fd = open("/proc/self/stat", O_RDONLY);
-    if (read(fd, bytes, sizeof bytes) == sizeof bytes)
+    FILE *file =
+        fopen("/proc/self/stat", "re"); /* a sanitizer would take a plain read for itself */
+    if (!file)
+        return;
+    setvbuf(file, NULL, _IONBF, 0);
+    if (fread(bytes, sizeof bytes, 1, file) == 1)
         CALI_MARK_END("load");
-    close(fd);
+    fclose(file);
 }
 
 static __attribute__((noinline)) void burn(void)
