@@ -235,6 +235,7 @@ void cb_catch_up(const struct thread *record, struct thread_state *state)
         reopen_ended(record, enter_slot(state, slot), written);
     fold_into_slots(record, state, slots);
     count_unfolded(record, state, written);
+    cb_readings_count_dropped(state, slots);
     __atomic_store_n(&state->caught_up, written, __ATOMIC_RELEASE);
     if (state->generation == generation_of(record) && slots == state->folding) {
         count_unrecorded(record, state);

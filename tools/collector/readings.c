@@ -159,8 +159,12 @@ static uint64_t device_of(int fd)
 static gboolean put_io(CbTraceReading what, gboolean is_write, int fd, uint64_t bytes)
 {
     struct thread_state *state = cb_own_state();
-    if (!state || !cb_hold_between_marks(state))
+    if (!state)
         return FALSE;
+    if (!cb_hold_between_marks(state)) { /* a begin stands for its end too */
+        __atomic_add_fetch(&state->untraced_io, what == CB_READ_IO_BEGIN ? 2 : 1, __ATOMIC_RELAXED);
+        return FALSE;
+    }
     const uint32_t slots = slots_with(state, CB_READS_IO);
     const uint64_t operand = slots && what == CB_READ_IO_BEGIN ? device_of(fd) : bytes;
     if (slots && cb_has_new_events(&state->events)) /* waits, which come before the time does */
@@ -176,6 +180,14 @@ static gboolean put_io(CbTraceReading what, gboolean is_write, int fd, uint64_t 
     }
     cb_release_between_marks(state);
     return slots != 0;
+}
+
+void cb_readings_count_dropped(struct thread_state *state, uint32_t slots)
+{
+    const uint32_t dropped = __atomic_exchange_n(&state->untraced_io, 0, __ATOMIC_RELAXED);
+    EACH_SLOT (slot, dropped ? slots & slots_with(state, CB_READS_IO) : 0)
+        if (state->threads[slot])
+            state->threads[slot]->lost[CB_LOST_TRACE] += dropped;
 }
 
 gboolean cb_readings_begin_io(int fd, gboolean is_write)

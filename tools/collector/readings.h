@@ -15,5 +15,7 @@ void cb_readings_send(const struct thread *record, struct thread_state *state);
  */
 gboolean cb_readings_begin_io(int fd, gboolean is_write);
 void cb_readings_end_io(uint64_t bytes, gboolean is_write);
+/* With any thread's state held: counts those that had to be dropped as lost, in these slots. */
+void cb_readings_count_dropped(struct thread_state *state, uint32_t slots);
 
 #pragma GCC visibility pop

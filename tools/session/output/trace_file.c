@@ -143,12 +143,28 @@ static void embed(CbTraceFile *file, const CbProfile *profile)
     file->next_id += cb_store_n_nodes(store) - CB_N_BUILTIN_NODES;
 }
 
-/* The trace has its own word on whether it is complete. */
+/* A query words a trace's warnings itself, from its losses and from whether it is complete. */
 static void keep_globals(const CbRecord *record, void *refs)
 {
-    for (size_t i = 0; i < record->n_refs; i++)
-        if (!g_str_equal(record->refs[i]->attribute->name, CB_GLOBAL_COMPLETE))
+    for (size_t i = 0; i < record->n_refs; i++) {
+        const char *name = record->refs[i]->attribute->name;
+        if (!g_str_equal(name, CB_GLOBAL_COMPLETE) && !g_str_equal(name, CB_GLOBAL_NOTE))
             g_ptr_array_add(refs, (gpointer)record->refs[i]);
+    }
+}
+
+static GPtrArray *list_globals(CbStore *store, const CbProfile *profile, const CbChannelSpec *spec)
+{
+    GPtrArray *refs = g_ptr_array_new();
+    cb_snapshots_globals(profile, spec, store, keep_globals, refs);
+    const GPtrArray *notes = cb_profile_contents(profile)->notes;
+    for (guint i = 0; i < notes->len; i++) {
+        const CbNode *note = NULL;
+        cb_summary_add(store, &note, CB_GLOBAL_NOTE, CB_TYPE_STRING,
+                       (CbValue){.s = notes->pdata[i]});
+        g_ptr_array_add(refs, (gpointer)note);
+    }
+    return refs;
 }
 
 gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile,
@@ -159,9 +175,7 @@ gboolean cb_trace_file_finish(CbTraceFile *file, const CbProfile *profile,
     embed(file, profile);
     g_autoptr(CbStore) store = cb_store_new();
     g_autoptr(GPtrArray) refs =
-        spec ? g_ptr_array_new() : cb_summary_make(store, file->names, profile);
-    if (spec)
-        cb_snapshots_globals(profile, spec, store, keep_globals, refs);
+        spec ? list_globals(store, profile, spec) : cb_summary_make(store, file->names, profile);
     const CbNode *chain = NULL;
     cb_summary_add(store, &chain, CB_GLOBAL_TRACE, CB_TYPE_UINT, (CbValue){.u = file->number});
     cb_summary_add(store, &chain, CB_GLOBAL_COMPLETE, CB_TYPE_BOOL,
