@@ -174,6 +174,20 @@ const tests = {
             '2 iterations from 2: mean 270 ms, longest 270 ms', '2 iterations from 3: mean 360 ms, longest 360 ms']);
     },
 
+    async 'a profile that Caliper reduced has its range over ranks, its blocks and its columns'() {
+        const region = { 'path': 'steps', 'Min time/rank': 1, 'Avg time/rank': 2, 'Max time/rank': 5,
+            'Total time': 8, 'any#retiring': -0.25 };
+        const block = (first, seconds) => ({ 'path': 'steps', 'block': first, 'Iterations': 4, 'Time (s)': seconds });
+        fs.writeFileSync('spot.json', JSON.stringify([region, block(0, 1), block(4, 4)]));
+        await open('export spot.json');
+        await browser.click('#lines .name', 'steps');
+        await shows('#ranks', '4 ranks Longest 5.00 s Mean 2.00 s Shortest 1.00 s The longest is 2.50 times');
+        assert.deepEqual(await tips('#series .plot > div'),
+            ['4 iterations from 0: mean 250 ms', '4 iterations from 4: mean 1.00 s']);
+        await browser.click('#detail summary', 'All figures');
+        await shows('#detail', 'any#retiring -0.25');
+    },
+
     async 'of many ranks, the ends are shown and the rest counted'() {
         await open(`export ${RANKS}`);
         await shows('#ranks', '20 ranks Rank 19 3.10 s', 'Rank 8 2.00 s 4 more in between Rank 3 1.50 s');

@@ -213,7 +213,7 @@ void cb_foreign_ranks_finish(CbForeignRanks *ranks, CbForeignColumns *columns, C
             show_rest(&reducing, record, add_spread(&reducing, record));
     }
 
-    if (reducing.n_ranks > 1) {
+    if (process && n_ranks > 1) {
         process->n_ranks = cb_foreign_round(n_ranks);
         const CbRankSpread all = {process->n_ranks, .lacks = CB_SPREAD_LACKS_SLOWEST};
         cb_profile_add_spread(profile, &(CbSpread){process, .inclusive = all});

@@ -412,9 +412,9 @@ static void add_globals(CbJsonReader *reader)
         CbType type = type_of(cell);
         CbValue value = value_of(reader, cell, type);
         if (type == CB_TYPE_STRING &&
-            (g_str_equal(value.s, "true") || g_str_equal(value.s, "false"))) {
+            (g_strcmp0(value.s, "true") == 0 || g_strcmp0(value.s, "false") == 0)) {
             type = CB_TYPE_BOOL;
-            value = (CbValue){.u = *value.s == 't'};
+            value = (CbValue){.u = g_strcmp0(value.s, "true") == 0};
         }
         const CbAttribute *attribute =
             cb_store_attribute(reader->store, name, type, CB_PROPERTIES_GLOBAL, NULL);

@@ -125,6 +125,23 @@ static void the_imbalance_is_advised_without_a_rank(void **state G_GNUC_UNUSED)
     assert_lacks(text, "top/wait");
 }
 
+/* Neither part of `work` is worth a word by itself, and `steps` only holds a wait. */
+static void an_imbalance_of_many_parts_is_their_parents(void **state G_GNUC_UNUSED)
+{
+    write_file("in.cali", SPOT "__rec=node,id=50,attr=24,data=a,parent=31\n"
+                               "__rec=node,id=51,attr=24,data=b,parent=31\n"
+                               "__rec=node,id=52,attr=24,data=MPI_Allreduce,parent=33\n"
+                               "__rec=ctx,ref=30,attr=41=42=44,data=100=100=4\n"
+                               "__rec=ctx,ref=31,attr=41=42=44,data=40=56=4\n"
+                               "__rec=ctx,ref=50,attr=41=42=44,data=20=29=4\n"
+                               "__rec=ctx,ref=51,attr=41=42=44,data=20=28=4\n"
+                               "__rec=ctx,ref=33,attr=41=42=44,data=30=50=4\n"
+                               "__rec=ctx,ref=52,attr=41=42=44,data=30=50=4\n");
+    g_autofree char *text = run("\"$0\" advise in.cali", 0);
+    assert_contains(text, "16.0  Imbalance across ranks");
+    assert_contains(text, "Also uneven: top/work/a, top/work/b.");
+}
+
 static void a_series_that_slows_down_is_advised(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GString) text = g_string_new(SERIES);
@@ -297,6 +314,7 @@ int main(void)
         SCRATCH_TEST(diff_compares_time_per_rank),
 #if CALI_BPF_TEST_LUA
         SCRATCH_TEST(the_imbalance_is_advised_without_a_rank),
+        SCRATCH_TEST(an_imbalance_of_many_parts_is_their_parents),
         SCRATCH_TEST(a_series_that_slows_down_is_advised),
 #endif
         SCRATCH_TEST(a_series_goes_to_its_loop_and_adds_no_time),

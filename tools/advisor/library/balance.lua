@@ -84,35 +84,58 @@ function balance.findings(rows, label, may_spin)
   return sum_of(blocking, "ns") > 2 * sum_of(findings, "ns") and blocking or findings, span_ns
 end
 
--- The same for a profile that has only each path's mean and greatest over ranks: the findings, the
--- largest first, and the mean rank's time. Self times are used where the file has their greatest.
+-- The findings of one row of spreads: of its inclusive time, and of its self time if that is known.
+local function uneven_times(row, self_ns)
+  local findings = {}
+  for _, time in ipairs { { row.most, row.sum, "" }, { row.most_self, self_ns, " of self time" } } do
+    local most_ns, mean_ns = time[1], (time[2] or math.huge) / math.max(row.count, 1)
+    findings[#findings + 1] = most_ns > MIN_RATIO * mean_ns and {
+      region = row.path,
+      ns = most_ns - mean_ns,
+      is_inclusive = time[3] == "",
+      detail = ("one rank took %s%s, and the mean is %s"):format(format_duration(most_ns), time[3],
+        format_duration(mean_ns)),
+    } or nil
+  end
+  return findings
+end
+
+-- The same for a profile that has only each path's mean and greatest over ranks: a finding for each
+-- uneven path, the worst first, and the mean rank's time.
 function balance.findings_of_spreads(run)
-  local self_ns, findings, kept, n_ranks, total_ns = {}, {}, {}, 1, 0
+  local self_ns, n_ranks, total_ns = {}, 1, 0
   for _, row in ipairs(run:query([[
     SELECT path, sum(time.duration.ns) AS ns, max(process.ranks) AS ranks
     WHERE path, time.duration.ns GROUP BY path]])) do
     self_ns[row.path], n_ranks, total_ns = row.ns, math.max(n_ranks, row.ranks or 1), total_ns + row.ns
   end
+  local all, waits_ns = {}, {}
   for _, row in ipairs(run:query([[
     LET leaf = leaf()
     SELECT path, leaf AS name, comm.region AS comm, ranks.count AS count, ranks.inclusive.sum.ns AS sum,
       ranks.inclusive.max.ns AS most, ranks.self.max.ns AS most_self
     WHERE path, ranks.lacks, ranks.by_name=0]])) do
-    local is_self = row.most_self > 0 and self_ns[row.path] ~= nil
-    local most_ns = is_self and row.most_self or row.most
-    local mean_ns = (is_self and self_ns[row.path] or row.sum) / math.max(row.count, 1)
-    findings[#findings + 1] = most_ns > MIN_RATIO * mean_ns and {
-      region = row.path,
-      ns = most_ns - mean_ns,
-      is_self = is_self,
-      is_waiting = balance.is_waiting(row),
-      detail = ("one rank took %s%s, and the mean is %s"):format(format_duration(most_ns),
-        is_self and " of self time" or "", format_duration(mean_ns)),
-    } or nil
+    for _, finding in ipairs(uneven_times(row, self_ns[row.path])) do
+      all[#all + 1] = not balance.is_waiting(row) and finding or nil
+      for slash in (balance.is_waiting(row) and row.path or ""):gmatch("()/") do
+        local outer = row.path:sub(1, slash - 1)
+        waits_ns[outer] = math.max(waits_ns[outer] or 0, finding.ns)
+      end
+    end
   end
-  -- An inclusive time is uneven for what is uneven within it, be that work or waiting.
-  for _, finding in ipairs(findings[1] and findings[1].is_self and findings or without_nesting(findings)) do
-    kept[#kept + 1] = not finding.is_waiting and finding or nil
+  -- An inclusive time may be uneven only for the waiting within it.
+  local kept, seen = {}, {}
+  for _, finding in ipairs(sort_by(all, "ns")) do
+    if not seen[finding.region] and not (finding.is_inclusive and (waits_ns[finding.region] or 0) > finding.ns / 2) then
+      kept[#kept + 1], seen[finding.region] = finding, true
+    end
   end
-  return sort_by(kept, "ns"), total_ns / n_ranks
+  -- A region within the worst that accounts for nearly all of it is the better name for it.
+  local worst_ns = kept[1] and kept[1].ns
+  for i = 2, #kept do
+    if kept[i].ns >= 0.9 * worst_ns and kept[i].region:sub(1, #kept[1].region + 1) == kept[1].region .. "/" then
+      kept[1], kept[i] = kept[i], kept[1]
+    end
+  end
+  return kept, total_ns / n_ranks
 end

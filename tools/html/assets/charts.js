@@ -70,7 +70,8 @@ function seriesChart(spans) {
               (greatest === null ? '' : `, longest ${formatDuration(greatest)}`),
     }));
     const scale = single ? `longest ${formatDuration(top)}`
-        : spans[0][3] === null ? `bar: mean (up to ${formatDuration(top)})` : `bar: mean; line: longest (${formatDuration(top)})`;
+        : spans[0][3] === null ? `bar: mean (up to ${formatDuration(top)})`
+            : `bar: mean; line: longest (${formatDuration(top)})`;
     return makeChart('series', 'Iterations over time', makePlot(bars),
         makeEnds(`#${spans[0][0]}`, scale, `#${spans[spans.length - 1][0]}${single ? '' : '…'}`));
 }
