@@ -24,8 +24,9 @@ static const CbTraceAttribute *attribute_of(const CbTraceReadings *readings, con
                                             CbType type, uint32_t properties)
 {
     static const CbMetadata of_code = {"class.symboladdress", CB_TYPE_BOOL, TEXT, {.u = 1}};
-    return readings->sink->declared(
-        readings->trace, &(CbDeclaration){name, type, properties, type == CB_TYPE_ADDR, &of_code});
+    const gboolean is_code = type == CB_TYPE_ADDR && !g_str_equal(name, "alloc.address");
+    return readings->sink->declared(readings->trace,
+                                    &(CbDeclaration){name, type, properties, is_code, &of_code});
 }
 
 static void pass(const CbTraceReadings *readings, CbTraceEvent event)
@@ -142,7 +143,7 @@ static void pass_waits(CbTraceReadings *readings, const CbTraceEvent *event)
     static const CbTracedCall off_cpu = {.function = "[off CPU]", .module = "[off CPU]"};
     const uint64_t from_ns = MIN(readings->offset_ns, event->offset_ns);
     const uint64_t span_ns = event->offset_ns - from_ns;
-    readings->unsampled_ns += MIN(readings->values[CB_READ_OFF_CPU], span_ns);
+    readings->unsampled_ns += MIN(readings->values[CB_READING_OFF_CPU], span_ns);
     const uint64_t n = readings->unsampled_ns / readings->period_ns;
     readings->unsampled_ns %= readings->period_ns;
     for (uint64_t i = 0; i < n; i++) {
@@ -161,10 +162,10 @@ void cb_readings_drain(CbTraceReadings *readings)
 
 void cb_readings_precede(CbTraceReadings *readings, const CbTraceEvent *event)
 {
-    static const char *const sizes[] = {[CB_READ_VMSIZE] = "memstat.vmsize",
-                                        [CB_READ_VMRSS] = "memstat.vmrss",
-                                        [CB_READ_VMDATA] = "memstat.data"};
-    if (readings->present >> CB_READ_OFF_CPU & 1 && readings->period_ns)
+    static const char *const sizes[] = {[CB_READING_VMSIZE] = "memstat.vmsize",
+                                        [CB_READING_VMRSS] = "memstat.vmrss",
+                                        [CB_READING_VMDATA] = "memstat.data"};
+    if (readings->present >> CB_READING_OFF_CPU & 1 && readings->period_ns)
         pass_waits(readings, event);
     pass_samples(readings, event->offset_ns, event->clock_ns);
     readings->offset_ns = event->offset_ns;
@@ -172,19 +173,21 @@ void cb_readings_precede(CbTraceReadings *readings, const CbTraceEvent *event)
     const uint32_t present = readings->present;
     const uint64_t *values = readings->values;
     readings->present = 0;
-    if (present >> CB_READ_CPU & 1) {
-        pass_number(readings, "cpuinfo.cpu", CB_TYPE_UINT, NUMBER, (uint32_t)values[CB_READ_CPU]);
-        pass_number(readings, "cpuinfo.numa_node", CB_TYPE_UINT, NUMBER, values[CB_READ_CPU] >> 32);
+    if (present >> CB_READING_CPU & 1) {
+        pass_number(readings, "cpuinfo.cpu", CB_TYPE_UINT, NUMBER,
+                    (uint32_t)values[CB_READING_CPU]);
+        pass_number(readings, "cpuinfo.numa_node", CB_TYPE_UINT, NUMBER,
+                    values[CB_READING_CPU] >> 32);
     }
-    for (CbTraceReading size = CB_READ_VMSIZE; size <= CB_READ_VMDATA; size++)
+    for (CbTraceReading size = CB_READING_VMSIZE; size <= CB_READING_VMDATA; size++)
         if (present >> size & 1)
             pass_number(readings, sizes[size], CB_TYPE_UINT, CB_PROPERTY_PROCESS_SCOPE | SUM,
                         values[size]);
     /* It was taken after the mark's stamp, and so perhaps after a sample. */
-    for (GList *item = readings->stacks.head; present >> CB_READ_STACK & 1 && item;
+    for (GList *item = readings->stacks.head; present >> CB_READING_STACK & 1 && item;
          item = item->next) {
         const CbTracedStack *stack = item->data;
-        if (!stack->pc && stack->ns == values[CB_READ_STACK]) {
+        if (!stack->pc && stack->ns == values[CB_READING_STACK]) {
             pass_stack(readings, stack->calls, stack->n);
             g_free(item->data);
             g_queue_delete_link(&readings->stacks, item);
@@ -249,10 +252,10 @@ static void pass_io(CbTraceReadings *readings, CbTraceReading what, gboolean is_
                     uint64_t operand)
 {
     CbTraceEvent event = {
-        .action = what == CB_READ_IO_BEGIN ? CB_TRACE_BEGIN : CB_TRACE_END,
+        .action = what == CB_READING_IO_BEGIN ? CB_TRACE_BEGIN : CB_TRACE_END,
         .attribute = attribute_of(readings, "io.region", CB_TYPE_STRING, CB_PROPERTY_THREAD_SCOPE),
         .value.s = is_write ? "write" : "read"};
-    if (what == CB_READ_IO_BEGIN) {
+    if (what == CB_READING_IO_BEGIN) {
         pass_mount(readings, CB_TRACE_SHOW, operand);
     } else if (operand) {
         pass_number(readings, is_write ? "io.bytes.written" : "io.bytes.read", CB_TYPE_UINT,
@@ -260,8 +263,39 @@ static void pass_io(CbTraceReadings *readings, CbTraceReading what, gboolean is_
         pass(readings, (CbTraceEvent){.action = CB_TRACE_SAMPLE});
     }
     pass(readings, event);
-    if (what == CB_READ_IO_END)
+    if (what == CB_READING_IO_END)
         pass_mount(readings, CB_TRACE_LEAVE, 0);
+}
+
+/* ---- The heap ---- */
+
+static void pass_trigger(const CbTraceReadings *readings, const char *name, CbType type,
+                         uint32_t properties, CbValue value)
+{
+    pass(readings, (CbTraceEvent){.action = CB_TRACE_TRIGGER,
+                                  .attribute = attribute_of(readings, name, type, properties),
+                                  .value = value});
+}
+
+/* As the calls of cali_datatracker.h would come. */
+static void pass_block(const CbTraceReadings *readings, CbTraceReading what, uint64_t allocator,
+                       uint64_t operand)
+{
+    static const char *const labels[] = {"malloc", "calloc", "realloc", "memalign"};
+    const uint64_t *values = readings->values;
+    if (what == CB_READING_FREE) {
+        pass_trigger(readings, "mem.free", CB_TYPE_BOOL, TEXT, (CbValue){.u = 1});
+    } else {
+        pass_trigger(readings, "mem.alloc", CB_TYPE_STRING, TEXT,
+                     (CbValue){.s = labels[allocator % G_N_ELEMENTS(labels)]});
+        pass_trigger(readings, "alloc.elem_size", CB_TYPE_UINT, TEXT,
+                     (CbValue){.u = values[CB_READING_ELEMENT_BYTES]});
+        pass_trigger(readings, "alloc.total_size", CB_TYPE_UINT, NUMBER | SUM,
+                     (CbValue){.u = operand});
+    }
+    pass_trigger(readings, "alloc.address", CB_TYPE_ADDR, NUMBER,
+                 (CbValue){.u = what == CB_READING_FREE ? operand : values[CB_READING_BLOCK]});
+    pass(readings, (CbTraceEvent){.action = CB_TRACE_SNAPSHOT});
 }
 
 void cb_readings_add(CbTraceReadings *readings, uint64_t word, uint64_t operand,
@@ -269,12 +303,15 @@ void cb_readings_add(CbTraceReadings *readings, uint64_t word, uint64_t operand,
 {
     const CbTraceReading what = CALI_ABI_WORD_LEVEL(word);
     if (what < CB_N_READINGS) {
-        const gboolean adds = what == CB_READ_OFF_CPU && readings->present >> what & 1;
+        const gboolean adds = what == CB_READING_OFF_CPU && readings->present >> what & 1;
         readings->values[what] = operand + (adds ? readings->values[what] : 0);
         readings->present |= 1U << what;
-    } else if (what <= CB_READ_IO_END) {
-        readings->present &= 1U << CB_READ_OFF_CPU;
+    } else if (what <= CB_READING_FREE) {
+        readings->present &= 1U << CB_READING_OFF_CPU;
         cb_readings_precede(readings, when);
-        pass_io(readings, what, CALI_ABI_WORD_NAME(word) != 0, operand);
+        if (what <= CB_READING_IO_END)
+            pass_io(readings, what, CALI_ABI_WORD_NAME(word) != 0, operand);
+        else
+            pass_block(readings, what, CALI_ABI_WORD_NAME(word), operand);
     }
 }

@@ -1,7 +1,7 @@
 /*
  * What Caliper's services add to a trace beyond the marks: the CPU, the process's memory and the
- * stack at each event, calls that read or write, and samples. Only the in-process collector takes
- * them (tools/collector/readings.h).
+ * stack at each event, calls that read, write, allocate or free, and samples. Only the in-process
+ * collector takes them (tools/collector/readings.h).
  *
  * A reading is an entry of the thread's batch, just before the mark that it belongs to. Its word is
  * a CALI_ABI_OP_VALUE, which the fold never traces, with a CbTraceReading for its level. Stacks
@@ -12,17 +12,28 @@
 #include "loader/model/trace_sink.h"
 
 typedef enum {
-    CB_READ_CPU,    /* the NUMA node << 32 | the CPU */
-    CB_READ_VMSIZE, /* these three in pages */
-    CB_READ_VMRSS,
-    CB_READ_VMDATA,
-    CB_READ_STACK,   /* its time */
-    CB_READ_OFF_CPU, /* nanoseconds, since the last mark */
+    CB_READING_CPU,    /* the NUMA node << 32 | the CPU */
+    CB_READING_VMSIZE, /* these three in pages */
+    CB_READING_VMRSS,
+    CB_READING_VMDATA,
+    CB_READING_STACK,   /* its time */
+    CB_READING_OFF_CPU, /* nanoseconds, since the last mark */
+    CB_READING_BLOCK,   /* the address of the next CB_READING_ALLOC, and its elements' size */
+    CB_READING_ELEMENT_BYTES,
     CB_N_READINGS,
-    /* Events, with a time of their own. The word's name is 1 for a write. */
-    CB_READ_IO_BEGIN = CB_N_READINGS, /* the file's device, or 0 if it is no file */
-    CB_READ_IO_END,                   /* the bytes */
+    /* Events, with a time of their own. For I/O, the word's name is 1 for a write. */
+    CB_READING_IO_BEGIN = CB_N_READINGS, /* the file's device, or 0 if it is no file */
+    CB_READING_IO_END,                   /* the bytes */
+    CB_READING_ALLOC,                    /* the bytes. The name is a CbAllocator */
+    CB_READING_FREE,                     /* the address */
 } CbTraceReading;
+
+typedef enum {
+    CB_BY_MALLOC,
+    CB_BY_CALLOC,
+    CB_BY_REALLOC,
+    CB_BY_MEMALIGN
+} CbAllocator;
 
 /* For CbRecordOptions.readings. */
 enum {
@@ -34,6 +45,7 @@ enum {
     CB_READS_ANY_AT_MARKS = (1 << 5) - 1,
     CB_READS_EVENTS = 1 << 5, /* those are for every mark, and not for snapshots alone */
     CB_READS_IO = 1 << 6,
+    CB_READS_HEAP = 1 << 7,
 };
 
 /* Its texts last for ever. */

@@ -129,6 +129,15 @@ DEFINE_TEST(blocks_are_followed_across_threads)
     assert_string_equal(records("", "^at="), "\n\n");
 }
 
+DEFINE_TEST(sysalloc_tracks_the_heap)
+{
+    play("heap", "alloc,sysalloc," TRACE, "");
+    assert_string_equal(
+        records("WHERE region", "^(alloc.(address|uid)|region)="),
+        "alloc.total_size=42 mem.alloc=calloc \nalloc.total_size=-42 mem.free=calloc \n"
+        "alloc.total_size=100 mem.alloc=realloc \nalloc.total_size=-100 mem.free=realloc \n");
+}
+
 DEFINE_TEST(cpu_and_memory_are_read_at_each_event)
 {
     const Child *child = play("machine", "event,cpuinfo,memstat," TRACE, "");
@@ -194,6 +203,7 @@ int main(int argc, char **argv)
         TEST(times_go_to_the_next_record),
         TEST(threads_are_in_records_only_with_their_service),
         TEST(blocks_are_followed_across_threads),
+        TEST(sysalloc_tracks_the_heap),
         TEST(cpu_and_memory_are_read_at_each_event),
         TEST(reads_are_events),
         TEST(samples_and_events_have_stacks),

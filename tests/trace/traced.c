@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -80,6 +81,15 @@ static void blocks(void)
     }
     in_thread(untrack, grid);
     cali_datatracker_untrack(grid);
+}
+
+static void heap(void)
+{
+    CALI_MARK_BEGIN("grow");
+    void *volatile block = calloc(6, 7);
+    void *volatile larger = realloc(block, 100);
+    free(larger ? larger : block);
+    CALI_MARK_END("grow");
 }
 
 static void machine(void)
@@ -162,7 +172,8 @@ int main(int argc, char **argv)
         void (*play)(void);
     } scenes[] = {{"values", values}, {"regions", regions},   {"threads", threads},
                   {"blocks", blocks}, {"machine", machine},   {"io", io},
-                  {"burn", burn},     {"mistakes", mistakes}, {"steps", steps}};
+                  {"burn", burn},     {"mistakes", mistakes}, {"steps", steps},
+                  {"heap", heap}};
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {
             scenes[i].play();

@@ -3,6 +3,7 @@
 #include "loader/model/monitor.h"
 #include "tools/collector/following.h"
 #include "tools/collector/gauges.h"
+#include "tools/collector/readings.h"
 #include "tools/collector/threads.h"
 #include "usdt/adapters/hooks.h"
 #include "usdt/hash.h"
@@ -139,6 +140,7 @@ static Block forget(const void *address)
 {
     Block known = {0};
     const int saved_errno = errno;
+    cb_readings_note_free(address);
     Shard *shard = address ? lock_shard((uintptr_t)address) : NULL;
     errno = saved_errno;
     if (!shard)
@@ -213,7 +215,7 @@ static void charge(struct thread_state *state, Block block, uint64_t path)
     }
 }
 
-static void *note_block(void *address, size_t size)
+static void *note_block(CbAllocator by, void *address, size_t size, size_t element_size)
 {
     struct thread_state *state = address ? cb_own_state() : NULL;
     const uint64_t path = state ? hash_path(cb_here.thread) : 0;
@@ -222,6 +224,7 @@ static void *note_block(void *address, size_t size)
         charge(state, (Block){(uintptr_t)address, size, NULL}, path);
         cb_release_between_marks(state);
     }
+    cb_readings_note_block(by, address, size, element_size);
     errno = saved_errno;
     return address;
 }
@@ -242,12 +245,12 @@ static struct hook hooks[N_HOOKS];
 
 static void *wrap_malloc(size_t size)
 {
-    return note_block(NEXT(malloc)(size), size);
+    return note_block(CB_BY_MALLOC, NEXT(malloc)(size), size, 1);
 }
 
 static void *wrap_calloc(size_t n, size_t size)
 {
-    return note_block(NEXT(calloc)(n, size), n * size);
+    return note_block(CB_BY_CALLOC, NEXT(calloc)(n, size), n * size, size);
 }
 
 static void *wrap_realloc(void *old, size_t size)
@@ -258,7 +261,7 @@ static void *wrap_realloc(void *old, size_t size)
     if (!address && size > 0 && known.address)
         follow(&known, (uint64_t[2]){0});
     errno = saved_errno;
-    return note_block(address, size);
+    return note_block(CB_BY_REALLOC, address, size, 1);
 }
 
 static void wrap_free(void *address)
@@ -269,19 +272,19 @@ static void wrap_free(void *address)
 
 static void *wrap_aligned_alloc(size_t alignment, size_t size)
 {
-    return note_block(NEXT(aligned_alloc)(alignment, size), size);
+    return note_block(CB_BY_MEMALIGN, NEXT(aligned_alloc)(alignment, size), size, 1);
 }
 
 static void *wrap_memalign(size_t alignment, size_t size)
 {
-    return note_block(NEXT(memalign)(alignment, size), size);
+    return note_block(CB_BY_MEMALIGN, NEXT(memalign)(alignment, size), size, 1);
 }
 
 static int wrap_posix_memalign(void **address, size_t alignment, size_t size)
 {
     const int failure = NEXT(posix_memalign)(address, alignment, size);
     if (!failure)
-        note_block(*address, size);
+        note_block(CB_BY_MEMALIGN, *address, size, 1);
     return failure;
 }
 
@@ -292,7 +295,8 @@ static struct hook hooks[N_HOOKS] = {
 void cb_heap_redirect_if_wanted(void)
 {
     static gboolean is_tried;
-    if (!(__atomic_load_n(&cb_gauges_wanted, __ATOMIC_RELAXED) & CB_READ_HEAP) ||
+    if (!(__atomic_load_n(&cb_gauges_wanted, __ATOMIC_RELAXED) & CB_READ_HEAP ||
+          __atomic_load_n(&cb_readings_wanted, __ATOMIC_RELAXED) & CB_READS_HEAP) ||
         __atomic_exchange_n(&is_tried, TRUE, __ATOMIC_RELAXED))
         return;
     CB_SHIELDED;

@@ -14,6 +14,8 @@
  * an earlier mark than its own. */
 #define MOST_UNFOLDED 4
 
+uint32_t cb_readings_wanted;
+
 static uint32_t wanted_by(uint32_t slot)
 {
     return cb_slots[slot].arena->header->readings;
@@ -36,7 +38,7 @@ static void read_cpu(const struct cb_thread *thread)
 {
     unsigned cpu = 0, node = 0;
     if (arch_own_call(SYS_getcpu, (long)&cpu, (long)&node, 0, 0, 0) == 0)
-        put(thread, CB_READ_CPU, (uint64_t)node << 32 | cpu);
+        put(thread, CB_READING_CPU, (uint64_t)node << 32 | cpu);
 }
 
 /* It is opened each time: the program may close any descriptor. */
@@ -54,9 +56,9 @@ static void read_memory(const struct cb_thread *thread)
     for (size_t i = 0; i < G_N_ELEMENTS(pages); i++, at += *at == ' ')
         if (!(at = cb_scan_uint(at, &pages[i])))
             return;
-    put(thread, CB_READ_VMSIZE, pages[0]);
-    put(thread, CB_READ_VMRSS, pages[1]);
-    put(thread, CB_READ_VMDATA, pages[5]);
+    put(thread, CB_READING_VMSIZE, pages[0]);
+    put(thread, CB_READING_VMRSS, pages[1]);
+    put(thread, CB_READING_VMDATA, pages[5]);
 }
 
 static __attribute__((noinline)) void read_own_stack(struct thread_state *state, uint32_t slot)
@@ -72,7 +74,7 @@ static __attribute__((noinline)) void read_own_stack(struct thread_state *state,
         return;
     cb_raw_sample_send(&(CbInterruption){&context, .is_in_fold = TRUE, .state = state}, slot, 0,
                        draft);
-    put(state->threads[slot], CB_READ_STACK, excess(draft->sample.ktime_ns, CONTROL.start_ns));
+    put(state->threads[slot], CB_READING_STACK, excess(draft->sample.ktime_ns, CONTROL.start_ns));
 }
 
 static gboolean is_snapshot(const struct thread *record)
@@ -98,7 +100,7 @@ static void read_waits(struct cb_thread *thread, uint64_t before_ns)
                         thread->pending_runqueue_ns;
     __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
     if (ns)
-        put(thread, CB_READ_OFF_CPU, ns);
+        put(thread, CB_READING_OFF_CPU, ns);
     __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
 }
 
@@ -146,7 +148,7 @@ void cb_readings_send(const struct thread *record, struct thread_state *state)
     }
 }
 
-/* ---- I/O ---- */
+/* ---- The program's calls ---- */
 
 static uint64_t device_of(int fd)
 {
@@ -156,46 +158,81 @@ static uint64_t device_of(int fd)
                : 0;
 }
 
-static gboolean put_io(CbTraceReading what, gboolean is_write, int fd, uint64_t bytes)
+/* For a wrapper. NULL if no trace has wanted such events, or if so many of them must be dropped. */
+static struct thread_state *hold_for(uint32_t wanted, uint32_t n_events)
 {
-    struct thread_state *state = cb_own_state();
+    struct thread_state *state =
+        __atomic_load_n(&cb_readings_wanted, __ATOMIC_RELAXED) & wanted ? cb_own_state() : NULL;
     if (!state)
-        return FALSE;
-    if (!cb_hold_between_marks(state)) { /* a begin stands for its end too */
-        __atomic_add_fetch(&state->untraced_io, what == CB_READ_IO_BEGIN ? 2 : 1, __ATOMIC_RELAXED);
-        return FALSE;
+        return NULL;
+    if (!cb_hold_between_marks(state)) {
+        __atomic_add_fetch(&state->untraced[wanted == CB_READS_HEAP], n_events, __ATOMIC_RELAXED);
+        return NULL;
     }
-    const uint32_t slots = slots_with(state, CB_READS_IO);
-    const uint64_t operand = slots && what == CB_READ_IO_BEGIN ? device_of(fd) : bytes;
-    if (slots && cb_has_new_events(&state->events)) /* waits, which come before the time does */
+    if (cb_has_new_events(&state->events)) /* waits, which must be known before the time is */
         cb_events_charge(cb_here.thread, state);
+    return state;
+}
+
+/* Gives whether any slot wants it. A block's two readings go before an allocation. */
+static gboolean put_event(struct thread_state *state, uint32_t wanted, CbTraceReading what,
+                          uint64_t name, uint64_t operand, const uint64_t *block)
+{
+    const uint32_t slots = slots_with(state, wanted);
     EACH_SLOT (slot, slots) {
         struct cb_thread *thread = enter_slot(state, slot);
         if (!thread || !CONTROL.on)
             continue;
         __atomic_store_n(&thread->lock, 1, __ATOMIC_RELAXED);
         account_time(thread->index, now_ns(), 0);
-        trace(thread->index, CALI_ABI_WORD(CALI_ABI_OP_VALUE, what, is_write), operand, 1);
+        for (int i = 0; block && i < 2; i++)
+            put(thread, CB_READING_BLOCK + i, block[i]);
+        trace(thread->index, CALI_ABI_WORD(CALI_ABI_OP_VALUE, what, name), operand, 1);
+        if (wanted == CB_READS_HEAP) /* another thread may get the address next */
+            flush_trace(thread->index);
         __atomic_store_n(&thread->lock, 0, __ATOMIC_RELEASE);
     }
+    if (cb_here.slow)
+        cb_pass_overhead(cb_here.thread, state);
     cb_release_between_marks(state);
     return slots != 0;
 }
 
 void cb_readings_count_dropped(struct thread_state *state, uint32_t slots)
 {
-    const uint32_t dropped = __atomic_exchange_n(&state->untraced_io, 0, __ATOMIC_RELAXED);
-    EACH_SLOT (slot, dropped ? slots & slots_with(state, CB_READS_IO) : 0)
-        if (state->threads[slot])
-            state->threads[slot]->lost[CB_LOST_TRACE] += dropped;
+    for (int of_heap = 0; of_heap < 2; of_heap++) {
+        const uint32_t n = __atomic_exchange_n(&state->untraced[of_heap], 0, __ATOMIC_RELAXED);
+        EACH_SLOT (slot, n ? slots & slots_with(state, of_heap ? CB_READS_HEAP : CB_READS_IO) : 0)
+            if (state->threads[slot])
+                state->threads[slot]->lost[CB_LOST_TRACE] += n;
+    }
 }
 
 gboolean cb_readings_begin_io(int fd, gboolean is_write)
 {
-    return put_io(CB_READ_IO_BEGIN, is_write, fd, 0);
+    struct thread_state *state = hold_for(CB_READS_IO, 2);
+    return state &&
+           put_event(state, CB_READS_IO, CB_READING_IO_BEGIN, is_write, device_of(fd), NULL);
 }
 
 void cb_readings_end_io(uint64_t bytes, gboolean is_write)
 {
-    put_io(CB_READ_IO_END, is_write, -1, bytes);
+    struct thread_state *state = hold_for(CB_READS_IO, 1);
+    if (state)
+        put_event(state, CB_READS_IO, CB_READING_IO_END, is_write, bytes, NULL);
+}
+
+void cb_readings_note_block(CbAllocator by, const void *address, size_t size, size_t element_size)
+{
+    struct thread_state *state = address ? hold_for(CB_READS_HEAP, 1) : NULL;
+    if (state)
+        put_event(state, CB_READS_HEAP, CB_READING_ALLOC, by, size,
+                  (const uint64_t[]){(uintptr_t)address, element_size});
+}
+
+void cb_readings_note_free(const void *address)
+{
+    struct thread_state *state = address ? hold_for(CB_READS_HEAP, 1) : NULL;
+    if (state)
+        put_event(state, CB_READS_HEAP, CB_READING_FREE, 0, (uintptr_t)address, NULL);
 }

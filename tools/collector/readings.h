@@ -7,6 +7,9 @@
 
 #pragma GCC visibility push(hidden)
 
+/* By any slot that has been opened. */
+extern uint32_t cb_readings_wanted;
+
 /* In the thread's own mark, with its state held: before the mark is folded, and after. */
 void cb_readings_take(const struct thread *record, struct thread_state *state);
 void cb_readings_send(const struct thread *record, struct thread_state *state);
@@ -15,6 +18,10 @@ void cb_readings_send(const struct thread *record, struct thread_state *state);
  */
 gboolean cb_readings_begin_io(int fd, gboolean is_write);
 void cb_readings_end_io(uint64_t bytes, gboolean is_write);
+/* After a block is allocated, and before one is freed. */
+void cb_readings_note_block(CbAllocator by, const void *address, size_t size, size_t element_size);
+void cb_readings_note_free(const void *address);
+
 /* With any thread's state held: counts those that had to be dropped as lost, in these slots. */
 void cb_readings_count_dropped(struct thread_state *state, uint32_t slots);
 

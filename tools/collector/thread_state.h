@@ -101,7 +101,7 @@ struct thread_state {
     struct cb_thread *threads[CB_SLOTS];
     void *stack_draft;            /* a CbSampleEvent for readings.c, or NULL */
     uint64_t waited_ns[CB_SLOTS]; /* likewise: by the path on top, as of the last mark */
-    uint32_t untraced_io;         /* events that came while the lock could not be had; atomic */
+    uint32_t untraced[2]; /* events of I/O and of the heap that could not wait for the lock */
     CbThreadEvents events;
     struct nested_mark queue[QUEUE_SIZE]; /* of handlers that have interrupted a mark */
 };

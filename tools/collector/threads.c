@@ -3,6 +3,7 @@
 #include "tools/collector/gauges.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/perf_rings.h"
+#include "tools/collector/readings.h"
 #include "tools/collector/sampling.h"
 #include "usdt/ring.h"
 
@@ -72,6 +73,7 @@ int cb_slot_open(CbArena *arena, uint32_t process_index)
             cb_forget_sent_names(); /* an earlier arena may have had this one's address */
             cb_slots[slot].arena = arena;
             cb_slots[slot].process = process_index;
+            __atomic_or_fetch(&cb_readings_wanted, arena->header->readings, __ATOMIC_RELAXED);
             if (arena->header->counters.io)
                 __atomic_store_n(&cb_host.counts_io, TRUE, __ATOMIC_RELAXED);
             __atomic_or_fetch(&cb_gauges_wanted, arena->header->monitors.gauges, __ATOMIC_RELAXED);

@@ -39,7 +39,5 @@ gboolean cb_serve_cpuinfo(CbConfig *config, CbChannelSpec *spec, GError **error 
 
 gboolean cb_serve_alloc(CbConfig *config, CbChannelSpec *spec, GError **error G_GNUC_UNUSED)
 {
-    if (cb_spec_has_service(spec, "sysalloc")) /* only blocks that the program names are tracked */
-        cb_spec_note_unserved(spec, "sysalloc");
     return need_trace(config, spec, "alloc");
 }

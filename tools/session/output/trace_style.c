@@ -20,6 +20,8 @@ void cb_trace_style_plan(const CbChannelSpec *spec, CbRecordOptions *options)
     for (size_t i = 0; i < G_N_ELEMENTS(services); i++)
         if (cb_spec_has_service(spec, services[i].service))
             options->readings |= services[i].readings;
+    if (cb_spec_has_service(spec, "alloc") && cb_spec_has_service(spec, "sysalloc"))
+        options->readings |= CB_READS_HEAP;
     if (options->readings && cb_spec_has_service(spec, "event"))
         options->readings |= CB_READS_EVENTS;
     options->skipped_calls = (uint32_t)cb_spec_number(spec, "CALI_CALLPATH_SKIP_FRAMES", 0);
