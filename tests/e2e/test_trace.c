@@ -80,6 +80,12 @@ DEFINE_TEST(regions_that_a_recipe_filters_are_still_context)
     EXPECT_EQUAL(records("region=work, thread.id"), 40);
 }
 
+DEFINE_TEST(services_of_a_programs_own_trace_are_named)
+{
+    expect_match(remarks(record_run("--config 'event-trace(trace.io)' -- ./puppet work 1")),
+                 "trace lacks .*: io;");
+}
+
 DEFINE_TEST(drops_are_counted_and_the_totals_stay_exact)
 {
     const int64_t count = 40000; /* twice what the buffer holds */
@@ -125,6 +131,7 @@ int main(int argc, char **argv)
         BPF_ONLY(last_marks_of_a_thread_that_runs_on),
         TEST(excluded_regions_are_not_traced),
         TEST(regions_that_a_recipe_filters_are_still_context),
+        TEST(services_of_a_programs_own_trace_are_named),
         BPF_ONLY(drops_are_counted_and_the_totals_stay_exact),
         BPF_ONLY(killed_profiler_leaves_the_events),
     };

@@ -94,6 +94,18 @@ DEFINE_TEST(a_trace_stays_each_ranks_beside_the_jobs_reports)
     expect_match(child->out.text->str, "(?s)^w \\(3 threads\\) +6 .*^w \\(3 threads\\) +12 ");
 }
 
+DEFINE_TEST(finalize_writes_a_report_of_the_ranks_events)
+{
+    const char *command =
+        "env CALI_CHANNEL_FLUSH_ON_EXIT=false CALI_SERVICES_ENABLE=event,mpi,mpireport,trace "
+        "CALI_MPI_WHITELIST=MPI_Barrier CALI_MPIREPORT_LOCAL_CONFIG='SELECT count() WHERE "
+        "mpi.function,mpi.rank GROUP BY mpi.function' CALI_MPIREPORT_CONFIG='SELECT mpi.function,"
+        "count() GROUP BY mpi.function FORMAT expand' ./steps init barrier finalize";
+    assert_string_equal(job("%s", command)->out.text->str, "mpi.function=MPI_Barrier,count=3\n");
+    assert_string_equal(output_of("%s %s", mpirun(mpi(), 1), command),
+                        "mpi.function=MPI_Barrier,count=1\n");
+}
+
 DEFINE_TEST(options_and_names_keep_ranks_apart)
 {
     const Child *child = job(
@@ -368,6 +380,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         TEST(one_report_and_one_file_though_a_rank_is_late),
         TEST(a_trace_stays_each_ranks_beside_the_jobs_reports),
+        TEST(finalize_writes_a_report_of_the_ranks_events),
         TEST(options_and_names_keep_ranks_apart),
         CASE(a_managers_flush, "init " MANAGER "work: w flush delete finalize"),
         CASE(a_managers_flush, MANAGER "init work: w finalize flush"),

@@ -14,6 +14,7 @@
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/output.h"
 #include "tools/session/output/trace.h"
+#include "tools/session/output/trace_style.h"
 #include "tools/session/record_options.h"
 #include "tools/session/session.h"
 
@@ -148,8 +149,10 @@ static CbProfile *take_profile(CbRecording *recording)
         if (shortfall)
             cb_profile_add_note(profile, shortfall);
     }
-    if (recording->config)
+    if (recording->config) {
         cb_config_note_unmeasured(recording->config, profile);
+        cb_trace_style_note_unserved(recording->config, profile);
+    }
     if (!recording->watcher)
         cb_note_unused_adapters(profile);
     return profile;

@@ -148,6 +148,9 @@ uint64_t cb_results_take(CbResults *results, uint64_t now_ns, uint64_t duration_
             results->taken,
             "No samples were taken: " CB_WRITER_FILE
             ", which unwinds them, could not be started; use `cali-bpf run --sample`.");
+    if (results->options.readings & CB_READS_STACKS && results->arena.tables.is_own)
+        cb_profile_add_note(results->taken, "The trace has no call paths: " CB_WRITER_FILE
+                                            ", which unwinds them, could not be started.");
     return cb_profile_health(results->taken)->marks;
 }
 

@@ -8,15 +8,16 @@
 
 #define PRESETS "CALI_CALIPER_ATTRIBUTE_PROPERTIES"
 
+static const struct {
+    const char *service;
+    uint32_t readings;
+} services[] = {
+    {"cpuinfo", CB_READS_CPU},     {"memstat", CB_READS_MEMORY}, {"callpath", CB_READS_STACKS},
+    {"alloc", CB_READS_ONE_ORDER}, {"io", CB_READS_IO},          {"sampler", CB_READS_SAMPLES},
+};
+
 void cb_trace_style_plan(const CbChannelSpec *spec, CbRecordOptions *options)
 {
-    static const struct {
-        const char *service;
-        uint32_t readings;
-    } services[] = {
-        {"cpuinfo", CB_READS_CPU},     {"memstat", CB_READS_MEMORY}, {"callpath", CB_READS_STACKS},
-        {"alloc", CB_READS_ONE_ORDER}, {"io", CB_READS_IO},          {"sampler", CB_READS_SAMPLES},
-    };
     for (size_t i = 0; i < G_N_ELEMENTS(services); i++)
         if (cb_spec_has_service(spec, services[i].service))
             options->readings |= services[i].readings;
@@ -25,6 +26,19 @@ void cb_trace_style_plan(const CbChannelSpec *spec, CbRecordOptions *options)
     if (options->readings && cb_spec_has_service(spec, "event"))
         options->readings |= CB_READS_EVENTS;
     options->skipped_calls = (uint32_t)cb_spec_number(spec, "CALI_CALLPATH_SKIP_FRAMES", 0);
+}
+
+void cb_trace_style_note_unserved(const CbConfig *config, CbProfile *profile)
+{
+    g_autoptr(GString) names = g_string_new(config->validator ? ", validator" : "");
+    for (size_t i = 0; config->trace_spec && i < G_N_ELEMENTS(services); i++)
+        if (cb_spec_has_service(config->trace_spec, services[i].service))
+            g_string_append_printf(names, ", %s", services[i].service);
+    if (names->len > 0)
+        cb_profile_add_notef(profile,
+                             "The trace lacks what these services add, since only a program's own "
+                             "has it: %s; put the settings in the program's environment.",
+                             names->str + 2);
 }
 
 static gboolean add_property(const char *word, uint32_t *properties, GError **error)

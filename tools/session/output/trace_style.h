@@ -5,6 +5,7 @@
 #pragma once
 
 #include "loader/tables/options.h"
+#include "tools/recipes/config.h"
 #include "tools/recipes/region_filter.h"
 
 /* Read its members freely. */
@@ -21,6 +22,9 @@ typedef struct {
 
 /* Sets the readings that a channel's trace needs. */
 void cb_trace_style_plan(const CbChannelSpec *spec, CbRecordOptions *options);
+
+/* For a recording from outside: names the services that only a program's own trace has. */
+void cb_trace_style_note_unserved(const CbConfig *config, CbProfile *profile);
 
 /* The spec must outlive it. */
 CbTraceStyle *cb_trace_style_new(const CbChannelSpec *spec, GError **error);
