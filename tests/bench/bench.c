@@ -27,6 +27,7 @@ static const struct {
     {"more", "reading", case_reading},       {"more", "openmp", case_openmp},
     {"more", "reduction", case_reduction},   {"more", "ranks", case_ranks},
     {"more", "mpi-calls", case_mpi_calls},   {"more", "mpi-solver", case_mpi_solver},
+    {"more", "recipes", case_recipes},
 };
 
 static gboolean choose(const char *word, gboolean *chosen)

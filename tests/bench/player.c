@@ -22,6 +22,7 @@ void player_start(Player *player)
     copy_program(player->program ? player->program : tool->program, player->copy);
 
     g_autofree char *launcher = tool->launcher ? tool->launcher(player) : g_strdup("");
+    player->lifetime_us = -g_get_monotonic_time();
     player->workload = child_start("%s %s %s %ld %d", launcher, player->copy, load->shape->name,
                                    load->iterations, load->threads);
     player->pid = await_ready(&player->workload);
@@ -42,6 +43,7 @@ void player_finish(Player *player)
     const Tool *tool = player->tool;
     g_autofree char *by_profiler = tool->attach ? child_finish(&player->profiler, SIGINT) : NULL;
     g_autofree char *by_workload = child_finish(&player->workload, 0);
+    player->lifetime_us += g_get_monotonic_time();
     if (tool->read) {
         tool->read(player, by_profiler ? by_profiler : by_workload);
         tally_check(&player->tally, tool->name);

@@ -17,6 +17,7 @@ typedef struct {
     char *output; /* a file or folder for the tool */
     Child workload, profiler;
     GPid pid;
+    gint64 lifetime_us; /* of the workload, once finished */
     Tally tally;
 } Player;
 

@@ -10,4 +10,4 @@ void case_ranks(void);
 void case_attaching(void), case_bystander(void), case_samples(void), case_memory(void);
 void case_trace(void), case_functions(void), case_reading(void), case_reduction(void);
 void case_openmp(void), case_mpi_calls(void), case_mpi_solver(void);
-void case_events(void);
+void case_events(void), case_recipes(void);
