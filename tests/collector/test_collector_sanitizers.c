@@ -1,4 +1,4 @@
-/* A program without races reports none under ThreadSanitizer while the collector records it. */
+/* A program without races or leaks has no sanitizer report any while the collector records it. */
 #include "tests/e2e/harness.h"
 
 static void expect_clean(const char *way, const char *recipe)
@@ -28,6 +28,27 @@ DEFINE_TEST(program_built_with_the_sanitizer)
     expect_clean_in_every_way();
 }
 
+DEFINE_TEST(a_manager_that_lives_to_the_end_is_no_leak)
+{
+    const char *source = "#include <caliper/cali-manager.h>\n"
+                         "#include <caliper/cali.h>\n"
+                         "cali_ConfigManager manager;\n"
+                         "int main(void) {\n"
+                         "    cali_ConfigManager_new(&manager);\n"
+                         "    cali_ConfigManager_add(&manager, \"spot(output=out.cali)\");\n"
+                         "    cali_ConfigManager_start(&manager);\n"
+                         "    CALI_MARK_BEGIN(\"work\");\n"
+                         "    CALI_MARK_END(\"work\");\n"
+                         "    cali_ConfigManager_flush(&manager);\n"
+                         "}\n";
+    write_file("kept.c", source, strlen(source));
+    need_program("gcc");
+    output_of("gcc -fsanitize=leak -I" SOURCE_DIRECTORY "/include kept.c " STATIC_LIBRARY
+              " -o kept");
+    expect_exit(spawn(NULL, "setarch -R ./kept"), 0);
+    expect_visits(report("out.cali"), "work", 1);
+}
+
 /* CALI_BPF_THREADS_BUILD names a build with CALI_BPF_SANITIZE_THREADS, in which the library, the
  * collector and the writer have the sanitizer too. */
 DEFINE_TEST(all_of_one_build)
@@ -47,6 +68,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         CASE(program_built_with_the_sanitizer, "gcc"),
         CASE(program_built_with_the_sanitizer, "clang"),
+        TEST(a_manager_that_lives_to_the_end_is_no_leak),
         TEST(all_of_one_build),
     };
     return RUN_TESTS(tests, NEEDS_NOTHING);

@@ -169,6 +169,11 @@ static uint64_t now_ns(Recording *recording)
     return cb_clock_now_ns(&arena_of(recording)->tables);
 }
 
+/* LeakSanitizer does not look into a mapping unless it is told to. It would take all that a live
+ * recording points to for leaks, and fail the program at its exit. */
+extern void __lsan_register_root_region(const void *start, size_t size) __attribute__((weak));
+extern void __lsan_unregister_root_region(const void *start, size_t size) __attribute__((weak));
+
 /* Allocates and frees nothing, unless the results have been opened. */
 static void free_recording(Recording *recording)
 {
@@ -181,6 +186,8 @@ static void free_recording(Recording *recording)
     if (recording->notes)
         g_datalist_clear(&recording->notes);
     cb_results_clear(&recording->results);
+    if (__lsan_unregister_root_region)
+        __lsan_unregister_root_region(recording, sizeof *recording);
     munmap(recording, sizeof *recording);
 }
 
@@ -228,6 +235,8 @@ static Recording *new_recording(const CbChannel *channel, GError **error)
             cb_fail(error, "there is no memory for the collector; check `ulimit -a`");
         return NULL;
     }
+    if (__lsan_register_root_region)
+        __lsan_register_root_region(recording, sizeof *recording);
     recording->slot = -1;
     if (make_arena(channel, recording, error)) {
         cb_calibrate_marks(arena_of(recording));
