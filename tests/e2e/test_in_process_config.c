@@ -159,6 +159,19 @@ DEFINE_TEST(recipes_and_services_are_separate_channels)
     expect_only_work(report("out.cali"), 21);
 }
 
+DEFINE_TEST(a_list_may_have_two_traces)
+{
+    const char *list = "'event-trace(output=a.cali),thread-trace(output=b.cali)'";
+    ran("CALI_CONFIG=%s ./puppet work 2", list);
+    expect_only_work(report("a.cali"), 2);
+    expect_only_work(report("b.cali"), 2);
+    ran("./puppet manager 0 add %s manager 0 start work 3 manager 0 stop manager 0 flush", list);
+    expect_only_work(report("a.cali"), 3);
+    expect_only_work(report("b.cali"), 3);
+    EXPECT(!strstr(output_of("cali-bpf query -e a.cali"), "pthread.id="));
+    expect_match(output_of("cali-bpf query -e b.cali"), "pthread.id=");
+}
+
 DEFINE_TEST(set_uid_program_ignores_the_environment)
 {
     MUST(mount_at("setuid", "tmpfs", "mode=777"));
@@ -401,6 +414,13 @@ DEFINE_TEST(defaults_extras_and_errors)
     expect_match(read_file("b", NULL), "^work ");
 }
 
+DEFINE_TEST(a_wrong_list_leaves_no_defaults)
+{
+    ran("./puppet manager 0 add runtime-profile,output=wrong,output.format=xml"
+        " manager 0 add runtime-profile manager 0 start work 1 manager 0 flush");
+    expect_only_work(report("region_profile.cali"), 1);
+}
+
 DEFINE_TEST(program_reads_its_regions)
 {
     Child *child = ran("./puppet tell-stats none a all regions-start 1 regions-start 0"
@@ -449,6 +469,7 @@ int main(int argc, char **argv)
         TEST(a_report_is_in_the_order_of_visits_or_of_time),
         TEST(the_log_goes_where_it_is_told),
         TEST(recipes_and_services_are_separate_channels),
+        TEST(a_list_may_have_two_traces),
         TEST(set_uid_program_ignores_the_environment),
         TEST(ranks_have_files_of_their_own),
         TEST(flush_that_clears),
@@ -477,6 +498,7 @@ int main(int argc, char **argv)
         TEST(starting_others_is_not_the_programs_time),
         TEST(threads_from_before_the_start_and_after_the_flush),
         TEST(defaults_extras_and_errors),
+        TEST(a_wrong_list_leaves_no_defaults),
         TEST(program_reads_its_regions),
         TEST(program_resets_its_regions),
     };

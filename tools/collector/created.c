@@ -71,7 +71,8 @@ static CbChannelSpec *spec_of(const struct channel_call *call)
 {
     CbChannelSpec *spec = cb_spec_new(call->text);
     for (const struct setting *setting = call->settings; setting; setting = setting->next) {
-        if (!cb_setting_is_known(setting->key))
+        /* Ours are internal, and come from the options of a program's own recipe. */
+        if (!cb_setting_is_known(setting->key) && !g_str_has_prefix(setting->key, "CALI_BPF_"))
             cb_spec_warn(spec, "%s is ignored: cali-bpf has no such setting", setting->key);
         else if (!g_hash_table_contains(spec->settings, setting->key)) /* newest first */
             cb_spec_set(spec, setting->key, setting->value);

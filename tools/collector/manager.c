@@ -70,7 +70,8 @@ static gboolean make_configs(const struct recipes *known, const GPtrArray *found
             continue;
         if (apart || !configs->len)
             g_ptr_array_add(configs, cb_config_new());
-        if (!cb_recipes_add_one(found->pdata[i], configs->pdata[configs->len - 1], error))
+        if (!cb_recipes_add_one(found->pdata[i], configs->pdata[apart ? configs->len - 1 : 0],
+                                configs, error))
             return FALSE;
     }
     return TRUE;
@@ -85,8 +86,10 @@ static void add(const struct recipes *known, const struct manager_call *call, GP
     g_autoptr(GPtrArray) found = cb_recipes_parse(copy ? copy : known->recipes, call->text,
                                                   call->allows_extras ? extras : NULL, error);
     g_autoptr(GPtrArray) configs = g_ptr_array_new_with_free_func((GDestroyNotify)cb_config_free);
-    if (!found || !make_configs(known, found, call->keeps_apart, configs, error))
+    if (!found || !make_configs(known, found, call->keeps_apart, configs, error)) {
+        cb_recipes_undo(copy ? copy : known->recipes);
         return;
+    }
     for (guint i = 0; only_checks && call->visit && i < found->len; i++)
         describe(found->pdata[i], pairs);
     if (only_checks)

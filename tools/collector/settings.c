@@ -12,13 +12,8 @@
 
 #define SHARED_PREFIX "CALI_CALIPER_"
 
-enum {
-    OF_SERVICES,
-    OF_RECIPES,
-    N_CHANNELS
-};
-
-static CbChannel *channels[N_CHANNELS];
+static CbChannel *channels;    /* those of CALI_CONFIG, and then */
+static CbChannel *of_services; /* this one, if there is any */
 static gboolean cleared;
 static CbChannelSpec *shared; /* the settings that are the process's, and so every channel's */
 
@@ -120,13 +115,13 @@ static gboolean has_flag(const CbConfig *config, const char *key)
 }
 
 /* CALI_CONFIG's recipes are always written at exit, whatever their own settings say. */
-static gboolean flushes_at_exit(int which, const CbConfig *config)
+static gboolean flushes_at_exit(gboolean has_recipes, const CbConfig *config)
 {
-    return which == OF_RECIPES || has_flag(config, "CALI_CHANNEL_FLUSH_ON_EXIT");
+    return has_recipes || has_flag(config, "CALI_CHANNEL_FLUSH_ON_EXIT");
 }
 
 /* Takes the configuration, if it has any use. */
-static gboolean start_channel(int which, CbConfig **config, GError **error)
+static gboolean start_channel(gboolean has_recipes, CbConfig **config, GError **error)
 {
     if (!(*config)->specs->len)
         return TRUE;
@@ -134,15 +129,17 @@ static gboolean start_channel(int which, CbConfig **config, GError **error)
     const CbChannelSpec *spec = (*config)->specs->pdata[0];
     /* Without a check, the program means to read the channel itself. */
     if (!(*config)->outputs->len && !(*config)->validator &&
-        (which == OF_RECIPES || has_flag(*config, "CALI_CHANNEL_CONFIG_CHECK")))
+        (has_recipes || has_flag(*config, "CALI_CHANNEL_CONFIG_CHECK")))
         return spec->unserved->len ||
                cb_fail(error, "the settings ask for no output; enable the service recorder or "
                               "report, or set CALI_CONFIG=runtime-report");
     for (guint i = 0; i < (*config)->specs->len; i++)
         cb_spec_set((*config)->specs->pdata[i], CB_STARTS_ITSELF, "true");
-    const gboolean checkpoints = flushes_at_exit(which, *config);
-    channels[which] = cb_channel_new(g_steal_pointer(config), checkpoints, NULL);
-    return cb_channel_start(channels[which], error);
+    const gboolean checkpoints = flushes_at_exit(has_recipes, *config);
+    CbChannel *channel = cb_channel_new(g_steal_pointer(config), checkpoints, &channels);
+    if (!has_recipes)
+        of_services = channel;
+    return cb_channel_start(channel, error);
 }
 
 /* Gives what is wrong, or NULL. */
@@ -151,16 +148,19 @@ static char *start_channels(void)
     g_auto(GStrv) presets = cb_host_presets();
     g_auto(GStrv) others = cb_host_overrides();
     g_autoptr(GError) error = NULL;
-    const CbSettings settings = {presets, others, !getauxval(AT_SECURE), adopt, say_ignored};
-    g_autoptr(CbConfig) of_recipes = cb_config_new();
-    g_autoptr(CbConfig) of_services = cb_config_new();
-    if (cb_settings_apply(&settings, of_recipes, of_services, &error)) {
-        start_channel(OF_RECIPES, &of_recipes, &error);
-        start_channel(OF_SERVICES, &of_services, error ? NULL : &error);
+    g_autoptr(GPtrArray) recipes = g_ptr_array_new_with_free_func((GDestroyNotify)cb_config_free);
+    const CbSettings settings = {presets, others,      !getauxval(AT_SECURE),
+                                 adopt,   say_ignored, recipes};
+    g_autoptr(CbConfig) services = cb_config_new();
+    g_ptr_array_add(recipes, cb_config_new());
+    if (cb_settings_apply(&settings, recipes->pdata[0], services, &error)) {
+        for (guint i = 0; i < recipes->len; i++)
+            start_channel(TRUE, (CbConfig **)&recipes->pdata[i], error ? NULL : &error);
+        start_channel(FALSE, &services, error ? NULL : &error);
     }
     gboolean has_profile = FALSE;
-    for (int i = 0; i < N_CHANNELS; i++)
-        has_profile |= channels[i] && cb_channel_running_slot(channels[i]) >= 0;
+    for (CbChannel *channel = channels; channel; channel = cb_channel_next(channel))
+        has_profile |= cb_channel_running_slot(channel) >= 0;
     return error ? g_strconcat(error->message,
                                has_profile ? "" : "; the program runs on without a profile", NULL)
                  : NULL;
@@ -174,8 +174,11 @@ void cb_settings_configure(void)
     applied.settings = process->settings;
     applied.ignores_environment = process->ignores_environment;
     g_clear_pointer(&applied.complaint, g_free);
-    for (int i = 0; i < N_CHANNELS; i++)
-        g_clear_pointer(&channels[i], cb_channel_free);
+    for (CbChannel *next; channels; channels = next) {
+        next = cb_channel_next(channels);
+        cb_channel_free(channels);
+    }
+    of_services = NULL;
     adopt_without_file();
     g_autofree char *complaint = is_asked_for() ? start_channels() : NULL;
     if (complaint && !process->initialized && (process->presets || process->settings))
@@ -188,17 +191,17 @@ void cb_settings_flush(int options)
 {
     const gboolean clears = (options & CALI_FLUSH_CLEAR_BUFFERS) != 0;
     cleared |= clears;
-    for (int i = 0; i < N_CHANNELS; i++) {
+    for (CbChannel *channel = channels; channel; channel = cb_channel_next(channel)) {
         g_autoptr(GError) error = NULL;
-        if (channels[i] && !(clears ? cb_channel_flush_and_clear(channels[i], &error)
-                                    : cb_channel_flush(channels[i], TRUE, &error)))
+        if (!(clears ? cb_channel_flush_and_clear(channel, &error)
+                     : cb_channel_flush(channel, TRUE, &error)))
             cb_say("%s", error->message);
     }
 }
 
 CbChannel *cb_settings_channel(void)
 {
-    return channels[OF_SERVICES] ? channels[OF_SERVICES] : channels[OF_RECIPES];
+    return of_services ? of_services : channels;
 }
 
 gboolean cb_settings_have_cleared(void)
@@ -211,14 +214,13 @@ void cb_settings_flush_at_exit(void)
     /* The environment is inherited by programs that never get to a mark. */
     if (!cb_host.library->initialized)
         return;
-    for (int i = 0; i < N_CHANNELS; i++)
-        if (channels[i])
-            cb_channel_stop(channels[i]);
-    for (int i = 0; i < N_CHANNELS; i++) {
+    for (CbChannel *channel = channels; channel; channel = cb_channel_next(channel))
+        cb_channel_stop(channel);
+    for (CbChannel *channel = channels; channel; channel = cb_channel_next(channel)) {
         g_autoptr(GError) error = NULL;
         /* Nothing must take the place of what the last flush wrote. */
-        if (channels[i] && flushes_at_exit(i, cb_channel_config(channels[i])) &&
-            !cb_channel_flush(channels[i], !cleared, &error))
+        if (flushes_at_exit(channel != of_services, cb_channel_config(channel)) &&
+            !cb_channel_flush(channel, !cleared, &error))
             cb_say("%s", error->message);
     }
 }

@@ -190,15 +190,31 @@ char *cb_options_enabled_flags(const CbOptions *options)
 
 /* ---- Queries ---- */
 
-/* With the option's value in place of each {}. */
-static void append_filled(GString *out, const CbOptions *options, const CbJson *option,
-                          const char *text)
+/* With the value in place of each {}. */
+static void append_filled(GString *out, const char *text, const char *value)
 {
     for (const char *gap; (gap = strstr(text, "{}")); text = gap + 2) {
         g_string_append_len(out, text, gap - text);
-        g_string_append(out, cb_options_get(options, name_of(option), ""));
+        g_string_append(out, value);
     }
     g_string_append(out, text);
+}
+
+/* Names get quotes, so that CalQL takes each as one word, whatever it holds. */
+static char *value_in_query(const CbOptions *options, const CbJson *option)
+{
+    const char *value = cb_options_get(options, name_of(option), "");
+    if (!g_str_equal(cb_json_get(option, "type", ""), "names"))
+        return g_strdup(value);
+    g_auto(GStrv) names = cb_terms_split(value, ",");
+    GString *list = g_string_new(NULL);
+    for (char **name = names; *name; name++) {
+        g_string_append(list, name == names ? "\"" : ",\"");
+        for (const char *at = *name; *at; at++)
+            g_string_append_printf(list, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
+        g_string_append_c(list, '"');
+    }
+    return g_string_free(list, FALSE);
 }
 
 /* The older form of a query, which has a list for each clause. */
@@ -242,7 +258,8 @@ static void append_queries(GString *out, const CbOptions *options, const char *l
         g_autofree char *query = query_of(options->enabled->pdata[i], level);
         if (!query)
             continue;
-        append_filled(g_string_append(out, first), options, options->enabled->pdata[i], query);
+        g_autofree char *value = value_in_query(options, options->enabled->pdata[i]);
+        append_filled(g_string_append(out, first), query, value);
         first = between;
     }
 }
@@ -304,7 +321,7 @@ void cb_options_update_spec(const CbOptions *options, CbChannelSpec *spec)
         CB_JSON_EACH_MEMBER(member, cb_json_member(option, "config"))
         {
             g_autoptr(GString) value = g_string_new(NULL);
-            append_filled(value, options, option, member->text);
+            append_filled(value, member->text, cb_options_get(options, name_of(option), ""));
             cb_spec_set(spec, member->key, value->str);
         }
     }

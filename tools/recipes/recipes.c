@@ -14,13 +14,14 @@ struct CbRecipes {
     CbCatalog *catalog;
     GArray *defaults;
     GStringChunk *texts;
+    guint n_earlier; /* of the defaults, before the last list */
 };
 
 CbRecipes *cb_recipes_new(void)
 {
     CbRecipes *recipes = g_new(CbRecipes, 1);
     *recipes = (CbRecipes){cb_catalog_new(), g_array_new(FALSE, FALSE, sizeof(Default)),
-                           g_string_chunk_new(256)};
+                           g_string_chunk_new(256), 0};
     return recipes;
 }
 
@@ -126,6 +127,7 @@ static gboolean add_parameter(CbRecipes *recipes, const CbConfigTerm *term, GPtr
 
 GPtrArray *cb_recipes_parse(CbRecipes *recipes, const char *text, GPtrArray *extras, GError **error)
 {
+    recipes->n_earlier = recipes->defaults->len;
     g_autoptr(GPtrArray) terms = cb_terms_parse(text, error);
     if (!terms)
         return NULL;
@@ -145,20 +147,34 @@ GPtrArray *cb_recipes_parse(CbRecipes *recipes, const char *text, GPtrArray *ext
     return g_steal_pointer(&found);
 }
 
-gboolean cb_recipes_add_one(const CbOptions *options, CbConfig *config, GError **error)
+void cb_recipes_undo(CbRecipes *recipes)
+{
+    g_array_set_size(recipes->defaults, recipes->n_earlier);
+}
+
+gboolean cb_recipes_add_one(const CbOptions *options, CbConfig *config, GPtrArray *more,
+                            GError **error)
 {
     CbChannelSpec *spec = cb_options_make_spec(options, error);
+    if (spec && more && config->trace_spec && cb_spec_has_service(spec, "trace"))
+        g_ptr_array_add(more, config = cb_config_new());
     if (spec && cb_config_add_spec(config, spec, error))
         return TRUE;
     g_prefix_error(error, "%s: ", cb_options_recipe_name(options));
     return FALSE;
 }
 
-gboolean cb_recipes_add(CbRecipes *recipes, const char *text, CbConfig *config, GError **error)
+gboolean cb_recipes_add_each(CbRecipes *recipes, const char *text, CbConfig *config,
+                             GPtrArray *more, GError **error)
 {
     g_autoptr(GPtrArray) found = cb_recipes_parse(recipes, text, NULL, error);
     for (guint i = 0; found && i < found->len; i++)
-        if (!cb_recipes_add_one(found->pdata[i], config, error))
+        if (!cb_recipes_add_one(found->pdata[i], config, more, error))
             return FALSE;
     return found != NULL;
+}
+
+gboolean cb_recipes_add(CbRecipes *recipes, const char *text, CbConfig *config, GError **error)
+{
+    return cb_recipes_add_each(recipes, text, config, NULL, error);
 }

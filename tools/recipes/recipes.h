@@ -42,8 +42,16 @@ void cb_recipes_set_default(CbRecipes *recipes, const char *recipe, const char *
 GPtrArray *cb_recipes_parse(CbRecipes *recipes, const char *text, GPtrArray *extras,
                             GError **error);
 
-gboolean cb_recipes_add_one(const CbOptions *options, CbConfig *config, GError **error);
-/* Parses the list, and adds each recipe's spec. */
+/* Takes back the defaults that the last list has set. */
+void cb_recipes_undo(CbRecipes *recipes);
+
+/* A configuration has one trace. Each further one is added to `more` as a configuration of its own,
+ * or with NULL is an error. */
+gboolean cb_recipes_add_one(const CbOptions *options, CbConfig *config, GPtrArray *more,
+                            GError **error);
+/* Both parse the list, and add each recipe's spec. */
+gboolean cb_recipes_add_each(CbRecipes *recipes, const char *text, CbConfig *config,
+                             GPtrArray *more, GError **error);
 gboolean cb_recipes_add(CbRecipes *recipes, const char *text, CbConfig *config, GError **error);
 
 /* "did you mean...", or where the recipes are listed. The caller frees it. */

@@ -246,7 +246,8 @@ gboolean cb_serve_counters(CbConfig *config G_GNUC_UNUSED, CbChannelSpec *spec,
     g_autoptr(GPtrArray) names = cb_counter_names(spec);
     CbCounterList list = {0};
     add_events(names, &list);
-    if (cb_spec_flag(spec, "CALI_LIBPFM_ENABLE_SAMPLING", FALSE))
+    if (cb_spec_has_service(spec, "libpfm") &&
+        cb_spec_flag(spec, "CALI_LIBPFM_ENABLE_SAMPLING", TRUE))
         cb_spec_note_unserved(spec, "libpfm's samples");
     cb_counter_list_find_missing(&list, TRUE, NULL);
     if (cb_spec_has_service(spec, "event") && !cb_spec_has_service(spec, "aggregate"))
@@ -268,7 +269,7 @@ gboolean cb_serve_sampler(CbConfig *config, CbChannelSpec *spec, GError **error)
     if (hz < 1 || hz > CB_MOST_SAMPLE_HZ)
         return cb_fail_usage(error, "the sampling frequency must be from 1 to %d",
                              CB_MOST_SAMPLE_HZ);
-    config->sample_hz = (guint32)hz;
+    config->sample_hz = MAX(config->sample_hz, (guint32)hz); /* a profile thins them to its own */
     return add_group_by(config, cb_spec_text(spec, "CALI_BPF_GROUP_BY", ""), error);
 }
 

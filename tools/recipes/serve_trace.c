@@ -9,9 +9,7 @@ gboolean cb_serve_trace(CbConfig *config, CbChannelSpec *spec, GError **error)
         (cb_spec_has_service(spec, "loop_monitor") || cb_spec_has_service(spec, "region_monitor")))
         return TRUE;
     if (config->trace_spec)
-        return cb_fail_usage(error,
-                             "a configuration has one trace, not both %s and %s; give the second "
-                             "to a ConfigManager, or query the first",
+        return cb_fail_usage(error, "a recording has one trace, not both %s and %s; leave one out",
                              config->trace_spec->name, spec->name);
     config->trace = TRUE;
     config->trace_spec = spec;

@@ -309,6 +309,8 @@ static void hand_settings_on(const CbChannelSpec *spec, CbRecipes *recipes)
         {"CALI_EVENT_EXCLUDE_REGIONS", "exclude_regions"},
         {"CALI_RECORDER_FILENAME", "output", "runtime-profile"},
         {"CALI_RECORDER_FILENAME", "output", "event-trace"},
+        {"CALI_RECORDER_FILENAME", "output", "thread-trace"},
+        {"CALI_RECORDER_FILENAME", "output", "serial-trace"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
         if (cb_spec_text(spec, options[i][0], NULL))
@@ -350,13 +352,13 @@ static gboolean has_recording(const CbConfig *config)
     return FALSE;
 }
 
-/* The last of each key. */
+/* The last of each known key. */
 static CbChannelSpec *gather(const File *file)
 {
     CbChannelSpec *spec = cb_spec_new(DEFAULT_PROFILE);
     for (guint i = 0; i < file->settings->len; i++) {
         const Setting *setting = &g_array_index(file->settings, Setting, i);
-        if (g_str_equal(setting->profile, DEFAULT_PROFILE))
+        if (g_str_equal(setting->profile, DEFAULT_PROFILE) && cb_setting_is_known(setting->key))
             cb_spec_set(spec, setting->key, setting->value);
     }
     return spec;
@@ -382,7 +384,8 @@ static gboolean apply(const File *file, CbConfig *of_recipes, CbConfig *of_servi
     g_autoptr(CbRecipes) recipes = cb_recipes_new();
     if (!has_channel)
         hand_settings_on(spec, recipes);
-    if (list && !cb_recipes_add(recipes, list, of_recipes, error)) {
+    if (list && !cb_recipes_add_each(recipes, list, of_recipes,
+                                     file->given ? file->given->more : NULL, error)) {
         g_prefix_error(error, "CALI_CONFIG: error: ");
         return blame_named(file, error);
     }

@@ -21,6 +21,7 @@ typedef struct {
     /* Gets all of them, before anything is said or made of them. */
     void (*adopt)(const CbChannelSpec *all);
     void (*ignore)(const char *key); /* gets the unknown ones, a file's too */
+    GPtrArray *more; /* gets a CbConfig for each trace of CALI_CONFIG after the first */
 } CbSettings;
 
 /* Adds the specs of CALI_CONFIG to one configuration, and that of the services to the other. */

@@ -37,11 +37,13 @@ char *cb_term_unquote(const char *text, size_t length)
 {
     g_autofree char *typed = g_strchug(g_strndup(text, length));
     GString *plain = g_string_new(NULL);
-    size_t kept = 0; /* up to the last that is no bare blank */
-    gboolean quoted = FALSE;
+    size_t kept = 0;                           /* up to the last that is no bare blank */
+    gboolean quoted = FALSE, has_lists = TRUE; /* until one is not closed */
     for (const char *at = typed; *at; at++) {
         const gboolean is_blank = !quoted && g_ascii_isspace(*at);
-        const char *close = *at == '(' && !quoted ? find_stop(at + 1, ")") : NULL;
+        const gboolean opens = *at == '(' && !quoted && has_lists;
+        const char *close = opens ? find_stop(at + 1, ")") : NULL;
+        has_lists &= !opens || (close && *close);
         if (close && *close) {
             g_string_append_len(plain, at, close + 1 - at);
             at = close;

@@ -68,7 +68,7 @@ static char *settle(char **overrides)
 {
     GError *error = NULL;
     CbConfig *config = cb_config_new();
-    cb_settings_apply(&(CbSettings){(char *[]){NULL}, overrides, TRUE, adopt, ignore}, config,
+    cb_settings_apply(&(CbSettings){(char *[]){NULL}, overrides, TRUE, adopt, ignore, NULL}, config,
                       config, &error);
     return describe(config, error);
 }
@@ -127,6 +127,8 @@ static void what_is_not_served_is_named_and_left_out(void **state G_GNUC_UNUSED)
     EXPECT_PARTS(settle((char *[]){"CALI_SERVICES_ENABLE=event,trace,cupti,recorder",
                                    "CALI_CUPTI_CALLBACK_DOMAINS=sync", NULL}),
                  "default: unserved cupti\n");
+    write_file("f", "CALI_SERVICES_ENABLE=libpfm,trace,recorder\nCALI_LIBPFM_SAMPLE_PERIOD=9\n");
+    EXPECT_PARTS(load("f"), "default: unserved libpfm's samples\n");
 }
 
 static void mistakes_are_refused_by_name(void **state G_GNUC_UNUSED)
@@ -167,12 +169,51 @@ static void what_people_write_is_accepted(void **state G_GNUC_UNUSED)
         EXPECT_PARTS(load(texts[i]), "!error: ", ": CALI_SERVICES_ENABLE=aggregate,");
 }
 
+/* Each option with each recipe that took it in 0.1.0. */
+static void the_released_options_are_accepted(void **state G_GNUC_UNUSED)
+{
+#define ANY "output=o,group_by=k,cpu_times,async_events"
+#define OF_REGIONS ANY ",include_regions=a,exclude_regions=b,time.inclusive"
+    static const char *const texts[] = {
+        "runtime-report(" OF_REGIONS ",region.stats,calc.inclusive,time.exclusive,region.count,"
+        "loop.stats,order_by_time,print.metadata,aggregate_across_ranks=false)",
+        "loop-report(" ANY ",target_loops=a,summary,timeseries)",
+        "runtime-profile(" OF_REGIONS ",output.format=cali,region.stats,region.count,loop.stats,"
+        "use.mpi=false)",
+        "event-trace(" OF_REGIONS ",event.timestamps)",
+        "thread-trace(" OF_REGIONS ",event.timestamps)",
+        "serial-trace(" OF_REGIONS ",event.timestamps)",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        EXPECT_PARTS(load(texts[i]), "!error: ", "!warning: ");
+    EXPECT_PARTS(
+        settle((char *[]){"CALI_CONFIG=thread-trace", "CALI_RECORDER_FILENAME=a.cali", NULL}),
+        "thread-trace: CALI_RECORDER_FILENAME=a.cali\n");
+}
+
+static void names_stay_text_in_queries(void **state G_GNUC_UNUSED)
+{
+    EXPECT_PARTS(load("spot(group_by=\"iteration#main loop,where,\")"),
+                 "GROUP BY \"iteration#main loop\",\"where\"");
+    EXPECT_PARTS(settle((char *[]){"CALI_CONFIG=runtime-report",
+                                   "CALI_AGGREGATE_KEY=a b,\"c,\\\"d\\\\\"", NULL}),
+                 "GROUP BY \"a b\",\"c,\\\"d\\\\\"");
+}
+
+static void recipes_that_sample_share_the_highest_rate(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbConfig) config = cb_config_load(
+        "sample-profile(sample.frequency=900),sample-report(sample.frequency=10)", NULL, NULL);
+    assert_int_equal(config->sample_hz, 900);
+}
+
 static void topics_are_listed(void **state G_GNUC_UNUSED)
 {
     EXPECT_PARTS(cb_listing_of("configs", NULL), "\n spot  ", "\n hatchet-region-profile ");
     EXPECT_PARTS(cb_listing_of("services", NULL), "\n recorder ", "CrayPAT (left out)\n");
     EXPECT_PARTS(cb_listing_of("spot", NULL), "\n   outdir ", "GPUs (left out)\n", "!max_column");
     EXPECT_PARTS(cb_listing_of("report", NULL), "\n  CALI_REPORT_FILENAME=stdout\n");
+    EXPECT_PARTS(cb_listing_of("sampler", NULL), "!CALI_BPF_");
     assert_null(cb_listing_of("nonsense", NULL));
 }
 
@@ -410,6 +451,9 @@ int main(void)
         SCRATCH_TEST(what_is_not_served_is_named_and_left_out),
         SCRATCH_TEST(mistakes_are_refused_by_name),
         SCRATCH_TEST(what_people_write_is_accepted),
+        SCRATCH_TEST(the_released_options_are_accepted),
+        SCRATCH_TEST(names_stay_text_in_queries),
+        SCRATCH_TEST(recipes_that_sample_share_the_highest_rate),
         SCRATCH_TEST(topics_are_listed),
         SCRATCH_TEST(defaults_and_extras),
         SCRATCH_TEST(metadata_is_typed_or_read),
