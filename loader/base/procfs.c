@@ -141,7 +141,7 @@ void cb_procfs_numbers(const char *path, const char *text, uint64_t *numbers, si
 uint32_t cb_seccomp_filters(gboolean may_open)
 {
     uint64_t filters = 1;
-    if (prctl(PR_GET_SECCOMP) <= 0)
+    if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0)
         return 0;
     if (may_open)
         cb_procfs_numbers("/proc/thread-self/status", "\nSeccomp_filters:", &filters, 1);

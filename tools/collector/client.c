@@ -54,7 +54,7 @@ void cb_client_join(const char *locator)
         return;
     }
     handshake_locate(&server, HANDSHAKE_ABSTRACT, locator);
-    had_seccomp = prctl(PR_GET_SECCOMP) > 0;
+    had_seccomp = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0;
     cb_calibrate_marks(arena);
     enter();
 }
@@ -63,7 +63,7 @@ void cb_client_join(const char *locator)
  * waited for. A filter that the program has added may punish a socket with death. */
 static void leave_handle(void)
 {
-    if (had_seccomp ? !cb_spawn_allows_thread() : prctl(PR_GET_SECCOMP) > 0)
+    if (had_seccomp ? !cb_spawn_allows_thread() : prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0)
         return;
     const long fd = syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)

@@ -69,9 +69,9 @@ CbShield cb_shield_begin(void)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &shield.blocked);
     sigpending(&shield.pending);
-    prctl(PR_GET_TSC, &shield.counter_mode);
+    prctl(PR_GET_TSC, &shield.counter_mode, 0, 0, 0);
     if (shield.counter_mode == PR_TSC_SIGSEGV)
-        prctl(PR_SET_TSC, PR_TSC_ENABLE);
+        prctl(PR_SET_TSC, PR_TSC_ENABLE, 0, 0, 0);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
     hide_from_sanitizers();
     return shield;
@@ -82,7 +82,7 @@ void cb_shield_end(CbShield *shield)
     drop_own_signals(shield);
     show_to_sanitizers(NULL);
     if (shield->counter_mode == PR_TSC_SIGSEGV)
-        prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
+        prctl(PR_SET_TSC, PR_TSC_SIGSEGV, 0, 0, 0);
     pthread_setcancelstate(shield->cancel_state, NULL);
     pthread_sigmask(SIG_SETMASK, &shield->blocked, NULL);
     errno = shield->saved_errno;

@@ -30,7 +30,7 @@ static gboolean is_readable(uint64_t address)
 __attribute__((no_sanitize("address", "thread"))) static size_t peek(uint64_t *to, uint64_t from,
                                                                      size_t size)
 {
-    if (prctl(PR_GET_SECCOMP) <= 0) {
+    if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0) {
         const ssize_t n = syscall(SYS_process_vm_readv, gettid(), &(struct iovec){to, size}, 1,
                                   &(struct iovec){(void *)from, size}, 1, 0);
         if (n >= 0 || errno == EFAULT)

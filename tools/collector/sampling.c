@@ -364,7 +364,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     }
     const int saved_errno = errno;
     int counter = PR_TSC_ENABLE;
-    prctl(PR_GET_TSC, &counter);
+    prctl(PR_GET_TSC, &counter, 0, 0, 0);
     hide_from_sanitizers();
     if (counter != PR_TSC_ENABLE) {
         /* No clock can be read. */

@@ -38,7 +38,7 @@ static gboolean forker_adopts, ancestor_adopts;
 static gboolean adopts_orphans(void)
 {
     int subreaper = 0;
-    return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &subreaper) == 0 && subreaper);
+    return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &subreaper, 0, 0, 0) == 0 && subreaper);
 }
 
 /* After unshare(CLONE_NEWPID), the first child is the new namespace's init. */

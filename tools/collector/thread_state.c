@@ -103,7 +103,8 @@ struct thread_state *cb_state_of_thread(struct thread *record)
 /* A seccomp filter may punish so rare a system call with death. */
 static gboolean try_membarrier(int command)
 {
-    return prctl(PR_GET_SECCOMP) <= 0 && arch_own_call(SYS_membarrier, command, 0, 0, 0, 0) == 0;
+    return prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0 &&
+           arch_own_call(SYS_membarrier, command, 0, 0, 0, 0) == 0;
 }
 
 /* Has each thread pass a memory barrier. Failing that, a nap outlasts any store. */
@@ -139,7 +140,7 @@ gboolean cb_wait_to_hold(struct thread_state *state, enum holder holder, int mos
 void cb_note_name(const struct thread *record, struct cb_thread *thread)
 {
     if (record == cb_here.thread) {
-        prctl(PR_GET_NAME, thread->name);
+        prctl(PR_GET_NAME, thread->name, 0, 0, 0);
         return;
     }
     /* Without malloc, since a signal handler may have called exit. */
