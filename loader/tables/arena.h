@@ -41,6 +41,8 @@ typedef struct {
     uint64_t sent, received; /* bytes, ever */
     uint64_t stalled;        /* one more than `received` was when a sender gave up waiting */
     int64_t unaccounted;     /* marks that were lost, and have no thread here to count them */
+    uint64_t
+        untraced_calls; /* events of I/O and of the heap that found their thread's state held */
     struct cb_control control;
 } CbArenaHeader;
 

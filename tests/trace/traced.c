@@ -3,10 +3,12 @@
 #include <caliper/cali_datatracker.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -119,6 +121,24 @@ static void io(void)
     fclose(file);
 }
 
+static void write_nothing(int number)
+{
+    (void)number;
+    (void)!pwritev2(STDOUT_FILENO, NULL, 0, -1, 0); /* which no sanitizer takes */
+}
+
+/* A mark is under way while its thread's record is busy. */
+static void interrupted(void)
+{
+    signal(SIGUSR1, write_nothing);
+    CALI_MARK_BEGIN("main");
+    volatile struct cali_abi_thread *thread = cali_usdt_self;
+    thread->head.busy = 1;
+    raise(SIGUSR1);
+    thread->head.busy = 0;
+    CALI_MARK_END("main");
+}
+
 static __attribute__((noinline)) void burn(void)
 {
     CALI_MARK_BEGIN("burn");
@@ -170,10 +190,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"values", values}, {"regions", regions},   {"threads", threads},
-                  {"blocks", blocks}, {"machine", machine},   {"io", io},
-                  {"burn", burn},     {"mistakes", mistakes}, {"steps", steps},
-                  {"heap", heap}};
+    } scenes[] = {{"values", values}, {"regions", regions},        {"threads", threads},
+                  {"blocks", blocks}, {"machine", machine},        {"io", io},
+                  {"burn", burn},     {"mistakes", mistakes},      {"steps", steps},
+                  {"heap", heap},     {"interrupted", interrupted}};
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {
             scenes[i].play();

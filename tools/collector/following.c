@@ -86,6 +86,16 @@ gboolean cb_hold_between_marks(struct thread_state *state)
     return FALSE;
 }
 
+gboolean cb_wait_between_marks(struct thread_state *state)
+{
+    for (int naps = 0; !cb_hold_between_marks(state); naps++) {
+        if (cb_here.thread->abi.head.busy || holder_of(state) == OWNER || naps == CB_PATIENT_NAPS)
+            return FALSE;
+        cb_nap();
+    }
+    return TRUE;
+}
+
 void cb_release_between_marks(struct thread_state *state)
 {
     unlock_state(state);

@@ -17,6 +17,8 @@ void cb_pass_overhead(const struct thread *record, struct thread_state *state);
  * mark would, unless that means waiting. */
 struct thread_state *cb_own_state(void);
 gboolean cb_hold_between_marks(struct thread_state *state);
+/* The same, but it waits for another thread's flush. So the caller must be outside malloc. */
+gboolean cb_wait_between_marks(struct thread_state *state);
 void cb_release_between_marks(struct thread_state *state);
 
 #pragma GCC visibility pop

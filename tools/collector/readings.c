@@ -165,7 +165,7 @@ static struct thread_state *hold_for(uint32_t wanted, uint32_t n_events)
         __atomic_load_n(&cb_readings_wanted, __ATOMIC_RELAXED) & wanted ? cb_own_state() : NULL;
     if (!state)
         return NULL;
-    if (!cb_hold_between_marks(state)) {
+    if (!(wanted == CB_READS_HEAP ? cb_wait_between_marks : cb_hold_between_marks)(state)) {
         __atomic_add_fetch(&state->untraced[wanted == CB_READS_HEAP], n_events, __ATOMIC_RELAXED);
         return NULL;
     }
@@ -203,8 +203,7 @@ void cb_readings_count_dropped(struct thread_state *state, uint32_t slots)
     for (int of_heap = 0; of_heap < 2; of_heap++) {
         const uint32_t n = __atomic_exchange_n(&state->untraced[of_heap], 0, __ATOMIC_RELAXED);
         EACH_SLOT (slot, n ? slots & slots_with(state, of_heap ? CB_READS_HEAP : CB_READS_IO) : 0)
-            if (state->threads[slot])
-                state->threads[slot]->lost[CB_LOST_TRACE] += n;
+            __atomic_add_fetch(&cb_slots[slot].arena->header->untraced_calls, n, __ATOMIC_RELAXED);
     }
 }
 
@@ -224,7 +223,7 @@ void cb_readings_end_io(uint64_t bytes, gboolean is_write)
 
 void cb_readings_note_block(CbAllocator by, const void *address, size_t size, size_t element_size)
 {
-    struct thread_state *state = address ? hold_for(CB_READS_HEAP, 1) : NULL;
+    struct thread_state *state = hold_for(CB_READS_HEAP, 1);
     if (state)
         put_event(state, CB_READS_HEAP, CB_READING_ALLOC, by, size,
                   (const uint64_t[]){(uintptr_t)address, element_size});
