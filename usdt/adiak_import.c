@@ -339,6 +339,7 @@ static void change(struct variable *variable, struct text *text, size_t head)
 static void take_value(const char *name, int category, const char *subcategory, union value *value,
                        struct datatype *type, void *adiak)
 {
+    OWN_HEAP;
     struct variable *variable = name && value && type ? variable_named(name) : NULL;
     struct text text = {.adiak = adiak};
     char *type_name = variable ? text.adiak->type_name(type, 1) : NULL;
@@ -370,6 +371,7 @@ static void take_value(const char *name, int category, const char *subcategory, 
 static void take_reference(const char *name, int category, const char *subcategory,
                            union value *value, struct datatype *type, void *adiak)
 {
+    OWN_HEAP;
     const struct variable *variable = variable_named(name);
     if (variable && variable->has_references)
         take_value(name, category, subcategory, value, type, adiak);

@@ -140,6 +140,9 @@ struct collector {
 
     void (*channel_call)(struct channel_call *call);
     char *(*manager_call)(struct manager_call *call); /* gives an error's text as `add` does */
+
+    /* With 1 and then -1: what the thread allocates in between is not the program's. */
+    void (*own_heap)(int step);
 };
 
 /* NULL if the program needs a feature that the collector does not know. */
@@ -155,6 +158,12 @@ const struct collector *cali_usdt_collector_at(struct process *process, const ch
  * that is said, once. */
 #define COLLECTOR_WITH(member) cali_usdt_collector_with(offsetof(struct collector, member))
 const struct collector *cali_usdt_collector_with(size_t offset);
+/* For the rest of the block, allocations count for none of the program's regions. */
+#define OWN_HEAP                                                                                   \
+    __attribute__((cleanup(cali_usdt_end_own_heap), unused))                                       \
+    const struct collector *const own_heap_ = cali_usdt_begin_own_heap()
+const struct collector *cali_usdt_begin_own_heap(void);
+void cali_usdt_end_own_heap(const struct collector *const *told);
 /* Makes a text of the collector's, or NULL, one that this copy of the library may free. In another
  * linker namespace, which has another heap, that leaves the original behind. */
 char *cali_usdt_own_text(char *text);

@@ -176,6 +176,22 @@ const struct collector *cali_usdt_collector_at(struct process *process, const ch
     return __atomic_load_n(&process->collector, __ATOMIC_ACQUIRE);
 }
 
+const struct collector *cali_usdt_begin_own_heap(void)
+{
+    const struct process *process = cali_usdt_find_process();
+    const struct collector *collector = __atomic_load_n(&process->collector, __ATOMIC_ACQUIRE);
+    if (!collector || !table_reaches(process, offsetof(struct collector, own_heap)))
+        return NULL;
+    collector->own_heap(1);
+    return collector;
+}
+
+void cali_usdt_end_own_heap(const struct collector *const *told)
+{
+    if (*told)
+        (*told)->own_heap(-1);
+}
+
 const struct collector *cali_usdt_collector_with(size_t offset)
 {
     static bool said;

@@ -140,6 +140,14 @@ DEFINE_TEST(a_plugin_with_marks_may_come_and_go)
     run("adiak-shared", "load ./alpha.so each clean load ./alpha.so");
 }
 
+DEFINE_TEST(the_log_is_not_of_the_programs_heap)
+{
+    set_variable("CALI_CONFIG", "runtime-profile(output=out.cali,alloc.stats)");
+    run("adiak-static", "begin count end");
+    const char *row = output_of("cali-bpf query -q 'WHERE region=setup FORMAT expand' out.cali");
+    CHECK(matches(row, "highwatermark=0\\b") && !matches(row, "alloc.size"), "%s", row);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +161,7 @@ int main(int argc, char **argv)
         CASE(run_has_every_category, "in-process"),
         TEST(attach_has_the_values_from_before),
         TEST(a_reference_is_read_again_at_a_flush),
+        TEST(the_log_is_not_of_the_programs_heap),
         TEST(a_wild_pointer_is_told_of),
         TEST(a_plugin_with_marks_may_come_and_go),
     };

@@ -56,6 +56,10 @@ int main(int argc, char **argv)
         if (strcmp(step, "mark") == 0) {
             CALI_MARK_BEGIN("work");
             CALI_MARK_END("work");
+        } else if (strcmp(step, "begin") == 0) {
+            CALI_MARK_BEGIN("setup");
+        } else if (strcmp(step, "end") == 0) {
+            CALI_MARK_END("setup");
         } else if (strcmp(step, "pause") == 0) {
             puts("paused");
             fflush(stdout);

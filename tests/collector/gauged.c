@@ -61,6 +61,29 @@ static void allocate(void)
     CALI_WRAP_STATEMENT("empty", need(errno == EDOM));
 }
 
+/* Of pool.c. */
+__attribute__((weak)) void *new_object(size_t size) __asm__("_Znwm");
+__attribute__((weak)) void *new_array(size_t size) __asm__("_Znam");
+__attribute__((weak)) void delete_object(void *block) __asm__("_ZdlPv");
+
+static void use_operators(void)
+{
+    CALI_MARK_BEGIN("new");
+    delete_object(new_object(300));
+    free(new_array(200));
+    CALI_MARK_END("new");
+}
+
+static void call_the_profiler(void)
+{
+    const cali_id_t channel = cali_create_channel("idle", 0, NULL);
+    CALI_MARK_BEGIN("ask");
+    need(cali_channel_is_active(channel));
+    cali_channel_push_snapshot(channel, CALI_SCOPE_THREAD, 0, NULL, NULL);
+    kept[0][0] = malloc(7);
+    CALI_MARK_END("ask");
+}
+
 static void map(void)
 {
     const size_t size = (size_t)10000 * (size_t)getpagesize();
@@ -97,8 +120,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } steps[] = {
-        {"heap", allocate}, {"pages", map}, {"values", set_values}, {"io", read_and_sleep}};
+    } steps[] = {{"heap", allocate},     {"pages", map},         {"values", set_values},
+                 {"io", read_and_sleep}, {"new", use_operators}, {"ask", call_the_profiler}};
     cali_init();
     for (size_t i = 0; argc > 1 && i < sizeof steps / sizeof *steps; i++)
         if (strcmp(argv[1], steps[i].name) == 0)

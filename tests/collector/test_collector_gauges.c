@@ -33,6 +33,33 @@ DEFINE_TEST(the_heap_is_followed_exactly)
     EXPECT_EQUAL(number(row_at(rows, "empty"), "Mem HWM"), 0);
 }
 
+DEFINE_TEST(the_profilers_blocks_are_not_the_programs)
+{
+    json_t *ask = row_at(rows_of("alloc.stats", "ask"), "ask");
+    EXPECT_EQUAL(number(ask, "Alloc count"), 1);
+    EXPECT_EQUAL(number(ask, "Mem HWM"), 7);
+}
+
+DEFINE_TEST(an_allocators_own_operators_are_followed)
+{
+    bring("gauged");
+    bring("pool.so");
+    set_variable("CALI_CONFIG", "runtime-profile(output=stdout,output.format=json,alloc.stats)");
+    json_t *row = row_at(parse_json(output_of("env LD_PRELOAD=./pool.so ./gauged new")), "new");
+    EXPECT_EQUAL(number(row, "Alloc count"), 2);
+    EXPECT_EQUAL(number(row, "Mem HWM"), 300);
+}
+
+DEFINE_TEST(a_malloc_within_the_program_gives_no_figures)
+{
+    bring("gauged-with-pool");
+    set_variable("CALI_CONFIG", "runtime-profile(output=stdout,output.format=json,alloc.stats)");
+    Child *child = spawn(NULL, "./gauged-with-pool new");
+    expect_exit(child, 0);
+    expect_match(child->err.text->str, "will lack the heap: malloc is linked into the program");
+    EXPECT(!json_object_get(row_at(parse_json(child->out.text->str), "new"), "Mem HWM"));
+}
+
 DEFINE_TEST(run_follows_the_heap_too)
 {
     bring("gauged");
@@ -79,8 +106,13 @@ DEFINE_TEST(bandwidth_is_of_the_time_in_the_calls)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        TEST(the_heap_is_followed_exactly),          TEST(run_follows_the_heap_too),
-        TEST(pages_are_read_at_each_mark),           TEST(a_query_has_the_values_that_it_names),
+        TEST(the_heap_is_followed_exactly),
+        TEST(run_follows_the_heap_too),
+        TEST(pages_are_read_at_each_mark),
+        TEST(a_query_has_the_values_that_it_names),
+        TEST(the_profilers_blocks_are_not_the_programs),
+        TEST(an_allocators_own_operators_are_followed),
+        TEST(a_malloc_within_the_program_gives_no_figures),
         TEST(bandwidth_is_of_the_time_in_the_calls),
     };
     return RUN_TESTS(tests, NEEDS_NOTHING);

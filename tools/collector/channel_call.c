@@ -3,6 +3,7 @@
 #include "tools/collector/adapters.h"
 #include "tools/collector/created.h"
 #include "tools/collector/every_thread.h"
+#include "tools/collector/heap.h"
 #include "tools/collector/io.h"
 #include "tools/collector/job.h"
 #include "tools/collector/lifecycle.h"
@@ -14,8 +15,10 @@ void cb_channel_call(struct channel_call *request)
     const gboolean writes =
         op == CHANNEL_FLUSH || op == CHANNEL_REPORT || op == CHANNEL_FLUSH_COLLECTIVELY;
     const gboolean starts = op == CHANNEL_CREATE || op == CHANNEL_START;
+    cb_heap_own(1);
     g_autoptr(GPtrArray) settings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) text = g_string_new(NULL);
+    cb_heap_own(-1);
     CbCallRest rest = {-1, settings, text};
     if (writes)
         cb_host_import_adiak(ADIAK_AT_FLUSH);

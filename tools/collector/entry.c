@@ -4,6 +4,7 @@
 #include "tools/collector/channel_call.h"
 #include "tools/collector/client.h"
 #include "tools/collector/every_thread.h"
+#include "tools/collector/heap.h"
 #include "tools/collector/io.h"
 #include "tools/collector/job.h"
 #include "tools/collector/lifecycle.h"
@@ -291,6 +292,7 @@ static const struct collector collector = {
     .flush_collectively = cb_job_flush,
     .channel_call = cb_channel_call,
     .manager_call = cb_manager_call,
+    .own_heap = cb_heap_own,
 };
 
 collector_entry cali_collector_open_1;

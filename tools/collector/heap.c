@@ -39,6 +39,16 @@ static struct Heap {
     } paths[1 << PATH_BITS];
 } * heap;
 
+static __thread struct {
+    const void *last_block; /* that a wrapper has seen */
+    int own_depth;
+} here __attribute__((tls_model("initial-exec")));
+
+void cb_heap_own(int step)
+{
+    here.own_depth += step;
+}
+
 /* ---- The table ---- */
 
 static uint64_t hash_of(uintptr_t address)
@@ -182,17 +192,6 @@ static uint64_t *bytes_of_path(uint64_t hash)
     return NULL;
 }
 
-/* Another thread holds the state only while it flushes. */
-static gboolean hold(struct thread_state *state)
-{
-    for (int naps = 0; !cb_here.thread->abi.head.busy && naps < CB_PATIENT_NAPS; naps++) {
-        if (cb_hold_between_marks(state))
-            return TRUE;
-        cb_nap();
-    }
-    return FALSE;
-}
-
 static void charge(struct thread_state *state, Block block, uint64_t path)
 {
     uint64_t sums[2] = {0};
@@ -217,10 +216,13 @@ static void charge(struct thread_state *state, Block block, uint64_t path)
 
 static void *note_block(CbAllocator by, void *address, size_t size, size_t element_size)
 {
-    struct thread_state *state = address ? cb_own_state() : NULL;
+    here.last_block = address;
+    if (!address || here.own_depth)
+        return address;
+    struct thread_state *state = cb_own_state();
     const uint64_t path = state ? hash_path(cb_here.thread) : 0;
     const int saved_errno = errno;
-    if (path && hold(state)) {
+    if (path && cb_wait_between_marks(state)) {
         charge(state, (Block){(uintptr_t)address, size, NULL}, path);
         cb_release_between_marks(state);
     }
@@ -231,13 +233,26 @@ static void *note_block(CbAllocator by, void *address, size_t size, size_t eleme
 
 /* ---- The wrappers ---- */
 
+// clang-format off
 #define FUNCTIONS(X)                                                                               \
-    X(malloc) X(calloc) X(realloc) X(free) X(aligned_alloc) X(memalign) X(posix_memalign)
+    X(malloc) X(calloc) X(realloc) X(free) X(aligned_alloc) X(memalign) X(posix_memalign) X(valloc)
+
+/* C++'s operators, for an allocator that has its own, as jemalloc and tcmalloc do. The C++
+ * library's call the functions above. Each takes at most three words. */
+#define NEWS(X)                                                                                    \
+    X(_Znwm) X(_ZnwmRKSt9nothrow_t) X(_ZnwmSt11align_val_t) X(_ZnwmSt11align_val_tRKSt9nothrow_t)  \
+    X(_Znam) X(_ZnamRKSt9nothrow_t) X(_ZnamSt11align_val_t) X(_ZnamSt11align_val_tRKSt9nothrow_t)
+#define DELETES(X)                                                                                 \
+    X(_ZdlPv) X(_ZdlPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdlPvSt11align_val_t)                          \
+    X(_ZdlPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t)                               \
+    X(_ZdaPv) X(_ZdaPvm) X(_ZdaPvRKSt9nothrow_t) X(_ZdaPvSt11align_val_t)                          \
+    X(_ZdaPvmSt11align_val_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 
 enum {
 #define INDEX(name) HOOK_##name,
-    FUNCTIONS(INDEX) N_HOOKS
+    FUNCTIONS(INDEX) NEWS(INDEX) DELETES(INDEX) N_HOOKS
 };
+// clang-format on
 
 static struct hook hooks[N_HOOKS];
 
@@ -288,9 +303,44 @@ static int wrap_posix_memalign(void **address, size_t alignment, size_t size)
     return failure;
 }
 
+static void *wrap_valloc(size_t size)
+{
+    return note_block(CB_BY_MEMALIGN, NEXT(valloc)(size), size, 1);
+}
+
+/* It may throw, and it may get the block through another wrapper. */
+#define NEW(name)                                                                                  \
+    static void *wrap_##name(size_t size, uintptr_t second, uintptr_t third)                       \
+    {                                                                                              \
+        here.last_block = NULL;                                                                    \
+        void *address = NEXT(name)(size, second, third);                                           \
+        return address == here.last_block ? address : note_block(CB_BY_MALLOC, address, size, 1);  \
+    }
+NEWS(NEW)
+
+#define DELETE(name)                                                                               \
+    static void wrap_##name(void *address, uintptr_t second, uintptr_t third)                      \
+    {                                                                                              \
+        forget(address);                                                                           \
+        NEXT(name)(address, second, third);                                                        \
+    }
+DELETES(DELETE)
+
 static struct hook hooks[N_HOOKS] = {
 #define HOOK(symbol) {.name = #symbol, .wrapper = wrap_##symbol},
-    FUNCTIONS(HOOK)};
+    FUNCTIONS(HOOK) NEWS(HOOK) DELETES(HOOK)};
+
+/* FALSE if malloc is in the program itself. Its own calls then pass no GOT, so we would see a
+ * library allocate a block, and never the program free it. */
+static gboolean choose_hooks(void)
+{
+    struct module allocator;
+    if (!cali_module_at(cali_modules_find("malloc"), &allocator) || !*allocator.file)
+        return FALSE;
+    for (struct hook *hook = &hooks[HOOK__Znwm]; hook < hooks + N_HOOKS; hook++)
+        hook->is_off = !cali_module_segment(&allocator, (uintptr_t)cali_modules_find(hook->name));
+    return TRUE;
+}
 
 void cb_heap_redirect_if_wanted(void)
 {
@@ -300,6 +350,11 @@ void cb_heap_redirect_if_wanted(void)
         __atomic_exchange_n(&is_tried, TRUE, __ATOMIC_RELAXED))
         return;
     CB_SHIELDED;
+    if (!choose_hooks()) {
+        cb_say_plainly("cali-bpf: the profile will lack the heap: malloc is linked into the "
+                       "program; link its allocator as a shared library\n");
+        return;
+    }
     cb_threads_pause();
     heap = mmap(NULL, sizeof *heap, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (heap != MAP_FAILED && madvise(heap, sizeof *heap, MADV_WIPEONFORK) == 0) {

@@ -13,4 +13,7 @@
 /* After a call, since it takes the dynamic linker's lock: if some slot has asked, and only once. */
 void cb_heap_redirect_if_wanted(void);
 
+/* As own_heap in usdt/collector.h. Within a call it is not needed. */
+void cb_heap_own(int step);
+
 #pragma GCC visibility pop

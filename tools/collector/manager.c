@@ -3,6 +3,7 @@
 #include "tools/collector/adapters.h"
 #include "tools/collector/created.h"
 #include "tools/collector/every_thread.h"
+#include "tools/collector/heap.h"
 #include "tools/collector/io.h"
 #include "tools/collector/job.h"
 #include "tools/collector/lifecycle.h"
@@ -179,7 +180,9 @@ static char *act(struct manager_call *asked, GPtrArray *pairs)
 
 char *cb_manager_call(struct manager_call *call)
 {
+    cb_heap_own(1);
     g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func(g_free);
+    cb_heap_own(-1);
     char *error = act(call, pairs);
     if (call->op == RECIPES_ADD) {
         cb_adapters_load_wanted();

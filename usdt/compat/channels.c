@@ -92,6 +92,7 @@ void cali_channel_flush(cali_id_t channel, int options)
 void cali_channel_push_snapshot(cali_id_t channel, int scope, int count, const cali_id_t ids[],
                                 const cali_variant_t values[])
 {
+    OWN_HEAP;
     struct thread *thread = cali_usdt_thread();
     struct cali_abi_mark *marks =
         thread && channel != 0 ? calloc(count > 0 ? (size_t)count + 1 : 1, sizeof *marks) : NULL;

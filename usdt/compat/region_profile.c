@@ -1,4 +1,5 @@
 /* The collector's times only grow, so each profile adds up differences between its readings. */
+#include "usdt/collector.h"
 #include "usdt/compat/compat.h"
 
 #include <cali-bpf/abi.h>
@@ -71,6 +72,7 @@ static struct total *total_of(struct cali_bpf_region_profile *profile, const cha
     struct total *total = find_total(profile, attribute, name);
     if (total)
         return total;
+    OWN_HEAP;
     const size_t attribute_size = strlen(attribute) + 1, name_size = name ? strlen(name) + 1 : 0;
     total = need(calloc(1, sizeof *total + attribute_size + name_size));
     if (!total)
@@ -200,6 +202,7 @@ void cali_bpf_region_profile_fetch(struct cali_bpf_region_profile *profile, bool
     profile->fetched_attribute = all ? all->attribute : NULL;
     profile->fetched_elapsed_ns = profile->elapsed_ns;
     profile->n_fetched = 0;
+    OWN_HEAP;
     free(profile->fetched);
     profile->fetched = need(calloc(profile->n_totals + 1, sizeof(struct total *)));
     for (struct total *total = profile->totals; total; total = total->next) {

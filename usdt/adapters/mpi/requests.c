@@ -7,6 +7,7 @@
  */
 #include "usdt/adapters/mpi/messages.h"
 #include "usdt/adapters/mpi/objects.h"
+#include "usdt/collector.h"
 
 #include <stdlib.h>
 
@@ -53,6 +54,7 @@ static __attribute__((noinline)) bool rebuild(void)
     unsigned bits = table.bits > FIRST_BITS ? table.bits : FIRST_BITS;
     while (n_kept > (size_t)1 << (bits - 2))
         bits++;
+    OWN_HEAP;
     struct request *slots = calloc((size_t)1 << bits, sizeof *slots);
     if (!slots)
         return false;
@@ -286,7 +288,11 @@ INLINE int complete(const struct call *call)
     struct pending *pending = few_requests;
     void *statuses = few_statuses, *memory = NULL;
     if (n > REQUESTS_ON_STACK) {
-        if (!(memory = malloc((size_t)n * (sizeof *few_requests + sizeof *few_statuses)))) {
+        {
+            OWN_HEAP;
+            memory = malloc((size_t)n * (sizeof *few_requests + sizeof *few_statuses));
+        }
+        if (!memory) {
             cali_mpi_lose_traffic();
             cali_mpi_forget_active_requests();
             return forward_call(call);
