@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#define MAX_DIGITS 26 /* of 64 bits, with commas */
 #define REPLACEMENT "\xef\xbf\xbd"
 
 static gboolean moves_text(gunichar c)
@@ -14,6 +15,12 @@ static gboolean moves_text(gunichar c)
 
 char *cb_text_for_terminal(const char *text)
 {
+    const char *plain = text;
+    while (*plain >= ' ' && *plain <= '~')
+        plain++;
+    if (!*plain)
+        return g_strdup(text);
+
     GString *out = g_string_sized_new(strlen(text));
     while (*text) {
         gunichar c = g_utf8_get_char_validated(text, -1);
@@ -57,6 +64,20 @@ char *cb_text_for_json(const char *text)
     return g_string_free(out, FALSE);
 }
 
+/* Writes backwards from `end`, and gives the start. printf would take most of a long report's time.
+ */
+static char *prepend_digits(char *end, uint64_t number, int n_decimals, gboolean with_commas)
+{
+    for (int place = -n_decimals; number > 0 || place <= 0; place++, number /= 10) {
+        if (place == 0 && n_decimals > 0)
+            *--end = '.';
+        else if (with_commas && place > 0 && place % 3 == 0)
+            *--end = ',';
+        *--end = (char)('0' + number % 10);
+    }
+    return end;
+}
+
 char *cb_format_duration(uint64_t duration_ns)
 {
     /* Each limit is where rounding would reach the next unit. */
@@ -71,23 +92,22 @@ char *cb_format_duration(uint64_t duration_ns)
     size_t unit = 0;
     while ((double)duration_ns / units[unit].size_ns >= units[unit].limit)
         unit++;
-    double value = (double)duration_ns / units[unit].size_ns;
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-    g_ascii_formatd(digits, sizeof digits,
-                    value < 9.995   ? "%.2f"
-                    : value < 99.95 ? "%.1f"
-                                    : "%.0f",
-                    value);
-    return g_strconcat(digits, " ", units[unit].name, NULL);
+    const double value = (double)duration_ns / units[unit].size_ns;
+    const int n_decimals = value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
+    /* The product is exact, and a tie goes to the even digit, so this rounds as printf does. */
+    const long double scaled = (long double)value * (n_decimals == 2 ? 100 : n_decimals ? 10 : 1);
+    const uint64_t whole = (uint64_t)scaled;
+    const gboolean rounds_up = whole % 2 ? scaled - whole >= 0.5L : scaled - whole > 0.5L;
+    char text[MAX_DIGITS + sizeof " us"];
+    text[MAX_DIGITS] = ' ';
+    g_strlcpy(text + MAX_DIGITS + 1, units[unit].name, sizeof "us");
+    return g_strdup(prepend_digits(text + MAX_DIGITS, whole + rounds_up, n_decimals, FALSE));
 }
 
 char *cb_format_count(uint64_t count)
 {
-    GString *out = g_string_new(NULL);
-    g_string_printf(out, "%" PRIu64, count);
-    for (gssize at = (gssize)out->len - 3; at > 0; at -= 3)
-        g_string_insert_c(out, at, ',');
-    return g_string_free(out, FALSE);
+    char text[MAX_DIGITS + 1] = "";
+    return g_strdup(prepend_digits(text + MAX_DIGITS, count, 0, TRUE));
 }
 
 char *cb_format_count_of(uint64_t count, const char *one, const char *many)
@@ -107,7 +127,7 @@ static size_t width_at(const char *text)
 size_t cb_text_width(const char *text)
 {
     size_t width = 0;
-    for (; *text; text = g_utf8_next_char(text))
+    for (; *text; text = (guchar)*text < 0x80 ? text + 1 : g_utf8_next_char(text))
         width += width_at(text);
     return width;
 }

@@ -79,7 +79,7 @@ sed -E 's/\.[ch]:/ /; s/\.h$//' <<<"$includes" | tsort >/dev/null ||
 libbpf='include [<"]\K(bpf/(bpf|btf|libbpf)\w*|\w+\.skel)\.h'
 forbid "reading tables and files needs no libbpf" "$libbpf" \
     include usdt tools loader/{base,model,tables,symbols} loader/samples/*.[ch] bpf/fold
-forbid "the loader knows no format of output" 'include <\K(jansson|libsmartcols)\.h' loader
+forbid "the loader knows no format of output" 'include <\Kjansson\.h' loader
 forbid "what programs link or include needs only libc" \
     'include <\K(glib|gio/|gelf|libelf|elfutils/|zlib|jansson)[^>]*' include usdt
 forbid "only the command, the collector and what they share print or exit" --exclude-dir={cli,collector,session} \

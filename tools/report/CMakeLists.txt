@@ -1,6 +1,3 @@
-pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET GLOBAL smartcols)
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(cali-bpf-report STATIC ${sources})
-target_link_libraries(cali-bpf-report PUBLIC cali-bpf-analysis PkgConfig::JANSSON
-                      PRIVATE PkgConfig::SMARTCOLS)
+target_link_libraries(cali-bpf-report PUBLIC cali-bpf-analysis PkgConfig::JANSSON)

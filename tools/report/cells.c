@@ -3,8 +3,6 @@
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
 
-#include <libsmartcols.h>
-#include <locale.h>
 #include <math.h>
 #include <string.h>
 
@@ -135,30 +133,4 @@ void cb_json_dump(const char *before, json_t *value, FILE *out)
     fputs(before, out);
     json_dumpf(value, out, JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     json_decref(value);
-}
-
-struct libscols_table *cb_table_new(const char *gap)
-{
-    struct libscols_table *table = scols_new_table();
-    scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
-    scols_table_enable_noencoding(table, TRUE);
-    scols_table_set_column_separator(table, gap);
-    return table;
-}
-
-/* libsmartcols measures text by the locale, and cells are UTF-8 in any locale. */
-char *cb_table_draw(struct libscols_table *table)
-{
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    locale_t before = uselocale(utf8);
-    /* Where that locale is not installed it would measure such text for ever, so it escapes it. */
-    if (!utf8)
-        scols_table_enable_noencoding(table, FALSE);
-    char *text = NULL;
-    scols_print_table_to_string(table, &text);
-    scols_unref_table(table);
-    uselocale(before);
-    if (utf8)
-        freelocale(utf8);
-    return text;
 }

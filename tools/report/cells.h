@@ -1,4 +1,4 @@
-/* Other people's text and numbers as the cells of CSV, JSON or a table, for every command. */
+/* Other people's text and numbers as the cells of CSV or JSON, for every command. */
 #pragma once
 
 #include "loader/model/profile.h"
@@ -27,9 +27,3 @@ void cb_json_set_number(json_t *object, const char *key, double value);
 
 /* Writes `before`, and then the value on one line. Takes the value. */
 void cb_json_dump(const char *before, json_t *value, FILE *out);
-
-/* A table for cells that are already safe for a terminal, and already cut to fit it. */
-struct libscols_table *cb_table_new(const char *gap);
-
-/* Takes the table, and gives its lines with no newline after the last. The caller frees them. */
-char *cb_table_draw(struct libscols_table *table);

@@ -1,13 +1,10 @@
 #include "tools/report/grid.h"
 
 #include "loader/base/text.h"
-#include "tools/report/cells.h"
 
-#include <libsmartcols.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define INDENT 2      /* a level, as libsmartcols draws it */
+#define INDENT 2      /* a level */
 #define MAX_LEVELS 32 /* deeper rows get their depth as a number instead of more indentation */
 #define MIN_LEVELS 2
 #define MIN_LABEL 10
@@ -24,6 +21,7 @@ typedef struct {
 typedef struct {
     const char *heading;
     GPtrArray *cells;
+    size_t width;
 } GridColumn;
 
 struct CbGrid {
@@ -134,9 +132,9 @@ void cb_grid_add_column(CbGrid *grid, const char *heading, GPtrArray *cells)
         g_ptr_array_unref(cells);
         return;
     }
-    GridColumn column = {heading, cells};
+    GridColumn column = {heading, cells, MAX(width, cb_text_width(heading))};
     g_array_append_val(grid->columns, column);
-    grid->columns_width += strlen(grid->gap) + MAX(width, cb_text_width(heading));
+    grid->columns_width += strlen(grid->gap) + column.width;
 }
 
 void cb_grid_start_columns(CbGrid *grid, gboolean tight)
@@ -154,14 +152,20 @@ gboolean cb_grid_fits(const CbGrid *grid, size_t enough)
                grid->options->width;
 }
 
+static void print_line(const char *text, CbStyle style, const CbFormatOptions *options, FILE *out)
+{
+    if (options->colour && escapes[style])
+        fprintf(out, "%s%s\033[0m", escapes[style], text);
+    else
+        fputs(text, out);
+    fputc('\n', out);
+}
+
 void cb_print_text(const char *text, size_t indent, CbStyle style, const CbFormatOptions *options,
                    FILE *out)
 {
     g_autofree char *wrapped = cb_text_wrap(text, options->width, indent);
-    if (options->colour && escapes[style])
-        fprintf(out, "%s%s\033[0m\n", escapes[style], wrapped);
-    else
-        fprintf(out, "%s\n", wrapped);
+    print_line(wrapped, style, options, out);
 }
 
 static size_t room_for_labels(const CbGrid *grid)
@@ -173,55 +177,91 @@ static size_t room_for_labels(const CbGrid *grid)
     return MIN(grid->labels_width, MAX(left, least_room(grid, MIN_LEVELS)));
 }
 
-static struct libscols_table *make_table(const CbGrid *grid)
-{
-    struct libscols_table *table = cb_table_new(grid->gap);
-    scols_table_enable_ascii(table, !grid->options->unicode);
-    scols_table_new_column(table, grid->heading, 0, SCOLS_FL_TREE);
-    for (guint c = 0; c < grid->columns->len; c++)
-        scols_table_new_column(table, g_array_index(grid->columns, GridColumn, c).heading, 0,
-                               SCOLS_FL_RIGHT);
+typedef struct {
+    char *text;
+    size_t width; /* with the branches before it */
+    uint32_t level;
+    uint64_t continued; /* as 1 << level: where a later row has the same parent */
+} Label;
 
-    size_t room = room_for_labels(grid);
+static void clear_label(gpointer data)
+{
+    g_free(((Label *)data)->text);
+}
+
+static GArray *fit_labels(const CbGrid *grid)
+{
+    const size_t room = room_for_labels(grid);
     uint32_t max_level = MAX_LEVELS;
     while (max_level > MIN_LEVELS && least_room(grid, max_level) > room)
         max_level--;
 
-    struct libscols_line *above[MAX_LEVELS + 1] = {0};
-    for (guint r = 0; r < grid->rows->len; r++) {
+    GArray *labels = g_array_new(FALSE, FALSE, sizeof(Label));
+    g_array_set_clear_func(labels, clear_label);
+    g_array_set_size(labels, grid->rows->len);
+    uint64_t continued = 0;
+    for (guint r = grid->rows->len; r-- > 0;) {
         const GridRow *row = &g_array_index(grid->rows, GridRow, r);
-        uint32_t level = CLAMP(row->depth, 1, max_level);
-        struct libscols_line *line = scols_table_new_line(table, above[level - 1]);
-        above[level] = line;
-        g_autofree char *label = fit_label(row, max_level, room);
-        scols_line_set_data(line, 0, label);
-        for (guint c = 0; c < grid->columns->len; c++) {
-            const char *cell = g_array_index(grid->columns, GridColumn, c).cells->pdata[r];
-            scols_line_set_data(line, c + 1, cell ? cell : "-");
-        }
+        const uint32_t level = CLAMP(row->depth, 1, max_level);
+        char *text = fit_label(row, max_level, room);
+        g_array_index(labels, Label, r) =
+            (Label){text, (size_t)INDENT * (level - 1) + cb_text_width(text), level, continued};
+        const uint64_t own = UINT64_C(1) << level;
+        continued = (continued & (own - 1)) | own;
     }
-    return table;
+    return labels;
 }
 
-/* It is drawn as one table, so that the sections line up, and the titles go between its lines. */
+static void append_label(GString *line, const Label *label, gboolean unicode)
+{
+    static const char *const branches[2][2][2] = {{{"  ", "| "}, {"`-", "|-"}},
+                                                  {{"  ", "│ "}, {"└─", "├─"}}};
+    for (uint32_t level = 2; level <= label->level; level++)
+        g_string_append(
+            line, branches[unicode != 0][level == label->level][label->continued >> level & 1]);
+    g_string_append(line, label->text);
+}
+
+/* The cells of a row, or with -1 the headings, after `padding` more spaces. */
+static void append_cells(GString *line, const CbGrid *grid, gssize row, size_t padding)
+{
+    const size_t gap = grid->columns->len ? strlen(grid->gap) : 0;
+    for (guint c = 0; c < grid->columns->len; c++, padding = 0) {
+        const GridColumn *column = &g_array_index(grid->columns, GridColumn, c);
+        const char *cell = row < 0 ? column->heading : column->cells->pdata[row];
+        cell = cell ? cell : "-";
+        const size_t start = line->len, length = strlen(cell);
+        padding += gap + column->width - cb_text_width(cell);
+        g_string_set_size(line, start + padding + length);
+        memset(line->str + start, ' ', padding);
+        memcpy(line->str + start + padding, cell, length);
+    }
+}
+
+/* All sections have the same widths, so that they line up. */
 void cb_grid_print(const CbGrid *grid, FILE *out)
 {
-    if (grid->rows->len == 0)
-        return;
-    CbFormatOptions unwrapped = *grid->options;
-    unwrapped.width = 0;
-    g_autofree char *text = cb_table_draw(make_table(grid));
-    char *rest = text;
-    const char *headings = strsep(&rest, "\n");
-    for (guint r = 0; r < grid->rows->len && rest; r++) {
+    const CbFormatOptions *options = grid->options;
+    g_autoptr(GArray) labels = fit_labels(grid);
+    size_t width = cb_text_width(grid->heading);
+    for (guint r = 0; r < labels->len; r++)
+        width = MAX(width, g_array_index(labels, Label, r).width);
+    g_autoptr(GString) headings = g_string_new(grid->heading);
+    append_cells(headings, grid, -1, width - cb_text_width(grid->heading));
+
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (guint r = 0; r < grid->rows->len; r++) {
         const GridRow *row = &g_array_index(grid->rows, GridRow, r);
+        const Label *label = &g_array_index(labels, Label, r);
         if (r == 0 || row->title) {
             fputc('\n', out);
             if (row->title)
-                cb_print_text(row->title, 2, CB_STYLE_TITLE, grid->options, out);
-            cb_print_text(headings, 0, row->title ? CB_STYLE_PLAIN : CB_STYLE_TITLE, &unwrapped,
-                          out);
+                cb_print_text(row->title, 2, CB_STYLE_TITLE, options, out);
+            print_line(headings->str, row->title ? CB_STYLE_PLAIN : CB_STYLE_TITLE, options, out);
         }
-        cb_print_text(g_strchomp(strsep(&rest, "\n")), 0, row->style, &unwrapped, out);
+        g_string_truncate(line, 0);
+        append_label(line, label, options->unicode);
+        append_cells(line, grid, r, width - label->width);
+        print_line(g_strchomp(line->str), row->style, options, out);
     }
 }

@@ -1,7 +1,4 @@
-/*
- * A table of labelled rows of numbers that fits a width. Labels give way, numbers never do.
- * libsmartcols draws it.
- */
+/* A table of labelled rows of numbers that fits a width. Labels give way, numbers never do. */
 #pragma once
 
 #include "tools/report/format.h"

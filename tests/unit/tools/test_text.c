@@ -39,6 +39,12 @@ static void numbers_are_short_and_round_into_the_next_unit(void **state G_GNUC_U
     assert_text(cb_format_duration(999500), "1.00 ms");
     assert_text(cb_format_duration(UINT64_C(1234000000000)), "1234 s");
     assert_text(cb_format_duration(UINT64_C(5400000000000)), "1.50 h");
+    assert_text(cb_format_duration(1125), "1.12 us");
+    assert_text(cb_format_duration(1375), "1.38 us");
+    assert_text(cb_format_duration(1005), "1.00 us");
+    assert_text(cb_format_duration(UINT64_MAX), "5124096 h");
+    assert_text(cb_format_count(0), "0");
+    assert_text(cb_format_count(UINT64_MAX), "18,446,744,073,709,551,615");
     assert_text(cb_format_count(999), "999");
     assert_text(cb_format_count(100200300), "100,200,300");
 }
