@@ -1,9 +1,9 @@
 #include "tools/cali/json_reader.h"
 
 #include "loader/base/error.h"
+#include "tools/cali/json_table.h"
 #include "tools/cali/schema.h"
 
-#include <jansson.h>
 #include <string.h>
 
 #define MAX_DEPTH 16384
@@ -24,8 +24,8 @@ typedef struct {
 struct CbJsonReader {
     const char *name;
     CbStore *store;
-    json_t *document;
-    json_t *rows, *nodes, *globals, *attributes; /* within it; all but the first may be NULL */
+    CbJsonTable *table;
+    json_t *nodes, *globals, *attributes; /* of its members; each may be NULL */
     gboolean is_split;
     GPtrArray *columns;
     GHashTable *by_title;
@@ -47,58 +47,15 @@ static gboolean refuse(const CbJsonReader *reader, GError **error, const char *f
                    what);
 }
 
-/* ---- Text ---- */
-
-/* Caliper writes names byte for byte, and numbers as printf does: nan and inf too. Python
- * spells those NaN and Infinity. */
-static char *mend(const GString *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text->str, (gssize)text->len);
-    GString *mended = g_string_sized_new(text->len);
-    gboolean in_string = FALSE;
-    for (const char *at = valid; *at; at++) {
-        const char *word = at + (*at == '-');
-        if (!in_string && (g_ascii_strncasecmp(word, "nan", 3) == 0 ||
-                           g_ascii_strncasecmp(word, "inf", 3) == 0)) {
-            g_string_append(mended, "null");
-            at = word + (g_str_has_prefix(word, "Infinity") ? strlen("Infinity") : 3) - 1;
-            continue;
-        }
-        in_string ^= *at == '"';
-        if (in_string && *at == '\\' && at[1])
-            g_string_append_c(mended, *at++);
-        g_string_append_c(mended, *at);
-    }
-    return g_string_free(mended, FALSE);
-}
-
-static json_t *parse(CbLines *lines, GError **error)
-{
-    g_autoptr(GString) text = cb_lines_rest(lines, CB_MAX_JSON_MIB, error);
-    if (!text)
-        return NULL;
-    json_error_t failure;
-    json_t *document = json_loadb(text->str, text->len, 0, &failure);
-    if (!document) {
-        g_autofree char *mended = mend(text);
-        document = json_loads(mended, 0, &failure);
-    }
-    if (!document)
-        cb_fail(error, "%s:%d: this is not a profile in valid JSON: %s at column %d%s",
-                cb_lines_name(lines), failure.line, failure.text, failure.column,
-                json_error_code(&failure) == json_error_premature_end_of_input
-                    ? "; the file was cut short, so copy it again"
-                    : "");
-    return document;
-}
+/* ---- Cells ---- */
 
 /* Caliper quotes the numbers that were nodes. Only its own two forms count, so that a version such
  * as 2.10 stays text. */
-static CbType type_of(const json_t *cell)
+static CbType type_of(CbJsonCell cell)
 {
-    if (json_is_number(cell))
-        return json_is_integer(cell) ? CB_TYPE_INT : CB_TYPE_DOUBLE;
-    const char *text = json_is_string(cell) ? json_string_value(cell) : "";
+    if (cell.type != CB_TYPE_STRING)
+        return cell.type;
+    const char *text = cell.value.s;
     text += *text == '-';
     const size_t n_digits = strspn(text, "0123456789");
     const char *rest = text + n_digits;
@@ -109,19 +66,21 @@ static CbType type_of(const json_t *cell)
     return *rest ? CB_TYPE_STRING : CB_TYPE_INT;
 }
 
-/* `type` is the cell's own, or a wider one. Text is the document's or the store's. */
-static CbValue value_of(const CbJsonReader *reader, const json_t *cell, CbType type)
+/* `type` is the cell's own, or a wider one. Text is the store's. */
+static CbValue value_of(const CbJsonReader *reader, CbJsonCell cell, CbType type)
 {
-    const char *text = json_string_value(cell);
-    if (type == CB_TYPE_INT)
-        return (CbValue){.i = text ? g_ascii_strtoll(text, NULL, 10) : json_integer_value(cell)};
-    if (type == CB_TYPE_DOUBLE)
-        return (CbValue){.d = text ? g_ascii_strtod(text, NULL) : json_number_value(cell)};
-    if (text)
-        return (CbValue){.s = text};
-    char *dumped = json_dumps(cell, JSON_ENCODE_ANY | JSON_COMPACT);
-    const CbValue value = {.s = cb_store_intern(reader->store, dumped ? dumped : "")};
-    free(dumped);
+    CbValue value = cell.value;
+    if (cell.type == type)
+        return value;
+    if (type == CB_TYPE_STRING) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        cb_value_append(text, cell.type, value);
+        value.s = cb_store_intern(reader->store, text->str);
+    } else if (cell.type == CB_TYPE_STRING) {
+        cb_value_parse(type, cell.value.s, &value);
+    } else {
+        value.d = (double)cell.value.i;
+    }
     return value;
 }
 
@@ -136,16 +95,10 @@ static Column *add_column(CbJsonReader *reader, const char *title, json_t *metad
     return column;
 }
 
-static Column *find_column(CbJsonReader *reader, const char *title)
-{
-    Column *column = g_hash_table_lookup(reader->by_title, title);
-    return column ? column : add_column(reader, title, json_object_get(reader->attributes, title));
-}
-
 static gboolean list_columns(CbJsonReader *reader, GError **error)
 {
-    const json_t *titles = json_object_get(reader->document, "columns");
-    const json_t *metadata = json_object_get(reader->document, "column_metadata");
+    const json_t *titles = json_object_get(reader->table->members, "columns");
+    const json_t *metadata = json_object_get(reader->table->members, "column_metadata");
     if (!json_is_array(titles) || !json_is_array(metadata) ||
         json_array_size(titles) != json_array_size(metadata))
         return refuse(reader, error, "it needs \"columns\", and \"column_metadata\" for each");
@@ -164,6 +117,11 @@ static const json_t *node_member(const CbJsonReader *reader, size_t index, const
 {
     const json_t *value = json_object_get(json_array_get(reader->nodes, index), member);
     return json_is_null(value) ? NULL : value;
+}
+
+static CbJsonCell label_of(const CbJsonReader *reader, size_t index)
+{
+    return cb_json_cell_of(node_member(reader, index, "label"), reader->store);
 }
 
 static size_t parent_of(const CbJsonReader *reader, size_t index)
@@ -194,50 +152,58 @@ static gboolean check_nodes(CbJsonReader *reader, GError **error)
     return TRUE;
 }
 
-static void learn_type(Column *column, const json_t *cell)
+static void learn_type(Column *column, CbJsonCell cell)
 {
     const CbType type = column->has_text ? CB_TYPE_STRING : type_of(cell);
     column->has_text |= type == CB_TYPE_STRING;
     column->has_real |= type == CB_TYPE_DOUBLE;
 }
 
-static gboolean learn_cell(CbJsonReader *reader, Column *column, const json_t *cell, size_t row,
+static gboolean learn_cell(CbJsonReader *reader, Column *column, CbJsonCell cell, size_t row,
                            GError **error)
 {
-    if (json_is_null(cell))
+    if (cell.type == CB_JSON_NULL)
         return TRUE;
     if (!column->is_index) {
         learn_type(column, cell);
         return TRUE;
     }
-    size_t index = (size_t)json_integer_value(cell);
-    if (!json_is_integer(cell) || index >= json_array_size(reader->nodes))
+    size_t index = (size_t)cell.value.i;
+    if (cell.type != CB_TYPE_INT || index >= json_array_size(reader->nodes))
         return refuse(reader, error, "in row %zu, %.80s is no place in \"nodes\"", row,
                       column->title);
     for (; index != NO_NODE && !g_hash_table_contains(reader->made, key_of(reader, column, index));
          index = parent_of(reader, index)) {
         g_hash_table_insert(reader->made, key_of(reader, column, index), NULL);
-        learn_type(column, node_member(reader, index, "label"));
+        learn_type(column, label_of(reader, index));
     }
     return g_hash_table_size(reader->made) <= MAX_SHARING * json_array_size(reader->nodes) ||
            refuse(reader, error, "its nodes are each in over %d columns", MAX_SHARING);
 }
 
+/* The row's cell at a place, and its column. */
+static CbJsonCell cell_at(const CbJsonReader *reader, const CbJsonRow *row, guint place,
+                          Column **column)
+{
+    const CbJsonCell cell = g_array_index(reader->table->cells, CbJsonCell, row->first + place);
+    *column = reader->columns->pdata[reader->is_split ? place : cell.key];
+    return cell;
+}
+
 static gboolean learn_row(CbJsonReader *reader, size_t index, GError **error)
 {
-    json_t *row = json_array_get(reader->rows, index);
-    if (!reader->is_split) {
-        for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
-            learn_cell(reader, find_column(reader, json_object_iter_key(at)),
-                       json_object_iter_value(at), index, NULL);
-        return json_is_object(row) || refuse(reader, error, "row %zu is no object", index);
-    }
-    if (!json_is_array(row) || json_array_size(row) != reader->columns->len)
+    const CbJsonRow *row = &g_array_index(reader->table->rows, CbJsonRow, index);
+    if (!reader->is_split && row->opening != '{')
+        return refuse(reader, error, "row %zu is no object", index);
+    if (reader->is_split && (row->opening != '[' || row->n_cells != reader->columns->len))
         return refuse(reader, error, "row %zu has no value for each of the %u columns", index,
                       reader->columns->len);
-    for (guint c = 0; c < reader->columns->len; c++)
-        if (!learn_cell(reader, reader->columns->pdata[c], json_array_get(row, c), index, error))
+    for (guint c = 0; c < row->n_cells; c++) {
+        Column *column = NULL;
+        const CbJsonCell cell = cell_at(reader, row, c, &column);
+        if (!learn_cell(reader, column, cell, index, error))
             return FALSE;
+    }
     return TRUE;
 }
 
@@ -282,22 +248,23 @@ static void declare(const CbJsonReader *reader, Column *column)
 
 static gboolean learn_layout(CbJsonReader *reader, GError **error)
 {
-    json_t *document = reader->document;
-    reader->is_split = json_is_array(json_object_get(document, "data"));
+    const CbJsonTable *table = reader->table;
+    reader->is_split = table->is_data;
     if (reader->is_split) {
-        reader->rows = json_object_get(document, "data");
-        reader->nodes = json_object_get(document, "nodes");
-        reader->globals = document;
+        reader->nodes = json_object_get(table->members, "nodes");
+        reader->globals = table->members;
     } else {
-        reader->rows = json_is_array(document) ? document : json_object_get(document, "records");
-        reader->globals = json_object_get(document, "globals");
-        reader->attributes = json_object_get(document, "attributes");
+        reader->globals = json_object_get(table->members, "globals");
+        reader->attributes = json_object_get(table->members, "attributes");
     }
-    if (!json_is_array(reader->rows))
+    if (!table->rows)
         return refuse(reader, error, "it has no \"data\" and no \"records\"");
     if (reader->is_split && (!list_columns(reader, error) || !check_nodes(reader, error)))
         return FALSE;
-    for (size_t i = 0; i < json_array_size(reader->rows); i++)
+    for (guint k = 0; !reader->is_split && k < table->keys->len; k++)
+        add_column(reader, table->keys->pdata[k],
+                   json_object_get(reader->attributes, table->keys->pdata[k]));
+    for (size_t i = 0; i < table->rows->len; i++)
         if (!learn_row(reader, i, error))
             return FALSE;
     for (guint c = 0; c < reader->columns->len; c++)
@@ -307,13 +274,13 @@ static gboolean learn_layout(CbJsonReader *reader, GError **error)
 
 CbJsonReader *cb_json_reader_new(CbLines *lines, CbStore *store, GError **error)
 {
-    json_t *document = parse(lines, error);
-    if (!document)
+    CbJsonTable *table = cb_json_table_read(lines, store, error);
+    if (!table)
         return NULL;
     CbJsonReader *reader = g_new(CbJsonReader, 1);
     *reader = (CbJsonReader){cb_lines_name(lines),
                              store,
-                             document,
+                             table,
                              .columns = g_ptr_array_new_with_free_func(g_free),
                              .by_title = g_hash_table_new(g_str_hash, g_str_equal),
                              .made = g_hash_table_new(NULL, NULL),
@@ -335,7 +302,7 @@ void cb_json_reader_free(CbJsonReader *reader)
     g_ptr_array_unref(reader->unmade);
     g_array_unref(reader->entries);
     g_hash_table_unref(reader->made);
-    json_decref(reader->document);
+    cb_json_table_free(reader->table);
     g_free(reader);
 }
 
@@ -351,9 +318,8 @@ static const CbNode *make_node(CbJsonReader *reader, const Column *column, size_
     const CbAttribute *attribute = column->attribute;
     for (guint i = reader->unmade->len; i-- > 0;) {
         index = GPOINTER_TO_SIZE(reader->unmade->pdata[i]);
-        node =
-            cb_store_node(reader->store, node, attribute,
-                          value_of(reader, node_member(reader, index, "label"), attribute->type));
+        node = cb_store_node(reader->store, node, attribute,
+                             value_of(reader, label_of(reader, index), attribute->type));
         g_hash_table_insert(reader->made, key_of(reader, column, index), (gpointer)node);
     }
     g_ptr_array_set_size(reader->unmade, 0);
@@ -371,14 +337,14 @@ static const CbNode *split_path(const CbJsonReader *reader, const CbAttribute *a
     return node;
 }
 
-static void add_cell(CbJsonReader *reader, const Column *column, const json_t *cell)
+static void add_cell(CbJsonReader *reader, const Column *column, CbJsonCell cell)
 {
-    if (json_is_null(cell))
+    if (cell.type == CB_JSON_NULL)
         return;
     const CbAttribute *attribute = column->attribute;
     const CbNode *node = NULL;
     if (column->is_index) {
-        node = make_node(reader, column, (size_t)json_integer_value(cell));
+        node = make_node(reader, column, (size_t)cell.value.i);
     } else {
         const CbEntry entry = {attribute, value_of(reader, cell, attribute->type)};
         if (column->is_joined)
@@ -392,23 +358,25 @@ static void add_cell(CbJsonReader *reader, const Column *column, const json_t *c
         g_ptr_array_add(reader->refs, (gpointer)node);
 }
 
-static void add_row(CbJsonReader *reader, json_t *row)
+static void add_row(CbJsonReader *reader, const CbJsonRow *row)
 {
-    for (size_t c = 0; c < json_array_size(row); c++)
-        add_cell(reader, reader->columns->pdata[c], json_array_get(row, c));
-    for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
-        add_cell(reader, find_column(reader, json_object_iter_key(at)), json_object_iter_value(at));
+    for (guint c = 0; c < row->n_cells; c++) {
+        Column *column = NULL;
+        const CbJsonCell cell = cell_at(reader, row, c, &column);
+        add_cell(reader, column, cell);
+    }
 }
 
 static void add_globals(CbJsonReader *reader)
 {
-    static const char *const members[] = {"data", "columns", "column_metadata", "nodes", NULL};
+    static const char *const members[] = {"columns", "column_metadata", "nodes", NULL};
     json_t *all = reader->globals;
     for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at)) {
         const char *name = json_object_iter_key(at);
-        const json_t *cell = json_object_iter_value(at);
-        if (json_is_null(cell) || (reader->is_split && g_strv_contains(members, name)))
+        const json_t *member = json_object_iter_value(at);
+        if (json_is_null(member) || (reader->is_split && g_strv_contains(members, name)))
             continue;
+        const CbJsonCell cell = cb_json_cell_of(member, reader->store);
         CbType type = type_of(cell);
         CbValue value = value_of(reader, cell, type);
         if (type == CB_TYPE_STRING &&
@@ -425,14 +393,14 @@ static void add_globals(CbJsonReader *reader)
 
 const CbRecord *cb_json_reader_next(CbJsonReader *reader)
 {
-    const size_t n_rows = json_array_size(reader->rows), index = reader->next_row;
+    const size_t n_rows = reader->table->rows->len, index = reader->next_row;
     if (index > n_rows)
         return NULL;
     reader->next_row++;
     g_ptr_array_set_size(reader->refs, 0);
     g_array_set_size(reader->entries, 0);
     if (index < n_rows)
-        add_row(reader, json_array_get(reader->rows, index));
+        add_row(reader, &g_array_index(reader->table->rows, CbJsonRow, index));
     else
         add_globals(reader);
     reader->record = (CbRecord){index < n_rows ? CB_RECORD_SNAPSHOT : CB_RECORD_GLOBALS,

@@ -1,14 +1,12 @@
 /*
  * Caliper's JSON layouts as records: json-split, which Hatchet reads, an array of rows, and an
  * object with "records". JSON has no types or properties, so they are worked out from each
- * column's values and name, and the whole text is held until then.
+ * column's values and name, and all rows are held until then.
  */
 #pragma once
 
 #include "loader/base/lines.h"
 #include "tools/cali/record.h"
-
-#define CB_MAX_JSON_MIB 512
 
 typedef struct CbJsonReader CbJsonReader;
 

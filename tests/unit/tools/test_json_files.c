@@ -63,6 +63,17 @@ static void rows_as_objects_are_read_too(void **state G_GNUC_UNUSED)
     }
 }
 
+static void cells_may_be_any_json(void **state G_GNUC_UNUSED)
+{
+    write_file("in.json",
+               "[{}, {\"a\": 1, \"\\u00e9\": \"x\\\"y\", \"a\": -2, \"b\": null,"
+               " \"c\": true, \"d\": [1, {}], \"e\": 1E+2, \"f\": 18446744073709551615}]");
+    assert_text(
+        run("query -q 'select a,\xc3\xa9,b,c,d,e where f>1e19 format json' in.json | tr -d ' \\n'",
+            0),
+        "[{\"a\":-2,\"\\u00E9\":\"x\\\"y\",\"c\":\"true\",\"d\":\"[1,{}]\",\"e\":100.000000}]");
+}
+
 /* As runtime-report has them. One of the four ranks has `rare`. */
 static void shares_tell_how_many_ranks_have_a_path(void **state G_GNUC_UNUSED)
 {
@@ -83,6 +94,10 @@ static void bad_json_is_refused_with_its_cause(void **state G_GNUC_UNUSED)
     static const char *const cases[][2] = {
         {"{\"data\": [[1, 0,\n", "cut short"},
         {"{\"data\": [,]}", "in.json:1: this is not a profile in valid JSON"},
+        {"{\"data\": [[1 2]]}", "valid JSON"},
+        {"{\"data\": [[1-]]}", "valid JSON"},
+        {"[{\"a\": 1,}]", "valid JSON"},
+        {"[{\"a\": 1}] [", "valid JSON"},
         {"{\"regions\": []}", "it has no \"data\" and no \"records\""},
         {"[1]", "row 0 is no object"},
         {"{\"data\": []}", "it needs \"columns\""},
@@ -104,6 +119,7 @@ int main(void)
         SCRATCH_TEST(queries_see_its_columns_and_globals),
         SCRATCH_TEST(columns_may_share_nodes),
         SCRATCH_TEST(rows_as_objects_are_read_too),
+        SCRATCH_TEST(cells_may_be_any_json),
         SCRATCH_TEST(shares_tell_how_many_ranks_have_a_path),
         SCRATCH_TEST(bad_json_is_refused_with_its_cause),
     };
