@@ -122,13 +122,22 @@ const char *cb_file_column_title(const char *attribute)
     return g_str_has_prefix(attribute, CB_FILE_COLUMN) ? attribute + strlen(CB_FILE_COLUMN) : NULL;
 }
 
-gboolean cb_file_column_get(const CbMetrics *metrics, const char *attribute, double *least,
-                            double *greatest)
+CbFileColumn cb_file_column_get(const CbMetrics *metrics, const char *attribute)
 {
     const CbQuantity quantity = cb_quantity_find(metrics, attribute);
-    *least = (double)(isnan(quantity.sum) ? fminl(quantity.min, quantity.max) : quantity.sum);
-    *greatest = (double)(isnan(quantity.sum) ? fmaxl(quantity.min, quantity.max) : quantity.sum);
-    return quantity.count > 0 && isfinite(*least) && isfinite(*greatest);
+    const gboolean is_sum = isnan(quantity.min) && isnan(quantity.max);
+    CbFileColumn column = {
+        .least = (double)(is_sum                ? quantity.sum
+                          : isnan(quantity.min) ? quantity.max
+                                                : quantity.min),
+        .greatest = (double)(is_sum                ? quantity.sum
+                             : isnan(quantity.max) ? quantity.min
+                                                   : quantity.max),
+        .is_of_each = !is_sum && !isnan(quantity.sum) && quantity.count > 1,
+    };
+    column.is_known = quantity.count > 0 && isfinite(column.least) && isfinite(column.greatest);
+    column.is_range = column.is_of_each || column.least != column.greatest;
+    return column;
 }
 
 static char *number_text(const char *attribute, double number, gboolean for_people)
@@ -145,10 +154,14 @@ static char *number_text(const char *attribute, double number, gboolean for_peop
 
 char *cb_file_column_text(const CbMetrics *metrics, const char *attribute, gboolean for_people)
 {
-    double least = 0, greatest = 0;
-    if (!cb_file_column_get(metrics, attribute, &least, &greatest))
+    const CbFileColumn column = cb_file_column_get(metrics, attribute);
+    if (!column.is_known)
         return NULL;
-    g_autofree char *from = number_text(attribute, least, for_people);
-    g_autofree char *to = number_text(attribute, greatest, for_people);
-    return g_strconcat(from, least == greatest ? NULL : " to ", to, NULL);
+    g_autofree char *from = number_text(attribute, column.least, for_people);
+    if (!column.is_range)
+        return g_steal_pointer(&from);
+    g_autofree char *to = number_text(attribute, column.greatest, for_people);
+    const char *each = column.is_of_each ? " each" : "";
+    return g_str_equal(from, to) ? g_strconcat(from, each, NULL)
+                                 : g_strconcat(from, " to ", to, each, NULL);
 }

@@ -34,10 +34,16 @@ char *cb_quantity_text(const CbMetrics *metrics, const char *attribute, int colu
 /* NULL if the attribute is no such quantity's. */
 const char *cb_file_column_title(const char *attribute);
 
-/* The two differ only if the line has several values that cannot be combined. FALSE if it has none.
- */
-gboolean cb_file_column_get(const CbMetrics *metrics, const char *attribute, double *least,
-                            double *greatest);
+typedef struct {
+    gboolean is_known;
+    gboolean is_range; /* the line has several values that cannot be combined */
+    /* Those are figures over ranks of its parts, and even if they agree, the line's own differs. */
+    gboolean is_of_each;
+    double least, greatest;
+} CbFileColumn;
 
-/* The value, or "LEAST to GREATEST"; NULL if there is none. The caller frees it. */
+CbFileColumn cb_file_column_get(const CbMetrics *metrics, const char *attribute);
+
+/* The value, or "LEAST to GREATEST" and perhaps "each"; NULL if there is none. The caller frees it.
+ */
 char *cb_file_column_text(const CbMetrics *metrics, const char *attribute, gboolean for_people);

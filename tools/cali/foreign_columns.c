@@ -217,13 +217,14 @@ static void show(CbForeignColumns *columns, CbForeignColumn *column, CbForeignSh
                                    cb_foreign_round(number * column->metric.unit_ns)};
         cb_counters_put(&metrics->counters, &counter);
     } else if (isfinite(number)) {
+        const gboolean has_range = how == CB_SHOWN_AS_RANGE || how == CB_SHOWN_AS_EACH;
         const CbQuantity quantity = {
             column->name,
             CB_TYPE_DOUBLE,
             .count = 1,
-            .sum = how == CB_SHOWN_AS_SUM ? number : NAN,
-            .min = how == CB_SHOWN_AS_MIN || how == CB_SHOWN_AS_RANGE ? number : NAN,
-            .max = how == CB_SHOWN_AS_MAX || how == CB_SHOWN_AS_RANGE ? number : NAN};
+            .sum = how == CB_SHOWN_AS_SUM || how == CB_SHOWN_AS_EACH ? number : NAN,
+            .min = how == CB_SHOWN_AS_MIN || has_range ? number : NAN,
+            .max = how == CB_SHOWN_AS_MAX || has_range ? number : NAN};
         cb_metrics_add_quantity(metrics, &quantity);
     }
 }
@@ -242,12 +243,8 @@ void cb_foreign_columns_show_others(CbForeignColumns *columns, const CbRecord *r
 void cb_foreign_columns_show(CbForeignColumns *columns, const CbForeignValue *value,
                              CbMetrics *metrics)
 {
-    const CbForeignMetric *metric = &value->column->metric;
-    show(columns, value->column,
-         metric->stat == CB_OVER_MIN   ? CB_SHOWN_AS_MIN
-         : metric->stat == CB_OVER_MAX ? CB_SHOWN_AS_MAX
-                                       : CB_SHOWN_AS_RANGE,
-         value->number / metric->unit_ns, metrics);
+    show(columns, value->column, CB_SHOWN_AS_EACH, value->number / value->column->metric.unit_ns,
+         metrics);
 }
 
 void cb_foreign_columns_name_stacks(CbForeignColumns *columns)

@@ -8,7 +8,8 @@
 #include "tools/cali/context.h"
 #include "tools/cali/foreign_names.h"
 
-/* Such a quantity has NaN for whichever of its sum, least and greatest would mean nothing. */
+/* Such a quantity has NaN for whichever of its sum, least and greatest would mean nothing.
+ * One that has all three is CB_SHOWN_AS_EACH. */
 #define CB_FILE_COLUMN "column#"
 
 typedef struct {

@@ -301,6 +301,9 @@ static void choose_show(const CbAttribute *attribute, const Name *name, CbForeig
         metric->show = CB_SHOWN_BY_NAME;
     } else if (name->outer == OP_ADD && name->inner_adds && !strchr(name->base, '/')) {
         show_sum(attribute, name, metric);
+    } else if (name->outer >= OP_MIN && name->outer <= OP_MAX && name->n_inner > 0 &&
+               name->inner_adds && !is_level) {
+        metric->show = CB_SHOWN_AS_EACH;
     } else {
         metric->show = name->outer == OP_MIN   ? CB_SHOWN_AS_MIN
                        : name->outer == OP_MAX ? CB_SHOWN_AS_MAX

@@ -46,6 +46,7 @@ typedef enum {
     CB_SHOWN_AS_MIN,
     CB_SHOWN_AS_MAX,
     CB_SHOWN_AS_RANGE, /* the least and greatest of a row's values */
+    CB_SHOWN_AS_EACH, /* the same, of a statistic of sums, which is no figure for several records */
 } CbForeignShow;
 
 /* What an attribute says of where the record belongs. */

@@ -73,10 +73,10 @@ static void write_file_column(const CbCallTree *calls, const char *name, CbPage 
 {
     json_t *values = json_array();
     for (guint i = 0; i < calls->n_of_view; i++) {
-        double least = 0, greatest = 0;
-        const gboolean known = cb_file_column_get(&cb_tree_node(calls->tree, i)->figures->own, name,
-                                                  &least, &greatest);
-        json_array_append_new(values, known && least == greatest ? json_real(least) : json_null());
+        const CbFileColumn column =
+            cb_file_column_get(&cb_tree_node(calls->tree, i)->figures->own, name);
+        json_array_append_new(values, column.is_known && !column.is_range ? json_real(column.least)
+                                                                          : json_null());
     }
     cb_page_append(page, "columns",
                    json_pack("{so so ss so s[]}", "name", cb_page_text(name), "heading",

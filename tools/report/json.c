@@ -182,13 +182,14 @@ static void add_quantities(json_t *object, const CbMetrics *metrics)
 {
     for (uint32_t i = 0; i < metrics->n_quantities; i++) {
         const char *name = metrics->quantities[i].attribute, *title = cb_file_column_title(name);
-        double least = 0, greatest = 0;
+        const CbFileColumn column = cb_file_column_get(metrics, name);
         if (!title && !json_object_get(object, "quantities"))
             json_object_set_new(object, "quantities", cb_json_quantities(metrics));
-        else if (title && cb_file_column_get(metrics, name, &least, &greatest))
+        else if (title && column.is_known)
             cb_json_set(member(object, "columns"), title,
-                        least == greatest ? json_real(least)
-                                          : json_pack("{sfsf}", "min", least, "max", greatest));
+                        column.is_range
+                            ? json_pack("{sfsf}", "min", column.least, "max", column.greatest)
+                            : json_real(column.least));
     }
 }
 

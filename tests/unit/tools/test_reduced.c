@@ -106,6 +106,22 @@ static void a_mean_of_more_than_the_ranks_is_no_spread(void **state G_GNUC_UNUSE
     assert_prints("report in.cali", "max#inclusive#sum#time.duration");
 }
 
+/* A rank makes 4 calls of `work` on each of two paths, and so 8 in all. */
+static void figures_over_ranks_of_parts_are_not_the_wholes(void **state G_GNUC_UNUSED)
+{
+    write_file("in.cali", SPOT "__rec=node,id=50,attr=24,data=work,parent=32\n"
+                               "__rec=node,id=51,attr=8,data=max#sum#rc.count,parent=23\n"
+                               "__rec=node,id=52,attr=8,data=max#sum#mpi.coll.count,parent=23\n"
+                               "__rec=ctx,ref=31,attr=41=44=51=52,data=3=2=4=1\n"
+                               "__rec=ctx,ref=50,attr=41=44=51=52,data=3=2=4=5\n");
+    assert_text(run("report -f csv in.cali | grep top/work | grep -o ',[^,]*,[^,]*$'", 0),
+                ",1,4\n");
+    assert_prints("report --flat in.cali", "1 to 5 each");
+    assert_prints("report --flat -f csv in.cali", ",1 to 5 each,4 each\n");
+    assert_prints("report --flat -f json in.cali",
+                  "\"max#sum#rc.count\": {\"min\": 4.0, \"max\": 4.0}");
+}
+
 static void diff_compares_time_per_rank(void **state G_GNUC_UNUSED)
 {
     write_file("four.cali", UNEVEN);
@@ -311,6 +327,7 @@ int main(void)
         SCRATCH_TEST(ranks_follow_from_the_sum_and_the_mean),
         SCRATCH_TEST(sums_follow_from_the_mean_and_the_count),
         SCRATCH_TEST(a_mean_of_more_than_the_ranks_is_no_spread),
+        SCRATCH_TEST(figures_over_ranks_of_parts_are_not_the_wholes),
         SCRATCH_TEST(diff_compares_time_per_rank),
 #if CALI_BPF_TEST_LUA
         SCRATCH_TEST(the_imbalance_is_advised_without_a_rank),
