@@ -103,6 +103,7 @@ DEFINE_TEST(trouble_is_one_line_and_the_program_runs_on)
 {
     static const char *const cases[][3] = {
         {"CALI_CONFIG=runtime-reprot", "", "CALI_CONFIG.*runtime-reprot"},
+        {"CALI_CONFIG=region.count", "", "names no recipe"},
         {"CALI_CONFIG_PROFILE=mine", "", "no profile or recipe 'mine'"},
         {"CALI_CONFIG_FILE=none.config", "", "none.config"},
         {"CALI_SERVICES_ENABLE=event,trace", "", "no output"},

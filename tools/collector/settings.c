@@ -154,9 +154,13 @@ static char *start_channels(void)
     g_autoptr(CbConfig) services = cb_config_new();
     g_ptr_array_add(recipes, cb_config_new());
     if (cb_settings_apply(&settings, recipes->pdata[0], services, &error)) {
+        const gboolean is_empty =
+            !((CbConfig *)recipes->pdata[0])->specs->len && !services->specs->len;
         for (guint i = 0; i < recipes->len; i++)
             start_channel(TRUE, (CbConfig **)&recipes->pdata[i], error ? NULL : &error);
         start_channel(FALSE, &services, error ? NULL : &error);
+        if (is_empty)
+            cb_fail(&error, "CALI_CONFIG names no recipe; add one, such as runtime-report");
     }
     gboolean has_profile = FALSE;
     for (CbChannel *channel = channels; channel; channel = cb_channel_next(channel))

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define MOST_INHERITED 1000 /* bounds the recursion */
+#define MOST_ENTRIES 1000   /* of a spec's member, which is searched from its start */
 
 struct CbCatalog {
     CbJsonPool *pool;
@@ -51,8 +52,11 @@ static gboolean check_members(const CbJson *spec, GError **error)
                                                                   : 0;
         gboolean is_sound =
             !opening || member->opening == opening || (opening == '[' && member->text);
-        for (const CbJson *inner = member->first; opening && inner; inner = inner->next)
-            is_sound &= inner->text != NULL;
+        size_t n_entries = 0;
+        for (const CbJson *inner = member->first; inner; inner = inner->next, n_entries++)
+            is_sound &= !opening || inner->text != NULL;
+        if (n_entries > MOST_ENTRIES)
+            return fail_in(spec, "a member has over " G_STRINGIFY(MOST_ENTRIES) " entries", error);
         if (!is_sound)
             return cb_fail_usage(error, "parse error in the spec %s: \"%s\" takes %s",
                                  cb_json_get(spec, "name", ""), member->key,

@@ -208,12 +208,8 @@ static char *value_in_query(const CbOptions *options, const CbJson *option)
         return g_strdup(value);
     g_auto(GStrv) names = cb_terms_split(value, ",");
     GString *list = g_string_new(NULL);
-    for (char **name = names; *name; name++) {
-        g_string_append(list, name == names ? "\"" : ",\"");
-        for (const char *at = *name; *at; at++)
-            g_string_append_printf(list, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
-        g_string_append_c(list, '"');
-    }
+    for (char **name = names; *name; name++)
+        cb_term_append_quoted(g_string_append(list, name == names ? "" : ","), *name);
     return g_string_free(list, FALSE);
 }
 

@@ -5,6 +5,7 @@
 #include "loader/base/text.h"
 #include "tools/recipes/measurements.h"
 #include "tools/recipes/options.h"
+#include "tools/recipes/terms.h"
 
 #include <math.h>
 
@@ -223,10 +224,8 @@ static void add_blocks(const CbConfigOutput *output, const CbRecord *row, GPtrAr
     if (!iterations || !cb_record_find(row, "loop", &loop) ||
         !cb_type_is_text(loop.attribute->type))
         return;
-    g_autoptr(GString) query = g_string_new("WHERE loop=\"");
-    for (const char *at = loop.value.s; *at; at++)
-        g_string_append_c(*at == '"' || *at == '\\' ? g_string_append_c(query, '\\') : query, *at);
-    g_string_append_c(query, '"');
+    g_autoptr(GString) query = g_string_new("WHERE loop=");
+    cb_term_append_quoted(query, loop.value.s);
     /* A loop that has several paths has one section. */
     for (guint i = 0; i < sections->len; i++) {
         const char *known = ((const CbOutputSection *)sections->pdata[i])->local_query;

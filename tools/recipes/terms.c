@@ -59,6 +59,14 @@ char *cb_term_unquote(const char *text, size_t length)
     return g_string_free(g_string_truncate(plain, kept), FALSE);
 }
 
+void cb_term_append_quoted(GString *out, const char *text)
+{
+    g_string_append_c(out, '"');
+    for (; *text; text++)
+        g_string_append_c(strchr("\"\\", *text) ? g_string_append_c(out, '\\') : out, *text);
+    g_string_append_c(out, '"');
+}
+
 /* Gives what follows the term, or NULL if a quote or parenthesis is not closed. */
 static const char *read_term(const char *at, CbConfigTerm *term)
 {

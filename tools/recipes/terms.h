@@ -19,6 +19,9 @@ GPtrArray *cb_terms_parse(const char *text, GError **error);
  * that is yet to be parsed, and keeps them. The caller frees it. */
 char *cb_term_unquote(const char *text, size_t length);
 
+/* In double quotes, as a term or CalQL takes any text. */
+void cb_term_append_quoted(GString *out, const char *text);
+
 /* The words between `separators`, unquoted, and without the empty ones. The caller frees them. */
 GStrv cb_terms_split(const char *text, const char *separators);
 

@@ -309,6 +309,11 @@ static void specs_are_loaded_in_each_form(void **state G_GNUC_UNUSED)
     g_autofree char *deep = g_strnfill(100000, '[');
     write_file("f.json", deep);
     assert_refused("load(f.json),spot", "64 levels");
+    g_autoptr(GString) wide = g_string_new("{name: a, services: [");
+    for (int i = 0; i <= 1000; i++)
+        g_string_append(wide, "timer,");
+    write_file("f.json", g_string_append(wide, "]}")->str);
+    assert_refused("load(f.json),spot", "over 1000 entries");
 }
 
 static void expect_sound(const char *recipe, const char *option)
