@@ -3,6 +3,7 @@
 #include "loader/base/error.h"
 #include "loader/model/benchmark.h"
 #include "tools/analysis/attributes.h"
+#include "tools/analysis/teams.h"
 #include "tools/analysis/tree.h"
 #include "tools/cali/foreign.h"
 
@@ -26,6 +27,7 @@ struct CbMeasured {
     RunValues *series;
     gboolean time_unknown, self_unknown, count_unknown;
     gboolean time_in_parent, is_timeless;
+    gboolean is_mpi_setup; /* and neither in a region nor around one */
 };
 
 gboolean cb_measure_is_time(const char *measure)
@@ -209,7 +211,9 @@ static void add_rows(CbSide *side, const CbProfile *profile, guint first_run, co
             const CbPath *path =
                 row->path ? paths[row->path->index]
                           : cb_profile_path(summary, NULL, CB_KIND_OVERFLOW, CB_OUTSIDE_LABEL);
-            add_region_row(side, make_region(side, path), run, &row->metrics);
+            CbMeasured *region = make_region(side, path);
+            region->is_mpi_setup = row->path && !path->parent && cb_path_is_mpi_setup(row->path);
+            add_region_row(side, region, run, &row->metrics);
         }
     }
 }
@@ -395,6 +399,7 @@ gboolean cb_side_finish(CbSide *side, GError **error)
         make_series(side, region, CB_MEASURE_SELF);
         complete(side, region, node);
         region->count_unknown |= node->top != total;
+        region->is_mpi_setup &= !node->first_child;
         if (node->parent == total)
             side->total->time_unknown |= region->time_unknown && !region->is_timeless;
         else if (node->path->parent)
@@ -416,11 +421,27 @@ static void divide_by_ranks(gpointer data, gpointer state)
     }
 }
 
+/* Caliper's files lack the time of MPI_Init and MPI_Finalize, which is most of a short run. */
+static void leave_out_mpi_setup(CbSide *side)
+{
+    for (guint i = 0; i < side->regions->len; i++) {
+        const CbMeasured *region = side->regions->pdata[i];
+        if (!region || !region->is_mpi_setup)
+            continue;
+        const double *self_ns = find_series(region, CB_MEASURE_SELF)->values;
+        double *total_ns = find_series(side->total, CB_MEASURE_INCLUSIVE)->values;
+        for (guint run = 0; run < side->n_runs; run++)
+            total_ns[run] -= self_ns[run];
+        g_clear_pointer(&side->regions->pdata[i], free_measured);
+    }
+}
+
 void cb_sides_align(CbSide *old_side, CbSide *new_side)
 {
     CbSide *const sides[] = {old_side, new_side};
     for (size_t i = 0; i < G_N_ELEMENTS(sides) && (old_side->is_reduced || new_side->is_reduced);
          i++) {
+        leave_out_mpi_setup(sides[i]);
         g_ptr_array_foreach(sides[i]->regions, divide_by_ranks, sides[i]);
         divide_by_ranks(sides[i]->total, sides[i]);
         sides[i]->per_rank = TRUE;

@@ -61,7 +61,7 @@ gboolean cb_side_add(CbSide *side, const CbProfile *profile, const char *file, G
 gboolean cb_side_finish(CbSide *side, GError **error);
 
 /* Once both are finished. Reduced profiles are of runs at any scale, so if either side has one, the
- * sums of both become those of one rank. */
+ * sums of both become those of one rank, without MPI_Init and MPI_Finalize outside all regions. */
 void cb_sides_align(CbSide *old_side, CbSide *new_side);
 
 /* `path` is one of the summary's, or NULL for all regions together. NULL if no run has it. */

@@ -122,6 +122,21 @@ static void figures_over_ranks_of_parts_are_not_the_wholes(void **state G_GNUC_U
                   "\"max#sum#rc.count\": {\"min\": 4.0, \"max\": 4.0}");
 }
 
+static void diff_leaves_out_the_start_of_mpi(void **state G_GNUC_UNUSED)
+{
+#define TIMED_AS(attribute)                                                                        \
+    UNEVEN "__rec=node,id=50,attr=8,data=mpi.function,parent=20\n"                                 \
+           "__rec=node,id=51,attr=" attribute ",data=MPI_Init\n"                                   \
+           "__rec=ctx,ref=51,attr=40=41=42=43,data=9=9=9=36\n"
+    write_file("old.cali", UNEVEN);
+    write_file("call.cali", TIMED_AS("50"));
+    write_file("region.cali", TIMED_AS("24"));
+    g_autofree char *text = run("\"$0\" diff old.cali call.cali", 0);
+    assert_contains(text, "(all regions)  9.00 s  9.00 s");
+    assert_lacks(text, "MPI_Init");
+    assert_prints("\"$0\" diff old.cali region.cali", "MPI_Init (added)");
+}
+
 static void diff_compares_time_per_rank(void **state G_GNUC_UNUSED)
 {
     write_file("four.cali", UNEVEN);
@@ -329,6 +344,7 @@ int main(void)
         SCRATCH_TEST(a_mean_of_more_than_the_ranks_is_no_spread),
         SCRATCH_TEST(figures_over_ranks_of_parts_are_not_the_wholes),
         SCRATCH_TEST(diff_compares_time_per_rank),
+        SCRATCH_TEST(diff_leaves_out_the_start_of_mpi),
 #if CALI_BPF_TEST_LUA
         SCRATCH_TEST(the_imbalance_is_advised_without_a_rank),
         SCRATCH_TEST(an_imbalance_of_many_parts_is_their_parents),
