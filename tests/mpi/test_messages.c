@@ -33,12 +33,22 @@ DEFINE_TEST(lists_choose_the_calls)
     EXPECT(!matches(text, "MPI_(?!Wtime|Isend)"));
 }
 
+DEFINE_TEST(our_report_has_messages_once)
+{
+    report_with("mpich", "mpi.message.size,mpi.message.count),spot(output=job.cali,"
+                         "mpi.message.size,mpi.message.count");
+    const char *text = output_of("cali-bpf report job.cali");
+    expect_match(text, "^MPI_Isend +6 .* 6 +800 B ");
+    EXPECT(!matches(text, "#mpi\\."));
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         CASE(messages_have_calipers_figures, "openmpi"),
         CASE(messages_have_calipers_figures, "mpich"),
         TEST(lists_choose_the_calls),
+        TEST(our_report_has_messages_once),
     };
     return RUN_TESTS(tests, NEEDS_NOTHING);
 }

@@ -188,6 +188,13 @@ static gboolean is_hidden(const CbView *view, const CbTreeNode *line)
                options->min_percent * (double)view->total_ns;
 }
 
+/* What mpi.message.size and .count record for Caliper's columns. The table of MPI calls has the
+ * same, and a dozen more columns would bury the tree. */
+static gboolean is_of_messages(const CbPath *path, const char *quantity)
+{
+    return cb_path_is_mpi(path) && g_str_has_prefix(quantity, "mpi.");
+}
+
 static void add_lines(CbView *view, const CbTreeNode *top)
 {
     add_attributes(view, top->values);
@@ -200,7 +207,10 @@ static void add_lines(CbView *view, const CbTreeNode *top)
         g_ptr_array_add(top->parent->section->lines, line);
         for (uint32_t q = 0; q < line->figures->own.n_quantities; q++) {
             const char *name = line->figures->own.quantities[q].attribute;
-            add_name(cb_file_column_title(name) ? view->file_columns : view->quantities, name);
+            if (cb_file_column_title(name))
+                add_name(view->file_columns, name);
+            else if (!is_of_messages(line->path, name))
+                add_name(view->quantities, name);
         }
     }
 }
