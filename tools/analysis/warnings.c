@@ -212,7 +212,7 @@ static void tell_whose_options(GPtrArray *warnings, const CbProfile *profile)
         named |= strstr(warnings->pdata[i], "--") != NULL;
     if (named && meta_is(profile, "mode", "self"))
         warn(warnings, "Those options are for `cali-bpf run`. A recipe in CALI_CONFIG has "
-                       "include_regions, exclude_regions and group_by.");
+                       "group_by, but its region filters save no time or room.");
 }
 
 static uint64_t count_samples(const CbContents *contents)

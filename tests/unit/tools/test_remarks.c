@@ -43,6 +43,7 @@ static void cures_fit_the_collector(void **state G_GNUC_UNUSED)
     g_autofree char *with_option = remarks_of(profile);
     assert_contains(with_option, "raise --max-paths");
     assert_contains(with_option, "Those options are for `cali-bpf run`");
+    assert_lacks(with_option, "exclude_regions"); /* which would cure nothing */
 }
 
 static void a_cure_that_was_tried_is_not_offered(void **state G_GNUC_UNUSED)
