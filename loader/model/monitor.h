@@ -37,6 +37,7 @@ typedef enum {
     CB_READ_HEAP = 1 << 2,     /* the bytes that regions have allocated, and each allocation */
     CB_READ_MESSAGES = 1 << 3, /* at the end of a comm region, the MPI messages of that visit */
     CB_READ_IO_TIME = 1 << 4,  /* how long each call that reads or writes took */
+    CB_READ_PUSHES = 1 << 5,   /* each snapshot that the program pushes, as CB_PUSHED_SNAPSHOTS */
 } CbGauges;
 
 /* All that a recording runs. All zero is none. */
@@ -50,6 +51,7 @@ typedef struct {
 } CbMonitors;
 
 #define CB_ITERATION_COUNT "iter.count"
+#define CB_PUSHED_SNAPSHOTS "pushed.snapshots"
 
 /* What tells its snapshots from those of other monitors. */
 uint64_t cb_monitor_id(const CbMonitor *monitor);

@@ -105,6 +105,15 @@ static void set_values(void)
     }
 }
 
+static void push_snapshots(void)
+{
+    CALI_MARK_BEGIN("pushing");
+    for (int i = 0; i < 3; i++)
+        cali_push_snapshot(0, 0, NULL, NULL);
+    CALI_MARK_END("pushing");
+    CALI_WRAP_STATEMENT("quiet", (void)0);
+}
+
 static void read_and_sleep(void)
 {
     static char bytes[1 << 16];
@@ -120,8 +129,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } steps[] = {{"heap", allocate},     {"pages", map},         {"values", set_values},
-                 {"io", read_and_sleep}, {"new", use_operators}, {"ask", call_the_profiler}};
+    } steps[] = {{"heap", allocate},      {"pages", map},         {"values", set_values},
+                 {"io", read_and_sleep},  {"new", use_operators}, {"ask", call_the_profiler},
+                 {"push", push_snapshots}};
     cali_init();
     for (size_t i = 0; argc > 1 && i < sizeof steps / sizeof *steps; i++)
         if (strcmp(argv[1], steps[i].name) == 0)

@@ -85,6 +85,29 @@ DEFINE_TEST(a_query_has_the_values_that_it_names)
     assert_string_equal(string(row_at(rows, "large"), "order"), "NlogN");
 }
 
+static const char *report_of(const char *services, const char *query, const char *step)
+{
+    bring("gauged");
+    set_variable("CALI_SERVICES_ENABLE", services);
+    set_variable("CALI_REPORT_CONFIG", query);
+    return output_of("sh -c './gauged %s 2>&1'", step);
+}
+
+DEFINE_TEST(pushed_snapshots_are_counted)
+{
+    const char *text = report_of("aggregate,report", "SELECT region,count FORMAT expand", "push");
+    expect_match(text, "^region=pushing,count=3$");
+    EXPECT(!strstr(text, "quiet"));
+}
+
+DEFINE_TEST(events_that_only_a_trace_has_are_named)
+{
+    const char *text = report_of("aggregate,event,report",
+                                 "SELECT event.end#region,event.set#order FORMAT expand", "values");
+    expect_match(text, "There are no events of order,");
+    EXPECT(!strstr(text, "no events of region"));
+}
+
 DEFINE_TEST(bandwidth_is_of_the_time_in_the_calls)
 {
     json_t *rows = rows_of("io.read.bandwidth", "io"), *reads = NULL;
@@ -113,6 +136,8 @@ int main(int argc, char **argv)
         TEST(the_profilers_blocks_are_not_the_programs),
         TEST(an_allocators_own_operators_are_followed),
         TEST(a_malloc_within_the_program_gives_no_figures),
+        TEST(pushed_snapshots_are_counted),
+        TEST(events_that_only_a_trace_has_are_named),
         TEST(bandwidth_is_of_the_time_in_the_calls),
     };
     return RUN_TESTS(tests, NEEDS_NOTHING);

@@ -22,7 +22,8 @@ uint64_t *cb_heap_bytes;
     X(VIRTUAL_PAGES, UINT, "memstat.vmsize") X(RESIDENT_PAGES, UINT, "memstat.vmrss")              \
     X(DATA_PAGES, UINT, "memstat.data") X(HEAP_BYTES, UINT, "alloc.region.highwatermark")          \
     X(ALLOCATION, UINT, "alloc.size") X(PATHS_BYTES, UINT, "alloc.tally")                      \
-    X(READ_NS, UINT, "io.read.ns") X(WRITE_NS, UINT, "io.write.ns")
+    X(READ_NS, UINT, "io.read.ns") X(WRITE_NS, UINT, "io.write.ns")                              \
+    X(PUSHES, UINT, CB_PUSHED_SNAPSHOTS)
 // clang-format on
 
 typedef enum {
@@ -218,6 +219,8 @@ void cb_gauges_take(const struct thread *record, struct cb_thread *thread, uint6
     if (op == CALI_ABI_OP_TRIGGER && readings & CB_READ_MESSAGES &&
         CALI_ABI_WORD_NAME(word) >= LOWEST_ADDRESS)
         take_message(thread, CALI_ABI_WORD_NAME(word), thread->operand);
+    if (op == CALI_ABI_OP_SNAPSHOT && readings & CB_READ_PUSHES)
+        note(thread, PUSHES, 1);
     if (op != CALI_ABI_OP_BEGIN && op != CALI_ABI_OP_END)
         return;
     if (op == CALI_ABI_OP_END && readings & CB_READ_MESSAGES && is_comm_region(thread->top) &&

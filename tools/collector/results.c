@@ -141,8 +141,10 @@ uint64_t cb_results_take(CbResults *results, uint64_t now_ns, uint64_t duration_
     results->taken = cb_table_reader_profile(&results->reader, now_ns, !now_ns);
     cb_profile_set_number(results->taken, "duration_ns", duration_ns);
     cb_polling_describe(&results->arena, results->taken);
-    if (results->config)
+    if (results->config) {
         cb_adapters_note(results->config->adapters, results->taken);
+        cb_config_note_missing_events(results->config, results->taken);
+    }
     if (results->options.sampling.hz && !results->arena.header->sampling.tick_ns)
         cb_profile_add_note(
             results->taken,

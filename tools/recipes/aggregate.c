@@ -209,6 +209,13 @@ static gboolean is_leaf(const CbMetrics *metrics)
            !metrics->iterations.count && metrics->visits.sum_ns == metrics->self_ns;
 }
 
+/* With groups, a path has a row without values only for its series or its open visits. */
+static gboolean has_figures(const CbMetrics *metrics)
+{
+    return metrics->self_ns || metrics->count || metrics->iterations.count ||
+           metrics->n_quantities || metrics->counters.n;
+}
+
 static void add_times(const Walk *walk, const CbRow *row)
 {
     const CbSnapshotter *maker = walk->maker;
@@ -217,7 +224,9 @@ static void add_times(const Walk *walk, const CbRow *row)
     const CbRegionContext *context = place->context, *heir = context->heir;
     if (!heir && !row->path && metrics->n_quantities > 0)
         heir = context;
-    if (!heir || (cb_row_is_only_for_nesting(row) && !maker->has_ompt))
+    if (!heir || (cb_row_is_only_for_nesting(row) && !maker->has_ompt) ||
+        (row->path && !has_figures(metrics)) ||
+        (!row->path && !row->origin && heir != context && maker->keeps_time_outside))
         return;
     const CbNode *others = others_of(walk, row, place, NULL);
     const gboolean has_ends = place->is_region && context->triggers && metrics->count > 0;
@@ -271,16 +280,18 @@ static gboolean precedes_caliper(const CbSnapshotter *maker, const CbRow *row)
 
 static void flush_events(const CbSnapshotter *maker, const Thread *thread, GHashTable *teams)
 {
-    g_autoptr(CbRegionContexts) contexts = cb_region_contexts_new(
-        maker->profile, thread->rows, maker->filter, maker->has_ompt, maker->store);
+    g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    for (guint i = 0; i < thread->rows->len; i++)
+        if (!precedes_caliper(maker, thread->rows->pdata[i]))
+            g_ptr_array_add(rows, thread->rows->pdata[i]);
+    g_autoptr(CbRegionContexts) contexts =
+        cb_region_contexts_new(maker->profile, rows, maker->filter, maker->has_ompt, maker->store);
     const Walk walk = {maker, contexts, teams};
-    for (guint i = 0; i < thread->rows->len; i++)
-        if (!precedes_caliper(maker, thread->rows->pdata[i]))
-            add_events(&walk, thread->rows->pdata[i]);
+    for (guint i = 0; i < rows->len; i++)
+        add_events(&walk, rows->pdata[i]);
     cb_region_contexts_pass_on_times(contexts);
-    for (guint i = 0; i < thread->rows->len; i++)
-        if (!precedes_caliper(maker, thread->rows->pdata[i]))
-            add_times(&walk, thread->rows->pdata[i]);
+    for (guint i = 0; i < rows->len; i++)
+        add_times(&walk, rows->pdata[i]);
     add_time_outside(&walk, thread);
     cb_sums_flush(maker->sums, maker->rank, maker->take, maker->data);
 }
@@ -370,6 +381,26 @@ static GHashTable *list_threads(const CbContents *contents, const CbProcess *onl
     return lists;
 }
 
+/* Caliper has no time from before the program's first call of it, or after its last snapshot. A
+ * recording of the whole program has, and must not pass that on to a region. To a query of one
+ * attribute's events, such as mpi-report's, it is simply more time outside them. */
+static gboolean keeps_time_outside(const CbProfile *profile, const CbChannelSpec *spec)
+{
+    const char *mode = cb_profile_text(profile, "mode");
+    return !cb_spec_text(spec, "CALI_EVENT_TRIGGER", NULL) &&
+           (cb_spec_flag(spec, CB_STARTS_ITSELF, FALSE) || (mode && !g_str_equal(mode, "self")));
+}
+
+gboolean cb_spec_has_trigger(const CbChannelSpec *spec)
+{
+    static const char *const services[] = {"event",          "sampler",     "loop_monitor",
+                                           "region_monitor", "async_event", "alloc"};
+    for (size_t i = 0; i < G_N_ELEMENTS(services); i++)
+        if (cb_spec_has_service(spec, services[i]))
+            return TRUE;
+    return FALSE;
+}
+
 void cb_snapshots_aggregate(const CbProfile *profile, const CbProcess *process,
                             const CbChannelSpec *spec, CbStore *store, CbRecordFunc *take,
                             void *data)
@@ -395,7 +426,11 @@ void cb_snapshots_aggregate(const CbProfile *profile, const CbProcess *process,
         .has_io = cb_spec_has_service(spec, "io"),
         .has_memstat = cb_spec_has_service(spec, "memstat"),
         .has_cpu_times = cb_spec_has_service(spec, "cpu_times"),
+        .has_only_pushes = cb_spec_has_service(spec, "aggregate") && !cb_spec_has_trigger(spec),
+        .keeps_time_outside = keeps_time_outside(profile, spec),
     };
+    if (maker.has_only_pushes)
+        cb_region_filter_refuse_all(filter);
     maker.has_inclusive_times = maker.has_timer && maker.has_event_info &&
                                 cb_spec_flag(spec, "CALI_TIMER_INCLUSIVE_DURATION", FALSE);
     const CbContents *contents = cb_profile_contents(profile);

@@ -12,8 +12,8 @@
 static gboolean has_own_snapshots(const CbQuantity *quantity)
 {
     static const char *const prefixes[] = {
-        "mpi.",       "total.",     "iter.", "event.duration.ns", "alloc.total_size",
-        "alloc.size", "alloc.tally"};
+        CB_PUSHED_SNAPSHOTS, "mpi.",       "total.",     "iter.", "event.duration.ns",
+        "alloc.total_size",  "alloc.size", "alloc.tally"};
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
         if (g_str_has_prefix(quantity->attribute, prefixes[i]))
             return TRUE;
@@ -49,11 +49,16 @@ static gboolean add_quantities(const CbSnapshotter *maker, const CbRow *row,
     gboolean has_counts = FALSE;
     for (uint32_t i = 0; i < row->metrics.n_quantities; i++) {
         const CbQuantity *quantity = &row->metrics.quantities[i];
-        if (!has_own_snapshots(quantity))
+        const gboolean is_pushes = g_str_equal(quantity->attribute, CB_PUSHED_SNAPSHOTS);
+        if (!has_own_snapshots(quantity) || (is_pushes && !maker->has_only_pushes))
             continue;
         sum = cb_sums_at(maker->sums, context->node, others, context->closed);
+        if (is_pushes) {
+            sum->count += quantity->count;
+            continue;
+        }
         has_counts |= g_str_equal(quantity->attribute, CB_ITERATION_COUNT);
-        sum->count += counts_snapshots(quantity) ? quantity->count : 0;
+        sum->count += !maker->has_only_pushes && counts_snapshots(quantity) ? quantity->count : 0;
         cb_sum_add(sum, quantity,
                    g_str_equal(quantity->attribute, "alloc.tally")
                        ? CB_PART_OF_MAX | CB_PART_HAS_NO_PREFIX

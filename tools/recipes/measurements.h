@@ -10,8 +10,11 @@ void cb_config_add_counters(const CbConfig *config, CbCounterList *list);
 /* For each spec, what it asks of the adapters (usdt/adapters/adapters.h). The caller frees it. */
 GStrv cb_config_adapter_wishes(const CbConfig *config);
 
-/* Adds a note on what it asks for that only the in-process collector reads, if that was not used.
- */
+/* Adds a note on each attribute whose events it names, but that has made no region. */
+void cb_config_note_missing_events(const CbConfig *config, CbProfile *profile);
+
+/* Adds those, and a note on what it asks for that only the in-process collector reads, if that was
+ * not used. */
 void cb_config_note_unmeasured(const CbConfig *config, CbProfile *profile);
 
 /* The CbGauges that its services and its query need. */

@@ -137,6 +137,11 @@ void cb_region_filter_free(CbRegionFilter *filter)
     g_free(filter);
 }
 
+void cb_region_filter_refuse_all(CbRegionFilter *filter)
+{
+    filter->level = HIGHEST_LEVEL + 1;
+}
+
 static gboolean lists(char *const *names, const char *name)
 {
     return g_strv_contains((const char *const *)names, name);

@@ -16,6 +16,9 @@ CbRegionFilter *cb_region_filter_new(const CbChannelSpec *spec, GError **error);
 void cb_region_filter_free(CbRegionFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRegionFilter, cb_region_filter_free)
 
+/* From now on nothing triggers a snapshot. */
+void cb_region_filter_refuse_all(CbRegionFilter *filter);
+
 /* By all but include_branches. `text` is NULL unless the value is a string. */
 gboolean cb_region_filter_triggers(const CbRegionFilter *filter, const char *attribute,
                                    uint32_t properties, const char *text);

@@ -5,6 +5,7 @@
 #include "tools/recipes/counter_names.h"
 #include "tools/recipes/measurements.h"
 #include "tools/recipes/region_filter.h"
+#include "tools/recipes/snapshots.h"
 #include "tools/recipes/terms.h"
 
 #include <string.h>
@@ -46,16 +47,22 @@ static gboolean add_group_by(CbConfig *config, const char *text, GError **error)
 
 /* ---- What a channel's own queries read ---- */
 
-/* The query that takes the snapshots. NULL if there is none, or if it is wrong, which its output
- * says. */
-static CbQuery *local_query(const CbChannelSpec *spec)
+static const char *local_query_key(const CbChannelSpec *spec)
 {
     static const char *const keys[] = {"CALI_BPF_SPOT_LOCAL_CONFIG", "CALI_MPIREPORT_LOCAL_CONFIG",
                                        "CALI_REPORT_CONFIG", "CALI_MPIREPORT_CONFIG"};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         if (cb_spec_text(spec, keys[i], NULL))
-            return cb_query_parse(cb_spec_text(spec, keys[i], NULL), keys[i], NULL, NULL);
+            return keys[i];
     return NULL;
+}
+
+/* The query that takes the snapshots. NULL if there is none, or if it is wrong, which its output
+ * says. */
+static CbQuery *local_query(const CbChannelSpec *spec)
+{
+    const char *key = local_query_key(spec);
+    return key ? cb_query_parse(cb_spec_text(spec, key, NULL), key, NULL, NULL) : NULL;
 }
 
 /* Whether the attribute may be the program's, and is neither a service's nor the query's. */
@@ -71,7 +78,7 @@ static gboolean is_programs(const CbQuery *query, const char *name)
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
         if (g_str_has_prefix(name, prefixes[i]))
             return FALSE;
-    for (guint i = 0; i < query->lets->len; i++)
+    for (guint i = 0; query && i < query->lets->len; i++)
         if (g_str_equal(name, g_array_index(query->lets, CbQueryCall, i).result))
             return FALSE;
     return TRUE;
@@ -144,12 +151,52 @@ uint32_t cb_spec_gauges(const CbChannelSpec *spec)
 
 /* ---- For the collectors ---- */
 
+static void note_unless_nested(CbProfile *profile, const char *attribute)
+{
+    const GPtrArray *paths = cb_profile_contents(profile)->paths;
+    for (guint i = 0; i < paths->len; i++)
+        if (g_str_equal(cb_path_attribute(paths->pdata[i]), attribute))
+            return;
+    if (is_programs(NULL, attribute))
+        cb_profile_add_notef(profile,
+                             "There are no events of %s, since no region is of that attribute. "
+                             "With the service trace in place of aggregate, every attribute has "
+                             "them.",
+                             attribute);
+}
+
+/* The events that its trigger or its query names. */
+static void note_missing_events(const CbChannelSpec *spec, CbProfile *profile)
+{
+    g_auto(GStrv) triggers = cb_terms_split(cb_spec_text(spec, "CALI_EVENT_TRIGGER", ""), ",:");
+    for (char **name = triggers; *name; name++)
+        if (!g_str_has_prefix(*name, "iteration#"))
+            note_unless_nested(profile, *name);
+    const char *key = local_query_key(spec);
+    g_auto(GStrv) words = g_strsplit_set(key ? cb_spec_text(spec, key, "") : "", " \t\n,()=<>!", 0);
+    for (char **word = words; *word; word++)
+        if (g_str_has_prefix(*word, "event.begin#") || g_str_has_prefix(*word, "event.end#") ||
+            g_str_has_prefix(*word, "event.set#"))
+            note_unless_nested(profile, strchr(*word, '#') + 1);
+}
+
+void cb_config_note_missing_events(const CbConfig *config, CbProfile *profile)
+{
+    for (guint i = 0; i < config->specs->len; i++)
+        if (cb_spec_has_service(config->specs->pdata[i], "aggregate"))
+            note_missing_events(config->specs->pdata[i], profile);
+}
+
 void cb_config_note_unmeasured(const CbConfig *config, CbProfile *profile)
 {
     static const char *const names[] = {
-        "the values of attributes in the regions after they were set", "VmSize and Data",
-        "the heap", "the messages of each visit of a comm region",
-        "the bandwidth of I/O"}; /* by CbGauges */
+        "the values of attributes in the regions after they were set",
+        "VmSize and Data",
+        "the heap",
+        "the messages of each visit of a comm region",
+        "the bandwidth of I/O",
+        "the snapshots that the program pushes"}; /* by CbGauges */
+    cb_config_note_missing_events(config, profile);
     if (g_strcmp0(cb_profile_text(profile, "collector"), "in-process") == 0)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
@@ -236,6 +283,8 @@ gboolean cb_serve_aggregate(CbConfig *config, CbChannelSpec *spec, GError **erro
     group_as_queried(config, spec);
     if (cb_spec_has_service(spec, "event") && !cb_spec_has_service(spec, "detailed_report"))
         config->monitors.gauges |= cb_spec_gauges(spec);
+    else if (!cb_spec_has_trigger(spec))
+        config->monitors.gauges |= CB_READ_PUSHES;
     return TRUE;
 }
 

@@ -4,6 +4,7 @@
 #include "loader/base/lines.h"
 #include "tools/recipes/recipes.h"
 #include "tools/recipes/services.h"
+#include "tools/recipes/snapshots.h"
 #include "tools/recipes/terms.h"
 
 #include <inttypes.h>
@@ -328,14 +329,13 @@ static gboolean has_any(const CbChannelSpec *spec, const char *const *services)
 /* An output that has no service to keep its snapshots gets a profile. */
 static void complete_services(CbChannelSpec *spec)
 {
-    static const char *const triggers[] = {
-        "event", "sampler", "loop_monitor", "region_monitor", "async_event", "alloc", NULL};
     if (!has_any(spec, (const char *const[]){"aggregate", "trace", "textlog", "validator", "debug",
                                              NULL})) {
         cb_spec_add_service(spec, "aggregate");
         cb_spec_add_service(spec, "event");
         cb_spec_add_service(spec, "timer");
-    } else if (cb_spec_flag(spec, "CALI_CHANNEL_CONFIG_CHECK", TRUE) && !has_any(spec, triggers) &&
+    } else if (cb_spec_flag(spec, "CALI_CHANNEL_CONFIG_CHECK", TRUE) &&
+               !cb_spec_has_trigger(spec) &&
                has_any(spec, (const char *const[]){"aggregate", "trace", NULL}) &&
                cb_spec_number(spec, "CALI_LOG_VERBOSITY", 1) > 0) {
         cb_spec_warn(spec, "only the snapshots that the program pushes are kept; for its regions, "

@@ -23,6 +23,9 @@ void cb_snapshots_aggregate(const CbProfile *profile, const CbProcess *process,
                             const CbChannelSpec *spec, CbStore *store, CbRecordFunc *take,
                             void *data);
 
+/* Whether a service takes snapshots. If none does, there are only those that the program pushes. */
+gboolean cb_spec_has_trigger(const CbChannelSpec *spec);
+
 /* For our own report: a copy without the regions that trigger no snapshots. As with --exclude,
  * their time goes to the region around. NULL if the spec leaves out none. */
 CbProfile *cb_profile_filter(const CbProfile *profile, const CbChannelSpec *spec);

@@ -1,5 +1,6 @@
 /* The records of Caliper's aggregate service. The counts and slots here are those that Caliper
  * gives for the same marks. */
+#include "loader/model/monitor.h"
 #include "tests/unit/tools/support.h"
 #include "tools/recipes/region_filter.h"
 #include "tools/recipes/snapshots.h"
@@ -138,6 +139,48 @@ static void filters_keep_paths_and_pass_time_to_the_next_snapshot(void **state G
     }
 }
 
+static void a_programs_start_and_end_go_to_no_region(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = example();
+    const char *rows = "main 1 - 63;end 1 1 192;";
+    assert_text(
+        list(profile, TIMED, PLAIN ";CALI_EVENT_REGION_LEVEL=4;" CB_STARTS_ITSELF "=true", USUAL),
+        rows);
+    cb_profile_set_text(profile, "mode", "run");
+    assert_text(list(profile, TIMED, PLAIN ";CALI_EVENT_REGION_LEVEL=4", USUAL), rows);
+}
+
+static void no_record_is_of_no_snapshot(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = example();
+    const CbThread *thread = cb_profile_contents(profile)->threads->pdata[0];
+    visit(profile, thread, cb_profile_attribute_path(profile, NULL, "mpi.function", "MPI_Init"), 1,
+          200);
+    assert_text(list(profile, TIMED,
+                     PLAIN ";CALI_EVENT_TRIGGER=mpi.function;" CB_STARTS_ITSELF "=true", USUAL),
+                "solve 4 - 103;MPI_Send 4 4 16;");
+
+    g_autoptr(CbProfile) grouped = new_profile();
+    thread = add_thread(grouped, "app", 7, 7);
+    const CbPath *loop = cb_profile_path(grouped, NULL, CB_KIND_LOOP, "steps");
+    cb_profile_row(grouped, thread, loop); /* that of its series */
+    CbMetrics *metrics = cb_profile_group_row(
+        grouped, thread, loop,
+        cb_profile_group(grouped, NULL, "size", CB_TYPE_INT, (CbValue){.i = 3}));
+    metrics->count = 1;
+    metrics->self_ns = 5;
+    assert_text(list(grouped, TIMED, PLAIN, USUAL ",size"), "- 1 - - 3;steps 1 1 5 3;");
+}
+
+static void without_a_trigger_only_pushed_snapshots_count(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = example();
+    cb_metrics_add_quantity(cb_profile_row(profile, cb_profile_contents(profile)->threads->pdata[0],
+                                           make_path(profile, "main/setup")),
+                            &(CbQuantity){CB_PUSHED_SNAPSHOTS, CB_TYPE_UINT, 3, 3, 1, 1});
+    assert_text(list(profile, "aggregate", PLAIN, "count,sum#region.count"), "setup 3 -;");
+}
+
 static void wrong_filters_are_refused(void **state G_GNUC_UNUSED)
 {
     static const char *const cases[][2] = {
@@ -254,6 +297,9 @@ int main(void)
         cmocka_unit_test(counts_follow_from_visits_and_iterations),
         cmocka_unit_test(events_have_records_of_their_own),
         cmocka_unit_test(filters_keep_paths_and_pass_time_to_the_next_snapshot),
+        cmocka_unit_test(a_programs_start_and_end_go_to_no_region),
+        cmocka_unit_test(no_record_is_of_no_snapshot),
+        cmocka_unit_test(without_a_trigger_only_pushed_snapshots_count),
         cmocka_unit_test(wrong_filters_are_refused),
         cmocka_unit_test(our_own_report_loses_no_time_to_a_filter),
         cmocka_unit_test(a_worker_has_no_loop_around_its_iterations),
