@@ -124,15 +124,18 @@ static void figures_over_ranks_of_parts_are_not_the_wholes(void **state G_GNUC_U
 
 static void diff_leaves_out_the_start_of_mpi(void **state G_GNUC_UNUSED)
 {
+#define TWO_ROOTS                                                                                  \
+    UNEVEN "__rec=node,id=49,attr=24,data=end\n"                                                   \
+           "__rec=ctx,ref=49,attr=40=41=42=43,data=1=1=1=4\n"
 #define TIMED_AS(attribute)                                                                        \
-    UNEVEN "__rec=node,id=50,attr=8,data=mpi.function,parent=20\n"                                 \
-           "__rec=node,id=51,attr=" attribute ",data=MPI_Init\n"                                   \
-           "__rec=ctx,ref=51,attr=40=41=42=43,data=9=9=9=36\n"
-    write_file("old.cali", UNEVEN);
+    TWO_ROOTS "__rec=node,id=50,attr=8,data=mpi.function,parent=20\n"                              \
+              "__rec=node,id=51,attr=" attribute ",data=MPI_Init\n"                                \
+              "__rec=ctx,ref=51,attr=40=41=42=43,data=9=9=9=36\n"
+    write_file("old.cali", TWO_ROOTS);
     write_file("call.cali", TIMED_AS("50"));
     write_file("region.cali", TIMED_AS("24"));
     g_autofree char *text = run("\"$0\" diff old.cali call.cali", 0);
-    assert_contains(text, "(all regions)  9.00 s  9.00 s");
+    assert_contains(text, "(all regions)  10.0 s  10.0 s");
     assert_lacks(text, "MPI_Init");
     assert_prints("\"$0\" diff old.cali region.cali", "MPI_Init (added)");
 }
