@@ -1,17 +1,20 @@
 /* Asking out.cali a question. */
 #include "tests/e2e/harness.h"
 
+json_t *query_file(const char *file, const char *text)
+{
+    const char *quoted = keep(g_shell_quote(text_of("%s FORMAT json", text)), g_free);
+    return parse_json(output_of("cali-bpf query -q %s %s", quoted, file));
+}
+
 json_t *query(const char *format, ...)
 {
-    const char *text = text_of("%s FORMAT json", FORMATTED(format));
+    const char *text = FORMATTED(format);
     /* A recipe's file has Caliper's rows, and the questions are about ours. */
-    const gboolean is_recipes =
-        strstr(read_file("out.cali", NULL), "=cali-bpf.profile.rows,") != NULL;
-    if (is_recipes)
-        output_of("cali-bpf export -f cali -o exact out.cali");
-    return parse_json(output_of("cali-bpf query -q %s %s",
-                                (char *)keep(g_shell_quote(text), g_free),
-                                is_recipes ? "exact" : "out.cali"));
+    if (!strstr(read_file("out.cali", NULL), "=cali-bpf.profile.rows,"))
+        return query_file("out.cali", text);
+    output_of("cali-bpf export -f cali -o exact out.cali");
+    return query_file("exact", text);
 }
 
 int64_t query_number(const char *what, const char *where)

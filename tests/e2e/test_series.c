@@ -21,7 +21,7 @@ static const char *printed(const Child *child)
 /* The records of out.cali, each as the values of the attributes with ":" between, and a space. */
 static const char *listed(const char *attributes, const char *where)
 {
-    json_t *records = query("SELECT * WHERE %s", where);
+    json_t *records = query_file("out.cali", text_of("SELECT * WHERE %s", where));
     char **names = keep(g_strsplit(attributes, ",", -1), (GDestroyNotify)g_strfreev);
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(records); i++) {

@@ -236,12 +236,6 @@ DEFINE_TEST(where_perf_events_are_forbidden)
     json_t *profile = collect(spawn_recorder(
         &launch, RUN FAST " ./sampled in a { burn 100000 } threads 1 { in b { burn-in-kernel "
                           "100000 } } fork { in c { burn 50000 } }"));
-    expect_match(read_file("tree.txt", NULL),
-                 "^Path +Samples Time \\(sec\\) Module +Source +Function(.|\n)*^a(.|\n)*"
-                 " \\d+ +0\\.\\d+ \\S*sampled +\\S*steps_signals.c:\\d+ +step_burn");
-    expect_match(read_file("calls.txt", NULL), "^ +step_in(.|\n)*^ +step_burn");
-    EXPECT_BETWEEN(query_number("sum(count)", "region=a,source.function#cali.sampler.pc"), 10,
-                   10000);
     const CbContents *samples = read_samples();
     expect_cpu_time(samples, " /a" BURNS, 100);
     expect_cpu_time(samples, " /b ;(?!\\[unknown).*;step_burn_in_kernel;.*read", 100);
@@ -293,6 +287,13 @@ DEFINE_TEST(sample_report_in_the_environment)
     expect_match(read_file("functions.txt", NULL), "^a +1 (.|\n)*step_burn +\\d+");
     expect_match(read_file("stacks.txt", NULL), "step_burn(.|\n)*step_in at steps_marks.c");
     expect_match(read_file("lines.txt", NULL), "steps_signals.c:\\d+ +\\d+");
+    expect_match(read_file("tree.txt", NULL),
+                 "^Path +Samples Time \\(sec\\) Module +Source +Function(.|\n)*^a(.|\n)*"
+                 " \\d+ +0\\.\\d+ \\S*sampled +\\S*steps_signals.c:\\d+ +step_burn");
+    expect_match(read_file("calls.txt", NULL), "^ +step_in(.|\n)*^ +step_burn");
+    json_t *sums = query_file("out.cali", "SELECT sum(count) AS n WHERE region=a,"
+                                          "source.function#cali.sampler.pc GROUP BY region");
+    EXPECT_BETWEEN(number(json_array_get(sums, 0), "n"), 10, 10000);
     const CbContents *samples = read_samples();
     expect_cpu_time(samples, " /a" BURNS, 100);
     expect_cpu_time(samples, " / .*;thread_main;.*step_burn", 100);
