@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MEMO_BITS 14
+#define MEMO_BITS 12
 #define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 #define PATIENCE_US 5000000
 

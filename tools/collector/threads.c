@@ -7,7 +7,6 @@
 #include "tools/collector/sampling.h"
 #include "usdt/ring.h"
 
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #define EACH_RECORD(record)                                                                        \
@@ -353,12 +352,10 @@ void cb_threads_resume(void)
     cb_here.paused = 0;
 }
 
-/* The user's characters, and C's numbers, whatever the program has set. */
+/* C's numbers, whatever the program has set. */
 static locale_t our_locale(void)
 {
     static locale_t locale;
-    if (!locale && !getauxval(AT_SECURE))
-        locale = newlocale(LC_CTYPE_MASK, "", NULL);
     if (!locale)
         locale = newlocale(LC_ALL_MASK, "C", NULL);
     return locale;

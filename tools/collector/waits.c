@@ -4,7 +4,11 @@
 
 #include <unistd.h>
 
+#ifdef __x86_64__
+#define LARGEST_PAGE 4096
+#else
 #define LARGEST_PAGE 65536
+#endif
 #define RECORD_BYTES (CB_WAIT_BYTES / 2)
 /* Fewer than the smallest ring holds, since the kernel may write more while we read. */
 #define READABLE_BYTES (224 * RECORD_BYTES)

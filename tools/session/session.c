@@ -6,8 +6,11 @@
 #include "tools/session/output/ranks.h"
 
 #include <fcntl.h>
+#include <langinfo.h>
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -100,11 +103,22 @@ CbTerminal cb_measure_terminal(int fd)
     return terminal;
 }
 
+/* The locale is not kept, since it would take 0.3 MB of a profiled program's address space. */
+static gboolean user_reads_utf8(void)
+{
+    locale_t locale = getauxval(AT_SECURE) ? NULL : newlocale(LC_CTYPE_MASK, "", NULL);
+    if (!locale)
+        return FALSE;
+    const gboolean is_utf8 = g_str_equal(nl_langinfo_l(CODESET, locale), "UTF-8");
+    freelocale(locale);
+    return is_utf8;
+}
+
 CbFormatOptions cb_describe_terminal(int fd)
 {
     const CbTerminal terminal = cb_measure_terminal(fd);
     return (CbFormatOptions){
-        .unicode = g_get_charset(NULL), .colour = terminal.colour, .width = terminal.width};
+        .unicode = user_reads_utf8(), .colour = terminal.colour, .width = terminal.width};
 }
 
 static gboolean id_in(const char *variable, guint64 *id)
