@@ -61,7 +61,7 @@ static void describe(const CbTables *tables, const CbProcess *process, CbProfile
     const CbArena *arena = (const CbArena *)tables;
     cb_profile_health(profile)->losses[CB_LOSS_UNACCOUNTED] +=
         (uint64_t)MAX(__atomic_load_n(&arena->header->unaccounted, __ATOMIC_RELAXED), 0);
-    cb_profile_health(profile)->losses[CB_LOSS_TRACE_CALLS] +=
+    cb_profile_health(profile)->losses[CB_LOSS_WRAPPED_CALLS] +=
         __atomic_load_n(&arena->header->untraced_calls, __ATOMIC_RELAXED);
     for (uint32_t i = cb_pool_used(tables, CB_POOL_PROCESSES); process && i-- > 1;) {
         const CbArenaProgram *program = &arena->programs[i];

@@ -158,11 +158,15 @@ DEFINE_TEST(reads_are_events)
         "region=load \n");
 }
 
-DEFINE_TEST(a_write_within_a_mark_is_counted_with_its_cause)
+DEFINE_TEST(a_call_within_a_mark_is_counted_with_its_cause)
 {
     const char *said = play("interrupted", "event,io," TRACE, "")->err.text->str;
-    expect_match(said, "2 events of I/O or of the heap are missing .* a signal handler's call");
+    expect_match(said, "2 events of I/O or of the heap are missing: a signal handler");
     EXPECT(!matches(said, "disk"));
+
+    Child *child = spawn(NULL, "env CALI_CONFIG=runtime-report,alloc.stats " TRACED " interrupted");
+    expect_exit(child, 0);
+    expect_match(child->err.text->str, "1 event of I/O or of the heap is missing");
 }
 
 DEFINE_TEST(samples_and_events_have_stacks)
@@ -213,7 +217,7 @@ int main(int argc, char **argv)
         TEST(sysalloc_tracks_the_heap),
         TEST(cpu_and_memory_are_read_at_each_event),
         TEST(reads_are_events),
-        TEST(a_write_within_a_mark_is_counted_with_its_cause),
+        TEST(a_call_within_a_mark_is_counted_with_its_cause),
         TEST(samples_and_events_have_stacks),
         TEST(report_adds_events_up_as_they_come),
         TEST(validator_names_mistakes),

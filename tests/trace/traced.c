@@ -135,7 +135,9 @@ static void interrupted(void)
     volatile struct cali_abi_thread *thread = cali_usdt_self;
     thread->head.busy = 1;
     raise(SIGUSR1);
+    void *volatile block = malloc(1);
     thread->head.busy = 0;
+    free(block);
     CALI_MARK_END("main");
 }
 

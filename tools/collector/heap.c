@@ -214,6 +214,16 @@ static void charge(struct thread_state *state, Block block, uint64_t path)
     }
 }
 
+/* A handler has interrupted a mark, or has jumped out of one. */
+static void count_missed(void)
+{
+    EACH_SLOT (slot, active_slots()) {
+        CbArenaHeader *header = cb_slots[slot].arena->header;
+        if (header->monitors.gauges & CB_READ_HEAP)
+            __atomic_add_fetch(&header->untraced_calls, 1, __ATOMIC_RELAXED);
+    }
+}
+
 static void *note_block(CbAllocator by, void *address, size_t size, size_t element_size)
 {
     here.last_block = address;
@@ -225,6 +235,8 @@ static void *note_block(CbAllocator by, void *address, size_t size, size_t eleme
     if (path && cb_wait_between_marks(state)) {
         charge(state, (Block){(uintptr_t)address, size, NULL}, path);
         cb_release_between_marks(state);
+    } else if (path) {
+        count_missed();
     }
     cb_readings_note_block(by, address, size, element_size);
     errno = saved_errno;
