@@ -79,11 +79,13 @@ static void what_is_missing_is_said(void **state G_GNUC_UNUSED)
     g_autoptr(CbChannelSpec) spec = cb_spec_new("spot");
     cb_profile_health(profile)->complete = FALSE;
     cb_profile_health(profile)->losses[CB_LOSS_ATTRIBUTES] = 3;
+    cb_profile_add_note(profile, "One.");
+    cb_profile_add_note(profile, "Two.");
     cb_spec_note_unserved(spec, "profile.cuda");
     cb_spec_note_unserved(spec, "topdown.all");
     expect_globals(profile, spec,
                    "uint cali-bpf.lost.attributes=3;bool cali-bpf.complete=false;"
-                   "string cali-bpf.note=*checkpoint*3 attribute updates*;"
+                   "string cali-bpf.note=One. Two.;"
                    "string cali-bpf.unserved=profile.cuda,topdown.all;");
 }
 

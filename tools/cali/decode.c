@@ -32,7 +32,9 @@ struct CbDecoder {
     gboolean has_later_events;
     CbIntervals *intervals; /* of the recordings that were joined with cat */
     uint32_t n_searched;    /* nodes of the store, for an embedded profile */
-    gboolean is_embedded, is_within_file, has_exact_rows;
+    GPtrArray *exact_rows;  /* the profiles of recipes' files; the last of each recording */
+    GHashTable *recordings; /* their indices, from 1 */
+    gboolean is_embedded, has_exact_rows;
 };
 
 typedef struct {
@@ -415,22 +417,20 @@ static void end_events(CbDecoder *decoder, gboolean keep)
 
 static CbProfile *read_lines(CbLines *lines, gboolean is_embedded, GError **error);
 
-/* FALSE if there is none. One within another could inflate without bound. */
-static gboolean add_embedded(CbDecoder *decoder, const CbNode *last, GError **error)
+/* NULL if there is none. One within another could inflate without bound. */
+static CbProfile *read_embedded(CbDecoder *decoder, const CbNode *last)
 {
-    if (!last || decoder->is_embedded)
-        return FALSE;
+    if (!last || decoder->is_embedded || decoder->failure)
+        return NULL;
     g_autoptr(GString) text = cb_embedded_text(last);
     g_autoptr(GError) failure = NULL;
-    g_autoptr(CbProfile) exact =
+    CbProfile *exact =
         text ? read_lines(cb_lines_of_text("the text", text->str, text->len), TRUE, &failure)
              : NULL;
-    if (exact)
-        cb_profile_append(decoder->profile, exact);
-    else
-        cb_fail(error, "the file's exact profile cannot be read (%s)",
+    if (!exact)
+        cb_fail(&decoder->failure, "the file's exact profile cannot be read (%s)",
                 failure ? failure->message : "it is damaged");
-    return TRUE;
+    return exact;
 }
 
 /* A trace goes on after a flush, and each exact profile takes the place of all before it. FALSE if
@@ -452,23 +452,46 @@ static void end_trace(CbDecoder *decoder)
 {
     if (!decoder->exact)
         return;
-    add_embedded(decoder, g_steal_pointer(&decoder->exact),
-                 decoder->failure ? NULL : &decoder->failure);
+    g_autoptr(CbProfile) exact = read_embedded(decoder, g_steal_pointer(&decoder->exact));
+    if (exact)
+        cb_profile_append(decoder->profile, exact);
     end_events(decoder, decoder->has_later_events);
 }
 
-/* Whether the record is one of a recipe's file, whose exact profile has come before it. */
+/* Takes it. One stream may have several flushes or recipes of a recording, each with all so far. */
+static void keep_exact_rows(CbDecoder *decoder, CbProfile *exact)
+{
+    const GPtrArray *processes = cb_profile_contents(exact)->processes;
+    const uint64_t start_us = cb_profile_number(exact, "start_us");
+    char *key = g_strdup_printf(
+        "%" G_GUINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %d",
+        start_us, (gint64)cb_profile_time_s(exact, "start"), cb_profile_number(exact, "run"),
+        cb_profile_number(exact, CB_META_REDUCED),
+        processes->len ? (int)((CbProcess *)processes->pdata[0])->pid : 0);
+    GPtrArray *all = decoder->exact_rows;
+    guint number = start_us ? GPOINTER_TO_UINT(g_hash_table_lookup(decoder->recordings, key)) : 0;
+    if (!number)
+        g_ptr_array_set_size(all, (gint)(number = all->len + 1));
+    cb_profile_free(all->pdata[number - 1]);
+    all->pdata[number - 1] = exact;
+    g_hash_table_insert(decoder->recordings, key, GUINT_TO_POINTER(number));
+}
+
+/* Whether the record is one of a recipe's file, whose exact profile has come before it. The file
+ * before that one may have been cut short. */
 static gboolean is_stood_for(CbDecoder *decoder, const CbRecord *record)
 {
-    if (!decoder->is_within_file)
-        decoder->has_exact_rows = add_embedded(
-            decoder,
-            cb_embedded_find(decoder->store, decoder->n_searched, CB_EMBEDDED_FOR_ROWS, NULL),
-            &decoder->failure);
-    decoder->is_within_file = record->kind != CB_RECORD_GLOBALS;
-    if (!decoder->is_within_file)
+    CbProfile *exact = NULL;
+    if (decoder->n_searched != cb_store_n_nodes(decoder->store)) {
+        exact = read_embedded(decoder, cb_embedded_find(decoder->store, decoder->n_searched,
+                                                        CB_EMBEDDED_FOR_ROWS, NULL));
         decoder->n_searched = cb_store_n_nodes(decoder->store);
-    return decoder->has_exact_rows;
+    }
+    if (exact)
+        keep_exact_rows(decoder, exact);
+    const gboolean is_row = decoder->has_exact_rows || exact || decoder->failure;
+    decoder->has_exact_rows = is_row && record->kind != CB_RECORD_GLOBALS;
+    return is_row;
 }
 
 /* ---- Recordings ---- */
@@ -520,15 +543,18 @@ CbDecoder *cb_decoder_new(CbStore *store)
 {
     CbProfile *profile = cb_profile_new();
     cb_profile_health(profile)->complete = cb_profile_health(profile)->uncounted = TRUE;
-    const CbDecoder decoder = {profile,
-                               store,
-                               .foreign = cb_foreign_new(profile, profile, store),
-                               .contexts = cb_contexts_new(store, profile),
-                               .owners = g_hash_table_new(NULL, NULL),
-                               .frames = g_hash_table_new(NULL, NULL),
-                               .threads_by_path = g_hash_table_new(NULL, NULL),
-                               .intervals = cb_intervals_new(),
-                               .n_searched = cb_store_n_nodes(store)};
+    const CbDecoder decoder = {
+        profile,
+        store,
+        .foreign = cb_foreign_new(profile, profile, store),
+        .contexts = cb_contexts_new(store, profile),
+        .owners = g_hash_table_new(NULL, NULL),
+        .frames = g_hash_table_new(NULL, NULL),
+        .threads_by_path = g_hash_table_new(NULL, NULL),
+        .intervals = cb_intervals_new(),
+        .exact_rows = g_ptr_array_new_with_free_func((GDestroyNotify)cb_profile_free),
+        .recordings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .n_searched = cb_store_n_nodes(store)};
     return g_memdup2(&decoder, sizeof decoder);
 }
 
@@ -586,6 +612,10 @@ CbProfile *cb_decoder_finish(CbDecoder *decoder, GError **error)
 {
     apply_header(decoder);
     CbProfile *profile = decoder->profile;
+    for (guint i = 0; i < decoder->exact_rows->len; i++)
+        cb_profile_append(profile, decoder->exact_rows->pdata[i]);
+    g_ptr_array_unref(decoder->exact_rows);
+    g_hash_table_unref(decoder->recordings);
     if (!decoder->failure) {
         cb_store_declare_marked(decoder->store, profile);
         add_filtered_paths(decoder);

@@ -13,6 +13,14 @@
 #define CHUNK_BYTES 3600
 #define MAX_CHUNKS 8192
 #define INFLATED_BYTES (1 << 14)
+#define ANY_TEXT_BYTES (1 << 22)
+#define MAX_RATIO 32
+
+/* So that a small file cannot take much memory. */
+static gboolean may_inflate(size_t deflated_bytes, size_t bytes)
+{
+    return bytes <= ANY_TEXT_BYTES + MAX_RATIO * deflated_bytes;
+}
 
 static char *pack(const CbProfile *profile)
 {
@@ -20,11 +28,14 @@ static char *pack(const CbProfile *profile)
     CbWriter *writer = cb_writer_new_text(text, 0);
     cb_profile_write(profile, writer);
     cb_writer_finish(writer, NULL);
-    uLongf size = compressBound(text->len);
-    g_autofree guchar *deflated = g_malloc(size);
-    if (compress2(deflated, &size, (const Bytef *)text->str, text->len, Z_BEST_SPEED) != Z_OK)
-        return g_strdup("");
-    return g_base64_encode(deflated, size);
+    g_autofree guchar *deflated = g_malloc(compressBound(text->len));
+    for (int level = Z_BEST_SPEED; level >= Z_NO_COMPRESSION; level--) {
+        uLongf size = compressBound(text->len);
+        if (compress2(deflated, &size, (const Bytef *)text->str, text->len, level) == Z_OK &&
+            may_inflate(size, text->len))
+            return g_base64_encode(deflated, size);
+    }
+    return g_strdup("");
 }
 
 const CbNode *cb_embed_profile(CbStore *store, const char *root, uint64_t number,
@@ -74,7 +85,7 @@ static GString *unpack(GString *packed)
     z_stream stream = {.next_in = deflated, .avail_in = (uInt)size};
     g_autoptr(GString) text = g_string_new(NULL);
     int status = inflateInit(&stream);
-    while (status == Z_OK) {
+    while (status == Z_OK && may_inflate(size, text->len)) {
         char block[INFLATED_BYTES];
         stream.next_out = (Bytef *)block;
         stream.avail_out = sizeof block;

@@ -131,7 +131,13 @@ static void add_shortcomings(Globals *globals, const CbProfile *profile, const C
     if (cb_health_is_checkpoint(health))
         add_number(globals, CB_GLOBAL_COMPLETE, CB_TYPE_BOOL, FALSE);
 
-    g_auto(GStrv) warnings = cb_recipe_warnings(profile, spec);
+    /* A reader makes its own sentences of those, so the note has only the rest. */
+    g_autoptr(CbProfile) rest = cb_profile_new();
+    *cb_profile_health(rest) = (CbHealth){.complete = TRUE, .truncated = health->truncated};
+    const GPtrArray *notes = cb_profile_contents(profile)->notes;
+    for (guint i = 0; i < notes->len; i++)
+        cb_profile_add_note(rest, notes->pdata[i]);
+    g_auto(GStrv) warnings = cb_recipe_warnings(rest, spec);
     g_autofree char *note = g_strjoinv(" ", warnings);
     if (*note)
         add_text(globals, CB_GLOBAL_NOTE, note);
