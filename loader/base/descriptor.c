@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define FULL_STREAM_WAIT_MS 10000
 
 int cb_descriptor_above_streams(int fd)
 {
@@ -36,4 +39,17 @@ gboolean cb_descriptor_is_ours(int fd, const CbDescriptorId *id)
 {
     const CbDescriptorId now = identify(fd);
     return fd >= 0 && now.device == id->device && now.inode == id->inode && now.tag == id->tag;
+}
+
+gboolean cb_descriptor_write(int fd, const char *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t n = write(fd, bytes + done, size - done);
+        if (n >= 0)
+            done += (size_t)n;
+        else if (errno != EINTR && (errno != EAGAIN || poll(&(struct pollfd){fd, POLLOUT, 0}, 1,
+                                                            FULL_STREAM_WAIT_MS) == 0))
+            return FALSE;
+    }
+    return TRUE;
 }

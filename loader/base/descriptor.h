@@ -18,3 +18,7 @@ int cb_descriptor_above_streams(int fd);
 
 CbDescriptorId cb_descriptor_claim(int fd);
 gboolean cb_descriptor_is_ours(int fd, const CbDescriptorId *id);
+
+/* Writes all of it, or gives FALSE with errno. The program may have made its stream non-blocking;
+ * it may also be the only reader, so a full one is waited for only a few seconds at a time. */
+gboolean cb_descriptor_write(int fd, const char *bytes, size_t size);

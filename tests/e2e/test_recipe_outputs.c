@@ -59,6 +59,52 @@ DEFINE_TEST(names_have_attributes_extensions_and_directories)
     expect_only_work(report("e/t2.cali"), 2);
 }
 
+DEFINE_TEST(default_names_differ_under_a_launcher)
+{
+    ran("SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=5 SLURM_STEP_ID=0 CALI_CONFIG=spot"
+        " ./puppet manager 0 add spot manager 1 add spot manager 0 start manager 1 start work 1"
+        " manager 0 flush manager 1 flush manager 0 delete manager 1 delete");
+    g_autoptr(GHashTable) parts = g_hash_table_new(g_str_hash, g_str_equal);
+    g_auto(GStrv) names = g_strsplit(files_like("*.rank1.cali"), " ", -1);
+    for (char **name = names; *name; name++)
+        g_hash_table_add(parts, strrchr(*name, '_'));
+    EXPECT_EQUAL(g_hash_table_size(parts), 3);
+}
+
+DEFINE_TEST(names_that_turn_out_equal_or_bad_lose_nothing)
+{
+    write_file("d1", "", 0);
+    const Child *child =
+        ran("'CALI_CONFIG=spot(output=%%n%%.cali),runtime-profile(output=%%n%%.cali),"
+            "spot(output=d%%n%%/x.cali),runtime-report(output=d%%n%%/r.txt,region.count)'"
+            " ./puppet attribute n int global set n 1 work 2");
+    assert_string_equal(files_like("1.*"), "1.2.cali 1.cali");
+    expect_match(child->err.text->str, "cannot write d1/x.cali: .*saved as ./\\d.*\\.cali instead");
+    expect_match(child->err.text->str, "cannot write d1/r.txt: .*saved as ./\\d.*\\.txt instead");
+    expect_only_work(report("%s", files_like("*-*.cali")), 2);
+    expect_reports(files_like("*-*.txt"), "2");
+}
+
+DEFINE_TEST(streams_that_follow_each_other_share_no_node)
+{
+    const char *text =
+        ran("CALI_CONFIG=spot,runtime-profile,output=stdout ./puppet work 3")->out.text->str;
+    g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
+    for (const char *at = text; (at = strstr(at, "node,id=")); at++)
+        EXPECT(
+            g_hash_table_add(ids, GSIZE_TO_POINTER(strtoull(at + strlen("node,id="), NULL, 10))));
+    expect_match(text, "(?s)^__rec=globals.*^__rec=globals");
+    write_file("piped", text, strlen(text));
+    expect_only_work(report("piped"), 3);
+}
+
+DEFINE_TEST(a_report_that_stdout_cannot_take_is_told_of)
+{
+    expect_match(ran("CALI_CONFIG=runtime-report,output=stdout sh -c './puppet work 1 >/dev/full'")
+                     ->err.text->str,
+                 "cannot write the report to stdout: No space");
+}
+
 DEFINE_TEST(reports_append_unless_told_not_to)
 {
     for (int run = 0; run < 2; run++)
@@ -146,6 +192,10 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         CASE(names_have_attributes_extensions_and_directories, "global"),
         CASE(names_have_attributes_extensions_and_directories, "plain"),
+        TEST(default_names_differ_under_a_launcher),
+        TEST(names_that_turn_out_equal_or_bad_lose_nothing),
+        TEST(streams_that_follow_each_other_share_no_node),
+        TEST(a_report_that_stdout_cannot_take_is_told_of),
         TEST(reports_append_unless_told_not_to),
         TEST(a_checkpoint_stays_beside_an_appended_report),
         CASE(every_format_may_go_to_a_stream, "CALI_CONFIG=spot,output=stdout"),

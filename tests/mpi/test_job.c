@@ -135,6 +135,26 @@ DEFINE_TEST(each_flush_has_its_report_of_the_ranks_that_made_it)
     expect_match(child->out.text->str, "^w \\(.*\\) +6 ");
     expect_match(child->out.text->str, "^w \\(.*\\) +4 ");
     expect_match(child->out.text->str, "rank 2 of 3");
+    EXPECT_EQUAL(count_of(&child->out, "2 of the job's 3 ranks"), 1);
+}
+
+DEFINE_TEST(each_flush_that_clears_has_its_files)
+{
+    job("env CALI_CONFIG=spot,runtime-profile ./steps init work: a cali-clear work: b finalize");
+    files_like("*.cali", 4);
+    expect_whole_job("region_profile.cali", "a");
+    expect_whole_job("region_profile-2.cali", "b");
+    json_t *both = report("%s", files_like("[0-9]*.cali", 2));
+    expect_visits(both, "a", ALL_VISITS);
+    expect_visits(both, "b", ALL_VISITS);
+}
+
+DEFINE_TEST(a_file_that_lacks_ranks_says_so)
+{
+    const Child *child =
+        job("./steps init manager: spot,output=s.cali work: w on 0 flush finalize");
+    EXPECT_EQUAL(count_of(&child->err, "1 of the job's 3 ranks"), 1);
+    expect_match(output_of("cali-bpf query -G -e s.cali"), "note=[^,]*1 of the job's 3 ranks");
 }
 
 DEFINE_TEST(the_file_has_each_ranks_last_flush)
@@ -386,6 +406,8 @@ int main(int argc, char **argv)
         CASE(a_managers_flush, MANAGER "init work: w finalize flush"),
         CASE(a_managers_flush, "init " MANAGER "work: w finalize on 0 flush"),
         TEST(each_flush_has_its_report_of_the_ranks_that_made_it),
+        TEST(each_flush_that_clears_has_its_files),
+        TEST(a_file_that_lacks_ranks_says_so),
         TEST(the_file_has_each_ranks_last_flush),
         TEST(a_late_flush_that_rank_0_lacks_is_told_of),
         TEST(a_job_of_one_rank_has_the_same_names),

@@ -621,10 +621,12 @@ static void warn_of_ranks(const CbReport *report, GStrvBuilder *warnings)
     const uint64_t n_ranks = MAX(cb_report_n_ranks(report), n_reduced);
     if (!size || size->text || n_ranks == 0 || n_ranks >= size->number)
         return;
-    cb_warnings_add(warnings, "This is %" PRIu64 " of the job's %" PRIu64 " ranks; %s.", n_ranks,
-                    size->number,
-                    n_reduced ? "the others had no such results at the time"
-                              : "`cali-bpf report FILE...` merges the ranks' recordings");
+    g_autofree char *sentence = g_strdup_printf(
+        CB_SOME_RANKS "%s.", n_ranks, size->number,
+        n_reduced ? CB_OTHERS_HAD_NONE : "`cali-bpf report FILE...` merges the ranks' recordings");
+    if (!g_ptr_array_find_with_equal_func(cb_profile_contents(report->summary)->notes, sentence,
+                                          g_str_equal, NULL))
+        g_strv_builder_add(warnings, sentence);
 }
 
 GStrv cb_report_warnings(const CbReport *report)

@@ -6,6 +6,10 @@
 /* The adapters that were off, although the program has their libraries, with commas between. */
 #define CB_META_UNUSED_ADAPTERS "adapters_unused"
 
+/* Of two uint64_t. The cause follows. */
+#define CB_SOME_RANKS "This is %" G_GUINT64_FORMAT " of the job's %" G_GUINT64_FORMAT " ranks; "
+#define CB_OTHERS_HAD_NONE "the others had no such results at the time"
+
 /* "12 marks", "80 samples" or both. The caller frees it. */
 char *cb_profile_amount(const CbProfile *profile);
 

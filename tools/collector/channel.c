@@ -30,6 +30,7 @@ typedef struct Recording {
     struct Recording *inherited;
     CbResults results;  /* with a writer, only the arena */
     CbMailbox *mailbox; /* NULL without a writer */
+    CbSerial serial;
     uint32_t process;
     int slot;
     GArray *parked; /* in place of a slot, which it gave up while it was stopped */
@@ -194,7 +195,7 @@ static void free_recording(Recording *recording)
 static gboolean make_arena(const CbChannel *channel, Recording *recording, GError **error)
 {
     recording->results.options = channel->options;
-    if (channel->writer && (recording->mailbox = cb_remote_start(channel->writer, channel->n_clears,
+    if (channel->writer && (recording->mailbox = cb_remote_start(channel->writer, recording->serial,
                                                                  arena_of(recording))))
         return TRUE;
     const CbClockReading began = cb_clock_read();
@@ -237,6 +238,8 @@ static Recording *new_recording(const CbChannel *channel, GError **error)
     }
     if (__lsan_register_root_region)
         __lsan_register_root_region(recording, sizeof *recording);
+    static guint n_recordings;
+    recording->serial = (CbSerial){n_recordings++, channel->n_clears};
     recording->slot = -1;
     if (make_arena(channel, recording, error)) {
         cb_calibrate_marks(arena_of(recording));
@@ -255,7 +258,7 @@ static gboolean open_results(CbChannel *channel, GError **error)
     if (!recording || recording->mailbox || recording->results.config)
         return TRUE;
     const CbOwner owner = {channel->directory, cb_host.pid, .is_child = cb_host.is_child,
-                           .n_clears = channel->n_clears};
+                           .serial = recording->serial};
     if (cb_results_open(&recording->results, channel->config, owner, error) &&
         (!channel->config->trace || !cb_spawn_allows_thread() || start_trace_thread(error)))
         return TRUE;
@@ -409,6 +412,8 @@ static CbFlush *fetch_flush(const CbChannel *channel)
                                                      : cb_profile_copy(recording->results.taken));
     if (!flush)
         return NULL;
+    if (channel->share)
+        cb_share_set_clears(channel->share, channel->n_clears);
     flush->context = cb_context_parse(context_of(recording));
     for (guint i = 0; i < channel->config->outputs->len; i++) {
         const CbConfigOutput *output = channel->config->outputs->pdata[i];
@@ -469,8 +474,10 @@ static void set_part(CbChannel *channel, CbOutputPart part)
         recording->mailbox ? cb_remote_set_part(recording->mailbox, part) : g_string_new(NULL);
     if (!recording->mailbox)
         cb_results_set_part(&recording->results, part, names);
+    CbShare *share = channel->share;
+    cb_share_set_clears(share, channel->n_clears);
     for (const char *name = names->str; name < names->str + names->len; name += strlen(name) + 1)
-        g_hash_table_add(channel->share->own_files, g_strdup(name));
+        g_hash_table_insert(share->own_files, g_strdup(name), GUINT_TO_POINTER(share->n_clears));
 }
 
 static gboolean write_taken(CbChannel *channel, CbOutputPart part, GError **error)

@@ -330,6 +330,7 @@ static gboolean deliver(const CbOffer *offer, Gathering *gathering)
     CbShare *share = offer->share;
     CbFlush *own = gathering->own;
     const CbProfile *others = gathering->others;
+    cb_share_set_clears(share, offer->n_clears);
     if (offer->is_final) {
         share->own = g_steal_pointer(&gathering->own);
         share->others = g_steal_pointer(&gathering->others);

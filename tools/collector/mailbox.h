@@ -6,6 +6,7 @@
 
 #include "tools/recipes/settings.h"
 #include "tools/session/adapters.h"
+#include "tools/session/output/file_names.h"
 #include "tools/session/session.h"
 
 #include <pthread.h>
@@ -55,7 +56,8 @@ typedef struct {
     int32_t pid, is_child, verbosity;
     int32_t checkpoints; /* the files are wanted even if the process never asks for them */
     uint64_t duration_ns, answer;
-    uint32_t which, n_clears;
+    uint32_t which;
+    CbSerial serial;
     uint32_t part;           /* a CbOutputPart */
     CbTerminal terminals[2]; /* by CbWriterText */
     char context[CB_CONTEXT_BYTES];

@@ -1,5 +1,6 @@
 #include "tools/collector/remote.h"
 
+#include "loader/base/descriptor.h"
 #include "loader/base/error.h"
 #include "tools/cali/decode.h"
 #include "tools/collector/collector.h"
@@ -116,7 +117,7 @@ static gboolean launch_and_wait(const CbWriterCommand *command, int *fds)
     return runs;
 }
 
-CbMailbox *cb_remote_start(const CbWriterCommand *command, guint n_clears, CbArena *arena)
+CbMailbox *cb_remote_start(const CbWriterCommand *command, CbSerial serial, CbArena *arena)
 {
     if (!cb_spawn_is_harmless())
         return NULL;
@@ -131,7 +132,7 @@ CbMailbox *cb_remote_start(const CbWriterCommand *command, guint n_clears, CbAre
     if (mailbox) {
         *mailbox = command->first;
         mailbox->pid = cb_host.pid;
-        mailbox->n_clears = n_clears;
+        mailbox->serial = serial;
         mailbox->is_child = cb_host.is_child;
         if (!launch_and_wait(command, fds) || !cb_arena_join(arena, tables, NULL)) {
             munmap(mailbox, sizeof *mailbox);
@@ -169,14 +170,16 @@ static GString *fetch(CbMailbox *mailbox, CbWriterText which)
     return text;
 }
 
-static void pass_on(CbMailbox *mailbox, CbWriterText which)
+/* Gives an errno value. */
+static int pass_on(CbMailbox *mailbox, CbWriterText which)
 {
+    int failure = 0;
     mailbox->which = which;
-    while (cb_remote_ask(mailbox, CB_REQUEST_READ) && mailbox->answer) {
-        ssize_t n = 0;
-        for (size_t done = 0; done < mailbox->answer && n >= 0; done += (size_t)n)
-            n = write(STDOUT_FILENO + (int)which, mailbox->chunk + done, mailbox->answer - done);
-    }
+    while (cb_remote_ask(mailbox, CB_REQUEST_READ) && mailbox->answer)
+        if (!failure &&
+            !cb_descriptor_write(STDOUT_FILENO + (int)which, mailbox->chunk, mailbox->answer))
+            failure = errno;
+    return failure;
 }
 
 gboolean cb_remote_write(CbMailbox *mailbox, GError **error)
@@ -187,7 +190,9 @@ gboolean cb_remote_write(CbMailbox *mailbox, GError **error)
                               ", which writes it, was killed; leave it running");
     g_autoptr(GString) failure = mailbox->answer ? fetch(mailbox, CB_TEXT_FAILURE) : NULL;
     pass_on(mailbox, CB_TEXT_ERR);
-    pass_on(mailbox, CB_TEXT_OUT);
+    const int unprinted = pass_on(mailbox, CB_TEXT_OUT);
+    if (unprinted && unprinted != EPIPE && unprinted != EBADF) /* else nobody wants it */
+        cb_say("cannot write the report to stdout: %s", g_strerror(unprinted));
     return !failure || cb_fail(error, "%s", failure->str);
 }
 

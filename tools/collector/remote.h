@@ -14,7 +14,7 @@ void cb_writer_command_free(CbWriterCommand *command);
 
 /* Starts a writer, and joins the arena that it makes; NULL if that fails for any reason. Safe in a
  * signal handler, with signals blocked. A forked child does not inherit the mailbox. */
-CbMailbox *cb_remote_start(const CbWriterCommand *command, guint n_clears, CbArena *arena);
+CbMailbox *cb_remote_start(const CbWriterCommand *command, CbSerial serial, CbArena *arena);
 /* Ends the writer, and unmaps the mailbox. */
 void cb_remote_end(CbMailbox *mailbox);
 

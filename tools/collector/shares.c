@@ -1,6 +1,7 @@
 #include "tools/collector/shares.h"
 
 #include "tools/analysis/reduce.h"
+#include "tools/analysis/warnings.h"
 #include "tools/collector/collector.h"
 #include "tools/collector/mailbox.h"
 #include "tools/session/output/ranks.h"
@@ -127,6 +128,11 @@ CbOutputPart cb_share_part(const CbShare *share)
                                : CB_PART_ALL;
 }
 
+void cb_share_set_clears(CbShare *share, guint n_clears)
+{
+    share->n_clears = cb_job_files_are_renewed(share->config) ? n_clears : 0;
+}
+
 /* ---- Profiles ---- */
 
 CbFlush *cb_share_label(const CbFlush *flush, int n_ranks)
@@ -174,8 +180,13 @@ gboolean cb_share_write(CbShare *share, CbFlush *own, const CbProfile *others, C
 {
     if (!share->destinations)
         open_destinations(share);
+    cb_destinations_set_clears(share->destinations, share->n_clears);
     cb_profile_free(own->sum);
     own->sum = cb_share_add(cb_profile_copy(own->profile), cb_profile_copy(others));
+    const uint64_t n_ranks = cb_profile_number(own->sum, CB_META_REDUCED),
+                   world_size = cb_profile_number(own->sum, "world_size");
+    if (n_ranks && n_ranks < world_size)
+        cb_profile_add_notef(own->sum, CB_SOME_RANKS CB_OTHERS_HAD_NONE ".", n_ranks, world_size);
     if (text) {
         cb_destinations_tell_losses(share->destinations, own->sum, part);
         return cb_destinations_print(share->destinations, own, part, text, error);
@@ -189,8 +200,12 @@ gboolean cb_share_write(CbShare *share, CbFlush *own, const CbProfile *others, C
 }
 
 /* Where the launcher gives no rank, the job's file has taken the place of rank 0's. */
-static gboolean remove_own_file(gpointer name, gpointer value G_GNUC_UNUSED, gpointer of_job)
+static gboolean remove_own_file(gpointer name, gpointer n_clears, gpointer data)
 {
+    const CbOffer *offer = data;
+    const CbDestinations *of_job = offer->share->destinations;
+    if (GPOINTER_TO_UINT(n_clears) != offer->n_clears)
+        return FALSE;
     if (!of_job || !g_hash_table_contains(cb_destinations_job_files(of_job), name))
         unlink(name);
     return TRUE;
@@ -219,7 +234,9 @@ static void add_offer(const CbOffer *offer)
     for (guint i = cb_offers()->len; i-- > 0;)
         if (g_str_equal(((CbOffer *)offers->pdata[i])->key, offer->key))
             g_ptr_array_remove_index(offers, i);
-    g_ptr_array_add(offers, g_memdup2(offer, sizeof *offer));
+    CbOffer *copy = g_memdup2(offer, sizeof *offer);
+    copy->n_clears = offer->share->n_clears;
+    g_ptr_array_add(offers, copy);
 }
 
 void cb_offer_final(CbShare *share, CbFlush *flush)
@@ -230,14 +247,16 @@ void cb_offer_final(CbShare *share, CbFlush *flush)
                          .is_final = TRUE});
 }
 
-/* A file holds each rank's last flush, however many that has made. A stream gets each flush. */
+/* A file holds each rank's last flush, however many that has made. A stream gets each flush. The
+ * files of too many clears stay each rank's own. */
 static void defer(CbShare *share, const CbFlush *flush)
 {
     const guint number = ++share->n_flushes;
     const CbOutputPart parts = cb_job_parts(share->config);
     if (parts & CB_PART_JOB_FILES)
-        add_offer(&(CbOffer){g_strconcat(share->id, " files", NULL), share, cb_flush_copy(flush),
-                             .part = CB_PART_JOB_FILES});
+        add_offer(&(CbOffer){
+            g_strdup_printf("%s files %u", share->id, MIN(share->n_clears, MAX_WAITING_REPORTS)),
+            share, cb_flush_copy(flush), .part = CB_PART_JOB_FILES});
     if (!(parts & CB_PART_JOB_STREAMS))
         return;
     if (number == MAX_WAITING_REPORTS + 1)
@@ -260,13 +279,14 @@ gboolean cb_offers_note_joined(void)
 void cb_offers_end(void)
 {
     /* A share's files hold its last flush. A manager's final offer is written only when asked. */
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = offers->len; i-- > 0;) {
         const CbOffer *offer = offers->pdata[i];
         CbShare *share = offer->share;
         if (offer->part & CB_PART_JOB_FILES && (!offer->is_final || share->is_of_settings) &&
-            g_hash_table_add(seen, share) && offer->is_reduced)
-            g_hash_table_foreach_remove(share->own_files, remove_own_file, share->destinations);
+            g_hash_table_add(seen, g_strdup_printf("%s %u", share->id, offer->n_clears)) &&
+            offer->is_reduced)
+            g_hash_table_foreach_remove(share->own_files, remove_own_file, (gpointer)offer);
     }
     for (guint i = 0; i < offers->len; i++) {
         const CbOffer *offer = offers->pdata[i];

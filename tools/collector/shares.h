@@ -12,7 +12,8 @@ typedef struct {
     char *directory; /* from the channel's first start */
     gboolean is_of_settings, is_withdrawn;
     guint n_flushes;
-    GHashTable *own_files; /* the rank's, until the job's are written */
+    guint n_clears;        /* of the last flush; 0 unless they begin other files of the job's */
+    GHashTable *own_files; /* the rank's, until the job's are written; each with its n_clears */
 
     gboolean has_joined;
     uint64_t n_visits; /* at MPI_Finalize */
@@ -30,6 +31,7 @@ typedef struct {
     CbOutputPart part; /* which of the job's outputs it is for */
     gboolean is_final; /* taken at MPI_Finalize, and not flushed */
     gboolean is_reduced;
+    guint n_clears;
 } CbOffer;
 
 /* This process's place in MPI_COMM_WORLD. Flushes wait while `is_open`. */
@@ -57,6 +59,8 @@ void cb_shares_tell_of_unwritten(void);
 
 /* Which of the outputs a flush of the channel is to write. `share` may be NULL. */
 CbOutputPart cb_share_part(const CbShare *share);
+/* Call it before each flush and offer of a recording that followed so many clears. */
+void cb_share_set_clears(CbShare *share, guint n_clears);
 /* Takes the flush, unless that part was CB_PART_ALL. */
 gboolean cb_share_flush(CbShare *share, CbFlush *flush, GError **error);
 

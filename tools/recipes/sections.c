@@ -526,12 +526,12 @@ static gboolean write_section(Run *run, CbWriter *writer, GHashTable *metrics, G
     return TRUE;
 }
 
-static gboolean print_cali(const Run *like, const GPtrArray *sections, GString *text,
-                           GError **error)
+static gboolean print_cali(const Run *like, const GPtrArray *sections, uint64_t unused_ids,
+                           GString *text, GError **error)
 {
     const CbConfigOutput *output = like->output;
     CbStore *store = like->store;
-    CbWriter *writer = cb_writer_new_text(text, CB_STAMP_IDS);
+    CbWriter *writer = cb_writer_new_text(text, unused_ids);
     if (output->embeds_profile)
         cb_writer_add_node(
             writer, cb_embed_profile(store, CB_EMBEDDED_FOR_ROWS, (uint64_t)g_get_real_time(),
@@ -559,8 +559,8 @@ static gboolean print_cali(const Run *like, const GPtrArray *sections, GString *
     return ok;
 }
 
-gboolean cb_output_print(const CbConfigOutput *output, const CbFlush *flush, GString *text,
-                         GError **error)
+gboolean cb_output_print_from(const CbConfigOutput *output, const CbFlush *flush,
+                              uint64_t unused_ids, GString *text, GError **error)
 {
     GPtrArray *gathered = find_for(flush->sections, output);
     g_autoptr(GPtrArray) sections =
@@ -569,6 +569,12 @@ gboolean cb_output_print(const CbConfigOutput *output, const CbFlush *flush, GSt
         follow(flush, output, sections, i);
     g_autoptr(CbStore) store = cb_store_new();
     const Run like = {.output = output, .flush = flush, .store = store};
-    return output->kind == CB_OUTPUT_CALI ? print_cali(&like, sections, text, error)
+    return output->kind == CB_OUTPUT_CALI ? print_cali(&like, sections, unused_ids, text, error)
                                           : print_text(&like, sections, text, error);
+}
+
+gboolean cb_output_print(const CbConfigOutput *output, const CbFlush *flush, GString *text,
+                         GError **error)
+{
+    return cb_output_print_from(output, flush, CB_STAMP_IDS, text, error);
 }

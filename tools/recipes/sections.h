@@ -56,6 +56,10 @@ GBytes *cb_section_partial(const CbOutputSection *section, const CbConfigOutput 
 gboolean cb_output_print(const CbConfigOutput *output, const CbFlush *flush, GString *text,
                          GError **error);
 
+/* The same, and a .cali stream leaves so many ids unused: at least CB_STAMP_IDS. */
+gboolean cb_output_print_from(const CbConfigOutput *output, const CbFlush *flush,
+                              uint64_t unused_ids, GString *text, GError **error);
+
 /* Appends what the query makes of the records that the spec's buffers hold. */
 gboolean cb_spec_report(const CbChannelSpec *spec, const char *query, const CbFlush *flush,
                         GString *text, GError **error);

@@ -1,11 +1,11 @@
 #include "tools/session/destinations.h"
 
+#include "loader/base/descriptor.h"
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
 #include "tools/recipes/globals.h"
 #include "tools/recipes/snapshots.h"
 #include "tools/session/end_report.h"
-#include "tools/session/output/file_names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +14,8 @@
 #include <zlib.h>
 
 #define COPY_BYTES (1 << 16)
+#define ID_RANGES 1000000
+#define IDS_PER_RANGE 1000000
 
 typedef struct {
     const CbConfigOutput *output;
@@ -29,7 +31,6 @@ struct CbDestinations {
     GPtrArray *all;
     GHashTable *job_files;
     GHashTable *said;
-    gboolean has_default_name;
     GPtrArray *specs; /* of all that were added */
 };
 
@@ -120,6 +121,20 @@ CbOutputPart cb_job_parts(const CbConfig *config)
     return parts & CB_PART_JOB;
 }
 
+static gboolean is_renewed(const CbConfigOutput *output)
+{
+    return !output->name || (output->has_recipes_name && cb_stream_of(output) < 0);
+}
+
+gboolean cb_job_files_are_renewed(const CbConfig *config)
+{
+    for (guint i = 0; i < config->outputs->len; i++)
+        if (cb_part_of(config->outputs->pdata[i]) == CB_PART_JOB_FILES &&
+            is_renewed(config->outputs->pdata[i]))
+            return TRUE;
+    return FALSE;
+}
+
 static void say_once(CbDestinations *destinations, const char *sentence)
 {
     if (g_hash_table_add(destinations->said, g_strdup(sentence)))
@@ -208,11 +223,9 @@ static void free_destination(gpointer data)
 CbDestinations *cb_destinations_new(const CbOwner *owner)
 {
     CbDestinations *destinations = g_new(CbDestinations, 1);
-    *destinations = (CbDestinations){*owner,
-                                     g_ptr_array_new_with_free_func(free_destination),
+    *destinations = (CbDestinations){*owner, g_ptr_array_new_with_free_func(free_destination),
                                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                                     FALSE,
                                      g_ptr_array_new()};
     destinations->owner.directory = g_strdup(owner->directory);
     destinations->owner.title =
@@ -261,28 +274,47 @@ gboolean cb_destinations_have(const CbDestinations *destinations, const char *pa
     return find_file(destinations, path) != NULL;
 }
 
+/* The ranks of a job have the random part of a default name in common. 0 for any. */
+static uint64_t shared_part(const CbOwner *owner, const CbConfigOutput *output)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_MODIFIER "x %u %u", owner->rank.job,
+                                            owner->serial.n_recordings, output->index);
+    return owner->rank.job && owner->rank.size != 1 ? cb_job_hash(text) : 0;
+}
+
+static void name_destination(const CbOwner *owner, Destination *destination)
+{
+    const CbConfigOutput *output = destination->output;
+    g_autofree char *usual =
+        output->name ? NULL : cb_recipe_default_name(owner->pid, shared_part(owner, output));
+    g_autofree char *pattern = usual ? in_directory(output, usual) : cb_pattern_of(output);
+    g_autofree char *number = output->has_recipes_name && owner->serial.n_clears
+                                  ? g_strdup_printf("-%u", owner->serial.n_clears + 1)
+                                  : g_strdup("");
+    g_free(destination->pattern);
+    g_clear_pointer(&destination->name, g_free);
+    destination->pattern = pattern ? cb_name_with_part(pattern, number) : NULL;
+    if (pattern && !has_attributes(pattern))
+        destination->name = make_name(owner, &(Naming){.destination = destination});
+}
+
+void cb_destinations_set_clears(CbDestinations *destinations, guint n_clears)
+{
+    if (destinations->owner.serial.n_clears == n_clears)
+        return;
+    destinations->owner.serial.n_clears = n_clears;
+    for (guint i = 0; i < destinations->all->len; i++)
+        if (is_renewed(((Destination *)destinations->all->pdata[i])->output))
+            name_destination(&destinations->owner, destinations->all->pdata[i]);
+}
+
 gboolean cb_destinations_add(CbDestinations *destinations, const CbConfigOutput *output,
                              gboolean checks, GError **error)
 {
     const CbOwner *owner = &destinations->owner;
     Destination *new = g_new(Destination, 1);
-    *new = (Destination){output, cb_part_of(output), cb_stream_of(output),
-                         .pattern = cb_pattern_of(output)};
-    if (!new->pattern &&new->stream < 0) {
-        /* The first default names of a job's ranks have their random part in common. */
-        const gboolean is_shared = owner->rank.size != 1 && !destinations->has_default_name;
-        g_autofree char *usual =
-            cb_recipe_default_name(owner->pid, is_shared ? owner->rank.job : 0);
-        new->pattern = in_directory(output, usual);
-        destinations->has_default_name = TRUE;
-    }
-    if (output->has_recipes_name && owner->n_clears && new->pattern) {
-        g_autofree char *first = new->pattern;
-        g_autofree char *number = g_strdup_printf("-%u", owner->n_clears + 1);
-        new->pattern = cb_name_with_part(first, number);
-    }
-    if (new->pattern && !has_attributes(new->pattern))
-        new->name = make_name(owner, &(Naming){.destination = new});
+    *new = (Destination){output, cb_part_of(output), .stream = cb_stream_of(output)};
+    name_destination(owner, new);
     const Destination *twin = new->name ? find_file(destinations, new->name) : NULL;
     g_ptr_array_add(destinations->all, new);
     g_ptr_array_add(destinations->specs, (gpointer)output->spec);
@@ -355,6 +387,11 @@ static const CbProfile *whole_of(const CbFlush *flush)
 static gboolean append_output(const CbOwner *owner, const CbConfigOutput *output, int stream,
                               const CbFlush *flush, GString *text, GError **error)
 {
+    /* Caliper's reader keeps the first node of an id, so .cali streams that may follow each other
+     * must not share any. Other processes of ours may write there too. */
+    if (output->kind == CB_OUTPUT_CALI && (stream >= 0 || output->append))
+        return cb_output_print_from(
+            output, flush, (uint64_t)g_random_int_range(1, ID_RANGES) * IDS_PER_RANGE, text, error);
     if (output->kind != CB_OUTPUT_DETAILED)
         return cb_output_print(output, flush, text, error);
     const CbTerminal terminal = owner->streams && stream >= 0
@@ -385,27 +422,23 @@ static gboolean fail_to_write(const char *name, GError **error)
 /* In one piece, so that the reports of ranks that share a stream are not mixed line by line. */
 static gboolean put_on_stream(const Destination *destination, const GString *text, GError **error)
 {
-    for (size_t done = 0; done < text->len;) {
-        const ssize_t n = write(destination->stream, text->str + done, text->len - done);
-        if (n < 0)
-            return cb_fail(error, "cannot write the report to %s: %s", destination->output->name,
-                           g_strerror(errno));
-        done += (size_t)n;
-    }
-    return TRUE;
+    return cb_descriptor_write(destination->stream, text->str, text->len) ||
+           cb_fail(error, "cannot write the report to %s: %s", destination->output->name,
+                   g_strerror(errno));
 }
 
 static gboolean copy_trace(const char *trace, int fd, const char *name, GError **error)
 {
     gzFile from = trace ? gzopen(trace, "rbe") : NULL;
-    gzFile to =
-        from ? gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), g_str_has_suffix(name, ".gz") ? "wb1" : "wbT")
-             : NULL;
+    const gboolean gzip = g_str_has_suffix(name, ".gz");
+    gzFile to = from && gzip ? gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "wb1") : NULL;
     g_autofree char *block = g_malloc(COPY_BYTES);
     int n = -1;
-    while (to && (n = gzread(from, block, COPY_BYTES)) > 0 && gzwrite(to, block, (unsigned)n) == n)
+    while (from && (n = gzread(from, block, COPY_BYTES)) > 0 &&
+           (gzip ? to && gzwrite(to, block, (unsigned)n) == n
+                 : cb_descriptor_write(fd, block, (size_t)n)))
         ;
-    const gboolean ok = (to && gzclose(to) == Z_OK && n == 0) || fail_to_write(name, error);
+    const gboolean ok = ((!gzip || gzclose(to) == Z_OK) && n == 0) || fail_to_write(name, error);
     if (from)
         gzclose(from);
     return ok;
@@ -427,17 +460,19 @@ static void free_delivery(gpointer data)
     g_free(delivery);
 }
 
-/* Takes the name. Reports with one destination go one after the other. */
+/* Takes the name. Reports with one destination go one after the other. Other files turn out to
+ * have one name only when its attributes are known, and then the later gets another. */
 static Delivery *find_delivery(GPtrArray *deliveries, Destination *destination, char *name)
 {
     for (guint i = 0; i < deliveries->len; i++) {
         Delivery *delivery = deliveries->pdata[i];
-        if (is_text(destination->output) && is_text(delivery->first->output) &&
-            delivery->first->stream == destination->stream &&
-            g_strcmp0(delivery->name, name) == 0) {
-            g_free(name);
+        if (delivery->first->stream != destination->stream || g_strcmp0(delivery->name, name) != 0)
+            continue;
+        g_autofree char *taken = name;
+        if (is_text(destination->output) && is_text(delivery->first->output))
             return delivery;
-        }
+        g_autofree char *part = g_strdup_printf(".%u", destination->output->index + 1);
+        name = taken ? cb_name_with_part(taken, part) : NULL;
     }
     Delivery *new = g_new(Delivery, 1);
     *new = (Delivery){destination, name, .text = g_string_new(NULL)};
@@ -451,7 +486,7 @@ static gboolean is_checkpointed(const Destination *destination)
            !cb_config_output_reads_trace(destination->output) && !is_discarded(destination);
 }
 
-/* Keeps the first error, as all below do. */
+/* Keeps the first error. */
 static GPtrArray *prepare(CbDestinations *destinations, const CbFlush *flush, CbOutputPart part,
                           gboolean is_checkpoint, GError **error)
 {
@@ -493,8 +528,8 @@ static void drop_checkpoint(Destination *destination)
     g_clear_pointer(&destination->checkpoint, g_free);
 }
 
-static gboolean fill_file(CbOutput *file, const Delivery *delivery, const CbFlush *flush,
-                          GError **error)
+static gboolean fill_file(CbOutput *file, const Delivery *delivery, gboolean appends,
+                          const CbFlush *flush, GError **error)
 {
     const CbOutputKind kind = delivery->first->output->kind;
     if (kind == CB_OUTPUT_TRACE) {
@@ -502,9 +537,31 @@ static gboolean fill_file(CbOutput *file, const Delivery *delivery, const CbFlus
         return fd >= 0 && copy_trace(flush->trace, fd, delivery->name, error) &&
                cb_output_publish(file, error);
     }
-    return delivery->appends
+    return appends
                ? cb_output_append(file, delivery->text, error)
                : cb_output_write_text(file, delivery->text, kind == CB_OUTPUT_CALI, TRUE, error);
+}
+
+/* For a name that has proved bad only now, and a report that could not be appended. cb_output has
+ * rescued any other file. Says in the error where it is. */
+static gboolean rescue(const CbOwner *owner, const Delivery *delivery, const CbFlush *flush,
+                       GError **error)
+{
+    g_autofree char *usual = cb_recipe_default_name(owner->pid, 0);
+    const int length = (int)strcspn(usual, ".");
+    const char *const directories[] = {".", g_get_tmp_dir()};
+    for (size_t i = 0; i < G_N_ELEMENTS(directories); i++) {
+        g_autofree char *name =
+            g_strdup_printf("%s/%.*s%s%s", directories[i], length, usual,
+                            is_text(delivery->first->output) ? ".txt" : ".cali",
+                            g_str_has_suffix(delivery->name, ".gz") ? ".gz" : "");
+        g_autoptr(CbOutput) file = open_file(owner, name, FALSE, NULL);
+        if (!file || !fill_file(file, delivery, FALSE, flush, NULL))
+            continue;
+        cb_output_tell_of_rescue(error, cb_output_path(file));
+        return TRUE;
+    }
+    return FALSE;
 }
 
 static gboolean deliver(CbDestinations *destinations, const Delivery *delivery,
@@ -516,8 +573,10 @@ static gboolean deliver(CbDestinations *destinations, const Delivery *delivery,
                    ? copy_trace(flush->trace, first->stream, first->output->name, error)
                    : put_on_stream(first, delivery->text, error);
     g_autoptr(CbOutput) file = open_file(&destinations->owner, delivery->name, TRUE, error);
-    if (!file || !fill_file(file, delivery, flush, error)) {
-        g_clear_pointer(&first->checkpoint, g_free); /* it is all there is, and stays */
+    if (!file || !fill_file(file, delivery, delivery->appends, flush, error)) {
+        if ((!file || delivery->appends) && rescue(&destinations->owner, delivery, flush, error))
+            drop_checkpoint(first);
+        g_clear_pointer(&first->checkpoint, g_free); /* else it is all there is, and stays */
         return FALSE;
     }
     drop_checkpoint(first);
@@ -553,8 +612,11 @@ gboolean cb_destinations_write(CbDestinations *destinations, const CbFlush *flus
         const Delivery *delivery = deliveries->pdata[i];
         const gboolean stands_in =
             part == CB_PART_MEANWHILE && delivery->first->part != CB_PART_OWN;
-        deliver(destinations, delivery, flush, stands_in ? 0 : verbosity,
-                failure ? NULL : &failure);
+        g_autoptr(GError) later = NULL;
+        if (!deliver(destinations, delivery, flush, stands_in ? 0 : verbosity,
+                     failure ? &later : &failure) &&
+            later)
+            cb_say("%s", later->message);
         is_final |= !stands_in;
     }
     if (is_final)

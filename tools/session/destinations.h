@@ -9,7 +9,7 @@
 
 #include "tools/recipes/config.h"
 #include "tools/recipes/sections.h"
-#include "tools/session/output/launcher.h"
+#include "tools/session/output/file_names.h"
 #include "tools/session/session.h"
 
 typedef struct CbDestinations CbDestinations;
@@ -31,6 +31,9 @@ CbOutputPart cb_part_of(const CbConfigOutput *output);
 /* Those of CB_PART_JOB that it has. */
 CbOutputPart cb_job_parts(const CbConfig *config);
 
+/* Whether a flush that clears begins another of the job's files. */
+gboolean cb_job_files_are_renewed(const CbConfig *config);
+
 /* The name with its directory, as cb_name_fill takes it; NULL for the default one. The caller frees
  * it. */
 char *cb_pattern_of(const CbConfigOutput *output);
@@ -50,7 +53,7 @@ typedef struct {
     pid_t pid;
     gboolean is_child;         /* its files get its pid */
     const CbTerminal *streams; /* the stdout and stderr that they are meant for; NULL: our own */
-    guint n_clears;            /* flushes so far that started again from nothing */
+    CbSerial serial;
     CbRank rank;
     gboolean keeps_ranks_apart; /* as for cb_rank_file_name */
     gboolean has_job_names;     /* the job's outputs are written for the job, not for the rank */
@@ -66,6 +69,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbDestinations, cb_destinations_free)
  * sees that it can be written. The output must outlive the destinations. */
 gboolean cb_destinations_add(CbDestinations *destinations, const CbConfigOutput *output,
                              gboolean checks, GError **error);
+/* Gives new names to those that the user has not named, unless they are of so many clears. */
+void cb_destinations_set_clears(CbDestinations *destinations, guint n_clears);
 /* Whether one of them has this file. */
 gboolean cb_destinations_have(const CbDestinations *destinations, const char *path);
 /* The first trace's file, if it can grow in place. The caller writes and frees it. NULL with no
@@ -77,7 +82,8 @@ GPtrArray *cb_destinations_list(const CbDestinations *destinations, CbOutputPart
 /* Whether one of those shows the profile's warnings on a standard stream. */
 gboolean cb_destinations_show_warnings(const CbDestinations *destinations, CbOutputPart part);
 
-/* Goes on after a failure, and gives the first. With `verbosity`, it tells of .cali files. */
+/* Goes on after a failure, and gives the first and says the others. With `verbosity`, it tells of
+ * .cali files. */
 gboolean cb_destinations_write(CbDestinations *destinations, const CbFlush *flush,
                                CbOutputPart part, int verbosity, GError **error);
 /* As that does at its end. Each is told once. */

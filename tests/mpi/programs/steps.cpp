@@ -162,6 +162,7 @@ int main(int, char **argv)
         {"flush", [](Word) { manager->flush(); }},
         {"flush-in-thread", [](Word) { std::thread([] { manager->flush(); }).join(); }},
         {"cali-flush", [](Word) { cali_flush(0); }},
+        {"cali-clear", [](Word) { cali_flush(CALI_FLUSH_CLEAR_BUFFERS); }},
         {"delete", [](Word) { manager.reset(); }},
         {"manager:", start_manager},
         {"channel:", create_channel},

@@ -1,8 +1,10 @@
+#include "loader/base/descriptor.h"
 #include "tests/unit/tools/support.h"
 
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/output.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -162,6 +164,28 @@ static void root_writes_for_the_invoker_and_follows_no_stranger(void **state G_G
     assert_int_equal(status.st_gid, INVOKER + 1);
 }
 
+static gpointer drain(gpointer fd)
+{
+    char block[4096];
+    size_t size = 0;
+    for (ssize_t n; (n = read(GPOINTER_TO_INT(fd), block, sizeof block)) > 0;)
+        size += (size_t)n;
+    return GSIZE_TO_POINTER(size);
+}
+
+static void a_stream_that_does_not_block_gets_it_all(void **state G_GNUC_UNUSED)
+{
+    static char bytes[1 << 22];
+    int ends[2];
+    assert_true(pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[1], F_SETFL, O_NONBLOCK) == 0);
+    GThread *reader = g_thread_new("drain", drain, GINT_TO_POINTER(ends[0]));
+    const gboolean is_written = cb_descriptor_write(ends[1], bytes, sizeof bytes);
+    close(ends[1]);
+    assert_int_equal(GPOINTER_TO_SIZE(g_thread_join(reader)), sizeof bytes);
+    close(ends[0]);
+    assert_true(is_written);
+}
+
 static void default_names_differ(void **state G_GNUC_UNUSED)
 {
     g_autofree char *first = cb_output_default_name(42);
@@ -181,6 +205,7 @@ int main(void)
         SCRATCH_TEST(a_checkpoint_makes_no_directory),
         SCRATCH_TEST(root_writes_for_the_invoker_and_follows_no_stranger),
         cmocka_unit_test(default_names_differ),
+        cmocka_unit_test(a_stream_that_does_not_block_gets_it_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

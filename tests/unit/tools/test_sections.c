@@ -2,9 +2,12 @@
 #include "tests/unit/tools/support.h"
 #include "tools/analysis/reduce.h"
 #include "tools/cali/decode.h"
+#include "tools/cali/embedded.h"
 #include "tools/recipes/recipes.h"
 #include "tools/recipes/sections.h"
 #include "tools/session/output/file_names.h"
+
+#include <zlib.h>
 
 #define N_RANKS 75
 #define MS UINT64_C(1000000)
@@ -173,6 +176,54 @@ static void a_recipes_file_reads_as_its_exact_profile(void **state G_GNUC_UNUSED
     assert_says("sed 's/data=eA/data=AA/' b.cali | report -", 1, "exact profile cannot be read");
 }
 
+static void save_spot(const char *name, uint64_t start_us, int rank)
+{
+    g_autoptr(CbConfig) config = config_of("spot");
+    CbFlush *flush = flush_of_ranks(rank, 1);
+    cb_profile_set_number(flush->profile, "start_us", start_us);
+    cb_profile_health(flush->profile)->losses[CB_LOSS_ATTRIBUTES] = 3;
+    g_autofree char *text = print(config, flush);
+    write_file(name, text);
+}
+
+static void joined_files_count_each_recording_once(void **state G_GNUC_UNUSED)
+{
+    save_spot("a.cali", 1, 0);
+    save_spot("again.cali", 1, 0);
+    save_spot("b.cali", 1, 1);
+    g_free(run("cat a.cali b.cali again.cali >all.cali; head -n -1 a.cali | cat - b.cali >cut.cali",
+               0));
+    g_autoptr(CbProfile) all = load_profile("all.cali");
+    assert_int_equal(cb_profile_contents(all)->processes->len, 2);
+    g_autoptr(CbProfile) cut = load_profile("cut.cali");
+    assert_int_equal(cb_profile_contents(cut)->processes->len, 2);
+}
+
+static void a_rewritten_file_tells_of_a_loss_once(void **state G_GNUC_UNUSED)
+{
+    save_spot("a.cali", 1, 0);
+    assert_text(run("query a.cali | report - | grep -o '3 attribute updates'", 0),
+                "3 attribute updates\n");
+}
+
+static void an_embedded_profile_inflates_within_bounds(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = cb_profile_new();
+    g_autofree char *note = g_strnfill(8 << 20, 'x');
+    cb_profile_add_note(profile, note);
+    g_autoptr(CbStore) store = cb_store_new();
+    const CbNode *last = cb_embed_profile(store, CB_EMBEDDED_FOR_ROWS, 0, profile);
+    g_autoptr(GString) text = cb_embedded_text(last);
+    assert_non_null(text);
+
+    g_autofree guchar *bomb = g_malloc(text->len);
+    uLongf size = text->len;
+    assert_int_equal(compress2(bomb, &size, (const Bytef *)text->str, text->len, 1), Z_OK);
+    g_autofree char *packed = g_base64_encode(bomb, size);
+    assert_null(
+        cb_embedded_text(cb_store_node(store, NULL, last->attribute, (CbValue){.s = packed})));
+}
+
 /* ---- export ---- */
 
 #define TIMES                                                                                      \
@@ -249,6 +300,7 @@ static void attributes_and_codes_share_a_name(void **state G_GNUC_UNUSED)
         {"%dir%/x", ".._a_%r/x"},
         {"%up%/x", "__/x"},
         {"%none%/x", "./x"},
+        {"%a\n\033b%", "<a__b>"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *filled = cb_name_fill(cases[i][0], value_of, NULL);
@@ -267,6 +319,9 @@ int main(void)
         cmocka_unit_test(long_text_is_cut_as_in_caliper_but_no_number_is),
         SCRATCH_TEST(json_split_has_ranks_as_numbers),
         SCRATCH_TEST(a_recipes_file_reads_as_its_exact_profile),
+        SCRATCH_TEST(joined_files_count_each_recording_once),
+        SCRATCH_TEST(a_rewritten_file_tells_of_a_loss_once),
+        cmocka_unit_test(an_embedded_profile_inflates_within_bounds),
         SCRATCH_TEST(export_converts_a_job_whole_or_reduced),
         cmocka_unit_test(attributes_and_codes_share_a_name),
     };

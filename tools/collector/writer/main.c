@@ -5,6 +5,7 @@
  * threads, a signal handler cannot start one, and none outlives SIGKILL. It blocks all signals, and
  * leaves when the process has ended or called exec, after writing what that had not.
  */
+#include "loader/base/descriptor.h"
 #include "loader/samples/arena_source.h"
 #include "loader/tables/clock.h"
 #include "loader/tables/outside_fold.h"
@@ -227,7 +228,8 @@ static void write_the_rest(void)
     if (error)
         cb_say("%s", error->message);
     for (int text = CB_TEXT_OUT; text <= CB_TEXT_ERR; text++)
-        for (size_t n; (n = read_chunk(text)) && write(CB_FD_STDOUT + text, mailbox->chunk, n) > 0;)
+        for (size_t n;
+             (n = read_chunk(text)) && cb_descriptor_write(CB_FD_STDOUT + text, mailbox->chunk, n);)
             ;
 }
 
@@ -321,7 +323,7 @@ int main(int argc, char **argv)
     cb_arena_start(&results.arena, cb_clock_has_counter() ? &began : NULL);
     if (!cb_results_open(&results, config,
                          (CbOwner){argv[2], pid, mailbox->is_child, .streams = mailbox->terminals,
-                                   .n_clears = mailbox->n_clears},
+                                   .serial = mailbox->serial},
                          NULL))
         return 1;
     if ((config->sample_hz || results.options.readings & CB_READS_STACKS) &&

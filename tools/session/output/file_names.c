@@ -119,8 +119,10 @@ char *cb_name_fill(const char *pattern, CbNameValue *value, void *data)
         g_autofree char *attribute = g_strndup(pattern + i + 1, lengths[i]);
         g_autofree char *text = value(attribute, data);
         g_strdelimit(text, text[strspn(text, ".")] ? "/" : ".", '_');
-        for (const char *at = text; *at; at++)
-            g_string_append_len(name, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
+        for (const char *at = text; *at; at++) {
+            g_string_append_c(name, g_ascii_iscntrl(*at) ? '_' : *at);
+            g_string_append(name, *at == '%' ? "%" : "");
+        }
         i += lengths[i] + 1;
     }
     if (name->str[0] == '/' && pattern[0] != '/')

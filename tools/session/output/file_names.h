@@ -18,6 +18,12 @@ char *cb_job_default_wildcard(uint64_t job);
  */
 char *cb_rank_file_name(const char *pattern, CbRank rank, pid_t pid, gboolean keep_apart);
 
+/* Tells apart the default names of one process's recordings. It is alike in all ranks of a job. */
+typedef struct {
+    guint n_recordings; /* that the process has begun before */
+    guint n_clears;     /* flushes of this channel so far that started again from nothing */
+} CbSerial;
+
 /* An attribute's value for a name. The caller frees it. */
 typedef char *CbNameValue(const char *attribute, void *data);
 
@@ -25,7 +31,8 @@ typedef char *CbNameValue(const char *attribute, void *data);
  * A recipe's name may also have Caliper's %attribute%. This replaces those, and gives a pattern for
  * cb_rank_file_name. Where "%r", "%h" or "%p" could begin an attribute, the reading that leaves no
  * % over is taken; if both do, it is an attribute if a letter follows. A value never adds a
- * directory: its slashes, and its dots if it has nothing else, become underscores.
+ * directory: its slashes and control characters, and its dots if it has nothing else, become
+ * underscores.
  */
 char *cb_name_fill(const char *pattern, CbNameValue *value, void *data);
 /* The attributes that it would ask for, which are appended. `names` frees them. */

@@ -315,6 +315,15 @@ static char *rescue(CbOutput *output, const Content *content)
     return path;
 }
 
+void cb_output_tell_of_rescue(GError **error, const char *path)
+{
+    g_autoptr(GError) failure = g_steal_pointer(error);
+    const char *cure = g_strrstr(failure->message, "; ");
+    cb_fail(error, "%.*s; it is saved as %s instead",
+            (int)(cure ? (size_t)(cure - failure->message) : strlen(failure->message)),
+            failure->message, path);
+}
+
 static gboolean write_version(CbOutput *output, const Content *content, gboolean is_last,
                               GError **error)
 {
@@ -330,14 +339,10 @@ static gboolean write_version(CbOutput *output, const Content *content, gboolean
         return TRUE;
     }
     g_autofree char *elsewhere = reservation && is_last ? rescue(output, content) : NULL;
-    if (!elsewhere || !failure) {
-        g_propagate_error(error, g_steal_pointer(&failure));
-        return FALSE;
-    }
-    const char *cure = g_strrstr(failure->message, "; ");
-    return cb_fail(error, "%.*s; it is saved as %s instead",
-                   (int)(cure ? (size_t)(cure - failure->message) : strlen(failure->message)),
-                   failure->message, elsewhere);
+    if (elsewhere && failure)
+        cb_output_tell_of_rescue(&failure, elsewhere);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
 }
 
 /* ---- Opening ---- */

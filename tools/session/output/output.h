@@ -46,6 +46,9 @@ gboolean cb_output_write_text(CbOutput *output, const GString *text, gboolean is
 /* Adds all of the text to the end of the file under the given name, whoever wrote that, or none. */
 gboolean cb_output_append(CbOutput *output, const GString *text, GError **error);
 
+/* Changes the error of a failed write, to say where the file has been saved instead. */
+void cb_output_tell_of_rescue(GError **error, const char *path);
+
 /* For a file that grows instead: a descriptor that the output owns, or -1. The old file stays
  * until cb_output_publish puts this one in its place. If more is written after that, call it again
  * at the end, in case the name has been lost. */
