@@ -93,23 +93,6 @@ static void insert(GHashTable *table, const CbJson *specs)
     }
 }
 
-static const CbCatalog *built_in(void)
-{
-    static CbCatalog *catalog;
-    if (g_once_init_enter(&catalog)) {
-        CbCatalog *all = cb_catalog_new();
-        for (const char *text = cb_built_in_specs; *text; text += strlen(text) + 1) {
-            g_autoptr(GError) error = NULL;
-            const CbJson *file = cb_json_parse(all->pool, text, &error);
-            g_assert_no_error(error);
-            insert(all->options, cb_json_member(file, "options"));
-            insert(all->recipes, cb_json_member(file, "configs"));
-        }
-        g_once_init_leave(&catalog, all);
-    }
-    return catalog;
-}
-
 static gboolean add_options(CbCatalog *catalog, const CbJson *options, GError **error)
 {
     if (!check_options(options, error))
@@ -178,12 +161,110 @@ void cb_catalog_borrow(CbCatalog *catalog, const CbCatalog *other)
     g_hash_table_foreach(other->options, copy_entry, catalog->options);
 }
 
+/* ---- The built-in specs ---- */
+
+#define NAME_FIRST "{\"name\": \""
+
+/* A program needs few of them, and may have to lock its memory. So each is parsed when it is first
+ * wanted. */
+typedef struct {
+    const char *text; /* it begins with NAME_FIRST */
+    size_t length;
+    gboolean is_recipe;
+    const CbJson *parsed;
+} BuiltIn;
+
+static void index_file(const char *at, GArray *specs)
+{
+    BuiltIn spec = {0};
+    for (int depth = 0; *(at += strcspn(at, "{}\"")); at++) {
+        if (*at == '"') {
+            if (depth == 1)
+                spec.is_recipe = at[1] == 'c'; /* "configs" or "options" */
+            for (at++; *(at += strcspn(at, "\"\\")) == '\\';)
+                at += 2;
+        } else if (*at == '{' && ++depth == 2) {
+            g_assert(g_str_has_prefix(at, NAME_FIRST));
+            spec.text = at;
+        } else if (*at == '}' && depth-- == 2) {
+            spec.length = (size_t)(at + 1 - spec.text);
+            g_array_append_val(specs, spec);
+        }
+    }
+}
+
+/* The list ends with one that has no text. */
+static BuiltIn *built_in(void)
+{
+    static GArray *specs;
+    if (g_once_init_enter(&specs)) {
+        GArray *all = g_array_new(TRUE, FALSE, sizeof(BuiltIn));
+        for (const char *text = cb_built_in_specs; *text; text += strlen(text) + 1)
+            index_file(text, all);
+        g_once_init_leave(&specs, all);
+    }
+    return &g_array_index(specs, BuiltIn, 0);
+}
+
+static const CbJson *parse(BuiltIn *spec)
+{
+    static GMutex lock;
+    static CbJsonPool *pool;
+    g_mutex_lock(&lock);
+    if (!spec->parsed) {
+        g_autofree char *text = g_strndup(spec->text, spec->length);
+        pool = pool ? pool : cb_json_pool_new();
+        spec->parsed = cb_json_parse(pool, text, NULL);
+        g_assert(spec->parsed);
+    }
+    g_mutex_unlock(&lock);
+    return spec->parsed;
+}
+
+static const CbJson *built_in_named(gboolean is_recipe, const char *name)
+{
+    const size_t length = strlen(name);
+    for (BuiltIn *spec = built_in(); spec->text; spec++) {
+        const char *own = spec->text + strlen(NAME_FIRST);
+        if (spec->is_recipe == is_recipe && *own == *name && strcspn(own, "\"") == length &&
+            memcmp(own, name, length) == 0)
+            return parse(spec);
+    }
+    return NULL;
+}
+
+/* The first recipe that has the name in its text, and passes the test. */
+static const CbJson *built_in_recipe_with(GHRFunc test, const char *name)
+{
+    for (BuiltIn *spec = built_in(); spec->text; spec++)
+        if (spec->is_recipe && memmem(spec->text, spec->length, name, strlen(name)) &&
+            test(NULL, (CbJson *)parse(spec), (char *)name))
+            return parse(spec);
+    return NULL;
+}
+
+static GHashTable *all_built_in(gboolean recipes)
+{
+    GHashTable *table = g_hash_table_new(g_str_hash, g_str_equal);
+    for (BuiltIn *spec = built_in(); spec->text; spec++)
+        if (spec->is_recipe == recipes)
+            insert(table, parse(spec));
+    return table;
+}
+
 /* ---- Finding ---- */
+
+static gboolean has_alias(gpointer key G_GNUC_UNUSED, gpointer recipe, gpointer name)
+{
+    return cb_json_has_word(cb_json_member(recipe, "alias"), name);
+}
 
 const CbJson *cb_catalog_recipe(const CbCatalog *catalog, const char *name)
 {
-    const CbJson *own = catalog ? g_hash_table_lookup(catalog->recipes, name) : NULL;
-    return own ? own : g_hash_table_lookup(built_in()->recipes, name);
+    const CbJson *recipe = catalog ? g_hash_table_lookup(catalog->recipes, name) : NULL;
+    if (!recipe)
+        recipe = built_in_named(TRUE, name);
+    return recipe ? recipe : built_in_recipe_with(has_alias, name);
 }
 
 static const CbJson *option_of(const CbJson *recipe, const char *name)
@@ -208,7 +289,7 @@ const CbJson *cb_catalog_option(const CbCatalog *catalog, const CbJson *recipe, 
         return option;
     option = catalog ? g_hash_table_lookup(catalog->options, name) : NULL;
     if (!option)
-        option = g_hash_table_lookup(built_in()->options, name);
+        option = built_in_named(FALSE, name);
     if (recipe) {
         const char *category = cb_json_get(option, "category", "");
         return cb_json_has_word(cb_json_member(recipe, "categories"), category) ? option : NULL;
@@ -216,8 +297,7 @@ const CbJson *cb_catalog_option(const CbCatalog *catalog, const CbJson *recipe, 
     if (option)
         return option;
     recipe = catalog ? g_hash_table_find(catalog->recipes, has_option, (char *)name) : NULL;
-    return option_of(
-        recipe ? recipe : g_hash_table_find(built_in()->recipes, has_option, (char *)name), name);
+    return option_of(recipe ? recipe : built_in_recipe_with(has_option, name), name);
 }
 
 static int compare_names(gconstpointer a, gconstpointer b)
@@ -243,8 +323,7 @@ static gboolean is_hidden(gpointer name G_GNUC_UNUSED, gpointer spec, gpointer d
 
 GPtrArray *cb_catalog_recipe_names(const CbCatalog *catalog)
 {
-    g_autoptr(GHashTable) all = g_hash_table_new(g_str_hash, g_str_equal);
-    g_hash_table_foreach(built_in()->recipes, copy_entry, all);
+    g_autoptr(GHashTable) all = all_built_in(TRUE);
     if (catalog)
         g_hash_table_foreach(catalog->recipes, copy_entry, all);
     g_hash_table_foreach_remove(all, is_hidden, NULL);
@@ -253,8 +332,7 @@ GPtrArray *cb_catalog_recipe_names(const CbCatalog *catalog)
 
 GPtrArray *cb_catalog_option_names(const CbCatalog *catalog, const CbJson *recipe)
 {
-    g_autoptr(GHashTable) all = g_hash_table_new(g_str_hash, g_str_equal);
-    g_hash_table_foreach(built_in()->options, copy_entry, all);
+    g_autoptr(GHashTable) all = all_built_in(FALSE);
     if (catalog)
         g_hash_table_foreach(catalog->options, copy_entry, all);
     insert(all, cb_json_member(recipe, "options"));
