@@ -61,8 +61,8 @@ static uint64_t counter_of(const CbRow *row, const char *name)
 
 static void note_teams(const CbSnapshotter *maker, const Thread *thread, GHashTable *teams)
 {
-    g_autoptr(CbRegionContexts) contexts =
-        cb_region_contexts_new(maker->profile, thread->rows, maker->filter, TRUE, maker->store);
+    g_autoptr(CbRegionContexts) contexts = cb_region_contexts_new(
+        maker->profile, thread->rows, maker->filter, TRUE, FALSE, maker->store);
     for (guint i = 0; i < thread->rows->len; i++) {
         const CbRow *row = thread->rows->pdata[i];
         const CbRowPlace *place = cb_region_contexts_place(contexts, row->origin, row->path);
@@ -216,6 +216,14 @@ static gboolean has_figures(const CbMetrics *metrics)
            metrics->n_quantities || metrics->counters.n;
 }
 
+/* Caliper has no time from before the program's first call of it, or after its last snapshot, so
+ * that must not go to a region. To a query of one attribute's events, such as mpi-report's, it is
+ * simply more time outside them. */
+static gboolean keeps_time_outside(const CbSnapshotter *maker)
+{
+    return maker->is_whole_program && !cb_spec_text(maker->spec, "CALI_EVENT_TRIGGER", NULL);
+}
+
 static void add_times(const Walk *walk, const CbRow *row)
 {
     const CbSnapshotter *maker = walk->maker;
@@ -226,7 +234,7 @@ static void add_times(const Walk *walk, const CbRow *row)
         heir = context;
     if (!heir || (cb_row_is_only_for_nesting(row) && !maker->has_ompt) ||
         (row->path && !has_figures(metrics)) ||
-        (!row->path && !row->origin && heir != context && maker->keeps_time_outside))
+        (!row->path && !row->origin && heir != context && keeps_time_outside(maker)))
         return;
     const CbNode *others = others_of(walk, row, place, NULL);
     const gboolean has_ends = place->is_region && context->triggers && metrics->count > 0;
@@ -275,24 +283,47 @@ static gboolean precedes_caliper(const CbSnapshotter *maker, const CbRow *row)
     return cb_path_is_mpi(row->path) && !row->path->parent &&
            (g_str_equal(row->path->name, "MPI_Init") ||
             g_str_equal(row->path->name, "MPI_Init_thread")) &&
-           cb_spec_flag(maker->spec, CB_STARTS_ITSELF, FALSE);
+           maker->is_whole_program;
 }
 
-static void flush_events(const CbSnapshotter *maker, const Thread *thread, GHashTable *teams)
+/* Caliper's branches are the process's, so one takes in the threads that work for it. */
+static gboolean works_for_branch(const CbSnapshotter *maker, const CbRow *row)
+{
+    if (!cb_region_filter_has_branches(maker->filter) || (maker->has_ompt && row->origin))
+        return FALSE;
+    for (const CbPath *at = row->origin ? row->origin : row->thread->origin; at; at = at->parent)
+        if (cb_region_filter_opens_branch(maker->filter, at->name) &&
+            cb_region_passes(maker->profile, maker->filter, at))
+            return TRUE;
+    return FALSE;
+}
+
+static void add_rows(const CbSnapshotter *maker, const Thread *thread, GHashTable *teams,
+                     gboolean in_branch)
 {
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
-    for (guint i = 0; i < thread->rows->len; i++)
-        if (!precedes_caliper(maker, thread->rows->pdata[i]))
-            g_ptr_array_add(rows, thread->rows->pdata[i]);
-    g_autoptr(CbRegionContexts) contexts =
-        cb_region_contexts_new(maker->profile, rows, maker->filter, maker->has_ompt, maker->store);
+    for (guint i = 0; i < thread->rows->len; i++) {
+        CbRow *row = thread->rows->pdata[i];
+        if (!precedes_caliper(maker, row) && works_for_branch(maker, row) == in_branch)
+            g_ptr_array_add(rows, row);
+    }
+    g_autoptr(CbRegionContexts) contexts = cb_region_contexts_new(
+        maker->profile, rows, maker->filter, maker->has_ompt, in_branch, maker->store);
     const Walk walk = {maker, contexts, teams};
     for (guint i = 0; i < rows->len; i++)
         add_events(&walk, rows->pdata[i]);
     cb_region_contexts_pass_on_times(contexts);
     for (guint i = 0; i < rows->len; i++)
         add_times(&walk, rows->pdata[i]);
-    add_time_outside(&walk, thread);
+    if (!in_branch)
+        add_time_outside(&walk, thread);
+}
+
+static void flush_events(const CbSnapshotter *maker, const Thread *thread, GHashTable *teams)
+{
+    add_rows(maker, thread, teams, FALSE);
+    if (cb_region_filter_has_branches(maker->filter))
+        add_rows(maker, thread, teams, TRUE);
     cb_sums_flush(maker->sums, maker->rank, maker->take, maker->data);
 }
 
@@ -381,14 +412,11 @@ static GHashTable *list_threads(const CbContents *contents, const CbProcess *onl
     return lists;
 }
 
-/* Caliper has no time from before the program's first call of it, or after its last snapshot. A
- * recording of the whole program has, and must not pass that on to a region. To a query of one
- * attribute's events, such as mpi-report's, it is simply more time outside them. */
-static gboolean keeps_time_outside(const CbProfile *profile, const CbChannelSpec *spec)
+/* As CALI_CONFIG and `run` do, where a ConfigManager has only a part. */
+static gboolean records_whole_program(const CbProfile *profile, const CbChannelSpec *spec)
 {
     const char *mode = cb_profile_text(profile, "mode");
-    return !cb_spec_text(spec, "CALI_EVENT_TRIGGER", NULL) &&
-           (cb_spec_flag(spec, CB_STARTS_ITSELF, FALSE) || (mode && !g_str_equal(mode, "self")));
+    return cb_spec_flag(spec, CB_STARTS_ITSELF, FALSE) || (mode && !g_str_equal(mode, "self"));
 }
 
 gboolean cb_spec_has_trigger(const CbChannelSpec *spec)
@@ -427,7 +455,7 @@ void cb_snapshots_aggregate(const CbProfile *profile, const CbProcess *process,
         .has_memstat = cb_spec_has_service(spec, "memstat"),
         .has_cpu_times = cb_spec_has_service(spec, "cpu_times"),
         .has_only_pushes = cb_spec_has_service(spec, "aggregate") && !cb_spec_has_trigger(spec),
-        .keeps_time_outside = keeps_time_outside(profile, spec),
+        .is_whole_program = records_whole_program(profile, spec),
     };
     if (maker.has_only_pushes)
         cb_region_filter_refuse_all(filter);

@@ -93,7 +93,7 @@ static GHashTable *find_others_loops(const GPtrArray *rows)
 
 CbRegionContexts *cb_region_contexts_new(const CbProfile *profile, const GPtrArray *rows,
                                          const CbRegionFilter *filter, gboolean has_ompt,
-                                         CbStore *store)
+                                         gboolean in_branch, CbStore *store)
 {
     CbRegionContexts *contexts = g_new(CbRegionContexts, 1);
     *contexts = (CbRegionContexts){profile,
@@ -105,7 +105,7 @@ CbRegionContexts *cb_region_contexts_new(const CbProfile *profile, const GPtrArr
                                    g_hash_table_new(NULL, NULL),
                                    .list = g_ptr_array_new_with_free_func(g_free)};
     contexts->outside.context = add_context(contexts, NULL, NULL);
-    contexts->outside.context->in_branch = !cb_region_filter_has_branches(filter);
+    contexts->outside.context->in_branch = in_branch || !cb_region_filter_has_branches(filter);
     for (guint i = 0; i < rows->len; i++) {
         const CbRow *row = rows->pdata[i];
         cb_region_contexts_place(contexts, row->origin, row->path);
@@ -124,7 +124,8 @@ void cb_region_contexts_free(CbRegionContexts *contexts)
     g_free(contexts);
 }
 
-uint32_t cb_region_level(const CbProfile *profile, const CbPath *path)
+/* That of its attribute, as the bits of its properties. */
+static uint32_t level_of(const CbProfile *profile, const CbPath *path)
 {
     const CbDeclaration *declared =
         path->attribute ? cb_profile_declaration(profile, path->attribute) : NULL;
@@ -134,9 +135,19 @@ uint32_t cb_region_level(const CbProfile *profile, const CbPath *path)
                                                : 0;
 }
 
+gboolean cb_region_passes(const CbProfile *profile, const CbRegionFilter *filter,
+                          const CbPath *path)
+{
+    const CbDeclaration *declared =
+        path->attribute ? cb_profile_declaration(profile, path->attribute) : NULL;
+    return cb_region_filter_triggers(
+        filter, cb_path_attribute(path), declared ? declared->properties : level_of(profile, path),
+        declared && !cb_type_is_text(declared->type) ? NULL : path->name);
+}
+
 static const CbAttribute *attribute_of(const CbRegionContexts *contexts, const CbPath *path)
 {
-    const uint32_t level = cb_region_level(contexts->profile, path);
+    const uint32_t level = level_of(contexts->profile, path);
     const CbDeclaration *declared =
         path->attribute ? cb_profile_declaration(contexts->profile, path->attribute) : NULL;
     const uint32_t own =
@@ -168,8 +179,7 @@ static CbRowPlace place_below(CbRegionContexts *contexts, const CbRowPlace *oute
         cb_store_node(contexts->store, parent->node, attribute, (CbValue){.s = path->name});
     CbRegionContext *context = g_hash_table_lookup(contexts->by_node, node);
     if (!context) {
-        const gboolean passes = cb_region_filter_triggers(contexts->filter, attribute->name,
-                                                          attribute->properties, path->name);
+        const gboolean passes = cb_region_passes(contexts->profile, contexts->filter, path);
         context = add_context(contexts, parent, node);
         context->in_branch =
             parent->in_branch ||

@@ -38,10 +38,10 @@ typedef struct {
 
 typedef struct CbRegionContexts CbRegionContexts;
 
-/* `rows` are the thread's. */
+/* `rows` are the thread's. `in_branch`: all are within a branch that another thread has opened. */
 CbRegionContexts *cb_region_contexts_new(const CbProfile *profile, const GPtrArray *rows,
                                          const CbRegionFilter *filter, gboolean has_ompt,
-                                         CbStore *store);
+                                         gboolean in_branch, CbStore *store);
 void cb_region_contexts_free(CbRegionContexts *contexts);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CbRegionContexts, cb_region_contexts_free)
 
@@ -55,8 +55,10 @@ gboolean cb_region_contexts_iterations_trigger(const CbRegionContexts *contexts,
 
 void cb_region_contexts_pass_on_times(CbRegionContexts *contexts);
 
-/* That of its attribute, as the bits of its properties. */
-uint32_t cb_region_level(const CbProfile *profile, const CbPath *path);
+/* Whether the path's last region passes the filters but for the branches. Names filter only texts.
+ */
+gboolean cb_region_passes(const CbProfile *profile, const CbRegionFilter *filter,
+                          const CbPath *path);
 
 /* The values of a group, below `parent`. */
 const CbNode *cb_group_node(const CbProfile *profile, CbStore *store, const CbNode *parent,

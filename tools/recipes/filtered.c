@@ -12,8 +12,7 @@ CbProfile *cb_profile_filter(const CbProfile *profile, const CbChannelSpec *spec
     for (guint i = 0; filter && i < paths->len; i++) {
         const CbPath *path = paths->pdata[i];
         const gboolean passes =
-            cb_region_filter_triggers(filter, cb_path_attribute(path),
-                                      cb_region_level(profile, path), path->name) &&
+            cb_region_passes(profile, filter, path) &&
             (!cb_path_is_mpi(path) || cb_region_filter_shows_mpi(filter, path->name));
         in_branch[i] = (path->parent ? in_branch[path->parent->index]
                                      : !cb_region_filter_has_branches(filter)) ||

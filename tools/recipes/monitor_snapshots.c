@@ -366,7 +366,7 @@ void cb_snapshots_monitors(const CbProfile *profile, const CbProcess *process,
     g_autoptr(CbRegionFilter) filter = cb_region_filter_new(spec, NULL);
     g_autoptr(GPtrArray) no_rows = g_ptr_array_new();
     g_autoptr(CbRegionContexts) contexts =
-        cb_region_contexts_new(profile, no_rows, filter, FALSE, store);
+        cb_region_contexts_new(profile, no_rows, filter, FALSE, FALSE, store);
     g_autoptr(GPtrArray) counters = cb_counter_names(spec);
     g_autoptr(GHashTable) attributes = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(CbEntry));

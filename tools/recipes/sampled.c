@@ -119,7 +119,7 @@ void cb_samples_flush(const CbSnapshotter *maker, const GPtrArray *rows, const G
     const CbChannelSpec *spec = maker->spec;
     const gboolean looks_up = cb_spec_has_service(spec, "symbollookup");
     g_autoptr(CbRegionContexts) contexts =
-        cb_region_contexts_new(maker->profile, rows, maker->filter, TRUE, maker->store);
+        cb_region_contexts_new(maker->profile, rows, maker->filter, TRUE, FALSE, maker->store);
     g_autoptr(GHashTable) stacks = g_hash_table_new(NULL, NULL);
     const Sampler sampler = {
         maker,

@@ -16,10 +16,10 @@ typedef struct {
     GPtrArray *counters; /* CbCounterName */
     gboolean has_timer, has_inclusive_times, has_event_info, has_async_events, has_loop_statistics;
     gboolean has_ompt, has_io, has_memstat, has_cpu_times;
-    gboolean has_only_pushes;    /* of the program's: no mark takes a snapshot */
-    gboolean keeps_time_outside; /* from going to the path of the next snapshot */
-    const CbEntry *rank;         /* of the process in hand; or NULL */
-    const CbNode *thread_node;   /* what the services say of the thread in hand; or NULL */
+    gboolean has_only_pushes;  /* of the program's: no mark takes a snapshot */
+    gboolean is_whole_program; /* the recording is, and not one that it started */
+    const CbEntry *rank;       /* of the process in hand; or NULL */
+    const CbNode *thread_node; /* what the services say of the thread in hand; or NULL */
 } CbSnapshotter;
 
 /* A value of one of the services' attributes, below `parent`. */

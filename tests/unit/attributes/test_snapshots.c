@@ -1,5 +1,6 @@
 /* The records of Caliper's aggregate service. The counts and slots here are those that Caliper
  * gives for the same marks. */
+#include "loader/model/declarations.h"
 #include "loader/model/monitor.h"
 #include "tests/unit/tools/support.h"
 #include "tools/recipes/region_filter.h"
@@ -148,6 +149,10 @@ static void a_programs_start_and_end_go_to_no_region(void **state G_GNUC_UNUSED)
         rows);
     cb_profile_set_text(profile, "mode", "run");
     assert_text(list(profile, TIMED, PLAIN ";CALI_EVENT_REGION_LEVEL=4", USUAL), rows);
+    visit(profile, cb_profile_contents(profile)->threads->pdata[0],
+          cb_profile_attribute_path(profile, NULL, "mpi.function", "MPI_Init"), 1, 200);
+    g_autofree char *all = list(profile, TIMED, PLAIN, USUAL);
+    assert_lacks(all, "MPI_Init");
 }
 
 static void no_record_is_of_no_snapshot(void **state G_GNUC_UNUSED)
@@ -179,6 +184,33 @@ static void without_a_trigger_only_pushed_snapshots_count(void **state G_GNUC_UN
                                            make_path(profile, "main/setup")),
                             &(CbQuantity){CB_PUSHED_SNAPSHOTS, CB_TYPE_UINT, 3, 3, 1, 1});
     assert_text(list(profile, "aggregate", PLAIN, "count,sum#region.count"), "setup 3 -;");
+}
+
+static void a_branch_has_the_threads_that_work_for_it(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    add_thread(profile, "app", 7, 7);
+    const CbThread *worker = add_thread(profile, "app", 7, 8);
+    for (uint64_t count = 1; count <= 2; count++)
+        cb_profile_row_like(
+            profile, &(CbRow){worker, make_path(profile, "body"),
+                              .origin = make_path(profile, count == 1 ? "setup" : "solve/sweep")})
+            ->count = count;
+    assert_text(list(profile, "aggregate,event", PLAIN ";CALI_EVENT_INCLUDE_BRANCHES=solve",
+                     "count,sum#region.count"),
+                "- 2 -;body 2 2;");
+}
+
+static void names_do_not_filter_numbers(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(CbProfile) profile = new_profile();
+    cb_profile_declare(
+        profile,
+        &(CbDeclaration){.name = "level", .type = CB_TYPE_INT, .properties = CB_PROPERTY_NESTED});
+    visit(profile, add_thread(profile, "app", 7, 7),
+          cb_profile_attribute_path(profile, NULL, "level", "3"), 2, 1);
+    assert_text(list(profile, TIMED, PLAIN ";CALI_EVENT_INCLUDE_REGIONS=solve", "count"),
+                "- 2;3 2;");
 }
 
 static void wrong_filters_are_refused(void **state G_GNUC_UNUSED)
@@ -300,6 +332,8 @@ int main(void)
         cmocka_unit_test(a_programs_start_and_end_go_to_no_region),
         cmocka_unit_test(no_record_is_of_no_snapshot),
         cmocka_unit_test(without_a_trigger_only_pushed_snapshots_count),
+        cmocka_unit_test(a_branch_has_the_threads_that_work_for_it),
+        cmocka_unit_test(names_do_not_filter_numbers),
         cmocka_unit_test(wrong_filters_are_refused),
         cmocka_unit_test(our_own_report_loses_no_time_to_a_filter),
         cmocka_unit_test(a_worker_has_no_loop_around_its_iterations),
