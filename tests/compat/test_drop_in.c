@@ -171,9 +171,9 @@ DEFINE_TEST(fortran)
     json_t *profile = report("out.cali");
     expect_healthy(profile);
     expect_visits(profile, "setup/padded", 1);
-    EXPECT_EQUAL(query_number("sum(sum#n)", "phase=setup, NOT region"), 1);
-    EXPECT_EQUAL(query_number("sum(sum#n)", "comm.region=halo, solver=cg"), 4);
-    EXPECT_EQUAL(query_number("sum(sum#b)", "loop=steps"), 10);
+    EXPECT_EQUAL(query_file_number("out.cali", "sum(sum#n)", "phase=setup, NOT region"), 1);
+    EXPECT_EQUAL(query_file_number("out.cali", "sum(sum#n)", "comm.region=halo, solver=cg"), 4);
+    EXPECT_EQUAL(query_file_number("out.cali", "sum(sum#b)", "loop=steps"), 10);
     expect_visits(profile, "1", 1);
     expect_visits(profile, "2/scope", 1);
     expect_visits(profile, "x", 500);

@@ -231,5 +231,6 @@ json_t *await_checkpoint(const char *path, int64_t count);
 G_GNUC_PRINTF(1, 2) json_t *query(const char *format, ...);
 /* On the rows that any file has itself. */
 json_t *query_file(const char *file, const char *text);
+int64_t query_file_number(const char *file, const char *what, const char *where);
 /* An aggregate of the records that match, added up over their contexts. */
 int64_t query_number(const char *what, const char *where);

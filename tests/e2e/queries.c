@@ -17,11 +17,20 @@ json_t *query(const char *format, ...)
     return query_file("exact", text);
 }
 
-int64_t query_number(const char *what, const char *where)
+static int64_t sum_answers(const json_t *rows)
 {
-    json_t *rows = query("SELECT %s AS answer WHERE %s", what, where);
     int64_t total = 0;
     for (size_t i = 0; i < json_array_size(rows); i++)
         total += (int64_t)json_number_value(json_object_get(json_array_get(rows, i), "answer"));
     return total;
+}
+
+int64_t query_number(const char *what, const char *where)
+{
+    return sum_answers(query("SELECT %s AS answer WHERE %s", what, where));
+}
+
+int64_t query_file_number(const char *file, const char *what, const char *where)
+{
+    return sum_answers(query_file(file, text_of("SELECT %s AS answer WHERE %s", what, where)));
 }
