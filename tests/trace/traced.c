@@ -124,6 +124,7 @@ static void io(void)
 static void write_nothing(int number)
 {
     (void)number;
+    // NOLINTNEXTLINE(bugprone-signal-handler, cert-sig30-c, cert-msc54-cpp): a plain system call
     (void)!pwritev2(STDOUT_FILENO, NULL, 0, -1, 0); /* which no sanitizer takes */
 }
 
