@@ -39,8 +39,16 @@ static gboolean spreads_are_of_sums(const CbProfile *profile)
     }
     for (guint i = 0; i < contents->spreads->len; i++) {
         const CbSpread *spread = contents->spreads->pdata[i];
-        if (is_of_path(spread))
-            rest_ns[spread->path->index] -= spread->inclusive.sum_ns;
+        if (!is_of_path(spread))
+            continue;
+        const CbRankSpread *ranks = &spread->inclusive;
+        uint64_t *rest = &rest_ns[spread->path->index];
+        if (ranks->lacks & (CB_SPREAD_LACKS_MIN | CB_SPREAD_LACKS_MAX))
+            return FALSE;
+        /* Caliper's files, whose spreads all lack something, have times of six digits. */
+        const uint64_t slack_ns = ranks->lacks ? ranks->sum_ns / 1000 + 1000 : 0;
+        const gboolean agrees = MAX(*rest, ranks->sum_ns) - MIN(*rest, ranks->sum_ns) <= slack_ns;
+        *rest = agrees ? 0 : *rest - ranks->sum_ns;
     }
     for (guint i = 0; i < contents->paths->len; i++)
         if (rest_ns[i])
@@ -103,7 +111,8 @@ CbDealer *cb_dealer_new(const CbProfile *profile, const CbProcess *sum, CbRecord
     const GPtrArray *spreads = cb_profile_contents(profile)->spreads;
     for (guint i = 0; i < spreads->len; i++) {
         CbSpread *spread = spreads->pdata[i];
-        if (spread->process != sum || !is_of_path(spread))
+        if (spread->process != sum || !is_of_path(spread) ||
+            spread->inclusive.lacks & CB_SPREAD_LACKS_COUNT)
             continue;
         GString *key = g_string_new(NULL);
         for (const CbPath *path = spread->path; path; path = path->parent)

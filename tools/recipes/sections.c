@@ -312,8 +312,9 @@ static gboolean add_own(const Run *run, GError **error)
     if (run->local && run->section->sources & CB_FROM_TRACE && run->flush->trace && all->len > 1 &&
         compare_ranks(&all->pdata[0], &all->pdata[all->len - 1]) != 0)
         return add_traced_ranks(run, all, error);
-    if (!run->local || run->section->sources & CB_FROM_TRACE || all->len == 0 ||
-        !((const CbProcess *)all->pdata[0])->has_rank)
+    const gboolean has_ranks =
+        all->len ? ((const CbProcess *)all->pdata[0])->has_rank : run->is_reduced;
+    if (!run->local || run->section->sources & CB_FROM_TRACE || !has_ranks)
         return add_rank(run, NULL, add_snapshot, run->engine, error);
     g_autoptr(GPtrArray) rank = g_ptr_array_new();
     for (guint i = 0; i < all->len; i++) {
