@@ -159,11 +159,17 @@ static char *cure_for_tiny(const CbProfile *profile, const char *name)
 
 static void tell_tiny_regions(GPtrArray *warnings, const CbProfile *profile, const GArray *regions)
 {
-    uint64_t total_ns = 0;
+    uint64_t total_ns = 0, overhead_ns = 0;
+    for (guint i = 0; i < regions->len; i++) {
+        const CbMetrics *metrics = g_array_index(regions, CbRegionMetrics, i).metrics;
+        total_ns += metrics->self_ns;
+        overhead_ns += metrics->overhead_ns;
+    }
+    if (overhead_ns < MIN_TINY_OVERHEAD_NS)
+        return;
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = 0; i < regions->len; i++) {
         const CbRegionMetrics *row = &g_array_index(regions, CbRegionMetrics, i);
-        total_ns += row->metrics->self_ns;
         /* Left out, an adapter's calls and waits would pass for work. */
         if (row->path->kind == CB_KIND_OVERFLOW || cb_path_is_mpi(row->path) ||
             cb_path_is_openmp_parallel(row->path) || cb_path_is_openmp_wait(row->path))
