@@ -290,6 +290,8 @@ void cb_foreign_add(CbForeign *foreign, const CbRecord *record, const CbContext 
     } else if (values.has_results || values.has_raw_time || values.found[CB_FOREIGN_ENDS]) {
         add_total(row, &values, CB_FOREIGN_INCLUSIVE_TIME);
         add_total(row, &values, CB_FOREIGN_ENDS);
+        row->lacks_some_self |=
+            values.found[CB_FOREIGN_INCLUSIVE_TIME] && !values.found[CB_FOREIGN_SELF_TIME];
         row->with_marks |= context->mark_bits;
         row->without_marks |= ~context->mark_bits;
     }
@@ -354,6 +356,11 @@ static gboolean finish_counts(const CbForeign *foreign, CbForeignRow *row, Finis
     return has_inclusive;
 }
 
+static gboolean exceeds(uint64_t time_ns, uint64_t other_ns)
+{
+    return (double)time_ns > 1.01 * (double)other_ns + 1e6; /* by more than rounding explains */
+}
+
 static void finish_row(const CbForeign *foreign, CbForeignRow *row, Finish *finish)
 {
     CbMetrics *metrics = row->metrics;
@@ -366,10 +373,13 @@ static void finish_row(const CbForeign *foreign, CbForeignRow *row, Finish *fini
         cb_foreign_round(row->totals.of[CB_FOREIGN_INCLUSIVE_TIME] * finish->scale);
     if (finish->has_self) {
         metrics->self_ns = cb_foreign_round(row->totals.of[CB_FOREIGN_SELF_TIME] * finish->scale);
+        /* Runs of Caliper's versions with and without self times may have been joined. */
+        if (row->lacks_some_self && row->path &&
+            exceeds(inclusive_ns, row->below_ns + metrics->self_ns))
+            metrics->self_ns = inclusive_ns - row->below_ns;
     } else if (has_inclusive && row->path) {
         metrics->self_ns = inclusive_ns - MIN(row->below_ns, inclusive_ns);
-        /* Beyond what rounding explains. */
-        finish->has_overfull |= (double)row->below_ns > 1.01 * (double)inclusive_ns + 1e6;
+        finish->has_overfull |= exceeds(row->below_ns, inclusive_ns);
     } else {
         metrics->unknown |= CB_UNKNOWN_TIME;
     }

@@ -20,7 +20,8 @@ typedef struct CbForeignRow {
     CbForeignTotals totals;
     uint64_t below_ns;
     gboolean has_records;
-    gboolean is_activity; /* of a GPU */
+    gboolean lacks_some_self; /* a record of it has only an inclusive time */
+    gboolean is_activity;     /* of a GPU */
     /* Of aggregated events: whether some are its own ends, and some of those have no count. */
     gboolean has_summed_ends, has_uncounted_ends;
     /* The other marked attributes that some of its records have, and that some lack. */

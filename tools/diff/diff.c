@@ -312,8 +312,17 @@ static void add_warning(GStrvBuilder *warnings, const char *name, const char *se
     g_strv_builder_add(warnings, safe);
 }
 
+static gboolean names_ranks(const CbSide *side)
+{
+    for (guint run = 0; run < side->n_ranks->len; run++)
+        if (g_array_index(side->n_ranks, double, run) > 0)
+            return TRUE;
+    return FALSE;
+}
+
 /* What a side lacks, and how its files disagree, each after its name, as in "Old: ". */
-static void warn_of_side(const CbSide *side, const char *name, GStrvBuilder *warnings)
+static void warn_of_side(const CbSide *side, const CbSide *other, const char *name,
+                         GStrvBuilder *warnings)
 {
     g_autoptr(GList) keys = sorted_keys(side->meta, NULL);
     g_autoptr(GString) mixed = g_string_new(NULL);
@@ -326,6 +335,8 @@ static void warn_of_side(const CbSide *side, const char *name, GStrvBuilder *war
         g_string_prepend(mixed, "The recordings are taken for repeated runs, but differ in ");
         add_warning(warnings, name, g_string_append_c(mixed, '.')->str);
     }
+    if (side->per_rank && !names_ranks(side) && names_ranks(other))
+        add_warning(warnings, name, "It names no ranks, and is taken as one rank.");
     if (side->n_samples > 0) {
         g_autofree char *count = cb_format_count_of(side->n_samples, "sample", "samples");
         g_autofree char *sentence = g_strdup_printf(
@@ -375,8 +386,8 @@ CbDiff *cb_diff_new(const CbSide *old_side, const CbSide *new_side, const CbDiff
                         "Over the limit, but within the noise: %u of the times. More runs, or a "
                         "quieter machine, would tell.",
                         work.n_unproven);
-    warn_of_side(diff->old_side, "Old", warnings);
-    warn_of_side(diff->new_side, "New", warnings);
+    warn_of_side(diff->old_side, diff->new_side, "Old", warnings);
+    warn_of_side(diff->new_side, diff->old_side, "New", warnings);
     diff->warnings = g_strv_builder_end(warnings);
     return diff;
 }

@@ -140,6 +140,28 @@ static void diff_leaves_out_the_start_of_mpi(void **state G_GNUC_UNUSED)
     assert_prints("\"$0\" diff old.cali region.cali", "MPI_Init (added)");
 }
 
+static void joined_runs_keep_times_that_are_only_inclusive(void **state G_GNUC_UNUSED)
+{
+    write_file("in.cali", UNEVEN "__rec=ctx,ref=30,attr=28=43,data=1000000000=3\n"
+                                 "__rec=ctx,ref=31,attr=28=43,data=2000000000=2\n");
+    assert_columns("inclusive,self", "\"top\",39000000000,3000000000\n"
+                                     "\"wait\",24000000000,24000000000\n"
+                                     "\"work\",12000000000,12000000000\n");
+}
+
+static void a_reduced_file_is_exported_with_its_ranks(void **state G_GNUC_UNUSED)
+{
+#define TIME "#inclusive#sum#time.duration"
+#define EXPORT                                                                                     \
+    "\"$0\" export -f spot in.cali | query -q 'select min" TIME " as a,avg" TIME " as b,max" TIME  \
+    " as c where region=work format expand'"
+    write_file("in.cali", UNEVEN);
+    assert_text(run(EXPORT, 0), "a=1.000000,b=2.500000,c=7.000000\n");
+    write_file("in.cali", SPOT "__rec=ctx,ref=31,attr=41=44,data=3=4\n"
+                               "__rec=ctx,ref=30,attr=41=44,data=3=4\n");
+    assert_text(run(EXPORT, 0), "b=3.000000\n");
+}
+
 static void diff_compares_time_per_rank(void **state G_GNUC_UNUSED)
 {
     write_file("four.cali", UNEVEN);
@@ -147,6 +169,9 @@ static void diff_compares_time_per_rank(void **state G_GNUC_UNUSED)
     g_autofree char *text = run("\"$0\" diff four.cali eight.cali", 0);
     assert_contains(text, "9.00 s  4.50 s  -50.0%");
     assert_contains(text, "per rank");
+    assert_lacks(text, "names no ranks");
+    write_file("sum.cali", SPOT "__rec=ctx,ref=30,attr=43,data=36\n");
+    assert_prints("\"$0\" diff four.cali sum.cali", "New: It names no ranks");
 }
 
 #if CALI_BPF_TEST_LUA
@@ -346,6 +371,8 @@ int main(void)
         SCRATCH_TEST(sums_follow_from_the_mean_and_the_count),
         SCRATCH_TEST(a_mean_of_more_than_the_ranks_is_no_spread),
         SCRATCH_TEST(figures_over_ranks_of_parts_are_not_the_wholes),
+        SCRATCH_TEST(joined_runs_keep_times_that_are_only_inclusive),
+        SCRATCH_TEST(a_reduced_file_is_exported_with_its_ranks),
         SCRATCH_TEST(diff_compares_time_per_rank),
         SCRATCH_TEST(diff_leaves_out_the_start_of_mpi),
 #if CALI_BPF_TEST_LUA
