@@ -130,6 +130,23 @@ DEFINE_TEST(a_checkpoint_stays_beside_an_appended_report)
     expect_reports("a.txt", "7 1 3");
 }
 
+DEFINE_TEST(an_abrupt_end_leaves_the_last_flushs_file)
+{
+    Child *child = start("env CALI_CONFIG=spot,output=s%%n%%.cali ./puppet attribute n int global"
+                         " set n 1 work 1 flush 0 set n 2 work 2 pause");
+    POLL_UNTIL(access(text_of("s2.checkpoint-%d.cali", (int)child->pid), F_OK) == 0);
+    MUST(kill(child->pid, SIGKILL) == 0);
+    finish(child);
+    POLL_UNTIL(g_str_equal(files_like("*.cali"), "s1.cali s2.cali"));
+    expect_only_work(report("s1.cali"), 1);
+}
+
+DEFINE_TEST(a_descriptors_name_is_of_the_program)
+{
+    ran("CALI_CONFIG=runtime-report,output=/dev/fd/3,region.count sh -c './puppet work 2 3>r.txt'");
+    expect_reports("r.txt", "2");
+}
+
 DEFINE_TEST(every_format_may_go_to_a_stream)
 {
     const char *text = ran("%s ./puppet work 3", (const char *)*state)->out.text->str;
@@ -198,6 +215,8 @@ int main(int argc, char **argv)
         TEST(a_report_that_stdout_cannot_take_is_told_of),
         TEST(reports_append_unless_told_not_to),
         TEST(a_checkpoint_stays_beside_an_appended_report),
+        TEST(an_abrupt_end_leaves_the_last_flushs_file),
+        TEST(a_descriptors_name_is_of_the_program),
         CASE(every_format_may_go_to_a_stream, "CALI_CONFIG=spot,output=stdout"),
         CASE(every_format_may_go_to_a_stream, "CALI_CONFIG=event-trace,output=stdout"),
         CASE(the_report_service_runs_its_query, "aggregate"),

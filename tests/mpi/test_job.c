@@ -140,13 +140,24 @@ DEFINE_TEST(each_flush_has_its_report_of_the_ranks_that_made_it)
 
 DEFINE_TEST(each_flush_that_clears_has_its_files)
 {
-    job("env CALI_CONFIG=spot,runtime-profile ./steps init work: a cali-clear work: b finalize");
+    job("env CALI_CONFIG='spot,runtime-profile,runtime-report(output=r.txt)' ./steps init work: a "
+        "cali-clear work: b finalize");
+    files_like("*.txt", 1);
     files_like("*.cali", 4);
     expect_whole_job("region_profile.cali", "a");
     expect_whole_job("region_profile-2.cali", "b");
     json_t *both = report("%s", files_like("[0-9]*.cali", 2));
     expect_visits(both, "a", ALL_VISITS);
     expect_visits(both, "b", ALL_VISITS);
+}
+
+DEFINE_TEST(a_flush_that_clears_outlives_a_job_that_fails)
+{
+    finish(launch_as(NULL,
+                     "env CALI_CONFIG=runtime-report,output=r.txt ./steps init work: a cali-clear"
+                     " work: b cali-clear talk abort"));
+    expect_match(output_of("sh -c 'cat r.rank1*'"), "^a ");
+    expect_match(output_of("sh -c 'cat r.rank1*'"), "^b ");
 }
 
 DEFINE_TEST(a_file_that_lacks_ranks_says_so)
@@ -407,6 +418,7 @@ int main(int argc, char **argv)
         CASE(a_managers_flush, "init " MANAGER "work: w finalize on 0 flush"),
         TEST(each_flush_has_its_report_of_the_ranks_that_made_it),
         TEST(each_flush_that_clears_has_its_files),
+        TEST(a_flush_that_clears_outlives_a_job_that_fails),
         TEST(a_file_that_lacks_ranks_says_so),
         TEST(the_file_has_each_ranks_last_flush),
         TEST(a_late_flush_that_rank_0_lacks_is_told_of),

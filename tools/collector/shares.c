@@ -6,6 +6,7 @@
 #include "tools/collector/mailbox.h"
 #include "tools/session/output/ranks.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define MAX_WAITING_REPORTS 256 /* of one channel */
@@ -185,7 +186,7 @@ gboolean cb_share_write(CbShare *share, CbFlush *own, const CbProfile *others, C
     own->sum = cb_share_add(cb_profile_copy(own->profile), cb_profile_copy(others));
     const uint64_t n_ranks = cb_profile_number(own->sum, CB_META_REDUCED),
                    world_size = cb_profile_number(own->sum, "world_size");
-    if (n_ranks && n_ranks < world_size)
+    if (own->sections && n_ranks < world_size) /* the others have been asked */
         cb_profile_add_notef(own->sum, CB_SOME_RANKS CB_OTHERS_HAD_NONE ".", n_ranks, world_size);
     if (text) {
         cb_destinations_tell_losses(share->destinations, own->sum, part);
@@ -209,6 +210,13 @@ static gboolean remove_own_file(gpointer name, gpointer n_clears, gpointer data)
     if (!of_job || !g_hash_table_contains(cb_destinations_job_files(of_job), name))
         unlink(name);
     return TRUE;
+}
+
+static gboolean remove_checkpoint(gpointer name, gpointer n_clears G_GNUC_UNUSED,
+                                  gpointer data G_GNUC_UNUSED)
+{
+    g_autofree char *part = g_strdup_printf(CB_CHECKPOINT "%d", (int)cb_host.pid);
+    return strstr(name, part) && (unlink(name) == 0 || errno == ENOENT);
 }
 
 /* ---- Offers ---- */
@@ -297,6 +305,8 @@ void cb_offers_end(void)
         if (!cb_share_write(offer->share, own, NULL, CB_PART_JOB_STREAMS, NULL, &error))
             cb_say("%s", error->message);
     }
+    for (const GList *item = shares.head; item; item = item->next)
+        g_hash_table_foreach_remove(((CbShare *)item->data)->own_files, remove_checkpoint, NULL);
     g_clear_pointer(&offers, g_ptr_array_unref);
 }
 

@@ -24,6 +24,7 @@ typedef struct {
     char *pattern;    /* NULL for a stream */
     char *name;       /* NULL too if that depends on attributes */
     char *checkpoint; /* the file beside it, once there is one */
+    char *waiting;    /* the name of the flush that only that file has; or NULL */
 } Destination;
 
 struct CbDestinations {
@@ -184,9 +185,13 @@ static char *make_name(const CbOwner *owner, Naming *naming)
                                  (!owner->has_job_names || destination->part == CB_PART_OWN));
 }
 
-/* The program may have changed its directory since the start. */
+/* The program may have changed its directory since the start, and its writer has other descriptors.
+ */
 static char *place_of(const CbOwner *owner, const char *name)
 {
+    if (owner->streams &&
+        (g_str_has_prefix(name, "/dev/fd/") || g_str_has_prefix(name, "/proc/self/fd/")))
+        return g_strdup_printf("/proc/%d%s", (int)owner->pid, strstr(name, "/fd/"));
     g_autofree char *directory = g_get_current_dir();
     return !owner->directory || g_path_is_absolute(name) || g_str_equal(directory, owner->directory)
                ? g_strdup(name)
@@ -217,6 +222,7 @@ static void free_destination(gpointer data)
     g_free(destination->pattern);
     g_free(destination->name);
     g_free(destination->checkpoint);
+    g_free(destination->waiting);
     g_free(destination);
 }
 
@@ -523,8 +529,9 @@ static void note_job_file(CbDestinations *destinations, const Destination *desti
 
 static void drop_checkpoint(Destination *destination)
 {
-    if (destination->checkpoint)
+    if (destination->checkpoint && !destination->waiting)
         unlink(destination->checkpoint);
+    g_clear_pointer(&destination->waiting, g_free);
     g_clear_pointer(&destination->checkpoint, g_free);
 }
 
@@ -572,6 +579,8 @@ static gboolean deliver(CbDestinations *destinations, const Delivery *delivery,
         return first->output->kind == CB_OUTPUT_TRACE
                    ? copy_trace(flush->trace, first->stream, first->output->name, error)
                    : put_on_stream(first, delivery->text, error);
+    if (g_strcmp0(first->waiting, delivery->name) == 0)
+        g_clear_pointer(&first->waiting, g_free);
     g_autoptr(CbOutput) file = open_file(&destinations->owner, delivery->name, TRUE, error);
     if (!file || !fill_file(file, delivery, delivery->appends, flush, error)) {
         if ((!file || delivery->appends) && rescue(&destinations->owner, delivery, flush, error))
@@ -636,17 +645,21 @@ gboolean cb_destinations_have_files(const CbDestinations *destinations)
     return FALSE;
 }
 
-static void write_checkpoint(CbDestinations *destinations, const Delivery *delivery)
+static void write_checkpoint(CbDestinations *destinations, const Delivery *delivery, gboolean waits)
 {
     Destination *first = delivery->first;
     const gboolean is_beside = delivery->appends || !first->name;
-    g_autofree char *part = g_strdup_printf(".checkpoint-%d", (int)destinations->owner.pid);
+    const CbOwner *owner = &destinations->owner;
+    g_autofree char *part =
+        owner->serial.n_clears
+            ? g_strdup_printf(CB_CHECKPOINT "%d-%u", (int)owner->pid, owner->serial.n_clears + 1)
+            : g_strdup_printf(CB_CHECKPOINT "%d", (int)owner->pid);
     g_autofree char *name = cb_name_with_part(delivery->name, is_beside ? part : "");
-    g_autoptr(CbOutput) file = open_file(&destinations->owner, name, FALSE, NULL);
+    g_autoptr(CbOutput) file = open_file(owner, name, FALSE, NULL);
     /* A directory that depends on attributes is not made before their values are final. */
     if (!file && !first->name) {
         g_autofree char *base = g_path_get_basename(name);
-        file = open_file(&destinations->owner, base, FALSE, NULL);
+        file = open_file(owner, base, FALSE, NULL);
     }
     if (!file || !cb_output_write_text(file, delivery->text, first->output->kind == CB_OUTPUT_CALI,
                                        FALSE, NULL))
@@ -658,6 +671,10 @@ static void write_checkpoint(CbDestinations *destinations, const Delivery *deliv
         drop_checkpoint(first);
         first->checkpoint = g_steal_pointer(&place);
     }
+    if (waits && !first->waiting) {
+        first->waiting = g_strdup(delivery->name);
+        g_hash_table_add(destinations->job_files, g_strdup(first->checkpoint));
+    }
 }
 
 void cb_destinations_write_checkpoint(CbDestinations *destinations, const CbFlush *flush,
@@ -667,7 +684,7 @@ void cb_destinations_write_checkpoint(CbDestinations *destinations, const CbFlus
     g_autoptr(GPtrArray) deliveries = prepare(
         destinations, flush, part & CB_PART_JOB_FILES ? part | CB_PART_JOB : part, TRUE, &ignored);
     for (guint i = 0; i < deliveries->len; i++)
-        write_checkpoint(destinations, deliveries->pdata[i]);
+        write_checkpoint(destinations, deliveries->pdata[i], part == CB_PART_JOB_STREAMS);
 }
 
 void cb_destinations_drop_checkpoints(CbDestinations *destinations, CbOutputPart part)

@@ -3,7 +3,9 @@
  *
  * Most files are replaced at each flush, and by checkpoints in between. But a file that is appended
  * to, or has an attribute in its name, keeps every flush, as a stream does. Its checkpoints go to a
- * file beside it, NAME.checkpoint-PID, which the next flush removes.
+ * file beside it, NAME.checkpoint-PID, which the next flush removes. In a job, a flush of such a
+ * file waits for MPI_Finalize; its checkpoint is then left for the job to remove, as its other
+ * files are.
  */
 #pragma once
 
@@ -11,6 +13,8 @@
 #include "tools/recipes/sections.h"
 #include "tools/session/output/file_names.h"
 #include "tools/session/session.h"
+
+#define CB_CHECKPOINT ".checkpoint-"
 
 typedef struct CbDestinations CbDestinations;
 
@@ -93,12 +97,14 @@ void cb_destinations_tell_losses(CbDestinations *destinations, const CbProfile *
 gboolean cb_destinations_print(const CbDestinations *destinations, const CbFlush *flush,
                                CbOutputPart part, GString *text, GError **error);
 
-/* Only the files, and without a word: a failure is told when the program asks for them. */
+/* Only the files, and without a word: a failure is told when the program asks for them. The part
+ * CB_PART_JOB_STREAMS alone is for a flush that waits. */
 gboolean cb_destinations_have_files(const CbDestinations *destinations);
 void cb_destinations_write_checkpoint(CbDestinations *destinations, const CbFlush *flush,
                                       CbOutputPart part);
 /* Removes the checkpoints that are beside those files. */
 void cb_destinations_drop_checkpoints(CbDestinations *destinations, CbOutputPart part);
 
-/* The absolute names of the files of CB_PART_JOB_FILES that have been written, as a set. */
+/* The absolute names of the files of CB_PART_JOB_FILES that have been written, and of the
+ * checkpoints of flushes that wait, as a set. */
 GHashTable *cb_destinations_job_files(const CbDestinations *destinations);

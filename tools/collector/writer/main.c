@@ -171,11 +171,14 @@ static gboolean take_unasked(uint64_t until_ns)
 static void write_checkpoint(void)
 {
     CbProfile *asked_for = g_steal_pointer(&results.taken);
+    const char context = *results.context;
+    *results.context = '\0'; /* it is that of `asked_for` */
     cb_tracer_peek(results.reader.tracer);
     if (cb_results_have_files(&results) && take_unasked(now_ns()))
         cb_results_write_checkpoint(&results);
     cb_profile_free(results.taken);
     results.taken = asked_for;
+    *results.context = context;
 }
 
 /* Whoever reads a stream waits for us too, so we keep it only for as long as the process does. One
@@ -219,10 +222,12 @@ static void write_the_rest(void)
     g_autoptr(GError) error = NULL;
     if (results.part == CB_PART_MEANWHILE)
         results.part = CB_PART_ALL;
-    if (has_more && mailbox->checkpoints)
+    if (has_more && mailbox->checkpoints) {
+        *results.context = '\0'; /* the last flush's, whose files it would replace */
         cb_results_write(&results, 0, &error);
-    else if (unreported)
+    } else if (unreported) {
         cb_results_write_unreported(&results, unreported, &error);
+    }
     if (has_more && !mailbox->checkpoints)
         cb_results_complete_trace(&results, 0);
     if (error)
