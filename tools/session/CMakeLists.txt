@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS output/*.c)
 add_library(cali-bpf-output STATIC ${sources})
 target_link_libraries(cali-bpf-output PUBLIC cali-bpf-cali PRIVATE cali-bpf-recipes PkgConfig::ZLIB)
 
-add_library(cali-bpf-session STATIC adapters.c destinations.c end_report.c options.c session.c)
+add_library(cali-bpf-session STATIC adapters.c destinations.c end_report.c options.c parts.c session.c)
 target_link_libraries(cali-bpf-session PUBLIC cali-bpf-output cali-bpf-recipes PRIVATE PkgConfig::ZLIB)
 
 # Apart, so that the collector gets no libbpf from here.
