@@ -31,6 +31,7 @@ typedef struct {
 typedef struct {
     int pidfd;
     GHashTable *placed; /* ProbedFile -> GArray of its probes in this process alone */
+    gboolean seen_ended;
 } Process;
 
 struct CbProbedFiles {
@@ -185,29 +186,43 @@ static ProbedFile *find(CbProbedFiles *files, pid_t tid, const CbMapping *code, 
 
 /* ---- Processes ---- */
 
-static gboolean has_ended(gpointer pid, gpointer process, gpointer unused)
+static gboolean has_ended(int pidfd)
 {
+    return poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, 0) > 0;
+}
+
+static gboolean has_long_ended(gpointer pid, gpointer data, gpointer unused)
+{
+    Process *process = data;
+    const gboolean seen_before = process->seen_ended;
     (void)pid;
     (void)unused;
-    return poll(&(struct pollfd){((Process *)process)->pidfd, POLLIN, 0}, 1, 0) > 0;
+    process->seen_ended = has_ended(process->pidfd);
+    return seen_before;
 }
 
 void cb_probed_files_forget_ended(CbProbedFiles *files)
 {
-    g_hash_table_foreach_remove(files->processes, has_ended, NULL);
+    g_hash_table_foreach_remove(files->processes, has_long_ended, NULL);
 }
 
+/* News of a process can come after its end, and must not make it seem to have had no probes. So an
+ * ended one is kept for a tick, unless a living process has its pid. */
 static Process *process_of(CbProbedFiles *files, pid_t pid)
 {
     Process *process = g_hash_table_lookup(files->processes, GINT_TO_POINTER(pid));
-    if (process && !has_ended(NULL, process, NULL))
+    if (process && !has_ended(process->pidfd))
         return process;
     const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0)
-        return NULL;
+        return process;
+    if (process && has_ended(pidfd)) {
+        close(pidfd);
+        return process;
+    }
     process = g_new(Process, 1);
-    *process =
-        (Process){pidfd, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+    *process = (Process){
+        pidfd, .placed = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
     g_hash_table_insert(files->processes, GINT_TO_POINTER(pid), process);
     return process;
 }

@@ -87,6 +87,16 @@ DEFINE_TEST(programs_of_a_shell_are_whole)
     EXPECT_EQUAL(loss(profile, "unprobed"), 0);
 }
 
+/* Each is gone before the profiler has read all the news of it. */
+DEFINE_TEST(short_programs_are_not_called_unprobed)
+{
+    bring("traps");
+    json_t *profile =
+        record_run("--func t_lone -- sh -c 'for i in $(seq 100); do ./traps lone; done'");
+    expect_visits(profile, "t_lone", 100);
+    EXPECT_EQUAL(loss(profile, "unprobed"), 0);
+}
+
 DEFINE_TEST(a_program_that_copies_its_code_lives)
 {
     bring("copier");
@@ -165,6 +175,7 @@ int main(int argc, char **argv)
         TEST(mapping_the_file_is_enough_to_be_rid_of_them),
         TEST(a_child_that_lacks_its_probes_is_a_loss),
         TEST(programs_of_a_shell_are_whole),
+        TEST(short_programs_are_not_called_unprobed),
         TEST(a_program_that_copies_its_code_lives),
         TEST(hits_of_a_thread_with_no_room_are_counted),
         TEST(an_unreadable_argument_is_counted),
