@@ -165,7 +165,6 @@ struct ring_walk {
     struct cb_thread *thread;
     uint64_t now_ns, written;
     uint32_t at, end; /* in the thread's chunk */
-    uint32_t failed;
 };
 
 /* The fast path, and then the mark that it stopped at. */
@@ -182,12 +181,11 @@ INLINE long ring_step(struct ring_walk *walk, int may_sleep)
         walk->end = (uint32_t)count;
         if (read_user(thread->chunk, (uint32_t)(count * sizeof thread->chunk[0]),
                       FIELD_AT(thread->record, ring) + first * sizeof thread->chunk[0], may_sleep))
-            return walk->failed = 1;
+            return 1;
     }
     if (may_take_fast_path(thread, walk->at)) {
         const uint32_t stop =
-            fold_best_fast_path(thread->index, walk->at, walk->end,
-                                smaller(walk->now_ns + CLOCK_SLACK_NS, CONTROL.stop_ns), may_sleep);
+            fold_best_fast_path(thread->index, walk->at, walk->end, walk->now_ns, may_sleep);
         thread->read += stop - walk->at;
         if ((walk->at = stop) == walk->end)
             return 0;
@@ -256,7 +254,7 @@ INLINE int drain_to(struct cb_thread *thread, const struct cali_abi_head *head, 
         repeat((uint32_t)count, ring_step_sleepable, &walk);
     else if (count)
         repeat((uint32_t)count, ring_step_atomic, &walk);
-    if (walk.failed)
+    if (thread->read != head->written)
         return 0;
     if (thread->orphaned_ns) /* the rest of the record may be another thread's */
         return 1;

@@ -158,7 +158,7 @@ INLINE int count_call_quickly(volatile struct fast_path_time *time, struct cb_no
 }
 
 /* Folds the thread's chunk from one place up to another. Gives the first place that it left. */
-INLINE uint32_t fast_path(uint32_t thread_index, uint64_t from, uint64_t to, uint64_t limit_ns,
+INLINE uint32_t fast_path(uint32_t thread_index, uint64_t from, uint64_t to, uint64_t now_ns,
                           int near)
 {
     struct cb_thread *thread = thread_at(thread_index);
@@ -168,6 +168,7 @@ INLINE uint32_t fast_path(uint32_t thread_index, uint64_t from, uint64_t to, uin
     const uint64_t first = thread->chunk[from].stamp;
     const uint64_t zero = first - (first - CONTROL.counter_base) % (1 << CB_CLOCK_SHIFT);
     const uint64_t zero_ns = ticks_to_ns(zero);
+    const uint64_t limit_ns = smaller(now_ns + CLOCK_SLACK_NS, CONTROL.stop_ns);
     if (zero_ns > limit_ns)
         return (uint32_t)from;
     volatile struct fast_path_time time = {
@@ -231,24 +232,24 @@ INLINE uint32_t fast_path(uint32_t thread_index, uint64_t from, uint64_t to, uin
     return (uint32_t)at;
 }
 
-SUBPROGRAM uint32_t fold_fast_path(uint32_t thread, uint64_t from, uint64_t to, uint64_t limit_ns)
+SUBPROGRAM uint32_t fold_fast_path(uint32_t thread, uint64_t from, uint64_t to, uint64_t now_ns)
 {
-    return fast_path(thread, from, to, limit_ns, 0);
+    return fast_path(thread, from, to, now_ns, 0);
 }
 
 SUBPROGRAM uint32_t fold_near_fast_path(uint32_t thread, uint64_t from, uint64_t to,
-                                        uint64_t limit_ns)
+                                        uint64_t now_ns)
 {
-    return fast_path(thread, from, to, limit_ns, 1);
+    return fast_path(thread, from, to, now_ns, 1);
 }
 
 /* Traps fold nearly all marks, so the other programs spare the verifier a second copy of the loop.
  */
-INLINE uint32_t fold_best_fast_path(uint32_t thread, uint64_t from, uint64_t to, uint64_t limit_ns,
+INLINE uint32_t fold_best_fast_path(uint32_t thread, uint64_t from, uint64_t to, uint64_t now_ns,
                                     int in_trap)
 {
     return in_trap && PEEK(CONTROL.pools[CB_POOL_NODES].taken) < 1 << CB_NODE_BITS &&
                    PEEK(CONTROL.pools[CB_POOL_BUCKETS].taken) < 1 << CB_BUCKET_BITS
-               ? fold_near_fast_path(thread, from, to, limit_ns)
-               : fold_fast_path(thread, from, to, limit_ns);
+               ? fold_near_fast_path(thread, from, to, now_ns)
+               : fold_fast_path(thread, from, to, now_ns);
 }
