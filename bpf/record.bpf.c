@@ -120,10 +120,13 @@ SUBPROGRAM int fold_nested_mark(uint32_t index, uint64_t stamp, uint64_t word, u
 INLINE void ask_for_selection(const struct cb_thread *thread, uint64_t flags)
 {
     struct cb_process *process = process_at(thread->process);
-    if (process && flags & CALI_ABI_OPENS_WINDOW) /* a reloaded plug-in may be another file */
-        process->wants_selecting = 0;
-    if (!process || process->wants_selecting || !(flags & CALI_ABI_WANTS_SELECTING) ||
-        control.scope == CB_SCOPE_ALL)
+    if (!process || control.scope == CB_SCOPE_ALL)
+        return;
+    if (flags & CALI_ABI_OPENS_WINDOW) /* a reloaded plug-in may be another file */
+        process->wants_selecting = process->window_closed = 0;
+    if (flags & CALI_ABI_CLOSES_WINDOW)
+        process->window_closed = 1;
+    if (process->wants_selecting || !(flags & CALI_ABI_WANTS_SELECTING))
         return;
     struct cb_event event = {.type = CB_EVENT_WAKE_UP};
     process->wants_selecting = CB_ASKED;

@@ -3,8 +3,8 @@
  * program cannot wait for it. So each pool keeps a reserve, large enough for what the threads can
  * allocate between two traps, and the loader is woken before the reserve is reached. If it is
  * reached all the same, a thread whose process is still allocating waits in its trap, which is a
- * sleepable uprobe. A full ring buffer of names is handled alike. The wait counts as the profiler's
- * overhead.
+ * sleepable uprobe. So does one whose ring buffer of names is full, or whose start-up window ends
+ * before its process has been selected. The wait counts as the profiler's overhead.
  */
 #pragma once
 
@@ -21,18 +21,25 @@ struct room_wait {
     uint32_t process, over;
 };
 
-INLINE int lacks_room(uint32_t process_index)
+INLINE int awaits_selection(const struct cb_process *process)
+{
+    const uint32_t state = PEEK(process->wants_selecting);
+    return process->window_closed && state && state != CB_ANSWERED;
+}
+
+SUBPROGRAM int must_wait(uint32_t process_index)
 {
     const struct cb_process *process = process_at(process_index);
     int lacks = 0;
 #pragma GCC unroll 8
     for (int id = 0; id < CB_POOLS; id++)
-        lacks |= pool_is_low(&control.pools[id], 0);
+        lacks = lacks || pool_is_low(&control.pools[id], 0);
     lacks |= bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) + CB_TEXT_BYTES / 2 >
              bpf_ringbuf_query(&events, BPF_RB_RING_SIZE);
     if (lacks)
         ask_for_room();
-    return lacks || (process && process->names_answered != process->names_asked);
+    return lacks || (process && (process->names_answered != process->names_asked ||
+                                 awaits_selection(process)));
 }
 
 static long wait_step(uint32_t step, void *context)
@@ -41,7 +48,7 @@ static long wait_step(uint32_t step, void *context)
     const uint64_t progress = control.loader_progress, now_ns = our_time_ns();
     char byte;
     if (control.stalled_progress == progress + 1 || now_ns > control.stop_ns ||
-        !lacks_room(waiting->process))
+        !must_wait(waiting->process))
         return waiting->over = 1;
     if (progress != waiting->progress) {
         waiting->progress = progress;
@@ -81,7 +88,7 @@ INLINE void renew_reserve(struct cb_thread *thread, uint64_t record)
         return;
     const int64_t held = process->held[CB_POOL_NODES] + process->held[CB_POOL_BUCKETS] +
                          process->held[CB_POOL_SERIES];
-    if (held == thread->seen_held)
+    if (held == thread->seen_held && !awaits_selection(process))
         return;
     if (!thread->seen_held)
         __sync_fetch_and_add(&control.marking_threads, 1);

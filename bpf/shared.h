@@ -388,6 +388,7 @@ struct cb_left_out {
 
 enum {
     CB_ASKED = 1,
+    CB_BEING_ANSWERED,
     CB_ANSWERED
 };
 
@@ -408,8 +409,9 @@ struct CB_CACHE_LINE cb_process {
     uint32_t preexisting; /* it could mark before the recording began, so those marks are no loss */
     uint32_t adopted;
     uint32_t n_orphans, recent_orphans[CB_RECENT_ORPHANS]; /* threads; see orphans.h */
-    uint32_t wants_selecting;                              /* 0, CB_ASKED or CB_ANSWERED */
-    uint32_t code_epoch; /* goes up when an address may have come to mean other code */
+    uint32_t wants_selecting;                              /* 0, or CB_ASKED to CB_ANSWERED */
+    uint32_t window_closed; /* its marks would go unrecorded from now until it is selected */
+    uint32_t code_epoch;    /* goes up when an address may have come to mean other code */
     /* Names that the ring buffer had no room for; requests to read them, and those answered. */
     uint32_t names_dropped, names_asked, names_answered;
     uint32_t parent;        /* its pid */

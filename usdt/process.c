@@ -32,10 +32,10 @@ __attribute__((section(".probes"))) struct process cali_usdt_process = {
 
 /*
  * Marks are recorded once a recorder has selected the process, by raising a semaphore in it. It
- * needs a millisecond or so to do that for a new process, and may not stop the process meanwhile.
- * So one that starts while a recorder probes its file has a start-up window: it sends its first
- * marks unasked, and the BPF program keeps or ignores them. That is all that an unwanted process
- * pays.
+ * needs up to an RCU grace period to do that for a new process. So one that starts while a recorder
+ * probes its file has a start-up window: it sends its first marks unasked, and the BPF program
+ * keeps or ignores them. That is all that an unwanted process pays. A wanted one that gets to the
+ * window's end first waits there, in its trap (bpf/room.h).
  *
  * One that `cali-bpf run` launched first waits until its file is probed, and its window lasts until
  * it is selected.
@@ -72,13 +72,15 @@ uint64_t cali_usdt_use_window(struct thread *thread, uint64_t marks)
 
     const uint64_t used =
         __atomic_add_fetch(&process->window_used, marks + MARKS_PER_TRAP, __ATOMIC_RELAXED);
-    if (process->launched ? used > (is_up(process, CALI_ABI_SELECTED) ? LAUNCHED_ENDS_AFTER
-                                                                      : LAUNCHED_GIVES_UP_AFTER)
-                          : used > WINDOW_ENDS_AFTER) {
+    const bool closes = used > (!process->launched                  ? WINDOW_ENDS_AFTER
+                                : is_up(process, CALI_ABI_SELECTED) ? LAUNCHED_ENDS_AFTER
+                                                                    : LAUNCHED_GIVES_UP_AFTER);
+    if (closes) {
         __atomic_store_n(&process->mask, USUAL_MASK, __ATOMIC_RELAXED);
         thread->abi.head.mask = USUAL_MASK;
     }
     return (used == marks + MARKS_PER_TRAP ? CALI_ABI_OPENS_WINDOW : 0) |
+           (closes ? CALI_ABI_CLOSES_WINDOW : 0) |
            (used > (process->launched ? LAUNCHED_ASKS_AFTER : WINDOW_ASKS_AFTER)
                 ? CALI_ABI_WANTS_SELECTING
                 : 0);

@@ -326,6 +326,7 @@ struct cali_abi_thread {
 #define CALI_ABI_NOT_SELECTED 8U    /* flag: a new thread is about to mark with nobody listening */
 #define CALI_ABI_TRAPS_ALWAYS 16U   /* flag: the process is ending, and each later mark will trap */
 #define CALI_ABI_FOR_ENDED 32U      /* flag: `stamp` is the record of a thread that has ended */
+#define CALI_ABI_CLOSES_WINDOW 64U  /* flag: the thread's last in the start-up window */
 /* With a handler's mark: the ticks since its last one's trap was over, or 0, shifted by this. */
 #define CALI_ABI_SINCE_TRAP_SHIFT 8
 

@@ -244,8 +244,10 @@ static void select_those_who_ask(CbFinder *finder)
         struct cb_process *process = &finder->kernel->tables.processes[i];
         if (process->wants_selecting != CB_ASKED || cb_state_of(&process->state) != CB_LIVE)
             continue;
-        process->wants_selecting = CB_ANSWERED;
+        process->wants_selecting = CB_BEING_ANSWERED;
         probe_process(finder, (pid_t)process->pid, RESELECT);
+        /* Unless it has opened another window meanwhile. */
+        __sync_bool_compare_and_swap(&process->wants_selecting, CB_BEING_ANSWERED, CB_ANSWERED);
     }
 }
 

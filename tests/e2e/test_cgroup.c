@@ -73,6 +73,21 @@ DEFINE_TEST(members_and_nobody_else)
     expect_only_work(stop(recorder), count + 321);
 }
 
+/* Selecting takes the kernel longer than the window of a program that does nothing but mark. */
+DEFINE_TEST(a_newcomer_that_outruns_its_selection_waits)
+{
+    const char *cgroup = make_cgroup(cgroup_root());
+    start_in(cgroup, "./puppet pause");
+    Child *recorder = attach("--cgroup %s", cgroup);
+    Child *newcomer = start_in(cgroup, text_of("./puppet pause work %d pause", past_the_window()));
+    kill(recorder->pid, SIGSTOP);
+    resume(newcomer);
+    g_usleep(200000);
+    kill(recorder->pid, SIGCONT);
+    await_pause(newcomer);
+    expect_only_work(stop(recorder), past_the_window());
+}
+
 DEFINE_TEST(empty_at_first)
 {
     const char *cgroup = make_cgroup(cgroup_root());
@@ -139,9 +154,13 @@ DEFINE_TEST(newcomers_code_is_named_after_exec)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        TEST(samples_of_members_only),       TEST(newcomers_code_is_named_after_exec),
-        BOTH_MODES(members_and_nobody_else), TEST(empty_at_first),
-        TEST(process_that_is_moved_in),      TEST(not_a_cgroup),
+        TEST(samples_of_members_only),
+        TEST(newcomers_code_is_named_after_exec),
+        BOTH_MODES(members_and_nobody_else),
+        TEST(empty_at_first),
+        TEST(process_that_is_moved_in),
+        TEST(not_a_cgroup),
+        TEST(a_newcomer_that_outruns_its_selection_waits),
     };
     return RUN_TESTS(tests, NEEDS_MOUNT_NAMESPACE);
 }
