@@ -157,31 +157,19 @@ struct twin_search {
     uint32_t may_recurse; /* then it takes a long run, in a region that has never recursed before */
 };
 
-/* The frame's depth if it has such a twin, or else `found`. */
-SUBPROGRAM uint32_t depth_if_twinned(uint32_t top_index, uint32_t index, uint32_t may_recurse,
-                                     uint32_t found)
-{
-    struct cb_node *top = node_at(top_index);
-    const struct cb_node *node = node_at(index);
-    if (!top || !node)
-        return found;
-    uint32_t *link = &top->children;
-    const struct cb_node *twin = search_children(&link, node->name, CB_ROLE_PATH);
-    if (twin && twin->count && twin->began_ns >= top->began_ns && !node->run &&
-        (!may_recurse ||
-         (node->count && twin->count >= LONG_RUN_OF_VISITS && twin->made_ns >= top->began_ns)))
-        return node->depth;
-    return found;
-}
-
 static long twin_step(uint32_t step, void *context)
 {
     struct twin_search *search = context;
-    const struct cb_node *node = node_at(search->at);
+    const struct cb_node *top = node_at(search->top), *node = node_at(search->at);
     (void)step;
-    if (!node || node->depth <= search->first)
+    if (!top || !node || node->depth <= search->first)
         return 1;
-    search->found = depth_if_twinned(search->top, search->at, search->may_recurse, search->found);
+    const uint32_t index = link_child(search->top, node->name, CB_ROLE_PATH, 0);
+    const struct cb_node *twin = index ? node_at(index) : 0;
+    if (twin && twin->count && twin->began_ns >= top->began_ns && !node->run &&
+        (!search->may_recurse ||
+         (node->count && twin->count >= LONG_RUN_OF_VISITS && twin->made_ns >= top->began_ns)))
+        search->found = node->depth;
     search->at = node->parent;
     return 0;
 }
