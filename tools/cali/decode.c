@@ -648,6 +648,8 @@ static CbProfile *read_lines(CbLines *lines, gboolean is_embedded, GError **erro
     decoder->is_embedded = is_embedded;
     for (const CbRecord *record;
          !decoder->failure && (record = cb_reader_next(reader, &decoder->failure));) {
+        if (cb_reader_began_anew(reader)) /* even if the last file was cut before its globals */
+            decoder->has_exact_rows = FALSE;
         add_record(decoder, record);
         if (decoder->failure) {
             g_autoptr(GError) bare = g_steal_pointer(&decoder->failure);

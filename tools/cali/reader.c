@@ -46,6 +46,7 @@ struct CbReader {
     gboolean complete_due; /* ours has one at its start too, and marks the last */
     gboolean seen_line;
     gboolean truncated;
+    gboolean began_anew;
 };
 
 static inline void make_room(CbReader *reader, size_t used)
@@ -101,6 +102,11 @@ void cb_reader_watch(CbReader *reader, const CbProgress *progress)
 void cb_reader_add_owners(CbReader *reader)
 {
     reader->adds_owners = TRUE;
+}
+
+gboolean cb_reader_began_anew(const CbReader *reader)
+{
+    return reader->began_anew;
 }
 
 gboolean cb_reader_truncated(const CbReader *reader)
@@ -203,6 +209,8 @@ static const CbNode *define_node(CbReader *reader, const NodeLine *line, int dep
         reader->globals_due = !reader->seen_globals;
         reader->complete_due |= strcmp(node->declares->name, CB_GLOBAL_FORMAT) == 0;
     }
+    const CbNode *earlier = known_node(reader, line->id);
+    reader->began_anew |= earlier && earlier != node;
     if (line->id >= DENSE_IDS) {
         g_hash_table_insert(reader->sparse, g_memdup2(&line->id, sizeof line->id), (gpointer)node);
     } else {
@@ -615,6 +623,7 @@ const CbRecord *cb_reader_next(CbReader *reader, GError **error)
         return cb_json_reader_next(reader->json);
 
     GError *failure = NULL;
+    reader->began_anew = FALSE;
     while (!failure && next_line(reader, &failure)) {
         gboolean is_record = read_line(reader, &failure);
         if (is_record && reader->record.kind == CB_RECORD_GLOBALS && !check_globals(reader, error))

@@ -31,6 +31,9 @@ void cb_reader_add_owners(CbReader *reader);
  * call; its nodes are the store's. */
 const CbRecord *cb_reader_next(CbReader *reader, GError **error);
 
+/* Whether an id got a new meaning just before that record, as where files were joined. */
+gboolean cb_reader_began_anew(const CbReader *reader);
+
 /* At the end: whether the file was cut short. Every record that was returned is whole. */
 gboolean cb_reader_truncated(const CbReader *reader);
 

@@ -197,6 +197,11 @@ static void joined_files_count_each_recording_once(void **state G_GNUC_UNUSED)
     assert_int_equal(cb_profile_contents(all)->processes->len, 2);
     g_autoptr(CbProfile) cut = load_profile("cut.cali");
     assert_int_equal(cb_profile_contents(cut)->processes->len, 2);
+
+    /* The second has no exact profile, like one of Caliper's. */
+    g_free(run("query b.cali -o rows.cali; head -n -1 a.cali | cat - rows.cali >mixed.cali", 0));
+    g_autoptr(CbProfile) mixed = load_profile("mixed.cali");
+    assert_int_equal(cb_profile_contents(mixed)->processes->len, 2);
 }
 
 static void a_rewritten_file_tells_of_a_loss_once(void **state G_GNUC_UNUSED)
