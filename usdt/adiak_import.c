@@ -108,8 +108,7 @@ static __attribute__((format(printf, 2, 3))) void append(struct text *text, cons
     while (!text->has_failed) {
         va_list arguments;
         va_start(arguments, format);
-        // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it errs on a file that is built
-        // twice
+        // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it errs on a file built twice
         const int length = vsnprintf(text->bytes ? text->bytes + text->length : NULL,
                                      text->room - text->length, format, arguments);
         va_end(arguments);

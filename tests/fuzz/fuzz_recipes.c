@@ -9,11 +9,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    if (!size) /* `data` may be NULL */
+        return 0;
     g_autofree char *text = g_strndup((const char *)data, size);
     g_auto(GStrv) parts = g_strsplit(text, "\n", 3);
     /* load(...) and metadata(file=...) would open whatever the fuzzer spells. */
     g_autoptr(GString) letters = g_string_new(NULL);
-    for (const char *at = text; at && *at; at++)
+    for (const char *at = text; *at; at++)
         if (g_ascii_isalnum(*at))
             g_string_append_c(letters, *at);
     if (g_strv_length(parts) < 3 || strstr(letters->str, "load") || strstr(letters->str, "file") ||

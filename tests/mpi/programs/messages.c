@@ -23,6 +23,7 @@ int main(int argc, char **argv)
             MPI_Irecv(in[i], 50, pair, rank, i, MPI_COMM_WORLD, &requests[i]);
             MPI_Isend(out, 10 * (i + 1), pair, rank, i, MPI_COMM_WORLD, &requests[n + i]);
         }
+        // NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it ignores the count
         MPI_Waitall(2 * n, requests, MPI_STATUSES_IGNORE);
         MPI_Allreduce(out, in, 3, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
         CALI_MARK_COMM_REGION_END("halo");
