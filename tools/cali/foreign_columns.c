@@ -22,6 +22,7 @@ struct CbForeignColumns {
     GArray *chains;     /* Chain, by node index */
     GHashTable *titles; /* from a column's `name` to its attribute's */
     gboolean has_fraction, has_large;
+    uint64_t n_not_finite; /* of the times and counts */
 };
 
 CbForeignColumns *cb_foreign_columns_new(void)
@@ -114,8 +115,10 @@ static inline void read_value(CbForeignColumns *columns, CbForeignColumn *column
     if (cb_foreign_has(values, metric->kind, metric->stat) &&
         value->column->metric.preference >= metric->preference)
         return;
-    if (!isfinite(number))
+    if (!isfinite(number)) {
+        columns->n_not_finite++;
         return;
+    }
     if (metric->unit_assumed) {
         columns->has_fraction |= number != floor(number);
         columns->has_large |= number >= 1000;
@@ -277,4 +280,9 @@ void cb_foreign_columns_add_note(const CbForeignColumns *columns, CbProfile *pro
                              "The file also has %s, which `cali-bpf query` shows. Records that "
                              "differ only in such a column are added up here.",
                              list->str);
+    if (columns->n_not_finite)
+        cb_profile_add_notef(profile,
+                             "The totals are short: %" G_GUINT64_FORMAT
+                             " of the file's times and counts %s NaN or infinite.",
+                             columns->n_not_finite, columns->n_not_finite == 1 ? "is" : "are");
 }

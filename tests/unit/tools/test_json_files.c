@@ -63,6 +63,12 @@ static void rows_as_objects_are_read_too(void **state G_GNUC_UNUSED)
     }
 }
 
+static void a_time_that_is_no_number_is_told_of(void **state G_GNUC_UNUSED)
+{
+    write_file("in.json", "[{\"path\": \"a\", \"time\": 2.5}, {\"path\": \"a\", \"time\": NaN}]");
+    assert_says("report in.json >&2", 0, "1 of the file's times and counts is NaN");
+}
+
 static void cells_may_be_any_json(void **state G_GNUC_UNUSED)
 {
     write_file("in.json",
@@ -119,6 +125,7 @@ int main(void)
         SCRATCH_TEST(queries_see_its_columns_and_globals),
         SCRATCH_TEST(columns_may_share_nodes),
         SCRATCH_TEST(rows_as_objects_are_read_too),
+        SCRATCH_TEST(a_time_that_is_no_number_is_told_of),
         SCRATCH_TEST(cells_may_be_any_json),
         SCRATCH_TEST(shares_tell_how_many_ranks_have_a_path),
         SCRATCH_TEST(bad_json_is_refused_with_its_cause),
