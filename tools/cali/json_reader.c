@@ -49,7 +49,7 @@ static gboolean refuse(const CbJsonReader *reader, GError **error, const char *f
 
 /* ---- Cells ---- */
 
-/* Caliper quotes the numbers that were nodes. Only its own two forms count, so that a version such
+/* Caliper quotes the numbers that were nodes. Only its own forms count, so that a version such
  * as 2.10 stays text. */
 static CbType type_of(CbJsonCell cell)
 {
@@ -57,6 +57,8 @@ static CbType type_of(CbJsonCell cell)
         return cell.type;
     const char *text = cell.value.s;
     text += *text == '-';
+    if (g_str_equal(text, "nan") || g_str_equal(text, "inf"))
+        return CB_TYPE_DOUBLE;
     const size_t n_digits = strspn(text, "0123456789");
     const char *rest = text + n_digits;
     if (n_digits == 0 || n_digits > 18 || (*text == '0' && n_digits > 1))

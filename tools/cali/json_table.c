@@ -190,7 +190,7 @@ static CbJsonTable *scan(GString *text, CbStore *store)
 }
 
 /* Caliper writes names byte for byte, and numbers as printf does: nan and inf too. Python
- * spells those NaN and Infinity. */
+ * spells those NaN and Infinity. They are put in quotes, like its other numbers that were nodes. */
 static GString *mend(const GString *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text->str, (gssize)text->len);
@@ -200,7 +200,8 @@ static GString *mend(const GString *text)
         const char *word = at + (*at == '-');
         if (!in_string && (g_ascii_strncasecmp(word, "nan", 3) == 0 ||
                            g_ascii_strncasecmp(word, "inf", 3) == 0)) {
-            g_string_append(mended, "null");
+            g_string_append_printf(mended, "\"%s%s\"", *at == '-' ? "-" : "",
+                                   g_ascii_tolower(*word) == 'n' ? "nan" : "inf");
             at = word + (g_str_has_prefix(word, "Infinity") ? strlen("Infinity") : 3) - 1;
             continue;
         }
