@@ -81,6 +81,9 @@ INLINE void adopt_record(struct cb_thread *thread, uint64_t record, uint64_t fla
     const bool is_later = !had_record && (int64_t)thread->started_ns + control.ktime_offset_ns >
                                              (int64_t)control.start_ns;
     thread->lost[CB_LOST_BEFORE_ATTACH] += is_new ? thread->unrecorded : 0;
+    uint64_t tid = thread->tid;
+    barrier_var(tid);
+    control.adopted[tid % CB_MARKING_SIZE] = tid + record;
     start_audit(thread,
                 !count_left_out(thread->tid, 1) && is_later ? CB_LOST_BEFORE_ATTACH : NO_LOSS);
     thread->paused = control.ns_per_tick && !(flags & CALI_ABI_NOT_SELECTED);

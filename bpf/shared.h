@@ -498,6 +498,9 @@ struct cb_control {
     struct cb_marking {
         uint64_t pid, until_ktime_ns;
     } marking[CB_MARKING_SIZE];
+    /* By tid: the tid plus the record of threads whose earlier marks the kernel has lately counted,
+     * so that the loader does not count them again if it comes upon one that has since exited. */
+    uint64_t adopted[CB_MARKING_SIZE];
     struct cb_member members[CB_MEMBERS];
 
     /* How many recorded threads have a tid with these low bits. Every context switch on the

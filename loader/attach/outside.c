@@ -88,11 +88,14 @@ static gboolean read_context_of(struct cb_thread *thread, const CbMarkingThread 
     for (int i = 0; i < ADOPTION_TRIES && !consistent; i++)
         consistent = read_consistently(thread, found->record);
     const gboolean exiting = cb_has_begun_to_exit(found->tid);
+    const gboolean has_trapped = /* perhaps since it was listed */
+        found->has_trapped ||
+        CONTROL.adopted[thread->tid % CB_MARKING_SIZE] == thread->tid + found->record;
     const gboolean is_loss = !here.tables->processes[thread->process].preexisting;
     consistent = consistent && !exiting;
     if (consistent && is_loss)
         thread->lost[CB_LOST_BEFORE_ATTACH] += thread->unrecorded + (uint64_t)thread->unfolded;
-    else if (exiting && is_loss && !found->has_trapped)
+    else if (exiting && is_loss && !has_trapped)
         CB_ADD_LOST(CONTROL, here.tables->processes[thread->process].member, lost_unseen_marks,
                     found->unrecorded);
     if (!consistent) {
