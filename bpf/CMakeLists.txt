@@ -1,6 +1,3 @@
-find_program(CALI_BPF_CLANG NAMES clang REQUIRED)
-find_program(CALI_BPF_BPFTOOL NAMES bpftool PATHS /usr/sbin /sbin REQUIRED)
-
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   set(target_flags -D__TARGET_ARCH_arm64 -D__aarch64__)
 else()

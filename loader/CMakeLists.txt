@@ -1,4 +1,3 @@
-pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET GLOBAL zlib)
 file(GLOB sources CONFIGURE_DEPENDS base/*.c model/*.c)
 add_library(cali-bpf-model STATIC ${sources})
 target_link_libraries(cali-bpf-model PUBLIC cali-bpf-base PRIVATE PkgConfig::ZLIB)
@@ -13,27 +12,37 @@ target_include_directories(cali-bpf-tables PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(cali-bpf-tables PUBLIC cali-bpf-model)
 
 # The collector's writer unwinds and symbolizes too, so this links no libbpf.
-pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw zlib)
-find_library(CALI_BPF_LIBIBERTY iberty REQUIRED) # for its demangler
 file(GLOB sources CONFIGURE_DEPENDS samples/*.c symbols/*.c)
 add_library(cali-bpf-samples STATIC ${sources})
 target_link_libraries(cali-bpf-samples PUBLIC cali-bpf-tables
-                      PRIVATE PkgConfig::LIBELF PkgConfig::LIBDW ${CALI_BPF_LIBIBERTY})
+                      PRIVATE PkgConfig::LIBELF PkgConfig::LIBDW PkgConfig::ZLIB)
+if(CALI_BPF_DEMANGLE)
+  set_source_files_properties(symbols/demangle.c PROPERTIES COMPILE_DEFINITIONS CALI_BPF_DEMANGLE
+                              INCLUDE_DIRECTORIES ${CALI_BPF_LIBIBERTY_INCLUDES})
+  target_link_libraries(cali-bpf-samples PRIVATE ${CALI_BPF_LIBIBERTY})
+endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c attach/*.c perf/*.c samples/kernel/*.c)
-add_library(cali-bpf-loader STATIC ${sources})
-add_dependencies(cali-bpf-loader cali-bpf-skeleton)
-target_include_directories(cali-bpf-loader SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
-target_link_libraries(cali-bpf-loader PUBLIC cali-bpf-samples
-                      PRIVATE PkgConfig::LIBBPF PkgConfig::LIBELF)
+add_library(cali-bpf-loader STATIC recorder.c in_process_back_end.c)
+target_link_libraries(cali-bpf-loader PUBLIC cali-bpf-samples PRIVATE PkgConfig::LIBELF)
+if(CALI_BPF_KERNEL)
+  file(GLOB sources CONFIGURE_DEPENDS attach/*.c perf/*.c samples/kernel/*.c)
+  target_sources(cali-bpf-loader PRIVATE bpf_back_end.c ${sources})
+  add_dependencies(cali-bpf-loader cali-bpf-skeleton)
+  target_include_directories(cali-bpf-loader SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)
+  target_link_libraries(cali-bpf-loader PRIVATE PkgConfig::LIBBPF)
+else()
+  target_sources(cali-bpf-loader PRIVATE no_bpf_back_end.c attach/blackboard.c attach/handshake.c
+                 attach/inspect.c)
+endif()
 
-# The system calls that this processor's C library knows, as CALL(name) lines.
-execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null
+# The system calls that the kernel's headers know, as CALL(name) lines.
+separate_arguments(flags UNIX_COMMAND "${CMAKE_C_FLAGS}")
+execute_process(COMMAND ${CMAKE_C_COMPILER} ${flags} -E -dM -include sys/syscall.h -x c /dev/null
                 OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCHALL "define SYS_[a-z0-9_]+" calls "${macros}")
-list(TRANSFORM calls REPLACE "define SYS_(.*)" "CALL(\\1)")
+string(REGEX MATCHALL "define __NR_[a-z0-9_]+" calls "${macros}")
+list(FILTER calls EXCLUDE REGEX "__NR_(syscalls|arch_specific_syscall)$") # aarch64's, and no calls
+list(TRANSFORM calls REPLACE "define __NR_(.*)" "CALL(\\1)")
 list(JOIN calls "\n" calls)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/syscall_names.inc CONTENT "${calls}\n")
-target_include_directories(cali-bpf-tables PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 add_subdirectory(probes)

@@ -21,6 +21,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -244,7 +245,7 @@ static void look_at_stranger(InProcess *self, const CbProcessStatus *status)
     if (!outsider.is_marked && !self->base.options.every_thread)
         return;
     g_hash_table_insert(self->outsiders, GINT_TO_POINTER(status->pid),
-                        g_memdup2(&outsider, sizeof outsider));
+                        g_memdup(&outsider, sizeof outsider));
     if (!known)
         self->quick_scans = MAX(self->quick_scans, 1);
 }
@@ -375,7 +376,7 @@ static void end_dead_threads(InProcess *self, gboolean thorough)
         if (is_probed && ++probes == PROBES_AT_A_TIME)
             self->next_probed = i + 1;
         if (cb_arena_holder_died(&arena->lives[i]) ||
-            (is_probed && tgkill(pid, (pid_t)thread->tid, 0) != 0 && errno == ESRCH))
+            (is_probed && syscall(SYS_tgkill, pid, (pid_t)thread->tid, 0) != 0 && errno == ESRCH))
             end_dead_thread(self, thread);
         else if (lock_tells || is_probed)
             *(uint64_t *)element_of(self->alive_ns, i) = now_ns;

@@ -1,5 +1,3 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-
 # cali_bpf_test(NAME LABEL SOURCES file... LIBRARIES library...): one cmocka program.
 function(cali_bpf_test name label)
   cmake_parse_arguments(test "" "" "SOURCES;LIBRARIES" ${ARGN})

@@ -12,15 +12,16 @@ target_link_options(cali-usdt-shared PRIVATE -Wl,-z,nodelete)
 add_library(cali-bpf::usdt ALIAS cali-usdt)
 add_library(cali-bpf::usdt-shared ALIAS cali-usdt-shared)
 
+cali_bpf_supported_flags(flags -fno-plt -fno-semantic-interposition)
 foreach(library cali-usdt cali-usdt-shared)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}
                              PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                     $<INSTALL_INTERFACE:${include_dir}>)
   # Marks must be cheap in a debug build too. Link-time optimisation would rename a symbol that the
   # notes refer to. Lazy binding would take the dynamic linker's lock within a mark.
-  target_compile_options(${library} PRIVATE -O2 -fno-lto -fno-plt -fno-semantic-interposition)
+  target_compile_options(${library} PRIVATE -O2 ${no_lto} ${flags})
   set_target_properties(${library} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
-  target_link_options(${library} PUBLIC -pthread)
+  target_link_libraries(${library} PUBLIC pthread ${CMAKE_DL_LIBS})
 endforeach()
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -35,7 +36,7 @@ set_property(SOURCE home.c PROPERTY COMPILE_DEFINITIONS
 # Installs a library in `directory`, with home.c compiled for the prefix of that moment.
 function(install_with_home library directory)
   install(TARGETS ${library} ${ARGN} DESTINATION ${directory})
-  set(flags "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS} -fPIC -fno-lto -g0")
+  set(flags "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS} ${CMAKE_C_COMPILE_OPTIONS_PIC} ${no_lto}")
   if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILE_OPTIONS_TARGET)
     string(APPEND flags " ${CMAKE_C_COMPILE_OPTIONS_TARGET}${CMAKE_C_COMPILER_TARGET}")
   endif()

@@ -16,11 +16,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A program that cannot load libraries has no second copy, and must not be made to link this. */
-#pragma weak dlsym
-
 /* Through dlsym, since the mere name dlopen draws a warning in a static link. */
-#define LINKER(function) ((__typeof__(function) *)(dlsym ? dlsym(RTLD_DEFAULT, #function) : NULL))
+#define LINKER(function) ((__typeof__(function) *)dlsym(RTLD_DEFAULT, #function))
 
 struct registry {
     struct process *owner;

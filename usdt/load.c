@@ -10,11 +10,10 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-/* All go through dlsym, since the mere name dlopen draws a warning in a static link. */
-#pragma weak dlsym
-
 #define TOO_OLD COLLECTOR_FILE " is too old for this program; install a newer cali-bpf"
 
+/* All are found by dlsym, since the mere name dlopen draws a warning in a static link. There it
+ * finds nothing. */
 struct linker {
     void *(*open)(const char *file, int flags);
     void *(*open_in)(Lmid_t namespace, const char *file, int flags); /* NULL if there are none */
@@ -27,8 +26,8 @@ extern const char cali_usdt_home[] __attribute__((visibility("hidden"))); /* hom
 /* dlinfo, of the module at that address. */
 static bool describe_module(const void *address, int request, void *answer)
 {
-    __typeof__(dladdr1) *locate = dlsym ? dlsym(RTLD_DEFAULT, "dladdr1") : NULL;
-    __typeof__(dlinfo) *describe = dlsym ? dlsym(RTLD_DEFAULT, "dlinfo") : NULL;
+    __typeof__(dladdr1) *locate = dlsym(RTLD_DEFAULT, "dladdr1");
+    __typeof__(dlinfo) *describe = dlsym(RTLD_DEFAULT, "dlinfo");
     Dl_info symbol;
     void *module;
     return locate && describe && locate(address, &symbol, &module, RTLD_DL_LINKMAP) &&
@@ -91,9 +90,8 @@ static void *open_in(const struct linker *linker, Lmid_t namespace, const char *
 
 static struct linker find_linker(void)
 {
-    return dlsym ? (struct linker){dlsym(RTLD_DEFAULT, "dlopen"), dlsym(RTLD_DEFAULT, "dlmopen"),
-                                   dlsym(RTLD_DEFAULT, "dladdr"), dlsym(RTLD_DEFAULT, "dlerror")}
-                 : (struct linker){0};
+    return (struct linker){dlsym(RTLD_DEFAULT, "dlopen"), dlsym(RTLD_DEFAULT, "dlmopen"),
+                           dlsym(RTLD_DEFAULT, "dladdr"), dlsym(RTLD_DEFAULT, "dlerror")};
 }
 
 void *cali_usdt_hold_module(const void *address, int flags)

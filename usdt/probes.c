@@ -23,7 +23,7 @@
 
 /* Readers compare this section's address with the one in the notes, to allow for prelinking.
  * <sys/sdt.h> puts the same byte in the same group, so a module has one. */
-__asm__(".pushsection .stapsdt.base,\"aGR\",%progbits,.stapsdt.base,comdat\n"
+__asm__(".pushsection .stapsdt.base,\"aG\",%progbits,.stapsdt.base,comdat\n"
         ".weak _.stapsdt.base\n"
         ".hidden _.stapsdt.base\n"
         "_.stapsdt.base: .space 1\n"
@@ -54,6 +54,7 @@ __asm__(".pushsection .text.cali_usdt_probes,\"ax\",%progbits\n"
         PROBE("select", CALI_ABI_SELECTED, SELECT_SITES, "")
         PROBE("direct", CALI_ABI_DIRECT, "nop\n", "")
         PROBE("mute", CALI_ABI_MUTING, "nop\n", "")
+        ".4byte _.stapsdt.base-.\n" /* keeps it under --gc-sections, which notes do not */
         ".popsection\n");
 
 /* These two have the same code. In a section each, lld's --icf=all would make them one site. */

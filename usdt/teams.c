@@ -6,8 +6,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 
-#pragma weak dlsym
-
 #define TASK_STUBS (N_STUBS - MOST_ENTRIES)
 #define KMPC_FIXED_ARGUMENTS 3 /* the source location, a count, and the body */
 
@@ -286,7 +284,7 @@ static bool binds_to(const char *name, const void *function)
 {
     if (!cali_modules_each(count_definition, &(struct definitions){name, 0}))
         return true;
-    __typeof__(dlopen) *open_module = dlsym ? dlsym(RTLD_DEFAULT, "dlopen") : NULL;
+    __typeof__(dlopen) *open_module = dlsym(RTLD_DEFAULT, "dlopen");
     void *program = open_module ? open_module(NULL, RTLD_LAZY) : NULL;
     return program && dlsym(program, name) == function;
 }

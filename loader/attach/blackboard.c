@@ -79,7 +79,8 @@ GArray *cb_blackboard_threads(const CbTarget *target, uint64_t process_address, 
                        (ended && !trapped ? start.head.position >> CALI_ABI_DEPTH_BITS : 0);
         if (ended)
             continue;
-        if (g_hash_table_steal_extended(tids, GINT_TO_POINTER(start.head.tid), NULL, &tid)) {
+        if (g_hash_table_lookup_extended(tids, GINT_TO_POINTER(start.head.tid), NULL, &tid)) {
+            g_hash_table_remove(tids, GINT_TO_POINTER(start.head.tid));
             const CbMarkingThread thread = {GPOINTER_TO_INT(tid), at,
                                             start.head.position >> CALI_ABI_DEPTH_BITS, trapped};
             g_array_append_val(threads, thread);

@@ -1,6 +1,7 @@
 #include "loader/attach/scope.h"
 
 #include "loader/base/error.h"
+#include "loader/base/linux_abi.h"
 #include "loader/base/procfs.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 struct CbScope {
@@ -25,7 +25,7 @@ static gboolean add_root(CbScope *scope, pid_t id, GError **error)
     g_autoptr(CbTarget) target = cb_target_open_named(id, error);
     if (!target)
         return FALSE;
-    const struct pollfd exit = {(int)syscall(SYS_pidfd_open, target->pid, 0), POLLIN, 0};
+    const struct pollfd exit = {(int)syscall(CB_SYS_PIDFD_OPEN, target->pid, 0), POLLIN, 0};
     if (exit.fd < 0)
         return cb_fail(error, "cannot watch process %d: %s", id, g_strerror(errno));
     g_array_append_val(scope->roots, target->pid);

@@ -209,7 +209,7 @@ int cb_watch_fd(const CbWatch *watch)
 CbSubscriber *cb_watch_subscribe(CbWatch *watch, const CbSubscriber *callbacks)
 {
     drain(watch);
-    CbSubscriber *subscriber = g_memdup2(callbacks, sizeof *callbacks);
+    CbSubscriber *subscriber = g_memdup(callbacks, sizeof *callbacks);
     subscriber->watch = watch;
     subscriber->queue = g_byte_array_new();
     subscriber->lost = watch->lost;

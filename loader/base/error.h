@@ -4,12 +4,16 @@
  *   error.h        how a function fails
  *   text.h         other people's bytes made safe to show, numbers as text, "did you mean"
  *   lines.h        the lines of a file or a buffer, gzipped or not
+ *   lists.h        lists of pointers and of strings
+ *   paths.h        the names of files
  *   keys.h         hashing and comparing, for GLib's containers
  *   procfs.h       a process's status, environment and family
  *   target.h       a recorded process's mappings, files and memory
  *   perf_events.h  perf's names for events
  *   descriptor.h   descriptors that are kept inside someone else's program
  *   installed.h    the files that are installed with the command
+ *   linux_abi.h    numbers of system calls that are newer than some systems' headers
+ *   optional.h     the features that this build may lack
  *
  * A function that can fail takes a GError, in the one domain below, and returns FALSE or NULL. Its
  * message says what failed, on what, and what to do next. Nothing below the command line prints it.

@@ -1,4 +1,5 @@
 #include "loader/base/installed.h"
+#include "loader/base/paths.h"
 
 #include <dlfcn.h>
 #include <glib.h>
@@ -17,16 +18,16 @@ __attribute__((constructor)) static void find_library(void)
         return;
     g_autofree char *file = realpath(self->l_name, NULL);
     g_autofree char *folder = g_path_get_dirname(file ? file : "/");
-    command_folder = g_canonicalize_filename(CB_LIBRARY_TO_COMMAND, folder);
+    command_folder = cb_absolute_path(CB_LIBRARY_TO_COMMAND, folder);
 }
 
 char *cb_beside_command(const char *relative)
 {
     if (command_folder)
-        return g_canonicalize_filename(relative, command_folder);
+        return cb_absolute_path(relative, command_folder);
     g_autofree char *command = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(command ? command : "/");
-    return g_canonicalize_filename(relative, folder);
+    return cb_absolute_path(relative, folder);
 }
 
 char *cb_installed_path(const char *relative)
@@ -34,5 +35,5 @@ char *cb_installed_path(const char *relative)
     g_autofree char *beside = cb_beside_command(relative);
     return command_folder || g_file_test(beside, G_FILE_TEST_EXISTS)
                ? g_steal_pointer(&beside)
-               : g_canonicalize_filename(relative, CB_COMMAND_FOLDER);
+               : cb_absolute_path(relative, CB_COMMAND_FOLDER);
 }

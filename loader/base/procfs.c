@@ -1,4 +1,5 @@
 #include "loader/base/procfs.h"
+#include "loader/base/lists.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,10 +37,10 @@ GStrv cb_procfs_environment(pid_t pid)
 {
     gsize size = 0;
     g_autofree char *text = cb_procfs_read(pid, "environ", &size);
-    g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+    g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func(g_free);
     for (gsize at = 0; text && at < size; at += strlen(text + at) + 1)
-        g_strv_builder_add(variables, text + at);
-    return g_strv_builder_end(variables);
+        g_ptr_array_add(variables, g_strdup(text + at));
+    return cb_take_strv(variables);
 }
 
 gboolean cb_procfs_status(pid_t pid, CbProcessStatus *status)

@@ -3,7 +3,14 @@
 
 #include <glib.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <sys/types.h>
+#include <unistd.h>
+
+static inline pid_t cb_own_tid(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
 
 /* The contents of /proc/PID/FILE, or NULL with errno set. `size` may be NULL. */
 char *cb_procfs_read(pid_t pid, const char *file, gsize *size);

@@ -78,6 +78,16 @@ static char *prepend_digits(char *end, uint64_t number, int n_decimals, gboolean
     return end;
 }
 
+guint cb_text_replace(GString *text, const char *old, const char *replacement)
+{
+    if (!strstr(text->str, old))
+        return 0;
+    g_auto(GStrv) parts = g_strsplit(text->str, old, -1);
+    g_autofree char *joined = g_strjoinv(replacement, parts);
+    g_string_assign(text, joined);
+    return g_strv_length(parts) - 1;
+}
+
 char *cb_format_duration(uint64_t duration_ns)
 {
     /* Each limit is where rounding would reach the next unit. */

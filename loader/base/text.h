@@ -13,6 +13,9 @@ char *cb_text_for_terminal(const char *text);
  * digits. Texts that differ stay different. */
 char *cb_text_for_json(const char *text);
 
+/* Replaces each `old` in the text, and gives how many there were. */
+guint cb_text_replace(GString *text, const char *old, const char *replacement);
+
 /* Three significant digits, whatever the locale: "812 ns", "1.50 us", "20.3 ms", "1.25 h". */
 char *cb_format_duration(uint64_t duration_ns);
 

@@ -1,5 +1,6 @@
 #include "loader/model/endings.h"
 
+#include "loader/base/linux_abi.h"
 #include "loader/base/procfs.h"
 
 #include <poll.h>
@@ -7,7 +8,6 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +25,17 @@ typedef struct {
 #define PEER_PIDFD 77 /* SO_PEERPIDFD */
 #define INFO_HAS_EXIT (1U << 3)
 
+const char *cb_signal_name(int signal_number)
+{
+    /* The order is the same on x86-64 and aarch64. */
+    static const char *const names[] = {
+        "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+        "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+        "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
+    G_STATIC_ASSERT(G_N_ELEMENTS(names) == SIGSYS);
+    return signal_number >= 1 && signal_number <= SIGSYS ? names[signal_number - 1] : NULL;
+}
+
 void cb_note_fatal_signal(CbProfile *profile, pid_t pid, const char *program, int signal_number)
 {
     const GPtrArray *notes = cb_profile_contents(profile)->notes;
@@ -37,7 +48,7 @@ void cb_note_fatal_signal(CbProfile *profile, pid_t pid, const char *program, in
             return;
         named++;
     }
-    const char *name = sigabbrev_np(signal_number);
+    const char *name = cb_signal_name(signal_number);
     g_autofree char *signal =
         g_strdup_printf("%d (%s%s%s%s)", signal_number, name ? "SIG" : "", name ? name : "",
                         name ? ", " : "", g_strsignal(signal_number));
@@ -69,7 +80,7 @@ CbEndings *cb_endings_new(CbProfile *notes)
     setrlimit(RLIMIT_NOFILE, &limit);
     const CbEndings endings = {notes, g_array_new(FALSE, FALSE, sizeof(Watched)),
                                g_array_new(FALSE, FALSE, sizeof(struct pollfd)), limit.rlim_max};
-    return g_memdup2(&endings, sizeof endings);
+    return g_memdup(&endings, sizeof endings);
 }
 
 static void forget(CbEndings *endings, guint i)
@@ -105,7 +116,7 @@ void cb_endings_watch(CbEndings *endings, pid_t pid, const char *program, int co
     struct pollfd pidfd = {-1, POLLIN, 0};
     if (getsockopt(connection, SOL_SOCKET, PEER_PIDFD, &pidfd.fd, &(socklen_t){sizeof pidfd.fd}) !=
         0)
-        pidfd.fd = (int)syscall(SYS_pidfd_open, pid, 0);
+        pidfd.fd = (int)syscall(CB_SYS_PIDFD_OPEN, pid, 0);
     if (pidfd.fd >= 0) {
         g_array_append_val(endings->watched, new);
         g_array_append_val(endings->pidfds, pidfd);

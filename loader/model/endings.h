@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* As in "TERM"; NULL for a real-time signal. */
+const char *cb_signal_name(int signal_number);
+
 /* Adds the note, once for a pid, and sets the meta key "fatal_signal" to the first such signal. */
 void cb_note_fatal_signal(CbProfile *profile, pid_t pid, const char *program, int signal_number);
 

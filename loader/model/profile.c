@@ -245,7 +245,7 @@ size_t cb_profile_n_keys(const CbProfile *profile)
 
 static void *append_copy(GPtrArray *array, const void *item, size_t size)
 {
-    void *copy = g_memdup2(item, size);
+    void *copy = g_memdup(item, size);
     g_ptr_array_add(array, copy);
     return copy;
 }
@@ -307,7 +307,7 @@ const CbGroup *cb_profile_group(CbProfile *profile, const CbGroup *parent, const
     CbGroup key = {parent, intern(profile, attribute), type, intern_value(profile, type, value)};
     CbGroup *group = g_hash_table_lookup(profile->groups, &key);
     if (!group && !profile->closed) {
-        group = g_memdup2(&key, sizeof key);
+        group = g_memdup(&key, sizeof key);
         g_hash_table_add(profile->groups, group);
     }
     return group;
@@ -559,10 +559,11 @@ gboolean cb_profile_limit_summary(CbProfile *profile, guint n_notes, guint n_glo
     GPtrArray *notes = profile->contents.notes, *globals = profile->contents.globals;
     const gboolean had_more = notes->len > n_notes || globals->len > n_globals;
     while (notes->len > n_notes)
-        g_hash_table_remove(profile->notes, g_ptr_array_steal_index(notes, notes->len - 1));
+        g_hash_table_remove(profile->notes, g_ptr_array_remove_index(notes, notes->len - 1));
     while (globals->len > n_globals) {
-        g_autofree CbGlobal *global = g_ptr_array_steal_index(globals, globals->len - 1);
+        const CbGlobal *global = globals->pdata[globals->len - 1];
         g_hash_table_remove(profile->globals, global->attribute);
+        g_ptr_array_remove_index(globals, globals->len - 1);
     }
     return had_more;
 }

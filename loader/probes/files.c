@@ -1,6 +1,7 @@
 #include "loader/probes/files.h"
 
 #include "loader/attach/machine.h"
+#include "loader/base/linux_abi.h"
 #include "loader/probes/bystanders.h"
 #include "loader/probes/placing.h"
 
@@ -8,7 +9,6 @@
 #include <poll.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MAX_PLAIN_FILES 8192
@@ -213,7 +213,7 @@ static Process *process_of(CbProbedFiles *files, pid_t pid)
     Process *process = g_hash_table_lookup(files->processes, GINT_TO_POINTER(pid));
     if (process && !has_ended(process->pidfd))
         return process;
-    const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    const int pidfd = (int)syscall(CB_SYS_PIDFD_OPEN, pid, 0);
     if (pidfd < 0)
         return process;
     if (process && has_ended(pidfd)) {

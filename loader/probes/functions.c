@@ -7,9 +7,9 @@
  */
 #include "loader/probes/sites.h"
 #include "loader/symbols/cfi.h"
+#include "loader/symbols/demangle.h"
 
 #include <fnmatch.h>
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -352,10 +352,10 @@ static gboolean split_symbol(const char *name, SplitName *symbol)
     return !g_str_has_suffix(name, ".cold") && !strstr(name, ".cold.");
 }
 
-static char *demangle(const SplitName *symbol, int options)
+static char *demangle(const SplitName *symbol, gboolean with_parameters)
 {
-    g_autofree char *demangled = cplus_demangle(symbol->plain, DMGL_AUTO | DMGL_ANSI | options);
-    return g_strconcat(demangled ? demangled : symbol->plain, symbol->part, NULL);
+    g_autofree char *demangled = cb_demangle(symbol->plain, with_parameters);
+    return g_strconcat(demangled, symbol->part, NULL);
 }
 
 static gboolean matches(const char *glob, const char *text)
@@ -369,15 +369,15 @@ static char *wanted_name(const GPtrArray *patterns, const char *name, GPtrArray 
 {
     SplitName symbol;
     const gboolean is_called = split_symbol(name, &symbol);
-    g_autofree char *brief = is_called ? demangle(&symbol, 0) : NULL;
+    g_autofree char *brief = is_called ? demangle(&symbol, FALSE) : NULL;
     const guint before = matched->len;
     for (guint i = 0; brief && i < patterns->len; i++) {
         const CbFunctionPattern *pattern = patterns->pdata[i];
-        g_autofree char *full = strchr(pattern->glob, '(') ? demangle(&symbol, DMGL_PARAMS) : NULL;
+        g_autofree char *full = strchr(pattern->glob, '(') ? demangle(&symbol, TRUE) : NULL;
         if (matches(pattern->glob, full ? full : brief) || strcmp(pattern->glob, name) == 0)
             g_ptr_array_add(matched, pattern->option);
     }
-    char *wanted = matched->len > before ? demangle(&symbol, DMGL_PARAMS) : NULL;
+    char *wanted = matched->len > before ? demangle(&symbol, TRUE) : NULL;
     g_free(symbol.plain);
     return wanted;
 }

@@ -1,4 +1,5 @@
 #include "loader/probes/plan.h"
+#include "loader/base/lists.h"
 
 CbPlanner *cb_planner_new(const CbRecordOptions *options, CbDefineFunc define, void *data)
 {
@@ -40,12 +41,12 @@ static char *miss_of_pattern(const CbPlanner *planner, const CbFunctionPattern *
 GStrv cb_planner_misses(const CbPlanner *planner, gboolean at_end)
 {
     const CbProbeRequest *request = planner->options->probes;
-    g_autoptr(GStrvBuilder) misses = g_strv_builder_new();
+    g_autoptr(GPtrArray) misses = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < request->functions->len; i++) {
         const CbFunctionPattern *pattern = request->functions->pdata[i];
         g_autofree char *miss = miss_of_pattern(planner, pattern, at_end);
         if (miss && !g_hash_table_contains(planner->found, pattern->option))
-            g_strv_builder_add(misses, miss);
+            g_ptr_array_add(misses, g_strdup(miss));
     }
     const char *last = "";
     for (guint i = 0; i < request->pairs->len; i++) {
@@ -59,9 +60,9 @@ GStrv cb_planner_misses(const CbPlanner *planner, gboolean at_end)
                             : g_hash_table_contains(planner->present, pair->option)
                                 ? "both of those probes; readelf -n lists a file's"
                                 : "probes of that provider; readelf -n lists a file's");
-        g_strv_builder_add(misses, miss);
+        g_ptr_array_add(misses, g_strdup(miss));
     }
-    return g_strv_builder_end(misses);
+    return cb_take_strv(misses);
 }
 
 static int compare_sites(gconstpointer one, gconstpointer other)

@@ -4,6 +4,7 @@
 #include "loader/base/installed.h"
 #include "loader/base/keys.h"
 #include "loader/base/lines.h"
+#include "loader/base/lists.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -178,11 +179,11 @@ static gboolean add_pair(CbProbeRequest *request, const char *text, GError **err
 static char **split_points(const char *value)
 {
     g_auto(GStrv) words = g_strsplit_set(value, " \t,;", -1);
-    g_autoptr(GStrvBuilder) points = g_strv_builder_new();
+    g_autoptr(GPtrArray) points = g_ptr_array_new_with_free_func(g_free);
     for (char **word = words; *word; word++)
         if (**word)
-            g_strv_builder_add(points, *word);
-    return g_strv_builder_end(points);
+            g_ptr_array_add(points, g_strdup(*word));
+    return cb_take_strv(points);
 }
 
 static gboolean set_kind(CbPair *pair, const char *value, GError **error)
@@ -240,7 +241,7 @@ typedef struct {
 static gboolean read_line(const CbLine *line, void *data, GError **error)
 {
     PairParser *reader = data;
-    if (!g_utf8_validate_len(line->text, line->length, NULL))
+    if (!g_utf8_validate(line->text, (gssize)line->length, NULL))
         return cb_fail_usage(error, "it is not UTF-8 text; save it as that");
     char *text = g_strstrip(line->text);
     if (strchr(text, '\r'))

@@ -135,7 +135,7 @@ static CbSpace *space_of(CbArenaSamples *self, const struct cb_event *event)
     gpointer index = GUINT_TO_POINTER(event->process);
     Process *process = g_hash_table_lookup(self->processes, index);
     if (!process || process->serial != event->serial) {
-        process = g_memdup2(&(Process){event->serial, cb_space_new(NULL)}, sizeof *process);
+        process = g_memdup(&(Process){event->serial, cb_space_new(NULL)}, sizeof *process);
         g_hash_table_insert(self->processes, index, process);
     }
     return process->space;

@@ -54,7 +54,7 @@ static void free_thread(gpointer data)
 CbCounts *cb_counts_new(struct cb_sample_slot *slots, const char *event)
 {
     const CbCounts counts = {slots, event, g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
-    return g_memdup2(&counts, sizeof counts);
+    return g_memdup(&counts, sizeof counts);
 }
 
 void cb_counts_free(CbCounts *counts)
@@ -88,7 +88,7 @@ void cb_counts_take(CbCounts *counts, const struct cb_sample *sample, const CbFr
     const Count wanted = {stack, sample->node, sample->off_cpu != 0, .loss = loss};
     Count *count = g_hash_table_lookup(thread->known, &wanted);
     if (!count) {
-        count = g_memdup2(&wanted, sizeof wanted);
+        count = g_memdup(&wanted, sizeof wanted);
         g_hash_table_add(thread->known, count);
         g_ptr_array_add(thread->counts, count);
     }
@@ -107,7 +107,7 @@ void cb_counts_take(CbCounts *counts, const struct cb_sample *sample, const CbFr
     }
     if (sample->slot)
         g_hash_table_insert(thread->slots, GUINT_TO_POINTER(sample->slot),
-                            g_memdup2(&(Slot){sample->key, count}, sizeof(Slot)));
+                            g_memdup(&(Slot){sample->key, count}, sizeof(Slot)));
 }
 
 gboolean cb_counts_has_all(const CbCounts *counts, const struct cb_thread *thread)

@@ -41,7 +41,7 @@ static CbImage *new_image(const char *path, int fd)
                            fd,
                            .modified = modified_at(fd),
                            .addresses = g_hash_table_new_full(NULL, NULL, NULL, free_address)};
-    return g_memdup2(&image, sizeof image);
+    return g_memdup(&image, sizeof image);
 }
 
 static void free_image(gpointer data)
@@ -136,14 +136,18 @@ static int open_mapped(pid_t tid, const CbMapping *code, struct stat *status)
     return fd;
 }
 
+static gboolean is_same_file(const char *one, const char *other)
+{
+    struct stat first, second;
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 static int open_other_root(pid_t tid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/root", tid);
-    struct statx ours, theirs;
-    const unsigned wanted = STATX_INO | STATX_MNT_ID;
-    const gboolean same = statx(AT_FDCWD, "/", 0, wanted, &ours) == 0 &&
-                          statx(AT_FDCWD, path, 0, wanted, &theirs) == 0 &&
-                          ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_ino == theirs.stx_ino;
+    g_autofree char *mounts = g_strdup_printf("/proc/%d/ns/mnt", tid);
+    const gboolean same = is_same_file("/", path) && is_same_file("/proc/self/ns/mnt", mounts);
     return same ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 

@@ -1,6 +1,7 @@
 #include "loader/samples/sampler.h"
 
 #include "loader/base/error.h"
+#include "loader/base/optional.h"
 #include "loader/samples/counts.h"
 #include "loader/samples/stacks.h"
 
@@ -51,7 +52,7 @@ void cb_sampler_take(CbSampler *sampler, const CbSpace *space, const struct cb_s
                      gboolean was_sent)
 {
     const Waiting waiting = {*sample, cb_stack_unwind(sampler->images, space, sample), was_sent};
-    g_queue_push_tail(&sampler->waiting, g_memdup2(&waiting, sizeof waiting));
+    g_queue_push_tail(&sampler->waiting, g_memdup(&waiting, sizeof waiting));
 }
 
 static void free_waiting(gpointer waiting)
@@ -128,7 +129,8 @@ void cb_sampler_free(CbSampler *sampler)
 {
     if (!sampler)
         return;
-    g_queue_clear_full(&sampler->waiting, free_waiting);
+    while (sampler->waiting.length)
+        free_waiting(g_queue_pop_head(&sampler->waiting));
     cb_counts_free(sampler->counts);
     cb_frames_free(sampler->frames);
     cb_images_free(sampler->images);
@@ -149,6 +151,9 @@ void cb_sampler_describe(const CbSampler *sampler, CbProfile *profile)
         cb_profile_set_number(profile, sampling->hz ? "sample_hz" : "sample_period",
                               sampling->hz ? sampling->hz : sampling->period);
     cb_profile_set_text(profile, "unwind", sampling->dwarf ? "dwarf" : "fp");
+    g_autoptr(GError) mangled = NULL;
+    if (!cb_is_built(CB_OPTIONAL_DEMANGLE, &mangled) && cb_frames_have_mangled(sampler->frames))
+        cb_profile_add_notef(profile, "Functions have their mangled names: %s.", mangled->message);
     /* A checkpoint may be all that is left of a recording. A live one has them at its next poll. */
     if (!sampler->options->monotonic)
         cb_profile_health(profile)->losses[CB_LOSS_SAMPLES_PENDING] += sampler->waiting.length;

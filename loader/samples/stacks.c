@@ -108,7 +108,7 @@ CbFrames *cb_frames_new(const CbImages *images, size_t limit)
     const CbFrame overflow = {.function = "(overflow: too many stacks)", .module = CB_UNKNOWN_CODE};
     const CbFrames frames = {images, store, limit, cb_profile_frame(store, NULL, &unknown_callers),
                              cb_profile_frame(store, NULL, &overflow)};
-    return g_memdup2(&frames, sizeof frames);
+    return g_memdup(&frames, sizeof frames);
 }
 
 void cb_frames_free(CbFrames *frames)
@@ -164,6 +164,17 @@ static gboolean is_our_hook(const CbFrames *frames, const CbCodeAddress *pc)
     const char *function = function_at(pc);
     return cb_images_is_kernel(frames->images, pc->image) &&
            (!function || strstr(function, "bpf_") || g_str_has_prefix(function, "__traceiter_"));
+}
+
+gboolean cb_frames_have_mangled(const CbFrames *frames)
+{
+    const GPtrArray *all = cb_profile_contents(frames->store)->frames;
+    for (guint i = 0; i < all->len; i++) {
+        const char *function = ((const CbFrame *)all->pdata[i])->function;
+        if (g_str_has_prefix(function, "_Z") || g_str_has_prefix(function, "_RN"))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 gboolean cb_frames_are_of_trap(const CbFrames *frames, const CbStack *stack)

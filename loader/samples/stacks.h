@@ -23,6 +23,8 @@ typedef struct CbFrames CbFrames;
 CbFrames *cb_frames_new(const CbImages *images, size_t limit);
 void cb_frames_free(CbFrames *frames);
 
+gboolean cb_frames_have_mangled(const CbFrames *frames);
+
 /* The innermost frame of a stack that is symbolized. *loss is what its samples lack, or
  * CB_N_LOSSES. */
 const CbFrame *cb_frames_add(CbFrames *frames, const CbStack *stack, gboolean off_cpu,

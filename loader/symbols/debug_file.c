@@ -1,12 +1,12 @@
 #include "loader/symbols/debug_file.h"
 
+#include "loader/base/linux_abi.h"
+#include "loader/base/paths.h"
 #include "loader/base/target.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -48,8 +48,8 @@ static int open_below(int root, const char *path)
 {
     if (root < 0)
         return cb_open_regular(path, 0);
-    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    const int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    const CbOpenHow how = {.flags = O_PATH | O_CLOEXEC, .resolve = CB_RESOLVE_IN_ROOT};
+    const int handle = (int)syscall(CB_SYS_OPENAT2, root, path, &how, sizeof how);
     if (handle < 0)
         return -1;
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
@@ -107,6 +107,6 @@ int cb_debug_supplement_open(Dwarf *dwarf, const CbFileOrigin *origin)
         return -1;
     g_autoptr(GPtrArray) paths = paths_by_build_id(&wanted);
     g_autofree char *directory = g_path_get_dirname(origin->path);
-    g_ptr_array_add(paths, g_canonicalize_filename(link, directory));
+    g_ptr_array_add(paths, cb_absolute_path(link, directory));
     return open_first(paths, origin, &wanted);
 }

@@ -1,5 +1,6 @@
 #include "loader/symbols/debug_info.h"
 
+#include "loader/base/paths.h"
 #include "loader/symbols/symbols.h"
 
 #include <dwarf.h>
@@ -136,7 +137,7 @@ static CbDebugInfo *new_info(void)
     const CbDebugInfo info = {
         .units = g_array_new(FALSE, FALSE, sizeof(IndexEntry)),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
-    return g_memdup2(&info, sizeof info);
+    return g_memdup(&info, sizeof info);
 }
 
 CbDebugInfo *cb_debug_info_of_file(int fd, const CbFileOrigin *origin)
@@ -208,9 +209,8 @@ static void set_source(GArray *lines, Dwarf_Die *unit, const char *file, Dwarf_W
         return;
     level->line = (uint32_t)line;
     /* A reproducible build has a relative directory, which libdw may have put in front already. */
-    level->file = directory && g_path_is_absolute(directory)
-                      ? g_canonicalize_filename(file, directory)
-                      : g_strdup(file);
+    level->file = directory && g_path_is_absolute(directory) ? cb_absolute_path(file, directory)
+                                                             : g_strdup(file);
 }
 
 /* Moves `scope` to its child that holds the address. */

@@ -1,9 +1,9 @@
 #include "loader/symbols/symbols.h"
 
 #include "loader/symbols/debug_file.h"
+#include "loader/symbols/demangle.h"
 
 #include <elfutils/libdwelf.h>
-#include <libiberty/demangle.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@ static CbSymbols *new_symbols(const CbElfFile *probed)
     const CbSymbols symbols = {
         g_array_new(FALSE, FALSE, sizeof(CbSymbol)), g_string_chunk_new(65536), probed,
         g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_new(g_str_hash, g_str_equal)};
-    return g_memdup2(&symbols, sizeof symbols);
+    return g_memdup(&symbols, sizeof symbols);
 }
 
 void cb_symbols_free(CbSymbols *symbols)
@@ -179,8 +179,7 @@ char *cb_function_name(const char *symbol)
         if (at && at != plain && !g_ascii_isalpha(at[strlen(suffixes[i])])) /* not Go's x.coldest */
             *at = '\0';
     }
-    char *demangled = cplus_demangle(plain, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO);
-    return demangled ? demangled : g_steal_pointer(&plain);
+    return cb_demangle(plain, TRUE);
 }
 
 /* ---- For probes ---- */

@@ -1,6 +1,7 @@
 #include "loader/tables/options.h"
 
 #include "loader/base/error.h"
+#include "loader/base/lists.h"
 #include "loader/base/text.h"
 
 #include <fnmatch.h>
@@ -61,11 +62,11 @@ CbCounterSource cb_counter_source(const CbCounterList *list, unsigned event)
 
 char *cb_counter_list_names(const CbCounterList *list, unsigned sources, const char *between)
 {
-    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (unsigned i = 0; i < list->n_events; i++)
         if (sources >> cb_counter_source(list, i) & 1)
-            g_strv_builder_add(names, list->events[i].name);
-    g_auto(GStrv) words = g_strv_builder_end(names);
+            g_ptr_array_add(names, g_strdup(list->events[i].name));
+    g_auto(GStrv) words = cb_take_strv(names);
     return *words ? g_strjoinv(between, words) : NULL;
 }
 

@@ -144,7 +144,7 @@ CbPlacement *cb_placement_new(const CbTables *tables, const struct cb_thread *th
         around->children_ns += node->sum_ns;
         if (around->skipped)
             g_hash_table_add(nestings,
-                             g_memdup2(&(Nesting){around->name, node->name}, sizeof(Nesting)));
+                             g_memdup(&(Nesting){around->name, node->name}, sizeof(Nesting)));
     }
     return placement;
 }

@@ -123,7 +123,7 @@ static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const Place *plac
     const Row wanted = {path, place->group, origin_of(place), {.threads = 1}};
     Row *row = g_hash_table_lookup(rows->known, &wanted);
     if (!row) {
-        row = g_memdup2(&wanted, sizeof wanted);
+        row = g_memdup(&wanted, sizeof wanted);
         row->metrics.measured =
             cb_node_self_metrics(rows->tables, &rows->thread, &(struct cb_node){0}).measured;
         g_hash_table_add(rows->known, row);
@@ -403,7 +403,9 @@ CbRows *cb_rows_read(CbTables *tables, CbTexts *texts, const CbRecordOptions *op
                      CbProfile *profile, gboolean closed, GHashTable *admitted,
                      const struct cb_thread *thread, uint64_t now_ns)
 {
-    CbRows *rows = g_aligned_alloc0(1, sizeof *rows, _Alignof(CbRows));
+    CbRows *rows = aligned_alloc(_Alignof(CbRows), sizeof *rows);
+    if (!rows)
+        g_error("out of memory"); /* as g_malloc would */
     *rows = (CbRows){tables,
                      texts,
                      options,
@@ -497,7 +499,7 @@ void cb_rows_free(CbRows *rows)
     g_hash_table_unref(rows->place_of);
     g_clear_pointer(&rows->deep, g_hash_table_unref);
     g_free(rows->places);
-    g_aligned_free(rows);
+    free(rows);
 }
 
 static const CbPath *path_in(const CbProfile *copy, const CbPath *path)

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 static const char *const names[CB_CALLS] = {
-#define CALL(name) [SYS_##name] = #name,
+#define CALL(name) [__NR_##name] = #name,
 #include "syscall_names.inc"
 #undef CALL
 };

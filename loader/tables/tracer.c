@@ -257,7 +257,7 @@ void cb_tracer_peek(CbTracer *tracer)
         cb_tracer_take(tracer, &batch);
         known = thread_at(tracer, i);
         known->batches--;
-        known->peeked = g_memdup2(&batch, sizeof batch);
+        known->peeked = g_memdup(&batch, sizeof batch);
         cb_readings_drain(&known->readings);
     }
 }

@@ -11,7 +11,7 @@ typedef struct {
     FILE *out; /* its stdout and stderr */
 } Child;
 
-G_NORETURN void die(const char *format, ...) G_GNUC_PRINTF(1, 2);
+_Noreturn void die(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* The command is split into words as a shell would, but no shell runs it. */
 Child child_start(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -334,7 +334,8 @@ static void shuts_itself_in(void)
 {
     REQUIRE(mkdir("jail", 0755) == 0 && chroot("jail") == 0 && chdir("/") == 0);
     REQUIRE(setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
-    closefrom(STDERR_FILENO + 1);
+    for (int fd = getdtablesize(); fd > STDERR_FILENO; fd--)
+        close(fd);
 }
 
 static void closes_its_streams(void)

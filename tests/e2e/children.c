@@ -1,3 +1,4 @@
+#include "loader/base/linux_abi.h"
 #include "tests/e2e/harness.h"
 
 #include <cali-bpf/abi.h>
@@ -11,7 +12,6 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -42,10 +42,10 @@ static pid_t fork_for(const Launch *launch)
         .set_tid = launch->pid ? (uintptr_t)&launch->pid : 0,
         .set_tid_size = launch->pid != 0,
     };
-    return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+    return (pid_t)syscall(CB_SYS_CLONE3, &arguments, sizeof arguments);
 }
 
-G_NORETURN static void become(const Launch *launch, char **argv, const int standard[3])
+_Noreturn static void become(const Launch *launch, char **argv, const int standard[3])
 {
     const char *given = getenv("CALI_BPF_TEST_COMMAND"); /* such as a sanitized build's */
     const char *command = given ? given : CALI_BPF_COMMAND;
@@ -110,7 +110,7 @@ Child *spawn(const Launch *launch, const char *format, ...)
         close(standard[i]);
     child->out.text = g_string_new(NULL);
     child->err.text = g_string_new(NULL);
-    child->pidfd = (int)syscall(SYS_pidfd_open, child->pid, 0);
+    child->pidfd = (int)syscall(CB_SYS_PIDFD_OPEN, child->pid, 0);
     g_queue_push_tail(&children, child);
     MUST(child->pidfd >= 0);
     return child;

@@ -30,7 +30,7 @@ static gboolean in_ci(void)
     return g_strcmp0(getenv("CI"), "true") == 0;
 }
 
-G_NORETURN static void skip_program(const char *reason)
+_Noreturn static void skip_program(const char *reason)
 {
     fprintf(stderr, "%s: %s\n", in_ci() ? "FAILED, as CI may not skip" : "SKIPPED", reason);
     exit(in_ci() ? 1 : SKIPPED);

@@ -59,7 +59,7 @@ int run_cases(const struct CMUnitTest *tests, size_t n_tests, char **patterns, i
 #define RUN_TESTS(tests, needs) ((void)argc, run_cases(tests, G_N_ELEMENTS(tests), argv + 1, needs))
 
 /* Fails the test, after showing what its commands printed. */
-G_NORETURN G_GNUC_PRINTF(1, 2) void fail_test(const char *format, ...);
+_Noreturn G_GNUC_PRINTF(1, 2) void fail_test(const char *format, ...);
 #define CHECK(condition, ...) ((condition) ? (void)0 : fail_test(__VA_ARGS__))
 #define MUST(call) CHECK(call, "%s:%d: %s: %s", __FILE__, __LINE__, #call, g_strerror(errno))
 #define EXPECT(condition) CHECK(condition, "%s:%d: not so: %s", __FILE__, __LINE__, #condition)

@@ -1,3 +1,4 @@
+#include "loader/base/text.h"
 #include "tests/e2e/harness.h"
 
 #include <stdio.h>
@@ -50,8 +51,8 @@ json_t *record_run(const char *format, ...)
 static json_t *record_rest_in_process(Child *puppet, const char *options)
 {
     g_autoptr(GString) groups = g_string_new(options);
-    const gboolean trace = g_string_replace(groups, "--trace", "", 0) > 0;
-    g_string_replace(groups, "--group-by ", ",", 0);
+    const gboolean trace = cb_text_replace(groups, "--trace", "") > 0;
+    cb_text_replace(groups, "--group-by ", ",");
     const char *config = text_of("%s(output=out.cali,group_by=\"path%s\")",
                                  trace ? "event-trace" : "runtime-profile", groups->str);
     write_file("late.config", config, strlen(config));

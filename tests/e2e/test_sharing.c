@@ -1,10 +1,10 @@
 /* The ranks of a job share one node recorder, and each still gets what it would have alone. */
+#include "loader/base/linux_abi.h"
 #include "tests/e2e/harness.h"
 
 #include <cali-bpf/abi.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 
 #define N_RANKS 4
@@ -201,11 +201,11 @@ DEFINE_TEST(a_signal_ends_one_rank_and_what_it_left_running)
                             "-- ./puppet daemon { work 9 begin busy tell-pid daemon"
                             " repeat 1000000000 { visit step 10 sleep 100 } } hang");
     await_text(run, &run->out, "daemon");
-    const int daemon = (int)syscall(SYS_pidfd_open, told(run, "daemon"), 0);
+    const int daemon = (int)syscall(CB_SYS_PIDFD_OPEN, told(run, "daemon"), 0);
     kill(run->pid, SIGTERM);
     POLL_UNTIL(poll(&(struct pollfd){run->pidfd, POLLIN, 0}, 1, 0) == 1 ||
                (kill(run->pid, SIGTERM), FALSE));
-    syscall(SYS_pidfd_send_signal, daemon, SIGKILL, NULL, 0);
+    syscall(CB_SYS_PIDFD_SEND_SIGNAL, daemon, SIGKILL, NULL, 0);
     close(daemon);
     expect_exit(run, 128 + SIGTERM);
     json_t *profile = file_of(1);

@@ -1,3 +1,7 @@
+# use.sh compiles this. Here it gets the project's warnings and lint.
+add_library(install-counted OBJECT counted.c)
+target_link_libraries(install-counted PRIVATE cali-usdt)
+
 foreach(check links layers)
   add_test(NAME install/${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${check}.sh ${PROJECT_SOURCE_DIR})
   set_tests_properties(install/${check} PROPERTIES LABELS install TIMEOUT 300)

@@ -1,4 +1,5 @@
 /* libcali-bpf, through its header alone. */
+#include "loader/base/paths.h"
 #include "tests/e2e/harness.h"
 
 #include <cali-bpf/libcali-bpf.h>
@@ -191,7 +192,7 @@ DEFINE_TEST(the_example)
 {
     output_of("cmake --install '%s' --prefix staging", BUILD_DIRECTORY);
     MUST(rename("staging", "prefix") == 0);
-    const char *prefix = keep(g_canonicalize_filename("prefix", NULL), g_free);
+    const char *prefix = keep(cb_absolute_path("prefix", NULL), g_free);
     const char *libraries = text_of("%s/%s", prefix, INSTALL_LIBDIR);
     const char *source = SOURCE_DIRECTORY "/docs/examples/library";
     output_of("cmake -S '%s' -B by-cmake -DCMAKE_PREFIX_PATH=%s", source, prefix);

@@ -1,5 +1,6 @@
 /* --func and --usdt on what compilers make, and the presets on the programs that they are for.
  * Those are copied first, so that nobody else's processes share the probed files. */
+#include "loader/base/paths.h"
 #include "tests/e2e/harness.h"
 
 #include <grp.h>
@@ -66,8 +67,8 @@ DEFINE_TEST(go_is_refused)
     static const char source[] = "package main\nfunc main() { println(\"ran\") }\n";
     need_program("go");
     write_file("hello.go", source, strlen(source));
-    set_variable("GOCACHE", keep(g_canonicalize_filename("cache", NULL), g_free));
-    set_variable("GOPATH", keep(g_canonicalize_filename("path", NULL), g_free));
+    set_variable("GOCACHE", keep(cb_absolute_path("cache", NULL), g_free));
+    set_variable("GOPATH", keep(cb_absolute_path("path", NULL), g_free));
     output_of("go build -o hello hello.go");
     expect_refusal(spawn_recorder(NULL, "run --func 'main.*' -- ./hello"), 1, "it is Go");
 }
@@ -204,7 +205,7 @@ static const char *start_postgres(Child **server)
     need_program(POSTGRESQL "/postgres");
     copy_file(POSTGRESQL "/postgres", "postgres");
     MUST(mkdir("cluster", 0700) == 0 && chown("cluster", getpwnam("nobody")->pw_uid, 0) == 0);
-    const char *cluster = keep(g_canonicalize_filename("cluster", NULL), g_free);
+    const char *cluster = keep(cb_absolute_path("cluster", NULL), g_free);
     expect_exit(
         spawn(&nobody, POSTGRESQL "/initdb -N -A trust -U tester --no-locale -D %s/data", cluster),
         0);

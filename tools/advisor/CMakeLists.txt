@@ -1,5 +1,3 @@
-pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua>=5.4)
-
 add_library(cali-bpf-advisor STATIC
   advisor.c runs.c rule_files.c print.c  # which recordings and rules, and what comes of them
   sandbox.c bindings.c job_bindings.c)   # one rule

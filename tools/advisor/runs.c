@@ -1,6 +1,7 @@
 #include "tools/advisor/runs.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/lists.h"
 #include "loader/model/intervals.h"
 #include "tools/analysis/jobs.h"
 #include "tools/analysis/totals.h"
@@ -218,7 +219,7 @@ static int oldest_first(gconstpointer left, gconstpointer right)
 GPtrArray *cb_sort_into_runs(const GPtrArray *recordings)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    g_ptr_array_extend(sorted, (GPtrArray *)recordings, NULL, NULL);
+    cb_append_all(sorted, recordings);
     g_ptr_array_sort(sorted, oldest_first);
 
     GPtrArray *runs = g_ptr_array_new_with_free_func(free_run);

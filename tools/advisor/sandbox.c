@@ -49,7 +49,7 @@ static struct {
     long first_resident_kib;
 } child;
 
-static G_NORETURN void end(Ending ending)
+static _Noreturn void end(Ending ending)
 {
     child.verdict->ending = ending;
     _exit(0);
@@ -134,7 +134,7 @@ static void open_safe_libraries(lua_State *lua)
         lua_CFunction open;
         const char *removed[8];
     } libraries[] = {
-        {LUA_GNAME,
+        {"_G",
          luaopen_base,
          {"collectgarbage", "dofile", "load", "loadfile", "print", "warn", "xpcall"}},
         {LUA_MATHLIBNAME, luaopen_math, {"random", "randomseed"}},
@@ -197,7 +197,7 @@ static const char *after_place(const char *message, const char *name, uint64_t *
     return rest && g_str_has_prefix(rest, ": ") ? rest + 2 : NULL;
 }
 
-static G_NORETURN void fail(const char *message)
+static _Noreturn void fail(const char *message)
 {
     uint64_t line = 0;
     const char *rest = after_place(message, RULE ":", &line);
@@ -209,13 +209,16 @@ static G_NORETURN void fail(const char *message)
     end(FAILED);
 }
 
-static G_NORETURN void be_child(RuleTask *job, int out)
+static _Noreturn void be_child(RuleTask *job, int out)
 {
     if (!start_watch())
         fail("cannot start the timer that keeps it within its limits");
-    lua_State *lua = lua_newstate(allocate, NULL);
+    lua_State *lua = luaL_newstate(); /* lua_newstate's arguments differ between versions */
     if (!lua)
         end(OUT_OF_MEMORY);
+    child.lua_bytes =
+        (uint64_t)lua_gc(lua, LUA_GCCOUNT, 0) * 1024 + (uint64_t)lua_gc(lua, LUA_GCCOUNTB, 0);
+    lua_setallocf(lua, allocate, NULL);
     job->outcome = (CbOutcome){json_array(), json_array(), 0};
     lua_pushcfunction(lua, run_job);
     lua_pushlightuserdata(lua, job);

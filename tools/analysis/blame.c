@@ -166,7 +166,7 @@ void cb_blame_add(GHashTable *blame, const CbMpiRank *rank, const CbPath *path, 
         return;
     CbDelay *delay = g_hash_table_lookup(blame, &key);
     if (!delay)
-        g_hash_table_add(blame, delay = g_memdup2(&key, sizeof key));
+        g_hash_table_add(blame, delay = g_memdup(&key, sizeof key));
     delay->caused_wait_ns += to_ns(wait_ns);
     double all_ns = 0;
     for (int state = 0; state < CB_N_STATES; state++)

@@ -228,7 +228,7 @@ static void add_sample(const CallBuilder *builder, const CbSectionSample *sample
         g_ptr_array_add(stack, (gpointer)builder->frames[frame->index]);
     while (stack->len > 0)
         call = cb_tree_child(calls->tree, call, CB_LEVEL_FRAME,
-                             g_ptr_array_steal_index(stack, stack->len - 1));
+                             g_ptr_array_remove_index(stack, stack->len - 1));
     for (guint m = 0; m < calls->measures->len; m++) {
         const CbMeasure *measure = &g_array_index(calls->measures, CbMeasure, m);
         if (g_strcmp0(measure->event, sample->event) == 0)

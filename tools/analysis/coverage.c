@@ -144,17 +144,17 @@ char *cb_names_to_text(const GPtrArray *names)
     return cb_text_for_terminal(text->str);
 }
 
-static void warn_of(GStrvBuilder *warnings, const char *before, GHashTable *counts, guint limit,
+static void warn_of(GPtrArray *warnings, const char *before, GHashTable *counts, guint limit,
                     const char *after)
 {
     g_autoptr(GPtrArray) names = names_below(counts, limit);
     g_autofree char *list = cb_names_to_text(names);
     g_autofree char *sentence = g_strconcat(before, list, after, NULL);
     if (names->len > 0)
-        g_strv_builder_add(warnings, sentence);
+        g_ptr_array_add(warnings, g_strdup(sentence));
 }
 
-void cb_coverage_add_warnings(const CbCoverage *coverage, GStrvBuilder *warnings)
+void cb_coverage_add_warnings(const CbCoverage *coverage, GPtrArray *warnings)
 {
     warn_of(warnings, "Missing counters, which the machine could not count: ", coverage->missing,
             G_MAXUINT, ".");

@@ -22,7 +22,7 @@ GPtrArray *cb_coverage_events(const CbCoverage *coverage);
 GPtrArray *cb_coverage_missing(const CbCoverage *coverage);
 
 /* Adds a sentence for what is missing, and for what only some of the files have. */
-void cb_coverage_add_warnings(const CbCoverage *coverage, GStrvBuilder *warnings);
+void cb_coverage_add_warnings(const CbCoverage *coverage, GPtrArray *warnings);
 
 /* With commas between; safe for a terminal. The caller frees the text. */
 char *cb_names_to_text(const GPtrArray *names);

@@ -1,6 +1,7 @@
 #include "tools/analysis/efficiency.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/lists.h"
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
 
@@ -370,7 +371,7 @@ GStrv cb_efficiency_warnings(const CbReport *report)
 {
     const CbTeams *teams = report->teams;
     const uint64_t n_ranks = job_size(report);
-    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *counted = cb_format_count(report->tree->root->figures->usage.n_ranks);
     g_autofree char *all = cb_format_count(n_ranks);
     g_autofree char *helpers = cb_format_count_of(teams->n_mpi_helpers, "thread", "threads");
@@ -378,7 +379,7 @@ GStrv cb_efficiency_warnings(const CbReport *report)
         cb_warnings_add(warnings,
                         "There are no efficiencies, since `serve` adds up a program's ranks "
                         "and threads; use `cali-bpf attach`.");
-        return g_strv_builder_end(warnings);
+        return cb_take_strv(warnings);
     }
     if (lacks_ranks(report) && g_hash_table_size(report->ranks) == 0)
         cb_warnings_add(warnings,
@@ -412,5 +413,5 @@ GStrv cb_efficiency_warnings(const CbReport *report)
     if (may_hide_calls(report))
         cb_warnings_add(warnings, "Calls and waits that --include or --exclude left out count as "
                                   "useful time.");
-    return g_strv_builder_end(warnings);
+    return cb_take_strv(warnings);
 }

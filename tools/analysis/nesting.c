@@ -34,7 +34,7 @@ static GHashTable *new_pairs(void)
 
 CbNesting *cb_nesting_new(const CbProfile *profile, CbProfile *into)
 {
-    return g_memdup2(&(CbNesting){profile, into, new_pairs(), NULL}, sizeof(CbNesting));
+    return g_memdup(&(CbNesting){profile, into, new_pairs(), NULL}, sizeof(CbNesting));
 }
 
 void cb_nesting_free(CbNesting *nesting)
@@ -51,7 +51,7 @@ static const CbPath *graft(CbNesting *nesting, const CbPath *outer, const CbPath
     if (known)
         return known->path;
     pair.path = cb_profile_graft(nesting->into, outer, path);
-    g_hash_table_add(nesting->grafts, g_memdup2(&pair, sizeof pair));
+    g_hash_table_add(nesting->grafts, g_memdup(&pair, sizeof pair));
     return pair.path;
 }
 
@@ -76,7 +76,7 @@ static const CbPath *origin_of_starter(CbNesting *nesting, const CbProcess *proc
         const Pair pair = {row->thread->process, row->path, row->thread->origin};
         Pair *known = g_hash_table_lookup(nesting->starters, &pair);
         if (!known)
-            g_hash_table_add(nesting->starters, g_memdup2(&pair, sizeof pair));
+            g_hash_table_add(nesting->starters, g_memdup(&pair, sizeof pair));
         else if (known->path != pair.path)
             known->path = NULL;
     }

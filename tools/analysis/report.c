@@ -1,6 +1,7 @@
 #include "tools/analysis/report.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/lists.h"
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/nesting.h"
@@ -112,7 +113,7 @@ const CbDelays *cb_report_delays(const CbReport *report)
 {
     if (!report->delays && report->n_jobs > 1) {
         const CbDelays none = {g_array_new(FALSE, FALSE, sizeof(CbDelay)), 0};
-        ((CbReport *)report)->delays = g_memdup2(&none, sizeof none);
+        ((CbReport *)report)->delays = g_memdup(&none, sizeof none);
     }
     if (!report->delays)
         ((CbReport *)report)->delays = cb_delays_find(report->mpi);
@@ -278,7 +279,7 @@ static void count_thread(Adding *adding, const CbThread *thread)
 static void note_rank_and_build(CbReport *report, const CbProcess *process)
 {
     if (process->has_rank)
-        g_hash_table_add(report->ranks, g_memdup2(&process->rank, sizeof process->rank));
+        g_hash_table_add(report->ranks, g_memdup(&process->rank, sizeof process->rank));
     if (!process->program)
         return;
     GHashTable *builds = g_hash_table_lookup(report->builds_by_program, process->program);
@@ -422,7 +423,7 @@ static void add_samples(Adding *adding, const CbProfile *profile)
                                      .event = keep(report, sample->event)};
         CbSectionSample *sum = g_hash_table_lookup(report->found_samples, &key);
         if (!sum) {
-            sum = g_memdup2(&key, sizeof key);
+            sum = g_memdup(&key, sizeof key);
             g_hash_table_add(report->found_samples, sum);
             g_ptr_array_add(report->samples, sum);
         }
@@ -587,7 +588,7 @@ gboolean cb_report_read(const char *path, const CbProgress *progress, gboolean *
 
 /* ---- Warnings ---- */
 
-static void warn_of_sum(const CbReport *report, GStrvBuilder *warnings)
+static void warn_of_sum(const CbReport *report, GPtrArray *warnings)
 {
     g_autoptr(GArray) regions = g_array_new(FALSE, FALSE, sizeof(CbRegionMetrics));
     CbRecordedSum sum = {regions, report->n_outside > 0, report->samples->len > 0, 0};
@@ -599,10 +600,10 @@ static void warn_of_sum(const CbReport *report, GStrvBuilder *warnings)
     for (guint i = 0; i < report->samples->len; i++)
         sum.n_samples += ((const CbSectionSample *)report->samples->pdata[i])->count;
     g_auto(GStrv) of_sum = cb_summary_warnings(report->summary, &sum);
-    g_strv_builder_addv(warnings, (const char **)of_sum);
+    cb_append_strv(warnings, of_sum);
 }
 
-static void warn_of_ranks(const CbReport *report, GStrvBuilder *warnings)
+static void warn_of_ranks(const CbReport *report, GPtrArray *warnings)
 {
     if (report->n_jobs > 1 && report->by < CB_BY_PROCESS)
         cb_warnings_add(
@@ -626,12 +627,12 @@ static void warn_of_ranks(const CbReport *report, GStrvBuilder *warnings)
         n_reduced ? CB_OTHERS_HAD_NONE : "`cali-bpf report FILE...` merges the ranks' recordings");
     if (!g_ptr_array_find_with_equal_func(cb_profile_contents(report->summary)->notes, sentence,
                                           g_str_equal, NULL))
-        g_strv_builder_add(warnings, sentence);
+        g_ptr_array_add(warnings, g_strdup(sentence));
 }
 
 GStrv cb_report_warnings(const CbReport *report)
 {
-    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     guint n_programs = g_hash_table_size(report->builds_by_program);
     if (report->by < CB_BY_PROCESS && report->by != CB_BY_PROGRAM && n_programs > 1)
         cb_warnings_add(
@@ -655,5 +656,5 @@ GStrv cb_report_warnings(const CbReport *report)
     warn_of_ranks(report, warnings);
     cb_coverage_add_warnings(report->coverage, warnings);
     warn_of_sum(report, warnings);
-    return g_strv_builder_end(warnings);
+    return cb_take_strv(warnings);
 }

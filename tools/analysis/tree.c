@@ -224,7 +224,7 @@ GPtrArray *cb_tree_sum_times(CbTree *tree, const GArray *times)
             g_ptr_array_add(fresh, node);
         }
         while (fresh->len > 0)
-            g_ptr_array_add(reached, g_ptr_array_steal_index(fresh, fresh->len - 1));
+            g_ptr_array_add(reached, g_ptr_array_remove_index(fresh, fresh->len - 1));
         time->node->costs[0].inclusive += time->self_ns;
     }
     for (guint i = reached->len; i-- > 1;) {

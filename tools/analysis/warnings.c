@@ -379,11 +379,10 @@ GStrv cb_profile_faults(const CbProfile *profile)
     return warn_of_rows(profile, TRUE);
 }
 
-void cb_warnings_add(GStrvBuilder *warnings, const char *format, ...)
+void cb_warnings_add(GPtrArray *warnings, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *sentence = g_strdup_vprintf(format, arguments);
+    g_ptr_array_add(warnings, g_strdup_vprintf(format, arguments));
     va_end(arguments);
-    g_strv_builder_add(warnings, sentence);
 }

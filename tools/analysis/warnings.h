@@ -49,4 +49,4 @@ char *cb_adapter_suggestion(const CbProfile *profile);
 /* The count, cause and cure of one loss. The caller frees it. */
 char *cb_loss_warning(const CbProfile *profile, CbLoss loss);
 
-G_GNUC_PRINTF(2, 3) void cb_warnings_add(GStrvBuilder *warnings, const char *format, ...);
+G_GNUC_PRINTF(2, 3) void cb_warnings_add(GPtrArray *warnings, const char *format, ...);

@@ -1,6 +1,7 @@
 #include "tools/bench/result.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/lists.h"
 #include "loader/base/text.h"
 #include "tools/analysis/tree.h"
 #include "tools/analysis/warnings.h"
@@ -73,7 +74,7 @@ static void add_regions(CbBenchResult *result)
 #define PROFILER_SHARE 0.02
 #define HANDSHAKE_NS 1e6 /* about what a marked process takes for its launch handshake */
 
-static void warn_of_noise(GStrvBuilder *warnings, const CbSummary *time, const CbMachineState *seen)
+static void warn_of_noise(GPtrArray *warnings, const CbSummary *time, const CbMachineState *seen)
 {
     const double others_ns = (double)seen->others_ns, capacity_ns = (double)seen->capacity_ns;
     if (others_ns > NOISY_SHARE * capacity_ns &&
@@ -91,7 +92,7 @@ static void warn_of_noise(GStrvBuilder *warnings, const CbSummary *time, const C
             100 * time->stddev / time->mean);
 }
 
-static void warn_of_clock_speed(GStrvBuilder *warnings, const CbProfile *summary,
+static void warn_of_clock_speed(GPtrArray *warnings, const CbProfile *summary,
                                 const CbMachineState *seen)
 {
     const double least_ns = (double)seen->least_pace_ns, most_ns = (double)seen->most_pace_ns;
@@ -109,7 +110,7 @@ static void warn_of_clock_speed(GStrvBuilder *warnings, const CbProfile *summary
         cb_warnings_add(warnings, "The clock speed may change: turbo is on.");
 }
 
-static void warn_of_short_regions(GStrvBuilder *warnings, const CbBenchResult *result)
+static void warn_of_short_regions(GPtrArray *warnings, const CbBenchResult *result)
 {
     const uint64_t least_ns =
         STEPS_FOR_A_VISIT * cb_profile_number(result->side->summary, "clock_resolution_ns");
@@ -135,7 +136,7 @@ static void warn_of_short_regions(GStrvBuilder *warnings, const CbBenchResult *r
             least, STEPS_FOR_A_VISIT, names->str);
 }
 
-static void warn_of_profiler(GStrvBuilder *warnings, const CbBenchResult *result, double elapsed_ns)
+static void warn_of_profiler(GPtrArray *warnings, const CbBenchResult *result, double elapsed_ns)
 {
     if (cb_bench_mean(result, "marks") > 0 &&
         cb_bench_mean(result, "overhead_ns") + HANDSHAKE_NS > PROFILER_SHARE * elapsed_ns)
@@ -149,13 +150,13 @@ static void warn_of_profiler(GStrvBuilder *warnings, const CbBenchResult *result
 /* The result needs only its side and its lines. */
 static GStrv list_warnings(const CbBenchResult *result, const CbMachineState *machine)
 {
-    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     const CbSummary *time = &g_array_index(result->lines, CbBenchLine, 0).time;
     warn_of_noise(warnings, time, machine);
     warn_of_clock_speed(warnings, result->side->summary, machine);
     warn_of_short_regions(warnings, result);
     warn_of_profiler(warnings, result, time->mean);
-    return g_strv_builder_end(warnings);
+    return cb_take_strv(warnings);
 }
 
 /* ---- The result ---- */

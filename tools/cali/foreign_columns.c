@@ -30,7 +30,7 @@ CbForeignColumns *cb_foreign_columns_new(void)
     const CbForeignColumns columns = {g_ptr_array_new_with_free_func(g_free),
                                       g_array_new(FALSE, TRUE, sizeof(Chain)),
                                       .titles = g_hash_table_new(NULL, NULL)};
-    return g_memdup2(&columns, sizeof columns);
+    return g_memdup(&columns, sizeof columns);
 }
 
 void cb_foreign_columns_free(CbForeignColumns *columns)

@@ -49,7 +49,7 @@ CbForeignRows *cb_foreign_rows_new(CbProfile *profile)
         .traced_processes = g_hash_table_new(NULL, NULL),
         .missing = g_ptr_array_new(),
     };
-    return g_memdup2(&rows, sizeof rows);
+    return g_memdup(&rows, sizeof rows);
 }
 
 void cb_foreign_rows_free(CbForeignRows *rows)

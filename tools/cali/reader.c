@@ -212,7 +212,7 @@ static const CbNode *define_node(CbReader *reader, const NodeLine *line, int dep
     const CbNode *earlier = known_node(reader, line->id);
     reader->began_anew |= earlier && earlier != node;
     if (line->id >= DENSE_IDS) {
-        g_hash_table_insert(reader->sparse, g_memdup2(&line->id, sizeof line->id), (gpointer)node);
+        g_hash_table_insert(reader->sparse, g_memdup(&line->id, sizeof line->id), (gpointer)node);
     } else {
         if (line->id >= reader->dense->len)
             g_ptr_array_set_size(reader->dense, (gint)line->id + 1);
@@ -227,9 +227,9 @@ static const CbNode *find_node(CbReader *reader, uint64_t id, int depth, GError 
     if (node)
         return node;
 
-    g_autofree NodeLine *line = NULL;
-    if (depth == MAX_FORWARD_REFERENCES ||
-        !g_hash_table_steal_extended(reader->deferred, &id, NULL, (gpointer *)&line)) {
+    g_autofree NodeLine *line =
+        depth < MAX_FORWARD_REFERENCES ? g_hash_table_lookup(reader->deferred, &id) : NULL;
+    if (!line || !g_hash_table_steal(reader->deferred, &id)) {
         cb_reader_fail(reader, error, "node %" PRIu64 " is used but not defined", id);
         return NULL;
     }

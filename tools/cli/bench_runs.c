@@ -1,5 +1,6 @@
 #include "tools/cli/bench_runs.h"
 
+#include "loader/base/text.h"
 #include "tools/cali/decode.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/launch.h"
@@ -223,7 +224,7 @@ void cb_bench_runs_free(CbBenchRuns *runs)
 static char *file_pattern(const CbBenchRuns *runs, guint number)
 {
     GString *pattern = g_string_new(runs->directory);
-    g_string_replace(pattern, "%", "%%", 0);
+    cb_text_replace(pattern, "%", "%%");
     g_string_append_printf(pattern, "/%u-%%r.cali", number);
     return g_string_free(pattern, FALSE);
 }
@@ -269,7 +270,7 @@ static int run_observed(const CbBenchRuns *runs, guint number, GError **error)
     return cb_run_command(setup->arguments, setup->words, error);
 }
 
-static G_NORETURN void be_runner(const CbBenchRuns *runs, guint number)
+static _Noreturn void be_runner(const CbBenchRuns *runs, guint number)
 {
     GError *error = NULL;
     sigprocmask(SIG_SETMASK, &runs->mask_before, NULL);

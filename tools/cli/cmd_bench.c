@@ -1,5 +1,6 @@
 /* cali-bpf bench */
 #include "loader/attach/machine.h"
+#include "loader/base/paths.h"
 #include "loader/base/text.h"
 #include "loader/model/benchmark.h"
 #include "loader/symbols/binary.h"
@@ -136,7 +137,7 @@ static void note_build(CbProfile *benchmark, const char *program)
     const CbMeta *known = cb_profile_meta(benchmark, "executable");
     g_autofree char *found =
         known && known->text ? g_strdup(known->text) : g_find_program_in_path(program);
-    g_autofree char *path = found ? g_canonicalize_filename(found, NULL) : NULL;
+    g_autofree char *path = found ? cb_absolute_path(found, NULL) : NULL;
     const int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (fd < 0)
         return;

@@ -1,4 +1,5 @@
 /* cali-bpf env */
+#include "loader/base/paths.h"
 #include "tools/cli/cli.h"
 #include "usdt/handshake.h"
 
@@ -26,7 +27,7 @@ static char *find_adapters(void)
     const char *collector = g_getenv(COLLECTOR_VARIABLE);
     g_autofree char *folder = collector && *collector ? g_path_get_dirname(collector) : NULL;
     g_autofree char *path = folder ? g_build_filename(folder, ADAPTERS_FILE, NULL) : NULL;
-    return path && access(path, R_OK) == 0 ? g_canonicalize_filename(path, NULL)
+    return path && access(path, R_OK) == 0 ? cb_absolute_path(path, NULL)
                                            : cb_find_library(ADAPTERS_FILE);
 }
 

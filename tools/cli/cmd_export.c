@@ -1,3 +1,5 @@
+#include "loader/base/lists.h"
+#include "loader/base/optional.h"
 #include "tools/cli/cli.h"
 #include "tools/cli/export_spot.h"
 #include "tools/cli/reading.h"
@@ -26,6 +28,10 @@ typedef struct {
     gboolean is_binary;
     const char *summary;
 } Format;
+
+#ifndef CALI_BPF_PPROF
+#define cb_export_pprof NULL
+#endif
 
 static const Format formats[] = {
     {"callgrind", cb_export_callgrind, OF_CALLS, FALSE, "For KCachegrind and callgrind_annotate"},
@@ -158,7 +164,9 @@ int cb_cmd_export(int argc, char **argv, GError **error)
                          error))
         return 2;
     const Format *format = &formats[index];
-    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+    if (!format->write)
+        return !cb_is_built(CB_OPTIONAL_PPROF, error);
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     CbExport job = {.read_each = cb_inputs_read,
                     .by = CB_BY_PROGRAM,
                     .min_percent = DEFAULT_MIN_PERCENT,
@@ -177,7 +185,7 @@ int cb_cmd_export(int argc, char **argv, GError **error)
     const gboolean ok =
         cb_write_to(arguments.output, paths, write_export, &(ExportTask){format, &job}, error);
     fflush(stdout);
-    g_auto(GStrv) sentences = g_strv_builder_end(warnings);
+    g_auto(GStrv) sentences = cb_take_strv(warnings);
     for (char **sentence = sentences; *sentence; sentence++)
         cb_say("%s", *sentence);
     return !ok;

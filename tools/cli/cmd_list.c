@@ -112,7 +112,7 @@ int cb_cmd_list(int argc, char **argv, GError **error)
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &pid, "The files that this process runs",
          "PID"},
         {"all", 0, 0, G_OPTION_ARG_NONE, &all, "Every process that has marks", NULL},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     if (!cb_parse_options(&usage, options, &argc, &argv, error))
         return 2;

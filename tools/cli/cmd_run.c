@@ -2,6 +2,7 @@
 #include "loader/attach/handshake.h"
 #include "loader/attach/machine.h"
 #include "loader/base/installed.h"
+#include "loader/base/paths.h"
 #include "loader/base/target.h"
 #include "loader/probes/probes.h"
 #include "loader/probes/request.h"
@@ -46,7 +47,7 @@ static char *find_collector(GError **error)
 {
     const char *given = g_getenv(COLLECTOR_VARIABLE);
     g_autofree char *file =
-        given && *given ? g_canonicalize_filename(given, NULL) : cb_find_library(COLLECTOR_FILE);
+        given && *given ? cb_absolute_path(given, NULL) : cb_find_library(COLLECTOR_FILE);
     if (access(file, R_OK) == 0)
         return g_steal_pointer(&file);
     cb_fail(error,

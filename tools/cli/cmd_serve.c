@@ -146,7 +146,7 @@ int cb_cmd_serve(int argc, char **argv, GError **error)
          "How long each of those is (" G_STRINGIFY(DEFAULT_RECORD_SECONDS) ")", "SECONDS"},
         {"record-keep", 0, 0, G_OPTION_ARG_FILENAME, &arguments.record_keep,
          "How many of them to keep (" G_STRINGIFY(DEFAULT_KEEP) ")", "N"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     g_auto(Server) server = {.relay = cb_relay_new(),
                              .start_time_us = g_get_real_time(),

@@ -145,7 +145,7 @@ int cb_cmd_snapshot(int argc, char **argv, GError **error)
     const GOptionEntry options[] = {
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &value, "The process to look at", "PID"},
         {"format", 'f', 0, G_OPTION_ARG_FILENAME, &format, "text (the default) or json", "FORMAT"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     static const char *const formats[] = {"text", "json", NULL};
     guint as_json = 0;

@@ -119,7 +119,7 @@ int cb_cmd_top(int argc, char **argv, GError **error)
     g_autofree char *interval = NULL;
     const GOptionEntry options[] = {
         {"interval", 0, 0, G_OPTION_ARG_FILENAME, &interval, "Time between updates (1)", "SECONDS"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     const int n_words = argc - (argc > 1 && g_str_equal(argv[1], "--"));
     double interval_seconds = 1;

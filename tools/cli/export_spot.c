@@ -1,6 +1,7 @@
 #include "tools/cli/export_spot.h"
 
 #include "loader/base/error.h"
+#include "loader/base/lists.h"
 #include "tools/analysis/reduce.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
@@ -117,7 +118,7 @@ static CbConfig *make_config(const CbExport *job, gboolean has_mpi_calls, GError
         return NULL;
     }
     g_auto(GStrv) warnings = cb_config_warnings(config);
-    g_strv_builder_addv(job->warnings, (const char **)warnings);
+    cb_append_strv(job->warnings, warnings);
     return g_steal_pointer(&config);
 }
 
@@ -159,10 +160,10 @@ gboolean cb_export_spot(const CbExport *job, FILE *out, GError **error)
 
     const CbProfile *whole = flush->sum ? flush->sum : flush->profile;
     g_auto(GStrv) warnings = cb_recipe_warnings(whole, output->spec);
-    g_strv_builder_addv(job->warnings, (const char **)warnings);
+    cb_append_strv(job->warnings, warnings);
     const char *shortfall = cb_monitors_shortfall(flush->profile, output->spec);
     if (shortfall)
-        g_strv_builder_add(job->warnings, shortfall);
+        g_ptr_array_add(job->warnings, g_strdup(shortfall));
     const uint64_t n_ranks = flush->sum ? (uint64_t)g_tree_nnodes(inputs.paths)
                                         : MAX(cb_profile_number(whole, CB_META_REDUCED),
                                               cb_profile_meta(whole, "rank") != NULL);

@@ -103,7 +103,7 @@ gboolean cb_launch_become_caller(void)
            setgid(caller.gid) == 0 && setuid(caller.uid) == 0;
 }
 
-static G_NORETURN void be_child(char **command, int go, int failure)
+static _Noreturn void be_child(char **command, int go, int failure)
 {
     char byte;
     if (read(go, &byte, 1) != 1)
@@ -118,7 +118,7 @@ static G_NORETURN void be_child(char **command, int go, int failure)
 
 /* A signal does not say whom else it was sent to. This process is there to have been sent it too.
  */
-static G_NORETURN void be_witness(int questions, const char *handshake_name)
+static _Noreturn void be_witness(int questions, const char *handshake_name)
 {
     sigset_t set;
     sigfillset(&set);
@@ -262,7 +262,7 @@ CbFamily *cb_family_new(CbLaunch *launch, gboolean follows_children)
                              .killed = g_array_new(FALSE, FALSE, sizeof(CbProcessStatus))};
     if (follows_children)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    return g_memdup2(&family, sizeof family);
+    return g_memdup(&family, sizeof family);
 }
 
 void cb_family_free(CbFamily *family)
@@ -313,7 +313,9 @@ static gboolean lists(const GArray *processes, pid_t pid)
 static GArray *list_members(CbFamily *family)
 {
     GArray *members = g_array_new(FALSE, FALSE, sizeof(CbProcessStatus));
-    g_autoptr(GArray) strangers = g_array_copy(family->launch->earlier_children);
+    const GArray *earlier = family->launch->earlier_children;
+    g_autoptr(GArray) strangers = g_array_new(FALSE, FALSE, sizeof(CbProcessStatus));
+    g_array_append_vals(strangers, earlier->data, earlier->len);
     /* Twice: a daemon may fork and go between the listing and the reading of its status. */
     for (int pass = 0; pass < 2 && family->follows_children && !members->len; pass++) {
         cb_family_reap(family);
@@ -360,7 +362,7 @@ void cb_family_account(CbFamily *family, CbProfile *profile)
         note_left_running(family, profile);
     g_autofree char *note = family->interruption
                                 ? g_strdup_printf("The run was interrupted by SIG%s.",
-                                                  sigabbrev_np(family->interruption))
+                                                  cb_signal_name(family->interruption))
                                 : NULL;
     if (note)
         cb_profile_add_note(profile, note);

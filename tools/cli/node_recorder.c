@@ -273,8 +273,8 @@ static guint count_places(const CbRecordOptions *options)
 }
 
 /* If anything fails we just go. The first `run` then records alone, or can say why not. */
-static G_NORETURN void serve(const CbRecordOptions *first_options, int listener, int first,
-                             pid_t first_run)
+static _Noreturn void serve(const CbRecordOptions *first_options, int listener, int first,
+                            pid_t first_run)
 {
     leave_rank(listener, first);
     listen(listener, SOMAXCONN); /* again, so that those who connect find us as their peer */

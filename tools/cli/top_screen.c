@@ -1,6 +1,7 @@
 #include "tools/cli/top_screen.h"
 
 #include "loader/base/error.h"
+#include "loader/base/procfs.h"
 #include "tools/top/browser.h"
 
 #include <fcntl.h>
@@ -37,7 +38,11 @@ static int stand_guard(int fd, const struct termios *ours, const struct termios 
     sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_NAME, "restore-tty");
     dup2(fd, STDIN_FILENO);
-    closefrom(STDERR_FILENO + 1); /* or the probes would last as long as we do */
+    g_autoptr(GArray) open_fds = cb_list_ids("/proc/self/fd");
+    for (guint i = 0; i < open_fds->len; i++)
+        if (g_array_index(open_fds, pid_t, i) > STDERR_FILENO)
+            close(
+                g_array_index(open_fds, pid_t, i)); /* or the probes would last as long as we do */
     char nothing;
     struct termios now;
     if (read(STDIN_FILENO, &nothing, 1) != 0 || tcgetattr(STDOUT_FILENO, &now) != 0)

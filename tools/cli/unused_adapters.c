@@ -1,6 +1,7 @@
 #include "tools/cli/unused_adapters.h"
 
 #include "loader/base/target.h"
+#include "loader/base/text.h"
 #include "loader/symbols/symbols.h"
 #include "tools/analysis/teams.h"
 #include "tools/analysis/warnings.h"
@@ -47,8 +48,8 @@ static void append_folders(GString *folders, Elf *elf, int64_t tag, const char *
     g_autofree char *origin = g_path_get_dirname(path);
     for (guint i = 0; i < lists->len; i++)
         g_string_append_printf(folders, ":%s", (const char *)lists->pdata[i]);
-    g_string_replace(folders, "${ORIGIN}", origin, 0);
-    g_string_replace(folders, "$ORIGIN", origin, 0);
+    cb_text_replace(folders, "${ORIGIN}", origin);
+    cb_text_replace(folders, "$ORIGIN", origin);
 }
 
 /* Gives whether one of them, by its name, may be a runtime. */

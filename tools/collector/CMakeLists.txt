@@ -7,7 +7,8 @@ list(FILTER sources EXCLUDE REGEX "/(mailbox|results)\\.c$")
 add_library(cali-collector MODULE ${sources})
 # Marks must be cheap in a debug build too, and threads.c measures them.
 set_source_files_properties(events.c every_thread.c gauges.c heap.c io.c marks.c monitor.c threads.c waits.c PROPERTIES COMPILE_OPTIONS -O2)
-target_compile_options(cali-collector PRIVATE -fno-semantic-interposition -ffunction-sections
+cali_bpf_supported_flags(flags -fno-semantic-interposition -ffunction-sections)
+target_compile_options(cali-collector PRIVATE ${flags}
                        -ftls-model=initial-exec) # the other models allocate at a first use
 
 target_link_libraries(cali-collector PRIVATE cali-collector-results cali-hooks)

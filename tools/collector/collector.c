@@ -1,5 +1,6 @@
 #include "tools/collector/collector.h"
 
+#include "loader/base/procfs.h"
 #include "tools/session/session.h"
 #include "usdt/collector.h"
 #include "usdt/sanitizers.h"
@@ -27,7 +28,7 @@ pid_t cb_host_tid(void)
 {
     clockid_t clock; /* the C library's note of the thread's id is in there: see thread_state.c */
     return getpid() == cb_host.pid || pthread_getcpuclockid(pthread_self(), &clock) != 0
-               ? gettid()
+               ? cb_own_tid()
                : ~(clock >> 3);
 }
 

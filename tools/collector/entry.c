@@ -1,4 +1,5 @@
 /* The shared object's one symbol, and the table of usdt/collector.h that it gives. */
+#include "loader/base/procfs.h"
 #include "tools/collector/adapters.h"
 #include "tools/collector/channel.h"
 #include "tools/collector/channel_call.h"
@@ -198,7 +199,7 @@ static int regions_get(const char *name, int threads, struct cali_bpf_region_sta
         return -ENODATA;
     const Sums sums =
         since_reset(now, forgotten_of(name, now),
-                    threads == CALI_BPF_THIS_THREAD ? GINT_TO_POINTER(gettid()) : ALL_THREADS);
+                    threads == CALI_BPF_THIS_THREAD ? GINT_TO_POINTER(cb_own_tid()) : ALL_THREADS);
     const uint64_t cpu_ns = timed ? sums.of[CPU_NS] : 0;
     const CbMetrics cpu = {.measured = 1U << CB_METRIC_CPU_NS,
                            .cpu_ns = cpu_ns,
@@ -227,8 +228,8 @@ static void regions_reset(const char *name, int threads)
                                  (GDestroyNotify)g_hash_table_unref);
     }
     if (threads == CALI_BPF_THIS_THREAD) {
-        const Sums own = since_reset(now, forgotten, GINT_TO_POINTER(gettid()));
-        add_sums(sums_at(forgotten, GINT_TO_POINTER(gettid())), &own);
+        const Sums own = since_reset(now, forgotten, GINT_TO_POINTER(cb_own_tid()));
+        add_sums(sums_at(forgotten, GINT_TO_POINTER(cb_own_tid())), &own);
         add_sums(sums_at(forgotten, ALL_THREADS), &own);
     }
 }

@@ -1,5 +1,6 @@
 #include "tools/collector/raw_sample.h"
 
+#include "loader/base/procfs.h"
 #include "tools/collector/events.h"
 
 #include <dlfcn.h>
@@ -31,7 +32,7 @@ __attribute__((no_sanitize("address", "thread"))) static size_t peek(uint64_t *t
                                                                      size_t size)
 {
     if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0) {
-        const ssize_t n = syscall(SYS_process_vm_readv, gettid(), &(struct iovec){to, size}, 1,
+        const ssize_t n = syscall(SYS_process_vm_readv, cb_own_tid(), &(struct iovec){to, size}, 1,
                                   &(struct iovec){(void *)from, size}, 1, 0);
         if (n >= 0 || errno == EFAULT)
             return (size_t)MAX(n, 0);

@@ -63,15 +63,15 @@ static void read_memory(const struct cb_thread *thread)
 
 static __attribute__((noinline)) void read_own_stack(struct thread_state *state, uint32_t slot)
 {
-    if (!state->stack_draft) {
-        void *draft = mmap(NULL, sizeof(CbSampleEvent), PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        state->stack_draft = draft == MAP_FAILED ? NULL : draft;
-    }
-    CbSampleEvent *draft = state->stack_draft;
+    if (!state->stack_draft)
+        state->stack_draft = mmap(NULL, sizeof(CbSampleEvent), PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (state->stack_draft == MAP_FAILED)
+        state->stack_draft = NULL;
     ucontext_t context = {0};
-    if (!draft || getcontext(&context) != 0)
+    if (!state->stack_draft || getcontext(&context) != 0)
         return;
+    CbSampleEvent *draft = state->stack_draft;
     cb_raw_sample_send(&(CbInterruption){&context, .is_in_fold = TRUE, .state = state}, slot, 0,
                        draft);
     put(state->threads[slot], CB_READING_STACK, excess(draft->sample.ktime_ns, CONTROL.start_ns));

@@ -2,6 +2,7 @@
 
 #include "loader/base/descriptor.h"
 #include "loader/base/error.h"
+#include "loader/base/paths.h"
 #include "tools/cali/decode.h"
 #include "tools/collector/collector.h"
 #include "tools/collector/spawn.h"
@@ -41,7 +42,7 @@ CbWriterCommand *cb_writer_command_new(const CbConfig *config, const char *direc
     Dl_info collector;
     if (getauxval(AT_SECURE) || !dladdr(&in_collector, &collector))
         return NULL;
-    g_autofree char *file = g_canonicalize_filename(collector.dli_fname, NULL);
+    g_autofree char *file = cb_absolute_path(collector.dli_fname, NULL);
     g_autofree char *home = g_path_get_dirname(file);
     CbWriterCommand *command = g_new0(CbWriterCommand, 1);
     command->argv[0] = g_build_filename(home, CB_WRITER_FILE, NULL);

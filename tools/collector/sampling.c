@@ -1,5 +1,6 @@
 #include "tools/collector/sampling.h"
 
+#include "loader/base/procfs.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/perf_rings.h"
 #include "tools/collector/raw_sample.h"
@@ -163,11 +164,11 @@ static Event open_event(struct perf_event_attr attr, uint64_t period, int overfl
     if (fd < 0)
         return (Event){0};
     const struct perf_event_mmap_page *ring = cb_perf_ring_map(fd);
-    if (ring &&
-        (syscall(SYS_fcntl, fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, gettid()}) != 0 ||
-         syscall(SYS_fcntl, fd, F_SETSIG, SIGNAL) != 0 ||
-         syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC) != 0 ||
-         syscall(SYS_ioctl, fd, PERF_EVENT_IOC_REFRESH, overflows) != 0))
+    if (ring && (syscall(SYS_fcntl, fd, F_SETOWN_EX,
+                         &(struct f_owner_ex){F_OWNER_TID, cb_own_tid()}) != 0 ||
+                 syscall(SYS_fcntl, fd, F_SETSIG, SIGNAL) != 0 ||
+                 syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC) != 0 ||
+                 syscall(SYS_ioctl, fd, PERF_EVENT_IOC_REFRESH, overflows) != 0))
         cb_perf_ring_close(g_steal_pointer(&ring));
     syscall(SYS_close, fd);
     return (Event){ring, .overflows_left = overflows};
@@ -250,7 +251,7 @@ static gboolean arm(uint32_t slot)
     const CbSelfSampling *how = sampling_of(slot);
     Trigger *trigger = &own->triggers[slot];
     const uint64_t period = how->events[0].sample_period;
-    const uint64_t phase_ns = how->timer_ns && period ? phase_of(gettid(), period) : 0;
+    const uint64_t phase_ns = how->timer_ns && period ? phase_of(cb_own_tid(), period) : 0;
     *trigger = (Trigger){-1, .times = read_tick_times(), .unsampled_ns = phase_ns};
     gboolean has_events = period != 0;
     for (int i = 0; i < CB_SAMPLED_EVENTS && how->events[i].size; i++) {
@@ -259,8 +260,8 @@ static gboolean arm(uint32_t slot)
         has_events &= trigger->events[i].ring != NULL;
     }
     if (how->timer_ns && !(has_events && how->user_time_only))
-        trigger->timer =
-            start_timer(gettid(), how, has_events ? how->tick_ns / 2 : how->timer_ns, (int)slot);
+        trigger->timer = start_timer(cb_own_tid(), how,
+                                     has_events ? how->tick_ns / 2 : how->timer_ns, (int)slot);
     own->armed |= 1U << slot;
     if (!has_events && trigger->timer < 0)
         disarm(own, 1U << slot);
@@ -521,7 +522,7 @@ static void introduce_others(const CbSelfSampling *how)
             const pid_t tid =
                 (pid_t)strtol(entries + at + offsetof(struct dirent64, d_name), NULL, 10);
             const int timer =
-                tid && tid != gettid() ? start_timer(tid, how, how->tick_ns, INTRODUCTION) : -1;
+                tid && tid != cb_own_tid() ? start_timer(tid, how, how->tick_ns, INTRODUCTION) : -1;
             if (timer >= 0 && n_introductions < MOST_INTRODUCTIONS)
                 introductions[n_introductions++] = timer;
         }

@@ -242,7 +242,7 @@ static void add_offer(const CbOffer *offer)
     for (guint i = cb_offers()->len; i-- > 0;)
         if (g_str_equal(((CbOffer *)offers->pdata[i])->key, offer->key))
             g_ptr_array_remove_index(offers, i);
-    CbOffer *copy = g_memdup2(offer, sizeof *offer);
+    CbOffer *copy = g_memdup(offer, sizeof *offer);
     copy->n_clears = offer->share->n_clears;
     g_ptr_array_add(offers, copy);
 }

@@ -5,6 +5,7 @@
  */
 #include "tools/collector/spawn.h"
 
+#include "loader/base/linux_abi.h"
 #include "usdt/handshake.h"
 
 #include <fcntl.h>
@@ -67,7 +68,7 @@ void cb_spawn_after_fork(void)
 
 ON_OWN_STACK static void close_from(int first)
 {
-    if (syscall(SYS_close_range, first, ~0U, 0) != 0)
+    if (syscall(CB_SYS_CLOSE_RANGE, first, ~0U, 0) != 0)
         for (int fd = first; fd < FDS_WITHOUT_CLOSE_RANGE; fd++)
             syscall(SYS_close, fd);
 }

@@ -1,5 +1,6 @@
 #include "tools/collector/threads.h"
 
+#include "loader/base/procfs.h"
 #include "tools/collector/gauges.h"
 #include "tools/collector/marks.h"
 #include "tools/collector/perf_rings.h"
@@ -7,6 +8,7 @@
 #include "tools/collector/sampling.h"
 #include "usdt/ring.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define EACH_RECORD(record)                                                                        \
@@ -101,7 +103,7 @@ static gboolean has_thread(const struct thread *record)
     return generation_of(record) &&
            !cb_arena_holder_died((const pthread_mutex_t *)record->abi.owner) &&
            (record == cb_here.thread || !cb_host.is_child ||
-            tgkill(cb_host.pid, (pid_t)tid_of(record), 0) == 0);
+            syscall(SYS_tgkill, cb_host.pid, (pid_t)tid_of(record), 0) == 0);
 }
 
 /* The new slot goes on from the very mark at which the old one stops. */
@@ -275,7 +277,7 @@ gboolean cb_threads_forget(void)
     cb_active_slots = 0;
     cb_arena_of_run = NULL;
     if (cb_here.thread)
-        cb_here.thread->abi.head.tid = (uint32_t)gettid();
+        cb_here.thread->abi.head.tid = (uint32_t)cb_own_tid();
     /* Under an emulator, the advice to wipe it may have gone unheeded. */
     if (cb_here.thread && cb_here.thread->collector_state)
         memset(cb_here.thread->collector_state, 0, offsetof(struct thread_state, queue));
@@ -457,7 +459,7 @@ static uint64_t measure_ticks(const struct cb_control *like)
     g_autofree struct thread_state *state = record->collector_state = g_malloc0(sizeof *state);
     record->abi.head = (struct cali_abi_head){.semaphores = (uint64_t)&no_values,
                                               .self = (uint64_t)&record->abi,
-                                              .tid = (uint32_t)gettid()};
+                                              .tid = (uint32_t)cb_own_tid()};
     state->checked = cb_active_slots;
     state->is_made_up = TRUE;
     uint64_t ticks = 0;

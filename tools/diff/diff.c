@@ -1,6 +1,7 @@
 #include "tools/diff/diff.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/lists.h"
 #include "loader/base/text.h"
 #include "loader/model/intervals.h"
 #include "tools/analysis/tree.h"
@@ -251,7 +252,7 @@ static char *join_values(GHashTable *table, const char *key)
     if (!values)
         return NULL;
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    g_ptr_array_extend(sorted, (GPtrArray *)values, NULL, NULL);
+    cb_append_all(sorted, values);
     g_ptr_array_sort(sorted, cb_compare_texts);
     if (sorted->len > CB_MAX_DISTINCT)
         sorted->pdata[CB_MAX_DISTINCT] = "...";
@@ -305,11 +306,11 @@ static GPtrArray *find_differences(const CbSide *old_side, const CbSide *new_sid
     return differences;
 }
 
-static void add_warning(GStrvBuilder *warnings, const char *name, const char *sentence)
+static void add_warning(GPtrArray *warnings, const char *name, const char *sentence)
 {
     g_autofree char *text = g_strconcat(name, ": ", sentence, NULL);
     g_autofree char *safe = cb_text_for_terminal(text);
-    g_strv_builder_add(warnings, safe);
+    g_ptr_array_add(warnings, g_strdup(safe));
 }
 
 static gboolean names_ranks(const CbSide *side)
@@ -322,7 +323,7 @@ static gboolean names_ranks(const CbSide *side)
 
 /* What a side lacks, and how its files disagree, each after its name, as in "Old: ". */
 static void warn_of_side(const CbSide *side, const CbSide *other, const char *name,
-                         GStrvBuilder *warnings)
+                         GPtrArray *warnings)
 {
     g_autoptr(GList) keys = sorted_keys(side->meta, NULL);
     g_autoptr(GString) mixed = g_string_new(NULL);
@@ -377,10 +378,10 @@ CbDiff *cb_diff_new(const CbSide *old_side, const CbSide *new_side, const CbDiff
     g_ptr_array_foreach(diff->regions, apply_limit, &work);
 
     diff->differences = find_differences(diff->old_side, diff->new_side);
-    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     if (!diff->tested)
-        g_strv_builder_add(warnings, "With a single run on a side, noise cannot be told from "
-                                     "change. Repeat both with `cali-bpf bench`.");
+        g_ptr_array_add(warnings, g_strdup("With a single run on a side, noise cannot be told from "
+                                           "change. Repeat both with `cali-bpf bench`."));
     if (work.n_unproven > 0)
         cb_warnings_add(warnings,
                         "Over the limit, but within the noise: %u of the times. More runs, or a "
@@ -388,7 +389,7 @@ CbDiff *cb_diff_new(const CbSide *old_side, const CbSide *new_side, const CbDiff
                         work.n_unproven);
     warn_of_side(diff->old_side, diff->new_side, "Old", warnings);
     warn_of_side(diff->new_side, diff->old_side, "New", warnings);
-    diff->warnings = g_strv_builder_end(warnings);
+    diff->warnings = cb_take_strv(warnings);
     return diff;
 }
 

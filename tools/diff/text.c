@@ -1,4 +1,5 @@
 #include "loader/base/text.h"
+#include "loader/base/lists.h"
 #include "tools/diff/diff.h"
 #include "tools/diff/listing.h"
 #include "tools/report/labels.h"
@@ -65,7 +66,7 @@ static GPtrArray *all_lines(const CbDiff *diff)
         g_ptr_array_add(lines, diff->command);
     if (diff->total && (n_roots != 1 || diff->n_hidden > 0))
         g_ptr_array_add(lines, diff->total);
-    g_ptr_array_extend(lines, diff->regions, NULL, NULL);
+    cb_append_all(lines, diff->regions);
     return lines;
 }
 

@@ -1,4 +1,5 @@
 /* Our own records of any file's profile, such as the one that a recipe's file or a trace embeds. */
+#include "loader/base/lists.h"
 #include "tools/analysis/warnings.h"
 #include "tools/cali/decode.h"
 #include "tools/cali/encode.h"
@@ -18,7 +19,7 @@ static gboolean convert(const char *path, const CbProgress *progress, gboolean *
         return FALSE;
     *truncated = cb_profile_health(profile)->truncated;
     g_auto(GStrv) warnings = cb_profile_faults(profile);
-    g_strv_builder_addv(conversion->job->warnings, (const char **)warnings);
+    cb_append_strv(conversion->job->warnings, warnings);
     CbWriter *writer = cb_writer_new(fileno(conversion->out), "the export", FALSE);
     cb_profile_write(profile, writer);
     return cb_writer_finish(writer, error);

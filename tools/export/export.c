@@ -1,5 +1,6 @@
 #include "tools/export/export.h"
 
+#include "loader/base/lists.h"
 #include "loader/base/text.h"
 #include "tools/analysis/columns.h"
 #include "tools/analysis/warnings.h"
@@ -28,7 +29,7 @@ gboolean cb_export_read(const CbExport *job, CbCallIdentity by, CbExportInput *i
     if (!job->read_each(job->paths, job->show_progress, cb_report_read, report, error))
         return FALSE;
     g_auto(GStrv) warnings = cb_report_warnings(report);
-    g_strv_builder_addv(job->warnings, (const char **)warnings);
+    cb_append_strv(job->warnings, warnings);
 
     input->view = cb_view_new(report, &(CbViewOptions){0});
     input->measures = cb_measures_list(input->view, job->event, error);

@@ -28,8 +28,8 @@ typedef struct {
     gboolean nest_threads;
     const char *event; /* NULL: the samples if there are any, and else the regions' time */
     double min_percent;
-    const char *options;    /* of the recipe spot, or NULL */
-    GStrvBuilder *warnings; /* takes sentences for the user */
+    const char *options; /* of the recipe spot, or NULL */
+    GPtrArray *warnings; /* takes sentences for the user */
 } CbExport;
 
 /* Writes nothing if the recordings are of no use to it. The caller checks `out` for errors. */

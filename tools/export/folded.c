@@ -34,7 +34,7 @@ gboolean cb_export_folded(const CbExport *job, FILE *out, GError **error)
         for (const CbTreeNode *call = leaf; call->parent; call = call->parent)
             g_ptr_array_add(stack, names->pdata[call->flat->index]);
         while (stack->len > 0) {
-            fputs(g_ptr_array_steal_index(stack, stack->len - 1), out);
+            fputs(g_ptr_array_remove_index(stack, stack->len - 1), out);
             fputc(stack->len > 0 ? ';' : ' ', out);
         }
         fprintf(out, "%" PRIu64 "\n", leaf->costs[0].self);

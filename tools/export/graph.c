@@ -68,7 +68,7 @@ GPtrArray *cb_graph_new(const CbCallTree *calls)
     for (guint i = 0; i < calls->names->nodes->len; i++) {
         const CbVertex vertex = {.symbol = cb_tree_node(calls->names, i),
                                  .edges = g_ptr_array_new_with_free_func(g_free)};
-        g_ptr_array_add(builder.vertices, g_memdup2(&vertex, sizeof vertex));
+        g_ptr_array_add(builder.vertices, g_memdup(&vertex, sizeof vertex));
     }
 
     for (guint i = calls->tree->nodes->len; i-- > 0;) {

@@ -2,6 +2,7 @@
  * A timeline in the JSON Trace Event Format, which Perfetto and chrome://tracing open. It has no
  * "X" events: with any of those, Perfetto sorts an end before the begin that has the same time.
  */
+#include "loader/base/lists.h"
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/warnings.h"
@@ -139,13 +140,13 @@ gboolean cb_export_perfetto(const CbExport *job, FILE *out, GError **error)
     const CbProfile *summary = cb_timeline_summary(timeline);
     g_auto(GStrv) doubts = cb_health_warnings(summary);
     if (!cb_health_is_sound(&cb_profile_contents(summary)->health))
-        g_strv_builder_addv(job->warnings, (const char **)doubts);
+        cb_append_strv(job->warnings, doubts);
     if (!writer.has_begun)
-        g_strv_builder_add(job->warnings, "The trace has no events.");
+        g_ptr_array_add(job->warnings, g_strdup("The trace has no events."));
     if (job->paths[1])
-        g_strv_builder_add(job->warnings,
-                           "Each file's times count from its own start, so the files "
-                           "line up only as well as their starts did.");
+        g_ptr_array_add(job->warnings,
+                        g_strdup("Each file's times count from its own start, so the files "
+                                 "line up only as well as their starts did."));
     if (cb_timeline_n_gaps(timeline) > 0) {
         g_autofree char *gaps = cb_format_count_of(cb_timeline_n_gaps(timeline), "gap", "gaps");
         cb_warnings_add(job->warnings, "The timeline has %s where events were dropped.", gaps);

@@ -7,4 +7,4 @@ endif()
 file(GLOB assets CONFIGURE_DEPENDS assets/*)
 set_source_files_properties(page.c PROPERTIES OBJECT_DEPENDS "${assets}"
   COMPILE_DEFINITIONS ASSETS="${CMAKE_CURRENT_SOURCE_DIR}/assets/"
-  COMPILE_OPTIONS -fno-lto)
+  COMPILE_OPTIONS "${no_lto}")

@@ -8,6 +8,7 @@
 #include "tools/report/labels.h"
 
 #ifdef CALI_BPF_LUA
+#include "loader/base/lists.h"
 #include "tools/advisor/advisor.h"
 #endif
 
@@ -116,7 +117,7 @@ static void write_run(const CbExport *job, const CbReport *report, CbPage *page)
                           list_health(health), "The program's globals", list_globals(report)));
     cb_page_set(page, "alarm", json_boolean(!cb_health_is_sound(health)));
     g_auto(GStrv) warnings = cb_report_warnings(report);
-    g_strv_builder_addv(job->warnings, (const char **)warnings);
+    cb_append_strv(job->warnings, warnings);
     for (char **warning = warnings; *warning; warning++)
         cb_page_append(page, "remarks", cb_page_text(*warning));
 }

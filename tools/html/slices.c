@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct {
-    char *name; /* a GRefString */
+    const char *name;
     uint64_t begin_ns, duration_ns;
     int64_t iteration;
     guint track, depth, flags;
@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     CbTimeline *timeline;
     json_t *labels;
+    GStringChunk *names;
     GHashTable *tracks; /* of the file that is being read, by tid */
     GArray *kept;       /* Slice */
     uint64_t last_ns;
@@ -36,11 +37,6 @@ typedef struct {
     uint64_t longest_cut_ns;
     guint n_traces, n_pipes;
 } Keeper;
-
-static void clear_slice(gpointer slice)
-{
-    g_ref_string_release(((Slice *)slice)->name);
-}
 
 static void free_track(gpointer track)
 {
@@ -54,8 +50,7 @@ static void add_track(const CbTrack *from, void *data)
     if (keeper->n_tracks++ >= CB_MAX_PAGE_TRACKS)
         return;
     const Track track = {(guint)keeper->n_tracks - 1, g_array_new(FALSE, FALSE, sizeof(Slice))};
-    g_hash_table_insert(keeper->tracks, GINT_TO_POINTER(from->tid),
-                        g_memdup2(&track, sizeof track));
+    g_hash_table_insert(keeper->tracks, GINT_TO_POINTER(from->tid), g_memdup(&track, sizeof track));
     g_autofree char *rank = g_strdup_printf(", rank %" PRId64, from->rank);
     /* Linux has no numbers this high; the timeline made them up. */
     g_autofree char *tid =
@@ -90,19 +85,18 @@ static void end_slice(Keeper *keeper, const Track *track, uint64_t end_ns, gbool
     slice.duration_ns = end_ns - slice.begin_ns;
     slice.flags |= is_unseen ? END_UNSEEN : 0;
     keeper->n_slices++;
-    if (slice.duration_ns < keeper->longest_cut_ns) {
-        clear_slice(&slice);
+    if (slice.duration_ns < keeper->longest_cut_ns)
         return;
-    }
     g_array_append_val(keeper->kept, slice);
     if (keeper->kept->len == 2 * CB_MAX_PAGE_SLICES)
         cut(keeper);
 }
 
-static void begin_slice(const Track *track, const CbSlice *from)
+static void begin_slice(const Keeper *keeper, const Track *track, const CbSlice *from)
 {
-    Slice slice = {g_ref_string_new_intern(from->name), from->time_ns, .track = track->index,
-                   .depth = track->open->len, .flags = from->is_unseen ? BEGIN_UNSEEN : 0};
+    Slice slice = {g_string_chunk_insert_const(keeper->names, from->name), from->time_ns,
+                   .track = track->index, .depth = track->open->len,
+                   .flags = from->is_unseen ? BEGIN_UNSEEN : 0};
     if (g_str_equal(from->category, "iteration") && from->entries && from->entries->len > 0) {
         const CbEntry *number = &g_array_index(from->entries, CbEntry, from->entries->len - 1);
         const CbType type = number->attribute->type;
@@ -123,7 +117,7 @@ static void add_slice(const CbSlice *slice, void *data)
     if (!track)
         return;
     if (slice->step == CB_SLICE_BEGIN)
-        begin_slice(track, slice);
+        begin_slice(keeper, track, slice);
     else if (slice->step == CB_SLICE_END)
         end_slice(keeper, track, slice->time_ns, slice->is_unseen);
     else
@@ -205,8 +199,8 @@ void cb_page_write_timeline(const CbExport *job, CbPage *page)
     json_auto_t *labels = json_array();
     g_autoptr(GHashTable) tracks = g_hash_table_new_full(NULL, NULL, NULL, free_track);
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(Slice));
-    g_array_set_clear_func(kept, clear_slice);
-    Keeper keeper = {.labels = labels, .tracks = tracks, .kept = kept};
+    g_autoptr(GStringChunk) names = g_string_chunk_new(4096);
+    Keeper keeper = {.names = names, .labels = labels, .tracks = tracks, .kept = kept};
     g_autoptr(CbTimeline) timeline =
         cb_timeline_new(&(CbTimelineSink){add_track, add_slice, &keeper});
     keeper.timeline = timeline;
@@ -214,8 +208,9 @@ void cb_page_write_timeline(const CbExport *job, CbPage *page)
     cut(&keeper);
 
     if (keeper.n_pipes > 0)
-        g_strv_builder_add(job->warnings,
-                           "A trace that comes through a pipe gets no timeline; name its file.");
+        g_ptr_array_add(
+            job->warnings,
+            g_strdup("A trace that comes through a pipe gets no timeline; name its file."));
     if (keeper.n_traces == 0)
         return;
     json_t *notes = list_omissions(&keeper, g_strv_length(job->paths));

@@ -149,7 +149,7 @@ static gboolean is_named(const Groups *groups, const CbAttribute *attribute)
     return FALSE;
 }
 
-G_GNUC_NO_INLINE static void learn_role(Groups *groups)
+__attribute__((noinline)) static void learn_role(Groups *groups)
 {
     const CbAttribute *attribute = cb_store_get_attribute(groups->store, groups->roles->len);
     char *key = g_strdup_printf("%d %u %s", attribute->type,
@@ -318,7 +318,7 @@ static Group *group_of(Groups *groups, const CbRecord *record)
     if (!g_hash_table_lookup_extended(groups->by_spelling, spelling, &recent->spelling,
                                       &recent->group)) {
         size_t size = sizeof(Spelling) + spelling->n_words * sizeof(uint64_t);
-        *recent = (Recent){g_memdup2(spelling, size), find_canonically(groups, record)};
+        *recent = (Recent){g_memdup(spelling, size), find_canonically(groups, record)};
         g_hash_table_insert(groups->by_spelling, recent->spelling, recent->group);
     }
     return recent->group;

@@ -3,7 +3,7 @@ file(GLOB data CONFIGURE_DEPENDS data/*.json)
 list(TRANSFORM data REPLACE ".+" "FILE(\"\\0\")" OUTPUT_VARIABLE files)
 list(JOIN files " " files)
 set_source_files_properties(embedded.c PROPERTIES OBJECT_DEPENDS "${data}"
-                            COMPILE_DEFINITIONS "FILES=${files}" COMPILE_OPTIONS -fno-lto)
+                            COMPILE_DEFINITIONS "FILES=${files}" COMPILE_OPTIONS "${no_lto}")
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(cali-bpf-recipes STATIC ${sources})

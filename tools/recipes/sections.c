@@ -29,7 +29,7 @@ static const struct {
 
 CbFlush *cb_flush_new(CbProfile *profile)
 {
-    return profile ? g_memdup2(&(CbFlush){.profile = profile}, sizeof(CbFlush)) : NULL;
+    return profile ? g_memdup(&(CbFlush){.profile = profile}, sizeof(CbFlush)) : NULL;
 }
 
 CbFlush *cb_flush_copy(const CbFlush *flush)

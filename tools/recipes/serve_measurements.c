@@ -1,5 +1,6 @@
 /* The services that say what to measure. */
 #include "loader/base/error.h"
+#include "loader/base/lists.h"
 #include "loader/model/monitor.h"
 #include "tools/query/parser.h"
 #include "tools/recipes/counter_names.h"
@@ -22,7 +23,7 @@ static const char *const always_kept[] = {
 static char **parse_names(const char *text, GError **error)
 {
     g_autoptr(GPtrArray) terms = cb_terms_parse(text, error);
-    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; terms && i < terms->len; i++) {
         const CbConfigTerm *term = terms->pdata[i];
         if (term->value || term->inside) {
@@ -30,9 +31,9 @@ static char **parse_names(const char *text, GError **error)
                           text);
             return NULL;
         }
-        g_strv_builder_add(names, term->name);
+        g_ptr_array_add(names, g_strdup(term->name));
     }
-    return terms ? g_strv_builder_end(names) : NULL;
+    return terms ? cb_take_strv(names) : NULL;
 }
 
 static gboolean add_group_by(CbConfig *config, const char *text, GError **error)

@@ -132,7 +132,7 @@ static void print_file_columns(CounterPage *page, gboolean as_tree)
             heading[strlen(heading) - strlen(CB_IN_SECONDS)] = '\0';
         g_ptr_array_add(headings, heading);
         const CbColumn column = {names->pdata[i], .heading = heading};
-        g_ptr_array_add(columns, g_memdup2(&column, sizeof column));
+        g_ptr_array_add(columns, g_memdup(&column, sizeof column));
     }
     if (columns->len > 0)
         print_regions(page, columns, as_tree);

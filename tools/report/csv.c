@@ -1,3 +1,4 @@
+#include "loader/base/lists.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/columns.h"
 #include "tools/report/cells.h"
@@ -136,9 +137,9 @@ static GPtrArray *choose_columns(const CbView *view, CbSubject subject)
         if (column->flags & CB_COLUMN_EXPORTED &&
             (view->merges_ranks || !(column->flags & CB_COLUMN_OF_RANKS)))
             g_ptr_array_add(columns, (gpointer)column);
-    g_ptr_array_extend_and_steal(
-        columns,
-        cb_counter_columns(&view->whole, of_counters ? CB_DETAIL_CALLS : CB_DETAIL_ESTIMATES));
+    g_autoptr(GPtrArray) counters =
+        cb_counter_columns(&view->whole, of_counters ? CB_DETAIL_CALLS : CB_DETAIL_ESTIMATES);
+    cb_append_all(columns, counters);
     return columns;
 }
 

@@ -2,6 +2,7 @@
 #include "tools/analysis/efficiency.h"
 
 #include "loader/base/error.h"
+#include "loader/base/lists.h"
 #include "tools/analysis/warnings.h"
 #include "tools/report/cells.h"
 #include "tools/report/labels.h"
@@ -45,18 +46,18 @@ gboolean cb_parallel_check(const CbView *view, CbSubject subject, GError **error
 
 GStrv cb_format_warnings(const CbView *view, const CbFormatOptions *options)
 {
-    g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     if (cb_subject_is_parallel(options->subject)) {
         g_auto(GStrv) of_subject = cb_efficiency_warnings(view->report);
-        g_strv_builder_addv(warnings, (const char **)of_subject);
+        cb_append_strv(warnings, of_subject);
     }
     g_auto(GStrv) general = cb_report_warnings(view->report);
-    g_strv_builder_addv(warnings, (const char **)general);
+    cb_append_strv(warnings, general);
     g_autofree char *suggestion = cb_adapter_suggestion(view->report->summary);
     if (suggestion && !options->loop_summary && !options->loop_series &&
         !g_strv_contains((const char *const *)general, suggestion))
-        g_strv_builder_add(warnings, suggestion);
-    return g_strv_builder_end(warnings);
+        g_ptr_array_add(warnings, g_strdup(suggestion));
+    return cb_take_strv(warnings);
 }
 
 /* Tells of ranks that were left out. */

@@ -192,7 +192,8 @@ static int least_mpi_first(gconstpointer left, gconstpointer right)
 static void print_ranks(const CbView *view, const CbFormatOptions *options, FILE *out)
 {
     static const CbGridLayout layout = {"elapsed,mpi_ns,mpi_percent", 0, FALSE};
-    g_autoptr(GArray) ranks = g_array_copy(view->rank_mpi);
+    g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, g_array_get_element_size(view->rank_mpi));
+    g_array_append_vals(ranks, view->rank_mpi->data, view->rank_mpi->len);
     const CbFigures *job = view->report->tree->root->figures;
     const guint top = options->top ? options->top : RANKS;
     if (ranks->len < 2 || !(job->efficiency.known & 1U << CB_SHARE_MPI))

@@ -58,7 +58,7 @@ CbSampled *cb_sampled_new(const CbView *view, const CbFormatOptions *options, Cb
     const uint64_t total = tree->root->costs[CB_COST_WEIGHT].self;
     const CbSampled sampled = {
         view, options, subject, query.event, g_steal_pointer(&tree), total, query.with_inclusive};
-    return g_memdup2(&sampled, sizeof sampled);
+    return g_memdup(&sampled, sizeof sampled);
 }
 
 void cb_sampled_free(CbSampled *sampled)

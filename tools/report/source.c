@@ -1,6 +1,7 @@
 /* The hot lines in their source files. The recording has no text, so that comes from this machine.
  */
 #include "loader/base/lines.h"
+#include "loader/base/paths.h"
 #include "loader/base/text.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
@@ -91,7 +92,7 @@ static char *locate(const char *name, const char *directory)
         if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
             return g_steal_pointer(&path);
     }
-    return g_canonicalize_filename(name, NULL);
+    return cb_absolute_path(name, NULL);
 }
 
 static char *clean_line(const char *text)
@@ -160,6 +161,12 @@ static void print_line(const CbSampled *sampled, size_t line, const CbTreeNode *
     cb_print_text(g_strchomp(row), 0, cost ? CB_STYLE_PLAIN : CB_STYLE_FAINT, &unwrapped, out);
 }
 
+static gboolean add_line(gpointer line, G_GNUC_UNUSED gpointer text, gpointer lines)
+{
+    g_ptr_array_add(lines, line);
+    return FALSE;
+}
+
 static void print_source(const CbSampled *sampled, Source *source, FILE *out)
 {
     g_autofree char *path = locate(source->name, sampled->options->source_directory);
@@ -176,10 +183,12 @@ static void print_source(const CbSampled *sampled, Source *source, FILE *out)
 
     fprintf(out, MARGIN "Source\n", "Self%", "Incl.%", "Line");
     size_t previous = 0;
-    for (GTreeNode *node = g_tree_node_first(source->shown); node; node = g_tree_node_next(node)) {
-        const size_t line = GPOINTER_TO_SIZE(g_tree_node_key(node));
-        const CbTreeNode *cost = g_hash_table_lookup(source->costs, g_tree_node_key(node));
-        const char *text = g_tree_node_value(node);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new();
+    g_tree_foreach(source->shown, add_line, lines);
+    for (guint i = 0; i < lines->len; i++) {
+        const size_t line = GPOINTER_TO_SIZE(lines->pdata[i]);
+        const CbTreeNode *cost = g_hash_table_lookup(source->costs, lines->pdata[i]);
+        const char *text = g_tree_lookup(source->shown, lines->pdata[i]);
         if (!cost && !text)
             continue;
         if (text && previous > 0 && line > previous + 1)

@@ -187,7 +187,7 @@ static void add_durations(GTree *events, const char *name, const CbQuantity *mor
 {
     CbQuantity *all = g_tree_lookup(events, name);
     if (!all) {
-        g_tree_insert(events, (gpointer)name, g_memdup2(more, sizeof *more));
+        g_tree_insert(events, (gpointer)name, g_memdup(more, sizeof *more));
         return;
     }
     all->count += more->count;

@@ -1,5 +1,3 @@
-pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
-
 add_library(cali-bpf-serve STATIC exposition.c http.c meter.c rotation.c)
 target_link_libraries(cali-bpf-serve PUBLIC cali-bpf-analysis
                       PRIVATE cali-bpf-output PkgConfig::MICROHTTPD PkgConfig::ZLIB)

@@ -84,8 +84,8 @@ char *cb_label_path(const char *parent, const char *name)
 {
     g_autofree char *valid = as_utf8(name);
     GString *path = g_string_new(valid);
-    g_string_replace(path, "\\", "\\\\", 0);
-    g_string_replace(path, "/", "\\/", 0);
+    cb_text_replace(path, "\\", "\\\\");
+    cb_text_replace(path, "/", "\\/");
     if (parent)
         g_string_prepend(g_string_prepend_c(path, '/'), parent);
     return shorten(g_string_free(path, FALSE));

@@ -1,6 +1,7 @@
 #include "tools/session/destinations.h"
 
 #include "loader/base/descriptor.h"
+#include "loader/base/paths.h"
 #include "loader/base/text.h"
 #include "tools/analysis/warnings.h"
 #include "tools/recipes/globals.h"
@@ -165,11 +166,11 @@ static gboolean is_discarded(const Destination *destination)
 
 static const Destination *find_file(const CbDestinations *destinations, const char *path)
 {
-    g_autofree char *wanted = g_canonicalize_filename(path, NULL);
+    g_autofree char *wanted = cb_absolute_path(path, NULL);
     for (guint i = 0; i < destinations->all->len; i++) {
         const Destination *destination = destinations->all->pdata[i];
         g_autofree char *place =
-            destination->name ? g_canonicalize_filename(destination->name, NULL) : NULL;
+            destination->name ? cb_absolute_path(destination->name, NULL) : NULL;
         if (g_strcmp0(place, wanted) == 0)
             return destination;
     }
@@ -565,7 +566,7 @@ static void write_checkpoint(CbDestinations *destinations, const Delivery *deliv
     if (!file || !cb_output_write_text(file, delivery->text, first->output->kind == CB_OUTPUT_CALI,
                                        FALSE, NULL))
         return;
-    g_autofree char *place = g_canonicalize_filename(cb_output_path(file), NULL);
+    g_autofree char *place = cb_absolute_path(cb_output_path(file), NULL);
     if (!is_beside) {
         note_job_file(destinations, first, file);
     } else if (g_strcmp0(place, first->checkpoint) != 0) {

@@ -1,5 +1,6 @@
 #include "tools/session/session.h"
 
+#include "loader/base/paths.h"
 #include "loader/base/text.h"
 #include "tools/session/output/file_names.h"
 #include "tools/session/output/peers.h"
@@ -20,7 +21,7 @@ void cb_log_to(const char *destination)
 {
     const gboolean is_file =
         destination && !cb_output_is_stream(destination) && !g_str_equal(destination, "none");
-    g_autofree char *path = is_file ? g_canonicalize_filename(destination, NULL) : NULL;
+    g_autofree char *path = is_file ? cb_absolute_path(destination, NULL) : NULL;
     __atomic_store_n(&log_destination, g_intern_string(path ? path : destination),
                      __ATOMIC_RELEASE);
 }

@@ -288,7 +288,7 @@ static void pick(CbBrowser *self)
 static void set_folded(CbBrowser *self, const CbOutlineLine *line, gboolean folded)
 {
     if (folded && line->has_children)
-        g_hash_table_add(self->options.folded, g_memdup2(&line->key, sizeof line->key));
+        g_hash_table_add(self->options.folded, g_memdup(&line->key, sizeof line->key));
     else
         g_hash_table_remove(self->options.folded, &line->key);
 }

@@ -68,7 +68,7 @@ static void add_change(CbSpaces *spaces, Change change)
 {
     if (change.mapped.image)
         change.mapped.image->users++;
-    g_queue_push_tail(&spaces->changes, g_memdup2(&change, sizeof change));
+    g_queue_push_tail(&spaces->changes, g_memdup(&change, sizeof change));
     spaces->unsorted = TRUE;
 }
 
@@ -149,7 +149,8 @@ uint64_t cb_spaces_receive(CbSpaces *spaces)
 {
     const uint64_t now_ns = cb_kernel_ktime_ns(spaces->kernel);
     if (cb_watch_receive(spaces->mappings)) { /* no name is better than a wrong one */
-        g_queue_clear_full(&spaces->changes, free_change);
+        while (spaces->changes.length)
+            free_change(g_queue_pop_head(&spaces->changes));
         g_hash_table_remove_all(spaces->of_pid);
     }
     return now_ns;
@@ -207,7 +208,8 @@ void cb_spaces_free(CbSpaces *spaces)
 {
     if (!spaces)
         return;
-    g_queue_clear_full(&spaces->changes, free_change);
+    while (spaces->changes.length)
+        free_change(g_queue_pop_head(&spaces->changes));
     g_hash_table_unref(spaces->of_pid);
     g_free(spaces);
 }

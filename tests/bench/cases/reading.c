@@ -1,4 +1,5 @@
 /* How long reading takes: a query on a long trace, and the merging of many ranks. */
+#include "loader/base/lists.h"
 #include "tests/bench/cases/cases.h"
 #include "tests/bench/inputs.h"
 #include "tests/bench/settings.h"
@@ -111,10 +112,10 @@ void case_query(void)
 static void time_merge(gboolean of_efficiency)
 {
     const long n_ranks = amount_of(N_RANKS);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, CALI_BPF_COMMAND, "report", "--format", "json", NULL);
+    g_autoptr(GPtrArray) builder = g_ptr_array_new_with_free_func(g_free);
+    cb_append_strv(builder, (char *[]){CALI_BPF_COMMAND, "report", "--format", "json", NULL});
     if (of_efficiency)
-        g_strv_builder_add(builder, "--efficiency");
+        g_ptr_array_add(builder, g_strdup("--efficiency"));
     uint64_t total_ns = 0;
     uint64_t max_ns = 0;
     for (int rank = 0; rank < n_ranks; rank++) {
@@ -123,9 +124,9 @@ static void time_merge(gboolean of_efficiency)
                                          : write_rank(file, rank, N_REGIONS);
         total_ns += rank_ns;
         max_ns = MAX(max_ns, rank_ns);
-        g_strv_builder_add(builder, file);
+        g_ptr_array_add(builder, g_strdup(file));
     }
-    g_auto(GStrv) argv = g_strv_builder_end(builder);
+    g_auto(GStrv) argv = cb_take_strv(builder);
     Cost cost = {0};
     for (int round = 0; round < LONG_ROUNDS; round++) {
         json_auto_t *report = run(argv, &cost);

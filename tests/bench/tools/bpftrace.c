@@ -1,5 +1,6 @@
 /* bpftrace on cali:begin and cali:end. It keeps less than we do: a count and a sum for each name,
  * not for each path. */
+#include "loader/base/paths.h"
 #include "tests/bench/tools/tool.h"
 
 #define AT_BEGIN "@depth[tid]++; @began[tid, @depth[tid]] = nsecs;"
@@ -11,7 +12,7 @@
 
 static Child attach(const Player *player)
 {
-    g_autofree char *file = g_canonicalize_filename(player->copy, NULL);
+    g_autofree char *file = cb_absolute_path(player->copy, NULL);
     const Child tracer = child_start(
         "bpftrace -B line -p %d -e 'interval:ms:200 { printf(\"tracing\\n\"); } "
         "usdt:\"%s\":cali:begin { " AT_BEGIN " } usdt:\"%s\":cali:end { " AT_END " %s }'",

@@ -212,7 +212,8 @@ STEP(reuse_descriptors, "reuse-descriptors")
 /* buffer-files: closes all, and leaves a line for exit to write to each of own0 to own3. */
 STEP(buffer_files, "buffer-files")
 {
-    closefrom(STDERR_FILENO + 1);
+    for (int fd = getdtablesize(); fd > STDERR_FILENO; fd--)
+        close(fd);
     for (char name[] = "own0"; name[3] < '4'; name[3]++) {
         static FILE *file;
         file = fopen(name, "w");

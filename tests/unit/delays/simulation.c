@@ -71,7 +71,7 @@ Simulation *simulation_new(int n_ranks, double noise, guint32 seed)
         job.ranks[rank].steps = g_array_new(FALSE, FALSE, sizeof(Step));
         job.ranks[rank].inbox = g_array_new(FALSE, FALSE, sizeof(Message));
     }
-    Simulation *made = g_memdup2(&job, sizeof job);
+    Simulation *made = g_memdup(&job, sizeof job);
     for (int rank = 0; rank < n_ranks; rank++)
         allreduce(made, rank, -1); /* for MPI_Init */
     return made;

@@ -1,4 +1,6 @@
 /* The command line as a whole: --help, the man pages, and the slips that every command meets. */
+#include "loader/base/lists.h"
+#include "loader/base/text.h"
 #include "tests/unit/tools/support.h"
 
 #define NO_SUCH_PID "2147483647"
@@ -8,14 +10,14 @@
 static GStrv find_all(const char *pattern, const char *text)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE, 0, NULL);
-    g_autoptr(GStrvBuilder) found = g_strv_builder_new();
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GMatchInfo) match = NULL;
     for (g_regex_match(regex, text, 0, &match); g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
         g_autofree char *group = g_match_info_fetch(match, 1);
-        g_strv_builder_add(found, group);
+        g_ptr_array_add(found, g_strdup(group));
     }
-    return g_strv_builder_end(found);
+    return cb_take_strv(found);
 }
 
 static char *help_of(const char *command)
@@ -138,10 +140,11 @@ static void assert_is_understood(const char *example)
     }
     g_autoptr(GString) line = g_string_new(example);
     g_string_truncate(line, strcspn(example, "|"));
-    g_string_replace(line, "sudo ", "", 0);
-    g_string_replace(line, "cali-bpf", "$0", 1);
-    g_string_replace(line, "4242", NO_SUCH_PID, 0);
-    g_string_replace(line, "--all", "-p " NO_SUCH_PID, 0);
+    cb_text_replace(line, "sudo ", "");
+    const gssize command = strstr(line->str, "cali-bpf") - line->str;
+    g_string_insert(g_string_erase(line, command, strlen("cali-bpf")), command, "$0");
+    cb_text_replace(line, "4242", NO_SUCH_PID);
+    cb_text_replace(line, "--all", "-p " NO_SUCH_PID);
     if (strstr(example, "cali-bpf serve"))
         g_string_append(line, " --listen 127.0.0.1:0");
     g_string_prepend(line, "CALI_BPF_WITHOUT=bpf ");

@@ -82,7 +82,7 @@ static void test_random_stacks(void **state G_GNUC_UNUSED)
 {
     for (guint32 seed = 1; seed <= N_SEEDS; seed++) {
         const Expected expected = save_random(seed);
-        g_autoptr(GStrvBuilder) warnings = g_strv_builder_new();
+        g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
         const CbExport job = {
             .paths = (char *[]){"a.cali", NULL}, .read_each = read_one, .warnings = warnings};
         g_auto(CbExportInput) input = {0};

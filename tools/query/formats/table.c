@@ -298,7 +298,7 @@ static GArray *list_lines(const Tree *tree, gboolean is_newest_first)
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
     g_ptr_array_add(stack, tree->root);
     while (stack->len > 0) {
-        const TreeBranch *branch = g_ptr_array_steal_index(stack, stack->len - 1);
+        const TreeBranch *branch = g_ptr_array_remove_index(stack, stack->len - 1);
         if (branch != tree->root)
             add_lines(branch, lines);
         for (guint n = branch->children->len, i = 0; i < n; i++)

@@ -2,6 +2,7 @@
 
 #include "loader/base/error.h"
 #include "loader/base/keys.h"
+#include "loader/base/lists.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -196,8 +197,7 @@ GStrv cb_list_recordings(GError **error)
         return NULL;
     }
     g_ptr_array_sort(names, cb_compare_texts);
-    g_ptr_array_add(names, NULL);
-    return (GStrv)g_ptr_array_steal(names, NULL);
+    return cb_take_strv(names);
 }
 
 /* What the names of one job's files share. A default name's time and process differ. */
@@ -228,11 +228,11 @@ GStrv cb_newest_recordings(GError **error)
         }
     }
     g_autofree char *job = name_of_job(newest);
-    g_autoptr(GStrvBuilder) ranks = g_strv_builder_new();
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new_with_free_func(g_free);
     for (char **name = names; *name; name++) {
         g_autofree char *other = name_of_job(*name);
         if (*name == newest || (job && g_strcmp0(job, other) == 0))
-            g_strv_builder_add(ranks, *name);
+            g_ptr_array_add(ranks, g_strdup(*name));
     }
-    return g_strv_builder_end(ranks);
+    return cb_take_strv(ranks);
 }

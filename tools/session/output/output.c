@@ -1,6 +1,8 @@
 #include "tools/session/output/output.h"
 
 #include "loader/base/error.h"
+#include "loader/base/linux_abi.h"
+#include "loader/base/paths.h"
 #include "tools/cali/encode.h"
 #include "tools/session/output/draft.h"
 #include "tools/session/output/file_names.h"
@@ -131,7 +133,7 @@ static gboolean check_replaceable(const Attempt *attempt, GError **error)
         return errno == ENOENT || fail_errno(attempt->path, errno, error);
     if (!check_regular(attempt->path, file.stx_mode, error))
         return FALSE;
-    if (file.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+    if (file.stx_attributes & CB_STATX_ATTR_MOUNT_ROOT)
         return cb_fail(error, "cannot replace %s: it is a mount point; mount its directory instead",
                        attempt->path);
 
@@ -415,7 +417,7 @@ CbOutput *cb_output_reserve(const char *path, pid_t pid, uid_t owner, gid_t grou
     if (!reservations)
         reservations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(CbOutput) output = cb_output_new(path, owner, group);
-    g_autofree char *place = g_canonicalize_filename(path, NULL);
+    g_autofree char *place = cb_absolute_path(path, NULL);
     g_autofree char *key = g_strdup_printf("%d %s", (int)pid, place);
     output->reservation = g_hash_table_lookup(reservations, key);
     if (output->reservation)

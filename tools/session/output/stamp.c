@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/single_threaded.h>
 #include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
@@ -58,8 +57,10 @@ static uint64_t family_of(const CbProcessStatus *process)
 void cb_stamp_hand_down(void)
 {
     CbProcessStatus process;
+    uint64_t threads = 0;
+    cb_procfs_numbers("/proc/self/status", "\nThreads:", &threads, 1);
     /* Another thread could be reading the environment. */
-    if (!__libc_single_threaded || !cb_procfs_status(getpid(), &process))
+    if (threads != 1 || !cb_procfs_status(getpid(), &process))
         return;
     g_autofree char *family = g_strdup_printf("%" PRIx64, family_of(&process));
     g_setenv(FAMILY_VARIABLE, family, TRUE);

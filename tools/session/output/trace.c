@@ -52,7 +52,7 @@ static void push(CbTraceThread *thread, const Frame *frame, gboolean on_stack)
         if (frame->attribute->in_path)
             return;
         if (frame->value)
-            g_rc_box_acquire(frame->value);
+            frame->value->references++;
     }
     Frame *below = innermost_beside(thread, frame->attribute);
     if (below)

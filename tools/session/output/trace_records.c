@@ -386,14 +386,13 @@ static gboolean equal_values(gconstpointer left, gconstpointer right)
                                                : a->value.u == b->value.u;
 }
 
-static void clear_value(gpointer data)
+static void release_value(gpointer data)
 {
-    g_free(((Value *)data)->escaped);
-}
-
-static void release_value(gpointer value)
-{
-    g_rc_box_release_full(value, clear_value);
+    Value *value = data;
+    if (--value->references > 0)
+        return;
+    g_free(value->escaped);
+    g_free(value);
 }
 
 static Value *add_value(CbTrace *trace, const Value *key)
@@ -406,8 +405,9 @@ static Value *add_value(CbTrace *trace, const Value *key)
     }
     trace->cached_bytes += sizeof *key + 2 * text_size;
 
-    Value *value = g_rc_box_alloc(sizeof *key + text_size);
-    *value = (Value){.parent = key->parent, .attribute = attribute, .value = key->value};
+    Value *value = g_malloc(sizeof *key + text_size);
+    *value = (Value){
+        .references = 1, .parent = key->parent, .attribute = attribute, .value = key->value};
     if (text_size > 0)
         value->value.s = memcpy(value + 1, key->value.s, text_size);
     const CbRegionFilter *filter =
@@ -454,7 +454,8 @@ void cb_trace_fill_frame(CbTrace *trace, Frame *frame, const CbTraceEvent *event
     key.attribute = attribute;
     key.value = event->value;
     Value *value = g_hash_table_lookup(trace->values, &key);
-    frame->value = g_rc_box_acquire(value ? value : add_value(trace, &key));
+    frame->value = value ? value : add_value(trace, &key);
+    frame->value->references++;
 }
 
 void cb_trace_clear_frame(gpointer data)

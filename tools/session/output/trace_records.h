@@ -47,6 +47,7 @@ typedef struct {
     Word event_words[N_EVENTS]; /* empty until the event's node is written */
     char *escaped;              /* with its "=", for an immediate string */
     gboolean has_events, opens_branch;
+    guint references;
 } Value;
 
 typedef struct {

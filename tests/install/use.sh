@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# use.sh PREFIX COLLECTOR...
+# Builds a program against an installed cali-bpf with $CC, in each way that there is, and checks its
+# counts under each of the collectors. It needs no tool of ours but those in the prefix.
+set -euo pipefail
+trap 'echo "use.sh: failed at line $LINENO: $BASH_COMMAND" >&2' ERR
+
+prefix=$(realpath "$1")
+shift
+program=$(realpath "$(dirname "$0")/counted.c")
+read -ra cc <<<"${CC:-cc}"
+command=$prefix/bin/cali-bpf
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+PKG_CONFIG_PATH=$(find "$prefix" -name pkgconfig -printf %p:)
+export PKG_CONFIG_PATH
+
+# compile OUTPUT PACKAGE [FLAG...]. What the compiler prints is shown only if it fails: old linkers
+# warn of a newer toolchain's start-up files.
+compile() {
+    local flags
+    read -ra flags < <(pkg-config --cflags --libs "$2")
+    "${cc[@]}" -O2 -g -Wall -Wextra -Werror "$program" "${flags[@]}" "${@:3}" -o "$1" 2>log ||
+        { cat log >&2 && false; }
+}
+
+expect_counts() {
+    "$command" query -q 'select path, sum(count) as calls group by path order by path format csv' \
+        "$1" | tr -d '\r' | diff - <(printf '%s\n' path,calls outer,4 outer/inner,40000)
+    rm "$1"
+}
+
+compile static cali-usdt -Wl,--gc-sections
+compile shared cali-usdt-shared "-Wl,-rpath,$(pkg-config --variable libdir cali-usdt-shared)"
+compile drop-in caliper -pthread
+for build in static shared drop-in; do
+    CALI_CONFIG='runtime-profile(output=own.cali)' "./$build"
+    expect_counts own.cali
+    for collector; do
+        "$command" run --collector "$collector" -o run.cali -- "./$build" 2>/dev/null
+        expect_counts run.cali
+    done
+done
+
+for collector; do
+    "$command" run --collector "$collector" --sample 999 -o samples.cali -- ./static 2>/dev/null
+    "$command" report --functions samples.cali | grep -w compute >/dev/null
+    if [[ $collector == bpf ]]; then
+        "$command" run --func work -o func.cali -- ./static 2>/dev/null
+        "$command" report --format csv func.cali | grep -E '^work,(.*,)?4,' >/dev/null
+    fi
+    rm samples.cali
+done
+
+"$command" run -o all.cali -- ./static 2>/dev/null
+"$command" advise all.cali >/dev/null
+"$command" export --format html -o all.html all.cali
+grep -q inner all.html
