@@ -156,6 +156,14 @@ static void configure(const CbRecordOptions *options, struct record_bpf *bpf)
     cb_kernel_samples_configure(&options->sampling, bpf);
 }
 
+/* For a failure that the request is not to blame for, so that `run` tries the other collector. */
+static gboolean fail_without_bpf(GError **error)
+{
+    if (error && g_error_matches(*error, CB_ERROR, CB_ERROR_FAILED))
+        (*error)->code = CB_ERROR_NO_BPF;
+    return FALSE;
+}
+
 static gboolean start(CbRecorder *base, GError **error)
 {
     Bpf *self = (Bpf *)base;
@@ -163,12 +171,15 @@ static gboolean start(CbRecorder *base, GError **error)
     const CbClockReading began = cb_clock_read();
     self->own.host = self;
     self->members[self->n_members++] = &self->own;
-    if (!allow_many_descriptors(error) || !cb_require_features(error) ||
-        !cb_perf_counters_find_missing(&self->own.base.options.counters, error) ||
+    if (!allow_many_descriptors(error) || !cb_require_features(error))
+        return fail_without_bpf(error);
+    if (!cb_perf_counters_find_missing(&self->own.base.options.counters, error))
+        return FALSE;
+    if (!cb_require_features_of(options, error) ||
         !(self->own.scope = cb_scope_new(options, error)) ||
         !(self->kernel = cb_kernel_load(options, configure, error)) ||
         !(self->events = cb_events_new(self->kernel, on_event, self, error)))
-        return FALSE;
+        return fail_without_bpf(error);
     CbTables *tables = &self->kernel->tables;
     if (cb_has(CB_FEATURE_CYCLE_COUNTER))
         cb_clock_calibrate(tables, began, CALIBRATION_NS);
@@ -188,14 +199,14 @@ static gboolean start(CbRecorder *base, GError **error)
     self->modules = cb_modules_new(self->kernel, options);
     self->muter = cb_muter_new(self->kernel, self->modules);
     if (!(self->watch = cb_watch_new(self->own.scope, options, error)))
-        return FALSE;
+        return fail_without_bpf(error);
     self->finder = cb_finder_new(self->kernel, base->reader.texts, self->modules, self->own.scope,
                                  self->watch, options, error);
     if (!self->finder)
-        return FALSE;
+        return fail_without_bpf(error);
     cb_scope_start(self->own.scope, self->kernel);
     if (!cb_finder_probe_existing(self->finder, error))
-        return FALSE;
+        return fail_without_bpf(error);
 
     if (options->probes &&
         !(self->probes = cb_probes_new(self->kernel, base->reader.texts, self->own.scope,

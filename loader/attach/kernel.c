@@ -124,12 +124,14 @@ static gboolean fail_to(const char *action, GError **error)
     const int cause = errno;
     char reason[128];
     libbpf_strerror(cause, reason, sizeof reason); /* it has codes of its own */
-    return cb_fail(
-        error, "cannot %s: %s; %s", action, reason,
-        cause == EMFILE ? "raise the limit of open files (ulimit -n)"
-        : cause == ENOMEM
-            ? "lower --max-paths or --max-threads, or raise the memory limit"
-            : "`cali-bpf doctor` shows what this kernel allows, and --verbose its reason");
+    cb_fail(error, "cannot %s: %s; %s", action, reason,
+            cause == EMFILE ? "raise the limit of open files (ulimit -n)"
+            : cause == ENOMEM
+                ? "lower --max-paths or --max-threads, or raise the memory limit"
+                : "`cali-bpf doctor` shows what this kernel allows, and --verbose its reason");
+    if (cause != EMFILE && cause != ENFILE && cause != ENOMEM) /* or the trials would fail too */
+        cb_blame_features(error);
+    return FALSE;
 }
 
 /* Finds the thread flag that forbids reading the cycle counter (bpf/no_counter.h). Its number

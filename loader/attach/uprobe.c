@@ -67,6 +67,13 @@ static int perf_uprobe(const CbUprobe *uprobe, const char *path, pid_t tid)
     return MAX(link, -1);
 }
 
+/* A kernel that would allow it gets as far as looking the file up. */
+gboolean cb_uprobe_try_perf_event(void)
+{
+    return perf_uprobe(&(CbUprobe){.perf_program = -1}, "/proc/self/status/none", 0) < 0 &&
+           errno == ENOTDIR;
+}
+
 int cb_uprobe_place(const CbUprobe *uprobe, const CbTarget *only)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", uprobe->file);

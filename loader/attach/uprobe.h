@@ -15,6 +15,9 @@ typedef struct {
 /* In one process, or with NULL in all that map the file. -1, with errno, if it failed. */
 int cb_uprobe_place(const CbUprobe *uprobe, const CbTarget *only);
 
+/* Whether uprobes can be perf events; if not, errno says why. It places none. */
+gboolean cb_uprobe_try_perf_event(void);
+
 typedef struct {
     const uint64_t *offsets, *semaphore_offsets, *cookies;
     uint32_t count;

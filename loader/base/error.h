@@ -24,6 +24,7 @@ GQuark cb_error_quark(void);
 typedef enum {
     CB_ERROR_FAILED, /* the command exits with 1 */
     CB_ERROR_USAGE,  /* the command exits with 2 */
+    CB_ERROR_NO_BPF, /* with 1, unless it can turn to the in-process collector */
 } CbErrorCode;
 
 /* Both set *error and return FALSE, so that a caller can `return cb_fail(...)`. */

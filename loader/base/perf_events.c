@@ -217,22 +217,30 @@ static int try_event(gboolean with_kernel)
     return fd < 0 ? errno : (int)syscall(SYS_close, fd);
 }
 
-uint32_t cb_perf_harmless_filters(void)
+gboolean cb_seccomp_survives(void (*call)(void))
 {
-    const uint32_t filters = cb_seccomp_filters(TRUE);
-    if (!filters)
-        return 0;
     /* A fork that runs no handlers and sends no signal, so that the program's wait() misses it. */
     const long child = syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
     if (child == 0) {
         prctl(PR_SET_DUMPABLE, 0);
-        try_event(FALSE);
+        call();
         syscall(SYS_exit_group, 0);
     }
     int status = 1;
     while (child > 0 && syscall(SYS_wait4, child, &status, __WALL, NULL) < 0 && errno == EINTR)
         ;
-    return status == 0 ? filters : 0;
+    return status == 0;
+}
+
+static void open_event(void)
+{
+    try_event(FALSE);
+}
+
+uint32_t cb_perf_harmless_filters(void)
+{
+    const uint32_t filters = cb_seccomp_filters(TRUE);
+    return filters && cb_seccomp_survives(open_event) ? filters : 0;
 }
 
 int cb_perf_try(gboolean with_kernel)

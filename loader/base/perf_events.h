@@ -53,6 +53,9 @@ char *cb_perf_explain_refusal(int cause);
 /* By CALI_BPF_WITHOUT=perf-events. */
 gboolean cb_perf_is_unwanted(void);
 
+/* Whether a child lives through `call`, which must be safe in a signal handler, as this is. */
+gboolean cb_seccomp_survives(void (*call)(void));
+
 /* The number of the caller's seccomp filters, if a child survives perf_event_open under them, and
  * else 0. Safe in a signal handler. */
 uint32_t cb_perf_harmless_filters(void);

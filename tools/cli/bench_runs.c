@@ -276,8 +276,7 @@ static G_NORETURN void be_runner(const CbBenchRuns *runs, guint number)
     runs->outcome->status = run_observed(runs, number, &error);
     if (error) {
         g_strlcpy(runs->outcome->error, error->message, sizeof runs->outcome->error);
-        runs->outcome->error_code =
-            g_error_matches(error, CB_ERROR, CB_ERROR_USAGE) ? CB_ERROR_USAGE : CB_ERROR_FAILED;
+        runs->outcome->error_code = error->domain == CB_ERROR ? error->code : CB_ERROR_FAILED;
     }
     _exit(0);
 }

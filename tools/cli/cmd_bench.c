@@ -1,5 +1,4 @@
 /* cali-bpf bench */
-#include "loader/attach/machine.h"
 #include "loader/base/text.h"
 #include "loader/model/benchmark.h"
 #include "loader/symbols/binary.h"
@@ -8,6 +7,7 @@
 #include "tools/bench/result.h"
 #include "tools/cli/bench_runs.h"
 #include "tools/cli/cli.h"
+#include "tools/cli/fallback.h"
 #include "tools/cli/launch.h"
 #include "tools/session/destinations.h"
 #include "tools/session/output/file_names.h"
@@ -96,8 +96,7 @@ static gboolean parse_plan(int argc, char **argv, CbRecordArguments *arguments, 
 /* With the in-process collector each run gives up root, and must still reach our files. */
 static gboolean match_rights_of_runs(const CbRecordArguments *arguments, GError **error)
 {
-    if (!arguments || cb_caller().uid == (uid_t)-1 ||
-        (!arguments->record.in_process && (arguments->demands_bpf || cb_require_features(NULL))))
+    if (!arguments || !arguments->record.in_process)
         return TRUE;
     return cb_launch_become_caller() ||
            cb_fail(error, "cannot become the user who called sudo: %s", g_strerror(errno));
@@ -191,6 +190,8 @@ static GArray *make_runs(const Plan *plan, CbBenchRuns *bench, GError **error)
         fputs("\r\033[K", stderr);
     if (!*error)
         return g_steal_pointer(&runs);
+    if (g_error_matches(*error, CB_ERROR, CB_ERROR_NO_BPF)) /* the command is not at fault */
+        return NULL;
 
     g_autofree char *name = name_run(plan, done);
     g_auto(GStrv) last_errors = cb_bench_runs_last_errors(bench);
@@ -234,28 +235,27 @@ static gboolean gather(CbProfile *benchmark, const Plan *plan, const CbBenchRuns
     return TRUE;
 }
 
-int cb_cmd_bench(int argc, char **argv, GError **error)
+/* All runs have the same collector, so a fallback begins the benchmark again. */
+static int run_benchmark(CbRecordArguments *arguments, const GError *no_bpf, void *data,
+                         GError **error)
 {
-    g_auto(CbRecordArguments) arguments = {0};
-    Plan plan = {.n_runs = DEFAULT_RUNS, .n_warmup = DEFAULT_WARMUP};
-    if (!parse_plan(argc, argv, &arguments, &plan, error) ||
-        !cb_run_spare_program(plan.setup.words[0], arguments.output, error))
-        return 2;
-    if (!match_rights_of_runs(plan.setup.arguments, error))
+    const Plan *plan = data;
+    if (!match_rights_of_runs(plan->setup.arguments, error))
         return 1;
-    g_autoptr(CbOutput) output = open_output(arguments.output, error);
-    g_autoptr(CbBenchRuns) bench = output ? cb_bench_runs_new(&plan.setup, error) : NULL;
+    g_autoptr(CbOutput) output = open_output(arguments->output, error);
+    g_autoptr(CbBenchRuns) bench = output ? cb_bench_runs_new(&plan->setup, error) : NULL;
     if (!bench)
         return 1;
-    g_autoptr(CbProfile) benchmark = begin_benchmark(&plan);
-    g_autoptr(GArray) runs = make_runs(&plan, bench, error);
+    cb_say_fallback(no_bpf);
+    g_autoptr(CbProfile) benchmark = begin_benchmark(plan);
+    g_autoptr(GArray) runs = make_runs(plan, bench, error);
     const int interruption = cb_bench_runs_interruption(bench);
     if (runs && runs->len == 0) {
         cb_say("interrupted before any run was done; nothing was written");
         return CB_STATUS_SIGNALLED + interruption;
     }
     CbMachineState seen;
-    if (!runs || !gather(benchmark, &plan, bench, runs, &seen, error))
+    if (!runs || !gather(benchmark, plan, bench, runs, &seen, error))
         return 1;
     g_autoptr(CbBenchResult) result = cb_bench_result_new(benchmark, &seen, error);
     if (!result)
@@ -265,10 +265,21 @@ int cb_cmd_bench(int argc, char **argv, GError **error)
     const gboolean written = cb_output_write_profile(output, benchmark, error);
     cb_bench_runs_free(g_steal_pointer(&bench));
     const CbFormatOptions terminal = cb_describe_terminal(STDOUT_FILENO);
-    formats[plan.format].print(result, &terminal, stdout);
+    formats[plan->format].print(result, &terminal, stdout);
     fflush(stdout);
     cb_say_if_renamed(output);
     if (written)
         cb_say("wrote %s; `cali-bpf diff` compares it with another", cb_output_path(output));
     return interruption ? CB_STATUS_SIGNALLED + interruption : 0;
+}
+
+int cb_cmd_bench(int argc, char **argv, GError **error)
+{
+    g_auto(CbRecordArguments) arguments = {0};
+    Plan plan = {.n_runs = DEFAULT_RUNS, .n_warmup = DEFAULT_WARMUP};
+    if (!parse_plan(argc, argv, &arguments, &plan, error) ||
+        !cb_run_spare_program(plan.setup.words[0], arguments.output, error))
+        return 2;
+    return plan.setup.arguments ? cb_record_with_fallback(&arguments, run_benchmark, &plan, error)
+                                : run_benchmark(&arguments, NULL, &plan, error);
 }

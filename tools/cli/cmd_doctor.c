@@ -13,7 +13,7 @@
 
 static const CbUsage usage = {
     .summary = "Try what cali-bpf needs of this machine, and say how to mend what is missing.",
-    .details = "The exit status is 0 if recording works.",
+    .details = "The exit status is 0 if recording with BPF works. `run` can do without.",
     .example = "sudo cali-bpf doctor",
 };
 
@@ -75,21 +75,26 @@ int cb_cmd_doctor(int argc, char **argv, GError **error)
     printf("Linux %s on %s\n\n%-19s%-9s%s\n", system.release, system.machine, "Feature", "State",
            "Used for");
     for (CbFeature feature = 0; feature < CB_N_FEATURES; feature++) {
-        const CbFeatureInfo *info = &cb_features[feature];
-        const gboolean untried = info->needs_bpf && !cb_has(CB_FEATURE_BPF);
-        const gboolean missing = !untried && !cb_has(feature);
-        printf("%-19s%-9s%s\n", info->name,
-               untried          ? "unknown"
-               : !missing       ? "yes"
-               : info->required ? "MISSING"
-                                : "no",
-               info->purpose);
-        if (missing)
-            printf("%28s%s%s\n", "", info->required ? "" : "without it, ", info->without);
+        const CbFeatureReport report = cb_feature_report(feature);
+        printf("%-19s%-9s%s\n", report.name,
+               !report.tried     ? "unknown"
+               : report.present  ? "yes"
+               : report.required ? "MISSING"
+                                 : "no",
+               report.purpose);
+        if (report.without)
+            printf("%28s%s\n", "", report.without);
     }
     try_as_ordinary_user();
-    if (!try_recording(error))
+    if (!try_recording(error)) {
+        puts("\nThese work here, as you are: `run`, `bench`, `fprof`, `ecount` and `dcache` on a "
+             "command,\nCALI_CONFIG, and all that reads recordings.\n"
+             "These need BPF, and do not: `attach`, `top` and `serve` on running programs, "
+             "--off-cpu,\n"
+             "--func, --usdt and --counters syscalls. The exit status is 1 for that reason alone.");
+        fflush(stdout);
         return 1;
+    }
     puts("\nThe BPF programs load and attach: recording works here.");
     return 0;
 }

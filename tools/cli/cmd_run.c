@@ -4,8 +4,8 @@
 #include "loader/base/installed.h"
 #include "loader/base/target.h"
 #include "loader/probes/probes.h"
-#include "loader/probes/request.h"
 #include "tools/cli/cli.h"
+#include "tools/cli/fallback.h"
 #include "tools/cli/launch.h"
 #include "tools/cli/recording.h"
 #include "tools/recipes/measurements.h"
@@ -19,19 +19,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* ---- Choosing the collector ---- */
-
-/* The first option that the in-process collector cannot serve, or NULL. */
-static const char *needs_bpf(const CbRecordOptions *options)
-{
-    if (options->sampling.off_cpu)
-        return "--off-cpu";
-    if (options->counters.syscalls)
-        return "--counters syscalls";
-    if (options->probes)
-        return options->probes->functions->len ? "--func" : "--usdt";
-    return NULL;
-}
+/* ---- The in-process collector ---- */
 
 char *cb_find_library(const char *name)
 {
@@ -69,21 +57,20 @@ static gboolean give_up_privilege(GError **error)
                    g_strerror(errno));
 }
 
-/* Sets record.in_process if that is asked for, or if BPF is not to be had and was not demanded, and
- * then gets ready for it: call this before the command's process is made. */
-static gboolean choose_collector(CbRecordArguments *arguments, GError **error)
+/* Capabilities are each thread's own, and a failed start with BPF may have left one behind. */
+static gboolean check_threads(GError **error)
 {
-    CbRecordOptions *options = &arguments->record;
-    g_autoptr(GError) no_bpf = NULL;
-    if (!options->in_process && (arguments->demands_bpf || cb_require_features(&no_bpf)))
-        return TRUE;
-    const char *option = needs_bpf(options);
-    if (option && no_bpf)
-        return cb_fail(error, "%s needs BPF, and %s", option, no_bpf->message);
-    if (option)
-        return cb_fail_usage(error, "%s needs BPF, so it does not go with --collector in-process",
-                             option);
+    g_autofree char *threads = cb_proc_field(getpid(), "Threads");
+    return getuid() == 0 || !cb_has(CB_FEATURE_BPF) || g_strcmp0(threads, "1") == 0 ||
+           cb_fail(error, "cannot turn from BPF to the in-process collector; ask for that with "
+                          "--collector in-process");
+}
 
+/* Call this before the command's process is made. */
+static gboolean prepare_collector(CbRecordOptions *options, const GError *no_bpf, GError **error)
+{
+    if (no_bpf && !check_threads(error))
+        return FALSE;
     g_autofree char *collector = give_up_privilege(error) ? find_collector(error) : NULL;
     if (!collector || (options->tables = cb_handshake_share_tables(options->handshake_name,
                                                                    collector, error)) < 0)
@@ -91,11 +78,8 @@ static gboolean choose_collector(CbRecordArguments *arguments, GError **error)
     if (options->every_thread &&
         !(cb_preload_adapters(0, error) && g_setenv(EVERY_PROGRAM_VARIABLE, "1", TRUE)))
         return FALSE;
-    options->in_process = TRUE;
     options->is_rank = cb_rank_is_one_of_several(cb_rank_from_environment(environ));
-    if (no_bpf && !options->is_rank) /* or the job's one line says it */
-        cb_say("%.*s, so the in-process collector records", (int)strcspn(no_bpf->message, ";"),
-               no_bpf->message);
+    cb_say_fallback(no_bpf);
     return TRUE;
 }
 
@@ -128,15 +112,14 @@ static void pass_on_wishes(const CbConfig *config)
     }
 }
 
-int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
+static int record(CbRecordArguments *arguments, const GError *no_bpf, void *data, GError **error)
 {
+    char **words = data;
     g_auto(CbLaunch) launch = {0};
-    cb_signals_hold();
     g_autofree char *handshake_name = cb_handshake_name();
     arguments->record.handshake_name = handshake_name;
-    if (!cb_run_spare_program(words[0], arguments->output, error) ||
-        (arguments->adapters && !cb_preload_adapters(arguments->adapters, error)) ||
-        !choose_collector(arguments, error))
+    if ((arguments->adapters && !cb_preload_adapters(arguments->adapters, error)) ||
+        (arguments->record.in_process && !prepare_collector(&arguments->record, no_bpf, error)))
         return 1;
     if (arguments->config)
         pass_on_wishes(arguments->config);
@@ -146,6 +129,7 @@ int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
     if (!cb_launch_prepare(&launch, words, handshake_name, arguments->record.in_process, error))
         return 1;
     arguments->record.command = command;
+    g_clear_pointer(&arguments->record.pids, g_array_unref);
     arguments->record.pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     g_array_append_val(arguments->record.pids, launch.pid);
 
@@ -166,10 +150,18 @@ int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
     return cb_launch_wait(&launch);
 }
 
+int cb_run_command(CbRecordArguments *arguments, char **words, GError **error)
+{
+    cb_signals_hold();
+    return cb_run_spare_program(words[0], arguments->output, error)
+               ? cb_record_with_fallback(arguments, record, words, error)
+               : 1;
+}
+
 static const CbUsage usage = {
     .operands = "[--] COMMAND [ARGUMENT...]",
     .summary = "Run a command and record its marked regions, from its very first mark.",
-    .details = "Without the privilege for BPF, a collector inside the command records it.\n"
+    .details = "Where BPF is not to be had, a collector inside the command records it.\n"
                "Under sudo the command runs as the user who called sudo.\n"
                "The exit status is the command's.",
     .example = "cali-bpf run -o solver.cali -- ./solver --steps 100",

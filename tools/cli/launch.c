@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -25,11 +26,21 @@ static const int wanted[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGUSR1,
 static sigset_t held, mask_before;
 static gboolean holding;
 
+/* A recording changes these, and a command may be launched after one that failed to start. */
+static struct {
+    int number;
+    struct sigaction action;
+} first_actions[] = {{.number = SIGPIPE}, {.number = SIGXFSZ}, {.number = SIGCHLD}};
+static struct rlimit first_descriptor_limit;
+
 void cb_signals_hold(void)
 {
     if (holding)
         return;
     holding = TRUE;
+    for (size_t i = 0; i < G_N_ELEMENTS(first_actions); i++)
+        sigaction(first_actions[i].number, NULL, &first_actions[i].action);
+    getrlimit(RLIMIT_NOFILE, &first_descriptor_limit);
     sigemptyset(&held);
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
         struct sigaction action;
@@ -42,8 +53,12 @@ void cb_signals_hold(void)
 
 void cb_signals_release(void)
 {
-    if (holding)
-        sigprocmask(SIG_SETMASK, &mask_before, NULL);
+    if (!holding)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(first_actions); i++)
+        sigaction(first_actions[i].number, &first_actions[i].action, NULL);
+    setrlimit(RLIMIT_NOFILE, &first_descriptor_limit);
+    sigprocmask(SIG_SETMASK, &mask_before, NULL);
     holding = FALSE;
 }
 
@@ -227,6 +242,7 @@ void cb_launch_cancel(CbLaunch *launch)
 {
     close(launch->go);
     close(launch->failure);
+    close(launch->witness);
     cb_launch_wait(launch);
 }
 

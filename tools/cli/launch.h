@@ -12,7 +12,7 @@
 
 /* Call first of all, so that none ends the start half way. Later calls change nothing. */
 void cb_signals_hold(void);
-/* In a child, before its exec. */
+/* In a child, before its exec. It also gets back the limit of open files that we began with. */
 void cb_signals_release(void);
 
 /* Holds them, and gives a signalfd. */

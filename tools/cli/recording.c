@@ -119,7 +119,9 @@ static gboolean open_destinations(CbRecording *recording, const CbRecordArgument
         cb_destinations_add(destinations, report, FALSE, NULL);
     }
     const CbConfig *config = arguments->config;
-    g_auto(GStrv) warnings = config ? cb_config_warnings(config) : NULL;
+    static gboolean has_warned; /* a fallback starts the recording again */
+    g_auto(GStrv) warnings = config && !has_warned ? cb_config_warnings(config) : NULL;
+    has_warned = TRUE;
     for (char **warning = warnings; warning && *warning; warning++)
         cb_say("%s", *warning);
     const CbConfigOutput *own = config ? cb_config_recording(config) : NULL;

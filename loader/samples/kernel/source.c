@@ -80,9 +80,11 @@ static gboolean attach(CbKernelSamples *self, GError **error)
     if (self->slots != MAP_FAILED && (!cb_sampling_has_event(sampling) || open_events(self)) &&
         (!sampling->off_cpu || (self->waits = bpf_program__attach(bpf->progs.on_wait))))
         return TRUE;
-    return cb_fail(error, "cannot start sampling: %s; %s", g_strerror(errno),
-                   errno == EMFILE ? "raise the limit of open files (ulimit -n)"
-                                   : "--verbose shows the kernel's reason");
+    g_set_error(error, CB_ERROR, CB_ERROR_NO_BPF, "cannot start sampling: %s; %s",
+                g_strerror(errno),
+                errno == EMFILE ? "raise the limit of open files (ulimit -n)"
+                                : "--verbose shows the kernel's reason");
+    return FALSE;
 }
 
 /* ---- Receiving samples ---- */
