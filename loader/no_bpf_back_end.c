@@ -5,7 +5,10 @@
 #include "loader/recorder.h"
 #include "loader/tables/clock.h"
 
-const CbFeatureInfo cb_features[CB_N_FEATURES];
+CbFeatureReport cb_feature_report(G_GNUC_UNUSED CbFeature feature)
+{
+    return (CbFeatureReport){0};
+}
 
 gboolean cb_has(CbFeature feature)
 {

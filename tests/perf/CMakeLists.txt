@@ -1,3 +1,7 @@
+if(NOT CALI_BPF_KERNEL)
+  return()
+endif()
+
 cali_bpf_test(overflows unit SOURCES test_overflows.c LIBRARIES cali-bpf-loader PkgConfig::LIBBPF)
 foreach(mocked cb_perf_event_open g_file_get_contents bpf_link__destroy
         bpf_program__attach_perf_event_opts)

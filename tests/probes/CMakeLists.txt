@@ -1,3 +1,7 @@
+if(NOT CALI_BPF_FUNC)
+  return()
+endif()
+
 enable_language(CXX)
 set(targets_directory ${PROJECT_BINARY_DIR}/tests/targets)
 add_custom_target(probes-targets)

@@ -1,3 +1,5 @@
-cali_bpf_test(selections unit SOURCES test_selections.c LIBRARIES cali-bpf-loader)
-target_link_options(test-selections PRIVATE -Wl,--wrap=cb_uprobe_place)
+if(CALI_BPF_KERNEL)
+  cali_bpf_test(selections unit SOURCES test_selections.c LIBRARIES cali-bpf-loader)
+  target_link_options(test-selections PRIVATE -Wl,--wrap=cb_uprobe_place)
+endif()
 cali_bpf_test(handshake unit SOURCES test_handshake.c LIBRARIES cali-bpf-tables)
