@@ -2,9 +2,9 @@
 add_library(install-counted OBJECT counted.c)
 target_link_libraries(install-counted PRIVATE cali-usdt)
 
-foreach(check links layers)
+foreach(check links layers lacking)
   add_test(NAME install/${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${check}.sh ${PROJECT_SOURCE_DIR})
-  set_tests_properties(install/${check} PROPERTIES LABELS install TIMEOUT 300)
+  set_tests_properties(install/${check} PROPERTIES LABELS install TIMEOUT 300 SKIP_RETURN_CODE 77)
 endforeach()
 
 # A sanitized library cannot be linked the way that the README says.

@@ -26,8 +26,8 @@ compile() {
 }
 
 expect_counts() {
-    "$command" query -q 'select path, sum(count) as calls group by path order by path format csv' \
-        "$1" | tr -d '\r' | diff - <(printf '%s\n' path,calls outer,4 outer/inner,40000)
+    "$command" report --format csv "$1" 2>/dev/null | cut -d, -f1,3 |
+        diff - <(printf '%s\n' path,count '"outer",4' '"outer/inner",40000')
     rm "$1"
 }
 
@@ -35,7 +35,7 @@ compile static cali-usdt -Wl,--gc-sections
 compile shared cali-usdt-shared "-Wl,-rpath,$(pkg-config --variable libdir cali-usdt-shared)"
 compile drop-in caliper -pthread
 for build in static shared drop-in; do
-    CALI_CONFIG='runtime-profile(output=own.cali)' "./$build"
+    CALI_CONFIG='runtime-profile(output=own.cali)' "./$build" 2>/dev/null
     expect_counts own.cali
     for collector; do
         "$command" run --collector "$collector" -o run.cali -- "./$build" 2>/dev/null
@@ -48,7 +48,7 @@ for collector; do
     "$command" report --functions samples.cali | grep -w compute >/dev/null
     if [[ $collector == bpf ]]; then
         "$command" run --func work -o func.cali -- ./static 2>/dev/null
-        "$command" report --format csv func.cali | grep -E '^work,(.*,)?4,' >/dev/null
+        "$command" report --format csv func.cali 2>/dev/null | grep '^"work","work",4,' >/dev/null
     fi
     rm samples.cali
 done
