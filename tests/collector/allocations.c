@@ -6,6 +6,8 @@
  *
  * With "exit" it is watched at the end of the process too.
  */
+#include "../old_glibc.h"
+
 #include <cali-bpf/async_event.h>
 #include <cali-bpf/region_stats.h>
 #include <caliper/cali-manager.h>

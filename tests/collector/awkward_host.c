@@ -1,5 +1,7 @@
 /* Does the thing that its argument names, and exits with 0 if that went as it would without marks.
  */
+#include "../old_glibc.h"
+
 #include <caliper/cali-manager.h>
 #include <caliper/cali.h>
 #include <errno.h>

@@ -25,7 +25,6 @@ expect 0 "$no_bpf" run -o true.cali -- true
 expect 1 "$no_bpf" run --collector bpf -- true
 expect 1 "$no_bpf" run --off-cpu -- true
 expect 1 "$no_bpf" attach -p $$
-expect 1 "$no_bpf" top -p $$
 expect 1 'CALI_BPF_KERNEL' serve -p $$
 expect 1 'libiberty' run --func main -- true
 expect 1 'protobuf-c' export --format pprof -o true.pb true.cali

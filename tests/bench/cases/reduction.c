@@ -7,6 +7,7 @@
 #include "tests/bench/inputs.h"
 #include "tests/bench/settings.h"
 #include "tests/bench/table.h"
+#include "tests/old_glibc.h"
 #include "tools/analysis/reduce.h"
 #include "tools/cali/decode.h"
 #include "tools/cali/encode.h"

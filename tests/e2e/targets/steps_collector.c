@@ -1,4 +1,5 @@
 /* The puppet's steps that ask for the in-process collector, and read from it. */
+#include "../../old_glibc.h"
 #include "puppet.h"
 
 #include <cali-bpf/self_profile.h>

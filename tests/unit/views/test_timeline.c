@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <math.h>
 
+#include "tests/old_glibc.h"
 #include "tools/export/timeline.h"
 
 #define PERFETTO "$0 export -f perfetto "
