@@ -6,7 +6,8 @@
 #include "bpf/shared.h"
 
 #define INLINE static __always_inline
-#define SUBPROGRAM __noinline
+/* Weak, or clang relies on what it knows of the result, which the verifier does not know. */
+#define SUBPROGRAM __weak __noinline
 #define CONTROL control
 #define repeat(times, step, context) bpf_loop(times, step, context, 0)
 

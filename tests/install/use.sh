@@ -2,7 +2,7 @@
 # use.sh PREFIX COLLECTOR...
 # Builds a program against an installed cali-bpf with $CC, in each way that there is, and checks its
 # counts under each of the collectors. It needs no tool of ours but those in the prefix.
-set -euo pipefail
+set -Eeuo pipefail
 trap 'echo "use.sh: failed at line $LINENO: $BASH_COMMAND" >&2' ERR
 
 prefix=$(realpath "$1")
@@ -25,6 +25,10 @@ compile() {
         { cat log >&2 && false; }
 }
 
+record() {
+    "$command" run "$@" 2>log || { cat log >&2 && false; }
+}
+
 expect_counts() {
     "$command" report --format csv "$1" 2>/dev/null | cut -d, -f1,3 |
         diff - <(printf '%s\n' path,count '"outer",4' '"outer/inner",40000')
@@ -38,22 +42,30 @@ for build in static shared drop-in; do
     CALI_CONFIG='runtime-profile(output=own.cali)' "./$build" 2>/dev/null
     expect_counts own.cali
     for collector; do
-        "$command" run --collector "$collector" -o run.cali -- "./$build" 2>/dev/null
+        record --collector "$collector" -o run.cali -- "./$build"
         expect_counts run.cali
     done
 done
 
 for collector; do
-    "$command" run --collector "$collector" --sample 999 -o samples.cali -- ./static 2>/dev/null
-    "$command" report --functions samples.cali | grep -w compute >/dev/null
-    if [[ $collector == bpf ]]; then
-        "$command" run --func work -o func.cali -- ./static 2>/dev/null
-        "$command" report --format csv func.cali 2>/dev/null | grep '^"work","work",4,' >/dev/null
-    fi
+    record --collector "$collector" --sample 999 -o samples.cali -- ./static
+    "$command" report --functions samples.cali 2>/dev/null | grep -w compute >/dev/null
     rm samples.cali
 done
 
-"$command" run -o all.cali -- ./static 2>/dev/null
-"$command" advise all.cali >/dev/null
-"$command" export --format html -o all.html all.cali
+# Each option loads other BPF code, which another clang may have compiled to what a verifier refuses.
+if [[ " $* " == *' bpf '* ]]; then
+    for options in --trace '--group-by step' '--off-cpu --unwind dwarf' \
+        '--counters syscalls,io,memory,page-faults,cpu-clock'; do
+        read -ra words <<<"$options"
+        record --collector bpf "${words[@]}" -o run.cali -- ./static
+        expect_counts run.cali
+    done
+    record --func work -o func.cali -- ./static
+    "$command" report --format csv func.cali 2>/dev/null | grep '^"work","work",4,' >/dev/null
+fi
+
+record -o all.cali -- ./static
+"$command" advise all.cali &>/dev/null
+"$command" export --format html -o all.html all.cali 2>/dev/null
 grep -q inner all.html

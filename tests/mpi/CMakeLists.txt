@@ -1,6 +1,6 @@
 set(targets_directory ${PROJECT_BINARY_DIR}/tests/targets)
 pkg_check_modules(openmpi IMPORTED_TARGET ompi-c)
-pkg_check_modules(mpich IMPORTED_TARGET mpich)
+pkg_check_modules(mpich IMPORTED_TARGET mpich>=4)
 add_custom_target(mpi-targets)
 
 # mpi_target(FILE EXECUTABLE|SHARED|MODULE LIBRARIES source...)

@@ -13,7 +13,7 @@ function(e2e_target file type library)
     add_executable(e2e-${file} ${ARGN})
   endif()
   set_target_properties(e2e-${file} PROPERTIES OUTPUT_NAME ${file} PREFIX "")
-  target_link_libraries(e2e-${file} PRIVATE ${library} ${CMAKE_DL_LIBS} m -pthread)
+  target_link_libraries(e2e-${file} PRIVATE ${library} ${CMAKE_DL_LIBS} m rt -pthread)
   add_dependencies(e2e-targets e2e-${file})
 endfunction()
 
