@@ -24,7 +24,7 @@ option(CALI_BPF_SANITIZE_THREADS "Build with ThreadSanitizer instead" OFF)
 option(CALI_BPF_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 
 include(GNUInstallDirs)
-set(drop_in_prefix lib/cali-bpf/caliper) # has the shape of an installed Caliper
+set(drop_in_prefix ${CMAKE_INSTALL_LIBDIR}/cali-bpf/caliper) # has the shape of an installed Caliper
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -17,6 +17,10 @@ mv staging prefix
 prefix/bin/cali-bpf --version
 test ! -e prefix/include/caliper
 
+# The drop-in prefix is where docs/caliper.md says.
+caliper=$(PKG_CONFIG_LIBDIR=prefix/$libdir/pkgconfig pkg-config --variable=libdir cali-usdt)/cali-bpf/caliper
+"$caliper/bin/cali-query" --help >/dev/null
+
 if [[ $method == cmake ]]; then
     cmake -S "$examples" -B . -DCMAKE_PREFIX_PATH="$scratch/prefix" >/dev/null
     cmake --build .

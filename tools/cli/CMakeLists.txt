@@ -29,7 +29,8 @@ endif()
 
 # The name cali-query is installed outside PATH, so that Caliper's own is never overwritten.
 set(link_dir ${drop_in_prefix}/bin)
-file(RELATIVE_PATH to_bin ${CMAKE_INSTALL_PREFIX}/${link_dir} ${CMAKE_INSTALL_FULL_BINDIR})
+get_filename_component(full_link_dir ${link_dir} ABSOLUTE BASE_DIR ${CMAKE_INSTALL_PREFIX}/)
+file(RELATIVE_PATH to_bin ${full_link_dir} ${CMAKE_INSTALL_FULL_BINDIR})
 file(CREATE_LINK ${to_bin}/cali-bpf ${CMAKE_CURRENT_BINARY_DIR}/cali-query SYMBOLIC)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/cali-query DESTINATION ${link_dir})
 add_custom_command(TARGET cali-bpf POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink cali-bpf

@@ -1,0 +1,3 @@
+repo:
+  namespace: cali_bpf
+  api: v2.0
