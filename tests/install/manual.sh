@@ -14,7 +14,7 @@ getting_started() {
 
     before 'cali-bpf snapshot' 'sleep 1' # nobody types faster than heat starts
     prints 'cali-bpf snapshot' 'time step'
-    prints 'cali-bpf report    ' 'time step \(.*open\)'
+    prints '# the newest recording' 'time step \(.*open\)'
     quits 'cali-bpf top' 'relax'
 
     after 'export PATH=$HOME/.local' 'is_in_use ~/.local'

@@ -2,6 +2,7 @@
 # module.sh BUILD_FOLDER INIT_FILE
 # Loads the module file of a moved prefix, directly and through a link, and builds with it.
 # INIT_FILE is the one for bash of Environment Modules or of Lmod.
+# shellcheck disable=SC2030,SC2031
 set -eo pipefail
 
 [[ -e $2 ]] || { echo "there is no $2" && exit 77; }

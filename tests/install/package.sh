@@ -24,7 +24,7 @@ echo 'path-include=/usr/share/*' >/etc/dpkg/dpkg.cfg.d/zz-everything
 apt-get -qq update
 DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install lmod >/dev/null
 
-tests=$PWD/install home=$PWD/home
+scripts=$PWD/install home=$PWD/home
 chmod 755 .
 useradd --create-home --home-dir "$home" reader
 printf '%s\n' 'Defaults !fqdn' 'reader ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/reader
@@ -39,8 +39,8 @@ as_reader() {
         env -C "$1" -u CALI_BPF_BUILD HOME="$home" PATH=/usr/bin:/bin TERM=xterm "${@:2}"
 }
 
-as_reader "$home/source" "$tests/manual.sh" docs/getting-started.md
-as_reader "$home/source" "$tests/module.sh" "$home/source/build" /usr/share/lmod/lmod/init/bash
+as_reader "$home/source" "$scripts/manual.sh" docs/getting-started.md
+as_reader "$home/source" "$scripts/module.sh" "$home/source/build" /usr/share/lmod/lmod/init/bash
 mv "$home"/source/*.rpm .
 rm -rf "$home/source"
 
@@ -86,12 +86,13 @@ done
 test -s /usr/share/bash-completion/completions/cali-bpf
 zsh -fc 'files=($^fpath/_cali-bpf(N)); (($#files == 1))'
 
-as_reader "$home/with-deb" "$tests/manual.sh" $docs/caliper.md
+as_reader "$home/with-deb" "$scripts/manual.sh" $docs/caliper.md
 
 dpkg --purge cali-bpf >/dev/null
 test ! -e /usr/bin/cali-bpf
 
 # The RPM. Its requirements are here, but rpm does not know what dpkg has installed.
+export HOME=$PWD # where Debian's rpm keeps its database
 [[ $(rpm -qp --provides ./*.rpm | grep -Eo '^(lib[^(]*|.*caliper.*)' | sort -u | xargs) == \
     'libcali-bpf.so.1 libcali-usdt-shared.so.1' ]]
 [[ $(rpm -qp --requires ./*.rpm) == *'libbpf.so.1()'*'libglib-2.0.so.0()'* ]]
@@ -99,7 +100,7 @@ test ! -e /usr/bin/cali-bpf
 [[ $(rpm -qplv ./*.rpm | grep ^d | grep -vc /cali-bpf) == 0 ]] # it owns no folder of the system's
 rpm -i --nodeps ./*.rpm
 export PKG_CONFIG_PATH=/usr/lib64/pkgconfig LD_LIBRARY_PATH=/usr/lib64 # as on a system that has lib64
-as_reader "$home/with-rpm" "$tests/manual.sh" $docs/caliper.md
+as_reader "$home/with-rpm" "$scripts/manual.sh" $docs/caliper.md
 
 # The stripped library still has its probes, and a copy of it still knows where the collector is.
 read -ra flags < <(pkg-config --cflags --libs cali-usdt-shared)

@@ -31,7 +31,11 @@ each_rule() {
 
 run_code() {
     echo "  (test) $1"
+    local -
+    set -E
+    trap 'page_fails "around \"$page_command\", this failed: $BASH_COMMAND"' ERR
     eval "$1"
+    trap - ERR
 }
 
 expect_output() {
