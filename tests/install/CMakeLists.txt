@@ -14,12 +14,6 @@ foreach(method cali-usdt cali-usdt-shared cmake)
   set_tests_properties(install/${method} PROPERTIES LABELS install TIMEOUT 300)
 endforeach()
 
-if(NOT CMAKE_INSTALL_PREFIX STREQUAL /usr)
-  add_test(NAME install/module COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/module.sh ${PROJECT_BINARY_DIR}
-           /usr/share/modules/init/bash)
-  set_tests_properties(install/module PROPERTIES LABELS install TIMEOUT 300 SKIP_RETURN_CODE 77)
-endif()
-
 foreach(shell bash zsh)
   add_test(NAME install/${shell} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/completion.sh
            ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${shell})

@@ -5,7 +5,6 @@
 # shellcheck disable=SC2030,SC2031
 set -eo pipefail
 
-[[ -e $2 ]] || { echo "there is no $2" && exit 77; }
 scratch=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"

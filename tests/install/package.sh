@@ -20,9 +20,12 @@ set -x
 
 # Small images are told to leave manuals out.
 echo 'path-include=/usr/share/*' >/etc/dpkg/dpkg.cfg.d/zz-everything
-# Lmod conflicts with Environment Modules, which the other tests use, so only this copy can have it.
+# Lmod and Environment Modules each remove the other, so they are installed only in this copy.
+add_package() {
+    DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install "$1" >/dev/null
+}
 apt-get -qq update
-DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install lmod >/dev/null
+add_package lmod
 
 scripts=$PWD/install home=$PWD/home
 chmod 755 .
@@ -41,6 +44,8 @@ as_reader() {
 
 as_reader "$home/source" "$scripts/manual.sh" docs/getting-started.md
 as_reader "$home/source" "$scripts/module.sh" "$home/source/build" /usr/share/lmod/lmod/init/bash
+add_package environment-modules
+as_reader "$home/source" "$scripts/module.sh" "$home/source/build" /usr/share/modules/init/bash
 mv "$home"/source/*.rpm .
 rm -rf "$home/source"
 
