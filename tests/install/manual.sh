@@ -17,6 +17,10 @@ getting_started() {
     prints '# the newest recording' 'time step \(.*open\)'
     quits 'cali-bpf top' 'relax'
 
+    skip 'tools/dev/tarball' 'test-package has run it, outside this copy of the system'
+    before 'tar -xf' 'cp ~/../cali-bpf-*.tar.gz .'
+    after '-o true.cali' 'is_in_use ~/cali-bpf-[0-9]*'
+
     after 'export PATH=$HOME/.local' 'is_in_use ~/.local'
 
     skip 'dnf install' 'Debian has no RPMs of the libraries; package.sh installs it with rpm'

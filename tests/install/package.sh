@@ -60,6 +60,7 @@ use() {
     [[ $(CALI_CONFIG=runtime-report "$1" 200 2>&1) == *relax* ]]
 }
 
+[[ $(cali-bpf doctor) != *'built without'* ]]
 read -ra flags < <(pkg-config --cflags --libs cali-usdt)
 cc -O2 $examples/heat.c "${flags[@]}" -o heat
 use ./heat

@@ -24,10 +24,10 @@ class CaliBpf(CMakePackage):
         default=False,
         description="Record with BPF; needs the system's clang, bpftool and libbpf 1.1",
     )
-    variant("func", default=False, when="+kernel", description="Time functions, with --func")
+    variant("func", default=False, when="+kernel+demangle", description="--func and --usdt")
     variant("lua", default=True, description="Build cali-bpf advise")
     variant("top", default=True, description="Build cali-bpf top")
-    variant("serve", default=True, description="Build cali-bpf serve")
+    variant("serve", default=True, when="+kernel", description="Build cali-bpf serve")
     variant("pprof", default=False, description="Export pprof's format")
     variant("demangle", default=True, description="Demangle the names of C++ functions")
     variant("fortran", default=True, description="Build the Fortran module")
