@@ -2,6 +2,8 @@
  * The kernel that a build runs on may be newer than its headers; an older one answers ENOSYS. */
 #pragma once
 
+#include <linux/perf_event.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define CB_SYS_PIDFD_SEND_SIGNAL 424
@@ -16,3 +18,10 @@ typedef struct {
     uint64_t flags, mode, resolve;
 } CbOpenHow;
 #define CB_RESOLVE_IN_ROOT 0x10
+
+/* The field remove_on_exec, which is bit 36 of those after read_format. */
+static inline void cb_perf_set_remove_on_exec(struct perf_event_attr *attr)
+{
+    uint8_t *bits = (uint8_t *)attr + offsetof(struct perf_event_attr, read_format) + 8;
+    bits[36 / 8] |= 1U << 36 % 8;
+}

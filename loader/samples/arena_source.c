@@ -1,6 +1,7 @@
 #include "loader/samples/arena_source.h"
 
 #include "loader/base/error.h"
+#include "loader/base/linux_abi.h"
 #include "loader/samples/sampler.h"
 #include "loader/samples/traced_stacks.h"
 
@@ -114,7 +115,7 @@ static gboolean plan(CbArenaSamples *self, CbSelfSampling *how, GError **error)
     }
     attr.sample_type = PERF_SAMPLE_IP | (attr.freq ? PERF_SAMPLE_PERIOD : 0);
     attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
-    attr.remove_on_exec = 1; /* its signal would kill the next program */
+    cb_perf_set_remove_on_exec(&attr); /* its signal would kill the next program */
     if (!(self->refusal = refusal_of(&attr)))
         set_events(how, &attr);
     return !self->refusal || how->timer_ns ||
