@@ -10,7 +10,7 @@ cd /tmp
 "$prefix/bin/cali-bpf" doctor >doctor.txt 2>&1 && false
 cat doctor.txt
 awk '$2 == "MISSING" { print $1 }' doctor.txt | sort | xargs |
-    diff - <(echo TODO)
+    diff - <(echo bpf-atomics bpf-cookies bpf-helpers bpf-loop sleepable-uprobes switch-state)
 
 "$prefix/bin/cali-bpf" run -o true.cali -- true 2>&1 | tee run.txt
 grep -q 'so the in-process collector records' run.txt
