@@ -2,7 +2,7 @@ set(targets_directory ${PROJECT_BINARY_DIR}/tests/targets)
 add_subdirectory(targets)
 
 add_library(e2e-harness STATIC children.c harness.c queries.c recording.c)
-target_link_libraries(e2e-harness PUBLIC cali-bpf-base PkgConfig::CMOCKA PkgConfig::JANSSON util)
+target_link_libraries(e2e-harness PUBLIC cali-bpf-model PkgConfig::CMOCKA PkgConfig::JANSSON util)
 target_include_directories(e2e-harness PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(e2e-harness PUBLIC
                            CALI_BPF_COMMAND="$<TARGET_FILE:cali-bpf>"
