@@ -205,10 +205,6 @@ static __inline__ void cali_end_wrapped_(const uint64_t *name)
 #define CALI_THIS_FUNCTION_ CALI_NEW_SITE_, CALI_ABI_REGION, __func__
 #endif
 
-#define CALI_PASTE_(a, b) a##b
-#define CALI_JOIN_(a, b) CALI_PASTE_(a, b)
-#define CALI_UNIQUE_ CALI_JOIN_(cali_scope_, __COUNTER__)
-
 #ifdef __cplusplus
 } /* extern "C" */
 

@@ -66,7 +66,10 @@ CALI_API_(size_t, cali_bpf_self_snapshot(struct cali_bpf_entry *entries, size_t 
 #include "api_end.h"
 // clang-format on
 
-#if defined(CALI_BPF_SELF_PROFILE) && !defined(CALI_DISABLE)
+#ifdef CALI_DISABLE
+#define CALI_BPF_SELF_(call, otherwise) (0 ? (cali_absent_##call) : (otherwise))
+#define CALI_BPF_SELF_DO_(call) (0 ? (void)(cali_absent_##call) : (void)0)
+#elif defined(CALI_BPF_SELF_PROFILE)
 #define CALI_BPF_SELF_(call, otherwise) (call)
 #define CALI_BPF_SELF_DO_(call) ((void)(call))
 #else /* arguments count as used, but are not evaluated */

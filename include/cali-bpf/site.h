@@ -1,13 +1,23 @@
 /*
- * CALI_NEW_SITE_: the address of a word of this mark's own, where it keeps its name once looked up.
+ * What makes one mark differ from the next:
+ *
+ *   CALI_NEW_SITE_  the address of a word of its own, where it keeps its name once looked up
+ *   CALI_UNIQUE_    a new identifier, even for two marks on one line or in one macro
  *
  * C99 forbids a static variable in an inline function with external linkage, because its copies
- * would differ. These hold equal values, and gcc has no switch for the warning but this pragma.
+ * would differ. Those of a site hold equal values.
  */
 #ifndef CALI_BPF_SITE_H
 #define CALI_BPF_SITE_H
 
+/* Or clang's -pedantic would call __COUNTER__ an extension. */
 #pragma GCC system_header
+
+#include <stdint.h>
+
+#define CALI_PASTE_(a, b) a##b
+#define CALI_JOIN_(a, b) CALI_PASTE_(a, b)
+#define CALI_UNIQUE_ CALI_JOIN_(cali_scope_, __COUNTER__)
 
 #ifdef __cplusplus
 /* Each lambda has a type of its own. Hidden, or g++ would make it a "unique" symbol in an inline
@@ -29,11 +39,26 @@ template <class Site> __attribute__((visibility("hidden"))) inline uint64_t *cal
         _Pragma("clang diagnostic pop");                                                           \
         &cali_site_;                                                                               \
     })
-#else
+#elif defined(__EDG__) || defined(__NVCOMPILER) || defined(__INTEL_COMPILER)
+/* These pass for gcc, but have no nested functions. */
 #define CALI_NEW_SITE_                                                                             \
     __extension__({                                                                                \
         static uint64_t cali_site_;                                                                \
         &cali_site_;                                                                               \
+    })
+#else
+/* Nothing turns gcc's warning off, but it does not apply to a nested function. This one is only
+ * called, so it needs no trampoline and no executable stack. */
+#define CALI_NEW_SITE_                                                                             \
+    __extension__({                                                                                \
+        __inline__ __attribute__((__always_inline__, __artificial__, __no_instrument_function__))  \
+        uint64_t *                                                                                 \
+        cali_site_of_(void)                                                                        \
+        {                                                                                          \
+            static uint64_t cali_site_;                                                            \
+            return &cali_site_;                                                                    \
+        }                                                                                          \
+        cali_site_of_();                                                                           \
     })
 #endif
 

@@ -49,9 +49,17 @@ static inline void cali_datatracker_free(void *block)
     free(block);
 }
 
-#define CALI_DATATRACKER_TRACK(block, size) cali_datatracker_track(block, #block, size)
+#ifdef CALI_DISABLE
+#define CALI_TRACKER_(call) (0 ? cali_absent_##call : (void)0)
+#else
+#define CALI_TRACKER_(call) call
+#endif
+
+#define CALI_DATATRACKER_TRACK(block, size)                                                        \
+    CALI_TRACKER_(cali_datatracker_track(block, #block, size))
 #define CALI_DATATRACKER_TRACK_DIMENSIONAL(block, element_size, dimensions, n_dimensions)          \
-    cali_datatracker_track_dimensional(block, #block, element_size, dimensions, n_dimensions)
-#define CALI_DATATRACKER_UNTRACK(block) cali_datatracker_untrack(block)
+    CALI_TRACKER_(                                                                                 \
+        cali_datatracker_track_dimensional(block, #block, element_size, dimensions, n_dimensions))
+#define CALI_DATATRACKER_UNTRACK(block) CALI_TRACKER_(cali_datatracker_untrack(block))
 
 #endif

@@ -2,8 +2,10 @@
  * Every macro, in the places where macros go wrong. Compiled as C and as C++, and with
  * CALI_DISABLE. It checks its own stack of open regions, and exits with the line that failed.
  */
+#include <cali-bpf/self_profile.h>
 #include <caliper/cali.h>
 #include <caliper/cali.h> /* twice on purpose */
+#include <caliper/cali_datatracker.h>
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,7 +20,8 @@
 #define ONCE 1
 #define CHECK_OPEN(depth, name) CHECK(is_open(depth, name))
 
-static int is_open(uint64_t depth, const char *name)
+int is_open(uint64_t depth, const char *name);
+int is_open(uint64_t depth, const char *name)
 {
     if ((cali_usdt_self->head.position & CALI_ABI_DEPTH_MASK) != depth)
         return 0;
@@ -107,7 +110,90 @@ static void changing_names(void)
     }
 }
 
+/* ---- Each kind of function, with all the marks on one line ---- */
+
 #ifdef __cplusplus
+#define SCOPE_MARKS()                                                                              \
+    do {                                                                                           \
+        CALI_CXX_MARK_FUNCTION;                                                                    \
+        CALI_CXX_MARK_SCOPE("one");                                                                \
+        CALI_CXX_MARK_SCOPE("two");                                                                \
+        CALI_CXX_MARK_LOOP_BEGIN(inner, "inner");                                                  \
+        {                                                                                          \
+            CALI_CXX_MARK_LOOP_ITERATION(inner, 0);                                                \
+            CHECK_OPEN(5, "inner");                                                                \
+        }                                                                                          \
+        CALI_CXX_MARK_LOOP_END(inner);                                                             \
+    } while (0)
+#else
+#define SCOPE_MARKS() ((void)0)
+#endif
+
+#define EVERY_MARK()                                                                               \
+    do {                                                                                           \
+        struct cali_bpf_region_stats stats;                                                        \
+        const size_t one = 1;                                                                      \
+        CALI_MARK_FUNCTION_BEGIN;                                                                  \
+        CALI_MARK_BEGIN("a");                                                                      \
+        CALI_MARK_PHASE_BEGIN("b");                                                                \
+        CALI_MARK_COMM_REGION_BEGIN("c");                                                          \
+        CALI_MARK_LOOP_BEGIN(loop, "d");                                                           \
+        CALI_MARK_ITERATION_BEGIN(loop, 0);                                                        \
+        CALI_WRAP_STATEMENT("e", CALI_WRAP_STATEMENT("f", CHECK_OPEN(8, "f")));                    \
+        CALI_MARK_ITERATION_END(loop);                                                             \
+        CALI_MARK_LOOP_END(loop);                                                                  \
+        CALI_MARK_COMM_REGION_END("c");                                                            \
+        CALI_MARK_PHASE_END("b");                                                                  \
+        CHECK_OPEN(2, "a");                                                                        \
+        CALI_MARK_END("a");                                                                        \
+        CHECK_OPEN(1, __func__);                                                                   \
+        CALI_MARK_FUNCTION_END;                                                                    \
+        SCOPE_MARKS();                                                                             \
+        CALI_DATATRACKER_TRACK(&one, sizeof one);                                                  \
+        CALI_DATATRACKER_UNTRACK(&one);                                                            \
+        CALI_DATATRACKER_TRACK_DIMENSIONAL(&one, sizeof one, &one, 1);                             \
+        CALI_DATATRACKER_UNTRACK(&one);                                                            \
+        CALI_BPF_SELF_ACTIVATE();                                                                  \
+        CALI_BPF_SELF_START("timer");                                                              \
+        CALI_BPF_SELF_START_NESTED("timer", 2);                                                    \
+        CALI_BPF_SELF_END("timer");                                                                \
+        CALI_BPF_SELF_END("timer");                                                                \
+        if (CALI_BPF_SELF_IS_ACTIVE())                                                             \
+            CHECK(CALI_BPF_SELF_GET("timer", CALI_BPF_THIS_THREAD, &stats) == 0);                  \
+        CALI_BPF_SELF_PRINT(stdout);                                                               \
+        CALI_BPF_SELF_PRINT_WALL(stdout);                                                          \
+        CALI_BPF_SELF_RESET("timer", CALI_BPF_ALL_THREADS);                                        \
+        CALI_BPF_SELF_DEACTIVATE();                                                                \
+    } while (0)
+
+/* In C, this one has no definition to call. */
+inline __attribute__((always_inline)) void in_inline(void)
+{
+    EVERY_MARK();
+}
+
+static inline void in_static_inline(void)
+{
+    EVERY_MARK();
+}
+
+extern inline void in_extern_inline(void)
+{
+    EVERY_MARK();
+}
+
+extern inline __attribute__((gnu_inline, always_inline)) void in_gnu_inline(void)
+{
+    EVERY_MARK();
+}
+
+#ifdef __cplusplus
+template <typename T> void in_template()
+{
+    EVERY_MARK();
+    [] { EVERY_MARK(); }();
+}
+
 template <typename A, typename B> struct Pair {
     static const char *name()
     {
@@ -149,7 +235,14 @@ int main(void)
     unbraced(1);
     CHECK(leaves_early(3) == 3);
     changing_names();
+    in_inline();
+    in_static_inline();
+    in_extern_inline();
+    in_gnu_inline();
 #ifdef __cplusplus
+    in_template<int>();
+    in_template<long>();
+    [] { EVERY_MARK(); }();
     scopes();
 #endif
     CHECK_OPEN(0, "");
