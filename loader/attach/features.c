@@ -225,8 +225,8 @@ static gboolean try_fields(GString *lacks)
 {
     return cb_trial_fields(
         lacks, "task_struct.pid task_struct.tgid task_struct.flags task_struct.in_execve "
-               "task_struct.utime task_struct.stime task_struct.start_time task_struct.sas_ss_sp "
-               "task_struct.sas_ss_size task_struct.mm task_struct.real_parent "
+               "task_struct.utime task_struct.stime task_struct.start_time "
+               "task_struct.mm task_struct.real_parent "
                "task_struct.group_leader task_struct.thread_pid task_struct.signal "
                "task_struct.thread_info.flags task_struct.utask uprobe_task.active_uprobe "
                "pid.level pid.numbers.nr pid.numbers.ns signal_struct.group_exit_code "
@@ -291,12 +291,13 @@ static gboolean try_resident_size(GString *lacks)
     return !lacks->len;
 }
 
-static gboolean try_dynamic_maps(GString *lacks)
+static gboolean try_function_probes(GString *lacks)
 {
     cb_trial_worked(try_map(lacks, "BPF_F_NO_PREALLOC in sleepable programs", BPF_MAP_TYPE_HASH,
                             BPF_F_NO_PREALLOC, 0, sleepable));
     cb_trial_helpers(lacks, uprobe, CB_HELPERS(CB_HELPER(probe_read_user_str)));
-    cb_trial_fields(lacks, "mm_struct.uprobes_state.xol_area");
+    cb_trial_fields(lacks, "mm_struct.uprobes_state.xol_area task_struct.sas_ss_sp "
+                           "task_struct.sas_ss_size");
     return !lacks->len;
 }
 
@@ -439,7 +440,7 @@ const CbFeatureInfo cb_features[CB_N_FEATURES] = {
         "--counters syscalls and io", "the tracepoints sys_enter and sys_exit"},
     [CB_FEATURE_RESIDENT_SIZE] = {"resident-size", CB_FOR_OPTIONS, BTF, try_resident_size,
         "--counters memory", "the tracepoint rss_stat"},
-    [CB_FEATURE_DYNAMIC_MAPS] = {"dynamic-maps", CB_FOR_OPTIONS, BPF | BTF, try_dynamic_maps,
+    [CB_FEATURE_FUNCTION_PROBES] = {"function-probes", CB_FOR_OPTIONS, BPF | BTF, try_function_probes,
         "--func and --usdt", "BPF_F_NO_PREALLOC in sleepable programs"},
 
     [CB_FEATURE_UPROBE_MULTI] = {"uprobe-multi", CB_OPTIONAL, BPF, try_uprobe_multi,

@@ -125,7 +125,8 @@ gboolean cb_require_features_of(const CbRecordOptions *options, GError **error)
            require_for(counters->syscalls ? "--counters syscalls" : "--counters io",
                        counters->syscalls || counters->io, CB_FEATURE_SYSCALL_HOOKS, error) &&
            require_for("--counters memory", counters->memory, CB_FEATURE_RESIDENT_SIZE, error) &&
-           require_for("--func or --usdt", options->probes != NULL, CB_FEATURE_DYNAMIC_MAPS, error);
+           require_for("--func or --usdt", options->probes != NULL, CB_FEATURE_FUNCTION_PROBES,
+                       error);
 }
 
 void cb_blame_features(GError **error)

@@ -21,7 +21,7 @@ endfunction()
 
 # These also run in guests that have nothing but the build tree.
 e2e_tests(e2e attach attributes census cgroup children config counters counting damage descendants
-          endings endurance errors escapes filters growth hazards inspect libraries limits names
+          endings endurance errors escapes fallback filters growth hazards inspect libraries limits names
           output output_names places plugin_hosts run sharing stress system_wide terminal time trace)
 # These run compilers and other tools.
 e2e_tests(toolchain series)

@@ -1,4 +1,4 @@
-foreach(check links layers)
+foreach(check links layers features)
   add_test(NAME install/${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${check}.sh ${PROJECT_SOURCE_DIR})
   set_tests_properties(install/${check} PROPERTIES LABELS install TIMEOUT 300)
 endforeach()
