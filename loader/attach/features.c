@@ -325,18 +325,28 @@ static gpointer do_nothing(gpointer unused)
     return unused;
 }
 
-/* Has a thread of ours exit, and checks whether the tracepoint could still read our memory. */
+/* Into register 1, from the address in register 3; 0 if that fails. */
+#define READ_WORD(helper)                                                                          \
+    CB_INSTRUCTION(BPF_ALU64 | BPF_MOV | BPF_X, 1, 10, 0, 0),                                      \
+        CB_INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_K, 1, 0, 0, -8), CB_SET(2, 8),                    \
+        CB_CALL_HELPER(helper), CB_INSTRUCTION(BPF_LDX | BPF_MEM | BPF_DW, 1, 10, -8, 0)
+
+/* Has a thread of ours exit, and checks whether the tracepoint could still read our memory. The
+ * thread must also still have its mm: some kernels read through the page tables that it has left.
+ */
 static gboolean try_exit_tracepoint(GString *lacks G_GNUC_UNUSED)
 {
     const uint64_t secret = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
     const int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 8, 1, NULL);
     const struct bpf_insn code[] = {
-        CB_INSTRUCTION(BPF_ALU64 | BPF_MOV | BPF_X, 1, 10, 0, 0),
-        CB_INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_K, 1, 0, 0, -8),
-        CB_SET(2, 8),
+        CB_INSTRUCTION(BPF_LDX | BPF_MEM | BPF_DW, 3, 1, 0, 0),
+        CB_INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_K, 3, 0, 0,
+                       cb_trial_field_offset("task_struct.mm")),
+        READ_WORD(BPF_FUNC_probe_read_kernel),
+        CB_INSTRUCTION(BPF_JMP | BPF_JNE | BPF_K, 1, 0, 2, 0),
+        CB_RETURN_ZERO,
         CB_SET_WIDE(3, 0, (uint64_t)&secret),
-        CB_CALL_HELPER(BPF_FUNC_probe_read_user),
-        CB_INSTRUCTION(BPF_LDX | BPF_MEM | BPF_DW, 1, 10, -8, 0),
+        READ_WORD(BPF_FUNC_probe_read_user),
         CB_SET_WIDE(2, 0, secret),
         CB_INSTRUCTION(BPF_JMP | BPF_JNE | BPF_X, 1, 2, 3, 0),
         CB_SET_WIDE(3, BPF_PSEUDO_MAP_VALUE, (uint32_t)map),
@@ -449,7 +459,7 @@ const CbFeatureInfo cb_features[CB_N_FEATURES] = {
     [CB_FEATURE_CYCLE_COUNTER] = {"cycle-counter", CB_OPTIONAL, 0, try_cycle_counter,
         "marks that share a trap",
         "every mark traps and is timed by the kernel, and part of each trap stays in the regions"},
-    [CB_FEATURE_EXIT_TRACEPOINT] = {"exit-tracepoint", CB_OPTIONAL, BPF, try_exit_tracepoint,
+    [CB_FEATURE_EXIT_TRACEPOINT] = {"exit-tracepoint", CB_OPTIONAL, BPF | BTF, try_exit_tracepoint,
         "the last marks before an exit", "fentry is used for that"},
     [CB_FEATURE_EXEC_TRACEPOINT] = {"exec-tracepoint", CB_OPTIONAL, BPF | BTF, try_exec_tracepoint,
         "the last marks before an exec", "fentry is used for that"},

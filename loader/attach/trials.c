@@ -63,27 +63,44 @@ static const struct btf_type *find_type(const Types *types, const char *name, ui
     return id > 0 ? resolve(types, id) : NULL;
 }
 
+/* Adds its place in `outer` to *bits. */
 static const struct btf_type *find_member(const Types *types, const struct btf_type *outer,
-                                          const char *name)
+                                          const char *name, uint32_t *bits)
 {
-    const struct btf_type *found = NULL;
-    for (int i = 0; !found && outer && btf_is_composite(outer) && i < btf_vlen(outer); i++) {
+    for (int i = 0; outer && btf_is_composite(outer) && i < btf_vlen(outer); i++) {
         const struct btf_member *member = &btf_members(outer)[i];
+        const struct btf_type *found = resolve(types, member->type);
         if (!member->name_off)
-            found = find_member(types, resolve(types, member->type), name);
-        else if (g_str_equal(btf__name_by_offset(types, member->name_off), name))
-            found = resolve(types, member->type);
+            found = find_member(types, found, name, bits);
+        else if (!g_str_equal(btf__name_by_offset(types, member->name_off), name))
+            continue;
+        if (found) {
+            *bits += btf_member_bit_offset(outer, i);
+            return found;
+        }
     }
-    return found;
+    return NULL;
+}
+
+static int offset_of(const Types *types, const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, ".", -1);
+    const struct btf_type *type = find_type(types, names[0], BTF_KIND_STRUCT);
+    uint32_t bits = 0;
+    for (char **name = names + 1; *name; name++)
+        type = find_member(types, type, *name, &bits);
+    return type ? (int)(bits / 8) : -1;
 }
 
 static gboolean has_field(const Types *types, const char *path)
 {
-    g_auto(GStrv) names = g_strsplit(path, ".", -1);
-    const struct btf_type *type = find_type(types, names[0], BTF_KIND_STRUCT);
-    for (char **name = names + 1; *name; name++)
-        type = find_member(types, type, *name);
-    return type != NULL;
+    return offset_of(types, path) >= 0;
+}
+
+int cb_trial_field_offset(const char *path)
+{
+    g_autoptr(Types) types = btf__load_vmlinux_btf();
+    return offset_of(types, path);
 }
 
 /* A pointer to the function that a tracepoint calls. */

@@ -54,5 +54,8 @@ gboolean cb_trial_tracepoints(GString *lacks, const char *names);
  * stands for its elements. */
 gboolean cb_trial_fields(GString *lacks, const char *paths);
 
+/* In bytes, or -1. */
+int cb_trial_field_offset(const char *path);
+
 /* `kinds` has a letter for each argument: p for a pointer, and i for an integer. */
 gboolean cb_trial_tracepoint_takes(const char *name, const char *kinds);
