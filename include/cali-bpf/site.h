@@ -40,25 +40,20 @@ template <class Site> __attribute__((visibility("hidden"))) inline uint64_t *cal
         &cali_site_;                                                                               \
     })
 #elif defined(__EDG__) || defined(__NVCOMPILER) || defined(__INTEL_COMPILER)
-/* These pass for gcc, but have no nested functions. */
+/* These pass for gcc, but may not use its assembler. */
 #define CALI_NEW_SITE_                                                                             \
     __extension__({                                                                                \
         static uint64_t cali_site_;                                                                \
         &cali_site_;                                                                               \
     })
 #else
-/* Nothing turns gcc's warning off, but it does not apply to a nested function. This one is only
- * called, so it needs no trampoline and no executable stack. */
+/* Nothing turns gcc's warning off, but a const variable gets none. Only the library writes this
+ * one, which volatile allows for, and both assembler and linker make a section of this name
+ * writable. */
 #define CALI_NEW_SITE_                                                                             \
     __extension__({                                                                                \
-        __inline__ __attribute__((__always_inline__, __artificial__, __no_instrument_function__))  \
-        uint64_t *                                                                                 \
-        cali_site_of_(void)                                                                        \
-        {                                                                                          \
-            static uint64_t cali_site_;                                                            \
-            return &cali_site_;                                                                    \
-        }                                                                                          \
-        cali_site_of_();                                                                           \
+        static const volatile uint64_t cali_site_ __attribute__((__section__(".bss.cali_sites"))); \
+        (uint64_t *)(uintptr_t)&cali_site_;                                                        \
     })
 #endif
 

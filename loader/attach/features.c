@@ -22,6 +22,13 @@ static const CbProgramKind sleepable = {.type = BPF_PROG_TYPE_KPROBE, .flags = B
 static const CbProgramKind perf_event = {.type = BPF_PROG_TYPE_PERF_EVENT};
 static const CbProgramKind raw_tracepoint = {.type = BPF_PROG_TYPE_RAW_TRACEPOINT};
 
+gboolean cb_feature_is_unwanted(CbFeature feature)
+{
+    const char *list = g_getenv("CALI_BPF_WITHOUT");
+    g_auto(GStrv) names = g_strsplit(list ? list : "", ",", -1);
+    return g_strv_contains((const char *const *)names, cb_features[feature].name);
+}
+
 /* If there is no such target, no program of this kind loads. */
 static CbProgramKind tracing(const char *target, enum bpf_attach_type how)
 {
@@ -89,9 +96,27 @@ static gboolean try_perf_events(GString *without)
     return cb_trial_worked(open_event(0)) || explain_refusal(without, "perf_event_open()");
 }
 
+static gboolean link_fails_with(int program, pid_t pid, int cause)
+{
+    const CbUprobeList one = {&(uint64_t){0}, &(uint64_t){0}, NULL, 1};
+    return !cb_trial_worked(cb_uprobe_multi_link(program, "/", &one, pid)) && errno == cause;
+}
+
+/* A kernel that knows such links gets as far as finding that this is no regular file. The first
+ * ones took a pid for that one thread; the mend for that also made them refuse a negative one. */
+static gboolean try_uprobe_multi(GString *lacks G_GNUC_UNUSED)
+{
+    const int program = cb_trial_load_empty(
+        (CbProgramKind){BPF_PROG_TYPE_KPROBE, .attach_type = CB_ATTACH_UPROBE_MULTI});
+    const gboolean known =
+        program >= 0 && link_fails_with(program, 0, EBADF) && link_fails_with(program, -1, EINVAL);
+    return cb_trial_worked(program) && known;
+}
+
 static gboolean try_uprobes(GString *without)
 {
-    if (cb_has(CB_FEATURE_UPROBE_MULTI) || cb_uprobe_try_perf_event())
+    if ((!cb_feature_is_unwanted(CB_FEATURE_UPROBE_MULTI) && try_uprobe_multi(NULL)) ||
+        cb_uprobe_try_perf_event())
         return TRUE;
     if (errno == EPERM || errno == EACCES)
         g_string_assign(without, "there is no privilege to place uprobes; run with sudo, or add "
@@ -136,14 +161,9 @@ static int try_map(GString *lacks, const char *name, enum bpf_map_type type, uin
     return map;
 }
 
-static CbProgramKind trap_program(void)
-{
-    return cb_has(CB_FEATURE_SLEEPABLE_UPROBES) ? sleepable : uprobe;
-}
-
 static gboolean try_maps(GString *lacks)
 {
-    const CbProgramKind trap = trap_program();
+    const CbProgramKind trap = cb_trial_worked(cb_trial_load_empty(sleepable)) ? sleepable : uprobe;
     const int chunk =
         try_map(lacks, "mmapable arrays", BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, 0, trap);
     cb_trial_worked(try_map(lacks, "arrays of maps", BPF_MAP_TYPE_ARRAY_OF_MAPS, 0, chunk, trap));
@@ -302,23 +322,6 @@ static gboolean try_function_probes(GString *lacks)
 }
 
 /* ---- What we can do without ---- */
-
-static gboolean link_fails_with(int program, pid_t pid, int cause)
-{
-    const CbUprobeList one = {&(uint64_t){0}, &(uint64_t){0}, NULL, 1};
-    return !cb_trial_worked(cb_uprobe_multi_link(program, "/", &one, pid)) && errno == cause;
-}
-
-/* A kernel that knows such links gets as far as finding that this is no regular file. The first
- * ones took a pid for that one thread; the mend for that also made them refuse a negative one. */
-static gboolean try_uprobe_multi(GString *lacks G_GNUC_UNUSED)
-{
-    const int program = cb_trial_load_empty(
-        (CbProgramKind){BPF_PROG_TYPE_KPROBE, .attach_type = CB_ATTACH_UPROBE_MULTI});
-    const gboolean known =
-        program >= 0 && link_fails_with(program, 0, EBADF) && link_fails_with(program, -1, EINVAL);
-    return cb_trial_worked(program) && known;
-}
 
 static gpointer do_nothing(gpointer unused)
 {

@@ -1,6 +1,5 @@
 #include "loader/attach/machine.h"
 
-#include "loader/attach/features.h"
 #include "loader/base/error.h"
 
 #include <bpf/libbpf.h>
@@ -9,13 +8,6 @@ typedef struct {
     gboolean asked, tried, present;
     char *without;
 } Result;
-
-static gboolean is_unwanted(CbFeature feature)
-{
-    const char *list = g_getenv("CALI_BPF_WITHOUT");
-    g_auto(GStrv) names = g_strsplit(list ? list : "", ",", -1);
-    return g_strv_contains((const char *const *)names, cb_features[feature].name);
-}
 
 static gboolean can_try(const CbFeatureInfo *info)
 {
@@ -47,7 +39,7 @@ static const Result *result_of(CbFeature feature)
         const libbpf_print_fn_t print = libbpf_set_print(NULL); /* a failure is an answer */
         g_autoptr(GString) lacks = g_string_new(NULL);
         result->tried = TRUE;
-        result->present = !is_unwanted(feature) && info->try(lacks);
+        result->present = !cb_feature_is_unwanted(feature) && info->try(lacks);
         result->without = result->present ? NULL : describe_lack(info, lacks);
         libbpf_set_print(print);
     }
@@ -97,7 +89,8 @@ static gboolean require_all(GError **error)
 gboolean cb_require_features(GError **error)
 {
     for (CbFeature feature = 0; is_required(feature); feature++)
-        if (cb_features[feature].need == CB_LOAD_PROVES ? is_unwanted(feature) : !cb_has(feature))
+        if (cb_features[feature].need == CB_LOAD_PROVES ? cb_feature_is_unwanted(feature)
+                                                        : !cb_has(feature))
             return require_all(error);
     return TRUE;
 }
