@@ -22,6 +22,13 @@ static const CbProgramKind sleepable = {.type = BPF_PROG_TYPE_KPROBE, .flags = B
 static const CbProgramKind perf_event = {.type = BPF_PROG_TYPE_PERF_EVENT};
 static const CbProgramKind raw_tracepoint = {.type = BPF_PROG_TYPE_RAW_TRACEPOINT};
 
+gboolean cb_feature_is_unwanted(CbFeature feature)
+{
+    const char *list = g_getenv("CALI_BPF_WITHOUT");
+    g_auto(GStrv) names = g_strsplit(list ? list : "", ",", -1);
+    return g_strv_contains((const char *const *)names, cb_features[feature].name);
+}
+
 /* If there is no such target, no program of this kind loads. */
 static CbProgramKind tracing(const char *target, enum bpf_attach_type how)
 {
@@ -89,9 +96,27 @@ static gboolean try_perf_events(GString *without)
     return cb_trial_worked(open_event(0)) || explain_refusal(without, "perf_event_open()");
 }
 
+static gboolean link_fails_with(int program, pid_t pid, int cause)
+{
+    const CbUprobeList one = {&(uint64_t){0}, &(uint64_t){0}, NULL, 1};
+    return !cb_trial_worked(cb_uprobe_multi_link(program, "/", &one, pid)) && errno == cause;
+}
+
+/* A kernel that knows such links gets as far as finding that this is no regular file. The first
+ * ones took a pid for that one thread; the mend for that also made them refuse a negative one. */
+static gboolean try_uprobe_multi(GString *lacks G_GNUC_UNUSED)
+{
+    const int program = cb_trial_load_empty(
+        (CbProgramKind){BPF_PROG_TYPE_KPROBE, .attach_type = CB_ATTACH_UPROBE_MULTI});
+    const gboolean known =
+        program >= 0 && link_fails_with(program, 0, EBADF) && link_fails_with(program, -1, EINVAL);
+    return cb_trial_worked(program) && known;
+}
+
 static gboolean try_uprobes(GString *without)
 {
-    if (cb_has(CB_FEATURE_UPROBE_MULTI) || cb_uprobe_try_perf_event())
+    if ((!cb_feature_is_unwanted(CB_FEATURE_UPROBE_MULTI) && try_uprobe_multi(NULL)) ||
+        cb_uprobe_try_perf_event())
         return TRUE;
     if (errno == EPERM || errno == EACCES)
         g_string_assign(without, "there is no privilege to place uprobes; run with sudo, or add "
@@ -136,14 +161,9 @@ static int try_map(GString *lacks, const char *name, enum bpf_map_type type, uin
     return map;
 }
 
-static CbProgramKind trap_program(void)
-{
-    return cb_has(CB_FEATURE_SLEEPABLE_UPROBES) ? sleepable : uprobe;
-}
-
 static gboolean try_maps(GString *lacks)
 {
-    const CbProgramKind trap = trap_program();
+    const CbProgramKind trap = cb_trial_worked(cb_trial_load_empty(sleepable)) ? sleepable : uprobe;
     const int chunk =
         try_map(lacks, "mmapable arrays", BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, 0, trap);
     cb_trial_worked(try_map(lacks, "arrays of maps", BPF_MAP_TYPE_ARRAY_OF_MAPS, 0, chunk, trap));
@@ -225,8 +245,8 @@ static gboolean try_fields(GString *lacks)
 {
     return cb_trial_fields(
         lacks, "task_struct.pid task_struct.tgid task_struct.flags task_struct.in_execve "
-               "task_struct.utime task_struct.stime task_struct.start_time task_struct.sas_ss_sp "
-               "task_struct.sas_ss_size task_struct.mm task_struct.real_parent "
+               "task_struct.utime task_struct.stime task_struct.start_time "
+               "task_struct.mm task_struct.real_parent "
                "task_struct.group_leader task_struct.thread_pid task_struct.signal "
                "task_struct.thread_info.flags task_struct.utask uprobe_task.active_uprobe "
                "pid.level pid.numbers.nr pid.numbers.ns signal_struct.group_exit_code "
@@ -291,51 +311,45 @@ static gboolean try_resident_size(GString *lacks)
     return !lacks->len;
 }
 
-static gboolean try_dynamic_maps(GString *lacks)
+static gboolean try_function_probes(GString *lacks)
 {
     cb_trial_worked(try_map(lacks, "BPF_F_NO_PREALLOC in sleepable programs", BPF_MAP_TYPE_HASH,
                             BPF_F_NO_PREALLOC, 0, sleepable));
     cb_trial_helpers(lacks, uprobe, CB_HELPERS(CB_HELPER(probe_read_user_str)));
-    cb_trial_fields(lacks, "mm_struct.uprobes_state.xol_area");
+    cb_trial_fields(lacks, "mm_struct.uprobes_state.xol_area task_struct.sas_ss_sp "
+                           "task_struct.sas_ss_size");
     return !lacks->len;
 }
 
 /* ---- What we can do without ---- */
-
-static gboolean link_fails_with(int program, pid_t pid, int cause)
-{
-    const CbUprobeList one = {&(uint64_t){0}, &(uint64_t){0}, NULL, 1};
-    return !cb_trial_worked(cb_uprobe_multi_link(program, "/", &one, pid)) && errno == cause;
-}
-
-/* A kernel that knows such links gets as far as finding that this is no regular file. The first
- * ones took a pid for that one thread; the mend for that also made them refuse a negative one. */
-static gboolean try_uprobe_multi(GString *lacks G_GNUC_UNUSED)
-{
-    const int program = cb_trial_load_empty(
-        (CbProgramKind){BPF_PROG_TYPE_KPROBE, .attach_type = CB_ATTACH_UPROBE_MULTI});
-    const gboolean known =
-        program >= 0 && link_fails_with(program, 0, EBADF) && link_fails_with(program, -1, EINVAL);
-    return cb_trial_worked(program) && known;
-}
 
 static gpointer do_nothing(gpointer unused)
 {
     return unused;
 }
 
-/* Has a thread of ours exit, and checks whether the tracepoint could still read our memory. */
+/* Into register 1, from the address in register 3; 0 if that fails. */
+#define READ_WORD(helper)                                                                          \
+    CB_INSTRUCTION(BPF_ALU64 | BPF_MOV | BPF_X, 1, 10, 0, 0),                                      \
+        CB_INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_K, 1, 0, 0, -8), CB_SET(2, 8),                    \
+        CB_CALL_HELPER(helper), CB_INSTRUCTION(BPF_LDX | BPF_MEM | BPF_DW, 1, 10, -8, 0)
+
+/* Has a thread of ours exit, and checks whether the tracepoint could still read our memory. The
+ * thread must also still have its mm: some kernels read through the page tables that it has left.
+ */
 static gboolean try_exit_tracepoint(GString *lacks G_GNUC_UNUSED)
 {
     const uint64_t secret = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
     const int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 8, 1, NULL);
     const struct bpf_insn code[] = {
-        CB_INSTRUCTION(BPF_ALU64 | BPF_MOV | BPF_X, 1, 10, 0, 0),
-        CB_INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_K, 1, 0, 0, -8),
-        CB_SET(2, 8),
+        CB_INSTRUCTION(BPF_LDX | BPF_MEM | BPF_DW, 3, 1, 0, 0),
+        CB_INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_K, 3, 0, 0,
+                       cb_trial_field_offset("task_struct.mm")),
+        READ_WORD(BPF_FUNC_probe_read_kernel),
+        CB_INSTRUCTION(BPF_JMP | BPF_JNE | BPF_K, 1, 0, 2, 0),
+        CB_RETURN_ZERO,
         CB_SET_WIDE(3, 0, (uint64_t)&secret),
-        CB_CALL_HELPER(BPF_FUNC_probe_read_user),
-        CB_INSTRUCTION(BPF_LDX | BPF_MEM | BPF_DW, 1, 10, -8, 0),
+        READ_WORD(BPF_FUNC_probe_read_user),
         CB_SET_WIDE(2, 0, secret),
         CB_INSTRUCTION(BPF_JMP | BPF_JNE | BPF_X, 1, 2, 3, 0),
         CB_SET_WIDE(3, BPF_PSEUDO_MAP_VALUE, (uint32_t)map),
@@ -439,7 +453,7 @@ const CbFeatureInfo cb_features[CB_N_FEATURES] = {
         "--counters syscalls and io", "the tracepoints sys_enter and sys_exit"},
     [CB_FEATURE_RESIDENT_SIZE] = {"resident-size", CB_FOR_OPTIONS, BTF, try_resident_size,
         "--counters memory", "the tracepoint rss_stat"},
-    [CB_FEATURE_DYNAMIC_MAPS] = {"dynamic-maps", CB_FOR_OPTIONS, BPF | BTF, try_dynamic_maps,
+    [CB_FEATURE_FUNCTION_PROBES] = {"function-probes", CB_FOR_OPTIONS, BPF | BTF, try_function_probes,
         "--func and --usdt", "BPF_F_NO_PREALLOC in sleepable programs"},
 
     [CB_FEATURE_UPROBE_MULTI] = {"uprobe-multi", CB_OPTIONAL, BPF, try_uprobe_multi,
@@ -448,7 +462,7 @@ const CbFeatureInfo cb_features[CB_N_FEATURES] = {
     [CB_FEATURE_CYCLE_COUNTER] = {"cycle-counter", CB_OPTIONAL, 0, try_cycle_counter,
         "marks that share a trap",
         "every mark traps and is timed by the kernel, and part of each trap stays in the regions"},
-    [CB_FEATURE_EXIT_TRACEPOINT] = {"exit-tracepoint", CB_OPTIONAL, BPF, try_exit_tracepoint,
+    [CB_FEATURE_EXIT_TRACEPOINT] = {"exit-tracepoint", CB_OPTIONAL, BPF | BTF, try_exit_tracepoint,
         "the last marks before an exit", "fentry is used for that"},
     [CB_FEATURE_EXEC_TRACEPOINT] = {"exec-tracepoint", CB_OPTIONAL, BPF | BTF, try_exec_tracepoint,
         "the last marks before an exec", "fentry is used for that"},

@@ -2,7 +2,7 @@
 add_library(install-counted OBJECT counted.c)
 target_link_libraries(install-counted PRIVATE cali-usdt)
 
-foreach(check links layers lacking)
+foreach(check links layers features lacking)
   add_test(NAME install/${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${check}.sh ${PROJECT_SOURCE_DIR})
   set_tests_properties(install/${check} PROPERTIES LABELS install TIMEOUT 300 SKIP_RETURN_CODE 77)
 endforeach()
