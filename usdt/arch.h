@@ -24,10 +24,12 @@ struct arch_descriptor {
 /* Where the calling convention has them, and so where libbpf's PT_REGS_PARM looks. */
 #define ARCH_ARGUMENTS "8@%rdi 8@%rsi 8@%rdx 8@%rcx 8@%r8"
 #define ARCH_CALL_TARGET "endbr64\n"
-/* The body of a function that calls a variable's TLS descriptor, and gives an arch_descriptor. */
+/* The body of a function that calls a variable's TLS descriptor, and gives an arch_descriptor.
+ * Older versions of lld take the two bytes after each lea for that call, and overwrite them. */
 #define ARCH_CALL_DESCRIPTOR(variable)                                                             \
     "push %rbx\n.cfi_adjust_cfa_offset 8\n.cfi_rel_offset %rbx, 0\n"                               \
-    "lea " variable "@tlsdesc(%rip), %rax\nmov %rax, %rbx\ncall *" variable "@tlscall(%rax)\n"     \
+    "lea " variable "@tlsdesc(%rip), %rax\nxchg %ax, %ax\nmov %rax, %rbx\n"                        \
+    "lea " variable "@tlsdesc(%rip), %rax\ncall *" variable "@tlscall(%rax)\n"                     \
     "mov %rbx, %rdx\npop %rbx\n.cfi_adjust_cfa_offset -8\n.cfi_restore %rbx\nret\n"
 /* The kernel lists this clock source only while it finds the counter steady on all CPUs. */
 #define ARCH_COUNTER_CLOCKSOURCE "tsc"

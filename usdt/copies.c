@@ -6,8 +6,8 @@
  * them. They cannot be freed: a destructor cannot tell an exit, during which threads still mark.
  */
 #include "usdt/collector.h"
+#include "usdt/linker.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <link.h>
 #include <stdio.h>
@@ -15,9 +15,6 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-/* Through dlsym, since the mere name dlopen draws a warning in a static link. */
-#define LINKER(function) ((__typeof__(function) *)dlsym(RTLD_DEFAULT, #function))
 
 struct registry {
     struct process *owner;
@@ -136,7 +133,8 @@ static struct registry *find_registry(void)
     static const char domain[] = "cali-usdt-1";
     __typeof__(dlmopen) *open_in = LINKER(dlmopen);
     void *program = open_in ? open_in(LM_ID_BASE, NULL, RTLD_LAZY) : NULL;
-    char *(*bind)(const char *, const char *) = program ? dlsym(program, "bindtextdomain") : NULL;
+    char *(*bind)(const char *, const char *) =
+        program ? LINKER(dlsym)(program, "bindtextdomain") : NULL;
     const char *known = bind ? bind(domain, NULL) : NULL;
     if (!bind || (known && strncmp(known, "/0x", 3) == 0))
         return known ? (struct registry *)strtoull(known + 1, NULL, 16) : NULL;

@@ -1,7 +1,7 @@
 /* Finding and loading the in-process collector. */
 #include "usdt/collector.h"
+#include "usdt/linker.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -12,8 +12,6 @@
 
 #define TOO_OLD COLLECTOR_FILE " is too old for this program; install a newer cali-bpf"
 
-/* All are found by dlsym, since the mere name dlopen draws a warning in a static link. There it
- * finds nothing. */
 struct linker {
     void *(*open)(const char *file, int flags);
     void *(*open_in)(Lmid_t namespace, const char *file, int flags); /* NULL if there are none */
@@ -26,8 +24,8 @@ extern const char cali_usdt_home[] __attribute__((visibility("hidden"))); /* hom
 /* dlinfo, of the module at that address. */
 static bool describe_module(const void *address, int request, void *answer)
 {
-    __typeof__(dladdr1) *locate = dlsym(RTLD_DEFAULT, "dladdr1");
-    __typeof__(dlinfo) *describe = dlsym(RTLD_DEFAULT, "dlinfo");
+    __typeof__(dladdr1) *locate = LINKER(dladdr1);
+    __typeof__(dlinfo) *describe = LINKER(dlinfo);
     Dl_info symbol;
     void *module;
     return locate && describe && locate(address, &symbol, &module, RTLD_DL_LINKMAP) &&
@@ -90,8 +88,7 @@ static void *open_in(const struct linker *linker, Lmid_t namespace, const char *
 
 static struct linker find_linker(void)
 {
-    return (struct linker){dlsym(RTLD_DEFAULT, "dlopen"), dlsym(RTLD_DEFAULT, "dlmopen"),
-                           dlsym(RTLD_DEFAULT, "dladdr"), dlsym(RTLD_DEFAULT, "dlerror")};
+    return (struct linker){LINKER(dlopen), LINKER(dlmopen), LINKER(dladdr), LINKER(dlerror)};
 }
 
 void *cali_usdt_hold_module(const void *address, int flags)
@@ -139,7 +136,7 @@ static const char *load(struct process *process, const char *file)
     /* Beside the main program, whose C library is the one that runs fork handlers and exit. */
     void *library = open_in(&linker, LM_ID_BASE, choose_file(&linker, file, path),
                             RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    collector_entry *entry = library ? dlsym(library, COLLECTOR_ENTRY) : NULL;
+    collector_entry *entry = library ? LINKER(dlsym)(library, COLLECTOR_ENTRY) : NULL;
     if (!entry) {
         static char problem[512];
         snprintf(problem, sizeof problem,

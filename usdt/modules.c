@@ -175,6 +175,28 @@ void *cali_modules_find(const char *name)
     return search.result;
 }
 
+/* Called back only for the lock, which keeps the list still. */
+static int find_beside_program(struct dl_phdr_info *unused, size_t size, void *data)
+{
+    (void)unused;
+    (void)size;
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        struct module module = {.base = map->l_addr};
+        for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+            read_entry(&module, entry);
+        if (module.symbols && module.strings && defines(&module, data))
+            break;
+    }
+    return 1;
+}
+
+void *cali_modules_find_beside_program(const char *name)
+{
+    struct search search = {name, NULL};
+    dl_iterate_phdr(find_beside_program, &search);
+    return search.result;
+}
+
 /* ---- Rewriting ---- */
 
 static int protection_of(const struct module *module, uintptr_t address, uintptr_t page_mask)

@@ -33,6 +33,8 @@ bool cali_modules_each(bool (*visit)(const struct module *module, void *data), v
 bool cali_module_at(const void *address, struct module *module);
 /* The first definition in any module, or NULL. */
 void *cali_modules_find(const char *name);
+/* The same in the program's own linker namespace, wherever dlmopen has put the caller. */
+void *cali_modules_find_beside_program(const char *name);
 
 /* NULL if the address lies outside the module. */
 const Elf64_Phdr *cali_module_segment(const struct module *module, uintptr_t address);

@@ -2,8 +2,8 @@
 
 #include "usdt/adapters/hooks.h"
 #include "usdt/hash.h"
+#include "usdt/linker.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 
 #define TASK_STUBS (N_STUBS - MOST_ENTRIES)
@@ -284,9 +284,9 @@ static bool binds_to(const char *name, const void *function)
 {
     if (!cali_modules_each(count_definition, &(struct definitions){name, 0}))
         return true;
-    __typeof__(dlopen) *open_module = dlsym(RTLD_DEFAULT, "dlopen");
+    __typeof__(dlopen) *open_module = LINKER(dlopen);
     void *program = open_module ? open_module(NULL, RTLD_LAZY) : NULL;
-    return program && dlsym(program, name) == function;
+    return program && LINKER(dlsym)(program, name) == function;
 }
 
 bool cali_usdt_adopt_function(const char *name, const void *function)

@@ -11,6 +11,5 @@ gboolean cb_is_built(CbOptional feature, GError **error)
 {
     const CbOptionalInfo *info = &cb_optional[feature];
     return !*info->why_left_out ||
-           cb_fail(error, "this cali-bpf was built without %s, since %s; use a build that has it",
-                   info->what, info->why_left_out);
+           cb_fail(error, "this cali-bpf was built without %s; %s", info->what, info->why_left_out);
 }

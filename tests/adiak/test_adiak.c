@@ -165,5 +165,5 @@ int main(int argc, char **argv)
         TEST(a_wild_pointer_is_told_of),
         TEST(a_plugin_with_marks_may_come_and_go),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE | MOSTLY_WITHOUT_BPF);
 }

@@ -163,5 +163,5 @@ int main(int argc, char **argv)
         CASE(process_writes_for_itself_where_there_is_no_writer, PROFILE),
         CASE(process_writes_for_itself_where_there_is_no_writer, TRACE),
     };
-    return RUN_TESTS(tests, NEEDS_PID_NAMESPACE);
+    return RUN_TESTS(tests, NEEDS_PID_NAMESPACE | MOSTLY_WITHOUT_BPF);
 }

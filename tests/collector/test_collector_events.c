@@ -240,5 +240,5 @@ int main(int argc, char **argv)
         CASE(threads_that_are_read_or_killed_between_marks, "cali-bpf " RUN "-o out.cali --"),
         CASE(threads_that_are_read_or_killed_between_marks, "env '" PROFILE "'"),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE | MOSTLY_WITHOUT_BPF);
 }

@@ -260,5 +260,5 @@ int main(int argc, char **argv)
         EACH_WAY(difference_from_a_threads_own_count_is_a_loss),
         TEST(marks_of_threads_without_room_are_all_counted),
     };
-    return RUN_TESTS(tests, NEEDS_MOUNT_NAMESPACE);
+    return RUN_TESTS(tests, NEEDS_MOUNT_NAMESPACE | MOSTLY_WITHOUT_BPF);
 }

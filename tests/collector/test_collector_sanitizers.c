@@ -23,7 +23,7 @@ DEFINE_TEST(program_built_with_the_sanitizer)
 {
     need_program(*state);
     output_of("%s -O1 -g -fsanitize=thread -I" SOURCE_DIRECTORY "/include " SOURCE_DIRECTORY
-              "/tests/collector/threaded.c " STATIC_LIBRARY " -o threaded",
+              "/tests/collector/threaded.c " STATIC_LIBRARY " -pthread -ldl -o threaded",
               (char *)*state);
     expect_clean_in_every_way();
 }
@@ -44,7 +44,7 @@ DEFINE_TEST(a_manager_that_lives_to_the_end_is_no_leak)
     write_file("kept.c", source, strlen(source));
     need_program("gcc");
     output_of("gcc -fsanitize=leak -I" SOURCE_DIRECTORY "/include kept.c " STATIC_LIBRARY
-              " -o kept");
+              " -pthread -ldl -o kept");
     expect_exit(spawn(NULL, "setarch -R ./kept"), 0);
     expect_visits(report("out.cali"), "work", 1);
 }

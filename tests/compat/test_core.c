@@ -125,5 +125,5 @@ int main(int argc, char **argv)
         TEST(pushed_snapshots_stay_in_their_channel),
         TEST(controllers),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE | MOSTLY_WITHOUT_BPF);
 }

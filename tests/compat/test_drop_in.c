@@ -35,12 +35,14 @@ static void expect_global(const char *pair)
 
 DEFINE_TEST(links_by_hand)
 {
+    if (strstr(*state, "mold"))
+        need_program("ld.mold");
     install();
     EXPECT(access("prefix/bin/cali-query", F_OK) != 0 && access("prefix/lib/libcaliper.a", F_OK));
     output_of("gcc " WARNINGS " -I" PREFIX "/include '%s/plain.c' %s -o program", PROGRAMS,
               (const char *)*state);
     run_program("");
-    EXPECT(!matches(output_of("readelf -d program"), "NEEDED.*\\[(?!libc\\.|ld-)"));
+    EXPECT(!matches(output_of("readelf -d program"), "NEEDED.*\\[(?!lib(c|dl|pthread)\\.|ld-)"));
 }
 
 DEFINE_TEST(links_by_cmake)
@@ -111,7 +113,8 @@ DEFINE_TEST(classes)
 
 DEFINE_TEST(classes_compile_away)
 {
-    output_of("g++ -std=c++11 -DCALI_DISABLE " WARNINGS " -I'%s/include' '%s/%s' -o program",
+    output_of("g++ -std=c++11 -DCALI_DISABLE " WARNINGS
+              " -I'%s/include' '%s/%s' -pthread -o program",
               SOURCE_DIRECTORY, PROGRAMS, (const char *)*state);
     run_program("");
 }
@@ -204,14 +207,14 @@ DEFINE_TEST(timers_need_a_define)
                                   (const char *)*state, SOURCE_DIRECTORY, PROGRAMS);
     output_of("%s", compile);
     assert_string_equal(output_of("./program"), "evaluated 0, active 0, found 0, count 0\n");
-    output_of("%s -DCALI_BPF_SELF_PROFILE -x none '%s' -pthread", compile, STATIC_LIBRARY);
+    output_of("%s -DCALI_BPF_SELF_PROFILE -x none '%s' -pthread -ldl", compile, STATIC_LIBRARY);
     expect_match(output_of("./program"),
                  "^evaluated 1, active 1, found 1, count 1\n.*System.*\n.* first\n.*\nNo timer");
 }
 
 DEFINE_TEST(example_follows_its_measurements)
 {
-    output_of("gcc -O2 -I'%1$s/include' '%1$s/docs/examples/adapt.c' '%2$s' -pthread -o adapt",
+    output_of("gcc -O2 -I'%1$s/include' '%1$s/docs/examples/adapt.c' '%2$s' -pthread -ldl -o adapt",
               SOURCE_DIRECTORY, STATIC_LIBRARY);
     /* It goes by CPU time, and at this length the two are ten times apart. */
     expect_match(output_of("./adapt 10000"), "^ +5 .* insertion sort\n +95 .* qsort\nChose qsort");
@@ -240,5 +243,5 @@ int main(int argc, char **argv)
         CASE(timers_need_a_define, "clang++ -x c++ -std=c++11"),
         TEST(example_follows_its_measurements),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE | MOSTLY_WITHOUT_BPF);
 }

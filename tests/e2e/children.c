@@ -100,6 +100,8 @@ Child *spawn(const Launch *launch, const char *format, ...)
     keep(argv, (GDestroyNotify)g_strfreev);
     CHECK(getpid() == 1 || !g_strv_contains((const char *const *)argv, "--all"),
           "--all would probe the whole machine: such a test NEEDS_PID_NAMESPACE");
+    if (matches(child->command, "cali-bpf attach|--collector bpf"))
+        need_bpf();
 
     int standard[3];
     (launch->terminal ? open_terminal : open_pipes)(child, standard);

@@ -1,5 +1,6 @@
 #include "tests/e2e/harness.h"
 
+#include "loader/base/optional.h"
 #include <fcntl.h>
 #include <ftw.h>
 #include <linux/capability.h>
@@ -71,6 +72,9 @@ static gboolean has_need(int needs, int need)
 
 static void prepare_program(int needs)
 {
+    if (has_need(needs, NEEDS_PRIVILEGE) && !has_need(needs, MOSTLY_WITHOUT_BPF) &&
+        !cb_is_built(CB_OPTIONAL_KERNEL, NULL))
+        skip_program("this build has no BPF");
     if (has_need(needs, NEEDS_PRIVILEGE) && !is_privileged())
         skip_program("these tests load BPF programs and change users; run them as root");
     if (has_need(needs, NEEDS_MOUNT_NAMESPACE)) {
@@ -198,6 +202,12 @@ int scaled(int usual, int when_emulated)
 const char *marks_mode(void)
 {
     return direct ? "direct" : "auto";
+}
+
+void need_bpf(void)
+{
+    if (!cb_is_built(CB_OPTIONAL_KERNEL, NULL))
+        skip_test("this build has no BPF");
 }
 
 gboolean in_process(void)

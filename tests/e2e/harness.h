@@ -51,6 +51,9 @@ enum {
     NEEDS_PRIVILEGE = 1,
     NEEDS_MOUNT_NAMESPACE = 2 | NEEDS_PRIVILEGE,
     NEEDS_PID_NAMESPACE = 4 | NEEDS_MOUNT_NAMESPACE, /* the tests are its process 1 */
+    /* Else a build without BPF skips a program that needs privilege. Its other cases call need_bpf.
+     */
+    MOSTLY_WITHOUT_BPF = 8,
 };
 
 /* Gives the exit status. Exits with 77 if a need can't be met, and with 1 if a pattern matches no
@@ -76,6 +79,7 @@ void expect_match(const char *text, const char *pattern);
 /* A failure if CI is "true". */
 void skip_test(const char *reason);
 void need_program(const char *name);
+void need_bpf(void);
 
 /* In a software-emulated guest, where nothing can be said of times. */
 gboolean emulated(void);

@@ -58,7 +58,7 @@ static void build(const char *command)
 {
     need_program(text_of("%.*s", (int)strcspn(command, " "), command));
     output_of(
-        "%s -O1 -g -I'%s/include' '%s/tests/e2e/targets/sanitized.c' '%s' -pthread -o program",
+        "%s -O1 -g -I'%s/include' '%s/tests/e2e/targets/sanitized.c' '%s' -pthread -ldl -o program",
         command, SOURCE_DIRECTORY, SOURCE_DIRECTORY, STATIC_LIBRARY);
 }
 

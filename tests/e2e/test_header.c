@@ -14,8 +14,8 @@ static void build_and_run(const char *compiler, const char *options, const char 
 
 DEFINE_TEST(clean_and_right)
 {
-    build_and_run(*state, "-O0", "'" STATIC_LIBRARY "' -pthread");
-    build_and_run(*state, "-O2", "'" STATIC_LIBRARY "' -pthread");
+    build_and_run(*state, "-O0", "'" STATIC_LIBRARY "' -pthread -ldl");
+    build_and_run(*state, "-O2", "'" STATIC_LIBRARY "' -pthread -ldl");
 }
 
 DEFINE_TEST(compiled_away)
@@ -44,7 +44,7 @@ DEFINE_TEST(no_linker_merges_two_probes)
     build_and_run("gcc",
                   "-O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all -D_GNU_SOURCE "
                   "-I'" SOURCE_DIRECTORY "' '" SOURCE_DIRECTORY "/usdt/probes.c'",
-                  "'" STATIC_LIBRARY "' -pthread");
+                  "'" STATIC_LIBRARY "' -pthread -ldl");
     const char *notes = output_of("readelf -n hygiene");
     expect_match(notes, "(?s)Name: begin\n.*Name: end\n");
     EXPECT(!matches(notes, "(?s)(Location: 0x\\w+,).*\\1"));

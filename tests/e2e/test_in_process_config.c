@@ -503,5 +503,5 @@ int main(int argc, char **argv)
         TEST(program_reads_its_regions),
         TEST(program_resets_its_regions),
     };
-    return RUN_TESTS(tests, NEEDS_MOUNT_NAMESPACE);
+    return RUN_TESTS(tests, NEEDS_MOUNT_NAMESPACE | MOSTLY_WITHOUT_BPF);
 }

@@ -13,6 +13,7 @@ static json_t *rows_of(int64_t pid)
 
 DEFINE_TEST(falls_back_without_privilege_and_says_so_in_one_line)
 {
+    need_bpf();
     install_for_other_user();
     Child *run = spawn(&as_other_user, "bin/cali-bpf run -o out.cali -- ./puppet work 10");
     json_t *profile = collect(run);
@@ -29,6 +30,7 @@ DEFINE_TEST(falls_back_without_privilege_and_says_so_in_one_line)
 
 DEFINE_TEST(privilege_means_bpf)
 {
+    need_bpf();
     assert_string_equal(string(record_run("-- ./puppet work 1"), "meta/collector"), "bpf");
 }
 
@@ -47,6 +49,7 @@ DEFINE_TEST(under_sudo_all_of_it_is_the_callers)
 
 DEFINE_TEST(what_it_cannot_do_is_refused_by_name)
 {
+    need_bpf();
     expect_refusal(spawn_recorder(NULL, RUN "--off-cpu -- ./puppet"), 2, "--off-cpu needs BPF");
     expect_refusal(spawn_recorder(NULL, RUN "--counters syscalls -- ./puppet"), 2,
                    "--counters syscalls needs");
@@ -202,7 +205,8 @@ DEFINE_TEST(handler_ends_the_process)
 DEFINE_TEST(static_program_says_why_and_runs_on)
 {
     write_file("app.c", STATIC_PROGRAM, strlen(STATIC_PROGRAM));
-    output_of("cc -static -I" SOURCE_DIRECTORY "/include app.c " STATIC_LIBRARY " -o app");
+    output_of("cc -static -I" SOURCE_DIRECTORY "/include app.c " STATIC_LIBRARY
+              " -pthread -ldl -o app");
     Child *run = spawn_recorder(NULL, RUN "-- ./app");
     expect_exit(run, 7);
     expect_match(run->err.text->str, "runs on without.*statically linked");
@@ -235,5 +239,5 @@ int main(int argc, char **argv)
         CASE(handler_ends_the_process, "_exit 0"),
         TEST(static_program_says_why_and_runs_on),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE | MOSTLY_WITHOUT_BPF);
 }

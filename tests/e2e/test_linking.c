@@ -10,8 +10,8 @@ static void build(const char *command, const char *source)
     for (size_t i = 0; i < G_N_ELEMENTS(linkers); i++)
         if (strstr(command, text_of("-fuse-ld=%s", linkers[i])))
             need_program(text_of("ld.%s", linkers[i]));
-    output_of("%s -I'%s/include' '%s' '%s' -pthread -o program", command, SOURCE_DIRECTORY, source,
-              STATIC_LIBRARY);
+    output_of("%s -I'%s/include' '%s' '%s' -pthread -ldl -o program", command, SOURCE_DIRECTORY,
+              source, STATIC_LIBRARY);
 }
 
 DEFINE_TEST(attaches)

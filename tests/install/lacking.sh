@@ -42,7 +42,7 @@ configure_without() {
 printf '%s\n' 'ID="rocky"' 'ID_LIKE="rhel centos fedora"' >os-release
 expect 1 'needs GLib 2.56 or later, Jansson [^(]*\(packages: glib2-devel jansson-devel\)' \
     configure_without 'glib|jansson'
-expect 0 'built without recording with BPF: it needs libbpf [^(]*\(packages: libbpf-devel.*advise.: it needs Lua [^(]*\(packages: lua-devel\)' \
+expect 0 'built without BPF support: it needs libbpf [^(]*\(packages: libbpf-devel.*advise.: it needs Lua [^(]*\(packages: lua-devel\)' \
     configure_without 'libbpf|lua'
 printf '%s\n' 'ID="sles"' 'ID_LIKE="suse"' >os-release
 expect 1 'CALI_BPF_LUA is ON, but it needs Lua [^(]*\(packages: lua53-devel\)' \

@@ -20,7 +20,7 @@ expect() {
     fi
 }
 
-no_bpf='without recording with BPF'
+no_bpf='without BPF support'
 expect 0 "$no_bpf" run -o true.cali -- true
 expect 1 "$no_bpf" run --collector bpf -- true
 expect 1 "$no_bpf" run --off-cpu -- true

@@ -171,5 +171,5 @@ int main(int argc, char **argv)
         WITH_BOTH(threads_share_handles),
         WITH_BOTH(each_fortran_binding_counts_once),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE | MOSTLY_WITHOUT_BPF);
 }

@@ -447,5 +447,5 @@ int main(int argc, char **argv)
         TEST(a_warning_of_every_rank_is_given_once),
         TEST(recordings_know_their_job_and_mpis_ranks),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE | MOSTLY_WITHOUT_BPF);
 }

@@ -282,5 +282,5 @@ int main(int argc, char **argv)
         TEST(env_keeps_what_is_preloaded),
         TEST(wrong_usage_is_explained),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE | MOSTLY_WITHOUT_BPF);
 }

@@ -12,7 +12,7 @@ static void build_with(const char *compiler, const char *source, const char *res
 {
     need_program(text_of("%.*s", (int)strcspn(compiler, " "), compiler));
     output_of("%s -O1 -I'" SOURCE_DIRECTORY "/include' '" SOURCES "%s' -x none '" STATIC_LIBRARY
-              "' %s",
+              "' -pthread -ldl %s",
               compiler, source, rest);
     set_variable("OMP_WAIT_POLICY", "passive");
 }
@@ -406,7 +406,7 @@ DEFINE_TEST(a_plug_in_does_not_inherit_the_names_of_another)
     write_file("host.c", host, strlen(host));
     output_of(GCC " -shared -fPIC -DNAME=a plugin.c -o a.so");
     output_of(GCC " -shared -fPIC -DNAME=b plugin.c -o b.so");
-    output_of("gcc host.c -Wl,--no-as-needed -lgomp -o host");
+    output_of("gcc host.c -Wl,--no-as-needed -lgomp -ldl -o host");
     set_variable("OMP_WAIT_POLICY", "passive");
     json_t *profile = record_run("--with openmp -- ./host ./a.so a ./a.so a ./b.so b");
     expect_visits(profile, "omp parallel a._omp_fn.0", 2);
@@ -422,7 +422,7 @@ DEFINE_TEST(a_second_runtime_has_its_own_levels)
                                "return ((int (*)(int, char **))dlsym(module, \"main\"))"
                                "(2, (char *[]){\"\", \"tasks\"});\n}\n";
     write_file("host.c", host, strlen(host));
-    output_of("gcc host.c -o teams");
+    output_of("gcc host.c -ldl -o teams");
     build_with(CLANG " -shared -fPIC", "teams.c", "-o plugin.so");
     run(*state, "");
     json_t *profile = nested();

@@ -114,12 +114,20 @@ static gboolean start_watch(void)
 
 /* ---- The rule's Lua ---- */
 
+/* Lua 5.3 makes a usual error of it, if it was for a string that was being put together. */
+static gboolean is_out_of_memory(lua_State *lua, int status)
+{
+    return status == LUA_ERRMEM ||
+           (status != LUA_OK && lua_type(lua, -1) == LUA_TSTRING &&
+            g_str_has_suffix(lua_tostring(lua, -1), "not enough memory for buffer allocation"));
+}
+
 /* pcall, except that a lack of memory is not caught. */
 static int protected_call(lua_State *lua)
 {
     luaL_checkany(lua, 1);
     const int status = lua_pcall(lua, lua_gettop(lua) - 1, LUA_MULTRET, 0);
-    if (status == LUA_ERRMEM)
+    if (is_out_of_memory(lua, status))
         end(OUT_OF_MEMORY);
     luaL_checkstack(lua, 1, NULL);
     lua_pushboolean(lua, status == LUA_OK);
@@ -223,7 +231,7 @@ static _Noreturn void be_child(RuleTask *job, int out)
     lua_pushcfunction(lua, run_job);
     lua_pushlightuserdata(lua, job);
     const int status = lua_pcall(lua, 1, 0, 0);
-    if (status == LUA_ERRMEM)
+    if (is_out_of_memory(lua, status))
         end(OUT_OF_MEMORY);
     if (status != LUA_OK)
         fail(lua_type(lua, -1) == LUA_TSTRING ? lua_tostring(lua, -1)

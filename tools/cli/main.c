@@ -16,22 +16,6 @@ typedef struct {
     const char *summary;
 } Command;
 
-/* A command that the build left out says what it needs. */
-#define LEFT_OUT(function, feature)                                                                \
-    int function(G_GNUC_UNUSED int argc, G_GNUC_UNUSED char **argv, GError **error)                \
-    {                                                                                              \
-        return !cb_is_built(feature, error);                                                       \
-    }
-#ifndef CALI_BPF_LUA
-LEFT_OUT(cb_cmd_advise, CB_OPTIONAL_LUA)
-#endif
-#ifndef CALI_BPF_TOP
-LEFT_OUT(cb_cmd_top, CB_OPTIONAL_TOP)
-#endif
-#ifndef CALI_BPF_SERVE
-LEFT_OUT(cb_cmd_serve, CB_OPTIONAL_SERVE)
-#endif
-
 static const Command commands[] = {
     {"attach", cb_cmd_attach, "Record programs that are running"},
     {"run", cb_cmd_run, "Run a command and record it"},
@@ -40,12 +24,18 @@ static const Command commands[] = {
     {"dcache", cb_cmd_dcache, "Show where a program misses the data cache"},
     {"report", cb_cmd_report, "Show where the time went in a recording"},
     {"query", cb_cmd_query, "Ask a recording anything, in CalQL"},
+#ifdef CALI_BPF_LUA
     {"advise", cb_cmd_advise, "Say what to mend first, and how"},
+#endif
     {"export", cb_cmd_export, "Write a recording for another tool"},
     {"bench", cb_cmd_bench, "Time repeated runs of a command and of its regions"},
     {"diff", cb_cmd_diff, "Compare two recordings, and tell change from noise"},
+#ifdef CALI_BPF_TOP
     {"top", cb_cmd_top, "Watch regions live, or browse a recording"},
+#endif
+#ifdef CALI_BPF_SERVE
     {"serve", cb_cmd_serve, "Offer regions' totals to Prometheus"},
+#endif
     {"snapshot", cb_cmd_snapshot, "Show where every thread of a process is right now"},
     {"list", cb_cmd_list, "Show the probes in a file or process"},
     {"env", cb_cmd_env, "Print the variables that load adapters, such as MPI's"},
@@ -69,6 +59,10 @@ static void print_help(FILE *out)
 
 static void refuse_command(const char *word, GError **error)
 {
+    if ((strcmp(word, "advise") == 0 && !cb_is_built(CB_OPTIONAL_LUA, error)) ||
+        (strcmp(word, "top") == 0 && !cb_is_built(CB_OPTIONAL_TOP, error)) ||
+        (strcmp(word, "serve") == 0 && !cb_is_built(CB_OPTIONAL_SERVE, error)))
+        return;
     CbSuggestion suggestion = {.typed = word};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         cb_suggestion_offer(&suggestion, commands[i].name);

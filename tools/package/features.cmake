@@ -166,7 +166,7 @@ function(feature name what)
   set(feature_rows "${feature_rows}FEATURE(${name}, \"${what}\", \"${reason}\")\n" PARENT_SCOPE)
 endfunction()
 
-feature(KERNEL "recording with BPF" NEEDS libbpf clang bpftool)
+feature(KERNEL "BPF support" NEEDS libbpf clang bpftool)
 feature(DEMANGLE "the demangling of C++ and Rust names" NEEDS libiberty)
 feature(FUNC "--func and --usdt" NEEDS zydis WITH KERNEL DEMANGLE)
 feature(LUA "`advise`" NEEDS lua)

@@ -87,7 +87,7 @@ DEFINE_TEST(cpu_time_in_user_mode_kernel_and_vdso)
     expect_samples(samples, "^cpu-clock sampled /user ;_start;.*spin_us", 10, MANY);
     expect_samples(samples,
                    in_process()
-                       ? " /kernel ;_start;.*;step_spin_in_kernel;.*read.* libc"
+                       ? " /kernel ;_start;.*;step_spin_in_kernel;.*read.* lib(c|pthread)"
                        : " /kernel ;_start;.*;step_spin_in_kernel.*;vfs_read.* \\[kernel\\] ",
                    10, MANY);
     expect_samples(samples, " /clock ;_start;.*;step_read_clock;.* \\[vdso\\] ", 1, MANY);

@@ -260,7 +260,7 @@ DEFINE_TEST(program_with_a_sanitizer)
     output_of("cc -O1 -g -fsanitize=%s -D_GNU_SOURCE -o app " SOURCE_DIRECTORY
               "/tests/e2e/targets/puppet.c " SOURCE_DIRECTORY
               "/tests/e2e/targets/steps_process.c " SOURCE_DIRECTORY
-              "/tests/e2e/samples/steps_signals.c",
+              "/tests/e2e/samples/steps_signals.c -pthread -ldl -lrt",
               (const char *)*state);
     const Launch filtered = {.prepare = refuse_perf_events};
     for (int i = 0; i < 2; i++) {
@@ -358,5 +358,5 @@ int main(int argc, char **argv)
         TEST(manager_samples_between_start_and_stop),
         TEST(program_loads_nothing_to_unwind_with),
     };
-    return RUN_TESTS(tests, NEEDS_PRIVILEGE);
+    return RUN_TESTS(tests, NEEDS_PRIVILEGE | MOSTLY_WITHOUT_BPF);
 }

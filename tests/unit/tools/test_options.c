@@ -1,5 +1,6 @@
 /* The command line as a whole: --help, the man pages, and the slips that every command meets. */
 #include "loader/base/lists.h"
+#include "loader/base/optional.h"
 #include "loader/base/text.h"
 #include "tests/unit/tools/support.h"
 
@@ -244,7 +245,9 @@ static void commands_as_people_type_them(void **state G_GNUC_UNUSED)
     assert_says("PMI_RANK=1 " RUN "-o a.cali ./app", 0, "`cali-bpf report a.rank1.cali` shows it");
     assert_says(RUN "-o 'a b' ./app", 0, "`cali-bpf report 'a b'` shows it");
     assert_says("mkdir d; " RUN "-o d/a.cali ./app", 0, "`cali-bpf report d/a.cali` shows it");
-    assert_says("CALI_BPF_WITHOUT=bpf $0 fprof -p $$", 1, "cali-bpf: there is no privilege");
+    assert_says("CALI_BPF_WITHOUT=bpf $0 fprof -p $$", 1,
+                cb_is_built(CB_OPTIONAL_KERNEL, NULL) ? "cali-bpf: there is no privilege"
+                                                      : "built without BPF");
 }
 
 int main(void)

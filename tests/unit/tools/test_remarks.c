@@ -1,5 +1,6 @@
 #include "tests/unit/tools/support.h"
 
+#include "loader/base/optional.h"
 #include "tools/analysis/warnings.h"
 
 static char *remarks_of(const CbProfile *profile)
@@ -79,6 +80,9 @@ static void every_recording_command_has_the_options_that_cures_name(void **state
         cb_profile_health(profile)->losses[loss] = 1;
     g_autofree char *run_help = run("\"$0\" run --help", 0); /* for a cure that names the command */
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if ((g_str_equal(commands[i], "top") && !cb_is_built(CB_OPTIONAL_TOP, NULL)) ||
+            (g_str_equal(commands[i], "serve") && !cb_is_built(CB_OPTIONAL_SERVE, NULL)))
+            continue;
         /* bench makes no trace. */
         cb_profile_health(profile)->losses[CB_LOSS_TRACE] = !g_str_equal(commands[i], "bench");
         g_autofree char *text = remarks_of(profile);

@@ -1,0 +1,19 @@
+/*
+ * The dynamic linker's functions, or NULL in a static program, where the mere name dlopen would
+ * draw a warning. They are the program's own. Before glibc 2.34, a namespace of dlmopen's has a
+ * libdl of its own, which takes the program's thread-specific data for its own and frees it.
+ */
+#pragma once
+
+#include "usdt/modules.h"
+
+#include <dlfcn.h>
+
+static inline void *find_linker_function(const char *name)
+{
+    void *function = cali_modules_find_beside_program(name);
+    /* For a plug-in of a static program. This call is also why the link keeps libdl. */
+    return function ? function : dlsym(RTLD_DEFAULT, name);
+}
+
+#define LINKER(function) ((__typeof__(function) *)find_linker_function(#function))
