@@ -25,12 +25,14 @@ struct arch_descriptor {
 #define ARCH_ARGUMENTS "8@%rdi 8@%rsi 8@%rdx 8@%rcx 8@%r8"
 #define ARCH_CALL_TARGET "endbr64\n"
 /* The body of a function that calls a variable's TLS descriptor, and gives an arch_descriptor.
- * Older versions of lld take the two bytes after each lea for that call, and overwrite them. */
+ * Older versions of lld demand the call right after the lea, so the descriptor's address is read
+ * from the instruction, unless the linker has made it a mov. */
 #define ARCH_CALL_DESCRIPTOR(variable)                                                             \
     "push %rbx\n.cfi_adjust_cfa_offset 8\n.cfi_rel_offset %rbx, 0\n"                               \
-    "lea " variable "@tlsdesc(%rip), %rax\nxchg %ax, %ax\nmov %rax, %rbx\n"                        \
-    "lea " variable "@tlsdesc(%rip), %rax\ncall *" variable "@tlscall(%rax)\n"                     \
-    "mov %rbx, %rdx\npop %rbx\n.cfi_adjust_cfa_offset -8\n.cfi_restore %rbx\nret\n"
+    "1: lea " variable "@tlsdesc(%rip), %rax\n2: call *" variable "@tlscall(%rax)\n"               \
+    "mov %rax, %rdx\ncmpb $0x8d, 1b+1(%rip)\njne 3f\n"                                             \
+    "movslq 2b-4(%rip), %rdx\nlea 2b(%rip), %rbx\nadd %rbx, %rdx\n"                                \
+    "3: pop %rbx\n.cfi_adjust_cfa_offset -8\n.cfi_restore %rbx\nret\n"
 /* The kernel lists this clock source only while it finds the counter steady on all CPUs. */
 #define ARCH_COUNTER_CLOCKSOURCE "tsc"
 
