@@ -82,6 +82,10 @@ static pthread_mutex_t *owner_of(struct thread *thread)
     return (pthread_mutex_t *)thread->abi.owner;
 }
 
+/* Before glibc 2.34, a static link brings the start-up code for robust mutexes only along with
+ * this. */
+static __typeof__(pthread_create) *const brings_start_up __attribute__((used)) = pthread_create;
+
 static void take_new_mutex(struct thread *thread)
 {
     pthread_mutexattr_t attributes;

@@ -103,9 +103,17 @@ static void forms(void)
     }
 }
 
-static void nested(void)
+static void allow_nesting(void)
 {
     omp_set_max_active_levels(2);
+#if !defined(__clang__) && __GNUC__ < 11
+    omp_set_nested(1);
+#endif
+}
+
+static void nested(void)
+{
+    allow_nesting();
 #pragma omp parallel num_threads(2)
     team_in(omp_get_thread_num() ? "second" : "first", 3 + omp_get_thread_num(), 40 * MS);
     omp_set_max_active_levels(1);
@@ -313,7 +321,7 @@ static __attribute__((noinline)) void uneven(void)
 static void queues(void)
 {
     long all_ns = 0, most_ns = 0, n_inside = 0, own_ns[2 * TEAM] = {0};
-    omp_set_max_active_levels(2);
+    allow_nesting();
 #pragma omp parallel num_threads(2)
     {
         const int outer = omp_get_thread_num();

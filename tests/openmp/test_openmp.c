@@ -11,6 +11,10 @@
 static void build_with(const char *compiler, const char *source, const char *rest)
 {
     need_program(text_of("%.*s", (int)strcspn(compiler, " "), compiler));
+    if (strstr(compiler, "-l:libomp") &&
+        !strstr(output_of("sh -c 'nm -D $(gcc -print-file-name=libomp.so.5)'"),
+                "GOMP_parallel_reductions"))
+        skip_test("this libomp cannot stand in for GCC's runtime");
     output_of("%s -O1 -I'" SOURCE_DIRECTORY "/include' '" SOURCES "%s' -x none '" STATIC_LIBRARY
               "' -pthread -ldl %s",
               compiler, source, rest);

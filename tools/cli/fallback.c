@@ -1,6 +1,7 @@
 #include "tools/cli/fallback.h"
 
 #include "loader/attach/machine.h"
+#include "loader/base/optional.h"
 #include "loader/probes/request.h"
 #include "tools/cli/cli.h"
 #include "tools/session/output/launcher.h"
@@ -50,8 +51,9 @@ int cb_record_with_fallback(CbRecordArguments *arguments, CbAttemptFunc record, 
 static gboolean is_ours_to_say(void)
 {
     const CbRank rank = cb_rank_from_environment(environ);
-    return !cb_rank_is_one_of_several(rank) || ((geteuid() == 0 || cb_has(CB_FEATURE_BPF)) &&
-                                                cb_peers_raise_first(rank.job, "fallback"));
+    return !cb_rank_is_one_of_several(rank) ||
+           (cb_is_built(CB_OPTIONAL_KERNEL, NULL) && (geteuid() == 0 || cb_has(CB_FEATURE_BPF)) &&
+            cb_peers_raise_first(rank.job, "fallback"));
 }
 
 void cb_say_fallback(const GError *no_bpf)
