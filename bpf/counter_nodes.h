@@ -142,9 +142,9 @@ struct mm_struct___atomic {
 /* Pages of files, anonymous and shared ones; 2 counts those in swap. 0 if it cannot be read. */
 INLINE uint64_t resident_pages(void)
 {
-    const void *mm = bpf_get_current_task_btf()->mm;
-    const struct mm_struct___atomic *atomic = mm;
-    const struct mm_struct___per_cpu *per_cpu = mm;
+    void *mm = bpf_get_current_task_btf()->mm;
+    struct mm_struct___atomic *atomic = mm;
+    struct mm_struct___per_cpu *per_cpu = mm;
     int64_t pages = 0;
     if (bpf_core_field_exists(atomic->rss_stat.count[0].counter))
         pages = BPF_CORE_READ(atomic, rss_stat.count[0].counter) +

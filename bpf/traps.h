@@ -69,7 +69,7 @@ INLINE uint64_t way_out_ns(bool stepped)
 
 INLINE bool has_stepped_before(void)
 {
-    const struct mm_struct___probed *mm = (const void *)bpf_get_current_task_btf()->mm;
+    struct mm_struct___probed *mm = (void *)bpf_get_current_task_btf()->mm;
     return BPF_CORE_READ(mm, uprobes_state.xol_area) != NULL;
 }
 
@@ -84,7 +84,7 @@ INLINE uint64_t user_register(uint32_t index)
 /* Whether an interrupt has found the current task in anybody's trap, or was held up by one. */
 SUBPROGRAM int is_in_trap(uint32_t thread_index, uint32_t in_kernel)
 {
-    const struct task_struct___probed *task = (const void *)bpf_get_current_task_btf();
+    struct task_struct___probed *task = (void *)bpf_get_current_task_btf();
     const struct cb_thread *thread = thread_at(thread_index);
     if (!thread || !BPF_CORE_READ(task, utask)) /* it has never met a probe */
         return 0;
