@@ -43,7 +43,7 @@ INLINE void note_work(const struct cb_thread *thread)
  * whether its top is true. */
 INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_sleep)
 {
-    struct cali_abi_head head;
+    struct cali_abi_head *head = &thread->head;
     if (!thread->orphaned_ns)
         note_running(thread);
     thread->found_marks = 0;
@@ -55,7 +55,7 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
     if (bpf_get_current_task_btf()->flags & PF_EXITING && !control.exit_tracepoint_is_early)
         return 0;
     const uint64_t read_before = thread->read;
-    if (!read_head(&head, thread->record, may_sleep) || !drain_to(thread, &head, now_ns, may_sleep))
+    if (!read_head(head, thread->record, may_sleep) || !drain_to(thread, head, now_ns, may_sleep))
         return 0;
     thread->found_marks = thread->read != read_before;
     if (thread->found_marks) {
@@ -63,7 +63,7 @@ INLINE int drain_current(struct cb_thread *thread, uint64_t now_ns, int may_slee
         note_work(thread);
     }
     /* In a trap, the library's counts are whole too. */
-    if (now_ns > control.stop_ns && (may_sleep || !head.busy) && !thread->orphaned_ns)
+    if (now_ns > control.stop_ns && (may_sleep || !head->busy) && !thread->orphaned_ns)
         audit_last(thread);
     return 1;
 }

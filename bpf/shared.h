@@ -378,6 +378,9 @@ struct CB_CACHE_LINE cb_thread {
     uint64_t event_overhead_ns; /* the part of kernel events that had no marks to fold */
     uint64_t lost[CB_LOST_CAUSES];
     char name[16];
+    /* What a drain has copied from the record. Not on the BPF stack, whose 512 bytes are nearly
+     * full. */
+    struct cali_abi_head head;
     struct cali_abi_mark chunk[CB_CHUNK];
 };
 
