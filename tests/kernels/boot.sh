@@ -12,11 +12,21 @@ trap 'rm -rf "$scratch"' EXIT
 (cat "$archive" && cd "$kernel" && cpio --quiet -o -H newc -R 0:0 <<<overlay.ko) >"$scratch/initrd"
 
 # Emulated, so that it works on any machine. Multi-threaded emulation has made a guest panic.
-# Every emulated CPU reads the host's one counter, which the guest cannot know unless told.
-timeout --foreground "$seconds" qemu-system-x86_64 -accel tcg,thread=single -smp 2 -m 3G \
+if [[ ${CALI_BPF_AARCH64_ROOT:-} ]]; then
+    # This board has one serial port, which the kernel gets. The others are on a card.
+    machine=(qemu-system-aarch64 -M virt -cpu neoverse-n1 -serial chardev:console
+        -device 'pci-serial-4x,chardev2=output,chardev3=status')
+    arguments='console=ttyAMA0'
+else
+    machine=(qemu-system-x86_64 -serial chardev:console -serial chardev:output -serial chardev:status)
+    # Every emulated CPU reads the host's one counter, which the guest cannot know unless told.
+    arguments='console=ttyS0 tsc=reliable'
+fi
+timeout --foreground "$seconds" "${machine[@]}" -accel tcg,thread=single -smp 2 -m 3G \
     -nodefaults -nic none -display none -no-reboot -kernel "$kernel/vmlinuz" \
-    -initrd "$scratch/initrd" -append 'console=ttyS0 quiet panic=-1 oops=panic tsc=reliable' \
-    -serial "file:$scratch/console" -serial stdio -serial "file:$scratch/status" </dev/null &
+    -initrd "$scratch/initrd" -append "$arguments quiet panic=-1 oops=panic" \
+    -chardev "file,id=console,path=$scratch/console" -chardev stdio,id=output \
+    -chardev "file,id=status,path=$scratch/status" </dev/null &
 qemu=$!
 trap 'kill "$qemu"' INT TERM
 

@@ -36,6 +36,11 @@ rm "$root/files"
 
 mkdir -p "$root"/{bin,sbin,usr/bin,usr/sbin,dev,etc,proc,sys,tmp,"$PWD"}
 cp "$(command -v busybox)" "$root/bin/busybox"
+if [[ ${CALI_BPF_AARCH64_ROOT:-} ]]; then
+    # ldd cannot read these programs, so they get every library.
+    (cd "$CALI_BPF_AARCH64_ROOT" && cp -a --parents -t "$root" bin/busybox usr/bin/ctest lib/ld-* \
+        {,usr/}lib/aarch64-linux-gnu/*.so* usr/share/cmake-*/Modules/CMake.cmake)
+fi
 cp "$source_dir/tests/kernels/init" "$root/init"
 printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/sh >"$root/etc/passwd"
 printf '%s\n' root:x:0: nogroup:x:65534: >"$root/etc/group"

@@ -1,0 +1,17 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# What tools/dev/test-kernels -a changes: the build folder, the compiler, the libraries and the kernels.
+need_packages build kernels aarch64 arm-host
+build_dir=$build_dir/aarch64-tests
+CALI_BPF_BUILD=$build_dir
+export CALI_BPF_AARCH64_ROOT=$build_dir/root
+# shellcheck disable=SC2046
+[[ -d $CALI_BPF_AARCH64_ROOT ]] || "$source_dir/tests/kernels/sysroot.sh" arm64 "$build_dir" \
+    $(grep -oP '^arm-root \K.*' "$source_dir/tools/dev/packages.txt")
+
+export APT_CONFIG=$build_dir/apt.conf
+export PKG_CONFIG_SYSROOT_DIR=$CALI_BPF_AARCH64_ROOT
+export PKG_CONFIG_LIBDIR=$CALI_BPF_AARCH64_ROOT/usr/lib/aarch64-linux-gnu/pkgconfig
+options=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCALI_BPF_WERROR=ON
+    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+    "-DCMAKE_SYSROOT=$CALI_BPF_AARCH64_ROOT")
+meta_packages=([6.1]=linux-image-cloud-arm64 [6.12]=linux-image-6.12-cloud-arm64)
