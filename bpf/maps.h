@@ -169,7 +169,7 @@ INLINE uint64_t *memo_for(const struct cb_process *process, uint64_t address, ui
 INLINE void ask_for_names(struct cb_process *process)
 {
     __sync_fetch_and_add(&process->names_asked, 1);
-    __sync_fetch_and_or(&control.wants_names, 1);
+    (void)__atomic_exchange_n(&control.wants_names, 1, __ATOMIC_SEQ_CST); /* as in publish() */
 }
 
 #define NAME_FIELD(field) __builtin_offsetof(struct cali_abi_name, field)

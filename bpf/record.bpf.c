@@ -132,7 +132,7 @@ INLINE void ask_for_selection(const struct cb_thread *thread, uint64_t flags)
     if (process->wants_selecting || !(flags & CALI_ABI_WANTS_SELECTING))
         return;
     struct cb_event event = {.type = CB_EVENT_WAKE_UP};
-    process->wants_selecting = CB_ASKED;
+    publish(&process->wants_selecting, CB_ASKED);
     __sync_fetch_and_add(&control.requests, 1);
     bpf_ringbuf_output(&events, &event, sizeof event, BPF_RB_FORCE_WAKEUP);
 }

@@ -56,7 +56,8 @@ INLINE int try_lock(struct cb_thread *thread)
     return __sync_val_compare_and_swap(&thread->lock, 0, 1) == 0;
 }
 
-/* A store that others see only after everything before it. */
+/* A store that others see only after everything before it, and before anything after it. In BPF on
+ * aarch64, an atomic operation whose result is unused does not order the others. */
 INLINE void publish(uint32_t *word, uint32_t value)
 {
     (void)__atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);

@@ -16,7 +16,7 @@
 #include "record.skel.h"
 
 #define CPUS_PER_TEXT_BYTES 32
-#define PASSING_FLAGS 0xffffU /* thread flags such as the need to reschedule */
+#define FLAG_TRIES 64
 
 static void (*log_to)(const char *format, va_list arguments);
 
@@ -134,20 +134,22 @@ static gboolean fail_to(const char *action, GError **error)
 
 /* Finds the thread flag that forbids reading the cycle counter (bpf/no_counter.h). Its number
  * differs between kernels, so we set it on ourselves, with signals blocked: a handler may read the
- * clock. */
+ * clock. Others come and go by themselves, such as that for SVE, so we try until one is left. */
 static void find_no_counter_flag(CbKernel *kernel)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    cb_kernel_ktime_ns(kernel);
-    const uint64_t usual = kernel->tables.control->asker_flags;
-    if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0) {
+    uint64_t flags = UINT64_MAX;
+    for (int i = 0; i < FLAG_TRIES && flags & (flags - 1); i++) {
+        cb_kernel_ktime_ns(kernel);
+        flags &= ~kernel->tables.control->asker_flags;
+        const gboolean forbidden = prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0;
         cb_kernel_ktime_ns(kernel);
         prctl(PR_SET_TSC, PR_TSC_ENABLE);
-        kernel->tables.control->no_counter_flag =
-            kernel->tables.control->asker_flags & ~usual & ~(uint64_t)PASSING_FLAGS;
+        flags &= forbidden ? kernel->tables.control->asker_flags : 0;
     }
+    kernel->tables.control->no_counter_flag = flags;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 

@@ -83,12 +83,15 @@ static gpointer do_nothing(gpointer unused)
     return unused;
 }
 
-/* Has a thread of ours exit, and checks whether the tracepoint could still read our memory. */
+/* Has a thread of ours exit, and checks whether the tracepoint could still read our memory. On
+ * aarch64 a late one can too, until its CPU runs something else. So the program also reads a second
+ * argument, which came with the move to before exit_mm, and cannot be attached without it. */
 static gboolean try_exit_tracepoint(void)
 {
     const uint64_t secret = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
     const int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 8, 1, NULL);
     const struct bpf_insn code[] = {
+        INSTRUCTION(BPF_LDX | BPF_MEM | BPF_DW, 0, 1, 8, 0),
         INSTRUCTION(BPF_ALU64 | BPF_MOV | BPF_X, 1, 10, 0, 0),
         INSTRUCTION(BPF_ALU64 | BPF_ADD | BPF_K, 1, 0, 0, -8),
         SET(2, 8),

@@ -6,6 +6,7 @@
 #define STACK_POINTER 31
 #define PROGRAM_COUNTER 32
 #define ARGUMENT_REGISTERS 8
+#define STUB_SIZE 16
 #define NOP 0xd503201f
 
 __asm__(".pushsection .text\n"
@@ -61,6 +62,22 @@ static void describe(uint32_t word, CbInstruction *instruction)
     }
 }
 
+/* A PLT stub is adrp x16; ldr x17, [x16, #n]; add x16; br x17. Gives its jump the slot in the GOT,
+ * which unlike the register can be read before the stub has run. */
+static void describe_stub(const uint8_t *code, CbInstruction *jump)
+{
+    uint32_t words[STUB_SIZE / sizeof(uint32_t)];
+    memcpy(words, code, sizeof words);
+    if ((words[0] & 0x9f00001f) != 0x90000010 || (words[1] & 0xffc003ff) != 0xf9400211 ||
+        (words[2] & 0xffc003ff) != 0x91000210 || words[3] != 0xd61f0220)
+        return;
+    const uint64_t first = jump->address + jump->size - STUB_SIZE;
+    const uint64_t page = (first >> 12) + target_of(words[0], 0, 5, 19) + (words[0] >> 29 & 3);
+    const uint64_t slot = (page << 12) + (words[1] >> 10 & 0xfff) * sizeof(uint64_t);
+    jump->computed = (struct cb_operand){(int64_t)(slot - jump->address), SAVED(PROGRAM_COUNTER),
+                                         CB_NO_REGISTER, .in_memory = TRUE, .size = sizeof slot};
+}
+
 gboolean cb_decode(const uint8_t *code, size_t size, uint64_t address, GArray *instructions)
 {
     uint32_t word;
@@ -68,6 +85,8 @@ gboolean cb_decode(const uint8_t *code, size_t size, uint64_t address, GArray *i
         CbInstruction instruction = {.address = address + done, .size = sizeof word};
         memcpy(&word, code + done, sizeof word);
         describe(word, &instruction);
+        if (done + sizeof word >= STUB_SIZE)
+            describe_stub(code + done + sizeof word - STUB_SIZE, &instruction);
         g_array_append_val(instructions, instruction);
     }
     return size % sizeof word == 0;

@@ -135,8 +135,10 @@ typedef struct {
 static struct cb_operand stub_target(const CbElfFile *file, uint64_t address, uint64_t from)
 {
     CbInstruction at = {0};
-    for (int i = 0; i < 2 && at.flow == CB_FLOW_ON && cb_probe_point(file, address, &at); i++)
-        address = at.address + at.size;
+    g_autoptr(GArray) stub = g_array_new(FALSE, FALSE, sizeof at);
+    cb_decode_few(file, address, stub);
+    for (guint i = 0; i < stub->len && at.flow == CB_FLOW_ON; i++)
+        at = g_array_index(stub, CbInstruction, i);
     if (at.flow != CB_FLOW_COMPUTED || at.computed.base != cb_program_counter())
         return (struct cb_operand){0};
     at.computed.displacement += (int64_t)(at.address - from);

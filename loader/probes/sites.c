@@ -31,18 +31,23 @@ const CbSymbols *cb_site_plan_symbols(CbSitePlan *plan)
     return plan->symbols;
 }
 
+void cb_decode_few(const CbElfFile *file, uint64_t address, GArray *instructions)
+{
+    uint8_t code[24];
+    size_t size = sizeof code;
+    while (size && !cb_elf_offset(file, address, size, CB_ELF_CODE))
+        size--;
+    g_array_set_size(instructions, 0);
+    if (cb_elf_read(file, address, code, size, CB_ELF_CODE))
+        cb_decode(code, size, address, instructions);
+}
+
 gboolean cb_probe_point(const CbElfFile *file, uint64_t address, CbInstruction *point)
 {
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(CbInstruction));
     for (const uint64_t start = address; address - start < MAX_SKIPPED_BYTES;
          address += point->size) {
-        uint8_t code[16];
-        size_t size = sizeof code;
-        while (size && !cb_elf_offset(file, address, size, CB_ELF_CODE))
-            size--;
-        if (!cb_elf_read(file, address, code, size, CB_ELF_CODE))
-            return FALSE;
-        cb_decode(code, size, address, g_array_set_size(found, 0));
+        cb_decode_few(file, address, found);
         if (!found->len)
             return FALSE;
         *point = g_array_index(found, CbInstruction, 0);

@@ -60,6 +60,9 @@ typedef struct {
 
 const CbSymbols *cb_site_plan_symbols(CbSitePlan *plan);
 
+/* Fills an array of CbInstruction with those at `address`, as many as a PLT stub has. */
+void cb_decode_few(const CbElfFile *file, uint64_t address, GArray *instructions);
+
 /* The first instruction at or after `address` that is safe to probe and sees the same stack. */
 gboolean cb_probe_point(const CbElfFile *file, uint64_t address, CbInstruction *point);
 

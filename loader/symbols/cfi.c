@@ -1,8 +1,11 @@
 #include "loader/symbols/cfi.h"
 
+#include "loader/symbols/aarch64_frames.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAX_OPERANDS 16
 #define ENTRY_STUB_BYTES 64
@@ -281,15 +284,59 @@ static gboolean is_entry_stub(CbCfi *cfi, uint64_t address)
            !cb_cfi_function_start(cfi, entry);
 }
 
+#ifdef __aarch64__
+
+static CbUnwindStep step_without_rules(const CbElfFile *file, uint64_t address, Machine *machine,
+                                       CbRegisters *caller)
+{
+    const CbRegisters *cpu = machine->cpu;
+    const uint64_t sp = cpu->registers[CB_DWARF_SP];
+    uint32_t code[CB_AARCH64_MAX_WORDS];
+    const uint64_t offset =
+        cb_elf_offset(file, address + !cpu->interrupted, sizeof *code, CB_ELF_CODE);
+    const uint64_t before = MIN(offset, sizeof code / 2);
+    const ssize_t size = offset ? pread(file->fd, code, sizeof code, (off_t)(offset - before)) : 0;
+    CbAarch64Frame frame;
+    if (size <= 0 || file->header.e_machine != EM_AARCH64 ||
+        !cb_aarch64_frame(code, (size_t)size / sizeof *code, before / sizeof *code,
+                          cpu->interrupted, &frame))
+        return CB_STEP_NO_RULE;
+
+    if (frame.registers != CB_IN_REGISTER) {
+        *caller = (CbRegisters){.known = UINT64_MAX, .interrupted = TRUE};
+        for (size_t i = 0; i <= CB_REGISTER_PC; i++)
+            if (!load(machine, sp + frame.registers + i * sizeof sp,
+                      i == CB_REGISTER_PC ? &caller->pc : &caller->registers[i]))
+                return machine->failure;
+        return CB_STEP_CALLER;
+    }
+    if (!(frame.link == CB_IN_REGISTER ? from_register(machine, CB_REGISTER_LINK, 0, &caller->pc)
+                                       : load(machine, sp + frame.link, &caller->pc)))
+        return machine->failure;
+    uint64_t *fp = &caller->registers[CB_REGISTER_FP];
+    const gboolean has_fp = frame.fp == CB_IN_REGISTER
+                                ? from_register(machine, CB_REGISTER_FP, 0, fp)
+                                : load(machine, sp + frame.fp, fp);
+    caller->registers[CB_DWARF_SP] = sp + frame.callers_sp;
+    caller->known = UINT64_C(1) << CB_DWARF_SP | (uint64_t)has_fp << CB_REGISTER_FP;
+    caller->pc &= CB_CODE_ADDRESS_MASK;
+    return caller->pc && (frame.callers_sp || cpu->interrupted) ? CB_STEP_CALLER : CB_STEP_NO_RULE;
+}
+
+#else
+#define step_without_rules(file, address, machine, caller) CB_STEP_NO_RULE
+#endif
+
 CbUnwindStep cb_cfi_step(CbCfi *cfi, uint64_t address, CbRegisters *cpu, CbPeekFunc peek,
                          const void *data)
 {
     Dwarf_Frame *rules = rules_at(cfi, address);
-    if (!rules)
-        return is_entry_stub(cfi, address) ? CB_STEP_OUTERMOST : CB_STEP_NO_RULE;
+    if (!rules && is_entry_stub(cfi, address))
+        return CB_STEP_OUTERMOST;
     Machine machine = {cpu, peek, data, 0, CB_STEP_NO_RULE};
     CbRegisters caller = {0};
-    const CbUnwindStep step = follow(rules, &machine, &caller);
+    const CbUnwindStep step = rules ? follow(rules, &machine, &caller)
+                                    : step_without_rules(cfi->file, address, &machine, &caller);
     free(rules);
     *cpu = caller;
     return step;

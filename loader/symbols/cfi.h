@@ -34,6 +34,7 @@ typedef enum {
 } CbUnwindStep;
 
 /* `address` is the frame's as linked. Nothing is guessed: a frame pointer is followed only where
- * the call frame information says that it is one. */
+ * the call frame information says that it is one. On aarch64, code that has none is read instead.
+ */
 CbUnwindStep cb_cfi_step(CbCfi *cfi, uint64_t address, CbRegisters *cpu, CbPeekFunc peek,
                          const void *data);

@@ -9,9 +9,6 @@ export CALI_BPF_AARCH64_ROOT=$build_dir/root
     $(grep -oP '^arm-root \K.*' "$source_dir/tools/dev/packages.txt")
 
 export APT_CONFIG=$build_dir/apt.conf
-export PKG_CONFIG_SYSROOT_DIR=$CALI_BPF_AARCH64_ROOT
-export PKG_CONFIG_LIBDIR=$CALI_BPF_AARCH64_ROOT/usr/lib/aarch64-linux-gnu/pkgconfig
-options=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCALI_BPF_WERROR=ON
-    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+options=("-DCMAKE_TOOLCHAIN_FILE=$source_dir/tests/kernels/aarch64.cmake" -DCALI_BPF_WERROR=ON
     "-DCMAKE_SYSROOT=$CALI_BPF_AARCH64_ROOT")
 meta_packages=([6.1]=linux-image-cloud-arm64 [6.12]=linux-image-6.12-cloud-arm64)

@@ -16,7 +16,7 @@ if [[ ${CALI_BPF_AARCH64_ROOT:-} ]]; then
     # This board has one serial port, which the kernel gets. The others are on a card.
     machine=(qemu-system-aarch64 -M virt -cpu neoverse-n1 -serial chardev:console
         -device 'pci-serial-4x,chardev2=output,chardev3=status')
-    arguments='console=ttyAMA0'
+    arguments='console=ttyAMA0 kpti=0' # which is slow to emulate
 else
     machine=(qemu-system-x86_64 -serial chardev:console -serial chardev:output -serial chardev:status)
     # Every emulated CPU reads the host's one counter, which the guest cannot know unless told.
