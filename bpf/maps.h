@@ -30,6 +30,7 @@ INLINE void *found(void *pointer)
 /* A table that grows: an array of chunks, each of which is an array of 2^bits elements. The
  * verifier inlines both lookups. loader/attach/growth.c creates these maps. */
 #define GROWING_ARRAY(map, element, accessor, bits)                                                \
+    _Static_assert((sizeof(element) << (bits)) % 65536 == 0, "pad it to fill pages of 64 KiB");    \
     struct {                                                                                       \
         __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);                                                  \
     } map SEC(".maps");                                                                            \

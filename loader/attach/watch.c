@@ -13,8 +13,8 @@
 
 /* Shared out among the CPUs. A program's start takes about half a kilobyte. Each thread's fork and
  * exit take room too: the kernel sends those to whoever asks for mappings. */
-#define TOTAL_PAGES 512
-#define MIN_PAGES 8
+#define TOTAL_BYTES (2U << 20)
+#define MIN_BYTES 32768
 #define TICKS_PER_CGROUP_POLL 5
 
 struct CbWatch {
@@ -102,11 +102,12 @@ static struct perf_buffer *open_buffers(CbWatch *watch)
         .wakeup_watermark = 1,
     };
     g_autoptr(GArray) cpus = online_cpus(&event, cb_perf_cpu_limit());
-    size_t pages = MIN_PAGES;
-    while (2 * pages * cpus->len <= TOTAL_PAGES && pages < TOTAL_PAGES / 4)
-        pages *= 2;
+    size_t bytes = (size_t)MAX(MIN_BYTES, getpagesize());
+    while (2 * bytes * cpus->len <= TOTAL_BYTES && bytes < TOTAL_BYTES / 4)
+        bytes *= 2;
 
-    watch->ring_bytes = pages * (size_t)getpagesize();
+    watch->ring_bytes = bytes;
+    const size_t pages = bytes / (size_t)getpagesize();
     LIBBPF_OPTS(perf_buffer_raw_opts, options, .cpu_cnt = (int)cpus->len, .cpus = (int *)cpus->data,
                 .map_keys = (int *)cpus->data);
     struct perf_buffer *buffers =

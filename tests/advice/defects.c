@@ -23,7 +23,6 @@
 #include <unistd.h>
 
 #define MAX_THREADS 4096
-#define PAGE_BYTES 4096
 
 static bool mended;
 

@@ -2,6 +2,7 @@
 #include "tests/e2e/harness.h"
 
 #include <cali-bpf/abi.h>
+#include <sys/prctl.h>
 
 // clang-format off
 #define BPF_CASE(test, text) {#test " (bpf): " text, test, set_up, tear_down, (void *)(text)}
@@ -291,17 +292,29 @@ DEFINE_TEST(a_jump_of_the_counter_costs_no_count)
     EXPECT_AT_MOST(number(region(profile, "outer/jumped/jumped"), "max_ns"), 1 * MS);
 }
 
+/* Of a thread that does `work 100` after forbid-counter, where the kernel may not know of that. */
+static void expect_counter_forbidden(json_t *profile, int other_work)
+{
+    int mode;
+    if (prctl(PR_GET_TSC, &mode) != 0) {
+        expect_only_work(profile, other_work + 100);
+        return;
+    }
+    if (other_work)
+        expect_work(profile, "", other_work);
+    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_PER_WORK, "PR_SET_TSC");
+}
+
 DEFINE_TEST(a_thread_without_the_counter_lives)
 {
     json_t *profile = record_run("-- ./puppet threads 1 { forbid-counter work 100 } work 7");
-    expect_work(profile, "", 7);
-    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_PER_WORK, "PR_SET_TSC");
+    expect_counter_forbidden(profile, 7);
 }
 
 DEFINE_TEST(and_so_does_one_that_is_attached_to)
 {
     json_t *profile = record_rest(start("./puppet work 1 forbid-counter pause work 100"), "");
-    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_PER_WORK, "PR_SET_TSC");
+    expect_counter_forbidden(profile, 0);
 }
 
 /* ---- Attributes that are nested and of process scope ---- */

@@ -6,8 +6,8 @@
 #include <sched.h>
 #include <sys/mman.h>
 
-/* A ring has at most 128 pages, and a record at least 80 bytes. */
-#define MAPPINGS ((int64_t)getpagesize() * 2)
+/* A ring has at most 512 KiB, and a record at least 80 bytes. */
+#define MAPPINGS INT64_C(8192)
 
 static void count_ours(pid_t pid, pid_t tid G_GNUC_UNUSED, const CbMapping *code G_GNUC_UNUSED,
                        uint64_t ktime_ns G_GNUC_UNUSED, void *count)

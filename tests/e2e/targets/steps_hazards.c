@@ -10,8 +10,9 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <ucontext.h>
+#include <unistd.h>
 
-#define PAGE ((uintptr_t)4096)
+#define PAGE ((uintptr_t)getpagesize())
 
 /* ---- Memory ---- */
 
@@ -89,9 +90,11 @@ STEP(copy_code, "copy-code")
             MAP_FAILED);
 }
 
+/* On aarch64, Linux has no such setting before 6.12. */
 STEP(forbid_counter, "forbid-counter")
 {
-    REQUIRE(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
+    int mode;
+    REQUIRE(prctl(PR_GET_TSC, &mode) != 0 || prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
 }
 
 /* ---- Stacks ---- */

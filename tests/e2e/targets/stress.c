@@ -117,7 +117,7 @@ static void gather_crowd(void)
 {
     enum {
         CROWD = 64,
-        STACK_BYTES = 65536
+        STACK_BYTES = 131072 /* the least on aarch64 */
     };
     static char stacks[CROWD][STACK_BYTES] __attribute__((aligned(4096)));
     pthread_t crowd[CROWD];
@@ -125,7 +125,7 @@ static void gather_crowd(void)
     pthread_attr_init(&attributes);
     pthread_barrier_init(&all_started, NULL, CROWD);
     for (int i = 0; i < CROWD; i++) {
-        pthread_attr_setstack(&attributes, stacks[i], STACK_BYTES);
+        REQUIRE(pthread_attr_setstack(&attributes, stacks[i], STACK_BYTES) == 0);
         REQUIRE(pthread_create(&crowd[i], &attributes, take_record, NULL) == 0);
     }
     for (int i = 0; i < CROWD; i++)
@@ -138,8 +138,8 @@ static void *move_pages(void *unused)
     while (!__atomic_load_n(&calm, __ATOMIC_RELAXED)) {
         void *page = (void *)(__atomic_load_n(&some_record, __ATOMIC_RELAXED) & -HUGE_PAGE);
         if (page && madvise(page, HUGE_PAGE, COLLAPSE) == 0) { /* and split it again */
-            madvise(page, 4096, MADV_DONTDUMP);
-            madvise(page, 4096, MADV_DODUMP);
+            madvise(page, 1, MADV_DONTDUMP);
+            madvise(page, 1, MADV_DODUMP);
         }
         usleep(200);
     }
