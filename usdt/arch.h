@@ -78,10 +78,11 @@ static inline long arch_own_call(long number, long a, long b, long c, long d, lo
 #define ARCH_PROBE_SITE "nop\n"
 #define ARCH_ARGUMENTS "8@x0 8@x1 8@x2 8@x3 8@x4"
 #define ARCH_CALL_TARGET "hint 34\n"
+/* mold may replace the call with a load. The link register tells whether it was made. */
 #define ARCH_CALL_DESCRIPTOR(variable)                                                             \
-    "mov x3, x30\n.cfi_register x30, x3\nadrp x0, :tlsdesc:" variable "\n"                         \
+    "mov x3, x30\n.cfi_register x30, x3\nmov x30, 0\nadrp x0, :tlsdesc:" variable "\n"             \
     "ldr x1, [x0, :tlsdesc_lo12:" variable "]\nadd x0, x0, :tlsdesc_lo12:" variable "\n"           \
-    "mov x2, x0\n.tlsdesccall " variable "\nblr x1\nmov x1, x2\nret x3\n"
+    "mov x2, x0\n.tlsdesccall " variable "\nblr x1\ncmp x30, 0\ncsel x1, x0, x2, eq\nret x3\n"
 #define ARCH_COUNTER_CLOCKSOURCE "arch_sys_counter"
 
 static inline uint64_t arch_counter(void)

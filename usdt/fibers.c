@@ -21,6 +21,7 @@
 #define MIN_REACH (2 * NEAR_BYTES)
 #define MAX_REACH 262144
 #define MAIN_STACK_BYTES (1UL << 30)
+#define FIRST_MAPPINGS_BYTES (4UL << 20)
 #define LARGEST_STACK_BYTES (1UL << 36)
 #define LOWEST_ADDRESS 0x400000 /* and above any thread's id */
 #ifdef __GLIBC__
@@ -50,6 +51,18 @@ static uintptr_t distance(uintptr_t a, uintptr_t b)
     return a > b ? a - b : b - a;
 }
 
+/* On aarch64, or with no randomization, mappings may begin only 128 MiB below it. The kernel puts
+ * the dynamic linker and the vDSO first. */
+static uintptr_t main_stack_bytes(uintptr_t top)
+{
+    const uintptr_t firsts[] = {getauxval(AT_BASE), getauxval(AT_SYSINFO_EHDR)};
+    uintptr_t bytes = MAIN_STACK_BYTES;
+    for (size_t i = 0; i < sizeof firsts / sizeof *firsts; i++)
+        if (top - firsts[i] - FIRST_MAPPINGS_BYTES < bytes)
+            bytes = top - firsts[i] - FIRST_MAPPINGS_BYTES;
+    return bytes;
+}
+
 /* pthread_getattr_np calls malloc. But glibc's descriptor of a thread lies at the top of its stack,
  * and holds that block's address and size, side by side. The main thread's has none. */
 static void find_native_stack(struct thread *thread)
@@ -57,8 +70,10 @@ static void find_native_stack(struct thread *thread)
     struct thread_tail *tail = tail_of(thread);
     const uintptr_t *words = (const uintptr_t *)pthread_self();
     tail->stack_generation = thread->generation;
-    tail->stack_start = getauxval(AT_EXECFN) - MAIN_STACK_BYTES;
-    tail->stack_size = MAIN_STACK_BYTES;
+    const int saved_errno = errno;
+    tail->stack_size = main_stack_bytes(getauxval(AT_EXECFN));
+    tail->stack_start = getauxval(AT_EXECFN) - tail->stack_size;
+    errno = saved_errno;
     for (size_t i = 0; i + 1 < DESCRIPTOR_BYTES / sizeof *words; i++)
         if (words[i] % 16 == 0 && words[i] >= LOWEST_ADDRESS &&
             words[i] < (uintptr_t)words - DESCRIPTOR_BYTES && words[i + 1] < LARGEST_STACK_BYTES &&

@@ -81,6 +81,7 @@ static void describe_stub(const uint8_t *code, CbInstruction *jump)
 gboolean cb_decode(const uint8_t *code, size_t size, uint64_t address, GArray *instructions)
 {
     uint32_t word;
+    gboolean loads_itself = FALSE, points_into_itself = FALSE, has_switch = FALSE;
     for (size_t done = 0; done + sizeof word <= size; done += sizeof word) {
         CbInstruction instruction = {.address = address + done, .size = sizeof word};
         memcpy(&word, code + done, sizeof word);
@@ -88,8 +89,13 @@ gboolean cb_decode(const uint8_t *code, size_t size, uint64_t address, GArray *i
         if (done + sizeof word >= STUB_SIZE)
             describe_stub(code + done + sizeof word - STUB_SIZE, &instruction);
         g_array_append_val(instructions, instruction);
+        const uint64_t named = target_of(word, done, 5, 19);
+        loads_itself |= (word & 0x3b000000) == 0x18000000 && named < size; /* ldr of a literal */
+        points_into_itself |= (word & 0x9f000000) == 0x10000000 && named && named < size; /* adr */
+        has_switch |= instruction.flow == CB_FLOW_COMPUTED;
     }
-    return size % sizeof word == 0;
+    /* Nearly any word decodes, so data is known only by the code that refers to it. */
+    return size % sizeof word == 0 && !loads_itself && (!points_into_itself || has_switch);
 }
 
 uint64_t cb_call_target(const uint8_t *code, uint64_t address)

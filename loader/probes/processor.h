@@ -42,7 +42,7 @@ typedef struct {
     CbProbing probing;
 } CbInstruction;
 
-/* Appends to an array of CbInstruction. FALSE if it stops at bytes that are none. */
+/* Appends to an array of CbInstruction. FALSE if some of the bytes are none. */
 gboolean cb_decode(const uint8_t *code, size_t size, uint64_t address, GArray *instructions);
 
 /* Where the CB_CALL_SIZE bytes would lead if they were a direct call; else 0. */

@@ -2,6 +2,7 @@
 #include "tests/e2e/harness.h"
 
 #include <cali-bpf/abi.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 
 // clang-format off
@@ -258,6 +259,20 @@ DEFINE_TEST(overlapping_visits_on_fibers)
         EXPECT_EQUAL(query_number("count()", "event.end#region=request"), 20);
 }
 
+static gboolean stop_randomizing(void)
+{
+    return personality(ADDR_NO_RANDOMIZE) >= 0;
+}
+
+/* Their stacks then lie close below the main thread's, as they often do on aarch64. */
+DEFINE_TEST(and_with_addresses_that_are_not_random)
+{
+    json_t *profile = collect(spawn_recorder(
+        &(Launch){.prepare = stop_randomizing},
+        "run -- ./puppet in serve { fibers 4 { repeat 5 { in request { yield } } } }"));
+    expect_visits(profile, "serve/request", 20);
+}
+
 DEFINE_TEST(and_of_nested_attributes)
 {
     json_t *profile = record_run("-- ./puppet attribute task string nested"
@@ -427,6 +442,7 @@ int main(int argc, char **argv)
         TEST(leaving_out_a_deep_recursion_cures_it),
         CASE(overlapping_visits_on_fibers, ""),
         CASE(overlapping_visits_on_fibers, "--trace"),
+        TEST(and_with_addresses_that_are_not_random),
         TEST(and_of_nested_attributes),
         TEST(wide_frames_are_no_fibers),
         CASE(a_jump_of_the_counter_costs_no_count, "10000000000000"),

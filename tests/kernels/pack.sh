@@ -37,7 +37,7 @@ rm "$root/files"
 mkdir -p "$root"/{bin,sbin,usr/bin,usr/sbin,dev,etc,proc,sys,tmp,"$PWD"}
 cp "$(command -v busybox)" "$root/bin/busybox"
 if [[ ${CALI_BPF_AARCH64_ROOT:-} ]]; then
-    # ldd cannot read these programs, so they get every library.
+    # These replace this machine's. ldd cannot read the programs, so they get every library.
     (cd "$CALI_BPF_AARCH64_ROOT" && cp -a --parents -t "$root" bin/busybox usr/bin/ctest lib/ld-* \
         {,usr/}lib/aarch64-linux-gnu/*.so* usr/share/cmake-*/Modules/CMake.cmake)
 fi

@@ -236,6 +236,15 @@ DEFINE_TEST(operands)
     }
 }
 
+#else
+
+DEFINE_TEST(a_function_with_a_literal_in_it_is_refused)
+{
+    g_autoptr(CbPlan) plan = NULL;
+    g_autofree char *told = plan_target("awkward", LIST("with_literal"), NULL, &plan);
+    assert_has(told, "with_literal: it holds bytes that are not instructions");
+}
+
 #endif
 
 DEFINE_TEST(damaged_files_give_sites_within_them)
@@ -276,6 +285,8 @@ int main(void)
         cmocka_unit_test(risky_instructions_are_passed_over),
         cmocka_unit_test(an_argument_matters_only_if_it_is_needed),
         cmocka_unit_test(operands),
+#else
+        cmocka_unit_test(a_function_with_a_literal_in_it_is_refused),
 #endif
         cmocka_unit_test(damaged_files_give_sites_within_them),
     };

@@ -23,6 +23,12 @@ static int64_t visits_named(json_t *profile, const char *name)
 
 /* ---- Functions ---- */
 
+#ifdef __x86_64__
+#define GUARDED "-fcf-protection"
+#else
+#define GUARDED "-mbranch-protection=standard"
+#endif
+
 DEFINE_TEST(built_with)
 {
     output_of("%s -w -pthread '" SOURCES "/calls.c' -o calls", (const char *)*state);
@@ -121,7 +127,7 @@ DEFINE_TEST(traps_are_not_sampled)
     expect_visits(profile, "f3", 8000);
     const char *stacks = output_of("cali-bpf export -f folded out.cali");
     expect_match(stacks, "vfs_read");
-    EXPECT(!matches(stacks, "exc_int3|exc_debug|uprobe_notify_resume"));
+    EXPECT(!matches(stacks, "exc_int3|exc_debug|el0_dbg|uprobe_notify_resume"));
     EXPECT(!matches(stacks, ";f3;\\[unknown callers\\];\\[unknown\\]"));
 }
 
@@ -262,7 +268,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         CASE(built_with, "gcc -O0 -no-pie"),
-        CASE(built_with, "gcc -O3 -static -fcf-protection -D_FORTIFY_SOURCE=2"),
+        CASE(built_with, "gcc -O3 -static " GUARDED " -D_FORTIFY_SOURCE=2"),
         CASE(built_with, "clang -Os -fno-plt -fuse-ld=lld"),
         CASE(probes_built_with, "gcc -O2 -fuse-ld=lld"),
         CASE(probes_built_with, "gcc -O0 -no-pie -fuse-ld=mold"),

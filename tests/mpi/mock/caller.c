@@ -18,7 +18,8 @@ static MPI_Request requests[3] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL, MPI_REQUES
 int (*volatile barrier_in_data)(MPI_Comm) = MPI_Barrier;
 int take_steps(char **steps);
 
-static int call_barriers(void)
+/* Not inline: an address that is taken before the adapter is loaded stays the function's own. */
+static __attribute__((noinline)) int call_barriers(void)
 {
     int (*volatile taken)(MPI_Comm) = MPI_Barrier;
     int (*found)(MPI_Comm) = dlsym(RTLD_DEFAULT, "MPI_Barrier");
