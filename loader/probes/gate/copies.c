@@ -12,13 +12,14 @@
 #if defined(__x86_64__)
 #define PROGRAM_COUNTER(context) ((context)->uc_mcontext.gregs[REG_RIP])
 #define PASSED_BYTES 1
-#define BREAKPOINT_CODE SI_KERNEL
+#define IS_OF_BREAKPOINT(code) ((code) == SI_KERNEL)
 #define IS_TRAP(word) ((word) >> 24 == 0xcc || (word) >> 16 == 0x03cd)
 #define RETURN_FROM_SIGNAL "mov $15, %eax; syscall"
 #else
 #define PROGRAM_COUNTER(context) ((context)->uc_mcontext.pc)
 #define PASSED_BYTES 0
-#define BREAKPOINT_CODE TRAP_BRKPT
+/* The first comes from the uprobes' handler, and the second if the process has no probes left. */
+#define IS_OF_BREAKPOINT(code) ((code) == SI_KERNEL || (code) == TRAP_BRKPT)
 #define IS_TRAP(word) (((word)&0xffe0001f) == 0xd4200000)
 #define RETURN_FROM_SIGNAL "mov x8, 139; svc 0"
 #endif
@@ -108,7 +109,7 @@ static void on_trap(int number, siginfo_t *info, void *data)
     static const struct action kill;
     static bool told;
     ucontext_t *context = data;
-    if (info->si_code == BREAKPOINT_CODE &&
+    if (IS_OF_BREAKPOINT(info->si_code) &&
         mend((uint64_t)PROGRAM_COUNTER(context) - PASSED_BYTES)) {
         PROGRAM_COUNTER(context) -= PASSED_BYTES;
         if (!told)
