@@ -11,4 +11,4 @@ export CALI_BPF_AARCH64_ROOT=$build_dir/root
 export APT_CONFIG=$build_dir/apt.conf
 options=("-DCMAKE_TOOLCHAIN_FILE=$source_dir/tests/kernels/aarch64.cmake" -DCALI_BPF_WERROR=ON
     "-DCMAKE_SYSROOT=$CALI_BPF_AARCH64_ROOT")
-meta_packages=([6.1]=linux-image-cloud-arm64 [6.12]=linux-image-6.12-cloud-arm64)
+declare -A meta_packages=([6.1]=linux-image-cloud-arm64 [6.12]=linux-image-6.12-cloud-arm64)
