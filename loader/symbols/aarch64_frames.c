@@ -41,8 +41,8 @@ static gboolean transfer(Path *path, gboolean loads, uint32_t number, int64_t of
 /* A load or store at the stack pointer, which it may move. */
 static gboolean access_stack(Path *path, uint32_t word)
 {
-    const gboolean is_pair = (word & 0x3a000000) == 0x28000000, is_vector = word >> 26 & 1;
-    const gboolean loads = word >> 22 & 1;
+    const gboolean is_pair = (word & 0x3a000000) == 0x28000000, is_vector = (word & 1U << 26) != 0;
+    const gboolean loads = (word & 1U << 22) != 0;
     uint32_t mode = 2; /* 1 moves the pointer afterwards, and 3 before */
     int64_t offset;
     if (is_pair) {
