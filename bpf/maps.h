@@ -31,6 +31,7 @@ INLINE void *found(void *pointer)
 /* A table that grows: an array of chunks, each of which is an array of 2^bits elements. The
  * verifier inlines both lookups. loader/attach/growth.c creates these maps. */
 #define GROWING_ARRAY(map, element, accessor, bits)                                                \
+    _Static_assert((sizeof(element) << (bits)) % 65536 == 0, "pad it to fill pages of 64 KiB");    \
     struct {                                                                                       \
         __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);                                                  \
     } map SEC(".maps");                                                                            \
@@ -170,7 +171,7 @@ INLINE uint64_t *memo_for(const struct cb_process *process, uint64_t address, ui
 INLINE void ask_for_names(struct cb_process *process)
 {
     __sync_fetch_and_add(&process->names_asked, 1);
-    __sync_fetch_and_or(&control.wants_names, 1);
+    (void)__atomic_exchange_n(&control.wants_names, 1, __ATOMIC_SEQ_CST); /* as in publish() */
 }
 
 #define NAME_FIELD(field) __builtin_offsetof(struct cali_abi_name, field)

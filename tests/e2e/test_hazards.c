@@ -2,6 +2,8 @@
 #include "tests/e2e/harness.h"
 
 #include <cali-bpf/abi.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
 
 // clang-format off
 #define BPF_CASE(test, text) {#test " (bpf): " text, test, set_up, tear_down, (void *)(text)}
@@ -257,6 +259,20 @@ DEFINE_TEST(overlapping_visits_on_fibers)
         EXPECT_EQUAL(query_number("count()", "event.end#region=request"), 20);
 }
 
+static gboolean stop_randomizing(void)
+{
+    return personality(ADDR_NO_RANDOMIZE) >= 0;
+}
+
+/* Their stacks then lie close below the main thread's, as they often do on aarch64. */
+DEFINE_TEST(and_with_addresses_that_are_not_random)
+{
+    json_t *profile = collect(spawn_recorder(
+        &(Launch){.prepare = stop_randomizing},
+        "run -- ./puppet in serve { fibers 4 { repeat 5 { in request { yield } } } }"));
+    expect_visits(profile, "serve/request", 20);
+}
+
 DEFINE_TEST(and_of_nested_attributes)
 {
     json_t *profile = record_run("-- ./puppet attribute task string nested"
@@ -291,17 +307,29 @@ DEFINE_TEST(a_jump_of_the_counter_costs_no_count)
     EXPECT_AT_MOST(number(region(profile, "outer/jumped/jumped"), "max_ns"), 1 * MS);
 }
 
+/* Of a thread that does `work 100` after forbid-counter, where the kernel may not know of that. */
+static void expect_counter_forbidden(json_t *profile, int other_work)
+{
+    int mode;
+    if (prctl(PR_GET_TSC, &mode) != 0) {
+        expect_only_work(profile, other_work + 100);
+        return;
+    }
+    if (other_work)
+        expect_work(profile, "", other_work);
+    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_PER_WORK, "PR_SET_TSC");
+}
+
 DEFINE_TEST(a_thread_without_the_counter_lives)
 {
     json_t *profile = record_run("-- ./puppet threads 1 { forbid-counter work 100 } work 7");
-    expect_work(profile, "", 7);
-    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_PER_WORK, "PR_SET_TSC");
+    expect_counter_forbidden(profile, 7);
 }
 
 DEFINE_TEST(and_so_does_one_that_is_attached_to)
 {
     json_t *profile = record_rest(start("./puppet work 1 forbid-counter pause work 100"), "");
-    expect_incomplete(profile, "counter_forbidden", 100 * MARKS_PER_WORK, "PR_SET_TSC");
+    expect_counter_forbidden(profile, 0);
 }
 
 /* ---- Attributes that are nested and of process scope ---- */
@@ -414,6 +442,7 @@ int main(int argc, char **argv)
         TEST(leaving_out_a_deep_recursion_cures_it),
         CASE(overlapping_visits_on_fibers, ""),
         CASE(overlapping_visits_on_fibers, "--trace"),
+        TEST(and_with_addresses_that_are_not_random),
         TEST(and_of_nested_attributes),
         TEST(wide_frames_are_no_fibers),
         CASE(a_jump_of_the_counter_costs_no_count, "10000000000000"),

@@ -12,10 +12,11 @@ trap 'rm -rf "$root"' EXIT
 umask 022
 
 wanted_files() {
-    local word
-    find "$build_dir"/{bin,lib,tests,docs} -name CMakeFiles -prune -o \
+    local word tests=()
+    [[ ! -d $build_dir/tests ]] || tests=("$build_dir/tests")
+    find "$build_dir"/{bin,lib,docs} "${tests[@]}" -name CMakeFiles -prune -o \
         -xtype f \( -executable -o -name '*.so*' \) -print
-    find "$build_dir"/{CTestTestfile.cmake,tests} -name CTestTestfile.cmake
+    ((${#tests[@]} == 0)) || find "$build_dir/CTestTestfile.cmake" "${tests[@]}" -name CTestTestfile.cmake
     command -v ctest
     # CTest complains unless it finds this.
     cmake --system-information | sed -n 's|^CMAKE_ROOT "\(.*\)"|\1/Modules/CMake.cmake|p'
@@ -36,6 +37,11 @@ rm "$root/files"
 
 mkdir -p "$root"/{bin,sbin,usr/bin,usr/sbin,dev,etc,proc,sys,tmp,"$PWD"}
 cp "$(command -v busybox)" "$root/bin/busybox"
+if [[ ${CALI_BPF_AARCH64_ROOT:-} ]]; then
+    # These replace this machine's. ldd cannot read the programs, so they get every library.
+    (cd "$CALI_BPF_AARCH64_ROOT" && cp -a --parents -t "$root" bin/busybox usr/bin/ctest lib/ld-* \
+        {,usr/}lib/aarch64-linux-gnu/*.so* usr/share/cmake-*/Modules/CMake.cmake)
+fi
 cp "$source_dir/tests/kernels/init" "$root/init"
 printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/sh >"$root/etc/passwd"
 printf '%s\n' root:x:0: nogroup:x:65534: >"$root/etc/group"
