@@ -88,31 +88,39 @@ static inline long handshake_call(long number, long fd, void *data, long size)
     return result;
 }
 
-/* How many seccomp filters this thread has, or -1 without /proc. One that `run` does not have too
- * may kill us for opening a socket. Reading a file is safe: the dynamic loader has just done that.
- */
-static inline long handshake_own_filters(void)
+#define HANDSHAKE_NO_FIELD (-2)
+
+/* The number after `field` in this thread's status, or -1 without /proc. */
+static inline long handshake_status_field(const char *field)
 {
-    static const char field[] = "\n" CALI_ABI_FILTERS_FIELD ":\t";
     const long fd = arch_own_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/status",
                                   O_RDONLY | O_CLOEXEC, 0, 0);
     if (fd < 0)
         return -1;
     char text[2048]; /* the list of groups, which comes first, can be much longer */
     const char *wanted = field;
-    long filters = 0, length;
+    long number = 0, length;
     while (wanted && (length = handshake_call(SYS_read, fd, text, sizeof text)) > 0) {
         for (const char *at = text; wanted && at < text + length; at++) {
             if (*wanted) /* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): the call filled it */
                 wanted = *at == *wanted ? wanted + 1 : field + (*at == *field);
             else if (*at != '\n')
-                filters = filters * 10 + *at - '0';
+                number = number * 10 + *at - '0';
             else
                 wanted = NULL;
         }
     }
     arch_own_call(SYS_close, fd, 0, 0, 0, 0);
-    return length < 0 ? -1 : filters;
+    return length < 0 ? -1 : wanted ? HANDSHAKE_NO_FIELD : number;
+}
+
+/* How many seccomp filters this thread has, or -1 without /proc. One that `run` does not have too
+ * may kill us for opening a socket. Reading a file is safe: the dynamic loader has just done that.
+ * Before Linux 5.9, any number of them counts as one. */
+static inline long handshake_own_filters(void)
+{
+    const long filters = handshake_status_field("\n" CALI_ABI_FILTERS_FIELD ":\t");
+    return filters != HANDSHAKE_NO_FIELD ? filters : handshake_status_field("\nSeccomp:\t") > 0;
 }
 
 /* Gives a descriptor, on which calls give up after `timeout_s`; or a negative errno. */

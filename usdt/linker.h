@@ -8,11 +8,13 @@
 #include "usdt/modules.h"
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 static inline void *find_linker_function(const char *name)
 {
-    void *function = cali_modules_find_beside_program(name);
-    /* For a plug-in of a static program. This call is also why the link keeps libdl. */
+    /* A static program may have loaded a second C library, for iconv or NSS, which cannot serve. */
+    void *function = getauxval(AT_BASE) ? cali_modules_find_beside_program(name) : NULL;
+    /* This call is also why the link keeps libdl. */
     return function ? function : dlsym(RTLD_DEFAULT, name);
 }
 

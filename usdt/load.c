@@ -140,7 +140,8 @@ static const char *load(struct process *process, const char *file)
     if (!entry) {
         static char problem[512];
         snprintf(problem, sizeof problem,
-                 "%.400s; install cali-bpf, or set " COLLECTOR_VARIABLE " to that file's path",
+                 "%.380s; put cali-bpf's bin in PATH, or set " COLLECTOR_VARIABLE
+                 " to that file's path",
                  linker.error());
         return problem;
     }

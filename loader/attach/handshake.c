@@ -21,7 +21,9 @@ struct CbHandshake {
 static long filters_of(pid_t pid)
 {
     g_autofree char *count = cb_proc_field(pid, CALI_ABI_FILTERS_FIELD);
-    return count ? strtol(count, NULL, 10) : 0;
+    g_autofree char *mode =
+        count ? NULL : cb_proc_field(pid, "Seccomp"); /* as handshake_own_filters */
+    return count ? strtol(count, NULL, 10) : mode && strtol(mode, NULL, 10) > 0;
 }
 
 char *cb_handshake_name(void)

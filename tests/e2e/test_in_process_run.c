@@ -2,7 +2,13 @@
 #include "tests/e2e/harness.h"
 
 #define RUN "run --collector in-process "
-#define STATIC_PROGRAM "#include <caliper/cali.h>\nint main() { CALI_MARK_BEGIN(\"a\"); return 7; }"
+/* iconv loads a second C library, which has a dlopen. */
+#define STATIC_PROGRAM                                                                             \
+    "#include <caliper/cali.h>\n#include <caliper/cali-manager.h>\n#include <iconv.h>\n"           \
+    "int main() { cali_ConfigManager m; iconv_open(\"UTF-16\", \"ISO-8859-15\"); "                 \
+    "CALI_MARK_BEGIN(\"a\");"                                                                      \
+    "cali_ConfigManager_new(&m); cali_ConfigManager_add(&m, \"runtime-report\");"                  \
+    "cali_ConfigManager_start(&m); cali_ConfigManager_flush(&m); return 7; }"
 
 static const Launch as_other_user = {.prepare = become_other_user};
 
@@ -207,6 +213,7 @@ DEFINE_TEST(static_program_says_why_and_runs_on)
     write_file("app.c", STATIC_PROGRAM, strlen(STATIC_PROGRAM));
     output_of("cc -static -I" SOURCE_DIRECTORY "/include app.c " STATIC_LIBRARY
               " -pthread -ldl -o app");
+    expect_exit(spawn(NULL, "./app"), 7);
     Child *run = spawn_recorder(NULL, RUN "-- ./app");
     expect_exit(run, 7);
     expect_match(run->err.text->str, "runs on without.*statically linked");

@@ -56,7 +56,7 @@ done
 expect 1 'needs a C compiler; CMake 3.20 or later.*: gcc cmake pkg-config glib2-devel' \
     env -u CC PATH="$PWD/bare" CALI_BPF_BUILD="$PWD/demo" "$source_dir/tools/dev/demo"
 echo ID=unheard-of >os-release
-expect 1 'needs Jansson 2.9 or later\.' configure_without jansson
+expect 1 'needs Jansson 2.11 or later\.' configure_without jansson
 
 # A vendor's compiler, which takes none of gcc's own flags.
 cat >vendor-cc <<'END'

@@ -19,7 +19,8 @@ getting_started() {
 
     skip 'tools/dev/tarball' 'test-package has run it, outside this copy of the system'
     before 'tar -xf' 'cp ~/../cali-bpf-*.tar.gz .'
-    after '-o true.cali' 'is_in_use ~/cali-bpf-[0-9]*'
+    prints 'runtime-report ./heat' 'relax'
+    after 'runtime-report ./heat' 'is_in_use ~/cali-bpf-[0-9]*'
 
     after 'export PATH=$HOME/.local' 'is_in_use ~/.local'
 

@@ -18,7 +18,8 @@ if [[ ${CALI_BPF_AARCH64_ROOT:-} ]]; then
         -device 'pci-serial-4x,chardev2=output,chardev3=status')
     arguments='console=ttyAMA0 kpti=0' # which is slow to emulate
 else
-    machine=(qemu-system-x86_64 -serial chardev:console -serial chardev:output -serial chardev:status)
+    machine=(qemu-system-x86_64 -cpu "${CALI_BPF_QEMU_CPU:-qemu64}"
+        -serial chardev:console -serial chardev:output -serial chardev:status)
     # Every emulated CPU reads the host's one counter, which the guest cannot know unless told.
     arguments='console=ttyS0 tsc=reliable'
 fi

@@ -1,7 +1,7 @@
 #include "tools/cli/top_screen.h"
 
 #include "loader/base/error.h"
-#include "loader/base/procfs.h"
+#include "loader/base/linux_abi.h"
 #include "tools/top/browser.h"
 
 #include <fcntl.h>
@@ -38,11 +38,8 @@ static int stand_guard(int fd, const struct termios *ours, const struct termios 
     sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_NAME, "restore-tty");
     dup2(fd, STDIN_FILENO);
-    g_autoptr(GArray) open_fds = cb_list_ids("/proc/self/fd");
-    for (guint i = 0; i < open_fds->len; i++)
-        if (g_array_index(open_fds, pid_t, i) > STDERR_FILENO)
-            close(
-                g_array_index(open_fds, pid_t, i)); /* or the probes would last as long as we do */
+    /* Or the probes would last as long as we do. A kernel without this call has none of them. */
+    syscall(CB_SYS_CLOSE_RANGE, STDERR_FILENO + 1, ~0U, 0);
     char nothing;
     struct termios now;
     if (read(STDIN_FILENO, &nothing, 1) != 0 || tcgetattr(STDOUT_FILENO, &now) != 0)
@@ -60,8 +57,10 @@ static Guard start_guard(const struct termios *usual, const char *leave)
     if (tcgetattr(STDOUT_FILENO, &ours) != 0 || pipe2(ends, O_CLOEXEC) != 0)
         return (Guard){-1, -1};
     const pid_t pid = fork();
-    if (pid == 0)
+    if (pid == 0) {
+        close(ends[1]);
         _exit(stand_guard(ends[0], &ours, usual, leave));
+    }
     close(ends[0]);
     return (Guard){pid, ends[1]};
 }

@@ -271,9 +271,10 @@ static void put_json(Writer *writer, const CbTreeNode *cost)
             json_object_set_new(object, *name, value);
     }
     const CbTreeNode *top = cb_tree_above(cost, CB_LEVEL_SECTION);
-    if (top)
-        json_object_update_new(
-            object, cb_identity_json(writer->sampled->view->report, &top->section->identity));
+    json_auto_t *identity =
+        top ? cb_identity_json(writer->sampled->view->report, &top->section->identity) : NULL;
+    if (identity)
+        json_object_update(object, identity);
     uint64_t numbers[4];
     for (size_t i = 0, n = list_numbers(writer->sampled, cost, numbers); i < n; i++)
         json_object_set_new(object, number_names[i], cb_json_uint(numbers[i]));

@@ -11,6 +11,9 @@ add_dependencies(cali-caliper cali-usdt)
 # A search would find this machine's compiler, which is of no use for another.
 if(CALI_BPF_FORTRAN AND NOT CMAKE_CROSSCOMPILING)
   include(CheckLanguage)
+  if(NOT CMAKE_Fortran_COMPILER)
+    unset(CMAKE_Fortran_COMPILER CACHE) # one may have been installed since
+  endif()
   check_language(Fortran)
 endif()
 if(CALI_BPF_FORTRAN AND CMAKE_Fortran_COMPILER)

@@ -10,7 +10,10 @@
 #include <grp.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #define DEFINE_TEST(name) static void name(void **state G_GNUC_UNUSED)
 #define GROUPS 4000
@@ -53,10 +56,27 @@ DEFINE_TEST(filters_are_counted_after_any_number_of_groups)
         assert_int_equal(handshake_own_filters(), before + added);
 }
 
+/* As Linux shows it before 5.9. Only root can put that in place of the real one. */
+DEFINE_TEST(a_status_without_the_count_still_tells_of_a_filter)
+{
+    if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+        mount("none", "/proc", "tmpfs", 0, NULL) != 0)
+        skip();
+    assert_int_equal(handshake_own_filters(), -1);
+    assert_int_equal(mkdir("/proc/thread-self", 0755), 0);
+    for (int mode = 0; mode <= 2; mode += 2) {
+        g_autofree char *text = g_strdup_printf("Name:\ta\nSeccomp:\t%d\nCpus_allowed:\t3\n", mode);
+        assert_true(g_file_set_contents("/proc/thread-self/status", text, -1, NULL));
+        assert_int_equal(handshake_own_filters(), mode / 2);
+    }
+    assert_int_equal(umount("/proc"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_gives_the_address_and_the_recorders_filters),
+        cmocka_unit_test(a_status_without_the_count_still_tells_of_a_filter),
         cmocka_unit_test(filters_are_counted_after_any_number_of_groups),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
