@@ -15,7 +15,7 @@ test_jobs=$((jobs + jobs / 2)) # tests spend part of their time asleep
 dependency_names=$source_dir/tools/package/dependency-names
 # For a build that must leave nothing out.
 # shellcheck disable=SC2034
-all_features=(-DCALI_BPF_{KERNEL,FUNC,DEMANGLE,LUA,TOP,SERVE,PPROF}=ON)
+all_features=(-DCALI_BPF_{KERNEL,FUNC,DEMANGLE,LUA,TOP,SERVE,PPROF}"=ON")
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
