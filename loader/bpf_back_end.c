@@ -173,7 +173,8 @@ static gboolean start(CbRecorder *base, GError **error)
     self->members[self->n_members++] = &self->own;
     if (!allow_many_descriptors(error) || !cb_require_features(error))
         return fail_without_bpf(error);
-    if (!cb_perf_counters_find_missing(&self->own.base.options.counters, error))
+    if (!cb_check_limits(options, error) ||
+        !cb_perf_counters_find_missing(&self->own.base.options.counters, error))
         return FALSE;
     if (!cb_require_features_of(options, error) ||
         !(self->own.scope = cb_scope_new(options, error)) ||

@@ -55,6 +55,7 @@ void cb_note_run_metadata(CbProfile *profile, pid_t pid, uint64_t ago_ns)
     set_if_known(profile, "cpu",
                  find_in_file("/proc/cpuinfo", "^(?:model name|CPU part)\\s*:(.*)"));
     cb_profile_set_number(profile, "cpus", (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
+    cb_profile_set_number(profile, "page_bytes", (uint64_t)getpagesize());
     set_if_known(
         profile, "clock_source",
         find_in_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", "(.+)"));

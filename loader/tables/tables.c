@@ -102,6 +102,11 @@ static gboolean choose_limits(CbTables *tables, const CbRecordOptions *options, 
     return TRUE;
 }
 
+gboolean cb_check_limits(const CbRecordOptions *options, GError **error)
+{
+    return choose_limits(&(CbTables){0}, options, error);
+}
+
 /* Enough for one process to get `wanted` as its fair share. */
 static uint32_t with_fair_share(uint32_t wanted)
 {

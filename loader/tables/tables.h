@@ -70,6 +70,9 @@ static inline uint32_t cb_state_of(const uint32_t *state)
     return __atomic_load_n(state, __ATOMIC_ACQUIRE);
 }
 
+/* Fails if the environment gives a limit that is no number, or out of range. */
+gboolean cb_check_limits(const CbRecordOptions *options, GError **error);
+
 /* Chooses tables->max_paths and max_threads, and from them the limits of `pools`, which have no
  * memory yet. Allocates nothing unless it fails. */
 gboolean cb_pools_plan(CbTables *tables, const CbRecordOptions *options,

@@ -366,6 +366,9 @@ TEST(a_first_touch_is_no_churn)
 {
     expect(faulting(10), "page-faults 20");
     expect(faulting(1000), "");
+    CbProfile *large_pages = faulting(1000);
+    cb_profile_set_number(large_pages, "page_bytes", 65536);
+    expect(large_pages, "page-faults 20");
 }
 
 TEST(a_loss_comes_with_its_cure)

@@ -19,6 +19,8 @@ static uint32_t filters_at_load;
 static int harmless_filters = UNTRIED;
 static gboolean is_unwanted;
 static uint64_t mapped_bytes, clock_offset[2];
+/* Of rings that pinned memory and were given back: such a close hides another thread's growth. */
+static uint64_t returns_begun, returns_ended;
 
 void cb_perf_rings_init(void)
 {
@@ -34,7 +36,7 @@ gboolean cb_perf_clock_differs(void)
 
 void cb_perf_rings_forget(void)
 {
-    mapped_bytes = 0;
+    mapped_bytes = returns_begun = returns_ended = 0;
 }
 
 gboolean cb_is_sandboxed(void)
@@ -78,6 +80,7 @@ const struct perf_event_mmap_page *cb_perf_ring_map(int fd)
     getrlimit(RLIMIT_MEMLOCK, &limit);
     const gboolean may_pin = __atomic_add_fetch(&mapped_bytes, ring_bytes(), __ATOMIC_RELAXED) <=
                              limit.rlim_cur / MEMLOCK_SHARE;
+    const uint64_t returns = __atomic_load_n(&returns_ended, __ATOMIC_SEQ_CST);
     const uint64_t before_kb = may_pin ? 0 : pinned_kb();
     const struct perf_event_mmap_page *ring =
         mmap(NULL, ring_bytes(), PROT_READ, MAP_SHARED, fd, 0);
@@ -85,8 +88,11 @@ const struct perf_event_mmap_page *cb_perf_ring_map(int fd)
         __atomic_sub_fetch(&mapped_bytes, ring_bytes(), __ATOMIC_RELAXED);
         return NULL;
     }
-    if (!may_pin && pinned_kb() > before_kb) {
+    if (!may_pin &&
+        (pinned_kb() > before_kb || __atomic_load_n(&returns_begun, __ATOMIC_SEQ_CST) != returns)) {
+        __atomic_add_fetch(&returns_begun, 1, __ATOMIC_SEQ_CST);
         cb_perf_ring_close(ring);
+        __atomic_add_fetch(&returns_ended, 1, __ATOMIC_SEQ_CST);
         return NULL;
     }
     /* Older kernels map a page at its first use, and that fault would be counted. */

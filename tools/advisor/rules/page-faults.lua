@@ -1,7 +1,7 @@
 -- Memory is given back to the kernel and faulted in again.
 local MIN_FAULTS = 2000
 local MIN_FAULTS_A_CPU_SECOND = 20000
-local PAGE_BYTES = 4096
+local USUAL_PAGE_BYTES = 4096
 
 local run = newest_run("page_faults", "time.cpu.ns", "memory.rss.max.bytes")
   or newest_run("page_faults", "time.cpu.ns")
@@ -24,7 +24,8 @@ for _, row in ipairs(parallel.own_rows(run, run:query([[
   end
 end
 
-local faulted_bytes = run:sum("page_faults") * PAGE_BYTES
+local page_bytes = math.type(run.meta.page_bytes) and run.meta.page_bytes or USUAL_PAGE_BYTES
+local faulted_bytes = run:sum("page_faults") * page_bytes
 local resident_bytes = sum_of(run:query([[
   SELECT max(memory.rss.max.bytes) AS bytes GROUP BY process.index]]), "bytes")
 -- Touching each page once is no churn.
