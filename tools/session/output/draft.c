@@ -163,12 +163,20 @@ typedef struct {
     int links;
 } Walk;
 
+gboolean cb_fail_to_write(const char *path, int code, GError **error)
+{
+    return cb_fail(error, "cannot write %s: %s; %s", path, g_strerror(code),
+                   code == EMFILE                     ? "raise the limit with `ulimit -n`"
+                   : code == ENOSPC || code == EDQUOT ? "make room, or choose another file"
+                                                      : "choose another file");
+}
+
 static gboolean fail_errno(const Walk *walk, int code, GError **error)
 {
     if (code == ENOENT)
         return cb_fail(error, "cannot write %s: its directory does not exist; create it first",
                        walk->path);
-    return cb_fail(error, "cannot write %s: %s; choose another file", walk->path, g_strerror(code));
+    return cb_fail_to_write(walk->path, code, error);
 }
 
 static gboolean enter(Walk *walk, int from, const char *name, GError **error)

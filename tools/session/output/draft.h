@@ -53,3 +53,6 @@ typedef struct {
  */
 int cb_resolve_output(const char *path, const CbResolveOptions *options, char **name,
                       GError **error);
+
+/* Fails with the cause that an errno gives, and its cure. */
+gboolean cb_fail_to_write(const char *path, int code, GError **error);

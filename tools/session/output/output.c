@@ -67,12 +67,6 @@ static void attempt_clear(Attempt *attempt)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
 
-static gboolean fail_errno(const char *path, int code, GError **error)
-{
-    return cb_fail(error, "cannot write %s: %s; %schoose another file", path, g_strerror(code),
-                   code == ENOSPC || code == EDQUOT ? "make room, or " : "");
-}
-
 static gboolean is_same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -106,11 +100,11 @@ static gboolean find_directory(Attempt *attempt, gboolean create, GError **error
         fstat(first->directory, &here) == 0 && here.st_nlink > 0) {
         attempt->name = g_path_get_basename(path);
         return cb_draft_enter(&attempt->draft, fcntl(first->directory, F_DUPFD_CLOEXEC, 0)) ||
-               fail_errno(path, errno, error);
+               cb_fail_to_write(path, errno, error);
     }
     const int directory = cb_resolve_output(path, &options, &attempt->name, error);
     return directory >= 0 &&
-           (cb_draft_enter(&attempt->draft, directory) || fail_errno(path, errno, error));
+           (cb_draft_enter(&attempt->draft, directory) || cb_fail_to_write(path, errno, error));
 }
 
 static gboolean check_regular(const char *path, mode_t mode, GError **error)
@@ -130,7 +124,7 @@ static gboolean check_replaceable(const Attempt *attempt, GError **error)
     const int fd = attempt->draft.directory;
     struct statx file;
     if (statx(fd, attempt->name, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &file) != 0)
-        return errno == ENOENT || fail_errno(attempt->path, errno, error);
+        return errno == ENOENT || cb_fail_to_write(attempt->path, errno, error);
     if (!check_regular(attempt->path, file.stx_mode, error))
         return FALSE;
     if (file.stx_attributes & CB_STATX_ATTR_MOUNT_ROOT)
@@ -142,7 +136,7 @@ static gboolean check_replaceable(const Attempt *attempt, GError **error)
     gboolean sticky = fstat(fd, &directory) == 0 && directory.st_mode & S_ISVTX && self != 0 &&
                       self != file.stx_uid && self != directory.st_uid;
     if (sticky || file.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND))
-        return fail_errno(attempt->path, EPERM, error);
+        return cb_fail_to_write(attempt->path, EPERM, error);
     return TRUE;
 }
 
@@ -221,7 +215,7 @@ static gboolean encode(Attempt *attempt, GError **error)
         cb_profile_write(attempt->content->profile, writer);
     /* Some file systems tell of a full disk only at the sync. */
     return cb_writer_finish(writer, error) &&
-           (fdatasync(fd) == 0 || fail_errno(attempt->path, errno, error));
+           (fdatasync(fd) == 0 || cb_fail_to_write(attempt->path, errno, error));
 }
 
 static gboolean fill_draft(Attempt *attempt, GError **error)
@@ -229,14 +223,14 @@ static gboolean fill_draft(Attempt *attempt, GError **error)
     CbOutput *output = attempt->output;
     CbDraft *draft = &attempt->draft;
     if (attempt->content ? !cb_draft_create(draft) : !cb_draft_take(draft, &output->stream))
-        return fail_errno(attempt->path, errno, error);
+        return cb_fail_to_write(attempt->path, errno, error);
     if (attempt->content && !encode(attempt, error))
         return FALSE;
     if (is_report(attempt) && output->reservation) {
         g_autofree char *stamp = cb_stamp_text(&output->reservation->own, g_get_real_time());
         cb_stamp_set_attribute(draft->fd, stamp);
     }
-    return cb_draft_link(draft) || fail_errno(attempt->path, errno, error);
+    return cb_draft_link(draft) || cb_fail_to_write(attempt->path, errno, error);
 }
 
 static gboolean is_in_place(const Attempt *attempt)
@@ -262,7 +256,7 @@ static gboolean make_attempt(Attempt *attempt, gboolean is_last, GError **error)
     if (!check_free(attempt) || !check_replaceable(attempt, error) || !give_away(attempt, error))
         return FALSE;
     if (!cb_draft_rename(&attempt->draft, attempt->name))
-        return fail_errno(attempt->path, errno, error);
+        return cb_fail_to_write(attempt->path, errno, error);
     if (reservation)
         fstat(attempt->draft.fd, &reservation->written);
     return TRUE;
@@ -292,7 +286,7 @@ static char *write_near(CbOutput *output, const char *wanted, guint *detour, con
         if (!attempt.is_taken)
             return NULL;
     }
-    fail_errno(wanted, EEXIST, error);
+    cb_fail_to_write(wanted, EEXIST, error);
     return NULL;
 }
 
@@ -399,7 +393,7 @@ static gboolean rehearse(CbOutput *output, GError **error)
         (faccessat(draft->directory, attempt.name, W_OK, AT_EACCESS) != 0 && errno != ENOENT) ||
         !cb_draft_link(draft) ||
         !cb_draft_enter(&output->first, fcntl(draft->directory, F_DUPFD_CLOEXEC, 0)))
-        return fail_errno(path, errno, error);
+        return cb_fail_to_write(path, errno, error);
     if (output->reservation)
         output->reservation->has_attributes = cb_stamp_set_attribute(draft->fd, "-");
     return give_away(&attempt, error);
@@ -485,7 +479,7 @@ gboolean cb_output_append(CbOutput *output, const GString *text, GError **error)
         code = append_whole(fd, text, g_str_has_suffix(path, ".gz"));
     if (fd >= 0)
         close(fd);
-    return code ? fail_errno(path, code, error) : check_regular(path, file.st_mode, error);
+    return code ? cb_fail_to_write(path, code, error) : check_regular(path, file.st_mode, error);
 }
 
 int cb_output_stream(CbOutput *output, GError **error)
@@ -496,7 +490,7 @@ int cb_output_stream(CbOutput *output, GError **error)
         output->stream = attempt.draft;
         attempt.draft = (CbDraft)CB_DRAFT_INIT;
     } else if (!cb_draft_create_in_memory(&output->stream)) {
-        fail_errno(output->given, errno, error);
+        cb_fail_to_write(output->given, errno, error);
     }
     return output->stream.fd;
 }
