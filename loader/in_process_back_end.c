@@ -8,6 +8,7 @@
 #include "loader/attach/machine.h"
 #include "loader/back_end.h"
 #include "loader/base/error.h"
+#include "loader/base/memory.h"
 #include "loader/base/procfs.h"
 #include "loader/base/target.h"
 #include "loader/model/endings.h"
@@ -245,7 +246,7 @@ static void look_at_stranger(InProcess *self, const CbProcessStatus *status)
     if (!outsider.is_marked && !self->base.options.every_thread)
         return;
     g_hash_table_insert(self->outsiders, GINT_TO_POINTER(status->pid),
-                        g_memdup(&outsider, sizeof outsider));
+                        cb_memdup(&outsider, sizeof outsider));
     if (!known)
         self->quick_scans = MAX(self->quick_scans, 1);
 }

@@ -1,6 +1,7 @@
 #include "loader/attach/watch.h"
 
 #include "loader/base/error.h"
+#include "loader/base/memory.h"
 #include "loader/base/perf_events.h"
 
 #include <bpf/bpf.h>
@@ -210,7 +211,7 @@ int cb_watch_fd(const CbWatch *watch)
 CbSubscriber *cb_watch_subscribe(CbWatch *watch, const CbSubscriber *callbacks)
 {
     drain(watch);
-    CbSubscriber *subscriber = g_memdup(callbacks, sizeof *callbacks);
+    CbSubscriber *subscriber = cb_memdup(callbacks, sizeof *callbacks);
     subscriber->watch = watch;
     subscriber->queue = g_byte_array_new();
     subscriber->lost = watch->lost;

@@ -5,6 +5,7 @@
  *   text.h         other people's bytes made safe to show, numbers as text, "did you mean"
  *   lines.h        the lines of a file or a buffer, gzipped or not
  *   lists.h        lists of pointers and of strings
+ *   memory.h       copies of objects
  *   paths.h        the names of files
  *   keys.h         hashing and comparing, for GLib's containers
  *   procfs.h       a process's status, environment and family

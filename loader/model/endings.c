@@ -1,6 +1,7 @@
 #include "loader/model/endings.h"
 
 #include "loader/base/linux_abi.h"
+#include "loader/base/memory.h"
 #include "loader/base/procfs.h"
 
 #include <poll.h>
@@ -80,7 +81,7 @@ CbEndings *cb_endings_new(CbProfile *notes)
     setrlimit(RLIMIT_NOFILE, &limit);
     const CbEndings endings = {notes, g_array_new(FALSE, FALSE, sizeof(Watched)),
                                g_array_new(FALSE, FALSE, sizeof(struct pollfd)), limit.rlim_max};
-    return g_memdup(&endings, sizeof endings);
+    return cb_memdup(&endings, sizeof endings);
 }
 
 static void forget(CbEndings *endings, guint i)

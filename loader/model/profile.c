@@ -1,6 +1,7 @@
 #include "loader/model/profile.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 #include "loader/model/declarations.h"
 
 #include <string.h>
@@ -245,7 +246,7 @@ size_t cb_profile_n_keys(const CbProfile *profile)
 
 static void *append_copy(GPtrArray *array, const void *item, size_t size)
 {
-    void *copy = g_memdup(item, size);
+    void *copy = cb_memdup(item, size);
     g_ptr_array_add(array, copy);
     return copy;
 }
@@ -307,7 +308,7 @@ const CbGroup *cb_profile_group(CbProfile *profile, const CbGroup *parent, const
     CbGroup key = {parent, intern(profile, attribute), type, intern_value(profile, type, value)};
     CbGroup *group = g_hash_table_lookup(profile->groups, &key);
     if (!group && !profile->closed) {
-        group = g_memdup(&key, sizeof key);
+        group = cb_memdup(&key, sizeof key);
         g_hash_table_add(profile->groups, group);
     }
     return group;

@@ -2,6 +2,7 @@
 
 #include "loader/base/error.h"
 #include "loader/base/linux_abi.h"
+#include "loader/base/memory.h"
 #include "loader/samples/sampler.h"
 #include "loader/samples/traced_stacks.h"
 
@@ -136,7 +137,7 @@ static CbSpace *space_of(CbArenaSamples *self, const struct cb_event *event)
     gpointer index = GUINT_TO_POINTER(event->process);
     Process *process = g_hash_table_lookup(self->processes, index);
     if (!process || process->serial != event->serial) {
-        process = g_memdup(&(Process){event->serial, cb_space_new(NULL)}, sizeof *process);
+        process = cb_memdup(&(Process){event->serial, cb_space_new(NULL)}, sizeof *process);
         g_hash_table_insert(self->processes, index, process);
     }
     return process->space;

@@ -1,5 +1,6 @@
 #include "loader/samples/counts.h"
 
+#include "loader/base/memory.h"
 #include "loader/samples/stacks.h"
 
 typedef struct {
@@ -54,7 +55,7 @@ static void free_thread(gpointer data)
 CbCounts *cb_counts_new(struct cb_sample_slot *slots, const char *event)
 {
     const CbCounts counts = {slots, event, g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
-    return g_memdup(&counts, sizeof counts);
+    return cb_memdup(&counts, sizeof counts);
 }
 
 void cb_counts_free(CbCounts *counts)
@@ -88,7 +89,7 @@ void cb_counts_take(CbCounts *counts, const struct cb_sample *sample, const CbFr
     const Count wanted = {stack, sample->node, sample->off_cpu != 0, .loss = loss};
     Count *count = g_hash_table_lookup(thread->known, &wanted);
     if (!count) {
-        count = g_memdup(&wanted, sizeof wanted);
+        count = cb_memdup(&wanted, sizeof wanted);
         g_hash_table_add(thread->known, count);
         g_ptr_array_add(thread->counts, count);
     }
@@ -107,7 +108,7 @@ void cb_counts_take(CbCounts *counts, const struct cb_sample *sample, const CbFr
     }
     if (sample->slot)
         g_hash_table_insert(thread->slots, GUINT_TO_POINTER(sample->slot),
-                            g_memdup(&(Slot){sample->key, count}, sizeof(Slot)));
+                            cb_memdup(&(Slot){sample->key, count}, sizeof(Slot)));
 }
 
 gboolean cb_counts_has_all(const CbCounts *counts, const struct cb_thread *thread)

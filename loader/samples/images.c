@@ -1,5 +1,6 @@
 #include "loader/samples/images.h"
 
+#include "loader/base/memory.h"
 #include "loader/model/profile.h"
 
 #include <elf.h>
@@ -41,7 +42,7 @@ static CbImage *new_image(const char *path, int fd)
                            fd,
                            .modified = modified_at(fd),
                            .addresses = g_hash_table_new_full(NULL, NULL, NULL, free_address)};
-    return g_memdup(&image, sizeof image);
+    return cb_memdup(&image, sizeof image);
 }
 
 static void free_image(gpointer data)

@@ -1,6 +1,7 @@
 #include "loader/samples/sampler.h"
 
 #include "loader/base/error.h"
+#include "loader/base/memory.h"
 #include "loader/base/optional.h"
 #include "loader/samples/counts.h"
 #include "loader/samples/stacks.h"
@@ -52,7 +53,7 @@ void cb_sampler_take(CbSampler *sampler, const CbSpace *space, const struct cb_s
                      gboolean was_sent)
 {
     const Waiting waiting = {*sample, cb_stack_unwind(sampler->images, space, sample), was_sent};
-    g_queue_push_tail(&sampler->waiting, g_memdup(&waiting, sizeof waiting));
+    g_queue_push_tail(&sampler->waiting, cb_memdup(&waiting, sizeof waiting));
 }
 
 static void free_waiting(gpointer waiting)

@@ -1,4 +1,5 @@
 #include "loader/samples/stacks.h"
+#include "loader/base/memory.h"
 
 #include <inttypes.h>
 
@@ -108,7 +109,7 @@ CbFrames *cb_frames_new(const CbImages *images, size_t limit)
     const CbFrame overflow = {.function = "(overflow: too many stacks)", .module = CB_UNKNOWN_CODE};
     const CbFrames frames = {images, store, limit, cb_profile_frame(store, NULL, &unknown_callers),
                              cb_profile_frame(store, NULL, &overflow)};
-    return g_memdup(&frames, sizeof frames);
+    return cb_memdup(&frames, sizeof frames);
 }
 
 void cb_frames_free(CbFrames *frames)

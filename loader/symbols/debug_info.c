@@ -1,5 +1,6 @@
 #include "loader/symbols/debug_info.h"
 
+#include "loader/base/memory.h"
 #include "loader/base/paths.h"
 #include "loader/symbols/symbols.h"
 
@@ -137,7 +138,7 @@ static CbDebugInfo *new_info(void)
     const CbDebugInfo info = {
         .units = g_array_new(FALSE, FALSE, sizeof(IndexEntry)),
         .functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
-    return g_memdup(&info, sizeof info);
+    return cb_memdup(&info, sizeof info);
 }
 
 CbDebugInfo *cb_debug_info_of_file(int fd, const CbFileOrigin *origin)

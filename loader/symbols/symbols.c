@@ -1,5 +1,6 @@
 #include "loader/symbols/symbols.h"
 
+#include "loader/base/memory.h"
 #include "loader/symbols/debug_file.h"
 #include "loader/symbols/demangle.h"
 
@@ -16,7 +17,7 @@ static CbSymbols *new_symbols(const CbElfFile *probed)
     const CbSymbols symbols = {
         g_array_new(FALSE, FALSE, sizeof(CbSymbol)), g_string_chunk_new(65536), probed,
         g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_new(g_str_hash, g_str_equal)};
-    return g_memdup(&symbols, sizeof symbols);
+    return cb_memdup(&symbols, sizeof symbols);
 }
 
 void cb_symbols_free(CbSymbols *symbols)

@@ -1,5 +1,6 @@
 #include "loader/tables/harvest.h"
 
+#include "loader/base/memory.h"
 #include "loader/model/endings.h"
 #include "loader/tables/monitor_log.h"
 
@@ -160,7 +161,7 @@ static Continued count_identity(CbHarvest *harvest, const struct cb_thread *thre
     Identity *known = g_hash_table_lookup(harvest->identities, GUINT_TO_POINTER(image->pid));
     if (!known || (leads && known->started_ns && thread->started_ns &&
                    known->started_ns != thread->started_ns)) {
-        known = g_memdup(&(Identity){.image = image->serial}, sizeof *known);
+        known = cb_memdup(&(Identity){.image = image->serial}, sizeof *known);
         g_hash_table_insert(harvest->identities, GUINT_TO_POINTER(image->pid), known);
     }
     if (leads && !known->leader)

@@ -1,4 +1,5 @@
 #include "loader/tables/placement.h"
+#include "loader/base/memory.h"
 
 #include <string.h>
 
@@ -144,7 +145,7 @@ CbPlacement *cb_placement_new(const CbTables *tables, const struct cb_thread *th
         around->children_ns += node->sum_ns;
         if (around->skipped)
             g_hash_table_add(nestings,
-                             g_memdup(&(Nesting){around->name, node->name}, sizeof(Nesting)));
+                             cb_memdup(&(Nesting){around->name, node->name}, sizeof(Nesting)));
     }
     return placement;
 }

@@ -1,6 +1,7 @@
 #include "loader/tables/rows.h"
 
 #include "bpf/probe_sites.h"
+#include "loader/base/memory.h"
 #include "loader/tables/monitor_log.h"
 #include "loader/tables/mpi_nodes.h"
 #include "loader/tables/names.h"
@@ -123,7 +124,7 @@ static CbMetrics *metrics_at(CbRows *rows, const CbPath *path, const Place *plac
     const Row wanted = {path, place->group, origin_of(place), {.threads = 1}};
     Row *row = g_hash_table_lookup(rows->known, &wanted);
     if (!row) {
-        row = g_memdup(&wanted, sizeof wanted);
+        row = cb_memdup(&wanted, sizeof wanted);
         row->metrics.measured =
             cb_node_self_metrics(rows->tables, &rows->thread, &(struct cb_node){0}).measured;
         g_hash_table_add(rows->known, row);

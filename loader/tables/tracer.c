@@ -1,5 +1,6 @@
 #include "loader/tables/tracer.h"
 
+#include "loader/base/memory.h"
 #include "loader/tables/names.h"
 
 #define MEANINGS 64
@@ -257,7 +258,7 @@ void cb_tracer_peek(CbTracer *tracer)
         cb_tracer_take(tracer, &batch);
         known = thread_at(tracer, i);
         known->batches--;
-        known->peeked = g_memdup(&batch, sizeof batch);
+        known->peeked = cb_memdup(&batch, sizeof batch);
         cb_readings_drain(&known->readings);
     }
 }

@@ -1,6 +1,7 @@
 #include "tools/analysis/blame.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 
 #include <stdlib.h>
 
@@ -166,7 +167,7 @@ void cb_blame_add(GHashTable *blame, const CbMpiRank *rank, const CbPath *path, 
         return;
     CbDelay *delay = g_hash_table_lookup(blame, &key);
     if (!delay)
-        g_hash_table_add(blame, delay = g_memdup(&key, sizeof key));
+        g_hash_table_add(blame, delay = cb_memdup(&key, sizeof key));
     delay->caused_wait_ns += to_ns(wait_ns);
     double all_ns = 0;
     for (int state = 0; state < CB_N_STATES; state++)

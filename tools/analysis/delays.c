@@ -1,6 +1,7 @@
 #include "tools/analysis/delays.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 
 #include <math.h>
 
@@ -178,7 +179,7 @@ static void add_wait(Search *search, GHashTable *pools, const CbLongCalls *calls
     const Wait key = {wait.after->sum, wait.like, wait.lag,
                       .peer = wait.peer ? search->sums : NULL};
     if (!(wait.pool = g_hash_table_lookup(pools, &key))) {
-        g_hash_table_add(pools, wait.pool = g_memdup(&key, sizeof key));
+        g_hash_table_add(pools, wait.pool = cb_memdup(&key, sizeof key));
         g_ptr_array_add(search->pools, wait.pool);
     }
     wait.pool->count += wait.count;
@@ -186,7 +187,7 @@ static void add_wait(Search *search, GHashTable *pools, const CbLongCalls *calls
     wait.pool->earlier_ns += wait.earlier_ns;
     wait.pool->left_ns += wait.left_ns;
     if (wait.peer)
-        g_ptr_array_add(search->of_peers, g_memdup(&wait, sizeof wait));
+        g_ptr_array_add(search->of_peers, cb_memdup(&wait, sizeof wait));
 }
 
 static int compare_waits(gconstpointer a, gconstpointer b)
@@ -353,7 +354,7 @@ static Region *find_region(GHashTable *regions, const CbPath *path)
     Region *region = g_hash_table_lookup(regions, path);
     if (!region)
         g_hash_table_insert(regions, (gpointer)path,
-                            region = g_memdup(&(Region){.path = path}, sizeof *region));
+                            region = cb_memdup(&(Region){.path = path}, sizeof *region));
     return region;
 }
 
@@ -487,7 +488,7 @@ CbDelays *cb_delays_find(CbMpiJob *job)
     const CbDelays found = {g_array_new(FALSE, FALSE, sizeof(CbDelay)), wait_ns};
     g_hash_table_foreach(blame, list_delay, found.delays);
     g_array_sort(found.delays, compare_delays);
-    return g_memdup(&found, sizeof found);
+    return cb_memdup(&found, sizeof found);
 }
 
 void cb_delays_free(CbDelays *delays)

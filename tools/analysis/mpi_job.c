@@ -1,6 +1,7 @@
 #include "tools/analysis/mpi_job.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 
 #include <math.h>
 
@@ -71,7 +72,7 @@ CbMpiJob *cb_mpi_job_new(void)
                               g_hash_table_new_full(g_int64_hash, g_int64_equal, free_rank, NULL),
                           .likes = g_hash_table_new_full(hash_like, equal_likes, g_free, NULL),
                           .sums = g_hash_table_new_full(hash_sum, equal_sums, g_free, NULL)};
-    return g_memdup(&job, sizeof job);
+    return cb_memdup(&job, sizeof job);
 }
 
 void cb_mpi_job_free(CbMpiJob *job)
@@ -86,7 +87,7 @@ static void *find_or_add(GHashTable *set, const void *key, size_t size)
 {
     void *item = g_hash_table_lookup(set, key);
     if (!item)
-        g_hash_table_add(set, item = g_memdup(key, size));
+        g_hash_table_add(set, item = cb_memdup(key, size));
     return item;
 }
 

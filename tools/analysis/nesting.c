@@ -1,6 +1,7 @@
 #include "tools/analysis/nesting.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 
 #include <string.h>
 
@@ -34,7 +35,7 @@ static GHashTable *new_pairs(void)
 
 CbNesting *cb_nesting_new(const CbProfile *profile, CbProfile *into)
 {
-    return g_memdup(&(CbNesting){profile, into, new_pairs(), NULL}, sizeof(CbNesting));
+    return cb_memdup(&(CbNesting){profile, into, new_pairs(), NULL}, sizeof(CbNesting));
 }
 
 void cb_nesting_free(CbNesting *nesting)
@@ -51,7 +52,7 @@ static const CbPath *graft(CbNesting *nesting, const CbPath *outer, const CbPath
     if (known)
         return known->path;
     pair.path = cb_profile_graft(nesting->into, outer, path);
-    g_hash_table_add(nesting->grafts, g_memdup(&pair, sizeof pair));
+    g_hash_table_add(nesting->grafts, cb_memdup(&pair, sizeof pair));
     return pair.path;
 }
 
@@ -76,7 +77,7 @@ static const CbPath *origin_of_starter(CbNesting *nesting, const CbProcess *proc
         const Pair pair = {row->thread->process, row->path, row->thread->origin};
         Pair *known = g_hash_table_lookup(nesting->starters, &pair);
         if (!known)
-            g_hash_table_add(nesting->starters, g_memdup(&pair, sizeof pair));
+            g_hash_table_add(nesting->starters, cb_memdup(&pair, sizeof pair));
         else if (known->path != pair.path)
             known->path = NULL;
     }

@@ -1,6 +1,7 @@
 #include "tools/analysis/reduce.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 #include "tools/analysis/view.h"
 
 #define MAX_NOTES 64
@@ -141,7 +142,7 @@ static GHashTable *choose(const CbContents *contents)
         const CbProcess *process = contents->processes->pdata[i];
         const Candidate new = {.rank = process->rank, .scores[BY_LOWEST] = -(double)process->rank};
         if (process->has_rank)
-            g_hash_table_add(candidates, g_memdup(&new, sizeof new));
+            g_hash_table_add(candidates, cb_memdup(&new, sizeof new));
     }
     score(candidates, contents);
     g_autoptr(GList) all = g_hash_table_get_keys(candidates);

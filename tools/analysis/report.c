@@ -2,6 +2,7 @@
 
 #include "loader/base/keys.h"
 #include "loader/base/lists.h"
+#include "loader/base/memory.h"
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/nesting.h"
@@ -113,7 +114,7 @@ const CbDelays *cb_report_delays(const CbReport *report)
 {
     if (!report->delays && report->n_jobs > 1) {
         const CbDelays none = {g_array_new(FALSE, FALSE, sizeof(CbDelay)), 0};
-        ((CbReport *)report)->delays = g_memdup(&none, sizeof none);
+        ((CbReport *)report)->delays = cb_memdup(&none, sizeof none);
     }
     if (!report->delays)
         ((CbReport *)report)->delays = cb_delays_find(report->mpi);
@@ -279,7 +280,7 @@ static void count_thread(Adding *adding, const CbThread *thread)
 static void note_rank_and_build(CbReport *report, const CbProcess *process)
 {
     if (process->has_rank)
-        g_hash_table_add(report->ranks, g_memdup(&process->rank, sizeof process->rank));
+        g_hash_table_add(report->ranks, cb_memdup(&process->rank, sizeof process->rank));
     if (!process->program)
         return;
     GHashTable *builds = g_hash_table_lookup(report->builds_by_program, process->program);
@@ -423,7 +424,7 @@ static void add_samples(Adding *adding, const CbProfile *profile)
                                      .event = keep(report, sample->event)};
         CbSectionSample *sum = g_hash_table_lookup(report->found_samples, &key);
         if (!sum) {
-            sum = g_memdup(&key, sizeof key);
+            sum = cb_memdup(&key, sizeof key);
             g_hash_table_add(report->found_samples, sum);
             g_ptr_array_add(report->samples, sum);
         }

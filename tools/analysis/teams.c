@@ -1,6 +1,7 @@
 #include "tools/analysis/teams.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 #include "loader/model/intervals.h"
 
 /* What a path is, or lies in; and what a thread has. */
@@ -93,7 +94,7 @@ static void add_thread(const Joining *joining, const CbRow *row)
 {
     TeamMember *member = g_hash_table_lookup(joining->members, row->thread);
     if (!member) {
-        member = g_memdup(&(TeamMember){.thread = row->thread}, sizeof *member);
+        member = cb_memdup(&(TeamMember){.thread = row->thread}, sizeof *member);
         g_hash_table_insert(joining->members, (gpointer)row->thread, member);
     }
     member->starts_teams |=
@@ -155,7 +156,7 @@ static void lead(const Joining *joining, TeamMember *leader)
     const int64_t rank = process->has_rank && process->rank >= 0 ? process->rank : CB_NO_RANK;
     CbTeam *team = g_hash_table_lookup(teams->all, &rank);
     if (!team) {
-        team = g_memdup(&(CbTeam){rank, cb_rank_times_new(), .n_threads = 1}, sizeof *team);
+        team = cb_memdup(&(CbTeam){rank, cb_rank_times_new(), .n_threads = 1}, sizeof *team);
         g_hash_table_add(teams->all, team);
     }
     leader->team = team;

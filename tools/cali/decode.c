@@ -1,6 +1,7 @@
 #include "tools/cali/decode.h"
 
 #include "loader/base/error.h"
+#include "loader/base/memory.h"
 #include "loader/model/benchmark.h"
 #include "loader/model/intervals.h"
 #include "tools/cali/embedded.h"
@@ -148,7 +149,7 @@ static void hand_over_buckets(CbStats *into, CbStats *from)
             return;
     if (into->buckets)
         return;
-    into->buckets = g_memdup(from->buckets, from->n_buckets * sizeof(CbBucket));
+    into->buckets = cb_memdup(from->buckets, from->n_buckets * sizeof(CbBucket));
     into->n_buckets = from->n_buckets;
     from->n_buckets = 0;
 }
@@ -555,7 +556,7 @@ CbDecoder *cb_decoder_new(CbStore *store)
         .exact_rows = g_ptr_array_new_with_free_func((GDestroyNotify)cb_profile_free),
         .recordings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .n_searched = cb_store_n_nodes(store)};
-    return g_memdup(&decoder, sizeof decoder);
+    return cb_memdup(&decoder, sizeof decoder);
 }
 
 static inline void add_record(CbDecoder *decoder, const CbRecord *record)

@@ -1,5 +1,6 @@
 #include "tools/cali/foreign_columns.h"
 
+#include "loader/base/memory.h"
 #include "loader/base/text.h"
 
 #include <math.h>
@@ -30,7 +31,7 @@ CbForeignColumns *cb_foreign_columns_new(void)
     const CbForeignColumns columns = {g_ptr_array_new_with_free_func(g_free),
                                       g_array_new(FALSE, TRUE, sizeof(Chain)),
                                       .titles = g_hash_table_new(NULL, NULL)};
-    return g_memdup(&columns, sizeof columns);
+    return cb_memdup(&columns, sizeof columns);
 }
 
 void cb_foreign_columns_free(CbForeignColumns *columns)

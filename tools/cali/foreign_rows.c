@@ -1,4 +1,5 @@
 #include "tools/cali/foreign_rows.h"
+#include "loader/base/memory.h"
 
 static guint hash_thread(gconstpointer data)
 {
@@ -49,7 +50,7 @@ CbForeignRows *cb_foreign_rows_new(CbProfile *profile)
         .traced_processes = g_hash_table_new(NULL, NULL),
         .missing = g_ptr_array_new(),
     };
-    return g_memdup(&rows, sizeof rows);
+    return cb_memdup(&rows, sizeof rows);
 }
 
 void cb_foreign_rows_free(CbForeignRows *rows)

@@ -1,6 +1,7 @@
 #include "tools/cali/foreign_samples.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 
 #include <string.h>
 
@@ -53,7 +54,7 @@ CbForeignSamples *cb_foreign_samples_new(CbStore *store, const CbForeignColumns 
     const CbForeignSamples samples = {store, columns, g_ptr_array_new_with_free_func(free_sample),
                                       g_hash_table_new(hash_sample, equal_samples),
                                       g_ptr_array_new()};
-    return g_memdup(&samples, sizeof samples);
+    return cb_memdup(&samples, sizeof samples);
 }
 
 void cb_foreign_samples_free(CbForeignSamples *samples)
@@ -86,8 +87,8 @@ void cb_foreign_samples_add(CbForeignSamples *samples, const CbRecord *record,
                         .nodes = (const CbNode **)nodes->pdata};
     Sample *sample = g_hash_table_lookup(samples->found, &key);
     if (!sample) {
-        sample = g_memdup(&key, sizeof key);
-        sample->nodes = g_memdup(key.nodes, key.n_nodes * sizeof(gpointer));
+        sample = cb_memdup(&key, sizeof key);
+        sample->nodes = cb_memdup(key.nodes, key.n_nodes * sizeof(gpointer));
         g_hash_table_add(samples->found, sample);
         g_ptr_array_add(samples->all, sample);
     }

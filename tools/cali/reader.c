@@ -1,6 +1,7 @@
 #include "tools/cali/reader.h"
 
 #include "loader/base/error.h"
+#include "loader/base/memory.h"
 #include "tools/cali/json_reader.h"
 #include "tools/cali/schema.h"
 
@@ -212,7 +213,7 @@ static const CbNode *define_node(CbReader *reader, const NodeLine *line, int dep
     const CbNode *earlier = known_node(reader, line->id);
     reader->began_anew |= earlier && earlier != node;
     if (line->id >= DENSE_IDS) {
-        g_hash_table_insert(reader->sparse, g_memdup(&line->id, sizeof line->id), (gpointer)node);
+        g_hash_table_insert(reader->sparse, cb_memdup(&line->id, sizeof line->id), (gpointer)node);
     } else {
         if (line->id >= reader->dense->len)
             g_ptr_array_set_size(reader->dense, (gint)line->id + 1);

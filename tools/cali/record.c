@@ -1,4 +1,5 @@
 #include "tools/cali/record.h"
+#include "loader/base/memory.h"
 
 #include <string.h>
 
@@ -33,7 +34,7 @@ static gboolean equal_nodes(gconstpointer left, gconstpointer right)
 
 static CbNode *add_node(CbStore *store, const CbNode *key)
 {
-    CbNode *node = g_memdup(key, sizeof *key);
+    CbNode *node = cb_memdup(key, sizeof *key);
     node->index = store->nodes->len;
     node->depth = node->parent ? node->parent->depth + 1 : 1;
     g_ptr_array_add(store->nodes, node);

@@ -1,6 +1,7 @@
 #include "tools/cli/launch.h"
 
 #include "loader/attach/handshake.h"
+#include "loader/base/memory.h"
 #include "loader/base/procfs.h"
 #include "loader/model/endings.h"
 #include "tools/session/session.h"
@@ -278,7 +279,7 @@ CbFamily *cb_family_new(CbLaunch *launch, gboolean follows_children)
                              .killed = g_array_new(FALSE, FALSE, sizeof(CbProcessStatus))};
     if (follows_children)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    return g_memdup(&family, sizeof family);
+    return cb_memdup(&family, sizeof family);
 }
 
 void cb_family_free(CbFamily *family)

@@ -1,6 +1,7 @@
 #include "tools/cli/sharing.h"
 
 #include "loader/back_end.h"
+#include "loader/base/memory.h"
 #include "loader/base/procfs.h"
 #include "tools/cali/decode.h"
 #include "tools/cli/node_recorder.h"
@@ -186,7 +187,7 @@ static void take_list(GChecksum *key, char ***list)
 /* The struct's bytes count, so that a field which is not named here can only keep runs apart. */
 static void add_options(GChecksum *key, const CbRecordOptions *options)
 {
-    g_autofree CbRecordOptions *rest = g_memdup(options, sizeof *options);
+    g_autofree CbRecordOptions *rest = cb_memdup(options, sizeof *options);
     take_list(key, &rest->include);
     take_list(key, &rest->exclude);
     take_list(key, &rest->group_by);
@@ -287,7 +288,7 @@ CbRecorder *cb_recorder_share_or_start(const CbRecordOptions *options, GError **
         if (tries)
             g_usleep(TRY_AGAIN_US);
         if ((outcome = try_to_join(&self, &place)) == JOINED)
-            return g_memdup(&self, sizeof self);
+            return cb_memdup(&self, sizeof self);
         hang_up(&self);
     }
     return cb_recorder_start(options, error);

@@ -1,5 +1,6 @@
 #include "tools/collector/shares.h"
 
+#include "loader/base/memory.h"
 #include "tools/analysis/reduce.h"
 #include "tools/analysis/warnings.h"
 #include "tools/collector/collector.h"
@@ -242,7 +243,7 @@ static void add_offer(const CbOffer *offer)
     for (guint i = cb_offers()->len; i-- > 0;)
         if (g_str_equal(((CbOffer *)offers->pdata[i])->key, offer->key))
             g_ptr_array_remove_index(offers, i);
-    CbOffer *copy = g_memdup(offer, sizeof *offer);
+    CbOffer *copy = cb_memdup(offer, sizeof *offer);
     copy->n_clears = offer->share->n_clears;
     g_ptr_array_add(offers, copy);
 }

@@ -1,4 +1,5 @@
 #include "tools/diff/statistics.h"
+#include "loader/base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -87,7 +88,7 @@ static double sort_for_median(double *values, guint n)
 
 CbSummary cb_summarise(const double *values, guint n)
 {
-    g_autofree double *sorted = g_memdup(values, n * sizeof *values);
+    g_autofree double *sorted = cb_memdup(values, n * sizeof *values);
     CbSummary summary = {n, sort_for_median(sorted, n), .stddev = NAN};
     summary.min = sorted[0];
     summary.max = sorted[n - 1];

@@ -1,6 +1,7 @@
 #include "tools/export/graph.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 
 typedef struct {
     GPtrArray *vertices;
@@ -68,7 +69,7 @@ GPtrArray *cb_graph_new(const CbCallTree *calls)
     for (guint i = 0; i < calls->names->nodes->len; i++) {
         const CbVertex vertex = {.symbol = cb_tree_node(calls->names, i),
                                  .edges = g_ptr_array_new_with_free_func(g_free)};
-        g_ptr_array_add(builder.vertices, g_memdup(&vertex, sizeof vertex));
+        g_ptr_array_add(builder.vertices, cb_memdup(&vertex, sizeof vertex));
     }
 
     for (guint i = calls->tree->nodes->len; i-- > 0;) {

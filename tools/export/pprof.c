@@ -6,6 +6,7 @@
 #include "loader/base/text.h"
 #include "tools/export/export.h"
 
+#include "loader/base/memory.h"
 #include "pprof.pb-c.h"
 
 #include <errno.h>
@@ -110,7 +111,7 @@ static uint64_t put_location(Pprof *writer, const CbTreeNode *call)
         Pprof__Line line = PPROF__LINE__INIT;
         line.function = parts[0];
         line.line = (int64_t)parts[1];
-        g_ptr_array_add(lines, g_memdup(&line, sizeof line));
+        g_ptr_array_add(lines, cb_memdup(&line, sizeof line));
     }
     location.mapping =
         put_mapping(writer, cb_call_module(call) ? cb_call_module(call) : "[regions]");

@@ -1,6 +1,7 @@
 #include "tools/export/timeline.h"
 
 #include "loader/base/error.h"
+#include "loader/base/memory.h"
 #include "tools/cali/context.h"
 #include "tools/cali/foreign_names.h"
 #include "tools/cali/reader.h"
@@ -70,7 +71,7 @@ CbTimeline *cb_timeline_new(const CbTimelineSink *sink)
                                  FIRST_MADE_UP_ID,
                                  0,
                                  cb_summary_new()};
-    return g_memdup(&timeline, sizeof timeline);
+    return cb_memdup(&timeline, sizeof timeline);
 }
 
 void cb_timeline_free(CbTimeline *timeline)
@@ -137,7 +138,7 @@ static void add_track(TraceInput *reading, TraceThread *thread, gboolean has_ran
     const TraceThreadKey process = {pid, thread->key.rank, 0};
     const TraceThread *sibling = g_hash_table_lookup(reading->processes, &process);
     if (!sibling)
-        g_hash_table_insert(reading->processes, g_memdup(&process, sizeof process), thread);
+        g_hash_table_insert(reading->processes, cb_memdup(&process, sizeof process), thread);
     thread->pid = sibling ? sibling->pid : claim_id(timeline, timeline->pids, pid);
     thread->tid = claim_id(timeline, timeline->tids, traced);
 

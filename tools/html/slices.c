@@ -1,6 +1,7 @@
 /* As much of a trace as a page can hold: its longest slices. */
 #include "tools/html/html.h"
 
+#include "loader/base/memory.h"
 #include "loader/base/text.h"
 #include "tools/export/timeline.h"
 #include "tools/report/cells.h"
@@ -50,7 +51,8 @@ static void add_track(const CbTrack *from, void *data)
     if (keeper->n_tracks++ >= CB_MAX_PAGE_TRACKS)
         return;
     const Track track = {(guint)keeper->n_tracks - 1, g_array_new(FALSE, FALSE, sizeof(Slice))};
-    g_hash_table_insert(keeper->tracks, GINT_TO_POINTER(from->tid), g_memdup(&track, sizeof track));
+    g_hash_table_insert(keeper->tracks, GINT_TO_POINTER(from->tid),
+                        cb_memdup(&track, sizeof track));
     g_autofree char *rank = g_strdup_printf(", rank %" PRId64, from->rank);
     /* Linux has no numbers this high; the timeline made them up. */
     g_autofree char *tid =

@@ -1,5 +1,6 @@
 #include "tools/query/aggregate.h"
 
+#include "loader/base/memory.h"
 #include "tools/query/datum.h"
 #include "tools/query/operators.h"
 #include "tools/query/query.h"
@@ -318,7 +319,7 @@ static Group *group_of(Groups *groups, const CbRecord *record)
     if (!g_hash_table_lookup_extended(groups->by_spelling, spelling, &recent->spelling,
                                       &recent->group)) {
         size_t size = sizeof(Spelling) + spelling->n_words * sizeof(uint64_t);
-        *recent = (Recent){g_memdup(spelling, size), find_canonically(groups, record)};
+        *recent = (Recent){cb_memdup(spelling, size), find_canonically(groups, record)};
         g_hash_table_insert(groups->by_spelling, recent->spelling, recent->group);
     }
     return recent->group;

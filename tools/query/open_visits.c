@@ -1,5 +1,6 @@
 #include "tools/query/open_visits.h"
 
+#include "loader/base/memory.h"
 #include "loader/model/intervals.h"
 #include "tools/cali/schema.h"
 
@@ -29,7 +30,7 @@ CbOpenVisits *cb_open_visits_new(CbStore *store, CbRecordFunc *sink, void *data)
     const CbOpenVisits visits = {
         store, sink, data, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_series),
         NULL};
-    return g_memdup(&visits, sizeof visits);
+    return cb_memdup(&visits, sizeof visits);
 }
 
 void cb_open_visits_free(CbOpenVisits *visits)
@@ -63,7 +64,7 @@ gboolean cb_open_visits_begin(CbOpenVisits *visits, const CbRecord *globals)
         return FALSE;
     Series *series = g_hash_table_lookup(visits->series_by_id, id.value.s);
     if (!series) {
-        series = g_memdup(&(Series){0, g_ptr_array_new_with_free_func(g_free)}, sizeof *series);
+        series = cb_memdup(&(Series){0, g_ptr_array_new_with_free_func(g_free)}, sizeof *series);
         g_hash_table_insert(visits->series_by_id, g_strdup(id.value.s), series);
     }
     const uint64_t interval = cb_value_to_uint(number.attribute->type, number.value);

@@ -1,4 +1,5 @@
 #include "tools/recipes/outputs.h"
+#include "loader/base/memory.h"
 
 static void free_section(gpointer data)
 {
@@ -19,7 +20,7 @@ GPtrArray *cb_sections_new(void)
 
 CbOutputSection *cb_sections_add_like(GPtrArray *sections, const CbOutputSection *like)
 {
-    CbOutputSection *section = g_memdup(like, sizeof *like);
+    CbOutputSection *section = cb_memdup(like, sizeof *like);
     section->local_query = g_strdup(like->local_query);
     section->cross_query = g_strdup(like->cross_query);
     section->title = g_strdup(like->title);

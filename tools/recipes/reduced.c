@@ -1,6 +1,7 @@
 #include "tools/recipes/reduced.h"
 
 #include "loader/base/error.h"
+#include "loader/base/memory.h"
 #include "tools/query/datum.h"
 
 #include <string.h>
@@ -119,7 +120,7 @@ CbDealer *cb_dealer_new(const CbProfile *profile, const CbProcess *sum, CbRecord
             add_level(key, cb_path_attribute(path), path->name);
         g_hash_table_insert(dealer.spreads, g_string_free(key, FALSE), &spread->inclusive);
     }
-    return g_memdup(&dealer, sizeof dealer);
+    return cb_memdup(&dealer, sizeof dealer);
 }
 
 static CbValue share_of(const CbEntry *entry, const CbRankSpread *spread, uint64_t rank)

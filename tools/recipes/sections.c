@@ -2,6 +2,7 @@
 
 #include "loader/base/error.h"
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 #include "tools/analysis/reduce.h"
 #include "tools/cali/embedded.h"
 #include "tools/cali/reader.h"
@@ -29,7 +30,7 @@ static const struct {
 
 CbFlush *cb_flush_new(CbProfile *profile)
 {
-    return profile ? g_memdup(&(CbFlush){.profile = profile}, sizeof(CbFlush)) : NULL;
+    return profile ? cb_memdup(&(CbFlush){.profile = profile}, sizeof(CbFlush)) : NULL;
 }
 
 CbFlush *cb_flush_copy(const CbFlush *flush)

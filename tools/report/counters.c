@@ -1,4 +1,5 @@
 /* Named counters for people: the totals, each region's, and the system calls. */
+#include "loader/base/memory.h"
 #include "loader/base/text.h"
 #include "tools/analysis/attributes.h"
 #include "tools/analysis/columns.h"
@@ -132,7 +133,7 @@ static void print_file_columns(CounterPage *page, gboolean as_tree)
             heading[strlen(heading) - strlen(CB_IN_SECONDS)] = '\0';
         g_ptr_array_add(headings, heading);
         const CbColumn column = {names->pdata[i], .heading = heading};
-        g_ptr_array_add(columns, g_memdup(&column, sizeof column));
+        g_ptr_array_add(columns, cb_memdup(&column, sizeof column));
     }
     if (columns->len > 0)
         print_regions(page, columns, as_tree);

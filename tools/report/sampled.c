@@ -3,6 +3,7 @@
 
 #include "loader/base/error.h"
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 #include "tools/report/cells.h"
 #include "tools/report/labels.h"
 #include "tools/report/parallel.h"
@@ -58,7 +59,7 @@ CbSampled *cb_sampled_new(const CbView *view, const CbFormatOptions *options, Cb
     const uint64_t total = tree->root->costs[CB_COST_WEIGHT].self;
     const CbSampled sampled = {
         view, options, subject, query.event, g_steal_pointer(&tree), total, query.with_inclusive};
-    return g_memdup(&sampled, sizeof sampled);
+    return cb_memdup(&sampled, sizeof sampled);
 }
 
 void cb_sampled_free(CbSampled *sampled)

@@ -1,5 +1,6 @@
 /* A report for people, as a tree or a table. */
 #include "loader/base/text.h"
+#include "loader/base/memory.h"
 #include "tools/analysis/attributes.h"
 #include "tools/report/grid.h"
 #include "tools/report/labels.h"
@@ -187,7 +188,7 @@ static void add_durations(GTree *events, const char *name, const CbQuantity *mor
 {
     CbQuantity *all = g_tree_lookup(events, name);
     if (!all) {
-        g_tree_insert(events, (gpointer)name, g_memdup(more, sizeof *more));
+        g_tree_insert(events, (gpointer)name, cb_memdup(more, sizeof *more));
         return;
     }
     all->count += more->count;

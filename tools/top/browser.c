@@ -1,6 +1,7 @@
 #include "tools/top/browser.h"
 
 #include "loader/base/keys.h"
+#include "loader/base/memory.h"
 #include "tools/session/output/file_names.h"
 #include "tools/top/outline.h"
 
@@ -288,7 +289,7 @@ static void pick(CbBrowser *self)
 static void set_folded(CbBrowser *self, const CbOutlineLine *line, gboolean folded)
 {
     if (folded && line->has_children)
-        g_hash_table_add(self->options.folded, g_memdup(&line->key, sizeof line->key));
+        g_hash_table_add(self->options.folded, cb_memdup(&line->key, sizeof line->key));
     else
         g_hash_table_remove(self->options.folded, &line->key);
 }

@@ -1,4 +1,5 @@
 #include "loader/samples/kernel/spaces.h"
+#include "loader/base/memory.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -68,7 +69,7 @@ static void add_change(CbSpaces *spaces, Change change)
 {
     if (change.mapped.image)
         change.mapped.image->users++;
-    g_queue_push_tail(&spaces->changes, g_memdup(&change, sizeof change));
+    g_queue_push_tail(&spaces->changes, cb_memdup(&change, sizeof change));
     spaces->unsorted = TRUE;
 }
 

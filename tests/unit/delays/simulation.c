@@ -6,6 +6,7 @@
 #include "tools/cali/encode.h"
 
 #define thread_at record_at /* the library and the fold each have one */
+#include "loader/base/memory.h"
 #include "usdt/adapters/mpi/calls.h"
 #undef thread_at
 
@@ -71,7 +72,7 @@ Simulation *simulation_new(int n_ranks, double noise, guint32 seed)
         job.ranks[rank].steps = g_array_new(FALSE, FALSE, sizeof(Step));
         job.ranks[rank].inbox = g_array_new(FALSE, FALSE, sizeof(Message));
     }
-    Simulation *made = g_memdup(&job, sizeof job);
+    Simulation *made = cb_memdup(&job, sizeof job);
     for (int rank = 0; rank < n_ranks; rank++)
         allreduce(made, rank, -1); /* for MPI_Init */
     return made;

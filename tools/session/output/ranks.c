@@ -1,5 +1,6 @@
 #include "tools/session/output/ranks.h"
 
+#include "loader/base/memory.h"
 #include "loader/base/procfs.h"
 #include "tools/session/output/stamp.h"
 
@@ -38,7 +39,7 @@ static void remember(CbRanks *ranks, int64_t pid, CbRank rank)
 {
     if (g_hash_table_size(ranks->by_pid) == MAX_REMEMBERED)
         g_hash_table_remove_all(ranks->by_pid);
-    g_hash_table_insert(ranks->by_pid, GINT_TO_POINTER(pid), g_memdup(&rank, sizeof rank));
+    g_hash_table_insert(ranks->by_pid, GINT_TO_POINTER(pid), cb_memdup(&rank, sizeof rank));
 }
 
 CbRank cb_ranks_get(CbRanks *ranks, int64_t pid)
